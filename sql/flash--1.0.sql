@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION flash" to load this file. \quit
