@@ -3,16 +3,18 @@
 # PostgreSQL finds its libraries and extensions relative to its own executable.  So the copy has
 # the real installation's layout under another root, with the programs copied and all else linked.
 
+readonly OLDEST_POSTGRES=15
 PG_CONFIG=${PG_CONFIG:-pg_config}
 
 # Sets build, the directory of the objects, and empties it if they are another installation's.
 choose_build_directory() {
 	local version identity
-	PG_CONFIG=$(realpath -s "$(command -v "$PG_CONFIG")" 2>/dev/null) ||
-		die "found no pg_config; install PostgreSQL's server headers, or set PG_CONFIG"
+	command -v "$PG_CONFIG" >/dev/null ||
+		die "found no $PG_CONFIG; install PostgreSQL's server headers, or set PG_CONFIG"
 	version=$("$PG_CONFIG" --version)
 	[[ $version =~ [0-9]+ ]]
-	((BASH_REMATCH[0] >= 15)) || die "flash needs PostgreSQL 15 or later, not $version"
+	((BASH_REMATCH[0] >= OLDEST_POSTGRES)) ||
+		die "flash needs PostgreSQL $OLDEST_POSTGRES or later, not $version"
 	build=$top/build/${BASH_REMATCH[0]}
 
 	identity=$({ "$PG_CONFIG" && ls "$("$PG_CONFIG" --sharedir)/extension"; } | cksum)

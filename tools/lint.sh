@@ -1,0 +1,56 @@
+# ./dev lint: layout and static checks for C, Python and shell.  Each tool counts as one check.
+
+# find_sources PATTERN...: the project's files with such names.
+find_sources() {
+	local pattern
+	for pattern in "$@"; do
+		find . \( -path ./build -o -path './.*' ! -path './.ci*' \) -prune -o -type f -name "$pattern" -print
+	done | sort
+}
+
+build_without_warnings() {
+	mkdir -p "$build/strict"
+	build=$build/strict run_make all unit COPT=-Werror
+}
+
+# PostgreSQL's headers are system headers here, so that their own style is not reported.
+run_clang_tidy() {
+	find_sources '*.c' | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
+		-std=gnu11 -Wall -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
+		-isystem "$("$PG_CONFIG" --includedir-server)"
+}
+
+# Sets venv.  Debian has no ruff, and mypy must see the libraries that the benchmark imports.
+install_python_tools() {
+	local requirements=(tools/requirements.txt bench/requirements*.txt)
+	venv=$top/build/lint-venv
+	cat "${requirements[@]}" | cmp -s - "$venv/installed" && return
+
+	say "installing with pip into $venv:" "${requirements[@]}"
+	python3 -m venv --clear "$venv"
+	"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
+	cat "${requirements[@]}" >"$venv/installed"
+}
+
+lint_python() {
+	local venv typed
+	install_python_tools
+	mapfile -t typed < <(find_sources '*.py' | grep -Ev '/(tests?/|test_)')
+	check lint/ruff-format "$venv/bin/ruff" format --no-cache --diff
+	check lint/ruff "$venv/bin/ruff" check --no-cache
+	check lint/mypy "$venv/bin/mypy" --strict --cache-dir build/mypy "${typed[@]}"
+}
+
+run_lint() {
+	local c_files scripts
+	need clang-format clang-tidy libomp-dev shellcheck python3-venv
+	choose_build_directory
+	mapfile -t c_files < <(find_sources '*.[ch]' '*.cl')
+	mapfile -t scripts < <(find_sources '*.sh' | grep -v '^./tools/')
+
+	check lint/clang-format clang-format --dry-run --Werror "${c_files[@]}"
+	check lint/warnings build_without_warnings
+	check lint/clang-tidy run_clang_tidy
+	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run "${scripts[@]}"
+	[[ ! $(find_sources '*.py') ]] || lint_python
+}

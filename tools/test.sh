@@ -1,0 +1,108 @@
+# ./dev test: runs the four kinds of test against a staged PostgreSQL.  Each file counts as one test.
+
+# tests_of KIND FILE...: prints the names of those files that the command line asks for.
+tests_of() {
+	local kind=$1 file name word
+	for file in "${@:2}"; do
+		name=${file##*/}
+		name=${name%.*}
+		[[ $name != *--* ]] || continue
+		for word in "${wanted[@]:-$kind}"; do
+			if [[ $word == "$kind" || $word == "$name" || $word == "$kind/$name" || $word -ef $file ]]; then
+				echo "$name"
+				break
+			fi
+		done
+	done
+}
+
+# Sets the arrays unit, sql, isolation and tap to the tests that the arguments name, or to all.
+choose_tests() {
+	local wanted=("$@")
+	mapfile -t unit < <(tests_of unit test/unit/*.c)
+	mapfile -t sql < <(tests_of sql sql/*.sql)
+	mapfile -t isolation < <(tests_of isolation test/specs/*.spec)
+	mapfile -t tap < <(tests_of tap test/t/*.pl)
+}
+
+run_unit_tests() {
+	local name
+	run_make unit UNIT="$*"
+	for name in "$@"; do
+		check "unit/$name" env -C "$build" "test/unit/$name"
+	done
+}
+
+# run_pg_regress KIND VARIABLE DIFFS NAME...: "make installcheck" for one kind of test.
+run_pg_regress() {
+	local kind=$1 variable=$2 diffs=$build/$3 names=("${@:4}") log=$build/$1.log name time
+	local failed_before=$failed
+	rm -f "$diffs"
+	run_make installcheck bindir="$bindir" REGRESS= ISOLATION= PROVE_TESTS= \
+		"$variable=${names[*]}" >"$log" 2>&1 || true
+
+	for name in "${names[@]}"; do
+		# pg_regress words a success in one way up to PostgreSQL 15, and in another since.
+		time=$(sed -nE "s/^(test $name +\.\.\. ok|ok [0-9]+ +- $name) +([0-9]+ ms)$/\2/p" "$log")
+		if [[ $time ]]; then
+			record ok "$kind/$name" "$time"
+		else
+			record FAILED "$kind/$name"
+		fi
+	done
+	if ((failed > failed_before)); then
+		if [[ -s $diffs ]]; then head -n 300 "$diffs"; else cat "$log"; fi
+		say "see ${diffs%/*}/results and $build/server.log"
+	fi
+}
+
+# A TAP test starts its own clusters, so it runs as the server's user, from a copy that it can read.
+run_tap_test() {
+	local name=$1 pgxs output status=0
+	pgxs=$(dirname "$("$PG_CONFIG" --pgxs)")/..
+	if [[ ! -e $pgxs/test/perl/PostgreSQL/Test/Cluster.pm ]]; then
+		echo "skipped: this PostgreSQL was installed without its Perl test modules"
+		return "$EXIT_SKIPPED"
+	fi
+	output=$(in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
+		TESTLOGDIR="$scratch/tmp_check/log" PG_REGRESS="$pgxs/test/regress/pg_regress" \
+		prove -I "$pgxs/test/perl" "test/t/$name.pl" 2>&1) || status=1
+	cp -r "$scratch/tmp_check/log" "$build"
+	if [[ $status == 0 && $output == *"Result: NOTESTS" ]]; then
+		grep -m1 skipped: <<<"$output"
+		return "$EXIT_SKIPPED"
+	fi
+	echo "$output"$'\n'"see $build/log"
+	return "$status"
+}
+
+run_tap_tests() {
+	local name
+	cp -r test "$scratch"
+	chmod -R a+rX "$scratch/test"
+	as_server mkdir -p "$scratch/tmp_check/log"
+	for name in "$@"; do
+		check "tap/$name" run_tap_test "$name"
+	done
+}
+
+run_tests() {
+	local unit sql isolation tap word
+	for word in "$@"; do
+		choose_tests "$word"
+		[[ ${unit[*]}${sql[*]}${isolation[*]}${tap[*]} ]] || die "no test is named \"$word\""
+	done
+	choose_tests "$@"
+
+	need pocl-opencl-icd libipc-run-perl
+	stage
+	make_scratch
+	say "testing on $("$PG_CONFIG" --version)"
+
+	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
+	[[ ! ${sql[*]}${isolation[*]} ]] || start_cluster fsync=off
+	[[ ! ${sql[*]} ]] || run_pg_regress sql REGRESS regression.diffs "${sql[@]}"
+	[[ ! ${isolation[*]} ]] ||
+		run_pg_regress isolation ISOLATION output_iso/regression.diffs "${isolation[@]}"
+	[[ ! ${tap[*]} ]] || run_tap_tests "${tap[@]}"
+}
