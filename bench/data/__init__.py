@@ -1,0 +1,1 @@
+"""Data sets and their exact answers.  Nothing in this package knows PostgreSQL."""

@@ -1,0 +1,50 @@
+"""Exact distances and nearest neighbours of dense vectors, in double precision."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bench.common import Array, K, Vectors
+
+METRICS = ("l2", "cosine", "ip")
+TILE_ROWS = 8192
+
+
+def distances(rows: Vectors, query: Vectors, metric: str) -> Array:
+    """The value of the metric's SQL operator, for each row."""
+    if metric == "l2":
+        return np.asarray(np.linalg.norm(rows.astype(np.float64) - query, axis=1))
+    return np.asarray(_ranks(rows, query[np.newaxis], metric)[0])
+
+
+def nearest(base: Vectors, queries: Vectors, metric: str) -> Array:
+    """The ids of each query's K nearest rows, nearest first."""
+    starts = range(0, len(base), TILE_ROWS)
+    return smallest(_ranks(base[start : start + TILE_ROWS], queries, metric) for start in starts)
+
+
+def smallest(tiles: Iterable[Array]) -> Array:
+    """The columns of each row's K least values, in a matrix that arrives in tiles of columns."""
+    columns, values, start = [], [], 0
+    for tile in tiles:
+        keep = min(K, tile.shape[1])
+        best = np.argpartition(tile, keep - 1, axis=1)[:, :keep]
+        columns.append(best + start)
+        values.append(np.take_along_axis(tile, best, axis=1))
+        start += tile.shape[1]
+    order = np.argsort(np.hstack(values), axis=1, kind="stable")[:, :K]
+    return np.take_along_axis(np.hstack(columns), order, axis=1)
+
+
+def _ranks(rows: Vectors, queries: Vectors, metric: str) -> Array:
+    """Queries × rows: the distance, or for l2 its square less that of the query's norm."""
+    x, q = rows.astype(np.float64), queries.astype(np.float64)
+    ranks: Array = -q @ x.T
+    if metric == "l2":
+        ranks *= 2
+        ranks += np.square(x).sum(axis=1)
+    elif metric == "cosine":
+        with np.errstate(invalid="ignore"):  # a zero vector gives NaN, which sorts last as in SQL
+            ranks /= np.outer(np.linalg.norm(q, axis=1), np.linalg.norm(x, axis=1))
+        ranks += 1
+    return ranks

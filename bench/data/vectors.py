@@ -1,0 +1,192 @@
+"""Dense data sets: fashion, words and sift, and files in fvecs or ann-benchmarks HDF5 format."""
+
+import gzip
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from bench.common import Array, BenchError, K, Vectors
+from bench.data import exact
+from bench.data.store import QUERIES, SEED, Store, hold_out
+
+SIFT_CONTRAST_THRESHOLD = 0.005
+HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "ip"}
+
+# The 24 pictures of sift: a Debian package, and their paths in it.
+PHOTOGRAPHS = {
+    "mate-backgrounds": [
+        f"usr/share/backgrounds/mate/{folder}/{name}.jpg"
+        for folder, names in (
+            ("abstract", ("Elephants",)),
+            ("nature", ("Aqua", "Blinds", "Dune", "FreshFlower", "Garden", "GreenMeadow")),
+            ("nature", ("LadyBird", "RainDrops", "TwoWings", "Wood", "YellowFlower")),
+        )
+        for name in names
+    ],
+    "plasma-workspace-wallpapers": [
+        f"usr/share/wallpapers/{name}/contents/images/{size}.jpg"
+        for size, names in (
+            ("2560x1600", ("Autumn", "BytheWater", "ColdRipple", "ColorfulCups", "EveningGlow")),
+            ("2560x1600", ("FallenLeaf", "Kite", "OneStandsOut", "Path", "summer_1am")),
+            ("5120x2880", ("Honeywave", "SafeLanding")),
+        )
+        for name in names
+    ],
+}
+
+
+@dataclass(frozen=True)
+class DenseSet:
+    """Rows and held-out queries.  A row's id is its position in `base`."""
+
+    name: str
+    metric: str
+    base: Vectors
+    queries: Vectors
+    store: Store
+
+    @cached_property
+    def truth(self) -> Array:
+        """The ids of each query's K nearest rows, cached under a digest of the data."""
+        digest = hashlib.sha256(self.base.data)
+        digest.update(self.queries.data)
+        stem = f"{self.name}.{self.metric}-{len(self.base)}-{digest.hexdigest()[:8]}"
+        return self.store.arrays(
+            stem, ["truth"], lambda: [exact.nearest(self.base, self.queries, self.metric)]
+        )[0]
+
+    def distances(self, query: int, ids: Array) -> Array:
+        return exact.distances(self.base[ids], self.queries[query], self.metric)
+
+
+def load(
+    store: Store,
+    name: str,
+    *,
+    metric: str | None = None,
+    rows: int | None = None,
+    queries: int = QUERIES,
+) -> DenseSet:
+    """Open a built-in data set or a file, cut to its first `rows` rows and `queries` queries."""
+    path, own_metric = Path(name), "l2"
+    if name in BUILT_IN:
+        base, held = store.arrays(name, ["base", "queries"], lambda: BUILT_IN[name](store))
+    elif path.suffix == ".fvecs":
+        base, held = _fvecs_pair(path)
+    elif path.suffix in (".hdf5", ".h5"):
+        base, held, own_metric = _read_hdf5(path)
+    else:
+        raise BenchError(f"{name} is none of {', '.join(BUILT_IN)}, *.fvecs and *.hdf5")
+
+    base = np.ascontiguousarray(base[:rows], np.float32)
+    held = np.ascontiguousarray(held[:queries], np.float32)
+    if len(base) < K or len(held) == 0:
+        raise BenchError(f"{name} needs at least {K} rows and one query")
+    if base.shape[1] != held.shape[1]:
+        raise BenchError(
+            f"{name} has rows of {base.shape[1]} and queries of {held.shape[1]} values"
+        )
+    return DenseSet(path.stem, metric or own_metric, base, held, store)
+
+
+def read_fvecs(path: Path) -> Vectors:
+    """Read a file in which each vector is an int32 length and that many float32 values."""
+    size = path.stat().st_size
+    width = 1 + int(np.fromfile(path, "<i4", 1)[0]) if size >= 4 else 0
+    if width < 2 or size % (4 * width) != 0:
+        raise BenchError(f"{path} is not a whole number of fvecs vectors")
+    words = np.memmap(path, "<i4", "r").reshape(-1, width)
+    if np.any(words[:, 0] != width - 1):
+        raise BenchError(f"{path} holds vectors of different lengths")
+    return words[:, 1:].view(np.float32)
+
+
+def _split(vectors: Array) -> tuple[Vectors, Vectors]:
+    rows, queries = hold_out(len(vectors))
+    return vectors[rows].astype(np.float32), vectors[queries].astype(np.float32)
+
+
+def _fvecs_pair(path: Path) -> tuple[Vectors, Vectors]:
+    """X_base.fvecs has its queries in X_query.fvecs; any other file has them held out."""
+    if path.stem.endswith("base"):
+        queries = path.with_stem(path.stem.removesuffix("base") + "query")
+        return read_fvecs(path), read_fvecs(queries)
+    return _split(read_fvecs(path))
+
+
+def _read_hdf5(path: Path) -> tuple[Vectors, Vectors, str]:
+    import h5py  # type: ignore[import-untyped]
+
+    with h5py.File(path) as file:
+        if "train" not in file or "test" not in file:
+            raise BenchError(f'{path} lacks the data set "train" or "test"')
+        distance = file.attrs.get("distance", "euclidean")
+        if distance not in HDF5_METRICS:
+            raise BenchError(f'the distance "{distance}" of {path} is not one for dense vectors')
+        return file["train"][:], file["test"][:], HDF5_METRICS[distance]
+
+
+def _fashion(store: Store) -> tuple[Vectors, Vectors]:
+    """Fashion-MNIST: the 60,000 training images as rows, and test images as queries."""
+    folder = store.debian_package("dataset-fashion-mnist") / "usr/share/datasets/fashion-mnist"
+
+    def images(part: str) -> Vectors:
+        content = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
+        return np.frombuffer(content, np.uint8, offset=16).reshape(-1, 28 * 28).astype(np.float32)
+
+    return images("train"), np.random.RandomState(SEED).permutation(images("t10k"))[:QUERIES]
+
+
+def _words(store: Store) -> tuple[Vectors, Vectors]:
+    """The distinct word vectors of spaCy's en_core_web_lg, scaled to unit length."""
+    path = store.word_vectors or next(
+        store.conda_package("spacy-model-en_core_web_lg").rglob("vocab/vectors")
+    )
+    vectors = np.load(path)
+    whole_rows = vectors.view(f"V{vectors[0].nbytes}").ravel()
+    vectors = vectors[np.sort(np.unique(whole_rows, return_index=True)[1])]
+    vectors = vectors[vectors.any(axis=1)]
+    return _split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+def _photographs(store: Store) -> list[Path]:
+    """A folder's pictures, or Debian's 24.  They are ordered by size, which a copy keeps."""
+    if store.photographs:
+        pictures = (".jpg", ".jpeg", ".png")
+        paths = [path for path in store.photographs.iterdir() if path.suffix.lower() in pictures]
+        if not paths:
+            raise BenchError(f"{store.photographs} holds no JPEG or PNG file")
+    else:
+        paths = [
+            store.debian_package(package) / path
+            for package, members in PHOTOGRAPHS.items()
+            for path in members
+        ]
+    return sorted(paths, key=lambda path: (path.stat().st_size, path.name))
+
+
+def _sift(store: Store) -> tuple[Vectors, Vectors]:
+    """OpenCV's SIFT descriptors of the photographs."""
+    import cv2
+
+    detector = cv2.SIFT.create(contrastThreshold=SIFT_CONTRAST_THRESHOLD)
+    found = [np.empty((0, detector.descriptorSize()), np.float32)]
+    for path in _photographs(store):
+        picture = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        if picture is None:
+            raise BenchError(f"{path} is not a picture")
+        keypoints, descriptors = detector.detectAndCompute(picture, None)
+        if keypoints:
+            found.append(np.asarray(descriptors, np.float32))
+    return _split(np.concatenate(found))
+
+
+BUILT_IN: dict[str, Callable[[Store], tuple[Vectors, Vectors]]] = {
+    "fashion": _fashion,
+    "words": _words,
+    "sift": _sift,
+}
