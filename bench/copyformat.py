@@ -1,0 +1,57 @@
+"""Rows of (id integer, value) in the binary format of COPY."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bench.common import Array, Vectors
+
+HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
+TRAILER = b"\xff\xff"
+FLOAT4OID = 700
+CHUNK_ROWS = 16384
+
+# What each type's receive function reads before the values, given their number.
+PREFIXES: dict[str, Callable[[int], Array]] = {
+    "real[]": lambda length: np.array([1, 0, FLOAT4OID, length, 1], ">i4"),
+    "vector": lambda length: np.array([length, 0], ">i2"),
+}
+
+
+def write(path: Path, tuples: Iterator[bytes]) -> None:
+    with path.open("wb") as file:
+        file.write(HEADER)
+        file.writelines(tuples)
+        file.write(TRAILER)
+    path.chmod(0o644)
+
+
+def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Iterator[bytes]:
+    """Encode vectors as real[], or as pgvector's vector(n), with consecutive ids."""
+    dimensions = vectors.shape[1]
+    prefix = PREFIXES[column_type.partition("(")[0]](dimensions)
+    sized = [("size", ">i4")] if column_type == "real[]" else []
+    element = np.dtype([*sized, ("value", ">f4")])
+    layout = np.dtype(
+        [
+            ("fields", ">i2"),
+            ("id_size", ">i4"),
+            ("id", ">i4"),
+            ("size", ">i4"),
+            ("prefix", prefix.dtype, len(prefix)),
+            ("elements", element, (dimensions,)),
+        ]
+    )
+    for start in range(0, len(vectors), CHUNK_ROWS):
+        chunk = vectors[start : start + CHUNK_ROWS]
+        tuples = np.empty(len(chunk), layout)
+        tuples["fields"] = 2
+        tuples["id_size"] = 4
+        tuples["id"] = first_id + start + np.arange(len(chunk))
+        tuples["size"] = prefix.nbytes + dimensions * element.itemsize
+        tuples["prefix"] = prefix
+        tuples["elements"]["value"] = chunk
+        if sized:
+            tuples["elements"]["size"] = 4
+        yield tuples.tobytes()

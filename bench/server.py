@@ -1,0 +1,95 @@
+"""A throw-away cluster, reached only through a socket in its own private directory."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench.common import BenchError
+from bench.session import Session, literal
+
+MB = 1 << 20
+SUPERUSER = "bench"
+
+# Unlike su, setpriv keeps the environment, in which some hosts name their OpenCL drivers.
+AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+
+
+def tuning(data_bytes: int, cores: int) -> dict[str, object]:
+    """Settings under which no index lacks memory or workers, and no background work interferes."""
+    data_mb = data_bytes // MB
+    build_mb = 2 * data_mb + 256
+    return {
+        "shared_buffers": f"{6 * data_mb + 256}MB",
+        "maintenance_work_mem": f"{build_mb}MB",
+        # A parallel HNSW build keeps its graph here, and /dev/shm may be too small for it.
+        "min_dynamic_shared_memory": f"{build_mb + 64}MB",
+        "max_worker_processes": cores + 8,
+        "max_parallel_workers": cores,
+        "max_parallel_maintenance_workers": cores - 1,  # the leader works too
+        "max_wal_size": "32GB",
+        "checkpoint_timeout": "1d",
+        "wal_init_zero": "off",  # as on a server that has run long enough to recycle its WAL
+        "autovacuum": "off",
+        "jit": "off",
+        "plan_cache_mode": "force_generic_plan",
+    }
+
+
+class Server:
+    def __init__(self, pg_config: str, directory: Path) -> None:
+        self.directory = directory  # the server can read files that are put here
+        self._bin = Path(subprocess.check_output([pg_config, "--bindir"], text=True).strip())
+        self._environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("PG")},
+            "HOME": str(directory),  # OpenCL drivers cache their kernels there
+            "PGDATA": str(directory / "data"),
+            "PGHOST": str(directory),
+            "PGUSER": SUPERUSER,
+            "PGDATABASE": "postgres",
+        }
+
+    def connect(self) -> Session:
+        return Session([self._bin / "psql"], self._environment)
+
+    def run(self, program: str, *arguments: str | Path) -> str:
+        """Run one of PostgreSQL's programs as the server's user, and return its output."""
+        done = subprocess.run(
+            [*(AS_NOBODY if os.geteuid() == 0 else ()), self._bin / program, *arguments],
+            cwd=self.directory,
+            env=self._environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise BenchError(f"{program} failed:\n{done.stderr.strip()}")
+        return done.stdout
+
+
+@contextmanager
+def running(pg_config: str, settings: Mapping[str, object], log: Path) -> Iterator[Server]:
+    """Make and start a cluster.  Afterwards remove it, and leave its log in `log`."""
+    with tempfile.TemporaryDirectory(prefix="flash-bench-") as name:
+        directory = Path(name)
+        if os.geteuid() == 0:
+            shutil.chown(directory, "nobody", "nogroup")
+        server = Server(pg_config, directory)
+        server.run("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "-U", SUPERUSER)
+        private = {"listen_addresses": "", "unix_socket_directories": directory}
+        with (directory / "data/postgresql.conf").open("a") as conf:
+            for setting, value in {**settings, **private}.items():
+                print(f"{setting} = {literal(value)}", file=conf)
+
+        try:
+            server.run("pg_ctl", "start", "--log=log")
+            yield server
+        except BenchError as error:
+            raise BenchError(f"{error}\nThe server's log is {log}.") from error
+        finally:
+            if (directory / "data/postmaster.pid").exists():
+                server.run("pg_ctl", "stop", "--mode=immediate")
+            shutil.copyfile(directory / "log", log)
