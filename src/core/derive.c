@@ -1,0 +1,229 @@
+/*
+ * derive.c
+ *	  Builds a segment's centre, signatures and tables.
+ *
+ * Until a table is filled, its entries hold the offers that it will be filled from.  So the only
+ * memory that a build needs beside the segment is a copy of one table's offers for each thread.
+ */
+#include "core/derive.h"
+
+#include <string.h>
+
+#include "core/dense.h"
+#include "core/host.h"
+#include "core/parallel.h"
+#include "core/probe.h"
+
+#define CENTRE_SAMPLE 4096
+#define ROWS_PER_TASK 256
+
+typedef struct Extremes
+{
+	float lightest;
+	float heaviest;
+	float max_error;
+} Extremes;
+
+typedef struct Derivation
+{
+	FlashSegment *segment;
+	uint32_t salts[FLASH_MAX_TABLES];
+	Extremes *extremes; /* one for each thread */
+	uint32_t *offers;	/* a table's worth for each thread */
+	uint32_t first_table;
+} Derivation;
+
+FlashSegmentHeader
+flash_segment_header(const FlashShape *shape, const FlashTableOptions *options, uint32_t rows)
+{
+	return (FlashSegmentHeader){
+		.magic = FLASH_SEGMENT_MAGIC,
+		.rows = rows,
+		.shape = *shape,
+		.tables = flash_plan_tables(shape, options, rows),
+	};
+}
+
+/* Any point would do, but the nearer it is to the rows, the more their signs tell. */
+static void
+find_centre(FlashSegment *segment)
+{
+	uint32_t rows = segment->header->rows;
+	uint32_t width = flash_dense_width(&segment->header->shape);
+	uint32_t sample = FLASH_MIN(rows, CENTRE_SAMPLE);
+	float residual[FLASH_MAX_WIDTH];
+
+	for (size_t n = 0; n < sample; n++)
+	{
+		float share = 1 / (float) (n + 1);
+
+		flash_dense_residual(flash_segment_hash(segment, n * rows / sample), width, segment->centre,
+							 residual);
+		for (size_t i = 0; i < width; i++)
+			segment->centre[i] += residual[i] * share;
+	}
+}
+
+FLASH_INLINE void
+sign_row(const FlashSegment *segment, size_t row)
+{
+	const FlashHash *hash = flash_segment_hash(segment, row);
+	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
+	size_t lane = row % FLASH_BLOCK_ROWS;
+	uint32_t width = flash_dense_width(&segment->header->shape);
+	float residual[FLASH_MAX_WIDTH];
+	float sums[32] = {0};
+	float total = 0;
+
+	flash_dense_residual(hash, width, segment->centre, residual);
+	for (size_t start = 0; start < width; start += 32)
+	{
+		uint32_t signs = 0;
+
+#pragma omp simd reduction(| : signs)
+		for (uint32_t i = 0; i < 32; i++)
+		{
+			signs |= (uint32_t) (residual[start + i] > 0) << i;
+			sums[i] += fabsf(residual[start + i]);
+		}
+		for (size_t byte = 0; byte < sizeof(signs); byte++)
+			block->signs[start / 8 + byte][lane] = (uint8_t) (signs >> 8 * byte);
+	}
+	for (size_t i = 0; i < 32; i++)
+		total += sums[i];
+
+	block->radius[lane] = sqrtf(flash_sum_squares(residual, width));
+	block->gain[lane] = total > 0 ? block->radius[lane] * sqrtf((float) width) / total : 0;
+	block->weight[lane] = hash->weight;
+}
+
+FLASH_SIMD_VARIANTS(void, sign_row, (const FlashSegment *segment, size_t row),
+					sign_row(segment, row))
+
+static void
+offer_row(const Derivation *derivation, size_t row)
+{
+	const FlashSegment *segment = derivation->segment;
+	const FlashTables *tables = &segment->header->tables;
+	FlashSpelling spelling;
+
+	flash_family(&segment->header->shape)
+		->spell(segment, flash_segment_hash(segment, row), &spelling);
+	for (uint32_t table = 0; table < tables->count; table++)
+	{
+		uint32_t keys[FLASH_MAX_INSERT_PROBES];
+
+		flash_probe_keys(tables, &spelling, table, tables->insert_probes, keys);
+		flash_probe_reservoirs(tables, derivation->salts[table], keys, tables->insert_probes,
+							   flash_table_entries(segment, table) + row * tables->insert_probes);
+	}
+}
+
+static void
+widen(Extremes *extremes, Extremes other)
+{
+	extremes->lightest = FLASH_MIN(extremes->lightest, other.lightest);
+	extremes->heaviest = FLASH_MAX(extremes->heaviest, other.heaviest);
+	extremes->max_error = FLASH_MAX(extremes->max_error, other.max_error);
+}
+
+static void
+derive_rows(void *argument, size_t task, int thread)
+{
+	const Derivation *derivation = argument;
+	const FlashSegment *segment = derivation->segment;
+	size_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	Extremes extremes = derivation->extremes[thread];
+
+	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+	{
+		const FlashHash *hash = flash_segment_hash(segment, row);
+
+		widen(&extremes, (Extremes){hash->weight, hash->weight, hash->error});
+		if (segment->layout.block_size > 0)
+			FLASH_SIMD_PICK(sign_row)(segment, row);
+		if (segment->header->tables.count > 0)
+			offer_row(derivation, row);
+	}
+	derivation->extremes[thread] = extremes;
+}
+
+/* Moves a table's offers out of the way of its entries. */
+static FlashFill
+prepare_fill(const Derivation *derivation, uint32_t table, int thread)
+{
+	const FlashSegment *segment = derivation->segment;
+	uint32_t *offers = derivation->offers + thread * segment->layout.table_entries;
+	FlashFill fill = {
+		.tables = segment->header->tables,
+		.rows = segment->header->rows,
+		.order = flash_random(segment->header->shape.seed, FLASH_STREAM_RESERVOIR, table),
+		.offers = offers,
+		.reservoirs = flash_table_reservoirs(segment, table),
+		.entries = flash_table_entries(segment, table),
+	};
+
+	memcpy(offers, fill.entries, segment->layout.table_entries * sizeof(uint32_t));
+	return fill;
+}
+
+static void
+fill_table(void *argument, size_t task, int thread)
+{
+	const Derivation *derivation = argument;
+	FlashFill fill = prepare_fill(derivation, derivation->first_table + (uint32_t) task, thread);
+
+	flash_fill(&fill);
+}
+
+static void
+fill_tables(Derivation *derivation, const FlashResources *resources)
+{
+	uint32_t tables = derivation->segment->header->tables.count;
+	size_t size = derivation->segment->layout.table_entries * sizeof(uint32_t);
+	uint32_t threads =
+		FLASH_MAX(1, FLASH_MIN((size_t) resources->threads, resources->memory / size));
+
+	derivation->offers = flash_alloc(threads * size);
+	for (; resources->device && derivation->first_table < tables; derivation->first_table++)
+	{
+		FlashFill fill = prepare_fill(derivation, derivation->first_table, 0);
+
+		if (!resources->device->fill(&fill))
+			break;
+	}
+
+	/* A table is a long task, so interrupts are checked after one for each thread. */
+	for (; derivation->first_table < tables; derivation->first_table += threads)
+		flash_parallel_for(fill_table, derivation,
+						   FLASH_MIN(threads, tables - derivation->first_table), (int) threads);
+	flash_free(derivation->offers);
+}
+
+void
+flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
+{
+	FlashSegmentHeader *header = segment->header;
+	Derivation derivation = {.segment = segment};
+	Extremes all = {.lightest = INFINITY};
+
+	if (segment->layout.block_size > 0)
+		find_centre(segment);
+	for (uint32_t table = 0; table < header->tables.count; table++)
+		derivation.salts[table] = flash_table_salt(&header->shape, table);
+
+	derivation.extremes = flash_alloc(resources->threads * sizeof(Extremes));
+	for (int thread = 0; thread < resources->threads; thread++)
+		derivation.extremes[thread] = all;
+	flash_parallel_for(derive_rows, &derivation, flash_divide_up(header->rows, ROWS_PER_TASK),
+					   resources->threads);
+	for (int thread = 0; thread < resources->threads; thread++)
+		widen(&all, derivation.extremes[thread]);
+	flash_free(derivation.extremes);
+
+	header->lightest = all.lightest;
+	header->heaviest = all.heaviest;
+	header->max_error = all.max_error;
+	if (header->tables.count > 0)
+		fill_tables(&derivation, resources);
+}

@@ -1,0 +1,17 @@
+/*
+ * derive.h
+ *	  Derives the rest of a segment from its rows.
+ *
+ * The host makes a header with flash_segment_header(), lays out zeroed memory by it, copies in the
+ * header and the rows, opens the segment, and calls flash_segment_derive().
+ */
+#ifndef FLASH_DERIVE_H
+#define FLASH_DERIVE_H
+
+#include "core/request.h"
+
+extern FlashSegmentHeader flash_segment_header(const FlashShape *shape,
+											   const FlashTableOptions *options, uint32_t rows);
+extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);
+
+#endif /* FLASH_DERIVE_H */

@@ -1,0 +1,56 @@
+/*
+ * family.h
+ *	  What differs between the kinds of column.  Everything else in the core is written once.
+ *
+ * All these functions but 'prepare' may run on a thread.
+ */
+#ifndef FLASH_FAMILY_H
+#define FLASH_FAMILY_H
+
+#include <stdbool.h>
+
+#include "core/query.h"
+
+typedef struct FlashSegment FlashSegment;
+typedef struct FlashSpelling FlashSpelling;
+
+/* The most hashes that one call of 'bound_gaps' takes. */
+#define FLASH_BLOCK_ROWS 32
+
+typedef struct FlashFamily
+{
+	/* Whether a segment keeps signatures that are shorter than the codes, to scan them first. */
+	bool has_signatures;
+
+	/* The bits that one hash adds to a table's key. */
+	uint32_t hash_bits;
+
+	size_t (*code_size)(const FlashShape *shape);
+	void (*hash)(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
+
+	/* Fills in the query's hash, direction and operand, and the terms that go with them. */
+	void (*prepare)(FlashQuery *query, const FlashValue *value);
+
+	/* Gives a lower bound on the gap between the query and each hash. */
+	void (*bound_gaps)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+					   float *gaps);
+
+	/* Gives a hash's key in each of a segment's tables. */
+	void (*spell)(const FlashSegment *segment, const FlashHash *hash, FlashSpelling *spelling);
+
+	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
+	void (*flip_chances)(const FlashSegment *segment, const FlashSpelling *query, double gap,
+						 float *chances);
+} FlashFamily;
+
+extern const FlashFamily flash_dense_family;
+
+static inline const FlashFamily *
+flash_family(const FlashShape *shape)
+{
+	static const FlashFamily *const families[] = {[FLASH_DENSE] = &flash_dense_family};
+
+	return families[shape->kind];
+}
+
+#endif /* FLASH_FAMILY_H */

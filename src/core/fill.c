@@ -1,0 +1,55 @@
+/*
+ * fill.c
+ *	  Fills one table's reservoirs on the CPU, by a counting sort in the order of the queue.
+ */
+#include "core/fill.h"
+
+#include <string.h>
+
+/* Counts the offers, and gives each reservoir its place among the entries. */
+static void
+place_reservoirs(const FlashFill *fill)
+{
+	size_t offers = (size_t) fill->rows * fill->tables.insert_probes;
+	uint32_t start = 0;
+
+	memset(fill->reservoirs, 0, fill->tables.reservoirs * sizeof(FlashReservoir));
+	for (size_t i = 0; i < offers; i++)
+		if (fill->offers[i] != FLASH_NO_RESERVOIR)
+			fill->reservoirs[fill->offers[i]].offered++;
+
+	for (uint32_t i = 0; i < fill->tables.reservoirs; i++)
+	{
+		FlashReservoir *reservoir = &fill->reservoirs[i];
+
+		reservoir->start = start;
+		start += FLASH_MIN(reservoir->offered, fill->tables.reservoir_size);
+		reservoir->offered = 0;
+	}
+}
+
+void
+flash_fill(const FlashFill *fill)
+{
+	uint32_t probes = fill->tables.insert_probes;
+	uint32_t bits = flash_queue_bits(fill->rows);
+
+	place_reservoirs(fill);
+	for (uint32_t place = 0; place < 1U << bits; place++)
+	{
+		uint32_t row = flash_queue_row(place, bits, fill->order);
+
+		for (uint32_t probe = 0; probe < probes && row < fill->rows; probe++)
+		{
+			uint32_t offer = fill->offers[(size_t) row * probes + probe];
+			FlashReservoir *reservoir;
+
+			if (offer == FLASH_NO_RESERVOIR)
+				continue;
+			reservoir = &fill->reservoirs[offer];
+			if (reservoir->offered < fill->tables.reservoir_size)
+				fill->entries[reservoir->start + reservoir->offered] = row;
+			reservoir->offered++;
+		}
+	}
+}

@@ -1,0 +1,168 @@
+/*
+ * lookup.c
+ *	  Makes a query's lookup tables, and sums them over signatures.
+ */
+#include "core/lookup.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "core/dense.h"
+#include "core/host.h"
+
+#define BITS_PER_TABLE 4
+
+/* The sums over this many bytes of a signature fit 16 bits. */
+#define BYTES_PER_ROUND 512
+
+/* The variance of an estimate, times the width, where the cosine is 0: pi / 2 - 1. */
+#define SIGN_VARIANCE 0.5708
+
+/* The usual gain, which is the square root of pi / 2. */
+#define TYPICAL_GAIN 1.2533
+
+/* Fills the entries, and returns what one of their steps is worth. */
+static float
+fill_entries(const float *x, uint32_t width, uint8_t *restrict entries)
+{
+	float peak = 0;
+	float factor;
+
+	for (const float *v = x; v < x + width; v += BITS_PER_TABLE)
+	{
+		float sum = fabsf(v[0]) + fabsf(v[1]) + fabsf(v[2]) + fabsf(v[3]);
+
+		peak = FLASH_MAX(peak, sum);
+	}
+	factor = peak > 1e-20F ? (FLASH_LOOKUP_TOP - 0.01F) / (2 * peak) : 0;
+
+	for (const float *v = x; v < x + width; v += BITS_PER_TABLE)
+	{
+		float low[] = {-v[0] - v[1], v[0] - v[1], v[1] - v[0], v[0] + v[1]};
+		float high[] = {-v[2] - v[3], v[2] - v[3], v[3] - v[2], v[2] + v[3]};
+
+		for (int i = 0; i < FLASH_LOOKUP_ENTRIES; i++)
+			*entries++ = (uint8_t) flash_round((low[i % 4] + high[i / 4]) * factor +
+											   FLASH_LOOKUP_TOP / 2.0F);
+	}
+	return factor > 0 ? 1 / factor : 0;
+}
+
+void
+flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment)
+{
+	FlashLookupTerms *terms = &lookup->terms;
+	uint32_t width = flash_dense_width(&query->shape);
+	uint32_t tables = width / BITS_PER_TABLE;
+	double allowed = query->deviations * sqrt(SIGN_VARIANCE / (width - 1));
+	float error = segment->header->max_error;
+	float residual[FLASH_MAX_WIDTH];
+	float step;
+
+	for (size_t i = 0; i < width; i++)
+		residual[i] = query->direction[i] - segment->centre[i];
+
+	lookup->bytes = width / 8;
+	lookup->entries = flash_alloc((size_t) tables * FLASH_LOOKUP_ENTRIES);
+	step = fill_entries(residual, width, lookup->entries);
+
+	terms->radius = sqrtf(flash_sum_squares(residual, width));
+	terms->step = step > 0 ? step / (terms->radius * sqrtf((float) width)) : 0;
+	terms->base = -terms->step * (float) tables * FLASH_LOOKUP_TOP / 2;
+	terms->slack = (float) (query->deviations * TYPICAL_GAIN * terms->step * sqrt(tables / 12.0));
+	terms->doubt = (float) (allowed * allowed);
+	terms->shrink = 1 / (1 + terms->doubt);
+	terms->reach = (float) allowed * terms->shrink;
+
+	/* Signatures are made from codes, which are themselves a little off. */
+	terms->floor = terms->radius * terms->radius / 2 -
+				   (query->terms.bias + 2 * query->terms.spread) * error * error;
+}
+
+static void
+sums_plain(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+{
+	for (int row = 0; row < FLASH_BLOCK_ROWS; row++)
+	{
+		const uint8_t *low = lookup->entries;
+		int32_t sum = 0;
+
+		for (uint32_t j = 0; j < lookup->bytes; j++)
+		{
+			const uint8_t *high = low + FLASH_LOOKUP_ENTRIES;
+
+			sum += low[signs[j][row] & 15] + high[signs[j][row] >> 4];
+			low = high + FLASH_LOOKUP_ENTRIES;
+		}
+		sums[row] = sum;
+	}
+}
+
+#ifdef __x86_64__
+
+/* Both lookups of byte j, added, for all 32 rows. */
+FLASH_AVX2 FLASH_INLINE __m256i
+look_up(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
+{
+	const __m128i *tables = (const __m128i *) lookup->entries + 2 * j;
+	__m256i nibble = _mm256_set1_epi8(15);
+	__m256i bytes = _mm256_loadu_si256((const __m256i *) signs[j]);
+	__m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128(tables));
+	__m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128(tables + 1));
+
+	return _mm256_add_epi8(_mm256_shuffle_epi8(low, bytes & nibble),
+						   _mm256_shuffle_epi8(high, _mm256_srli_epi16(bytes, 4) & nibble));
+}
+
+FLASH_AVX2 static void
+sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+{
+	__m256i totals[4] = {0};
+
+	for (size_t start = 0; start < lookup->bytes; start += BYTES_PER_ROUND)
+	{
+		size_t end = FLASH_MIN(lookup->bytes, start + BYTES_PER_ROUND);
+		__m256i even = _mm256_setzero_si256();
+		__m256i odd = _mm256_setzero_si256();
+		__m256i pairs[2];
+
+		/* 'even' also gathers the odd rows in its high bytes, which are taken out afterwards. */
+		for (size_t j = start; j < end; j += 2)
+		{
+			__m256i sum = _mm256_add_epi8(look_up(lookup, signs, j), look_up(lookup, signs, j + 1));
+
+			even = _mm256_add_epi16(even, sum);
+			odd = _mm256_add_epi16(odd, _mm256_srli_epi16(sum, 8));
+		}
+		even = _mm256_sub_epi16(even, _mm256_slli_epi16(odd, 8));
+
+		pairs[0] = _mm256_unpacklo_epi16(even, odd); /* rows 0 to 7, and 16 to 23 */
+		pairs[1] = _mm256_unpackhi_epi16(even, odd);
+		for (int i = 0; i < 2; i++)
+		{
+			totals[i] = _mm256_add_epi32(totals[i],
+										 _mm256_cvtepu16_epi32(_mm256_castsi256_si128(pairs[i])));
+			totals[i + 2] = _mm256_add_epi32(
+				totals[i + 2], _mm256_cvtepu16_epi32(_mm256_extracti128_si256(pairs[i], 1)));
+		}
+	}
+	for (int i = 0; i < 4; i++)
+		_mm256_storeu_si256((__m256i *) sums + i, totals[i]);
+}
+
+#endif
+
+void
+flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
+				  int32_t *sums)
+{
+#ifdef __x86_64__
+	if (flash_simd >= FLASH_SIMD_AVX2)
+	{
+		sums_avx2(lookup, signs, sums);
+		return;
+	}
+#endif
+	sums_plain(lookup, signs, sums);
+}

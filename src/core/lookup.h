@@ -1,0 +1,62 @@
+/*
+ * lookup.h
+ *	  Compares a query with sign bits, four at a time, through lookup tables.
+ *
+ * The sum of the entries that a signature picks is its product with the query.  That estimates the
+ * cosine between the query and what the signs were taken from (as in RaBitQ, by Gao and Long), with
+ * an error that vanishes as the cosine nears 1.  The bound is the largest cosine that explains the
+ * estimate, in the manner of Wilson's interval.
+ */
+#ifndef FLASH_LOOKUP_H
+#define FLASH_LOOKUP_H
+
+#include "core/segment.h"
+
+#define FLASH_LOOKUP_ENTRIES 16
+
+/* The largest entry.  Four of them can be added in a byte. */
+#define FLASH_LOOKUP_TOP 63
+
+/* The numbers that turn a sum into a gap.  Sent to the service. */
+typedef struct FlashLookupTerms
+{
+	float step; /* sum * step + base is the cosine between the query and the signs */
+	float base;
+	float slack;  /* for the rounding of the entries */
+	float doubt;  /* the square of the allowed error of a cosine near 0 */
+	float shrink; /* 1 / (1 + doubt) */
+	float reach;  /* the allowed error, times 'shrink' */
+	float radius; /* the query's distance from the centre */
+	float floor;  /* the gap of a row at the centre */
+} FlashLookupTerms;
+
+static_assert(sizeof(FlashLookupTerms) == 32, "FlashLookupTerms is sent");
+
+typedef struct FlashLookup
+{
+	FlashLookupTerms terms;
+	uint32_t bytes;	  /* in a signature */
+	uint8_t *entries; /* for each of those bytes, 16 for its low half and 16 for its high half */
+} FlashLookup;
+
+/* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
+extern void flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query,
+								 const FlashSegment *segment);
+
+/* Gives the sum for each of 32 signatures, interleaved as in a FlashBlock.  May run on a thread. */
+extern void flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
+							  int32_t *sums);
+
+FLASH_INLINE float
+flash_lookup_gap(const FlashLookupTerms *terms, int32_t sum, float gain, float radius)
+{
+	float estimate = ((float) sum * terms->step + terms->base) * gain + terms->slack;
+	float cosine = flash_clamp(estimate, -1, 1);
+	float gap;
+
+	cosine = cosine * terms->shrink + terms->reach * sqrtf(1 - cosine * cosine + terms->doubt);
+	gap = terms->floor + radius * (0.5F * radius - terms->radius * cosine);
+	return FLASH_MAX(gap, 0.0F);
+}
+
+#endif /* FLASH_LOOKUP_H */

@@ -1,0 +1,138 @@
+/*
+ * query.c
+ *	  Prepares a query, and converts between keys and distances.
+ */
+#include "core/query.h"
+
+#include <float.h>
+
+#include "core/family.h"
+#include "core/host.h"
+
+/* Covers the rounding of a key's few float operations. */
+#define KEY_ROUNDING 1e-6
+
+/* Covers weights too small for a float, which are stored as the smallest. */
+#define NORM_ROUNDING (4 * FLT_MIN * FLASH_WEIGHT_UNIT)
+
+/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
+static double
+normal_quantile(double tail)
+{
+	double z = 2;
+
+	for (double step = 1; fabs(step) > 1e-3; z += step)
+	{
+		double area = flash_normal_tail(z);
+
+		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
+	}
+	return z;
+}
+
+void
+flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
+					FlashMetric metric, double recall)
+{
+	float weight;
+
+	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
+	query->deviations =
+		recall < 1 ? normal_quantile(query->miss * (1 - FLASH_TABLES_MISS_SHARE)) : INFINITY;
+	query->hash = flash_alloc(flash_hash_size(shape));
+	flash_family(shape)->prepare(query, value);
+
+	weight = query->hash->weight;
+	query->terms.unit = weight > 0 ? 1 : 0;
+	query->terms.inverse_weight = weight > 0 ? 1 / weight : (float) FLASH_WEIGHT_UNIT;
+}
+
+double
+flash_key_distance(const FlashQuery *query, float key)
+{
+	double norm = query->hash->weight * FLASH_WEIGHT_UNIT;
+
+	if (isinf(key))
+		return key;
+
+	switch ((FlashMetric) query->terms.metric)
+	{
+		case FLASH_L2:
+		{
+			double ratio = sqrt((double) key) * (1 - KEY_ROUNDING);
+
+			if (norm == 0)
+				return ratio < 1e-15 ? 0 : ratio; /* a square that small has lost its digits */
+			return fmax(0, (ratio - KEY_ROUNDING) * norm - NORM_ROUNDING);
+		}
+		case FLASH_COSINE:
+			return norm > 0 ? key : INFINITY;
+		case FLASH_INNER_PRODUCT:
+		{
+			double product = key * FLASH_WEIGHT_UNIT;
+			double doubt = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
+
+			return (product - fabs(product) * doubt - NORM_ROUNDING) * norm;
+		}
+	}
+	__builtin_unreachable();
+}
+
+/* Floats in their order, as integers. */
+static float
+nth_float(int64_t n)
+{
+	union
+	{
+		uint32_t bits;
+		float number;
+	} nth = {.bits = (uint32_t) (n < 0 ? -n | 0x80000000 : n)};
+
+	return nth.number;
+}
+
+float
+flash_distance_key(const FlashQuery *query, double distance)
+{
+	int64_t high = 0x7f800000; /* infinity */
+	int64_t low = query->terms.metric == FLASH_INNER_PRODUCT ? -high : 0;
+
+	/* Bisection needs no inverse of each formula, and is right whatever they round. */
+	while (low < high)
+	{
+		int64_t middle = low + (high - low) / 2;
+
+		if (flash_key_distance(query, nth_float(middle)) >= distance)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return nth_float(low);
+}
+
+double
+flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest)
+{
+	const double any = 2;
+	double inverse = query->terms.inverse_weight;
+
+	if (query->terms.unit == 0 || isinf(key))
+		return any;
+
+	switch ((FlashMetric) query->terms.metric)
+	{
+		case FLASH_L2:
+		{
+			/* The ray from the origin that touches the ball around the query. */
+			double ratio = sqrt(fmax(0, 1.0 - key));
+
+			ratio = fmin(fmax(ratio, lightest * inverse), heaviest * inverse);
+			return ratio > 0 ? fmax(0, (key - (ratio - 1) * (ratio - 1)) / (2 * ratio)) : any;
+		}
+		case FLASH_COSINE:
+			return key;
+		case FLASH_INNER_PRODUCT:
+			return key < 0 && heaviest > 0 ? fmax(0, 1.0 + key / heaviest) : any;
+	}
+	__builtin_unreachable();
+}

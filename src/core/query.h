@@ -1,0 +1,89 @@
+/*
+ * query.h
+ *	  A value being searched for, and the keys by which rows are ranked against it.
+ *
+ * A hash gives a row's weight exactly, and a lower bound on its gap: one minus its similarity to
+ * the query.  Gap and weight give the key, a float that grows with the distance in the query's
+ * metric.  So one hash serves every metric, and only flash_key() tells them apart.
+ *
+ * Bounds hold with the chance that the query's recall asks for; if that is 1, always.
+ */
+#ifndef FLASH_QUERY_H
+#define FLASH_QUERY_H
+
+#include "core/hash.h"
+#include "core/numeric.h"
+#include "core/simd.h"
+
+/* Also the strategy numbers of the operators. */
+typedef enum FlashMetric
+{
+	FLASH_L2 = 1,
+	FLASH_COSINE,
+	FLASH_INNER_PRODUCT
+} FlashMetric;
+
+/* The numbers that the kernels need.  Sent to the service. */
+typedef struct FlashTerms
+{
+	uint32_t metric; /* a FlashMetric */
+	float unit;		 /* 1, or 0 for a zero vector */
+	float inverse_weight;
+	float scale;  /* the operand times this is a unit vector ... */
+	float error;  /* ... at most this far from the query's direction */
+	float bias;	  /* how much the square of an error shrinks a similarity */
+	float spread; /* the share of an error that may point along the query */
+} FlashTerms;
+
+static_assert(sizeof(FlashTerms) == 28, "FlashTerms is sent");
+
+typedef struct FlashQuery
+{
+	FlashShape shape;
+	FlashTerms terms;
+	double miss;	   /* the chance of missing a row that is allowed: 1 - recall */
+	double deviations; /* the standard errors that an estimate is widened by */
+	FlashHash *hash;   /* the query, hashed like a row */
+	float *direction;  /* rotated, of unit length */
+	void *operand;	   /* what the refine stage compares codes with */
+	size_t operand_size;
+} FlashQuery;
+
+/* The share of 'miss' that the tables may use up.  The rest is for the bounds. */
+#define FLASH_TABLES_MISS_SHARE 0.25
+
+/* Keeps the square of a ratio of weights finite. */
+#define FLASH_MAX_RATIO 1e18F
+
+/* The query's arrays come from flash_alloc(), and do not point into the value. */
+extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
+								FlashMetric metric, double recall);
+
+/* The least distance of a row with this key.  Infinity stands for NaN. */
+extern double flash_key_distance(const FlashQuery *query, float key);
+
+/* A key, as small as rounding allows, whose least distance is at least this. */
+extern float flash_distance_key(const FlashQuery *query, double distance);
+
+/* The widest gap at which a row with a weight in the given range can have this key. */
+extern double flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest);
+
+/* 'metric' is terms->metric, passed apart so that a loop can be compiled for each. */
+FLASH_INLINE float
+flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)
+{
+	float ratio = FLASH_MIN(weight * terms->inverse_weight, FLASH_MAX_RATIO);
+
+	switch (metric)
+	{
+		case FLASH_L2:
+			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
+		case FLASH_COSINE:
+			return weight > 0 ? gap : INFINITY;
+		default:
+			/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */
+			return weight * (gap - 1) + 0.0F;
+	}
+}
+
+#endif /* FLASH_QUERY_H */

@@ -1,0 +1,46 @@
+/*
+ * request.c
+ *	  Answers a request: on the device if that takes it, else by the stages on the CPU.
+ */
+#include "core/request.h"
+
+#include "core/gather.h"
+#include "core/host.h"
+#include "core/probe.h"
+#include "core/refine.h"
+#include "core/scan.h"
+#include "core/select.h"
+
+static void
+answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
+{
+	const FlashSegment *segment = request->segment;
+	size_t probes = (size_t) segment->header->tables.count * request->probes;
+	FlashExtent *extents = flash_alloc(probes * sizeof(FlashExtent));
+	size_t count = flash_probe(segment, request->keys, request->probes, extents);
+	uint32_t *rows = flash_alloc(count * sizeof(uint32_t));
+	FlashRefiner refiner;
+
+	flash_gather(extents, probes, rows);
+	count = flash_select(rows, count, request->shortlist, &answer->cut);
+
+	flash_refine_begin(&refiner, request->query, &answer->best);
+	for (size_t i = 0; i < count; i++)
+		flash_refine(&refiner, rows[i], flash_segment_hash(segment, rows[i]), -INFINITY);
+	flash_refine_flush(&refiner);
+
+	flash_free(rows);
+	flash_free(extents);
+}
+
+void
+flash_answer(const FlashRequest *request, const FlashResources *resources, FlashAnswer *answer)
+{
+	if (resources->device && resources->device->answer(request, answer))
+		return;
+
+	if (request->probes > 0)
+		answer_from_tables(request, answer);
+	else
+		flash_scan(request, resources->threads, &answer->best);
+}

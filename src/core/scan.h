@@ -1,0 +1,13 @@
+/*
+ * scan.h
+ *	  The scan stage: bounds every row by its signature, and refines those that may be among the
+ *best.
+ */
+#ifndef FLASH_CORE_SCAN_H
+#define FLASH_CORE_SCAN_H
+
+#include "core/request.h"
+
+extern void flash_scan(const FlashRequest *request, int threads, FlashBest *best);
+
+#endif /* FLASH_CORE_SCAN_H */

@@ -1,0 +1,27 @@
+/*
+ * host.c
+ *	  Lends the core the server's memory contexts and interrupts.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/host.h"
+
+void *
+flash_alloc(size_t size)
+{
+	return palloc_extended(size, MCXT_ALLOC_HUGE);
+}
+
+void
+flash_free(void *pointer)
+{
+	pfree(pointer);
+}
+
+void
+flash_check_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
+}

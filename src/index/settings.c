@@ -1,0 +1,92 @@
+/*
+ * settings.c
+ *	  Defines the configuration parameters.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "core/parallel.h"
+#include "index/compat.h"
+#include "index/settings.h"
+
+#define MAX_THREADS 256
+
+int flash_device_setting = FLASH_DEVICE_AUTO;
+int flash_probes = 0;
+int flash_max_image_size = -1;
+
+static double recall = FLASH_DEFAULT_RECALL;
+static bool recall_is_set = false;
+static int threads = 0;
+
+static const struct config_enum_entry devices[] = {
+	{"auto", FLASH_DEVICE_AUTO, false},
+	{"cpu", FLASH_DEVICE_CPU, false},
+	{"gpu", FLASH_DEVICE_GPU, false},
+	{"opencl", FLASH_DEVICE_OPENCL, false},
+	{NULL, 0, false},
+};
+
+/* Setting the default value is not the same as leaving it.  'extra' follows RESET and rollback. */
+static bool
+check_recall(double *value, void **extra, GucSource source)
+{
+	if (source == PGC_S_DEFAULT)
+		return true;
+	*extra = flash_guc_malloc(1);
+	return *extra != NULL;
+}
+
+static void
+assign_recall(double value, void *extra)
+{
+	recall_is_set = extra != NULL;
+}
+
+void
+flash_define_settings(void)
+{
+	DefineCustomRealVariable(
+		"flash.recall", "Sets the share of the nearest rows that a search finds, at least.",
+		"1 makes searches exact.", &recall, FLASH_DEFAULT_RECALL, FLASH_MIN_RECALL, 1, PGC_USERSET,
+		GUC_EXPLAIN, check_recall, assign_recall, NULL);
+	DefineCustomEnumVariable("flash.device", "Sets where searches and builds run.", NULL,
+							 &flash_device_setting, FLASH_DEVICE_AUTO, devices, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("flash.probes", "Sets the number of buckets probed in each table.",
+							"0 lets flash.recall decide.", &flash_probes, 0, 0, FLASH_MAX_PROBES,
+							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("flash.threads", "Sets the most threads that one statement uses.",
+							"0 means one for each processor.", &threads, 0, 0, MAX_THREADS,
+							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("flash.max_image_size",
+							"Limits the disk space that the images of all indexes take together.",
+							"-1 means no limit.", &flash_max_image_size, -1, -1, INT_MAX, PGC_SUSET,
+							GUC_UNIT_MB, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("flash");
+}
+
+double
+flash_recall_in_force(double index_recall)
+{
+	return recall_is_set || index_recall == 0 ? recall : index_recall;
+}
+
+FlashResources
+flash_resources(void)
+{
+	static int processors = 0;
+
+	if (processors == 0)
+		processors = flash_processor_count();
+
+	return (FlashResources){
+		.device = NULL,
+		.threads = threads > 0 ? threads : processors,
+		.memory = (size_t) maintenance_work_mem * 1024,
+	};
+}
