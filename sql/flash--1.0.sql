@@ -22,3 +22,20 @@ COMMENT ON FUNCTION flash_negative_inner_product(real[], real[]) IS 'implementat
 COMMENT ON OPERATOR <-> (real[], real[]) IS 'Euclidean distance';
 COMMENT ON OPERATOR <=> (real[], real[]) IS 'cosine distance';
 COMMENT ON OPERATOR <#> (real[], real[]) IS 'negative inner product';
+
+-- Search as a function
+
+CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer,
+		metric text DEFAULT NULL, key text DEFAULT NULL)
+	RETURNS TABLE (id bigint, distance float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10;
+-- PostgreSQL takes the type of id from the fourth argument as written, even if arguments are named.
+CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer, key_type anyelement,
+		metric text DEFAULT NULL, key text DEFAULT NULL)
+	RETURNS TABLE (id anyelement, distance float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10;
+
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, text, text)
+	IS 'the k rows nearest to a value, by the metric cosine (the default), l2 or ip';
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text)
+	IS 'the k rows nearest to a value, with keys of the type of key_type, which must be written fourth';

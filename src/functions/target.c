@@ -1,0 +1,294 @@
+/*
+ * target.c
+ *	  Resolves "this index, this metric, this key" into pieces of SQL.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/index.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "functions/target.h"
+
+typedef struct Metric
+{
+	const char *name;
+	int16 strategy;
+} Metric;
+
+/* The default is the first of these that the index has an operator for. */
+static const Metric metrics[] = {{"cosine", 2}, {"l2", 1}, {"ip", 3}, {"jaccard", 4}};
+
+static char *
+qualified_name(Oid relation)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+									  get_rel_name(relation));
+}
+
+static bool
+is_flash_index(Oid relation)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("index with OID %u does not exist", relation));
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return method == get_index_am_oid("flash", false);
+}
+
+/* What people pass by mistake is the table, or another of its indexes. */
+static int
+errhint_flash_index(Oid relation)
+{
+	Oid indexed = IndexGetRelation(relation, true);
+	Relation table = relation_open(OidIsValid(indexed) ? indexed : relation, AccessShareLock);
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	relation_close(table, NoLock);
+	foreach (cell, indexes)
+		if (is_flash_index(lfirst_oid(cell)))
+			return errhint("Pass the index %s.", qualified_name(lfirst_oid(cell)));
+	return errhint("Pass the name of an index made by CREATE INDEX ... USING flash.");
+}
+
+static Relation
+open_index(Oid oid)
+{
+	Relation index;
+
+	if (!is_flash_index(oid))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
+
+	/* The table first, as every other command locks them. */
+	table_close(table_open(IndexGetRelation(oid, false), AccessShareLock), NoLock);
+	index = index_open(oid, AccessShareLock);
+
+	if (!index->rd_index->indisvalid)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
+				index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX
+					? errhint("Attach an index of every partition to it.")
+					: errhint("Wait until it is built, or rebuild it with REINDEX."));
+	return index;
+}
+
+static bool
+is_metric(const Metric *metric, const char *name)
+{
+	size_t length = strlen(metric->name);
+
+	while (scanner_isspace(*name))
+		name++;
+	if (pg_strncasecmp(name, metric->name, length) != 0)
+		return false;
+	name += length;
+	while (scanner_isspace(*name))
+		name++;
+	return *name == '\0';
+}
+
+static Oid
+choose_operator(Relation index, const char *name)
+{
+	Oid type = index->rd_opcintype[0];
+	StringInfoData offered;
+
+	initStringInfo(&offered);
+	for (size_t i = 0; i < lengthof(metrics); i++)
+	{
+		Oid opno = get_opfamily_member(index->rd_opfamily[0], type, type, metrics[i].strategy);
+
+		if (!OidIsValid(opno))
+			continue;
+		if (name == NULL || is_metric(&metrics[i], name))
+			return opno;
+		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "", metrics[i].name);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index),
+				   name != NULL ? name : metrics[0].name),
+			errhint("Its metrics are: %s.", offered.data));
+}
+
+static char *
+operator_sql(Oid opno)
+{
+	HeapTuple tuple = SearchSysCache1(OPEROID, ObjectIdGetDatum(opno));
+	Form_pg_operator form;
+	char *sql;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for operator %u", opno);
+	form = (Form_pg_operator) GETSTRUCT(tuple);
+	sql = psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)),
+				   NameStr(form->oprname));
+	ReleaseSysCache(tuple);
+	return sql;
+}
+
+static AttrNumber
+primary_key_column(Oid table)
+{
+	Oid constraint;
+	Bitmapset *columns = get_primary_key_attnos(table, true, &constraint);
+
+	if (bms_membership(columns) != BMS_SINGLETON)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				columns == NULL ? errmsg("table \"%s\" has no primary key", get_rel_name(table))
+								: errmsg("primary key of table \"%s\" has more than one column",
+										 get_rel_name(table)),
+				errhint("Name the column that identifies a row, with key => 'column'."));
+	return bms_singleton_member(columns) + FirstLowInvalidHeapAttributeNumber;
+}
+
+/* The name may be the column's own, or written as in SQL: quoted, or in any case. */
+static AttrNumber
+named_column(Oid table, const char *name)
+{
+	AttrNumber column = get_attnum(table, name);
+	List *identifiers;
+
+	if (column == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), ',', &identifiers) &&
+		list_length(identifiers) == 1)
+		column = get_attnum(table, linitial(identifiers));
+	if (column == InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(table)));
+	return column;
+}
+
+/* Only casts that keep keys apart are made: a numeric is not rounded to a bigint. */
+static char *
+key_sql(Oid table, const char *name, Oid wanted)
+{
+	AttrNumber column = name != NULL ? named_column(table, name) : primary_key_column(table);
+	char *column_name = get_attname(table, column, false);
+	Oid type = get_atttype(table, column);
+	Oid base = getBaseType(type);
+	bool widens = wanted == INT8OID && (base == INT2OID || base == INT4OID);
+
+	if (wanted != type && wanted != base && wanted != TEXTOID && !widens)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("key column \"%s\" has type %s, not %s", column_name, format_type_be(type),
+					   format_type_be(wanted)),
+				errhint("Pass key_type => NULL::%s as the first optional argument, "
+						"or name another column with key => 'column'.",
+						format_type_be(base)));
+
+	/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
+	return psprintf(
+		"%s::%s", quote_identifier(column_name),
+		format_type_extended(wanted, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
+/* Sets value_sql and predicate_sql, with constants in a form that reads back as the same value. */
+static void
+deparse_index(Relation index, FlashTarget *target)
+{
+	int guc_level = NewGUCNestLevel();
+	Datum value;
+	Datum predicate;
+	bool whole_table;
+
+	set_config_option("extra_float_digits", "1", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+					  0, false);
+	set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
+
+	value = DirectFunctionCall3(pg_get_indexdef_ext, ObjectIdGetDatum(RelationGetRelid(index)),
+								Int32GetDatum(1), BoolGetDatum(false));
+	target->value_sql = psprintf("(%s)", TextDatumGetCString(value));
+
+	predicate =
+		SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &whole_table);
+	if (whole_table)
+		target->predicate_sql = "true";
+	else
+		target->predicate_sql = TextDatumGetCString(DirectFunctionCall2(
+			pg_get_expr, predicate, ObjectIdGetDatum(index->rd_index->indrelid)));
+
+	AtEOXact_GUC(true, guc_level);
+}
+
+/* An operator class on anyarray leaves the type to the column. */
+static Oid
+value_type(Relation index)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+
+	if (!IsPolymorphicType(index->rd_opcintype[0]))
+		return index->rd_opcintype[0];
+	if (column != InvalidAttrNumber)
+		return getBaseType(get_atttype(index->rd_index->indrelid, column));
+	return getBaseType(exprType(linitial(RelationGetIndexExpressions(index))));
+}
+
+FlashTarget
+flash_target_resolve(const FlashTargetName *name)
+{
+	Relation index = open_index(name->index);
+	Oid table = index->rd_index->indrelid;
+	bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
+	FlashTarget target = {.index = name->index, .value_type = value_type(index)};
+
+	/* An index covers a table's partitions, but not the tables that inherit from it. */
+	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", qualified_name(table));
+	target.operator_sql = operator_sql(choose_operator(index, name->metric));
+	target.key_sql = key_sql(table, name->key, name->key_type);
+	deparse_index(index, &target);
+
+	index_close(index, NoLock);
+	return target;
+}
+
+Datum
+flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
+{
+	int16 length;
+	bool by_value;
+	Node *cast;
+	Const *result;
+
+	if (type == target->value_type)
+		return value;
+
+	get_typlenbyval(type, &length, &by_value);
+	cast = (Node *) makeConst(type, -1, get_typcollation(type), length, value, false, by_value);
+	cast = coerce_to_target_type(NULL, cast, type, target->value_type, -1, COERCION_EXPLICIT,
+								 COERCE_EXPLICIT_CAST, -1);
+	if (cast == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("index \"%s\" cannot be searched with a value of type %s",
+					   get_rel_name(target->index), format_type_be(type)),
+				errhint("Pass a value of type %s.", format_type_be(target->value_type)));
+
+	result = (Const *) evaluate_expr((Expr *) cast, target->value_type, -1, InvalidOid);
+	if (result->constisnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("query is NULL once cast to %s", format_type_be(target->value_type)));
+	return result->constvalue;
+}
