@@ -12,7 +12,7 @@ as_root() {
 }
 
 apt_get() {
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2 ||
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >/dev/null ||
 		die "apt-get $1 failed; install the packages yourself, or set FLASH_INSTALL=no to do without"
 }
 
