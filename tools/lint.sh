@@ -16,7 +16,7 @@ build_without_warnings() {
 # PostgreSQL's headers are system headers here, so that their own style is not reported.
 run_clang_tidy() {
 	find_sources '*.c' | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
-		-std=gnu11 -Wall -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
+		-std=gnu11 -Wall -fno-caret-diagnostics -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
 		-isystem "$("$PG_CONFIG" --includedir-server)"
 }
 
