@@ -23,6 +23,41 @@ COMMENT ON OPERATOR <-> (real[], real[]) IS 'Euclidean distance';
 COMMENT ON OPERATOR <=> (real[], real[]) IS 'cosine distance';
 COMMENT ON OPERATOR <#> (real[], real[]) IS 'negative inner product';
 
+-- The access method
+
+CREATE FUNCTION flash_handler(internal) RETURNS index_am_handler
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE ACCESS METHOD flash TYPE INDEX HANDLER flash_handler;
+
+CREATE FUNCTION flash_dense_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_dense_ops DEFAULT FOR TYPE real[] USING flash AS
+	OPERATOR 1 <-> FOR ORDER BY float_ops,
+	OPERATOR 2 <=> FOR ORDER BY float_ops,
+	OPERATOR 3 <#> FOR ORDER BY float_ops,
+	FUNCTION 1 flash_dense_support(internal);
+
+COMMENT ON FUNCTION flash_handler(internal) IS 'flash index access method handler';
+COMMENT ON ACCESS METHOD flash IS 'index for similarity search, on the GPU or the CPU';
+COMMENT ON FUNCTION flash_dense_support(internal) IS 'tells a flash index how to read real[]';
+
+-- About one index
+
+CREATE FUNCTION flash_prewarm(index regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION flash_info(index regclass)
+	RETURNS TABLE (index_name regclass, format_version integer, dimensions integer, buckets text,
+		tables integer, hashes_per_table integer, bucket_bits integer, reservoir_size integer,
+		insert_probes integer, reservoir_fraction real, seed bigint, recall float8,
+		rows bigint, null_rows bigint, unfolded_rows bigint, dead_slots bigint, segments integer,
+		page_bytes bigint, image_bytes bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+
+COMMENT ON FUNCTION flash_prewarm(regclass)
+	IS 'brings an index''s image up to date and onto the device, and returns its size in bytes';
+COMMENT ON FUNCTION flash_info(regclass)
+	IS 'the options in force and the size of an index, or of each of its partitions';
+
 -- Search as a function
 
 CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer,

@@ -10,13 +10,16 @@
 #include <math.h>
 
 #include "fmgr.h"
+#include "utils/array.h"
 #include "utils/float.h"
 
+#include "core/dense.h"
 #include "core/distance.h"
-#include "functions/dense.h"
+#include "index/column.h"
 
 typedef double (*Measure)(const float *a, const float *b, int dimensions);
 
+PG_FUNCTION_INFO_V1(flash_dense_support);
 PG_FUNCTION_INFO_V1(flash_l2_distance);
 PG_FUNCTION_INFO_V1(flash_cosine_distance);
 PG_FUNCTION_INFO_V1(flash_negative_inner_product);
@@ -48,17 +51,17 @@ check_shape(ArrayType *array)
 
 	if (unlikely(ARR_NDIM(array) == 0))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("vector is empty"),
-				errdetail("A vector has 1 to %d dimensions.", FLASH_MAX_DIMENSIONS));
+				errdetail("A vector has 1 to %d dimensions.", FLASH_MAX_WIDTH));
 	if (unlikely(ARR_NDIM(array) > 1))
 		ereport(
 			ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 			errmsg("vector must be a one-dimensional array, not %d-dimensional", ARR_NDIM(array)));
 
 	dimensions = ARR_DIMS(array)[0];
-	if (unlikely(dimensions > FLASH_MAX_DIMENSIONS))
+	if (unlikely(dimensions > FLASH_MAX_WIDTH))
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("vector has %d dimensions, more than the limit of %d", dimensions,
-					   FLASH_MAX_DIMENSIONS));
+					   FLASH_MAX_WIDTH));
 	if (unlikely(ARR_HASNULL(array)))
 		check_no_nulls(array);
 	return dimensions;
@@ -77,15 +80,23 @@ check_finite(ArrayType *array)
 					errdetail("Every element of a vector must be a finite number."));
 }
 
-const float *
-flash_dense_values(ArrayType *array, int *dimensions)
+static FlashValue
+read_dense(Datum datum)
 {
-	const float *values = elements(array);
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	FlashValue value = {.count = check_shape(array), .numbers = elements(array)};
 
-	*dimensions = check_shape(array);
-	if (unlikely(!isfinite(flash_dense_dot(values, values, *dimensions))))
+	if (unlikely(!isfinite(flash_dense_dot(value.numbers, value.numbers, (int) value.count))))
 		check_finite(array);
-	return values;
+	return value;
+}
+
+Datum
+flash_dense_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE, read_dense};
+
+	PG_RETURN_POINTER(&type);
 }
 
 static inline double

@@ -6,14 +6,12 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/relation.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/index.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
-#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -26,6 +24,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "functions/open.h"
 #include "functions/target.h"
 
 typedef struct Metric
@@ -36,65 +35,6 @@ typedef struct Metric
 
 /* The default is the first of these that the index has an operator for. */
 static const Metric metrics[] = {{"cosine", 2}, {"l2", 1}, {"ip", 3}, {"jaccard", 4}};
-
-static char *
-qualified_name(Oid relation)
-{
-	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-									  get_rel_name(relation));
-}
-
-static bool
-is_flash_index(Oid relation)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-	Oid method;
-
-	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("index with OID %u does not exist", relation));
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return method == get_index_am_oid("flash", false);
-}
-
-/* What people pass by mistake is the table, or another of its indexes. */
-static int
-errhint_flash_index(Oid relation)
-{
-	Oid indexed = IndexGetRelation(relation, true);
-	Relation table = relation_open(OidIsValid(indexed) ? indexed : relation, AccessShareLock);
-	List *indexes = RelationGetIndexList(table);
-	ListCell *cell;
-
-	relation_close(table, NoLock);
-	foreach (cell, indexes)
-		if (is_flash_index(lfirst_oid(cell)))
-			return errhint("Pass the index %s.", qualified_name(lfirst_oid(cell)));
-	return errhint("Pass the name of an index made by CREATE INDEX ... USING flash.");
-}
-
-static Relation
-open_index(Oid oid)
-{
-	Relation index;
-
-	if (!is_flash_index(oid))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
-
-	/* The table first, as every other command locks them. */
-	table_close(table_open(IndexGetRelation(oid, false), AccessShareLock), NoLock);
-	index = index_open(oid, AccessShareLock);
-
-	if (!index->rd_index->indisvalid)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
-				index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX
-					? errhint("Attach an index of every partition to it.")
-					: errhint("Wait until it is built, or rebuild it with REINDEX."));
-	return index;
-}
 
 static bool
 is_metric(const Metric *metric, const char *name)
@@ -250,13 +190,13 @@ value_type(Relation index)
 FlashTarget
 flash_target_resolve(const FlashTargetName *name)
 {
-	Relation index = open_index(name->index);
+	Relation index = flash_open_index(name->index);
 	Oid table = index->rd_index->indrelid;
 	bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
 	FlashTarget target = {.index = name->index, .value_type = value_type(index)};
 
 	/* An index covers a table's partitions, but not the tables that inherit from it. */
-	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", qualified_name(table));
+	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));
 	target.operator_sql = operator_sql(choose_operator(index, name->metric));
 	target.key_sql = key_sql(table, name->key, name->key_type);
 	deparse_index(index, &target);

@@ -5,15 +5,18 @@
 #ifndef FLASH_COMPAT_H
 #define FLASH_COMPAT_H
 
-#include "access/tableam.h"
+#include "access/relscan.h"
+#include "commands/vacuum.h"
+#include "common/relpath.h"
 #include "miscadmin.h"
 #include "nodes/pathnodes.h"
-#include "optimizer/cost.h"
+#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
@@ -30,9 +33,63 @@
 
 #if PG_VERSION_NUM >= 160000
 #define flash_guc_malloc(size) guc_malloc(LOG, (size))
+#define flash_owns_relation(oid) object_ownercheck(RelationRelationId, (oid), GetUserId())
 #else
 #define flash_guc_malloc(size) malloc(size)
+#define flash_owns_relation(oid) pg_class_ownercheck((oid), GetUserId())
 #endif
+
+/* Whether the planner offers an ordered scan that satisfies only the first keys of an ORDER BY. */
+#define FLASH_PLANNER_MATCHES_PREFIX (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM >= 180000
+#define flash_vacuum_delay_point() vacuum_delay_point(false)
+#else
+#define flash_vacuum_delay_point() vacuum_delay_point()
+#endif
+
+/* Ranks a path below those that enable_seqscan and the like have turned off. */
+static inline void
+flash_disable_path(Path *path)
+{
+#if PG_VERSION_NUM >= 180000
+	path->disabled_nodes = PG_INT16_MAX;
+#endif
+}
+
+static inline void
+flash_count_scan(IndexScanDesc scan)
+{
+	pgstat_count_index_scan(scan->indexRelation);
+#if PG_VERSION_NUM >= 180000
+	if (scan->instrument)
+		scan->instrument->nsearches++;
+#endif
+}
+
+static inline void
+flash_relation_file(Relation relation, Oid *tablespace, Oid *database, Oid *number)
+{
+#if PG_VERSION_NUM >= 160000
+	*tablespace = relation->rd_locator.spcOid;
+	*database = relation->rd_locator.dbOid;
+	*number = relation->rd_locator.relNumber;
+#else
+	*tablespace = relation->rd_node.spcNode;
+	*database = relation->rd_node.dbNode;
+	*number = relation->rd_node.relNode;
+#endif
+}
+
+static inline char *
+flash_relation_path(Oid tablespace, Oid database, Oid number, int backend)
+{
+#if PG_VERSION_NUM >= 180000
+	return pstrdup(GetRelationPath(database, tablespace, number, backend, MAIN_FORKNUM).str);
+#else
+	return GetRelationPath(database, tablespace, number, backend, MAIN_FORKNUM);
+#endif
+}
 
 /* Finds or creates a small piece of shared memory, without shared_preload_libraries. */
 static inline void *

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "core/host.h"
+#include "index/worker.h"
 
 void *
 flash_alloc(size_t size)
@@ -24,4 +25,5 @@ void
 flash_check_interrupts(void)
 {
 	CHECK_FOR_INTERRUPTS();
+	flash_worker_give_way();
 }

@@ -1,11 +1,16 @@
 /*
  * module.c
- *	  What happens when the library is loaded.
+ *	  What happens when the library is loaded, and the access method's handler.
  */
 #include "postgres.h"
 
+#include "commands/vacuum.h"
 #include "fmgr.h"
+#include "utils/rel.h"
 
+#include "index/am.h"
+#include "index/column.h"
+#include "index/options.h"
 #include "index/settings.h"
 
 PG_MODULE_MAGIC;
@@ -16,4 +21,41 @@ void
 _PG_init(void)
 {
 	flash_define_settings();
+	flash_define_options();
+	flash_install_planner_hook();
+}
+
+PG_FUNCTION_INFO_V1(flash_handler);
+
+Datum
+flash_handler(PG_FUNCTION_ARGS)
+{
+	IndexAmRoutine *routine = makeNode(IndexAmRoutine);
+
+	routine->amsupport = FLASH_TYPE_PROC;
+	routine->amcanorderbyop = true;
+	routine->amoptionalkey = true;
+	routine->amparallelvacuumoptions =
+		VACUUM_OPTION_PARALLEL_BULKDEL | VACUUM_OPTION_PARALLEL_COND_CLEANUP;
+
+	routine->ambuild = flash_build;
+	routine->ambuildempty = flash_build_empty;
+	routine->ambuildphasename = flash_build_phase_name;
+	routine->aminsert = flash_insert;
+	routine->ambulkdelete = flash_bulk_delete;
+	routine->amvacuumcleanup = flash_vacuum_cleanup;
+	routine->amcostestimate = flash_cost_estimate;
+	routine->amoptions = flash_parse_options;
+	routine->amvalidate = flash_validate;
+	routine->ambeginscan = flash_begin_scan;
+	routine->amrescan = flash_rescan;
+	routine->amgettuple = flash_get_tuple;
+	routine->amendscan = flash_end_scan;
+	PG_RETURN_POINTER(routine);
+}
+
+bool
+flash_is_index(Relation relation)
+{
+	return relation->rd_indam != NULL && relation->rd_indam->ambuild == flash_build;
 }

@@ -1,0 +1,67 @@
+/*
+ * widen.h
+ *	  Searches one segment ever more widely, for a caller that does not know how many rows it needs.
+ *
+ * The search starts in the tables.  While those may have missed a row that the caller needs, it
+ * probes more, and in the end it scans the signatures.  It ends when it has offered every row.
+ * A row may be offered more than once.
+ */
+#ifndef FLASH_WIDEN_H
+#define FLASH_WIDEN_H
+
+#include "core/chance.h"
+#include "core/request.h"
+
+/* How far a source of candidates has come. */
+typedef struct FlashProgress
+{
+	float frontier; /* rows with smaller keys have been offered, at the query's recall */
+	float reach;	/* the key at which the last answer was cut off */
+	size_t wanted;	/* the most rows that the last answer could have; 0 before the first */
+	bool exhausted; /* every row has been offered */
+} FlashProgress;
+
+#define FLASH_NO_PROGRESS ((FlashProgress){.frontier = -INFINITY, .reach = INFINITY})
+
+/* How far the caller wants a frontier to move. */
+typedef struct FlashGoal
+{
+	float needed; /* infinite if the caller needs more rows, whatever their keys */
+	float
+		enough; /* rows with greater keys are of no use yet; ignored if that is less than needed */
+} FlashGoal;
+
+typedef struct FlashWidening
+{
+	const FlashSegment *segment;
+	const FlashQuery *query;
+	uint32_t fixed_probes; /* probe so many buckets a table and trust the result, unless 0 */
+	FlashProgress progress;
+
+	bool scanning;
+	FlashLookup lookup;
+
+	FlashSpelling *spelling; /* set once the tables have been tried */
+	float *flips;
+	FlashProbing probing;
+	uint32_t shortlist;
+	uint32_t cut;
+} FlashWidening;
+
+extern void flash_widening_init(FlashWidening *widening, const FlashSegment *segment,
+								const FlashQuery *query, uint32_t fixed_probes);
+
+/*
+ * Takes one step toward the goal: moves the frontier, or offers rows in 'found', or both.  If there
+ * is an array of candidates, the caller frees it.
+ */
+extern void flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resources,
+						FlashBest *found);
+
+/* For any source that looks at all of its 'rows': prepares the next answer, and takes note of it.
+ */
+extern void flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows,
+							   FlashBest *found);
+extern void flash_progress_note(FlashProgress *progress, const FlashBest *found);
+
+#endif /* FLASH_WIDEN_H */

@@ -1,0 +1,136 @@
+/*
+ * open.c
+ *	  Opens the index that a function's argument names, and checks the right to read it directly.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/xlog.h"
+#include "catalog/index.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "functions/open.h"
+#include "index/compat.h"
+
+char *
+flash_qualified_name(Oid relation)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
+									  get_rel_name(relation));
+}
+
+static bool
+is_flash_index(Oid relation)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("index with OID %u does not exist", relation));
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return method == get_index_am_oid("flash", false);
+}
+
+/* What people pass by mistake is the table, or another of its indexes. */
+static int
+errhint_flash_index(Oid relation)
+{
+	Oid indexed = IndexGetRelation(relation, true);
+	Relation table = relation_open(OidIsValid(indexed) ? indexed : relation, AccessShareLock);
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+
+	relation_close(table, NoLock);
+	foreach (cell, indexes)
+		if (is_flash_index(lfirst_oid(cell)))
+			return errhint("Pass the index %s.", flash_qualified_name(lfirst_oid(cell)));
+	return errhint("Pass the name of an index made by CREATE INDEX ... USING flash.");
+}
+
+Relation
+flash_open_index(Oid oid)
+{
+	Relation index;
+
+	if (!is_flash_index(oid))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
+
+	/* The table first, as every other command locks them. */
+	table_close(table_open(IndexGetRelation(oid, false), AccessShareLock), NoLock);
+	index = index_open(oid, AccessShareLock);
+
+	if (!index->rd_index->indisvalid)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
+				index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX
+					? errhint("Attach an index of every partition to it.")
+					: errhint("Wait until it is built, or rebuild it with REINDEX."));
+	return index;
+}
+
+static void
+check_right(Oid table, FlashRight right)
+{
+	ObjectType type = get_relkind_objtype(get_rel_relkind(table));
+
+	if (right == FLASH_OWN)
+	{
+		if (!flash_owns_relation(table))
+			aclcheck_error(ACLCHECK_NOT_OWNER, type, get_rel_name(table));
+		return;
+	}
+
+	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, type, get_rel_name(table));
+	if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security hides rows of table \"%s\"", get_rel_name(table)),
+				errdetail("This function tells about all rows of the index."));
+}
+
+static void
+check_readable(Relation index)
+{
+	if (RELATION_IS_OTHER_TEMP(index))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary indexes of other sessions"));
+	if (!RelationIsPermanent(index) && RecoveryInProgress())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary or unlogged relations during recovery"));
+}
+
+List *
+flash_index_leaves(Oid oid, FlashRight right)
+{
+	Relation index = flash_open_index(oid);
+	List *leaves = NIL;
+	ListCell *cell;
+
+	check_right(index->rd_index->indrelid, right);
+	(void) find_all_inheritors(index->rd_index->indrelid, AccessShareLock, NULL);
+	index_close(index, NoLock);
+
+	foreach (cell, find_all_inheritors(oid, AccessShareLock, NULL))
+	{
+		index = index_open(lfirst_oid(cell), NoLock);
+		if (index->rd_rel->relkind == RELKIND_INDEX)
+		{
+			check_readable(index);
+			leaves = lappend_oid(leaves, lfirst_oid(cell));
+		}
+		index_close(index, NoLock);
+	}
+	return leaves;
+}

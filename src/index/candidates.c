@@ -1,0 +1,219 @@
+/*
+ * candidates.c
+ *	  Merges the candidates of several sources, and widens whichever is behind.
+ */
+#include "postgres.h"
+
+#include "lib/pairingheap.h"
+#include "miscadmin.h"
+
+#include "core/refine.h"
+#include "core/widen.h"
+#include "index/candidates.h"
+#include "index/options.h"
+#include "index/settings.h"
+#include "index/upkeep.h"
+
+typedef struct Seen
+{
+	uint64 row;
+	char status;
+} Seen;
+
+#define SH_PREFIX seen
+#define SH_ELEMENT_TYPE Seen
+#define SH_KEY_TYPE uint64
+#define SH_KEY row
+#define SH_HASH_KEY(table, key) ((uint32) flash_mix64(key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+#define FIRST_SEEN 64
+
+/* A segment, or the pages of the records that no segment has. */
+typedef struct Source
+{
+	FlashReader reader;
+	FlashWidening widening; /* for pages, only its progress is used */
+	FlashBlockList blocks;
+	seen_hash *offered;
+} Source;
+
+typedef struct Pending
+{
+	pairingheap_node node;
+	float bound;
+	uint32 source;
+	uint64 row;
+} Pending;
+
+struct FlashCandidates
+{
+	FlashQuery query;
+	FlashResources resources;
+	pairingheap *pending;
+	int source_count;
+	Source sources[FLEXIBLE_ARRAY_MEMBER];
+};
+
+static int
+compare_pending(const pairingheap_node *a, const pairingheap_node *b, void *argument)
+{
+	float left = ((const Pending *) a)->bound;
+	float right = ((const Pending *) b)->bound;
+
+	return (left < right) - (left > right);
+}
+
+static Source *
+add_source(FlashCandidates *candidates, Relation index, FlashSpan span)
+{
+	Source *source = &candidates->sources[candidates->source_count++];
+
+	source->reader = flash_reader(index, &candidates->query.shape, span);
+	source->offered = seen_create(CurrentMemoryContext, FIRST_SEEN, NULL);
+	return source;
+}
+
+FlashCandidates *
+flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashValue *value,
+					   FlashMetric metric)
+{
+	double recall = flash_is_small(meta) ? 1 : flash_index_recall(index);
+
+	/* Signatures give no certain bounds, so an exact search has no use for the image. */
+	FlashImage image = recall < 1 ? flash_image_for_scan(index, meta) : (FlashImage){0};
+	FlashCandidates *candidates =
+		palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
+	Source *source;
+
+	flash_query_prepare(&candidates->query, &meta->shape, value, metric, recall);
+	candidates->resources = flash_resources();
+	candidates->pending = pairingheap_allocate(compare_pending, NULL);
+
+	for (int i = 0; i < image.count; i++)
+	{
+		source = add_source(candidates, index, image.mappings[i]->file.span);
+		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
+							flash_probes);
+	}
+
+	source = add_source(candidates, index, (FlashSpan){flash_image_end(&image), meta->sequence});
+	source->blocks = flash_span_blocks(index, source->reader.span);
+	source->widening.progress = FLASH_NO_PROGRESS;
+	return candidates;
+}
+
+static void
+refine_page(void *argument, const FlashSlot *slots, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (slots[i].hash)
+			flash_refine(argument, slots[i].number, slots[i].hash, -INFINITY);
+	flash_refine_flush(argument);
+}
+
+static void
+search_pages(Source *source, const FlashQuery *query, FlashGoal goal, FlashBest *found)
+{
+	size_t most = (size_t) source->blocks.count * flash_records_per_page(&query->shape);
+	FlashRefiner refiner;
+
+	flash_progress_ask(&source->widening.progress, goal, most, found);
+	flash_refine_begin(&refiner, query, found);
+	for (BlockNumber i = 0; i < source->blocks.count; i++)
+		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
+						  &refiner);
+	flash_progress_note(&source->widening.progress, found);
+}
+
+static void
+widen(FlashCandidates *candidates, Source *source, float needed)
+{
+	FlashGoal goal = {needed, INFINITY};
+	FlashBest found;
+
+	/* To go beyond where another source stopped, that one would have to be asked again too. */
+	for (int i = 0; i < candidates->source_count; i++)
+		if (&candidates->sources[i] != source)
+			goal.enough = Min(goal.enough, candidates->sources[i].widening.progress.reach);
+
+	if (source->widening.segment)
+		flash_widen(&source->widening, goal, &candidates->resources, &found);
+	else
+		search_pages(source, &candidates->query, goal, &found);
+
+	for (size_t i = 0; i < found.count; i++)
+	{
+		bool seen;
+		Pending *pending;
+
+		CHECK_FOR_INTERRUPTS();
+		seen_insert(source->offered, found.candidates[i].row, &seen);
+		if (seen)
+			continue;
+		pending = palloc(sizeof(Pending));
+		*pending = (Pending){.bound = found.candidates[i].bound,
+							 .source = source - candidates->sources,
+							 .row = found.candidates[i].row};
+		pairingheap_add(candidates->pending, &pending->node);
+	}
+	if (found.candidates)
+		pfree(found.candidates);
+}
+
+/* The source with the least frontier, of those that have rows left. */
+static Source *
+hindmost_source(FlashCandidates *candidates)
+{
+	Source *hindmost = NULL;
+
+	for (int i = 0; i < candidates->source_count; i++)
+	{
+		const FlashProgress *progress = &candidates->sources[i].widening.progress;
+
+		if (!progress->exhausted &&
+			(hindmost == NULL || progress->frontier < hindmost->widening.progress.frontier))
+			hindmost = &candidates->sources[i];
+	}
+	return hindmost;
+}
+
+/* Takes the first pending row.  Returns false if VACUUM has removed it. */
+static bool
+take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
+{
+	Pending *pending = (Pending *) pairingheap_remove_first(candidates->pending);
+	const Source *source = &candidates->sources[pending->source];
+	const FlashSegment *segment = source->widening.segment;
+	uint64 slot = segment ? flash_segment_row(segment, pending->row)->slot : pending->row;
+
+	pfree(pending);
+	return flash_read_slot(&source->reader, slot, heap_tid);
+}
+
+bool
+flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
+{
+	float limit = distance ? flash_distance_key(&candidates->query, *distance) : INFINITY;
+
+	for (;;)
+	{
+		Source *source = hindmost_source(candidates);
+		Pending *first = pairingheap_is_empty(candidates->pending)
+							 ? NULL
+							 : (Pending *) pairingheap_first(candidates->pending);
+		float needed = first ? Min(first->bound, limit) : limit;
+
+		CHECK_FOR_INTERRUPTS();
+		if (source && (source->widening.progress.frontier < needed || (!first && !distance)))
+			widen(candidates, source, needed);
+		else if (!first || (distance && first->bound >= limit))
+			return false;
+		else if (take_pending(candidates, heap_tid))
+			return true;
+	}
+}

@@ -1,0 +1,27 @@
+/*
+ * candidates.h
+ *	  The rows of an index, in the order of lower bounds on their distances from a query.
+ *
+ * They come from the image's segments and from the records that are newer than those.  Every record
+ * with a value comes once.  Everything lasts until the current memory context is reset.
+ */
+#ifndef FLASH_CANDIDATES_H
+#define FLASH_CANDIDATES_H
+
+#include "core/query.h"
+#include "index/page.h"
+
+typedef struct FlashCandidates FlashCandidates;
+
+/* 'meta' must have been read after the caller's snapshot was taken. */
+extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
+											   const FlashValue *value, FlashMetric metric);
+
+/*
+ * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the
+ * index's recall.  With a NULL 'distance', any row will do, and false means that none is left.
+ */
+extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
+								 ItemPointer heap_tid);
+
+#endif /* FLASH_CANDIDATES_H */

@@ -1,0 +1,223 @@
+/*
+ * fold.c
+ *	  Copies a span's records to a file, and has the core derive the rest of a segment in place.
+ *
+ * The file's space is allocated before it is mapped: a write to a mapping that finds the disk full
+ * would raise SIGBUS.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "access/htup_details.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "utils/rel.h"
+
+#include "core/derive.h"
+#include "core/host.h"
+#include "index/fold.h"
+#include "index/settings.h"
+#include "index/store.h"
+
+/* Rows are written when this many bytes are waiting.  A page adds less than twice its size. */
+#define WRITE_SIZE ((size_t) 256 << 10)
+#define BUFFER_SIZE (WRITE_SIZE + (size_t) 2 * BLCKSZ)
+
+typedef enum Outcome
+{
+	SUCCEEDED,
+	TOO_MANY_ROWS,
+	OUT_OF_ROOM,
+	FAILED /* see errno */
+} Outcome;
+
+typedef struct Draft
+{
+	FlashSegmentFile file;
+	int descriptor;
+	uint64 room;
+	FlashLayout layout;
+	size_t hash_size;
+
+	uint32 rows;
+	char *buffer;
+	size_t buffered;
+	size_t written; /* where the buffer belongs in the file */
+
+	void *memory;
+} Draft;
+
+static void
+buffer_rows(void *argument, const FlashSlot *slots, int count)
+{
+	Draft *draft = argument;
+
+	for (int i = 0; i < count; i++)
+	{
+		FlashRow *row = (FlashRow *) (draft->buffer + draft->buffered);
+
+		if (slots[i].hash == NULL)
+			continue;
+		row->slot = slots[i].number;
+		memcpy(flash_row_hash(row), slots[i].hash, draft->hash_size);
+		draft->buffered += draft->layout.row_size;
+		draft->rows++;
+	}
+}
+
+static Outcome
+write_rows(Draft *draft)
+{
+	size_t size = draft->buffered;
+
+	if (draft->rows > FLASH_MAX_SEGMENT_ROWS)
+		return TOO_MANY_ROWS;
+	if (draft->written + size > draft->room)
+		return OUT_OF_ROOM;
+
+	errno = ENOSPC; /* what a short write means */
+	if (pwrite(draft->descriptor, draft->buffer, size, (off_t) draft->written) != (ssize_t) size)
+		return FAILED;
+	draft->written += size;
+	draft->buffered = 0;
+	return SUCCEEDED;
+}
+
+static Outcome
+copy_rows(Draft *draft, Relation index, const FlashShape *shape)
+{
+	FlashReader reader = flash_reader(index, shape, draft->file.span);
+	FlashBlockList blocks = flash_span_blocks(index, draft->file.span);
+	FlashSegmentHeader empty = {.shape = *shape};
+	Outcome outcome = SUCCEEDED;
+
+	draft->layout = flash_segment_layout(&empty);
+	draft->hash_size = flash_hash_size(shape);
+	draft->written = draft->layout.rows;
+	draft->buffer = palloc0(BUFFER_SIZE);
+
+	for (BlockNumber i = 0; i < blocks.count && outcome == SUCCEEDED; i++)
+	{
+		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, draft);
+		if (draft->buffered >= WRITE_SIZE || i == blocks.count - 1)
+		{
+			flash_check_interrupts();
+			outcome = write_rows(draft);
+		}
+	}
+	return outcome;
+}
+
+static Outcome
+derive_rest(Draft *draft, const FlashMeta *meta)
+{
+	FlashSegmentHeader header = flash_segment_header(&meta->shape, &meta->tables, draft->rows);
+	FlashResources resources = flash_resources();
+	FlashSegment segment = {.name = draft->file.path};
+
+	draft->layout = flash_segment_layout(&header);
+	if (draft->layout.size > draft->room)
+		return OUT_OF_ROOM;
+	do
+		errno = posix_fallocate(draft->descriptor, 0, (off_t) draft->layout.size);
+	while (errno == EINTR);
+	if (errno != 0)
+		return FAILED;
+
+	draft->memory =
+		mmap(NULL, draft->layout.size, PROT_READ | PROT_WRITE, MAP_SHARED, draft->descriptor, 0);
+	if (draft->memory == MAP_FAILED)
+		return FAILED;
+
+	memcpy(draft->memory, &header, sizeof(header));
+	flash_segment_open(&segment, draft->memory, draft->layout.size);
+	flash_segment_derive(&segment, &resources);
+	return SUCCEEDED;
+}
+
+/* Once the draft is published, there is no file of its name to remove. */
+static void
+discard_draft(int code, Datum argument)
+{
+	Draft *draft = (Draft *) DatumGetPointer(argument);
+
+	if (draft->memory != MAP_FAILED)
+		munmap(draft->memory, draft->layout.size);
+	CloseTransientFile(draft->descriptor);
+	unlink(draft->file.path);
+}
+
+static Outcome
+complete_draft(Draft *draft, Relation index, const FlashMeta *meta, const FlashImageId *id)
+{
+	Outcome outcome = copy_rows(draft, index, &meta->shape);
+
+	if (outcome == SUCCEEDED)
+		outcome = derive_rest(draft, meta);
+	if (outcome == SUCCEEDED && !flash_publish_segment(id, &draft->file))
+		outcome = FAILED;
+	return outcome;
+}
+
+static Outcome
+fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
+{
+	FlashImageId id = flash_image_id(index, meta);
+	Draft *draft = palloc(sizeof(Draft));
+	Outcome outcome;
+	int cause;
+
+	*draft =
+		(Draft){.file = {span, meta->removed}, .room = flash_image_room(), .memory = MAP_FAILED};
+	draft->descriptor = flash_create_segment_file(&id, draft->file.path);
+	if (draft->descriptor < 0)
+		return FAILED;
+
+	PG_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
+	{
+		outcome = complete_draft(draft, index, meta, &id);
+		cause = errno;
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
+
+	discard_draft(0, PointerGetDatum(draft));
+	errno = cause;
+	return outcome;
+}
+
+bool
+flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel)
+{
+	FlashSpan part = span;
+
+	while (part.after < span.last)
+	{
+		switch (fold_span(index, meta, part))
+		{
+			case SUCCEEDED:
+				part = (FlashSpan){part.last, span.last};
+				break;
+			case TOO_MANY_ROWS:
+				part.last -= (part.last - part.after) / 2;
+				break;
+			case OUT_OF_ROOM:
+				ereport(
+					elevel, errcode(ERRCODE_DISK_FULL),
+					errmsg("no room for the image of index \"%s\"", RelationGetRelationName(index)),
+					errdetail("Searches read the index's pages instead, which is slower."),
+					errhint("Images stay within flash.max_image_size, and leave as much as "
+							"max_wal_size of the disk free."));
+				return false;
+			case FAILED:
+				ereport(elevel, errcode_for_file_access(),
+						errmsg("could not write the image of index \"%s\": %m",
+							   RelationGetRelationName(index)),
+						errdetail("Searches read the index's pages instead, which is slower."));
+				return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,16 @@
+/*
+ * fold.h
+ *	  Makes segments from the records in the pages.
+ */
+#ifndef FLASH_FOLD_H
+#define FLASH_FOLD_H
+
+#include "index/page.h"
+
+/*
+ * Publishes a segment for a span that ends before meta's sequence; several, if it has too many rows
+ * for one.  If a file cannot be written, reports that at 'elevel' and returns false.
+ */
+extern bool flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel);
+
+#endif /* FLASH_FOLD_H */

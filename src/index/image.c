@@ -1,0 +1,225 @@
+/*
+ * image.c
+ *	  Maps segment files, and keeps them mapped from one query to the next.
+ *
+ * The directory is read again only when the image's generation has advanced.  A mapping is counted
+ * once for the cache and once for each user, so a cursor keeps its segments whatever replaces them.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "index/image.h"
+
+typedef struct CacheEntry
+{
+	Oid index;
+	FlashImageId id;
+	uint32 generation;
+	List *mappings;
+} CacheEntry;
+
+typedef struct Hold
+{
+	MemoryContextCallback callback;
+	int count;
+	FlashMapping *mappings[FLEXIBLE_ARRAY_MEMBER];
+} Hold;
+
+static MemoryContext cache_context;
+static HTAB *cache;
+
+static void
+release_mapping(FlashMapping *mapping)
+{
+	if (--mapping->references > 0)
+		return;
+	munmap(mapping->segment.header, mapping->segment.layout.size);
+	pfree(mapping);
+}
+
+static void
+release_list(List *mappings)
+{
+	ListCell *cell;
+
+	foreach (cell, mappings)
+		release_mapping(lfirst(cell));
+	list_free(mappings);
+}
+
+static void
+release_hold(void *argument)
+{
+	Hold *hold = argument;
+
+	for (int i = 0; i < hold->count; i++)
+		release_mapping(hold->mappings[i]);
+}
+
+/* A dropped index's files take up space for as long as they are mapped. */
+static void
+forget_index(Datum argument, Oid index)
+{
+	HASH_SEQ_STATUS all;
+	CacheEntry *entry;
+
+	if (OidIsValid(index))
+	{
+		entry = hash_search(cache, &index, HASH_FIND, NULL);
+		if (entry)
+		{
+			release_list(entry->mappings);
+			hash_search(cache, &index, HASH_REMOVE, NULL);
+		}
+		return;
+	}
+
+	hash_seq_init(&all, cache);
+	while ((entry = hash_seq_search(&all)) != NULL)
+	{
+		release_list(entry->mappings);
+		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
+	}
+}
+
+static void
+create_cache(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+	cache_context = AllocSetContextCreate(TopMemoryContext, "flash images", ALLOCSET_SMALL_SIZES);
+	control.hcxt = cache_context;
+	cache = hash_create("flash images", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	CacheRegisterRelcacheCallback(forget_index, (Datum) 0);
+}
+
+/* Returns false if the file has gone, or cannot be used. */
+static bool
+map_file(FlashMapping *mapping)
+{
+	const char *path = mapping->file.path;
+	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	struct stat status;
+	void *memory = MAP_FAILED;
+
+	if (file < 0)
+		return false;
+	if (fstat(file, &status) == 0)
+		memory = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
+	CloseTransientFile(file);
+	if (memory == MAP_FAILED)
+		return false;
+
+	mapping->segment.name = path;
+	if (flash_segment_open(&mapping->segment, memory, status.st_size))
+		return true;
+
+	munmap(memory, status.st_size);
+	unlink(path);
+	ereport(LOG, errmsg("removed damaged flash segment \"%s\"", path));
+	return false;
+}
+
+/* Returns a new reference to the file's mapping, which may be one of those given, or NULL. */
+static FlashMapping *
+get_mapping(const FlashSegmentFile *file, List *mapped)
+{
+	FlashMapping *mapping;
+	ListCell *cell;
+
+	foreach (cell, mapped)
+	{
+		mapping = lfirst(cell);
+		if (strcmp(mapping->file.path, file->path) == 0)
+		{
+			mapping->references++;
+			return mapping;
+		}
+	}
+
+	mapping = palloc(sizeof(FlashMapping));
+	*mapping = (FlashMapping){.file = *file, .references = 1};
+	if (map_file(mapping))
+		return mapping;
+	pfree(mapping);
+	return NULL;
+}
+
+static void
+refresh(CacheEntry *entry, const FlashImageId *id)
+{
+	List *files = flash_list_segments(id);
+	MemoryContext caller = MemoryContextSwitchTo(cache_context);
+	List *mappings = NIL;
+	ListCell *cell;
+
+	foreach (cell, files)
+	{
+		FlashMapping *mapping = get_mapping(lfirst(cell), entry->mappings);
+
+		if (mapping == NULL)
+			break;
+		mappings = lappend(mappings, mapping);
+	}
+	MemoryContextSwitchTo(caller);
+
+	release_list(entry->mappings);
+	entry->mappings = mappings;
+	entry->id = *id;
+}
+
+FlashImage
+flash_map_image(Relation index, const FlashMeta *meta)
+{
+	FlashImage image = {.id = flash_image_id(index, meta)};
+	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&image.id)->generation);
+	Oid oid = RelationGetRelid(index);
+	CacheEntry *entry;
+	bool found;
+	Hold *hold;
+
+	if (cache == NULL)
+		create_cache();
+	entry = hash_search(cache, &oid, HASH_ENTER, &found);
+	if (!found)
+		*entry = (CacheEntry){.index = oid};
+	if (entry->generation != generation || memcmp(&entry->id, &image.id, sizeof(image.id)) != 0)
+	{
+		refresh(entry, &image.id);
+		entry->generation = generation;
+	}
+
+	image.count = list_length(entry->mappings);
+	hold = palloc(offsetof(Hold, mappings) + image.count * sizeof(FlashMapping *));
+	hold->callback = (MemoryContextCallback){.func = release_hold, .arg = hold};
+	hold->count = image.count;
+	for (int i = 0; i < image.count; i++)
+	{
+		hold->mappings[i] = list_nth(entry->mappings, i);
+		hold->mappings[i]->references++;
+	}
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &hold->callback);
+
+	image.mappings = hold->mappings;
+	return image;
+}
+
+uint64
+flash_image_rows(const FlashImage *image)
+{
+	uint64 rows = 0;
+
+	for (int i = 0; i < image->count; i++)
+		rows += image->mappings[i]->segment.header->rows;
+	return rows;
+}

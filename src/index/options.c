@@ -1,0 +1,124 @@
+/*
+ * options.c
+ *	  Defines the index options.  Zero stands for one that was not given.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "access/reloptions.h"
+#include "common/pg_prng.h"
+#include "utils/rel.h"
+
+#include "core/dense.h"
+#include "index/column.h"
+#include "index/options.h"
+#include "index/settings.h"
+
+typedef struct Options
+{
+	int32 vl_len_;
+	int buckets;
+	int tables;
+	int hashes_per_table;
+	int bucket_bits;
+	int reservoir_size;
+	int insert_probes;
+	int dimensions;
+	int seed;
+	double reservoir_fraction;
+	double recall;
+} Options;
+
+#define PARSED(name, type)                                                                         \
+	{                                                                                              \
+#name, type, offsetof(Options, name)                                                       \
+	}
+
+static const relopt_parse_elt parsed[] = {
+	PARSED(buckets, RELOPT_TYPE_ENUM),
+	PARSED(tables, RELOPT_TYPE_INT),
+	PARSED(hashes_per_table, RELOPT_TYPE_INT),
+	PARSED(bucket_bits, RELOPT_TYPE_INT),
+	PARSED(reservoir_size, RELOPT_TYPE_INT),
+	PARSED(insert_probes, RELOPT_TYPE_INT),
+	PARSED(dimensions, RELOPT_TYPE_INT),
+	PARSED(seed, RELOPT_TYPE_INT),
+	PARSED(reservoir_fraction, RELOPT_TYPE_REAL),
+	PARSED(recall, RELOPT_TYPE_REAL),
+};
+
+static relopt_enum_elt_def bucket_kinds[] = {
+	{"auto", FLASH_BUCKETS_AUTO},
+	{"lsh", FLASH_BUCKETS_LSH},
+	{NULL, 0},
+};
+
+static relopt_kind kind;
+
+static void
+define_count(const char *name, const char *description, int most)
+{
+	add_int_reloption(kind, name, description, 0, 1, most, AccessExclusiveLock);
+}
+
+void
+flash_define_options(void)
+{
+	kind = add_reloption_kind();
+	add_enum_reloption(kind, "buckets", "How candidates are picked", bucket_kinds,
+					   FLASH_BUCKETS_AUTO, "Valid values are \"auto\" and \"lsh\".",
+					   AccessExclusiveLock);
+	define_count("tables", "Number of hash tables", FLASH_MAX_TABLES);
+	define_count("hashes_per_table", "Hashes in a table's key", FLASH_KEY_BITS);
+	define_count("bucket_bits", "Base-2 logarithm of a table's buckets", FLASH_MAX_BUCKET_BITS);
+	define_count("reservoir_size", "Most rows that a bucket keeps", FLASH_MAX_RESERVOIR_SIZE);
+	define_count("insert_probes", "Buckets of a table that a row is filed under",
+				 FLASH_MAX_INSERT_PROBES);
+	define_count("dimensions", "Dimensions that every vector must have", FLASH_MAX_WIDTH);
+	add_int_reloption(kind, "seed", "Seed of the hash functions", 0, 0, INT_MAX,
+					  AccessExclusiveLock);
+	add_real_reloption(kind, "reservoir_fraction", "Reservoirs for each bucket", 0, 0.001, 1,
+					   AccessExclusiveLock);
+	add_real_reloption(kind, "recall", "Recall wherever flash.recall is not set", 0,
+					   FLASH_MIN_RECALL, 1, ShareUpdateExclusiveLock);
+}
+
+bytea *
+flash_parse_options(Datum reloptions, bool validate)
+{
+	return build_reloptions(reloptions, validate, kind, sizeof(Options), parsed, lengthof(parsed));
+}
+
+static const Options *
+options_of(Relation index)
+{
+	static const Options none = {0};
+
+	return index->rd_options ? (const Options *) index->rd_options : &none;
+}
+
+FlashMeta
+flash_initial_meta(Relation index)
+{
+	FlashKind column_kind = flash_column_type(index)->kind;
+	const Options *options = options_of(index);
+
+	return (FlashMeta){
+		.magic = FLASH_MAGIC,
+		.version = FLASH_FORMAT_VERSION,
+		.build_id = pg_prng_uint64(&pg_global_prng_state),
+		.shape = {column_kind, options->dimensions, options->seed},
+		.tables = {options->tables, options->hashes_per_table, options->bucket_bits,
+				   options->reservoir_size, options->insert_probes,
+				   (float) options->reservoir_fraction},
+		.buckets = options->buckets,
+		.blocks = FLASH_META_BLOCK + 1,
+	};
+}
+
+double
+flash_index_recall(Relation index)
+{
+	return flash_recall_in_force(options_of(index)->recall);
+}

@@ -1,0 +1,19 @@
+/*
+ * options.h
+ *	  The options of CREATE INDEX ... WITH.
+ */
+#ifndef FLASH_OPTIONS_H
+#define FLASH_OPTIONS_H
+
+#include "index/page.h"
+
+extern void flash_define_options(void);
+extern bytea *flash_parse_options(Datum reloptions, bool validate);
+
+/* The metapage of an empty index.  It freezes every option but "recall" until the next build. */
+extern FlashMeta flash_initial_meta(Relation index);
+
+/* The recall that a search of this index is to have. */
+extern double flash_index_recall(Relation index);
+
+#endif /* FLASH_OPTIONS_H */

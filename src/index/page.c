@@ -1,0 +1,216 @@
+/*
+ * page.c
+ *	  Reads and writes the metapage and the pages of records.
+ *
+ * Record pages are managed like heap pages, because there too an item must keep its line pointer.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "lib/qunique.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "index/page.h"
+
+#define OFFSET_BITS 16
+
+void
+flash_init_metapage(Page page, const FlashMeta *meta)
+{
+	FlashMetaPage *metapage = (FlashMetaPage *) PageGetContents(page);
+
+	PageInit(page, BLCKSZ, 0);
+	metapage->meta = *meta;
+
+	/* WAL leaves out whatever lies beyond pd_lower. */
+	((PageHeader) page)->pd_lower = (char *) (metapage + 1) - (char *) page;
+}
+
+FlashMetaPage *
+flash_metapage(Relation index, Page page)
+{
+	FlashMetaPage *metapage = (FlashMetaPage *) PageGetContents(page);
+
+	if (metapage->meta.magic != FLASH_MAGIC)
+		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+				errmsg("index \"%s\" has no valid metapage", RelationGetRelationName(index)),
+				errhint("Please REINDEX it."));
+	if (metapage->meta.version != FLASH_FORMAT_VERSION)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("index \"%s\" has format version %u, but this build of flash reads version %d",
+				   RelationGetRelationName(index), metapage->meta.version, FLASH_FORMAT_VERSION),
+			errhint("Install the release of flash that wrote the index, or REINDEX it."));
+	return metapage;
+}
+
+FlashMeta
+flash_read_meta(Relation index)
+{
+	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
+	FlashMeta meta;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	meta = flash_metapage(index, BufferGetPage(buffer))->meta;
+	UnlockReleaseBuffer(buffer);
+	return meta;
+}
+
+void
+flash_open_page(FlashMetaPage *metapage, BlockNumber block)
+{
+	FlashMeta *meta = &metapage->meta;
+
+	meta->sequence++;
+	meta->blocks = Max(meta->blocks, block + 1);
+	metapage->ring[meta->sequence % FLASH_RING_SIZE] = block;
+}
+
+size_t
+flash_record_size(const FlashShape *shape, bool isnull)
+{
+	return sizeof(FlashRecord) + (isnull ? 0 : flash_hash_size(shape));
+}
+
+int
+flash_records_per_page(const FlashShape *shape)
+{
+	size_t each = MAXALIGN(flash_record_size(shape, false)) + sizeof(ItemIdData);
+
+	return (int) Min((BLCKSZ - SizeOfPageHeaderData) / each, MaxHeapTuplesPerPage);
+}
+
+bool
+flash_page_has_room(Page page, size_t size)
+{
+	return PageIsNew(page) || PageGetHeapFreeSpace(page) >= MAXALIGN(size);
+}
+
+void
+flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp)
+{
+	if (PageIsNew(page))
+		PageInit(page, BLCKSZ, 0);
+
+	record->stamp_high = (uint16) (stamp >> 32);
+	record->stamp_low = (uint32) stamp;
+	if (PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true) ==
+		InvalidOffsetNumber)
+		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);
+}
+
+FlashReader
+flash_reader(Relation index, const FlashShape *shape, FlashSpan span)
+{
+	return (FlashReader){index, span, flash_record_size(shape, false)};
+}
+
+static int
+compare_blocks(const void *a, const void *b)
+{
+	BlockNumber left = *(const BlockNumber *) a;
+	BlockNumber right = *(const BlockNumber *) b;
+
+	return (left > right) - (left < right);
+}
+
+FlashBlockList
+flash_span_blocks(Relation index, FlashSpan span)
+{
+	FlashBlockList list = {0};
+	Buffer buffer;
+	FlashMetaPage *metapage;
+
+	if (span.last <= span.after)
+		return list;
+
+	buffer = ReadBuffer(index, FLASH_META_BLOCK);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	metapage = flash_metapage(index, BufferGetPage(buffer));
+	if (metapage->meta.sequence - span.after > FLASH_RING_SIZE)
+		list.count = metapage->meta.blocks - 1;
+	else
+	{
+		list.numbers = palloc((span.last - span.after) * sizeof(BlockNumber));
+		for (uint64 stamp = span.after + 1; stamp <= span.last; stamp++)
+			list.numbers[list.count++] = metapage->ring[stamp % FLASH_RING_SIZE];
+	}
+	UnlockReleaseBuffer(buffer);
+
+	if (list.numbers)
+	{
+		qsort(list.numbers, list.count, sizeof(BlockNumber), compare_blocks);
+		list.count = qunique(list.numbers, list.count, sizeof(BlockNumber), compare_blocks);
+	}
+	return list;
+}
+
+/* Fills in the slot, if it holds a record of the reader's span. */
+static inline bool
+find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumber offset,
+			FlashSlot *slot)
+{
+	ItemId item = PageGetItemId(page, offset);
+	size_t size = ItemIdGetLength(item);
+	uint64 stamp;
+
+	if (!ItemIdIsNormal(item))
+		return false;
+
+	slot->record = (FlashRecord *) PageGetItem(page, item);
+	stamp = (uint64) slot->record->stamp_high << 32 | slot->record->stamp_low;
+	if (stamp <= reader->span.after || stamp > reader->span.last)
+		return false;
+
+	if (size != sizeof(FlashRecord) && size != reader->record_size)
+		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+				errmsg("index \"%s\" has a record of %zu bytes at (%u,%u), where %zu are expected",
+					   RelationGetRelationName(reader->index), size, block, offset,
+					   reader->record_size),
+				errhint("Please REINDEX it."));
+
+	slot->number = (uint64) block << OFFSET_BITS | offset;
+	slot->hash = size == sizeof(FlashRecord) ? NULL : flash_record_hash(slot->record);
+	return true;
+}
+
+void
+flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit, void *argument)
+{
+	FlashSlot slots[MaxHeapTuplesPerPage];
+	int count = 0;
+	Buffer buffer;
+	Page page;
+	OffsetNumber last;
+
+	CHECK_FOR_INTERRUPTS();
+	buffer = ReadBuffer(reader->index, block);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	page = BufferGetPage(buffer);
+	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+		count += find_record(reader, page, block, offset, &slots[count]);
+	visit(argument, slots, count);
+	UnlockReleaseBuffer(buffer);
+}
+
+bool
+flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid)
+{
+	BlockNumber block = (BlockNumber) (slot >> OFFSET_BITS);
+	OffsetNumber offset = (OffsetNumber) slot;
+	Buffer buffer = ReadBuffer(reader->index, block);
+	Page page = BufferGetPage(buffer);
+	FlashSlot found;
+	bool present;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	present =
+		offset <= PageGetMaxOffsetNumber(page) && find_record(reader, page, block, offset, &found);
+	if (present)
+		*heap_tid = found.record->heap_tid;
+	UnlockReleaseBuffer(buffer);
+	return present;
+}

@@ -1,0 +1,136 @@
+/*
+ * page.h
+ *	  The stored format of an index: a metapage, and pages of records.
+ *
+ * A record keeps its slot (its block and line pointer) until VACUUM removes it.  One page at a time
+ * is open for inserts.  Opening a page advances the metapage's sequence, and a record is stamped
+ * with the sequence at its insertion.  So a span of stamps below the sequence names a set of
+ *records that can only shrink, which is what a segment of the image covers.  src/index/README has
+ *the rest.
+ */
+#ifndef FLASH_PAGE_H
+#define FLASH_PAGE_H
+
+#include "storage/bufmgr.h"
+#include "storage/bufpage.h"
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+
+#include "core/tables.h"
+
+#define FLASH_MAGIC 0xF1A54001
+#define FLASH_FORMAT_VERSION 1
+#define FLASH_META_BLOCK 0
+
+/* Stored in the metapage. */
+typedef enum FlashBuckets
+{
+	FLASH_BUCKETS_AUTO,
+	FLASH_BUCKETS_LSH
+} FlashBuckets;
+
+typedef struct FlashMeta
+{
+	uint32 magic;
+	uint32 version;
+	uint64 build_id;  /* random, to tell this build from others in the same file */
+	FlashShape shape; /* 'dimensions' is 0 until a row fixes it */
+	FlashTableOptions tables;
+	uint32 buckets;		/* a FlashBuckets */
+	BlockNumber blocks; /* no record is in this block or a later one */
+	uint64 sequence;	/* the stamp of the open page; 0 before the first */
+	uint64 removed;		/* the records that VACUUM has removed, ever */
+	uint8 reserved[48]; /* zero */
+} FlashMeta;
+
+static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
+
+#define FLASH_RING_SIZE                                                                            \
+	((BLCKSZ - MAXALIGN(SizeOfPageHeaderData) - sizeof(FlashMeta)) / sizeof(BlockNumber))
+
+typedef struct FlashMetaPage
+{
+	FlashMeta meta;
+	BlockNumber ring[FLASH_RING_SIZE]; /* the pages opened last, by their stamps modulo the size */
+} FlashMetaPage;
+
+/* A FlashHash follows, unless the value is NULL. */
+typedef struct FlashRecord
+{
+	ItemPointerData heap_tid;
+	uint16 stamp_high;
+	uint32 stamp_low;
+} FlashRecord;
+
+static_assert(sizeof(FlashRecord) == 12, "FlashRecord is stored");
+
+/* The records whose stamps are greater than 'after', and no greater than 'last'. */
+typedef struct FlashSpan
+{
+	uint64 after;
+	uint64 last;
+} FlashSpan;
+
+/* The blocks that may hold records of a span. */
+typedef struct FlashBlockList
+{
+	BlockNumber count;
+	BlockNumber *numbers; /* ascending; NULL stands for 1 to 'count' */
+} FlashBlockList;
+
+/* A record on a locked page. */
+typedef struct FlashSlot
+{
+	uint64 number;
+	FlashRecord *record;
+	const FlashHash *hash; /* NULL for a NULL value */
+} FlashSlot;
+
+/* Reads the records of a span. */
+typedef struct FlashReader
+{
+	Relation index;
+	FlashSpan span;
+	size_t record_size; /* of one that has a hash */
+} FlashReader;
+
+/* Takes the records of one page, which is locked meanwhile. */
+typedef void (*FlashVisitor)(void *argument, const FlashSlot *slots, int count);
+
+extern void flash_init_metapage(Page page, const FlashMeta *meta);
+
+/* The contents of a locked metapage.  Raises an error if this build cannot read the index. */
+extern FlashMetaPage *flash_metapage(Relation index, Page page);
+extern FlashMeta flash_read_meta(Relation index);
+
+/* Makes a page the open one, in a metapage that the caller may write to. */
+extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);
+
+extern size_t flash_record_size(const FlashShape *shape, bool isnull);
+extern int flash_records_per_page(const FlashShape *shape);
+extern bool flash_page_has_room(Page page, size_t size);
+
+/* Stamps the record and copies it to a page that has room. */
+extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp);
+
+extern FlashReader flash_reader(Relation index, const FlashShape *shape, FlashSpan span);
+extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);
+extern void flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit,
+							  void *argument);
+
+/* Gives the heap TID in a slot, unless the slot no longer holds a record of the span. */
+extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
+
+static inline BlockNumber
+flash_nth_block(const FlashBlockList *list, BlockNumber n)
+{
+	return list->numbers ? list->numbers[n] : n + 1;
+}
+
+static inline FlashHash *
+flash_record_hash(FlashRecord *record)
+{
+	return (FlashHash *) (record + 1);
+}
+
+#endif /* FLASH_PAGE_H */

@@ -1,0 +1,21 @@
+/*
+ * rerank.h
+ *	  A row's exact distance, from the heap and by the operator's own function.
+ */
+#ifndef FLASH_RERANK_H
+#define FLASH_RERANK_H
+
+#include "access/relscan.h"
+#include "nodes/execnodes.h"
+
+typedef struct FlashReranker FlashReranker;
+
+/* Holds a buffer pin from its first use until flash_rerank_end(). */
+extern FlashReranker *flash_rerank_begin(IndexScanDesc scan);
+extern void flash_rerank_end(FlashReranker *reranker);
+
+/* Returns false if the scan's snapshot sees no version of the row. */
+extern bool flash_rerank(FlashReranker *reranker, ItemPointerData tid, Datum query,
+						 double *distance);
+
+#endif /* FLASH_RERANK_H */

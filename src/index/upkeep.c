@@ -1,0 +1,187 @@
+/*
+ * upkeep.c
+ *	  Decides when to fold which records into a segment, and who does it.
+ *
+ * Scans pay rent for the pages that they read for want of a segment.  When the rent comes to the
+ * price of folding those pages, they are folded, so neither is ever much more than it had to be.  A
+ * new segment swallows those before it that are not much larger, which keeps their number
+ * logarithmic.  Short jobs are done by the scan that finds them due, and long ones by a worker.
+ */
+#include "postgres.h"
+
+#include "storage/lock.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "index/compat.h"
+#include "index/fold.h"
+#include "index/upkeep.h"
+#include "index/worker.h"
+
+#define SMALL_ROWS 1000
+
+/* A few pages are searched as quickly as a segment. */
+#define MIN_FOLD_PAGES 8
+
+/* The price of a fold, in pages searched. */
+#define FOLD_BASE_PRICE 200
+#define FOLD_PAGE_PRICE 16
+
+/* The longest job that a query waits for, if it has the choice. */
+#define MAX_INLINE_PAGES 256
+
+#define MERGE_RATIO 4
+
+/* The image is made anew when VACUUM has removed one in so many of its rows. */
+#define STALE_RATIO 4
+
+#define WORKER_START_MS 1000
+#define RETRY_MS 30000
+
+/* SQL's advisory locks have 1 or 2 in this field. */
+#define UPKEEP_LOCK_KIND 0xF1A5
+
+typedef struct Job
+{
+	FlashSpan span; /* empty if there is nothing to do */
+	uint64 pages;	/* that it reads */
+} Job;
+
+bool
+flash_is_small(const FlashMeta *meta)
+{
+	int64 full_pages = (int64) meta->blocks - 2;
+
+	return meta->shape.dimensions == 0 ||
+		   full_pages * flash_records_per_page(&meta->shape) < SMALL_ROWS;
+}
+
+/* The pages to read for the records from 'after' on. */
+static uint64
+pages_after(const FlashMeta *meta, uint64 after)
+{
+	uint64 stamps = meta->sequence > after ? meta->sequence - after : 0;
+
+	return stamps > FLASH_RING_SIZE ? meta->blocks - 1 : Min(stamps, meta->blocks - 1);
+}
+
+static bool
+is_stale(const FlashImage *image, const FlashMeta *meta)
+{
+	uint64 removed = image->count > 0 ? image->mappings[0]->file.removed : meta->removed;
+
+	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO;
+}
+
+static Job
+plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages)
+{
+	Job job = {{flash_image_end(image), meta->sequence - 1}};
+	uint64 rows = pages_after(meta, job.span.after) * flash_records_per_page(&meta->shape);
+
+	if (job.span.after <= job.span.last && is_stale(image, meta))
+		job.span.after = 0;
+	else if (job.span.after + min_pages > job.span.last)
+		return (Job){0};
+
+	for (int i = image->count - 1; i >= 0 && job.span.after > 0; i--)
+	{
+		uint64 earlier = image->mappings[i]->segment.header->rows;
+
+		if (earlier > rows * MERGE_RATIO || earlier + rows > FLASH_MAX_SEGMENT_ROWS)
+			break;
+		rows += earlier;
+		job.span.after = image->mappings[i]->file.span.after;
+	}
+	job.pages = pages_after(meta, job.span.after);
+	return job;
+}
+
+/* Keeps two processes from doing the same work.  Unlike a lock on the index, a standby grants it.
+ */
+static LOCKTAG
+upkeep_lock(Relation index)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(index), 0, UPKEEP_LOCK_KIND);
+	return tag;
+}
+
+static void
+pause_upkeep(FlashCounters *counters, int milliseconds)
+{
+	pg_atomic_write_u64(&counters->busy_until,
+						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
+}
+
+/* The caller holds the upkeep lock.  What is to be done may have changed while it did not. */
+static void
+do_upkeep(Relation index, int elevel)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash upkeep", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashMeta meta = flash_read_meta(index);
+	FlashImage image = flash_map_image(index, &meta);
+	FlashCounters *counters = flash_image_counters(&image.id);
+	Job job = plan_job(&image, &meta, 1);
+
+	if (job.pages > 0)
+	{
+		pause_upkeep(counters, flash_fold(index, &meta, job.span, elevel) ? 0 : RETRY_MS);
+		pg_atomic_write_u64(&counters->rent, 0);
+		flash_need_sweeper();
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+void
+flash_complete_image(Relation index, int elevel)
+{
+	FlashMeta meta = flash_read_meta(index);
+	LOCKTAG lock = upkeep_lock(index);
+
+	if (flash_is_small(&meta))
+		return;
+
+	(void) LockAcquire(&lock, ExclusiveLock, false, false);
+	do_upkeep(index, elevel);
+	LockRelease(&lock, ExclusiveLock, false);
+}
+
+static uint64
+price(uint64 pages)
+{
+	return FOLD_BASE_PRICE + pages * FOLD_PAGE_PRICE;
+}
+
+FlashImage
+flash_image_for_scan(Relation index, const FlashMeta *meta)
+{
+	FlashImage image = flash_map_image(index, meta);
+	FlashCounters *counters = flash_image_counters(&image.id);
+	Job job = plan_job(&image, meta, MIN_FOLD_PAGES);
+	uint64 unfolded = pages_after(meta, flash_image_end(&image));
+	LOCKTAG lock = upkeep_lock(index);
+	uint64 rent;
+
+	if (job.pages == 0)
+		return image;
+
+	/* Rows that are gone cost about as much as having no segment for them. */
+	rent = pg_atomic_add_fetch_u64(
+		&counters->rent, (int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : unfolded));
+	if ((unfolded <= MAX_INLINE_PAGES && rent < price(unfolded)) ||
+		GetCurrentTimestamp() < (TimestampTz) pg_atomic_read_u64(&counters->busy_until) ||
+		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return image;
+
+	if (job.pages > MAX_INLINE_PAGES && flash_start_upkeep_worker(index))
+		pause_upkeep(counters, WORKER_START_MS);
+	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
+		do_upkeep(index, LOG);
+	LockRelease(&lock, ExclusiveLock, false);
+	return flash_map_image(index, meta);
+}
