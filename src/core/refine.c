@@ -4,8 +4,6 @@
  */
 #include "core/refine.h"
 
-#define CACHE_LINE 64
-
 /* The processor follows longer codes by itself. */
 #define MAX_PREFETCH 1024
 
@@ -26,7 +24,7 @@ flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float k
 	if (refiner->count == FLASH_BLOCK_ROWS)
 		flash_refine_flush(refiner);
 
-	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+	for (size_t offset = 0; offset < size; offset += FLASH_CACHE_LINE)
 		__builtin_prefetch((const char *) hash + offset);
 	__builtin_prefetch((const char *) hash + size - 1);
 

@@ -12,6 +12,10 @@
 #include "core/refine.h"
 
 #define BLOCKS_PER_TASK 512
+#define BLOCKS_PER_RUN 16
+
+/* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
+#define PREFETCH_DISTANCE 4096
 
 /* A thread is worth waking for this many bytes. */
 #define BYTES_PER_THREAD ((size_t) 16 << 20)
@@ -25,54 +29,72 @@ typedef struct Scan
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
-key_block(const FlashRequest *request, FlashMetric metric, const FlashBlock *block, float limit,
-		  float *restrict keys)
+key_block(const FlashTerms *terms, const FlashLookupTerms *lookup, FlashMetric metric,
+		  const FlashBlock *block, const int32_t *sums, float limit, float *restrict keys)
 {
-	FlashTerms terms = request->query->terms;
-	FlashLookupTerms lookup = request->lookup->terms;
-	int32_t sums[FLASH_BLOCK_ROWS];
 	uint32_t within = 0;
-
-	flash_lookup_sums(request->lookup, block->signs, sums);
 
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
-		float gap = flash_lookup_gap(&lookup, sums[i], block->gain[i], block->radius[i]);
+		float gap = flash_lookup_gap(lookup, sums[i], block->gain[i], block->radius[i]);
 
-		keys[i] = flash_key(&terms, metric, gap, block->weight[i]);
+		keys[i] = flash_key(terms, metric, gap, block->weight[i]);
 		within |= (uint32_t) (keys[i] <= limit) << i;
 	}
 	return within;
 }
 
+/* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
+FLASH_INLINE void
+scan_run(const FlashRequest *request, FlashMetric metric, size_t first, size_t count,
+		 FlashRefiner *refiner)
+{
+	const FlashSegment *segment = request->segment;
+	FlashTerms terms = request->query->terms;
+	FlashLookupTerms lookup = request->lookup->terms;
+	size_t size = segment->layout.block_size;
+	float limit = refiner->best->limit;
+	float keys[BLOCKS_PER_RUN][FLASH_BLOCK_ROWS];
+	uint32_t within[BLOCKS_PER_RUN];
+
+	for (size_t n = 0; n < count; n++)
+	{
+		const FlashBlock *block = flash_segment_block(segment, first + n);
+		int32_t sums[FLASH_BLOCK_ROWS];
+
+		for (size_t offset = 0; offset < size; offset += FLASH_CACHE_LINE)
+			__builtin_prefetch((const char *) block + PREFETCH_DISTANCE + offset);
+		flash_lookup_sums(request->lookup, block->signs, sums);
+		within[n] = key_block(&terms, &lookup, metric, block, sums, limit, keys[n]);
+	}
+
+	for (size_t n = 0; n < count; n++)
+	{
+		for (uint32_t rest = within[n]; rest != 0; rest &= rest - 1)
+		{
+			int i = __builtin_ctz(rest);
+			size_t row = (first + n) * FLASH_BLOCK_ROWS + i;
+
+			if (row < segment->header->rows)
+				flash_refine(refiner, row, flash_segment_hash(segment, row), keys[n][i]);
+		}
+	}
+}
+
 FLASH_INLINE void
 scan_blocks(const FlashRequest *request, size_t first, size_t end, FlashRefiner *refiner)
 {
-	const FlashSegment *segment = request->segment;
-
-	for (size_t number = first; number < end; number++)
+	for (; first < end; first += BLOCKS_PER_RUN)
 	{
-		const FlashBlock *block = flash_segment_block(segment, number);
-		float limit = refiner->best->limit;
-		float keys[FLASH_BLOCK_ROWS];
-		uint32_t within;
+		size_t count = FLASH_MIN(end - first, BLOCKS_PER_RUN);
 
 		if (request->query->terms.metric == FLASH_L2)
-			within = key_block(request, FLASH_L2, block, limit, keys);
+			scan_run(request, FLASH_L2, first, count, refiner);
 		else if (request->query->terms.metric == FLASH_COSINE)
-			within = key_block(request, FLASH_COSINE, block, limit, keys);
+			scan_run(request, FLASH_COSINE, first, count, refiner);
 		else
-			within = key_block(request, FLASH_INNER_PRODUCT, block, limit, keys);
-
-		for (; within != 0; within &= within - 1)
-		{
-			int i = __builtin_ctz(within);
-			size_t row = number * FLASH_BLOCK_ROWS + i;
-
-			if (row < segment->header->rows)
-				flash_refine(refiner, row, flash_segment_hash(segment, row), keys[i]);
-		}
+			scan_run(request, FLASH_INNER_PRODUCT, first, count, refiner);
 	}
 }
 

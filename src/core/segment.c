@@ -6,15 +6,13 @@
 
 #include "core/dense.h"
 
-#define CACHE_LINE 64
-
 /* Takes 'size' bytes at the end of the layout, and returns where they start. */
 static size_t
 append(FlashLayout *layout, size_t size)
 {
 	size_t start = layout->size;
 
-	layout->size = flash_round_up(start + size, CACHE_LINE);
+	layout->size = flash_round_up(start + size, FLASH_CACHE_LINE);
 	return start;
 }
 

@@ -23,6 +23,8 @@ extern const char *flash_simd_name(FlashSimd simd);
 
 #define FLASH_INLINE static inline __attribute__((always_inline))
 
+#define FLASH_CACHE_LINE 64
+
 #ifdef __x86_64__
 
 #define FLASH_AVX2 __attribute__((target("avx2")))

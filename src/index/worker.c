@@ -23,7 +23,7 @@
 #include "index/upkeep.h"
 #include "index/worker.h"
 
-#define GIVE_WAY_MS 50
+#define GIVE_WAY_MS 200
 #define SWEEP_MS 3000
 
 /* A sweeper that has not shown up for this long is taken to have died. */
@@ -72,17 +72,36 @@ flash_start_upkeep_worker(Relation index)
 		   start_worker("flash upkeep", "flash_upkeep_main", &assignment);
 }
 
-/* DROP DATABASE and its kin lock the database, and then give its users a few seconds to leave. */
+/*
+ * Whether anyone waits for the index, or has locked the database: DROP DATABASE and its kin do
+ * that, and then give its users a few seconds to leave.  LockHasWaiters() cannot be asked about a
+ * lock as weak as ours.
+ */
 static bool
-database_is_wanted(void)
+is_in_the_way(void)
 {
-	LOCKTAG tag;
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash locks", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	LockData *locks = GetLockStatusData();
+	LOCKTAG index;
+	LOCKTAG database;
+	bool found = false;
 
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, RowExclusiveLock, false);
-	return false;
+	SET_LOCKTAG_RELATION(index, MyDatabaseId, RelationGetRelid(assigned_index));
+	SET_LOCKTAG_OBJECT(database, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (memcmp(&lock->locktag, &index, sizeof(LOCKTAG)) == 0)
+			found |= lock->waitLockMode == AccessExclusiveLock;
+		else if (memcmp(&lock->locktag, &database, sizeof(LOCKTAG)) == 0)
+			found |= lock->holdMask >= LOCKBIT_ON(ShareLock);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return found;
 }
 
 void
@@ -95,7 +114,7 @@ flash_worker_give_way(void)
 		return;
 
 	last_look = GetCurrentTimestamp();
-	if (LockHasWaitersRelation(assigned_index, AccessShareLock) || database_is_wanted())
+	if (is_in_the_way())
 		proc_exit(0);
 }
 
