@@ -8,6 +8,7 @@ sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
 OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c))
+OBJS += src/device/remote.o
 
 # Without contraction, floating-point results are the same on every processor and device.
 PG_CPPFLAGS = -I$(srcdir)/src
@@ -55,6 +56,56 @@ $(UNIT_PROGRAMS): %: %.o test/support/unit.o $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) -lm -o $@
 
 -include $(UNIT_OBJS:.o=.d)
+
+# The device service.  It is built where there is OpenCL; the extension works without it.
+OPENCL_LIBS ?= -lOpenCL
+HAVE_OPENCL := $(shell echo 'int main(void) {}' | $(CC) $(CPPFLAGS) -include CL/cl.h -x c - \
+	$(OPENCL_LIBS) -o /dev/null 2>/dev/null && echo yes)
+SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/device/*.c)))
+
+# In the order in which they are joined.
+KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random query dense family \
+	lookup best refine scan probe gather select rotation hash fill)
+
+SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
+SERVICE_CLIENT = test/support/service.o test/support/sample.o src/device/remote.o
+SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o
+EXTRA_CLEAN += flash_service kernels/program.inc bench/latency $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
+
+kernels/program.inc: $(KERNELS)
+	for file in $^; do echo "#line 1 \"$${file##*/}\""; cat $$file; done | \
+		od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
+
+src/device/context.o: kernels/program.inc
+$(SERVICE_OTHERS): $(srcdir)/Makefile
+$(SERVICE_OBJS): override CPPFLAGS += -I.
+$(filter-out $(SERVICE_OBJS),$(SERVICE_OTHERS)): override CPPFLAGS += -I$(srcdir)/test
+$(shell mkdir -p bench)
+
+flash_service: $(SERVICE_OBJS) $(CORE_OBJS)
+	$(CC) $(CFLAGS) $^ $(OPENCL_LIBS) -lm -o $@
+
+bench/latency: bench/latency.o test/support/unit.o $(CORE_OBJS)
+	$(CC) $(CFLAGS) $(filter %.o,$^) -lm -o $@
+
+$(SERVICE_TESTS) bench/latency: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
+
+-include $(SERVICE_OTHERS:.o=.d)
+
+.PHONY: skip-service install-service uninstall-service
+
+all: $(if $(HAVE_OPENCL),flash_service,skip-service)
+install: $(if $(HAVE_OPENCL),install-service)
+uninstall: uninstall-service
+
+skip-service:
+	@echo "skipped flash_service, so flash will use no GPU: found no CL/cl.h and $(OPENCL_LIBS)"
+
+install-service: flash_service installdirs
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)/'
+
+uninstall-service:
+	rm -f '$(DESTDIR)$(pkglibdir)/flash_service'
 
 .PHONY: unit check-unit skip-tap help
 

@@ -74,3 +74,17 @@ COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, text, text)
 	IS 'the k rows nearest to a value, by the metric cosine (the default), l2 or ip';
 COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text)
 	IS 'the k rows nearest to a value, with keys of the type of key_type, which must be written fourth';
+
+-- About devices
+
+CREATE FUNCTION flash_devices()
+	RETURNS TABLE (name text, type text, usable boolean, in_use boolean, platform text,
+		memory_bytes bigint, rejection text)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 2;
+
+-- It starts a process, which loads the drivers.
+REVOKE ALL ON FUNCTION flash_devices() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION flash_devices() TO pg_monitor;
+
+COMMENT ON FUNCTION flash_devices()
+	IS 'the OpenCL devices that the server can see, with the reason for any that is not usable';

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 
 #include "functions/open.h"
+#include "index/device.h"
 #include "index/compat.h"
 #include "index/options.h"
 #include "index/upkeep.h"
@@ -151,6 +152,8 @@ prewarm(Relation index)
 	flash_complete_image(index, ERROR);
 	meta = flash_read_meta(index);
 	image = flash_map_image(index, &meta);
+	for (int i = 0; i < image.count; i++)
+		flash_device_prewarm(&image.mappings[i]->segment);
 	return image_bytes(&image);
 }
 

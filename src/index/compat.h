@@ -91,6 +91,21 @@ flash_relation_path(Oid tablespace, Oid database, Oid number, int backend)
 #endif
 }
 
+/* What pg_stat_activity shows while a process waits for the device service. */
+static inline uint32
+flash_device_wait_event(void)
+{
+#if PG_VERSION_NUM >= 170000
+	static uint32 event;
+
+	if (event == 0)
+		event = WaitEventExtensionNew("FlashDevice");
+	return event;
+#else
+	return PG_WAIT_EXTENSION;
+#endif
+}
+
 /* Finds or creates a small piece of shared memory, without shared_preload_libraries. */
 static inline void *
 flash_attach_shared(const char *name, size_t size, void (*initialise)(void *))

@@ -11,11 +11,19 @@
 
 #include "core/parallel.h"
 #include "index/compat.h"
+#include "index/device.h"
 #include "index/settings.h"
 
 #define MAX_THREADS 256
 
+/* In milliseconds.  An idle service shows that it is alive once a second. */
+#define DEFAULT_DEVICE_TIMEOUT 60000
+#define MIN_DEVICE_TIMEOUT 2000
+
 int flash_device_setting = FLASH_DEVICE_AUTO;
+int flash_device_memory = -1;
+int flash_device_timeout = DEFAULT_DEVICE_TIMEOUT;
+char *flash_device_program = NULL;
 int flash_probes = 0;
 int flash_max_image_size = -1;
 
@@ -57,6 +65,19 @@ flash_define_settings(void)
 	DefineCustomEnumVariable("flash.device", "Sets where searches and builds run.", NULL,
 							 &flash_device_setting, FLASH_DEVICE_AUTO, devices, PGC_USERSET,
 							 GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"flash.device_memory",
+		"Limits the device memory that the images of all indexes take together.",
+		"-1 means three quarters of the device's memory.", &flash_device_memory, -1, -1, INT_MAX,
+		PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("flash.device_timeout",
+							"Sets the longest time for which the device service may not respond.",
+							NULL, &flash_device_timeout, DEFAULT_DEVICE_TIMEOUT, MIN_DEVICE_TIMEOUT,
+							INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomStringVariable(
+		"flash.device_program", "Sets the program that is the device service.",
+		"Empty means the flash_service that is installed with the extension.",
+		&flash_device_program, "", PGC_SIGHUP, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
 	DefineCustomIntVariable("flash.probes", "Sets the number of buckets probed in each table.",
 							"0 lets flash.recall decide.", &flash_probes, 0, 0, FLASH_MAX_PROBES,
 							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
@@ -85,7 +106,7 @@ flash_resources(void)
 		processors = flash_processor_count();
 
 	return (FlashResources){
-		.device = NULL,
+		.device = flash_device(),
 		.threads = threads > 0 ? threads : processors,
 		.memory = (size_t) maintenance_work_mem * 1024,
 	};

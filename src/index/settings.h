@@ -19,6 +19,9 @@ typedef enum FlashDeviceSetting
 } FlashDeviceSetting;
 
 extern int flash_device_setting; /* a FlashDeviceSetting */
+extern int flash_device_memory;	 /* in kilobytes; -1 leaves the choice to the service */
+extern int flash_device_timeout; /* in milliseconds */
+extern char *flash_device_program;
 extern int flash_probes;
 extern int flash_max_image_size; /* in megabytes; -1 for no limit */
 

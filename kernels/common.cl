@@ -1,0 +1,87 @@
+/*
+ * common.cl
+ *	  What every kernel shares: the core's structs, and the rules of arithmetic.
+ *
+ * The files of this directory are joined into one program, in the order that the Makefile gives.
+ * Each has a twin of its name in src/core, and does the same float operations in the same order.
+ * Constants that are not defined here come from the core's headers, through device/context.c.
+ */
+#pragma OPENCL FP_CONTRACT OFF
+
+#define uint32_t uint
+#define uint64_t ulong
+#define static_assert(condition, message) typedef char Assertion[(condition) ? 1 : -1]
+
+/* These treat NaN and -0 as the core does, which fmin() and fmax() do not. */
+#define FLASH_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FLASH_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
+
+/* The part of a buffer that starts at a byte offset. */
+#define AT(type, buffer, offset) ((__global type *) ((buffer) + (offset)))
+
+/* Loops that share 'count' things among the items of a work-group, or of a launch. */
+#define FOR_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
+#define FOR_LAUNCH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
+
+/* Every kernel that works on answers takes these.  Its second dimension counts jobs. */
+#define JOB_PARAMETERS                                                                             \
+	__global const char *restrict segment, __global char *restrict input,                          \
+		__global char *restrict scratch, __global char *restrict output, uint first_job
+#define THIS_JOB (AT(const FlashJob, input, 0) + first_job + get_group_id(1))
+#define THIS_PROGRESS AT(FlashProgress, input, THIS_JOB->progress_at)
+
+typedef struct FlashTerms
+{
+	uint metric;
+	float unit;
+	float inverse_weight;
+	float scale;
+	float error;
+	float bias;
+	float spread;
+} FlashTerms;
+
+typedef struct FlashLookupTerms
+{
+	float step;
+	float base;
+	float slack;
+	float doubt;
+	float shrink;
+	float reach;
+	float radius;
+	float floor;
+} FlashLookupTerms;
+
+typedef struct FlashTables
+{
+	uint count;
+	uint hashes;
+	uint bucket_bits;
+	uint reservoirs;
+	uint reservoir_size;
+	uint insert_probes;
+} FlashTables;
+
+typedef struct FlashReservoir
+{
+	uint start;
+	uint offered;
+} FlashReservoir;
+
+/* The code follows. */
+typedef struct FlashHash
+{
+	float weight;
+	float scale;
+	float error;
+} FlashHash;
+
+typedef struct FlashCandidate
+{
+	ulong row;
+	float key;
+	float bound;
+} FlashCandidate;

@@ -1,0 +1,34 @@
+/*
+ * family.cl
+ *	  What differs between the kinds of column.
+ *
+ * Comparing a code with a query gives an integer, so a team can add it up in any order.
+ */
+
+/* One team member's share of that integer. */
+static int
+family_compare(__global const FlashJob *job, __global const char *code,
+			   __global const char *operand, uint member)
+{
+	switch (job->kind)
+	{
+		case FLASH_DENSE:
+			return dense_compare(code, operand, job->width, member);
+		default:
+			return 0;
+	}
+}
+
+/* A lower bound on the gap, from the sum of the shares. */
+static float
+family_bound_gap(__global const FlashJob *job, const FlashTerms *terms,
+				 __global const FlashHash *hash, int sum)
+{
+	switch (job->kind)
+	{
+		case FLASH_DENSE:
+			return dense_bound_gap(terms, hash, sum);
+		default:
+			return 0;
+	}
+}

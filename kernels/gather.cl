@@ -1,0 +1,30 @@
+/*
+ * gather.cl
+ *	  The gather stage: copies the rows of the probed reservoirs into one list, a team to each.
+ */
+
+KERNEL(FLASH_ITEMS)
+gather(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__global uint *rows = AT(uint, scratch, job->gathered_at);
+
+	FOR_LAUNCH (i, job->tables.count * job->probes * FLASH_TEAM_ITEMS)
+	{
+		uint number = i / FLASH_TEAM_ITEMS;
+		FlashPlacedExtent extent = AT(const FlashPlacedExtent, scratch, job->extents_at)[number];
+		__global const uint *entries = AT(const uint, segment, job->entries_at) +
+									   (ulong) (number / job->probes) * job->table_entries;
+
+		for (uint j = i % FLASH_TEAM_ITEMS; j < extent.count; j += FLASH_TEAM_ITEMS)
+			rows[extent.place + j] = entries[extent.start + j];
+	}
+
+	/* For the select stage, which would otherwise need a launch for this alone. */
+	FOR_LAUNCH (i, job->tallies)
+	{
+		FlashTally vacant = {0, 0};
+
+		AT(FlashTally, scratch, job->tallies_at)[i] = vacant;
+	}
+}

@@ -1,0 +1,40 @@
+/*
+ * probe.cl
+ *	  The probe stage: finds the reservoirs of a query's keys, and a place for the rows of each.
+ */
+
+static uint
+key_reservoir(__global const FlashTables *tables, uint salt, uint key)
+{
+	uint unused = 32 - tables->bucket_bits;
+
+	return mul_hi(mix32(key ^ salt) >> unused << unused, tables->reservoirs);
+}
+
+KERNEL(FLASH_ITEMS)
+probe(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__global const FlashTables *tables = &job->tables;
+	__global const uint *keys = AT(const uint, input, job->guide_at);
+	__global const FlashReservoir *reservoirs =
+		AT(const FlashReservoir, segment, job->reservoirs_at);
+
+	FOR_LAUNCH (i, tables->count * job->probes)
+	{
+		uint table = i / job->probes;
+		uint salt = (uint) random_word(job->seed, FLASH_STREAM_BUCKET, table);
+		uint number = key_reservoir(tables, salt, keys[i]);
+		FlashReservoir reservoir = reservoirs[(ulong) table * tables->reservoirs + number];
+		FlashPlacedExtent extent = {reservoir.start,
+									min(reservoir.offered, tables->reservoir_size)};
+
+		for (uint earlier = table * job->probes; earlier < i; earlier++)
+		{
+			if (key_reservoir(tables, salt, keys[earlier]) == number)
+				extent.count = 0;
+		}
+		extent.place = atomic_add(&THIS_PROGRESS->gathered, extent.count);
+		AT(FlashPlacedExtent, scratch, job->extents_at)[i] = extent;
+	}
+}

@@ -1,0 +1,89 @@
+/*
+ * refine.cl
+ *	  The refine stage: bounds the distances of rows by their codes, and lists those that are near.
+ *
+ * A work-group collects rows in a queue, so that all its teams have work however few items found
+ * some.
+ */
+
+#define QUEUE_ROWS (FLASH_TEAMS * FLASH_BLOCK_ROWS)
+
+typedef struct Queue
+{
+	uint count;
+	uint rows[QUEUE_ROWS];
+	float keys[QUEUE_ROWS];
+	int sums[QUEUE_ROWS];
+} Queue;
+
+/* The whole work-group must call this. */
+static void
+refine_begin(__local Queue *queue)
+{
+	if (get_local_id(0) == 0)
+		queue->count = 0;
+	barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+/* 'key' is what the row's signature gave, or minus infinity. */
+static void
+refine_add(__local Queue *queue, uint row, float key)
+{
+	uint place = atomic_inc(&queue->count);
+
+	queue->rows[place] = row;
+	queue->keys[place] = key;
+	queue->sums[place] = 0;
+}
+
+static __global const char *
+row_code(__global const FlashJob *job, __global const char *segment, uint row)
+{
+	return segment + job->rows_at + (ulong) row * job->row_size + FLASH_ROW_CODE_OFFSET;
+}
+
+/* Lists the queued rows that rank within the threshold.  The whole work-group must call this. */
+static void
+refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job,
+			 __global const char *segment, __global char *input, __global char *scratch)
+{
+	FlashTerms terms = job->terms;
+	uint member = get_local_id(0) % FLASH_TEAM_ITEMS;
+
+	barrier(CLK_LOCAL_MEM_FENCE);
+	for (uint i = get_local_id(0) / FLASH_TEAM_ITEMS; i < queue->count; i += FLASH_TEAMS)
+		atomic_add(&queue->sums[i], family_compare(job, row_code(job, segment, queue->rows[i]),
+												   input + job->operand_at, member));
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, queue->count)
+	{
+		__global const FlashHash *hash =
+			AT(const FlashHash, row_code(job, segment, queue->rows[i]), 0) - 1;
+		float gap = family_bound_gap(job, &terms, hash, queue->sums[i]);
+		float bound = gap_key(&terms, gap, hash->weight);
+		ulong rank = make_rank(FLASH_MAX(queue->keys[i], bound), queue->rows[i]);
+
+		if (rank <= threshold)
+		{
+			uint place = atomic_inc(&AT(FlashProgress, input, job->progress_at)->listed);
+
+			AT(ulong, scratch, job->ranks_at)[place] = rank;
+			AT(float, scratch, job->bounds_at)[place] = bound;
+		}
+	}
+}
+
+/* Refines the rows that the select stage chose: one for each team. */
+KERNEL(FLASH_ITEMS)
+refine(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__local Queue queue;
+	uint place = get_group_id(0) * FLASH_TEAMS + get_local_id(0);
+
+	refine_begin(&queue);
+	if (get_local_id(0) < FLASH_TEAMS && place < THIS_PROGRESS->selected)
+		refine_add(&queue, AT(const uint, scratch, job->gathered_at)[place], -INFINITY);
+	refine_flush(&queue, limit_rank(job), job, segment, input, scratch);
+}

@@ -1,0 +1,68 @@
+/*
+ * select.cl
+ *	  The select stage: counts the gathered rows in a hash table, and keeps the most frequent.
+ *
+ * The refine stage's list is free until then.  Its bounds hold the place of each tally in use, and
+ * its ranks their order.
+ */
+
+KERNEL(FLASH_ITEMS)
+select_count(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__global FlashProgress *progress = THIS_PROGRESS;
+	__global FlashTally *tallies = AT(FlashTally, scratch, job->tallies_at);
+
+	FOR_LAUNCH (i, progress->gathered)
+	{
+		uint row = AT(const uint, scratch, job->gathered_at)[i];
+		uint place = mix32(row);
+		uint owner;
+
+		do
+		{
+			place = (place + 1) & (job->tallies - 1);
+			owner = atomic_cmpxchg(&tallies[place].owner, 0, row + 1);
+		} while (owner != 0 && owner != row + 1);
+
+		atomic_inc(&tallies[place].count);
+		if (owner == 0)
+			AT(uint, scratch, job->bounds_at)[atomic_inc(&progress->distinct)] = place;
+	}
+}
+
+/* One work-group does this. */
+KERNEL(FLASH_ITEMS)
+select_cut(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__global FlashProgress *progress = THIS_PROGRESS;
+	__global const FlashTally *tallies = AT(const FlashTally, scratch, job->tallies_at);
+	__global const uint *places = AT(const uint, scratch, job->bounds_at);
+	__global ulong *ranks = AT(ulong, scratch, job->ranks_at);
+	__local Histogram histogram;
+	uint distinct = progress->distinct;
+	uint left_out = 0;
+	ulong cutoff;
+
+	/* The count is in the first byte, where find_cutoff() starts. */
+	FOR_GROUP (i, distinct)
+	{
+		FlashTally tally = tallies[places[i]];
+		ulong rarity = FLASH_MAX_COUNT - min(tally.count, (uint) FLASH_MAX_COUNT);
+
+		ranks[i] = rarity << 56 | (ulong) mix32(tally.owner - 1) << 24;
+	}
+	barrier(CLK_GLOBAL_MEM_FENCE);
+
+	cutoff = find_cutoff(ranks, distinct, job->shortlist, &histogram);
+	FOR_GROUP (i, distinct)
+	{
+		if (ranks[i] <= cutoff)
+			AT(uint, scratch, job->gathered_at)
+			[atomic_inc(&progress->selected)] = tallies[places[i]].owner - 1;
+		else
+			left_out = max(left_out, FLASH_MAX_COUNT - (uint) (ranks[i] >> 56));
+	}
+	atomic_max(&progress->left_out, left_out);
+}

@@ -1,0 +1,297 @@
+/*
+ * answer.c
+ *	  Lays requests out as jobs in the shared buffers, and launches their kernels.
+ */
+#include "device/answer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/validate.h"
+
+/* Suits every vector type, and keeps counters out of the cache lines that are only read. */
+#define ALIGNMENT 128
+
+/* A submission takes no more jobs than fit this, so that each is over in a short time. */
+#define MAX_SCRATCH ((size_t) 256 << 20)
+
+/* More scouts give a tighter threshold, but take longer to choose from. */
+#define MIN_SCOUTS 512
+#define SCOUTS_PER_WANTED 16
+
+#define GROUP_ROWS (FLASH_TEAMS * FLASH_BLOCK_ROWS)
+
+/* Takes 'size' bytes at the end of a buffer, and returns where they start. */
+static size_t
+claim(size_t *end, size_t size)
+{
+	size_t start = *end;
+
+	*end = flash_round_up(start + size, ALIGNMENT);
+	return start;
+}
+
+static size_t
+power_of_two_from(size_t n)
+{
+	return n <= 1 ? 1 : (size_t) 2 << flash_log2((uint32_t) (n - 1));
+}
+
+static const FlashAnswerMessage *
+ticket_request(const FlashTicket *ticket)
+{
+	return (const FlashAnswerMessage *) ticket->connection->body.data;
+}
+
+static FlashJob
+describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
+{
+	const FlashSegmentHeader *header = &resident->header;
+	const FlashLayout *layout = &resident->layout;
+
+	return (FlashJob){
+		.rows_at = layout->rows,
+		.blocks_at = layout->blocks,
+		.reservoirs_at = layout->reservoirs,
+		.entries_at = layout->entries,
+		.seed = header->shape.seed,
+		.kind = header->shape.kind,
+		.width = flash_dense_width(&header->shape),
+		.rows = header->rows,
+		.row_size = (uint32_t) layout->row_size,
+		.block_size = (uint32_t) layout->block_size,
+		.table_entries = (uint32_t) layout->table_entries,
+		.tables = header->tables,
+		.terms = request->terms,
+		.lookup = request->lookup,
+		.wanted = request->wanted,
+		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
+		.probes = request->probes,
+		.shortlist = FLASH_MIN(request->shortlist, header->rows),
+	};
+}
+
+static void
+plan_scan(FlashTicket *ticket, FlashClaims *claims)
+{
+	FlashJob *job = &ticket->job;
+	size_t groups = flash_divide_up(job->rows, GROUP_ROWS);
+	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
+
+	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, groups)), FLASH_ITEMS);
+	job->keys_at = claim(&claims->scratch, groups * GROUP_ROWS * sizeof(float));
+	ticket->listed = job->rows;
+}
+
+static void
+plan_probes(FlashTicket *ticket, FlashClaims *claims)
+{
+	FlashJob *job = &ticket->job;
+	size_t extents = (size_t) job->tables.count * job->probes;
+	size_t gathered = extents * job->tables.reservoir_size;
+
+	ticket->listed = FLASH_MIN(gathered, job->rows);
+	job->tallies = power_of_two_from(2 * ticket->listed);
+	job->extents_at = claim(&claims->scratch, extents * sizeof(FlashPlacedExtent));
+	job->gathered_at = claim(&claims->scratch, gathered * sizeof(uint32_t));
+	job->tallies_at = claim(&claims->scratch, job->tallies * sizeof(FlashTally));
+}
+
+static void
+plan(FlashTicket *ticket, FlashClaims *claims)
+{
+	FlashJob *job = &ticket->job;
+
+	*job = describe_job(ticket_request(ticket), ticket->resident);
+	if (job->probes > 0)
+		plan_probes(ticket, claims);
+	else
+		plan_scan(ticket, claims);
+
+	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
+	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
+	job->guide_at = claim(&claims->input, flash_guide_size(&ticket->resident->header, job->probes));
+	job->ranks_at = claim(&claims->scratch, ticket->listed * sizeof(uint64_t));
+	job->bounds_at = claim(&claims->scratch, ticket->listed * sizeof(float));
+	job->outcome_at =
+		claim(&claims->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
+}
+
+void
+flash_submission_init(FlashSubmission *submission)
+{
+	submission->claims = (FlashClaims){0};
+	submission->count = 0;
+}
+
+bool
+flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
+					 FlashConnection *connection)
+{
+	FlashTicket ticket = {connection};
+	FlashClaims claims = submission->claims;
+	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
+	const char *fault;
+
+	ticket.resident = flash_residents_use(residents, ticket_request(&ticket)->name);
+	if (ticket.resident == NULL)
+	{
+		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
+		return true;
+	}
+
+	fault = flash_validate_answer(&connection->message, connection->body.data,
+								  &ticket.resident->header);
+	if (fault != NULL)
+		flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+	else if (ticket.resident->header.rows == 0)
+		flash_reply(connection, 0, 1);
+	else
+	{
+		plan(&ticket, &claims);
+		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && claims.scratch > most))
+			return false;
+		submission->claims = claims;
+		submission->tickets[submission->count++] = ticket;
+	}
+	return true;
+}
+
+/* Jobs that compare equal share their launches. */
+static int
+compare_tickets(const void *left, const void *right)
+{
+	const FlashTicket *a = left;
+	const FlashTicket *b = right;
+
+	if (a->resident != b->resident)
+		return (uintptr_t) a->resident < (uintptr_t) b->resident ? -1 : 1;
+	return (a->job.probes > 0) - (b->job.probes > 0);
+}
+
+/* Writes the jobs, and after them what each points to. */
+static void
+write_input(const FlashSubmission *submission, char *input)
+{
+	size_t start = submission->count * sizeof(FlashJob);
+
+	for (size_t i = 0; i < submission->count; i++)
+	{
+		const FlashTicket *ticket = &submission->tickets[i];
+		const FlashAnswerMessage *request = ticket_request(ticket);
+		const char *operand = (const char *) (request + 1);
+		FlashJob *job = (FlashJob *) input + i;
+
+		*job = ticket->job;
+		job->progress_at += start;
+		job->operand_at += start;
+		job->guide_at += start;
+		memset(input + job->progress_at, 0, sizeof(FlashProgress));
+		memcpy(input + job->operand_at, operand, request->operand_size);
+		memcpy(input + job->guide_at, operand + request->operand_size,
+			   flash_guide_size(&ticket->resident->header, job->probes));
+	}
+}
+
+static void
+launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
+			 const FlashArgument *arguments)
+{
+	size_t groups = flash_divide_up(tickets->job.rows, GROUP_ROWS);
+
+	flash_launch(context, FLASH_KERNEL_SCAN_SIGNATURES, groups, count, arguments);
+	flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, arguments);
+	flash_launch(context, FLASH_KERNEL_SCAN_SURVIVORS, groups, count, arguments);
+}
+
+static void
+launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
+			  const FlashArgument *arguments)
+{
+	size_t extents = 0;
+	size_t listed = 0;
+	size_t selected = 0;
+
+	for (const FlashTicket *ticket = tickets; ticket < tickets + count; ticket++)
+	{
+		extents = FLASH_MAX(extents, (size_t) ticket->job.tables.count * ticket->job.probes);
+		listed = FLASH_MAX(listed, ticket->listed);
+		selected = FLASH_MAX(selected, FLASH_MIN(ticket->job.shortlist, ticket->listed));
+	}
+
+	flash_launch(context, FLASH_KERNEL_PROBE, flash_groups_for(context, extents), count, arguments);
+	flash_launch(context, FLASH_KERNEL_GATHER, flash_groups_for(context, listed), count, arguments);
+	flash_launch(context, FLASH_KERNEL_SELECT_COUNT, flash_groups_for(context, listed), count,
+				 arguments);
+	flash_launch(context, FLASH_KERNEL_SELECT_CUT, 1, count, arguments);
+	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_TEAMS), count,
+				 arguments);
+}
+
+/* Launches the jobs from 'first' on that can share launches, and returns how many that is. */
+static size_t
+launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint first)
+{
+	const FlashTicket *tickets = submission->tickets + first;
+	FlashArgument arguments[] = {FLASH_ARGUMENT(tickets->resident->buffer.memory),
+								 FLASH_ARGUMENT(context->input.memory),
+								 FLASH_ARGUMENT(context->scratch.memory),
+								 FLASH_ARGUMENT(context->output.memory),
+								 FLASH_ARGUMENT(first),
+								 {0}};
+	size_t count = 1;
+
+	while (first + count < submission->count && compare_tickets(tickets, tickets + count) == 0)
+		count++;
+
+	if (tickets->job.probes > 0)
+		launch_probes(context, tickets, count, arguments);
+	else
+		launch_scans(context, tickets, count, arguments);
+	flash_launch(context, FLASH_KERNEL_BEST, 1, count, arguments);
+	return count;
+}
+
+static void
+reply(const FlashTicket *ticket, const char *output)
+{
+	const FlashOutcome *outcome = (const FlashOutcome *) (output + ticket->job.outcome_at);
+	size_t size = FLASH_MIN(outcome->count, ticket->job.wanted) * sizeof(FlashCandidate);
+	void *data = flash_reply_data(ticket->connection, size);
+
+	if (data != NULL)
+	{
+		memcpy(data, outcome + 1, size);
+		flash_reply(ticket->connection, size, outcome->cut);
+	}
+}
+
+void
+flash_submission_run(FlashSubmission *submission, FlashContext *context)
+{
+	const FlashClaims *claims = &submission->claims;
+	size_t input_size = submission->count * sizeof(FlashJob) + claims->input;
+	char *output;
+
+	if (submission->count == 0)
+		return;
+	flash_buffer_reserve(context, &context->input, input_size);
+	flash_buffer_reserve(context, &context->scratch, claims->scratch);
+	flash_buffer_reserve(context, &context->output, claims->output);
+	flash_buffer_reserve(context, &context->pinned, input_size + claims->output);
+	if (context->error != CL_SUCCESS)
+		return;
+
+	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
+	write_input(submission, context->pinned.host);
+	output = context->pinned.host + input_size;
+
+	flash_buffer_write(context, &context->input, 0, context->pinned.host, input_size);
+	for (size_t first = 0; first < submission->count;)
+		first += launch_alike(submission, context, (cl_uint) first);
+	flash_buffer_read(context, &context->output, output, claims->output);
+
+	if (flash_context_wait(context))
+		for (size_t i = 0; i < submission->count; i++)
+			reply(&submission->tickets[i], output);
+}

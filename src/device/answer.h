@@ -1,0 +1,48 @@
+/*
+ * answer.h
+ *	  Answers many requests at once: one write, a few launches for each segment, and one read.
+ */
+#ifndef FLASH_ANSWER_H
+#define FLASH_ANSWER_H
+
+#include "device/job.h"
+#include "device/resident.h"
+
+#define FLASH_MAX_JOBS 64
+
+typedef struct FlashTicket
+{
+	FlashConnection *connection;
+	const FlashResident *resident;
+	FlashJob job;
+	size_t listed; /* the most rows that its list can come to hold */
+} FlashTicket;
+
+/* The bytes of each shared buffer that are spoken for. */
+typedef struct FlashClaims
+{
+	size_t input; /* after the jobs */
+	size_t scratch;
+	size_t output;
+} FlashClaims;
+
+typedef struct FlashSubmission
+{
+	FlashClaims claims;
+	size_t count;
+	FlashTicket tickets[FLASH_MAX_JOBS];
+} FlashSubmission;
+
+extern void flash_submission_init(FlashSubmission *submission);
+
+/*
+ * Adds a FlashAnswerMessage, or replies to it at once.  Returns false if it must wait for another
+ * submission, which the first never does.  No segment may be loaded until the submission has run.
+ */
+extern bool flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
+								 FlashConnection *connection);
+
+/* Replies to all, unless the context has an error. */
+extern void flash_submission_run(FlashSubmission *submission, FlashContext *context);
+
+#endif /* FLASH_ANSWER_H */

@@ -1,0 +1,317 @@
+/*
+ * context.c
+ *	  Builds the kernels, and makes every OpenCL call that gives a device work.
+ */
+#include "device/context.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/select.h"
+#include "device/job.h"
+
+/* Shared buffers grow by doubling up to this size, and are kept while idle. */
+#define KEPT_SIZE ((size_t) 256 << 20)
+#define MIN_SHARED_SIZE ((size_t) 1 << 20)
+
+#define GROUPS_PER_COMPUTE_UNIT 8
+
+#define STRING(text) #text
+#define MACRO(name) "#define " #name " " STRING(name) "\n"
+
+static const char source[] = {
+#include "kernels/program.inc"
+	'\0'};
+
+static const char *const kernel_names[FLASH_KERNELS] = {
+	[FLASH_KERNEL_HASH_DENSE] = "hash_dense",
+	[FLASH_KERNEL_FILL_COUNT] = "fill_count",
+	[FLASH_KERNEL_FILL_PLACE] = "fill_place",
+	[FLASH_KERNEL_FILL_LINE_UP] = "fill_line_up",
+	[FLASH_KERNEL_FILL_TAKE] = "fill_take",
+	[FLASH_KERNEL_PROBE] = "probe",
+	[FLASH_KERNEL_GATHER] = "gather",
+	[FLASH_KERNEL_SELECT_COUNT] = "select_count",
+	[FLASH_KERNEL_SELECT_CUT] = "select_cut",
+	[FLASH_KERNEL_REFINE] = "refine",
+	[FLASH_KERNEL_SCAN_SIGNATURES] = "scan_signatures",
+	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
+	[FLASH_KERNEL_SCAN_SURVIVORS] = "scan_survivors",
+	[FLASH_KERNEL_BEST] = "best",
+};
+
+#define CONSTANT(name)                                                                             \
+	{                                                                                              \
+#name, name                                                                                \
+	}
+
+/* What the kernels take from the core's headers. */
+static const struct
+{
+	const char *name;
+	uint32_t value;
+} constants[] = {
+	CONSTANT(FLASH_BLOCK_ROWS),
+	CONSTANT(FLASH_COSINE),
+	CONSTANT(FLASH_DENSE),
+	CONSTANT(FLASH_GROUP),
+	CONSTANT(FLASH_L2),
+	CONSTANT(FLASH_LOOKUP_ENTRIES),
+	CONSTANT(FLASH_MAX_CODE_SIZE),
+	CONSTANT(FLASH_MAX_COUNT),
+	CONSTANT(FLASH_NO_RESERVOIR),
+	CONSTANT(FLASH_RESIDUAL_STEPS),
+	CONSTANT(FLASH_ROW_CODE_OFFSET),
+	CONSTANT(FLASH_STREAM_BUCKET),
+	CONSTANT(FLASH_STREAM_ROTATION),
+};
+
+static bool
+means_no_memory(cl_int error)
+{
+	return error == CL_MEM_OBJECT_ALLOCATION_FAILURE || error == CL_OUT_OF_HOST_MEMORY ||
+		   error == CL_INVALID_BUFFER_SIZE;
+}
+
+/* Keeps the first error, unless a worse one follows.  Returns whether there has been none. */
+static bool
+check(FlashContext *context, cl_int error, const char *action)
+{
+	if (error != CL_SUCCESS && (context->error == CL_SUCCESS ||
+								(means_no_memory(context->error) && !means_no_memory(error))))
+	{
+		context->error = error;
+		snprintf(context->cause, sizeof(context->cause),
+				 "device \"%.100s\" could not %s: %sOpenCL error %d", context->device->name, action,
+				 means_no_memory(error) ? "out of memory, " : "", error);
+	}
+	return context->error == CL_SUCCESS;
+}
+
+static void
+print_build_log(const FlashContext *context, cl_program program)
+{
+	size_t size = 0;
+	char *log;
+
+	clGetProgramBuildInfo(program, context->device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+	log = calloc(size + 1, 1);
+	if (log != NULL && clGetProgramBuildInfo(program, context->device->id, CL_PROGRAM_BUILD_LOG,
+											 size, log, NULL) == CL_SUCCESS)
+		puts(log);
+	free(log);
+}
+
+static void
+build_kernels(FlashContext *context)
+{
+	const FlashDeviceInfo *device = context->device;
+	const char *sources[] = {MACRO(FLASH_MAX_RATIO), source};
+	char options[2048];
+	int length = sprintf(options, "-cl-std=CL1.2 %s",
+						 device->rounds_correctly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+	cl_int error;
+	cl_program program = clCreateProgramWithSource(context->context, 2, sources, NULL, &error);
+
+	if (!check(context, error, "take the kernels' source"))
+		return;
+	for (size_t i = 0; i < sizeof(constants) / sizeof(constants[0]); i++)
+		length += sprintf(options + length, " -D%s=%uU", constants[i].name, constants[i].value);
+
+	error = clBuildProgram(program, 1, &device->id, options, NULL, NULL);
+	if (!check(context, error, "build the kernels"))
+		print_build_log(context, program);
+
+	for (int i = 0; i < FLASH_KERNELS && context->error == CL_SUCCESS; i++)
+	{
+		context->kernels[i] = clCreateKernel(program, kernel_names[i], &error);
+		check(context, error, "create a kernel");
+	}
+	clReleaseProgram(program);
+}
+
+void
+flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile)
+{
+	cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+										  (cl_context_properties) device->platform_id, 0};
+	cl_int error;
+
+	*context = (FlashContext){.device = device, .is_profiling = profile};
+	context->context = clCreateContext(properties, 1, &device->id, NULL, NULL, &error);
+	if (!check(context, error, "create a context"))
+		return;
+	context->queue = clCreateCommandQueue(context->context, device->id,
+										  profile ? CL_QUEUE_PROFILING_ENABLE : 0, &error);
+	if (check(context, error, "create a queue"))
+		build_kernels(context);
+}
+
+/* Drivers allocate on first use, so any of the shared buffers may be the one without memory. */
+void
+flash_context_recover(FlashContext *context)
+{
+	if (!means_no_memory(context->error))
+		return;
+	context->error = CL_SUCCESS;
+	flash_buffer_release(context, &context->input);
+	flash_buffer_release(context, &context->scratch);
+	flash_buffer_release(context, &context->output);
+	flash_buffer_release(context, &context->pinned);
+}
+
+void
+flash_context_trim(FlashContext *context)
+{
+	FlashBuffer *shared[] = {&context->input, &context->scratch, &context->output,
+							 &context->pinned};
+
+	for (size_t i = 0; i < sizeof(shared) / sizeof(shared[0]); i++)
+		if (shared[i]->size > KEPT_SIZE)
+			flash_buffer_release(context, shared[i]);
+}
+
+void
+flash_context_print_times(FlashContext *context)
+{
+	for (int i = 0; i < FLASH_KERNELS; i++)
+	{
+		FlashKernelTime *time = &context->times[i];
+
+		if (time->launches > 0)
+			printf("%s: %" PRIu64 " launches, %.1f us each\n", kernel_names[i], time->launches,
+				   (double) time->total / (double) time->launches / 1000);
+		*time = (FlashKernelTime){0};
+	}
+}
+
+void
+flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size)
+{
+	bool is_pinned = buffer == &context->pinned;
+	cl_int error = size > context->device->largest_buffer ? CL_INVALID_BUFFER_SIZE : CL_SUCCESS;
+
+	if (!check(context, error, "allocate a buffer that large"))
+		return;
+	buffer->memory =
+		clCreateBuffer(context->context, is_pinned ? CL_MEM_ALLOC_HOST_PTR : 0, size, NULL, &error);
+	if (!check(context, error, "allocate a buffer"))
+		return;
+	buffer->size = size;
+
+	if (is_pinned)
+	{
+		buffer->host =
+			clEnqueueMapBuffer(context->queue, buffer->memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+							   0, size, 0, NULL, NULL, &error);
+		check(context, error, "pin host memory");
+	}
+}
+
+void
+flash_buffer_reserve(FlashContext *context, FlashBuffer *buffer, size_t size)
+{
+	size_t rounded = MIN_SHARED_SIZE;
+
+	if (size <= buffer->size)
+		return;
+	while (rounded < size && rounded < KEPT_SIZE)
+		rounded *= 2;
+	flash_buffer_release(context, buffer);
+	flash_buffer_create(context, buffer,
+						FLASH_MAX(size, FLASH_MIN(rounded, context->device->largest_buffer)));
+}
+
+void
+flash_buffer_release(FlashContext *context, FlashBuffer *buffer)
+{
+	if (buffer->host != NULL)
+		clEnqueueUnmapMemObject(context->queue, buffer->memory, buffer->host, 0, NULL, NULL);
+	if (buffer->memory != NULL)
+		clReleaseMemObject(buffer->memory);
+	*buffer = (FlashBuffer){0};
+}
+
+void
+flash_buffer_write(FlashContext *context, const FlashBuffer *buffer, size_t offset,
+				   const void *data, size_t size)
+{
+	if (context->error == CL_SUCCESS)
+		check(context,
+			  clEnqueueWriteBuffer(context->queue, buffer->memory, CL_FALSE, offset, size, data, 0,
+								   NULL, NULL),
+			  "take data");
+}
+
+void
+flash_buffer_read(FlashContext *context, const FlashBuffer *buffer, void *data, size_t size)
+{
+	if (context->error == CL_SUCCESS)
+		check(context,
+			  clEnqueueReadBuffer(context->queue, buffer->memory, CL_FALSE, 0, size, data, 0, NULL,
+								  NULL),
+			  "return a result");
+}
+
+void
+flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer, size_t size)
+{
+	const cl_uint zero = 0;
+
+	if (context->error == CL_SUCCESS)
+		check(context,
+			  clEnqueueFillBuffer(context->queue, buffer->memory, &zero, sizeof(zero), 0, size, 0,
+								  NULL, NULL),
+			  "clear a buffer");
+}
+
+static void
+record_time(FlashKernelTime *time, cl_event event)
+{
+	cl_ulong start = 0;
+	cl_ulong end = 0;
+
+	clWaitForEvents(1, &event);
+	clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof(start), &start, NULL);
+	clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof(end), &end, NULL);
+	clReleaseEvent(event);
+	time->total += end - start;
+	time->launches++;
+}
+
+void
+flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
+			 const FlashArgument *arguments)
+{
+	size_t items = kernel == FLASH_KERNEL_HASH_DENSE ? FLASH_HASH_ITEMS : FLASH_ITEMS;
+	size_t all[] = {groups * items, jobs};
+	size_t group[] = {items, 1};
+	cl_event event = NULL;
+
+	for (cl_uint i = 0; arguments[i].size > 0 && context->error == CL_SUCCESS; i++)
+		check(context,
+			  clSetKernelArg(context->kernels[kernel], i, arguments[i].size, arguments[i].value),
+			  "take a kernel's argument");
+	if (context->error == CL_SUCCESS)
+		check(context,
+			  clEnqueueNDRangeKernel(context->queue, context->kernels[kernel], 2, NULL, all, group,
+									 0, NULL, context->is_profiling ? &event : NULL),
+			  "launch a kernel");
+	if (event != NULL)
+		record_time(&context->times[kernel], event);
+}
+
+bool
+flash_context_wait(FlashContext *context)
+{
+	return check(context, clFinish(context->queue), "finish its work");
+}
+
+size_t
+flash_groups_for(const FlashContext *context, size_t count)
+{
+	size_t enough = (size_t) context->device->compute_units * GROUPS_PER_COMPUTE_UNIT;
+
+	return FLASH_MAX(1, FLASH_MIN(flash_divide_up(count, FLASH_ITEMS), enough));
+}

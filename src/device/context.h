@@ -1,0 +1,109 @@
+/*
+ * context.h
+ *	  One device's OpenCL context: its queue, the kernels, and the buffers that all work shares.
+ *
+ * Errors are sticky: after one, every function here does nothing, until flash_context_recover().
+ * So a sequence of calls needs one check, at its end.
+ */
+#ifndef FLASH_CONTEXT_H
+#define FLASH_CONTEXT_H
+
+#include "device/inventory.h"
+#include "device/wire.h"
+
+typedef enum FlashKernel
+{
+	FLASH_KERNEL_HASH_DENSE,
+	FLASH_KERNEL_FILL_COUNT,
+	FLASH_KERNEL_FILL_PLACE,
+	FLASH_KERNEL_FILL_LINE_UP,
+	FLASH_KERNEL_FILL_TAKE,
+	FLASH_KERNEL_PROBE,
+	FLASH_KERNEL_GATHER,
+	FLASH_KERNEL_SELECT_COUNT,
+	FLASH_KERNEL_SELECT_CUT,
+	FLASH_KERNEL_REFINE,
+	FLASH_KERNEL_SCAN_SIGNATURES,
+	FLASH_KERNEL_SCAN_THRESHOLD,
+	FLASH_KERNEL_SCAN_SURVIVORS,
+	FLASH_KERNEL_BEST,
+	FLASH_KERNELS
+} FlashKernel;
+
+typedef struct FlashBuffer
+{
+	cl_mem memory;
+	size_t size;
+	char *host; /* where it is mapped, if it is pinned host memory */
+} FlashBuffer;
+
+typedef struct FlashKernelTime
+{
+	uint64_t total; /* nanoseconds on the device */
+	uint64_t launches;
+} FlashKernelTime;
+
+typedef struct FlashContext
+{
+	const FlashDeviceInfo *device;
+	cl_context context;
+	cl_command_queue queue;
+	cl_kernel kernels[FLASH_KERNELS];
+
+	/* These hold nothing from one submission to the next. */
+	FlashBuffer input;
+	FlashBuffer scratch;
+	FlashBuffer output;
+	FlashBuffer pinned;
+
+	cl_int error;
+	char cause[FLASH_CAUSE_SIZE];
+
+	bool is_profiling;
+	FlashKernelTime times[FLASH_KERNELS];
+} FlashContext;
+
+typedef struct FlashArgument
+{
+	size_t size;
+	const void *value;
+} FlashArgument;
+
+#define FLASH_ARGUMENT(variable) ((FlashArgument){sizeof(variable), &(variable)})
+
+/* Builds the kernels.  The context lasts as long as the process. */
+extern void flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile);
+
+/* Clears an error that only means that memory was short.  Any other has lost the context. */
+extern void flash_context_recover(FlashContext *context);
+
+/* Releases shared buffers that some large request has left behind. */
+extern void flash_context_trim(FlashContext *context);
+
+/* Prints the mean time of each kernel since the last call. */
+extern void flash_context_print_times(FlashContext *context);
+
+extern void flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size);
+
+/* Gives a shared buffer at least this size.  Its contents are lost if it had less. */
+extern void flash_buffer_reserve(FlashContext *context, FlashBuffer *buffer, size_t size);
+extern void flash_buffer_release(FlashContext *context, FlashBuffer *buffer);
+
+/* These queue work.  Host memory must stay as it is until flash_context_wait() returns. */
+extern void flash_buffer_write(FlashContext *context, const FlashBuffer *buffer, size_t offset,
+							   const void *data, size_t size);
+extern void flash_buffer_read(FlashContext *context, const FlashBuffer *buffer, void *data,
+							  size_t size);
+extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer, size_t size);
+
+/* Launches 'groups' work-groups for each of 'jobs'.  The arguments end with one of size 0. */
+extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
+						 const FlashArgument *arguments);
+
+/* Waits for all queued work, even after an error, and returns whether there was none. */
+extern bool flash_context_wait(FlashContext *context);
+
+/* The work-groups for a kernel that loops over this many things. */
+extern size_t flash_groups_for(const FlashContext *context, size_t count);
+
+#endif /* FLASH_CONTEXT_H */

@@ -1,0 +1,43 @@
+/*
+ * inventory.h
+ *	  The OpenCL devices of all platforms, and which of them to use.
+ */
+#ifndef FLASH_INVENTORY_H
+#define FLASH_INVENTORY_H
+
+#include <stdbool.h>
+
+#include "device/opencl.h"
+
+#define FLASH_MAX_DEVICES 64
+#define FLASH_DEVICE_TEXT_SIZE 256
+
+typedef struct FlashDeviceInfo
+{
+	cl_platform_id platform_id;
+	cl_device_id id;
+	int number; /* its place in the inventory, from 1 */
+	const char *type;
+	char name[FLASH_DEVICE_TEXT_SIZE];
+	char platform[FLASH_DEVICE_TEXT_SIZE];
+	cl_ulong memory;
+	cl_ulong largest_buffer;
+	cl_uint compute_units;
+	cl_bool is_integrated;
+	bool is_gpu;
+	bool rounds_correctly; /* in division and square roots */
+	const char *rejection; /* NULL if it is usable */
+} FlashDeviceInfo;
+
+typedef struct FlashInventory
+{
+	int count;
+	FlashDeviceInfo devices[FLASH_MAX_DEVICES];
+} FlashInventory;
+
+extern void flash_take_inventory(FlashInventory *inventory);
+
+/* A GPU before any other device.  If there is none to choose, prints why and returns NULL. */
+extern const FlashDeviceInfo *flash_choose_device(const FlashInventory *inventory, bool gpu_only);
+
+#endif /* FLASH_INVENTORY_H */

@@ -1,0 +1,99 @@
+/*
+ * job.h
+ *	  What the service tells the kernels about one request for an answer.
+ *
+ * This file is compiled both as C and as OpenCL C.  Fields that end in _at are offsets in bytes.
+ */
+#ifndef FLASH_JOB_H
+#define FLASH_JOB_H
+
+#ifndef __OPENCL_VERSION__
+#include "core/lookup.h"
+#endif
+
+/* The items in a work-group. */
+#define FLASH_ITEMS 256
+#define FLASH_HASH_ITEMS 64
+
+/* The items that work on one code, one reservoir or one block of signatures. */
+#define FLASH_TEAM_ITEMS 8
+#define FLASH_TEAMS (FLASH_ITEMS / FLASH_TEAM_ITEMS)
+
+typedef struct FlashJob
+{
+	/* In the segment. */
+	uint64_t rows_at;
+	uint64_t blocks_at;
+	uint64_t reservoirs_at;
+	uint64_t entries_at;
+
+	/* In the input. */
+	uint64_t progress_at;
+	uint64_t operand_at;
+	uint64_t guide_at; /* the lookup's entries, or the probes' keys */
+
+	/* In the scratch space. */
+	uint64_t keys_at;	  /* the key of each row's signature */
+	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
+	uint64_t gathered_at; /* the rows that were gathered; later, those that were selected */
+	uint64_t tallies_at;  /* a hash table of FlashTally */
+	uint64_t ranks_at;	  /* the list that the best are picked from */
+	uint64_t bounds_at;	  /* the bound of each row in that list */
+
+	/* In the output: a FlashOutcome, and then the candidates. */
+	uint64_t outcome_at;
+
+	uint64_t seed;
+	uint32_t kind;
+	uint32_t width;
+	uint32_t rows;
+	uint32_t row_size;
+	uint32_t block_size;
+	uint32_t table_entries;
+	FlashTables tables;
+
+	FlashTerms terms;
+	FlashLookupTerms lookup;
+	uint32_t wanted;
+	float limit;
+	uint32_t scouts; /* the rows that each work-group of a scan refines first; a power of two */
+	uint32_t probes;
+	uint32_t shortlist;
+	uint32_t tallies; /* a power of two */
+	uint32_t padding;
+} FlashJob;
+
+static_assert(sizeof(FlashJob) == 256, "FlashJob is read by kernels");
+
+/* What one kernel leaves for the next.  It starts as zeros. */
+typedef struct FlashProgress
+{
+	uint64_t threshold; /* no row of a greater rank is among the best */
+	uint32_t gathered;
+	uint32_t distinct;
+	uint32_t selected;
+	uint32_t left_out; /* the greatest count of a row that was not selected */
+	uint32_t listed;
+	uint32_t padding;
+} FlashProgress;
+
+typedef struct FlashPlacedExtent
+{
+	uint32_t start; /* among its table's entries */
+	uint32_t count;
+	uint32_t place; /* among the gathered rows */
+} FlashPlacedExtent;
+
+typedef struct FlashTally
+{
+	uint32_t owner; /* its row plus 1, or 0 where the place is free */
+	uint32_t count;
+} FlashTally;
+
+typedef struct FlashOutcome
+{
+	uint32_t count;
+	uint32_t cut;
+} FlashOutcome;
+
+#endif /* FLASH_JOB_H */

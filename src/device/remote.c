@@ -1,0 +1,220 @@
+/*
+ * remote.c
+ *	  Turns the work of a stage into messages, and replies into its result.
+ */
+#include "device/remote.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "core/host.h"
+#include "device/clock.h"
+
+static FlashStatus
+fail(FlashLink *link, FlashStatus status, const char *cause)
+{
+	snprintf(link->reply.cause, sizeof(link->reply.cause), "%s", cause);
+	return status;
+}
+
+int
+flash_remote_connect(const char *path)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	if (fd >= 0 && connect(fd, (struct sockaddr *) &address, sizeof(address)) != 0)
+	{
+		int error = errno;
+
+		close(fd);
+		errno = error;
+		return -1;
+	}
+	return fd;
+}
+
+/* Moves as much as the socket takes or has, but at least a byte, and drops that from the parts. */
+static FlashStatus
+transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
+{
+	int64_t spin_until = flash_clock() + link->spin;
+	ssize_t moved;
+
+	while ((moved = sending ? sendmsg(link->socket, parts, MSG_NOSIGNAL)
+							: recvmsg(link->socket, parts, 0)) <= 0)
+	{
+		if (moved == 0 || (errno != EAGAIN && errno != EINTR))
+			return fail(link, FLASH_DISCONNECTED, "the service closed the connection");
+		if (flash_clock() < spin_until)
+			sched_yield();
+		else if (!link->wait(link->socket, sending))
+			return fail(link, FLASH_TIMED_OUT, "the service did not respond in time");
+	}
+
+	*total += moved;
+	for (struct iovec *part = parts->msg_iov; moved > 0; part++)
+	{
+		size_t taken = FLASH_MIN(part->iov_len, (size_t) moved);
+
+		part->iov_base = (char *) part->iov_base + taken;
+		part->iov_len -= taken;
+		moved -= (ssize_t) taken;
+	}
+	return FLASH_DONE;
+}
+
+FlashStatus
+flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[3],
+				  const struct iovec result[2])
+{
+	FlashReply *reply = &link->reply;
+	FlashMessage message = {FLASH_WIRE_VERSION, type,
+							body[0].iov_len + body[1].iov_len + body[2].iov_len};
+	struct iovec out[] = {{&message, sizeof(message)}, body[0], body[1], body[2]};
+	struct iovec in[] = {{reply, sizeof(FlashReply)}, result[0], result[1]};
+	struct msghdr sending = {.msg_iov = out, .msg_iovlen = sizeof(out) / sizeof(out[0])};
+	struct msghdr receiving = {.msg_iov = in, .msg_iovlen = sizeof(in) / sizeof(in[0])};
+	FlashStatus status = FLASH_DONE;
+	size_t sent = 0;
+	size_t received = 0;
+
+	while (status == FLASH_DONE && sent < sizeof(message) + message.size)
+		status = transfer(link, &sending, true, &sent);
+
+	/* A reply with more data than there is room for ends as if the connection had. */
+	while (status == FLASH_DONE &&
+		   (received < sizeof(FlashReply) || received - sizeof(FlashReply) < reply->size))
+		status = transfer(link, &receiving, false, &received);
+
+	reply->cause[sizeof(reply->cause) - 1] = '\0';
+	return status == FLASH_DONE ? (FlashStatus) reply->status : status;
+}
+
+/* A name that is too long is left without its end, which the service refuses. */
+static void
+set_name(char *name, const FlashSegment *segment)
+{
+	memcpy(name, segment->name, FLASH_MIN(strlen(segment->name) + 1, FLASH_NAME_SIZE));
+}
+
+FlashStatus
+flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
+				  bool with_contents)
+{
+	struct iovec body[3] = {{&terms, sizeof(terms)},
+							{segment->header, with_contents ? segment->layout.size : 0}};
+	struct iovec nothing[2] = {0};
+
+	set_name(terms.name, segment);
+	return flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
+}
+
+FlashStatus
+flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+	const FlashQuery *query = request->query;
+	bool is_scan = request->probes == 0;
+	FlashAnswerMessage message = {
+		.terms = query->terms,
+		.lookup = is_scan ? request->lookup->terms : (FlashLookupTerms){0},
+		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
+		.limit = answer->best.limit,
+		.probes = request->probes,
+		.shortlist = request->shortlist,
+		.operand_size = (uint32_t) query->operand_size,
+	};
+	struct iovec body[3] = {{&message, sizeof(message)},
+							{query->operand, query->operand_size},
+							{is_scan ? request->lookup->entries : (void *) request->keys,
+							 flash_guide_size(header, request->probes)}};
+	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
+	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
+	FlashStatus status;
+
+	set_name(message.name, request->segment);
+	status = flash_remote_call(link, FLASH_MESSAGE_ANSWER, body, result);
+	if (status == FLASH_DONE)
+	{
+		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
+			flash_best_offer(&answer->best, candidates[i]);
+		if (!is_scan)
+			answer->cut = link->reply.cut;
+	}
+	flash_free(candidates);
+	return status;
+}
+
+static FlashHash *
+nth_hash(const FlashBatch *batch, size_t n)
+{
+	return (FlashHash *) (batch->hashes + n * flash_hash_size(&batch->shape));
+}
+
+/* Hashes a batch that fits one message. */
+static FlashStatus
+hash_slice(FlashLink *link, const FlashBatch *batch, float *units, char *hashed)
+{
+	uint32_t width = flash_dense_width(&batch->shape);
+	size_t hashed_size = flash_hashed_size(&batch->shape);
+	FlashHashMessage message = {batch->shape, batch->count};
+	struct iovec body[3] = {{&message, sizeof(message)},
+							{units, batch->count * width * sizeof(float)}};
+	struct iovec result[2] = {{hashed, batch->count * hashed_size}};
+	FlashStatus status;
+
+	for (size_t i = 0; i < batch->count; i++)
+		nth_hash(batch, i)->weight =
+			flash_dense_normalise(&batch->values[i], width, units + i * width);
+
+	status = flash_remote_call(link, FLASH_MESSAGE_HASH, body, result);
+	for (size_t i = 0; i < batch->count && status == FLASH_DONE; i++)
+	{
+		const FlashCodeSums *sums = (const FlashCodeSums *) (hashed + i * hashed_size);
+
+		memcpy(nth_hash(batch, i)->code, sums + 1, hashed_size - sizeof(FlashCodeSums));
+		flash_dense_finish(nth_hash(batch, i), width, *sums);
+	}
+	return status;
+}
+
+FlashStatus
+flash_remote_hash(FlashLink *link, const FlashBatch *batch)
+{
+	uint32_t width = flash_dense_width(&batch->shape);
+	size_t most = FLASH_MIN(batch->count, FLASH_MAX_HASH_NUMBERS / width);
+	float *units = flash_alloc(most * width * sizeof(float));
+	char *hashed = flash_alloc(most * flash_hashed_size(&batch->shape));
+	FlashStatus status = FLASH_DONE;
+
+	for (size_t first = 0; first < batch->count && status == FLASH_DONE; first += most)
+	{
+		FlashBatch slice = {batch->shape, FLASH_MIN(most, batch->count - first),
+							batch->values + first, (char *) nth_hash(batch, first)};
+
+		flash_check_interrupts();
+		status = hash_slice(link, &slice, units, hashed);
+	}
+	flash_free(hashed);
+	flash_free(units);
+	return status;
+}
+
+FlashStatus
+flash_remote_fill(FlashLink *link, const FlashFill *fill)
+{
+	size_t offers_size = (size_t) fill->rows * fill->tables.insert_probes * sizeof(uint32_t);
+	FlashFillMessage message = {.tables = fill->tables, .rows = fill->rows, .order = fill->order};
+	struct iovec body[3] = {{&message, sizeof(message)}, {(void *) fill->offers, offers_size}};
+	struct iovec result[2] = {{fill->reservoirs, fill->tables.reservoirs * sizeof(FlashReservoir)},
+							  {fill->entries, offers_size}};
+
+	return flash_remote_call(link, FLASH_MESSAGE_FILL, body, result);
+}

@@ -1,0 +1,44 @@
+/*
+ * remote.h
+ *	  The client's end of the wire: the stages, as calls to the service.
+ *
+ * This is the only code of this directory that is linked into the server.  It needs no OpenCL.
+ */
+#ifndef FLASH_REMOTE_H
+#define FLASH_REMOTE_H
+
+#include <sys/uio.h>
+
+#include "device/wire.h"
+
+typedef struct FlashLink
+{
+	int socket;
+	int64_t spin; /* the microseconds for which a reply is polled for, before 'wait' is called */
+
+	/* Returns false to give up.  If it leaves by longjmp, the socket must be closed. */
+	bool (*wait)(int socket, bool for_writing);
+
+	FlashReply reply; /* the latest, which has the cause of a failure */
+} FlashLink;
+
+/* Returns a non-blocking socket, or -1 with errno set. */
+extern int flash_remote_connect(const char *path);
+
+/* Sends a message in at most three parts, and spreads the reply's data over at most two. */
+extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
+									 const struct iovec body[3], const struct iovec result[2]);
+
+/* 'terms' needs no name. */
+extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
+									 FlashLoadMessage terms, bool with_contents);
+
+/* Leaves the answer untouched unless it returns FLASH_DONE. */
+extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
+									   FlashAnswer *answer);
+
+/* These may have written a part of their result when they fail. */
+extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
+extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
+
+#endif /* FLASH_REMOTE_H */

@@ -1,0 +1,308 @@
+/*
+ * resident.c
+ *	  Uploads segments, and evicts the least recently used.
+ */
+#include "device/resident.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "device/clock.h"
+#include "device/validate.h"
+
+#define SLICE_SIZE ((size_t) 2 << 20)
+
+/* The rest is for the shared buffers, and for other programs. */
+#define DEFAULT_BUDGET_SHARE 0.75
+
+/* A segment is kept this long for the client that is about to search it, whatever happens. */
+#define GRACE FLASH_SECOND
+
+/* Only an urgent load evicts a segment used this lately, or segments would take turns for ever. */
+#define IN_USE (10 * FLASH_SECOND)
+
+void
+flash_residents_init(FlashResidents *residents, FlashContext *context)
+{
+	*residents = (FlashResidents){.context = context};
+	TAILQ_INIT(&residents->list);
+}
+
+/* Marks it as used. */
+static FlashResident *
+find(FlashResidents *residents, const char *name)
+{
+	FlashResident *resident;
+
+	TAILQ_FOREACH (resident, &residents->list, link)
+	{
+		if (strcmp(resident->name, name) == 0)
+		{
+			TAILQ_REMOVE(&residents->list, resident, link);
+			TAILQ_INSERT_HEAD(&residents->list, resident, link);
+			resident->used_at = flash_clock();
+			break;
+		}
+	}
+	return resident;
+}
+
+const FlashResident *
+flash_residents_use(FlashResidents *residents, const char *name)
+{
+	FlashResident *resident = find(residents, name);
+
+	if (resident == NULL || resident->contents != NULL)
+		return NULL;
+	resident->was_searched = true;
+	return resident;
+}
+
+static void
+release_contents(FlashResident *resident)
+{
+	if (resident->message != NULL)
+		free(resident->message);
+	else if (resident->contents != NULL)
+		munmap(resident->contents, resident->layout.size);
+	resident->message = resident->contents = NULL;
+}
+
+static void
+drop(FlashResidents *residents, FlashResident *resident)
+{
+	residents->uploading -= resident->contents != NULL;
+	residents->size -= resident->layout.size;
+	TAILQ_REMOVE(&residents->list, resident, link);
+	release_contents(resident);
+	flash_buffer_release(residents->context, &resident->buffer);
+	free(resident);
+}
+
+/* Drops the segment and returns false if the device fails. */
+static bool
+upload_slice(FlashResidents *residents, FlashResident *resident)
+{
+	size_t size = FLASH_MIN(resident->layout.size - resident->uploaded, SLICE_SIZE);
+
+	flash_buffer_write(residents->context, &resident->buffer, resident->uploaded,
+					   resident->contents + resident->uploaded, size);
+	if (!flash_context_wait(residents->context))
+	{
+		drop(residents, resident);
+		return false;
+	}
+
+	resident->used_at = flash_clock();
+	resident->uploaded += size;
+	if (resident->uploaded == resident->layout.size)
+	{
+		release_contents(resident);
+		residents->uploading--;
+	}
+	return true;
+}
+
+/* The segment that is nearest its end goes first, so that a small one is not kept waiting. */
+void
+flash_residents_upload(FlashResidents *residents)
+{
+	FlashResident *next = NULL;
+	FlashResident *resident;
+	size_t least = SIZE_MAX;
+
+	if (residents->uploading == 0)
+		return;
+	TAILQ_FOREACH (resident, &residents->list, link)
+	{
+		if (resident->contents != NULL && resident->layout.size - resident->uploaded < least)
+		{
+			next = resident;
+			least = resident->layout.size - resident->uploaded;
+		}
+	}
+	if (next != NULL)
+		upload_slice(residents, next);
+}
+
+static bool
+may_evict(const FlashResident *resident, bool urgent, int64_t now)
+{
+	int64_t idle = now - resident->used_at;
+
+	if (resident->contents != NULL)
+		return false;
+	return urgent ? resident->was_searched || idle > GRACE : idle > IN_USE;
+}
+
+/* Brings the total down to 'most' bytes, or else evicts nothing and returns false. */
+static bool
+make_room(FlashResidents *residents, size_t most, bool urgent)
+{
+	int64_t now = flash_clock();
+	size_t staying = 0;
+	FlashResident *resident;
+
+	TAILQ_FOREACH (resident, &residents->list, link)
+		staying += may_evict(resident, urgent, now) ? 0 : resident->layout.size;
+	if (staying > most)
+		return false;
+
+	resident = TAILQ_LAST(&residents->list, FlashResidentList);
+	while (residents->size > most)
+	{
+		FlashResident *newer = TAILQ_PREV(resident, FlashResidentList, link);
+
+		if (may_evict(resident, urgent, now))
+			drop(residents, resident);
+		resident = newer;
+	}
+	return true;
+}
+
+/* Returns false, with errno set, if it cannot. */
+static bool
+map_file(FlashResident *resident)
+{
+	int file = open(resident->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	void *memory = MAP_FAILED;
+	struct stat status;
+	int error;
+
+	if (file < 0)
+		return false;
+	if (fstat(file, &status) == 0)
+		memory = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
+	error = errno;
+	close(file);
+	errno = error;
+	if (memory == MAP_FAILED)
+		return false;
+
+	resident->contents = memory;
+	resident->layout.size = status.st_size;
+	return true;
+}
+
+/* Takes the contents from the message if it has any, else from the file.  May refuse. */
+static bool
+find_contents(FlashResident *resident, FlashConnection *connection)
+{
+	const char *fault;
+
+	if (connection->message.size > sizeof(FlashLoadMessage))
+	{
+		resident->message = connection->body.data;
+		resident->contents = connection->body.data + sizeof(FlashLoadMessage);
+		resident->layout.size = connection->message.size - sizeof(FlashLoadMessage);
+		connection->body = (FlashBytes){0};
+	}
+	else if (!map_file(resident))
+	{
+		flash_refuse(connection, FLASH_NO_FILE, "could not map file \"%s\": %m", resident->name);
+		return false;
+	}
+
+	fault = flash_validate_segment(resident->contents, resident->layout.size);
+	if (fault != NULL)
+	{
+		flash_refuse(connection, FLASH_INVALID, "file \"%s\" is damaged: %s", resident->name,
+					 fault);
+		return false;
+	}
+	memcpy(&resident->header, resident->contents, sizeof(FlashSegmentHeader));
+	resident->layout = flash_segment_layout(&resident->header);
+	return true;
+}
+
+/* May refuse. */
+static bool
+find_room(FlashResidents *residents, size_t size, const FlashLoadMessage *request,
+		  FlashConnection *connection)
+{
+	const FlashDeviceInfo *device = residents->context->device;
+	size_t budget = request->budget >= 0
+						? (size_t) request->budget
+						: (size_t) ((double) device->memory * DEFAULT_BUDGET_SHARE);
+
+	if (size > device->largest_buffer)
+		flash_refuse(connection, FLASH_NO_MEMORY,
+					 "a segment of %zu kB is larger than the device's largest buffer, of %zu kB",
+					 flash_divide_up(size, 1024), (size_t) device->largest_buffer / 1024);
+	else if (size > budget)
+		flash_refuse(connection, FLASH_NO_MEMORY,
+					 "a segment of %zu kB is larger than the %zu kB of flash.device_memory",
+					 flash_divide_up(size, 1024), budget / 1024);
+	else if (!make_room(residents, budget - size, request->urgent))
+		flash_refuse(connection, FLASH_CROWDED,
+					 "segments that are in use fill the %zu kB of flash.device_memory",
+					 budget / 1024);
+	else
+		return true;
+	return false;
+}
+
+/* Returns NULL if it has refused, or if the context has an error. */
+static FlashResident *
+admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnection *connection)
+{
+	FlashResident *resident = calloc(1, sizeof(FlashResident));
+
+	if (resident == NULL)
+	{
+		flash_refuse(connection, FLASH_NO_MEMORY, "the service is out of memory");
+		return NULL;
+	}
+	memcpy(resident->name, request->name, FLASH_NAME_SIZE);
+	if (!find_contents(resident, connection) ||
+		!find_room(residents, resident->layout.size, request, connection))
+	{
+		release_contents(resident);
+		free(resident);
+		return NULL;
+	}
+
+	TAILQ_INSERT_HEAD(&residents->list, resident, link);
+	residents->size += resident->layout.size;
+	residents->uploading++;
+
+	/* A driver allocates on first use, so only the first slice shows whether there is memory. */
+	flash_buffer_create(residents->context, &resident->buffer, resident->layout.size);
+	return upload_slice(residents, resident) ? resident : NULL;
+}
+
+void
+flash_residents_load(FlashResidents *residents, FlashConnection *connection)
+{
+	FlashLoadMessage request = *(FlashLoadMessage *) connection->body.data;
+	FlashResident *resident = find(residents, request.name);
+
+	if (resident == NULL)
+		resident = admit(residents, &request, connection);
+	if (resident == NULL)
+		return;
+
+	if (resident->contents != NULL)
+		flash_refuse(connection, FLASH_LOADING, "the segment is being uploaded");
+	else
+		flash_reply(connection, 0, 0);
+}
+
+void
+flash_residents_sweep(FlashResidents *residents)
+{
+	int64_t now = flash_clock();
+	FlashResident *next;
+
+	for (FlashResident *resident = TAILQ_FIRST(&residents->list); resident != NULL; resident = next)
+	{
+		next = TAILQ_NEXT(resident, link);
+		if (now - resident->used_at > GRACE && access(resident->name, F_OK) != 0)
+			drop(residents, resident);
+	}
+}

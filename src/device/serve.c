@@ -1,0 +1,241 @@
+/*
+ * serve.c
+ *	  Takes turns among the clients, on one thread.
+ *
+ * A turn answers the searches that are waiting in one submission, serves one other message, and
+ * uploads one slice.  Each of those is short, so a search never waits long behind other work.
+ */
+#include "device/serve.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "device/answer.h"
+#include "device/build.h"
+#include "device/clock.h"
+#include "device/validate.h"
+
+#define MAX_EVENTS 128
+#define TICK FLASH_SECOND
+
+/* Waking from sleep takes as long as a search on a GPU, so the service first polls this long. */
+#define SPIN FLASH_MILLISECOND
+
+typedef TAILQ_HEAD(Queue, FlashConnection) Queue;
+
+typedef struct Service
+{
+	FlashContext *context;
+	const char *path;
+	int listener;
+	int poller;
+	FlashResidents residents;
+	FlashSubmission submission;
+	Queue searches; /* with 'others', the connections whose phase is FLASH_WAITING */
+	Queue others;
+	int64_t active_at;
+	int64_t tick_at;
+} Service;
+
+static bool
+complain(const Service *service, const char *action)
+{
+	printf("could not %s socket \"%s\": %m\n", action, service->path);
+	return false;
+}
+
+static bool
+start_listening(Service *service)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	struct epoll_event event = {EPOLLIN, {.ptr = NULL}};
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", service->path);
+	umask(S_IRWXG | S_IRWXO);
+	unlink(service->path);
+
+	service->poller = epoll_create1(EPOLL_CLOEXEC);
+	service->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (service->poller < 0 || service->listener < 0 ||
+		bind(service->listener, (struct sockaddr *) &address, sizeof(address)) != 0 ||
+		listen(service->listener, SOMAXCONN) != 0 ||
+		epoll_ctl(service->poller, EPOLL_CTL_ADD, service->listener, &event) != 0)
+		return complain(service, "listen on");
+	return true;
+}
+
+static bool
+accept_client(Service *service)
+{
+	int socket = accept4(service->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (socket >= 0)
+		flash_connection_open(socket, service->poller);
+	else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
+		return complain(service, "accept a connection on");
+	return true;
+}
+
+static Queue *
+queue_of(Service *service, const FlashConnection *connection)
+{
+	return connection->message.type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
+}
+
+static void
+attend(Service *service, FlashConnection *connection)
+{
+	if (connection->phase == FLASH_WAITING)
+		TAILQ_REMOVE(queue_of(service, connection), connection, link);
+	flash_connection_advance(connection, service->context->device->largest_buffer);
+
+	if (connection->phase == FLASH_WAITING)
+	{
+		const char *fault = flash_validate_message(&connection->message, connection->body.data);
+
+		if (fault != NULL)
+			flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+		else
+			TAILQ_INSERT_TAIL(queue_of(service, connection), connection, link);
+	}
+	else if (connection->phase == FLASH_CLOSED)
+		flash_connection_free(connection);
+}
+
+static bool
+poll_clients(Service *service)
+{
+	struct epoll_event events[MAX_EVENTS];
+	bool has_work = !TAILQ_EMPTY(&service->searches) || !TAILQ_EMPTY(&service->others) ||
+					service->residents.uploading > 0;
+	bool spins = service->context->device->is_gpu && flash_clock() < service->active_at + SPIN;
+	int count = epoll_wait(service->poller, events, MAX_EVENTS,
+						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
+
+	if (count < 0 && errno != EINTR)
+		return complain(service, "wait on");
+	if (count > 0)
+		service->active_at = flash_clock();
+	else if (spins && !has_work)
+		sched_yield();
+
+	for (int i = 0; i < count; i++)
+	{
+		if (events[i].data.ptr != NULL)
+			attend(service, events[i].data.ptr);
+		else if (!accept_client(service))
+			return false;
+	}
+	return true;
+}
+
+/* Whether the context can be used.  If it cannot, no client is told: they see the service end. */
+static bool
+recover(Service *service)
+{
+	flash_context_recover(service->context);
+	if (service->context->error != CL_SUCCESS)
+		puts(service->context->cause);
+	return service->context->error == CL_SUCCESS;
+}
+
+/* Only a lack of memory leaves a message without a reply and the context usable. */
+static void
+refuse_if_unanswered(const Service *service, FlashConnection *connection)
+{
+	if (connection->phase == FLASH_WAITING)
+		flash_refuse(connection, FLASH_NO_MEMORY, "%s", service->context->cause);
+}
+
+static bool
+serve_searches(Service *service)
+{
+	FlashSubmission *submission = &service->submission;
+	FlashConnection *connection;
+
+	flash_submission_init(submission);
+	while ((connection = TAILQ_FIRST(&service->searches)) != NULL &&
+		   flash_submission_add(submission, &service->residents, connection))
+		TAILQ_REMOVE(&service->searches, connection, link);
+
+	flash_submission_run(submission, service->context);
+	if (!recover(service))
+		return false;
+	for (size_t i = 0; i < submission->count; i++)
+		refuse_if_unanswered(service, submission->tickets[i].connection);
+	return true;
+}
+
+static bool
+serve_another(Service *service)
+{
+	FlashConnection *connection = TAILQ_FIRST(&service->others);
+
+	if (connection == NULL)
+		return true;
+	TAILQ_REMOVE(&service->others, connection, link);
+
+	if (connection->message.type == FLASH_MESSAGE_LOAD)
+		flash_residents_load(&service->residents, connection);
+	else if (connection->message.type == FLASH_MESSAGE_HASH)
+		flash_serve_hash(service->context, connection);
+	else
+		flash_serve_fill(service->context, connection);
+
+	if (!recover(service))
+		return false;
+	refuse_if_unanswered(service, connection);
+	return true;
+}
+
+static bool
+upload(Service *service)
+{
+	flash_residents_upload(&service->residents);
+	return recover(service);
+}
+
+/* Tidies up, and shows the parent that the service is alive. */
+static bool
+tick(Service *service)
+{
+	int64_t now = flash_clock();
+
+	if (now < service->tick_at)
+		return true;
+	service->tick_at = now + TICK / 2;
+
+	flash_residents_sweep(&service->residents);
+	if (now > service->active_at + TICK / 2)
+	{
+		flash_context_trim(service->context);
+		flash_context_print_times(service->context);
+	}
+	if (access(service->path, F_OK) != 0)
+		return complain(service, "find");
+	return putchar('\n') != EOF;
+}
+
+void
+flash_serve(FlashContext *context, const char *path)
+{
+	const FlashDeviceInfo *device = context->device;
+	Service service = {.context = context, .path = path};
+
+	flash_residents_init(&service.residents, context);
+	TAILQ_INIT(&service.searches);
+	TAILQ_INIT(&service.others);
+	if (!start_listening(&service))
+		return;
+
+	printf(FLASH_LINE_READY "%d\t%s\t%s\n", device->number, device->type, device->name);
+	while (poll_clients(&service) && serve_searches(&service) && serve_another(&service) &&
+		   upload(&service) && tick(&service))
+		;
+}

@@ -1,0 +1,147 @@
+/*
+ * validate.c
+ *	  The checks of each message.
+ */
+#include "device/validate.h"
+
+#include <string.h>
+
+#define WRONG_SIZE "its size does not match its contents"
+
+static bool
+within(uint64_t value, uint64_t least, uint64_t most)
+{
+	return value >= least && value <= most;
+}
+
+static const char *
+check_name(const char *name)
+{
+	if (!within(strnlen(name, FLASH_NAME_SIZE), 1, FLASH_NAME_SIZE - 1))
+		return "the segment's name is empty or too long";
+	if (name[0] == '/' || strstr(name, "..") != NULL)
+		return "the segment is outside the data directory";
+	return NULL;
+}
+
+static const char *
+check_shape(const FlashShape *shape)
+{
+	if (shape->kind != FLASH_DENSE)
+		return "the kind of column is unknown";
+	if (!within(shape->dimensions, 1, FLASH_MAX_WIDTH))
+		return "the number of dimensions is out of range";
+	return NULL;
+}
+
+static const char *
+check_tables(const FlashTables *tables, uint32_t rows)
+{
+	if (rows > FLASH_MAX_SEGMENT_ROWS)
+		return "there are too many rows";
+	if (tables->count > 0 && (tables->count > FLASH_MAX_TABLES ||
+							  !within(tables->bucket_bits, 1, FLASH_MAX_BUCKET_BITS) ||
+							  !within(tables->reservoirs, 1, 1U << tables->bucket_bits) ||
+							  !within(tables->reservoir_size, 1, FLASH_MAX_RESERVOIR_SIZE) ||
+							  !within(tables->insert_probes, 1, FLASH_MAX_INSERT_PROBES)))
+		return "the tables' sizes are out of range";
+	return NULL;
+}
+
+static const char *
+check_answer(const FlashAnswerMessage *message)
+{
+	if (!within(message->terms.metric, FLASH_L2, FLASH_INNER_PRODUCT))
+		return "the metric is unknown";
+	if (isnan(message->limit))
+		return "the limit is not a number";
+	if (message->probes > FLASH_MAX_PROBES)
+		return "there are too many probes";
+	if (message->probes > 0 && message->shortlist == 0)
+		return "the shortlist is empty";
+	return check_name(message->name);
+}
+
+static const char *
+check_hash(const FlashHashMessage *message, size_t size)
+{
+	const char *fault = check_shape(&message->shape);
+	uint32_t width = flash_dense_width(&message->shape);
+
+	if (fault != NULL)
+		return fault;
+	if (!within(message->count, 1, FLASH_MAX_HASH_NUMBERS / width))
+		return "the number of values is out of range";
+	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL : WRONG_SIZE;
+}
+
+static const char *
+check_fill(const FlashFillMessage *message, size_t size)
+{
+	const char *fault = check_tables(&message->tables, message->rows);
+	const uint32_t *offers = (const uint32_t *) (message + 1);
+	size_t count = (size_t) message->rows * message->tables.insert_probes;
+	bool is_stray = false;
+
+	if (fault != NULL)
+		return fault;
+	if (message->tables.count == 0 || message->rows == 0)
+		return "there is nothing to fill";
+	if (size != sizeof(*message) + count * sizeof(uint32_t))
+		return WRONG_SIZE;
+
+	for (size_t i = 0; i < count; i++)
+		is_stray |= offers[i] >= message->tables.reservoirs && offers[i] != FLASH_NO_RESERVOIR;
+	return is_stray ? "a row is offered to a reservoir that does not exist" : NULL;
+}
+
+const char *
+flash_validate_message(const FlashMessage *message, const void *body)
+{
+	size_t size = message->size;
+
+	switch ((FlashMessageType) message->type)
+	{
+		case FLASH_MESSAGE_LOAD:
+			return size < sizeof(FlashLoadMessage)
+					   ? WRONG_SIZE
+					   : check_name(((const FlashLoadMessage *) body)->name);
+		case FLASH_MESSAGE_ANSWER:
+			return size < sizeof(FlashAnswerMessage) ? WRONG_SIZE : check_answer(body);
+		case FLASH_MESSAGE_HASH:
+			return size < sizeof(FlashHashMessage) ? WRONG_SIZE : check_hash(body, size);
+		case FLASH_MESSAGE_FILL:
+			return size < sizeof(FlashFillMessage) ? WRONG_SIZE : check_fill(body, size);
+	}
+	return "its type is unknown";
+}
+
+const char *
+flash_validate_answer(const FlashMessage *message, const void *body,
+					  const FlashSegmentHeader *header)
+{
+	const FlashAnswerMessage *request = body;
+
+	if (!within(request->wanted, header->rows > 0, header->rows))
+		return "the number of rows wanted is out of range";
+	if (request->probes > 0 && header->tables.count == 0)
+		return "the segment has no tables to probe";
+	if (request->operand_size != flash_dense_width(&header->shape) * sizeof(int16_t))
+		return "the query does not have the segment's shape";
+	if (message->size !=
+		sizeof(*request) + request->operand_size + flash_guide_size(header, request->probes))
+		return WRONG_SIZE;
+	return NULL;
+}
+
+const char *
+flash_validate_segment(void *memory, size_t size)
+{
+	FlashSegment segment;
+	const char *fault;
+
+	if (!flash_segment_open(&segment, memory, size))
+		return "it is not a whole segment";
+	fault = check_shape(&segment.header->shape);
+	return fault != NULL ? fault : check_tables(&segment.header->tables, segment.header->rows);
+}

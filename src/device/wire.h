@@ -1,0 +1,145 @@
+/*
+ * wire.h
+ *	  How the program flash_service is talked to.
+ *
+ * A client sends one message over a Unix socket, and reads the reply before it sends the next.  No
+ * state belongs to a connection, so a client that gives up on a reply just closes it.
+ *
+ * The program's parent reads lines from its output.  Those that start with a word below have
+ * fields, parted by tabs.  An empty line comes every second while it serves.  If it fails, its
+ * last line says why.
+ */
+#ifndef FLASH_WIRE_H
+#define FLASH_WIRE_H
+
+#include "core/dense.h"
+#include "core/request.h"
+
+/* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
+#define FLASH_LINE_READY "ready\t"
+#define FLASH_READY_FIELDS 3
+
+/* From "flash_service list".  Fields: number, type, name, platform, bytes, why it is rejected. */
+#define FLASH_LINE_DEVICE "device\t"
+
+#define FLASH_TYPE_GPU "gpu"
+
+/* The exit status if there is no device of the type asked for. */
+#define FLASH_EXIT_NO_DEVICE 3
+
+/* Changes with anything in this file, for a server may outlive the files it was installed from. */
+#define FLASH_WIRE_VERSION 0x464c5701
+
+#define FLASH_NAME_SIZE 192
+#define FLASH_CAUSE_SIZE 240
+
+/* The most numbers that one message has hashed, so that others need not wait long. */
+#define FLASH_MAX_HASH_NUMBERS (1U << 20)
+
+typedef enum FlashMessageType
+{
+	FLASH_MESSAGE_LOAD = 1,
+	FLASH_MESSAGE_ANSWER,
+	FLASH_MESSAGE_HASH,
+	FLASH_MESSAGE_FILL
+} FlashMessageType;
+
+typedef struct FlashMessage
+{
+	uint32_t version;
+	uint32_t type; /* a FlashMessageType, which says what struct follows */
+	uint64_t size; /* of all that follows */
+} FlashMessage;
+
+static_assert(sizeof(FlashMessage) == 16, "FlashMessage is sent");
+
+/* Asks that a segment be on the device.  If its file is gone, its contents may follow. */
+typedef struct FlashLoadMessage
+{
+	char name[FLASH_NAME_SIZE];
+	int64_t budget;	 /* the bytes that all segments may take, or -1 for the service to choose */
+	uint32_t urgent; /* whether it may push out segments that are in use */
+	uint32_t padding;
+} FlashLoadMessage;
+
+static_assert(sizeof(FlashLoadMessage) == 208, "FlashLoadMessage is sent");
+
+/*
+ * A FlashRequest.  The query's operand follows, and then the guide: the lookup's entries for a
+ * scan, or else the keys of the probes.  The reply is an array of FlashCandidate.
+ */
+typedef struct FlashAnswerMessage
+{
+	char name[FLASH_NAME_SIZE];
+	FlashTerms terms;
+	FlashLookupTerms lookup;
+	uint32_t wanted;
+	float limit;
+	uint32_t probes;
+	uint32_t shortlist;
+	uint32_t operand_size;
+} FlashAnswerMessage;
+
+static_assert(sizeof(FlashAnswerMessage) == 272, "FlashAnswerMessage is sent");
+
+/* Padded unit vectors follow.  The reply has a FlashCodeSums and a code for each. */
+typedef struct FlashHashMessage
+{
+	FlashShape shape;
+	uint64_t count;
+} FlashHashMessage;
+
+static_assert(sizeof(FlashHashMessage) == 24, "FlashHashMessage is sent");
+
+/* The offers follow.  The reply is the reservoirs, and then the entries that they use. */
+typedef struct FlashFillMessage
+{
+	FlashTables tables;
+	uint32_t rows;
+	uint32_t padding;
+	uint64_t order;
+} FlashFillMessage;
+
+static_assert(sizeof(FlashFillMessage) == 40, "FlashFillMessage is sent");
+
+typedef enum FlashStatus
+{
+	FLASH_DONE,
+	FLASH_NOT_LOADED, /* the segment is not on the device */
+	FLASH_LOADING,	  /* it is on its way: ask again */
+	FLASH_CROWDED,	  /* there is no room for it now: ask again */
+	FLASH_NO_FILE,	  /* send its contents */
+	FLASH_NO_MEMORY,
+	FLASH_INVALID,
+
+	/* These are the client's own findings.  The connection is of no more use. */
+	FLASH_DISCONNECTED,
+	FLASH_TIMED_OUT
+} FlashStatus;
+
+typedef struct FlashReply
+{
+	uint32_t status; /* a FlashStatus */
+	uint32_t cut;	 /* of a FlashAnswer */
+	uint64_t size;	 /* of what follows */
+	char cause[FLASH_CAUSE_SIZE];
+} FlashReply;
+
+static_assert(sizeof(FlashReply) == 256, "FlashReply is sent");
+
+/* The bytes that the reply to a FlashHashMessage has for each value. */
+static inline size_t
+flash_hashed_size(const FlashShape *shape)
+{
+	return sizeof(FlashCodeSums) + flash_hash_size(shape) - sizeof(FlashHash);
+}
+
+static inline size_t
+flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
+{
+	if (probes > 0)
+		return (size_t) header->tables.count * probes * sizeof(uint32_t);
+	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_LOOKUP_ENTRIES;
+}
+
+#endif /* FLASH_WIRE_H */

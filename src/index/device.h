@@ -1,0 +1,20 @@
+/*
+ * device.h
+ *	  The device that flash.device asks for, as the core sees it.
+ *
+ * Under "auto" it takes only the scans that a GPU does faster, never waits for the service to start
+ * or for an upload, and leaves the work to the CPU if anything fails.  Under "gpu" and "opencl" it
+ * takes all work, waits, and raises an error if anything fails.
+ */
+#ifndef FLASH_DEVICE_H
+#define FLASH_DEVICE_H
+
+#include "core/request.h"
+
+/* NULL if all work is for the CPU. */
+extern const FlashDevice *flash_device(void);
+
+/* Waits until the segment is on the device, if its searches would go there. */
+extern void flash_device_prewarm(const FlashSegment *segment);
+
+#endif /* FLASH_DEVICE_H */

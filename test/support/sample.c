@@ -1,0 +1,152 @@
+/*
+ * sample.c
+ *	  Draws vectors around random centres, and builds segments of them on the CPU.
+ */
+#include "support/sample.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/dense.h"
+#include "core/derive.h"
+#include "core/host.h"
+#include "core/parallel.h"
+#include "support/unit.h"
+
+/* The deviation of a coordinate around its centre's.  That of the centres is 1. */
+#define SPREAD 1.0
+
+static FlashResources
+on_the_cpu(int threads)
+{
+	return (FlashResources){NULL, threads, (size_t) 1 << 30};
+}
+
+FlashValue
+sample_draw(const Sample *sample)
+{
+	static float numbers[FLASH_MAX_WIDTH];
+	const SampleSpec *spec = &sample->spec;
+	const float *centre = sample->centres + unit_random() % spec->clusters * spec->dimensions;
+	double luck = spec->is_awkward ? unit_uniform() : 1;
+	double scale = luck < 0.25 ? 0 : luck < 0.3 ? pow(10, 60 * unit_uniform() - 30) : 1;
+
+	/* One in five is a copy of the last. */
+	for (uint32_t i = 0; i < spec->dimensions && luck > 0.2; i++)
+		numbers[i] = (float) (scale * (centre[i] + SPREAD * unit_normal()));
+	return (FlashValue){spec->dimensions, numbers};
+}
+
+static void
+write_file(const FlashSegment *segment)
+{
+	FILE *file = fopen(segment->name, "w");
+
+	if (file == NULL || fwrite(segment->header, segment->layout.size, 1, file) != 1 ||
+		fclose(file) != 0)
+	{
+		perror(segment->name);
+		exit(EXIT_FAILURE);
+	}
+}
+
+Sample *
+sample_make(SampleSpec spec)
+{
+	static int made;
+	Sample *sample = flash_alloc(sizeof(Sample));
+	FlashShape shape = {FLASH_DENSE, spec.dimensions, unit_random()};
+	FlashSegmentHeader header = flash_segment_header(&shape, &spec.tables, spec.rows);
+	size_t size = flash_segment_layout(&header).size;
+	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
+	void *memory = memset(flash_alloc(size), 0, size);
+	FlashResources resources = on_the_cpu(flash_processor_count());
+
+	*sample = (Sample){spec, flash_alloc(coordinates * sizeof(float))};
+	for (size_t i = 0; i < coordinates; i++)
+		sample->centres[i] = (float) unit_normal();
+
+	CHECK(flash_segment_open(&sample->segment, memcpy(memory, &header, sizeof(header)), size));
+	for (uint32_t row = 0; row < spec.rows; row++)
+	{
+		FlashValue value = sample_draw(sample);
+
+		flash_hash(&shape, &value, flash_segment_hash(&sample->segment, row));
+	}
+	flash_segment_derive(&sample->segment, &resources);
+
+	snprintf(sample->name, sizeof(sample->name), "segment.%d", ++made);
+	sample->segment.name = sample->name;
+	write_file(&sample->segment);
+	return sample;
+}
+
+void
+sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMetric metric,
+			 double recall)
+{
+	flash_query_prepare(&query->query, &sample->segment.header->shape, &value, metric, recall);
+	flash_lookup_prepare(&query->lookup, &query->query, &sample->segment);
+	query->request = (FlashRequest){
+		.segment = &sample->segment, .query = &query->query, .lookup = &query->lookup};
+}
+
+void
+sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
+{
+	const FlashSegment *segment = query->request.segment;
+	const FlashTables *tables = &segment->header->tables;
+	FlashSpelling spelling;
+
+	probes = FLASH_MIN(probes, flash_max_probes(tables));
+	flash_family(&segment->header->shape)->spell(segment, query->query.hash, &spelling);
+	for (uint32_t table = 0; table < tables->count; table++)
+		flash_probe_keys(tables, &spelling, table, probes, query->keys + table * probes);
+
+	query->request.probes = probes;
+	query->request.keys = query->keys;
+	query->request.shortlist = shortlist;
+	query->request.lookup = NULL;
+}
+
+FlashAnswer
+sample_empty_answer(size_t wanted, float limit)
+{
+	FlashAnswer answer = {0};
+
+	flash_best_init(&answer.best, wanted, limit);
+	return answer;
+}
+
+static int
+compare_rows(const void *left, const void *right)
+{
+	uint64_t a = ((const FlashCandidate *) left)->row;
+	uint64_t b = ((const FlashCandidate *) right)->row;
+
+	return (a > b) - (a < b);
+}
+
+static const void *
+sorted(FlashBest *best)
+{
+	qsort(best->candidates, best->count, sizeof(FlashCandidate), compare_rows);
+	return best->candidates;
+}
+
+bool
+sample_is_right(const FlashRequest *request, FlashAnswer *answer, float limit)
+{
+	FlashResources resources = on_the_cpu(1);
+	FlashAnswer expected = sample_empty_answer(answer->best.wanted, limit);
+	bool is_right;
+
+	flash_answer(request, &resources, &expected);
+	is_right = answer->cut == expected.cut && answer->best.count == expected.best.count &&
+			   answer->best.limit == expected.best.limit &&
+			   memcmp(sorted(&answer->best), sorted(&expected.best),
+					  expected.best.count * sizeof(FlashCandidate)) == 0;
+	flash_free(expected.best.candidates);
+	return is_right;
+}

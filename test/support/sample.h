@@ -1,0 +1,51 @@
+/*
+ * sample.h
+ *	  Segments of made-up vectors, queries against them, and the comparison of two answers.
+ */
+#ifndef FLASH_TEST_SAMPLE_H
+#define FLASH_TEST_SAMPLE_H
+
+#include "core/request.h"
+
+typedef struct SampleSpec
+{
+	uint32_t dimensions;
+	uint32_t rows;
+	uint32_t clusters;
+	bool is_awkward; /* with zero vectors, runs of copies, and norms of very different sizes */
+	FlashTableOptions tables;
+} SampleSpec;
+
+typedef struct Sample
+{
+	SampleSpec spec;
+	float *centres;
+	char name[32];
+	FlashSegment segment; /* also written to a file of that name */
+} Sample;
+
+/* A query with all that a request needs.  It must not be copied. */
+typedef struct SampleQuery
+{
+	FlashQuery query;
+	FlashLookup lookup;
+	uint32_t keys[FLASH_MAX_TABLES * FLASH_MAX_PROBES];
+	FlashRequest request;
+} SampleQuery;
+
+extern Sample *sample_make(SampleSpec spec);
+
+/* Draws a vector as the rows were drawn.  It stays valid until the next call. */
+extern FlashValue sample_draw(const Sample *sample);
+
+/* Makes a scan.  To ask the tables instead, go on with sample_probe(). */
+extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue value,
+						 FlashMetric metric, double recall);
+extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);
+
+extern FlashAnswer sample_empty_answer(size_t wanted, float limit);
+
+/* Whether an answer that began with this limit is the CPU's, bit for bit. */
+extern bool sample_is_right(const FlashRequest *request, FlashAnswer *answer, float limit);
+
+#endif /* FLASH_TEST_SAMPLE_H */

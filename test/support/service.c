@@ -1,0 +1,129 @@
+/*
+ * service.c
+ *	  Starts a device service for a test, and cleans up after it.
+ */
+#include "support/service.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/unit.h"
+
+#define TIMEOUT_MS 120000
+#define SPIN 300
+
+FILE *service_output;
+
+static char directory[] = "/tmp/flash-service.XXXXXX";
+static pid_t service;
+static bool is_gpu;
+
+static void
+give_up(const char *what)
+{
+	perror(what);
+	exit(EXIT_FAILURE);
+}
+
+static void
+clean_up(void)
+{
+	DIR *files = opendir(directory);
+
+	kill(service, SIGKILL);
+	waitpid(service, NULL, 0);
+	if (files == NULL)
+		return;
+	for (struct dirent *file; (file = readdir(files)) != NULL;)
+		unlinkat(dirfd(files), file->d_name, 0);
+	closedir(files);
+	rmdir(directory);
+}
+
+static void
+await_readiness(bool needs_gpu)
+{
+	char line[1024];
+	siginfo_t end = {0};
+
+	while (fgets(line, sizeof(line), service_output) != NULL)
+	{
+		fputs(line, stdout);
+		if (strncmp(line, FLASH_LINE_READY, strlen(FLASH_LINE_READY)) == 0)
+		{
+			is_gpu = strstr(line, "\t" FLASH_TYPE_GPU "\t") != NULL;
+			fflush(stdout);
+			return;
+		}
+	}
+
+	waitid(P_PID, service, &end, WEXITED | WNOWAIT);
+	if (!needs_gpu && end.si_code == CLD_EXITED && end.si_status == FLASH_EXIT_NO_DEVICE)
+		unit_skip("there is no OpenCL device");
+	exit(EXIT_FAILURE);
+}
+
+void
+service_start(const char *command)
+{
+	const char *wanted = getenv("FLASH_TEST_DEVICE");
+	bool needs_gpu = wanted != NULL && strcmp(wanted, FLASH_TYPE_GPU) == 0;
+	char program[PATH_MAX];
+	int ends[2];
+
+	if (realpath("flash_service", program) == NULL)
+	{
+		CHECK_THAT(!needs_gpu, "a GPU needs flash_service");
+		unit_skip("flash_service was not built");
+	}
+	if (mkdtemp(directory) == NULL || chdir(directory) != 0 || pipe(ends) != 0 ||
+		(service = fork()) < 0)
+		give_up("could not start the service");
+
+	if (service == 0)
+	{
+		dup2(ends[1], STDOUT_FILENO);
+		execl(program, program, command, needs_gpu ? FLASH_TYPE_GPU : "any", SERVICE_SOCKET, NULL);
+		_exit(EXIT_FAILURE);
+	}
+	atexit(clean_up);
+	close(ends[1]);
+	service_output = fdopen(ends[0], "r");
+	await_readiness(needs_gpu);
+}
+
+static bool
+wait_for_socket(int socket, bool for_writing)
+{
+	struct pollfd wanted = {socket, for_writing ? POLLOUT : POLLIN};
+
+	return poll(&wanted, 1, TIMEOUT_MS) > 0;
+}
+
+FlashLink
+service_connect(void)
+{
+	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? SPIN : 0, wait_for_socket};
+
+	if (link.socket < 0)
+		give_up("could not connect to the service");
+	return link;
+}
+
+FlashStatus
+service_load(FlashLink *link, const FlashSegment *segment, int64_t budget)
+{
+	FlashLoadMessage terms = {.budget = budget, .urgent = true};
+	FlashStatus status;
+
+	while ((status = flash_remote_load(link, segment, terms, false)) == FLASH_LOADING ||
+		   status == FLASH_CROWDED)
+		usleep(1000);
+	return status;
+}

@@ -1,0 +1,28 @@
+/*
+ * service.h
+ *	  A device service for one test program, which then works in a directory of its own.
+ *
+ * The service takes any OpenCL device, a GPU first.  With FLASH_TEST_DEVICE=gpu, a machine without
+ * a GPU fails the test.
+ */
+#ifndef FLASH_TEST_SERVICE_H
+#define FLASH_TEST_SERVICE_H
+
+#include <stdio.h>
+
+#include "device/remote.h"
+
+#define SERVICE_SOCKET "socket"
+
+/* What the service prints, after it is ready. */
+extern FILE *service_output;
+
+/* Runs ./flash_service with the command "serve" or "profile", until the test ends, or skips it. */
+extern void service_start(const char *command);
+
+extern FlashLink service_connect(void);
+
+/* Waits until the segment is on the device, or is refused. */
+extern FlashStatus service_load(FlashLink *link, const FlashSegment *segment, int64_t budget);
+
+#endif /* FLASH_TEST_SERVICE_H */

@@ -1,0 +1,82 @@
+/*
+ * kernel_scan.c
+ *	  The device's scan, refine and best stages give the CPU's answer, bit for bit.
+ */
+#include "core/host.h"
+#include "support/sample.h"
+#include "support/service.h"
+#include "support/unit.h"
+
+static FlashLink link;
+static SampleQuery query;
+
+/* Returns the limit that the answer ends with. */
+static float
+check_scan(size_t wanted, float limit)
+{
+	const FlashSegmentHeader *header = query.request.segment->header;
+	FlashAnswer answer = sample_empty_answer(wanted, limit);
+
+	CHECK_THAT(flash_remote_answer(&link, &query.request, &answer) == FLASH_DONE, "%s",
+			   link.reply.cause);
+	CHECK_THAT(sample_is_right(&query.request, &answer, limit),
+			   "%zu within %g, of %u rows of %u dimensions, by metric %u", wanted, limit,
+			   header->rows, header->shape.dimensions, query.query.terms.metric);
+	if (limit == INFINITY)
+		CHECK_EQUAL(answer.best.count, FLASH_MIN(wanted, header->rows));
+	flash_free(answer.best.candidates);
+	return answer.best.limit;
+}
+
+static void
+check_query(uint32_t rows)
+{
+	float tenth = check_scan(10, INFINITY);
+
+	check_scan(1, INFINITY);
+	check_scan(32, INFINITY);
+	check_scan(rows / 3 + 1, INFINITY);
+	check_scan(rows, INFINITY);
+	check_scan(rows + 5, INFINITY);
+	check_scan(100, tenth);
+	check_scan(100, nextafterf(tenth, -INFINITY));
+	check_scan(100, -0.0F);
+}
+
+static void
+check_sample(uint32_t dimensions, uint32_t rows)
+{
+	static const float zeros[FLASH_MAX_WIDTH];
+	static const double recalls[] = {0.95, 0.5, 1};
+	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true});
+
+	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
+	{
+		for (size_t i = 0; i < sizeof(recalls) / sizeof(recalls[0]); i++)
+		{
+			sample_query(&query, sample, sample_draw(sample), metric, recalls[i]);
+			check_query(rows);
+		}
+		sample_query(&query, sample, (FlashValue){dimensions, zeros}, metric, recalls[0]);
+		check_query(rows);
+	}
+}
+
+int
+main(void)
+{
+	service_start("serve");
+	link = service_connect();
+
+	check_sample(2, 3001);
+	check_sample(100, 1);
+	check_sample(100, 33);
+	check_sample(128, 1024);
+	check_sample(128, 40007);
+	check_sample(784, 2050);
+	check_sample(1100, 301); /* more than one tile of lookup entries */
+	check_sample(9000, 131); /* 4-bit codes */
+	check_sample(FLASH_MAX_WIDTH, 70);
+	return unit_finish();
+}
