@@ -273,8 +273,6 @@ flash_submission_run(FlashSubmission *submission, FlashContext *context)
 	size_t input_size = submission->count * sizeof(FlashJob) + claims->input;
 	char *output;
 
-	if (submission->count == 0)
-		return;
 	flash_buffer_reserve(context, &context->input, input_size);
 	flash_buffer_reserve(context, &context->scratch, claims->scratch);
 	flash_buffer_reserve(context, &context->output, claims->output);

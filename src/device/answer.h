@@ -42,7 +42,7 @@ extern void flash_submission_init(FlashSubmission *submission);
 extern bool flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 								 FlashConnection *connection);
 
-/* Replies to all, unless the context has an error. */
+/* Replies to all, of which there must be some, unless the context has an error. */
 extern void flash_submission_run(FlashSubmission *submission, FlashContext *context);
 
 #endif /* FLASH_ANSWER_H */

@@ -163,8 +163,11 @@ serve_searches(Service *service)
 	while ((connection = TAILQ_FIRST(&service->searches)) != NULL &&
 		   flash_submission_add(submission, &service->residents, connection))
 		TAILQ_REMOVE(&service->searches, connection, link);
+	if (submission->count == 0)
+		return true;
 
 	flash_submission_run(submission, service->context);
+	service->active_at = flash_clock();
 	if (!recover(service))
 		return false;
 	for (size_t i = 0; i < submission->count; i++)
