@@ -1,0 +1,89 @@
+-- The planner uses the index to find the first few rows, and for nothing that has to be exact.
+\getenv top PG_ABS_SRCDIR
+\i :top/test/support/helpers.sql
+
+CREATE TABLE items (id int PRIMARY KEY, tenant int, v real[]);
+INSERT INTO items SELECT id, id % 1000, random_vector(id, 8) FROM generate_series(1, 5000) AS id;
+CREATE INDEX items_v ON items USING flash (v);
+CREATE INDEX items_tenant ON items (tenant);
+VACUUM ANALYZE items;
+
+-- Q stands for a query vector.
+CREATE FUNCTION scans(statement text, dimensions int = 8) RETURNS text
+RETURN scans_of(replace(statement, 'Q', format('%L::real[]', random_vector(0, dimensions))));
+
+SELECT statement, scans(statement) FROM (VALUES
+	('SELECT id FROM items ORDER BY v <-> Q LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <#> Q LIMIT 10'),
+	('SELECT id FROM items ORDER BY Q <=> v LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q FETCH FIRST 10 ROWS WITH TIES'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10 FOR UPDATE'),
+	('SELECT id FROM items ORDER BY v <=> Q, id LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q, v <-> Q LIMIT 10'),
+	('SELECT id, rank() OVER (ORDER BY v <=> Q) FROM items LIMIT 50'),
+	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items ORDER BY v <=> Q LIMIT 50'),
+	('SELECT count(*) FROM (SELECT FROM items ORDER BY v <=> Q LIMIT 10) AS s'),
+	('SELECT id FROM items WHERE tenant > 100 ORDER BY v <=> Q LIMIT 10'),
+	('DECLARE c CURSOR FOR SELECT id FROM items ORDER BY v <=> Q')
+) AS statements (statement);
+
+-- A B-tree finds five rows sooner.
+SELECT scans('SELECT id FROM items WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10');
+
+-- These never use the index, even if all else is turned off.
+DROP INDEX items_tenant;
+ALTER TABLE items DROP CONSTRAINT items_pkey;
+CREATE INDEX items_partial ON items USING flash (v) WHERE tenant = 7;
+SET enable_seqscan = off;
+SET enable_sort = off;
+SET enable_hashagg = off;
+SELECT statement, scans(statement) FROM (VALUES
+	('SELECT id FROM items ORDER BY v <=> Q'),
+	('SELECT id FROM items ORDER BY v <=> Q OFFSET 10'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT ALL'),
+	('SELECT id FROM items ORDER BY v <=> Q DESC LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q NULLS FIRST LIMIT 10'),
+	('SELECT id FROM items LIMIT 10'),
+	('SELECT id FROM items WHERE tenant = 7'),
+	('SELECT count(*) FROM items'),
+	('SELECT count(*) FROM items WHERE tenant = 7'),
+	('SELECT min(v <=> Q) FROM items'),
+	('SELECT array_agg(id ORDER BY v <=> Q) FROM items LIMIT 1'),
+	('SELECT v <=> Q FROM items GROUP BY 1 ORDER BY 1 LIMIT 10'),
+	('SELECT DISTINCT v <=> Q FROM items ORDER BY 1 LIMIT 10'),
+	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items'),
+	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items ORDER BY id LIMIT 10'),
+	('SELECT rank() OVER (ORDER BY v <=> Q), rank() OVER (ORDER BY id) FROM items LIMIT 10'),
+	('SELECT count(*) OVER (PARTITION BY v <=> Q) FROM items LIMIT 10')
+) AS statements (statement);
+RESET enable_seqscan;
+RESET enable_sort;
+RESET enable_hashagg;
+
+-- A generic plan knows neither the query nor the LIMIT.
+PREPARE nearest (real[], int) AS SELECT id FROM items ORDER BY v <-> $1 LIMIT $2;
+SET plan_cache_mode = force_generic_plan;
+SELECT scans('EXECUTE nearest(Q, 10)');
+EXECUTE nearest(random_vector(42, 8), 1);
+RESET plan_cache_mode;
+
+-- With the vectors out of line, the heap looks tiny.
+CREATE TABLE toasted (id int PRIMARY KEY, tenant int, v real[]);
+ALTER TABLE toasted ALTER v SET STORAGE EXTERNAL;
+INSERT INTO toasted SELECT id, id % 300, random_vector(id, 600) FROM generate_series(1, 1500) AS id;
+CREATE INDEX toasted_v ON toasted USING flash (v);
+CREATE INDEX toasted_tenant ON toasted (tenant);
+VACUUM ANALYZE toasted;
+SELECT pg_relation_size('toasted') * 10 < pg_relation_size('toasted_v') AS heap_is_tiny;
+SELECT statement, scans(statement, 600) FROM (VALUES
+	('SELECT id FROM toasted ORDER BY v <=> Q LIMIT 10'),
+	('SELECT id, rank() OVER (ORDER BY v <=> Q) FROM toasted ORDER BY v <=> Q LIMIT 50'),
+	('SELECT id FROM toasted ORDER BY v <=> Q, id LIMIT 10'),
+	('SELECT id FROM toasted WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10')
+) AS statements (statement);
+
+-- Later keys break ties.
+INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;
+\set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'
+SELECT scans(:'ties'), ARRAY(:ties);

@@ -1,0 +1,158 @@
+\set ECHO none
+-- What the tests of the index share: seeded data, plans, and comparisons with an exact scan.
+--
+-- A test that includes this file works in the schema "test", which the next one empties.
+
+SET client_min_messages = warning;
+DROP SCHEMA IF EXISTS test CASCADE;
+CREATE SCHEMA test;
+GRANT USAGE ON SCHEMA test TO PUBLIC;
+RESET client_min_messages;
+SET search_path = test, public;
+SET jit = off;
+SET flash.device = cpu;
+\set SHOW_CONTEXT never
+
+-- Data.  The same arguments give the same value on every server.
+
+-- From -1 to 1.
+CREATE FUNCTION noise(seed bigint, n bigint) RETURNS float8 IMMUTABLE PARALLEL SAFE
+RETURN hashint8extended(n, seed) / 2::float8 ^ 63;
+
+CREATE FUNCTION random_vector(seed bigint, dimensions int, scale float8 = 1, shift float8 = 0)
+RETURNS real[] IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT (shift + scale * noise(seed, i))::real FROM generate_series(1, dimensions) AS i);
+
+-- Vectors of one topic lie around a common centre.
+CREATE FUNCTION topic_vector(seed bigint, topic bigint, dimensions int, spread float8 = 0.5,
+	scale float8 = 1)
+RETURNS real[] IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT (scale * (noise(topic + (1::bigint << 40), i) + spread * noise(seed, i)))::real
+	FROM generate_series(1, dimensions) AS i);
+
+CREATE VIEW dense_operators (operator) AS VALUES ('<->'), ('<=>'), ('<#>');
+
+-- Statements
+
+-- What a statement's plan reads: the names of indexes, and "seq scan".
+CREATE FUNCTION scans_of(statement text) RETURNS text AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT JSON) ' || statement INTO plan;
+	RETURN (SELECT string_agg(DISTINCT coalesce(node->>'Index Name', 'seq scan') COLLATE "C", ', ')
+		FROM jsonb_path_query(plan,
+			'strict $.** ? (exists (@."Index Name") || @."Node Type" == "Seq Scan")') AS node);
+END $$ LANGUAGE plpgsql;
+
+-- The SQLSTATE and message with which a statement fails.
+CREATE FUNCTION error_of(statement text) RETURNS text AS $$
+BEGIN
+	EXECUTE statement;
+	RETURN 'no error';
+EXCEPTION WHEN OTHERS THEN
+	RETURN SQLSTATE || ' ' || SQLERRM;
+END $$ LANGUAGE plpgsql;
+
+-- Searches, for any column type and operator.  "queries" is a statement that yields values.
+
+-- Selects the name and the distance of each row that an index covers.
+CREATE FUNCTION distances_sql(index regclass, operator text, query text, filter text) RETURNS text
+RETURN (SELECT format('SELECT tableoid::text || ctid::text AS name, (%s) %s %L AS distance '
+		'FROM %s WHERE (%s) AND (%s)', pg_get_indexdef(index, 1, false), operator, query,
+		indrelid::regclass, coalesce(pg_get_expr(indpred, indrelid), 'true'), filter)
+	FROM pg_index WHERE indexrelid = index);
+
+CREATE PROCEDURE assert_scans(index regclass, statement text) AS $$
+DECLARE
+	leaves text := (SELECT string_agg(DISTINCT relname::text COLLATE "C", ', ') FROM pg_class
+		WHERE relkind = 'i' AND (oid = index OR oid IN (SELECT relid FROM pg_partition_tree(index))));
+BEGIN
+	IF scans_of(statement) IS DISTINCT FROM leaves THEN
+		RAISE 'the plan reads %, not %: %', scans_of(statement), leaves, statement;
+	END IF;
+END $$ LANGUAGE plpgsql;
+
+-- For each query, the first k distances by the index and by sorting.  It is an error if the index
+-- is not used, or gives a row twice, or gives fewer rows than the sort.
+CREATE FUNCTION both_answers(index regclass, operator text, queries text, k int, filter text,
+	OUT given float8[], OUT exact float8[])
+RETURNS SETOF record SET enable_sort = off AS $$
+DECLARE
+	query text;
+	all_rows text;
+	search text;
+	names int;
+BEGIN
+	FOR query IN EXECUTE queries LOOP
+		all_rows := distances_sql(index, operator, query, filter);
+		search := format('%s ORDER BY distance LIMIT %s', all_rows, k);
+		CALL assert_scans(index, search);
+		EXECUTE format('SELECT array_agg(distance), count(DISTINCT name) FROM (%s) AS s', search)
+		INTO given, names;
+		EXECUTE format('SELECT ARRAY(SELECT distance + 0 FROM (%s) AS s ORDER BY 1 LIMIT %s)',
+			all_rows, k)
+		INTO exact;
+		IF names <> cardinality(exact) OR names <> cardinality(given) THEN
+			RAISE 'the index gave % rows, % of them distinct, where a sort gave %: %',
+				cardinality(given), names, cardinality(exact), search;
+		END IF;
+		RETURN NEXT;
+	END LOOP;
+END $$ LANGUAGE plpgsql;
+
+CREATE FUNCTION sorted(distances float8[]) RETURNS float8[] IMMUTABLE
+RETURN ARRAY(SELECT unnest(distances) ORDER BY 1);
+
+-- The share of the rows found that are no farther than the true kth.  NULL if any is out of order.
+CREATE FUNCTION recall(index regclass, operator text, queries text, k int = 10,
+	filter text = 'true') RETURNS float8
+RETURN (SELECT avg((SELECT avg((distance <= exact[cardinality(exact)])::int)
+			FROM unnest(given) AS distance))
+	FROM both_answers(index, operator, queries, k, filter)
+	HAVING every(given = sorted(given)));
+
+CREATE FUNCTION is_exact(index regclass, operator text, queries text, k int = 10,
+	filter text = 'true') RETURNS boolean
+RETURN (SELECT every(given IS NOT DISTINCT FROM exact)
+	FROM both_answers(index, operator, queries, k, filter));
+
+-- Whether a cursor gives every row once: in order, then those held back in order, NaN, and NULL.
+CREATE FUNCTION is_complete(index regclass, operator text, query text) RETURNS boolean
+SET enable_sort = off AS $$
+DECLARE
+	all_rows text := distances_sql(index, operator, query, 'true');
+	declaration text := format('DECLARE complete NO SCROLL CURSOR FOR %s ORDER BY distance', all_rows);
+	fetched record;
+	names text[] := '{}';
+	expected text[];
+	previous float8 := '-Infinity';
+	descents int := 0;
+BEGIN
+	CALL assert_scans(index, declaration);
+	EXECUTE declaration;
+	FOR fetched IN EXECUTE 'FETCH ALL FROM complete' LOOP
+		IF (previous IS NULL AND fetched.distance IS NOT NULL)
+			OR (previous = 'NaN' AND fetched.distance < previous) THEN
+			RAISE 'distance % follows %', fetched.distance, coalesce(previous::text, 'NULL');
+		END IF;
+		descents := descents + ((fetched.distance < previous) IS TRUE)::int;
+		previous := fetched.distance;
+		names := names || fetched.name;
+	END LOOP;
+	EXECUTE 'CLOSE complete';
+
+	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s ORDER BY 1)', all_rows) INTO expected;
+	RETURN descents <= 1 AND ARRAY(SELECT unnest(names) ORDER BY 1) = expected;
+END $$ LANGUAGE plpgsql;
+
+-- The files of an index's images, finished or not.
+CREATE FUNCTION image_files(file_number oid) RETURNS SETOF text AS $$
+	SELECT concat_ws('/', 'base/pgsql_tmp', directory, image, file)
+	FROM pg_ls_dir('base/pgsql_tmp', true, false) AS directory,
+		pg_ls_dir(CASE WHEN directory LIKE 'pgsql_tmp_flash.%'
+			THEN 'base/pgsql_tmp/' || directory END, true, false) AS image,
+		pg_ls_dir(CASE WHEN split_part(image, '.', 3) = file_number::text
+			THEN concat_ws('/', 'base/pgsql_tmp', directory, image) END, true, false) AS file
+$$ LANGUAGE sql;
+\set ECHO all
