@@ -30,6 +30,18 @@ computes_minimum(const Query *query)
 	return first && first->resname && strcmp(first->resname, "agg_target") == 0;
 }
 
+/* Whether rows leave a window in the order of the scan, so that the LIMIT ends the scan too. */
+static bool
+window_keeps_order(const PlannerInfo *root)
+{
+	List *windows = root->parse->windowClause;
+
+	return list_length(windows) == 1 &&
+		   linitial_node(WindowClause, windows)->partitionClause == NIL &&
+		   (root->sort_pathkeys == NIL ||
+			linitial(root->sort_pathkeys) == linitial(root->query_pathkeys));
+}
+
 /*
  * A scan may miss a near row and return it last.  That is what a search for the first few rows
  * accepts, but it would make a complete ordering, a minimum or a grouping wrong.
@@ -39,7 +51,8 @@ wants_first_rows(const PlannerInfo *root)
 {
 	const Query *query = root->parse;
 
-	return root->tuple_fraction > 0 && (query->sortClause != NIL || query->hasWindowFuncs) &&
+	return root->tuple_fraction > 0 &&
+		   (query->hasWindowFuncs ? window_keeps_order(root) : query->sortClause != NIL) &&
 		   !query->hasAggs && query->groupClause == NIL && query->distinctClause == NIL &&
 		   !computes_minimum(query);
 }
