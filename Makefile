@@ -48,11 +48,12 @@ $(CORE_OBJS): CFLAGS += -O3 -fno-trapping-math
 
 # Unit tests.  One that needs more than the core names further objects, and sets UNIT_LIBS.
 UNIT_PROGRAMS = $(addprefix test/unit/,$(UNIT))
-UNIT_OBJS = $(UNIT_PROGRAMS:=.o) test/support/unit.o
+UNIT_SUPPORT = test/support/unit.o test/support/cloud.o
+UNIT_OBJS = $(UNIT_PROGRAMS:=.o) $(UNIT_SUPPORT)
 EXTRA_CLEAN += $(UNIT_PROGRAMS) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d)
 
 $(UNIT_OBJS): override CPPFLAGS += -I$(srcdir)/test
-$(UNIT_PROGRAMS): %: %.o test/support/unit.o $(CORE_OBJS)
+$(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) -lm -o $@
 
 -include $(UNIT_OBJS:.o=.d)

@@ -15,6 +15,7 @@
 
 #define EXIT_SKIPPED 77
 #define MAX_REPORTED_FAILURES 20
+#define MARGIN_DEVIATIONS 5
 
 /* malloc() aligns to 16 bytes.  The offset takes away what the core is not promised. */
 #define ALLOCATION_OFFSET 8
@@ -124,4 +125,20 @@ unit_normal(void)
 	double radius = sqrt(-2 * log(1 - unit_uniform()));
 
 	return radius * cos(2 * M_PI * unit_uniform());
+}
+
+double
+unit_margin(double chance, double trials)
+{
+	return MARGIN_DEVIATIONS * sqrt(chance * (1 - chance) / trials);
+}
+
+uint64_t
+unit_checksum(const void *data, size_t size)
+{
+	uint64_t sum = UINT64_C(0xCBF29CE484222325); /* FNV-1a (Fowler, Noll and Vo) */
+
+	for (size_t i = 0; i < size; i++)
+		sum = (sum ^ ((const uint8_t *) data)[i]) * UINT64_C(0x100000001B3);
+	return sum;
 }

@@ -2,14 +2,17 @@
  * unit.h
  *	  The harness of the unit tests: checks, seeded random numbers, and the core's host.
  *
- * Each file in test/unit is a program whose main() ends with "return unit_finish()".  A failed
- *check is reported and the test goes on.  Nothing here may be called from a second thread.
+ * Each file in test/unit is a program whose main() ends with "return unit_finish()".  A
+ * failed check is reported and the test goes on.  Nothing here may be called from a second thread.
  */
 #ifndef FLASH_UNIT_H
 #define FLASH_UNIT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Each is true if the check passed. */
 #define CHECK(condition) unit_check((condition), __FILE__, __LINE__, "%s", #condition)
@@ -37,6 +40,11 @@ extern void unit_seed(uint64_t seed);
 extern uint64_t unit_random(void);
 extern double unit_uniform(void); /* in [0, 1) */
 extern double unit_normal(void);
+
+/* How far the share of successes in so many trials may be from their chance, by luck alone. */
+extern double unit_margin(double chance, double trials);
+
+extern uint64_t unit_checksum(const void *data, size_t size);
 
 /* Counts the calls of flash_check_interrupts(). */
 extern uint64_t unit_interrupt_checks;
