@@ -6,12 +6,6 @@
 
 #include "core/host.h"
 
-static bool
-worse(const FlashCandidate *a, const FlashCandidate *b)
-{
-	return a->key != b->key ? a->key > b->key : a->row > b->row;
-}
-
 void
 flash_best_init(FlashBest *best, size_t wanted, float limit)
 {
@@ -25,7 +19,7 @@ add(FlashBest *best, FlashCandidate candidate)
 	FlashCandidate *heap = best->candidates;
 	size_t hole = best->count++;
 
-	for (; hole > 0 && worse(&candidate, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+	for (; hole > 0 && flash_is_worse(&candidate, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
 		heap[hole] = heap[(hole - 1) / 2];
 	heap[hole] = candidate;
 }
@@ -38,9 +32,9 @@ replace_worst(FlashBest *best, FlashCandidate candidate)
 
 	for (size_t child = 1; child < best->count; child = 2 * hole + 1)
 	{
-		if (child + 1 < best->count && worse(&heap[child + 1], &heap[child]))
+		if (child + 1 < best->count && flash_is_worse(&heap[child + 1], &heap[child]))
 			child++;
-		if (!worse(&heap[child], &candidate))
+		if (!flash_is_worse(&heap[child], &candidate))
 			break;
 		heap[hole] = heap[child];
 		hole = child;
@@ -56,7 +50,7 @@ flash_best_offer(FlashBest *best, FlashCandidate candidate)
 
 	if (!flash_best_is_full(best))
 		add(best, candidate);
-	else if (worse(&best->candidates[0], &candidate))
+	else if (flash_is_worse(&best->candidates[0], &candidate))
 		replace_worst(best, candidate);
 
 	if (flash_best_is_full(best))

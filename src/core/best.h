@@ -32,6 +32,12 @@ extern void flash_best_init(FlashBest *best, size_t wanted, float limit);
 extern void flash_best_offer(FlashBest *best, FlashCandidate candidate);
 
 static inline bool
+flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)
+{
+	return a->key != b->key ? a->key > b->key : a->row > b->row;
+}
+
+static inline bool
 flash_best_is_full(const FlashBest *best)
 {
 	return best->count == best->wanted;

@@ -60,6 +60,57 @@ flash_probing_free(FlashProbing *probing)
 	flash_free(probing->retention);
 }
 
+/* The share of their rows that a row's own reservoirs have kept, on average. */
+static float
+own_retention(const FlashSegment *segment, uint64_t row)
+{
+	const FlashSegmentHeader *header = segment->header;
+	const FlashTables *tables = &header->tables;
+	FlashSpelling spelling;
+	float total = 0;
+
+	flash_family(&header->shape)->spell(segment, flash_segment_hash(segment, row), &spelling);
+	for (uint32_t table = 0; table < tables->count; table++)
+	{
+		uint32_t reservoir = flash_key_reservoir(tables, flash_table_salt(&header->shape, table),
+												 spelling.keys[table]);
+		uint32_t offered = flash_table_reservoirs(segment, table)[reservoir].offered;
+
+		total +=
+			(float) tables->reservoir_size / (float) FLASH_MAX(offered, tables->reservoir_size);
+	}
+	return total / (float) tables->count;
+}
+
+/*
+ * A crowd overflows whichever reservoir it falls into, so one that has kept all its rows is no help
+ * in finding a crowd's: the crowd is elsewhere.  A crowd that is near enough to matter has the
+ * nearest of the rows found, or else it fills their ranks to the farthest.
+ */
+void
+flash_probing_heed(FlashProbing *probing, const FlashSegment *segment, const FlashBest *found)
+{
+	size_t count = (size_t) segment->header->tables.count * probing->probes;
+	const FlashCandidate *nearest = found->candidates;
+	const FlashCandidate *farthest = found->candidates;
+	bool overflowed = false;
+	float most;
+
+	for (size_t i = 0; i < count; i++)
+		overflowed |= probing->retention[i] < 1;
+	if (!overflowed || found->count == 0)
+		return;
+
+	for (const FlashCandidate *other = nearest; other < found->candidates + found->count; other++)
+	{
+		nearest = flash_is_worse(nearest, other) ? other : nearest;
+		farthest = flash_is_worse(other, farthest) ? other : farthest;
+	}
+	most = fminf(own_retention(segment, nearest->row), own_retention(segment, farthest->row));
+	for (size_t i = 0; i < count; i++)
+		probing->retention[i] = FLASH_MIN(probing->retention[i], most);
+}
+
 static double
 same_key_chance(const FlashTables *tables, const float *flips)
 {

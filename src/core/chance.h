@@ -5,6 +5,7 @@
 #ifndef FLASH_CHANCE_H
 #define FLASH_CHANCE_H
 
+#include "core/best.h"
 #include "core/segment.h"
 
 /* A query's probes of all tables.  Both arrays go table by table. */
@@ -20,6 +21,10 @@ typedef struct FlashProbing
 extern void flash_probing_init(FlashProbing *probing, const FlashSegment *segment,
 							   const FlashSpelling *query, uint32_t probes);
 extern void flash_probing_free(FlashProbing *probing);
+
+/* Lowers the retention to allow for crowds of near-duplicates among the rows that were found. */
+extern void flash_probing_heed(FlashProbing *probing, const FlashSegment *segment,
+							   const FlashBest *found);
 
 /*
  * The chance that a row is gathered fewer than 'cut' times, given the chance that it differs from

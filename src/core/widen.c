@@ -97,6 +97,7 @@ ask_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 
 	flash_best_init(&answer.best, widening->progress.wanted, INFINITY);
 	flash_answer(&request, resources, &answer);
+	flash_probing_heed(&widening->probing, widening->segment, &answer.best);
 	widening->cut = answer.cut;
 	widening->progress.reach = answer.best.limit;
 	*found = answer.best;
