@@ -1,0 +1,67 @@
+# What the TAP tests of the index share: a server with helpers.sql loaded, and a table to search.
+package FlashNode;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Exporter 'import';
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+our @EXPORT = qw(start_node add_rows searches_work image_files);
+
+my $helpers = slurp_file(dirname(__FILE__) . '/helpers.sql');
+
+# start_node(NAME, SETTINGS, arguments of init...)
+sub start_node
+{
+	my ($name, $settings, @arguments) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$node->init(@arguments);
+	$node->append_conf('postgresql.conf', <<~END);
+		search_path = 'test, public'
+		flash.device = cpu
+		jit = off
+		autovacuum = off
+		log_statement = none
+		$settings
+		END
+	$node->start;
+	$node->safe_psql('postgres', "CREATE EXTENSION flash;\n$helpers");
+	return $node;
+}
+
+# A statement that inserts (id, v).
+sub add_rows
+{
+	my ($table, $first, $last) = @_;
+
+	return "INSERT INTO $table SELECT id, CASE WHEN id % 101 > 0 THEN topic_vector(id, id % 20, 16) END
+		FROM generate_series($first, $last) AS id;";
+}
+
+# Passes if the index has the default recall, and gives every row.
+sub searches_work
+{
+	my ($node, $index, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	is( $node->safe_psql('postgres', <<~END), 't|t', $name);
+		SELECT is_complete('$index', '<=>', random_vector(0, 16)::text), recall('$index', '<->',
+			'SELECT topic_vector(-i, i, 16) FROM generate_series(0, 9) AS i') >= 0.95
+		END
+}
+
+# The segment files of all indexes.
+sub image_files
+{
+	my ($node) = @_;
+	my @files = glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*"');
+
+	return @files;
+}
+
+1;
