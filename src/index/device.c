@@ -237,7 +237,7 @@ required_would_scan(const FlashSegment *segment)
 	return true;
 }
 
-/* Sending values or offers takes longer than the CPU takes to hash or to fill. */
+/* The CPU's threads hash and fill in less time than it takes to send the data and get it back. */
 static bool
 optional_hash(const FlashBatch *batch)
 {

@@ -95,13 +95,13 @@ flash_program_start(FlashProgram *program, const char *const *arguments)
 static bool
 read_more(FlashProgram *program)
 {
-	int64 deadline = flash_clock() + flash_device_timeout * FLASH_MILLISECOND;
+	int64 start = flash_clock();
 	char bytes[READ_SIZE];
 	ssize_t count;
 
 	for (int events = 0; !(events & WL_SOCKET_READABLE);)
 	{
-		long left = (long) ((deadline - flash_clock()) / FLASH_MILLISECOND);
+		long left = flash_device_timeout - (long) ((flash_clock() - start) / FLASH_MILLISECOND);
 
 		events = WaitLatchOrSocket(
 			MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,

@@ -289,7 +289,7 @@ flash_await_run(bool gpu_only, char cause[FLASH_CAUSE_SIZE])
 
 	if (run.is_gpu || !gpu_only)
 		return run;
-	strlcpy(cause, "no OpenCL device is a GPU", FLASH_CAUSE_SIZE);
+	strlcpy(cause, "no usable OpenCL device is a GPU", FLASH_CAUSE_SIZE);
 	return (FlashRun){0};
 }
 

@@ -1,0 +1,215 @@
+# The device service's life: how it starts, what its failures do to queries, and what it leaves.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(usleep);
+
+my $node = PostgreSQL::Test::Cluster->new('main');
+$node->init(allows_streaming => 1);
+$node->append_conf('postgresql.conf', "autovacuum = off\nlog_statement = none");
+$node->start;
+
+my $program = $node->safe_psql('postgres',
+	q{SELECT setting || '/flash_service' FROM pg_config WHERE name = 'PKGLIBDIR'});
+plan skip_all => 'flash_service was not built' unless -x $program;
+my ($devices) = run_command([ $program, 'list' ]);
+plan skip_all => 'there is no OpenCL device' unless $devices =~ /^device\t.*\t$/m;
+my $has_gpu = $devices =~ /\tgpu\t/;
+
+$node->safe_psql('postgres', q{
+	CREATE EXTENSION flash;
+	SET flash.device = cpu;
+	CREATE TABLE items AS
+	SELECT n AS id, ARRAY(SELECT hashint4(n * 8 + i) / 2e9 FROM generate_series(0, 7) AS i)::real[] AS v
+	FROM generate_series(1, 30000) AS n;
+	CREATE INDEX items_v ON items USING flash (v);
+	SELECT flash_prewarm('items_v');
+	ANALYZE items});
+
+my $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> '{1,0,0,1,0,0,0,0}' LIMIT 5)};
+my $exact = $node->safe_psql('postgres', "SET enable_indexscan = off; $search");
+like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Scan using items_v/, 'plan');
+
+# The rows, or the error.
+sub search
+{
+	my ($device, $server) = @_;
+	my (undef, $out, $err) = ($server // $node)->psql('postgres',
+		"SET flash.device = $device; SET flash.recall = 0.9999; $search");
+	return $out . $err;
+}
+
+sub eventually
+{
+	my ($condition) = @_;
+	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return 1 if $condition->();
+		usleep(100_000);
+	}
+	return 0;
+}
+
+my $log_start = 0;
+
+sub logged
+{
+	my ($pattern) = @_;
+	return scalar(() = slurp_file($node->logfile, $log_start) =~ /$pattern/g);
+}
+
+# Of the latest service since the server was restarted.
+sub service_pid
+{
+	return (slurp_file($node->logfile, $log_start) =~ /flash device service \(PID (\d+)\)/g)[-1]
+	  // die 'no service has started';
+}
+
+sub reload_with
+{
+	my ($name, $value) = @_;
+	$node->safe_psql('postgres', "ALTER SYSTEM SET $name = '$value'");
+	$node->reload;
+	$node->poll_query_until('postgres', "SHOW $name", $value) or die "$name was not set";
+}
+
+sub restart_with
+{
+	my (%settings) = @_;
+	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
+	$node->safe_psql('postgres', "ALTER SYSTEM SET $_ = '$settings{$_}'") for keys %settings;
+	$node->stop;
+	$log_start = -s $node->logfile;
+	$node->start;
+	$node->safe_psql('postgres', q{SET flash.device = cpu; SELECT flash_prewarm('items_v')});
+}
+
+sub script
+{
+	my ($name, $commands) = @_;
+	my $path = $node->basedir . "/$name";
+	append_to_file($path, "#!/usr/bin/env bash\n$commands\n");
+	chmod 0700, $path;
+	return $path;
+}
+
+# ALTER SYSTEM takes only settings that are known.
+$node->append_conf('postgresql.conf', "session_preload_libraries = flash");
+$node->reload;
+
+SKIP:
+{
+	skip 'this machine has a GPU', 4 if $has_gpu;
+	restart_with();
+	is(search('auto'), $exact, 'auto without a GPU');
+	like(search('gpu'), qr/ERROR:  could not use a GPU: no OpenCL device is a GPU/, 'gpu without a GPU');
+	is(search('auto'), $exact, 'auto after the finding');
+	is(logged(qr/flash has no device: no OpenCL device is a GPU/), 1, 'the finding is logged once');
+}
+
+is(search('opencl'), $exact, 'opencl');
+
+# A connection outlives the service that it was made to.
+my $session = $node->background_psql('postgres', on_error_stop => 0);
+$session->query_safe('SET flash.device = opencl; SET flash.recall = 0.9999');
+is($session->query_safe($search), $exact, 'before a kill');
+my $pid = service_pid();
+kill 'KILL', $pid;
+ok(eventually(sub { logged(qr/flash has no device: .* signal 9/) }), 'a kill is logged');
+ok(!kill(0, $pid), 'the service is reaped');
+is($session->query_safe($search), $exact, 'after a kill');
+isnt(service_pid(), $pid, 'another service has started');
+
+# The reply to the cancelled search must not be taken for that of the next.
+kill 'STOP', service_pid();
+$session->query(q{SET statement_timeout = 200;
+	SELECT id FROM items ORDER BY v <-> '{-1,0,0,-1,0,0,0,0}' LIMIT 5});
+like($session->{stderr}, qr/statement timeout/, 'a wait for the service can be cancelled');
+$session->{stderr} = '';
+kill 'CONT', service_pid();
+is($session->query_safe("RESET statement_timeout; $search"), $exact, 'after a cancel');
+
+$pid = service_pid();
+kill 'STOP', $pid;
+$session->query_until(qr/sent/, "\\echo sent\n$search;\n");
+$node->poll_query_until('postgres',
+	q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Extension' AND query ~ '^SELECT ARRAY'})
+  or die 'the search does not wait';
+kill 'KILL', $pid;
+$session->query('');
+like($session->{stderr}, qr/ERROR:  could not use an OpenCL device: .* signal 9/, 'a kill during a search');
+$session->{stderr} = '';
+
+# The new service cannot open the file that this backend still has mapped.
+unlink glob($node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*') or die 'found no segment';
+is($session->query_safe($search), $exact, 'a segment whose file is gone');
+$session->quit;
+
+$node->backup('backup');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'backup', has_streaming => 1);
+$standby->start;
+$standby->safe_psql('postgres', q{SET flash.device = opencl; SELECT flash_prewarm('items_v')});
+is(search('opencl', $standby), $exact, 'on a standby');
+$standby->stop;
+
+is(logged(qr/terminating any other active server processes/), 0, 'the server has not restarted');
+$pid = service_pid();
+$node->stop('immediate');
+ok(!kill(0, $pid), 'an immediate shutdown ends the service');
+$node->start;
+
+restart_with('flash.device_memory' => '100kB');
+like(search('opencl'), qr/ERROR: .* larger than the 100 kB of flash.device_memory/, 'a small budget');
+reload_with('flash.device_memory', '64MB');
+is(search('opencl'), $exact, 'a budget that was raised');
+
+$pid = service_pid();
+restart_with('flash.device_program' => '/nonexistent/flash_service');
+ok(!kill(0, $pid), 'a fast shutdown ends the service');
+like(search('opencl'), qr/ERROR: .* could not run "\/nonexistent\/flash_service"/, 'no program');
+is(search('auto'), $exact, 'auto with no program');
+is(logged(qr/flash has no device: could not run/), 1, 'no program is logged once');
+
+restart_with('flash.device_program' => script('no_driver',
+	qq{OCL_ICD_VENDORS=/nonexistent exec env -u OCL_ICD_FILENAMES "$program" "\$@"}));
+like(search('opencl'), qr/ERROR: .* no OpenCL driver offers a device/, 'no driver');
+my (undef, $count, $notice) = $node->psql('postgres', 'SELECT count(*) FROM flash_devices()');
+like("$count $notice", qr/^0 .*NOTICE: .* no OpenCL driver offers a device/, 'flash_devices() with no driver');
+
+# Whatever device there is poses as a GPU, so that auto uses it.
+my $posing = script('posing',
+	qq{exec "$program" serve any "\$3" > >(sed -u '/^ready/s/\\tcpu\\t/\\tgpu\\t/')});
+restart_with('flash.device_program' => $posing);
+is(search('auto'), $exact, 'auto while the service starts');
+ok(eventually(sub { logged(qr/uses gpu/) }), 'auto starts the service');
+$node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
+is(search('gpu'), $exact, 'gpu');
+
+$session = $node->background_psql('postgres');
+$session->query_safe('SET flash.recall = 0.9999');
+is($session->query_safe($search), $exact, 'auto on the device');
+$pid = service_pid();
+kill 'STOP', $pid;
+is($session->query_safe($search), $exact, 'auto with a stopped service');
+is(search('auto'), $exact, 'and in another backend');
+is(logged(qr/on the CPU instead of the GPU: the service did not respond/), 1, 'the stall is logged once');
+$session->quit;
+
+reload_with('flash.device_timeout', '2s');
+ok(eventually(sub { logged(qr/ended for exceeding flash.device_timeout/) }), 'a stopped service is ended');
+ok(!kill(0, $pid), 'and reaped');
+
+restart_with('flash.device_program' => $posing, 'flash.device_memory' => '100kB');
+$node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
+is(search('auto'), $exact, 'auto with a small budget');
+is(logged(qr/on the CPU instead of the GPU: .* flash.device_memory/), 1, 'the budget is logged once');
+
+restart_with('max_worker_processes' => 0);
+like(search('opencl'), qr/ERROR: .* no background worker slot is free/, 'no worker slot');
+is(search('auto'), $exact, 'auto with no worker slot');
+
+done_testing();
