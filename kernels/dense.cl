@@ -13,13 +13,13 @@ dense_is_packed(uint width)
 }
 
 static int
-product16(int16 levels, short16 operand)
+product16(char16 levels, short16 operand)
 {
-	int16 x = levels * convert_int16(operand);
-	int8 y = x.lo + x.hi;
-	int4 z = y.lo + y.hi;
+	int8 eight = convert_int8(levels.lo) * convert_int8(operand.lo) +
+				 convert_int8(levels.hi) * convert_int8(operand.hi);
+	int4 four = eight.lo + eight.hi;
 
-	return z.x + z.y + z.z + z.w;
+	return four.x + four.y + four.z + four.w;
 }
 
 /* One team member's share of the product of a code and the operand. */
@@ -33,16 +33,18 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 	{
 		for (uint i = member; i < width / 32; i += FLASH_TEAM_ITEMS)
 		{
-			int16 bytes = convert_int16(AT(const uchar16, code, 0)[i]);
+			uchar16 bytes = AT(const uchar16, code, 0)[i];
+			char16 low = as_char16(bytes & (uchar16) 15);
+			char16 high = as_char16(bytes >> (uchar16) 4);
 
-			sum += product16((bytes & 15) - PACKED_OFFSET, operand[i]);
-			sum += product16((bytes >> 4) - PACKED_OFFSET, operand[i + width / 32]);
+			sum += product16(low - (char16) PACKED_OFFSET, operand[i]);
+			sum += product16(high - (char16) PACKED_OFFSET, operand[i + width / 32]);
 		}
 	}
 	else
 	{
 		for (uint i = member; i < width / 16; i += FLASH_TEAM_ITEMS)
-			sum += product16(convert_int16(AT(const char16, code, 0)[i]), operand[i]);
+			sum += product16(AT(const char16, code, 0)[i], operand[i]);
 	}
 	return sum;
 }

@@ -40,6 +40,7 @@ select_cut(JOB_PARAMETERS)
 	__global const FlashTally *tallies = AT(const FlashTally, scratch, job->tallies_at);
 	__global const uint *places = AT(const uint, scratch, job->bounds_at);
 	__global ulong *ranks = AT(ulong, scratch, job->ranks_at);
+	__global uint *selected = AT(uint, scratch, job->gathered_at);
 	__local Histogram histogram;
 	uint distinct = progress->distinct;
 	uint left_out = 0;
@@ -59,8 +60,7 @@ select_cut(JOB_PARAMETERS)
 	FOR_GROUP (i, distinct)
 	{
 		if (ranks[i] <= cutoff)
-			AT(uint, scratch, job->gathered_at)
-			[atomic_inc(&progress->selected)] = tallies[places[i]].owner - 1;
+			selected[atomic_inc(&progress->selected)] = tallies[places[i]].owner - 1;
 		else
 			left_out = max(left_out, FLASH_MAX_COUNT - (uint) (ranks[i] >> 56));
 	}
