@@ -237,7 +237,7 @@ required_would_scan(const FlashSegment *segment)
 	return true;
 }
 
-/* The CPU's threads hash and fill in less time than it takes to send the data and get it back. */
+/* The CPU hashes in less time than the values take to send, and fills several tables at once. */
 static bool
 optional_hash(const FlashBatch *batch)
 {
