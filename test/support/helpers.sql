@@ -82,20 +82,22 @@ DECLARE
 	query text;
 	all_rows text;
 	search text;
-	names int;
+	names text[];
+	rows int;
 BEGIN
 	FOR query IN EXECUTE queries LOOP
 		all_rows := distances_sql(index, operator, query, filter);
 		search := format('%s ORDER BY distance LIMIT %s', all_rows, k);
 		CALL assert_scans(index, search);
-		EXECUTE format('SELECT array_agg(distance), count(DISTINCT name) FROM (%s) AS s', search)
+		EXECUTE format('SELECT array_agg(distance), array_agg(name) FROM (%s) AS s', search)
 		INTO given, names;
+		rows := (SELECT count(DISTINCT name) FROM unnest(names) AS name);
 		EXECUTE format('SELECT ARRAY(SELECT distance + 0 FROM (%s) AS s ORDER BY 1 LIMIT %s)',
 			all_rows, k)
 		INTO exact;
-		IF names <> cardinality(exact) OR names <> cardinality(given) THEN
+		IF rows <> cardinality(exact) OR rows <> cardinality(given) THEN
 			RAISE 'the index gave % rows, % of them distinct, where a sort gave %: %',
-				cardinality(given), names, cardinality(exact), search;
+				cardinality(given), rows, cardinality(exact), search;
 		END IF;
 		RETURN NEXT;
 	END LOOP;
