@@ -41,6 +41,13 @@ lint_python() {
 	check lint/mypy "$venv/bin/mypy" --strict --cache-dir build/mypy "${typed[@]}"
 }
 
+# The benchmark's own tests need its libraries, which only this environment has.
+run_bench_tests() {
+	local venv
+	install_python_tools
+	check bench/tests "$venv/bin/python" -B -m unittest discover -s bench/tests -t .
+}
+
 run_lint() {
 	local c_files scripts
 	need clang-format clang-tidy libomp-dev shellcheck python3-venv

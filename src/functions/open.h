@@ -15,7 +15,7 @@ typedef enum FlashRight
 } FlashRight;
 
 /* Locks the index and its table.  Raises an error unless it is a valid flash index. */
-extern Relation flash_open_index(Oid index);
+extern Relation flash_open_index(Oid oid);
 
 /* A relation's name with its schema, quoted. */
 extern char *flash_qualified_name(Oid relation);
@@ -26,6 +26,6 @@ extern char *flash_qualified_name(Oid relation);
  * the transaction ends.  Raises an error unless it is a valid flash index on which the user has the
  * right.
  */
-extern List *flash_index_leaves(Oid index, FlashRight right);
+extern List *flash_index_leaves(Oid oid, FlashRight right);
 
 #endif /* FLASH_OPEN_H */

@@ -49,11 +49,13 @@ vacuum_page(const Vacuum *vacuum, BlockNumber block)
 		ReadBufferExtended(index, MAIN_FORKNUM, block, RBM_NORMAL, vacuum->info->strategy);
 	Page page = BufferGetPage(buffer);
 	OffsetNumber dead[MaxOffsetNumber];
+	OffsetNumber last;
 	int count = 0;
 	bool reusable;
 
 	LockBuffer(buffer, vacuum->is_dead ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
 
