@@ -8,7 +8,7 @@ sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
 OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c))
-OBJS += src/device/remote.o
+OBJS += src/device/remote.o src/device/remote_hash.o
 
 # Without contraction, floating-point results are the same on every processor and device.
 PG_CPPFLAGS = -I$(srcdir)/src
@@ -65,11 +65,11 @@ HAVE_OPENCL := $(shell echo 'int main(void) {}' | $(CC) $(CPPFLAGS) -include CL/
 SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/device/*.c)))
 
 # In the order in which they are joined.
-KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random query dense family \
-	lookup best refine scan probe gather select rotation hash fill)
+KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query \
+	dense minhash projection family lookup best refine scan probe gather select fill)
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
-SERVICE_CLIENT = test/support/service.o test/support/sample.o src/device/remote.o
+SERVICE_CLIENT = test/support/service.o test/support/sample.o src/device/remote.o src/device/remote_hash.o
 SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o
 EXTRA_CLEAN += flash_service kernels/program.inc bench/latency $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
 

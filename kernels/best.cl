@@ -94,7 +94,7 @@ best(JOB_PARAMETERS)
 	{
 		taken = 0;
 		outcome->count = min(listed, job->wanted);
-		outcome->cut = THIS_PROGRESS->left_out + 1;
+		outcome->cut = THIS_PROGRESS->left_out + THIS_PROGRESS->lost + 1;
 	}
 	barrier(CLK_LOCAL_MEM_FENCE);
 

@@ -25,6 +25,10 @@
 #define FOR_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
 #define FOR_LAUNCH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
+/* Every kernel that hashes takes these.  device/wire.h describes the input and the output. */
+#define HASH_PARAMETERS                                                                            \
+	__global char *input, __global char *output, __global char *scratch, uint width, ulong seed
+
 /* Every kernel that works on answers takes these.  Its second dimension counts jobs. */
 #define JOB_PARAMETERS                                                                             \
 	__global const char *restrict segment, __global char *restrict input,                          \

@@ -14,8 +14,10 @@ family_compare(__global const FlashJob *job, __global const char *code,
 	{
 		case FLASH_DENSE:
 			return dense_compare(code, operand, job->width, member);
+		case FLASH_SPARSE:
+			return sparse_compare(code, operand, member);
 		default:
-			return 0;
+			return set_compare(code, operand, member);
 	}
 }
 
@@ -28,7 +30,9 @@ family_bound_gap(__global const FlashJob *job, const FlashTerms *terms,
 	{
 		case FLASH_DENSE:
 			return dense_bound_gap(terms, hash, sum);
+		case FLASH_SPARSE:
+			return sparse_bound_gap(terms, hash, sum);
 		default:
-			return 0;
+			return set_bound_gap(terms, sum);
 	}
 }

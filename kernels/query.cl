@@ -18,6 +18,13 @@ gap_key(const FlashTerms *terms, float gap, float weight)
 			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
 		case FLASH_COSINE:
 			return weight > 0 ? gap : INFINITY;
+		case FLASH_JACCARD:
+		{
+			float larger = FLASH_MAX(weight, terms->unit);
+			float least = fabs(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
+
+			return FLASH_MAX(gap, least);
+		}
 		default:
 			return weight * (gap - 1) + 0.0F;
 	}

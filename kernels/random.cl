@@ -24,3 +24,9 @@ random_word(ulong seed, uint stream, uint n)
 {
 	return mix64(mix64(seed) + upsample(stream, n) * 0x9e3779b97f4a7c15UL);
 }
+
+static ulong
+hash_element(ulong element, ulong salt)
+{
+	return mix64(element * 0x9e3779b97f4a7c15UL + salt);
+}

@@ -42,6 +42,16 @@ row_code(__global const FlashJob *job, __global const char *segment, uint row)
 	return segment + job->rows_at + (ulong) row * job->row_size + FLASH_ROW_CODE_OFFSET;
 }
 
+/* A row's key, from the sum of a team's shares. */
+static float
+row_bound(__global const FlashJob *job, const FlashTerms *terms, __global const char *segment,
+		  uint row, int sum)
+{
+	__global const FlashHash *hash = AT(const FlashHash, row_code(job, segment, row), 0) - 1;
+
+	return gap_key(terms, family_bound_gap(job, terms, hash, sum), hash->weight);
+}
+
 /* Lists the queued rows that rank within the threshold.  The whole work-group must call this. */
 static void
 refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job,
@@ -58,10 +68,7 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 
 	FOR_GROUP (i, queue->count)
 	{
-		__global const FlashHash *hash =
-			AT(const FlashHash, row_code(job, segment, queue->rows[i]), 0) - 1;
-		float gap = family_bound_gap(job, &terms, hash, queue->sums[i]);
-		float bound = gap_key(&terms, gap, hash->weight);
+		float bound = row_bound(job, &terms, segment, queue->rows[i], queue->sums[i]);
 		ulong rank = make_rank(FLASH_MAX(queue->keys[i], bound), queue->rows[i]);
 
 		if (rank <= threshold)

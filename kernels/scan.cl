@@ -45,14 +45,37 @@ signature_keys(__global const FlashJob *job, __global const char *segment,
 					 gap_key(&terms, lookup_gap(&lookup, sums.w, gain.w, radius.w), weight.w));
 }
 
-KERNEL(FLASH_ITEMS)
-scan_signatures(JOB_PARAMETERS)
+/* The same where the codes are the signatures.  A team goes through its block row by row. */
+static float4
+code_keys(__global const FlashJob *job, __global const char *segment, __global const char *input,
+		  __local int *sums)
 {
-	__global const FlashJob *job = THIS_JOB;
-	__local Tile tile;
-	__local Queue queue;
-	__local uint least_bids[FLASH_ITEMS];
-	float4 four = signature_keys(job, segment, input, &tile);
+	uint member = get_local_id(0) % FLASH_TEAM_ITEMS;
+	uint first = scan_first_row();
+	uint block = first - member * ITEM_ROWS;
+	__local int *own = sums + get_local_id(0) * ITEM_ROWS;
+	FlashTerms terms = job->terms;
+	float keys[ITEM_ROWS] = {0};
+
+	vstore4((int4) 0, 0, own);
+	barrier(CLK_LOCAL_MEM_FENCE);
+	for (uint i = 0; i < FLASH_BLOCK_ROWS && block + i < job->rows; i++)
+		atomic_add(own - member * ITEM_ROWS + i,
+				   family_compare(job, row_code(job, segment, block + i), input + job->operand_at,
+								  member));
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	for (uint i = 0; i < ITEM_ROWS && first + i < job->rows; i++)
+		keys[i] = row_bound(job, &terms, segment, first + i, own[i]);
+	return vload4(0, keys);
+}
+
+/* Stores this item's keys, and refines the work-group's scouts.  All of that must call this. */
+static void
+send_scouts(float4 four, __local Queue *queue, __local uint *least_bids,
+			__global const FlashJob *job, __global const char *segment, __global char *input,
+			__global char *scratch)
+{
 	float keys[ITEM_ROWS] = {four.x, four.y, four.z, four.w};
 	uint first = scan_first_row();
 	uint row = first;
@@ -73,14 +96,35 @@ scan_signatures(JOB_PARAMETERS)
 	/* Each item bids with its best row.  Its number replaces the key's last bits, to break ties. */
 	bid = (key_order(key) & ~(FLASH_ITEMS - 1)) | get_local_id(0);
 	least_bids[get_local_id(0)] = UINT_MAX;
-	refine_begin(&queue);
+	refine_begin(queue);
 	if (row < job->rows)
 		atomic_min(&least_bids[contest], bid);
 	barrier(CLK_LOCAL_MEM_FENCE);
 
 	if (row < job->rows && least_bids[contest] == bid)
-		refine_add(&queue, row, key);
-	refine_flush(&queue, limit_rank(job), job, segment, input, scratch);
+		refine_add(queue, row, key);
+	refine_flush(queue, limit_rank(job), job, segment, input, scratch);
+}
+
+KERNEL(FLASH_ITEMS)
+scan_signatures(JOB_PARAMETERS)
+{
+	__local Tile tile;
+	__local Queue queue;
+	__local uint least_bids[FLASH_ITEMS];
+
+	send_scouts(signature_keys(THIS_JOB, segment, input, &tile), &queue, least_bids, THIS_JOB,
+				segment, input, scratch);
+}
+
+KERNEL(FLASH_ITEMS)
+scan_codes(JOB_PARAMETERS)
+{
+	__local Queue queue;
+	__local uint least_bids[FLASH_ITEMS];
+
+	send_scouts(code_keys(THIS_JOB, segment, input, queue.sums), &queue, least_bids, THIS_JOB,
+				segment, input, scratch);
 }
 
 /* Empties the list too: the scouts that matter will be found again. */

@@ -31,6 +31,61 @@ select_count(JOB_PARAMETERS)
 	}
 }
 
+/* Returns false if the stripe had no room, and lost a count of every row instead. */
+static bool
+count_in_stripe(FlashTally *stripe, uint owner)
+{
+	uint place = FLASH_STRIPE_TALLIES;
+
+	for (uint i = 0; i < FLASH_STRIPE_TALLIES; i++)
+	{
+		if (stripe[i].count > 0 ? stripe[i].owner == owner : place == FLASH_STRIPE_TALLIES)
+			place = i;
+	}
+	for (uint i = 0; i < FLASH_STRIPE_TALLIES; i++)
+	{
+		stripe[i].owner = i == place ? owner : stripe[i].owner;
+		stripe[i].count += (i == place) - (place == FLASH_STRIPE_TALLIES);
+	}
+	return place < FLASH_STRIPE_TALLIES;
+}
+
+/* An item keeps a stripe.  What that holds depends on the order, which is that of the probes. */
+KERNEL(FLASH_ITEMS)
+select_lossy(JOB_PARAMETERS)
+{
+	__global const FlashJob *job = THIS_JOB;
+	__global const uint *rows = AT(const uint, scratch, job->gathered_at);
+	uint stripes = job->stripes;
+
+	FOR_LAUNCH (number, stripes)
+	{
+		FlashTally stripe[FLASH_STRIPE_TALLIES] = {{0}};
+		uint lost = 0;
+
+		for (uint probe = 0; probe < job->tables.count * job->probes; probe++)
+		{
+			FlashPlacedExtent extent = AT(const FlashPlacedExtent, scratch, job->extents_at)[probe];
+
+			for (uint i = extent.place; i < extent.place + extent.count; i++)
+			{
+				if (mul_hi(mix32(rows[i]), stripes) == number)
+					lost += !count_in_stripe(stripe, rows[i] + 1);
+			}
+		}
+
+		for (uint i = 0; i < FLASH_STRIPE_TALLIES; i++)
+		{
+			uint place = number * FLASH_STRIPE_TALLIES + i;
+
+			AT(FlashTally, scratch, job->tallies_at)[place] = stripe[i];
+			if (stripe[i].count > 0)
+				AT(uint, scratch, job->bounds_at)[atomic_inc(&THIS_PROGRESS->distinct)] = place;
+		}
+		atomic_max(&THIS_PROGRESS->lost, lost);
+	}
+}
+
 /* One work-group does this. */
 KERNEL(FLASH_ITEMS)
 select_cut(JOB_PARAMETERS)

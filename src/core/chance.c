@@ -30,7 +30,7 @@ flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const Fla
 	const FlashTables *tables = &segment->header->tables;
 	size_t count = (size_t) tables->count * probes;
 
-	*probing = (FlashProbing){probes, flash_alloc(count * sizeof(uint32_t)),
+	*probing = (FlashProbing){probes, query->hash_bits > 1, flash_alloc(count * sizeof(uint32_t)),
 							  flash_alloc(count * sizeof(float))};
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
@@ -48,7 +48,7 @@ flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const Fla
 				(float) tables->reservoir_size / (float) FLASH_MAX(offered, tables->reservoir_size);
 			probing->gathered += FLASH_MIN(offered, tables->reservoir_size);
 		}
-		for (uint32_t probe = 1; probe < probes; probe++)
+		for (uint32_t probe = 1; probe < probes && !probing->blanks; probe++)
 			retention[probe] = bounded_retention(retention, probe, retention[probe]);
 	}
 }
@@ -133,6 +133,15 @@ hit_chance(const FlashTables *tables, const FlashProbing *probing, uint32_t tabl
 	for (uint32_t probe = 0; probe < probing->probes && same > 0; probe++)
 	{
 		double chance = same * retention[probe];
+
+		/* A row can be under several such probes at once, so only the best of them is counted. */
+		if (probing->blanks)
+		{
+			for (uint32_t blanked = probe; blanked != 0; blanked &= blanked - 1)
+				chance /= 1 - flips[__builtin_ctz(blanked)];
+			total = fmax(total, chance);
+			continue;
+		}
 
 		for (uint32_t flipped = keys[probe] ^ keys[0]; flipped != 0; flipped &= flipped - 1)
 		{

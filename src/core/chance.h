@@ -12,6 +12,7 @@
 typedef struct FlashProbing
 {
 	uint32_t probes; /* in each table */
+	bool blanks;	 /* whether probes blank hashes instead of flipping them */
 	uint32_t *keys;
 	float *retention; /* the share of its rows that each probe's reservoir has kept */
 	size_t gathered;  /* the rows in those reservoirs, at most */

@@ -19,9 +19,8 @@
 /* The length of a query's operand.  Its product with any code fits 32 bits. */
 #define OPERAND_NORM 32000.0F
 
-/* Covers the rounding in a rotation and in a similarity. */
+/* Covers the rounding in a rotation. */
 #define DIRECTION_ROUNDING 1e-5F
-#define GAP_ROUNDING 1e-6F
 
 /* Codes are much finer than signatures, so their bounds can afford to be this much surer. */
 #define EXTRA_DEVIATIONS 1.25
@@ -32,6 +31,12 @@ dense_code_size(const FlashShape *shape)
 	uint32_t width = flash_dense_width(shape);
 
 	return flash_dense_is_packed(width) ? width / 2 : width;
+}
+
+static size_t
+dense_operand_size(const FlashShape *shape)
+{
+	return flash_dense_width(shape) * sizeof(int16_t);
 }
 
 FLASH_INLINE float
@@ -170,9 +175,9 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 
 		similarity = (float) product * terms->scale * hashes[row]->scale;
 		gap = FLASH_MAX(1 - similarity, 0.0F);
-		gap -= error *
-			   (terms->bias * similarity * error + terms->spread * sqrtf(2 * (gap + GAP_ROUNDING)));
-		gaps[row] = FLASH_MAX(gap - GAP_ROUNDING, 0.0F);
+		gap -= error * (terms->bias * similarity * error +
+						terms->spread * sqrtf(2 * (gap + FLASH_GAP_ROUNDING)));
+		gaps[row] = FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
 	}
 }
 
@@ -242,11 +247,9 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 {
 	FlashTerms *terms = &query->terms;
 	uint32_t width = flash_dense_width(&query->shape);
-	int16_t *operand = flash_alloc(width * sizeof(int16_t));
+	int16_t *operand = query->operand;
 	int32_t squares = 0;
 
-	query->operand = operand;
-	query->operand_size = width * sizeof(int16_t);
 	query->direction = flash_alloc(width * sizeof(float));
 	hash_direction(&query->shape, value, query->hash, query->direction);
 
@@ -273,7 +276,8 @@ dense_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32
  * its groups once more, in turn and each time by other signs, gives as many as are needed.
  */
 static void
-dense_spell(const FlashSegment *segment, const FlashHash *hash, FlashSpelling *spelling)
+dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
+			FlashSpelling *spelling)
 {
 	const FlashSegmentHeader *header = segment->header;
 	uint32_t width = flash_dense_width(&header->shape);
@@ -311,7 +315,10 @@ dense_flip_chances(const FlashSegment *segment, const FlashSpelling *query, doub
 const FlashFamily flash_dense_family = {
 	.has_signatures = true,
 	.hash_bits = 1,
+	.tables = 16,
+	.reservoir_size = 64,
 	.code_size = dense_code_size,
+	.operand_size = dense_operand_size,
 	.hash = dense_hash,
 	.prepare = dense_prepare,
 	.bound_gaps = dense_bound_gaps,

@@ -78,14 +78,10 @@ sign_row(const FlashSegment *segment, size_t row)
 	flash_dense_residual(hash, width, segment->centre, residual);
 	for (size_t start = 0; start < width; start += 32)
 	{
-		uint32_t signs = 0;
+		uint32_t signs = flash_sign_bits(residual + start);
 
-#pragma omp simd reduction(| : signs)
 		for (uint32_t i = 0; i < 32; i++)
-		{
-			signs |= (uint32_t) (residual[start + i] > 0) << i;
 			sums[i] += fabsf(residual[start + i]);
-		}
 		for (size_t byte = 0; byte < sizeof(signs); byte++)
 			block->signs[start / 8 + byte][lane] = (uint8_t) (signs >> 8 * byte);
 	}
@@ -108,7 +104,7 @@ offer_row(const Derivation *derivation, size_t row)
 	FlashSpelling spelling;
 
 	flash_family(&segment->header->shape)
-		->spell(segment, flash_segment_hash(segment, row), &spelling);
+		->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
 		uint32_t keys[FLASH_MAX_INSERT_PROBES];

@@ -25,7 +25,12 @@ typedef struct FlashFamily
 	/* The bits that one hash adds to a table's key. */
 	uint32_t hash_bits;
 
+	/* Defaults of the options. */
+	uint32_t tables;
+	uint32_t reservoir_size;
+
 	size_t (*code_size)(const FlashShape *shape);
+	size_t (*operand_size)(const FlashShape *shape);
 	void (*hash)(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
 
 	/* Fills in the query's hash, direction and operand, and the terms that go with them. */
@@ -35,8 +40,9 @@ typedef struct FlashFamily
 	void (*bound_gaps)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 					   float *gaps);
 
-	/* Gives a hash's key in each of a segment's tables. */
-	void (*spell)(const FlashSegment *segment, const FlashHash *hash, FlashSpelling *spelling);
+	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
+	void (*spell)(const FlashSegment *segment, const FlashHash *hash, const float *direction,
+				  FlashSpelling *spelling);
 
 	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
 	void (*flip_chances)(const FlashSegment *segment, const FlashSpelling *query, double gap,
@@ -44,11 +50,17 @@ typedef struct FlashFamily
 } FlashFamily;
 
 extern const FlashFamily flash_dense_family;
+extern const FlashFamily flash_sparse_family;
+extern const FlashFamily flash_set_family;
 
 static inline const FlashFamily *
 flash_family(const FlashShape *shape)
 {
-	static const FlashFamily *const families[] = {[FLASH_DENSE] = &flash_dense_family};
+	static const FlashFamily *const families[] = {
+		[FLASH_DENSE] = &flash_dense_family,
+		[FLASH_SPARSE] = &flash_sparse_family,
+		[FLASH_SET] = &flash_set_family,
+	};
 
 	return families[shape->kind];
 }

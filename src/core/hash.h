@@ -12,8 +12,16 @@
 /* Stored in the metapage. */
 typedef enum FlashKind
 {
-	FLASH_DENSE = 1
+	FLASH_DENSE = 1,
+	FLASH_SPARSE,
+	FLASH_SET
 } FlashKind;
+
+/* The dimensions of every set. */
+#define FLASH_SET_BINS 1024
+
+/* A float counts no further. */
+#define FLASH_MAX_SET_SIZE (1U << 24)
 
 /* All that decides how a value is hashed.  Stored in the metapage. */
 typedef struct FlashShape
@@ -29,16 +37,22 @@ static_assert(sizeof(FlashShape) == 16, "FlashShape is stored");
 typedef struct FlashValue
 {
 	uint32_t count;
-	const float *numbers;
+	const float *numbers;	  /* of a vector */
+	const uint32_t *indices;  /* of a sparse vector's numbers, from 0 */
+	const uint64_t *elements; /* of a set, each once */
+	uint32_t dimensions;
 } FlashValue;
 
-/* A vector's weight is its norm in this unit, in which the norm of any floats fits a float. */
+/* A vector's weight is its norm in this unit, in which the norm of any floats fits a float.
+ * A set's is its size. */
 #define FLASH_WEIGHT_UNIT 65536.0
 
-/* What is kept of a value: its weight exactly, and its direction roughly.  Stored in records. */
+/* What is kept of a value: its weight exactly, and its direction roughly.  Stored in records.
+ * dense.h, projection.h and minhash.h describe the codes.  A set has no scale, and only a dense
+ * vector has an error. */
 typedef struct FlashHash
 {
-	float weight; /* 0 only for a zero vector */
+	float weight; /* 0 only for a zero vector or an empty set */
 	float scale;  /* the code times this is a unit vector ... */
 	float error;  /* ... at most this far from the value's direction */
 	uint8_t code[];

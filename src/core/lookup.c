@@ -11,25 +11,19 @@
 #include "core/dense.h"
 #include "core/host.h"
 
-#define BITS_PER_TABLE 4
-
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
-
-/* The variance of an estimate, times the width, where the cosine is 0: pi / 2 - 1. */
-#define SIGN_VARIANCE 0.5708
 
 /* The usual gain, which is the square root of pi / 2. */
 #define TYPICAL_GAIN 1.2533
 
-/* Fills the entries, and returns what one of their steps is worth. */
-static float
-fill_entries(const float *x, uint32_t width, uint8_t *restrict entries)
+float
+flash_lookup_fill(const float *x, uint32_t width, uint8_t *restrict entries)
 {
 	float peak = 0;
 	float factor;
 
-	for (const float *v = x; v < x + width; v += BITS_PER_TABLE)
+	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS)
 	{
 		float sum = fabsf(v[0]) + fabsf(v[1]) + fabsf(v[2]) + fabsf(v[3]);
 
@@ -37,7 +31,7 @@ fill_entries(const float *x, uint32_t width, uint8_t *restrict entries)
 	}
 	factor = peak > 1e-20F ? (FLASH_LOOKUP_TOP - 0.01F) / (2 * peak) : 0;
 
-	for (const float *v = x; v < x + width; v += BITS_PER_TABLE)
+	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS)
 	{
 		float low[] = {-v[0] - v[1], v[0] - v[1], v[1] - v[0], v[0] + v[1]};
 		float high[] = {-v[2] - v[3], v[2] - v[3], v[3] - v[2], v[2] + v[3]};
@@ -54,8 +48,8 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 {
 	FlashLookupTerms *terms = &lookup->terms;
 	uint32_t width = flash_dense_width(&query->shape);
-	uint32_t tables = width / BITS_PER_TABLE;
-	double allowed = query->deviations * sqrt(SIGN_VARIANCE / (width - 1));
+	uint32_t tables = width / FLASH_LOOKUP_BITS;
+	double allowed = query->deviations * sqrt((double) FLASH_SIGN_VARIANCE / (width - 1));
 	float error = segment->header->max_error;
 	float residual[FLASH_MAX_WIDTH];
 	float step;
@@ -65,7 +59,7 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 
 	lookup->bytes = width / 8;
 	lookup->entries = flash_alloc((size_t) tables * FLASH_LOOKUP_ENTRIES);
-	step = fill_entries(residual, width, lookup->entries);
+	step = flash_lookup_fill(residual, width, lookup->entries);
 
 	terms->radius = sqrtf(flash_sum_squares(residual, width));
 	terms->step = step > 0 ? step / (terms->radius * sqrtf((float) width)) : 0;
@@ -115,11 +109,17 @@ look_up(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], siz
 						   _mm256_shuffle_epi8(high, _mm256_srli_epi16(bytes, 4) & nibble));
 }
 
+FLASH_AVX2 FLASH_INLINE void
+add_sums(__m256i *sums, __m128i part, bool first)
+{
+	__m256i wide = _mm256_cvtepu16_epi32(part);
+
+	_mm256_storeu_si256(sums, first ? wide : _mm256_add_epi32(wide, _mm256_loadu_si256(sums)));
+}
+
 FLASH_AVX2 static void
 sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
 {
-	__m256i totals[4] = {0};
-
 	for (size_t start = 0; start < lookup->bytes; start += BYTES_PER_ROUND)
 	{
 		size_t end = FLASH_MIN(lookup->bytes, start + BYTES_PER_ROUND);
@@ -141,14 +141,37 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 		pairs[1] = _mm256_unpackhi_epi16(even, odd);
 		for (int i = 0; i < 2; i++)
 		{
-			totals[i] = _mm256_add_epi32(totals[i],
-										 _mm256_cvtepu16_epi32(_mm256_castsi256_si128(pairs[i])));
-			totals[i + 2] = _mm256_add_epi32(
-				totals[i + 2], _mm256_cvtepu16_epi32(_mm256_extracti128_si256(pairs[i], 1)));
+			add_sums((__m256i *) sums + i, _mm256_castsi256_si128(pairs[i]), start == 0);
+			add_sums((__m256i *) sums + i + 2, _mm256_extracti128_si256(pairs[i], 1), start == 0);
 		}
 	}
-	for (int i = 0; i < 4; i++)
-		_mm256_storeu_si256((__m256i *) sums + i, totals[i]);
+}
+
+/* Four perfect shuffles transpose 16 by 16 bytes, in both halves of the registers. */
+FLASH_AVX2 static void
+interleave_avx2(const uint8_t *const *codes, size_t bytes, uint8_t (*signs)[FLASH_BLOCK_ROWS])
+{
+	for (size_t start = 0; start < bytes; start += 16)
+	{
+		__m256i x[5][16];
+
+#pragma GCC unroll 16
+		for (int i = 0; i < 16; i++)
+			x[0][i] = _mm256_loadu2_m128i((const __m128i *) (codes[i + 16] + start),
+										  (const __m128i *) (codes[i] + start));
+#pragma GCC unroll 32
+		for (size_t step = 0; step < 32; step++)
+		{
+			size_t from = step / 8;
+			size_t i = step % 8;
+
+			x[from + 1][2 * i] = _mm256_unpacklo_epi8(x[from][i], x[from][i + 8]);
+			x[from + 1][2 * i + 1] = _mm256_unpackhi_epi8(x[from][i], x[from][i + 8]);
+		}
+#pragma GCC unroll 16
+		for (int i = 0; i < 16; i++)
+			_mm256_storeu_si256((__m256i *) signs[start + i], x[4][i]);
+	}
 }
 
 #endif
@@ -165,4 +188,25 @@ flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_
 	}
 #endif
 	sums_plain(lookup, signs, sums);
+}
+
+void
+flash_interleave(const FlashHash *const *hashes, uint32_t count, size_t bytes,
+				 uint8_t (*signs)[FLASH_BLOCK_ROWS])
+{
+	const uint8_t *codes[FLASH_BLOCK_ROWS];
+
+	for (uint32_t row = 0; row < FLASH_BLOCK_ROWS; row++)
+		codes[row] = hashes[row < count ? row : 0]->code;
+
+#ifdef __x86_64__
+	if (flash_simd >= FLASH_SIMD_AVX2)
+	{
+		interleave_avx2(codes, bytes, signs);
+		return;
+	}
+#endif
+	for (size_t j = 0; j < bytes; j++)
+		for (int row = 0; row < FLASH_BLOCK_ROWS; row++)
+			signs[j][row] = codes[row][j];
 }

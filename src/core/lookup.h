@@ -12,10 +12,17 @@
 
 #include "core/segment.h"
 
-#define FLASH_LOOKUP_ENTRIES 16
+#define FLASH_LOOKUP_BITS 4
+#define FLASH_LOOKUP_ENTRIES (1 << FLASH_LOOKUP_BITS)
 
 /* The largest entry.  Four of them can be added in a byte. */
 #define FLASH_LOOKUP_TOP 63
+
+/* The variance of an estimate, times the width, where the cosine is 0: pi / 2 - 1. */
+#define FLASH_SIGN_VARIANCE 0.5708F
+
+/* What the rounding of the entries adds to that, and what is left of it as the cosine nears 1. */
+#define FLASH_LOOKUP_VARIANCE 0.005F
 
 /* The numbers that turn a sum into a gap.  Sent to the service. */
 typedef struct FlashLookupTerms
@@ -39,6 +46,9 @@ typedef struct FlashLookup
 	uint8_t *entries; /* for each of those bytes, 16 for its low half and 16 for its high half */
 } FlashLookup;
 
+/* Fills the entries for a vector, and returns what one of their steps is worth. */
+extern float flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries);
+
 /* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
 extern void flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query,
 								 const FlashSegment *segment);
@@ -46,6 +56,10 @@ extern void flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query,
 /* Gives the sum for each of 32 signatures, interleaved as in a FlashBlock.  May run on a thread. */
 extern void flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
 							  int32_t *sums);
+
+/* Interleaves the codes of 1 to 32 hashes like that.  'bytes' is a multiple of 16. */
+extern void flash_interleave(const FlashHash *const *hashes, uint32_t count, size_t bytes,
+							 uint8_t (*signs)[FLASH_BLOCK_ROWS]);
 
 FLASH_INLINE float
 flash_lookup_gap(const FlashLookupTerms *terms, int32_t sum, float gain, float radius)

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/simd.h"
+
 /* Unlike fminf() and fmaxf(), these compile to one vector instruction. */
 #define FLASH_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FLASH_MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -25,6 +27,18 @@ static inline int32_t
 flash_round(float x)
 {
 	return (int32_t) ((x + 0x1.8p23F) - 0x1.8p23F);
+}
+
+/* A bit for each of 32 numbers, set if it is positive. */
+FLASH_INLINE uint32_t
+flash_sign_bits(const float *x)
+{
+	uint32_t bits = 0;
+
+#pragma omp simd reduction(| : bits)
+	for (uint32_t i = 0; i < 32; i++)
+		bits |= (uint32_t) (x[i] > 0) << i;
+	return bits;
 }
 
 static inline size_t

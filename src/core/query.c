@@ -40,10 +40,12 @@ flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue
 	query->deviations =
 		recall < 1 ? normal_quantile(query->miss * (1 - FLASH_TABLES_MISS_SHARE)) : INFINITY;
 	query->hash = flash_alloc(flash_hash_size(shape));
+	query->operand_size = flash_family(shape)->operand_size(shape);
+	query->operand = flash_alloc(query->operand_size);
 	flash_family(shape)->prepare(query, value);
 
 	weight = query->hash->weight;
-	query->terms.unit = weight > 0 ? 1 : 0;
+	query->terms.unit = metric == FLASH_JACCARD ? weight : (float) (weight > 0);
 	query->terms.inverse_weight = weight > 0 ? 1 / weight : (float) FLASH_WEIGHT_UNIT;
 }
 
@@ -67,6 +69,8 @@ flash_key_distance(const FlashQuery *query, float key)
 		}
 		case FLASH_COSINE:
 			return norm > 0 ? key : INFINITY;
+		case FLASH_JACCARD:
+			return key < 1 ? key * (1 - KEY_ROUNDING) : key;
 		case FLASH_INNER_PRODUCT:
 		{
 			double product = key * FLASH_WEIGHT_UNIT;
@@ -130,6 +134,7 @@ flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest
 			return ratio > 0 ? fmax(0, (key - (ratio - 1) * (ratio - 1)) / (2 * ratio)) : any;
 		}
 		case FLASH_COSINE:
+		case FLASH_JACCARD:
 			return key;
 		case FLASH_INNER_PRODUCT:
 			return key < 0 && heaviest > 0 ? fmax(0, 1.0 + key / heaviest) : any;

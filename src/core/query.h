@@ -20,14 +20,18 @@ typedef enum FlashMetric
 {
 	FLASH_L2 = 1,
 	FLASH_COSINE,
-	FLASH_INNER_PRODUCT
+	FLASH_INNER_PRODUCT,
+	FLASH_JACCARD
 } FlashMetric;
 
-/* The numbers that the kernels need.  Sent to the service. */
+/*
+ * The numbers that the kernels need.  Sent to the service.  The comments hold for dense vectors;
+ * the other families use 'scale', 'bias' and 'spread' for the like in their own bounds.
+ */
 typedef struct FlashTerms
 {
 	uint32_t metric; /* a FlashMetric */
-	float unit;		 /* 1, or 0 for a zero vector */
+	float unit;		 /* 1, or 0 for a zero vector; a set's size */
 	float inverse_weight;
 	float scale;  /* the operand times this is a unit vector ... */
 	float error;  /* ... at most this far from the query's direction */
@@ -51,6 +55,9 @@ typedef struct FlashQuery
 
 /* The share of 'miss' that the tables may use up.  The rest is for the bounds. */
 #define FLASH_TABLES_MISS_SHARE 0.25
+
+/* Covers the rounding in a similarity. */
+#define FLASH_GAP_ROUNDING 1e-6F
 
 /* Keeps the square of a ratio of weights finite. */
 #define FLASH_MAX_RATIO 1e18F
@@ -80,6 +87,14 @@ flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)
 			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
 		case FLASH_COSINE:
 			return weight > 0 ? gap : INFINITY;
+		case FLASH_JACCARD:
+		{
+			/* The smaller set at best lies within the larger. */
+			float larger = FLASH_MAX(weight, terms->unit);
+			float least = fabsf(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
+
+			return FLASH_MAX(gap, least);
+		}
 		default:
 			/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */
 			return weight * (gap - 1) + 0.0F;

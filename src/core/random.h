@@ -2,7 +2,7 @@
  * random.h
  *	  Seeded bit mixing: the source of everything that looks random in an index.
  *
- * Stored records depend on flash_mix64() and flash_random(), so those can never change.  The
+ * Stored records depend on these functions, so they can never change.  The
  * constants are those of SplitMix64 (Steele, Lea and Flood) and of MurmurHash3 (Appleby).
  */
 #ifndef FLASH_RANDOM_H
@@ -16,7 +16,8 @@ typedef enum FlashStream
 	FLASH_STREAM_ROTATION = 1,
 	FLASH_STREAM_PROJECTION,
 	FLASH_STREAM_BUCKET,
-	FLASH_STREAM_RESERVOIR
+	FLASH_STREAM_RESERVOIR,
+	FLASH_STREAM_ELEMENT
 } FlashStream;
 
 /* Both mixers are one-to-one. */
@@ -43,6 +44,19 @@ flash_random(uint64_t seed, FlashStream stream, uint32_t n)
 	uint64_t position = (uint64_t) stream << 32 | n;
 
 	return flash_mix64(flash_mix64(seed) + position * 0x9e3779b97f4a7c15U);
+}
+
+static inline uint64_t
+flash_element_salt(uint64_t seed)
+{
+	return flash_random(seed, FLASH_STREAM_ELEMENT, 0);
+}
+
+/* Hashes a set's element or a feature's index.  One-to-one, so all 64 bits count. */
+static inline uint64_t
+flash_hash_element(uint64_t element, uint64_t salt)
+{
+	return flash_mix64(element * 0x9e3779b97f4a7c15U + salt);
 }
 
 /* Maps a well-mixed word evenly to [0, range). */

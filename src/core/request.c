@@ -22,7 +22,8 @@ answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
 	FlashRefiner refiner;
 
 	flash_gather(extents, probes, rows);
-	count = flash_select(rows, count, request->shortlist, &answer->cut);
+	count = flash_select(request->selection, rows, count,
+						 FLASH_MIN(request->shortlist, segment->header->rows), &answer->cut);
 
 	flash_refine_begin(&refiner, request->query, &answer->best);
 	for (size_t i = 0; i < count; i++)

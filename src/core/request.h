@@ -10,6 +10,7 @@
 #include "core/best.h"
 #include "core/fill.h"
 #include "core/lookup.h"
+#include "core/select.h"
 
 /*
  * Asks a segment for its best rows, by one of two routes:
@@ -25,6 +26,7 @@ typedef struct FlashRequest
 	uint32_t probes;	  /* in each table */
 	const uint32_t *keys; /* of those probes, table by table */
 	uint32_t shortlist;	  /* the number of rows to select */
+	FlashSelection selection;
 
 	const FlashLookup *lookup; /* for a scan, if the segment has signatures */
 } FlashRequest;

@@ -102,6 +102,15 @@ FLASH_SIMD_VARIANTS(void, scan_blocks,
 					(const FlashRequest *request, size_t first, size_t end, FlashRefiner *refiner),
 					scan_blocks(request, first, end, refiner))
 
+/* Where the codes are the signatures. */
+static void
+refine_blocks(const FlashSegment *segment, size_t first, size_t end, FlashRefiner *refiner)
+{
+	end = FLASH_MIN(end * FLASH_BLOCK_ROWS, segment->header->rows);
+	for (size_t row = first * FLASH_BLOCK_ROWS; row < end; row++)
+		flash_refine(refiner, row, flash_segment_hash(segment, row), -INFINITY);
+}
+
 static void
 scan_some(void *argument, size_t task, int thread)
 {
@@ -112,7 +121,10 @@ scan_some(void *argument, size_t task, int thread)
 	FlashRefiner refiner;
 
 	flash_refine_begin(&refiner, scan->request->query, &best);
-	FLASH_SIMD_PICK(scan_blocks)(scan->request, first, end, &refiner);
+	if (scan->request->lookup)
+		FLASH_SIMD_PICK(scan_blocks)(scan->request, first, end, &refiner);
+	else
+		refine_blocks(scan->request->segment, first, end, &refiner);
 	flash_refine_flush(&refiner);
 	scan->bests[thread] = best;
 }

@@ -48,7 +48,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	char *start = memory;
 
 	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
-		header->shape.kind != FLASH_DENSE)
+		header->shape.kind < FLASH_DENSE || header->shape.kind > FLASH_SET)
 		return false;
 
 	segment->layout = flash_segment_layout(header);

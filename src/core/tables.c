@@ -7,8 +7,6 @@
 #include "core/family.h"
 
 #define MIN_ROWS 1024
-#define DEFAULT_TABLES 16
-#define DEFAULT_RESERVOIR_SIZE 64
 
 /* A bucket has about 2 to the power of this many rows. */
 #define BUCKET_LOAD_BITS 2
@@ -22,6 +20,7 @@ chosen(uint32_t option, uint32_t otherwise)
 FlashTables
 flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uint32_t rows)
 {
+	const FlashFamily *family = flash_family(shape);
 	FlashTables tables = {0};
 	uint32_t bits;
 
@@ -29,15 +28,17 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 		return tables;
 
 	bits = FLASH_MIN(flash_log2(rows) - BUCKET_LOAD_BITS, FLASH_MAX_BUCKET_BITS);
-	tables.count = chosen(options->count, DEFAULT_TABLES);
-	tables.hashes =
-		chosen(options->hashes, (uint32_t) flash_divide_up(bits, flash_family(shape)->hash_bits));
+	tables.count = chosen(options->count, family->tables);
+
+	/* Sets share common elements, so a symbol tells them apart by less than its bits. */
+	tables.hashes = chosen(options->hashes,
+						   (uint32_t) flash_divide_up(bits, FLASH_MAX(family->hash_bits - 1, 1)));
 	tables.bucket_bits = chosen(options->bucket_bits, bits);
 	tables.reservoirs = 1U << tables.bucket_bits;
 	if (options->reservoir_fraction > 0)
 		tables.reservoirs =
 			(uint32_t) ceilf((float) tables.reservoirs * options->reservoir_fraction);
-	tables.reservoir_size = chosen(options->reservoir_size, DEFAULT_RESERVOIR_SIZE);
+	tables.reservoir_size = chosen(options->reservoir_size, family->reservoir_size);
 	tables.insert_probes = FLASH_MIN(chosen(options->insert_probes, 1), flash_max_probes(&tables));
 	return tables;
 }
@@ -55,6 +56,26 @@ flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling)
 			key |= (uint32_t) (*projection++ > 0) << hash;
 		spelling->keys[table] = key;
 	}
+	spelling->hash_bits = 1;
+}
+
+void
+flash_spell_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
+				 FlashSpelling *spelling)
+{
+	uint32_t bits = tables->hashes * hash_bits;
+	uint64_t waiting = 0;
+	uint32_t count = 0;
+
+	for (uint32_t table = 0; table < tables->count; table++)
+	{
+		for (; count < bits; count += 8)
+			waiting |= (uint64_t) *code++ << count;
+		spelling->keys[table] = (uint32_t) (waiting & (((uint64_t) 1 << bits) - 1));
+		waiting >>= bits;
+		count -= bits;
+	}
+	spelling->hash_bits = hash_bits;
 }
 
 /* The hash with the smallest projection, of those whose bit is not set in 'taken'. */
@@ -85,10 +106,13 @@ flash_probe_keys(const FlashTables *tables, const FlashSpelling *spelling, uint3
 	keys[0] = spelling->keys[table];
 	for (uint32_t made = 1; made < probes; made *= 2)
 	{
-		uint32_t flip = 1U << least_sure(projections, tables->hashes, taken);
+		uint32_t bits = spelling->hash_bits;
+		uint32_t hash =
+			bits == 1 ? least_sure(projections, tables->hashes, taken) : flash_log2(made);
+		uint32_t mask = ((1U << bits) - 1) << hash * bits;
 
-		taken |= flip;
+		taken |= mask;
 		for (uint32_t i = 0; i < made && made + i < probes; i++)
-			keys[made + i] = keys[i] ^ flip;
+			keys[made + i] = bits == 1 ? keys[i] ^ mask : keys[i] | mask;
 	}
 }

@@ -57,6 +57,7 @@ typedef struct FlashReservoir
 typedef struct FlashSpelling
 {
 	uint32_t keys[FLASH_MAX_TABLES];
+	uint32_t hash_bits;									  /* the rest is set only where this is 1 */
 	float projections[FLASH_MAX_TABLES * FLASH_KEY_BITS]; /* table by table */
 	float radius;										  /* the length of what was projected */
 	float error;
@@ -68,9 +69,17 @@ extern FlashTables flash_plan_tables(const FlashShape *shape, const FlashTableOp
 /* Sets the keys to the signs of the projections. */
 extern void flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling);
 
+/* Sets the keys to the runs of bits that a code starts with.  512 bytes are enough for any tables.
+ */
+extern void flash_spell_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
+							 FlashSpelling *spelling);
+
 /*
  * Gives the keys of a table's first 'probes' buckets.  Probe i flips those of the least sure hashes
  * that the binary digits of i name.  There are no more than flash_max_probes().
+ *
+ * A hash of several bits has no one likely other value, so it is blanked instead.  Such a probe
+ * finds the rows that were filed under it, and is of no use beyond the insert probes.
  */
 extern void flash_probe_keys(const FlashTables *tables, const FlashSpelling *spelling,
 							 uint32_t table, uint32_t probes, uint32_t *keys);

@@ -40,15 +40,24 @@ flash_progress_note(FlashProgress *progress, const FlashBest *found)
 	progress->exhausted = !flash_best_is_full(found) && found->limit == INFINITY;
 }
 
+static uint32_t
+useful_probes(const FlashSegment *segment)
+{
+	const FlashSegmentHeader *header = segment->header;
+
+	return flash_family(&header->shape)->hash_bits > 1 ? header->tables.insert_probes
+													   : flash_max_probes(&header->tables);
+}
+
 void
 flash_widening_init(FlashWidening *widening, const FlashSegment *segment, const FlashQuery *query,
-					uint32_t fixed_probes)
+					FlashTactics tactics)
 {
 	*widening = (FlashWidening){
 		.segment = segment,
 		.query = query,
-		.fixed_probes = FLASH_MIN(fixed_probes, flash_max_probes(&segment->header->tables)),
-		.progress = FLASH_NO_PROGRESS,
+		.tactics = {FLASH_MIN(tactics.probes, useful_probes(segment)), tactics.selection},
+		.progress = flash_no_progress(query),
 	};
 	widening->progress.exhausted = segment->header->rows == 0;
 }
@@ -67,7 +76,7 @@ scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, F
 			flash_lookup_prepare(&widening->lookup, widening->query, widening->segment);
 
 		/* The tables' rows spare the scan from starting with no limit. */
-		if (progress->reach >= goal.needed && widening->fixed_probes == 0)
+		if (progress->reach >= goal.needed && widening->tactics.probes == 0)
 		{
 			if (goal.enough < goal.needed || goal.enough > progress->reach)
 				goal.enough = progress->reach;
@@ -92,6 +101,7 @@ ask_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 		.probes = widening->probing.probes,
 		.keys = widening->probing.keys,
 		.shortlist = widening->shortlist,
+		.selection = widening->tactics.selection,
 	};
 	FlashAnswer answer = {0};
 
@@ -124,9 +134,9 @@ try_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 {
 	const FlashSegment *segment = widening->segment;
 	const FlashTables *tables = &segment->header->tables;
-	bool fixed = widening->fixed_probes > 0;
+	bool fixed = widening->tactics.probes > 0;
 	uint32_t probes =
-		fixed ? widening->fixed_probes : FLASH_MIN(FIRST_PROBES, flash_max_probes(tables));
+		fixed ? widening->tactics.probes : FLASH_MIN(FIRST_PROBES, useful_probes(segment));
 
 	if (tables->count == 0 ||
 		(!fixed && !is_affordable(widening, resources, probes, FIRST_SHORTLIST)))
@@ -135,7 +145,7 @@ try_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 	widening->spelling = flash_alloc(sizeof(FlashSpelling));
 	widening->flips = flash_alloc(sizeof(float) * tables->count * tables->hashes);
 	flash_family(&segment->header->shape)
-		->spell(segment, widening->query->hash, widening->spelling);
+		->spell(segment, widening->query->hash, widening->query->direction, widening->spelling);
 	flash_probing_init(&widening->probing, segment, widening->spelling, probes);
 
 	widening->shortlist = FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
@@ -178,11 +188,11 @@ widen_tables(FlashWidening *widening, float key, const FlashResources *resources
 	{
 		do
 			probes *= PROBING_GROWTH;
-		while (probes <= flash_max_probes(tables) &&
+		while (probes <= useful_probes(segment) &&
 			   flash_least_miss_chance(tables, probes, widening->flips) > allowed);
 	}
 	shortlist *= PROBING_GROWTH;
-	if (probes > flash_max_probes(tables) || !is_affordable(widening, resources, probes, shortlist))
+	if (probes > useful_probes(segment) || !is_affordable(widening, resources, probes, shortlist))
 		return false;
 
 	flash_probing_free(&widening->probing);
@@ -204,7 +214,7 @@ flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resou
 			if (try_tables(widening, resources, found))
 				return;
 		}
-		else if (widening->fixed_probes == 0 && goal.needed < INFINITY &&
+		else if (widening->tactics.probes == 0 && goal.needed < INFINITY &&
 				 widen_tables(widening, goal.needed, resources, found))
 			return;
 	}

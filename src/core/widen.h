@@ -21,7 +21,12 @@ typedef struct FlashProgress
 	bool exhausted; /* every row has been offered */
 } FlashProgress;
 
-#define FLASH_NO_PROGRESS ((FlashProgress){.frontier = -INFINITY, .reach = INFINITY})
+static inline FlashProgress
+flash_no_progress(const FlashQuery *query)
+{
+	return (FlashProgress){.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
+						   .reach = INFINITY};
+}
 
 /* How far the caller wants a frontier to move. */
 typedef struct FlashGoal
@@ -31,11 +36,18 @@ typedef struct FlashGoal
 		enough; /* rows with greater keys are of no use yet; ignored if that is less than needed */
 } FlashGoal;
 
+/* The expert settings. */
+typedef struct FlashTactics
+{
+	uint32_t probes; /* probe so many buckets a table and trust the result, unless 0 */
+	FlashSelection selection;
+} FlashTactics;
+
 typedef struct FlashWidening
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
-	uint32_t fixed_probes; /* probe so many buckets a table and trust the result, unless 0 */
+	FlashTactics tactics;
 	FlashProgress progress;
 
 	bool scanning;
@@ -49,7 +61,7 @@ typedef struct FlashWidening
 } FlashWidening;
 
 extern void flash_widening_init(FlashWidening *widening, const FlashSegment *segment,
-								const FlashQuery *query, uint32_t fixed_probes);
+								const FlashQuery *query, FlashTactics tactics);
 
 /*
  * Takes one step toward the goal: moves the frontier, or offers rows in 'found', or both.  If there

@@ -91,7 +91,10 @@ plan_probes(FlashTicket *ticket, FlashClaims *claims)
 	size_t gathered = extents * job->tables.reservoir_size;
 
 	ticket->listed = FLASH_MIN(gathered, job->rows);
-	job->tallies = power_of_two_from(2 * ticket->listed);
+	if (ticket_request(ticket)->selection == FLASH_SELECT_LOSSY)
+		job->stripes = flash_lossy_stripes(job->shortlist);
+	job->tallies = job->stripes > 0 ? job->stripes * FLASH_STRIPE_TALLIES
+									: power_of_two_from(2 * ticket->listed);
 	job->extents_at = claim(&claims->scratch, extents * sizeof(FlashPlacedExtent));
 	job->gathered_at = claim(&claims->scratch, gathered * sizeof(uint32_t));
 	job->tallies_at = claim(&claims->scratch, job->tallies * sizeof(FlashTally));
@@ -166,7 +169,7 @@ compare_tickets(const void *left, const void *right)
 
 	if (a->resident != b->resident)
 		return (uintptr_t) a->resident < (uintptr_t) b->resident ? -1 : 1;
-	return (a->job.probes > 0) - (b->job.probes > 0);
+	return (a->job.probes > 0) + (a->job.stripes > 0) - (b->job.probes > 0) - (b->job.stripes > 0);
 }
 
 /* Writes the jobs, and after them what each points to. */
@@ -199,7 +202,10 @@ launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
 {
 	size_t groups = flash_divide_up(tickets->job.rows, GROUP_ROWS);
 
-	flash_launch(context, FLASH_KERNEL_SCAN_SIGNATURES, groups, count, arguments);
+	flash_launch(context,
+				 tickets->job.block_size > 0 ? FLASH_KERNEL_SCAN_SIGNATURES
+											 : FLASH_KERNEL_SCAN_CODES,
+				 groups, count, arguments);
 	flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, arguments);
 	flash_launch(context, FLASH_KERNEL_SCAN_SURVIVORS, groups, count, arguments);
 }
@@ -221,8 +227,9 @@ launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 
 	flash_launch(context, FLASH_KERNEL_PROBE, flash_groups_for(context, extents), count, arguments);
 	flash_launch(context, FLASH_KERNEL_GATHER, flash_groups_for(context, listed), count, arguments);
-	flash_launch(context, FLASH_KERNEL_SELECT_COUNT, flash_groups_for(context, listed), count,
-				 arguments);
+	flash_launch(context,
+				 tickets->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
+				 flash_groups_for(context, listed), count, arguments);
 	flash_launch(context, FLASH_KERNEL_SELECT_CUT, 1, count, arguments);
 	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_TEAMS), count,
 				 arguments);

@@ -4,6 +4,12 @@
  */
 #include "device/build.h"
 
+static const FlashKernel hash_kernels[] = {
+	[FLASH_DENSE] = FLASH_KERNEL_HASH_DENSE,
+	[FLASH_SPARSE] = FLASH_KERNEL_HASH_SPARSE,
+	[FLASH_SET] = FLASH_KERNEL_HASH_SET,
+};
+
 void
 flash_serve_hash(FlashContext *context, FlashConnection *connection)
 {
@@ -11,20 +17,21 @@ flash_serve_hash(FlashContext *context, FlashConnection *connection)
 	size_t input_size = connection->message.size - sizeof(*request);
 	size_t output_size = request->count * flash_hashed_size(&request->shape);
 	cl_uint width = flash_dense_width(&request->shape);
-	FlashArgument arguments[] = {FLASH_ARGUMENT(context->input.memory),
-								 FLASH_ARGUMENT(context->output.memory),
-								 FLASH_ARGUMENT(width),
-								 FLASH_ARGUMENT(request->shape.seed),
-								 {0}};
+	FlashArgument arguments[] = {
+		FLASH_ARGUMENT(context->input.memory),	 FLASH_ARGUMENT(context->output.memory),
+		FLASH_ARGUMENT(context->scratch.memory), FLASH_ARGUMENT(width),
+		FLASH_ARGUMENT(request->shape.seed),	 {0}};
 	void *output = flash_reply_data(connection, output_size);
 
 	if (output == NULL)
 		return;
 	flash_buffer_reserve(context, &context->input, input_size);
 	flash_buffer_reserve(context, &context->output, output_size);
+	flash_buffer_reserve(context, &context->scratch,
+						 request->count * FLASH_PROJECTIONS * sizeof(float));
 
 	flash_buffer_write(context, &context->input, 0, request + 1, input_size);
-	flash_launch(context, FLASH_KERNEL_HASH_DENSE, request->count, 1, arguments);
+	flash_launch(context, hash_kernels[request->shape.kind], request->count, 1, arguments);
 	flash_buffer_read(context, &context->output, output, output_size);
 	if (flash_context_wait(context))
 		flash_reply(connection, output_size, 0);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/minhash.h"
 #include "core/select.h"
 #include "device/job.h"
 
@@ -26,6 +27,8 @@ static const char source[] = {
 
 static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_HASH_DENSE] = "hash_dense",
+	[FLASH_KERNEL_HASH_SPARSE] = "hash_sparse",
+	[FLASH_KERNEL_HASH_SET] = "hash_set",
 	[FLASH_KERNEL_FILL_COUNT] = "fill_count",
 	[FLASH_KERNEL_FILL_PLACE] = "fill_place",
 	[FLASH_KERNEL_FILL_LINE_UP] = "fill_line_up",
@@ -33,9 +36,11 @@ static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_PROBE] = "probe",
 	[FLASH_KERNEL_GATHER] = "gather",
 	[FLASH_KERNEL_SELECT_COUNT] = "select_count",
+	[FLASH_KERNEL_SELECT_LOSSY] = "select_lossy",
 	[FLASH_KERNEL_SELECT_CUT] = "select_cut",
 	[FLASH_KERNEL_REFINE] = "refine",
 	[FLASH_KERNEL_SCAN_SIGNATURES] = "scan_signatures",
+	[FLASH_KERNEL_SCAN_CODES] = "scan_codes",
 	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
 	[FLASH_KERNEL_SCAN_SURVIVORS] = "scan_survivors",
 	[FLASH_KERNEL_BEST] = "best",
@@ -52,20 +57,33 @@ static const struct
 	const char *name;
 	uint32_t value;
 } constants[] = {
+	CONSTANT(FLASH_BIN_BITS),
 	CONSTANT(FLASH_BLOCK_ROWS),
 	CONSTANT(FLASH_COSINE),
 	CONSTANT(FLASH_DENSE),
+	CONSTANT(FLASH_EMPTY_BIN),
 	CONSTANT(FLASH_GROUP),
+	CONSTANT(FLASH_JACCARD),
 	CONSTANT(FLASH_L2),
 	CONSTANT(FLASH_LOOKUP_ENTRIES),
+	CONSTANT(FLASH_LOOKUP_TOP),
 	CONSTANT(FLASH_MAX_CODE_SIZE),
 	CONSTANT(FLASH_MAX_COUNT),
 	CONSTANT(FLASH_NO_RESERVOIR),
+	CONSTANT(FLASH_PROJECTIONS),
 	CONSTANT(FLASH_RESIDUAL_STEPS),
 	CONSTANT(FLASH_ROW_CODE_OFFSET),
+	CONSTANT(FLASH_SET),
+	CONSTANT(FLASH_SET_BINS),
+	CONSTANT(FLASH_SPARSE),
 	CONSTANT(FLASH_STREAM_BUCKET),
+	CONSTANT(FLASH_STREAM_ELEMENT),
 	CONSTANT(FLASH_STREAM_ROTATION),
+	CONSTANT(FLASH_STRIPE_TALLIES),
 };
+
+static const char float_constants[] = MACRO(FLASH_GAP_ROUNDING) MACRO(FLASH_LOOKUP_VARIANCE)
+	MACRO(FLASH_MAX_RATIO) MACRO(FLASH_SIGN_VARIANCE);
 
 static bool
 means_no_memory(cl_int error)
@@ -107,7 +125,7 @@ static void
 build_kernels(FlashContext *context)
 {
 	const FlashDeviceInfo *device = context->device;
-	const char *sources[] = {MACRO(FLASH_MAX_RATIO), source};
+	const char *sources[] = {float_constants, source};
 	char options[2048];
 	int length = sprintf(options, "-cl-std=CL1.2 %s",
 						 device->rounds_correctly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");

@@ -59,8 +59,8 @@ typedef struct FlashJob
 	uint32_t scouts; /* the rows that each work-group of a scan refines first; a power of two */
 	uint32_t probes;
 	uint32_t shortlist;
-	uint32_t tallies; /* a power of two */
-	uint32_t padding;
+	uint32_t tallies; /* a power of two, unless they are in stripes */
+	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
 static_assert(sizeof(FlashJob) == 256, "FlashJob is read by kernels");
@@ -74,7 +74,7 @@ typedef struct FlashProgress
 	uint32_t selected;
 	uint32_t left_out; /* the greatest count of a row that was not selected */
 	uint32_t listed;
-	uint32_t padding;
+	uint32_t lost; /* the most counts that a lossy selection took from a row */
 } FlashProgress;
 
 typedef struct FlashPlacedExtent

@@ -71,7 +71,7 @@ transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 }
 
 FlashStatus
-flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[3],
+flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
 				  const struct iovec result[2])
 {
 	FlashReply *reply = &link->reply;
@@ -108,8 +108,8 @@ FlashStatus
 flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
 				  bool with_contents)
 {
-	struct iovec body[3] = {{&terms, sizeof(terms)},
-							{segment->header, with_contents ? segment->layout.size : 0}};
+	struct iovec body[FLASH_BODY_PARTS] = {
+		{&terms, sizeof(terms)}, {segment->header, with_contents ? segment->layout.size : 0}};
 	struct iovec nothing[2] = {0};
 
 	set_name(terms.name, segment);
@@ -124,17 +124,19 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	bool is_scan = request->probes == 0;
 	FlashAnswerMessage message = {
 		.terms = query->terms,
-		.lookup = is_scan ? request->lookup->terms : (FlashLookupTerms){0},
+		.lookup = request->lookup ? request->lookup->terms : (FlashLookupTerms){0},
 		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
 		.limit = answer->best.limit,
 		.probes = request->probes,
 		.shortlist = request->shortlist,
+		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
 	};
-	struct iovec body[3] = {{&message, sizeof(message)},
-							{query->operand, query->operand_size},
-							{is_scan ? request->lookup->entries : (void *) request->keys,
-							 flash_guide_size(header, request->probes)}};
+	struct iovec body[FLASH_BODY_PARTS] = {
+		{&message, sizeof(message)},
+		{query->operand, query->operand_size},
+		{is_scan && request->lookup ? request->lookup->entries : (void *) request->keys,
+		 flash_guide_size(header, request->probes)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
 	FlashStatus status;
@@ -152,67 +154,13 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	return status;
 }
 
-static FlashHash *
-nth_hash(const FlashBatch *batch, size_t n)
-{
-	return (FlashHash *) (batch->hashes + n * flash_hash_size(&batch->shape));
-}
-
-/* Hashes a batch that fits one message. */
-static FlashStatus
-hash_slice(FlashLink *link, const FlashBatch *batch, float *units, char *hashed)
-{
-	uint32_t width = flash_dense_width(&batch->shape);
-	size_t hashed_size = flash_hashed_size(&batch->shape);
-	FlashHashMessage message = {batch->shape, batch->count};
-	struct iovec body[3] = {{&message, sizeof(message)},
-							{units, batch->count * width * sizeof(float)}};
-	struct iovec result[2] = {{hashed, batch->count * hashed_size}};
-	FlashStatus status;
-
-	for (size_t i = 0; i < batch->count; i++)
-		nth_hash(batch, i)->weight =
-			flash_dense_normalise(&batch->values[i], width, units + i * width);
-
-	status = flash_remote_call(link, FLASH_MESSAGE_HASH, body, result);
-	for (size_t i = 0; i < batch->count && status == FLASH_DONE; i++)
-	{
-		const FlashCodeSums *sums = (const FlashCodeSums *) (hashed + i * hashed_size);
-
-		memcpy(nth_hash(batch, i)->code, sums + 1, hashed_size - sizeof(FlashCodeSums));
-		flash_dense_finish(nth_hash(batch, i), width, *sums);
-	}
-	return status;
-}
-
-FlashStatus
-flash_remote_hash(FlashLink *link, const FlashBatch *batch)
-{
-	uint32_t width = flash_dense_width(&batch->shape);
-	size_t most = FLASH_MIN(batch->count, FLASH_MAX_HASH_NUMBERS / width);
-	float *units = flash_alloc(most * width * sizeof(float));
-	char *hashed = flash_alloc(most * flash_hashed_size(&batch->shape));
-	FlashStatus status = FLASH_DONE;
-
-	for (size_t first = 0; first < batch->count && status == FLASH_DONE; first += most)
-	{
-		FlashBatch slice = {batch->shape, FLASH_MIN(most, batch->count - first),
-							batch->values + first, (char *) nth_hash(batch, first)};
-
-		flash_check_interrupts();
-		status = hash_slice(link, &slice, units, hashed);
-	}
-	flash_free(hashed);
-	flash_free(units);
-	return status;
-}
-
 FlashStatus
 flash_remote_fill(FlashLink *link, const FlashFill *fill)
 {
 	size_t offers_size = (size_t) fill->rows * fill->tables.insert_probes * sizeof(uint32_t);
 	FlashFillMessage message = {.tables = fill->tables, .rows = fill->rows, .order = fill->order};
-	struct iovec body[3] = {{&message, sizeof(message)}, {(void *) fill->offers, offers_size}};
+	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)},
+										   {(void *) fill->offers, offers_size}};
 	struct iovec result[2] = {{fill->reservoirs, fill->tables.reservoirs * sizeof(FlashReservoir)},
 							  {fill->entries, offers_size}};
 

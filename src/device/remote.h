@@ -11,6 +11,9 @@
 
 #include "device/wire.h"
 
+/* The most pieces of memory that a message is sent from. */
+#define FLASH_BODY_PARTS 3
+
 typedef struct FlashLink
 {
 	int socket;
@@ -27,7 +30,8 @@ extern int flash_remote_connect(const char *path);
 
 /* Sends a message in at most three parts, and spreads the reply's data over at most two. */
 extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
-									 const struct iovec body[3], const struct iovec result[2]);
+									 const struct iovec body[FLASH_BODY_PARTS],
+									 const struct iovec result[2]);
 
 /* 'terms' needs no name. */
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,

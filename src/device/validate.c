@@ -27,9 +27,9 @@ check_name(const char *name)
 static const char *
 check_shape(const FlashShape *shape)
 {
-	if (shape->kind != FLASH_DENSE)
+	if (!within(shape->kind, FLASH_DENSE, FLASH_SET))
 		return "the kind of column is unknown";
-	if (!within(shape->dimensions, 1, FLASH_MAX_WIDTH))
+	if (!within(shape->dimensions, 1, shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : INT32_MAX))
 		return "the number of dimensions is out of range";
 	return NULL;
 }
@@ -51,8 +51,10 @@ check_tables(const FlashTables *tables, uint32_t rows)
 static const char *
 check_answer(const FlashAnswerMessage *message)
 {
-	if (!within(message->terms.metric, FLASH_L2, FLASH_INNER_PRODUCT))
+	if (!within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
 		return "the metric is unknown";
+	if (message->selection > FLASH_SELECT_LOSSY)
+		return "the selection is unknown";
 	if (isnan(message->limit))
 		return "the limit is not a number";
 	if (message->probes > FLASH_MAX_PROBES)
@@ -63,6 +65,24 @@ check_answer(const FlashAnswerMessage *message)
 }
 
 static const char *
+check_lists(const FlashHashMessage *message, size_t size)
+{
+	const uint64_t *starts = (const uint64_t *) (message + 1);
+	size_t words = (size - sizeof(*message)) / sizeof(uint64_t);
+
+	if (size % sizeof(uint64_t) != 0 || words <= message->count ||
+		starts[message->count] != words - message->count - 1)
+		return WRONG_SIZE;
+	if (starts[message->count] >
+		(message->count == 1 ? FLASH_MAX_SET_SIZE : FLASH_MAX_HASH_NUMBERS))
+		return "the values are too long";
+	for (size_t i = 0; i < message->count; i++)
+		if (starts[i] > starts[i + 1])
+			return "a value ends before it starts";
+	return NULL;
+}
+
+static const char *
 check_hash(const FlashHashMessage *message, size_t size)
 {
 	const char *fault = check_shape(&message->shape);
@@ -70,8 +90,12 @@ check_hash(const FlashHashMessage *message, size_t size)
 
 	if (fault != NULL)
 		return fault;
-	if (!within(message->count, 1, FLASH_MAX_HASH_NUMBERS / width))
+	if (!within(message->count, 1, FLASH_MAX_HASH_VALUES))
 		return "the number of values is out of range";
+	if (message->shape.kind != FLASH_DENSE)
+		return check_lists(message, size);
+	if (message->count * width > FLASH_MAX_HASH_NUMBERS)
+		return "the values are too long";
 	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL : WRONG_SIZE;
 }
 
@@ -126,7 +150,7 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 		return "the number of rows wanted is out of range";
 	if (request->probes > 0 && header->tables.count == 0)
 		return "the segment has no tables to probe";
-	if (request->operand_size != flash_dense_width(&header->shape) * sizeof(int16_t))
+	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
 		return "the query does not have the segment's shape";
 	if (message->size !=
 		sizeof(*request) + request->operand_size + flash_guide_size(header, request->probes))

@@ -13,6 +13,7 @@
 #define FLASH_WIRE_H
 
 #include "core/dense.h"
+#include "core/projection.h"
 #include "core/request.h"
 
 /* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
@@ -28,12 +29,13 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5701
+#define FLASH_WIRE_VERSION 0x464c5702
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
 
-/* The most numbers that one message has hashed, so that others need not wait long. */
+/* The most that one message has hashed, so that others need not wait long.  One set may be more. */
+#define FLASH_MAX_HASH_VALUES 1024
 #define FLASH_MAX_HASH_NUMBERS (1U << 20)
 
 typedef enum FlashMessageType
@@ -77,12 +79,19 @@ typedef struct FlashAnswerMessage
 	float limit;
 	uint32_t probes;
 	uint32_t shortlist;
+	uint32_t selection;
 	uint32_t operand_size;
 } FlashAnswerMessage;
 
-static_assert(sizeof(FlashAnswerMessage) == 272, "FlashAnswerMessage is sent");
+static_assert(sizeof(FlashAnswerMessage) == 276, "FlashAnswerMessage is sent");
 
-/* Padded unit vectors follow.  The reply has a FlashCodeSums and a code for each. */
+/*
+ * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's
+ * items start and where the last end, and then the items.  Those are a set's elements, or a sparse
+ * vector's indices, each above its flash_feature_level().
+ *
+ * For each value, the reply has its family's sums, if there are any, and its code.
+ */
 typedef struct FlashHashMessage
 {
 	FlashShape shape;
@@ -127,11 +136,19 @@ typedef struct FlashReply
 
 static_assert(sizeof(FlashReply) == 256, "FlashReply is sent");
 
+static inline size_t
+flash_sums_size(const FlashShape *shape)
+{
+	if (shape->kind == FLASH_SET)
+		return 0;
+	return shape->kind == FLASH_DENSE ? sizeof(FlashCodeSums) : sizeof(FlashProjectionSums);
+}
+
 /* The bytes that the reply to a FlashHashMessage has for each value. */
 static inline size_t
 flash_hashed_size(const FlashShape *shape)
 {
-	return sizeof(FlashCodeSums) + flash_hash_size(shape) - sizeof(FlashHash);
+	return flash_sums_size(shape) + flash_hash_size(shape) - sizeof(FlashHash);
 }
 
 static inline size_t
@@ -139,6 +156,8 @@ flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
 {
 	if (probes > 0)
 		return (size_t) header->tables.count * probes * sizeof(uint32_t);
+	if (!flash_family(&header->shape)->has_signatures)
+		return 0;
 	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_LOOKUP_ENTRIES;
 }
 

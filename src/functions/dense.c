@@ -86,6 +86,7 @@ read_dense(Datum datum)
 	ArrayType *array = DatumGetArrayTypeP(datum);
 	FlashValue value = {.count = check_shape(array), .numbers = elements(array)};
 
+	value.dimensions = value.count;
 	if (unlikely(!isfinite(flash_dense_dot(value.numbers, value.numbers, (int) value.count))))
 		check_finite(array);
 	return value;

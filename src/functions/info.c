@@ -110,7 +110,7 @@ describe(Relation index, Row *row)
 
 	add(row, ObjectIdGetDatum(RelationGetRelid(index)));
 	add(row, Int32GetDatum((int32) meta.version));
-	add_choice(row, meta.shape.dimensions);
+	add_choice(row, meta.shape.kind == FLASH_SET ? 0 : meta.shape.dimensions);
 	add(row, CStringGetTextDatum("lsh"));
 	add_table_options(row, &meta, &image);
 	add(row, Int64GetDatum((int64) meta.shape.seed));

@@ -11,7 +11,7 @@
 
 #include "core/query.h"
 
-#define FLASH_STRATEGIES FLASH_INNER_PRODUCT
+#define FLASH_STRATEGIES FLASH_JACCARD
 
 /* build.c */
 extern IndexBuildResult *flash_build(Relation heap, Relation index, IndexInfo *info);

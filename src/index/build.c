@@ -135,7 +135,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	caller = MemoryContextSwitchTo(build->batch_context);
 	*value = build->type->read(PointerGetDatum(PG_DETOAST_DATUM_COPY(values[0])));
 	flash_check_shape(index, shape, value);
-	shape->dimensions = value->count;
+	shape->dimensions = value->dimensions;
 	build->tids[build->count++] = *tid;
 
 	if (build->count == BATCH_ROWS ||

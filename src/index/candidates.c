@@ -98,12 +98,12 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashValue *
 	{
 		source = add_source(candidates, index, image.mappings[i]->file.span);
 		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
-							flash_probes);
+							(FlashTactics){flash_probes, flash_selection});
 	}
 
 	source = add_source(candidates, index, (FlashSpan){flash_image_end(&image), meta->sequence});
 	source->blocks = flash_span_blocks(index, source->reader.span);
-	source->widening.progress = FLASH_NO_PROGRESS;
+	source->widening.progress = flash_no_progress(&candidates->query);
 	return candidates;
 }
 

@@ -21,11 +21,12 @@ flash_column_type(Relation index)
 void
 flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value)
 {
-	if (shape->dimensions != 0 && value->count != shape->dimensions)
+	if (shape->dimensions != 0 && value->dimensions != shape->dimensions)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg_plural("vector has %u dimension, but index \"%s\" has %u",
-							  "vector has %u dimensions, but index \"%s\" has %u", value->count,
-							  value->count, RelationGetRelationName(index), shape->dimensions),
+							  "vector has %u dimensions, but index \"%s\" has %u",
+							  value->dimensions, value->dimensions, RelationGetRelationName(index),
+							  shape->dimensions),
 				errdetail("The option \"dimensions\", or else the first row, fixes an index's "
 						  "dimensions until it is rebuilt."));
 }

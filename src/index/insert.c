@@ -165,7 +165,7 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 		FlashValue value = inserter->type->read(values[0]);
 
 		if (inserter->shape.dimensions == 0)
-			inserter->shape = fix_dimensions(index, value.count);
+			inserter->shape = fix_dimensions(index, value.dimensions);
 		flash_check_shape(index, &inserter->shape, &value);
 		flash_hash(&inserter->shape, &value, flash_record_hash(record));
 	}

@@ -75,7 +75,7 @@ flash_define_options(void)
 	define_count("reservoir_size", "Most rows that a bucket keeps", FLASH_MAX_RESERVOIR_SIZE);
 	define_count("insert_probes", "Buckets of a table that a row is filed under",
 				 FLASH_MAX_INSERT_PROBES);
-	define_count("dimensions", "Dimensions that every vector must have", FLASH_MAX_WIDTH);
+	define_count("dimensions", "Dimensions that every vector must have", INT_MAX);
 	add_int_reloption(kind, "seed", "Seed of the hash functions", 0, 0, INT_MAX,
 					  AccessExclusiveLock);
 	add_real_reloption(kind, "reservoir_fraction", "Reservoirs for each bucket", 0, 0.001, 1,
@@ -98,12 +98,38 @@ options_of(Relation index)
 	return index->rd_options ? (const Options *) index->rd_options : &none;
 }
 
+static void
+check_most(const char *name, int value, int most, const char *what)
+{
+	if (value > most)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("value %d out of bounds for option \"%s\"", value, name),
+				errdetail("Valid values for %s are between \"1\" and \"%d\".", what, most));
+}
+
+/* The limits that depend on the column, which is not known when the options are parsed. */
+static void
+check_options(const Options *options, FlashKind column_kind)
+{
+	if (column_kind == FLASH_DENSE)
+		check_most("dimensions", options->dimensions, FLASH_MAX_WIDTH, "dense vectors");
+	if (column_kind != FLASH_SET)
+		return;
+
+	check_most("hashes_per_table", options->hashes_per_table,
+			   FLASH_KEY_BITS / (int) flash_set_family.hash_bits, "sets");
+	if (options->dimensions != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"dimensions\" does not apply to sets"));
+}
+
 FlashMeta
 flash_initial_meta(Relation index)
 {
 	FlashKind column_kind = flash_column_type(index)->kind;
 	const Options *options = options_of(index);
 
+	check_options(options, column_kind);
 	return (FlashMeta){
 		.magic = FLASH_MAGIC,
 		.version = FLASH_FORMAT_VERSION,

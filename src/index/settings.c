@@ -25,6 +25,7 @@ int flash_device_memory = -1;
 int flash_device_timeout = DEFAULT_DEVICE_TIMEOUT;
 char *flash_device_program = NULL;
 int flash_probes = 0;
+int flash_selection = FLASH_SELECT_COUNT;
 int flash_max_image_size = -1;
 
 static double recall = FLASH_DEFAULT_RECALL;
@@ -36,6 +37,12 @@ static const struct config_enum_entry devices[] = {
 	{"cpu", FLASH_DEVICE_CPU, false},
 	{"gpu", FLASH_DEVICE_GPU, false},
 	{"opencl", FLASH_DEVICE_OPENCL, false},
+	{NULL, 0, false},
+};
+
+static const struct config_enum_entry selections[] = {
+	{"count", FLASH_SELECT_COUNT, false},
+	{"lossy", FLASH_SELECT_LOSSY, false},
 	{NULL, 0, false},
 };
 
@@ -81,6 +88,10 @@ flash_define_settings(void)
 	DefineCustomIntVariable("flash.probes", "Sets the number of buckets probed in each table.",
 							"0 lets flash.recall decide.", &flash_probes, 0, 0, FLASH_MAX_PROBES,
 							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable("flash.selection",
+							 "Sets how the rows that turn up most often in the tables are found.",
+							 NULL, &flash_selection, FLASH_SELECT_COUNT, selections, PGC_USERSET,
+							 GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("flash.threads", "Sets the most threads that one statement uses.",
 							"0 means one for each processor.", &threads, 0, 0, MAX_THREADS,
 							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);

@@ -23,6 +23,7 @@ extern int flash_device_memory;	 /* in kilobytes; -1 leaves the choice to the se
 extern int flash_device_timeout; /* in milliseconds */
 extern char *flash_device_program;
 extern int flash_probes;
+extern int flash_selection;		 /* a FlashSelection */
 extern int flash_max_image_size; /* in megabytes; -1 for no limit */
 
 extern void flash_define_settings(void);

@@ -17,6 +17,9 @@
 /* The deviation of a coordinate around its centre's.  That of the centres is 1. */
 #define SPREAD 1.0
 
+/* Each place in a set or a sparse vector holds one of so many elements. */
+#define VERSIONS 100000
+
 static FlashResources
 on_the_cpu(int threads)
 {
@@ -27,15 +30,32 @@ FlashValue
 sample_draw(const Sample *sample)
 {
 	static float numbers[FLASH_MAX_WIDTH];
+	static uint32_t indices[FLASH_MAX_WIDTH];
+	static uint64_t elements[FLASH_MAX_WIDTH];
+	static uint32_t count;
 	const SampleSpec *spec = &sample->spec;
-	const float *centre = sample->centres + unit_random() % spec->clusters * spec->dimensions;
+	uint64_t cluster = unit_random() % spec->clusters;
+	const float *centre = sample->centres + cluster * spec->dimensions;
 	double luck = spec->is_awkward ? unit_uniform() : 1;
 	double scale = luck < 0.25 ? 0 : luck < 0.3 ? pow(10, 60 * unit_uniform() - 30) : 1;
 
 	/* One in five is a copy of the last. */
-	for (uint32_t i = 0; i < spec->dimensions && luck > 0.2; i++)
-		numbers[i] = (float) (scale * (centre[i] + SPREAD * unit_normal()));
-	return (FlashValue){spec->dimensions, numbers};
+	if (luck > 0.2)
+	{
+		double kept = spec->kind > FLASH_DENSE ? 0.5 + unit_uniform() / 2 : 1;
+
+		for (uint32_t i = 0; i < spec->dimensions; i++)
+		{
+			uint64_t version =
+				kept == 1 || unit_uniform() < kept ? cluster : unit_random() % VERSIONS;
+
+			numbers[i] = (float) (scale * (centre[i] + SPREAD * unit_normal()));
+			elements[i] = indices[i] = i * VERSIONS + (uint32_t) version;
+		}
+		count = scale == 0 ? 0 : (uint32_t) ceil(spec->dimensions * (0.5 + kept / 2));
+	}
+	count = spec->kind > FLASH_DENSE ? FLASH_MIN(count, spec->dimensions) : spec->dimensions;
+	return (FlashValue){count, numbers, indices, elements};
 }
 
 static void
@@ -56,7 +76,7 @@ sample_make(SampleSpec spec)
 {
 	static int made;
 	Sample *sample = flash_alloc(sizeof(Sample));
-	FlashShape shape = {FLASH_DENSE, spec.dimensions, unit_random()};
+	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
 	FlashSegmentHeader header = flash_segment_header(&shape, &spec.tables, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
@@ -87,9 +107,12 @@ sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMe
 			 double recall)
 {
 	flash_query_prepare(&query->query, &sample->segment.header->shape, &value, metric, recall);
-	flash_lookup_prepare(&query->lookup, &query->query, &sample->segment);
-	query->request = (FlashRequest){
-		.segment = &sample->segment, .query = &query->query, .lookup = &query->lookup};
+	query->request = (FlashRequest){.segment = &sample->segment, .query = &query->query};
+	if (sample->segment.layout.block_size > 0)
+	{
+		flash_lookup_prepare(&query->lookup, &query->query, &sample->segment);
+		query->request.lookup = &query->lookup;
+	}
 }
 
 void
@@ -100,7 +123,8 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 	FlashSpelling spelling;
 
 	probes = FLASH_MIN(probes, flash_max_probes(tables));
-	flash_family(&segment->header->shape)->spell(segment, query->query.hash, &spelling);
+	flash_family(&segment->header->shape)
+		->spell(segment, query->query.hash, query->query.direction, &spelling);
 	for (uint32_t table = 0; table < tables->count; table++)
 		flash_probe_keys(tables, &spelling, table, probes, query->keys + table * probes);
 

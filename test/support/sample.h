@@ -1,6 +1,6 @@
 /*
  * sample.h
- *	  Segments of made-up vectors, queries against them, and the comparison of two answers.
+ *	  Segments of made-up values, queries against them, and the comparison of two answers.
  */
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
@@ -14,6 +14,7 @@ typedef struct SampleSpec
 	uint32_t clusters;
 	bool is_awkward; /* with zero vectors, runs of copies, and norms of very different sizes */
 	FlashTableOptions tables;
+	FlashKind kind; /* dense unless set; else 'dimensions' is the most elements that a value has */
 } SampleSpec;
 
 typedef struct Sample

@@ -44,21 +44,23 @@ check_query(uint32_t rows)
 }
 
 static void
-check_sample(uint32_t dimensions, uint32_t rows)
+check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 {
 	static const float zeros[FLASH_MAX_WIDTH];
 	static const double recalls[] = {0.95, 0.5, 1};
-	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true});
+	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, .kind = kind});
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
 	{
+		if ((metric == FLASH_JACCARD) != (kind == FLASH_SET))
+			continue;
 		for (size_t i = 0; i < sizeof(recalls) / sizeof(recalls[0]); i++)
 		{
 			sample_query(&query, sample, sample_draw(sample), metric, recalls[i]);
 			check_query(rows);
 		}
-		sample_query(&query, sample, (FlashValue){dimensions, zeros}, metric, recalls[0]);
+		sample_query(&query, sample, (FlashValue){0, zeros}, metric, recalls[0]);
 		check_query(rows);
 	}
 }
@@ -69,14 +71,20 @@ main(void)
 	service_start("serve");
 	link = service_connect();
 
-	check_sample(2, 3001);
-	check_sample(100, 1);
-	check_sample(100, 33);
-	check_sample(128, 1024);
-	check_sample(128, 40007);
-	check_sample(784, 2050);
-	check_sample(1100, 301); /* more than one tile of lookup entries */
-	check_sample(9000, 131); /* 4-bit codes */
-	check_sample(FLASH_MAX_WIDTH, 70);
+	check_sample(FLASH_DENSE, 2, 3001);
+	check_sample(FLASH_DENSE, 100, 1);
+	check_sample(FLASH_DENSE, 100, 33);
+	check_sample(FLASH_DENSE, 128, 1024);
+	check_sample(FLASH_DENSE, 128, 40007);
+	check_sample(FLASH_DENSE, 784, 2050);
+	check_sample(FLASH_DENSE, 1100, 301); /* more than one tile of lookup entries */
+	check_sample(FLASH_DENSE, 9000, 131); /* 4-bit codes */
+	check_sample(FLASH_DENSE, FLASH_MAX_WIDTH, 70);
+	for (FlashKind kind = FLASH_SPARSE; kind <= FLASH_SET; kind++)
+	{
+		check_sample(kind, 3, 1);
+		check_sample(kind, 3, 1057);
+		check_sample(kind, 300, 2500);
+	}
 	return unit_finish();
 }

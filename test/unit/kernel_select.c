@@ -31,14 +31,16 @@ check_probes(uint32_t probes, uint32_t shortlist, size_t wanted)
 }
 
 static void
-check_sample(uint32_t dimensions, uint32_t rows, FlashTableOptions tables)
+check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashTableOptions tables)
 {
-	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, tables});
+	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, tables, kind});
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	for (int i = 0; i < 6; i++)
 	{
-		sample_query(&query, sample, sample_draw(sample), FLASH_L2 + i % 3, 0.95);
+		sample_query(&query, sample, sample_draw(sample),
+					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
+		query.request.selection = i < 5 ? FLASH_SELECT_COUNT : FLASH_SELECT_LOSSY;
 
 		/* Where all that are selected are wanted, the answer shows the selection itself. */
 		check_probes(1, 1, 1);
@@ -55,15 +57,19 @@ main(void)
 	service_start("serve");
 	link = service_connect();
 
-	check_sample(2, 3001, (FlashTableOptions){0});
-	check_sample(100, 20011, (FlashTableOptions){0});
-	check_sample(128, 5003, (FlashTableOptions){.reservoir_fraction = 0.02F, .reservoir_size = 8});
-	check_sample(128, 4099, (FlashTableOptions){.count = 5, .insert_probes = 4});
-	check_sample(784, 1500, (FlashTableOptions){.hashes = 32, .bucket_bits = 16});
-	check_sample(9000, 1030, (FlashTableOptions){0});
+	check_sample(FLASH_DENSE, 2, 3001, (FlashTableOptions){0});
+	check_sample(FLASH_DENSE, 100, 20011, (FlashTableOptions){0});
+	check_sample(FLASH_DENSE, 128, 5003,
+				 (FlashTableOptions){.reservoir_fraction = 0.02F, .reservoir_size = 8});
+	check_sample(FLASH_DENSE, 128, 4099, (FlashTableOptions){.count = 5, .insert_probes = 4});
+	check_sample(FLASH_DENSE, 784, 1500, (FlashTableOptions){.hashes = 32, .bucket_bits = 16});
+	check_sample(FLASH_DENSE, 9000, 1030, (FlashTableOptions){0});
+
+	check_sample(FLASH_SPARSE, 50, 2000, (FlashTableOptions){0});
+	check_sample(FLASH_SET, 50, 2000, (FlashTableOptions){.insert_probes = 2});
 
 	/* Rows turn up more often than FLASH_MAX_COUNT. */
-	check_sample(64, 1100,
+	check_sample(FLASH_DENSE, 64, 1100,
 				 (FlashTableOptions){.count = FLASH_MAX_TABLES,
 									 .hashes = 3,
 									 .reservoir_size = FLASH_MAX_RESERVOIR_SIZE,

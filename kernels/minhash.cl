@@ -1,0 +1,84 @@
+/*
+ * minhash.cl
+ *	  The arithmetic of sets: densified one-permutation minhash, and comparing two codes.
+ */
+
+#define SET_CODE_SIZE (FLASH_SET_BINS / 2)
+
+static uint
+minhash_step(uint round)
+{
+	uint x = (round * 693 + 467) % FLASH_SET_BINS;
+
+	x = (x ^ x >> 5) * 885 % FLASH_SET_BINS;
+	x = (x ^ x >> 4) * 411 % FLASH_SET_BINS;
+	return x ^ x >> 6;
+}
+
+/* A bin's symbol.  Some bin must have a rank. */
+static uint
+minhash_symbol(__local const uint *bins, uint bin)
+{
+	uint rank = bins[bin];
+
+	for (uint round = 0; rank == FLASH_EMPTY_BIN; round++)
+		rank = bins[bin ^ minhash_step(round)];
+	return mix32(rank + bin * 0x9e3779b9U) >> 28;
+}
+
+/* A work-group takes one set.  The output for each is its code. */
+KERNEL(FLASH_ITEMS)
+hash_set(HASH_PARAMETERS)
+{
+	__global const ulong *starts = AT(const ulong, input, 0) + get_group_id(0);
+	__global const ulong *elements = AT(const ulong, input, 0) + get_num_groups(0) + 1 + starts[0];
+	__global uchar *code = AT(uchar, output, get_group_id(0) * SET_CODE_SIZE);
+	__local uint bins[FLASH_SET_BINS];
+	uint count = (uint) (starts[1] - starts[0]);
+	ulong salt = random_word(seed, FLASH_STREAM_ELEMENT, 0);
+
+	FOR_GROUP (bin, FLASH_SET_BINS)
+		bins[bin] = FLASH_EMPTY_BIN;
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, count)
+	{
+		ulong hashed = hash_element(elements[i], salt);
+
+		atomic_min(&bins[hashed >> (64 - FLASH_BIN_BITS)], (uint) hashed >> 1);
+	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, SET_CODE_SIZE)
+		code[i] =
+			count == 0 ? 0 : minhash_symbol(bins, 2 * i) | minhash_symbol(bins, 2 * i + 1) << 4;
+}
+
+/* One team member's share of the number of equal bins. */
+static int
+set_compare(__global const char *code, __global const char *query, uint member)
+{
+	uint4 equal = 0;
+
+#pragma unroll
+	for (uint i = 0; i < SET_CODE_SIZE / 16; i += FLASH_TEAM_ITEMS)
+	{
+		uint4 x = AT(const uint4, code, 0)[i + member] ^ AT(const uint4, query, 0)[i + member];
+
+		/* The sum carries into a symbol's top bit unless its other bits are zero. */
+		equal += popcount(~(((x & 0x77777777U) + 0x77777777U) | x) & 0x88888888U);
+	}
+	return equal.x + equal.y + equal.z + equal.w;
+}
+
+static float
+set_bound_gap(const FlashTerms *terms, int equal)
+{
+	float doubt = terms->spread * terms->spread;
+	float share = (float) equal / FLASH_SET_BINS;
+	float most =
+		(share + doubt / 2 + terms->spread * sqrt(share * (1 - share) + doubt / 4)) / (1 + doubt);
+	float gap = (1 - most) * terms->bias - FLASH_GAP_ROUNDING;
+
+	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 1.0F);
+}

@@ -1,0 +1,98 @@
+/*
+ * projection.cl
+ *	  The arithmetic of sparse vectors: hashing their features, and comparing signs with a query.
+ */
+
+#define SPARSE_CODE_SIZE (FLASH_PROJECTIONS / 8)
+
+/* A work-group takes one vector.  The output for each is its FlashProjectionSums, then its code. */
+KERNEL(FLASH_ITEMS)
+hash_sparse(HASH_PARAMETERS)
+{
+	__global const ulong *starts = AT(const ulong, input, 0) + get_group_id(0);
+	__global const ulong *features = AT(const ulong, input, 0) + get_num_groups(0) + 1 + starts[0];
+	__global float *x = AT(float, scratch, 0) + get_group_id(0) * FLASH_PROJECTIONS;
+	__global ulong2 *result =
+		AT(ulong2, output, get_group_id(0) * (sizeof(ulong2) + SPARSE_CODE_SIZE));
+	__local int levels[FLASH_PROJECTIONS];
+	__local ulong2 shares[FLASH_ITEMS];
+	ulong salt = random_word(seed, FLASH_STREAM_ELEMENT, 0);
+	ulong2 sums = 0;
+
+	FOR_GROUP (i, FLASH_PROJECTIONS)
+		levels[i] = 0;
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, starts[1] - starts[0])
+	{
+		ulong hashed = hash_element(features[i] >> 32, salt);
+		int level = as_int((uint) features[i]);
+
+		for (uint first = 0; first < FLASH_PROJECTIONS; first += FLASH_PROJECTIONS / 2)
+		{
+			atomic_add(&levels[first + (uint) hashed % (FLASH_PROJECTIONS / 2)],
+					   hashed >> 31 & 1 ? -level : level);
+			hashed >>= 32;
+		}
+	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, FLASH_PROJECTIONS)
+	{
+		sums.x += (long) levels[i] * levels[i];
+		x[i] = (float) levels[i];
+	}
+	barrier(CLK_GLOBAL_MEM_FENCE);
+	rotate_vector(x, FLASH_PROJECTIONS, seed);
+
+	FOR_GROUP (byte, SPARSE_CODE_SIZE)
+	{
+		uint signs = 0;
+
+		for (uint bit = 0; bit < 8; bit++)
+		{
+			signs |= (x[8 * byte + bit] > 0) << bit;
+			sums.y += (uint) fabs(x[8 * byte + bit]);
+		}
+		AT(uchar, result + 1, 0)[byte] = signs;
+	}
+	shares[get_local_id(0)] = sums;
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	if (get_local_id(0) == 0)
+	{
+		for (uint i = 1; i < FLASH_ITEMS; i++)
+			sums += shares[i];
+		*result = sums;
+	}
+}
+
+/* One team member's share of the sum of the lookup entries that the signs pick. */
+static int
+sparse_compare(__global const char *code, __global const char *query, uint member)
+{
+	int sum = 0;
+
+	for (uint i = member; i < SPARSE_CODE_SIZE / 4; i += FLASH_TEAM_ITEMS)
+	{
+		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_LOOKUP_ENTRIES);
+		uint signs = AT(const uint, code, 0)[i];
+
+#pragma unroll
+		for (uint table = 0; table < 8; table++)
+			sum += entries[table * FLASH_LOOKUP_ENTRIES + (signs >> 4 * table & 15)];
+	}
+	return sum;
+}
+
+static float
+sparse_bound_gap(const FlashTerms *terms, __global const FlashHash *hash, int sum)
+{
+	float product = (float) (sum - (int) (FLASH_PROJECTIONS / 8 * FLASH_LOOKUP_TOP)) * terms->scale;
+	float cosine = FLASH_MIN(FLASH_MAX(product * hash->scale, -1.0F), 1.0F);
+	float sine = 1 - cosine * cosine;
+	float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_LOOKUP_VARIANCE;
+	float gap = 1 - cosine - terms->spread * sqrt(variance);
+
+	return hash->scale > 0 ? FLASH_MAX(gap, 0.0F) * terms->bias : 0;
+}

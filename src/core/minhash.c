@@ -1,0 +1,215 @@
+/*
+ * minhash.c
+ *	  The family of sets.
+ */
+#include "core/minhash.h"
+
+#include <string.h>
+
+#include "core/family.h"
+#include "core/segment.h"
+
+#define CODE_SIZE (FLASH_SET_BINS * FLASH_SYMBOL_BITS / 8)
+
+/* How often two different elements give a bin the same symbol. */
+#define COLLISION (1.0F / (1 << FLASH_SYMBOL_BITS))
+
+/* With fewer filled bins than this, it is quicker to lend them out than to look for them. */
+#define FEW_BINS 128
+
+static size_t
+set_code_size(const FlashShape *shape)
+{
+	return CODE_SIZE;
+}
+
+/* Both ways of densifying give the same result, in at most about 7,000 steps without a branch. */
+static void
+lend(const uint32_t *bins, const uint16_t *filled, uint32_t count, uint32_t *dense)
+{
+	for (uint32_t round = 0, empty = FLASH_SET_BINS - count; empty > 0; round++)
+	{
+		uint32_t step = flash_minhash_step(round);
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			uint32_t *target = &dense[filled[i] ^ step];
+			uint32_t was_empty = *target == FLASH_EMPTY_BIN;
+
+			*target &= bins[filled[i]] | (was_empty - 1);
+			empty -= was_empty;
+		}
+	}
+}
+
+static void
+borrow(const uint32_t *bins, uint16_t *empty, uint32_t count, uint32_t *dense)
+{
+	for (uint32_t round = 0; count > 0; round++)
+	{
+		uint32_t step = flash_minhash_step(round);
+		uint32_t left = 0;
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			uint16_t bin = empty[i];
+
+			dense[bin] = bins[bin ^ step];
+			empty[left] = bin;
+			left += dense[bin] == FLASH_EMPTY_BIN;
+		}
+		count = left;
+	}
+}
+
+static void
+densify(const uint32_t *bins, uint32_t *dense)
+{
+	uint16_t filled[FLASH_SET_BINS];
+	uint16_t empty[FLASH_SET_BINS];
+	uint32_t count = 0;
+
+	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin++)
+	{
+		filled[count] = empty[bin - count] = (uint16_t) bin;
+		count += bins[bin] != FLASH_EMPTY_BIN;
+	}
+	memcpy(dense, bins, FLASH_SET_BINS * sizeof(uint32_t));
+	if (count < FEW_BINS)
+		lend(bins, filled, count, dense);
+	else
+		borrow(bins, empty, FLASH_SET_BINS - count, dense);
+}
+
+FLASH_INLINE void
+encode(const uint32_t *dense, uint8_t *restrict code)
+{
+	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin += 2)
+		code[bin / 2] =
+			(uint8_t) (flash_minhash_symbol(dense[bin], bin) |
+					   flash_minhash_symbol(dense[bin + 1], bin + 1) << FLASH_SYMBOL_BITS);
+}
+
+/* The largest similarity that explains the share of equal bins: Wilson's bound. */
+FLASH_INLINE void
+bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+{
+	const uint8_t *own = query->operand;
+	float spread = query->terms.spread;
+	float doubt = spread * spread;
+
+	for (uint32_t row = 0; row < count; row++)
+	{
+		uint8_t lanes[32] = {0};
+		uint32_t equal = 0;
+
+		for (size_t i = 0; i < CODE_SIZE; i += sizeof(lanes))
+		{
+			for (size_t lane = 0; lane < sizeof(lanes); lane++)
+			{
+				uint8_t difference = own[i + lane] ^ hashes[row]->code[i + lane];
+
+				lanes[lane] +=
+					(uint8_t) ((difference & 0x0F) == 0) + (uint8_t) ((difference & 0xF0) == 0);
+			}
+		}
+		for (size_t lane = 0; lane < sizeof(lanes); lane++)
+			equal += lanes[lane];
+		gaps[row] = (float) equal / FLASH_SET_BINS;
+	}
+
+	for (uint32_t row = 0; row < count; row++)
+	{
+		float share = gaps[row];
+		float most =
+			(share + doubt / 2 + spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
+
+		gaps[row] = flash_clamp((1 - most) * query->terms.bias - FLASH_GAP_ROUNDING, 0, 1);
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, encode, (const uint32_t *dense, uint8_t *code), encode(dense, code))
+FLASH_SIMD_VARIANTS(void, bound_gaps,
+					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+					 float *gaps),
+					bound_gaps(query, hashes, count, gaps))
+
+static void
+set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
+{
+	uint64_t salt = flash_element_salt(shape->seed);
+	uint32_t bins[FLASH_SET_BINS];
+	uint32_t dense[FLASH_SET_BINS];
+
+	*hash = (FlashHash){.weight = (float) value->count};
+	if (value->count == 0)
+	{
+		memset(hash->code, 0, CODE_SIZE);
+		return;
+	}
+
+	memset(bins, 0xFF, sizeof(bins));
+	for (uint32_t i = 0; i < value->count; i++)
+	{
+		uint64_t hashed = flash_hash_element(value->elements[i], salt);
+		uint32_t *bin = &bins[flash_minhash_bin(hashed)];
+
+		*bin = FLASH_MIN(*bin, flash_minhash_rank(hashed));
+	}
+	densify(bins, dense);
+	FLASH_SIMD_PICK(encode)(dense, hash->code);
+}
+
+static void
+set_prepare(FlashQuery *query, const FlashValue *value)
+{
+	/* Borrowed bins repeat one another, which makes estimates for small sets vary half as much
+	 * again. */
+	double variance = 1 + fmax(0, 1 - (double) value->count / FLASH_SET_BINS) / 2;
+
+	set_hash(&query->shape, value, query->hash);
+	memcpy(query->operand, query->hash->code, CODE_SIZE);
+
+	/* No share of equal bins rules out any similarity, so an exact search has only the sizes. */
+	if (query->miss > 0)
+	{
+		query->terms.bias = 1 / (1 - COLLISION);
+		query->terms.spread = (float) (query->deviations * sqrt(variance / FLASH_SET_BINS));
+	}
+}
+
+static void
+set_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+{
+	FLASH_SIMD_PICK(bound_gaps)(query, hashes, count, gaps);
+}
+
+static void
+set_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
+		  FlashSpelling *spelling)
+{
+	flash_spell_code(&segment->header->tables, hash->code, FLASH_SYMBOL_BITS, spelling);
+}
+
+static void
+set_flip_chances(const FlashSegment *segment, const FlashSpelling *query, double gap,
+				 float *chances)
+{
+	const FlashTables *tables = &segment->header->tables;
+
+	for (uint32_t i = 0; i < tables->count * tables->hashes; i++)
+		chances[i] = (float) fmin(gap, 1) * (1 - COLLISION);
+}
+
+const FlashFamily flash_set_family = {
+	.hash_bits = FLASH_SYMBOL_BITS,
+	.tables = 32,
+	.reservoir_size = 256,
+	.code_size = set_code_size,
+	.operand_size = set_code_size,
+	.hash = set_hash,
+	.prepare = set_prepare,
+	.bound_gaps = set_bound_gaps,
+	.spell = set_spell,
+	.flip_chances = set_flip_chances,
+};
