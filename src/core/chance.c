@@ -69,7 +69,7 @@ own_retention(const FlashSegment *segment, uint64_t row)
 	FlashSpelling spelling;
 	float total = 0;
 
-	flash_family(&header->shape)->spell(segment, flash_segment_hash(segment, row), &spelling);
+	flash_family(&header->shape)->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
 		uint32_t reservoir = flash_key_reservoir(tables, flash_table_salt(&header->shape, table),

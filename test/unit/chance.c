@@ -41,7 +41,7 @@ spell_query(const Cloud *cloud, const float *x, double angle, float *flips)
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
 	FlashSpelling spelling;
 
-	family->spell(&cloud->segment, query.hash, &spelling);
+	family->spell(&cloud->segment, query.hash, query.direction, &spelling);
 	family->flip_chances(&cloud->segment, &spelling, 1 - cos(angle), flips);
 	return spelling;
 }

@@ -145,7 +145,7 @@ test_collision_rate(uint32_t dimensions, double angle)
 
 		for (int i = 0; i < 2; i++)
 			flash_dense_family.spell(&cloud.segment, flash_segment_hash(&cloud.segment, row + i),
-									 &pair[i]);
+									 NULL, &pair[i]);
 		for (uint32_t table = 0; table < tables->count; table++)
 			collisions += __builtin_popcount(~(pair[0].keys[table] ^ pair[1].keys[table]));
 	}

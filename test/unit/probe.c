@@ -20,7 +20,7 @@ spell(const Cloud *cloud, uint32_t row)
 	FlashSpelling spelling;
 
 	flash_family(&cloud->shape)
-		->spell(&cloud->segment, flash_segment_hash(&cloud->segment, row), &spelling);
+		->spell(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &spelling);
 	return spelling;
 }
 

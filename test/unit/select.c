@@ -29,7 +29,7 @@ compare_ranks(const void *a, const void *b)
 }
 
 static void
-test_selection(size_t gathered, uint32_t range, size_t wanted)
+test_selection(FlashSelection selection, size_t gathered, uint32_t range, size_t wanted)
 {
 	static uint32_t rows[MAX_GATHERED];
 	uint32_t ranked[MAX_DISTINCT];
@@ -51,11 +51,22 @@ test_selection(size_t gathered, uint32_t range, size_t wanted)
 	}
 	qsort(ranked, distinct, sizeof(uint32_t), compare_ranks);
 
-	count = flash_select(rows, gathered, wanted, &cut);
-	CHECK_EQUAL(count, FLASH_MIN(distinct, wanted));
-	CHECK_EQUAL(cut, wanted < distinct ? counts[ranked[wanted]] + 1 : 1);
+	count = flash_select(selection, rows, gathered, wanted, &cut);
 	for (size_t i = 0; i < count; i++)
 		selected[rows[i] / STRIDE]++;
+
+	/* A lossy selection may pick others, but its cut must be true. */
+	if (selection == FLASH_SELECT_LOSSY)
+	{
+		CHECK(count <= wanted);
+		CHECK(cut <= FLASH_MAX_COUNT + 1 + gathered / (FLASH_STRIPE_TALLIES + 1));
+		for (uint32_t row = 0; row < range; row++)
+			CHECK(selected[row] <= (counts[row] > 0) && selected[row] >= (counts[row] >= cut));
+		return;
+	}
+
+	CHECK_EQUAL(count, FLASH_MIN(distinct, wanted));
+	CHECK_EQUAL(cut, wanted < distinct ? counts[ranked[wanted]] + 1 : 1);
 	for (size_t i = 0; i < distinct; i++)
 		CHECK_EQUAL(selected[ranked[i]], i < wanted);
 }
@@ -70,6 +81,7 @@ main(void)
 	for (size_t i = 0; i < LENGTH(gathered); i++)
 		for (size_t j = 0; j < LENGTH(ranges); j++)
 			for (size_t k = 0; k < LENGTH(wanted); k++)
-				test_selection(gathered[i], ranges[j], wanted[k]);
+				for (FlashSelection how = FLASH_SELECT_COUNT; how <= FLASH_SELECT_LOSSY; how++)
+					test_selection(how, gathered[i], ranges[j], wanted[k]);
 	return unit_finish();
 }

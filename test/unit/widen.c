@@ -43,7 +43,7 @@ begin_search(Search *search, const Cloud *cloud, FlashMetric metric, double reca
 	search->offered = memset(flash_alloc(cloud->rows), 0, cloud->rows);
 	search->count = 0;
 	search->distances = malloc(cloud->rows * sizeof(double));
-	flash_widening_init(&search->widening, &cloud->segment, &search->query, probes);
+	flash_widening_init(&search->widening, &cloud->segment, &search->query, (FlashTactics){probes});
 }
 
 static void
