@@ -39,9 +39,6 @@
 #define flash_owns_relation(oid) pg_class_ownercheck((oid), GetUserId())
 #endif
 
-/* Whether the planner offers an ordered scan that satisfies only the first keys of an ORDER BY. */
-#define FLASH_PLANNER_MATCHES_PREFIX (PG_VERSION_NUM >= 170000)
-
 #if PG_VERSION_NUM >= 180000
 #define flash_vacuum_delay_point() vacuum_delay_point(false)
 #else

@@ -88,7 +88,10 @@ flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost 
 
 static set_rel_pathlist_hook_type next_hook;
 
-/* Adds paths for the distance alone in ORDER BY distance, id, for an incremental sort to finish. */
+/*
+ * Adds paths for the distance alone in ORDER BY distance, id, for an incremental sort to finish.
+ * PostgreSQL 17 does so itself, but not if the second key is a distance too.
+ */
 static void
 add_prefix_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
@@ -116,9 +119,6 @@ add_prefix_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *r
 void
 flash_install_planner_hook(void)
 {
-	if (FLASH_PLANNER_MATCHES_PREFIX)
-		return;
-
 	next_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_prefix_paths;
 }
