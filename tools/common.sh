@@ -14,7 +14,7 @@ die() {
 
 # record ok|FAILED|skipped NAME [NOTE]
 record() {
-	printf '%-8s%-28s%s\n' "$1" "$2" "${3:-}"
+	printf '%-8s%-32s%s\n' "$1" "$2" "${3:-}"
 	case $1 in
 		ok) ((++passed)) ;;
 		skipped) ((++skipped)) ;;

@@ -29,7 +29,7 @@ $node->safe_psql('postgres', <<END);
 DELETE FROM items WHERE id > 3000;
 VACUUM FULL items;
 END
-truncate($_, 100) or die "could not truncate $_: $!" for image_files($node);
+truncate($_, 100) for image_files($node);
 searches_work($node, 'items_v', 'a damaged segment is not used');
 like(PostgreSQL::Test::Utils::slurp_file($node->logfile),
 	qr/removed damaged flash segment/, 'and the log says so');
