@@ -18,6 +18,7 @@ struct FlashReranker
 	IndexFetchTableData *fetch;
 	TupleTableSlot *slot;
 	ExprContext *context;
+	FmgrInfo distance; /* not the scan key's, whose fn_extra every rescan would lose */
 	AttrNumber column;
 	ExprState *expression; /* instead of the column, in an expression index */
 };
@@ -32,6 +33,7 @@ flash_rerank_begin(IndexScanDesc scan)
 	reranker->slot = table_slot_create(scan->heapRelation, NULL);
 	reranker->context = CreateStandaloneExprContext();
 	reranker->context->ecxt_scantuple = reranker->slot;
+	fmgr_info_copy(&reranker->distance, &scan->orderByData->sk_func, CurrentMemoryContext);
 	reranker->column = scan->indexRelation->rd_index->indkey.values[0];
 	if (reranker->column == InvalidAttrNumber)
 		reranker->expression =
@@ -72,7 +74,7 @@ flash_rerank(FlashReranker *reranker, ItemPointerData tid, Datum query, double *
 				errhint("Please REINDEX it."));
 
 	*distance =
-		DatumGetFloat8(FunctionCall2Coll(&order->sk_func, order->sk_collation, value, query));
+		DatumGetFloat8(FunctionCall2Coll(&reranker->distance, order->sk_collation, value, query));
 	MemoryContextSwitchTo(caller);
 	return true;
 }
