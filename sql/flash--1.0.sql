@@ -41,6 +41,139 @@ COMMENT ON FUNCTION flash_handler(internal) IS 'flash index access method handle
 COMMENT ON ACCESS METHOD flash IS 'index for similarity search, on the GPU or the CPU';
 COMMENT ON FUNCTION flash_dense_support(internal) IS 'tells a flash index how to read real[]';
 
+-- Sets
+
+CREATE FUNCTION flash_jaccard_distance(integer[], integer[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_jaccard_distance(bigint[], bigint[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_jaccard_distance(text[], text[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_texts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+
+CREATE OPERATOR <%> (
+	LEFTARG = integer[], RIGHTARG = integer[], FUNCTION = flash_jaccard_distance, COMMUTATOR = <%>);
+CREATE OPERATOR <%> (
+	LEFTARG = bigint[], RIGHTARG = bigint[], FUNCTION = flash_jaccard_distance, COMMUTATOR = <%>);
+CREATE OPERATOR <%> (
+	LEFTARG = text[], RIGHTARG = text[], FUNCTION = flash_jaccard_distance, COMMUTATOR = <%>);
+
+CREATE FUNCTION flash_set_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_integer_set_ops DEFAULT FOR TYPE integer[] USING flash AS
+	OPERATOR 4 <%> FOR ORDER BY float_ops,
+	FUNCTION 1 flash_set_support(internal);
+CREATE OPERATOR CLASS flash_bigint_set_ops DEFAULT FOR TYPE bigint[] USING flash AS
+	OPERATOR 4 <%> FOR ORDER BY float_ops,
+	FUNCTION 1 flash_set_support(internal);
+CREATE OPERATOR CLASS flash_text_set_ops DEFAULT FOR TYPE text[] USING flash AS
+	OPERATOR 4 <%> FOR ORDER BY float_ops,
+	FUNCTION 1 flash_set_support(internal);
+
+CREATE FUNCTION flash_shingles(text text, size integer DEFAULT 5, unit text DEFAULT 'character',
+		fold boolean DEFAULT true) RETURNS bigint[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+
+COMMENT ON FUNCTION flash_jaccard_distance(integer[], integer[]) IS 'implementation of <%> operator';
+COMMENT ON FUNCTION flash_jaccard_distance(bigint[], bigint[]) IS 'implementation of <%> operator';
+COMMENT ON FUNCTION flash_jaccard_distance(text[], text[]) IS 'implementation of <%> operator';
+COMMENT ON OPERATOR <%> (integer[], integer[]) IS 'Jaccard distance';
+COMMENT ON OPERATOR <%> (bigint[], bigint[]) IS 'Jaccard distance';
+COMMENT ON OPERATOR <%> (text[], text[]) IS 'Jaccard distance';
+COMMENT ON FUNCTION flash_set_support(internal) IS 'tells a flash index how to read a set';
+COMMENT ON FUNCTION flash_shingles(text, integer, text, boolean)
+	IS 'the hashes of a text''s runs of size characters or words, as a set';
+
+-- Sparse vectors
+
+CREATE TYPE flash_sparse;
+
+CREATE FUNCTION flash_sparse_in(cstring, oid, integer) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_out(flash_sparse) RETURNS cstring
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_recv(internal, oid, integer) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_send(flash_sparse) RETURNS bytea
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_typmod_in(cstring[]) RETURNS integer
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE TYPE flash_sparse (
+	INPUT = flash_sparse_in, OUTPUT = flash_sparse_out,
+	RECEIVE = flash_sparse_recv, SEND = flash_sparse_send, TYPMOD_IN = flash_sparse_typmod_in,
+	ALIGNMENT = double, STORAGE = external);
+
+-- These argument types are the widest, so that arrays of any integers and any numbers are taken.
+CREATE FUNCTION flash_sparse_from_arrays(indices bigint[], "values" float8[], dimensions bigint)
+	RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_sparse_from_libsvm(line text, dimensions bigint) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+CREATE FUNCTION flash_sparse_dimensions(flash_sparse) RETURNS integer
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_indices(flash_sparse) RETURNS integer[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+CREATE FUNCTION flash_sparse_values(flash_sparse) RETURNS real[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+
+CREATE FUNCTION flash_sparse_typmod_check(flash_sparse, integer, boolean) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sparse_from_dense(real[]) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_sparse_to_dense(flash_sparse) RETURNS real[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+
+CREATE CAST (flash_sparse AS flash_sparse) WITH FUNCTION flash_sparse_typmod_check AS IMPLICIT;
+CREATE CAST (real[] AS flash_sparse) WITH FUNCTION flash_sparse_from_dense AS ASSIGNMENT;
+CREATE CAST (flash_sparse AS real[]) WITH FUNCTION flash_sparse_to_dense AS ASSIGNMENT;
+
+CREATE FUNCTION flash_sparse_l2_distance(flash_sparse, flash_sparse) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_sparse_cosine_distance(flash_sparse, flash_sparse) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_sparse_negative_inner_product(flash_sparse, flash_sparse) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+
+CREATE OPERATOR <-> (LEFTARG = flash_sparse, RIGHTARG = flash_sparse,
+	FUNCTION = flash_sparse_l2_distance, COMMUTATOR = <->);
+CREATE OPERATOR <=> (LEFTARG = flash_sparse, RIGHTARG = flash_sparse,
+	FUNCTION = flash_sparse_cosine_distance, COMMUTATOR = <=>);
+CREATE OPERATOR <#> (LEFTARG = flash_sparse, RIGHTARG = flash_sparse,
+	FUNCTION = flash_sparse_negative_inner_product, COMMUTATOR = <#>);
+
+CREATE FUNCTION flash_sparse_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_sparse_ops DEFAULT FOR TYPE flash_sparse USING flash AS
+	OPERATOR 1 <-> FOR ORDER BY float_ops,
+	OPERATOR 2 <=> FOR ORDER BY float_ops,
+	OPERATOR 3 <#> FOR ORDER BY float_ops,
+	FUNCTION 1 flash_sparse_support(internal);
+
+COMMENT ON TYPE flash_sparse IS 'sparse vector, written {index:value,...}/dimensions';
+COMMENT ON FUNCTION flash_sparse_in IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_out IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_recv IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_send IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_typmod_in IS 'I/O typmod';
+COMMENT ON FUNCTION flash_sparse_from_arrays
+	IS 'a sparse vector with these values at these indices, from 1';
+COMMENT ON FUNCTION flash_sparse_from_libsvm
+	IS 'the sparse vector on a line of a LIBSVM file; NULL for a blank line or a comment';
+COMMENT ON FUNCTION flash_sparse_dimensions IS 'the dimensions of a sparse vector';
+COMMENT ON FUNCTION flash_sparse_indices
+	IS 'the indices of the non-zero elements, ascending from 1';
+COMMENT ON FUNCTION flash_sparse_values IS 'the non-zero elements, in order of index';
+COMMENT ON FUNCTION flash_sparse_typmod_check IS 'holds a sparse vector to a type modifier';
+COMMENT ON FUNCTION flash_sparse_from_dense IS 'converts real[] to flash_sparse';
+COMMENT ON FUNCTION flash_sparse_to_dense IS 'converts flash_sparse to real[]';
+COMMENT ON FUNCTION flash_sparse_l2_distance IS 'implementation of <-> operator';
+COMMENT ON FUNCTION flash_sparse_cosine_distance IS 'implementation of <=> operator';
+COMMENT ON FUNCTION flash_sparse_negative_inner_product IS 'implementation of <#> operator';
+COMMENT ON OPERATOR <-> (flash_sparse, flash_sparse) IS 'Euclidean distance';
+COMMENT ON OPERATOR <=> (flash_sparse, flash_sparse) IS 'cosine distance';
+COMMENT ON OPERATOR <#> (flash_sparse, flash_sparse) IS 'negative inner product';
+COMMENT ON FUNCTION flash_sparse_support IS 'tells a flash index how to read flash_sparse';
+
 -- About one index
 
 CREATE FUNCTION flash_prewarm(index regclass) RETURNS bigint

@@ -39,6 +39,11 @@
 #define flash_owns_relation(oid) pg_class_ownercheck((oid), GetUserId())
 #endif
 
+/* Before 16, a type's input function has no soft errors. */
+#if PG_VERSION_NUM < 160000
+#define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define flash_vacuum_delay_point() vacuum_delay_point(false)
 #else
