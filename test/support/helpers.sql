@@ -30,6 +30,12 @@ RETURNS real[] IMMUTABLE PARALLEL SAFE
 RETURN ARRAY(SELECT (scale * (noise(topic + (1::bigint << 40), i) + spread * noise(seed, i)))::real
 	FROM generate_series(1, dimensions) AS i);
 
+-- Sets of one topic have about four fifths of their elements from a common list.
+CREATE FUNCTION topic_set(seed bigint, topic bigint, size int) RETURNS int[] IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT (1e9 + 1 + 1e9 * noise(CASE WHEN noise(seed, -i) < 0.6
+		THEN topic + (1::bigint << 40) ELSE seed END, i))::int
+	FROM generate_series(1, size) AS i);
+
 CREATE VIEW dense_operators (operator) AS VALUES ('<->'), ('<=>'), ('<#>');
 
 -- Statements
@@ -146,6 +152,25 @@ BEGIN
 
 	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s ORDER BY 1)', all_rows) INTO expected;
 	RETURN descents <= 1 AND ARRAY(SELECT unnest(names) ORDER BY 1) = expected;
+END $$ LANGUAGE plpgsql;
+
+-- The mean number of heap pages that the index reads to find a query's nearest row.
+CREATE FUNCTION pages_read(index regclass, operator text, queries text) RETURNS float8
+SET enable_sort = off AS $$
+DECLARE
+	heap oid := (SELECT indrelid FROM pg_index WHERE indexrelid = index);
+	before bigint := pg_stat_get_xact_blocks_fetched(heap);
+	searches float8 := 0;
+	query text;
+	search text;
+BEGIN
+	FOR query IN EXECUTE queries LOOP
+		search := distances_sql(index, operator, query, 'true') || ' ORDER BY distance LIMIT 1';
+		CALL assert_scans(index, search);
+		EXECUTE search;
+		searches := searches + 1;
+	END LOOP;
+	RETURN (pg_stat_get_xact_blocks_fetched(heap) - before) / searches;
 END $$ LANGUAGE plpgsql;
 
 -- The files of an index's images, finished or not.
