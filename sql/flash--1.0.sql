@@ -48,7 +48,7 @@ CREATE FUNCTION flash_jaccard_distance(integer[], integer[]) RETURNS float8
 CREATE FUNCTION flash_jaccard_distance(bigint[], bigint[]) RETURNS float8
 	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE FUNCTION flash_jaccard_distance(text[], text[]) RETURNS float8
-	AS 'MODULE_PATHNAME', 'flash_jaccard_texts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME', 'flash_jaccard_texts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
 
 CREATE OPERATOR <%> (
 	LEFTARG = integer[], RIGHTARG = integer[], FUNCTION = flash_jaccard_distance, COMMUTATOR = <%>);

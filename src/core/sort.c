@@ -13,7 +13,7 @@
 #include "core/host.h"
 #include "core/simd.h"
 
-#define DIGIT_BITS 11
+#define DIGIT_BITS 16
 #define FEW_KEYS 24		/* are sorted by insertion */
 #define SLICE_KEYS 1024 /* make a pass worth a check for interrupts */
 
@@ -80,7 +80,6 @@ bit_length(uint64_t x)
 static void
 sort_roughly(int64_t *keys, int64_t *spare, uint32_t count)
 {
-	uint32_t ends[1 << DIGIT_BITS];
 	int64_t least = keys[0];
 	int64_t most = keys[0];
 
@@ -98,6 +97,7 @@ sort_roughly(int64_t *keys, int64_t *spare, uint32_t count)
 	int bits = bit_length(count) < DIGIT_BITS ? bit_length(count) : DIGIT_BITS;
 	int shift = bit_length(range) > bits ? bit_length(range) - bits : 0;
 	uint32_t digits = (uint32_t) (range >> shift) + 1;
+	uint32_t *ends = flash_alloc(digits * sizeof(uint32_t));
 
 	memset(ends, 0, digits * sizeof(uint32_t));
 	for (uint32_t i = 0; i < count; i++)
@@ -116,6 +116,7 @@ sort_roughly(int64_t *keys, int64_t *spare, uint32_t count)
 	for (uint32_t digit = 0, start = 0; digit < digits; start = ends[digit++])
 		if (ends[digit] - start > FEW_KEYS)
 			sort_roughly(keys + start, spare, ends[digit] - start);
+	flash_free(ends);
 }
 
 void

@@ -46,6 +46,8 @@ double
 flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b)
 {
 	const FlashFinder finder = a->finder;
+	uint32_t places[BLOCK] = {0};
+	float factors[BLOCK] = {0};
 	double sum = 0;
 
 	if (finder.count == 0)
@@ -54,8 +56,6 @@ flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b)
 	for (uint32_t start = 0; start < b->count; start += BLOCK)
 	{
 		uint32_t end = b->count - start < BLOCK ? b->count : start + BLOCK;
-		uint32_t places[BLOCK];
-		float factors[BLOCK];
 		size_t found = 0;
 
 		for (size_t i = start; i < end; i++)

@@ -26,7 +26,7 @@ is_unit(const char *given, const char *name)
 	while (scanner_isspace(*given))
 		given++;
 	for (; *name != '\0'; name++, given++)
-		if (pg_ascii_tolower(*given) != *name)
+		if (pg_ascii_tolower(*given) != (unsigned char) *name)
 			return false;
 	if (pg_ascii_tolower(*given) == 's')
 		given++;
