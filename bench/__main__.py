@@ -7,9 +7,9 @@ import sys
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import texts, vectors
-from bench.suites import dense
+from bench.suites import dense, sets
 
-SUITES = {"dense": dense}
+SUITES = {"dense": dense, "sets": sets}
 
 
 def parse_arguments() -> argparse.Namespace:

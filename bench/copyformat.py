@@ -1,6 +1,8 @@
 """Rows of (id integer, value) in the binary format of COPY."""
 
+import struct
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from bench.common import Array, Vectors
 
 HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 TRAILER = b"\xff\xff"
+INT4OID = 23
 FLOAT4OID = 700
 CHUNK_ROWS = 16384
 
@@ -55,3 +58,18 @@ def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Itera
         if sized:
             tuples["elements"]["size"] = 4
         yield tuples.tobytes()
+
+
+def sparse_tuples(
+    indptr: Array, indices: Array, values: Array | None, dimensions: int, first_id: int
+) -> Iterator[bytes]:
+    """Encode rows in CSR layout as flash_sparse or, if they have no values, as integer[]."""
+    if values is None:
+        parts = [np.column_stack([np.full_like(indices, 4), indices]).astype(">i4")]
+    else:
+        parts = [(indices + 1).astype(">i4"), values.astype(">f4")]
+    for row, (start, stop) in enumerate(pairwise(indptr.tolist()), first_id):
+        count = stop - start
+        head = (1, 0, INT4OID, count, 1) if values is None else (dimensions, count)
+        yield struct.pack(f">hiii{len(head)}i", 2, 4, row, 4 * len(head) + 8 * count, *head)
+        yield from (part[start:stop].tobytes() for part in parts)

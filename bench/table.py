@@ -35,6 +35,8 @@ class Table:
     name: str
     column_type: str
     metric: str
+    limit: int = K
+    query_value: str = "v"  # for values too long for PLAIN storage: an expression that detoasts v
 
     @property
     def index(self) -> str:
@@ -46,7 +48,8 @@ class Table:
         self.session.execute(f"CREATE TABLE {name} {columns} WITH (parallel_workers = {workers})")
         for source in (f"{name}_queries", f"{name}_arrivals"):
             self.session.execute(f"CREATE TABLE {source} {columns}")
-            self.session.execute(f"ALTER TABLE {source} ALTER v SET STORAGE PLAIN")
+            if self.query_value == "v":
+                self.session.execute(f"ALTER TABLE {source} ALTER v SET STORAGE PLAIN")
         self._copy(f"{name}_queries", queries)
         self.session.execute(f"""
             CREATE FUNCTION {name}_search(how_many integer)
@@ -55,7 +58,9 @@ class Table:
                 r record;
                 started timestamptz;
             BEGIN
-                FOR r IN SELECT v FROM {name}_queries ORDER BY id LIMIT how_many LOOP
+                FOR r IN
+                    SELECT {self.query_value} AS v FROM {name}_queries ORDER BY id LIMIT how_many
+                LOOP
                     started := clock_timestamp();
                     ids := ARRAY({self._top("r.v")});
                     micros := 1e6 * date_part('epoch', clock_timestamp() - started);
@@ -114,7 +119,8 @@ class Table:
         return float(self.session.value(f"{self.name}_insert({query_every})"))
 
     def _top(self, value: str) -> str:
-        return f"SELECT id FROM {self.name} ORDER BY v {OPERATORS[self.metric]} {value} LIMIT {K}"
+        distance = f"v {OPERATORS[self.metric]} {value}"
+        return f"SELECT id FROM {self.name} ORDER BY {distance} LIMIT {self.limit}"
 
     def _assert_plan(self) -> None:
         """The server uses generic plans only, so this plan is also that of the loops."""
