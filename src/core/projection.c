@@ -148,7 +148,8 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		float product = (float) (sums[row] - TABLES / 2 * FLASH_LOOKUP_TOP) * terms->scale;
+		int32_t centred = sums[row] - TABLES / 2 * FLASH_LOOKUP_TOP;
+		float product = (float) centred * terms->scale;
 		float cosine = flash_clamp(product * hashes[row]->scale, -1, 1);
 		float sine = 1 - cosine * cosine; /* squared */
 		float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_LOOKUP_VARIANCE;
