@@ -66,7 +66,7 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 
 # In the order in which they are joined.
 KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query \
-	dense minhash projection family lookup best refine scan probe gather select fill)
+	dense minhash projection family lookup sieve best refine scan probe gather select fill)
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o src/device/remote.o src/device/remote_hash.o

@@ -51,12 +51,10 @@ typedef struct FlashLookupTerms
 {
 	float step;
 	float base;
-	float slack;
-	float doubt;
+	float growth;
 	float shrink;
 	float reach;
-	float radius;
-	float floor;
+	float slack;
 } FlashLookupTerms;
 
 typedef struct FlashTables
@@ -74,6 +72,15 @@ typedef struct FlashReservoir
 	uint start;
 	uint offered;
 } FlashReservoir;
+
+/* The ranges follow. */
+typedef struct FlashSieve
+{
+	uint count;
+	uint matches;
+	uint columns[FLASH_MAX_COLUMNS];
+	uint ends[FLASH_MAX_COLUMNS];
+} FlashSieve;
 
 /* The code follows. */
 typedef struct FlashHash

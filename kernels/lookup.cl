@@ -16,6 +16,7 @@
 typedef struct Block
 {
 	float4 gain[FLASH_TEAM_ITEMS];
+	float4 offset[FLASH_TEAM_ITEMS];
 	float4 radius[FLASH_TEAM_ITEMS];
 	float4 weight[FLASH_TEAM_ITEMS];
 } Block;
@@ -65,14 +66,19 @@ lookup_sums(__global const Block *block, __global const uint *entries, uint byte
 	return sums;
 }
 
-static float
-lookup_gap(const FlashLookupTerms *terms, int sum, float gain, float radius)
+/* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */
+static float4
+lookup_gaps(FlashLookupTerms terms, float radius, __global const Block *block, uint member,
+			int4 sums)
 {
-	float estimate = ((float) sum * terms->step + terms->base) * gain + terms->slack;
-	float cosine = FLASH_MIN(FLASH_MAX(estimate, -1.0F), 1.0F);
-	float gap;
+	float4 row_radius = block->radius[member];
+	float4 most = radius * row_radius;
+	float4 estimate = (convert_float4(sums) * terms.step + terms.base) * block->gain[member] -
+					  block->offset[member];
+	float4 product = FLASH_MIN(estimate, most);
+	float4 room = fabs(most * most * terms.growth - product * product);
+	float4 known = (0.5F * radius * radius - terms.slack) + 0.5F * row_radius * row_radius -
+				   product * terms.shrink;
 
-	cosine = cosine * terms->shrink + terms->reach * sqrt(1 - cosine * cosine + terms->doubt);
-	gap = terms->floor + radius * (0.5F * radius - terms->radius * cosine);
-	return FLASH_MAX(gap, 0.0F);
+	return known - terms.reach * sqrt(room);
 }

@@ -91,6 +91,11 @@ refine(JOB_PARAMETERS)
 
 	refine_begin(&queue);
 	if (get_local_id(0) < FLASH_TEAMS && place < THIS_PROGRESS->selected)
-		refine_add(&queue, AT(const uint, scratch, job->gathered_at)[place], -INFINITY);
+	{
+		uint row = AT(const uint, scratch, job->gathered_at)[place];
+
+		if (sieve_row(job, segment, input, row))
+			refine_add(&queue, row, -INFINITY);
+	}
 	refine_flush(&queue, limit_rank(job), job, segment, input, scratch);
 }

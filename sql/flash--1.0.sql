@@ -180,7 +180,7 @@ CREATE FUNCTION flash_prewarm(index regclass) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION flash_info(index regclass)
 	RETURNS TABLE (index_name regclass, format_version integer, dimensions integer, buckets text,
-		tables integer, hashes_per_table integer, bucket_bits integer, reservoir_size integer,
+		cells integer, tables integer, hashes_per_table integer, bucket_bits integer, reservoir_size integer,
 		insert_probes integer, reservoir_fraction real, seed bigint, recall float8,
 		rows bigint, null_rows bigint, unfolded_rows bigint, dead_slots bigint, segments integer,
 		page_bytes bigint, image_bytes bigint)

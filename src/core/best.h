@@ -15,7 +15,7 @@
 typedef struct FlashCandidate
 {
 	uint64_t row; /* a row's number in a segment, or a slot */
-	float key;	  /* the greater of the keys that its signature and its code give */
+	float key;	  /* the greatest of the keys that its cell, its signature and its code give */
 	float bound;  /* the key that its code gives, which is the surer one */
 } FlashCandidate;
 

@@ -14,7 +14,6 @@
 #include "core/tables.h"
 
 #define LANES 16
-#define PACKED_OFFSET 8
 
 /* The length of a query's operand.  Its product with any code fits 32 bits. */
 #define OPERAND_NORM 32000.0F
@@ -39,15 +38,23 @@ dense_operand_size(const FlashShape *shape)
 	return flash_dense_width(shape) * sizeof(int16_t);
 }
 
+/* Of x - y, or of x if y is NULL. */
 FLASH_INLINE float
-sum_squares(const float *x, uint32_t width)
+sum_squares(const float *x, const float *y, uint32_t width)
 {
 	float sums[LANES] = {0};
 	float total = 0;
 
 	for (size_t i = 0; i < width; i += LANES)
+	{
+#pragma omp simd
 		for (size_t lane = 0; lane < LANES; lane++)
-			sums[lane] += x[i + lane] * x[i + lane];
+		{
+			float term = y ? x[i + lane] - y[i + lane] : x[i + lane];
+
+			sums[lane] += term * term;
+		}
+	}
 	for (size_t lane = 0; lane < LANES; lane++)
 		total += sums[lane];
 	return total;
@@ -114,36 +121,21 @@ encode(const float *direction, uint32_t width, FlashHash *hash)
 	{
 		int8_t levels[FLASH_MAX_WIDTH];
 
-		sums = quantise(direction, width, PACKED_OFFSET - 1, levels);
+		sums = quantise(direction, width, FLASH_PACKED_OFFSET - 1, levels);
 		for (size_t i = 0; i < width / 2; i++)
-			hash->code[i] = (uint8_t) ((levels[i] + PACKED_OFFSET) |
-									   (levels[i + width / 2] + PACKED_OFFSET) << 4);
+			hash->code[i] = (uint8_t) ((levels[i] + FLASH_PACKED_OFFSET) |
+									   (levels[i + width / 2] + FLASH_PACKED_OFFSET) << 4);
 	}
 	else
 		sums = quantise(direction, width, INT8_MAX, (int8_t *) hash->code);
 	flash_dense_finish(hash, width, sums);
 }
 
-/* A code as one int8 a coordinate: the code itself, or 'buffer' if it had to be unpacked. */
-FLASH_INLINE const int8_t *
-code_levels(const FlashHash *hash, uint32_t width, int8_t *restrict buffer)
-{
-	if (!flash_dense_is_packed(width))
-		return (const int8_t *) hash->code;
-
-	for (size_t i = 0; i < width / 2; i++)
-	{
-		buffer[i] = (int8_t) ((hash->code[i] & 15) - PACKED_OFFSET);
-		buffer[i + width / 2] = (int8_t) ((hash->code[i] >> 4) - PACKED_OFFSET);
-	}
-	return buffer;
-}
-
 FLASH_INLINE void
 subtract_centre(const FlashHash *hash, uint32_t width, const float *centre, float *restrict result)
 {
 	int8_t buffer[FLASH_MAX_WIDTH];
-	const int8_t *levels = code_levels(hash, width, buffer);
+	const int8_t *levels = flash_dense_levels(hash, width, buffer);
 
 	for (size_t i = 0; i < width; i++)
 		result[i] = (float) levels[i] * hash->scale - centre[i];
@@ -164,7 +156,7 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		const int8_t *levels = code_levels(hashes[row], width, buffer);
+		const int8_t *levels = flash_dense_levels(hashes[row], width, buffer);
 		float error = hashes[row]->error + terms->error;
 		int32_t product = 0;
 		float similarity;
@@ -181,8 +173,8 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 	}
 }
 
-FLASH_SIMD_VARIANTS(float, sum_squares, (const float *x, uint32_t width),
-					return sum_squares(x, width))
+FLASH_SIMD_VARIANTS(float, sum_squares, (const float *x, const float *y, uint32_t width),
+					return y ? sum_squares(x, y, width) : sum_squares(x, NULL, width))
 FLASH_SIMD_VARIANTS(float, normalise, (const FlashValue *value, uint32_t width, float *unit),
 					return normalise(value, width, unit))
 FLASH_SIMD_VARIANTS(void, encode, (const float *direction, uint32_t width, FlashHash *hash),
@@ -198,7 +190,13 @@ FLASH_SIMD_VARIANTS(void, bound_gaps,
 float
 flash_sum_squares(const float *x, uint32_t width)
 {
-	return FLASH_SIMD_PICK(sum_squares)(x, width);
+	return FLASH_SIMD_PICK(sum_squares)(x, NULL, width);
+}
+
+float
+flash_squared_distance(const float *a, const float *b, uint32_t width)
+{
+	return FLASH_SIMD_PICK(sum_squares)(a, b, width);
 }
 
 float
@@ -284,7 +282,7 @@ dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *dir
 	uint32_t count = header->tables.count * header->tables.hashes;
 	float residual[FLASH_MAX_WIDTH];
 
-	flash_dense_residual(hash, width, segment->centre, residual);
+	flash_dense_residual(hash, width, segment->mean, residual);
 	for (uint32_t i = 0; i < count; i += FLASH_GROUP)
 		flash_rotate_group(residual + i % width,
 						   flash_random(header->shape.seed, FLASH_STREAM_PROJECTION, i),
@@ -315,6 +313,7 @@ dense_flip_chances(const FlashSegment *segment, const FlashSpelling *query, doub
 const FlashFamily flash_dense_family = {
 	.has_signatures = true,
 	.hash_bits = 1,
+	.first_wanted = 16,
 	.tables = 16,
 	.reservoir_size = 64,
 	.code_size = dense_code_size,

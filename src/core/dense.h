@@ -19,6 +19,8 @@
 /* The longest code that leaves room on a page for the rest of a record. */
 #define FLASH_MAX_CODE_SIZE 8000
 
+#define FLASH_PACKED_OFFSET 8
+
 /* Rounding errors are measured in this many steps to a level, so that their sum is exact. */
 #define FLASH_RESIDUAL_STEPS 256
 
@@ -42,6 +44,21 @@ flash_dense_is_packed(uint32_t width)
 	return width > FLASH_MAX_CODE_SIZE;
 }
 
+/* A code as one int8 a coordinate: the code itself, or 'buffer' if it had to be unpacked. */
+FLASH_INLINE const int8_t *
+flash_dense_levels(const FlashHash *hash, uint32_t width, int8_t *restrict buffer)
+{
+	if (!flash_dense_is_packed(width))
+		return (const int8_t *) hash->code;
+
+	for (size_t i = 0; i < width / 2; i++)
+	{
+		buffer[i] = (int8_t) ((hash->code[i] & 15) - FLASH_PACKED_OFFSET);
+		buffer[i + width / 2] = (int8_t) ((hash->code[i] >> 4) - FLASH_PACKED_OFFSET);
+	}
+	return buffer;
+}
+
 /*
  * Hashing is flash_dense_normalise(), flash_rotate(), quantising, and flash_dense_finish().  A
  * device does the two steps in the middle.  The first fills 'unit' and returns the weight.
@@ -55,5 +72,6 @@ extern void flash_dense_residual(const FlashHash *hash, uint32_t width, const fl
 
 /* The sum of the squares of a multiple of FLASH_GROUP numbers. */
 extern float flash_sum_squares(const float *x, uint32_t width);
+extern float flash_squared_distance(const float *a, const float *b, uint32_t width);
 
 #endif /* FLASH_CORE_DENSE_H */

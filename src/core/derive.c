@@ -1,6 +1,6 @@
 /*
  * derive.c
- *	  Builds a segment's centre, signatures and tables.
+ *	  Builds a segment's cells, signatures, tables and columns.
  *
  * Until a table is filled, its entries hold the offers that it will be filled from.  So the only
  * memory that a build needs beside the segment is a copy of one table's offers for each thread.
@@ -9,12 +9,13 @@
 
 #include <string.h>
 
+#include "core/calibrate.h"
 #include "core/dense.h"
 #include "core/host.h"
 #include "core/parallel.h"
 #include "core/probe.h"
+#include "core/train.h"
 
-#define CENTRE_SAMPLE 4096
 #define ROWS_PER_TASK 256
 
 typedef struct Extremes
@@ -34,62 +35,61 @@ typedef struct Derivation
 } Derivation;
 
 FlashSegmentHeader
-flash_segment_header(const FlashShape *shape, const FlashTableOptions *options, uint32_t rows)
+flash_segment_header(const FlashRecipe *recipe, uint32_t rows)
 {
 	return (FlashSegmentHeader){
 		.magic = FLASH_SEGMENT_MAGIC,
 		.rows = rows,
-		.shape = *shape,
-		.tables = flash_plan_tables(shape, options, rows),
+		.shape = recipe->shape,
+		.tables = flash_plan_tables(&recipe->shape, &recipe->tables,
+									flash_uses_tables(recipe) ? rows : 0),
+		.cells = flash_family(&recipe->shape)->has_signatures ? flash_plan_cells(recipe, rows) : 0,
+		.columns = recipe->columns,
 	};
-}
-
-/* Any point would do, but the nearer it is to the rows, the more their signs tell. */
-static void
-find_centre(FlashSegment *segment)
-{
-	uint32_t rows = segment->header->rows;
-	uint32_t width = flash_dense_width(&segment->header->shape);
-	uint32_t sample = FLASH_MIN(rows, CENTRE_SAMPLE);
-	float residual[FLASH_MAX_WIDTH];
-
-	for (size_t n = 0; n < sample; n++)
-	{
-		float share = 1 / (float) (n + 1);
-
-		flash_dense_residual(flash_segment_hash(segment, n * rows / sample), width, segment->centre,
-							 residual);
-		for (size_t i = 0; i < width; i++)
-			segment->centre[i] += residual[i] * share;
-	}
 }
 
 FLASH_INLINE void
 sign_row(const FlashSegment *segment, size_t row)
 {
 	const FlashHash *hash = flash_segment_hash(segment, row);
+	const float *centre = flash_cell_centre(segment, flash_row_cell(segment, (uint32_t) row));
 	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	size_t lane = row % FLASH_BLOCK_ROWS;
-	uint32_t width = flash_dense_width(&segment->header->shape);
+	uint32_t width = segment->pack.width;
 	float residual[FLASH_MAX_WIDTH];
-	float sums[32] = {0};
-	float total = 0;
+	float magnitudes[32] = {0};
+	float offsets[32] = {0};
+	float squares;
 
-	flash_dense_residual(hash, width, segment->centre, residual);
+	flash_dense_residual(hash, width, centre, residual);
 	for (size_t start = 0; start < width; start += 32)
 	{
 		uint32_t signs = flash_sign_bits(residual + start);
 
-		for (uint32_t i = 0; i < 32; i++)
-			sums[i] += fabsf(residual[start + i]);
+#pragma omp simd
+		for (size_t i = 0; i < 32; i++)
+		{
+			float shift = centre[start + i] - segment->mean[start + i];
+
+			magnitudes[i] += fabsf(residual[start + i]);
+			offsets[i] += residual[start + i] > 0 ? shift : -shift;
+		}
 		for (size_t byte = 0; byte < sizeof(signs); byte++)
 			block->signs[start / 8 + byte][lane] = (uint8_t) (signs >> 8 * byte);
 	}
-	for (size_t i = 0; i < 32; i++)
-		total += sums[i];
+	for (size_t half = 16; half > 0; half /= 2)
+	{
+		for (size_t i = 0; i < half; i++)
+		{
+			magnitudes[i] += magnitudes[i + half];
+			offsets[i] += offsets[i + half];
+		}
+	}
 
-	block->radius[lane] = sqrtf(flash_sum_squares(residual, width));
-	block->gain[lane] = total > 0 ? block->radius[lane] * sqrtf((float) width) / total : 0;
+	squares = flash_sum_squares(residual, width);
+	block->gain[lane] = magnitudes[0] > 0 ? squares / magnitudes[0] : 0;
+	block->offset[lane] = offsets[0] * block->gain[lane];
+	block->radius[lane] = sqrtf(squares);
 	block->weight[lane] = hash->weight;
 }
 
@@ -196,6 +196,22 @@ fill_tables(Derivation *derivation, const FlashResources *resources)
 	flash_free(derivation->offers);
 }
 
+static void
+weigh_cells(FlashSegment *segment)
+{
+	for (FlashCell *cell = segment->cells; cell < segment->cells + segment->header->cells; cell++)
+	{
+		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
+		{
+			float weight = flash_segment_block(segment, row / FLASH_BLOCK_ROWS)
+							   ->weight[row % FLASH_BLOCK_ROWS];
+
+			cell->lightest = row == cell->first_row ? weight : FLASH_MIN(cell->lightest, weight);
+			cell->heaviest = FLASH_MAX(cell->heaviest, weight);
+		}
+	}
+}
+
 void
 flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 {
@@ -204,7 +220,7 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 	Extremes all = {.lightest = INFINITY};
 
 	if (segment->layout.block_size > 0)
-		find_centre(segment);
+		flash_train(segment, resources);
 	for (uint32_t table = 0; table < header->tables.count; table++)
 		derivation.salts[table] = flash_table_salt(&header->shape, table);
 
@@ -222,4 +238,10 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 	header->max_error = all.max_error;
 	if (header->tables.count > 0)
 		fill_tables(&derivation, resources);
+	if (header->cells > 1)
+	{
+		weigh_cells(segment);
+		flash_calibrate(segment, resources->threads);
+	}
+	flash_order_labels(segment);
 }

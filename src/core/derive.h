@@ -10,8 +10,7 @@
 
 #include "core/request.h"
 
-extern FlashSegmentHeader flash_segment_header(const FlashShape *shape,
-											   const FlashTableOptions *options, uint32_t rows);
+extern FlashSegmentHeader flash_segment_header(const FlashRecipe *recipe, uint32_t rows);
 extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);
 
 #endif /* FLASH_DERIVE_H */

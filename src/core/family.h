@@ -25,6 +25,9 @@ typedef struct FlashFamily
 	/* The bits that one hash adds to a table's key. */
 	uint32_t hash_bits;
 
+	/* The candidates that are enough for most queries with LIMIT 10. */
+	uint32_t first_wanted;
+
 	/* Defaults of the options. */
 	uint32_t tables;
 	uint32_t reservoir_size;

@@ -14,9 +14,6 @@
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
 
-/* The usual gain, which is the square root of pi / 2. */
-#define TYPICAL_GAIN 1.2533
-
 float
 flash_lookup_fill(const float *x, uint32_t width, uint8_t *restrict entries)
 {
@@ -52,26 +49,21 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 	double allowed = query->deviations * sqrt((double) FLASH_SIGN_VARIANCE / (width - 1));
 	float error = segment->header->max_error;
 	float residual[FLASH_MAX_WIDTH];
-	float step;
 
 	for (size_t i = 0; i < width; i++)
-		residual[i] = query->direction[i] - segment->centre[i];
+		residual[i] = query->direction[i] - segment->mean[i];
 
 	lookup->bytes = width / 8;
 	lookup->entries = flash_alloc((size_t) tables * FLASH_LOOKUP_ENTRIES);
-	step = flash_lookup_fill(residual, width, lookup->entries);
 
-	terms->radius = sqrtf(flash_sum_squares(residual, width));
-	terms->step = step > 0 ? step / (terms->radius * sqrtf((float) width)) : 0;
-	terms->base = -terms->step * (float) tables * FLASH_LOOKUP_TOP / 2;
-	terms->slack = (float) (query->deviations * TYPICAL_GAIN * terms->step * sqrt(tables / 12.0));
-	terms->doubt = (float) (allowed * allowed);
-	terms->shrink = 1 / (1 + terms->doubt);
+	/* Each entry is rounded, by an error that is uniform over one step. */
+	terms->step = flash_lookup_fill(residual, width, lookup->entries);
+	terms->base = terms->step * (float) (query->deviations * sqrt(tables / 12.0) -
+										 tables * FLASH_LOOKUP_TOP / 2.0);
+	terms->growth = (float) (1 + allowed * allowed);
+	terms->shrink = 1 / terms->growth;
 	terms->reach = (float) allowed * terms->shrink;
-
-	/* Signatures are made from codes, which are themselves a little off. */
-	terms->floor = terms->radius * terms->radius / 2 -
-				   (query->terms.bias + 2 * query->terms.spread) * error * error;
+	terms->slack = (query->terms.bias + 2 * query->terms.spread) * error * error;
 }
 
 static void

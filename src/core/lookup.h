@@ -27,17 +27,15 @@
 /* The numbers that turn a sum into a gap.  Sent to the service. */
 typedef struct FlashLookupTerms
 {
-	float step; /* sum * step + base is the cosine between the query and the signs */
+	float step; /* sum * step + base is the signs' product with the query less the mean, at most */
 	float base;
-	float slack;  /* for the rounding of the entries */
-	float doubt;  /* the square of the allowed error of a cosine near 0 */
-	float shrink; /* 1 / (1 + doubt) */
+	float growth; /* 1 plus the square of the allowed error of a cosine near 0 */
+	float shrink; /* 1 / growth */
 	float reach;  /* the allowed error, times 'shrink' */
-	float radius; /* the query's distance from the centre */
-	float floor;  /* the gap of a row at the centre */
+	float slack;  /* for the rounding of the codes that the signatures were made from */
 } FlashLookupTerms;
 
-static_assert(sizeof(FlashLookupTerms) == 32, "FlashLookupTerms is sent");
+static_assert(sizeof(FlashLookupTerms) == 24, "FlashLookupTerms is sent");
 
 typedef struct FlashLookup
 {
@@ -61,16 +59,28 @@ extern void flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[
 extern void flash_interleave(const FlashHash *const *hashes, uint32_t count, size_t bytes,
 							 uint8_t (*signs)[FLASH_BLOCK_ROWS]);
 
+/* Estimates the product of a row's residual and the query's, whose length is 'radius'. */
 FLASH_INLINE float
-flash_lookup_gap(const FlashLookupTerms *terms, int32_t sum, float gain, float radius)
+flash_lookup_product(const FlashLookupTerms *terms, float radius, const FlashBlock *block,
+					 uint32_t lane, int32_t sum)
 {
-	float estimate = ((float) sum * terms->step + terms->base) * gain + terms->slack;
-	float cosine = flash_clamp(estimate, -1, 1);
-	float gap;
+	float product =
+		((float) sum * terms->step + terms->base) * block->gain[lane] - block->offset[lane];
+	float most = radius * block->radius[lane];
 
-	cosine = cosine * terms->shrink + terms->reach * sqrtf(1 - cosine * cosine + terms->doubt);
-	gap = terms->floor + radius * (0.5F * radius - terms->radius * cosine);
-	return FLASH_MAX(gap, 0.0F);
+	return FLASH_MIN(product, most);
+}
+
+/* A lower bound on the gap, from that estimate and the lengths of the two residuals. */
+FLASH_INLINE float
+flash_product_gap(const FlashLookupTerms *terms, float radius, float row_radius, float product)
+{
+	float most = radius * row_radius;
+	float room = fabsf(most * most * terms->growth - product * product);
+	float known = (0.5F * radius * radius - terms->slack) + 0.5F * row_radius * row_radius -
+				  product * terms->shrink;
+
+	return known - terms->reach * sqrtf(room);
 }
 
 #endif /* FLASH_LOOKUP_H */

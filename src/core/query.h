@@ -11,6 +11,7 @@
 #ifndef FLASH_QUERY_H
 #define FLASH_QUERY_H
 
+#include "core/filter.h"
 #include "core/hash.h"
 #include "core/numeric.h"
 #include "core/simd.h"
@@ -51,6 +52,7 @@ typedef struct FlashQuery
 	float *direction;  /* rotated, of unit length */
 	void *operand;	   /* what the refine stage compares codes with */
 	size_t operand_size;
+	const FlashFilter *filter; /* for the host to set, if rows have to pass one */
 } FlashQuery;
 
 /* The share of 'miss' that the tables may use up.  The rest is for the bounds. */

@@ -27,7 +27,8 @@ answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
 
 	flash_refine_begin(&refiner, request->query, &answer->best);
 	for (size_t i = 0; i < count; i++)
-		flash_refine(&refiner, rows[i], flash_segment_hash(segment, rows[i]), -INFINITY);
+		if (flash_sieve_row(request->sieve, segment, rows[i]))
+			flash_refine(&refiner, rows[i], flash_segment_hash(segment, rows[i]), -INFINITY);
 	flash_refine_flush(&refiner);
 
 	flash_free(rows);
@@ -44,4 +45,14 @@ flash_answer(const FlashRequest *request, const FlashResources *resources, Flash
 		answer_from_tables(request, answer);
 	else
 		flash_scan(request, resources->threads, &answer->best);
+}
+
+size_t
+flash_request_rows(const FlashRequest *request)
+{
+	size_t rows = 0;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+		rows += request->visits[i].end_row - request->visits[i].first_row;
+	return rows;
 }

@@ -11,6 +11,18 @@
 #include "core/fill.h"
 #include "core/lookup.h"
 #include "core/select.h"
+#include "core/sieve.h"
+
+#define FLASH_VISIT_ROWS 16384
+
+/* Up to FLASH_VISIT_ROWS rows of one cell. */
+typedef struct FlashVisit
+{
+	uint32_t first_row;
+	uint32_t end_row;
+	uint32_t cell;
+	float key; /* none of them is given a smaller one */
+} FlashVisit;
 
 /*
  * Asks a segment for its best rows, by one of two routes:
@@ -22,18 +34,21 @@ typedef struct FlashRequest
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
+	const FlashSieve *sieve; /* or NULL */
 
 	uint32_t probes;	  /* in each table */
 	const uint32_t *keys; /* of those probes, table by table */
 	uint32_t shortlist;	  /* the number of rows to select */
 	FlashSelection selection;
 
-	const FlashLookup *lookup; /* for a scan, if the segment has signatures */
+	uint32_t visit_count;
+	const FlashVisit *visits;  /* of a scan, the most promising first */
+	const FlashLookup *lookup; /* if the segment has signatures */
 } FlashRequest;
 
 typedef struct FlashAnswer
 {
-	FlashBest best; /* initialised by the caller, to say how many rows it wants and how near */
+	FlashBest best; /* says how many rows are wanted and how near, and may have some already */
 	uint32_t cut;	/* every row that was gathered this many times was selected */
 } FlashAnswer;
 
@@ -58,5 +73,23 @@ typedef struct FlashResources
 
 extern void flash_answer(const FlashRequest *request, const FlashResources *resources,
 						 FlashAnswer *answer);
+
+/* The rows that a scan visits. */
+extern size_t flash_request_rows(const FlashRequest *request);
+
+/* A bit for each row of a block that is in the visit and passes the sieve. */
+static inline uint32_t
+flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t block)
+{
+	size_t first = block * FLASH_BLOCK_ROWS;
+	uint32_t rows =
+		request->sieve ? flash_sieve_block(request->sieve, request->segment, block) : UINT32_MAX;
+
+	if (first < visit->first_row)
+		rows &= UINT32_MAX << (visit->first_row - first);
+	if (visit->end_row < first + FLASH_BLOCK_ROWS)
+		rows &= ~(UINT32_MAX << (visit->end_row - first));
+	return rows;
+}
 
 #endif /* FLASH_REQUEST_H */

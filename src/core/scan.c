@@ -11,7 +11,6 @@
 #include "core/parallel.h"
 #include "core/refine.h"
 
-#define BLOCKS_PER_TASK 512
 #define BLOCKS_PER_RUN 16
 
 /* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
@@ -23,38 +22,66 @@
 typedef struct Scan
 {
 	const FlashRequest *request;
-	size_t blocks;
+	size_t task_visits;
 	FlashBest *bests; /* one for each thread */
 } Scan;
 
+/* The visit that is under way. */
+typedef struct Stop
+{
+	const FlashRequest *request;
+	const FlashVisit *visit;
+	float radius;	   /* the query's distance from the cell's centre */
+	const char *end;   /* of its blocks */
+	const char *ahead; /* the blocks of the next visit */
+	FlashRefiner *refiner;
+} Stop;
+
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
-key_block(const FlashTerms *terms, const FlashLookupTerms *lookup, FlashMetric metric,
-		  const FlashBlock *block, const int32_t *sums, float limit, float *restrict keys)
+key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const int32_t *sums,
+		  float *restrict keys)
 {
+	FlashTerms terms = stop->request->query->terms;
+	FlashLookupTerms lookup = stop->request->lookup->terms;
+	float limit = stop->refiner->best->limit;
+	float radius = stop->radius;
+	float gaps[FLASH_BLOCK_ROWS];
 	uint32_t within = 0;
 
+	/* In one loop, the chain of operations would be too long for the processor to overlap. */
+#pragma omp simd
+	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+		gaps[i] = flash_lookup_product(&lookup, radius, block, i, sums[i]);
+#pragma omp simd
+	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+		gaps[i] = flash_product_gap(&lookup, radius, block->radius[i], gaps[i]);
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
-		float gap = flash_lookup_gap(lookup, sums[i], block->gain[i], block->radius[i]);
-
-		keys[i] = flash_key(terms, metric, gap, block->weight[i]);
+		keys[i] = flash_key(&terms, metric, gaps[i], block->weight[i]);
 		within |= (uint32_t) (keys[i] <= limit) << i;
 	}
 	return within;
 }
 
+FLASH_INLINE void
+prefetch_ahead(const Stop *stop, const FlashBlock *block)
+{
+	const char *start = (const char *) block + PREFETCH_DISTANCE;
+
+	if (start >= stop->end)
+		start = stop->ahead + (start - stop->end);
+	for (size_t offset = 0; offset < stop->request->segment->layout.block_size;
+		 offset += FLASH_CACHE_LINE)
+		__builtin_prefetch(start + offset);
+}
+
 /* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
 FLASH_INLINE void
-scan_run(const FlashRequest *request, FlashMetric metric, size_t first, size_t count,
-		 FlashRefiner *refiner)
+scan_run(const Stop *stop, FlashMetric metric, size_t first, size_t count)
 {
-	const FlashSegment *segment = request->segment;
-	FlashTerms terms = request->query->terms;
-	FlashLookupTerms lookup = request->lookup->terms;
-	size_t size = segment->layout.block_size;
-	float limit = refiner->best->limit;
+	const FlashSegment *segment = stop->request->segment;
 	float keys[BLOCKS_PER_RUN][FLASH_BLOCK_ROWS];
 	uint32_t within[BLOCKS_PER_RUN];
 
@@ -63,10 +90,12 @@ scan_run(const FlashRequest *request, FlashMetric metric, size_t first, size_t c
 		const FlashBlock *block = flash_segment_block(segment, first + n);
 		int32_t sums[FLASH_BLOCK_ROWS];
 
-		for (size_t offset = 0; offset < size; offset += FLASH_CACHE_LINE)
-			__builtin_prefetch((const char *) block + PREFETCH_DISTANCE + offset);
-		flash_lookup_sums(request->lookup, block->signs, sums);
-		within[n] = key_block(&terms, &lookup, metric, block, sums, limit, keys[n]);
+		within[n] = flash_visited_rows(stop->request, stop->visit, first + n);
+		if (within[n] == 0)
+			continue;
+		prefetch_ahead(stop, block);
+		flash_lookup_sums(stop->request->lookup, block->signs, sums);
+		within[n] &= key_block(stop, metric, block, sums, keys[n]);
 	}
 
 	for (size_t n = 0; n < count; n++)
@@ -76,55 +105,87 @@ scan_run(const FlashRequest *request, FlashMetric metric, size_t first, size_t c
 			int i = __builtin_ctz(rest);
 			size_t row = (first + n) * FLASH_BLOCK_ROWS + i;
 
-			if (row < segment->header->rows)
-				flash_refine(refiner, row, flash_segment_hash(segment, row), keys[n][i]);
+			if (keys[n][i] <= stop->refiner->best->limit)
+				flash_refine(stop->refiner, row, flash_segment_hash(segment, row),
+							 FLASH_MAX(keys[n][i], stop->visit->key));
 		}
 	}
 }
 
 FLASH_INLINE void
-scan_blocks(const FlashRequest *request, size_t first, size_t end, FlashRefiner *refiner)
+scan_signatures(const Stop *stop, size_t first, size_t end)
 {
+	FlashMetric metric = stop->request->query->terms.metric;
+
 	for (; first < end; first += BLOCKS_PER_RUN)
 	{
 		size_t count = FLASH_MIN(end - first, BLOCKS_PER_RUN);
 
-		if (request->query->terms.metric == FLASH_L2)
-			scan_run(request, FLASH_L2, first, count, refiner);
-		else if (request->query->terms.metric == FLASH_COSINE)
-			scan_run(request, FLASH_COSINE, first, count, refiner);
+		if (metric == FLASH_L2)
+			scan_run(stop, FLASH_L2, first, count);
+		else if (metric == FLASH_COSINE)
+			scan_run(stop, FLASH_COSINE, first, count);
 		else
-			scan_run(request, FLASH_INNER_PRODUCT, first, count, refiner);
+			scan_run(stop, FLASH_INNER_PRODUCT, first, count);
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, scan_blocks,
-					(const FlashRequest *request, size_t first, size_t end, FlashRefiner *refiner),
-					scan_blocks(request, first, end, refiner))
+FLASH_SIMD_VARIANTS(void, scan_signatures, (const Stop *stop, size_t first, size_t end),
+					scan_signatures(stop, first, end))
 
 /* Where the codes are the signatures. */
 static void
-refine_blocks(const FlashSegment *segment, size_t first, size_t end, FlashRefiner *refiner)
+scan_codes(const Stop *stop, size_t first, size_t end)
 {
-	end = FLASH_MIN(end * FLASH_BLOCK_ROWS, segment->header->rows);
-	for (size_t row = first * FLASH_BLOCK_ROWS; row < end; row++)
-		flash_refine(refiner, row, flash_segment_hash(segment, row), -INFINITY);
+	for (size_t block = first; block < end; block++)
+	{
+		for (uint32_t rest = flash_visited_rows(stop->request, stop->visit, block); rest != 0;
+			 rest &= rest - 1)
+		{
+			size_t row = block * FLASH_BLOCK_ROWS + __builtin_ctz(rest);
+
+			flash_refine(stop->refiner, row, flash_segment_hash(stop->request->segment, row),
+						 stop->visit->key);
+		}
+	}
+}
+
+static void
+visit(const FlashRequest *request, size_t number, FlashRefiner *refiner)
+{
+	const FlashSegment *segment = request->segment;
+	const FlashVisit *next = &request->visits[FLASH_MIN(number + 1, request->visit_count - 1)];
+	Stop stop = {request, &request->visits[number], .refiner = refiner};
+	size_t first = stop.visit->first_row / FLASH_BLOCK_ROWS;
+	size_t end = flash_divide_up(stop.visit->end_row, FLASH_BLOCK_ROWS);
+
+	if (request->lookup == NULL)
+	{
+		scan_codes(&stop, first, end);
+		return;
+	}
+
+	stop.radius = flash_cell_radius(segment, request->query, stop.visit->cell);
+	stop.end = (const char *) flash_segment_block(segment, end);
+	stop.ahead = (const char *) flash_segment_block(segment, next->first_row / FLASH_BLOCK_ROWS);
+	for (size_t i = 0; i < segment->pack.width; i += FLASH_CACHE_LINE / sizeof(float))
+		__builtin_prefetch(flash_cell_centre(segment, next->cell) + i);
+	FLASH_SIMD_PICK(scan_signatures)(&stop, first, end);
 }
 
 static void
 scan_some(void *argument, size_t task, int thread)
 {
 	const Scan *scan = argument;
-	size_t first = task * BLOCKS_PER_TASK;
-	size_t end = FLASH_MIN(scan->blocks, first + BLOCKS_PER_TASK);
+	const FlashRequest *request = scan->request;
+	size_t end = FLASH_MIN(request->visit_count, (task + 1) * scan->task_visits);
 	FlashBest best = scan->bests[thread]; /* a copy, out of the other threads' cache lines */
 	FlashRefiner refiner;
 
-	flash_refine_begin(&refiner, scan->request->query, &best);
-	if (scan->request->lookup)
-		FLASH_SIMD_PICK(scan_blocks)(scan->request, first, end, &refiner);
-	else
-		refine_blocks(scan->request->segment, first, end, &refiner);
+	flash_refine_begin(&refiner, request->query, &best);
+	for (size_t number = task * scan->task_visits; number < end; number++)
+		if (request->visits[number].key <= best.limit)
+			visit(request, number, &refiner);
 	flash_refine_flush(&refiner);
 	scan->bests[thread] = best;
 }
@@ -132,23 +193,29 @@ scan_some(void *argument, size_t task, int thread)
 void
 flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 {
-	size_t useful = flash_segment_scan_size(request->segment) / BYTES_PER_THREAD;
-	Scan scan = {request, flash_divide_up(request->segment->header->rows, FLASH_BLOCK_ROWS)};
+	size_t rows = flash_request_rows(request);
+	size_t useful = flash_scan_size(request->segment, rows) / BYTES_PER_THREAD;
+	Scan scan = {request, (size_t) request->visit_count * FLASH_VISIT_ROWS / (rows + 1) + 1, best};
 
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));
-	scan.bests = flash_alloc(threads * sizeof(FlashBest));
-	scan.bests[0] = *best;
-	for (int thread = 1; thread < threads; thread++)
-		flash_best_init(&scan.bests[thread], best->wanted, best->limit);
-
-	flash_parallel_for(scan_some, &scan, flash_divide_up(scan.blocks, BLOCKS_PER_TASK), threads);
-
-	*best = scan.bests[0];
-	for (int thread = 1; thread < threads; thread++)
+	if (threads > 1)
 	{
-		for (size_t i = 0; i < scan.bests[thread].count; i++)
-			flash_best_offer(best, scan.bests[thread].candidates[i]);
-		flash_free(scan.bests[thread].candidates);
+		scan.bests = flash_alloc(threads * sizeof(FlashBest));
+		for (int thread = 0; thread < threads; thread++)
+			flash_best_init(&scan.bests[thread], best->wanted, best->limit);
 	}
-	flash_free(scan.bests);
+
+	flash_parallel_for(scan_some, &scan, flash_divide_up(request->visit_count, scan.task_visits),
+					   threads);
+
+	if (threads > 1)
+	{
+		for (int thread = 0; thread < threads; thread++)
+		{
+			for (size_t i = 0; i < scan.bests[thread].count; i++)
+				flash_best_offer(best, scan.bests[thread].candidates[i]);
+			flash_free(scan.bests[thread].candidates);
+		}
+		flash_free(scan.bests);
+	}
 }

@@ -5,9 +5,8 @@
 #include "core/widen.h"
 
 #include "core/host.h"
+#include "core/refine.h"
 
-/* The first answer is enough for most queries with LIMIT 10. */
-#define FIRST_WANTED 24
 #define WANTED_GROWTH 6
 
 #define FIRST_PROBES 4
@@ -20,16 +19,25 @@
 #define REFINE_COST 300 /* and the size of the hash */
 #define FIXED_COST 100000
 #define DEVICE_SPEEDUP 100
+#define DEVICE_FIXED_COST 600000
 
 /* The tables are given up when a request would cost more than this share of a scan. */
-#define TABLES_SHARE 0.25
+#define TABLES_SHARE 0.125
+
+/* The same for refining all rows that may pass a filter.  A filtered scan reads less than all. */
+#define DIRECT_SHARE 0.25
+
+/* So few rows are all checked against their values, whatever the recall. */
+#define ALWAYS_EXACT_ROWS 32
+
+#define ROWS_PER_CHECK 4096
 
 void
 flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashBest *found)
 {
 	/* Room for one more than there are tells an answer with all rows from one that was cut off. */
 	progress->wanted =
-		FLASH_MIN(FLASH_MAX(FIRST_WANTED, progress->wanted * WANTED_GROWTH), rows + 1);
+		FLASH_MIN(FLASH_MAX(progress->first_wanted, progress->wanted * WANTED_GROWTH), rows + 1);
 	flash_best_init(found, progress->wanted, goal.enough >= goal.needed ? goal.enough : INFINITY);
 }
 
@@ -56,24 +64,100 @@ flash_widening_init(FlashWidening *widening, const FlashSegment *segment, const 
 	*widening = (FlashWidening){
 		.segment = segment,
 		.query = query,
-		.tactics = {FLASH_MIN(tactics.probes, useful_probes(segment)), tactics.selection},
+		.tactics = tactics,
+		.sieve = flash_make_sieve(segment, query->filter),
 		.progress = flash_no_progress(query),
 	};
-	widening->progress.exhausted = segment->header->rows == 0;
+	if (segment->header->tables.count > 0)
+		widening->tactics.probes = FLASH_MIN(tactics.probes, useful_probes(segment));
+	widening->progress.exhausted =
+		(widening->sieve ? widening->sieve->matches : segment->header->rows) == 0;
+}
+
+/* What a scan of the whole segment costs, wherever it would run. */
+static double
+scan_cost(const FlashWidening *widening, const FlashResources *resources)
+{
+	double cost = (double) flash_segment_scan_size(widening->segment);
+
+	if (resources->device && resources->device->would_scan(widening->segment))
+		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_FIXED_COST);
+	return cost;
+}
+
+static double
+refine_cost(const FlashWidening *widening, size_t rows)
+{
+	return (double) (rows * (REFINE_COST + flash_hash_size(&widening->query->shape)));
+}
+
+static bool
+has_few_matches(const FlashWidening *widening, const FlashResources *resources)
+{
+	return widening->sieve && refine_cost(widening, widening->sieve->matches) <=
+								  FIXED_COST + DIRECT_SHARE * scan_cost(widening, resources);
+}
+
+/* Dense codes give certain bounds at little cost.  The others give none, so all rows are checked.
+ */
+static void
+refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
+{
+	const FlashSegment *segment = widening->segment;
+	const FlashSieve *sieve = widening->sieve;
+	const uint32_t *rows = flash_segment_column(segment, sieve->columns[0]).rows;
+	FlashQuery query = *widening->query;
+	FlashRefiner refiner;
+
+	if (segment->layout.block_size > 0 || sieve->matches <= ALWAYS_EXACT_ROWS)
+	{
+		query.terms.bias = 0;
+		query.terms.spread = 1;
+	}
+
+	flash_progress_ask(&widening->progress, goal, sieve->matches, found);
+	flash_refine_begin(&refiner, &query, found);
+	for (const FlashPlaces *range = sieve->ranges; range < sieve->ranges + sieve->ends[0]; range++)
+	{
+		for (uint32_t place = range->first; place < range->first + range->count; place++)
+		{
+			if (place % ROWS_PER_CHECK == 0)
+				flash_check_interrupts();
+			if (sieve->count == 1 || flash_sieve_row(sieve, segment, rows[place]))
+				flash_refine(&refiner, rows[place], flash_segment_hash(segment, rows[place]),
+							 -INFINITY);
+		}
+	}
+	flash_refine_flush(&refiner);
+	flash_progress_note(&widening->progress, found);
+}
+
+/* With flash.probes set, the first answer is taken to be complete up to its last row. */
+static void
+trust(FlashProgress *progress, const FlashBest *found)
+{
+	for (size_t i = 0; i < found->count; i++)
+		progress->frontier = FLASH_MAX(progress->frontier, found->candidates[i].key);
 }
 
 static void
 scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, FlashBest *found)
 {
 	FlashProgress *progress = &widening->progress;
-	FlashRequest request = {.segment = widening->segment, .query = widening->query};
-	FlashAnswer answer = {0};
+	const FlashSegmentHeader *header = widening->segment->header;
 
 	if (!widening->scanning)
 	{
 		widening->scanning = true;
-		if (widening->segment->layout.block_size > 0)
-			flash_lookup_prepare(&widening->lookup, widening->query, widening->segment);
+		flash_tour_init(&widening->tour, widening->segment, widening->query, widening->sieve);
+		if (widening->tactics.probes > 0 && header->cells > 1)
+		{
+			progress->wanted = FIRST_SHORTLIST;
+			flash_best_init(found, progress->wanted, INFINITY);
+			flash_tour_cells(&widening->tour, widening->tactics.probes, resources, found);
+			trust(progress, found);
+			return;
+		}
 
 		/* The tables' rows spare the scan from starting with no limit. */
 		if (progress->reach >= goal.needed && widening->tactics.probes == 0)
@@ -83,13 +167,10 @@ scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, F
 			progress->wanted /= WANTED_GROWTH;
 		}
 	}
-	if (widening->segment->layout.block_size > 0)
-		request.lookup = &widening->lookup;
 
-	flash_progress_ask(progress, goal, widening->segment->header->rows, &answer.best);
-	flash_answer(&request, resources, &answer);
-	flash_progress_note(progress, &answer.best);
-	*found = answer.best;
+	flash_progress_ask(progress, goal, header->rows, found);
+	flash_tour(&widening->tour, resources, found);
+	flash_progress_note(progress, found);
 }
 
 static void
@@ -98,6 +179,7 @@ ask_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 	FlashRequest request = {
 		.segment = widening->segment,
 		.query = widening->query,
+		.sieve = widening->sieve,
 		.probes = widening->probing.probes,
 		.keys = widening->probing.keys,
 		.shortlist = widening->shortlist,
@@ -120,13 +202,10 @@ is_affordable(const FlashWidening *widening, const FlashResources *resources, ui
 	const FlashSegmentHeader *header = widening->segment->header;
 	const FlashProbing *last = &widening->probing;
 	double per_probe = last->probes > 0 ? (double) last->gathered / last->probes : 0;
-	double budget = TABLES_SHARE * (double) flash_segment_scan_size(widening->segment);
 
-	if (resources->device && resources->device->would_scan(widening->segment))
-		budget /= DEVICE_SPEEDUP;
 	return FIXED_COST + probes * (header->tables.count * PROBE_COST + per_probe * GATHER_COST) +
-			   (double) (shortlist * (REFINE_COST + flash_hash_size(&header->shape))) <=
-		   budget;
+			   refine_cost(widening, shortlist) <=
+		   TABLES_SHARE * scan_cost(widening, resources);
 }
 
 static bool
@@ -149,12 +228,10 @@ try_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 	flash_probing_init(&widening->probing, segment, widening->spelling, probes);
 
 	widening->shortlist = FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
-	widening->progress.wanted = fixed ? widening->shortlist : FIRST_WANTED;
+	widening->progress.wanted = fixed ? widening->shortlist : widening->progress.first_wanted;
 	ask_tables(widening, resources, found);
-
-	for (size_t i = 0; fixed && i < found->count; i++)
-		widening->progress.frontier =
-			FLASH_MAX(widening->progress.frontier, found->candidates[i].key);
+	if (fixed)
+		trust(&widening->progress, found);
 	return true;
 }
 
@@ -207,6 +284,11 @@ flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resou
 			FlashBest *found)
 {
 	*found = (FlashBest){0};
+	if (has_few_matches(widening, resources))
+	{
+		refine_matches(widening, goal, found);
+		return;
+	}
 	if (!widening->scanning)
 	{
 		if (widening->spelling == NULL)

@@ -2,21 +2,23 @@
  * widen.h
  *	  Searches one segment ever more widely, for a caller that does not know how many rows it needs.
  *
- * The search starts in the tables.  While those may have missed a row that the caller needs, it
- * probes more, and in the end it scans the signatures.  It ends when it has offered every row.
- * A row may be offered more than once.
+ * The search starts in the tables, if there are any.  While those may have missed a row that the
+ * caller needs, it probes more, and in the end it scans the signatures: all, or those of the nearer
+ * cells.  The few rows that pass a narrow filter are refined instead.  It ends when it has offered
+ *every row. A row may be offered more than once.
  */
 #ifndef FLASH_WIDEN_H
 #define FLASH_WIDEN_H
 
 #include "core/chance.h"
-#include "core/request.h"
+#include "core/tour.h"
 
 /* How far a source of candidates has come. */
 typedef struct FlashProgress
 {
 	float frontier; /* rows with smaller keys have been offered, at the query's recall */
 	float reach;	/* the key at which the last answer was cut off */
+	size_t first_wanted;
 	size_t wanted;	/* the most rows that the last answer could have; 0 before the first */
 	bool exhausted; /* every row has been offered */
 } FlashProgress;
@@ -25,7 +27,8 @@ static inline FlashProgress
 flash_no_progress(const FlashQuery *query)
 {
 	return (FlashProgress){.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
-						   .reach = INFINITY};
+						   .reach = INFINITY,
+						   .first_wanted = flash_family(&query->shape)->first_wanted};
 }
 
 /* How far the caller wants a frontier to move. */
@@ -39,7 +42,7 @@ typedef struct FlashGoal
 /* The expert settings. */
 typedef struct FlashTactics
 {
-	uint32_t probes; /* probe so many buckets a table and trust the result, unless 0 */
+	uint32_t probes; /* probe so many buckets a table, or cells, and trust the result, unless 0 */
 	FlashSelection selection;
 } FlashTactics;
 
@@ -50,8 +53,10 @@ typedef struct FlashWidening
 	FlashTactics tactics;
 	FlashProgress progress;
 
+	FlashSieve *sieve;
+
 	bool scanning;
-	FlashLookup lookup;
+	FlashTour tour;
 
 	FlashSpelling *spelling; /* set once the tables have been tried */
 	float *flips;

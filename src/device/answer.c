@@ -19,8 +19,6 @@
 #define MIN_SCOUTS 512
 #define SCOUTS_PER_WANTED 16
 
-#define GROUP_ROWS (FLASH_TEAMS * FLASH_BLOCK_ROWS)
-
 /* Takes 'size' bytes at the end of a buffer, and returns where they start. */
 static size_t
 claim(size_t *end, size_t size)
@@ -43,6 +41,12 @@ ticket_request(const FlashTicket *ticket)
 	return (const FlashAnswerMessage *) ticket->connection->body.data;
 }
 
+static FlashAnswerParts
+ticket_parts(const FlashTicket *ticket)
+{
+	return flash_answer_parts(ticket_request(ticket), &ticket->resident->header);
+}
+
 static FlashJob
 describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 {
@@ -54,6 +58,8 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 		.blocks_at = layout->blocks,
 		.reservoirs_at = layout->reservoirs,
 		.entries_at = layout->entries,
+		.columns_at = layout->columns,
+		.column_size = layout->column_rows * FLASH_COLUMN_ROW_SIZE,
 		.seed = header->shape.seed,
 		.kind = header->shape.kind,
 		.width = flash_dense_width(&header->shape),
@@ -64,6 +70,9 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 		.tables = header->tables,
 		.terms = request->terms,
 		.lookup = request->lookup,
+		.conditions =
+			request->sieve_size > 0 ? flash_answer_parts(request, header).sieve->count : 0,
+		.legs = request->legs,
 		.wanted = request->wanted,
 		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
 		.probes = request->probes,
@@ -75,12 +84,14 @@ static void
 plan_scan(FlashTicket *ticket, FlashClaims *claims)
 {
 	FlashJob *job = &ticket->job;
-	size_t groups = flash_divide_up(job->rows, GROUP_ROWS);
+	const FlashLeg *last = ticket_parts(ticket).legs + job->legs - 1;
 	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
 
-	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, groups)), FLASH_ITEMS);
-	job->keys_at = claim(&claims->scratch, groups * GROUP_ROWS * sizeof(float));
-	ticket->listed = job->rows;
+	job->teams = last->first_team + flash_leg_blocks(last);
+	job->groups = flash_divide_up(job->teams, FLASH_TEAMS);
+	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, job->groups)), FLASH_ITEMS);
+	ticket->listed = (size_t) job->groups * FLASH_TEAMS * FLASH_BLOCK_ROWS;
+	job->keys_at = claim(&claims->scratch, ticket->listed * sizeof(float));
 }
 
 static void
@@ -114,6 +125,8 @@ plan(FlashTicket *ticket, FlashClaims *claims)
 	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
 	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
 	job->guide_at = claim(&claims->input, flash_guide_size(&ticket->resident->header, job->probes));
+	job->sieve_at = claim(&claims->input, ticket_request(ticket)->sieve_size);
+	job->legs_at = claim(&claims->input, job->legs * sizeof(FlashLeg));
 	job->ranks_at = claim(&claims->scratch, ticket->listed * sizeof(uint64_t));
 	job->bounds_at = claim(&claims->scratch, ticket->listed * sizeof(float));
 	job->outcome_at =
@@ -147,7 +160,8 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 								  &ticket.resident->header);
 	if (fault != NULL)
 		flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
-	else if (ticket.resident->header.rows == 0)
+	else if (ticket.resident->header.rows == 0 ||
+			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->legs == 0))
 		flash_reply(connection, 0, 1);
 	else
 	{
@@ -182,17 +196,21 @@ write_input(const FlashSubmission *submission, char *input)
 	{
 		const FlashTicket *ticket = &submission->tickets[i];
 		const FlashAnswerMessage *request = ticket_request(ticket);
-		const char *operand = (const char *) (request + 1);
+		FlashAnswerParts parts = ticket_parts(ticket);
 		FlashJob *job = (FlashJob *) input + i;
 
 		*job = ticket->job;
 		job->progress_at += start;
 		job->operand_at += start;
 		job->guide_at += start;
+		job->sieve_at += start;
+		job->legs_at += start;
 		memset(input + job->progress_at, 0, sizeof(FlashProgress));
-		memcpy(input + job->operand_at, operand, request->operand_size);
-		memcpy(input + job->guide_at, operand + request->operand_size,
+		memcpy(input + job->operand_at, parts.operand, request->operand_size);
+		memcpy(input + job->guide_at, parts.guide,
 			   flash_guide_size(&ticket->resident->header, job->probes));
+		memcpy(input + job->sieve_at, parts.sieve, request->sieve_size);
+		memcpy(input + job->legs_at, parts.legs, job->legs * sizeof(FlashLeg));
 	}
 }
 
@@ -200,7 +218,10 @@ static void
 launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
 			 const FlashArgument *arguments)
 {
-	size_t groups = flash_divide_up(tickets->job.rows, GROUP_ROWS);
+	size_t groups = 0;
+
+	for (size_t i = 0; i < count; i++)
+		groups = FLASH_MAX(groups, tickets[i].job.groups);
 
 	flash_launch(context,
 				 tickets->job.block_size > 0 ? FLASH_KERNEL_SCAN_SIGNATURES

@@ -19,6 +19,18 @@
 #define FLASH_TEAM_ITEMS 8
 #define FLASH_TEAMS (FLASH_ITEMS / FLASH_TEAM_ITEMS)
 
+/* A FlashVisit, with what a kernel cannot work out cheaply.  A team takes each block of it. */
+typedef struct FlashLeg
+{
+	uint32_t first_row;
+	uint32_t end_row;
+	uint32_t first_team; /* the blocks of the legs before it */
+	float radius;		 /* the query's distance from the cell's centre */
+	float key;
+} FlashLeg;
+
+static_assert(sizeof(FlashLeg) == 20, "FlashLeg is sent");
+
 typedef struct FlashJob
 {
 	/* In the segment. */
@@ -26,11 +38,15 @@ typedef struct FlashJob
 	uint64_t blocks_at;
 	uint64_t reservoirs_at;
 	uint64_t entries_at;
+	uint64_t columns_at;
+	uint64_t column_size;
 
 	/* In the input. */
 	uint64_t progress_at;
 	uint64_t operand_at;
 	uint64_t guide_at; /* the lookup's entries, or the probes' keys */
+	uint64_t sieve_at;
+	uint64_t legs_at;
 
 	/* In the scratch space. */
 	uint64_t keys_at;	  /* the key of each row's signature */
@@ -54,6 +70,10 @@ typedef struct FlashJob
 
 	FlashTerms terms;
 	FlashLookupTerms lookup;
+	uint32_t conditions;
+	uint32_t legs;
+	uint32_t teams;
+	uint32_t groups;
 	uint32_t wanted;
 	float limit;
 	uint32_t scouts; /* the rows that each work-group of a scan refines first; a power of two */
@@ -63,7 +83,7 @@ typedef struct FlashJob
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 256, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 296, "FlashJob is read by kernels");
 
 /* What one kernel leaves for the next.  It starts as zeros. */
 typedef struct FlashProgress

@@ -75,9 +75,8 @@ flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec bod
 				  const struct iovec result[2])
 {
 	FlashReply *reply = &link->reply;
-	FlashMessage message = {FLASH_WIRE_VERSION, type,
-							body[0].iov_len + body[1].iov_len + body[2].iov_len};
-	struct iovec out[] = {{&message, sizeof(message)}, body[0], body[1], body[2]};
+	FlashMessage message = {FLASH_WIRE_VERSION, type};
+	struct iovec out[1 + FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
 	struct iovec in[] = {{reply, sizeof(FlashReply)}, result[0], result[1]};
 	struct msghdr sending = {.msg_iov = out, .msg_iovlen = sizeof(out) / sizeof(out[0])};
 	struct msghdr receiving = {.msg_iov = in, .msg_iovlen = sizeof(in) / sizeof(in[0])};
@@ -85,6 +84,11 @@ flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec bod
 	size_t sent = 0;
 	size_t received = 0;
 
+	for (int i = 0; i < FLASH_BODY_PARTS; i++)
+	{
+		out[1 + i] = body[i];
+		message.size += body[i].iov_len;
+	}
 	while (status == FLASH_DONE && sent < sizeof(message) + message.size)
 		status = transfer(link, &sending, true, &sent);
 
@@ -116,6 +120,24 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	return flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
 }
 
+static FlashLeg *
+make_legs(const FlashRequest *request, uint32_t count)
+{
+	FlashLeg *legs = flash_alloc(count * sizeof(FlashLeg));
+
+	for (uint32_t i = 0, teams = 0; i < count; teams += flash_leg_blocks(&legs[i++]))
+	{
+		const FlashVisit *visit = &request->visits[i];
+
+		legs[i] = (FlashLeg){visit->first_row, visit->end_row, teams, .key = visit->key};
+		if (request->lookup)
+			legs[i].radius = i > 0 && visit->cell == visit[-1].cell
+								 ? legs[i - 1].radius
+								 : flash_cell_radius(request->segment, request->query, visit->cell);
+	}
+	return legs;
+}
+
 FlashStatus
 flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
 {
@@ -131,12 +153,17 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		.shortlist = request->shortlist,
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
+		.sieve_size = (uint32_t) flash_sieve_size(request->sieve),
+		.legs = is_scan ? request->visit_count : 0,
 	};
+	FlashLeg *legs = make_legs(request, message.legs);
 	struct iovec body[FLASH_BODY_PARTS] = {
 		{&message, sizeof(message)},
 		{query->operand, query->operand_size},
 		{is_scan && request->lookup ? request->lookup->entries : (void *) request->keys,
-		 flash_guide_size(header, request->probes)}};
+		 flash_guide_size(header, request->probes)},
+		{(void *) request->sieve, message.sieve_size},
+		{legs, message.legs * sizeof(FlashLeg)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
 	FlashStatus status;
@@ -151,6 +178,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 			answer->cut = link->reply.cut;
 	}
 	flash_free(candidates);
+	flash_free(legs);
 	return status;
 }
 

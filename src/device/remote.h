@@ -12,7 +12,7 @@
 #include "device/wire.h"
 
 /* The most pieces of memory that a message is sent from. */
-#define FLASH_BODY_PARTS 3
+#define FLASH_BODY_PARTS 5
 
 typedef struct FlashLink
 {

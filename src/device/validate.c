@@ -140,11 +140,40 @@ flash_validate_message(const FlashMessage *message, const void *body)
 	return "its type is unknown";
 }
 
+static const char *
+check_sieve(const FlashSieve *sieve, size_t size, const FlashSegmentHeader *header)
+{
+	if (size < sizeof(FlashSieve) || !within(sieve->count, 1, FLASH_MAX_COLUMNS) ||
+		size != flash_sieve_size(sieve))
+		return WRONG_SIZE;
+	for (uint32_t i = 0; i < sieve->count; i++)
+		if (sieve->columns[i] >= header->columns || (i > 0 && sieve->ends[i] < sieve->ends[i - 1]))
+			return "a condition is out of range";
+	return NULL;
+}
+
+static const char *
+check_legs(const FlashLeg *legs, uint32_t count, const FlashSegmentHeader *header)
+{
+	uint64_t rows = 0;
+
+	for (uint32_t i = 0, teams = 0; i < count; teams += flash_leg_blocks(&legs[i++]))
+	{
+		rows += legs[i].end_row - legs[i].first_row;
+		if (!within(legs[i].end_row, (uint64_t) legs[i].first_row + 1, header->rows) ||
+			legs[i].first_team != teams || rows > header->rows)
+			return "the rows to scan are out of range";
+	}
+	return NULL;
+}
+
 const char *
 flash_validate_answer(const FlashMessage *message, const void *body,
 					  const FlashSegmentHeader *header)
 {
 	const FlashAnswerMessage *request = body;
+	FlashAnswerParts parts;
+	const char *fault;
 
 	if (!within(request->wanted, header->rows > 0, header->rows))
 		return "the number of rows wanted is out of range";
@@ -152,10 +181,14 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 		return "the segment has no tables to probe";
 	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
 		return "the query does not have the segment's shape";
-	if (message->size !=
-		sizeof(*request) + request->operand_size + flash_guide_size(header, request->probes))
+	if (message->size != sizeof(*request) + request->operand_size +
+							 flash_guide_size(header, request->probes) + request->sieve_size +
+							 request->legs * sizeof(FlashLeg))
 		return WRONG_SIZE;
-	return NULL;
+
+	parts = flash_answer_parts(request, header);
+	fault = request->sieve_size > 0 ? check_sieve(parts.sieve, request->sieve_size, header) : NULL;
+	return fault != NULL ? fault : check_legs(parts.legs, request->legs, header);
 }
 
 const char *

@@ -15,6 +15,7 @@
 #include "core/dense.h"
 #include "core/projection.h"
 #include "core/request.h"
+#include "device/job.h"
 
 /* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
 #define FLASH_LINE_READY "ready\t"
@@ -29,7 +30,7 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5702
+#define FLASH_WIRE_VERSION 0x464c5703
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
@@ -67,8 +68,9 @@ typedef struct FlashLoadMessage
 static_assert(sizeof(FlashLoadMessage) == 208, "FlashLoadMessage is sent");
 
 /*
- * A FlashRequest.  The query's operand follows, and then the guide: the lookup's entries for a
- * scan, or else the keys of the probes.  The reply is an array of FlashCandidate.
+ * A FlashRequest.  The query's operand follows; then the guide, which is the lookup's entries for a
+ * scan, or else the keys of the probes; then the sieve, and a FlashLeg for each visit.  The reply
+ * is an array of FlashCandidate.
  */
 typedef struct FlashAnswerMessage
 {
@@ -81,6 +83,8 @@ typedef struct FlashAnswerMessage
 	uint32_t shortlist;
 	uint32_t selection;
 	uint32_t operand_size;
+	uint32_t sieve_size;
+	uint32_t legs;
 } FlashAnswerMessage;
 
 static_assert(sizeof(FlashAnswerMessage) == 276, "FlashAnswerMessage is sent");
@@ -159,6 +163,34 @@ flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
 	if (!flash_family(&header->shape)->has_signatures)
 		return 0;
 	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_LOOKUP_ENTRIES;
+}
+
+/* What follows a FlashAnswerMessage. */
+typedef struct FlashAnswerParts
+{
+	const char *operand;
+	const char *guide;
+	const FlashSieve *sieve;
+	const FlashLeg *legs;
+} FlashAnswerParts;
+
+static inline FlashAnswerParts
+flash_answer_parts(const FlashAnswerMessage *message, const FlashSegmentHeader *header)
+{
+	const char *operand = (const char *) (message + 1);
+	const char *guide = operand + message->operand_size;
+	const char *sieve = guide + flash_guide_size(header, message->probes);
+
+	return (FlashAnswerParts){operand, guide, (const FlashSieve *) sieve,
+							  (const FlashLeg *) (sieve + message->sieve_size)};
+}
+
+/* The blocks that a leg touches. */
+static inline uint32_t
+flash_leg_blocks(const FlashLeg *leg)
+{
+	return (uint32_t) flash_divide_up(leg->end_row, FLASH_BLOCK_ROWS) -
+		   leg->first_row / FLASH_BLOCK_ROWS;
 }
 
 #endif /* FLASH_WIRE_H */

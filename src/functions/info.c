@@ -14,7 +14,7 @@
 #include "index/options.h"
 #include "index/upkeep.h"
 
-#define INFO_COLUMNS 19
+#define INFO_COLUMNS 20
 
 typedef struct Census
 {
@@ -103,6 +103,7 @@ static void
 describe(Relation index, Row *row)
 {
 	FlashMeta meta = flash_read_meta(index);
+	FlashRecipe recipe = flash_meta_recipe(&meta);
 	FlashImage image = flash_map_image(index, &meta);
 	uint64 end = flash_image_end(&image);
 	Census folded = take_census(index, &meta, (FlashSpan){0, end});
@@ -111,7 +112,10 @@ describe(Relation index, Row *row)
 	add(row, ObjectIdGetDatum(RelationGetRelid(index)));
 	add(row, Int32GetDatum((int32) meta.version));
 	add_choice(row, meta.shape.kind == FLASH_SET ? 0 : meta.shape.dimensions);
-	add(row, CStringGetTextDatum("lsh"));
+	add(row, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
+	add_choice(row, image.count > 0 && !flash_uses_tables(&recipe)
+						? image.mappings[0]->segment.header->cells
+						: 0);
 	add_table_options(row, &meta, &image);
 	add(row, Int64GetDatum((int64) meta.shape.seed));
 	add(row, Float8GetDatum(flash_is_small(&meta) ? 1 : flash_index_recall(index)));

@@ -294,7 +294,9 @@ optional_answer(const FlashRequest *request, FlashAnswer *answer)
 	FlashStatus status;
 	Belief *belief;
 
-	if (request->probes > 0 || !optional_would_scan(request->segment))
+	if (request->probes > 0 ||
+		flash_scan_size(request->segment, flash_request_rows(request)) < MIN_SCAN_SIZE ||
+		!optional_would_scan(request->segment))
 		return false;
 	status = flash_remote_answer(&service, request, answer);
 	if (status == FLASH_DONE)

@@ -114,7 +114,8 @@ copy_rows(Draft *draft, Relation index, const FlashShape *shape)
 static Outcome
 derive_rest(Draft *draft, const FlashMeta *meta)
 {
-	FlashSegmentHeader header = flash_segment_header(&meta->shape, &meta->tables, draft->rows);
+	FlashRecipe recipe = flash_meta_recipe(meta);
+	FlashSegmentHeader header = flash_segment_header(&recipe, draft->rows);
 	FlashResources resources = flash_resources();
 	FlashSegment segment = {.name = draft->file.path};
 

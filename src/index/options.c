@@ -51,6 +51,7 @@ static const relopt_parse_elt parsed[] = {
 static relopt_enum_elt_def bucket_kinds[] = {
 	{"auto", FLASH_BUCKETS_AUTO},
 	{"lsh", FLASH_BUCKETS_LSH},
+	{"learned", FLASH_BUCKETS_LEARNED},
 	{NULL, 0},
 };
 
@@ -67,7 +68,7 @@ flash_define_options(void)
 {
 	kind = add_reloption_kind();
 	add_enum_reloption(kind, "buckets", "How candidates are picked", bucket_kinds,
-					   FLASH_BUCKETS_AUTO, "Valid values are \"auto\" and \"lsh\".",
+					   FLASH_BUCKETS_AUTO, "Valid values are \"auto\", \"lsh\", and \"learned\".",
 					   AccessExclusiveLock);
 	define_count("tables", "Number of hash tables", FLASH_MAX_TABLES);
 	define_count("hashes_per_table", "Hashes in a table's key", FLASH_KEY_BITS);
@@ -113,6 +114,9 @@ check_options(const Options *options, FlashKind column_kind)
 {
 	if (column_kind == FLASH_DENSE)
 		check_most("dimensions", options->dimensions, FLASH_MAX_WIDTH, "dense vectors");
+	else if (options->buckets == FLASH_BUCKETS_LEARNED)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("learned buckets are only for dense vectors"));
 	if (column_kind != FLASH_SET)
 		return;
 

@@ -16,18 +16,11 @@
 #include "storage/itemptr.h"
 #include "utils/relcache.h"
 
-#include "core/tables.h"
+#include "core/segment.h"
 
 #define FLASH_MAGIC 0xF1A54001
 #define FLASH_FORMAT_VERSION 1
 #define FLASH_META_BLOCK 0
-
-/* Stored in the metapage. */
-typedef enum FlashBuckets
-{
-	FLASH_BUCKETS_AUTO,
-	FLASH_BUCKETS_LSH
-} FlashBuckets;
 
 typedef struct FlashMeta
 {
@@ -120,6 +113,12 @@ extern void flash_visit_block(const FlashReader *reader, BlockNumber block, Flas
 
 /* Gives the heap TID in a slot, unless the slot no longer holds a record of the span. */
 extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
+
+static inline FlashRecipe
+flash_meta_recipe(const FlashMeta *meta)
+{
+	return (FlashRecipe){meta->shape, meta->tables, meta->buckets};
+}
 
 static inline BlockNumber
 flash_nth_block(const FlashBlockList *list, BlockNumber n)

@@ -13,6 +13,7 @@ typedef struct Cloud
 	uint32_t rows;
 	float *vectors;
 	FlashSegment segment; /* set by cloud_index() */
+	FlashBuckets buckets; /* tables unless set */
 } Cloud;
 
 /* One thread, and no device. */

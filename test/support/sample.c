@@ -77,7 +77,9 @@ sample_make(SampleSpec spec)
 	static int made;
 	Sample *sample = flash_alloc(sizeof(Sample));
 	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
-	FlashSegmentHeader header = flash_segment_header(&shape, &spec.tables, spec.rows);
+	FlashRecipe recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
+						  spec.columns};
+	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
 	void *memory = memset(flash_alloc(size), 0, size);
@@ -91,7 +93,14 @@ sample_make(SampleSpec spec)
 	for (uint32_t row = 0; row < spec.rows; row++)
 	{
 		FlashValue value = sample_draw(sample);
+		FlashRow *entry = flash_segment_row(&sample->segment, row);
 
+		for (uint32_t column = 0; column < spec.columns; column++)
+		{
+			entry->nulls |= (uint32_t) (unit_uniform() < 0.1) << column;
+			flash_row_labels(&sample->segment.layout, entry)[column] =
+				unit_random() % SAMPLE_LABELS;
+		}
 		flash_hash(&shape, &value, flash_segment_hash(&sample->segment, row));
 	}
 	flash_segment_derive(&sample->segment, &resources);
@@ -107,12 +116,9 @@ sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMe
 			 double recall)
 {
 	flash_query_prepare(&query->query, &sample->segment.header->shape, &value, metric, recall);
-	query->request = (FlashRequest){.segment = &sample->segment, .query = &query->query};
-	if (sample->segment.layout.block_size > 0)
-	{
-		flash_lookup_prepare(&query->lookup, &query->query, &sample->segment);
-		query->request.lookup = &query->lookup;
-	}
+	flash_tour_init(&query->tour, &sample->segment, &query->query, NULL);
+	flash_tour_all(&query->tour);
+	query->request = query->tour.request;
 }
 
 void
@@ -132,6 +138,30 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 	query->request.keys = query->keys;
 	query->request.shortlist = shortlist;
 	query->request.lookup = NULL;
+}
+
+const FlashFilter *
+sample_filter(const Sample *sample)
+{
+	static FlashLabelRange ranges[FLASH_MAX_COLUMNS][SAMPLE_LABELS];
+	static FlashFilter filter;
+
+	filter.count = 0;
+	for (uint32_t column = 0; column < sample->spec.columns; column++)
+	{
+		FlashCondition condition = {column, unit_random() % 2, 0, ranges[column]};
+		uint64_t step = unit_random() % 2 ? 3 : SAMPLE_LABELS / 2;
+
+		for (uint64_t least = unit_random() % step; least < SAMPLE_LABELS; condition.count++)
+		{
+			ranges[column][condition.count] =
+				(FlashLabelRange){least, least + unit_random() % step};
+			least = ranges[column][condition.count].most + 1 + unit_random() % step;
+		}
+		if (column == 0 || unit_random() % 2)
+			filter.conditions[filter.count++] = condition;
+	}
+	return &filter;
 }
 
 FlashAnswer

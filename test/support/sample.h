@@ -5,7 +5,9 @@
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
 
-#include "core/request.h"
+#include "core/tour.h"
+
+#define SAMPLE_LABELS 200
 
 typedef struct SampleSpec
 {
@@ -15,6 +17,8 @@ typedef struct SampleSpec
 	bool is_awkward; /* with zero vectors, runs of copies, and norms of very different sizes */
 	FlashTableOptions tables;
 	FlashKind kind; /* dense unless set; else 'dimensions' is the most elements that a value has */
+	FlashBuckets buckets; /* tables unless set */
+	uint32_t columns;	  /* their labels are below SAMPLE_LABELS, or NULL */
 } SampleSpec;
 
 typedef struct Sample
@@ -29,7 +33,7 @@ typedef struct Sample
 typedef struct SampleQuery
 {
 	FlashQuery query;
-	FlashLookup lookup;
+	FlashTour tour;
 	uint32_t keys[FLASH_MAX_TABLES * FLASH_MAX_PROBES];
 	FlashRequest request;
 } SampleQuery;
@@ -43,6 +47,9 @@ extern FlashValue sample_draw(const Sample *sample);
 extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue value,
 						 FlashMetric metric, double recall);
 extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);
+
+/* A filter on some of the columns, with few ranges or many.  It stays valid until the next call. */
+extern const FlashFilter *sample_filter(const Sample *sample);
 
 extern FlashAnswer sample_empty_answer(size_t wanted, float limit);
 

@@ -65,6 +65,32 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 	}
 }
 
+/* Cells end in the middle of blocks, have keys of their own, and need not all be visited. */
+static void
+check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
+{
+	Sample *sample = sample_make(
+		(SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets, .columns = 3});
+
+	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
+	for (int i = 0; i < 12; i++)
+	{
+		FlashAnswer answer = sample_empty_answer(i % 3 == 0 ? 200 : 10, INFINITY);
+
+		sample_query(&query, sample, sample_draw(sample),
+					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
+		query.tour.request.sieve =
+			i % 4 == 0 ? NULL : flash_make_sieve(&sample->segment, sample_filter(sample));
+		flash_tour(&query.tour, &(FlashResources){NULL, 1}, &answer.best);
+
+		answer = sample_empty_answer(answer.best.wanted, INFINITY);
+		CHECK_THAT(flash_remote_answer(&link, &query.tour.request, &answer) == FLASH_DONE, "%s",
+				   link.reply.cause);
+		CHECK_THAT(sample_is_right(&query.tour.request, &answer, INFINITY), "tour %d of %s", i,
+				   sample->name);
+	}
+}
+
 int
 main(void)
 {
@@ -86,5 +112,8 @@ main(void)
 		check_sample(kind, 3, 1057);
 		check_sample(kind, 300, 2500);
 	}
+	check_tours(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
+	check_tours(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
+	check_tours(FLASH_SET, 2011, FLASH_BUCKETS_LSH);
 	return unit_finish();
 }

@@ -33,13 +33,16 @@ check_probes(uint32_t probes, uint32_t shortlist, size_t wanted)
 static void
 check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashTableOptions tables)
 {
-	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, tables, kind});
+	Sample *sample =
+		sample_make((SampleSpec){dimensions, rows, 20, true, tables, kind, .columns = 2});
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	for (int i = 0; i < 6; i++)
 	{
 		sample_query(&query, sample, sample_draw(sample),
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
+		query.request.sieve =
+			i == 3 ? flash_make_sieve(&sample->segment, sample_filter(sample)) : NULL;
 		query.request.selection = i < 5 ? FLASH_SELECT_COUNT : FLASH_SELECT_LOSSY;
 
 		/* Where all that are selected are wanted, the answer shows the selection itself. */

@@ -37,24 +37,29 @@ test_sums(uint32_t bytes, bool largest)
 }
 
 static float
-signature_gap(const FlashLookup *lookup, const FlashSegment *segment, uint32_t row)
+signature_gap(const FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment,
+			  uint32_t row)
 {
 	const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
 	int32_t sums[FLASH_BLOCK_ROWS];
+	float radius = flash_cell_radius(segment, query, flash_row_cell(segment, row));
+	float product;
 
 	flash_lookup_sums(lookup, block->signs, sums);
-	return flash_lookup_gap(&lookup->terms, sums[lane], block->gain[lane], block->radius[lane]);
+	product = flash_lookup_product(&lookup->terms, radius, block, lane, sums[lane]);
+	return fmaxf(0, flash_product_gap(&lookup->terms, radius, block->radius[lane], product));
 }
 
 /* The rows lie within 'cone' of a common direction, and each has a query at 'angle' from it. */
 static void
-test_bounds(uint32_t dimensions, double cone, double angle, double recall)
+test_bounds(uint32_t dimensions, double cone, double angle, double recall, FlashBuckets buckets)
 {
-	Cloud cloud = cloud_create(1000, dimensions, 1000, cone);
+	Cloud cloud = cloud_create(1100, dimensions, 1100, cone);
 	double failures = 0;
 	double shortfall = 0;
 
+	cloud.buckets = buckets;
 	cloud_index(&cloud, (FlashTableOptions){0});
 	for (uint32_t row = 0; row < cloud.rows; row++)
 	{
@@ -62,10 +67,11 @@ test_bounds(uint32_t dimensions, double cone, double angle, double recall)
 		FlashLookup lookup;
 		double excess;
 
-		cloud_neighbour(cloud_row(&cloud, row), dimensions, angle, x);
+		cloud_neighbour(cloud_row(&cloud, flash_segment_row(&cloud.segment, row)->slot), dimensions,
+						angle, x);
 		query = cloud_query(&cloud, x, FLASH_COSINE, recall);
 		flash_lookup_prepare(&lookup, &query, &cloud.segment);
-		excess = signature_gap(&lookup, &cloud.segment, row) - (1 - cos(angle));
+		excess = signature_gap(&lookup, &query, &cloud.segment, row) - (1 - cos(angle));
 		failures += excess > 0;
 		shortfall -= excess;
 	}
@@ -89,7 +95,7 @@ test_no_residual(void)
 
 	cloud_index(&cloud, (FlashTableOptions){0});
 	flash_lookup_prepare(&lookup, &query, &cloud.segment);
-	CHECK_NEAR(signature_gap(&lookup, &cloud.segment, 39), 0, 1e-6);
+	CHECK_NEAR(signature_gap(&lookup, &query, &cloud.segment, 39), 0, 1e-6);
 	cloud_free(&cloud);
 }
 
@@ -99,12 +105,14 @@ main(void)
 	static const uint32_t sizes[] = {8, 16, 104, 512, 520, 1024, MAX_BYTES};
 	static const double angles[] = {0.05, 0.4, 1, 2};
 
-	for (size_t i = 0; i < LENGTH(angles); i++)
+	for (size_t i = 0; i < 2 * LENGTH(angles); i++)
 	{
-		test_bounds(3, 1, angles[i], 0.95);
-		test_bounds(64, M_PI_2, angles[i], 0.8);
-		test_bounds(128, 0.1, angles[i], 0.95);
-		test_bounds(300, 0.8, angles[i], 0.99);
+		FlashBuckets buckets = i % 2 ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH;
+
+		test_bounds(3, 1, angles[i / 2], 0.95, buckets);
+		test_bounds(64, M_PI_2, angles[i / 2], 0.8, buckets);
+		test_bounds(128, 0.1, angles[i / 2], 0.95, buckets);
+		test_bounds(300, 0.8, angles[i / 2], 0.99, buckets);
 	}
 	test_no_residual();
 

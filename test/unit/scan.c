@@ -7,6 +7,7 @@
 #include "core/dense.h"
 #include "core/host.h"
 #include "core/scan.h"
+#include "core/tour.h"
 #include "support/cloud.h"
 #include "support/unit.h"
 
@@ -28,14 +29,17 @@ bound_row(const FlashRequest *request, uint32_t row)
 	const FlashBlock *block = flash_segment_block(request->segment, row / FLASH_BLOCK_ROWS);
 	const FlashHash *hash = flash_segment_hash(request->segment, row);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
+	const FlashLookupTerms *lookup = &request->lookup->terms;
+	float radius =
+		flash_cell_radius(request->segment, request->query, flash_row_cell(request->segment, row));
 	int32_t sums[FLASH_BLOCK_ROWS];
 	float gap;
 	float key;
 	float bound;
 
 	flash_lookup_sums(request->lookup, block->signs, sums);
-	gap = flash_lookup_gap(&request->lookup->terms, sums[lane], block->gain[lane],
-						   block->radius[lane]);
+	gap = flash_product_gap(lookup, radius, block->radius[lane],
+							flash_lookup_product(lookup, radius, block, lane, sums[lane]));
 	key = flash_key(terms, terms->metric, gap, hash->weight);
 
 	flash_dense_family.bound_gaps(request->query, &hash, 1, &gap);
@@ -70,29 +74,29 @@ test_scans(const Cloud *cloud, FlashMetric metric)
 	FlashSimd fastest = flash_simd;
 	FlashCandidate *sorted = flash_alloc(cloud->rows * sizeof(FlashCandidate));
 	FlashQuery query = cloud_query(cloud, cloud_row(cloud, cloud->rows - 1), metric, 0.95);
-	FlashLookup lookup;
-	FlashRequest request = {.segment = &cloud->segment, .query = &query, .lookup = &lookup};
+	FlashTour tour;
 
-	flash_lookup_prepare(&lookup, &query, &cloud->segment);
+	flash_tour_init(&tour, &cloud->segment, &query, NULL);
+	flash_tour_all(&tour);
 	for (uint32_t row = 0; row < cloud->rows; row++)
-		sorted[row] = bound_row(&request, row);
+		sorted[row] = bound_row(&tour.request, row);
 	qsort(sorted, cloud->rows, sizeof(FlashCandidate), compare_candidates);
 
 	for (int simd = FLASH_SIMD_PLAIN; simd <= (int) fastest; simd++)
 	{
 		flash_simd = simd;
-		check_scan(&request, sorted, 1, INFINITY);
-		check_scan(&request, sorted, 50, INFINITY);
-		check_scan(&request, sorted, 50, sorted[FLASH_MIN(20, cloud->rows - 1)].key);
+		check_scan(&tour.request, sorted, 1, INFINITY);
+		check_scan(&tour.request, sorted, 50, INFINITY);
+		check_scan(&tour.request, sorted, 50, sorted[FLASH_MIN(20, cloud->rows - 1)].key);
 		if (cloud->rows < 10000)
-			check_scan(&request, sorted, cloud->rows + 1, INFINITY);
+			check_scan(&tour.request, sorted, cloud->rows + 1, INFINITY);
 	}
 	flash_free(sorted);
 }
 
 /* Norms vary, every 50th row is zero, and rows repeat after 'distinct'. */
 static void
-test_size(uint32_t rows, uint32_t dimensions)
+test_size(uint32_t rows, uint32_t dimensions, FlashBuckets buckets)
 {
 	const uint32_t distinct = 20000;
 	Cloud cloud = cloud_create(FLASH_MIN(rows, distinct), dimensions, 10, 0.4);
@@ -109,6 +113,7 @@ test_size(uint32_t rows, uint32_t dimensions)
 	flash_free(cloud.vectors);
 	cloud.vectors = vectors;
 	cloud.rows = rows;
+	cloud.buckets = buckets;
 	cloud_index(&cloud, (FlashTableOptions){.count = 1});
 
 	checks = unit_interrupt_checks;
@@ -121,13 +126,14 @@ test_size(uint32_t rows, uint32_t dimensions)
 int
 main(void)
 {
-	test_size(1, 10);
-	test_size(31, 64);
-	test_size(32, 65);
-	test_size(33, FLASH_MAX_WIDTH);
-	test_size(3000, 200);
+	test_size(1, 10, FLASH_BUCKETS_LSH);
+	test_size(31, 64, FLASH_BUCKETS_LSH);
+	test_size(32, 65, FLASH_BUCKETS_LSH);
+	test_size(33, FLASH_MAX_WIDTH, FLASH_BUCKETS_LSH);
+	test_size(3000, 200, FLASH_BUCKETS_LSH);
+	test_size(3000, 200, FLASH_BUCKETS_LEARNED);
 
 	/* Enough signatures for a second thread. */
-	test_size(1700000, 4);
+	test_size(1450000, 4, FLASH_BUCKETS_LSH);
 	return unit_finish();
 }

@@ -1,0 +1,26 @@
+/*
+ * calibrate.h
+ *	  Measures, on a segment's own rows, how far from the nearest cell a query's neighbours stray.
+ *
+ * A cell's lag is by how much its cosine with the query falls short of the nearest cell's.  A
+ * neighbour's stray is its cell's lag, over its own chord to the query.  If strays are below s as
+ * often as the recall asks, then the rows of a cell are no nearer than its lag over s.
+ *
+ * Strays grow with a neighbour's rank, so they are measured in bands: for the 10 nearest of all
+ * rows, of a tenth of them, and of a hundredth.  They are also measured for queries that lie
+ * between the rows, where the rows' own neighbours may be much too close to tell anything.
+ */
+#ifndef FLASH_CALIBRATE_H
+#define FLASH_CALIBRATE_H
+
+#include "core/segment.h"
+
+#define FLASH_BAND_RATIO 10
+
+/* Sets the header's strays.  The rows are sorted by cell. */
+extern void flash_calibrate(FlashSegment *segment, int threads);
+
+/* The stray that a share 'miss' of a band's neighbours exceed. */
+extern float flash_stray(const FlashSegmentHeader *header, uint32_t band, double miss);
+
+#endif /* FLASH_CALIBRATE_H */

@@ -1,0 +1,304 @@
+/*
+ * tour.c
+ *	  Turns cells' lags into keys, and lists the visits of a scan.
+ *
+ * The nearest cells are scanned first, on the CPU.  That gives a limit, which rules out most other
+ * cells before they are listed, and it shows how many rows near the query pass the filter.
+ */
+#include "core/tour.h"
+
+#include <string.h>
+
+#include "core/calibrate.h"
+#include "core/dense.h"
+#include "core/host.h"
+#include "core/scan.h"
+
+/* The first cells end when they have had this many rows that pass, for each that is wanted. */
+#define FIRST_ROWS_PER_WANTED 16
+#define MAX_FIRST_CELLS 8
+
+/* The first band is good for neighbours up to this rank. */
+#define FIRST_BAND_RANK 32
+
+/* What is left of 'miss' is for the bounds, which in fact miss far fewer rows than they may. */
+#define CELLS_MISS_SHARE 0.75
+
+/* Visits are put in order no more finely than this.  Their order changes only the time. */
+#define ORDER_STEPS 64
+
+/* Marks the lag of a cell that has been visited. */
+#define VISITED 100.0F
+
+/* How a cell's lag bounds the chord of its rows. */
+typedef struct Reach
+{
+	float inverse_stray;   /* 0 if it does not */
+	float inverse_between; /* the same for a query between the rows ... */
+	float between_chord;   /* ... which counts in full from this chord on */
+} Reach;
+
+void
+flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
+				const FlashSieve *sieve)
+{
+	const FlashSegmentHeader *header = segment->header;
+	size_t most = header->cells + header->rows / FLASH_VISIT_ROWS + 1;
+
+	*tour = (FlashTour){.visits = flash_alloc(most * sizeof(FlashVisit))};
+	tour->request =
+		(FlashRequest){.segment = segment, .query = query, .sieve = sieve, .visits = tour->visits};
+	if (header->cells > 0)
+	{
+		flash_lookup_prepare(&tour->lookup, query, segment);
+		tour->request.lookup = &tour->lookup;
+	}
+	if (header->cells > 1)
+	{
+		uint8_t levels[FLASH_MAX_WIDTH];
+		float top;
+
+		tour->lags = flash_alloc(header->cells * sizeof(float));
+		flash_pack_row(query->hash, segment->pack.width, levels);
+		top = flash_score_cells(segment, levels, tour->lags);
+		for (uint32_t cell = 0; cell < header->cells; cell++)
+			tour->lags[cell] = (top - tour->lags[cell]) * query->hash->scale;
+	}
+}
+
+static void
+add_rows(FlashTour *tour, FlashVisit whole)
+{
+	for (uint32_t first = whole.first_row; first < whole.end_row; first += FLASH_VISIT_ROWS)
+		tour->visits[tour->request.visit_count++] = (FlashVisit){
+			first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS), whole.cell, whole.key};
+}
+
+static void
+add_cell(FlashTour *tour, uint32_t cell, float key)
+{
+	const FlashCell *cells = tour->request.segment->cells;
+
+	add_rows(tour, (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key});
+}
+
+void
+flash_tour_all(FlashTour *tour)
+{
+	const FlashSegmentHeader *header = tour->request.segment->header;
+
+	tour->request.visit_count = 0;
+	if (header->cells == 0)
+		add_rows(tour, (FlashVisit){0, header->rows, 0, -INFINITY});
+	for (uint32_t cell = 0; cell < header->cells; cell++)
+		add_cell(tour, cell, -INFINITY);
+}
+
+static void
+answer(const FlashTour *tour, const FlashResources *resources, FlashBest *best)
+{
+	FlashAnswer result = {*best};
+
+	if (tour->request.visit_count > 0)
+		flash_answer(&tour->request, resources, &result);
+	*best = result.best;
+}
+
+FLASH_INLINE uint32_t
+least_place(const float *lags, uint32_t count)
+{
+	int32_t least = INT32_MAX;
+	uint32_t place = 0;
+
+	/* Lags are not negative, so their bits are in order.  The last of those make room for a lane.
+	 */
+	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
+	{
+		int32_t bits[FLASH_TILE_LANES];
+		int32_t here = INT32_MAX;
+
+		memcpy(bits, lags + first, sizeof(bits));
+#pragma omp simd reduction(min : here)
+		for (int32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			here = FLASH_MIN(here, (bits[lane] & -FLASH_TILE_LANES) | lane);
+		place = here < least ? first : place;
+		least = FLASH_MIN(least, here);
+	}
+	return place + least % FLASH_TILE_LANES;
+}
+
+FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *lags, uint32_t count),
+					return least_place(lags, count))
+
+/* Lists the nearest cell that has not been visited, and marks it in 'lags'. */
+static void
+add_nearest(FlashTour *tour, float *lags)
+{
+	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, tour->request.segment->header->cells);
+
+	lags[cell] = VISITED;
+	add_cell(tour, cell, -INFINITY);
+}
+
+static float *
+copy_lags(const FlashTour *tour)
+{
+	size_t size = tour->request.segment->header->cells * sizeof(float);
+
+	return memcpy(flash_alloc(size), tour->lags, size);
+}
+
+void
+flash_tour_cells(FlashTour *tour, uint32_t count, const FlashResources *resources, FlashBest *best)
+{
+	float *lags = copy_lags(tour);
+
+	tour->request.visit_count = 0;
+	for (uint32_t i = 0; i < FLASH_MIN(count, tour->request.segment->header->cells); i++)
+		add_nearest(tour, lags);
+	answer(tour, resources, best);
+	flash_free(lags);
+}
+
+/* Scans the first cells, and returns about what rank the last wanted row has among all rows. */
+static double
+scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
+{
+	FlashRequest *request = &tour->request;
+	size_t rows = 0;
+	size_t passed = 0;
+
+	request->visit_count = 0;
+	for (int i = 0; i < MAX_FIRST_CELLS && passed < best->wanted * FIRST_ROWS_PER_WANTED; i++)
+	{
+		uint32_t listed = request->visit_count;
+
+		for (add_nearest(tour, lags); listed < request->visit_count; listed++)
+		{
+			const FlashVisit *visit = &request->visits[listed];
+
+			rows += visit->end_row - visit->first_row;
+			for (size_t block = visit->first_row / FLASH_BLOCK_ROWS;
+				 block * FLASH_BLOCK_ROWS < visit->end_row; block++)
+				passed += __builtin_popcount(flash_visited_rows(request, visit, block));
+		}
+	}
+	flash_scan(request, 1, best);
+
+	if (request->sieve == NULL)
+		return (double) best->wanted;
+	return passed >= best->wanted ? (double) best->wanted * (double) rows / (double) passed
+								  : INFINITY;
+}
+
+static Reach
+choose_reach(const FlashRequest *request, double rank)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+	double miss = request->query->miss * CELLS_MISS_SHARE;
+	double good_for = FIRST_BAND_RANK;
+
+	/* Even a stray of 0 leaves the cells that tie with the nearest. */
+	float stray = 1e-6F;
+
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0; band++)
+	{
+		stray = fmaxf(stray, flash_stray(header, band, miss));
+		if (rank <= good_for)
+			return (Reach){1 / stray,
+						   1 / fmaxf(stray, flash_stray(header, FLASH_BETWEEN_BAND, miss)),
+						   header->between_chord};
+		good_for *= FLASH_BAND_RATIO;
+	}
+	return (Reach){0};
+}
+
+FLASH_INLINE void
+key_cells(const FlashTerms *terms, FlashMetric metric, const FlashSegment *segment, Reach reach,
+		  const float *lags, float *restrict keys)
+{
+	for (uint32_t cell = 0; cell < segment->header->cells; cell++)
+	{
+		float lightest = segment->cells[cell].lightest;
+		float heaviest = segment->cells[cell].heaviest;
+		float own = lags[cell] * reach.inverse_stray;
+		float between = lags[cell] * reach.inverse_between;
+		float square = between * FLASH_MAX(between, reach.between_chord);
+		float gap = FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
+		float weight = metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
+
+		if (metric == FLASH_L2)
+			weight =
+				flash_clamp(terms->unit * (1 - gap) / terms->inverse_weight, lightest, heaviest);
+		keys[cell] = flash_key(terms, metric, gap, weight);
+	}
+}
+
+FLASH_INLINE void
+key_all_cells(const FlashRequest *request, Reach reach, const float *lags, float *keys)
+{
+	FlashTerms terms = request->query->terms;
+
+	if (terms.metric == FLASH_L2)
+		key_cells(&terms, FLASH_L2, request->segment, reach, lags, keys);
+	else if (terms.metric == FLASH_COSINE)
+		key_cells(&terms, FLASH_COSINE, request->segment, reach, lags, keys);
+	else
+		key_cells(&terms, FLASH_INNER_PRODUCT, request->segment, reach, lags, keys);
+}
+
+FLASH_SIMD_VARIANTS(void, key_all_cells,
+					(const FlashRequest *request, Reach reach, const float *lags, float *keys),
+					key_all_cells(request, reach, lags, keys))
+
+/* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
+static void
+add_cells_within(FlashTour *tour, const float *lags, const float *keys, float limit)
+{
+	uint32_t cells = tour->request.segment->header->cells;
+	uint32_t *chosen = flash_alloc((size_t) 2 * cells * sizeof(uint32_t));
+	uint32_t *sorted = chosen + cells;
+	uint32_t starts[ORDER_STEPS + 1] = {0};
+	uint32_t count = 0;
+	float factor = 1e-20F;
+
+	for (uint32_t cell = 0; cell < cells; cell++)
+	{
+		chosen[count] = cell;
+		count += (keys[cell] <= limit) & (lags[cell] != VISITED);
+	}
+	for (uint32_t i = 0; i < count; i++)
+		factor = FLASH_MAX(factor, lags[chosen[i]]);
+	factor = (ORDER_STEPS - 1) / factor;
+
+	for (uint32_t i = 0; i < count; i++)
+		starts[(int) (lags[chosen[i]] * factor) + 1]++;
+	for (int step = 1; step < ORDER_STEPS; step++)
+		starts[step] += starts[step - 1];
+	for (uint32_t i = 0; i < count; i++)
+		sorted[starts[(int) (lags[chosen[i]] * factor)]++] = chosen[i];
+
+	tour->request.visit_count = 0;
+	for (uint32_t i = 0; i < count; i++)
+		add_cell(tour, sorted[i], keys[sorted[i]]);
+	flash_free(chosen);
+}
+
+void
+flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
+{
+	if (tour->lags == NULL)
+		flash_tour_all(tour);
+	else
+	{
+		float *lags = copy_lags(tour);
+		float *keys = copy_lags(tour);
+		Reach reach = choose_reach(&tour->request, scan_first_cells(tour, lags, best));
+
+		FLASH_SIMD_PICK(key_all_cells)(&tour->request, reach, lags, keys);
+		add_cells_within(tour, lags, keys, best->limit);
+		flash_free(keys);
+		flash_free(lags);
+	}
+	answer(tour, resources, best);
+}

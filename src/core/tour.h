@@ -1,0 +1,33 @@
+/*
+ * tour.h
+ *	  Chooses the rows that a scan visits: all, or those of the cells that may hold a neighbour.
+ */
+#ifndef FLASH_TOUR_H
+#define FLASH_TOUR_H
+
+#include "core/request.h"
+
+/* What is kept from one scan of a segment to the next. */
+typedef struct FlashTour
+{
+	FlashRequest request;
+	FlashLookup lookup;
+	float *lags;		/* of each cell, if there are several; see calibrate.h */
+	FlashVisit *visits; /* room for all of the segment */
+} FlashTour;
+
+/* The arrays come from flash_alloc().  The tour must stay where it is. */
+extern void flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
+							const FlashSieve *sieve);
+
+/* Sets the request to visit every row. */
+extern void flash_tour_all(FlashTour *tour);
+
+/* Offers 'best' the rows that belong in it, at the query's recall. */
+extern void flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best);
+
+/* Offers it those of the nearest so many cells. */
+extern void flash_tour_cells(FlashTour *tour, uint32_t count, const FlashResources *resources,
+							 FlashBest *best);
+
+#endif /* FLASH_TOUR_H */
