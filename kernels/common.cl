@@ -55,6 +55,7 @@ typedef struct FlashLookupTerms
 	float shrink;
 	float reach;
 	float slack;
+	float drift;
 } FlashLookupTerms;
 
 typedef struct FlashTables

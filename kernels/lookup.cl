@@ -77,8 +77,8 @@ lookup_gaps(FlashLookupTerms terms, float radius, __global const Block *block, u
 					  block->offset[member];
 	float4 product = FLASH_MIN(estimate, most);
 	float4 room = fabs(most * most * terms.growth - product * product);
-	float4 known = (0.5F * radius * radius - terms.slack) + 0.5F * row_radius * row_radius -
-				   product * terms.shrink;
+	float4 known = ((0.5F * radius - terms.drift) * radius - terms.slack) +
+				   0.5F * row_radius * row_radius - product * terms.shrink;
 
 	return known - terms.reach * sqrt(room);
 }

@@ -64,6 +64,7 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 	terms->shrink = 1 / terms->growth;
 	terms->reach = (float) allowed * terms->shrink;
 	terms->slack = (query->terms.bias + 2 * query->terms.spread) * error * error;
+	terms->drift = (float) fmin(query->deviations / sqrt(width), 1) * error;
 }
 
 static void

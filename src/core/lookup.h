@@ -33,9 +33,10 @@ typedef struct FlashLookupTerms
 	float shrink; /* 1 / growth */
 	float reach;  /* the allowed error, times 'shrink' */
 	float slack;  /* for the rounding of the codes that the signatures were made from */
+	float drift;  /* more of that, for each unit of the query's radius */
 } FlashLookupTerms;
 
-static_assert(sizeof(FlashLookupTerms) == 24, "FlashLookupTerms is sent");
+static_assert(sizeof(FlashLookupTerms) == 28, "FlashLookupTerms is sent");
 
 typedef struct FlashLookup
 {
@@ -77,8 +78,8 @@ flash_product_gap(const FlashLookupTerms *terms, float radius, float row_radius,
 {
 	float most = radius * row_radius;
 	float room = fabsf(most * most * terms->growth - product * product);
-	float known = (0.5F * radius * radius - terms->slack) + 0.5F * row_radius * row_radius -
-				  product * terms->shrink;
+	float known = ((0.5F * radius - terms->drift) * radius - terms->slack) +
+				  0.5F * row_radius * row_radius - product * terms->shrink;
 
 	return known - terms->reach * sqrtf(room);
 }

@@ -15,6 +15,9 @@
 /* Covers weights too small for a float, which are stored as the smallest. */
 #define NORM_ROUNDING (4 * FLT_MIN * FLASH_WEIGHT_UNIT)
 
+/* So many that a bound on a cosine is always 1. */
+#define CERTAIN_DEVIATIONS 1e5
+
 /* The z at which the normal tail has this area, by Newton's method on its logarithm. */
 static double
 normal_quantile(double tail)
@@ -34,11 +37,13 @@ void
 flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 					FlashMetric metric, double recall)
 {
+	double spent =
+		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
 	float weight;
 
 	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
 	query->deviations =
-		recall < 1 ? normal_quantile(query->miss * (1 - FLASH_TABLES_MISS_SHARE)) : INFINITY;
+		recall < 1 ? normal_quantile(query->miss * (1 - spent)) : CERTAIN_DEVIATIONS;
 	query->hash = flash_alloc(flash_hash_size(shape));
 	query->operand_size = flash_family(shape)->operand_size(shape);
 	query->operand = flash_alloc(query->operand_size);

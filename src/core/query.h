@@ -55,8 +55,9 @@ typedef struct FlashQuery
 	const FlashFilter *filter; /* for the host to set, if rows have to pass one */
 } FlashQuery;
 
-/* The share of 'miss' that the tables may use up.  The rest is for the bounds. */
+/* The shares of 'miss' that tables and cells may use up.  The rest is for the bounds. */
 #define FLASH_TABLES_MISS_SHARE 0.25
+#define FLASH_CELLS_MISS_SHARE 0.55
 
 /* Covers the rounding in a similarity. */
 #define FLASH_GAP_ROUNDING 1e-6F

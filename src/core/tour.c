@@ -21,9 +21,6 @@
 /* The first band is good for neighbours up to this rank. */
 #define FIRST_BAND_RANK 32
 
-/* What is left of 'miss' is for the bounds, which in fact miss far fewer rows than they may. */
-#define CELLS_MISS_SHARE 0.75
-
 /* Visits are put in order no more finely than this.  Their order changes only the time. */
 #define ORDER_STEPS 64
 
@@ -195,7 +192,7 @@ static Reach
 choose_reach(const FlashRequest *request, double rank)
 {
 	const FlashSegmentHeader *header = request->segment->header;
-	double miss = request->query->miss * CELLS_MISS_SHARE;
+	double miss = request->query->miss * FLASH_CELLS_MISS_SHARE;
 	double good_for = FIRST_BAND_RANK;
 
 	/* Even a stray of 0 leaves the cells that tie with the nearest. */

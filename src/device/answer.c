@@ -186,11 +186,17 @@ compare_tickets(const void *left, const void *right)
 	return (a->job.probes > 0) + (a->job.stripes > 0) - (b->job.probes > 0) - (b->job.stripes > 0);
 }
 
+static size_t
+jobs_size(const FlashSubmission *submission)
+{
+	return flash_round_up(submission->count * sizeof(FlashJob), ALIGNMENT);
+}
+
 /* Writes the jobs, and after them what each points to. */
 static void
 write_input(const FlashSubmission *submission, char *input)
 {
-	size_t start = submission->count * sizeof(FlashJob);
+	size_t start = jobs_size(submission);
 
 	for (size_t i = 0; i < submission->count; i++)
 	{
@@ -298,7 +304,7 @@ void
 flash_submission_run(FlashSubmission *submission, FlashContext *context)
 {
 	const FlashClaims *claims = &submission->claims;
-	size_t input_size = submission->count * sizeof(FlashJob) + claims->input;
+	size_t input_size = jobs_size(submission) + claims->input;
 	char *output;
 
 	flash_buffer_reserve(context, &context->input, input_size);

@@ -74,6 +74,7 @@ typedef struct FlashJob
 	uint32_t legs;
 	uint32_t teams;
 	uint32_t groups;
+	uint32_t padding;
 	uint32_t wanted;
 	float limit;
 	uint32_t scouts; /* the rows that each work-group of a scan refines first; a power of two */
@@ -83,7 +84,7 @@ typedef struct FlashJob
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 296, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 304, "FlashJob is read by kernels");
 
 /* What one kernel leaves for the next.  It starts as zeros. */
 typedef struct FlashProgress

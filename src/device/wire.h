@@ -87,7 +87,7 @@ typedef struct FlashAnswerMessage
 	uint32_t legs;
 } FlashAnswerMessage;
 
-static_assert(sizeof(FlashAnswerMessage) == 276, "FlashAnswerMessage is sent");
+static_assert(sizeof(FlashAnswerMessage) == 280, "FlashAnswerMessage is sent");
 
 /*
  * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's

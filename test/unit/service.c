@@ -96,7 +96,7 @@ test_files(void)
 static void
 check_refused(FlashMessageType type, void *body, size_t size, const char *cause)
 {
-	struct iovec parts[3] = {{body, size}};
+	struct iovec parts[FLASH_BODY_PARTS] = {{body, size}};
 	struct iovec nothing[2] = {0};
 
 	CHECK_THAT(flash_remote_call(&client, type, parts, nothing) == FLASH_INVALID &&
