@@ -174,6 +174,155 @@ COMMENT ON OPERATOR <=> (flash_sparse, flash_sparse) IS 'cosine distance';
 COMMENT ON OPERATOR <#> (flash_sparse, flash_sparse) IS 'negative inner product';
 COMMENT ON FUNCTION flash_sparse_support IS 'tells a flash index how to read flash_sparse';
 
+-- Radius search
+
+CREATE FUNCTION flash_within_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+COMMENT ON FUNCTION flash_within_support(internal) IS 'planner support for flash_within';
+
+CREATE FUNCTION flash_within(value real[], query real[], max_distance float8,
+		metric text DEFAULT 'cosine') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(real[], record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+CREATE OPERATOR <@> (LEFTARG = real[], RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = contsel, JOIN = contjoinsel);
+ALTER OPERATOR FAMILY flash_dense_ops USING flash ADD OPERATOR 5 <@> (real[], record);
+COMMENT ON FUNCTION flash_within(real[], real[], float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(real[], record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (real[], record) IS 'flash_within as an index condition';
+
+CREATE FUNCTION flash_within(value flash_sparse, query flash_sparse, max_distance float8,
+		metric text DEFAULT 'cosine') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(flash_sparse, record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE OPERATOR <@> (LEFTARG = flash_sparse, RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = contsel, JOIN = contjoinsel);
+ALTER OPERATOR FAMILY flash_sparse_ops USING flash ADD OPERATOR 5 <@> (flash_sparse, record);
+COMMENT ON FUNCTION flash_within(flash_sparse, flash_sparse, float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(flash_sparse, record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (flash_sparse, record) IS 'flash_within as an index condition';
+
+CREATE FUNCTION flash_within(value integer[], query integer[], max_distance float8,
+		metric text DEFAULT 'jaccard') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(integer[], record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE OPERATOR <@> (LEFTARG = integer[], RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = contsel, JOIN = contjoinsel);
+ALTER OPERATOR FAMILY flash_integer_set_ops USING flash ADD OPERATOR 5 <@> (integer[], record);
+COMMENT ON FUNCTION flash_within(integer[], integer[], float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(integer[], record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (integer[], record) IS 'flash_within as an index condition';
+
+CREATE FUNCTION flash_within(value bigint[], query bigint[], max_distance float8,
+		metric text DEFAULT 'jaccard') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(bigint[], record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE OPERATOR <@> (LEFTARG = bigint[], RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = contsel, JOIN = contjoinsel);
+ALTER OPERATOR FAMILY flash_bigint_set_ops USING flash ADD OPERATOR 5 <@> (bigint[], record);
+COMMENT ON FUNCTION flash_within(bigint[], bigint[], float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(bigint[], record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (bigint[], record) IS 'flash_within as an index condition';
+
+CREATE FUNCTION flash_within(value text[], query text[], max_distance float8,
+		metric text DEFAULT 'jaccard') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(text[], record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE OPERATOR <@> (LEFTARG = text[], RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = contsel, JOIN = contjoinsel);
+ALTER OPERATOR FAMILY flash_text_set_ops USING flash ADD OPERATOR 5 <@> (text[], record);
+COMMENT ON FUNCTION flash_within(text[], text[], float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(text[], record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (text[], record) IS 'flash_within as an index condition';
+
+-- Filter columns.  Strategies are those of a B-tree.
+
+CREATE OPERATOR FAMILY flash_integer_ops USING flash;
+CREATE OPERATOR CLASS flash_int2_ops DEFAULT FOR TYPE int2 USING flash
+	FAMILY flash_integer_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_int4_ops DEFAULT FOR TYPE int4 USING flash
+	FAMILY flash_integer_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_int8_ops DEFAULT FOR TYPE int8 USING flash
+	FAMILY flash_integer_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+ALTER OPERATOR FAMILY flash_integer_ops USING flash ADD
+	OPERATOR 1 < (int2, int4), OPERATOR 2 <= (int2, int4),
+	OPERATOR 3 = (int2, int4),
+	OPERATOR 4 >= (int2, int4), OPERATOR 5 > (int2, int4),
+	OPERATOR 1 < (int2, int8), OPERATOR 2 <= (int2, int8),
+	OPERATOR 3 = (int2, int8),
+	OPERATOR 4 >= (int2, int8), OPERATOR 5 > (int2, int8),
+	OPERATOR 1 < (int4, int2), OPERATOR 2 <= (int4, int2),
+	OPERATOR 3 = (int4, int2),
+	OPERATOR 4 >= (int4, int2), OPERATOR 5 > (int4, int2),
+	OPERATOR 1 < (int4, int8), OPERATOR 2 <= (int4, int8),
+	OPERATOR 3 = (int4, int8),
+	OPERATOR 4 >= (int4, int8), OPERATOR 5 > (int4, int8),
+	OPERATOR 1 < (int8, int2), OPERATOR 2 <= (int8, int2),
+	OPERATOR 3 = (int8, int2),
+	OPERATOR 4 >= (int8, int2), OPERATOR 5 > (int8, int2),
+	OPERATOR 1 < (int8, int4), OPERATOR 2 <= (int8, int4),
+	OPERATOR 3 = (int8, int4),
+	OPERATOR 4 >= (int8, int4), OPERATOR 5 > (int8, int4);
+
+CREATE OPERATOR FAMILY flash_datetime_ops USING flash;
+CREATE OPERATOR CLASS flash_date_ops DEFAULT FOR TYPE date USING flash
+	FAMILY flash_datetime_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_timestamp_ops DEFAULT FOR TYPE timestamp USING flash
+	FAMILY flash_datetime_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_timestamptz_ops DEFAULT FOR TYPE timestamptz USING flash
+	FAMILY flash_datetime_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+ALTER OPERATOR FAMILY flash_datetime_ops USING flash ADD
+	OPERATOR 1 < (date, timestamp), OPERATOR 2 <= (date, timestamp),
+	OPERATOR 3 = (date, timestamp),
+	OPERATOR 4 >= (date, timestamp), OPERATOR 5 > (date, timestamp),
+	OPERATOR 1 < (date, timestamptz), OPERATOR 2 <= (date, timestamptz),
+	OPERATOR 3 = (date, timestamptz),
+	OPERATOR 4 >= (date, timestamptz), OPERATOR 5 > (date, timestamptz),
+	OPERATOR 1 < (timestamp, date), OPERATOR 2 <= (timestamp, date),
+	OPERATOR 3 = (timestamp, date),
+	OPERATOR 4 >= (timestamp, date), OPERATOR 5 > (timestamp, date),
+	OPERATOR 1 < (timestamp, timestamptz), OPERATOR 2 <= (timestamp, timestamptz),
+	OPERATOR 3 = (timestamp, timestamptz),
+	OPERATOR 4 >= (timestamp, timestamptz), OPERATOR 5 > (timestamp, timestamptz),
+	OPERATOR 1 < (timestamptz, date), OPERATOR 2 <= (timestamptz, date),
+	OPERATOR 3 = (timestamptz, date),
+	OPERATOR 4 >= (timestamptz, date), OPERATOR 5 > (timestamptz, date),
+	OPERATOR 1 < (timestamptz, timestamp), OPERATOR 2 <= (timestamptz, timestamp),
+	OPERATOR 3 = (timestamptz, timestamp),
+	OPERATOR 4 >= (timestamptz, timestamp), OPERATOR 5 > (timestamptz, timestamp);
+
+CREATE OPERATOR CLASS flash_bool_ops DEFAULT FOR TYPE boolean USING flash AS
+	OPERATOR 3 =;
+CREATE OPERATOR CLASS flash_enum_ops DEFAULT FOR TYPE anyenum USING flash AS
+	OPERATOR 3 =;
+CREATE OPERATOR CLASS flash_uuid_ops DEFAULT FOR TYPE uuid USING flash AS
+	OPERATOR 3 =, FUNCTION 2 uuid_hash_extended(uuid, bigint);
+CREATE OPERATOR CLASS flash_text_ops DEFAULT FOR TYPE text USING flash AS
+	OPERATOR 3 =, FUNCTION 2 hashtextextended(text, bigint);
+CREATE OPERATOR CLASS flash_bpchar_ops DEFAULT FOR TYPE bpchar USING flash AS
+	OPERATOR 3 =, FUNCTION 2 hashbpcharextended(bpchar, bigint);
+
 -- About one index
 
 CREATE FUNCTION flash_prewarm(index regclass) RETURNS bigint
@@ -194,18 +343,20 @@ COMMENT ON FUNCTION flash_info(regclass)
 -- Search as a function
 
 CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer,
-		metric text DEFAULT NULL, key text DEFAULT NULL)
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL)
 	RETURNS TABLE (id bigint, distance float8)
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10;
 -- PostgreSQL takes the type of id from the fourth argument as written, even if arguments are named.
 CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer, key_type anyelement,
-		metric text DEFAULT NULL, key text DEFAULT NULL)
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL)
 	RETURNS TABLE (id anyelement, distance float8)
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10;
 
-COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, text, text)
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, text, text, float8, text)
 	IS 'the k rows nearest to a value, by the metric cosine (the default), l2 or ip';
-COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text)
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	IS 'the k rows nearest to a value, with keys of the type of key_type, which must be written fourth';
 
 -- About devices

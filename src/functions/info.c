@@ -47,7 +47,7 @@ count_records(void *argument, const FlashSlot *slots, int count)
 static Census
 take_census(Relation index, const FlashMeta *meta, FlashSpan span)
 {
-	FlashReader reader = flash_reader(index, &meta->shape, span);
+	FlashReader reader = flash_reader(index, meta, span);
 	FlashBlockList blocks = flash_span_blocks(index, span);
 	Census census = {0};
 

@@ -7,19 +7,24 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "functions/condition.h"
 #include "functions/target.h"
 
-/* The overload with key_type has that argument after k, so metric and key are the last two. */
+/* The overload with key_type has that argument after k, so the rest are counted from the end. */
 #define ARG_INDEX 0
 #define ARG_QUERY 1
 #define ARG_K 2
-#define ARG_METRIC (PG_NARGS() - 2)
-#define ARG_KEY (PG_NARGS() - 1)
+#define ARG_METRIC (PG_NARGS() - 4)
+#define ARG_KEY (PG_NARGS() - 3)
+#define ARG_MAX_DISTANCE (PG_NARGS() - 2)
+#define ARG_FILTER (PG_NARGS() - 1)
 
 PG_FUNCTION_INFO_V1(flash_search);
 
@@ -29,32 +34,69 @@ optional_text(FunctionCallInfo fcinfo, int argument)
 	return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
 
-/* Runs a query that has one parameter, straight into the function's result. */
+static ParamExternData
+parameter(Datum value, Oid type)
+{
+	return (ParamExternData){.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+}
+
+/* Runs a query straight into the function's result. */
 static void
-select_into(ReturnSetInfo *result, const char *sql, Datum value, Oid type)
+select_into(ReturnSetInfo *result, const char *sql, ParamListInfo parameters)
 {
 	SPIExecuteOptions options = {
-		.params = makeParamList(1), .read_only = true, .dest = CreateDestReceiver(DestTuplestore)};
-	int status;
+		.params = parameters, .read_only = true, .dest = CreateDestReceiver(DestTuplestore)};
+	bool was_read_only = XactReadOnly;
 
-	options.params->params[0] =
-		(ParamExternData){.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
 	SetTuplestoreDestReceiverParams(options.dest, result->setResult, CurrentMemoryContext, false,
 									result->setDesc,
 									"the search returns other types than its function does");
 
+	/* SPI's read_only does not bind the volatile functions that a filter may call. */
 	SPI_connect();
-	status = SPI_execute_extended(sql, &options);
-	if (status < 0)
-		elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(status));
+	XactReadOnly = true;
+	PG_TRY();
+	{
+		int status = SPI_execute_extended(sql, &options);
+
+		if (status < 0)
+			elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(status));
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = was_read_only;
+	}
+	PG_END_TRY();
 	SPI_finish();
+}
+
+/* The WHERE clause, in which $1 is the query and $2 the radius. */
+static char *
+conditions_sql(FunctionCallInfo fcinfo, const FlashTarget *target)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, target->predicate_sql);
+	if (!PG_ARGISNULL(ARG_MAX_DISTANCE))
+	{
+		flash_check_radius(PG_GETARG_FLOAT8(ARG_MAX_DISTANCE), target->metric);
+		appendStringInfo(&sql, " AND %s(%s, $1, $2, '%s')", target->within_sql, target->value_sql,
+						 flash_metric_name(target->metric));
+	}
+	if (!PG_ARGISNULL(ARG_FILTER))
+		appendStringInfo(&sql, " AND %s",
+						 flash_condition_sql("filter", optional_text(fcinfo, ARG_FILTER)));
+	return sql.data;
 }
 
 Datum
 flash_search(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ParamListInfo parameters = makeParamList(2);
 	FlashTarget target;
+	char *conditions;
 	Datum query;
 	int k;
 
@@ -73,17 +115,19 @@ flash_search(PG_FUNCTION_ARGS)
 		.key = optional_text(fcinfo, ARG_KEY),
 		.key_type = TupleDescAttr(result->setDesc, 0)->atttypid,
 	});
+	conditions = conditions_sql(fcinfo, &target);
 
 	/* Nothing is near to NULL, which a LATERAL call meets in any column that allows it. */
 	if (PG_ARGISNULL(ARG_QUERY))
 		return (Datum) 0;
 	query = flash_target_coerce(&target, PG_GETARG_DATUM(ARG_QUERY),
 								get_fn_expr_argtype(fcinfo->flinfo, ARG_QUERY));
+	parameters->params[0] = parameter(query, target.value_type);
+	parameters->params[1] = parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
 
 	select_into(result,
 				psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s ORDER BY 2 LIMIT %d", target.key_sql,
-						 target.value_sql, target.operator_sql, target.table_sql,
-						 target.predicate_sql, k),
-				query, target.value_type);
+						 target.value_sql, target.operator_sql, target.table_sql, conditions, k),
+				parameters);
 	return (Datum) 0;
 }

@@ -16,7 +16,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -26,51 +25,37 @@
 
 #include "functions/open.h"
 #include "functions/target.h"
-
-typedef struct Metric
-{
-	const char *name;
-	int16 strategy;
-} Metric;
+#include "index/column.h"
 
 /* The default is the first of these that the index has an operator for. */
-static const Metric metrics[] = {{"cosine", 2}, {"l2", 1}, {"ip", 3}, {"jaccard", 4}};
-
-static bool
-is_metric(const Metric *metric, const char *name)
-{
-	size_t length = strlen(metric->name);
-
-	while (scanner_isspace(*name))
-		name++;
-	if (pg_strncasecmp(name, metric->name, length) != 0)
-		return false;
-	name += length;
-	while (scanner_isspace(*name))
-		name++;
-	return *name == '\0';
-}
+static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
 
 static Oid
-choose_operator(Relation index, const char *name)
+operator_of(Relation index, FlashMetric metric)
 {
 	Oid type = index->rd_opcintype[0];
+
+	return get_opfamily_member(index->rd_opfamily[0], type, type, metric);
+}
+
+static FlashMetric
+choose_metric(Relation index, const char *name)
+{
 	StringInfoData offered;
 
 	initStringInfo(&offered);
 	for (size_t i = 0; i < lengthof(metrics); i++)
 	{
-		Oid opno = get_opfamily_member(index->rd_opfamily[0], type, type, metrics[i].strategy);
-
-		if (!OidIsValid(opno))
+		if (!OidIsValid(operator_of(index, metrics[i])))
 			continue;
-		if (name == NULL || is_metric(&metrics[i], name))
-			return opno;
-		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "", metrics[i].name);
+		if (name == NULL || flash_metric_named(name) == metrics[i])
+			return metrics[i];
+		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "",
+						 flash_metric_name(metrics[i]));
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index),
-				   name != NULL ? name : metrics[0].name),
+				   name != NULL ? name : flash_metric_name(metrics[0])),
 			errhint("Its metrics are: %s.", offered.data));
 }
 
@@ -88,6 +73,15 @@ operator_sql(Oid opno)
 				   NameStr(form->oprname));
 	ReleaseSysCache(tuple);
 	return sql;
+}
+
+/* The extension that brings a type's operator class brings its flash_within() too. */
+static char *
+within_sql(Relation index)
+{
+	Oid schema = get_func_namespace(index_getprocid(index, 1, FLASH_TYPE_PROC));
+
+	return quote_qualified_identifier(get_namespace_name(schema), "flash_within");
 }
 
 static AttrNumber
@@ -197,7 +191,9 @@ flash_target_resolve(const FlashTargetName *name)
 
 	/* An index covers a table's partitions, but not the tables that inherit from it. */
 	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));
-	target.operator_sql = operator_sql(choose_operator(index, name->metric));
+	target.metric = choose_metric(index, name->metric);
+	target.operator_sql = operator_sql(operator_of(index, target.metric));
+	target.within_sql = within_sql(index);
 	target.key_sql = key_sql(table, name->key, name->key_type);
 	deparse_index(index, &target);
 

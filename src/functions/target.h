@@ -8,6 +8,8 @@
 #ifndef FLASH_TARGET_H
 #define FLASH_TARGET_H
 
+#include "index/metric.h"
+
 /* The arguments, as the user gave them. */
 typedef struct FlashTargetName
 {
@@ -22,11 +24,13 @@ typedef struct FlashTarget
 {
 	Oid index;
 	Oid value_type; /* what the operator compares values with */
+	FlashMetric metric;
 
 	const char *table_sql;	   /* for FROM; it takes no alias */
 	const char *predicate_sql; /* the rows that the index holds; "true" if all */
 	const char *value_sql;	   /* the indexed column or expression */
 	const char *operator_sql;  /* the metric's distance operator */
+	const char *within_sql;	   /* the name of the type's flash_within() */
 	const char *key_sql;	   /* the key, cast to key_type */
 } FlashTarget;
 

@@ -9,10 +9,6 @@
 #include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
 
-#include "core/query.h"
-
-#define FLASH_STRATEGIES FLASH_JACCARD
-
 /* build.c */
 extern IndexBuildResult *flash_build(Relation heap, Relation index, IndexInfo *info);
 extern void flash_build_empty(Relation index);
@@ -39,6 +35,8 @@ extern IndexBulkDeleteResult *flash_vacuum_cleanup(IndexVacuumInfo *info,
 extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 								Cost *startup_cost, Cost *total_cost, Selectivity *selectivity,
 								double *correlation, double *pages);
+
+/* paths.c */
 extern void flash_install_planner_hook(void);
 
 /* validate.c */

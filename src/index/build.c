@@ -13,6 +13,7 @@
 
 #include "index/am.h"
 #include "index/column.h"
+#include "index/label.h"
 #include "index/options.h"
 #include "index/settings.h"
 #include "index/upkeep.h"
@@ -41,7 +42,7 @@ typedef struct Build
 	MemoryContext batch_context;
 	size_t count;
 	FlashValue values[BATCH_ROWS];
-	ItemPointerData tids[BATCH_ROWS];
+	FlashRecord heads[BATCH_ROWS];
 } Build;
 
 char *
@@ -105,9 +106,9 @@ flush_batch(Build *build)
 
 	for (size_t i = 0; i < batch.count; i++)
 	{
-		record->heap_tid = build->tids[i];
-		memcpy(flash_record_hash(record), batch.hashes + i * hash_size, hash_size);
-		add_record(build, record, flash_record_size(&batch.shape, false));
+		*record = build->heads[i];
+		memcpy(flash_record_hash(build->meta, record), batch.hashes + i * hash_size, hash_size);
+		add_record(build, record, flash_record_size(build->meta, false));
 	}
 
 	build->count = 0;
@@ -121,22 +122,24 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	Build *build = argument;
 	FlashShape *shape = &build->meta->shape;
 	FlashValue *value = &build->values[build->count];
-	MemoryContext caller;
+	FlashRecord *head = &build->heads[build->count];
+	MemoryContext caller = MemoryContextSwitchTo(build->batch_context);
 
+	head->heap_tid = *tid;
+	flash_label_record(index, values, isnull, head);
 	if (isnull[0])
 	{
-		FlashRecord record = {.heap_tid = *tid};
-
-		add_record(build, &record, flash_record_size(shape, true));
-		return;
+		build->meta->has_nulls = true;
+		add_record(build, head, flash_record_size(build->meta, true));
 	}
-
-	/* The value has to outlast the heap tuple. */
-	caller = MemoryContextSwitchTo(build->batch_context);
-	*value = build->type->read(PointerGetDatum(PG_DETOAST_DATUM_COPY(values[0])));
-	flash_check_shape(index, shape, value);
-	shape->dimensions = value->dimensions;
-	build->tids[build->count++] = *tid;
+	else
+	{
+		/* The value has to outlast the heap tuple. */
+		*value = build->type->read(PointerGetDatum(PG_DETOAST_DATUM_COPY(values[0])));
+		flash_check_shape(index, shape, value);
+		shape->dimensions = value->dimensions;
+		build->count++;
+	}
 
 	if (build->count == BATCH_ROWS ||
 		MemoryContextMemAllocated(build->batch_context, false) > BATCH_BYTES)

@@ -54,6 +54,9 @@ struct FlashCandidates
 {
 	FlashQuery query;
 	FlashResources resources;
+	bool bounded;
+	float beyond;	  /* rows with this key or a greater one are outside the radius */
+	size_t page_rows; /* the most on a page */
 	pairingheap *pending;
 	int source_count;
 	Source sources[FLEXIBLE_ARRAY_MEMBER];
@@ -69,18 +72,17 @@ compare_pending(const pairingheap_node *a, const pairingheap_node *b, void *argu
 }
 
 static Source *
-add_source(FlashCandidates *candidates, Relation index, FlashSpan span)
+add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, FlashSpan span)
 {
 	Source *source = &candidates->sources[candidates->source_count++];
 
-	source->reader = flash_reader(index, &candidates->query.shape, span);
+	source->reader = flash_reader(index, meta, span);
 	source->offered = seen_create(CurrentMemoryContext, FIRST_SEEN, NULL);
 	return source;
 }
 
 FlashCandidates *
-flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashValue *value,
-					   FlashMetric metric)
+flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestion *question)
 {
 	double recall = flash_is_small(meta) ? 1 : flash_index_recall(index);
 
@@ -90,18 +92,28 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashValue *
 		palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
 	Source *source;
 
-	flash_query_prepare(&candidates->query, &meta->shape, value, metric, recall);
+	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
+						recall);
+	candidates->query.filter = question->filter;
+	candidates->bounded = question->radius != NULL;
+	candidates->beyond =
+		candidates->bounded
+			? flash_distance_key(&candidates->query, nextafter(*question->radius, INFINITY))
+			: INFINITY;
+	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();
 	candidates->pending = pairingheap_allocate(compare_pending, NULL);
 
 	for (int i = 0; i < image.count; i++)
 	{
-		source = add_source(candidates, index, image.mappings[i]->file.span);
+		source = add_source(candidates, index, meta, image.mappings[i]->file.span);
 		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
 							(FlashTactics){flash_probes, flash_selection});
 	}
 
-	source = add_source(candidates, index, (FlashSpan){flash_image_end(&image), meta->sequence});
+	source =
+		add_source(candidates, index, meta, (FlashSpan){flash_image_end(&image), meta->sequence});
+	source->reader.filter = question->filter;
 	source->blocks = flash_span_blocks(index, source->reader.span);
 	source->widening.progress = flash_no_progress(&candidates->query);
 	return candidates;
@@ -117,13 +129,13 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 }
 
 static void
-search_pages(Source *source, const FlashQuery *query, FlashGoal goal, FlashBest *found)
+search_pages(const FlashCandidates *candidates, Source *source, FlashGoal goal, FlashBest *found)
 {
-	size_t most = (size_t) source->blocks.count * flash_records_per_page(&query->shape);
+	size_t most = source->blocks.count * candidates->page_rows;
 	FlashRefiner refiner;
 
 	flash_progress_ask(&source->widening.progress, goal, most, found);
-	flash_refine_begin(&refiner, query, found);
+	flash_refine_begin(&refiner, &candidates->query, found);
 	for (BlockNumber i = 0; i < source->blocks.count; i++)
 		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
 						  &refiner);
@@ -140,11 +152,13 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 	for (int i = 0; i < candidates->source_count; i++)
 		if (&candidates->sources[i] != source)
 			goal.enough = Min(goal.enough, candidates->sources[i].widening.progress.reach);
+	if (goal.enough < needed || goal.enough > candidates->beyond)
+		goal.enough = candidates->beyond;
 
 	if (source->widening.segment)
 		flash_widen(&source->widening, goal, &candidates->resources, &found);
 	else
-		search_pages(source, &candidates->query, goal, &found);
+		search_pages(candidates, source, goal, &found);
 
 	for (size_t i = 0; i < found.count; i++)
 	{
@@ -198,8 +212,10 @@ take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 bool
 flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
 {
+	bool limited = distance != NULL || candidates->bounded;
 	float limit = distance ? flash_distance_key(&candidates->query, *distance) : INFINITY;
 
+	limit = Min(limit, candidates->beyond);
 	for (;;)
 	{
 		Source *source = hindmost_source(candidates);
@@ -209,9 +225,9 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		float needed = first ? Min(first->bound, limit) : limit;
 
 		CHECK_FOR_INTERRUPTS();
-		if (source && (source->widening.progress.frontier < needed || (!first && !distance)))
+		if (source && (source->widening.progress.frontier < needed || (!first && !limited)))
 			widen(candidates, source, needed);
-		else if (!first || (distance && first->bound >= limit))
+		else if (!first || (limited && first->bound >= limit))
 			return false;
 		else if (take_pending(candidates, heap_tid))
 			return true;

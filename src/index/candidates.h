@@ -3,7 +3,8 @@
  *	  The rows of an index, in the order of lower bounds on their distances from a query.
  *
  * They come from the image's segments and from the records that are newer than those.  Every record
- * with a value comes once.  Everything lasts until the current memory context is reset.
+ * with a value comes once, unless the filter or the radius rules it out.  Everything lasts until
+ *the current memory context is reset.
  */
 #ifndef FLASH_CANDIDATES_H
 #define FLASH_CANDIDATES_H
@@ -13,9 +14,17 @@
 
 typedef struct FlashCandidates FlashCandidates;
 
+typedef struct FlashQuestion
+{
+	const FlashValue *value;
+	FlashMetric metric;
+	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
+	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
+} FlashQuestion;
+
 /* 'meta' must have been read after the caller's snapshot was taken. */
 extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
-											   const FlashValue *value, FlashMetric metric);
+											   const FlashQuestion *question);
 
 /*
  * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the

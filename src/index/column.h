@@ -1,6 +1,6 @@
 /*
  * column.h
- *	  How the access method reads the indexed column, whatever its type.
+ *	  An index's columns: the first is searched, whatever its type, and the others filter.
  */
 #ifndef FLASH_COLUMN_H
 #define FLASH_COLUMN_H
@@ -9,8 +9,11 @@
 
 #include "core/hash.h"
 
-/* An operator class's only support function returns a pointer to a FlashColumnType. */
+/* In an operator class for the searched column, this returns a pointer to a FlashColumnType. */
 #define FLASH_TYPE_PROC 1
+
+/* In one for a filter column that knows only equality, this is an extended hash function. */
+#define FLASH_HASH_PROC 2
 
 typedef struct FlashColumnType
 {
@@ -21,6 +24,9 @@ typedef struct FlashColumnType
 } FlashColumnType;
 
 extern const FlashColumnType *flash_column_type(Relation index);
+
+/* Raises an error unless all columns but the first can be filter columns. */
+extern uint32 flash_count_filter_columns(Relation index);
 
 /* Raises an error unless the value has the dimensions that the index has, if it has any yet. */
 extern void flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value);

@@ -44,6 +44,12 @@
 #define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
+/* Whether the planner gives an ordered scan conditions with ANY on columns after the first. */
+#define FLASH_PLANNER_ORDERS_WITH_ARRAYS (PG_VERSION_NUM >= 170000)
+
+/* Whether it takes a bare boolean column for a condition in an extension's operator family. */
+#define FLASH_PLANNER_MATCHES_BOOLEANS (PG_VERSION_NUM >= 160000)
+
 #if PG_VERSION_NUM >= 180000
 #define flash_vacuum_delay_point() vacuum_delay_point(false)
 #else

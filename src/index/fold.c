@@ -41,6 +41,7 @@ typedef struct Draft
 	uint64 room;
 	FlashLayout layout;
 	size_t hash_size;
+	uint32 columns;
 
 	uint32 rows;
 	char *buffer;
@@ -63,6 +64,12 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 			continue;
 		row->slot = slots[i].number;
 		memcpy(flash_row_hash(row), slots[i].hash, draft->hash_size);
+		if (draft->columns > 0)
+		{
+			row->nulls = slots[i].record->nulls;
+			memcpy(flash_row_labels(&draft->layout, row), slots[i].record->labels,
+				   draft->columns * sizeof(uint64));
+		}
 		draft->buffered += draft->layout.row_size;
 		draft->rows++;
 	}
@@ -87,15 +94,16 @@ write_rows(Draft *draft)
 }
 
 static Outcome
-copy_rows(Draft *draft, Relation index, const FlashShape *shape)
+copy_rows(Draft *draft, Relation index, const FlashMeta *meta)
 {
-	FlashReader reader = flash_reader(index, shape, draft->file.span);
+	FlashReader reader = flash_reader(index, meta, draft->file.span);
 	FlashBlockList blocks = flash_span_blocks(index, draft->file.span);
-	FlashSegmentHeader empty = {.shape = *shape};
+	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
 	Outcome outcome = SUCCEEDED;
 
 	draft->layout = flash_segment_layout(&empty);
-	draft->hash_size = flash_hash_size(shape);
+	draft->hash_size = flash_hash_size(&meta->shape);
+	draft->columns = meta->columns;
 	draft->written = draft->layout.rows;
 	draft->buffer = palloc0(BUFFER_SIZE);
 
@@ -154,7 +162,7 @@ discard_draft(int code, Datum argument)
 static Outcome
 complete_draft(Draft *draft, Relation index, const FlashMeta *meta, const FlashImageId *id)
 {
-	Outcome outcome = copy_rows(draft, index, &meta->shape);
+	Outcome outcome = copy_rows(draft, index, meta);
 
 	if (outcome == SUCCEEDED)
 		outcome = derive_rest(draft, meta);

@@ -14,13 +14,13 @@
 
 #include "index/am.h"
 #include "index/column.h"
-#include "index/page.h"
+#include "index/label.h"
 
 /* Lasts for a statement, in ii_AmCache. */
 typedef struct Inserter
 {
 	const FlashColumnType *type;
-	FlashShape shape;
+	FlashMeta meta; /* as last seen */
 	MemoryContext row_context;
 } Inserter;
 
@@ -32,7 +32,7 @@ get_inserter(Relation index, IndexInfo *info)
 		Inserter *inserter = MemoryContextAlloc(info->ii_Context, sizeof(Inserter));
 
 		inserter->type = flash_column_type(index);
-		inserter->shape = flash_read_meta(index).shape;
+		inserter->meta = flash_read_meta(index);
 		inserter->row_context =
 			AllocSetContextCreate(info->ii_Context, "flash insert", ALLOCSET_DEFAULT_SIZES);
 		info->ii_AmCache = inserter;
@@ -40,25 +40,29 @@ get_inserter(Relation index, IndexInfo *info)
 	return info->ii_AmCache;
 }
 
-/* Gives the index these dimensions, unless another inserter came first, and returns its shape. */
-static FlashShape
-fix_dimensions(Relation index, uint32 dimensions)
+/*
+ * Notes the index's first value, which fixes its dimensions, or its first NULL.  Another inserter
+ * may have come first.  Returns the metapage as it is then.
+ */
+static FlashMeta
+note_first(Relation index, const FlashValue *value)
 {
 	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
-	FlashShape shape;
+	GenericXLogState *log;
+	FlashMeta *meta;
+	FlashMeta result;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	shape = flash_metapage(index, BufferGetPage(buffer))->meta.shape;
-	if (shape.dimensions == 0)
-	{
-		GenericXLogState *log = GenericXLogStart(index);
-
-		shape.dimensions = dimensions;
-		flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta.shape = shape;
-		GenericXLogFinish(log);
-	}
+	log = GenericXLogStart(index);
+	meta = &flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta;
+	if (value == NULL)
+		meta->has_nulls = true;
+	else if (meta->shape.dimensions == 0)
+		meta->shape.dimensions = value->dimensions;
+	result = *meta;
+	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
-	return shape;
+	return result;
 }
 
 /* Returns the block's buffer, locked, if it has room. */
@@ -156,20 +160,24 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 {
 	Inserter *inserter = get_inserter(index, info);
 	MemoryContext caller = MemoryContextSwitchTo(inserter->row_context);
+	FlashMeta *meta = &inserter->meta;
 	PGAlignedBlock space;
 	FlashRecord *record = (FlashRecord *) space.data;
 
 	record->heap_tid = *heap_tid;
+	flash_label_record(index, values, isnull, record);
 	if (!isnull[0])
 	{
 		FlashValue value = inserter->type->read(values[0]);
 
-		if (inserter->shape.dimensions == 0)
-			inserter->shape = fix_dimensions(index, value.dimensions);
-		flash_check_shape(index, &inserter->shape, &value);
-		flash_hash(&inserter->shape, &value, flash_record_hash(record));
+		if (meta->shape.dimensions == 0)
+			*meta = note_first(index, &value);
+		flash_check_shape(index, &meta->shape, &value);
+		flash_hash(&meta->shape, &value, flash_record_hash(meta, record));
 	}
-	append(index, record, flash_record_size(&inserter->shape, isnull[0]));
+	else if (!meta->has_nulls)
+		*meta = note_first(index, NULL);
+	append(index, record, flash_record_size(meta, isnull[0]));
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(inserter->row_context);

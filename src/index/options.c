@@ -144,6 +144,7 @@ flash_initial_meta(Relation index)
 				   (float) options->reservoir_fraction},
 		.buckets = options->buckets,
 		.blocks = FLASH_META_BLOCK + 1,
+		.columns = flash_count_filter_columns(index),
 	};
 }
 

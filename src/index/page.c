@@ -68,15 +68,19 @@ flash_open_page(FlashMetaPage *metapage, BlockNumber block)
 }
 
 size_t
-flash_record_size(const FlashShape *shape, bool isnull)
+flash_record_size(const FlashMeta *meta, bool isnull)
 {
-	return sizeof(FlashRecord) + (isnull ? 0 : flash_hash_size(shape));
+	size_t head = meta->columns == 0
+					  ? offsetof(FlashRecord, nulls)
+					  : offsetof(FlashRecord, labels) + meta->columns * sizeof(uint64);
+
+	return head + (isnull ? 0 : flash_hash_size(&meta->shape));
 }
 
 int
-flash_records_per_page(const FlashShape *shape)
+flash_records_per_page(const FlashMeta *meta)
 {
-	size_t each = MAXALIGN(flash_record_size(shape, false)) + sizeof(ItemIdData);
+	size_t each = MAXALIGN(flash_record_size(meta, false)) + sizeof(ItemIdData);
 
 	return (int) Min((BLCKSZ - SizeOfPageHeaderData) / each, MaxHeapTuplesPerPage);
 }
@@ -101,9 +105,10 @@ flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp)
 }
 
 FlashReader
-flash_reader(Relation index, const FlashShape *shape, FlashSpan span)
+flash_reader(Relation index, const FlashMeta *meta, FlashSpan span)
 {
-	return (FlashReader){index, span, flash_record_size(shape, false)};
+	return (FlashReader){index, span, flash_record_size(meta, true),
+						 flash_record_size(meta, false)};
 }
 
 static int
@@ -163,7 +168,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 	if (stamp <= reader->span.after || stamp > reader->span.last)
 		return false;
 
-	if (size != sizeof(FlashRecord) && size != reader->record_size)
+	if (size != reader->head_size && size != reader->record_size)
 		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
 				errmsg("index \"%s\" has a record of %zu bytes at (%u,%u), where %zu are expected",
 					   RelationGetRelationName(reader->index), size, block, offset,
@@ -171,8 +176,16 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 				errhint("Please REINDEX it."));
 
 	slot->number = (uint64) block << OFFSET_BITS | offset;
-	slot->hash = size == sizeof(FlashRecord) ? NULL : flash_record_hash(slot->record);
+	slot->hash = size == reader->head_size
+					 ? NULL
+					 : (FlashHash *) ((char *) slot->record + reader->head_size);
 	return true;
+}
+
+static inline bool
+passes(const FlashFilter *filter, const FlashRecord *record)
+{
+	return filter == NULL || flash_filter_passes(filter, record->nulls, record->labels);
 }
 
 void
@@ -191,7 +204,9 @@ flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor vis
 	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-		count += find_record(reader, page, block, offset, &slots[count]);
+		if (find_record(reader, page, block, offset, &slots[count]) &&
+			passes(reader->filter, slots[count].record))
+			count++;
 	visit(argument, slots, count);
 	UnlockReleaseBuffer(buffer);
 }

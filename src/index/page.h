@@ -33,7 +33,9 @@ typedef struct FlashMeta
 	BlockNumber blocks; /* no record is in this block or a later one */
 	uint64 sequence;	/* the stamp of the open page; 0 before the first */
 	uint64 removed;		/* the records that VACUUM has removed, ever */
-	uint8 reserved[48]; /* zero */
+	uint32 columns;		/* the number of filter columns */
+	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
+	uint8 reserved[40]; /* zero */
 } FlashMeta;
 
 static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
@@ -47,15 +49,20 @@ typedef struct FlashMetaPage
 	BlockNumber ring[FLASH_RING_SIZE]; /* the pages opened last, by their stamps modulo the size */
 } FlashMetaPage;
 
-/* A FlashHash follows, unless the value is NULL. */
+/*
+ * The head of a record.  Only as many labels are stored as there are filter columns, and with none,
+ * 'nulls' is left out too.  A FlashHash follows, unless the value is NULL.
+ */
 typedef struct FlashRecord
 {
 	ItemPointerData heap_tid;
 	uint16 stamp_high;
 	uint32 stamp_low;
+	uint32 nulls; /* a bit for each filter column */
+	uint64 labels[FLASH_MAX_COLUMNS];
 } FlashRecord;
 
-static_assert(sizeof(FlashRecord) == 12, "FlashRecord is stored");
+static_assert(offsetof(FlashRecord, labels) == 16, "FlashRecord is stored");
 
 /* The records whose stamps are greater than 'after', and no greater than 'last'. */
 typedef struct FlashSpan
@@ -84,7 +91,9 @@ typedef struct FlashReader
 {
 	Relation index;
 	FlashSpan span;
-	size_t record_size; /* of one that has a hash */
+	size_t head_size;
+	size_t record_size;		   /* of one that has a hash */
+	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 } FlashReader;
 
 /* Takes the records of one page, which is locked meanwhile. */
@@ -99,14 +108,14 @@ extern FlashMeta flash_read_meta(Relation index);
 /* Makes a page the open one, in a metapage that the caller may write to. */
 extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);
 
-extern size_t flash_record_size(const FlashShape *shape, bool isnull);
-extern int flash_records_per_page(const FlashShape *shape);
+extern size_t flash_record_size(const FlashMeta *meta, bool isnull);
+extern int flash_records_per_page(const FlashMeta *meta);
 extern bool flash_page_has_room(Page page, size_t size);
 
 /* Stamps the record and copies it to a page that has room. */
 extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp);
 
-extern FlashReader flash_reader(Relation index, const FlashShape *shape, FlashSpan span);
+extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
 extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);
 extern void flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit,
 							  void *argument);
@@ -117,7 +126,7 @@ extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer 
 static inline FlashRecipe
 flash_meta_recipe(const FlashMeta *meta)
 {
-	return (FlashRecipe){meta->shape, meta->tables, meta->buckets};
+	return (FlashRecipe){meta->shape, meta->tables, meta->buckets, meta->columns};
 }
 
 static inline BlockNumber
@@ -127,9 +136,9 @@ flash_nth_block(const FlashBlockList *list, BlockNumber n)
 }
 
 static inline FlashHash *
-flash_record_hash(FlashRecord *record)
+flash_record_hash(const FlashMeta *meta, FlashRecord *record)
 {
-	return (FlashHash *) (record + 1);
+	return (FlashHash *) ((char *) record + flash_record_size(meta, true));
 }
 
 #endif /* FLASH_PAGE_H */

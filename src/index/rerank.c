@@ -1,6 +1,6 @@
 /*
  * rerank.c
- *	  Fetches the visible version of a row, and applies the ordering operator to its indexed value.
+ *	  Fetches the visible version of a row, and applies a distance function to its indexed value.
  */
 #include "postgres.h"
 
@@ -8,6 +8,7 @@
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "index/rerank.h"
@@ -19,6 +20,7 @@ struct FlashReranker
 	TupleTableSlot *slot;
 	ExprContext *context;
 	FmgrInfo distance; /* not the scan key's, whose fn_extra every rescan would lose */
+	Datum query;
 	AttrNumber column;
 	ExprState *expression; /* instead of the column, in an expression index */
 };
@@ -33,7 +35,6 @@ flash_rerank_begin(IndexScanDesc scan)
 	reranker->slot = table_slot_create(scan->heapRelation, NULL);
 	reranker->context = CreateStandaloneExprContext();
 	reranker->context->ecxt_scantuple = reranker->slot;
-	fmgr_info_copy(&reranker->distance, &scan->orderByData->sk_func, CurrentMemoryContext);
 	reranker->column = scan->indexRelation->rd_index->indkey.values[0];
 	if (reranker->column == InvalidAttrNumber)
 		reranker->expression =
@@ -49,10 +50,18 @@ flash_rerank_end(FlashReranker *reranker)
 	table_index_fetch_end(reranker->fetch);
 }
 
-bool
-flash_rerank(FlashReranker *reranker, ItemPointerData tid, Datum query, double *distance)
+void
+flash_rerank_aim(FlashReranker *reranker, Oid function, Datum query)
 {
-	ScanKey order = reranker->scan->orderByData;
+	if (reranker->distance.fn_oid != function)
+		fmgr_info_cxt(function, &reranker->distance, GetMemoryChunkContext(reranker));
+	reranker->query = query;
+}
+
+bool
+flash_rerank(FlashReranker *reranker, ItemPointerData tid, double *distance)
+{
+	Oid collation = reranker->scan->indexRelation->rd_indcollation[0];
 	bool call_again = false;
 	MemoryContext caller;
 	Datum value;
@@ -74,7 +83,7 @@ flash_rerank(FlashReranker *reranker, ItemPointerData tid, Datum query, double *
 				errhint("Please REINDEX it."));
 
 	*distance =
-		DatumGetFloat8(FunctionCall2Coll(&reranker->distance, order->sk_collation, value, query));
+		DatumGetFloat8(FunctionCall2Coll(&reranker->distance, collation, value, reranker->query));
 	MemoryContextSwitchTo(caller);
 	return true;
 }

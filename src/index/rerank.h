@@ -14,8 +14,10 @@ typedef struct FlashReranker FlashReranker;
 extern FlashReranker *flash_rerank_begin(IndexScanDesc scan);
 extern void flash_rerank_end(FlashReranker *reranker);
 
+/* Sets what rows are measured by and from.  The query must stay where it is while they are. */
+extern void flash_rerank_aim(FlashReranker *reranker, Oid function, Datum query);
+
 /* Returns false if the scan's snapshot sees no version of the row. */
-extern bool flash_rerank(FlashReranker *reranker, ItemPointerData tid, Datum query,
-						 double *distance);
+extern bool flash_rerank(FlashReranker *reranker, ItemPointerData tid, double *distance);
 
 #endif /* FLASH_RERANK_H */

@@ -1,10 +1,12 @@
 /*
  * scan.c
- *	  The ordered scan: returns rows by their exact distances.
+ *	  The scan: returns the rows that pass a filter, within a radius or by their exact distances.
  *
- * A row is returned once no candidate can be nearer.  Bounds hold only as often as the recall says,
- * so now and then a row turns up that is nearer than one already returned.  It is held back until
- * the other rows with a distance have run out.  Rows whose distance is NaN follow, then NULL.
+ * An ordered scan returns a row once no candidate can be nearer.  Bounds hold only as often as the
+ * recall says, so now and then a row turns up that is nearer than one already returned.  It is held
+ * back until the other rows with a distance have run out.  Rows whose distance is NaN follow, then
+ * NULL.  A scan with a radius does not promise every row, so it drops a late one and stays in
+ *order.
  */
 #include "postgres.h"
 
@@ -19,6 +21,7 @@
 #include "index/candidates.h"
 #include "index/column.h"
 #include "index/compat.h"
+#include "index/keys.h"
 #include "index/rerank.h"
 
 typedef struct Checked
@@ -32,7 +35,8 @@ typedef struct Checked
 typedef struct Remainder
 {
 	FlashReader reader;
-	bool with_values;
+	bool values;
+	bool nulls;
 	BlockNumber next_block;
 	BlockNumber blocks;
 	int count;
@@ -42,7 +46,7 @@ typedef struct Remainder
 /* One execution of a scan. */
 typedef struct Search
 {
-	Datum query;
+	FlashKeys keys;
 	FlashCandidates *candidates; /* NULL when they have run out */
 	pairingheap *checked;
 	pairingheap *held_back; /* rows that came late, and rows at NaN */
@@ -63,11 +67,40 @@ compare_checked(const pairingheap_node *a, const pairingheap_node *b, void *argu
 	return float8_cmp_internal(((const Checked *) b)->distance, ((const Checked *) a)->distance);
 }
 
+static const FlashFilter *
+filter_of(const FlashKeys *keys)
+{
+	return keys->filter.count > 0 ? &keys->filter : NULL;
+}
+
+static void
+begin_candidates(Search *search, Relation index, const FlashMeta *meta)
+{
+	const FlashKeys *keys = &search->keys;
+	FlashValue value = flash_column_type(index)->read(keys->ball.query);
+	FlashQuestion question = {&value, keys->ball.metric, filter_of(keys),
+							  keys->bounded ? &keys->ball.radius : NULL};
+
+	flash_check_shape(index, &meta->shape, &value);
+	if (keys->values && meta->shape.dimensions != 0)
+		search->candidates = flash_candidates_begin(index, meta, &question);
+}
+
+static void
+begin_remainder(Remainder *remainder, const FlashKeys *keys, Relation index, const FlashMeta *meta)
+{
+	remainder->reader = flash_reader(index, meta, (FlashSpan){0, meta->sequence});
+	remainder->reader.filter = filter_of(keys);
+	remainder->values = keys->values && !OidIsValid(keys->distance);
+	remainder->nulls = keys->nulls && meta->has_nulls;
+	remainder->next_block = FLASH_META_BLOCK + 1;
+	remainder->blocks = remainder->values || remainder->nulls ? meta->blocks : 0;
+}
+
 static Search *
-begin_search(IndexScanDesc scan)
+begin_search(IndexScanDesc scan, FlashReranker *reranker)
 {
 	Relation index = scan->indexRelation;
-	ScanKey order = scan->orderByData;
 	Search *search = palloc0(sizeof(Search));
 	FlashMeta meta = flash_read_meta(index);
 
@@ -76,26 +109,41 @@ begin_search(IndexScanDesc scan)
 				errmsg("flash indexes can only be scanned with an MVCC snapshot"));
 	flash_count_scan(scan);
 
+	search->keys = flash_read_keys(scan);
 	search->checked = pairingheap_allocate(compare_checked, NULL);
 	search->held_back = pairingheap_allocate(compare_checked, NULL);
 	search->last_distance = -INFINITY;
-	search->remainder.reader = flash_reader(index, &meta.shape, (FlashSpan){0, meta.sequence});
-	search->remainder.next_block = FLASH_META_BLOCK + 1;
-	search->remainder.blocks = meta.blocks;
+	begin_remainder(&search->remainder, &search->keys, index, &meta);
 
-	if (scan->numberOfOrderBys == 0 || (order->sk_flags & SK_ISNULL))
-		search->remainder.with_values = true;
-	else
+	if (OidIsValid(search->keys.distance))
 	{
-		FlashValue value;
-
-		search->query = PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument));
-		value = flash_column_type(index)->read(search->query);
-		flash_check_shape(index, &meta.shape, &value);
-		if (meta.shape.dimensions != 0)
-			search->candidates = flash_candidates_begin(index, &meta, &value, order->sk_strategy);
+		begin_candidates(search, index, &meta);
+		flash_rerank_aim(reranker, search->keys.distance, search->keys.ball.query);
 	}
 	return search;
+}
+
+/* Returns false for a row that the snapshot does not see, or that is outside the radius. */
+static bool
+check_row(const Search *search, FlashReranker *reranker, Checked *row)
+{
+	return flash_rerank(reranker, row->tid, &row->distance) &&
+		   (!search->keys.bounded || row->distance <= search->keys.ball.radius);
+}
+
+static bool
+next_within_radius(Search *search, FlashReranker *reranker, ItemPointer tid)
+{
+	Checked row;
+
+	while (search->candidates && flash_next_candidate(search->candidates, NULL, &row.tid))
+		if (check_row(search, reranker, &row))
+		{
+			*tid = row.tid;
+			return true;
+		}
+	search->candidates = NULL;
+	return false;
 }
 
 /* Returns the nearest row that has not been returned, unless it would be out of order. */
@@ -118,13 +166,17 @@ next_in_order(Search *search, FlashReranker *reranker)
 			return (Checked *) pairingheap_remove_first(search->checked);
 		}
 
-		if (flash_rerank(reranker, row.tid, search->query, &row.distance))
+		if (check_row(search, reranker, &row))
 		{
-			Checked *kept = palloc(sizeof(Checked));
 			bool in_order = row.distance >= search->last_distance; /* false for NaN */
 
-			*kept = row;
-			pairingheap_add(in_order ? search->checked : search->held_back, &kept->node);
+			if (in_order || !search->keys.bounded)
+			{
+				Checked *kept = palloc(sizeof(Checked));
+
+				*kept = row;
+				pairingheap_add(in_order ? search->checked : search->held_back, &kept->node);
+			}
 		}
 	}
 	search->candidates = NULL;
@@ -137,7 +189,7 @@ collect_remainder(void *argument, const FlashSlot *slots, int count)
 	Remainder *remainder = argument;
 
 	for (int i = count - 1; i >= 0; i--)
-		if (remainder->with_values || slots[i].hash == NULL)
+		if (slots[i].hash ? remainder->values : remainder->nulls)
 			remainder->tids[remainder->count++] = slots[i].record->heap_tid;
 }
 
@@ -169,10 +221,10 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 
 	MemoryContextSwitchTo(state->search_context);
 	if (state->search == NULL)
-		state->search = begin_search(scan);
+		state->search = begin_search(scan, state->reranker);
 	search = state->search;
 
-	row = next_in_order(search, state->reranker);
+	row = search->keys.ordered ? next_in_order(search, state->reranker) : NULL;
 	if (row == NULL && !pairingheap_is_empty(search->held_back))
 		row = (Checked *) pairingheap_remove_first(search->held_back);
 
@@ -187,9 +239,11 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 		pfree(row);
 	}
 	else
-		found = next_of_remainder(&search->remainder, &scan->xs_heaptid);
+		found = next_within_radius(search, state->reranker, &scan->xs_heaptid) ||
+				next_of_remainder(&search->remainder, &scan->xs_heaptid);
 
-	scan->xs_recheck = scan->xs_recheckorderby = false;
+	scan->xs_recheck = search->keys.recheck;
+	scan->xs_recheckorderby = false;
 	MemoryContextSwitchTo(caller);
 	return found;
 }
@@ -217,6 +271,8 @@ flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int 
 {
 	ScanOpaque *state = scan->opaque;
 
+	if (keys && scan->numberOfKeys > 0)
+		memmove(scan->keyData, keys, scan->numberOfKeys * sizeof(ScanKeyData));
 	if (orderbys && scan->numberOfOrderBys > 0)
 		memmove(scan->orderByData, orderbys, scan->numberOfOrderBys * sizeof(ScanKeyData));
 	MemoryContextReset(state->search_context);

@@ -52,8 +52,7 @@ flash_is_small(const FlashMeta *meta)
 {
 	int64 full_pages = (int64) meta->blocks - 2;
 
-	return meta->shape.dimensions == 0 ||
-		   full_pages * flash_records_per_page(&meta->shape) < SMALL_ROWS;
+	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
 }
 
 /* The pages to read for the records from 'after' on. */
@@ -77,7 +76,7 @@ static Job
 plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages)
 {
 	Job job = {{flash_image_end(image), meta->sequence - 1}};
-	uint64 rows = pages_after(meta, job.span.after) * flash_records_per_page(&meta->shape);
+	uint64 rows = pages_after(meta, job.span.after) * flash_records_per_page(meta);
 
 	if (job.span.after <= job.span.last && is_stale(image, meta))
 		job.span.after = 0;

@@ -98,7 +98,7 @@ flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 {
 	FlashMeta meta = flash_read_meta(info->index);
 	Vacuum vacuum = {info, stats ? stats : palloc0(sizeof(IndexBulkDeleteResult)), callback, state,
-					 Max(MIN_ROOM, flash_record_size(&meta.shape, false))};
+					 Max(MIN_ROOM, flash_record_size(&meta, false))};
 	uint64 removed = 0;
 
 	vacuum.stats->num_index_tuples = 0;

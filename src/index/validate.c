@@ -16,36 +16,70 @@
 
 #include "index/am.h"
 #include "index/column.h"
+#include "index/label.h"
+#include "index/metric.h"
+
+static Oid
+support_of(Form_pg_opclass class, int number)
+{
+	return get_opfamily_proc(class->opcfamily, class->opcintype, class->opcintype, number);
+}
 
 static bool
 validate_support(Form_pg_opclass class)
 {
-	Oid support =
-		get_opfamily_proc(class->opcfamily, class->opcintype, class->opcintype, FLASH_TYPE_PROC);
+	Oid describe = support_of(class, FLASH_TYPE_PROC);
+	Oid hash = support_of(class, FLASH_HASH_PROC);
+	bool valid;
 
-	if (OidIsValid(support) &&
-		check_amproc_signature(support, INTERNALOID, true, 1, 1, INTERNALOID))
-		return true;
+	if (OidIsValid(describe))
+		valid = check_amproc_signature(describe, INTERNALOID, true, 1, 1, INTERNALOID);
+	else if (OidIsValid(hash))
+		valid = check_amproc_signature(hash, INT8OID, false, 2, 2, class->opcintype, INT8OID);
+	else
+		valid = flash_is_own_label(class->opcintype);
 
-	ereport(
-		INFO, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-		errmsg("flash operator class \"%s\" lacks support function %d, from internal to internal",
-			   NameStr(class->opcname), FLASH_TYPE_PROC));
-	return false;
+	if (!valid)
+		ereport(
+			INFO, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			errmsg(
+				"flash operator class \"%s\" lacks support function %d, from internal to internal, "
+				"or %d, an extended hash function",
+				NameStr(class->opcname), FLASH_TYPE_PROC, FLASH_HASH_PROC));
+	return valid;
+}
+
+/* Whether the operator is what a scan takes its strategy to mean. */
+static bool
+fits_strategy(Form_pg_opclass class, Form_pg_amop member)
+{
+	Oid left = member->amoplefttype;
+	Oid right = member->amoprighttype;
+	int strategy = member->amopstrategy;
+	bool searched = OidIsValid(support_of(class, FLASH_TYPE_PROC));
+
+	if (member->amoppurpose == AMOP_ORDER)
+		return searched && strategy < FLASH_WITHIN_STRATEGY &&
+			   check_amop_signature(member->amopopr, FLOAT8OID, left, left);
+	if (!check_amop_signature(member->amopopr, BOOLOID, left, right))
+		return false;
+	if (searched)
+		return strategy == FLASH_WITHIN_STRATEGY && right == RECORDOID;
+	if (OidIsValid(support_of(class, FLASH_HASH_PROC)) || left == ANYENUMOID)
+		return strategy == BTEqualStrategyNumber && right == left;
+	return strategy <= BTMaxStrategyNumber && flash_is_own_label(right);
 }
 
 static bool
 validate_operator(Form_pg_opclass class, Form_pg_amop member)
 {
-	if (member->amopstrategy <= FLASH_STRATEGIES && member->amoppurpose == AMOP_ORDER &&
-		check_amop_signature(member->amopopr, FLOAT8OID, member->amoplefttype,
-							 member->amoplefttype))
+	if (fits_strategy(class, member))
 		return true;
 
 	ereport(INFO, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-			errmsg("flash operator class \"%s\" has operator %s, which is not a distance of "
-				   "strategy 1 to %d",
-				   NameStr(class->opcname), format_operator(member->amopopr), FLASH_STRATEGIES));
+			errmsg("flash operator class \"%s\" has operator %s, which does not fit strategy %d",
+				   NameStr(class->opcname), format_operator(member->amopopr),
+				   member->amopstrategy));
 	return false;
 }
 

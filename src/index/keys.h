@@ -1,0 +1,32 @@
+/*
+ * keys.h
+ *	  What a scan's keys ask for, reduced to one query, one radius and one filter.
+ */
+#ifndef FLASH_KEYS_H
+#define FLASH_KEYS_H
+
+#include "access/genam.h"
+#include "access/relscan.h"
+
+#include "core/filter.h"
+#include "index/metric.h"
+
+typedef struct FlashKeys
+{
+	/* Which rows may match, by whether the searched column is NULL.  Neither, if none can. */
+	bool values;
+	bool nulls;
+
+	FlashFilter filter;
+	bool recheck; /* the executor has to finish the test */
+
+	Oid distance;	/* the function that measures rows; invalid if there is no query */
+	FlashBall ball; /* its query is detoasted */
+	bool ordered;	/* by that distance */
+	bool bounded;	/* by the ball's radius */
+} FlashKeys;
+
+/* The result points into the keys' arguments, and into palloc'd memory. */
+extern FlashKeys flash_read_keys(IndexScanDesc scan);
+
+#endif /* FLASH_KEYS_H */
