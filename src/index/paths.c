@@ -89,13 +89,23 @@ add_paths(PlannerInfo *root, IndexOptInfo *index, List *ordering)
 	}
 }
 
-/* Passes boolean columns off as those of a hash index, which has the same operator. */
+/*
+ * Passes boolean columns off as those of a hash index, which has the same operator.  The paths that
+ * were made without them have to go, or they would win a tie.
+ */
 static void
 disguise_booleans(IndexOptInfo *index)
 {
+	RelOptInfo *rel = index->rel;
+	ListCell *cell;
+
 	for (int column = 1; column < index->nkeycolumns; column++)
 		if (index->opcintype[column] == BOOLOID)
 			index->opfamily[column] = BOOL_HASH_FAM_OID;
+
+	foreach (cell, rel->pathlist)
+		if (IsA(lfirst(cell), IndexPath) && lfirst_node(IndexPath, cell)->indexinfo == index)
+			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
 }
 
 static void
@@ -104,17 +114,20 @@ add_index_paths(PlannerInfo *root, IndexOptInfo *index)
 	List *ordering = root->query_pathkeys;
 	bool has_conditions = index->rel->baserestrictinfo != NIL || index->rel->joininfo != NIL;
 	bool may_filter = has_conditions && index->nkeycolumns > 1;
+	bool missed_arrays = may_filter && !FLASH_PLANNER_ORDERS_WITH_ARRAYS;
+	bool missed_booleans = may_filter && !FLASH_PLANNER_MATCHES_BOOLEANS;
 
-	if (!FLASH_PLANNER_MATCHES_BOOLEANS)
+	if (missed_booleans)
 		disguise_booleans(index);
 
-	/* The distance alone of ORDER BY distance, id, for an incremental sort to finish. */
-	if (list_length(ordering) > 1 ||
-		(ordering != NIL && may_filter && !FLASH_PLANNER_ORDERS_WITH_ARRAYS))
+	/* Of ORDER BY distance, id the scan gives the distance, and an incremental sort does the rest.
+	 */
+	if (list_length(ordering) > 1 || (ordering != NIL && missed_arrays))
 		add_paths(root, index, list_make1(linitial(ordering)));
 
-	/* A radius, with no ordering: the planner adds any that fits, even where it is not allowed. */
-	if (ordering != NIL ? has_conditions : may_filter && !FLASH_PLANNER_MATCHES_BOOLEANS)
+	/* A radius needs no ordering, but the planner adds any that fits, even one that is ruled out.
+	 */
+	if ((ordering != NIL && has_conditions) || missed_booleans)
 		add_paths(root, index, NIL);
 }
 
