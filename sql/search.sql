@@ -38,6 +38,46 @@ FROM (SELECT id, v FROM items WHERE id IN (7, 8) UNION ALL SELECT 0, NULL) AS q
 	LEFT JOIN LATERAL flash_search('items_v', q.v, 1, 'l2') AS s ON true
 ORDER BY q.id;
 
+-- A radius and a filter.
+\set search 'SELECT array_agg(id) FROM flash_search(''items_v'', ''{30,40,5}'', 5'
+SELECT array_agg(id) FROM (SELECT id, v <-> '{30,40,5}' AS d FROM items ORDER BY d) AS s WHERE d <= 12;
+:search, 'l2', max_distance => 12);
+:search, max_distance => 0);
+:search, 'ip', max_distance => -24500);
+:search, 'l2', max_distance => NULL, filter => NULL);
+:search, 'l2', filter => 'id % 2 = 0 OR id = 1');
+:search, 'l2', max_distance => 12, filter => 'id = 64 OR items.id > 50 -- the later ones');
+:search, NULL::text, 'l2', 'Code', 12, $$"Code" <> ');' AND id IN (SELECT generate_series(1, 50))$$);
+:search, max_distance => -1);
+:search, max_distance => 'NaN');
+
+-- A filter is one expression, and changes nothing.
+:search, filter => 'true) OR (true');
+:search, filter => 'true; DROP TABLE items');
+:search, filter => 'true /*');
+:search, filter => 'true ORDER BY 1');
+:search, filter => 'true FROM items');
+:search, filter => 'true, true');
+:search, filter => '');
+:search, filter => 'id > $2');
+CREATE SEQUENCE counter;
+:search, filter => 'nextval(''counter'') > 0');
+DROP SEQUENCE counter;
+\set VERBOSITY sqlstate
+:search, filter => 'id');
+:search, filter => 'missing');
+\set VERBOSITY default
+
+-- The index applies both, so that a search with no match reads no row.
+CREATE INDEX items_filtered ON items USING flash (v, id);
+BEGIN;
+SELECT pg_stat_get_xact_blocks_fetched('items'::regclass) AS before \gset
+SELECT count(*) FROM flash_search('items_filtered', '{0,0,-900}', 5, 'l2', max_distance => 1);
+SELECT count(*) FROM flash_search('items_filtered', '{1,1,1}', 5, filter => 'id = (SELECT 0)');
+SELECT pg_stat_get_xact_blocks_fetched('items'::regclass) - :before AS heap_pages;
+DROP INDEX items_filtered;
+COMMIT;
+
 -- Keys.
 \set seventh '(SELECT v FROM items WHERE id = 7)'
 SELECT * FROM flash_search('items_v', :seventh, 1, key_type => NULL::uuid, key => 'token');
@@ -80,6 +120,7 @@ BEGIN;
 SET LOCAL search_path = '';
 SET LOCAL extra_float_digits = 0;
 SELECT * FROM public.flash_search('"Odd; schema"."An index"', '{0,0}', 5, 'l2');
+SELECT * FROM public.flash_search('"Odd; schema"."An index"', '{0,0}', 5, 'l2', max_distance => 10);
 SELECT pg_stat_get_xact_numscans('"Odd; schema"."An index"'::regclass) AS index_scans;
 SHOW extra_float_digits;
 COMMIT;
@@ -115,6 +156,8 @@ CREATE POLICY hundreds ON items USING (id % 100 = 0);
 SET ROLE regress_flash_searcher;
 EXECUTE untyped('{30,40,5}', 3, 'l2');
 SELECT * FROM flash_search('items_v', '{1,1,1}', 1, key_type => NULL::uuid, key => 'token');
+:search, 'l2', filter => 'id < 250 OR id = 1');
+:search, filter => 'price > 0');
 RESET ROLE;
 
 DROP TABLE items;

@@ -51,6 +51,18 @@ BEGIN
 			'strict $.** ? (exists (@."Index Name") || @."Node Type" == "Seq Scan")') AS node);
 END $$ LANGUAGE plpgsql;
 
+-- The columns in a plan's index conditions, and "filter" if the executor has conditions of its own.
+CREATE FUNCTION conditions_of(statement text) RETURNS text AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (VERBOSE, FORMAT JSON) ' || statement INTO plan;
+	RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ', ')
+		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@."Index Name"))') AS node,
+			LATERAL (SELECT (regexp_matches(node->>'Index Cond', '\([a-z]+\.([a-z]+)', 'g'))[1]
+				UNION SELECT 'filter' WHERE node ? 'Filter') AS names (name));
+END $$ LANGUAGE plpgsql;
+
 -- The SQLSTATE and message with which a statement fails.
 CREATE FUNCTION error_of(statement text) RETURNS text AS $$
 BEGIN
@@ -152,6 +164,30 @@ BEGIN
 
 	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s ORDER BY 1)', all_rows) INTO expected;
 	RETURN descents <= 1 AND ARRAY(SELECT unnest(names) ORDER BY 1) = expected;
+END $$ LANGUAGE plpgsql;
+
+-- Reads all the rows that pass a filter, which the index has to apply.  Gives their number, whether
+-- a sequential scan has the same, and how many others the index gave, for the executor to drop.
+CREATE FUNCTION filtered(index regclass, operator text, query text, filter text,
+	OUT rows int, OUT same boolean, OUT dropped int) SET enable_sort = off AS $$
+DECLARE
+	all_rows text := distances_sql(index, operator, query, filter);
+	search text := all_rows || ' ORDER BY distance LIMIT 1000000';
+	plan jsonb;
+	given text[];
+	expected text[];
+BEGIN
+	EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || search INTO plan;
+	plan := jsonb_path_query_first(plan, 'strict $.** ? (exists (@."Index Cond"))');
+	IF plan ? 'Filter' OR (plan->>'Index Name')::regclass IS DISTINCT FROM index THEN
+		RAISE 'the index does not apply %: %', filter, plan;
+	END IF;
+	dropped := plan->'Rows Removed by Index Recheck';
+
+	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s)', search) INTO given;
+	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s)', all_rows) INTO expected;
+	rows := cardinality(given);
+	same := rows = cardinality(expected) AND NOT EXISTS (SELECT unnest(expected) EXCEPT SELECT unnest(given));
 END $$ LANGUAGE plpgsql;
 
 -- The mean number of heap pages that the index reads to find a query's nearest row.
