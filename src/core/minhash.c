@@ -203,7 +203,7 @@ set_flip_chances(const FlashSegment *segment, const FlashSpelling *query, double
 
 const FlashFamily flash_set_family = {
 	.hash_bits = FLASH_SYMBOL_BITS,
-	.first_wanted = 256,
+	.first_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 256,
 	.code_size = set_code_size,

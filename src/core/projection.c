@@ -188,7 +188,7 @@ sparse_flip_chances(const FlashSegment *segment, const FlashSpelling *query, dou
 
 const FlashFamily flash_sparse_family = {
 	.hash_bits = 1,
-	.first_wanted = 256,
+	.first_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 256,
 	.code_size = sparse_code_size,

@@ -13,7 +13,7 @@
 #include "core/select.h"
 #include "core/sieve.h"
 
-#define FLASH_VISIT_ROWS 16384
+#define FLASH_VISIT_ROWS 4096
 
 /* Up to FLASH_VISIT_ROWS rows of one cell. */
 typedef struct FlashVisit

@@ -15,34 +15,54 @@
 #include "core/simd.h"
 
 #define LANES 8
+#define MAX_WAYS 8
 
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+typedef uint32_t LaneBits __attribute__((vector_size(sizeof(Lanes)), aligned(4), may_alias));
 
 FLASH_INLINE void
 flip_signs(float *group, uint64_t signs)
 {
-	for (int half = 0; half < FLASH_GROUP; half += 32)
-	{
-		uint32_t bits = (uint32_t) (signs >> half);
+	LaneBits *x = (LaneBits *) group;
 
-		for (int i = 0; i < 32; i++)
-			group[half + i] *= bits >> i & 1 ? -1.0F : 1.0F;
+#pragma GCC unroll 8
+	for (uint32_t i = 0; i < FLASH_GROUP / LANES; i++)
+	{
+		LaneBits bits = (LaneBits){0} + (uint32_t) (signs >> i / 4 * 32);
+
+		x[i] ^= bits << ((LaneBits){31, 30, 29, 28, 27, 26, 25, 24} - i % 4 * LANES) & 0x80000000U;
 	}
 }
 
-/* Replaces each pair of runs a and b by a + b and a - b. */
+/*
+ * A butterfly replaces a pair of runs, a and b, by a + b and a - b.  This does that for runs of
+ * this length, then of twice that, and so on, among 'ways' runs at a time, which stay in registers.
+ */
 FLASH_INLINE void
-butterflies(Lanes *x, size_t count, size_t run)
+butterflies(Lanes *x, size_t count, size_t run, size_t ways)
 {
-	for (size_t start = 0; start < count; start += 2 * run)
+	for (size_t start = 0; start < count; start += ways * run)
 	{
-		for (size_t i = start; i < start + run; i++)
+		for (Lanes *first = x + start; first < x + start + run; first++)
 		{
-			Lanes a = x[i];
-			Lanes b = x[i + run];
+			Lanes v[MAX_WAYS];
 
-			x[i] = a + b;
-			x[i + run] = a - b;
+#pragma GCC unroll 8
+			for (size_t i = 0; i < ways; i++)
+				v[i] = first[i * run];
+#pragma GCC unroll 12
+			for (size_t n = 0; n < (size_t) flash_log2(ways) * ways / 2; n++)
+			{
+				size_t apart = (size_t) 1 << n / (ways / 2);
+				size_t i = 2 * (n % (ways / 2)) - n % apart;
+				Lanes a = v[i];
+
+				v[i] = a + v[i + apart];
+				v[i + apart] = a - v[i + apart];
+			}
+#pragma GCC unroll 8
+			for (size_t i = 0; i < ways; i++)
+				first[i * run] = v[i];
 		}
 	}
 }
@@ -53,6 +73,7 @@ hadamard(float *block, uint32_t size)
 {
 	Lanes *x = (Lanes *) block;
 	size_t count = size / LANES;
+	size_t run = 1;
 	float scale = 1 / sqrtf((float) size);
 
 	for (size_t i = 0; i < count; i++)
@@ -66,8 +87,12 @@ hadamard(float *block, uint32_t size)
 		x[i] = (Lanes){v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3]} +
 			   v * (Lanes){1, 1, 1, 1, -1, -1, -1, -1};
 	}
-	for (size_t run = 1; run < count; run *= 2)
-		butterflies(x, count, run);
+	for (; run * MAX_WAYS <= count; run *= MAX_WAYS)
+		butterflies(x, count, run, MAX_WAYS);
+	if (run * 4 == count)
+		butterflies(x, count, run, 4);
+	else if (run * 2 == count)
+		butterflies(x, count, run, 2);
 }
 
 FLASH_INLINE void
@@ -75,7 +100,7 @@ mix_halves(float *x, uint32_t width)
 {
 	for (uint32_t i = 0; i < width; i++)
 		x[i] *= (float) M_SQRT1_2;
-	butterflies((Lanes *) x, width / LANES, width / LANES / 2);
+	butterflies((Lanes *) x, width / LANES, width / LANES / 2, 2);
 }
 
 FLASH_INLINE void
