@@ -1,0 +1,36 @@
+/*
+ * load.h
+ *	  Fills a new index with the records of its table, in one process or in several.
+ *
+ * No one else can see the index yet, so nothing is logged: the caller does that at the end.
+ */
+#ifndef FLASH_LOAD_H
+#define FLASH_LOAD_H
+
+#include "access/relscan.h"
+#include "nodes/execnodes.h"
+#include "port/atomics.h"
+
+/* One process's part in a load. */
+typedef struct FlashLoad
+{
+	Relation heap;
+	Relation index; /* has its metapage */
+	IndexInfo *info;
+	TableScanDesc scan; /* a parallel one, which the load ends; or NULL for the whole table */
+	int processes;
+	pg_atomic_uint64 *records; /* counts those of all processes */
+} FlashLoad;
+
+/* Returns the number of live rows that were read. */
+extern double flash_load_rows(const FlashLoad *load);
+
+/* As flash_load_rows(), with as many parallel workers as the table is worth.  Sets 'scan' itself.
+ */
+extern double flash_load_in_parallel(FlashLoad *load);
+
+/* Copies a page to a block, which may be P_NEW. */
+extern void flash_write_page(Relation index, ForkNumber fork, BlockNumber block,
+							 const PGAlignedBlock *page);
+
+#endif /* FLASH_LOAD_H */
