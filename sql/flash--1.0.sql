@@ -334,7 +334,14 @@ CREATE FUNCTION flash_info(index regclass)
 		rows bigint, null_rows bigint, unfolded_rows bigint, dead_slots bigint, segments integer,
 		page_bytes bigint, image_bytes bigint)
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+CREATE FUNCTION flash_explain(index regclass, query anycompatible, k integer DEFAULT 10,
+		metric text DEFAULT NULL)
+	RETURNS TABLE (step integer, index_name regclass, segment integer, stage text,
+		on_device boolean, buckets bigint, rows bigint, offered bigint, milliseconds float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 5;
 
+COMMENT ON FUNCTION flash_explain(regclass, anycompatible, integer, text)
+	IS 'the steps that a search for the k nearest rows takes';
 COMMENT ON FUNCTION flash_prewarm(regclass)
 	IS 'brings an index''s image up to date and onto the device, and returns its size in bytes';
 COMMENT ON FUNCTION flash_info(regclass)

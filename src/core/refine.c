@@ -13,7 +13,7 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashBest *be
 	refiner->query = query;
 	refiner->best = best;
 	refiner->hash_size = flash_hash_size(&query->shape);
-	refiner->count = 0;
+	refiner->total = refiner->count = 0;
 }
 
 void
@@ -49,5 +49,6 @@ flash_refine_flush(FlashRefiner *refiner)
 		if (key <= refiner->best->limit)
 			flash_best_offer(refiner->best, (FlashCandidate){refiner->rows[i], key, bound});
 	}
+	refiner->total += refiner->count;
 	refiner->count = 0;
 }

@@ -16,6 +16,7 @@ typedef struct FlashRefiner
 	const FlashQuery *query;
 	FlashBest *best;
 	size_t hash_size;
+	size_t total; /* of the rows flushed */
 	uint32_t count;
 	const FlashHash *hashes[FLASH_BLOCK_ROWS];
 	uint64_t rows[FLASH_BLOCK_ROWS];

@@ -38,7 +38,8 @@ answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
 void
 flash_answer(const FlashRequest *request, const FlashResources *resources, FlashAnswer *answer)
 {
-	if (resources->device && resources->device->answer(request, answer))
+	answer->on_device = resources->device && resources->device->answer(request, answer);
+	if (answer->on_device)
 		return;
 
 	if (request->probes > 0)

@@ -50,6 +50,7 @@ typedef struct FlashAnswer
 {
 	FlashBest best; /* says how many rows are wanted and how near, and may have some already */
 	uint32_t cut;	/* every row that was gathered this many times was selected */
+	bool on_device;
 } FlashAnswer;
 
 /* Each function returns false, with the result untouched, to leave the work to the CPU. */

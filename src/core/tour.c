@@ -92,13 +92,30 @@ flash_tour_all(FlashTour *tour)
 }
 
 static void
-answer(const FlashTour *tour, const FlashResources *resources, FlashBest *best)
+count_visits(FlashTour *tour, float limit)
+{
+	for (uint32_t i = 0; i < tour->request.visit_count; i++)
+	{
+		const FlashVisit *visit = &tour->visits[i];
+
+		if (visit->key <= limit)
+		{
+			tour->cells += tour->lags != NULL && (i == 0 || visit->cell != visit[-1].cell);
+			tour->rows += visit->end_row - visit->first_row;
+		}
+	}
+}
+
+static void
+answer(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 {
 	FlashAnswer result = {*best};
 
 	if (tour->request.visit_count > 0)
 		flash_answer(&tour->request, resources, &result);
 	*best = result.best;
+	tour->on_device = result.on_device;
+	count_visits(tour, best->limit);
 }
 
 FLASH_INLINE uint32_t
@@ -181,6 +198,7 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 		}
 	}
 	flash_scan(request, 1, best);
+	count_visits(tour, INFINITY);
 
 	if (request->sieve == NULL)
 		return (double) best->wanted;
@@ -284,6 +302,7 @@ add_cells_within(FlashTour *tour, const float *lags, const float *keys, float li
 void
 flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 {
+	tour->cells = tour->rows = 0;
 	if (tour->lags == NULL)
 		flash_tour_all(tour);
 	else

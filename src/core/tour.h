@@ -14,6 +14,11 @@ typedef struct FlashTour
 	FlashLookup lookup;
 	float *lags;		/* of each cell, if there are several; see calibrate.h */
 	FlashVisit *visits; /* room for all of the segment */
+
+	/* About the last tour.  The cells are those that its final limit did not rule out. */
+	bool on_device;
+	uint32_t cells;
+	size_t rows;
 } FlashTour;
 
 /* The arrays come from flash_alloc().  The tour must stay where it is. */

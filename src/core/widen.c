@@ -129,6 +129,7 @@ refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
 		}
 	}
 	flash_refine_flush(&refiner);
+	widening->last = (FlashStep){FLASH_STAGE_FILTER, .rows = sieve->matches};
 	flash_progress_note(&widening->progress, found);
 }
 
@@ -190,6 +191,9 @@ ask_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *
 	flash_best_init(&answer.best, widening->progress.wanted, INFINITY);
 	flash_answer(&request, resources, &answer);
 	flash_probing_heed(&widening->probing, widening->segment, &answer.best);
+	widening->last = (FlashStep){FLASH_STAGE_TABLES, answer.on_device,
+								 request.probes * widening->segment->header->tables.count,
+								 widening->probing.gathered};
 	widening->cut = answer.cut;
 	widening->progress.reach = answer.best.limit;
 	*found = answer.best;
@@ -284,6 +288,7 @@ flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resou
 			FlashBest *found)
 {
 	*found = (FlashBest){0};
+	widening->last = (FlashStep){FLASH_STAGE_NONE};
 	if (has_few_matches(widening, resources))
 	{
 		refine_matches(widening, goal, found);
@@ -301,4 +306,6 @@ flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resou
 			return;
 	}
 	scan(widening, goal, resources, found);
+	widening->last = (FlashStep){FLASH_STAGE_SCAN, widening->tour.on_device, widening->tour.cells,
+								 widening->tour.rows};
 }

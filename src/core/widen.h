@@ -46,12 +46,32 @@ typedef struct FlashTactics
 	FlashSelection selection;
 } FlashTactics;
 
+typedef enum FlashStage
+{
+	FLASH_STAGE_NONE,  /* the frontier moved, on the strength of an earlier answer */
+	FLASH_STAGE_CHECK, /* this and the next are the host's */
+	FLASH_STAGE_PAGES,
+	FLASH_STAGE_TABLES,
+	FLASH_STAGE_SCAN,
+	FLASH_STAGE_FILTER
+} FlashStage;
+
+/* What one step did. */
+typedef struct FlashStep
+{
+	FlashStage stage;
+	bool on_device;
+	uint32_t buckets;
+	size_t rows; /* in those */
+} FlashStep;
+
 typedef struct FlashWidening
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
 	FlashTactics tactics;
 	FlashProgress progress;
+	FlashStep last;
 
 	FlashSieve *sieve;
 

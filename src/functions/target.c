@@ -194,7 +194,8 @@ flash_target_resolve(const FlashTargetName *name)
 	target.metric = choose_metric(index, name->metric);
 	target.operator_sql = operator_sql(operator_of(index, target.metric));
 	target.within_sql = within_sql(index);
-	target.key_sql = key_sql(table, name->key, name->key_type);
+	if (OidIsValid(name->key_type))
+		target.key_sql = key_sql(table, name->key, name->key_type);
 	deparse_index(index, &target);
 
 	index_close(index, NoLock);

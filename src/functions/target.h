@@ -16,7 +16,7 @@ typedef struct FlashTargetName
 	Oid index;
 	const char *metric; /* NULL for cosine, or else the first that the index has */
 	const char *key;	/* NULL for the primary key */
-	Oid key_type;		/* the type to return the key as */
+	Oid key_type;		/* the type to return the key as; InvalidOid for no key */
 } FlashTargetName;
 
 /* The SQL is quoted, and good for a query on this table alone, under the present search_path. */

@@ -6,12 +6,14 @@
 
 #include "lib/pairingheap.h"
 #include "miscadmin.h"
+#include "utils/rel.h"
 
 #include "core/refine.h"
 #include "core/widen.h"
 #include "index/candidates.h"
 #include "index/options.h"
 #include "index/settings.h"
+#include "index/trace.h"
 #include "index/upkeep.h"
 
 typedef struct Seen
@@ -37,7 +39,7 @@ typedef struct Seen
 typedef struct Source
 {
 	FlashReader reader;
-	FlashWidening widening; /* for pages, only its progress is used */
+	FlashWidening widening; /* for pages, only its progress and last step are used */
 	FlashBlockList blocks;
 	seen_hash *offered;
 } Source;
@@ -140,11 +142,13 @@ search_pages(const FlashCandidates *candidates, Source *source, FlashGoal goal, 
 		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
 						  &refiner);
 	flash_progress_note(&source->widening.progress, found);
+	source->widening.last = (FlashStep){FLASH_STAGE_PAGES, .rows = refiner.total};
 }
 
 static void
 widen(FlashCandidates *candidates, Source *source, float needed)
 {
+	FlashTraceEntry trace = {RelationGetRelid(source->reader.index), .time = flash_trace_clock()};
 	FlashGoal goal = {needed, INFINITY};
 	FlashBest found;
 
@@ -159,6 +163,11 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 		flash_widen(&source->widening, goal, &candidates->resources, &found);
 	else
 		search_pages(candidates, source, goal, &found);
+
+	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
+	trace.step = source->widening.last;
+	trace.offered = found.count;
+	flash_trace_step(trace);
 
 	for (size_t i = 0; i < found.count; i++)
 	{

@@ -23,6 +23,7 @@
 #include "index/compat.h"
 #include "index/keys.h"
 #include "index/rerank.h"
+#include "index/trace.h"
 
 typedef struct Checked
 {
@@ -127,8 +128,13 @@ begin_search(IndexScanDesc scan, FlashReranker *reranker)
 static bool
 check_row(const Search *search, FlashReranker *reranker, Checked *row)
 {
-	return flash_rerank(reranker, row->tid, &row->distance) &&
-		   (!search->keys.bounded || row->distance <= search->keys.ball.radius);
+	FlashTraceEntry trace = {RelationGetRelid(search->remainder.reader.index),
+							 .step = {FLASH_STAGE_CHECK, .rows = 1}, .time = flash_trace_clock()};
+
+	trace.offered = flash_rerank(reranker, row->tid, &row->distance) &&
+					(!search->keys.bounded || row->distance <= search->keys.ball.radius);
+	flash_trace_step(trace);
+	return trace.offered > 0;
 }
 
 static bool
