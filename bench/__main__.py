@@ -7,9 +7,9 @@ import sys
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import texts, vectors
-from bench.suites import dense, sets
+from bench.suites import dense, filters, sets
 
-SUITES = {"dense": dense, "sets": sets}
+SUITES = {"dense": dense, "sets": sets, "filters": filters}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,6 +1,6 @@
 """Exact distances and nearest neighbours of dense vectors, in double precision."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -19,8 +19,13 @@ def distances(rows: Vectors, query: Vectors, metric: str) -> Array:
 
 def nearest(base: Vectors, queries: Vectors, metric: str) -> Array:
     """The ids of each query's K nearest rows, nearest first."""
-    starts = range(0, len(base), TILE_ROWS)
-    return smallest(_ranks(base[start : start + TILE_ROWS], queries, metric) for start in starts)
+    return smallest(tiles(base, queries, metric))
+
+
+def tiles(base: Vectors, queries: Vectors, metric: str) -> Iterator[Array]:
+    """Queries × rows, a few rows at a time: values that are in the order of the distances."""
+    for start in range(0, len(base), TILE_ROWS):
+        yield _ranks(base[start : start + TILE_ROWS], queries, metric)
 
 
 def smallest(tiles: Iterable[Array]) -> Array:

@@ -68,7 +68,7 @@ class SparseSet:
         digest = hashlib.sha256(self.base.indptr.data)
         digest.update(self.queries.indptr.data)
         stem = f"{self.name}.{self.metric}-{len(self.base)}-{digest.hexdigest()[:8]}"
-        return self.store.arrays(stem, ["truth"], lambda: [exact.smallest(self._tiles())])[0]
+        return self.store.arrays(stem, ["truth"], lambda: [exact.smallest(self.tiles())])[0]
 
     def distances(self, query: int, ids: Array) -> Array:
         one = self.queries.rows(query, query + 1)
@@ -85,7 +85,7 @@ class SparseSet:
             return np.asarray(1 - product / (left_square + right_square - product))
         return np.asarray(1 - product / np.sqrt(left_square * right_square))
 
-    def _tiles(self) -> Iterator[Array]:
+    def tiles(self) -> Iterator[Array]:
         """Distances of queries × rows.  Most products fall on a few trigrams; BLAS takes those."""
         frequency = np.bincount(self.queries.indices, minlength=DIMENSIONS)
         used = np.flatnonzero(frequency)

@@ -1,0 +1,85 @@
+"""Filter columns for a data set.  Each numbers the rows from 0, so `column < n` keeps n of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bench.common import Array, K
+from bench.data import exact
+from bench.data.store import SEED
+from bench.data.texts import SparseSet, Trigrams
+from bench.data.vectors import DenseSet
+
+DataSet = DenseSet | SparseSet
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """Queries with their exact answers among some of the rows."""
+
+    data: DataSet
+    truth: Array
+
+    def distances(self, query: int, ids: Array) -> Array:
+        return self.data.distances(query, ids)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A filter column, and the queries that are asked with it."""
+
+    data: DataSet
+    labels: Array  # of each row
+    matrix: Array  # queries × rows, in the order of the distances
+
+    def keeping(self, count: int) -> Filtered:
+        kept = np.flatnonzero(self.labels < count)
+        return Filtered(self.data, kept[np.argpartition(self.matrix[:, kept], K - 1)[:, :K]])
+
+    def passed_over(self, count: int) -> float:
+        """The share of all rows that are nearer than the nearest kept one, as a mean of queries."""
+        nearest = self.matrix[:, self.labels < count].min(axis=1, keepdims=True)
+        return float((self.matrix < nearest).mean())
+
+
+def at_random(data: DataSet, queries: int) -> Column:
+    asked = _with_queries(data, np.arange(min(queries, len(data.queries))))
+    return Column(asked, np.random.RandomState(SEED).permutation(len(data.base)), _matrix(asked))
+
+
+def far_away(data: DataSet, queries: int) -> Column:
+    """Ask the queries nearest to the first, and keep the rows that none of them ranks high."""
+    held_out = replace(data, base=data.queries)  # type: ignore[arg-type]
+    among = _matrix(_with_queries(held_out, np.arange(1)))[0]
+    asked = _with_queries(data, np.argsort(among, kind="stable")[:queries])
+    matrix = _matrix(asked)
+    best_rank = np.full(len(data.base), len(data.base))
+    for row in matrix:
+        np.minimum(best_rank, _ranks(row), out=best_rank)
+    return Column(asked, _ranks(-best_rank), matrix)
+
+
+def _ranks(values: Array) -> Array:
+    ranks = np.empty(len(values), np.int64)
+    ranks[np.argsort(values, kind="stable")] = np.arange(len(values))
+    return ranks
+
+
+def _matrix(data: DataSet) -> Array:
+    if isinstance(data, DenseSet):
+        return np.hstack(list(exact.tiles(data.base, data.queries, data.metric)))
+    return np.hstack(list(data.tiles()))
+
+
+def _with_queries(data: DataSet, ids: Array) -> DataSet:
+    if isinstance(data, DenseSet):
+        return replace(data, queries=data.queries[ids])
+    rows = [data.queries.rows(i, i + 1) for i in ids]
+    return replace(
+        data,
+        queries=Trigrams(
+            np.cumsum([0, *(len(row.indices) for row in rows)]),
+            np.concatenate([row.indices for row in rows]),
+            np.concatenate([row.counts for row in rows]),
+        ),
+    )

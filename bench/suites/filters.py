@@ -1,0 +1,357 @@
+"""Filtered and radius search: flash beside HNSW's iterative scan, a B-tree and an exact scan."""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from bench import recall
+from bench.common import BenchError, K, Vectors, say
+from bench.context import Context, positive
+from bench.copyformat import CHUNK_ROWS, dense_tuples, sparse_tuples
+from bench.data import labels, texts, vectors
+from bench.data.labels import DataSet, Filtered
+from bench.data.texts import SparseSet, Trigrams
+from bench.recall import Point
+from bench.report import Figure, Section, Target, at_least, faster
+from bench.server import Server
+from bench.session import Session, literal
+from bench.suites.dense import HNSW_BYTES_PER_ROW, SWEEPS
+from bench.table import OPERATORS, Pass, Table
+
+PARTS = ("inside", "outside", "radius")
+SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5)
+OUTSIDE_SHARE = 0.01
+COLUMNS = {"random": "at random", "far": "far from the query"}
+RECALL = 0.95
+RADIUS = 0.2
+GROWTH = 10  # from the smaller table of sets to the larger
+
+PEER_SECONDS = 5  # a peer's pass ends after so long, once it has answered the least queries
+EXACT_SECONDS = 20
+LEAST_QUERIES = 3
+
+ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
+ORDERED_SCAN = {"enable_seqscan": "off", "enable_sort": "off"}
+ITERATIVE = {  # with no limit that could leave the LIMIT unfilled
+    "hnsw.iterative_scan": "relaxed_order",
+    "hnsw.max_scan_tuples": 2**31 - 1,
+    "hnsw.scan_mem_multiplier": 1000,
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sets", nargs="*", default=["sift", "pieces"], help="default: %(default)s")
+    add("--parts", nargs="+", choices=PARTS, default=PARTS, help="measure only these")
+    add("--filtered-queries", type=positive, default=100, help="for each filter (%(default)s)")
+    add("--no-hnsw", action="store_true", help="leave out pgvector; the peer is the B-tree")
+
+
+def run(context: Context) -> None:
+    options, store = context.options, context.store
+    limits = {"rows": options.rows, "queries": options.queries}
+    for name in options.sets:
+        data: DataSet
+        if name in texts.BUILT_IN:
+            data = texts.load(store, name, "jaccard", **limits)
+        else:
+            data = vectors.load(store, name, **limits)
+        if {"inside", "outside"} & set(options.parts):
+            _measure_filters(context, data)
+        if "radius" in options.parts and isinstance(data, SparseSet):
+            _measure_radius(context, data)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A statement that is run for each row of a table of queries, which it names `{query}`."""
+
+    table: Table
+    queries: str
+    statement: str
+
+    def plan(self) -> str:
+        """The server uses generic plans only, so this plan is also that of the loop."""
+        return self.table.session.execute(
+            f"PREPARE one({self.table.column_type}) AS {self.statement.format(query='$1')};"
+            "EXPLAIN (COSTS OFF) EXECUTE one(NULL); DEALLOCATE one"
+        )
+
+    def time(self, scan: str, passes: int, seconds: float | None = None) -> Pass:
+        """The fastest of some passes, by a plan that has this scan."""
+        if scan not in (plan := self.plan()):
+            raise BenchError(f'the plan has no "{scan}":\n{plan}')
+        self.table.session.execute(f"""
+            CREATE OR REPLACE FUNCTION timed(seconds float8)
+            RETURNS TABLE (micros float8, ids integer[]) LANGUAGE plpgsql AS $$
+            DECLARE
+                r record;
+                started timestamptz;
+            BEGIN
+                FOR r IN
+                    SELECT id, {self.table.query_value} AS v FROM {self.queries} ORDER BY id
+                LOOP
+                    EXIT WHEN seconds < 0 AND r.id >= {LEAST_QUERIES};
+                    started := clock_timestamp();
+                    ids := ARRAY({self.statement.format(query="r.v")});
+                    micros := 1e6 * date_part('epoch', clock_timestamp() - started);
+                    seconds := seconds - micros / 1e6;
+                    RETURN NEXT;
+                END LOOP;
+            END $$""")
+        return min((self._pass(seconds) for _ in range(passes)), key=lambda one: one.micros.mean())
+
+    def _pass(self, seconds: float | None) -> Pass:
+        rows = self.table.session.rows(f"SELECT * FROM timed({seconds or 'NULL'})")
+        return Pass(np.array([row["micros"] for row in rows]), [row["ids"] for row in rows])
+
+
+class Trial:
+    """One data set with its filter columns, in a table for each index."""
+
+    def __init__(self, context: Context, data: DataSet, server: Server, session: Session) -> None:
+        self.context, self.data, self.server, self.session = context, data, server, session
+        count = context.options.filtered_queries
+        self.columns = {
+            "random": labels.at_random(data, count),
+            "far": labels.far_away(data, count),
+        }
+        asked = len(self.columns["far"].data.queries)
+        about = f"{len(data.base):,} rows; {asked:,} queries by `{OPERATORS[data.metric]}`."
+        self.section = Section(f"{data.name}, filtered", about)
+        self.types = {"flash": _column_type(data)}
+        if not isinstance(data, SparseSet) and _has_hnsw(context, data):
+            self.types["hnsw"] = f"vector({data.base.shape[1]})"
+        self._load_labels()
+        for index in self.types:
+            self._load(index)
+
+    def measure_inside(self) -> None:
+        for name, column in self.columns.items():
+            for share in SHARES:
+                kept = self._rows(share)
+                where = f"{share * 100:g}% ({kept:,} rows), {COLUMNS[name]}"
+                say(f"  {where}")
+                self._compare(where, name, kept, faster(1 if share == SHARES[0] else 3))
+                self.section.raw[f"{name} < {kept}: nearer rows"] = column.passed_over(kept)
+
+    def measure_outside(self) -> None:
+        """The column `outside` is a copy of `random` that no index has."""
+        kept = self._rows(OUTSIDE_SHARE)
+        truth = self.columns["random"].keeping(kept)
+        own = self._sweep("flash", "random", f"outside < {kept}", truth)
+        if "hnsw" in self.types:
+            micros = self._sweep("hnsw", "random", f"outside < {kept}", truth)
+            peer = Figure(micros, "µs", "HNSW") if micros else None
+        else:
+            peer = self._sort("random", kept)
+
+        measure = f"query time at recall {RECALL}, {OUTSIDE_SHARE:.0%} by a column not in the index"
+        if own is None:
+            self.section.remark(measure, faster(1), "**missed**: recall not reached")
+        elif peer is None:
+            self.section.remark(measure, faster(1), "not judged: HNSW did not reach the recall")
+        else:
+            self.section.judge(measure, faster(1), Figure(own, "µs"), peer)
+
+    def _compare(self, where: str, column: str, kept: int, target: Target) -> None:
+        truth = self.columns[column].keeping(kept)
+        search = self._search("flash", column, f"{column} < {kept}")
+        chosen = "flash" if "flash_index" in search.plan() else "a sort"
+        with self.session.settings(ORDERED_SCAN):
+            if "Filter" in search.plan():
+                raise BenchError(f"the index does not apply the filter:\n{search.plan()}")
+            answers = search.time("Index Scan using flash_index", self.context.options.passes)
+        point = self._point(f"flash, {column} < {kept}", None, truth, answers)
+
+        peer = self._sort(column, kept)
+        if "hnsw" in self.types:
+            micros = self._sweep("hnsw", column, f"{column} + 0 < {kept}", truth, peer.value)
+            if micros is not None and micros < peer.value:
+                peer = Figure(micros, "µs", "HNSW")
+
+        kept_by = self.columns[column].labels
+        filled = np.mean([np.count_nonzero(kept_by[ids] < kept) == K for ids in answers.ids])
+        found = Figure(point.recall, label=f"worst tenth {point.worst_tenth:.3f}")
+        own = Figure(point.micros, "µs", f"the planner picks {chosen}")
+        self.section.judge(f"LIMIT filled, {where}", at_least(1), Figure(float(filled)), None)
+        self.section.judge(f"recall@10, {where}", at_least(RECALL), found, None)
+        self.section.judge(f"query time, {where}", target, own, peer)
+
+    def _sort(self, column: str, kept: int) -> Figure:
+        """The faster of the planner's own way to the rows and the B-tree's, in either table."""
+        figures = []
+        for index in self.types:
+            search, plans = self._search(index, column, f"{column} < {kept}", " + 0"), set()
+            for sequential in ("off", "on"):
+                with self.session.settings({"enable_seqscan": sequential}):
+                    if (plan := search.plan()) not in plans:
+                        plans.add(plan)
+                        answers = search.time("Sort", self.context.options.passes, PEER_SECONDS)
+                        scan = "sequential scan" if "Seq Scan" in plan else "B-tree"
+                        figures.append(Figure(answers.micros.mean(), "µs", f"{scan} and sort"))
+        return min(figures, key=lambda figure: figure.value)
+
+    def _sweep(
+        self, index: str, column: str, condition: str, truth: Filtered, useless: float = np.inf
+    ) -> float | None:
+        """The time at the wanted recall.  The setting is not raised past a `useless` time."""
+        setting, values = SWEEPS[index]
+        search, curve = self._search(index, column, condition), []
+        extra, seconds = (ITERATIVE, PEER_SECONDS) if index == "hnsw" else ({}, None)
+        for value in values:
+            with self.session.settings({**ORDERED_SCAN, **extra, setting: value}):
+                scan = f"Index Scan using {index}_index"
+                answers = search.time(scan, self.context.options.passes, seconds)
+            curve.append(
+                self._point(f"{index}, {condition}, {setting} {value}", value, truth, answers)
+            )
+            if curve[-1].recall >= RECALL or curve[-1].micros > useless:
+                break
+        return recall.micros_at(curve, RECALL)
+
+    def _point(self, name: str, setting: float | None, truth: Filtered, answers: Pass) -> Point:
+        point = Point.of(setting, recall.recalls(truth, answers.ids), answers.micros)
+        self.section.raw[name] = {**asdict(point), "queries": len(answers.ids)}
+        say(f"    {name}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
+        return point
+
+    def _rows(self, share: float) -> int:
+        return max(K, round(share * len(self.data.base)))
+
+    def _search(self, index: str, column: str, condition: str, disguise: str = "") -> Search:
+        distance = f"(v {OPERATORS[self.data.metric]} {{query}}){disguise}"
+        statement = f"SELECT id FROM {index} WHERE {condition} ORDER BY {distance} LIMIT {K}"
+        return Search(self._table(index, index), f"{index}_{column}_queries", statement)
+
+    def _table(self, index: str, name: str) -> Table:
+        return _table(self.server, self.session, name, self.data, self.types[index])
+
+    def _load_labels(self) -> None:
+        path = self.server.directory / "labels.txt"
+        columns = [column.labels for column in self.columns.values()]
+        np.savetxt(path, np.column_stack([np.arange(len(self.data.base)), *columns]), "%d", "\t")
+        path.chmod(0o644)
+        self.session.execute(
+            "CREATE TABLE labels (id integer PRIMARY KEY, random integer, far integer);"
+            f"COPY labels FROM {literal(path)}"
+        )
+
+    def _load(self, index: str) -> None:
+        """Make the table named after an index, and tables of the queries for each column."""
+        for name, column in self.columns.items():
+            staged = self._table(index, f"{index}_{name}")
+            staged.create(_tuples(column.data.queries, staged), workers=0)
+        staged.load(_tuples(self.data.base, staged))
+        self.session.execute(f"""
+            CREATE TABLE {index} WITH (parallel_workers = {self.context.cores - 1}) AS
+            SELECT id, random, far, random AS outside, v FROM {staged.name} JOIN labels USING (id);
+            TRUNCATE {staged.name};
+            VACUUM (FREEZE, ANALYZE) {index} (random, far, outside);
+            CREATE INDEX ON {index} (random);
+            CREATE INDEX ON {index} (far)""")
+
+        table = self._table(index, index)
+        if index == "flash":
+            _create_flash_index(self.context, table, "v, random, far")
+        else:
+            table.create_index(f"hnsw (v vector_{self.data.metric}_ops)")
+
+
+def _measure_filters(context: Context, data: DataSet) -> None:
+    extensions = ["flash", "vector"] if _has_hnsw(context, data) else ["flash"]
+    with context.cluster(data.name, _bytes(data), extensions) as (server, session):
+        say(f"{data.name}: loading")
+        trial = Trial(context, data, server, session)
+        context.report.sections.append(trial.section)
+        with session.settings(ONE_PROCESS):
+            for part in ("inside", "outside"):
+                if part in context.options.parts:
+                    say(f"{data.name}: {part}")
+                    getattr(trial, f"measure_{part}")()
+
+
+def _measure_radius(context: Context, data: SparseSet) -> None:
+    """Ask whether each held-out set has a near-duplicate, in a tenth of the rows and in all."""
+    about = f"Has each of {len(data.queries):,} held-out sets a row within {RADIUS} by `<%>`?"
+    section = Section(f"{data.name}, radius", about)
+    context.report.sections.append(section)
+    times = []
+    for rows in (max(K, len(data.base) // GROWTH), len(data.base)):
+        say(f"{data.name}: radius, {rows:,} rows")
+        part = replace(data, base=data.base.rows(0, rows))
+        answers, exact = _ask_radius(context, part)
+        nearest = np.array([part.distances(i, ids).min() for i, ids in enumerate(part.truth)])
+        present = nearest <= RADIUS
+        found = np.array([len(ids) > 0 for ids in answers.ids])
+        if (found & (nearest > RADIUS + recall.TIE_TOLERANCE)).any():
+            raise BenchError("a row beyond the radius was returned")
+
+        measure = f"near-duplicates found, {rows:,} rows"
+        if present.any():
+            label = f"{present.sum():,} queries have one"
+            share = Figure(found[present].mean(), label=label)
+            section.judge(measure, at_least(RECALL), share, None)
+        else:
+            section.remark(measure, at_least(RECALL), "not judged: no query has one")
+        times.append(Figure(answers.micros.mean(), "µs", f"{rows:,} rows"))
+        target = faster(1000 if rows == len(data.base) else None)
+        peer = Figure(exact.micros.mean(), "µs", f"exact scan, {len(exact.ids):,} queries")
+        section.judge(f"query time, {rows:,} rows", target, times[-1], peer)
+
+    growth = Target("under 2×", lambda ratio: ratio < 2, lambda own, peer: own / peer)
+    section.judge("growth of query time", growth, times[1], times[0])
+
+
+def _ask_radius(context: Context, data: SparseSet) -> tuple[Pass, Pass]:
+    """The answers of the index, which the planner has to choose unaided, and of an exact scan."""
+    name = f"{data.name}-radius-{len(data.base)}"
+    with context.cluster(name, _bytes(data), ["flash"]) as (server, session):
+        table = _table(server, session, "items", data, _column_type(data))
+        table.create(_tuples(data.queries, table), workers=0)
+        table.load(_tuples(data.base, table))
+        _create_flash_index(context, table, "v")
+
+        statement = f"SELECT id FROM items WHERE flash_within(v, {{query}}, {RADIUS}) LIMIT 1"
+        search, passes = Search(table, f"{table.name}_queries", statement), context.options.passes
+        answers = search.time(f"Index Scan using {table.index}", passes)
+        with session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
+            return answers, search.time("Seq Scan", passes, EXACT_SECONDS)
+
+
+def _create_flash_index(context: Context, table: Table, columns: str) -> None:
+    given = context.options.index_options
+    options = ", ".join(f"{name} = {literal(value)}" for name, value in given)
+    table.create_index(f"flash ({columns})" + (f" WITH ({options})" if options else ""))
+    table.session.execute(f"SELECT flash_prewarm('{table.index}')")
+
+
+def _has_hnsw(context: Context, data: DataSet) -> bool:
+    """pgvector has no index for sets."""
+    return not isinstance(data, SparseSet) and not context.options.no_hnsw
+
+
+def _bytes(data: DataSet) -> int:
+    if isinstance(data, SparseSet):
+        return 2 * len(data.base.indices)
+    return data.base.nbytes + HNSW_BYTES_PER_ROW * len(data.base)
+
+
+def _column_type(data: DataSet) -> str:
+    return "integer[]" if isinstance(data, SparseSet) else "real[]"
+
+
+def _table(server: Server, session: Session, name: str, data: DataSet, column_type: str) -> Table:
+    query_value = "v[:]" if isinstance(data, SparseSet) else "v"
+    return Table(server, session, name, column_type, data.metric, query_value=query_value)
+
+
+def _tuples(rows: Vectors | Trigrams, table: Table) -> Iterator[bytes]:
+    if not isinstance(rows, Trigrams):
+        yield from dense_tuples(rows, table.column_type)
+        return
+    for start in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows.rows(start, start + CHUNK_ROWS)
+        yield from sparse_tuples(chunk.indptr, chunk.indices, None, texts.DIMENSIONS, start)
