@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* The queue jumps about in memory, so each step is taken for this many places before the next. */
+#define BATCH 64
+
 /* Counts the offers, and gives each reservoir its place among the entries. */
 static void
 place_reservoirs(const FlashFill *fill)
@@ -28,28 +31,49 @@ place_reservoirs(const FlashFill *fill)
 	}
 }
 
-void
-flash_fill(const FlashFill *fill)
+static void
+offer_rows(const FlashFill *fill, const uint32_t *rows, size_t count)
 {
-	uint32_t probes = fill->tables.insert_probes;
-	uint32_t bits = flash_queue_bits(fill->rows);
+	size_t probes = fill->tables.insert_probes;
 
-	place_reservoirs(fill);
-	for (uint32_t place = 0; place < 1U << bits; place++)
+	for (size_t i = 0; i < count; i++)
 	{
-		uint32_t row = flash_queue_row(place, bits, fill->order);
-
-		for (uint32_t probe = 0; probe < probes && row < fill->rows; probe++)
+		for (size_t probe = 0; probe < probes; probe++)
 		{
-			uint32_t offer = fill->offers[(size_t) row * probes + probe];
+			uint32_t offer = fill->offers[rows[i] * probes + probe];
 			FlashReservoir *reservoir;
 
 			if (offer == FLASH_NO_RESERVOIR)
 				continue;
 			reservoir = &fill->reservoirs[offer];
 			if (reservoir->offered < fill->tables.reservoir_size)
-				fill->entries[reservoir->start + reservoir->offered] = row;
+				fill->entries[reservoir->start + reservoir->offered] = rows[i];
 			reservoir->offered++;
 		}
+	}
+}
+
+void
+flash_fill(const FlashFill *fill)
+{
+	size_t probes = fill->tables.insert_probes;
+	uint32_t bits = flash_queue_bits(fill->rows);
+
+	place_reservoirs(fill);
+	for (uint32_t place = 0; place < 1U << bits;)
+	{
+		uint32_t rows[BATCH];
+		size_t count = 0;
+
+		for (uint32_t end = FLASH_MIN(place + BATCH, 1U << bits); place < end; place++)
+		{
+			rows[count] = flash_queue_row(place, bits, fill->order);
+			count += rows[count] < fill->rows;
+		}
+		for (size_t i = 0; i < count; i++)
+			__builtin_prefetch(&fill->offers[rows[i] * probes]);
+		for (size_t i = 0; i < count; i++)
+			__builtin_prefetch(&fill->reservoirs[fill->offers[rows[i] * probes]]);
+		offer_rows(fill, rows, count);
 	}
 }

@@ -14,8 +14,13 @@
 /* How often two different elements give a bin the same symbol. */
 #define COLLISION (1.0F / (1 << FLASH_SYMBOL_BITS))
 
-/* With fewer filled bins than this, it is quicker to lend them out than to look for them. */
-#define FEW_BINS 128
+/* One round over all bins, in vectors, takes as long as this many bins one by one. */
+#define FEW_BINS 40
+
+#define LANES 8
+
+typedef uint32_t Lanes
+	__attribute__((vector_size(LANES * sizeof(uint32_t)), aligned(4), may_alias));
 
 static size_t
 set_code_size(const FlashShape *shape)
@@ -23,7 +28,7 @@ set_code_size(const FlashShape *shape)
 	return CODE_SIZE;
 }
 
-/* Both ways of densifying give the same result, in at most about 7,000 steps without a branch. */
+/* The three ways of doing rounds give the same result.  This one is for few filled bins. */
 static void
 lend(const uint32_t *bins, const uint16_t *filled, uint32_t count, uint32_t *dense)
 {
@@ -42,10 +47,11 @@ lend(const uint32_t *bins, const uint16_t *filled, uint32_t count, uint32_t *den
 	}
 }
 
+/* For few empty bins: does all rounds from this one on. */
 static void
-borrow(const uint32_t *bins, uint16_t *empty, uint32_t count, uint32_t *dense)
+borrow(const uint32_t *bins, uint16_t *empty, uint32_t count, uint32_t round, uint32_t *dense)
 {
-	for (uint32_t round = 0; count > 0; round++)
+	for (; count > 0; round++)
 	{
 		uint32_t step = flash_minhash_step(round);
 		uint32_t left = 0;
@@ -62,32 +68,81 @@ borrow(const uint32_t *bins, uint16_t *empty, uint32_t count, uint32_t *dense)
 	}
 }
 
-static void
-densify(const uint32_t *bins, uint32_t *dense)
+/* One round for all bins.  Returns the number that are still empty. */
+FLASH_INLINE uint32_t
+sweep(const uint32_t *bins, uint32_t step, uint32_t *dense)
 {
-	uint16_t filled[FLASH_SET_BINS];
-	uint16_t empty[FLASH_SET_BINS];
+	Lanes left = {0};
+
+	for (uint32_t i = 0; i < FLASH_SET_BINS / LANES; i++)
+	{
+		Lanes *own = (Lanes *) dense + i;
+		Lanes v = ((const Lanes *) bins)[i ^ step / LANES];
+
+		if (step & 1)
+			v = (Lanes){v[1], v[0], v[3], v[2], v[5], v[4], v[7], v[6]};
+		if (step & 2)
+			v = (Lanes){v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5]};
+		if (step & 4)
+			v = (Lanes){v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3]};
+		*own &= v | (Lanes) (*own != FLASH_EMPTY_BIN);
+		left += *own >> 31;
+	}
+	return left[0] + left[1] + left[2] + left[3] + left[4] + left[5] + left[6] + left[7];
+}
+
+/* Lists the bins that are empty, or those that are not, and returns their number. */
+FLASH_INLINE uint32_t
+list_bins(const uint32_t *bins, bool empty, uint16_t *list)
+{
 	uint32_t count = 0;
 
-	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin++)
+	for (uint32_t first = 0; first < FLASH_SET_BINS; first += 32)
 	{
-		filled[count] = empty[bin - count] = (uint16_t) bin;
-		count += bins[bin] != FLASH_EMPTY_BIN;
+		uint32_t bits = 0;
+
+#pragma omp simd reduction(| : bits)
+		for (uint32_t i = 0; i < 32; i++)
+			bits |= (bins + first)[i] >> 31 << i;
+		for (bits = empty ? bits : ~bits; bits != 0; bits &= bits - 1)
+			list[count++] = (uint16_t) (first + __builtin_ctz(bits));
 	}
-	memcpy(dense, bins, FLASH_SET_BINS * sizeof(uint32_t));
-	if (count < FEW_BINS)
-		lend(bins, filled, count, dense);
-	else
-		borrow(bins, empty, FLASH_SET_BINS - count, dense);
+	return count;
 }
 
 FLASH_INLINE void
-encode(const uint32_t *dense, uint8_t *restrict code)
+densify(const uint32_t *bins, uint32_t *restrict dense)
 {
-	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin += 2)
-		code[bin / 2] =
-			(uint8_t) (flash_minhash_symbol(dense[bin], bin) |
-					   flash_minhash_symbol(dense[bin + 1], bin + 1) << FLASH_SYMBOL_BITS);
+	uint16_t list[FLASH_SET_BINS];
+	uint32_t empty = 0;
+	uint32_t round = 0;
+
+	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin++)
+	{
+		dense[bin] = bins[bin];
+		empty += bins[bin] >> 31;
+	}
+	if (FLASH_SET_BINS - empty < FEW_BINS)
+	{
+		lend(bins, list, list_bins(bins, false, list), dense);
+		return;
+	}
+
+	while (empty > FEW_BINS)
+		empty = sweep(bins, flash_minhash_step(round++), dense);
+	borrow(bins, list, list_bins(dense, true, list), round, dense);
+}
+
+FLASH_INLINE void
+encode(const uint32_t *bins, uint8_t *restrict code)
+{
+	uint32_t dense[FLASH_SET_BINS];
+
+	densify(bins, dense);
+	for (uint32_t bin = 0; bin < FLASH_SET_BINS; bin++)
+		dense[bin] = flash_minhash_symbol(dense[bin], bin);
+	for (size_t i = 0; i < CODE_SIZE; i++)
+		code[i] = (uint8_t) (dense[2 * i] | dense[2 * i + 1] << FLASH_SYMBOL_BITS);
 }
 
 /* The largest similarity that explains the share of equal bins: Wilson's bound. */
@@ -128,7 +183,7 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, encode, (const uint32_t *dense, uint8_t *code), encode(dense, code))
+FLASH_SIMD_VARIANTS(void, encode, (const uint32_t *bins, uint8_t *code), encode(bins, code))
 FLASH_SIMD_VARIANTS(void, bound_gaps,
 					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 					 float *gaps),
@@ -139,7 +194,6 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 {
 	uint64_t salt = flash_element_salt(shape->seed);
 	uint32_t bins[FLASH_SET_BINS];
-	uint32_t dense[FLASH_SET_BINS];
 
 	*hash = (FlashHash){.weight = (float) value->count};
 	if (value->count == 0)
@@ -156,8 +210,7 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 
 		*bin = FLASH_MIN(*bin, flash_minhash_rank(hashed));
 	}
-	densify(bins, dense);
-	FLASH_SIMD_PICK(encode)(dense, hash->code);
+	FLASH_SIMD_PICK(encode)(bins, hash->code);
 }
 
 static void

@@ -19,7 +19,7 @@
 #define FLASH_BIN_BITS 10
 #define FLASH_SYMBOL_BITS 4
 
-/* Greater than any rank. */
+/* Greater than any rank, which has 31 bits. */
 #define FLASH_EMPTY_BIN UINT32_MAX
 
 static_assert(FLASH_SET_BINS == 1 << FLASH_BIN_BITS, "bins are picked by bits");

@@ -16,10 +16,7 @@
 #include "index/settings.h"
 
 #define BATCH_ROWS 4096
-
-/* One thread hashes values while they are still in its cache.  More are worth waking less often. */
 #define BATCH_BYTES ((size_t) 4 << 20)
-#define OWN_BATCH_BYTES ((size_t) 256 << 10)
 
 typedef struct Loader
 {
@@ -32,7 +29,7 @@ typedef struct Loader
 	PGAlignedBlock page;
 
 	MemoryContext batch_context;
-	size_t batch_bytes;
+	size_t batch_rows;
 	size_t count;
 	FlashValue values[BATCH_ROWS];
 	FlashRecord heads[BATCH_ROWS];
@@ -159,8 +156,8 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 		loader->count++;
 	}
 
-	if (loader->count == BATCH_ROWS ||
-		MemoryContextMemAllocated(loader->batch_context, false) > loader->batch_bytes)
+	if (loader->count == loader->batch_rows ||
+		MemoryContextMemAllocated(loader->batch_context, false) > BATCH_BYTES)
 		flush_batch(loader);
 	MemoryContextSwitchTo(caller);
 }
@@ -178,11 +175,11 @@ flash_load_rows(const FlashLoad *load)
 	loader->meta = flash_read_meta(load->index);
 	*resources = flash_resources();
 	resources->threads = Max(1, resources->threads / load->processes);
-	loader->batch_bytes = resources->threads == 1 && flash_device_setting <= FLASH_DEVICE_CPU
-							  ? OWN_BATCH_BYTES
-							  : BATCH_BYTES;
-	loader->batch_context = AllocSetContextCreate(
-		CurrentMemoryContext, "flash batch", 0, ALLOCSET_DEFAULT_INITSIZE, loader->batch_bytes / 4);
+
+	/* One thread on its own does best to hash each value while that is in its cache. */
+	loader->batch_rows = resources->threads == 1 && !flash_device_is_required() ? 1 : BATCH_ROWS;
+	loader->batch_context = AllocSetContextCreate(CurrentMemoryContext, "flash batch", 0,
+												  BATCH_BYTES / 64, BATCH_BYTES / 4);
 
 	rows = table_index_build_scan(load->heap, load->index, load->info, load->scan != NULL,
 								  !IsParallelWorker(), add_row, loader, load->scan);

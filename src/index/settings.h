@@ -26,6 +26,12 @@ extern int flash_probes;
 extern int flash_selection;		 /* a FlashSelection */
 extern int flash_max_image_size; /* in megabytes; -1 for no limit */
 
+static inline bool
+flash_device_is_required(void)
+{
+	return flash_device_setting == FLASH_DEVICE_GPU || flash_device_setting == FLASH_DEVICE_OPENCL;
+}
+
 extern void flash_define_settings(void);
 
 /* flash.recall if that is set; else the index's option, unless that is 0; else the default. */
