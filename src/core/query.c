@@ -33,17 +33,23 @@ normal_quantile(double tail)
 	return z;
 }
 
+double
+flash_deviations(const FlashShape *shape, double recall)
+{
+	double spent =
+		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
+
+	return recall < 1 ? normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
+}
+
 void
 flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 					FlashMetric metric, double recall)
 {
-	double spent =
-		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
 	float weight;
 
 	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
-	query->deviations =
-		recall < 1 ? normal_quantile(query->miss * (1 - spent)) : CERTAIN_DEVIATIONS;
+	query->deviations = flash_deviations(shape, recall);
 	query->hash = flash_alloc(flash_hash_size(shape));
 	query->operand_size = flash_family(shape)->operand_size(shape);
 	query->operand = flash_alloc(query->operand_size);

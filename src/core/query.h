@@ -65,6 +65,9 @@ typedef struct FlashQuery
 /* Keeps the square of a ratio of weights finite. */
 #define FLASH_MAX_RATIO 1e18F
 
+/* The standard errors by which bounds are widened at a recall. */
+extern double flash_deviations(const FlashShape *shape, double recall);
+
 /* The query's arrays come from flash_alloc(), and do not point into the value. */
 extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 								FlashMetric metric, double recall);

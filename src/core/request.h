@@ -53,6 +53,8 @@ typedef struct FlashAnswer
 	bool on_device;
 } FlashAnswer;
 
+typedef struct FlashTiling FlashTiling;
+
 /* Each function returns false, with the result untouched, to leave the work to the CPU. */
 typedef struct FlashDevice
 {
@@ -62,6 +64,10 @@ typedef struct FlashDevice
 
 	/* Whether a scan of this segment would now go to the device. */
 	bool (*would_scan)(const FlashSegment *segment);
+
+	/* The first returns a ticket for the second, or NULL.  A ticket need not be used. */
+	void *(*begin_join)(const FlashTiling *tiling);
+	bool (*finish_join)(void *ticket, FlashTiling *tiling);
 } FlashDevice;
 
 /* What there is to work with. */

@@ -1,0 +1,234 @@
+/*
+ * band.c
+ *	  Joins codes of symbols within a narrow radius, by comparing only those that share a band.
+ *
+ * A band is a few bytes of a code.  The seekers are filed under each of theirs, and the rows look
+ * themselves up.  The segment's own tables would not do: their keys are too short for a narrow
+ * radius, so that a fixed share of all pairs collides, and their reservoirs drop rows.
+ */
+#include <string.h>
+
+#include "core/host.h"
+#include "core/minhash.h"
+#include "core/parallel.h"
+#include "core/tiling.h"
+
+#define CODE_SIZE (FLASH_PROJECTIONS / 8)
+#define MAX_BAND_SIZE 8
+
+#define SAMPLE_PAIRS 2048
+
+/* In nanoseconds: filing or looking up a key, comparing two codes, and a symbol in bitslice.c. */
+#define KEY_COST 10
+#define PAIR_COST 60
+#define SYMBOL_COST 0.002
+
+/* Tiles miss nothing and may have a device, so bands must be this much quicker. */
+#define MIN_GAIN 2
+
+#define STEPS_PER_TASK 200000
+#define MAX_TASK_ROWS 1024
+
+typedef struct Entry
+{
+	uint32_t next; /* the seeker before it in its chain */
+	uint32_t tag;  /* more bits of the hashed band */
+} Entry;
+
+#define MAX_BANDS (FLASH_BAND_BYTES / (sizeof(Entry) + sizeof(uint32_t)))
+
+typedef struct Bands
+{
+	const FlashTiling *tiling;
+	uint32_t size; /* in bytes */
+	uint32_t count;
+	uint32_t *heads; /* band by band, as many chains as there are seekers */
+	Entry *entries;
+	uint32_t *marks; /* for each thread and seeker, the last row that it was compared with */
+	uint32_t longest[MAX_BANDS];
+	uint32_t first_row;
+	uint32_t task_rows;
+} Bands;
+
+/* The share of symbols in which two codes at this gap agree, less its deviation among such pairs.
+ */
+static double
+least_share(const FlashScope *scope, double gap)
+{
+	double share = scope->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
+											: 1 - acos(1 - gap) / M_PI;
+
+	return share - sqrt(share * (1 - share) / scope->width / 2);
+}
+
+/* Picks the size and number of bands that are quickest, going by a sample of the pairs. */
+static bool
+plan(Bands *bands, double gap, double miss)
+{
+	const FlashTiling *tiling = bands->tiling;
+	const FlashScope *scope = &tiling->scope;
+	uint32_t rows = tiling->segment->header->rows;
+	double pairs = (double) tiling->count * rows;
+	double least = pairs * scope->width * SYMBOL_COST / MIN_GAIN;
+	double symbols = (double) scope->width / CODE_SIZE; /* in a byte */
+	double collisions[MAX_BAND_SIZE + 1] = {0};
+
+	if (gap >= 1 || miss <= 0 || least < SAMPLE_PAIRS * PAIR_COST)
+		return false;
+
+	for (uint32_t i = 0; i < SAMPLE_PAIRS; i++)
+	{
+		const FlashHash *own = tiling->hashes[flash_reduce(flash_mix32(2 * i + 1), tiling->count)];
+		uint32_t row = flash_reduce(flash_mix32(2 * i + 2), rows);
+		double share = flash_agreement(scope, own, flash_segment_hash(tiling->segment, row)) /
+					   (double) scope->width;
+
+		for (int size = 1; size <= MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row); size++)
+			collisions[size] += pow(share, size * symbols) / SAMPLE_PAIRS;
+	}
+
+	for (uint32_t size = 1; size <= MAX_BAND_SIZE; size++)
+	{
+		double count =
+			fmax(1, ceil(log(miss) / log1p(-pow(least_share(scope, gap), size * symbols))));
+		double cost = count * (((double) rows + tiling->count) * KEY_COST +
+							   pairs * collisions[size] * PAIR_COST);
+
+		if (count * size <= CODE_SIZE && count <= (uint32_t) MAX_BANDS && cost < least)
+		{
+			least = cost;
+			bands->size = size;
+			bands->count = (uint32_t) count;
+		}
+	}
+	return bands->count > 0;
+}
+
+static inline uint64_t
+hash_band(const Bands *bands, const FlashHash *hash, size_t band)
+{
+	size_t start = band * bands->size;
+	size_t read = FLASH_MIN(start, CODE_SIZE - sizeof(uint64_t));
+	uint64_t word;
+
+	memcpy(&word, hash->code + read, sizeof(word));
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+	word = __builtin_bswap64(word);
+#endif
+	word =
+		(word >> 8 * (start - read) & UINT64_MAX >> (64 - 8 * bands->size)) * 0x9e3779b97f4a7c15U;
+	return (word ^ word >> 32) * 0x9e3779b97f4a7c15U;
+}
+
+static inline uint32_t *
+head_of(const Bands *bands, size_t band, uint64_t hashed)
+{
+	uint32_t count = bands->tiling->count;
+
+	return &bands->heads[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
+}
+
+static void
+file_band(void *argument, size_t band, int thread)
+{
+	Bands *bands = argument;
+	const FlashTiling *tiling = bands->tiling;
+	uint32_t *lengths = bands->marks + (size_t) thread * tiling->count;
+	Entry *entries = bands->entries + band * tiling->count;
+	uint32_t longest = 0;
+
+	memset(bands->heads + band * tiling->count, 0xFF, tiling->count * sizeof(uint32_t));
+	for (uint32_t number = 0; number < tiling->count; number++)
+	{
+		uint64_t hashed = hash_band(bands, tiling->hashes[number], band);
+		uint32_t *head = head_of(bands, band, hashed);
+
+		__builtin_prefetch(tiling->hashes[FLASH_MIN(number + 16, tiling->count - 1)]->code +
+						   band * bands->size);
+		lengths[number] = *head == FLASH_NO_ROW ? 1 : lengths[*head] + 1;
+		longest = FLASH_MAX(longest, lengths[number]);
+		entries[number] = (Entry){*head, (uint32_t) hashed};
+		*head = number;
+	}
+	bands->longest[band] = longest;
+}
+
+static void
+look_up(const Bands *bands, uint32_t row, uint32_t *marks)
+{
+	const FlashTiling *tiling = bands->tiling;
+	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
+	uint32_t tags[MAX_BANDS];
+	uint32_t firsts[MAX_BANDS];
+
+	/* The reads of all bands are under way together. */
+	for (size_t band = 0; band < bands->count; band++)
+	{
+		uint64_t hashed = hash_band(bands, hash, band);
+
+		tags[band] = (uint32_t) hashed;
+		firsts[band] = *head_of(bands, band, hashed);
+		__builtin_prefetch(
+			&bands->entries[band * tiling->count + FLASH_MIN(firsts[band], tiling->count)]);
+	}
+
+	for (size_t band = 0; band < bands->count; band++)
+	{
+		const Entry *entries = bands->entries + band * tiling->count;
+
+		for (uint32_t number = firsts[band]; number != FLASH_NO_ROW; number = entries[number].next)
+		{
+			if (entries[number].tag != tags[band] || marks[number] == row)
+				continue;
+			marks[number] = row;
+			if (row >= tiling->seekers[number].first_row)
+				flash_offer(tiling, number, row,
+							flash_agreement(&tiling->scope, tiling->hashes[number], hash));
+		}
+	}
+}
+
+static void
+look_up_some(void *argument, size_t task, int thread)
+{
+	const Bands *bands = argument;
+	const FlashTiling *tiling = bands->tiling;
+	uint32_t first = bands->first_row + (uint32_t) task * bands->task_rows;
+
+	for (uint32_t row = first;
+		 row < FLASH_MIN(first + bands->task_rows, tiling->segment->header->rows); row++)
+		if (flash_is_allowed(tiling->allowed, row))
+			look_up(bands, row, bands->marks + (size_t) thread * tiling->count);
+}
+
+bool
+flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
+{
+	uint32_t rows = tiling->segment->header->rows;
+	size_t marks_size = (size_t) threads * tiling->count * sizeof(uint32_t);
+	Bands bands = {tiling, .first_row = rows};
+	size_t steps = 1;
+
+	if (!plan(&bands, gap, miss))
+		return false;
+
+	bands.heads = flash_alloc((size_t) bands.count * tiling->count * sizeof(uint32_t));
+	bands.entries = flash_alloc((size_t) bands.count * tiling->count * sizeof(Entry));
+	bands.marks = flash_alloc(marks_size);
+	flash_parallel_for(file_band, &bands, bands.count, threads);
+	memset(bands.marks, 0xFF, marks_size);
+
+	/* Even if every row meets the longest chains, a task is short. */
+	for (size_t band = 0; band < bands.count; band++)
+		steps += bands.longest[band];
+	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);
+	for (size_t number = 0; number < tiling->count; number++)
+		bands.first_row = FLASH_MIN(bands.first_row, tiling->seekers[number].first_row);
+	flash_parallel_for(look_up_some, &bands,
+					   flash_divide_up(rows - bands.first_row, bands.task_rows), threads);
+
+	flash_free(bands.marks);
+	flash_free(bands.entries);
+	flash_free(bands.heads);
+	return true;
+}

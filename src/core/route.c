@@ -1,0 +1,187 @@
+/*
+ * route.c
+ *	  Scores seekers against the centres, and marks the cells that their routes take in.
+ *
+ * The scores are made anew in each round, for all of a block's would not fit any cache.
+ */
+#include "core/route.h"
+
+#include <string.h>
+
+#include "core/host.h"
+#include "core/parallel.h"
+
+#define SEEKERS_PER_TASK 32
+
+/* The scores of FLASH_SCORED_ROWS seekers, a word of visitors for each cell, and the levels. */
+static size_t
+space_size(const FlashTiling *tiling)
+{
+	const FlashPack *pack = &tiling->segment->pack;
+
+	return FLASH_SCORED_ROWS * (pack->count * sizeof(float) + pack->width) +
+		   pack->count * sizeof(uint32_t);
+}
+
+FlashRouting
+flash_routing_begin(const FlashTiling *tiling, int threads)
+{
+	uint32_t cells = tiling->segment->header->cells;
+	size_t words = flash_divide_up(tiling->count, SEEKERS_PER_TASK);
+
+	return (FlashRouting){
+		.tiling = tiling,
+		.rounds = cells > 1 ? FLASH_ROUNDS : 1,
+		.words = words,
+		.visitors = flash_alloc(cells * words * sizeof(uint32_t)),
+		.routes = flash_alloc(tiling->count * sizeof(FlashRoute)),
+		.spaces = flash_alloc(threads * space_size(tiling)),
+	};
+}
+
+void
+flash_routing_free(FlashRouting *routing)
+{
+	flash_free(routing->visitors);
+	flash_free(routing->routes);
+	flash_free(routing->spaces);
+}
+
+FLASH_INLINE float
+greatest_below(const float *scores, uint32_t cells, float ceiling)
+{
+	float tops[FLASH_TILE_LANES];
+	float top = -INFINITY;
+
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		tops[lane] = -INFINITY;
+	for (size_t first = 0; first < cells; first += FLASH_TILE_LANES)
+	{
+#pragma omp simd
+		for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		{
+			float score = scores[first + lane] < ceiling ? scores[first + lane] : -INFINITY;
+
+			tops[lane] = FLASH_MAX(tops[lane], score);
+		}
+	}
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		top = FLASH_MAX(top, tops[lane]);
+	return top;
+}
+
+FLASH_INLINE FlashRoute
+first_route(const FlashTiling *tiling, const float *scores)
+{
+	const FlashSegment *segment = tiling->segment;
+	uint32_t cells = segment->header->cells;
+	float top = -INFINITY;
+	float floor = INFINITY;
+	uint32_t rows = 0;
+	uint32_t passed = 0;
+
+	for (int i = 0;
+		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+		 i++)
+	{
+		floor = greatest_below(scores, cells, floor);
+		top = FLASH_MAX(top, floor);
+		for (size_t cell = 0; cell < cells; cell++)
+		{
+			uint32_t mask = -(uint32_t) (scores[cell] == floor);
+
+			rows += (segment->cells[cell + 1].first_row - segment->cells[cell].first_row) & mask;
+			passed += tiling->passed[cell] & mask;
+		}
+	}
+	return flash_first_route(&tiling->scope, top, floor, rows, passed);
+}
+
+FLASH_INLINE void
+mark_cells(const FlashRouting *routing, FlashMetric metric, size_t number, const float *scores,
+		   uint32_t *restrict words)
+{
+	const FlashSegment *segment = routing->tiling->segment;
+	FlashScope scope = routing->tiling->scope;
+	FlashSeeker seeker = routing->tiling->seekers[number];
+	FlashRoute route = routing->routes[number];
+	size_t cells = segment->header->cells;
+
+	for (size_t cell = 0; cell < cells; cell++)
+		words[cell] |= (uint32_t) flash_visits(&scope, &seeker, metric, &route, scores[cell],
+											   segment->cells[cell])
+					   << number % SEEKERS_PER_TASK;
+}
+
+FLASH_INLINE void
+route_seeker(const FlashRouting *routing, size_t number, const float *scores, uint32_t *words)
+{
+	const FlashTiling *tiling = routing->tiling;
+	const FlashSeeker *seeker = &tiling->seekers[number];
+	FlashRoute *route = &routing->routes[number];
+
+	*route = routing->round == 0 ? first_route(tiling, scores)
+								 : flash_next_route(&tiling->scope, seeker, *route, routing->round);
+	if (seeker->terms.metric == FLASH_L2)
+		mark_cells(routing, FLASH_L2, number, scores, words);
+	else if (seeker->terms.metric == FLASH_COSINE)
+		mark_cells(routing, FLASH_COSINE, number, scores, words);
+	else
+		mark_cells(routing, FLASH_INNER_PRODUCT, number, scores, words);
+}
+
+FLASH_SIMD_VARIANTS(void, route_seeker,
+					(const FlashRouting *routing, size_t number, const float *scores,
+					 uint32_t *words),
+					route_seeker(routing, number, scores, words))
+
+static void
+route_some(void *argument, size_t task, int thread)
+{
+	const FlashRouting *routing = argument;
+	const FlashTiling *tiling = routing->tiling;
+	const FlashPack *pack = &tiling->segment->pack;
+	size_t cells = pack->count;
+	size_t end = FLASH_MIN(tiling->count, (task + 1) * SEEKERS_PER_TASK);
+	float *scores = (float *) (routing->spaces + thread * space_size(tiling));
+	uint32_t *words = (uint32_t *) (scores + FLASH_SCORED_ROWS * cells);
+	uint8_t *levels = (uint8_t *) (words + cells);
+
+	memset(words, 0, cells * sizeof(uint32_t));
+	for (size_t first = task * SEEKERS_PER_TASK; first < end; first += FLASH_SCORED_ROWS)
+	{
+		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
+			flash_pack_row(tiling->hashes[FLASH_MIN(first + i, end - 1)], pack->width,
+						   levels + i * pack->width);
+		for (uint32_t cell = 0; cell < cells; cell += FLASH_TILE_LANES)
+		{
+			float tile[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
+
+			flash_pack_scores(pack, cell, levels, FLASH_SCORED_ROWS, tile);
+			for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
+				memcpy(scores + i * cells + cell, tile[i], sizeof(tile[i]));
+		}
+		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
+			FLASH_SIMD_PICK(route_seeker)(routing, first + i, scores + i * cells, words);
+	}
+	for (size_t cell = 0; cell < cells; cell++)
+		routing->visitors[cell * routing->words + task] = words[cell];
+}
+
+bool
+flash_route(FlashRouting *routing, int threads)
+{
+	if (routing->round == routing->rounds)
+		return false;
+
+	if (routing->rounds > 1)
+		flash_parallel_for(route_some, routing, routing->words, threads);
+	else
+	{
+		memset(routing->visitors, 0xFF, routing->words * sizeof(uint32_t));
+		routing->visitors[routing->words - 1] >>=
+			routing->words * SEEKERS_PER_TASK - routing->tiling->count;
+	}
+	routing->round++;
+	return true;
+}

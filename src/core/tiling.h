@@ -1,0 +1,85 @@
+/*
+ * tiling.h
+ *	  A join in the terms of its segment, which is what tiles work on, here or on a device.
+ */
+#ifndef FLASH_TILING_H
+#define FLASH_TILING_H
+
+#include <sched.h>
+
+#include "core/join.h"
+#include "core/seeker.h"
+
+struct FlashTiling
+{
+	const FlashSegment *segment;
+	const uint32_t *allowed; /* or NULL */
+	uint32_t *passed;		 /* the allowed rows of each cell */
+	FlashScope scope;
+	uint32_t count;
+	FlashSeeker *seekers;
+	const FlashHash **hashes;
+
+	/*
+	 * The result: how many finds each seeker has, and those in order, end to end.  Until then, each
+	 * has a heap there with room for all that it wants, and on the CPU a lock.
+	 */
+	uint32_t *counts;
+	FlashFind *finds;
+	bool *locks;
+};
+
+/*
+ * Each of these offers the seekers their rows in its own way.  The first two are for dense vectors
+ * and for codes of symbols.  The last gives up and returns false unless it is quicker than those.
+ */
+extern void flash_tile_cells(FlashTiling *tiling, int threads);
+extern void flash_tile_symbols(FlashTiling *tiling, int threads);
+extern bool flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads);
+
+/* What flash_match_bands() allocates for each seeker, at most. */
+#define FLASH_BAND_BYTES 1024
+
+/* Moves sorted heaps end to end, in place if need be.  Returns the number of finds. */
+extern size_t flash_close_up(const FlashFind *heaps, const uint32_t *counts, uint32_t count,
+							 uint32_t wanted, FlashFind *finds);
+
+/* The rest may run on any threads at once.  This is the score of two codes of symbols. */
+extern int flash_agreement(const FlashScope *scope, const FlashHash *a, const FlashHash *b);
+
+static inline float
+flash_seeker_limit(const FlashSeeker *seeker)
+{
+	float limit;
+
+	__atomic_load(&seeker->limit, &limit, __ATOMIC_RELAXED);
+	return limit;
+}
+
+/* Offers a seeker an allowed row, once.  Returns whether its limit may have fallen. */
+FLASH_INLINE bool
+flash_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
+{
+	const FlashScope *scope = &tiling->scope;
+	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
+	FlashSeeker *seeker = &tiling->seekers[number];
+	FlashFind *heap = tiling->finds + (size_t) number * scope->wanted;
+	FlashTerms estimating = flash_estimating(scope, seeker->terms);
+	FlashFind find = {row, flash_score_key(scope, &seeker->terms, score, hash)};
+	bool is_full;
+
+	if (find.key > flash_seeker_limit(seeker) || row == seeker->self || row < seeker->first_row)
+		return false;
+	find.estimate = flash_score_key(scope, &estimating, score, hash);
+
+	while (__atomic_test_and_set(&tiling->locks[number], __ATOMIC_ACQUIRE))
+		sched_yield();
+	tiling->counts[number] = flash_keep(heap, tiling->counts[number], scope->wanted, find);
+	is_full = tiling->counts[number] == scope->wanted;
+	if (is_full)
+		__atomic_store(&seeker->limit, &heap->key, __ATOMIC_RELAXED);
+	__atomic_clear(&tiling->locks[number], __ATOMIC_RELEASE);
+	return is_full;
+}
+
+#endif /* FLASH_TILING_H */
