@@ -152,6 +152,21 @@ SELECT joined, compare.* FROM (VALUES
 	('WHERE NOT EXISTS (SELECT FROM items AS b WHERE flash_within(b.v, a.v, 0.06) AND b.id > 9)'),
 	('JOIN items AS b ON flash_within(a.v, b.v, 0.1) ORDER BY b.v <=> Q, a.id LIMIT 5')
 ) AS statements (joined), compare('SELECT * FROM asked AS a ' || joined);
+
+-- Partitions, an expression, a domain, and locked rows.
+CREATE DOMAIN embedding AS real[];
+CREATE TABLE docs (id int, body text, e embedding) PARTITION BY HASH (id);
+CREATE TABLE docs_even PARTITION OF docs FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE docs_odd PARTITION OF docs FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO docs SELECT id, md5((id % 100)::text) || id, v FROM items WHERE id < 500;
+CREATE INDEX ON docs USING flash (flash_shingles(body));
+CREATE INDEX ON docs USING flash (e, id);
+ANALYZE docs;
+SELECT rest, compare.* FROM (VALUES
+	('flash_within(flash_shingles(body), flash_shingles(md5(''7'')), 0.2)'),
+	('flash_within(e, Q::embedding, 0.3) AND id IN (7, 107, 207, 8) ORDER BY e <=> Q LIMIT 2'),
+	('flash_within(e, Q, 0.3) ORDER BY e <=> Q FOR UPDATE')
+) AS statements (rest), compare('SELECT id FROM docs WHERE ' || rest);
 RESET flash.recall;
 
 -- With a generic plan too, a radius with nothing inside ends the scan, and no heap page is read.

@@ -5,8 +5,8 @@
  * A record keeps its slot (its block and line pointer) until VACUUM removes it.  One page at a time
  * is open for inserts.  Opening a page advances the metapage's sequence, and a record is stamped
  * with the sequence at its insertion.  So a span of stamps below the sequence names a set of
- *records that can only shrink, which is what a segment of the image covers.  src/index/README has
- *the rest.
+ * records that can only shrink, which is what a segment of the image covers.  src/index/README has
+ * the rest.
  */
 #ifndef FLASH_PAGE_H
 #define FLASH_PAGE_H
