@@ -46,7 +46,8 @@ class Session:
     def execute(self, sql: str) -> str:
         """Run statements, and return what they print."""
         assert self._psql.stdin and self._psql.stdout
-        self._stderr.truncate(0)
+        self._stderr.seek(0)  # psql shares the position, and would leave NULs before it
+        self._stderr.truncate()
         self._psql.stdin.write(f"{sql};\n\\echo '{END_OF_REPLY}'\n")
         self._psql.stdin.flush()
 
