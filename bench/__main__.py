@@ -7,9 +7,9 @@ import sys
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import texts, vectors
-from bench.suites import dense, filters, sets
+from bench.suites import dense, filters, sets, whole
 
-SUITES = {"dense": dense, "sets": sets, "filters": filters}
+SUITES = {"dense": dense, "sets": sets, "filters": filters, "whole": whole}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
         context.add_run_arguments(command)
 
     command = commands.add_parser("prepare", help=prepare.__doc__, description=prepare.__doc__)
-    names = ", ".join([*vectors.BUILT_IN, *texts.BUILT_IN])
+    names = ", ".join([*vectors.BUILT_IN, "sentences", *texts.BUILT_IN])
     command.add_argument("sets", nargs="+", help=f"{names}, *.fvecs or *.hdf5")
     context.add_data_arguments(command)
     return parser.parse_args()

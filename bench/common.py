@@ -1,5 +1,6 @@
-"""What every part of the benchmark shares: array types, its one error, and progress messages."""
+"""What every part of the benchmark shares: array types, its errors, and progress messages."""
 
+import importlib
 import sys
 import time
 from typing import Any
@@ -17,6 +18,18 @@ _started = time.monotonic()
 
 class BenchError(Exception):
     """A fault that the user can act on; it is shown without a traceback."""
+
+
+class Unavailable(BenchError):
+    """The host lacks what a measurement needs: a GPU, a peer or a library."""
+
+
+def library(name: str) -> Any:
+    """Import a package that is not in requirements.txt, because few parts need it."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"the Python package {error.name} is not installed") from error
 
 
 def say(message: str) -> None:

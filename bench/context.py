@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench import host, server
-from bench.data.store import QUERIES, Store
+from bench.data.store import MODEL, QUERIES, Store
 from bench.report import Report
 from bench.server import Server
 from bench.session import Session
@@ -36,7 +36,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--queries", type=positive, default=QUERIES, help="use only so many queries")
     add("--photographs", type=Path, metavar="DIR", help="make sift from these pictures")
     add("--word-vectors", type=Path, metavar="FILE", help="make words from this vocab/vectors")
-    add("--texts", type=Path, metavar="DIR", help="make source and pieces from these files")
+    add("--texts", type=Path, metavar="DIR", help="make source, pieces and sentences from these")
+    add("--model", default=MODEL, help="embed sentences with this model: a hub's name or a folder")
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +63,9 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def open_store(options: argparse.Namespace) -> Store:
-    return Store(options.data_dir, options.photographs, options.word_vectors, options.texts)
+    return Store(
+        options.data_dir, options.photographs, options.word_vectors, options.texts, options.model
+    )
 
 
 class Context:

@@ -1,7 +1,7 @@
 """Rows of (id integer, value) in the binary format of COPY."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -73,3 +73,10 @@ def sparse_tuples(
         head = (1, 0, INT4OID, count, 1) if values is None else (dimensions, count)
         yield struct.pack(f">hiii{len(head)}i", 2, 4, row, 4 * len(head) + 8 * count, *head)
         yield from (part[start:stop].tobytes() for part in parts)
+
+
+def text_tuples(texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Encode bytes as text with one character for each, so that shingles are runs of bytes."""
+    for row, text in enumerate(texts):
+        encoded = text.decode("latin-1").encode()
+        yield struct.pack(">hiii", 2, 4, row, len(encoded)) + encoded

@@ -13,6 +13,7 @@ from bench.common import Array, BenchError, say
 
 QUERIES = 1000
 SEED = 20180610
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Store:
     photographs: Path | None = None
     word_vectors: Path | None = None
     texts: Path | None = None
+    model: str = MODEL
 
     def arrays(
         self, stem: str, parts: Sequence[str], make: Callable[[], Sequence[Array]]

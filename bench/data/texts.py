@@ -9,6 +9,7 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array  # type: ignore[import-untyped]
@@ -144,8 +145,28 @@ def cut(texts: Sequence[bytes], count: int) -> list[bytes]:
     return [text[i : i + size] for text in texts for i in range(0, len(text) - size + 1, size)]
 
 
+def files(store: Store) -> list[bytes]:
+    """The first bytes of each text file, in the order of their names."""
+    return [text for _, text in sorted(_heads(store)) if len(text) >= 3 and b"\0" not in text]
+
+
+def documents(source: SparseSet) -> list[bytes]:
+    """The text of each row of `source`."""
+
+    def make() -> list[Array]:
+        texts = files(source.store)
+        texts = [texts[i] for i in hold_out(len(texts))[0]]
+        return [np.cumsum([0, *map(len, texts)]), np.frombuffer(b"".join(texts), np.uint8)]
+
+    offsets, octets = source.store.arrays("source.text", ["offsets", "bytes"], make)
+    texts = [octets[i:j].tobytes() for i, j in pairwise(offsets[: len(source.base) + 1])]
+    if not np.array_equal(trigrams(texts[:K]).indices, source.base.rows(0, K).indices):
+        raise BenchError(f"{source.store.directory}/source.* were made from different texts")
+    return texts
+
+
 def _make(store: Store, name: str) -> list[Array]:
-    texts = [text for _, text in sorted(_heads(store)) if len(text) >= 3 and b"\0" not in text]
+    texts = files(store)
     if name == "pieces":
         texts = cut(texts, PIECES + QUERIES)
     base, held = (trigrams([texts[i] for i in ids[:PIECES]]) for ids in hold_out(len(texts)))

@@ -1,4 +1,4 @@
-"""Dense data sets: fashion, words and sift, and files in fvecs or ann-benchmarks HDF5 format."""
+"""Dense data sets: fashion, words, sift and sentences, and fvecs or ann-benchmarks HDF5 files."""
 
 import gzip
 import hashlib
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import Array, BenchError, K, Vectors
-from bench.data import exact
+from bench.data import exact, sentences
 from bench.data.store import QUERIES, SEED, Store, hold_out
 
 SIFT_CONTRAST_THRESHOLD = 0.005
@@ -75,12 +75,15 @@ def load(
     path, own_metric = Path(name), "l2"
     if name in BUILT_IN:
         base, held = store.arrays(name, ["base", "queries"], lambda: BUILT_IN[name](store))
+    elif name == "sentences":
+        embedded = sentences.load(store, (rows or sentences.ROWS) + QUERIES)
+        base, held, own_metric = embedded[QUERIES:], embedded[:QUERIES], "cosine"
     elif path.suffix == ".fvecs":
         base, held = _fvecs_pair(path)
     elif path.suffix in (".hdf5", ".h5"):
         base, held, own_metric = _read_hdf5(path)
     else:
-        raise BenchError(f"{name} is none of {', '.join(BUILT_IN)}, *.fvecs and *.hdf5")
+        raise BenchError(f"{name} is none of {', '.join(BUILT_IN)}, sentences, *.fvecs and *.hdf5")
 
     base = np.ascontiguousarray(base[:rows], np.float32)
     held = np.ascontiguousarray(held[:queries], np.float32)

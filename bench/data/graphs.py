@@ -1,0 +1,58 @@
+"""Exact answers about a table's own rows: the neighbours and the near pairs of its first rows.
+
+Every data set is shuffled, so its first rows are a uniform sample.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bench.common import Array
+from bench.data import exact
+from bench.data.texts import SparseSet
+from bench.data.vectors import DenseSet
+
+ROUNDING = 1e-9  # far less than the gap between two Jaccard distances
+
+Pairs = set[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The K nearest other rows of each query of `data`, where query i is row i."""
+
+    data: DenseSet | SparseSet
+    truth: Array
+
+    def distances(self, query: int, ids: Array) -> Array:
+        return np.where(ids == query, np.inf, self.data.distances(query, ids))
+
+
+def neighbours(data: DenseSet | SparseSet, sample: int) -> Graph:
+    if isinstance(data, DenseSet):
+        data = replace(data, queries=data.base[:sample])
+        tiles = exact.tiles(data.base, data.queries, data.metric)
+    else:
+        data = replace(data, queries=data.base.rows(0, sample))
+        tiles = data.tiles()
+    return Graph(data, exact.smallest(_without_diagonal(tiles)))
+
+
+def pairs(data: SparseSet, sample: int, distance: float) -> Pairs:
+    """The pairs (a, b) within a distance that have a < b and a < sample."""
+    found: Pairs = set()
+    start = 0
+    for tile in replace(data, queries=data.base.rows(0, sample)).tiles():
+        near = np.argwhere(tile <= distance + ROUNDING) + (0, start)
+        found.update((a, b) for a, b in near.tolist() if a < b)
+        start += tile.shape[1]
+    return found
+
+
+def _without_diagonal(tiles: Iterable[Array]) -> Iterator[Array]:
+    start = 0
+    for tile in tiles:
+        np.fill_diagonal(tile[start : start + tile.shape[1]], np.inf)
+        start += tile.shape[1]
+        yield tile

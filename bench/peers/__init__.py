@@ -1,0 +1,1 @@
+"""What people use today for whole-table work: a module for each peer of `bench whole`."""
