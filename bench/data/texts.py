@@ -7,9 +7,11 @@ import bisect
 import hashlib
 import tarfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array  # type: ignore[import-untyped]
@@ -178,15 +180,20 @@ def _make(store: Store, name: str) -> list[Array]:
     return [base.indptr, base.indices, base.counts, held.indptr, held.indices, held.counts, idf]
 
 
+def _head(path: Path) -> tuple[str, bytes]:
+    if path.is_symlink() or not path.is_file():
+        return str(path), b""
+    with path.open("rb") as file:
+        return str(path), file.read(HEAD_BYTES)
+
+
 def _heads(store: Store) -> Iterator[tuple[str, bytes]]:
     """The name and first bytes of each file of the given folder, or else of Linux."""
     if store.texts:
         if not store.texts.is_dir():
             raise BenchError(f"{store.texts} is not a folder")
-        for path in store.texts.rglob("*"):
-            if path.is_file() and not path.is_symlink():
-                with path.open("rb") as file:
-                    yield str(path), file.read(HEAD_BYTES)
+        with ThreadPoolExecutor() as pool:  # a cold disk is slow one file at a time
+            yield from pool.map(_head, store.texts.rglob("*"))
         return
     package = store.debian_package(LINUX_PACKAGE)
     with tarfile.open(package / f"usr/src/{LINUX_PACKAGE}.tar.xz") as archive:
