@@ -5,6 +5,7 @@
  */
 #include "core/calibrate.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,15 +21,18 @@
 #define NEIGHBOURS 10
 #define ROWS_PER_TASK 1024
 
+/* Each takes over half a megabyte. */
+#define MAX_THREADS 32
+
 /* A row with this cosine is the query itself, or a copy, which has the query's cell anyway. */
 #define SAME_COSINE 0.9995F
 
-/* The neighbours that one thread has found.  Keys are cosines, negated. */
+/* The neighbours that one thread has found by one metric.  Their bounds are their cosines. */
 typedef struct Finds
 {
 	FlashBest bests[FLASH_RANK_BANDS][QUERIES];
 	FlashCandidate candidates[FLASH_RANK_BANDS][QUERIES][NEIGHBOURS];
-	float floors[FLASH_RANK_BANDS][QUERIES]; /* the cosine that is needed to get in */
+	float limits[FLASH_RANK_BANDS][QUERIES]; /* those of the bests, side by side */
 } Finds;
 
 typedef struct Calibration
@@ -37,7 +41,9 @@ typedef struct Calibration
 	FlashPack queries;
 	uint8_t *levels; /* the same queries, as rows */
 	float scales[QUERIES];
-	Finds *finds;
+	float inverse_weights[QUERIES];
+	int metrics;  /* all, or only the first */
+	Finds *finds; /* for each thread, one for each of those */
 } Calibration;
 
 static void
@@ -48,10 +54,12 @@ add_query(Calibration *calibration, uint32_t query)
 	uint32_t width = segment->pack.width;
 	uint8_t *levels = calibration->levels + (size_t) query * width;
 	float sum[FLASH_MAX_WIDTH];
+	uint32_t draws = query < OWN_QUERIES ? 1 : 2;
+	float weight = FLT_MIN;
 	float peak = 1e-20F;
 
 	memset(sum, 0, width * sizeof(float));
-	for (uint32_t draw = 0; draw < (query < OWN_QUERIES ? 1 : 2); draw++)
+	for (uint32_t draw = 0; draw < draws; draw++)
 	{
 		uint32_t row = flash_reduce(flash_mix32(2 * query + draw + 1), segment->header->rows);
 		float direction[FLASH_MAX_WIDTH];
@@ -59,7 +67,9 @@ add_query(Calibration *calibration, uint32_t query)
 		flash_dense_residual(flash_segment_hash(segment, row), width, origin, direction);
 		for (uint32_t i = 0; i < width; i++)
 			sum[i] += direction[i];
+		weight += flash_segment_hash(segment, row)->weight / (float) draws;
 	}
+	calibration->inverse_weights[query] = 1 / weight;
 	flash_pack_set(&calibration->queries, query, sum);
 
 	for (uint32_t i = 0; i < width; i++)
@@ -69,34 +79,63 @@ add_query(Calibration *calibration, uint32_t query)
 	calibration->scales[query] = peak / INT8_MAX / sqrtf(flash_sum_squares(sum, width) + 1e-20F);
 }
 
-static void
-offer_row(Finds *finds, uint32_t row, uint32_t first, const float *scores, float scale)
+/* Offers a row to a tile of queries, in the bands that its luck puts it in. */
+FLASH_INLINE void
+offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint32_t row,
+		  uint32_t first, const float *scores)
 {
+	const FlashHash *hash = flash_segment_hash(calibration->segment, row);
 	uint32_t luck = flash_mix32(row);
+	float keys[FLASH_TILE_LANES];
+
+#pragma omp simd
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		keys[lane] =
+			flash_key(&(FlashTerms){metric, 1, (calibration->inverse_weights + first)[lane]},
+					  metric, 1 - scores[lane] * hash->scale, hash->weight);
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, luck /= FLASH_BAND_RATIO)
 	{
-		float *floors = finds->floors[band] + first;
-		uint32_t any = 0;
+		float *limits = finds->limits[band] + first;
+		uint32_t within = 0;
 
-#pragma omp simd reduction(| : any)
+#pragma omp simd reduction(| : within)
 		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			any |= scores[lane] * scale >= floors[lane];
+			within |= (uint32_t) (keys[lane] <= limits[lane]) << lane;
 
-		for (uint32_t lane = 0; lane < FLASH_TILE_LANES && any; lane++)
+		for (; within != 0; within &= within - 1)
 		{
+			int lane = __builtin_ctz(within);
 			FlashBest *best = &finds->bests[band][first + lane];
 
-			if (scores[lane] * scale >= floors[lane] && scores[lane] * scale < SAME_COSINE)
-			{
-				flash_best_offer(best, (FlashCandidate){row, -scores[lane] * scale});
-				floors[lane] = -best->limit;
-			}
+			if (scores[lane] * hash->scale < SAME_COSINE)
+				flash_best_offer(best,
+								 (FlashCandidate){row, keys[lane], scores[lane] * hash->scale});
+			limits[lane] = best->limit;
 		}
 		if (luck % FLASH_BAND_RATIO != 0)
 			break;
 	}
 }
+
+FLASH_INLINE void
+offer_rows(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
+		   uint32_t first, float (*scores)[FLASH_TILE_LANES])
+{
+	for (uint32_t i = 0; i < count; i++)
+	{
+		offer_row(calibration, &finds[0], FLASH_L2, start + i, first, scores[i]);
+		if (calibration->metrics == 1)
+			continue;
+		offer_row(calibration, &finds[1], FLASH_COSINE, start + i, first, scores[i]);
+		offer_row(calibration, &finds[2], FLASH_INNER_PRODUCT, start + i, first, scores[i]);
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, offer_rows,
+					(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
+					 uint32_t first, float (*scores)[FLASH_TILE_LANES]),
+					offer_rows(calibration, finds, start, count, first, scores))
 
 static void
 search_some(void *argument, size_t task, int thread)
@@ -105,6 +144,7 @@ search_some(void *argument, size_t task, int thread)
 	const FlashSegment *segment = calibration->segment;
 	uint32_t width = segment->pack.width;
 	uint32_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	Finds *finds = calibration->finds + (size_t) thread * calibration->metrics;
 	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
 	float scores[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
 
@@ -117,40 +157,48 @@ search_some(void *argument, size_t task, int thread)
 		for (uint32_t first = 0; first < QUERIES; first += FLASH_TILE_LANES)
 		{
 			flash_pack_scores(&calibration->queries, first, rows, FLASH_SCORED_ROWS, scores);
-			for (uint32_t i = 0; i < FLASH_SCORED_ROWS && start + i < end; i++)
-				offer_row(&calibration->finds[thread], start + i, first, scores[i],
-						  flash_segment_hash(segment, start + i)->scale);
+			FLASH_SIMD_PICK(offer_rows)
+			(calibration, finds, start, FLASH_MIN(FLASH_SCORED_ROWS, end - start), first, scores);
 		}
 	}
 }
 
-/* Leaves all threads' neighbours in the first Finds. */
+static void
+clear_finds(Finds *finds)
+{
+	for (int band = 0; band < FLASH_RANK_BANDS; band++)
+	{
+		for (int query = 0; query < QUERIES; query++)
+		{
+			finds->bests[band][query] =
+				(FlashBest){NEIGHBOURS, 0, INFINITY, finds->candidates[band][query]};
+			finds->limits[band][query] = INFINITY;
+		}
+	}
+}
+
+static void
+merge_finds(Finds *finds, const Finds *other)
+{
+	for (int band = 0; band < FLASH_RANK_BANDS; band++)
+		for (int query = 0; query < QUERIES; query++)
+			for (size_t n = 0; n < other->bests[band][query].count; n++)
+				flash_best_offer(&finds->bests[band][query], other->candidates[band][query][n]);
+}
+
+/* Leaves all threads' neighbours in the first thread's Finds. */
 static void
 find_neighbours(Calibration *calibration, int threads)
 {
-	Finds *finds = calibration->finds;
+	int count = threads * calibration->metrics;
 
-	for (int i = 0; i < threads * FLASH_RANK_BANDS * QUERIES; i++)
-	{
-		Finds *own = &finds[i / QUERIES / FLASH_RANK_BANDS];
-		int band = i / QUERIES % FLASH_RANK_BANDS;
-
-		own->bests[band][i % QUERIES] =
-			(FlashBest){NEIGHBOURS, 0, INFINITY, own->candidates[band][i % QUERIES]};
-		own->floors[band][i % QUERIES] = -INFINITY;
-	}
-
+	calibration->finds = flash_alloc(count * sizeof(Finds));
+	for (int i = 0; i < count; i++)
+		clear_finds(&calibration->finds[i]);
 	flash_parallel_for(search_some, calibration,
 					   flash_divide_up(calibration->segment->header->rows, ROWS_PER_TASK), threads);
-
-	for (int i = FLASH_RANK_BANDS * QUERIES; i < threads * FLASH_RANK_BANDS * QUERIES; i++)
-	{
-		int band = i / QUERIES % FLASH_RANK_BANDS;
-		const FlashBest *other = &finds[i / QUERIES / FLASH_RANK_BANDS].bests[band][i % QUERIES];
-
-		for (size_t n = 0; n < other->count; n++)
-			flash_best_offer(&finds->bests[band][i % QUERIES], other->candidates[n]);
-	}
+	for (int i = calibration->metrics; i < count; i++)
+		merge_finds(&calibration->finds[i % calibration->metrics], &calibration->finds[i]);
 }
 
 /* Measurements of one kind. */
@@ -180,7 +228,8 @@ take_quantiles(Series *series, float *quantiles, int count)
 /* Adds a query's strays to each band's, and if it lies between rows, its chords to the last series.
  */
 static void
-measure_query(const Calibration *calibration, uint32_t query, float *scores, Series *series)
+measure_query(const Calibration *calibration, const Finds *finds, uint32_t query, float *scores,
+			  Series *series)
 {
 	const FlashSegment *segment = calibration->segment;
 	bool is_own = query < OWN_QUERIES;
@@ -189,13 +238,13 @@ measure_query(const Calibration *calibration, uint32_t query, float *scores, Ser
 
 	for (uint32_t band = 0; band < (is_own ? FLASH_RANK_BANDS : 1); band++)
 	{
-		const FlashBest *best = &calibration->finds->bests[band][query];
+		const FlashBest *best = &finds->bests[band][query];
 		Series *strays = &series[is_own ? band : FLASH_BETWEEN_BAND];
 		Series *chords = &series[FLASH_BANDS];
 
 		for (size_t n = 0; n < best->count; n++)
 		{
-			float chord = sqrtf(2 + 2 * best->candidates[n].key);
+			float chord = sqrtf(2 - 2 * best->candidates[n].bound);
 			float lag = top - scores[flash_row_cell(segment, (uint32_t) best->candidates[n].row)];
 
 			strays->values[strays->count++] = lag * calibration->scales[query] / chord;
@@ -203,6 +252,22 @@ measure_query(const Calibration *calibration, uint32_t query, float *scores, Ser
 				chords->values[chords->count++] = chord;
 		}
 	}
+}
+
+static FlashStrays
+measure(const Calibration *calibration, const Finds *finds)
+{
+	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
+	Series series[FLASH_BANDS + 1] = {{0}};
+	FlashStrays strays;
+
+	for (uint32_t query = 0; query < QUERIES; query++)
+		measure_query(calibration, finds, query, scores, series);
+	for (uint32_t band = 0; band < FLASH_BANDS; band++)
+		take_quantiles(&series[band], strays.quantiles[band], FLASH_STRAY_LEVELS);
+	take_quantiles(&series[FLASH_BANDS], &strays.between_chord, 1);
+	flash_free(scores);
+	return strays;
 }
 
 void
@@ -214,22 +279,16 @@ flash_calibrate(FlashSegment *segment, int threads)
 		.segment = segment,
 		.queries = {QUERIES, width, flash_alloc(flash_pack_size(QUERIES, width))},
 		.levels = flash_alloc((size_t) QUERIES * width),
-		.finds = flash_alloc(threads * sizeof(Finds)),
+		.metrics = flash_weights_differ(header) ? FLASH_VECTOR_METRICS : 1,
 	};
-	float *scores = flash_alloc(header->cells * sizeof(float));
-	Series series[FLASH_BANDS + 1] = {{0}};
 
 	for (uint32_t query = 0; query < QUERIES; query++)
 		add_query(&calibration, query);
-	find_neighbours(&calibration, threads);
-	for (uint32_t query = 0; query < QUERIES; query++)
-		measure_query(&calibration, query, scores, series);
+	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
+	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
+		header->strays[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
+													: header->strays[0];
 
-	for (uint32_t band = 0; band < FLASH_BANDS; band++)
-		take_quantiles(&series[band], header->strays[band], FLASH_STRAY_LEVELS);
-	take_quantiles(&series[FLASH_BANDS], &header->between_chord, 1);
-
-	flash_free(scores);
 	flash_free(calibration.finds);
 	flash_free(calibration.levels);
 	flash_free(calibration.queries.tiles);
@@ -237,14 +296,14 @@ flash_calibrate(FlashSegment *segment, int threads)
 
 /* Beyond what was measured, each halving of the misses is taken to cost as much as the last few. */
 float
-flash_stray(const FlashSegmentHeader *header, uint32_t band, double miss)
+flash_stray(const FlashStrays *strays, uint32_t band, double miss)
 {
 	const int last = FLASH_STRAY_LEVELS - 1;
-	const float *strays = header->strays[band];
+	const float *known = strays->quantiles[band];
 	float level = (float) fmax(-log2(miss) - 1, 0);
 	int below = (int) FLASH_MIN(level, (float) last);
 	float slope =
-		below < last ? strays[below + 1] - strays[below] : (strays[last] - strays[last - 3]) / 3;
+		below < last ? known[below + 1] - known[below] : (known[last] - known[last - 3]) / 3;
 
-	return strays[below] + (level - (float) below) * slope;
+	return known[below] + (level - (float) below) * slope;
 }

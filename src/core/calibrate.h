@@ -9,18 +9,35 @@
  * Strays grow with a neighbour's rank, so they are measured in bands: for the 10 nearest of all
  * rows, of a tenth of them, and of a hundredth.  They are also measured for queries that lie
  * between the rows, where the rows' own neighbours may be much too close to tell anything.
+ *
+ * Where weights differ, each metric has neighbours of its own, and so strays of its own.
  */
 #ifndef FLASH_CALIBRATE_H
 #define FLASH_CALIBRATE_H
 
 #include "core/segment.h"
 
+/* The first band is good for neighbours up to this rank, and each other for so many times more. */
+#define FLASH_FIRST_BAND_RANK 32
 #define FLASH_BAND_RATIO 10
 
 /* Sets the header's strays.  The rows are sorted by cell. */
 extern void flash_calibrate(FlashSegment *segment, int threads);
 
 /* The stray that a share 'miss' of a band's neighbours exceed. */
-extern float flash_stray(const FlashSegmentHeader *header, uint32_t band, double miss);
+extern float flash_stray(const FlashStrays *strays, uint32_t band, double miss);
+
+static inline const FlashStrays *
+flash_strays(const FlashSegmentHeader *header, FlashMetric metric)
+{
+	return &header->strays[metric - FLASH_L2];
+}
+
+/* If not, every metric has about the order of the cosine. */
+static inline bool
+flash_weights_differ(const FlashSegmentHeader *header)
+{
+	return header->heaviest > header->lightest * 1.02F;
+}
 
 #endif /* FLASH_CALIBRATE_H */

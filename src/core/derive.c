@@ -201,6 +201,8 @@ weigh_cells(FlashSegment *segment)
 {
 	for (FlashCell *cell = segment->cells; cell < segment->cells + segment->header->cells; cell++)
 	{
+		cell->length = sqrtf(flash_sum_squares(flash_cell_centre(segment, cell - segment->cells),
+											   segment->pack.width));
 		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
 		{
 			float weight = flash_segment_block(segment, row / FLASH_BLOCK_ROWS)

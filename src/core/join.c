@@ -19,8 +19,7 @@
 #define MAX_BLOCK_SIZE ((size_t) 1 << 18)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
 
-/* As in tour.c, dense.c and minhash.c. */
-#define FIRST_BAND_RANK 32
+/* As in dense.c and minhash.c. */
 #define EXTRA_DEVIATIONS 1.25
 #define DENSE_BIAS 0.52F
 #define BORROWING_VARIANCE 0.5
@@ -57,6 +56,7 @@ make_scope(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
 	FlashKind kind = header->shape.kind;
+	const FlashStrays *strays = flash_strays(header, kind == FLASH_DENSE ? join->metric : FLASH_L2);
 	double miss = (1 - join->recall) * FLASH_CELLS_MISS_SHARE;
 	float stray = 1e-6F;
 	FlashScope scope = {
@@ -69,16 +69,17 @@ make_scope(const FlashJoin *join)
 		.lightest = header->lightest,
 		.heaviest = header->heaviest,
 		.max_error = header->max_error,
-		.between_chord = header->between_chord,
+		.between_chord = strays->between_chord,
 	};
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0 && header->cells > 1; band++)
 	{
-		stray = fmaxf(stray, flash_stray(header, band, miss));
-		scope.ranks[band] = band > 0 ? scope.ranks[band - 1] * FLASH_BAND_RATIO : FIRST_BAND_RANK;
+		stray = fmaxf(stray, flash_stray(strays, band, miss));
+		scope.ranks[band] =
+			band > 0 ? scope.ranks[band - 1] * FLASH_BAND_RATIO : FLASH_FIRST_BAND_RANK;
 		scope.inverse_strays[band] = 1 / stray;
 		scope.inverse_betweens[band] =
-			1 / fmaxf(stray, flash_stray(header, FLASH_BETWEEN_BAND, miss));
+			1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, miss));
 	}
 	return scope;
 }

@@ -17,7 +17,7 @@
 #define PREFETCH_DISTANCE 4096
 
 /* A thread is worth waking for this many bytes. */
-#define BYTES_PER_THREAD ((size_t) 8 << 20)
+#define BYTES_PER_THREAD ((size_t) 16 << 20)
 
 typedef struct Scan
 {

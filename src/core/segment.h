@@ -25,7 +25,7 @@
 #include "core/pack.h"
 #include "core/tables.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5332
+#define FLASH_SEGMENT_MAGIC 0x464c5333
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -36,6 +36,13 @@
 #define FLASH_BANDS (FLASH_RANK_BANDS + 1)
 #define FLASH_STRAY_LEVELS 7
 #define FLASH_MAX_STRAY 2.0F
+#define FLASH_VECTOR_METRICS 3
+
+typedef struct FlashStrays
+{
+	float quantiles[FLASH_BANDS][FLASH_STRAY_LEVELS];
+	float between_chord;
+} FlashStrays;
 
 /* Stored in the metapage. */
 typedef enum FlashBuckets
@@ -66,11 +73,10 @@ typedef struct FlashSegmentHeader
 	uint32_t cells;
 	uint32_t columns;
 	uint32_t nulls[FLASH_MAX_COLUMNS];
-	float strays[FLASH_BANDS][FLASH_STRAY_LEVELS];
-	float between_chord;
+	FlashStrays strays[FLASH_VECTOR_METRICS];
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 216, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 448, "FlashSegmentHeader is in segment files");
 
 /* A FlashHash follows, such that its code is aligned to 16 bytes, and then the labels. */
 typedef struct FlashRow
@@ -87,6 +93,7 @@ typedef struct FlashCell
 	uint32_t first_row;
 	float lightest;
 	float heaviest;
+	float length; /* of its centre */
 } FlashCell;
 
 /* Three arrays, each with room for whole blocks of rows. */

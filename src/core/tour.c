@@ -18,9 +18,6 @@
 #define FIRST_ROWS_PER_WANTED 16
 #define MAX_FIRST_CELLS 8
 
-/* The first band is good for neighbours up to this rank. */
-#define FIRST_BAND_RANK 32
-
 /* Visits are put in order no more finely than this.  Their order changes only the time. */
 #define ORDER_STEPS 64
 
@@ -58,6 +55,7 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 		tour->lags = flash_alloc(header->cells * sizeof(float));
 		flash_pack_row(query->hash, segment->pack.width, levels);
 		top = flash_score_cells(segment, levels, tour->lags);
+		tour->top = top * query->hash->scale;
 		for (uint32_t cell = 0; cell < header->cells; cell++)
 			tour->lags[cell] = (top - tour->lags[cell]) * query->hash->scale;
 	}
@@ -206,23 +204,47 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 								  : INFINITY;
 }
 
+/*
+ * A filter may pass only rows that are far away, and so may the Euclidean distance from a query
+ * whose norm is unlike those of the rows.  This counts the rows of the cells whose directions come
+ * before that of a row at the limit.
+ */
+static double
+rank_by_direction(const FlashTour *tour, float limit)
+{
+	const FlashSegment *segment = tour->request.segment;
+	const FlashSegmentHeader *header = segment->header;
+	float cosine =
+		1 - (float) flash_key_gap(tour->request.query, limit, header->lightest, header->heaviest);
+	uint32_t rows = 0;
+
+	if (tour->request.sieve == NULL &&
+		!(tour->request.query->terms.metric == FLASH_L2 && flash_weights_differ(header)))
+		return 0;
+	for (const FlashCell *cell = segment->cells; cell < segment->cells + header->cells; cell++)
+		if ((tour->top - tour->lags[cell - segment->cells]) * cell->length >= cosine)
+			rows += cell[1].first_row - cell->first_row;
+	return rows;
+}
+
 static Reach
 choose_reach(const FlashRequest *request, double rank)
 {
-	const FlashSegmentHeader *header = request->segment->header;
+	const FlashStrays *strays =
+		flash_strays(request->segment->header, request->query->terms.metric);
 	double miss = request->query->miss * FLASH_CELLS_MISS_SHARE;
-	double good_for = FIRST_BAND_RANK;
+	double good_for = FLASH_FIRST_BAND_RANK;
 
 	/* Even a stray of 0 leaves the cells that tie with the nearest. */
 	float stray = 1e-6F;
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0; band++)
 	{
-		stray = fmaxf(stray, flash_stray(header, band, miss));
+		stray = fmaxf(stray, flash_stray(strays, band, miss));
 		if (rank <= good_for)
 			return (Reach){1 / stray,
-						   1 / fmaxf(stray, flash_stray(header, FLASH_BETWEEN_BAND, miss)),
-						   header->between_chord};
+						   1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, miss)),
+						   strays->between_chord};
 		good_for *= FLASH_BAND_RATIO;
 	}
 	return (Reach){0};
@@ -309,7 +331,9 @@ flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 	{
 		float *lags = copy_lags(tour);
 		float *keys = copy_lags(tour);
-		Reach reach = choose_reach(&tour->request, scan_first_cells(tour, lags, best));
+		double rank = scan_first_cells(tour, lags, best);
+		Reach reach =
+			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
 
 		FLASH_SIMD_PICK(key_all_cells)(&tour->request, reach, lags, keys);
 		add_cells_within(tour, lags, keys, best->limit);

@@ -13,6 +13,7 @@ typedef struct FlashTour
 	FlashRequest request;
 	FlashLookup lookup;
 	float *lags;		/* of each cell, if there are several; see calibrate.h */
+	float top;			/* the nearest cell's cosine */
 	FlashVisit *visits; /* room for all of the segment */
 
 	/* About the last tour.  The cells are those that its final limit did not rule out. */
