@@ -366,6 +366,89 @@ COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, text, text, f
 COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	IS 'the k rows nearest to a value, with keys of the type of key_type, which must be written fourth';
 
+-- Whole tables.  As for flash_search, key_type must be written as the first optional argument.
+
+CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer,
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (query_id bigint, id bigint, distance float8, rank integer)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer, key_type anyelement,
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (query_id anyelement, id anyelement, distance float8, rank integer)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer, key_type anyelement,
+		query_id_type anycompatible,
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (query_id anycompatible, id anyelement, distance float8, rank integer)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+
+CREATE FUNCTION flash_knn_graph(index regclass, k integer,
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (source bigint, target bigint, distance float8, rank integer)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000;
+CREATE FUNCTION flash_knn_graph(index regclass, k integer, key_type anyelement,
+		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (source anyelement, target anyelement, distance float8, rank integer)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000;
+
+CREATE FUNCTION flash_pairs(index regclass, max_distance float8,
+		metric text DEFAULT NULL, key text DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (a bigint, b bigint, distance float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+CREATE FUNCTION flash_pairs(index regclass, max_distance float8, key_type anyelement,
+		metric text DEFAULT NULL, key text DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (a anyelement, b anyelement, distance float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+
+CREATE FUNCTION flash_duplicates(index regclass, max_distance float8,
+		metric text DEFAULT NULL, key text DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (id bigint, group_id bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+CREATE FUNCTION flash_duplicates(index regclass, max_distance float8, key_type anyelement,
+		metric text DEFAULT NULL, key text DEFAULT NULL,
+		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
+	RETURNS TABLE (id anyelement, group_id anyelement)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+
+CREATE FUNCTION flash_stat_get_progress()
+	RETURNS TABLE (pid integer, datid oid, function text, index_relid oid, started timestamptz,
+		phase text, rows_done bigint, rows_total bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 1;
+CREATE VIEW flash_stat_progress AS
+	SELECT s.pid, s.datid, d.datname, s.function, s.index_relid, s.started, s.phase,
+		s.rows_done, s.rows_total
+	FROM flash_stat_get_progress() AS s LEFT JOIN pg_database AS d ON d.oid = s.datid;
+GRANT SELECT ON flash_stat_progress TO PUBLIC;
+
+COMMENT ON FUNCTION flash_search_batch(regclass, text, integer, text, text, float8, text, boolean)
+	IS 'the k rows nearest to each (id, value) that a SELECT yields';
+COMMENT ON FUNCTION flash_search_batch(regclass, text, integer, anyelement, text, text, float8, text, boolean)
+	IS 'the k rows nearest to each (id, value) that a SELECT yields, with ids and keys of the type of key_type';
+COMMENT ON FUNCTION flash_search_batch(regclass, text, integer, anyelement, anycompatible, text, text, float8, text, boolean)
+	IS 'the k rows nearest to each (id, value) that a SELECT yields, with ids and keys of different types';
+COMMENT ON FUNCTION flash_knn_graph(regclass, integer, text, text, float8, text, text, boolean)
+	IS 'the k other rows nearest to each row';
+COMMENT ON FUNCTION flash_knn_graph(regclass, integer, anyelement, text, text, float8, text, text, boolean)
+	IS 'the k other rows nearest to each row, with keys of the type of key_type';
+COMMENT ON FUNCTION flash_pairs(regclass, float8, text, text, text, text, boolean)
+	IS 'each pair of rows within a distance, once';
+COMMENT ON FUNCTION flash_pairs(regclass, float8, anyelement, text, text, text, text, boolean)
+	IS 'each pair of rows within a distance, once, with keys of the type of key_type';
+COMMENT ON FUNCTION flash_duplicates(regclass, float8, text, text, text, text, boolean)
+	IS 'the rows that have another within a distance, and the least key of their connected group';
+COMMENT ON FUNCTION flash_duplicates(regclass, float8, anyelement, text, text, text, text, boolean)
+	IS 'the rows that have another within a distance, and their groups, with keys of the type of key_type';
+COMMENT ON FUNCTION flash_stat_get_progress() IS 'implementation of the view flash_stat_progress';
+COMMENT ON VIEW flash_stat_progress IS 'the whole-table searches that are running';
+
 -- About devices
 
 CREATE FUNCTION flash_devices()

@@ -115,23 +115,29 @@ named_column(Oid table, const char *name)
 	return column;
 }
 
-/* Only casts that keep keys apart are made: a numeric is not rounded to a bigint. */
+bool
+flash_keeps_keys_apart(Oid type, Oid wanted)
+{
+	Oid base = getBaseType(type);
+	bool widens = wanted == INT8OID && (base == INT2OID || base == INT4OID);
+
+	return wanted == type || wanted == base || wanted == TEXTOID || widens;
+}
+
 static char *
 key_sql(Oid table, const char *name, Oid wanted)
 {
 	AttrNumber column = name != NULL ? named_column(table, name) : primary_key_column(table);
 	char *column_name = get_attname(table, column, false);
 	Oid type = get_atttype(table, column);
-	Oid base = getBaseType(type);
-	bool widens = wanted == INT8OID && (base == INT2OID || base == INT4OID);
 
-	if (wanted != type && wanted != base && wanted != TEXTOID && !widens)
+	if (!flash_keeps_keys_apart(type, wanted))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("key column \"%s\" has type %s, not %s", column_name, format_type_be(type),
 					   format_type_be(wanted)),
 				errhint("Pass key_type => NULL::%s as the first optional argument, "
 						"or name another column with key => 'column'.",
-						format_type_be(base)));
+						format_type_be(getBaseType(type))));
 
 	/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
 	return psprintf(

@@ -37,6 +37,9 @@ typedef struct FlashTarget
 /* Keeps the table and the index locked until the transaction ends.  Strings are palloc'd. */
 extern FlashTarget flash_target_resolve(const FlashTargetName *name);
 
+/* Whether a key may be cast so.  A numeric, for one, is not rounded to a bigint. */
+extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
+
 /* Converts a query value, which is not NULL, to value_type as an explicit cast would. */
 extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
 

@@ -56,6 +56,13 @@
 #define flash_vacuum_delay_point() vacuum_delay_point()
 #endif
 
+/* Runs a query until its receiver declines a row.  It can be run again from there. */
+#if PG_VERSION_NUM >= 180000
+#define flash_executor_run(query) ExecutorRun((query), ForwardScanDirection, 0)
+#else
+#define flash_executor_run(query) ExecutorRun((query), ForwardScanDirection, 0, false)
+#endif
+
 /* Ranks a path below those that enable_seqscan and the like have turned off. */
 static inline void
 flash_disable_path(Path *path)

@@ -13,8 +13,6 @@
 
 #include "index/page.h"
 
-#define OFFSET_BITS 16
-
 void
 flash_init_metapage(Page page, const FlashMeta *meta)
 {
@@ -164,7 +162,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 		return false;
 
 	slot->record = (FlashRecord *) PageGetItem(page, item);
-	stamp = (uint64) slot->record->stamp_high << 32 | slot->record->stamp_low;
+	stamp = flash_record_stamp(slot->record);
 	if (stamp <= reader->span.after || stamp > reader->span.last)
 		return false;
 
@@ -175,7 +173,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 					   reader->record_size),
 				errhint("Please REINDEX it."));
 
-	slot->number = (uint64) block << OFFSET_BITS | offset;
+	slot->number = flash_slot_number(block, offset);
 	slot->hash = size == reader->head_size
 					 ? NULL
 					 : (FlashHash *) ((char *) slot->record + reader->head_size);
@@ -214,8 +212,8 @@ flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor vis
 bool
 flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid)
 {
-	BlockNumber block = (BlockNumber) (slot >> OFFSET_BITS);
-	OffsetNumber offset = (OffsetNumber) slot;
+	BlockNumber block = flash_slot_block(slot);
+	OffsetNumber offset = flash_slot_offset(slot);
 	Buffer buffer = ReadBuffer(reader->index, block);
 	Page page = BufferGetPage(buffer);
 	FlashSlot found;

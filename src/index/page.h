@@ -123,6 +123,30 @@ extern void flash_visit_block(const FlashReader *reader, BlockNumber block, Flas
 /* Gives the heap TID in a slot, unless the slot no longer holds a record of the span. */
 extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
 
+static inline uint64
+flash_slot_number(BlockNumber block, OffsetNumber offset)
+{
+	return (uint64) block << 16 | offset;
+}
+
+static inline BlockNumber
+flash_slot_block(uint64 slot)
+{
+	return (BlockNumber) (slot >> 16);
+}
+
+static inline OffsetNumber
+flash_slot_offset(uint64 slot)
+{
+	return (OffsetNumber) slot;
+}
+
+static inline uint64
+flash_record_stamp(const FlashRecord *record)
+{
+	return (uint64) record->stamp_high << 32 | record->stamp_low;
+}
+
 static inline FlashRecipe
 flash_meta_recipe(const FlashMeta *meta)
 {

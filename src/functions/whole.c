@@ -1,0 +1,257 @@
+/*
+ * whole.c
+ *	  Reads the arguments of a whole-table function, and gets its rows from the executor.
+ *
+ * The index and the heap are then read past the executor, but only for rows that it has returned.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/sysattr.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "functions/condition.h"
+#include "functions/whole.h"
+#include "index/compat.h"
+
+#define ROWS_PER_REPORT 4096
+
+/* The columns of flash_call_select(). */
+enum
+{
+	COLUMN_KEY,
+	COLUMN_TABLE,
+	COLUMN_TID
+};
+
+typedef struct Enrolment
+{
+	FlashCall *call;
+	FlashRoster *roster;
+	uint16 roles;
+	size_t capacity; /* of the keys */
+} Enrolment;
+
+/* NULL if the function has no such argument, or it is NULL. */
+static const Datum *
+argument(FunctionCallInfo fcinfo, int position)
+{
+	const NullableDatum *given = &fcinfo->args[position < 0 ? PG_NARGS() + position : position];
+
+	return position == 0 || given->isnull ? NULL : &given->value;
+}
+
+static Datum
+required(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	const NullableDatum *given = &fcinfo->args[position < 0 ? PG_NARGS() + position : position];
+
+	if (given->isnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be NULL", name));
+	return given->value;
+}
+
+static char *
+optional_text(FunctionCallInfo fcinfo, int position)
+{
+	const Datum *given = argument(fcinfo, position);
+
+	return given ? TextDatumGetCString(*given) : NULL;
+}
+
+static char *
+optional_condition(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	char *condition = optional_text(fcinfo, position);
+
+	return condition ? flash_condition_sql(name, condition) : NULL;
+}
+
+static void
+read_arguments(FlashCall *call, const FlashSignature *signature)
+{
+	FunctionCallInfo fcinfo = call->fcinfo;
+	const Datum *max_distance = argument(fcinfo, signature->max_distance);
+
+	call->target = flash_target_resolve(&(FlashTargetName){
+		.index = DatumGetObjectId(required(fcinfo, 0, "index")),
+		.metric = optional_text(fcinfo, signature->metric),
+		.key = optional_text(fcinfo, signature->key),
+		.key_type = TupleDescAttr(call->result->setDesc, 1)->atttypid,
+	});
+	call->terms = (FlashSearchTerms){
+		.metric = call->target.metric,
+		.max_distance = max_distance ? DatumGetFloat8(*max_distance) : INFINITY,
+		.exact = DatumGetBool(required(fcinfo, signature->exact, "exact")),
+	};
+	flash_check_radius(call->terms.max_distance, call->terms.metric);
+	call->filter_sql = optional_condition(fcinfo, signature->filter, "filter");
+	call->sources_sql = optional_condition(fcinfo, signature->sources, "sources");
+
+	if (signature->k == 0)
+	{
+		(void) required(fcinfo, signature->max_distance, "max_distance");
+		return;
+	}
+	call->k = DatumGetInt32(required(fcinfo, signature->k, "k"));
+	if (call->k < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must be at least 1, not %d", call->k),
+				errhint("Pass the number of neighbours to find for each query."));
+}
+
+static void
+release_gauge(int code, Datum gauge)
+{
+	flash_gauge_release((FlashGauge *) DatumGetPointer(gauge));
+}
+
+Datum
+flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body)(FlashCall *call))
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash whole table", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashCall call = {.fcinfo = fcinfo, .result = (ReturnSetInfo *) fcinfo->resultinfo};
+
+	InitMaterializedSRF(fcinfo, 0);
+	read_arguments(&call, signature);
+
+	call.gauge = flash_gauge_acquire(signature->name, call.target.index);
+	PG_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
+	{
+		body(&call);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
+	flash_gauge_release(call.gauge);
+
+	if (call.corpus)
+	{
+		flash_corpus_close(call.corpus);
+		flash_roster_close(call.corpus->roster);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return (Datum) 0;
+}
+
+static void
+add_system_column(Query *query, AttrNumber column, Oid type)
+{
+	Var *value = makeVar(linitial_node(RangeTblRef, query->jointree->fromlist)->rtindex, column,
+						 type, -1, InvalidOid, 0);
+
+	query->targetList =
+		lappend(query->targetList,
+				makeTargetEntry((Expr *) value, (AttrNumber) (list_length(query->targetList) + 1),
+								NULL, false));
+}
+
+/*
+ * Privileges are noted as a statement is parsed.  So the value is named in a form that the planner
+ * drops, and the system columns, which a grant on single columns does not cover, are added later.
+ */
+FlashStatement *
+flash_call_select(FlashCall *call, const char *condition_sql)
+{
+	const FlashTarget *target = &call->target;
+	char *sql = psprintf("SELECT %s FROM %s WHERE (true OR %s IS NULL) AND %s AND %s",
+						 target->key_sql, target->table_sql, target->value_sql,
+						 target->predicate_sql, condition_sql ? condition_sql : "true");
+	Query *query = flash_statement_parse(sql, NULL);
+
+	call->key_collation =
+		exprCollation((Node *) linitial_node(TargetEntry, query->targetList)->expr);
+	add_system_column(query, TableOidAttributeNumber, OIDOID);
+	add_system_column(query, SelfItemPointerAttributeNumber, TIDOID);
+	return flash_statement_open(query, sql, NULL);
+}
+
+NullableDatum
+flash_copy_column(TupleTableSlot *row, int column)
+{
+	Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, column);
+	NullableDatum copy;
+
+	copy.value = slot_getattr(row, column + 1, &copy.isnull);
+	if (copy.isnull || type->attbyval)
+		return copy;
+
+	copy.value = type->attlen == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(copy.value))
+									: datumCopy(copy.value, false, type->attlen);
+	return copy;
+}
+
+static bool
+enrol_row(void *argument, TupleTableSlot *row)
+{
+	Enrolment *enrolment = argument;
+	FlashCall *call = enrolment->call;
+	uint32 number = enrolment->roster->count;
+
+	slot_getallattrs(row);
+	flash_roster_add(enrolment->roster, DatumGetObjectId(row->tts_values[COLUMN_TABLE]),
+					 (ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
+	if (number == enrolment->capacity)
+	{
+		enrolment->capacity = enrolment->roster->capacity;
+		call->keys = repalloc_huge(call->keys, enrolment->capacity * sizeof(NullableDatum));
+	}
+	call->keys[number] = flash_copy_column(row, COLUMN_KEY);
+
+	if ((number + 1) % ROWS_PER_REPORT == 0)
+		flash_gauge_advance(call->gauge, ROWS_PER_REPORT);
+	return true;
+}
+
+static void
+enrol(Enrolment *enrolment, FlashStatement *rows, uint16 roles)
+{
+	enrolment->roles = roles;
+	flash_statement_run(rows, enrol_row, enrolment);
+	flash_statement_close(rows);
+}
+
+FlashCorpus *
+flash_call_corpus(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
+{
+	Enrolment enrolment = {call, flash_roster_open(call->target.index, GetActiveSnapshot())};
+
+	call->keys = palloc(0);
+	enrol(&enrolment, findable, sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE);
+	if (sources != NULL && sources != findable)
+		enrol(&enrolment, sources, FLASH_SOURCE);
+
+	call->corpus = flash_corpus_open(enrolment.roster, call->terms, call->gauge);
+	return call->corpus;
+}
+
+void
+flash_call_return(FlashCall *call, NullableDatum first, NullableDatum second, double distance,
+				  int rank)
+{
+	Datum values[] = {first.value, second.value, Float8GetDatum(distance), Int32GetDatum(rank)};
+	bool nulls[] = {first.isnull, second.isnull, false, false};
+
+	CHECK_FOR_INTERRUPTS();
+	tuplestore_putvalues(call->result->setResult, call->result->setDesc, values, nulls);
+}
+
+void
+flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNeighbour *neighbours,
+							 uint32 count)
+{
+	for (uint32 i = 0; i < count; i++)
+		__builtin_prefetch(&call->keys[neighbours[i].row]);
+	for (uint32 i = 0; i < count; i++)
+		flash_call_return(call, name, call->keys[neighbours[i].row], neighbours[i].distance,
+						  (int) i + 1);
+}

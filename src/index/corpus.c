@@ -1,0 +1,324 @@
+/*
+ * corpus.c
+ *	  Sorts a roster's rows into pieces.
+ *
+ * A row is looked for in its index's image, then in the pages.  If it is in neither, its value is
+ * hashed anew.  That also serves for the indexes that cannot be used, or are not worth reading.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "storage/predicate.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "core/host.h"
+#include "index/claim.h"
+#include "index/column.h"
+#include "index/compat.h"
+#include "index/loose.h"
+#include "index/options.h"
+#include "index/settings.h"
+#include "index/upkeep.h"
+
+/* Hashing a row from the heap takes as long as reading so many records. */
+#define RECORDS_PER_HASH 64
+
+/* So many private pieces are kept, and they share maintenance_work_mem with one that is not. */
+#define KEPT_PIECES 3
+
+typedef struct Sorting
+{
+	FlashCorpus *corpus;
+	bool *placed; /* for each row */
+	uint32 loose_count;
+	FlashLooseRow *loose;
+} Sorting;
+
+static double
+record_count(const FlashMeta *meta)
+{
+	return meta->shape.dimensions == 0 ? 0
+									   : (double) (meta->blocks - 1) * flash_records_per_page(meta);
+}
+
+/* The largest index is the model.  Partitions are small only if they are so together. */
+static void
+read_metas(FlashCorpus *corpus)
+{
+	const FlashRoster *roster = corpus->roster;
+	uint64 full_pages = 0;
+	FlashMeta together;
+
+	corpus->metas = palloc0(Max(roster->leaf_count, 1) * sizeof(FlashMeta));
+	for (uint32 i = 0; i < roster->leaf_count; i++)
+	{
+		Relation index = roster->leaves[i].index;
+
+		PredicateLockRelation(index, roster->snapshot);
+		pgstat_count_index_scan(index);
+		corpus->metas[i] = flash_read_meta(index);
+		corpus->recall = Max(corpus->recall, flash_index_recall(index));
+		full_pages += Max(corpus->metas[i].blocks, 2) - 2;
+		if (record_count(&corpus->metas[i]) > record_count(&corpus->metas[corpus->model]))
+			corpus->model = i;
+	}
+
+	together = corpus->metas[corpus->model];
+	together.blocks = (BlockNumber) Min(full_pages + 2, MaxBlockNumber);
+	if (flash_is_small(&together))
+		corpus->recall = 1;
+}
+
+/* As the planner decides it: a new index may describe other versions than old snapshots see. */
+static bool
+is_usable(Relation index)
+{
+	return index->rd_index->indisvalid &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+								  TransactionXmin));
+}
+
+static bool
+is_worth_reading(const FlashCorpus *corpus, uint32 number)
+{
+	const FlashLeaf *leaf = &corpus->roster->leaves[number];
+	const FlashMeta *meta = &corpus->metas[number];
+
+	return is_usable(leaf->index) &&
+		   memcmp(&meta->shape, flash_corpus_shape(corpus), sizeof(FlashShape)) == 0 &&
+		   (double) leaf->count * RECORDS_PER_HASH >= record_count(meta);
+}
+
+/*
+ * Only an index that was built after the snapshot's rows were deleted can lack the dimensions that
+ * those have.
+ */
+static void
+settle_shape(FlashCorpus *corpus)
+{
+	FlashShape *shape = &corpus->metas[corpus->model].shape;
+
+	for (uint32 row = 0; row < corpus->roster->count && shape->dimensions == 0; row++)
+	{
+		Datum datum = flash_row_value(corpus->values, row);
+
+		if (datum != (Datum) 0)
+			shape->dimensions = flash_corpus_read(corpus, datum).dimensions;
+	}
+}
+
+void
+flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed)
+{
+	if (flash_is_allowed(piece->allowed, position) == allowed)
+		return;
+	piece->allowed[position / 32] ^= 1U << position % 32;
+	piece->findable += allowed ? 1 : -1;
+}
+
+/* Takes a piece whose rows are known, unless none of them is on the roster. */
+static void
+add_piece(FlashCorpus *corpus, FlashPiece piece)
+{
+	uint32 sources = 0;
+
+	piece.allowed = flash_zeroed_array(flash_divide_up(piece.count, 32), sizeof(uint32));
+	for (uint32 position = 0; position < piece.count; position++)
+	{
+		uint16 roles = flash_piece_roles(corpus, &piece, position);
+
+		CHECK_FOR_INTERRUPTS();
+		flash_piece_allow(&piece, position, roles & FLASH_FINDABLE);
+		sources += (roles & FLASH_SOURCE) != 0;
+		corpus->is_symmetric &= roles == 0 || roles == FLASH_BOTH_ROLES;
+	}
+	if (piece.findable == 0 && sources == 0)
+		return;
+
+	corpus->findable += piece.findable;
+	corpus->sources += sources;
+	corpus->pieces = repalloc(corpus->pieces, (corpus->piece_count + 1) * sizeof(FlashPiece));
+	corpus->pieces[corpus->piece_count++] = piece;
+}
+
+static void
+add_shared_piece(FlashCorpus *corpus, const FlashClaims *claims, const FlashImage *image,
+				 int number)
+{
+	const FlashSegment *segment = &image->mappings[number]->segment;
+	FlashPiece piece = {.count = segment->header->rows, .segment = segment};
+
+	piece.rows = flash_alloc(piece.count * sizeof(uint32));
+	for (uint32 position = 0; position < piece.count; position++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		piece.rows[position] =
+			flash_claimed_row(claims, flash_segment_row(segment, position)->slot, number);
+	}
+	add_piece(corpus, piece);
+}
+
+static void
+place_by_records(Sorting *sorting, uint32 number)
+{
+	FlashCorpus *corpus = sorting->corpus;
+	const FlashLeaf *leaf = &corpus->roster->leaves[number];
+	FlashImage image;
+	FlashClaims claims;
+
+	/* Folding costs less than even one pass of many queries over the rows that it would fold. */
+	flash_complete_image(leaf->index, LOG);
+	image = flash_map_image(leaf->index, &corpus->metas[number]);
+	claims = flash_claim_rows(corpus->roster, leaf, &corpus->metas[number], &image);
+
+	for (int i = 0; i < image.count; i++)
+		add_shared_piece(corpus, &claims, &image, i);
+
+	for (BlockNumber block = 0; block < claims.blocks; block++)
+	{
+		const FlashClaim *first = &claims.claims[claims.starts[block]];
+
+		CHECK_FOR_INTERRUPTS();
+		for (const FlashClaim *claim = first; claim < &claims.claims[claims.starts[block + 1]];
+			 claim++)
+		{
+			if (claim->row == FLASH_NO_ROW)
+				continue;
+			if (claim->segment == FLASH_CLAIM_UNFOLDED && !sorting->placed[claim->row])
+				sorting->loose[sorting->loose_count++] = (FlashLooseRow){
+					flash_slot_number(block, claim - first + FirstOffsetNumber), claim->row};
+			sorting->placed[claim->row] = true;
+		}
+	}
+	flash_claims_free(&claims);
+}
+
+const FlashSegment *
+flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece)
+{
+	if (piece->segment)
+		return piece->segment;
+
+	if (piece != corpus->passing_piece)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(corpus->passing_context);
+
+		MemoryContextReset(corpus->passing_context);
+		corpus->passing_segment = flash_loose_segment(corpus, piece, true);
+		corpus->passing_piece = piece;
+		MemoryContextSwitchTo(caller);
+	}
+	return corpus->passing_segment;
+}
+
+static void
+add_private_pieces(const Sorting *sorting)
+{
+	FlashCorpus *corpus = sorting->corpus;
+	FlashSegmentHeader empty = {.shape = *flash_corpus_shape(corpus)};
+	size_t fit =
+		corpus->resources.memory / (KEPT_PIECES + 1) / flash_segment_layout(&empty).row_size;
+	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_SEGMENT_ROWS);
+
+	for (size_t first = 0; first < sorting->loose_count; first += most)
+	{
+		FlashPiece piece = {.loose = sorting->loose + first,
+							.loose_count = Min(most, sorting->loose_count - first)};
+		const FlashSegment *segment;
+
+		if (first < KEPT_PIECES * most)
+			piece.segment = flash_loose_segment(corpus, &piece, false);
+		segment = flash_piece_segment(corpus, &piece);
+		corpus->passing_piece = NULL;
+
+		piece.count = segment->header->rows;
+		piece.rows = flash_alloc(piece.count * sizeof(uint32));
+		for (uint32 position = 0; position < piece.count; position++)
+			piece.rows[position] = (uint32) flash_segment_row(segment, position)->slot;
+		add_piece(corpus, piece);
+	}
+}
+
+static int
+compare_pieces(const void *a, const void *b)
+{
+	uint32 left = ((const FlashPiece *) a)->findable;
+	uint32 right = ((const FlashPiece *) b)->findable;
+
+	return (left < right) - (left > right);
+}
+
+static void
+make_pieces(FlashCorpus *corpus)
+{
+	FlashRoster *roster = corpus->roster;
+
+	/* Memory that is never written to costs nothing, and few rows are loose. */
+	Sorting sorting = {.corpus = corpus,
+					   .placed = flash_zeroed_array(roster->count, sizeof(bool)),
+					   .loose = flash_alloc(roster->count * sizeof(FlashLooseRow))};
+
+	for (uint32 leaf = 0; leaf < roster->leaf_count; leaf++)
+	{
+		if (is_worth_reading(corpus, leaf))
+			place_by_records(&sorting, leaf);
+		flash_gauge_advance(corpus->gauge, roster->leaves[leaf].count);
+	}
+	for (uint32 row = 0; row < roster->count; row++)
+		if (!sorting.placed[row] && roster->members[row].roles != 0)
+			sorting.loose[sorting.loose_count++] = (FlashLooseRow){.row = row};
+	pfree(sorting.placed);
+
+	add_private_pieces(&sorting);
+	qsort(corpus->pieces, corpus->piece_count, sizeof(FlashPiece), compare_pieces);
+}
+
+FlashCorpus *
+flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms, FlashGauge *gauge)
+{
+	FlashCorpus *corpus = palloc(sizeof(FlashCorpus));
+	bool has_sources = false;
+
+	*corpus = (FlashCorpus){
+		.roster = roster,
+		.terms = terms,
+		.gauge = gauge,
+		.resources = flash_resources(),
+		.is_symmetric = true,
+		.pieces = palloc(0),
+		.passing_context =
+			AllocSetContextCreate(CurrentMemoryContext, "flash piece", ALLOCSET_DEFAULT_SIZES),
+	};
+	flash_gauge_enter(gauge, FLASH_PHASE_INDEX, roster->count);
+	flash_roster_seal(roster);
+	for (uint32 row = 0; row < roster->count && !has_sources; row++)
+		has_sources = roster->members[row].roles & FLASH_SOURCE;
+	corpus->values =
+		flash_values_begin(roster, terms.metric, corpus->resources.memory, has_sources);
+
+	read_metas(corpus);
+	settle_shape(corpus);
+	if (flash_corpus_shape(corpus)->dimensions != 0)
+		make_pieces(corpus);
+	flash_roster_forget_tids(roster);
+	return corpus;
+}
+
+void
+flash_corpus_close(FlashCorpus *corpus)
+{
+	flash_values_end(corpus->values);
+}
+
+FlashValue
+flash_corpus_read(const FlashCorpus *corpus, Datum datum)
+{
+	Relation index = corpus->roster->leaves[corpus->model].index;
+	FlashValue value = flash_column_type(index)->read(datum);
+
+	flash_check_shape(index, flash_corpus_shape(corpus), &value);
+	return value;
+}

@@ -1,0 +1,65 @@
+/*
+ * pairs.c
+ *	  Asks each source for all rows within the distance, and lists them.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "index/pairs.h"
+
+typedef struct Pairing
+{
+	FlashSurvey survey;
+	FlashPairSink sink;
+	void *argument;
+} Pairing;
+
+/* Of two rows that are each asked about the other, the first reports their pair. */
+static bool
+is_left_to_other(const FlashSurvey *survey, uint32 source, uint32 other)
+{
+	const FlashMember *members = survey->corpus->roster->members;
+
+	return !survey->looks_ahead && other < source &&
+		   (members[source].roles & members[other].roles) == FLASH_BOTH_ROLES;
+}
+
+static bool
+consume(FlashSurvey *survey, const FlashReply *reply)
+{
+	Pairing *pairing = (Pairing *) survey;
+	uint32 source = reply->question->row;
+
+	/* A further round gives these rows again. */
+	if (reply->frontier < INFINITY)
+		return false;
+
+	for (size_t i = 0; i < reply->count; i++)
+	{
+		uint32 other = reply->piece->rows[reply->matches[i].row];
+		double distance;
+
+		CHECK_FOR_INTERRUPTS();
+		if (is_left_to_other(survey, source, other))
+			continue;
+		distance = flash_match_distance(survey->corpus, reply, i);
+		if (distance <= reply->question->limit)
+			pairing->sink(pairing->argument, source, other, distance);
+	}
+	return true;
+}
+
+void
+flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument)
+{
+	Pairing pairing = {{.corpus = corpus,
+						.wanted = FLASH_USUAL_PAIRS,
+						.looks_ahead = corpus->is_symmetric,
+						.consume = consume},
+					   sink,
+					   argument};
+
+	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
+	flash_survey_run(&pairing.survey, flash_supply_sources());
+}
