@@ -8,7 +8,8 @@ sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
 OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c))
-OBJS += src/device/remote.o src/device/remote_hash.o
+REMOTE_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/remote*.c))
+OBJS += $(REMOTE_OBJS)
 
 # Without contraction, floating-point results are the same on every processor and device.
 PG_CPPFLAGS = -I$(srcdir)/src
@@ -66,12 +67,13 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 
 # In the order in which they are joined.
 KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query \
-	dense minhash projection family lookup sieve best refine scan probe gather select fill)
+	dense minhash projection family lookup sieve best refine scan probe gather select fill) \
+	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product route tile)
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
-SERVICE_CLIENT = test/support/service.o test/support/sample.o src/device/remote.o src/device/remote_hash.o
-SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o
-EXTRA_CLEAN += flash_service kernels/program.inc bench/latency $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
+SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)
+SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o bench/join.o
+EXTRA_CLEAN += flash_service kernels/program.inc bench/latency bench/join $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
 
 kernels/program.inc: $(KERNELS)
 	for file in $^; do echo "#line 1 \"$${file##*/}\""; cat $$file; done | \
@@ -86,10 +88,10 @@ $(shell mkdir -p bench)
 flash_service: $(SERVICE_OBJS) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $^ $(OPENCL_LIBS) -lm -o $@
 
-bench/latency: bench/latency.o test/support/unit.o $(CORE_OBJS)
+bench/latency bench/join: %: %.o test/support/unit.o $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) -lm -o $@
 
-$(SERVICE_TESTS) bench/latency: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
+$(SERVICE_TESTS) bench/latency bench/join: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
 
 -include $(SERVICE_OTHERS:.o=.d)
 

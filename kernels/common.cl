@@ -16,6 +16,13 @@
 #define FLASH_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FLASH_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* For the headers of the core that are compiled here too. */
+#define FLASH_INLINE static inline __attribute__((always_inline))
+#define FLASH_GLOBAL __global
+#define fabsf fabs
+#define sqrtf sqrt
+#define flash_key(terms, metric, gap, weight) gap_key(terms, gap, weight)
+
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void
 
 /* The part of a buffer that starts at a byte offset. */
@@ -73,6 +80,13 @@ typedef struct FlashReservoir
 	uint start;
 	uint offered;
 } FlashReservoir;
+
+typedef struct FlashCell
+{
+	uint first_row;
+	float lightest;
+	float heaviest;
+} FlashCell;
 
 /* The ranges follow. */
 typedef struct FlashSieve

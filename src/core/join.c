@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "core/calibrate.h"
-#include "core/dense.h"
 #include "core/host.h"
 #include "core/parallel.h"
 #include "core/tiling.h"
@@ -16,7 +15,7 @@
 #define QUERIES_PER_TASK 256
 
 /* These keep the working space of a device to a few hundred megabytes. */
-#define MAX_BLOCK_SIZE ((size_t) 1 << 18)
+#define MAX_BLOCK_SIZE ((size_t) 1 << 17)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
 
 /* As in dense.c and minhash.c. */
@@ -55,15 +54,12 @@ static FlashScope
 make_scope(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
-	FlashKind kind = header->shape.kind;
-	const FlashStrays *strays = flash_strays(header, kind == FLASH_DENSE ? join->metric : FLASH_L2);
+	const FlashStrays *strays = flash_strays(header, header->cells > 0 ? join->metric : FLASH_L2);
 	double miss = (1 - join->recall) * FLASH_CELLS_MISS_SHARE;
 	float stray = 1e-6F;
 	FlashScope scope = {
-		.kind = kind,
-		.width = kind == FLASH_DENSE ? flash_dense_width(&header->shape)
-				 : kind == FLASH_SET ? FLASH_SET_BINS
-									 : FLASH_PROJECTIONS,
+		.kind = header->shape.kind,
+		.width = flash_scope_width(&header->shape),
 		.wanted = FLASH_MIN(join->wanted, FLASH_MAX(header->rows, 1)),
 		.kept = join->kept > 0 ? join->kept : join->wanted,
 		.lightest = header->lightest,
@@ -236,7 +232,7 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 		(header->shape.kind != FLASH_DENSE &&
 		 flash_match_bands(tiling, widest_gap(tiling), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
 						   resources->threads));
-	if (!joining->is_matched && resources->device != NULL && resources->device->begin_join != NULL)
+	if (!joining->is_matched && resources->device != NULL)
 		joining->ticket = resources->device->begin_join(tiling);
 	return joining;
 }

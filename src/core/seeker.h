@@ -10,10 +10,20 @@
 #define FLASH_SEEKER_H
 
 #ifndef __OPENCL_VERSION__
+#include "core/dense.h"
 #include "core/projection.h"
 #include "core/segment.h"
 
 #define FLASH_GLOBAL
+
+/* The coordinates or symbols of a code. */
+static inline uint32_t
+flash_scope_width(const FlashShape *shape)
+{
+	if (shape->kind == FLASH_DENSE)
+		return flash_dense_width(shape);
+	return shape->kind == FLASH_SET ? FLASH_SET_BINS : FLASH_PROJECTIONS;
+}
 #endif
 
 /* A join visits the first cells, then those within a share of the reach, then the rest. */
@@ -31,7 +41,7 @@
 typedef struct FlashScope
 {
 	uint32_t kind;
-	uint32_t width; /* the coordinates or symbols of a code */
+	uint32_t width;
 	uint32_t wanted;
 	uint32_t kept;
 	float lightest;
@@ -111,15 +121,15 @@ flash_agreement_bound(const FlashScope *scope, const FlashTerms *terms, int scor
 	float doubt = terms->spread * terms->spread;
 	float least =
 		(share + doubt / 2 - terms->spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
-	float half = FLASH_MAX(least, 0.0F) * 1.5707963F;
-	float square = half * half;
+	float angle = FLASH_MAX(least, 0.0F) * 1.5707963F;
+	float square = angle * angle;
 	float sine;
 
 	if (scope->kind == FLASH_SET)
 		return FLASH_MIN(FLASH_MAX(least * terms->bias - FLASH_GAP_ROUNDING, 0.0F), 1.0F);
 
-	/* Signs differ in the share that the angle has of pi.  Devices disagree about sinf(). */
-	sine = half * (1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72))));
+	/* Signs differ in the share that twice this angle has of pi.  Devices disagree on sinf(). */
+	sine = angle * (1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72))));
 	return FLASH_MAX(2 * sine * sine * terms->bias - FLASH_GAP_ROUNDING, 0.0F);
 }
 

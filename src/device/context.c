@@ -44,6 +44,14 @@ static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
 	[FLASH_KERNEL_SCAN_SURVIVORS] = "scan_survivors",
 	[FLASH_KERNEL_BEST] = "best",
+	[FLASH_KERNEL_JOIN_CODES] = "join_codes",
+	[FLASH_KERNEL_JOIN_CENTRES] = "join_centres",
+	[FLASH_KERNEL_JOIN_ROUTES] = "join_routes",
+	[FLASH_KERNEL_JOIN_STOPS] = "join_stops",
+	[FLASH_KERNEL_JOIN_DENSE] = "join_dense",
+	[FLASH_KERNEL_JOIN_SPARSE] = "join_sparse",
+	[FLASH_KERNEL_JOIN_SET] = "join_set",
+	[FLASH_KERNEL_JOIN_SORT] = "join_sort",
 };
 
 #define CONSTANT(name)                                                                             \
@@ -69,6 +77,8 @@ static const struct
 	CONSTANT(FLASH_SET_BINS),		 CONSTANT(FLASH_SPARSE),
 	CONSTANT(FLASH_STREAM_BUCKET),	 CONSTANT(FLASH_STREAM_ELEMENT),
 	CONSTANT(FLASH_STREAM_ROTATION), CONSTANT(FLASH_STRIPE_TALLIES),
+	CONSTANT(FLASH_INNER_PRODUCT),	 CONSTANT(FLASH_RANK_BANDS),
+	CONSTANT(FLASH_TILE_LANES),
 };
 
 static const char float_constants[] = MACRO(FLASH_GAP_ROUNDING) MACRO(FLASH_LOOKUP_VARIANCE)
@@ -116,7 +126,7 @@ build_kernels(FlashContext *context)
 	const FlashDeviceInfo *device = context->device;
 	const char *sources[] = {float_constants, source};
 	char options[2048];
-	int length = sprintf(options, "-cl-std=CL1.2 %s",
+	int length = sprintf(options, "-cl-std=CL1.2 -DFLASH_NVIDIA=%u %s", device->nvidia_capability,
 						 device->rounds_correctly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
 	cl_int error;
 	cl_program program = clCreateProgramWithSource(context->context, 2, sources, NULL, &error);

@@ -13,6 +13,10 @@
 #define MAX_PLATFORMS 16
 #define MIN_LOCAL_MEMORY 32768
 
+/* From the extension cl_nv_device_attribute_query. */
+#define NVIDIA_MAJOR 0x4000
+#define NVIDIA_MINOR 0x4001
+
 /* A question that a device does not answer leaves zeros. */
 #define ASK(device, question, answer)                                                              \
 	clGetDeviceInfo((device)->id, (question), sizeof(answer), &(answer), NULL)
@@ -63,6 +67,8 @@ describe(FlashDeviceInfo *device)
 {
 	cl_device_type type = 0;
 	cl_device_fp_config floats = 0;
+	cl_uint major = 0;
+	cl_uint minor = 0;
 
 	clGetPlatformInfo(device->platform_id, CL_PLATFORM_NAME, sizeof(device->platform),
 					  device->platform, NULL);
@@ -73,6 +79,14 @@ describe(FlashDeviceInfo *device)
 	ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
 	ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, device->is_integrated);
 	ASK(device, CL_DEVICE_SINGLE_FP_CONFIG, floats);
+
+	/* Only NVIDIA's own compiler is known to take inline PTX. */
+	if (strcmp(device->platform, "NVIDIA CUDA") == 0)
+	{
+		ASK(device, NVIDIA_MAJOR, major);
+		ASK(device, NVIDIA_MINOR, minor);
+	}
+	device->nvidia_capability = 10 * major + minor;
 	make_printable(device->platform);
 	make_printable(device->name);
 

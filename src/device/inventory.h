@@ -23,6 +23,7 @@ typedef struct FlashDeviceInfo
 	cl_ulong memory;
 	cl_ulong largest_buffer;
 	cl_uint compute_units;
+	cl_uint nvidia_capability; /* 90 for 9.0, or 0 for other vendors */
 	cl_bool is_integrated;
 	bool is_gpu;
 	bool rounds_correctly; /* in division and square roots */

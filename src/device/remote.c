@@ -71,18 +71,13 @@ transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 }
 
 FlashStatus
-flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
-				  const struct iovec result[2])
+flash_remote_send(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS])
 {
-	FlashReply *reply = &link->reply;
 	FlashMessage message = {FLASH_WIRE_VERSION, type};
 	struct iovec out[1 + FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
-	struct iovec in[] = {{reply, sizeof(FlashReply)}, result[0], result[1]};
 	struct msghdr sending = {.msg_iov = out, .msg_iovlen = sizeof(out) / sizeof(out[0])};
-	struct msghdr receiving = {.msg_iov = in, .msg_iovlen = sizeof(in) / sizeof(in[0])};
 	FlashStatus status = FLASH_DONE;
 	size_t sent = 0;
-	size_t received = 0;
 
 	for (int i = 0; i < FLASH_BODY_PARTS; i++)
 	{
@@ -91,6 +86,17 @@ flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec bod
 	}
 	while (status == FLASH_DONE && sent < sizeof(message) + message.size)
 		status = transfer(link, &sending, true, &sent);
+	return status;
+}
+
+FlashStatus
+flash_remote_receive(FlashLink *link, const struct iovec result[2])
+{
+	FlashReply *reply = &link->reply;
+	struct iovec in[] = {{reply, sizeof(FlashReply)}, result[0], result[1]};
+	struct msghdr receiving = {.msg_iov = in, .msg_iovlen = sizeof(in) / sizeof(in[0])};
+	FlashStatus status = FLASH_DONE;
+	size_t received = 0;
 
 	/* A reply with more data than there is room for ends as if the connection had. */
 	while (status == FLASH_DONE &&
@@ -101,9 +107,18 @@ flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec bod
 	return status == FLASH_DONE ? (FlashStatus) reply->status : status;
 }
 
+FlashStatus
+flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
+				  const struct iovec result[2])
+{
+	FlashStatus status = flash_remote_send(link, type, body);
+
+	return status == FLASH_DONE ? flash_remote_receive(link, result) : status;
+}
+
 /* A name that is too long is left without its end, which the service refuses. */
-static void
-set_name(char *name, const FlashSegment *segment)
+void
+flash_remote_name(char *name, const FlashSegment *segment)
 {
 	memcpy(name, segment->name, FLASH_MIN(strlen(segment->name) + 1, FLASH_NAME_SIZE));
 }
@@ -116,7 +131,7 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 		{&terms, sizeof(terms)}, {segment->header, with_contents ? segment->layout.size : 0}};
 	struct iovec nothing[2] = {0};
 
-	set_name(terms.name, segment);
+	flash_remote_name(terms.name, segment);
 	return flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
 }
 
@@ -168,7 +183,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
 	FlashStatus status;
 
-	set_name(message.name, request->segment);
+	flash_remote_name(message.name, request->segment);
 	status = flash_remote_call(link, FLASH_MESSAGE_ANSWER, body, result);
 	if (status == FLASH_DONE)
 	{

@@ -33,6 +33,14 @@ extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS],
 									 const struct iovec result[2]);
 
+/* The two halves of that. */
+extern FlashStatus flash_remote_send(FlashLink *link, FlashMessageType type,
+									 const struct iovec body[FLASH_BODY_PARTS]);
+extern FlashStatus flash_remote_receive(FlashLink *link, const struct iovec result[2]);
+
+/* Fills in a message's name. */
+extern void flash_remote_name(char *name, const FlashSegment *segment);
+
 /* 'terms' needs no name. */
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
 									 FlashLoadMessage terms, bool with_contents);
@@ -44,5 +52,9 @@ extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *requ
 /* These may have written a part of their result when they fail. */
 extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
 extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
+
+/* The link is busy from the first to the second, which leaves no finds unless it succeeds. */
+extern FlashStatus flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling);
+extern FlashStatus flash_remote_finish_join(FlashLink *link, FlashTiling *tiling);
 
 #endif /* FLASH_REMOTE_H */

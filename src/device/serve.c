@@ -2,8 +2,9 @@
  * serve.c
  *	  Takes turns among the clients, on one thread.
  *
- * A turn answers the searches that are waiting in one submission, serves one other message, and
- * uploads one slice.  Each of those is short, so a search never waits long behind other work.
+ * A turn answers the searches that are waiting in one submission, serves one other message, runs
+ * one slice of a join, and uploads one slice.  Each of those is short, so a search never waits long
+ *behind other work.
  */
 #include "device/serve.h"
 
@@ -19,6 +20,7 @@
 #include "device/answer.h"
 #include "device/build.h"
 #include "device/clock.h"
+#include "device/joiner.h"
 #include "device/validate.h"
 
 #define MAX_EVENTS 128
@@ -37,9 +39,12 @@ typedef struct Service
 	int poller;
 	FlashResidents residents;
 	FlashSubmission submission;
-	Queue searches; /* with 'others', the connections whose phase is FLASH_WAITING */
+	FlashJoiner joiner;
+	Queue searches; /* with the next two, the connections whose phase is FLASH_WAITING */
+	Queue joins;
 	Queue others;
 	int64_t active_at;
+	int64_t joined_at;
 	int64_t tick_at;
 } Service;
 
@@ -85,6 +90,8 @@ accept_client(Service *service)
 static Queue *
 queue_of(Service *service, const FlashConnection *connection)
 {
+	if (connection->message.type == FLASH_MESSAGE_JOIN)
+		return &service->joins;
 	return connection->message.type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
 }
 
@@ -93,6 +100,8 @@ attend(Service *service, FlashConnection *connection)
 {
 	if (connection->phase == FLASH_WAITING)
 		TAILQ_REMOVE(queue_of(service, connection), connection, link);
+	if (connection == service->joiner.connection)
+		service->joiner.connection = NULL;
 	flash_connection_advance(connection, service->context->device->largest_buffer);
 
 	if (connection->phase == FLASH_WAITING)
@@ -113,7 +122,7 @@ poll_clients(Service *service)
 {
 	struct epoll_event events[MAX_EVENTS];
 	bool has_work = !TAILQ_EMPTY(&service->searches) || !TAILQ_EMPTY(&service->others) ||
-					service->residents.uploading > 0;
+					!TAILQ_EMPTY(&service->joins) || service->residents.uploading > 0;
 	bool spins = service->context->device->is_gpu && flash_clock() < service->active_at + SPIN;
 	int count = epoll_wait(service->poller, events, MAX_EVENTS,
 						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
@@ -198,6 +207,26 @@ serve_another(Service *service)
 }
 
 static bool
+serve_join(Service *service)
+{
+	FlashConnection *connection = TAILQ_FIRST(&service->joins);
+
+	if (connection == NULL)
+		return true;
+	flash_joiner_advance(&service->joiner, &service->residents, connection);
+	service->active_at = service->joined_at = flash_clock();
+	if (!recover(service))
+		return false;
+
+	if (service->joiner.connection == NULL)
+	{
+		TAILQ_REMOVE(&service->joins, connection, link);
+		refuse_if_unanswered(service, connection);
+	}
+	return true;
+}
+
+static bool
 upload(Service *service)
 {
 	flash_residents_upload(&service->residents);
@@ -220,6 +249,8 @@ tick(Service *service)
 		flash_context_trim(service->context);
 		flash_context_print_times(service->context);
 	}
+	if (now > service->joined_at + TICK && service->joiner.connection == NULL)
+		flash_buffer_release(service->context, &service->joiner.work);
 	if (access(service->path, F_OK) != 0)
 		return complain(service, "find");
 	return putchar('\n') != EOF;
@@ -233,12 +264,13 @@ flash_serve(FlashContext *context, const char *path)
 
 	flash_residents_init(&service.residents, context);
 	TAILQ_INIT(&service.searches);
+	TAILQ_INIT(&service.joins);
 	TAILQ_INIT(&service.others);
 	if (!start_listening(&service))
 		return;
 
 	printf(FLASH_LINE_READY "%d\t%s\t%s\n", device->number, device->type, device->name);
 	while (poll_clients(&service) && serve_searches(&service) && serve_another(&service) &&
-		   upload(&service) && tick(&service))
+		   serve_join(&service) && upload(&service) && tick(&service))
 		;
 }

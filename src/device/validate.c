@@ -136,6 +136,10 @@ flash_validate_message(const FlashMessage *message, const void *body)
 			return size < sizeof(FlashHashMessage) ? WRONG_SIZE : check_hash(body, size);
 		case FLASH_MESSAGE_FILL:
 			return size < sizeof(FlashFillMessage) ? WRONG_SIZE : check_fill(body, size);
+		case FLASH_MESSAGE_JOIN:
+			return size < sizeof(FlashJoinMessage)
+					   ? WRONG_SIZE
+					   : check_name(((const FlashJoinMessage *) body)->name);
 	}
 	return "its type is unknown";
 }
@@ -189,6 +193,33 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 	parts = flash_answer_parts(request, header);
 	fault = request->sieve_size > 0 ? check_sieve(parts.sieve, request->sieve_size, header) : NULL;
 	return fault != NULL ? fault : check_legs(parts.legs, request->legs, header);
+}
+
+const char *
+flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
+					const FlashSegmentHeader *header)
+{
+	FlashJoinSizes sizes = flash_join_sizes(join, header);
+	const FlashSeeker *seekers;
+
+	if (join->scope.kind != header->shape.kind ||
+		join->scope.width != flash_scope_width(&header->shape))
+		return "the queries do not have the segment's shape";
+	if (!within(join->scope.wanted, 1, header->rows))
+		return "the number of rows wanted is out of range";
+
+	/* Kernels count the queries' scores, and the parts of their codes, in 32 bits. */
+	if (!within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->scope.width)))
+		return "the number of queries is out of range";
+	if (message->size !=
+		sizeof(*join) + sizes.others + sizes.seekers + sizes.passed + sizes.allowed)
+		return WRONG_SIZE;
+
+	seekers = (const FlashSeeker *) ((const char *) (join + 1) + sizes.others);
+	for (size_t i = 0; i < join->count; i++)
+		if (seekers[i].source >= (uint64_t) header->rows + join->others)
+			return "a query has no code";
+	return NULL;
 }
 
 const char *

@@ -16,6 +16,10 @@ extern const char *flash_validate_message(const FlashMessage *message, const voi
 extern const char *flash_validate_answer(const FlashMessage *message, const void *body,
 										 const FlashSegmentHeader *header);
 
+/* The rest, for a FlashJoinMessage. */
+extern const char *flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
+									   const FlashSegmentHeader *header);
+
 /* The header and the size.  What they describe is trusted, as it is in a backend. */
 extern const char *flash_validate_segment(void *memory, size_t size);
 

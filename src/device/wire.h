@@ -15,6 +15,7 @@
 #include "core/dense.h"
 #include "core/projection.h"
 #include "core/request.h"
+#include "core/seeker.h"
 #include "device/job.h"
 
 /* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
@@ -30,7 +31,7 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5703
+#define FLASH_WIRE_VERSION 0x464c5704
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
@@ -44,7 +45,8 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_LOAD = 1,
 	FLASH_MESSAGE_ANSWER,
 	FLASH_MESSAGE_HASH,
-	FLASH_MESSAGE_FILL
+	FLASH_MESSAGE_FILL,
+	FLASH_MESSAGE_JOIN
 } FlashMessageType;
 
 typedef struct FlashMessage
@@ -114,6 +116,37 @@ typedef struct FlashFillMessage
 } FlashFillMessage;
 
 static_assert(sizeof(FlashFillMessage) == 40, "FlashFillMessage is sent");
+
+/* A FlashTiling.  FlashJoinSizes says what follows.  The reply is its counts and its finds. */
+typedef struct FlashJoinMessage
+{
+	char name[FLASH_NAME_SIZE];
+	FlashScope scope;
+	uint32_t count;
+	uint32_t others; /* the seekers that are not rows of the segment */
+	uint32_t is_filtered;
+	uint32_t padding;
+} FlashJoinMessage;
+
+static_assert(sizeof(FlashJoinMessage) == 280, "FlashJoinMessage is sent");
+
+/* In bytes, and in the order in which they are sent. */
+typedef struct FlashJoinSizes
+{
+	size_t others; /* their codes */
+	size_t seekers;
+	size_t passed;
+	size_t allowed;
+} FlashJoinSizes;
+
+static inline FlashJoinSizes
+flash_join_sizes(const FlashJoinMessage *message, const FlashSegmentHeader *header)
+{
+	return (FlashJoinSizes){
+		message->others * (flash_hash_size(&header->shape) - sizeof(FlashHash)),
+		message->count * sizeof(FlashSeeker), header->cells * sizeof(uint32_t),
+		message->is_filtered ? flash_divide_up(header->rows, 32) * sizeof(uint32_t) : 0};
+}
 
 typedef enum FlashStatus
 {

@@ -10,6 +10,7 @@
 #include "storage/fd.h"
 #include "storage/latch.h"
 
+#include "core/tiling.h"
 #include "device/clock.h"
 #include "device/remote.h"
 #include "index/compat.h"
@@ -30,6 +31,14 @@
 #define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
 #define REFUSED_INTERVAL FLASH_SECOND
 
+/* In queries times the bytes of a scan: a join that is worth sending, and one worth a GPU's start.
+ */
+#define MIN_JOIN_SIZE 2e9
+#define LONG_JOIN_SIZE 1e12
+
+/* Fewer queries leave most of a GPU idle. */
+#define MIN_JOIN_QUERIES 512
+
 #define BELIEFS 256
 
 /* What this backend last heard about a segment.  A wrong belief costs one round trip. */
@@ -39,6 +48,13 @@ typedef struct Belief
 	bool is_loaded;
 	int64 ask_at;
 } Belief;
+
+/* A join has a connection of its own, which ends with the memory context of its ticket. */
+typedef struct Ticket
+{
+	FlashLink link;
+	MemoryContextCallback ending;
+} Ticket;
 
 static bool wait_for_socket(int socket, bool for_writing);
 
@@ -53,13 +69,21 @@ is_optional(void)
 }
 
 static void
+close_link(void *argument)
+{
+	FlashLink *link = argument;
+
+	if (link->socket < 0)
+		return;
+	close(link->socket);
+	ReleaseExternalFD();
+	link->socket = -1;
+}
+
+static void
 disconnect(void)
 {
-	if (service.socket < 0)
-		return;
-	close(service.socket);
-	ReleaseExternalFD();
-	service.socket = -1;
+	close_link(&service);
 }
 
 static bool
@@ -140,22 +164,12 @@ succeeded(FlashStatus status)
 }
 
 static bool
-connect_to(FlashRun run)
+open_link(FlashLink *link)
 {
-	const char *path;
+	const char *path = flash_socket_path();
 
-	if (service.socket >= 0 && connected_run == run.number)
-		return true;
-
-	disconnect();
-	if (connected_run != run.number)
-		memset(beliefs, 0, sizeof(beliefs));
-	connected_run = run.number;
-	service.spin = run.is_gpu ? SPIN : 0;
-
-	path = flash_socket_path();
-	service.socket = flash_remote_connect(path);
-	if (service.socket < 0)
+	link->socket = flash_remote_connect(path);
+	if (link->socket < 0)
 	{
 		bool has_ended = errno == ECONNREFUSED || errno == ENOENT;
 
@@ -165,6 +179,20 @@ connect_to(FlashRun run)
 	}
 	ReserveExternalFD();
 	return true;
+}
+
+static bool
+connect_to(FlashRun run)
+{
+	if (service.socket >= 0 && connected_run == run.number)
+		return true;
+
+	disconnect();
+	if (connected_run != run.number)
+		memset(beliefs, 0, sizeof(beliefs));
+	connected_run = run.number;
+	service.spin = run.is_gpu ? SPIN : 0;
+	return open_link(&service);
 }
 
 /* Starts the service if need be, and waits.  Returns false only if the device is optional. */
@@ -308,13 +336,83 @@ optional_answer(const FlashRequest *request, FlashAnswer *answer)
 	return status != FLASH_NOT_LOADED && succeeded(status);
 }
 
+/* A join takes as long as it takes.  If the service falls silent, its supervisor ends it. */
+static bool
+wait_for_join(int socket, bool for_writing)
+{
+	while (!wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE,
+					   flash_clock() + FLASH_SECOND))
+		;
+	return true;
+}
+
+static bool
+join_succeeded(Ticket *ticket, FlashStatus status)
+{
+	if (status == FLASH_DONE)
+		return true;
+	close_link(&ticket->link);
+	service.reply = ticket->link.reply;
+	return succeeded(status);
+}
+
+static void *
+send_join(const FlashTiling *tiling)
+{
+	Ticket *ticket = palloc(sizeof(Ticket));
+
+	*ticket = (Ticket){{.socket = -1, .wait = wait_for_join}, {close_link, &ticket->link}};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &ticket->ending);
+	if (!open_link(&ticket->link) ||
+		!join_succeeded(ticket, flash_remote_begin_join(&ticket->link, tiling)))
+		return NULL;
+	return ticket;
+}
+
+static void *
+required_begin_join(const FlashTiling *tiling)
+{
+	return await_connection() && succeeded(await_load(tiling->segment)) ? send_join(tiling) : NULL;
+}
+
+/* Another backend may have the segment evicted while the join waits or runs. */
+static bool
+finish_join(void *argument, FlashTiling *tiling)
+{
+	Ticket *ticket = argument;
+	FlashStatus status;
+
+	while ((status = flash_remote_finish_join(&ticket->link, tiling)) == FLASH_NOT_LOADED)
+	{
+		close_link(&ticket->link);
+		find_belief(tiling->segment)->is_loaded = false;
+		if (is_optional() || (ticket = required_begin_join(tiling)) == NULL)
+			return false;
+	}
+	close_link(&ticket->link);
+	return join_succeeded(ticket, status);
+}
+
+static void *
+optional_begin_join(const FlashTiling *tiling)
+{
+	double size = (double) tiling->count * (double) flash_segment_scan_size(tiling->segment);
+	Belief *belief = find_belief(tiling->segment);
+
+	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE || flash_service_is_shunned())
+		return NULL;
+	if (size >= LONG_JOIN_SIZE && !belief->is_loaded && flash_clock() >= belief->ask_at)
+		flash_device_prewarm(tiling->segment);
+	return optional_would_scan(tiling->segment) ? send_join(tiling) : NULL;
+}
+
 const FlashDevice *
 flash_device(void)
 {
-	static const FlashDevice required = {required_hash, required_fill, required_answer,
-										 required_would_scan};
-	static const FlashDevice optional = {optional_hash, optional_fill, optional_answer,
-										 optional_would_scan};
+	static const FlashDevice required = {required_hash,		  required_fill,	   required_answer,
+										 required_would_scan, required_begin_join, finish_join};
+	static const FlashDevice optional = {optional_hash,		  optional_fill,	   optional_answer,
+										 optional_would_scan, optional_begin_join, finish_join};
 
 	if (flash_device_setting == FLASH_DEVICE_CPU)
 		return NULL;

@@ -204,3 +204,17 @@ sample_is_right(const FlashRequest *request, FlashAnswer *answer, float limit)
 	flash_free(expected.best.candidates);
 	return is_right;
 }
+
+bool
+sample_are_same(const FlashMatches *a, const FlashMatches *b, uint32_t queries)
+{
+	bool are_same = true;
+
+	for (size_t i = 0; i < queries; i++)
+		are_same &= a->starts[i + 1] == b->starts[i + 1] && a->frontiers[i] == b->frontiers[i];
+	for (size_t i = 0; i < a->starts[queries] && are_same; i++)
+		are_same = a->matches[i].row == b->matches[i].row &&
+				   a->matches[i].bound == b->matches[i].bound &&
+				   a->matches[i].distance == b->matches[i].distance;
+	return are_same;
+}

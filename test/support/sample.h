@@ -5,6 +5,7 @@
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
 
+#include "core/join.h"
 #include "core/tour.h"
 
 #define SAMPLE_LABELS 200
@@ -55,5 +56,7 @@ extern FlashAnswer sample_empty_answer(size_t wanted, float limit);
 
 /* Whether an answer that began with this limit is the CPU's, bit for bit. */
 extern bool sample_is_right(const FlashRequest *request, FlashAnswer *answer, float limit);
+
+extern bool sample_are_same(const FlashMatches *a, const FlashMatches *b, uint32_t queries);
 
 #endif /* FLASH_TEST_SAMPLE_H */

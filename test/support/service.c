@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/host.h"
 #include "support/unit.h"
 
 #define TIMEOUT_MS 120000
@@ -127,3 +128,27 @@ service_load(FlashLink *link, const FlashSegment *segment, int64_t budget)
 		usleep(1000);
 	return status;
 }
+
+static void *
+begin_join(const FlashTiling *tiling)
+{
+	FlashLink *link = flash_alloc(sizeof(FlashLink));
+
+	*link = service_connect();
+	CHECK_EQUAL(flash_remote_begin_join(link, tiling), FLASH_DONE);
+	return link;
+}
+
+static bool
+finish_join(void *ticket, FlashTiling *tiling)
+{
+	FlashLink *link = ticket;
+	FlashStatus status = flash_remote_finish_join(link, tiling);
+
+	CHECK_THAT(status == FLASH_DONE, "%s", link->reply.cause);
+	close(link->socket);
+	flash_free(link);
+	return status == FLASH_DONE;
+}
+
+const FlashDevice service_device = {.begin_join = begin_join, .finish_join = finish_join};

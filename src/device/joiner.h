@@ -1,0 +1,24 @@
+/*
+ * joiner.h
+ *	  Serves one join at a time, in slices of a few milliseconds, so that searches get their turns.
+ */
+#ifndef FLASH_JOINER_H
+#define FLASH_JOINER_H
+
+#include "device/crew.h"
+#include "device/resident.h"
+
+typedef struct FlashJoiner
+{
+	FlashConnection *connection; /* whose join is under way, or NULL; to abandon it, clear this */
+	FlashJoinJob job;
+	bool has_stops;	  /* for the job's round */
+	FlashBuffer work; /* kept for the next join */
+} FlashJoiner;
+
+/* Starts on a FlashJoinMessage or goes on with it.  Replies at its end, unless there is an error.
+ */
+extern void flash_joiner_advance(FlashJoiner *joiner, FlashResidents *residents,
+								 FlashConnection *connection);
+
+#endif /* FLASH_JOINER_H */

@@ -1,0 +1,159 @@
+/*
+ * kernel_join.c
+ *	  The device's joins give the CPU's matches, bit for bit, also when they overlap or are dropped.
+ */
+#include <unistd.h>
+
+#include "core/host.h"
+#include "support/sample.h"
+#include "support/service.h"
+#include "support/unit.h"
+
+#define MAX_QUERIES 700
+
+static const FlashResources on_cpu = {NULL, 2};
+static const FlashResources on_device = {&service_device, 1};
+static FlashLink control;
+
+static Sample *
+load(SampleSpec spec)
+{
+	Sample *sample = sample_make(spec);
+
+	CHECK_EQUAL(service_load(&control, &sample->segment, -1), FLASH_DONE);
+	return sample;
+}
+
+/* Rows, with so many values among them that are not. */
+static FlashJoinQuery *
+make_queries(const Sample *sample, uint32_t count, double strangers)
+{
+	const FlashSegmentHeader *header = sample->segment.header;
+	FlashJoinQuery *queries = flash_alloc(count * sizeof(FlashJoinQuery));
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t row = (uint32_t) ((uint64_t) i * header->rows / count);
+		FlashValue value = sample_draw(sample);
+		FlashHash *hash = flash_alloc(flash_hash_size(&header->shape));
+
+		flash_hash(&header->shape, &value, hash);
+		queries[i] =
+			unit_uniform() < strangers
+				? (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY}
+				: (FlashJoinQuery){flash_segment_hash(&sample->segment, row), row, INFINITY};
+	}
+	return queries;
+}
+
+static FlashMatches
+check_join(const FlashJoin *join, FlashJoining *joining)
+{
+	FlashMatches found = flash_join_finish(joining);
+	FlashMatches expected = flash_join(join, &on_cpu);
+
+	CHECK_THAT(sample_are_same(&found, &expected, join->count),
+			   "%u queries for %u of %u rows, of kind %u and %u dimensions, by metric %u",
+			   join->count, join->wanted, join->segment->header->rows,
+			   join->segment->header->shape.kind, join->segment->header->shape.dimensions,
+			   join->metric);
+	flash_matches_free(&expected);
+	return found;
+}
+
+static void
+check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets buckets,
+			 uint32_t most)
+{
+	Sample *sample =
+		load((SampleSpec){dimensions, rows, 20, true, .kind = kind, .buckets = buckets});
+	uint32_t *allowed = flash_alloc((rows / 32 + 1) * sizeof(uint32_t));
+	size_t matches = 0;
+
+	for (uint32_t word = 0; word <= rows / 32; word++)
+		allowed[word] = word % 40 < 15 ? 0 : (uint32_t) (unit_random() & unit_random());
+
+	for (uint32_t i = 0; i < 6; i++)
+	{
+		uint32_t count = i == 0 ? most : 1 + (uint32_t) (unit_random() % most) / i;
+		FlashJoinQuery *queries = make_queries(sample, count, i % 2 * 0.5);
+		FlashJoin join = {&sample->segment,
+						  i == 2 || i == 3 ? allowed : NULL,
+						  kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3,
+						  i == 5 ? 1 : 0.9,
+						  .trusts_estimates = i == 1 || i == 2,
+						  .looks_ahead = i == 4,
+						  .wanted = i == 1 ? 500 : 10,
+						  .count = count,
+						  .queries = queries};
+		FlashMatches found = check_join(&join, flash_join_begin(&join, &on_device));
+
+		/* Again, with some of the queries limited to their own middle match. */
+		for (uint32_t n = 1; n < count && i % 3 == 1; n += 2)
+			if (found.starts[n] < found.starts[n + 1])
+				queries[n].limit = found.matches[(found.starts[n] + found.starts[n + 1]) / 2].bound;
+		if (i % 3 == 1)
+			check_join(&join, flash_join_begin(&join, &on_device));
+		matches += found.starts[count];
+	}
+	CHECK(matches > 0);
+}
+
+/* The ticket of the tests' device is its link. */
+static void *
+begin_and_leave(const FlashTiling *tiling)
+{
+	FlashLink *link = service_device.begin_join(tiling);
+
+	usleep(20000);
+	close(link->socket);
+	return NULL;
+}
+
+static void
+check_turns(void)
+{
+	static SampleQuery query;
+	Sample *sample = load((SampleSpec){128, 20000, 20});
+	FlashJoin join = {&sample->segment,
+					  NULL,
+					  FLASH_COSINE,
+					  0.95,
+					  .wanted = 10,
+					  .count = MAX_QUERIES,
+					  .queries = make_queries(sample, MAX_QUERIES, 0.5)};
+	FlashJoin other = join;
+	FlashDevice leaving = {.begin_join = begin_and_leave};
+	FlashAnswer answer = sample_empty_answer(10, INFINITY);
+	FlashJoining *first;
+
+	flash_join_begin(&join, &(FlashResources){&leaving, 1});
+	other.metric = FLASH_L2;
+	other.count = 100;
+	first = flash_join_begin(&join, &on_device);
+
+	sample_query(&query, sample, sample_draw(sample), FLASH_L2, 0.95);
+	CHECK_EQUAL(flash_remote_answer(&control, &query.request, &answer), FLASH_DONE);
+	CHECK(sample_is_right(&query.request, &answer, INFINITY));
+
+	check_join(&other, flash_join_begin(&other, &on_device));
+	check_join(&join, first);
+}
+
+int
+main(void)
+{
+	service_start("serve");
+	control = service_connect();
+
+	check_sample(FLASH_DENSE, 2, 3001, FLASH_BUCKETS_LEARNED, 200);
+	check_sample(FLASH_DENSE, 100, 1, FLASH_BUCKETS_LSH, 40);
+	check_sample(FLASH_DENSE, 100, 12007, FLASH_BUCKETS_LEARNED, MAX_QUERIES);
+	check_sample(FLASH_DENSE, 300, 1500, FLASH_BUCKETS_LSH, 100);
+	check_sample(FLASH_DENSE, 8100, 1030, FLASH_BUCKETS_LEARNED, 20); /* 4-bit codes */
+	check_sample(FLASH_SPARSE, 100, 1500, FLASH_BUCKETS_LSH, 300);
+	check_sample(FLASH_SET, 3, 300, FLASH_BUCKETS_LSH, 100);
+	check_sample(FLASH_SET, 300, 2500, FLASH_BUCKETS_LSH, MAX_QUERIES);
+	check_turns();
+	return unit_finish();
+}
