@@ -86,6 +86,7 @@ typedef struct FlashCell
 	uint first_row;
 	float lightest;
 	float heaviest;
+	float length;
 } FlashCell;
 
 /* The ranges follow. */

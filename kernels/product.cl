@@ -24,7 +24,7 @@ FLASH_INLINE int
 add_product(int sum, uint a, uint b)
 {
 #if FLASH_NVIDIA >= 61
-	asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+	__asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
 	return sum;
 #else
 	int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
@@ -108,11 +108,11 @@ multiply_portably(uint kind, const Operands *in, int scores[EIGHTS][OWN_ROWS][2]
 FLASH_INLINE void
 add_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 seeker)
 {
-	asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
-				 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-				 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
-				 : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y),
-				   "r"(seeker.x), "r"(seeker.y));
+	__asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+					 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+					 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
+					 : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y),
+					   "r"(seeker.x), "r"(seeker.y));
 }
 
 /* Any order of the coordinates does, if both sides have it.  So an item takes whole units. */

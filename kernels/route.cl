@@ -111,13 +111,14 @@ join_routes(JOIN_PARAMETERS)
 	{
 		FlashSeeker seeker = AT(const FlashSeeker, work, job.seekers_at)[i];
 		__global FlashRoute *route = AT(FlashRoute, work, job.routes_at) + i;
+		__global const float *scores = AT(const float, work, job.scores_at) + i * job.cells;
+		__global const FlashCell *cells = AT(const FlashCell, segment, job.cells_at);
 
 		if (job.round > 0)
-			*route = flash_next_route(&scope, &seeker, *route, job.round);
+			*route = flash_next_route(&scope, &seeker, *route, job.round, scores, cells, job.cells);
 		else
-			*route = first_route(
-				&scope, job.cells, AT(const float, work, job.scores_at) + i * job.cells,
-				AT(const FlashCell, segment, job.cells_at), AT(const uint, work, job.passed_at));
+			*route =
+				first_route(&scope, job.cells, scores, cells, AT(const uint, work, job.passed_at));
 	}
 }
 

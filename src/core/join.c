@@ -26,6 +26,9 @@
 /* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
 #define FEATURE_VARIANCE 0.41
 
+/* With this share of the rows allowed, the neighbours are about where they would be with all. */
+#define MOST_ROWS 0.9
+
 struct FlashJoining
 {
 	FlashJoin join;
@@ -50,6 +53,19 @@ flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memor
 	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, most), 1);
 }
 
+static uint32_t
+count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
+{
+	uint32_t count = 0;
+
+	if (allowed == NULL)
+		return end - first;
+	for (uint32_t row = first; row < end; row = (row | 31) + 1)
+		count += __builtin_popcount(allowed[row / 32] >> row % 32 &
+									UINT32_MAX >> (32 - FLASH_MIN(end - row, 32)));
+	return count;
+}
+
 static FlashScope
 make_scope(const FlashJoin *join)
 {
@@ -66,6 +82,8 @@ make_scope(const FlashJoin *join)
 		.heaviest = header->heaviest,
 		.max_error = header->max_error,
 		.between_chord = strays->between_chord,
+		.may_be_far = count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
+					  (join->metric == FLASH_L2 && flash_weights_differ(header)),
 	};
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0 && header->cells > 1; band++)
@@ -158,19 +176,6 @@ make_seekers(void *argument, size_t task, int thread)
 		query = query_of(tiling, i);
 		tiling->seekers[i].limit = limit_key(&query, asked->limit);
 	}
-}
-
-static uint32_t
-count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
-{
-	uint32_t count = 0;
-
-	if (allowed == NULL)
-		return end - first;
-	for (uint32_t row = first; row < end; row = (row | 31) + 1)
-		count += __builtin_popcount(allowed[row / 32] >> row % 32 &
-									UINT32_MAX >> (32 - FLASH_MIN(end - row, 32)));
-	return count;
 }
 
 /* The widest gap at which any query can find a row. */

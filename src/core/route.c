@@ -120,8 +120,10 @@ route_seeker(const FlashRouting *routing, size_t number, const float *scores, ui
 	const FlashSeeker *seeker = &tiling->seekers[number];
 	FlashRoute *route = &routing->routes[number];
 
-	*route = routing->round == 0 ? first_route(tiling, scores)
-								 : flash_next_route(&tiling->scope, seeker, *route, routing->round);
+	*route = routing->round == 0
+				 ? first_route(tiling, scores)
+				 : flash_next_route(&tiling->scope, seeker, *route, routing->round, scores,
+									tiling->segment->cells, tiling->segment->header->cells);
 	if (seeker->terms.metric == FLASH_L2)
 		mark_cells(routing, FLASH_L2, number, scores, words);
 	else if (seeker->terms.metric == FLASH_COSINE)

@@ -54,7 +54,7 @@ typedef struct FlashScope
 	float ranks[FLASH_RANK_BANDS];
 	float inverse_strays[FLASH_RANK_BANDS];
 	float inverse_betweens[FLASH_RANK_BANDS];
-	uint32_t padding;
+	uint32_t may_be_far; /* whether rows of other directions may come before the neighbours */
 } FlashScope;
 
 static_assert(sizeof(FlashScope) == 72, "FlashScope is sent");
@@ -96,6 +96,7 @@ typedef struct FlashRoute
 	float top;
 	float ceiling;
 	float floor;
+	float rank; /* about that of the last neighbour, among all rows */
 	float inverse_stray;
 	float inverse_between;
 } FlashRoute;
@@ -168,7 +169,7 @@ flash_least_key(const FlashTerms *terms, uint32_t metric, float gap, float light
 	return metric == FLASH_JACCARD ? gap : flash_key(terms, metric, gap, weight);
 }
 
-/* No row of a vector's segment that has this key is at a wider gap. */
+/* As flash_key_gap(), for vectors. */
 FLASH_INLINE float
 flash_widest_gap(const FlashScope *scope, const FlashTerms *terms, float key)
 {
@@ -176,8 +177,15 @@ flash_widest_gap(const FlashScope *scope, const FlashTerms *terms, float key)
 
 	if (terms->metric == FLASH_COSINE)
 		gap = key;
-	else if (terms->metric == FLASH_L2 && key < 0.99F && terms->unit > 0)
-		gap = key / (1 + sqrtf(1 - key));
+	else if (terms->metric == FLASH_L2 && terms->unit > 0)
+	{
+		float ratio = sqrtf(FLASH_MAX(1 - key, 0.0F));
+
+		ratio = FLASH_MAX(ratio, scope->lightest * terms->inverse_weight);
+		ratio = FLASH_MIN(ratio, scope->heaviest * terms->inverse_weight);
+		if (ratio > 0 && ratio < FLASH_MAX_RATIO)
+			gap = (key - (ratio - 1) * (ratio - 1)) / (2 * ratio);
+	}
 	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && scope->heaviest > 0)
 		gap = 1 + key / scope->heaviest;
 	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 2.0F);
@@ -308,19 +316,15 @@ flash_sort_heap(FLASH_GLOBAL FlashFind *heap, uint32_t count)
 	}
 }
 
-/*
- * The route of the first round, whose cells have so many rows and so many allowed.  The fewer are
- * allowed, the greater the rank of a neighbour among all rows, and the farther it strays.
- */
+/* The greater a neighbour's rank, the farther it strays. */
 FLASH_INLINE FlashRoute
-flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows, uint32_t passed)
+flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
 {
-	FlashRoute route = {top, INFINITY, floor, 0, 0};
-
+	route.rank = FLASH_MAX(route.rank, rank);
+	route.inverse_stray = route.inverse_between = 0;
 	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
 	{
-		if (passed > 0 && (passed == rows || passed >= scope->kept) &&
-			(float) scope->kept * (float) rows <= scope->ranks[band] * (float) passed)
+		if (route.rank <= scope->ranks[band])
 		{
 			route.inverse_stray = scope->inverse_strays[band];
 			route.inverse_between = scope->inverse_betweens[band];
@@ -329,17 +333,40 @@ flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows
 	return route;
 }
 
+/* The route of the first round, whose cells have so many rows and so many that are allowed. */
+FLASH_INLINE FlashRoute
+flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows, uint32_t passed)
+{
+	FlashRoute route = {top, INFINITY, floor, 0, 0, 0};
+	bool is_known = passed > 0 && (passed == rows || passed >= scope->kept);
+
+	return flash_reaching(
+		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
+}
+
+/* As in tour.c, the rank is at least the rows of the cells that come before a row at the limit. */
 FLASH_INLINE FlashRoute
 flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute route,
-				 uint32_t round)
+				 uint32_t round, FLASH_GLOBAL const float *scores,
+				 FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
-	float chord = sqrtf(2 * flash_widest_gap(scope, &seeker->terms, seeker->limit));
-	float step = route.inverse_stray * seeker->terms.scale;
+	float gap = flash_widest_gap(scope, &seeker->terms, seeker->limit);
+	float scale = seeker->terms.scale;
+	uint32_t before = 0;
+
+	for (size_t cell = 0; cell < (scope->may_be_far && round == 1 ? count : 0); cell++)
+		before += (cells[cell + 1].first_row - cells[cell].first_row) *
+				  (scores[cell] * scale * cells[cell].length >= 1 - gap);
+	route = flash_reaching(scope, route, (float) before);
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;
-	if (round < FLASH_ROUNDS - 1 && step > 0)
-		route.floor = FLASH_MIN(route.top - FLASH_SECOND_ROUND_SHARE * chord / step, route.ceiling);
+	if (round < FLASH_ROUNDS - 1 && route.inverse_stray * scale > 0)
+	{
+		float lag = FLASH_SECOND_ROUND_SHARE * sqrtf(2 * gap) / (route.inverse_stray * scale);
+
+		route.floor = FLASH_MIN(route.top - lag, route.ceiling);
+	}
 	return route;
 }
 
