@@ -1,7 +1,6 @@
 /*
  * dense.cl
- *	  The arithmetic of dense vectors: rotating and quantising them, and comparing a code with a
- *query.
+ *	  The arithmetic of dense vectors: rotating, quantising, and comparing a code with a query.
  */
 
 #define PACKED_OFFSET 8

@@ -1,7 +1,6 @@
 /*
  * calibrate.c
- *	  Finds the neighbours of a few hundred queries in one pass, and takes quantiles of their
- *strays.
+ *	  Finds a few hundred queries' neighbours in one pass, and takes quantiles of their strays.
  */
 #include "core/calibrate.h"
 
@@ -225,8 +224,7 @@ take_quantiles(Series *series, float *quantiles, int count)
 							   : FLASH_MAX_STRAY;
 }
 
-/* Adds a query's strays to each band's, and if it lies between rows, its chords to the last series.
- */
+/* Adds a query's strays to each band's series.  One between rows adds its chords to the last. */
 static void
 measure_query(const Calibration *calibration, const Finds *finds, uint32_t query, float *scores,
 			  Series *series)

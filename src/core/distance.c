@@ -3,8 +3,7 @@
  *	  Exact distances between dense vectors.
  *
  * Terms are summed in 16 lanes, as four quads, and the lanes are added up as a tree.  That fixes
- *the order of the additions whatever the width of the registers, and keeps several of them in
- *flight.
+ * the order of the additions whatever the width of the registers, and keeps several in flight.
  */
 #include "core/distance.h"
 

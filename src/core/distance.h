@@ -4,7 +4,7 @@
  *
  * Sums are taken in double precision and in a fixed order.  So finite floats never overflow or
  * underflow, and a result is the same, bit for bit, on every processor and with the vectors
- *swapped. If an element is NaN or infinite, so is the result.  Any thread may call these functions.
+ * swapped.  If an element is NaN or infinite, so is the result.  All of this may run on a thread.
  */
 #ifndef FLASH_DISTANCE_H
 #define FLASH_DISTANCE_H

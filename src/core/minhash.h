@@ -46,8 +46,7 @@ flash_minhash_step(uint32_t round)
 	return x ^ x >> 6;
 }
 
-/* Mixing in the bin keeps two elements whose symbols collide from doing so wherever they are lent.
- */
+/* Mixing in the bin keeps elements whose symbols collide from doing so wherever they are lent. */
 static inline uint32_t
 flash_minhash_symbol(uint32_t rank, uint32_t bin)
 {

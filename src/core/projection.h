@@ -5,7 +5,7 @@
  * Each feature is added, with a sign, to one coordinate in each half of a dense vector, all by the
  * hash of its index.  That vector is rotated, and bit i of the code is set if its coordinate i is
  * positive.  The sums are of integers, so their order does not matter.  Stored records depend on
- *all of this, so it can never change.  All of it may run on a thread.
+ * all of this, so it can never change.  All of it may run on a thread.
  */
 #ifndef FLASH_PROJECTION_H
 #define FLASH_PROJECTION_H

@@ -1,7 +1,6 @@
 /*
  * scan.h
- *	  The scan stage: bounds every row by its signature, and refines those that may be among the
- *best.
+ *	  The scan stage: bounds every row by its signature, and refines those that may be the best.
  */
 #ifndef FLASH_CORE_SCAN_H
 #define FLASH_CORE_SCAN_H

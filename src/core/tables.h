@@ -69,8 +69,7 @@ extern FlashTables flash_plan_tables(const FlashShape *shape, const FlashTableOp
 /* Sets the keys to the signs of the projections. */
 extern void flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling);
 
-/* Sets the keys to the runs of bits that a code starts with.  512 bytes are enough for any tables.
- */
+/* Sets the keys to the runs of bits that a code starts with.  512 bytes do for any tables. */
 extern void flash_spell_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
 							 FlashSpelling *spelling);
 

@@ -122,8 +122,7 @@ least_place(const float *lags, uint32_t count)
 	int32_t least = INT32_MAX;
 	uint32_t place = 0;
 
-	/* Lags are not negative, so their bits are in order.  The last of those make room for a lane.
-	 */
+	/* Lags are not negative, so their bits are in order.  The last few make room for a lane. */
 	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
 	{
 		int32_t bits[FLASH_TILE_LANES];

@@ -98,8 +98,7 @@ has_few_matches(const FlashWidening *widening, const FlashResources *resources)
 								  FIXED_COST + DIRECT_SHARE * scan_cost(widening, resources);
 }
 
-/* Dense codes give certain bounds at little cost.  The others give none, so all rows are checked.
- */
+/* Dense codes give certain bounds at little cost.  Others give none, so all rows are checked. */
 static void
 refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
 {

@@ -5,7 +5,7 @@
  * The search starts in the tables, if there are any.  While those may have missed a row that the
  * caller needs, it probes more, and in the end it scans the signatures: all, or those of the nearer
  * cells.  The few rows that pass a narrow filter are refined instead.  It ends when it has offered
- *every row. A row may be offered more than once.
+ * every row.  A row may be offered more than once.
  */
 #ifndef FLASH_WIDEN_H
 #define FLASH_WIDEN_H
@@ -95,8 +95,7 @@ extern void flash_widening_init(FlashWidening *widening, const FlashSegment *seg
 extern void flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resources,
 						FlashBest *found);
 
-/* For any source that looks at all of its 'rows': prepares the next answer, and takes note of it.
- */
+/* For a source that looks at all its 'rows': prepares the next answer, and takes note of it. */
 extern void flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows,
 							   FlashBest *found);
 extern void flash_progress_note(FlashProgress *progress, const FlashBest *found);

@@ -1,7 +1,6 @@
 /*
  * condition.c
- *	  Parses a condition by itself, so that it cannot reach into the statement that it will be put
- *in.
+ *	  Parses a condition by itself, so that it cannot reach into the statement that it is put in.
  */
 #include "postgres.h"
 

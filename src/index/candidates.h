@@ -4,7 +4,7 @@
  *
  * They come from the image's segments and from the records that are newer than those.  Every record
  * with a value comes once, unless the filter or the radius rules it out.  Everything lasts until
- *the current memory context is reset.
+ * the current memory context is reset.
  */
 #ifndef FLASH_CANDIDATES_H
 #define FLASH_CANDIDATES_H

@@ -25,8 +25,7 @@ typedef struct FlashLoad
 /* Returns the number of live rows that were read. */
 extern double flash_load_rows(const FlashLoad *load);
 
-/* As flash_load_rows(), with as many parallel workers as the table is worth.  Sets 'scan' itself.
- */
+/* As flash_load_rows(), with as many parallel workers as the table is worth.  Sets 'scan'. */
 extern double flash_load_in_parallel(FlashLoad *load);
 
 /* Copies a page to a block, which may be P_NEW. */

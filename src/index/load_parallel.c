@@ -2,8 +2,8 @@
  * load_parallel.c
  *	  Shares a load with parallel workers.
  *
- * Threads can only hash.  Workers also detoast and evaluate the indexed expression, which is most
- *of the work.  Each writes pages of its own, so there is nothing to merge.
+ * Threads can only hash.  Workers also detoast and evaluate the indexed expression, which is
+ * most of the work.  Each writes pages of its own, so there is nothing to merge.
  */
 #include "postgres.h"
 

@@ -34,8 +34,7 @@ is_array_clause(PlannerInfo *root, RestrictInfo *rinfo, IndexOptInfo *index, int
 		   op_in_opfamily(clause->opno, index->opfamily[column]);
 }
 
-/* The planner leaves such clauses out of an ordered path, because they would upset a B-tree's
- * order. */
+/* The planner leaves such clauses out of an ordered path: they would upset a B-tree's order. */
 static IndexPath *
 with_array_clauses(PlannerInfo *root, IndexPath *path)
 {
@@ -120,13 +119,11 @@ add_index_paths(PlannerInfo *root, IndexOptInfo *index)
 	if (missed_booleans)
 		disguise_booleans(index);
 
-	/* Of ORDER BY distance, id the scan gives the distance, and an incremental sort does the rest.
-	 */
+	/* Of ORDER BY distance, id the scan gives the distance, and an incremental sort the rest. */
 	if (list_length(ordering) > 1 || (ordering != NIL && missed_arrays))
 		add_paths(root, index, list_make1(linitial(ordering)));
 
-	/* A radius needs no ordering, but the planner adds any that fits, even one that is ruled out.
-	 */
+	/* A radius needs no ordering, but the planner adds any that fits, even if it is ruled out. */
 	if ((ordering != NIL && has_conditions) || missed_booleans)
 		add_paths(root, index, NIL);
 }

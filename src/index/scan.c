@@ -5,8 +5,7 @@
  * An ordered scan returns a row once no candidate can be nearer.  Bounds hold only as often as the
  * recall says, so now and then a row turns up that is nearer than one already returned.  It is held
  * back until the other rows with a distance have run out.  Rows whose distance is NaN follow, then
- * NULL.  A scan with a radius does not promise every row, so it drops a late one and stays in
- *order.
+ * NULL.  A scan with a radius does not promise every row, so it drops a late one instead.
  */
 #include "postgres.h"
 

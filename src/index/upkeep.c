@@ -96,8 +96,7 @@ plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages)
 	return job;
 }
 
-/* Keeps two processes from doing the same work.  Unlike a lock on the index, a standby grants it.
- */
+/* Keeps two processes from doing the same work.  Unlike an index lock, a standby grants it. */
 static LOCKTAG
 upkeep_lock(Relation index)
 {

@@ -13,8 +13,7 @@ extern bool flash_is_small(const FlashMeta *meta);
 /* As flash_map_image(), but first does the upkeep that is due, or starts it in the background. */
 extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
 
-/* Folds in all pages but the open one, now.  A file that cannot be written is reported at elevel.
- */
+/* Folds in all pages but the open one, now.  A failure to write is reported at elevel. */
 extern void flash_complete_image(Relation index, int elevel);
 
 #endif /* FLASH_UPKEEP_H */

@@ -7,8 +7,7 @@
 
 #include "utils/relcache.h"
 
-/* Has a worker complete the index's image.  Returns false if none is free, or could see the index.
- */
+/* Has a worker complete the index's image.  Returns false if none is free, or can see it. */
 extern bool flash_start_upkeep_worker(Relation index);
 
 /* In that worker, ends the process if it is in another's way.  Elsewhere, does nothing. */

@@ -63,8 +63,7 @@ mark_reservoirs(const Cloud *cloud, const FlashSpelling *spelling, uint32_t tabl
 			true;
 }
 
-/* Counts the query's reservoirs that each row was offered to, and returns how many rows they hold.
- */
+/* Counts the query's reservoirs that each row was offered to, and returns the rows they hold. */
 static size_t
 count_naively(const Cloud *cloud, const FlashSpelling *query, uint32_t probes, uint32_t *counts)
 {

@@ -40,8 +40,7 @@ test_conversions(FlashMetric metric, double norm)
 	cloud_free(&cloud);
 }
 
-/* Estimates are widened so far that a normal error exceeds them with the bounds' share of misses.
- */
+/* Estimates are widened until a normal error exceeds them with the bounds' share of misses. */
 static void
 test_deviations(double recall)
 {
