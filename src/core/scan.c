@@ -16,8 +16,9 @@
 /* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
 #define PREFETCH_DISTANCE 4096
 
-/* A thread is worth waking for this many bytes. */
-#define BYTES_PER_THREAD ((size_t) 16 << 20)
+/* A thread is worth waking for this many bytes.  Most of a list of cells is never scanned. */
+#define BYTES_PER_THREAD ((size_t) 6 << 20)
+#define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
 
 typedef struct Scan
 {
@@ -194,7 +195,9 @@ void
 flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 {
 	size_t rows = flash_request_rows(request);
-	size_t useful = flash_scan_size(request->segment, rows) / BYTES_PER_THREAD;
+	size_t useful =
+		flash_scan_size(request->segment, rows) /
+		(request->segment->header->cells > 1 ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
 	Scan scan = {request, (size_t) request->visit_count * FLASH_VISIT_ROWS / (rows + 1) + 1, best};
 
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));

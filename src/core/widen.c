@@ -80,7 +80,9 @@ scan_cost(const FlashWidening *widening, const FlashResources *resources)
 {
 	double cost = (double) flash_segment_scan_size(widening->segment);
 
-	if (resources->device && resources->device->would_scan(widening->segment))
+	/* Comparing whole codes for many candidates is slow enough anywhere to try the tables first. */
+	if (widening->segment->layout.block_size > 0 && resources->device &&
+		resources->device->would_scan(widening->segment))
 		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_FIXED_COST);
 	return cost;
 }

@@ -10,9 +10,12 @@
 #include "utils/rel.h"
 
 #include "index/am.h"
+#include "index/device.h"
 #include "index/load.h"
 #include "index/options.h"
 #include "index/upkeep.h"
+
+#define LARGE_TABLE_BLOCKS 256
 
 typedef enum Phase
 {
@@ -59,6 +62,10 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	if (RelationGetNumberOfBlocks(index) != 0)
 		elog(ERROR, "index \"%s\" already contains data", RelationGetRelationName(index));
 	write_metapage(index, MAIN_FORKNUM);
+
+	/* A driver takes seconds to start and to compile the kernels, which a build can hide. */
+	if (RelationGetNumberOfBlocks(heap) >= LARGE_TABLE_BLOCKS)
+		flash_device_expect();
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_HASH);
 	pg_atomic_init_u64(&records, 0);

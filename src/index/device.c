@@ -430,3 +430,10 @@ flash_device_prewarm(const FlashSegment *segment)
 	if (await_connection() && succeeded(await_load(segment)))
 		find_belief(segment)->is_loaded = true;
 }
+
+void
+flash_device_expect(void)
+{
+	if (is_optional() && !flash_gpu_is_absent() && flash_current_run().number == 0)
+		flash_request_run(true);
+}

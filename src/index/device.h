@@ -17,4 +17,7 @@ extern const FlashDevice *flash_device(void);
 /* Waits until the segment is on the device, if its searches would go there. */
 extern void flash_device_prewarm(const FlashSegment *segment);
 
+/* Has the service start, if it may be wanted soon, and does not wait for that. */
+extern void flash_device_expect(void);
+
 #endif /* FLASH_DEVICE_H */
