@@ -35,7 +35,7 @@ run_unit_tests() {
 
 # run_pg_regress KIND VARIABLE DIFFS NAME...: "make installcheck" for one kind of test.
 run_pg_regress() {
-	local kind=$1 variable=$2 diffs=$build/$3 names=("${@:4}") log=$build/$1.log name time
+	local kind=$1 variable=$2 diffs=$build/$3 names=("${@:4}") log=$build/$1.log name time reason
 	local failed_before=$failed
 	rm -f "$diffs"
 	run_make installcheck bindir="$bindir" REGRESS= ISOLATION= PROVE_TESTS= \
@@ -44,7 +44,10 @@ run_pg_regress() {
 	for name in "${names[@]}"; do
 		# pg_regress words a success in one way up to PostgreSQL 15, and in another since.
 		time=$(sed -nE "s/^(test $name +\.\.\. ok|ok [0-9]+ +- $name) +([0-9]+ ms)$/\2/p" "$log")
-		if [[ $time ]]; then
+		reason=$(sed -n 's/^skipped: //p' "${diffs%/*}/results/$name.out" 2>/dev/null || true)
+		if [[ $time && $reason ]]; then
+			record skipped "$kind/$name" "$reason"
+		elif [[ $time ]]; then
 			record ok "$kind/$name" "$time"
 		else
 			record FAILED "$kind/$name"
@@ -94,7 +97,7 @@ run_tests() {
 	done
 	choose_tests "$@"
 
-	need pocl-opencl-icd libipc-run-perl
+	need pocl-opencl-icd libipc-run-perl fortunes dataset-fashion-mnist
 	stage
 	make_scratch
 	say "testing on $("$PG_CONFIG" --version)"
