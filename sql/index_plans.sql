@@ -87,3 +87,25 @@ SELECT statement, scans(statement, 600) FROM (VALUES
 INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;
 \set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'
 SELECT scans(:'ties'), ARRAY(:ties);
+
+-- A row that was held back comes last, so nothing that needs a strict order takes the scan's.
+DROP INDEX items_partial;
+SET flash.recall = 0.1;
+SET enable_hashjoin = off;
+SET enable_nestloop = off;
+SET enable_hashagg = off;
+SET enable_sort = off;
+CREATE VIEW measured AS SELECT v <-> random_vector(0, 8) AS distance FROM items;
+CREATE TABLE distances AS SELECT DISTINCT distance FROM measured;
+CREATE INDEX ON distances (distance);
+ANALYZE distances;
+CREATE VIEW nearest AS TABLE measured ORDER BY distance LIMIT 6000;
+SELECT scans_of('TABLE nearest'), given = sorted(given) AS in_order FROM (SELECT ARRAY(TABLE nearest)) AS s (given);
+SELECT count(*) FROM (SELECT FROM measured JOIN distances USING (distance) ORDER BY distance LIMIT 6000) AS s;
+SELECT count(*) FROM (SELECT d.distance FROM measured AS m LEFT JOIN distances AS d USING (distance)
+	WHERE d.ctid IS DISTINCT FROM '(0,0)' ORDER BY m.distance LIMIT 6000) AS s WHERE distance IS NOT NULL;
+SELECT count(*) FROM distances JOIN nearest USING (distance);
+WITH kept AS MATERIALIZED (TABLE nearest) SELECT count(*) FROM distances JOIN kept USING (distance);
+SELECT given = sorted(given) AS sorted_outside FROM (SELECT ARRAY(TABLE nearest ORDER BY distance)) AS s (given);
+SELECT every(distance >= previous) AS sorted_for_window
+FROM (SELECT distance, lag(distance) OVER (ORDER BY distance) FROM nearest) AS s (distance, previous);

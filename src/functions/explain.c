@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "executor/spi.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -35,17 +34,15 @@ trace_search(const FlashTarget *target, Datum query, int k)
 	char *sql = psprintf("SELECT FROM %s WHERE %s ORDER BY %s %s $1 LIMIT %d", target->table_sql,
 						 target->predicate_sql, target->value_sql, target->operator_sql, k);
 	int level = NewGUCNestLevel();
-	Oid type = target->value_type;
+	ParamListInfo parameters = makeParamList(1);
 
 	for (size_t i = 0; i < lengthof(settings); i++)
 		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
 						  GUC_ACTION_SAVE, true, 0, false);
 
+	parameters->params[0] = flash_parameter(query, target->value_type);
 	flash_trace_begin();
-	SPI_connect();
-	if (SPI_execute_with_args(sql, 1, &type, &query, NULL, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", sql);
-	SPI_finish();
+	flash_target_select(target, sql, parameters, None_Receiver);
 	AtEOXact_GUC(true, level);
 	return flash_trace_end();
 }

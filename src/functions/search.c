@@ -7,9 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "executor/spi.h"
 #include "executor/tstoreReceiver.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
@@ -34,40 +32,15 @@ optional_text(FunctionCallInfo fcinfo, int argument)
 	return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
 }
 
-static ParamExternData
-parameter(Datum value, Oid type)
+static DestReceiver *
+receiver_for(ReturnSetInfo *result)
 {
-	return (ParamExternData){.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
-}
+	DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
 
-/* Runs a query straight into the function's result. */
-static void
-select_into(ReturnSetInfo *result, const char *sql, ParamListInfo parameters)
-{
-	SPIExecuteOptions options = {
-		.params = parameters, .read_only = true, .dest = CreateDestReceiver(DestTuplestore)};
-	bool was_read_only = XactReadOnly;
-
-	SetTuplestoreDestReceiverParams(options.dest, result->setResult, CurrentMemoryContext, false,
+	SetTuplestoreDestReceiverParams(receiver, result->setResult, CurrentMemoryContext, false,
 									result->setDesc,
 									"the search returns other types than its function does");
-
-	/* SPI's read_only does not bind the volatile functions that a filter may call. */
-	SPI_connect();
-	XactReadOnly = true;
-	PG_TRY();
-	{
-		int status = SPI_execute_extended(sql, &options);
-
-		if (status < 0)
-			elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(status));
-	}
-	PG_FINALLY();
-	{
-		XactReadOnly = was_read_only;
-	}
-	PG_END_TRY();
-	SPI_finish();
+	return receiver;
 }
 
 /* The WHERE clause, in which $1 is the query and $2 the radius. */
@@ -122,12 +95,13 @@ flash_search(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 	query = flash_target_coerce(&target, PG_GETARG_DATUM(ARG_QUERY),
 								get_fn_expr_argtype(fcinfo->flinfo, ARG_QUERY));
-	parameters->params[0] = parameter(query, target.value_type);
-	parameters->params[1] = parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
+	parameters->params[0] = flash_parameter(query, target.value_type);
+	parameters->params[1] = flash_parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
 
-	select_into(result,
-				psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s ORDER BY 2 LIMIT %d", target.key_sql,
-						 target.value_sql, target.operator_sql, target.table_sql, conditions, k),
-				parameters);
+	flash_target_select(&target,
+						psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s ORDER BY 2 LIMIT %d",
+								 target.key_sql, target.value_sql, target.operator_sql,
+								 target.table_sql, conditions, k),
+						parameters, receiver_for(result));
 	return (Datum) 0;
 }

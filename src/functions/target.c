@@ -1,6 +1,7 @@
 /*
  * target.c
- *	  Resolves "this index, this metric, this key" into pieces of SQL.
+ *	  Resolves "this index, this metric, this key" into pieces of SQL, and runs what is made of
+ *them.
  */
 #include "postgres.h"
 
@@ -8,6 +9,7 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_operator.h"
@@ -25,6 +27,7 @@
 
 #include "functions/open.h"
 #include "functions/target.h"
+#include "index/am.h"
 #include "index/column.h"
 
 /* The default is the first of these that the index has an operator for. */
@@ -234,4 +237,32 @@ flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("query is NULL once cast to %s", format_type_be(target->value_type)));
 	return result->constvalue;
+}
+
+void
+flash_target_select(const FlashTarget *target, const char *sql, ParamListInfo parameters,
+					DestReceiver *receiver)
+{
+	SPIExecuteOptions options = {.params = parameters, .read_only = true, .dest = receiver};
+	FlashNamedIndex was_named = flash_named_index;
+	bool was_read_only = XactReadOnly;
+
+	/* SPI's read_only does not bind the volatile functions that a filter may call. */
+	SPI_connect();
+	XactReadOnly = true;
+	flash_named_index = (FlashNamedIndex){target->index, parameters};
+	PG_TRY();
+	{
+		int status = SPI_execute_extended(sql, &options);
+
+		if (status < 0)
+			elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(status));
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = was_read_only;
+		flash_named_index = was_named;
+	}
+	PG_END_TRY();
+	SPI_finish();
 }

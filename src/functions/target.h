@@ -3,10 +3,12 @@
  *	  What a function's arguments "index", "metric" and "key" name, as pieces of SQL.
  *
  * A function that builds its query from these pieces leaves privileges, row-level security and
- * visibility to the executor.  Nothing here checks them, or reads anything but the catalogs.
+ * visibility to the executor.  Nothing here checks them.
  */
 #ifndef FLASH_TARGET_H
 #define FLASH_TARGET_H
+
+#include "executor/spi.h"
 
 #include "index/metric.h"
 
@@ -42,5 +44,18 @@ extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
 
 /* Converts a query value, which is not NULL, to value_type as an explicit cast would. */
 extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
+
+/*
+ * Runs a SELECT that has parameters, and can change nothing.  Of the table's flash indexes, which
+ * may differ in their options, it uses the target or none.
+ */
+extern void flash_target_select(const FlashTarget *target, const char *sql,
+								ParamListInfo parameters, DestReceiver *receiver);
+
+static inline ParamExternData
+flash_parameter(Datum value, Oid type)
+{
+	return (ParamExternData){.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+}
 
 #endif /* FLASH_TARGET_H */

@@ -39,6 +39,15 @@ extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_
 /* paths.c */
 extern void flash_install_planner_hook(void);
 
+/* While it is set, the statement that has these parameters uses no other flash index. */
+typedef struct FlashNamedIndex
+{
+	Oid index;
+	ParamListInfo parameters;
+} FlashNamedIndex;
+
+extern FlashNamedIndex flash_named_index;
+
 /* validate.c */
 extern bool flash_validate(Oid opclass);
 

@@ -13,6 +13,7 @@
 #include "index/am.h"
 #include "index/compat.h"
 #include "index/metric.h"
+#include "index/order.h"
 
 /* In the time of an operator: scanning a signature, refining a row, and probing for a radius. */
 #define SIGNATURE_COST 0.05
@@ -25,48 +26,11 @@
 /* Finite, so that the planner's arithmetic stays meaningful; far above disable_cost. */
 #define PROHIBITIVE_COST 1e30
 
-/* The planner turns min(x) into ORDER BY x LIMIT 1, and leaves no other mark than this name. */
-static bool
-computes_minimum(const Query *query)
-{
-	const TargetEntry *first =
-		list_length(query->targetList) == 1 ? linitial(query->targetList) : NULL;
-
-	return first && first->resname && strcmp(first->resname, "agg_target") == 0;
-}
-
-/* Whether rows leave a window in the order of the scan, so that the LIMIT ends the scan too. */
-static bool
-window_keeps_order(const PlannerInfo *root)
-{
-	List *windows = root->parse->windowClause;
-
-	return list_length(windows) == 1 &&
-		   linitial_node(WindowClause, windows)->partitionClause == NIL &&
-		   (root->sort_pathkeys == NIL ||
-			linitial(root->sort_pathkeys) == linitial(root->query_pathkeys));
-}
-
-/*
- * A scan may miss a near row and return it last.  That is what a search for the first few rows
- * accepts, but it would make a complete ordering, a minimum or a grouping wrong.
- */
-static bool
-wants_first_rows(const PlannerInfo *root)
-{
-	const Query *query = root->parse;
-
-	return root->tuple_fraction > 0 &&
-		   (query->hasWindowFuncs ? window_keeps_order(root) : query->sortClause != NIL) &&
-		   !query->hasAggs && query->groupClause == NIL && query->distinctClause == NIL &&
-		   !computes_minimum(query);
-}
-
 /* A parameterized path is the inner side of a join, which has no use for its order. */
 static bool
-may_order(const PlannerInfo *root, const IndexPath *path)
+may_order(PlannerInfo *root, const IndexPath *path)
 {
-	return list_length(path->indexorderbys) == 1 && wants_first_rows(root) &&
+	return list_length(path->indexorderbys) == 1 && flash_order_suffices(root, &path->path) &&
 		   bms_is_subset(PATH_REQ_OUTER(&path->path), path->path.parent->lateral_relids);
 }
 

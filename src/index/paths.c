@@ -1,23 +1,29 @@
 /*
  * paths.c
- *	  Adds the scans of a flash index that the planner does not think of.
+ *	  Adds the scans of a flash index that the planner does not think of, and takes others away.
  *
  * The planner is asked again, about one index and with another ordering in place of the query's.
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 
 #include "index/am.h"
 #include "index/compat.h"
+#include "index/order.h"
+
+FlashNamedIndex flash_named_index;
 
 static set_rel_pathlist_hook_type next_hook;
+static get_relation_info_hook_type next_info_hook;
 
 /* Whether the clause is column = ANY (array), or the like, in a form that the index can apply. */
 static bool
@@ -135,6 +141,8 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 
 	if (next_hook)
 		next_hook(root, rel, rti, rte);
+	if (rte->rtekind == RTE_SUBQUERY || rte->rtekind == RTE_CTE)
+		flash_doubt_subquery_order(root, rel);
 	if (rte->inh || rte->tablesample || IS_DUMMY_REL(rel))
 		return;
 
@@ -143,9 +151,39 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 			add_index_paths(root, lfirst(cell));
 }
 
+static bool
+is_named(Oid index)
+{
+	return index == flash_named_index.index ||
+		   (get_rel_relispartition(index) &&
+			list_member_oid(get_partition_ancestors(index), flash_named_index.index));
+}
+
+static void
+hide_other_indexes(PlannerInfo *root, Oid table, bool inherited, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	if (next_info_hook)
+		next_info_hook(root, table, inherited, rel);
+	if (flash_named_index.parameters == NULL || root->query_level > 1 ||
+		root->glob->boundParams != flash_named_index.parameters)
+		return;
+
+	foreach (cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		if (index->amcostestimate == flash_cost_estimate && !is_named(index->indexoid))
+			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
+	}
+}
+
 void
 flash_install_planner_hook(void)
 {
+	next_info_hook = get_relation_info_hook;
+	get_relation_info_hook = hide_other_indexes;
 	next_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_relation_paths;
 }
