@@ -21,7 +21,7 @@
 #define MIN_AUTO_BYTES ((size_t) 512 << 10)
 #define MIN_ROWS 1024
 
-#define ROWS_PER_CHECK 65536
+#define ROWS_PER_CHECK 4096
 
 uint32_t
 flash_plan_cells(const FlashRecipe *recipe, uint32_t rows)
@@ -65,8 +65,12 @@ move_centres(const FlashSegment *segment, const FlashAssignment *sample, uint32_
 
 	memset(sizes, 0, cells * sizeof(uint32_t));
 	for (uint32_t n = 0; n < sample->count && round > 0; n++)
+	{
+		if (n % ROWS_PER_CHECK == 0)
+			flash_check_interrupts();
 		add_to_mean(segment, sample->rows[n], ++sizes[sample->cells[n]],
 					flash_cell_centre(segment, sample->cells[n]));
+	}
 
 	for (uint32_t cell = 0; cell < cells; cell++)
 	{
