@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bench import recall
 from bench.common import BenchError, K, say
@@ -24,6 +24,10 @@ class Timing:
     store_seconds: float  # CREATE TABLE AS
     rows: int
     recall: float | None = None
+
+    def scaled(self, factor: float) -> "Timing":
+        count, store = factor * self.count_seconds, factor * self.store_seconds
+        return replace(self, count_seconds=count, store_seconds=store)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ FROM_DEFAULT = (0.95, 0.98, 0.99, 0.999)  # values of flash.recall, tried in tur
 FROM_BELOW = (0.8, 0.9, *FROM_DEFAULT)
 FROM_LOWEST = (0.1, 0.3, 0.5, 0.7, *FROM_BELOW)
 PAIRS_RECALL = 0.99
+MOST_EQUAL_RECALL = 0.99  # beyond it, a few queries would decide the time of HNSW
 
 BATCH = 10_000  # also the sample of a graph's rows that LATERAL is timed on
 DISTANCE = 0.2
@@ -50,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch-set", default="sift", help="the dense data set of the batches (default: sift)")
     add("--flash-peer", type=Path, metavar="PROGRAM", help="runs the published FLASH")
     add("--sample", type=positive, help="time FLASH, datasketch and rensa on so many rows")
+    add("--exact-sample", type=positive, help="time the exact graph of source on so many rows")
     add("--hnsw-rows", type=positive, help="in the part lateral, give HNSW only so many rows")
     add("--timeout", type=positive, default=3600, help="seconds for one call of a flash function")
 
@@ -97,6 +99,7 @@ class Suite:
         with self.attempt("PyTorch"):
             seconds, ids, name = pytorch.graph(self._sentences.base, device == "gpu")
             peer = Figure(seconds, "s", name)
+            say(f"  {peer}")
         data, known, timing = self._sentence_graph
         self.section.about = _about(data, len(known.truth))
         if peer:
@@ -105,6 +108,8 @@ class Suite:
 
     def measure_lateral(self) -> None:
         device = self._accelerator()
+        if "graph" in self.failures:
+            raise Unavailable("flash's graph failed")
         data, known, timing = self._sentence_graph
         rows, fewer = len(data.base), replace(data, base=data.base[: self.options.hnsw_rows])
         queries = fewer.base[:BATCH]
@@ -124,11 +129,11 @@ class Suite:
         with self._dense(data, queries, lambda: data.truth) as flash:
             flash.build("cpu")
             timings = {
-                exact: flash.reach(_batch_call(data, exact), "cpu", data, RECALL, FROM_BELOW)
+                exact: flash.reach(_batch_call(data, exact), "cpu", data, RECALL, FROM_LOWEST)
                 for exact in ("true", "false")
             }
         curve: list[Point] = []
-        level = timings["true"].recall or RECALL
+        level = min(timings["true"].recall or RECALL, MOST_EQUAL_RECALL)
         with self.attempt("pgvector"):
             curve, built = lateral.curve(self.context, data, queries, data, level, own=False)
         peer = self._lateral_at(curve, built, level, len(queries)) if curve else None
@@ -271,13 +276,19 @@ class Suite:
             both = Figure(peer_built + searched.value, "s", "FLASH")
             self._judge("the same, with both sides' builds", faster(None), own, both)
 
-        # The estimates' own error may keep them below this recall at any setting.
-        for exact, settings in (("false", FROM_DEFAULT[:1]), ("true", FROM_DEFAULT)):
-            timing = flash.reach(_graph_call(exact), device, known, RECALL, settings)
-            measure = f"kNN graph for recall {RECALL}, `exact => {exact}`"
-            self._compare(measure, device, None, timing, peer[0] if peer else None)
-            if (timing.recall or 0) >= RECALL:
-                break
+        beside = peer[0] if peer else None
+        timing = flash.reach(_graph_call("false"), device, known, RECALL, [RECALL])
+        self._compare("kNN graph, `exact => false`", device, None, timing, beside)
+        if (timing.recall or 0) >= RECALL:
+            return
+
+        # The estimates' own error keeps them below this recall.
+        rows = len(known.data.base)
+        timed = min(max(self.options.exact_sample or rows, len(known.truth)), rows)
+        call = _graph_call(f"true, sources => 'id < {timed}'" if timed < rows else "true")
+        timing = flash.reach(call, device, known, RECALL, FROM_BELOW).scaled(rows / timed)
+        measure = f"kNN graph for recall {RECALL}, `exact => true`{_scaled(timed, rows)}"
+        self._compare(measure, device, None, timing, beside)
 
     def _minhash(self, name: str, documents: Sequence[bytes], true: Pairs, sample: int) -> Figure:
         some = documents[: self.options.sample]
