@@ -78,6 +78,7 @@ class Context:
         self.cores = len(os.sched_getaffinity(0))
         self.store = open_store(options)
         self.has_gpu = False
+        self._software: dict[str, None] = {}  # of all the servers, in order
         command = shlex.join(["python3", "-m", "bench", *sys.argv[1:]])
         facts = {"Command": f"`{command}`", **host.hardware(), "OpenCL": "not asked"}
         self.report = Report(options.command, facts)
@@ -95,7 +96,8 @@ class Context:
         ):
             for extension in extensions:
                 session.execute(f"CREATE EXTENSION {extension}")
-            self.report.facts["Software"] = host.software(session)
+            self._software |= dict.fromkeys(host.software(session).split(", "))
+            self.report.facts["Software"] = ", ".join(self._software)
             if "flash" in extensions:
                 devices = host.devices(session)
                 self.has_gpu = "gpu" in devices.values()
