@@ -8,7 +8,7 @@ SELECT topic_vector(0, 0, 24) AS query, topic_vector(0, 0, 24, scale => -3) AS f
 	random_vector(0, 24, 0) AS zero \gset
 INSERT INTO items
 SELECT id, 7, topic_vector(id, 0, 24, scale => -3) FROM generate_series(9991, 10020) AS id;
-CREATE INDEX items_v ON items USING flash (v);
+CREATE INDEX items_v ON items USING flash (v) WITH (buckets = lsh);
 ANALYZE items;
 \set one 'SELECT topic_vector(0, 0, 24)'
 

@@ -18,6 +18,8 @@
 #define FIRST_ROWS_PER_WANTED 16
 #define MAX_FIRST_CELLS 8
 
+#define LAST_BAND_RANK (FLASH_FIRST_BAND_RANK * FLASH_BAND_RATIO * FLASH_BAND_RATIO)
+
 /* Visits are put in order no more finely than this.  Their order changes only the time. */
 #define ORDER_STEPS 64
 
@@ -204,9 +206,8 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 }
 
 /*
- * A filter may pass only rows that are far away, and so may the Euclidean distance from a query
- * whose norm is unlike those of the rows.  This counts the rows of the cells whose directions come
- * before that of a row at the limit.
+ * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
+ * counts the rows of the cells whose directions come before that of a row at the limit.
  */
 static double
 rank_by_direction(const FlashTour *tour, float limit)
@@ -218,11 +219,17 @@ rank_by_direction(const FlashTour *tour, float limit)
 	uint32_t rows = 0;
 
 	if (tour->request.sieve == NULL &&
-		!(tour->request.query->terms.metric == FLASH_L2 && flash_weights_differ(header)))
+		(tour->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
 		return 0;
 	for (const FlashCell *cell = segment->cells; cell < segment->cells + header->cells; cell++)
 		if ((tour->top - tour->lags[cell - segment->cells]) * cell->length >= cosine)
 			rows += cell[1].first_row - cell->first_row;
+
+	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
+	 */
+	if (tour->request.sieve != NULL)
+		return fmax(
+			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
 	return rows;
 }
 
