@@ -8,6 +8,7 @@
 
 #define TILE 32
 #define OWN_ROWS 4
+#define TILE_ROWS (8 * OWN_ROWS)
 #define EIGHTS (TILE / 8)
 
 typedef struct Operands

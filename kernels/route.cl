@@ -147,10 +147,10 @@ join_stops(JOIN_PARAMETERS)
 			if (job.cells > 1)
 			{
 				FlashRoute route = AT(const FlashRoute, work, job.routes_at)[i];
+				float score = AT(const float, work, job.scores_at)[i * job.cells + cell];
 
-				visits &= flash_visits(&scope, &seeker, seeker.terms.metric, &route,
-									   AT(const float, work, job.scores_at)[i * job.cells + cell],
-									   cells[cell]);
+				visits = visits && flash_is_in_round(&route, score) &&
+						 flash_visits(&scope, &seeker, &route, score, cells[cell]);
 			}
 			if (visits)
 			{

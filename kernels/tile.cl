@@ -10,6 +10,7 @@
 typedef struct Berths
 {
 	float4 hurdles[FLASH_ITEMS];
+	float4 row_hurdles[FLASH_ITEMS]; /* the last part is 0 if the row may not be found */
 	uint pending[FLASH_ITEMS];
 	ushort visitors[FLASH_ITEMS + TILE];
 	uint crowded_at; /* the last step in which a seeker ran out of patience */
@@ -72,80 +73,97 @@ list_visitors(__global const FlashStop *stop, __local Berths *berths)
 	return count;
 }
 
-/* Each 32 items take 32 of the rows from 'first' on, and score them against all the visitors. */
+/* Each item sets the hurdle of one of a step's rows. */
 FLASH_INLINE void
-take_step(JOIN_PARAMETERS, uint kind, __local Berths *berths, uint first, uint end, uint visitors,
-		  uint step_number)
+meet_rows(JOIN_PARAMETERS, uint kind, __local Berths *berths, uint first, uint end)
 {
-	uint lane = get_local_id(0) % TILE;
-	uint start = first + get_local_id(0) - lane;
+	uint row = min(first + (uint) get_local_id(0), end - 1);
 	FlashScope scope = {kind};
-	Operands in = {.codes = AT(const uint4, work, job.codes_at) + CREW_START * job.units,
-				   .units = job.units,
-				   .is_packed = IS_PACKED};
-	FlashHurdle hurdles[OWN_ROWS];
+	FlashHurdle hurdle = flash_row_hurdle(&scope, ROW_HASH(row));
+	bool is_usable =
+		first + get_local_id(0) < end &&
+		(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1);
+
+	berths->row_hurdles[get_local_id(0)] =
+		(float4) (hurdle.heavy, hurdle.light, hurdle.plain, is_usable ? 1.0F : 0.0F);
+}
+
+/* Notes the scores that clear their hurdles.  'row' is this item's first, 'offset' its place. */
+FLASH_INLINE void
+note_scores(JOIN_PARAMETERS, uint kind, __local Berths *berths, const Operands *in,
+			int scores[EIGHTS][OWN_ROWS][2], uint row, uint offset, uint stamp)
+{
+	float4 hurdles[OWN_ROWS];
 	uint usable = 0;
 
-	if (start >= end)
-		return;
 #pragma unroll
 	for (uint r = 0; r < OWN_ROWS; r++)
 	{
-		uint row = start + 8 * r + lane / 4;
-
-		in.rows[r] = ROW_CODE(min(row, end - 1));
-		hurdles[r] = flash_row_hurdle(&scope, ROW_HASH(min(row, end - 1)));
-		if (row < end &&
-			(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1))
-			usable |= 1U << r;
+		hurdles[r] = berths->row_hurdles[offset + 8 * r];
+		usable |= hurdles[r].w > 0 ? 1U << r : 0;
 	}
 
-	for (uint done = 0; done < visitors; done += TILE)
+#pragma unroll
+	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
+		uint visitor = i / 2 * 8 + get_local_id(0) % 4 * 2 + i % 2;
+		uint place = in->visitors[visitor];
+		float4 own = berths->hurdles[place];
+		uint cleared = 0;
+		uint slot;
+
+#pragma unroll
+		for (uint r = 0; r < OWN_ROWS; r++)
+		{
+			float needed =
+				kind != FLASH_DENSE
+					? own.z
+					: mad(own.x, hurdles[r].x, mad(own.y, hurdles[r].y, own.z * hurdles[r].z));
+
+			cleared |= (float) scores[i / 2][r][i % 2] < needed ? 0 : 1U << r;
+		}
+		cleared &= visitor < in->count ? usable : 0;
+		if (cleared == 0)
+			continue;
+
+		slot = atomic_add(&berths->pending[place], popcount(cleared));
+#pragma unroll
+		for (uint r = 0; r < OWN_ROWS; r++)
+		{
+			if (cleared >> r & 1)
+				CREW_PENDING(place)[slot++] = (FlashPending){row + 8 * r, scores[i / 2][r][i % 2]};
+		}
+		if (slot > FLASH_PATIENCE)
+			berths->crowded_at = stamp;
+	}
+}
+
+/*
+ * Scores a step's rows against all the visitors.  Each 32 items take a tile at a time, and those at
+ * work together share their rows as far as they can, which keeps these in the first-level cache.
+ */
+FLASH_INLINE void
+take_step(JOIN_PARAMETERS, uint kind, __local Berths *berths, uint first, uint end, uint visitors,
+		  uint stamp)
+{
+	uint across = (visitors + TILE - 1) / TILE;
+	uint down = (min(end - first, (uint) FLASH_ITEMS) + TILE_ROWS - 1) / TILE_ROWS;
+	Operands in = {.codes = AT(const uint4, work, job.codes_at) + CREW_START * job.units,
+				   .units = job.units,
+				   .is_packed = IS_PACKED};
+
+	for (uint tile = get_local_id(0) / TILE; tile < across * down; tile += FLASH_ITEMS / TILE)
+	{
+		uint offset = tile / across * TILE_ROWS + get_local_id(0) % TILE / 4;
 		int scores[EIGHTS][OWN_ROWS][2] = {{{0}}};
 
-		in.visitors = berths->visitors + done;
-		in.count = visitors - done;
+#pragma unroll
+		for (uint r = 0; r < OWN_ROWS; r++)
+			in.rows[r] = ROW_CODE(min(first + offset + 8 * r, end - 1));
+		in.visitors = berths->visitors + tile % across * TILE;
+		in.count = visitors - tile % across * TILE;
 		multiply(kind, &in, scores);
-
-#pragma unroll
-		for (uint i = 0; i < 2 * EIGHTS; i++)
-		{
-			uint visitor = i / 2 * 8 + lane % 4 * 2 + i % 2;
-			uint place;
-			float4 own;
-			uint cleared = 0;
-			uint slot;
-
-			if (visitor >= in.count)
-				continue;
-			place = in.visitors[visitor];
-			own = berths->hurdles[place];
-#pragma unroll
-			for (uint r = 0; r < OWN_ROWS; r++)
-			{
-				float needed = kind != FLASH_DENSE
-								   ? own.z
-								   : mad(own.x, hurdles[r].heavy,
-										 mad(own.y, hurdles[r].light, own.z * hurdles[r].plain));
-
-				cleared |= (float) scores[i / 2][r][i % 2] < needed ? 0 : 1U << r;
-			}
-			cleared &= usable;
-			if (cleared == 0)
-				continue;
-
-			slot = atomic_add(&berths->pending[place], popcount(cleared));
-#pragma unroll
-			for (uint r = 0; r < OWN_ROWS; r++)
-			{
-				if (cleared >> r & 1)
-					CREW_PENDING(place)
-				[slot++] = (FlashPending){start + 8 * r + lane / 4, scores[i / 2][r][i % 2]};
-			}
-			if (slot > FLASH_PATIENCE)
-				berths->crowded_at = step_number;
-		}
+		note_scores(segment, work, job, kind, berths, &in, scores, first + offset, offset, stamp);
 	}
 }
 
@@ -167,6 +185,7 @@ travel(JOIN_PARAMETERS, uint kind, __local Berths *berths)
 		__global const FlashStop *stop = CREW_STOPS + crew.stop;
 		uint visitors = list_visitors(stop, berths);
 
+		meet_rows(segment, work, job, kind, berths, stop->first_row + crew.rows, stop->end_row);
 		if (is_due && has_seeker)
 			settle(segment, work, job, berths);
 		barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);

@@ -19,33 +19,42 @@
 #define SAMPLE_PAIRS 2048
 
 /* In nanoseconds: filing or looking up a key, comparing two codes, and a symbol in bitslice.c. */
-#define KEY_COST 10
+#define KEY_COST 25
 #define PAIR_COST 60
 #define SYMBOL_COST 0.002
 
 /* Tiles miss nothing and may have a device, so bands must be this much quicker. */
 #define MIN_GAIN 2
 
+#define PREFETCHED 16
+
 #define STEPS_PER_TASK 200000
 #define MAX_TASK_ROWS 1024
 
+typedef struct Chain
+{
+	uint32_t first; /* its seekers are in ascending order */
+	uint32_t tags;	/* a bit for each of their tags, which spares most lookups the walk */
+} Chain;
+
 typedef struct Entry
 {
-	uint32_t next; /* the seeker before it in its chain */
-	uint32_t tag;  /* more bits of the hashed band */
+	uint32_t next;
+	uint32_t tag; /* more bits of the hashed band */
 } Entry;
 
-#define MAX_BANDS (FLASH_BAND_BYTES / (sizeof(Entry) + sizeof(uint32_t)))
+#define MAX_BANDS (FLASH_BAND_BYTES / (sizeof(Chain) + sizeof(Entry)))
 
 typedef struct Bands
 {
 	const FlashTiling *tiling;
 	uint32_t size; /* in bytes */
 	uint32_t count;
-	uint32_t *heads; /* band by band, as many chains as there are seekers */
+	Chain *chains; /* band by band, as many as there are seekers */
 	Entry *entries;
 	uint32_t *marks; /* for each thread and seeker, the last row that it was compared with */
 	uint32_t longest[MAX_BANDS];
+	bool is_ordered; /* whether the seekers' first rows ascend */
 	uint32_t first_row;
 	uint32_t task_rows;
 } Bands;
@@ -120,12 +129,18 @@ hash_band(const Bands *bands, const FlashHash *hash, size_t band)
 	return (word ^ word >> 32) * 0x9e3779b97f4a7c15U;
 }
 
-static inline uint32_t *
-head_of(const Bands *bands, size_t band, uint64_t hashed)
+static inline Chain *
+chain_of(const Bands *bands, size_t band, uint64_t hashed)
 {
 	uint32_t count = bands->tiling->count;
 
-	return &bands->heads[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
+	return &bands->chains[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
+}
+
+static inline uint32_t
+tag_bit(uint64_t hashed)
+{
+	return 1U << ((uint32_t) hashed >> 27);
 }
 
 static void
@@ -137,55 +152,77 @@ file_band(void *argument, size_t band, int thread)
 	Entry *entries = bands->entries + band * tiling->count;
 	uint32_t longest = 0;
 
-	memset(bands->heads + band * tiling->count, 0xFF, tiling->count * sizeof(uint32_t));
-	for (uint32_t number = 0; number < tiling->count; number++)
+	for (size_t i = 0; i < tiling->count; i++)
+		bands->chains[band * tiling->count + i] = (Chain){FLASH_NO_ROW};
+	for (uint32_t number = tiling->count; number-- > 0;)
 	{
 		uint64_t hashed = hash_band(bands, tiling->hashes[number], band);
-		uint32_t *head = head_of(bands, band, hashed);
+		Chain *chain = chain_of(bands, band, hashed);
 
-		__builtin_prefetch(tiling->hashes[FLASH_MIN(number + 16, tiling->count - 1)]->code +
+		__builtin_prefetch(tiling->hashes[number - FLASH_MIN(number, PREFETCHED)]->code +
 						   band * bands->size);
-		lengths[number] = *head == FLASH_NO_ROW ? 1 : lengths[*head] + 1;
+		lengths[number] = chain->first == FLASH_NO_ROW ? 1 : lengths[chain->first] + 1;
 		longest = FLASH_MAX(longest, lengths[number]);
-		entries[number] = (Entry){*head, (uint32_t) hashed};
-		*head = number;
+		entries[number] = (Entry){chain->first, (uint32_t) hashed};
+		*chain = (Chain){number, chain->tags | tag_bit(hashed)};
 	}
 	bands->longest[band] = longest;
 }
 
+/* Only the seekers before 'end' can find the row.  Each loop's reads are under way together. */
 static void
-look_up(const Bands *bands, uint32_t row, uint32_t *marks)
+look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 {
 	const FlashTiling *tiling = bands->tiling;
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
-	uint32_t tags[MAX_BANDS];
+	uint64_t hashed[MAX_BANDS];
 	uint32_t firsts[MAX_BANDS];
 
-	/* The reads of all bands are under way together. */
 	for (size_t band = 0; band < bands->count; band++)
 	{
-		uint64_t hashed = hash_band(bands, hash, band);
+		hashed[band] = hash_band(bands, hash, band);
+		__builtin_prefetch(chain_of(bands, band, hashed[band]));
+	}
+	for (size_t band = 0; band < bands->count; band++)
+	{
+		Chain chain = *chain_of(bands, band, hashed[band]);
 
-		tags[band] = (uint32_t) hashed;
-		firsts[band] = *head_of(bands, band, hashed);
+		firsts[band] = chain.first | -(uint32_t) ((chain.tags & tag_bit(hashed[band])) == 0);
 		__builtin_prefetch(
-			&bands->entries[band * tiling->count + FLASH_MIN(firsts[band], tiling->count)]);
+			&bands->entries[band * tiling->count + (firsts[band] < end ? firsts[band] : 0)]);
 	}
 
 	for (size_t band = 0; band < bands->count; band++)
 	{
 		const Entry *entries = bands->entries + band * tiling->count;
 
-		for (uint32_t number = firsts[band]; number != FLASH_NO_ROW; number = entries[number].next)
+		for (uint32_t number = firsts[band]; number < end; number = entries[number].next)
 		{
-			if (entries[number].tag != tags[band] || marks[number] == row)
+			if (entries[number].tag != (uint32_t) hashed[band] || marks[number] == row)
 				continue;
 			marks[number] = row;
-			if (row >= tiling->seekers[number].first_row)
-				flash_offer(tiling, number, row,
-							flash_agreement(&tiling->scope, tiling->hashes[number], hash));
+			flash_offer(tiling, number, row,
+						flash_agreement(&tiling->scope, tiling->hashes[number], hash));
 		}
 	}
+}
+
+/* Seekers that look ahead are usually in order, and then only the first few can find a row. */
+static uint32_t
+count_finders(const Bands *bands, uint32_t row)
+{
+	uint32_t low = bands->is_ordered ? 0 : bands->tiling->count;
+
+	for (uint32_t high = bands->tiling->count; low < high;)
+	{
+		uint32_t middle = low + (high - low) / 2;
+
+		if (bands->tiling->seekers[middle].first_row <= row)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 static void
@@ -194,11 +231,12 @@ look_up_some(void *argument, size_t task, int thread)
 	const Bands *bands = argument;
 	const FlashTiling *tiling = bands->tiling;
 	uint32_t first = bands->first_row + (uint32_t) task * bands->task_rows;
+	uint32_t end_row = FLASH_MIN(first + bands->task_rows, tiling->segment->header->rows);
 
-	for (uint32_t row = first;
-		 row < FLASH_MIN(first + bands->task_rows, tiling->segment->header->rows); row++)
+	for (uint32_t row = first; row < end_row; row++)
 		if (flash_is_allowed(tiling->allowed, row))
-			look_up(bands, row, bands->marks + (size_t) thread * tiling->count);
+			look_up(bands, row, count_finders(bands, row),
+					bands->marks + (size_t) thread * tiling->count);
 }
 
 bool
@@ -206,13 +244,13 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 {
 	uint32_t rows = tiling->segment->header->rows;
 	size_t marks_size = (size_t) threads * tiling->count * sizeof(uint32_t);
-	Bands bands = {tiling, .first_row = rows};
+	Bands bands = {tiling, .is_ordered = true, .first_row = rows};
 	size_t steps = 1;
 
 	if (!plan(&bands, gap, miss))
 		return false;
 
-	bands.heads = flash_alloc((size_t) bands.count * tiling->count * sizeof(uint32_t));
+	bands.chains = flash_alloc((size_t) bands.count * tiling->count * sizeof(Chain));
 	bands.entries = flash_alloc((size_t) bands.count * tiling->count * sizeof(Entry));
 	bands.marks = flash_alloc(marks_size);
 	flash_parallel_for(file_band, &bands, bands.count, threads);
@@ -223,12 +261,17 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 		steps += bands.longest[band];
 	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);
 	for (size_t number = 0; number < tiling->count; number++)
-		bands.first_row = FLASH_MIN(bands.first_row, tiling->seekers[number].first_row);
+	{
+		const FlashSeeker *seeker = &tiling->seekers[number];
+
+		bands.is_ordered &= number == 0 || seeker[-1].first_row <= seeker->first_row;
+		bands.first_row = FLASH_MIN(bands.first_row, seeker->first_row);
+	}
 	flash_parallel_for(look_up_some, &bands,
 					   flash_divide_up(rows - bands.first_row, bands.task_rows), threads);
 
 	flash_free(bands.marks);
 	flash_free(bands.entries);
-	flash_free(bands.heads);
+	flash_free(bands.chains);
 	return true;
 }

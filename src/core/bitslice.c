@@ -42,6 +42,7 @@ typedef struct Space
 	Lanes table[FLASH_SET_BINS << FLASH_SYMBOL_BITS];
 	Lanes sums[BATCH_ROWS][DIGITS];
 	Lanes floors[DIGITS];
+	uint16_t offsets[BATCH_ROWS][RUN];
 	uint16_t known_floors[LANES];
 	uint32_t rows[BATCH_ROWS];
 	uint32_t mirrors[BATCH_ROWS]; /* the seeker that each row is, if that is offered scores too */
@@ -165,8 +166,24 @@ add_two(Lanes *digit, const Lanes *first, Lanes *second)
 	*second = carry;
 }
 
+/* Where a run of a code's entries are in their table, in words.  Their order does not matter. */
 FLASH_INLINE void
-add_run(const Lanes *table, const uint8_t *code, size_t bits, Lanes *restrict sums)
+spell_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
+{
+	size_t bytes = RUN * bits / 8;
+
+	for (size_t part = 0; part < 8 / bits; part++)
+	{
+#pragma omp simd
+		for (uint16_t i = 0; i < (uint16_t) bytes; i++)
+			offsets[part * bytes + i] = (uint16_t) ((i * (8 / bits) + part) << bits |
+													(code[i] >> part * bits & ((1U << bits) - 1))) *
+										WORDS;
+	}
+}
+
+FLASH_INLINE void
+add_run(const Lanes *table, const uint16_t *offsets, Lanes *restrict sums)
 {
 	Lanes digits[RUN_DIGITS];
 	Lanes waiting[RUN_DIGITS + 1];
@@ -178,7 +195,7 @@ add_run(const Lanes *table, const uint8_t *code, size_t bits, Lanes *restrict su
 #pragma GCC unroll 64
 	for (size_t place = 0; place < RUN; place++)
 	{
-		Lanes carry = table[entry_of(code, place, bits)];
+		Lanes carry = *(const Lanes *) ((const uint64_t *) table + offsets[place]);
 		size_t carries = __builtin_ctz(~place);
 
 #pragma GCC unroll 8
@@ -211,8 +228,10 @@ add_batch(const FlashSegment *segment, Space *space, size_t rows, size_t bits)
 				flash_segment_hash(segment, space->rows[i])->code + start * bits / 8;
 
 			__builtin_prefetch(code + FLASH_CACHE_LINE, 0, 2);
-			add_run(space->table + (start << bits), code, bits, space->sums[i]);
+			spell_run(code, bits, space->offsets[i]);
 		}
+		for (size_t i = 0; i < rows; i++)
+			add_run(space->table + (start << bits), space->offsets[i], space->sums[i]);
 	}
 }
 

@@ -98,38 +98,34 @@ first_route(const FlashTiling *tiling, const float *scores)
 }
 
 FLASH_INLINE void
-mark_cells(const FlashRouting *routing, FlashMetric metric, size_t number, const float *scores,
-		   uint32_t *restrict words)
-{
-	const FlashSegment *segment = routing->tiling->segment;
-	FlashScope scope = routing->tiling->scope;
-	FlashSeeker seeker = routing->tiling->seekers[number];
-	FlashRoute route = routing->routes[number];
-	size_t cells = segment->header->cells;
-
-	for (size_t cell = 0; cell < cells; cell++)
-		words[cell] |= (uint32_t) flash_visits(&scope, &seeker, metric, &route, scores[cell],
-											   segment->cells[cell])
-					   << number % SEEKERS_PER_TASK;
-}
-
-FLASH_INLINE void
 route_seeker(const FlashRouting *routing, size_t number, const float *scores, uint32_t *words)
 {
 	const FlashTiling *tiling = routing->tiling;
 	const FlashSeeker *seeker = &tiling->seekers[number];
-	FlashRoute *route = &routing->routes[number];
+	const FlashCell *cells = tiling->segment->cells;
+	size_t count = tiling->segment->header->cells;
+	FlashRoute route = routing->round == 0
+						   ? first_route(tiling, scores)
+						   : flash_next_route(&tiling->scope, seeker, routing->routes[number],
+											  routing->round, scores, cells, count);
 
-	*route = routing->round == 0
-				 ? first_route(tiling, scores)
-				 : flash_next_route(&tiling->scope, seeker, *route, routing->round, scores,
-									tiling->segment->cells, tiling->segment->header->cells);
-	if (seeker->terms.metric == FLASH_L2)
-		mark_cells(routing, FLASH_L2, number, scores, words);
-	else if (seeker->terms.metric == FLASH_COSINE)
-		mark_cells(routing, FLASH_COSINE, number, scores, words);
-	else
-		mark_cells(routing, FLASH_INNER_PRODUCT, number, scores, words);
+	routing->routes[number] = route;
+	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
+	{
+		uint32_t bits = 0;
+
+#pragma omp simd reduction(| : bits)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			bits |= (uint32_t) flash_is_in_round(&route, scores[first + lane]) << lane;
+
+		for (; bits != 0; bits &= bits - 1)
+		{
+			size_t cell = first + __builtin_ctz(bits);
+			bool visits = flash_visits(&tiling->scope, seeker, &route, scores[cell], cells[cell]);
+
+			words[cell] |= (uint32_t) visits << number % SEEKERS_PER_TASK;
+		}
+	}
 }
 
 FLASH_SIMD_VARIANTS(void, route_seeker,

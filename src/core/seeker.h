@@ -156,17 +156,17 @@ flash_estimating(const FlashScope *scope, FlashTerms terms)
 
 /* The least key of a row at this gap or more, with a weight in the given range. */
 FLASH_INLINE float
-flash_least_key(const FlashTerms *terms, uint32_t metric, float gap, float lightest, float heaviest)
+flash_least_key(const FlashTerms *terms, float gap, float lightest, float heaviest)
 {
-	float weight = metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
+	float weight = terms->metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
 
-	if (metric == FLASH_L2)
+	if (terms->metric == FLASH_L2)
 	{
 		weight = terms->unit * (1 - gap) / terms->inverse_weight;
 		weight = FLASH_MAX(weight, lightest);
 		weight = FLASH_MIN(weight, heaviest);
 	}
-	return metric == FLASH_JACCARD ? gap : flash_key(terms, metric, gap, weight);
+	return terms->metric == FLASH_JACCARD ? gap : flash_key(terms, terms->metric, gap, weight);
 }
 
 /* As flash_key_gap(), for vectors. */
@@ -225,7 +225,7 @@ flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
 		uint32_t middle = (low + high) / 2;
 		float gap = flash_agreement_bound(scope, terms, (int) middle) - FLASH_HURDLE_ROUNDING;
 
-		if (flash_least_key(terms, terms->metric, gap, scope->lightest, scope->heaviest) <= eased)
+		if (flash_least_key(terms, gap, scope->lightest, scope->heaviest) <= eased)
 			high = middle;
 		else
 			low = middle + 1;
@@ -361,28 +361,37 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;
-	if (round < FLASH_ROUNDS - 1 && route.inverse_stray * scale > 0)
+	if (gap < 2 && route.inverse_between * scale > 0)
 	{
-		float lag = FLASH_SECOND_ROUND_SHARE * sqrtf(2 * gap) / (route.inverse_stray * scale);
+		/* The greatest lag that flash_visits() can accept. */
+		float chord = sqrtf(2 * gap);
+		float between = chord < scope->between_chord ? 2 * gap / scope->between_chord : chord;
+		float lag = FLASH_MAX(chord / route.inverse_stray, between / route.inverse_between);
 
-		route.floor = FLASH_MIN(route.top - lag, route.ceiling);
+		lag *= round < FLASH_ROUNDS - 1 ? FLASH_SECOND_ROUND_SHARE : 1;
+		route.floor = FLASH_MIN(route.top - lag / scale, route.ceiling);
 	}
 	return route;
 }
 
-/* As in tour.c.  'metric' is the seeker's, passed apart so that a loop can be compiled for each. */
 FLASH_INLINE bool
-flash_visits(const FlashScope *scope, const FlashSeeker *seeker, uint32_t metric,
-			 const FlashRoute *route, float score, FlashCell cell)
+flash_is_in_round(const FlashRoute *route, float score)
+{
+	return (score >= route->floor) & (score < route->ceiling);
+}
+
+/* Whether a cell may hold a row within the limit, as in tour.c. */
+FLASH_INLINE bool
+flash_visits(const FlashScope *scope, const FlashSeeker *seeker, const FlashRoute *route,
+			 float score, FlashCell cell)
 {
 	float lag = (route->top - score) * seeker->terms.scale;
 	float own = lag * route->inverse_stray;
 	float between = lag * route->inverse_between;
 	float square = between * FLASH_MAX(between, scope->between_chord);
 	float gap = FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
-	float key = flash_least_key(&seeker->terms, metric, gap, cell.lightest, cell.heaviest);
 
-	return (score >= route->floor) & (score < route->ceiling) & (key <= seeker->limit);
+	return flash_least_key(&seeker->terms, gap, cell.lightest, cell.heaviest) <= seeker->limit;
 }
 
 #endif /* FLASH_SEEKER_H */
