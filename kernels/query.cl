@@ -22,8 +22,9 @@ gap_key(const FlashTerms *terms, float gap, float weight)
 		{
 			float larger = FLASH_MAX(weight, terms->unit);
 			float least = fabs(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
+			float shared = (1 - gap) * FLASH_MAX(weight + terms->unit - 1, 1.0F);
 
-			return FLASH_MAX(gap, least);
+			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(gap, least);
 		}
 		default:
 			return weight * (gap - 1) + 0.0F;

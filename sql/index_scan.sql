@@ -37,6 +37,20 @@ SELECT ARRAY(SELECT distance FROM joined WHERE distance IS NOT NULL ORDER BY 1) 
 	ARRAY(SELECT unnest(given) FROM both_answers('items_v', '<->',
 		'SELECT v FROM queries WHERE v IS NOT NULL', 10, 'true') ORDER BY 1) AS ok;
 
+-- Nor does it keep memory from one to the next, as a scan or as a function.
+CREATE FUNCTION growth(search text) RETURNS bigint AS $$
+DECLARE
+	bytes bigint;
+BEGIN
+	EXECUTE format('SELECT max(used) - min(used) FROM (SELECT (SELECT sum(used_bytes)
+			FROM pg_backend_memory_contexts WHERE i %% 500 = 0) AS used
+		FROM generate_series(1, 1000) AS i, random_vector(i, 24) AS q, LATERAL %s AS s) AS s', search)
+	INTO bytes;
+	RETURN bytes;
+END $$ LANGUAGE plpgsql;
+SELECT growth('(SELECT id FROM items ORDER BY v <-> q LIMIT 1)') < 100000 AS scan,
+	growth($$flash_search('items_v', q, 1, key => 'id')$$) < 100000 AS function;
+
 -- A new row is found by the very next query.
 INSERT INTO items VALUES (0, 1, :'query');
 SELECT id FROM items ORDER BY v <-> :'query' LIMIT 1;
@@ -70,6 +84,9 @@ SELECT operator, is_complete('items_v', operator, :'query') AS near,
 	is_complete('items_v', operator, :'far') AS far, is_complete('items_v', operator, :'zero') AS zero
 FROM dense_operators;
 TABLE complete;
+
+-- From zero, every cosine is NaN, so any row may come first.
+SELECT pages_read('items_v', '<=>', format('SELECT %L', :'zero')) < 10 AS few_read;
 
 -- However many rows are missed at first, none is lost.
 SET flash.recall = 0.1;

@@ -94,6 +94,9 @@ SELECT recall('tagged_tags', '<%>', 'SELECT tags(-i) FROM generate_series(1, 36)
 SELECT pages_read('tagged_tags', '<%>', 'SELECT tags(i) FROM generate_series(1, 35) AS i WHERE i % 6 > 0') < 60
 	AS few_read;
 
+-- A query that shares no tag ties with every row, and does not read them all.
+SELECT pages_read('tagged_tags', '<%>', $$VALUES ('{other}'), ('{some,other}')$$) < 10 AS few_read;
+
 -- Consecutive integers, and multiples of 2^32, are told apart as well as random ones.
 CREATE TABLE spans (consecutive bigint[], shifted bigint[], random bigint[]);
 CREATE FUNCTION span(start int, OUT consecutive bigint[], OUT shifted bigint[], OUT random bigint[])

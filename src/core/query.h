@@ -65,6 +65,9 @@ typedef struct FlashQuery
 /* Keeps the square of a ratio of weights finite. */
 #define FLASH_MAX_RATIO 1e18F
 
+/* One element, less a margin for the estimate. */
+#define FLASH_LEAST_SHARED 0.75F
+
 /* The standard errors by which bounds are widened at a recall. */
 extern double flash_deviations(const FlashShape *shape, double recall);
 
@@ -99,7 +102,11 @@ flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)
 			float larger = FLASH_MAX(weight, terms->unit);
 			float least = fabsf(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
 
-			return FLASH_MAX(gap, least);
+			/* Small sets that are too unlike to share an element tie, and need not all be checked.
+			 */
+			float shared = (1 - gap) * FLASH_MAX(weight + terms->unit - 1, 1.0F);
+
+			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(gap, least);
 		}
 		default:
 			/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */

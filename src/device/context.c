@@ -82,7 +82,7 @@ static const struct
 };
 
 static const char float_constants[] = MACRO(FLASH_GAP_ROUNDING) MACRO(FLASH_LOOKUP_VARIANCE)
-	MACRO(FLASH_MAX_RATIO) MACRO(FLASH_SIGN_VARIANCE);
+	MACRO(FLASH_MAX_RATIO) MACRO(FLASH_LEAST_SHARED) MACRO(FLASH_SIGN_VARIANCE);
 
 static bool
 means_no_memory(cl_int error)

@@ -79,7 +79,7 @@ flash_explain(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("k must be at least 1, not %d", PG_GETARG_INT32(ARG_K)));
 
-	InitMaterializedSRF(fcinfo, 0);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	(void) flash_index_leaves(PG_GETARG_OID(ARG_INDEX), FLASH_READ_ALL);
 	target = flash_target_resolve(&(FlashTargetName){
 		.index = PG_GETARG_OID(ARG_INDEX),

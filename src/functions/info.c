@@ -134,7 +134,7 @@ flash_info(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
 
-	InitMaterializedSRF(fcinfo, 0);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL))
 	{
 		Relation index = index_open(lfirst_oid(cell), NoLock);

@@ -81,7 +81,7 @@ flash_search(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("k must be at least 0, not %d", k));
 
-	InitMaterializedSRF(fcinfo, 0);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	target = flash_target_resolve(&(FlashTargetName){
 		.index = PG_GETARG_OID(ARG_INDEX),
 		.metric = optional_text(fcinfo, ARG_METRIC),

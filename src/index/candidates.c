@@ -242,3 +242,9 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 			return true;
 	}
 }
+
+bool
+flash_all_distances_are_nan(const FlashCandidates *candidates)
+{
+	return isinf(flash_key_distance(&candidates->query, 0));
+}

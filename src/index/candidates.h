@@ -33,4 +33,7 @@ extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *
 extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
 								 ItemPointer heap_tid);
 
+/* Whether every row's distance is NaN, as are the cosines with a zero vector. */
+extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
+
 #endif /* FLASH_CANDIDATES_H */

@@ -180,6 +180,8 @@ next_in_order(Search *search, FlashReranker *reranker)
 				Checked *kept = palloc(sizeof(Checked));
 
 				*kept = row;
+				if (flash_all_distances_are_nan(search->candidates))
+					return kept;
 				pairingheap_add(in_order ? search->checked : search->held_back, &kept->node);
 			}
 		}
