@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/best.h"
 #include "core/host.h"
 
 #define EXIT_SKIPPED 77
@@ -141,4 +142,15 @@ unit_checksum(const void *data, size_t size)
 	for (size_t i = 0; i < size; i++)
 		sum = (sum ^ ((const uint8_t *) data)[i]) * UINT64_C(0x100000001B3);
 	return sum;
+}
+
+int
+unit_compare_candidates(const void *a, const void *b)
+{
+	const FlashCandidate *left = a;
+	const FlashCandidate *right = b;
+
+	if (left->key != right->key)
+		return left->key < right->key ? -1 : 1;
+	return left->row < right->row ? -1 : 1;
 }

@@ -46,6 +46,9 @@ extern double unit_margin(double chance, double trials);
 
 extern uint64_t unit_checksum(const void *data, size_t size);
 
+/* For qsort(): FlashCandidates by key, and then by row. */
+extern int unit_compare_candidates(const void *a, const void *b);
+
 /* Counts the calls of flash_check_interrupts(). */
 extern uint64_t unit_interrupt_checks;
 

@@ -11,17 +11,6 @@
 
 #define MAX_STREAM 500
 
-static int
-compare_candidates(const void *a, const void *b)
-{
-	const FlashCandidate *left = a;
-	const FlashCandidate *right = b;
-
-	if (left->key != right->key)
-		return left->key < right->key ? -1 : 1;
-	return left->row < right->row ? -1 : 1;
-}
-
 /* Keys tie often, and some are infinite. */
 static void
 test_stream(size_t length, size_t wanted, float limit)
@@ -39,8 +28,8 @@ test_stream(size_t length, size_t wanted, float limit)
 		flash_best_offer(&best, stream[i]);
 		expected += key <= limit && expected < wanted;
 	}
-	qsort(stream, length, sizeof(FlashCandidate), compare_candidates);
-	qsort(best.candidates, best.count, sizeof(FlashCandidate), compare_candidates);
+	qsort(stream, length, sizeof(FlashCandidate), unit_compare_candidates);
+	qsort(best.candidates, best.count, sizeof(FlashCandidate), unit_compare_candidates);
 
 	if (CHECK_EQUAL(best.count, expected))
 		for (size_t i = 0; i < expected; i++)

@@ -11,17 +11,6 @@
 #include "support/cloud.h"
 #include "support/unit.h"
 
-static int
-compare_candidates(const void *a, const void *b)
-{
-	const FlashCandidate *left = a;
-	const FlashCandidate *right = b;
-
-	if (left->key != right->key)
-		return left->key < right->key ? -1 : 1;
-	return left->row < right->row ? -1 : 1;
-}
-
 static FlashCandidate
 bound_row(const FlashRequest *request, uint32_t row)
 {
@@ -59,7 +48,7 @@ check_scan(const FlashRequest *request, const FlashCandidate *sorted, size_t wan
 
 	flash_best_init(&best, wanted, limit);
 	flash_scan(request, 3, &best);
-	qsort(best.candidates, best.count, sizeof(FlashCandidate), compare_candidates);
+	qsort(best.candidates, best.count, sizeof(FlashCandidate), unit_compare_candidates);
 	if (CHECK_EQUAL(best.count, expected))
 		for (size_t i = 0; i < expected; i++)
 			CHECK(best.candidates[i].row == sorted[i].row &&
@@ -80,7 +69,7 @@ test_scans(const Cloud *cloud, FlashMetric metric)
 	flash_tour_all(&tour);
 	for (uint32_t row = 0; row < cloud->rows; row++)
 		sorted[row] = bound_row(&tour.request, row);
-	qsort(sorted, cloud->rows, sizeof(FlashCandidate), compare_candidates);
+	qsort(sorted, cloud->rows, sizeof(FlashCandidate), unit_compare_candidates);
 
 	for (int simd = FLASH_SIMD_PLAIN; simd <= (int) fastest; simd++)
 	{
