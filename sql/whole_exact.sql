@@ -74,6 +74,7 @@ SELECT call, error_of('SELECT * FROM ' || call) FROM unnest(ARRAY[
 	$$flash_knn_graph('points_v', 1, sources => 'true LIMIT 1')$$,
 	$$flash_knn_graph('points_v', 1, sources => 'missing')$$,
 	$$flash_knn_graph('points_v', 1, filter => 'nextval(''counter'') > 0')$$,
+	$$flash_knn_graph('points_v', 1, filter => 'id IN (SELECT id FROM points FOR UPDATE)')$$,
 	$$flash_pairs('points_v', NULL)$$,
 	$$flash_pairs('points_v', 'NaN')$$,
 	$$flash_duplicates('points_v', -0.1)$$,

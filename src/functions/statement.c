@@ -10,6 +10,7 @@
 #include "executor/executor.h"
 #include "parser/analyze.h"
 #include "tcop/tcopprot.h"
+#include "tcop/utility.h"
 #include "utils/snapmgr.h"
 
 #include "functions/statement.h"
@@ -93,6 +94,10 @@ flash_statement_open(Query *query, const char *sql, ParamListInfo parameters)
 {
 	FlashStatement *statement = palloc(sizeof(FlashStatement));
 	PlannedStmt *plan = pg_plan_query(linitial(pg_rewrite_query(query)), sql, 0, parameters);
+
+	if (!CommandIsReadOnly(plan))
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot lock rows in a search"));
 
 	*statement = (FlashStatement){
 		.receiver = {receive_row, begin_rows, end_rows, end_rows, DestNone}, .has_more = true};

@@ -32,6 +32,7 @@ typedef struct FlashCall
 {
 	FunctionCallInfo fcinfo;
 	ReturnSetInfo *result;
+	HeapTuple template; /* a row of the result to overwrite, if it has that form */
 	FlashGauge *gauge;
 
 	FlashTarget target;

@@ -33,19 +33,17 @@ extern FlashClaims flash_claim_rows(const FlashRoster *roster, const FlashLeaf *
 									const FlashMeta *meta, const FlashImage *image);
 extern void flash_claims_free(FlashClaims *claims);
 
-/* The row that a slot of a segment stands for, or FLASH_NO_ROW. */
-static inline uint32
-flash_claimed_row(const FlashClaims *claims, uint64 slot, int segment)
+/* NULL if the slot was beyond the last record of its page. */
+static inline const FlashClaim *
+flash_slot_claim(const FlashClaims *claims, uint64 slot)
 {
 	BlockNumber block = flash_slot_block(slot);
 	size_t place;
 
 	if (block >= claims->blocks)
-		return FLASH_NO_ROW;
+		return NULL;
 	place = claims->starts[block] + flash_slot_offset(slot) - FirstOffsetNumber;
-	return place < claims->starts[block + 1] && claims->claims[place].segment == segment
-			   ? claims->claims[place].row
-			   : FLASH_NO_ROW;
+	return place < claims->starts[block + 1] ? &claims->claims[place] : NULL;
 }
 
 #endif /* FLASH_CLAIM_H */

@@ -28,6 +28,9 @@
 /* So many private pieces are kept, and they share maintenance_work_mem with one that is not. */
 #define KEPT_PIECES 3
 
+/* A segment's rows are in no order that the roster or the pages know, so each look-up is a miss. */
+#define PREFETCH_ROWS 32
+
 typedef struct Sorting
 {
 	FlashCorpus *corpus;
@@ -123,14 +126,20 @@ flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed)
 static void
 add_piece(FlashCorpus *corpus, FlashPiece piece)
 {
+	const FlashMember *members = corpus->roster->members;
 	uint32 sources = 0;
 
 	piece.allowed = flash_zeroed_array(flash_divide_up(piece.count, 32), sizeof(uint32));
+	piece.roles = flash_alloc(piece.count);
 	for (uint32 position = 0; position < piece.count; position++)
 	{
-		uint16 roles = flash_piece_roles(corpus, &piece, position);
+		uint32 row = piece.rows[position];
+		uint8 roles = row == FLASH_NO_ROW ? 0 : members[row].roles;
+		uint32 ahead = piece.rows[Min(position + PREFETCH_ROWS, piece.count - 1)];
 
 		CHECK_FOR_INTERRUPTS();
+		__builtin_prefetch(&members[ahead == FLASH_NO_ROW ? 0 : ahead]);
+		piece.roles[position] = roles;
 		flash_piece_allow(&piece, position, roles & FLASH_FINDABLE);
 		sources += (roles & FLASH_SOURCE) != 0;
 		corpus->is_symmetric &= roles == 0 || roles == FLASH_BOTH_ROLES;
@@ -152,11 +161,22 @@ add_shared_piece(FlashCorpus *corpus, const FlashClaims *claims, const FlashImag
 	FlashPiece piece = {.count = segment->header->rows, .segment = segment};
 
 	piece.rows = flash_alloc(piece.count * sizeof(uint32));
-	for (uint32 position = 0; position < piece.count; position++)
+	for (uint32 first = 0; first < piece.count; first += PREFETCH_ROWS)
 	{
+		uint32 count = Min(PREFETCH_ROWS, piece.count - first);
+		const FlashClaim *found[PREFETCH_ROWS];
+
 		CHECK_FOR_INTERRUPTS();
-		piece.rows[position] =
-			flash_claimed_row(claims, flash_segment_row(segment, position)->slot, number);
+		for (uint32 i = 0; i < count; i++)
+		{
+			__builtin_prefetch(
+				flash_segment_row(segment, Min(first + i + PREFETCH_ROWS, piece.count - 1)));
+			found[i] = flash_slot_claim(claims, flash_segment_row(segment, first + i)->slot);
+			__builtin_prefetch(found[i]);
+		}
+		for (uint32 i = 0; i < count; i++)
+			piece.rows[first + i] =
+				found[i] && found[i]->segment == number ? found[i]->row : FLASH_NO_ROW;
 	}
 	add_piece(corpus, piece);
 }

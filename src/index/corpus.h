@@ -31,6 +31,7 @@ typedef struct FlashPiece
 {
 	uint32 count;	 /* of the segment's rows */
 	uint32 *rows;	 /* the roster's number for each of those, or FLASH_NO_ROW */
+	uint8 *roles;	 /* of each, to spare a look at the roster */
 	uint32 findable; /* how many are allowed */
 	uint32 *allowed; /* as for FlashJoin */
 
@@ -80,15 +81,6 @@ static inline const FlashShape *
 flash_corpus_shape(const FlashCorpus *corpus)
 {
 	return &corpus->metas[corpus->model].shape;
-}
-
-/* The roles of the row at a position of a piece. */
-static inline uint16
-flash_piece_roles(const FlashCorpus *corpus, const FlashPiece *piece, uint32 position)
-{
-	uint32 row = piece->rows[position];
-
-	return row == FLASH_NO_ROW ? 0 : corpus->roster->members[row].roles;
 }
 
 #endif /* FLASH_CORPUS_H */

@@ -95,7 +95,7 @@ absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
 	unite(grouping->links, piece->rows[first], piece->rows[twin],
 		  member->roles == FLASH_BOTH_ROLES && distance <= corpus->terms.max_distance);
 	corpus->sources -= (member->roles & FLASH_SOURCE) != 0;
-	member->roles = 0;
+	member->roles = piece->roles[twin] = 0;
 	flash_piece_allow(piece, twin, false);
 	return true;
 }
@@ -109,7 +109,7 @@ absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
 
 	for (uint32 position = 0; position < piece->count; position++)
 	{
-		bool has_roles = flash_piece_roles(corpus, piece, position) == roles;
+		bool has_roles = piece->roles[position] == roles;
 
 		CHECK_FOR_INTERRUPTS();
 		open[position / 32] |= (uint32) has_roles << position % 32;

@@ -8,7 +8,7 @@
 #include "index/survey.h"
 
 /* Most rows are in fewer pairs than this, and so need one round. */
-#define FLASH_USUAL_PAIRS 128
+#define FLASH_USUAL_PAIRS 32
 
 typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
 

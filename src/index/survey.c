@@ -14,7 +14,13 @@
 #include "index/survey.h"
 
 /* Enough to fill a device, and few enough that most of a long run overlaps with it. */
-#define MAX_BLOCK_SIZE 32768
+#define USUAL_BLOCK_SIZE 32768
+
+/* A join within a narrow radius costs little more than its pass over the rows, so it takes more. */
+#define RADIUS_BLOCKS 4
+
+/* The matches of a question whose rows are asked for ahead of time. */
+#define PREFETCHED_MATCHES 16
 
 /* How much more is wanted of each further round. */
 #define GROWTH 4
@@ -70,13 +76,15 @@ flash_survey_block_size(const FlashSurvey *survey)
 	const FlashCorpus *corpus = survey->corpus;
 	const FlashPiece *piece = corpus->pieces;
 	size_t each = sizeof(FlashQuestion) + sizeof(FlashJoinQuery) + survey->question_size;
-	uint32 most = MAX_BLOCK_SIZE;
+	uint32 most = Max(USUAL_BLOCK_SIZE, survey->kept > 0 ? 0 : corpus->findable / RADIUS_BLOCKS);
+	size_t fit;
 
 	if (corpus->piece_count > 0)
 		each += flash_hash_size(flash_corpus_shape(corpus));
+	fit = Max(1, block_memory(survey) / each);
 	if (corpus->piece_count > 0 && piece->segment != NULL)
-		most = join_size(survey, piece, first_wanted(survey, piece));
-	return (uint32) Min(Min(most, MAX_BLOCK_SIZE), Max(1, block_memory(survey) / each));
+		fit = Min(fit, join_size(survey, piece, first_wanted(survey, piece)));
+	return (uint32) Min(most, fit);
 }
 
 static Round
@@ -130,6 +138,20 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, const Round *r
 	return flash_join_begin(&join, resources);
 }
 
+/* Asks memory for the numbers of one question's matches, and for the TIDs of the one before. */
+static void
+prefetch_rows(const FlashCorpus *corpus, const FlashPiece *piece, const FlashMatches *matches,
+			  uint32 question)
+{
+	const size_t *starts = &matches->starts[question];
+
+	for (size_t i = starts[0]; i < Min(starts[1], starts[0] + PREFETCHED_MATCHES); i++)
+		__builtin_prefetch(&piece->rows[matches->matches[i].row]);
+	if (corpus->terms.exact)
+		for (size_t i = starts[-1]; i < Min(starts[0], starts[-1] + PREFETCHED_MATCHES); i++)
+			__builtin_prefetch(&corpus->roster->members[piece->rows[matches->matches[i].row]]);
+}
+
 /* Adds the questions that need more to 'again', whose numbers may overlay those already read. */
 static void
 consume_matches(FlashSurvey *survey, QuestionBlock *block, const Round *round,
@@ -150,6 +172,8 @@ consume_matches(FlashSurvey *survey, QuestionBlock *block, const Round *round,
 		};
 
 		CHECK_FOR_INTERRUPTS();
+		if (i + 2 < round->count)
+			prefetch_rows(corpus, piece, matches, i + 2);
 		if (reply.frontier > reply.question->limit)
 			reply.frontier = INFINITY;
 		if (reply.question->row != FLASH_NO_ROW)
@@ -301,7 +325,7 @@ next_sources(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions,
 			CHECK_FOR_INTERRUPTS();
 			if (count == most)
 				return count;
-			if (flash_piece_roles(corpus, piece, next->position) & FLASH_SOURCE)
+			if (piece->roles[next->position] & FLASH_SOURCE)
 				questions[count++] = flash_row_question(corpus, *next);
 		}
 	}
