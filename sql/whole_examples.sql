@@ -16,7 +16,7 @@
 \i :examples
 \set ECHO all
 
-SELECT count(*) BETWEEN 200 AND 1000 AS some_removed FROM documents WHERE id NOT IN (SELECT id FROM cleaned);
+SELECT count(*) - (SELECT count(*) FROM cleaned) BETWEEN 200 AND 1000 AS some_removed FROM documents;
 
 -- Texts that differ only in case and white space are certain to be duplicates.
 SELECT count(*) = count(DISTINCT lower(regexp_replace(btrim(body, E' \t\n'), '\s+', ' ', 'g'))) AS all_differ

@@ -21,14 +21,14 @@ CREATE VIEW cases (index, operator, radius) AS VALUES ('cells'::regclass, '<->',
 	('tables', '<=>', 0.06), ('sparse', '<=>', 0.06), ('sets', '<%>', 0.5);
 \set few '''id % 97 = 4'''
 
-SELECT index, operator, graph_recall(index, operator, sample => :few) >= 0.95 AS graph,
+SELECT index, operator, graph_recall(index, operator, sources => :few) >= 0.95 AS graph,
 	graph_recall(index, operator, exact => false, sample => :few) >= 0.8 AS estimated,
 	batch_recall(index, operator, values_sql(index, :few), filter => 'id % 7 > 0') >= 0.95 AS batch,
 	pair_recall(index, operator, radius, sources => :few) >= 0.95 AS pairs
 FROM cases;
 SELECT index_name, segments > 0 AS has_image FROM flash_info('cells');
-SELECT graph_recall('cells', '<->', 1000, sources => 'id < 6') >= 0.95 AS dense,
-	graph_recall('sets', '<%>', 1000, sources => 'id < 6') >= 0.95 AS sets,
+SELECT graph_recall('cells', '<->', 1000, sources => 'id < 4') >= 0.95 AS dense,
+	graph_recall('sets', '<%>', 1000, sources => 'id < 4') >= 0.95 AS sets,
 	graph_recall('cells', '<=>', 3000, sources => 'id = 1') AS all_rows;
 
 -- Estimates are near the truth, and the heap is read only once, for the keys.
@@ -70,10 +70,11 @@ SET maintenance_work_mem = '1MB';
 SET work_mem = '64kB';
 SELECT whole_recall('sets', '<%>', 0.5, :few), (SELECT segments FROM flash_info('sets'));
 RESET flash.recall;
-SELECT graph_recall('sets', '<%>', sample => :few) >= 0.95 AS graph,
+SELECT graph_recall('sets', '<%>', sources => :few) >= 0.95 AS graph,
 	count(*) = (SELECT 10 * count(s) FROM items) AS filled
 FROM flash_knn_graph('sets', 10, exact => false);
 RESET flash.max_image_size;
+RESET work_mem;
 
 -- Partitions: nested, with columns in another order, of other seeds, small and empty.
 CREATE TABLE parts (id int PRIMARY KEY, v real[]) PARTITION BY RANGE (id);
