@@ -88,6 +88,17 @@ REINDEX INDEX items_v;
 RESET statement_timeout;
 SELECT (SELECT count(*) FROM image_files(pg_relation_filenode('items_v'))) AS files,
 	(SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory') AS locks;
+
+-- A search that is cancelled while it folds does not pass that fate on to the next.
+SET flash.threads = 1;
+SET statement_timeout = '100ms';
+SELECT count((SELECT id FROM items ORDER BY v <-> q.v LIMIT 1)) FROM items AS q;
+RESET statement_timeout;
+SELECT id FROM items ORDER BY v <-> topic_vector(1, 1, 16) LIMIT 1;
+SELECT segments FROM flash_info('items_v');
+
+RESET flash.threads;
+SELECT flash_prewarm('items_v') > 0 AS has_image;
 ALTER INDEX items_v RESET (tables, hashes_per_table, insert_probes);
 REINDEX INDEX items_v;
 SET statement_timeout = '30ms';

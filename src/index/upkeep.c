@@ -124,13 +124,12 @@ do_upkeep(Relation index, int elevel)
 	FlashImage image = flash_map_image(index, &meta);
 	FlashCounters *counters = flash_image_counters(&image.id);
 	Job job = plan_job(&image, &meta, 1);
+	bool done = job.pages == 0 || flash_fold(index, &meta, job.span, elevel);
 
+	pause_upkeep(counters, done ? 0 : RETRY_MS);
+	pg_atomic_write_u64(&counters->rent, 0);
 	if (job.pages > 0)
-	{
-		pause_upkeep(counters, flash_fold(index, &meta, job.span, elevel) ? 0 : RETRY_MS);
-		pg_atomic_write_u64(&counters->rent, 0);
 		flash_need_sweeper();
-	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -176,10 +175,16 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return image;
 
-	if (job.pages > MAX_INLINE_PAGES && flash_start_upkeep_worker(index))
+	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) &&
+		flash_start_upkeep_worker(index))
 		pause_upkeep(counters, WORKER_START_MS);
 	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
+	{
+		/* Should this outlast statement_timeout, later scans hold off, and then ask a worker. */
+		pause_upkeep(counters, RETRY_MS);
+		pg_atomic_fetch_add_u64(&counters->rent, (int64) (2 * price(job.pages)));
 		do_upkeep(index, LOG);
+	}
 	LockRelease(&lock, ExclusiveLock, false);
 	return flash_map_image(index, meta);
 }
