@@ -78,6 +78,10 @@ class Trial:
     def measure_build(self) -> None:
         figures = self._both(lambda index: self._build(index)[1], "s")
         self.section.judge("CREATE INDEX, until the first fast query", faster(10), *figures)
+        if figures[0] and self.context.has_gpu:
+            waited = self.section.raw["flash_items.build"]["prewarm_s"]
+            own = Figure(figures[0].value + waited, "s")
+            self.section.judge("the same, until it is on the GPU", faster(None), own, figures[1])
 
     def measure_recall(self) -> None:
         flash, hnsw = (
@@ -218,12 +222,15 @@ class Trial:
         if index not in self._built:
             table = self._new_table(index, f"{index}_items")
             table.load(_tuples(table, self.data.base))
-            seconds = self._create_index(index, table, len(self.data.base))
+            seconds = table.create_index(self._method(index, len(self.data.base)))
             with self.session.settings(FORCE_INDEX):
                 cold, warm = table.search(FIRST_QUERIES).micros, table.search(FIRST_QUERIES).micros
             fast = np.flatnonzero(cold <= FAST_FACTOR * warm)
             waited = float(cold[: fast[0] + 1].sum() if len(fast) else cold.sum()) / 1e6
-            self.section.raw[f"{table.name}.build"]["first_queries_s"] = waited
+            steps = {"create_index_s": seconds, "first_queries_s": waited}
+            if index == "flash":  # queries run on the CPU until this has ended
+                steps["prewarm_s"] = self._prewarm(table)
+            self.section.raw[f"{table.name}.build"] = steps
             self._built[index] = table, seconds + waited
             say(f"  built {index} in {seconds + waited:.2f} s")
         return self._built[index]

@@ -29,7 +29,8 @@ RADIUS = 0.2
 GROWTH = 10  # from the smaller table of sets to the larger
 
 PEER_SECONDS = 5  # a peer's pass ends after so long, once it has answered the least queries
-EXACT_SECONDS = 20
+SORT_SECONDS = 1  # the time of a sort hardly depends on its query
+EXACT_SECONDS = 10
 LEAST_QUERIES = 3
 
 ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
@@ -100,6 +101,10 @@ class Search:
                     seconds := seconds - micros / 1e6;
                     RETURN NEXT;
                 END LOOP;
+            EXCEPTION WHEN query_canceled THEN
+                micros := 1e6 * date_part('epoch', clock_timestamp() - started);
+                ids := '{{}}';
+                RETURN NEXT;
             END $$""")
         return min((self._pass(seconds) for _ in range(passes)), key=lambda one: one.micros.mean())
 
@@ -189,7 +194,7 @@ class Trial:
                 with self.session.settings({"enable_seqscan": sequential}):
                     if (plan := search.plan()) not in plans:
                         plans.add(plan)
-                        answers = search.time("Sort", self.context.options.passes, PEER_SECONDS)
+                        answers = search.time("Sort", self.context.options.passes, SORT_SECONDS)
                         scan = "sequential scan" if "Seq Scan" in plan else "B-tree"
                         figures.append(Figure(answers.micros.mean(), "µs", f"{scan} and sort"))
         return min(figures, key=lambda figure: figure.value)
@@ -201,8 +206,11 @@ class Trial:
         setting, values = SWEEPS[index]
         search, curve = self._search(index, column, condition), []
         extra, seconds = (ITERATIVE, PEER_SECONDS) if index == "hnsw" else ({}, None)
+        # A pass that outlasts this has a useless mean, and one query can take minutes.
+        timeout = 1000 + int(useless * self.context.options.filtered_queries / 1e3) if useless < np.inf else 0
+        limits = {**extra, "statement_timeout": timeout}
         for value in values:
-            with self.session.settings({**ORDERED_SCAN, **extra, setting: value}):
+            with self.session.settings({**ORDERED_SCAN, **limits, setting: value}):
                 scan = f"Index Scan using {index}_index"
                 answers = search.time(scan, self.context.options.passes, seconds)
             curve.append(

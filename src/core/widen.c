@@ -20,6 +20,7 @@
 #define FIXED_COST 100000
 #define DEVICE_SPEEDUP 100
 #define DEVICE_FIXED_COST 600000
+#define DEVICE_FILTER_COST 2000000 /* of a scan that rules out no cell */
 
 /* The tables are given up when a request would cost more than this share of a scan. */
 #define TABLES_SHARE 0.125
@@ -29,6 +30,7 @@
 
 /* So few rows are all checked against their values, whatever the recall. */
 #define ALWAYS_EXACT_ROWS 32
+#define DIRECT_WANTED 64
 
 #define ROWS_PER_CHECK 4096
 
@@ -74,15 +76,19 @@ flash_widening_init(FlashWidening *widening, const FlashSegment *segment, const 
 		(widening->sieve ? widening->sieve->matches : segment->header->rows) == 0;
 }
 
-/* What a scan of the whole segment costs, wherever it would run. */
+static bool
+scans_on_device(const FlashWidening *widening, const FlashResources *resources)
+{
+	return resources->device && resources->device->would_scan(widening->segment);
+}
+
+/* Comparing whole codes for many candidates is slow enough anywhere to try the tables first. */
 static double
 scan_cost(const FlashWidening *widening, const FlashResources *resources)
 {
 	double cost = (double) flash_segment_scan_size(widening->segment);
 
-	/* Comparing whole codes for many candidates is slow enough anywhere to try the tables first. */
-	if (widening->segment->layout.block_size > 0 && resources->device &&
-		resources->device->would_scan(widening->segment))
+	if (widening->segment->layout.block_size > 0 && scans_on_device(widening, resources))
 		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_FIXED_COST);
 	return cost;
 }
@@ -96,8 +102,11 @@ refine_cost(const FlashWidening *widening, size_t rows)
 static bool
 has_few_matches(const FlashWidening *widening, const FlashResources *resources)
 {
-	return widening->sieve && refine_cost(widening, widening->sieve->matches) <=
-								  FIXED_COST + DIRECT_SHARE * scan_cost(widening, resources);
+	double cost = widening->sieve ? refine_cost(widening, widening->sieve->matches) : INFINITY;
+
+	return cost <=
+			   FIXED_COST + DIRECT_SHARE * (double) flash_segment_scan_size(widening->segment) &&
+		   (cost <= DEVICE_FILTER_COST || !scans_on_device(widening, resources));
 }
 
 /* Dense codes give certain bounds at little cost.  Others give none, so all rows are checked. */
@@ -116,6 +125,8 @@ refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
 		query.terms.spread = 1;
 	}
 
+	/* Certain bounds leave more candidates, and asking again would repeat all the work. */
+	widening->progress.first_wanted = FLASH_MAX(widening->progress.first_wanted, DIRECT_WANTED);
 	flash_progress_ask(&widening->progress, goal, sieve->matches, found);
 	flash_refine_begin(&refiner, &query, found);
 	for (const FlashPlaces *range = sieve->ranges; range < sieve->ranges + sieve->ends[0]; range++)
