@@ -1,7 +1,6 @@
 /*
  * tile.cl
- *	  Takes each crew through its stops, a step of rows at a time, until the launch's budget is
- *spent.
+ *	  Takes each crew through its stops, a step of rows at a time, within the launch's budget.
  *
  * Few scores clear their hurdles.  Those are only noted, and now and then each item turns its own
  * seeker's notes into finds.  So the slow and divergent work is done by all the items together.

@@ -3,8 +3,8 @@
  *	  Joins codes of symbols, 256 seekers at a time, with a bit of a register for each.
  *
  * For each place in a code and each symbol, a table has the seekers that have it there.  A row
- *picks one entry a place, and their sum, kept with a register for each binary digit, is its 256
- *scores. Carry-save addition makes that five operations an entry.
+ * picks one entry a place, and their sum, kept with a register for each binary digit, is its 256
+ * scores.  Carry-save addition makes that five operations an entry.
  *
  * If the seekers are rows, the score of two of them is made once and offered to both.
  */

@@ -1,7 +1,6 @@
 /*
  * tile.c
- *	  Joins dense vectors cell by cell, so that a row is read once for all the seekers that visit
- *it.
+ *	  Joins dense vectors cell by cell, so that a row is read once for all its seekers.
  */
 #include <string.h>
 

@@ -4,7 +4,7 @@
  *
  * A turn answers the searches that are waiting in one submission, serves one other message, runs
  * one slice of a join, and uploads one slice.  Each of those is short, so a search never waits long
- *behind other work.
+ * behind other work.
  */
 #include "device/serve.h"
 

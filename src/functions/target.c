@@ -1,7 +1,6 @@
 /*
  * target.c
- *	  Resolves "this index, this metric, this key" into pieces of SQL, and runs what is made of
- *them.
+ *	  Resolves "this index, this metric, this key" into pieces of SQL, and runs searches.
  */
 #include "postgres.h"
 

@@ -3,8 +3,7 @@
  *	  Matches records with rows by their TIDs.
  *
  * A record names the root of a HOT chain, and the roster the version that is visible.  Mostly they
- * are the same.  Chains are followed only in the heap pages where some row is left without a
- *record.
+ * are the same.  Chains are followed only in the heap pages where some row has no record.
  */
 #include "postgres.h"
 

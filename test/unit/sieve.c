@@ -35,7 +35,7 @@ create_segment(uint32_t rows)
 	{
 		FlashRow *row = flash_segment_row(&segment, n);
 
-		row->nulls = unit_random() & unit_random() & 5;
+		row->nulls = unit_random() & 5; /* two of the columns have none */
 		for (uint32_t column = 0; column < COLUMNS; column++)
 			flash_row_labels(&segment.layout, row)[column] = random_label(column);
 	}
