@@ -241,8 +241,7 @@ take_crowded(Grouping *grouping, Crowd *crowd, uint32 start, size_t most)
 	qsort_interruptible(crowd->rows, crowd->count, sizeof(uint32), compare_places, crowd->places);
 }
 
-/* The first few rows to be asked bring in most of a group, and leave little for the many to find.
- */
+/* The first few rows bring in most of a group, and leave little for the many to find. */
 static void
 settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 {

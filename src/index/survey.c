@@ -249,7 +249,7 @@ finish_block(FlashSurvey *survey, QuestionBlock *block, const FlashMatches *firs
 {
 	uint32 piece = 0;
 
-	if (block->joining != NULL)
+	if (first_matches->starts != NULL)
 	{
 		Round again = next_round(survey, &block->first);
 
