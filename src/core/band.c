@@ -13,7 +13,7 @@
 #include "core/parallel.h"
 #include "core/tiling.h"
 
-#define CODE_SIZE (FLASH_PROJECTIONS / 8)
+#define CODE_SIZE 512
 #define MAX_BAND_SIZE 8
 
 #define SAMPLE_PAIRS 2048
@@ -31,26 +31,28 @@
 #define STEPS_PER_TASK 200000
 #define MAX_TASK_ROWS 1024
 
-typedef struct Chain
-{
-	uint32_t first; /* its seekers are in ascending order */
-	uint32_t tags;	/* a bit for each of their tags, which spares most lookups the walk */
-} Chain;
+static_assert(CODE_SIZE * 8 == FLASH_PROJECTIONS, "both families have codes of this size");
 
 typedef struct Entry
 {
-	uint32_t next;
-	uint32_t tag; /* more bits of the hashed band */
+	uint32_t next; /* a chain's seekers are in ascending order */
+	uint32_t tag;  /* more bits of the hashed band */
 } Entry;
 
-#define MAX_BANDS (FLASH_BAND_BYTES / (sizeof(Chain) + sizeof(Entry)))
+/* Every block of seekers meets every row, so most lookups must end in a filter that is cached. */
+#define SEEKERS_PER_WORD 4
+
+#define MAX_BANDS                                                                                  \
+	(FLASH_BAND_BYTES / (sizeof(uint64_t) / SEEKERS_PER_WORD + sizeof(uint32_t) + sizeof(Entry)))
 
 typedef struct Bands
 {
 	const FlashTiling *tiling;
 	uint32_t size; /* in bytes */
 	uint32_t count;
-	Chain *chains; /* band by band, as many as there are seekers */
+	size_t words; /* in each band's Bloom filter */
+	uint64_t *filters;
+	uint32_t *heads; /* band by band, as many chains as there are seekers */
 	Entry *entries;
 	uint32_t *marks; /* for each thread and seeker, the last row that it was compared with */
 	uint32_t longest[MAX_BANDS];
@@ -129,18 +131,26 @@ hash_band(const Bands *bands, const FlashHash *hash, size_t band)
 	return (word ^ word >> 32) * 0x9e3779b97f4a7c15U;
 }
 
-static inline Chain *
-chain_of(const Bands *bands, size_t band, uint64_t hashed)
+static inline uint32_t *
+head_of(const Bands *bands, size_t band, uint64_t hashed)
 {
 	uint32_t count = bands->tiling->count;
 
-	return &bands->chains[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
+	return &bands->heads[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
 }
 
-static inline uint32_t
-tag_bit(uint64_t hashed)
+static inline uint64_t *
+filter_of(const Bands *bands, size_t band, uint64_t hashed)
 {
-	return 1U << ((uint32_t) hashed >> 27);
+	return &bands->filters[band * bands->words +
+						   flash_reduce((uint32_t) (hashed >> 32), (uint32_t) bands->words)];
+}
+
+static inline uint64_t
+filter_bits(uint64_t hashed)
+{
+	return (uint64_t) 1 << (hashed >> 26 & 63) | (uint64_t) 1 << (hashed >> 20 & 63) |
+		   (uint64_t) 1 << (hashed >> 14 & 63);
 }
 
 static void
@@ -152,19 +162,20 @@ file_band(void *argument, size_t band, int thread)
 	Entry *entries = bands->entries + band * tiling->count;
 	uint32_t longest = 0;
 
-	for (size_t i = 0; i < tiling->count; i++)
-		bands->chains[band * tiling->count + i] = (Chain){FLASH_NO_ROW};
+	memset(bands->filters + band * bands->words, 0, bands->words * sizeof(uint64_t));
+	memset(bands->heads + band * tiling->count, 0xFF, tiling->count * sizeof(uint32_t));
 	for (uint32_t number = tiling->count; number-- > 0;)
 	{
 		uint64_t hashed = hash_band(bands, tiling->hashes[number], band);
-		Chain *chain = chain_of(bands, band, hashed);
+		uint32_t *head = head_of(bands, band, hashed);
 
 		__builtin_prefetch(tiling->hashes[number - FLASH_MIN(number, PREFETCHED)]->code +
 						   band * bands->size);
-		lengths[number] = chain->first == FLASH_NO_ROW ? 1 : lengths[chain->first] + 1;
+		lengths[number] = *head == FLASH_NO_ROW ? 1 : lengths[*head] + 1;
 		longest = FLASH_MAX(longest, lengths[number]);
-		entries[number] = (Entry){chain->first, (uint32_t) hashed};
-		*chain = (Chain){number, chain->tags | tag_bit(hashed)};
+		entries[number] = (Entry){*head, (uint32_t) hashed};
+		*head = number;
+		*filter_of(bands, band, hashed) |= filter_bits(hashed);
 	}
 	bands->longest[band] = longest;
 }
@@ -176,29 +187,36 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 	const FlashTiling *tiling = bands->tiling;
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
 	uint64_t hashed[MAX_BANDS];
+	uint32_t hits[MAX_BANDS];
 	uint32_t firsts[MAX_BANDS];
+	size_t count = 0;
 
-	for (size_t band = 0; band < bands->count; band++)
+	for (size_t i = 0; i < (size_t) bands->count * bands->size + FLASH_CACHE_LINE;
+		 i += FLASH_CACHE_LINE)
+		__builtin_prefetch(hash->code + 4 * tiling->segment->layout.row_size + i);
+	for (uint32_t band = 0; band < bands->count; band++)
 	{
 		hashed[band] = hash_band(bands, hash, band);
-		__builtin_prefetch(chain_of(bands, band, hashed[band]));
+		__builtin_prefetch(filter_of(bands, band, hashed[band]));
 	}
-	for (size_t band = 0; band < bands->count; band++)
+	for (uint32_t band = 0; band < bands->count; band++)
 	{
-		Chain chain = *chain_of(bands, band, hashed[band]);
-
-		firsts[band] = chain.first | -(uint32_t) ((chain.tags & tag_bit(hashed[band])) == 0);
+		hits[count] = band;
+		count += (filter_bits(hashed[band]) & ~*filter_of(bands, band, hashed[band])) == 0;
+	}
+	for (size_t i = 0; i < count; i++)
+		firsts[i] = *head_of(bands, hits[i], hashed[hits[i]]);
+	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(
-			&bands->entries[band * tiling->count + (firsts[band] < end ? firsts[band] : 0)]);
-	}
+			&bands->entries[(size_t) hits[i] * tiling->count + FLASH_MIN(firsts[i], end)]);
 
-	for (size_t band = 0; band < bands->count; band++)
+	for (size_t i = 0; i < count; i++)
 	{
-		const Entry *entries = bands->entries + band * tiling->count;
+		const Entry *entries = bands->entries + (size_t) hits[i] * tiling->count;
 
-		for (uint32_t number = firsts[band]; number < end; number = entries[number].next)
+		for (uint32_t number = firsts[i]; number < end; number = entries[number].next)
 		{
-			if (entries[number].tag != (uint32_t) hashed[band] || marks[number] == row)
+			if (entries[number].tag != (uint32_t) hashed[hits[i]] || marks[number] == row)
 				continue;
 			marks[number] = row;
 			flash_offer(tiling, number, row,
@@ -211,7 +229,8 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 static uint32_t
 count_finders(const Bands *bands, uint32_t row)
 {
-	uint32_t low = bands->is_ordered ? 0 : bands->tiling->count;
+	uint32_t last = bands->tiling->count - 1;
+	uint32_t low = bands->is_ordered && bands->tiling->seekers[last].first_row > row ? 0 : last + 1;
 
 	for (uint32_t high = bands->tiling->count; low < high;)
 	{
@@ -250,7 +269,9 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 	if (!plan(&bands, gap, miss))
 		return false;
 
-	bands.chains = flash_alloc((size_t) bands.count * tiling->count * sizeof(Chain));
+	bands.words = flash_divide_up(tiling->count, SEEKERS_PER_WORD);
+	bands.filters = flash_alloc(bands.count * bands.words * sizeof(uint64_t));
+	bands.heads = flash_alloc((size_t) bands.count * tiling->count * sizeof(uint32_t));
 	bands.entries = flash_alloc((size_t) bands.count * tiling->count * sizeof(Entry));
 	bands.marks = flash_alloc(marks_size);
 	flash_parallel_for(file_band, &bands, bands.count, threads);
@@ -272,6 +293,7 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 
 	flash_free(bands.marks);
 	flash_free(bands.entries);
-	flash_free(bands.chains);
+	flash_free(bands.heads);
+	flash_free(bands.filters);
 	return true;
 }

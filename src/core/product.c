@@ -38,7 +38,7 @@ widen(const FlashHash *hash, uint32_t width, void *words)
 	int16_t *restrict wide = words;
 
 	for (size_t i = 0; i < width; i++)
-		wide[i] = (int16_t) levels[i];
+		wide[i] = (int16_t) levels[i]; /* NOLINT(clang-analyzer-core.uninitialized.Assign) */
 }
 
 FLASH_SIMD_VARIANTS(void, widen, (const FlashHash *hash, uint32_t width, void *words),

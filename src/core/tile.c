@@ -184,7 +184,7 @@ run_tiles(Tiler *tiler)
 static void
 add_tiles(Tiler *tiler, Tile whole, size_t visitors)
 {
-	size_t products = flash_round_up(visitors, FLASH_PANEL_LANES) * tiler->tiling->scope.width;
+	size_t products = FLASH_MAX(visitors, FLASH_PANEL_LANES) * tiler->tiling->scope.width;
 	uint32_t step = (uint32_t) flash_round_up(PRODUCTS_PER_TILE / products, FLASH_STRIP_ROWS);
 
 	for (Tile tile = whole; tile.first_row < whole.end_row; tile.first_row += step)

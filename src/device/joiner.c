@@ -46,6 +46,16 @@ heaps_size(const FlashJoinJob *job)
 	return (size_t) job->count * job->scope.wanted * sizeof(FlashFind);
 }
 
+/* The crews fill the device a whole number of times, so that no launch ends with a few alone. */
+static uint32_t
+crew_size(size_t count, const FlashDeviceInfo *device)
+{
+	size_t at_once = (size_t) device->compute_units * CREWS_PER_COMPUTE_UNIT;
+	size_t crews = flash_round_up(flash_divide_up(count, FLASH_ITEMS), at_once);
+
+	return (uint32_t) flash_round_up(flash_divide_up(count, crews), MIN_CREW_SIZE);
+}
+
 /* Returns the size of the working space. */
 static size_t
 plan_job(FlashJoinJob *job, const FlashJoinMessage *message, const FlashResident *resident,
@@ -54,7 +64,6 @@ plan_job(FlashJoinJob *job, const FlashJoinMessage *message, const FlashResident
 	const FlashSegmentHeader *header = &resident->header;
 	FlashJoinSizes sizes = flash_join_sizes(message, header);
 	size_t count = message->count;
-	size_t share = flash_divide_up(count, (size_t) device->compute_units * CREWS_PER_COMPUTE_UNIT);
 	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
 	size_t total = 0;
 
@@ -70,7 +79,7 @@ plan_job(FlashJoinJob *job, const FlashJoinMessage *message, const FlashResident
 				 sizeof(cl_uint4),
 		.cells = FLASH_MAX(header->cells, 1),
 		.count = message->count,
-		.crew_size = (uint32_t) FLASH_MIN(flash_round_up(share, MIN_CREW_SIZE), FLASH_ITEMS),
+		.crew_size = crew_size(count, device),
 		.budget = FIRST_BUDGET,
 	};
 

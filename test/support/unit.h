@@ -41,6 +41,15 @@ extern uint64_t unit_random(void);
 extern double unit_uniform(void); /* in [0, 1) */
 extern double unit_normal(void);
 
+/* Each bit is set with a chance of one in four. */
+static inline uint32_t
+unit_sparse_bits(void)
+{
+	uint64_t bits = unit_random();
+
+	return (uint32_t) (bits & bits >> 32);
+}
+
 /* How far the share of successes in so many trials may be from their chance, by luck alone. */
 extern double unit_margin(double chance, double trials);
 

@@ -91,7 +91,7 @@ make_table(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets buck
 		table.queries[row] =
 			(FlashJoinQuery){flash_segment_hash(&table.segment, row), row, INFINITY};
 	for (uint32_t word = 0; word <= rows / 32; word++)
-		table.allowed[word] = (uint32_t) (unit_random() & unit_random());
+		table.allowed[word] = unit_sparse_bits();
 	return table;
 }
 

@@ -71,7 +71,7 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets bu
 	size_t matches = 0;
 
 	for (uint32_t word = 0; word <= rows / 32; word++)
-		allowed[word] = word % 40 < 15 ? 0 : (uint32_t) (unit_random() & unit_random());
+		allowed[word] = word % 40 < 15 ? 0 : unit_sparse_bits();
 
 	for (uint32_t i = 0; i < 6; i++)
 	{
