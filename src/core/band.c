@@ -16,11 +16,14 @@
 #define CODE_SIZE 512
 #define MAX_BAND_SIZE 8
 
-#define SAMPLE_PAIRS 2048
+/* Most collisions are of rare, close pairs, so a large join takes a large sample. */
+#define MIN_SAMPLE 2048
+#define MAX_SAMPLE 65536
+#define SAMPLE_SHARE 1e-6
 
 /* In nanoseconds: filing or looking up a key, comparing two codes, and a symbol in bitslice.c. */
-#define KEY_COST 25
-#define PAIR_COST 60
+#define KEY_COST 15
+#define PAIR_COST 250
 #define SYMBOL_COST 0.002
 
 /* Tiles miss nothing and may have a device, so bands must be this much quicker. */
@@ -35,8 +38,8 @@ static_assert(CODE_SIZE * 8 == FLASH_PROJECTIONS, "both families have codes of t
 
 typedef struct Entry
 {
-	uint32_t next; /* a chain's seekers are in ascending order */
-	uint32_t tag;  /* more bits of the hashed band */
+	uint32_t number; /* a bucket's seekers are in ascending order */
+	uint32_t tag;	 /* more bits of the hashed band */
 } Entry;
 
 /* Every block of seekers meets every row, so most lookups must end in a filter that is cached. */
@@ -52,7 +55,8 @@ typedef struct Bands
 	uint32_t count;
 	size_t words; /* in each band's Bloom filter */
 	uint64_t *filters;
-	uint32_t *heads; /* band by band, as many chains as there are seekers */
+	uint32_t *starts; /* band by band: of as many buckets as there are seekers, and the end */
+	uint64_t *hashed; /* for each thread and seeker, while a band is filed */
 	Entry *entries;
 	uint32_t *marks; /* for each thread and seeker, the last row that it was compared with */
 	uint32_t longest[MAX_BANDS];
@@ -82,28 +86,38 @@ plan(Bands *bands, double gap, double miss)
 	double pairs = (double) tiling->count * rows;
 	double least = pairs * scope->width * SYMBOL_COST / MIN_GAIN;
 	double symbols = (double) scope->width / CODE_SIZE; /* in a byte */
-	double collisions[MAX_BAND_SIZE + 1] = {0};
+	uint32_t sample = (uint32_t) fmin(fmax(pairs * SAMPLE_SHARE, MIN_SAMPLE), MAX_SAMPLE);
+	double counts[MAX_BAND_SIZE + 1];
+	double compared[MAX_BAND_SIZE + 1] = {0}; /* the share of the pairs */
 
-	if (gap >= 1 || miss <= 0 || least < SAMPLE_PAIRS * PAIR_COST)
+	if (gap >= 1 || miss <= 0 || least < sample * PAIR_COST)
 		return false;
 
-	for (uint32_t i = 0; i < SAMPLE_PAIRS; i++)
+	for (int size = 1; size <= MAX_BAND_SIZE; size++)
+		counts[size] =
+			fmax(1, ceil(log(miss) / log1p(-pow(least_share(scope, gap), size * symbols))));
+
+	for (uint32_t i = 0; i < sample; i++)
 	{
 		const FlashHash *own = tiling->hashes[flash_reduce(flash_mix32(2 * i + 1), tiling->count)];
 		uint32_t row = flash_reduce(flash_mix32(2 * i + 2), rows);
 		double share = flash_agreement(scope, own, flash_segment_hash(tiling->segment, row)) /
 					   (double) scope->width;
+		double in_byte = pow(share, symbols);
+		double chance = 1;
 
 		for (int size = 1; size <= MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row); size++)
-			collisions[size] += pow(share, size * symbols) / SAMPLE_PAIRS;
+		{
+			chance *= in_byte;
+			compared[size] += fmin(counts[size] * chance, 1) / sample;
+		}
 	}
 
 	for (uint32_t size = 1; size <= MAX_BAND_SIZE; size++)
 	{
-		double count =
-			fmax(1, ceil(log(miss) / log1p(-pow(least_share(scope, gap), size * symbols))));
-		double cost = count * (((double) rows + tiling->count) * KEY_COST +
-							   pairs * collisions[size] * PAIR_COST);
+		double count = counts[size];
+		double cost =
+			count * ((double) rows + tiling->count) * KEY_COST + pairs * compared[size] * PAIR_COST;
 
 		if (count * size <= CODE_SIZE && count <= (uint32_t) MAX_BANDS && cost < least)
 		{
@@ -132,11 +146,11 @@ hash_band(const Bands *bands, const FlashHash *hash, size_t band)
 }
 
 static inline uint32_t *
-head_of(const Bands *bands, size_t band, uint64_t hashed)
+start_of(const Bands *bands, size_t band, uint64_t hashed)
 {
 	uint32_t count = bands->tiling->count;
 
-	return &bands->heads[band * count + flash_reduce((uint32_t) (hashed >> 32), count)];
+	return &bands->starts[band * (count + 1) + flash_reduce((uint32_t) (hashed >> 32), count)];
 }
 
 static inline uint64_t *
@@ -158,25 +172,29 @@ file_band(void *argument, size_t band, int thread)
 {
 	Bands *bands = argument;
 	const FlashTiling *tiling = bands->tiling;
-	uint32_t *lengths = bands->marks + (size_t) thread * tiling->count;
-	Entry *entries = bands->entries + band * tiling->count;
+	uint32_t count = tiling->count;
+	uint64_t *hashed = bands->hashed + (size_t) thread * count;
+	uint32_t *starts = bands->starts + band * (count + 1);
 	uint32_t longest = 0;
 
 	memset(bands->filters + band * bands->words, 0, bands->words * sizeof(uint64_t));
-	memset(bands->heads + band * tiling->count, 0xFF, tiling->count * sizeof(uint32_t));
-	for (uint32_t number = tiling->count; number-- > 0;)
+	memset(starts, 0, (count + 1) * sizeof(uint32_t));
+	for (uint32_t number = 0; number < count; number++)
 	{
-		uint64_t hashed = hash_band(bands, tiling->hashes[number], band);
-		uint32_t *head = head_of(bands, band, hashed);
-
-		__builtin_prefetch(tiling->hashes[number - FLASH_MIN(number, PREFETCHED)]->code +
+		__builtin_prefetch(tiling->hashes[FLASH_MIN(number + PREFETCHED, count - 1)]->code +
 						   band * bands->size);
-		lengths[number] = *head == FLASH_NO_ROW ? 1 : lengths[*head] + 1;
-		longest = FLASH_MAX(longest, lengths[number]);
-		entries[number] = (Entry){*head, (uint32_t) hashed};
-		*head = number;
-		*filter_of(bands, band, hashed) |= filter_bits(hashed);
+		hashed[number] = hash_band(bands, tiling->hashes[number], band);
+		*filter_of(bands, band, hashed[number]) |= filter_bits(hashed[number]);
+		++*start_of(bands, band, hashed[number]);
 	}
+	for (uint32_t bucket = 0, end = 0; bucket <= count; bucket++)
+	{
+		longest = FLASH_MAX(longest, starts[bucket]);
+		starts[bucket] = end += starts[bucket];
+	}
+	for (uint32_t number = count; number-- > 0;)
+		bands->entries[band * count + --*start_of(bands, band, hashed[number])] =
+			(Entry){number, (uint32_t) hashed[number]};
 	bands->longest[band] = longest;
 }
 
@@ -188,7 +206,6 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
 	uint64_t hashed[MAX_BANDS];
 	uint32_t hits[MAX_BANDS];
-	uint32_t firsts[MAX_BANDS];
 	size_t count = 0;
 
 	for (size_t i = 0; i < (size_t) bands->count * bands->size + FLASH_CACHE_LINE;
@@ -205,20 +222,22 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 		count += (filter_bits(hashed[band]) & ~*filter_of(bands, band, hashed[band])) == 0;
 	}
 	for (size_t i = 0; i < count; i++)
-		firsts[i] = *head_of(bands, hits[i], hashed[hits[i]]);
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(
-			&bands->entries[(size_t) hits[i] * tiling->count + FLASH_MIN(firsts[i], end)]);
+		__builtin_prefetch(&bands->entries[(size_t) hits[i] * tiling->count +
+										   *start_of(bands, hits[i], hashed[hits[i]])]);
 
 	for (size_t i = 0; i < count; i++)
 	{
 		const Entry *entries = bands->entries + (size_t) hits[i] * tiling->count;
+		const uint32_t *start = start_of(bands, hits[i], hashed[hits[i]]);
 
-		for (uint32_t number = firsts[i]; number < end; number = entries[number].next)
+		for (uint32_t place = start[0]; place < start[1] && entries[place].number < end; place++)
 		{
-			if (entries[number].tag != (uint32_t) hashed[hits[i]] || marks[number] == row)
+			uint32_t number = entries[place].number;
+
+			if (entries[place].tag != (uint32_t) hashed[hits[i]] || marks[number] == row)
 				continue;
 			marks[number] = row;
+			__builtin_prefetch(&tiling->seekers[number]);
 			flash_offer(tiling, number, row,
 						flash_agreement(&tiling->scope, tiling->hashes[number], hash));
 		}
@@ -271,13 +290,14 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 
 	bands.words = flash_divide_up(tiling->count, SEEKERS_PER_WORD);
 	bands.filters = flash_alloc(bands.count * bands.words * sizeof(uint64_t));
-	bands.heads = flash_alloc((size_t) bands.count * tiling->count * sizeof(uint32_t));
+	bands.starts = flash_alloc((size_t) bands.count * (tiling->count + 1) * sizeof(uint32_t));
+	bands.hashed = flash_alloc((size_t) threads * tiling->count * sizeof(uint64_t));
 	bands.entries = flash_alloc((size_t) bands.count * tiling->count * sizeof(Entry));
 	bands.marks = flash_alloc(marks_size);
 	flash_parallel_for(file_band, &bands, bands.count, threads);
 	memset(bands.marks, 0xFF, marks_size);
 
-	/* Even if every row meets the longest chains, a task is short. */
+	/* Even if every row meets the longest buckets, a task is short. */
 	for (size_t band = 0; band < bands.count; band++)
 		steps += bands.longest[band];
 	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);
@@ -293,7 +313,8 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 
 	flash_free(bands.marks);
 	flash_free(bands.entries);
-	flash_free(bands.heads);
+	flash_free(bands.hashed);
+	flash_free(bands.starts);
 	flash_free(bands.filters);
 	return true;
 }
