@@ -207,7 +207,8 @@ class Trial:
         search, curve = self._search(index, column, condition), []
         extra, seconds = (ITERATIVE, PEER_SECONDS) if index == "hnsw" else ({}, None)
         # A pass that outlasts this has a useless mean, and one query can take minutes.
-        timeout = 1000 + int(useless * self.context.options.filtered_queries / 1e3) if useless < np.inf else 0
+        queries = self.context.options.filtered_queries
+        timeout = 1000 + int(useless * queries / 1e3) if useless < np.inf else 0
         limits = {**extra, "statement_timeout": timeout}
         for value in values:
             with self.session.settings({**ORDERED_SCAN, **limits, setting: value}):

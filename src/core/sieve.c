@@ -162,7 +162,7 @@ flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter)
 	}
 	for (uint32_t i = 0, end = 0; i < count; i++)
 	{
-		if (sorted[i].matches < segment->header->rows)
+		if (sieve != NULL && sorted[i].matches < segment->header->rows)
 		{
 			memcpy(sieve->ranges + end, sorted[i].ranges, sorted[i].count * sizeof(FlashPlaces));
 			end += sorted[i].count;

@@ -56,7 +56,7 @@ add_to_mean(const FlashSegment *segment, uint32_t row, uint32_t n, float *mean)
 		mean[i] += residual[i] * share;
 }
 
-/* A cell that got no row starts again from some row of the sample. */
+/* A cell that got no row starts again from a row of the sample, which has over ROUNDS for each. */
 static void
 move_centres(const FlashSegment *segment, const FlashAssignment *sample, uint32_t *sizes,
 			 uint32_t round)
@@ -74,7 +74,7 @@ move_centres(const FlashSegment *segment, const FlashAssignment *sample, uint32_
 
 	for (uint32_t cell = 0; cell < cells; cell++)
 	{
-		uint32_t n = (uint32_t) ((uint64_t) cell * sample->count / cells + round) % sample->count;
+		uint32_t n = (uint32_t) ((uint64_t) cell * sample->count / cells + round);
 
 		if (sizes[cell] == 0)
 			add_to_mean(segment, sample->rows[n], 1, flash_cell_centre(segment, cell));
