@@ -66,8 +66,9 @@ HAVE_OPENCL := $(shell echo 'int main(void) {}' | $(CC) $(CPPFLAGS) -include CL/
 SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/device/*.c)))
 
 # In the order in which they are joined.
-KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query \
-	dense minhash projection family lookup sieve best refine scan probe gather select fill) \
+KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query) \
+	src/core/bound.h $(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
+	refine scan probe gather select fill) \
 	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product route tile)
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))

@@ -101,11 +101,5 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 static float
 dense_bound_gap(const FlashTerms *terms, __global const FlashHash *hash, int product)
 {
-	float error = hash->error + terms->error;
-	float similarity = (float) product * terms->scale * hash->scale;
-	float gap = FLASH_MAX(1 - similarity, 0.0F);
-
-	gap -= error * (terms->bias * similarity * error +
-					terms->spread * sqrt(2 * (gap + FLASH_GAP_ROUNDING)));
-	return FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
+	return flash_product_bound(terms, product, hash->scale, hash->error);
 }

@@ -305,3 +305,19 @@ flash_stray(const FlashStrays *strays, uint32_t band, double miss)
 
 	return known[below] + (level - (float) below) * slope;
 }
+
+FlashReach
+flash_reach(const FlashStrays *strays, uint32_t band, double miss)
+{
+	double share = miss * FLASH_CELLS_MISS_SHARE;
+
+	/* Even a stray of 0 leaves the cells that tie with the nearest. */
+	float stray = 1e-6F;
+
+	if (miss <= 0)
+		return (FlashReach){0};
+	for (uint32_t nearer = 0; nearer <= band; nearer++)
+		stray = fmaxf(stray, flash_stray(strays, nearer, share));
+	return (FlashReach){1 / stray,
+						1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, share))};
+}

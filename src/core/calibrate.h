@@ -15,6 +15,7 @@
 #ifndef FLASH_CALIBRATE_H
 #define FLASH_CALIBRATE_H
 
+#include "core/bound.h"
 #include "core/segment.h"
 
 /* The first band is good for neighbours up to this rank, and each other for so many times more. */
@@ -26,6 +27,16 @@ extern void flash_calibrate(FlashSegment *segment, int threads);
 
 /* The stray that a share 'miss' of a band's neighbours exceed. */
 extern float flash_stray(const FlashStrays *strays, uint32_t band, double miss);
+
+/* The reach for a band's neighbours, of which a query may miss a share for all reasons together. */
+extern FlashReach flash_reach(const FlashStrays *strays, uint32_t band, double miss);
+
+/* The greatest rank that a band is good for. */
+static inline float
+flash_band_rank(uint32_t band)
+{
+	return FLASH_FIRST_BAND_RANK * powf(FLASH_BAND_RATIO, (float) band);
+}
 
 static inline const FlashStrays *
 flash_strays(const FlashSegmentHeader *header, FlashMetric metric)

@@ -7,6 +7,7 @@
 #include <float.h>
 #include <string.h>
 
+#include "core/bound.h"
 #include "core/family.h"
 #include "core/host.h"
 #include "core/random.h"
@@ -141,11 +142,6 @@ subtract_centre(const FlashHash *hash, uint32_t width, const float *centre, floa
 		result[i] = (float) levels[i] * hash->scale - centre[i];
 }
 
-/*
- * The two rounded directions are off by at most 'error' together.  At worst all of that points
- * along the chord between them.  As a rule it points nowhere in particular: then only a share
- * 'spread' of it counts, and the similarity has shrunk by the cosine of the error.
- */
 FLASH_INLINE void
 bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
 {
@@ -157,19 +153,11 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 	for (uint32_t row = 0; row < count; row++)
 	{
 		const int8_t *levels = flash_dense_levels(hashes[row], width, buffer);
-		float error = hashes[row]->error + terms->error;
 		int32_t product = 0;
-		float similarity;
-		float gap;
 
 		for (size_t i = 0; i < width; i++)
 			product += operand[i] * (int16_t) levels[i];
-
-		similarity = (float) product * terms->scale * hashes[row]->scale;
-		gap = FLASH_MAX(1 - similarity, 0.0F);
-		gap -= error * (terms->bias * similarity * error +
-						terms->spread * sqrtf(2 * (gap + FLASH_GAP_ROUNDING)));
-		gaps[row] = FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
+		gaps[row] = flash_product_bound(terms, product, hashes[row]->scale, hashes[row]->error);
 	}
 }
 
@@ -240,6 +228,13 @@ dense_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	hash_direction(shape, value, hash, direction);
 }
 
+void
+flash_dense_allow(FlashTerms *terms, uint32_t width, double miss, double deviations)
+{
+	terms->bias = miss > 0 ? 0.52F : 0;
+	terms->spread = (float) fmin(1, (deviations + EXTRA_DEVIATIONS) / sqrt(width));
+}
+
 static void
 dense_prepare(FlashQuery *query, const FlashValue *value)
 {
@@ -258,8 +253,7 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 	}
 	terms->scale = squares > 0 ? (float) (1 / sqrt(squares)) : 0;
 	terms->error = sqrtf((float) width) / 2 / OPERAND_NORM + DIRECTION_ROUNDING;
-	terms->bias = query->miss > 0 ? 0.52F : 0;
-	terms->spread = (float) fmin(1, (query->deviations + EXTRA_DEVIATIONS) / sqrt(width));
+	flash_dense_allow(terms, width, query->miss, query->deviations);
 }
 
 static void

@@ -9,6 +9,7 @@
 
 #include "core/calibrate.h"
 #include "core/host.h"
+#include "core/minhash.h"
 #include "core/parallel.h"
 #include "core/tiling.h"
 
@@ -17,11 +18,6 @@
 /* These keep the working space of a device to a few hundred megabytes. */
 #define MAX_BLOCK_SIZE ((size_t) 1 << 17)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
-
-/* As in dense.c and minhash.c. */
-#define EXTRA_DEVIATIONS 1.25
-#define DENSE_BIAS 0.52F
-#define BORROWING_VARIANCE 0.5
 
 /* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
 #define FEATURE_VARIANCE 0.41
@@ -71,8 +67,6 @@ make_scope(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
 	const FlashStrays *strays = flash_strays(header, header->cells > 0 ? join->metric : FLASH_L2);
-	double miss = (1 - join->recall) * FLASH_CELLS_MISS_SHARE;
-	float stray = 1e-6F;
 	FlashScope scope = {
 		.kind = header->shape.kind,
 		.width = flash_scope_width(&header->shape),
@@ -86,14 +80,10 @@ make_scope(const FlashJoin *join)
 					  (join->metric == FLASH_L2 && flash_weights_differ(header)),
 	};
 
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0 && header->cells > 1; band++)
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS && header->cells > 1; band++)
 	{
-		stray = fmaxf(stray, flash_stray(strays, band, miss));
-		scope.ranks[band] =
-			band > 0 ? scope.ranks[band - 1] * FLASH_BAND_RATIO : FLASH_FIRST_BAND_RANK;
-		scope.inverse_strays[band] = 1 / stray;
-		scope.inverse_betweens[band] =
-			1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, miss));
+		scope.ranks[band] = flash_band_rank(band);
+		scope.reaches[band] = flash_reach(strays, band, 1 - join->recall);
 	}
 	return scope;
 }
@@ -103,31 +93,21 @@ make_terms(const FlashJoining *joining, const FlashHash *hash)
 {
 	const FlashJoin *join = &joining->join;
 	const FlashScope *scope = &joining->tiling.scope;
-	FlashTerms terms = {
-		.metric = join->metric,
-		.unit = join->metric == FLASH_JACCARD ? hash->weight : (float) (hash->weight > 0),
-		.inverse_weight = hash->weight > 0 ? 1 / hash->weight : (float) FLASH_WEIGHT_UNIT,
-		.scale = hash->scale,
-		.error = hash->error,
-	};
-	double variance = scope->kind == FLASH_SET
-						  ? 1 + fmax(0, 1 - hash->weight / FLASH_SET_BINS) * BORROWING_VARIANCE
-						  : 1 + FEATURE_VARIANCE;
+	FlashTerms terms = {.metric = join->metric, .scale = hash->scale, .error = hash->error};
 
+	flash_weigh(&terms, hash->weight);
 	terms = flash_estimating(scope, terms);
 	if (join->trusts_estimates)
 		return terms;
 
 	if (scope->kind == FLASH_DENSE)
-	{
-		terms.bias = join->recall < 1 ? DENSE_BIAS : 0;
-		terms.spread =
-			(float) fmin(1, (joining->deviations + EXTRA_DEVIATIONS) / sqrt(scope->width));
-	}
-	else if (join->recall < 1)
-		terms.spread = (float) (joining->deviations * sqrt(variance / scope->width));
-	else
+		flash_dense_allow(&terms, scope->width, 1 - join->recall, joining->deviations);
+	else if (join->recall == 1)
 		terms.bias = 0; /* symbols rule out no gap for certain */
+	else if (scope->kind == FLASH_SET)
+		terms.spread = flash_set_spread(hash->weight, joining->deviations);
+	else
+		terms.spread = (float) (joining->deviations * sqrt((1 + FEATURE_VARIANCE) / scope->width));
 	return terms;
 }
 

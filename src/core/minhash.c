@@ -213,13 +213,18 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	FLASH_SIMD_PICK(encode)(bins, hash->code);
 }
 
+/* Borrowed bins repeat one another, so estimates for small sets vary half as much again. */
+float
+flash_set_spread(double size, double deviations)
+{
+	double variance = 1 + fmax(0, 1 - size / FLASH_SET_BINS) / 2;
+
+	return (float) (deviations * sqrt(variance / FLASH_SET_BINS));
+}
+
 static void
 set_prepare(FlashQuery *query, const FlashValue *value)
 {
-	/* Borrowed bins repeat one another, which makes estimates for small sets vary half as much
-	 * again. */
-	double variance = 1 + fmax(0, 1 - (double) value->count / FLASH_SET_BINS) / 2;
-
 	set_hash(&query->shape, value, query->hash);
 	memcpy(query->operand, query->hash->code, CODE_SIZE);
 
@@ -227,7 +232,7 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 	if (query->miss > 0)
 	{
 		query->terms.bias = 1 / (1 - COLLISION);
-		query->terms.spread = (float) (query->deviations * sqrt(variance / FLASH_SET_BINS));
+		query->terms.spread = flash_set_spread(value->count, query->deviations);
 	}
 }
 

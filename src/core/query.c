@@ -46,18 +46,13 @@ void
 flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 					FlashMetric metric, double recall)
 {
-	float weight;
-
 	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
 	query->deviations = flash_deviations(shape, recall);
 	query->hash = flash_alloc(flash_hash_size(shape));
 	query->operand_size = flash_family(shape)->operand_size(shape);
 	query->operand = flash_alloc(query->operand_size);
 	flash_family(shape)->prepare(query, value);
-
-	weight = query->hash->weight;
-	query->terms.unit = metric == FLASH_JACCARD ? weight : (float) (weight > 0);
-	query->terms.inverse_weight = weight > 0 ? 1 / weight : (float) FLASH_WEIGHT_UNIT;
+	flash_weigh(&query->terms, query->hash->weight);
 }
 
 double

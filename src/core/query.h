@@ -84,6 +84,14 @@ extern float flash_distance_key(const FlashQuery *query, double distance);
 /* The widest gap at which a row with a weight in the given range can have this key. */
 extern double flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest);
 
+/* Sets the terms that follow from the query's weight and the metric. */
+static inline void
+flash_weigh(FlashTerms *terms, float weight)
+{
+	terms->unit = terms->metric == FLASH_JACCARD ? weight : (float) (weight > 0);
+	terms->inverse_weight = weight > 0 ? 1 / weight : (float) FLASH_WEIGHT_UNIT;
+}
+
 /* 'metric' is terms->metric, passed apart so that a loop can be compiled for each. */
 FLASH_INLINE float
 flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)

@@ -10,6 +10,7 @@
 #define FLASH_SEEKER_H
 
 #ifndef __OPENCL_VERSION__
+#include "core/bound.h"
 #include "core/dense.h"
 #include "core/projection.h"
 #include "core/segment.h"
@@ -49,11 +50,8 @@ typedef struct FlashScope
 	float max_error;
 	float between_chord;
 
-	/* For neighbours up to each rank: 1 over the strays of calibrate.h, or 0 if there is no limit.
-	 */
 	float ranks[FLASH_RANK_BANDS];
-	float inverse_strays[FLASH_RANK_BANDS];
-	float inverse_betweens[FLASH_RANK_BANDS];
+	FlashReach reaches[FLASH_RANK_BANDS]; /* for neighbours up to each of those ranks */
 	uint32_t may_be_far; /* whether rows of other directions may come before the neighbours */
 } FlashScope;
 
@@ -97,22 +95,8 @@ typedef struct FlashRoute
 	float ceiling;
 	float floor;
 	float rank; /* about that of the last neighbour, among all rows */
-	float inverse_stray;
-	float inverse_between;
+	FlashReach reach;
 } FlashRoute;
-
-/* As in dense.c. */
-FLASH_INLINE float
-flash_product_bound(const FlashTerms *terms, int score, float scale, float row_error)
-{
-	float error = row_error + terms->error;
-	float similarity = (float) score * terms->scale * scale;
-	float gap = FLASH_MAX(1 - similarity, 0.0F);
-
-	gap -= error * (terms->bias * similarity * error +
-					terms->spread * sqrtf(2 * (gap + FLASH_GAP_ROUNDING)));
-	return FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
-}
 
 /* Wilson's bound on the share of symbols that differ, and the gap at which so many do. */
 FLASH_INLINE float
@@ -152,21 +136,6 @@ flash_estimating(const FlashScope *scope, FlashTerms terms)
 	terms.spread = 0;
 	terms.bias = scope->kind == FLASH_DENSE ? 0.25F : scope->kind == FLASH_SET ? 16.0F / 15 : 1;
 	return terms;
-}
-
-/* The least key of a row at this gap or more, with a weight in the given range. */
-FLASH_INLINE float
-flash_least_key(const FlashTerms *terms, float gap, float lightest, float heaviest)
-{
-	float weight = terms->metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
-
-	if (terms->metric == FLASH_L2)
-	{
-		weight = terms->unit * (1 - gap) / terms->inverse_weight;
-		weight = FLASH_MAX(weight, lightest);
-		weight = FLASH_MIN(weight, heaviest);
-	}
-	return terms->metric == FLASH_JACCARD ? gap : flash_key(terms, terms->metric, gap, weight);
 }
 
 /* As flash_key_gap(), for vectors. */
@@ -321,14 +290,11 @@ FLASH_INLINE FlashRoute
 flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
 {
 	route.rank = FLASH_MAX(route.rank, rank);
-	route.inverse_stray = route.inverse_between = 0;
+	route.reach.inverse_stray = route.reach.inverse_between = 0;
 	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
 	{
 		if (route.rank <= scope->ranks[band])
-		{
-			route.inverse_stray = scope->inverse_strays[band];
-			route.inverse_between = scope->inverse_betweens[band];
-		}
+			route.reach = scope->reaches[band];
 	}
 	return route;
 }
@@ -337,7 +303,7 @@ flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
 FLASH_INLINE FlashRoute
 flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows, uint32_t passed)
 {
-	FlashRoute route = {top, INFINITY, floor, 0, 0, 0};
+	FlashRoute route = {top, INFINITY, floor, 0, {0, 0}};
 	bool is_known = passed > 0 && (passed == rows || passed >= scope->kept);
 
 	return flash_reaching(
@@ -361,12 +327,13 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;
-	if (gap < 2 && route.inverse_between * scale > 0)
+	if (gap < 2 && route.reach.inverse_between * scale > 0)
 	{
 		/* The greatest lag that flash_visits() can accept. */
 		float chord = sqrtf(2 * gap);
 		float between = chord < scope->between_chord ? 2 * gap / scope->between_chord : chord;
-		float lag = FLASH_MAX(chord / route.inverse_stray, between / route.inverse_between);
+		float lag =
+			FLASH_MAX(chord / route.reach.inverse_stray, between / route.reach.inverse_between);
 
 		lag *= round < FLASH_ROUNDS - 1 ? FLASH_SECOND_ROUND_SHARE : 1;
 		route.floor = FLASH_MIN(route.top - lag / scale, route.ceiling);
@@ -380,16 +347,13 @@ flash_is_in_round(const FlashRoute *route, float score)
 	return (score >= route->floor) & (score < route->ceiling);
 }
 
-/* Whether a cell may hold a row within the limit, as in tour.c. */
+/* Whether a cell may hold a row within the limit. */
 FLASH_INLINE bool
 flash_visits(const FlashScope *scope, const FlashSeeker *seeker, const FlashRoute *route,
 			 float score, FlashCell cell)
 {
 	float lag = (route->top - score) * seeker->terms.scale;
-	float own = lag * route->inverse_stray;
-	float between = lag * route->inverse_between;
-	float square = between * FLASH_MAX(between, scope->between_chord);
-	float gap = FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
+	float gap = flash_lag_bound(route->reach, scope->between_chord, lag);
 
 	return flash_least_key(&seeker->terms, gap, cell.lightest, cell.heaviest) <= seeker->limit;
 }

@@ -26,14 +26,6 @@
 /* Marks the lag of a cell that has been visited. */
 #define VISITED 100.0F
 
-/* How a cell's lag bounds the chord of its rows. */
-typedef struct Reach
-{
-	float inverse_stray;   /* 0 if it does not */
-	float inverse_between; /* the same for a query between the rows ... */
-	float between_chord;   /* ... which counts in full from this chord on */
-} Reach;
-
 void
 flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
 				const FlashSieve *sieve)
@@ -233,65 +225,46 @@ rank_by_direction(const FlashTour *tour, float limit)
 	return rows;
 }
 
-static Reach
+static FlashReach
 choose_reach(const FlashRequest *request, double rank)
 {
 	const FlashStrays *strays =
 		flash_strays(request->segment->header, request->query->terms.metric);
-	double miss = request->query->miss * FLASH_CELLS_MISS_SHARE;
-	double good_for = FLASH_FIRST_BAND_RANK;
 
-	/* Even a stray of 0 leaves the cells that tie with the nearest. */
-	float stray = 1e-6F;
-
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS && miss > 0; band++)
-	{
-		stray = fmaxf(stray, flash_stray(strays, band, miss));
-		if (rank <= good_for)
-			return (Reach){1 / stray,
-						   1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, miss)),
-						   strays->between_chord};
-		good_for *= FLASH_BAND_RATIO;
-	}
-	return (Reach){0};
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
+		if (rank <= flash_band_rank(band))
+			return flash_reach(strays, band, request->query->miss);
+	return (FlashReach){0};
 }
 
+/* The metric is passed apart so that the loop is compiled for each. */
 FLASH_INLINE void
-key_cells(const FlashTerms *terms, FlashMetric metric, const FlashSegment *segment, Reach reach,
+key_cells(FlashTerms terms, FlashMetric metric, const FlashSegment *segment, FlashReach reach,
 		  const float *lags, float *restrict keys)
 {
-	for (uint32_t cell = 0; cell < segment->header->cells; cell++)
-	{
-		float lightest = segment->cells[cell].lightest;
-		float heaviest = segment->cells[cell].heaviest;
-		float own = lags[cell] * reach.inverse_stray;
-		float between = lags[cell] * reach.inverse_between;
-		float square = between * FLASH_MAX(between, reach.between_chord);
-		float gap = FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
-		float weight = metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
+	float between_chord = flash_strays(segment->header, metric)->between_chord;
 
-		if (metric == FLASH_L2)
-			weight =
-				flash_clamp(terms->unit * (1 - gap) / terms->inverse_weight, lightest, heaviest);
-		keys[cell] = flash_key(terms, metric, gap, weight);
-	}
+	terms.metric = metric;
+	for (uint32_t cell = 0; cell < segment->header->cells; cell++)
+		keys[cell] = flash_least_key(&terms, flash_lag_bound(reach, between_chord, lags[cell]),
+									 segment->cells[cell].lightest, segment->cells[cell].heaviest);
 }
 
 FLASH_INLINE void
-key_all_cells(const FlashRequest *request, Reach reach, const float *lags, float *keys)
+key_all_cells(const FlashRequest *request, FlashReach reach, const float *lags, float *keys)
 {
 	FlashTerms terms = request->query->terms;
 
 	if (terms.metric == FLASH_L2)
-		key_cells(&terms, FLASH_L2, request->segment, reach, lags, keys);
+		key_cells(terms, FLASH_L2, request->segment, reach, lags, keys);
 	else if (terms.metric == FLASH_COSINE)
-		key_cells(&terms, FLASH_COSINE, request->segment, reach, lags, keys);
+		key_cells(terms, FLASH_COSINE, request->segment, reach, lags, keys);
 	else
-		key_cells(&terms, FLASH_INNER_PRODUCT, request->segment, reach, lags, keys);
+		key_cells(terms, FLASH_INNER_PRODUCT, request->segment, reach, lags, keys);
 }
 
 FLASH_SIMD_VARIANTS(void, key_all_cells,
-					(const FlashRequest *request, Reach reach, const float *lags, float *keys),
+					(const FlashRequest *request, FlashReach reach, const float *lags, float *keys),
 					key_all_cells(request, reach, lags, keys))
 
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
@@ -338,7 +311,7 @@ flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 		float *lags = copy_lags(tour);
 		float *keys = copy_lags(tour);
 		double rank = scan_first_cells(tour, lags, best);
-		Reach reach =
+		FlashReach reach =
 			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
 
 		FLASH_SIMD_PICK(key_all_cells)(&tour->request, reach, lags, keys);

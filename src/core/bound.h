@@ -1,0 +1,66 @@
+/*
+ * bound.h
+ *	  The bounds by which scans and joins alike rule out dense rows and cells.
+ *
+ * This file is compiled both as C and as OpenCL C.
+ */
+#ifndef FLASH_BOUND_H
+#define FLASH_BOUND_H
+
+#ifndef __OPENCL_VERSION__
+#include "core/query.h"
+#endif
+
+/* How a cell's lag bounds the chord of its rows: 1 over the strays of calibrate.h. */
+typedef struct FlashReach
+{
+	float inverse_stray;   /* 0 if it does not */
+	float inverse_between; /* the same for a query between the rows */
+} FlashReach;
+
+/*
+ * The least gap of a row whose code has this product with the query's.
+ *
+ * The two rounded directions are off by at most 'error' together.  At worst all of that points
+ * along the chord between them.  As a rule it points nowhere in particular: then only a share
+ * 'spread' of it counts, and the similarity has shrunk by the cosine of the error.
+ */
+FLASH_INLINE float
+flash_product_bound(const FlashTerms *terms, int score, float scale, float row_error)
+{
+	float error = row_error + terms->error;
+	float similarity = (float) score * terms->scale * scale;
+	float gap = FLASH_MAX(1 - similarity, 0.0F);
+
+	gap -= error * (terms->bias * similarity * error +
+					terms->spread * sqrtf(2 * (gap + FLASH_GAP_ROUNDING)));
+	return FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
+}
+
+/* The least gap in a cell with this lag.  The second stray counts in full from the chord on. */
+FLASH_INLINE float
+flash_lag_bound(FlashReach reach, float between_chord, float lag)
+{
+	float own = lag * reach.inverse_stray;
+	float between = lag * reach.inverse_between;
+	float square = between * FLASH_MAX(between, between_chord);
+
+	return FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
+}
+
+/* The least key of a row at this gap or more, with a weight in the given range. */
+FLASH_INLINE float
+flash_least_key(const FlashTerms *terms, float gap, float lightest, float heaviest)
+{
+	float weight = terms->metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
+
+	if (terms->metric == FLASH_L2)
+	{
+		weight = terms->unit * (1 - gap) / terms->inverse_weight;
+		weight = FLASH_MAX(weight, lightest);
+		weight = FLASH_MIN(weight, heaviest);
+	}
+	return terms->metric == FLASH_JACCARD ? gap : flash_key(terms, terms->metric, gap, weight);
+}
+
+#endif /* FLASH_BOUND_H */
