@@ -58,6 +58,13 @@ SELECT flash_shingles(U&'\FEFFa\00A0\2003b\2028') = flash_shingles('a b') AS spa
 	flash_shingles(U&'\FEFFa', fold => false) = flash_shingles('a') AS byte_order_mark,
 	flash_shingles('ΟΔΟΣ ПУТЬ ẞ') = flash_shingles('οδος путь ß') AS scripts,
 	flash_shingles('I') = flash_shingles('i') AND flash_shingles('I') <> flash_shingles('ı') AS no_locale;
+-- A long text is read in slices, which may end within a character, a word or white space.
+SELECT size, unit, count(DISTINCT shingles) AS results, max(cardinality(shingles)) AS shingles
+FROM (VALUES (1, 'word'), (3, 'word'), (4, 'character'), (256, 'character')) AS how (size, unit),
+	generate_series(0, 1100) AS indent,
+	flash_shingles(repeat(' ', indent) || repeat(U&'Été \2003 日本\FEFF \+01F600x  ', 30) || 'end' || repeat(' ', indent % 3),
+		size, unit) AS shingles
+GROUP BY 1, 2 ORDER BY 1, 2;
 SELECT flash_sparse_from_libsvm(U&'\FEFF+1 2:3 # été', 3);
 SELECT '{1:日本語日本語日本語日本語日本語日本語日本語}/3'::text::flash_sparse;
 

@@ -1,14 +1,21 @@
 /*
  * shingle.c
- *	  Hashes the shingles of a text in one pass.
+ *	  Hashes the shingles of a text, a slice at a time.
  *
  * A unit's hash starts as the seed of its kind, and takes in each code point c as mix(hash ^ c).
  * A shingle's is mix(u[1] * BASE^(n-1) + ... + u[n]) of its n units, and that sum is rolled along.
+ *
+ * Most short shingles are repeats, and sorting costs far more than rolling.  So a sum is dropped if
+ * a small cache still has it, and only the few repeats that slip by are left to the sort.
  */
 #include "core/shingle.h"
 
+#include <string.h>
+
 #include "core/host.h"
+#include "core/numeric.h"
 #include "core/random.h"
+#include "core/simd.h"
 #include "core/sort.h"
 #include "core/unicode.h"
 
@@ -17,28 +24,41 @@
 #define BASE 0x9e3779b97f4a7c15U
 
 #define BYTE_ORDER_MARK 0xfeff
-#define SLICE_BYTES 65536
+#define ASCII 0x80
+#define SLICE_BYTES 512
+#define SLICE_UNITS (SLICE_BYTES + 2)
+#define MAX_CACHE_BITS 13
 
+/* Turns text into units. */
+typedef struct Reader
+{
+	const uint8_t *next;
+	const uint8_t *end;
+	uint64_t word; /* so far */
+	bool begun;
+	bool after_space;
+} Reader;
+
+/* Turns units into sums. */
 typedef struct Window
 {
-	uint64_t *units; /* the last FLASH_MAX_SHINGLE_SIZE, as a ring; zeros before the first */
-	size_t seen;
 	size_t size;
-	uint64_t sum;
 	uint64_t leaving; /* BASE to the power of size */
-	int64_t *hashes;
+	size_t seen;
+	uint64_t sum;
+	uint64_t *cache; /* by the high bits of a sum, the last that had them */
+	int shift;
+	uint64_t *sums;
 	size_t count;
 } Window;
 
-static inline void
-push(Window *window, uint64_t unit)
-{
-	uint64_t oldest = window->units[(window->seen - window->size) % FLASH_MAX_SHINGLE_SIZE];
+static uint64_t ascii_units[ASCII];
 
-	window->sum = window->sum * BASE + (unit - oldest * window->leaving);
-	window->units[window->seen++ % FLASH_MAX_SHINGLE_SIZE] = unit;
-	if (window->seen >= window->size)
-		window->hashes[window->count++] = (int64_t) flash_mix64(window->sum);
+__attribute__((constructor)) static void
+hash_ascii(void)
+{
+	for (uint32_t c = 0; c < ASCII; c++)
+		ascii_units[c] = flash_mix64(CHARACTER_SEED ^ c);
 }
 
 static inline uint32_t
@@ -47,7 +67,7 @@ decode(const uint8_t **next, const uint8_t *end)
 	uint32_t c = *(*next)++;
 	int following;
 
-	if (c < 0x80)
+	if (__builtin_expect(c < ASCII, 1))
 		return c;
 	following = c < 0xe0 ? 1 : c < 0xf0 ? 2 : 3;
 	for (c &= 0x3f >> following; following > 0 && *next < end; following--)
@@ -55,62 +75,142 @@ decode(const uint8_t **next, const uint8_t *end)
 	return c;
 }
 
+/*
+ * Writes the units of a slice, which are at most one more than its bytes, and returns their number.
+ * White space is too frequent to branch on, so a unit is written first and counted afterwards.
+ */
+FLASH_INLINE size_t
+read_slice(Reader *reader, bool words, bool fold, uint64_t *restrict units)
+{
+	Reader at = *reader;
+	const uint8_t *stop = at.end - at.next > SLICE_BYTES ? at.next + SLICE_BYTES : at.end;
+	size_t count = 0;
+
+	while (at.next < stop)
+	{
+		uint32_t c = decode(&at.next, at.end);
+		bool is_space = (words || fold) && flash_is_space(c);
+
+		if (c == BYTE_ORDER_MARK)
+			continue;
+		c = fold ? flash_fold_case(c) : c;
+		if (words || fold)
+		{
+			units[count] = words ? at.word : ascii_units[' '];
+			count += at.after_space & !is_space;
+		}
+		if (words && !is_space)
+			at.word = flash_mix64((at.after_space ? WORD_SEED : at.word) ^ c);
+		if (!words)
+		{
+			units[count] = c < ASCII ? ascii_units[c] : flash_mix64(CHARACTER_SEED ^ c);
+			count += !is_space;
+		}
+		at.begun |= !is_space;
+		at.after_space = at.begun & is_space;
+	}
+	if (words && at.begun && at.next == at.end)
+		units[count++] = at.word;
+	*reader = at;
+	return count;
+}
+
+static size_t
+read_units(Reader *reader, FlashShingling how, uint64_t *units)
+{
+	if (how.words)
+		return read_slice(reader, true, how.fold, units);
+	if (how.fold)
+		return read_slice(reader, false, true, units);
+	return read_slice(reader, false, false, units);
+}
+
+static Window
+open_window(uint32_t size, size_t length)
+{
+	Window window = {.size = size, .leaving = 1};
+	int bits = 1;
+
+	for (uint32_t i = 0; i < size; i++)
+		window.leaving *= BASE;
+
+	/* No place starts with a sum that belongs there. */
+	while (bits < MAX_CACHE_BITS && (size_t) 1 << bits < length)
+		bits++;
+	window.shift = 64 - bits;
+	window.cache = memset(flash_alloc(sizeof(uint64_t) << bits), 0, sizeof(uint64_t) << bits);
+	window.cache[0] = UINT64_MAX;
+
+	/* The limit is looked at between slices. */
+	window.sums = flash_alloc(
+		((length < FLASH_MAX_KEYS ? length : FLASH_MAX_KEYS + SLICE_BYTES) + 2) * sizeof(uint64_t));
+	return window;
+}
+
+/* The window's own units come before these in memory: zeros, where the text had not begun. */
+static void
+roll(Window *window, const uint64_t *units, size_t count, uint64_t *restrict sums)
+{
+	const uint64_t *oldest = units - window->size;
+
+	for (size_t i = 0; i < count; i++)
+		sums[i] = window->sum = window->sum * BASE + (units[i] - oldest[i] * window->leaving);
+	window->seen += count;
+}
+
+/* In one loop, each read of the cache would wait to learn where the last sum had been written. */
+static void
+keep_new(Window *window, const uint64_t *sums, size_t count)
+{
+	uint64_t *cache = window->cache;
+	uint64_t *kept = window->sums + window->count;
+	int shift = window->shift;
+	bool is_new[SLICE_UNITS];
+
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t sum = sums[i];
+
+		is_new[i] = cache[sum >> shift] != sum;
+		cache[sum >> shift] = sum;
+	}
+	for (size_t i = 0; i < count; i++)
+	{
+		*kept = sums[i];
+		kept += is_new[i];
+	}
+	window->count = kept - window->sums;
+}
+
 bool
 flash_shingle(const char *text, size_t length, FlashShingling how, FlashShingles *shingles)
 {
-	const uint8_t *next = (const uint8_t *) text;
-	const uint8_t *end = next + length;
-	uint64_t units[FLASH_MAX_SHINGLE_SIZE] = {0};
-	Window window = {.units = units, .size = how.size, .leaving = 1};
-	uint64_t word = WORD_SEED;
-	bool begun = false;
-	bool after_space = false;
+	Reader reader = {(const uint8_t *) text, (const uint8_t *) text + length, WORD_SEED};
+	Window window = open_window(how.size, length);
+	uint64_t units[FLASH_MAX_SHINGLE_SIZE + SLICE_UNITS];
+	uint64_t sums[SLICE_UNITS];
+	size_t too_many = FLASH_MAX_KEYS + how.size;
 
-	/* The limit is looked at between slices. */
-	window.hashes = flash_alloc(
-		((length < FLASH_MAX_KEYS ? length : FLASH_MAX_KEYS + SLICE_BYTES) + 2) * sizeof(int64_t));
-	for (uint32_t i = 0; i < how.size; i++)
-		window.leaving *= BASE;
-
-	while (next < end && window.count <= FLASH_MAX_KEYS)
+	memset(units, 0, how.size * sizeof(uint64_t));
+	while (reader.next < reader.end && window.seen < too_many)
 	{
-		const uint8_t *slice_end = end - next > SLICE_BYTES ? next + SLICE_BYTES : end;
+		size_t count = read_units(&reader, how, units + how.size);
+		size_t partial = window.seen < how.size ? FLASH_MIN(how.size - 1 - window.seen, count) : 0;
 
 		flash_check_interrupts();
-		while (next < slice_end)
-		{
-			uint32_t c = decode(&next, end);
-
-			if (c == BYTE_ORDER_MARK)
-				continue;
-			if ((how.fold || how.words) && flash_is_space(c))
-			{
-				after_space = begun;
-				continue;
-			}
-			if (after_space)
-			{
-				push(&window, how.words ? word : flash_mix64(CHARACTER_SEED ^ ' '));
-				word = WORD_SEED;
-			}
-			begun = true;
-			after_space = false;
-
-			c = how.fold ? flash_fold_case(c) : c;
-			if (how.words)
-				word = flash_mix64(word ^ c);
-			else
-				push(&window, flash_mix64(CHARACTER_SEED ^ c));
-		}
+		roll(&window, units + how.size, count, sums);
+		keep_new(&window, sums + partial, count - partial);
+		memmove(units, units + count, how.size * sizeof(uint64_t));
 	}
-	if (how.words && begun)
-		push(&window, word);
-	if (window.count == 0 && begun)
-		window.hashes[window.count++] = (int64_t) flash_mix64(window.sum);
+	flash_free(window.cache);
 
-	shingles->hashes = window.hashes;
-	if (window.count > FLASH_MAX_KEYS)
+	shingles->hashes = (int64_t *) window.sums;
+	if (window.seen >= too_many)
 		return false;
-	shingles->count = flash_sort_distinct(window.hashes, (uint32_t) window.count);
+	if (window.count == 0 && window.seen > 0)
+		window.sums[window.count++] = window.sum;
+	for (size_t i = 0; i < window.count; i++)
+		window.sums[i] = flash_mix64(window.sums[i]);
+	shingles->count = flash_sort_distinct(shingles->hashes, (uint32_t) window.count);
 	return true;
 }
