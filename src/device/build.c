@@ -11,8 +11,9 @@ static const FlashKernel hash_kernels[] = {
 };
 
 void
-flash_serve_hash(FlashContext *context, FlashConnection *connection)
+flash_serve_hash(FlashResidents *residents, FlashConnection *connection)
 {
+	FlashContext *context = residents->context;
 	const FlashHashMessage *request = (const FlashHashMessage *) connection->body.data;
 	size_t input_size = connection->message.size - sizeof(*request);
 	size_t output_size = request->count * flash_hashed_size(&request->shape);
@@ -38,8 +39,9 @@ flash_serve_hash(FlashContext *context, FlashConnection *connection)
 }
 
 void
-flash_serve_fill(FlashContext *context, FlashConnection *connection)
+flash_serve_fill(FlashResidents *residents, FlashConnection *connection)
 {
+	FlashContext *context = residents->context;
 	const FlashFillMessage *request = (const FlashFillMessage *) connection->body.data;
 	const FlashTables *tables = &request->tables;
 	size_t offers_size = connection->message.size - sizeof(*request);

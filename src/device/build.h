@@ -7,10 +7,9 @@
 #ifndef FLASH_DEVICE_BUILD_H
 #define FLASH_DEVICE_BUILD_H
 
-#include "device/connection.h"
-#include "device/context.h"
+#include "device/resident.h"
 
-extern void flash_serve_hash(FlashContext *context, FlashConnection *connection);
-extern void flash_serve_fill(FlashContext *context, FlashConnection *connection);
+extern void flash_serve_hash(FlashResidents *residents, FlashConnection *connection);
+extern void flash_serve_fill(FlashResidents *residents, FlashConnection *connection);
 
 #endif /* FLASH_DEVICE_BUILD_H */

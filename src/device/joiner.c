@@ -104,7 +104,7 @@ launch(const FlashJoiner *joiner, FlashContext *context, const FlashResident *re
 	   FlashKernel kernel, size_t groups)
 {
 	FlashArgument arguments[] = {FLASH_ARGUMENT(resident->buffer.memory),
-								 FLASH_ARGUMENT(joiner->work.memory),
+								 FLASH_ARGUMENT(joiner->task.work.memory),
 								 FLASH_ARGUMENT(joiner->job),
 								 {0}};
 
@@ -118,12 +118,11 @@ start(FlashJoiner *joiner, FlashContext *context, const FlashResident *resident,
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	const FlashJoinJob *job = &joiner->job;
 
-	joiner->connection = connection;
 	joiner->has_stops = false;
-	flash_buffer_reserve(context, &joiner->work,
+	flash_buffer_reserve(context, &joiner->task.work,
 						 plan_job(&joiner->job, message, resident, context->device));
-	flash_buffer_clear(context, &joiner->work, job->heaps_at);
-	flash_buffer_write(context, &joiner->work, job->others_at, message + 1,
+	flash_buffer_clear(context, &joiner->task.work, job->heaps_at);
+	flash_buffer_write(context, &joiner->task.work, job->others_at, message + 1,
 					   connection->message.size - sizeof(*message));
 
 	launch(joiner, context, resident, FLASH_KERNEL_JOIN_CODES,
@@ -148,9 +147,9 @@ run_slice(FlashJoiner *joiner, FlashContext *context, const FlashResident *resid
 				   flash_groups_for(context, job->count));
 		launch(joiner, context, resident, FLASH_KERNEL_JOIN_STOPS, crews_of(job));
 	}
-	flash_buffer_clear(context, &joiner->work, sizeof(unfinished));
+	flash_buffer_clear(context, &joiner->task.work, sizeof(unfinished));
 	launch(joiner, context, resident, tile_kernels[job->scope.kind], crews_of(job));
-	flash_buffer_read(context, &joiner->work, &unfinished, sizeof(unfinished));
+	flash_buffer_read(context, &joiner->task.work, &unfinished, sizeof(unfinished));
 	flash_context_wait(context);
 
 	time += flash_clock();
@@ -175,32 +174,33 @@ reply(const FlashJoiner *joiner, FlashContext *context, const FlashResident *res
 	launch(joiner, context, resident, FLASH_KERNEL_JOIN_SORT,
 		   flash_groups_for(context, job->count));
 	flash_buffer_reserve(context, &context->pinned, size);
-	flash_buffer_read(context, &joiner->work, context->pinned.host, size);
+	flash_buffer_read(context, &joiner->task.work, context->pinned.host, size);
 	if (!flash_context_wait(context))
 		return;
 
 	counts = (const uint32_t *) (context->pinned.host + job->counts_at);
 	for (size_t i = 0; i < job->count; i++)
 		finds += counts[i];
-	data = flash_reply_data(joiner->connection, counts_size + finds * sizeof(FlashFind));
+	data = flash_reply_data(joiner->task.connection, counts_size + finds * sizeof(FlashFind));
 	if (data == NULL)
 		return;
 	memcpy(data, counts, counts_size);
 	flash_close_up((const FlashFind *) (context->pinned.host + job->heaps_at), counts, job->count,
 				   job->scope.wanted, (FlashFind *) (data + counts_size));
-	flash_reply(joiner->connection, counts_size + finds * sizeof(FlashFind), 0);
+	flash_reply(joiner->task.connection, counts_size + finds * sizeof(FlashFind), 0);
 }
 
 void
-flash_joiner_advance(FlashJoiner *joiner, FlashResidents *residents, FlashConnection *connection)
+flash_joiner_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
+	FlashJoiner *joiner = (FlashJoiner *) task;
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	const FlashResident *resident = flash_residents_use(residents, message->name);
 	FlashContext *context = residents->context;
 
 	if (resident == NULL)
 		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
-	else if (joiner->connection == NULL)
+	else if (task->connection == NULL)
 	{
 		const char *fault = flash_validate_join(&connection->message, message, &resident->header);
 
@@ -213,9 +213,4 @@ flash_joiner_advance(FlashJoiner *joiner, FlashResidents *residents, FlashConnec
 		run_slice(joiner, context, resident);
 	else
 		reply(joiner, context, resident);
-
-	if (context->error != CL_SUCCESS)
-		flash_buffer_release(context, &joiner->work);
-	if (context->error != CL_SUCCESS || connection->phase != FLASH_WAITING)
-		joiner->connection = NULL;
 }

@@ -6,19 +6,18 @@
 #define FLASH_JOINER_H
 
 #include "device/crew.h"
-#include "device/resident.h"
+#include "device/kinds.h"
 
 typedef struct FlashJoiner
 {
-	FlashConnection *connection; /* whose join is under way, or NULL; to abandon it, clear this */
+	FlashTask task;
 	FlashJoinJob job;
-	bool has_stops;	  /* for the job's round */
-	FlashBuffer work; /* kept for the next join */
+	bool has_stops; /* for the job's round */
 } FlashJoiner;
 
 /* Starts on a FlashJoinMessage or goes on with it.  Replies at its end, unless there is an error.
  */
-extern void flash_joiner_advance(FlashJoiner *joiner, FlashResidents *residents,
+extern void flash_joiner_advance(FlashTask *task, FlashResidents *residents,
 								 FlashConnection *connection);
 
 #endif /* FLASH_JOINER_H */

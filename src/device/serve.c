@@ -3,14 +3,15 @@
  *	  Takes turns among the clients, on one thread.
  *
  * A turn answers the searches that are waiting in one submission, serves one other message, runs
- * one slice of a join, and uploads one slice.  Each of those is short, so a search never waits long
- * behind other work.
+ * one slice of each kind of long work, and uploads one slice.  Each of those is short, so a search
+ *never waits long behind other work.
  */
 #include "device/serve.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -18,10 +19,8 @@
 #include <unistd.h>
 
 #include "device/answer.h"
-#include "device/build.h"
 #include "device/clock.h"
-#include "device/joiner.h"
-#include "device/validate.h"
+#include "device/kinds.h"
 
 #define MAX_EVENTS 128
 #define TICK FLASH_SECOND
@@ -31,6 +30,14 @@
 
 typedef TAILQ_HEAD(Queue, FlashConnection) Queue;
 
+/* The messages of one kind that is served in slices.  The first is under way. */
+typedef struct Lane
+{
+	Queue queue;
+	FlashTask *task;
+	int64_t advanced_at;
+} Lane;
+
 typedef struct Service
 {
 	FlashContext *context;
@@ -39,12 +46,13 @@ typedef struct Service
 	int poller;
 	FlashResidents residents;
 	FlashSubmission submission;
-	FlashJoiner joiner;
-	Queue searches; /* with the next two, the connections whose phase is FLASH_WAITING */
-	Queue joins;
+
+	/* The connections whose phase is FLASH_WAITING are in these. */
+	Queue searches;
 	Queue others;
+	Lane lanes[FLASH_MESSAGE_TYPES];
+
 	int64_t active_at;
-	int64_t joined_at;
 	int64_t tick_at;
 } Service;
 
@@ -90,18 +98,29 @@ accept_client(Service *service)
 static Queue *
 queue_of(Service *service, const FlashConnection *connection)
 {
-	if (connection->message.type == FLASH_MESSAGE_JOIN)
-		return &service->joins;
-	return connection->message.type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
+	uint32_t type = connection->message.type;
+
+	if (flash_message_kinds[type].advance != NULL)
+		return &service->lanes[type].queue;
+	return type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
+}
+
+/* Takes a message out of its queue, and ends its task if it has one. */
+static void
+withdraw(Service *service, FlashConnection *connection)
+{
+	FlashTask *task = service->lanes[connection->message.type].task;
+
+	TAILQ_REMOVE(queue_of(service, connection), connection, link);
+	if (task != NULL && task->connection == connection)
+		task->connection = NULL;
 }
 
 static void
 attend(Service *service, FlashConnection *connection)
 {
 	if (connection->phase == FLASH_WAITING)
-		TAILQ_REMOVE(queue_of(service, connection), connection, link);
-	if (connection == service->joiner.connection)
-		service->joiner.connection = NULL;
+		withdraw(service, connection);
 	flash_connection_advance(connection, service->context->device->largest_buffer);
 
 	if (connection->phase == FLASH_WAITING)
@@ -118,11 +137,20 @@ attend(Service *service, FlashConnection *connection)
 }
 
 static bool
+has_long_work(const Service *service)
+{
+	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
+		if (!TAILQ_EMPTY(&service->lanes[type].queue))
+			return true;
+	return service->residents.uploading > 0;
+}
+
+static bool
 poll_clients(Service *service)
 {
 	struct epoll_event events[MAX_EVENTS];
 	bool has_work = !TAILQ_EMPTY(&service->searches) || !TAILQ_EMPTY(&service->others) ||
-					!TAILQ_EMPTY(&service->joins) || service->residents.uploading > 0;
+					has_long_work(service);
 	bool spins = service->context->device->is_gpu && flash_clock() < service->active_at + SPIN;
 	int count = epoll_wait(service->poller, events, MAX_EVENTS,
 						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
@@ -193,13 +221,7 @@ serve_another(Service *service)
 		return true;
 	TAILQ_REMOVE(&service->others, connection, link);
 
-	if (connection->message.type == FLASH_MESSAGE_LOAD)
-		flash_residents_load(&service->residents, connection);
-	else if (connection->message.type == FLASH_MESSAGE_HASH)
-		flash_serve_hash(service->context, connection);
-	else
-		flash_serve_fill(service->context, connection);
-
+	flash_message_kinds[connection->message.type].serve(&service->residents, connection);
 	if (!recover(service))
 		return false;
 	refuse_if_unanswered(service, connection);
@@ -207,22 +229,37 @@ serve_another(Service *service)
 }
 
 static bool
-serve_join(Service *service)
+serve_slice(Service *service, Lane *lane, const FlashMessageKind *kind)
 {
-	FlashConnection *connection = TAILQ_FIRST(&service->joins);
+	FlashConnection *connection = TAILQ_FIRST(&lane->queue);
+	bool has_failed;
 
 	if (connection == NULL)
 		return true;
-	flash_joiner_advance(&service->joiner, &service->residents, connection);
-	service->active_at = service->joined_at = flash_clock();
+	kind->advance(lane->task, &service->residents, connection);
+	lane->task->connection = connection;
+	service->active_at = lane->advanced_at = flash_clock();
+
+	has_failed = service->context->error != CL_SUCCESS;
+	if (has_failed)
+		flash_buffer_release(service->context, &lane->task->work);
 	if (!recover(service))
 		return false;
 
-	if (service->joiner.connection == NULL)
+	if (has_failed || connection->phase != FLASH_WAITING)
 	{
-		TAILQ_REMOVE(&service->joins, connection, link);
+		withdraw(service, connection);
 		refuse_if_unanswered(service, connection);
 	}
+	return true;
+}
+
+static bool
+serve_slices(Service *service)
+{
+	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
+		if (!serve_slice(service, &service->lanes[type], &flash_message_kinds[type]))
+			return false;
 	return true;
 }
 
@@ -249,11 +286,29 @@ tick(Service *service)
 		flash_context_trim(service->context);
 		flash_context_print_times(service->context);
 	}
-	if (now > service->joined_at + TICK && service->joiner.connection == NULL)
-		flash_buffer_release(service->context, &service->joiner.work);
+	for (Lane *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
+		if (lane->task != NULL && lane->task->connection == NULL && now > lane->advanced_at + TICK)
+			flash_buffer_release(service->context, &lane->task->work);
 	if (access(service->path, F_OK) != 0)
 		return complain(service, "find");
 	return putchar('\n') != EOF;
+}
+
+static bool
+open_lanes(Service *service)
+{
+	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
+	{
+		size_t size = flash_message_kinds[type].task_size;
+
+		TAILQ_INIT(&service->lanes[type].queue);
+		if (size > 0 && (service->lanes[type].task = calloc(1, size)) == NULL)
+		{
+			puts("the service is out of memory");
+			return false;
+		}
+	}
+	return true;
 }
 
 void
@@ -264,13 +319,12 @@ flash_serve(FlashContext *context, const char *path)
 
 	flash_residents_init(&service.residents, context);
 	TAILQ_INIT(&service.searches);
-	TAILQ_INIT(&service.joins);
 	TAILQ_INIT(&service.others);
-	if (!start_listening(&service))
+	if (!open_lanes(&service) || !start_listening(&service))
 		return;
 
 	printf(FLASH_LINE_READY "%d\t%s\t%s\n", device->number, device->type, device->name);
 	while (poll_clients(&service) && serve_searches(&service) && serve_another(&service) &&
-		   serve_join(&service) && upload(&service) && tick(&service))
+		   serve_slices(&service) && upload(&service) && tick(&service))
 		;
 }

@@ -6,17 +6,17 @@
 
 #include <string.h>
 
-#define WRONG_SIZE "its size does not match its contents"
-
 static bool
 within(uint64_t value, uint64_t least, uint64_t most)
 {
 	return value >= least && value <= most;
 }
 
-static const char *
-check_name(const char *name)
+const char *
+flash_check_name(const void *body, size_t size)
 {
+	const char *name = body;
+
 	if (!within(strnlen(name, FLASH_NAME_SIZE), 1, FLASH_NAME_SIZE - 1))
 		return "the segment's name is empty or too long";
 	if (name[0] == '/' || strstr(name, "..") != NULL)
@@ -48,9 +48,11 @@ check_tables(const FlashTables *tables, uint32_t rows)
 	return NULL;
 }
 
-static const char *
-check_answer(const FlashAnswerMessage *message)
+const char *
+flash_check_answer(const void *body, size_t size)
 {
+	const FlashAnswerMessage *message = body;
+
 	if (!within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
 		return "the metric is unknown";
 	if (message->selection > FLASH_SELECT_LOSSY)
@@ -61,7 +63,7 @@ check_answer(const FlashAnswerMessage *message)
 		return "there are too many probes";
 	if (message->probes > 0 && message->shortlist == 0)
 		return "the shortlist is empty";
-	return check_name(message->name);
+	return flash_check_name(body, size);
 }
 
 static const char *
@@ -72,7 +74,7 @@ check_lists(const FlashHashMessage *message, size_t size)
 
 	if (size % sizeof(uint64_t) != 0 || words <= message->count ||
 		starts[message->count] != words - message->count - 1)
-		return WRONG_SIZE;
+		return FLASH_WRONG_SIZE;
 	if (starts[message->count] >
 		(message->count == 1 ? FLASH_MAX_SET_SIZE : FLASH_MAX_HASH_NUMBERS))
 		return "the values are too long";
@@ -82,9 +84,10 @@ check_lists(const FlashHashMessage *message, size_t size)
 	return NULL;
 }
 
-static const char *
-check_hash(const FlashHashMessage *message, size_t size)
+const char *
+flash_check_hash(const void *body, size_t size)
 {
+	const FlashHashMessage *message = body;
 	const char *fault = check_shape(&message->shape);
 	uint32_t width = flash_dense_width(&message->shape);
 
@@ -96,12 +99,14 @@ check_hash(const FlashHashMessage *message, size_t size)
 		return check_lists(message, size);
 	if (message->count * width > FLASH_MAX_HASH_NUMBERS)
 		return "the values are too long";
-	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL : WRONG_SIZE;
+	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL
+																			 : FLASH_WRONG_SIZE;
 }
 
-static const char *
-check_fill(const FlashFillMessage *message, size_t size)
+const char *
+flash_check_fill(const void *body, size_t size)
 {
+	const FlashFillMessage *message = body;
 	const char *fault = check_tables(&message->tables, message->rows);
 	const uint32_t *offers = (const uint32_t *) (message + 1);
 	size_t count = (size_t) message->rows * message->tables.insert_probes;
@@ -112,36 +117,11 @@ check_fill(const FlashFillMessage *message, size_t size)
 	if (message->tables.count == 0 || message->rows == 0)
 		return "there is nothing to fill";
 	if (size != sizeof(*message) + count * sizeof(uint32_t))
-		return WRONG_SIZE;
+		return FLASH_WRONG_SIZE;
 
 	for (size_t i = 0; i < count; i++)
 		is_stray |= offers[i] >= message->tables.reservoirs && offers[i] != FLASH_NO_RESERVOIR;
 	return is_stray ? "a row is offered to a reservoir that does not exist" : NULL;
-}
-
-const char *
-flash_validate_message(const FlashMessage *message, const void *body)
-{
-	size_t size = message->size;
-
-	switch ((FlashMessageType) message->type)
-	{
-		case FLASH_MESSAGE_LOAD:
-			return size < sizeof(FlashLoadMessage)
-					   ? WRONG_SIZE
-					   : check_name(((const FlashLoadMessage *) body)->name);
-		case FLASH_MESSAGE_ANSWER:
-			return size < sizeof(FlashAnswerMessage) ? WRONG_SIZE : check_answer(body);
-		case FLASH_MESSAGE_HASH:
-			return size < sizeof(FlashHashMessage) ? WRONG_SIZE : check_hash(body, size);
-		case FLASH_MESSAGE_FILL:
-			return size < sizeof(FlashFillMessage) ? WRONG_SIZE : check_fill(body, size);
-		case FLASH_MESSAGE_JOIN:
-			return size < sizeof(FlashJoinMessage)
-					   ? WRONG_SIZE
-					   : check_name(((const FlashJoinMessage *) body)->name);
-	}
-	return "its type is unknown";
 }
 
 static const char *
@@ -149,7 +129,7 @@ check_sieve(const FlashSieve *sieve, size_t size, const FlashSegmentHeader *head
 {
 	if (size < sizeof(FlashSieve) || !within(sieve->count, 1, FLASH_MAX_COLUMNS) ||
 		size != flash_sieve_size(sieve))
-		return WRONG_SIZE;
+		return FLASH_WRONG_SIZE;
 	for (uint32_t i = 0; i < sieve->count; i++)
 		if (sieve->columns[i] >= header->columns || (i > 0 && sieve->ends[i] < sieve->ends[i - 1]))
 			return "a condition is out of range";
@@ -188,7 +168,7 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 	if (message->size != sizeof(*request) + request->operand_size +
 							 flash_guide_size(header, request->probes) + request->sieve_size +
 							 request->legs * sizeof(FlashLeg))
-		return WRONG_SIZE;
+		return FLASH_WRONG_SIZE;
 
 	parts = flash_answer_parts(request, header);
 	fault = request->sieve_size > 0 ? check_sieve(parts.sieve, request->sieve_size, header) : NULL;
@@ -213,7 +193,7 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 		return "the number of queries is out of range";
 	if (message->size !=
 		sizeof(*join) + sizes.others + sizes.seekers + sizes.passed + sizes.allowed)
-		return WRONG_SIZE;
+		return FLASH_WRONG_SIZE;
 
 	seekers = (const FlashSeeker *) ((const char *) (join + 1) + sizes.others);
 	for (size_t i = 0; i < join->count; i++)

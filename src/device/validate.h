@@ -9,8 +9,14 @@
 
 #include "device/wire.h"
 
-/* All that can be checked without the segment. */
-extern const char *flash_validate_message(const FlashMessage *message, const void *body);
+#define FLASH_WRONG_SIZE "its size does not match its contents"
+
+/* The checks of a FlashMessageKind.  The first is for any body that starts with a segment's name.
+ */
+extern const char *flash_check_name(const void *body, size_t size);
+extern const char *flash_check_answer(const void *body, size_t size);
+extern const char *flash_check_hash(const void *body, size_t size);
+extern const char *flash_check_fill(const void *body, size_t size);
 
 /* The rest, for a FlashAnswerMessage. */
 extern const char *flash_validate_answer(const FlashMessage *message, const void *body,

@@ -46,7 +46,8 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_ANSWER,
 	FLASH_MESSAGE_HASH,
 	FLASH_MESSAGE_FILL,
-	FLASH_MESSAGE_JOIN
+	FLASH_MESSAGE_JOIN,
+	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 
 typedef struct FlashMessage

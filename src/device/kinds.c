@@ -1,0 +1,30 @@
+/*
+ * kinds.c
+ *	  The table of the messages' kinds.
+ */
+#include "device/kinds.h"
+
+#include "device/build.h"
+#include "device/joiner.h"
+#include "device/validate.h"
+
+/* Requests for answers have no function here, for they are served many at a time. */
+const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
+	[FLASH_MESSAGE_LOAD] = {sizeof(FlashLoadMessage), flash_check_name, flash_residents_load},
+	[FLASH_MESSAGE_ANSWER] = {sizeof(FlashAnswerMessage), flash_check_answer},
+	[FLASH_MESSAGE_HASH] = {sizeof(FlashHashMessage), flash_check_hash, flash_serve_hash},
+	[FLASH_MESSAGE_FILL] = {sizeof(FlashFillMessage), flash_check_fill, flash_serve_fill},
+	[FLASH_MESSAGE_JOIN] = {sizeof(FlashJoinMessage), flash_check_name,
+							.advance = flash_joiner_advance, sizeof(FlashJoiner)},
+};
+
+const char *
+flash_validate_message(const FlashMessage *message, const void *body)
+{
+	const FlashMessageKind *kind;
+
+	if (message->type == 0 || message->type >= FLASH_MESSAGE_TYPES)
+		return "its type is unknown";
+	kind = &flash_message_kinds[message->type];
+	return message->size < kind->size ? FLASH_WRONG_SIZE : kind->check(body, message->size);
+}

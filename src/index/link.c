@@ -1,0 +1,212 @@
+/*
+ * link.c
+ *	  Connects to the service, waits for it, and reports its failures.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/latch.h"
+
+#include "device/clock.h"
+#include "index/compat.h"
+#include "index/link.h"
+#include "index/service.h"
+#include "index/settings.h"
+
+/* Waking from sleep takes as long as a search on a GPU, so its reply is polled for this long. */
+#define SPIN 300
+
+/* A query that has a choice waits no longer than this. */
+#define AUTO_TIMEOUT_MS 1000
+
+typedef struct PrivateLink
+{
+	FlashLink link;
+	MemoryContextCallback ending;
+} PrivateLink;
+
+static bool wait_for_socket(int socket, bool for_writing);
+
+static FlashLink service = {.socket = -1, .wait = wait_for_socket};
+static uint32 connected_run;
+
+bool
+flash_link_is_optional(void)
+{
+	return flash_device_setting == FLASH_DEVICE_AUTO;
+}
+
+void
+flash_link_close(FlashLink *link)
+{
+	if (link->socket < 0)
+		return;
+	close(link->socket);
+	ReleaseExternalFD();
+	link->socket = -1;
+}
+
+static void
+end_link(void *link)
+{
+	flash_link_close(link);
+}
+
+static bool
+wait_until(int socket, int event, int64 deadline)
+{
+	int events = 0;
+
+	while (!(events & (event | WL_TIMEOUT)))
+	{
+		long left = (long) ((deadline - flash_clock()) / FLASH_MILLISECOND);
+
+		CHECK_FOR_INTERRUPTS();
+		events = WaitLatchOrSocket(MyLatch, event | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+								   socket, Max(left, 0), flash_device_wait_event());
+		ResetLatch(MyLatch);
+	}
+	return events & event;
+}
+
+/* This is the only way out of a half-finished call, so the only place where that is cleaned up. */
+static bool
+wait_for_socket(int socket, bool for_writing)
+{
+	int timeout = flash_link_is_optional() ? Min(AUTO_TIMEOUT_MS, flash_device_timeout)
+										   : flash_device_timeout;
+	bool is_ready;
+
+	PG_TRY();
+	{
+		is_ready = wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE,
+							  flash_clock() + timeout * FLASH_MILLISECOND);
+	}
+	PG_CATCH();
+	{
+		flash_link_close(&service);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return is_ready;
+}
+
+static void
+raise_failure(int code, const char *cause)
+{
+	ereport(ERROR, errcode(code),
+			errmsg("could not use %s: %s",
+				   flash_device_setting == FLASH_DEVICE_GPU ? "a GPU" : "an OpenCL device", cause),
+			errhint("With flash.device set to \"auto\", the CPU takes over."));
+}
+
+bool
+flash_link_succeeded(FlashLink *link, FlashStatus status)
+{
+	char *cause = link->reply.cause;
+
+	if (status == FLASH_DONE)
+		return true;
+	if (status == FLASH_DISCONNECTED || status == FLASH_TIMED_OUT || link != &service)
+		flash_link_close(link);
+
+	if (!flash_link_is_optional())
+	{
+		if (status == FLASH_DISCONNECTED)
+			flash_explain_run(connected_run, cause);
+		raise_failure(status == FLASH_NO_MEMORY ? ERRCODE_INSUFFICIENT_RESOURCES
+												: ERRCODE_SYSTEM_ERROR,
+					  cause);
+	}
+
+	if (status == FLASH_TIMED_OUT)
+		flash_shun_service();
+
+	/* When the service ends, its supervisor logs why. */
+	if (status != FLASH_DISCONNECTED && flash_is_news(status))
+		ereport(LOG_SERVER_ONLY, errmsg("flash searches on the CPU instead of the GPU: %s", cause),
+				errhidestmt(true), errhidecontext(true));
+	return false;
+}
+
+static bool
+open_link(FlashLink *link)
+{
+	const char *path = flash_socket_path();
+
+	link->socket = flash_remote_connect(path);
+	if (link->socket < 0)
+	{
+		bool has_ended = errno == ECONNREFUSED || errno == ENOENT;
+
+		snprintf(link->reply.cause, FLASH_CAUSE_SIZE, "could not connect to socket \"%s\": %m",
+				 path);
+		return flash_link_succeeded(link, has_ended ? FLASH_DISCONNECTED : FLASH_TIMED_OUT);
+	}
+	ReserveExternalFD();
+	return true;
+}
+
+static bool
+connect_to(FlashRun run)
+{
+	if (service.socket >= 0 && connected_run == run.number)
+		return true;
+
+	flash_link_close(&service);
+	connected_run = run.number;
+	service.spin = run.is_gpu ? SPIN : 0;
+	return open_link(&service);
+}
+
+FlashLink *
+flash_link_await(void)
+{
+	char cause[FLASH_CAUSE_SIZE];
+	FlashRun run = flash_await_run(flash_device_setting != FLASH_DEVICE_OPENCL, cause);
+
+	if (run.number == 0 && !flash_link_is_optional())
+		raise_failure(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, cause);
+	return run.number != 0 && connect_to(run) ? &service : NULL;
+}
+
+FlashLink *
+flash_link_try(void)
+{
+	FlashRun run = flash_current_run();
+
+	if (flash_gpu_is_absent())
+		return NULL;
+	if (run.number == 0)
+		flash_request_run(true);
+	return run.is_gpu && !flash_service_is_shunned() && connect_to(run) ? &service : NULL;
+}
+
+uint32
+flash_link_run(void)
+{
+	return connected_run;
+}
+
+/* If the service falls silent, its supervisor ends it. */
+static bool
+wait_patiently(int socket, bool for_writing)
+{
+	while (!wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE,
+					   flash_clock() + FLASH_SECOND))
+		;
+	return true;
+}
+
+FlashLink *
+flash_link_open(void)
+{
+	PrivateLink *own = palloc(sizeof(PrivateLink));
+
+	*own = (PrivateLink){{.socket = -1, .wait = wait_patiently}, {end_link, &own->link}};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &own->ending);
+	return open_link(&own->link) ? &own->link : NULL;
+}
