@@ -25,6 +25,12 @@ extern void flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey or
 extern bool flash_get_tuple(IndexScanDesc scan, ScanDirection direction);
 extern void flash_end_scan(IndexScanDesc scan);
 
+/* output.c */
+extern void flash_install_executor_hook(void);
+
+/* Tells the executor the distance of the row that an ordered scan returns, or that it is NULL. */
+extern void flash_output_distance(IndexScanDesc scan, const double *distance);
+
 /* vacuum.c */
 extern IndexBulkDeleteResult *flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 												IndexBulkDeleteCallback callback, void *state);

@@ -23,6 +23,7 @@ _PG_init(void)
 	flash_define_settings();
 	flash_define_options();
 	flash_install_planner_hook();
+	flash_install_executor_hook();
 }
 
 PG_FUNCTION_INFO_V1(flash_handler);

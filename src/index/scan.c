@@ -236,10 +236,7 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 		row = (Checked *) pairingheap_remove_first(search->held_back);
 
 	if (scan->numberOfOrderBys > 0)
-	{
-		scan->xs_orderbynulls[0] = row == NULL;
-		scan->xs_orderbyvals[0] = Float8GetDatum(row ? row->distance : 0);
-	}
+		flash_output_distance(scan, row ? &row->distance : NULL);
 	if (row)
 	{
 		scan->xs_heaptid = row->tid;

@@ -23,7 +23,7 @@ step r_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; }
 step r_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step r_search { SELECT array_agg(id ORDER BY id) AS ids FROM marked; }
 step r_nearest { SELECT id < 0 AS is_new FROM items ORDER BY v <-> ARRAY[5, 5, 5]::real[] LIMIT 1; }
-step r_lock { SELECT id FROM items WHERE id < -1 AND id > -3 ORDER BY v <-> ARRAY[1, 1, 1]::real[] LIMIT 1 FOR UPDATE; }
+step r_lock { SELECT id, v <#> ARRAY[1, 1, 1]::real[] AS distance FROM items WHERE id < -1 AND id > -3 ORDER BY 2 LIMIT 1 FOR UPDATE; }
 step r_insert { INSERT INTO items VALUES (-9, ARRAY[1, 1, 1]::real[]); }
 step r_commit { COMMIT; }
 
@@ -57,7 +57,7 @@ permutation w_begin w_change w_fold r_search r_nearest w_rollback r_search r_nea
 # An old snapshot outlasts VACUUM and a newer image.
 permutation r_repeatable r_search w_change w_vacuum w_fold r_search r_nearest r_commit r_search
 
-# A row that moves while it is being locked is followed.
+# A row that moves while it is being locked is followed, and measured anew.
 permutation w_begin w_change r_lock w_commit
 
 # Each would have found the other's new row.
