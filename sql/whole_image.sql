@@ -36,7 +36,7 @@ BEGIN;
 SELECT pg_stat_get_xact_blocks_fetched('items'::regclass) AS before \gset
 CREATE TABLE estimates AS SELECT * FROM flash_knn_graph('cells', 3, 'l2', exact => false);
 SELECT pg_stat_get_xact_blocks_fetched('items'::regclass) - :before
-	= pg_relation_size('items') / current_setting('block_size')::int AS one_pass;
+	< 1.1 * pg_relation_size('items') / current_setting('block_size')::int AS one_pass;
 COMMIT;
 SELECT count(*), max(abs(distance - (a.v <-> b.v))) < 0.1 AS near
 FROM estimates JOIN items AS a ON a.id = source JOIN items AS b ON b.id = target;

@@ -90,23 +90,35 @@ squared_differences(const FlashSparse *a, const FlashSparse *b)
 }
 
 double
+flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot)
+{
+	double squares = a->squares + b->squares;
+	double result = squares - 2 * dot;
+
+	return sqrt(result < CANCELLATION * squares ? squared_differences(a, b) : result);
+}
+
+double
+flash_sparse_cosine_by_dot(const FlashSparse *a, const FlashSparse *b, double dot)
+{
+	double similarity;
+
+	if (a->count == 0 || b->count == 0)
+		return NAN;
+
+	/* The root of the product, so that a vector's cosine with itself is exactly 1. */
+	similarity = dot / sqrt(a->squares * b->squares);
+	return similarity > 1 ? 0 : similarity < -1 ? 2 : 1 - similarity;
+}
+
+double
 flash_sparse_l2(const FlashPreparedSparse *a, const FlashSparse *b)
 {
-	double squares = a->vector.squares + b->squares;
-	double result = squares - 2 * flash_sparse_dot(a, b);
-
-	return sqrt(result < CANCELLATION * squares ? squared_differences(&a->vector, b) : result);
+	return flash_sparse_l2_by_dot(&a->vector, b, flash_sparse_dot(a, b));
 }
 
 double
 flash_sparse_cosine(const FlashPreparedSparse *a, const FlashSparse *b)
 {
-	double similarity;
-
-	if (a->vector.count == 0 || b->count == 0)
-		return NAN;
-
-	/* The root of the product, so that a vector's cosine with itself is exactly 1. */
-	similarity = flash_sparse_dot(a, b) / sqrt(a->vector.squares * b->squares);
-	return similarity > 1 ? 0 : similarity < -1 ? 2 : 1 - similarity;
+	return flash_sparse_cosine_by_dot(&a->vector, b, flash_sparse_dot(a, b));
 }

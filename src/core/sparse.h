@@ -40,4 +40,8 @@ extern double flash_sparse_l2(const FlashPreparedSparse *a, const FlashSparse *b
 /* NaN if either vector is zero. */
 extern double flash_sparse_cosine(const FlashPreparedSparse *a, const FlashSparse *b);
 
+/* The same, from the inner product.  These may run on a thread. */
+extern double flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
+extern double flash_sparse_cosine_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
+
 #endif /* FLASH_SPARSE_H */

@@ -2,8 +2,8 @@
  * batch.c
  *	  flash_search_batch(): the k rows nearest to each value that a statement yields.
  *
- * A join begins with a pass over the table.  If the queries are too few to repay that, each gets an
- * ordered scan instead.
+ * A join of sets or sparse vectors reads every code, and one under a condition or a policy begins
+ * with a pass over the table.  If the queries are too few to repay that, each gets an ordered scan.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 
 #include "core/host.h"
 #include "functions/whole.h"
+#include "index/column.h"
 #include "index/compat.h"
 #include "index/options.h"
 
@@ -27,8 +28,8 @@
 /* What a join saves on one query pays for a pass over so many rows. */
 #define ROWS_PER_QUERY 2000
 
-/* The same in queries, where a scan would read every record too. */
-#define EXACT_QUERIES 4
+/* The same in queries, where there is no such pass, or a scan would read every record too. */
+#define FEW_QUERIES 4
 
 typedef struct Batch
 {
@@ -235,8 +236,9 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 	Relation index = index_open(call->target.index, NoLock);
 	double queries = flash_statement_estimate(rows) / ROWS_PER_QUERY;
 
-	if (flash_index_recall(index) == 1)
-		queries = Min(queries, EXACT_QUERIES);
+	if (flash_index_recall(index) == 1 ||
+		(flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call)))
+		queries = Min(queries, FEW_QUERIES);
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
 }

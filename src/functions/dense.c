@@ -92,10 +92,19 @@ read_dense(Datum datum)
 	return value;
 }
 
+static bool
+view_dense(Datum datum, FlashExact *exact)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+
+	*exact = (FlashExact){.count = check_shape(array), .numbers = elements(array)};
+	return true;
+}
+
 Datum
 flash_dense_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_dense};
+	static const FlashColumnType type = {FLASH_DENSE, read_dense, view_dense};
 
 	PG_RETURN_POINTER(&type);
 }

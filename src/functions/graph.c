@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/sortsupport.h"
 #include "utils/typcache.h"
@@ -41,7 +42,8 @@ return_edges(void *argument, const FlashQuestion *question, const FlashNeighbour
 {
 	FlashCall *call = argument;
 
-	flash_call_return_neighbours(call, call->keys[question->row], neighbours, count);
+	flash_call_return_neighbours(call, call->corpus->roster->keys[question->row], neighbours,
+								 count);
 }
 
 static void
@@ -83,8 +85,9 @@ open_for_pairs(FlashCall *call, Ordering *ordering)
 			errhint("Pass key_type => NULL::text, or name another column with key => 'column'."));
 
 	corpus = open_corpus(call, call->sources_sql ? call->sources_sql : call->filter_sql);
-	*ordering =
-		(Ordering){call, {.ssup_cxt = CurrentMemoryContext, .ssup_collation = call->key_collation}};
+	*ordering = (Ordering){
+		call,
+		{.ssup_cxt = CurrentMemoryContext, .ssup_collation = exprCollation((Node *) call->key)}};
 	PrepareSortSupportFromOrderingOp(less, &ordering->order);
 	return corpus;
 }
@@ -93,7 +96,7 @@ open_for_pairs(FlashCall *call, Ordering *ordering)
 static bool
 key_precedes(Ordering *ordering, uint32 a, uint32 b)
 {
-	const NullableDatum *keys = ordering->call->keys;
+	const NullableDatum *keys = ordering->call->corpus->roster->keys;
 
 	return ApplySortComparator(keys[a].value, keys[a].isnull, keys[b].value, keys[b].isnull,
 							   &ordering->order) < 0;
@@ -104,9 +107,10 @@ return_pair(void *argument, uint32 a, uint32 b, double distance)
 {
 	Ordering *ordering = argument;
 	FlashCall *call = ordering->call;
+	const NullableDatum *keys = call->corpus->roster->keys;
 	bool swaps = key_precedes(ordering, b, a);
 
-	flash_call_return(call, call->keys[swaps ? b : a], call->keys[swaps ? a : b], distance, 0);
+	flash_call_return(call, keys[swaps ? b : a], keys[swaps ? a : b], distance, 0);
 }
 
 static void
@@ -137,7 +141,8 @@ list_groups(FlashCall *call)
 	}
 	for (uint32 row = 0; row < count; row++)
 		if (groups[row] != FLASH_NO_ROW)
-			flash_call_return(call, call->keys[row], call->keys[least[groups[row]]], 0, 0);
+			flash_call_return(call, corpus->roster->keys[row],
+							  corpus->roster->keys[least[groups[row]]], 0, 0);
 }
 
 static Datum

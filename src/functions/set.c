@@ -43,14 +43,6 @@ PG_FUNCTION_INFO_V1(flash_set_support);
 PG_FUNCTION_INFO_V1(flash_jaccard_integers);
 PG_FUNCTION_INFO_V1(flash_jaccard_texts);
 
-static double
-jaccard_distance(uint32 a_count, uint32 b_count, uint32 in_both)
-{
-	uint32 in_either = a_count + b_count - in_both;
-
-	return in_either == 0 ? 0 : (double) (in_either - in_both) / in_either;
-}
-
 static Integers
 read_integers(ArrayType *array)
 {
@@ -85,8 +77,8 @@ measure_integers(const void *prepared, Datum other)
 	const FlashFinder *finder = prepared;
 	Integers set = read_integers(DatumGetArrayTypeP(other));
 
-	return jaccard_distance(finder->count, set.count,
-							flash_finder_count(finder, set.keys, set.count));
+	return flash_jaccard_distance(finder->count, set.count,
+								  flash_finder_count(finder, set.keys, set.count));
 }
 
 Datum
@@ -198,7 +190,7 @@ measure_words(const void *prepared, Datum other)
 
 	for (uint32 i = 0; a->count > 0 && i < b.count; i++)
 		in_both += has_word(a, &b.words[i]);
-	return jaccard_distance(a->count, b.count, in_both);
+	return flash_jaccard_distance(a->count, b.count, in_both);
 }
 
 Datum
@@ -227,10 +219,33 @@ read_set(Datum datum)
 		.count = set.count, .elements = (const uint64_t *) set.keys, .dimensions = FLASH_SET_BINS};
 }
 
+/* Texts that have one hash may still differ. */
+static bool
+view_set(Datum datum, FlashExact *exact)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	Integers set;
+
+	if (ARR_ELEMTYPE(array) == TEXTOID)
+		return false;
+
+	set = read_integers(array);
+	*exact = (FlashExact){set.count, sizeof(int64), set.keys};
+	if (ARR_ELEMTYPE(array) == INT4OID)
+	{
+		int32 *keys = palloc(set.count * sizeof(int32));
+
+		for (uint32 i = 0; i < set.count; i++)
+			keys[i] = (int32) set.keys[i];
+		*exact = (FlashExact){set.count, sizeof(int32), keys};
+	}
+	return true;
+}
+
 Datum
 flash_set_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_SET, read_set};
+	static const FlashColumnType type = {FLASH_SET, read_set, view_set};
 
 	PG_RETURN_POINTER(&type);
 }

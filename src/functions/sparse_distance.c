@@ -24,10 +24,20 @@ read_sparse(Datum datum)
 						.dimensions = vector.dimensions};
 }
 
+static bool
+view_sparse(Datum datum, FlashExact *exact)
+{
+	FlashSparse vector = flash_sparse_read(datum);
+
+	*exact =
+		(FlashExact){vector.count, sizeof(int32), vector.indices, vector.values, vector.squares};
+	return true;
+}
+
 Datum
 flash_sparse_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_SPARSE, read_sparse};
+	static const FlashColumnType type = {FLASH_SPARSE, read_sparse, view_sparse};
 
 	PG_RETURN_POINTER(&type);
 }

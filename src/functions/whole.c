@@ -3,23 +3,26 @@
  *	  Reads the arguments of a whole-table function, and gets its rows from the executor.
  *
  * The index and the heap are then read past the executor, but only for rows that it has returned.
+ * Where it would return all visible rows, it only checks the privileges.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "catalog/index.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "functions/condition.h"
 #include "functions/whole.h"
 #include "index/compat.h"
+#include "index/presume.h"
 
 #define ROWS_PER_REPORT 4096
 
@@ -45,7 +48,6 @@ typedef struct Enrolment
 	FlashCall *call;
 	FlashRoster *roster;
 	uint16 roles;
-	size_t capacity; /* of the keys */
 } Enrolment;
 
 /* NULL if the function has no such argument, or it is NULL. */
@@ -191,8 +193,7 @@ flash_call_select(FlashCall *call, const char *condition_sql)
 						 target->predicate_sql, condition_sql ? condition_sql : "true");
 	Query *query = flash_statement_parse(sql, NULL);
 
-	call->key_collation =
-		exprCollation((Node *) linitial_node(TargetEntry, query->targetList)->expr);
+	call->key = copyObject(linitial_node(TargetEntry, query->targetList)->expr);
 	add_system_column(query, TableOidAttributeNumber, OIDOID);
 	add_system_column(query, SelfItemPointerAttributeNumber, TIDOID);
 	return flash_statement_open(query, sql, NULL);
@@ -202,36 +203,28 @@ NullableDatum
 flash_copy_column(TupleTableSlot *row, int column)
 {
 	Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, column);
-	NullableDatum copy;
+	NullableDatum datum;
 
-	copy.value = slot_getattr(row, column + 1, &copy.isnull);
-	if (copy.isnull || type->attbyval)
-		return copy;
-
-	copy.value = type->attlen == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(copy.value))
-									: datumCopy(copy.value, false, type->attlen);
-	return copy;
+	datum.value = slot_getattr(row, column + 1, &datum.isnull);
+	return flash_copy_datum(datum, type->attbyval, type->attlen);
 }
 
 static bool
 enrol_row(void *argument, TupleTableSlot *row)
 {
 	Enrolment *enrolment = argument;
-	FlashCall *call = enrolment->call;
-	uint32 number = enrolment->roster->count;
+	FlashRoster *roster = enrolment->roster;
+	uint32 number;
 
 	slot_getallattrs(row);
-	flash_roster_add(enrolment->roster, DatumGetObjectId(row->tts_values[COLUMN_TABLE]),
-					 (ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
-	if (number == enrolment->capacity)
-	{
-		enrolment->capacity = enrolment->roster->capacity;
-		call->keys = repalloc_huge(call->keys, enrolment->capacity * sizeof(NullableDatum));
-	}
-	call->keys[number] = flash_copy_column(row, COLUMN_KEY);
+	number = flash_roster_add(
+		roster, flash_roster_leaf(roster, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
+		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
+	flash_roster_name(roster, number,
+					  (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
 
 	if ((number + 1) % ROWS_PER_REPORT == 0)
-		flash_gauge_advance(call->gauge, ROWS_PER_REPORT);
+		flash_gauge_advance(enrolment->call->gauge, ROWS_PER_REPORT);
 	return true;
 }
 
@@ -243,15 +236,34 @@ enrol(Enrolment *enrolment, FlashStatement *rows, uint16 roles)
 	flash_statement_close(rows);
 }
 
+bool
+flash_call_can_presume(const FlashCall *call)
+{
+	Oid table = IndexGetRelation(call->target.index, false);
+
+	return call->filter_sql == NULL && check_enable_rls(table, InvalidOid, false) != RLS_ENABLED &&
+		   flash_can_presume(call->target.index, call->key);
+}
+
 FlashCorpus *
 flash_call_corpus(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
 {
-	Enrolment enrolment = {call, flash_roster_open(call->target.index, GetActiveSnapshot())};
+	Enrolment enrolment = {call, flash_roster_open(call->target.index, GetActiveSnapshot(),
+												   exprType((Node *) call->key))};
+	uint16 roles = sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE;
 
-	call->keys = palloc(0);
-	enrol(&enrolment, findable, sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE);
 	if (sources != NULL && sources != findable)
+	{
+		enrol(&enrolment, findable, FLASH_FINDABLE);
 		enrol(&enrolment, sources, FLASH_SOURCE);
+	}
+	else if (flash_call_can_presume(call))
+	{
+		flash_statement_close(findable);
+		flash_roster_presume(enrolment.roster, call->key, roles);
+	}
+	else
+		enrol(&enrolment, findable, roles);
 
 	call->corpus = flash_corpus_open(enrolment.roster, call->terms, call->gauge);
 	return call->corpus;
@@ -272,11 +284,13 @@ void
 flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNeighbour *neighbours,
 							 uint32 count)
 {
+	const NullableDatum *keys = call->corpus->roster->keys;
+
 	for (uint32 i = 0; i < count; i++)
-		__builtin_prefetch(&call->keys[neighbours[i].row]);
+		__builtin_prefetch(&keys[neighbours[i].row]);
 	for (uint32 i = 0; i < count; i++)
 	{
-		const NullableDatum *key = &call->keys[neighbours[i].row];
+		const NullableDatum *key = &keys[neighbours[i].row];
 		PlainRow *row;
 
 		if (call->template == NULL || name.isnull || key->isnull)

@@ -41,10 +41,8 @@ typedef struct FlashCall
 	const char *filter_sql; /* NULL for all rows */
 	const char *sources_sql;
 
-	/* Set by flash_call_corpus(). */
-	FlashCorpus *corpus;
-	NullableDatum *keys; /* of the roster's rows */
-	Oid key_collation;
+	Expr *key;			 /* set by flash_call_select() */
+	FlashCorpus *corpus; /* set by flash_call_corpus() */
 } FlashCall;
 
 /*
@@ -57,9 +55,12 @@ extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature
 /* Opens the statement for the visible rows that meet a condition, which may be NULL. */
 extern FlashStatement *flash_call_select(FlashCall *call, const char *condition_sql);
 
+/* Whether the index can say which rows such a statement has, if its condition is the filter. */
+extern bool flash_call_can_presume(const FlashCall *call);
+
 /*
- * Runs and closes two such statements, and makes the corpus of their rows.  They may be the same,
- * and 'sources' may be NULL.
+ * Makes the corpus of the rows of two such statements, and closes them.  The first is for the
+ * filter.  They may be the same, and 'sources' may be NULL.
  */
 extern FlashCorpus *flash_call_corpus(FlashCall *call, FlashStatement *findable,
 									  FlashStatement *sources);

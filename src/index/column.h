@@ -7,7 +7,7 @@
 
 #include "utils/relcache.h"
 
-#include "core/hash.h"
+#include "core/exact.h"
 
 /* In an operator class for the searched column, this returns a pointer to a FlashColumnType. */
 #define FLASH_TYPE_PROC 1
@@ -21,6 +21,12 @@ typedef struct FlashColumnType
 
 	/* Checks a datum and gives its value, which may point into it or into palloc'd memory. */
 	FlashValue (*read)(Datum datum);
+
+	/*
+	 * Gives a datum that has passed read() in the form whose flash_exact_distance() is that of the
+	 * operators, bit for bit.  NULL, or false for all of a type's values, if there is none.
+	 */
+	bool (*view)(Datum datum, FlashExact *exact);
 } FlashColumnType;
 
 extern const FlashColumnType *flash_column_type(Relation index);

@@ -7,11 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/transam.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "core/host.h"
 #include "index/claim.h"
@@ -19,6 +16,7 @@
 #include "index/compat.h"
 #include "index/loose.h"
 #include "index/options.h"
+#include "index/presume.h"
 #include "index/settings.h"
 #include "index/upkeep.h"
 
@@ -35,8 +33,7 @@ typedef struct Sorting
 {
 	FlashCorpus *corpus;
 	bool *placed; /* for each row */
-	uint32 loose_count;
-	FlashLooseRow *loose;
+	FlashLooseList loose;
 } Sorting;
 
 static double
@@ -74,14 +71,10 @@ read_metas(FlashCorpus *corpus)
 		corpus->recall = 1;
 }
 
-/* As the planner decides it: a new index may describe other versions than old snapshots see. */
 static bool
-is_usable(Relation index)
+has_model_shape(const FlashCorpus *corpus, uint32 leaf)
 {
-	return index->rd_index->indisvalid &&
-		   (!index->rd_index->indcheckxmin ||
-			TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
-								  TransactionXmin));
+	return memcmp(&corpus->metas[leaf].shape, flash_corpus_shape(corpus), sizeof(FlashShape)) == 0;
 }
 
 static bool
@@ -90,8 +83,7 @@ is_worth_reading(const FlashCorpus *corpus, uint32 number)
 	const FlashLeaf *leaf = &corpus->roster->leaves[number];
 	const FlashMeta *meta = &corpus->metas[number];
 
-	return is_usable(leaf->index) &&
-		   memcmp(&meta->shape, flash_corpus_shape(corpus), sizeof(FlashShape)) == 0 &&
+	return flash_index_is_usable(leaf->index) && has_model_shape(corpus, number) &&
 		   (double) leaf->count * RECORDS_PER_HASH >= record_count(meta);
 }
 
@@ -122,6 +114,25 @@ flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed)
 	piece->findable += allowed ? 1 : -1;
 }
 
+void
+flash_add_loose(FlashLooseList *loose, uint64 slot, uint32 row)
+{
+	if (loose->count == loose->capacity)
+	{
+		loose->capacity = 2 * loose->capacity + 1;
+		loose->rows = repalloc_huge(loose->rows, loose->capacity * sizeof(FlashLooseRow));
+	}
+	loose->rows[loose->count++] = (FlashLooseRow){slot, row};
+}
+
+static void
+append_piece(FlashCorpus *corpus, FlashPiece piece)
+{
+	corpus->findable = (uint32) Min((uint64) corpus->findable + piece.findable, FLASH_NO_ROW);
+	corpus->pieces = repalloc(corpus->pieces, (corpus->piece_count + 1) * sizeof(FlashPiece));
+	corpus->pieces[corpus->piece_count++] = piece;
+}
+
 /* Takes a piece whose rows are known, unless none of them is on the roster. */
 static void
 add_piece(FlashCorpus *corpus, FlashPiece piece)
@@ -147,10 +158,8 @@ add_piece(FlashCorpus *corpus, FlashPiece piece)
 	if (piece.findable == 0 && sources == 0)
 		return;
 
-	corpus->findable += piece.findable;
 	corpus->sources += sources;
-	corpus->pieces = repalloc(corpus->pieces, (corpus->piece_count + 1) * sizeof(FlashPiece));
-	corpus->pieces[corpus->piece_count++] = piece;
+	append_piece(corpus, piece);
 }
 
 static void
@@ -181,18 +190,23 @@ add_shared_piece(FlashCorpus *corpus, const FlashClaims *claims, const FlashImag
 	add_piece(corpus, piece);
 }
 
+/* Folding costs less than even one pass of many queries over the rows that it would fold. */
+static FlashImage
+complete_image(const FlashCorpus *corpus, uint32 leaf)
+{
+	Relation index = corpus->roster->leaves[leaf].index;
+
+	flash_complete_image(index, LOG);
+	return flash_map_image(index, &corpus->metas[leaf]);
+}
+
 static void
 place_by_records(Sorting *sorting, uint32 number)
 {
 	FlashCorpus *corpus = sorting->corpus;
 	const FlashLeaf *leaf = &corpus->roster->leaves[number];
-	FlashImage image;
-	FlashClaims claims;
-
-	/* Folding costs less than even one pass of many queries over the rows that it would fold. */
-	flash_complete_image(leaf->index, LOG);
-	image = flash_map_image(leaf->index, &corpus->metas[number]);
-	claims = flash_claim_rows(corpus->roster, leaf, &corpus->metas[number], &image);
+	FlashImage image = complete_image(corpus, number);
+	FlashClaims claims = flash_claim_rows(corpus->roster, leaf, &corpus->metas[number], &image);
 
 	for (int i = 0; i < image.count; i++)
 		add_shared_piece(corpus, &claims, &image, i);
@@ -208,12 +222,53 @@ place_by_records(Sorting *sorting, uint32 number)
 			if (claim->row == FLASH_NO_ROW)
 				continue;
 			if (claim->segment == FLASH_CLAIM_UNFOLDED && !sorting->placed[claim->row])
-				sorting->loose[sorting->loose_count++] = (FlashLooseRow){
-					flash_slot_number(block, claim - first + FirstOffsetNumber), claim->row};
+				flash_add_loose(&sorting->loose,
+								flash_slot_number(block, claim - first + FirstOffsetNumber),
+								claim->row);
 			sorting->placed[claim->row] = true;
 		}
 	}
 	flash_claims_free(&claims);
+}
+
+/* Sources are all asked about, so their rows are all fetched at once. */
+static void
+confirm_all(FlashCorpus *corpus, FlashPiece *piece)
+{
+	FlashTag *tags = flash_alloc(piece->count * sizeof(FlashTag));
+
+	piece->roles = flash_alloc(piece->count);
+	for (uint32 position = 0; position < piece->count; position++)
+		tags[position].number = position;
+	flash_piece_confirm(corpus, piece, tags,
+						flash_piece_presume(corpus, piece, tags, piece->count));
+	for (uint32 position = 0; position < piece->count; position++)
+		piece->roles[position] =
+			piece->rows[position] == FLASH_NO_ROW ? 0 : corpus->roster->presumed_roles;
+
+	corpus->sources += piece->findable;
+	pfree(piece->known);
+	piece->known = NULL;
+	pfree(tags);
+}
+
+static void
+presume_rows(FlashCorpus *corpus, uint32 leaf, FlashLooseList *loose)
+{
+	FlashImage image = complete_image(corpus, leaf);
+
+	for (int i = 0; i < image.count; i++)
+	{
+		FlashPiece piece = flash_presumed_piece(corpus, leaf, image.mappings[i]);
+
+		if (corpus->roster->presumed_roles & FLASH_SOURCE)
+			confirm_all(corpus, &piece);
+		if (piece.findable > 0)
+			append_piece(corpus, piece);
+		flash_gauge_advance(corpus->gauge, piece.count);
+	}
+	flash_enrol_span(corpus, leaf,
+					 (FlashSpan){flash_image_end(&image), corpus->metas[leaf].sequence}, loose);
 }
 
 const FlashSegment *
@@ -235,18 +290,17 @@ flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece)
 }
 
 static void
-add_private_pieces(const Sorting *sorting)
+add_private_pieces(FlashCorpus *corpus, const FlashLooseList *loose)
 {
-	FlashCorpus *corpus = sorting->corpus;
 	FlashSegmentHeader empty = {.shape = *flash_corpus_shape(corpus)};
 	size_t fit =
 		corpus->resources.memory / (KEPT_PIECES + 1) / flash_segment_layout(&empty).row_size;
 	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_SEGMENT_ROWS);
 
-	for (size_t first = 0; first < sorting->loose_count; first += most)
+	for (size_t first = 0; first < loose->count; first += most)
 	{
-		FlashPiece piece = {.loose = sorting->loose + first,
-							.loose_count = Min(most, sorting->loose_count - first)};
+		FlashPiece piece = {.loose = loose->rows + first,
+							.loose_count = Min(most, loose->count - first)};
 		const FlashSegment *segment;
 
 		if (first < KEPT_PIECES * most)
@@ -271,28 +325,49 @@ compare_pieces(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static void
-make_pieces(FlashCorpus *corpus)
+static FlashLooseList
+sort_enrolled(FlashCorpus *corpus)
 {
 	FlashRoster *roster = corpus->roster;
+	Sorting sorting = {
+		corpus, flash_zeroed_array(roster->count, sizeof(bool)), {.rows = palloc(0)}};
 
-	/* Memory that is never written to costs nothing, and few rows are loose. */
-	Sorting sorting = {.corpus = corpus,
-					   .placed = flash_zeroed_array(roster->count, sizeof(bool)),
-					   .loose = flash_alloc(roster->count * sizeof(FlashLooseRow))};
-
+	flash_gauge_enter(corpus->gauge, FLASH_PHASE_INDEX, roster->count);
+	flash_roster_seal(roster);
 	for (uint32 leaf = 0; leaf < roster->leaf_count; leaf++)
 	{
 		if (is_worth_reading(corpus, leaf))
 			place_by_records(&sorting, leaf);
 		flash_gauge_advance(corpus->gauge, roster->leaves[leaf].count);
 	}
+	flash_roster_forget_tids(roster);
+
 	for (uint32 row = 0; row < roster->count; row++)
 		if (!sorting.placed[row] && roster->members[row].roles != 0)
-			sorting.loose[sorting.loose_count++] = (FlashLooseRow){.row = row};
+			flash_add_loose(&sorting.loose, 0, row);
 	pfree(sorting.placed);
+	return sorting.loose;
+}
 
-	add_private_pieces(&sorting);
+/* An index of another shape got its first value after the snapshot was taken. */
+static FlashLooseList
+sort_presumed(FlashCorpus *corpus)
+{
+	FlashLooseList loose = {.rows = palloc(0)};
+
+	for (uint32 leaf = 0; leaf < corpus->roster->leaf_count; leaf++)
+		if (has_model_shape(corpus, leaf))
+			presume_rows(corpus, leaf, &loose);
+	return loose;
+}
+
+static void
+make_pieces(FlashCorpus *corpus)
+{
+	FlashLooseList loose =
+		corpus->roster->presumed_roles != 0 ? sort_presumed(corpus) : sort_enrolled(corpus);
+
+	add_private_pieces(corpus, &loose);
 	qsort(corpus->pieces, corpus->piece_count, sizeof(FlashPiece), compare_pieces);
 }
 
@@ -300,7 +375,6 @@ FlashCorpus *
 flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms, FlashGauge *gauge)
 {
 	FlashCorpus *corpus = palloc(sizeof(FlashCorpus));
-	bool has_sources = false;
 
 	*corpus = (FlashCorpus){
 		.roster = roster,
@@ -312,18 +386,12 @@ flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms, FlashGauge *gauge
 		.passing_context =
 			AllocSetContextCreate(CurrentMemoryContext, "flash piece", ALLOCSET_DEFAULT_SIZES),
 	};
-	flash_gauge_enter(gauge, FLASH_PHASE_INDEX, roster->count);
-	flash_roster_seal(roster);
-	for (uint32 row = 0; row < roster->count && !has_sources; row++)
-		has_sources = roster->members[row].roles & FLASH_SOURCE;
-	corpus->values =
-		flash_values_begin(roster, terms.metric, corpus->resources.memory, has_sources);
+	corpus->values = flash_values_begin(roster, terms.metric, corpus->resources.memory);
 
 	read_metas(corpus);
 	settle_shape(corpus);
 	if (flash_corpus_shape(corpus)->dimensions != 0)
 		make_pieces(corpus);
-	flash_roster_forget_tids(roster);
 	return corpus;
 }
 

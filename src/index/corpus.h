@@ -27,6 +27,13 @@ typedef struct FlashLooseRow
 	uint32 row;
 } FlashLooseRow;
 
+typedef struct FlashLooseList
+{
+	size_t count;
+	size_t capacity;
+	FlashLooseRow *rows;
+} FlashLooseList;
+
 typedef struct FlashPiece
 {
 	uint32 count;	 /* of the segment's rows */
@@ -38,6 +45,14 @@ typedef struct FlashPiece
 	const FlashSegment *segment; /* NULL if it is made anew for each use */
 	const FlashLooseRow *loose;	 /* what a private one is made of */
 	uint32 loose_count;
+
+	/*
+	 * NULL unless rows are presumed and none is a source.  Then this has a bit for each position
+	 * whose row is set, and there are no roles.
+	 */
+	uint32 *known;
+	uint32 leaf;
+	FlashSpan span;
 } FlashPiece;
 
 typedef struct FlashCorpus
@@ -51,7 +66,7 @@ typedef struct FlashCorpus
 
 	FlashMeta *metas;  /* of the leaves */
 	uint32 model;	   /* the leaf whose shape the pieces have */
-	uint32 findable;   /* rows that have a value and that role */
+	uint32 findable;   /* rows that have a value and that role, or are presumed to */
 	uint32 sources;	   /* likewise */
 	bool is_symmetric; /* each row has both roles */
 
@@ -71,8 +86,10 @@ extern void flash_corpus_close(FlashCorpus *corpus);
 /* Unless it is piece->segment, the result lasts only until the call for another such piece. */
 extern const FlashSegment *flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece);
 
-/* Sets whether the row at a position of a piece may be found.  No join may be under way. */
+/* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
 extern void flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed);
+
+extern void flash_add_loose(FlashLooseList *loose, uint64 slot, uint32 row);
 
 /* Checks a detoasted value against the corpus's shape.  There must be a piece. */
 extern FlashValue flash_corpus_read(const FlashCorpus *corpus, Datum datum);

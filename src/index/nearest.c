@@ -1,13 +1,26 @@
 /*
  * nearest.c
  *	  Measures matches in the order of their bounds, until none can be nearer than the kth.
+ *
+ * All questions of a join go in waves, so that a wave's rows can be fetched page by page and
+ * measured on threads.  The first wave has the matches that are likely to be needed, going by the
+ * estimates, and the next has those that the distances then leave in doubt.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "core/host.h"
+#include "core/parallel.h"
+#include "index/measure.h"
 #include "index/nearest.h"
+#include "index/presume.h"
+
+#define REPLIES_PER_TASK 64
+
+/* Bounds the matches of a wave, unless one question has more. */
+#define MAX_WAVE_SIZE ((size_t) 1 << 24)
 
 typedef struct Nearest
 {
@@ -18,6 +31,25 @@ typedef struct Nearest
 	FlashNeighbourSink sink;
 	void *argument;
 } Nearest;
+
+/* The matches of one reply that are in the wave. */
+typedef struct Stretch
+{
+	uint32 first;
+	uint32 end;
+	uint32 start; /* of their distances */
+} Stretch;
+
+typedef struct Wave
+{
+	Nearest *nearest;
+	const FlashReply *replies;
+	uint32 count;
+	uint32 number; /* of waves before it */
+	Stretch *stretches;
+	FlashExact *aims;
+	double *distances; /* NULL if estimates will do */
+} Wave;
 
 static inline bool
 precedes(FlashNeighbour a, FlashNeighbour b)
@@ -42,36 +74,204 @@ offer(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour new)
 	kept[place] = new;
 }
 
+static void
+offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
+{
+	uint32 k = wave->nearest->k;
+	FlashNeighbour *kept = wave->nearest->neighbours + (size_t) reply->number * k;
+	uint32 *count = &wave->nearest->counts[reply->number];
+	const uint32 *rows = reply->piece->rows;
+
+	for (uint32 i = stretch->first; i < stretch->end; i++)
+		__builtin_prefetch(&rows[reply->matches[i].row]);
+	for (uint32 i = stretch->first; i < stretch->end; i++)
+	{
+		FlashNeighbour new = {reply->matches[i].distance, rows[reply->matches[i].row]};
+
+		if (new.row == FLASH_NO_ROW)
+			continue;
+		if (wave->distances)
+			new.distance = wave->distances[stretch->start + i - stretch->first];
+		if (new.distance <= reply->question->limit)
+			offer(kept, count, k, new);
+		if (*count == k)
+			reply->question->limit = kept[k - 1].distance;
+	}
+}
+
+static void
+choose_stretch(const Wave *wave, const FlashReply *reply, Stretch *stretch)
+{
+	const FlashMatch *matches = reply->matches;
+	uint64 lacking = wave->nearest->k - wave->nearest->counts[reply->number];
+	double limit = reply->question->limit;
+	uint32 next = stretch->end;
+
+	/* A row that the last round missed must not be skipped while there is room for it. */
+	while (wave->number == 0 && lacking == 0 && next < reply->count &&
+		   matches[next].bound < reply->question->seen)
+		next++;
+	stretch->first = next;
+
+	/* Where rows prove to be of no use, each wave takes twice as many. */
+	if (lacking > 0)
+	{
+		double farthest = -INFINITY;
+
+		for (; next < Min(stretch->first + (lacking << wave->number), reply->count); next++)
+			farthest = Max(farthest, matches[next].distance);
+		limit = Min(limit, farthest);
+	}
+	while (next < reply->count && matches[next].bound < limit)
+		next++;
+	stretch->end = next;
+}
+
+static void
+advance_stretches(void *argument, size_t task, int thread)
+{
+	const Wave *wave = argument;
+
+	for (size_t i = task * REPLIES_PER_TASK; i < Min(wave->count, (task + 1) * REPLIES_PER_TASK);
+		 i++)
+	{
+		offer_stretch(wave, &wave->replies[i], &wave->stretches[i]);
+		choose_stretch(wave, &wave->replies[i], &wave->stretches[i]);
+	}
+}
+
+/* Takes in the wave, and chooses the next.  Returns the number of its matches. */
+static size_t
+advance(Wave *wave)
+{
+	size_t size = 0;
+
+	flash_parallel_for(advance_stretches, wave, flash_divide_up(wave->count, REPLIES_PER_TASK),
+					   wave->nearest->survey.corpus->resources.threads);
+	for (Stretch *stretch = wave->stretches; stretch < wave->stretches + wave->count; stretch++)
+	{
+		stretch->start = (uint32) size;
+		size += stretch->end - stretch->first;
+	}
+	wave->number++;
+	return size;
+}
+
+static FlashTag *
+tag_positions(const Wave *wave, size_t size)
+{
+	FlashTag *tags = flash_alloc(size * sizeof(FlashTag));
+	FlashTag *tag = tags;
+
+	for (uint32 i = 0; i < wave->count; i++)
+		for (uint32 match = wave->stretches[i].first; match < wave->stretches[i].end; match++)
+			tag++->number = wave->replies[i].matches[match].row;
+	return tags;
+}
+
+static void
+measure_wave(Wave *wave, size_t size)
+{
+	const uint32 *rows = wave->replies->piece->rows;
+	FlashTag *tags = flash_alloc(size * sizeof(FlashTag));
+	size_t count = 0;
+
+	for (uint32 i = 0; i < wave->count; i++)
+	{
+		const Stretch *stretch = &wave->stretches[i];
+
+		CHECK_FOR_INTERRUPTS();
+		for (uint32 match = stretch->first; match < stretch->end; match++)
+		{
+			uint32 row = rows[wave->replies[i].matches[match].row];
+
+			if (row != FLASH_NO_ROW)
+				tags[count++] = (FlashTag){row, i, stretch->start + match - stretch->first};
+		}
+	}
+	if (wave->distances)
+		pfree(wave->distances);
+	wave->distances = flash_alloc(size * sizeof(double));
+	flash_measure(wave->nearest->survey.corpus, wave->aims, tags, count, wave->distances);
+	pfree(tags);
+}
+
+static void
+run_waves(Wave *wave)
+{
+	FlashCorpus *corpus = wave->nearest->survey.corpus;
+	FlashPiece *piece = wave->replies->piece;
+
+	wave->stretches = palloc0(wave->count * sizeof(Stretch));
+	for (size_t size = advance(wave); size > 0; size = advance(wave))
+	{
+		FlashTag *tags = piece->known ? tag_positions(wave, size) : NULL;
+		size_t presumed = tags ? flash_piece_presume(corpus, piece, tags, size) : 0;
+
+		if (corpus->terms.exact)
+			measure_wave(wave, size);
+		if (tags)
+		{
+			flash_piece_confirm(corpus, piece, tags, presumed);
+			pfree(tags);
+		}
+	}
+}
+
+/* Lets the wave have as many of the replies as there is room for, with their questions' values. */
+static void
+take_replies(Wave *wave, uint32 most)
+{
+	FlashCorpus *corpus = wave->nearest->survey.corpus;
+	size_t bytes = 0;
+	size_t matches = 0;
+
+	if (corpus->terms.exact)
+		wave->aims = flash_alloc(most * sizeof(FlashExact));
+	for (; wave->count < most && bytes < corpus->resources.memory / 2; wave->count++)
+	{
+		const FlashReply *reply = &wave->replies[wave->count];
+		const FlashQuestion *question = reply->question;
+
+		if (matches > 0 && matches + reply->count > MAX_WAVE_SIZE)
+			break;
+		matches += reply->count;
+		if (!corpus->terms.exact || reply->count == 0)
+			continue;
+		wave->aims[wave->count] = question->row == FLASH_NO_ROW
+									  ? flash_given_value(corpus->values, question->value)
+									  : flash_copied_value(corpus->values, question->row);
+		bytes += flash_exact_size(&wave->aims[wave->count]);
+	}
+}
+
+static void
+study(FlashSurvey *survey, const FlashReply *replies, uint32 count)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash wave", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	for (uint32 done = 0; done < count;)
+	{
+		Wave wave = {(Nearest *) survey, replies + done};
+
+		take_replies(&wave, count - done);
+		run_waves(&wave);
+		done += wave.count;
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
 static bool
 consume(FlashSurvey *survey, const FlashReply *reply)
 {
-	Nearest *nearest = (Nearest *) survey;
-	const FlashCorpus *corpus = survey->corpus;
-	FlashQuestion *question = reply->question;
-	uint32 k = nearest->k;
-	FlashNeighbour *kept = nearest->neighbours + (size_t) reply->number * k;
-	uint32 *count = &nearest->counts[reply->number];
+	const Nearest *nearest = (Nearest *) survey;
 
-	/* A row that the last round missed must not be skipped while there is room for it. */
-	double seen = *count == k ? question->seen : -INFINITY;
-
-	for (const FlashMatch *match = reply->matches; match < reply->matches + reply->count; match++)
-	{
-		FlashNeighbour new = {match->distance, reply->piece->rows[match->row]};
-
-		CHECK_FOR_INTERRUPTS();
-		if (*count == k && match->bound >= question->limit)
-			break;
-		if (match->bound < seen)
-			continue;
-		if (corpus->terms.exact)
-			new.distance = flash_measure_row(corpus->values, new.row);
-		if (new.distance <= question->limit)
-			offer(kept, count, k, new);
-		if (*count == k)
-			question->limit = kept[k - 1].distance;
-	}
-	return *count == k && reply->frontier >= question->limit;
+	return nearest->counts[reply->number] == nearest->k &&
+		   reply->frontier >= reply->question->limit;
 }
 
 static void
@@ -107,6 +307,7 @@ flash_find_nearest(FlashCorpus *corpus, FlashSupply *supply, uint32 k, FlashNeig
 								   .wanted = first_wanted(corpus, nearest.k),
 								   .kept = nearest.k,
 								   .question_size = nearest.k * sizeof(FlashNeighbour),
+								   .study = study,
 								   .consume = consume,
 								   .conclude = conclude};
 	block_size = flash_survey_block_size(&nearest.survey);

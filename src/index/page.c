@@ -227,3 +227,56 @@ flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid)
 	UnlockReleaseBuffer(buffer);
 	return present;
 }
+
+static void
+read_page_slots(const FlashReader *reader, Buffer buffer, FlashTag *first, const FlashTag *end)
+{
+	Page page = BufferGetPage(buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (FlashTag *tag = first; tag < end; tag++)
+	{
+		ItemPointerData tid;
+		FlashSlot found;
+
+		ItemPointerSetInvalid(&tid);
+		if (tag->detail <= PageGetMaxOffsetNumber(page) &&
+			find_record(reader, page, tag->key, tag->detail, &found))
+			tid = found.record->heap_tid;
+		tag->key = ItemPointerGetBlockNumberNoCheck(&tid);
+		tag->detail = ItemPointerGetOffsetNumberNoCheck(&tid);
+	}
+	UnlockReleaseBuffer(buffer);
+}
+
+/*
+ * While one page is read, memory fetches the records of the next and the line pointers of the one
+ * after.  Those may change while the page is not locked, but a wrong guess does no harm.
+ */
+void
+flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count)
+{
+	Buffer buffers[3] = {InvalidBuffer, InvalidBuffer, InvalidBuffer};
+	FlashTag *starts[4] = {tags, tags, tags, tags};
+
+	while (starts[0] < tags + count)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (starts[2] < tags + count)
+			buffers[2] = ReadBuffer(reader->index, starts[2]->key);
+		for (; starts[3] < tags + count && starts[3]->key == starts[2]->key; starts[3]++)
+			__builtin_prefetch(PageGetItemId(BufferGetPage(buffers[2]), starts[3]->detail));
+		for (const FlashTag *tag = starts[1]; tag < starts[2]; tag++)
+		{
+			Page page = BufferGetPage(buffers[1]);
+
+			__builtin_prefetch(page);
+			__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(page, tag->detail)));
+		}
+		if (starts[0] < starts[1])
+			read_page_slots(reader, buffers[0], starts[0], starts[1]);
+
+		memmove(buffers, buffers + 1, sizeof(buffers) - sizeof(Buffer));
+		memmove(starts, starts + 1, sizeof(starts) - sizeof(FlashTag *));
+	}
+}

@@ -17,6 +17,7 @@
 #include "utils/relcache.h"
 
 #include "core/segment.h"
+#include "core/tags.h"
 
 #define FLASH_MAGIC 0xF1A54001
 #define FLASH_FORMAT_VERSION 1
@@ -122,6 +123,12 @@ extern void flash_visit_block(const FlashReader *reader, BlockNumber block, Flas
 
 /* Gives the heap TID in a slot, unless the slot no longer holds a record of the span. */
 extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
+
+/*
+ * The same for many.  A tag's key and detail are the block and offset of a slot, and become those
+ * of its TID, which is invalid if there is none.  Consecutive tags of one block share its lock.
+ */
+extern void flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count);
 
 static inline uint64
 flash_slot_number(BlockNumber block, OffsetNumber offset)

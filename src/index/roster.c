@@ -5,10 +5,16 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
+#include "access/transam.h"
 #include "catalog/partition.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "core/host.h"
 #include "index/roster.h"
@@ -16,16 +22,19 @@
 #define FIRST_CAPACITY 1024
 
 FlashRoster *
-flash_roster_open(Oid index, Snapshot snapshot)
+flash_roster_open(Oid index, Snapshot snapshot, Oid key_type)
 {
 	FlashRoster *roster = palloc(sizeof(FlashRoster));
 
 	*roster = (FlashRoster){.context = CurrentMemoryContext,
 							.index = index_open(index, NoLock),
 							.snapshot = snapshot,
+							.is_heap = true,
 							.capacity = FIRST_CAPACITY,
 							.members = palloc(FIRST_CAPACITY * sizeof(FlashMember)),
+							.keys = palloc(FIRST_CAPACITY * sizeof(NullableDatum)),
 							.leaves = palloc(0)};
+	get_typlenbyval(key_type, &roster->key_length, &roster->key_by_value);
 	return roster;
 }
 
@@ -40,37 +49,50 @@ flash_roster_close(FlashRoster *roster)
 	index_close(roster->index, NoLock);
 }
 
-static Relation
-open_leaf_index(Relation heap, Relation root)
+Relation
+flash_leaf_index(Relation heap, Oid root_index)
 {
-	Oid wanted = RelationGetRelid(root);
 	ListCell *cell;
 
 	foreach (cell, RelationGetIndexList(heap))
-		if (lfirst_oid(cell) == wanted ||
-			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), wanted))
+		if (lfirst_oid(cell) == root_index ||
+			list_member_oid(get_partition_ancestors(lfirst_oid(cell)), root_index))
 			return index_open(lfirst_oid(cell), AccessShareLock);
-
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("index \"%s\" does not cover partition \"%s\"", RelationGetRelationName(root),
-				   RelationGetRelationName(heap)),
-			errhint("Leave the partition's rows out, with the arguments filter and sources."));
+	return NULL;
 }
 
-static uint32
-find_leaf(FlashRoster *roster, Oid table)
+/* As the planner decides it: a new index may describe other versions than old snapshots see. */
+bool
+flash_index_is_usable(Relation index)
 {
+	return index->rd_index->indisvalid &&
+		   (!index->rd_index->indcheckxmin ||
+			TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+								  TransactionXmin));
+}
+
+uint32
+flash_roster_leaf(FlashRoster *roster, Oid table)
+{
+	uint32 last = roster->count > 0 ? roster->members[roster->count - 1].leaf : 0;
 	MemoryContext caller;
 	FlashLeaf leaf = {0};
 
-	/* Rows come one partition after another, so the newest is the likeliest. */
-	for (uint32 i = roster->leaf_count; i-- > 0;)
-		if (RelationGetRelid(roster->leaves[i].heap) == table)
-			return i;
+	/* Rows come one partition after another. */
+	for (uint32 i = 0; i < roster->leaf_count;
+		 i++, last = last + 1 < roster->leaf_count ? last + 1 : 0)
+		if (RelationGetRelid(roster->leaves[last].heap) == table)
+			return last;
 
 	caller = MemoryContextSwitchTo(roster->context);
 	leaf.heap = table_open(table, NoLock);
-	leaf.index = open_leaf_index(leaf.heap, roster->index);
+	leaf.index = flash_leaf_index(leaf.heap, RelationGetRelid(roster->index));
+	if (leaf.index == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("index \"%s\" does not cover partition \"%s\"",
+					   RelationGetRelationName(roster->index), RelationGetRelationName(leaf.heap)),
+				errhint("Leave the partition's rows out, with the arguments filter and sources."));
+	roster->is_heap &= leaf.heap->rd_tableam == GetHeapamTableAmRoutine();
 	roster->leaves = repalloc(roster->leaves, (roster->leaf_count + 1) * sizeof(FlashLeaf));
 	roster->leaves[roster->leaf_count] = leaf;
 	MemoryContextSwitchTo(caller);
@@ -78,25 +100,35 @@ find_leaf(FlashRoster *roster, Oid table)
 }
 
 void
-flash_roster_add(FlashRoster *roster, Oid table, ItemPointer tid, uint16 roles)
+flash_roster_reserve(FlashRoster *roster, size_t more)
 {
-	uint32 number = roster->count > 0 ? roster->members[roster->count - 1].leaf : 0;
-	FlashLeaf *leaf;
-
-	if (roster->count == 0 || RelationGetRelid(roster->leaves[number].heap) != table)
-		number = find_leaf(roster, table);
-	leaf = &roster->leaves[number];
-	leaf->blocks = Max(leaf->blocks, ItemPointerGetBlockNumber(tid) + 1);
-
-	if (roster->count == FLASH_NO_ROW)
+	if (roster->count + more <= roster->capacity)
+		return;
+	if (roster->count + more > FLASH_NO_ROW)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("cannot search more than %u rows at once", FLASH_NO_ROW));
-	if (roster->count == roster->capacity)
-	{
-		roster->capacity *= 2;
-		roster->members = repalloc_huge(roster->members, roster->capacity * sizeof(FlashMember));
-	}
-	roster->members[roster->count++] = (FlashMember){*tid, roles, number};
+
+	roster->capacity = Min(2 * (roster->count + more), FLASH_NO_ROW);
+	roster->members = repalloc_huge(roster->members, roster->capacity * sizeof(FlashMember));
+	roster->keys = repalloc_huge(roster->keys, roster->capacity * sizeof(NullableDatum));
+}
+
+NullableDatum
+flash_copy_datum(NullableDatum datum, bool by_value, int16 length)
+{
+	if (!datum.isnull && !by_value)
+		datum.value = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(datum.value))
+								   : datumCopy(datum.value, false, length);
+	return datum;
+}
+
+void
+flash_roster_name(FlashRoster *roster, uint32 row, NullableDatum key)
+{
+	MemoryContext caller = MemoryContextSwitchTo(roster->context);
+
+	roster->keys[row] = flash_copy_datum(key, roster->key_by_value, roster->key_length);
+	MemoryContextSwitchTo(caller);
 }
 
 /* Gives each block as many places as its last member's offset. */
@@ -105,6 +137,12 @@ make_places(FlashRoster *roster)
 {
 	FlashLeaf *leaves_end = roster->leaves + roster->leaf_count;
 
+	for (FlashMember *member = roster->members; member < roster->members + roster->count; member++)
+	{
+		FlashLeaf *leaf = &roster->leaves[member->leaf];
+
+		leaf->blocks = Max(leaf->blocks, ItemPointerGetBlockNumber(&member->tid) + 1);
+	}
 	for (FlashLeaf *leaf = roster->leaves; leaf < leaves_end; leaf++)
 		leaf->starts = flash_zeroed_array((size_t) leaf->blocks + 1, sizeof(size_t));
 

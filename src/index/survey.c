@@ -32,6 +32,8 @@ typedef struct Round
 	uint32 wanted;
 	uint32 count;
 	uint32 *numbers;
+	bool is_repeat;
+	uint32 findable; /* in the piece, when the join was begun */
 } Round;
 
 typedef struct QuestionBlock
@@ -103,7 +105,7 @@ first_round(const FlashSurvey *survey, QuestionBlock *block, uint32 number)
 }
 
 static FlashJoining *
-begin_join(const FlashSurvey *survey, const QuestionBlock *block, const Round *round)
+begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 {
 	FlashCorpus *corpus = survey->corpus;
 	const FlashPiece *piece = &corpus->pieces[round->piece];
@@ -121,6 +123,16 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, const Round *r
 		.count = round->count,
 		.queries = queries,
 	};
+
+	/* Rows are struck out meanwhile.  Where some were, others near them may be as well. */
+	round->findable = piece->findable;
+	if (piece->known != NULL && join.allowed != NULL)
+	{
+		size_t size = flash_divide_up(piece->count, 32) * sizeof(uint32);
+
+		join.allowed = memcpy(flash_alloc(size), piece->allowed, size);
+		join.kept = round->is_repeat ? 0 : join.kept;
+	}
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
@@ -158,41 +170,46 @@ consume_matches(FlashSurvey *survey, QuestionBlock *block, const Round *round,
 				const FlashMatches *matches, Round *again)
 {
 	FlashCorpus *corpus = survey->corpus;
-	const FlashPiece *piece = &corpus->pieces[round->piece];
+	FlashPiece *piece = &corpus->pieces[round->piece];
+	FlashReply *replies = flash_alloc(round->count * sizeof(FlashReply));
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
-		FlashReply reply = {
-			.question = &block->questions[round->numbers[i]],
-			.number = round->numbers[i],
-			.piece = piece,
-			.matches = matches->matches + matches->starts[i],
-			.count = matches->starts[i + 1] - matches->starts[i],
-			.frontier = round->wanted < piece->findable ? matches->frontiers[i] : INFINITY,
-		};
+		FlashQuestion *question = &block->questions[round->numbers[i]];
+		bool has_more = round->wanted < round->findable && matches->frontiers[i] <= question->limit;
+
+		replies[i] = (FlashReply){.question = question,
+								  .number = round->numbers[i],
+								  .piece = piece,
+								  .matches = matches->matches + matches->starts[i],
+								  .count = matches->starts[i + 1] - matches->starts[i],
+								  .frontier = has_more ? matches->frontiers[i] : INFINITY};
+	}
+	if (survey->study)
+		survey->study(survey, replies, round->count);
+
+	for (uint32 i = 0; i < round->count; i++)
+	{
+		const FlashReply *reply = &replies[i];
 
 		CHECK_FOR_INTERRUPTS();
-		if (i + 2 < round->count)
+		if (survey->study == NULL && i + 2 < round->count)
 			prefetch_rows(corpus, piece, matches, i + 2);
-		if (reply.frontier > reply.question->limit)
-			reply.frontier = INFINITY;
-		if (reply.question->row != FLASH_NO_ROW)
-			flash_aim_at_row(corpus->values, reply.question->row);
-		else
-			flash_aim_at_value(corpus->values, reply.question->value);
-
-		if (!survey->consume(survey, &reply) && reply.frontier < INFINITY)
-			again->numbers[again->count++] = reply.number;
-		reply.question->seen = reply.frontier;
+		flash_aim_at_row(corpus->values, reply->question->row);
+		if (!survey->consume(survey, reply) && reply->frontier < INFINITY)
+			again->numbers[again->count++] = reply->number;
+		reply->question->seen = reply->frontier;
 	}
+	pfree(replies);
 }
 
 static Round
 next_round(const FlashSurvey *survey, const Round *round)
 {
-	uint32 most = survey->corpus->pieces[round->piece].findable;
+	uint32 most = Max(1, survey->corpus->pieces[round->piece].findable);
 
-	return (Round){round->piece, Min(round->wanted * GROWTH, most), 0, round->numbers};
+	return (Round){round->piece, Min((uint64) round->wanted * GROWTH, most), 0, round->numbers,
+				   true};
 }
 
 /* Runs a round, in as many joins as memory demands, and then those that follow from it. */
@@ -211,7 +228,7 @@ run_rounds(FlashSurvey *survey, QuestionBlock *block, Round round)
 		for (size_t first = 0; first < round.count; first += size)
 		{
 			Round part = {round.piece, round.wanted, Min(size, round.count - first),
-						  round.numbers + first};
+						  round.numbers + first, round.is_repeat};
 			FlashMatches matches = flash_join_finish(begin_join(survey, block, &part));
 
 			consume_matches(survey, block, &part, &matches, &again);

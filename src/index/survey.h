@@ -32,7 +32,7 @@ typedef struct FlashReply
 {
 	FlashQuestion *question;
 	uint32 number; /* the question's, in its block */
-	const FlashPiece *piece;
+	FlashPiece *piece;
 	const FlashMatch *matches;
 	size_t count;
 	double frontier; /* infinite if the piece has no more */
@@ -61,7 +61,11 @@ struct FlashSurvey
 	/* The bytes that the consumer needs for each question of a block. */
 	size_t question_size;
 
-	/* Returns false to have the piece asked again, for more rows.  It is aimed at the question. */
+	/* Unless NULL, sees all replies of a join first.  Only this can deal with presumed rows. */
+	void (*study)(FlashSurvey *survey, const FlashReply *replies, uint32 count);
+
+	/* Returns false to have the piece asked again, for more rows.  It is aimed at a question's row.
+	 */
 	bool (*consume)(FlashSurvey *survey, const FlashReply *reply);
 
 	/* Unless NULL, called when a block has been to all pieces, before the next goes to any. */
