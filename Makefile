@@ -49,7 +49,7 @@ $(CORE_OBJS): CFLAGS += -O3 -fno-trapping-math
 
 # Unit tests.  One that needs more than the core names further objects, and sets UNIT_LIBS.
 UNIT_PROGRAMS = $(addprefix test/unit/,$(UNIT))
-UNIT_SUPPORT = test/support/unit.o test/support/cloud.o
+UNIT_SUPPORT = test/support/unit.o test/support/cloud.o test/support/web.o
 UNIT_OBJS = $(UNIT_PROGRAMS:=.o) $(UNIT_SUPPORT)
 EXTRA_CLEAN += $(UNIT_PROGRAMS) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d)
 
@@ -69,7 +69,8 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query) \
 	src/core/bound.h $(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
 	refine scan probe gather select fill) \
-	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product route tile)
+	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product route tile) \
+	src/core/walker.h src/device/board.h kernels/walk.cl
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)

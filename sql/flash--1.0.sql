@@ -449,6 +449,22 @@ COMMENT ON FUNCTION flash_duplicates(regclass, float8, anyelement, text, text, t
 COMMENT ON FUNCTION flash_stat_get_progress() IS 'implementation of the view flash_stat_progress';
 COMMENT ON VIEW flash_stat_progress IS 'the whole-table searches that are running';
 
+-- PageRank
+
+CREATE FUNCTION flash_pagerank(edges_sql text,
+		reset float8 DEFAULT 0.15, walks bigint DEFAULT NULL, seed bigint DEFAULT 0)
+	RETURNS TABLE (node bigint, rank float8, visits bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+CREATE FUNCTION flash_pagerank_from(edges_sql text, starts_sql text, top bigint DEFAULT NULL,
+		reset float8 DEFAULT 0.15, walks bigint DEFAULT NULL, seed bigint DEFAULT 0)
+	RETURNS TABLE (group_id bigint, node bigint, rank float8, visits bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+
+COMMENT ON FUNCTION flash_pagerank(text, float8, bigint, bigint)
+	IS 'the PageRank of each node among the (source, target[, weight]) that a SELECT yields';
+COMMENT ON FUNCTION flash_pagerank_from(text, text, bigint, float8, bigint, bigint)
+	IS 'personalised PageRank for each group among the (group, node[, weight]) that a second SELECT yields';
+
 -- About devices
 
 CREATE FUNCTION flash_devices()

@@ -52,6 +52,10 @@ static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_JOIN_SPARSE] = "join_sparse",
 	[FLASH_KERNEL_JOIN_SET] = "join_set",
 	[FLASH_KERNEL_JOIN_SORT] = "join_sort",
+	[FLASH_KERNEL_WALK] = "walk",
+	[FLASH_KERNEL_WALK_HISTOGRAM] = "walk_histogram",
+	[FLASH_KERNEL_WALK_BAR] = "walk_bar",
+	[FLASH_KERNEL_WALK_COLLECT] = "walk_collect",
 };
 
 #define CONSTANT(name)                                                                             \
@@ -264,10 +268,17 @@ flash_buffer_write(FlashContext *context, const FlashBuffer *buffer, size_t offs
 void
 flash_buffer_read(FlashContext *context, const FlashBuffer *buffer, void *data, size_t size)
 {
+	flash_buffer_read_at(context, buffer, 0, data, size);
+}
+
+void
+flash_buffer_read_at(FlashContext *context, const FlashBuffer *buffer, size_t offset, void *data,
+					 size_t size)
+{
 	if (context->error == CL_SUCCESS)
 		check(context,
-			  clEnqueueReadBuffer(context->queue, buffer->memory, CL_FALSE, 0, size, data, 0, NULL,
-								  NULL),
+			  clEnqueueReadBuffer(context->queue, buffer->memory, CL_FALSE, offset, size, data, 0,
+								  NULL, NULL),
 			  "return a result");
 }
 

@@ -39,6 +39,10 @@ typedef enum FlashKernel
 	FLASH_KERNEL_JOIN_SPARSE,
 	FLASH_KERNEL_JOIN_SET,
 	FLASH_KERNEL_JOIN_SORT,
+	FLASH_KERNEL_WALK,
+	FLASH_KERNEL_WALK_HISTOGRAM,
+	FLASH_KERNEL_WALK_BAR,
+	FLASH_KERNEL_WALK_COLLECT,
 	FLASH_KERNELS
 } FlashKernel;
 
@@ -106,6 +110,8 @@ extern void flash_buffer_write(FlashContext *context, const FlashBuffer *buffer,
 							   const void *data, size_t size);
 extern void flash_buffer_read(FlashContext *context, const FlashBuffer *buffer, void *data,
 							  size_t size);
+extern void flash_buffer_read_at(FlashContext *context, const FlashBuffer *buffer, size_t offset,
+								 void *data, size_t size);
 extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer, size_t size);
 
 /* Launches 'groups' work-groups for each of 'jobs'.  The arguments end with one of size 0. */

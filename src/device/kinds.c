@@ -7,6 +7,8 @@
 #include "device/build.h"
 #include "device/joiner.h"
 #include "device/validate.h"
+#include "device/walking.h"
+#include "device/wire_walk.h"
 
 /* Requests for answers have no function here, for they are served many at a time. */
 const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
@@ -16,6 +18,8 @@ const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 	[FLASH_MESSAGE_FILL] = {sizeof(FlashFillMessage), flash_check_fill, flash_serve_fill},
 	[FLASH_MESSAGE_JOIN] = {sizeof(FlashJoinMessage), flash_check_name,
 							.advance = flash_joiner_advance, sizeof(FlashJoiner)},
+	[FLASH_MESSAGE_WALK] = {sizeof(FlashWalkMessage), flash_check_walk,
+							.advance = flash_walking_advance, sizeof(FlashWalking)},
 };
 
 const char *

@@ -47,6 +47,7 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_HASH,
 	FLASH_MESSAGE_FILL,
 	FLASH_MESSAGE_JOIN,
+	FLASH_MESSAGE_WALK, /* see wire_walk.h */
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 

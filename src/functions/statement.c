@@ -89,11 +89,11 @@ end_rows(DestReceiver *receiver)
 {
 }
 
-FlashStatement *
-flash_statement_open(Query *query, const char *sql, ParamListInfo parameters)
+static FlashStatement *
+open_statement(Query *query, const char *sql, ParamListInfo parameters, int options)
 {
 	FlashStatement *statement = palloc(sizeof(FlashStatement));
-	PlannedStmt *plan = pg_plan_query(linitial(pg_rewrite_query(query)), sql, 0, parameters);
+	PlannedStmt *plan = pg_plan_query(linitial(pg_rewrite_query(query)), sql, options, parameters);
 
 	if (!CommandIsReadOnly(plan))
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
@@ -105,6 +105,18 @@ flash_statement_open(Query *query, const char *sql, ParamListInfo parameters)
 									   &statement->receiver, parameters, NULL, 0);
 	ExecutorStart(statement->query, EXEC_FLAG_SKIP_TRIGGERS);
 	return statement;
+}
+
+FlashStatement *
+flash_statement_open(Query *query, const char *sql, ParamListInfo parameters)
+{
+	return open_statement(query, sql, parameters, 0);
+}
+
+FlashStatement *
+flash_statement_open_whole(Query *query, const char *sql)
+{
+	return open_statement(query, sql, NULL, CURSOR_OPT_PARALLEL_OK);
 }
 
 bool

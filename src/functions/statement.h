@@ -27,6 +27,9 @@ extern Query *flash_statement_parse(const char *sql, ParamListInfo parameters);
 extern FlashStatement *flash_statement_open(Query *query, const char *sql,
 											ParamListInfo parameters);
 
+/* The same for a handler that never asks for a pause, so that the plan may be parallel. */
+extern FlashStatement *flash_statement_open_whole(Query *query, const char *sql);
+
 /* Hands over the next rows.  Returns false once it has run out of them. */
 extern bool flash_statement_run(FlashStatement *statement, FlashRowHandler handle, void *argument);
 
