@@ -1,24 +1,51 @@
 /*
  * product.cl
- *	  Scores 32 rows against 32 seekers with 32 items, portably or on NVIDIA's tensor cores.
+ *	  Scores a tile of rows against seekers with a crew, portably or on NVIDIA's tensor cores.
  *
- * Item 4g + t has the scores of rows g, g + 8, g + 16 and g + 24 with seekers 2t and 2t + 1 of each
- * eight.  That is where the instruction mma leaves them.  FLASH_NVIDIA is the compute capability.
+ * The codes pass through local memory a stage at a time, while the next stage is on its way from
+ * global memory.  Each 32 items score a quarter of the tile.  Item 4g + t of those has row g of
+ *each eight rows with seekers 2t and 2t + 1 of each eight seekers, for that is where the
+ *instruction mma leaves them.  FLASH_NVIDIA is the compute capability.
  */
 
-#define TILE 32
-#define OWN_ROWS 4
-#define TILE_ROWS (8 * OWN_ROWS)
-#define EIGHTS (TILE / 8)
+#define SIDE FLASH_TILE_SIDE(FLASH_NVIDIA)
+#define EIGHTS (SIDE / 2 / 8)
+
+/* The place in the tile of this item's rth row, and of the ith of its 2 * EIGHTS seekers. */
+#define TEAM ((uint) get_local_id(0) % FLASH_CREW_ITEMS / 32)
+#define LANE ((uint) get_local_id(0) % 32)
+#define QUARTER_ROW (TEAM % 2 * (SIDE / 2))
+#define QUARTER_SEEKER (TEAM / 2 * (SIDE / 2))
+#define OWN_ROW(r) (QUARTER_ROW + 8 * (r) + LANE / 4)
+#define OWN_SEEKER(i) (QUARTER_SEEKER + (i) / 2 * 8 + LANE % 4 * 2 + (i) % 2)
+
+/* An item fetches one unit of a stage for so many rows and as many seekers, at these places. */
+#define STAGE_UNITS 4
+#define EIGHT_UNITS (8 * STAGE_UNITS)
+#define FETCHES (SIDE * STAGE_UNITS / FLASH_CREW_ITEMS)
+#define FETCHED(n) ((TEAM * FETCHES + (n)) * 8 + LANE / 4)
+
+/* The words of rows that are eight apart are interleaved, for mma wants them in that order. */
+typedef struct Stage
+{
+	uint4 rows[SIDE][STAGE_UNITS];
+	uint4 seekers[SIDE][STAGE_UNITS];
+} Stage;
 
 typedef struct Operands
 {
-	__global const uint4 *rows[OWN_ROWS]; /* the codes of this item's rows */
-	__global const uint4 *codes;		  /* of the crew */
-	__local const ushort *visitors;		  /* the tile's seekers, by their places in the crew */
-	uint count;							  /* of those; the list goes on with valid places */
 	uint units;
+	__global const uint4 *rows; /* the code of the first */
+	uint row_units;				/* from one to the next */
+	uint row_count;
 	bool is_packed;
+
+	__global const uint4 *codes; /* of all seekers */
+	uint seekers[FETCHES];		 /* the numbers of those that this item fetches */
+	uint seeker_count;
+
+	uint4 next_rows[FETCHES];
+	uint4 next_seekers[FETCHES];
 } Operands;
 
 FLASH_INLINE int
@@ -47,16 +74,27 @@ slice_symbols(uint4 x)
 					bitselect(first >> 2, second, (uint2) 0xCCCCCCCCU));
 }
 
+/* A packed code has its first half in the low bits of its bytes, and its second in the high. */
+FLASH_INLINE uint
+stored_unit(uint unit, uint units, bool is_packed)
+{
+	return is_packed && unit >= units / 2 ? unit - units / 2 : unit;
+}
+
+FLASH_INLINE uint4
+unpack_unit(uint4 stored, uint unit, uint units)
+{
+	uint4 both = unit < units / 2 ? stored : stored >> 4;
+
+	return (((both & 0x0F0F0F0FU) | 0x80808080U) - 0x08080808U) ^ 0x80808080U;
+}
+
 /* 16 bytes of a code, in the form that is multiplied. */
 FLASH_INLINE uint4
 load_unit(uint kind, __global const uint4 *code, uint unit, uint units, bool is_packed)
 {
 	if (kind == FLASH_DENSE && is_packed)
-	{
-		uint4 both = unit < units / 2 ? code[unit] : code[unit - units / 2] >> 4;
-
-		return (((both & 0x0F0F0F0FU) | 0x80808080U) - 0x08080808U) ^ 0x80808080U;
-	}
+		return unpack_unit(code[stored_unit(unit, units, true)], unit, units);
 	return kind == FLASH_SET ? slice_symbols(code[unit]) : code[unit];
 }
 
@@ -75,31 +113,18 @@ add_unit(uint kind, int sum, uint4 a, uint4 b)
 }
 
 FLASH_INLINE void
-multiply_portably(uint kind, const Operands *in, int scores[EIGHTS][OWN_ROWS][2])
+read_rows(__local const Stage *stage, uint unit, uint4 rows[EIGHTS])
 {
-	uint t = get_local_id(0) % 4;
-	uint starts[EIGHTS][2];
+	__local const uint4 *own = &stage->rows[OWN_ROW(0)][unit];
 
 #pragma unroll
-	for (uint i = 0; i < 2 * EIGHTS; i++)
-		starts[i / 2][i % 2] = in->visitors[i / 2 * 8 + 2 * t + i % 2] * in->units;
-
-	for (uint unit = 0; unit < in->units; unit++)
+	for (uint r = 0; r < EIGHTS; r += 2)
 	{
-		uint4 rows[OWN_ROWS];
+		uint4 low = own[r * EIGHT_UNITS];
+		uint4 high = own[(r + 1) * EIGHT_UNITS];
 
-#pragma unroll
-		for (uint r = 0; r < OWN_ROWS; r++)
-			rows[r] = load_unit(kind, in->rows[r], unit, in->units, in->is_packed);
-#pragma unroll
-		for (uint i = 0; i < 2 * EIGHTS; i++)
-		{
-			uint4 own = in->codes[starts[i / 2][i % 2] + unit];
-
-#pragma unroll
-			for (uint r = 0; r < OWN_ROWS; r++)
-				scores[i / 2][r][i % 2] = add_unit(kind, scores[i / 2][r][i % 2], rows[r], own);
-		}
+		rows[r] = (uint4) (low.even, high.even);
+		rows[r + 1] = (uint4) (low.odd, high.odd);
 	}
 }
 
@@ -116,57 +141,151 @@ add_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 s
 					   "r"(seeker.x), "r"(seeker.y));
 }
 
+/* The same over 256 bits: it counts those that are set on both sides. */
+FLASH_INLINE void
+add_bit_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 seeker)
+{
+	__asm__ volatile("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc "
+					 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+					 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
+					 : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y),
+					   "r"(seeker.x), "r"(seeker.y));
+}
+
+/*
+ * What a pass multiplies of a unit.  Symbols are spelt with a bit for each value that they can
+ * have, so that two have a bit in common if they agree.
+ */
+FLASH_INLINE uint2
+unit_part(uint kind, uint4 unit, uint pass)
+{
+	uint3 flips = -((uint3) (pass, pass >> 1, pass >> 2) & 1);
+	uint matching = (unit.x ^ flips.x) & (unit.y ^ flips.y) & (unit.z ^ flips.z);
+	uint2 part = pass % 2 == 0 ? unit.lo : unit.hi;
+
+	if (kind == FLASH_SET)
+		return (uint2) (matching & unit.w, matching & ~unit.w);
+	return pass < 2 ? part : ~part;
+}
+
+FLASH_INLINE void
+add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 seekers[EIGHTS], uint pass,
+		 int scores[EIGHTS][EIGHTS][2])
+{
+#pragma unroll
+	for (uint r = 0; r < EIGHTS; r += 2)
+	{
+		uint2 upper = unit_part(kind, rows[r], pass);
+		uint2 lower = unit_part(kind, rows[r + 1], pass);
+
+#pragma unroll
+		for (uint e = 0; e < EIGHTS; e++)
+		{
+			uint2 seeker = unit_part(kind, seekers[e], pass);
+
+			if (kind == FLASH_DENSE)
+				add_matrix(scores[e][r], scores[e][r + 1], upper, lower, seeker);
+			else
+				add_bit_matrix(scores[e][r], scores[e][r + 1], upper, lower, seeker);
+		}
+	}
+}
+
 /* Any order of the coordinates does, if both sides have it.  So an item takes whole units. */
 FLASH_INLINE void
-multiply_matrices(const Operands *in, uint eights, int scores[EIGHTS][OWN_ROWS][2])
+add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[EIGHTS][EIGHTS][2])
 {
-	uint lane = get_local_id(0) % TILE;
-	uint starts[EIGHTS];
+	__local const uint4 *own = &stage->seekers[QUARTER_SEEKER + LANE / 4][LANE % 4];
+	uint4 rows[EIGHTS];
+	uint4 seekers[EIGHTS];
 
+	read_rows(stage, LANE % 4, rows);
 #pragma unroll
-	for (uint e = 0; e < eights; e++)
-		starts[e] = in->visitors[8 * e + lane / 4] * in->units + lane % 4;
+	for (uint e = 0; e < EIGHTS; e++)
+		seekers[e] = own[e * EIGHT_UNITS];
+#pragma unroll
+	for (uint pass = 0; pass < (kind == FLASH_DENSE ? 2 : kind == FLASH_SPARSE ? 4 : 8); pass++)
+		add_pass(kind, rows, seekers, pass, scores);
+}
 
-#pragma unroll 2
-	for (uint unit = 0; unit < in->units; unit += 4)
+#else
+
+FLASH_INLINE void
+add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[EIGHTS][EIGHTS][2])
+{
+	for (uint unit = 0; unit < STAGE_UNITS && OWN_SEEKER(0) < seeker_count; unit++)
 	{
-		uint4 rows[OWN_ROWS];
+		uint4 rows[EIGHTS];
 
+		read_rows(stage, unit, rows);
 #pragma unroll
-		for (uint r = 0; r < OWN_ROWS; r++)
-			rows[r] = in->rows[r][unit + lane % 4];
-#pragma unroll
-		for (uint e = 0; e < eights; e++)
+		for (uint i = 0; i < 2 * EIGHTS; i++)
 		{
-			uint4 own = in->codes[starts[e] + unit];
+			uint4 seeker = stage->seekers[OWN_SEEKER(i)][unit];
 
 #pragma unroll
-			for (uint r = 0; r < OWN_ROWS; r += 2)
-			{
-				add_matrix(scores[e][r], scores[e][r + 1], rows[r].lo, rows[r + 1].lo, own.lo);
-				add_matrix(scores[e][r], scores[e][r + 1], rows[r].hi, rows[r + 1].hi, own.hi);
-			}
+			for (uint r = 0; r < EIGHTS; r++)
+				scores[i / 2][r][i % 2] = add_unit(kind, scores[i / 2][r][i % 2], rows[r], seeker);
 		}
 	}
 }
 
 #endif
 
-/* Adds to the scores.  All 32 items must call this. */
+/* Starts to load the stage that begins with a unit.  Nothing here waits for the loads. */
 FLASH_INLINE void
-multiply(uint kind, const Operands *in, int scores[EIGHTS][OWN_ROWS][2])
+fetch_stage(Operands *in, uint first)
 {
-#if FLASH_NVIDIA >= 80
-	if (kind == FLASH_DENSE && !in->is_packed)
+	uint unit = first + LANE % 4;
+
+#pragma unroll
+	for (uint n = 0; n < FETCHES; n++)
 	{
-		if (in->count <= 8)
-			multiply_matrices(in, 1, scores);
-		else if (in->count <= 16)
-			multiply_matrices(in, 2, scores);
-		else
-			multiply_matrices(in, EIGHTS, scores);
-		return;
+		in->next_rows[n] = in->rows[min(FETCHED(n), in->row_count - 1) * in->row_units +
+									stored_unit(unit, in->units, in->is_packed)];
+		in->next_seekers[n] = in->codes[in->seekers[n] * in->units + unit];
 	}
-#endif
-	multiply_portably(kind, in, scores);
+}
+
+/* Packed codes are rare, and a loop of their own keeps them from slowing the others. */
+FLASH_INLINE void
+store_stage(uint kind, const Operands *in, uint first, __local Stage *stage)
+{
+	__local uint4 *rows = &stage->rows[FETCHED(0)][LANE % 4];
+	__local uint4 *seekers = &stage->seekers[FETCHED(0)][LANE % 4];
+
+#pragma unroll
+	for (uint n = 0; n < FETCHES; n += 2)
+	{
+		uint4 a = kind == FLASH_SET ? slice_symbols(in->next_rows[n]) : in->next_rows[n];
+		uint4 b = kind == FLASH_SET ? slice_symbols(in->next_rows[n + 1]) : in->next_rows[n + 1];
+
+		rows[n * EIGHT_UNITS] = (uint4) (a.x, b.x, a.y, b.y);
+		rows[(n + 1) * EIGHT_UNITS] = (uint4) (a.z, b.z, a.w, b.w);
+		seekers[n * EIGHT_UNITS] = in->next_seekers[n];
+		seekers[(n + 1) * EIGHT_UNITS] = in->next_seekers[n + 1];
+	}
+#pragma unroll 1
+	for (uint n = 0; n < (in->is_packed ? FETCHES : 0); n++)
+		rows[n * EIGHT_UNITS] = unpack_unit(rows[n * EIGHT_UNITS], first + LANE % 4, in->units);
+}
+
+/*
+ * Adds to the scores, once the first stage has been fetched.  The whole crew must call this, and
+ * pass a barrier before it does so again.  Scores past the counts of rows and seekers mean nothing.
+ */
+FLASH_INLINE void
+multiply_tile(uint kind, Operands *in, __local Stage stages[2], int scores[EIGHTS][EIGHTS][2])
+{
+#pragma unroll 1
+	for (uint first = 0; first < in->units; first += STAGE_UNITS)
+	{
+		__local Stage *stage = &stages[first / STAGE_UNITS % 2];
+
+		store_stage(kind, in, first, stage);
+		barrier(CLK_LOCAL_MEM_FENCE);
+		if (first + STAGE_UNITS < in->units)
+			fetch_stage(in, first + STAGE_UNITS);
+		add_stage(kind, stage, in->seeker_count, scores);
+	}
 }

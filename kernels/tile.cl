@@ -1,215 +1,218 @@
 /*
  * tile.cl
- *	  Takes each crew through its stops, a step of rows at a time, within the launch's budget.
+ *	  Takes crews through a lap's stops, a tile at a time, and turns their notes into finds.
  *
- * Few scores clear their hurdles.  Those are only noted, and now and then each item turns its own
- * seeker's notes into finds.  So the slow and divergent work is done by all the items together.
+ * Few scores clear their hurdles, and a crew only notes those.  The slow and divergent work on them
+ * is left to kernels that have an item for each note, and then for each seeker.
  */
 
 typedef struct Berths
 {
-	float4 hurdles[FLASH_ITEMS];
-	float4 row_hurdles[FLASH_ITEMS]; /* the last part is 0 if the row may not be found */
-	uint pending[FLASH_ITEMS];
-	ushort visitors[FLASH_ITEMS + TILE];
-	uint crowded_at; /* the last step in which a seeker ran out of patience */
+	Stage stages[2];
+	float4 hurdles[SIDE];
+	float4 row_hurdles[SIDE]; /* the last part has bit r of OWN_ROW(r), if it may be found */
+	uint visitors[SIDE];
+	uint first_row; /* that any of them can find */
+	uint next_stop;
+	uint notes;
 } Berths;
 
-#define CREW_PENDING(place)                                                                        \
-	(AT(FlashPending, work, job.pending_at) + (ulong) (CREW_START + (place)) * FLASH_MAX_PENDING)
+#define CREW(number) (AT(FlashCrew, work, job.crews_at) + (number))
+#define LOG(number) (AT(FlashNote, work, job.logs_at) + (ulong) job.log_room * (number))
+#define INBOX(number) (AT(FlashFind, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
+#define HEAP(number) (AT(FlashFind, work, job.heaps_at) + (ulong) job.scope.wanted * (number))
 
-/* As flash_offer(), for all of this item's seeker's notes.  Then raises its hurdle. */
+/* Each item brings in one of a stop's visitors.  The last stands in for those that are missing. */
 FLASH_INLINE void
-settle(JOIN_PARAMETERS, __local Berths *berths)
+meet_visitors(JOIN_PARAMETERS, __local Berths *berths, FlashStop stop)
 {
 	uint place = get_local_id(0);
-	uint number = CREW_START + place;
-	FlashScope scope = job.scope;
-	FlashSeeker seeker = AT(const FlashSeeker, work, job.seekers_at)[number];
-	FlashTerms estimating = flash_estimating(&scope, seeker.terms);
-	__global FlashFind *heap = AT(FlashFind, work, job.heaps_at) + (ulong) number * scope.wanted;
-	uint count = AT(uint, work, job.counts_at)[number];
-	FlashHurdle hurdle;
 
-	for (uint i = 0; i < berths->pending[place]; i++)
+	if (place < SIDE)
 	{
-		FlashPending note = CREW_PENDING(place)[i];
-		FlashFind find = {note.row,
-						  flash_score_key(&scope, &seeker.terms, note.score, ROW_HASH(note.row))};
+		uint visitor = stop.first_visitor + min(place, stop.visitors - 1);
+		uint number = job.cells > 1 ? VISITORS[visitor] : visitor;
 
-		if (find.key > seeker.limit || note.row == seeker.self || note.row < seeker.first_row)
-			continue;
-		find.estimate = flash_score_key(&scope, &estimating, note.score, ROW_HASH(note.row));
-		count = flash_keep(heap, count, scope.wanted, find);
-		if (count == scope.wanted)
-			seeker.limit = heap->key;
+		berths->visitors[place] = number;
+		berths->hurdles[place] = AT(const float4, work, job.hurdles_at)[number];
+		atomic_min(&berths->first_row, SEEKERS[number].first_row);
 	}
-
-	AT(uint, work, job.counts_at)[number] = count;
-	AT(FlashSeeker, work, job.seekers_at)[number].limit = seeker.limit;
-	hurdle = flash_seeker_hurdle(&scope, &seeker.terms, seeker.limit);
-	berths->hurdles[place] = (float4) (hurdle.heavy, hurdle.light, hurdle.plain, 0);
-	berths->pending[place] = 0;
 }
 
-/* Lists a stop's visitors, and returns their number.  Each item adds its own seeker. */
-FLASH_INLINE uint
-list_visitors(__global const FlashStop *stop, __local Berths *berths)
+/* Each item sets the hurdle of one of a tile's rows. */
+FLASH_INLINE void
+meet_rows(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
 {
 	uint place = get_local_id(0);
-	uint own = stop->visitors[place / 32];
-	uint before = popcount(own & ((1U << place % 32) - 1));
-	uint count = 0;
-
-#pragma unroll
-	for (uint word = 0; word < FLASH_CREW_WORDS; word++)
-	{
-		before += word < place / 32 ? popcount(stop->visitors[word]) : 0;
-		count += popcount(stop->visitors[word]);
-	}
-	if (own >> place % 32 & 1)
-		berths->visitors[before] = (ushort) place;
-	return count;
-}
-
-/* Each item sets the hurdle of one of a step's rows. */
-FLASH_INLINE void
-meet_rows(JOIN_PARAMETERS, uint kind, __local Berths *berths, uint first, uint end)
-{
-	uint row = min(first + (uint) get_local_id(0), end - 1);
+	uint row = min(stop.first_row + place, stop.end_row - 1);
 	FlashScope scope = {kind};
 	FlashHurdle hurdle = flash_row_hurdle(&scope, ROW_HASH(row));
 	bool is_usable =
-		first + get_local_id(0) < end &&
+		stop.first_row + place < stop.end_row &&
 		(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1);
 
-	berths->row_hurdles[get_local_id(0)] =
-		(float4) (hurdle.heavy, hurdle.light, hurdle.plain, is_usable ? 1.0F : 0.0F);
+	if (place < SIDE)
+		berths->row_hurdles[place] = (float4) (hurdle.heavy, hurdle.light, hurdle.plain,
+											   as_float((uint) is_usable << place / 8 % EIGHTS));
 }
 
-/* Notes the scores that clear their hurdles.  'row' is this item's first, 'offset' its place. */
+/* Notes the rows whose bits are set.  Picking a score by index would move all of them to memory. */
 FLASH_INLINE void
-note_scores(JOIN_PARAMETERS, uint kind, __local Berths *berths, const Operands *in,
-			int scores[EIGHTS][OWN_ROWS][2], uint row, uint offset, uint stamp)
+note_rows(__global FlashNote *notes, uint seeker, uint first_row, uint bits, int scores[EIGHTS][2],
+		  uint side)
 {
-	float4 hurdles[OWN_ROWS];
+#pragma unroll 1
+	for (; bits != 0; notes++)
+	{
+		uint last = 31 - clz(bits);
+		int score = 0;
+
+#pragma unroll
+		for (uint r = 0; r < EIGHTS; r++)
+			score |= scores[r][side] & -(int) (r == last);
+		*notes = (FlashNote){seeker, first_row + OWN_ROW(last), score};
+		bits ^= 1U << last;
+	}
+}
+
+/* Shifts in a bit that is set if a margin is negative.  On NVIDIA's GPUs no result is -NaN. */
+FLASH_INLINE uint
+add_miss(uint misses, float margin)
+{
+#if FLASH_NVIDIA >= 80
+	__asm__("shf.l.wrap.b32 %0, %1, %0, 1;" : "+r"(misses) : "r"(as_uint(margin)));
+	return misses;
+#else
+	return misses << 1 | (margin < 0);
+#endif
+}
+
+FLASH_INLINE void
+note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashStop stop,
+			int scores[EIGHTS][EIGHTS][2])
+{
+	float4 hurdles[EIGHTS];
 	uint usable = 0;
 
 #pragma unroll
-	for (uint r = 0; r < OWN_ROWS; r++)
+	for (uint r = 0; r < EIGHTS; r++)
 	{
-		hurdles[r] = berths->row_hurdles[offset + 8 * r];
-		usable |= hurdles[r].w > 0 ? 1U << r : 0;
+		hurdles[r] = berths->row_hurdles[OWN_ROW(r)];
+		usable |= as_uint(hurdles[r].w);
 	}
 
 #pragma unroll
 	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
-		uint visitor = i / 2 * 8 + get_local_id(0) % 4 * 2 + i % 2;
-		uint place = in->visitors[visitor];
-		float4 own = berths->hurdles[place];
-		uint cleared = 0;
-		uint slot;
+		float4 own = berths->hurdles[OWN_SEEKER(i)];
+		uint misses = 0;
+		uint cleared;
 
 #pragma unroll
-		for (uint r = 0; r < OWN_ROWS; r++)
+		for (int r = EIGHTS - 1; r >= 0; r--)
 		{
-			float needed =
-				kind != FLASH_DENSE
-					? own.z
-					: mad(own.x, hurdles[r].x, mad(own.y, hurdles[r].y, own.z * hurdles[r].z));
+			float4 row = hurdles[r];
+			float score = (float) scores[i / 2][r][i % 2];
 
-			cleared |= (float) scores[i / 2][r][i % 2] < needed ? 0 : 1U << r;
+			misses = add_miss(
+				misses, kind != FLASH_DENSE
+							? score - own.z
+							: mad(-own.x, row.x, mad(-own.y, row.y, mad(-own.z, row.z, score))));
 		}
-		cleared &= visitor < in->count ? usable : 0;
-		if (cleared == 0)
-			continue;
-
-		slot = atomic_add(&berths->pending[place], popcount(cleared));
-#pragma unroll
-		for (uint r = 0; r < OWN_ROWS; r++)
-		{
-			if (cleared >> r & 1)
-				CREW_PENDING(place)[slot++] = (FlashPending){row + 8 * r, scores[i / 2][r][i % 2]};
-		}
-		if (slot > FLASH_PATIENCE)
-			berths->crowded_at = stamp;
+		cleared = OWN_SEEKER(i) < stop.visitors ? usable & ~misses : 0;
+		if (cleared != 0)
+			note_rows(log + atomic_add(&berths->notes, popcount(cleared)),
+					  berths->visitors[OWN_SEEKER(i)], stop.first_row, cleared, scores[i / 2],
+					  i % 2);
 	}
 }
 
-/*
- * Scores a step's rows against all the visitors.  Each 32 items take a tile at a time, and those at
- * work together share their rows as far as they can, which keeps these in the first-level cache.
- */
+/* Scores the first rows of a stop against its visitors. */
 FLASH_INLINE void
-take_step(JOIN_PARAMETERS, uint kind, __local Berths *berths, uint first, uint end, uint visitors,
-		  uint stamp)
+run_tile(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
 {
-	uint across = (visitors + TILE - 1) / TILE;
-	uint down = (min(end - first, (uint) FLASH_ITEMS) + TILE_ROWS - 1) / TILE_ROWS;
-	Operands in = {.codes = AT(const uint4, work, job.codes_at) + CREW_START * job.units,
-				   .units = job.units,
-				   .is_packed = IS_PACKED};
-
-	for (uint tile = get_local_id(0) / TILE; tile < across * down; tile += FLASH_ITEMS / TILE)
-	{
-		uint offset = tile / across * TILE_ROWS + get_local_id(0) % TILE / 4;
-		int scores[EIGHTS][OWN_ROWS][2] = {{{0}}};
+	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
+	Operands in = {.units = job.units,
+				   .rows = ROW_CODE(stop.first_row),
+				   .row_units = job.row_size / sizeof(uint4),
+				   .row_count = stop.end_row - stop.first_row,
+				   .is_packed = kind == FLASH_DENSE && IS_PACKED,
+				   .codes = AT(const uint4, work, job.codes_at),
+				   .seeker_count = stop.visitors};
 
 #pragma unroll
-		for (uint r = 0; r < OWN_ROWS; r++)
-			in.rows[r] = ROW_CODE(min(first + offset + 8 * r, end - 1));
-		in.visitors = berths->visitors + tile % across * TILE;
-		in.count = visitors - tile % across * TILE;
-		multiply(kind, &in, scores);
-		note_scores(segment, work, job, kind, berths, &in, scores, first + offset, offset, stamp);
+	for (uint n = 0; n < FETCHES; n++)
+		in.seekers[n] = berths->visitors[FETCHED(n)];
+	fetch_stage(&in, 0);
+	meet_rows(segment, work, job, kind, berths, stop);
+	multiply_tile(kind, &in, berths->stages, scores);
+	note_scores(LOG(get_group_id(0)), kind, berths, stop, scores);
+}
+
+/* Gives a crew its next stop, if it needs one.  Once any log is full, the launch is to end soon. */
+FLASH_INLINE FlashStop
+next_stop(JOIN_PARAMETERS, __local Berths *berths, FlashStop stop)
+{
+	bool is_over = stop.first_row >= stop.end_row;
+
+	barrier(CLK_LOCAL_MEM_FENCE);
+	if (get_local_id(0) == 0)
+	{
+		berths->first_row = UINT_MAX;
+		berths->next_stop = is_over && !*(volatile __global uint *) &JOIN_PROGRESS->is_full
+								? atomic_inc(&JOIN_PROGRESS->taken)
+								: UINT_MAX;
 	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	if (berths->next_stop < JOIN_PROGRESS->stops)
+		stop = AT(const FlashStop, work, job.stops_at)[berths->next_stop];
+	return stop;
 }
 
 FLASH_INLINE void
 travel(JOIN_PARAMETERS, uint kind, __local Berths *berths)
 {
-	FlashCrew crew = *THIS_CREW;
-	bool has_seeker = get_local_id(0) < CREW_COUNT;
-	bool is_due = true;
+	__global FlashCrew *crew = CREW(get_group_id(0));
+	FlashStop stop = crew->stop;
+	uint notes = crew->has_leftovers ? crew->notes : 0;
+	uint most_notes = job.log_room - SIDE * SIDE;
+	uint spent = 0;
 
-	berths->pending[get_local_id(0)] = 0;
-	berths->crowded_at = UINT_MAX;
-	FOR_GROUP (i, FLASH_ITEMS + TILE)
-		berths->visitors[i] = 0;
+	if (get_local_id(0) == 0)
+		berths->notes = notes;
 	barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-	for (uint spent = 0; spent < job.budget && crew.stop < crew.stops;)
+	while (spent < job.budget && notes <= most_notes)
 	{
-		__global const FlashStop *stop = CREW_STOPS + crew.stop;
-		uint visitors = list_visitors(stop, berths);
+		stop = next_stop(segment, work, job, berths, stop);
+		if (stop.first_row >= stop.end_row)
+			break;
+		meet_visitors(segment, work, job, berths, stop);
+		barrier(CLK_LOCAL_MEM_FENCE);
 
-		meet_rows(segment, work, job, kind, berths, stop->first_row + crew.rows, stop->end_row);
-		if (is_due && has_seeker)
-			settle(segment, work, job, berths);
-		barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-		take_step(segment, work, job, kind, berths, stop->first_row + crew.rows, stop->end_row,
-				  visitors, spent);
-		barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-
-		is_due = berths->crowded_at == spent;
-		spent += (visitors + TILE - 1) / TILE;
-		crew.rows += FLASH_ITEMS;
-		crew.stop += stop->first_row + crew.rows >= stop->end_row;
-		crew.rows = stop->first_row + crew.rows >= stop->end_row ? 0 : crew.rows;
+		stop.first_row = max(stop.first_row, berths->first_row);
+		while (stop.first_row < stop.end_row && spent < job.budget && notes <= most_notes)
+		{
+			run_tile(segment, work, job, kind, berths, stop);
+			barrier(CLK_LOCAL_MEM_FENCE);
+			notes = berths->notes;
+			stop.first_row += SIDE;
+			spent++;
+		}
 	}
 
-	if (has_seeker)
-		settle(segment, work, job, berths);
 	if (get_local_id(0) == 0)
 	{
-		*THIS_CREW = crew;
-		if (crew.stop < crew.stops)
-			atomic_inc(AT(uint, work, 0));
+		*crew = (FlashCrew){stop, notes, false};
+		if (spent == job.budget)
+			JOIN_PROGRESS->is_spent = true;
+		if (notes > most_notes)
+			JOIN_PROGRESS->is_full = true;
 	}
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_CREW_ITEMS)
 join_dense(JOIN_PARAMETERS)
 {
 	__local Berths berths;
@@ -217,7 +220,7 @@ join_dense(JOIN_PARAMETERS)
 	travel(segment, work, job, FLASH_DENSE, &berths);
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_CREW_ITEMS)
 join_sparse(JOIN_PARAMETERS)
 {
 	__local Berths berths;
@@ -225,7 +228,7 @@ join_sparse(JOIN_PARAMETERS)
 	travel(segment, work, job, FLASH_SPARSE, &berths);
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_CREW_ITEMS)
 join_set(JOIN_PARAMETERS)
 {
 	__local Berths berths;
@@ -233,10 +236,79 @@ join_set(JOIN_PARAMETERS)
 	travel(segment, work, job, FLASH_SET, &berths);
 }
 
+/* The first half of flash_offer().  Returns false if the note has to wait for room in the inbox. */
+FLASH_INLINE bool
+file_note(JOIN_PARAMETERS, FlashNote note)
+{
+	FlashScope scope = job.scope;
+	FlashSeeker seeker = SEEKERS[note.seeker];
+	FlashTerms estimating = flash_estimating(&scope, seeker.terms);
+	FlashFind find = {note.row,
+					  flash_score_key(&scope, &seeker.terms, note.score, ROW_HASH(note.row))};
+	uint place;
+
+	if (find.key > seeker.limit || note.row == seeker.self || note.row < seeker.first_row)
+		return true;
+
+	/* Rows that tie and lose would otherwise fill the inbox again and again. */
+	if (find.key == seeker.limit &&
+		AT(const uint, work, job.counts_at)[note.seeker] == scope.wanted &&
+		flash_is_later(find, *HEAP(note.seeker)))
+		return true;
+
+	find.estimate = flash_score_key(&scope, &estimating, note.score, ROW_HASH(note.row));
+	place = atomic_inc(AT(uint, work, job.filed_at) + note.seeker);
+	if (place < job.inbox_room)
+		INBOX(note.seeker)[place] = find;
+	return place < job.inbox_room;
+}
+
+/* The second dimension counts crews. */
+KERNEL(FLASH_ITEMS)
+join_file(JOIN_PARAMETERS)
+{
+	__global FlashCrew *crew = CREW(get_group_id(1));
+	__global FlashNote *log = LOG(get_group_id(1));
+	uint notes = crew->notes;
+
+	FOR_LAUNCH (i, notes)
+	{
+		if (log[i].seeker == UINT_MAX || file_note(segment, work, job, log[i]))
+			log[i].seeker = UINT_MAX;
+		else
+			crew->has_leftovers = JOIN_PROGRESS->has_leftovers = true;
+	}
+}
+
+/* The second half, for all of a seeker's inbox.  Then sets its hurdle. */
+KERNEL(FLASH_ITEMS)
+join_settle(JOIN_PARAMETERS)
+{
+	FlashScope scope = job.scope;
+
+	FOR_LAUNCH (i, job.count)
+	{
+		FlashSeeker seeker = SEEKERS[i];
+		uint filed = min(AT(uint, work, job.filed_at)[i], job.inbox_room);
+		uint count = AT(uint, work, job.counts_at)[i];
+		FlashHurdle hurdle;
+
+		for (uint n = 0; n < filed; n++)
+			count = flash_keep(HEAP(i), count, scope.wanted, INBOX(i)[n]);
+		if (count == scope.wanted)
+			SEEKERS[i].limit = seeker.limit = HEAP(i)->key;
+
+		hurdle = flash_seeker_hurdle(&scope, &seeker.terms, seeker.limit);
+		AT(float4, work, job.hurdles_at)
+		[i] = (float4) (hurdle.heavy, hurdle.light, hurdle.plain, 0);
+		AT(uint, work, job.counts_at)[i] = count;
+		AT(uint, work, job.filed_at)[i] = 0;
+	}
+}
+
 KERNEL(FLASH_ITEMS)
 join_sort(JOIN_PARAMETERS)
 {
 	FOR_LAUNCH (i, job.count)
-		flash_sort_heap(AT(FlashFind, work, job.heaps_at) + (ulong) i * job.scope.wanted,
-						AT(const uint, work, job.counts_at)[i]);
+		flash_sort_heap(HEAP(i), AT(const uint, work, job.counts_at)[i]);
 }

@@ -107,7 +107,7 @@ route_seeker(const FlashRouting *routing, size_t number, const float *scores, ui
 	FlashRoute route = routing->round == 0
 						   ? first_route(tiling, scores)
 						   : flash_next_route(&tiling->scope, seeker, routing->routes[number],
-											  routing->round, scores, cells, count);
+											  routing->round, scores, 1, cells, count);
 
 	routing->routes[number] = route;
 	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)

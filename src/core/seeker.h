@@ -310,10 +310,11 @@ flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows
 		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
 }
 
-/* As in tour.c, the rank is at least the rows of the cells that come before a row at the limit. */
+/* As in tour.c, the rank is at least the rows of the cells that come before a row at the limit. The
+ * cells' scores are a stride apart. */
 FLASH_INLINE FlashRoute
 flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute route,
-				 uint32_t round, FLASH_GLOBAL const float *scores,
+				 uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,
 				 FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
 	float gap = flash_widest_gap(scope, &seeker->terms, seeker->limit);
@@ -322,7 +323,7 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 
 	for (size_t cell = 0; cell < (scope->may_be_far && round == 1 ? count : 0); cell++)
 		before += (cells[cell + 1].first_row - cells[cell].first_row) *
-				  (scores[cell] * scale * cells[cell].length >= 1 - gap);
+				  (scores[cell * stride] * scale * cells[cell].length >= 1 - gap);
 	route = flash_reaching(scope, route, (float) before);
 
 	route.ceiling = route.floor;

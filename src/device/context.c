@@ -46,11 +46,15 @@ static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_BEST] = "best",
 	[FLASH_KERNEL_JOIN_CODES] = "join_codes",
 	[FLASH_KERNEL_JOIN_CENTRES] = "join_centres",
-	[FLASH_KERNEL_JOIN_ROUTES] = "join_routes",
+	[FLASH_KERNEL_JOIN_FIRST_ROUTES] = "join_first_routes",
+	[FLASH_KERNEL_JOIN_NEXT_ROUTES] = "join_next_routes",
+	[FLASH_KERNEL_JOIN_VISITORS] = "join_visitors",
 	[FLASH_KERNEL_JOIN_STOPS] = "join_stops",
 	[FLASH_KERNEL_JOIN_DENSE] = "join_dense",
 	[FLASH_KERNEL_JOIN_SPARSE] = "join_sparse",
 	[FLASH_KERNEL_JOIN_SET] = "join_set",
+	[FLASH_KERNEL_JOIN_FILE] = "join_file",
+	[FLASH_KERNEL_JOIN_SETTLE] = "join_settle",
 	[FLASH_KERNEL_JOIN_SORT] = "join_sort",
 	[FLASH_KERNEL_WALK] = "walk",
 	[FLASH_KERNEL_WALK_HISTOGRAM] = "walk_histogram",
@@ -146,7 +150,14 @@ build_kernels(FlashContext *context)
 
 	for (int i = 0; i < FLASH_KERNELS && context->error == CL_SUCCESS; i++)
 	{
+		size_t group[3] = {0};
+
 		context->kernels[i] = clCreateKernel(program, kernel_names[i], &error);
+		if (error == CL_SUCCESS)
+			error = clGetKernelWorkGroupInfo(context->kernels[i], device->id,
+											 CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(group),
+											 group, NULL);
+		context->items[i] = group[0];
 		check(context, error, "create a kernel");
 	}
 	clReleaseProgram(program);
@@ -312,7 +323,7 @@ void
 flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 			 const FlashArgument *arguments)
 {
-	size_t items = kernel == FLASH_KERNEL_HASH_DENSE ? FLASH_HASH_ITEMS : FLASH_ITEMS;
+	size_t items = context->items[kernel];
 	size_t all[] = {groups * items, jobs};
 	size_t group[] = {items, 1};
 	cl_event event = NULL;
@@ -328,6 +339,30 @@ flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jo
 			  "launch a kernel");
 	if (event != NULL)
 		record_time(&context->times[kernel], event);
+}
+
+void
+flash_context_flush(FlashContext *context)
+{
+	if (context->flushed != NULL)
+		clReleaseEvent(context->flushed);
+	context->flushed = NULL;
+	if (context->error == CL_SUCCESS &&
+		check(context, clEnqueueMarkerWithWaitList(context->queue, 0, NULL, &context->flushed),
+			  "mark its work"))
+		check(context, clFlush(context->queue), "start its work");
+}
+
+/* Work that has failed has a negative status, and the next wait reports it. */
+bool
+flash_context_is_busy(FlashContext *context)
+{
+	cl_int status = CL_COMPLETE;
+
+	if (context->flushed != NULL)
+		clGetEventInfo(context->flushed, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
+					   NULL);
+	return status > CL_COMPLETE;
 }
 
 bool

@@ -33,11 +33,15 @@ typedef enum FlashKernel
 	FLASH_KERNEL_BEST,
 	FLASH_KERNEL_JOIN_CODES,
 	FLASH_KERNEL_JOIN_CENTRES,
-	FLASH_KERNEL_JOIN_ROUTES,
+	FLASH_KERNEL_JOIN_FIRST_ROUTES,
+	FLASH_KERNEL_JOIN_NEXT_ROUTES,
+	FLASH_KERNEL_JOIN_VISITORS,
 	FLASH_KERNEL_JOIN_STOPS,
 	FLASH_KERNEL_JOIN_DENSE,
 	FLASH_KERNEL_JOIN_SPARSE,
 	FLASH_KERNEL_JOIN_SET,
+	FLASH_KERNEL_JOIN_FILE,
+	FLASH_KERNEL_JOIN_SETTLE,
 	FLASH_KERNEL_JOIN_SORT,
 	FLASH_KERNEL_WALK,
 	FLASH_KERNEL_WALK_HISTOGRAM,
@@ -65,6 +69,8 @@ typedef struct FlashContext
 	cl_context context;
 	cl_command_queue queue;
 	cl_kernel kernels[FLASH_KERNELS];
+	size_t items[FLASH_KERNELS]; /* in a work-group of each */
+	cl_event flushed;
 
 	/* These hold nothing from one submission to the next. */
 	FlashBuffer input;
@@ -117,6 +123,11 @@ extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer,
 /* Launches 'groups' work-groups for each of 'jobs'.  The arguments end with one of size 0. */
 extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 						 const FlashArgument *arguments);
+
+/* The first sets the queued work going, and the second tells whether that work is still under way.
+ */
+extern void flash_context_flush(FlashContext *context);
+extern bool flash_context_is_busy(FlashContext *context);
 
 /* Waits for all queued work, even after an error, and returns whether there was none. */
 extern bool flash_context_wait(FlashContext *context);

@@ -12,11 +12,14 @@ typedef struct FlashJoiner
 {
 	FlashTask task;
 	FlashJoinJob job;
-	bool has_stops; /* for the job's round */
+	int64_t launched_at; /* the slice that is under way */
+
+	/* For each kind of value, the units of tiles that a crew gets through in a slice; 0 at first.
+	 */
+	double paces[FLASH_SET + 1];
 } FlashJoiner;
 
-/* Starts on a FlashJoinMessage or goes on with it.  Replies at its end, unless there is an error.
- */
+/* Starts on a FlashJoinMessage or goes on with it.  Does not wait for a GPU to finish a slice. */
 extern void flash_joiner_advance(FlashTask *task, FlashResidents *residents,
 								 FlashConnection *connection);
 
