@@ -29,6 +29,16 @@ GROUP BY 1 ORDER BY 1;
 SELECT count(*), max(distance), every(source <> target) AS others
 FROM flash_knn_graph('crowds_v', 3, 'l2', 'id', sources => 'id <= 100');
 
+-- The same for sets, which are sorted by bands: copies, a crowd, a chain, and a pair just too far apart.
+CREATE TABLE heaps AS
+SELECT id, CASE WHEN id <= 20000 THEN '{1,2,3}'
+	WHEN id <= 30000 THEN ARRAY(SELECT generate_series(101, 140)) || -id
+	WHEN id <= 30020 THEN ARRAY(SELECT generate_series(id * 3, id * 3 + 99))
+	ELSE ARRAY(SELECT generate_series(id * 6, id * 6 + 51)) END AS s
+FROM generate_series(1, 30022) AS id;
+CREATE INDEX heaps_s ON heaps USING flash (s);
+SELECT group_id, count(*) FROM flash_duplicates('heaps_s', 0.2, key => 'id') GROUP BY 1 ORDER BY 1;
+
 -- Listing their pairs would take hours.
 SET statement_timeout = '300ms';
 SELECT count(*) FROM flash_pairs('crowds_v', 1, 'l2', 'id');

@@ -2,39 +2,30 @@
  * band.c
  *	  Joins codes of symbols within a narrow radius, by comparing only those that share a band.
  *
- * A band is a few bytes of a code.  The seekers are filed under each of theirs, and the rows look
- * themselves up.  The segment's own tables would not do: their keys are too short for a narrow
- * radius, so that a fixed share of all pairs collides, and their reservoirs drop rows.
+ * The seekers are filed under each of their bands, and the rows look themselves up.  The segment's
+ * own tables would not do: their keys are too short for a narrow radius, so that a fixed share of
+ * all pairs collides, and their reservoirs drop rows.
  */
-#include <string.h>
+#include "core/band.h"
 
 #include "core/host.h"
 #include "core/minhash.h"
 #include "core/parallel.h"
 #include "core/tiling.h"
 
-#define CODE_SIZE 512
-#define MAX_BAND_SIZE 8
-
 /* Most collisions are of rare, close pairs, so a large join takes a large sample. */
 #define MIN_SAMPLE 2048
 #define MAX_SAMPLE 65536
 #define SAMPLE_SHARE 1e-6
 
-/* In nanoseconds: filing or looking up a key, comparing two codes, and a symbol in bitslice.c. */
+/* In nanoseconds: filing or looking up a key, and comparing two codes. */
 #define KEY_COST 15
 #define PAIR_COST 250
-#define SYMBOL_COST 0.002
-
-/* Tiles miss nothing and may have a device, so bands must be this much quicker. */
-#define MIN_GAIN 2
 
 #define PREFETCHED 16
 
 #define STEPS_PER_TASK 200000
 #define MAX_TASK_ROWS 1024
-
-static_assert(CODE_SIZE * 8 == FLASH_PROJECTIONS, "both families have codes of this size");
 
 typedef struct Entry
 {
@@ -65,15 +56,21 @@ typedef struct Bands
 	uint32_t task_rows;
 } Bands;
 
-/* The share of symbols in which two codes at this gap agree, less its deviation among such pairs.
- */
-static double
-least_share(const FlashScope *scope, double gap)
+double
+flash_usual_share(const FlashScope *scope, double gap)
 {
-	double share = scope->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
-											: 1 - acos(1 - gap) / M_PI;
+	return scope->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
+									: 1 - acos(1 - gap) / M_PI;
+}
 
-	return share - sqrt(share * (1 - share) / scope->width / 2);
+double
+flash_bands_needed(const FlashScope *scope, double gap, double miss, uint32_t size)
+{
+	double share = flash_usual_share(scope, gap);
+
+	/* Pairs at one gap differ in their shares, and those with less are missed more often. */
+	share -= sqrt(share * (1 - share) / scope->width / 2);
+	return fmax(1, ceil(log(miss) / log1p(-flash_band_chance(scope, share, size))));
 }
 
 /* Picks the size and number of bands that are quickest, going by a sample of the pairs. */
@@ -84,18 +81,16 @@ plan(Bands *bands, double gap, double miss)
 	const FlashScope *scope = &tiling->scope;
 	uint32_t rows = tiling->segment->header->rows;
 	double pairs = (double) tiling->count * rows;
-	double least = pairs * scope->width * SYMBOL_COST / MIN_GAIN;
-	double symbols = (double) scope->width / CODE_SIZE; /* in a byte */
+	double least = pairs * scope->width * FLASH_TILE_SYMBOL_COST;
 	uint32_t sample = (uint32_t) fmin(fmax(pairs * SAMPLE_SHARE, MIN_SAMPLE), MAX_SAMPLE);
-	double counts[MAX_BAND_SIZE + 1];
-	double compared[MAX_BAND_SIZE + 1] = {0}; /* the share of the pairs */
+	double counts[FLASH_MAX_BAND_SIZE + 1];
+	double compared[FLASH_MAX_BAND_SIZE + 1] = {0}; /* the share of the pairs */
 
 	if (gap >= 1 || miss <= 0 || least < sample * PAIR_COST)
 		return false;
 
-	for (int size = 1; size <= MAX_BAND_SIZE; size++)
-		counts[size] =
-			fmax(1, ceil(log(miss) / log1p(-pow(least_share(scope, gap), size * symbols))));
+	for (int size = 1; size <= FLASH_MAX_BAND_SIZE; size++)
+		counts[size] = flash_bands_needed(scope, gap, miss, size);
 
 	for (uint32_t i = 0; i < sample; i++)
 	{
@@ -103,23 +98,24 @@ plan(Bands *bands, double gap, double miss)
 		uint32_t row = flash_reduce(flash_mix32(2 * i + 2), rows);
 		double share = flash_agreement(scope, own, flash_segment_hash(tiling->segment, row)) /
 					   (double) scope->width;
-		double in_byte = pow(share, symbols);
+		double in_byte = flash_band_chance(scope, share, 1);
 		double chance = 1;
 
-		for (int size = 1; size <= MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row); size++)
+		for (int size = 1; size <= FLASH_MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row);
+			 size++)
 		{
 			chance *= in_byte;
 			compared[size] += fmin(counts[size] * chance, 1) / sample;
 		}
 	}
 
-	for (uint32_t size = 1; size <= MAX_BAND_SIZE; size++)
+	for (uint32_t size = 1; size <= FLASH_MAX_BAND_SIZE; size++)
 	{
 		double count = counts[size];
 		double cost =
 			count * ((double) rows + tiling->count) * KEY_COST + pairs * compared[size] * PAIR_COST;
 
-		if (count * size <= CODE_SIZE && count <= (uint32_t) MAX_BANDS && cost < least)
+		if (count * size <= FLASH_BANDED_SIZE && count <= (uint32_t) MAX_BANDS && cost < least)
 		{
 			least = cost;
 			bands->size = size;
@@ -127,22 +123,6 @@ plan(Bands *bands, double gap, double miss)
 		}
 	}
 	return bands->count > 0;
-}
-
-static inline uint64_t
-hash_band(const Bands *bands, const FlashHash *hash, size_t band)
-{
-	size_t start = band * bands->size;
-	size_t read = FLASH_MIN(start, CODE_SIZE - sizeof(uint64_t));
-	uint64_t word;
-
-	memcpy(&word, hash->code + read, sizeof(word));
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-	word = __builtin_bswap64(word);
-#endif
-	word =
-		(word >> 8 * (start - read) & UINT64_MAX >> (64 - 8 * bands->size)) * 0x9e3779b97f4a7c15U;
-	return (word ^ word >> 32) * 0x9e3779b97f4a7c15U;
 }
 
 static inline uint32_t *
@@ -183,7 +163,7 @@ file_band(void *argument, size_t band, int thread)
 	{
 		__builtin_prefetch(tiling->hashes[FLASH_MIN(number + PREFETCHED, count - 1)]->code +
 						   band * bands->size);
-		hashed[number] = hash_band(bands, tiling->hashes[number], band);
+		hashed[number] = flash_hash_band(tiling->hashes[number], band, bands->size);
 		*filter_of(bands, band, hashed[number]) |= filter_bits(hashed[number]);
 		++*start_of(bands, band, hashed[number]);
 	}
@@ -213,7 +193,7 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 		__builtin_prefetch(hash->code + 4 * tiling->segment->layout.row_size + i);
 	for (uint32_t band = 0; band < bands->count; band++)
 	{
-		hashed[band] = hash_band(bands, hash, band);
+		hashed[band] = flash_hash_band(hash, band, bands->size);
 		__builtin_prefetch(filter_of(bands, band, hashed[band]));
 	}
 	for (uint32_t band = 0; band < bands->count; band++)

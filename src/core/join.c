@@ -88,11 +88,10 @@ make_scope(const FlashJoin *join)
 	return scope;
 }
 
-static FlashTerms
-make_terms(const FlashJoining *joining, const FlashHash *hash)
+FlashTerms
+flash_join_terms(const FlashJoin *join, const FlashScope *scope, double deviations,
+				 const FlashHash *hash)
 {
-	const FlashJoin *join = &joining->join;
-	const FlashScope *scope = &joining->tiling.scope;
 	FlashTerms terms = {.metric = join->metric, .scale = hash->scale, .error = hash->error};
 
 	flash_weigh(&terms, hash->weight);
@@ -101,13 +100,13 @@ make_terms(const FlashJoining *joining, const FlashHash *hash)
 		return terms;
 
 	if (scope->kind == FLASH_DENSE)
-		flash_dense_allow(&terms, scope->width, 1 - join->recall, joining->deviations);
+		flash_dense_allow(&terms, scope->width, 1 - join->recall, deviations);
 	else if (join->recall == 1)
 		terms.bias = 0; /* symbols rule out no gap for certain */
 	else if (scope->kind == FLASH_SET)
-		terms.spread = flash_set_spread(hash->weight, joining->deviations);
+		terms.spread = flash_set_spread(hash->weight, deviations);
 	else
-		terms.spread = (float) (joining->deviations * sqrt((1 + FEATURE_VARIANCE) / scope->width));
+		terms.spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / scope->width));
 	return terms;
 }
 
@@ -147,7 +146,7 @@ make_seekers(void *argument, size_t task, int thread)
 
 		tiling->hashes[i] = asked->hash;
 		tiling->seekers[i] = (FlashSeeker){
-			.terms = make_terms(joining, asked->hash),
+			.terms = flash_join_terms(join, &tiling->scope, joining->deviations, asked->hash),
 			.self = asked->self,
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
 			.source =

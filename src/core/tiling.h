@@ -47,6 +47,10 @@ extern size_t flash_close_up(const FlashFind *heaps, const uint32_t *counts, uin
 /* The rest may run on any threads at once.  This is the score of two codes of symbols. */
 extern int flash_agreement(const FlashScope *scope, const FlashHash *a, const FlashHash *b);
 
+/* A seeker's.  The deviations are flash_deviations() at the join's recall. */
+extern FlashTerms flash_join_terms(const FlashJoin *join, const FlashScope *scope,
+								   double deviations, const FlashHash *hash);
+
 static inline float
 flash_seeker_limit(const FlashSeeker *seeker)
 {

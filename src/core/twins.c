@@ -6,11 +6,20 @@
 
 #include "core/host.h"
 #include "core/join.h"
+#include "core/parallel.h"
 
-#define ROWS_PER_CHECK 16384
+#define ROWS_PER_TASK 4096
+#define PREFETCHED 16
 
 /* Several lanes, so that the multiplications overlap.  A code is a multiple of them. */
 #define LANES 4
+
+typedef struct Digesting
+{
+	const FlashSegment *segment;
+	const uint32_t *allowed;
+	uint32_t *digests;
+} Digesting;
 
 static uint32_t
 digest(const FlashHash *hash, size_t code_size)
@@ -35,33 +44,53 @@ digest(const FlashHash *hash, size_t code_size)
 	return total;
 }
 
+static void
+digest_rows(void *argument, size_t task, int thread)
+{
+	const Digesting *digesting = argument;
+	const FlashSegment *segment = digesting->segment;
+	size_t code_size = flash_hash_size(&segment->header->shape) - sizeof(FlashHash);
+	size_t end = FLASH_MIN((task + 1) * ROWS_PER_TASK, segment->header->rows);
+
+	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+		digesting->digests[row] = flash_is_allowed(digesting->allowed, (uint32_t) row)
+									  ? digest(flash_segment_hash(segment, row), code_size)
+									  : 0;
+}
+
 uint32_t *
-flash_find_twins(const FlashSegment *segment, const uint32_t *allowed)
+flash_find_twins(const FlashSegment *segment, const uint32_t *allowed, int threads)
 {
 	uint32_t rows = segment->header->rows;
 	size_t size = flash_hash_size(&segment->header->shape);
-	size_t places = (size_t) 2 * rows + 1;
+	uint32_t places = 2 * rows + 1;
 	uint32_t *twins = flash_alloc(rows * sizeof(uint32_t));
+	uint32_t *digests = flash_alloc(rows * sizeof(uint32_t));
 	uint32_t *firsts =
 		memset(flash_alloc(places * sizeof(uint32_t)), 0xFF, places * sizeof(uint32_t));
 
+	flash_parallel_for(digest_rows, &(Digesting){segment, allowed, digests},
+					   flash_divide_up(rows, ROWS_PER_TASK), threads);
 	for (uint32_t row = 0; row < rows; row++)
 	{
-		const FlashHash *hash = flash_segment_hash(segment, row);
-		size_t place;
+		const char *hash = (const char *) flash_segment_hash(segment, row);
+		uint32_t place = flash_reduce(digests[row], places);
 
-		if (row % ROWS_PER_CHECK == 0)
+		if (row % ROWS_PER_TASK == 0)
 			flash_check_interrupts();
 		twins[row] = FLASH_NO_ROW;
 		if (!flash_is_allowed(allowed, row))
 			continue;
 
-		place = flash_reduce(digest(hash, size - sizeof(FlashHash)), (uint32_t) places);
+		__builtin_prefetch(
+			&firsts[flash_reduce(digests[FLASH_MIN(row + PREFETCHED, rows - 1)], places)]);
 		while (firsts[place] != FLASH_NO_ROW &&
-			   memcmp((const char *) flash_segment_hash(segment, firsts[place]), hash, size) != 0)
+			   (digests[firsts[place]] != digests[row] ||
+				memcmp((const char *) flash_segment_hash(segment, firsts[place]), hash, size) != 0))
 			place = (place + 1) % places;
 		twins[row] = firsts[place] = FLASH_MIN(firsts[place], row);
 	}
 	flash_free(firsts);
+	flash_free(digests);
 	return twins;
 }

@@ -6,6 +6,7 @@
  * 2. Each source is asked for its matches.  One that has many, in a large group, is left crowded.
  * 3. Crowded rows are asked again, group by group, about the rows that are not yet in their group.
  *
+ * Where collisions can find the pairs, they take the place of the last two steps.
  * No pair is measured whose rows are in one group already.
  */
 #include "postgres.h"
@@ -24,7 +25,6 @@
 
 typedef struct Link
 {
-	uint32 parent;
 	uint32 next;  /* the rows of a group form a ring */
 	uint32 size;  /* at a root */
 	bool paired;  /* at a root: whether the group has a pair, and not only copies */
@@ -34,6 +34,7 @@ typedef struct Link
 typedef struct Grouping
 {
 	FlashSurvey survey;
+	uint32 *parents;
 	Link *links;
 	bool settles; /* in the third step */
 	uint32 crowded;
@@ -50,21 +51,22 @@ typedef struct Crowd
 } Crowd;
 
 static uint32
-find(Link *links, uint32 row)
+find(uint32 *parents, uint32 row)
 {
-	while (links[row].parent != row)
+	while (parents[row] != row)
 	{
-		links[row].parent = links[links[row].parent].parent;
-		row = links[row].parent;
+		parents[row] = parents[parents[row]];
+		row = parents[row];
 	}
 	return row;
 }
 
 static void
-unite(Link *links, uint32 a, uint32 b, bool paired)
+unite(Grouping *grouping, uint32 a, uint32 b, bool paired)
 {
-	uint32 a_root = find(links, a);
-	uint32 b_root = find(links, b);
+	Link *links = grouping->links;
+	uint32 a_root = find(grouping->parents, a);
+	uint32 b_root = find(grouping->parents, b);
 	bool a_is_larger = links[a_root].size >= links[b_root].size;
 	Link *root = &links[a_is_larger ? a_root : b_root];
 	Link *child = &links[a_is_larger ? b_root : a_root];
@@ -74,7 +76,13 @@ unite(Link *links, uint32 a, uint32 b, bool paired)
 	root->paired |= paired || child->paired;
 	root->next = child->next;
 	child->next = next;
-	child->parent = root->parent;
+	grouping->parents[child - links] = root - links;
+}
+
+static void
+unite_pair(void *grouping, uint32 a, uint32 b, double distance)
+{
+	unite(grouping, a, b, true);
 }
 
 /* Returns false if the two only have the same hash. */
@@ -92,7 +100,7 @@ absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
 		return false;
 
 	/* Copies that are no pair themselves are still in any group that one of them is in. */
-	unite(grouping->links, piece->rows[first], piece->rows[twin],
+	unite(grouping, piece->rows[first], piece->rows[twin],
 		  member->roles == FLASH_BOTH_ROLES && distance <= corpus->terms.max_distance);
 	corpus->sources -= (member->roles & FLASH_SOURCE) != 0;
 	member->roles = piece->roles[twin] = 0;
@@ -118,7 +126,8 @@ absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
 
 	for (int pass = 0; pass < TWIN_PASSES && left > 1; pass++)
 	{
-		uint32 *firsts = flash_find_twins(flash_piece_segment(corpus, piece), open);
+		uint32 *firsts =
+			flash_find_twins(flash_piece_segment(corpus, piece), open, corpus->resources.threads);
 
 		for (uint32 position = 0; position < piece->count; position++)
 		{
@@ -141,6 +150,7 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 {
 	Grouping *grouping = (Grouping *) survey;
 	Link *links = grouping->links;
+	uint32 *parents = grouping->parents;
 	uint32 source = reply->question->row;
 
 	for (size_t i = 0; i < reply->count; i++)
@@ -149,13 +159,13 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 
 		CHECK_FOR_INTERRUPTS();
 		if (reply->matches[i].bound >= reply->question->seen &&
-			find(links, source) != find(links, other) &&
+			find(parents, source) != find(parents, other) &&
 			flash_match_distance(survey->corpus, reply, i) <= reply->question->limit)
-			unite(links, source, other, true);
+			unite(grouping, source, other, true);
 	}
 
 	if (reply->frontier == INFINITY || grouping->settles ||
-		links[find(links, source)].size < CROWD_SIZE)
+		links[find(parents, source)].size < CROWD_SIZE)
 		return false;
 	grouping->crowded += !links[source].crowded;
 	links[source].crowded = true;
@@ -278,15 +288,20 @@ flash_find_groups(FlashCorpus *corpus)
 {
 	uint32 count = corpus->roster->count;
 	Link *links = flash_alloc(count * sizeof(Link));
+	uint32 *parents = flash_alloc(count * sizeof(uint32));
 	uint32 *groups = flash_alloc(count * sizeof(uint32));
 	Grouping grouping = {{.corpus = corpus,
 						  .wanted = FLASH_USUAL_PAIRS,
 						  .looks_ahead = corpus->is_symmetric,
 						  .consume = consume},
+						 parents,
 						 links};
 
 	for (uint32 row = 0; row < count; row++)
-		links[row] = (Link){.parent = row, .next = row, .size = 1};
+	{
+		parents[row] = row;
+		links[row] = (Link){.next = row, .size = 1};
+	}
 
 	flash_gauge_enter(corpus->gauge, FLASH_PHASE_TWINS, FLASH_UNKNOWN_TOTAL);
 	for (FlashPiece *piece = corpus->pieces; piece < corpus->pieces + corpus->piece_count; piece++)
@@ -297,17 +312,19 @@ flash_find_groups(FlashCorpus *corpus)
 	}
 
 	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
-	flash_survey_run(&grouping.survey, flash_supply_sources());
+	if (!flash_collide_pairs(corpus, parents, unite_pair, &grouping))
+		flash_survey_run(&grouping.survey, flash_supply_sources());
 	if (grouping.crowded > 0)
 		settle_crowds(&grouping);
 
 	for (uint32 row = 0; row < count; row++)
 	{
-		uint32 root = find(links, row);
+		uint32 root = find(parents, row);
 
 		CHECK_FOR_INTERRUPTS();
 		groups[row] = links[root].paired ? root : FLASH_NO_ROW;
 	}
 	pfree(links);
+	pfree(parents);
 	return groups;
 }
