@@ -14,8 +14,16 @@
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
 
-float
-flash_lookup_fill(const float *x, uint32_t width, uint8_t *restrict entries)
+/* The sign that each bit of an entry's number stands for. */
+static const float entry_signs[FLASH_LOOKUP_BITS][FLASH_LOOKUP_ENTRIES] = {
+	{-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1},
+	{-1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1},
+	{-1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1},
+	{-1, -1, -1, -1, -1, -1, -1, -1, 1, 1, 1, 1, 1, 1, 1, 1},
+};
+
+FLASH_INLINE float
+fill(const float *x, uint32_t width, uint8_t *restrict entries)
 {
 	float peak = 0;
 	float factor;
@@ -28,16 +36,27 @@ flash_lookup_fill(const float *x, uint32_t width, uint8_t *restrict entries)
 	}
 	factor = peak > 1e-20F ? (FLASH_LOOKUP_TOP - 0.01F) / (2 * peak) : 0;
 
-	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS)
+	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS, entries += FLASH_LOOKUP_ENTRIES)
 	{
-		float low[] = {-v[0] - v[1], v[0] - v[1], v[1] - v[0], v[0] + v[1]};
-		float high[] = {-v[2] - v[3], v[2] - v[3], v[3] - v[2], v[2] + v[3]};
-
+#pragma omp simd
 		for (int i = 0; i < FLASH_LOOKUP_ENTRIES; i++)
-			*entries++ = (uint8_t) flash_round((low[i % 4] + high[i / 4]) * factor +
-											   FLASH_LOOKUP_TOP / 2.0F);
+		{
+			float low = v[0] * entry_signs[0][i] + v[1] * entry_signs[1][i];
+			float high = v[2] * entry_signs[2][i] + v[3] * entry_signs[3][i];
+
+			entries[i] = (uint8_t) flash_round((low + high) * factor + FLASH_LOOKUP_TOP / 2.0F);
+		}
 	}
 	return factor > 0 ? 1 / factor : 0;
+}
+
+FLASH_SIMD_VARIANTS(float, fill, (const float *x, uint32_t width, uint8_t *entries),
+					return fill(x, width, entries))
+
+float
+flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries)
+{
+	return FLASH_SIMD_PICK(fill)(x, width, entries);
 }
 
 void
@@ -140,6 +159,59 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 	}
 }
 
+/* Both lookups of bytes j and j + 1, whose four tables are one register.  A half has each byte's. */
+FLASH_AVX512_WITH("vbmi") FLASH_INLINE __m512i
+look_up_two(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
+{
+	__m512i tables = _mm512_loadu_si512(lookup->entries + 2 * j * FLASH_LOOKUP_ENTRIES);
+	__m512i bytes = _mm512_loadu_si512(signs[j]);
+	__m512i nibble = _mm512_set1_epi8(15);
+	__m512i low = _mm512_inserti64x4(_mm512_setzero_si512(), _mm256_set1_epi8(32), 1);
+	__m512i high = low | _mm512_set1_epi8(16);
+
+	return _mm512_add_epi8(
+		_mm512_permutexvar_epi8((bytes & nibble) | low, tables),
+		_mm512_permutexvar_epi8((_mm512_srli_epi16(bytes, 4) & nibble) | high, tables));
+}
+
+FLASH_AVX512_WITH("vbmi") FLASH_INLINE __m512i
+add_halves(__m512i sums)
+{
+	return _mm512_cvtepu16_epi32(
+		_mm256_add_epi16(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1)));
+}
+
+FLASH_AVX512_WITH("vbmi") static void
+sums_vbmi(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+{
+	__m512i turns = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+	__m512i all_even = _mm512_setzero_si512();
+	__m512i all_odd = _mm512_setzero_si512();
+
+	for (size_t start = 0; start < lookup->bytes; start += BYTES_PER_ROUND)
+	{
+		size_t end = FLASH_MIN(lookup->bytes, start + BYTES_PER_ROUND);
+		__m512i even = _mm512_setzero_si512();
+		__m512i odd = _mm512_setzero_si512();
+
+		for (size_t j = start; j < end; j += 4)
+		{
+			__m512i sum =
+				_mm512_add_epi8(look_up_two(lookup, signs, j), look_up_two(lookup, signs, j + 2));
+
+			even = _mm512_add_epi16(even, sum);
+			odd = _mm512_add_epi16(odd, _mm512_srli_epi16(sum, 8));
+		}
+		even = _mm512_sub_epi16(even, _mm512_slli_epi16(odd, 8));
+		all_even = _mm512_add_epi32(all_even, add_halves(even));
+		all_odd = _mm512_add_epi32(all_odd, add_halves(odd));
+	}
+
+	_mm512_storeu_si512(sums, _mm512_permutex2var_epi32(all_even, turns, all_odd));
+	turns = _mm512_add_epi32(turns, _mm512_set1_epi32(8));
+	_mm512_storeu_si512(sums + 16, _mm512_permutex2var_epi32(all_even, turns, all_odd));
+}
+
 /* Four perfect shuffles transpose 16 by 16 bytes, in both halves of the registers. */
 FLASH_AVX2 static void
 interleave_avx2(const uint8_t *const *codes, size_t bytes, uint8_t (*signs)[FLASH_BLOCK_ROWS])
@@ -174,6 +246,11 @@ flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_
 				  int32_t *sums)
 {
 #ifdef __x86_64__
+	if (FLASH_HAS_AVX512("vbmi"))
+	{
+		sums_vbmi(lookup, signs, sums);
+		return;
+	}
 	if (flash_simd >= FLASH_SIMD_AVX2)
 	{
 		sums_avx2(lookup, signs, sums);

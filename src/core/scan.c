@@ -12,6 +12,7 @@
 #include "core/refine.h"
 
 #define BLOCKS_PER_RUN 16
+#define MAX_SEEDS 160
 
 /* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
 #define PREFETCH_DISTANCE 4096
@@ -78,37 +79,77 @@ prefetch_ahead(const Stop *stop, const FlashBlock *block)
 		__builtin_prefetch(start + offset);
 }
 
+/* Blocks that follow one another: their rows' keys, and a bit for each row that is to be refined. */
+typedef struct Run
+{
+	size_t first_row;
+	size_t blocks;
+	float keys[BLOCKS_PER_RUN * FLASH_BLOCK_ROWS];
+	uint32_t within[BLOCKS_PER_RUN];
+} Run;
+
+static inline void
+refine_row(const Stop *stop, const Run *run, size_t i)
+{
+	size_t row = run->first_row + i;
+
+	flash_refine(stop->refiner, row, flash_segment_hash(stop->request->segment, row),
+				 FLASH_MAX(run->keys[i], stop->visit->key));
+}
+
+/* Refines the most promising rows first, so that the others have a limit to meet. */
+static void
+seed_limit(const Stop *stop, Run *run, size_t count)
+{
+	FlashCandidate seeds[MAX_SEEDS];
+	FlashBest least = {count, 0, INFINITY, seeds};
+
+	for (size_t i = 0; i < run->blocks * FLASH_BLOCK_ROWS; i++)
+		if (run->within[i / FLASH_BLOCK_ROWS] >> i % FLASH_BLOCK_ROWS & 1 &&
+			run->keys[i] <= least.limit)
+			flash_best_offer(&least, (FlashCandidate){i, run->keys[i]});
+
+	for (const FlashCandidate *seed = seeds; seed < seeds + least.count; seed++)
+	{
+		run->within[seed->row / FLASH_BLOCK_ROWS] ^= 1U << seed->row % FLASH_BLOCK_ROWS;
+		refine_row(stop, run, seed->row);
+	}
+	flash_refine_flush(stop->refiner);
+}
+
 /* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
 FLASH_INLINE void
 scan_run(const Stop *stop, FlashMetric metric, size_t first, size_t count)
 {
 	const FlashSegment *segment = stop->request->segment;
-	float keys[BLOCKS_PER_RUN][FLASH_BLOCK_ROWS];
-	uint32_t within[BLOCKS_PER_RUN];
+	const FlashBest *best = stop->refiner->best;
+	Run run;
 
+	run.first_row = first * FLASH_BLOCK_ROWS;
+	run.blocks = count;
 	for (size_t n = 0; n < count; n++)
 	{
 		const FlashBlock *block = flash_segment_block(segment, first + n);
 		int32_t sums[FLASH_BLOCK_ROWS];
 
-		within[n] = flash_visited_rows(stop->request, stop->visit, first + n);
-		if (within[n] == 0)
+		run.within[n] = flash_visited_rows(stop->request, stop->visit, first + n);
+		if (run.within[n] == 0)
 			continue;
 		prefetch_ahead(stop, block);
 		flash_lookup_sums(stop->request->lookup, block->signs, sums);
-		within[n] &= key_block(stop, metric, block, sums, keys[n]);
+		run.within[n] &= key_block(stop, metric, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 
+	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
+		seed_limit(stop, &run, best->wanted * 3 / 2);
 	for (size_t n = 0; n < count; n++)
 	{
-		for (uint32_t rest = within[n]; rest != 0; rest &= rest - 1)
+		for (uint32_t rest = run.within[n]; rest != 0; rest &= rest - 1)
 		{
-			int i = __builtin_ctz(rest);
-			size_t row = (first + n) * FLASH_BLOCK_ROWS + i;
+			size_t i = n * FLASH_BLOCK_ROWS + __builtin_ctz(rest);
 
-			if (keys[n][i] <= stop->refiner->best->limit)
-				flash_refine(stop->refiner, row, flash_segment_hash(segment, row),
-							 FLASH_MAX(keys[n][i], stop->visit->key));
+			if (run.keys[i] <= best->limit)
+				refine_row(stop, &run, i);
 		}
 	}
 }

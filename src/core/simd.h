@@ -30,6 +30,12 @@ extern const char *flash_simd_name(FlashSimd simd);
 #define FLASH_AVX2 __attribute__((target("avx2")))
 #define FLASH_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
 
+/* For a path that needs one of AVX-512's extensions too: "vnni", "vbmi" or "vpopcntdq". */
+#define FLASH_AVX512_WITH(extension)                                                               \
+	__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512" extension)))
+#define FLASH_HAS_AVX512(extension)                                                                \
+	(flash_simd == FLASH_SIMD_AVX512 && __builtin_cpu_supports("avx512" extension))
+
 #define FLASH_SIMD_VARIANTS(type, name, parameters, statement)                                     \
 	static type name##_plain parameters                                                            \
 	{                                                                                              \
@@ -58,6 +64,7 @@ extern const char *flash_simd_name(FlashSimd simd);
 	}
 
 #define FLASH_SIMD_PICK(name) name##_plain
+#define FLASH_HAS_AVX512(extension) 0
 
 #endif
 

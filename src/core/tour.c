@@ -23,6 +23,10 @@
 /* Visits are put in order no more finely than this.  Their order changes only the time. */
 #define ORDER_STEPS 64
 
+/* A lag is a difference of two cosines, and so well below this. */
+#define MAX_LAG 4.0F
+#define LAG_BISECTIONS 12
+
 /* Marks the lag of a cell that has been visited. */
 #define VISITED 100.0F
 
@@ -44,14 +48,15 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 	if (header->cells > 1)
 	{
 		uint8_t levels[FLASH_MAX_WIDTH];
+		float scale = query->hash->scale;
 		float top;
 
 		tour->lags = flash_alloc(header->cells * sizeof(float));
 		flash_pack_row(query->hash, segment->pack.width, levels);
 		top = flash_score_cells(segment, levels, tour->lags);
-		tour->top = top * query->hash->scale;
-		for (uint32_t cell = 0; cell < header->cells; cell++)
-			tour->lags[cell] = (top - tour->lags[cell]) * query->hash->scale;
+		tour->top = top * scale;
+		for (float *lag = tour->lags, *end = lag + header->cells; lag < end; lag++)
+			*lag = (top - *lag) * scale;
 	}
 }
 
@@ -197,6 +202,22 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 								  : INFINITY;
 }
 
+/* Whether the query weighs as the rows of the first cells do, like the queries of calibrate.c. */
+static bool
+has_usual_weight(const FlashRequest *request)
+{
+	float weight = request->query->hash->weight;
+	bool has_lighter = false;
+	bool has_heavier = false;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		has_lighter |= request->segment->cells[request->visits[i].cell].lightest <= weight;
+		has_heavier |= request->segment->cells[request->visits[i].cell].heaviest >= weight;
+	}
+	return has_lighter && has_heavier;
+}
+
 /*
  * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
  * counts the rows of the cells whose directions come before that of a row at the limit.
@@ -222,6 +243,8 @@ rank_by_direction(const FlashTour *tour, float limit)
 	if (tour->request.sieve != NULL)
 		return fmax(
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
+	if (tour->request.query->terms.metric == FLASH_L2 && has_usual_weight(&tour->request))
+		return fmin(rows, LAST_BAND_RANK);
 	return rows;
 }
 
@@ -237,51 +260,48 @@ choose_reach(const FlashRequest *request, double rank)
 	return (FlashReach){0};
 }
 
-/* The metric is passed apart so that the loop is compiled for each. */
-FLASH_INLINE void
-key_cells(FlashTerms terms, FlashMetric metric, const FlashSegment *segment, FlashReach reach,
-		  const float *lags, float *restrict keys)
+static float
+cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, float lag)
 {
-	float between_chord = flash_strays(segment->header, metric)->between_chord;
+	const FlashTerms *terms = &request->query->terms;
+	float between_chord = flash_strays(request->segment->header, terms->metric)->between_chord;
 
-	terms.metric = metric;
-	for (uint32_t cell = 0; cell < segment->header->cells; cell++)
-		keys[cell] = flash_least_key(&terms, flash_lag_bound(reach, between_chord, lags[cell]),
-									 segment->cells[cell].lightest, segment->cells[cell].heaviest);
+	return flash_least_key(terms, flash_lag_bound(reach, between_chord, lag), cell->lightest,
+						   cell->heaviest);
 }
 
-FLASH_INLINE void
-key_all_cells(const FlashRequest *request, FlashReach reach, const float *lags, float *keys)
+/* A lag beyond which no cell is within the limit, whatever its rows weigh. */
+static float
+greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
 {
-	FlashTerms terms = request->query->terms;
+	const FlashSegmentHeader *header = request->segment->header;
+	FlashCell any = {.lightest = header->lightest, .heaviest = header->heaviest};
+	float lag = MAX_LAG;
+	float step = MAX_LAG / 2;
 
-	if (terms.metric == FLASH_L2)
-		key_cells(terms, FLASH_L2, request->segment, reach, lags, keys);
-	else if (terms.metric == FLASH_COSINE)
-		key_cells(terms, FLASH_COSINE, request->segment, reach, lags, keys);
-	else
-		key_cells(terms, FLASH_INNER_PRODUCT, request->segment, reach, lags, keys);
+	for (int i = 0; i < LAG_BISECTIONS; i++, step /= 2)
+		if (cell_key(request, reach, &any, lag - step) > limit)
+			lag -= step;
+	return lag;
 }
-
-FLASH_SIMD_VARIANTS(void, key_all_cells,
-					(const FlashRequest *request, FlashReach reach, const float *lags, float *keys),
-					key_all_cells(request, reach, lags, keys))
 
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
 static void
-add_cells_within(FlashTour *tour, const float *lags, const float *keys, float limit)
+add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float limit)
 {
-	uint32_t cells = tour->request.segment->header->cells;
+	const FlashSegment *segment = tour->request.segment;
+	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc((size_t) 2 * cells * sizeof(uint32_t));
 	uint32_t *sorted = chosen + cells;
 	uint32_t starts[ORDER_STEPS + 1] = {0};
 	uint32_t count = 0;
+	float greatest = greatest_lag(&tour->request, reach, limit);
 	float factor = 1e-20F;
 
 	for (uint32_t cell = 0; cell < cells; cell++)
 	{
 		chosen[count] = cell;
-		count += (keys[cell] <= limit) & (lags[cell] != VISITED);
+		count += lags[cell] <= greatest;
 	}
 	for (uint32_t i = 0; i < count; i++)
 		factor = FLASH_MAX(factor, lags[chosen[i]]);
@@ -296,7 +316,12 @@ add_cells_within(FlashTour *tour, const float *lags, const float *keys, float li
 
 	tour->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
-		add_cell(tour, sorted[i], keys[sorted[i]]);
+	{
+		float key = cell_key(&tour->request, reach, &segment->cells[sorted[i]], lags[sorted[i]]);
+
+		if (key <= limit)
+			add_cell(tour, sorted[i], key);
+	}
 	flash_free(chosen);
 }
 
@@ -309,14 +334,11 @@ flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 	else
 	{
 		float *lags = copy_lags(tour);
-		float *keys = copy_lags(tour);
 		double rank = scan_first_cells(tour, lags, best);
 		FlashReach reach =
 			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
 
-		FLASH_SIMD_PICK(key_all_cells)(&tour->request, reach, lags, keys);
-		add_cells_within(tour, lags, keys, best->limit);
-		flash_free(keys);
+		add_cells_within(tour, lags, reach, best->limit);
 		flash_free(lags);
 	}
 	answer(tour, resources, best);

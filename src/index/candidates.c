@@ -218,25 +218,37 @@ take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 	return flash_read_slot(&source->reader, slot, heap_tid);
 }
 
+/* Whether a row with this key may be inside the radius, and nearer than the distance. */
+static bool
+may_be_nearer(const FlashCandidates *candidates, float key, const double *distance)
+{
+	return key < candidates->beyond &&
+		   (distance == NULL || flash_key_distance(&candidates->query, key) < *distance);
+}
+
 bool
 flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
 {
 	bool limited = distance != NULL || candidates->bounded;
-	float limit = distance ? flash_distance_key(&candidates->query, *distance) : INFINITY;
 
-	limit = Min(limit, candidates->beyond);
 	for (;;)
 	{
 		Source *source = hindmost_source(candidates);
 		Pending *first = pairingheap_is_empty(candidates->pending)
 							 ? NULL
 							 : (Pending *) pairingheap_first(candidates->pending);
-		float needed = first ? Min(first->bound, limit) : limit;
+		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
+		float frontier = source ? source->widening.progress.frontier : INFINITY;
 
 		CHECK_FOR_INTERRUPTS();
-		if (source && (source->widening.progress.frontier < needed || (!first && !limited)))
+		if ((frontier < needed && may_be_nearer(candidates, frontier, distance)) ||
+			(source && !first && !limited))
+		{
+			if (distance)
+				needed = fminf(needed, flash_distance_key(&candidates->query, *distance));
 			widen(candidates, source, needed);
-		else if (!first || (limited && first->bound >= limit))
+		}
+		else if (!first || (limited && !may_be_nearer(candidates, first->bound, distance)))
 			return false;
 		else if (take_pending(candidates, heap_tid))
 			return true;
