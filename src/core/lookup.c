@@ -159,8 +159,8 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 	}
 }
 
-/* Both lookups of bytes j and j + 1, whose four tables are one register.  A half has each byte's. */
-FLASH_AVX512_WITH("vbmi") FLASH_INLINE __m512i
+/* Both lookups of bytes j and j + 1, whose four tables fill a register, a byte to a half. */
+FLASH_VBMI FLASH_INLINE __m512i
 look_up_two(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
 {
 	__m512i tables = _mm512_loadu_si512(lookup->entries + 2 * j * FLASH_LOOKUP_ENTRIES);
@@ -174,14 +174,14 @@ look_up_two(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
 		_mm512_permutexvar_epi8((_mm512_srli_epi16(bytes, 4) & nibble) | high, tables));
 }
 
-FLASH_AVX512_WITH("vbmi") FLASH_INLINE __m512i
+FLASH_VBMI FLASH_INLINE __m512i
 add_halves(__m512i sums)
 {
 	return _mm512_cvtepu16_epi32(
 		_mm256_add_epi16(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1)));
 }
 
-FLASH_AVX512_WITH("vbmi") static void
+FLASH_VBMI static void
 sums_vbmi(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
 {
 	__m512i turns = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

@@ -5,6 +5,9 @@
 #include "core/minhash.h"
 
 #include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "core/family.h"
 #include "core/segment.h"
@@ -145,14 +148,10 @@ encode(const uint32_t *bins, uint8_t *restrict code)
 		code[i] = (uint8_t) (dense[2 * i] | dense[2 * i + 1] << FLASH_SYMBOL_BITS);
 }
 
-/* The largest similarity that explains the share of equal bins: Wilson's bound. */
+/* The share of each code's bins that equal the query's. */
 FLASH_INLINE void
-bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, float *shares)
 {
-	const uint8_t *own = query->operand;
-	float spread = query->terms.spread;
-	float doubt = spread * spread;
-
 	for (uint32_t row = 0; row < count; row++)
 	{
 		uint8_t lanes[32] = {0};
@@ -170,8 +169,49 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 		}
 		for (size_t lane = 0; lane < sizeof(lanes); lane++)
 			equal += lanes[lane];
-		gaps[row] = (float) equal / FLASH_SET_BINS;
+		shares[row] = (float) equal / FLASH_SET_BINS;
 	}
+}
+
+#ifdef __x86_64__
+
+/* Adding 7 to a symbol's three low bits carries into the fourth, unless they are all 0. */
+FLASH_VPOPCNTDQ static void
+compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, float *shares)
+{
+	__m512i low_bits = _mm512_set1_epi8(0x77);
+
+	for (uint32_t row = 0; row < count; row++)
+	{
+		__m512i unequal = _mm512_setzero_si512();
+
+		for (size_t i = 0; i < CODE_SIZE; i += sizeof(__m512i))
+		{
+			__m512i difference =
+				_mm512_loadu_si512(own + i) ^ _mm512_loadu_si512(hashes[row]->code + i);
+			__m512i carried = _mm512_add_epi8(difference & low_bits, low_bits);
+
+			unequal += _mm512_popcnt_epi64((carried | difference) & ~low_bits);
+		}
+		shares[row] = (float) (FLASH_SET_BINS - _mm512_reduce_add_epi64(unequal)) / FLASH_SET_BINS;
+	}
+}
+
+#else
+#define compare_vpopcntdq compare
+#endif
+
+/* The largest similarity that explains the share of equal bins: Wilson's bound. */
+FLASH_INLINE void
+bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+{
+	float spread = query->terms.spread;
+	float doubt = spread * spread;
+
+	if (FLASH_HAS_AVX512("vpopcntdq"))
+		compare_vpopcntdq(query->operand, hashes, count, gaps);
+	else
+		compare(query->operand, hashes, count, gaps);
 
 	for (uint32_t row = 0; row < count; row++)
 	{

@@ -79,7 +79,8 @@ prefetch_ahead(const Stop *stop, const FlashBlock *block)
 		__builtin_prefetch(start + offset);
 }
 
-/* Blocks that follow one another: their rows' keys, and a bit for each row that is to be refined. */
+/* Consecutive blocks: their rows' keys, and a bit for each row that is to be refined.
+ */
 typedef struct Run
 {
 	size_t first_row;

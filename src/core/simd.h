@@ -30,9 +30,9 @@ extern const char *flash_simd_name(FlashSimd simd);
 #define FLASH_AVX2 __attribute__((target("avx2")))
 #define FLASH_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
 
-/* For a path that needs one of AVX-512's extensions too: "vnni", "vbmi" or "vpopcntdq". */
-#define FLASH_AVX512_WITH(extension)                                                               \
-	__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512" extension)))
+/* A path may need an extension of AVX-512 too.  The test takes its name: "vbmi", for example. */
+#define FLASH_VBMI __attribute__((target("avx512f,avx512bw,avx512vbmi")))
+#define FLASH_VPOPCNTDQ __attribute__((target("avx512f,avx512bw,avx512vpopcntdq")))
 #define FLASH_HAS_AVX512(extension)                                                                \
 	(flash_simd == FLASH_SIMD_AVX512 && __builtin_cpu_supports("avx512" extension))
 
