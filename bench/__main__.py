@@ -1,15 +1,18 @@
 """Measure flash beside its peers, in a throw-away server, and judge it against its targets."""
 
 import argparse
+import copy
+import shlex
 import signal
 import sys
+from pathlib import Path
 
 from bench import context, plot
 from bench.common import BenchError, say
-from bench.data import texts, vectors
-from bench.suites import dense, filters, sets, whole
+from bench.data import foreign, texts, vectors
+from bench.suites import dense, filters, scale, sets, whole
 
-SUITES = {"dense": dense, "sets": sets, "filters": filters, "whole": whole}
+SUITES = {"dense": dense, "scale": scale, "sets": sets, "filters": filters, "whole": whole}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,46 +24,90 @@ def parse_arguments() -> argparse.Namespace:
         context.add_data_arguments(command)
         context.add_run_arguments(command)
 
-    command = commands.add_parser("prepare", help=prepare.__doc__, description=prepare.__doc__)
-    names = ", ".join([*vectors.BUILT_IN, "sentences", *texts.BUILT_IN])
-    command.add_argument("sets", nargs="+", help=f"{names}, *.fvecs or *.hdf5")
+    about = "Run suites in turn, on the same tables and indexes, into one report."
+    command = commands.add_parser("several", help=about, description=about)
+    command.add_argument("steps", nargs="+", help="a suite with its own options, in quotes")
     context.add_data_arguments(command)
+    context.add_run_arguments(command)
+
+    command = commands.add_parser("prepare", help=prepare.__doc__, description=prepare.__doc__)
+    names = ", ".join([*vectors.NAMES, *texts.BUILT_IN])
+    command.add_argument("sets", nargs="+", help=f"{names}, *.fvecs or *.hdf5")
+    command.add_argument("--no-answers", action="store_true", help="skip the exact search")
+    command.add_argument("--foreign", action="store_true", help="make foreign queries too")
+    context.add_data_arguments(command)
+
+    about = "Draw the curves of earlier runs in one picture."
+    command = commands.add_parser("plot", help=about, description=about)
+    command.add_argument("reports", nargs="+", type=Path, help="their JSON files")
+    command.add_argument("--to", type=Path, required=True, metavar="FILE", help="PNG or SVG")
     return parser.parse_args()
+
+
+def parse_step(step: str, common: argparse.Namespace) -> argparse.Namespace:
+    name, *words = shlex.split(step) or [""]
+    if name not in SUITES:
+        raise BenchError(f'"{step}" does not begin with one of {", ".join(SUITES)}')
+    parser = argparse.ArgumentParser(prog=f"the step {name}")
+    SUITES[name].add_arguments(parser)
+    parser.set_defaults(suite=name)
+    return parser.parse_args(words, copy.copy(common))
 
 
 def prepare(options: argparse.Namespace) -> None:
     """Make data sets and their exact answers, and measure nothing."""
     store, limits = context.open_store(options), {"rows": options.rows, "queries": options.queries}
     for name in options.sets:
+        if options.foreign and name in foreign.SOURCES:
+            foreign.queries(store, name)
         variants: list[texts.SparseSet] | list[vectors.DenseSet]
         if name in texts.BUILT_IN:
             variants = [texts.load(store, name, metric, **limits) for metric in texts.METRICS]
         else:
             variants = [vectors.load(store, name, **limits)]
         for data in variants:
-            say(f"{data.name}, {data.metric}: {len(data.base):,} rows, {len(data.truth):,} queries")
+            answered = 0 if options.no_answers else len(data.truth)
+            say(f"{data.name}, {data.metric}: {len(data.base):,} rows, {answered:,} answers")
+
+
+def run_several(run: context.Context) -> None:
+    """All the steps' untimed work is done first and at once, so that none overlaps a timing."""
+    steps = [run.step(parse_step(step, run.options)) for step in run.options.steps]
+    run.together(work for step in steps for work in SUITES[step.options.suite].set_up(step))
+    for text, step in zip(run.options.steps, steps, strict=True):
+        say(text)
+        with run.attempt(step.options.suite, text):
+            SUITES[step.options.suite].run(step)
 
 
 def measure(options: argparse.Namespace) -> None:
-    """Run a suite.  If it fails or is stopped, what it has measured is still written."""
+    """The report is written after every figure, so a run that is stopped loses little."""
     run = context.Context(options)
     try:
-        SUITES[options.command].run(run)
-    except BaseException:
-        run.report.facts["Incomplete"] = "the run ended early"
-        raise
+        run.find_devices()
+        if options.command == "several":
+            run_several(run)
+        else:
+            SUITES[options.command].run(run)
+        del run.report.facts["Incomplete"]
     finally:
-        if run.report.sections:
-            run.report.write(options.out)
-            plot.draw(run.report, options.out / f"{options.command}.png")
+        with run.shared.resources:
+            run.report.write()
+            plot.draw([run.report.path(".json")], run.report.path(".png"))
             print(run.report.markdown())
+    if run.failures:
+        raise BenchError(f"these failed: {'; '.join(run.failures)}")
 
 
 def main() -> None:
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped
     try:
-        (prepare if options.command == "prepare" else measure)(options)
+        if options.command == "plot":
+            if not plot.draw(options.reports, options.to):
+                raise BenchError("those reports have no curve")
+        else:
+            (prepare if options.command == "prepare" else measure)(options)
     except (BenchError, OSError) as error:
         sys.exit(f"bench: {error}")
     except KeyboardInterrupt:

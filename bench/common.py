@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import threading
 import time
 from typing import Any
 
@@ -14,6 +15,7 @@ Vectors = NDArray[np.float32]
 K = 10  # neighbours asked of every query
 
 _started = time.monotonic()
+_importing = threading.Lock()  # large packages do not bear being imported by two threads
 
 
 class BenchError(Exception):
@@ -27,7 +29,8 @@ class Unavailable(BenchError):
 def library(name: str) -> Any:
     """Import a package that is not in requirements.txt, because few parts need it."""
     try:
-        return importlib.import_module(name)
+        with _importing:
+            return importlib.import_module(name)
     except ModuleNotFoundError as error:
         raise Unavailable(f"the Python package {error.name} is not installed") from error
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import Array, Vectors
+from bench.data.texts import DIMENSIONS, SparseSet, Trigrams
 
 HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 TRAILER = b"\xff\xff"
@@ -73,6 +74,14 @@ def sparse_tuples(
         head = (1, 0, INT4OID, count, 1) if values is None else (dimensions, count)
         yield struct.pack(f">hiii{len(head)}i", 2, 4, row, 4 * len(head) + 8 * count, *head)
         yield from (part[start:stop].tobytes() for part in parts)
+
+
+def trigram_tuples(data: SparseSet, rows: Trigrams) -> Iterator[bytes]:
+    """Encode a data set's rows or queries in the type of its metric."""
+    for i in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows.rows(i, i + CHUNK_ROWS)
+        values = None if data.metric == "jaccard" else data.values(chunk)
+        yield from sparse_tuples(chunk.indptr, chunk.indices, values, DIMENSIONS, i)
 
 
 def text_tuples(texts: Iterable[bytes]) -> Iterator[bytes]:

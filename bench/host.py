@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -26,16 +28,18 @@ def hardware() -> dict[str, str]:
         flag for flag in ("avx2", "avx512f", "avx512_vnni", "avx512_vpopcntdq") if flag in flags
     ]
     model = _proc_field("cpuinfo", "model name") or os.uname().machine
+    storage = ["stat", "--file-system", "--format=%T", tempfile.gettempdir()]
     return {
         "CPU": ", ".join([model, f"{len(os.sched_getaffinity(0))} cores", *simd]),
         "Memory": f"{_proc_bytes('meminfo', 'MemTotal') / 2**30:.0f} GB",
+        "File system of the servers": subprocess.check_output(storage, text=True).strip(),
         "Load average at the start": f"{os.getloadavg()[0]:.1f}",
     }
 
 
 def software(session: Session) -> str:
     extensions = session.rows(
-        "SELECT extname, extversion FROM pg_extension WHERE extname <> 'plpgsql'"
+        "SELECT extname, extversion FROM pg_extension WHERE extname IN ('flash', 'vector')"
     )
     versions = [f"{row['extname']} {row['extversion']}" for row in extensions]
     return ", ".join([f"PostgreSQL {session.execute('SHOW server_version')}", *versions])

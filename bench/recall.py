@@ -34,9 +34,12 @@ class Point:
 
     @classmethod
     def of(cls, setting: float | None, recalls: Array, micros: Array) -> "Point":
-        worst = np.sort(recalls)[: math.ceil(len(recalls) / 10)]
-        figures = (recalls.mean(), worst.mean(), micros.mean(), np.percentile(micros, 99))
+        figures = (recalls.mean(), worst_tenth(recalls), micros.mean(), np.percentile(micros, 99))
         return cls(setting, *(round(float(figure), 6) for figure in figures))
+
+
+def worst_tenth(recalls: Array) -> float:
+    return float(np.sort(recalls)[: math.ceil(len(recalls) / 10)].mean())
 
 
 def recalls(data: Answered, answers: Sequence[Sequence[int]]) -> Array:
@@ -47,6 +50,15 @@ def recalls(data: Answered, answers: Sequence[Sequence[int]]) -> Array:
         found = data.distances(query, np.unique(np.array(ids[:K], np.int64)))
         hits.append(np.count_nonzero(found <= limit + TIE_TOLERANCE * abs(limit)))
     return np.array(hits) / K
+
+
+def frontier(points: Sequence[Point]) -> list[Point]:
+    """The points that no faster one equals in recall, fastest first."""
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda p: p.micros):
+        if not kept or point.recall > kept[-1].recall:
+            kept.append(point)
+    return kept
 
 
 def micros_at(curve: Sequence[Point], recall: float) -> float | None:

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from bench.common import say
 from bench.recall import Point
 
 
@@ -31,6 +32,13 @@ class Target:
     ratio: Callable[[float, float], float] | None = None
     ratio_format: str = "{:.2f}×"
 
+    def missed(self, condition: str) -> "Target":
+        """For a figure that was taken without this condition, and so cannot meet the target."""
+        return replace(self, text=f"{self.text}, {condition}", holds=lambda _: False)
+
+
+NO_TARGET = Target("", None)
+
 
 def at_least(bound: float) -> Target:
     return Target(f"at least {bound:g}", lambda value: value >= bound)
@@ -49,8 +57,15 @@ def faster(times: float | None) -> Target:
     )
 
 
-def rate(times: float) -> Target:
-    """For rates: flash's over the peer's."""
+def growth(most: float) -> Target:
+    """For times: that on more rows over that on fewer."""
+    return Target(f"at most {most:g}×", lambda ratio: ratio <= most, lambda own, peer: own / peer)
+
+
+def rate(times: float | None) -> Target:
+    """For rates: flash's over the peer's.  None gives the ratio with no target."""
+    if times is None:
+        return Target("", None, lambda own, peer: own / peer)
     return Target(
         f"at least {times:g}×", lambda ratio: ratio >= times, lambda own, peer: own / peer
     )
@@ -83,6 +98,11 @@ class Section:
     rows: list[Row] = field(default_factory=list)
     curves: dict[str, list[Point]] = field(default_factory=dict)
     raw: dict[str, Any] = field(default_factory=dict)
+    changed: Callable[[str], None] = lambda _: None  # is told the news
+
+    def add_curve(self, name: str, curve: list[Point]) -> None:
+        self.curves[name] = curve
+        self.changed(f"{name}: {len(curve)} points")
 
     def judge(
         self, measure: str, target: Target, flash: Figure | None, peer: Figure | None
@@ -97,11 +117,16 @@ class Section:
         else:
             verdict = "met" if target.holds(judged) else "**missed**"
         ratio_text = "" if ratio is None else target.ratio_format.format(ratio)
-        self.rows.append(Row(measure, flash, peer, ratio, ratio_text, target.text, verdict))
+        self._add(Row(measure, flash, peer, ratio, ratio_text, target.text, verdict))
 
     def remark(self, measure: str, target: Target, verdict: str) -> None:
         """Add a row that has no figure, with the reason as its verdict."""
-        self.rows.append(Row(measure, None, None, None, "", target.text, verdict))
+        self._add(Row(measure, None, None, None, "", target.text, verdict))
+
+    def _add(self, row: Row) -> None:
+        self.rows.append(row)
+        cells = (row.flash, row.peer, row.ratio_text, row.verdict)
+        self.changed(f"{row.measure}: {' | '.join(str(cell) for cell in cells if cell)}")
 
     def markdown(self) -> str:
         parts = [f"## {self.name}", self.about]
@@ -128,16 +153,37 @@ class Section:
 class Report:
     suite: str
     facts: dict[str, str]
+    directory: Path
     sections: list[Section] = field(default_factory=list)
+
+    def section(self, name: str, about: str = "") -> Section:
+        """The section of this name, which is added if need be.  Each new figure is written out."""
+        for section in self.sections:
+            if section.name == name:
+                return section
+        self.sections.append(Section(name, about, changed=self._record))
+        return self.sections[-1]
+
+    def path(self, suffix: str) -> Path:
+        return self.directory / f"{self.suite}{suffix}"
 
     def markdown(self) -> str:
         facts = "\n".join(f"- {name}: {fact}" for name, fact in self.facts.items())
         sections = [section.markdown() for section in self.sections]
         return "\n\n".join([f"# Benchmark: {self.suite}", facts, *sections]) + "\n"
 
-    def write(self, directory: Path) -> None:
-        (directory / f"{self.suite}.md").write_text(self.markdown(), encoding="utf-8")
-        (directory / f"{self.suite}.json").write_text(json.dumps(asdict(self), indent=1) + "\n")
+    def _record(self, news: str) -> None:
+        say(f"  {news}")
+        self.write()
+
+    def write(self) -> None:
+        sections = [
+            {name: value for name, value in vars(section).items() if name != "changed"}
+            for section in self.sections
+        ]
+        whole = {"suite": self.suite, "facts": self.facts, "sections": sections}
+        self.path(".json").write_text(json.dumps(whole, indent=1, default=asdict) + "\n")
+        self.path(".md").write_text(self.markdown(), encoding="utf-8")
 
 
 def _table(heads: Sequence[str], rows: Sequence[Iterable[object]]) -> list[str]:

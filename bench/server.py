@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from bench.session import Session, literal
 
 MB = 1 << 20
 SUPERUSER = "bench"
+RECOVERY_SECONDS = 60
+OVERRUN_SECONDS = 15  # after which pgbench is taken to hang
 
 # Unlike su, setpriv keeps the environment, in which some hosts name their OpenCL drivers.
 AS_NOBODY = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
@@ -27,6 +30,7 @@ def tuning(data_bytes: int, cores: int) -> dict[str, object]:
         "maintenance_work_mem": f"{build_mb}MB",
         # A parallel HNSW build keeps its graph here, and /dev/shm may be too small for it.
         "min_dynamic_shared_memory": f"{build_mb + 64}MB",
+        "max_connections": 100 + 3 * cores,
         "max_worker_processes": cores + 8,
         "max_parallel_workers": cores,
         "max_parallel_maintenance_workers": cores - 1,  # the leader works too
@@ -51,9 +55,42 @@ class Server:
             "PGUSER": SUPERUSER,
             "PGDATABASE": "postgres",
         }
+        self._sessions: list[Session] = []
 
     def connect(self) -> Session:
-        return Session([self._bin / "psql"], self._environment)
+        session = Session([self._bin / "psql"], self._environment)
+        self._sessions.append(session)
+        return session
+
+    def start(self) -> None:
+        self.run("pg_ctl", "start", "--log=log")
+
+    def stop(self, mode: str = "fast") -> None:
+        self._disconnect()
+        self.run("pg_ctl", "stop", f"--mode={mode}", "--timeout=600")
+
+    def recover(self) -> None:
+        """After a failure: forget every session's settings, and wait out a crash recovery."""
+        self._disconnect()
+        deadline = time.monotonic() + RECOVERY_SECONDS
+        ask = [str(self._bin / "pg_isready"), "--quiet"]
+        while subprocess.call(ask, env=self._environment) == 1 and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    def pgbench(
+        self, arguments: Sequence[str], settings: Mapping[str, object], seconds: int
+    ) -> None:
+        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
+        done = subprocess.run(
+            [self._bin / "pgbench", *arguments],
+            env=self._environment | {"PGOPTIONS": options},
+            capture_output=True,
+            text=True,
+            timeout=seconds + OVERRUN_SECONDS,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise BenchError(f"pgbench failed: {done.stderr.strip()}")
 
     def run(self, program: str, *arguments: str | Path) -> str:
         """Run one of PostgreSQL's programs as the server's user, and return its output."""
@@ -68,6 +105,10 @@ class Server:
         if done.returncode != 0:
             raise BenchError(f"{program} failed:\n{done.stderr.strip()}")
         return done.stdout
+
+    def _disconnect(self) -> None:
+        for session in self._sessions:
+            session.close()
 
 
 @contextmanager
@@ -85,11 +126,11 @@ def running(pg_config: str, settings: Mapping[str, object], log: Path) -> Iterat
                 print(f"{setting} = {literal(value)}", file=conf)
 
         try:
-            server.run("pg_ctl", "start", "--log=log")
+            server.start()
             yield server
         except BenchError as error:
             raise BenchError(f"{error}\nThe server's log is {log}.") from error
         finally:
             if (directory / "data/postmaster.pid").exists():
-                server.run("pg_ctl", "stop", "--mode=immediate")
+                server.stop("immediate")
             shutil.copyfile(directory / "log", log)

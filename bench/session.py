@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from bench.common import BenchError
 
@@ -21,44 +21,59 @@ def literal(value: object) -> str:
 
 
 class Session:
-    """A connection that ends at its first SQL error, which it raises as a BenchError."""
+    """A connection that is made when first used, and again after it has ended.
+
+    It ends at an SQL error, which it raises as a BenchError.
+    """
 
     def __init__(self, psql: Sequence[str | Path], environment: Mapping[str, str]) -> None:
         self.notices = ""  # what the last command drew from the server
-        self._stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
-        self._psql = subprocess.Popen(
-            [*psql, *PSQL_FLAGS],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._stderr,
-            env=environment,
-            encoding="utf-8",
-        )
+        self._command, self._environment = [*psql, *PSQL_FLAGS], environment
+        self._open: tuple[subprocess.Popen[str], IO[str]] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._psql.terminate()
-        self._psql.communicate()
-        self._stderr.close()
+        self.close()
+
+    def close(self) -> None:
+        if self._open:
+            (psql, stderr), self._open = self._open, None
+            psql.terminate()
+            psql.communicate()
+            stderr.close()
 
     def execute(self, sql: str) -> str:
         """Run statements, and return what they print."""
-        assert self._psql.stdin and self._psql.stdout
-        self._stderr.seek(0)  # psql shares the position, and would leave NULs before it
-        self._stderr.truncate()
-        self._psql.stdin.write(f"{sql};\n\\echo '{END_OF_REPLY}'\n")
-        self._psql.stdin.flush()
+        psql, stderr = self._open = self._open or self._start()
+        assert psql.stdin and psql.stdout
+        psql.stdin.write(f"{sql};\n\\echo '{END_OF_REPLY}'\n")
+        psql.stdin.flush()
 
         reply = []
-        while (line := self._psql.stdout.readline()) not in ("", END_OF_REPLY + "\n"):
+        while (line := psql.stdout.readline()) not in ("", END_OF_REPLY + "\n"):
             reply.append(line)
-        self._stderr.seek(0)
-        self.notices = self._stderr.read().strip()
+        stderr.seek(0)
+        self.notices = stderr.read().strip()
+        stderr.seek(0)  # psql shares the position, and would leave NULs before it
+        stderr.truncate()
         if not line:
+            self.close()
             raise BenchError(f"{self.notices}\nwhile running: {sql}")
         return "".join(reply).strip()
+
+    def _start(self) -> tuple["subprocess.Popen[str]", IO[str]]:
+        stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        psql = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env=self._environment,
+            encoding="utf-8",
+        )
+        return psql, stderr
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         return list(json.loads(self.execute(f"SELECT json_agg(r) FROM ({query}) r") or "[]"))

@@ -9,7 +9,7 @@ from bench import recall
 from bench.common import BenchError, K, say
 from bench.context import Context
 from bench.recall import Answered
-from bench.session import Session, literal
+from bench.session import Session
 from bench.table import Table
 
 LONG_SECONDS = 8  # a statement that takes longer is not run again
@@ -39,12 +39,13 @@ class Statements:
 
     def build(self, device: str, column: str = "v") -> float:
         """Make the index anew and prewarm it; return the seconds that took."""
-        given, index = self.context.options.index_options, self.table.index
-        options = ", ".join(f"{name} = {literal(value)}" for name, value in given)
-        create = f"CREATE INDEX {index} ON {self.table.name} USING flash ({column})"
+        index = self.table.index
+        create = (
+            f"CREATE INDEX {index} ON {self.table.name} USING {self.context.flash_method(column)}"
+        )
         with self.table.server.connect() as session:
             session.execute(f"DROP INDEX IF EXISTS {index}; SET flash.device = {device}")
-            created = _seconds(session, f"{create} WITH ({options})" if options else create)
+            created = _seconds(session, create)
             warmed = _seconds(session, f"SELECT flash_prewarm('{index}')")
         say(f"  built flash in {created:.2f} s, and prewarmed it in {warmed:.2f} s")
         return created + warmed

@@ -1,31 +1,19 @@
-"""A table of (id, v) with one index, and loops that time its queries and inserts in the server.
-
-The loops take their values from tables with PLAIN storage, and read them as fields of a record
-(PL/pgSQL would expand an array variable).  So every type gets a flat, detoasted value.
-"""
+"""A table of (id, v) with one index, and a table of its queries."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 from bench import copyformat
-from bench.common import Array, BenchError, K
+from bench.common import BenchError, K
+from bench.search import ALL, Pass, Search
 from bench.server import Server
 from bench.session import Session, literal
 
 OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>"}
 FORCE_INDEX = {"enable_seqscan": "off"}
 NEVER = 2**31 - 1
-
-
-@dataclass(frozen=True)
-class Pass:
-    """One run through the queries: the time that each took, and the ids it returned."""
-
-    micros: Array
-    ids: list[list[int]]
 
 
 @dataclass(frozen=True)
@@ -36,63 +24,60 @@ class Table:
     column_type: str
     metric: str
     limit: int = K
-    query_value: str = "v"  # for values too long for PLAIN storage: an expression that detoasts v
+    query_value: str = "v"  # see Search
+    query_set: str = "queries"
 
     @property
     def index(self) -> str:
         return f"{self.name}_index"
 
-    def create(self, queries: Iterator[bytes], workers: int) -> None:
-        """Create the empty table, its queries and its loops."""
-        name, columns = self.name, f"(id integer, v {self.column_type})"
-        self.session.execute(f"CREATE TABLE {name} {columns} WITH (parallel_workers = {workers})")
-        for source in (f"{name}_queries", f"{name}_arrivals"):
-            self.session.execute(f"CREATE TABLE {source} {columns}")
-            if self.query_value == "v":
-                self.session.execute(f"ALTER TABLE {source} ALTER v SET STORAGE PLAIN")
-        self._copy(f"{name}_queries", queries)
-        self.session.execute(f"""
-            CREATE FUNCTION {name}_search(how_many integer)
-            RETURNS TABLE (micros float8, ids integer[]) LANGUAGE plpgsql AS $$
-            DECLARE
-                r record;
-                started timestamptz;
-            BEGIN
-                FOR r IN
-                    SELECT {self.query_value} AS v FROM {name}_queries ORDER BY id LIMIT how_many
-                LOOP
-                    started := clock_timestamp();
-                    ids := ARRAY({self._top("r.v")});
-                    micros := 1e6 * date_part('epoch', clock_timestamp() - started);
-                    RETURN NEXT;
-                END LOOP;
-            END $$;
+    @property
+    def queries(self) -> str:
+        return f"{self.name}_{self.query_set}"
 
-            CREATE FUNCTION {name}_insert(query_every integer)
-            RETURNS float8 LANGUAGE plpgsql AS $$
-            DECLARE
-                r record;
-                ids integer[];
-                inserted integer := 0;
-                started timestamptz := clock_timestamp();
-            BEGIN
-                FOR r IN SELECT id, v FROM {name}_arrivals LOOP
-                    INSERT INTO {name} VALUES (r.id, r.v);
-                    inserted := inserted + 1;
-                    IF inserted % query_every = 0 THEN
-                        ids := ARRAY({self._top("r.v")});
-                    END IF;
-                END LOOP;
-                RETURN inserted / date_part('epoch', clock_timestamp() - started);
-            END $$""")
+    @property
+    def index_scan(self) -> str:
+        return f"Index Scan using {self.index} "
+
+    def create(self, queries: Iterator[bytes], workers: int, logged: bool = True) -> None:
+        """Create the empty table, and its queries."""
+        self.session.execute(
+            f"CREATE {'' if logged else 'UNLOGGED'} TABLE {self.name}"
+            f" (id integer, v {self.column_type}) WITH (parallel_workers = {workers})"
+        )
+        self.asking(self.query_set, queries)
+
+    def asking(self, query_set: str, queries: Iterator[bytes]) -> "Table":
+        """The same table with other queries."""
+        table = replace(self, query_set=query_set)
+        self.session.execute(
+            f"CREATE TABLE IF NOT EXISTS {table.queries}"
+            f" (id integer PRIMARY KEY, v {self.column_type})"
+        )
+        if self.query_value == "v":
+            self.session.execute(f"ALTER TABLE {table.queries} ALTER v SET STORAGE PLAIN")
+        self._replace_rows(table.queries, queries)
+        return table
 
     def drop(self) -> None:
-        self.session.execute(f"DROP TABLE {self.name}, {self.name}_queries, {self.name}_arrivals")
-        self.session.execute(f"DROP FUNCTION {self.name}_search, {self.name}_insert")
+        self.session.execute(f"DROP TABLE {self.name}, {self.queries}")
 
     def load(self, tuples: Iterator[bytes]) -> None:
-        self._copy(self.name, tuples)
+        self._replace_rows(self.name, tuples)
         self.session.execute(f"ANALYZE {self.name} (id)")
+
+    def load_together(self, shares: Iterable[Iterator[bytes]], connections: int) -> None:
+        """Load with several connections, and leave the rows frozen and in shared_buffers."""
+
+        def copy(tuples: Iterator[bytes]) -> None:
+            with self.server.connect() as session:
+                self._copy(session, tuples, f"COPY {self.name} FROM {{}} (FORMAT binary)")
+
+        with ThreadPoolExecutor(connections) as pool:
+            list(pool.map(copy, shares))
+        self.session.execute(
+            f"SELECT pg_prewarm('{self.name}'); VACUUM (FREEZE, ANALYZE) {self.name} (id)"
+        )
 
     def create_index(self, method: str) -> float:
         """Create the index, given what follows USING, and return the seconds that it took."""
@@ -102,41 +87,68 @@ class Table:
             raise BenchError(f"the build lacked memory: {self.session.notices}")
         return time.perf_counter() - started
 
+    def prewarm(self) -> float:
+        """Wait for a flash index's image and its upload, and return the seconds that took."""
+        started = time.perf_counter()
+        self.session.execute(f"SELECT flash_prewarm('{self.index}')")
+        return time.perf_counter() - started
+
     def index_bytes(self) -> int:
         return int(self.session.value(f"pg_relation_size('{self.index}')"))
 
-    def search(self, how_many: int | None = None) -> Pass:
-        """Run the queries, or the first few, through the index."""
-        self._assert_plan()
-        rows = self.session.rows(f"SELECT * FROM {self.name}_search({how_many or 'NULL'})")
-        return Pass(np.array([row["micros"] for row in rows]), [row["ids"] for row in rows])
-
-    def insert(self, tuples: Iterator[bytes], query_every: int = NEVER) -> float:
-        """Insert rows one statement at a time, in one transaction; return the rows a second."""
-        self._copy(f"{self.name}_arrivals", tuples)
-        if query_every != NEVER:
-            self._assert_plan()
-        return float(self.session.value(f"{self.name}_insert({query_every})"))
-
-    def _top(self, value: str) -> str:
+    def nearest(self, value: str) -> str:
         distance = f"v {OPERATORS[self.metric]} {value}"
         return f"SELECT id FROM {self.name} ORDER BY {distance} LIMIT {self.limit}"
 
-    def _assert_plan(self) -> None:
-        """The server uses generic plans only, so this plan is also that of the loops."""
-        plan = self.session.execute(
-            f"PREPARE top({self.column_type}) AS {self._top('$1')};"
-            "EXPLAIN (COSTS OFF) EXECUTE top(NULL); DEALLOCATE top"
-        )
-        if f"Index Scan using {self.index} " not in plan or "Sort" in plan:
-            raise BenchError(f"the query is not an ordered scan of {self.index}:\n{plan}")
+    def loop(self, statement: str) -> Search:
+        return Search(self.session, statement, self.queries, self.column_type, self.query_value)
 
-    def _copy(self, table: str, tuples: Iterator[bytes]) -> None:
-        """Replace a table's rows.  They are frozen, so that no later reader sets hint bits."""
-        path = self.server.directory / "rows.copy"
+    def search(self, passes: int = 1, seconds: float | None = None, which: range = ALL) -> Pass:
+        """Time the queries through the index."""
+        return self.loop(self.nearest("{query}")).time(self.index_scan, passes, seconds, which)
+
+    def answers(self, settings: Mapping[str, object], connections: int) -> list[list[int]]:
+        """Each query's ids, untimed, from several connections."""
+
+        def share(first: int) -> list[list[int]]:
+            with self.server.connect() as session, session.settings(settings):
+                return replace(self, session=session).search(which=ALL[first::connections]).ids
+
+        with ThreadPoolExecutor(connections) as pool:
+            shares = list(pool.map(share, range(connections)))
+        return [shares[i % connections][i // connections] for i in range(sum(map(len, shares)))]
+
+    def insert(self, tuples: Iterator[bytes], query_every: int = NEVER) -> float:
+        """Insert rows one statement at a time, in one transaction; return the rows a second."""
+        arrivals = self.asking("arrivals", tuples).queries
+        if query_every != NEVER:
+            self.loop(self.nearest("{query}")).expect(self.index_scan)
+        self.session.execute(f"""
+            CREATE OR REPLACE FUNCTION pg_temp.insert_rate() RETURNS float8 LANGUAGE plpgsql AS $$
+            DECLARE
+                r record;
+                ids integer[];
+                inserted integer := 0;
+                started timestamptz := clock_timestamp();
+            BEGIN
+                FOR r IN SELECT id, v FROM {arrivals} LOOP
+                    INSERT INTO {self.name} VALUES (r.id, r.v);
+                    inserted := inserted + 1;
+                    IF inserted % {query_every} = 0 THEN
+                        ids := ARRAY({self.nearest("r.v")});
+                    END IF;
+                END LOOP;
+                RETURN inserted / date_part('epoch', clock_timestamp() - started);
+            END $$""")
+        return float(self.session.value("pg_temp.insert_rate()"))
+
+    def _replace_rows(self, table: str, tuples: Iterator[bytes]) -> None:
+        """The rows are frozen, so that no later reader sets hint bits."""
+        copy = f"BEGIN; TRUNCATE {table}; COPY {table} FROM {{}} (FORMAT binary, FREEZE); COMMIT"
+        self._copy(self.session, tuples, copy)
+
+    def _copy(self, session: Session, tuples: Iterator[bytes], command: str) -> None:
+        path = self.server.directory / f"{id(session)}.copy"
         copyformat.write(path, tuples)
-        self.session.execute(
-            f"BEGIN; TRUNCATE {table};"
-            f"COPY {table} FROM {literal(path)} (FORMAT binary, FREEZE); COMMIT"
-        )
+        session.execute(command.format(literal(path)))
         path.unlink()

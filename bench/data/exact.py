@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bench.common import Array, K, Vectors
+from bench.common import Array, K, Vectors, library
 
 METRICS = ("l2", "cosine", "ip")
 TILE_ROWS = 8192
+TORCH_TILE_ROWS = 131_072
 
 
 def distances(rows: Vectors, query: Vectors, metric: str) -> Array:
@@ -17,9 +18,13 @@ def distances(rows: Vectors, query: Vectors, metric: str) -> Array:
     return np.asarray(_ranks(rows, query[np.newaxis], metric)[0])
 
 
-def nearest(base: Vectors, queries: Vectors, metric: str) -> Array:
-    """The ids of each query's K nearest rows, nearest first."""
-    return smallest(tiles(base, queries, metric))
+def nearest(
+    base: Vectors, queries: Vectors, metric: str, k: int = K, torch_device: str | None = None
+) -> Array:
+    """The ids of each query's k nearest rows, nearest first."""
+    if torch_device:
+        return _nearest_by_torch(base, queries, metric, k, torch_device)
+    return smallest(tiles(base, queries, metric), k)
 
 
 def tiles(base: Vectors, queries: Vectors, metric: str) -> Iterator[Array]:
@@ -28,17 +33,35 @@ def tiles(base: Vectors, queries: Vectors, metric: str) -> Iterator[Array]:
         yield _ranks(base[start : start + TILE_ROWS], queries, metric)
 
 
-def smallest(tiles: Iterable[Array]) -> Array:
-    """The columns of each row's K least values, in a matrix that arrives in tiles of columns."""
+def smallest(tiles: Iterable[Array], k: int = K) -> Array:
+    """The columns of each row's k least values, in a matrix that arrives in tiles of columns."""
     columns, values, start = [], [], 0
     for tile in tiles:
-        keep = min(K, tile.shape[1])
+        keep = min(k, tile.shape[1])
         best = np.argpartition(tile, keep - 1, axis=1)[:, :keep]
         columns.append(best + start)
         values.append(np.take_along_axis(tile, best, axis=1))
         start += tile.shape[1]
-    order = np.argsort(np.hstack(values), axis=1, kind="stable")[:, :K]
+    order = np.argsort(np.hstack(values), axis=1, kind="stable")[:, :k]
     return np.take_along_axis(np.hstack(columns), order, axis=1)
+
+
+def _nearest_by_torch(base: Vectors, queries: Vectors, metric: str, k: int, device: str) -> Array:
+    torch = library("torch")
+    q = torch.tensor(queries, device=device).double()
+    values, columns = [], []
+    for start in range(0, len(base), TORCH_TILE_ROWS):
+        x = torch.tensor(base[start : start + TORCH_TILE_ROWS], device=device).double()
+        ranks = -q @ x.T
+        if metric == "l2":
+            ranks += x.square().sum(dim=1) / 2
+        elif metric == "cosine":
+            ranks /= x.norm(dim=1)  # topk takes NaN for the greatest value
+        best = ranks.topk(min(k, len(x)), largest=False)
+        values.append(best.values)
+        columns.append(best.indices + start)
+    order = torch.hstack(values).argsort(dim=1, stable=True)[:, :k]
+    return np.asarray(torch.hstack(columns).gather(1, order).cpu().numpy())
 
 
 def _ranks(rows: Vectors, queries: Vectors, metric: str) -> Array:

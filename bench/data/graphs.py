@@ -3,12 +3,11 @@
 Every data set is shuffled, so its first rows are a uniform sample.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench.common import Array
+from bench.common import Array, K
 from bench.data import exact
 from bench.data.texts import SparseSet
 from bench.data.vectors import DenseSet
@@ -32,11 +31,11 @@ class Graph:
 def neighbours(data: DenseSet | SparseSet, sample: int) -> Graph:
     if isinstance(data, DenseSet):
         data = replace(data, queries=data.base[:sample])
-        tiles = exact.tiles(data.base, data.queries, data.metric)
+        ids = exact.nearest(data.base, data.queries, data.metric, K + 1, data.store.torch_device)
     else:
         data = replace(data, queries=data.base.rows(0, sample))
-        tiles = data.tiles()
-    return Graph(data, exact.smallest(_without_diagonal(tiles)))
+        ids = exact.smallest(data.tiles(), K + 1)
+    return Graph(data, np.array([found[found != row][:K] for row, found in enumerate(ids)]))
 
 
 def pairs(data: SparseSet, sample: int, distance: float) -> Pairs:
@@ -48,11 +47,3 @@ def pairs(data: SparseSet, sample: int, distance: float) -> Pairs:
         found.update((a, b) for a, b in near.tolist() if a < b)
         start += tile.shape[1]
     return found
-
-
-def _without_diagonal(tiles: Iterable[Array]) -> Iterator[Array]:
-    start = 0
-    for tile in tiles:
-        np.fill_diagonal(tile[start : start + tile.shape[1]], np.inf)
-        start += tile.shape[1]
-        yield tile

@@ -21,12 +21,13 @@ def load(store: Store, count: int) -> Vectors:
     """So many vectors of unit length in a random order, or as many as the text gives."""
 
     def make() -> list[Vectors]:
-        lines = distinct(_file_lines(store) if store.texts else _glosses(store), count)
+        text = lines_of(texts.shuffled_files(store)) if store.texts else _glosses(store)
+        lines = distinct(text, count)
         if not lines:
             raise BenchError(f"{store.texts} holds no line of {LEAST_WORDS} words")
         say(f"embedding {len(lines):,} lines")
         order = np.random.RandomState(SEED).permutation(len(lines))
-        return [_embed([lines[i] for i in order], store.model)]
+        return [embed([lines[i] for i in order], store.model)]
 
     return store.arrays(f"sentences-{count}", ["vectors"], make)[0]
 
@@ -43,10 +44,9 @@ def distinct(lines: Iterable[str], count: int) -> list[str]:
     return list(seen)
 
 
-def _file_lines(store: Store) -> Iterator[str]:
-    files = texts.files(store)
-    for i in np.random.RandomState(SEED).permutation(len(files)):
-        yield from files[i].decode(errors="replace").splitlines()
+def lines_of(files: Iterable[bytes]) -> Iterator[str]:
+    for file in files:
+        yield from file.decode(errors="replace").splitlines()
 
 
 def _glosses(store: Store) -> Iterator[str]:
@@ -59,7 +59,7 @@ def _glosses(store: Store) -> Iterator[str]:
         yield from (part.strip(' "') for part in entries[i].partition(" | ")[2].split(";"))
 
 
-def _embed(lines: Sequence[str], name: str) -> Vectors:
+def embed(lines: Sequence[str], name: str) -> Vectors:
     """The mean of the last layer.  The lines of a batch have one length, so none is padded."""
     torch, transformers = library("torch"), library("transformers")
     device, dtype = ("cuda", torch.half) if torch.cuda.is_available() else ("cpu", torch.float)

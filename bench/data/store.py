@@ -1,5 +1,6 @@
 """The data directory: cached arrays, and the packages that data sets are made from."""
 
+import fcntl
 import os
 import subprocess
 import tempfile
@@ -24,20 +25,28 @@ class Store:
     photographs: Path | None = None
     word_vectors: Path | None = None
     texts: Path | None = None
+    other_texts: Path | None = None
     model: str = MODEL
+    torch_device: str | None = None  # for exact searches; None leaves them to NumPy
 
     def arrays(
         self, stem: str, parts: Sequence[str], make: Callable[[], Sequence[Array]]
     ) -> list[Array]:
-        """Map the files `stem.part.npy`, after writing them from make() if any is missing."""
+        """Map the files `stem.part.npy`, after writing them from make() if any is missing.
+
+        Whoever finds another process or thread making them waits for that.
+        """
         paths = [self.directory / f"{stem}.{part}.npy" for part in parts]
         if not all(path.exists() for path in paths):
-            say(f"preparing {stem}")
-            self.directory.mkdir(parents=True, exist_ok=True)
-            for path, array in zip(paths, make(), strict=True):
-                partial = path.with_suffix(f".{os.getpid()}.npy")
-                np.save(partial, array)
-                partial.rename(path)
+            (self.directory / "locks").mkdir(parents=True, exist_ok=True)
+            with (self.directory / "locks" / stem).open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not all(path.exists() for path in paths):
+                    say(f"preparing {stem}")
+                    for path, array in zip(paths, make(), strict=True):
+                        partial = path.with_suffix(".partial.npy")
+                        np.save(partial, array)
+                        partial.rename(path)
         return [np.load(path, mmap_mode="r") for path in paths]
 
     def debian_package(self, name: str) -> Path:

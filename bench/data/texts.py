@@ -18,7 +18,7 @@ from scipy.sparse import csr_array  # type: ignore[import-untyped]
 
 from bench.common import Array, BenchError, K
 from bench.data import exact
-from bench.data.store import QUERIES, Store, hold_out
+from bench.data.store import QUERIES, SEED, Store, hold_out
 
 BUILT_IN = ("source", "pieces")
 METRICS = ("jaccard", "cosine")
@@ -26,6 +26,7 @@ LINUX_PACKAGE = "linux-source-6.1"
 
 DIMENSIONS = 1 << 24  # a trigram's number is its three bytes, the first most significant
 HEAD_BYTES = 50_000  # read from each file; a count therefore fits in 16 bits
+READ_TOGETHER = 1000
 PIECES = 1_000_000
 LEAST_PIECE_BYTES = 64
 COMMON_TRIGRAMS = 2048  # multiplied as a dense matrix in the exact search
@@ -149,7 +150,17 @@ def cut(texts: Sequence[bytes], count: int) -> list[bytes]:
 
 def files(store: Store) -> list[bytes]:
     """The first bytes of each text file, in the order of their names."""
-    return [text for _, text in sorted(_heads(store)) if len(text) >= 3 and b"\0" not in text]
+    return [text for _, text in sorted(_heads(store)) if _is_text(text)]
+
+
+def shuffled_files(store: Store) -> Iterator[bytes]:
+    """The same for the given folder, in a random order.  They are read as they are needed."""
+    paths = sorted(_paths(store))
+    order = np.random.RandomState(SEED).permutation(len(paths))
+    with ThreadPoolExecutor() as pool:
+        for start in range(0, len(paths), READ_TOGETHER):
+            heads = pool.map(_head, (paths[i] for i in order[start : start + READ_TOGETHER]))
+            yield from (text for _, text in heads if _is_text(text))
 
 
 def documents(source: SparseSet) -> list[bytes]:
@@ -180,6 +191,16 @@ def _make(store: Store, name: str) -> list[Array]:
     return [base.indptr, base.indices, base.counts, held.indptr, held.indices, held.counts, idf]
 
 
+def _is_text(head: bytes) -> bool:
+    return len(head) >= 3 and b"\0" not in head
+
+
+def _paths(store: Store) -> Iterator[Path]:
+    if not store.texts or not store.texts.is_dir():
+        raise BenchError(f"{store.texts} is not a folder")
+    return store.texts.rglob("*")
+
+
 def _head(path: Path) -> tuple[str, bytes]:
     if path.is_symlink() or not path.is_file():
         return str(path), b""
@@ -190,10 +211,8 @@ def _head(path: Path) -> tuple[str, bytes]:
 def _heads(store: Store) -> Iterator[tuple[str, bytes]]:
     """The name and first bytes of each file of the given folder, or else of Linux."""
     if store.texts:
-        if not store.texts.is_dir():
-            raise BenchError(f"{store.texts} is not a folder")
         with ThreadPoolExecutor() as pool:  # a cold disk is slow one file at a time
-            yield from pool.map(_head, store.texts.rglob("*"))
+            yield from pool.map(_head, _paths(store))
         return
     package = store.debian_package(LINUX_PACKAGE)
     with tarfile.open(package / f"usr/src/{LINUX_PACKAGE}.tar.xz") as archive:

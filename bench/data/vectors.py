@@ -1,42 +1,20 @@
-"""Dense data sets: fashion, words, sift and sentences, and fvecs or ann-benchmarks HDF5 files."""
+"""Dense data sets: those that are built in, and fvecs or ann-benchmarks HDF5 files."""
 
 import gzip
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from bench.common import Array, BenchError, K, Vectors
-from bench.data import exact, sentences
+from bench.data import exact, pictures, sentences
 from bench.data.store import QUERIES, SEED, Store, hold_out
 
-SIFT_CONTRAST_THRESHOLD = 0.005
+PATCHES = 10_000_000
+BATCH = 10_000  # sift has so many queries in all
 HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "ip"}
-
-# The 24 pictures of sift: a Debian package, and their paths in it.
-PHOTOGRAPHS = {
-    "mate-backgrounds": [
-        f"usr/share/backgrounds/mate/{folder}/{name}.jpg"
-        for folder, names in (
-            ("abstract", ("Elephants",)),
-            ("nature", ("Aqua", "Blinds", "Dune", "FreshFlower", "Garden", "GreenMeadow")),
-            ("nature", ("LadyBird", "RainDrops", "TwoWings", "Wood", "YellowFlower")),
-        )
-        for name in names
-    ],
-    "plasma-workspace-wallpapers": [
-        f"usr/share/wallpapers/{name}/contents/images/{size}.jpg"
-        for size, names in (
-            ("2560x1600", ("Autumn", "BytheWater", "ColdRipple", "ColorfulCups", "EveningGlow")),
-            ("2560x1600", ("FallenLeaf", "Kite", "OneStandsOut", "Path", "summer_1am")),
-            ("5120x2880", ("Honeywave", "SafeLanding")),
-        )
-        for name in names
-    ],
-}
 
 
 @dataclass(frozen=True)
@@ -48,10 +26,20 @@ class DenseSet:
     base: Vectors
     queries: Vectors
     store: Store
+    spare: Vectors | None = None  # more held-out rows, for batches
+    _found: list[Array] = field(default_factory=list, init=False, repr=False)
 
-    @cached_property
+    @property
     def truth(self) -> Array:
-        """The ids of each query's K nearest rows, cached under a digest of the data."""
+        """The ids of each query's K nearest rows."""
+        if not self._found:  # not cached_property, which Python 3.11 locks for all instances
+            self._found.append(self._search())
+        return self._found[0]
+
+    def _search(self) -> Array:
+        """NumPy's answers are cached under a digest of the data.  A GPU is faster than that."""
+        if device := self.store.torch_device:
+            return exact.nearest(self.base, self.queries, self.metric, K, device)
         digest = hashlib.sha256(self.base.data)
         digest.update(self.queries.data)
         stem = f"{self.name}.{self.metric}-{len(self.base)}-{digest.hexdigest()[:8]}"
@@ -70,21 +58,35 @@ def load(
     metric: str | None = None,
     rows: int | None = None,
     queries: int = QUERIES,
+    batch: bool = False,
 ) -> DenseSet:
-    """Open a built-in data set or a file, cut to its first `rows` rows and `queries` queries."""
+    """Open a built-in data set or a file, cut to its first `rows` rows and `queries` queries.
+
+    For a `batch`, and always for sift, the last rows are held out too.
+    """
     path, own_metric = Path(name), "l2"
     if name in BUILT_IN:
         base, held = store.arrays(name, ["base", "queries"], lambda: BUILT_IN[name](store))
     elif name == "sentences":
         embedded = sentences.load(store, (rows or sentences.ROWS) + QUERIES)
         base, held, own_metric = embedded[QUERIES:], embedded[:QUERIES], "cosine"
+    elif name == "patches":
+        count = (rows or PATCHES) + QUERIES
+        found = store.arrays(
+            f"{name}-{count}", ["bytes"], lambda: [pictures.on_grids(store, count)]
+        )
+        base, held = found[0][QUERIES:], found[0][:QUERIES]
     elif path.suffix == ".fvecs":
         base, held = _fvecs_pair(path)
     elif path.suffix in (".hdf5", ".h5"):
         base, held, own_metric = _read_hdf5(path)
     else:
-        raise BenchError(f"{name} is none of {', '.join(BUILT_IN)}, sentences, *.fvecs and *.hdf5")
+        raise BenchError(f"{name} is none of {', '.join(NAMES)}, *.fvecs and *.hdf5")
 
+    spare = None
+    if batch or name == "sift":
+        kept = len(base) - min(BATCH - QUERIES, len(base) // 10)
+        base, spare = base[:kept], np.concatenate([held[queries:], base[kept:]], dtype=np.float32)
     base = np.ascontiguousarray(base[:rows], np.float32)
     held = np.ascontiguousarray(held[:queries], np.float32)
     if len(base) < K or len(held) == 0:
@@ -93,7 +95,7 @@ def load(
         raise BenchError(
             f"{name} has rows of {base.shape[1]} and queries of {held.shape[1]} values"
         )
-    return DenseSet(path.stem, metric or own_metric, base, held, store)
+    return DenseSet(path.stem, metric or own_metric, base, held, store, spare)
 
 
 def read_fvecs(path: Path) -> Vectors:
@@ -156,36 +158,8 @@ def _words(store: Store) -> tuple[Vectors, Vectors]:
     return _split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def _photographs(store: Store) -> list[Path]:
-    """A folder's pictures, or Debian's 24.  They are ordered by size, which a copy keeps."""
-    if store.photographs:
-        pictures = (".jpg", ".jpeg", ".png")
-        paths = [path for path in store.photographs.iterdir() if path.suffix.lower() in pictures]
-        if not paths:
-            raise BenchError(f"{store.photographs} holds no JPEG or PNG file")
-    else:
-        paths = [
-            store.debian_package(package) / path
-            for package, members in PHOTOGRAPHS.items()
-            for path in members
-        ]
-    return sorted(paths, key=lambda path: (path.stat().st_size, path.name))
-
-
 def _sift(store: Store) -> tuple[Vectors, Vectors]:
-    """OpenCV's SIFT descriptors of the photographs."""
-    import cv2
-
-    detector = cv2.SIFT.create(contrastThreshold=SIFT_CONTRAST_THRESHOLD)
-    found = [np.empty((0, detector.descriptorSize()), np.float32)]
-    for path in _photographs(store):
-        picture = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        if picture is None:
-            raise BenchError(f"{path} is not a picture")
-        keypoints, descriptors = detector.detectAndCompute(picture, None)
-        if keypoints:
-            found.append(np.asarray(descriptors, np.float32))
-    return _split(np.concatenate(found))
+    return _split(np.concatenate([*map(pictures.at_keypoints, pictures.photographs(store))]))
 
 
 BUILT_IN: dict[str, Callable[[Store], tuple[Vectors, Vectors]]] = {
@@ -193,3 +167,4 @@ BUILT_IN: dict[str, Callable[[Store], tuple[Vectors, Vectors]]] = {
     "words": _words,
     "sift": _sift,
 }
+NAMES = (*BUILT_IN, "sentences", "patches")

@@ -2,23 +2,25 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from bench import recall
 from bench.common import BenchError, K, Vectors, say
-from bench.context import Context, positive
-from bench.copyformat import CHUNK_ROWS, dense_tuples, sparse_tuples
+from bench.context import Context, Work, positive
+from bench.copyformat import dense_tuples, trigram_tuples
 from bench.data import labels, texts, vectors
 from bench.data.labels import DataSet, Filtered
 from bench.data.texts import SparseSet, Trigrams
 from bench.recall import Point
-from bench.report import Figure, Section, Target, at_least, faster
+from bench.report import Figure, Target, at_least, faster
+from bench.search import Pass, Search
 from bench.server import Server
 from bench.session import Session, literal
-from bench.suites.dense import HNSW_BYTES_PER_ROW, SWEEPS
-from bench.table import OPERATORS, Pass, Table
+from bench.stand import HNSW_BYTES_PER_ROW
+from bench.sweep import SWEEPS
+from bench.table import OPERATORS, Table
 
 PARTS = ("inside", "outside", "radius")
 SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5)
@@ -31,7 +33,6 @@ GROWTH = 10  # from the smaller table of sets to the larger
 PEER_SECONDS = 5  # a peer's pass ends after so long, once it has answered the least queries
 SORT_SECONDS = 1  # the time of a sort hardly depends on its query
 EXACT_SECONDS = 10
-LEAST_QUERIES = 3
 
 ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
 ORDERED_SCAN = {"enable_seqscan": "off", "enable_sort": "off"}
@@ -50,6 +51,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-hnsw", action="store_true", help="leave out pgvector; the peer is the B-tree")
 
 
+def set_up(context: Context) -> list[Work]:
+    """Nothing: this suite's tables have columns of their own."""
+    return []
+
+
 def run(context: Context) -> None:
     options, store = context.options, context.store
     limits = {"rows": options.rows, "queries": options.queries}
@@ -65,54 +71,6 @@ def run(context: Context) -> None:
             _measure_radius(context, data)
 
 
-@dataclass(frozen=True)
-class Search:
-    """A statement that is run for each row of a table of queries, which it names `{query}`."""
-
-    table: Table
-    queries: str
-    statement: str
-
-    def plan(self) -> str:
-        """The server uses generic plans only, so this plan is also that of the loop."""
-        return self.table.session.execute(
-            f"PREPARE one({self.table.column_type}) AS {self.statement.format(query='$1')};"
-            "EXPLAIN (COSTS OFF) EXECUTE one(NULL); DEALLOCATE one"
-        )
-
-    def time(self, scan: str, passes: int, seconds: float | None = None) -> Pass:
-        """The fastest of some passes, by a plan that has this scan."""
-        if scan not in (plan := self.plan()):
-            raise BenchError(f'the plan has no "{scan}":\n{plan}')
-        self.table.session.execute(f"""
-            CREATE OR REPLACE FUNCTION timed(seconds float8)
-            RETURNS TABLE (micros float8, ids integer[]) LANGUAGE plpgsql AS $$
-            DECLARE
-                r record;
-                started timestamptz;
-            BEGIN
-                FOR r IN
-                    SELECT id, {self.table.query_value} AS v FROM {self.queries} ORDER BY id
-                LOOP
-                    EXIT WHEN seconds < 0 AND r.id >= {LEAST_QUERIES};
-                    started := clock_timestamp();
-                    ids := ARRAY({self.statement.format(query="r.v")});
-                    micros := 1e6 * date_part('epoch', clock_timestamp() - started);
-                    seconds := seconds - micros / 1e6;
-                    RETURN NEXT;
-                END LOOP;
-            EXCEPTION WHEN query_canceled THEN
-                micros := 1e6 * date_part('epoch', clock_timestamp() - started);
-                ids := '{{}}';
-                RETURN NEXT;
-            END $$""")
-        return min((self._pass(seconds) for _ in range(passes)), key=lambda one: one.micros.mean())
-
-    def _pass(self, seconds: float | None) -> Pass:
-        rows = self.table.session.rows(f"SELECT * FROM timed({seconds or 'NULL'})")
-        return Pass(np.array([row["micros"] for row in rows]), [row["ids"] for row in rows])
-
-
 class Trial:
     """One data set with its filter columns, in a table for each index."""
 
@@ -125,7 +83,7 @@ class Trial:
         }
         asked = len(self.columns["far"].data.queries)
         about = f"{len(data.base):,} rows; {asked:,} queries by `{OPERATORS[data.metric]}`."
-        self.section = Section(f"{data.name}, filtered", about)
+        self.section = context.report.section(f"{data.name}, filtered", about)
         self.types = {"flash": _column_type(data)}
         if not isinstance(data, SparseSet) and _has_hnsw(context, data):
             self.types["hnsw"] = f"vector({data.base.shape[1]})"
@@ -203,7 +161,7 @@ class Trial:
         self, index: str, column: str, condition: str, truth: Filtered, useless: float = np.inf
     ) -> float | None:
         """The time at the wanted recall.  The setting is not raised past a `useless` time."""
-        setting, values = SWEEPS[index]
+        setting, values = SWEEPS[index].setting, SWEEPS[index].values
         search, curve = self._search(index, column, condition), []
         extra, seconds = (ITERATIVE, PEER_SECONDS) if index == "hnsw" else ({}, None)
         # A pass that outlasts this has a useless mean, and one query can take minutes.
@@ -233,7 +191,7 @@ class Trial:
     def _search(self, index: str, column: str, condition: str, disguise: str = "") -> Search:
         distance = f"(v {OPERATORS[self.data.metric]} {{query}}){disguise}"
         statement = f"SELECT id FROM {index} WHERE {condition} ORDER BY {distance} LIMIT {K}"
-        return Search(self._table(index, index), f"{index}_{column}_queries", statement)
+        return self._table(index, f"{index}_{column}").loop(statement)
 
     def _table(self, index: str, name: str) -> Table:
         return _table(self.server, self.session, name, self.data, self.types[index])
@@ -252,8 +210,8 @@ class Trial:
         """Make the table named after an index, and tables of the queries for each column."""
         for name, column in self.columns.items():
             staged = self._table(index, f"{index}_{name}")
-            staged.create(_tuples(column.data.queries, staged), workers=0)
-        staged.load(_tuples(self.data.base, staged))
+            staged.create(_tuples(self.data, column.data.queries, staged), workers=0)
+        staged.load(_tuples(self.data, self.data.base, staged))
         self.session.execute(f"""
             CREATE TABLE {index} WITH (parallel_workers = {self.context.cores - 1}) AS
             SELECT id, random, far, random AS outside, v FROM {staged.name} JOIN labels USING (id);
@@ -274,7 +232,6 @@ def _measure_filters(context: Context, data: DataSet) -> None:
     with context.cluster(data.name, _bytes(data), extensions) as (server, session):
         say(f"{data.name}: loading")
         trial = Trial(context, data, server, session)
-        context.report.sections.append(trial.section)
         with session.settings(ONE_PROCESS):
             for part in ("inside", "outside"):
                 if part in context.options.parts:
@@ -285,8 +242,7 @@ def _measure_filters(context: Context, data: DataSet) -> None:
 def _measure_radius(context: Context, data: SparseSet) -> None:
     """Ask whether each held-out set has a near-duplicate, in a tenth of the rows and in all."""
     about = f"Has each of {len(data.queries):,} held-out sets a row within {RADIUS} by `<%>`?"
-    section = Section(f"{data.name}, radius", about)
-    context.report.sections.append(section)
+    section = context.report.section(f"{data.name}, radius", about)
     times = []
     for rows in (max(K, len(data.base) // GROWTH), len(data.base)):
         say(f"{data.name}: radius, {rows:,} rows")
@@ -319,22 +275,20 @@ def _ask_radius(context: Context, data: SparseSet) -> tuple[Pass, Pass]:
     name = f"{data.name}-radius-{len(data.base)}"
     with context.cluster(name, _bytes(data), ["flash"]) as (server, session):
         table = _table(server, session, "items", data, _column_type(data))
-        table.create(_tuples(data.queries, table), workers=0)
-        table.load(_tuples(data.base, table))
+        table.create(_tuples(data, data.queries, table), workers=0)
+        table.load(_tuples(data, data.base, table))
         _create_flash_index(context, table, "v")
 
         statement = f"SELECT id FROM items WHERE flash_within(v, {{query}}, {RADIUS}) LIMIT 1"
-        search, passes = Search(table, f"{table.name}_queries", statement), context.options.passes
-        answers = search.time(f"Index Scan using {table.index}", passes)
+        search, passes = table.loop(statement), context.options.passes
+        answers = search.time(table.index_scan, passes)
         with session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
             return answers, search.time("Seq Scan", passes, EXACT_SECONDS)
 
 
 def _create_flash_index(context: Context, table: Table, columns: str) -> None:
-    given = context.options.index_options
-    options = ", ".join(f"{name} = {literal(value)}" for name, value in given)
-    table.create_index(f"flash ({columns})" + (f" WITH ({options})" if options else ""))
-    table.session.execute(f"SELECT flash_prewarm('{table.index}')")
+    table.create_index(context.flash_method(columns))
+    table.prewarm()
 
 
 def _has_hnsw(context: Context, data: DataSet) -> bool:
@@ -357,10 +311,8 @@ def _table(server: Server, session: Session, name: str, data: DataSet, column_ty
     return Table(server, session, name, column_type, data.metric, query_value=query_value)
 
 
-def _tuples(rows: Vectors | Trigrams, table: Table) -> Iterator[bytes]:
-    if not isinstance(rows, Trigrams):
-        yield from dense_tuples(rows, table.column_type)
-        return
-    for start in range(0, len(rows), CHUNK_ROWS):
-        chunk = rows.rows(start, start + CHUNK_ROWS)
-        yield from sparse_tuples(chunk.indptr, chunk.indices, None, texts.DIMENSIONS, start)
+def _tuples(data: DataSet, rows: Vectors | Trigrams, table: Table) -> Iterator[bytes]:
+    if isinstance(rows, Trigrams):
+        assert isinstance(data, SparseSet)
+        return trigram_tuples(data, rows)
+    return dense_tuples(rows, table.column_type)

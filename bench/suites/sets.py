@@ -2,27 +2,25 @@
 
 import argparse
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 
 import numpy as np
 
-from bench import recall
+from bench import delivery, recall
 from bench.common import BenchError, K, say
-from bench.context import Context
-from bench.copyformat import CHUNK_ROWS, sparse_tuples
-from bench.data import edits, texts
-from bench.data.texts import SparseSet, Trigrams
+from bench.context import Context, Work
+from bench.copyformat import trigram_tuples
+from bench.data import edits, foreign, texts
+from bench.data.texts import SparseSet
 from bench.recall import Point
 from bench.report import Figure, Section, Target, at_least, faster, under
-from bench.session import literal
-from bench.table import FORCE_INDEX, OPERATORS, Pass, Table
+from bench.search import Pass
+from bench.table import FORCE_INDEX, OPERATORS, Table
 
-SOURCE_PARTS = ("build", "size", "recall", "time")
+SOURCE_PARTS = ("build", "size", "recall", "time", "delivered")
 PARTS = (*SOURCE_PARTS, "near")
-DEVICES = ("cpu", "gpu")
 SELECTIONS = ("count", "lossy")
 
 # For each metric: what its rows are, their type, and two expressions that detoast all of v.
@@ -47,7 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="measure only these")
     add("--metrics", nargs="+", choices=texts.METRICS, default=texts.METRICS, help="only these")
-    add("--devices", nargs="+", choices=DEVICES, default=DEVICES, help="only these")
+
+
+def set_up(context: Context) -> list[Work]:
+    """Nothing: this suite has one server at a time."""
+    return []
 
 
 def run(context: Context) -> None:
@@ -63,7 +65,8 @@ def run(context: Context) -> None:
                 trial = Trial(context, data, table, section)
                 for part in parts:
                     say(f"{section.name}: {part}")
-                    getattr(trial, f"measure_{part}")()
+                    with context.attempt(section.name, part):
+                        getattr(trial, f"measure_{part}")()
         if "near" in options.parts:
             _measure_near(context, texts.load(context.store, "pieces", metric, rows=options.rows))
 
@@ -114,12 +117,19 @@ class Trial:
         alone, parallel = self._exact_scan(0), self._exact_scan(self.context.cores - 1)
         for name, settings in _variants(self.context, self.section, faster(100)):
             with self.session.settings(settings):
-                point = self._point(name, _fastest(self.context, self.table))
+                point = self._point(name, self.table.search(self.context.options.passes))
             found = Figure(point.recall, label=f"worst tenth {point.worst_tenth:.3f}")
             own = Figure(point.micros / 1e3, "ms")
             self.section.judge(f"recall@10, {name}", at_least(0.95), found, None)
             self.section.judge(f"query time, {name}", faster(100), own, alone)
             self.section.judge(f"query time, {name}", faster(None), own, parallel)
+
+    def measure_delivered(self) -> None:
+        delivery.judge(self.context, self.section, self.table, self.data, delivery.HELD_OUT)
+        others = foreign.sparse(self.data)
+        table = self.table.asking("others", trigram_tuples(others, others.queries))
+        origin = foreign.origin(self.context.store, self.data.name)
+        delivery.judge(self.context, self.section, table, others, origin)
 
     def _point(self, name: str, answers: Pass) -> Point:
         point = Point.of(None, recall.recalls(self.data, answers.ids), answers.micros)
@@ -175,7 +185,8 @@ def _measure_near(context: Context, pieces: SparseSet) -> None:
             variants = variants or _variants(context, section, _within(2))
             for name, settings in variants:
                 with table.session.settings(settings):
-                    answers, by_tables = _fastest(context, table), _share_by_tables(table)
+                    answers = table.search(context.options.passes)
+                    by_tables = _share_by_tables(table)
                 found = np.array(
                     [data.distances(i, np.array(ids))[0] for i, ids in enumerate(answers.ids)]
                 )
@@ -211,8 +222,7 @@ def _add_section(context: Context, data: SparseSet) -> Section:
         f"{len(data.base):,} rows of `{column_type}`, with {mean_size:,}"
         f" elements on average; {len(data.queries):,} queries by `{OPERATORS[data.metric]}`."
     )
-    context.report.sections.append(Section(f"{data.name} as {rows}", about))
-    return context.report.sections[-1]
+    return context.report.section(f"{data.name} as {rows}", about)
 
 
 @contextmanager
@@ -220,45 +230,27 @@ def _loaded(context: Context, data: SparseSet, limit: int) -> Iterator[Table]:
     """A server with a table of the rows."""
     _, column_type, query_value, _ = KINDS[data.metric]
 
-    def tuples(rows: Trigrams) -> Iterator[bytes]:
-        for i in range(0, len(rows), CHUNK_ROWS):
-            chunk = rows.rows(i, i + CHUNK_ROWS)
-            values = None if data.metric == "jaccard" else data.values(chunk)
-            yield from sparse_tuples(chunk.indptr, chunk.indices, values, texts.DIMENSIONS, i)
-
     # Half the values' size: the buffers, at six times this, hold one table and its index.
     data_bytes = len(data.base.indices) * (2 if data.metric == "jaccard" else 4)
     name = f"{data.name}-{data.metric}-{len(data.base)}"
     with context.cluster(name, data_bytes, ["flash"]) as (server, session):
         table = Table(server, session, "items", column_type, data.metric, limit, query_value)
-        table.create(tuples(data.queries), workers=context.cores - 1)
+        table.create(trigram_tuples(data, data.queries), workers=context.cores - 1)
         session.execute(f"ALTER TABLE {table.name} ALTER v SET STORAGE EXTERNAL")
-        table.load(tuples(data.base))
+        table.load(trigram_tuples(data, data.base))
         yield table
 
 
 def _build(context: Context, table: Table) -> tuple[float, float]:
     """Create the index and prewarm it; return the seconds of each."""
-    given = context.options.index_options
-    options = ", ".join(f"{name} = {literal(value)}" for name, value in given)
-    created = table.create_index(f"flash (v) WITH ({options})" if options else "flash (v)")
-    started = time.perf_counter()
-    table.session.execute(f"SELECT flash_prewarm('{table.index}')")
-    return created, time.perf_counter() - started
-
-
-def _fastest(context: Context, table: Table) -> Pass:
-    passes = (table.search() for _ in range(context.options.passes))
-    return min(passes, key=lambda answers: answers.micros.sum())
+    return table.create_index(context.flash_method("v")), table.prewarm()
 
 
 def _devices(context: Context, section: Section, measure: str, target: Target) -> list[str]:
     """Those asked for that the host has.  A missing GPU is noted in the report."""
-    devices = [device for device in DEVICES if device in context.options.devices]
-    if "gpu" in devices and not context.has_gpu:
+    if "gpu" in context.options.devices and not context.has_gpu:
         section.remark(f"{measure} on the GPU", target, "skipped: no GPU")
-        devices.remove("gpu")
-    return devices
+    return context.devices()
 
 
 def _variants(

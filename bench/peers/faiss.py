@@ -1,0 +1,93 @@
+"""FAISS in this process: built on all cores, and asked one query at a time on one thread."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench import recall
+from bench.common import K, Vectors, library, say
+from bench.data.vectors import DenseSet
+from bench.recall import Point
+from bench.sweep import EQUAL_RECALLS, SWEEPS
+
+LISTS_PER_ROOT = 2  # times the square root of the rows
+TRAINING_ROWS_PER_LIST = 50
+REFINED = (3, 10, 30)  # times K: the candidates that are ranked again by their exact distance
+
+
+def version() -> str:
+    return str(library("faiss").__version__)
+
+
+def hnsw(data: DenseSet, cores: int, passes: int) -> tuple[float, list[Point]]:
+    """The seconds to build it, with FAISS's defaults, and its curve."""
+    index, built = _build(data, "HNSW32", cores, 0)
+
+    def measure(value: float) -> Point:
+        index.hnsw.efSearch = value
+        return _point(index, data, value, passes)
+
+    return built, SWEEPS["hnsw"].curve(measure, max(EQUAL_RECALLS))
+
+
+def fast_scan(data: DenseSet, cores: int, passes: int) -> tuple[float, list[Point]]:
+    """Lists of 4-bit codes for every two dimensions.  The curve is the best of each REFINED."""
+    rows, dimensions = data.base.shape
+    lists, codes = LISTS_PER_ROOT * math.isqrt(rows), dimensions // (2 - dimensions % 2)
+    description = f"IVF{lists},PQ{codes}x4fs,RFlat"
+    index, built = _build(data, description, cores, TRAINING_ROWS_PER_LIST * lists)
+
+    def measure(factor: int, value: float) -> Point:
+        index.k_factor = factor
+        library("faiss").extract_index_ivf(index).nprobe = value
+        return _point(index, data, value, passes)
+
+    curves = (SWEEPS["ivfflat"].curve(partial(measure, f), max(EQUAL_RECALLS)) for f in REFINED)
+    return built, recall.frontier([point for curve in curves for point in curve])
+
+
+def _build(data: DenseSet, description: str, cores: int, training: int) -> tuple[Any, float]:
+    faiss, rows = library("faiss"), _scaled(data.base, data.metric)
+    faiss.omp_set_num_threads(cores)
+    metric = faiss.METRIC_INNER_PRODUCT if data.metric == "ip" else faiss.METRIC_L2
+    started = time.perf_counter()
+    index = faiss.index_factory(rows.shape[1], description, metric)
+    if training:
+        index.train(rows[:training])
+    index.add(rows)
+    seconds = time.perf_counter() - started
+    faiss.omp_set_num_threads(1)
+    say(f"  built {description} in {seconds:.2f} s")
+    return index, seconds
+
+
+def _point(index: Any, data: DenseSet, setting: float, passes: int) -> Point:
+    queries = _scaled(data.queries, data.metric)
+    micros = np.empty((passes, len(queries)))
+    ids = np.empty((len(queries), K), np.int64)
+    for times in micros:
+        for i in range(len(queries)):
+            started = time.perf_counter()
+            index.search(queries[i : i + 1], K, I=ids[i : i + 1])
+            times[i] = 1e6 * (time.perf_counter() - started)
+    found = [row[row >= 0].tolist() for row in ids]
+    point = Point.of(setting, recall.recalls(data, found), min(micros, key=np.sum))
+    say(f"  FAISS at {setting}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
+    return point
+
+
+def _scaled(vectors: Vectors, metric: str) -> Vectors:
+    """Among vectors of unit length, Euclidean distance has the order of cosine distance."""
+    if metric != "cosine":
+        return np.array(vectors)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+INDEXES: dict[str, Callable[[DenseSet, int, int], tuple[float, list[Point]]]] = {
+    "FAISS, HNSW": hnsw,
+    "FAISS, IVF fast scan": fast_scan,
+}

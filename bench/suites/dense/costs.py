@@ -1,0 +1,110 @@
+"""What an index costs: its build, its memory, its size, a restart, and inserts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bench import host
+from bench.context import Context
+from bench.report import Figure, faster, rate, share, under
+from bench.server import MB
+from bench.stand import LABELS, Stand, Start, tuples
+from bench.table import FORCE_INDEX, Table
+
+INSERTED_ROWS = 20_000
+QUERY_EVERY = 100
+
+
+def build(context: Context, stand: Stand) -> None:
+    _starts(context, stand, "CREATE INDEX", stand.build, 20)
+
+
+def restart(context: Context, stand: Stand) -> None:
+    _starts(context, stand, "a restart", stand.restart, None)
+
+
+def memory(context: Context, stand: Stand) -> None:
+    def megabytes(index: str) -> float:
+        table = stand.indexed(index)
+        with stand.server.connect() as fresh, fresh.settings(FORCE_INDEX):
+            search = replace(table, session=fresh).search
+            return host.peak_private_bytes(fresh.value("pg_backend_pid()"), search) / MB
+
+    figures = _both(context, megabytes, "MB")
+    stand.section.judge("private memory of a querying backend", under(32, "MB"), *figures)
+
+
+def size(context: Context, stand: Stand) -> None:
+    pages, hnsw = _both(context, lambda index: stand.indexed(index).index_bytes() / MB, "MB")
+    whole = None
+    if pages:
+        info = _flash_info(stand, stand.indexed("flash"))
+        whole = Figure(pages.value + info["image_bytes"] / MB, "MB")
+    stand.section.judge("size of the pages", share(0.3), pages, hnsw)
+    stand.section.judge("size of the pages and the image", share(1), whole, hnsw)
+
+
+def inserts(context: Context, stand: Stand) -> None:
+    """Insert rows that the index does not hold: HNSW takes a short cut for a duplicate.
+
+    flash and IVFFlat are built anew without the last rows, and then given them.  HNSW is too
+    slow to build twice, so it is given the queries.
+    """
+    base, indexes = stand.data.base, context.options.indexes
+    count = min(INSERTED_ROWS, len(base) // 10)
+    first, second = len(base) - 2 * count, len(base) - count
+    rates: dict[str, Figure] = {}
+    mixed = None
+
+    if "hnsw" in indexes:
+        table = stand.indexed("hnsw")
+        arrivals = tuples(table, stand.data.queries, len(base))
+        rates["hnsw"] = Figure(table.insert(arrivals), "rows/s", LABELS["hnsw"])
+        stand.discard("hnsw")
+    for index in (index for index in ("ivfflat", "flash") if index in indexes):
+        table = stand.new_table(index, f"{index}_growing")
+        table.load(tuples(table, base[:first]))
+        table.create_index(stand.method(index, first))
+        if index == "flash":
+            table.prewarm()
+        arrivals = tuples(table, base[first:second], first)
+        rates[index] = Figure(table.insert(arrivals), "rows/s", LABELS[index])
+        if index == "flash":
+            table.prewarm()
+            with table.session.settings(FORCE_INDEX):
+                arrivals = tuples(table, base[second:], second)
+                mixed = Figure(table.insert(arrivals, QUERY_EVERY), "rows/s")
+            _flash_info(stand, table)
+        table.drop()
+
+    flash, judge = rates.get("flash"), stand.section.judge
+    judge("single-row inserts", rate(50), flash, rates.get("hnsw"))
+    judge("single-row inserts", rate(1), flash, rates.get("ivfflat"))
+    alone = replace(flash, label="flash, no queries") if flash else None
+    judge("single-row inserts, a query after every hundredth", rate(0.5), mixed, alone)
+
+
+def _starts(
+    context: Context, stand: Stand, event: str, begin: Callable[[str], Start], times: float | None
+) -> None:
+    starts = {name: begin(name) for name in ("flash", "hnsw") if name in context.options.indexes}
+    own, peer = _both(context, lambda index: starts[index].fast, "s")
+    stand.section.judge(f"{event}, until the first fast query", faster(times), own, peer)
+    if own and context.has_gpu:
+        own = Figure(starts["flash"].prewarmed, "s")
+        stand.section.judge("the same, until it is on the GPU", faster(None), own, peer)
+
+
+def _both(
+    context: Context, measure: Callable[[str], float], unit: str
+) -> tuple[Figure | None, Figure | None]:
+    flash, hnsw = (
+        Figure(measure(index), unit, label) if index in context.options.indexes else None
+        for index, label in (("flash", ""), ("hnsw", LABELS["hnsw"]))
+    )
+    return flash, hnsw
+
+
+def _flash_info(stand: Stand, table: Table) -> dict[str, int]:
+    info = table.session.rows(f"SELECT * FROM flash_info('{table.index}')")[0]
+    stand.section.raw[f"{table.name}.info"] = info
+    return info
