@@ -1,6 +1,6 @@
 /*
  * build.c
- *	  CREATE INDEX: loads the table's rows, logs the pages, and makes the image.
+ *	  CREATE INDEX: loads the table's rows, and makes the image.
  */
 #include "postgres.h"
 
@@ -14,13 +14,13 @@
 #include "index/load.h"
 #include "index/options.h"
 #include "index/upkeep.h"
+#include "index/writer.h"
 
 #define LARGE_TABLE_BLOCKS 256
 
 typedef enum Phase
 {
 	PHASE_HASH = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
-	PHASE_LOG,
 	PHASE_IMAGE
 } Phase;
 
@@ -33,8 +33,6 @@ flash_build_phase_name(int64 phase)
 			return "initializing";
 		case PHASE_HASH:
 			return "hashing rows";
-		case PHASE_LOG:
-			return "writing WAL";
 		case PHASE_IMAGE:
 			return "building image";
 		default:
@@ -71,10 +69,8 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	pg_atomic_init_u64(&records, 0);
 	result->heap_tuples = flash_load_in_parallel(&load);
 	result->index_tuples = (double) pg_atomic_read_u64(&records);
-
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_LOG);
 	if (RelationNeedsWAL(index))
-		log_newpage_range(index, MAIN_FORKNUM, 0, RelationGetNumberOfBlocks(index), true);
+		log_newpage_range(index, MAIN_FORKNUM, FLASH_META_BLOCK, FLASH_META_BLOCK + 1, true);
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_IMAGE);
 	flash_complete_image(index, WARNING);

@@ -106,6 +106,21 @@ flash_relation_path(Oid tablespace, Oid database, Oid number, int backend)
 #endif
 }
 
+/* Adds and pins 1 to 'wanted' blocks, and returns how many.  No one else may be doing so. */
+static inline uint32
+flash_extend_relation(Relation relation, uint32 wanted, Buffer *buffers)
+{
+	uint32 added = 1;
+
+#if PG_VERSION_NUM >= 160000
+	ExtendBufferedRelBy(BMR_REL(relation), MAIN_FORKNUM, NULL, EB_SKIP_EXTENSION_LOCK, wanted,
+						buffers, &added);
+#else
+	buffers[0] = ReadBuffer(relation, P_NEW);
+#endif
+	return added;
+}
+
 /* What pg_stat_activity shows while a process waits for the device service. */
 static inline uint32
 flash_device_wait_event(void)

@@ -1,6 +1,6 @@
 /*
  * load.c
- *	  Hashes rows in batches, and writes their records a page at a time.
+ *	  Hashes rows in batches, and writes their records.
  */
 #include "postgres.h"
 
@@ -14,53 +14,34 @@
 #include "index/label.h"
 #include "index/load.h"
 #include "index/settings.h"
+#include "index/writer.h"
 
 #define BATCH_ROWS 4096
 #define BATCH_BYTES ((size_t) 4 << 20)
+#define BATCH_BLOCK ((size_t) 64 << 10)
 
 typedef struct Loader
 {
 	const FlashLoad *load;
 	const FlashColumnType *type;
 	FlashResources resources;
-	FlashMeta meta; /* as this process last saw it, so 'sequence' is the stamp of its page */
-
-	BlockNumber block; /* that the page is for, unless that is new */
-	PGAlignedBlock page;
+	FlashMeta meta; /* as this process last saw it */
+	FlashWriter writer;
 
 	MemoryContext batch_context;
 	size_t batch_rows;
+	size_t batch_bytes;
 	size_t count;
 	FlashValue values[BATCH_ROWS];
 	FlashRecord heads[BATCH_ROWS];
 } Loader;
-
-void
-flash_write_page(Relation index, ForkNumber fork, BlockNumber block, const PGAlignedBlock *page)
-{
-	Buffer buffer = ReadBufferExtended(index, fork, block, RBM_ZERO_AND_LOCK, NULL);
-
-	memcpy(BufferGetPage(buffer), page->data, BLCKSZ);
-	MarkBufferDirty(buffer);
-	UnlockReleaseBuffer(buffer);
-}
-
-/* The metapage is all that the processes share.  Its lock also stands in for the extension lock. */
-static FlashMetaPage *
-lock_metapage(const Loader *loader, Buffer *buffer)
-{
-	*buffer = ReadBuffer(loader->load->index, FLASH_META_BLOCK);
-	LockBuffer(*buffer, BUFFER_LOCK_EXCLUSIVE);
-	MarkBufferDirty(*buffer);
-	return flash_metapage(loader->load->index, BufferGetPage(*buffer));
-}
 
 /* Gives the index these dimensions, unless another process came first. */
 static void
 fix_dimensions(Loader *loader, uint32 dimensions)
 {
 	Buffer buffer;
-	FlashShape *shape = &lock_metapage(loader, &buffer)->meta.shape;
+	FlashShape *shape = &flash_lock_new_metapage(loader->load->index, &buffer)->meta.shape;
 
 	if (shape->dimensions == 0)
 		shape->dimensions = dimensions;
@@ -68,28 +49,13 @@ fix_dimensions(Loader *loader, uint32 dimensions)
 	UnlockReleaseBuffer(buffer);
 }
 
+/* Adds those that have been written to the total of all processes. */
 static void
-begin_page(Loader *loader)
+count_records(Loader *loader)
 {
-	Buffer buffer;
-	FlashMetaPage *metapage = lock_metapage(loader, &buffer);
-	Buffer added = ReadBuffer(loader->load->index, P_NEW);
+	uint64 total = pg_atomic_add_fetch_u64(loader->load->records, (int64) loader->writer.records);
 
-	loader->block = BufferGetBlockNumber(added);
-	flash_open_page(metapage, loader->block);
-	loader->meta.sequence = metapage->meta.sequence;
-	ReleaseBuffer(added);
-	UnlockReleaseBuffer(buffer);
-}
-
-static void
-end_page(Loader *loader)
-{
-	uint64 total =
-		pg_atomic_add_fetch_u64(loader->load->records, PageGetMaxOffsetNumber(loader->page.data));
-
-	flash_write_page(loader->load->index, MAIN_FORKNUM, loader->block, &loader->page);
-	memset(loader->page.data, 0, BLCKSZ);
+	loader->writer.records = 0;
 	if (!IsParallelWorker())
 		pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) total);
 }
@@ -97,13 +63,9 @@ end_page(Loader *loader)
 static void
 add_record(Loader *loader, FlashRecord *record, size_t size)
 {
-	Page page = loader->page.data;
-
-	if (!flash_page_has_room(page, size))
-		end_page(loader);
-	if (PageIsNew(page))
-		begin_page(loader);
-	flash_page_add(page, record, size, loader->meta.sequence);
+	flash_write_record(&loader->writer, record, size);
+	if (loader->writer.records > 0)
+		count_records(loader);
 }
 
 static void
@@ -157,7 +119,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	}
 
 	if (loader->count == loader->batch_rows ||
-		MemoryContextMemAllocated(loader->batch_context, false) > BATCH_BYTES)
+		MemoryContextMemAllocated(loader->batch_context, false) > loader->batch_bytes)
 		flush_batch(loader);
 	MemoryContextSwitchTo(caller);
 }
@@ -171,6 +133,7 @@ flash_load_rows(const FlashLoad *load)
 	double rows;
 
 	loader->load = load;
+	loader->writer.index = load->index;
 	loader->type = flash_column_type(load->index);
 	loader->meta = flash_read_meta(load->index);
 	*resources = flash_resources();
@@ -178,16 +141,17 @@ flash_load_rows(const FlashLoad *load)
 
 	/* One thread on its own does best to hash each value while that is in its cache. */
 	loader->batch_rows = resources->threads == 1 && !flash_device_is_required() ? 1 : BATCH_ROWS;
-	loader->batch_context = AllocSetContextCreate(CurrentMemoryContext, "flash batch", 0,
-												  BATCH_BYTES / 64, BATCH_BYTES / 4);
+	loader->batch_bytes = Min(BATCH_BYTES, resources->memory / 2 / load->processes);
+	loader->batch_context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash batch", 0, BATCH_BLOCK, BATCH_BLOCK);
 
 	rows = table_index_build_scan(load->heap, load->index, load->info, load->scan != NULL,
 								  !IsParallelWorker(), add_row, loader, load->scan);
 	flush_batch(loader);
-	if (!PageIsNew(loader->page.data))
-		end_page(loader);
+	flash_flush_pages(&loader->writer);
+	count_records(loader);
 
-	lock_metapage(loader, &buffer)->meta.has_nulls |= loader->meta.has_nulls;
+	flash_lock_new_metapage(load->index, &buffer)->meta.has_nulls |= loader->meta.has_nulls;
 	UnlockReleaseBuffer(buffer);
 
 	MemoryContextDelete(loader->batch_context);

@@ -2,7 +2,7 @@
  * load.h
  *	  Fills a new index with the records of its table, in one process or in several.
  *
- * No one else can see the index yet, so nothing is logged: the caller does that at the end.
+ * The caller logs the metapage afterwards.
  */
 #ifndef FLASH_LOAD_H
 #define FLASH_LOAD_H
@@ -27,9 +27,5 @@ extern double flash_load_rows(const FlashLoad *load);
 
 /* As flash_load_rows(), with as many parallel workers as the table is worth.  Sets 'scan'. */
 extern double flash_load_in_parallel(FlashLoad *load);
-
-/* Copies a page to a block, which may be P_NEW. */
-extern void flash_write_page(Relation index, ForkNumber fork, BlockNumber block,
-							 const PGAlignedBlock *page);
 
 #endif /* FLASH_LOAD_H */

@@ -95,8 +95,7 @@ flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp)
 	if (PageIsNew(page))
 		PageInit(page, BLCKSZ, 0);
 
-	record->stamp_high = (uint16) (stamp >> 32);
-	record->stamp_low = (uint32) stamp;
+	flash_stamp_record(record, stamp);
 	if (PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true) ==
 		InvalidOffsetNumber)
 		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);

@@ -154,6 +154,13 @@ flash_record_stamp(const FlashRecord *record)
 	return (uint64) record->stamp_high << 32 | record->stamp_low;
 }
 
+static inline void
+flash_stamp_record(FlashRecord *record, uint64 stamp)
+{
+	record->stamp_high = (uint16) (stamp >> 32);
+	record->stamp_low = (uint32) stamp;
+}
+
 static inline FlashRecipe
 flash_meta_recipe(const FlashMeta *meta)
 {
