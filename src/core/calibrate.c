@@ -117,12 +117,41 @@ offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint
 	}
 }
 
+/* Whether a row may be among the first band's neighbours of any query of a tile.  Few are. */
+FLASH_INLINE bool
+is_near(const Calibration *calibration, const Finds *finds, int metrics, const FlashHash *hash,
+		uint32_t first, const float *scores)
+{
+	int32_t any = 0;
+
+#pragma omp simd reduction(| : any)
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+	{
+#pragma GCC unroll 3
+		for (int i = 0; i < metrics; i++)
+		{
+			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_weights + first)[lane]};
+
+			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale,
+							   hash->weight) <= (finds[i].limits[0] + first)[lane]);
+		}
+	}
+	return any != 0;
+}
+
 FLASH_INLINE void
 offer_rows(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
 		   uint32_t first, float (*scores)[FLASH_TILE_LANES])
 {
 	for (uint32_t i = 0; i < count; i++)
 	{
+		const FlashHash *hash = flash_segment_hash(calibration->segment, start + i);
+
+		if (flash_mix32(start + i) % FLASH_BAND_RATIO != 0 &&
+			!(calibration->metrics == 1
+				  ? is_near(calibration, finds, 1, hash, first, scores[i])
+				  : is_near(calibration, finds, FLASH_VECTOR_METRICS, hash, first, scores[i])))
+			continue;
 		offer_row(calibration, &finds[0], FLASH_L2, start + i, first, scores[i]);
 		if (calibration->metrics == 1)
 			continue;

@@ -47,6 +47,31 @@ flash_pack_set(const FlashPack *pack, uint32_t n, const float *x)
 }
 
 void
+flash_pack_get(const FlashPack *pack, uint32_t n, uint8_t *row)
+{
+	const FlashTile *tile = tile_of(pack, n);
+
+	for (uint32_t i = 0; i < pack->width; i++)
+		row[i] = (uint8_t) (tile->levels[i / FLASH_QUAD][n % FLASH_TILE_LANES][i % FLASH_QUAD] +
+							FLASH_ROW_BIAS);
+}
+
+void
+flash_pack_copy(const FlashPack *from, uint32_t m, const FlashPack *to, uint32_t n)
+{
+	const FlashTile *source = tile_of(from, m);
+	FlashTile *target = tile_of(to, n);
+	uint32_t quads = from->width / FLASH_QUAD;
+
+	m %= FLASH_TILE_LANES;
+	n %= FLASH_TILE_LANES;
+	target->scale[n] = source->scale[m];
+	target->bias[n] = source->bias[m];
+	for (uint32_t quad = 0; quad < quads; quad++)
+		memcpy(target->levels[quad][n], source->levels[quad][m], FLASH_QUAD);
+}
+
+void
 flash_pack_row(const FlashHash *hash, uint32_t width, uint8_t *row)
 {
 	const int8_t *levels = flash_dense_levels(hash, width, (int8_t *) row);
@@ -70,14 +95,13 @@ scores_plain(const FlashTile *tile, size_t width, const uint8_t *row, float *sco
 
 #ifdef __x86_64__
 
+#define FLASH_VNNI __attribute__((target("avx512f,avx512vnni")))
+
 FLASH_AVX2 FLASH_INLINE void
 some_scores_avx2(const FlashTile *tile, size_t width, const uint8_t *rows, size_t count,
 				 float (*scores)[FLASH_TILE_LANES])
 {
-	__m256i sums[ROWS_AT_ONCE][2];
-
-	for (size_t row = 0; row < count; row++)
-		sums[row][0] = sums[row][1] = _mm256_setzero_si256();
+	__v8si sums[ROWS_AT_ONCE][2] = {0};
 
 	for (size_t quad = 0; quad < width / FLASH_QUAD; quad++)
 	{
@@ -92,8 +116,7 @@ some_scores_avx2(const FlashTile *tile, size_t width, const uint8_t *rows, size_
 				__m256i levels = _mm256_loadu_si256((const __m256i *) tile->levels[quad] + half);
 				__m256i pairs = _mm256_maddubs_epi16(four, levels);
 
-				sums[row][half] = _mm256_add_epi32(sums[row][half],
-												   _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+				sums[row][half] += (__v8si) _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 			}
 		}
 	}
@@ -103,7 +126,7 @@ some_scores_avx2(const FlashTile *tile, size_t width, const uint8_t *rows, size_
 		for (size_t half = 0; half < 2; half++)
 		{
 			__m256i bias = _mm256_loadu_si256((const __m256i *) tile->bias + half);
-			__m256 product = _mm256_cvtepi32_ps(_mm256_sub_epi32(sums[row][half], bias));
+			__m256 product = _mm256_cvtepi32_ps(_mm256_sub_epi32((__m256i) sums[row][half], bias));
 
 			_mm256_storeu_ps(scores[row] + 8 * half,
 							 product * _mm256_loadu_ps(tile->scale + 8 * half));
@@ -122,6 +145,51 @@ scores_avx2(const FlashTile *tile, size_t width, const uint8_t *rows, size_t cou
 			some_scores_avx2(tile, width, rows + row * width, ROWS_AT_ONCE, scores + row);
 }
 
+/* One row has several sums instead, so that no instruction waits for the one before. */
+FLASH_VNNI FLASH_INLINE void
+some_scores_vnni(const FlashTile *tile, size_t width, const uint8_t *rows, size_t count,
+				 float (*scores)[FLASH_TILE_LANES])
+{
+	size_t ways = count == 1 ? FLASH_SCORED_ROWS / 2 : 1;
+	__v16si sums[FLASH_SCORED_ROWS] = {0};
+
+	for (size_t first = 0; first < width / FLASH_QUAD; first += ways)
+	{
+#pragma GCC unroll 16
+		for (size_t i = 0; i < count * ways; i++)
+		{
+			size_t quad = first + i % ways;
+			__m128i four = _mm_loadu_si32(rows + i / ways * width + quad * FLASH_QUAD);
+
+			sums[i] =
+				(__v16si) _mm512_dpbusd_epi32((__m512i) sums[i], _mm512_broadcastd_epi32(four),
+											  _mm512_loadu_si512(tile->levels[quad]));
+		}
+	}
+
+#pragma GCC unroll 16
+	for (size_t i = 1; i < ways; i++)
+		sums[0] += sums[i];
+#pragma GCC unroll 16
+	for (size_t row = 0; row < count; row++)
+	{
+		__v16si product = sums[row] - (__v16si) _mm512_loadu_si512(tile->bias);
+
+		_mm512_storeu_ps(scores[row],
+						 _mm512_cvtepi32_ps((__m512i) product) * _mm512_loadu_ps(tile->scale));
+	}
+}
+
+FLASH_VNNI static void
+scores_vnni(const FlashTile *tile, size_t width, const uint8_t *rows, size_t count,
+			float (*scores)[FLASH_TILE_LANES])
+{
+	if (count == 1)
+		some_scores_vnni(tile, width, rows, 1, scores);
+	else
+		some_scores_vnni(tile, width, rows, FLASH_SCORED_ROWS, scores);
+}
+
 #endif
 
 void
@@ -131,6 +199,11 @@ flash_pack_scores(const FlashPack *pack, uint32_t first, const uint8_t *rows, ui
 	const FlashTile *tile = tile_of(pack, first);
 
 #ifdef __x86_64__
+	if (flash_simd == FLASH_SIMD_AVX512 && __builtin_cpu_supports("avx512vnni"))
+	{
+		scores_vnni(tile, pack->width, rows, count, scores);
+		return;
+	}
 	if (flash_simd >= FLASH_SIMD_AVX2)
 	{
 		scores_avx2(tile, pack->width, rows, count, scores);

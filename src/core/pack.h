@@ -45,6 +45,12 @@ flash_pack_size(uint32_t count, uint32_t width)
 /* Makes the nth direction that of x. */
 extern void flash_pack_set(const FlashPack *pack, uint32_t n, const float *x);
 
+/* Gives the nth direction in the form of flash_pack_row(). */
+extern void flash_pack_get(const FlashPack *pack, uint32_t n, uint8_t *row);
+
+/* Makes the mth direction of one pack the nth of another. */
+extern void flash_pack_copy(const FlashPack *from, uint32_t m, const FlashPack *to, uint32_t n);
+
 /* Gives a dense code's levels, each plus FLASH_ROW_BIAS. */
 extern void flash_pack_row(const FlashHash *hash, uint32_t width, uint8_t *row);
 
