@@ -69,7 +69,7 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query) \
 	src/core/bound.h $(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
 	refine scan probe gather select fill) \
-	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product route tile) \
+	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product assign route tile) \
 	src/core/walker.h src/device/board.h kernels/walk.cl
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))

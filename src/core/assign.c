@@ -8,7 +8,7 @@
 #include "core/parallel.h"
 
 /* A task has about this many products. */
-#define TASK_PRODUCTS (100 << 20)
+#define TASK_PRODUCTS (4 << 20)
 
 typedef struct Work
 {
@@ -44,13 +44,16 @@ assign_rows(const FlashPack *pack, const uint8_t *rows, uint32_t *cells)
 
 	for (size_t row = 0; row < FLASH_SCORED_ROWS; row++)
 	{
-		uint32_t winner = 0;
+		float top = best[row][0];
+		uint32_t cell = UINT32_MAX;
 
-		for (uint32_t lane = 1; lane < FLASH_TILE_LANES; lane++)
-			if (best[row][lane] != best[row][winner] ? best[row][lane] > best[row][winner]
-													 : found[row][lane] < found[row][winner])
-				winner = lane;
-		cells[row] = found[row][winner] + winner;
+#pragma omp simd reduction(max : top)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			top = FLASH_MAX(top, best[row][lane]);
+#pragma omp simd reduction(min : cell)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			cell = FLASH_MIN(cell, (found[row][lane] + lane) | -(uint32_t) (best[row][lane] < top));
+		cells[row] = cell;
 	}
 }
 
@@ -58,13 +61,21 @@ FLASH_SIMD_VARIANTS(void, assign_rows,
 					(const FlashPack *pack, const uint8_t *rows, uint32_t *cells),
 					assign_rows(pack, rows, cells))
 
+static const FlashHash *
+nth_hash(const FlashAssignment *assignment, size_t n)
+{
+	return flash_segment_hash(assignment->segment,
+							  flash_assigned_row(assignment, FLASH_MIN(n, assignment->count - 1)));
+}
+
 static void
 assign_some(void *argument, size_t task, int thread)
 {
 	const Work *work = argument;
 	const FlashAssignment *assignment = work->assignment;
-	const FlashPack *pack = &assignment->segment->pack;
+	const FlashPack *pack = &assignment->pack;
 	size_t end = FLASH_MIN(assignment->count, (task + 1) * work->task_rows);
+	size_t hash_size = flash_hash_size(&assignment->segment->header->shape);
 	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
 	uint32_t cells[FLASH_SCORED_ROWS];
 
@@ -72,11 +83,11 @@ assign_some(void *argument, size_t task, int thread)
 	{
 		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
 		{
-			size_t n = FLASH_MIN(first + i, end - 1);
+			const char *later = (const char *) nth_hash(assignment, first + FLASH_SCORED_ROWS + i);
 
-			flash_pack_row(
-				flash_segment_hash(assignment->segment, assignment->rows ? assignment->rows[n] : n),
-				pack->width, rows + i * pack->width);
+			for (size_t offset = 0; offset < hash_size; offset += FLASH_CACHE_LINE)
+				__builtin_prefetch(later + offset);
+			flash_pack_row(nth_hash(assignment, first + i), pack->width, rows + i * pack->width);
 		}
 		FLASH_SIMD_PICK(assign_rows)(pack, rows, cells);
 		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
@@ -85,12 +96,14 @@ assign_some(void *argument, size_t task, int thread)
 }
 
 void
-flash_assign(const FlashAssignment *assignment, int threads)
+flash_assign(const FlashAssignment *assignment, const FlashResources *resources)
 {
-	const FlashPack *pack = &assignment->segment->pack;
-	size_t rows = TASK_PRODUCTS / ((size_t) pack->count * pack->width) + 1;
+	size_t rows = TASK_PRODUCTS / ((size_t) assignment->pack.count * assignment->pack.width) + 1;
 	Work work = {assignment, flash_round_up(rows, FLASH_SCORED_ROWS)};
 
+	if (assignment->count == 0 ||
+		(resources->device && resources->device->assign(assignment, resources->threads)))
+		return;
 	flash_parallel_for(assign_some, &work, flash_divide_up(assignment->count, work.task_rows),
-					   threads);
+					   resources->threads);
 }

@@ -1,20 +1,27 @@
 /*
  * assign.h
- *	  The assign stage: finds the cell whose direction is nearest to each row's.
+ *	  The assign stage: finds the direction that is nearest to each row's.
  */
 #ifndef FLASH_ASSIGN_H
 #define FLASH_ASSIGN_H
 
-#include "core/segment.h"
+#include "core/request.h"
 
-typedef struct FlashAssignment
+struct FlashAssignment
 {
-	const FlashSegment *segment; /* with its directions packed */
+	const FlashSegment *segment; /* only its rows need be there */
+	FlashPack pack;
 	uint32_t count;
 	const uint32_t *rows; /* NULL for all, in their order */
-	uint32_t *cells; /* receives the cell of each: the first of those with the greatest score */
-} FlashAssignment;
+	uint32_t *cells; /* receives for each the first of the directions with the greatest score */
+};
 
-extern void flash_assign(const FlashAssignment *assignment, int threads);
+extern void flash_assign(const FlashAssignment *assignment, const FlashResources *resources);
+
+static inline uint32_t
+flash_assigned_row(const FlashAssignment *assignment, size_t n)
+{
+	return assignment->rows ? assignment->rows[n] : (uint32_t) n;
+}
 
 #endif /* FLASH_ASSIGN_H */

@@ -6,14 +6,19 @@
 
 #include <omp.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "core/host.h"
 
-#define TASKS_PER_THREAD_AND_SLICE 16
+/* Threads take no new task after so many seconds, until interrupts have been checked. */
+#define SLICE 0.05
 
-static void
-run_slice(FlashTask run, void *argument, size_t first, size_t end, int threads)
+/* Returns the first task that it left undone, or a number past the last. */
+static size_t
+run_slice(FlashTask run, void *argument, size_t first, size_t count, int threads)
 {
+	double deadline = omp_get_wtime() + SLICE;
+	atomic_size_t next = first;
 	sigset_t all;
 	sigset_t saved;
 
@@ -21,27 +26,28 @@ run_slice(FlashTask run, void *argument, size_t first, size_t end, int threads)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-	for (size_t task = first; task < end; task++)
+#pragma omp parallel num_threads(threads)
+	for (size_t task; (task = next++) < count;)
+	{
 		run(argument, task, omp_get_thread_num());
+		if (omp_get_wtime() > deadline)
+			break;
+	}
 
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return next;
 }
 
 void
 flash_parallel_for(FlashTask run, void *argument, size_t count, int threads)
 {
-	size_t slice = threads > 1 ? (size_t) threads * TASKS_PER_THREAD_AND_SLICE : 1;
-
-	for (size_t first = 0; first < count; first += slice)
+	for (size_t next = 0; next < count;)
 	{
-		size_t end = count - first < slice ? count : first + slice;
-
 		flash_check_interrupts();
-		if (end - first == 1)
-			run(argument, first, 0);
+		if (threads <= 1 || next == count - 1)
+			run(argument, next++, 0);
 		else
-			run_slice(run, argument, first, end, threads);
+			next = run_slice(run, argument, next, count, threads);
 	}
 }
 

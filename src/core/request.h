@@ -53,6 +53,7 @@ typedef struct FlashAnswer
 	bool on_device;
 } FlashAnswer;
 
+typedef struct FlashAssignment FlashAssignment;
 typedef struct FlashTiling FlashTiling;
 
 /* Each function returns false, with the result untouched, to leave the work to the CPU. */
@@ -68,6 +69,9 @@ typedef struct FlashDevice
 	/* The first returns a ticket for the second, or NULL.  A ticket need not be used. */
 	void *(*begin_join)(const FlashTiling *tiling);
 	bool (*finish_join)(void *ticket, FlashTiling *tiling);
+
+	/* May have set some cells when it returns false. */
+	bool (*assign)(const FlashAssignment *assignment, int threads);
 } FlashDevice;
 
 /* What there is to work with. */

@@ -15,6 +15,9 @@
 #define FLASH_ITEMS 256
 #define FLASH_HASH_ITEMS 64
 
+/* The rows that a work-group assigns. */
+#define FLASH_ASSIGN_ROWS 16
+
 /* The items that work on one code, one reservoir or one block of signatures. */
 #define FLASH_TEAM_ITEMS 8
 #define FLASH_TEAMS (FLASH_ITEMS / FLASH_TEAM_ITEMS)

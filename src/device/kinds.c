@@ -4,6 +4,7 @@
  */
 #include "device/kinds.h"
 
+#include "device/assign.h"
 #include "device/build.h"
 #include "device/joiner.h"
 #include "device/validate.h"
@@ -20,6 +21,7 @@ const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 							.advance = flash_joiner_advance, sizeof(FlashJoiner)},
 	[FLASH_MESSAGE_WALK] = {sizeof(FlashWalkMessage), flash_check_walk,
 							.advance = flash_walking_advance, sizeof(FlashWalking)},
+	[FLASH_MESSAGE_ASSIGN] = {sizeof(FlashAssignMessage), flash_check_assign, flash_serve_assign},
 };
 
 const char *

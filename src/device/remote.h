@@ -52,6 +52,8 @@ extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *requ
 /* These may have written a part of their result when they fail. */
 extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
 extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
+extern FlashStatus flash_remote_assign(FlashLink *link, const FlashAssignment *assignment,
+									   int threads);
 
 /* The link is busy from the first to the second, which leaves no finds unless it succeeds. */
 extern FlashStatus flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling);

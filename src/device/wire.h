@@ -48,6 +48,7 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_FILL,
 	FLASH_MESSAGE_JOIN,
 	FLASH_MESSAGE_WALK, /* see wire_walk.h */
+	FLASH_MESSAGE_ASSIGN,
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 
@@ -118,6 +119,20 @@ typedef struct FlashFillMessage
 } FlashFillMessage;
 
 static_assert(sizeof(FlashFillMessage) == 40, "FlashFillMessage is sent");
+
+/* The most bytes of rows that one message has assigned. */
+#define FLASH_MAX_ASSIGN_BYTES (4U << 20)
+
+/* A FlashPack's tiles follow, and then the rows, at one int8 a coordinate.  The reply is their
+ * cells. */
+typedef struct FlashAssignMessage
+{
+	uint32_t width;
+	uint32_t directions;
+	uint64_t rows;
+} FlashAssignMessage;
+
+static_assert(sizeof(FlashAssignMessage) == 16, "FlashAssignMessage is sent");
 
 /* A FlashTiling.  FlashJoinSizes says what follows.  The reply is its counts and its finds. */
 typedef struct FlashJoinMessage

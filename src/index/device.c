@@ -7,6 +7,7 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 
+#include "core/assign.h"
 #include "core/tiling.h"
 #include "device/clock.h"
 #include "index/device.h"
@@ -28,6 +29,13 @@
 
 /* Fewer queries leave most of a GPU idle. */
 #define MIN_JOIN_QUERIES 512
+
+/* A thread scores a row against about half as many directions in the time that it takes to send. */
+#define MIN_DIRECTIONS 128
+#define MIN_DIRECTIONS_AVX512 384
+
+/* Fewer rows do not pay for sending the directions. */
+#define MIN_ASSIGNED_ROWS 4096
 
 #define BELIEFS 256
 
@@ -84,6 +92,15 @@ required_fill(const FlashFill *fill)
 }
 
 static bool
+required_assign(const FlashAssignment *assignment, int threads)
+{
+	FlashLink *link = flash_link_await();
+
+	return link != NULL &&
+		   flash_link_succeeded(link, flash_remote_assign(link, assignment, threads));
+}
+
+static bool
 required_answer(const FlashRequest *request, FlashAnswer *answer)
 {
 	FlashLink *link = flash_link_await();
@@ -114,6 +131,20 @@ static bool
 optional_fill(const FlashFill *fill)
 {
 	return false;
+}
+
+/* Sending a row costs the same however many directions there are, and is done by one thread. */
+static bool
+optional_assign(const FlashAssignment *assignment, int threads)
+{
+	uint32_t least = flash_simd == FLASH_SIMD_AVX512 ? MIN_DIRECTIONS_AVX512 : MIN_DIRECTIONS;
+	FlashLink *link;
+
+	if (assignment->pack.count < least * threads || assignment->count < MIN_ASSIGNED_ROWS)
+		return false;
+	link = flash_link_try();
+	return link != NULL &&
+		   flash_link_succeeded(link, flash_remote_assign(link, assignment, threads));
 }
 
 static Belief *
@@ -225,9 +256,11 @@ const FlashDevice *
 flash_device(void)
 {
 	static const FlashDevice required = {required_hash,		  required_fill,	   required_answer,
-										 required_would_scan, required_begin_join, finish_join};
+										 required_would_scan, required_begin_join, finish_join,
+										 required_assign};
 	static const FlashDevice optional = {optional_hash,		  optional_fill,	   optional_answer,
-										 optional_would_scan, optional_begin_join, finish_join};
+										 optional_would_scan, optional_begin_join, finish_join,
+										 optional_assign};
 
 	if (flash_device_setting == FLASH_DEVICE_CPU)
 		return NULL;

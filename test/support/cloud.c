@@ -94,7 +94,7 @@ cloud_index(Cloud *cloud, FlashTableOptions options)
 		flash_segment_row(&cloud->segment, row)->slot = row;
 		flash_hash(&cloud->shape, &value, flash_segment_hash(&cloud->segment, row));
 	}
-	flash_segment_derive(&cloud->segment, &cloud_resources);
+	flash_segment_derive(&cloud->segment, cloud->resources ? cloud->resources : &cloud_resources);
 }
 
 FlashQuery

@@ -12,8 +12,9 @@ typedef struct Cloud
 	FlashShape shape;
 	uint32_t rows;
 	float *vectors;
-	FlashSegment segment; /* set by cloud_index() */
-	FlashBuckets buckets; /* tables unless set */
+	FlashSegment segment;			 /* set by cloud_index() */
+	FlashBuckets buckets;			 /* tables unless set */
+	const FlashResources *resources; /* for cloud_index(); cloud_resources unless set */
 } Cloud;
 
 /* One thread, and no device. */

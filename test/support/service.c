@@ -151,4 +151,15 @@ finish_join(void *ticket, FlashTiling *tiling)
 	return status == FLASH_DONE;
 }
 
-const FlashDevice service_device = {.begin_join = begin_join, .finish_join = finish_join};
+static bool
+assign(const FlashAssignment *assignment, int threads)
+{
+	FlashLink link = service_connect();
+	FlashStatus status = flash_remote_assign(&link, assignment, threads);
+
+	close(link.socket);
+	return CHECK_THAT(status == FLASH_DONE, "%s", link.reply.cause);
+}
+
+const FlashDevice service_device = {
+	.begin_join = begin_join, .finish_join = finish_join, .assign = assign};

@@ -25,7 +25,7 @@ extern FlashLink service_connect(void);
 /* Waits until the segment is on the device, or is refused. */
 extern FlashStatus service_load(FlashLink *link, const FlashSegment *segment, int64_t budget);
 
-/* Does joins, of segments that are loaded.  A check fails if it cannot. */
+/* Assigns rows, and does joins of segments that are loaded.  A check fails if it cannot. */
 extern const FlashDevice service_device;
 
 #endif /* FLASH_TEST_SERVICE_H */

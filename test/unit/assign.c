@@ -33,7 +33,8 @@ test_assignment(const FlashSegment *segment, const uint32_t *rows, uint32_t coun
 	uint32_t right = 0;
 
 	cells[count] = UNTOUCHED;
-	flash_assign(&(FlashAssignment){segment, count, rows, cells}, threads);
+	flash_assign(&(FlashAssignment){segment, segment->pack, count, rows, cells},
+				 &(FlashResources){NULL, threads});
 	for (uint32_t n = 0; n < count; n++)
 		right += cells[n] == best_cell(segment, rows ? rows[n] : n);
 	CHECK_EQUAL(right, count);
