@@ -1,0 +1,171 @@
+/*
+ * train.c
+ *	  Times a dense segment's stages on all of the CPU and on a device, without PostgreSQL.
+ *
+ *	  bench/train ROWS DIMENSIONS TOPICS
+ *
+ * The rows are made up: a topic, one of its 100 subjects, and noise, in equal parts.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/dense.h"
+#include "core/derive.h"
+#include "core/district.h"
+#include "core/host.h"
+#include "core/parallel.h"
+#include "core/tour.h"
+#include "device/clock.h"
+#include "support/service.h"
+#include "support/unit.h"
+
+#define SUBJECTS 100
+#define ROWS_PER_TASK 1024
+#define FLAT_ROWS 200000
+#define SEARCHES 20
+
+static uint32_t topics;
+
+static double
+lap(void)
+{
+	static int64_t last;
+	int64_t start = last;
+
+	last = flash_clock();
+	return (double) (last - start) / FLASH_SECOND;
+}
+
+static FlashValue
+make_value(uint32_t row, uint32_t dimensions, float *numbers)
+{
+	uint32_t subject = flash_mix32(row) % (topics * SUBJECTS);
+	uint32_t seeds[] = {flash_mix32(~(subject % topics)), flash_mix32(~(topics + subject)),
+						flash_mix32(row)};
+
+	for (uint32_t i = 0; i < dimensions; i++)
+		numbers[i] = (float) (int32_t) flash_mix32(seeds[0] + i) +
+					 (float) (int32_t) flash_mix32(seeds[1] + i) +
+					 (float) (int32_t) flash_mix32(seeds[2] + i);
+	return (FlashValue){dimensions, numbers};
+}
+
+static void
+make_rows(void *argument, size_t task, int thread)
+{
+	const FlashSegment *segment = argument;
+	const FlashShape *shape = &segment->header->shape;
+	size_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	float numbers[FLASH_MAX_WIDTH];
+
+	for (uint32_t row = task * ROWS_PER_TASK; row < end; row++)
+	{
+		FlashValue value = make_value(row, shape->dimensions, numbers);
+
+		flash_segment_row(segment, row)->slot = row;
+		flash_hash(shape, &value, flash_segment_hash(segment, row));
+	}
+}
+
+/* Returns a checksum of the rows' cells. */
+static uint64_t
+time_training(const FlashTraining *training, const char *where)
+{
+	FlashAssignment all;
+
+	lap();
+	flash_learn_centres(training, training->segment->pack, training->segment->centres);
+	printf("on %s: learning %.3f s, ", where, lap());
+	all = flash_assign_all(training);
+	printf("assigning %.3f s%s\n", lap(), all.rows ? ", by districts" : "");
+	return unit_checksum(all.cells, all.count * sizeof(uint32_t));
+}
+
+/* Shows from how many directions on the device is faster. */
+static void
+time_packs(const FlashTraining *on_cpu, const FlashResources *device)
+{
+	const FlashSegment *segment = on_cpu->segment;
+	FlashAssignment some = {segment, segment->pack, FLASH_MIN(segment->header->rows, FLAT_ROWS),
+							NULL, on_cpu->scratch[0]};
+
+	for (some.pack.count = 256; some.pack.count <= segment->pack.count; some.pack.count *= 4)
+	{
+		lap();
+		flash_assign(&some, on_cpu->resources);
+		printf("%u directions, ns a row: %.0f on the CPU, ", some.pack.count,
+			   1e9 * lap() / some.count);
+		flash_assign(&some, device);
+		printf("%.0f on the device\n", 1e9 * lap() / some.count);
+	}
+}
+
+/* Rows from all over the segment, up to its last, must find themselves. */
+static void
+check_searches(const FlashSegment *segment, const FlashResources *resources)
+{
+	const FlashShape *shape = &segment->header->shape;
+	float numbers[FLASH_MAX_WIDTH];
+
+	for (uint64_t i = 1; i <= SEARCHES; i++)
+	{
+		uint64_t row = (segment->header->rows - 1) * i / SEARCHES;
+		FlashValue value =
+			make_value(flash_segment_row(segment, row)->slot, shape->dimensions, numbers);
+		FlashQuery query;
+		FlashTour tour;
+		FlashBest best;
+
+		flash_query_prepare(&query, shape, &value, FLASH_COSINE, 0.999);
+		flash_tour_init(&tour, segment, &query, NULL);
+		flash_best_init(&best, 1, INFINITY);
+		flash_tour_cells(&tour, segment->header->cells / 16, resources, &best);
+		CHECK_EQUAL(best.candidates[0].row, row);
+	}
+}
+
+int
+main(int argc, char **argv)
+{
+	FlashResources cpu = {NULL, flash_processor_count()};
+	FlashResources device = {&service_device, cpu.threads};
+	FlashRecipe recipe = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
+	FlashSegment segment;
+	FlashTraining training = {&segment, &cpu};
+	FlashSegmentHeader header;
+	uint64_t checksum;
+	size_t size;
+
+	if (argc != 4 || strtoul(argv[1], NULL, 10) < 1024 ||
+		(recipe.shape.dimensions = strtoul(argv[2], NULL, 10)) - 1 >= FLASH_MAX_WIDTH ||
+		(topics = strtoul(argv[3], NULL, 10)) == 0)
+	{
+		fputs("usage: bench/train ROWS DIMENSIONS TOPICS, with 1024 rows or more\n", stderr);
+		return EXIT_FAILURE;
+	}
+	header = flash_segment_header(&recipe, strtoul(argv[1], NULL, 10));
+	size = flash_segment_layout(&header).size;
+	CHECK(flash_segment_open(&segment, memcpy(calloc(1, size), &header, sizeof(header)), size));
+	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
+		training.scratch[i] = flash_alloc(header.rows * sizeof(uint32_t));
+
+	setlinebuf(stdout);
+	service_start("serve");
+	printf("%u rows, %u cells, %zu MB, %d threads with %s\n", header.rows, header.cells, size >> 20,
+		   cpu.threads, flash_simd_name(flash_simd));
+	lap();
+	flash_parallel_for(make_rows, &segment, flash_divide_up(header.rows, ROWS_PER_TASK),
+					   cpu.threads);
+	printf("making and hashing the rows: %.3f s\n", lap());
+
+	checksum = time_training(&training, "the CPU");
+	time_packs(&training, &device);
+	training.resources = &device;
+	CHECK(time_training(&training, "the device") == checksum);
+
+	lap();
+	flash_segment_derive(&segment, &cpu);
+	printf("the whole segment from its rows, on the CPU: %.3f s\n", lap());
+	check_searches(&segment, &cpu);
+	return unit_finish();
+}
