@@ -58,8 +58,6 @@ def prepare(options: argparse.Namespace) -> None:
     """Make data sets and their exact answers, and measure nothing."""
     store, limits = context.open_store(options), {"rows": options.rows, "queries": options.queries}
     for name in options.sets:
-        if options.foreign and name in foreign.SOURCES:
-            foreign.queries(store, name)
         variants: list[texts.SparseSet] | list[vectors.DenseSet]
         if name in texts.BUILT_IN:
             variants = [texts.load(store, name, metric, **limits) for metric in texts.METRICS]
@@ -68,6 +66,8 @@ def prepare(options: argparse.Namespace) -> None:
         for data in variants:
             answered = 0 if options.no_answers else len(data.truth)
             say(f"{data.name}, {data.metric}: {len(data.base):,} rows, {answered:,} answers")
+        if options.foreign and name in foreign.SOURCES:
+            foreign.queries(store, name)
 
 
 def run_several(run: context.Context) -> None:

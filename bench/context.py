@@ -123,7 +123,7 @@ class Context:
         """Do untimed work at once.  An error is left for the part that needs the result."""
         with ThreadPoolExecutor(SET_UP_THREADS) as pool:
             for future in [pool.submit(one) for one in work]:
-                if error := future.exception():
+                if (error := future.exception()) and not isinstance(error, Unavailable):
                     say(f"  while setting up: {error!r}")
 
     @contextmanager

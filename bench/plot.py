@@ -47,7 +47,8 @@ def draw(reports: Sequence[Path], path: Path) -> bool:
         lines |= {str(line.get_label()): line for line in panel.get_lines()}
     names = [name for name in STYLES if name in lines]
     handles = [lines[name] for name in names]
-    figure.legend(handles, names, loc="outside lower center", ncols=3, frameon=False)
+    labels = [f"{name}, no SQL" if name.startswith("FAISS") else name for name in names]
+    figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=130)
     return True
 

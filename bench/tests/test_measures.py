@@ -1,5 +1,6 @@
 """Sweeps, pgbench's log, the first fast query, and what suites share."""
 
+import importlib.util
 import json
 import tempfile
 import unittest
@@ -12,6 +13,8 @@ import numpy as np
 from bench import plot, recall, report
 from bench.clients import Load
 from bench.common import BenchError
+from bench.data import exact, pictures
+from bench.data.store import Store
 from bench.recall import Point
 from bench.report import Figure, Report
 from bench.shared import Shared
@@ -58,6 +61,26 @@ class Times(unittest.TestCase):
         ends, warm = np.array([1.0, 2, 3, 4]), np.array([10, 10, 100, 10])
         self.assertEqual(first_fast(ends, np.array([500, 31, 300, 10]), warm), 3)
         self.assertEqual(first_fast(ends, 4 * warm, warm), 4)
+
+
+class Data(unittest.TestCase):
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    @mock.patch.object(exact, "TORCH_TILE_ROWS", 64)
+    def test_pytorch_gives_numpys_answers(self):
+        rows, queries = np.split(np.random.RandomState(3).randn(220, 6).astype(np.float32), [195])
+        rows[7] = 0
+        for metric in exact.METRICS:
+            found = exact.nearest(rows, queries, metric, torch_device="cpu")
+            np.testing.assert_array_equal(found, exact.nearest(rows, queries, metric))
+
+    def test_patches_are_distinct_and_not_flat(self):
+        tile = np.random.RandomState(4).randint(256, size=(64, 64), dtype=np.uint8)
+        picture = np.hstack([tile, tile, np.zeros_like(tile)])
+        with mock.patch.object(pictures, "photographs", lambda _: [picture, picture]):
+            found = pictures.on_grids(Store(Path()), 10_000)
+        self.assertGreater(len(found), 13 * 13)
+        self.assertEqual(len(np.unique(found, axis=0)), len(found))
+        self.assertTrue(found.any(axis=1).all())
 
 
 class Sharing(unittest.TestCase):

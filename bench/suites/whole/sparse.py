@@ -200,7 +200,7 @@ class SparseParts(Parts):
             session.execute("ALTER TABLE items ALTER v SET STORAGE EXTERNAL")
             table.load(rows)
             session.execute("ALTER TABLE items ADD PRIMARY KEY (id)")
-            self.context.start_device(server)
+            self.context.together([partial(self.context.start_device, server)])
             say(f"  loaded {name}")
             yield Statements(self.context, table)
 
