@@ -39,6 +39,12 @@ FROM generate_series(1, 30022) AS id;
 CREATE INDEX heaps_s ON heaps USING flash (s);
 SELECT group_id, count(*) FROM flash_duplicates('heaps_s', 0.2, key => 'id') GROUP BY 1 ORDER BY 1;
 
+-- Under the cosine, zero vectors are in no pair.
+CREATE TABLE zeros AS
+SELECT id, CASE WHEN id % 1000 = 0 THEN '{1:1}/9' ELSE '{}/9' END::flash_sparse AS v FROM generate_series(1, 3000) AS id;
+CREATE INDEX zeros_v ON zeros USING flash (v);
+SELECT * FROM flash_pairs('zeros_v', 0.1, key => 'id') ORDER BY 1, 2;
+
 -- Listing their pairs would take hours.
 SET statement_timeout = '300ms';
 SELECT count(*) FROM flash_pairs('crowds_v', 1, 'l2', 'id');

@@ -2,6 +2,7 @@
 
 Both get the byte trigrams that flash gets, and a process for each core to make their sketches.
 Rows that share an LSH band are grouped with no further check, which is the fastest way to use them.
+Making the trigrams in Python is timed too: it is a small part for datasketch, and most for rensa.
 """
 
 import multiprocessing

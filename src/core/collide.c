@@ -14,8 +14,8 @@
 #include "core/tiling.h"
 
 /* In nanoseconds: sorting a row by a band, and comparing two codes of a bucket. */
-#define KEY_COST 15
-#define PAIR_COST 60
+#define KEY_COST 25
+#define PAIR_COST 200
 
 /* The plan compares all pairs of a sample of the rows, so its time is linear in these. */
 #define SAMPLE_PER_ROOT 1.5

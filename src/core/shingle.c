@@ -27,6 +27,7 @@
 #define ASCII 0x80
 #define SLICE_BYTES 512
 #define SLICE_UNITS (SLICE_BYTES + 2)
+#define FEW_UNITS 8
 #define MAX_CACHE_BITS 13
 
 /* Turns text into units. */
@@ -115,6 +116,25 @@ read_slice(Reader *reader, bool words, bool fold, uint64_t *restrict units)
 	return count;
 }
 
+/* With nothing to fold, a run of ASCII is its own units. */
+static size_t
+read_verbatim(Reader *reader, uint64_t *restrict units)
+{
+	size_t count = FLASH_MIN((size_t) (reader->end - reader->next), SLICE_BYTES);
+	uint8_t all = 0;
+
+	for (size_t i = 0; i < count; i++)
+		all |= reader->next[i];
+	if (all >= ASCII)
+		return read_slice(reader, false, false, units);
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+		units[i] = ascii_units[reader->next[i]];
+	reader->next += count;
+	return count;
+}
+
 static size_t
 read_units(Reader *reader, FlashShingling how, uint64_t *units)
 {
@@ -122,7 +142,7 @@ read_units(Reader *reader, FlashShingling how, uint64_t *units)
 		return read_slice(reader, true, how.fold, units);
 	if (how.fold)
 		return read_slice(reader, false, true, units);
-	return read_slice(reader, false, false, units);
+	return read_verbatim(reader, units);
 }
 
 static Window
@@ -147,39 +167,57 @@ open_window(uint32_t size, size_t length)
 	return window;
 }
 
-/* The window's own units come before these in memory: zeros, where the text had not begun. */
-static void
-roll(Window *window, const uint64_t *units, size_t count, uint64_t *restrict sums)
+/*
+ * Rolls over a few units, and returns a bit for each sum that the cache lacked.  The units are read
+ * first: some processors let no read begin before the places of all earlier writes are known.
+ */
+FLASH_INLINE uint64_t
+roll_few(Window *window, const uint64_t *units, size_t count, uint64_t *sums)
 {
-	const uint64_t *oldest = units - window->size;
+	uint64_t changes[FEW_UNITS];
+	uint64_t lacked = 0;
 
+#pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++)
-		sums[i] = window->sum = window->sum * BASE + (units[i] - oldest[i] * window->leaving);
-	window->seen += count;
+		changes[i] = units[i] - (units - window->size)[i] * window->leaving;
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t sum = sums[i] = window->sum = window->sum * BASE + changes[i];
+
+		lacked |= (uint64_t) (window->cache[sum >> window->shift] != sum) << i;
+		window->cache[sum >> window->shift] = sum;
+	}
+	return lacked;
 }
 
-/* In one loop, each read of the cache would wait to learn where the last sum had been written. */
+/* The window's own units come before these in memory: zeros, where the text had not begun. */
 static void
-keep_new(Window *window, const uint64_t *sums, size_t count)
+roll(Window *window, const uint64_t *units, size_t count)
 {
-	uint64_t *cache = window->cache;
-	uint64_t *kept = window->sums + window->count;
-	int shift = window->shift;
-	bool is_new[SLICE_UNITS];
+	Window at = *window;
+	size_t next = 0;
 
-	for (size_t i = 0; i < count; i++)
-	{
-		uint64_t sum = sums[i];
+	for (; next < count && at.seen + next + 1 < at.size; next++)
+		at.sum = at.sum * BASE + units[next];
 
-		is_new[i] = cache[sum >> shift] != sum;
-		cache[sum >> shift] = sum;
-	}
-	for (size_t i = 0; i < count; i++)
+	while (next < count)
 	{
-		*kept = sums[i];
-		kept += is_new[i];
+		uint64_t sums[64];
+		size_t run = FLASH_MIN(count - next, 64);
+		uint64_t lacked = 0;
+		size_t i = 0;
+
+		for (; i + FEW_UNITS <= run; i += FEW_UNITS)
+			lacked |= roll_few(&at, units + next + i, FEW_UNITS, sums + i) << i;
+		for (; i < run; i++)
+			lacked |= roll_few(&at, units + next + i, 1, sums + i) << i;
+		for (; lacked != 0; lacked &= lacked - 1)
+			at.sums[at.count++] = sums[__builtin_ctzll(lacked)];
+		next += run;
 	}
-	window->count = kept - window->sums;
+	at.seen += count;
+	*window = at;
 }
 
 bool
@@ -188,18 +226,15 @@ flash_shingle(const char *text, size_t length, FlashShingling how, FlashShingles
 	Reader reader = {(const uint8_t *) text, (const uint8_t *) text + length, WORD_SEED};
 	Window window = open_window(how.size, length);
 	uint64_t units[FLASH_MAX_SHINGLE_SIZE + SLICE_UNITS];
-	uint64_t sums[SLICE_UNITS];
 	size_t too_many = FLASH_MAX_KEYS + how.size;
 
 	memset(units, 0, how.size * sizeof(uint64_t));
 	while (reader.next < reader.end && window.seen < too_many)
 	{
 		size_t count = read_units(&reader, how, units + how.size);
-		size_t partial = window.seen < how.size ? FLASH_MIN(how.size - 1 - window.seen, count) : 0;
 
 		flash_check_interrupts();
-		roll(&window, units + how.size, count, sums);
-		keep_new(&window, sums + partial, count - partial);
+		roll(&window, units + how.size, count);
 		memmove(units, units + count, how.size * sizeof(uint64_t));
 	}
 	flash_free(window.cache);

@@ -138,6 +138,23 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 	return true;
 }
 
+/* Under the cosine they are in no pair, but their codes are all alike and would all be compared. */
+static void
+drop_zero_vectors(FlashCorpus *corpus, FlashPiece *piece)
+{
+	if (piece->segment == NULL || piece->segment->header->lightest > 0)
+		return;
+	for (uint32 position = 0; position < piece->count; position++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (flash_segment_hash(piece->segment, position)->weight > 0)
+			continue;
+		corpus->sources -= (piece->roles[position] & FLASH_SOURCE) != 0;
+		piece->roles[position] = 0;
+		flash_piece_allow(piece, position, false);
+	}
+}
+
 void
 flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument)
 {
@@ -148,6 +165,9 @@ flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument)
 					   sink,
 					   argument};
 
+	if (corpus->terms.metric == FLASH_COSINE)
+		for (uint32 number = 0; number < corpus->piece_count; number++)
+			drop_zero_vectors(corpus, &corpus->pieces[number]);
 	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
 	if (!flash_collide_pairs(corpus, NULL, sink, argument))
 		flash_survey_run(&pairing.survey, flash_supply_sources());
