@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from bench.common import BenchError
+
 RECALL_TICKS = (0.8, 0.9, 0.95, 0.99, 0.999)
 RECALL_LIMITS = (0.78, 0.9992)  # a logit axis has no place for 1
 COLUMNS = 2
@@ -58,6 +60,8 @@ def _panel(panel: Axes, facts: dict[str, str], section: dict[str, Any]) -> None:
     for name, curve in section["curves"].items():
         recalls = [min(point["recall"], max(RECALL_TICKS)) for point in curve]
         speeds = [1e6 / point["micros"] for point in curve]
+        if name not in STYLES:
+            raise BenchError(f'"{name}" is not a curve that this benchmark measures')
         colour, marks = STYLES[name]
         width = 2.2 if name.startswith("flash") else 1.4
         panel.plot(recalls, speeds, marks, color=colour, label=name, linewidth=width, markersize=4)
