@@ -20,6 +20,8 @@
 #define WANTED 10
 #define MEMORY ((size_t) 256 << 20)
 #define BATCH 10000
+#define MAX_RUNS 15
+#define REPEATED_SECONDS 0.4
 
 static double
 seconds_since(int64_t start)
@@ -53,17 +55,48 @@ time_graph(FlashJoin join, const FlashResources *resources)
 	printf("the graph on the device: %.3f s\n", seconds_since(start));
 }
 
+static int
+compare_times(const void *left, const void *right)
+{
+	double a = *(const double *) left;
+	double b = *(const double *) right;
+
+	return (a > b) - (a < b);
+}
+
+/* The median time of as many runs as start within REPEATED_SECONDS. */
+static double
+time_join(const FlashJoin *join, const FlashResources *resources, FlashMatches *found)
+{
+	int64_t first_start = flash_clock();
+	double times[MAX_RUNS];
+	size_t runs = 0;
+
+	do
+	{
+		int64_t start;
+
+		if (runs > 0)
+			flash_matches_free(found);
+		start = flash_clock();
+		*found = flash_join(join, resources);
+		times[runs++] = seconds_since(start);
+	} while (runs < MAX_RUNS && seconds_since(first_start) < REPEATED_SECONDS);
+	qsort(times, runs, sizeof(double), compare_times);
+	return times[runs / 2];
+}
+
 static void
 time_both(const char *title, const FlashJoin *join, const FlashResources *resources)
 {
 	FlashResources on_cpu = {NULL, resources->threads};
-	int64_t start = flash_clock();
-	FlashMatches found = flash_join(join, resources);
-	double device = seconds_since(start);
-	FlashMatches expected = flash_join(join, &on_cpu);
+	FlashMatches found;
+	FlashMatches expected;
+	double device = time_join(join, resources, &found);
+	double cpu = time_join(join, &on_cpu, &expected);
 
 	printf("%s of %u: %.4f s on the device, %.4f s on %d threads\n", title, join->count, device,
-		   seconds_since(start) - device, on_cpu.threads);
+		   cpu, on_cpu.threads);
 	CHECK(sample_are_same(&found, &expected, join->count));
 }
 

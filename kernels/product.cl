@@ -193,7 +193,7 @@ add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 seekers[EIGHTS], uint 
 
 /* Any order of the coordinates does, if both sides have it.  So an item takes whole units. */
 FLASH_INLINE void
-add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[EIGHTS][EIGHTS][2])
+add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[EIGHTS][EIGHTS][2])
 {
 	__local const uint4 *own = &stage->seekers[QUARTER_SEEKER + LANE / 4][LANE % 4];
 	uint4 rows[EIGHTS];
@@ -211,9 +211,12 @@ add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[E
 #else
 
 FLASH_INLINE void
-add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[EIGHTS][EIGHTS][2])
+add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[EIGHTS][EIGHTS][2])
 {
-	for (uint unit = 0; unit < STAGE_UNITS && OWN_SEEKER(0) < seeker_count; unit++)
+	if (OWN_ROW(0) >= in->row_count || OWN_SEEKER(0) >= in->seeker_count)
+		return;
+
+	for (uint unit = 0; unit < STAGE_UNITS; unit++)
 	{
 		uint4 rows[EIGHTS];
 
@@ -223,6 +226,8 @@ add_stage(uint kind, __local const Stage *stage, uint seeker_count, int scores[E
 		{
 			uint4 seeker = stage->seekers[OWN_SEEKER(i)][unit];
 
+			if (OWN_SEEKER(i) >= in->seeker_count)
+				continue;
 #pragma unroll
 			for (uint r = 0; r < EIGHTS; r++)
 				scores[i / 2][r][i % 2] = add_unit(kind, scores[i / 2][r][i % 2], rows[r], seeker);
@@ -286,6 +291,6 @@ multiply_tile(uint kind, Operands *in, __local Stage stages[2], int scores[EIGHT
 		barrier(CLK_LOCAL_MEM_FENCE);
 		if (first + STAGE_UNITS < in->units)
 			fetch_stage(in, first + STAGE_UNITS);
-		add_stage(kind, stage, in->seeker_count, scores);
+		add_stage(kind, in, stage, scores);
 	}
 }

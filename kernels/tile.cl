@@ -17,6 +17,8 @@ typedef struct Berths
 	uint notes;
 } Berths;
 
+#define CLEARED_WORDS (2 * EIGHTS * EIGHTS / 32)
+
 #define CREW(number) (AT(FlashCrew, work, job.crews_at) + (number))
 #define LOG(number) (AT(FlashNote, work, job.logs_at) + (ulong) job.log_room * (number))
 #define INBOX(number) (AT(FlashFind, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
@@ -56,25 +58,6 @@ meet_rows(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
 											   as_float((uint) is_usable << place / 8 % EIGHTS));
 }
 
-/* Notes the rows whose bits are set.  Picking a score by index would move all of them to memory. */
-FLASH_INLINE void
-note_rows(__global FlashNote *notes, uint seeker, uint first_row, uint bits, int scores[EIGHTS][2],
-		  uint side)
-{
-#pragma unroll 1
-	for (; bits != 0; notes++)
-	{
-		uint last = 31 - clz(bits);
-		int score = 0;
-
-#pragma unroll
-		for (uint r = 0; r < EIGHTS; r++)
-			score |= scores[r][side] & -(int) (r == last);
-		*notes = (FlashNote){seeker, first_row + OWN_ROW(last), score};
-		bits ^= 1U << last;
-	}
-}
-
 /* Shifts in a bit that is set if a margin is negative.  On NVIDIA's GPUs no result is -NaN. */
 FLASH_INLINE uint
 add_miss(uint misses, float margin)
@@ -87,18 +70,19 @@ add_miss(uint misses, float margin)
 #endif
 }
 
+/* Sets EIGHTS bits for each of this item's seekers: those of the rows that clear its hurdle. */
 FLASH_INLINE void
-note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashStop stop,
-			int scores[EIGHTS][EIGHTS][2])
+test_scores(uint kind, __local const Berths *berths, uint visitors, int scores[EIGHTS][EIGHTS][2],
+			uint cleared[CLEARED_WORDS])
 {
-	float4 hurdles[EIGHTS];
+	float4 rows[EIGHTS];
 	uint usable = 0;
 
 #pragma unroll
 	for (uint r = 0; r < EIGHTS; r++)
 	{
-		hurdles[r] = berths->row_hurdles[OWN_ROW(r)];
-		usable |= as_uint(hurdles[r].w);
+		rows[r] = berths->row_hurdles[OWN_ROW(r)];
+		usable |= as_uint(rows[r].w);
 	}
 
 #pragma unroll
@@ -106,24 +90,62 @@ note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashSto
 	{
 		float4 own = berths->hurdles[OWN_SEEKER(i)];
 		uint misses = 0;
-		uint cleared;
 
 #pragma unroll
 		for (int r = EIGHTS - 1; r >= 0; r--)
 		{
-			float4 row = hurdles[r];
-			float score = (float) scores[i / 2][r][i % 2];
+			float margin = (float) scores[i / 2][r][i % 2];
 
-			misses = add_miss(
-				misses, kind != FLASH_DENSE
-							? score - own.z
-							: mad(-own.x, row.x, mad(-own.y, row.y, mad(-own.z, row.z, score))));
+			if (kind == FLASH_DENSE)
+				margin = mad(-own.x, rows[r].x, mad(-own.y, rows[r].y, margin));
+			misses = add_miss(misses, mad(-own.z, rows[r].z, margin));
 		}
-		cleared = OWN_SEEKER(i) < stop.visitors ? usable & ~misses : 0;
-		if (cleared != 0)
-			note_rows(log + atomic_add(&berths->notes, popcount(cleared)),
-					  berths->visitors[OWN_SEEKER(i)], stop.first_row, cleared, scores[i / 2],
-					  i % 2);
+		if (OWN_SEEKER(i) < visitors)
+			cleared[i * EIGHTS / 32] |= (usable & ~misses) << i * EIGHTS % 32;
+	}
+}
+
+/* Picking a score by its index would move all of them from registers to memory. */
+FLASH_INLINE int
+pick_score(int scores[EIGHTS][2], uint row, uint side)
+{
+	int score = 0;
+
+#pragma unroll
+	for (uint r = 0; r < EIGHTS; r++)
+		score |= scores[r][side] & -(int) (r == row);
+	return score;
+}
+
+FLASH_INLINE void
+note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashStop stop,
+			int scores[EIGHTS][EIGHTS][2])
+{
+	uint cleared[CLEARED_WORDS] = {0};
+	uint count = 0;
+
+	test_scores(kind, berths, stop.visitors, scores, cleared);
+#pragma unroll
+	for (uint word = 0; word < CLEARED_WORDS; word++)
+		count += popcount(cleared[word]);
+	if (count == 0)
+		return;
+
+	log += atomic_add(&berths->notes, count);
+#pragma unroll
+	for (uint i = 0; i < 2 * EIGHTS; i++)
+	{
+		uint bits = cleared[i * EIGHTS / 32] >> i * EIGHTS % 32 & ((1U << EIGHTS) - 1);
+
+#pragma unroll 1
+		while (bits != 0)
+		{
+			uint r = 31 - clz(bits);
+
+			*log++ = (FlashNote){berths->visitors[OWN_SEEKER(i)], stop.first_row + OWN_ROW(r),
+								 pick_score(scores[i / 2], r, i % 2)};
+			bits ^= 1U << r;
+		}
 	}
 }
 

@@ -15,7 +15,7 @@
 
 #define QUERIES_PER_TASK 256
 
-/* These keep the working space of a device to a few hundred megabytes. */
+/* These keep the working space of a device to about a gigabyte. */
 #define MAX_BLOCK_SIZE ((size_t) 1 << 17)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
 

@@ -18,12 +18,12 @@
 #define STOP_ROWS 1024
 #define MAX_STOPS_DOWN 1024
 
-/*
- * An inbox has this much more room than a heap.  The logs together have as much as the inboxes, and
- * some more because they fill unevenly.
- */
+/* An inbox has room for a heap and more, but not for so much that a launch takes long over it. */
 #define SPARE_ROOM 246
-#define SPARE_NOTES 8192
+#define MAX_INBOX_ROOM 1280
+
+/* The logs together have half the room of the inboxes, and some more because they fill unevenly. */
+#define SPARE_NOTES 12288
 #define FILING_GROUPS 8
 
 /*
@@ -77,8 +77,8 @@ make_job(const Turn *turn, const FlashJoinMessage *message)
 	const FlashSegmentHeader *header = &turn->resident->header;
 	const FlashLayout *layout = &turn->resident->layout;
 	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
-	size_t inbox_room = message->scope.wanted + SPARE_ROOM;
-	size_t log_room = FLASH_MIN(message->count * inbox_room / turn->crews, INT32_MAX);
+	size_t inbox_room = FLASH_MIN(message->scope.wanted + SPARE_ROOM, MAX_INBOX_ROOM);
+	size_t log_room = FLASH_MIN(message->count * inbox_room / 2 / turn->crews, INT32_MAX);
 
 	return (FlashJoinJob){
 		.rows_at = layout->rows,

@@ -10,6 +10,7 @@
 #include "support/unit.h"
 
 #define MAX_QUERIES 700
+#define FLOOD_ROWS 8192
 
 static const FlashResources on_cpu = {NULL, 2};
 static const FlashResources on_device = {&service_device, 1};
@@ -99,6 +100,29 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets bu
 	CHECK(matches > 0);
 }
 
+/*
+ * Only late rows are allowed, so the seekers come to them without limits and note them all.  That
+ * is more than inboxes and logs hold.  With one dimension, most keys tie.
+ */
+static void
+check_flood(uint32_t dimensions, uint32_t wanted)
+{
+	Sample *sample = load((SampleSpec){dimensions, FLOOD_ROWS, 1});
+	uint32_t allowed[FLOOD_ROWS / 32];
+	FlashJoin join = {&sample->segment,
+					  allowed,
+					  FLASH_COSINE,
+					  0.9,
+					  .wanted = wanted,
+					  .count = 64,
+					  .queries = make_queries(sample, 64, 0.5)};
+
+	for (uint32_t word = 0; word < FLOOD_ROWS / 32; word++)
+		allowed[word] = word < FLOOD_ROWS / 32 / 2 ? 0 : UINT32_MAX;
+	CHECK_EQUAL(check_join(&join, flash_join_begin(&join, &on_device)).starts[join.count],
+				join.count * wanted);
+}
+
 /* The ticket of the tests' device is its link. */
 static void *
 begin_and_leave(const FlashTiling *tiling)
@@ -154,6 +178,9 @@ main(void)
 	check_sample(FLASH_SPARSE, 100, 1500, FLASH_BUCKETS_LSH, 300);
 	check_sample(FLASH_SET, 3, 300, FLASH_BUCKETS_LSH, 100);
 	check_sample(FLASH_SET, 300, 2500, FLASH_BUCKETS_LSH, MAX_QUERIES);
+	check_flood(1, 10);
+	check_flood(64, 10);
+	check_flood(64, 2000);
 	check_turns();
 	return unit_finish();
 }
