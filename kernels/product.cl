@@ -2,10 +2,10 @@
  * product.cl
  *	  Scores a tile of rows against seekers with a crew, portably or on NVIDIA's tensor cores.
  *
- * The codes pass through local memory a stage at a time, while the next stage is on its way from
- * global memory.  Each 32 items score a quarter of the tile.  Item 4g + t of those has row g of
- *each eight rows with seekers 2t and 2t + 1 of each eight seekers, for that is where the
- *instruction mma leaves them.  FLASH_NVIDIA is the compute capability.
+ * The codes pass through local memory a stage at a time, while the next is on its way from global
+ * memory.  Each team of 32 items scores a quarter of the tile.  Its item 4g + t has row g of each
+ * eight rows with seekers 2t and 2t + 1 of each eight seekers, which is where the instruction mma
+ * leaves them.  FLASH_NVIDIA is the compute capability.
  */
 
 #define SIDE FLASH_TILE_SIDE(FLASH_NVIDIA)

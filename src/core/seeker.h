@@ -310,8 +310,10 @@ flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows
 		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
 }
 
-/* As in tour.c, the rank is at least the rows of the cells that come before a row at the limit. The
- * cells' scores are a stride apart. */
+/*
+ * As in tour.c, the rank is at least the rows of the cells that come before a row at the limit.
+ * The cells' scores are a stride apart.
+ */
 FLASH_INLINE FlashRoute
 flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute route,
 				 uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,

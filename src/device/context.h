@@ -125,8 +125,7 @@ extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer,
 extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 						 const FlashArgument *arguments);
 
-/* The first sets the queued work going, and the second tells whether that work is still under way.
- */
+/* The first sets the queued work going.  The second tells whether that is still under way. */
 extern void flash_context_flush(FlashContext *context);
 extern bool flash_context_is_busy(FlashContext *context);
 

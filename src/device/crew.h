@@ -47,7 +47,7 @@ typedef struct FlashJoinJob
 	uint64_t hurdles_at;
 	uint64_t routes_at;
 	uint64_t scores_at;	  /* for each cell, those of its centre with all seekers */
-	uint64_t visitors_at; /* for each cell, with room for all seekers */
+	uint64_t visitors_at; /* for each of several cells, with room for all seekers */
 	uint64_t stops_at;
 	uint64_t logs_at;
 	uint64_t inboxes_at;

@@ -14,8 +14,7 @@ typedef struct FlashJoiner
 	FlashJoinJob job;
 	int64_t launched_at; /* the slice that is under way */
 
-	/* For each kind of value, the units of tiles that a crew gets through in a slice; 0 at first.
-	 */
+	/* For each kind of value, the tiles times units that a crew does in a slice; 0 at first. */
 	double paces[FLASH_SET + 1];
 } FlashJoiner;
 
