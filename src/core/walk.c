@@ -14,8 +14,8 @@
 #include "core/host.h"
 #include "core/parallel.h"
 
-#define PARTY_WALKERS 32
-#define SLICE_TURNS (1 << 15)
+#define PARTY_WALKERS 128
+#define SLICE_TURNS (1 << 12)
 #define SLICE_NODES ((size_t) 1 << 20)
 
 /* Fewer visits than this are not worth a thread. */
