@@ -10,9 +10,16 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, filters, scale, sets, whole
+from bench.suites import dense, filters, pagerank, scale, sets, whole
 
-SUITES = {"dense": dense, "scale": scale, "sets": sets, "filters": filters, "whole": whole}
+SUITES = {
+    "dense": dense,
+    "scale": scale,
+    "sets": sets,
+    "filters": filters,
+    "whole": whole,
+    "pagerank": pagerank,
+}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -11,9 +11,9 @@ import numpy as np
 
 from bench import copyformat
 from bench.common import Array, BenchError, library, say
-from bench.context import Context, positive
+from bench.context import Context, Work, positive
 from bench.data import links
-from bench.report import Figure, Section, Target, faster
+from bench.report import NO_TARGET, Figure, Section, Target, faster
 from bench.server import Server
 from bench.session import Session, literal
 
@@ -27,7 +27,6 @@ GROUP_TOP = 20
 
 EDGES_SQL = "'SELECT source, target FROM edges'"
 WALKED = re.compile(r"flash made (\d+) visits on the \w+ in ([\d.]+) ms")
-NO_TARGET = Target("", None)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--peer-seconds", type=positive, default=30, help="give igraph new groups for so long")
 
 
+def set_up(context: Context) -> list[Work]:
+    return [partial(_load, context, name) for name in context.options.graphs]
+
+
 def run(context: Context) -> None:
-    if unknown := set(context.options.graphs) - set(GRAPHS):
-        raise BenchError(f"there is no graph {unknown.pop()}")
     igraph = library("igraph")
     graphs = {name: _load(context, name) for name in context.options.graphs}
     size = max(edges.nbytes for edges, _ in graphs.values())
@@ -48,8 +49,8 @@ def run(context: Context) -> None:
     with context.cluster("graphs", size, ["flash"]) as (server, session):
         context.report.facts["Peer"] = f"igraph {igraph.__version__}, with its solver PRPACK"
         for name, (edges, about) in graphs.items():
-            section = Section(name, f"{about}: {edges.max() + 1:,} nodes, {len(edges):,} edges.")
-            context.report.sections.append(section)
+            counts = f"{edges.max() + 1:,} nodes, {len(edges):,} edges"
+            section = context.report.section(name, f"{about}: {counts}.")
             suite = Suite(context, server, session, section, edges)
             suite.compare_ranks()
             if name == "wordgraph":
@@ -59,8 +60,10 @@ def run(context: Context) -> None:
 def _load(context: Context, name: str) -> tuple[Array, str]:
     if name == "wordnet":
         return links.wordnet(context.store), "The pointers between WordNet's synsets"
+    if name != "wordgraph":
+        raise BenchError(f'there is no graph "{name}"')
     edges, window = links.word_graph(context.store, context.options.edges)
-    return edges, f"The words of source texts, with one edge to each that follows within {window}"
+    return edges, f"Words, each linked to those that follow within {window}"
 
 
 def best(ranks: Array, count: int) -> set[int]:
@@ -81,8 +84,8 @@ class Suite:
     ) -> None:
         self.context, self.server, self.session, self.section = context, server, session, section
         self.nodes = int(edges.max()) + 1
-        self.device = "gpu" if context.has_gpu else "cpu"
-        self.is_judged = context.has_gpu and len(edges) >= links.EDGES
+        self.device = context.accelerator() if set(context.devices()) - {"cpu"} else "cpu"
+        self.is_judged = self.device == "gpu" and len(edges) >= links.EDGES
         self.peer: Any = None
         say(f"{section.name}: loading")
         self._load("edges", "source", "target", edges)
@@ -111,16 +114,16 @@ class Suite:
         judge(f"Of the top {BEST}", Target("at least 98", lambda value: value >= 98), shared, None)
         judge(f"Statement, {self.device.upper()}", self._faster(3), Figure(whole, "s"), peer)
 
-        if self.context.has_gpu:
+        if self.device != "cpu" and "cpu" in self.context.devices():
             say("  flash on the CPU")
             whole, cpu_walks = self._time(call, "cpu")
             if not np.array_equal(self._ranks("true"), found):
-                raise BenchError("the CPU and the GPU gave different ranks")
+                raise BenchError("the CPU and the device gave different ranks")
             judge("Statement, CPU", faster(None), Figure(whole, "s"), peer)
-            cores = f"Walks, GPU with its transfers against {self.context.cores} cores"
+            cores = f"Walks, {self.device.upper()} with transfers, against all cores"
             judge(cores, self._faster(10), walks, cpu_walks)
         else:
-            judge("Walks, CPU", NO_TARGET, walks, None)
+            judge(f"Walks, {self.device.upper()}", NO_TARGET, walks, None)
 
     def compare_groups(self) -> None:
         groups = self.context.options.groups
@@ -132,6 +135,8 @@ class Suite:
         say("  flash, personalised")
         call = f"flash_pagerank_from({EDGES_SQL}, 'TABLE starts', top => {GROUP_TOP})"
         whole, walks = self._time(call, self.device)
+        judge = self.section.judge
+        judge(f"Walks and selection for {groups:,} groups", NO_TARGET, walks, None)
 
         say("  igraph, personalised")
         solve = partial(self.peer.personalized_pagerank, damping=DAMPING)
@@ -146,11 +151,9 @@ class Suite:
             held += exact[found].sum() / exact[list(truth)].sum()
             sample += 1
 
-        judge = self.section.judge
         peer = Figure(spent / sample * groups, "s", f"scaled from {sample} of them")
         measure = f"Top {GROUP_TOP} for {groups:,} groups, {self.device.upper()}"
         judge(measure, self._faster(100), Figure(whole, "s"), peer)
-        judge("Their walks and selection", NO_TARGET, walks, None)
         judge(f"Of igraph's top {GROUP_TOP}", NO_TARGET, Figure(shared / sample, "nodes"), None)
         judge("Their true rank, as a share of that top's", NO_TARGET, Figure(held / sample), None)
 
