@@ -30,11 +30,15 @@
 /* Fewer queries leave most of a GPU idle. */
 #define MIN_JOIN_QUERIES 512
 
-/* A thread scores a row against about half as many directions in the time that it takes to send. */
-#define MIN_DIRECTIONS 128
-#define MIN_DIRECTIONS_AVX512 384
+/*
+ * In the time that it takes to send a row or a direction, so many of their products are taken by a
+ * thread, by one with AVX-512, and by a GPU.  bench/train measures these.
+ */
+#define THREAD_PRODUCTS 80.0
+#define AVX512_PRODUCTS 270.0
+#define GPU_PRODUCTS 4000.0
 
-/* Fewer rows do not pay for sending the directions. */
+/* Fewer rows take a thread no longer than a few round trips. */
 #define MIN_ASSIGNED_ROWS 4096
 
 #define BELIEFS 256
@@ -133,14 +137,16 @@ optional_fill(const FlashFill *fill)
 	return false;
 }
 
-/* Sending a row costs the same however many directions there are, and is done by one thread. */
+/* Sending is most of a GPU's time, so it wins only over few threads, and with many directions. */
 static bool
 optional_assign(const FlashAssignment *assignment, int threads)
 {
-	uint32_t least = flash_simd == FLASH_SIMD_AVX512 ? MIN_DIRECTIONS_AVX512 : MIN_DIRECTIONS;
+	double products = (double) assignment->count * assignment->pack.count;
+	double on_gpu = assignment->count + assignment->pack.count + products / GPU_PRODUCTS;
+	double rate = threads * (flash_simd == FLASH_SIMD_AVX512 ? AVX512_PRODUCTS : THREAD_PRODUCTS);
 	FlashLink *link;
 
-	if (assignment->pack.count < least * threads || assignment->count < MIN_ASSIGNED_ROWS)
+	if (assignment->count < MIN_ASSIGNED_ROWS || on_gpu >= products / rate)
 		return false;
 	link = flash_link_try();
 	return link != NULL &&
