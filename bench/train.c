@@ -127,7 +127,7 @@ check_searches(const FlashSegment *segment, const FlashResources *resources)
 int
 main(int argc, char **argv)
 {
-	FlashResources cpu = {NULL, flash_processor_count()};
+	FlashResources cpu = {NULL, flash_processor_count(), (size_t) 64 << 20};
 	FlashResources device = {&service_device, cpu.threads};
 	FlashRecipe recipe = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
 	FlashSegment segment;

@@ -18,6 +18,9 @@
 
 #define ROWS_PER_TASK 256
 
+/* About what each thread of flash_calibrate() takes. */
+#define CALIBRATION_SIZE ((size_t) 640 << 10)
+
 typedef struct Extremes
 {
 	float lightest;
@@ -46,6 +49,14 @@ flash_segment_header(const FlashRecipe *recipe, uint32_t rows)
 		.cells = flash_family(&recipe->shape)->has_signatures ? flash_plan_cells(recipe, rows) : 0,
 		.columns = recipe->columns,
 	};
+}
+
+/* The threads that there is memory for, if each takes so much.  One works whatever it takes. */
+static uint32_t
+afford_threads(const FlashResources *resources, size_t size)
+{
+	return (uint32_t) FLASH_MAX(1,
+								FLASH_MIN((size_t) resources->threads, resources->memory / size));
 }
 
 FLASH_INLINE void
@@ -177,8 +188,7 @@ fill_tables(Derivation *derivation, const FlashResources *resources)
 {
 	uint32_t tables = derivation->segment->header->tables.count;
 	size_t size = derivation->segment->layout.table_entries * sizeof(uint32_t);
-	uint32_t threads =
-		FLASH_MAX(1, FLASH_MIN((size_t) resources->threads, resources->memory / size));
+	uint32_t threads = afford_threads(resources, size);
 
 	derivation->offers = flash_alloc(threads * size);
 	for (; resources->device && derivation->first_table < tables; derivation->first_table++)
@@ -243,7 +253,7 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 	if (header->cells > 1)
 	{
 		weigh_cells(segment);
-		flash_calibrate(segment, resources->threads);
+		flash_calibrate(segment, (int) afford_threads(resources, CALIBRATION_SIZE));
 	}
 	flash_order_labels(segment);
 }

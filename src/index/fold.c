@@ -18,13 +18,24 @@
 
 #include "core/derive.h"
 #include "core/host.h"
+#include "core/parallel.h"
 #include "index/fold.h"
 #include "index/settings.h"
 #include "index/store.h"
 
-/* Rows are written when this many bytes are waiting.  A page adds less than twice its size. */
-#define WRITE_SIZE ((size_t) 256 << 10)
-#define BUFFER_SIZE (WRITE_SIZE + (size_t) 2 * BLCKSZ)
+/* Rows are written when at most this many bytes are waiting.  A page adds less than twice its size.
+ */
+#define WRITE_SIZE ((size_t) 4 << 20)
+#define PAGE_ROWS_SIZE ((size_t) 2 * BLCKSZ)
+
+/* Threads share that, for most of its time goes to the faults that give the file its pages. */
+#define TASK_SIZE ((size_t) 128 << 10)
+
+/* Where a file system cannot reserve space, the C library writes it, which takes a while. */
+#define MAX_ALLOCATION ((size_t) 64 << 20)
+
+/* A worker has to give way even while it reads pages that have no record of its span. */
+#define PAGES_PER_CHECK 64
 
 typedef enum Outcome
 {
@@ -39,6 +50,7 @@ typedef struct Draft
 	FlashSegmentFile file;
 	int descriptor;
 	uint64 room;
+	FlashResources resources;
 	FlashLayout layout;
 	size_t hash_size;
 	uint32 columns;
@@ -48,7 +60,9 @@ typedef struct Draft
 	size_t buffered;
 	size_t written; /* where the buffer belongs in the file */
 
-	void *memory;
+	char *memory; /* maps more than the file holds so far */
+	size_t mapped;
+	size_t allocated;
 } Draft;
 
 static void
@@ -75,22 +89,62 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 	}
 }
 
+/* Makes the file this large, and maps it. */
+static Outcome
+grow_file(Draft *draft, size_t size)
+{
+	size_t mapped = Max(size, 2 * draft->mapped);
+	void *memory;
+
+	if (size > draft->room)
+		return OUT_OF_ROOM;
+	while (draft->allocated < size)
+	{
+		size_t more = Min(size - draft->allocated, MAX_ALLOCATION);
+
+		flash_check_interrupts();
+		errno = posix_fallocate(draft->descriptor, (off_t) draft->allocated, (off_t) more);
+		if (errno == 0)
+			draft->allocated += more;
+		else if (errno != EINTR)
+			return FAILED;
+	}
+	if (size <= draft->mapped)
+		return SUCCEEDED;
+
+	memory = draft->mapped > 0
+				 ? mremap(draft->memory, draft->mapped, mapped, MREMAP_MAYMOVE)
+				 : mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, draft->descriptor, 0);
+	if (memory == MAP_FAILED)
+		return FAILED;
+	draft->memory = memory;
+	draft->mapped = mapped;
+	return SUCCEEDED;
+}
+
+static void
+write_some(void *argument, size_t task, int thread)
+{
+	const Draft *draft = argument;
+	size_t start = task * TASK_SIZE;
+
+	memcpy(draft->memory + draft->written + start, draft->buffer + start,
+		   Min(TASK_SIZE, draft->buffered - start));
+}
+
 static Outcome
 write_rows(Draft *draft)
 {
-	size_t size = draft->buffered;
+	Outcome outcome = draft->rows > FLASH_MAX_SEGMENT_ROWS
+						  ? TOO_MANY_ROWS
+						  : grow_file(draft, draft->written + draft->buffered);
 
-	if (draft->rows > FLASH_MAX_SEGMENT_ROWS)
-		return TOO_MANY_ROWS;
-	if (draft->written + size > draft->room)
-		return OUT_OF_ROOM;
-
-	errno = ENOSPC; /* what a short write means */
-	if (pwrite(draft->descriptor, draft->buffer, size, (off_t) draft->written) != (ssize_t) size)
-		return FAILED;
-	draft->written += size;
+	if (outcome == SUCCEEDED)
+		flash_parallel_for(write_some, draft, flash_divide_up(draft->buffered, TASK_SIZE),
+						   draft->resources.threads);
+	draft->written += draft->buffered;
 	draft->buffered = 0;
-	return SUCCEEDED;
+	return outcome;
 }
 
 static Outcome
@@ -99,23 +153,24 @@ copy_rows(Draft *draft, Relation index, const FlashMeta *meta)
 	FlashReader reader = flash_reader(index, meta, draft->file.span);
 	FlashBlockList blocks = flash_span_blocks(index, draft->file.span);
 	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
+	size_t most = Min(WRITE_SIZE, draft->resources.memory / 4);
 	Outcome outcome = SUCCEEDED;
 
 	draft->layout = flash_segment_layout(&empty);
 	draft->hash_size = flash_hash_size(&meta->shape);
 	draft->columns = meta->columns;
 	draft->written = draft->layout.rows;
-	draft->buffer = palloc0(BUFFER_SIZE);
+	draft->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
 
 	for (BlockNumber i = 0; i < blocks.count && outcome == SUCCEEDED; i++)
 	{
 		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, draft);
-		if (draft->buffered >= WRITE_SIZE || i == blocks.count - 1)
-		{
-			flash_check_interrupts();
+		if (draft->buffered >= most || i == blocks.count - 1)
 			outcome = write_rows(draft);
-		}
+		else if (i % PAGES_PER_CHECK == 0)
+			flash_check_interrupts();
 	}
+	pfree(draft->buffer);
 	return outcome;
 }
 
@@ -124,26 +179,17 @@ derive_rest(Draft *draft, const FlashMeta *meta)
 {
 	FlashRecipe recipe = flash_meta_recipe(meta);
 	FlashSegmentHeader header = flash_segment_header(&recipe, draft->rows);
-	FlashResources resources = flash_resources();
 	FlashSegment segment = {.name = draft->file.path};
+	Outcome outcome;
 
 	draft->layout = flash_segment_layout(&header);
-	if (draft->layout.size > draft->room)
-		return OUT_OF_ROOM;
-	do
-		errno = posix_fallocate(draft->descriptor, 0, (off_t) draft->layout.size);
-	while (errno == EINTR);
-	if (errno != 0)
-		return FAILED;
-
-	draft->memory =
-		mmap(NULL, draft->layout.size, PROT_READ | PROT_WRITE, MAP_SHARED, draft->descriptor, 0);
-	if (draft->memory == MAP_FAILED)
-		return FAILED;
+	outcome = grow_file(draft, draft->layout.size);
+	if (outcome != SUCCEEDED)
+		return outcome;
 
 	memcpy(draft->memory, &header, sizeof(header));
 	flash_segment_open(&segment, draft->memory, draft->layout.size);
-	flash_segment_derive(&segment, &resources);
+	flash_segment_derive(&segment, &draft->resources);
 	return SUCCEEDED;
 }
 
@@ -153,8 +199,8 @@ discard_draft(int code, Datum argument)
 {
 	Draft *draft = (Draft *) DatumGetPointer(argument);
 
-	if (draft->memory != MAP_FAILED)
-		munmap(draft->memory, draft->layout.size);
+	if (draft->mapped > 0)
+		munmap(draft->memory, draft->mapped);
 	CloseTransientFile(draft->descriptor);
 	unlink(draft->file.path);
 }
@@ -179,8 +225,8 @@ fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
 	Outcome outcome;
 	int cause;
 
-	*draft =
-		(Draft){.file = {span, meta->removed}, .room = flash_image_room(), .memory = MAP_FAILED};
+	*draft = (Draft){
+		.file = {span, meta->removed}, .room = flash_image_room(), .resources = flash_resources()};
 	draft->descriptor = flash_create_segment_file(&id, draft->file.path);
 	if (draft->descriptor < 0)
 		return FAILED;

@@ -87,7 +87,7 @@ test_districts(uint32_t dimensions)
 {
 	Cloud cloud = cloud_create(60000, dimensions, 1, 0);
 	const FlashSegment *segment = &cloud.segment;
-	FlashResources resources = {&(FlashDevice){.assign = count_products}, 3};
+	FlashResources resources = {&(FlashDevice){.assign = count_products}, 3, SIZE_MAX};
 	uint32_t *cells = flash_alloc(cloud.rows * sizeof(uint32_t));
 	FlashTraining training = {segment, &resources};
 	FlashAssignment all;
