@@ -59,6 +59,7 @@ struct FlashCandidates
 	bool bounded;
 	float beyond;	  /* rows with this key or a greater one are outside the radius */
 	size_t page_rows; /* the most on a page */
+	FlashImage image;
 	pairingheap *pending;
 	int source_count;
 	Source sources[FLEXIBLE_ARRAY_MEMBER];
@@ -102,6 +103,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 		candidates->bounded
 			? flash_distance_key(&candidates->query, nextafter(*question->radius, INFINITY))
 			: INFINITY;
+	candidates->image = image;
 	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();
 	candidates->pending = pairingheap_allocate(compare_pending, NULL);
@@ -165,6 +167,8 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 		search_pages(candidates, source, goal, &found);
 
 	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
+	if (trace.segment > 1 && source->offered->members == 0 && found.count > found.wanted / 2)
+		flash_note_drift(&candidates->image, &candidates->sources[0].widening.last);
 	trace.step = source->widening.last;
 	trace.offered = found.count;
 	flash_trace_step(trace);

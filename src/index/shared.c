@@ -27,6 +27,7 @@ initialise(void *memory)
 	{
 		pg_atomic_init_u32(&shared->counters[i].generation, 0);
 		pg_atomic_init_u64(&shared->counters[i].rent, 0);
+		pg_atomic_init_u64(&shared->counters[i].drift, 0);
 		pg_atomic_init_u64(&shared->counters[i].busy_until, 0);
 	}
 }

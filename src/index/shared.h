@@ -14,6 +14,7 @@ typedef struct FlashCounters
 {
 	pg_atomic_uint32 generation; /* advanced when a segment file comes or goes */
 	pg_atomic_uint64 rent;		 /* pages that queries read for want of a segment */
+	pg_atomic_uint64 drift;		 /* the same, for want of cells where the newer rows are */
 	pg_atomic_uint64 busy_until; /* the time before which no upkeep should be started */
 } FlashCounters;
 

@@ -27,6 +27,9 @@
 #define FOLD_BASE_PRICE 200
 #define FOLD_PAGE_PRICE 16
 
+/* Scanning so many bytes of signatures takes as long as searching a page. */
+#define PAGE_SCAN_SIZE (2 * BLCKSZ)
+
 /* The longest job that a query waits for, if it has the choice. */
 #define MAX_INLINE_PAGES 256
 
@@ -64,12 +67,20 @@ pages_after(const FlashMeta *meta, uint64 after)
 	return stamps > FLASH_RING_SIZE ? meta->blocks - 1 : Min(stamps, meta->blocks - 1);
 }
 
+static uint64
+price(uint64 pages)
+{
+	return FOLD_BASE_PRICE + pages * FOLD_PAGE_PRICE;
+}
+
 static bool
 is_stale(const FlashImage *image, const FlashMeta *meta)
 {
 	uint64 removed = image->count > 0 ? image->mappings[0]->file.removed : meta->removed;
 
-	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO;
+	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO ||
+		   (image->count > 1 &&
+			pg_atomic_read_u64(&flash_image_counters(&image->id)->drift) >= price(meta->blocks));
 }
 
 static Job
@@ -128,6 +139,8 @@ do_upkeep(Relation index, int elevel)
 
 	pause_upkeep(counters, done ? 0 : RETRY_MS);
 	pg_atomic_write_u64(&counters->rent, 0);
+	if (job.pages > 0 && job.span.after == 0)
+		pg_atomic_write_u64(&counters->drift, 0);
 	if (job.pages > 0)
 		flash_need_sweeper();
 	MemoryContextSwitchTo(caller);
@@ -148,10 +161,14 @@ flash_complete_image(Relation index, int elevel)
 	LockRelease(&lock, ExclusiveLock, false);
 }
 
-static uint64
-price(uint64 pages)
+void
+flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 {
-	return FOLD_BASE_PRICE + pages * FOLD_PAGE_PRICE;
+	const FlashSegment *base = &image->mappings[0]->segment;
+
+	if (base->header->cells > 1 && first_step->stage == FLASH_STAGE_SCAN && !first_step->on_device)
+		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift,
+								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
 }
 
 FlashImage
@@ -167,7 +184,7 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 	if (job.pages == 0)
 		return image;
 
-	/* Rows that are gone cost about as much as having no segment for them. */
+	/* A stale image costs about as much as having no segment for them. */
 	rent = pg_atomic_add_fetch_u64(
 		&counters->rent, (int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : unfolded));
 	if ((unfolded <= MAX_INLINE_PAGES && rent < price(unfolded)) ||

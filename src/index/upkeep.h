@@ -5,6 +5,7 @@
 #ifndef FLASH_UPKEEP_H
 #define FLASH_UPKEEP_H
 
+#include "core/widen.h"
 #include "index/image.h"
 
 /* Whether the index is so small that it has no image, and is always searched exactly. */
@@ -12,6 +13,13 @@ extern bool flash_is_small(const FlashMeta *meta);
 
 /* As flash_map_image(), but first does the upkeep that is due, or starts it in the background. */
 extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
+
+/*
+ * Notes that a search of the base segment was in vain, for a later one had most of the nearest
+ * rows. No cell of the base is near such a query, so few are ruled out until all rows are trained
+ * together.
+ */
+extern void flash_note_drift(const FlashImage *image, const FlashStep *first_step);
 
 /* Folds in all pages but the open one, now.  A failure to write is reported at elevel. */
 extern void flash_complete_image(Relation index, int elevel);
