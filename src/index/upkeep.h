@@ -16,8 +16,7 @@ extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
 
 /*
  * Notes that a search of the base segment was in vain, for a later one had most of the nearest
- * rows. No cell of the base is near such a query, so few are ruled out until all rows are trained
- * together.
+ * rows.  Such a query rules out few of the base's cells, until all rows are trained together.
  */
 extern void flash_note_drift(const FlashImage *image, const FlashStep *first_step);
 
