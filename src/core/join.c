@@ -40,9 +40,10 @@ uint32_t
 flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
 {
 	const FlashSegmentHeader *header = segment->header;
-	size_t each = sizeof(FlashSeeker) + sizeof(FlashRoute) + 4 * sizeof(size_t) +
+	size_t each = sizeof(FlashSeeker) + sizeof(FlashRoute) + sizeof(FlashLatch) +
+				  4 * sizeof(size_t) +
 				  FLASH_MIN(wanted, header->rows) * (sizeof(FlashFind) + sizeof(FlashMatch)) +
-				  (header->cells > 0 ? header->cells / 8 + flash_hash_size(&header->shape)
+				  (header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
 									 : FLASH_BAND_BYTES);
 	size_t most = FLASH_MIN(MAX_BLOCK_SIZE, MAX_BLOCK_SCORES / FLASH_MAX(header->cells, 1));
 
@@ -145,6 +146,7 @@ make_seekers(void *argument, size_t task, int thread)
 		FlashQuery query;
 
 		tiling->hashes[i] = asked->hash;
+		tiling->latches[i] = (FlashLatch){0};
 		tiling->seekers[i] = (FlashSeeker){
 			.terms = flash_join_terms(join, &tiling->scope, joining->deviations, asked->hash),
 			.self = asked->self,
@@ -199,9 +201,9 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
 	tiling->seekers = flash_alloc(count * sizeof(FlashSeeker));
 	tiling->hashes = flash_alloc(count * sizeof(FlashHash *));
-	tiling->counts = memset(flash_alloc(count * sizeof(uint32_t)), 0, count * sizeof(uint32_t));
+	tiling->counts = flash_alloc(count * sizeof(uint32_t));
 	tiling->finds = flash_alloc(count * tiling->scope.wanted * sizeof(FlashFind));
-	tiling->locks = memset(flash_alloc(count), 0, count);
+	tiling->latches = flash_alloc(count * sizeof(FlashLatch));
 
 	for (uint32_t cell = 0; cell < header->cells; cell++)
 		tiling->passed[cell] = count_allowed(join->allowed, segment->cells[cell].first_row,
@@ -228,7 +230,10 @@ sort_heaps(void *argument, size_t task, int thread)
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
+	{
+		tiling->counts[i] = tiling->latches[i].count;
 		flash_sort_heap(tiling->finds + i * tiling->scope.wanted, tiling->counts[i]);
+	}
 }
 
 size_t
@@ -303,7 +308,7 @@ flash_join_finish(FlashJoining *joining)
 					   flash_alloc(tiling->count * sizeof(double))};
 	flash_parallel_for(make_matches, joining, tasks_of(tiling), joining->resources->threads);
 
-	flash_free(tiling->locks);
+	flash_free(tiling->latches);
 	flash_free(tiling->finds);
 	flash_free(tiling->counts);
 	flash_free(tiling->hashes);

@@ -13,14 +13,16 @@
 
 #define SEEKERS_PER_TASK 32
 
-/* The scores of FLASH_SCORED_ROWS seekers, a word of visitors for each cell, and the levels. */
+/* A cache line of words. */
+#define CELLS_PER_TASK 16
+
+/* The scores and the levels of FLASH_SCORED_ROWS seekers. */
 static size_t
 space_size(const FlashTiling *tiling)
 {
 	const FlashPack *pack = &tiling->segment->pack;
 
-	return FLASH_SCORED_ROWS * (pack->count * sizeof(float) + pack->width) +
-		   pack->count * sizeof(uint32_t);
+	return FLASH_SCORED_ROWS * (pack->count * sizeof(float) + pack->width);
 }
 
 FlashRouting
@@ -34,6 +36,8 @@ flash_routing_begin(const FlashTiling *tiling, int threads)
 		.rounds = cells > 1 ? FLASH_ROUNDS : 1,
 		.words = words,
 		.visitors = flash_alloc(cells * words * sizeof(uint32_t)),
+		.totals = flash_alloc(cells * sizeof(uint32_t)),
+		.marks = flash_alloc(cells * words * sizeof(uint32_t)),
 		.routes = flash_alloc(tiling->count * sizeof(FlashRoute)),
 		.spaces = flash_alloc(threads * space_size(tiling)),
 	};
@@ -43,6 +47,8 @@ void
 flash_routing_free(FlashRouting *routing)
 {
 	flash_free(routing->visitors);
+	flash_free(routing->totals);
+	flash_free(routing->marks);
 	flash_free(routing->routes);
 	flash_free(routing->spaces);
 }
@@ -142,8 +148,8 @@ route_some(void *argument, size_t task, int thread)
 	size_t cells = pack->count;
 	size_t end = FLASH_MIN(tiling->count, (task + 1) * SEEKERS_PER_TASK);
 	float *scores = (float *) (routing->spaces + thread * space_size(tiling));
-	uint32_t *words = (uint32_t *) (scores + FLASH_SCORED_ROWS * cells);
-	uint8_t *levels = (uint8_t *) (words + cells);
+	uint32_t *words = routing->marks + task * cells;
+	uint8_t *levels = (uint8_t *) (scores + FLASH_SCORED_ROWS * cells);
 
 	memset(words, 0, cells * sizeof(uint32_t));
 	for (size_t first = task * SEEKERS_PER_TASK; first < end; first += FLASH_SCORED_ROWS)
@@ -162,9 +168,30 @@ route_some(void *argument, size_t task, int thread)
 		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
 			FLASH_SIMD_PICK(route_seeker)(routing, first + i, scores + i * cells, words);
 	}
-	for (size_t cell = 0; cell < cells; cell++)
-		routing->visitors[cell * routing->words + task] = words[cell];
 }
+
+FLASH_INLINE void
+gather_marks(const FlashRouting *routing, size_t first_cell)
+{
+	size_t cells = routing->tiling->segment->header->cells;
+
+	for (size_t cell = first_cell; cell < FLASH_MIN(cells, first_cell + CELLS_PER_TASK); cell++)
+	{
+		uint32_t total = 0;
+
+		for (size_t word = 0; word < routing->words; word++)
+		{
+			uint32_t bits = routing->marks[word * cells + cell];
+
+			routing->visitors[cell * routing->words + word] = bits;
+			total += __builtin_popcount(bits);
+		}
+		routing->totals[cell] = total;
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, gather_marks, (void *routing, size_t task, int thread),
+					gather_marks(routing, task *CELLS_PER_TASK))
 
 bool
 flash_route(FlashRouting *routing, int threads)
@@ -173,9 +200,15 @@ flash_route(FlashRouting *routing, int threads)
 		return false;
 
 	if (routing->rounds > 1)
+	{
 		flash_parallel_for(route_some, routing, routing->words, threads);
+		flash_parallel_for(FLASH_SIMD_PICK(gather_marks), routing,
+						   flash_divide_up(routing->tiling->segment->header->cells, CELLS_PER_TASK),
+						   threads);
+	}
 	else
 	{
+		routing->totals[0] = routing->tiling->count;
 		memset(routing->visitors, 0xFF, routing->words * sizeof(uint32_t));
 		routing->visitors[routing->words - 1] >>=
 			routing->words * SEEKERS_PER_TASK - routing->tiling->count;

@@ -14,6 +14,8 @@ typedef struct FlashRouting
 	uint32_t round;
 	size_t words;		/* for each cell */
 	uint32_t *visitors; /* cell by cell, a bit for each seeker */
+	uint32_t *totals;	/* how many bits each cell has set */
+	uint32_t *marks; /* the same words, each for all cells, so that no two threads share a line */
 	FlashRoute *routes;
 	char *spaces; /* one for each thread */
 } FlashRouting;

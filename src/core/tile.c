@@ -2,6 +2,7 @@
  * tile.c
  *	  Joins dense vectors cell by cell, so that a row is read once for all its seekers.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/host.h"
@@ -27,6 +28,7 @@ typedef struct Tile
 	uint32_t end_word;
 	uint32_t first_row;
 	uint32_t end_row;
+	uint32_t cost;
 } Tile;
 
 typedef struct Tiler
@@ -174,9 +176,21 @@ run_tile(void *argument, size_t task, int thread)
 		run_strip(&work, rows);
 }
 
+static int
+compare_costs(const void *a, const void *b)
+{
+	uint32_t left = ((const Tile *) a)->cost;
+	uint32_t right = ((const Tile *) b)->cost;
+
+	return (left < right) - (left > right);
+}
+
+/* With the dearest first, all threads reach the end of a slice together. */
 static void
 run_tiles(Tiler *tiler)
 {
+	if (tiler->threads > 1)
+		qsort(tiler->tiles, tiler->count, sizeof(Tile), compare_costs);
 	flash_parallel_for(run_tile, tiler, tiler->count, tiler->threads);
 	tiler->count = 0;
 }
@@ -190,6 +204,7 @@ add_tiles(Tiler *tiler, Tile whole, size_t visitors)
 	for (Tile tile = whole; tile.first_row < whole.end_row; tile.first_row += step)
 	{
 		tile.end_row = FLASH_MIN(whole.end_row, tile.first_row + step);
+		tile.cost = (uint32_t) ((tile.end_row - tile.first_row) * (visitors + FLASH_PANEL_LANES));
 		tiler->tiles[tiler->count++] = tile;
 		if (tiler->count == MAX_TILES)
 			run_tiles(tiler);
@@ -204,6 +219,11 @@ add_cell(Tiler *tiler, uint32_t cell)
 	Tile tile = {cell, 0, 0, cells[cell].first_row, cells[cell + 1].first_row};
 	size_t visitors = 0;
 
+	if (tiler->routing.totals[cell] <= tiler->most_visitors)
+	{
+		tile.end_word = (uint32_t) tiler->routing.words;
+		visitors = tiler->routing.totals[cell];
+	}
 	for (; tile.end_word < tiler->routing.words; tile.end_word++)
 	{
 		int more = words[tile.end_word] != 0 ? __builtin_popcount(words[tile.end_word]) : 0;

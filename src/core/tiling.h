@@ -10,6 +10,14 @@
 #include "core/join.h"
 #include "core/seeker.h"
 
+/* What threads write whenever a seeker keeps a row.  No two of these share a cache line. */
+typedef struct FlashLatch
+{
+	uint32_t count;
+	bool is_locked;
+	char padding[FLASH_CACHE_LINE - sizeof(uint32_t) - sizeof(bool)];
+} FlashLatch;
+
 struct FlashTiling
 {
 	const FlashSegment *segment;
@@ -22,11 +30,11 @@ struct FlashTiling
 
 	/*
 	 * The result: how many finds each seeker has, and those in order, end to end.  Until then, each
-	 * has a heap there with room for all that it wants, and on the CPU a lock.
+	 * has a heap there with room for all that it wants, and on the CPU a latch.
 	 */
 	uint32_t *counts;
 	FlashFind *finds;
-	bool *locks;
+	FlashLatch *latches;
 };
 
 /*
@@ -67,6 +75,7 @@ flash_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 	const FlashScope *scope = &tiling->scope;
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
 	FlashSeeker *seeker = &tiling->seekers[number];
+	FlashLatch *latch = &tiling->latches[number];
 	FlashFind *heap = tiling->finds + (size_t) number * scope->wanted;
 	FlashTerms estimating = flash_estimating(scope, seeker->terms);
 	FlashFind find = {row, flash_score_key(scope, &seeker->terms, score, hash)};
@@ -76,13 +85,13 @@ flash_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 		return false;
 	find.estimate = flash_score_key(scope, &estimating, score, hash);
 
-	while (__atomic_test_and_set(&tiling->locks[number], __ATOMIC_ACQUIRE))
+	while (__atomic_test_and_set(&latch->is_locked, __ATOMIC_ACQUIRE))
 		sched_yield();
-	tiling->counts[number] = flash_keep(heap, tiling->counts[number], scope->wanted, find);
-	is_full = tiling->counts[number] == scope->wanted;
+	latch->count = flash_keep(heap, latch->count, scope->wanted, find);
+	is_full = latch->count == scope->wanted;
 	if (is_full)
 		__atomic_store(&seeker->limit, &heap->key, __ATOMIC_RELAXED);
-	__atomic_clear(&tiling->locks[number], __ATOMIC_RELEASE);
+	__atomic_clear(&latch->is_locked, __ATOMIC_RELEASE);
 	return is_full;
 }
 
