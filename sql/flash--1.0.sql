@@ -368,33 +368,38 @@ COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, t
 
 -- Whole tables.  As for flash_search, key_type must be written as the first optional argument.
 
+CREATE FUNCTION flash_neighbours_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION flash_neighbours_support(internal)
+	IS 'planner support for flash_search_batch and flash_knn_graph';
+
 CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer,
 		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
 		filter text DEFAULT NULL, exact boolean DEFAULT true)
 	RETURNS TABLE (query_id bigint, id bigint, distance float8, rank integer)
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000 SUPPORT flash_neighbours_support;
 CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer, key_type anyelement,
 		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
 		filter text DEFAULT NULL, exact boolean DEFAULT true)
 	RETURNS TABLE (query_id anyelement, id anyelement, distance float8, rank integer)
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000 SUPPORT flash_neighbours_support;
 CREATE FUNCTION flash_search_batch(index regclass, queries_sql text, k integer, key_type anyelement,
 		query_id_type anycompatible,
 		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
 		filter text DEFAULT NULL, exact boolean DEFAULT true)
 	RETURNS TABLE (query_id anycompatible, id anyelement, distance float8, rank integer)
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 10000 SUPPORT flash_neighbours_support;
 
 CREATE FUNCTION flash_knn_graph(index regclass, k integer,
 		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
 		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
 	RETURNS TABLE (source bigint, target bigint, distance float8, rank integer)
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000 SUPPORT flash_neighbours_support;
 CREATE FUNCTION flash_knn_graph(index regclass, k integer, key_type anyelement,
 		metric text DEFAULT NULL, key text DEFAULT NULL, max_distance float8 DEFAULT NULL,
 		filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true)
 	RETURNS TABLE (source anyelement, target anyelement, distance float8, rank integer)
-	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000;
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000 SUPPORT flash_neighbours_support;
 
 CREATE FUNCTION flash_pairs(index regclass, max_distance float8,
 		metric text DEFAULT NULL, key text DEFAULT NULL,

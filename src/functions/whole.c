@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "catalog/index.h"
 #include "catalog/pg_type.h"
@@ -33,15 +32,6 @@ enum
 	COLUMN_TABLE,
 	COLUMN_TID
 };
-
-/* A neighbour's row as it is stored, if it is named by bigints that are not NULL. */
-typedef struct PlainRow
-{
-	int64 first;
-	int64 second;
-	float8 distance;
-	int32 rank;
-} PlainRow;
 
 typedef struct Enrolment
 {
@@ -119,19 +109,6 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 				errhint("Pass the number of neighbours to find for each query."));
 }
 
-static HeapTuple
-make_template(TupleDesc description)
-{
-	Datum values[] = {Int64GetDatum(0), Int64GetDatum(0), Float8GetDatum(0), Int32GetDatum(0)};
-	bool nulls[lengthof(values)] = {0};
-
-	if (TupleDescAttr(description, 0)->atttypid != INT8OID ||
-		TupleDescAttr(description, 1)->atttypid != INT8OID ||
-		description->natts != lengthof(values))
-		return NULL;
-	return heap_form_tuple(description, values, nulls);
-}
-
 static void
 release_gauge(int code, Datum gauge)
 {
@@ -148,7 +125,9 @@ flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body
 
 	InitMaterializedSRF(fcinfo, 0);
 	read_arguments(&call, signature);
-	call.template = make_template(call.result->setDesc);
+	if (TupleDescAttr(call.result->setDesc, 0)->attbyval &&
+		TupleDescAttr(call.result->setDesc, 1)->attbyval)
+		call.spool = fcinfo->flinfo->fn_extra;
 
 	call.gauge = flash_gauge_acquire(signature->name, call.target.index);
 	PG_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
@@ -287,25 +266,13 @@ flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNei
 	const NullableDatum *keys = call->corpus->roster->keys;
 
 	for (uint32 i = 0; i < count; i++)
-		__builtin_prefetch(&keys[neighbours[i].row]);
-	for (uint32 i = 0; i < count; i++)
 	{
-		const NullableDatum *key = &keys[neighbours[i].row];
-		PlainRow *row;
+		NullableDatum key = keys[neighbours[i].row];
 
-		if (call->template == NULL || name.isnull || key->isnull)
-		{
-			flash_call_return(call, name, *key, neighbours[i].distance, (int) i + 1);
-			continue;
-		}
-
-		/* Forming each row anew would take a third of the time that a row costs. */
-		CHECK_FOR_INTERRUPTS();
-		row = (PlainRow *) GETSTRUCT(call->template);
-		row->first = DatumGetInt64(name.value);
-		row->second = DatumGetInt64(key->value);
-		row->distance = neighbours[i].distance;
-		row->rank = (int32) i + 1;
-		tuplestore_puttuple(call->result->setResult, call->template);
+		if (call->spool != NULL && !name.isnull && !key.isnull)
+			flash_spool_put(call->spool, name.value, key.value, neighbours[i].distance,
+							(int) i + 1);
+		else
+			flash_call_return(call, name, key, neighbours[i].distance, (int) i + 1);
 	}
 }

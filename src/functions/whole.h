@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 
+#include "functions/spool.h"
 #include "functions/statement.h"
 #include "functions/target.h"
 #include "index/nearest.h"
@@ -32,7 +33,7 @@ typedef struct FlashCall
 {
 	FunctionCallInfo fcinfo;
 	ReturnSetInfo *result;
-	HeapTuple template; /* a row of the result to overwrite, if it has that form */
+	FlashSpool *spool; /* if the caller has lent one, and the result's types fit it */
 	FlashGauge *gauge;
 
 	FlashTarget target;

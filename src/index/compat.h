@@ -30,6 +30,9 @@
 #if PG_VERSION_NUM >= 170000
 #include "storage/dsm_registry.h"
 #endif
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#endif
 
 #if PG_VERSION_NUM >= 160000
 #define flash_guc_malloc(size) guc_malloc(LOG, (size))
@@ -93,6 +96,16 @@ flash_relation_file(Relation relation, Oid *tablespace, Oid *database, Oid *numb
 	*tablespace = relation->rd_node.spcNode;
 	*database = relation->rd_node.dbNode;
 	*number = relation->rd_node.relNode;
+#endif
+}
+
+static inline bool
+flash_pin_if_holds(Relation relation, BlockNumber block, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 160000
+	return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
+#else
+	return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
 #endif
 }
 

@@ -2,8 +2,9 @@
  * fetch.c
  *	  Goes through heap pages, and asks memory for those ahead meanwhile.
  *
- * A page is pinned some stops before its turn, and its rows are prefetched halfway there.  As in a
- * scan, a visible tuple is read under the pin alone.
+ * Pages are pinned a group at a time, two groups before their turn, and their rows are prefetched
+ * one group later.  Each of those is a miss in the TLB too, and only misses that come close
+ *together overlap.  As in a scan, a visible tuple is read under the pin alone.
  */
 #include "postgres.h"
 
@@ -14,9 +15,10 @@
 #include "core/host.h"
 #include "index/compat.h"
 #include "index/fetch.h"
+#include "index/recent.h"
 
-/* With the page in hand, these fit the few pins that a backend counts without a hash table. */
-#define STOPS_AHEAD 4
+#define MAX_GROUP 8
+#define GROUPS_PINNED 3
 #define MAX_STOPS 1024
 
 /* Consecutive rows of the list that are in one page. */
@@ -40,6 +42,7 @@ struct FlashFetch
 	size_t unpinned;
 	size_t entered;
 	size_t pinned;
+	size_t group;
 	size_t most_kept;
 	size_t listed; /* the rows of the pinned stops */
 	Stop stops[MAX_STOPS];
@@ -66,7 +69,7 @@ pins_to_spare(const FlashRoster *roster)
 	int share =
 		RelationUsesLocalBuffers(roster->index) ? num_temp_buffers / 8 : NBuffers / MaxBackends;
 
-	return Max(1, Min(share, MAX_STOPS - STOPS_AHEAD - 1));
+	return Max(1, Min(share, MAX_STOPS - GROUPS_PINNED * MAX_GROUP - 1));
 }
 
 FlashFetch *
@@ -80,6 +83,7 @@ flash_fetch_begin(FlashRoster *roster, const uint32 *rows, size_t count)
 	fetch->slots = palloc0(roster->leaf_count * sizeof(TupleTableSlot *));
 	fetch->scratch = CreateStandaloneExprContext();
 	fetch->most_kept = pins_to_spare(roster);
+	fetch->group = Max(1, Min(fetch->most_kept / MAX_GROUP, MAX_GROUP));
 	return fetch;
 }
 
@@ -109,12 +113,7 @@ pin_stop(FlashFetch *fetch)
 		   ItemPointerGetBlockNumber(&member_at(fetch, fetch->listed)->tid) == block)
 		fetch->listed++;
 	stop->end = fetch->listed;
-	stop->buffer = ReadBuffer(fetch->roster->leaves[first->leaf].heap, block);
-
-	__builtin_prefetch(BufferGetPage(stop->buffer));
-	__builtin_prefetch(
-		PageGetItemId(BufferGetPage(stop->buffer),
-					  ItemPointerGetOffsetNumber(&member_at(fetch, stop->end - 1)->tid)));
+	stop->buffer = flash_read_recent(fetch->roster->leaves[first->leaf].heap, block);
 }
 
 /* Line pointers may change while the page is not locked, but a wrong guess does no harm. */
@@ -160,15 +159,34 @@ find_tuple(const FlashRoster *roster, FlashMember *member, Buffer buffer, HeapTu
 }
 
 static void
-enter_stop(FlashFetch *fetch)
+look_ahead(FlashFetch *fetch)
 {
-	const Stop *stop = nth_stop(fetch, fetch->entered++);
+	size_t next_group = fetch->entered + fetch->group;
+	size_t first_new = fetch->pinned;
 
 	CHECK_FOR_INTERRUPTS();
-	while (fetch->pinned < fetch->entered + STOPS_AHEAD && fetch->listed < fetch->count)
+	while (fetch->pinned < fetch->entered + GROUPS_PINNED * fetch->group &&
+		   fetch->listed < fetch->count)
 		pin_stop(fetch);
-	if (fetch->entered + STOPS_AHEAD / 2 <= fetch->pinned)
-		prefetch_tuples(fetch, nth_stop(fetch, fetch->entered + STOPS_AHEAD / 2 - 1));
+	for (size_t n = first_new; n < fetch->pinned; n++)
+	{
+		const char *page = BufferGetPage(nth_stop(fetch, n)->buffer);
+
+		__builtin_prefetch(page);
+		__builtin_prefetch(page + FLASH_CACHE_LINE);
+	}
+	for (size_t n = next_group; n < Min(fetch->pinned, next_group + fetch->group); n++)
+		prefetch_tuples(fetch, nth_stop(fetch, n));
+}
+
+static void
+enter_stop(FlashFetch *fetch)
+{
+	const Stop *stop = nth_stop(fetch, fetch->entered);
+
+	if (fetch->entered % fetch->group == 0)
+		look_ahead(fetch);
+	fetch->entered++;
 
 	LockBuffer(stop->buffer, BUFFER_LOCK_SHARE);
 	for (size_t i = stop->first; i < stop->end; i++)

@@ -18,6 +18,10 @@
 #include "index/presume.h"
 
 #define REPLIES_PER_TASK 64
+#define QUESTIONS_AHEAD 2
+
+/* Dense codes leave few rows in doubt, and to ask again about a few questions is cheap. */
+#define DENSE_SPARE_ROWS 5
 
 /* Bounds the matches of a wave, unless one question has more. */
 #define MAX_WAVE_SIZE ((size_t) 1 << 24)
@@ -209,7 +213,7 @@ run_waves(Wave *wave)
 		size_t presumed = tags ? flash_piece_presume(corpus, piece, tags, size) : 0;
 
 		if (corpus->terms.exact)
-			measure_wave(wave, size);
+		measure_wave(wave, size);
 		if (tags)
 		{
 			flash_piece_confirm(corpus, piece, tags, presumed);
@@ -275,12 +279,28 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 }
 
 static void
+prefetch_keys(const Nearest *nearest, const FlashQuestion *question, uint32 number)
+{
+	const NullableDatum *keys = nearest->survey.corpus->roster->keys;
+	const FlashNeighbour *neighbours = nearest->neighbours + (size_t) number * nearest->k;
+
+	if (question->row != FLASH_NO_ROW)
+		__builtin_prefetch(&keys[question->row]);
+	for (uint32 i = 0; i < nearest->counts[number]; i++)
+		__builtin_prefetch(&keys[neighbours[i].row]);
+}
+
+static void
 conclude(FlashSurvey *survey, const FlashQuestion *questions, uint32 count)
 {
 	Nearest *nearest = (Nearest *) survey;
 
 	for (uint32 i = 0; i < count; i++)
 	{
+		/* Sinks look up the keys. */
+		if (i + QUESTIONS_AHEAD < count)
+			prefetch_keys(nearest, &questions[i + QUESTIONS_AHEAD], i + QUESTIONS_AHEAD);
+		CHECK_FOR_INTERRUPTS();
 		nearest->sink(nearest->argument, &questions[i],
 					  nearest->neighbours + (size_t) i * nearest->k, nearest->counts[i]);
 		nearest->counts[i] = 0;
@@ -293,6 +313,8 @@ first_wanted(const FlashCorpus *corpus, uint32 k)
 {
 	if (!corpus->terms.exact || corpus->piece_count == 0)
 		return k;
+	if (flash_corpus_shape(corpus)->kind == FLASH_DENSE)
+		return k + k / 2 + DENSE_SPARE_ROWS;
 	return k + k / 2 + flash_family(flash_corpus_shape(corpus))->first_wanted;
 }
 

@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 
 #include "index/page.h"
+#include "index/recent.h"
 
 void
 flash_init_metapage(Page page, const FlashMeta *meta)
@@ -262,7 +263,7 @@ flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (starts[2] < tags + count)
-			buffers[2] = ReadBuffer(reader->index, starts[2]->key);
+			buffers[2] = flash_read_recent(reader->index, starts[2]->key);
 		for (; starts[3] < tags + count && starts[3]->key == starts[2]->key; starts[3]++)
 			__builtin_prefetch(PageGetItemId(BufferGetPage(buffers[2]), starts[3]->detail));
 		for (const FlashTag *tag = starts[1]; tag < starts[2]; tag++)

@@ -19,6 +19,11 @@ setup { SET flash.device = cpu; }
 step r_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS begun; }
 step r_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step r_pairs { SELECT array_agg(pair ORDER BY pair) AS pairs FROM flash_pairs('items_v', 0.5, 'l2') AS pair; }
+step r_nearest
+{
+	SELECT array_agg(id ORDER BY query_id) AS nearest FROM flash_search_batch('items_v',
+		'SELECT n, ARRAY[n, 0.2] FROM generate_series(1, 9) AS n', 1, 'l2');
+}
 step r_insert { INSERT INTO items VALUES (-9, ARRAY[9,0]); }
 step r_commit { COMMIT; }
 step r_batch
@@ -62,5 +67,10 @@ permutation r_repeatable w_clear w_index r_pairs r_commit r_pairs
 
 # Each would have found the other's new row.
 permutation w_index r_serializable w_serializable r_pairs w_pairs r_insert w_change w_commit r_commit
+
+# A batch fetches only what it finds, under the same rules.
+permutation w_index w_begin w_change r_nearest w_commit r_nearest
+permutation w_index r_repeatable w_change w_vacuum r_nearest r_commit w_vacuum r_nearest
+permutation w_index r_serializable w_serializable r_nearest w_pairs r_insert w_change w_commit r_commit
 
 permutation w_index w_begin w_lock r_batch w_watch w_stranger w_watch w_commit w_watch
