@@ -33,8 +33,7 @@ typedef struct FlashEdges
 
 extern void flash_edges_add(FlashEdges *edges, int64_t source, int64_t target, double weight);
 
-/* Sorts by source, which must be from 0 and below 2^bits.  Keeps the weights, but not the targets.
- */
+/* Sorts by source, which must be in [0, 2^bits).  Keeps the weights, but not the targets. */
 extern void flash_edges_sort(FlashEdges *edges, uint32_t bits, int threads);
 
 extern void flash_edges_free(FlashEdges *edges);

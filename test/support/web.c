@@ -36,7 +36,8 @@ web_draw(uint32_t nodes, size_t edges, uint32_t groups, bool has_weights)
 	for (size_t i = 0; i < starts; i++)
 	{
 		web.starts[i].source = (int64_t) (i % groups) * 1000 - 1000;
-		web.starts[i].target = web.edges[unit_random() % edges].target;
+		web.starts[i].target =
+			web.edges[flash_reduce((uint32_t) unit_random(), (uint32_t) edges)].target;
 		web.starts[i].weight = has_weights ? 0.1 + unit_uniform() : 1;
 	}
 	return web;
