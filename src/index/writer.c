@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 
 #include "index/compat.h"
@@ -74,7 +75,12 @@ flash_flush_pages(FlashWriter *writer)
 		writer->records += last;
 	}
 	if (RelationNeedsWAL(writer->index))
+	{
 		log_newpage_range(writer->index, MAIN_FORKNUM, first, first + writer->count, true);
+
+		/* Wakes the WAL writer.  Else the buffers fill, and all processes wait for one's fsync. */
+		XLogSetAsyncXactLSN(XactLastRecEnd);
+	}
 	writer->count = 0;
 }
 
