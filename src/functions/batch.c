@@ -22,14 +22,18 @@
 #include "index/column.h"
 #include "index/compat.h"
 #include "index/options.h"
+#include "index/settings.h"
 
 #define ARG_QUERIES 1
 
 /* What a join saves on one query pays for a pass over so many rows. */
 #define ROWS_PER_QUERY 2000
 
-/* The same in queries, where there is no such pass, or a scan would read every record too. */
-#define FEW_QUERIES 4
+/* The same in queries, where a scan would read every record too. */
+#define EXACT_QUERIES 4
+
+/* Without a pass, one thread's join overtakes the scans once so many queries share their cells. */
+#define SHARING_QUERIES 128
 
 typedef struct Batch
 {
@@ -236,9 +240,10 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 	Relation index = index_open(call->target.index, NoLock);
 	double queries = flash_statement_estimate(rows) / ROWS_PER_QUERY;
 
-	if (flash_index_recall(index) == 1 ||
-		(flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call)))
-		queries = Min(queries, FEW_QUERIES);
+	if (flash_index_recall(index) == 1)
+		queries = Min(queries, EXACT_QUERIES);
+	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call))
+		queries = Min(queries, (double) SHARING_QUERIES / flash_resources().threads);
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
 }

@@ -98,7 +98,7 @@ clear_tray(Tray *tray)
 	uint64 cost = tray->cost / ((uint64) threads * TASKS_PER_THREAD);
 	size_t tasks;
 
-	if (tray->count == 0)
+	if (tray->cost == 0)
 		return;
 	cost = Min(Max(cost, MIN_TASK_COST), MAX_TASK_COST);
 	tray->tags_per_task = flash_divide_up(cost * tray->tags, tray->cost);
