@@ -20,8 +20,7 @@ typedef struct FlashTraining
 extern uint32_t flash_draw_sample(const FlashSegment *segment, uint32_t wanted, uint32_t salt,
 								  uint32_t *sample);
 
-/* Sets a pack's directions, which are fewer than the rows, and their centres if that is not NULL.
- */
+/* Sets a pack's directions, which are fewer than the rows, and their centres unless NULL. */
 extern void flash_learn_centres(const FlashTraining *training, FlashPack pack, float *centres);
 
 /* The mean direction of a sample of the rows. */

@@ -23,8 +23,7 @@
 #include "index/settings.h"
 #include "index/store.h"
 
-/* Rows are written when at most this many bytes are waiting.  A page adds less than twice its size.
- */
+/* Rows are written when up to this many bytes are waiting.  A page adds under twice its size. */
 #define WRITE_SIZE ((size_t) 4 << 20)
 #define PAGE_ROWS_SIZE ((size_t) 2 * BLCKSZ)
 
