@@ -213,7 +213,7 @@ run_waves(Wave *wave)
 		size_t presumed = tags ? flash_piece_presume(corpus, piece, tags, size) : 0;
 
 		if (corpus->terms.exact)
-		measure_wave(wave, size);
+			measure_wave(wave, size);
 		if (tags)
 		{
 			flash_piece_confirm(corpus, piece, tags, presumed);
