@@ -13,9 +13,14 @@
 #include "core/host.h"
 #include "core/parallel.h"
 
-/* The first queries are rows.  The others lie halfway between two rows. */
+/* The queries are rows, then points halfway between two rows, then rows pushed aside. */
 #define OWN_QUERIES 256
-#define QUERIES (OWN_QUERIES + 64)
+#define FIRST_ASIDE (OWN_QUERIES + 64)
+#define QUERIES (FIRST_ASIDE + 64)
+
+/* Those are pushed this far, in turn: by 45 degrees, and until little of the row is left. */
+#define PUSHES 2
+static const float pushes[PUSHES] = {1, 8};
 
 #define NEIGHBOURS 10
 #define ROWS_PER_TASK 1024
@@ -45,6 +50,22 @@ typedef struct Calibration
 	Finds *finds; /* for each thread, one for each of those */
 } Calibration;
 
+/* Adds a vector of this length to a direction.  It points anywhere among the rows' dimensions. */
+static void
+push_aside(const FlashShape *shape, uint32_t query, float length, float *direction)
+{
+	uint32_t width = flash_dense_width(shape);
+	float step = length / sqrtf((float) shape->dimensions);
+	float push[FLASH_MAX_WIDTH];
+
+	memset(push, 0, width * sizeof(float));
+	for (uint32_t i = 0; i < shape->dimensions; i++)
+		push[i] = flash_mix32(query * FLASH_MAX_WIDTH + i) % 2 ? step : -step;
+	flash_rotate(push, width, shape->seed);
+	for (uint32_t i = 0; i < width; i++)
+		direction[i] += push[i];
+}
+
 static void
 add_query(Calibration *calibration, uint32_t query)
 {
@@ -53,7 +74,7 @@ add_query(Calibration *calibration, uint32_t query)
 	uint32_t width = segment->pack.width;
 	uint8_t *levels = calibration->levels + (size_t) query * width;
 	float sum[FLASH_MAX_WIDTH];
-	uint32_t draws = query < OWN_QUERIES ? 1 : 2;
+	uint32_t draws = query < OWN_QUERIES || query >= FIRST_ASIDE ? 1 : 2;
 	float weight = FLT_MIN;
 	float peak = 1e-20F;
 
@@ -68,6 +89,8 @@ add_query(Calibration *calibration, uint32_t query)
 			sum[i] += direction[i];
 		weight += flash_segment_hash(segment, row)->weight / (float) draws;
 	}
+	if (query >= FIRST_ASIDE)
+		push_aside(&segment->header->shape, query, pushes[query % PUSHES], sum);
 	calibration->inverse_weights[query] = 1 / weight;
 	flash_pack_set(&calibration->queries, query, sum);
 
@@ -229,6 +252,10 @@ find_neighbours(Calibration *calibration, int threads)
 		merge_finds(&calibration->finds[i % calibration->metrics], &calibration->finds[i]);
 }
 
+/* The series that follow those of the bands. */
+#define CHORD_SERIES FLASH_BANDS
+#define ASIDE_SERIES (FLASH_BANDS + 1) /* one for each push */
+
 /* Measurements of one kind. */
 typedef struct Series
 {
@@ -253,21 +280,22 @@ take_quantiles(Series *series, float *quantiles, int count)
 							   : FLASH_MAX_STRAY;
 }
 
-/* Adds a query's strays to each band's series.  One between rows adds its chords to the last. */
+/* Adds a query's strays to each band's series.  One between rows adds its chords too. */
 static void
 measure_query(const Calibration *calibration, const Finds *finds, uint32_t query, float *scores,
 			  Series *series)
 {
 	const FlashSegment *segment = calibration->segment;
 	bool is_own = query < OWN_QUERIES;
+	uint32_t other = query < FIRST_ASIDE ? FLASH_BETWEEN_BAND : ASIDE_SERIES + query % PUSHES;
 	float top = flash_score_cells(
 		segment, calibration->levels + (size_t) query * segment->pack.width, scores);
 
 	for (uint32_t band = 0; band < (is_own ? FLASH_RANK_BANDS : 1); band++)
 	{
 		const FlashBest *best = &finds->bests[band][query];
-		Series *strays = &series[is_own ? band : FLASH_BETWEEN_BAND];
-		Series *chords = &series[FLASH_BANDS];
+		Series *strays = &series[is_own ? band : other];
+		Series *chords = &series[CHORD_SERIES];
 
 		for (size_t n = 0; n < best->count; n++)
 		{
@@ -275,7 +303,7 @@ measure_query(const Calibration *calibration, const Finds *finds, uint32_t query
 			float lag = top - scores[flash_row_cell(segment, (uint32_t) best->candidates[n].row)];
 
 			strays->values[strays->count++] = lag * calibration->scales[query] / chord;
-			if (!is_own)
+			if (!is_own && other == FLASH_BETWEEN_BAND)
 				chords->values[chords->count++] = chord;
 		}
 	}
@@ -285,14 +313,25 @@ static FlashStrays
 measure(const Calibration *calibration, const Finds *finds)
 {
 	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
-	Series series[FLASH_BANDS + 1] = {{0}};
+	const Finds *by_cosine =
+		&calibration->finds[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
+	Series series[ASIDE_SERIES + PUSHES] = {{0}};
+	float aside[FLASH_STRAY_LEVELS];
 	FlashStrays strays;
 
 	for (uint32_t query = 0; query < QUERIES; query++)
-		measure_query(calibration, finds, query, scores, series);
+		measure_query(calibration, query < FIRST_ASIDE ? finds : by_cosine, query, scores, series);
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
 		take_quantiles(&series[band], strays.quantiles[band], FLASH_STRAY_LEVELS);
-	take_quantiles(&series[FLASH_BANDS], &strays.between_chord, 1);
+	take_quantiles(&series[CHORD_SERIES], &strays.between_chord, 1);
+
+	for (int push = 0; push < PUSHES; push++)
+	{
+		take_quantiles(&series[ASIDE_SERIES + push], aside, FLASH_STRAY_LEVELS);
+		for (int level = 0; level < FLASH_STRAY_LEVELS; level++)
+			strays.quantiles[0][level] =
+				fmaxf(strays.quantiles[0][level], aside[level] * FLASH_ASIDE_MARGIN);
+	}
 	flash_free(scores);
 	return strays;
 }

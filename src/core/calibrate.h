@@ -10,6 +10,9 @@
  * rows, of a tenth of them, and of a hundredth.  They are also measured for queries that lie
  * between the rows, where the rows' own neighbours may be much too close to tell anything.
  *
+ * In a cluster that is narrow and has many cells, a query from outside it finds neighbours in more
+ * of them than a row does.  So the first band is raised to the strays of rows pushed aside.
+ *
  * Where weights differ, each metric has neighbours of its own, and so strays of its own.
  */
 #ifndef FLASH_CALIBRATE_H
@@ -21,6 +24,9 @@
 /* The first band is good for neighbours up to this rank, and each other for so many times more. */
 #define FLASH_FIRST_BAND_RANK 32
 #define FLASH_BAND_RATIO 10
+
+/* A pushed row's neighbours stray all together, so a few such rows tell little about the tail. */
+#define FLASH_ASIDE_MARGIN 1.25F
 
 /* Sets the header's strays.  The rows are sorted by cell. */
 extern void flash_calibrate(FlashSegment *segment, int threads);

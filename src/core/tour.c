@@ -243,7 +243,10 @@ rank_by_direction(const FlashTour *tour, float limit)
 	if (tour->request.sieve != NULL)
 		return fmax(
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
-	if (tour->request.query->terms.metric == FLASH_L2 && has_usual_weight(&tour->request))
+
+	/* Strays are measured by each metric, so for a query like the rows the last band will do. */
+	if (tour->request.query->terms.metric == FLASH_L2 && cosine > 0 &&
+		has_usual_weight(&tour->request))
 		return fmin(rows, LAST_BAND_RANK);
 	return rows;
 }

@@ -64,8 +64,11 @@ test_new_queries(void)
 	const FlashStrays *strays = flash_strays(header, FLASH_COSINE);
 	uint64_t alone = unit_checksum(header->strays, sizeof(header->strays));
 
-	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.25)), 0.25, 0.06);
-	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.03)), 0.03, 0.015);
+	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
+	 */
+	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25, 0.06);
+	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
+			   0.015);
 	CHECK(share_beyond(&cloud, flash_stray(strays, 0, 0.001)) <= 0.003);
 
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
@@ -73,7 +76,8 @@ test_new_queries(void)
 			CHECK(flash_stray(strays, band, ldexp(0.5, -halvings)) >
 				  flash_stray(strays, band, ldexp(1, -halvings)));
 	for (uint32_t band = 1; band < FLASH_RANK_BANDS; band++)
-		CHECK(flash_stray(strays, band, 0.1) > flash_stray(strays, band - 1, 0.1));
+		CHECK(flash_stray(strays, band, 0.1) >
+			  flash_stray(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
 
 	memset(header->strays, 0, sizeof(header->strays));
 	flash_calibrate(&cloud.segment, 3);

@@ -144,7 +144,7 @@ main(void)
 		{64, 100, 0.5, 1, 0, 0.1}, {64, 100, 0.5, 100, 0, 0.1}, {64, 100, 0.5, 1, 10, 1},
 		{64, 12, 0.1, 1, 0, 1},	   {64, 400, 0.02, 1, 0, 1},	{32, 1, 0, 100, 0, 1},
 		{3, 1, 0, 1, 0, 0.2},	   {3, 1, 0, 100, 0, 0.2},		{2, 1, 0, 1, 0, 0.2},
-		{2, 1, 0, 100, 0, 0.2},
+		{2, 1, 0, 100, 0, 0.2},	   {64, 2000, 0.1, 100, 0, 1},	{64, 4000, 0.1, 1, 0, 1},
 	};
 
 	for (const Scene *scene = scenes; scene < scenes + LENGTH(scenes); scene++)
@@ -163,6 +163,7 @@ main(void)
 			{
 				test_recall(&cloud, scene, (Question){metric, 10, 0, 0.01F});
 				test_recall(&cloud, scene, (Question){metric, 10, 0, 100});
+				test_recall(&cloud, scene, (Question){metric, 10, 0.8, 1});
 			}
 			test_every_row(&cloud, metric, cloud_row(&cloud, 1));
 			test_every_row(&cloud, metric, origin);
