@@ -1,31 +1,131 @@
 /*
  * latency.c
- *	  Times the stages through the device service and on one thread of the CPU, without PostgreSQL.
+ *	  Times searches through the device service and on the CPU, without PostgreSQL.
  *
- *	  bench/latency serve|profile ROWS DIMENSIONS
+ *	  bench/latency MODE ROWS DIMENSIONS [CLIENTS...]
  *
- * The rows are made up, in clusters.  "serve" times requests from send to receive.  "profile" has
- * the service wait for each kernel, and prints their times instead.
+ *	  stages	  each stage alone, from send to receive, beside one thread of the CPU
+ *	  profile	  each kernel of a scan of all rows
+ *	  bandwidth	  such a scan, beside a kernel that only reads
+ *	  clients	  searches of learned cells by so many processes, under each flash.device
+ *
+ * The rows are made up.  Like embeddings, they lie near a space of few dimensions.
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/host.h"
+#include "core/pace.h"
+#include "core/parallel.h"
+#include "core/random.h"
 #include "device/clock.h"
 #include "support/sample.h"
 #include "support/service.h"
 #include "support/unit.h"
 
 #define QUERIES 200
+#define CHECKED_QUERIES 8
 #define ROUNDS 10
-#define WANTED 32
-#define ROWS_PER_CLUSTER 8000
+#define WANTED 16
+#define RECALL 0.99
 #define HASHED_VALUES 8192
+#define MIN_ROWS 1000
+
+#define FACTORS 32
+#define NOISE 1.0F
+#define ROWS_PER_TASK 1024
+
+#define WARM_UP (200 * FLASH_MILLISECOND)
+#define DURATION (600 * FLASH_MILLISECOND)
+#define MAX_CLIENTS 1024
+#define MAX_SEARCHES (1 << 20)
+
+/* What the clients' processes share. */
+typedef struct Tally
+{
+	int64_t start; /* of the timing; 0 until all of them exist */
+	uint32_t count;
+	uint32_t on_device;
+	int64_t times[MAX_SEARCHES];
+} Tally;
 
 static const FlashResources one_thread = {NULL, 1};
 static SampleQuery queries[QUERIES];
+static FlashLink service;
+
+static FlashPace pace;
+static size_t paced_size;
+static int64_t paced_since;
+
+/* Between -1 and 1. */
+static float
+draw(uint32_t number)
+{
+	return (float) (int32_t) flash_mix32(number) / (float) INT32_MAX;
+}
+
+/* The sample's centres serve as the axes of the space. */
+static FlashValue
+make_vector(const Sample *sample, uint64_t number, float *restrict numbers)
+{
+	uint32_t dimensions = sample->spec.dimensions;
+	uint32_t seed = (uint32_t) flash_mix64(number + 1);
+
+#pragma omp simd
+	for (uint32_t i = 0; i < dimensions; i++)
+		numbers[i] = NOISE * draw(seed + FACTORS + i);
+	for (size_t factor = 0; factor < FACTORS; factor++)
+	{
+		const float *axis = sample->centres + factor * dimensions;
+		float share = draw(seed + factor) / sqrtf(1 + (float) factor / 4);
+
+#pragma omp simd
+		for (size_t i = 0; i < dimensions; i++)
+			numbers[i] += share * axis[i];
+	}
+	return (FlashValue){dimensions, numbers};
+}
+
+static void
+make_rows(void *argument, size_t task, int thread)
+{
+	const Sample *sample = argument;
+	float numbers[FLASH_MAX_WIDTH];
+
+	for (size_t row = task * ROWS_PER_TASK;
+		 row < FLASH_MIN(sample->spec.rows, (task + 1) * ROWS_PER_TASK); row++)
+	{
+		FlashValue value = make_vector(sample, row, numbers);
+
+		flash_hash(&sample->segment.header->shape, &value,
+				   flash_segment_hash(&sample->segment, row));
+	}
+}
+
+static const Sample *
+prepare(SampleSpec spec)
+{
+	Sample *sample = sample_begin(spec);
+	const FlashSegment *segment = &sample->segment;
+	float numbers[FLASH_MAX_WIDTH];
+	int64_t start;
+
+	flash_parallel_for(make_rows, sample, flash_divide_up(spec.rows, ROWS_PER_TASK),
+					   flash_processor_count());
+	sample_finish(sample);
+	for (size_t i = 0; i < QUERIES; i++)
+		sample_query(&queries[i], sample, make_vector(sample, spec.rows + i, numbers), FLASH_COSINE,
+					 RECALL);
+
+	start = flash_clock();
+	CHECK_EQUAL(service_load(&service, segment, -1), FLASH_DONE);
+	printf("upload of %zu kB, with %zu kB of signatures: %lld us\n", segment->layout.size / 1024,
+		   flash_segment_scan_size(segment) / 1024, (long long) (flash_clock() - start));
+	return sample;
+}
 
 static int
 compare_times(const void *a, const void *b)
@@ -33,19 +133,51 @@ compare_times(const void *a, const void *b)
 	return (int) (*(const int64_t *) a - *(const int64_t *) b);
 }
 
-/* Without a link, on the CPU. */
+static long long
+percentile(int64_t *times, size_t count, size_t percent)
+{
+	qsort(times, count, sizeof(int64_t), compare_times);
+	return times[count * percent / 100];
+}
+
+static bool
+answer_on_device(const FlashRequest *request, FlashAnswer *answer)
+{
+	if (!CHECK_THAT(flash_remote_answer(&service, request, answer) == FLASH_DONE, "%s",
+					service.reply.cause))
+		exit(EXIT_FAILURE);
+	return true;
+}
+
+static bool
+answer_by_pace(const FlashRequest *request, FlashAnswer *answer)
+{
+	paced_size = flash_request_size(request);
+	paced_since = flash_clock();
+	if (!flash_pace_choose(&pace, paced_size))
+		return false;
+	answer_on_device(request, answer);
+	flash_pace_note(&pace, paced_size, true, (double) (flash_clock() - paced_since));
+	return true;
+}
+
+static void
+note_cpu(void)
+{
+	flash_pace_note(&pace, paced_size, false, (double) (flash_clock() - paced_since));
+}
+
 static int64_t
-time_answer(FlashLink *link, const FlashRequest *request, bool checks)
+time_answer(const FlashRequest *request, bool on_device, bool checks)
 {
 	FlashAnswer answer = sample_empty_answer(WANTED, INFINITY);
-	int64_t start = flash_clock();
-	int64_t time;
+	int64_t time = -flash_clock();
 
-	if (link != NULL)
-		CHECK_EQUAL(flash_remote_answer(link, request, &answer), FLASH_DONE);
+	if (on_device)
+		answer_on_device(request, &answer);
 	else
 		flash_answer(request, &one_thread, &answer);
-	time = flash_clock() - start;
+	time += flash_clock();
 
 	if (checks)
 		CHECK(sample_is_right(request, &answer, INFINITY));
@@ -53,43 +185,22 @@ time_answer(FlashLink *link, const FlashRequest *request, bool checks)
 	return time;
 }
 
-static void
-time_answers(const char *title, FlashLink *link)
+/* Returns the median. */
+static double
+time_answers(const char *title, bool on_device)
 {
 	static int64_t times[ROUNDS * QUERIES];
-	int count = link != NULL ? ROUNDS * QUERIES : QUERIES;
+	int count = on_device ? ROUNDS * QUERIES : QUERIES;
 
-	for (int i = 0; i < QUERIES && link != NULL; i++)
-		time_answer(link, &queries[i].request, true);
+	for (int i = 0; i < CHECKED_QUERIES && on_device; i++)
+		time_answer(&queries[i].request, true, true);
 	for (int i = 0; i < count; i++)
-		times[i] = time_answer(link, &queries[i % QUERIES].request, false);
+		times[i] = time_answer(&queries[i % QUERIES].request, on_device, false);
 
-	qsort(times, count, sizeof(int64_t), compare_times);
 	printf("%s on the %s: median %lld us, 99th percentile %lld us\n", title,
-		   link != NULL ? "device" : "CPU", (long long) times[count / 2],
-		   (long long) times[count * 99 / 100]);
-}
-
-static void
-time_clients(int count)
-{
-	int64_t start = flash_clock();
-
-	for (int i = 0; i < count; i++)
-	{
-		if (fork() == 0)
-		{
-			FlashLink link = service_connect();
-
-			for (int n = 0; n < ROUNDS * QUERIES; n++)
-				time_answer(&link, &queries[(i + n) % QUERIES].request, false);
-			_exit(link.reply.status != FLASH_DONE);
-		}
-	}
-	for (int i = 0, status = 0; i < count; i++)
-		CHECK(wait(&status) > 0 && status == 0);
-	printf("scans by %d clients: %.0f a second\n", count,
-		   1e6 * count * ROUNDS * QUERIES / (double) (flash_clock() - start));
+		   on_device ? "device" : "CPU", percentile(times, count, 50),
+		   percentile(times, count, 99));
+	return (double) percentile(times, count, 50);
 }
 
 /* The first of each two calls to the service makes its buffers grow. */
@@ -137,66 +248,176 @@ time_fill(FlashLink *link, const FlashSegmentHeader *header)
 }
 
 static void
-time_everything(FlashLink *link, const Sample *sample)
+time_stages(const Sample *sample)
 {
-	time_answers("scan", link);
-	time_answers("scan", NULL);
-	time_clients(8);
-	time_clients(32);
-
+	time_answers("scan", true);
+	time_answers("scan", false);
 	for (int i = 0; i < QUERIES; i++)
 		sample_probe(&queries[i], 4, 256);
-	time_answers("tables", link);
-	time_answers("tables", NULL);
-	time_hash(link, sample);
-	time_fill(link, sample->segment.header);
+	time_answers("tables", true);
+	time_answers("tables", false);
+	time_hash(&service, sample);
+	time_fill(&service, sample->segment.header);
 }
 
 /* The service prints its times when it has been idle, and the kernel "best" is the last of them. */
 static void
-profile_scans(FlashLink *link)
+profile_scans(void)
 {
 	char line[256] = "";
 
 	for (int i = 0; i < ROUNDS * QUERIES; i++)
-		time_answer(link, &queries[i % QUERIES].request, false);
+		time_answer(&queries[i % QUERIES].request, true, false);
 	while (strncmp(line, "best", 4) != 0 && fgets(line, sizeof(line), service_output) != NULL)
 		if (line[0] != '\n')
 			fputs(line, stdout);
 }
 
+/* The ceiling is the best of several long reads.  The scan is the median of whole round trips. */
+static void
+time_bandwidth(const FlashSegment *segment)
+{
+	size_t size = flash_segment_scan_size(segment);
+	double scan = (double) size / time_answers("scan", true) / 1000;
+	double ceiling = 0;
+
+	for (int i = 0; i < ROUNDS; i++)
+	{
+		int64_t start = flash_clock();
+		uint32_t bits;
+
+		CHECK_EQUAL(flash_remote_read(&service, segment, FLASH_MAX_READ_PASSES, &bits), FLASH_DONE);
+		ceiling = fmax(ceiling, (double) segment->layout.size * FLASH_MAX_READ_PASSES /
+									(double) (flash_clock() - start) / 1000);
+	}
+	printf("bandwidth bytes=%zu scan_gb_s=%.1f read_gb_s=%.1f ratio=%.3f\n", size, scan, ceiling,
+		   scan / ceiling);
+}
+
+static void
+run_client(int number, const FlashResources *resources, Tally *tally)
+{
+	int64_t start;
+
+	service = service_connect();
+	while ((start = __atomic_load_n(&tally->start, __ATOMIC_RELAXED)) == 0)
+		usleep(1000);
+	for (int64_t now = flash_clock(), i = (int64_t) number * ROUNDS; now < start + DURATION; i++)
+	{
+		FlashTour *tour = &queries[i % QUERIES].tour;
+		FlashAnswer answer = sample_empty_answer(WANTED, INFINITY);
+		int64_t before = now;
+
+		flash_tour(tour, resources, &answer.best);
+		flash_free(answer.best.candidates);
+		now = flash_clock();
+		if (now >= start && now < start + DURATION)
+		{
+			tally->times[__atomic_fetch_add(&tally->count, 1, __ATOMIC_RELAXED) % MAX_SEARCHES] =
+				now - before;
+			__atomic_fetch_add(&tally->on_device, tour->on_device, __ATOMIC_RELAXED);
+		}
+	}
+}
+
+static void
+time_clients(int count, const char *title, const FlashDevice *device)
+{
+	Tally *tally =
+		mmap(NULL, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (!CHECK(tally != MAP_FAILED))
+		return;
+	fflush(stdout);
+	for (int i = 0; i < count; i++)
+	{
+		if (fork() == 0)
+		{
+			/* A backend is a session of its own, and so a group of its own to the scheduler. */
+			setsid();
+			run_client(i, &(FlashResources){device, 1}, tally);
+			_exit(EXIT_SUCCESS);
+		}
+	}
+	__atomic_store_n(&tally->start, flash_clock() + WARM_UP, __ATOMIC_RELAXED);
+	for (int i = 0, status = 0; i < count; i++)
+		CHECK(wait(&status) > 0 && status == 0);
+
+	printf("clients count=%d device=%s per_second=%.0f median_us=%lld p99_us=%lld on_device=%.3f\n",
+		   count, title, (double) tally->count * FLASH_SECOND / DURATION,
+		   percentile(tally->times, FLASH_MIN(tally->count, MAX_SEARCHES), 50),
+		   percentile(tally->times, FLASH_MIN(tally->count, MAX_SEARCHES), 99),
+		   (double) tally->on_device / tally->count);
+	munmap(tally, sizeof(Tally));
+}
+
+static void
+time_searches(char **counts)
+{
+	static const FlashDevice required = {.answer = answer_on_device};
+	static const FlashDevice optional = {.answer = answer_by_pace, .note_cpu = note_cpu};
+	size_t listed = 0;
+	size_t visited = 0;
+
+	for (int i = 0; i < QUERIES; i++)
+	{
+		FlashTour *tour = &queries[i].tour;
+		FlashAnswer answer = sample_empty_answer(WANTED, INFINITY);
+
+		flash_tour(tour, &(FlashResources){&required, 1}, &answer.best);
+		listed += flash_request_rows(&tour->request);
+		visited += tour->rows;
+		if (i < CHECKED_QUERIES)
+			time_answer(&tour->request, true, true);
+	}
+	printf("a search lists %zu rows, of which its last limit leaves %zu\n", listed / QUERIES,
+		   visited / QUERIES);
+
+	for (; *counts != NULL; counts++)
+	{
+		int count = (int) flash_clamp(strtof(*counts, NULL), 1, MAX_CLIENTS);
+
+		time_clients(count, "cpu", NULL);
+		time_clients(count, "gpu", &required);
+		time_clients(count, "auto", &optional);
+	}
+}
+
 int
 main(int argc, char **argv)
 {
-	long rows = argc == 4 ? strtol(argv[2], NULL, 10) : 0;
-	long dimensions = argc == 4 ? strtol(argv[3], NULL, 10) : 0;
-	Sample *sample;
-	FlashLink link;
-	int64_t start;
+	long rows = argc >= 4 ? strtol(argv[2], NULL, 10) : 0;
+	long dimensions = argc >= 4 ? strtol(argv[3], NULL, 10) : 0;
+	const char *mode = argc >= 4 ? argv[1] : "";
+	bool is_stages = strcmp(mode, "stages") == 0;
+	bool is_profile = strcmp(mode, "profile") == 0;
+	bool is_clients = strcmp(mode, "clients") == 0;
+	const Sample *sample;
 
-	if (rows < ROWS_PER_CLUSTER || rows > FLASH_MAX_SEGMENT_ROWS || dimensions < 1 ||
-		dimensions > FLASH_MAX_WIDTH)
+	if (!(is_stages || is_profile || is_clients || strcmp(mode, "bandwidth") == 0) ||
+		is_clients != (argc > 4) || rows < MIN_ROWS || rows > FLASH_MAX_SEGMENT_ROWS ||
+		dimensions < 1 || dimensions > FLASH_MAX_WIDTH)
 	{
-		fprintf(stderr, "usage: %s serve|profile ROWS DIMENSIONS, with at least %d rows\n", argv[0],
-				ROWS_PER_CLUSTER);
+		fprintf(stderr,
+				"usage: %s stages|profile|bandwidth ROWS DIMENSIONS\n"
+				"       %s clients ROWS DIMENSIONS COUNT...\n"
+				"with at least %d rows\n",
+				argv[0], argv[0], MIN_ROWS);
 		return EXIT_FAILURE;
 	}
 
-	service_start(argv[1]);
-	link = service_connect();
-	sample = sample_make((SampleSpec){dimensions, rows, rows / ROWS_PER_CLUSTER});
-	for (int i = 0; i < QUERIES; i++)
-		sample_query(&queries[i], sample, sample_draw(sample), FLASH_L2, 0.95);
-
-	start = flash_clock();
-	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
-	printf("upload of %zu kB, with %zu kB of signatures: %lld us\n",
-		   sample->segment.layout.size / 1024, flash_segment_scan_size(&sample->segment) / 1024,
-		   (long long) (flash_clock() - start));
-
-	if (strcmp(argv[1], "profile") == 0)
-		profile_scans(&link);
+	service_start(is_profile ? "profile" : "serve");
+	service = service_connect();
+	sample = prepare(
+		(SampleSpec){dimensions, rows, FACTORS, .tables.count = is_stages || is_clients ? 0 : 1,
+					 .buckets = is_clients ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH});
+	if (is_stages)
+		time_stages(sample);
+	else if (is_profile)
+		profile_scans();
+	else if (is_clients)
+		time_searches(argv + 4);
 	else
-		time_everything(&link, sample);
+		time_bandwidth(&sample->segment);
 	return unit_finish();
 }

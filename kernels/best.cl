@@ -6,6 +6,9 @@
 #define RADIX_BITS 8
 #define FAN 16
 
+/* One work-group is too few to hide the wait for memory, so an item makes this many at once. */
+#define LOADS 4
+
 typedef struct Histogram
 {
 	uint fine[FAN * FAN];
@@ -49,10 +52,15 @@ find_cutoff(__global const ulong *ranks, uint count, uint wanted, __local Histog
 			histogram->fine[i] = 0;
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		FOR_GROUP (i, count)
+		for (uint first = get_local_id(0); first < count; first += LOADS * FLASH_ITEMS)
 		{
-			if ((ranks[i] & ~open) == known)
-				atomic_inc(&histogram->fine[(uchar) (ranks[i] >> shift)]);
+			ulong some[LOADS];
+
+			for (uint i = 0; i < LOADS; i++)
+				some[i] = ranks[min(first + i * FLASH_ITEMS, count - 1)];
+			for (uint i = 0; i < LOADS; i++)
+				if (first + i * FLASH_ITEMS < count && (some[i] & ~open) == known)
+					atomic_inc(&histogram->fine[(uchar) (some[i] >> shift)]);
 		}
 		barrier(CLK_LOCAL_MEM_FENCE);
 

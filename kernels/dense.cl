@@ -61,6 +61,28 @@ hash_dense(HASH_PARAMETERS)
 	atomic_add(&result[1], sums.y);
 }
 
+#if FLASH_NVIDIA >= 61
+
+FLASH_INLINE int
+add_product4(int sum, uint levels, uint2 operand)
+{
+	__asm__("dp2a.lo.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(operand.x), "r"(levels));
+	__asm__("dp2a.hi.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(operand.y), "r"(levels));
+	return sum;
+}
+
+FLASH_INLINE int
+product16(char16 levels, short16 operand)
+{
+	uint4 a = as_uint4(levels);
+	uint8 b = as_uint8(operand);
+
+	return add_product4(add_product4(0, a.x, b.s01), a.y, b.s23) +
+		   add_product4(add_product4(0, a.z, b.s45), a.w, b.s67);
+}
+
+#else
+
 static int
 product16(char16 levels, short16 operand)
 {
@@ -70,6 +92,8 @@ product16(char16 levels, short16 operand)
 
 	return four.x + four.y + four.z + four.w;
 }
+
+#endif
 
 /* One team member's share of the product of a code and the operand. */
 static int
@@ -92,6 +116,7 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 	}
 	else
 	{
+#pragma unroll 3
 		for (uint i = member; i < width / 16; i += FLASH_TEAM_ITEMS)
 			sum += product16(AT(const char16, code, 0)[i], operand[i]);
 	}

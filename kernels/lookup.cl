@@ -27,6 +27,136 @@ typedef union Tile
 	uchar entries[TILE_BYTES][2][FLASH_LOOKUP_ENTRIES];
 } Tile;
 
+#if FLASH_NVIDIA >= 61
+
+/* The sums over this many bytes of a signature fit 16 bits. */
+#define SHORT_BYTES 512
+
+/* For permute(): bytes 1 and 3 of the first word, each followed by one of the second. */
+#define ODD_BYTES 0x4341
+
+/* Picks four of eight bytes by the low nibbles.  One with its top bit set gives the byte's sign. */
+FLASH_INLINE uint
+permute(uint2 bytes, uint nibbles)
+{
+	uint picked;
+
+	__asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(picked) : "r"(bytes.x), "r"(bytes.y), "r"(nibbles));
+	return picked;
+}
+
+FLASH_INLINE uint
+odd_bytes(uint word)
+{
+	return permute((uint2) (word, 0), ODD_BYTES);
+}
+
+/* The low nibbles of the first's bytes, and the high nibbles of the second's. */
+FLASH_INLINE uint
+mix_nibbles(uint low, uint high)
+{
+	uint mixed;
+
+	__asm__("lop3.b32 %0, %1, %2, 0x0f0f0f0f, 0xe4;" : "=r"(mixed) : "r"(low), "r"(high));
+	return mixed;
+}
+
+/* This is a product because the unit that shifts is the busiest, with permute(). */
+FLASH_INLINE uint
+upper_half(uint word)
+{
+	__asm__("dp2a.lo.u32.u32 %0, %0, %1, %2;" : "+r"(word) : "r"(0x100), "r"(0));
+	return word;
+}
+
+/* Swaps words with the member whose number differs in this bit.  The whole team must call it. */
+FLASH_INLINE uint
+exchange(uint word, uint bit)
+{
+	uint team = 0xffU << (get_local_id(0) & 24);
+
+	__asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;" : "+r"(word) : "r"(bit), "r"(team));
+	return word;
+}
+
+/* Looks up eight nibbles.  No entry is negative, so the half of the table that misses gives 0. */
+FLASH_INLINE uint2
+look_up(uint4 table, uint nibbles)
+{
+	uint others = nibbles ^ 0x88888888U;
+
+	return (uint2) (permute(table.lo, nibbles) + permute(table.hi, others),
+					permute(table.lo, upper_half(nibbles)) + permute(table.hi, upper_half(others)));
+}
+
+/* The entries for a byte of each of eight rows, as the bytes of rows 0, 4, 1, 5, 2, 6, 3 and 7. */
+FLASH_INLINE uint2
+look_up_eight(uint4 low, uint4 high, uint2 signs)
+{
+	return look_up(low, mix_nibbles(signs.x, signs.y << 4)) +
+		   look_up(high, mix_nibbles(signs.x >> 4, signs.y));
+}
+
+FLASH_INLINE uint4
+look_up_sixteen(__global const uint4 *tables, uint4 signs)
+{
+	return (uint4) (look_up_eight(tables[0], tables[1], signs.lo),
+					look_up_eight(tables[0], tables[1], signs.hi));
+}
+
+/* Keeps the half that this member's bit chooses, and adds the other member's share of that. */
+FLASH_INLINE uint2
+halve(uint2 lower, uint2 upper, uint member, uint bit)
+{
+	uint2 given = member & bit ? lower : upper;
+
+	return (member & bit ? upper : lower) +
+		   (uint2) (exchange(given.x, bit), exchange(given.y, bit));
+}
+
+/*
+ * The sums of a member's four rows, with the tables in registers.  Each member reads every fourth
+ * byte of sixteen rows, so that the team's loads are contiguous, and four members then add up.
+ */
+FLASH_INLINE int4
+lookup_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
+			uint member, __local Tile *tile)
+{
+	__global const uint4 *signs =
+		(__global const uint4 *) (block + 1) + member % 4 * 2 + member / 4;
+	__global const uint4 *tables = (__global const uint4 *) entries + member % 4 * 2;
+	int4 sums = 0;
+
+	for (uint start = 0; start < bytes && is_needed; start += SHORT_BYTES)
+	{
+		uint end = min(bytes, start + SHORT_BYTES);
+		uint4 even = 0;
+		uint4 odd = 0;
+		uint2 own;
+
+#pragma unroll 2
+		for (uint run = start; run < end; run += RUN_BYTES)
+		{
+			uint4 two = look_up_sixteen(tables, signs[0]) +
+						look_up_sixteen(tables + RUN_BYTES, signs[RUN_BYTES]);
+
+			even += two;
+			odd += (uint4) (odd_bytes(two.x), odd_bytes(two.y), odd_bytes(two.z), odd_bytes(two.w));
+			signs += 2 * RUN_BYTES;
+			tables += 2 * RUN_BYTES;
+		}
+
+		/* The even rows' sums have gathered the odd rows too. */
+		even -= odd << 8;
+		own =
+			halve(halve(even.lo, even.hi, member, 2), halve(odd.lo, odd.hi, member, 2), member, 1);
+		sums += convert_int4(as_ushort4(own));
+	}
+	return sums;
+}
+
+#else
+
 static int
 look_up(__local const Tile *tile, uint byte, uint signs)
 {
@@ -35,8 +165,8 @@ look_up(__local const Tile *tile, uint byte, uint signs)
 
 /* The sums of a member's four rows.  The whole work-group must call this. */
 static int4
-lookup_sums(__global const Block *block, __global const uint *entries, uint bytes, uint member,
-			__local Tile *tile)
+lookup_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
+			uint member, __local Tile *tile)
 {
 	__global const uint *signs = (__global const uint *) (block + 1) + member;
 	int4 sums = 0;
@@ -49,7 +179,7 @@ lookup_sums(__global const Block *block, __global const uint *entries, uint byte
 			tile->words[i] = entries[start * ENTRIES_PER_BYTE / 4 + i];
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		for (uint run = 0; run < count; run += RUN_BYTES)
+		for (uint run = 0; run < count && is_needed; run += RUN_BYTES)
 		{
 #pragma unroll
 			for (uint i = 0; i < RUN_BYTES; i++)
@@ -65,6 +195,8 @@ lookup_sums(__global const Block *block, __global const uint *entries, uint byte
 	}
 	return sums;
 }
+
+#endif
 
 /* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */
 static float4

@@ -50,8 +50,8 @@ flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memor
 	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, most), 1);
 }
 
-static uint32_t
-count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
+uint32_t
+flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
 {
 	uint32_t count = 0;
 
@@ -77,8 +77,9 @@ make_scope(const FlashJoin *join)
 		.heaviest = header->heaviest,
 		.max_error = header->max_error,
 		.between_chord = strays->between_chord,
-		.may_be_far = count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
-					  (join->metric == FLASH_L2 && flash_weights_differ(header)),
+		.may_be_far =
+			flash_count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
+			(join->metric == FLASH_L2 && flash_weights_differ(header)),
 	};
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && header->cells > 1; band++)
@@ -206,8 +207,8 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	tiling->latches = flash_alloc(count * sizeof(FlashLatch));
 
 	for (uint32_t cell = 0; cell < header->cells; cell++)
-		tiling->passed[cell] = count_allowed(join->allowed, segment->cells[cell].first_row,
-											 segment->cells[cell + 1].first_row);
+		tiling->passed[cell] = flash_count_allowed(join->allowed, segment->cells[cell].first_row,
+												   segment->cells[cell + 1].first_row);
 	flash_parallel_for(make_seekers, joining, tasks_of(tiling), resources->threads);
 	for (uint32_t i = 0, others = 0; i < count; i++)
 		if (tiling->seekers[i].source == header->rows)

@@ -15,7 +15,7 @@
 
 /* Returns the first task that it left undone, or a number past the last. */
 static size_t
-run_slice(FlashTask run, void *argument, size_t first, size_t count, int threads)
+run_slice(FlashTaskFunction run, void *argument, size_t first, size_t count, int threads)
 {
 	double deadline = omp_get_wtime() + SLICE;
 	atomic_size_t next = first;
@@ -39,7 +39,7 @@ run_slice(FlashTask run, void *argument, size_t first, size_t count, int threads
 }
 
 void
-flash_parallel_for(FlashTask run, void *argument, size_t count, int threads)
+flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int threads)
 {
 	for (size_t next = 0; next < count;)
 	{

@@ -11,10 +11,10 @@
  * A few milliseconds of work.  It may run on any thread, so it must not call the host.  'thread' is
  * below the number of threads asked for, and no two running tasks have the same.
  */
-typedef void (*FlashTask)(void *argument, size_t task, int thread);
+typedef void (*FlashTaskFunction)(void *argument, size_t task, int thread);
 
 /* Runs tasks 0 to count - 1, and checks for interrupts now and then, while none is running. */
-extern void flash_parallel_for(FlashTask run, void *argument, size_t count, int threads);
+extern void flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int threads);
 
 /* The number of processors that this process may use. */
 extern int flash_processor_count(void);

@@ -11,6 +11,9 @@
 #include "core/scan.h"
 #include "core/select.h"
 
+/* A probe, with its rows, takes about as long as a scan of so many bytes. */
+#define PROBE_SIZE 1000
+
 static void
 answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
 {
@@ -46,6 +49,8 @@ flash_answer(const FlashRequest *request, const FlashResources *resources, Flash
 		answer_from_tables(request, answer);
 	else
 		flash_scan(request, resources->threads, &answer->best);
+	if (resources->device && resources->device->note_cpu)
+		resources->device->note_cpu();
 }
 
 size_t
@@ -56,4 +61,15 @@ flash_request_rows(const FlashRequest *request)
 	for (uint32_t i = 0; i < request->visit_count; i++)
 		rows += request->visits[i].end_row - request->visits[i].first_row;
 	return rows;
+}
+
+size_t
+flash_request_size(const FlashRequest *request)
+{
+	const FlashSegment *segment = request->segment;
+
+	if (request->probes == 0)
+		return flash_scan_size(segment, flash_request_rows(request));
+	return (size_t) segment->header->tables.count * request->probes * PROBE_SIZE +
+		   request->shortlist * segment->layout.row_size;
 }

@@ -63,6 +63,9 @@ typedef struct FlashDevice
 	bool (*fill)(const FlashFill *fill);
 	bool (*answer)(const FlashRequest *request, FlashAnswer *answer);
 
+	/* Unless NULL, is told when the CPU has answered the request that was last left to it. */
+	void (*note_cpu)(void);
+
 	/* Whether a scan of this segment would now go to the device. */
 	bool (*would_scan)(const FlashSegment *segment);
 
@@ -87,6 +90,9 @@ extern void flash_answer(const FlashRequest *request, const FlashResources *reso
 
 /* The rows that a scan visits. */
 extern size_t flash_request_rows(const FlashRequest *request);
+
+/* The bytes that a scan reads, or that one could read while the CPU asks the tables. */
+extern size_t flash_request_size(const FlashRequest *request);
 
 /* A bit for each row of a block that is in the visit and passes the sieve. */
 static inline uint32_t

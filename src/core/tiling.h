@@ -48,6 +48,9 @@ extern bool flash_match_bands(FlashTiling *tiling, double gap, double miss, int 
 /* What flash_match_bands() allocates for each seeker, at most. */
 #define FLASH_BAND_BYTES 1024
 
+/* The rows from 'first' up to 'end' that a FlashJoin's bits allow. */
+extern uint32_t flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end);
+
 /* Moves sorted heaps end to end, in place if need be.  Returns the number of finds. */
 extern size_t flash_close_up(const FlashFind *heaps, const uint32_t *counts, uint32_t count,
 							 uint32_t wanted, FlashFind *finds);

@@ -15,9 +15,21 @@
 /* A submission takes no more jobs than fit this, so that each is over in a short time. */
 #define MAX_SCRATCH ((size_t) 256 << 20)
 
+/* A scan of so few teams may as well list every row.  With a near limit, it lists few of more. */
+#define UNSCOUTED_TEAMS 128
+#define NEAR_UNSCOUTED_TEAMS 16384
+
+/* One team in so many scouts, but no fewer than read their signatures in the time of a launch. */
+#define SCOUTING_STEP 64
+#define SCOUTING_TEAMS 4096
+
 /* More scouts give a tighter threshold, but take longer to choose from. */
 #define MIN_SCOUTS 512
-#define SCOUTS_PER_WANTED 16
+#define SCOUTS_PER_WANTED 8
+
+/* A small round is spread over this many groups, for idle teams help to refine. */
+#define LEAST_GROUPS_PER_COMPUTE_UNIT 4
+#define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
 
 /* Takes 'size' bytes at the end of a buffer, and returns where they start. */
 static size_t
@@ -80,18 +92,47 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 	};
 }
 
+static FlashRound
+plan_round(uint32_t teams, uint32_t step, const FlashDeviceInfo *device)
+{
+	size_t least_groups = (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT;
+	uint32_t groups =
+		FLASH_MAX(flash_divide_up(teams, FLASH_TEAMS), FLASH_MIN(teams, least_groups));
+
+	/* Rows that lie together are often alike, so unless there are very many, groups take turns. */
+	if (groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units)
+		return (FlashRound){teams, step, groups, groups, 1};
+	return (FlashRound){teams, step, groups, 1, FLASH_TEAMS};
+}
+
+/* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
 static void
-plan_scan(FlashTicket *ticket, FlashClaims *claims)
+plan_scouts(FlashTicket *ticket, uint32_t teams, const FlashDeviceInfo *device)
+{
+	FlashJob *job = &ticket->job;
+	FlashRound *round = &job->rounds[FLASH_ROUND_SCOUT];
+	uint32_t least = job->block_size > 0 ? FLASH_MAX(SCOUTING_TEAMS, job->wanted)
+										 : FLASH_MAX(UNSCOUTED_TEAMS, job->wanted / 4);
+	uint32_t step = FLASH_MAX(1, FLASH_MIN(teams / least, SCOUTING_STEP));
+	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
+
+	*round = plan_round(teams / step, ticket->resident->header.cells > 1 ? 1 : step, device);
+	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, round->groups)), FLASH_ITEMS);
+}
+
+static void
+plan_scan(FlashTicket *ticket, const FlashDeviceInfo *device)
 {
 	FlashJob *job = &ticket->job;
 	const FlashLeg *last = ticket_parts(ticket).legs + job->legs - 1;
-	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
+	uint32_t teams = last->first_team + flash_leg_blocks(last);
+	uint32_t unscouted =
+		ticket_request(ticket)->is_limit_near ? NEAR_UNSCOUTED_TEAMS : UNSCOUTED_TEAMS;
 
-	job->teams = last->first_team + flash_leg_blocks(last);
-	job->groups = flash_divide_up(job->teams, FLASH_TEAMS);
-	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, job->groups)), FLASH_ITEMS);
-	ticket->listed = (size_t) job->groups * FLASH_TEAMS * FLASH_BLOCK_ROWS;
-	job->keys_at = claim(&claims->scratch, ticket->listed * sizeof(float));
+	if (teams > FLASH_MAX(unscouted, job->wanted / 2))
+		plan_scouts(ticket, teams, device);
+	job->rounds[FLASH_ROUND_SWEEP] = plan_round(teams, 1, device);
+	ticket->listed = (size_t) teams * FLASH_BLOCK_ROWS;
 }
 
 static void
@@ -112,7 +153,7 @@ plan_probes(FlashTicket *ticket, FlashClaims *claims)
 }
 
 static void
-plan(FlashTicket *ticket, FlashClaims *claims)
+plan(FlashTicket *ticket, FlashClaims *claims, const FlashDeviceInfo *device)
 {
 	FlashJob *job = &ticket->job;
 
@@ -120,7 +161,7 @@ plan(FlashTicket *ticket, FlashClaims *claims)
 	if (job->probes > 0)
 		plan_probes(ticket, claims);
 	else
-		plan_scan(ticket, claims);
+		plan_scan(ticket, device);
 
 	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
 	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
@@ -165,7 +206,7 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 		flash_reply(connection, 0, 1);
 	else
 	{
-		plan(&ticket, &claims);
+		plan(&ticket, &claims, residents->context->device);
 		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && claims.scratch > most))
 			return false;
 		submission->claims = claims;
@@ -211,7 +252,7 @@ write_input(const FlashSubmission *submission, char *input)
 		job->guide_at += start;
 		job->sieve_at += start;
 		job->legs_at += start;
-		memset(input + job->progress_at, 0, sizeof(FlashProgress));
+		*(FlashProgress *) (input + job->progress_at) = (FlashProgress){.threshold = UINT64_MAX};
 		memcpy(input + job->operand_at, parts.operand, request->operand_size);
 		memcpy(input + job->guide_at, parts.guide,
 			   flash_guide_size(&ticket->resident->header, job->probes));
@@ -222,19 +263,28 @@ write_input(const FlashSubmission *submission, char *input)
 
 static void
 launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
-			 const FlashArgument *arguments)
+			 const FlashArgument *shared)
 {
-	size_t groups = 0;
+	static const FlashKernel with_signatures[] = {[FLASH_ROUND_SCOUT] = FLASH_KERNEL_SCAN_SCOUTS,
+												  [FLASH_ROUND_SWEEP] =
+													  FLASH_KERNEL_SCAN_SIGNATURES};
 
-	for (size_t i = 0; i < count; i++)
-		groups = FLASH_MAX(groups, tickets[i].job.groups);
+	for (cl_uint round = FLASH_ROUND_SCOUT; round <= FLASH_ROUND_SWEEP; round++)
+	{
+		FlashArgument arguments[] = {
+			shared[0], shared[1], shared[2], shared[3], shared[4], FLASH_ARGUMENT(round), {0}};
+		size_t groups = 0;
 
-	flash_launch(context,
-				 tickets->job.block_size > 0 ? FLASH_KERNEL_SCAN_SIGNATURES
-											 : FLASH_KERNEL_SCAN_CODES,
-				 groups, count, arguments);
-	flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, arguments);
-	flash_launch(context, FLASH_KERNEL_SCAN_SURVIVORS, groups, count, arguments);
+		for (size_t i = 0; i < count; i++)
+			groups = FLASH_MAX(groups, tickets[i].job.rounds[round].groups);
+		if (groups > 0)
+			flash_launch(context,
+						 tickets->job.block_size > 0 ? with_signatures[round]
+													 : FLASH_KERNEL_SCAN_CODES,
+						 groups, count, arguments);
+		if (groups > 0 && round == FLASH_ROUND_SCOUT)
+			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
+	}
 }
 
 static void
@@ -286,44 +336,101 @@ launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint f
 	return count;
 }
 
-static void
-reply(const FlashTicket *ticket, const char *output)
+/* The output follows the input in the pinned buffer. */
+static size_t
+input_size(const FlashSubmission *submission)
 {
-	const FlashOutcome *outcome = (const FlashOutcome *) (output + ticket->job.outcome_at);
-	size_t size = FLASH_MIN(outcome->count, ticket->job.wanted) * sizeof(FlashCandidate);
-	void *data = flash_reply_data(ticket->connection, size);
-
-	if (data != NULL)
-	{
-		memcpy(data, outcome + 1, size);
-		flash_reply(ticket->connection, size, outcome->cut);
-	}
+	return jobs_size(submission) + submission->claims.input;
 }
 
 void
-flash_submission_run(FlashSubmission *submission, FlashContext *context)
+flash_submission_start(FlashSubmission *submission, FlashContext *context)
 {
 	const FlashClaims *claims = &submission->claims;
-	size_t input_size = jobs_size(submission) + claims->input;
-	char *output;
+	size_t size = input_size(submission);
 
-	flash_buffer_reserve(context, &context->input, input_size);
+	flash_buffer_reserve(context, &context->input, size);
 	flash_buffer_reserve(context, &context->scratch, claims->scratch);
 	flash_buffer_reserve(context, &context->output, claims->output);
-	flash_buffer_reserve(context, &context->pinned, input_size + claims->output);
+	flash_buffer_reserve(context, &context->pinned, size + claims->output);
 	if (context->error != CL_SUCCESS)
 		return;
 
 	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
 	write_input(submission, context->pinned.host);
-	output = context->pinned.host + input_size;
 
-	flash_buffer_write(context, &context->input, 0, context->pinned.host, input_size);
+	flash_buffer_write(context, &context->input, 0, context->pinned.host, size);
 	for (size_t first = 0; first < submission->count;)
 		first += launch_alike(submission, context, (cl_uint) first);
-	flash_buffer_read(context, &context->output, output, claims->output);
+	flash_buffer_read(context, &context->output, context->pinned.host + size, claims->output);
+	flash_context_start(context);
+}
 
+static size_t
+reply_size(const FlashTicket *ticket)
+{
+	return FLASH_MIN(ticket->outcome.count, ticket->job.wanted) * sizeof(FlashCandidate);
+}
+
+void
+flash_submission_collect(FlashSubmission *submission, FlashContext *context)
+{
+	if (!flash_context_wait(context))
+		return;
+	for (FlashTicket *ticket = submission->tickets;
+		 ticket < submission->tickets + submission->count; ticket++)
+	{
+		const FlashOutcome *outcome =
+			(const FlashOutcome *) (context->pinned.host + input_size(submission) +
+									ticket->job.outcome_at);
+		void *data;
+
+		ticket->outcome = *outcome;
+		data = ticket->connection ? flash_reply_data(ticket->connection, reply_size(ticket)) : NULL;
+		if (data != NULL)
+			memcpy(data, outcome + 1, reply_size(ticket));
+		else
+			ticket->connection = NULL;
+	}
+}
+
+void
+flash_submission_reply(FlashSubmission *submission)
+{
+	for (FlashTicket *ticket = submission->tickets;
+		 ticket < submission->tickets + submission->count; ticket++)
+		if (ticket->connection != NULL)
+			flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
+	flash_submission_init(submission);
+}
+
+void
+flash_serve_read(FlashResidents *residents, FlashConnection *connection)
+{
+	const FlashReadMessage *request = (const FlashReadMessage *) connection->body.data;
+	const FlashResident *resident = flash_residents_use(residents, request->name);
+	FlashContext *context = residents->context;
+	cl_ulong count;
+	cl_uint *bits;
+
+	if (resident == NULL)
+	{
+		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
+		return;
+	}
+	if ((bits = flash_reply_data(connection, sizeof(*bits))) == NULL)
+		return;
+
+	count = resident->layout.size / sizeof(cl_uint4);
+	flash_buffer_reserve(context, &context->output, sizeof(*bits));
+	flash_buffer_clear(context, &context->output, sizeof(*bits));
+	for (uint32_t pass = 0; pass < request->passes; pass++)
+		flash_launch(context, FLASH_KERNEL_READ_THROUGH, flash_groups_for(context, count), 1,
+					 (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
+									   FLASH_ARGUMENT(context->output.memory),
+									   FLASH_ARGUMENT(count),
+									   {0}});
+	flash_buffer_read(context, &context->output, bits, sizeof(*bits));
 	if (flash_context_wait(context))
-		for (size_t i = 0; i < submission->count; i++)
-			reply(&submission->tickets[i], output);
+		flash_reply(connection, sizeof(*bits), 0);
 }

@@ -12,10 +12,11 @@
 
 typedef struct FlashTicket
 {
-	FlashConnection *connection;
+	FlashConnection *connection; /* NULL once it has left or been refused */
 	const FlashResident *resident;
 	FlashJob job;
 	size_t listed; /* the most rows that its list can come to hold */
+	FlashOutcome outcome;
 } FlashTicket;
 
 /* The bytes of each shared buffer that are spoken for. */
@@ -37,12 +38,23 @@ extern void flash_submission_init(FlashSubmission *submission);
 
 /*
  * Adds a FlashAnswerMessage, or replies to it at once.  Returns false if it must wait for another
- * submission, which the first never does.  No segment may be loaded until the submission has run.
+ * submission, which the first never does.  No segment may be loaded until the submission has
+ * started.
  */
 extern bool flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 								 FlashConnection *connection);
 
-/* Replies to all, of which there must be some, unless the context has an error. */
-extern void flash_submission_run(FlashSubmission *submission, FlashContext *context);
+/*
+ * Sets the device to work on a submission that is not empty.  The shared buffers are its own until
+ * it has been collected.  If the context has no error by then, the replies can be sent at any time.
+ */
+extern void flash_submission_start(FlashSubmission *submission, FlashContext *context);
+extern void flash_submission_collect(FlashSubmission *submission, FlashContext *context);
+
+/* Empties the submission. */
+extern void flash_submission_reply(FlashSubmission *submission);
+
+/* Replies to a FlashReadMessage, unless the context has an error. */
+extern void flash_serve_read(FlashResidents *residents, FlashConnection *connection);
 
 #endif /* FLASH_ANSWER_H */

@@ -178,7 +178,8 @@ flash_reply_data(FlashConnection *connection, size_t size)
 void
 flash_reply(FlashConnection *connection, size_t size, uint32_t cut)
 {
-	*(FlashReply *) connection->reply.data = (FlashReply){FLASH_DONE, cut, size};
+	*(FlashReply *) connection->reply.data =
+		(FlashReply){FLASH_DONE, cut, size, connection->is_busy};
 	start_sending(connection);
 }
 
@@ -188,7 +189,7 @@ flash_refuse(FlashConnection *connection, FlashStatus status, const char *format
 	FlashReply *reply = (FlashReply *) connection->reply.data;
 	va_list arguments;
 
-	*reply = (FlashReply){status};
+	*reply = (FlashReply){status, .room = connection->room};
 	va_start(arguments, format);
 	vsnprintf(reply->cause, sizeof(reply->cause), format, arguments);
 	va_end(arguments);

@@ -40,10 +40,11 @@ static const char *const kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_SELECT_LOSSY] = "select_lossy",
 	[FLASH_KERNEL_SELECT_CUT] = "select_cut",
 	[FLASH_KERNEL_REFINE] = "refine",
+	[FLASH_KERNEL_SCAN_SCOUTS] = "scan_scouts",
 	[FLASH_KERNEL_SCAN_SIGNATURES] = "scan_signatures",
 	[FLASH_KERNEL_SCAN_CODES] = "scan_codes",
 	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
-	[FLASH_KERNEL_SCAN_SURVIVORS] = "scan_survivors",
+	[FLASH_KERNEL_READ_THROUGH] = "read_through",
 	[FLASH_KERNEL_BEST] = "best",
 	[FLASH_KERNEL_JOIN_CODES] = "join_codes",
 	[FLASH_KERNEL_JOIN_CENTRES] = "join_centres",
@@ -364,6 +365,12 @@ flash_context_is_busy(FlashContext *context)
 		clGetEventInfo(context->flushed, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
 					   NULL);
 	return status > CL_COMPLETE;
+}
+
+void
+flash_context_start(FlashContext *context)
+{
+	check(context, clFlush(context->queue), "start its work");
 }
 
 bool

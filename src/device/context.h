@@ -27,10 +27,11 @@ typedef enum FlashKernel
 	FLASH_KERNEL_SELECT_LOSSY,
 	FLASH_KERNEL_SELECT_CUT,
 	FLASH_KERNEL_REFINE,
+	FLASH_KERNEL_SCAN_SCOUTS,
 	FLASH_KERNEL_SCAN_SIGNATURES,
 	FLASH_KERNEL_SCAN_CODES,
 	FLASH_KERNEL_SCAN_THRESHOLD,
-	FLASH_KERNEL_SCAN_SURVIVORS,
+	FLASH_KERNEL_READ_THROUGH,
 	FLASH_KERNEL_BEST,
 	FLASH_KERNEL_JOIN_CODES,
 	FLASH_KERNEL_JOIN_CENTRES,
@@ -128,6 +129,9 @@ extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t group
 /* The first sets the queued work going.  The second tells whether that is still under way. */
 extern void flash_context_flush(FlashContext *context);
 extern bool flash_context_is_busy(FlashContext *context);
+
+/* Only sets it going, for a caller that will wait for it. */
+extern void flash_context_start(FlashContext *context);
 
 /* Waits for all queued work, even after an error, and returns whether there was none. */
 extern bool flash_context_wait(FlashContext *context);

@@ -34,6 +34,19 @@ typedef struct FlashLeg
 
 static_assert(sizeof(FlashLeg) == 20, "FlashLeg is sent");
 
+/* The teams of a scan that one launch takes: so many, at this step from the first on. */
+typedef struct FlashRound
+{
+	uint32_t teams;
+	uint32_t step;
+	uint32_t groups;
+	uint32_t team_pitch; /* from one of a work-group's teams to the next */
+	uint32_t group_pitch;
+} FlashRound;
+
+#define FLASH_ROUND_SCOUT 0
+#define FLASH_ROUND_SWEEP 1
+
 typedef struct FlashJob
 {
 	/* In the segment. */
@@ -52,7 +65,6 @@ typedef struct FlashJob
 	uint64_t legs_at;
 
 	/* In the scratch space. */
-	uint64_t keys_at;	  /* the key of each row's signature */
 	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
 	uint64_t gathered_at; /* the rows that were gathered; later, those that were selected */
 	uint64_t tallies_at;  /* a hash table of FlashTally */
@@ -75,21 +87,20 @@ typedef struct FlashJob
 	FlashLookupTerms lookup;
 	uint32_t conditions;
 	uint32_t legs;
-	uint32_t teams;
-	uint32_t groups;
+	FlashRound rounds[2];
+	uint32_t scouts; /* the rows that each work-group refines in the first; a power of two */
 	uint32_t padding;
 	uint32_t wanted;
 	float limit;
-	uint32_t scouts; /* the rows that each work-group of a scan refines first; a power of two */
 	uint32_t probes;
 	uint32_t shortlist;
 	uint32_t tallies; /* a power of two, unless they are in stripes */
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 304, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 328, "FlashJob is read by kernels");
 
-/* What one kernel leaves for the next.  It starts as zeros. */
+/* What one kernel leaves for the next.  It starts as zeros, but for the threshold. */
 typedef struct FlashProgress
 {
 	uint64_t threshold; /* no row of a greater rank is among the best */

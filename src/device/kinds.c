@@ -5,6 +5,7 @@
 #include "device/kinds.h"
 
 #include "device/assign.h"
+#include "device/answer.h"
 #include "device/build.h"
 #include "device/joiner.h"
 #include "device/validate.h"
@@ -22,6 +23,7 @@ const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 	[FLASH_MESSAGE_WALK] = {sizeof(FlashWalkMessage), flash_check_walk,
 							.advance = flash_walking_advance, sizeof(FlashWalking)},
 	[FLASH_MESSAGE_ASSIGN] = {sizeof(FlashAssignMessage), flash_check_assign, flash_serve_assign},
+	[FLASH_MESSAGE_READ] = {sizeof(FlashReadMessage), flash_check_read, flash_serve_read},
 };
 
 const char *

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "core/host.h"
+#include "core/slab.h"
 #include "device/clock.h"
 
 static FlashStatus
@@ -44,7 +45,7 @@ flash_remote_connect(const char *path)
 static FlashStatus
 transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 {
-	int64_t spin_until = flash_clock() + link->spin;
+	int64_t spin_until = link->reply.is_busy ? 0 : flash_clock() + link->spin;
 	ssize_t moved;
 
 	while ((moved = sending ? sendmsg(link->socket, parts, MSG_NOSIGNAL)
@@ -127,30 +128,50 @@ FlashStatus
 flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
 				  bool with_contents)
 {
-	struct iovec body[FLASH_BODY_PARTS] = {
-		{&terms, sizeof(terms)}, {segment->header, with_contents ? segment->layout.size : 0}};
+	const FlashSlab *slab = flash_segment_slab(segment);
+	size_t size = with_contents ? segment->layout.size : 0;
+	char *copy = slab != NULL && with_contents ? flash_alloc(size) : NULL;
+	struct iovec body[FLASH_BODY_PARTS] = {{&terms, sizeof(terms)},
+										   {copy ? copy : (char *) segment->header, size}};
 	struct iovec nothing[2] = {0};
+	FlashStatus status;
 
 	flash_remote_name(terms.name, segment);
-	return flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
+	terms.size = segment->layout.size;
+	terms.first_row = slab ? slab->first_row : 0;
+	terms.rows = slab ? slab->header.rows : 0;
+	if (copy != NULL)
+		flash_slab_read(slab, 0, size, copy);
+	status = flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
+	if (copy != NULL)
+		flash_free(copy);
+	return status;
 }
 
-static FlashLeg *
-make_legs(const FlashRequest *request, uint32_t count)
+/* Joins visits that follow each other in a cell, and returns the number of legs. */
+static uint32_t
+make_legs(const FlashRequest *request, FlashLeg *legs)
 {
-	FlashLeg *legs = flash_alloc(count * sizeof(FlashLeg));
+	uint32_t count = 0;
 
-	for (uint32_t i = 0, teams = 0; i < count; teams += flash_leg_blocks(&legs[i++]))
+	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
 		const FlashVisit *visit = &request->visits[i];
+		FlashLeg *leg = &legs[count];
 
-		legs[i] = (FlashLeg){visit->first_row, visit->end_row, teams, .key = visit->key};
+		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
+			visit->first_row == visit[-1].end_row)
+		{
+			leg[-1].end_row = visit->end_row;
+			continue;
+		}
+		*leg = (FlashLeg){visit->first_row, visit->end_row, .key = visit->key};
+		if (count++ > 0)
+			leg->first_team = leg[-1].first_team + flash_leg_blocks(leg - 1);
 		if (request->lookup)
-			legs[i].radius = i > 0 && visit->cell == visit[-1].cell
-								 ? legs[i - 1].radius
-								 : flash_cell_radius(request->segment, request->query, visit->cell);
+			leg->radius = flash_cell_radius(request->segment, request->query, visit->cell);
 	}
-	return legs;
+	return count;
 }
 
 FlashStatus
@@ -159,6 +180,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	const FlashSegmentHeader *header = request->segment->header;
 	const FlashQuery *query = request->query;
 	bool is_scan = request->probes == 0;
+	FlashLeg *legs = flash_alloc(request->visit_count * sizeof(FlashLeg));
 	FlashAnswerMessage message = {
 		.terms = query->terms,
 		.lookup = request->lookup ? request->lookup->terms : (FlashLookupTerms){0},
@@ -169,9 +191,9 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
 		.sieve_size = (uint32_t) flash_sieve_size(request->sieve),
-		.legs = is_scan ? request->visit_count : 0,
+		.legs = is_scan ? make_legs(request, legs) : 0,
+		.is_limit_near = flash_best_is_full(&answer->best),
 	};
-	FlashLeg *legs = make_legs(request, message.legs);
 	struct iovec body[FLASH_BODY_PARTS] = {
 		{&message, sizeof(message)},
 		{query->operand, query->operand_size},
@@ -195,6 +217,17 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	flash_free(candidates);
 	flash_free(legs);
 	return status;
+}
+
+FlashStatus
+flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes, uint32_t *bits)
+{
+	FlashReadMessage message = {.passes = passes};
+	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
+
+	flash_remote_name(message.name, segment);
+	return flash_remote_call(link, FLASH_MESSAGE_READ, body,
+							 (struct iovec[2]){{bits, sizeof(*bits)}});
 }
 
 FlashStatus

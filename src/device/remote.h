@@ -41,13 +41,17 @@ extern FlashStatus flash_remote_receive(FlashLink *link, const struct iovec resu
 /* Fills in a message's name. */
 extern void flash_remote_name(char *name, const FlashSegment *segment);
 
-/* 'terms' needs no name. */
+/* Of 'terms', this fills in all that describes the segment, which may be a slab's view. */
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
 									 FlashLoadMessage terms, bool with_contents);
 
 /* Leaves the answer untouched unless it returns FLASH_DONE. */
 extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
 									   FlashAnswer *answer);
+
+/* Has the device read the whole segment so many times, and gives the XOR of all words read. */
+extern FlashStatus flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
+									 uint32_t *bits);
 
 /* These may have written a part of their result when they fail. */
 extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);

@@ -69,7 +69,7 @@ release_contents(FlashResident *resident)
 	if (resident->message != NULL)
 		free(resident->message);
 	else if (resident->contents != NULL)
-		munmap(resident->contents, resident->layout.size);
+		munmap(resident->contents, resident->contents_size);
 	resident->message = resident->contents = NULL;
 }
 
@@ -89,10 +89,18 @@ static bool
 upload_slice(FlashResidents *residents, FlashResident *resident)
 {
 	size_t size = FLASH_MIN(resident->layout.size - resident->uploaded, SLICE_SIZE);
+	FlashContext *context = residents->context;
+	char *slice = resident->contents + resident->uploaded;
 
-	flash_buffer_write(residents->context, &resident->buffer, resident->uploaded,
-					   resident->contents + resident->uploaded, size);
-	if (!flash_context_wait(residents->context))
+	if (resident->slab.whole != NULL)
+	{
+		static char copy[SLICE_SIZE];
+
+		slice = copy;
+		flash_slab_read(&resident->slab, resident->uploaded, size, slice);
+	}
+	flash_buffer_write(context, &resident->buffer, resident->uploaded, slice, size);
+	if (!flash_context_wait(context))
 	{
 		drop(residents, resident);
 		return false;
@@ -169,7 +177,7 @@ make_room(FlashResidents *residents, size_t most, bool urgent)
 static bool
 map_file(FlashResident *resident)
 {
-	int file = open(resident->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int file = open(resident->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	void *memory = MAP_FAILED;
 	struct stat status;
 	int error;
@@ -185,13 +193,34 @@ map_file(FlashResident *resident)
 		return false;
 
 	resident->contents = memory;
-	resident->layout.size = status.st_size;
+	resident->contents_size = status.st_size;
 	return true;
+}
+
+/* Contents that were sent are only those of the slab.  Returns what is wrong, or NULL. */
+static const char *
+open_contents(FlashResident *resident, const FlashLoadMessage *request)
+{
+	FlashSegment *segment = &resident->whole;
+
+	flash_segment_open(segment, resident->contents, resident->contents_size);
+	segment->name = resident->path;
+	if (request->rows > 0 && resident->message == NULL)
+	{
+		if (request->first_row >= segment->header->rows ||
+			request->first_row % FLASH_BLOCK_ROWS != 0)
+			return "it has no such slab";
+		flash_slab_open(&resident->slab, segment, request->first_row, request->rows);
+		segment = &resident->slab.view;
+	}
+	resident->header = *segment->header;
+	resident->layout = segment->layout;
+	return segment->layout.size == request->size ? NULL : "it is not of the size that was given";
 }
 
 /* Takes the contents from the message if it has any, else from the file.  May refuse. */
 static bool
-find_contents(FlashResident *resident, FlashConnection *connection)
+find_contents(FlashResident *resident, const FlashLoadMessage *request, FlashConnection *connection)
 {
 	const char *fault;
 
@@ -199,51 +228,69 @@ find_contents(FlashResident *resident, FlashConnection *connection)
 	{
 		resident->message = connection->body.data;
 		resident->contents = connection->body.data + sizeof(FlashLoadMessage);
-		resident->layout.size = connection->message.size - sizeof(FlashLoadMessage);
+		resident->contents_size = connection->message.size - sizeof(FlashLoadMessage);
 		connection->body = (FlashBytes){0};
 	}
 	else if (!map_file(resident))
 	{
-		flash_refuse(connection, FLASH_NO_FILE, "could not map file \"%s\": %m", resident->name);
+		flash_refuse(connection, FLASH_NO_FILE, "could not map file \"%s\": %m", resident->path);
 		return false;
 	}
 
-	fault = flash_validate_segment(resident->contents, resident->layout.size);
+	fault = flash_validate_segment(resident->contents, resident->contents_size);
+	if (fault == NULL)
+		fault = open_contents(resident, request);
 	if (fault != NULL)
 	{
-		flash_refuse(connection, FLASH_INVALID, "file \"%s\" is damaged: %s", resident->name,
+		flash_refuse(connection, FLASH_INVALID, "file \"%s\" is damaged: %s", resident->path,
 					 fault);
 		return false;
 	}
-	memcpy(&resident->header, resident->contents, sizeof(FlashSegmentHeader));
-	resident->layout = flash_segment_layout(&resident->header);
 	return true;
+}
+
+static size_t
+budget_of(const FlashResidents *residents, const FlashLoadMessage *request)
+{
+	if (request->budget >= 0)
+		return (size_t) request->budget;
+	return (size_t) ((double) residents->context->device->memory * DEFAULT_BUDGET_SHARE);
+}
+
+/* Whether it would fit if it were alone.  If not, refuses. */
+static bool
+may_fit(const FlashResidents *residents, const FlashLoadMessage *request,
+		FlashConnection *connection)
+{
+	size_t largest = residents->context->device->largest_buffer;
+	size_t budget = budget_of(residents, request);
+	size_t size = request->size;
+	FlashStatus status = request->rows == 0 && (size <= budget || request->may_stream)
+							 ? FLASH_TOO_LARGE
+							 : FLASH_NO_MEMORY;
+
+	connection->room = (uint32_t) FLASH_MIN(FLASH_MIN(largest, budget) / 1024, UINT32_MAX);
+	if (size > budget)
+		flash_refuse(connection, status,
+					 "a segment of %zu kB is larger than the %zu kB of flash.device_memory",
+					 flash_divide_up(size, 1024), budget / 1024);
+	else if (size > largest)
+		flash_refuse(connection, status,
+					 "a segment of %zu kB is larger than the device's largest buffer, of %zu kB",
+					 flash_divide_up(size, 1024), largest / 1024);
+	return size <= budget && size <= largest;
 }
 
 /* May refuse. */
 static bool
-find_room(FlashResidents *residents, size_t size, const FlashLoadMessage *request,
-		  FlashConnection *connection)
+find_room(FlashResidents *residents, const FlashLoadMessage *request, FlashConnection *connection)
 {
-	const FlashDeviceInfo *device = residents->context->device;
-	size_t budget = request->budget >= 0
-						? (size_t) request->budget
-						: (size_t) ((double) device->memory * DEFAULT_BUDGET_SHARE);
+	size_t budget = budget_of(residents, request);
 
-	if (size > device->largest_buffer)
-		flash_refuse(connection, FLASH_NO_MEMORY,
-					 "a segment of %zu kB is larger than the device's largest buffer, of %zu kB",
-					 flash_divide_up(size, 1024), (size_t) device->largest_buffer / 1024);
-	else if (size > budget)
-		flash_refuse(connection, FLASH_NO_MEMORY,
-					 "a segment of %zu kB is larger than the %zu kB of flash.device_memory",
-					 flash_divide_up(size, 1024), budget / 1024);
-	else if (!make_room(residents, budget - size, request->urgent))
-		flash_refuse(connection, FLASH_CROWDED,
-					 "segments that are in use fill the %zu kB of flash.device_memory",
-					 budget / 1024);
-	else
+	if (make_room(residents, budget - request->size, request->urgent))
 		return true;
+	flash_refuse(connection, FLASH_CROWDED,
+				 "segments that are in use fill the %zu kB of flash.device_memory", budget / 1024);
 	return false;
 }
 
@@ -259,8 +306,10 @@ admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnectio
 		return NULL;
 	}
 	memcpy(resident->name, request->name, FLASH_NAME_SIZE);
-	if (!find_contents(resident, connection) ||
-		!find_room(residents, resident->layout.size, request, connection))
+	memcpy(resident->path, request->name,
+		   strchrnul(request->name, FLASH_SLAB_MARK) - request->name);
+	if (!may_fit(residents, request, connection) || !find_contents(resident, request, connection) ||
+		!find_room(residents, request, connection))
 	{
 		release_contents(resident);
 		free(resident);
@@ -302,7 +351,7 @@ flash_residents_sweep(FlashResidents *residents)
 	for (FlashResident *resident = TAILQ_FIRST(&residents->list); resident != NULL; resident = next)
 	{
 		next = TAILQ_NEXT(resident, link);
-		if (now - resident->used_at > GRACE && access(resident->name, F_OK) != 0)
+		if (now - resident->used_at > GRACE && access(resident->path, F_OK) != 0)
 			drop(residents, resident);
 	}
 }

@@ -7,19 +7,24 @@
 #ifndef FLASH_RESIDENT_H
 #define FLASH_RESIDENT_H
 
+#include "core/slab.h"
 #include "device/connection.h"
 #include "device/context.h"
 
 typedef struct FlashResident
 {
 	char name[FLASH_NAME_SIZE];
+	char path[FLASH_NAME_SIZE]; /* of its file */
 	FlashSegmentHeader header;
 	FlashLayout layout;
 	FlashBuffer buffer;
 
-	char *contents;	 /* on the host, until all is uploaded; then NULL */
-	void *message;	 /* the allocation that those are in, or NULL if they are a mapped file */
-	size_t uploaded; /* in bytes */
+	char *contents; /* on the host, until all is uploaded; then NULL */
+	void *message;	/* the allocation that those are in, or NULL if they are a mapped file */
+	size_t contents_size;
+	FlashSegment whole; /* in the contents */
+	FlashSlab slab;		/* of that, if it is one that is cut from a file */
+	size_t uploaded;	/* in bytes */
 
 	int64_t used_at;
 	bool was_searched;

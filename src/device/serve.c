@@ -2,9 +2,10 @@
  * serve.c
  *	  Takes turns among the clients, on one thread.
  *
- * A turn answers the searches that are waiting in one submission, serves one other message, runs
- * one slice of each kind of long work, and uploads one slice.  Each of those is short, so a search
- *never waits long behind other work.
+ * A turn serves one message that is not a search, runs one slice of each kind of long work, uploads
+ * one slice, and submits the searches that are waiting.  Each of those is short, so a search never
+ * waits long behind other work.  While the device works on a submission, the replies to the one
+ * before it are sent, and the requests for the next are received.
  */
 #include "device/serve.h"
 
@@ -18,6 +19,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/parallel.h"
 #include "device/answer.h"
 #include "device/clock.h"
 #include "device/kinds.h"
@@ -27,6 +29,9 @@
 
 /* Waking from sleep takes as long as a search on a GPU, so the service first polls this long. */
 #define SPIN FLASH_MILLISECOND
+
+/* The clients that search are counted anew after this long. */
+#define CENSUS (20 * FLASH_MILLISECOND)
 
 typedef TAILQ_HEAD(Queue, FlashConnection) Queue;
 
@@ -45,12 +50,18 @@ typedef struct Service
 	int listener;
 	int poller;
 	FlashResidents residents;
-	FlashSubmission submission;
+	FlashSubmission *running;
+	FlashSubmission *finished; /* empty between turns */
 
-	/* The connections whose phase is FLASH_WAITING are in these. */
+	/* The connections whose phase is FLASH_WAITING are in these, or in a submission. */
 	Queue searches;
 	Queue others;
 	Lane lanes[FLASH_MESSAGE_TYPES];
+
+	int processors;
+	int clients; /* that have searched in the period of the census */
+	int64_t census_ends_at;
+	bool is_busy;
 
 	int64_t active_at;
 	int64_t tick_at;
@@ -111,6 +122,14 @@ withdraw(Service *service, FlashConnection *connection)
 {
 	FlashTask *task = service->lanes[connection->message.type].task;
 
+	for (size_t i = 0; i < service->running->count; i++)
+	{
+		if (service->running->tickets[i].connection == connection)
+		{
+			service->running->tickets[i].connection = NULL;
+			return;
+		}
+	}
 	TAILQ_REMOVE(queue_of(service, connection), connection, link);
 	if (task != NULL && task->connection == connection)
 		task->connection = NULL;
@@ -121,7 +140,8 @@ attend(Service *service, FlashConnection *connection)
 {
 	if (connection->phase == FLASH_WAITING)
 		withdraw(service, connection);
-	flash_connection_advance(connection, service->context->device->largest_buffer);
+	flash_connection_advance(connection,
+							 service->context->device->largest_buffer + sizeof(FlashLoadMessage));
 
 	if (connection->phase == FLASH_WAITING)
 	{
@@ -137,20 +157,20 @@ attend(Service *service, FlashConnection *connection)
 }
 
 static bool
-has_long_work(const Service *service)
+has_other_work(const Service *service)
 {
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
 		if (!TAILQ_EMPTY(&service->lanes[type].queue))
 			return true;
-	return service->residents.uploading > 0;
+	return !TAILQ_EMPTY(&service->others) || service->residents.uploading > 0;
 }
 
 static bool
 poll_clients(Service *service)
 {
 	struct epoll_event events[MAX_EVENTS];
-	bool has_work = !TAILQ_EMPTY(&service->searches) || !TAILQ_EMPTY(&service->others) ||
-					has_long_work(service);
+	bool has_work =
+		!TAILQ_EMPTY(&service->searches) || service->running->count > 0 || has_other_work(service);
 	bool spins = service->context->device->is_gpu && flash_clock() < service->active_at + SPIN;
 	int count = epoll_wait(service->poller, events, MAX_EVENTS,
 						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
@@ -190,26 +210,72 @@ refuse_if_unanswered(const Service *service, FlashConnection *connection)
 		flash_refuse(connection, FLASH_NO_MEMORY, "%s", service->context->cause);
 }
 
-static bool
-serve_searches(Service *service)
+/* A client's own client is likely to want a processor too. */
+static void
+count_client(Service *service, FlashConnection *connection)
 {
-	FlashSubmission *submission = &service->submission;
-	FlashConnection *connection;
+	if (service->active_at >= service->census_ends_at)
+	{
+		service->is_busy = 2 * service->clients > service->processors;
+		service->clients = 0;
+		service->census_ends_at = service->active_at + CENSUS;
+	}
+	service->clients += connection->counted_at != service->census_ends_at;
+	connection->counted_at = service->census_ends_at;
+	connection->is_busy = service->is_busy;
+}
 
-	flash_submission_init(submission);
-	while ((connection = TAILQ_FIRST(&service->searches)) != NULL &&
-		   flash_submission_add(submission, &service->residents, connection))
-		TAILQ_REMOVE(&service->searches, connection, link);
-	if (submission->count == 0)
+/* If a submission has failed, refuses its searches. */
+static bool
+settle(Service *service, FlashSubmission *submission)
+{
+	if (service->context->error == CL_SUCCESS)
 		return true;
-
-	flash_submission_run(submission, service->context);
-	service->active_at = flash_clock();
+	flash_context_wait(service->context);
 	if (!recover(service))
 		return false;
 	for (size_t i = 0; i < submission->count; i++)
-		refuse_if_unanswered(service, submission->tickets[i].connection);
+		if (submission->tickets[i].connection != NULL)
+			refuse_if_unanswered(service, submission->tickets[i].connection);
+	flash_submission_init(submission);
 	return true;
+}
+
+static bool
+collect_searches(Service *service)
+{
+	FlashSubmission *submission = service->running;
+
+	if (submission->count == 0)
+		return true;
+	flash_submission_collect(submission, service->context);
+	service->active_at = flash_clock();
+	service->running = service->finished;
+	service->finished = submission;
+	if (!settle(service, submission))
+		return false;
+
+	/* Only the next submission is worth keeping the replies waiting for. */
+	if (has_other_work(service))
+		flash_submission_reply(submission);
+	return true;
+}
+
+static bool
+submit_searches(Service *service)
+{
+	FlashConnection *connection;
+
+	while ((connection = TAILQ_FIRST(&service->searches)) != NULL &&
+		   flash_submission_add(service->running, &service->residents, connection))
+	{
+		TAILQ_REMOVE(&service->searches, connection, link);
+		count_client(service, connection);
+	}
+	if (service->running->count > 0)
+		flash_submission_start(service->running, service->context);
+	flash_submission_reply(service->finished);
+	return settle(service, service->running);
 }
 
 static bool
@@ -315,7 +381,12 @@ void
 flash_serve(FlashContext *context, const char *path)
 {
 	const FlashDeviceInfo *device = context->device;
-	Service service = {.context = context, .path = path};
+	static FlashSubmission submissions[2];
+	Service service = {.context = context,
+					   .path = path,
+					   .running = &submissions[0],
+					   .finished = &submissions[1],
+					   .processors = flash_processor_count()};
 
 	flash_residents_init(&service.residents, context);
 	TAILQ_INIT(&service.searches);
@@ -324,7 +395,8 @@ flash_serve(FlashContext *context, const char *path)
 		return;
 
 	printf(FLASH_LINE_READY "%d\t%s\t%s\n", device->number, device->type, device->name);
-	while (poll_clients(&service) && serve_searches(&service) && serve_another(&service) &&
-		   serve_slices(&service) && upload(&service) && tick(&service))
+	while (poll_clients(&service) && collect_searches(&service) && serve_another(&service) &&
+		   serve_slices(&service) && upload(&service) && tick(&service) &&
+		   submit_searches(&service))
 		;
 }

@@ -66,6 +66,14 @@ flash_check_answer(const void *body, size_t size)
 	return flash_check_name(body, size);
 }
 
+const char *
+flash_check_read(const void *body, size_t size)
+{
+	if (!within(((const FlashReadMessage *) body)->passes, 1, FLASH_MAX_READ_PASSES))
+		return "the number of passes is out of range";
+	return flash_check_name(body, size);
+}
+
 static const char *
 check_lists(const FlashHashMessage *message, size_t size)
 {

@@ -16,6 +16,7 @@
 extern const char *flash_check_name(const void *body, size_t size);
 extern const char *flash_check_answer(const void *body, size_t size);
 extern const char *flash_check_hash(const void *body, size_t size);
+extern const char *flash_check_read(const void *body, size_t size);
 extern const char *flash_check_fill(const void *body, size_t size);
 
 /* The rest, for a FlashAnswerMessage. */

@@ -31,7 +31,7 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5704
+#define FLASH_WIRE_VERSION 0x464c5710
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
@@ -49,6 +49,7 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_JOIN,
 	FLASH_MESSAGE_WALK, /* see wire_walk.h */
 	FLASH_MESSAGE_ASSIGN,
+	FLASH_MESSAGE_READ,
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 
@@ -65,16 +66,19 @@ static_assert(sizeof(FlashMessage) == 16, "FlashMessage is sent");
 typedef struct FlashLoadMessage
 {
 	char name[FLASH_NAME_SIZE];
-	int64_t budget;	 /* the bytes that all segments may take, or -1 for the service to choose */
-	uint32_t urgent; /* whether it may push out segments that are in use */
-	uint32_t padding;
+	int64_t budget;		 /* the bytes that all segments may take, or -1 for the service to choose */
+	uint32_t urgent;	 /* whether it may push out segments that are in use */
+	uint32_t may_stream; /* whether its slabs are of use even if they do not fit together */
+	uint64_t size;
+	uint32_t first_row; /* if it is a slab, whose file is that of the whole segment */
+	uint32_t rows;		/* 0 if it is not */
 } FlashLoadMessage;
 
-static_assert(sizeof(FlashLoadMessage) == 208, "FlashLoadMessage is sent");
+static_assert(sizeof(FlashLoadMessage) == 224, "FlashLoadMessage is sent");
 
 /*
  * A FlashRequest.  The query's operand follows; then the guide, which is the lookup's entries for a
- * scan, or else the keys of the probes; then the sieve, and a FlashLeg for each visit.  The reply
+ * scan, or else the keys of the probes; then the sieve, and the visits as FlashLegs.  The reply
  * is an array of FlashCandidate.
  */
 typedef struct FlashAnswerMessage
@@ -90,9 +94,10 @@ typedef struct FlashAnswerMessage
 	uint32_t operand_size;
 	uint32_t sieve_size;
 	uint32_t legs;
+	uint32_t is_limit_near; /* whether as many rows as are wanted are known to be within it */
 } FlashAnswerMessage;
 
-static_assert(sizeof(FlashAnswerMessage) == 280, "FlashAnswerMessage is sent");
+static_assert(sizeof(FlashAnswerMessage) == 284, "FlashAnswerMessage is sent");
 
 /*
  * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's
@@ -165,6 +170,17 @@ flash_join_sizes(const FlashJoinMessage *message, const FlashSegmentHeader *head
 		message->is_filtered ? flash_divide_up(header->rows, 32) * sizeof(uint32_t) : 0};
 }
 
+#define FLASH_MAX_READ_PASSES 16
+
+/* Has a segment read through, to measure the device's memory.  The reply is the words' XOR. */
+typedef struct FlashReadMessage
+{
+	char name[FLASH_NAME_SIZE];
+	uint32_t passes;
+} FlashReadMessage;
+
+static_assert(sizeof(FlashReadMessage) == 196, "FlashReadMessage is sent");
+
 typedef enum FlashStatus
 {
 	FLASH_DONE,
@@ -172,6 +188,7 @@ typedef enum FlashStatus
 	FLASH_LOADING,	  /* it is on its way: ask again */
 	FLASH_CROWDED,	  /* there is no room for it now: ask again */
 	FLASH_NO_FILE,	  /* send its contents */
+	FLASH_TOO_LARGE,  /* ask for its slabs */
 	FLASH_NO_MEMORY,
 	FLASH_INVALID,
 
@@ -182,13 +199,15 @@ typedef enum FlashStatus
 
 typedef struct FlashReply
 {
-	uint32_t status; /* a FlashStatus */
-	uint32_t cut;	 /* of a FlashAnswer */
-	uint64_t size;	 /* of what follows */
+	uint32_t status;  /* a FlashStatus */
+	uint32_t cut;	  /* of a FlashAnswer */
+	uint64_t size;	  /* of what follows */
+	uint32_t is_busy; /* there are too many clients for each to have a processor to poll on */
+	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a slab may have */
 	char cause[FLASH_CAUSE_SIZE];
 } FlashReply;
 
-static_assert(sizeof(FlashReply) == 256, "FlashReply is sent");
+static_assert(sizeof(FlashReply) == 264, "FlashReply is sent");
 
 static inline size_t
 flash_sums_size(const FlashShape *shape)

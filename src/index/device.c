@@ -4,23 +4,21 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "core/assign.h"
+#include "core/pace.h"
+#include "core/slab.h"
 #include "core/tiling.h"
 #include "device/clock.h"
 #include "index/device.h"
-#include "index/link.h"
+#include "index/mirror.h"
 #include "index/service.h"
 #include "index/settings.h"
 
-/* The CPU scans this many bytes in the time of a round trip to a GPU. */
+/* No GPU's round trip is quicker than so small a request, and so small a segment has few others. */
+#define MIN_REQUEST_SIZE ((size_t) 128 << 10)
 #define MIN_SCAN_SIZE ((size_t) 512 << 10)
-
-/* How soon it asks again about a segment that is being uploaded, and about one that was refused. */
-#define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
-#define REFUSED_INTERVAL FLASH_SECOND
 
 /* In queries times the bytes of a scan: a join that is worth sending, and one worth a GPU's start.
  */
@@ -41,43 +39,26 @@
 /* Fewer rows take a thread no longer than a few round trips. */
 #define MIN_ASSIGNED_ROWS 4096
 
-#define BELIEFS 256
-
-/* What this backend last heard about a segment.  A wrong belief costs one round trip. */
-typedef struct Belief
+/* A request that this backend is timing. */
+typedef struct Stopwatch
 {
-	uint64 name; /* hashed, with the number of the run */
-	bool is_loaded;
-	int64 ask_at;
-} Belief;
+	FlashPace *pace; /* NULL if there is none */
+	size_t size;
+	int64 started_at;
+} Stopwatch;
 
-static Belief beliefs[BELIEFS];
-
-static FlashStatus
-ask_for_load(FlashLink *link, const FlashSegment *segment, bool urgent, bool with_contents)
+/* A join that was sent has a link of its own.  One in slabs is sent when it is to be finished. */
+typedef struct Ticket
 {
-	FlashLoadMessage terms = {
-		.budget = flash_device_memory < 0 ? -1 : (int64) flash_device_memory * 1024,
-		.urgent = urgent,
-	};
+	FlashLink *link;
+	uint32 slab_rows;
+} Ticket;
 
-	return flash_remote_load(link, segment, terms, with_contents);
-}
+/* For each kind of column, that of its scans and that of its tables. */
+static FlashPace paces[FLASH_SET + 1][2];
+static Stopwatch stopwatch;
 
-/* A file that is gone is still mapped here, so its contents can be sent instead. */
-static bool
-await_load(FlashLink *link, const FlashSegment *segment)
-{
-	for (;; flash_service_nap())
-	{
-		FlashStatus status = ask_for_load(link, segment, true, false);
-
-		if (status == FLASH_NO_FILE)
-			status = ask_for_load(link, segment, true, true);
-		if (status != FLASH_LOADING && status != FLASH_CROWDED)
-			return flash_link_succeeded(link, status);
-	}
-}
+static bool finish_join(void *argument, FlashTiling *tiling);
 
 static bool
 required_hash(const FlashBatch *batch)
@@ -104,16 +85,20 @@ required_assign(const FlashAssignment *assignment, int threads)
 		   flash_link_succeeded(link, flash_remote_assign(link, assignment, threads));
 }
 
+/* Slabs have no tables, so the CPU asks those of a segment that is too large. */
 static bool
 required_answer(const FlashRequest *request, FlashAnswer *answer)
 {
 	FlashLink *link = flash_link_await();
 	FlashStatus status;
+	uint32 slab_rows;
 
 	while ((status = flash_remote_answer(link, request, answer)) == FLASH_NOT_LOADED)
 	{
 		CHECK_FOR_INTERRUPTS();
-		await_load(link, request->segment);
+		if (flash_mirror_await(link, request->segment, &slab_rows) && slab_rows > 0)
+			return request->probes == 0 &&
+				   flash_answer_in_slabs(request, answer, slab_rows, required_answer);
 	}
 	return flash_link_succeeded(link, status);
 }
@@ -153,120 +138,171 @@ optional_assign(const FlashAssignment *assignment, int threads)
 		   flash_link_succeeded(link, flash_remote_assign(link, assignment, threads));
 }
 
-static Belief *
-find_belief(const FlashSegment *segment)
+/* Asking is what starts the service, and then the upload. */
+static bool
+is_mirrored(const FlashSegment *segment, uint32 *slab_rows)
 {
-	uint64 name = hash_bytes_extended((const unsigned char *) segment->name,
-									  (int) strlen(segment->name), flash_link_run());
-	Belief *belief = &beliefs[name % BELIEFS];
+	FlashLink *link = flash_segment_scan_size(segment) >= MIN_SCAN_SIZE ? flash_link_try() : NULL;
 
-	if (belief->name != name)
-		*belief = (Belief){name};
-	return belief;
+	return link != NULL && flash_mirror_try(link, segment, slab_rows);
 }
 
-/* Asking is what starts the service, and then the upload. */
 static bool
 optional_would_scan(const FlashSegment *segment)
 {
-	FlashLink *link;
-	Belief *belief;
+	uint32 slab_rows;
+
+	return flash_pace_favours_device(&paces[segment->header->shape.kind][0],
+									 flash_segment_scan_size(segment)) &&
+		   is_mirrored(segment, &slab_rows);
+}
+
+static bool
+try_answer(const FlashRequest *request, FlashAnswer *answer)
+{
+	FlashLink *link = flash_link_try();
 	FlashStatus status;
 
-	if (flash_segment_scan_size(segment) < MIN_SCAN_SIZE || (link = flash_link_try()) == NULL)
+	if (link == NULL)
 		return false;
+	status = flash_remote_answer(link, request, answer);
+	if (status == FLASH_DONE)
+		return true;
+	flash_mirror_forget(request->segment, status);
+	return status != FLASH_NOT_LOADED && flash_link_succeeded(link, status);
+}
 
-	belief = find_belief(segment);
-	if (belief->is_loaded || flash_clock() < belief->ask_at)
-		return belief->is_loaded;
+static void
+note_time(bool on_device)
+{
+	if (stopwatch.pace != NULL)
+		flash_pace_note(stopwatch.pace, stopwatch.size, on_device,
+						(double) (flash_clock() - stopwatch.started_at));
+	stopwatch.pace = NULL;
+}
 
-	status = ask_for_load(link, segment, false, false);
-	belief->ask_at =
-		flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);
-	belief->is_loaded =
-		status != FLASH_LOADING && status != FLASH_NO_FILE && flash_link_succeeded(link, status);
-	return belief->is_loaded;
+static void
+note_cpu(void)
+{
+	note_time(false);
 }
 
 static bool
 optional_answer(const FlashRequest *request, FlashAnswer *answer)
 {
-	FlashLink *link;
-	FlashStatus status;
-	Belief *belief;
+	FlashPace *pace = &paces[request->segment->header->shape.kind][request->probes > 0];
+	size_t size = flash_request_size(request);
+	uint32 slab_rows;
+	bool is_sent;
 
-	if (request->probes > 0 ||
-		flash_scan_size(request->segment, flash_request_rows(request)) < MIN_SCAN_SIZE ||
-		!optional_would_scan(request->segment) || (link = flash_link_try()) == NULL)
+	stopwatch.pace = NULL;
+	if (size < MIN_REQUEST_SIZE)
 		return false;
-	status = flash_remote_answer(link, request, answer);
-	if (status == FLASH_DONE)
-		return true;
+	is_sent = flash_pace_choose(pace, size) && is_mirrored(request->segment, &slab_rows) &&
+			  (slab_rows == 0 || request->probes == 0);
 
-	belief = find_belief(request->segment);
-	belief->is_loaded = false;
-	belief->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;
-	return status != FLASH_NOT_LOADED && flash_link_succeeded(link, status);
+	stopwatch = (Stopwatch){pace, size, flash_clock()};
+	if (!is_sent)
+		return false;
+	if (slab_rows > 0 ? flash_answer_in_slabs(request, answer, slab_rows, try_answer)
+					  : try_answer(request, answer))
+	{
+		note_time(true);
+		return true;
+	}
+	stopwatch.pace = NULL;
+	return false;
 }
 
-/* A join's ticket is a link of its own. */
-static FlashLink *
-send_join(const FlashTiling *tiling)
+static Ticket *
+send_join(const FlashTiling *tiling, uint32 slab_rows)
 {
-	FlashLink *link = flash_link_open();
+	Ticket *ticket = palloc(sizeof(Ticket));
 
-	return link != NULL && flash_link_succeeded(link, flash_remote_begin_join(link, tiling)) ? link
-																							 : NULL;
+	*ticket = (Ticket){slab_rows == 0 ? flash_link_open() : NULL, slab_rows};
+	if (slab_rows == 0 &&
+		(ticket->link == NULL ||
+		 !flash_link_succeeded(ticket->link, flash_remote_begin_join(ticket->link, tiling))))
+		return NULL;
+	return ticket;
 }
 
 static void *
 required_begin_join(const FlashTiling *tiling)
 {
 	FlashLink *link = flash_link_await();
+	uint32 slab_rows;
 
-	return link != NULL && await_load(link, tiling->segment) ? send_join(tiling) : NULL;
+	if (link == NULL || !flash_mirror_await(link, tiling->segment, &slab_rows))
+		return NULL;
+	return send_join(tiling, slab_rows);
 }
 
-/* Another backend may have the segment evicted while the join waits or runs. */
 static bool
-finish_join(void *ticket, FlashTiling *tiling)
+join_at_once(FlashTiling *tiling)
 {
-	FlashLink *link = ticket;
-	FlashStatus status;
+	Ticket *ticket = required_begin_join(tiling);
 
-	while ((status = flash_remote_finish_join(link, tiling)) == FLASH_NOT_LOADED)
-	{
-		flash_link_close(link);
-		find_belief(tiling->segment)->is_loaded = false;
-		if (flash_link_is_optional() || (link = required_begin_join(tiling)) == NULL)
-			return false;
-	}
-	flash_link_close(link);
-	return flash_link_succeeded(link, status);
+	CHECK_FOR_INTERRUPTS();
+	return ticket != NULL && finish_join(ticket, tiling);
 }
 
+static bool
+finish_join(void *argument, FlashTiling *tiling)
+{
+	const Ticket *ticket = argument;
+
+	while (ticket != NULL && ticket->slab_rows == 0)
+	{
+		FlashStatus status = flash_remote_finish_join(ticket->link, tiling);
+
+		flash_link_close(ticket->link);
+		if (status != FLASH_NOT_LOADED)
+			return flash_link_succeeded(ticket->link, status);
+
+		/* Another backend has had the segment evicted while the join waited or ran. */
+		flash_mirror_forget(tiling->segment, status);
+		ticket = flash_link_is_optional() ? NULL : required_begin_join(tiling);
+	}
+	return ticket != NULL && flash_join_in_slabs(tiling, ticket->slab_rows, join_at_once);
+}
+
+/* A join runs beside the backend's other work, so it has no time that could be compared. */
 static void *
 optional_begin_join(const FlashTiling *tiling)
 {
 	double size = (double) tiling->count * (double) flash_segment_scan_size(tiling->segment);
-	Belief *belief = find_belief(tiling->segment);
+	uint32 slab_rows;
 
 	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE || flash_service_is_shunned())
 		return NULL;
-	if (size >= LONG_JOIN_SIZE && !belief->is_loaded && flash_clock() >= belief->ask_at)
+	if (size >= LONG_JOIN_SIZE && flash_mirror_is_due(tiling->segment))
 		flash_device_prewarm(tiling->segment);
-	return optional_would_scan(tiling->segment) ? send_join(tiling) : NULL;
+	return is_mirrored(tiling->segment, &slab_rows) ? send_join(tiling, slab_rows) : NULL;
 }
 
 const FlashDevice *
 flash_device(void)
 {
-	static const FlashDevice required = {required_hash,		  required_fill,	   required_answer,
-										 required_would_scan, required_begin_join, finish_join,
-										 required_assign};
-	static const FlashDevice optional = {optional_hash,		  optional_fill,	   optional_answer,
-										 optional_would_scan, optional_begin_join, finish_join,
-										 optional_assign};
+	static const FlashDevice required = {
+		.hash = required_hash,
+		.fill = required_fill,
+		.assign = required_assign,
+		.answer = required_answer,
+		.would_scan = required_would_scan,
+		.begin_join = required_begin_join,
+		.finish_join = finish_join,
+	};
+	static const FlashDevice optional = {
+		.hash = optional_hash,
+		.fill = optional_fill,
+		.assign = optional_assign,
+		.answer = optional_answer,
+		.note_cpu = note_cpu,
+		.would_scan = optional_would_scan,
+		.begin_join = optional_begin_join,
+		.finish_join = finish_join,
+	};
 
 	if (flash_device_setting == FLASH_DEVICE_CPU)
 		return NULL;
@@ -279,13 +315,14 @@ void
 flash_device_prewarm(const FlashSegment *segment)
 {
 	FlashLink *link;
+	uint32 slab_rows;
 
 	if (flash_device() == NULL ||
 		(flash_link_is_optional() && flash_segment_scan_size(segment) < MIN_SCAN_SIZE))
 		return;
 	link = flash_link_await();
-	if (link != NULL && await_load(link, segment))
-		find_belief(segment)->is_loaded = true;
+	if (link != NULL)
+		flash_mirror_await(link, segment, &slab_rows);
 }
 
 void

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
@@ -18,6 +19,9 @@
 
 /* Waking from sleep takes as long as a search on a GPU, so its reply is polled for this long. */
 #define SPIN 300
+
+/* Setting up a wait on the latch takes longer still, so it is first waited for without. */
+#define PLAIN_WAIT_MS 10
 
 /* A query that has a choice waits no longer than this. */
 #define AUTO_TIMEOUT_MS 1000
@@ -79,6 +83,9 @@ wait_for_socket(int socket, bool for_writing)
 	int timeout = flash_link_is_optional() ? Min(AUTO_TIMEOUT_MS, flash_device_timeout)
 										   : flash_device_timeout;
 	bool is_ready;
+
+	if (poll(&(struct pollfd){socket, for_writing ? POLLOUT : POLLIN}, 1, PLAIN_WAIT_MS) > 0)
+		return true;
 
 	PG_TRY();
 	{

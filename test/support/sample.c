@@ -72,9 +72,8 @@ write_file(const FlashSegment *segment)
 }
 
 Sample *
-sample_make(SampleSpec spec)
+sample_begin(SampleSpec spec)
 {
-	static int made;
 	Sample *sample = flash_alloc(sizeof(Sample));
 	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
 	FlashRecipe recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
@@ -82,14 +81,35 @@ sample_make(SampleSpec spec)
 	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
-	void *memory = memset(flash_alloc(size), 0, size);
-	FlashResources resources = on_the_cpu(flash_processor_count());
+	void *memory = calloc(size, 1);
 
 	*sample = (Sample){spec, flash_alloc(coordinates * sizeof(float))};
 	for (size_t i = 0; i < coordinates; i++)
 		sample->centres[i] = (float) unit_normal();
 
 	CHECK(flash_segment_open(&sample->segment, memcpy(memory, &header, sizeof(header)), size));
+	return sample;
+}
+
+Sample *
+sample_finish(Sample *sample)
+{
+	static int made;
+	FlashResources resources = on_the_cpu(flash_processor_count());
+
+	flash_segment_derive(&sample->segment, &resources);
+
+	snprintf(sample->name, sizeof(sample->name), "segment.%d", ++made);
+	sample->segment.name = sample->name;
+	write_file(&sample->segment);
+	return sample;
+}
+
+Sample *
+sample_make(SampleSpec spec)
+{
+	Sample *sample = sample_begin(spec);
+
 	for (uint32_t row = 0; row < spec.rows; row++)
 	{
 		FlashValue value = sample_draw(sample);
@@ -101,14 +121,10 @@ sample_make(SampleSpec spec)
 			flash_row_labels(&sample->segment.layout, entry)[column] =
 				unit_random() % SAMPLE_LABELS;
 		}
-		flash_hash(&shape, &value, flash_segment_hash(&sample->segment, row));
+		flash_hash(&sample->segment.header->shape, &value,
+				   flash_segment_hash(&sample->segment, row));
 	}
-	flash_segment_derive(&sample->segment, &resources);
-
-	snprintf(sample->name, sizeof(sample->name), "segment.%d", ++made);
-	sample->segment.name = sample->name;
-	write_file(&sample->segment);
-	return sample;
+	return sample_finish(sample);
 }
 
 void

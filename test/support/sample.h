@@ -41,6 +41,10 @@ typedef struct SampleQuery
 
 extern Sample *sample_make(SampleSpec spec);
 
+/* The same, for a caller that hashes rows of its own between the two. */
+extern Sample *sample_begin(SampleSpec spec);
+extern Sample *sample_finish(Sample *sample);
+
 /* Draws a vector as the rows were drawn.  It stays valid until the next call. */
 extern FlashValue sample_draw(const Sample *sample);
 

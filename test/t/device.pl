@@ -162,8 +162,16 @@ $node->stop('immediate');
 ok(!kill(0, $pid), 'an immediate shutdown ends the service');
 $node->start;
 
-restart_with('flash.device_memory' => '100kB');
-like(search('opencl'), qr/ERROR: .* larger than the 100 kB of flash.device_memory/, 'a small budget');
+restart_with('flash.device_memory' => '2kB');
+like(search('opencl'), qr/ERROR: .* larger than the 2 kB of flash.device_memory/, 'a budget with no room for a slab');
+reload_with('flash.device_memory', '1MB');
+is(search('opencl'), $exact, 'a segment in slabs');
+my $batch = q{SET flash.recall = 1; SELECT query_id, id
+	FROM flash_search_batch('items_v', 'SELECT id, v FROM items WHERE id % 500 = 0', 3, key => 'id')
+	ORDER BY query_id, rank};
+is( $node->safe_psql('postgres', "SET flash.device = opencl; $batch"),
+	$node->safe_psql('postgres', "SET flash.device = cpu; $batch"),
+	'a join in slabs');
 reload_with('flash.device_memory', '64MB');
 is(search('opencl'), $exact, 'a budget that was raised');
 

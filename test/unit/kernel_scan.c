@@ -102,6 +102,7 @@ main(void)
 	check_sample(FLASH_DENSE, 100, 33);
 	check_sample(FLASH_DENSE, 128, 1024);
 	check_sample(FLASH_DENSE, 128, 40007);
+	check_sample(FLASH_DENSE, 384, 4200);
 	check_sample(FLASH_DENSE, 784, 2050);
 	check_sample(FLASH_DENSE, 1100, 301); /* more than one tile of lookup entries */
 	check_sample(FLASH_DENSE, 9000, 131); /* 4-bit codes */
@@ -110,7 +111,7 @@ main(void)
 	{
 		check_sample(kind, 3, 1);
 		check_sample(kind, 3, 1057);
-		check_sample(kind, 300, 2500);
+		check_sample(kind, 100, 8300); /* enough to sample scouts from */
 	}
 	check_tours(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
 	check_tours(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);

@@ -66,6 +66,20 @@ test_budget(void)
 }
 
 static void
+test_read(const FlashSegment *segment)
+{
+	const uint32_t *words = (const uint32_t *) segment->header;
+	uint32_t expected = 0;
+	uint32_t bits = 0;
+
+	for (size_t i = 0; i < segment->layout.size / sizeof(uint32_t); i++)
+		expected ^= words[i];
+	CHECK_EQUAL(flash_remote_read(&client, segment, 3, &bits), FLASH_DONE);
+	CHECK_EQUAL(bits, expected);
+	CHECK_EQUAL(flash_remote_read(&client, segment, 0, &bits), FLASH_INVALID);
+}
+
+static void
 test_files(void)
 {
 	Sample *kept = small_sample();
@@ -181,6 +195,16 @@ test_stalled_clients(void)
 
 	for (int i = 0; i < 3; i++)
 		CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
+
+	/* Others leave at once, some while the device is working on their searches. */
+	for (int i = 0; i < 10; i++)
+	{
+		FlashLink hasty = service_connect();
+
+		hasty.wait = give_up_at_once;
+		flash_remote_answer(&hasty, &query.request, &answer);
+		close(hasty.socket);
+	}
 	close(mute.socket);
 	close(deaf.socket);
 	CHECK_EQUAL(search(sample, 60000, 0), FLASH_DONE);
@@ -233,6 +257,7 @@ main(void)
 	CHECK_EQUAL(service_load(&client, &samples[0]->segment, -1), FLASH_DONE);
 	CHECK_EQUAL(service_load(&client, &samples[1]->segment, -1), FLASH_DONE);
 	test_bad_messages(samples[0]);
+	test_read(&samples[1]->segment);
 	test_stalled_clients();
 	test_many_clients(samples);
 	return unit_finish();

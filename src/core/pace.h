@@ -1,0 +1,40 @@
+/*
+ * pace.h
+ *	  Learns whether the CPU or a device is quicker at one kind of work, from the times of both.
+ *
+ * Sizes are in bytes scanned, or what takes the CPU as long.  Times are in microseconds, and
+ *include any wait for a device or a processor, so the choice follows the load too.
+ */
+#ifndef FLASH_PACE_H
+#define FLASH_PACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FLASH_PACE_CLASSES 64
+
+/* What is known about the sizes between two powers of two. */
+typedef struct FlashPaceClass
+{
+	float excess[2]; /* of the CPU's time and the device's over the guess, as shares of that */
+	float savings;	 /* the time that may be lost on a trial of the slower */
+	uint8_t trial;	 /* the requests left in one */
+	bool was_on_device;
+} FlashPaceClass;
+
+/* It starts as zeros. */
+typedef struct FlashPace
+{
+	FlashPaceClass classes[FLASH_PACE_CLASSES];
+} FlashPace;
+
+extern bool flash_pace_favours_device(const FlashPace *pace, size_t size);
+
+/* Whether a request should go to the device.  Now and then this is the slower, to time it anew. */
+extern bool flash_pace_choose(FlashPace *pace, size_t size);
+
+/* Takes note of a request, which need not have gone where it should. */
+extern void flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time);
+
+#endif /* FLASH_PACE_H */

@@ -1,0 +1,136 @@
+/*
+ * mirror.c
+ *	  Asks the service to load segments, whole or in slabs.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+
+#include "core/slab.h"
+#include "device/clock.h"
+#include "index/mirror.h"
+#include "index/service.h"
+#include "index/settings.h"
+
+/* How soon it asks again about a segment that is being uploaded, and about one that was refused. */
+#define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
+#define REFUSED_INTERVAL FLASH_SECOND
+
+#define BELIEFS 256
+
+/* What this backend last heard about a segment.  A wrong belief costs one round trip. */
+typedef struct Belief
+{
+	uint64 name; /* hashed, with the number of the run */
+	bool is_loaded;
+	uint32 slab_rows;
+	int64 ask_at;
+} Belief;
+
+static Belief beliefs[BELIEFS];
+
+static Belief *
+find_belief(const FlashSegment *segment)
+{
+	uint64 name = hash_bytes_extended((const unsigned char *) segment->name,
+									  (int) strlen(segment->name), flash_link_run());
+	Belief *belief = &beliefs[name % BELIEFS];
+
+	if (belief->name != name)
+		*belief = (Belief){name};
+	return belief;
+}
+
+static FlashStatus
+ask_for_load(FlashLink *link, const FlashSegment *segment, bool waits)
+{
+	FlashLoadMessage terms = {
+		.budget = flash_device_memory < 0 ? -1 : (int64) flash_device_memory * 1024,
+		.urgent = waits,
+		.may_stream = !flash_link_is_optional(),
+	};
+
+	for (;; flash_service_nap())
+	{
+		FlashStatus status = flash_remote_load(link, segment, terms, false);
+
+		/* A file that is gone is still mapped here, so its contents can be sent instead. */
+		if (waits && status == FLASH_NO_FILE)
+			status = flash_remote_load(link, segment, terms, true);
+		if (!waits || (status != FLASH_LOADING && status != FLASH_CROWDED))
+			return status;
+	}
+}
+
+static FlashStatus
+load(FlashLink *link, const FlashSegment *segment, bool waits, uint32 *slab_rows)
+{
+	FlashStatus status = ask_for_load(link, segment, waits);
+
+	*slab_rows = 0;
+	if (status != FLASH_TOO_LARGE)
+		return status;
+	*slab_rows = flash_slab_rows(segment->header, (size_t) link->reply.room * 1024);
+	if (*slab_rows == 0)
+		return FLASH_NO_MEMORY;
+
+	status = FLASH_DONE;
+	for (uint32 first = 0;
+		 first < segment->header->rows && status == FLASH_DONE && flash_link_is_optional();
+		 first += *slab_rows)
+	{
+		FlashSlab slab;
+
+		flash_slab_open(&slab, segment, first, *slab_rows);
+		status = ask_for_load(link, &slab.view, waits);
+	}
+	return status;
+}
+
+bool
+flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	Belief *belief = find_belief(segment);
+
+	if (!flash_link_succeeded(link, load(link, segment, true, slab_rows)))
+		return false;
+	belief->is_loaded = *slab_rows == 0 || flash_link_is_optional();
+	belief->slab_rows = *slab_rows;
+	return true;
+}
+
+bool
+flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	Belief *belief = find_belief(segment);
+
+	if (!belief->is_loaded && flash_clock() >= belief->ask_at)
+	{
+		FlashStatus status = load(link, segment, false, &belief->slab_rows);
+
+		belief->ask_at =
+			flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);
+		belief->is_loaded = status != FLASH_LOADING && status != FLASH_NO_FILE &&
+							flash_link_succeeded(link, status);
+	}
+	*slab_rows = belief->slab_rows;
+	return belief->is_loaded;
+}
+
+bool
+flash_mirror_is_due(const FlashSegment *segment)
+{
+	const Belief *belief = find_belief(segment);
+
+	return !belief->is_loaded && flash_clock() >= belief->ask_at;
+}
+
+void
+flash_mirror_forget(const FlashSegment *segment, FlashStatus status)
+{
+	const FlashSlab *slab = flash_segment_slab(segment);
+	Belief *belief = find_belief(slab != NULL ? slab->whole : segment);
+
+	belief->is_loaded = false;
+	belief->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;
+}
