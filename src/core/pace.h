@@ -34,7 +34,7 @@ extern bool flash_pace_favours_device(const FlashPace *pace, size_t size);
 /* Whether a request should go to the device.  Now and then this is the slower, to time it anew. */
 extern bool flash_pace_choose(FlashPace *pace, size_t size);
 
-/* Takes note of a request, which need not have gone where it should. */
+/* Takes note of the time of a request that went where it should. */
 extern void flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time);
 
 #endif /* FLASH_PACE_H */

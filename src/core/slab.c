@@ -239,6 +239,7 @@ flash_join_in_slabs(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTiling
 	part.seekers = flash_alloc(count * sizeof(FlashSeeker));
 	part.counts = flash_alloc(count * sizeof(uint32_t));
 	part.finds = flash_alloc(count * FLASH_MIN(wanted, rows) * sizeof(FlashFind));
+	memset(tiling->counts, 0, count * sizeof(uint32_t));
 
 	for (uint32_t first = 0; first < header->rows && is_done; first += rows)
 	{
@@ -254,8 +255,6 @@ flash_join_in_slabs(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTiling
 			merge_finds(tiling, &part, first);
 	}
 
-	if (!is_done)
-		memset(tiling->counts, 0, count * sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++)
 		flash_sort_heap(tiling->finds + i * wanted, tiling->counts[i]);
 	flash_close_up(tiling->finds, tiling->counts, tiling->count, wanted, tiling->finds);

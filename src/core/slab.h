@@ -39,7 +39,7 @@ extern void flash_slab_read(const FlashSlab *slab, size_t offset, size_t size, c
 
 /*
  * These have a function do the work on each slab that has any.  If that returns false, so do they,
- * with the result untouched.  The request must be a scan.
+ * and leave the work to the CPU.  The request must be a scan.
  */
 extern bool flash_answer_in_slabs(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
 								  bool (*ask)(const FlashRequest *request, FlashAnswer *answer));

@@ -192,14 +192,16 @@ optional_answer(const FlashRequest *request, FlashAnswer *answer)
 {
 	FlashPace *pace = &paces[request->segment->header->shape.kind][request->probes > 0];
 	size_t size = flash_request_size(request);
-	uint32 slab_rows;
+	uint32 slab_rows = 0;
 	bool is_sent;
 
 	stopwatch.pace = NULL;
 	if (size < MIN_REQUEST_SIZE)
 		return false;
-	is_sent = flash_pace_choose(pace, size) && is_mirrored(request->segment, &slab_rows) &&
-			  (slab_rows == 0 || request->probes == 0);
+	is_sent = flash_pace_choose(pace, size);
+	if (is_sent &&
+		(!is_mirrored(request->segment, &slab_rows) || (slab_rows > 0 && request->probes > 0)))
+		return false;
 
 	stopwatch = (Stopwatch){pace, size, flash_clock()};
 	if (!is_sent)
