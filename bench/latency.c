@@ -157,7 +157,9 @@ answer_by_pace(const FlashRequest *request, FlashAnswer *answer)
 	if (!flash_pace_choose(&pace, paced_size))
 		return false;
 	answer_on_device(request, answer);
-	flash_pace_note(&pace, paced_size, true, (double) (flash_clock() - paced_since));
+	flash_pace_note(&pace, paced_size, true,
+					flash_pace_device_time((double) (flash_clock() - paced_since),
+										   (double) service.reply.submission_time));
 	return true;
 }
 

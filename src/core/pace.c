@@ -89,3 +89,9 @@ flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time)
 	if (is_trial && (class->savings < 0 || on_device == flash_pace_favours_device(pace, size)))
 		class->trial = 0;
 }
+
+double
+flash_pace_device_time(double time, double submission_time)
+{
+	return fmin(time, DEVICE_LATENCY + 2 * submission_time);
+}

@@ -3,7 +3,7 @@
  *	  Learns whether the CPU or a device is quicker at one kind of work, from the times of both.
  *
  * Sizes are in bytes scanned, or what takes the CPU as long.  Times are in microseconds, and
- *include any wait for a device or a processor, so the choice follows the load too.
+ *include the wait for other clients' work, so the choice follows the load too.
  */
 #ifndef FLASH_PACE_H
 #define FLASH_PACE_H
@@ -36,5 +36,12 @@ extern bool flash_pace_choose(FlashPace *pace, size_t size);
 
 /* Takes note of the time of a request that went where it should. */
 extern void flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time);
+
+/*
+ * The time to note for a device's answer, given that of the submission that it was in.  A request
+ * waits for two of those at most.  Any more was a wait for a processor, which is no reason to give
+ * the processors more work.
+ */
+extern double flash_pace_device_time(double time, double submission_time);
 
 #endif /* FLASH_PACE_H */

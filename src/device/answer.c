@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/clock.h"
 #include "device/validate.h"
 
 /* Suits every vector type, and keeps counters out of the cache lines that are only read. */
@@ -356,6 +357,7 @@ flash_submission_start(FlashSubmission *submission, FlashContext *context)
 	if (context->error != CL_SUCCESS)
 		return;
 
+	submission->time = flash_clock();
 	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
 	write_input(submission, context->pinned.host);
 
@@ -377,6 +379,7 @@ flash_submission_collect(FlashSubmission *submission, FlashContext *context)
 {
 	if (!flash_context_wait(context))
 		return;
+	submission->time = flash_clock() - submission->time;
 	for (FlashTicket *ticket = submission->tickets;
 		 ticket < submission->tickets + submission->count; ticket++)
 	{
@@ -399,8 +402,12 @@ flash_submission_reply(FlashSubmission *submission)
 {
 	for (FlashTicket *ticket = submission->tickets;
 		 ticket < submission->tickets + submission->count; ticket++)
-		if (ticket->connection != NULL)
-			flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
+	{
+		if (ticket->connection == NULL)
+			continue;
+		ticket->connection->submission_time = submission->time;
+		flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
+	}
 	flash_submission_init(submission);
 }
 

@@ -30,6 +30,7 @@ typedef struct FlashClaims
 typedef struct FlashSubmission
 {
 	FlashClaims claims;
+	int64_t time; /* when it started, and once it is collected, how long it took */
 	size_t count;
 	FlashTicket tickets[FLASH_MAX_JOBS];
 } FlashSubmission;

@@ -178,8 +178,8 @@ flash_reply_data(FlashConnection *connection, size_t size)
 void
 flash_reply(FlashConnection *connection, size_t size, uint32_t cut)
 {
-	*(FlashReply *) connection->reply.data =
-		(FlashReply){FLASH_DONE, cut, size, connection->is_busy};
+	*(FlashReply *) connection->reply.data = (FlashReply){
+		FLASH_DONE, cut, size, connection->is_busy, .submission_time = connection->submission_time};
 	start_sending(connection);
 }
 

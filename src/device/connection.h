@@ -34,8 +34,9 @@ typedef struct FlashConnection
 	size_t moved;	  /* the bytes received or sent so far */
 	bool is_skipping; /* the body is too large, and is read only to be dropped */
 	bool is_blocked;  /* the poller is waiting for room to write */
-	bool is_busy;	  /* this and the next are what its replies say */
+	bool is_busy;	  /* this and the next two are what its replies say */
 	uint32_t room;
+	int64_t submission_time;
 	int64_t counted_at; /* the end of the last period in which it searched */
 	TAILQ_ENTRY(FlashConnection) link;
 } FlashConnection;

@@ -204,10 +204,11 @@ typedef struct FlashReply
 	uint64_t size;	  /* of what follows */
 	uint32_t is_busy; /* there are too many clients for each to have a processor to poll on */
 	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a slab may have */
+	int64_t submission_time; /* of a FlashAnswer: the microseconds from launch to result */
 	char cause[FLASH_CAUSE_SIZE];
 } FlashReply;
 
-static_assert(sizeof(FlashReply) == 264, "FlashReply is sent");
+static_assert(sizeof(FlashReply) == 272, "FlashReply is sent");
 
 static inline size_t
 flash_sums_size(const FlashShape *shape)

@@ -45,6 +45,7 @@ typedef struct Stopwatch
 	FlashPace *pace; /* NULL if there is none */
 	size_t size;
 	int64 started_at;
+	int64 submission_time; /* of all its slabs */
 } Stopwatch;
 
 /* A join that was sent has a link of its own.  One in slabs is sent when it is to be finished. */
@@ -167,7 +168,10 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 		return false;
 	status = flash_remote_answer(link, request, answer);
 	if (status == FLASH_DONE)
+	{
+		stopwatch.submission_time += link->reply.submission_time;
 		return true;
+	}
 	flash_mirror_forget(request->segment, status);
 	return status != FLASH_NOT_LOADED && flash_link_succeeded(link, status);
 }
@@ -175,9 +179,14 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 static void
 note_time(bool on_device)
 {
-	if (stopwatch.pace != NULL)
-		flash_pace_note(stopwatch.pace, stopwatch.size, on_device,
-						(double) (flash_clock() - stopwatch.started_at));
+	double time;
+
+	if (stopwatch.pace == NULL)
+		return;
+	time = (double) (flash_clock() - stopwatch.started_at);
+	if (on_device)
+		time = flash_pace_device_time(time, (double) stopwatch.submission_time);
+	flash_pace_note(stopwatch.pace, stopwatch.size, on_device, time);
 	stopwatch.pace = NULL;
 }
 

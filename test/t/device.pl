@@ -33,12 +33,12 @@ my $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> '{1,0,0,1,0,0,0,
 my $exact = $node->safe_psql('postgres', "SET enable_indexscan = off; $search");
 like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Scan using items_v/, 'plan');
 
-# The rows, or the error.
+# The rows, or the error.  It rules out no cell, so that auto expects a GPU to be quicker.
 sub search
 {
 	my ($device, $server) = @_;
 	my (undef, $out, $err) = ($server // $node)->psql('postgres',
-		"SET flash.device = $device; SET flash.recall = 0.9999; $search");
+		"SET flash.device = $device; SET flash.recall = 1; $search");
 	return $out . $err;
 }
 
@@ -198,8 +198,8 @@ $node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
 is(search('gpu'), $exact, 'gpu');
 
 $session = $node->background_psql('postgres');
-$session->query_safe('SET flash.recall = 0.9999');
-is($session->query_safe($search), $exact, 'auto on the device');
+$session->query_safe('SET flash.recall = 1');
+is(search('auto'), $exact, 'auto on the device');
 $pid = service_pid();
 kill 'STOP', $pid;
 is($session->query_safe($search), $exact, 'auto with a stopped service');

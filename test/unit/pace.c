@@ -79,11 +79,29 @@ test_changing_load(void)
 	CHECK(flash_pace_favours_device(&pace, 4 * MEGABYTE));
 }
 
+/* With every processor taken, a quick device's answers are late too.  A slow one is still left. */
+static void
+test_busy_processors(double submission_time, bool is_favoured)
+{
+	FlashPace pace = {0};
+
+	for (int i = 0; i < REQUESTS; i++)
+	{
+		bool on_device = flash_pace_choose(&pace, 8 * MEGABYTE);
+
+		flash_pace_note(&pace, 8 * MEGABYTE, on_device,
+						on_device ? flash_pace_device_time(5000, submission_time) : 2000);
+	}
+	CHECK_EQUAL(flash_pace_favours_device(&pace, 8 * MEGABYTE), is_favoured);
+}
+
 int
 main(void)
 {
 	test_first_requests();
 	test_any_speeds();
 	test_changing_load();
+	test_busy_processors(200, true);
+	test_busy_processors(2000, false);
 	return unit_finish();
 }
