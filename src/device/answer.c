@@ -118,7 +118,8 @@ plan_scouts(FlashTicket *ticket, uint32_t teams, const FlashDeviceInfo *device)
 	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
 
 	*round = plan_round(teams / step, ticket->resident->header.cells > 1 ? 1 : step, device);
-	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, round->groups)), FLASH_ITEMS);
+	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, FLASH_MAX(round->groups, 1))),
+							FLASH_ITEMS);
 }
 
 static void

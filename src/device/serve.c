@@ -382,12 +382,13 @@ flash_serve(FlashContext *context, const char *path)
 {
 	const FlashDeviceInfo *device = context->device;
 	static FlashSubmission submissions[2];
-	Service service = {.context = context,
-					   .path = path,
-					   .running = &submissions[0],
-					   .finished = &submissions[1],
-					   .processors = flash_processor_count()};
+	static Service service; /* which, like the context, lasts as long as the process */
 
+	service = (Service){.context = context,
+						.path = path,
+						.running = &submissions[0],
+						.finished = &submissions[1],
+						.processors = flash_processor_count()};
 	flash_residents_init(&service.residents, context);
 	TAILQ_INIT(&service.searches);
 	TAILQ_INIT(&service.others);

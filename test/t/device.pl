@@ -23,22 +23,23 @@ $node->safe_psql('postgres', q{
 	CREATE EXTENSION flash;
 	SET flash.device = cpu;
 	CREATE TABLE items AS
-	SELECT n AS id, ARRAY(SELECT hashint4(n * 8 + i) / 2e9 FROM generate_series(0, 7) AS i)::real[] AS v
+	SELECT n AS id, ARRAY(SELECT hashint4(n * 48 + i) / 2e9 FROM generate_series(0, 47) AS i)::real[] AS v
 	FROM generate_series(1, 30000) AS n;
 	CREATE INDEX items_v ON items USING flash (v);
 	SELECT flash_prewarm('items_v');
 	ANALYZE items});
 
-my $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> '{1,0,0,1,0,0,0,0}' LIMIT 5)};
+# Among so many dimensions it rules out no cell, so auto expects a GPU to be quicker.
+my $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> array_fill(0.5::real, '{48}') LIMIT 5)};
 my $exact = $node->safe_psql('postgres', "SET enable_indexscan = off; $search");
 like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Scan using items_v/, 'plan');
 
-# The rows, or the error.  It rules out no cell, so that auto expects a GPU to be quicker.
+# The rows, or the error.
 sub search
 {
 	my ($device, $server) = @_;
 	my (undef, $out, $err) = ($server // $node)->psql('postgres',
-		"SET flash.device = $device; SET flash.recall = 1; $search");
+		"SET flash.device = $device; SET flash.recall = 0.9999; $search");
 	return $out . $err;
 }
 
@@ -126,7 +127,7 @@ isnt(service_pid(), $pid, 'another service has started');
 # The reply to the cancelled search must not be taken for that of the next.
 kill 'STOP', service_pid();
 $session->query(q{SET statement_timeout = 200;
-	SELECT id FROM items ORDER BY v <-> '{-1,0,0,-1,0,0,0,0}' LIMIT 5});
+	SELECT id FROM items ORDER BY v <-> array_fill(-0.5::real, '{48}') LIMIT 5});
 like($session->{stderr}, qr/statement timeout/, 'a wait for the service can be cancelled');
 $session->{stderr} = '';
 kill 'CONT', service_pid();
@@ -166,8 +167,8 @@ restart_with('flash.device_memory' => '2kB');
 like(search('opencl'), qr/ERROR: .* larger than the 2 kB of flash.device_memory/, 'a budget with no room for a slab');
 reload_with('flash.device_memory', '1MB');
 is(search('opencl'), $exact, 'a segment in slabs');
-my $batch = q{SET flash.recall = 1; SELECT query_id, id
-	FROM flash_search_batch('items_v', 'SELECT id, v FROM items WHERE id % 500 = 0', 3, key => 'id')
+my $batch = q{SET flash.recall = 0.9999; SELECT query_id, id
+	FROM flash_search_batch('items_v', 'SELECT id, v FROM items WHERE id % 5000 = 0', 3, key => 'id')
 	ORDER BY query_id, rank};
 is( $node->safe_psql('postgres', "SET flash.device = opencl; $batch"),
 	$node->safe_psql('postgres', "SET flash.device = cpu; $batch"),
@@ -198,7 +199,7 @@ $node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
 is(search('gpu'), $exact, 'gpu');
 
 $session = $node->background_psql('postgres');
-$session->query_safe('SET flash.recall = 1');
+$session->query_safe('SET flash.recall = 0.9999');
 is(search('auto'), $exact, 'auto on the device');
 $pid = service_pid();
 kill 'STOP', $pid;

@@ -10,8 +10,7 @@
 #define MEGABYTE ((size_t) 1 << 20)
 #define REQUESTS 20000
 
-/* Routes requests whose times vary around those given.  Returns the mean, over the quicker side's.
- */
+/* Routes requests whose times vary around these.  Returns the mean, over the quicker side's. */
 static double
 slowdown(FlashPace *pace, size_t size, double cpu, double device, int requests)
 {
