@@ -1,6 +1,6 @@
-EXTENSION = flash
+EXTENSION = flash flash_pgvector
 MODULE_big = flash
-DATA = sql/flash--1.0.sql
+DATA = sql/flash--1.0.sql sql/flash_pgvector--1.0.sql
 
 # The build may run in another directory: make -f /path/to/Makefile.
 override srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))

@@ -22,14 +22,7 @@ run_clang_tidy() {
 
 # Sets venv.  Debian has no ruff, and mypy must see the libraries that the benchmark imports.
 install_python_tools() {
-	local requirements=(tools/requirements.txt bench/requirements*.txt)
-	venv=$top/build/lint-venv
-	cat "${requirements[@]}" | cmp -s - "$venv/installed" && return
-
-	say "installing with pip into $venv:" "${requirements[@]}"
-	python3 -m venv --clear "$venv"
-	"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
-	cat "${requirements[@]}" >"$venv/installed"
+	need_python lint tools/requirements.txt bench/requirements*.txt
 }
 
 lint_python() {

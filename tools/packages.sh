@@ -1,4 +1,4 @@
-# Installs the Debian or Ubuntu packages that a command needs and the machine lacks.
+# Installs the packages that a command needs and the machine lacks: Debian's or Ubuntu's, and Python's.
 
 readonly BUILD_PACKAGES=(gcc libc6-dev make perl ocl-icd-opencl-dev)
 readonly NO_CLUSTER=/etc/postgresql-common/createcluster.d/flash-dev.conf
@@ -55,4 +55,16 @@ need() {
 	apt_get update
 	apt_get install --no-install-recommends "${missing[@]}"
 	[[ ! $postgres ]] || install_postgres
+}
+
+# need_python NAME FILE...: sets venv, an environment in build/ with those files' requirements.
+need_python() {
+	local requirements=("${@:2}")
+	venv=$top/build/$1-venv
+	cat "${requirements[@]}" | cmp -s - "$venv/installed" && return
+
+	say "installing with pip into $venv:" "${requirements[@]}"
+	python3 -m venv --clear "$venv"
+	"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
+	cat "${requirements[@]}" >"$venv/installed"
 }

@@ -1,4 +1,4 @@
-# ./dev test: runs the four kinds of test against a staged PostgreSQL.  Each file counts as one test.
+# ./dev test: runs the five kinds of test against a staged PostgreSQL.  Each file counts as one test.
 
 # tests_of KIND FILE...: prints the names of those files that the command line asks for.
 tests_of() {
@@ -16,12 +16,13 @@ tests_of() {
 	done
 }
 
-# Sets the arrays unit, sql, isolation and tap to the tests that the arguments name, or to all.
+# Sets the arrays unit, sql, isolation, client and tap to the tests that the arguments name, or to all.
 choose_tests() {
 	local wanted=("$@")
 	mapfile -t unit < <(tests_of unit test/unit/*.c)
 	mapfile -t sql < <(tests_of sql sql/*.sql)
 	mapfile -t isolation < <(tests_of isolation test/specs/*.spec)
+	mapfile -t client < <(tests_of client test/clients/*.py)
 	mapfile -t tap < <(tests_of tap test/t/*.pl)
 }
 
@@ -59,6 +60,20 @@ run_pg_regress() {
 	fi
 }
 
+# A client test is a Python program that connects to the cluster, which must have pgvector.
+run_client_tests() {
+	local name venv
+	for name in "$@"; do
+		if [[ -e $("$PG_CONFIG" --sharedir)/extension/vector.control ]]; then
+			need python3-venv
+			need_python client test/clients/requirements.txt
+			check "client/$name" "$venv/bin/python" -B "test/clients/$name.py"
+		else
+			record skipped "client/$name" "pgvector is not installed"
+		fi
+	done
+}
+
 # A TAP test starts its own clusters, so it runs as the server's user, from a copy that it can read.
 run_tap_test() {
 	local name=$1 pgxs output status=0
@@ -90,10 +105,10 @@ run_tap_tests() {
 }
 
 run_tests() {
-	local unit sql isolation tap word
+	local unit sql isolation client tap word
 	for word in "$@"; do
 		choose_tests "$word"
-		[[ ${unit[*]}${sql[*]}${isolation[*]}${tap[*]} ]] || die "no test is named \"$word\""
+		[[ ${unit[*]}${sql[*]}${isolation[*]}${client[*]}${tap[*]} ]] || die "no test is named \"$word\""
 	done
 	choose_tests "$@"
 
@@ -103,9 +118,10 @@ run_tests() {
 	say "testing on $("$PG_CONFIG" --version)"
 
 	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
-	[[ ! ${sql[*]}${isolation[*]} ]] || start_cluster fsync=off
+	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off
 	[[ ! ${sql[*]} ]] || run_pg_regress sql REGRESS regression.diffs "${sql[@]}"
 	[[ ! ${isolation[*]} ]] ||
 		run_pg_regress isolation ISOLATION output_iso/regression.diffs "${isolation[@]}"
+	[[ ! ${client[*]} ]] || run_client_tests "${client[@]}"
 	[[ ! ${tap[*]} ]] || run_tap_tests "${tap[@]}"
 }

@@ -114,10 +114,11 @@ flash_join_terms(const FlashJoin *join, const FlashScope *scope, double deviatio
 
 /* As much of a query as the conversions of keys need. */
 static FlashQuery
-query_of(const FlashTiling *tiling, size_t number)
+query_of(const FlashJoining *joining, size_t number)
 {
-	return (FlashQuery){.terms = tiling->seekers[number].terms,
-						.hash = (FlashHash *) tiling->hashes[number]};
+	return (FlashQuery){.terms = joining->tiling.seekers[number].terms,
+						.hash = (FlashHash *) joining->tiling.hashes[number],
+						.rounding = joining->join.rounding};
 }
 
 /* The greatest finite key that is within a distance. */
@@ -155,20 +156,21 @@ make_seekers(void *argument, size_t task, int thread)
 			.source =
 				(uint32_t) FLASH_MIN(offset / segment->layout.row_size, segment->header->rows),
 		};
-		query = query_of(tiling, i);
+		query = query_of(joining, i);
 		tiling->seekers[i].limit = limit_key(&query, asked->limit);
 	}
 }
 
 /* The widest gap at which any query can find a row. */
 static double
-widest_gap(const FlashTiling *tiling)
+widest_gap(const FlashJoining *joining)
 {
+	const FlashTiling *tiling = &joining->tiling;
 	double widest = 0;
 
 	for (uint32_t i = 0; i < tiling->count && widest < 1; i++)
 	{
-		FlashQuery query = query_of(tiling, i);
+		FlashQuery query = query_of(joining, i);
 		float limit = tiling->seekers[i].limit;
 
 		/* Empty sets agree in every symbol, and are at distance 1 from all others. */
@@ -217,8 +219,8 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	joining->is_matched =
 		count == 0 || header->rows == 0 ||
 		(header->shape.kind != FLASH_DENSE &&
-		 flash_match_bands(tiling, widest_gap(tiling), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
-						   resources->threads));
+		 flash_match_bands(tiling, widest_gap(joining),
+						   (1 - join->recall) * FLASH_TABLES_MISS_SHARE, resources->threads));
 	if (!joining->is_matched && resources->device != NULL)
 		joining->ticket = resources->device->begin_join(tiling);
 	return joining;
@@ -273,7 +275,7 @@ make_matches(void *argument, size_t task, int thread)
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		FlashQuery query = query_of(tiling, i);
+		FlashQuery query = query_of(joining, i);
 		bool is_cut = tiling->counts[i] == joining->join.wanted &&
 					  tiling->counts[i] < tiling->segment->header->rows;
 

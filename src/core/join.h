@@ -32,6 +32,7 @@ typedef struct FlashJoin
 
 	FlashMetric metric;
 	double recall;
+	double rounding; /* as in FlashQuery */
 
 	/* Ranks and limits rows by their estimates, and not by their bounds. */
 	bool trusts_estimates;

@@ -15,6 +15,9 @@
 /* Covers weights too small for a float, which are stored as the smallest. */
 #define NORM_ROUNDING (4 * FLT_MIN * FLASH_WEIGHT_UNIT)
 
+/* Counted like further terms of a sum: the products, the differences, and errors in errors. */
+#define OTHER_ROUNDINGS(terms) (4 + (terms) / 256)
+
 /* So many that a bound on a cosine is always 1. */
 #define CERTAIN_DEVIATIONS 1e5
 
@@ -55,6 +58,15 @@ flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue
 	flash_weigh(&query->terms, query->hash->weight);
 }
 
+/* Each term may cost half an epsilon.  A cosine has that in its product, and again in its norms. */
+double
+flash_float_rounding(uint32_t terms)
+{
+	uint32_t roundings = terms + OTHER_ROUNDINGS(terms);
+
+	return roundings * (double) FLT_EPSILON;
+}
+
 double
 flash_key_distance(const FlashQuery *query, float key)
 {
@@ -67,14 +79,14 @@ flash_key_distance(const FlashQuery *query, float key)
 	{
 		case FLASH_L2:
 		{
-			double ratio = sqrt((double) key) * (1 - KEY_ROUNDING);
+			double ratio = sqrt((double) key) * (1 - KEY_ROUNDING - query->rounding);
 
 			if (norm == 0)
 				return ratio < 1e-15 ? 0 : ratio; /* a square that small has lost its digits */
 			return fmax(0, (ratio - KEY_ROUNDING) * norm - NORM_ROUNDING);
 		}
 		case FLASH_COSINE:
-			return norm > 0 ? key : INFINITY;
+			return norm > 0 ? FLASH_MAX(key - query->rounding, 0.0) : INFINITY;
 		case FLASH_JACCARD:
 			return key < 1 ? key * (1 - KEY_ROUNDING) : key;
 		case FLASH_INNER_PRODUCT:
@@ -82,6 +94,11 @@ flash_key_distance(const FlashQuery *query, float key)
 			double product = key * FLASH_WEIGHT_UNIT;
 			double doubt = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
 
+			/*
+			 * A sum is off by a share of the product of the norms, which up to a gap of one half is
+			 * at most twice the sum.  At a wider gap, the bound itself leaves far more room.
+			 */
+			doubt += query->rounding;
 			return (product - fabs(product) * doubt - NORM_ROUNDING) * norm;
 		}
 	}

@@ -53,6 +53,7 @@ typedef struct FlashQuery
 	void *operand;	   /* what the refine stage compares codes with */
 	size_t operand_size;
 	const FlashFilter *filter; /* for the host to set, if rows have to pass one */
+	double rounding;		   /* likewise, if distances have that of flash_float_rounding() */
 } FlashQuery;
 
 /* The shares of 'miss' that tables and cells may use up.  The rest is for the bounds. */
@@ -74,6 +75,13 @@ extern double flash_deviations(const FlashShape *shape, double recall);
 /* The query's arrays come from flash_alloc(), and do not point into the value. */
 extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 								FlashMetric metric, double recall);
+
+/*
+ * How far off a distance can be whose sums are in single precision, in any order, between vectors
+ * with at most this many non-zeros: as a share of a Euclidean distance, or of a cosine's unit.
+ * No square of a norm may be outside the range of a float.
+ */
+extern double flash_float_rounding(uint32_t terms);
 
 /* The least distance of a row with this key.  Infinity stands for NaN. */
 extern double flash_key_distance(const FlashQuery *query, float key);

@@ -11,6 +11,7 @@
 #include "core/refine.h"
 #include "core/widen.h"
 #include "index/candidates.h"
+#include "index/column.h"
 #include "index/options.h"
 #include "index/settings.h"
 #include "index/trace.h"
@@ -98,6 +99,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
 						recall);
 	candidates->query.filter = question->filter;
+	candidates->query.rounding = flash_column_rounding(index, &meta->shape);
 	candidates->bounded = question->radius != NULL;
 	candidates->beyond =
 		candidates->bounded

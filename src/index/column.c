@@ -39,6 +39,14 @@ flash_column_type(Relation index)
 	return (const FlashColumnType *) DatumGetPointer(FunctionCall1(support, (Datum) 0));
 }
 
+double
+flash_column_rounding(Relation index, const FlashShape *shape)
+{
+	uint32 terms = Min(flash_column_type(index)->float_terms, shape->dimensions);
+
+	return terms > 0 ? flash_float_rounding(terms) : 0;
+}
+
 uint32
 flash_count_filter_columns(Relation index)
 {

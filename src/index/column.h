@@ -27,9 +27,15 @@ typedef struct FlashColumnType
 	 * operators, bit for bit.  NULL, or false for all of a type's values, if there is none.
 	 */
 	bool (*view)(Datum datum, FlashExact *exact);
+
+	/* The most numbers in a value, if the operators add them up in single precision; else 0. */
+	uint32 float_terms;
 } FlashColumnType;
 
 extern const FlashColumnType *flash_column_type(Relation index);
+
+/* How far the operators may be from the true distances, as in FlashQuery. */
+extern double flash_column_rounding(Relation index, const FlashShape *shape);
 
 /* Raises an error unless all columns but the first can be filter columns. */
 extern uint32 flash_count_filter_columns(Relation index);

@@ -55,6 +55,13 @@ static relopt_enum_elt_def bucket_kinds[] = {
 	{NULL, 0},
 };
 
+/* Options that come along when a statement for one of pgvector's indexes is changed to flash. */
+static const struct
+{
+	const char *name;
+	const char *method;
+} foreign_options[] = {{"m", "hnsw"}, {"ef_construction", "hnsw"}, {"lists", "ivfflat"}};
+
 static relopt_kind kind;
 
 static void
@@ -85,9 +92,26 @@ flash_define_options(void)
 					   FLASH_MIN_RECALL, 1, ShareUpdateExclusiveLock);
 }
 
+static void
+refuse_foreign_options(Datum reloptions)
+{
+	ListCell *cell;
+
+	foreach (cell, untransformRelOptions(reloptions))
+		for (size_t i = 0; i < lengthof(foreign_options); i++)
+			if (strcmp(lfirst_node(DefElem, cell)->defname, foreign_options[i].name) == 0)
+				ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("option \"%s\" is for %s indexes, not for flash",
+							   foreign_options[i].name, foreign_options[i].method),
+						errhint("Leave it out: a flash index sizes itself. To trade speed for "
+								"recall, set flash.recall or the option \"recall\"."));
+}
+
 bytea *
 flash_parse_options(Datum reloptions, bool validate)
 {
+	if (validate)
+		refuse_foreign_options(reloptions);
 	return build_reloptions(reloptions, validate, kind, sizeof(Options), parsed, lengthof(parsed));
 }
 

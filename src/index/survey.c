@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "core/host.h"
+#include "index/column.h"
 #include "index/survey.h"
 
 /* Enough to fill a device, and few enough that most of a long run overlaps with it. */
@@ -116,6 +117,9 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 		.allowed = piece->findable < piece->count ? piece->allowed : NULL,
 		.metric = corpus->terms.metric,
 		.recall = corpus->recall,
+		.rounding = corpus->terms.exact
+						? flash_column_rounding(corpus->roster->index, flash_corpus_shape(corpus))
+						: 0,
 		.trusts_estimates = !corpus->terms.exact,
 		.looks_ahead = survey->looks_ahead,
 		.wanted = round->wanted,

@@ -349,8 +349,11 @@ flash_compare_row(FlashValues *values, uint32 row, bool *alike)
 	value = flash_cache_row(values, row);
 
 	distance = flash_distance(values, &value, &values->aim);
+
+	/* In single precision, a cosine is 1 for directions that other values can tell apart. */
 	if (alike)
-		*alike = (distance == 0 && values->metric != FLASH_INNER_PRODUCT) ||
+		*alike = (distance == 0 && values->metric != FLASH_INNER_PRODUCT &&
+				  values->type->float_terms == 0) ||
 				 are_equal(&value, &values->aim);
 	return distance;
 }
