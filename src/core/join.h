@@ -32,7 +32,6 @@ typedef struct FlashJoin
 
 	FlashMetric metric;
 	double recall;
-	double rounding; /* as in FlashQuery */
 
 	/* Ranks and limits rows by their estimates, and not by their bounds. */
 	bool trusts_estimates;
@@ -49,6 +48,8 @@ typedef struct FlashJoin
 	/* Rows of the segment are quickest in ascending order, and many at a time. */
 	uint32_t count;
 	const FlashJoinQuery *queries;
+
+	double rounding; /* as in FlashQuery */
 } FlashJoin;
 
 typedef struct FlashMatch
