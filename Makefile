@@ -112,6 +112,22 @@ install-service: flash_service installdirs
 uninstall-service:
 	rm -f '$(DESTDIR)$(pkglibdir)/flash_service'
 
+# Packages.  The archive is of the last commit.
+RELEASE = $(shell sed -n 's/^  "version": "\(.*\)",/\1/p' $(srcdir)/META.json)
+EXTRA_CLEAN += deb-root
+
+.PHONY: dist deb
+
+dist:
+	git -C $(srcdir) archive --prefix=flash-$(RELEASE)/ --output=$(CURDIR)/flash-$(RELEASE).zip HEAD
+
+deb: all
+	$(if $(filter /usr/lib/postgresql/%,$(pkglibdir)),,$(error PG_CONFIG must name a PostgreSQL from a Debian package))
+	$(if $(HAVE_OPENCL),,$(error the package has flash_service, which needs ocl-icd-opencl-dev))
+	rm -rf deb-root
+	$(MAKE) -f $(srcdir)/Makefile install DESTDIR=$(CURDIR)/deb-root
+	$(srcdir)/tools/make-deb deb-root $(MAJORVERSION) $(RELEASE)
+
 .PHONY: unit check-unit skip-tap help
 
 unit: $(UNIT_PROGRAMS)
@@ -128,6 +144,8 @@ help:
 	@echo 'make install       install into that PostgreSQL'
 	@echo 'make installcheck  run the SQL, isolation and TAP tests; needs a running server'
 	@echo 'make check-unit    run the unit tests; UNIT=distance runs one'
+	@echo 'make dist          write a source archive for PGXN'
+	@echo 'make deb           write a Debian package'
 	@echo 'make clean         remove what was built'
 	@echo './dev test [NAME]  run all tests, or those named, in a throw-away cluster'
 	@echo './dev help         list the other commands'
