@@ -23,7 +23,9 @@ remove_scratch() {
 
 # Runs a command as the server's user, with a home where OpenCL drivers can keep their caches.
 in_scratch() {
-	as_server env -C "$scratch" HOME="$scratch" XDG_CACHE_HOME="$scratch" PATH="$bindir:$PATH" "$@"
+	local home
+	home=$(realpath "$KERNEL_CACHE")
+	as_server env -C "$scratch" HOME="$home" XDG_CACHE_HOME="$home" PATH="$bindir:$PATH" "$@"
 }
 
 # start_cluster [SETTING=VALUE...], and points clients at it.

@@ -8,14 +8,15 @@ find_sources() {
 	done | sort
 }
 
+# In a directory of its own, which holds no object that was compiled with a warning.
 build_without_warnings() {
 	mkdir -p "$build/strict"
-	build=$build/strict run_make all unit COPT=-Werror
+	build=$build/strict run_make all unit COPT=-Werror && borrow_objects "$build/strict" src kernels test
 }
 
 # PostgreSQL's headers are system headers here, so that their own style is not reported.
 run_clang_tidy() {
-	find_sources '*.c' | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
+	find_sources '*.c' | nice xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
 		-std=gnu11 -Wall -fno-caret-diagnostics -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
 		-isystem "$("$PG_CONFIG" --includedir-server)"
 }
@@ -41,16 +42,33 @@ run_bench_tests() {
 	check bench/tests "$venv/bin/python" -B -m unittest discover -s bench/tests -t .
 }
 
-run_lint() {
+lint_layout_and_scripts() {
 	local c_files scripts
-	need clang-format clang-tidy libomp-dev shellcheck python3-venv
-	choose_build_directory
 	mapfile -t c_files < <(find_sources '*.[ch]' '*.cl')
 	mapfile -t scripts < <(find_sources '*.sh' | grep -v '^./tools/')
-
 	check lint/clang-format clang-format --dry-run --Werror "${c_files[@]}"
+	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run tools/make-deb "${scripts[@]}"
+}
+
+# A job: the checks that are named.
+lint_group() {
+	case $1 in
+		python)
+			lint_python
+			run_bench_tests
+			;;
+		layout) lint_layout_and_scripts ;;
+		tidy) check lint/clang-tidy run_clang_tidy ;;
+	esac
+}
+
+# Checks the build, and adds jobs for the rest.  clang-tidy is last, because it can use every processor.
+plan_lint() {
+	local group
+	need clang-format clang-tidy libomp-dev shellcheck python3-venv
+	choose_build_directory
 	check lint/warnings build_without_warnings
-	check lint/clang-tidy run_clang_tidy
-	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run "${scripts[@]}"
-	[[ ! $(find_sources '*.py') ]] || lint_python
+	for group in python layout tidy; do
+		add_job lint_jobs lint_group "$group"
+	done
 }

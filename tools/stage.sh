@@ -4,6 +4,7 @@
 # the real installation's layout under another root, with the programs copied and all else linked.
 
 readonly OLDEST_POSTGRES=15
+readonly KERNEL_CACHE=$top/build/kernel-cache
 PG_CONFIG=${PG_CONFIG:-pg_config}
 
 # Sets build, the directory of the objects, and empties it if they are another installation's.
@@ -11,11 +12,9 @@ choose_build_directory() {
 	local version identity
 	command -v "$PG_CONFIG" >/dev/null ||
 		die "found no $PG_CONFIG; install PostgreSQL's server headers, or set PG_CONFIG"
-	version=$("$PG_CONFIG" --version)
-	[[ $version =~ [0-9]+ ]]
-	((BASH_REMATCH[0] >= OLDEST_POSTGRES)) ||
-		die "flash needs PostgreSQL $OLDEST_POSTGRES or later, not $version"
-	build=$top/build/${BASH_REMATCH[0]}
+	version=$(major_version)
+	((version >= OLDEST_POSTGRES)) || die "flash needs PostgreSQL $OLDEST_POSTGRES or later, not $version"
+	build=$top/build/$version
 
 	identity=$({ "$PG_CONFIG" && ls "$("$PG_CONFIG" --sharedir)/extension"; } | cksum)
 	if [[ $(cat "$build/installation" 2>/dev/null) != "$identity" ]]; then
@@ -32,6 +31,11 @@ run_make() {
 		PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" "$@"
 }
 
+# borrow_objects BUILD DIRECTORY...: takes what is newer in another build, to save compiling it.
+borrow_objects() {
+	env -C "$1" cp --archive --update --parents "${@:2}" "$build"
+}
+
 # conda's programs do not relocate.  Their directories are strings that its installer writes over
 # long placeholders, which leaves room to put a root in front.  Other builds have no such string.
 rewrite_padded_directory() {
@@ -40,20 +44,14 @@ rewrite_padded_directory() {
 		s/(?<=\0)\Q$ENV{DIRECTORY}\E\0{$room}(?=\0)/$ENV{ROOT}$ENV{DIRECTORY}/g' "${@:3}"
 }
 
-# Makes $build/root.  It is a link to a temporary directory if the server's user cannot enter $build.
+# Makes $build/root.
 copy_installation() {
 	local root=$build/root real_bindir directory option
 	real_bindir=$("$PG_CONFIG" --bindir)
 	as_server test -x "$real_bindir/postgres" ||
 		die "user $(as_server id -un) cannot run $real_bindir/postgres"
 
-	rm -rf "$root"
-	if as_server test -x "$build"; then
-		mkdir "$root"
-	else
-		ln -s "$(mktemp -d /var/tmp/flash-stage.XXXXXX)" "$root"
-		chmod 755 "$root"
-	fi
+	make_shared_directory "$root"
 
 	# Directories are real, so that nothing is ever installed through a link.
 	for option in --bindir --pkglibdir --sharedir --includedir-server; do
@@ -70,18 +68,31 @@ copy_installation() {
 	touch "$root/complete"
 }
 
+# Drivers take many seconds to compile the kernels, so all clusters and versions share a cache.
+make_kernel_cache() {
+	if [[ ! -e $KERNEL_CACHE ]] || ! as_server test -w "$(realpath "$KERNEL_CACHE")"; then
+		make_shared_directory "$KERNEL_CACHE"
+		chown "$(as_server id -u)" "$KERNEL_CACHE/"
+	fi
+}
+
 # Sets build, and bindir, where the staged programs are.
+find_stage() {
+	build=$top/build/$(major_version)
+	bindir=$(realpath -m "$build/root")$("$PG_CONFIG" --bindir)
+}
+
 stage() {
-	local root lock
+	local lock
 	mkdir -p build
 	exec {lock}>build/lock
 	flock "$lock"
 
 	choose_build_directory
 	[[ -O $build/root && -e $build/root/complete ]] || copy_installation
-	root=$(realpath "$build/root")
-	run_make install DESTDIR="$root" >&2
-	bindir=$root$("$PG_CONFIG" --bindir)
+	make_kernel_cache
+	run_make install DESTDIR="$(realpath "$build/root")" >&2
+	find_stage
 
 	exec {lock}>&-
 }

@@ -26,18 +26,20 @@ choose_tests() {
 	mapfile -t tap < <(tests_of tap test/t/*.pl)
 }
 
+# They run as the server's user, from a copy that it can read, and so share its compiled kernels.
 run_unit_tests() {
 	local name
-	run_make unit UNIT="$*"
+	[[ ! -e $build/flash_service ]] || cp "$build/flash_service" "$scratch"
 	for name in "$@"; do
-		check "unit/$name" env -C "$build" "test/unit/$name"
+		cp "$build/test/unit/$name" "$scratch/unit_$name"
+		check "unit/$name" in_scratch "./unit_$name"
 	done
 }
 
 # run_pg_regress KIND VARIABLE DIFFS NAME...: "make installcheck" for one kind of test.
 run_pg_regress() {
 	local kind=$1 variable=$2 diffs=$build/$3 names=("${@:4}") log=$build/$1.log name time reason
-	local failed_before=$failed
+	local failed=
 	rm -f "$diffs"
 	run_make installcheck bindir="$bindir" REGRESS= ISOLATION= PROVE_TESTS= \
 		"$variable=${names[*]}" >"$log" 2>&1 || true
@@ -52,9 +54,10 @@ run_pg_regress() {
 			record ok "$kind/$name" "$time"
 		else
 			record FAILED "$kind/$name"
+			failed=yes
 		fi
 	done
-	if ((failed > failed_before)); then
+	if [[ $failed ]]; then
 		if [[ -s $diffs ]]; then head -n 300 "$diffs"; else cat "$log"; fi
 		say "see ${diffs%/*}/results and $build/server.log"
 	fi
@@ -76,15 +79,18 @@ run_client_tests() {
 
 # A TAP test starts its own clusters, so it runs as the server's user, from a copy that it can read.
 run_tap_test() {
-	local name=$1 pgxs output status=0
+	local name=$1 pgxs modules output status=0
 	pgxs=$(dirname "$("$PG_CONFIG" --pgxs)")/..
-	if [[ ! -e $pgxs/test/perl/PostgreSQL/Test/Cluster.pm ]]; then
-		echo "skipped: this PostgreSQL was installed without its Perl test modules"
+
+	# conda-forge's servers have no Perl modules, but those of Debian's can drive them.
+	modules=$(find "$pgxs/test" /usr/lib/postgresql/*/lib/pgxs/src/test -maxdepth 1 -name perl -print -quit 2>/dev/null)
+	if [[ ! $modules ]]; then
+		echo "skipped: PostgreSQL's Perl test modules are not installed"
 		return "$EXIT_SKIPPED"
 	fi
 	output=$(in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
 		TESTLOGDIR="$scratch/tmp_check/log" PG_REGRESS="$pgxs/test/regress/pg_regress" \
-		prove -I "$pgxs/test/perl" "test/t/$name.pl" 2>&1) || status=1
+		prove -I "$modules" "test/t/$name.pl" 2>&1) || status=1
 	cp -r "$scratch/tmp_check/log" "$build"
 	if [[ $status == 0 && $output == *"Result: NOTESTS" ]]; then
 		grep -m1 skipped: <<<"$output"
@@ -104,6 +110,43 @@ run_tap_tests() {
 	done
 }
 
+# Adds the jobs of one PostgreSQL.  The tests of a device's deadlines get the machine to themselves.
+add_test_jobs() {
+	local name
+	add_job long_jobs run_group "${sql[@]/#/sql/}" "${isolation[@]/#/isolation/}" "${client[@]/#/client/}"
+	for name in "${tap[@]}"; do
+		if [[ $name == device* ]]; then
+			add_job lone_jobs run_group "tap/$name"
+		else
+			add_job short_jobs run_group "tap/$name"
+		fi
+	done
+}
+
+# Builds for each version, and adds its jobs.  What does not know PostgreSQL is compiled and
+# tested once, with the first.
+plan_tests() {
+	local default=$PG_CONFIG first='' version
+	mkdir -p build
+	for version in "${versions[@]:-}"; do
+		PG_CONFIG=$default label=
+		[[ ! $version ]] || find_postgres "$version" || continue
+		choose_build_directory
+		say "building for $("$PG_CONFIG" --version)"
+		if [[ $first ]]; then
+			borrow_objects "$first" src/core src/device kernels
+		else
+			first=$build
+			[[ ! ${unit[*]} ]] || run_make unit UNIT="${unit[*]}"
+			add_job long_jobs run_group "${unit[@]/#/unit/}"
+		fi
+		stage
+		((${#versions[@]} < 2)) || label=$version/
+		add_test_jobs
+	done
+	label=
+}
+
 run_tests() {
 	local unit sql isolation client tap word
 	for word in "$@"; do
@@ -112,10 +155,18 @@ run_tests() {
 	done
 	choose_tests "$@"
 
-	need pocl-opencl-icd libipc-run-perl fortunes dataset-fashion-mnist
-	stage
+	need pocl-opencl-icd libipc-run-perl fortunes dataset-fashion-mnist qemu-user python3-venv
+	[[ ! $lint ]] || plan_lint
+	plan_tests
+
+	# A thread that spins while it waits would take the processor from another job.
+	OMP_WAIT_POLICY=passive run_jobs
+}
+
+# A job: the tests that are named.
+run_group() {
+	choose_tests "$@"
 	make_scratch
-	say "testing on $("$PG_CONFIG" --version)"
 
 	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
 	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off

@@ -11,7 +11,7 @@ use Test::More;
 my $MAGIC_OFFSET = 24;
 my $VERSION_OFFSET = 28;
 
-my $node = start_node('main', '', no_data_checksums => 1);
+my $node = start_node('main', 'ignore_checksum_failure = on');
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 2000) ]}
