@@ -9,14 +9,12 @@
 CREATE SCHEMA pagerank_examples;
 SET search_path = pagerank_examples, public;
 
-\set tables :top '/docs/whole-table.md'
-\set page :top '/docs/pagerank.md'
-\set examples :scratch '/results/pagerank_examples.sql'
-\set extracted `sed -n '/^.set images/,/^CREATE INDEX/p' :'tables' > :'examples'`
-\set extracted `sed -n '/^\x60\x60\x60sql/,/^\x60\x60\x60/{/^\x60/!p}' :'page' >> :'examples'`
+\set tables :scratch '/results/pagerank_tables.sql'
+\set extracted `sed -n '/^.set images/,/^CREATE INDEX/p' :'top'/docs/whole-table.md > :'tables'`
 \set ECHO none
-\i :examples
-\set ECHO all
+\i :tables
+\set page docs/pagerank.md
+\i :top/test/support/examples.sql
 
 -- Typical rows are the neighbours of many more rows than the 10 of an average one.
 SELECT count(DISTINCT id), count(*) > 10 * 20 AS much_pointed_at FROM most_typical JOIN likeness ON target = id;

@@ -1,6 +1,5 @@
 -- Runs the examples of docs/whole-table.md, and checks what they make.
 \getenv top PG_ABS_SRCDIR
-\getenv scratch PG_ABS_BUILDDIR
 \set no_data `test -d /usr/share/games/fortunes -a -d /usr/share/datasets/fashion-mnist && echo no || echo yes`
 \if :no_data
 \echo skipped: the packages fortunes and dataset-fashion-mnist are not installed
@@ -9,12 +8,8 @@
 \i :top/test/support/helpers.sql
 \i :top/test/support/whole.sql
 
-\set page :top '/docs/whole-table.md'
-\set examples :scratch '/results/whole_examples.sql'
-\set extracted `sed -n '/^\x60\x60\x60sql/,/^\x60\x60\x60/{/^\x60/!p}' :'page' > :'examples'`
-\set ECHO none
-\i :examples
-\set ECHO all
+\set page docs/whole-table.md
+\i :top/test/support/examples.sql
 
 SELECT count(*) - (SELECT count(*) FROM cleaned) BETWEEN 200 AND 1000 AS some_removed FROM documents;
 
