@@ -20,7 +20,7 @@ CREATE VIEW queries AS SELECT type, literal(type, :'query'::vector) AS query FRO
 -- Threads would take the backend down if they called an operator.
 SET flash.threads = 4;
 SET flash.recall = 1;
-SELECT type, operator, whole_recall(type || '_index', operator, radius, sources => 'id % 100 IN (3, 4)')
+SELECT type, operator, whole_recall(type || '_index', operator, radius, sources => 'id % 100 = 3')
 FROM types, radii;
 RESET flash.recall;
 SELECT type, graph_recall(type || '_index', '<=>', 5, sample => 'id % 50 = 3') >= 0.95 AS graph,

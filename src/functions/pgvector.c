@@ -5,9 +5,8 @@
  * The layouts are those that pgvector stores.  Its code is not ours to rely on, so each value is
  * checked for all that the core takes for granted.
  *
- * Its operators add in single precision, in an order that depends on the compiler and the
- *processor. No code here could have the same bits, so the types have no view, and only they measure
- *a value.
+ * Its operators add in single precision, in an order that the compiler and the processor choose.
+ * No code here could give the same bits, so the types have no view: only the operators measure.
  */
 #include "postgres.h"
 
