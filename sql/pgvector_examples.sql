@@ -5,20 +5,14 @@
 \quit
 \endif
 
-\getenv scratch PG_ABS_BUILDDIR
-\set page :top '/docs/pgvector.md'
-\set examples :scratch '/results/pgvector_examples.sql'
-\set extracted `sed -n '/^\x60\x60\x60sql/,/^\x60\x60\x60/{/^\x60/!p}' :'page' > :'examples'`
-
 -- The page creates the extension.  Exact searches give rows that can be shown here.
 DROP FUNCTION literal;
 DROP EXTENSION flash_pgvector, vector;
 SET client_min_messages = warning;
 SET flash.recall = 1;
 BEGIN;
-\set ECHO none
-\i :examples
-\set ECHO all
+\set page docs/pgvector.md
+\i :top/test/support/examples.sql
 SELECT every(pg_stat_get_xact_numscans(indexrelid) > 0) AS all_used, count(*) AS indexes
 FROM pg_index WHERE indrelid = 'items'::regclass AND NOT indisprimary;
 COMMIT;

@@ -61,10 +61,15 @@ need() {
 need_python() {
 	local requirements=("${@:2}")
 	venv=$top/build/$1-venv
-	cat "${requirements[@]}" | cmp -s - "$venv/installed" && return
 
-	say "installing with pip into $venv:" "${requirements[@]}"
-	python3 -m venv --clear "$venv"
-	"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
-	cat "${requirements[@]}" >"$venv/installed"
+	# The jobs of several versions may want it at once.
+	{
+		flock 9
+		cat "${requirements[@]}" | cmp -s - "$venv/installed" && return
+
+		say "installing with pip into $venv:" "${requirements[@]}"
+		python3 -m venv --clear "$venv"
+		"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
+		cat "${requirements[@]}" >"$venv/installed"
+	} 9>"$venv.lock"
 }

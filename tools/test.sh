@@ -68,7 +68,6 @@ run_client_tests() {
 	local name venv
 	for name in "$@"; do
 		if [[ -e $("$PG_CONFIG" --sharedir)/extension/vector.control ]]; then
-			need python3-venv
 			need_python client test/clients/requirements.txt
 			check "client/$name" "$venv/bin/python" -B "test/clients/$name.py"
 		else
