@@ -14,6 +14,7 @@ CREATE FUNCTION stages(index regclass, OUT indexes text, OUT stages text, OUT is
 	SELECT string_agg(DISTINCT index_name::text COLLATE "C", ', '), string_agg(DISTINCT stage COLLATE "C", ', '),
 		every(offered <= rows AND milliseconds >= 0 AND NOT on_device
 			AND (segment IS NULL) = (stage IN ('check', 'pages')))
+			FILTER (WHERE stage NOT IN ('prepare', 'stop'))
 		AND max(step) = count(*) AND sum(offered) FILTER (WHERE stage = 'check') >= 10
 	FROM flash_explain(index, topic_vector(0, 1, 16))
 $$ LANGUAGE sql;
@@ -24,7 +25,46 @@ FROM flash_explain('items_learned', :'query', metric => 'l2') WHERE stage = 'sca
 SET flash.probes = 2;
 SELECT index, stage, buckets
 FROM unnest('{items_learned,items_lsh}'::regclass[]) AS index, flash_explain(index, :'query')
-WHERE step = 1;
+WHERE step = 2;
+
+-- The counts are those of the buckets that were probed.
+WITH step AS (SELECT * FROM flash_explain('items_lsh', :'query') WHERE step = 2),
+	found AS (SELECT heap_tid, count(*) FROM step, generate_series(1, 8) AS t, unnest(probed[t:t]) AS b,
+		flash_buckets('items_lsh', t, b) GROUP BY 1)
+SELECT array_dims(probed), count(*) = offered AS all_given, every(given = found.count) AS counts_agree,
+	max(given) > 1 AS some_repeat
+FROM step, unnest(candidates, counts) AS c (heap_tid, given) LEFT JOIN found USING (heap_tid)
+GROUP BY probed, offered;
+
+-- Rows that the first probes missed turn up when the search has to go on.
+SET flash.probes = 1;
+SELECT sum(late) > 0 AS some_late FROM flash_explain('items_learned', random_vector(0, 16), 500);
+SELECT reason FROM flash_explain('items_lsh', :'query') WHERE stage = 'stop';
+RESET flash.probes;
+
+-- No row that was not checked is nearer than the last frontier.
+SELECT index, k, reason, frontier >= (SELECT max(distance) FROM flash_search(index, :'query', k)) AS beyond
+FROM (VALUES ('items_learned'::regclass, 10), ('items_exact', 10), ('items_some', 1000)) AS s (index, k),
+	flash_explain(index, :'query', k)
+WHERE stage = 'stop';
+SELECT sum(late) AS late FROM flash_explain('items_exact', :'query', 500);
+SELECT reason FROM flash_explain('items_learned', random_vector(0, 16, 0)) WHERE stage = 'stop';
+
+CREATE INDEX items_filtered ON items USING flash (v, id) WHERE id > 0;
+SELECT stage, ARRAY(SELECT id FROM items WHERE ctid = ANY (candidates) ORDER BY id)
+FROM flash_explain('items_filtered', :'query', filter => 'id BETWEEN 4 AND 6') WHERE step = 2;
+DROP INDEX items_filtered;
+
+CREATE TABLE others AS SELECT v::flash_sparse, topic_set(id, id % 30, 10) AS members FROM items WHERE id < 1300;
+CREATE INDEX others_sparse ON others USING flash (v);
+CREATE INDEX others_sets ON others USING flash (members);
+CREATE INDEX others_none ON others USING flash (members) WHERE members = '{}';
+SET flash.probes = 1;
+SELECT index, stage, cardinality(counts) = offered AS counted, reason
+FROM (VALUES ('others_sparse'::regclass, :'query'::real[]::flash_sparse::text),
+		('others_sets', topic_set(0, 1, 10)::text), ('others_none', '{1}')) AS s (index, query),
+	flash_explain(index, query)
+WHERE step = 2;
 RESET flash.probes;
 
 -- Whatever the planner's settings, which stay as they were.

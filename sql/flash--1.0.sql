@@ -334,14 +334,56 @@ CREATE FUNCTION flash_info(index regclass)
 		rows bigint, null_rows bigint, unfolded_rows bigint, dead_slots bigint, segments integer,
 		page_bytes bigint, image_bytes bigint)
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+CREATE FUNCTION flash_load(index regclass)
+	RETURNS TABLE (index_name regclass, segment integer, table_number integer, buckets integer,
+		reservoirs integer, used_reservoirs integer, overflowed_reservoirs integer,
+		rows bigint, overflow_rows bigint, occupancy float8,
+		hottest_buckets integer[], hottest_rows integer[])
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 16;
+CREATE FUNCTION flash_buckets(index regclass, table_number integer DEFAULT 1,
+		bucket integer DEFAULT NULL)
+	RETURNS TABLE (index_name regclass, segment integer, table_number integer, bucket integer,
+		reservoir integer, heap_tid tid)
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE FUNCTION flash_hashes(index regclass, value anycompatible)
+	RETURNS TABLE (index_name regclass, segment integer, table_number integer, signature bytea,
+		key bigint, bucket integer, reservoir integer, rows bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 16;
 CREATE FUNCTION flash_explain(index regclass, query anycompatible, k integer DEFAULT 10,
-		metric text DEFAULT NULL)
+		metric text DEFAULT NULL, filter text DEFAULT NULL)
 	RETURNS TABLE (step integer, index_name regclass, segment integer, stage text,
-		on_device boolean, buckets bigint, rows bigint, offered bigint, milliseconds float8)
+		on_device boolean, buckets bigint, rows bigint, offered bigint, late bigint,
+		frontier float8, milliseconds float8, reason text,
+		probed integer[], candidates tid[], counts integer[])
 	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 5;
+CREATE FUNCTION flash_recall(index regclass, k integer DEFAULT 10,
+		metric text DEFAULT NULL, filter text DEFAULT NULL, samples integer DEFAULT 100)
+	RETURNS TABLE (recall float8, worst_recall float8, queries bigint,
+		index_milliseconds float8, exact_milliseconds float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 1;
+CREATE FUNCTION flash_recall(index regclass, queries_sql text, k integer DEFAULT 10,
+		metric text DEFAULT NULL, filter text DEFAULT NULL)
+	RETURNS TABLE (recall float8, worst_recall float8, queries bigint,
+		index_milliseconds float8, exact_milliseconds float8)
+	AS 'MODULE_PATHNAME', 'flash_recall_of_queries' LANGUAGE C ROWS 1;
+CREATE FUNCTION flash_check(index regclass)
+	RETURNS TABLE (index_name regclass, part text, segment integer, slot tid, heap_tid tid,
+		problem text)
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
 
-COMMENT ON FUNCTION flash_explain(regclass, anycompatible, integer, text)
-	IS 'the steps that a search for the k nearest rows takes';
+-- It loads the device, and may push other images off it.
+REVOKE ALL ON FUNCTION flash_prewarm FROM PUBLIC;
+
+COMMENT ON FUNCTION flash_load IS 'how full each table of an index''s image is';
+COMMENT ON FUNCTION flash_buckets IS 'the rows in one table of an index''s image, or in one bucket';
+COMMENT ON FUNCTION flash_hashes IS 'a value''s signature, and its bucket in each table';
+COMMENT ON FUNCTION flash_explain IS 'the steps that a search for the k nearest rows takes';
+COMMENT ON FUNCTION flash_recall(regclass, integer, text, text, integer)
+	IS 'the share of the k nearest other rows that an index finds, for a sample of its rows';
+COMMENT ON FUNCTION flash_recall(regclass, text, integer, text, text)
+	IS 'the share of the k nearest rows that an index finds, for the values that a SELECT yields';
+COMMENT ON FUNCTION flash_check
+	IS 'the faults of an index''s pages and image, and their differences from the table';
 COMMENT ON FUNCTION flash_prewarm(regclass)
 	IS 'brings an index''s image up to date and onto the device, and returns its size in bytes';
 COMMENT ON FUNCTION flash_info(regclass)

@@ -1,4 +1,4 @@
--- Scans, flash_info() and flash_prewarm() obey privileges and row-level security.
+-- Scans and the functions about an index obey privileges and row-level security.
 \getenv top PG_ABS_SRCDIR
 \i :top/test/support/helpers.sql
 
@@ -12,8 +12,17 @@ ALTER TABLE items OWNER TO regress_flash_owner;
 CREATE FUNCTION attempts(role text, OUT statement text, OUT outcome text) RETURNS SETOF record AS $$
 	SELECT statement, error_of(format('SET LOCAL ROLE %I; %s; RESET ROLE', role, statement))
 	FROM (VALUES ('SELECT FROM items ORDER BY v <-> random_vector(0, 8) LIMIT 1'),
-		('SELECT flash_info(''items_v'')'), ('SELECT flash_prewarm(''items_v'')')) AS s (statement)
+		('SELECT flash_info(''items_v'')'), ('SELECT flash_prewarm(''items_v'')'),
+		('SELECT flash_load(''items_v'')'), ('SELECT flash_buckets(''items_v'')'),
+		('SELECT flash_hashes(''items_v'', random_vector(0, 8))'),
+		('SELECT flash_recall(''items_v'', samples => 1)'),
+		('SELECT flash_recall(''items_v'', ''SELECT random_vector(0, 8)'')'),
+		('SELECT flash_check(''items_v'')')) AS s (statement)
 $$ LANGUAGE sql;
+
+-- To load the device takes a grant as well.
+SELECT error_of($$SET LOCAL ROLE regress_flash_owner; SELECT flash_prewarm('items_v')$$);
+GRANT EXECUTE ON FUNCTION flash_prewarm TO regress_flash_owner, regress_flash_reader;
 
 SELECT * FROM attempts('regress_flash_owner');
 SELECT * FROM attempts('regress_flash_reader');
@@ -42,8 +51,18 @@ CREATE TABLE broken AS SELECT '{NaN}'::real[] AS v;
 CREATE INDEX CONCURRENTLY broken_v ON broken USING flash (v);
 SELECT function, argument, error_of(format('SELECT %s(%L)', function, argument))
 FROM unnest('{items,items_pkey,broken_v,0}'::text[]) AS argument,
-	unnest('{flash_info,flash_prewarm}'::text[]) AS function
+	unnest('{flash_info,flash_prewarm,flash_load,flash_buckets,flash_recall,flash_check}'::text[]) AS function
 ORDER BY function, argument COLLATE "C";
 
+-- flash_check() runs an index's expressions as the table's owner, whoever calls it.
+CREATE FUNCTION telling(v real[]) RETURNS real[] IMMUTABLE AS $$
+BEGIN
+	RAISE NOTICE 'run by %', current_user;
+	RETURN v;
+END $$ LANGUAGE plpgsql;
+CREATE INDEX items_telling ON items USING flash (telling(v)) WHERE id = 1;
+SELECT count(*) FROM flash_check('items_telling');
+
 DROP TABLE items;
+REVOKE ALL ON FUNCTION flash_prewarm FROM regress_flash_owner, regress_flash_reader;
 DROP ROLE regress_flash_owner, regress_flash_reader;

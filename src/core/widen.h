@@ -53,7 +53,9 @@ typedef enum FlashStage
 	FLASH_STAGE_PAGES,
 	FLASH_STAGE_TABLES,
 	FLASH_STAGE_SCAN,
-	FLASH_STAGE_FILTER
+	FLASH_STAGE_FILTER,
+	FLASH_STAGE_PREPARE, /* these two are the host's too */
+	FLASH_STAGE_STOP
 } FlashStage;
 
 /* What one step did. */

@@ -21,6 +21,30 @@
 #include "functions/open.h"
 #include "index/compat.h"
 
+void
+flash_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be NULL", name));
+}
+
+int
+flash_integer_argument(FunctionCallInfo fcinfo, int number, const char *name, int least)
+{
+	flash_require_argument(fcinfo, number, name);
+	if (PG_GETARG_INT32(number) < least)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must be at least %d, not %d", name, least, PG_GETARG_INT32(number)));
+	return PG_GETARG_INT32(number);
+}
+
+char *
+flash_text_argument(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
+}
+
 char *
 flash_qualified_name(Oid relation)
 {

@@ -1,10 +1,11 @@
 /*
  * open.h
- *	  The index that a function's argument names.
+ *	  A function's arguments, and the index that one of them names.
  */
 #ifndef FLASH_OPEN_H
 #define FLASH_OPEN_H
 
+#include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
@@ -13,6 +14,13 @@ typedef enum FlashRight
 	FLASH_READ_ALL, /* SELECT on the table, with no row hidden by a policy */
 	FLASH_OWN
 } FlashRight;
+
+/* These raise an error that has the argument's name if it is NULL, or less than 'least'. */
+extern void flash_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
+extern int flash_integer_argument(FunctionCallInfo fcinfo, int number, const char *name, int least);
+
+/* NULL if the argument is. */
+extern char *flash_text_argument(FunctionCallInfo fcinfo, int number);
 
 /* Locks the index and its table.  Raises an error unless it is a valid flash index. */
 extern Relation flash_open_index(Oid oid);

@@ -149,6 +149,13 @@ search_pages(const FlashCandidates *candidates, Source *source, FlashGoal goal, 
 	source->widening.last = (FlashStep){FLASH_STAGE_PAGES, .rows = refiner.total};
 }
 
+/* For a trace, where infinity means that no row is left. */
+static double
+frontier_distance(const FlashCandidates *candidates, float key)
+{
+	return isinf(key) ? key : flash_key_distance(&candidates->query, key);
+}
+
 static void
 widen(FlashCandidates *candidates, Source *source, float needed)
 {
@@ -171,9 +178,9 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
 	if (trace.segment > 1 && source->offered->members == 0 && found.count > found.wanted / 2)
 		flash_note_drift(&candidates->image, &candidates->sources[0].widening.last);
-	trace.step = source->widening.last;
-	trace.offered = found.count;
-	flash_trace_step(trace);
+	trace.span = source->reader.span;
+	trace.frontier = frontier_distance(candidates, source->widening.progress.frontier);
+	flash_trace_widening(trace, &source->widening, &found);
 
 	for (size_t i = 0; i < found.count; i++)
 	{
@@ -265,4 +272,24 @@ bool
 flash_all_distances_are_nan(const FlashCandidates *candidates)
 {
 	return isinf(flash_key_distance(&candidates->query, 0));
+}
+
+FlashStop
+flash_candidates_stop(FlashCandidates *candidates, double *frontier)
+{
+	const Source *source = hindmost_source(candidates);
+	float key = source ? source->widening.progress.frontier : INFINITY;
+	bool has_pending = !pairingheap_is_empty(candidates->pending);
+
+	if (has_pending)
+		key = fminf(key, ((Pending *) pairingheap_first(candidates->pending))->bound);
+	*frontier = frontier_distance(candidates, key);
+
+	if (source == NULL && !has_pending)
+		return FLASH_STOP_EXHAUSTED;
+	if (flash_all_distances_are_nan(candidates))
+		return FLASH_STOP_UNORDERED;
+	if (candidates->query.miss == 0)
+		return FLASH_STOP_EXACT;
+	return flash_probes > 0 && candidates->image.count > 0 ? FLASH_STOP_PROBES : FLASH_STOP_RECALL;
 }

@@ -10,7 +10,7 @@
 #define FLASH_CANDIDATES_H
 
 #include "core/query.h"
-#include "index/page.h"
+#include "index/trace.h"
 
 typedef struct FlashCandidates FlashCandidates;
 
@@ -35,5 +35,8 @@ extern bool flash_next_candidate(FlashCandidates *candidates, const double *dist
 
 /* Whether every row's distance is NaN, as are the cosines with a zero vector. */
 extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
+
+/* Why the rows that were given so far are enough, and the distance up to which they are. */
+extern FlashStop flash_candidates_stop(FlashCandidates *candidates, double *frontier);
 
 #endif /* FLASH_CANDIDATES_H */

@@ -59,6 +59,13 @@
 #define flash_vacuum_delay_point() vacuum_delay_point()
 #endif
 
+/* What a build does before it evaluates an index's expressions. */
+#if PG_VERSION_NUM >= 170000
+#define flash_restrict_search_path() RestrictSearchPath()
+#else
+#define flash_restrict_search_path() ((void) 0)
+#endif
+
 /* Runs a query until its receiver declines a row.  It can be run again from there. */
 #if PG_VERSION_NUM >= 180000
 #define flash_executor_run(query) ExecutorRun((query), ForwardScanDirection, 0)

@@ -101,6 +101,8 @@ static Search *
 begin_search(IndexScanDesc scan, FlashReranker *reranker)
 {
 	Relation index = scan->indexRelation;
+	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_PREPARE},
+							 .time = flash_trace_clock()};
 	Search *search = palloc0(sizeof(Search));
 	FlashMeta meta = flash_read_meta(index);
 
@@ -120,6 +122,7 @@ begin_search(IndexScanDesc scan, FlashReranker *reranker)
 		begin_candidates(search, index, &meta);
 		flash_rerank_aim(reranker, search->keys.distance, search->keys.ball.query);
 	}
+	flash_trace_step(trace);
 	return search;
 }
 
@@ -132,6 +135,7 @@ check_row(const Search *search, FlashReranker *reranker, Checked *row)
 
 	trace.offered = flash_rerank(reranker, row->tid, &row->distance) &&
 					(!search->keys.bounded || row->distance <= search->keys.ball.radius);
+	trace.late = trace.offered > 0 && row->distance < search->last_distance;
 	flash_trace_step(trace);
 	return trace.offered > 0;
 }
@@ -283,11 +287,25 @@ flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int 
 	state->search = NULL;
 }
 
+static void
+note_end(const Search *search, Relation index)
+{
+	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_STOP},
+							 .frontier = INFINITY, .stop = FLASH_STOP_EXHAUSTED};
+
+	flash_scans_ended++;
+	if (flash_is_tracing() && search->candidates)
+		trace.stop = flash_candidates_stop(search->candidates, &trace.frontier);
+	flash_trace_step(trace);
+}
+
 void
 flash_end_scan(IndexScanDesc scan)
 {
 	ScanOpaque *state = scan->opaque;
 
+	if (state->search)
+		note_end(state->search, scan->indexRelation);
 	if (state->reranker)
 		flash_rerank_end(state->reranker);
 	MemoryContextDelete(GetMemoryChunkContext(state));

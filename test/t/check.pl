@@ -1,0 +1,227 @@
+# flash_check() finds damage of each kind, and none where inserts and VACUUM are at work.
+use strict;
+use warnings FATAL => 'all';
+
+use FindBin;
+use lib "$FindBin::RealBin/../support";
+use FlashNode;
+use List::Util qw(first);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+# From page.h and segment.h, for 16 dimensions and one filter column.
+my $PAGE = 8192;
+my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
+	sequence => 88, has_nulls => 108, reserved => 112, ring => 152);
+my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
+my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
+my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
+
+my $node = start_node('main', '', no_data_checksums => 1, allows_streaming => 1);
+$node->safe_psql('postgres', <<END);
+CREATE TABLE items (id int, v real[]);
+@{[ add_rows('items', 1, 1500) ]}
+END
+
+sub peek
+{
+	my ($path, $offset, $format) = @_;
+
+	return unpack($format, substr(slurp_file($path), $offset));
+}
+
+sub poke
+{
+	my ($path, $offset, $format, @values) = @_;
+
+	open(my $file, '+<:raw', $path) or die "could not open $path: $!";
+	seek($file, $offset, 0) and print($file pack($format, @values)) and close($file)
+	  or die "could not write $path: $!";
+}
+
+sub flip
+{
+	my ($path, $offset) = @_;
+
+	poke($path, $offset, 'C', peek($path, $offset, 'C') ^ 1);
+}
+
+# Where a line pointer of block 1 is, and where its record is.
+sub pointer { return $PAGE + 20 + 4 * $_[0]; }
+sub record { return $PAGE + (peek($_[0], pointer($_[1]), 'L') & 0x7fff); }
+
+# Each case gets an index of its own.  It is what to do to a file, and all that must be reported.
+sub make_indexes
+{
+	my ($prefix, $options, @cases) = @_;
+
+	$node->safe_psql('postgres',
+		join('', map { "CREATE INDEX $prefix$_ ON items USING flash (v, id) WITH ($options);" } 0 .. $#cases));
+	return split(/\n/, $node->safe_psql('postgres',
+		"SELECT pg_relation_filepath('$prefix' || n) FROM generate_series(0, $#cases) AS n"));
+}
+
+sub are_found
+{
+	my ($prefix, @cases) = @_;
+	my @found = split(/\n/, $node->safe_psql('postgres', <<~END), -1);
+		SELECT (SELECT string_agg(DISTINCT part || ': ' || regexp_replace(problem, '\\d+', 'N', 'g') COLLATE "C", '; ')
+			FROM flash_check('$prefix' || n))
+		FROM generate_series(0, $#cases) AS n
+		END
+
+	is($found[$_], $cases[$_][1], $cases[$_][1]) for 0 .. $#cases;
+}
+
+my $lost = 'table: the row has no record';
+my @pages = (
+	[ sub { poke($_, $META{magic}, 'L', 0) }, 'metapage: its magic number is wrong' ],
+	[ sub { poke($_, $META{kind}, 'L', 9) }, 'metapage: it is for other columns than the index has' ],
+	[ sub { poke($_, $META{dimensions}, 'L', 99999) }, 'metapage: it has too many dimensions' ],
+	[ sub { poke($_, $META{dimensions}, 'L', 17) }, "table: the row's value has other dimensions than the index" ],
+	[ sub { poke($_, $META{tables}, 'L', 999) }, 'metapage: an option is out of range' ],
+	[ sub { poke($_, $META{lower}, 'S', 24) }, 'metapage: its header does not cover its contents' ],
+	[ sub { flip($_, $META{reserved}) }, 'metapage: its reserved bytes are not zero' ],
+	[ sub { flip($_, $META{has_nulls}) }, 'metapage: it says that no value is NULL' ],
+	[ sub { poke($_, $META{blocks}, 'L', 999) }, 'metapage: it counts N blocks, but the index has N' ],
+	[ sub { poke($_, $META{blocks}, 'L', 5) }, "page: the page is beyond the metapage's N blocks" ],
+	[ sub { poke($_, $META{sequence}, 'Q', 5) }, 'page: stamp N is not between N and the sequence, N' ],
+	[ sub { poke($_, $META{ring} + 4, 'L', 2) }, 'page: the ring has block N for stamp N' ],
+	[ sub { poke($_, $META{ring} + 4, 'L', 999) },
+		'metapage: the ring has block N for stamp N, which is no page of records; page: the ring has block N for stamp N' ],
+	[ sub { poke($_, $PAGE + $META{lower}, 'S', 2) }, "page: the page's header is invalid; $lost" ],
+	[ sub { poke($_, $PAGE, "x$PAGE") }, $lost ],
+	[ sub { poke($_, pointer(2), 'L', 0) }, $lost ],
+	[ sub { poke($_, pointer(2), 'L', 3 << 15) }, "page: the line pointer is neither used nor unused; $lost" ],
+	[ sub { flip($_, pointer(2)) }, "page: the line pointer leads to no record; $lost" ],
+	[ sub { poke($_, pointer(2), 'L', peek($_, pointer(2), 'L') - (8 << 17)) }, "page: the record has the wrong size; $lost" ],
+	[ sub { poke($_, pointer(2), 'L', peek($_, pointer(1), 'L')) }, "page: the record overlaps another; $lost" ],
+	[ sub { poke($_, record($_, 2) + $RECORD{stamp}, 'L', 0) }, 'page: stamp N is not between N and the sequence, N' ],
+	[ sub { poke($_, record($_, 2) + $RECORD{stamp}, 'L', 3) }, 'page: the ring has block N for stamp N' ],
+	[ sub { poke($_, record($_, 2) + $RECORD{tid}, 'S3', 0, 999, 1) }, "table: the record leads to no row; $lost" ],
+	[ sub { poke($_, record($_, 2) + $RECORD{tid}, 'S3', 0, 0, 999) }, "table: the record leads to no row; $lost" ],
+	[ sub { poke($_, record($_, 2), 'a100', peek($_, record($_, 1), 'a100')) }, "table: the row has another record; $lost" ],
+	[ sub { flip($_, record($_, 2) + $RECORD{code}) }, "table: the record's hash is not that of the row's value" ],
+	[ sub { flip($_, record($_, 2) + $RECORD{label}) }, "table: the record's labels are not those of the row's filter columns" ],
+	[ sub { flip($_, record($_, 2) + $RECORD{nulls}) }, "table: the record's labels are not those of the row's filter columns" ]);
+
+my @files = make_indexes('page', 'seed = 1', @pages);
+$node->stop;
+for my $n (0 .. $#pages) { $pages[$n][0]->() for $node->data_dir . "/$files[$n]"; }
+$node->start;
+are_found('page', @pages);
+is( $node->safe_psql('postgres', "SELECT slot, heap_tid FROM flash_check('page$#pages')"),
+	'(1,2)|(0,2)', 'a problem is one row, which says where it is');
+$node->safe_psql('postgres', 'DROP INDEX ' . join(', ', map { "page$_" } 0 .. $#pages));
+
+# The parts after the rows, counted from either end.
+sub after_rows { return ($FIRST_ROW + peek($_[0], 4, 'L') * $ROW_SIZE + 63) & ~63; }
+sub columns { return (-s $_[0]) - 16 * ((peek($_[0], 4, 'L') + 31) & ~31); }
+
+my @cells = (
+	[ sub { truncate($_, 1000) }, 'image: the file is not a whole segment' ],
+	[ sub { flip($_, 16) }, 'image: its header does not follow from the metapage' ],
+	[ sub { flip($_, 200) }, 'image: its header does not follow from its rows' ],
+	[ sub { poke($_, $FIRST_ROW + $ROW{slot}, 'Q', 1 << 30) },
+		'image: a row has a slot that does not exist; image: it has no row for the record' ],
+	[ sub { poke($_, $FIRST_ROW + $ROW_SIZE, "a$ROW_SIZE", peek($_, $FIRST_ROW, "a$ROW_SIZE")) },
+		'image: it has no row for the record; image: two rows have the same slot' ],
+	[ sub { poke($_, $FIRST_ROW + $ROW{weight}, 'l', -1) },
+		"image: a row's hash is not finite; image: a row's hash is not its record's" ],
+	[ sub { flip($_, $FIRST_ROW + $ROW{code}) }, "image: a row's hash is not its record's" ],
+	[ sub { flip($_, $FIRST_ROW + $ROW{label}) }, "image: a row's labels are not its record's" ],
+	[ sub { poke($_, $FIRST_ROW, "(a$ROW_SIZE)2", reverse peek($_, $FIRST_ROW, "(a$ROW_SIZE)2")) },
+		'image: its rows are not in the order of their cells' ],
+	[ sub { flip($_, after_rows($_) + 1000) }, 'image: its cells do not follow from its rows' ],
+	[ sub { flip($_, columns($_) - 1000) }, 'image: its signatures do not follow from its rows' ],
+	[ sub { flip($_, columns($_)) }, 'image: its filter columns do not follow from its rows' ]);
+my @tables = ([ sub { flip($_, columns($_) - 1000) }, 'image: its tables do not follow from its rows' ]);
+
+for ([ 'learned', @cells ], [ 'lsh', @tables ])
+{
+	my ($buckets, @cases) = @$_;
+
+	@files = make_indexes($buckets, "buckets = $buckets", @cases);
+	for my $n (0 .. $#cases)
+	{
+		my ($number) = $files[$n] =~ /(\d+)$/;
+
+		$cases[$n][0]->() for first { /\.$number\.-1\./ } image_files($node);
+	}
+	are_found($buckets, @cases);
+}
+
+$node->safe_psql('postgres', <<END);
+DROP TABLE items;
+CREATE TABLE items (id int, v real[], note int);
+CREATE INDEX items_id ON items (id);
+@{[ add_rows('items', 1, 1500) ]}
+CREATE INDEX items_v ON items USING flash (v, id);
+CREATE FUNCTION assert_sound() RETURNS void AS \$\$
+DECLARE
+	problems text := (SELECT string_agg(c::text, ', ') FROM flash_check('items_v') AS c);
+BEGIN
+	ASSERT problems IS NULL, problems;
+END \$\$ LANGUAGE plpgsql;
+END
+
+$node->pgbench(
+	'--no-vacuum --client=4 --transactions=100 --random-seed=1', 0, [qr{processed: 400/400}], [qr{^}],
+	'no false alarm',
+	{
+		'check@2' => 'SELECT assert_sound();',
+		'vacuum@2' => 'VACUUM (INDEX_CLEANUP ON) items;',
+		'fold@1' => "SELECT flash_prewarm('items_v');",
+		'abort@1' => 'BEGIN; ' . add_rows('items', 2000, 2050) . ' ROLLBACK;',
+		'update@4' => <<~'END',
+			\set first random(0, 9) * 30 + :client_id * 300
+			UPDATE items SET note = 1 WHERE id = :first;
+			UPDATE items SET v = random_vector(id + :first, 16) WHERE id >= :first AND id < :first + 30;
+			END
+	});
+
+is( $node->safe_psql('postgres', <<END), 'AccessShareLock', 'it takes the locks of a SELECT');
+BEGIN;
+SELECT FROM flash_check('items_v');
+SELECT DISTINCT mode FROM pg_locks WHERE pid = pg_backend_pid() AND locktype <> 'virtualxid';
+END
+
+# The functions that read an index directly, where there are limits to that.
+my $calls = <<'END';
+SELECT DISTINCT error_of(format('SELECT count(*) FROM ' || call, INDEX)) FROM unnest(ARRAY['flash_info(%L)',
+	'flash_load(%L)', 'flash_buckets(%L)', 'flash_hashes(%L, random_vector(0, 16))',
+	'flash_explain(%L, random_vector(0, 16))', 'flash_recall(%L, samples => 2)', 'flash_check(%L)']) AS call;
+END
+
+like(
+	$node->safe_psql('postgres', <<END), qr/^0A000 cannot access temporary indexes of other sessions$/,
+CREATE TEMPORARY TABLE passing AS TABLE items;
+CREATE INDEX passing_v ON passing USING flash (v);
+SELECT 'passing_v'::regclass::oid AS index \\gset
+\\setenv CALLS '@{[ $calls =~ s/INDEX/:index/r =~ s/'/''/gr =~ s/\s+/ /gr ]}'
+\\setenv INDEX :index
+\\! echo "\$CALLS" | psql -XAt -v index="\$INDEX" -d "@{[ $node->connstr('postgres') ]}"
+END
+	"another session's temporary index is refused");
+
+$node->safe_psql('postgres', <<END);
+CREATE UNLOGGED TABLE unlogged AS TABLE items;
+CREATE INDEX unlogged_v ON unlogged USING flash (v);
+END
+$node->backup('backup');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'backup', has_streaming => 1);
+$standby->start;
+$node->safe_psql('postgres', add_rows('items', 3000, 3300));
+$node->wait_for_catchup($standby);
+
+is( $standby->safe_psql('postgres', <<END), "t\nno error\n0", 'all work on a standby');
+SET enable_sort = off;
+SELECT flash_prewarm('items_v') > 0;
+@{[ $calls =~ s/INDEX/'items_v'/r ]}
+SELECT count(*) FROM flash_check('items_v');
+END
+is( $standby->safe_psql('postgres', $calls =~ s/INDEX/'unlogged_v'/r),
+	'0A000 cannot access temporary or unlogged relations during recovery', 'but not on an unlogged index');
+
+done_testing();
