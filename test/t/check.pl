@@ -66,7 +66,7 @@ sub are_found
 	my ($prefix, @cases) = @_;
 	my @found = split(/\n/, $node->safe_psql('postgres', <<~END), -1);
 		SELECT (SELECT string_agg(DISTINCT part || ': ' || regexp_replace(problem, '\\d+', 'N', 'g') COLLATE "C", '; ')
-			FROM flash_check('$prefix' || n))
+			FROM flash_check(('$prefix' || n)::regclass))
 		FROM generate_series(0, $#cases) AS n
 		END
 
