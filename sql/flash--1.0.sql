@@ -332,7 +332,7 @@ CREATE FUNCTION flash_info(index regclass)
 		cells integer, tables integer, hashes_per_table integer, bucket_bits integer, reservoir_size integer,
 		insert_probes integer, reservoir_fraction real, seed bigint, recall float8,
 		rows bigint, null_rows bigint, unfolded_rows bigint, dead_slots bigint, segments integer,
-		page_bytes bigint, image_bytes bigint)
+		page_bytes bigint, image_bytes bigint, device_bytes bigint)
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
 CREATE FUNCTION flash_load(index regclass)
 	RETURNS TABLE (index_name regclass, segment integer, table_number integer, buckets integer,
@@ -515,8 +515,8 @@ COMMENT ON FUNCTION flash_pagerank_from(text, text, bigint, float8, bigint, bigi
 -- About devices
 
 CREATE FUNCTION flash_devices()
-	RETURNS TABLE (name text, type text, usable boolean, in_use boolean, platform text,
-		memory_bytes bigint, rejection text)
+	RETURNS TABLE (number integer, name text, type text, usable boolean, in_use boolean,
+		platform text, memory_bytes bigint, rejection text)
 	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 2;
 
 -- It starts a process, which loads the drivers.
@@ -525,3 +525,28 @@ GRANT EXECUTE ON FUNCTION flash_devices() TO pg_monitor;
 
 COMMENT ON FUNCTION flash_devices()
 	IS 'the OpenCL devices that the server can see, with the reason for any that is not usable';
+
+CREATE FUNCTION flash_device_test()
+	RETURNS TABLE (test text, passed boolean, milliseconds float8, gigabytes_per_second float8,
+		detail text)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 17;
+
+CREATE FUNCTION flash_stat_get_kernels()
+	RETURNS TABLE (kernel text, calls bigint, timed_calls bigint, milliseconds float8, bytes bigint,
+		gigabytes_per_second float8, fallbacks bigint, fallback_cause text, stats_reset timestamptz)
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 40;
+CREATE VIEW flash_stat_kernels AS SELECT * FROM flash_stat_get_kernels();
+CREATE FUNCTION flash_stat_reset_kernels() RETURNS void
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+
+REVOKE ALL ON FUNCTION flash_device_test, flash_stat_get_kernels, flash_stat_reset_kernels
+	FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION flash_stat_get_kernels TO pg_monitor;
+GRANT SELECT ON flash_stat_kernels TO pg_monitor;
+
+COMMENT ON FUNCTION flash_device_test
+	IS 'tests the device''s memory and transfers, and compares its kernels'' results with the CPU''s';
+COMMENT ON FUNCTION flash_stat_get_kernels IS 'implementation of the view flash_stat_kernels';
+COMMENT ON VIEW flash_stat_kernels
+	IS 'the work of each kernel on the device, and how often the CPU did it instead';
+COMMENT ON FUNCTION flash_stat_reset_kernels IS 'sets the counts of flash_stat_kernels to zero';

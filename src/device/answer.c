@@ -275,15 +275,21 @@ launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
 	{
 		FlashArgument arguments[] = {
 			shared[0], shared[1], shared[2], shared[3], shared[4], FLASH_ARGUMENT(round), {0}};
+		const FlashJob *job = &tickets->job;
+		size_t team_size =
+			job->block_size > 0 ? job->block_size : (size_t) FLASH_BLOCK_ROWS * job->row_size;
 		size_t groups = 0;
+		size_t teams = 0;
 
 		for (size_t i = 0; i < count; i++)
+		{
 			groups = FLASH_MAX(groups, tickets[i].job.rounds[round].groups);
+			teams += tickets[i].job.rounds[round].teams;
+		}
 		if (groups > 0)
-			flash_launch(context,
-						 tickets->job.block_size > 0 ? with_signatures[round]
-													 : FLASH_KERNEL_SCAN_CODES,
-						 groups, count, arguments);
+			flash_launch_over(
+				context, job->block_size > 0 ? with_signatures[round] : FLASH_KERNEL_SCAN_CODES,
+				teams * team_size, groups, count, arguments);
 		if (groups > 0 && round == FLASH_ROUND_SCOUT)
 			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
 	}
@@ -293,18 +299,21 @@ static void
 launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 			  const FlashArgument *arguments)
 {
+	size_t probes = 0;
 	size_t extents = 0;
 	size_t listed = 0;
 	size_t selected = 0;
 
 	for (const FlashTicket *ticket = tickets; ticket < tickets + count; ticket++)
 	{
+		probes += (size_t) ticket->job.tables.count * ticket->job.probes;
 		extents = FLASH_MAX(extents, (size_t) ticket->job.tables.count * ticket->job.probes);
 		listed = FLASH_MAX(listed, ticket->listed);
 		selected = FLASH_MAX(selected, FLASH_MIN(ticket->job.shortlist, ticket->listed));
 	}
 
-	flash_launch(context, FLASH_KERNEL_PROBE, flash_groups_for(context, extents), count, arguments);
+	flash_launch_over(context, FLASH_KERNEL_PROBE, probes * sizeof(FlashReservoir),
+					  flash_groups_for(context, extents), count, arguments);
 	flash_launch(context, FLASH_KERNEL_GATHER, flash_groups_for(context, listed), count, arguments);
 	flash_launch(context,
 				 tickets->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
@@ -433,11 +442,12 @@ flash_serve_read(FlashResidents *residents, FlashConnection *connection)
 	flash_buffer_reserve(context, &context->output, sizeof(*bits));
 	flash_buffer_clear(context, &context->output, sizeof(*bits));
 	for (uint32_t pass = 0; pass < request->passes; pass++)
-		flash_launch(context, FLASH_KERNEL_READ_THROUGH, flash_groups_for(context, count), 1,
-					 (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
-									   FLASH_ARGUMENT(context->output.memory),
-									   FLASH_ARGUMENT(count),
-									   {0}});
+		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.size,
+						  flash_groups_for(context, count), 1,
+						  (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
+											FLASH_ARGUMENT(context->output.memory),
+											FLASH_ARGUMENT(count),
+											{0}});
 	flash_buffer_read(context, &context->output, bits, sizeof(*bits));
 	if (flash_context_wait(context))
 		flash_reply(connection, sizeof(*bits), 0);

@@ -51,7 +51,8 @@ flash_serve_assign(FlashResidents *residents, FlashConnection *connection)
 
 	flash_buffer_write(context, &context->input, 0, request + 1,
 					   connection->message.size - sizeof(*request));
-	flash_launch(context, FLASH_KERNEL_ASSIGN, rows / FLASH_ASSIGN_ROWS, 1, arguments);
+	flash_launch_over(context, FLASH_KERNEL_ASSIGN, rows * request->width, rows / FLASH_ASSIGN_ROWS,
+					  1, arguments);
 	flash_buffer_read(context, &context->output, output, output_size);
 	if (flash_context_wait(context))
 		flash_reply(connection, output_size, 0);

@@ -32,7 +32,8 @@ flash_serve_hash(FlashResidents *residents, FlashConnection *connection)
 						 request->count * FLASH_PROJECTIONS * sizeof(float));
 
 	flash_buffer_write(context, &context->input, 0, request + 1, input_size);
-	flash_launch(context, hash_kernels[request->shape.kind], request->count, 1, arguments);
+	flash_launch_over(context, hash_kernels[request->shape.kind], input_size, request->count, 1,
+					  arguments);
 	flash_buffer_read(context, &context->output, output, output_size);
 	if (flash_context_wait(context))
 		flash_reply(connection, output_size, 0);
@@ -65,9 +66,9 @@ flash_serve_fill(FlashResidents *residents, FlashConnection *connection)
 
 	flash_buffer_write(context, &context->input, 0, request + 1, offers_size);
 	flash_buffer_clear(context, &context->output, reservoirs_size);
-	flash_launch(context, FLASH_KERNEL_FILL_COUNT, groups, 1, arguments);
-	flash_launch(context, FLASH_KERNEL_FILL_PLACE, 1, 1, arguments);
-	flash_launch(context, FLASH_KERNEL_FILL_LINE_UP, groups, 1, arguments);
+	flash_launch_over(context, FLASH_KERNEL_FILL_COUNT, offers_size, groups, 1, arguments);
+	flash_launch_over(context, FLASH_KERNEL_FILL_PLACE, reservoirs_size, 1, 1, arguments);
+	flash_launch_over(context, FLASH_KERNEL_FILL_LINE_UP, offers_size, groups, 1, arguments);
 	flash_launch(context, FLASH_KERNEL_FILL_TAKE, groups, 1, arguments);
 	flash_buffer_read(context, &context->output, reservoirs, reservoirs_size + offers_size);
 

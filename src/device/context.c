@@ -25,7 +25,9 @@ static const char source[] = {
 #include "kernels/program.inc"
 	'\0'};
 
-static const char *const kernel_names[FLASH_KERNELS] = {
+static const char *const kernel_names[FLASH_USAGES] = {
+	[FLASH_USAGE_UPLOAD] = "upload",
+	[FLASH_USAGE_DOWNLOAD] = "download",
 	[FLASH_KERNEL_HASH_DENSE] = "hash_dense",
 	[FLASH_KERNEL_HASH_SPARSE] = "hash_sparse",
 	[FLASH_KERNEL_HASH_SET] = "hash_set",
@@ -172,12 +174,17 @@ flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool pr
 										  (cl_context_properties) device->platform_id, 0};
 	cl_int error;
 
-	*context = (FlashContext){.device = device, .is_profiling = profile};
+	*context = (FlashContext){.device = device, .meter.times_all = profile};
+	for (int i = 0; i < FLASH_USAGES; i++)
+		snprintf(context->meter.usages[i].name, FLASH_USAGE_NAME_SIZE, "%s", kernel_names[i]);
+
 	context->context = clCreateContext(properties, 1, &device->id, NULL, NULL, &error);
 	if (!check(context, error, "create a context"))
 		return;
-	context->queue = clCreateCommandQueue(context->context, device->id,
-										  profile ? CL_QUEUE_PROFILING_ENABLE : 0, &error);
+	context->plain_queue = clCreateCommandQueue(context->context, device->id, 0, &error);
+	if (error == CL_SUCCESS)
+		context->timed_queue =
+			clCreateCommandQueue(context->context, device->id, CL_QUEUE_PROFILING_ENABLE, &error);
 	if (check(context, error, "create a queue"))
 		build_kernels(context);
 }
@@ -209,15 +216,32 @@ flash_context_trim(FlashContext *context)
 void
 flash_context_print_times(FlashContext *context)
 {
-	for (int i = 0; i < FLASH_KERNELS; i++)
-	{
-		FlashKernelTime *time = &context->times[i];
+	FlashMeter *meter = &context->meter;
 
-		if (time->launches > 0)
-			printf("%s: %" PRIu64 " launches, %.1f us each\n", kernel_names[i], time->launches,
-				   (double) time->total / (double) time->launches / 1000);
-		*time = (FlashKernelTime){0};
-	}
+	if (!meter->times_all)
+		return;
+	for (const FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_KERNELS; usage++)
+		if (usage->timed_calls > 0)
+			printf("%s: %" PRIu64 " launches, %.1f us each\n", usage->name, usage->calls,
+				   (double) usage->time / (double) usage->timed_calls / 1000);
+	flash_meter_reset(meter);
+}
+
+/* The queue changes only when all work is done, so commands keep their order. */
+static cl_command_queue
+queue(FlashContext *context)
+{
+	if (context->queue == NULL)
+		context->queue =
+			flash_meter_samples(&context->meter) ? context->timed_queue : context->plain_queue;
+	return context->queue;
+}
+
+static cl_event *
+count_call(FlashContext *context, int usage, size_t bytes)
+{
+	(void) queue(context);
+	return flash_meter_count(&context->meter, usage, bytes);
 }
 
 void
@@ -237,7 +261,7 @@ flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size)
 	if (is_pinned)
 	{
 		buffer->host =
-			clEnqueueMapBuffer(context->queue, buffer->memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+			clEnqueueMapBuffer(queue(context), buffer->memory, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
 							   0, size, 0, NULL, NULL, &error);
 		check(context, error, "pin host memory");
 	}
@@ -261,7 +285,7 @@ void
 flash_buffer_release(FlashContext *context, FlashBuffer *buffer)
 {
 	if (buffer->host != NULL)
-		clEnqueueUnmapMemObject(context->queue, buffer->memory, buffer->host, 0, NULL, NULL);
+		clEnqueueUnmapMemObject(queue(context), buffer->memory, buffer->host, 0, NULL, NULL);
 	if (buffer->memory != NULL)
 		clReleaseMemObject(buffer->memory);
 	*buffer = (FlashBuffer){0};
@@ -273,8 +297,8 @@ flash_buffer_write(FlashContext *context, const FlashBuffer *buffer, size_t offs
 {
 	if (context->error == CL_SUCCESS)
 		check(context,
-			  clEnqueueWriteBuffer(context->queue, buffer->memory, CL_FALSE, offset, size, data, 0,
-								   NULL, NULL),
+			  clEnqueueWriteBuffer(queue(context), buffer->memory, CL_FALSE, offset, size, data, 0,
+								   NULL, count_call(context, FLASH_USAGE_UPLOAD, size)),
 			  "take data");
 }
 
@@ -290,8 +314,8 @@ flash_buffer_read_at(FlashContext *context, const FlashBuffer *buffer, size_t of
 {
 	if (context->error == CL_SUCCESS)
 		check(context,
-			  clEnqueueReadBuffer(context->queue, buffer->memory, CL_FALSE, offset, size, data, 0,
-								  NULL, NULL),
+			  clEnqueueReadBuffer(queue(context), buffer->memory, CL_FALSE, offset, size, data, 0,
+								  NULL, count_call(context, FLASH_USAGE_DOWNLOAD, size)),
 			  "return a result");
 }
 
@@ -302,33 +326,25 @@ flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer, size_t size
 
 	if (context->error == CL_SUCCESS)
 		check(context,
-			  clEnqueueFillBuffer(context->queue, buffer->memory, &zero, sizeof(zero), 0, size, 0,
+			  clEnqueueFillBuffer(queue(context), buffer->memory, &zero, sizeof(zero), 0, size, 0,
 								  NULL, NULL),
 			  "clear a buffer");
-}
-
-static void
-record_time(FlashKernelTime *time, cl_event event)
-{
-	cl_ulong start = 0;
-	cl_ulong end = 0;
-
-	clWaitForEvents(1, &event);
-	clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof(start), &start, NULL);
-	clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof(end), &end, NULL);
-	clReleaseEvent(event);
-	time->total += end - start;
-	time->launches++;
 }
 
 void
 flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 			 const FlashArgument *arguments)
 {
+	flash_launch_over(context, kernel, 0, groups, jobs, arguments);
+}
+
+void
+flash_launch_over(FlashContext *context, FlashKernel kernel, size_t bytes, size_t groups,
+				  size_t jobs, const FlashArgument *arguments)
+{
 	size_t items = context->items[kernel];
 	size_t all[] = {groups * items, jobs};
 	size_t group[] = {items, 1};
-	cl_event event = NULL;
 
 	for (cl_uint i = 0; arguments[i].size > 0 && context->error == CL_SUCCESS; i++)
 		check(context,
@@ -336,11 +352,9 @@ flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jo
 			  "take a kernel's argument");
 	if (context->error == CL_SUCCESS)
 		check(context,
-			  clEnqueueNDRangeKernel(context->queue, context->kernels[kernel], 2, NULL, all, group,
-									 0, NULL, context->is_profiling ? &event : NULL),
+			  clEnqueueNDRangeKernel(queue(context), context->kernels[kernel], 2, NULL, all, group,
+									 0, NULL, count_call(context, (int) kernel, bytes)),
 			  "launch a kernel");
-	if (event != NULL)
-		record_time(&context->times[kernel], event);
 }
 
 void
@@ -350,9 +364,9 @@ flash_context_flush(FlashContext *context)
 		clReleaseEvent(context->flushed);
 	context->flushed = NULL;
 	if (context->error == CL_SUCCESS &&
-		check(context, clEnqueueMarkerWithWaitList(context->queue, 0, NULL, &context->flushed),
+		check(context, clEnqueueMarkerWithWaitList(queue(context), 0, NULL, &context->flushed),
 			  "mark its work"))
-		check(context, clFlush(context->queue), "start its work");
+		check(context, clFlush(queue(context)), "start its work");
 }
 
 /* Work that has failed has a negative status, and the next wait reports it. */
@@ -370,13 +384,17 @@ flash_context_is_busy(FlashContext *context)
 void
 flash_context_start(FlashContext *context)
 {
-	check(context, clFlush(context->queue), "start its work");
+	check(context, clFlush(queue(context)), "start its work");
 }
 
 bool
 flash_context_wait(FlashContext *context)
 {
-	return check(context, clFinish(context->queue), "finish its work");
+	if (context->queue != NULL)
+		check(context, clFinish(context->queue), "finish its work");
+	context->queue = NULL;
+	flash_meter_collect(&context->meter);
+	return context->error == CL_SUCCESS;
 }
 
 size_t

@@ -9,7 +9,7 @@
 #define FLASH_CONTEXT_H
 
 #include "device/inventory.h"
-#include "device/wire.h"
+#include "device/wire_status.h"
 
 typedef enum FlashKernel
 {
@@ -59,17 +59,39 @@ typedef struct FlashBuffer
 	char *host; /* where it is mapped, if it is pinned host memory */
 } FlashBuffer;
 
-typedef struct FlashKernelTime
+/* Transfers are counted after the kernels. */
+#define FLASH_USAGE_UPLOAD FLASH_KERNELS
+#define FLASH_USAGE_DOWNLOAD (FLASH_KERNELS + 1)
+#define FLASH_USAGES (FLASH_KERNELS + 2)
+
+static_assert(FLASH_USAGES <= FLASH_MAX_USAGES, "clients have room for all usages");
+
+#define FLASH_MAX_TIMINGS 64
+
+typedef struct FlashTiming
 {
-	uint64_t total; /* nanoseconds on the device */
-	uint64_t launches;
-} FlashKernelTime;
+	cl_event event;
+	int usage;
+	size_t bytes;
+} FlashTiming;
+
+typedef struct FlashMeter
+{
+	FlashUsage usages[FLASH_USAGES];
+	bool times_all;
+	bool is_timing; /* the work since the last wait */
+	int64_t paid_until;
+	int count;
+	FlashTiming timings[FLASH_MAX_TIMINGS];
+} FlashMeter;
 
 typedef struct FlashContext
 {
 	const FlashDeviceInfo *device;
 	cl_context context;
-	cl_command_queue queue;
+	cl_command_queue plain_queue;
+	cl_command_queue timed_queue;
+	cl_command_queue queue; /* the one that has had work since the last wait, or NULL */
 	cl_kernel kernels[FLASH_KERNELS];
 	size_t items[FLASH_KERNELS]; /* in a work-group of each */
 	cl_event flushed;
@@ -83,8 +105,7 @@ typedef struct FlashContext
 	cl_int error;
 	char cause[FLASH_CAUSE_SIZE];
 
-	bool is_profiling;
-	FlashKernelTime times[FLASH_KERNELS];
+	FlashMeter meter;
 } FlashContext;
 
 typedef struct FlashArgument
@@ -104,7 +125,7 @@ extern void flash_context_recover(FlashContext *context);
 /* Releases shared buffers that some large request has left behind. */
 extern void flash_context_trim(FlashContext *context);
 
-/* Prints the mean time of each kernel since the last call. */
+/* If it is profiling, prints the mean time of each kernel since the last call. */
 extern void flash_context_print_times(FlashContext *context);
 
 extern void flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size);
@@ -126,6 +147,10 @@ extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer,
 extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 						 const FlashArgument *arguments);
 
+/* The same for a launch that is known to go through so many bytes. */
+extern void flash_launch_over(FlashContext *context, FlashKernel kernel, size_t bytes,
+							  size_t groups, size_t jobs, const FlashArgument *arguments);
+
 /* The first sets the queued work going.  The second tells whether that is still under way. */
 extern void flash_context_flush(FlashContext *context);
 extern bool flash_context_is_busy(FlashContext *context);
@@ -138,5 +163,13 @@ extern bool flash_context_wait(FlashContext *context);
 
 /* The work-groups for a kernel that loops over this many things. */
 extern size_t flash_groups_for(const FlashContext *context, size_t count);
+
+/* meter.c.  The first decides whether the work until the next wait is timed. */
+extern bool flash_meter_samples(FlashMeter *meter);
+
+/* Returns where to put the command's event, or NULL.  Events are collected after the wait. */
+extern cl_event *flash_meter_count(FlashMeter *meter, int usage, size_t bytes);
+extern void flash_meter_collect(FlashMeter *meter);
+extern void flash_meter_reset(FlashMeter *meter);
 
 #endif /* FLASH_CONTEXT_H */

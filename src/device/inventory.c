@@ -5,6 +5,7 @@
 #include "device/inventory.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "device/job.h"
@@ -139,8 +140,19 @@ is_better(const FlashDeviceInfo *a, const FlashDeviceInfo *b)
 	return a->compute_units > b->compute_units;
 }
 
+static bool
+is_named(const FlashInventory *inventory, const FlashDeviceInfo *device, const char *name)
+{
+	char *end;
+	long number = strtol(name, &end, 10);
+
+	if (*end == '\0' && number >= 1 && number <= inventory->count)
+		return device->number == number;
+	return strcasestr(device->name, name) != NULL;
+}
+
 const FlashDeviceInfo *
-flash_choose_device(const FlashInventory *inventory, bool gpu_only)
+flash_choose_device(const FlashInventory *inventory, bool gpu_only, const char *name)
 {
 	const FlashDeviceInfo *best = NULL;
 
@@ -148,12 +160,16 @@ flash_choose_device(const FlashInventory *inventory, bool gpu_only)
 	{
 		const FlashDeviceInfo *device = &inventory->devices[i];
 
-		if ((device->is_gpu || !gpu_only) && (best == NULL || is_better(device, best)))
+		if ((device->is_gpu || !gpu_only) && is_named(inventory, device, name) &&
+			(best == NULL || is_better(device, best)))
 			best = device;
 	}
 
 	if (inventory->count == 0)
 		puts("no OpenCL driver offers a device");
+	else if (best == NULL && name[0] != '\0')
+		printf("no %s matches flash.device_name \"%s\"\n", gpu_only ? "GPU" : "OpenCL device",
+			   name);
 	else if (best == NULL)
 		puts("no OpenCL device is a GPU");
 	else if (best->rejection != NULL)

@@ -38,7 +38,11 @@ typedef struct FlashInventory
 
 extern void flash_take_inventory(FlashInventory *inventory);
 
-/* A GPU before any other device.  If there is none to choose, prints why and returns NULL. */
-extern const FlashDeviceInfo *flash_choose_device(const FlashInventory *inventory, bool gpu_only);
+/*
+ * A GPU before any other device.  If there is none to choose, prints why and returns NULL.  Unless
+ * it is empty, 'name' is the number of the one device to consider, or else a part of their names.
+ */
+extern const FlashDeviceInfo *flash_choose_device(const FlashInventory *inventory, bool gpu_only,
+												  const char *name);
 
 #endif /* FLASH_INVENTORY_H */

@@ -8,6 +8,7 @@
 #include "device/answer.h"
 #include "device/build.h"
 #include "device/joiner.h"
+#include "device/status.h"
 #include "device/validate.h"
 #include "device/walking.h"
 #include "device/wire_walk.h"
@@ -24,6 +25,8 @@ const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 							.advance = flash_walking_advance, sizeof(FlashWalking)},
 	[FLASH_MESSAGE_ASSIGN] = {sizeof(FlashAssignMessage), flash_check_assign, flash_serve_assign},
 	[FLASH_MESSAGE_READ] = {sizeof(FlashReadMessage), flash_check_read, flash_serve_read},
+	[FLASH_MESSAGE_STATUS] = {sizeof(FlashStatusMessage), flash_check_status, flash_serve_status},
+	[FLASH_MESSAGE_TRIAL] = {sizeof(FlashTrialMessage), flash_check_trial, flash_serve_trial},
 };
 
 const char *

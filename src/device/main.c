@@ -38,7 +38,7 @@ flash_check_interrupts(void)
 }
 
 static int
-list(void)
+list(const char *name)
 {
 	flash_take_inventory(&inventory);
 	for (const FlashDeviceInfo *device = inventory.devices;
@@ -46,7 +46,8 @@ list(void)
 		printf(FLASH_LINE_DEVICE "%d\t%s\t%s\t%s\t%" PRIu64 "\t%s\n", device->number, device->type,
 			   device->name, device->platform, (uint64_t) device->memory,
 			   device->rejection != NULL ? device->rejection : "");
-	return flash_choose_device(&inventory, false) != NULL ? EXIT_SUCCESS : FLASH_EXIT_NO_DEVICE;
+	return flash_choose_device(&inventory, false, name) != NULL ? EXIT_SUCCESS
+																: FLASH_EXIT_NO_DEVICE;
 }
 
 /* Every backend may come to have a connection. */
@@ -63,13 +64,13 @@ allow_many_files(void)
 }
 
 static int
-serve(const char *path, bool gpu_only, bool profile)
+serve(const char *path, bool gpu_only, bool profile, const char *name)
 {
 	const FlashDeviceInfo *device;
 	FlashContext context;
 
 	flash_take_inventory(&inventory);
-	device = flash_choose_device(&inventory, gpu_only);
+	device = flash_choose_device(&inventory, gpu_only, name);
 	if (device == NULL)
 		return FLASH_EXIT_NO_DEVICE;
 
@@ -88,14 +89,15 @@ main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-	if (argc == 2 && strcmp(argv[1], "list") == 0)
-		return list();
-	if (argc == 4 && (strcmp(argv[1], "serve") == 0 || strcmp(argv[1], "profile") == 0) &&
+	if ((argc == 2 || argc == 3) && strcmp(argv[1], "list") == 0)
+		return list(argc == 3 ? argv[2] : "");
+	if ((argc == 4 || argc == 5) &&
+		(strcmp(argv[1], "serve") == 0 || strcmp(argv[1], "profile") == 0) &&
 		(strcmp(argv[2], FLASH_TYPE_GPU) == 0 || strcmp(argv[2], "any") == 0))
-		return serve(argv[3], strcmp(argv[2], FLASH_TYPE_GPU) == 0,
-					 strcmp(argv[1], "profile") == 0);
+		return serve(argv[3], strcmp(argv[2], FLASH_TYPE_GPU) == 0, strcmp(argv[1], "profile") == 0,
+					 argc == 5 ? argv[4] : "");
 
-	puts("usage: flash_service list\n"
-		 "       flash_service serve|profile gpu|any SOCKET");
+	puts("usage: flash_service list [DEVICE]\n"
+		 "       flash_service serve|profile gpu|any SOCKET [DEVICE]");
 	return EXIT_USAGE;
 }

@@ -31,7 +31,7 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5710
+#define FLASH_WIRE_VERSION 0x464c5711
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
@@ -50,6 +50,8 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_WALK, /* see wire_walk.h */
 	FLASH_MESSAGE_ASSIGN,
 	FLASH_MESSAGE_READ,
+	FLASH_MESSAGE_STATUS, /* for these two, see wire_status.h */
+	FLASH_MESSAGE_TRIAL,
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 

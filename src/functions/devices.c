@@ -38,12 +38,13 @@ put_device(ReturnSetInfo *result, List *fields)
 	FlashRun run = flash_current_run();
 	const char *rejection = list_nth(fields, FIELD_REJECTION);
 	bool is_usable = rejection[0] == '\0';
+	int number = pg_strtoint32(list_nth(fields, FIELD_NUMBER));
 	Datum values[] = {
+		Int32GetDatum(number),
 		CStringGetTextDatum(list_nth(fields, FIELD_NAME)),
 		CStringGetTextDatum(list_nth(fields, FIELD_TYPE)),
 		BoolGetDatum(is_usable),
-		BoolGetDatum(run.number != 0 &&
-					 run.device == pg_strtoint32(list_nth(fields, FIELD_NUMBER))),
+		BoolGetDatum(run.number != 0 && run.device == number),
 		CStringGetTextDatum(list_nth(fields, FIELD_PLATFORM)),
 		Int64GetDatum(strtoi64(list_nth(fields, FIELD_MEMORY), NULL, 10)),
 		CStringGetTextDatum(rejection),

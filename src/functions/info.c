@@ -5,29 +5,18 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "funcapi.h"
-#include "utils/builtins.h"
 
 #include "functions/open.h"
+#include "functions/output.h"
 #include "index/device.h"
-#include "index/compat.h"
 #include "index/options.h"
 #include "index/upkeep.h"
-
-#define INFO_COLUMNS 20
 
 typedef struct Census
 {
 	int64 values;
 	int64 nulls;
 } Census;
-
-typedef struct Row
-{
-	int count;
-	Datum values[INFO_COLUMNS];
-	bool nulls[INFO_COLUMNS];
-} Row;
 
 PG_FUNCTION_INFO_V1(flash_info);
 PG_FUNCTION_INFO_V1(flash_prewarm);
@@ -66,23 +55,16 @@ image_bytes(const FlashImage *image)
 	return (int64) bytes;
 }
 
-static void
-add(Row *row, Datum value)
-{
-	row->values[row->count++] = value;
-}
-
 /* Zero stands for what has not been decided yet. */
 static void
-add_choice(Row *row, uint32 value)
+put_choice(FlashOutput *output, uint32 value)
 {
-	row->nulls[row->count] = value == 0;
-	add(row, Int32GetDatum((int32) value));
+	flash_put_if(output, value != 0, Int32GetDatum((int32) value));
 }
 
 /* Those of the largest segment; until there is one with tables, those that were asked for. */
 static void
-add_table_options(Row *row, const FlashMeta *meta, const FlashImage *image)
+put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *image)
 {
 	const FlashTableOptions *asked = &meta->tables;
 	FlashTables tables = {asked->count,			 asked->hashes,		  asked->bucket_bits, 0,
@@ -91,16 +73,17 @@ add_table_options(Row *row, const FlashMeta *meta, const FlashImage *image)
 	if (image->count > 0 && image->mappings[0]->segment.header->tables.count > 0)
 		tables = image->mappings[0]->segment.header->tables;
 
-	add_choice(row, tables.count);
-	add_choice(row, tables.hashes);
-	add_choice(row, tables.bucket_bits);
-	add_choice(row, tables.reservoir_size);
-	add_choice(row, tables.insert_probes);
-	add(row, Float4GetDatum(asked->reservoir_fraction > 0 ? asked->reservoir_fraction : 1));
+	put_choice(output, tables.count);
+	put_choice(output, tables.hashes);
+	put_choice(output, tables.bucket_bits);
+	put_choice(output, tables.reservoir_size);
+	put_choice(output, tables.insert_probes);
+	flash_put(output,
+			  Float4GetDatum(asked->reservoir_fraction > 0 ? asked->reservoir_fraction : 1));
 }
 
 static void
-describe(Relation index, Row *row)
+describe(Relation index, FlashOutput *output)
 {
 	FlashMeta meta = flash_read_meta(index);
 	FlashRecipe recipe = flash_meta_recipe(&meta);
@@ -108,40 +91,41 @@ describe(Relation index, Row *row)
 	uint64 end = flash_image_end(&image);
 	Census folded = take_census(index, &meta, (FlashSpan){0, end});
 	Census unfolded = take_census(index, &meta, (FlashSpan){end, meta.sequence});
+	int64 device_bytes = flash_device_bytes(flash_image_directory(&image.id));
 
-	add(row, ObjectIdGetDatum(RelationGetRelid(index)));
-	add(row, Int32GetDatum((int32) meta.version));
-	add_choice(row, meta.shape.kind == FLASH_SET ? 0 : meta.shape.dimensions);
-	add(row, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
-	add_choice(row, image.count > 0 && !flash_uses_tables(&recipe)
-						? image.mappings[0]->segment.header->cells
-						: 0);
-	add_table_options(row, &meta, &image);
-	add(row, Int64GetDatum((int64) meta.shape.seed));
-	add(row, Float8GetDatum(flash_is_small(&meta) ? 1 : flash_index_recall(index)));
-	add(row, Int64GetDatum(folded.values + folded.nulls + unfolded.values + unfolded.nulls));
-	add(row, Int64GetDatum(folded.nulls + unfolded.nulls));
-	add(row, Int64GetDatum(unfolded.values));
-	add(row, Int64GetDatum((int64) flash_image_rows(&image) - folded.values));
-	add(row, Int32GetDatum(image.count));
-	add(row, Int64GetDatum((int64) RelationGetNumberOfBlocks(index) * BLCKSZ));
-	add(row, Int64GetDatum(image_bytes(&image)));
+	flash_put(output, ObjectIdGetDatum(RelationGetRelid(index)));
+	flash_put(output, Int32GetDatum((int32) meta.version));
+	put_choice(output, meta.shape.kind == FLASH_SET ? 0 : meta.shape.dimensions);
+	flash_put(output, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
+	put_choice(output, image.count > 0 && !flash_uses_tables(&recipe)
+						   ? image.mappings[0]->segment.header->cells
+						   : 0);
+	put_table_options(output, &meta, &image);
+	flash_put(output, Int64GetDatum((int64) meta.shape.seed));
+	flash_put(output, Float8GetDatum(flash_is_small(&meta) ? 1 : flash_index_recall(index)));
+	flash_put(output,
+			  Int64GetDatum(folded.values + folded.nulls + unfolded.values + unfolded.nulls));
+	flash_put(output, Int64GetDatum(folded.nulls + unfolded.nulls));
+	flash_put(output, Int64GetDatum(unfolded.values));
+	flash_put(output, Int64GetDatum((int64) flash_image_rows(&image) - folded.values));
+	flash_put(output, Int32GetDatum(image.count));
+	flash_put(output, Int64GetDatum((int64) RelationGetNumberOfBlocks(index) * BLCKSZ));
+	flash_put(output, Int64GetDatum(image_bytes(&image)));
+	flash_put_if(output, device_bytes >= 0, Int64GetDatum(device_bytes));
+	flash_end_row(output);
 }
 
 Datum
 flash_info(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	FlashOutput output = flash_output_begin(fcinfo);
 	ListCell *cell;
 
-	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL))
 	{
 		Relation index = index_open(lfirst_oid(cell), NoLock);
-		Row row = {0};
 
-		describe(index, &row);
-		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+		describe(index, &output);
 		index_close(index, NoLock);
 	}
 	return (Datum) 0;

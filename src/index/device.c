@@ -15,6 +15,7 @@
 #include "index/mirror.h"
 #include "index/service.h"
 #include "index/settings.h"
+#include "index/usage.h"
 
 /* No GPU's round trip is quicker than so small a request, and so small a segment has few others. */
 #define MIN_REQUEST_SIZE ((size_t) 128 << 10)
@@ -39,6 +40,8 @@
 /* Fewer rows take a thread no longer than a few round trips. */
 #define MIN_ASSIGNED_ROWS 4096
 
+#define NOT_MIRRORED "the segment is being uploaded, or the device has no room for it"
+
 /* A request that this backend is timing. */
 typedef struct Stopwatch
 {
@@ -60,6 +63,28 @@ static FlashPace paces[FLASH_SET + 1][2];
 static Stopwatch stopwatch;
 
 static bool finish_join(void *argument, FlashTiling *tiling);
+
+static FlashWork
+request_work(const FlashRequest *request)
+{
+	if (request->probes > 0)
+		return FLASH_WORK_PROBE;
+	return request->segment->layout.block_size > 0 ? FLASH_WORK_SCAN_SIGNATURES
+												   : FLASH_WORK_SCAN_CODES;
+}
+
+static FlashWork
+join_work(const FlashTiling *tiling)
+{
+	return FLASH_WORK_JOIN_DENSE + tiling->scope.kind - FLASH_DENSE;
+}
+
+/* As flash_link_succeeded(), and counts a fallback. */
+static bool
+succeeded(FlashWork work, FlashLink *link, FlashStatus status)
+{
+	return flash_link_succeeded(link, status) || flash_fall_back(work, link->reply.cause);
+}
 
 static bool
 required_hash(const FlashBatch *batch)
@@ -135,8 +160,9 @@ optional_assign(const FlashAssignment *assignment, int threads)
 	if (assignment->count < MIN_ASSIGNED_ROWS || on_gpu >= products / rate)
 		return false;
 	link = flash_link_try();
-	return link != NULL &&
-		   flash_link_succeeded(link, flash_remote_assign(link, assignment, threads));
+	if (link == NULL)
+		return flash_fall_back(FLASH_WORK_ASSIGN, flash_service_obstacle());
+	return succeeded(FLASH_WORK_ASSIGN, link, flash_remote_assign(link, assignment, threads));
 }
 
 /* Asking is what starts the service, and then the upload. */
@@ -146,6 +172,17 @@ is_mirrored(const FlashSegment *segment, uint32 *slab_rows)
 	FlashLink *link = flash_segment_scan_size(segment) >= MIN_SCAN_SIZE ? flash_link_try() : NULL;
 
 	return link != NULL && flash_mirror_try(link, segment, slab_rows);
+}
+
+/* The same for work that is meant for the GPU, if the segment is large enough. */
+static bool
+is_ready(FlashWork work, const FlashSegment *segment, uint32 *slab_rows)
+{
+	if (flash_segment_scan_size(segment) < MIN_SCAN_SIZE)
+		return false;
+	return is_mirrored(segment, slab_rows) ||
+		   flash_fall_back(work,
+						   flash_link_try() != NULL ? NOT_MIRRORED : flash_service_obstacle());
 }
 
 static bool
@@ -165,7 +202,7 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 	FlashStatus status;
 
 	if (link == NULL)
-		return false;
+		return flash_fall_back(request_work(request), flash_service_obstacle());
 	status = flash_remote_answer(link, request, answer);
 	if (status == FLASH_DONE)
 	{
@@ -173,7 +210,9 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 		return true;
 	}
 	flash_mirror_forget(request->segment, status);
-	return status != FLASH_NOT_LOADED && flash_link_succeeded(link, status);
+	if (status == FLASH_NOT_LOADED)
+		return flash_fall_back(request_work(request), link->reply.cause);
+	return succeeded(request_work(request), link, status);
 }
 
 static void
@@ -208,8 +247,8 @@ optional_answer(const FlashRequest *request, FlashAnswer *answer)
 	if (size < MIN_REQUEST_SIZE)
 		return false;
 	is_sent = flash_pace_choose(pace, size);
-	if (is_sent &&
-		(!is_mirrored(request->segment, &slab_rows) || (slab_rows > 0 && request->probes > 0)))
+	if (is_sent && (!is_ready(request_work(request), request->segment, &slab_rows) ||
+					(slab_rows > 0 && request->probes > 0)))
 		return false;
 
 	stopwatch = (Stopwatch){pace, size, flash_clock()};
@@ -231,11 +270,14 @@ send_join(const FlashTiling *tiling, uint32 slab_rows)
 	Ticket *ticket = palloc(sizeof(Ticket));
 
 	*ticket = (Ticket){slab_rows == 0 ? flash_link_open() : NULL, slab_rows};
-	if (slab_rows == 0 &&
-		(ticket->link == NULL ||
-		 !flash_link_succeeded(ticket->link, flash_remote_begin_join(ticket->link, tiling))))
-		return NULL;
-	return ticket;
+	if (slab_rows > 0)
+		return ticket;
+	if (ticket->link == NULL)
+		flash_fall_back(join_work(tiling), flash_service_obstacle());
+	else if (succeeded(join_work(tiling), ticket->link,
+					   flash_remote_begin_join(ticket->link, tiling)))
+		return ticket;
+	return NULL;
 }
 
 static void *
@@ -269,11 +311,13 @@ finish_join(void *argument, FlashTiling *tiling)
 
 		flash_link_close(ticket->link);
 		if (status != FLASH_NOT_LOADED)
-			return flash_link_succeeded(ticket->link, status);
+			return succeeded(join_work(tiling), ticket->link, status);
 
 		/* Another backend has had the segment evicted while the join waited or ran. */
 		flash_mirror_forget(tiling->segment, status);
-		ticket = flash_link_is_optional() ? NULL : required_begin_join(tiling);
+		if (flash_link_is_optional())
+			return flash_fall_back(join_work(tiling), ticket->link->reply.cause);
+		ticket = required_begin_join(tiling);
 	}
 	return ticket != NULL && flash_join_in_slabs(tiling, ticket->slab_rows, join_at_once);
 }
@@ -285,11 +329,13 @@ optional_begin_join(const FlashTiling *tiling)
 	double size = (double) tiling->count * (double) flash_segment_scan_size(tiling->segment);
 	uint32 slab_rows;
 
-	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE || flash_service_is_shunned())
+	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE)
 		return NULL;
-	if (size >= LONG_JOIN_SIZE && flash_mirror_is_due(tiling->segment))
+	if (size >= LONG_JOIN_SIZE && !flash_service_is_shunned() &&
+		flash_mirror_is_due(tiling->segment))
 		flash_device_prewarm(tiling->segment);
-	return is_mirrored(tiling->segment, &slab_rows) ? send_join(tiling, slab_rows) : NULL;
+	return is_ready(join_work(tiling), tiling->segment, &slab_rows) ? send_join(tiling, slab_rows)
+																	: NULL;
 }
 
 const FlashDevice *
@@ -334,6 +380,14 @@ flash_device_prewarm(const FlashSegment *segment)
 	link = flash_link_await();
 	if (link != NULL)
 		flash_mirror_await(link, segment, &slab_rows);
+}
+
+int64
+flash_device_bytes(const char *directory)
+{
+	const FlashServiceStatus *status = flash_service_status(psprintf("%s/", directory));
+
+	return status ? (int64) status->standing.resident_bytes : -1;
 }
 
 void

@@ -17,6 +17,9 @@ extern const FlashDevice *flash_device(void);
 /* Waits until the segment is on the device, if its searches would go there. */
 extern void flash_device_prewarm(const FlashSegment *segment);
 
+/* The bytes of a directory's segments on the device, or -1 if the service does not answer. */
+extern int64 flash_device_bytes(const char *directory);
+
 /* Has the service start, if it may be wanted soon, and does not wait for that. */
 extern void flash_device_expect(void);
 

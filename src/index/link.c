@@ -26,6 +26,8 @@
 /* A query that has a choice waits no longer than this. */
 #define AUTO_TIMEOUT_MS 1000
 
+#define INQUIRY_TIMEOUT (3 * FLASH_SECOND)
+
 typedef struct PrivateLink
 {
 	FlashLink link;
@@ -208,12 +210,46 @@ wait_patiently(int socket, bool for_writing)
 	return true;
 }
 
-FlashLink *
-flash_link_open(void)
+static FlashLink *
+make_link(bool (*wait)(int socket, bool for_writing))
 {
 	PrivateLink *own = palloc(sizeof(PrivateLink));
 
-	*own = (PrivateLink){{.socket = -1, .wait = wait_patiently}, {end_link, &own->link}};
+	*own = (PrivateLink){{.socket = -1, .wait = wait}, {end_link, &own->link}};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &own->ending);
-	return open_link(&own->link) ? &own->link : NULL;
+	return &own->link;
+}
+
+FlashLink *
+flash_link_open(void)
+{
+	FlashLink *link = make_link(wait_patiently);
+
+	return open_link(link) ? link : NULL;
+}
+
+static bool
+wait_briefly(int socket, bool for_writing)
+{
+	return wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE,
+					  flash_clock() + INQUIRY_TIMEOUT);
+}
+
+FlashReply
+flash_link_inquire(FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
+				   const struct iovec result[2])
+{
+	FlashLink *link = make_link(wait_briefly);
+
+	link->socket = flash_remote_connect(flash_socket_path());
+	if (link->socket < 0)
+	{
+		snprintf(link->reply.cause, FLASH_CAUSE_SIZE, "could not connect: %m");
+		link->reply.status = FLASH_DISCONNECTED;
+		return link->reply;
+	}
+	ReserveExternalFD();
+	link->reply.status = flash_remote_call(link, type, body, result);
+	flash_link_close(link);
+	return link->reply;
 }

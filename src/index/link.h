@@ -38,4 +38,12 @@ extern void flash_link_close(FlashLink *link);
 /* Judges a call.  A failure closes a link that is of no more use, and any of flash_link_open(). */
 extern bool flash_link_succeeded(FlashLink *link, FlashStatus status);
 
+/*
+ * One call on a link of its own, under any flash.device.  It starts no service and waits only a few
+ * seconds.  A failure has no effect but on the reply's status and cause.
+ */
+extern FlashReply flash_link_inquire(FlashMessageType type,
+									 const struct iovec body[FLASH_BODY_PARTS],
+									 const struct iovec result[2]);
+
 #endif /* FLASH_LINK_H */

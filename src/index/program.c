@@ -61,15 +61,18 @@ flash_program_start(FlashProgram *program, const char *const *arguments)
 	const char *command[MAX_ARGUMENTS] = {flash_device_program[0] != '\0'
 											  ? flash_device_program
 											  : psprintf("%s/flash_service", pkglib_path)};
+	int count = 1;
 	pid_t pid;
 	int ends[2];
 	int error;
 
-	*program = (FlashProgram){.output = -1};
+	*program = (FlashProgram){.output = -1, .name_hash = flash_device_name_hash};
 	initStringInfo(&program->unread);
 	initStringInfo(&program->remarks);
-	for (int i = 0; arguments[i] != NULL; i++)
-		command[i + 1] = arguments[i];
+	while (*arguments != NULL)
+		command[count++] = *arguments++;
+	if (flash_device_name[0] != '\0')
+		command[count] = flash_device_name;
 
 	if (pipe(ends) != 0)
 	{
@@ -116,7 +119,7 @@ read_more(FlashProgram *program)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		program->is_silent = events & WL_TIMEOUT;
-		if (program->is_silent)
+		if (program->is_silent || program->name_hash != flash_device_name_hash)
 			return false;
 	}
 
@@ -216,6 +219,8 @@ flash_program_end(FlashProgram *program)
 	if (program->is_silent)
 		strlcpy(program->cause, "the service was ended for exceeding flash.device_timeout",
 				FLASH_CAUSE_SIZE);
+	else if (program->name_hash != flash_device_name_hash)
+		strlcpy(program->cause, "flash.device_name has changed", FLASH_CAUSE_SIZE);
 	else if (WIFSIGNALED(status))
 		snprintf(program->cause, FLASH_CAUSE_SIZE, "the service was terminated by signal %d: %s",
 				 WTERMSIG(status), pg_strsignal(WTERMSIG(status)));

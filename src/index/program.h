@@ -20,13 +20,17 @@ typedef struct FlashProgram
 	StringInfoData unread;
 	StringInfoData remarks; /* the last few lines that were not part of the protocol */
 	bool is_silent;			/* it printed nothing for flash.device_timeout */
+	uint32 name_hash;		/* of flash.device_name at its start; reading ends if that changes */
 
 	/* Once it has ended, or could not start. */
 	bool found_nothing; /* there is no program, no OpenCL, or no device of the type asked for */
 	char cause[FLASH_CAUSE_SIZE];
 } FlashProgram;
 
-/* The arguments end with NULL.  If it cannot start, it behaves as if it had ended. */
+/*
+ * The arguments end with NULL, and flash.device_name is added to them.  If it cannot start, it
+ * behaves as if it had ended.
+ */
 extern void flash_program_start(FlashProgram *program, const char *const *arguments);
 
 /* Waits for a line that starts with 'word', and returns its fields.  Returns NIL at the end. */

@@ -18,6 +18,7 @@
 #include "index/compat.h"
 #include "index/program.h"
 #include "index/service.h"
+#include "index/settings.h"
 #include "index/shared.h"
 
 #define NAP_MS 2
@@ -45,8 +46,9 @@ typedef enum Phase
 typedef struct State
 {
 	Phase phase;
-	uint32 number; /* of the latest run */
-	bool gpu_only; /* what that was asked to use */
+	uint32 number;	  /* of the latest run */
+	bool gpu_only;	  /* what that was asked to use */
+	uint32 name_hash; /* of flash.device_name, likewise */
 	int64 started_at;
 
 	int64 pause;
@@ -59,9 +61,9 @@ typedef struct State
 
 typedef struct Shared
 {
-	pg_atomic_uint64 serving; /* a FlashRun, packed */
-	pg_atomic_uint32 gpu_is_absent;
-	pg_atomic_uint32 reported; /* a bit for each FlashStatus */
+	pg_atomic_uint64 serving;		/* a FlashRun, packed */
+	pg_atomic_uint32 gpu_is_absent; /* under the flash.device_name with this hash; or 0 */
+	pg_atomic_uint32 reported;		/* a bit for each FlashStatus */
 	pg_atomic_uint64 shunned_until;
 	slock_t mutex;
 	State state;
@@ -78,7 +80,7 @@ initialise(void *memory)
 	Shared *shared = memory;
 
 	pg_atomic_init_u64(&shared->serving, 0);
-	pg_atomic_init_u32(&shared->gpu_is_absent, false);
+	pg_atomic_init_u32(&shared->gpu_is_absent, 0);
 	pg_atomic_init_u32(&shared->reported, 0);
 	pg_atomic_init_u64(&shared->shunned_until, 0);
 	SpinLockInit(&shared->mutex);
@@ -135,7 +137,7 @@ flash_current_run(void)
 bool
 flash_gpu_is_absent(void)
 {
-	return pg_atomic_read_u32(&shared()->gpu_is_absent);
+	return pg_atomic_read_u32(&shared()->gpu_is_absent) == flash_device_name_hash;
 }
 
 bool
@@ -154,6 +156,22 @@ bool
 flash_service_is_shunned(void)
 {
 	return flash_clock() < (int64) pg_atomic_read_u64(&shared()->shunned_until);
+}
+
+const char *
+flash_service_obstacle(void)
+{
+	static char cause[FLASH_CAUSE_SIZE];
+	FlashRun run = flash_current_run();
+
+	if (run.number != 0)
+		return !run.is_gpu					? "the service's device is not a GPU"
+			   : flash_service_is_shunned() ? "the service did not respond in time"
+											: "the service could not be reached";
+
+	strlcpy(cause, lock_state()->cause, FLASH_CAUSE_SIZE);
+	unlock_state();
+	return cause[0] != '\0' ? cause : "the service is starting";
 }
 
 const char *
@@ -191,7 +209,7 @@ end_run(uint32 number, Phase phase, const char *cause, bool found_nothing)
 			state->start_at = now + state->pause;
 		}
 		if (found_nothing)
-			pg_atomic_write_u32(&shared()->gpu_is_absent, true);
+			pg_atomic_write_u32(&shared()->gpu_is_absent, program.name_hash);
 
 		is_new = strncmp(state->cause, cause, FLASH_CAUSE_SIZE) != 0;
 		strlcpy(state->cause, cause, FLASH_CAUSE_SIZE);
@@ -219,9 +237,12 @@ fail_launch(uint32 number, const char *cause)
 		log_end(cause, "");
 }
 
+/* What failed under one flash.device_name says nothing about another. */
 static int64
 due_at(const State *state, bool gpu_only)
 {
+	if (state->name_hash != flash_device_name_hash)
+		return 0;
 	return Max(state->start_at, gpu_only ? state->gpu_start_at : 0);
 }
 
@@ -236,6 +257,9 @@ flash_request_run(bool gpu_only)
 
 	if (is_due)
 	{
+		if (state->name_hash != flash_device_name_hash)
+			state->pause = state->start_at = state->gpu_start_at = 0;
+		state->name_hash = flash_device_name_hash;
 		state->phase = LAUNCHING;
 		state->number++;
 		state->gpu_only = gpu_only;
@@ -334,7 +358,7 @@ announce(uint32 number, List *fields)
 
 	pg_atomic_write_u32(&shared()->reported, 0);
 	pg_atomic_write_u64(&shared()->shunned_until, 0);
-	pg_atomic_write_u32(&shared()->gpu_is_absent, !run.is_gpu);
+	pg_atomic_write_u32(&shared()->gpu_is_absent, run.is_gpu ? 0 : program.name_hash);
 	ereport(LOG, errmsg("flash device service (PID %d) uses %s \"%s\"", (int) program.pid,
 						(char *) lsecond(fields), (char *) lthird(fields)));
 	publish_run(run);

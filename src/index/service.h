@@ -40,6 +40,9 @@ extern bool flash_is_news(FlashStatus status);
 extern void flash_shun_service(void);
 extern bool flash_service_is_shunned(void);
 
+/* Why no GPU serves, if none does.  The text lasts until the next call. */
+extern const char *flash_service_obstacle(void);
+
 extern const char *flash_socket_path(void);
 
 /* Sleeps between two looks at the service.  Checks for interrupts. */

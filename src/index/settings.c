@@ -6,7 +6,9 @@
 
 #include <limits.h>
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "parser/scansup.h"
 #include "utils/guc.h"
 
 #include "core/parallel.h"
@@ -24,6 +26,8 @@ int flash_device_setting = FLASH_DEVICE_AUTO;
 int flash_device_memory = -1;
 int flash_device_timeout = DEFAULT_DEVICE_TIMEOUT;
 char *flash_device_program = NULL;
+char *flash_device_name = NULL;
+uint32 flash_device_name_hash;
 int flash_probes = 0;
 int flash_selection = FLASH_SELECT_COUNT;
 int flash_max_image_size = -1;
@@ -62,6 +66,28 @@ assign_recall(double value, void *extra)
 	recall_is_set = extra != NULL;
 }
 
+static bool
+check_device_name(char **value, void **extra, GucSource source)
+{
+	char *start = *value;
+	size_t length;
+
+	while (scanner_isspace(*start))
+		start++;
+	length = strlen(start);
+	while (length > 0 && scanner_isspace(start[length - 1]))
+		length--;
+	memmove(*value, start, length);
+	(*value)[length] = '\0';
+	return true;
+}
+
+static void
+assign_device_name(const char *value, void *extra)
+{
+	flash_device_name_hash = hash_bytes((const unsigned char *) value, (int) strlen(value)) | 1;
+}
+
 void
 flash_define_settings(void)
 {
@@ -72,6 +98,10 @@ flash_define_settings(void)
 	DefineCustomEnumVariable("flash.device", "Sets where searches and builds run.", NULL,
 							 &flash_device_setting, FLASH_DEVICE_AUTO, devices, PGC_USERSET,
 							 GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomStringVariable(
+		"flash.device_name", "Picks the device, by a part of its name or by its number.",
+		"Empty means the best of those that flash_devices() lists.", &flash_device_name, "",
+		PGC_SIGHUP, 0, check_device_name, assign_device_name, NULL);
 	DefineCustomIntVariable(
 		"flash.device_memory",
 		"Limits the device memory that the images of all indexes take together.",

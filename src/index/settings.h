@@ -22,6 +22,8 @@ extern int flash_device_setting; /* a FlashDeviceSetting */
 extern int flash_device_memory;	 /* in kilobytes; -1 leaves the choice to the service */
 extern int flash_device_timeout; /* in milliseconds */
 extern char *flash_device_program;
+extern char *flash_device_name;		  /* without white space around it */
+extern uint32 flash_device_name_hash; /* never 0 */
 extern int flash_probes;
 extern int flash_selection;		 /* a FlashSelection */
 extern int flash_max_image_size; /* in megabytes; -1 for no limit */

@@ -40,8 +40,8 @@ flash_image_counters(const FlashImageId *id)
 	return &flash_shared()->counters[hash % FLASH_COUNTER_SETS];
 }
 
-static char *
-image_directory(const FlashImageId *id)
+char *
+flash_image_directory(const FlashImageId *id)
 {
 	return psprintf("%s/" IMAGE_NAME, flash_directory(), id->tablespace, id->database,
 					id->file_number, id->backend, id->build_id);
@@ -83,7 +83,7 @@ list_images(void)
 static List *
 list_files(const FlashImageId *id)
 {
-	char *directory = image_directory(id);
+	char *directory = flash_image_directory(id);
 	List *files = NIL;
 	ListCell *cell;
 
@@ -143,7 +143,7 @@ remove_image(const FlashImageId *id)
 
 	foreach (cell, list_files(id))
 		unlink(((FlashSegmentFile *) lfirst(cell))->path);
-	rmdir(image_directory(id));
+	rmdir(flash_image_directory(id));
 }
 
 /* TRUNCATE may build an index anew in the file that it had, which no sweep can tell. */
@@ -165,7 +165,7 @@ remove_earlier_builds(const FlashImageId *id)
 int
 flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH])
 {
-	char *directory = image_directory(id);
+	char *directory = flash_image_directory(id);
 
 	if (!flash_make_directory())
 		return -1;
@@ -184,7 +184,7 @@ flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft)
 	ListCell *cell;
 
 	/* The random part keeps a name from ever standing for other contents. */
-	char *path = psprintf("%s/" SEGMENT_NAME ".%" PRIx64, image_directory(id), span.after,
+	char *path = psprintf("%s/" SEGMENT_NAME ".%" PRIx64, flash_image_directory(id), span.after,
 						  span.last, draft->removed, pg_prng_uint64(&pg_global_prng_state));
 
 	if (rename(draft->path, path) != 0)

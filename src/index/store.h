@@ -33,6 +33,7 @@ typedef struct FlashSegmentFile
 } FlashSegmentFile;
 
 extern FlashImageId flash_image_id(Relation index, const FlashMeta *meta);
+extern char *flash_image_directory(const FlashImageId *id);
 extern FlashCounters *flash_image_counters(const FlashImageId *id);
 
 /* The FlashSegmentFiles whose spans follow one another from the first stamp on. */

@@ -9,6 +9,7 @@
 #include "index/link.h"
 #include "index/service.h"
 #include "index/settings.h"
+#include "index/usage.h"
 #include "index/walks.h"
 
 /* What "auto" reckons with: visits or bytes a second, and seconds.  A modest GPU will do. */
@@ -47,9 +48,12 @@ reaches_device(const FlashWalks *walks, const FlashResources *resources)
 		return flash_link_await() != NULL;
 
 	gain = gpu_gain(walks, resources->threads);
-	if (gain <= 0 || flash_service_is_shunned())
+	if (gain <= 0)
 		return false;
-	return (gain > START_TIME ? flash_link_await() : flash_link_try()) != NULL;
+	if (!flash_service_is_shunned() &&
+		(gain > START_TIME ? flash_link_await() : flash_link_try()) != NULL)
+		return true;
+	return flash_fall_back(FLASH_WORK_WALK, flash_service_obstacle());
 }
 
 static bool
@@ -58,7 +62,8 @@ walk_on_device(FlashWalks *walks)
 	FlashLink *link = flash_link_open();
 
 	if (link == NULL || !flash_link_succeeded(link, flash_remote_walk(link, walks)))
-		return false;
+		return flash_fall_back(FLASH_WORK_WALK,
+							   link ? link->reply.cause : flash_service_obstacle());
 	flash_link_close(link);
 	return true;
 }

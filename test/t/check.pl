@@ -17,7 +17,8 @@ my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
 my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
 
-my $node = start_node('main', '', no_data_checksums => 1, allows_streaming => 1);
+# One thread writes the records in the order of the rows.
+my $node = start_node('main', 'flash.threads = 1', no_data_checksums => 1, allows_streaming => 1);
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 1500) ]}

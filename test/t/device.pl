@@ -88,6 +88,12 @@ sub restart_with
 	$node->safe_psql('postgres', q{SET flash.device = cpu; SELECT flash_prewarm('items_v')});
 }
 
+sub fallbacks
+{
+	return $node->safe_psql('postgres',
+		q{SELECT fallbacks > 0, fallback_cause FROM flash_stat_kernels WHERE kernel = 'scan_signatures'});
+}
+
 sub script
 {
 	my ($name, $commands) = @_;
@@ -110,6 +116,11 @@ SKIP:
 	is(search('auto'), $exact, 'auto after the finding');
 	is(logged(qr/flash has no device: no OpenCL device is a GPU/), 1, 'the finding is logged once');
 }
+
+is($node->safe_psql('postgres', q{SELECT sum(calls) FROM flash_stat_kernels}), 0, 'no calls yet');
+is(logged(qr/flash device service \(PID/), 0, 'the view starts no service') unless $has_gpu;
+is($node->safe_psql('postgres', q{SELECT DISTINCT fallback_cause FROM flash_stat_kernels}),
+	'no OpenCL device is a GPU', 'and says why there is none') unless $has_gpu;
 
 is(search('opencl'), $exact, 'opencl');
 
@@ -136,9 +147,10 @@ is($session->query_safe("RESET statement_timeout; $search"), $exact, 'after a ca
 $pid = service_pid();
 kill 'STOP', $pid;
 $session->query_until(qr/sent/, "\\echo sent\n$search;\n");
-$node->poll_query_until('postgres',
-	q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Extension' AND query ~ '^SELECT ARRAY'})
-  or die 'the search does not wait';
+ok( $node->poll_query_until('postgres', q{SELECT count(*) = 1 FROM pg_stat_activity
+		WHERE query ~ '^SELECT ARRAY' AND wait_event_type = 'Extension' AND wait_event =
+			CASE WHEN current_setting('server_version_num')::int >= 170000 THEN 'FlashDevice' ELSE 'Extension' END}),
+	'pg_stat_activity shows the wait');
 kill 'KILL', $pid;
 $session->query('');
 like($session->{stderr}, qr/ERROR:  could not use an OpenCL device: .* signal 9/, 'a kill during a search');
@@ -165,6 +177,8 @@ $node->start;
 
 restart_with('flash.device_memory' => '2kB');
 like(search('opencl'), qr/ERROR: .* larger than the 2 kB of flash.device_memory/, 'a budget with no room for a slab');
+like($node->safe_psql('postgres', q{SELECT passed, detail FROM flash_device_test() WHERE test = 'scan_set'}),
+	qr/^f\|.* larger than the 2 kB of flash.device_memory/, 'flash_device_test() reports that');
 reload_with('flash.device_memory', '1MB');
 is(search('opencl'), $exact, 'a segment in slabs');
 my $batch = q{SET flash.recall = 0.9999; SELECT query_id, id
@@ -176,11 +190,24 @@ is( $node->safe_psql('postgres', "SET flash.device = opencl; $batch"),
 reload_with('flash.device_memory', '64MB');
 is(search('opencl'), $exact, 'a budget that was raised');
 
+my ($number, $name) = split(/\|/, $node->safe_psql('postgres', 'SELECT number, name FROM flash_devices() WHERE in_use'));
+reload_with('flash.device_name', 'No such device');
+ok(eventually(sub { logged(qr/flash.device_name has changed/) }), 'another name ends the service');
+like(search('opencl'), qr/ERROR: .* no OpenCL device matches flash.device_name "No such device"/, 'a wrong name');
+for my $choice (uc(substr($name, 1, 10)) =~ s/^\s+|\s+$//gr, $number)
+{
+	reload_with('flash.device_name', $choice);
+	$node->poll_query_until('postgres', 'SELECT NOT bool_or(in_use) FROM flash_devices()');
+	is(search('opencl'), $exact, "the name $choice");
+}
+
 $pid = service_pid();
 restart_with('flash.device_program' => '/nonexistent/flash_service');
 ok(!kill(0, $pid), 'a fast shutdown ends the service');
 like(search('opencl'), qr/ERROR: .* could not run "\/nonexistent\/flash_service"/, 'no program');
 is(search('auto'), $exact, 'auto with no program');
+like($node->safe_psql('postgres', 'SELECT test, passed, detail FROM flash_device_test()'),
+	qr/^service\|f\|[^\n]* could not run [^\n]*$/, 'flash_device_test() with no program');
 is(logged(qr/flash has no device: could not run/), 1, 'no program is logged once');
 
 restart_with('flash.device_program' => script('no_driver',
@@ -206,6 +233,9 @@ kill 'STOP', $pid;
 is($session->query_safe($search), $exact, 'auto with a stopped service');
 is(search('auto'), $exact, 'and in another backend');
 is(logged(qr/on the CPU instead of the GPU: the service did not respond/), 1, 'the stall is logged once');
+kill 'CONT', $pid;
+is(fallbacks(), 't|the service did not respond in time', 'and counted');
+kill 'STOP', $pid;
 $session->quit;
 
 reload_with('flash.device_timeout', '2s');
@@ -216,6 +246,9 @@ restart_with('flash.device_program' => $posing, 'flash.device_memory' => '100kB'
 $node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
 is(search('auto'), $exact, 'auto with a small budget');
 is(logged(qr/on the CPU instead of the GPU: .* flash.device_memory/), 1, 'the budget is logged once');
+like(fallbacks(), qr/^t\|.* no room/, 'and counted');
+$node->safe_psql('postgres', 'SELECT flash_stat_reset_kernels()');
+is(fallbacks(), 'f|', 'until a reset');
 
 restart_with('max_worker_processes' => 0);
 like(search('opencl'), qr/ERROR: .* no background worker slot is free/, 'no worker slot');

@@ -1,0 +1,29 @@
+/*
+ * selftest.h
+ *	  Gives a device and the CPU the same made-up work, and compares their results bit for bit.
+ *
+ * Each function returns whether the device took the work and agreed.  None frees its memory.
+ */
+#ifndef FLASH_SELFTEST_H
+#define FLASH_SELFTEST_H
+
+#include "core/request.h"
+#include "core/walk.h"
+
+typedef struct FlashSelftest
+{
+	FlashKind kind;
+	const char *name; /* for its segment; no other may ever have had it */
+	FlashResources resources;
+	void (*walk)(FlashWalks *walks); /* on the device */
+} FlashSelftest;
+
+extern bool flash_test_hash(const FlashSelftest *test);
+extern bool flash_test_assign(const FlashSelftest *test);
+extern bool flash_test_fill(const FlashSelftest *test);
+extern bool flash_test_tables(const FlashSelftest *test);
+extern bool flash_test_scan(const FlashSelftest *test);
+extern bool flash_test_join(const FlashSelftest *test);
+extern bool flash_test_walk(const FlashSelftest *test);
+
+#endif /* FLASH_SELFTEST_H */
