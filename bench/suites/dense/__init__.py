@@ -6,7 +6,7 @@ from functools import partial
 
 from bench import stand
 from bench.common import say
-from bench.context import Context, Work
+from bench.context import Context, Work, positive
 from bench.data import exact, vectors
 from bench.stand import Stand
 from bench.suites.dense import answers, costs, speed
@@ -26,7 +26,9 @@ PARTS: dict[str, Callable[[Context, Stand], None]] = {
     "restart": costs.restart,
     "fill": answers.filled,
     "inserts": costs.inserts,
+    "vacuum": costs.vacuum,
 }
+LAST = {"inserts": 1, "vacuum": 2}  # they spoil the tables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="only these, in this order")
     add("--indexes", nargs="+", choices=INDEXES, default=INDEXES, help="build only these")
     add("--metric", choices=exact.METRICS, help="default: l2, or what an HDF5 file names")
+    add("--vacuum-seconds", type=positive, default=300, help="stop HNSW's VACUUM after so long")
 
 
 def set_up(context: Context) -> list[Work]:
@@ -45,7 +48,7 @@ def run(context: Context) -> None:
     for name in context.options.sets:
         _set_up(context, name)
         trial = _stand(context, name)
-        for part in sorted(context.options.parts, key="inserts".__eq__):  # it spoils HNSW's table
+        for part in sorted(context.options.parts, key=lambda part: LAST.get(part, 0)):
             say(f"{name}: {part}")
             with context.attempt(trial.section.name, part):
                 PARTS[part](context, trial)

@@ -1,9 +1,11 @@
-"""What an index costs: its build, its memory, its size, a restart, and inserts."""
+"""What an index costs: its build, its memory, its size, a restart, inserts and VACUUM."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
 from bench import host
+from bench.common import BenchError
 from bench.context import Context
 from bench.report import Figure, faster, rate, share, under
 from bench.server import MB
@@ -12,6 +14,7 @@ from bench.table import FORCE_INDEX, Table
 
 INSERTED_ROWS = 20_000
 QUERY_EVERY = 100
+DELETE_EVERY = 10
 
 
 def build(context: Context, stand: Stand) -> None:
@@ -59,7 +62,8 @@ def inserts(context: Context, stand: Stand) -> None:
         table = stand.indexed("hnsw")
         arrivals = tuples(table, stand.data.queries, len(base))
         rates["hnsw"] = Figure(table.insert(arrivals), "rows/s", LABELS["hnsw"])
-        stand.discard("hnsw")
+        if "vacuum" not in context.options.parts:  # which comes next, and discards it
+            stand.discard("hnsw")
     for index in (index for index in ("ivfflat", "flash") if index in indexes):
         table = stand.new_table(index, f"{index}_growing")
         table.load(tuples(table, base[:first]))
@@ -81,6 +85,47 @@ def inserts(context: Context, stand: Stand) -> None:
     judge("single-row inserts", rate(1), flash, rates.get("ivfflat"))
     alone = replace(flash, label="flash, no queries") if flash else None
     judge("single-row inserts, a query after every hundredth", rate(0.5), mixed, alone)
+
+
+def vacuum(context: Context, stand: Stand) -> None:
+    """HNSW may need most of an hour, so it can be stopped.  The ratio is then a lower bound."""
+    limits = {"flash": 0, "hnsw": context.options.vacuum_seconds}
+    figures: dict[str, Figure] = {}
+
+    for index in (index for index in limits if index in context.options.indexes):
+        try:
+            seconds = _vacuum(stand.indexed(index), len(stand.data.base), limits[index])
+        finally:
+            stand.discard(index)
+        if seconds is None:
+            figures[index] = Figure(limits[index], "s", f"{LABELS[index]}, stopped unfinished")
+        else:
+            figures[index] = Figure(seconds, "s", "" if index == "flash" else LABELS[index])
+
+    measure = "VACUUM after deleting a tenth of the rows"
+    stand.section.judge(measure, faster(50), figures.get("flash"), figures.get("hnsw"))
+
+
+def _vacuum(table: Table, rows: int, limit: int) -> float | None:
+    """Return the seconds that VACUUM took, or None if it reached the limit.  0 sets no limit."""
+    session = table.session
+    session.execute(f"DELETE FROM {table.name} WHERE id < {rows} AND id % {DELETE_EVERY} = 0")
+    session.execute("CHECKPOINT")
+    started = time.perf_counter()
+    try:
+        with session.settings({"statement_timeout": f"{limit}s"}):
+            session.execute(f"VACUUM (INDEX_CLEANUP ON) {table.name}")
+    except BenchError as error:
+        if "statement timeout" in str(error):
+            return None
+        raise
+    seconds = time.perf_counter() - started
+
+    live = session.value(f"(SELECT count(*) FROM {table.name})")
+    kept = session.value(f"(SELECT reltuples FROM pg_class WHERE relname = '{table.index}')")
+    if kept > live * (1 + 1e-6):  # reltuples is a real
+        raise BenchError(f"VACUUM left {kept:,} rows in {table.index}, for {live:,} in the table")
+    return seconds
 
 
 def _starts(
