@@ -2,7 +2,8 @@
  * selftest.h
  *	  Gives a device and the CPU the same made-up work, and compares their results bit for bit.
  *
- * Each function returns whether the device took the work and agreed.  None frees its memory.
+ * Each function returns whether they agree, and frees no memory.  The device must be one that
+ * leaves no work to the CPU.
  */
 #ifndef FLASH_SELFTEST_H
 #define FLASH_SELFTEST_H
