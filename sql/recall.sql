@@ -49,6 +49,10 @@ SET enable_indexscan = off;
 SELECT error_of($$SELECT flash_recall('items_cells')$$);
 RESET enable_indexscan;
 
+-- Nor does a search of another index count.
+SELECT error_of($$SELECT flash_recall('items_cells', filter =>
+	'ctid = ''(0,1)'' AND (SELECT v FROM copies ORDER BY v <-> random_vector(0, 8) LIMIT 1) IS NOT NULL')$$);
+
 SELECT arguments, error_of(format('SELECT flash_recall(%s)', arguments)) FROM (VALUES
 	($$NULL$$), ($$'items_cells', 0$$), ($$'items_cells', samples => 0$$), ($$'items_cells', NULL::text$$),
 	($$'items_cells', 'DELETE FROM items RETURNING v'$$), ($$'items_cells', 'TABLE items'$$),

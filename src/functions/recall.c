@@ -18,7 +18,7 @@
 #include "functions/output.h"
 #include "functions/statement.h"
 #include "functions/target.h"
-#include "index/trace.h"
+#include "index/am.h"
 
 /* One overload has queries_sql before k, and the other has samples after the rest. */
 #define ARG_INDEX 0
@@ -150,13 +150,13 @@ count_hits(const Answer *given, const Answer *exact)
 static void
 try_question(Trial *trial, Question *question)
 {
-	uint64 scans = flash_scans_ended;
+	uint64 scans = flash_named_scans;
 	Answer given;
 	Answer exact;
 
 	question->value = flash_target_coerce(&trial->target, question->value, question->type);
 	given = search(trial, trial->index_sql, question, &trial->index_time);
-	if (flash_scans_ended == scans)
+	if (flash_named_scans == scans)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("index \"%s\" was not used", get_rel_name(trial->target.index)),
 				errdetail("The planner chose another plan for: %s", trial->index_sql),

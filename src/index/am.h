@@ -54,6 +54,10 @@ typedef struct FlashNamedIndex
 
 extern FlashNamedIndex flash_named_index;
 
+/* Whether this is that index or one of its partitions, and the scans of those that have ended. */
+extern bool flash_is_named_index(Oid index);
+extern uint64 flash_named_scans;
+
 /* validate.c */
 extern bool flash_validate(Oid opclass);
 

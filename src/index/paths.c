@@ -21,6 +21,7 @@
 #include "index/order.h"
 
 FlashNamedIndex flash_named_index;
+uint64 flash_named_scans;
 
 static set_rel_pathlist_hook_type next_hook;
 static get_relation_info_hook_type next_info_hook;
@@ -151,8 +152,8 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 			add_index_paths(root, lfirst(cell));
 }
 
-static bool
-is_named(Oid index)
+bool
+flash_is_named_index(Oid index)
 {
 	return index == flash_named_index.index ||
 		   (get_rel_relispartition(index) &&
@@ -174,7 +175,7 @@ hide_other_indexes(PlannerInfo *root, Oid table, bool inherited, RelOptInfo *rel
 	{
 		IndexOptInfo *index = lfirst(cell);
 
-		if (index->amcostestimate == flash_cost_estimate && !is_named(index->indexoid))
+		if (index->amcostestimate == flash_cost_estimate && !flash_is_named_index(index->indexoid))
 			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
 	}
 }

@@ -293,7 +293,8 @@ note_end(const Search *search, Relation index)
 	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_STOP},
 							 .frontier = INFINITY, .stop = FLASH_STOP_EXHAUSTED};
 
-	flash_scans_ended++;
+	if (OidIsValid(flash_named_index.index) && flash_is_named_index(trace.index))
+		flash_named_scans++;
 	if (flash_is_tracing() && search->candidates)
 		trace.stop = flash_candidates_stop(search->candidates, &trace.frontier);
 	flash_trace_step(trace);

@@ -10,8 +10,6 @@
 #include "core/probe.h"
 #include "index/trace.h"
 
-uint64 flash_scans_ended;
-
 static MemoryContext context; /* NULL unless there is a trace */
 static List *entries;
 

@@ -42,9 +42,6 @@ typedef struct FlashTraceEntry
 	uint32 *counts;	 /* for each of the slots, the reservoirs that had it */
 } FlashTraceEntry;
 
-/* The scans of flash indexes that this process has run and ended, with or without a trace. */
-extern uint64 flash_scans_ended;
-
 /* Scans add to the trace until the current memory context is reset, or flash_trace_end(). */
 extern void flash_trace_begin(void);
 extern List *flash_trace_end(void);
