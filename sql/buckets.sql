@@ -68,6 +68,9 @@ SELECT count(*) - count(heap_tid) AS gone, count(id) = count(heap_tid) AS others
 FROM flash_buckets('cells') LEFT JOIN items ON items.ctid = heap_tid;
 SELECT * FROM indexes, flash_check(index);
 
+-- From here on, segments are checked by other threads than built them.
+SET flash.threads = 3;
+
 -- Several segments, dead slots, slots that are used again, and NULLs.
 VACUUM items;
 INSERT INTO items SELECT * FROM new_rows(2001, 2250);

@@ -216,6 +216,11 @@ like(search('opencl'), qr/ERROR: .* no OpenCL driver offers a device/, 'no drive
 my (undef, $count, $notice) = $node->psql('postgres', 'SELECT count(*) FROM flash_devices()');
 like("$count $notice", qr/^0 .*NOTICE: .* no OpenCL driver offers a device/, 'flash_devices() with no driver');
 
+restart_with('flash.device_program' => script('old_device',
+	q{printf 'device\t1\tgpu\tOld\tVendor\t1024\tits driver has no compiler\n'}));
+is($node->safe_psql('postgres', 'SELECT * FROM flash_devices()'),
+	'1|Old|gpu|f|f|Vendor|1024|its driver has no compiler', 'a rejected device is listed');
+
 # Whatever device there is poses as a GPU, so that auto uses it.
 my $posing = script('posing',
 	qq{exec "$program" serve any "\$3" > >(sed -u '/^ready/s/\\tcpu\\t/\\tgpu\\t/')});

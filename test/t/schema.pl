@@ -63,6 +63,9 @@ my @calls = (
 	[ q{SELECT count(DISTINCT group_id) FROM @.flash_duplicates('public.texts', 0.01)}, 300 ],
 	[ q{SELECT node FROM @.flash_pagerank('VALUES (1, 3), (2, 3)') ORDER BY rank DESC LIMIT 1}, 3 ],
 	[ q{SELECT count(*) FROM @.flash_pagerank_from('VALUES (1, 2), (3, 4)', 'VALUES (1, 1)') WHERE visits > 0}, 2 ],
+	[ q{SET enable_sort = off; SELECT recall FROM @.flash_recall('public.texts', 1, samples => 3)}, 1 ],
+	[ q{SELECT count(*) FROM @.flash_check('public.texts')}, 0 ],
+	[ "SELECT count(signature) FROM @.flash_hashes('public.sparse', $row)", 1 ],
 	[ q{SELECT count(*) FROM @.flash_stat_progress}, 0 ]);
 
 sub everything_works
