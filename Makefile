@@ -70,7 +70,7 @@ KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random ro
 	src/core/bound.h $(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
 	refine scan probe gather select fill) \
 	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product assign route tile) \
-	src/core/walker.h src/device/board.h kernels/walk.cl
+	src/core/walker.h src/device/board.h kernels/walk.cl kernels/sketch.cl
 
 SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)

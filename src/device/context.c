@@ -64,6 +64,7 @@ static const char *const kernel_names[FLASH_USAGES] = {
 	[FLASH_KERNEL_WALK_HISTOGRAM] = "walk_histogram",
 	[FLASH_KERNEL_WALK_BAR] = "walk_bar",
 	[FLASH_KERNEL_WALK_COLLECT] = "walk_collect",
+	[FLASH_KERNEL_SKETCH] = "sketch_add",
 };
 
 #define CONSTANT(name)                                                                             \

@@ -8,6 +8,7 @@
 #include "device/answer.h"
 #include "device/build.h"
 #include "device/joiner.h"
+#include "device/sketch.h"
 #include "device/status.h"
 #include "device/validate.h"
 #include "device/walking.h"
@@ -27,6 +28,7 @@ const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 	[FLASH_MESSAGE_READ] = {sizeof(FlashReadMessage), flash_check_read, flash_serve_read},
 	[FLASH_MESSAGE_STATUS] = {sizeof(FlashStatusMessage), flash_check_status, flash_serve_status},
 	[FLASH_MESSAGE_TRIAL] = {sizeof(FlashTrialMessage), flash_check_trial, flash_serve_trial},
+	[FLASH_MESSAGE_SKETCH] = {sizeof(FlashSketchMessage), flash_check_sketch, flash_serve_sketch},
 };
 
 const char *

@@ -30,8 +30,8 @@
 /* The exit status if there is no device of the type asked for. */
 #define FLASH_EXIT_NO_DEVICE 3
 
-/* Changes with anything in this file, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5711
+/* Changes with anything in a wire*.h, for a server may outlive the files it was installed from. */
+#define FLASH_WIRE_VERSION 0x464c5712
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
@@ -52,6 +52,7 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_READ,
 	FLASH_MESSAGE_STATUS, /* for these two, see wire_status.h */
 	FLASH_MESSAGE_TRIAL,
+	FLASH_MESSAGE_SKETCH, /* see wire_sketch.h */
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 
