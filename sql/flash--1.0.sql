@@ -512,6 +512,106 @@ COMMENT ON FUNCTION flash_pagerank(text, float8, bigint, bigint)
 COMMENT ON FUNCTION flash_pagerank_from(text, text, bigint, float8, bigint, bigint)
 	IS 'personalised PageRank for each group among the (group, node[, weight]) that a second SELECT yields';
 
+-- Count-min sketches
+
+CREATE TYPE flash_sketch;
+
+CREATE FUNCTION flash_sketch_in(cstring) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sketch_out(flash_sketch) RETURNS cstring
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sketch_recv(internal) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_sketch_send(flash_sketch) RETURNS bytea
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE TYPE flash_sketch (
+	INPUT = flash_sketch_in, OUTPUT = flash_sketch_out,
+	RECEIVE = flash_sketch_recv, SEND = flash_sketch_send, STORAGE = external);
+
+CREATE FUNCTION flash_sketch_from_shape(width integer DEFAULT 16384, depth integer DEFAULT 5,
+		seed bigint DEFAULT 0, key_type regtype DEFAULT 'unknown') RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000;
+CREATE FUNCTION flash_sketch_from_error(error float8, confidence float8,
+		seed bigint DEFAULT 0, key_type regtype DEFAULT 'unknown') RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000;
+CREATE FUNCTION flash_sketch_from_matrix(counts bigint[],
+		seed bigint DEFAULT 0, key_type regtype DEFAULT 'unknown') RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000;
+
+-- Those that read or print a key as text depend on settings such as TimeZone.
+CREATE FUNCTION flash_sketch_add(sketch flash_sketch, value anycompatible, weight bigint DEFAULT 1)
+	RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE COST 10000;
+CREATE FUNCTION flash_sketch_add_all(sketch flash_sketch, "values" anycompatiblearray,
+		weight bigint DEFAULT 1) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE COST 10000;
+CREATE FUNCTION flash_sketch_merge(flash_sketch, flash_sketch) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
+CREATE FUNCTION flash_sketch_count(sketch flash_sketch, value anycompatible) RETURNS bigint
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 5;
+CREATE FUNCTION flash_sketch_top(sketch flash_sketch, n integer DEFAULT 10)
+	RETURNS TABLE (key text, count bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10000 ROWS 10;
+CREATE FUNCTION flash_sketch_matrix(sketch flash_sketch) RETURNS bigint[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10000;
+CREATE FUNCTION flash_sketch_info(sketch flash_sketch, OUT width integer, OUT depth integer,
+		OUT seed bigint, OUT key_type regtype, OUT total bigint, OUT error float8, OUT confidence float8)
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10000;
+
+CREATE FUNCTION flash_sketch_agg_combine(flash_sketch, flash_sketch) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 5000;
+CREATE FUNCTION flash_sketch_agg_final(flash_sketch) RETURNS flash_sketch
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 5000;
+CREATE AGGREGATE flash_sketch_merge(flash_sketch) (
+	SFUNC = flash_sketch_agg_combine, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
+	COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
+
+-- Citus runs an aggregate on its workers only if the argument types are declared exactly, so the
+-- commonest have aggregates of their own.
+DO $$
+DECLARE
+	arguments text;
+BEGIN
+	FOR arguments IN
+		SELECT value || others
+		FROM unnest('{smallint, integer, bigint, text, uuid, anycompatible}'::text[]) AS value,
+			unnest(ARRAY['', ', bigint', ', bigint, integer, integer']) AS others
+	LOOP
+		EXECUTE format($sql$
+			CREATE FUNCTION flash_sketch_agg_step(flash_sketch, %1$s) RETURNS flash_sketch
+				AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 2;
+			CREATE AGGREGATE flash_sketch_agg(%1$s) (
+				SFUNC = flash_sketch_agg_step, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
+				COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
+			COMMENT ON FUNCTION flash_sketch_agg_step(flash_sketch, %1$s)
+				IS 'aggregate transition function';
+			COMMENT ON AGGREGATE flash_sketch_agg(%1$s)
+				IS 'a sketch of (value [, weight [, width, depth]])'
+			$sql$, arguments);
+	END LOOP;
+END $$;
+
+COMMENT ON TYPE flash_sketch IS 'count-min sketch, with a list of its heaviest keys';
+COMMENT ON FUNCTION flash_sketch_in(cstring) IS 'I/O';
+COMMENT ON FUNCTION flash_sketch_out(flash_sketch) IS 'I/O';
+COMMENT ON FUNCTION flash_sketch_recv(internal) IS 'I/O';
+COMMENT ON FUNCTION flash_sketch_send(flash_sketch) IS 'I/O';
+COMMENT ON FUNCTION flash_sketch_from_shape IS 'an empty sketch of a width and a depth';
+COMMENT ON FUNCTION flash_sketch_from_error
+	IS 'an empty sketch whose counts exceed the truth by at most error times the total, with a confidence';
+COMMENT ON FUNCTION flash_sketch_from_matrix IS 'a sketch with these counters, and no list of keys';
+COMMENT ON FUNCTION flash_sketch_add IS 'a sketch with a value added';
+COMMENT ON FUNCTION flash_sketch_add_all IS 'a sketch with each element of an array added';
+COMMENT ON FUNCTION flash_sketch_merge(flash_sketch, flash_sketch) IS 'the sum of two sketches';
+COMMENT ON AGGREGATE flash_sketch_merge(flash_sketch) IS 'the sum of sketches';
+COMMENT ON FUNCTION flash_sketch_count IS 'the estimated count of a value, never below the true one';
+COMMENT ON FUNCTION flash_sketch_top IS 'the n heaviest keys of a sketch, with their estimated counts';
+COMMENT ON FUNCTION flash_sketch_matrix IS 'the counters of a sketch, depth by width';
+COMMENT ON FUNCTION flash_sketch_info IS 'the shape, key type, total weight and error bound of a sketch';
+COMMENT ON FUNCTION flash_sketch_agg_combine IS 'aggregate combine function';
+COMMENT ON FUNCTION flash_sketch_agg_final IS 'aggregate final function';
+
 -- About devices
 
 CREATE FUNCTION flash_devices()
@@ -529,7 +629,7 @@ COMMENT ON FUNCTION flash_devices()
 CREATE FUNCTION flash_device_test()
 	RETURNS TABLE (test text, passed boolean, milliseconds float8, gigabytes_per_second float8,
 		detail text)
-	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 17;
+	AS 'MODULE_PATHNAME' LANGUAGE C ROWS 18;
 
 CREATE FUNCTION flash_stat_get_kernels()
 	RETURNS TABLE (kernel text, calls bigint, timed_calls bigint, milliseconds float8, bytes bigint,

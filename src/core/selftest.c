@@ -1,6 +1,6 @@
 /*
  * selftest.c
- *	  Makes up values, segments and a graph, and runs each stage on them twice.
+ *	  Makes up values, segments, a graph and adds, and runs each stage on them twice.
  */
 #include "core/selftest.h"
 
@@ -30,6 +30,10 @@
 #define EDGES 3000
 #define WALKS 30000
 #define RESET 0.15
+
+#define SKETCH_WIDTH 100
+#define SKETCH_DEPTH 4
+#define ADDS 20000
 
 static FlashShape
 shape_of(FlashKind kind)
@@ -294,4 +298,20 @@ flash_test_walk(const FlashSelftest *test)
 	for (size_t i = 0; alike && i < found.found_count; i++)
 		alike = flash_compare_visits(&found.found[i], &expected.found[i]) == 0;
 	return alike;
+}
+
+/* The weights have both signs, and are large enough to carry between a counter's halves. */
+bool
+flash_test_sketch(const FlashSelftest *test)
+{
+	FlashMatrix found = flash_matrix_create(SKETCH_WIDTH, SKETCH_DEPTH);
+	FlashMatrix expected = flash_matrix_create(SKETCH_WIDTH, SKETCH_DEPTH);
+	FlashAdd *adds = flash_alloc(ADDS * sizeof(FlashAdd));
+
+	for (uint32_t i = 0; i < ADDS; i++)
+		adds[i] = (FlashAdd){flash_mix64(i), (int64_t) flash_mix32(i) - INT32_MAX};
+	test->add(&found, adds, ADDS);
+	flash_matrix_add(&expected, adds, ADDS);
+	return memcmp(found.counters, expected.counters,
+				  flash_matrix_count(&found) * sizeof(int64_t)) == 0;
 }

@@ -9,6 +9,7 @@
 #define FLASH_SELFTEST_H
 
 #include "core/request.h"
+#include "core/summary.h"
 #include "core/walk.h"
 
 typedef struct FlashSelftest
@@ -17,6 +18,7 @@ typedef struct FlashSelftest
 	const char *name; /* for its segment; no other may ever have had it */
 	FlashResources resources;
 	void (*walk)(FlashWalks *walks); /* on the device */
+	FlashAdder add;					 /* likewise */
 } FlashSelftest;
 
 extern bool flash_test_hash(const FlashSelftest *test);
@@ -26,5 +28,6 @@ extern bool flash_test_tables(const FlashSelftest *test);
 extern bool flash_test_scan(const FlashSelftest *test);
 extern bool flash_test_join(const FlashSelftest *test);
 extern bool flash_test_walk(const FlashSelftest *test);
+extern bool flash_test_sketch(const FlashSelftest *test);
 
 #endif /* FLASH_SELFTEST_H */

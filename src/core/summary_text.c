@@ -2,7 +2,7 @@
  * summary_text.c
  *	  Prints and parses a sketch's text form, which is ASCII and depends on no setting.
  *
- *		version=1 type=text width=4 depth=2 seed=0 counts={{0*3,2},{2,0*3}} keys={x6869}
+ *		version=1 type=text width=4 depth=2 seed=0 counts={{0*2,2,0},{0*3,2}} keys={x6869}
  */
 #include <errno.h>
 #include <stdlib.h>

@@ -15,6 +15,7 @@
 #include "core/selftest.h"
 #include "device/clock.h"
 #include "functions/output.h"
+#include "index/adds.h"
 #include "index/link.h"
 #include "index/settings.h"
 #include "index/shared.h"
@@ -99,7 +100,7 @@ compare(const Test *test, Outcome *outcome)
 	FlashSelftest selftest = {test->kind,
 							  psprintf("%s/test." UINT64_FORMAT, flash_directory(),
 									   pg_prng_uint64(&pg_global_prng_state)),
-							  flash_resources(), flash_run_walks};
+							  flash_resources(), flash_run_walks, flash_run_adds};
 
 	outcome->passed = test->compare(&selftest);
 	outcome->detail = outcome->passed ? NULL : "the result is not the CPU's";
@@ -123,6 +124,7 @@ static const Test tests[] = {
 	{"join_sparse", compare, flash_test_join, FLASH_SPARSE},
 	{"join_set", compare, flash_test_join, FLASH_SET},
 	{"walk", compare, flash_test_walk},
+	{"sketch", compare, flash_test_sketch},
 };
 
 /* These are the errors of link.c. */

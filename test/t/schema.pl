@@ -33,6 +33,7 @@ run('postgres', <<~'END' =~ s/NAME/$schema/gr);
 	CREATE VIEW public.nearest AS SELECT id FROM public.t
 	ORDER BY v OPERATOR(@.<->) ARRAY[sin(9), cos(9), 2, 1]::real[] LIMIT 1;
 	CREATE MATERIALIZED VIEW public.pairs AS SELECT * FROM @.flash_pairs('public.texts', 0.01);
+	CREATE TABLE public.sketches AS SELECT kind, @.flash_sketch_agg(body, kind + 1) AS s FROM public.t GROUP BY 1;
 	END
 
 my $row = 'ARRAY[sin(9), cos(9), 2, 1]::real[]';
@@ -66,6 +67,8 @@ my @calls = (
 	[ q{SET enable_sort = off; SELECT recall FROM @.flash_recall('public.texts', 1, samples => 3)}, 1 ],
 	[ q{SELECT count(*) FROM @.flash_check('public.texts')}, 0 ],
 	[ "SELECT count(signature) FROM @.flash_hashes('public.sparse', $row)", 1 ],
+	[ q{SELECT @.flash_sketch_count(@.flash_sketch_merge(s), md5('8')) FROM public.sketches}, 6 ],
+	[ q{SELECT count(*), min(count) FROM public.sketches, @.flash_sketch_top(s, 100) WHERE kind = 2}, '100|6' ],
 	[ q{SELECT count(*) FROM @.flash_stat_progress}, 0 ]);
 
 sub everything_works
@@ -89,7 +92,15 @@ run('postgres', 'CREATE DATABASE restored');
 $node->command_ok([ 'pg_restore', '--exit-on-error', '--dbname=restored', $dump ], 'restore');
 my $indexes = q{SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1};
 is(run('restored', $indexes), run('postgres', $indexes), 'the indexes come back');
+my $sketches = q{SELECT md5(@.flash_sketch_send(s)) FROM public.sketches ORDER BY kind};
+is(run('restored', $sketches), run('postgres', $sketches), 'the sketches come back, byte for byte');
 everything_works('restored', 'restored');
+
+run('postgres', "CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+run('postgres', "CREATE DATABASE unicode ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0");
+my $sketch = run('latin', q{CREATE EXTENSION flash SCHEMA public; SELECT public.flash_sketch_agg(U&'caf\00e9')});
+is(run('unicode', "CREATE EXTENSION flash SCHEMA public; SELECT public.flash_sketch_count('$sketch', U&'caf\\00e9')"),
+	1, 'a sketch finds its keys in another encoding');
 
 run('restored', 'CREATE SCHEMA moved; ALTER EXTENSION flash SET SCHEMA moved');
 $schema = 'moved';
