@@ -8,8 +8,7 @@ user_make() {
 }
 
 install_clone() {
-	git clone --quiet "$top" "$sources/clone" &&
-		user_make "$sources/clone" &&
+	user_make "$sources/clone" &&
 		user_make "$sources/clone" install DESTDIR="$scratch/clone/root"
 }
 
@@ -21,11 +20,11 @@ install_dist() {
 		user_make "$sources"/flash-* install DESTDIR="$scratch/dist/root"
 }
 
-# apt says whether the dependencies can be met, and installs nothing.
+# From the unpacked archive.  apt says whether the dependencies can be met, and installs nothing.
 install_deb() {
-	user_make "$sources/clone" deb &&
-		apt-get install --simulate "$sources"/clone/*.deb &&
-		dpkg-deb --extract "$sources"/clone/*.deb "$scratch/deb/root"
+	user_make "$sources"/flash-* deb &&
+		apt-get install --simulate "$sources"/flash-*/*.deb &&
+		dpkg-deb --extract "$sources"/flash-*/*.deb "$scratch/deb/root"
 }
 
 # check runs this in a shell of its own, which stops the cluster when it ends.
@@ -36,13 +35,16 @@ search_with() {
 		"$bindir/psql" --no-psqlrc --quiet --set ON_ERROR_STOP=1 --file test/install/search.sql
 }
 
-run_install_tests() {
-	local way ways=(clone dist) sources
-	need git unzip dpkg-dev pocl-opencl-icd
-	choose_build_directory
-	make_kernel_cache
+# A job: the ways that are named, and then deb, which needs what dist has built.
+install_group() {
+	local way ways=("$@") sources
+	if [[ ! -e .git ]]; then
+		record skipped install "this is not a git checkout"
+		return
+	fi
 	make_scratch
 	sources=$scratch/sources
+	git clone --quiet "$top" "$sources/clone"
 	if [[ $("$PG_CONFIG" --bindir) == /usr/lib/postgresql/* ]]; then
 		ways+=(deb)
 	else
@@ -58,4 +60,12 @@ run_install_tests() {
 	for way in "${ways[@]}"; do
 		check "search/$way" search_with "$way"
 	done
+}
+
+# plan_install WAY...
+plan_install() {
+	need git unzip dpkg-dev pocl-opencl-icd
+	choose_build_directory
+	make_kernel_cache
+	add_job short_jobs install_group "$@"
 }

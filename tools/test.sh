@@ -156,6 +156,7 @@ run_tests() {
 
 	need pocl-opencl-icd libipc-run-perl fortunes dataset-fashion-mnist qemu-user python3-venv
 	[[ ! $lint ]] || plan_lint
+	[[ ! $install ]] || plan_install dist
 	plan_tests
 
 	# A thread that spins while it waits would take the processor from another job.

@@ -18,4 +18,11 @@ BEGIN
 
 	ASSERT EXISTS (SELECT FROM pg_available_extension_versions WHERE name = 'flash_pgvector'),
 		'flash_pgvector is installed';
+
+	IF EXISTS (SELECT FROM pg_available_extensions WHERE name = 'vector') THEN
+		CREATE EXTENSION flash_pgvector CASCADE;
+		CREATE TABLE vectors AS SELECT v::vector FROM items;
+		CREATE INDEX vectors_v ON vectors USING flash (v vector_cosine_ops);
+		ASSERT recall('vectors_v', '<=>', 'TABLE queries') >= 0.95, 'recall with pgvector';
+	END IF;
 END $$;
