@@ -3,7 +3,7 @@
  *	  Learns whether the CPU or a device is quicker at one kind of work, from the times of both.
  *
  * Sizes are in bytes scanned, or what takes the CPU as long.  Times are in microseconds, and
- *include the wait for other clients' work, so the choice follows the load too.
+ * include the wait for other clients' work, so the choice follows the load too.
  */
 #ifndef FLASH_PACE_H
 #define FLASH_PACE_H

@@ -4,7 +4,7 @@
  *
  * Those can only become fewer, so each must be among the segment's rows.  The rest of a segment
  * depends on its rows alone, so it is derived again in a temporary file, and compared byte for
- *byte.
+ * byte.
  *
  * The files are mapped afresh, for flash_map_image() would remove one that it cannot use.
  */

@@ -3,9 +3,9 @@
  *	  Compares an index's records with its table's rows.
  *
  * Both are sorted together by TID, each with a digest of its hash and one of its labels.  A row
- *that the snapshot sees had its record before the pages were read, and VACUUM cannot take that
- *away.  Any other record may come and go, so it only has to lead to something that VACUUM will
- *find.
+ * that the snapshot sees had its record before the pages were read, and VACUUM cannot take that
+ * away.  Any other record may come and go, so it only has to lead to something that VACUUM will
+ * find.
  */
 #include "postgres.h"
 

@@ -3,8 +3,8 @@
  *	  The device that flash.device asks for, as the core sees it.
  *
  * Under "auto" it takes only the requests that it finds a GPU to do faster, never waits for the
- *service to start or for an upload, and leaves the work to the CPU if anything fails.  Under "gpu"
- *and "opencl" it takes all work, waits, and raises an error if anything fails.
+ * service to start or for an upload, and leaves the work to the CPU if anything fails.  Under "gpu"
+ * and "opencl" it takes all work, waits, and raises an error if anything fails.
  */
 #ifndef FLASH_DEVICE_H
 #define FLASH_DEVICE_H

@@ -4,7 +4,7 @@
  *
  * Pages are pinned a group at a time, two groups before their turn, and their rows are prefetched
  * one group later.  Each of those is a miss in the TLB too, and only misses that come close
- *together overlap.  As in a scan, a visible tuple is read under the pin alone.
+ * together overlap.  As in a scan, a visible tuple is read under the pin alone.
  */
 #include "postgres.h"
 

@@ -3,8 +3,8 @@
  *	  A backend's connections to the service, and what flash.device makes of their failures.
  *
  * Under "gpu" and "opencl" every failure here is an error, so NULL and false are returned only
- *under "auto", where they leave the work to the CPU.  Nothing here may be called under "cpu".  A
- *stage is
+ * under "auto", where they leave the work to the CPU.  Nothing here may be called under "cpu".  A
+ * stage is
  *
  *		FlashLink *link = flash_link_await();
  *
