@@ -43,7 +43,7 @@ flash_remote_connect(const char *path)
 
 /* Moves as much as the socket takes or has, but at least a byte, and drops that from the parts. */
 static FlashStatus
-transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
+move_bytes(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 {
 	int64_t spin_until = link->reply.is_busy ? 0 : flash_clock() + link->spin;
 	ssize_t moved;
@@ -69,6 +69,19 @@ transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 		moved -= (ssize_t) taken;
 	}
 	return FLASH_DONE;
+}
+
+static FlashStatus
+transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
+{
+	FlashStatus status;
+
+	if (link->announce != NULL)
+		link->announce(true);
+	status = move_bytes(link, parts, sending, total);
+	if (link->announce != NULL)
+		link->announce(false);
+	return status;
 }
 
 FlashStatus

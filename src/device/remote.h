@@ -22,6 +22,9 @@ typedef struct FlashLink
 	/* Returns false to give up.  If it leaves by longjmp, the socket must be closed. */
 	bool (*wait)(int socket, bool for_writing);
 
+	/* If not NULL, is called before and after each transfer, with its polling and waiting. */
+	void (*announce)(bool is_waiting);
+
 	FlashReply reply; /* the latest, which has the cause of a failure */
 } FlashLink;
 

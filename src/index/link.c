@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
+#include "utils/wait_event.h"
 
 #include "device/clock.h"
 #include "index/compat.h"
@@ -35,8 +36,9 @@ typedef struct PrivateLink
 } PrivateLink;
 
 static bool wait_for_socket(int socket, bool for_writing);
+static void report_wait(bool is_waiting);
 
-static FlashLink service = {.socket = -1, .wait = wait_for_socket};
+static FlashLink service = {.socket = -1, .wait = wait_for_socket, .announce = report_wait};
 static uint32 connected_run;
 
 bool
@@ -59,6 +61,16 @@ static void
 end_link(void *link)
 {
 	flash_link_close(link);
+}
+
+/* Most replies come before the wait on the latch, which would report itself. */
+static void
+report_wait(bool is_waiting)
+{
+	if (is_waiting)
+		pgstat_report_wait_start(flash_device_wait_event());
+	else
+		pgstat_report_wait_end();
 }
 
 static bool

@@ -175,6 +175,35 @@ give_up_at_once(int socket, bool for_writing)
 	return false;
 }
 
+static bool is_announced;
+
+static void
+note_wait(bool is_waiting)
+{
+	CHECK(is_waiting != is_announced);
+	is_announced = is_waiting;
+}
+
+static bool
+give_up_if_announced(int socket, bool for_writing)
+{
+	CHECK(is_announced);
+	return false;
+}
+
+/* No reply comes to a client that has asked nothing. */
+static void
+test_announcements(void)
+{
+	FlashLink link = service_connect();
+
+	link.wait = give_up_if_announced;
+	link.announce = note_wait;
+	CHECK_EQUAL(flash_remote_receive(&link, (struct iovec[2]){0}), FLASH_TIMED_OUT);
+	CHECK(!is_announced);
+	close(link.socket);
+}
+
 /* One client stops in the middle of its message, and another never reads a long reply. */
 static void
 test_stalled_clients(void)
@@ -258,6 +287,7 @@ main(void)
 	CHECK_EQUAL(service_load(&client, &samples[1]->segment, -1), FLASH_DONE);
 	test_bad_messages(samples[0]);
 	test_read(&samples[1]->segment);
+	test_announcements();
 	test_stalled_clients();
 	test_many_clients(samples);
 	return unit_finish();
