@@ -32,10 +32,12 @@ flash_matrix_create(uint32_t width, uint32_t depth)
 void
 flash_matrix_add(const FlashMatrix *matrix, const FlashAdd *adds, size_t count)
 {
-	for (uint32_t row = 0; row < matrix->depth; row++)
+	const FlashMatrix copy = *matrix; /* which no store can change, so it stays in registers */
+
+	for (uint32_t row = 0; row < copy.depth; row++)
 	{
 		for (size_t i = 0; i < count; i++)
-			matrix->counters[flash_matrix_place(matrix, adds[i].hash, row)] += adds[i].weight;
+			copy.counters[flash_matrix_place(&copy, adds[i].hash, row)] += adds[i].weight;
 		flash_check_interrupts();
 	}
 }

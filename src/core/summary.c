@@ -38,14 +38,16 @@ flash_summary_free(FlashSummary *summary)
 	flash_heavy_free(&summary->heavy);
 }
 
-/* Most keys are light, and the first row shows it. */
+/* Most keys are light.  Two rows show that so often that the processor predicts it. */
 static inline bool
 is_worth_listing(const FlashSummary *summary, uint64_t hash, int64_t floor)
 {
 	const FlashMatrix *matrix = &summary->matrix;
+	int64_t first = matrix->counters[flash_matrix_place(matrix, hash, 0)];
+	int64_t last = matrix->counters[flash_matrix_place(matrix, hash, matrix->depth - 1)];
 
-	return matrix->counters[flash_matrix_place(matrix, hash, 0)] > floor &&
-		   !flash_heavy_has(&summary->heavy, hash) && flash_matrix_estimate(matrix, hash) > floor;
+	return FLASH_MIN(first, last) > floor && !flash_heavy_has(&summary->heavy, hash) &&
+		   flash_matrix_estimate(matrix, hash) > floor;
 }
 
 /* Returns the list's floor, which a pruning raises. */
