@@ -24,3 +24,7 @@ SELECT condition, is_exact('items_v', '<->', 'VALUES (''{0,0,0,1}'')', 600, cond
 	conditions_of(format('SELECT FROM items WHERE %s ORDER BY v <-> ''{0,0,0,1}'' LIMIT 1', condition))
 FROM (VALUES ('lang = ''EN'' COLLATE "C"'), ('lang COLLATE "C" IN (''EN'', ''DE'')'))
 	AS conditions (condition), set_config('flash.recall', '1', true);
+
+-- A sketch tells keys apart by their bytes.
+SELECT error_of('SELECT flash_sketch_agg(lang) FROM items'),
+	flash_sketch_count(flash_sketch_agg(lang COLLATE "C"), 'EN') FROM items;

@@ -567,15 +567,16 @@ CREATE AGGREGATE flash_sketch_merge(flash_sketch) (
 	SFUNC = flash_sketch_agg_combine, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
 	COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
 
--- Citus runs an aggregate on its workers only if the argument types are declared exactly, so the
--- commonest have aggregates of their own.
+-- Citus runs an aggregate on its workers only if the argument types are declared exactly, so each
+-- has aggregates of its own.  The last are for enums, and give any other type its error.
 DO $$
 DECLARE
 	arguments text;
 BEGIN
 	FOR arguments IN
 		SELECT value || others
-		FROM unnest('{smallint, integer, bigint, text, uuid, anycompatible}'::text[]) AS value,
+		FROM unnest('{smallint, integer, bigint, numeric, text, bytea, boolean, real, float8, uuid,
+				date, time, timestamp, timestamptz, inet, anycompatible}'::text[]) AS value,
 			unnest(ARRAY['', ', bigint', ', bigint, integer, integer']) AS others
 	LOOP
 		EXECUTE format($sql$

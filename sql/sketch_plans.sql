@@ -48,6 +48,13 @@ SELECT digest_of(flash_sketch_agg(k, w)) = :'expected' AS parallel,
 SELECT DISTINCT aggtranstype::regtype, aggcombinefn, proparallel
 FROM pg_aggregate JOIN pg_proc ON oid = aggfnoid WHERE proname LIKE 'flash\_sketch%';
 
+-- Nor can it run a polymorphic aggregate, which is left for enums.
+CREATE VIEW typed AS SELECT flash_sketch_agg(1.5) AS a, flash_sketch_agg(varchar 'a', 1) AS b,
+	flash_sketch_agg(cidr '10/8', 1, 8, 2) AS c, flash_sketch_agg(now()) AS d, flash_sketch_agg(name 'a') AS e;
+SELECT refobjid::regprocedure::text COLLATE "C" AS aggregate FROM pg_depend JOIN pg_rewrite ON oid = objid
+WHERE ev_class = 'typed'::regclass AND classid = 'pg_rewrite'::regclass AND refclassid = 'pg_proc'::regclass ORDER BY 1;
+DROP VIEW typed;
+
 DROP TABLE hits, whole;
 DROP AGGREGATE unfinished(integer, bigint);
 DROP FUNCTION digest_of, plan_has;
