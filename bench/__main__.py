@@ -10,7 +10,7 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, filters, pagerank, scale, sets, whole
+from bench.suites import dense, filters, pagerank, scale, sets, sketch, whole
 
 SUITES = {
     "dense": dense,
@@ -19,6 +19,7 @@ SUITES = {
     "filters": filters,
     "whole": whole,
     "pagerank": pagerank,
+    "sketch": sketch,
 }
 
 

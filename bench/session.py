@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -74,6 +75,11 @@ class Session:
             encoding="utf-8",
         )
         return psql, stderr
+
+    def seconds(self, sql: str) -> float:
+        started = time.perf_counter()
+        self.execute(sql)
+        return time.perf_counter() - started
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         return list(json.loads(self.execute(f"SELECT json_agg(r) FROM ({query}) r") or "[]"))

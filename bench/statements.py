@@ -1,6 +1,5 @@
 """Times flash's whole-table functions as whole statements, and scores what they return."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -45,8 +44,8 @@ class Statements:
         )
         with self.table.server.connect() as session:
             session.execute(f"DROP INDEX IF EXISTS {index}; SET flash.device = {device}")
-            created = _seconds(session, create)
-            warmed = _seconds(session, f"SELECT flash_prewarm('{index}')")
+            created = session.seconds(create)
+            warmed = session.seconds(f"SELECT flash_prewarm('{index}')")
         say(f"  built flash in {created:.2f} s, and prewarmed it in {warmed:.2f} s")
         return created + warmed
 
@@ -88,7 +87,7 @@ class Statements:
         self, session: Session, call: str, setting: float, stored: float, reached: float | None
     ) -> Timing:
         def count() -> float:
-            return _seconds(session, f"SELECT count(*) FROM {call}")
+            return session.seconds(f"SELECT count(*) FROM {call}")
 
         counted = self._fastest(count(), count)
         stored = self._fastest(stored, lambda: _store(session, call, setting))
@@ -103,10 +102,4 @@ class Statements:
 
 def _store(session: Session, call: str, setting: float) -> float:
     session.execute(f"DROP TABLE IF EXISTS found; SET flash.recall = {setting}")
-    return _seconds(session, f"CREATE TABLE found AS SELECT * FROM {call}")
-
-
-def _seconds(session: Session, statement: str) -> float:
-    started = time.perf_counter()
-    session.execute(statement)
-    return time.perf_counter() - started
+    return session.seconds(f"CREATE TABLE found AS SELECT * FROM {call}")
