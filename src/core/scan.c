@@ -17,6 +17,9 @@
 /* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
 #define PREFETCH_DISTANCE 4096
 
+/* For __builtin_prefetch().  The second cache can await more lines at once than the first. */
+#define SECOND_CACHE 2
+
 /* A thread is worth waking for this many bytes.  Most of a list of cells is never scanned. */
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
 #define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
@@ -76,7 +79,7 @@ prefetch_ahead(const Stop *stop, const FlashBlock *block)
 		start = stop->ahead + (start - stop->end);
 	for (size_t offset = 0; offset < stop->request->segment->layout.block_size;
 		 offset += FLASH_CACHE_LINE)
-		__builtin_prefetch(start + offset);
+		__builtin_prefetch(start + offset, 0, SECOND_CACHE);
 }
 
 /* Consecutive blocks: their rows' keys, and a bit for each row that is to be refined.
