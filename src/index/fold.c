@@ -33,6 +33,9 @@
 /* Where a file system cannot reserve space, the C library writes it, which takes a while. */
 #define MAX_ALLOCATION ((size_t) 64 << 20)
 
+/* Linux can keep a file in pages of this size, if they lie wholly in it when they are written. */
+#define HUGE_PAGE_SIZE ((size_t) 2 << 20)
+
 /* A worker has to give way even while it reads pages that have no record of its span. */
 #define PAGES_PER_CHECK 64
 
@@ -88,15 +91,17 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 	}
 }
 
-/* Makes the file this large, and maps it. */
+/* Makes the file at least this large, and maps it. */
 static Outcome
 grow_file(Draft *draft, size_t size)
 {
-	size_t mapped = Max(size, 2 * draft->mapped);
+	size_t mapped;
 	void *memory;
 
 	if (size > draft->room)
 		return OUT_OF_ROOM;
+	if (size > HUGE_PAGE_SIZE)
+		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), draft->room);
 	while (draft->allocated < size)
 	{
 		size_t more = Min(size - draft->allocated, MAX_ALLOCATION);
@@ -111,6 +116,7 @@ grow_file(Draft *draft, size_t size)
 	if (size <= draft->mapped)
 		return SUCCEEDED;
 
+	mapped = Max(size, 2 * draft->mapped);
 	memory = draft->mapped > 0
 				 ? mremap(draft->memory, draft->mapped, mapped, MREMAP_MAYMOVE)
 				 : mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, draft->descriptor, 0);
@@ -118,6 +124,9 @@ grow_file(Draft *draft, size_t size)
 		return FAILED;
 	draft->memory = memory;
 	draft->mapped = mapped;
+
+	/* Searches jump about in the file.  Whoever maps it later gets the pages that are made here. */
+	(void) madvise(memory, mapped, MADV_HUGEPAGE);
 	return SUCCEEDED;
 }
 
@@ -185,6 +194,8 @@ derive_rest(Draft *draft, const FlashMeta *meta)
 	outcome = grow_file(draft, draft->layout.size);
 	if (outcome != SUCCEEDED)
 		return outcome;
+	if (ftruncate(draft->descriptor, (off_t) draft->layout.size) != 0)
+		return FAILED;
 
 	memcpy(draft->memory, &header, sizeof(header));
 	flash_segment_open(&segment, draft->memory, draft->layout.size);
