@@ -26,6 +26,9 @@ SHAPES = ((16384, 5), (1024, 32), (1 << 20, 4))
 DEVICE_ROWS = 1_000_000
 DEVICE_PASSES = 3
 
+# Otherwise the scan of a large table starts where the last one stopped.
+SAME_ROWS = {"synchronize_seqscans": "off", "max_parallel_workers_per_gather": 0}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -169,7 +172,7 @@ def devices(context: Context, session: Session, key: str, rows: int) -> None:
         times = {setting: Figure(math.inf, "s") for setting in ("cpu", device, "auto")}
         digests = set()
         for setting in list(times) * DEVICE_PASSES:
-            with session.settings({"flash.device": setting, "max_parallel_workers_per_gather": 0}):
+            with session.settings({"flash.device": setting, **SAME_ROWS}):
                 seconds = session.seconds(f"CREATE TEMPORARY TABLE made AS {statement}")
             times[setting] = Figure(min(seconds, times[setting].value), "s")
             digests.add(session.execute("TABLE made; DROP TABLE made"))
