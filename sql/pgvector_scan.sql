@@ -46,6 +46,12 @@ WHERE class LIKE 'flash%' AND operator = '<=>' GROUP BY type ORDER BY type;
 CALL for_each_type('INSERT INTO %1$s_%1$s_l2_ops_rows VALUES (0, random_vector(0, 24)::vector)');
 SELECT type, found.* FROM types, flash_search(format('%1$s_%1$s_l2_ops', type), random_vector(0, 24)::vector, 1) AS found;
 
+-- The diagnostics take these types.
+SELECT type, every(r.recall >= 0.9) AS recall, count(problem) AS problems, every(h.bucket >= 0) AS hashed
+FROM served LEFT JOIN flash_check(index) ON true, flash_recall(index, samples => 5) AS r,
+	flash_hashes(index, (TABLE queries LIMIT 1)) AS h
+WHERE operator = '<=>' GROUP BY type ORDER BY type;
+
 -- The functions take the metric of the class, and no other.
 SELECT metric_of(operator) AS metric,
 	every(ARRAY(SELECT distance FROM flash_search(index, (TABLE queries LIMIT 1), 10)) = given) AS as_select,
