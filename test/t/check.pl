@@ -6,7 +6,7 @@ use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
 use List::Util qw(first);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Test::More;
 
 # From page.h and segment.h, for 16 dimensions and one filter column.
@@ -18,7 +18,7 @@ my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
 
 # One thread writes the records in the order of the rows.
-my $node = start_node('main', 'flash.threads = 1', no_data_checksums => 1, allows_streaming => 1);
+my $node = start_node('main', 'flash.threads = 1', allows_streaming => 1);
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 1500) ]}
@@ -107,7 +107,9 @@ my @pages = (
 	[ sub { flip($_, record($_, 2) + $RECORD{nulls}) }, "table: the record's labels are not those of the row's filter columns" ]);
 
 my @files = make_indexes('page', 'seed = 1', @pages);
+my $has_checksums = $node->safe_psql('postgres', 'SHOW data_checksums') eq 'on';
 $node->stop;
+system_or_bail('pg_checksums', '--disable', '--no-sync', $node->data_dir) if $has_checksums;
 for my $n (0 .. $#pages) { $pages[$n][0]->() for $node->data_dir . "/$files[$n]"; }
 $node->start;
 are_found('page', @pages);
@@ -166,12 +168,13 @@ BEGIN
 END \$\$ LANGUAGE plpgsql;
 END
 
+# To truncate the table, a VACUUM would wait five seconds for a lock that the next one is queued for.
 $node->pgbench(
 	'--no-vacuum --client=4 --transactions=100 --random-seed=1', 0, [qr{processed: 400/400}], [qr{^}],
 	'no false alarm',
 	{
 		'check@2' => 'SELECT assert_sound();',
-		'vacuum@2' => 'VACUUM (INDEX_CLEANUP ON) items;',
+		'vacuum@2' => 'VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) items;',
 		'fold@1' => "SELECT flash_prewarm('items_v');",
 		'abort@1' => 'BEGIN; ' . add_rows('items', 2000, 2050) . ' ROLLBACK;',
 		'update@4' => <<~'END',
