@@ -1,5 +1,4 @@
 -- The whole-table functions on indexes that have images: recall, and rows that the images lack.
-\	iming
 \getenv top PG_ABS_SRCDIR
 \i :top/test/support/helpers.sql
 \i :top/test/support/whole.sql

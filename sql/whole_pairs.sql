@@ -1,5 +1,4 @@
 -- Pairs at the edge of the distance, and groups that have too many pairs to list.
-\	iming
 \getenv top PG_ABS_SRCDIR
 \i :top/test/support/helpers.sql
 
