@@ -63,13 +63,15 @@ FlashConnection *
 flash_connection_open(int socket, int poller)
 {
 	FlashConnection *connection = malloc(sizeof(FlashConnection));
+	struct ucred peer = {0};
 
 	if (connection == NULL)
 	{
 		close(socket);
 		return NULL;
 	}
-	*connection = (FlashConnection){.socket = socket, .poller = poller};
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+	*connection = (FlashConnection){.socket = socket, .poller = poller, .client = peer.pid};
 	if (start_receiving(connection) && watch(connection, EPOLL_CTL_ADD, false))
 		return connection;
 	flash_connection_free(connection);

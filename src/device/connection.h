@@ -6,6 +6,7 @@
 #define FLASH_CONNECTION_H
 
 #include <sys/queue.h>
+#include <sys/types.h>
 
 #include "device/wire.h"
 
@@ -27,6 +28,7 @@ typedef struct FlashConnection
 {
 	int socket;
 	int poller; /* the epoll instance that watches the socket */
+	pid_t client;
 	FlashPhase phase;
 	FlashMessage message;
 	FlashBytes body; /* of that message */
@@ -37,9 +39,12 @@ typedef struct FlashConnection
 	bool is_busy;	  /* this and the next two are what its replies say */
 	uint32_t room;
 	int64_t submission_time;
-	int64_t counted_at; /* the end of the last period in which it searched */
+	int64_t counted_at;		/* the end of the last period in which it searched */
+	struct FlashTask *task; /* once its message is under way in a lane */
 	TAILQ_ENTRY(FlashConnection) link;
 } FlashConnection;
+
+typedef TAILQ_HEAD(FlashQueue, FlashConnection) FlashQueue;
 
 /* Takes over the socket, and adds it to the poller with the connection as its data.  May fail. */
 extern FlashConnection *flash_connection_open(int socket, int poller);

@@ -1,6 +1,6 @@
 /*
  * joiner.h
- *	  Serves one join at a time, in slices of a few milliseconds, so that searches get their turns.
+ *	  Serves a join in slices of a few milliseconds, so that searches get their turns.
  */
 #ifndef FLASH_JOINER_H
 #define FLASH_JOINER_H

@@ -7,7 +7,7 @@
 
 #include "device/resident.h"
 
-/* Long work, of which one of each kind is under way.  A kind's own state starts with this. */
+/* Long work that is under way.  A kind's own state starts with this. */
 typedef struct FlashTask
 {
 	FlashConnection *connection; /* whose message that is, or NULL before its first slice */

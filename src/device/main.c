@@ -63,6 +63,19 @@ allow_many_files(void)
 	}
 }
 
+/* If the host runs out of memory, a backend's death would restart the server, and ours does not. */
+static void
+offer_to_die_first(void)
+{
+	FILE *file = fopen("/proc/self/oom_score_adj", "w");
+
+	if (file != NULL)
+	{
+		fputs("1000", file);
+		fclose(file);
+	}
+}
+
 static int
 serve(const char *path, bool gpu_only, bool profile, const char *name)
 {
@@ -75,6 +88,7 @@ serve(const char *path, bool gpu_only, bool profile, const char *name)
 		return FLASH_EXIT_NO_DEVICE;
 
 	allow_many_files();
+	offer_to_die_first();
 	flash_context_open(&context, device, profile);
 	if (context.error == CL_SUCCESS)
 		flash_serve(&context, path);

@@ -22,7 +22,7 @@
 #include "core/parallel.h"
 #include "device/answer.h"
 #include "device/clock.h"
-#include "device/kinds.h"
+#include "device/lane.h"
 
 #define MAX_EVENTS 128
 #define TICK FLASH_SECOND
@@ -32,16 +32,6 @@
 
 /* The clients that search are counted anew after this long. */
 #define CENSUS (20 * FLASH_MILLISECOND)
-
-typedef TAILQ_HEAD(Queue, FlashConnection) Queue;
-
-/* The messages of one kind that is served in slices.  The first is under way. */
-typedef struct Lane
-{
-	Queue queue;
-	FlashTask *task;
-	int64_t advanced_at;
-} Lane;
 
 typedef struct Service
 {
@@ -54,9 +44,9 @@ typedef struct Service
 	FlashSubmission *finished; /* empty between turns */
 
 	/* The connections whose phase is FLASH_WAITING are in these, or in a submission. */
-	Queue searches;
-	Queue others;
-	Lane lanes[FLASH_MESSAGE_TYPES];
+	FlashQueue searches;
+	FlashQueue others;
+	FlashLane lanes[FLASH_MESSAGE_TYPES];
 
 	int processors;
 	int clients; /* that have searched in the period of the census */
@@ -106,7 +96,7 @@ accept_client(Service *service)
 	return true;
 }
 
-static Queue *
+static FlashQueue *
 queue_of(Service *service, const FlashConnection *connection)
 {
 	uint32_t type = connection->message.type;
@@ -116,11 +106,11 @@ queue_of(Service *service, const FlashConnection *connection)
 	return type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
 }
 
-/* Takes a message out of its queue, and ends its task if it has one. */
+/* Takes a message out of its queue or submission. */
 static void
 withdraw(Service *service, FlashConnection *connection)
 {
-	FlashTask *task = service->lanes[connection->message.type].task;
+	FlashLane *lane = &service->lanes[connection->message.type];
 
 	for (size_t i = 0; i < service->running->count; i++)
 	{
@@ -130,9 +120,10 @@ withdraw(Service *service, FlashConnection *connection)
 			return;
 		}
 	}
-	TAILQ_REMOVE(queue_of(service, connection), connection, link);
-	if (task != NULL && task->connection == connection)
-		task->connection = NULL;
+	if (lane->kind->advance != NULL)
+		flash_lane_withdraw(lane, service->context, connection);
+	else
+		TAILQ_REMOVE(queue_of(service, connection), connection, link);
 }
 
 static void
@@ -295,37 +286,17 @@ serve_another(Service *service)
 }
 
 static bool
-serve_slice(Service *service, Lane *lane, const FlashMessageKind *kind)
-{
-	FlashConnection *connection = TAILQ_FIRST(&lane->queue);
-	bool has_failed;
-
-	if (connection == NULL)
-		return true;
-	kind->advance(lane->task, &service->residents, connection);
-	lane->task->connection = connection;
-	service->active_at = lane->advanced_at = flash_clock();
-
-	has_failed = service->context->error != CL_SUCCESS;
-	if (has_failed)
-		flash_buffer_release(service->context, &lane->task->work);
-	if (!recover(service))
-		return false;
-
-	if (has_failed || connection->phase != FLASH_WAITING)
-	{
-		withdraw(service, connection);
-		refuse_if_unanswered(service, connection);
-	}
-	return true;
-}
-
-static bool
 serve_slices(Service *service)
 {
-	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		if (!serve_slice(service, &service->lanes[type], &flash_message_kinds[type]))
+	for (FlashLane *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
+	{
+		if (TAILQ_EMPTY(&lane->queue))
+			continue;
+		flash_lane_advance(lane, &service->residents);
+		service->active_at = flash_clock();
+		if (!recover(service))
 			return false;
+	}
 	return true;
 }
 
@@ -352,29 +323,11 @@ tick(Service *service)
 		flash_context_trim(service->context);
 		flash_context_print_times(service->context);
 	}
-	for (Lane *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
-		if (lane->task != NULL && lane->task->connection == NULL && now > lane->advanced_at + TICK)
-			flash_buffer_release(service->context, &lane->task->work);
+	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
+		flash_lane_trim(&service->lanes[type], service->context);
 	if (access(service->path, F_OK) != 0)
 		return complain(service, "find");
 	return putchar('\n') != EOF;
-}
-
-static bool
-open_lanes(Service *service)
-{
-	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-	{
-		size_t size = flash_message_kinds[type].task_size;
-
-		TAILQ_INIT(&service->lanes[type].queue);
-		if (size > 0 && (service->lanes[type].task = calloc(1, size)) == NULL)
-		{
-			puts("the service is out of memory");
-			return false;
-		}
-	}
-	return true;
 }
 
 void
@@ -392,7 +345,9 @@ flash_serve(FlashContext *context, const char *path)
 	flash_residents_init(&service.residents, context);
 	TAILQ_INIT(&service.searches);
 	TAILQ_INIT(&service.others);
-	if (!open_lanes(&service) || !start_listening(&service))
+	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
+		flash_lane_init(&service.lanes[type], &flash_message_kinds[type]);
+	if (!start_listening(&service))
 		return;
 
 	printf(FLASH_LINE_READY "%d\t%s\t%s\n", device->number, device->type, device->name);

@@ -1,6 +1,6 @@
 /*
  * walking.h
- *	  Serves one FlashWalkMessage at a time, in slices of a few milliseconds.
+ *	  Serves a FlashWalkMessage in slices of a few milliseconds.
  */
 #ifndef FLASH_WALKING_H
 #define FLASH_WALKING_H

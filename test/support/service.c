@@ -10,6 +10,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,14 +39,25 @@ clean_up(void)
 {
 	DIR *files = opendir(directory);
 
-	kill(service, SIGKILL);
-	waitpid(service, NULL, 0);
+	if (service > 0)
+	{
+		kill(service, SIGKILL);
+		waitpid(service, NULL, 0);
+	}
 	if (files == NULL)
 		return;
 	for (struct dirent *file; (file = readdir(files)) != NULL;)
 		unlinkat(dirfd(files), file->d_name, 0);
 	closedir(files);
 	rmdir(directory);
+}
+
+void
+service_enter_directory(void)
+{
+	if (mkdtemp(directory) == NULL || chdir(directory) != 0)
+		give_up("could not make a directory");
+	atexit(clean_up);
 }
 
 static void
@@ -83,8 +96,8 @@ service_start(const char *command)
 		CHECK_THAT(!needs_gpu, "a GPU needs flash_service");
 		unit_skip("flash_service was not built");
 	}
-	if (mkdtemp(directory) == NULL || chdir(directory) != 0 || pipe(ends) != 0 ||
-		(service = fork()) < 0)
+	service_enter_directory();
+	if (pipe(ends) != 0 || (service = fork()) < 0)
 		give_up("could not start the service");
 
 	if (service == 0)
@@ -93,7 +106,6 @@ service_start(const char *command)
 		execl(program, program, command, needs_gpu ? FLASH_TYPE_GPU : "any", SERVICE_SOCKET, NULL);
 		_exit(EXIT_FAILURE);
 	}
-	atexit(clean_up);
 	close(ends[1]);
 	service_output = fdopen(ends[0], "r");
 	await_readiness(needs_gpu);
@@ -113,6 +125,22 @@ service_connect(void)
 	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? SPIN : 0, wait_for_socket};
 
 	if (link.socket < 0)
+		give_up("could not connect to the service");
+	return link;
+}
+
+/* The service knows a client by the process that connected. */
+FlashLink
+service_connect_as_another(void)
+{
+	struct sockaddr_un address = {AF_UNIX, SERVICE_SOCKET};
+	FlashLink link = {socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), 0, wait_for_socket};
+	pid_t another = fork();
+	int status = -1;
+
+	if (another == 0)
+		_exit(connect(link.socket, (struct sockaddr *) &address, sizeof(address)));
+	if (another < 0 || waitpid(another, &status, 0) < 0 || status != 0)
 		give_up("could not connect to the service");
 	return link;
 }

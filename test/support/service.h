@@ -20,7 +20,11 @@ extern FILE *service_output;
 /* Runs ./flash_service with the command "serve" or "profile", until the test ends, or skips it. */
 extern void service_start(const char *command);
 
+/* Only moves to the directory, which is removed when the test ends. */
+extern void service_enter_directory(void);
+
 extern FlashLink service_connect(void);
+extern FlashLink service_connect_as_another(void);
 
 /* Waits until the segment is on the device, or is refused. */
 extern FlashStatus service_load(FlashLink *link, const FlashSegment *segment, int64_t budget);

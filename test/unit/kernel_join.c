@@ -2,6 +2,7 @@
  * kernel_join.c
  *	  The device's joins give the CPU's matches, bit for bit, also when they overlap or are dropped.
  */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/host.h"
@@ -11,6 +12,7 @@
 
 #define MAX_QUERIES 700
 #define FLOOD_ROWS 8192
+#define GPU_PROCESSES 100
 
 static const FlashResources on_cpu = {NULL, 2};
 static const FlashResources on_device = {&service_device, 1};
@@ -164,6 +166,40 @@ check_turns(void)
 	check_join(&join, first);
 }
 
+static void *
+begin_as_another(const FlashTiling *tiling)
+{
+	FlashLink *link = flash_alloc(sizeof(FlashLink));
+
+	*link = service_connect_as_another();
+	CHECK_EQUAL(flash_remote_begin_join(link, tiling), FLASH_DONE);
+	return link;
+}
+
+/* Joins of several processes interrupt each other, if together they last several turns. */
+static void
+check_processes(uint32_t count)
+{
+	FlashDevice device = {.begin_join = begin_as_another,
+						  .finish_join = service_device.finish_join};
+	FlashResources resources = {&device, 1};
+	Sample *sample = load((SampleSpec){128, 20000, 20});
+	FlashJoinQuery *queries = make_queries(sample, MAX_QUERIES, 0.5);
+	FlashJoining *joinings[GPU_PROCESSES];
+	FlashJoin joins[GPU_PROCESSES];
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		joins[i] = (FlashJoin){&sample->segment,  NULL,
+							   FLASH_L2 + i % 3,  0.95,
+							   .wanted = 10 + i,  .count = MAX_QUERIES - i,
+							   .queries = queries};
+		joinings[i] = flash_join_begin(&joins[i], &resources);
+	}
+	for (uint32_t i = 0; i < count; i++)
+		check_join(&joins[i], joinings[i]);
+}
+
 int
 main(void)
 {
@@ -182,5 +218,6 @@ main(void)
 	check_flood(64, 10);
 	check_flood(64, 2000);
 	check_turns();
+	check_processes(getenv("FLASH_TEST_DEVICE") != NULL ? GPU_PROCESSES : 2);
 	return unit_finish();
 }

@@ -85,7 +85,7 @@ static void
 check_endless(FlashLink *link)
 {
 	FlashWalks walks = walks_on(web_draw(50, 300, 0, false), 1, 1e-15, ALL);
-	FlashLink leaver = service_connect();
+	FlashLink leaver = service_connect_as_another();
 	FlashReservoir reservoir;
 	uint32_t offer = 0;
 	uint32_t entry;
@@ -94,6 +94,7 @@ check_endless(FlashLink *link)
 	leaver.wait = give_up;
 	CHECK_EQUAL(flash_remote_walk(&leaver, &walks), FLASH_TIMED_OUT);
 	CHECK_EQUAL(flash_remote_fill(link, &fill), FLASH_DONE);
+	check_walks(link, walks_on(web_draw(5000, 30000, 3, false), 10000, 0.15, 20));
 	close(leaver.socket);
 	check_walks(link, walks_on(web_draw(50, 300, 0, false), 3, 0.15, ALL));
 }
