@@ -23,6 +23,12 @@ fail(FlashLink *link, FlashStatus status, const char *cause)
 	return status;
 }
 
+FlashStatus
+flash_remote_garbled(FlashLink *link)
+{
+	return fail(link, FLASH_GARBLED, "the device gave an impossible result");
+}
+
 int
 flash_remote_connect(const char *path)
 {
@@ -118,7 +124,11 @@ flash_remote_receive(FlashLink *link, const struct iovec result[2])
 		status = transfer(link, &receiving, false, &received);
 
 	reply->cause[sizeof(reply->cause) - 1] = '\0';
-	return status == FLASH_DONE ? (FlashStatus) reply->status : status;
+	if (status != FLASH_DONE)
+		return status;
+	if (reply->status > FLASH_INVALID || received != sizeof(FlashReply) + reply->size)
+		return flash_remote_garbled(link);
+	return (FlashStatus) reply->status;
 }
 
 FlashStatus
@@ -128,6 +138,25 @@ flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec bod
 	FlashStatus status = flash_remote_send(link, type, body);
 
 	return status == FLASH_DONE ? flash_remote_receive(link, result) : status;
+}
+
+FlashStatus
+flash_remote_fetch(FlashLink *link, FlashMessageType type,
+				   const struct iovec body[FLASH_BODY_PARTS], void *result, size_t size)
+{
+	FlashStatus status = flash_remote_call(link, type, body, (struct iovec[2]){{result, size}});
+
+	return status == FLASH_DONE && link->reply.size != size ? flash_remote_garbled(link) : status;
+}
+
+bool
+flash_are_below(const uint32_t *numbers, size_t count, uint32_t end)
+{
+	bool is_stray = false;
+
+	for (size_t i = 0; i < count; i++)
+		is_stray |= numbers[i] >= end;
+	return !is_stray;
 }
 
 /* A name that is too long is left without its end, which the service refuses. */
@@ -146,7 +175,6 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	char *copy = slab != NULL && with_contents ? flash_alloc(size) : NULL;
 	struct iovec body[FLASH_BODY_PARTS] = {{&terms, sizeof(terms)},
 										   {copy ? copy : (char *) segment->header, size}};
-	struct iovec nothing[2] = {0};
 	FlashStatus status;
 
 	flash_remote_name(terms.name, segment);
@@ -155,7 +183,7 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	terms.rows = slab ? slab->header.rows : 0;
 	if (copy != NULL)
 		flash_slab_read(slab, 0, size, copy);
-	status = flash_remote_call(link, FLASH_MESSAGE_LOAD, body, nothing);
+	status = flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
 	if (copy != NULL)
 		flash_free(copy);
 	return status;
@@ -185,6 +213,15 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 			leg->radius = flash_cell_radius(request->segment, request->query, visit->cell);
 	}
 	return count;
+}
+
+static bool
+is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t rows)
+{
+	for (size_t i = 0; i < reply->size / sizeof(FlashCandidate); i++)
+		if (candidates[i].row >= rows || isnan(candidates[i].key))
+			return false;
+	return reply->size % sizeof(FlashCandidate) == 0 && reply->cut > 0;
 }
 
 FlashStatus
@@ -220,6 +257,8 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 
 	flash_remote_name(message.name, request->segment);
 	status = flash_remote_call(link, FLASH_MESSAGE_ANSWER, body, result);
+	if (status == FLASH_DONE && !is_answer(&link->reply, candidates, header->rows))
+		status = flash_remote_garbled(link);
 	if (status == FLASH_DONE)
 	{
 		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
@@ -239,8 +278,24 @@ flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
 	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
 
 	flash_remote_name(message.name, segment);
-	return flash_remote_call(link, FLASH_MESSAGE_READ, body,
-							 (struct iovec[2]){{bits, sizeof(*bits)}});
+	return flash_remote_fetch(link, FLASH_MESSAGE_READ, body, bits, sizeof(*bits));
+}
+
+/* Whether the reservoirs lie end to end among the entries that came, and those are rows. */
+static bool
+is_filled(const FlashFill *fill, size_t size)
+{
+	size_t reservoirs_size = fill->tables.reservoirs * sizeof(FlashReservoir);
+	size_t used = 0;
+
+	for (uint32_t i = 0; i < fill->tables.reservoirs && size >= reservoirs_size; i++)
+	{
+		if (fill->reservoirs[i].start != used)
+			return false;
+		used += FLASH_MIN(fill->reservoirs[i].offered, fill->tables.reservoir_size);
+	}
+	return size == reservoirs_size + used * sizeof(uint32_t) &&
+		   flash_are_below(fill->entries, used, fill->rows);
 }
 
 FlashStatus
@@ -252,6 +307,9 @@ flash_remote_fill(FlashLink *link, const FlashFill *fill)
 										   {(void *) fill->offers, offers_size}};
 	struct iovec result[2] = {{fill->reservoirs, fill->tables.reservoirs * sizeof(FlashReservoir)},
 							  {fill->entries, offers_size}};
+	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_FILL, body, result);
 
-	return flash_remote_call(link, FLASH_MESSAGE_FILL, body, result);
+	if (status == FLASH_DONE && !is_filled(fill, link->reply.size))
+		return flash_remote_garbled(link);
+	return status;
 }

@@ -3,6 +3,9 @@
  *	  The client's end of the wire: the stages, as calls to the service.
  *
  * This is the only code of this directory that is linked into the server.  It needs no OpenCL.
+ *
+ * A faulty device may give any bytes.  So each call checks whatever its caller would use to find
+ * a place in memory, and returns FLASH_GARBLED unless that is in range.
  */
 #ifndef FLASH_REMOTE_H
 #define FLASH_REMOTE_H
@@ -31,7 +34,7 @@ typedef struct FlashLink
 /* Returns a non-blocking socket, or -1 with errno set. */
 extern int flash_remote_connect(const char *path);
 
-/* Sends a message in at most three parts, and spreads the reply's data over at most two. */
+/* Sends a message in parts, and spreads the reply's data over at most two. */
 extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS],
 									 const struct iovec result[2]);
@@ -40,6 +43,15 @@ extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
 extern FlashStatus flash_remote_send(FlashLink *link, FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS]);
 extern FlashStatus flash_remote_receive(FlashLink *link, const struct iovec result[2]);
+
+/* A call whose reply has data of just this size. */
+extern FlashStatus flash_remote_fetch(FlashLink *link, FlashMessageType type,
+									  const struct iovec body[FLASH_BODY_PARTS], void *result,
+									  size_t size);
+
+/* For the checks of replies.  The first sets the cause, and returns FLASH_GARBLED. */
+extern FlashStatus flash_remote_garbled(FlashLink *link);
+extern bool flash_are_below(const uint32_t *numbers, size_t count, uint32_t end);
 
 /* Fills in a message's name. */
 extern void flash_remote_name(char *name, const FlashSegment *segment);

@@ -54,13 +54,15 @@ flash_remote_assign(FlashLink *link, const FlashAssignment *assignment, int thre
 			{&message, sizeof(message)},
 			{pack->tiles, flash_pack_size(pack->count, pack->width)},
 			{slice.levels, message.rows * pack->width}};
-		struct iovec result[2] = {
-			{assignment->cells + slice.first, message.rows * sizeof(uint32_t)}};
+		uint32_t *cells = assignment->cells + slice.first;
 
 		slice.count = message.rows;
 		flash_parallel_for(gather_rows, &slice, flash_divide_up(slice.count, ROWS_PER_TASK),
 						   threads);
-		status = flash_remote_call(link, FLASH_MESSAGE_ASSIGN, body, result);
+		status = flash_remote_fetch(link, FLASH_MESSAGE_ASSIGN, body, cells,
+									slice.count * sizeof(uint32_t));
+		if (status == FLASH_DONE && !flash_are_below(cells, slice.count, pack->count))
+			status = flash_remote_garbled(link);
 	}
 	flash_free(slice.levels);
 	return status;

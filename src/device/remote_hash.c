@@ -91,8 +91,8 @@ hash_slice(FlashLink *link, const FlashBatch *batch, size_t numbers)
 	Input input = batch->shape.kind == FLASH_DENSE ? pack_dense(batch) : pack_lists(batch, numbers);
 	FlashHashMessage message = {batch->shape, batch->count};
 	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}, {input.data, input.size}};
-	struct iovec result[2] = {{hashed, batch->count * hashed_size}};
-	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_HASH, body, result);
+	FlashStatus status =
+		flash_remote_fetch(link, FLASH_MESSAGE_HASH, body, hashed, batch->count * hashed_size);
 
 	for (size_t i = 0; i < batch->count && status == FLASH_DONE; i++)
 		finish(&batch->shape, hashed + i * hashed_size, nth_hash(batch, i));

@@ -40,6 +40,28 @@ flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
 	return status;
 }
 
+/* Whether the counts add up to the finds that came, and those are of rows that may be found. */
+static bool
+is_joined(const FlashTiling *tiling, size_t size)
+{
+	size_t counts_size = tiling->count * sizeof(uint32_t);
+	size_t finds = 0;
+
+	if (size < counts_size ||
+		!flash_are_below(tiling->counts, tiling->count, tiling->scope.wanted + 1))
+		return false;
+	for (size_t i = 0; i < tiling->count; i++)
+		finds += tiling->counts[i];
+	if (size != counts_size + finds * sizeof(FlashFind))
+		return false;
+
+	for (const FlashFind *find = tiling->finds; find < tiling->finds + finds; find++)
+		if (find->row >= tiling->segment->header->rows || isnan(find->key) ||
+			!flash_is_allowed(tiling->allowed, find->row))
+			return false;
+	return true;
+}
+
 FlashStatus
 flash_remote_finish_join(FlashLink *link, FlashTiling *tiling)
 {
@@ -48,6 +70,8 @@ flash_remote_finish_join(FlashLink *link, FlashTiling *tiling)
 		{tiling->finds, (size_t) tiling->count * tiling->scope.wanted * sizeof(FlashFind)}};
 	FlashStatus status = flash_remote_receive(link, result);
 
+	if (status == FLASH_DONE && !is_joined(tiling, link->reply.size))
+		status = flash_remote_garbled(link);
 	if (status != FLASH_DONE)
 		memset(tiling->counts, 0, result[0].iov_len);
 	return status;

@@ -4,6 +4,17 @@
  */
 #include "device/wire_walk.h"
 
+static bool
+is_in_graph(const FlashWalks *walks)
+{
+	for (const FlashVisits *found = walks->found; found < walks->found + walks->found_count;
+		 found++)
+		if (found->node >= walks->terms.edges.rows ||
+			found->group - walks->first_group >= walks->groups)
+			return false;
+	return true;
+}
+
 FlashStatus
 flash_remote_walk(FlashLink *link, FlashWalks *walks)
 {
@@ -18,7 +29,10 @@ flash_remote_walk(FlashLink *link, FlashWalks *walks)
 		{walks->found, (size_t) walks->groups * walks->top * sizeof(FlashVisits)}};
 	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_WALK, body, result);
 
-	if (status == FLASH_DONE)
-		walks->found_count = (link->reply.size - result[0].iov_len) / sizeof(FlashVisits);
-	return status;
+	if (status != FLASH_DONE)
+		return status;
+	if (link->reply.size < result[0].iov_len)
+		return flash_remote_garbled(link);
+	walks->found_count = (link->reply.size - result[0].iov_len) / sizeof(FlashVisits);
+	return is_in_graph(walks) ? FLASH_DONE : flash_remote_garbled(link);
 }

@@ -197,7 +197,8 @@ typedef enum FlashStatus
 
 	/* These are the client's own findings.  The connection is of no more use. */
 	FLASH_DISCONNECTED,
-	FLASH_TIMED_OUT
+	FLASH_TIMED_OUT,
+	FLASH_GARBLED
 } FlashStatus;
 
 typedef struct FlashReply

@@ -64,9 +64,8 @@ try_memory(Outcome *outcome)
 	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
 	FlashLink *link = flash_link_await();
 
-	(void) flash_link_succeeded(link,
-								flash_remote_call(link, FLASH_MESSAGE_TRIAL, body,
-												  (struct iovec[2]){{&result, sizeof(result)}}));
+	(void) flash_link_succeeded(
+		link, flash_remote_fetch(link, FLASH_MESSAGE_TRIAL, body, &result, sizeof(result)));
 	outcome->passed = result.wrong_words == 0;
 	if (!outcome->passed)
 		outcome->detail = psprintf(UINT64_FORMAT " words came back changed", result.wrong_words);

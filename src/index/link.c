@@ -12,6 +12,7 @@
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
+#include "core/host.h"
 #include "device/clock.h"
 #include "index/compat.h"
 #include "index/link.h"
@@ -26,6 +27,9 @@
 
 /* A query that has a choice waits no longer than this. */
 #define AUTO_TIMEOUT_MS 1000
+
+/* An upkeep worker has to see whether it is in another's way. */
+#define LONGEST_SLEEP_MS 250
 
 #define INQUIRY_TIMEOUT (3 * FLASH_SECOND)
 
@@ -76,18 +80,18 @@ report_wait(bool is_waiting)
 static bool
 wait_until(int socket, int event, int64 deadline)
 {
-	int events = 0;
-
-	while (!(events & (event | WL_TIMEOUT)))
+	for (;;)
 	{
-		long left = (long) ((deadline - flash_clock()) / FLASH_MILLISECOND);
+		long left = Max((long) ((deadline - flash_clock()) / FLASH_MILLISECOND), 0);
+		int events;
 
-		CHECK_FOR_INTERRUPTS();
+		flash_check_interrupts();
 		events = WaitLatchOrSocket(MyLatch, event | WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-								   socket, Max(left, 0), flash_device_wait_event());
+								   socket, Min(left, LONGEST_SLEEP_MS), flash_device_wait_event());
 		ResetLatch(MyLatch);
+		if (events & event || left == 0)
+			return events & event;
 	}
-	return events & event;
 }
 
 /* This is the only way out of a half-finished call, so the only place where that is cleaned up. */
@@ -131,7 +135,7 @@ flash_link_succeeded(FlashLink *link, FlashStatus status)
 
 	if (status == FLASH_DONE)
 		return true;
-	if (status == FLASH_DISCONNECTED || status == FLASH_TIMED_OUT || link != &service)
+	if (status >= FLASH_DISCONNECTED || link != &service)
 		flash_link_close(link);
 
 	if (!flash_link_is_optional())
@@ -143,8 +147,8 @@ flash_link_succeeded(FlashLink *link, FlashStatus status)
 					  cause);
 	}
 
-	if (status == FLASH_TIMED_OUT)
-		flash_shun_service();
+	if (status == FLASH_TIMED_OUT || status == FLASH_GARBLED)
+		flash_shun_service(cause);
 
 	/* When the service ends, its supervisor logs why. */
 	if (status != FLASH_DISCONNECTED && flash_is_news(status))
@@ -216,10 +220,7 @@ flash_link_run(void)
 static bool
 wait_patiently(int socket, bool for_writing)
 {
-	while (!wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE,
-					   flash_clock() + FLASH_SECOND))
-		;
-	return true;
+	return wait_until(socket, for_writing ? WL_SOCKET_WRITEABLE : WL_SOCKET_READABLE, PG_INT64_MAX);
 }
 
 static FlashLink *

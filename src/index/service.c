@@ -14,6 +14,7 @@
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 
+#include "core/host.h"
 #include "device/clock.h"
 #include "index/compat.h"
 #include "index/program.h"
@@ -57,6 +58,8 @@ typedef struct State
 
 	uint32 ended; /* the number of the latest run that has, with the cause */
 	char cause[FLASH_CAUSE_SIZE];
+
+	char shunned_for[FLASH_CAUSE_SIZE];
 } State;
 
 typedef struct Shared
@@ -147,8 +150,10 @@ flash_is_news(FlashStatus status)
 }
 
 void
-flash_shun_service(void)
+flash_shun_service(const char *cause)
 {
+	strlcpy(lock_state()->shunned_for, cause, FLASH_CAUSE_SIZE);
+	unlock_state();
 	pg_atomic_write_u64(&shared()->shunned_until, flash_clock() + SHUN_TIME);
 }
 
@@ -163,13 +168,15 @@ flash_service_obstacle(void)
 {
 	static char cause[FLASH_CAUSE_SIZE];
 	FlashRun run = flash_current_run();
+	const State *state;
 
-	if (run.number != 0)
-		return !run.is_gpu					? "the service's device is not a GPU"
-			   : flash_service_is_shunned() ? "the service did not respond in time"
-											: "the service could not be reached";
+	if (run.number != 0 && !run.is_gpu)
+		return "the service's device is not a GPU";
+	if (run.number != 0 && !flash_service_is_shunned())
+		return "the service could not be reached";
 
-	strlcpy(cause, lock_state()->cause, FLASH_CAUSE_SIZE);
+	state = lock_state();
+	strlcpy(cause, run.number != 0 ? state->shunned_for : state->cause, FLASH_CAUSE_SIZE);
 	unlock_state();
 	return cause[0] != '\0' ? cause : "the service is starting";
 }
@@ -186,7 +193,7 @@ flash_service_nap(void)
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, NAP_MS,
 					 flash_device_wait_event());
 	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
+	flash_check_interrupts();
 }
 
 /* Records the end of a run that is in this phase.  Returns whether the cause is a new one. */

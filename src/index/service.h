@@ -36,8 +36,8 @@ extern void flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE]);
 /* Returns true for the first of each status in a run, so that it is logged once. */
 extern bool flash_is_news(FlashStatus status);
 
-/* Keeps every backend that has a choice away from the service for a while, after it has stalled. */
-extern void flash_shun_service(void);
+/* Keeps every backend that has a choice away from the service for a while, after it has failed. */
+extern void flash_shun_service(const char *cause);
 extern bool flash_service_is_shunned(void);
 
 /* Why no GPU serves, if none does.  The text lasts until the next call. */

@@ -89,7 +89,8 @@ ask_service(FlashStatusMessage message)
 				errmsg("could not ask the flash device service: %s", reply.cause));
 		return NULL;
 	}
-	status->count = (int) ((reply.size - sizeof(FlashStanding)) / sizeof(FlashUsage));
+	if (reply.size > sizeof(FlashStanding))
+		status->count = (int) ((reply.size - sizeof(FlashStanding)) / sizeof(FlashUsage));
 	return status;
 }
 

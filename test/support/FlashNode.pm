@@ -9,8 +9,9 @@ use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
+use Time::HiRes qw(usleep);
 
-our @EXPORT = qw(start_node add_rows searches_work image_files);
+our @EXPORT = qw(start_node add_rows searches_work image_files eventually);
 
 my $helpers = slurp_file(dirname(__FILE__) . '/helpers.sql');
 
@@ -62,6 +63,19 @@ sub image_files
 	my @files = glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*"');
 
 	return @files;
+}
+
+# Whether a function comes to return true.
+sub eventually
+{
+	my ($condition) = @_;
+
+	for (1 .. 20 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return 1 if $condition->();
+		usleep(50_000);
+	}
+	return 0;
 }
 
 1;

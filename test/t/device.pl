@@ -2,110 +2,22 @@
 use strict;
 use warnings;
 
+use FindBin;
+use lib "$FindBin::RealBin/../support";
+use FlashNode qw(eventually);
+use FlashService;
 use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(usleep);
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init(allows_streaming => 1);
-$node->append_conf('postgresql.conf', "autovacuum = off\nlog_statement = none");
-$node->start;
-
-my $program = $node->safe_psql('postgres',
-	q{SELECT setting || '/flash_service' FROM pg_config WHERE name = 'PKGLIBDIR'});
-plan skip_all => 'flash_service was not built' unless -x $program;
-my ($devices) = run_command([ $program, 'list' ]);
-plan skip_all => 'there is no OpenCL device' unless $devices =~ /^device\t.*\t$/m;
-my $has_gpu = $devices =~ /\tgpu\t/;
-
-$node->safe_psql('postgres', q{
-	CREATE EXTENSION flash;
-	SET flash.device = cpu;
-	CREATE TABLE items AS
-	SELECT n AS id, ARRAY(SELECT hashint4(n * 48 + i) / 2e9 FROM generate_series(0, 47) AS i)::real[] AS v
-	FROM generate_series(1, 30000) AS n;
-	CREATE INDEX items_v ON items USING flash (v);
-	SELECT flash_prewarm('items_v');
-	ANALYZE items});
-
-# Among so many dimensions it rules out no cell, so auto expects a GPU to be quicker.
-my $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> array_fill(0.5::real, '{48}') LIMIT 5)};
+my $node = start_device_node(allows_streaming => 1);
 my $exact = $node->safe_psql('postgres', "SET enable_indexscan = off; $search");
 like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Scan using items_v/, 'plan');
 
-# The rows, or the error.
 sub search
 {
 	my ($device, $server) = @_;
-	my (undef, $out, $err) = ($server // $node)->psql('postgres',
-		"SET flash.device = $device; SET flash.recall = 0.9999; $search");
-	return $out . $err;
+	return outcome($device, $search, $server);
 }
-
-sub eventually
-{
-	my ($condition) = @_;
-	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return 1 if $condition->();
-		usleep(100_000);
-	}
-	return 0;
-}
-
-my $log_start = 0;
-
-sub logged
-{
-	my ($pattern) = @_;
-	return scalar(() = slurp_file($node->logfile, $log_start) =~ /$pattern/g);
-}
-
-# Of the latest service since the server was restarted.
-sub service_pid
-{
-	return (slurp_file($node->logfile, $log_start) =~ /flash device service \(PID (\d+)\)/g)[-1]
-	  // die 'no service has started';
-}
-
-sub reload_with
-{
-	my ($name, $value) = @_;
-	$node->safe_psql('postgres', "ALTER SYSTEM SET $name = '$value'");
-	$node->reload;
-	$node->poll_query_until('postgres', "SHOW $name", $value) or die "$name was not set";
-}
-
-sub restart_with
-{
-	my (%settings) = @_;
-	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
-	$node->safe_psql('postgres', "ALTER SYSTEM SET $_ = '$settings{$_}'") for keys %settings;
-	$node->stop;
-	$log_start = -s $node->logfile;
-	$node->start;
-	$node->safe_psql('postgres', q{SET flash.device = cpu; SELECT flash_prewarm('items_v')});
-}
-
-sub fallbacks
-{
-	return $node->safe_psql('postgres',
-		q{SELECT fallbacks > 0, fallback_cause FROM flash_stat_kernels WHERE kernel = 'scan_signatures'});
-}
-
-sub script
-{
-	my ($name, $commands) = @_;
-	my $path = $node->basedir . "/$name";
-	append_to_file($path, "#!/usr/bin/env bash\n$commands\n");
-	chmod 0700, $path;
-	return $path;
-}
-
-# ALTER SYSTEM takes only settings that are known.
-$node->append_conf('postgresql.conf', "session_preload_libraries = flash");
-$node->reload;
 
 SKIP:
 {
@@ -239,7 +151,7 @@ is($session->query_safe($search), $exact, 'auto with a stopped service');
 is(search('auto'), $exact, 'and in another backend');
 is(logged(qr/on the CPU instead of the GPU: the service did not respond/), 1, 'the stall is logged once');
 kill 'CONT', $pid;
-is(fallbacks(), 't|the service did not respond in time', 'and counted');
+is(fallbacks('scan_signatures'), 't|the service did not respond in time', 'and counted');
 kill 'STOP', $pid;
 $session->quit;
 
@@ -251,9 +163,9 @@ restart_with('flash.device_program' => $posing, 'flash.device_memory' => '100kB'
 $node->safe_psql('postgres', q{SELECT flash_prewarm('items_v')});
 is(search('auto'), $exact, 'auto with a small budget');
 is(logged(qr/on the CPU instead of the GPU: .* flash.device_memory/), 1, 'the budget is logged once');
-like(fallbacks(), qr/^t\|.* no room/, 'and counted');
+like(fallbacks('scan_signatures'), qr/^t\|.* no room/, 'and counted');
 $node->safe_psql('postgres', 'SELECT flash_stat_reset_kernels()');
-is(fallbacks(), 'f|', 'until a reset');
+is(fallbacks('scan_signatures'), 'f|', 'until a reset');
 
 restart_with('max_worker_processes' => 0);
 like(search('opencl'), qr/ERROR: .* no background worker slot is free/, 'no worker slot');
