@@ -22,6 +22,7 @@
 #include "index/fold.h"
 #include "index/settings.h"
 #include "index/store.h"
+#include "index/worker.h"
 
 /* Rows are written when up to this many bytes are waiting.  A page adds under twice its size. */
 #define WRITE_SIZE ((size_t) 4 << 20)
@@ -51,7 +52,6 @@ typedef struct Draft
 {
 	FlashSegmentFile file;
 	int descriptor;
-	uint64 room;
 	FlashResources resources;
 	FlashLayout layout;
 	size_t hash_size;
@@ -65,6 +65,8 @@ typedef struct Draft
 	char *memory; /* maps more than the file holds so far */
 	size_t mapped;
 	size_t allocated;
+	uint64 room;	/* the size that the file may come to */
+	size_t look_at; /* the size above which that is worked out again, for others write too */
 } Draft;
 
 static void
@@ -98,6 +100,11 @@ grow_file(Draft *draft, size_t size)
 	size_t mapped;
 	void *memory;
 
+	if (size > draft->look_at)
+	{
+		draft->room = draft->allocated + flash_image_room();
+		draft->look_at = draft->allocated + MAX_ALLOCATION;
+	}
 	if (size > draft->room)
 		return OUT_OF_ROOM;
 	if (size > HUGE_PAGE_SIZE)
@@ -235,9 +242,13 @@ fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
 	Outcome outcome;
 	int cause;
 
-	*draft = (Draft){
-		.file = {span, meta->removed}, .room = flash_image_room(), .resources = flash_resources()};
+	*draft = (Draft){.file = {span, meta->removed}, .resources = flash_resources()};
 	draft->descriptor = flash_create_segment_file(&id, draft->file.path);
+	cause = errno;
+
+	/* However the fold ends, the image has a directory now. */
+	flash_need_sweeper();
+	errno = cause;
 	if (draft->descriptor < 0)
 		return FAILED;
 

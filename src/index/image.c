@@ -111,20 +111,26 @@ map_file(FlashMapping *mapping)
 	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
 	struct stat status;
 	void *memory = MAP_FAILED;
+	size_t size = 0;
 
 	if (file < 0)
 		return false;
+
+	/* An empty file could not be mapped, and would not be seen to be damaged. */
 	if (fstat(file, &status) == 0)
-		memory = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
+	{
+		size = status.st_size;
+		memory = mmap(NULL, Max(size, 1), PROT_READ, MAP_SHARED, file, 0);
+	}
 	CloseTransientFile(file);
 	if (memory == MAP_FAILED)
 		return false;
 
 	mapping->segment.name = path;
-	if (flash_segment_open(&mapping->segment, memory, status.st_size))
+	if (flash_segment_open(&mapping->segment, memory, size))
 		return true;
 
-	munmap(memory, status.st_size);
+	munmap(memory, Max(size, 1));
 	unlink(path);
 	ereport(LOG, errmsg("removed damaged flash segment \"%s\"", path));
 	return false;

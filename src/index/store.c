@@ -136,13 +136,33 @@ flash_list_segments(const FlashImageId *id)
 	return chain;
 }
 
+/*
+ * An idle backend may keep the file mapped for ever, and with it its space.  It will not read it
+ * again.  Even so the size stays, for to read past the end would raise SIGBUS.
+ */
+static void
+remove_file(const char *path)
+{
+	int file = OpenTransientFile(path, O_WRONLY | PG_BINARY);
+	struct stat status;
+
+	unlink(path);
+	if (file < 0)
+		return;
+	if (fstat(file, &status) == 0)
+		(void) fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+						 (off_t) TYPEALIGN64(status.st_blksize, status.st_size));
+	CloseTransientFile(file);
+}
+
+/* Only for a build that no one can search any more. */
 static void
 remove_image(const FlashImageId *id)
 {
 	ListCell *cell;
 
 	foreach (cell, list_files(id))
-		unlink(((FlashSegmentFile *) lfirst(cell))->path);
+		remove_file(((FlashSegmentFile *) lfirst(cell))->path);
 	rmdir(flash_image_directory(id));
 }
 
@@ -171,6 +191,8 @@ flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH])
 		return -1;
 	if (MakePGDirectory(directory) == 0)
 		remove_earlier_builds(id);
+	else if (errno != EEXIST)
+		return -1;
 
 	snprintf(path, FLASH_MAX_PATH, "%s/draft.%d", directory, MyProcPid);
 	return OpenTransientFile(path, O_RDWR | O_CREAT | O_TRUNC | PG_BINARY);
@@ -229,7 +251,7 @@ flash_image_room(void)
 	struct statvfs disk;
 	uint64 room = 0;
 
-	if (statvfs("base", &disk) == 0)
+	if (statvfs(flash_directory(), &disk) == 0)
 		room = excess((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
 	if (flash_max_image_size >= 0)
 	{

@@ -45,7 +45,7 @@ extern int flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX
 /* Gives a finished file its name, in place of those that it overlaps.  Sets errno on failure. */
 extern bool flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft);
 
-/* The bytes by which the images may still grow. */
+/* The bytes by which the images may still grow, once their directory is there. */
 extern uint64 flash_image_room(void);
 
 /* Removes the images of indexes that are gone.  Returns whether any image is left. */

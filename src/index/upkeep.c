@@ -141,8 +141,6 @@ do_upkeep(Relation index, int elevel)
 	pg_atomic_write_u64(&counters->rent, 0);
 	if (job.pages > 0 && job.span.after == 0)
 		pg_atomic_write_u64(&counters->drift, 0);
-	if (job.pages > 0)
-		flash_need_sweeper();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -181,6 +179,9 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 	LOCKTAG lock = upkeep_lock(index);
 	uint64 rent;
 
+	/* The sweeper may have been ended, or have found no worker slot. */
+	if (image.count > 0)
+		flash_need_sweeper();
 	if (job.pages == 0)
 		return image;
 

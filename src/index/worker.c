@@ -172,9 +172,13 @@ give_up_lease(int code, Datum argument)
 void
 flash_need_sweeper(void)
 {
-	/* If no worker is free, the lease runs out unused, which spaces these sweeps out. */
-	if (take_lease() && !start_worker("flash sweeper", "flash_sweeper_main", NULL))
-		flash_sweep_images();
+	if (!take_lease() || start_worker("flash sweeper", "flash_sweeper_main", NULL))
+		return;
+
+	/* A lease that runs out unused spaces these sweeps out. */
+	pg_atomic_write_u64(&flash_shared()->sweeper_until,
+						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SWEEP_MS));
+	flash_sweep_images();
 }
 
 static void

@@ -1,15 +1,30 @@
-# Images are made again in the background, and go away with their indexes.
+# Images are made again in the background, may be lost at any time, and go away with their indexes.
 use strict;
 use warnings FATAL => 'all';
 
+use File::Path qw(remove_tree);
 use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = start_node('main', '');
 my $search = 'SET enable_sort = off;
 	SELECT id FROM items ORDER BY v <-> topic_vector(42, 2, 16) LIMIT 1';
+
+sub prewarm { $node->safe_psql('postgres', "SELECT flash_prewarm('items_v')") }
+sub images { return glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*"') }
+
+# It has no database, so pg_stat_activity leaves it out.
+sub sweeper
+{
+	my ($server) = slurp_file($node->data_dir . '/postmaster.pid') =~ /^(\d+)/;
+	my $process = sub { eval { slurp_file("/proc/$_[0]/$_[1]") } // '' };
+
+	return grep { $process->($_, 'status') =~ /^PPid:\s*$server$/m && $process->($_, 'cmdline') =~ /flash sweeper/ }
+	  map { m{(\d+)$} } glob('/proc/[0-9]*');
+}
 
 # Large enough that a query does not wait for the image.
 $node->safe_psql('postgres', <<END);
@@ -29,10 +44,26 @@ $node->safe_psql('postgres', <<END);
 DELETE FROM items WHERE id > 3000;
 VACUUM FULL items;
 END
-truncate($_, 100) for image_files($node);
-searches_work($node, 'items_v', 'a damaged segment is not used');
-like(PostgreSQL::Test::Utils::slurp_file($node->logfile),
-	qr/removed damaged flash segment/, 'and the log says so');
+for my $kept (0, 0.001, 0.999)
+{
+	my $log_start = -s $node->logfile;
+
+	prewarm();
+	truncate($_, int($kept * -s)) for image_files($node);
+	searches_work($node, 'items_v', "a segment that is cut to $kept of its size is not used");
+	like(slurp_file($node->logfile, $log_start), qr/removed damaged flash segment/, 'and the log says so');
+}
+
+prewarm();
+my $session = $node->background_psql('postgres');
+$session->query_safe('BEGIN; SET enable_sort = off;
+	DECLARE rows CURSOR FOR SELECT id FROM items ORDER BY v <-> topic_vector(42, 2, 16)');
+my @ids = $session->query_safe('FETCH rows');
+cmp_ok(remove_tree($node->data_dir . '/base/pgsql_tmp'), '>', 3, 'all files are deleted');
+searches_work($node, 'items_v', 'another backend does without them');
+push @ids, split(/\n/, $session->query_safe('FETCH ALL rows; COMMIT'));
+is_deeply([ sort { $a <=> $b } @ids ], [ 1 .. 3000 ], 'and a cursor keeps them');
+$session->quit;
 
 # Every way for an index to go, beside one that stays.
 $node->safe_psql('postgres', <<END);
@@ -42,6 +73,7 @@ DROP INDEX dropped;
 BEGIN;
 CREATE INDEX rolled_back ON items USING flash (v);
 ROLLBACK;
+REINDEX INDEX items_v;
 CREATE TEMPORARY TABLE temporary AS TABLE items;
 CREATE INDEX ON temporary USING flash (v);
 END
@@ -56,5 +88,28 @@ ok( $node->poll_query_until(
 is( $node->safe_psql('postgres', "SELECT segments FROM flash_info('items_v')"),
 	scalar image_files($node), 'the other is kept');
 cmp_ok(scalar image_files($node), '>', 0, 'with its files');
+
+# The session goes on to keep the files mapped, for it is idle.
+$session = $node->background_psql('postgres');
+is($session->query_safe($search), 42, 'a search');
+open(my $segment, '<', (sort { -s $b <=> -s $a } image_files($node))[0]) or die "found no segment: $!";
+ok(kill('TERM', sweeper()), 'the sweeper is ended');
+ok(eventually(sub { $session->query_safe($search) && sweeper() == 1 && slurp_file($node->logfile) =~ /"flash sweeper".* exited/ }),
+	'and a search starts another');
+$node->safe_psql('postgres', 'DROP INDEX items_v');
+ok(eventually(sub { !(() = images()) && !sweeper() }), 'the last index leaves no file and no process');
+cmp_ok(512 * (stat $segment)[12], '<', (-s $segment) / 10, 'and no space, though its file is still open');
+$session->quit;
+
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->safe_psql('postgres', add_rows('items', 3001, 25000) . 'CREATE INDEX items_v ON items USING flash (v)');
+$node->restart;
+ok(eventually(sub { $node->safe_psql('postgres', $search) == 42 or die 'a wrong row'; image_files($node) }),
+	'with no worker slot, searches make the image');
+$node->safe_psql('postgres', 'CREATE INDEX dropped ON items USING flash (v) WHERE id < 2000; DROP INDEX dropped');
+is(scalar(() = images()), 2, 'and a dropped one stays');
+ok(eventually(sub { $node->safe_psql('postgres', $search); (() = images()) == 1 }), 'until they sweep it');
+
+unlike(slurp_file($node->logfile), qr/terminating any other active server processes/, 'the server has not crashed');
 
 done_testing();
