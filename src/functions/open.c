@@ -12,6 +12,7 @@
 #include "catalog/index.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -108,7 +109,11 @@ static void
 check_right(Oid table, FlashRight right)
 {
 	ObjectType type = get_relkind_objtype(get_rel_relkind(table));
+	Oid schema = get_rel_namespace(table);
 
+	/* An index that is given by its OID has not been looked up in its schema. */
+	if (flash_schema_usage(schema) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(schema));
 	if (right == FLASH_OWN)
 	{
 		if (!flash_owns_relation(table))

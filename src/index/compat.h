@@ -37,9 +37,11 @@
 #if PG_VERSION_NUM >= 160000
 #define flash_guc_malloc(size) guc_malloc(LOG, (size))
 #define flash_owns_relation(oid) object_ownercheck(RelationRelationId, (oid), GetUserId())
+#define flash_schema_usage(oid) object_aclcheck(NamespaceRelationId, (oid), GetUserId(), ACL_USAGE)
 #else
 #define flash_guc_malloc(size) malloc(size)
 #define flash_owns_relation(oid) pg_class_ownercheck((oid), GetUserId())
+#define flash_schema_usage(oid) pg_namespace_aclcheck((oid), GetUserId(), ACL_USAGE)
 #endif
 
 /* Before 16, a type's input function has no soft errors. */

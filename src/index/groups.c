@@ -308,7 +308,7 @@ flash_find_groups(FlashCorpus *corpus)
 	{
 		for (uint16 roles = 1; roles <= FLASH_BOTH_ROLES; roles++)
 			absorb_twins(&grouping, piece, roles);
-		flash_gauge_advance(corpus->gauge, piece->count);
+		flash_gauge_advance(corpus->gauge, piece->findable);
 	}
 
 	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
