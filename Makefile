@@ -55,7 +55,7 @@ EXTRA_CLEAN += $(UNIT_PROGRAMS) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d)
 
 $(UNIT_OBJS): override CPPFLAGS += -I$(srcdir)/test
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
-	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) -lm -o $@
+	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
 -include $(UNIT_OBJS:.o=.d)
 
@@ -96,6 +96,20 @@ bench/latency bench/join bench/train: %: %.o test/support/unit.o $(CORE_OBJS)
 $(SERVICE_TESTS) bench/latency bench/join bench/train: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
 
 -include $(SERVICE_OTHERS:.o=.d)
+
+# Fuzz targets are unit tests.  That of requests has the service in it, all but its main().
+FUZZ_OBJS = test/support/fuzz.o test/support/calls.o test/support/idle_device.o
+EXTRA_CLEAN += $(FUZZ_OBJS) $(FUZZ_OBJS:.o=.d)
+
+$(FUZZ_OBJS): override CPPFLAGS += -I$(srcdir)/test
+$(filter test/unit/fuzz_%,$(UNIT_PROGRAMS)): test/support/fuzz.o
+test/unit/fuzz_reply test/unit/fuzz_request: test/support/calls.o $(SERVICE_CLIENT)
+ifdef HAVE_OPENCL
+test/unit/fuzz_request: test/support/idle_device.o $(filter-out %/main.o,$(SERVICE_OBJS))
+test/unit/fuzz_request: UNIT_LIBS = $(OPENCL_LIBS)
+endif
+
+-include $(FUZZ_OBJS:.o=.d)
 
 .PHONY: skip-service install-service uninstall-service
 

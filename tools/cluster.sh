@@ -25,7 +25,8 @@ remove_scratch() {
 in_scratch() {
 	local home
 	home=$(realpath "$KERNEL_CACHE")
-	as_server env -C "$scratch" HOME="$home" XDG_CACHE_HOME="$home" PATH="$bindir:$PATH" "$@"
+	as_server env -C "$scratch" HOME="$home" XDG_CACHE_HOME="$home" PATH="$bindir:$PATH" \
+		${preload:+LD_PRELOAD="$preload"} "$@"
 }
 
 # start_cluster [SETTING=VALUE...], and points clients at it.

@@ -14,7 +14,7 @@ choose_build_directory() {
 		die "found no $PG_CONFIG; install PostgreSQL's server headers, or set PG_CONFIG"
 	version=$(major_version)
 	((version >= OLDEST_POSTGRES)) || die "flash needs PostgreSQL $OLDEST_POSTGRES or later, not $version"
-	build=$top/build/$version
+	build=$top/build/$version${FLASH_VARIANT:-}
 
 	identity=$({ "$PG_CONFIG" && ls "$("$PG_CONFIG" --sharedir)/extension"; } | cksum)
 	if [[ $(cat "$build/installation" 2>/dev/null) != "$identity" ]]; then
@@ -78,7 +78,7 @@ make_kernel_cache() {
 
 # Sets build, and bindir, where the staged programs are.
 find_stage() {
-	build=$top/build/$(major_version)
+	build=$top/build/$(major_version)${FLASH_VARIANT:-}
 	bindir=$(realpath -m "$build/root")$("$PG_CONFIG" --bindir)
 }
 

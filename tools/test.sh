@@ -167,6 +167,7 @@ run_tests() {
 run_group() {
 	choose_tests "$@"
 	make_scratch
+	prepare_preload
 
 	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
 	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off

@@ -23,9 +23,9 @@
 #define UNINITIALISED_BYTE 0xA5
 
 uint64_t unit_interrupt_checks;
+uint64_t unit_failures;
 
 static uint64_t checks;
-static uint64_t failures;
 static uint64_t random_state;
 
 void *
@@ -54,7 +54,7 @@ bool
 unit_check(bool passed, const char *file, int line, const char *format, ...)
 {
 	checks++;
-	if (!passed && ++failures <= MAX_REPORTED_FAILURES)
+	if (!passed && ++unit_failures <= MAX_REPORTED_FAILURES)
 	{
 		va_list arguments;
 
@@ -85,15 +85,15 @@ unit_check_near(double actual, double expected, double tolerance, const char *fi
 int
 unit_finish(void)
 {
-	printf("%" PRIu64 " checks, %" PRIu64 " failed\n", checks, failures);
-	return checks > 0 && failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	printf("%" PRIu64 " checks, %" PRIu64 " failed\n", checks, unit_failures);
+	return checks > 0 && unit_failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 void
 unit_skip(const char *reason)
 {
 	printf("skipped: %s\n", reason);
-	exit(failures == 0 ? EXIT_SKIPPED : EXIT_FAILURE);
+	exit(unit_failures == 0 ? EXIT_SKIPPED : EXIT_FAILURE);
 }
 
 void

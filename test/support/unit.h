@@ -61,4 +61,7 @@ extern int unit_compare_candidates(const void *a, const void *b);
 /* Counts the calls of flash_check_interrupts(). */
 extern uint64_t unit_interrupt_checks;
 
+/* The checks that have failed so far. */
+extern uint64_t unit_failures;
+
 #endif /* FLASH_UNIT_H */

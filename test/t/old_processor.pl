@@ -12,6 +12,7 @@ use PostgreSQL::Test::Utils qw(run_command);
 use Test::More;
 
 plan skip_all => 'this machine is not x86-64' unless $Config{archname} =~ /^x86_64/;
+plan skip_all => 'the emulator cannot run a sanitizer' if $ENV{ASAN_OPTIONS};
 my ($emulator) = run_command([ 'sh', '-c', 'command -v qemu-x86_64' ]);
 plan skip_all => 'the package qemu-user is not installed' unless $emulator;
 
