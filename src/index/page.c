@@ -106,7 +106,7 @@ FlashReader
 flash_reader(Relation index, const FlashMeta *meta, FlashSpan span)
 {
 	return (FlashReader){index, span, flash_record_size(meta, true),
-						 flash_record_size(meta, false)};
+						 meta->shape.dimensions > 0 ? flash_record_size(meta, false) : 0};
 }
 
 static int
@@ -164,6 +164,10 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 	slot->record = (FlashRecord *) PageGetItem(page, item);
 	stamp = flash_record_stamp(slot->record);
 	if (stamp <= reader->span.after || stamp > reader->span.last)
+		return false;
+
+	/* The index's first values came after the metapage was read, and so after the snapshot. */
+	if (size > reader->head_size && reader->record_size == 0)
 		return false;
 
 	if (size != reader->head_size && size != reader->record_size)

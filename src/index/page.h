@@ -93,7 +93,7 @@ typedef struct FlashReader
 	Relation index;
 	FlashSpan span;
 	size_t head_size;
-	size_t record_size;		   /* of one that has a hash */
+	size_t record_size;		   /* of one that has a hash; 0 if there was none yet */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 } FlashReader;
 
