@@ -15,12 +15,16 @@
 #include "catalog/pg_namespace.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "functions/open.h"
 #include "index/compat.h"
+
+#define REPLACED_SUFFIX "_ccold"
 
 void
 flash_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
@@ -60,8 +64,7 @@ is_flash_index(Oid relation)
 	Oid method;
 
 	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("index with OID %u does not exist", relation));
+		return false;
 	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
 	ReleaseSysCache(tuple);
 	return method == get_index_am_oid("flash", false);
@@ -83,19 +86,71 @@ errhint_flash_index(Oid relation)
 	return errhint("Pass the name of an index made by CREATE INDEX ... USING flash.");
 }
 
+/* Locks the table first, as every other command does.  Returns NULL if the relation is gone. */
+static Relation
+try_open(Oid oid)
+{
+	Oid table = IndexGetRelation(oid, true);
+
+	if (OidIsValid(table))
+		LockRelationOid(table, AccessShareLock);
+	return try_relation_open(oid, AccessShareLock);
+}
+
+/*
+ * REINDEX CONCURRENTLY gives an index's name to a new one, and then drops the old, while statements
+ * that have looked the name up go on.  Their snapshots still show it, perhaps with the suffix that
+ * marks the old index.  Returns the flash index that has that name now, if any.
+ */
+static Oid
+find_successor(Oid oid)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid successor = InvalidOid;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
+		char *name = pstrdup(NameStr(form->relname));
+		char *suffix = strrchr(name, '_');
+
+		if (suffix != NULL && strncmp(suffix, REPLACED_SUFFIX, strlen(REPLACED_SUFFIX)) == 0)
+			*suffix = '\0';
+		successor = get_relname_relid(name, form->relnamespace);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return is_flash_index(successor) ? successor : InvalidOid;
+}
+
 Relation
 flash_open_index(Oid oid)
 {
-	Relation index;
+	Relation index = try_open(oid);
+	bool is_usable = index != NULL && (index->rd_index == NULL || index->rd_index->indisvalid);
+	Oid successor = is_usable ? InvalidOid : find_successor(oid);
 
+	if (OidIsValid(successor))
+	{
+		if (index != NULL)
+			relation_close(index, NoLock);
+		oid = successor;
+		index = try_open(oid);
+	}
+
+	if (index == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("index with OID %u does not exist", oid),
+				errhint("REINDEX CONCURRENTLY changes an index's OID.  In a view, name the index "
+						"as 'name'::text::regclass."));
 	if (!is_flash_index(oid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
-
-	/* The table first, as every other command locks them. */
-	table_close(table_open(IndexGetRelation(oid, false), AccessShareLock), NoLock);
-	index = index_open(oid, AccessShareLock);
-
 	if (!index->rd_index->indisvalid)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
@@ -149,6 +204,7 @@ flash_index_leaves(Oid oid, FlashRight right)
 
 	check_right(index->rd_index->indrelid, right);
 	(void) find_all_inheritors(index->rd_index->indrelid, AccessShareLock, NULL);
+	oid = RelationGetRelid(index);
 	index_close(index, NoLock);
 
 	foreach (cell, find_all_inheritors(oid, AccessShareLock, NULL))

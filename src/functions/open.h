@@ -22,7 +22,11 @@ extern int flash_integer_argument(FunctionCallInfo fcinfo, int number, const cha
 /* NULL if the argument is. */
 extern char *flash_text_argument(FunctionCallInfo fcinfo, int number);
 
-/* Locks the index and its table.  Raises an error unless it is a valid flash index. */
+/*
+ * Locks the index and its table.  Raises an error unless it is a valid flash index.  If REINDEX
+ * CONCURRENTLY has just replaced it, this opens the new one, so callers take the OID from the
+ * result.
+ */
 extern Relation flash_open_index(Oid oid);
 
 /* A relation's name with its schema, quoted. */

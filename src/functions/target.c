@@ -195,7 +195,7 @@ flash_target_resolve(const FlashTargetName *name)
 	Relation index = flash_open_index(name->index);
 	Oid table = index->rd_index->indrelid;
 	bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
-	FlashTarget target = {.index = name->index, .value_type = value_type(index)};
+	FlashTarget target = {.index = RelationGetRelid(index), .value_type = value_type(index)};
 
 	/* An index covers a table's partitions, but not the tables that inherit from it. */
 	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));

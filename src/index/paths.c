@@ -163,6 +163,8 @@ flash_is_named_index(Oid index)
 static void
 hide_other_indexes(PlannerInfo *root, Oid table, bool inherited, RelOptInfo *rel)
 {
+	List *others = NIL;
+	bool has_named = false;
 	ListCell *cell;
 
 	if (next_info_hook)
@@ -175,9 +177,17 @@ hide_other_indexes(PlannerInfo *root, Oid table, bool inherited, RelOptInfo *rel
 	{
 		IndexOptInfo *index = lfirst(cell);
 
-		if (index->amcostestimate == flash_cost_estimate && !flash_is_named_index(index->indexoid))
-			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
+		if (index->amcostestimate != flash_cost_estimate)
+			continue;
+		if (flash_is_named_index(index->indexoid))
+			has_named = true;
+		else
+			others = lappend(others, index);
 	}
+
+	/* REINDEX CONCURRENTLY may have replaced the named one since it was opened. */
+	if (has_named)
+		rel->indexlist = list_difference_ptr(rel->indexlist, others);
 }
 
 void
