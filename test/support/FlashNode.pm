@@ -6,20 +6,21 @@ use warnings FATAL => 'all';
 
 use Exporter 'import';
 use File::Basename qw(dirname);
+use IPC::Run;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
-use Time::HiRes qw(usleep);
+use Time::HiRes qw(sleep time);
 
-our @EXPORT = qw(start_node add_rows searches_work image_files eventually);
+our @EXPORT = qw(start_node start_psql eventually wait_until add_rows searches_work image_files);
 
 my $helpers = slurp_file(dirname(__FILE__) . '/helpers.sql');
 
-# start_node(NAME, SETTINGS, arguments of init...)
+# start_node(NAME, SETTINGS, arguments of new and of init...)
 sub start_node
 {
 	my ($name, $settings, @arguments) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node = PostgreSQL::Test::Cluster->new($name, @arguments);
 
 	$node->init(@arguments);
 	$node->append_conf('postgresql.conf', <<~END);
@@ -33,6 +34,39 @@ sub start_node
 	$node->start;
 	$node->safe_psql('postgres', "CREATE EXTENSION flash;\n$helpers");
 	return $node;
+}
+
+# Runs statements in a session of their own, and does not wait.  The result is IPC::Run's.
+sub start_psql
+{
+	my ($node, @statements) = @_;
+	my @psql = ($node->installed_command('psql'), '-XAtq', '-d', $node->connstr('postgres'));
+
+	return IPC::Run::start([ @psql, map { ('-c', $_) } @statements ], '<', '/dev/null');
+}
+
+# eventually(FUNCTION [, SECONDS between calls]): the function's first true result, or in the end 0.
+sub eventually
+{
+	my ($function, $interval) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while (time < $deadline)
+	{
+		my $result = $function->();
+
+		return $result if $result;
+		sleep($interval // 0.03);
+	}
+	return 0;
+}
+
+# wait_until(WHAT, arguments of eventually...): the same, for what the test cannot go on without.
+sub wait_until
+{
+	my ($what, @arguments) = @_;
+
+	return eventually(@arguments) || die "timed out waiting until $what";
 }
 
 # A statement that inserts (id, v).
@@ -63,19 +97,6 @@ sub image_files
 	my @files = glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*"');
 
 	return @files;
-}
-
-# Whether a function comes to return true.
-sub eventually
-{
-	my ($condition) = @_;
-
-	for (1 .. 20 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return 1 if $condition->();
-		usleep(50_000);
-	}
-	return 0;
 }
 
 1;
