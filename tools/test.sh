@@ -77,8 +77,8 @@ run_client_tests() {
 }
 
 # A TAP test starts its own clusters, so it runs as the server's user, from a copy that it can read.
-run_tap_test() {
-	local name=$1 pgxs modules output status=0
+prove_tap_test() {
+	local name=$1 pgxs modules status=0
 	pgxs=$(dirname "$("$PG_CONFIG" --pgxs)")/..
 
 	# conda-forge's servers have no Perl modules, but those of Debian's can drive them.
@@ -87,11 +87,17 @@ run_tap_test() {
 		echo "skipped: PostgreSQL's Perl test modules are not installed"
 		return "$EXIT_SKIPPED"
 	fi
-	output=$(in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
+	in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
 		TESTLOGDIR="$scratch/tmp_check/log" PG_REGRESS="$pgxs/test/regress/pg_regress" \
-		prove -I "$modules" "test/t/$name.pl" 2>&1) || status=1
+		prove -I "$modules" "test/t/$name.pl" || status=1
 	cp -r "$scratch/tmp_check/log" "$build"
-	if [[ $status == 0 && $output == *"Result: NOTESTS" ]]; then
+	return "$status"
+}
+
+run_tap_test() {
+	local output status=0
+	output=$(prove_tap_test "$1" 2>&1) || status=$?
+	if [[ $status == "$EXIT_SKIPPED" || ($status == 0 && $output == *"Result: NOTESTS") ]]; then
 		grep -m1 skipped: <<<"$output"
 		return "$EXIT_SKIPPED"
 	fi
@@ -99,11 +105,15 @@ run_tap_test() {
 	return "$status"
 }
 
-run_tap_tests() {
-	local name
+copy_tap_tests() {
 	cp -r test "$scratch"
 	chmod -R a+rX "$scratch/test"
 	as_server mkdir -p "$scratch/tmp_check/log"
+}
+
+run_tap_tests() {
+	local name
+	copy_tap_tests
 	for name in "$@"; do
 		check "tap/$name" run_tap_test "$name"
 	done
@@ -116,14 +126,14 @@ add_test_jobs() {
 	for name in "${tap[@]}"; do
 		if [[ $name == device* ]]; then
 			add_job lone_jobs run_group "tap/$name"
-		else
+		elif [[ $name != upgrade || $bindir != "${FLASH_OLD_BINDIR:-}" ]]; then
 			add_job short_jobs run_group "tap/$name"
 		fi
 	done
 }
 
 # Builds for each version, and adds its jobs.  What does not know PostgreSQL is compiled and
-# tested once, with the first.
+# tested once, with the first.  The others are upgraded to from that.
 plan_tests() {
 	local default=$PG_CONFIG first='' version
 	mkdir -p build
@@ -140,7 +150,10 @@ plan_tests() {
 			add_job long_jobs run_group "${unit[@]/#/unit/}"
 		fi
 		stage
-		((${#versions[@]} < 2)) || label=$version/
+		if ((${#versions[@]} > 1)); then
+			label=$version/
+			[[ $build != "$first" ]] || export FLASH_OLD_BINDIR=$bindir
+		fi
 		add_test_jobs
 	done
 	label=

@@ -1,0 +1,46 @@
+# pg_upgrade keeps every kind of index without rebuilding it, and sketches.
+#
+# FLASH_OLD_BINDIR has the programs of an older PostgreSQL, in which flash is installed too.
+use strict;
+use warnings FATAL => 'all';
+
+use File::Basename qw(dirname);
+use FindBin;
+use lib "$FindBin::RealBin/../support";
+use FlashNode;
+use FlashWorkload;
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Test::More;
+
+my $old_bindir = $ENV{FLASH_OLD_BINDIR}
+  or plan skip_all => 'it needs two versions of PostgreSQL: ./dev test --postgres 15,18';
+
+# The versions differ in what they default to.
+my @initdb = (extra => [qw(--data-checksums --locale=C --encoding=UTF8)]);
+my $old = start_workload_node('old', 1200, '', @initdb, install_path => dirname($old_bindir));
+my $new = start_node('new', '', @initdb);
+
+run($old, 'DROP EXTENSION IF EXISTS vector CASCADE; DELETE FROM kinds WHERE to_regtype(type) IS NULL')
+  unless run($new, "SELECT name FROM pg_available_extensions WHERE name = 'vector'");
+$new->safe_psql('template1', 'DROP DATABASE postgres; CREATE DATABASE postgres');
+cmp_ok($old->pg_version->major, '<', $new->pg_version->major, 'the old server is older');
+
+my $state = wear($old);
+my $pages = 'SELECT md5(pg_read_binary_file(pg_relation_filepath(index))) FROM indexes';
+my $old_pages = run($old, "CHECKPOINT; $pages");
+$_->stop for $old, $new;
+
+chdir($new->basedir) or die "could not enter the new server's directory: $!";
+$new->command_ok(
+	[   'pg_upgrade', '--no-sync', "--old-bindir=$old_bindir", '--old-datadir=' . $old->data_dir,
+		'--new-datadir=' . $new->data_dir, '--socketdir=' . $new->host,
+		'--old-port=' . $old->port, '--new-port=' . $new->port ],
+	'upgrade');
+chdir($FindBin::RealBin);
+diag(map { slurp_file($_) =~ /^(pg_restore: error: .*)/ms } glob('"' . $new->data_dir . '/pg_upgrade_output.d/*/log/*"'));
+
+$new->start;
+is(run($new, $pages), $old_pages, 'the indexes are the old files');
+works_as_before($new, $state, 'upgraded');
+
+done_testing();
