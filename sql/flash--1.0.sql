@@ -1,13 +1,20 @@
 \echo Use "CREATE EXTENSION flash" to load this file. \quit
 
+CREATE FUNCTION flash_distance_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+COMMENT ON FUNCTION flash_distance_support(internal) IS 'planner support for the distance operators';
+
 -- Distances between dense vectors
 
 CREATE FUNCTION flash_l2_distance(real[], real[]) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_cosine_distance(real[], real[]) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_negative_inner_product(real[], real[]) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_distance_support;
 
 CREATE OPERATOR <-> (
 	LEFTARG = real[], RIGHTARG = real[], FUNCTION = flash_l2_distance, COMMUTATOR = <->);
@@ -44,11 +51,14 @@ COMMENT ON FUNCTION flash_dense_support(internal) IS 'tells a flash index how to
 -- Sets
 
 CREATE FUNCTION flash_jaccard_distance(integer[], integer[]) RETURNS float8
-	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_jaccard_distance(bigint[], bigint[]) RETURNS float8
-	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME', 'flash_jaccard_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_jaccard_distance(text[], text[]) RETURNS float8
-	AS 'MODULE_PATHNAME', 'flash_jaccard_texts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+	AS 'MODULE_PATHNAME', 'flash_jaccard_texts' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000
+	SUPPORT flash_distance_support;
 
 CREATE OPERATOR <%> (
 	LEFTARG = integer[], RIGHTARG = integer[], FUNCTION = flash_jaccard_distance, COMMUTATOR = <%>);
@@ -128,11 +138,14 @@ CREATE CAST (real[] AS flash_sparse) WITH FUNCTION flash_sparse_from_dense AS AS
 CREATE CAST (flash_sparse AS real[]) WITH FUNCTION flash_sparse_to_dense AS ASSIGNMENT;
 
 CREATE FUNCTION flash_sparse_l2_distance(flash_sparse, flash_sparse) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_sparse_cosine_distance(flash_sparse, flash_sparse) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_distance_support;
 CREATE FUNCTION flash_sparse_negative_inner_product(flash_sparse, flash_sparse) RETURNS float8
-	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_distance_support;
 
 CREATE OPERATOR <-> (LEFTARG = flash_sparse, RIGHTARG = flash_sparse,
 	FUNCTION = flash_sparse_l2_distance, COMMUTATOR = <->);

@@ -131,11 +131,30 @@ selectivity(SupportRequestSelectivity *request)
 	return USUAL_SELECTIVITY;
 }
 
+/*
+ * The metric's name gives the call a collation that it has no use for, and postgres_fdw sends no
+ * call to another server unless its collation comes from a column.  Returns NULL for no change.
+ */
+static FuncExpr *
+without_collation(FuncExpr *call)
+{
+	FuncExpr *copy;
+
+	if (type_is_collatable(exprType(linitial(call->args))))
+		return NULL;
+
+	copy = copyObject(call);
+	copy->inputcollid = InvalidOid;
+	return copy;
+}
+
 Datum
 flash_within_support(PG_FUNCTION_ARGS)
 {
 	Node *request = (Node *) PG_GETARG_POINTER(0);
 
+	if (IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(without_collation(((SupportRequestSimplify *) request)->fcall));
 	if (IsA(request, SupportRequestIndexCondition))
 		PG_RETURN_POINTER(index_condition((SupportRequestIndexCondition *) request));
 	if (IsA(request, SupportRequestSelectivity))

@@ -26,6 +26,18 @@ _PG_init(void)
 	flash_install_executor_hook();
 }
 
+PG_FUNCTION_INFO_V1(flash_distance_support);
+
+/*
+ * It has no advice, but to be asked it must be loaded.  So the planner's hooks are in place for a
+ * query that has a distance, even if its tables are all foreign and it opens no flash index.
+ */
+Datum
+flash_distance_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(NULL);
+}
+
 PG_FUNCTION_INFO_V1(flash_handler);
 
 Datum

@@ -4,8 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_amop.h"
+#include "commands/defrem.h"
 #include "optimizer/paths.h"
-#include "utils/lsyscache.h"
+#include "utils/catcache.h"
+#include "utils/syscache.h"
 
 #include "index/am.h"
 #include "index/order.h"
@@ -71,22 +75,51 @@ flash_order_suffices(PlannerInfo *root, const Path *path)
 							  linitial_node(PathKey, path->pathkeys)->pk_eclass));
 }
 
+/* Whether some operator class of flash orders by it. */
 static bool
-can_order(const IndexOptInfo *index, const List *ordering)
+is_distance(Oid opno)
+{
+	Oid flash = get_index_am_oid("flash", true);
+	CatCList *entries = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
+	bool found = false;
+
+	for (int i = 0; i < entries->n_members; i++)
+	{
+		Form_pg_amop entry = (Form_pg_amop) GETSTRUCT(&entries->members[i]->tuple);
+
+		found |= entry->amopmethod == flash && entry->amoppurpose == AMOP_ORDER;
+	}
+	ReleaseSysCacheList(entries);
+	return found;
+}
+
+static bool
+starts_with_distance(const List *ordering)
 {
 	ListCell *cell;
 
-	if (index->amcostestimate != flash_cost_estimate || ordering == NIL)
+	if (ordering == NIL)
 		return false;
 	foreach (cell, linitial_node(PathKey, ordering)->pk_eclass->ec_members)
 	{
 		OpExpr *key = (OpExpr *) lfirst_node(EquivalenceMember, cell)->em_expr;
 
-		if (IsA(key, OpExpr) &&
-			OidIsValid(get_op_opfamily_sortfamily(key->opno, index->opfamily[0])))
+		if (IsA(key, OpExpr) && is_distance(key->opno))
 			return true;
 	}
 	return false;
+}
+
+/* There is no telling what indexes another server has. */
+static bool
+may_have_index(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->indexlist)
+		if (lfirst_node(IndexOptInfo, cell)->amcostestimate == flash_cost_estimate)
+			return true;
+	return rel->fdwroutine != NULL;
 }
 
 /* Whether a query, or one in its FROM clause, asks for an order that a flash index can give. */
@@ -96,15 +129,12 @@ may_scan_in_order(const PlannerInfo *root)
 	for (int i = 1; root != NULL && i < root->simple_rel_array_size; i++)
 	{
 		const RelOptInfo *rel = root->simple_rel_array[i];
-		ListCell *cell;
 
 		if (rel == NULL)
 			continue;
-		if (may_scan_in_order(rel->subroot))
+		if (may_scan_in_order(rel->subroot) ||
+			(may_have_index(rel) && starts_with_distance(root->query_pathkeys)))
 			return true;
-		foreach (cell, rel->indexlist)
-			if (can_order(lfirst(cell), root->query_pathkeys))
-				return true;
 	}
 	return false;
 }
@@ -122,4 +152,23 @@ flash_doubt_subquery_order(PlannerInfo *root, RelOptInfo *rel)
 	foreach (cell, rel->pathlist)
 		if (in_doubt && !flash_order_suffices(root, lfirst(cell)))
 			((Path *) lfirst(cell))->pathkeys = NIL;
+}
+
+/*
+ * The other server is sent a cursor, whatever this query is, and takes that as leave to use its
+ * index.  A path without pathkeys sends it no ORDER BY.
+ */
+void
+flash_doubt_foreign_order(PlannerInfo *root, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (IsA(path, ForeignPath) && starts_with_distance(path->pathkeys) &&
+			!flash_order_suffices(root, path))
+			path->pathkeys = NIL;
+	}
 }

@@ -16,4 +16,7 @@ extern bool flash_order_suffices(PlannerInfo *root, const Path *path);
 /* If it cannot, and a subquery's rows may come from a scan, has them count as unordered. */
 extern void flash_doubt_subquery_order(PlannerInfo *root, RelOptInfo *rel);
 
+/* The same for a foreign table or join, whose server may have a flash index. */
+extern void flash_doubt_foreign_order(PlannerInfo *root, RelOptInfo *rel);
+
 #endif /* FLASH_ORDER_H */

@@ -24,6 +24,7 @@ FlashNamedIndex flash_named_index;
 uint64 flash_named_scans;
 
 static set_rel_pathlist_hook_type next_hook;
+static set_join_pathlist_hook_type next_join_hook;
 static get_relation_info_hook_type next_info_hook;
 
 /* Whether the clause is column = ANY (array), or the like, in a form that the index can apply. */
@@ -144,12 +145,24 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 		next_hook(root, rel, rti, rte);
 	if (rte->rtekind == RTE_SUBQUERY || rte->rtekind == RTE_CTE)
 		flash_doubt_subquery_order(root, rel);
+	if (rel->fdwroutine != NULL)
+		flash_doubt_foreign_order(root, rel);
 	if (rte->inh || rte->tablesample || IS_DUMMY_REL(rel))
 		return;
 
 	foreach (cell, rel->indexlist)
 		if (lfirst_node(IndexOptInfo, cell)->amcostestimate == flash_cost_estimate)
 			add_index_paths(root, lfirst(cell));
+}
+
+static void
+check_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+				 JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_hook)
+		next_join_hook(root, join, outer, inner, type, extra);
+	if (join->fdwroutine != NULL)
+		flash_doubt_foreign_order(root, join);
 }
 
 bool
@@ -197,4 +210,6 @@ flash_install_planner_hook(void)
 	get_relation_info_hook = hide_other_indexes;
 	next_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_relation_paths;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = check_join_paths;
 }
