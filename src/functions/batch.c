@@ -4,6 +4,7 @@
  *
  * A join of sets or sparse vectors reads every code, and one under a condition or a policy begins
  * with a pass over the table.  If the queries are too few to repay that, each gets an ordered scan.
+ * So it does if some rows are on other servers, which only a query can reach.
  */
 #include "postgres.h"
 
@@ -18,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "core/host.h"
+#include "functions/shards.h"
 #include "functions/whole.h"
 #include "index/column.h"
 #include "index/compat.h"
@@ -163,8 +165,21 @@ return_scanned(void *argument, TupleTableSlot *row)
 	return true;
 }
 
+static uint32
+take_queries(Batch *batch, FlashQuestion *questions, uint32 most)
+{
+	Intake intake = {questions, Min(most, batch->early_count), most};
+
+	for (uint32 i = 0; i < intake.count; i++)
+		questions[i] = *batch->early++;
+	batch->early_count -= intake.count;
+	if (intake.count < most)
+		flash_statement_run(batch->queries, take_query, &intake);
+	return intake.count;
+}
+
 static void
-scan_for_each(const Batch *batch)
+scan_for_each(Batch *batch)
 {
 	FlashCall *call = batch->call;
 	const FlashTarget *target = &call->target;
@@ -176,17 +191,18 @@ scan_for_each(const Batch *batch)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash batch scan", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashQuestion query;
 
-	flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH, batch->early_count);
-	for (const FlashQuestion *query = batch->early; query < batch->early + batch->early_count;
-		 query++)
+	flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH,
+					  batch->early != NULL ? (int64) batch->early_count : FLASH_UNKNOWN_TOTAL);
+	while (take_queries(batch, &query, 1) > 0)
 	{
 		FlashStatement *statement;
 
 		parameters->params[0] = (ParamExternData){
-			.value = query->value, .pflags = PARAM_FLAG_CONST, .ptype = target->value_type};
+			.value = query.value, .pflags = PARAM_FLAG_CONST, .ptype = target->value_type};
 		statement = flash_statement_open(flash_statement_parse(sql, parameters), sql, parameters);
-		flash_statement_run(statement, return_scanned, &(Ranking){call, query->id});
+		flash_statement_run(statement, return_scanned, &(Ranking){call, query.id});
 		flash_statement_close(statement);
 		MemoryContextReset(context);
 		flash_gauge_advance(call->gauge, 1);
@@ -213,17 +229,10 @@ hash_queries(const FlashCorpus *corpus, FlashQuestion *questions, uint32 count)
 static uint32
 next_queries(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
 {
-	Batch *batch = (Batch *) supply;
-	Intake intake = {questions, Min(most, batch->early_count), most};
+	uint32 count = take_queries((Batch *) supply, questions, most);
 
-	memcpy(questions, batch->early, intake.count * sizeof(FlashQuestion));
-	batch->early += intake.count;
-	batch->early_count -= intake.count;
-	if (intake.count < most)
-		flash_statement_run(batch->queries, take_query, &intake);
-
-	hash_queries(corpus, questions, intake.count);
-	return intake.count;
+	hash_queries(corpus, questions, count);
+	return count;
 }
 
 static void
@@ -248,23 +257,42 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
 }
 
+static bool
+has_many_queries(Batch *batch, const FlashStatement *rows)
+{
+	Intake intake = {.most = break_even(batch->call, rows)};
+	bool are_many;
+
+	batch->early = intake.questions = flash_alloc(intake.most * sizeof(FlashQuestion));
+	are_many = flash_statement_run(batch->queries, take_query, &intake);
+	batch->early_count = intake.count;
+	return are_many;
+}
+
+/* Returns the statement for the rows to join the queries with, or NULL if scans are to be used. */
+static FlashStatement *
+plan_join(Batch *batch)
+{
+	FlashStatement *rows;
+
+	if (flash_is_distributed(batch->call->target.index))
+		return NULL;
+
+	rows = flash_call_select(batch->call, batch->call->filter_sql);
+	if (!flash_statement_reads_shards(rows) && has_many_queries(batch, rows))
+		return rows;
+	flash_statement_close(rows);
+	return NULL;
+}
+
 static void
 search(FlashCall *call)
 {
 	Batch batch = {.supply.next = next_queries, .call = call, .queries = open_queries(call)};
-	FlashStatement *rows = flash_call_select(call, call->filter_sql);
-	Intake intake = {.most = break_even(call, rows)};
-	bool are_many;
+	FlashStatement *rows = plan_join(&batch);
 
-	batch.early = intake.questions = flash_alloc(intake.most * sizeof(FlashQuestion));
-	are_many = flash_statement_run(batch.queries, take_query, &intake);
-	batch.early_count = intake.count;
-
-	if (!are_many)
-	{
-		flash_statement_close(rows);
+	if (rows == NULL)
 		scan_for_each(&batch);
-	}
 	else if (flash_call_corpus(call, rows, NULL)->findable > 0)
 	{
 		flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);

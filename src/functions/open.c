@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "functions/open.h"
+#include "functions/shards.h"
 #include "index/compat.h"
 
 #define REPLACED_SUFFIX "_ccold"
@@ -203,8 +204,11 @@ flash_index_leaves(Oid oid, FlashRight right)
 	ListCell *cell;
 
 	check_right(index->rd_index->indrelid, right);
-	(void) find_all_inheritors(index->rd_index->indrelid, AccessShareLock, NULL);
 	oid = RelationGetRelid(index);
+	flash_refuse_distributed(oid);
+	if (index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX)
+		flash_refuse_foreign(oid,
+							 find_all_inheritors(index->rd_index->indrelid, AccessShareLock, NULL));
 	index_close(index, NoLock);
 
 	foreach (cell, find_all_inheritors(oid, AccessShareLock, NULL))

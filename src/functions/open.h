@@ -36,7 +36,7 @@ extern char *flash_qualified_name(Oid relation);
  * For functions that read an index past the executor's checks.  Returns the OIDs of the index, or
  * if it is partitioned, of the indexes that hold its rows.  They and their tables are locked until
  * the transaction ends.  Raises an error unless it is a valid flash index on which the user has the
- * right.
+ * right, and all of its table's rows are on this server.
  */
 extern List *flash_index_leaves(Oid oid, FlashRight right);
 

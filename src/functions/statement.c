@@ -11,6 +11,7 @@
 #include "parser/analyze.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "functions/statement.h"
@@ -149,6 +150,22 @@ double
 flash_statement_estimate(const FlashStatement *statement)
 {
 	return statement->query->plannedstmt->planTree->plan_rows;
+}
+
+/* A partition that the planner has pruned is not in the range table. */
+bool
+flash_statement_reads_shards(const FlashStatement *statement)
+{
+	ListCell *cell;
+
+	foreach (cell, statement->query->plannedstmt->rtable)
+	{
+		const RangeTblEntry *table = lfirst(cell);
+
+		if (table->relkind == RELKIND_FOREIGN_TABLE && get_rel_relispartition(table->relid))
+			return true;
+	}
+	return false;
 }
 
 void

@@ -36,6 +36,9 @@ extern bool flash_statement_run(FlashStatement *statement, FlashRowHandler handl
 /* The number of rows that the planner expects. */
 extern double flash_statement_estimate(const FlashStatement *statement);
 
+/* Whether the plan reads a foreign table that is a partition. */
+extern bool flash_statement_reads_shards(const FlashStatement *statement);
+
 extern void flash_statement_close(FlashStatement *statement);
 
 #endif /* FLASH_STATEMENT_H */

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "functions/condition.h"
+#include "functions/shards.h"
 #include "functions/whole.h"
 #include "index/compat.h"
 #include "index/presume.h"
@@ -172,6 +173,7 @@ flash_call_select(FlashCall *call, const char *condition_sql)
 						 target->predicate_sql, condition_sql ? condition_sql : "true");
 	Query *query = flash_statement_parse(sql, NULL);
 
+	flash_refuse_distributed(target->index);
 	call->key = copyObject(linitial_node(TargetEntry, query->targetList)->expr);
 	add_system_column(query, TableOidAttributeNumber, OIDOID);
 	add_system_column(query, SelfItemPointerAttributeNumber, TIDOID);

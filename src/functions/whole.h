@@ -53,7 +53,10 @@ typedef struct FlashCall
 extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature,
 						void (*body)(FlashCall *call));
 
-/* Opens the statement for the visible rows that meet a condition, which may be NULL. */
+/*
+ * Opens the statement for the visible rows that meet a condition, which may be NULL.  Refuses a
+ * table that Citus has distributed.
+ */
 extern FlashStatement *flash_call_select(FlashCall *call, const char *condition_sql);
 
 /* Whether the index can say which rows such a statement has, if its condition is the filter. */

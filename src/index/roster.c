@@ -91,6 +91,8 @@ flash_roster_leaf(FlashRoster *roster, Oid table)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("index \"%s\" does not cover partition \"%s\"",
 					   RelationGetRelationName(roster->index), RelationGetRelationName(leaf.heap)),
+				errdetail("The partition is a foreign table, and this function reads an index "
+						  "directly."),
 				errhint("Leave the partition's rows out, with the arguments filter and sources."));
 	roster->is_heap &= leaf.heap->rd_tableam == GetHeapamTableAmRoutine();
 	roster->leaves = repalloc(roster->leaves, (roster->leaf_count + 1) * sizeof(FlashLeaf));
