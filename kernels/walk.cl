@@ -167,6 +167,7 @@ walk_collect(WALK_PARAMETERS)
 	__global uint *lows = THESE_HALVES(job.lows_at);
 	__global uint *highs = THESE_HALVES(job.highs_at);
 	FlashBoard board = *THIS_BOARD;
+	global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
 	uint nodes = job.terms.edges.rows;
 
 	FOR_LAUNCH (node, nodes)
@@ -181,7 +182,6 @@ walk_collect(WALK_PARAMETERS)
 			highs[node] = 0;
 		if (visits > board.bar_visits ||
 			(visits == board.bar_visits && nodes - 1 - node >= board.bar_after))
-			AT(FlashVisits, work, job.found_at)
-			[atomic_inc(&AT(FlashWalkProgress, work, 0)->found)] = found;
+			chosen[atomic_inc(&AT(FlashWalkProgress, work, 0)->found)] = found;
 	}
 }
