@@ -232,9 +232,10 @@ sub cursors_outlast_reuse
 	my $sizes = 'SELECT pg_relation_size(index) FROM indexes';
 	my @kinds = values_of($primary, 'SELECT name FROM kinds');
 
-	# Some rows are in the images and some are newer.  A cursor's pin would keep a page from being pruned.
+	# Some rows are in the images and some are newer.  The table is pruned and frozen first, because a
+	# cursor's pin would keep either from being done later, or from being replayed.
 	run($reader, $prewarm);
-	run($primary, 'CALL put_items(50001, 50200); DELETE FROM items WHERE id % 3 = 0; VACUUM (INDEX_CLEANUP OFF) items');
+	run($primary, 'CALL put_items(50001, 50200); DELETE FROM items WHERE id % 3 = 0; VACUUM (FREEZE, INDEX_CLEANUP OFF) items');
 	$catch_up->();
 
 	my $offset = -s $reader->logfile;
