@@ -28,6 +28,9 @@ cmp_ok($old->pg_version->major, '<', $new->pg_version->major, 'the old server is
 my $state = wear($old);
 my $pages = 'SELECT md5(pg_read_binary_file(pg_relation_filepath(index))) FROM indexes';
 my $old_pages = run($old, "CHECKPOINT; $pages");
+
+# 15.20 keeps a version among the options of each column, which 18.6, an earlier release, rejects.
+run($old, "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions[1] LIKE 'pg_attver=%'");
 $_->stop for $old, $new;
 
 chdir($new->basedir) or die "could not enter the new server's directory: $!";
