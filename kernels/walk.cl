@@ -167,7 +167,7 @@ walk_collect(WALK_PARAMETERS)
 	__global uint *lows = THESE_HALVES(job.lows_at);
 	__global uint *highs = THESE_HALVES(job.highs_at);
 	FlashBoard board = *THIS_BOARD;
-	global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
+	__global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
 	uint nodes = job.terms.edges.rows;
 
 	FOR_LAUNCH (node, nodes)

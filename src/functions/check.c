@@ -251,6 +251,7 @@ check_page(Pass *pass)
 {
 	FlashSite site = {"page", .slot = flash_slot_number(pass->block, InvalidOffsetNumber)};
 	Page page = pass->page.data;
+	OffsetNumber last;
 
 	copy_block(pass, pass->block, &pass->page);
 	read_metapage(pass);
@@ -269,7 +270,8 @@ check_page(Pass *pass)
 
 	memset(pass->taken, 0, sizeof(pass->taken));
 	pass->stamp = PG_UINT64_MAX;
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 		if (ItemIdIsUsed(PageGetItemId(page, offset)))
 			check_record(pass, offset);
 }

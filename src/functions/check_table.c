@@ -74,8 +74,8 @@ flash_table_check_begin(FlashCheck *check)
 	FlashTableCheck *table = palloc0(sizeof(FlashTableCheck));
 	TupleDesc description = CreateTemplateTupleDesc(FIELDS);
 
-	for (AttrNumber field = 1; field <= FIELDS; field++)
-		TupleDescInitEntry(description, field, NULL, INT8OID, -1, 0);
+	for (int field = 0; field < FIELDS; field++)
+		TupleDescInitEntry(description, field + 1, NULL, INT8OID, -1, 0);
 
 	table->check = check;
 	table->type = flash_column_type(check->index);

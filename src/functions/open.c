@@ -149,7 +149,7 @@ flash_open_index(Oid oid)
 				errmsg("index with OID %u does not exist", oid),
 				errhint("REINDEX CONCURRENTLY changes an index's OID.  In a view, name the index "
 						"as 'name'::text::regclass."));
-	if (!is_flash_index(oid))
+	if (index->rd_index == NULL || !is_flash_index(oid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
 	if (!index->rd_index->indisvalid)

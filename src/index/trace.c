@@ -141,7 +141,7 @@ flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening, const
 	added->slots = flash_alloc(found->count * sizeof(uint64));
 	for (size_t i = 0; i < found->count; i++)
 		added->slots[i] = segment ? flash_segment_row(segment, sorted[i].row)->slot : sorted[i].row;
-	if (entry.step.stage == FLASH_STAGE_TABLES)
+	if (segment != NULL && entry.step.stage == FLASH_STAGE_TABLES)
 		note_probes(added, widening, sorted);
 	pfree(sorted);
 	MemoryContextSwitchTo(caller);

@@ -168,7 +168,7 @@ main(void)
 
 	for (size_t i = 0; i < seed_count; i++)
 		CHECK_THAT(fuzz_try(seeds[i].bytes, seeds[i].size), "seed %zu is refused", i);
-	for (size_t round = 0; round < rounds && unit_failures == 0; round++)
+	for (size_t round = 0; round < rounds && seed_count > 0 && unit_failures == 0; round++)
 		accepted += try_damaged(&seeds[round % seed_count]);
 
 	/* Otherwise the changes would be too coarse or too slight to test anything. */
