@@ -133,7 +133,7 @@ change(Input *input)
 			memset(splice(input, at, below(2), run), marks[below(sizeof(marks))], run);
 			break;
 		case 5:
-			run = FLASH_MIN(1 + below(MAX_RUN), other->size - from);
+			run = 1 + below(FLASH_MIN(MAX_RUN, other->size - from));
 			memcpy(splice(input, at, below(2) * run, run), other->bytes + from, run);
 			break;
 		default:
