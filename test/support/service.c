@@ -116,7 +116,8 @@ wait_for_socket(int socket, bool for_writing)
 {
 	struct pollfd wanted = {socket, for_writing ? POLLOUT : POLLIN};
 
-	return poll(&wanted, 1, TIMEOUT_MS) > 0;
+	/* libFuzzer has an alarm. */
+	return TEMP_FAILURE_RETRY(poll(&wanted, 1, TIMEOUT_MS)) > 0;
 }
 
 FlashLink
