@@ -33,6 +33,9 @@
 #define DIGITS (1 << DIGIT_BITS)
 #define KEY_MASK (DIGITS * DIGITS - 1)
 
+/* Sixteen bits for each row of a pile. */
+#define SEEN_WORDS (PILE_ROWS / 2)
+
 #define STEPS_PER_SCAN 16384
 #define PAIRS_PER_SCAN 256
 #define PREFETCHED 8
@@ -211,8 +214,10 @@ deal(const Collision *collision, size_t stretch, Entry *entries)
 		if (key == NO_KEY)
 			continue;
 		place = places[flash_reduce(key, piles)]++;
-		if (entries != NULL)
-			entries[place] = (Entry){key & KEY_MASK, (uint32_t) row};
+		if (entries == NULL)
+			continue;
+		__builtin_prefetch((char *) &entries[place] + FLASH_CACHE_LINE, 1);
+		entries[place] = (Entry){key & KEY_MASK, (uint32_t) row};
 	}
 	memcpy(collision->places + stretch * piles, places, piles * sizeof(uint32_t));
 }
@@ -268,28 +273,70 @@ sort_by_digit(const Entry *from, size_t count, int shift, Entry *to)
 		to[places[from[i].key >> shift & (DIGITS - 1)]++] = from[i];
 }
 
-/* Keeps only the rows that are not alone in their bucket. */
+/* Most rows are alone in their bucket, which is quicker to see than to sort them.  Returns the
+ * rest. */
+static size_t
+drop_most_singles(Entry *entries, size_t count)
+{
+	struct
+	{
+		uint32_t once;
+		uint32_t twice;
+	} seen[SEEN_WORDS] = {{0}};
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		uint32_t word = entries[i].key / 32 % SEEN_WORDS;
+		uint32_t bit = 1U << entries[i].key % 32;
+
+		seen[word].twice |= seen[word].once & bit;
+		seen[word].once |= bit;
+	}
+	for (size_t i = 0; i < count; i++)
+	{
+		Entry entry = entries[i];
+
+		entries[kept] = entry;
+		kept += seen[entry.key / 32 % SEEN_WORDS].twice >> entry.key % 32 & 1;
+	}
+	return kept;
+}
+
+static bool
+has_open_pair(const uint32_t *parents, const Entry *bucket, size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		if (parents == NULL ||
+			flash_root(parents, bucket[i].row) != flash_root(parents, bucket[0].row))
+			return true;
+	return false;
+}
+
+/* Keeps only the buckets with rows to compare.  A group's rows come together in band after band. */
 static void
 sort_pile(void *argument, size_t number, int thread)
 {
 	const Collision *collision = argument;
+	const uint32_t *parents = collision->collider->parents;
 	Pile *pile = &collision->piles[number];
 	Entry *entries = collision->entries + pile->anchor;
 	Entry *spare = collision->spare + pile->anchor;
-	size_t count = pile->end - pile->anchor;
-	bool follows = false;
+	size_t count = drop_most_singles(entries, pile->end - pile->anchor);
 
 	sort_by_digit(entries, count, 0, spare);
 	sort_by_digit(spare, count, DIGIT_BITS, entries);
 
 	pile->end = pile->anchor;
-	for (size_t i = 0; i < count; i++)
+	for (size_t first = 0, end = 0; first < count; first = end)
 	{
-		bool leads = i + 1 < count && entries[i + 1].key == entries[i].key;
-
-		if (leads || follows)
-			collision->entries[pile->end++] = entries[i];
-		follows = leads;
+		for (; end < count && entries[end].key == entries[first].key; end++)
+			if (parents != NULL)
+				__builtin_prefetch(
+					&parents[entries[FLASH_MIN(end + 2 * PREFETCHED, count - 1)].row]);
+		if (has_open_pair(parents, entries + first, end - first))
+			while (first < end)
+				collision->entries[pile->end++] = entries[first++];
 	}
 }
 
