@@ -46,13 +46,6 @@ typedef struct Entry
 	uint32_t row;
 } Entry;
 
-typedef struct Pair
-{
-	uint32_t a;
-	uint32_t b;
-	double estimate;
-} Pair;
-
 /* Its places in the entries ascend in the order of these fields. */
 typedef struct Pile
 {
@@ -64,7 +57,7 @@ typedef struct Pile
 
 	uint32_t prefetched; /* up to here */
 	uint32_t found;
-	Pair pairs[PAIRS_PER_SCAN];
+	FlashPair pairs[PAIRS_PER_SCAN];
 } Pile;
 
 typedef struct Collision
@@ -88,6 +81,7 @@ typedef struct Collision
 	Entry *spare;
 	Pile *piles;
 	uint32_t *unfinished; /* piles */
+	FlashPair *pairs;	  /* of all piles */
 } Collision;
 
 static int
@@ -383,7 +377,8 @@ compare(const Collision *collision, uint32_t a, uint32_t b, Pile *pile)
 	float estimate = flash_score_key(scope, &estimating, score, other);
 
 	if (flash_key_distance(&query, key) <= collision->collider->radius)
-		pile->pairs[pile->found++] = (Pair){a, b, flash_key_distance(&query, fmaxf(key, estimate))};
+		pile->pairs[pile->found++] =
+			(FlashPair){a, b, flash_key_distance(&query, fmaxf(key, estimate))};
 }
 
 /* Moves on to the next anchor, in this bucket or the next.  Returns false if there is none. */
@@ -459,6 +454,7 @@ run_band(Collision *collision, int threads)
 	while (left > 0)
 	{
 		uint32_t scanned = left;
+		size_t found = 0;
 
 		flash_parallel_for(scan_pile, collision, scanned, threads);
 		left = 0;
@@ -466,11 +462,13 @@ run_band(Collision *collision, int threads)
 		{
 			const Pile *pile = &collision->piles[collision->unfinished[task]];
 
-			for (const Pair *pair = pile->pairs; pair < pile->pairs + pile->found; pair++)
-				collision->collider->meet(collision->collider, pair->a, pair->b, pair->estimate);
+			memcpy(collision->pairs + found, pile->pairs, pile->found * sizeof(FlashPair));
+			found += pile->found;
 			if (pile->rest < pile->end)
 				collision->unfinished[left++] = collision->unfinished[task];
 		}
+		if (found > 0)
+			collision->collider->meet(collision->collider, collision->pairs, found);
 	}
 }
 
@@ -489,6 +487,7 @@ run_bands(Collision *collision, const FlashResources *resources)
 	collision->spare = flash_alloc(count * sizeof(Entry));
 	collision->piles = flash_alloc(piles * sizeof(Pile));
 	collision->unfinished = flash_alloc(piles * sizeof(uint32_t));
+	collision->pairs = flash_alloc(piles * PAIRS_PER_SCAN * sizeof(FlashPair));
 
 	for (; collision->band < collision->bands; collision->band++)
 	{
@@ -503,6 +502,7 @@ run_bands(Collision *collision, const FlashResources *resources)
 									(collision->band + 1.0) / collision->bands);
 	}
 
+	flash_free(collision->pairs);
 	flash_free(collision->unfinished);
 	flash_free(collision->piles);
 	flash_free(collision->spare);

@@ -10,6 +10,13 @@
 
 #include "core/request.h"
 
+typedef struct FlashPair
+{
+	uint32_t a;
+	uint32_t b;
+	double estimate; /* of their distance */
+} FlashPair;
+
 typedef struct FlashCollider FlashCollider;
 struct FlashCollider
 {
@@ -28,8 +35,8 @@ struct FlashCollider
 	 */
 	const uint32_t *parents;
 
-	/* Is given each pair whose bound is within the radius, once, with its estimated distance. */
-	void (*meet)(FlashCollider *collider, uint32_t a, uint32_t b, double estimate);
+	/* Is given each pair whose bound is within the radius, once.  It may change the array. */
+	void (*meet)(FlashCollider *collider, FlashPair *pairs, size_t count);
 
 	void (*report)(FlashCollider *collider, double share_done);
 };

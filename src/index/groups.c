@@ -14,8 +14,8 @@
 #include "miscadmin.h"
 
 #include "core/host.h"
+#include "index/collisions.h"
 #include "index/groups.h"
-#include "index/pairs.h"
 
 /* Each pass finds the copies of one more of the values that share a hash. */
 #define TWIN_PASSES 4

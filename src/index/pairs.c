@@ -6,8 +6,7 @@
 
 #include "miscadmin.h"
 
-#include "core/collide.h"
-#include "core/host.h"
+#include "index/collisions.h"
 #include "index/pairs.h"
 
 typedef struct Pairing
@@ -16,92 +15,6 @@ typedef struct Pairing
 	FlashPairSink sink;
 	void *argument;
 } Pairing;
-
-typedef struct Colliding
-{
-	FlashCollider collider;
-	FlashCorpus *corpus;
-	FlashPairSink sink;
-	void *argument;
-	int64 reported; /* rows */
-} Colliding;
-
-static void
-meet(FlashCollider *collider, uint32 a, uint32 b, double distance)
-{
-	const Colliding *colliding = (Colliding *) collider;
-	FlashCorpus *corpus = colliding->corpus;
-	const uint32 *parents = collider->parents;
-
-	CHECK_FOR_INTERRUPTS();
-	if (parents != NULL && flash_root(parents, a) == flash_root(parents, b))
-		return;
-	if (corpus->terms.exact)
-	{
-		flash_aim_at_row(corpus->values, a);
-		distance = flash_measure_row(corpus->values, b);
-	}
-	if (distance <= corpus->terms.max_distance)
-		colliding->sink(colliding->argument, a, b, distance);
-}
-
-static void
-report(FlashCollider *collider, double share_done)
-{
-	Colliding *colliding = (Colliding *) collider;
-	int64 done = (int64) (share_done * colliding->corpus->sources);
-
-	flash_gauge_advance(colliding->corpus->gauge, done - colliding->reported);
-	colliding->reported = done;
-}
-
-/* For each row of the roster; NULL if it has no role. */
-static const FlashHash **
-list_hashes(const FlashCorpus *corpus)
-{
-	const FlashHash **hashes = flash_zeroed_array(corpus->roster->count, sizeof(FlashHash *));
-
-	for (FlashPiece *piece = corpus->pieces; piece < corpus->pieces + corpus->piece_count; piece++)
-	{
-		for (uint32 position = 0; position < piece->count; position++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (piece->roles[position] != 0)
-				hashes[piece->rows[position]] = flash_segment_hash(piece->segment, position);
-		}
-	}
-	return hashes;
-}
-
-bool
-flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink sink, void *argument)
-{
-	Colliding colliding = {{.shape = *flash_corpus_shape(corpus),
-							.metric = corpus->terms.metric,
-							.radius = corpus->terms.max_distance,
-							.recall = corpus->recall,
-							.trusts_estimates = !corpus->terms.exact,
-							.count = corpus->roster->count,
-							.parents = parents,
-							.meet = meet,
-							.report = report},
-						   corpus,
-						   sink,
-						   argument};
-	const FlashHash **hashes;
-	bool is_done;
-
-	if (!corpus->is_symmetric || !flash_may_collide(&colliding.collider))
-		return false;
-	for (uint32 number = 0; number < corpus->piece_count; number++)
-		if (corpus->pieces[number].segment == NULL)
-			return false;
-
-	colliding.collider.hashes = hashes = list_hashes(corpus);
-	is_done = flash_collide(&colliding.collider, &corpus->resources);
-	pfree((void *) hashes);
-	return is_done;
-}
 
 /* Of two rows that are each asked about the other, the first reports their pair. */
 static bool

@@ -15,13 +15,6 @@ typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distanc
 /* Gives each pair once, with its rows in either order. */
 extern void flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument);
 
-/*
- * Does the same without a survey, if the corpus allows that and it is quicker; else returns false.
- * Given the parents of FlashCollider, it leaves out every pair of one group.
- */
-extern bool flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink sink,
-								void *argument);
-
 /* A match's distance, as the corpus's terms ask for it. */
 static inline double
 flash_match_distance(const FlashCorpus *corpus, const FlashReply *reply, size_t match)

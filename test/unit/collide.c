@@ -25,7 +25,7 @@ typedef struct Planted
 } Planted;
 
 static void
-meet(FlashCollider *collider, uint32_t a, uint32_t b, double estimate)
+note_pair(FlashCollider *collider, uint32_t a, uint32_t b, double estimate)
 {
 	Planted *planted = (Planted *) collider;
 	uint32_t family = planted->family;
@@ -38,6 +38,13 @@ meet(FlashCollider *collider, uint32_t a, uint32_t b, double estimate)
 		planted->wrong += planted->given[FLASH_MIN(a, b) * family + FLASH_MAX(a, b) % family]++ > 0;
 	else
 		planted->parents[flash_root(planted->parents, b)] = flash_root(planted->parents, a);
+}
+
+static void
+meet(FlashCollider *collider, FlashPair *pairs, size_t count)
+{
+	for (const FlashPair *pair = pairs; pair < pairs + count; pair++)
+		note_pair(collider, pair->a, pair->b, pair->estimate);
 }
 
 static void
