@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -18,6 +19,10 @@
 #include "index/presume.h"
 
 #define REPLIES_PER_TASK 64
+
+/* Insertion is quadratic where the bounds say little of the order, so more rows are sorted. */
+#define MAX_INSERTED 1024
+
 #define QUESTIONS_AHEAD 2
 
 /* Dense codes leave few rows in doubt, and to ask again about a few questions is cheap. */
@@ -52,7 +57,8 @@ typedef struct Wave
 	uint32 number; /* of waves before it */
 	Stretch *stretches;
 	FlashExact *aims;
-	double *distances; /* NULL if estimates will do */
+	double *distances;	   /* NULL if estimates will do */
+	FlashNeighbour *spare; /* if rows are sorted: room for each stretch, and k more */
 } Wave;
 
 static inline bool
@@ -78,6 +84,26 @@ offer(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour new)
 	kept[place] = new;
 }
 
+static int
+compare_neighbours(const void *a, const void *b)
+{
+	const FlashNeighbour *left = a;
+	const FlashNeighbour *right = b;
+
+	return precedes(*right, *left) - precedes(*left, *right);
+}
+
+/* Does the same for many rows, whose array has room for the kept ones too. */
+static void
+offer_all(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour *new, size_t size)
+{
+	memcpy(new + size, kept, *count * sizeof(FlashNeighbour));
+	size += *count;
+	qsort(new, size, sizeof(FlashNeighbour), compare_neighbours);
+	*count = Min(qunique(new, size, sizeof(FlashNeighbour), compare_neighbours), k);
+	memcpy(kept, new, *count * sizeof(FlashNeighbour));
+}
+
 static void
 offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
 {
@@ -85,6 +111,8 @@ offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
 	FlashNeighbour *kept = wave->nearest->neighbours + (size_t) reply->number * k;
 	uint32 *count = &wave->nearest->counts[reply->number];
 	const uint32 *rows = reply->piece->rows;
+	size_t place = stretch->start + (size_t) (reply - wave->replies) * k;
+	size_t waiting = 0;
 
 	for (uint32 i = stretch->first; i < stretch->end; i++)
 		__builtin_prefetch(&rows[reply->matches[i].row]);
@@ -96,11 +124,17 @@ offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
 			continue;
 		if (wave->distances)
 			new.distance = wave->distances[stretch->start + i - stretch->first];
-		if (new.distance <= reply->question->limit)
+		if (!(new.distance <= reply->question->limit))
+			continue;
+		if (wave->spare)
+			wave->spare[place + waiting++] = new;
+		else
 			offer(kept, count, k, new);
-		if (*count == k)
-			reply->question->limit = kept[k - 1].distance;
 	}
+	if (waiting > 0)
+		offer_all(kept, count, k, wave->spare + place, waiting);
+	if (*count == k)
+		reply->question->limit = Min(reply->question->limit, kept[k - 1].distance);
 }
 
 static void
@@ -131,13 +165,19 @@ choose_stretch(const Wave *wave, const FlashReply *reply, Stretch *stretch)
 	stretch->end = next;
 }
 
+static size_t
+replies_per_task(const Wave *wave)
+{
+	return wave->nearest->k > MAX_INSERTED ? 1 : REPLIES_PER_TASK;
+}
+
 static void
 advance_stretches(void *argument, size_t task, int thread)
 {
 	const Wave *wave = argument;
+	size_t replies = replies_per_task(wave);
 
-	for (size_t i = task * REPLIES_PER_TASK; i < Min(wave->count, (task + 1) * REPLIES_PER_TASK);
-		 i++)
+	for (size_t i = task * replies; i < Min(wave->count, (task + 1) * replies); i++)
 	{
 		offer_stretch(wave, &wave->replies[i], &wave->stretches[i]);
 		choose_stretch(wave, &wave->replies[i], &wave->stretches[i]);
@@ -150,7 +190,8 @@ advance(Wave *wave)
 {
 	size_t size = 0;
 
-	flash_parallel_for(advance_stretches, wave, flash_divide_up(wave->count, REPLIES_PER_TASK),
+	flash_parallel_for(advance_stretches, wave,
+					   flash_divide_up(wave->count, replies_per_task(wave)),
 					   wave->nearest->survey.corpus->resources.threads);
 	for (Stretch *stretch = wave->stretches; stretch < wave->stretches + wave->count; stretch++)
 	{
@@ -158,6 +199,12 @@ advance(Wave *wave)
 		size += stretch->end - stretch->first;
 	}
 	wave->number++;
+
+	if (wave->spare)
+		pfree(wave->spare);
+	if (wave->nearest->k > MAX_INSERTED)
+		wave->spare =
+			flash_alloc((size + (size_t) wave->count * wave->nearest->k) * sizeof(FlashNeighbour));
 	return size;
 }
 
