@@ -29,6 +29,21 @@ SELECT index_name, segments > 0 AS has_image FROM flash_info('cells');
 SELECT graph_recall('cells', '<->', 1000, sources => 'id < 4') >= 0.95 AS dense,
 	graph_recall('sets', '<%>', 1000, sources => 'id < 4') >= 0.95 AS sets,
 	graph_recall('cells', '<=>', 3000, sources => 'id = 1') AS all_rows;
+SELECT graph_recall('sets', '<%>', 1500, sources => 'id < 4') >= 0.95 AS sets,
+	graph_recall('sparse', '<=>', 1500, sources => 'id < 4') >= 0.95 AS sparse,
+	graph_recall('cells', '<->', 1500, sources => 'id < 4', exact => false) >= 0.95 AS estimated;
+
+-- A batch of one query is an ordered scan, of the index that was named and not of its twin.
+BEGIN;
+SET LOCAL enable_sort = off;
+CREATE VIEW scans AS
+SELECT pg_stat_get_xact_numscans('cells'::regclass) AS cells, pg_stat_get_xact_numscans('tables'::regclass) AS tables;
+TABLE scans \gset
+SELECT count(*) FROM flash_search_batch('cells', 'SELECT id, v FROM items WHERE id = 1', 3);
+SELECT cells - :cells AS cells, tables - :tables AS tables FROM scans;
+SELECT count(*) FROM flash_search_batch('tables', 'SELECT id, v FROM items WHERE id = 1', 3);
+SELECT cells - :cells AS cells, tables - :tables AS tables FROM scans;
+ROLLBACK;
 
 -- Estimates are near the truth, and the heap is read only once, for the keys.
 BEGIN;

@@ -21,6 +21,7 @@
 #include "core/host.h"
 #include "functions/shards.h"
 #include "functions/whole.h"
+#include "index/am.h"
 #include "index/column.h"
 #include "index/compat.h"
 #include "index/options.h"
@@ -178,6 +179,26 @@ take_queries(Batch *batch, FlashQuestion *questions, uint32 most)
 	return intake.count;
 }
 
+/* The table's other flash indexes may have other options. */
+static FlashStatement *
+open_scan(Oid index, const char *sql, ParamListInfo parameters)
+{
+	FlashNamedIndex was_named = flash_named_index;
+	FlashStatement *statement;
+
+	flash_named_index = (FlashNamedIndex){index, parameters};
+	PG_TRY();
+	{
+		statement = flash_statement_open(flash_statement_parse(sql, parameters), sql, parameters);
+	}
+	PG_FINALLY();
+	{
+		flash_named_index = was_named;
+	}
+	PG_END_TRY();
+	return statement;
+}
+
 static void
 scan_for_each(Batch *batch)
 {
@@ -199,9 +220,8 @@ scan_for_each(Batch *batch)
 	{
 		FlashStatement *statement;
 
-		parameters->params[0] = (ParamExternData){
-			.value = query.value, .pflags = PARAM_FLAG_CONST, .ptype = target->value_type};
-		statement = flash_statement_open(flash_statement_parse(sql, parameters), sql, parameters);
+		parameters->params[0] = flash_parameter(query.value, target->value_type);
+		statement = open_scan(target->index, sql, parameters);
 		flash_statement_run(statement, return_scanned, &(Ranking){call, query.id});
 		flash_statement_close(statement);
 		MemoryContextReset(context);
