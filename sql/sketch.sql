@@ -41,7 +41,8 @@ FROM unnest(ARRAY[
 	$$timestamp 'infinity'$$, $$timestamptz '2020-01-01 00:00Z';timestamptz '2020-01-01 02:00+02'$$,
 	$$inet '10.0.0.0/8';cidr '10/8'$$, $$inet '::1'$$]) AS items,
 	sketch_of(items) AS s, flash_sketch_top(s);
-SELECT flash_sketch_count(sketch_of('42'), '42') AS literal, flash_sketch_count(sketch_of('0.1::real'), 0.1) AS number;
+SELECT flash_sketch_count(sketch_of('42'), '42') AS literal, flash_sketch_count(sketch_of('0.1::real'), 0.1) AS number,
+	flash_sketch_count(sketch_of('0.1::real::float8'), 0.1::real) AS wider;
 SELECT length(key), right(key, 4), count, flash_sketch_count(s, repeat('k', 5000) || 'a')
 FROM (SELECT flash_sketch_agg(repeat('k', 5000) || c)::text::flash_sketch FROM unnest('{a,a,b,NULL}'::text[]) AS c) AS t (s),
 	flash_sketch_top(s);
@@ -93,6 +94,11 @@ SELECT replace(:'s', 'width=8', 'width=9')::flash_sketch;
 SELECT left(:'s', -1)::flash_sketch;
 SELECT 'version=1 type=uuid width=1 depth=1 seed=0 counts={{1}} keys={x62}'::flash_sketch;
 SELECT flash_sketch_top('version=1 type=date width=1 depth=1 seed=0 counts={{1}} keys={xfeffff7f}');
+BEGIN;
+CREATE CAST (bytea AS flash_sketch) WITHOUT FUNCTION;
+\set VERBOSITY sqlstate
+SELECT flash_sketch_top(substr(flash_sketch_send(:'s'), 1, 40)::flash_sketch);
+ROLLBACK;
 
 DROP TABLE frozen, sketches, copies;
 DROP FUNCTION sketch_of;

@@ -219,6 +219,13 @@ flash_sketch_key(FlashKeySource source, Datum value, FlashKeyType wanted, FlashS
 	if (source.key_type == wanted || wanted == FLASH_KEY_UNKNOWN)
 		return;
 
+	/* Its shortest text would be another double than the one that it equals. */
+	if (source.key_type == FLASH_KEY_FLOAT4 && wanted == FLASH_KEY_FLOAT8)
+	{
+		set_value(key, FLOAT8OID, Float8GetDatum(DatumGetFloat4(value)));
+		return;
+	}
+
 	/* A literal or a parameter that has no type arrives as text. */
 	type = flash_key_sql_type(wanted);
 	if (source.key_type != FLASH_KEY_TEXT && !(is_number(source.key_type) && is_number(wanted)))
