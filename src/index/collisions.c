@@ -191,6 +191,8 @@ flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink si
 	colliding.is_joining = parents ? flash_zeroed_array(corpus->roster->count, sizeof(bool)) : NULL;
 	is_done = flash_collide(&colliding.collider, &corpus->resources);
 	MemoryContextDelete(colliding.context);
+	if (is_done)
+		elog(DEBUG1, "flash found the pairs by sorting by bands");
 	pfree((void *) hashes);
 	return is_done;
 }
