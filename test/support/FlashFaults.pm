@@ -65,10 +65,9 @@ sub catch_process
 sub catch_command
 {
 	my ($node, $command) = @_;
-	my @processes = server_processes($node);
 
 	return catch_process($node, "running $command", sub {
-		grep { process_file($_, 'cmdline') =~ /\] $command[\s\0]*$/ } @processes;
+		grep { process_file($_, 'cmdline') =~ /\] $command[\s\0]*$/ } server_processes($node);
 	});
 }
 

@@ -12,7 +12,7 @@ use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
 our @EXPORT = qw(start_workload_node run values_of close_gates wait_at_gate start_clients stop_clients
-  tallies wait_for_events searches complaints is_sound wear works_as_before cursors_outlast_reuse);
+  tallies wait_for_events catch_up searches complaints is_sound wear works_as_before cursors_outlast_reuse);
 
 my $workload = slurp_file(dirname(__FILE__) . '/workload.sql');
 
@@ -21,6 +21,16 @@ sub run
 	my ($node, $statements) = @_;
 
 	return $node->safe_psql('postgres', $statements);
+}
+
+# Neither VACUUM nor a rollback flushes its WAL, and a standby is sent only what has been flushed.
+sub catch_up
+{
+	my ($primary, $standby) = @_;
+
+	return if $standby == $primary;
+	run($primary, "SELECT pg_logical_emit_message(true, 'flush', '')");
+	$primary->wait_for_catchup($standby);
 }
 
 sub values_of
@@ -85,7 +95,7 @@ my $vacuum = "VACUUM (INDEX_CLEANUP ON) items; SELECT tally('vacuum');\n\\sleep 
 my %roles = (
 	writers => [
 		2,
-		("$put\n\\sleep :pause ms") x 4,
+		("$put SELECT tally('write');\n\\sleep :pause ms") x 4,
 		$delete,
 		'UPDATE items SET note = :version WHERE id BETWEEN :first AND :last;',
 		"BEGIN; $put $audit ROLLBACK;",
@@ -227,7 +237,6 @@ sub cursors_outlast_reuse
 {
 	my ($primary, $reader) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $catch_up = sub { $primary->wait_for_catchup($reader) if $reader != $primary };
 	my $prewarm = 'SELECT flash_prewarm(index) FROM indexes';
 	my $sizes = 'SELECT pg_relation_size(index) FROM indexes';
 	my @kinds = values_of($primary, 'SELECT name FROM kinds');
@@ -236,7 +245,7 @@ sub cursors_outlast_reuse
 	# cursor's pin would keep either from being done later, or from being replayed.
 	run($reader, $prewarm);
 	run($primary, 'CALL put_items(50001, 50200); DELETE FROM items WHERE id % 3 = 0; VACUUM (FREEZE, INDEX_CLEANUP OFF) items');
-	$catch_up->();
+	catch_up($primary, $reader);
 
 	my $offset = -s $reader->logfile;
 	my $keeper = close_gates($reader, 0);
@@ -249,7 +258,7 @@ sub cursors_outlast_reuse
 	my $before = run($primary, $sizes);
 	is(run($primary, "VACUUM (INDEX_CLEANUP ON) items; CALL put_items(60001, 60300); $sizes"),
 		$before, 'new rows take the slots that VACUUM frees');
-	$catch_up->();
+	catch_up($primary, $reader);
 	run($reader, $prewarm);
 
 	$keeper->quit;

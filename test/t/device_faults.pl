@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 use File::Path qw(remove_tree);
 use FindBin;
 use lib "$FindBin::RealBin/../support";
-use FlashNode qw(eventually image_files);
+use FlashNode qw(eventually image_files wait_until);
 use FlashService;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -89,9 +89,11 @@ sub restart
 	restart_with('flash.device_program' => $faulty, @_);
 }
 
+# A service that was started under the last fault may yet fail.
 sub warm
 {
-	$node->safe_psql('postgres', q{SET flash.device = gpu; SELECT flash_prewarm('items_v')});
+	wait_until('a service has the image',
+		sub { $node->psql('postgres', q{SET flash.device = gpu; SELECT flash_prewarm('items_v')}) == 0 });
 }
 
 restart();
@@ -117,8 +119,6 @@ is(logged(qr/on the CPU instead of the GPU: .* out of memory/), 1, 'which is log
 
 set_fault('garbage');
 like(outcome('gpu', $all{$_}), qr/ERROR: .* impossible result/, "$_ with garbage") for sort keys %all;
-is(outcome('auto', $search), $right{scan_signatures}, 'garbage under auto');
-is(fallbacks('scan_signatures'), 't|the device gave an impossible result', 'fell back');
 
 set_fault();
 is(outcome('gpu', $all{$_}), $right{$_}, "$_ afterwards") for sort keys %all;
@@ -146,6 +146,11 @@ ok(eventually(sub { !-e $fault }), 'further walks find no memory');
 cancel('flash_pagerank');
 like(finish($huge), qr/canceling statement/, 'the endless ones are cancelled');
 is(finish($second), outcome('cpu', $larger), 'and the others have waited for that');
+
+# From here on, auto avoids this service.
+set_fault('garbage');
+is(outcome('auto', $search), $right{scan_signatures}, 'garbage under auto');
+is(fallbacks('scan_signatures'), 't|the device gave an impossible result', 'fell back');
 
 set_fault('lost');
 like(outcome('gpu', $search), qr/ERROR: .* could not launch a kernel: OpenCL error -5/, 'a lost device');
@@ -175,11 +180,14 @@ kill 'STOP', $pid;
 for my $drop ([ 'other', 'DROP INDEX items_v' ], [ 'postgres', 'DROP DATABASE other' ])
 {
 	my $table = $drop->[0] eq 'other' ? 'items' : 'sets';
+	my $operator = $table eq 'sets' ? '<%>' : '<->';
 
-	$node->safe_psql('other', "SET flash.device = cpu; SET enable_sort = off;
-		SELECT FROM $table ORDER BY v @{[ $table eq 'sets' ? '<%>' : '<->' ]} (SELECT v FROM $table LIMIT 1) LIMIT 1");
-	ok(holds(q{EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'flash upkeep' AND wait_event_type = 'Extension')}),
-		'a worker waits for the service');
+	# A search starts no worker just after one has given way.
+	ok(eventually(sub { $node->safe_psql('other', <<~END) }), 'a worker waits for the service');
+		SET flash.device = cpu; SET enable_sort = off;
+		SELECT id FROM $table ORDER BY v $operator (SELECT v FROM $table LIMIT 1) LIMIT 1 \\gset
+		SELECT pid FROM pg_stat_activity WHERE backend_type = 'flash upkeep' AND wait_event_type = 'Extension'
+		END
 	is($node->psql($drop->[0], "SET lock_timeout = '30s'; $drop->[1]"), 0, "and gives way to $drop->[1]");
 	ok(eventually(sub { !drafts() }), 'without leaving its file');
 }

@@ -1,7 +1,8 @@
 # Seeded clients write, search, vacuum and reindex, while faults strike.  The table is the model: each
 # search is compared with a sequential scan in the same snapshot.
 #
-# "./dev soak" sets FLASH_SOAK_SECONDS, which makes it larger and longer.  FLASH_SEED picks other choices.
+# "./dev soak" sets FLASH_SOAK_SECONDS, which makes it larger and longer.  FLASH_SEED picks other choices,
+# and FLASH_DEVICE another flash.device.
 use strict;
 use warnings FATAL => 'all';
 
@@ -24,7 +25,8 @@ my $CALM_SHARE = 0.3;
 my $CALM_SAMPLES = 36;
 my $MOST_GROWTH = 1.1;
 
-my $node = start_workload_node('main', $plan{rows}, 'wal_consistency_checking = generic');
+my $device = $ENV{FLASH_DEVICE} // 'cpu';
+my $node = start_workload_node('main', $plan{rows}, "wal_consistency_checking = generic\nflash.device = $device");
 my @kinds = values_of($node, 'SELECT name FROM kinds');
 my $start = time;
 my ($round, $crashes) = (0, 0);
@@ -97,7 +99,7 @@ my $fresh = measure();
 $say->("\n" . sprintf($line, qw(seconds searches wrong lost recall), @sizes, 'then'));
 
 my $clients = start_round('reindex');
-wait_for_events($node, searches($node), (map {"$_ reindex"} @kinds), 'claim', 'vacuum');
+wait_for_events($node, searches($node), (map {"$_ reindex"} @kinds), qw(write claim vacuum));
 report(measure(), 'every form of search has run, and every index has been rebuilt');
 stop_clients($clients);
 
@@ -140,7 +142,7 @@ for my $number (1 .. $fault_count)
 
 SKIP:
 {
-	skip 'only a soak is long enough to show that sizes stay level', 5 unless $soak;
+	skip 'only a soak is long enough to show that sizes stay level', 6 unless $soak;
 	my @samples;
 
 	$clients = start_round('vacuum');
@@ -163,7 +165,10 @@ SKIP:
 		cmp_ok($after / $before, '<', $MOST_GROWTH, "$size: level at the end");
 	}
 	cmp_ok($samples[-1]{pages}, '<', 2 * $fresh->{pages}, 'pages: under twice their fresh size');
-	cmp_ok(sum0(map { $_->{images} } @$last) / @$last, '<', 2 * $fresh->{images}, 'images: under twice their fresh size');
+	for my $size (qw(images mapped))
+	{
+		cmp_ok(sum0(map { $_->{$size} } @$last) / @$last, '<', 2 * $fresh->{images}, "$size: under twice the fresh images");
+	}
 }
 
 my $tallies = tallies($node);

@@ -25,7 +25,7 @@ CREATE INDEX large_members ON large USING flash (members);
 END
 
 my $writers = start_clients($primary, $plan, qw(writers vacuum));
-wait_for_events($primary, 'vacuum');
+wait_for_events($primary, 'write', 'vacuum');
 $primary->backup('backup');
 
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -39,7 +39,7 @@ sub agrees
 	my ($name) = @_;
 	my $answers = 'SELECT answers(); SELECT rows, null_rows, page_bytes FROM indexes, flash_info(index)';
 
-	$primary->wait_for_catchup($standby);
+	catch_up($primary, $standby);
 	is(run($standby, $answers), run($primary, $answers), "$name: the same answers");
 	is_sound($standby, $name);
 }
