@@ -9,6 +9,7 @@
 
 #include "access/generic_xlog.h"
 #include "storage/indexfsm.h"
+#include "storage/predicate.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -178,6 +179,9 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 	else if (!meta->has_nulls)
 		*meta = note_first(index, NULL);
 	append(index, record, flash_record_size(meta, isnull[0]));
+
+	/* Our caller has checked too, but a scan that began since then may have missed the record. */
+	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(inserter->row_context);
