@@ -68,6 +68,14 @@
 #define flash_restrict_search_path() ((void) 0)
 #endif
 
+/* For a background worker, before it connects.  The limit is meant for clients. */
+#if PG_VERSION_NUM >= 170000
+#define flash_disable_transaction_timeout()                                                        \
+	SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE)
+#else
+#define flash_disable_transaction_timeout() ((void) 0)
+#endif
+
 /* Runs a query until its receiver declines a row.  It can be run again from there. */
 #if PG_VERSION_NUM >= 180000
 #define flash_executor_run(query) ExecutorRun((query), ForwardScanDirection, 0)

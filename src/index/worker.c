@@ -127,7 +127,9 @@ flash_upkeep_main(Datum argument)
 	memcpy(&assignment, MyBgworkerEntry->bgw_extra, sizeof(Assignment));
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(assignment.database, InvalidOid, 0);
+	flash_disable_transaction_timeout();
+	BackgroundWorkerInitializeConnectionByOid(assignment.database, InvalidOid,
+											  BGWORKER_BYPASS_ALLOWCONN);
 
 	/* It takes no snapshot, so it holds back neither VACUUM nor CREATE INDEX CONCURRENTLY. */
 	StartTransactionCommand();

@@ -40,6 +40,26 @@ ok($node->poll_query_until('postgres', "SELECT segments > 0 FROM flash_info('ite
 	'and has an image made, with no further query');
 is($node->safe_psql('postgres', $search), 42, 'which gives the same');
 
+# What is meant for a database's clients does not stop the worker.
+sub image_is_made
+{
+	my ($option, $name) = @_;
+
+	$node->restart;
+	my $session = $node->background_psql('postgres');
+	$node->safe_psql('template1', "ALTER DATABASE postgres $option");
+	$session->query_safe($search);
+	ok(eventually(sub { $session->query_safe("SELECT segments FROM flash_info('items_v')") }), $name);
+	$session->quit;
+	$node->safe_psql('template1', 'ALTER DATABASE postgres RESET ALL; ALTER DATABASE postgres ALLOW_CONNECTIONS true');
+}
+image_is_made('ALLOW_CONNECTIONS false', 'also where no one may connect any more');
+SKIP:
+{
+	skip 'transaction_timeout needs PostgreSQL 17', 1 if $node->pg_version < 17;
+	image_is_made('SET transaction_timeout = 1', 'and if that takes longer than transaction_timeout');
+}
+
 $node->safe_psql('postgres', <<END);
 DELETE FROM items WHERE id > 3000;
 VACUUM FULL items;
