@@ -83,18 +83,19 @@ is_stale(const FlashImage *image, const FlashMeta *meta)
 			pg_atomic_read_u64(&flash_image_counters(&image->id)->drift) >= price(meta->blocks));
 }
 
+/* The job leaves the first 'kept' segments as they are. */
 static Job
-plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages)
+plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int kept)
 {
 	Job job = {{flash_image_end(image), meta->sequence - 1}};
 	uint64 rows = pages_after(meta, job.span.after) * flash_records_per_page(meta);
 
-	if (job.span.after <= job.span.last && is_stale(image, meta))
+	if (kept == 0 && job.span.after <= job.span.last && is_stale(image, meta))
 		job.span.after = 0;
 	else if (job.span.after + min_pages > job.span.last)
 		return (Job){0};
 
-	for (int i = image->count - 1; i >= 0 && job.span.after > 0; i--)
+	for (int i = image->count - 1; i >= kept && job.span.after > 0; i--)
 	{
 		uint64 earlier = image->mappings[i]->segment.header->rows;
 
@@ -124,6 +125,25 @@ pause_upkeep(FlashCounters *counters, int milliseconds)
 						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
 }
 
+/* A segment takes room until it has been replaced, so a job that replaces fewer may yet succeed. */
+static void
+do_lesser_job(Relation index, const FlashMeta *meta, Job failed)
+{
+	for (int kept = 1;; kept++)
+	{
+		FlashImage image = flash_map_image(index, meta);
+		Job job = plan_job(&image, meta, 1, kept);
+
+		if (kept > image.count)
+			return;
+		if (job.span.after <= failed.span.after)
+			continue;
+		if (flash_fold(index, meta, job.span, DEBUG1))
+			return;
+		failed = job;
+	}
+}
+
 /* The caller holds the upkeep lock.  What is to be done may have changed while it did not. */
 static void
 do_upkeep(Relation index, int elevel)
@@ -134,9 +154,11 @@ do_upkeep(Relation index, int elevel)
 	FlashMeta meta = flash_read_meta(index);
 	FlashImage image = flash_map_image(index, &meta);
 	FlashCounters *counters = flash_image_counters(&image.id);
-	Job job = plan_job(&image, &meta, 1);
+	Job job = plan_job(&image, &meta, 1, 0);
 	bool done = job.pages == 0 || flash_fold(index, &meta, job.span, elevel);
 
+	if (!done)
+		do_lesser_job(index, &meta, job);
 	pause_upkeep(counters, done ? 0 : RETRY_MS);
 	pg_atomic_write_u64(&counters->rent, 0);
 	if (job.pages > 0 && job.span.after == 0)
@@ -174,7 +196,7 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 {
 	FlashImage image = flash_map_image(index, meta);
 	FlashCounters *counters = flash_image_counters(&image.id);
-	Job job = plan_job(&image, meta, MIN_FOLD_PAGES);
+	Job job = plan_job(&image, meta, MIN_FOLD_PAGES, 0);
 	uint64 unfolded = pages_after(meta, flash_image_end(&image));
 	LOCKTAG lock = upkeep_lock(index);
 	uint64 rent;

@@ -60,6 +60,16 @@ SKIP:
 	image_is_made('SET transaction_timeout = 1', 'and if that takes longer than transaction_timeout');
 }
 
+# The image has 5 MB, and so has the room beside it.  All rows together now need more.
+$node->safe_psql('postgres', add_rows('items', 40001, 52000));
+$node->safe_psql('postgres', <<END);
+SET flash.max_image_size = '10MB';
+SELECT count(*) FROM flash_knn_graph('items_v', 1, key => 'id', sources => 'id <= 100');
+END
+is($node->safe_psql('postgres', "SELECT segments, unfolded_rows < 200 FROM flash_info('items_v')"),
+	'2|t', 'with no room to train all rows again, the new ones get a segment');
+searches_work($node, 'items_v', 'which is right');
+
 $node->safe_psql('postgres', <<END);
 DELETE FROM items WHERE id > 3000;
 VACUUM FULL items;
