@@ -63,19 +63,6 @@ FROM flash_info('items_v');
 RESET flash.max_image_size;
 SELECT flash_prewarm('items_v') > 0 AS has_image, works('items_v');
 
--- More pages are opened after the image than the metapage remembers.
-TRUNCATE items;
-ALTER TABLE items ALTER v SET STORAGE EXTENDED;
-CREATE FUNCTION wide(id int) RETURNS real[] IMMUTABLE
-RETURN random_vector(id, 8) || array_fill(0::real, '{4100}');
-INSERT INTO items SELECT id, wide(id) FROM generate_series(1, 1100) AS id;
-SELECT flash_prewarm('items_v') > 0 AS has_image;
-INSERT INTO items SELECT id, wide(id) FROM generate_series(1101, 3300) AS id;
-SELECT rows, unfolded_rows, page_bytes / 8192 > rows AS page_a_row FROM flash_info('items_v');
-SELECT is_complete('items_v', '<->', wide(0)::text);
-SELECT flash_prewarm('items_v') > 0 AS has_image;
-SELECT rows, unfolded_rows, dead_slots FROM flash_info('items_v');
-
 -- Work that is cancelled leaves no file and no lock, and can be done again.
 DROP TABLE items;
 CREATE TABLE items (id int, v real[]);

@@ -190,6 +190,7 @@ check_stamp(Pass *pass, FlashSite site, uint64 stamp)
 	const FlashMetaPage *metapage = metapage_of(pass);
 	uint64 sequence = metapage->meta.sequence;
 	BlockNumber opened = metapage->ring[stamp % FLASH_RING_SIZE];
+	BlockNumber appended = flash_appended_block(&metapage->meta, stamp);
 
 	if (stamp == pass->stamp)
 		return;
@@ -202,6 +203,10 @@ check_stamp(Pass *pass, FlashSite site, uint64 stamp)
 	else if (sequence - stamp < FLASH_RING_SIZE && opened != pass->block)
 		flash_check_report(pass->check, site, "the ring has block %u for stamp " UINT64_FORMAT,
 						   opened, stamp);
+	else if (BlockNumberIsValid(appended) && appended != pass->block)
+		flash_check_report(pass->check, site,
+						   "the metapage's counts give block %u for stamp " UINT64_FORMAT, appended,
+						   stamp);
 }
 
 static void

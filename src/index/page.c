@@ -62,6 +62,7 @@ flash_open_page(FlashMetaPage *metapage, BlockNumber block)
 	FlashMeta *meta = &metapage->meta;
 
 	meta->sequence++;
+	meta->appended = block == meta->blocks ? meta->appended + 1 : 0;
 	meta->blocks = Max(meta->blocks, block + 1);
 	metapage->ring[meta->sequence % FLASH_RING_SIZE] = block;
 }
@@ -131,8 +132,11 @@ flash_span_blocks(Relation index, FlashSpan span)
 	buffer = ReadBuffer(index, FLASH_META_BLOCK);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	metapage = flash_metapage(index, BufferGetPage(buffer));
-	if (metapage->meta.sequence - span.after > FLASH_RING_SIZE)
-		list.count = metapage->meta.blocks - 1;
+	list.first = flash_appended_block(&metapage->meta, span.after + 1);
+	if (BlockNumberIsValid(list.first))
+		list.count = span.last - span.after;
+	else if (metapage->meta.sequence - span.after > FLASH_RING_SIZE)
+		list = (FlashBlockList){metapage->meta.blocks - 1, .first = FLASH_META_BLOCK + 1};
 	else
 	{
 		list.numbers = palloc((span.last - span.after) * sizeof(BlockNumber));

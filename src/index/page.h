@@ -36,7 +36,8 @@ typedef struct FlashMeta
 	uint64 removed;		/* the records that VACUUM has removed, ever */
 	uint32 columns;		/* the number of filter columns */
 	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
-	uint8 reserved[40]; /* zero */
+	uint32 appended;	/* so many of the pages opened last are the last blocks, in order */
+	uint8 reserved[36]; /* zero */
 } FlashMeta;
 
 static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
@@ -76,7 +77,8 @@ typedef struct FlashSpan
 typedef struct FlashBlockList
 {
 	BlockNumber count;
-	BlockNumber *numbers; /* ascending; NULL stands for 1 to 'count' */
+	BlockNumber *numbers; /* ascending; NULL stands for consecutive ones */
+	BlockNumber first;	  /* of those */
 } FlashBlockList;
 
 /* A record on a locked page. */
@@ -167,10 +169,19 @@ flash_meta_recipe(const FlashMeta *meta)
 	return (FlashRecipe){meta->shape, meta->tables, meta->buckets, meta->columns};
 }
 
+/* The block of a stamp that is up to the sequence, if 'appended' tells it. */
+static inline BlockNumber
+flash_appended_block(const FlashMeta *meta, uint64 stamp)
+{
+	uint64 age = meta->sequence - stamp;
+
+	return age < meta->appended ? meta->blocks - 1 - (BlockNumber) age : InvalidBlockNumber;
+}
+
 static inline BlockNumber
 flash_nth_block(const FlashBlockList *list, BlockNumber n)
 {
-	return list->numbers ? list->numbers[n] : n + 1;
+	return list->numbers ? list->numbers[n] : list->first + n;
 }
 
 static inline FlashHash *

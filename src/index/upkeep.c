@@ -58,13 +58,20 @@ flash_is_small(const FlashMeta *meta)
 	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
 }
 
-/* The pages to read for the records from 'after' on. */
+/* At most so many pages have records from 'after' on. */
+static uint64
+pages_opened(const FlashMeta *meta, uint64 after)
+{
+	return meta->sequence > after ? Min(meta->sequence - after, meta->blocks - 1) : 0;
+}
+
+/* The pages to read for those records: all, if the metapage no longer tells which have them. */
 static uint64
 pages_after(const FlashMeta *meta, uint64 after)
 {
-	uint64 stamps = meta->sequence > after ? meta->sequence - after : 0;
+	uint64 pages = pages_opened(meta, after);
 
-	return stamps > FLASH_RING_SIZE ? meta->blocks - 1 : Min(stamps, meta->blocks - 1);
+	return pages > Max(FLASH_RING_SIZE, meta->appended) ? meta->blocks - 1 : pages;
 }
 
 static uint64
@@ -88,7 +95,7 @@ static Job
 plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int kept)
 {
 	Job job = {{flash_image_end(image), meta->sequence - 1}};
-	uint64 rows = pages_after(meta, job.span.after) * flash_records_per_page(meta);
+	uint64 rows = pages_opened(meta, job.span.after) * flash_records_per_page(meta);
 
 	if (kept == 0 && job.span.after <= job.span.last && is_stale(image, meta))
 		job.span.after = 0;

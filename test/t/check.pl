@@ -12,7 +12,7 @@ use Test::More;
 # From page.h and segment.h, for 16 dimensions and one filter column.
 my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
-	sequence => 88, has_nulls => 108, reserved => 112, ring => 152);
+	sequence => 88, has_nulls => 108, reserved => 116, ring => 152);
 my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
 my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
@@ -75,6 +75,7 @@ sub are_found
 }
 
 my $lost = 'table: the row has no record';
+my $misplaced = "page: the metapage's counts give block N for stamp N";
 my @pages = (
 	[ sub { poke($_, $META{magic}, 'L', 0) }, 'metapage: its magic number is wrong' ],
 	[ sub { poke($_, $META{kind}, 'L', 9) }, 'metapage: it is for other columns than the index has' ],
@@ -84,9 +85,9 @@ my @pages = (
 	[ sub { poke($_, $META{lower}, 'S', 24) }, 'metapage: its header does not cover its contents' ],
 	[ sub { flip($_, $META{reserved}) }, 'metapage: its reserved bytes are not zero' ],
 	[ sub { flip($_, $META{has_nulls}) }, 'metapage: it says that no value is NULL' ],
-	[ sub { poke($_, $META{blocks}, 'L', 999) }, 'metapage: it counts N blocks, but the index has N' ],
-	[ sub { poke($_, $META{blocks}, 'L', 5) }, "page: the page is beyond the metapage's N blocks" ],
-	[ sub { poke($_, $META{sequence}, 'Q', 5) }, 'page: stamp N is not between N and the sequence, N' ],
+	[ sub { poke($_, $META{blocks}, 'L', 999) }, "metapage: it counts N blocks, but the index has N; $misplaced" ],
+	[ sub { poke($_, $META{blocks}, 'L', 5) }, "$misplaced; page: the page is beyond the metapage's N blocks" ],
+	[ sub { poke($_, $META{sequence}, 'Q', 5) }, "page: stamp N is not between N and the sequence, N; $misplaced" ],
 	[ sub { poke($_, $META{ring} + 4, 'L', 2) }, 'page: the ring has block N for stamp N' ],
 	[ sub { poke($_, $META{ring} + 4, 'L', 999) },
 		'metapage: the ring has block N for stamp N, which is no page of records; page: the ring has block N for stamp N' ],
