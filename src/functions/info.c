@@ -140,7 +140,9 @@ prewarm(Relation index)
 	flash_complete_image(index, ERROR);
 	meta = flash_read_meta(index);
 	image = flash_map_image(index, &meta);
-	for (int i = 0; i < image.count; i++)
+
+	/* Each may evict those before it, so the first, which is the largest, goes last. */
+	for (int i = image.count - 1; i >= 0; i--)
 		flash_device_prewarm(&image.mappings[i]->segment);
 	return image_bytes(&image);
 }

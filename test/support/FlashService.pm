@@ -5,12 +5,13 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter 'import';
+use File::Basename qw(dirname);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(start_device_node $program $has_gpu $search
-  outcome logged service_pid reload_with restart_with fallbacks script);
+  outcome logged service_pid reload_with restart_with fallbacks script faulty_program set_fault);
 
 our ($program, $has_gpu);
 
@@ -18,6 +19,7 @@ our ($program, $has_gpu);
 our $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> array_fill(0.5::real, '{48}') LIMIT 5)};
 
 my $node;
+my $fault;
 my $log_start = 0;
 
 # Takes the arguments of init.  Skips the test if there is no service or no device.
@@ -107,6 +109,23 @@ sub script
 	append_to_file($path, "#!/usr/bin/env bash\n$commands\n");
 	chmod 0700, $path;
 	return $path;
+}
+
+# Returns a program whose device is the GPU of faulty_driver.c, and the file that names its fault.
+sub faulty_program
+{
+	my $driver = $node->basedir . '/faulty_driver.so';
+
+	$fault = $node->basedir . '/fault';
+	system_or_bail(qw(cc -shared -fPIC -D_GNU_SOURCE -o), $driver, dirname(__FILE__) . '/faulty_driver.c');
+	return (script('faulty',
+		qq{ulimit -c 0; FLASH_FAULT="$fault" LD_PRELOAD="\$LD_PRELOAD $driver" exec "$program" "\$@"}), $fault);
+}
+
+sub set_fault
+{
+	unlink $fault;
+	append_to_file($fault, @_) if @_;
 }
 
 1;

@@ -18,6 +18,8 @@
 /* The service steers by its short reads, and would fail before it had a result to send. */
 #define LEAST_GARBLED_SIZE 100
 
+#define SMALL_BUFFER_SIZE (2 << 20)
+
 #define REAL(function) ((__typeof__(function) *) dlsym(RTLD_NEXT, #function))
 
 static const char *
@@ -49,6 +51,9 @@ clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *val
 
 	if (name == CL_DEVICE_TYPE && error == CL_SUCCESS && value != NULL)
 		*(cl_device_type *) value = CL_DEVICE_TYPE_GPU;
+	if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && error == CL_SUCCESS && value != NULL &&
+		has_fault("small"))
+		*(cl_ulong *) value = SMALL_BUFFER_SIZE;
 	return error;
 }
 

@@ -11,17 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_device_node();
-my $driver = $node->basedir . '/faulty_driver.so';
-my $fault = $node->basedir . '/fault';
-system_or_bail(qw(cc -shared -fPIC -D_GNU_SOURCE -o), $driver, "$FindBin::RealBin/../support/faulty_driver.c");
-my $faulty = script('faulty',
-	qq{ulimit -c 0; FLASH_FAULT="$fault" LD_PRELOAD="\$LD_PRELOAD $driver" exec "$program" "\$@"});
-
-sub set_fault
-{
-	unlink $fault;
-	append_to_file($fault, @_) if @_;
-}
+my ($faulty, $fault) = faulty_program();
 
 sub holds
 {
