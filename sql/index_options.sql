@@ -32,6 +32,12 @@ CALL build('tables = 5, hashes_per_table = 11, bucket_bits = 9, reservoir_size =
 \set options 'buckets, tables, hashes_per_table, bucket_bits, reservoir_size, insert_probes, reservoir_fraction, dimensions, seed, recall'
 SELECT :options FROM flash_info('items_v');
 
+-- A small segment has no room for all buckets of a large one.
+BEGIN;
+CALL build('tables = 1, bucket_bits = 24');
+SELECT buckets, reservoirs <= 4 * 3000 AS few_reservoirs FROM flash_load('items_v');
+ROLLBACK;
+
 -- Only recall changes before the next build.
 ALTER INDEX items_v SET (tables = 6, seed = 1, recall = 0.9);
 SELECT tables, seed, recall FROM flash_info('items_v');

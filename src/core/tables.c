@@ -11,6 +11,9 @@
 /* A bucket has about 2 to the power of this many rows. */
 #define BUCKET_LOAD_BITS 2
 
+/* Options hold for an index's small segments too, where more would only be empty. */
+#define MAX_RESERVOIRS_PER_OFFER 4
+
 static uint32_t
 chosen(uint32_t option, uint32_t otherwise)
 {
@@ -40,6 +43,8 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 			(uint32_t) ceilf((float) tables.reservoirs * options->reservoir_fraction);
 	tables.reservoir_size = chosen(options->reservoir_size, family->reservoir_size);
 	tables.insert_probes = FLASH_MIN(chosen(options->insert_probes, 1), flash_max_probes(&tables));
+	tables.reservoirs = (uint32_t) FLASH_MIN(
+		tables.reservoirs, (uint64_t) MAX_RESERVOIRS_PER_OFFER * rows * tables.insert_probes);
 	return tables;
 }
 
