@@ -38,6 +38,13 @@ CALL build('tables = 1, bucket_bits = 24');
 SELECT buckets, reservoirs <= 4 * 3000 AS few_reservoirs FROM flash_load('items_v');
 ROLLBACK;
 
+-- Learned cells have no use for the options of tables.
+BEGIN;
+ALTER INDEX items_v SET (buckets = learned);
+REINDEX INDEX items_v;
+SELECT :options FROM flash_info('items_v');
+ROLLBACK;
+
 -- Only recall changes before the next build.
 ALTER INDEX items_v SET (tables = 6, seed = 1, recall = 0.9);
 SELECT tables, seed, recall FROM flash_info('items_v');

@@ -66,7 +66,8 @@ put_choice(FlashOutput *output, uint32 value)
 static void
 put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *image)
 {
-	const FlashTableOptions *asked = &meta->tables;
+	static const FlashTableOptions none;
+	const FlashTableOptions *asked = meta->buckets == FLASH_BUCKETS_LEARNED ? &none : &meta->tables;
 	FlashTables tables = {asked->count,			 asked->hashes,		  asked->bucket_bits, 0,
 						  asked->reservoir_size, asked->insert_probes};
 
