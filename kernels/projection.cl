@@ -28,11 +28,11 @@ hash_sparse(HASH_PARAMETERS)
 		ulong hashed = hash_element(features[i] >> 32, salt);
 		int level = as_int((uint) features[i]);
 
-		for (uint first = 0; first < FLASH_PROJECTIONS; first += FLASH_PROJECTIONS / 2)
+		for (uint first = 0; first < FLASH_PROJECTIONS; first += 1 << FLASH_PART_BITS)
 		{
-			atomic_add(&levels[first + (uint) hashed % (FLASH_PROJECTIONS / 2)],
-					   hashed >> 31 & 1 ? -level : level);
-			hashed >>= 32;
+			atomic_add(&levels[first + (hashed >> (64 - FLASH_PART_BITS))],
+					   hashed >> (63 - FLASH_PART_BITS) & 1 ? -level : level);
+			hashed *= 0xbf58476d1ce4e5b9UL;
 		}
 	}
 	barrier(CLK_LOCAL_MEM_FENCE);

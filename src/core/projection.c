@@ -48,6 +48,7 @@ flash_projection_finish(FlashHash *hash, FlashProjectionSums sums)
 	hash->error = 0;
 }
 
+/* The levels are in pairs: what was added to a coordinate, and what was taken from it. */
 FLASH_INLINE FlashProjectionSums
 project(const int32_t *levels, uint64_t seed, float *restrict rotated, uint8_t *restrict code)
 {
@@ -55,8 +56,10 @@ project(const int32_t *levels, uint64_t seed, float *restrict rotated, uint8_t *
 
 	for (size_t i = 0; i < FLASH_PROJECTIONS; i++)
 	{
-		sums.squares += (uint64_t) ((int64_t) levels[i] * levels[i]);
-		rotated[i] = (float) levels[i];
+		int32_t level = levels[2 * i] - levels[2 * i + 1];
+
+		sums.squares += (uint64_t) ((int64_t) level * level);
+		rotated[i] = (float) level;
 	}
 	flash_rotate(rotated, FLASH_PROJECTIONS, seed);
 
@@ -76,24 +79,33 @@ FLASH_SIMD_VARIANTS(FlashProjectionSums, project,
 					(const int32_t *levels, uint64_t seed, float *rotated, uint8_t *code),
 					return project(levels, seed, rotated, code))
 
+/*
+ * The hash's top bits pick the coordinate, the next one picks the sign, and a product gives fresh
+ * bits for the next part.  A coordinate has a sum for each sign, so that one shift finds the place.
+ */
+static inline void
+add_feature(int32_t *levels, uint64_t hashed, int32_t level)
+{
+#pragma GCC unroll 8
+	for (size_t first = 0; first < 2 * FLASH_PROJECTIONS; first += 2 << FLASH_PART_BITS)
+	{
+		levels[first + (hashed >> (63 - FLASH_PART_BITS))] += level;
+		hashed *= 0xbf58476d1ce4e5b9U;
+	}
+}
+
 /* Hashes a value, leaves its projections, and returns their norm. */
 static double
 hash_projections(const FlashShape *shape, const FlashValue *value, FlashHash *hash, float *rotated)
 {
 	uint64_t salt = flash_element_salt(shape->seed);
 	double factor = flash_projection_begin(value, hash);
-	int32_t levels[FLASH_PROJECTIONS] = {0};
+	int32_t levels[2 * FLASH_PROJECTIONS] = {0};
 	FlashProjectionSums sums;
 
 	for (uint32_t i = 0; i < value->count; i++)
-	{
-		uint64_t hashed = flash_hash_element(value->indices[i], salt);
-		int32_t level = flash_feature_level(value->numbers[i], factor);
-
-		for (uint32_t half = 0; half < 2; half++)
-			levels[flash_feature_coordinate(hashed, half)] +=
-				flash_feature_sign(hashed, half) * level;
-	}
+		add_feature(levels, flash_hash_element(value->indices[i], salt),
+					flash_feature_level(value->numbers[i], factor));
 	sums = FLASH_SIMD_PICK(project)(levels, shape->seed, rotated, hash->code);
 	flash_projection_finish(hash, sums);
 	return sqrt((double) sums.squares);

@@ -31,7 +31,7 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /* Changes with anything in a wire*.h, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5712
+#define FLASH_WIRE_VERSION 0x464c5713
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240

@@ -75,6 +75,32 @@ check_pairs(uint32_t count, uint32_t stride, double noise, int trials)
 			   "%u features, noise %g: %d of %d bounds failed", count, noise, too_far, trials);
 }
 
+/*
+ * The seed of an index is fixed, so two heavy features that meet in a coordinate do so for every
+ * query.  Whichever they are, that must not push a row far beyond its true gap.
+ */
+static void
+check_heavy_features(void)
+{
+	FlashShape shape = {FLASH_SPARSE, INT32_MAX};
+	FlashHash *hash = flash_alloc(flash_hash_size(&shape));
+	float weights[] = {0.6F, 0.8F};
+	FlashQuery query;
+	float widest = 0;
+
+	flash_query_prepare(&query, &shape, &(FlashValue){2, weights, (uint32_t[]){0, 1}}, FLASH_COSINE,
+						RECALL);
+	for (uint32_t other = 2; other < 10000; other++)
+	{
+		float gap;
+
+		flash_hash(&shape, &(FlashValue){2, weights, (uint32_t[]){0, other}}, hash);
+		flash_sparse_family.bound_gaps(&query, (const FlashHash *[]){hash}, 1, &gap);
+		widest = fmaxf(widest, gap);
+	}
+	CHECK_NEAR(widest, 1 - weights[0] * weights[0], 0.15);
+}
+
 /* Stored records depend on this. */
 static void
 check_known(void)
@@ -87,7 +113,7 @@ check_known(void)
 			   hash);
 	for (int i = 0; i < FLASH_PROJECTIONS / 8; i++)
 		sum = flash_mix64(sum + hash->code[i]);
-	CHECK_EQUAL(sum >> 32, 303652805);
+	CHECK_EQUAL(sum >> 32, 2465654359);
 }
 
 int
@@ -96,6 +122,7 @@ main(void)
 	static const double noises[] = {0, 0.05, 0.5, 2, 20};
 
 	check_known();
+	check_heavy_features();
 	for (size_t i = 0; i < sizeof(noises) / sizeof(noises[0]); i++)
 	{
 		check_pairs(2, 1, noises[i], 400);
