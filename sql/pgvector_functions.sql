@@ -35,12 +35,14 @@ SELECT type, operator, rows > 0 AS some, same, dropped FROM queries, radii, filt
 	format('flash_within(v, %L, %s, %L)', query, radius, metric_of(operator)));
 SELECT type, scans_of(format('SELECT id FROM %s_rows WHERE flash_within(v, %L, 0.04)', type, query)) FROM queries;
 
--- A query may be text, or anything that can be cast.
+-- A query may be text, or anything that can be cast.  pgvector 0.7 casts no array to sparsevec.
 SELECT type, every(found = ARRAY(SELECT s FROM flash_search(type || '_index', query, 5, max_distance => 0.2,
 	filter => 'tenant = 3') AS s) AND cardinality(found) = 5) AS same
-FROM queries, LATERAL (VALUES
-	(ARRAY(SELECT s FROM flash_search(type || '_index', :'query'::vector, 5, max_distance => 0.2, filter => 'tenant = 3') AS s)),
-	(ARRAY(SELECT s FROM flash_search(type || '_index', :'query'::vector::real[], 5, filter => 'tenant = 3') AS s))
+FROM queries, LATERAL (
+	SELECT ARRAY(SELECT s FROM flash_search(type || '_index', :'query'::vector, 5, max_distance => 0.2, filter => 'tenant = 3') AS s)
+	UNION ALL
+	SELECT ARRAY(SELECT s FROM flash_search(type || '_index', :'query'::vector::real[], 5, filter => 'tenant = 3') AS s)
+	WHERE type <> 'sparsevec'
 ) AS forms (found) GROUP BY type ORDER BY type;
 
 -- An expression, a domain, and partitions, with a class for one metric.
