@@ -12,6 +12,7 @@
 
 /* The width is a multiple of 64, so a signature's bytes come in runs of this many. */
 #define RUN_BYTES 8
+#define RUN_SIZE (RUN_BYTES * FLASH_BLOCK_ROWS) /* in a block */
 
 typedef struct Block
 {
@@ -32,8 +33,38 @@ typedef union Tile
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define SHORT_BYTES 512
 
+#define CACHE_LINE 128
+
+/*
+ * A team asks for its block this far ahead.  Whole blocks, for all teams at once, may not fit the
+ * cache.
+ */
+#define AHEAD_BYTES 512
+
 /* For permute(): bytes 1 and 3 of the first word, each followed by one of the second. */
 #define ODD_BYTES 0x4341
+
+/* The members ask for a line each, of a range within the block. */
+FLASH_INLINE void
+fetch_ahead(__global const Block *block, uint start, uint end, uint member)
+{
+	uint offset = start + member * CACHE_LINE;
+
+	if (offset < end)
+		__asm__ volatile("prefetch.global.L2 [%0];" : : "l"((ulong) block + offset));
+}
+
+/* What is read so is the first to leave the caches, which keep the tables and what is ahead. */
+FLASH_INLINE uint4
+read_once(__global const uint4 *address)
+{
+	uint x, y, z, w;
+
+	__asm__("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+			: "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+			: "l"((ulong) address));
+	return (uint4) (x, y, z, w);
+}
 
 /* Picks four of eight bytes by the low nibbles.  One with its top bit set gives the byte's sign. */
 FLASH_INLINE uint
@@ -125,8 +156,11 @@ lookup_sums(__global const Block *block, bool is_needed, __global const uint *en
 	__global const uint4 *signs =
 		(__global const uint4 *) (block + 1) + member % 4 * 2 + member / 4;
 	__global const uint4 *tables = (__global const uint4 *) entries + member % 4 * 2;
+	uint size = sizeof(Block) + bytes * FLASH_BLOCK_ROWS;
+	uint ahead = sizeof(Block) + AHEAD_BYTES;
 	int4 sums = 0;
 
+	fetch_ahead(block, 0, is_needed ? min(ahead, size) : 0, member);
 	for (uint start = 0; start < bytes && is_needed; start += SHORT_BYTES)
 	{
 		uint end = min(bytes, start + SHORT_BYTES);
@@ -137,11 +171,14 @@ lookup_sums(__global const Block *block, bool is_needed, __global const uint *en
 #pragma unroll 2
 		for (uint run = start; run < end; run += RUN_BYTES)
 		{
-			uint4 two = look_up_sixteen(tables, signs[0]) +
-						look_up_sixteen(tables + RUN_BYTES, signs[RUN_BYTES]);
+			uint4 two;
 
+			fetch_ahead(block, ahead, min(ahead + RUN_SIZE, size), member);
+			two = look_up_sixteen(tables, read_once(signs)) +
+				  look_up_sixteen(tables + RUN_BYTES, read_once(signs + RUN_BYTES));
 			even += two;
 			odd += (uint4) (odd_bytes(two.x), odd_bytes(two.y), odd_bytes(two.z), odd_bytes(two.w));
+			ahead += RUN_SIZE;
 			signs += 2 * RUN_BYTES;
 			tables += 2 * RUN_BYTES;
 		}

@@ -13,7 +13,6 @@
  */
 
 #define ITEM_ROWS (FLASH_BLOCK_ROWS / FLASH_TEAM_ITEMS)
-#define CACHE_LINE 128
 
 /* This item's part of a round. */
 typedef struct Share
@@ -26,17 +25,6 @@ typedef struct Share
 	ulong threshold;
 	float limit; /* the key of that */
 } Share;
-
-/* A team starts to bring its block into the cache, so that it waits for memory only once. */
-FLASH_INLINE void
-fetch_ahead(__global const Block *start, uint size, uint member)
-{
-#if FLASH_NVIDIA
-#pragma unroll 1
-	for (uint offset = member * CACHE_LINE; offset < size; offset += FLASH_TEAM_ITEMS * CACHE_LINE)
-		__asm__ volatile("prefetch.global.L2 [%0];" : : "l"((ulong) start + offset));
-#endif
-}
 
 static Share
 find_share(__global const FlashJob *job, __global const char *input, FlashRound round)
@@ -103,8 +91,6 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 	uint near = 0;
 	int4 sums;
 
-	if (share->has_block)
-		fetch_ahead(block, job->block_size, share->member);
 	sums = lookup_sums(block, share->has_block, AT(const uint, input, job->guide_at),
 					   job->width / 8, share->member, tile);
 
