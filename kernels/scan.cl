@@ -26,12 +26,23 @@ typedef struct Share
 	float limit; /* the key of that */
 } Share;
 
+/* The jobs of a round's launch have their work-groups one after another. */
+static __global const FlashJob *
+find_job(__global const char *input, uint first_job, uint jobs, uint round)
+{
+	__global const FlashJob *job = AT(const FlashJob, input, 0) + first_job;
+
+	for (uint count = jobs; count > 1; count -= count / 2)
+		job += job[count / 2].rounds[round].first_group <= get_group_id(0) ? count / 2 : 0;
+	return job;
+}
+
 static Share
 find_share(__global const FlashJob *job, __global const char *input, FlashRound round)
 {
 	__global const FlashLeg *leg = AT(const FlashLeg, input, job->legs_at);
-	uint place =
-		get_local_id(0) / FLASH_TEAM_ITEMS * round.team_pitch + get_group_id(0) * round.group_pitch;
+	uint place = get_local_id(0) / FLASH_TEAM_ITEMS * round.team_pitch +
+				 (get_group_id(0) - round.first_group) * round.group_pitch;
 	uint team = min(place, round.teams - 1) * round.step;
 	Share share;
 
@@ -112,20 +123,17 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 }
 
 KERNEL(FLASH_ITEMS)
-scan_scouts(JOB_PARAMETERS, uint round)
+scan_scouts(JOB_PARAMETERS, uint jobs, uint round)
 {
-	__global const FlashJob *job = THIS_JOB;
+	__global const FlashJob *job = find_job(input, first_job, jobs, round);
 	__local Tile tile;
 	__local Queue queue;
 	__local uint least_bids[FLASH_ITEMS];
 	float keys[ITEM_ROWS];
 	ulong least = ULONG_MAX;
 	uint near;
-	Share share;
+	Share share = find_share(job, input, job->rounds[round]);
 
-	if (get_group_id(0) >= job->rounds[round].groups)
-		return;
-	share = find_share(job, input, job->rounds[round]);
 	refine_begin(&queue);
 	near = key_rows(job, segment, input, &share, &tile, keys);
 #pragma unroll
@@ -137,18 +145,15 @@ scan_scouts(JOB_PARAMETERS, uint round)
 }
 
 KERNEL(FLASH_ITEMS)
-scan_signatures(JOB_PARAMETERS, uint round)
+scan_signatures(JOB_PARAMETERS, uint jobs, uint round)
 {
-	__global const FlashJob *job = THIS_JOB;
+	__global const FlashJob *job = find_job(input, first_job, jobs, round);
 	__local Tile tile;
 	__local Queue queue;
 	float keys[ITEM_ROWS];
 	uint near;
-	Share share;
+	Share share = find_share(job, input, job->rounds[round]);
 
-	if (get_group_id(0) >= job->rounds[round].groups)
-		return;
-	share = find_share(job, input, job->rounds[round]);
 	refine_begin(&queue);
 	near = key_rows(job, segment, input, &share, &tile, keys);
 #pragma unroll
@@ -160,16 +165,13 @@ scan_signatures(JOB_PARAMETERS, uint round)
 
 /* Where the codes are the signatures, every row is refined, and in the first step a scout. */
 KERNEL(FLASH_ITEMS)
-scan_codes(JOB_PARAMETERS, uint round)
+scan_codes(JOB_PARAMETERS, uint jobs, uint round)
 {
-	__global const FlashJob *job = THIS_JOB;
+	__global const FlashJob *job = find_job(input, first_job, jobs, round);
 	__local Queue queue;
-	Share share;
+	Share share = find_share(job, input, job->rounds[round]);
 
-	if (get_group_id(0) >= job->rounds[round].groups)
-		return;
 	refine_begin(&queue);
-	share = find_share(job, input, job->rounds[round]);
 	for (uint i = 0; i < ITEM_ROWS && share.has_block; i++)
 		if (is_within(&share, share.first_row + i, share.leg.key, job, segment, input))
 			refine_add(&queue, share.first_row + i, share.leg.key);

@@ -28,7 +28,7 @@
 #define MIN_SCOUTS 512
 #define SCOUTS_PER_WANTED 8
 
-/* A small round is spread over this many groups, for idle teams help to refine. */
+/* A small launch is spread over this many groups, for idle teams help to refine. */
 #define LEAST_GROUPS_PER_COMPUTE_UNIT 4
 #define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
 
@@ -93,37 +93,20 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 	};
 }
 
-static FlashRound
-plan_round(uint32_t teams, uint32_t step, const FlashDeviceInfo *device)
-{
-	size_t least_groups = (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT;
-	uint32_t groups =
-		FLASH_MAX(flash_divide_up(teams, FLASH_TEAMS), FLASH_MIN(teams, least_groups));
-
-	/* Rows that lie together are often alike, so unless there are very many, groups take turns. */
-	if (groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units)
-		return (FlashRound){teams, step, groups, groups, 1};
-	return (FlashRound){teams, step, groups, 1, FLASH_TEAMS};
-}
-
 /* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
-static void
-plan_scouts(FlashTicket *ticket, uint32_t teams, const FlashDeviceInfo *device)
+static FlashRound
+plan_scouts(const FlashTicket *ticket, uint32_t teams)
 {
-	FlashJob *job = &ticket->job;
-	FlashRound *round = &job->rounds[FLASH_ROUND_SCOUT];
+	const FlashJob *job = &ticket->job;
 	uint32_t least = job->block_size > 0 ? FLASH_MAX(SCOUTING_TEAMS, job->wanted)
 										 : FLASH_MAX(UNSCOUTED_TEAMS, job->wanted / 4);
 	uint32_t step = FLASH_MAX(1, FLASH_MIN(teams / least, SCOUTING_STEP));
-	size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
 
-	*round = plan_round(teams / step, ticket->resident->header.cells > 1 ? 1 : step, device);
-	job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, FLASH_MAX(round->groups, 1))),
-							FLASH_ITEMS);
+	return (FlashRound){teams / step, ticket->resident->header.cells > 1 ? 1 : step};
 }
 
 static void
-plan_scan(FlashTicket *ticket, const FlashDeviceInfo *device)
+plan_scan(FlashTicket *ticket)
 {
 	FlashJob *job = &ticket->job;
 	const FlashLeg *last = ticket_parts(ticket).legs + job->legs - 1;
@@ -132,8 +115,8 @@ plan_scan(FlashTicket *ticket, const FlashDeviceInfo *device)
 		ticket_request(ticket)->is_limit_near ? NEAR_UNSCOUTED_TEAMS : UNSCOUTED_TEAMS;
 
 	if (teams > FLASH_MAX(unscouted, job->wanted / 2))
-		plan_scouts(ticket, teams, device);
-	job->rounds[FLASH_ROUND_SWEEP] = plan_round(teams, 1, device);
+		job->rounds[FLASH_ROUND_SCOUT] = plan_scouts(ticket, teams);
+	job->rounds[FLASH_ROUND_SWEEP] = (FlashRound){teams, 1};
 	ticket->listed = (size_t) teams * FLASH_BLOCK_ROWS;
 }
 
@@ -155,7 +138,7 @@ plan_probes(FlashTicket *ticket, FlashClaims *claims)
 }
 
 static void
-plan(FlashTicket *ticket, FlashClaims *claims, const FlashDeviceInfo *device)
+plan(FlashTicket *ticket, FlashClaims *claims)
 {
 	FlashJob *job = &ticket->job;
 
@@ -163,7 +146,7 @@ plan(FlashTicket *ticket, FlashClaims *claims, const FlashDeviceInfo *device)
 	if (job->probes > 0)
 		plan_probes(ticket, claims);
 	else
-		plan_scan(ticket, device);
+		plan_scan(ticket);
 
 	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
 	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
@@ -208,7 +191,7 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 		flash_reply(connection, 0, 1);
 	else
 	{
-		plan(&ticket, &claims, residents->context->device);
+		plan(&ticket, &claims);
 		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && claims.scratch > most))
 			return false;
 		submission->claims = claims;
@@ -227,6 +210,68 @@ compare_tickets(const void *left, const void *right)
 	if (a->resident != b->resident)
 		return (uintptr_t) a->resident < (uintptr_t) b->resident ? -1 : 1;
 	return (a->job.probes > 0) + (a->job.stripes > 0) - (b->job.probes > 0) - (b->job.stripes > 0);
+}
+
+/* The number of jobs from 'first' on that share launches. */
+static cl_uint
+count_alike(const FlashSubmission *submission, cl_uint first)
+{
+	const FlashTicket *tickets = submission->tickets + first;
+	cl_uint count = 1;
+
+	while (first + count < submission->count && compare_tickets(tickets, tickets + count) == 0)
+		count++;
+	return count;
+}
+
+static size_t
+count_teams(const FlashTicket *tickets, size_t count, uint32_t round)
+{
+	size_t teams = 0;
+
+	for (size_t i = 0; i < count; i++)
+		teams += tickets[i].job.rounds[round].teams;
+	return teams;
+}
+
+/* Gives each job its work-groups in one round's launch. */
+static void
+share_groups(FlashTicket *tickets, size_t count, uint32_t number, const FlashDeviceInfo *device)
+{
+	size_t even = flash_divide_up(count_teams(tickets, count, number),
+								  (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT);
+	size_t group_teams = FLASH_MAX(1, FLASH_MIN(even, FLASH_TEAMS));
+	uint32_t taken = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		FlashRound *round = &tickets[i].job.rounds[number];
+		bool takes_turns;
+
+		round->first_group = taken;
+		round->groups = flash_divide_up(round->teams, group_teams);
+		taken += round->groups;
+
+		/* Rows that lie together are often alike, so unless they are many, groups take turns. */
+		takes_turns = round->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
+		round->team_pitch = takes_turns ? round->groups : 1;
+		round->group_pitch = takes_turns ? 1 : FLASH_TEAMS;
+	}
+}
+
+static void
+plan_launches(FlashTicket *tickets, size_t count, const FlashDeviceInfo *device)
+{
+	share_groups(tickets, count, FLASH_ROUND_SCOUT, device);
+	share_groups(tickets, count, FLASH_ROUND_SWEEP, device);
+	for (size_t i = 0; i < count; i++)
+	{
+		FlashJob *job = &tickets[i].job;
+		size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
+		size_t groups = FLASH_MAX(job->rounds[FLASH_ROUND_SCOUT].groups, 1);
+
+		job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, groups)), FLASH_ITEMS);
+	}
 }
 
 static size_t
@@ -264,33 +309,34 @@ write_input(const FlashSubmission *submission, char *input)
 }
 
 static void
-launch_scans(FlashContext *context, const FlashTicket *tickets, size_t count,
+launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
 			 const FlashArgument *shared)
 {
 	static const FlashKernel with_signatures[] = {[FLASH_ROUND_SCOUT] = FLASH_KERNEL_SCAN_SCOUTS,
 												  [FLASH_ROUND_SWEEP] =
 													  FLASH_KERNEL_SCAN_SIGNATURES};
+	const FlashJob *last = &tickets[count - 1].job;
+	size_t team_size =
+		last->block_size > 0 ? last->block_size : (size_t) FLASH_BLOCK_ROWS * last->row_size;
 
 	for (cl_uint round = FLASH_ROUND_SCOUT; round <= FLASH_ROUND_SWEEP; round++)
 	{
-		FlashArgument arguments[] = {
-			shared[0], shared[1], shared[2], shared[3], shared[4], FLASH_ARGUMENT(round), {0}};
-		const FlashJob *job = &tickets->job;
-		size_t team_size =
-			job->block_size > 0 ? job->block_size : (size_t) FLASH_BLOCK_ROWS * job->row_size;
-		size_t groups = 0;
-		size_t teams = 0;
+		FlashArgument arguments[] = {shared[0],
+									 shared[1],
+									 shared[2],
+									 shared[3],
+									 shared[4],
+									 FLASH_ARGUMENT(count),
+									 FLASH_ARGUMENT(round),
+									 {0}};
+		size_t groups = last->rounds[round].first_group + last->rounds[round].groups;
 
-		for (size_t i = 0; i < count; i++)
-		{
-			groups = FLASH_MAX(groups, tickets[i].job.rounds[round].groups);
-			teams += tickets[i].job.rounds[round].teams;
-		}
-		if (groups > 0)
-			flash_launch_over(
-				context, job->block_size > 0 ? with_signatures[round] : FLASH_KERNEL_SCAN_CODES,
-				teams * team_size, groups, count, arguments);
-		if (groups > 0 && round == FLASH_ROUND_SCOUT)
+		if (groups == 0)
+			continue;
+		flash_launch_over(context,
+						  last->block_size > 0 ? with_signatures[round] : FLASH_KERNEL_SCAN_CODES,
+						  count_teams(tickets, count, round) * team_size, groups, 1, arguments);
+		if (round == FLASH_ROUND_SCOUT)
 			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
 	}
 }
@@ -323,9 +369,8 @@ launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 				 arguments);
 }
 
-/* Launches the jobs from 'first' on that can share launches, and returns how many that is. */
-static size_t
-launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint first)
+static void
+launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint first, cl_uint count)
 {
 	const FlashTicket *tickets = submission->tickets + first;
 	FlashArgument arguments[] = {FLASH_ARGUMENT(tickets->resident->buffer.memory),
@@ -334,17 +379,12 @@ launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint f
 								 FLASH_ARGUMENT(context->output.memory),
 								 FLASH_ARGUMENT(first),
 								 {0}};
-	size_t count = 1;
-
-	while (first + count < submission->count && compare_tickets(tickets, tickets + count) == 0)
-		count++;
 
 	if (tickets->job.probes > 0)
 		launch_probes(context, tickets, count, arguments);
 	else
 		launch_scans(context, tickets, count, arguments);
 	flash_launch(context, FLASH_KERNEL_BEST, 1, count, arguments);
-	return count;
 }
 
 /* The output follows the input in the pinned buffer. */
@@ -369,11 +409,19 @@ flash_submission_start(FlashSubmission *submission, FlashContext *context)
 
 	submission->time = flash_clock();
 	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
+	for (cl_uint first = 0, count; first < submission->count; first += count)
+	{
+		count = count_alike(submission, first);
+		plan_launches(submission->tickets + first, count, context->device);
+	}
 	write_input(submission, context->pinned.host);
 
 	flash_buffer_write(context, &context->input, 0, context->pinned.host, size);
-	for (size_t first = 0; first < submission->count;)
-		first += launch_alike(submission, context, (cl_uint) first);
+	for (cl_uint first = 0, count; first < submission->count; first += count)
+	{
+		count = count_alike(submission, first);
+		launch_alike(submission, context, first, count);
+	}
 	flash_buffer_read(context, &context->output, context->pinned.host + size, claims->output);
 	flash_context_start(context);
 }

@@ -39,6 +39,7 @@ typedef struct FlashRound
 {
 	uint32_t teams;
 	uint32_t step;
+	uint32_t first_group; /* in the launch, which other jobs share */
 	uint32_t groups;
 	uint32_t team_pitch; /* from one of a work-group's teams to the next */
 	uint32_t group_pitch;
@@ -98,7 +99,7 @@ typedef struct FlashJob
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 328, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 336, "FlashJob is read by kernels");
 
 /* What one kernel leaves for the next.  It starts as zeros, but for the threshold. */
 typedef struct FlashProgress
