@@ -4,6 +4,8 @@
  */
 #include "core/segment.h"
 
+#include <string.h>
+
 #include "core/dense.h"
 
 /* Takes 'size' bytes at the end of the layout, and returns where they start. */
@@ -91,22 +93,34 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	return true;
 }
 
-float
-flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores)
+FLASH_INLINE float
+greatest_score(const float *scores, size_t count)
 {
 	float tops[FLASH_TILE_LANES];
 	float top = -INFINITY;
 
-	for (uint32_t first = 0; first < segment->pack.count; first += FLASH_TILE_LANES)
+	memcpy(tops, scores, sizeof(tops));
+	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
 	{
-		flash_pack_scores(&segment->pack, first, row, 1,
-						  (float(*)[FLASH_TILE_LANES])(scores + first));
+#pragma omp simd
 		for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			tops[lane] = first > 0 ? FLASH_MAX(tops[lane], scores[first + lane]) : scores[lane];
+			tops[lane] = FLASH_MAX(tops[lane], scores[first + lane]);
 	}
 	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
 		top = FLASH_MAX(top, tops[lane]);
 	return top;
+}
+
+FLASH_SIMD_VARIANTS(float, greatest_score, (const float *scores, size_t count),
+					return greatest_score(scores, count))
+
+float
+flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores)
+{
+	for (uint32_t first = 0; first < segment->pack.count; first += FLASH_TILE_LANES)
+		flash_pack_scores(&segment->pack, first, row, 1,
+						  (float(*)[FLASH_TILE_LANES])(scores + first));
+	return FLASH_SIMD_PICK(greatest_score)(scores, segment->pack.count);
 }
 
 uint32_t

@@ -18,6 +18,9 @@
 #define FIRST_ROWS_PER_WANTED 16
 #define MAX_FIRST_CELLS 8
 
+/* Room for all visits would make the C library fetch and return pages in every search. */
+#define FIRST_ROOM 256
+
 #define LAST_BAND_RANK (FLASH_FIRST_BAND_RANK * FLASH_BAND_RATIO * FLASH_BAND_RATIO)
 
 /* Visits are put in order no more finely than this.  Their order changes only the time. */
@@ -35,9 +38,8 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 				const FlashSieve *sieve)
 {
 	const FlashSegmentHeader *header = segment->header;
-	size_t most = header->cells + header->rows / FLASH_VISIT_ROWS + 1;
 
-	*tour = (FlashTour){.visits = flash_alloc(most * sizeof(FlashVisit))};
+	*tour = (FlashTour){.visits = flash_alloc(FIRST_ROOM * sizeof(FlashVisit)), .room = FIRST_ROOM};
 	tour->request =
 		(FlashRequest){.segment = segment, .query = query, .sieve = sieve, .visits = tour->visits};
 	if (header->cells > 0)
@@ -61,11 +63,26 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 }
 
 static void
+add_visit(FlashTour *tour, FlashVisit visit)
+{
+	if (tour->request.visit_count == tour->room)
+	{
+		size_t size = tour->room * sizeof(FlashVisit);
+		FlashVisit *visits = memcpy(flash_alloc(2 * size), tour->visits, size);
+
+		flash_free(tour->visits);
+		tour->request.visits = tour->visits = visits;
+		tour->room *= 2;
+	}
+	tour->visits[tour->request.visit_count++] = visit;
+}
+
+static void
 add_rows(FlashTour *tour, FlashVisit whole)
 {
 	for (uint32_t first = whole.first_row; first < whole.end_row; first += FLASH_VISIT_ROWS)
-		tour->visits[tour->request.visit_count++] = (FlashVisit){
-			first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS), whole.cell, whole.key};
+		add_visit(tour, (FlashVisit){first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS),
+									 whole.cell, whole.key});
 }
 
 static void
@@ -115,30 +132,58 @@ answer(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 	count_visits(tour, best->limit);
 }
 
+/* Lags are not negative, so their bits are in order. */
+FLASH_INLINE int32_t
+lag_bits(float lag)
+{
+	int32_t bits;
+
+	memcpy(&bits, &lag, sizeof(bits));
+	return bits;
+}
+
 FLASH_INLINE uint32_t
 least_place(const float *lags, uint32_t count)
 {
 	int32_t least = INT32_MAX;
-	uint32_t place = 0;
+	uint32_t place = count;
 
-	/* Lags are not negative, so their bits are in order.  The last few make room for a lane. */
+	for (uint32_t i = 0; i < count; i++)
+		least = FLASH_MIN(least, lag_bits(lags[i]));
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t here = i | -(uint32_t) (lag_bits(lags[i]) != least);
+
+		place = FLASH_MIN(place, here);
+	}
+	return place;
+}
+
+/* Lists the places of the lags that are no greater than this, and returns their number. */
+FLASH_INLINE uint32_t
+list_within(const float *lags, uint32_t count, float greatest, uint32_t *places)
+{
+	uint32_t listed = 0;
+
 	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
 	{
-		int32_t bits[FLASH_TILE_LANES];
-		int32_t here = INT32_MAX;
+		const float *tile = lags + first;
+		uint32_t within = 0;
 
-		memcpy(bits, lags + first, sizeof(bits));
-#pragma omp simd reduction(min : here)
-		for (int32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			here = FLASH_MIN(here, (bits[lane] & -FLASH_TILE_LANES) | lane);
-		place = here < least ? first : place;
-		least = FLASH_MIN(least, here);
+#pragma omp simd reduction(| : within)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			within |= (uint32_t) (tile[lane] <= greatest) << lane;
+		for (; within != 0; within &= within - 1)
+			places[listed++] = first + __builtin_ctz(within);
 	}
-	return place + least % FLASH_TILE_LANES;
+	return listed;
 }
 
 FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *lags, uint32_t count),
 					return least_place(lags, count))
+FLASH_SIMD_VARIANTS(uint32_t, list_within,
+					(const float *lags, uint32_t count, float greatest, uint32_t *places),
+					return list_within(lags, count, greatest, places))
 
 /* Lists the nearest cell that has not been visited, and marks it in 'lags'. */
 static void
@@ -218,6 +263,29 @@ has_usual_weight(const FlashRequest *request)
 	return has_lighter && has_heavier;
 }
 
+/* The rows of the cells whose centres have at least this product with the query. */
+static uint32_t
+count_rows_before(const FlashTour *tour, float cosine)
+{
+	const FlashSegment *segment = tour->request.segment;
+	uint32_t *near = flash_alloc(segment->header->cells * sizeof(uint32_t));
+	uint32_t rows = 0;
+
+	/* No centre is longer than 1. */
+	uint32_t count = FLASH_SIMD_PICK(list_within)(tour->lags, segment->header->cells,
+												  cosine > 0 ? tour->top - cosine : MAX_LAG, near);
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		const FlashCell *cell = &segment->cells[near[i]];
+
+		if ((tour->top - tour->lags[near[i]]) * cell->length >= cosine)
+			rows += cell[1].first_row - cell->first_row;
+	}
+	flash_free(near);
+	return rows;
+}
+
 /*
  * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
  * counts the rows of the cells whose directions come before that of a row at the limit.
@@ -225,18 +293,15 @@ has_usual_weight(const FlashRequest *request)
 static double
 rank_by_direction(const FlashTour *tour, float limit)
 {
-	const FlashSegment *segment = tour->request.segment;
-	const FlashSegmentHeader *header = segment->header;
+	const FlashSegmentHeader *header = tour->request.segment->header;
 	float cosine =
 		1 - (float) flash_key_gap(tour->request.query, limit, header->lightest, header->heaviest);
-	uint32_t rows = 0;
+	uint32_t rows;
 
 	if (tour->request.sieve == NULL &&
 		(tour->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
 		return 0;
-	for (const FlashCell *cell = segment->cells; cell < segment->cells + header->cells; cell++)
-		if ((tour->top - tour->lags[cell - segment->cells]) * cell->length >= cosine)
-			rows += cell[1].first_row - cell->first_row;
+	rows = count_rows_before(tour, cosine);
 
 	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
 	 */
@@ -294,18 +359,13 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float lim
 {
 	const FlashSegment *segment = tour->request.segment;
 	uint32_t cells = segment->header->cells;
-	uint32_t *chosen = flash_alloc((size_t) 2 * cells * sizeof(uint32_t));
-	uint32_t *sorted = chosen + cells;
-	uint32_t starts[ORDER_STEPS + 1] = {0};
-	uint32_t count = 0;
+	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
 	float greatest = greatest_lag(&tour->request, reach, limit);
+	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
+	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
+	uint32_t starts[ORDER_STEPS + 1] = {0};
 	float factor = 1e-20F;
 
-	for (uint32_t cell = 0; cell < cells; cell++)
-	{
-		chosen[count] = cell;
-		count += lags[cell] <= greatest;
-	}
 	for (uint32_t i = 0; i < count; i++)
 		factor = FLASH_MAX(factor, lags[chosen[i]]);
 	factor = (ORDER_STEPS - 1) / factor;
@@ -325,6 +385,7 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float lim
 		if (key <= limit)
 			add_cell(tour, sorted[i], key);
 	}
+	flash_free(sorted);
 	flash_free(chosen);
 }
 

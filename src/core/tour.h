@@ -12,9 +12,10 @@ typedef struct FlashTour
 {
 	FlashRequest request;
 	FlashLookup lookup;
-	float *lags;		/* of each cell, if there are several; see calibrate.h */
-	float top;			/* the nearest cell's cosine */
-	FlashVisit *visits; /* room for all of the segment */
+	float *lags; /* of each cell, if there are several; see calibrate.h */
+	float top;	 /* the nearest cell's cosine */
+	FlashVisit *visits;
+	uint32_t room;
 
 	/* About the last tour.  The cells are those that its final limit did not rule out. */
 	bool on_device;
