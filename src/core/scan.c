@@ -11,14 +11,16 @@
 #include "core/parallel.h"
 #include "core/refine.h"
 
-#define BLOCKS_PER_RUN 16
+/* One run of blocks is fetched while the one before is scanned, so both must fit a cache. */
+#define MAX_RUN_BLOCKS 16
+#define MAX_RUN_SIZE ((size_t) 64 << 10)
+
+/* A processor reads ahead only so far in each page of memory, so a run is fetched in strands. */
+#define STRANDS 4
+
 #define MAX_SEEDS 160
 
-/* In bytes.  The processor's own prefetching stops at the end of each page of memory. */
-#define PREFETCH_DISTANCE 4096
-
-/* For __builtin_prefetch().  The second cache can await more lines at once than the first. */
-#define SECOND_CACHE 2
+#define BYTES_PER_TASK ((size_t) 1 << 20)
 
 /* A thread is worth waking for this many bytes.  Most of a list of cells is never scanned. */
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
@@ -31,16 +33,79 @@ typedef struct Scan
 	FlashBest *bests; /* one for each thread */
 } Scan;
 
+/* Consecutive blocks. */
+typedef struct Blocks
+{
+	size_t first;
+	size_t count;
+} Blocks;
+
 /* The visit that is under way. */
 typedef struct Stop
 {
 	const FlashRequest *request;
 	const FlashVisit *visit;
-	float radius;	   /* the query's distance from the cell's centre */
-	const char *end;   /* of its blocks */
-	const char *ahead; /* the blocks of the next visit */
+	float radius; /* the query's distance from the cell's centre */
 	FlashRefiner *refiner;
 } Stop;
+
+/* A run that is being fetched, in shares. */
+typedef struct Fetch
+{
+	const char *start;
+	size_t strand; /* the length of each */
+	size_t share;  /* of that length */
+} Fetch;
+
+/* Of a run: its rows' keys, and a bit for each row that is to be refined. */
+typedef struct Run
+{
+	size_t first_row;
+	size_t blocks;
+	float keys[MAX_RUN_BLOCKS * FLASH_BLOCK_ROWS];
+	uint32_t within[MAX_RUN_BLOCKS];
+} Run;
+
+static Blocks
+visit_blocks(const FlashVisit *visit)
+{
+	size_t first = visit->first_row / FLASH_BLOCK_ROWS;
+
+	return (Blocks){first, flash_divide_up(visit->end_row, FLASH_BLOCK_ROWS) - first};
+}
+
+/* The runs of a visit are of about one length. */
+static Blocks
+first_run(const FlashSegment *segment, Blocks blocks)
+{
+	size_t most =
+		FLASH_MIN(flash_divide_up(MAX_RUN_SIZE, segment->layout.block_size), MAX_RUN_BLOCKS);
+
+	if (blocks.count > most)
+		blocks.count = flash_divide_up(blocks.count, flash_divide_up(blocks.count, most));
+	return blocks;
+}
+
+/* Of the first run among these blocks. */
+static Fetch
+plan_fetch(const FlashSegment *segment, Blocks blocks, size_t shares)
+{
+	Blocks run = first_run(segment, blocks);
+	size_t strand = run.count * segment->layout.block_size / STRANDS;
+
+	return (Fetch){(const char *) flash_segment_block(segment, run.first), strand,
+				   flash_divide_up(strand / FLASH_CACHE_LINE, shares) * FLASH_CACHE_LINE};
+}
+
+FLASH_INLINE void
+fetch_share(Fetch fetch, size_t number)
+{
+	size_t end = FLASH_MIN((number + 1) * fetch.share, fetch.strand);
+
+	for (size_t offset = number * fetch.share; offset < end; offset += FLASH_CACHE_LINE)
+		for (size_t strand = 0; strand < STRANDS; strand++)
+			__builtin_prefetch(fetch.start + strand * fetch.strand + offset);
+}
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
@@ -69,28 +134,6 @@ key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const i
 	}
 	return within;
 }
-
-FLASH_INLINE void
-prefetch_ahead(const Stop *stop, const FlashBlock *block)
-{
-	const char *start = (const char *) block + PREFETCH_DISTANCE;
-
-	if (start >= stop->end)
-		start = stop->ahead + (start - stop->end);
-	for (size_t offset = 0; offset < stop->request->segment->layout.block_size;
-		 offset += FLASH_CACHE_LINE)
-		__builtin_prefetch(start + offset, 0, SECOND_CACHE);
-}
-
-/* Consecutive blocks: their rows' keys, and a bit for each row that is to be refined.
- */
-typedef struct Run
-{
-	size_t first_row;
-	size_t blocks;
-	float keys[BLOCKS_PER_RUN * FLASH_BLOCK_ROWS];
-	uint32_t within[BLOCKS_PER_RUN];
-} Run;
 
 static inline void
 refine_row(const Stop *stop, const Run *run, size_t i)
@@ -123,30 +166,30 @@ seed_limit(const Stop *stop, Run *run, size_t count)
 
 /* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
 FLASH_INLINE void
-scan_run(const Stop *stop, FlashMetric metric, size_t first, size_t count)
+scan_run(const Stop *stop, FlashMetric metric, Blocks blocks, Fetch ahead)
 {
 	const FlashSegment *segment = stop->request->segment;
 	const FlashBest *best = stop->refiner->best;
 	Run run;
 
-	run.first_row = first * FLASH_BLOCK_ROWS;
-	run.blocks = count;
-	for (size_t n = 0; n < count; n++)
+	run.first_row = blocks.first * FLASH_BLOCK_ROWS;
+	run.blocks = blocks.count;
+	for (size_t n = 0; n < blocks.count; n++)
 	{
-		const FlashBlock *block = flash_segment_block(segment, first + n);
+		const FlashBlock *block = flash_segment_block(segment, blocks.first + n);
 		int32_t sums[FLASH_BLOCK_ROWS];
 
-		run.within[n] = flash_visited_rows(stop->request, stop->visit, first + n);
+		run.within[n] = flash_visited_rows(stop->request, stop->visit, blocks.first + n);
 		if (run.within[n] == 0)
 			continue;
-		prefetch_ahead(stop, block);
+		fetch_share(ahead, n);
 		flash_lookup_sums(stop->request->lookup, block->signs, sums);
 		run.within[n] &= key_block(stop, metric, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
 		seed_limit(stop, &run, best->wanted * 3 / 2);
-	for (size_t n = 0; n < count; n++)
+	for (size_t n = 0; n < blocks.count; n++)
 	{
 		for (uint32_t rest = run.within[n]; rest != 0; rest &= rest - 1)
 		{
@@ -158,32 +201,39 @@ scan_run(const Stop *stop, FlashMetric metric, size_t first, size_t count)
 	}
 }
 
+/* The last run fetches the first of those that follow. */
 FLASH_INLINE void
-scan_signatures(const Stop *stop, size_t first, size_t end)
+scan_signatures(const Stop *stop, Blocks following)
 {
+	const FlashSegment *segment = stop->request->segment;
 	FlashMetric metric = stop->request->query->terms.metric;
 
-	for (; first < end; first += BLOCKS_PER_RUN)
+	for (Blocks rest = visit_blocks(stop->visit); rest.count > 0;)
 	{
-		size_t count = FLASH_MIN(end - first, BLOCKS_PER_RUN);
+		Blocks run = first_run(segment, rest);
+		Fetch ahead;
 
+		rest = (Blocks){rest.first + run.count, rest.count - run.count};
+		ahead = plan_fetch(segment, rest.count > 0 ? rest : following, run.count);
 		if (metric == FLASH_L2)
-			scan_run(stop, FLASH_L2, first, count);
+			scan_run(stop, FLASH_L2, run, ahead);
 		else if (metric == FLASH_COSINE)
-			scan_run(stop, FLASH_COSINE, first, count);
+			scan_run(stop, FLASH_COSINE, run, ahead);
 		else
-			scan_run(stop, FLASH_INNER_PRODUCT, first, count);
+			scan_run(stop, FLASH_INNER_PRODUCT, run, ahead);
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, scan_signatures, (const Stop *stop, size_t first, size_t end),
-					scan_signatures(stop, first, end))
+FLASH_SIMD_VARIANTS(void, scan_signatures, (const Stop *stop, Blocks following),
+					scan_signatures(stop, following))
 
 /* Where the codes are the signatures. */
 static void
-scan_codes(const Stop *stop, size_t first, size_t end)
+scan_codes(const Stop *stop)
 {
-	for (size_t block = first; block < end; block++)
+	Blocks blocks = visit_blocks(stop->visit);
+
+	for (size_t block = blocks.first; block < blocks.first + blocks.count; block++)
 	{
 		for (uint32_t rest = flash_visited_rows(stop->request, stop->visit, block); rest != 0;
 			 rest &= rest - 1)
@@ -196,27 +246,34 @@ scan_codes(const Stop *stop, size_t first, size_t end)
 	}
 }
 
+/* 'next' is the visit that is likely to follow, or NULL. */
 static void
-visit(const FlashRequest *request, size_t number, FlashRefiner *refiner)
+make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
+		  FlashRefiner *refiner)
 {
 	const FlashSegment *segment = request->segment;
-	const FlashVisit *next = &request->visits[FLASH_MIN(number + 1, request->visit_count - 1)];
-	Stop stop = {request, &request->visits[number], .refiner = refiner};
-	size_t first = stop.visit->first_row / FLASH_BLOCK_ROWS;
-	size_t end = flash_divide_up(stop.visit->end_row, FLASH_BLOCK_ROWS);
+	Stop stop = {request, visit, .refiner = refiner};
 
 	if (request->lookup == NULL)
 	{
-		scan_codes(&stop, first, end);
+		scan_codes(&stop);
 		return;
 	}
 
-	stop.radius = flash_cell_radius(segment, request->query, stop.visit->cell);
-	stop.end = (const char *) flash_segment_block(segment, end);
-	stop.ahead = (const char *) flash_segment_block(segment, next->first_row / FLASH_BLOCK_ROWS);
-	for (size_t i = 0; i < segment->pack.width; i += FLASH_CACHE_LINE / sizeof(float))
-		__builtin_prefetch(flash_cell_centre(segment, next->cell) + i);
-	FLASH_SIMD_PICK(scan_signatures)(&stop, first, end);
+	stop.radius = flash_cell_radius(segment, request->query, visit->cell);
+	if (next != NULL)
+		flash_prefetch_centre(segment, next->cell);
+	FLASH_SIMD_PICK(scan_signatures)(&stop, next != NULL ? visit_blocks(next) : (Blocks){0});
+}
+
+/* The first visit from this one on that is within the limit, or NULL. */
+static const FlashVisit *
+next_within(const FlashVisit *visit, const FlashVisit *end, float limit)
+{
+	for (; visit < end; visit++)
+		if (visit->key <= limit)
+			return visit;
+	return NULL;
 }
 
 static void
@@ -224,14 +281,19 @@ scan_some(void *argument, size_t task, int thread)
 {
 	const Scan *scan = argument;
 	const FlashRequest *request = scan->request;
-	size_t end = FLASH_MIN(request->visit_count, (task + 1) * scan->task_visits);
+	const FlashVisit *end =
+		request->visits + FLASH_MIN(request->visit_count, (task + 1) * scan->task_visits);
 	FlashBest best = scan->bests[thread]; /* a copy, out of the other threads' cache lines */
+	const FlashVisit *visit =
+		next_within(request->visits + task * scan->task_visits, end, best.limit);
 	FlashRefiner refiner;
 
+	if (visit != NULL && request->lookup != NULL)
+		fetch_share(plan_fetch(request->segment, visit_blocks(visit), 1), 0);
+
 	flash_refine_begin(&refiner, request->query, &best);
-	for (size_t number = task * scan->task_visits; number < end; number++)
-		if (request->visits[number].key <= best.limit)
-			visit(request, number, &refiner);
+	for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
+		make_stop(request, visit, next_within(visit + 1, end, best.limit), &refiner);
 	flash_refine_flush(&refiner);
 	scan->bests[thread] = best;
 }
@@ -239,11 +301,10 @@ scan_some(void *argument, size_t task, int thread)
 void
 flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 {
-	size_t rows = flash_request_rows(request);
+	size_t size = flash_request_size(request);
 	size_t useful =
-		flash_scan_size(request->segment, rows) /
-		(request->segment->header->cells > 1 ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
-	Scan scan = {request, (size_t) request->visit_count * FLASH_VISIT_ROWS / (rows + 1) + 1, best};
+		size / (request->segment->header->cells > 1 ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
+	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1, best};
 
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));
 	if (threads > 1)

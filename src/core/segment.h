@@ -226,6 +226,13 @@ flash_cell_centre(const FlashSegment *segment, size_t cell)
 	return segment->centres + cell * segment->pack.width;
 }
 
+static inline void
+flash_prefetch_centre(const FlashSegment *segment, size_t cell)
+{
+	for (size_t i = 0; i < segment->pack.width; i += FLASH_CACHE_LINE / sizeof(float))
+		__builtin_prefetch(flash_cell_centre(segment, cell) + i);
+}
+
 #define FLASH_COLUMN_ROW_SIZE (2 * sizeof(uint32_t) + sizeof(uint64_t))
 
 static inline FlashColumn

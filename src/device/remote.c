@@ -16,6 +16,8 @@
 #include "core/slab.h"
 #include "device/clock.h"
 
+#define CENTRES_AHEAD 3
+
 static FlashStatus
 fail(FlashLink *link, FlashStatus status, const char *cause)
 {
@@ -200,6 +202,8 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 		const FlashVisit *visit = &request->visits[i];
 		FlashLeg *leg = &legs[count];
 
+		if (request->lookup && i + CENTRES_AHEAD < request->visit_count)
+			flash_prefetch_centre(request->segment, visit[CENTRES_AHEAD].cell);
 		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
 			visit->first_row == visit[-1].end_row)
 		{
