@@ -159,7 +159,8 @@ answer_by_pace(const FlashRequest *request, FlashAnswer *answer)
 	answer_on_device(request, answer);
 	flash_pace_note(&pace, paced_size, true,
 					flash_pace_device_time((double) (flash_clock() - paced_since),
-										   (double) service.reply.submission_time));
+										   (double) service.reply.submission_time,
+										   service.reply.is_busy));
 	return true;
 }
 

@@ -20,6 +20,9 @@
 #define WEIGHT 0.0625
 #define TRIAL_WEIGHT 0.5
 
+/* With all processors busy, a request on one keeps another waiting for as long again. */
+#define BUSY_SHARE 0.5
+
 static int
 class_of(size_t size)
 {
@@ -91,7 +94,7 @@ flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time)
 }
 
 double
-flash_pace_device_time(double time, double submission_time)
+flash_pace_device_time(double time, double submission_time, bool is_busy)
 {
-	return fmin(time, DEVICE_LATENCY + 2 * submission_time);
+	return fmin(time, DEVICE_LATENCY + 2 * submission_time) * (is_busy ? BUSY_SHARE : 1);
 }

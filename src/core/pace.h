@@ -40,8 +40,8 @@ extern void flash_pace_note(FlashPace *pace, size_t size, bool on_device, double
 /*
  * The time to note for a device's answer, given that of the submission that it was in.  A request
  * waits for two of those at most.  Any more was a wait for a processor, which is no reason to give
- * the processors more work.
+ * the processors more work.  While they are busy, even a wait for the device counts for less.
  */
-extern double flash_pace_device_time(double time, double submission_time);
+extern double flash_pace_device_time(double time, double submission_time, bool is_busy);
 
 #endif /* FLASH_PACE_H */

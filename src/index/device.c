@@ -49,6 +49,7 @@ typedef struct Stopwatch
 	size_t size;
 	int64 started_at;
 	int64 submission_time; /* of all its slabs */
+	bool is_busy;
 } Stopwatch;
 
 /* A join that was sent has a link of its own.  One in slabs is sent when it is to be finished. */
@@ -207,6 +208,7 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 	if (status == FLASH_DONE)
 	{
 		stopwatch.submission_time += link->reply.submission_time;
+		stopwatch.is_busy = link->reply.is_busy;
 		return true;
 	}
 	flash_mirror_forget(request->segment, status);
@@ -224,7 +226,7 @@ note_time(bool on_device)
 		return;
 	time = (double) (flash_clock() - stopwatch.started_at);
 	if (on_device)
-		time = flash_pace_device_time(time, (double) stopwatch.submission_time);
+		time = flash_pace_device_time(time, (double) stopwatch.submission_time, stopwatch.is_busy);
 	flash_pace_note(stopwatch.pace, stopwatch.size, on_device, time);
 	stopwatch.pace = NULL;
 }

@@ -80,7 +80,7 @@ test_changing_load(void)
 
 /* With every processor taken, a quick device's answers are late too.  A slow one is still left. */
 static void
-test_busy_processors(double submission_time, bool is_favoured)
+test_busy_processors(double submission_time, bool is_busy, bool is_favoured)
 {
 	FlashPace pace = {0};
 
@@ -89,7 +89,7 @@ test_busy_processors(double submission_time, bool is_favoured)
 		bool on_device = flash_pace_choose(&pace, 8 * MEGABYTE);
 
 		flash_pace_note(&pace, 8 * MEGABYTE, on_device,
-						on_device ? flash_pace_device_time(5000, submission_time) : 2000);
+						on_device ? flash_pace_device_time(5000, submission_time, is_busy) : 2000);
 	}
 	CHECK_EQUAL(flash_pace_favours_device(&pace, 8 * MEGABYTE), is_favoured);
 }
@@ -100,7 +100,9 @@ main(void)
 	test_first_requests();
 	test_any_speeds();
 	test_changing_load();
-	test_busy_processors(200, true);
-	test_busy_processors(2000, false);
+	test_busy_processors(200, false, true);
+	test_busy_processors(1500, false, false);
+	test_busy_processors(1500, true, true);
+	test_busy_processors(3000, true, false);
 	return unit_finish();
 }
