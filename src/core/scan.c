@@ -18,6 +18,9 @@
 /* A processor reads ahead only so far in each page of memory, so a run is fetched in strands. */
 #define STRANDS 4
 
+/* Memory is asked before each half of the arithmetic on a block, so that it is never idle. */
+#define SHARES_PER_BLOCK 2
+
 #define MAX_SEEDS 160
 
 #define BYTES_PER_TASK ((size_t) 1 << 20)
@@ -182,8 +185,9 @@ scan_run(const Stop *stop, FlashMetric metric, Blocks blocks, Fetch ahead)
 		run.within[n] = flash_visited_rows(stop->request, stop->visit, blocks.first + n);
 		if (run.within[n] == 0)
 			continue;
-		fetch_share(ahead, n);
+		fetch_share(ahead, SHARES_PER_BLOCK * n);
 		flash_lookup_sums(stop->request->lookup, block->signs, sums);
+		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
 		run.within[n] &= key_block(stop, metric, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 
@@ -214,7 +218,8 @@ scan_signatures(const Stop *stop, Blocks following)
 		Fetch ahead;
 
 		rest = (Blocks){rest.first + run.count, rest.count - run.count};
-		ahead = plan_fetch(segment, rest.count > 0 ? rest : following, run.count);
+		ahead =
+			plan_fetch(segment, rest.count > 0 ? rest : following, SHARES_PER_BLOCK * run.count);
 		if (metric == FLASH_L2)
 			scan_run(stop, FLASH_L2, run, ahead);
 		else if (metric == FLASH_COSINE)
