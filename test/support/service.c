@@ -112,6 +112,23 @@ service_start(const char *command)
 	await_readiness(needs_gpu);
 }
 
+void
+service_pause(void)
+{
+	int status = 0;
+
+	if (kill(service, SIGSTOP) != 0 || waitpid(service, &status, WUNTRACED) < 0 ||
+		!WIFSTOPPED(status))
+		give_up("could not pause the service");
+}
+
+void
+service_resume(void)
+{
+	if (kill(service, SIGCONT) != 0)
+		give_up("could not resume the service");
+}
+
 static bool
 wait_for_socket(int socket, bool for_writing)
 {

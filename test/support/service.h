@@ -20,6 +20,10 @@ extern FILE *service_output;
 /* Runs ./flash_service with the command "serve" or "profile", until the test ends, or skips it. */
 extern void service_start(const char *command);
 
+/* Between the two the service does nothing, so it finds all that was sent there at once. */
+extern void service_pause(void);
+extern void service_resume(void);
+
 /* Only moves to the directory, which is removed when the test ends. */
 extern void service_enter_directory(void);
 
