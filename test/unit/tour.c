@@ -10,6 +10,7 @@
 #include "support/unit.h"
 
 #define ROWS 8000
+#define MANY_ROWS 140000 /* for more than 512 cells */
 #define MAX_DIMENSIONS 64
 #define QUERIES 50
 #define RECALL 0.95
@@ -136,6 +137,47 @@ test_every_row(const Cloud *cloud, FlashMetric metric, const float *x)
 	flash_free(best.candidates);
 }
 
+/* Each way of listing starts from a new tour, and outgrows the room that it has at first. */
+static void
+test_growth(void)
+{
+	Cloud cloud = cloud_create(MANY_ROWS, 16, 1, 0);
+	FlashQuery query;
+
+	cloud.buckets = FLASH_BUCKETS_LEARNED;
+	cloud_index(&cloud, (FlashTableOptions){0});
+	query = cloud_query(&cloud, cloud_row(&cloud, 0), FLASH_L2, RECALL);
+
+	for (int by_count = 0; by_count <= 1; by_count++)
+	{
+		bool offered[MANY_ROWS] = {false};
+		size_t distinct = 0;
+		uint32_t first_room;
+		FlashBest best;
+		FlashTour tour;
+
+		flash_tour_init(&tour, &cloud.segment, &query, NULL);
+		first_room = tour.room;
+		flash_best_init(&best, MANY_ROWS + 1, INFINITY);
+		if (by_count)
+			flash_tour_cells(&tour, UINT32_MAX, &cloud_resources, &best);
+		else
+			flash_tour(&tour, &cloud_resources, &best);
+		CHECK(tour.request.visit_count > 2 * first_room);
+		CHECK(tour.request.visit_count <= tour.room && tour.request.visits == tour.visits);
+
+		for (size_t i = 0; i < best.count; i++)
+		{
+			distinct += !offered[best.candidates[i].row];
+			offered[best.candidates[i].row] = true;
+		}
+		CHECK_EQUAL(best.count, MANY_ROWS);
+		CHECK_EQUAL(distinct, MANY_ROWS);
+		flash_free(best.candidates);
+	}
+	cloud_free(&cloud);
+}
+
 int
 main(void)
 {
@@ -170,5 +212,6 @@ main(void)
 		}
 		cloud_free(&cloud);
 	}
+	test_growth();
 	return unit_finish();
 }
