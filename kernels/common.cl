@@ -36,7 +36,7 @@
 #define HASH_PARAMETERS                                                                            \
 	__global char *input, __global char *output, __global char *scratch, uint width, ulong seed
 
-/* Every kernel that works on answers takes these.  THIS_JOB needs a row of groups for each. */
+/* Every kernel that works on answers takes these.  Except in scans, dimension 1 counts jobs. */
 #define JOB_PARAMETERS                                                                             \
 	__global const char *restrict segment, __global char *restrict input,                          \
 		__global char *restrict scratch, __global char *restrict output, uint first_job

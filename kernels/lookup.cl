@@ -41,6 +41,8 @@ typedef union Tile
  */
 #define AHEAD_BYTES 512
 
+static_assert(sizeof(Block) + AHEAD_BYTES <= FLASH_TEAM_ITEMS * CACHE_LINE, "one fetch will do");
+
 /* For permute(): bytes 1 and 3 of the first word, each followed by one of the second. */
 #define ODD_BYTES 0x4341
 

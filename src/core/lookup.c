@@ -14,8 +14,8 @@
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
 
-/* A scan has fetched the blocks into the second cache.  The first gets them this far ahead. */
-#define NEAR_BYTES 64
+/* A scan has fetched the blocks into the second cache.  The first gets them so many bytes ahead. */
+#define NEAR_DISTANCE 2048
 
 /* The sign that each bit of an entry's number stands for. */
 static const float entry_signs[FLASH_LOOKUP_BITS][FLASH_LOOKUP_ENTRIES] = {
@@ -147,7 +147,7 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 		{
 			__m256i sum = _mm256_add_epi8(look_up(lookup, signs, j), look_up(lookup, signs, j + 1));
 
-			__builtin_prefetch(signs[j + NEAR_BYTES]);
+			__builtin_prefetch((const void *) ((uintptr_t) signs[j] + NEAR_DISTANCE));
 			even = _mm256_add_epi16(even, sum);
 			odd = _mm256_add_epi16(odd, _mm256_srli_epi16(sum, 8));
 		}
