@@ -119,11 +119,11 @@ CREATE FUNCTION flash_sparse_from_arrays(indices bigint[], "values" float8[], di
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE FUNCTION flash_sparse_from_libsvm(line text, dimensions bigint) RETURNS flash_sparse
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
-CREATE FUNCTION flash_sparse_dimensions(flash_sparse) RETURNS integer
+CREATE FUNCTION flash_sparse_dimensions(v flash_sparse) RETURNS integer
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION flash_sparse_indices(flash_sparse) RETURNS integer[]
+CREATE FUNCTION flash_sparse_indices(v flash_sparse) RETURNS integer[]
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
-CREATE FUNCTION flash_sparse_values(flash_sparse) RETURNS real[]
+CREATE FUNCTION flash_sparse_values(v flash_sparse) RETURNS real[]
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
 
 CREATE FUNCTION flash_sparse_typmod_check(flash_sparse, integer, boolean) RETURNS flash_sparse
@@ -559,7 +559,7 @@ CREATE FUNCTION flash_sketch_add(sketch flash_sketch, value anycompatible, weigh
 CREATE FUNCTION flash_sketch_add_all(sketch flash_sketch, "values" anycompatiblearray,
 		weight bigint DEFAULT 1) RETURNS flash_sketch
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE COST 10000;
-CREATE FUNCTION flash_sketch_merge(flash_sketch, flash_sketch) RETURNS flash_sketch
+CREATE FUNCTION flash_sketch_merge(a flash_sketch, b flash_sketch) RETURNS flash_sketch
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 10000;
 CREATE FUNCTION flash_sketch_count(sketch flash_sketch, value anycompatible) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 5;

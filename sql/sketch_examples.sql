@@ -10,5 +10,9 @@ SELECT page, count(*), flash_sketch_count((SELECT flash_sketch_merge(pages) FROM
 FROM (SELECT page FROM visits UNION ALL VALUES ('/new'), ('/page/2')) AS added
 WHERE page IN ('/new', '/page/1', '/page/2') GROUP BY page ORDER BY page COLLATE "C";
 
+-- The arguments have the names that the page gives them.
+SELECT flash_sketch_count(sketch => flash_sketch_merge(a => s, b => s), value => 'hi')
+FROM flash_sketch_add(sketch => flash_sketch_from_shape(width => 4, depth => 2), value => 'hi', weight => 2) AS s;
+
 SET client_min_messages = warning;
 DROP SCHEMA sketch_examples CASCADE;
