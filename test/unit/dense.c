@@ -161,11 +161,12 @@ test_known_answers(void)
 	static const struct
 	{
 		uint32_t dimensions;
+		float error;
 		uint64_t checksum;
-	} answers[] = {{3, 0x2933e43e30d33a44},
-				   {784, 0x9a0c3cc0cf606c57},
-				   {8000, 0x25c467baf037703f},
-				   {8001, 0x55bbc150e0626f71}};
+	} answers[] = {{3, 0.00815397874F, 0x2933e43e30d33a44},
+				   {784, 0.00756428204F, 0x9a0c3cc0cf606c57},
+				   {8000, 0.00935602654F, 0x25c467baf037703f},
+				   {8001, 0.184944883F, 0x55bbc150e0626f71}};
 	static uint32_t space[(sizeof(FlashHash) + FLASH_MAX_CODE_SIZE) / sizeof(uint32_t)];
 	FlashHash *hash = (FlashHash *) space;
 
@@ -178,7 +179,11 @@ test_known_answers(void)
 			x[i] = (float) (i * i % 251) - 100;
 		flash_hash(&shape, &(FlashValue){.count = shape.dimensions, .numbers = x}, hash);
 
-		hash->error = 0; /* its last digit is the C library's */
+		/* The error's last digit is the C library's.  The checksum has the weight and the scale. */
+		CHECK_THAT(fabsf(hash->error / answers[n].error - 1) <= 2 * FLT_EPSILON,
+				   "%s gives an error of %.9g at %u dimensions", flash_simd_name(flash_simd),
+				   hash->error, shape.dimensions);
+		hash->error = 0;
 		checksum = unit_checksum(hash, flash_hash_size(&shape));
 		CHECK_THAT(checksum == answers[n].checksum, "%s gives 0x%016" PRIx64 " at %u dimensions",
 				   flash_simd_name(flash_simd), checksum, shape.dimensions);

@@ -89,6 +89,8 @@ check_known(uint32_t size, uint64_t expected)
 	for (int i = 0; i < FLASH_SET_BINS / 2; i++)
 		sum = flash_mix64(sum + hash->code[i]);
 	CHECK_EQUAL(sum >> 32, expected);
+	CHECK(hash->weight == (float) size);
+	CHECK(hash->scale == 0 && hash->error == 0);
 }
 
 int

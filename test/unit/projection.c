@@ -114,6 +114,9 @@ check_known(void)
 	for (int i = 0; i < FLASH_PROJECTIONS / 8; i++)
 		sum = flash_mix64(sum + hash->code[i]);
 	CHECK_EQUAL(sum >> 32, 2465654359);
+	CHECK(hash->weight == (float) (sqrt(53.25) / 65536));
+	CHECK_THAT(hash->scale == 0x1.40f108p-6F, "the scale is %a", hash->scale);
+	CHECK(hash->error == 0);
 }
 
 int
