@@ -15,6 +15,73 @@ FROM frozen;
 SELECT * FROM flash_sketch_top(:'s', 3);
 SELECT flash_sketch_count(:'s', 'be'), flash_sketch_matrix(:'s'), i.* FROM flash_sketch_info(:'s') AS i;
 
+-- So must these: one for each key type, one with a cut key, and an aggregate's partial result.
+BEGIN;
+SET LOCAL TimeZone = 'UTC';
+SET LOCAL DateStyle = ISO;
+CREATE CAST (bytea AS flash_sketch) WITHOUT FUNCTION;
+CREATE AGGREGATE partial_sketch(text, bigint, integer, integer) (SFUNC = flash_sketch_agg_step, STYPE = flash_sketch);
+\set empty 'flash_sketch_from_shape(4, 2, -2)'
+CREATE TABLE kept (name, made, printed, hex) AS VALUES
+	('empty', :empty,
+		'version=1 type=unknown width=4 depth=2 seed=-2 counts={{0*4},{0*4}} keys={}',
+		'0100000204000000feffffffffffffff000000000000000069fd42de00f64220000800'),
+	('integer', flash_sketch_add(:empty, -7, 70),
+		'version=1 type=numeric width=4 depth=2 seed=-2 counts={{0*2,70,0},{70,0*3}} keys={x00f9ffffffffffffff}',
+		'0100010204000000feffffffffffffff0000000000000000a265572d79d58c4e00028c0100018c010003011200f9ffffffffffffff'),
+	('fraction', flash_sketch_add(:empty, 1.5, 70),
+		'version=1 type=numeric width=4 depth=2 seed=-2 counts={{0*3,70},{0*3,70}} keys={x312e35}',
+		'0100010204000000feffffffffffffff0000000000000000d837345b11921de100038c0100038c010106312e35'),
+	('text', flash_sketch_add(:empty, U&'caf\00e9'::text, 70),
+		'version=1 type=text width=4 depth=2 seed=-2 counts={{0,70,0*2},{0*2,70,0}} keys={x636166c3a9}',
+		'0100020204000000feffffffffffffff0000000000000000cd9e6f2eaadeaec000018c0100048c010001010a636166c3a9'),
+	('bytea', flash_sketch_add(:empty, bytea '\x00ff', 70),
+		'version=1 type=bytea width=4 depth=2 seed=-2 counts={{70,0*3},{70,0*3}} keys={x00ff}',
+		'0100030204000000feffffffffffffff000000000000000040cfae009a5d9f5d8c0100038c010003010400ff'),
+	('boolean', flash_sketch_add(:empty, true, 70),
+		'version=1 type=boolean width=4 depth=2 seed=-2 counts={{70,0*3},{0,70,0*2}} keys={x01}',
+		'0100040204000000feffffffffffffff00000000000000000e81e67ea3d8ec968c0100048c010002010201'),
+	('real', flash_sketch_add(:empty, 0.1::real, 70),
+		'version=1 type=float4 width=4 depth=2 seed=-2 counts={{0*2,70,0},{0*2,70,0}} keys={xcdcccc3d}',
+		'0100050204000000feffffffffffffff00000000000000003fb9c8279ddacd5300028c0100038c0100010108cdcccc3d'),
+	('float8', flash_sketch_add(:empty, 0.1::float8, 70),
+		'version=1 type=float8 width=4 depth=2 seed=-2 counts={{70,0*3},{70,0*3}} keys={x9a9999999999b93f}',
+		'0100060204000000feffffffffffffff000000000000000000e034edb55978128c0100038c01000301109a9999999999b93f'),
+	('uuid', flash_sketch_add(:empty, uuid 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', 70),
+		'version=1 type=uuid width=4 depth=2 seed=-2 counts={{0*3,70},{0*2,70,0}} keys={xa0eebc999c0b4ef8bb6d6bb9bd380a11}',
+		'0100070204000000feffffffffffffff0000000000000000591d8f0b4db4136800038c0100028c0100010120a0eebc999c0b4ef8bb6d6bb9bd380a11'),
+	('date', flash_sketch_add(:empty, date '1999-12-31', 70),
+		'version=1 type=date width=4 depth=2 seed=-2 counts={{70,0*3},{0*2,70,0}} keys={xffffffff}',
+		'0100080204000000feffffffffffffff00000000000000007c63f22e13ae9fd18c0100058c0100010108ffffffff'),
+	('time', flash_sketch_add(:empty, time '12:34:56.789', 70),
+		'version=1 type=time width=4 depth=2 seed=-2 counts={{0*3,70},{0*2,70,0}} keys={x0826e68b0a000000}',
+		'0100090204000000feffffffffffffff0000000000000000a47a3a2d692d97b900038c0100028c01000101100826e68b0a000000'),
+	('timestamp', flash_sketch_add(:empty, timestamp '2024-02-29 12:00', 70),
+		'version=1 type=timestamp width=4 depth=2 seed=-2 counts={{70,0*3},{0,70,0*2}} keys={x001078c482b50200}',
+		'01000a0204000000feffffffffffffff0000000000000000bf7b5cca174cd4c88c0100048c0100020110001078c482b50200'),
+	('timestamptz', flash_sketch_add(:empty, timestamptz '2024-02-29 12:00+05:30', 70),
+		'version=1 type=timestamptz width=4 depth=2 seed=-2 counts={{0*2,70,0},{0,70,0*2}} keys={x000a4c287eb50200}',
+		'01000b0204000000feffffffffffffff00000000000000009f19a7850cce4dca00028c0100028c0100020110000a4c287eb50200'),
+	('IPv4', flash_sketch_add(:empty, inet '10.1.2.3/8', 70),
+		'version=1 type=inet width=4 depth=2 seed=-2 counts={{0*2,70,0},{0*3,70}} keys={x080a010203}',
+		'01000c0204000000feffffffffffffff00000000000000009ae25e21338b7f7500028c0100048c01010a080a010203'),
+	('IPv6', flash_sketch_add(:empty, inet '2001:db8::1', 70),
+		'version=1 type=inet width=4 depth=2 seed=-2 counts={{0*3,70},{0*2,70,0}} keys={x8020010db8000000000000000000000001}',
+		'01000c0204000000feffffffffffffff000000000000000011d07ad7e3fb250f00038c0100028c01000101228020010db8000000000000000000000001'),
+	('cut', flash_sketch_add(:empty, repeat('k', 5000), 70),
+		'version=1 type=text width=4 depth=2 seed=-2 counts={{70,0*3},{0*2,70,0}} keys={x' || repeat('6b', 2048) || '#-7786595169942717414}',
+		'0100020204000000feffffffffffffff0000000000000000556fd752b7cca5c48c0100058c010001018120' || repeat('6b', 2048) || '1abccab5f274f093'),
+	('taken', (SELECT partial_sketch(k, w, 4, 2) FROM (VALUES ('to', 5), ('be', -3)) AS v (k, w)),
+		'version=1 type=text width=4 depth=2 seed=0 taken=3 counts={{0*2,5,-3},{0,-3,5,0}} keys={x746f,x6265}',
+		'01000202040000000000000000000000030000000000000037fbd9df793b9e7300020a050001050a00010204746f046265');
+SELECT name, stored::text = printed AS loads, flash_sketch_send(printed::flash_sketch) = bytes AS parses,
+	flash_sketch_send(made) = bytes AS is_made
+FROM kept, decode(hex, 'hex') AS bytes, CAST(bytes AS flash_sketch) AS stored;
+SELECT name, key_type, right(key, 40) AS key, count
+FROM (SELECT name, decode(hex, 'hex')::flash_sketch AS stored FROM kept WHERE name <> 'taken') AS t,
+	flash_sketch_info(stored), flash_sketch_top(stored);
+ROLLBACK;
+
 -- Equal values are one key.  A key's text finds it again, as a literal would.
 CREATE TYPE mood AS ENUM ('a');
 CREATE DOMAIN small AS integer;
