@@ -15,7 +15,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "core/dense.h"
 #include "functions/check.h"
 #include "functions/open.h"
 #include "index/column.h"
@@ -91,19 +90,6 @@ read_metapage(Pass *pass)
 	pass->check->meta = metapage_of(pass)->meta;
 }
 
-static bool
-has_valid_options(const FlashMeta *meta)
-{
-	const FlashTableOptions *tables = &meta->tables;
-
-	return meta->buckets <= FLASH_BUCKETS_LEARNED && tables->count <= FLASH_MAX_TABLES &&
-		   tables->hashes * (uint64) flash_family(&meta->shape)->hash_bits <= FLASH_KEY_BITS &&
-		   tables->bucket_bits <= FLASH_MAX_BUCKET_BITS &&
-		   tables->reservoir_size <= FLASH_MAX_RESERVOIR_SIZE &&
-		   tables->insert_probes <= FLASH_MAX_INSERT_PROBES && tables->reservoir_fraction >= 0 &&
-		   tables->reservoir_fraction <= 1;
-}
-
 /* A fault after which no record can be made sense of, or NULL. */
 static const char *
 fatal_fault(Pass *pass)
@@ -115,20 +101,19 @@ fatal_fault(Pass *pass)
 		return "its magic number is wrong";
 
 	/* Another format is no damage, and gets its usual error. */
-	(void) flash_metapage(index, pass->metapage.data);
+	if (meta->version != FLASH_FORMAT_VERSION)
+		(void) flash_metapage(index, pass->metapage.data);
 
-	if (meta->shape.kind != flash_column_type(index)->kind ||
-		meta->columns != flash_count_filter_columns(index))
-		return "it is for other columns than the index has";
-	if (meta->shape.kind == FLASH_DENSE && meta->shape.dimensions > FLASH_MAX_WIDTH)
-		return "it has too many dimensions";
-	return has_valid_options(meta) ? NULL : "an option is out of range";
+	if (flash_meta_uses_reserved(meta))
+		return "its reserved bytes are not zero: it is damaged, or from a later release";
+	if (meta->shape.kind != flash_column_type(index)->kind)
+		return FLASH_OTHER_COLUMNS;
+	return flash_metapage_fault(index, metapage_of(pass));
 }
 
 static void
 check_metapage(Pass *pass)
 {
-	static const FlashMeta blank;
 	FlashCheck *check = pass->check;
 	const FlashMetaPage *metapage = metapage_of(pass);
 	const FlashMeta *meta = &metapage->meta;
@@ -138,9 +123,7 @@ check_metapage(Pass *pass)
 	if (((PageHeader) pass->metapage.data)->pd_lower !=
 		(const char *) (metapage + 1) - pass->metapage.data)
 		flash_check_report(check, site, "its header does not cover its contents");
-	if (memcmp(meta->reserved, blank.reserved, sizeof(blank.reserved)) != 0)
-		flash_check_report(check, site, "its reserved bytes are not zero");
-	if (meta->blocks == 0 || meta->blocks > blocks)
+	if (meta->blocks > blocks)
 		flash_check_report(check, site, "it counts %u blocks, but the index has %u", meta->blocks,
 						   blocks);
 

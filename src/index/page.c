@@ -11,6 +11,9 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "core/dense.h"
+#include "core/sparse.h"
+#include "index/column.h"
 #include "index/page.h"
 #include "index/recent.h"
 
@@ -26,10 +29,73 @@ flash_init_metapage(Page page, const FlashMeta *meta)
 	((PageHeader) page)->pd_lower = (char *) (metapage + 1) - (char *) page;
 }
 
+static bool
+has_valid_dimensions(const FlashShape *shape)
+{
+	if (shape->kind == FLASH_SET)
+		return shape->dimensions == 0 || shape->dimensions == FLASH_SET_BINS;
+	return shape->dimensions <=
+		   (shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : FLASH_MAX_SPARSE_DIMENSIONS);
+}
+
+static bool
+has_valid_options(const FlashMeta *meta)
+{
+	const FlashFamily *family = flash_family(&meta->shape);
+	const FlashTableOptions *tables = &meta->tables;
+
+	return meta->buckets <= (family->has_signatures ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH) &&
+		   tables->count <= FLASH_MAX_TABLES &&
+		   tables->hashes * (uint64) family->hash_bits <= FLASH_KEY_BITS &&
+		   tables->bucket_bits <= FLASH_MAX_BUCKET_BITS &&
+		   tables->reservoir_size <= FLASH_MAX_RESERVOIR_SIZE &&
+		   tables->insert_probes <= FLASH_MAX_INSERT_PROBES && tables->reservoir_fraction >= 0 &&
+		   tables->reservoir_fraction <= 1;
+}
+
+const char *
+flash_metapage_fault(Relation index, const FlashMetaPage *metapage)
+{
+	const FlashMeta *meta = &metapage->meta;
+
+	if (meta->shape.kind < FLASH_DENSE || meta->shape.kind > FLASH_SET ||
+		meta->columns != (uint32) IndexRelationGetNumberOfKeyAttributes(index) - 1)
+		return FLASH_OTHER_COLUMNS;
+	if (!has_valid_dimensions(&meta->shape))
+		return "its dimensions are out of range";
+	if (!has_valid_options(meta))
+		return "an option is out of range";
+	if (meta->appended >= meta->blocks)
+		return "it counts too few blocks";
+
+	/* An insert would wait for its own lock. */
+	if (meta->sequence > 0 && metapage->ring[meta->sequence % FLASH_RING_SIZE] == FLASH_META_BLOCK)
+		return "it names itself as the open page";
+	return NULL;
+}
+
+bool
+flash_meta_uses_reserved(const FlashMeta *meta)
+{
+	static const FlashMeta blank;
+
+	return memcmp(meta->reserved, blank.reserved, sizeof(blank.reserved)) != 0;
+}
+
+static void
+report_fault(Relation index, const char *fault)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+		errmsg("index \"%s\" has a damaged metapage: %s", RelationGetRelationName(index), fault),
+		errhint("Please REINDEX it."));
+}
+
 FlashMetaPage *
 flash_metapage(Relation index, Page page)
 {
 	FlashMetaPage *metapage = (FlashMetaPage *) PageGetContents(page);
+	const char *fault;
 
 	if (metapage->meta.magic != FLASH_MAGIC)
 		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
@@ -41,6 +107,18 @@ flash_metapage(Relation index, Page page)
 			errmsg("index \"%s\" has format version %u, but this build of flash reads version %d",
 				   RelationGetRelationName(index), metapage->meta.version, FLASH_FORMAT_VERSION),
 			errhint("Install the release of flash that wrote the index, or REINDEX it."));
+
+	/* This comes before the faults, for such a feature may give other fields new values. */
+	if (flash_meta_uses_reserved(&metapage->meta))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("index \"%s\" uses a feature of a later release of flash",
+					   RelationGetRelationName(index)),
+				errdetail("The reserved bytes of its metapage are not zero."),
+				errhint("Install the release of flash that wrote the index, or REINDEX it."));
+
+	fault = flash_metapage_fault(index, metapage);
+	if (fault != NULL)
+		report_fault(index, fault);
 	return metapage;
 }
 
@@ -53,6 +131,10 @@ flash_read_meta(Relation index)
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	meta = flash_metapage(index, BufferGetPage(buffer))->meta;
 	UnlockReleaseBuffer(buffer);
+
+	/* This may read the catalogs, so no page can be locked. */
+	if (meta.shape.kind != flash_column_type(index)->kind)
+		report_fault(index, FLASH_OTHER_COLUMNS);
 	return meta;
 }
 

@@ -37,7 +37,7 @@ typedef struct FlashMeta
 	uint32 columns;		/* the number of filter columns */
 	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
 	uint32 appended;	/* so many of the pages opened last are the last blocks, in order */
-	uint8 reserved[36]; /* zero */
+	uint8 reserved[36]; /* zero: an index that uses any is refused as a later release's */
 } FlashMeta;
 
 static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
@@ -106,7 +106,15 @@ extern void flash_init_metapage(Page page, const FlashMeta *meta);
 
 /* The contents of a locked metapage.  Raises an error if this build cannot read the index. */
 extern FlashMetaPage *flash_metapage(Relation index, Page page);
+
+/* A copy.  Only this compares the kind with the column's, so call it before hashing a value. */
 extern FlashMeta flash_read_meta(Relation index);
+
+/* What makes a metapage of this format version unsafe to use, or NULL.  It reads no catalog. */
+extern const char *flash_metapage_fault(Relation index, const FlashMetaPage *metapage);
+extern bool flash_meta_uses_reserved(const FlashMeta *meta);
+
+#define FLASH_OTHER_COLUMNS "it is for other columns than the index has"
 
 /* Makes a page the open one, in a metapage that the caller may write to. */
 extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);

@@ -12,7 +12,7 @@ use Test::More;
 # From page.h and segment.h, for 16 dimensions and one filter column.
 my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
-	sequence => 88, has_nulls => 108, reserved => 116, ring => 152);
+	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
 my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
 my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
@@ -79,14 +79,16 @@ my $misplaced = "page: the metapage's counts give block N for stamp N";
 my @pages = (
 	[ sub { poke($_, $META{magic}, 'L', 0) }, 'metapage: its magic number is wrong' ],
 	[ sub { poke($_, $META{kind}, 'L', 9) }, 'metapage: it is for other columns than the index has' ],
-	[ sub { poke($_, $META{dimensions}, 'L', 99999) }, 'metapage: it has too many dimensions' ],
+	[ sub { poke($_, $META{dimensions}, 'L', 99999) }, 'metapage: its dimensions are out of range' ],
 	[ sub { poke($_, $META{dimensions}, 'L', 17) }, "table: the row's value has other dimensions than the index" ],
 	[ sub { poke($_, $META{tables}, 'L', 999) }, 'metapage: an option is out of range' ],
 	[ sub { poke($_, $META{lower}, 'S', 24) }, 'metapage: its header does not cover its contents' ],
-	[ sub { flip($_, $META{reserved}) }, 'metapage: its reserved bytes are not zero' ],
+	[ sub { flip($_, $META{reserved}) }, 'metapage: its reserved bytes are not zero: it is damaged, or from a later release' ],
 	[ sub { flip($_, $META{has_nulls}) }, 'metapage: it says that no value is NULL' ],
 	[ sub { poke($_, $META{blocks}, 'L', 999) }, "metapage: it counts N blocks, but the index has N; $misplaced" ],
-	[ sub { poke($_, $META{blocks}, 'L', 5) }, "$misplaced; page: the page is beyond the metapage's N blocks" ],
+	[ sub { poke($_, $META{blocks}, 'L', 0) }, 'metapage: it counts too few blocks' ],
+	[ sub { poke($_, $META{blocks}, 'L', 5); poke($_, $META{appended}, 'L', 4) },
+		"$misplaced; page: the page is beyond the metapage's N blocks" ],
 	[ sub { poke($_, $META{sequence}, 'Q', 5) }, "page: stamp N is not between N and the sequence, N; $misplaced" ],
 	[ sub { poke($_, $META{ring} + 4, 'L', 2) }, 'page: the ring has block N for stamp N' ],
 	[ sub { poke($_, $META{ring} + 4, 'L', 999) },

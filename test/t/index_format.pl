@@ -1,4 +1,4 @@
-# An index in an unknown format, or with no metapage, gets a clear error, and REINDEX mends it.
+# An index in an unknown format, or with a damaged metapage, gets a clear error, and REINDEX mends it.
 use strict;
 use warnings FATAL => 'all';
 
@@ -18,6 +18,15 @@ CREATE TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v);
 END
 
+sub poke
+{
+	my ($path, $offset, $number) = @_;
+
+	open(my $file, '+<:raw', $path) or die "could not open $path: $!";
+	seek($file, $offset, 0) and print($file pack('L', $number)) and close($file)
+	  or die "could not write $path: $!";
+}
+
 sub is_refused
 {
 	my ($offset, $expected) = @_;
@@ -25,9 +34,7 @@ sub is_refused
 	  . $node->safe_psql('postgres', "SELECT pg_relation_filepath('items_v')");
 
 	$node->stop;
-	open(my $file, '+<:raw', $path) or die "could not open $path: $!";
-	seek($file, $offset, 0) and print($file pack('L', 999)) and close($file)
-	  or die "could not write $path: $!";
+	poke($path, $offset, 999);
 	$node->start;
 
 	for my $statement (
@@ -47,5 +54,70 @@ sub is_refused
 is_refused($VERSION_OFFSET,
 	'0A000 index "items_v" has format version 999, but this build of flash reads version 1');
 is_refused($MAGIC_OFFSET, 'XX002 index "items_v" has no valid metapage');
+
+# Each field that sizes or selects something, in an index of its own.
+my %FIELD = (kind => 40, dimensions => 44, tables => 56, hashes => 60, bucket_bits => 64,
+	reservoir_size => 68, insert_probes => 72, reservoir_fraction => 76, buckets => 80, blocks => 84,
+	sequence => 88, columns => 104, appended => 112, first_reserved => 116, last_reserved => 148);
+my %VALUE = (dense => "'{1,2}'::real[]", sparse => "'{1:2}/9'::flash_sparse", set => "'{1,2}'::int[]");
+my $columns = 'it is for other columns than the index has';
+my $dimensions = 'its dimensions are out of range';
+my $option = 'an option is out of range';
+my @cases = (
+	(map { [ dense => kind => $_, $columns ] } 0, 2, 4, 999),
+	[ set => kind => 1, $columns ],
+	(map { [ dense => columns => $_, $columns ] } 1, 9),
+	[ dense => dimensions => 16001, $dimensions ],
+	[ sparse => dimensions => 1 << 31, $dimensions ],
+	[ set => dimensions => 1023, $dimensions ],
+	[ dense => tables => 129, $option ],
+	[ dense => hashes => 33, $option ],
+	[ set => hashes => 9, $option ],
+	[ set => hashes => 1 << 30, $option ],
+	[ dense => bucket_bits => 25, $option ],
+	[ dense => reservoir_size => 1025, $option ],
+	[ dense => insert_probes => 17, $option ],
+	(map { [ dense => reservoir_fraction => unpack('L', pack('f', $_)), $option ] } -1, 2, 'NaN'),
+	[ dense => buckets => 3, $option ],
+	[ sparse => buckets => 2, $option ],
+	[ dense => blocks => 0, 'it counts too few blocks' ],
+	[ dense => appended => 2, 'it counts too few blocks' ],
+	[ dense => sequence => 2, 'it names itself as the open page' ],
+	[ dense => first_reserved => 1 ],
+	[ dense => last_reserved => 1 << 31 ]);
+
+$node->safe_psql('postgres', join('', map { <<END } 0 .. $#cases));
+CREATE TABLE case$_ AS SELECT $VALUE{$cases[$_][0]} AS v, 1 AS id;
+CREATE INDEX case${_}_v ON case$_ USING flash (v);
+END
+my @files = split(/\n/, $node->safe_psql('postgres',
+	"SELECT pg_relation_filepath(format('case%s_v', n)) FROM generate_series(0, $#cases) AS n"));
+$node->stop;
+poke($node->data_dir . "/$files[$_]", $FIELD{ $cases[$_][1] }, $cases[$_][2]) for 0 .. $#cases;
+$node->start;
+
+for my $n (0 .. $#cases)
+{
+	my ($kind, $field, $number, $fault) = @{ $cases[$n] };
+	my $operator = $kind eq 'set' ? '<%>' : '<->';
+	my $error = $fault
+	  ? qq{XX002 index "case${n}_v" has a damaged metapage: $fault}
+	  : qq{0A000 index "case${n}_v" uses a feature of a later release of flash};
+
+	$fault //= 'its reserved bytes are not zero: it is damaged, or from a later release';
+	is($node->safe_psql('postgres', <<~END), "$error\nmetapage|$fault\n1|0", "$kind, $field = $number");
+		SET enable_sort = off;
+		SET client_min_messages = error;
+		SELECT DISTINCT error_of(statement) FROM unnest(ARRAY[
+			\$\$SELECT FROM case$n ORDER BY v $operator $VALUE{$kind} LIMIT 1\$\$,
+			\$\$INSERT INTO case$n VALUES ($VALUE{$kind})\$\$,
+			\$\$SELECT FROM flash_knn_graph('case${n}_v', 1, key => 'id')\$\$,
+			\$\$SELECT flash_info('case${n}_v')\$\$,
+			\$\$SELECT flash_prewarm('case${n}_v')\$\$]) AS statement;
+		SELECT part, problem FROM flash_check('case${n}_v');
+		REINDEX INDEX case${n}_v;
+		SELECT rows, (SELECT count(*) FROM flash_check('case${n}_v')) FROM flash_info('case${n}_v');
+		END
+}
 
 done_testing();
