@@ -18,7 +18,7 @@
 typedef enum FlashFlawKind
 {
 	FLASH_FLAW_DAMAGE,
-	FLASH_FLAW_VERSION,
+	FLASH_FLAW_VERSION, /* or a key type: what a later release may have written */
 	FLASH_FLAW_SIZE
 } FlashFlawKind;
 

@@ -180,7 +180,9 @@ get_header(Reader *reader, FlashSummary *summary)
 		!has_left(reader, FLASH_SKETCH_HEADER_SIZE))
 		return false;
 	if (header[KEY_TYPE_AT] >= FLASH_KEY_TYPES)
-		return flash_flaw(reader->flaw, FLASH_FLAW_DAMAGE, "Its key type is unknown.");
+		return flash_flaw(reader->flaw, FLASH_FLAW_VERSION,
+						  "Its key type has the number %d, which this library does not know.",
+						  header[KEY_TYPE_AT]);
 	if (!flash_summary_begin(
 			summary, (int64_t) flash_load_word(header + WIDTH_AT, sizeof(uint32_t)),
 			header[DEPTH_AT], flash_load_word(header + SEED_AT, WORD), reader->flaw))

@@ -9,9 +9,13 @@
 #include <string.h>
 
 #include "core/host.h"
+#include "core/numeric.h"
 #include "core/summary_format.h"
 
+#define MAX_SHOWN_NAME 40
+
 static const char hex_digits[] = "0123456789abcdef";
+static const char name_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
 static const char white_space[] = " \t\n\r\f\v";
 
 const char *const flash_key_type_names[FLASH_KEY_TYPES] = {
@@ -181,14 +185,23 @@ get_field(Parser *parser, const char *name, int64_t *number)
 	return expect_field(parser, name) && get_number(parser, number);
 }
 
-/* Of two names that start alike, the longer has the greater number. */
+/* A name that is not known may be that of a later release's type, and start like a known one. */
 static bool
 get_key_type(Parser *parser, FlashKeyType *type)
 {
-	for (*type = FLASH_KEY_TYPES; *type > 0;)
-		if (accept(parser, flash_key_type_names[--*type]))
+	size_t size;
+
+	parser->at += strspn(parser->at, white_space);
+	size = strspn(parser->at, name_characters);
+	for (*type = 0; *type < FLASH_KEY_TYPES; ++*type)
+		if (strlen(flash_key_type_names[*type]) == size &&
+			accept(parser, flash_key_type_names[*type]))
 			return true;
-	return complain(parser, "", "a key type");
+	if (size == 0)
+		return complain(parser, "", "a key type");
+	return flash_flaw(parser->flaw, FLASH_FLAW_VERSION,
+					  "Its key type is \"%.*s\", which this library does not know.",
+					  (int) FLASH_MIN(size, MAX_SHOWN_NAME), parser->at);
 }
 
 static bool

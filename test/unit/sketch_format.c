@@ -31,6 +31,7 @@ static const struct
 } frozen_adds[] = {{"", 1}, {"be", 300}, {"question", 2}, {"that is the question", 1LL << 40}};
 
 #define FROZEN_SEED 0xfedcba9876543210U
+#define KEY_TYPE_AT 2
 
 typedef struct Forms
 {
@@ -152,7 +153,8 @@ test_damaged_bytes(void)
 		{
 			bytes[i] ^= 1 << bit;
 			CHECK_THAT(is_refused(bytes, sizeof(frozen_bytes), &kind), "byte %zu, bit %d", i, bit);
-			CHECK_EQUAL(kind == FLASH_FLAW_VERSION, i < sizeof(uint16_t));
+			CHECK_EQUAL(kind == FLASH_FLAW_VERSION,
+						i < KEY_TYPE_AT || bytes[KEY_TYPE_AT] >= FLASH_KEY_TYPES);
 			bytes[i] ^= 1 << bit;
 		}
 	}
