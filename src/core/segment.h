@@ -13,7 +13,9 @@
  *	  entries	  table by table: the row numbers that the reservoirs hold
  *	  columns	  a FlashColumn for each filter column
  *
- * A segment lasts no longer than the server that wrote it, so this format is free to change.
+ * A segment lasts no longer than the server that wrote it, so this format may change.  But
+ * installing needs no restart, so two releases can meet the same files: any change to the layout or
+ * its meaning must raise FLASH_SEGMENT_MAGIC.
  */
 #ifndef FLASH_SEGMENT_H
 #define FLASH_SEGMENT_H
