@@ -3,7 +3,7 @@
  *	  What every kernel shares: the core's structs, and the rules of arithmetic.
  *
  * The files of this directory are joined into one program, in the order that the Makefile gives.
- * Each has a twin of its name in src/core, and does the same float operations in the same order.
+ * Each other has a twin of its name in src/core, with the same float operations in the same order.
  * Constants that are not defined here come from the core's headers, through device/context.c.
  */
 #pragma OPENCL FP_CONTRACT OFF

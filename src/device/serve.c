@@ -27,8 +27,8 @@
 #define MAX_EVENTS 128
 #define TICK FLASH_SECOND
 
-/* Waking from sleep takes as long as a search on a GPU, so the service first polls this long. */
-#define SPIN FLASH_MILLISECOND
+/* A busy service does not yield before this, for all clients would wait out another's query. */
+#define BUSY_SPIN 100
 
 /* The clients that search are counted anew after this long. */
 #define CENSUS (20 * FLASH_MILLISECOND)
@@ -162,7 +162,8 @@ poll_clients(Service *service)
 	struct epoll_event events[MAX_EVENTS];
 	bool has_work =
 		!TAILQ_EMPTY(&service->searches) || service->running->count > 0 || has_other_work(service);
-	bool spins = service->context->device->is_gpu && flash_clock() < service->active_at + SPIN;
+	int64_t idle = flash_clock() - service->active_at;
+	bool spins = service->context->device->is_gpu && idle < FLASH_SPIN;
 	int count = epoll_wait(service->poller, events, MAX_EVENTS,
 						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
 
@@ -170,7 +171,7 @@ poll_clients(Service *service)
 		return complain(service, "wait on");
 	if (count > 0)
 		service->active_at = flash_clock();
-	else if (spins && !has_work)
+	else if (spins && !has_work && (!service->is_busy || idle >= BUSY_SPIN))
 		sched_yield();
 
 	for (int i = 0; i < count; i++)

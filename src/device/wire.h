@@ -30,8 +30,14 @@
 /* The exit status if there is no device of the type asked for. */
 #define FLASH_EXIT_NO_DEVICE 3
 
-/* Changes with anything in a wire*.h, for a server may outlive the files it was installed from. */
-#define FLASH_WIRE_VERSION 0x464c5713
+/*
+ * Changes with the messages, the segments' format or a kernel's results, for a server may outlive
+ * the files it was installed from.
+ */
+#define FLASH_WIRE_VERSION 0x464c5714
+
+/* Waking takes as long as a search on a GPU, so both ends first poll for so many microseconds. */
+#define FLASH_SPIN 1000
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240

@@ -19,10 +19,7 @@
 #include "index/service.h"
 #include "index/settings.h"
 
-/* Waking from sleep takes as long as a search on a GPU, so its reply is polled for this long. */
-#define SPIN 300
-
-/* Setting up a wait on the latch takes longer still, so it is first waited for without. */
+/* Setting up a wait on the latch takes longer than a search on a GPU, so it is put off. */
 #define PLAIN_WAIT_MS 10
 
 /* A query that has a choice waits no longer than this. */
@@ -183,7 +180,7 @@ connect_to(FlashRun run)
 
 	flash_link_close(&service);
 	connected_run = run.number;
-	service.spin = run.is_gpu ? SPIN : 0;
+	service.spin = run.is_gpu ? FLASH_SPIN : 0;
 	return open_link(&service);
 }
 

@@ -20,7 +20,6 @@
 #include "support/unit.h"
 
 #define TIMEOUT_MS 120000
-#define SPIN 300
 
 FILE *service_output;
 
@@ -141,7 +140,7 @@ wait_for_socket(int socket, bool for_writing)
 FlashLink
 service_connect(void)
 {
-	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? SPIN : 0, wait_for_socket};
+	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? FLASH_SPIN : 0, wait_for_socket};
 
 	if (link.socket < 0)
 		give_up("could not connect to the service");
