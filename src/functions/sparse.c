@@ -42,6 +42,12 @@ PG_FUNCTION_INFO_V1(flash_sparse_send);
 PG_FUNCTION_INFO_V1(flash_sparse_typmod_in);
 PG_FUNCTION_INFO_V1(flash_sparse_typmod_check);
 
+static size_t
+stored_size(size_t count)
+{
+	return sizeof(Stored) + count * (sizeof(uint32) + sizeof(float));
+}
+
 FlashSparse
 flash_sparse_read(Datum datum)
 {
@@ -51,6 +57,10 @@ flash_sparse_read(Datum datum)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("sparse vector has format version %u, but this library reads version %d",
 					   stored->version, STORED_VERSION));
+	if (VARSIZE(stored) != stored_size(stored->count))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("sparse vector of %u bytes claims to have %u elements",
+					   (uint32) VARSIZE(stored), stored->count));
 	return (FlashSparse){.dimensions = stored->dimensions,
 						 .count = stored->count,
 						 .indices = stored->indices,
@@ -61,7 +71,7 @@ flash_sparse_read(Datum datum)
 Datum
 flash_sparse_create(const FlashEntries *entries)
 {
-	size_t size = sizeof(Stored) + entries->nonzeros * (sizeof(uint32) + sizeof(float));
+	size_t size = stored_size(entries->nonzeros);
 	Stored *stored = palloc(size);
 	float *values = (float *) (stored->indices + entries->nonzeros);
 

@@ -187,5 +187,7 @@ is(run("SELECT bytes_of('$text')"), "\\x$bytes", 'this build stores the same byt
 is( run("SELECT error_of(\$\$SELECT sparse_of(set_byte('\\x$bytes', 0, 99))::text\$\$)"),
 	'0A000 sparse vector has format version 99, but this library reads version 1',
 	'an unknown version is refused');
+is( run("SELECT error_of(\$\$SELECT sparse_of(set_byte('\\x$bytes', 8, 99))::text\$\$)"),
+	'XX001 sparse vector of 48 bytes claims to have 99 elements', 'and so is a wrong count');
 
 done_testing();
