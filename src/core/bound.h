@@ -8,7 +8,7 @@
 #define FLASH_BOUND_H
 
 #ifndef __OPENCL_VERSION__
-#include "core/query.h"
+#include "core/segment.h"
 #endif
 
 /* How a cell's lag bounds the chord of its rows: 1 over the strays of calibrate.h. */
@@ -61,6 +61,19 @@ flash_least_key(const FlashTerms *terms, float gap, float lightest, float heavie
 		weight = FLASH_MIN(weight, heaviest);
 	}
 	return terms->metric == FLASH_JACCARD ? gap : flash_key(terms, terms->metric, gap, weight);
+}
+
+/*
+ * Whether a cell is used up: its typical row, which has the centre's product with the query, is
+ * within the limit.  Such a cell may be a small cluster far from all else.  It then tells nothing
+ * about the query's other neighbours, so lags are counted from the nearest cell that is not.
+ */
+FLASH_INLINE bool
+flash_is_used_up(const FlashTerms *terms, FlashCell cell, float cosine, float limit)
+{
+	float weight = 0.5F * cell.lightest + 0.5F * cell.heaviest;
+
+	return flash_key(terms, terms->metric, 1 - cosine * cell.length, weight) <= limit;
 }
 
 #endif /* FLASH_BOUND_H */

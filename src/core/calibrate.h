@@ -13,6 +13,8 @@
  * In a cluster that is narrow and has many cells, a query from outside it finds neighbours in more
  * of them than a row does.  So the first band is raised to the strays of rows pushed aside.
  *
+ * Few rows are in small clusters far from all else, so bound.h has a rule for queries there.
+ *
  * Where weights differ, each metric has neighbours of its own, and so strays of its own.
  */
 #ifndef FLASH_CALIBRATE_H

@@ -310,6 +310,25 @@ flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows
 		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
 }
 
+/* The greatest score, but for those of the first round's cells that are used up. */
+FLASH_INLINE float
+flash_telling_top(const FlashSeeker *seeker, float floor, FLASH_GLOBAL const float *scores,
+				  size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
+{
+	float top = -INFINITY;
+
+	for (size_t cell = 0; cell < count; cell++)
+	{
+		float score = scores[cell * stride];
+
+		if (score > top &&
+			(score < floor || !flash_is_used_up(&seeker->terms, cells[cell],
+												score * seeker->terms.scale, seeker->limit)))
+			top = score;
+	}
+	return top;
+}
+
 /*
  * As in tour.c, the rank is at least the rows of the cells that come before a row at the limit.
  * The cells' scores are a stride apart.
@@ -327,6 +346,8 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 		before += (cells[cell + 1].first_row - cells[cell].first_row) *
 				  (scores[cell * stride] * scale * cells[cell].length >= 1 - gap);
 	route = flash_reaching(scope, route, (float) before);
+	if (round == 1)
+		route.top = flash_telling_top(seeker, route.floor, scores, stride, cells, count);
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;

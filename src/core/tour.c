@@ -353,6 +353,23 @@ greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
 	return lag;
 }
 
+/* The lag of the nearest of the first cells that is not used up, or else of the next. */
+static float
+first_telling_lag(const FlashTour *tour, const float *lags, float limit)
+{
+	const FlashRequest *request = &tour->request;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		uint32_t cell = request->visits[i].cell;
+
+		if (!flash_is_used_up(&request->query->terms, request->segment->cells[cell],
+							  tour->top - tour->lags[cell], limit))
+			return tour->lags[cell];
+	}
+	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
+}
+
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
 static void
 add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float limit)
@@ -360,7 +377,8 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float lim
 	const FlashSegment *segment = tour->request.segment;
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
-	float greatest = greatest_lag(&tour->request, reach, limit);
+	float origin = first_telling_lag(tour, lags, limit);
+	float greatest = origin + greatest_lag(&tour->request, reach, limit);
 	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
 	uint32_t starts[ORDER_STEPS + 1] = {0};
@@ -380,7 +398,8 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float lim
 	tour->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
-		float key = cell_key(&tour->request, reach, &segment->cells[sorted[i]], lags[sorted[i]]);
+		float key =
+			cell_key(&tour->request, reach, &segment->cells[sorted[i]], lags[sorted[i]] - origin);
 
 		if (key <= limit)
 			add_cell(tour, sorted[i], key);
