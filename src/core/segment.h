@@ -27,7 +27,7 @@
 #include "core/pack.h"
 #include "core/tables.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5333
+#define FLASH_SEGMENT_MAGIC 0x464c5334
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -83,12 +83,15 @@ static_assert(sizeof(FlashSegmentHeader) == 448, "FlashSegmentHeader is in segme
 /* A FlashHash follows, such that its code is aligned to 16 bytes, and then the labels. */
 typedef struct FlashRow
 {
-	uint64_t slot;	/* the host's name for the row */
-	uint32_t nulls; /* a bit for each filter column */
+	uint64_t slot;		  /* the host's name for the row */
+	uint32_t nulls;		  /* a bit for each filter column */
+	uint16_t heap_tid[3]; /* where the host had its value */
 } FlashRow;
 
 #define FLASH_ROW_CODE_OFFSET 32
 #define FLASH_ROW_HASH_OFFSET (FLASH_ROW_CODE_OFFSET - sizeof(FlashHash))
+
+static_assert(offsetof(FlashRow, heap_tid[3]) <= FLASH_ROW_HASH_OFFSET, "the hash follows");
 
 typedef struct FlashCell
 {

@@ -200,6 +200,8 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 	if (slot->hash == NULL ||
 		memcmp(flash_row_hash(row), slot->hash, flash_hash_size(&header->shape)) != 0)
 		report(segment, slot->number, "a row's hash is not its record's");
+	if (memcmp(row->heap_tid, &slot->record->heap_tid, sizeof(row->heap_tid)) != 0)
+		report(segment, slot->number, "a row's TID is not its record's");
 	if (header->columns > 0 &&
 		(row->nulls != slot->record->nulls ||
 		 memcmp(flash_row_labels(&segment->segment.layout, row), slot->record->labels,

@@ -43,6 +43,7 @@ typedef struct Source
 	FlashWidening widening; /* for pages, only its progress and last step are used */
 	FlashBlockList blocks;
 	seen_hash *offered;
+	bool has_tids; /* whether it is a segment of which VACUUM has freed none */
 } Source;
 
 typedef struct Pending
@@ -113,6 +114,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 	for (int i = 0; i < image.count; i++)
 	{
 		source = add_source(candidates, index, meta, image.mappings[i]->file.span);
+		source->has_tids = image.mappings[i]->file.removed == meta->removed;
 		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
 							(FlashTactics){flash_probes, flash_selection});
 	}
@@ -218,17 +220,21 @@ hindmost_source(FlashCandidates *candidates)
 	return hindmost;
 }
 
-/* Takes the first pending row.  Returns false if VACUUM has removed it. */
+/* Takes the first pending row.  May return false if VACUUM has removed it. */
 static bool
 take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 {
 	Pending *pending = (Pending *) pairingheap_remove_first(candidates->pending);
 	const Source *source = &candidates->sources[pending->source];
 	const FlashSegment *segment = source->widening.segment;
-	uint64 slot = segment ? flash_segment_row(segment, pending->row)->slot : pending->row;
+	const FlashRow *row = segment ? flash_segment_row(segment, pending->row) : NULL;
+	uint64 slot = row ? row->slot : pending->row;
 
 	pfree(pending);
-	return flash_read_slot(&source->reader, slot, heap_tid);
+	if (row == NULL || !source->has_tids)
+		return flash_read_slot(&source->reader, slot, heap_tid);
+	memcpy(heap_tid, row->heap_tid, sizeof(row->heap_tid));
+	return true;
 }
 
 /* Whether a row with this key may be inside the radius, and nearer than the distance. */

@@ -81,6 +81,7 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 		if (slots[i].hash == NULL)
 			continue;
 		row->slot = slots[i].number;
+		memcpy(row->heap_tid, &slots[i].record->heap_tid, sizeof(row->heap_tid));
 		memcpy(flash_row_hash(row), slots[i].hash, draft->hash_size);
 		if (draft->columns > 0)
 		{

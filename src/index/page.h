@@ -33,7 +33,7 @@ typedef struct FlashMeta
 	uint32 buckets;		/* a FlashBuckets */
 	BlockNumber blocks; /* no record is in this block or a later one */
 	uint64 sequence;	/* the stamp of the open page; 0 before the first */
-	uint64 removed;		/* the records that VACUUM has removed, ever */
+	uint64 removed;		/* the records that VACUUM has removed, and at least 1 for each pass */
 	uint32 columns;		/* the number of filter columns */
 	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
 	uint32 appended;	/* so many of the pages opened last are the last blocks, in order */

@@ -77,7 +77,10 @@ vacuum_page(const Vacuum *vacuum, BlockNumber block)
 	return count;
 }
 
-/* Tells the image's upkeep how much of the image is of no more use. */
+/*
+ * Tells upkeep how much of the image is of no more use, and scans that its TIDs may be reused.  The
+ * latter holds even if the pass removed nothing, for one that was cancelled may have done that.
+ */
 static void
 count_removed(Relation index, uint64 removed)
 {
@@ -86,7 +89,8 @@ count_removed(Relation index, uint64 removed)
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	log = GenericXLogStart(index);
-	flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta.removed += removed;
+	flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta.removed +=
+		Max(removed, 1);
 	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
 }
@@ -108,7 +112,7 @@ flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 		removed += vacuum_page(&vacuum, block);
 	}
 
-	if (removed > 0)
+	if (callback != NULL)
 		count_removed(info->index, removed);
 	vacuum.stats->tuples_removed += (double) removed;
 	vacuum.stats->num_pages = RelationGetNumberOfBlocks(info->index);

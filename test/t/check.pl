@@ -14,7 +14,7 @@ my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
 	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
 my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
-my %ROW = (slot => 0, weight => 20, code => 32, label => 96);
+my %ROW = (slot => 0, tid => 12, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
 
 # One thread writes the records in the order of the rows.
@@ -135,6 +135,7 @@ my @cells = (
 	[ sub { poke($_, $FIRST_ROW + $ROW{weight}, 'l', -1) },
 		"image: a row's hash is not finite; image: a row's hash is not its record's" ],
 	[ sub { flip($_, $FIRST_ROW + $ROW{code}) }, "image: a row's hash is not its record's" ],
+	[ sub { flip($_, $FIRST_ROW + $ROW{tid}) }, "image: a row's TID is not its record's" ],
 	[ sub { flip($_, $FIRST_ROW + $ROW{label}) }, "image: a row's labels are not its record's" ],
 	[ sub { poke($_, $FIRST_ROW, "(a$ROW_SIZE)2", reverse peek($_, $FIRST_ROW, "(a$ROW_SIZE)2")) },
 		'image: its rows are not in the order of their cells' ],
