@@ -140,7 +140,8 @@ wait_for_socket(int socket, bool for_writing)
 FlashLink
 service_connect(void)
 {
-	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? FLASH_SPIN : 0, wait_for_socket};
+	FlashLink link = {flash_remote_connect(SERVICE_SOCKET), is_gpu ? FLASH_SPIN : 0,
+					  wait_for_socket};
 
 	if (link.socket < 0)
 		give_up("could not connect to the service");
