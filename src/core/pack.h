@@ -9,6 +9,7 @@
 #define FLASH_PACK_H
 
 #include "core/hash.h"
+#include "core/numeric.h"
 
 #define FLASH_TILE_LANES 16
 
@@ -60,5 +61,29 @@ extern void flash_pack_row(const FlashHash *hash, uint32_t width, uint8_t *row);
  */
 extern void flash_pack_scores(const FlashPack *pack, uint32_t first, const uint8_t *rows,
 							  uint32_t count, float (*scores)[FLASH_TILE_LANES]);
+
+/* The greatest of a pack's scores that is less than the ceiling. */
+FLASH_INLINE float
+flash_greatest_below(const float *scores, uint32_t count, float ceiling)
+{
+	float tops[FLASH_TILE_LANES];
+	float top = -INFINITY;
+
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		tops[lane] = -INFINITY;
+	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
+	{
+#pragma omp simd
+		for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		{
+			float score = scores[first + lane] < ceiling ? scores[first + lane] : -INFINITY;
+
+			tops[lane] = FLASH_MAX(tops[lane], score);
+		}
+	}
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		top = FLASH_MAX(top, tops[lane]);
+	return top;
+}
 
 #endif /* FLASH_PACK_H */

@@ -53,29 +53,6 @@ flash_routing_free(FlashRouting *routing)
 	flash_free(routing->spaces);
 }
 
-FLASH_INLINE float
-greatest_below(const float *scores, uint32_t cells, float ceiling)
-{
-	float tops[FLASH_TILE_LANES];
-	float top = -INFINITY;
-
-	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-		tops[lane] = -INFINITY;
-	for (size_t first = 0; first < cells; first += FLASH_TILE_LANES)
-	{
-#pragma omp simd
-		for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-		{
-			float score = scores[first + lane] < ceiling ? scores[first + lane] : -INFINITY;
-
-			tops[lane] = FLASH_MAX(tops[lane], score);
-		}
-	}
-	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-		top = FLASH_MAX(top, tops[lane]);
-	return top;
-}
-
 FLASH_INLINE FlashRoute
 first_route(const FlashTiling *tiling, const float *scores)
 {
@@ -90,7 +67,7 @@ first_route(const FlashTiling *tiling, const float *scores)
 		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
 		 i++)
 	{
-		floor = greatest_below(scores, cells, floor);
+		floor = flash_greatest_below(scores, cells, floor);
 		top = FLASH_MAX(top, floor);
 		for (size_t cell = 0; cell < cells; cell++)
 		{

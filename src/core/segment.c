@@ -4,8 +4,6 @@
  */
 #include "core/segment.h"
 
-#include <string.h>
-
 #include "core/dense.h"
 
 /* Takes 'size' bytes at the end of the layout, and returns where they start. */
@@ -93,26 +91,8 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	return true;
 }
 
-FLASH_INLINE float
-greatest_score(const float *scores, size_t count)
-{
-	float tops[FLASH_TILE_LANES];
-	float top = -INFINITY;
-
-	memcpy(tops, scores, sizeof(tops));
-	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
-	{
-#pragma omp simd
-		for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			tops[lane] = FLASH_MAX(tops[lane], scores[first + lane]);
-	}
-	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-		top = FLASH_MAX(top, tops[lane]);
-	return top;
-}
-
-FLASH_SIMD_VARIANTS(float, greatest_score, (const float *scores, size_t count),
-					return greatest_score(scores, count))
+FLASH_SIMD_VARIANTS(float, greatest_score, (const float *scores, uint32_t count),
+					return flash_greatest_below(scores, count, INFINITY))
 
 float
 flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores)
