@@ -7,7 +7,7 @@ override srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)))))
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
-OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c))
+OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c src/pg/*/*.c))
 REMOTE_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/remote*.c))
 OBJS += $(REMOTE_OBJS)
 
@@ -39,7 +39,7 @@ include $(PGXS)
 # Only sources are looked for in $(srcdir): objects there may belong to another PostgreSQL.
 override VPATH =
 $(foreach suffix,c h cl control,$(eval vpath %.$(suffix) $(srcdir)))
-$(shell mkdir -p $(sort $(dir $(call sources,src/*/*.c test/*/*.c kernels/*.cl))))
+$(shell mkdir -p $(sort $(dir $(call sources,src/*/*.c src/pg/*/*.c test/*/*.c kernels/*.cl))))
 
 $(OBJS): $(srcdir)/Makefile
 

@@ -59,6 +59,7 @@ struct FlashCandidates
 	FlashQuery query;
 	FlashResources resources;
 	bool bounded;
+	bool used_device;
 	float beyond;	  /* rows with this key or a greater one are outside the radius */
 	size_t page_rows; /* the most on a page */
 	FlashImage image;
@@ -89,7 +90,7 @@ add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, F
 FlashCandidates *
 flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestion *question)
 {
-	double recall = flash_is_small(meta) ? 1 : flash_index_recall(index);
+	double recall = question->recall;
 
 	/* Signatures give no certain bounds, so an exact search has no use for the image. */
 	FlashImage image = recall < 1 ? flash_image_for_scan(index, meta) : (FlashImage){0};
@@ -177,6 +178,7 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 	else
 		search_pages(candidates, source, goal, &found);
 
+	candidates->used_device |= source->widening.last.on_device;
 	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
 	if (trace.segment > 1 && source->offered->members == 0 && found.count > found.wanted / 2)
 		flash_note_drift(&candidates->image, &candidates->sources[0].widening.last);
@@ -278,6 +280,12 @@ bool
 flash_all_distances_are_nan(const FlashCandidates *candidates)
 {
 	return isinf(flash_key_distance(&candidates->query, 0));
+}
+
+bool
+flash_candidates_used_device(const FlashCandidates *candidates)
+{
+	return candidates->used_device;
 }
 
 FlashStop

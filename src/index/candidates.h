@@ -18,6 +18,7 @@ typedef struct FlashQuestion
 {
 	const FlashValue *value;
 	FlashMetric metric;
+	double recall;			   /* 1 for an exact search */
 	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
 	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
 } FlashQuestion;
@@ -35,6 +36,9 @@ extern bool flash_next_candidate(FlashCandidates *candidates, const double *dist
 
 /* Whether every row's distance is NaN, as are the cosines with a zero vector. */
 extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
+
+/* Whether the device has taken any step of the search so far. */
+extern bool flash_candidates_used_device(const FlashCandidates *candidates);
 
 /* Why the rows that were given so far are enough, and the distance up to which they are. */
 extern FlashStop flash_candidates_stop(FlashCandidates *candidates, double *frontier);

@@ -21,8 +21,10 @@
 #include "index/column.h"
 #include "index/compat.h"
 #include "index/keys.h"
+#include "index/options.h"
 #include "index/rerank.h"
 #include "index/trace.h"
+#include "index/upkeep.h"
 
 typedef struct Checked
 {
@@ -78,7 +80,8 @@ begin_candidates(Search *search, Relation index, const FlashMeta *meta)
 {
 	const FlashKeys *keys = &search->keys;
 	FlashValue value = flash_column_type(index)->read(keys->ball.query);
-	FlashQuestion question = {&value, keys->ball.metric, filter_of(keys),
+	FlashQuestion question = {&value, keys->ball.metric,
+							  flash_is_small(meta) ? 1 : flash_index_recall(index), filter_of(keys),
 							  keys->bounded ? &keys->ball.radius : NULL};
 
 	flash_check_shape(index, &meta->shape, &value);
