@@ -1,10 +1,12 @@
 EXTENSION = flash flash_pgvector
 MODULE_big = flash
-DATA = sql/flash--1.0.sql sql/flash_pgvector--1.0.sql
 
 # The build may run in another directory: make -f /path/to/Makefile.
 override srcdir := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)))))
+
+# A new database gets the first version's script and then every update, as an old one has.
+DATA := $(call sources,sql/*--*.sql)
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
 OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c src/pg/*/*.c))
