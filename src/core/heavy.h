@@ -48,6 +48,14 @@ flash_heavy_is_overgrown(const FlashHeavy *list)
 	return list->count >= 2 * FLASH_HEAVY_KEYS || list->bytes >= 2 * FLASH_HEAVY_BYTES;
 }
 
+/* Whether a pruning would leave one more key, of any size. */
+static inline bool
+flash_heavy_has_room(const FlashHeavy *list)
+{
+	return list->count < FLASH_HEAVY_KEYS &&
+		   list->bytes + FLASH_HEAVY_KEY_SIZE <= FLASH_HEAVY_BYTES;
+}
+
 /* Leaves the heaviest keys that fit, the heaviest first, and equals in the order of their bytes. */
 extern void flash_heavy_prune(FlashHeavy *list, const FlashMatrix *matrix);
 

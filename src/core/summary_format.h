@@ -53,7 +53,7 @@ extern bool flash_summary_check_version(int64_t version, FlashFlaw *flaw);
 extern bool flash_flaw(FlashFlaw *flaw, FlashFlawKind kind, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The keys that are written and shown.  One whose count was all taken back is not among them. */
+/* The keys that are written.  One whose estimate has been taken back to zero is not among them. */
 extern uint32_t flash_summary_listed(const FlashSummary *summary);
 
 #endif /* FLASH_SUMMARY_FORMAT_H */

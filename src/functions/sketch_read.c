@@ -12,6 +12,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "core/top.h"
 #include "functions/sketch.h"
 #include "index/compat.h"
 
@@ -124,12 +125,23 @@ flash_sketch_top(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	int32 wanted = PG_GETARG_INT32(1);
 	FlashSummary summary;
+	FlashTop top;
 
 	if (wanted < 0 || wanted > FLASH_HEAVY_KEYS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("n must be between 0 and %d", FLASH_HEAVY_KEYS));
 	summary = flash_sketch_read(PG_GETARG_DATUM(0));
-	wanted = Min(wanted, flash_summary_listed(&summary));
+	top = flash_summary_top(&summary);
+	if (top.count < wanted && top.rest > 0)
+		ereport(WARNING, errcode(ERRCODE_WARNING),
+				top.count == 0
+					? errmsg("sketch cannot tell which keys are the heaviest")
+					: errmsg("sketch can tell only %u of the %d heaviest keys", top.count, wanted),
+				errdetail("A key that is left out may have a count of up to %lld.",
+						  (long long) top.rest),
+				errhint("Look up likely keys with flash_sketch_count(), or build a wider sketch "
+						"from the rows."));
+	wanted = Min(wanted, top.count);
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < wanted; i++)
