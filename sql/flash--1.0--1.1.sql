@@ -11,3 +11,35 @@ ALTER FUNCTION flash_search(regclass, anycompatible, integer, text, text, float8
 	PARALLEL UNSAFE;
 ALTER FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	PARALLEL UNSAFE;
+
+-- Without aggregates of its own, char(n) is cast to text, and the sketch cannot know that trailing
+-- spaces do not count.
+CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character)
+	RETURNS flash_sketch AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 2;
+CREATE AGGREGATE flash_sketch_agg(character) (
+	SFUNC = flash_sketch_agg_step, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
+	COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
+COMMENT ON FUNCTION flash_sketch_agg_step(flash_sketch, character)
+	IS 'aggregate transition function';
+COMMENT ON AGGREGATE flash_sketch_agg(character)
+	IS 'a sketch of (value [, weight [, width, depth]])';
+
+CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character, bigint)
+	RETURNS flash_sketch AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 2;
+CREATE AGGREGATE flash_sketch_agg(character, bigint) (
+	SFUNC = flash_sketch_agg_step, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
+	COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
+COMMENT ON FUNCTION flash_sketch_agg_step(flash_sketch, character, bigint)
+	IS 'aggregate transition function';
+COMMENT ON AGGREGATE flash_sketch_agg(character, bigint)
+	IS 'a sketch of (value [, weight [, width, depth]])';
+
+CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character, bigint, integer, integer)
+	RETURNS flash_sketch AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 2;
+CREATE AGGREGATE flash_sketch_agg(character, bigint, integer, integer) (
+	SFUNC = flash_sketch_agg_step, STYPE = flash_sketch, SSPACE = 700000, PARALLEL = SAFE,
+	COMBINEFUNC = flash_sketch_agg_combine, FINALFUNC = flash_sketch_agg_final);
+COMMENT ON FUNCTION flash_sketch_agg_step(flash_sketch, character, bigint, integer, integer)
+	IS 'aggregate transition function';
+COMMENT ON AGGREGATE flash_sketch_agg(character, bigint, integer, integer)
+	IS 'a sketch of (value [, weight [, width, depth]])';

@@ -10,13 +10,13 @@ FROM unnest('{time, timestamp, timestamptz, timetz, tim, macaddr8, ?}'::text[]) 
 CREATE CAST (bytea AS flash_sketch) WITHOUT FUNCTION;
 CREATE TABLE stored AS
 SELECT number, set_byte(flash_sketch_send(flash_sketch_from_shape(1, 1)), 2, number) AS bytes
-FROM unnest('{0, 12, 13, 255}'::int[]) AS number;
+FROM unnest('{0, 13, 14, 255}'::int[]) AS number;
 SELECT number, error_of(format('SELECT flash_sketch_info(%L::bytea::flash_sketch)', bytes)) FROM stored;
-SELECT flash_sketch_info(bytes::flash_sketch) FROM stored WHERE number = 13;
+SELECT flash_sketch_info(bytes::flash_sketch) FROM stored WHERE number = 14;
 DROP CAST (bytea AS flash_sketch);
 
 -- The binary form.
-\copy (SELECT bytes FROM stored WHERE number = 13) TO 'results/sketch_later.data' (FORMAT binary)
+\copy (SELECT bytes FROM stored WHERE number = 14) TO 'results/sketch_later.data' (FORMAT binary)
 CREATE TABLE received (sketch flash_sketch);
 \copy received FROM 'results/sketch_later.data' (FORMAT binary)
 \echo :LAST_ERROR_SQLSTATE

@@ -175,7 +175,7 @@ flash_summary_merge(FlashSummary *summary, const FlashSummary *other)
 
 	if (!account(summary, other->added, other->taken))
 		return false;
-	if (summary->key_type == FLASH_KEY_UNKNOWN)
+	if (summary->key_type == FLASH_KEY_UNKNOWN || other->key_type == FLASH_KEY_TEXT)
 		summary->key_type = other->key_type;
 	for (size_t i = 0; i < count; i++)
 		summary->matrix.counters[i] += other->matrix.counters[i];

@@ -27,8 +27,16 @@ typedef enum FlashKeyType
 	FLASH_KEY_TIMESTAMP,   /* microseconds since 2000, as an int64 */
 	FLASH_KEY_TIMESTAMPTZ, /* likewise, in UTC */
 	FLASH_KEY_INET,		   /* the mask's length, and the 4 or 16 bytes of the address */
+	FLASH_KEY_BPCHAR,	   /* UTF-8, without trailing spaces */
 	FLASH_KEY_TYPES
 } FlashKeyType;
+
+/* Sketches of these two types can be merged, and the sum has text. */
+static inline bool
+flash_key_is_string(FlashKeyType type)
+{
+	return type == FLASH_KEY_TEXT || type == FLASH_KEY_BPCHAR;
+}
 
 /* Does the work of flash_matrix_add(). */
 typedef void (*FlashAdder)(const FlashMatrix *matrix, const FlashAdd *adds, size_t count);
@@ -69,7 +77,7 @@ extern bool flash_summary_add(FlashSummary *summary, const uint8_t *key, size_t 
 /* Applies the pending adds, and prunes the list.  The sketch can then be read, and added to. */
 extern void flash_summary_flush(FlashSummary *summary);
 
-/* 'other' is flushed, and alike in shape and seed.  Returns false if the weights overflow. */
+/* 'other' is flushed, and fits in shape, seed and key type.  Returns false if weights overflow. */
 extern bool flash_summary_merge(FlashSummary *summary, const FlashSummary *other);
 
 /* Forgets what a flushed sketch has taken back.  Returns false if a counter is below zero. */

@@ -48,6 +48,7 @@ has_size_of_type(FlashHeavyKey key, FlashKeyType type)
 		case FLASH_KEY_NUMBER:
 			return key.size > 0 && (key.bytes[0] != 0 || key.size == 1 + sizeof(int64_t));
 		case FLASH_KEY_TEXT:
+		case FLASH_KEY_BPCHAR:
 		case FLASH_KEY_BYTEA:
 			return true;
 		case FLASH_KEY_BOOLEAN:

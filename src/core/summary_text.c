@@ -25,7 +25,7 @@ const char *const flash_key_type_names[FLASH_KEY_TYPES] = {
 	[FLASH_KEY_FLOAT8] = "float8",		 [FLASH_KEY_UUID] = "uuid",
 	[FLASH_KEY_DATE] = "date",			 [FLASH_KEY_TIME] = "time",
 	[FLASH_KEY_TIMESTAMP] = "timestamp", [FLASH_KEY_TIMESTAMPTZ] = "timestamptz",
-	[FLASH_KEY_INET] = "inet",
+	[FLASH_KEY_INET] = "inet",			 [FLASH_KEY_BPCHAR] = "bpchar",
 };
 
 typedef struct Printer

@@ -140,7 +140,8 @@ flash_sketch_absorb(FlashSummary *summary, const FlashSummary *other)
 				errmsg("cannot merge sketches with the seeds %lld and %lld",
 					   (long long) summary->seed, (long long) other->seed));
 	if (summary->key_type != other->key_type && summary->key_type != FLASH_KEY_UNKNOWN &&
-		other->key_type != FLASH_KEY_UNKNOWN)
+		other->key_type != FLASH_KEY_UNKNOWN &&
+		!(flash_key_is_string(summary->key_type) && flash_key_is_string(other->key_type)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("cannot merge sketches with keys of the types %s and %s",
 					   format_type_be(flash_key_sql_type(summary->key_type)),

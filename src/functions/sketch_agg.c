@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -95,6 +97,26 @@ value_type(FmgrInfo *function)
 	return types[1];
 }
 
+/*
+ * Refuses a type such as citext, which the parser casts to text unasked although its equal values
+ * have different bytes.  The planner also makes an implicit cast of a COLLATE clause, which is
+ * allowed.
+ */
+static void
+check_relabelled_value(FunctionCallInfo fcinfo)
+{
+	Aggref *call = AggGetAggref(fcinfo);
+	RelabelType *cast;
+
+	if (call == NULL)
+		return;
+	cast = (RelabelType *) linitial_node(TargetEntry, call->args)->expr;
+	if (IsA(cast, RelabelType) && cast->resulttype == TEXTOID &&
+		cast->relabelformat == COERCE_IMPLICIT_CAST &&
+		cast->resultcollid == exprCollation((Node *) cast->arg))
+		flash_key_source(exprType((Node *) cast->arg), InvalidOid);
+}
+
 /* The arguments are the state, the value, perhaps a weight, and then perhaps width and depth. */
 Datum
 flash_sketch_agg_step(PG_FUNCTION_ARGS)
@@ -116,7 +138,10 @@ flash_sketch_agg_step(PG_FUNCTION_ARGS)
 				errmsg("width and depth must be the same for all rows"));
 
 	if (state->source.type == InvalidOid)
+	{
+		check_relabelled_value(fcinfo);
 		state->source = flash_key_source(value_type(fcinfo->flinfo), PG_GET_COLLATION());
+	}
 	if (summary->key_type == FLASH_KEY_UNKNOWN)
 		summary->key_type = state->source.key_type;
 

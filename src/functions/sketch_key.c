@@ -29,7 +29,7 @@ static const FlashKeySource sources[] = {
 	{NUMERICOID, FLASH_KEY_NUMBER},		 {INT2OID, FLASH_KEY_NUMBER},
 	{INT4OID, FLASH_KEY_NUMBER},		 {INT8OID, FLASH_KEY_NUMBER},
 	{TEXTOID, FLASH_KEY_TEXT},			 {VARCHAROID, FLASH_KEY_TEXT},
-	{BPCHAROID, FLASH_KEY_TEXT},		 {NAMEOID, FLASH_KEY_TEXT},
+	{BPCHAROID, FLASH_KEY_BPCHAR},		 {NAMEOID, FLASH_KEY_TEXT},
 	{ANYENUMOID, FLASH_KEY_TEXT},		 {BYTEAOID, FLASH_KEY_BYTEA},
 	{BOOLOID, FLASH_KEY_BOOLEAN},		 {FLOAT4OID, FLASH_KEY_FLOAT4},
 	{FLOAT8OID, FLASH_KEY_FLOAT8},		 {UUIDOID, FLASH_KEY_UUID},
@@ -209,6 +209,24 @@ is_number(FlashKeyType type)
 	return type == FLASH_KEY_NUMBER || type == FLASH_KEY_FLOAT4 || type == FLASH_KEY_FLOAT8;
 }
 
+/*
+ * Converts a float that its shortest text would turn into another number than the one that it
+ * equals: any real to a double, and a whole number to a bigint.  Returns false for all others.
+ */
+static bool
+set_float_exactly(FlashSketchKey *key, Oid type, Datum value, FlashKeyType wanted)
+{
+	double number = type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
+
+	if (wanted == FLASH_KEY_FLOAT8)
+		set_value(key, FLOAT8OID, Float8GetDatum(number));
+	else if (wanted == FLASH_KEY_NUMBER && number == rint(number) && FLOAT8_FITS_IN_INT64(number))
+		set_integer(key, (int64) number);
+	else
+		return false;
+	return true;
+}
+
 void
 flash_sketch_key(FlashKeySource source, Datum value, FlashKeyType wanted, FlashSketchKey *key)
 {
@@ -218,17 +236,13 @@ flash_sketch_key(FlashKeySource source, Datum value, FlashKeyType wanted, FlashS
 	set_value(key, source.type, value);
 	if (source.key_type == wanted || wanted == FLASH_KEY_UNKNOWN)
 		return;
-
-	/* Its shortest text would be another double than the one that it equals. */
-	if (source.key_type == FLASH_KEY_FLOAT4 && wanted == FLASH_KEY_FLOAT8)
-	{
-		set_value(key, FLOAT8OID, Float8GetDatum(DatumGetFloat4(value)));
+	if ((source.type == FLOAT4OID || source.type == FLOAT8OID) &&
+		set_float_exactly(key, source.type, value, wanted))
 		return;
-	}
 
 	/* A literal or a parameter that has no type arrives as text. */
 	type = flash_key_sql_type(wanted);
-	if (source.key_type != FLASH_KEY_TEXT && !(is_number(source.key_type) && is_number(wanted)))
+	if (!flash_key_is_string(source.key_type) && !(is_number(source.key_type) && is_number(wanted)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("sketch has keys of type %s, not %s", format_type_be(type),
 					   format_type_be(source.type)),
@@ -285,6 +299,7 @@ flash_sketch_key_text(FlashKeyType type, const FlashHeavyKey *key)
 				return text_of_bytes(key);
 			return psprintf(INT64_FORMAT, (int64) flash_load_word(key->bytes + 1, sizeof(int64)));
 		case FLASH_KEY_TEXT:
+		case FLASH_KEY_BPCHAR:
 			return text_of_bytes(key);
 		case FLASH_KEY_BYTEA:
 			return output(type, PointerGetDatum(cstring_to_text_with_len((const char *) key->bytes,
