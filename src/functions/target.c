@@ -126,6 +126,15 @@ flash_keeps_keys_apart(Oid type, Oid wanted)
 	return wanted == type || wanted == base || wanted == TEXTOID || widens;
 }
 
+/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
+static char *
+cast_sql(const char *operand, Oid type)
+{
+	return psprintf(
+		"%s::%s", operand,
+		format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
 static char *
 key_sql(Oid table, const char *name, Oid wanted)
 {
@@ -140,11 +149,7 @@ key_sql(Oid table, const char *name, Oid wanted)
 				errhint("Pass key_type => NULL::%s as the first optional argument, "
 						"or name another column with key => 'column'.",
 						format_type_be(getBaseType(type))));
-
-	/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
-	return psprintf(
-		"%s::%s", quote_identifier(column_name),
-		format_type_extended(wanted, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+	return cast_sql(quote_identifier(column_name), wanted);
 }
 
 /* Sets value_sql and predicate_sql, with constants in a form that reads back as the same value. */
@@ -176,17 +181,24 @@ deparse_index(Relation index, FlashTarget *target)
 	AtEOXact_GUC(true, guc_level);
 }
 
+/* The type of the indexed column or expression, which may be a domain. */
+static Oid
+column_type(Relation index)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+
+	if (column != InvalidAttrNumber)
+		return get_atttype(index->rd_index->indrelid, column);
+	return exprType(linitial(RelationGetIndexExpressions(index)));
+}
+
 /* An operator class on anyarray leaves the type to the column. */
 static Oid
 value_type(Relation index)
 {
-	AttrNumber column = index->rd_index->indkey.values[0];
+	Oid type = index->rd_opcintype[0];
 
-	if (!IsPolymorphicType(index->rd_opcintype[0]))
-		return index->rd_opcintype[0];
-	if (column != InvalidAttrNumber)
-		return getBaseType(get_atttype(index->rd_index->indrelid, column));
-	return getBaseType(exprType(linitial(RelationGetIndexExpressions(index))));
+	return IsPolymorphicType(type) ? getBaseType(column_type(index)) : type;
 }
 
 FlashTarget
@@ -205,6 +217,10 @@ flash_target_resolve(const FlashTargetName *name)
 	if (OidIsValid(name->key_type))
 		target.key_sql = key_sql(table, name->key, name->key_type);
 	deparse_index(index, &target);
+
+	/* Without the cast, an operator on the domain that anyone put beside ours would be chosen. */
+	if (column_type(index) != target.value_type)
+		target.value_sql = cast_sql(target.value_sql, target.value_type);
 
 	index_close(index, NoLock);
 	return target;
