@@ -1,8 +1,13 @@
 \echo Use "CREATE EXTENSION flash" to load this file. \quit
 
+-- This script runs as a superuser, in a schema where others may have put objects.  A function or
+-- an operator there would be chosen over one in pg_catalog if it fitted the arguments better.  So
+-- every call is qualified, and every function that is named has its argument types.
+
 CREATE FUNCTION flash_distance_support(internal) RETURNS internal
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-COMMENT ON FUNCTION flash_distance_support(internal) IS 'planner support for the distance operators';
+COMMENT ON FUNCTION flash_distance_support(internal)
+	IS 'planner support for the distance operators';
 
 -- Distances between dense vectors
 
@@ -25,7 +30,8 @@ CREATE OPERATOR <#> (
 
 COMMENT ON FUNCTION flash_l2_distance(real[], real[]) IS 'implementation of <-> operator';
 COMMENT ON FUNCTION flash_cosine_distance(real[], real[]) IS 'implementation of <=> operator';
-COMMENT ON FUNCTION flash_negative_inner_product(real[], real[]) IS 'implementation of <#> operator';
+COMMENT ON FUNCTION flash_negative_inner_product(real[], real[])
+	IS 'implementation of <#> operator';
 COMMENT ON OPERATOR <-> (real[], real[]) IS 'Euclidean distance';
 COMMENT ON OPERATOR <=> (real[], real[]) IS 'cosine distance';
 COMMENT ON OPERATOR <#> (real[], real[]) IS 'negative inner product';
@@ -83,7 +89,8 @@ CREATE FUNCTION flash_shingles(text text, size integer DEFAULT 5, unit text DEFA
 		fold boolean DEFAULT true) RETURNS bigint[]
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
 
-COMMENT ON FUNCTION flash_jaccard_distance(integer[], integer[]) IS 'implementation of <%> operator';
+COMMENT ON FUNCTION flash_jaccard_distance(integer[], integer[])
+	IS 'implementation of <%> operator';
 COMMENT ON FUNCTION flash_jaccard_distance(bigint[], bigint[]) IS 'implementation of <%> operator';
 COMMENT ON FUNCTION flash_jaccard_distance(text[], text[]) IS 'implementation of <%> operator';
 COMMENT ON OPERATOR <%> (integer[], integer[]) IS 'Jaccard distance';
@@ -133,9 +140,11 @@ CREATE FUNCTION flash_sparse_from_dense(real[]) RETURNS flash_sparse
 CREATE FUNCTION flash_sparse_to_dense(flash_sparse) RETURNS real[]
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
 
-CREATE CAST (flash_sparse AS flash_sparse) WITH FUNCTION flash_sparse_typmod_check AS IMPLICIT;
-CREATE CAST (real[] AS flash_sparse) WITH FUNCTION flash_sparse_from_dense AS ASSIGNMENT;
-CREATE CAST (flash_sparse AS real[]) WITH FUNCTION flash_sparse_to_dense AS ASSIGNMENT;
+CREATE CAST (flash_sparse AS flash_sparse)
+	WITH FUNCTION flash_sparse_typmod_check(flash_sparse, integer, boolean) AS IMPLICIT;
+CREATE CAST (real[] AS flash_sparse) WITH FUNCTION flash_sparse_from_dense(real[]) AS ASSIGNMENT;
+CREATE CAST (flash_sparse AS real[])
+	WITH FUNCTION flash_sparse_to_dense(flash_sparse) AS ASSIGNMENT;
 
 CREATE FUNCTION flash_sparse_l2_distance(flash_sparse, flash_sparse) RETURNS float8
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
@@ -163,29 +172,34 @@ CREATE OPERATOR CLASS flash_sparse_ops DEFAULT FOR TYPE flash_sparse USING flash
 	FUNCTION 1 flash_sparse_support(internal);
 
 COMMENT ON TYPE flash_sparse IS 'sparse vector, written {index:value,...}/dimensions';
-COMMENT ON FUNCTION flash_sparse_in IS 'I/O';
-COMMENT ON FUNCTION flash_sparse_out IS 'I/O';
-COMMENT ON FUNCTION flash_sparse_recv IS 'I/O';
-COMMENT ON FUNCTION flash_sparse_send IS 'I/O';
-COMMENT ON FUNCTION flash_sparse_typmod_in IS 'I/O typmod';
-COMMENT ON FUNCTION flash_sparse_from_arrays
+COMMENT ON FUNCTION flash_sparse_in(cstring, oid, integer) IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_out(flash_sparse) IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_recv(internal, oid, integer) IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_send(flash_sparse) IS 'I/O';
+COMMENT ON FUNCTION flash_sparse_typmod_in(cstring[]) IS 'I/O typmod';
+COMMENT ON FUNCTION flash_sparse_from_arrays(bigint[], float8[], bigint)
 	IS 'a sparse vector with these values at these indices, from 1';
-COMMENT ON FUNCTION flash_sparse_from_libsvm
+COMMENT ON FUNCTION flash_sparse_from_libsvm(text, bigint)
 	IS 'the sparse vector on a line of a LIBSVM file; NULL for a blank line or a comment';
-COMMENT ON FUNCTION flash_sparse_dimensions IS 'the dimensions of a sparse vector';
-COMMENT ON FUNCTION flash_sparse_indices
+COMMENT ON FUNCTION flash_sparse_dimensions(flash_sparse) IS 'the dimensions of a sparse vector';
+COMMENT ON FUNCTION flash_sparse_indices(flash_sparse)
 	IS 'the indices of the non-zero elements, ascending from 1';
-COMMENT ON FUNCTION flash_sparse_values IS 'the non-zero elements, in order of index';
-COMMENT ON FUNCTION flash_sparse_typmod_check IS 'holds a sparse vector to a type modifier';
-COMMENT ON FUNCTION flash_sparse_from_dense IS 'converts real[] to flash_sparse';
-COMMENT ON FUNCTION flash_sparse_to_dense IS 'converts flash_sparse to real[]';
-COMMENT ON FUNCTION flash_sparse_l2_distance IS 'implementation of <-> operator';
-COMMENT ON FUNCTION flash_sparse_cosine_distance IS 'implementation of <=> operator';
-COMMENT ON FUNCTION flash_sparse_negative_inner_product IS 'implementation of <#> operator';
+COMMENT ON FUNCTION flash_sparse_values(flash_sparse) IS 'the non-zero elements, in order of index';
+COMMENT ON FUNCTION flash_sparse_typmod_check(flash_sparse, integer, boolean)
+	IS 'holds a sparse vector to a type modifier';
+COMMENT ON FUNCTION flash_sparse_from_dense(real[]) IS 'converts real[] to flash_sparse';
+COMMENT ON FUNCTION flash_sparse_to_dense(flash_sparse) IS 'converts flash_sparse to real[]';
+COMMENT ON FUNCTION flash_sparse_l2_distance(flash_sparse, flash_sparse)
+	IS 'implementation of <-> operator';
+COMMENT ON FUNCTION flash_sparse_cosine_distance(flash_sparse, flash_sparse)
+	IS 'implementation of <=> operator';
+COMMENT ON FUNCTION flash_sparse_negative_inner_product(flash_sparse, flash_sparse)
+	IS 'implementation of <#> operator';
 COMMENT ON OPERATOR <-> (flash_sparse, flash_sparse) IS 'Euclidean distance';
 COMMENT ON OPERATOR <=> (flash_sparse, flash_sparse) IS 'cosine distance';
 COMMENT ON OPERATOR <#> (flash_sparse, flash_sparse) IS 'negative inner product';
-COMMENT ON FUNCTION flash_sparse_support IS 'tells a flash index how to read flash_sparse';
+COMMENT ON FUNCTION flash_sparse_support(internal)
+	IS 'tells a flash index how to read flash_sparse';
 
 -- Radius search
 
@@ -200,7 +214,7 @@ CREATE FUNCTION flash_within(value real[], query real[], max_distance float8,
 CREATE FUNCTION flash_in_ball(real[], record) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
 CREATE OPERATOR <@> (LEFTARG = real[], RIGHTARG = record, FUNCTION = flash_in_ball,
-	RESTRICT = contsel, JOIN = contjoinsel);
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
 ALTER OPERATOR FAMILY flash_dense_ops USING flash ADD OPERATOR 5 <@> (real[], record);
 COMMENT ON FUNCTION flash_within(real[], real[], float8, text)
 	IS 'whether the distance between two values is at most max_distance';
@@ -214,7 +228,7 @@ CREATE FUNCTION flash_within(value flash_sparse, query flash_sparse, max_distanc
 CREATE FUNCTION flash_in_ball(flash_sparse, record) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE OPERATOR <@> (LEFTARG = flash_sparse, RIGHTARG = record, FUNCTION = flash_in_ball,
-	RESTRICT = contsel, JOIN = contjoinsel);
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
 ALTER OPERATOR FAMILY flash_sparse_ops USING flash ADD OPERATOR 5 <@> (flash_sparse, record);
 COMMENT ON FUNCTION flash_within(flash_sparse, flash_sparse, float8, text)
 	IS 'whether the distance between two values is at most max_distance';
@@ -228,7 +242,7 @@ CREATE FUNCTION flash_within(value integer[], query integer[], max_distance floa
 CREATE FUNCTION flash_in_ball(integer[], record) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE OPERATOR <@> (LEFTARG = integer[], RIGHTARG = record, FUNCTION = flash_in_ball,
-	RESTRICT = contsel, JOIN = contjoinsel);
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
 ALTER OPERATOR FAMILY flash_integer_set_ops USING flash ADD OPERATOR 5 <@> (integer[], record);
 COMMENT ON FUNCTION flash_within(integer[], integer[], float8, text)
 	IS 'whether the distance between two values is at most max_distance';
@@ -242,7 +256,7 @@ CREATE FUNCTION flash_within(value bigint[], query bigint[], max_distance float8
 CREATE FUNCTION flash_in_ball(bigint[], record) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE OPERATOR <@> (LEFTARG = bigint[], RIGHTARG = record, FUNCTION = flash_in_ball,
-	RESTRICT = contsel, JOIN = contjoinsel);
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
 ALTER OPERATOR FAMILY flash_bigint_set_ops USING flash ADD OPERATOR 5 <@> (bigint[], record);
 COMMENT ON FUNCTION flash_within(bigint[], bigint[], float8, text)
 	IS 'whether the distance between two values is at most max_distance';
@@ -256,7 +270,7 @@ CREATE FUNCTION flash_within(value text[], query text[], max_distance float8,
 CREATE FUNCTION flash_in_ball(text[], record) RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
 CREATE OPERATOR <@> (LEFTARG = text[], RIGHTARG = record, FUNCTION = flash_in_ball,
-	RESTRICT = contsel, JOIN = contjoinsel);
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
 ALTER OPERATOR FAMILY flash_text_set_ops USING flash ADD OPERATOR 5 <@> (text[], record);
 COMMENT ON FUNCTION flash_within(text[], text[], float8, text)
 	IS 'whether the distance between two values is at most max_distance';
@@ -385,17 +399,20 @@ CREATE FUNCTION flash_check(index regclass)
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
 
 -- It loads the device, and may push other images off it.
-REVOKE ALL ON FUNCTION flash_prewarm FROM PUBLIC;
+REVOKE ALL ON FUNCTION flash_prewarm(regclass) FROM PUBLIC;
 
-COMMENT ON FUNCTION flash_load IS 'how full each table of an index''s image is';
-COMMENT ON FUNCTION flash_buckets IS 'the rows in one table of an index''s image, or in one bucket';
-COMMENT ON FUNCTION flash_hashes IS 'a value''s signature, and its bucket in each table';
-COMMENT ON FUNCTION flash_explain IS 'the steps that a search for the k nearest rows takes';
+COMMENT ON FUNCTION flash_load(regclass) IS 'how full each table of an index''s image is';
+COMMENT ON FUNCTION flash_buckets(regclass, integer, integer)
+	IS 'the rows in one table of an index''s image, or in one bucket';
+COMMENT ON FUNCTION flash_hashes(regclass, anycompatible)
+	IS 'a value''s signature, and its bucket in each table';
+COMMENT ON FUNCTION flash_explain(regclass, anycompatible, integer, text, text)
+	IS 'the steps that a search for the k nearest rows takes';
 COMMENT ON FUNCTION flash_recall(regclass, integer, text, text, integer)
 	IS 'the share of the k nearest other rows that an index finds, for a sample of its rows';
 COMMENT ON FUNCTION flash_recall(regclass, text, integer, text, text)
 	IS 'the share of the k nearest rows that an index finds, for the values that a SELECT yields';
-COMMENT ON FUNCTION flash_check
+COMMENT ON FUNCTION flash_check(regclass)
 	IS 'the faults of an index''s pages and image, and their differences from the table';
 COMMENT ON FUNCTION flash_prewarm(regclass)
 	IS 'brings an index''s image up to date and onto the device, and returns its size in bytes';
@@ -485,7 +502,8 @@ CREATE FUNCTION flash_stat_get_progress()
 CREATE VIEW flash_stat_progress AS
 	SELECT s.pid, s.datid, d.datname, s.function, s.index_relid, s.started, s.phase,
 		s.rows_done, s.rows_total
-	FROM flash_stat_get_progress() AS s LEFT JOIN pg_database AS d ON d.oid = s.datid;
+	FROM flash_stat_get_progress() AS s
+		LEFT JOIN pg_catalog.pg_database AS d ON d.oid OPERATOR(pg_catalog.=) s.datid;
 GRANT SELECT ON flash_stat_progress TO PUBLIC;
 
 COMMENT ON FUNCTION flash_search_batch(regclass, text, integer, text, text, float8, text, boolean)
@@ -587,12 +605,12 @@ DECLARE
 	arguments text;
 BEGIN
 	FOR arguments IN
-		SELECT value || others
-		FROM unnest('{smallint, integer, bigint, numeric, text, bytea, boolean, real, float8, uuid,
-				date, time, timestamp, timestamptz, inet, anycompatible}'::text[]) AS value,
-			unnest(ARRAY['', ', bigint', ', bigint, integer, integer']) AS others
+		SELECT value OPERATOR(pg_catalog.||) others
+		FROM pg_catalog.unnest('{smallint, integer, bigint, numeric, text, bytea, boolean, real, float8,
+				uuid, date, time, timestamp, timestamptz, inet, anycompatible}'::text[]) AS value,
+			pg_catalog.unnest(ARRAY['', ', bigint', ', bigint, integer, integer']) AS others
 	LOOP
-		EXECUTE format($sql$
+		EXECUTE pg_catalog.format($sql$
 			CREATE FUNCTION flash_sketch_agg_step(flash_sketch, %1$s) RETURNS flash_sketch
 				AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE COST 2;
 			CREATE AGGREGATE flash_sketch_agg(%1$s) (
@@ -611,20 +629,28 @@ COMMENT ON FUNCTION flash_sketch_in(cstring) IS 'I/O';
 COMMENT ON FUNCTION flash_sketch_out(flash_sketch) IS 'I/O';
 COMMENT ON FUNCTION flash_sketch_recv(internal) IS 'I/O';
 COMMENT ON FUNCTION flash_sketch_send(flash_sketch) IS 'I/O';
-COMMENT ON FUNCTION flash_sketch_from_shape IS 'an empty sketch of a width and a depth';
-COMMENT ON FUNCTION flash_sketch_from_error
+COMMENT ON FUNCTION flash_sketch_from_shape(integer, integer, bigint, regtype)
+	IS 'an empty sketch of a width and a depth';
+COMMENT ON FUNCTION flash_sketch_from_error(float8, float8, bigint, regtype)
 	IS 'an empty sketch whose counts exceed the truth by at most error times the total, with a confidence';
-COMMENT ON FUNCTION flash_sketch_from_matrix IS 'a sketch with these counters, and no list of keys';
-COMMENT ON FUNCTION flash_sketch_add IS 'a sketch with a value added';
-COMMENT ON FUNCTION flash_sketch_add_all IS 'a sketch with each element of an array added';
+COMMENT ON FUNCTION flash_sketch_from_matrix(bigint[], bigint, regtype)
+	IS 'a sketch with these counters, and no list of keys';
+COMMENT ON FUNCTION flash_sketch_add(flash_sketch, anycompatible, bigint)
+	IS 'a sketch with a value added';
+COMMENT ON FUNCTION flash_sketch_add_all(flash_sketch, anycompatiblearray, bigint)
+	IS 'a sketch with each element of an array added';
 COMMENT ON FUNCTION flash_sketch_merge(flash_sketch, flash_sketch) IS 'the sum of two sketches';
 COMMENT ON AGGREGATE flash_sketch_merge(flash_sketch) IS 'the sum of sketches';
-COMMENT ON FUNCTION flash_sketch_count IS 'the estimated count of a value, never below the true one';
-COMMENT ON FUNCTION flash_sketch_top IS 'the n heaviest keys of a sketch, with their estimated counts';
-COMMENT ON FUNCTION flash_sketch_matrix IS 'the counters of a sketch, depth by width';
-COMMENT ON FUNCTION flash_sketch_info IS 'the shape, key type, total weight and error bound of a sketch';
-COMMENT ON FUNCTION flash_sketch_agg_combine IS 'aggregate combine function';
-COMMENT ON FUNCTION flash_sketch_agg_final IS 'aggregate final function';
+COMMENT ON FUNCTION flash_sketch_count(flash_sketch, anycompatible)
+	IS 'the estimated count of a value, never below the true one';
+COMMENT ON FUNCTION flash_sketch_top(flash_sketch, integer)
+	IS 'the n heaviest keys of a sketch, with their estimated counts';
+COMMENT ON FUNCTION flash_sketch_matrix(flash_sketch) IS 'the counters of a sketch, depth by width';
+COMMENT ON FUNCTION flash_sketch_info(flash_sketch)
+	IS 'the shape, key type, total weight and error bound of a sketch';
+COMMENT ON FUNCTION flash_sketch_agg_combine(flash_sketch, flash_sketch)
+	IS 'aggregate combine function';
+COMMENT ON FUNCTION flash_sketch_agg_final(flash_sketch) IS 'aggregate final function';
 
 -- About devices
 
@@ -653,14 +679,14 @@ CREATE VIEW flash_stat_kernels AS SELECT * FROM flash_stat_get_kernels();
 CREATE FUNCTION flash_stat_reset_kernels() RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C;
 
-REVOKE ALL ON FUNCTION flash_device_test, flash_stat_get_kernels, flash_stat_reset_kernels
+REVOKE ALL ON FUNCTION flash_device_test(), flash_stat_get_kernels(), flash_stat_reset_kernels()
 	FROM PUBLIC;
-GRANT EXECUTE ON FUNCTION flash_stat_get_kernels TO pg_monitor;
+GRANT EXECUTE ON FUNCTION flash_stat_get_kernels() TO pg_monitor;
 GRANT SELECT ON flash_stat_kernels TO pg_monitor;
 
-COMMENT ON FUNCTION flash_device_test
+COMMENT ON FUNCTION flash_device_test()
 	IS 'tests the device''s memory and transfers, and compares its kernels'' results with the CPU''s';
-COMMENT ON FUNCTION flash_stat_get_kernels IS 'implementation of the view flash_stat_kernels';
+COMMENT ON FUNCTION flash_stat_get_kernels() IS 'implementation of the view flash_stat_kernels';
 COMMENT ON VIEW flash_stat_kernels
 	IS 'the work of each kernel on the device, and how often the CPU did it instead';
-COMMENT ON FUNCTION flash_stat_reset_kernels IS 'sets the counts of flash_stat_kernels to zero';
+COMMENT ON FUNCTION flash_stat_reset_kernels() IS 'sets the counts of flash_stat_kernels to zero';
