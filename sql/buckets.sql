@@ -69,6 +69,7 @@ FROM flash_buckets('cells') LEFT JOIN items ON items.ctid = heap_tid;
 SELECT * FROM indexes, flash_check(index);
 
 -- From here on, segments are checked by other threads than built them.
+SET flash.max_threads = 3;
 SET flash.threads = 3;
 
 -- Several segments, dead slots, slots that are used again, and NULLs.

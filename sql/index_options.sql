@@ -108,6 +108,7 @@ SET flash.probes = 2;
 SET flash.threads = 1;
 REINDEX INDEX items_v;
 CREATE TABLE alone AS SELECT given FROM both_answers('items_v', '<->', 'TABLE queries', 10, 'true');
+SET flash.max_threads = 5;
 SET flash.threads = 5;
 REINDEX INDEX items_v;
 SELECT given FROM both_answers('items_v', '<->', 'TABLE queries', 10, 'true') EXCEPT TABLE alone;

@@ -99,6 +99,7 @@ SELECT ranks_of('SELECT source, target, 0.3 FROM web') = ranks_of('SELECT source
 
 SET flash.threads = 1;
 SELECT ranks_of('TABLE web') AS alone \gset
+SET flash.max_threads = 3;
 SET flash.threads = 3;
 SELECT ranks_of('TABLE web') = :'alone' AS threads;
 

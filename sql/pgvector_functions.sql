@@ -18,6 +18,7 @@ SELECT topic_vector(0, 3, 16, 0.3)::vector AS query \gset
 CREATE VIEW queries AS SELECT type, literal(type, :'query'::vector) AS query FROM types;
 
 -- Threads would take the backend down if they called an operator.
+SET flash.max_threads = 4;
 SET flash.threads = 4;
 SET flash.recall = 1;
 SELECT type, operator, whole_recall(type || '_index', operator, radius, sources => 'id % 100 = 3')

@@ -3,6 +3,7 @@
 \i :top/test/support/helpers.sql
 \i :top/test/support/whole.sql
 
+SET flash.max_threads = 3;
 SET flash.threads = 3;
 CREATE TABLE items (id int PRIMARY KEY, v real[], note int, name text)
 WITH (fillfactor = 60, autovacuum_enabled = off);

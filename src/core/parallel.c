@@ -13,6 +13,9 @@
 /* Threads take no new task after so many seconds, until interrupts have been checked. */
 #define SLICE 0.05
 
+/* The threads of the last parallel region, with the caller's.  OpenMP keeps them, and no others. */
+static int pool_size = 1;
+
 /* Returns the first task that it left undone, or a number past the last. */
 static size_t
 run_slice(FlashTaskFunction run, void *argument, size_t first, size_t count, int threads)
@@ -35,6 +38,7 @@ run_slice(FlashTaskFunction run, void *argument, size_t first, size_t count, int
 	}
 
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	pool_size = threads;
 	return next;
 }
 
@@ -49,6 +53,13 @@ flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int thre
 		else
 			next = run_slice(run, argument, next, count, threads);
 	}
+}
+
+void
+flash_limit_idle_threads(int most)
+{
+	if (pool_size > most && omp_pause_resource_all(omp_pause_hard) == 0)
+		pool_size = 1;
 }
 
 int

@@ -4,7 +4,7 @@
  */
 #include "core/tables.h"
 
-#include "core/family.h"
+#include "core/segment.h"
 
 #define MIN_ROWS 1024
 
@@ -14,10 +14,33 @@
 /* Options hold for an index's small segments too, where more would only be empty. */
 #define MAX_RESERVOIRS_PER_OFFER 4
 
+/* Tables take at most this many times the size of the rows, which just fits the most tables. */
+#define MAX_SIZE_RATIO 8
+
 static uint32_t
 chosen(uint32_t option, uint32_t otherwise)
 {
 	return option > 0 ? option : otherwise;
+}
+
+/*
+ * Cuts the tables down to MAX_SIZE_RATIO times the size of the rows.  The reservoirs beyond the
+ * default number go first, since most of them would be empty, and then insert probes.  The number
+ * of tables stays: with one insert probe and the default reservoirs, each takes 6 bytes a row.
+ */
+static void
+limit_size(FlashTables *tables, const FlashShape *shape, uint32_t rows)
+{
+	uint64_t row_size = FLASH_ROW_HASH_OFFSET + flash_hash_size(shape);
+	uint64_t table_size = MAX_SIZE_RATIO * row_size * rows / tables->count;
+	uint64_t probe_size = (uint64_t) rows * sizeof(uint32_t);
+	uint64_t kept = FLASH_MIN(tables->reservoirs, rows >> BUCKET_LOAD_BITS);
+	uint64_t probes = (table_size - kept * sizeof(FlashReservoir)) / probe_size;
+	uint64_t reservoirs;
+
+	tables->insert_probes = (uint32_t) FLASH_MIN(tables->insert_probes, probes);
+	reservoirs = (table_size - tables->insert_probes * probe_size) / sizeof(FlashReservoir);
+	tables->reservoirs = (uint32_t) FLASH_MIN(tables->reservoirs, reservoirs);
 }
 
 FlashTables
@@ -45,6 +68,7 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 	tables.insert_probes = FLASH_MIN(chosen(options->insert_probes, 1), flash_max_probes(&tables));
 	tables.reservoirs = (uint32_t) FLASH_MIN(
 		tables.reservoirs, (uint64_t) MAX_RESERVOIRS_PER_OFFER * rows * tables.insert_probes);
+	limit_size(&tables, shape, rows);
 	return tables;
 }
 

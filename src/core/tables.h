@@ -63,6 +63,7 @@ typedef struct FlashSpelling
 	float error;
 } FlashSpelling;
 
+/* Gives fewer reservoirs and insert probes than were asked for if the tables would be too large. */
 extern FlashTables flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options,
 									 uint32_t rows);
 

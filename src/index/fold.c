@@ -14,6 +14,7 @@
 #include "access/htup_details.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "core/derive.h"
@@ -45,11 +46,13 @@ typedef enum Outcome
 	SUCCEEDED,
 	TOO_MANY_ROWS,
 	OUT_OF_ROOM,
+	OVER_TEMP_FILE_LIMIT,
 	FAILED /* see errno */
 } Outcome;
 
 typedef struct Draft
 {
+	FlashImageId id;
 	FlashSegmentFile file;
 	int descriptor;
 	FlashResources resources;
@@ -65,7 +68,7 @@ typedef struct Draft
 	char *memory; /* maps more than the file holds so far */
 	size_t mapped;
 	size_t allocated;
-	uint64 room;	/* the size that the file may come to */
+	FlashRoom room; /* for the whole file */
 	size_t look_at; /* the size above which that is worked out again, for others write too */
 } Draft;
 
@@ -103,13 +106,14 @@ grow_file(Draft *draft, size_t size)
 
 	if (size > draft->look_at)
 	{
-		draft->room = draft->allocated + flash_image_room();
+		draft->room = flash_image_room(&draft->id);
+		draft->room.bytes += draft->allocated;
 		draft->look_at = draft->allocated + MAX_ALLOCATION;
 	}
-	if (size > draft->room)
-		return OUT_OF_ROOM;
+	if (size > draft->room.bytes)
+		return draft->room.limit == FLASH_LIMIT_TEMPORARY ? OVER_TEMP_FILE_LIMIT : OUT_OF_ROOM;
 	if (size > HUGE_PAGE_SIZE)
-		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), draft->room);
+		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), draft->room.bytes);
 	while (draft->allocated < size)
 	{
 		size_t more = Min(size - draft->allocated, MAX_ALLOCATION);
@@ -224,13 +228,13 @@ discard_draft(int code, Datum argument)
 }
 
 static Outcome
-complete_draft(Draft *draft, Relation index, const FlashMeta *meta, const FlashImageId *id)
+complete_draft(Draft *draft, Relation index, const FlashMeta *meta)
 {
 	Outcome outcome = copy_rows(draft, index, meta);
 
 	if (outcome == SUCCEEDED)
 		outcome = derive_rest(draft, meta);
-	if (outcome == SUCCEEDED && !flash_publish_segment(id, &draft->file))
+	if (outcome == SUCCEEDED && !flash_publish_segment(&draft->id, &draft->file))
 		outcome = FAILED;
 	return outcome;
 }
@@ -238,13 +242,13 @@ complete_draft(Draft *draft, Relation index, const FlashMeta *meta, const FlashI
 static Outcome
 fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
 {
-	FlashImageId id = flash_image_id(index, meta);
 	Draft *draft = palloc(sizeof(Draft));
 	Outcome outcome;
 	int cause;
 
-	*draft = (Draft){.file = {span, meta->removed}, .resources = flash_resources()};
-	draft->descriptor = flash_create_segment_file(&id, draft->file.path);
+	*draft =
+		(Draft){flash_image_id(index, meta), {span, meta->removed}, .resources = flash_resources()};
+	draft->descriptor = flash_create_segment_file(&draft->id, draft->file.path);
 	cause = errno;
 
 	/* However the fold ends, the image has a directory now. */
@@ -255,7 +259,7 @@ fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
 
 	PG_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
 	{
-		outcome = complete_draft(draft, index, meta, &id);
+		outcome = complete_draft(draft, index, meta);
 		cause = errno;
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
@@ -287,6 +291,13 @@ flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel)
 					errdetail("Searches read the index's pages instead, which is slower."),
 					errhint("Images stay within flash.max_image_size, and leave as much as "
 							"max_wal_size of the disk free."));
+				return false;
+			case OVER_TEMP_FILE_LIMIT:
+				ereport(elevel, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+						errmsg("image of index \"%s\" would exceed temp_file_limit (%dkB)",
+							   RelationGetRelationName(index), temp_file_limit),
+						errdetail("Searches read the index's pages instead, which is slower."),
+						errhint("The images of a session's temporary indexes count together."));
 				return false;
 			case FAILED:
 				ereport(elevel, errcode_for_file_access(),

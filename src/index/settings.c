@@ -35,6 +35,7 @@ int flash_max_image_size = -1;
 static double recall = FLASH_DEFAULT_RECALL;
 static bool recall_is_set = false;
 static int threads = 0;
+static int max_threads = 0;
 
 static const struct config_enum_entry devices[] = {
 	{"auto", FLASH_DEVICE_AUTO, false},
@@ -88,6 +89,13 @@ assign_device_name(const char *value, void *extra)
 	flash_device_name_hash = hash_bytes((const unsigned char *) value, (int) strlen(value)) | 1;
 }
 
+/* A lower limit holds for the threads that the session has started already, too. */
+static void
+assign_max_threads(int value, void *extra)
+{
+	flash_limit_idle_threads(value > 0 ? value : flash_processor_count());
+}
+
 void
 flash_define_settings(void)
 {
@@ -125,6 +133,10 @@ flash_define_settings(void)
 	DefineCustomIntVariable("flash.threads", "Sets the most threads that one statement uses.",
 							"0 means one for each processor.", &threads, 0, 0, MAX_THREADS,
 							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("flash.max_threads",
+							"Limits the threads of each process, whatever flash.threads asks for.",
+							"0 means one for each processor.", &max_threads, 0, 0, MAX_THREADS,
+							PGC_SUSET, GUC_EXPLAIN, NULL, assign_max_threads, NULL);
 	DefineCustomIntVariable("flash.max_image_size",
 							"Limits the disk space that the images of all indexes take together.",
 							"-1 means no limit.", &flash_max_image_size, -1, -1, INT_MAX, PGC_SUSET,
@@ -142,13 +154,17 @@ FlashResources
 flash_resources(void)
 {
 	static int processors = 0;
+	int wanted;
+	int allowed;
 
 	if (processors == 0)
 		processors = flash_processor_count();
+	wanted = threads > 0 ? threads : processors;
+	allowed = max_threads > 0 ? max_threads : processors;
 
 	return (FlashResources){
 		.device = flash_device(),
-		.threads = threads > 0 ? threads : processors,
+		.threads = Min(wanted, allowed),
 		.memory = (size_t) maintenance_work_mem * 1024,
 	};
 }

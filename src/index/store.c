@@ -14,6 +14,7 @@
 #include "common/hashfn.h"
 #include "common/pg_prng.h"
 #include "storage/fd.h"
+#include "utils/guc.h"
 
 #include "index/compat.h"
 #include "index/settings.h"
@@ -21,6 +22,7 @@
 
 #define IMAGE_NAME "%u.%u.%u.%d.%" PRIx64
 #define SEGMENT_NAME "%" PRIu64 "-%" PRIu64 ".%" PRIu64
+#define KILOBYTE ((uint64) 1 << 10)
 #define MEGABYTE ((uint64) 1 << 20)
 
 FlashImageId
@@ -223,45 +225,6 @@ flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft)
 	return true;
 }
 
-static uint64
-total_size(void)
-{
-	uint64 total = 0;
-	ListCell *image;
-	ListCell *file;
-	struct stat status;
-
-	foreach (image, list_images())
-		foreach (file, list_files(lfirst(image)))
-			if (stat(((FlashSegmentFile *) lfirst(file))->path, &status) == 0)
-				total += status.st_size;
-	return total;
-}
-
-static uint64
-excess(uint64 amount, uint64 taken)
-{
-	return amount > taken ? amount - taken : 0;
-}
-
-/* An image is never worth a failure to write WAL, which may be on the same file system. */
-uint64
-flash_image_room(void)
-{
-	struct statvfs disk;
-	uint64 room = 0;
-
-	if (statvfs(flash_directory(), &disk) == 0)
-		room = excess((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
-	if (flash_max_image_size >= 0)
-	{
-		uint64 allowed = excess(flash_max_image_size * MEGABYTE, total_size());
-
-		room = Min(room, allowed);
-	}
-	return room;
-}
-
 /* A dropped relation's file is emptied at once, and removed at the next checkpoint. */
 static bool
 index_is_gone(const FlashImageId *id)
@@ -272,6 +235,81 @@ index_is_gone(const FlashImageId *id)
 			 &status) != 0)
 		return errno == ENOENT;
 	return status.st_size == 0;
+}
+
+static uint64
+image_size(const FlashImageId *id)
+{
+	uint64 size = 0;
+	ListCell *cell;
+	struct stat status;
+
+	foreach (cell, list_files(id))
+		if (stat(((FlashSegmentFile *) lfirst(cell))->path, &status) == 0)
+			size += status.st_size;
+	return size;
+}
+
+static uint64
+total_size(void)
+{
+	uint64 total = 0;
+	ListCell *cell;
+
+	foreach (cell, list_images())
+		total += image_size(lfirst(cell));
+	return total;
+}
+
+/* Of a backend's temporary indexes.  It does not wait for the sweeper to remove those it dropped.
+ */
+static uint64
+temporary_size(int32 backend)
+{
+	uint64 total = 0;
+	ListCell *cell;
+
+	foreach (cell, list_images())
+	{
+		const FlashImageId *id = lfirst(cell);
+
+		if (id->backend != backend)
+			continue;
+		if (index_is_gone(id))
+			remove_image(id);
+		total += image_size(id);
+	}
+	return total;
+}
+
+static uint64
+excess(uint64 amount, uint64 taken)
+{
+	return amount > taken ? amount - taken : 0;
+}
+
+static void
+narrow_room(FlashRoom *room, FlashSpaceLimit limit, uint64 bytes)
+{
+	if (bytes < room->bytes)
+		*room = (FlashRoom){bytes, limit};
+}
+
+FlashRoom
+flash_image_room(const FlashImageId *id)
+{
+	FlashRoom room = {0, FLASH_LIMIT_DISK};
+	struct statvfs disk;
+
+	/* An image is never worth a failure to write WAL, which may be on the same file system. */
+	if (statvfs(flash_directory(), &disk) == 0)
+		room.bytes = excess((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
+	if (id->backend >= 0 && temp_file_limit >= 0)
+		narrow_room(&room, FLASH_LIMIT_TEMPORARY,
+					excess(temp_file_limit * KILOBYTE, temporary_size(id->backend)));
+	if (flash_max_image_size >= 0)
+		narrow_room(&room, FLASH_LIMIT_DISK, excess(flash_max_image_size * MEGABYTE, total_size()));
+	return room;
 }
 
 bool

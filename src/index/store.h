@@ -32,6 +32,19 @@ typedef struct FlashSegmentFile
 	char path[FLASH_MAX_PATH];
 } FlashSegmentFile;
 
+typedef enum FlashSpaceLimit
+{
+	FLASH_LIMIT_DISK,	  /* the free space, or flash.max_image_size */
+	FLASH_LIMIT_TEMPORARY /* temp_file_limit, for a session's temporary indexes together */
+} FlashSpaceLimit;
+
+/* The bytes by which an image may still grow, and the limit that it would then reach. */
+typedef struct FlashRoom
+{
+	uint64 bytes;
+	FlashSpaceLimit limit;
+} FlashRoom;
+
 extern FlashImageId flash_image_id(Relation index, const FlashMeta *meta);
 extern char *flash_image_directory(const FlashImageId *id);
 extern FlashCounters *flash_image_counters(const FlashImageId *id);
@@ -45,8 +58,8 @@ extern int flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX
 /* Gives a finished file its name, in place of those that it overlaps.  Sets errno on failure. */
 extern bool flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft);
 
-/* The bytes by which the images may still grow, once their directory is there. */
-extern uint64 flash_image_room(void);
+/* The images' directory must be there. */
+extern FlashRoom flash_image_room(const FlashImageId *id);
 
 /* Removes the images of indexes that are gone.  Returns whether any image is left. */
 extern bool flash_sweep_images(void);
