@@ -145,10 +145,10 @@ flash_open_index(Oid oid)
 	}
 
 	if (index == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("index with OID %u does not exist", oid),
-				errhint("REINDEX CONCURRENTLY changes an index's OID.  In a view, name the index "
-						"as 'name'::text::regclass."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("index with OID %u does not exist", oid),
+			errhint("REINDEX CONCURRENTLY changes an index's OID. Pass the index by its name."));
 	if (index->rd_index == NULL || !is_flash_index(oid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));

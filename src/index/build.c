@@ -13,6 +13,7 @@
 #include "index/device.h"
 #include "index/load.h"
 #include "index/options.h"
+#include "index/references.h"
 #include "index/upkeep.h"
 #include "index/writer.h"
 
@@ -60,6 +61,8 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	if (RelationGetNumberOfBlocks(index) != 0)
 		elog(ERROR, "index \"%s\" already contains data", RelationGetRelationName(index));
 	write_metapage(index, MAIN_FORKNUM);
+	if (info->ii_Concurrent)
+		flash_references_watch(heap, index);
 
 	/* A driver takes seconds to start and to compile the kernels, which a build can hide. */
 	if (RelationGetNumberOfBlocks(heap) >= LARGE_TABLE_BLOCKS)

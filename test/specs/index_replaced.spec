@@ -9,7 +9,7 @@ setup
 	INSERT INTO items SELECT i, ARRAY[i, 0] FROM generate_series(1, 900) AS i;
 	CREATE INDEX items_v ON items USING flash (v);
 	CREATE TABLE names AS SELECT 'items_v'::regclass AS index;
-	CREATE VIEW nearest AS SELECT id FROM flash_search('items_v'::text::regclass, ARRAY[5, 0], 1, metric => 'l2');
+	CREATE VIEW nearest AS SELECT id FROM flash_search('items_v', ARRAY[5, 0], 1, metric => 'l2');
 	CREATE FUNCTION gate() RETURNS boolean IMMUTABLE AS $$
 	BEGIN
 		PERFORM pg_advisory_xact_lock(1);
@@ -55,7 +55,7 @@ step r_commit { COMMIT; }
 # before the change and its snapshot from after it, as any statement may.
 permutation o_begin b_reindex r_declare r_fetch o_commit r_state r_fetch r_late r_commit
 
-# The old index is gone before the first call.  A view lasts if it keeps the name as text.
+# The old index is gone before the first call.  A view has the new one.
 permutation o_begin b_reindex r_declare o_commit r_state r_fetch r_commit r_view
 
 # The change comes while the search is being planned.
