@@ -36,7 +36,7 @@ INSERT INTO unindexed VALUES ('{1}');
 SELECT FROM unindexed ORDER BY v <-> '{1,2,3}' LIMIT 1;
 CREATE INDEX ON items USING flash (v) WITH (dimensions = 2);
 
--- Without it, the first good vector does, until the index is rebuilt.
+-- Without it, the first good vector does.
 TRUNCATE items;
 INSERT INTO items VALUES (1, '{1,NaN}');
 INSERT INTO items VALUES (1, NULL), (2, '{1,2,3,4}');

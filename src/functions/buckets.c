@@ -15,6 +15,7 @@
 #include "functions/output.h"
 #include "functions/target.h"
 #include "index/column.h"
+#include "index/dimensions.h"
 #include "index/image.h"
 #include "index/locate.h"
 
@@ -360,18 +361,18 @@ show_hashes(Inspection *inspection)
 {
 	FlashValue value = flash_column_type(inspection->index)->read(inspection->value);
 	FlashShape shape = inspection->meta.shape;
+	bool fits = flash_check_query(inspection->index, &inspection->meta, &value);
 	FlashHash *hash;
 	Datum signature;
 
-	flash_check_shape(inspection->index, &shape, &value);
 	shape.dimensions = value.dimensions;
 	hash = palloc(flash_hash_size(&shape));
 	flash_hash(&shape, &value, hash);
 	signature = PointerGetDatum(cstring_to_text_with_len(
 		(char *) hash->code, (int) (flash_hash_size(&shape) - sizeof(FlashHash))));
 
-	/* An index that had no dimensions a moment ago has an image of whatever came first. */
-	if (inspection->image.count == 0 || inspection->meta.shape.dimensions == 0)
+	/* An index that has no live value may have an image of other dimensions. */
+	if (inspection->image.count == 0 || !fits)
 	{
 		put_place(inspection, NULL);
 		flash_put(&inspection->output, signature);

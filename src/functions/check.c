@@ -28,6 +28,7 @@ typedef struct Pass
 	BufferAccessStrategy strategy;
 	FlashTableCheck *table;
 	List *segments;
+	uint64 build_id; /* when it began */
 	bool has_missed_nulls;
 	PGAlignedBlock metapage;
 
@@ -234,6 +235,16 @@ has_valid_header(const PageHeaderData *header)
 		   header->pd_pagesize_version == (BLCKSZ | PG_PAGE_LAYOUT_VERSION);
 }
 
+/* An insert may give an index of dead rows other dimensions, after which no page is comparable. */
+static void
+refuse_other_build(const Pass *pass)
+{
+	if (pass->check->meta.build_id != pass->build_id)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("dimensions of index \"%s\" changed while it was being checked",
+					   RelationGetRelationName(pass->check->index)));
+}
+
 static void
 check_page(Pass *pass)
 {
@@ -243,6 +254,7 @@ check_page(Pass *pass)
 
 	copy_block(pass, pass->block, &pass->page);
 	read_metapage(pass);
+	refuse_other_build(pass);
 
 	/* An insert that fails, or a crash, leaves a block that was added and never written. */
 	if (PageIsNew(page))
@@ -284,6 +296,7 @@ check_contents(FlashCheck *check)
 		return;
 	}
 	check_metapage(pass);
+	pass->build_id = check->meta.build_id;
 
 	/* A segment that is listed now has only records that are on the pages now. */
 	pass->segments = flash_image_check_begin(check);

@@ -9,6 +9,7 @@
 #include "functions/open.h"
 #include "functions/output.h"
 #include "index/device.h"
+#include "index/dimensions.h"
 #include "index/options.h"
 #include "index/upkeep.h"
 
@@ -96,7 +97,8 @@ describe(Relation index, FlashOutput *output)
 
 	flash_put(output, ObjectIdGetDatum(RelationGetRelid(index)));
 	flash_put(output, Int32GetDatum((int32) meta.version));
-	put_choice(output, meta.shape.kind == FLASH_SET ? 0 : meta.shape.dimensions);
+	put_choice(output,
+			   meta.shape.kind == FLASH_SET ? 0 : flash_required_shape(index, &meta).dimensions);
 	flash_put(output, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
 	put_choice(output, image.count > 0 && !flash_uses_tables(&recipe)
 						   ? image.mappings[0]->segment.header->cells

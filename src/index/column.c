@@ -77,6 +77,6 @@ flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *val
 							  "vector has %u dimensions, but index \"%s\" has %u",
 							  value->dimensions, value->dimensions, RelationGetRelationName(index),
 							  shape->dimensions),
-				errdetail("The option \"dimensions\", or else the first row, fixes an index's "
-						  "dimensions until it is rebuilt."));
+				errdetail("The option \"dimensions\", or else the rows, fix an index's dimensions. "
+						  "Deleted rows count until VACUUM removes them."));
 }

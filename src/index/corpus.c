@@ -14,6 +14,7 @@
 #include "index/claim.h"
 #include "index/column.h"
 #include "index/compat.h"
+#include "index/dimensions.h"
 #include "index/loose.h"
 #include "index/options.h"
 #include "index/presume.h"
@@ -59,6 +60,7 @@ read_metas(FlashCorpus *corpus)
 		PredicateLockRelation(index, roster->snapshot);
 		pgstat_count_index_scan(index);
 		corpus->metas[i] = flash_read_meta(index);
+		flash_ignore_dead_dimensions(index, &corpus->metas[i]);
 		corpus->recall = Max(corpus->recall, flash_index_recall(index));
 		full_pages += Max(corpus->metas[i].blocks, 2) - 2;
 		if (record_count(&corpus->metas[i]) > record_count(&corpus->metas[corpus->model]))

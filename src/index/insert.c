@@ -15,13 +15,15 @@
 
 #include "index/am.h"
 #include "index/column.h"
+#include "index/dimensions.h"
 #include "index/label.h"
+#include "index/options.h"
 
 /* Lasts for a statement, in ii_AmCache. */
 typedef struct Inserter
 {
 	const FlashColumnType *type;
-	FlashMeta meta; /* as last seen */
+	FlashMeta meta; /* as last seen, but with no dimensions if a value has yet to be admitted */
 	MemoryContext row_context;
 } Inserter;
 
@@ -31,9 +33,12 @@ get_inserter(Relation index, IndexInfo *info)
 	if (info->ii_AmCache == NULL)
 	{
 		Inserter *inserter = MemoryContextAlloc(info->ii_Context, sizeof(Inserter));
+		uint32 option = flash_option_dimensions(index);
 
 		inserter->type = flash_column_type(index);
 		inserter->meta = flash_read_meta(index);
+		if (option != 0 && option != inserter->meta.shape.dimensions)
+			inserter->meta.shape.dimensions = 0;
 		inserter->row_context =
 			AllocSetContextCreate(info->ii_Context, "flash insert", ALLOCSET_DEFAULT_SIZES);
 		info->ii_AmCache = inserter;
@@ -41,29 +46,17 @@ get_inserter(Relation index, IndexInfo *info)
 	return info->ii_AmCache;
 }
 
-/*
- * Notes the index's first value, which fixes its dimensions, or its first NULL.  Another inserter
- * may have come first.  Returns the metapage as it is then.
- */
-static FlashMeta
-note_first(Relation index, const FlashValue *value)
+static void
+note_first_null(Relation index)
 {
 	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
 	GenericXLogState *log;
-	FlashMeta *meta;
-	FlashMeta result;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	log = GenericXLogStart(index);
-	meta = &flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta;
-	if (value == NULL)
-		meta->has_nulls = true;
-	else if (meta->shape.dimensions == 0)
-		meta->shape.dimensions = value->dimensions;
-	result = *meta;
+	flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta.has_nulls = true;
 	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
-	return result;
 }
 
 /* Returns the block's buffer, locked, if it has room. */
@@ -135,24 +128,54 @@ add_to_another_page(Relation index, Buffer meta_buffer, FlashRecord *record, siz
 	UnlockReleaseBuffer(buffer);
 }
 
-static void
-append(Relation index, FlashRecord *record, size_t size)
+static bool
+still_has_dimensions(const FlashMetaPage *metapage, const FlashValue *value)
+{
+	return value == NULL || value->dimensions == metapage->meta.shape.dimensions;
+}
+
+/* Adds the record of a value, or of a NULL.  Returns false if the dimensions have been changed. */
+static bool
+append(Relation index, FlashRecord *record, size_t size, const FlashValue *value)
 {
 	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
 	FlashMetaPage *metapage;
+	bool fits;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	metapage = flash_metapage(index, BufferGetPage(buffer));
-	if (!add_to_open_page(index, metapage, record, size))
+	fits = still_has_dimensions(metapage, value);
+	if (fits && !add_to_open_page(index, metapage, record, size))
 	{
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 
 		/* Another inserter may have opened a page meanwhile. */
-		if (!add_to_open_page(index, metapage, record, size))
+		fits = still_has_dimensions(metapage, value);
+		if (fits && !add_to_open_page(index, metapage, record, size))
 			add_to_another_page(index, buffer, record, size);
 	}
 	UnlockReleaseBuffer(buffer);
+	return fits;
+}
+
+static void
+insert_null(Relation index, FlashMeta *meta, FlashRecord *record)
+{
+	if (!meta->has_nulls)
+		note_first_null(index);
+	meta->has_nulls = true;
+	append(index, record, flash_record_size(meta, true), NULL);
+}
+
+static void
+insert_value(Relation index, FlashMeta *meta, FlashRecord *record, const FlashValue *value)
+{
+	if (value->dimensions != meta->shape.dimensions)
+		*meta = flash_admit_value(index, value);
+	flash_hash(&meta->shape, value, flash_record_hash(meta, record));
+	while (!append(index, record, flash_record_size(meta, false), value))
+		*meta = flash_admit_value(index, value);
 }
 
 bool
@@ -161,24 +184,19 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 {
 	Inserter *inserter = get_inserter(index, info);
 	MemoryContext caller = MemoryContextSwitchTo(inserter->row_context);
-	FlashMeta *meta = &inserter->meta;
 	PGAlignedBlock space;
 	FlashRecord *record = (FlashRecord *) space.data;
 
 	record->heap_tid = *heap_tid;
 	flash_label_record(index, values, isnull, record);
-	if (!isnull[0])
+	if (isnull[0])
+		insert_null(index, &inserter->meta, record);
+	else
 	{
 		FlashValue value = inserter->type->read(values[0]);
 
-		if (meta->shape.dimensions == 0)
-			*meta = note_first(index, &value);
-		flash_check_shape(index, &meta->shape, &value);
-		flash_hash(&meta->shape, &value, flash_record_hash(meta, record));
+		insert_value(index, &inserter->meta, record, &value);
 	}
-	else if (!meta->has_nulls)
-		*meta = note_first(index, NULL);
-	append(index, record, flash_record_size(meta, isnull[0]));
 
 	/* Our caller has checked too, but a scan that began since then may have missed the record. */
 	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);

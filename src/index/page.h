@@ -28,7 +28,7 @@ typedef struct FlashMeta
 	uint32 magic;
 	uint32 version;
 	uint64 build_id;  /* random, to tell this build from others in the same file */
-	FlashShape shape; /* 'dimensions' is 0 until a row fixes it */
+	FlashShape shape; /* 'dimensions' is 0 until the first value; see dimensions.h */
 	FlashTableOptions tables;
 	uint32 buckets;		/* a FlashBuckets */
 	BlockNumber blocks; /* no record is in this block or a later one */

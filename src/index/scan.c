@@ -20,6 +20,7 @@
 #include "index/candidates.h"
 #include "index/column.h"
 #include "index/compat.h"
+#include "index/dimensions.h"
 #include "index/keys.h"
 #include "index/options.h"
 #include "index/rerank.h"
@@ -84,8 +85,7 @@ begin_candidates(Search *search, Relation index, const FlashMeta *meta)
 							  flash_is_small(meta) ? 1 : flash_index_recall(index), filter_of(keys),
 							  keys->bounded ? &keys->ball.radius : NULL};
 
-	flash_check_shape(index, &meta->shape, &value);
-	if (keys->values && meta->shape.dimensions != 0)
+	if (flash_check_query(index, meta, &value) && keys->values)
 		search->candidates = flash_candidates_begin(index, meta, &question);
 }
 

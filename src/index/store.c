@@ -157,18 +157,29 @@ remove_file(const char *path)
 	CloseTransientFile(file);
 }
 
-/* Only for a build that no one can search any more. */
+/* 'is_unused' says that no one can search this build any more. */
 static void
-remove_image(const FlashImageId *id)
+remove_image(const FlashImageId *id, bool is_unused)
 {
 	ListCell *cell;
 
 	foreach (cell, list_files(id))
-		remove_file(((FlashSegmentFile *) lfirst(cell))->path);
+	{
+		const FlashSegmentFile *file = lfirst(cell);
+
+		if (is_unused)
+			remove_file(file->path);
+		else
+			unlink(file->path);
+	}
 	rmdir(flash_image_directory(id));
 }
 
-/* TRUNCATE may build an index anew in the file that it had, which no sweep can tell. */
+/*
+ * TRUNCATE or a change of dimensions starts a build in the file that the index had, which no sweep
+ * can tell.  A scan from before such a change may still be running, so the files keep their
+ * contents.
+ */
 static void
 remove_earlier_builds(const FlashImageId *id)
 {
@@ -180,7 +191,7 @@ remove_earlier_builds(const FlashImageId *id)
 
 		if (memcmp(other, id, offsetof(FlashImageId, build_id)) == 0 &&
 			other->build_id != id->build_id)
-			remove_image(other);
+			remove_image(other, false);
 	}
 }
 
@@ -276,7 +287,7 @@ temporary_size(int32 backend)
 		if (id->backend != backend)
 			continue;
 		if (index_is_gone(id))
-			remove_image(id);
+			remove_image(id, true);
 		total += image_size(id);
 	}
 	return total;
@@ -321,7 +332,7 @@ flash_sweep_images(void)
 	foreach (cell, list_images())
 	{
 		if (index_is_gone(lfirst(cell)))
-			remove_image(lfirst(cell));
+			remove_image(lfirst(cell), true);
 		else
 			any_left = true;
 	}
