@@ -5,7 +5,7 @@
 \quit
 \endif
 
--- The types' own limits are the only ones.
+-- The greatest dimensions that the types allow.
 CREATE TABLE wide (id int PRIMARY KEY, v vector(16000), h halfvec(16000), s sparsevec(1000000000));
 CREATE INDEX wide_v ON wide USING flash (v vector_l2_ops);
 CREATE INDEX wide_h ON wide USING flash (h halfvec_cosine_ops);

@@ -16,10 +16,11 @@
 
 #include "core/dense.h"
 #include "core/distance.h"
+#include "core/sparse.h"
 #include "index/column.h"
 #include "index/compat.h"
 
-/* pgvector's limit on the elements of a dense vector, and on the non-zeros of a sparse one. */
+/* pgvector's limit on the elements of a dense vector. */
 #define MAX_NUMBERS 16000
 
 #define HALF_SIGN 0x8000
@@ -121,7 +122,10 @@ read_halfvec(Datum datum)
 						  "halfvec");
 }
 
-/* The indices are only hashed, so any will do. */
+/*
+ * The indices are only hashed, so any will do.  pgvector limits the non-zeros of a value that it
+ * parses, but not of one that it casts from an array, so the limit here is that of flash_sparse.
+ */
 static FlashValue
 read_sparsevec(Datum datum)
 {
@@ -130,9 +134,13 @@ read_sparsevec(Datum datum)
 
 	check_layout(VARSIZE(stored) >= sizeof(StoredSparse) && stored->reserved == 0 &&
 					 stored->dimensions >= 1 && stored->count >= 0 &&
-					 stored->count <= MAX_NUMBERS &&
+					 stored->count <= stored->dimensions &&
 					 VARSIZE(stored) == sizeof(StoredSparse) + stored->count * entry_size,
 				 "sparsevec", stored);
+	if (stored->count > FLASH_MAX_NONZEROS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("sparsevec has %d non-zero elements, more than the limit of %d",
+					   stored->count, FLASH_MAX_NONZEROS));
 	return checked_finite((FlashValue){.count = stored->count,
 									   .numbers = (const float *) (stored->indices + stored->count),
 									   .indices = stored->indices,
@@ -159,7 +167,8 @@ flash_halfvec_support(PG_FUNCTION_ARGS)
 Datum
 flash_sparsevec_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec, .float_terms = MAX_NUMBERS};
+	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec,
+										 .float_terms = FLASH_MAX_NONZEROS};
 
 	PG_RETURN_POINTER(&type);
 }

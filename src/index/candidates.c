@@ -101,7 +101,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
 						recall);
 	candidates->query.filter = question->filter;
-	candidates->query.rounding = flash_column_rounding(index, &meta->shape);
+	candidates->query.rounding = flash_column_rounding(index, &meta->shape, recall);
 	candidates->bounded = question->radius != NULL;
 	candidates->beyond =
 		candidates->bounded

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "core/dense.h"
 #include "index/column.h"
 #include "index/label.h"
 
@@ -40,10 +41,13 @@ flash_column_type(Relation index)
 }
 
 double
-flash_column_rounding(Relation index, const FlashShape *shape)
+flash_column_rounding(Relation index, const FlashShape *shape, double recall)
 {
 	uint32 terms = Min(flash_column_type(index)->float_terms, shape->dimensions);
 
+	/* Longer sums are rare, and room for their worst rounding would slow every search. */
+	if (recall < 1)
+		terms = Min(terms, FLASH_MAX_WIDTH);
 	return terms > 0 ? flash_float_rounding(terms) : 0;
 }
 

@@ -118,7 +118,8 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 		.metric = corpus->terms.metric,
 		.recall = corpus->recall,
 		.rounding = corpus->terms.exact
-						? flash_column_rounding(corpus->roster->index, flash_corpus_shape(corpus))
+						? flash_column_rounding(corpus->roster->index, flash_corpus_shape(corpus),
+												corpus->recall)
 						: 0,
 		.trusts_estimates = !corpus->terms.exact,
 		.looks_ahead = survey->looks_ahead,
