@@ -77,7 +77,6 @@ SELECT statement, scans FROM (VALUES
 	('SELECT id FROM items WHERE tenant = 7'),
 	('SELECT count(*) FROM items WHERE tenant IN (7, 8) AND live'),
 	('SELECT id FROM items WHERE v IS NULL'),
-	('SELECT id FROM items WHERE tenant = 7 ORDER BY v <=> Q'),
 	('SELECT id FROM generate_series(1, 2) AS t JOIN items ON tenant = t')
 ) AS statements (statement), plan(statement);
 RESET enable_seqscan;

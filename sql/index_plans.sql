@@ -1,4 +1,4 @@
--- The planner uses the index to find the first few rows, and for nothing that has to be exact.
+-- The planner searches approximately for an ordering with a LIMIT, and exactly for all else.
 \getenv top PG_ABS_SRCDIR
 \i :top/test/support/helpers.sql
 
@@ -10,13 +10,25 @@ VACUUM ANALYZE items;
 
 -- Q stands for a query vector.
 CREATE FUNCTION scans(statement text, dimensions int = 8) RETURNS text
-RETURN scans_of(replace(statement, 'Q', format('%L::real[]', random_vector(0, dimensions))));
+RETURN (SELECT scans_of(filled) || coalesce(', ' || nullif(search_of(filled), 'none'), '')
+	FROM replace(statement, 'Q', format('%L::real[]', random_vector(0, dimensions))) AS filled);
 
 SELECT statement, scans(statement) FROM (VALUES
 	('SELECT id FROM items ORDER BY v <-> Q LIMIT 10'),
 	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10'),
 	('SELECT id FROM items ORDER BY v <#> Q LIMIT 10'),
 	('SELECT id FROM items ORDER BY Q <=> v LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10 OFFSET 4000'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT (SELECT 10)'),
+	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10 + random()'),
+	('SELECT id, random() FROM items ORDER BY v <=> Q LIMIT 10'),
+	('SELECT generate_series(1, id) FROM items ORDER BY v <=> Q LIMIT 10'),
+	('SELECT a.id FROM items AS a JOIN items AS b ON b.id = a.tenant ORDER BY a.v <=> Q LIMIT 10'),
+	('SELECT min(v <=> Q) FROM items'),
+	('SELECT id FROM items WHERE flash_within(v, Q, 0.1)'),
+	('SELECT id FROM items WHERE flash_within(v, Q, 0.1) LIMIT 10'),
+	('SELECT id FROM items WHERE flash_within(v, Q, 0.1) ORDER BY id LIMIT 10'),
+	('SELECT id FROM items WHERE flash_within(v, Q, 0.1) ORDER BY v <=> Q LIMIT 10'),
 	('SELECT id FROM items ORDER BY v <=> Q FETCH FIRST 10 ROWS WITH TIES'),
 	('SELECT id FROM items ORDER BY v <=> Q LIMIT 10 FOR UPDATE'),
 	('SELECT id FROM items ORDER BY v <=> Q, id LIMIT 10'),
@@ -31,7 +43,12 @@ SELECT statement, scans(statement) FROM (VALUES
 -- A B-tree finds five rows sooner.
 SELECT scans('SELECT id FROM items WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10');
 
--- These never use the index, even if all else is turned off.
+-- To ask for a plain scan.
+SET enable_indexscan = off;
+SELECT scans('SELECT id FROM items WHERE flash_within(v, Q, 0.1) ORDER BY v <=> Q LIMIT 10');
+RESET enable_indexscan;
+
+-- These use the index exactly or not at all, even if all else is turned off.
 DROP INDEX items_tenant;
 ALTER TABLE items DROP CONSTRAINT items_pkey;
 CREATE INDEX items_partial ON items USING flash (v) WHERE tenant = 7;
@@ -48,7 +65,6 @@ SELECT statement, scans(statement) FROM (VALUES
 	('SELECT id FROM items WHERE tenant = 7'),
 	('SELECT count(*) FROM items'),
 	('SELECT count(*) FROM items WHERE tenant = 7'),
-	('SELECT min(v <=> Q) FROM items'),
 	('SELECT array_agg(id ORDER BY v <=> Q) FROM items LIMIT 1'),
 	('SELECT v <=> Q FROM items GROUP BY 1 ORDER BY 1 LIMIT 10'),
 	('SELECT DISTINCT v <=> Q FROM items ORDER BY 1 LIMIT 10'),
@@ -88,7 +104,7 @@ INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 10
 \set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'
 SELECT scans(:'ties'), ARRAY(:ties);
 
--- A row that was held back comes last, so nothing that needs a strict order takes the scan's.
+-- At the lowest recall many rows come late, and still every node that relies on an order gets it.
 DROP INDEX items_partial;
 SET flash.recall = 0.1;
 SET enable_hashjoin = off;

@@ -21,11 +21,11 @@
 #include "core/host.h"
 #include "functions/shards.h"
 #include "functions/whole.h"
-#include "index/am.h"
 #include "index/column.h"
 #include "index/compat.h"
 #include "index/options.h"
 #include "index/settings.h"
+#include "pg/planner/named.h"
 
 #define ARG_QUERIES 1
 

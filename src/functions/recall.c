@@ -18,7 +18,7 @@
 #include "functions/output.h"
 #include "functions/statement.h"
 #include "functions/target.h"
-#include "index/am.h"
+#include "pg/planner/named.h"
 
 /* One overload has queries_sql before k, and the other has samples after the rest. */
 #define ARG_INDEX 0

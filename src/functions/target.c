@@ -26,38 +26,32 @@
 
 #include "functions/open.h"
 #include "functions/target.h"
-#include "index/am.h"
 #include "index/column.h"
+#include "pg/planner/named.h"
 
-/* The default is the first of these that the index has an operator for. */
+/* In the order in which a hint lists them. */
 static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
-
-static Oid
-operator_of(Relation index, FlashMetric metric)
-{
-	Oid type = index->rd_opcintype[0];
-
-	return get_opfamily_member(index->rd_opfamily[0], type, type, metric);
-}
 
 static FlashMetric
 choose_metric(Relation index, const char *name)
 {
 	StringInfoData offered;
 
+	if (name == NULL)
+		return flash_default_metric(index);
+
 	initStringInfo(&offered);
 	for (size_t i = 0; i < lengthof(metrics); i++)
 	{
-		if (!OidIsValid(operator_of(index, metrics[i])))
+		if (!OidIsValid(flash_metric_operator(index, metrics[i])))
 			continue;
-		if (name == NULL || flash_metric_named(name) == metrics[i])
+		if (flash_metric_named(name) == metrics[i])
 			return metrics[i];
 		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "",
 						 flash_metric_name(metrics[i]));
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index),
-				   name != NULL ? name : flash_metric_name(metrics[0])),
+			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index), name),
 			errhint("Its metrics are: %s.", offered.data));
 }
 
@@ -212,7 +206,7 @@ flash_target_resolve(const FlashTargetName *name)
 	/* An index covers a table's partitions, but not the tables that inherit from it. */
 	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));
 	target.metric = choose_metric(index, name->metric);
-	target.operator_sql = operator_sql(operator_of(index, target.metric));
+	target.operator_sql = operator_sql(flash_metric_operator(index, target.metric));
 	target.within_sql = within_sql(index);
 	if (OidIsValid(name->key_type))
 		target.key_sql = key_sql(table, name->key, name->key_type);

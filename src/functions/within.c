@@ -1,16 +1,19 @@
 /*
  * within.c
- *	  flash_within(), for every type, and how the planner turns it into an index condition.
+ *	  flash_within(), for every type, and what it tells the planner.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
+#include "access/genam.h"
+#include "access/relation.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "index/am.h"
 #include "index/metric.h"
@@ -80,38 +83,6 @@ flash_in_ball(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
 }
 
-/* All metrics are symmetric, so the column may be either of the first two arguments. */
-static List *
-index_condition(SupportRequestIndexCondition *request)
-{
-	IndexOptInfo *index = request->index;
-	RowExpr *ball;
-	List *arguments;
-	Oid opno;
-
-	if (index->amcostestimate != flash_cost_estimate || request->indexcol != 0 ||
-		request->indexarg > 1 || !is_funcclause(request->node))
-		return NIL;
-
-	arguments = ((FuncExpr *) request->node)->args;
-	opno = get_opfamily_member(request->opfamily, index->opcintype[0], RECORDOID,
-							   FLASH_WITHIN_STRATEGY);
-	ball = makeNode(RowExpr);
-	ball->args = list_make3(list_nth(arguments, 1 - request->indexarg), lthird(arguments),
-							lfourth(arguments));
-	ball->colnames =
-		list_make3(makeString("query"), makeString("max_distance"), makeString("metric"));
-	ball->row_typeid = RECORDOID;
-	ball->row_format = COERCE_EXPLICIT_CALL;
-	ball->location = -1;
-	if (!OidIsValid(opno) || !is_pseudo_constant_for_index(request->root, (Node *) ball, index))
-		return NIL;
-
-	request->lossy = false;
-	return list_make1(make_opclause(opno, BOOLOID, false, list_nth(arguments, request->indexarg),
-									(Expr *) ball, InvalidOid, request->indexcollation));
-}
-
 /* Only cosine and Jaccard distance have a scale that does not depend on the data. */
 static Selectivity
 selectivity(SupportRequestSelectivity *request)
@@ -131,21 +102,112 @@ selectivity(SupportRequestSelectivity *request)
 	return USUAL_SELECTIVITY;
 }
 
-/*
- * The metric's name gives the call a collation that it has no use for, and postgres_fdw sends no
- * call to another server unless its collation comes from a column.  Returns NULL for no change.
- */
-static FuncExpr *
-without_collation(FuncExpr *call)
+/* Whether an index's searched value is this expression, in which its table has that number. */
+static bool
+indexes_value(Relation index, Node *value, int relid)
 {
-	FuncExpr *copy;
+	AttrNumber column = index->rd_index->indkey.values[0];
+	Node *expression;
 
-	if (type_is_collatable(exprType(linitial(call->args))))
-		return NULL;
+	while (IsA(value, RelabelType))
+		value = (Node *) ((RelabelType *) value)->arg;
+	if (column != InvalidAttrNumber)
+		return IsA(value, Var) && ((Var *) value)->varattno == column;
 
-	copy = copyObject(call);
-	copy->inputcollid = InvalidOid;
-	return copy;
+	expression = linitial(RelationGetIndexExpressions(index));
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	ChangeVarNodes(expression, 1, relid, 0);
+	return equal(expression, value);
+}
+
+/* The OIDs of the flash indexes on an expression of a query. */
+static List *
+indexes_on(PlannerInfo *root, Node *value)
+{
+	Relids relids = pull_varnos(root, value);
+	List *indexes = NIL;
+
+	for (int relid = -1; (relid = bms_next_member(relids, relid)) >= 0;)
+	{
+		RangeTblEntry *entry = rt_fetch(relid, root->parse->rtable);
+		Relation table;
+		ListCell *cell;
+
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		table = relation_open(entry->relid, NoLock);
+		foreach (cell, RelationGetIndexList(table))
+		{
+			Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
+
+			if (flash_is_index(index) && indexes_value(index, value, relid))
+				indexes = lappend_oid(indexes, lfirst_oid(cell));
+			index_close(index, NoLock);
+		}
+		relation_close(table, NoLock);
+	}
+	return indexes;
+}
+
+/*
+ * flash_search() takes its default metric from the index.  A condition cannot, because an index
+ * must not change its meaning.  So a call is refused if the two would disagree on every index.
+ */
+static void
+check_default_metric(PlannerInfo *root, const FuncExpr *call)
+{
+	List *indexes =
+		list_concat(indexes_on(root, linitial(call->args)), indexes_on(root, lsecond(call->args)));
+	FlashMetric metric = FLASH_COSINE;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), NoLock);
+
+		metric = flash_default_metric(index);
+		index_close(index, NoLock);
+		if (metric == FLASH_COSINE)
+			break;
+	}
+	if (metric != FLASH_COSINE)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+				errmsg("metric of flash_within is ambiguous"),
+				errdetail("The default is \"cosine\", but index \"%s\" is for \"%s\".",
+						  get_rel_name(llast_oid(indexes)), flash_metric_name(metric)),
+				errhint("Pass metric => '%s' or metric => 'cosine'.", flash_metric_name(metric)));
+}
+
+static bool
+has_default_metric(const FuncExpr *call)
+{
+	Const *metric = lfourth(call->args);
+
+	return IsA(metric, Const) && !metric->constisnull &&
+		   strcmp(TextDatumGetCString(metric->constvalue), FLASH_DEFAULT_METRIC) == 0;
+}
+
+static FuncExpr *
+simplify(const SupportRequestSimplify *request)
+{
+	FuncExpr *call = copyObject(request->fcall);
+
+	if (has_default_metric(call))
+	{
+		if (request->root != NULL && request->root->parse != NULL)
+			check_default_metric(request->root, call);
+		lfourth_node(Const, call->args)->constvalue =
+			CStringGetTextDatum(flash_metric_name(FLASH_COSINE));
+	}
+
+	/*
+	 * The metric's name gives the call a collation that it has no use for, and postgres_fdw sends
+	 * no call to another server unless its collation comes from a column.
+	 */
+	if (!type_is_collatable(exprType(linitial(call->args))))
+		call->inputcollid = InvalidOid;
+	return call;
 }
 
 Datum
@@ -154,9 +216,7 @@ flash_within_support(PG_FUNCTION_ARGS)
 	Node *request = (Node *) PG_GETARG_POINTER(0);
 
 	if (IsA(request, SupportRequestSimplify))
-		PG_RETURN_POINTER(without_collation(((SupportRequestSimplify *) request)->fcall));
-	if (IsA(request, SupportRequestIndexCondition))
-		PG_RETURN_POINTER(index_condition((SupportRequestIndexCondition *) request));
+		PG_RETURN_POINTER(simplify((SupportRequestSimplify *) request));
 	if (IsA(request, SupportRequestSelectivity))
 	{
 		SupportRequestSelectivity *estimate = (SupportRequestSelectivity *) request;

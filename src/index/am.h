@@ -25,38 +25,16 @@ extern void flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey or
 extern bool flash_get_tuple(IndexScanDesc scan, ScanDirection direction);
 extern void flash_end_scan(IndexScanDesc scan);
 
-/* output.c */
-extern void flash_install_executor_hook(void);
-
-/* Tells the executor the distance of the row that an ordered scan returns, or that it is NULL. */
-extern void flash_output_distance(IndexScanDesc scan, const double *distance);
-
 /* vacuum.c */
 extern IndexBulkDeleteResult *flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 												IndexBulkDeleteCallback callback, void *state);
 extern IndexBulkDeleteResult *flash_vacuum_cleanup(IndexVacuumInfo *info,
 												   IndexBulkDeleteResult *stats);
 
-/* cost.c */
+/* pg/planner/cost.c */
 extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 								Cost *startup_cost, Cost *total_cost, Selectivity *selectivity,
 								double *correlation, double *pages);
-
-/* paths.c */
-extern void flash_install_planner_hook(void);
-
-/* While it is set, the statement that has these parameters uses no other flash index. */
-typedef struct FlashNamedIndex
-{
-	Oid index;
-	ParamListInfo parameters;
-} FlashNamedIndex;
-
-extern FlashNamedIndex flash_named_index;
-
-/* Whether this is that index or one of its partitions, and the scans of those that have ended. */
-extern bool flash_is_named_index(Oid index);
-extern uint64 flash_named_scans;
 
 /* validate.c */
 extern bool flash_validate(Oid opclass);

@@ -10,6 +10,7 @@
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "nodes/pathnodes.h"
+#include "optimizer/paths.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
@@ -49,11 +50,14 @@
 #define errsave(context, ...) ereport(ERROR, __VA_ARGS__)
 #endif
 
-/* Whether the planner gives an ordered scan conditions with ANY on columns after the first. */
-#define FLASH_PLANNER_ORDERS_WITH_ARRAYS (PG_VERSION_NUM >= 170000)
-
-/* Whether it takes a bare boolean column for a condition in an extension's operator family. */
-#define FLASH_PLANNER_MATCHES_BOOLEANS (PG_VERSION_NUM >= 160000)
+#if PG_VERSION_NUM >= 180000
+#define flash_pathkey_ascends(key) ((key)->pk_cmptype == COMPARE_LT)
+#define flash_index_beginscan(table, index, snapshot, keys, orderings)                             \
+	index_beginscan((table), (index), (snapshot), NULL, (keys), (orderings))
+#else
+#define flash_pathkey_ascends(key) ((key)->pk_strategy == BTLessStrategyNumber)
+#define flash_index_beginscan index_beginscan
+#endif
 
 #if PG_VERSION_NUM >= 180000
 #define flash_vacuum_delay_point() vacuum_delay_point(false)
@@ -89,6 +93,24 @@ flash_disable_path(Path *path)
 {
 #if PG_VERSION_NUM >= 180000
 	path->disabled_nodes = PG_INT16_MAX;
+#endif
+}
+
+/* The members of an equivalence class, with those that were derived for the relation. */
+static inline List *
+flash_eclass_members(EquivalenceClass *eclass, const RelOptInfo *rel)
+{
+#if PG_VERSION_NUM >= 180000
+	EquivalenceMemberIterator iterator;
+	EquivalenceMember *member;
+	List *members = NIL;
+
+	setup_eclass_member_iterator(&iterator, eclass, rel->relids);
+	while ((member = eclass_member_iterator_next(&iterator)) != NULL)
+		members = lappend(members, member);
+	return members;
+#else
+	return eclass->ec_members;
 #endif
 }
 

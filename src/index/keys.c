@@ -164,7 +164,7 @@ add_searched_key(FlashKeys *keys, Relation index, ScanKey key)
 }
 
 FlashKeys
-flash_read_keys(IndexScanDesc scan)
+flash_read_keys(IndexScanDesc scan, double threshold)
 {
 	FlashKeys keys = {.values = true, .nulls = true};
 	ScanKey order = scan->orderByData;
@@ -175,6 +175,15 @@ flash_read_keys(IndexScanDesc scan)
 		keys.ball = (FlashBall){PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument)), INFINITY,
 								order->sk_strategy};
 		keys.ordered = true;
+	}
+
+	/* A NULL distance, which is what a NULL query gives every row, is below no threshold. */
+	if (scan->numberOfOrderBys > 0 && !isnan(threshold))
+	{
+		keys.values = keys.ordered;
+		keys.nulls = false;
+		keys.bounded = keys.ordered;
+		keys.ball.radius = threshold;
 	}
 
 	for (ScanKey key = scan->keyData; key < scan->keyData + scan->numberOfKeys; key++)

@@ -26,7 +26,10 @@ typedef struct FlashKeys
 	bool bounded;	/* by the ball's radius */
 } FlashKeys;
 
-/* The result points into the keys' arguments, and into palloc'd memory. */
-extern FlashKeys flash_read_keys(IndexScanDesc scan);
+/*
+ * A threshold other than NaN is a radius for the ordering's distance.  The result points into the
+ * keys' arguments, and into palloc'd memory.
+ */
+extern FlashKeys flash_read_keys(IndexScanDesc scan, double threshold);
 
 #endif /* FLASH_KEYS_H */

@@ -13,6 +13,7 @@
 #include "utils/catcache.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -49,6 +50,25 @@ flash_metric_named(const char *name)
 			pg_strncasecmp(name, flash_metric_name(metric), length) == 0)
 			return metric;
 	return 0;
+}
+
+Oid
+flash_metric_operator(Relation index, FlashMetric metric)
+{
+	Oid type = index->rd_opcintype[0];
+
+	return get_opfamily_member(index->rd_opfamily[0], type, type, metric);
+}
+
+FlashMetric
+flash_default_metric(Relation index)
+{
+	if (OidIsValid(flash_metric_operator(index, FLASH_COSINE)))
+		return FLASH_COSINE;
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
+		if (OidIsValid(flash_metric_operator(index, metric)))
+			return metric;
+	elog(ERROR, "index \"%s\" has no distance operator", RelationGetRelationName(index));
 }
 
 /* A type may have an operator class for each metric, and no default one. */
@@ -91,7 +111,9 @@ FlashBall
 flash_make_ball(Datum query, double radius, Datum metric)
 {
 	char *name = TextDatumGetCString(metric);
-	FlashBall ball = {query, radius, flash_metric_named(name)};
+	FlashBall ball = {query, radius,
+					  strcmp(name, FLASH_DEFAULT_METRIC) == 0 ? FLASH_COSINE
+															  : flash_metric_named(name)};
 
 	if (ball.metric == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

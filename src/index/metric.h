@@ -8,10 +8,19 @@
 #ifndef FLASH_METRIC_H
 #define FLASH_METRIC_H
 
+#include "fmgr.h"
+#include "utils/relcache.h"
+
 #include "core/query.h"
 
 /* The strategy of <@>.  Those before it are the metrics' operators. */
 #define FLASH_WITHIN_STRATEGY (FLASH_JACCARD + 1)
+
+/*
+ * The metric of a flash_within() that names none, for a type whose operator classes differ in their
+ * metrics.  It means cosine, and the planner refuses it where the value's index suggests another.
+ */
+#define FLASH_DEFAULT_METRIC "default"
 
 typedef struct FlashBall
 {
@@ -25,6 +34,12 @@ extern const char *flash_metric_name(FlashMetric metric);
 /* Ignores case and outer white space.  Returns 0 if no metric has the name. */
 extern FlashMetric flash_metric_named(const char *name);
 
+/* The index's operator for the metric, or InvalidOid. */
+extern Oid flash_metric_operator(Relation index, FlashMetric metric);
+
+/* Cosine if the index has it, and otherwise the first metric that it has. */
+extern FlashMetric flash_default_metric(Relation index);
+
 /* The function behind a type's distance operator.  Raises an error if it lacks the metric. */
 extern Oid flash_distance_function(Oid type, FlashMetric metric);
 
@@ -36,5 +51,8 @@ extern FlashBall flash_make_ball(Datum query, double radius, Datum metric);
 
 /* The same for the operand of <@> on a type.  Returns false if a field is NULL. */
 extern bool flash_read_ball(Oid type, Datum record, FlashBall *ball);
+
+/* The function behind flash_within() for every type, by which the planner recognizes a call. */
+extern PGDLLEXPORT Datum flash_within(PG_FUNCTION_ARGS);
 
 #endif /* FLASH_METRIC_H */

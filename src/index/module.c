@@ -12,6 +12,7 @@
 #include "index/column.h"
 #include "index/options.h"
 #include "index/settings.h"
+#include "pg/planner/paths.h"
 
 PG_MODULE_MAGIC;
 
@@ -22,16 +23,12 @@ _PG_init(void)
 {
 	flash_define_settings();
 	flash_define_options();
-	flash_install_planner_hook();
-	flash_install_executor_hook();
+	flash_install_planner_hooks();
 }
 
 PG_FUNCTION_INFO_V1(flash_distance_support);
 
-/*
- * It has no advice, but to be asked it must be loaded.  So the planner's hooks are in place for a
- * query that has a distance, even if its tables are all foreign and it opens no flash index.
- */
+/* The distance functions name it as their support function.  It has no advice for the planner. */
 Datum
 flash_distance_support(PG_FUNCTION_ARGS)
 {
@@ -45,12 +42,14 @@ flash_handler(PG_FUNCTION_ARGS)
 {
 	IndexAmRoutine *routine = makeNode(IndexAmRoutine);
 
+	/*
+	 * Scans can also do without a key and search for nulls, but only FlashScan is to ask that.  So
+	 * the planner makes a plain index scan only for a query that spells out the operator <@>.
+	 */
 	routine->amsupport = FLASH_HASH_PROC;
 	routine->amcanorderbyop = true;
 	routine->amcanmulticol = true;
-	routine->amoptionalkey = true;
 	routine->amsearcharray = true;
-	routine->amsearchnulls = true;
 	routine->amparallelvacuumoptions =
 		VACUUM_OPTION_PARALLEL_BULKDEL | VACUUM_OPTION_PARALLEL_COND_CLEANUP;
 

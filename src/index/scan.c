@@ -2,10 +2,10 @@
  * scan.c
  *	  The scan: returns the rows that pass a filter, within a radius or by their exact distances.
  *
- * An ordered scan returns a row once no candidate can be nearer.  Bounds hold only as often as the
- * recall says, so now and then a row turns up that is nearer than one already returned.  It is held
- * back until the other rows with a distance have run out.  Rows whose distance is NaN follow, then
- * NULL.  A scan with a radius does not promise every row, so it drops a late one instead.
+ * An ordered scan returns a row once no candidate can be nearer.  Rows whose distance is NaN follow
+ * the others, and then those with NULL.  A scan is exact unless its caller allows otherwise.  In an
+ * approximate one, bounds hold only as often as the recall says, so now and then a row turns up
+ *that is nearer than one already returned.  It is returned next, and the caller has to sort.
  */
 #include "postgres.h"
 
@@ -24,6 +24,7 @@
 #include "index/keys.h"
 #include "index/options.h"
 #include "index/rerank.h"
+#include "index/scan.h"
 #include "index/trace.h"
 #include "index/upkeep.h"
 
@@ -50,10 +51,12 @@ typedef struct Remainder
 typedef struct Search
 {
 	FlashKeys keys;
+	FlashReranker *reranker;
+	FlashScanUsage *usage;
 	FlashCandidates *candidates; /* NULL when they have run out */
 	pairingheap *checked;
-	pairingheap *held_back; /* rows that came late, and rows at NaN */
-	double last_distance;
+	List *at_nan;		  /* Checked rows, which wait until the others have run out */
+	double last_distance; /* the greatest that was returned */
 	Remainder remainder;
 } Search;
 
@@ -62,6 +65,8 @@ typedef struct ScanOpaque
 	MemoryContext search_context; /* reset by each rescan */
 	Search *search;
 	FlashReranker *reranker;
+	FlashScanGoal goal;
+	FlashScanUsage usage;
 } ScanOpaque;
 
 static int
@@ -76,14 +81,28 @@ filter_of(const FlashKeys *keys)
 	return keys->filter.count > 0 ? &keys->filter : NULL;
 }
 
+static double
+approximate_recall(Relation index, const FlashMeta *meta)
+{
+	return flash_is_small(meta) ? 1 : flash_index_recall(index);
+}
+
+double
+flash_approximate_recall(Relation index)
+{
+	FlashMeta meta = flash_read_meta(index);
+
+	return approximate_recall(index, &meta);
+}
+
 static void
-begin_candidates(Search *search, Relation index, const FlashMeta *meta)
+begin_candidates(Search *search, Relation index, const FlashMeta *meta, bool approximate)
 {
 	const FlashKeys *keys = &search->keys;
 	FlashValue value = flash_column_type(index)->read(keys->ball.query);
 	FlashQuestion question = {&value, keys->ball.metric,
-							  flash_is_small(meta) ? 1 : flash_index_recall(index), filter_of(keys),
-							  keys->bounded ? &keys->ball.radius : NULL};
+							  approximate && keys->ordered ? approximate_recall(index, meta) : 1,
+							  filter_of(keys), keys->bounded ? &keys->ball.radius : NULL};
 
 	if (flash_check_query(index, meta, &value) && keys->values)
 		search->candidates = flash_candidates_begin(index, meta, &question);
@@ -101,8 +120,9 @@ begin_remainder(Remainder *remainder, const FlashKeys *keys, Relation index, con
 }
 
 static Search *
-begin_search(IndexScanDesc scan, FlashReranker *reranker)
+begin_search(IndexScanDesc scan)
 {
+	ScanOpaque *state = scan->opaque;
 	Relation index = scan->indexRelation;
 	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_PREPARE},
 							 .time = flash_trace_clock()};
@@ -114,29 +134,40 @@ begin_search(IndexScanDesc scan, FlashReranker *reranker)
 				errmsg("flash indexes can only be scanned with an MVCC snapshot"));
 	flash_count_scan(scan);
 
-	search->keys = flash_read_keys(scan);
+	search->keys = flash_read_keys(scan, state->goal.threshold);
+	search->reranker = state->reranker;
+	search->usage = &state->usage;
 	search->checked = pairingheap_allocate(compare_checked, NULL);
-	search->held_back = pairingheap_allocate(compare_checked, NULL);
 	search->last_distance = -INFINITY;
 	begin_remainder(&search->remainder, &search->keys, index, &meta);
 
 	if (OidIsValid(search->keys.distance))
 	{
-		begin_candidates(search, index, &meta);
-		flash_rerank_aim(reranker, search->keys.distance, search->keys.ball.query);
+		begin_candidates(search, index, &meta, state->goal.approximate);
+		flash_rerank_aim(search->reranker, search->keys.distance, search->keys.ball.query);
 	}
 	flash_trace_step(trace);
 	return search;
 }
 
+static bool
+next_candidate(const Search *search, const double *distance, ItemPointer tid)
+{
+	bool found = flash_next_candidate(search->candidates, distance, tid);
+
+	search->usage->candidates += found;
+	search->usage->used_device |= flash_candidates_used_device(search->candidates);
+	return found;
+}
+
 /* Returns false for a row that the snapshot does not see, or that is outside the radius. */
 static bool
-check_row(const Search *search, FlashReranker *reranker, Checked *row)
+check_row(const Search *search, Checked *row)
 {
 	FlashTraceEntry trace = {RelationGetRelid(search->remainder.reader.index),
 							 .step = {FLASH_STAGE_CHECK, .rows = 1}, .time = flash_trace_clock()};
 
-	trace.offered = flash_rerank(reranker, row->tid, &row->distance) &&
+	trace.offered = flash_rerank(search->reranker, row->tid, &row->distance) &&
 					(!search->keys.bounded || row->distance <= search->keys.ball.radius);
 	trace.late = trace.offered > 0 && row->distance < search->last_distance;
 	flash_trace_step(trace);
@@ -144,12 +175,12 @@ check_row(const Search *search, FlashReranker *reranker, Checked *row)
 }
 
 static bool
-next_within_radius(Search *search, FlashReranker *reranker, ItemPointer tid)
+next_within_radius(Search *search, ItemPointer tid)
 {
 	Checked row;
 
-	while (search->candidates && flash_next_candidate(search->candidates, NULL, &row.tid))
-		if (check_row(search, reranker, &row))
+	while (search->candidates && next_candidate(search, NULL, &row.tid))
+		if (check_row(search, &row))
 		{
 			*tid = row.tid;
 			return true;
@@ -158,9 +189,9 @@ next_within_radius(Search *search, FlashReranker *reranker, ItemPointer tid)
 	return false;
 }
 
-/* Returns the nearest row that has not been returned, unless it would be out of order. */
+/* Returns the nearest of the rows that are left, or NULL once only those at NaN are. */
 static Checked *
-next_in_order(Search *search, FlashReranker *reranker)
+next_in_order(Search *search)
 {
 	while (search->candidates)
 	{
@@ -169,28 +200,25 @@ next_in_order(Search *search, FlashReranker *reranker)
 							   : (Checked *) pairingheap_first(search->checked);
 		Checked row;
 
-		if (!flash_next_candidate(search->candidates, nearest ? &nearest->distance : NULL,
-								  &row.tid))
+		if (!next_candidate(search, nearest ? &nearest->distance : NULL, &row.tid))
 		{
 			if (nearest == NULL)
 				break;
-			search->last_distance = nearest->distance;
+			search->last_distance = Max(search->last_distance, nearest->distance);
 			return (Checked *) pairingheap_remove_first(search->checked);
 		}
 
-		if (check_row(search, reranker, &row))
+		if (check_row(search, &row))
 		{
-			bool in_order = row.distance >= search->last_distance; /* false for NaN */
+			Checked *kept = palloc(sizeof(Checked));
 
-			if (in_order || !search->keys.bounded)
-			{
-				Checked *kept = palloc(sizeof(Checked));
-
-				*kept = row;
-				if (flash_all_distances_are_nan(search->candidates))
-					return kept;
-				pairingheap_add(in_order ? search->checked : search->held_back, &kept->node);
-			}
+			*kept = row;
+			if (flash_all_distances_are_nan(search->candidates))
+				return kept;
+			if (isnan(row.distance))
+				search->at_nan = lappend(search->at_nan, kept);
+			else
+				pairingheap_add(search->checked, &kept->node);
 		}
 	}
 	search->candidates = NULL;
@@ -235,22 +263,25 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 
 	MemoryContextSwitchTo(state->search_context);
 	if (state->search == NULL)
-		state->search = begin_search(scan, state->reranker);
+		state->search = begin_search(scan);
 	search = state->search;
 
-	row = search->keys.ordered ? next_in_order(search, state->reranker) : NULL;
-	if (row == NULL && !pairingheap_is_empty(search->held_back))
-		row = (Checked *) pairingheap_remove_first(search->held_back);
+	row = search->keys.ordered ? next_in_order(search) : NULL;
+	if (row == NULL && search->at_nan != NIL)
+	{
+		row = llast(search->at_nan);
+		search->at_nan = list_delete_last(search->at_nan);
+	}
 
-	if (scan->numberOfOrderBys > 0)
-		flash_output_distance(scan, row ? &row->distance : NULL);
+	scan->xs_orderbynulls[0] = row == NULL;
+	scan->xs_orderbyvals[0] = Float8GetDatum(row ? row->distance : 0);
 	if (row)
 	{
 		scan->xs_heaptid = row->tid;
 		pfree(row);
 	}
 	else
-		found = next_within_radius(search, state->reranker, &scan->xs_heaptid) ||
+		found = next_within_radius(search, &scan->xs_heaptid) ||
 				next_of_remainder(&search->remainder, &scan->xs_heaptid);
 
 	scan->xs_recheck = search->keys.recheck;
@@ -288,6 +319,19 @@ flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int 
 		memmove(scan->orderByData, orderbys, scan->numberOfOrderBys * sizeof(ScanKeyData));
 	MemoryContextReset(state->search_context);
 	state->search = NULL;
+	state->goal = (FlashScanGoal){.approximate = false, .threshold = NAN};
+}
+
+void
+flash_scan_set_goal(IndexScanDesc scan, FlashScanGoal goal)
+{
+	((ScanOpaque *) scan->opaque)->goal = goal;
+}
+
+FlashScanUsage
+flash_scan_usage(IndexScanDesc scan)
+{
+	return ((ScanOpaque *) scan->opaque)->usage;
 }
 
 static void
@@ -296,8 +340,6 @@ note_end(const Search *search, Relation index)
 	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_STOP},
 							 .frontier = INFINITY, .stop = FLASH_STOP_EXHAUSTED};
 
-	if (OidIsValid(flash_named_index.index) && flash_is_named_index(trace.index))
-		flash_named_scans++;
 	if (flash_is_tracing() && search->candidates)
 		trace.stop = flash_candidates_stop(search->candidates, &trace.frontier);
 	flash_trace_step(trace);

@@ -31,8 +31,6 @@ teardown
 
 session reader
 setup { SET enable_sort = off; SET jit = off; SET flash.device = cpu; }
-step r_exact { SET flash.recall = 1; }
-step r_approximate { SET flash.recall = 0.5; }
 step r_declare
 {
 	BEGIN;
@@ -61,8 +59,7 @@ step w_insert
 }
 step w_fold { SELECT flash_prewarm('items_v') > 0 AS has_image; }
 
-permutation r_approximate w_delete r_declare r_some w_vacuum r_some w_insert r_some w_fold r_rest
-permutation r_exact w_delete r_declare r_some w_vacuum r_some w_insert r_some w_fold r_rest
+permutation w_delete r_declare r_some w_vacuum r_some w_insert r_some w_fold r_rest
 
 # The scan begins after all that, under the old snapshot.
-permutation r_approximate w_delete r_declare w_vacuum w_insert w_fold r_rest
+permutation w_delete r_declare w_vacuum w_insert w_fold r_rest

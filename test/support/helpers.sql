@@ -51,6 +51,17 @@ BEGIN
 			'strict $.** ? (exists (@."Index Name") || @."Node Type" == "Seq Scan")') AS node);
 END $$ LANGUAGE plpgsql;
 
+-- How a statement's plan searches: "exact" or "approximate", "both", or "none" without a FlashScan.
+CREATE FUNCTION search_of(statement text) RETURNS text AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT JSON) ' || statement INTO plan;
+	RETURN (SELECT CASE WHEN count(*) = 0 THEN 'none' WHEN every(exact::boolean) THEN 'exact'
+			WHEN bool_or(exact::boolean) THEN 'both' ELSE 'approximate' END
+		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@.Exact)).Exact') AS exact);
+END $$ LANGUAGE plpgsql;
+
 -- The columns in a plan's index conditions, and "filter" if the executor has conditions of its own.
 CREATE FUNCTION conditions_of(statement text) RETURNS text AS $$
 DECLARE
@@ -137,7 +148,7 @@ CREATE FUNCTION is_exact(index regclass, operator text, queries text, k int = 10
 RETURN (SELECT every(given IS NOT DISTINCT FROM exact)
 	FROM both_answers(index, operator, queries, k, filter));
 
--- Whether a cursor gives every row once: in order, then those held back in order, NaN, and NULL.
+-- Whether a cursor gives every row once and in order, with NaN and then NULL at the end.
 CREATE FUNCTION is_complete(index regclass, operator text, query text) RETURNS boolean
 SET enable_sort = off AS $$
 DECLARE
@@ -152,9 +163,8 @@ BEGIN
 	CALL assert_scans(index, declaration);
 	EXECUTE declaration;
 	FOR fetched IN EXECUTE 'FETCH ALL FROM complete' LOOP
-		IF (previous IS NULL AND fetched.distance IS NOT NULL)
-			OR (previous = 'NaN' AND fetched.distance < previous) THEN
-			RAISE 'distance % follows %', fetched.distance, coalesce(previous::text, 'NULL');
+		IF previous IS NULL AND fetched.distance IS NOT NULL THEN
+			RAISE 'distance % follows NULL', fetched.distance;
 		END IF;
 		descents := descents + ((fetched.distance < previous) IS TRUE)::int;
 		previous := fetched.distance;
@@ -163,7 +173,7 @@ BEGIN
 	EXECUTE 'CLOSE complete';
 
 	EXECUTE format('SELECT ARRAY(SELECT name FROM (%s) AS s ORDER BY 1)', all_rows) INTO expected;
-	RETURN descents <= 1 AND ARRAY(SELECT unnest(names) ORDER BY 1) = expected;
+	RETURN descents = 0 AND ARRAY(SELECT unnest(names) ORDER BY 1) = expected;
 END $$ LANGUAGE plpgsql;
 
 -- Reads all the rows that pass a filter, which the index has to apply.  Gives their number, whether

@@ -11,7 +11,7 @@ use Test::More;
 
 my $node = start_device_node(allows_streaming => 1);
 my $exact = $node->safe_psql('postgres', "SET enable_indexscan = off; $search");
-like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Scan using items_v/, 'plan');
+like($node->safe_psql('postgres', "EXPLAIN $search"), qr/Index Name: items_v/, 'plan');
 
 sub search
 {

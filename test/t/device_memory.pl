@@ -22,7 +22,7 @@ END
 my $query = 'ARRAY(SELECT generate_series(1, 20))';
 my $nearest = "SELECT ARRAY(SELECT v <%> $query FROM sets ORDER BY 1 LIMIT 10)";
 my $graph = q{SELECT count(*), sum(distance::numeric) FROM flash_knn_graph('sets_v', 1, sources => 'id <= 600')};
-like($node->safe_psql('postgres', "EXPLAIN $nearest"), qr/Index Scan using sets_v/, 'plan');
+like($node->safe_psql('postgres', "EXPLAIN $nearest"), qr/Index Name: sets_v/, 'plan');
 
 sub restart
 {

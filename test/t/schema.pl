@@ -79,7 +79,7 @@ sub everything_works
 	{
 		my ($index, $search, $answer) = @$_;
 		like(run($database, "SET enable_seqscan = off; SET enable_sort = off; EXPLAIN $search; $search"),
-			qr/Index Scan (using|on) $index\b.*\n$answer\z/s, "$when: $search");
+			qr/Index (Name:|Scan on|Scan using) $index\b.*\n$answer\z/s, "$when: $search");
 	}
 	is(run($database, $_->[0]), $_->[1], "$when: $_->[0]") for @calls;
 }

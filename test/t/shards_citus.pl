@@ -55,7 +55,7 @@ is(on_shards('SELECT (buckets, recall, segments) FROM flash_info(INDEX)'), '(lea
 
 my $plan = $main->safe_psql('postgres', "SET citus.explain_all_tasks = on;
 	EXPLAIN (COSTS OFF) SELECT id FROM items ORDER BY v <-> random_vector(0, 24) LIMIT 10");
-is(scalar(() = $plan =~ /Limit\s+->  Index Scan using items_v_\d+ /g), 4,
+is(scalar(() = $plan =~ /FlashTopK.*?Index Name: items_v_\d+\n/gs), 4,
 	'each shard finds its own nearest rows with its index') or diag $plan;
 
 my @before = map { index_scans($_) } @workers;

@@ -83,33 +83,16 @@ $main->safe_psql('postgres', 'CREATE INDEX items_v ON items USING flash (v)');
 functions_work_or_refuse($main, '0A000 index "items_v" does not cover partition "items__"');
 $main->safe_psql('postgres', 'DROP INDEX items_v');
 
-while (my ($number, $shard) = each @shards)
-{
-	$shard->safe_psql('postgres', 'ALTER INDEX items_v SET (recall = 0.1)');
-	is($main->safe_psql('postgres', 'SET flash.recall = 1; SELECT DISTINCT (id - 1) / 3000 FROM missed() AS id'),
-		$number, "shard $number misses rows at its index's recall, which a SET does not override");
-	$shard->safe_psql('postgres', 'ALTER INDEX items_v SET (recall = 1)');
-}
-$_->safe_psql('postgres', 'ALTER INDEX items_v RESET (recall)') for @shards;
-is(result_and_scans('SELECT count(*) <= 15 FROM missed()'), 't 30 30 30', 'the default recall');
-
-# A shard sees a cursor, and cannot tell that these need every row in its place.
+# A shard is sent a cursor without a LIMIT, so it searches exactly at any recall.
 $_->safe_psql('postgres', 'ALTER INDEX items_v SET (recall = 0.1)') for @shards;
+is(result_and_scans('SELECT count(*) FROM missed()'), '0 30 30 30', 'no row is missed');
+
 my $distance = "v <-> $query";
-my $all = "SELECT id FROM TABLE ORDER BY $distance";
-same_as_local(<<END, '0 0 0', 'orderings that must be exact use no index');
-SELECT md5(ARRAY($all)::text);
-SELECT min($distance) FROM TABLE;
-SET enable_hashagg = off;
-SELECT DISTINCT $distance FROM TABLE ORDER BY 1 LIMIT 10;
-SELECT md5(ARRAY(SELECT $distance FROM TABLE GROUP BY 1 ORDER BY 1)::text);
-END
-is( result_and_scans("SELECT cardinality(ARRAY(
-		SELECT a.id FROM items_0 AS a JOIN items_0 AS b ON a.id = b.id ORDER BY a.$distance))"),
-	'3000 0 0 0', 'nor does that of a join on one shard');
-like($main->safe_psql('postgres', "SET enable_hashagg = off; EXPLAIN SELECT DISTINCT distance
-		FROM (SELECT $distance AS distance FROM items ORDER BY 1 LIMIT 100) AS s"),
-	qr/Sort .*Limit .*Merge Append/s, 'the rows of a search are sorted again before they are grouped');
+same_as_local($_, '1 1 1', $_ =~ s/'.*?'/.../gr)
+  for (
+	"SELECT md5(ARRAY(SELECT id FROM TABLE ORDER BY $distance)::text)",
+	"SELECT min($distance) FROM TABLE",
+	"SET enable_hashagg = off; SELECT DISTINCT $distance FROM TABLE ORDER BY 1 LIMIT 10");
 
 # With a local partition too, a filter can keep a whole-table function to that.
 is($main->safe_psql('postgres', <<'END'), "1\n" . '0A000 index "items_v" does not cover partition "items_1"',

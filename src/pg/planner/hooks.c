@@ -1,0 +1,51 @@
+/*
+ * hooks.c
+ *	  Attaches the plan nodes to the planner.
+ *
+ * The planner loads this library when it opens a table's indexes, which is before it makes any
+ * path.  So a connection's first query is planned like any other, and nothing has to be preloaded.
+ */
+#include "postgres.h"
+
+#include "optimizer/cost.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+
+#include "pg/planner/nodes.h"
+#include "pg/planner/paths.h"
+
+static set_rel_pathlist_hook_type next_relation_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static void
+add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	if (next_relation_hook)
+		next_relation_hook(root, rel, rti, rte);
+	if (enable_indexscan && rel->indexlist != NIL && !rte->inh && rte->tablesample == NULL &&
+		!IS_DUMMY_REL(rel))
+		flash_add_scan_paths(root, rel);
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (next_upper_hook)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_ORDERED)
+		flash_choose_topk_path(root, input, output);
+}
+
+void
+flash_install_planner_hooks(void)
+{
+	/* A parallel worker finds the methods by their names. */
+	RegisterCustomScanMethods(&flash_scan_methods);
+	RegisterCustomScanMethods(&flash_topk_methods);
+
+	next_relation_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_relation_paths;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

@@ -1,0 +1,339 @@
+/*
+ * match.c
+ *	  Matches clauses and sort keys to the columns of a flash index.
+ *
+ * The planner's own matching is private to it, and is made for other indexes.  It gives an ordered
+ * scan no ANY clause before PostgreSQL 17 and no boolean column before 16, it orders by all sort
+ * keys or by none, and under row-level security it keeps flash_within() from the index.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "index/compat.h"
+#include "index/metric.h"
+#include "pg/planner/match.h"
+
+/* One column of an index. */
+typedef struct Column
+{
+	PlannerInfo *root;
+	IndexOptInfo *index;
+	int number; /* from 0 */
+} Column;
+
+static bool
+is_column(const Column *column, void *expression)
+{
+	return match_index_to_operand(expression, column->number, column->index);
+}
+
+/* Whether an expression keeps its value throughout a scan. */
+static bool
+is_operand(const Column *column, void *expression)
+{
+	return is_pseudo_constant_for_index(column->root, expression, column->index);
+}
+
+/* The columns that have a collation are tested for equality, on which all deterministic ones agree.
+ */
+static bool
+suits_collation(const Column *column, Oid collation)
+{
+	Oid own = column->index->indexcollations[column->number];
+
+	return !OidIsValid(own) || own == collation ||
+		   (OidIsValid(collation) && get_collation_isdeterministic(own) &&
+			get_collation_isdeterministic(collation));
+}
+
+static bool
+has_operator(const Column *column, Oid opno, Oid collation)
+{
+	return op_in_opfamily(opno, column->index->opfamily[column->number]) &&
+		   suits_collation(column, collation);
+}
+
+static Expr *
+make_condition(Oid opno, Expr *value, Expr *operand, Oid collation)
+{
+	return make_opclause(opno, BOOLOID, false, value, operand, InvalidOid, collation);
+}
+
+static Expr *
+make_cast(Oid function, Oid type, Expr *value)
+{
+	return (Expr *) makeFuncExpr(function, type, list_make1(value), exprCollation((Node *) value),
+								 InvalidOid, COERCE_EXPLICIT_CAST);
+}
+
+static Expr *
+match_comparison(const Column *column, OpExpr *clause)
+{
+	Oid opno = clause->opno;
+	Expr *value;
+	Expr *operand;
+
+	if (list_length(clause->args) != 2)
+		return NULL;
+	value = linitial(clause->args);
+	operand = lsecond(clause->args);
+	if (is_column(column, operand))
+	{
+		opno = get_commutator(opno);
+		value = lsecond(clause->args);
+		operand = linitial(clause->args);
+	}
+	if (!OidIsValid(opno) || !is_column(column, value) || !is_operand(column, operand))
+		return NULL;
+
+	/* The usual policy, owner = current_user, compares a text with a name. */
+	if (get_opcode(opno) == F_TEXTEQNAME)
+	{
+		opno = TextEqualOperator;
+		operand = make_cast(F_TEXT_NAME, TEXTOID, operand);
+	}
+	if (!has_operator(column, opno, clause->inputcollid))
+		return NULL;
+	return make_condition(opno, value, operand, clause->inputcollid);
+}
+
+static bool
+matches_array(const Column *column, ScalarArrayOpExpr *clause)
+{
+	return column->number > 0 && clause->useOr && is_column(column, linitial(clause->args)) &&
+		   is_operand(column, lsecond(clause->args)) &&
+		   has_operator(column, clause->opno, clause->inputcollid);
+}
+
+/* The planner has reduced flag = true to flag, and flag = false to NOT flag. */
+static Expr *
+match_boolean(const Column *column, Expr *clause)
+{
+	bool wanted = true;
+
+	if (is_notclause(clause))
+	{
+		clause = get_notclausearg(clause);
+		wanted = false;
+	}
+	else if (IsA(clause, BooleanTest))
+	{
+		BooleanTest *test = (BooleanTest *) clause;
+
+		if (test->booltesttype != IS_TRUE && test->booltesttype != IS_FALSE)
+			return NULL;
+		clause = test->arg;
+		wanted = test->booltesttype == IS_TRUE;
+	}
+	if (!is_column(column, clause))
+		return NULL;
+	return make_condition(BooleanEqualOperator, clause, (Expr *) makeBoolConst(wanted, false),
+						  InvalidOid);
+}
+
+/* Every type has a flash_within() of its own, and all are the same C function. */
+static bool
+calls_within(const FuncExpr *call)
+{
+	FmgrInfo function;
+
+	if (list_length(call->args) != 4 || !OidIsValid(get_func_support(call->funcid)))
+		return false;
+	fmgr_info(call->funcid, &function);
+	return function.fn_addr == flash_within;
+}
+
+/* All metrics are symmetric, so the column may be either of the first two arguments. */
+static Expr *
+match_within(const Column *column, FuncExpr *call)
+{
+	IndexOptInfo *index = column->index;
+	RowExpr *ball;
+	int position;
+	Oid opno;
+
+	if (column->number > 0 || !calls_within(call) || !suits_collation(column, call->inputcollid))
+		return NULL;
+
+	position = is_column(column, linitial(call->args)) ? 0 : 1;
+	opno = get_opfamily_member(index->opfamily[0], index->opcintype[0], RECORDOID,
+							   FLASH_WITHIN_STRATEGY);
+	ball = makeNode(RowExpr);
+	ball->args =
+		list_make3(list_nth(call->args, 1 - position), lthird(call->args), lfourth(call->args));
+	ball->colnames =
+		list_make3(makeString("query"), makeString("max_distance"), makeString("metric"));
+	ball->row_typeid = RECORDOID;
+	ball->row_format = COERCE_EXPLICIT_CALL;
+	ball->location = -1;
+	if (!OidIsValid(opno) || !is_column(column, list_nth(call->args, position)) ||
+		!is_operand(column, ball))
+		return NULL;
+	return make_condition(opno, list_nth(call->args, position), (Expr *) ball,
+						  index->indexcollations[0]);
+}
+
+/* Returns the clause in the form that a scan key is made from, or NULL if it has none. */
+static Expr *
+match_clause(const Column *column, Expr *clause)
+{
+	Expr *condition;
+
+	if (column->index->opcintype[column->number] == BOOLOID &&
+		(condition = match_boolean(column, clause)) != NULL)
+		return condition;
+
+	switch (nodeTag(clause))
+	{
+		case T_OpExpr:
+			return match_comparison(column, (OpExpr *) clause);
+		case T_FuncExpr:
+			return match_within(column, (FuncExpr *) clause);
+		case T_ScalarArrayOpExpr:
+			return matches_array(column, (ScalarArrayOpExpr *) clause) ? clause : NULL;
+		case T_NullTest:
+			return !((NullTest *) clause)->argisrow && is_column(column, ((NullTest *) clause)->arg)
+					   ? clause
+					   : NULL;
+		default:
+			return NULL;
+	}
+}
+
+List *
+flash_match_conditions(PlannerInfo *root, IndexOptInfo *index, List *clauses)
+{
+	List *matches = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
+
+		if (rinfo->pseudoconstant)
+			continue;
+		for (Column column = {root, index}; column.number < index->nkeycolumns; column.number++)
+		{
+			Expr *condition = match_clause(&column, rinfo->clause);
+			IndexClause *match;
+
+			if (condition == NULL)
+				continue;
+			match = makeNode(IndexClause);
+			match->rinfo = rinfo;
+			match->indexquals = list_make1(make_simple_restrictinfo(root, condition));
+			match->indexcol = (AttrNumber) column.number;
+			matches = lappend(matches, match);
+			break;
+		}
+	}
+	return matches;
+}
+
+Expr *
+flash_ordering_query(IndexOptInfo *index, OpExpr *ordering)
+{
+	return match_index_to_operand(linitial(ordering->args), 0, index) ? lsecond(ordering->args)
+																	  : linitial(ordering->args);
+}
+
+/* Every distance operator is its own commutator. */
+static bool
+is_distance(const Column *column, Expr *expression, Oid sort_family)
+{
+	OpExpr *call = (OpExpr *) expression;
+	Expr *query;
+
+	if (!IsA(call, OpExpr) || list_length(call->args) != 2 ||
+		get_op_opfamily_sortfamily(call->opno, column->index->opfamily[0]) != sort_family ||
+		!suits_collation(column, call->inputcollid) ||
+		!(is_column(column, linitial(call->args)) || is_column(column, lsecond(call->args))))
+		return false;
+
+	query = flash_ordering_query(column->index, call);
+	return !contain_var_clause((Node *) query) && !contain_subplans((Node *) query);
+}
+
+OpExpr *
+flash_match_ordering(PlannerInfo *root, IndexOptInfo *index, PathKey *key)
+{
+	Column column = {root, index};
+	ListCell *cell;
+
+	if (!flash_pathkey_ascends(key) || key->pk_nulls_first || key->pk_eclass->ec_has_volatile)
+		return NULL;
+
+	foreach (cell, flash_eclass_members(key->pk_eclass, index->rel))
+	{
+		EquivalenceMember *member = lfirst(cell);
+
+		if (bms_equal(member->em_relids, index->rel->relids) &&
+			is_distance(&column, member->em_expr, key->pk_opfamily))
+			return (OpExpr *) member->em_expr;
+	}
+	return NULL;
+}
+
+bool
+flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, OpExpr *ordering)
+{
+	RowExpr *ball = lsecond(radius->args);
+	Oid type = index->opcintype[0];
+	Const *metric;
+
+	if (!IsA(ball, RowExpr) || ball->args == NIL ||
+		!list_member(ordering->args, linitial(ball->args)))
+		return false;
+
+	metric = llast(ball->args);
+	return !IsA(metric, Const) || metric->consttype != TEXTOID || metric->constisnull ||
+		   get_opfamily_member(index->opfamily[0], type, type,
+							   flash_metric_named(TextDatumGetCString(metric->constvalue))) ==
+			   ordering->opno;
+}
+
+Expr *
+flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering, RestrictInfo *rinfo)
+{
+	Column column = {root, index};
+	OpExpr *clause = (OpExpr *) rinfo->clause;
+	Oid opno;
+	Expr *bound;
+
+	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 ||
+		!list_member(clause->args, ordering))
+		return NULL;
+
+	opno = clause->opno;
+	bound = lsecond(clause->args);
+	if (equal(bound, ordering))
+	{
+		opno = get_commutator(opno);
+		bound = linitial(clause->args);
+	}
+	if (!is_operand(&column, bound))
+		return NULL;
+
+	switch (get_opcode(opno))
+	{
+		case F_FLOAT8LT:
+		case F_FLOAT8LE:
+			return bound;
+		case F_FLOAT84LT:
+		case F_FLOAT84LE:
+			return make_cast(F_FLOAT8_FLOAT4, FLOAT8OID, bound);
+		default:
+			return NULL;
+	}
+}

@@ -1,0 +1,45 @@
+/*
+ * match.h
+ *	  Finds the parts of a query that a flash index can answer.
+ */
+#ifndef FLASH_MATCH_H
+#define FLASH_MATCH_H
+
+#include "nodes/pathnodes.h"
+
+/*
+ * Returns an IndexClause for each RestrictInfo that the index can apply.  Each has one qual, with
+ * the indexed value on its left: an OpExpr, a ScalarArrayOpExpr or a NullTest.  The caller has to
+ * see to row-level security.
+ */
+extern List *flash_match_conditions(PlannerInfo *root, IndexOptInfo *index, List *clauses);
+
+static inline Expr *
+flash_condition(const IndexClause *clause)
+{
+	return linitial_node(RestrictInfo, clause->indexquals)->clause;
+}
+
+/* The condition value <@> ball that a clause comes to, or NULL if it is a filter. */
+static inline OpExpr *
+flash_radius_condition(const IndexClause *clause)
+{
+	Expr *condition = flash_condition(clause);
+
+	return clause->indexcol == 0 && IsA(condition, OpExpr) ? (OpExpr *) condition : NULL;
+}
+
+/* The distance that a sort key stands for, as the query has it, or NULL if the index has none. */
+extern OpExpr *flash_match_ordering(PlannerInfo *root, IndexOptInfo *index, PathKey *key);
+
+/* The operand of such a distance that is not the indexed value. */
+extern Expr *flash_ordering_query(IndexOptInfo *index, OpExpr *ordering);
+
+/* Whether a radius condition limits that distance, as far as can be told before execution. */
+extern bool flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, OpExpr *ordering);
+
+/* If a clause is distance < c or distance <= c, returns c as a float8.  Otherwise returns NULL. */
+extern Expr *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering,
+								   RestrictInfo *rinfo);
+
+#endif /* FLASH_MATCH_H */

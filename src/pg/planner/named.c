@@ -1,0 +1,52 @@
+/*
+ * named.c
+ *	  Chooses among a table's flash indexes, which may differ in their options.
+ */
+#include "postgres.h"
+
+#include "catalog/partition.h"
+#include "utils/lsyscache.h"
+
+#include "index/am.h"
+#include "pg/planner/named.h"
+
+FlashNamedIndex flash_named_index;
+uint64 flash_named_scans;
+
+static bool
+is_named(Oid index)
+{
+	return index == flash_named_index.index ||
+		   (get_rel_relispartition(index) &&
+			list_member_oid(get_partition_ancestors(index), flash_named_index.index));
+}
+
+void
+flash_count_named_scan(Oid index)
+{
+	if (OidIsValid(flash_named_index.index) && is_named(index))
+		flash_named_scans++;
+}
+
+List *
+flash_usable_indexes(PlannerInfo *root, RelOptInfo *rel)
+{
+	bool is_held = flash_named_index.parameters != NULL && root->query_level == 1 &&
+				   root->glob->boundParams == flash_named_index.parameters;
+	List *indexes = NIL;
+	ListCell *cell;
+
+	foreach (cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+
+		if (index->amcostestimate != flash_cost_estimate || (index->indpred && !index->predOK))
+			continue;
+		if (is_held && is_named(index->indexoid))
+			return list_make1(index);
+		indexes = lappend(indexes, index);
+	}
+
+	/* Any will do if REINDEX CONCURRENTLY has replaced the named one since it was opened. */
+	return indexes;
+}

@@ -1,0 +1,46 @@
+/*
+ * nodes.h
+ *	  The two plan nodes, and what their plans pass from the planner to the executor.
+ *
+ * FlashScan searches one index.  FlashTopK stands directly under a Limit, and sorts the rows that
+ * the Limit will return.  A FlashScan may be approximate only below a FlashTopK, so every other
+ * node gets exactly the rows, and the order, that a sequential scan and a sort would give it.
+ */
+#ifndef FLASH_NODES_H
+#define FLASH_NODES_H
+
+#include "nodes/extensible.h"
+
+extern const CustomScanMethods flash_scan_methods;
+extern const CustomScanMethods flash_topk_methods;
+
+/*
+ * A FlashScan's custom_scan_tlist has the columns that it reads, and last, if it is ordered, the
+ * distance.  These are the elements of its custom_exprs.
+ */
+typedef enum FlashScanExpression
+{
+	FLASH_SCAN_CONDITIONS, /* a list, in the form of flash_match_conditions() */
+	FLASH_SCAN_QUERY,	   /* NULL unless the scan is ordered */
+	FLASH_SCAN_THRESHOLDS, /* a list of upper bounds on the distance */
+	FLASH_SCAN_LIMIT	   /* the search is exact if this is NULL or evaluates to NULL */
+} FlashScanExpression;
+
+/* The elements of its custom_private. */
+typedef enum FlashScanPrivate
+{
+	FLASH_SCAN_INDEX,  /* a list of one OID */
+	FLASH_SCAN_COLUMNS /* an integer list of each condition's index column, from 0 */
+} FlashScanPrivate;
+
+/*
+ * The elements of a FlashTopK's custom_exprs.  Its custom_private is a Sort without input or target
+ * list, whose first key is the distance.
+ */
+typedef enum FlashTopKExpression
+{
+	FLASH_TOPK_LIMIT,
+	FLASH_TOPK_OFFSET /* may be NULL */
+} FlashTopKExpression;
+
+#endif /* FLASH_NODES_H */

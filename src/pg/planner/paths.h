@@ -1,0 +1,35 @@
+/*
+ * paths.h
+ *	  The paths from which the plan nodes are made.
+ */
+#ifndef FLASH_PATHS_H
+#define FLASH_PATHS_H
+
+#include "nodes/pathnodes.h"
+
+/* hooks.c */
+extern void flash_install_planner_hooks(void);
+
+/* scan_path.c: adds the exact searches of a table's flash indexes. */
+extern void flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel);
+
+/* Sums over the scans that flash_approximate_scan() has been applied to. */
+typedef struct FlashApproximation
+{
+	int scans;
+	Cost saving;	   /* against the exact searches */
+	Cost cost_without; /* of getting and measuring the same tables' rows in other ways */
+} FlashApproximation;
+
+/*
+ * If the path is a FlashScan in the query's order, returns a copy that may be approximate, and adds
+ * to the sums.  Returns any other path as it is.
+ */
+extern Path *flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums);
+
+/* topk_path.c: replaces the ordered relation's paths by a FlashTopK, where that is allowed and
+ * pays.
+ */
+extern void flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
+
+#endif /* FLASH_PATHS_H */

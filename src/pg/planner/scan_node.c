@@ -1,0 +1,303 @@
+/*
+ * scan_node.c
+ *	  Executes FlashScan.
+ *
+ * It drives the access method as an index scan does.  Beyond that it tells the search whether it
+ * may be approximate and where it may end, and it gives the distance that the search has measured
+ * to the rest of the query, so that no value is detoasted or computed a second time.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/genam.h"
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+
+#include "index/compat.h"
+#include "pg/planner/named.h"
+#include "pg/planner/scan_node.h"
+
+/* The scan of the table.  Its callbacks are given only this. */
+typedef struct TableScan
+{
+	SeqScanState base;
+	FlashScanState *owner;
+} TableScan;
+
+static void
+add_operator_key(FlashScanState *state, int column, int flags, Oid opno, Oid collation,
+				 Expr *operand)
+{
+	int strategy;
+	Oid left_type;
+	Oid right_type;
+
+	get_op_opfamily_properties(opno, state->index->rd_opfamily[column], (flags & SK_ORDER_BY) != 0,
+							   &strategy, &left_type, &right_type);
+	ScanKeyEntryInitialize(&state->keys[list_length(state->operands)], flags,
+						   (AttrNumber) (column + 1), strategy, right_type, collation,
+						   get_opcode(opno), 0);
+	state->operands = lappend(state->operands, ExecInitExpr(operand, &state->node.ss.ps));
+}
+
+static void
+add_condition_key(FlashScanState *state, int column, Expr *condition)
+{
+	if (IsA(condition, NullTest))
+	{
+		bool wants_null = ((NullTest *) condition)->nulltesttype == IS_NULL;
+
+		ScanKeyEntryInitialize(&state->keys[list_length(state->operands)],
+							   SK_ISNULL | (wants_null ? SK_SEARCHNULL : SK_SEARCHNOTNULL),
+							   (AttrNumber) (column + 1), InvalidStrategy, InvalidOid, InvalidOid,
+							   InvalidOid, 0);
+		state->operands = lappend(state->operands, NULL);
+	}
+	else if (IsA(condition, ScalarArrayOpExpr))
+	{
+		ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) condition;
+
+		add_operator_key(state, column, SK_SEARCHARRAY, any->opno, any->inputcollid,
+						 lsecond(any->args));
+	}
+	else
+	{
+		OpExpr *call = castNode(OpExpr, condition);
+
+		add_operator_key(state, column, 0, call->opno, call->inputcollid, lsecond(call->args));
+	}
+}
+
+static void
+init_keys(FlashScanState *state, const CustomScan *plan)
+{
+	List *conditions = flash_scan_expression(state, FLASH_SCAN_CONDITIONS);
+	List *columns = list_nth(plan->custom_private, FLASH_SCAN_COLUMNS);
+	ListCell *condition;
+	ListCell *column;
+
+	state->condition_count = list_length(conditions);
+	state->keys = palloc((state->condition_count + 1) * sizeof(ScanKeyData));
+	forboth (condition, conditions, column, columns)
+		add_condition_key(state, lfirst_int(column), lfirst(condition));
+
+	if (state->is_ordered)
+	{
+		OpExpr *distance = castNode(OpExpr, llast_node(TargetEntry, plan->custom_scan_tlist)->expr);
+
+		add_operator_key(state, 0, SK_ORDER_BY, distance->opno, distance->inputcollid,
+						 flash_scan_expression(state, FLASH_SCAN_QUERY));
+	}
+}
+
+/* Under EvalPlanQual, a row may be a newer version than the index has seen. */
+static bool
+is_rechecking(const FlashScanState *state)
+{
+	return state->node.ss.ps.state->es_epq_active != NULL;
+}
+
+static void
+init_table_scan(FlashScanState *state, const CustomScan *plan, EState *estate)
+{
+	Relation table = state->node.ss.ss_currentRelation;
+	TableScan *scan = (TableScan *) newNode(sizeof(TableScan), T_SeqScanState);
+	PlanState *base = &scan->base.ss.ps;
+	List *columns = plan->custom_scan_tlist;
+
+	scan->owner = state;
+	state->table = &scan->base.ss;
+	base->plan = state->node.ss.ps.plan;
+	base->state = estate;
+	ExecAssignExprContext(estate, base);
+	ExecInitScanTupleSlot(estate, state->table, RelationGetDescr(table),
+						  table_slot_callbacks(table));
+
+	if (state->is_ordered && !is_rechecking(state))
+		columns = list_delete_last(list_copy(columns));
+	base->ps_ProjInfo =
+		ExecBuildProjectionInfo(columns, base->ps_ExprContext, state->node.ss.ss_ScanTupleSlot,
+								base, RelationGetDescr(table));
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+	FlashScanState *state = (FlashScanState *) node;
+	PlanState *self = &node->ss.ps;
+	CustomScan *plan = castNode(CustomScan, self->plan);
+
+	state->index = index_open(linitial_oid(list_nth(plan->custom_private, FLASH_SCAN_INDEX)),
+							  exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
+	state->is_ordered = flash_scan_expression(state, FLASH_SCAN_QUERY) != NULL;
+	state->key_context = CreateExprContext(estate);
+	state->conditions = ExecInitQual(flash_scan_expression(state, FLASH_SCAN_CONDITIONS), self);
+	state->thresholds = ExecInitExprList(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), self);
+	state->limit = ExecInitExpr(flash_scan_expression(state, FLASH_SCAN_LIMIT), self);
+	init_keys(state, plan);
+	init_table_scan(state, plan, estate);
+}
+
+static NullableDatum
+evaluate(const FlashScanState *state, ExprState *expression)
+{
+	NullableDatum result;
+
+	result.value = ExecEvalExprSwitchContext(expression, state->key_context, &result.isnull);
+	return result;
+}
+
+/* No distance is less than NULL, and every number is less than NaN. */
+static double
+least_threshold(const FlashScanState *state)
+{
+	double least = NAN;
+	ListCell *cell;
+
+	foreach (cell, state->thresholds)
+	{
+		NullableDatum threshold = evaluate(state, lfirst(cell));
+
+		least = fmin(least, threshold.isnull ? -INFINITY : DatumGetFloat8(threshold.value));
+	}
+	return least;
+}
+
+static void
+start_search(FlashScanState *state)
+{
+	ListCell *cell;
+
+	ResetExprContext(state->key_context);
+	foreach (cell, state->operands)
+	{
+		ScanKey key = &state->keys[foreach_current_index(cell)];
+		NullableDatum operand;
+
+		if (lfirst(cell) == NULL)
+			continue;
+		operand = evaluate(state, lfirst(cell));
+		key->sk_argument = operand.value;
+		key->sk_flags = operand.isnull ? key->sk_flags | SK_ISNULL : key->sk_flags & ~SK_ISNULL;
+	}
+	state->is_approximate = state->limit != NULL && !evaluate(state, state->limit).isnull;
+
+	if (state->scan == NULL)
+		state->scan = flash_index_beginscan(state->node.ss.ss_currentRelation, state->index,
+											state->node.ss.ps.state->es_snapshot,
+											state->condition_count, state->is_ordered);
+	index_rescan(state->scan, state->keys, state->condition_count,
+				 &state->keys[state->condition_count], state->is_ordered);
+	flash_scan_set_goal(state->scan,
+						(FlashScanGoal){state->is_approximate, least_threshold(state)});
+	state->is_searching = true;
+}
+
+static TupleTableSlot *
+next_table_row(ScanState *table)
+{
+	FlashScanState *state = ((TableScan *) table)->owner;
+	uint64 candidates;
+	bool found;
+
+	if (!state->is_searching)
+		start_search(state);
+
+	candidates = flash_scan_usage(state->scan).candidates;
+	found = index_getnext_slot(state->scan, ForwardScanDirection, table->ss_ScanTupleSlot);
+	InstrCountTuples2(state, flash_scan_usage(state->scan).candidates - candidates);
+	return found ? table->ss_ScanTupleSlot : NULL;
+}
+
+/* The conditions are tested on the projected row, in run_scan(). */
+static bool
+accept_table_row(ScanState *table, TupleTableSlot *row)
+{
+	return true;
+}
+
+/* Fills the node's scan slot with the next row's columns and its distance. */
+static TupleTableSlot *
+next_row(FlashScanState *state)
+{
+	TupleTableSlot *row = ExecScan(state->table, next_table_row, accept_table_row);
+
+	if (TupIsNull(row))
+		return NULL;
+
+	if (state->is_ordered && !is_rechecking(state))
+	{
+		int last = row->tts_tupleDescriptor->natts - 1;
+
+		row->tts_values[last] = state->scan->xs_orderbyvals[0];
+		row->tts_isnull[last] = state->scan->xs_orderbynulls[0];
+	}
+
+	/* WHERE CURRENT OF looks for these in the scan slot. */
+	row->tts_tid = state->table->ss_ScanTupleSlot->tts_tid;
+	row->tts_tableOid = state->table->ss_ScanTupleSlot->tts_tableOid;
+	return row;
+}
+
+static TupleTableSlot *
+run_scan(CustomScanState *node)
+{
+	FlashScanState *state = (FlashScanState *) node;
+	PlanState *self = &node->ss.ps;
+	ExprContext *context = self->ps_ExprContext;
+
+	while ((context->ecxt_scantuple = next_row(state)) != NULL)
+	{
+		ResetExprContext(context);
+		if ((is_rechecking(state) || state->scan->xs_recheck) &&
+			!ExecQual(state->conditions, context))
+			InstrCountFiltered2(self, 1);
+		else if (!ExecQual(self->qual, context))
+			InstrCountFiltered1(self, 1);
+		else
+			return self->ps_ProjInfo ? ExecProject(self->ps_ProjInfo) : context->ecxt_scantuple;
+	}
+	return NULL;
+}
+
+static void
+rescan(CustomScanState *node)
+{
+	FlashScanState *state = (FlashScanState *) node;
+
+	state->is_searching = false;
+	ExecScanReScan(state->table);
+	ExecClearTuple(node->ss.ss_ScanTupleSlot);
+}
+
+static void
+end_scan(CustomScanState *node)
+{
+	FlashScanState *state = (FlashScanState *) node;
+
+	if (state->scan != NULL)
+	{
+		flash_count_named_scan(RelationGetRelid(state->index));
+		index_endscan(state->scan);
+	}
+	index_close(state->index, NoLock);
+}
+
+static Node *
+create_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {.CustomName = "FlashScan",
+											  .BeginCustomScan = begin_scan,
+											  .ExecCustomScan = run_scan,
+											  .EndCustomScan = end_scan,
+											  .ReScanCustomScan = rescan,
+											  .ExplainCustomScan = flash_explain_scan};
+	FlashScanState *state = (FlashScanState *) newNode(sizeof(FlashScanState), T_CustomScanState);
+
+	state->node.methods = &methods;
+	return (Node *) state;
+}
+
+const CustomScanMethods flash_scan_methods = {"FlashScan", create_state};

@@ -1,0 +1,50 @@
+/*
+ * scan_node.h
+ *	  The state of a FlashScan, which its execution and its EXPLAIN share.
+ */
+#ifndef FLASH_SCAN_NODE_H
+#define FLASH_SCAN_NODE_H
+
+#include "commands/explain.h"
+
+#include "index/scan.h"
+#include "pg/planner/nodes.h"
+
+typedef struct FlashScanState
+{
+	CustomScanState node;
+
+	/*
+	 * Reads rows of the table and projects them into the node's scan slot.  It is a scan of its own
+	 * because EvalPlanQual hands a scan rows of the table, which the node's scan slot is not.
+	 */
+	ScanState *table;
+
+	Relation index;
+	IndexScanDesc scan; /* NULL until the first search */
+	bool is_searching;	/* the keys are those of the present parameters */
+	bool is_approximate;
+
+	/* The conditions' keys and then the ordering's, and what gives each its argument, if anything.
+	 */
+	ScanKey keys;
+	List *operands;
+	int condition_count;
+	bool is_ordered;
+	ExprContext *key_context; /* holds the arguments until the next search */
+
+	ExprState *conditions;
+	List *thresholds;
+	ExprState *limit;
+} FlashScanState;
+
+static inline void *
+flash_scan_expression(const FlashScanState *state, FlashScanExpression which)
+{
+	return list_nth(castNode(CustomScan, state->node.ss.ps.plan)->custom_exprs, which);
+}
+
+/* scan_explain.c */
+extern void flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain);
+
+#endif /* FLASH_SCAN_NODE_H */

@@ -1,0 +1,293 @@
+/*
+ * scan_path.c
+ *	  Makes the paths of FlashScan, and turns the chosen one into a plan.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+
+#include "pg/planner/cost.h"
+#include "pg/planner/match.h"
+#include "pg/planner/named.h"
+#include "pg/planner/nodes.h"
+#include "pg/planner/paths.h"
+
+/* The elements of a path's custom_private.  The planner copies paths, so all state is in there. */
+typedef enum PathPrivate
+{
+	PATH_SEARCH,	   /* an IndexPath, which describes the search and has costed it */
+	PATH_IMPLIED,	   /* the RestrictInfos that a partial index's predicate implies */
+	PATH_COST_WITHOUT, /* a Const: the total cost of the table's cheapest path without flash */
+	PATH_LIMIT		   /* the LIMIT of an approximate search, or NULL */
+} PathPrivate;
+
+static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
+					   List *clauses, List *children);
+
+static const CustomPathMethods path_methods = {"FlashScan", make_plan};
+
+/* Whether row-level security applies to the table, or to one that it is scanned as a part of. */
+static bool
+has_policy(PlannerInfo *root, Index relid)
+{
+	AppendRelInfo *parent = root->append_rel_array ? root->append_rel_array[relid] : NULL;
+
+	return root->simple_rte_array[relid]->securityQuals != NIL ||
+		   (parent != NULL && has_policy(root, parent->parent_relid));
+}
+
+/*
+ * Whether the index can leave out every row that a policy hides, before it looks at any distance.
+ * If so, it may apply the query's own conditions, leakproof or not.  If not, it must not be used:
+ * the number of hidden rows that a search passed over would tell how near they are to the query.
+ */
+static bool
+applies_policies(PlannerInfo *root, IndexOptInfo *index, List *conditions)
+{
+	List *filters = NIL;
+	ListCell *cell;
+
+	if (!has_policy(root, index->rel->relid))
+		return true;
+
+	foreach (cell, conditions)
+		if (flash_radius_condition(lfirst(cell)) == NULL)
+			filters = lappend(filters, lfirst_node(IndexClause, cell)->rinfo);
+
+	foreach (cell, index->indrestrictinfo)
+	{
+		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
+
+		if (rinfo->security_level < root->qual_security_level && !rinfo->pseudoconstant &&
+			!list_member_ptr(filters, rinfo))
+			return false;
+	}
+	return true;
+}
+
+/* Whether there is a radius among the conditions; if an ordering is given, one that limits it. */
+static bool
+has_radius(IndexOptInfo *index, List *conditions, OpExpr *ordering)
+{
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		OpExpr *radius = flash_radius_condition(lfirst(cell));
+
+		if (radius && (ordering == NULL || flash_radius_limits_ordering(index, radius, ordering)))
+			return true;
+	}
+	return false;
+}
+
+/* As for any index, the outer side of a join is taken to have the rows of its smallest table. */
+static double
+loop_count(PlannerInfo *root, Relids outer)
+{
+	double loops = 0;
+
+	for (int relid = -1; (relid = bms_next_member(outer, relid)) >= 0;)
+	{
+		RelOptInfo *rel =
+			relid < root->simple_rel_array_size ? root->simple_rel_array[relid] : NULL;
+
+		if (rel != NULL && (loops == 0 || rel->rows < loops))
+			loops = rel->rows;
+	}
+	return Max(loops, 1);
+}
+
+static void
+add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, Relids outer,
+		   Const *cost_without)
+{
+	RelOptInfo *rel = index->rel;
+	CustomPath *path = makeNode(CustomPath);
+	IndexPath *search =
+		create_index_path(root, index, conditions, ordering ? list_make1(ordering) : NIL,
+						  ordering ? list_make1_int(0) : NIL,
+						  ordering ? list_make1(linitial(root->query_pathkeys)) : NIL,
+						  ForwardScanDirection, false, outer, loop_count(root, outer), false);
+
+	path->path = search->path;
+	path->path.type = T_CustomPath;
+	path->path.pathtype = T_CustomScan;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_private =
+		list_make4(search, list_difference_ptr(rel->baserestrictinfo, index->indrestrictinfo),
+				   cost_without, NULL);
+	path->methods = &path_methods;
+	add_path(rel, &path->path);
+}
+
+/* Adds a search for the inner side of a nested loop, for each radius around another table's value.
+ */
+static void
+add_join_searches(PlannerInfo *root, IndexOptInfo *index, Const *cost_without)
+{
+	RelOptInfo *rel = index->rel;
+	ListCell *cell;
+
+	foreach (cell, flash_match_conditions(root, index, rel->joininfo))
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+		Relids outer;
+		List *clauses;
+
+		if (flash_radius_condition(clause) == NULL ||
+			!join_clause_is_movable_to(clause->rinfo, rel))
+			continue;
+
+		outer = bms_union(bms_difference(clause->rinfo->clause_relids, rel->relids),
+						  rel->lateral_relids);
+		if (bms_is_empty(outer))
+			continue;
+		clauses = list_concat_copy(index->indrestrictinfo,
+								   get_baserel_parampathinfo(root, rel, outer)->ppi_clauses);
+		add_search(root, index, flash_match_conditions(root, index, clauses), NULL, outer,
+				   cost_without);
+	}
+}
+
+static Const *
+cheapest_total_cost(RelOptInfo *rel)
+{
+	Path *path =
+		get_cheapest_path_for_pathkeys(rel->pathlist, NIL, rel->lateral_relids, TOTAL_COST, false);
+
+	return makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(path->total_cost),
+					 false, FLOAT8PASSBYVAL);
+}
+
+void
+flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *indexes = flash_usable_indexes(root, rel);
+	Const *cost_without = indexes != NIL ? cheapest_total_cost(rel) : NULL;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+		List *conditions = flash_match_conditions(root, index, index->indrestrictinfo);
+		OpExpr *ordering = NULL;
+
+		if (!applies_policies(root, index, conditions))
+			continue;
+
+		/* Of ORDER BY distance, id the scan gives the distance, and a node above it the rest. */
+		if (root->query_pathkeys != NIL && bms_is_empty(rel->lateral_relids))
+			ordering = flash_match_ordering(root, index, linitial(root->query_pathkeys));
+		if (ordering != NULL)
+			add_search(root, index, conditions, ordering, NULL, cost_without);
+
+		/* An ordered search that ends at the radius costs no more, and may stop sooner. */
+		if (has_radius(index, conditions, NULL) &&
+			(ordering == NULL || !has_radius(index, conditions, ordering)))
+			add_search(root, index, conditions, NULL, rel->lateral_relids, cost_without);
+
+		add_join_searches(root, index, cost_without);
+	}
+}
+
+Path *
+flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
+{
+	CustomPath *copy;
+	IndexPath *search;
+	QualCost distance;
+
+	if (!IsA(path, CustomPath) || ((CustomPath *) path)->methods != &path_methods ||
+		path->pathkeys == NIL || linitial(path->pathkeys) != linitial(root->sort_pathkeys))
+		return path;
+
+	copy = makeNode(CustomPath);
+	*copy = *(CustomPath *) path;
+	copy->custom_private = list_copy(copy->custom_private);
+	lfirst(list_nth_cell(copy->custom_private, PATH_LIMIT)) = root->parse->limitCount;
+
+	search = list_nth_node(IndexPath, copy->custom_private, PATH_SEARCH);
+	cost_qual_eval(&distance, search->indexorderbys, root);
+	sums->scans++;
+	sums->saving += flash_approximation_saving(root, search);
+	sums->cost_without +=
+		DatumGetFloat8(list_nth_node(Const, copy->custom_private, PATH_COST_WITHOUT)->constvalue) +
+		path->rows * distance.per_tuple;
+	return &copy->path;
+}
+
+/* A target list of the table's columns that the expressions use. */
+static List *
+columns_in(List *expressions, Index relid)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause((Node *) expressions, PVC_RECURSE_PLACEHOLDERS))
+		if (lfirst_node(Var, cell)->varno == relid)
+			columns = lappend(columns, lfirst(cell));
+	return add_to_flat_tlist(NIL, columns);
+}
+
+/*
+ * The clauses are matched again, because those of a partition may have been translated since the
+ * path was made.  They come with the policies first, and both lists keep that order.
+ */
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
+		  List *children)
+{
+	IndexPath *search = list_nth_node(IndexPath, path->custom_private, PATH_SEARCH);
+	IndexOptInfo *index = search->indexinfo;
+	OpExpr *ordering = search->indexorderbys != NIL ? linitial(search->indexorderbys) : NULL;
+	CustomScan *plan = makeNode(CustomScan);
+	List *conditions = NIL;
+	List *columns = NIL;
+	List *thresholds = NIL;
+	ListCell *cell;
+
+	clauses = list_difference_ptr(clauses, list_nth(path->custom_private, PATH_IMPLIED));
+	foreach (cell, flash_match_conditions(root, index, clauses))
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+
+		conditions = lappend(conditions, flash_condition(clause));
+		columns = lappend_int(columns, clause->indexcol);
+		clauses = list_delete_ptr(clauses, clause->rinfo);
+	}
+
+	/* A threshold ends the search, and remains a filter, which tells < from <=. */
+	foreach (cell, clauses)
+	{
+		Expr *threshold =
+			ordering ? flash_match_threshold(root, index, ordering, lfirst(cell)) : NULL;
+
+		if (threshold != NULL)
+			thresholds = lappend(thresholds, threshold);
+	}
+
+	plan->scan.scanrelid = rel->relid;
+	plan->scan.plan.targetlist = targets;
+	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	plan->flags = path->flags;
+	plan->custom_exprs =
+		list_make4(conditions, ordering ? flash_ordering_query(index, ordering) : NULL, thresholds,
+				   list_nth(path->custom_private, PATH_LIMIT));
+	plan->custom_private = list_make2(list_make1_oid(index->indexoid), columns);
+	plan->methods = &flash_scan_methods;
+
+	/* Wherever the query has the distance again, setrefs.c will refer to the last column. */
+	plan->custom_scan_tlist = columns_in(
+		list_make3(path->path.pathtarget->exprs, plan->scan.plan.qual, conditions), rel->relid);
+	if (ordering != NULL)
+		plan->custom_scan_tlist = add_to_flat_tlist(plan->custom_scan_tlist, list_make1(ordering));
+	return &plan->scan.plan;
+}

@@ -1,0 +1,269 @@
+/*
+ * topk_node.c
+ *	  Executes FlashTopK, which sorts the rows that the Limit above it will return.
+ *
+ * The first OFFSET rows of the input are passed on as they come, for the Limit to discard.  The
+ * next LIMIT rows are sorted.  If there are sort keys after the distance, they must also decide
+ * which of the rows at one distance fall on which page.  So each run of such rows is sorted first.
+ */
+#include "postgres.h"
+
+#include "commands/explain.h"
+#include "common/int.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/tuplesort.h"
+
+#include "index/compat.h"
+#include "pg/planner/nodes.h"
+
+typedef enum Phase
+{
+	PHASE_START,
+	PHASE_PASS, /* rows are returned as they come */
+	PHASE_PAGE	/* rows are returned from the sorted page */
+} Phase;
+
+typedef struct TopKState
+{
+	CustomScanState node;
+	PlanState *input;
+	const Sort *keys;
+	ExprState *limit;
+	ExprState *offset;
+	TupleTableSlot *sorted_row;
+
+	Phase phase;
+	NullableDatum page_rows;
+	int64 rows_before_page;
+	Tuplesortstate *page;
+
+	/* Only if there are keys after the distance. */
+	Tuplesortstate *run;
+	bool run_is_sorted;
+	TupleTableSlot *after_run; /* the input's latest row, which starts the next run */
+} TopKState;
+
+static CustomScan *
+plan_of(const TopKState *state)
+{
+	return castNode(CustomScan, state->node.ss.ps.plan);
+}
+
+static void
+begin_topk(CustomScanState *node, EState *estate, int flags)
+{
+	TopKState *state = (TopKState *) node;
+	CustomScan *plan = plan_of(state);
+
+	state->input = ExecInitNode(linitial(plan->custom_plans), estate, flags);
+	state->keys = linitial_node(Sort, plan->custom_private);
+	state->limit = ExecInitExpr(list_nth(plan->custom_exprs, FLASH_TOPK_LIMIT), &node->ss.ps);
+	state->offset = ExecInitExpr(list_nth(plan->custom_exprs, FLASH_TOPK_OFFSET), &node->ss.ps);
+	state->sorted_row =
+		ExecInitExtraTupleSlot(estate, ExecGetResultType(state->input), &TTSOpsMinimalTuple);
+	node->custom_ps = list_make1(state->input);
+
+	/* The node does not project.  It returns the input's slot or the sort's, of whatever kind. */
+	node->ss.ps.resultopsfixed = false;
+}
+
+static Tuplesortstate *
+empty_sort(const TopKState *state, Tuplesortstate *sort)
+{
+	const Sort *keys = state->keys;
+
+	if (sort == NULL)
+		return tuplesort_begin_heap(ExecGetResultType(state->input), keys->numCols,
+									keys->sortColIdx, keys->sortOperators, keys->collations,
+									keys->nullsFirst, work_mem, NULL, TUPLESORT_NONE);
+	tuplesort_reset(sort);
+	return sort;
+}
+
+static TupleTableSlot *
+next_sorted(TopKState *state, Tuplesortstate *sort)
+{
+	return tuplesort_gettupleslot(sort, true, false, state->sorted_row, NULL) ? state->sorted_row
+																			  : NULL;
+}
+
+static NullableDatum
+distance_of(const TopKState *state, TupleTableSlot *row)
+{
+	NullableDatum distance;
+
+	distance.value = slot_getattr(row, state->keys->sortColIdx[0], &distance.isnull);
+	return distance;
+}
+
+static bool
+are_tied(NullableDatum a, NullableDatum b)
+{
+	if (a.isnull || b.isnull)
+		return a.isnull == b.isnull;
+	return float8_eq(DatumGetFloat8(a.value), DatumGetFloat8(b.value));
+}
+
+static void
+sort_next_run(TopKState *state)
+{
+	NullableDatum distance = distance_of(state, state->after_run);
+
+	state->run = empty_sort(state, state->run);
+	do
+	{
+		tuplesort_puttupleslot(state->run, state->after_run);
+		state->after_run = ExecProcNode(state->input);
+	} while (!TupIsNull(state->after_run) &&
+			 are_tied(distance, distance_of(state, state->after_run)));
+	tuplesort_performsort(state->run);
+	state->run_is_sorted = true;
+}
+
+/* The next row in the order that OFFSET and LIMIT are applied to. */
+static TupleTableSlot *
+next_row(TopKState *state)
+{
+	if (state->keys->numCols == 1)
+		return ExecProcNode(state->input);
+
+	if (!state->run_is_sorted)
+		state->after_run = ExecProcNode(state->input);
+	else if (next_sorted(state, state->run) != NULL)
+		return state->sorted_row;
+
+	if (TupIsNull(state->after_run))
+		return NULL;
+	sort_next_run(state);
+	return next_sorted(state, state->run);
+}
+
+/* The Limit has refused negative values, and a NULL means that the clause is absent. */
+static void
+start(TopKState *state)
+{
+	ExprContext *context = state->node.ss.ps.ps_ExprContext;
+	NullableDatum offset = {.isnull = true};
+	int64 needed;
+
+	ResetExprContext(context);
+	state->page_rows.value =
+		ExecEvalExprSwitchContext(state->limit, context, &state->page_rows.isnull);
+	if (state->offset != NULL)
+		offset.value = ExecEvalExprSwitchContext(state->offset, context, &offset.isnull);
+	state->rows_before_page = offset.isnull ? 0 : DatumGetInt64(offset.value);
+	state->run_is_sorted = false;
+	state->phase = PHASE_PASS;
+
+	/* A partition that has no flash index is sorted, which a bound makes cheaper. */
+	if (state->page_rows.isnull || state->keys->numCols > 1 ||
+		pg_add_s64_overflow(state->rows_before_page, DatumGetInt64(state->page_rows.value),
+							&needed))
+		needed = -1;
+	ExecSetTupleBound(needed, state->input);
+}
+
+static void
+sort_page(TopKState *state)
+{
+	state->page = empty_sort(state, state->page);
+	for (int64 rows = DatumGetInt64(state->page_rows.value); rows > 0; rows--)
+	{
+		TupleTableSlot *row = next_row(state);
+
+		if (TupIsNull(row))
+			break;
+		tuplesort_puttupleslot(state->page, row);
+	}
+	tuplesort_performsort(state->page);
+	state->phase = PHASE_PAGE;
+}
+
+static TupleTableSlot *
+run_topk(CustomScanState *node)
+{
+	TopKState *state = (TopKState *) node;
+
+	if (state->phase == PHASE_START)
+		start(state);
+
+	if (state->phase == PHASE_PASS)
+	{
+		/* Without a limit the scans are exact, and their rows are in order already. */
+		if (state->page_rows.isnull || state->rows_before_page-- > 0)
+			return next_row(state);
+		sort_page(state);
+	}
+	return next_sorted(state, state->page);
+}
+
+static void
+rescan_topk(CustomScanState *node)
+{
+	TopKState *state = (TopKState *) node;
+
+	ExecClearTuple(state->sorted_row);
+	state->phase = PHASE_START;
+
+	/* An input whose parameters have changed is rescanned when it is next asked for a row. */
+	if (node->ss.ps.chgParam != NULL)
+		UpdateChangedParamSet(state->input, node->ss.ps.chgParam);
+	if (state->input->chgParam == NULL)
+		ExecReScan(state->input);
+}
+
+static void
+end_topk(CustomScanState *node)
+{
+	TopKState *state = (TopKState *) node;
+
+	ExecClearTuple(state->sorted_row);
+	if (state->page != NULL)
+		tuplesort_end(state->page);
+	if (state->run != NULL)
+		tuplesort_end(state->run);
+	ExecEndNode(state->input);
+}
+
+static void
+explain_topk(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+	TopKState *state = (TopKState *) node;
+	CustomScan *plan = plan_of(state);
+	List *context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, ancestors);
+	bool qualify = explain->verbose || list_length(explain->rtable) > 1;
+	List *keys = NIL;
+
+	for (int i = 0; i < state->keys->numCols; i++)
+	{
+		TargetEntry *key = list_nth(plan->custom_scan_tlist, state->keys->sortColIdx[i] - 1);
+		bool descends;
+
+		(void) get_equality_op_for_ordering_op(state->keys->sortOperators[i], &descends);
+		keys = lappend(
+			keys, psprintf("%s%s", deparse_expression((Node *) key->expr, context, qualify, true),
+						   descends ? " DESC" : ""));
+	}
+	ExplainPropertyList("Sort Key", keys, explain);
+}
+
+static Node *
+create_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {.CustomName = "FlashTopK",
+											  .BeginCustomScan = begin_topk,
+											  .ExecCustomScan = run_topk,
+											  .EndCustomScan = end_topk,
+											  .ReScanCustomScan = rescan_topk,
+											  .ExplainCustomScan = explain_topk};
+	TopKState *state = (TopKState *) newNode(sizeof(TopKState), T_CustomScanState);
+
+	state->node.methods = &methods;
+	return (Node *) state;
+}
+
+const CustomScanMethods flash_topk_methods = {"FlashTopK", create_state};

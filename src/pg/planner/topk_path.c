@@ -1,0 +1,230 @@
+/*
+ * topk_path.c
+ *	  Decides whether an ORDER BY distance LIMIT k is answered approximately, and plans it if so.
+ *
+ * An approximate scan returns every row once, in an order that does not depend on how many are
+ * taken, but now and then a near row comes late.  OFFSET and LIMIT are applied to that order, and
+ * FlashTopK sorts the rows that they select.  So every page is sorted, and no two pages overlap.
+ *
+ * That holds only if all pages come from the same order.  The decision is therefore made for a
+ * fixed number of rows, whatever the query's LIMIT and OFFSET are, and leaves no other path.
+ */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planmain.h"
+
+#include "pg/planner/nodes.h"
+#include "pg/planner/paths.h"
+
+/* The number of rows that the decision is made for. */
+#define REFERENCE_ROWS 100
+
+/* The number that is costed when the LIMIT or the OFFSET is a parameter. */
+#define USUAL_ROWS 10
+
+/* The nodes evaluate it too, and must get the value that the Limit gets. */
+static bool
+is_repeatable(Node *expression)
+{
+	return !contain_volatile_functions(expression) && !contain_subplans(expression);
+}
+
+/*
+ * Whether the rows of the scans and joins go straight to a LIMIT.  Any step between them would
+ * compute something from their order, or would leave unknown how many of them are needed.
+ */
+static bool
+takes_first_rows(const PlannerInfo *root)
+{
+	const Query *query = root->parse;
+	Node *limit = query->limitCount;
+
+	return limit != NULL && !(IsA(limit, Const) && ((Const *) limit)->constisnull) &&
+		   query->limitOption != LIMIT_OPTION_WITH_TIES && root->sort_pathkeys != NIL &&
+		   query->setOperations == NULL && !query->hasAggs && query->groupClause == NIL &&
+		   query->groupingSets == NIL && !root->hasHavingQual && !query->hasWindowFuncs &&
+		   query->distinctClause == NIL && !query->hasTargetSRFs && root->rowMarks == NIL &&
+		   is_repeatable(limit) && is_repeatable(query->limitOffset);
+}
+
+static void *
+copy_path(const Path *path, size_t size)
+{
+	return memcpy(palloc(size), path, size);
+}
+
+static Path *approximate(PlannerInfo *root, Path *path, FlashApproximation *sums);
+
+static List *
+approximate_all(PlannerInfo *root, List *paths, FlashApproximation *sums)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach (cell, paths)
+		copies = lappend(copies, approximate(root, lfirst(cell), sums));
+	return copies;
+}
+
+/*
+ * Copies a path, with the scans that give it its order made approximate.  It goes down only through
+ * nodes that pass on every row of their input when that is not quite sorted.
+ */
+static Path *
+approximate(PlannerInfo *root, Path *path, FlashApproximation *sums)
+{
+	switch (nodeTag(path))
+	{
+		case T_ProjectionPath:
+		{
+			ProjectionPath *copy = copy_path(path, sizeof(ProjectionPath));
+
+			copy->subpath = approximate(root, copy->subpath, sums);
+			return &copy->path;
+		}
+		case T_NestPath:
+		{
+			NestPath *copy = copy_path(path, sizeof(NestPath));
+
+			copy->jpath.outerjoinpath = approximate(root, copy->jpath.outerjoinpath, sums);
+			return &copy->jpath.path;
+		}
+		case T_MergeAppendPath:
+		{
+			MergeAppendPath *copy = copy_path(path, sizeof(MergeAppendPath));
+
+			copy->subpaths = approximate_all(root, copy->subpaths, sums);
+			return &copy->path;
+		}
+		case T_AppendPath:
+		{
+			AppendPath *copy = copy_path(path, sizeof(AppendPath));
+
+			copy->subpaths = approximate_all(root, copy->subpaths, sums);
+			return &copy->path;
+		}
+		default:
+			return flash_approximate_scan(root, path, sums);
+	}
+}
+
+/* Strips what the planner has added to a path for the later sort keys and the final target list. */
+static Path *
+ordered_input(Path *path)
+{
+	for (;;)
+	{
+		if (IsA(path, ProjectionPath))
+			path = ((ProjectionPath *) path)->subpath;
+		else if (IsA(path, IncrementalSortPath))
+			path = ((SortPath *) path)->subpath;
+		else
+			return path;
+	}
+}
+
+static Cost
+cost_of_first(const Path *path, double rows)
+{
+	return path->startup_cost +
+		   (path->total_cost - path->startup_cost) * Min(1, rows / Max(1, path->rows));
+}
+
+/* The sort clauses that are not redundant, as one on a column that WHERE holds constant would be.
+ */
+static List *
+effective_sort_clauses(PlannerInfo *root)
+{
+	List *clauses = NIL;
+	ListCell *cell;
+
+	if (list_length(root->parse->sortClause) == list_length(root->sort_pathkeys))
+		return root->parse->sortClause;
+
+	foreach (cell, root->parse->sortClause)
+		if (make_pathkeys_for_sortclauses(root, list_make1(lfirst(cell)), root->processed_tlist))
+			clauses = lappend(clauses, lfirst(cell));
+	return clauses;
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
+		  List *children)
+{
+	CustomScan *plan = makeNode(CustomScan);
+	Plan *input = linitial(children);
+	Sort *keys = make_sort_from_sortclauses(effective_sort_clauses(root), input);
+
+	keys->plan.lefttree = NULL;
+	keys->plan.targetlist = NIL;
+
+	plan->scan.plan.targetlist = targets;
+	plan->custom_plans = children;
+	plan->custom_exprs = list_make2(root->parse->limitCount, root->parse->limitOffset);
+	plan->custom_private = list_make1(keys);
+	plan->custom_scan_tlist = copyObject(input->targetlist);
+	plan->methods = &flash_topk_methods;
+	return &plan->scan.plan;
+}
+
+static Path *
+make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost saving)
+{
+	static const CustomPathMethods methods = {"FlashTopK", make_plan};
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path = *input;
+	path->path.type = T_CustomPath;
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = ordered;
+	path->path.parallel_safe = false; /* processes might not agree on which rows are taken */
+	path->path.pathkeys = root->sort_pathkeys;
+	path->path.startup_cost = path->path.total_cost =
+		cost_of_first(input, root->limit_tuples >= 0 ? root->limit_tuples : USUAL_ROWS) - saving;
+	path->custom_paths = list_make1(input);
+	path->methods = &methods;
+	return &path->path;
+}
+
+void
+flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
+{
+	FlashApproximation best_sums = {0};
+	Path *best = NULL;
+	ListCell *cell;
+
+	if (!takes_first_rows(root))
+		return;
+
+	/* The input relation's own list may point to paths that add_path() has freed by now. */
+	foreach (cell, ordered->pathlist)
+	{
+		FlashApproximation sums = {0};
+		Path *path = approximate(root, ordered_input(lfirst(cell)), &sums);
+
+		if (sums.scans > 0 && (best == NULL || cost_of_first(path, REFERENCE_ROWS) <
+												   cost_of_first(best, REFERENCE_ROWS)))
+		{
+			best = path;
+			best_sums = sums;
+		}
+	}
+	if (best == NULL)
+		return;
+
+	/* A join that keeps few rows may be able to fetch just those. */
+	if (IS_JOIN_REL(input))
+		best_sums.cost_without = Min(best_sums.cost_without, input->rows * random_page_cost);
+	if (enable_sort && cost_of_first(best, REFERENCE_ROWS) > best_sums.cost_without)
+		return;
+
+	best = (Path *) create_projection_path(root, input, best, input->reltarget);
+	best = make_path(root, ordered, best, best_sums.saving);
+	ordered->pathlist = list_make1(
+		create_projection_path(root, ordered, best, root->upper_targets[UPPERREL_ORDERED]));
+}
