@@ -154,6 +154,7 @@ typedef struct FlashLayout
 struct FlashSegment
 {
 	const char *name; /* the file, by which the service knows it */
+	uint32_t owner;	  /* the host's number for whoever owns it; the service only compares those */
 	FlashLayout layout;
 	FlashSegmentHeader *header;
 	char *rows;
@@ -172,7 +173,7 @@ extern bool flash_uses_tables(const FlashRecipe *recipe);
 
 extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 
-/* Sets all but the name.  Returns false if the memory is not a whole segment. */
+/* Sets all but the name and the owner.  Returns false if the memory is not a whole segment. */
 extern bool flash_segment_open(FlashSegment *segment, void *memory, size_t size);
 
 /*

@@ -181,6 +181,8 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 
 	flash_remote_name(terms.name, segment);
 	terms.size = segment->layout.size;
+	terms.whole_size = slab ? slab->whole->layout.size : terms.size;
+	terms.owner = segment->owner;
 	terms.first_row = slab ? slab->first_row : 0;
 	terms.rows = slab ? slab->header.rows : 0;
 	if (copy != NULL)

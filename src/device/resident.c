@@ -1,6 +1,8 @@
 /*
  * resident.c
  *	  Uploads segments, and evicts the least recently used.
+ *
+ * A request says which segments are protected from it, according to the rights of its client.
  */
 #include "device/resident.h"
 
@@ -138,26 +140,40 @@ flash_residents_upload(FlashResidents *residents)
 		upload_slice(residents, next);
 }
 
+/* The slabs of one segment take each other's place. */
 static bool
-may_evict(const FlashResident *resident, bool urgent, int64_t now)
+is_protected(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
+{
+	size_t length = strchrnul(request->name, FLASH_SLAB_MARK) - request->name;
+	int64_t seconds = resident->owner == request->owner ? request->protection.same_owner
+														: request->protection.other_owner;
+
+	if (resident->is_streamed ||
+		(strncmp(resident->path, request->name, length) == 0 && resident->path[length] == '\0'))
+		return false;
+	return now - resident->used_at < seconds * FLASH_SECOND;
+}
+
+static bool
+may_evict(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
 {
 	int64_t idle = now - resident->used_at;
 
-	if (resident->contents != NULL)
+	if (resident->contents != NULL || is_protected(resident, request, now))
 		return false;
-	return urgent ? resident->was_searched || idle > GRACE : idle > IN_USE;
+	return request->urgent ? resident->was_searched || idle > GRACE : idle > IN_USE;
 }
 
 /* Brings the total down to 'most' bytes, or else evicts nothing and returns false. */
 static bool
-make_room(FlashResidents *residents, size_t most, bool urgent)
+make_room(FlashResidents *residents, size_t most, const FlashLoadMessage *request)
 {
 	int64_t now = flash_clock();
 	size_t staying = 0;
 	FlashResident *resident;
 
 	TAILQ_FOREACH (resident, &residents->list, link)
-		staying += may_evict(resident, urgent, now) ? 0 : resident->layout.size;
+		staying += may_evict(resident, request, now) ? 0 : resident->layout.size;
 	if (staying > most)
 		return false;
 
@@ -166,7 +182,7 @@ make_room(FlashResidents *residents, size_t most, bool urgent)
 	{
 		FlashResident *newer = TAILQ_PREV(resident, FlashResidentList, link);
 
-		if (may_evict(resident, urgent, now))
+		if (may_evict(resident, request, now))
 			drop(residents, resident);
 		resident = newer;
 	}
@@ -257,28 +273,51 @@ budget_of(const FlashResidents *residents, const FlashLoadMessage *request)
 	return (size_t) ((double) residents->context->device->memory * DEFAULT_BUDGET_SHARE);
 }
 
-/* Whether it would fit if it were alone.  If not, refuses. */
+/*
+ * The most that a request can get.  An urgent client asks again for as long as the device is
+ * crowded, so it has to learn at once what it will not be given.
+ */
+static size_t
+share_of(const FlashResidents *residents, const FlashLoadMessage *request)
+{
+	size_t share = budget_of(residents, request);
+	int64_t now = flash_clock();
+	const FlashResident *resident;
+
+	TAILQ_FOREACH (resident, &residents->list, link)
+		if (request->urgent && is_protected(resident, request, now))
+			share -= FLASH_MIN(share, resident->layout.size);
+	return share;
+}
+
+/* Whether it would fit if all that it may evict were gone.  If not, refuses. */
 static bool
 may_fit(const FlashResidents *residents, const FlashLoadMessage *request,
 		FlashConnection *connection)
 {
 	size_t largest = residents->context->device->largest_buffer;
 	size_t budget = budget_of(residents, request);
+	size_t share = share_of(residents, request);
 	size_t size = request->size;
-	FlashStatus status = request->rows == 0 && (size <= budget || request->may_stream)
+	FlashStatus status = request->rows == 0 && (size <= share || request->may_stream)
 							 ? FLASH_TOO_LARGE
 							 : FLASH_NO_MEMORY;
 
-	connection->room = (uint32_t) FLASH_MIN(FLASH_MIN(largest, budget) / 1024, UINT32_MAX);
+	connection->room = (uint32_t) FLASH_MIN(FLASH_MIN(largest, share) / 1024, UINT32_MAX);
 	if (size > budget)
 		flash_refuse(connection, status,
 					 "a segment of %zu kB is larger than the %zu kB of flash.device_memory",
 					 flash_divide_up(size, 1024), budget / 1024);
+	else if (size > share)
+		flash_refuse(connection, status,
+					 "a segment of %zu kB is larger than the %zu kB of flash.device_memory that "
+					 "other roles' images leave",
+					 flash_divide_up(size, 1024), share / 1024);
 	else if (size > largest)
 		flash_refuse(connection, status,
 					 "a segment of %zu kB is larger than the device's largest buffer, of %zu kB",
 					 flash_divide_up(size, 1024), largest / 1024);
-	return size <= budget && size <= largest;
+	return size <= share && size <= largest;
 }
 
 /* May refuse. */
@@ -287,7 +326,7 @@ find_room(FlashResidents *residents, const FlashLoadMessage *request, FlashConne
 {
 	size_t budget = budget_of(residents, request);
 
-	if (make_room(residents, budget - request->size, request->urgent))
+	if (make_room(residents, budget - request->size, request))
 		return true;
 	flash_refuse(connection, FLASH_CROWDED,
 				 "segments that are in use fill the %zu kB of flash.device_memory", budget / 1024);
@@ -336,6 +375,8 @@ flash_residents_load(FlashResidents *residents, FlashConnection *connection)
 	if (resident == NULL)
 		return;
 
+	resident->owner = request.owner;
+	resident->is_streamed = request.rows > 0 && request.whole_size > share_of(residents, &request);
 	if (resident->contents != NULL)
 		flash_refuse(connection, FLASH_LOADING, "the segment is being uploaded");
 	else

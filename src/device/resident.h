@@ -26,6 +26,9 @@ typedef struct FlashResident
 	FlashSlab slab;		/* of that, if it is one that is cut from a file */
 	size_t uploaded;	/* in bytes */
 
+	uint32_t owner;
+	bool
+		is_streamed; /* whether it is a slab of a segment that does not fit, and so not protected */
 	int64_t used_at;
 	bool was_searched;
 	TAILQ_ENTRY(FlashResident) link;

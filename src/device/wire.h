@@ -34,7 +34,7 @@
  * Changes with the messages, the segments' format or a kernel's results, for a server may outlive
  * the files it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5714
+#define FLASH_WIRE_VERSION 0x464c5715
 
 /* Waking takes as long as a search on a GPU, so both ends first poll for so many microseconds. */
 #define FLASH_SPIN 1000
@@ -71,19 +71,30 @@ typedef struct FlashMessage
 
 static_assert(sizeof(FlashMessage) == 16, "FlashMessage is sent");
 
+/* For so many seconds after its last use, a segment is not evicted to make room for another. */
+typedef struct FlashProtection
+{
+	uint32_t same_owner;
+	uint32_t other_owner;
+} FlashProtection;
+
 /* Asks that a segment be on the device.  If its file is gone, its contents may follow. */
 typedef struct FlashLoadMessage
 {
 	char name[FLASH_NAME_SIZE];
 	int64_t budget;		 /* the bytes that all segments may take, or -1 for the service to choose */
-	uint32_t urgent;	 /* whether it may push out segments that are in use */
+	uint32_t urgent;	 /* whether it may push out segments that are in use, if not protected */
 	uint32_t may_stream; /* whether its slabs are of use even if they do not fit together */
 	uint64_t size;
 	uint32_t first_row; /* if it is a slab, whose file is that of the whole segment */
 	uint32_t rows;		/* 0 if it is not */
+	uint64_t whole_size;
+	FlashProtection protection;
+	uint32_t owner;
+	uint32_t padding;
 } FlashLoadMessage;
 
-static_assert(sizeof(FlashLoadMessage) == 224, "FlashLoadMessage is sent");
+static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
 
 /*
  * A FlashRequest.  The query's operand follows; then the guide, which is the lookup's entries for a

@@ -324,6 +324,16 @@ finish_join(void *argument, FlashTiling *tiling)
 	return ticket != NULL && flash_join_in_slabs(tiling, ticket->slab_rows, join_at_once);
 }
 
+/* Waits for the service, if the segment's searches would go there.  Returns NULL if not. */
+static FlashLink *
+await_link_for(const FlashSegment *segment)
+{
+	if (flash_device() == NULL ||
+		(flash_link_is_optional() && flash_segment_scan_size(segment) < MIN_SCAN_SIZE))
+		return NULL;
+	return flash_link_await();
+}
+
 /* A join runs beside the backend's other work, so it has no time that could be compared. */
 static void *
 optional_begin_join(const FlashTiling *tiling)
@@ -335,7 +345,12 @@ optional_begin_join(const FlashTiling *tiling)
 		return NULL;
 	if (size >= LONG_JOIN_SIZE && !flash_service_is_shunned() &&
 		flash_mirror_is_due(tiling->segment))
-		flash_device_prewarm(tiling->segment);
+	{
+		FlashLink *link = await_link_for(tiling->segment);
+
+		if (link != NULL)
+			flash_mirror_await(link, tiling->segment, &slab_rows);
+	}
 	return is_ready(join_work(tiling), tiling->segment, &slab_rows) ? send_join(tiling, slab_rows)
 																	: NULL;
 }
@@ -373,15 +388,11 @@ flash_device(void)
 void
 flash_device_prewarm(const FlashSegment *segment)
 {
-	FlashLink *link;
+	FlashLink *link = await_link_for(segment);
 	uint32 slab_rows;
 
-	if (flash_device() == NULL ||
-		(flash_link_is_optional() && flash_segment_scan_size(segment) < MIN_SCAN_SIZE))
-		return;
-	link = flash_link_await();
 	if (link != NULL)
-		flash_mirror_await(link, segment, &slab_rows);
+		flash_mirror_prewarm(link, segment, &slab_rows);
 }
 
 int64

@@ -14,7 +14,7 @@
 /* NULL if all work is for the CPU. */
 extern const FlashDevice *flash_device(void);
 
-/* Waits until the segment is on the device, if its searches would go there. */
+/* Waits until the segment is on the device, if its searches would go there.  Evicts any other. */
 extern void flash_device_prewarm(const FlashSegment *segment);
 
 /* The bytes of a directory's segments on the device, or -1 if the service does not answer. */

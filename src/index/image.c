@@ -66,7 +66,7 @@ release_hold(void *argument)
 		release_mapping(hold->mappings[i]);
 }
 
-/* A dropped index's files take up space for as long as they are mapped. */
+/* A dropped index's files take up space while mapped, and an altered one may have a new owner. */
 static void
 forget_index(Datum argument, Oid index)
 {
@@ -138,7 +138,7 @@ map_file(FlashMapping *mapping)
 
 /* Returns a new reference to the file's mapping, which may be one of those given, or NULL. */
 static FlashMapping *
-get_mapping(const FlashSegmentFile *file, List *mapped)
+get_mapping(const FlashSegmentFile *file, Oid owner, List *mapped)
 {
 	FlashMapping *mapping;
 	ListCell *cell;
@@ -154,7 +154,7 @@ get_mapping(const FlashSegmentFile *file, List *mapped)
 	}
 
 	mapping = palloc(sizeof(FlashMapping));
-	*mapping = (FlashMapping){.file = *file, .references = 1};
+	*mapping = (FlashMapping){.file = *file, .segment.owner = owner, .references = 1};
 	if (map_file(mapping))
 		return mapping;
 	pfree(mapping);
@@ -162,7 +162,7 @@ get_mapping(const FlashSegmentFile *file, List *mapped)
 }
 
 static void
-refresh(CacheEntry *entry, const FlashImageId *id)
+refresh(CacheEntry *entry, const FlashImageId *id, Oid owner)
 {
 	List *files = flash_list_segments(id);
 	MemoryContext caller = MemoryContextSwitchTo(cache_context);
@@ -171,7 +171,7 @@ refresh(CacheEntry *entry, const FlashImageId *id)
 
 	foreach (cell, files)
 	{
-		FlashMapping *mapping = get_mapping(lfirst(cell), entry->mappings);
+		FlashMapping *mapping = get_mapping(lfirst(cell), owner, entry->mappings);
 
 		if (mapping == NULL)
 			break;
@@ -201,7 +201,7 @@ flash_map_image(Relation index, const FlashMeta *meta)
 		*entry = (CacheEntry){.index = oid};
 	if (entry->generation != generation || memcmp(&entry->id, &image.id, sizeof(image.id)) != 0)
 	{
-		refresh(entry, &image.id);
+		refresh(entry, &image.id, index->rd_rel->relowner);
 		entry->generation = generation;
 	}
 

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 
 #include "core/slab.h"
 #include "device/clock.h"
@@ -16,7 +18,21 @@
 #define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
 #define REFUSED_INTERVAL FLASH_SECOND
 
+/*
+ * In seconds.  An image that has not been searched for the longer time is no one's any more, or a
+ * role could keep the device from all others by filling it once.
+ */
+#define SAME_OWNER_PROTECTION 10
+#define OTHER_OWNER_PROTECTION 600
+
 #define BELIEFS 256
+
+typedef enum LoadMode
+{
+	LOAD_TRY,	 /* does not wait */
+	LOAD_AWAIT,	 /* waits, and evicts what the current user may */
+	LOAD_PREWARM /* waits, and evicts whatever it must */
+} LoadMode;
 
 /* What this backend last heard about a segment.  A wrong belief costs one round trip. */
 typedef struct Belief
@@ -41,13 +57,27 @@ find_belief(const FlashSegment *segment)
 	return belief;
 }
 
-static FlashStatus
-ask_for_load(FlashLink *link, const FlashSegment *segment, bool waits)
+/* Only an owner may have one of its images displace another that is in use. */
+static FlashProtection
+protection_from(const FlashSegment *segment, LoadMode mode)
 {
+	if (mode == LOAD_PREWARM || superuser())
+		return (FlashProtection){0};
+	return (FlashProtection){
+		.same_owner = has_privs_of_role(GetUserId(), segment->owner) ? 0 : SAME_OWNER_PROTECTION,
+		.other_owner = OTHER_OWNER_PROTECTION,
+	};
+}
+
+static FlashStatus
+ask_for_load(FlashLink *link, const FlashSegment *segment, LoadMode mode)
+{
+	bool waits = mode != LOAD_TRY;
 	FlashLoadMessage terms = {
 		.budget = flash_device_memory < 0 ? -1 : (int64) flash_device_memory * 1024,
 		.urgent = waits,
 		.may_stream = !flash_link_is_optional(),
+		.protection = protection_from(segment, mode),
 	};
 
 	for (;; flash_service_nap())
@@ -63,9 +93,9 @@ ask_for_load(FlashLink *link, const FlashSegment *segment, bool waits)
 }
 
 static FlashStatus
-load(FlashLink *link, const FlashSegment *segment, bool waits, uint32 *slab_rows)
+load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
 {
-	FlashStatus status = ask_for_load(link, segment, waits);
+	FlashStatus status = ask_for_load(link, segment, mode);
 
 	*slab_rows = 0;
 	if (status != FLASH_TOO_LARGE)
@@ -82,21 +112,33 @@ load(FlashLink *link, const FlashSegment *segment, bool waits, uint32 *slab_rows
 		FlashSlab slab;
 
 		flash_slab_open(&slab, segment, first, *slab_rows);
-		status = ask_for_load(link, &slab.view, waits);
+		status = ask_for_load(link, &slab.view, mode);
 	}
 	return status;
+}
+
+static bool
+await_load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
+{
+	Belief *belief = find_belief(segment);
+
+	if (!flash_link_succeeded(link, load(link, segment, mode, slab_rows)))
+		return false;
+	belief->is_loaded = *slab_rows == 0 || flash_link_is_optional();
+	belief->slab_rows = *slab_rows;
+	return true;
 }
 
 bool
 flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
 {
-	Belief *belief = find_belief(segment);
+	return await_load(link, segment, LOAD_AWAIT, slab_rows);
+}
 
-	if (!flash_link_succeeded(link, load(link, segment, true, slab_rows)))
-		return false;
-	belief->is_loaded = *slab_rows == 0 || flash_link_is_optional();
-	belief->slab_rows = *slab_rows;
-	return true;
+bool
+flash_mirror_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	return await_load(link, segment, LOAD_PREWARM, slab_rows);
 }
 
 bool
@@ -106,7 +148,7 @@ flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows
 
 	if (!belief->is_loaded && flash_clock() >= belief->ask_at)
 	{
-		FlashStatus status = load(link, segment, false, &belief->slab_rows);
+		FlashStatus status = load(link, segment, LOAD_TRY, &belief->slab_rows);
 
 		belief->ask_at =
 			flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);

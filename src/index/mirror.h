@@ -3,7 +3,7 @@
  *	  Has segments put on the device, and remembers which of them are there.
  *
  * The functions that return whether a segment is there raise errors as link.h says.  They give the
- * rows of each of its slabs, or 0 if it is there whole.
+ * rows of each of its slabs, or 0 if it is there whole.  They evict only what the current user may.
  */
 #ifndef FLASH_MIRROR_H
 #define FLASH_MIRROR_H
@@ -15,6 +15,9 @@
  * uploaded one by one, for they need not fit together.
  */
 extern bool flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);
+
+/* The same for flash_prewarm(), whose caller has been granted the right to evict any image. */
+extern bool flash_mirror_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);
 
 /* Under "auto": starts the upload if that is due, and does not wait. */
 extern bool flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);

@@ -65,6 +65,48 @@ test_budget(void)
 	CHECK_EQUAL(search(samples[2], 10, 0), FLASH_DONE);
 }
 
+static FlashStatus
+load_on_terms(const Sample *sample, FlashLoadMessage terms)
+{
+	FlashStatus status;
+
+	while ((status = flash_remote_load(&client, &sample->segment, terms, false)) == FLASH_LOADING ||
+		   (status == FLASH_CROWDED && terms.urgent))
+		usleep(1000);
+	return status;
+}
+
+/* The budget has room for one segment. */
+static void
+test_protection(void)
+{
+	Sample *kept = small_sample();
+	Sample *sibling = small_sample();
+	Sample *foreign = small_sample();
+	FlashLoadMessage terms = {.budget = (int64_t) kept->segment.layout.size, .urgent = true};
+
+	kept->segment.owner = sibling->segment.owner = 1;
+	foreign->segment.owner = 2;
+	CHECK_EQUAL(load_on_terms(kept, terms), FLASH_DONE);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+
+	terms.protection = (FlashProtection){.same_owner = 600};
+	CHECK_EQUAL(load_on_terms(sibling, terms), FLASH_NO_MEMORY);
+	terms.protection = (FlashProtection){.other_owner = 600};
+	CHECK_EQUAL(load_on_terms(foreign, terms), FLASH_NO_MEMORY);
+	CHECK(strstr(client.reply.cause, "other roles' images") != NULL);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+
+	CHECK_EQUAL(load_on_terms(sibling, terms), FLASH_DONE);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_NOT_LOADED);
+
+	/* Protection lapses. */
+	terms.protection.other_owner = 1;
+	usleep(1100000);
+	CHECK_EQUAL(load_on_terms(foreign, terms), FLASH_DONE);
+	CHECK_EQUAL(search(sibling, 10, 0), FLASH_NOT_LOADED);
+}
+
 static void
 test_read(const FlashSegment *segment)
 {
@@ -279,6 +321,7 @@ main(void)
 	CHECK(stat(SERVICE_SOCKET, &socket) == 0 && (socket.st_mode & (S_IRWXG | S_IRWXO)) == 0);
 
 	test_budget();
+	test_protection();
 	test_files();
 
 	samples[0] = small_sample();
