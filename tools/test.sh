@@ -87,6 +87,7 @@ prove_tap_test() {
 		echo "skipped: PostgreSQL's Perl test modules are not installed"
 		return "$EXIT_SKIPPED"
 	fi
+	[[ $name != release ]] || stage_release || return
 	in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
 		TESTLOGDIR="$scratch/tmp_check/log" PG_REGRESS="$pgxs/test/regress/pg_regress" \
 		prove -I "$modules" "test/t/$name.pl" || status=1

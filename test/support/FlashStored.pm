@@ -8,8 +8,9 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter 'import';
+use Test::More;
 
-our @EXPORT = qw(@TABLES %LABELS create_table create_index insert_rows history);
+our @EXPORT = qw(@TABLES %LABELS create_table create_index insert_rows history is_whole);
 
 our %LABELS = (
 	int2 => [ -32768, 0, 300 ],
@@ -121,6 +122,46 @@ sub history
 		"DELETE FROM $table->{name} WHERE id <= 12; VACUUM $table->{name};",
 		insert_rows($table, 25, 53),
 		"DELETE FROM $table->{name} WHERE id = 30; VACUUM $table->{name};");
+}
+
+# The functions below check an index.
+
+sub conditions_on
+{
+	my ($type) = @_;
+	my @labels = @{ $LABELS{$type} };
+
+	return map { "\"$type\" $_" } 'IS NULL', (map { "= '$_'" } @labels),
+	  $type =~ /^(int|date|time)/ ? ("< '$labels[1]'", ">= '$labels[1]'") : ();
+}
+
+sub rows_of
+{
+	return 'unnest(ARRAY[' . join(', ', map { '$$' . $_ . '$$' } @_) . '])';
+}
+
+# The helpers raise an error unless the plan reads the index.
+sub is_whole
+{
+	my ($node, $table, $name) = @_;
+	my $run = sub { $node->safe_psql('postgres', "SET flash.recall = 1; @_") };
+	my $index = "'$table->{name}_v'";
+	my @operators = $table->{type} =~ /^(integer|bigint|text)\[/ ? ('<%>') : ('<->', '<=>', '<#>');
+	my $queries = join(' UNION ALL ', map { "SELECT CAST($_ AS $table->{type})" } @{ $table->{values} }[ 0, 1 ]);
+	my $query = "CAST($table->{values}[0] AS $table->{type})::text";
+	my @conditions = map { conditions_on($_) } @{ $table->{filters} };
+
+	is($run->("SELECT part, slot, problem FROM flash_check($index) LIMIT 5"), '', "$name: flash_check");
+	is( $run->("SELECT operator FROM @{[ rows_of(@operators) ]} AS operator
+			WHERE is_exact($index, operator, \$\$$queries\$\$, 25)"),
+		join("\n", @operators), "$name: searches are exact");
+	is($run->("SELECT is_complete($index, '$operators[0]', $query)"), 't', "$name: every row is found");
+	return unless @conditions;
+
+	is( $run->("SELECT condition FROM @{[ rows_of(@conditions) ]} AS condition,
+				filtered($index, '$operators[0]', $query, condition)
+			WHERE rows > 0 AND same AND dropped = 0"),
+		join("\n", @conditions), "$name: filters");
 }
 
 1;

@@ -95,43 +95,6 @@ sub restore_indexes
 	$node->start;
 }
 
-sub conditions_on
-{
-	my ($type) = @_;
-	my @labels = @{ $LABELS{$type} };
-
-	return map { "\"$type\" $_" } 'IS NULL', (map { "= '$_'" } @labels),
-	  $type =~ /^(int|date|time)/ ? ("< '$labels[1]'", ">= '$labels[1]'") : ();
-}
-
-sub rows_of
-{
-	return 'unnest(ARRAY[' . join(', ', map { '$$' . $_ . '$$' } @_) . '])';
-}
-
-# The helpers raise an error unless the plan reads the index.
-sub is_whole
-{
-	my ($table, $name) = @_;
-	my $index = "'$table->{name}_v'";
-	my @operators = $table->{type} =~ /^(integer|bigint|text)\[/ ? ('<%>') : ('<->', '<=>', '<#>');
-	my $queries = join(' UNION ALL ', map { "SELECT CAST($_ AS $table->{type})" } @{ $table->{values} }[ 0, 1 ]);
-	my $query = "CAST($table->{values}[0] AS $table->{type})::text";
-	my @conditions = map { conditions_on($_) } @{ $table->{filters} };
-
-	is(run("SELECT part, slot, problem FROM flash_check($index) LIMIT 5"), '', "$name: flash_check");
-	is( run("SELECT operator FROM @{[ rows_of(@operators) ]} AS operator
-			WHERE is_exact($index, operator, \$\$$queries\$\$, 25)"),
-		join("\n", @operators), "$name: searches are exact");
-	is(run("SELECT is_complete($index, '$operators[0]', $query)"), 't', "$name: every row is found");
-	return unless @conditions;
-
-	is( run("SELECT condition FROM @{[ rows_of(@conditions) ]} AS condition,
-				filtered($index, '$operators[0]', $query, condition)
-			WHERE rows > 0 AND same AND dropped = 0"),
-		join("\n", @conditions), "$name: filters");
-}
-
 sub opens_whole
 {
 	my ($version, $table) = @_;
@@ -144,7 +107,7 @@ sub opens_whole
 			FROM $info"),
 		"$version|$table->{info}|40|t", "$name: flash_info");
 	is(run("SELECT pg_relation_size('$table->{name}')"), $BLOCK_SIZE, "$name: the table is one page");
-	is_whole($table, $name);
+	is_whole($node, $table, $name);
 
 	# All but the wide index grow until they have an image, of old records and new ones.
 	my $grows = $table->{name} ne 'wide';
@@ -152,7 +115,7 @@ sub opens_whole
 	run("DELETE FROM $table->{name} WHERE id % 7 = 0; VACUUM $table->{name};",
 		insert_rows($table, 54, $grows ? 2000 : 60));
 	is(run("SELECT flash_prewarm('$table->{name}_v') > 0"), 't', "$name: has an image") if $grows;
-	is_whole($table, "$name, after VACUUM and INSERT");
+	is_whole($node, $table, "$name, after VACUUM and INSERT");
 }
 
 my $current = write_indexes();
