@@ -69,7 +69,8 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 
 # In the order in which they are joined.
 KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query) \
-	src/core/bound.h $(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
+	src/core/bound.h src/core/strict.h \
+	$(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
 	refine scan probe gather select fill) \
 	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product assign route tile) \
 	src/core/walker.h src/device/board.h kernels/walk.cl kernels/sketch.cl

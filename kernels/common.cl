@@ -63,6 +63,8 @@ typedef struct FlashLookupTerms
 	float reach;
 	float slack;
 	float drift;
+	float tilt;
+	float width;
 } FlashLookupTerms;
 
 typedef struct FlashTables

@@ -31,8 +31,10 @@ family_bound_gap(__global const FlashJob *job, const FlashTerms *terms,
 		case FLASH_DENSE:
 			return dense_bound_gap(terms, hash, sum);
 		case FLASH_SPARSE:
-			return sparse_bound_gap(terms, hash, sum);
+			return job->is_exact ? flash_strict_sparse_gap(terms, sum, hash->scale)
+								 : sparse_bound_gap(terms, hash, sum);
 		default:
-			return set_bound_gap(terms, sum);
+			return job->is_exact ? flash_strict_set_gap(terms, sum, hash->weight)
+								 : set_bound_gap(terms, sum);
 	}
 }

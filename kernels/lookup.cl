@@ -237,19 +237,37 @@ lookup_sums(__global const Block *block, bool is_needed, __global const uint *en
 
 #endif
 
+static float
+strict_gap(const FlashLookupTerms *terms, float radius, float row_radius, float gain,
+		   float estimate)
+{
+	return flash_strict_dense_gap(terms, radius, row_radius,
+								  flash_strict_product(terms, radius, row_radius, gain, estimate));
+}
+
 /* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */
 static float4
-lookup_gaps(FlashLookupTerms terms, float radius, __global const Block *block, uint member,
+lookup_gaps(__global const FlashJob *job, float radius, __global const Block *block, uint member,
 			int4 sums)
 {
+	FlashLookupTerms terms = job->lookup;
 	float4 row_radius = block->radius[member];
+	float4 gain = block->gain[member];
 	float4 most = radius * row_radius;
-	float4 estimate = (convert_float4(sums) * terms.step + terms.base) * block->gain[member] -
-					  block->offset[member];
+	float4 estimate =
+		(convert_float4(sums) * terms.step + terms.base) * gain - block->offset[member];
 	float4 product = FLASH_MIN(estimate, most);
-	float4 room = fabs(most * most * terms.growth - product * product);
-	float4 known = ((0.5F * radius - terms.drift) * radius - terms.slack) +
-				   0.5F * row_radius * row_radius - product * terms.shrink;
+	float4 room;
+	float4 known;
 
+	if (job->is_exact)
+		return (float4) (strict_gap(&terms, radius, row_radius.x, gain.x, product.x),
+						 strict_gap(&terms, radius, row_radius.y, gain.y, product.y),
+						 strict_gap(&terms, radius, row_radius.z, gain.z, product.z),
+						 strict_gap(&terms, radius, row_radius.w, gain.w, product.w));
+
+	room = fabs(most * most * terms.growth - product * product);
+	known = ((0.5F * radius - terms.drift) * radius - terms.slack) +
+			0.5F * row_radius * row_radius - product * terms.shrink;
 	return known - terms.reach * sqrt(room);
 }

@@ -54,11 +54,12 @@ hash_set(HASH_PARAMETERS)
 			count == 0 ? 0 : minhash_symbol(bins, 2 * i) | minhash_symbol(bins, 2 * i + 1) << 4;
 }
 
-/* One team member's share of the number of equal bins. */
+/* One team member's share of the number of unequal bins, among those of the query's mask. */
 static int
 set_compare(__global const char *code, __global const char *query, uint member)
 {
-	uint4 equal = 0;
+	__global const uint4 *mask = AT(const uint4, query, SET_CODE_SIZE);
+	uint4 unequal = 0;
 
 #pragma unroll
 	for (uint i = 0; i < SET_CODE_SIZE / 16; i += FLASH_TEAM_ITEMS)
@@ -66,16 +67,17 @@ set_compare(__global const char *code, __global const char *query, uint member)
 		uint4 x = AT(const uint4, code, 0)[i + member] ^ AT(const uint4, query, 0)[i + member];
 
 		/* The sum carries into a symbol's top bit unless its other bits are zero. */
-		equal += popcount(~(((x & 0x77777777U) + 0x77777777U) | x) & 0x88888888U);
+		unequal +=
+			popcount((((x & 0x77777777U) + 0x77777777U) | x) & mask[i + member] & 0x88888888U);
 	}
-	return equal.x + equal.y + equal.z + equal.w;
+	return unequal.x + unequal.y + unequal.z + unequal.w;
 }
 
 static float
-set_bound_gap(const FlashTerms *terms, int equal)
+set_bound_gap(const FlashTerms *terms, int unequal)
 {
 	float doubt = terms->spread * terms->spread;
-	float share = (float) equal / FLASH_SET_BINS;
+	float share = (float) (FLASH_SET_BINS - unequal) / FLASH_SET_BINS;
 	float most =
 		(share + doubt / 2 + terms->spread * sqrt(share * (1 - share) + doubt / 4)) / (1 + doubt);
 	float gap = (1 - most) * terms->bias - FLASH_GAP_ROUNDING;

@@ -4,18 +4,27 @@
  */
 #include "core/lookup.h"
 
+#include <float.h>
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
 #include "core/dense.h"
 #include "core/host.h"
+#include "core/strict.h"
 
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
 
 /* A scan has fetched the blocks into the second cache.  The first gets them so many bytes ahead. */
 #define NEAR_DISTANCE 2048
+
+/* Covers the rounding in a row's gain, for a row whose residual is almost a multiple of its signs.
+ */
+#define GAIN_ROUNDING 1e-3F
+
+/* Covers that in a squared chord, whose terms are sums in 16 lanes and add up to at most 16. */
+#define SQUARE_ROUNDING(width) (16 * FLT_EPSILON * ((float) (width) / 16 + 16))
 
 /* The sign that each bit of an entry's number stands for. */
 static const float entry_signs[FLASH_LOOKUP_BITS][FLASH_LOOKUP_ENTRIES] = {
@@ -62,24 +71,30 @@ flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries)
 	return FLASH_SIMD_PICK(fill)(x, width, entries);
 }
 
-void
-flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment)
+/*
+ * In n dimensions, the chance of a cosine above c is below (1 - c^2)^((n - 1) / 2), over c times
+ * the root of 2 pi (n - 1).  A c that is too small in the divisor gives one that is large enough.
+ */
+double
+flash_chance_cosine(uint32_t dimensions, double chance)
 {
-	FlashLookupTerms *terms = &lookup->terms;
+	double freedom = dimensions - 1;
+	double cosine = sqrt(-expm1(2 / freedom * log(chance)));
+
+	/* That is too large, so the first step gives one that is too small. */
+	for (int i = 0; i < 2; i++)
+		cosine = sqrt(-expm1(2 / freedom * log(chance * cosine * sqrt(2 * M_PI * freedom))));
+	return cosine;
+}
+
+/* Each entry is rounded, by an error that is uniform over one step. */
+static void
+allow_usual_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
+{
 	uint32_t width = flash_dense_width(&query->shape);
 	uint32_t tables = width / FLASH_LOOKUP_BITS;
 	double allowed = query->deviations * sqrt((double) FLASH_SIGN_VARIANCE / (width - 1));
-	float error = segment->header->max_error;
-	float residual[FLASH_MAX_WIDTH];
 
-	for (size_t i = 0; i < width; i++)
-		residual[i] = query->direction[i] - segment->mean[i];
-
-	lookup->bytes = width / 8;
-	lookup->entries = flash_alloc((size_t) tables * FLASH_LOOKUP_ENTRIES);
-
-	/* Each entry is rounded, by an error that is uniform over one step. */
-	terms->step = flash_lookup_fill(residual, width, lookup->entries);
 	terms->base = terms->step * (float) (query->deviations * sqrt(tables / 12.0) -
 										 tables * FLASH_LOOKUP_TOP / 2.0);
 	terms->growth = (float) (1 + allowed * allowed);
@@ -87,6 +102,39 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 	terms->reach = (float) allowed * terms->shrink;
 	terms->slack = (query->terms.bias + 2 * query->terms.spread) * error * error;
 	terms->drift = (float) fmin(query->deviations / sqrt(width), 1) * error;
+}
+
+/* Every entry may have been rounded down by half a step. */
+static void
+allow_all_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
+{
+	uint32_t width = flash_dense_width(&query->shape);
+	uint32_t tables = width / FLASH_LOOKUP_BITS;
+	double cosine = flash_chance_cosine(width - 1, FLASH_STRICT_CHANCE);
+
+	terms->base = terms->step * (float) (tables * (0.5 - FLASH_LOOKUP_TOP / 2.0));
+	terms->slack = SQUARE_ROUNDING(width);
+	terms->drift = error + query->terms.error;
+	terms->tilt = (float) (cosine * cosine);
+	terms->width = (float) width * (1 + GAIN_ROUNDING);
+}
+
+void
+flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment)
+{
+	uint32_t width = flash_dense_width(&query->shape);
+	float residual[FLASH_MAX_WIDTH];
+
+	for (size_t i = 0; i < width; i++)
+		residual[i] = query->direction[i] - segment->mean[i];
+
+	lookup->bytes = width / 8;
+	lookup->entries = flash_alloc((size_t) width / FLASH_LOOKUP_BITS * FLASH_LOOKUP_ENTRIES);
+	lookup->terms = (FlashLookupTerms){flash_lookup_fill(residual, width, lookup->entries)};
+	if (flash_is_exact(query))
+		allow_all_errors(&lookup->terms, query, segment->header->max_error);
+	else
+		allow_usual_errors(&lookup->terms, query, segment->header->max_error);
 }
 
 static void

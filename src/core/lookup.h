@@ -34,9 +34,13 @@ typedef struct FlashLookupTerms
 	float reach;  /* the allowed error, times 'shrink' */
 	float slack;  /* for the rounding of the codes that the signatures were made from */
 	float drift;  /* more of that, for each unit of the query's radius */
+
+	/* For strict.h, where the slack is of a squared chord, and the drift is of a chord. */
+	float tilt;
+	float width;
 } FlashLookupTerms;
 
-static_assert(sizeof(FlashLookupTerms) == 28, "FlashLookupTerms is sent");
+static_assert(sizeof(FlashLookupTerms) == 36, "FlashLookupTerms is sent");
 
 typedef struct FlashLookup
 {
@@ -47,6 +51,9 @@ typedef struct FlashLookup
 
 /* Fills the entries for a vector, and returns what one of their steps is worth. */
 extern float flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries);
+
+/* A cosine that two random directions exceed with at most this chance, which is below 0.1. */
+extern double flash_chance_cosine(uint32_t dimensions, double chance);
 
 /* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
 extern void flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query,

@@ -11,6 +11,7 @@
 
 #include "core/family.h"
 #include "core/segment.h"
+#include "core/strict.h"
 
 #define CODE_SIZE (FLASH_SET_BINS * FLASH_SYMBOL_BITS / 8)
 
@@ -29,6 +30,13 @@ static size_t
 set_code_size(const FlashShape *shape)
 {
 	return CODE_SIZE;
+}
+
+/* The query's code, and then a mask of the symbols that are to be compared. */
+static size_t
+set_operand_size(const FlashShape *shape)
+{
+	return 2 * set_code_size(shape);
 }
 
 /* The three ways of doing rounds give the same result.  This one is for few filled bins. */
@@ -148,20 +156,22 @@ encode(const uint32_t *bins, uint8_t *restrict code)
 		code[i] = (uint8_t) (dense[2 * i] | dense[2 * i + 1] << FLASH_SYMBOL_BITS);
 }
 
-/* The share of each code's bins that equal the query's. */
+/* Counts the bins of each code that differ from the operand's, among those of its mask. */
 FLASH_INLINE void
-compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, float *shares)
+compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, int32_t *unequal)
 {
+	const uint8_t *mask = own + CODE_SIZE;
+
 	for (uint32_t row = 0; row < count; row++)
 	{
 		uint8_t lanes[32] = {0};
-		uint32_t equal = 0;
+		int32_t equal = 0;
 
 		for (size_t i = 0; i < CODE_SIZE; i += sizeof(lanes))
 		{
 			for (size_t lane = 0; lane < sizeof(lanes); lane++)
 			{
-				uint8_t difference = own[i + lane] ^ hashes[row]->code[i + lane];
+				uint8_t difference = (own[i + lane] ^ hashes[row]->code[i + lane]) & mask[i + lane];
 
 				lanes[lane] +=
 					(uint8_t) ((difference & 0x0F) == 0) + (uint8_t) ((difference & 0xF0) == 0);
@@ -169,7 +179,7 @@ compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, floa
 		}
 		for (size_t lane = 0; lane < sizeof(lanes); lane++)
 			equal += lanes[lane];
-		shares[row] = (float) equal / FLASH_SET_BINS;
+		unequal[row] = FLASH_SET_BINS - equal;
 	}
 }
 
@@ -177,23 +187,25 @@ compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, floa
 
 /* Adding 7 to a symbol's three low bits carries into the fourth, unless they are all 0. */
 FLASH_VPOPCNTDQ static void
-compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, float *shares)
+compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t count,
+				  int32_t *unequal)
 {
 	__m512i low_bits = _mm512_set1_epi8(0x77);
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		__m512i unequal = _mm512_setzero_si512();
+		__m512i sums = _mm512_setzero_si512();
 
 		for (size_t i = 0; i < CODE_SIZE; i += sizeof(__m512i))
 		{
 			__m512i difference =
-				_mm512_loadu_si512(own + i) ^ _mm512_loadu_si512(hashes[row]->code + i);
+				(_mm512_loadu_si512(own + i) ^ _mm512_loadu_si512(hashes[row]->code + i)) &
+				_mm512_loadu_si512(own + CODE_SIZE + i);
 			__m512i carried = _mm512_add_epi8(difference & low_bits, low_bits);
 
-			unequal += _mm512_popcnt_epi64((carried | difference) & ~low_bits);
+			sums += _mm512_popcnt_epi64((carried | difference) & ~low_bits);
 		}
-		shares[row] = (float) (FLASH_SET_BINS - _mm512_reduce_add_epi64(unequal)) / FLASH_SET_BINS;
+		unequal[row] = (int32_t) _mm512_reduce_add_epi64(sums);
 	}
 }
 
@@ -207,15 +219,27 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 {
 	float spread = query->terms.spread;
 	float doubt = spread * spread;
+	int32_t unequal[FLASH_BLOCK_ROWS];
 
 	if (FLASH_HAS_AVX512("vpopcntdq"))
-		compare_vpopcntdq(query->operand, hashes, count, gaps);
+		compare_vpopcntdq(query->operand, hashes, count, unequal);
 	else
-		compare(query->operand, hashes, count, gaps);
+		compare(query->operand, hashes, count, unequal);
+
+	if (flash_is_exact(query))
+	{
+		FlashTerms terms = query->terms;
+
+		for (uint32_t row = 0; row < count; row++)
+			gaps[row] = hashes[row]->weight;
+		for (uint32_t row = 0; row < count; row++)
+			gaps[row] = flash_strict_set_gap(&terms, unequal[row], gaps[row]);
+		return;
+	}
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		float share = gaps[row];
+		float share = (float) (FLASH_SET_BINS - unequal[row]) / FLASH_SET_BINS;
 		float most =
 			(share + doubt / 2 + spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
 
@@ -262,15 +286,43 @@ flash_set_spread(double size, double deviations)
 	return (float) (deviations * sqrt(variance / FLASH_SET_BINS));
 }
 
+/* Leaves in the mask only the bins that the value fills, and returns their number. */
+static uint32_t
+mask_filled_bins(const FlashShape *shape, const FlashValue *value, uint8_t *mask)
+{
+	uint64_t salt = flash_element_salt(shape->seed);
+	uint32_t filled = 0;
+
+	memset(mask, 0, CODE_SIZE);
+	for (uint32_t i = 0; i < value->count; i++)
+	{
+		uint32_t bin = flash_minhash_bin(flash_hash_element(value->elements[i], salt));
+		uint8_t symbol = bin % 2 == 0 ? 0x0F : 0xF0;
+
+		filled += (mask[bin / 2] & symbol) == 0;
+		mask[bin / 2] |= symbol;
+	}
+	return filled;
+}
+
 static void
 set_prepare(FlashQuery *query, const FlashValue *value)
 {
+	uint8_t *mask = (uint8_t *) query->operand + CODE_SIZE;
+
 	set_hash(&query->shape, value, query->hash);
 	memcpy(query->operand, query->hash->code, CODE_SIZE);
 
-	/* No share of equal bins rules out any similarity, so an exact search has only the sizes. */
-	if (query->miss > 0)
+	/* Borrowed bins fail all together when an element is hidden, so an exact search ignores them.
+	 */
+	if (flash_is_exact(query))
 	{
+		query->terms.scale = (float) mask_filled_bins(&query->shape, value, mask);
+		query->terms.spread = (float) -log(FLASH_STRICT_CHANCE);
+	}
+	else
+	{
+		memset(mask, UINT8_MAX, CODE_SIZE);
 		query->terms.bias = 1 / (1 - COLLISION);
 		query->terms.spread = flash_set_spread(value->count, query->deviations);
 	}
@@ -305,7 +357,7 @@ const FlashFamily flash_set_family = {
 	.tables = 32,
 	.reservoir_size = 1024,
 	.code_size = set_code_size,
-	.operand_size = set_code_size,
+	.operand_size = set_operand_size,
 	.hash = set_hash,
 	.prepare = set_prepare,
 	.bound_gaps = set_bound_gaps,

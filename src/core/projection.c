@@ -11,8 +11,10 @@
 #include "core/host.h"
 #include "core/lookup.h"
 #include "core/rotation.h"
+#include "core/strict.h"
 
 #define CODE_SIZE (FLASH_PROJECTIONS / 8)
+#define PARTS (FLASH_PROJECTIONS >> FLASH_PART_BITS)
 #define TABLES (FLASH_PROJECTIONS / FLASH_LOOKUP_BITS)
 
 /* Hashing the features changes a gap too: by less than this share of it, nearly always. */
@@ -132,8 +134,12 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
 	query->direction = direction;
 	terms->scale = flash_lookup_fill(direction, FLASH_PROJECTIONS, query->operand);
 
-	/* Signs rule out no cosine for certain, so an exact search has only the norms. */
-	if (query->miss > 0 && norm > 0)
+	if (flash_is_exact(query))
+	{
+		terms->bias = (float) (norm / FLASH_FEATURE_NORM / sqrt(PARTS * FLASH_MAX_STRETCH));
+		terms->spread = (float) flash_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_STRICT_CHANCE);
+	}
+	else if (norm > 0)
 	{
 		terms->bias = 1;
 		terms->spread = (float) (query->deviations / sqrt(FLASH_PROJECTIONS));
@@ -157,6 +163,13 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 		return;
 	flash_interleave(hashes, count, CODE_SIZE, signs);
 	flash_lookup_sums(&lookup, signs, sums);
+
+	if (flash_is_exact(query))
+	{
+		for (uint32_t row = 0; row < count; row++)
+			gaps[row] = flash_strict_sparse_gap(terms, sums[row], hashes[row]->scale);
+		return;
+	}
 
 	for (uint32_t row = 0; row < count; row++)
 	{

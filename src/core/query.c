@@ -18,6 +18,10 @@
 /* Counted like further terms of a sum: the products, the differences, and errors in errors. */
 #define OTHER_ROUNDINGS(terms) (4 + (terms) / 256)
 
+/* Between these norms, no sum of squares or products leaves the range of a float. */
+#define LEAST_FLOAT_NORM 1e-14
+#define GREATEST_FLOAT_NORM 1e18
+
 /* So many that a bound on a cosine is always 1. */
 #define CERTAIN_DEVIATIONS 1e5
 
@@ -65,6 +69,20 @@ flash_float_rounding(uint32_t terms)
 	uint32_t roundings = terms + OTHER_ROUNDINGS(terms);
 
 	return roundings * (double) FLT_EPSILON;
+}
+
+static bool
+suits_floats(float lightest, float heaviest)
+{
+	return heaviest == 0 || (lightest * FLASH_WEIGHT_UNIT >= LEAST_FLOAT_NORM &&
+							 heaviest * FLASH_WEIGHT_UNIT <= GREATEST_FLOAT_NORM);
+}
+
+bool
+flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest)
+{
+	return query->rounding == 0 || (suits_floats(lightest, heaviest) &&
+									suits_floats(query->hash->weight, query->hash->weight));
 }
 
 double

@@ -6,7 +6,8 @@
  * the query.  Gap and weight give the key, a float that grows with the distance in the query's
  * metric.  So one hash serves every metric, and only flash_key() tells them apart.
  *
- * Bounds hold with the chance that the query's recall asks for; if that is 1, always.
+ * Bounds hold with the chance that the query's recall asks for.  If that is 1, those of dense codes
+ * are certain, and strict.h has the others.
  */
 #ifndef FLASH_QUERY_H
 #define FLASH_QUERY_H
@@ -79,7 +80,7 @@ extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, cons
 /*
  * How far off a distance can be whose sums are in single precision, in any order, between vectors
  * with at most this many non-zeros: as a share of a Euclidean distance, or of a cosine's unit.
- * No square of a norm may be outside the range of a float.
+ * flash_bounds_cover() tells the norms for which this holds.
  */
 extern double flash_float_rounding(uint32_t terms);
 
@@ -91,6 +92,19 @@ extern float flash_distance_key(const FlashQuery *query, double distance);
 
 /* The widest gap at which a row with a weight in the given range can have this key. */
 extern double flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest);
+
+/*
+ * Whether the bounds hold for all rows with weights in this range.  They do not where sums in
+ * single precision may overflow or vanish, because such a distance is no longer that of the
+ * vectors.
+ */
+extern bool flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest);
+
+static inline bool
+flash_is_exact(const FlashQuery *query)
+{
+	return query->miss == 0;
+}
 
 /* Sets the terms that follow from the query's weight and the metric. */
 static inline void

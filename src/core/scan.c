@@ -10,6 +10,7 @@
 #include "core/host.h"
 #include "core/parallel.h"
 #include "core/refine.h"
+#include "core/strict.h"
 
 /* One run of blocks is fetched while the one before is scanned, so both must fit a cache. */
 #define MAX_RUN_BLOCKS 16
@@ -25,7 +26,7 @@
 
 #define BYTES_PER_TASK ((size_t) 1 << 20)
 
-/* A thread is worth waking for this many bytes.  Most of a list of cells is never scanned. */
+/* A thread is worth waking for this many bytes.  An approximate search skips most listed cells. */
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
 #define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
 
@@ -126,9 +127,22 @@ key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const i
 #pragma omp simd
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 		gaps[i] = flash_lookup_product(&lookup, radius, block, i, sums[i]);
+	if (flash_is_exact(stop->request->query))
+	{
 #pragma omp simd
-	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-		gaps[i] = flash_product_gap(&lookup, radius, block->radius[i], gaps[i]);
+		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+			gaps[i] =
+				flash_strict_product(&lookup, radius, block->radius[i], block->gain[i], gaps[i]);
+#pragma omp simd
+		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+			gaps[i] = flash_strict_dense_gap(&lookup, radius, block->radius[i], gaps[i]);
+	}
+	else
+	{
+#pragma omp simd
+		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+			gaps[i] = flash_product_gap(&lookup, radius, block->radius[i], gaps[i]);
+	}
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
@@ -307,8 +321,8 @@ void
 flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 {
 	size_t size = flash_request_size(request);
-	size_t useful =
-		size / (request->segment->header->cells > 1 ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
+	bool skips_cells = request->segment->header->cells > 1 && !flash_is_exact(request->query);
+	size_t useful = size / (skips_cells ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
 	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1, best};
 
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));

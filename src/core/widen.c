@@ -9,6 +9,16 @@
 
 #define WANTED_GROWTH 6
 
+/* Each answer of an exact search reads all signatures, however few rows it gives. */
+#define EXACT_FIRST_WANTED 32
+#define EXACT_GROWTH 16
+
+/* A radius limits the rows that are refined, so room for more of them costs little. */
+#define RADIUS_FIRST_WANTED 1024
+
+/* The cells in which an exact search looks for a first row within a radius. */
+#define NEAREST_CELLS 4
+
 #define FIRST_PROBES 4
 #define FIRST_SHORTLIST 128
 #define PROBING_GROWTH 4
@@ -34,12 +44,30 @@
 
 #define ROWS_PER_CHECK 4096
 
+FlashProgress
+flash_no_progress(const FlashQuery *query)
+{
+	FlashProgress progress = {
+		.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
+		.reach = INFINITY,
+		.first_wanted = flash_family(&query->shape)->first_wanted,
+		.growth = WANTED_GROWTH,
+	};
+
+	if (flash_is_exact(query))
+	{
+		progress.first_wanted = FLASH_MAX(progress.first_wanted, EXACT_FIRST_WANTED);
+		progress.growth = EXACT_GROWTH;
+	}
+	return progress;
+}
+
 void
 flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashBest *found)
 {
 	/* Room for one more than there are tells an answer with all rows from one that was cut off. */
 	progress->wanted =
-		FLASH_MIN(FLASH_MAX(progress->first_wanted, progress->wanted * WANTED_GROWTH), rows + 1);
+		FLASH_MIN(FLASH_MAX(progress->first_wanted, progress->wanted * progress->growth), rows + 1);
 	flash_best_init(found, progress->wanted, goal.enough >= goal.needed ? goal.enough : INFINITY);
 }
 
@@ -70,7 +98,9 @@ flash_widening_init(FlashWidening *widening, const FlashSegment *segment, const 
 		.sieve = flash_make_sieve(segment, query->filter),
 		.progress = flash_no_progress(query),
 	};
-	if (segment->header->tables.count > 0)
+	if (flash_is_exact(query))
+		widening->tactics.probes = 0;
+	else if (segment->header->tables.count > 0)
 		widening->tactics.probes = FLASH_MIN(tactics.probes, useful_probes(segment));
 	widening->progress.exhausted =
 		(widening->sieve ? widening->sieve->matches : segment->header->rows) == 0;
@@ -119,7 +149,8 @@ refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
 	FlashQuery query = *widening->query;
 	FlashRefiner refiner;
 
-	if (segment->layout.block_size > 0 || sieve->matches <= ALWAYS_EXACT_ROWS)
+	if (!flash_is_exact(&query) &&
+		(segment->layout.block_size > 0 || sieve->matches <= ALWAYS_EXACT_ROWS))
 	{
 		query.terms.bias = 0;
 		query.terms.spread = 1;
@@ -172,12 +203,20 @@ scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, F
 			return;
 		}
 
+		if (flash_is_exact(widening->query) && goal.enough < INFINITY && header->cells > 1)
+		{
+			progress->first_wanted = RADIUS_FIRST_WANTED;
+			flash_best_init(found, EXACT_FIRST_WANTED, goal.enough);
+			flash_tour_cells(&widening->tour, NEAREST_CELLS, &(FlashResources){NULL, 1}, found);
+			return;
+		}
+
 		/* The tables' rows spare the scan from starting with no limit. */
 		if (progress->reach >= goal.needed && widening->tactics.probes == 0)
 		{
 			if (goal.enough < goal.needed || goal.enough > progress->reach)
 				goal.enough = progress->reach;
-			progress->wanted /= WANTED_GROWTH;
+			progress->wanted /= progress->growth;
 		}
 	}
 
@@ -313,8 +352,8 @@ flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resou
 			if (try_tables(widening, resources, found))
 				return;
 		}
-		else if (widening->tactics.probes == 0 && goal.needed < INFINITY &&
-				 widen_tables(widening, goal.needed, resources, found))
+		else if (widening->tactics.probes == 0 && !flash_is_exact(widening->query) &&
+				 goal.needed < INFINITY && widen_tables(widening, goal.needed, resources, found))
 			return;
 	}
 	scan(widening, goal, resources, found);

@@ -6,6 +6,9 @@
  * caller needs, it probes more, and in the end it scans the signatures: all, or those of the nearer
  * cells.  The few rows that pass a narrow filter are refined instead.  It ends when it has offered
  * every row.  A row may be offered more than once.
+ *
+ * In an exact search only a scan of all cells moves the frontier.  The tables or the nearest cells
+ * are still asked first, since a caller that wants any row within a radius may need no more.
  */
 #ifndef FLASH_WIDEN_H
 #define FLASH_WIDEN_H
@@ -19,17 +22,12 @@ typedef struct FlashProgress
 	float frontier; /* rows with smaller keys have been offered, at the query's recall */
 	float reach;	/* the key at which the last answer was cut off */
 	size_t first_wanted;
+	size_t growth;	/* of that, from one answer to the next */
 	size_t wanted;	/* the most rows that the last answer could have; 0 before the first */
 	bool exhausted; /* every row has been offered */
 } FlashProgress;
 
-static inline FlashProgress
-flash_no_progress(const FlashQuery *query)
-{
-	return (FlashProgress){.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
-						   .reach = INFINITY,
-						   .first_wanted = flash_family(&query->shape)->first_wanted};
-}
+extern FlashProgress flash_no_progress(const FlashQuery *query);
 
 /* How far the caller wants a frontier to move. */
 typedef struct FlashGoal

@@ -86,6 +86,7 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 		.conditions =
 			request->sieve_size > 0 ? flash_answer_parts(request, header).sieve->count : 0,
 		.legs = request->legs,
+		.is_exact = request->is_exact,
 		.wanted = request->wanted,
 		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
 		.probes = request->probes,

@@ -90,7 +90,7 @@ typedef struct FlashJob
 	uint32_t legs;
 	FlashRound rounds[2];
 	uint32_t scouts; /* the rows that each work-group refines in the first; a power of two */
-	uint32_t padding;
+	uint32_t is_exact;
 	uint32_t wanted;
 	float limit;
 	uint32_t probes;
@@ -99,7 +99,7 @@ typedef struct FlashJob
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 336, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 344, "FlashJob is read by kernels");
 
 /* What one kernel leaves for the next.  It starts as zeros, but for the threshold. */
 typedef struct FlashProgress

@@ -249,6 +249,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		.sieve_size = (uint32_t) flash_sieve_size(request->sieve),
 		.legs = is_scan ? make_legs(request, legs) : 0,
 		.is_limit_near = flash_best_is_full(&answer->best),
+		.is_exact = flash_is_exact(query),
 	};
 	struct iovec body[FLASH_BODY_PARTS] = {
 		{&message, sizeof(message)},

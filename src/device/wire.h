@@ -115,9 +115,10 @@ typedef struct FlashAnswerMessage
 	uint32_t sieve_size;
 	uint32_t legs;
 	uint32_t is_limit_near; /* whether as many rows as are wanted are known to be within it */
+	uint32_t is_exact;		/* whether the terms are for the bounds of core/strict.h */
 } FlashAnswerMessage;
 
-static_assert(sizeof(FlashAnswerMessage) == 284, "FlashAnswerMessage is sent");
+static_assert(sizeof(FlashAnswerMessage) == 296, "FlashAnswerMessage is sent");
 
 /*
  * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's

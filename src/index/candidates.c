@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "lib/pairingheap.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
 
@@ -17,16 +16,19 @@
 #include "index/trace.h"
 #include "index/upkeep.h"
 
+/* A bit for each of 64 consecutive rows, so that a search that offers all rows needs few entries.
+ */
 typedef struct Seen
 {
-	uint64 row;
+	uint64 word;
+	uint64 bits;
 	char status;
 } Seen;
 
 #define SH_PREFIX seen
 #define SH_ELEMENT_TYPE Seen
 #define SH_KEY_TYPE uint64
-#define SH_KEY row
+#define SH_KEY word
 #define SH_HASH_KEY(table, key) ((uint32) flash_mix64(key))
 #define SH_EQUAL(table, a, b) ((a) == (b))
 #define SH_SCOPE static inline
@@ -35,6 +37,7 @@ typedef struct Seen
 #include "lib/simplehash.h"
 
 #define FIRST_SEEN 64
+#define FIRST_PENDING 64
 
 /* A segment, or the pages of the records that no segment has. */
 typedef struct Source
@@ -48,7 +51,6 @@ typedef struct Source
 
 typedef struct Pending
 {
-	pairingheap_node node;
 	float bound;
 	uint32 source;
 	uint64 row;
@@ -63,18 +65,118 @@ struct FlashCandidates
 	float beyond;	  /* rows with this key or a greater one are outside the radius */
 	size_t page_rows; /* the most on a page */
 	FlashImage image;
-	pairingheap *pending;
+	Pending *pending; /* a heap, with the least bound on top */
+	size_t pending_count;
+	size_t pending_room;
 	int source_count;
 	Source sources[FLEXIBLE_ARRAY_MEMBER];
 };
 
-static int
-compare_pending(const pairingheap_node *a, const pairingheap_node *b, void *argument)
+/* What search_pages() passes to refine_page(). */
+typedef struct PageSearch
 {
-	float left = ((const Pending *) a)->bound;
-	float right = ((const Pending *) b)->bound;
+	FlashCandidates *candidates;
+	Source *source;
+	FlashRefiner refiner;
+} PageSearch;
 
-	return (left < right) - (left > right);
+/* Ties go by place, so the order does not depend on that in which a device or threads answer. */
+static inline bool
+precedes(const Pending *a, const Pending *b)
+{
+	if (a->bound != b->bound)
+		return a->bound < b->bound;
+	return a->source != b->source ? a->source < b->source : a->row < b->row;
+}
+
+/* Fills a hole in the heap, or the first place above it where the row belongs. */
+static inline void
+sift_up(Pending *heap, size_t hole, Pending row)
+{
+	for (; hole > 0 && precedes(&row, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+		heap[hole] = heap[(hole - 1) / 2];
+	heap[hole] = row;
+}
+
+/* Does nothing if the source has offered the row before. */
+static void
+add_pending(FlashCandidates *candidates, Source *source, uint64 row, float bound)
+{
+	uint64 bit = UINT64CONST(1) << row % 64;
+	bool found;
+	Seen *seen = seen_insert(source->offered, row / 64, &found);
+
+	if (found && (seen->bits & bit) != 0)
+		return;
+	seen->bits = found ? seen->bits | bit : bit;
+
+	if (candidates->pending_count == candidates->pending_room)
+	{
+		candidates->pending_room *= 2;
+		candidates->pending =
+			repalloc_huge(candidates->pending, candidates->pending_room * sizeof(Pending));
+	}
+	sift_up(candidates->pending, candidates->pending_count++,
+			(Pending){bound, source - candidates->sources, row});
+}
+
+static Pending
+remove_first_pending(FlashCandidates *candidates)
+{
+	Pending *heap = candidates->pending;
+	Pending first = heap[0];
+	size_t count = --candidates->pending_count;
+	size_t hole = 0;
+
+	for (size_t child = 1; child < count; child = 2 * hole + 1)
+	{
+		child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
+		heap[hole] = heap[child];
+		hole = child;
+	}
+	sift_up(heap, hole, heap[count]);
+	return first;
+}
+
+/* Whether an exact search can rely on the bounds of rows with such weights. */
+static bool
+has_bounds(const FlashCandidates *candidates, float lightest, float heaviest)
+{
+	return !flash_is_exact(&candidates->query) ||
+		   flash_bounds_cover(&candidates->query, lightest, heaviest);
+}
+
+static void
+add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row, uint32 end_row)
+{
+	const FlashSegment *segment = source->widening.segment;
+
+	for (uint32 row = first_row; row < end_row; row++)
+	{
+		float weight = flash_segment_hash(segment, row)->weight;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!has_bounds(candidates, weight, weight) &&
+			flash_sieve_row(source->widening.sieve, segment, row))
+			add_pending(candidates, source, row, -INFINITY);
+	}
+}
+
+/* A segment's rows that have no bounds come first of all. */
+static void
+add_unbounded(FlashCandidates *candidates, Source *source)
+{
+	const FlashSegmentHeader *header = source->widening.segment->header;
+	const FlashCell *cells = source->widening.segment->cells;
+
+	if (has_bounds(candidates, header->lightest, header->heaviest))
+		return;
+	if (header->cells <= 1)
+		add_unbounded_rows(candidates, source, 0, header->rows);
+	else
+		for (const FlashCell *cell = cells; cell < cells + header->cells; cell++)
+			if (!has_bounds(candidates, cell->lightest, cell->heaviest))
+				add_unbounded_rows(candidates, source, cell->first_row, cell[1].first_row);
 }
 
 static Source *
@@ -90,18 +192,15 @@ add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, F
 FlashCandidates *
 flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestion *question)
 {
-	double recall = question->recall;
-
-	/* Signatures give no certain bounds, so an exact search has no use for the image. */
-	FlashImage image = recall < 1 ? flash_image_for_scan(index, meta) : (FlashImage){0};
+	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
 	FlashCandidates *candidates =
 		palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
 	Source *source;
 
 	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
-						recall);
+						question->recall);
 	candidates->query.filter = question->filter;
-	candidates->query.rounding = flash_column_rounding(index, &meta->shape, recall);
+	candidates->query.rounding = flash_column_rounding(index, &meta->shape, question->recall);
 	candidates->bounded = question->radius != NULL;
 	candidates->beyond =
 		candidates->bounded
@@ -110,7 +209,8 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 	candidates->image = image;
 	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();
-	candidates->pending = pairingheap_allocate(compare_pending, NULL);
+	candidates->pending_room = FIRST_PENDING;
+	candidates->pending = palloc(FIRST_PENDING * sizeof(Pending));
 
 	for (int i = 0; i < image.count; i++)
 	{
@@ -118,6 +218,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 		source->has_tids = image.mappings[i]->file.removed == meta->removed;
 		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
 							(FlashTactics){flash_probes, flash_selection});
+		add_unbounded(candidates, source);
 	}
 
 	source =
@@ -131,25 +232,35 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 static void
 refine_page(void *argument, const FlashSlot *slots, int count)
 {
-	for (int i = 0; i < count; i++)
-		if (slots[i].hash)
-			flash_refine(argument, slots[i].number, slots[i].hash, -INFINITY);
-	flash_refine_flush(argument);
+	PageSearch *search = argument;
+
+	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
+	{
+		if (slot->hash == NULL)
+			continue;
+		if (has_bounds(search->candidates, slot->hash->weight, slot->hash->weight))
+			flash_refine(&search->refiner, slot->number, slot->hash, -INFINITY);
+		else
+			add_pending(search->candidates, search->source, slot->number, -INFINITY);
+	}
+	flash_refine_flush(&search->refiner);
 }
 
 static void
-search_pages(const FlashCandidates *candidates, Source *source, FlashGoal goal, FlashBest *found)
+search_pages(FlashCandidates *candidates, Source *source, FlashGoal goal, FlashBest *found)
 {
 	size_t most = source->blocks.count * candidates->page_rows;
-	FlashRefiner refiner;
+	PageSearch search;
 
+	search.candidates = candidates;
+	search.source = source;
 	flash_progress_ask(&source->widening.progress, goal, most, found);
-	flash_refine_begin(&refiner, &candidates->query, found);
+	flash_refine_begin(&search.refiner, &candidates->query, found);
 	for (BlockNumber i = 0; i < source->blocks.count; i++)
 		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
-						  &refiner);
+						  &search);
 	flash_progress_note(&source->widening.progress, found);
-	source->widening.last = (FlashStep){FLASH_STAGE_PAGES, .rows = refiner.total};
+	source->widening.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
 }
 
 /* For a trace, where infinity means that no row is left. */
@@ -180,7 +291,8 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 
 	candidates->used_device |= source->widening.last.on_device;
 	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
-	if (trace.segment > 1 && source->offered->members == 0 && found.count > found.wanted / 2)
+	if (trace.segment > 1 && !flash_is_exact(&candidates->query) && source->offered->members == 0 &&
+		found.count > found.wanted / 2)
 		flash_note_drift(&candidates->image, &candidates->sources[0].widening.last);
 	trace.span = source->reader.span;
 	trace.frontier = frontier_distance(candidates, source->widening.progress.frontier);
@@ -188,18 +300,8 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 
 	for (size_t i = 0; i < found.count; i++)
 	{
-		bool seen;
-		Pending *pending;
-
 		CHECK_FOR_INTERRUPTS();
-		seen_insert(source->offered, found.candidates[i].row, &seen);
-		if (seen)
-			continue;
-		pending = palloc(sizeof(Pending));
-		*pending = (Pending){.bound = found.candidates[i].bound,
-							 .source = source - candidates->sources,
-							 .row = found.candidates[i].row};
-		pairingheap_add(candidates->pending, &pending->node);
+		add_pending(candidates, source, found.candidates[i].row, found.candidates[i].bound);
 	}
 	if (found.candidates)
 		pfree(found.candidates);
@@ -226,13 +328,12 @@ hindmost_source(FlashCandidates *candidates)
 static bool
 take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 {
-	Pending *pending = (Pending *) pairingheap_remove_first(candidates->pending);
-	const Source *source = &candidates->sources[pending->source];
+	Pending pending = remove_first_pending(candidates);
+	const Source *source = &candidates->sources[pending.source];
 	const FlashSegment *segment = source->widening.segment;
-	const FlashRow *row = segment ? flash_segment_row(segment, pending->row) : NULL;
-	uint64 slot = row ? row->slot : pending->row;
+	const FlashRow *row = segment ? flash_segment_row(segment, pending.row) : NULL;
+	uint64 slot = row ? row->slot : pending.row;
 
-	pfree(pending);
 	if (row == NULL || !source->has_tids)
 		return flash_read_slot(&source->reader, slot, heap_tid);
 	memcpy(heap_tid, row->heap_tid, sizeof(row->heap_tid));
@@ -252,17 +353,19 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 {
 	bool limited = distance != NULL || candidates->bounded;
 
+	/* An exact search does not scan for a nearer row while it has one that may do. */
+	bool takes_any = distance == NULL && candidates->bounded && flash_is_exact(&candidates->query);
+
 	for (;;)
 	{
 		Source *source = hindmost_source(candidates);
-		Pending *first = pairingheap_is_empty(candidates->pending)
-							 ? NULL
-							 : (Pending *) pairingheap_first(candidates->pending);
+		const Pending *first = candidates->pending_count > 0 ? candidates->pending : NULL;
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
 		float frontier = source ? source->widening.progress.frontier : INFINITY;
+		bool will_do = takes_any && first && first->bound < candidates->beyond;
 
 		CHECK_FOR_INTERRUPTS();
-		if ((frontier < needed && may_be_nearer(candidates, frontier, distance)) ||
+		if ((!will_do && frontier < needed && may_be_nearer(candidates, frontier, distance)) ||
 			(source && !first && !limited))
 		{
 			if (distance)
@@ -293,17 +396,17 @@ flash_candidates_stop(FlashCandidates *candidates, double *frontier)
 {
 	const Source *source = hindmost_source(candidates);
 	float key = source ? source->widening.progress.frontier : INFINITY;
-	bool has_pending = !pairingheap_is_empty(candidates->pending);
+	bool has_pending = candidates->pending_count > 0;
 
 	if (has_pending)
-		key = fminf(key, ((Pending *) pairingheap_first(candidates->pending))->bound);
+		key = fminf(key, candidates->pending->bound);
 	*frontier = frontier_distance(candidates, key);
 
 	if (source == NULL && !has_pending)
 		return FLASH_STOP_EXHAUSTED;
 	if (flash_all_distances_are_nan(candidates))
 		return FLASH_STOP_UNORDERED;
-	if (candidates->query.miss == 0)
+	if (flash_is_exact(&candidates->query))
 		return FLASH_STOP_EXACT;
 	return flash_probes > 0 && candidates->image.count > 0 ? FLASH_STOP_PROBES : FLASH_STOP_RECALL;
 }
