@@ -10,10 +10,11 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, filters, pagerank, scale, sets, sketch, whole
+from bench.suites import dense, exact, filters, pagerank, scale, sets, sketch, whole
 
 SUITES = {
     "dense": dense,
+    "exact": exact,
     "scale": scale,
     "sets": sets,
     "filters": filters,

@@ -37,7 +37,7 @@ def run(
     statement = table.nearest(f"(SELECT v FROM {table.queries} WHERE id = :n)")
     with table.session.settings(settings):
         loop = table.loop(statement.replace(":n", "0"))
-        loop.expect(table.index_scan)
+        loop.expect(table.index)
 
     with tempfile.TemporaryDirectory() as name:
         script = Path(name, "query.sql")

@@ -181,12 +181,12 @@ class Context:
 
     @contextmanager
     def cluster(
-        self, name: str, data_bytes: int, extensions: Sequence[str]
+        self, name: str, data_bytes: int, extensions: Sequence[str], pg_config: str | None = None
     ) -> Iterator[tuple[Server, Session]]:
         """Start a server sized for one data set, and connect to it."""
         settings = server.tuning(data_bytes, self.cores) | dict(self.options.settings)
         log = self.report.path(f".{name}.log")
-        with server.running(self.options.pg_config, settings, log) as running:
+        with server.running(pg_config or self.options.pg_config, settings, log) as running:
             self._servers.append(running)
             try:
                 session = running.connect()

@@ -4,12 +4,15 @@ It takes its values from a table with PLAIN storage, and reads them as fields of
 (PL/pgSQL would expand an array variable).  So every type gets a flat, detoasted value.
 """
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from bench.common import Array, BenchError
-from bench.session import Session
+from bench.session import Session, literal
 
 ALL = range(2**31 - 1)
 LEAST_QUERIES = 3  # are run however long they take
@@ -30,18 +33,31 @@ class Search:
     queries: str  # a table of (id, v), with ids from 0
     column_type: str
     query_value: str = "v"  # for values too long for PLAIN storage: an expression that detoasts v
+    numbers: tuple[str, ...] = ()  # further columns of the queries, which it names likewise
+    planned: bool = False  # whether it is planned anew for each query, as a client's would be
 
     def plan(self) -> str:
-        """The server uses generic plans only, so this plan is also that of the loop."""
-        return self.session.execute(
-            f"PREPARE one({self.column_type}) AS {self.statement.format(query='$1')};"
-            "EXPLAIN (COSTS OFF) EXECUTE one(NULL); DEALLOCATE one"
-        )
+        """The plan of the loop, or of its first query if each has its own."""
+        types = ", ".join([self.column_type, *("float8" for _ in self.numbers)])
+        values = ["NULL"] * (1 + len(self.numbers))
+        if self.planned:
+            columns = ", ".join(f"{name}::text" for name in ("v", *self.numbers))
+            first = self.session.value(
+                f"(SELECT ARRAY[{columns}] FROM {self.queries} WHERE id = 0)"
+            )
+            values = [literal(value) for value in first]
+        with self.session.settings({"plan_cache_mode": self._plan_mode}):
+            return self.session.execute(
+                f"PREPARE one({types}) AS {self._filled(f'${i}' for i in count(1))};"
+                f"EXPLAIN (COSTS OFF) EXECUTE one({', '.join(values)}); DEALLOCATE one"
+            )
 
     def expect(self, node: str) -> None:
-        """Fail unless the plan has this node.  An index scan must not need a sort."""
+        """Fail unless the plan has this text.  If that names an index, there must be no sort."""
         plan = self.plan()
-        if node not in plan or (node.startswith("Index Scan") and "Sort" in plan):
+        if node not in plan or (
+            node.endswith("_index") and re.search(r"Sort$", plan, re.MULTILINE)
+        ):
             raise BenchError(f'the plan is not by "{node.strip()}":\n{plan}')
 
     def time(
@@ -51,21 +67,23 @@ class Search:
         self.expect(node)
         self.session.execute(f"""
             CREATE OR REPLACE FUNCTION pg_temp.timed(seconds float8)
-            RETURNS TABLE (micros float8, ids integer[]) LANGUAGE plpgsql AS $$
+            RETURNS TABLE (micros float8, ids integer[]) LANGUAGE plpgsql
+            SET plan_cache_mode = {self._plan_mode} AS $$
             DECLARE
                 r record;
                 done integer := 0;
                 started timestamptz;
             BEGIN
                 FOR r IN
-                    SELECT {self.query_value} AS v FROM {self.queries}
+                    SELECT {", ".join([f"{self.query_value} AS v", *self.numbers])}
+                    FROM {self.queries}
                     WHERE id >= {which.start} AND id < {which.stop}
                         AND (id - {which.start}) % {which.step} = 0
                     ORDER BY id
                 LOOP
                     EXIT WHEN seconds < 0 AND done >= {LEAST_QUERIES};
                     started := clock_timestamp();
-                    ids := ARRAY({self.statement.format(query="r.v")});
+                    ids := ARRAY({self._filled(f"r.{name}" for name in ("v", *self.numbers))});
                     micros := 1e6 * date_part('epoch', clock_timestamp() - started);
                     seconds := seconds - micros / 1e6;
                     done := done + 1;
@@ -78,6 +96,13 @@ class Search:
             END $$""")
         runs = [self._pass(seconds) for _ in range(passes)]
         return min(runs, key=lambda run: run.micros.sum() / max(len(run.ids), 1))
+
+    @property
+    def _plan_mode(self) -> str:
+        return "force_custom_plan" if self.planned else "force_generic_plan"
+
+    def _filled(self, values: Iterable[str]) -> str:
+        return self.statement.format_map(dict(zip(("query", *self.numbers), values, strict=False)))
 
     def _pass(self, seconds: float | None) -> Pass:
         rows = self.session.rows(f"SELECT * FROM pg_temp.timed({seconds or 'NULL'})")

@@ -35,10 +35,6 @@ class Table:
     def queries(self) -> str:
         return f"{self.name}_{self.query_set}"
 
-    @property
-    def index_scan(self) -> str:
-        return f"Index Scan using {self.index} "
-
     def create(self, queries: Iterator[bytes], workers: int, logged: bool = True) -> None:
         """Create the empty table, and its queries."""
         self.session.execute(
@@ -105,7 +101,7 @@ class Table:
 
     def search(self, passes: int = 1, seconds: float | None = None, which: range = ALL) -> Pass:
         """Time the queries through the index."""
-        return self.loop(self.nearest("{query}")).time(self.index_scan, passes, seconds, which)
+        return self.loop(self.nearest("{query}")).time(self.index, passes, seconds, which)
 
     def answers(self, settings: Mapping[str, object], connections: int) -> list[list[int]]:
         """Each query's ids, untimed, from several connections."""
@@ -122,7 +118,7 @@ class Table:
         """Insert rows one statement at a time, in one transaction; return the rows a second."""
         arrivals = self.asking("arrivals", tuples).queries
         if query_every != NEVER:
-            self.loop(self.nearest("{query}")).expect(self.index_scan)
+            self.loop(self.nearest("{query}")).expect(self.index)
         self.session.execute(f"""
             CREATE OR REPLACE FUNCTION pg_temp.insert_rate() RETURNS float8 LANGUAGE plpgsql AS $$
             DECLARE

@@ -67,7 +67,7 @@ def _shared(
     for session in sessions:
         session.execute(";".join(f"SET {name} = {value}" for name, value in settings.items()))
     plan = sessions[0].execute(f"EXPLAIN (COSTS OFF) {shares[0]}")
-    if table.index_scan not in plan:
+    if table.index not in plan:
         raise BenchError(f"the join does not use HNSW:\n{plan}")
     with ThreadPoolExecutor(len(sessions)) as pool:
         started = time.perf_counter()

@@ -126,7 +126,7 @@ class Trial:
         with self.session.settings(ORDERED_SCAN):
             if "Filter" in search.plan():
                 raise BenchError(f"the index does not apply the filter:\n{search.plan()}")
-            answers = search.time("Index Scan using flash_index", self.context.options.passes)
+            answers = search.time("flash_index", self.context.options.passes)
         point = self._point(f"flash, {column} < {kept}", None, truth, answers)
 
         peer = self._sort(column, kept)
@@ -170,8 +170,7 @@ class Trial:
         limits = {**extra, "statement_timeout": timeout}
         for value in values:
             with self.session.settings({**ORDERED_SCAN, **limits, setting: value}):
-                scan = f"Index Scan using {index}_index"
-                answers = search.time(scan, self.context.options.passes, seconds)
+                answers = search.time(f"{index}_index", self.context.options.passes, seconds)
             curve.append(
                 self._point(f"{index}, {condition}, {setting} {value}", value, truth, answers)
             )
@@ -281,7 +280,7 @@ def _ask_radius(context: Context, data: SparseSet) -> tuple[Pass, Pass]:
 
         statement = f"SELECT id FROM items WHERE flash_within(v, {{query}}, {RADIUS}) LIMIT 1"
         search, passes = table.loop(statement), context.options.passes
-        answers = search.time(table.index_scan, passes)
+        answers = search.time(table.index, passes)
         with session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
             return answers, search.time("Seq Scan", passes, EXACT_SECONDS)
 
