@@ -43,3 +43,14 @@ COMMENT ON FUNCTION flash_sketch_agg_step(flash_sketch, character, bigint, integ
 	IS 'aggregate transition function';
 COMMENT ON AGGREGATE flash_sketch_agg(character, bigint, integer, integer)
 	IS 'a sketch of (value [, weight [, width, depth]])';
+
+-- A metric that was left out can now be told from one that was given.  It still means the cosine,
+-- but is refused where the column's index would give flash_search another.  Sets have one metric.
+CREATE OR REPLACE FUNCTION flash_within(value real[], query real[], max_distance float8,
+		metric text DEFAULT 'default') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_within_support;
+CREATE OR REPLACE FUNCTION flash_within(value flash_sparse, query flash_sparse, max_distance float8,
+		metric text DEFAULT 'default') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+	SUPPORT flash_within_support;
