@@ -48,6 +48,24 @@ flash_lag_bound(FlashReach reach, float between_chord, float lag)
 	return FLASH_MIN(FLASH_MIN(own * own, square) / 2, 2.0F);
 }
 
+/*
+ * The reach of a query whose strays are multiplied by a factor, for rows within a gap.
+ *
+ * 'top' is the cosine from which lags are counted.  If a row needs a greater one, as when another
+ * segment has the query's neighbours, the difference counts against the lag that the factor adds.
+ */
+FLASH_INLINE FlashReach
+flash_extend_reach(FlashReach reach, float factor, float top, float gap)
+{
+	float lead = FLASH_MAX(1 - gap - top, 0.0F);
+
+	factor -= lead * reach.inverse_stray / sqrtf(2 * (gap + FLASH_GAP_ROUNDING));
+	factor = FLASH_MAX(factor, 1.0F);
+	reach.inverse_stray /= factor;
+	reach.inverse_between /= factor;
+	return reach;
+}
+
 /* The least key of a row at this gap or more, with a weight in the given range. */
 FLASH_INLINE float
 flash_least_key(const FlashTerms *terms, float gap, float lightest, float heaviest)

@@ -31,6 +31,10 @@ static const float pushes[PUSHES] = {1, 8};
 /* A row with this cosine is the query itself, or a copy, which has the query's cell anyway. */
 #define SAME_COSINE 0.9995F
 
+/* Offsets are measured on so many rows, of which so many may exceed the outer offset. */
+#define OFFSET_ROWS 4096
+#define OUTLYING_ROWS 3
+
 /* The neighbours that one thread has found by one metric.  Their bounds are their cosines. */
 typedef struct Finds
 {
@@ -336,6 +340,29 @@ measure(const Calibration *calibration, const Finds *finds)
 	return strays;
 }
 
+static float
+offset_of(const FlashSegment *segment, const FlashHash *hash)
+{
+	float residual[FLASH_MAX_WIDTH];
+
+	flash_dense_residual(hash, segment->pack.width, segment->mean, residual);
+	return flash_sum_squares(residual, segment->pack.width);
+}
+
+static void
+measure_offsets(FlashSegment *segment)
+{
+	FlashSegmentHeader *header = segment->header;
+	float offsets[OFFSET_ROWS];
+
+	for (size_t i = 0; i < OFFSET_ROWS; i++)
+		offsets[i] =
+			offset_of(segment, flash_segment_hash(segment, i * header->rows / OFFSET_ROWS));
+	qsort(offsets, OFFSET_ROWS, sizeof(float), compare_floats);
+	header->median_offset = offsets[OFFSET_ROWS / 2];
+	header->outer_offset = offsets[OFFSET_ROWS - 1 - OUTLYING_ROWS];
+}
+
 void
 flash_calibrate(FlashSegment *segment, int threads)
 {
@@ -354,6 +381,7 @@ flash_calibrate(FlashSegment *segment, int threads)
 	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
 		header->strays[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
 													: header->strays[0];
+	measure_offsets(segment);
 
 	flash_free(calibration.finds);
 	flash_free(calibration.levels);
@@ -372,6 +400,23 @@ flash_stray(const FlashStrays *strays, uint32_t band, double miss)
 		below < last ? known[below + 1] - known[below] : (known[last] - known[last - 3]) / 3;
 
 	return known[below] + (level - (float) below) * slope;
+}
+
+/*
+ * The factor is 2 where the offset is half as far beyond the outer one as that is beyond the
+ * median. It grows with the square, so that the few ordinary queries just beyond cost next to
+ * nothing.
+ */
+float
+flash_stray_factor(const FlashSegment *segment, const FlashHash *query)
+{
+	const FlashSegmentHeader *header = segment->header;
+	float excess = offset_of(segment, query) - header->outer_offset;
+
+	if (excess <= 0)
+		return 1;
+	excess /= (header->outer_offset - header->median_offset) / 2 + FLASH_GAP_ROUNDING;
+	return FLASH_MIN(1 + excess * excess, FLASH_MAX_STRAY_FACTOR);
 }
 
 FlashReach

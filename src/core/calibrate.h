@@ -15,6 +15,11 @@
  *
  * Few rows are in small clusters far from all else, so bound.h has a rule for queries there.
  *
+ * None of those queries points away from the rows.  One that does has its neighbours among the odd
+ * rows at the edges of many cells, and they stray several times as far.  It is known by its offset:
+ * the squared distance from its direction to the rows' mean.  If that is greater than nearly every
+ * row's, the strays are multiplied by a factor that grows with it.
+ *
  * Where weights differ, each metric has neighbours of its own, and so strays of its own.
  */
 #ifndef FLASH_CALIBRATE_H
@@ -30,8 +35,14 @@
 /* A pushed row's neighbours stray all together, so a few such rows tell little about the tail. */
 #define FLASH_ASIDE_MARGIN 1.25F
 
-/* Sets the header's strays.  The rows are sorted by cell. */
+/* The most by which an offset multiplies the strays.  Negated pictures need about 3. */
+#define FLASH_MAX_STRAY_FACTOR 6.0F
+
+/* Sets the header's strays and offsets.  The rows are sorted by cell. */
 extern void flash_calibrate(FlashSegment *segment, int threads);
+
+/* What a query's offset multiplies the strays by: 1 for most.  May run on a thread. */
+extern float flash_stray_factor(const FlashSegment *segment, const FlashHash *query);
 
 /* The stray that a share 'miss' of a band's neighbours exceed. */
 extern float flash_stray(const FlashStrays *strays, uint32_t band, double miss);

@@ -155,7 +155,12 @@ make_seekers(void *argument, size_t task, int thread)
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
 			.source =
 				(uint32_t) FLASH_MIN(offset / segment->layout.row_size, segment->header->rows),
+			.stray_factor = 1,
 		};
+
+		/* The strays were measured on the segment's own rows. */
+		if (segment->header->cells > 1 && tiling->seekers[i].source == segment->header->rows)
+			tiling->seekers[i].stray_factor = flash_stray_factor(segment, asked->hash);
 		query = query_of(joining, i);
 		tiling->seekers[i].limit = limit_key(&query, asked->limit);
 	}

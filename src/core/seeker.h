@@ -64,9 +64,10 @@ typedef struct FlashSeeker
 	uint32_t self;
 	uint32_t first_row; /* it finds no earlier one */
 	uint32_t source; /* the row whose hash it has; past the last row, others count on from there */
+	float stray_factor; /* see calibrate.h */
 } FlashSeeker;
 
-static_assert(sizeof(FlashSeeker) == 44, "FlashSeeker is sent");
+static_assert(sizeof(FlashSeeker) == 48, "FlashSeeker is sent");
 
 typedef struct FlashFind
 {
@@ -348,6 +349,7 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 	route = flash_reaching(scope, route, (float) before);
 	if (round == 1)
 		route.top = flash_telling_top(seeker, route.floor, scores, stride, cells, count);
+	route.reach = flash_extend_reach(route.reach, seeker->stray_factor, route.top * scale, gap);
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;

@@ -27,7 +27,7 @@
 #include "core/pack.h"
 #include "core/tables.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5334
+#define FLASH_SEGMENT_MAGIC 0x464c5335
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -76,9 +76,11 @@ typedef struct FlashSegmentHeader
 	uint32_t columns;
 	uint32_t nulls[FLASH_MAX_COLUMNS];
 	FlashStrays strays[FLASH_VECTOR_METRICS];
+	float median_offset; /* of the rows; see calibrate.h */
+	float outer_offset;
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 448, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 456, "FlashSegmentHeader is in segment files");
 
 /* A FlashHash follows, such that its code is aligned to 16 bytes, and then the labels. */
 typedef struct FlashRow

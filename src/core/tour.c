@@ -57,6 +57,7 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 		flash_pack_row(query->hash, segment->pack.width, levels);
 		top = flash_score_cells(segment, levels, tour->lags);
 		tour->top = top * scale;
+		tour->stray_factor = flash_stray_factor(segment, query->hash);
 		for (float *lag = tour->lags, *end = lag + header->cells; lag < end; lag++)
 			*lag = (top - *lag) * scale;
 	}
@@ -286,6 +287,14 @@ count_rows_before(const FlashTour *tour, float cosine)
 	return rows;
 }
 
+static float
+widest_gap(const FlashRequest *request, float limit)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+
+	return (float) flash_key_gap(request->query, limit, header->lightest, header->heaviest);
+}
+
 /*
  * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
  * counts the rows of the cells whose directions come before that of a row at the limit.
@@ -294,8 +303,7 @@ static double
 rank_by_direction(const FlashTour *tour, float limit)
 {
 	const FlashSegmentHeader *header = tour->request.segment->header;
-	float cosine =
-		1 - (float) flash_key_gap(tour->request.query, limit, header->lightest, header->heaviest);
+	float cosine = 1 - widest_gap(&tour->request, limit);
 	uint32_t rows;
 
 	if (tour->request.sieve == NULL &&
@@ -372,12 +380,14 @@ first_telling_lag(const FlashTour *tour, const float *lags, float limit)
 
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
 static void
-add_cells_within(FlashTour *tour, const float *lags, FlashReach reach, float limit)
+add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float limit)
 {
 	const FlashSegment *segment = tour->request.segment;
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
 	float origin = first_telling_lag(tour, lags, limit);
+	FlashReach reach = flash_extend_reach(usual, tour->stray_factor, tour->top - origin,
+										  widest_gap(&tour->request, limit));
 	float greatest = origin + greatest_lag(&tour->request, reach, limit);
 	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));

@@ -14,6 +14,7 @@ typedef struct FlashTour
 	FlashLookup lookup;
 	float *lags; /* of each cell, if there are several; see calibrate.h */
 	float top;	 /* the nearest cell's cosine */
+	float stray_factor;
 	FlashVisit *visits;
 	uint32_t room;
 

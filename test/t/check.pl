@@ -15,7 +15,7 @@ my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56
 	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
 my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
 my %ROW = (slot => 0, tid => 12, weight => 20, code => 32, label => 96);
-my ($FIRST_ROW, $ROW_SIZE) = (448, 112);
+my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
 
 # One thread writes the records in the order of the rows.
 my $node = start_node('main', 'flash.threads = 1', allows_streaming => 1);

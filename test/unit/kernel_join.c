@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/calibrate.h"
 #include "core/host.h"
 #include "support/sample.h"
 #include "support/service.h"
@@ -12,6 +13,8 @@
 
 #define MAX_QUERIES 700
 #define FLOOD_ROWS 8192
+#define OUTSIDE_DIMENSIONS 48
+#define OUTSIDE_QUERIES 200
 #define GPU_PROCESSES 100
 
 static const FlashResources on_cpu = {NULL, 2};
@@ -100,6 +103,38 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets bu
 		matches += found.starts[count];
 	}
 	CHECK(matches > 0);
+}
+
+/* The rows are in two clusters, and the queries point ever further away from the first. */
+static void
+check_outside(void)
+{
+	Sample *sample =
+		load((SampleSpec){OUTSIDE_DIMENSIONS, 6000, 2, .buckets = FLASH_BUCKETS_LEARNED});
+	const FlashShape *shape = &sample->segment.header->shape;
+	FlashJoinQuery queries[OUTSIDE_QUERIES];
+	FlashJoin join = {
+		&sample->segment,  NULL, FLASH_COSINE, 0.5, .wanted = 10, .count = OUTSIDE_QUERIES,
+		.queries = queries};
+	int partly = 0;
+
+	for (int n = 0; n < OUTSIDE_QUERIES; n++)
+	{
+		FlashValue value = sample_draw(sample);
+		FlashHash *hash = flash_alloc(flash_hash_size(shape));
+		float x[OUTSIDE_DIMENSIONS];
+		float factor;
+
+		for (int i = 0; i < OUTSIDE_DIMENSIONS; i++)
+			x[i] = value.numbers[i] - sample->centres[i] * 2 * (float) n / OUTSIDE_QUERIES;
+		value.numbers = x;
+		flash_hash(shape, &value, hash);
+		queries[n] = (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY};
+		factor = flash_stray_factor(&sample->segment, hash);
+		partly += factor > 1 && factor < FLASH_MAX_STRAY_FACTOR;
+	}
+	CHECK(partly > OUTSIDE_QUERIES / 20);
+	check_join(&join, flash_join_begin(&join, &on_device));
 }
 
 /*
@@ -214,6 +249,7 @@ main(void)
 	check_sample(FLASH_SPARSE, 100, 1500, FLASH_BUCKETS_LSH, 300);
 	check_sample(FLASH_SET, 3, 300, FLASH_BUCKETS_LSH, 100);
 	check_sample(FLASH_SET, 300, 2500, FLASH_BUCKETS_LSH, MAX_QUERIES);
+	check_outside();
 	check_flood(1, 10);
 	check_flood(64, 10);
 	check_flood(64, 2000);
