@@ -232,13 +232,19 @@ try_to_change(Relation index, FlashMeta meta, uint32 dimensions)
 FlashMeta
 flash_admit_value(Relation index, const FlashValue *value)
 {
+	uint32 option = flash_option_dimensions(index);
+	bool obeys_option = option == 0 || option == value->dimensions;
+
 	for (;;)
 	{
 		FlashMeta meta = flash_read_meta(index);
+		bool fits = meta.shape.dimensions == value->dimensions;
 
+		/* After a change, no page is read: that would give others the time to change it again. */
 		CHECK_FOR_INTERRUPTS();
-		check_value(index, &meta, value);
-		if (meta.shape.dimensions == value->dimensions)
+		if (!fits || !obeys_option)
+			check_value(index, &meta, value);
+		if (fits)
 			return meta;
 
 		if (meta.shape.dimensions != 0)
