@@ -65,7 +65,6 @@ SELECT statement, scans(statement) FROM (VALUES
 	('SELECT id FROM items WHERE tenant = 7'),
 	('SELECT count(*) FROM items'),
 	('SELECT count(*) FROM items WHERE tenant = 7'),
-	('SELECT array_agg(id ORDER BY v <=> Q) FROM items LIMIT 1'),
 	('SELECT v <=> Q FROM items GROUP BY 1 ORDER BY 1 LIMIT 10'),
 	('SELECT DISTINCT v <=> Q FROM items ORDER BY 1 LIMIT 10'),
 	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items'),

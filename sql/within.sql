@@ -79,7 +79,8 @@ CREATE VIEW trials AS SELECT * FROM (VALUES
 	('i', 'jaccard', '<%>'), ('b', 'jaccard', '<%>'), ('t', 'jaccard', '<%>')
 ) AS metrics (name, metric, operator), (VALUES (false), (true)) AS orders (ordered);
 
-SELECT name, metric, ordered, plan, recall_met, all_inside, in_order
+SELECT name, metric, ordered, plan, CASE WHEN ordered THEN recall_met ELSE complete END AS found,
+	all_inside, in_order
 FROM trials, trial(name, metric, operator, ordered) ORDER BY 1, 2, 3;
 SELECT metric, ordered, plan, recall_met, all_inside, in_order
 FROM trials, trial(name, metric, operator, ordered, 'tenant IN (0, 1, 2, 3) AND live')

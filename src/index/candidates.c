@@ -193,10 +193,12 @@ FlashCandidates *
 flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestion *question)
 {
 	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
-	FlashCandidates *candidates =
-		palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
+	FlashCandidates *candidates;
 	Source *source;
 
+	if (question->recall < 1)
+		image = flash_continued_image(index, image, &question->continuation);
+	candidates = palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
 	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
 						question->recall);
 	candidates->query.filter = question->filter;

@@ -10,6 +10,7 @@
 #define FLASH_CANDIDATES_H
 
 #include "core/query.h"
+#include "index/image.h"
 #include "index/trace.h"
 
 typedef struct FlashCandidates FlashCandidates;
@@ -21,6 +22,9 @@ typedef struct FlashQuestion
 	double recall;			   /* 1 for an exact search */
 	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
 	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
+
+	/* It is used only by an approximate search. */
+	FlashContinuation continuation;
 } FlashQuestion;
 
 /* 'meta' must have been read after the caller's snapshot was taken. */

@@ -26,6 +26,11 @@ typedef struct CacheEntry
 	FlashImageId id;
 	uint32 generation;
 	List *mappings;
+
+	/* The latest approximate search that continued no other. */
+	uint64 search_number; /* 0 if there was none */
+	FlashContinuation search;
+	List *search_mappings;
 } CacheEntry;
 
 typedef struct Hold
@@ -37,6 +42,8 @@ typedef struct Hold
 
 static MemoryContext cache_context;
 static HTAB *cache;
+
+uint64 flash_last_search_number;
 
 static void
 release_mapping(FlashMapping *mapping)
@@ -66,6 +73,14 @@ release_hold(void *argument)
 		release_mapping(hold->mappings[i]);
 }
 
+static void
+forget_entry(CacheEntry *entry)
+{
+	release_list(entry->mappings);
+	release_list(entry->search_mappings);
+	hash_search(cache, &entry->index, HASH_REMOVE, NULL);
+}
+
 /* A dropped index's files take up space while mapped, and an altered one may have a new owner. */
 static void
 forget_index(Datum argument, Oid index)
@@ -77,19 +92,13 @@ forget_index(Datum argument, Oid index)
 	{
 		entry = hash_search(cache, &index, HASH_FIND, NULL);
 		if (entry)
-		{
-			release_list(entry->mappings);
-			hash_search(cache, &index, HASH_REMOVE, NULL);
-		}
+			forget_entry(entry);
 		return;
 	}
 
 	hash_seq_init(&all, cache);
 	while ((entry = hash_seq_search(&all)) != NULL)
-	{
-		release_list(entry->mappings);
-		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
-	}
+		forget_entry(entry);
 }
 
 static void
@@ -181,43 +190,75 @@ refresh(CacheEntry *entry, const FlashImageId *id, Oid owner)
 
 	release_list(entry->mappings);
 	entry->mappings = mappings;
+	if (memcmp(&entry->id, id, sizeof(*id)) != 0)
+		entry->search_number = 0;
 	entry->id = *id;
+}
+
+static FlashImage
+hold_image(const FlashImageId *id, List *mappings)
+{
+	int count = list_length(mappings);
+	Hold *hold = palloc(offsetof(Hold, mappings) + count * sizeof(FlashMapping *));
+
+	hold->callback = (MemoryContextCallback){.func = release_hold, .arg = hold};
+	hold->count = count;
+	for (int i = 0; i < count; i++)
+	{
+		hold->mappings[i] = list_nth(mappings, i);
+		hold->mappings[i]->references++;
+	}
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &hold->callback);
+	return (FlashImage){*id, count, hold->mappings};
 }
 
 FlashImage
 flash_map_image(Relation index, const FlashMeta *meta)
 {
-	FlashImage image = {.id = flash_image_id(index, meta)};
-	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&image.id)->generation);
+	FlashImageId id = flash_image_id(index, meta);
+	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&id)->generation);
 	Oid oid = RelationGetRelid(index);
 	CacheEntry *entry;
 	bool found;
-	Hold *hold;
 
 	if (cache == NULL)
 		create_cache();
 	entry = hash_search(cache, &oid, HASH_ENTER, &found);
 	if (!found)
 		*entry = (CacheEntry){.index = oid};
-	if (entry->generation != generation || memcmp(&entry->id, &image.id, sizeof(image.id)) != 0)
+	if (entry->generation != generation || memcmp(&entry->id, &id, sizeof(id)) != 0)
 	{
-		refresh(entry, &image.id, index->rd_rel->relowner);
+		refresh(entry, &id, index->rd_rel->relowner);
 		entry->generation = generation;
 	}
+	return hold_image(&id, entry->mappings);
+}
 
-	image.count = list_length(entry->mappings);
-	hold = palloc(offsetof(Hold, mappings) + image.count * sizeof(FlashMapping *));
-	hold->callback = (MemoryContextCallback){.func = release_hold, .arg = hold};
-	hold->count = image.count;
-	for (int i = 0; i < image.count; i++)
-	{
-		hold->mappings[i] = list_nth(entry->mappings, i);
-		hold->mappings[i]->references++;
-	}
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &hold->callback);
+FlashImage
+flash_continued_image(Relation index, FlashImage latest, const FlashContinuation *continuation)
+{
+	Oid oid = RelationGetRelid(index);
+	CacheEntry *entry = hash_search(cache, &oid, HASH_FIND, NULL);
+	MemoryContext caller;
+	List *mappings;
 
-	image.mappings = hold->mappings;
-	return image;
+	if (entry == NULL)
+		return latest;
+	if (entry->search_number > continuation->after && entry->search.query == continuation->query &&
+		entry->search.sequence == continuation->sequence)
+		return hold_image(&entry->id, entry->search_mappings);
+
+	caller = MemoryContextSwitchTo(cache_context);
+	mappings = list_copy(entry->mappings);
+	MemoryContextSwitchTo(caller);
+	for (int i = 0; i < list_length(mappings); i++)
+		((FlashMapping *) list_nth(mappings, i))->references++;
+
+	release_list(entry->search_mappings);
+	entry->search_mappings = mappings;
+	entry->search = *continuation;
+	entry->search_number = ++flash_last_search_number;
+	return latest;
 }
 
 uint64

@@ -26,6 +26,25 @@ typedef struct FlashImage
 /* The image as it is now.  It stays mapped until the current memory context is reset. */
 extern FlashImage flash_map_image(Relation index, const FlashMeta *meta);
 
+/*
+ * The order of an approximate search depends on the image, which may be replaced at any time.  So
+ * that the pages of a result fit together, a search may continue the backend's latest one of the
+ * same index, if that had the same query and no page has been filled since.  Searches that continue
+ * none are numbered from 1.
+ */
+typedef struct FlashContinuation
+{
+	uint32 query;	 /* a hash of it */
+	uint64 sequence; /* from the metapage */
+	uint64 after;	 /* only a search with a greater number may be continued */
+} FlashContinuation;
+
+extern uint64 flash_last_search_number;
+
+/* The image of the search that is continued, or else 'latest', which has just been mapped. */
+extern FlashImage flash_continued_image(Relation index, FlashImage latest,
+										const FlashContinuation *continuation);
+
 /* The last stamp that the image covers. */
 static inline uint64
 flash_image_end(const FlashImage *image)

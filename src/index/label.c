@@ -24,6 +24,7 @@ typedef struct Bounds
 {
 	int64 least;
 	int64 most;
+	bool is_equal; /* they are one number, which is known to equal the operand */
 } Bounds;
 
 static bool
@@ -155,8 +156,10 @@ temporal_bounds(Oid column_type, Oid type, Datum operand)
 		time = date2timestamp_opt_overflow((DateADT) time, &overflow);
 
 	bounds = type == TIMESTAMPTZOID ? local_times(time) : (Bounds){time, time};
+	bounds.is_equal = bounds.least == bounds.most && !TIMESTAMP_NOT_FINITE(time);
 	if (column_type == DATEOID)
-		return (Bounds){date_of(bounds.least, true), date_of(bounds.most, false)};
+		return (Bounds){date_of(bounds.least, true), date_of(bounds.most, false),
+						bounds.is_equal && bounds.least % USECS_PER_DAY == 0};
 	return bounds;
 }
 
@@ -179,7 +182,6 @@ bool
 flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *range)
 {
 	Oid type = operand_type(index, key);
-	bool exact = flash_labels_decide(index, key);
 	Bounds bounds;
 
 	if (is_hashed(index, key->sk_attno))
@@ -188,8 +190,8 @@ flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *r
 		return true;
 	}
 
-	if (exact)
-		bounds.least = bounds.most = number_of(type, operand);
+	if (flash_labels_decide(index, key))
+		bounds = (Bounds){number_of(type, operand), number_of(type, operand), true};
 	else
 		bounds = temporal_bounds(index->rd_opcintype[key->sk_attno - 1], type, operand);
 	*range = (FlashLabelRange){number_label(bounds.least), number_label(bounds.most)};
@@ -197,8 +199,8 @@ flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *r
 	switch (key->sk_strategy)
 	{
 		case BTLessStrategyNumber:
-			*range = (FlashLabelRange){0, range->most - exact};
-			return !exact || bounds.most > PG_INT64_MIN;
+			*range = (FlashLabelRange){0, range->most - bounds.is_equal};
+			return !bounds.is_equal || bounds.most > PG_INT64_MIN;
 		case BTLessEqualStrategyNumber:
 			range->least = 0;
 			return true;
@@ -208,8 +210,8 @@ flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *r
 			range->most = PG_UINT64_MAX;
 			return true;
 		case BTGreaterStrategyNumber:
-			*range = (FlashLabelRange){range->least + exact, PG_UINT64_MAX};
-			return !exact || bounds.least < PG_INT64_MAX;
+			*range = (FlashLabelRange){range->least + bounds.is_equal, PG_UINT64_MAX};
+			return !bounds.is_equal || bounds.least < PG_INT64_MAX;
 		default:
 			elog(ERROR, "unrecognized strategy number: %d", key->sk_strategy);
 	}

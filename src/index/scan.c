@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/relscan.h"
 #include "lib/pairingheap.h"
+#include "utils/datum.h"
 #include "utils/float.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -96,14 +97,19 @@ flash_approximate_recall(Relation index)
 }
 
 static void
-begin_candidates(Search *search, Relation index, const FlashMeta *meta, bool approximate)
+begin_candidates(Search *search, Relation index, const FlashMeta *meta, const FlashScanGoal *goal)
 {
 	const FlashKeys *keys = &search->keys;
 	FlashValue value = flash_column_type(index)->read(keys->ball.query);
-	FlashQuestion question = {&value, keys->ball.metric,
-							  approximate && keys->ordered ? approximate_recall(index, meta) : 1,
-							  filter_of(keys), keys->bounded ? &keys->ball.radius : NULL};
+	FlashQuestion question = {&value, keys->ball.metric, 1, filter_of(keys),
+							  keys->bounded ? &keys->ball.radius : NULL};
 
+	if (goal->approximate && keys->ordered)
+	{
+		question.recall = approximate_recall(index, meta);
+		question.continuation = (FlashContinuation){datum_image_hash(keys->ball.query, false, -1),
+													meta->sequence, goal->continues_after};
+	}
 	if (flash_check_query(index, meta, &value) && keys->values)
 		search->candidates = flash_candidates_begin(index, meta, &question);
 }
@@ -143,7 +149,7 @@ begin_search(IndexScanDesc scan)
 
 	if (OidIsValid(search->keys.distance))
 	{
-		begin_candidates(search, index, &meta, state->goal.approximate);
+		begin_candidates(search, index, &meta, &state->goal);
 		flash_rerank_aim(search->reranker, search->keys.distance, search->keys.ball.query);
 	}
 	flash_trace_step(trace);

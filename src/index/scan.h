@@ -12,6 +12,9 @@ typedef struct FlashScanGoal
 {
 	bool approximate; /* near rows may come late, at the index's recall */
 	double threshold; /* no farther row is wanted; NaN if there is no such limit */
+
+	/* The searches that an approximate one may continue, as in FlashContinuation. */
+	uint64 continues_after;
 } FlashScanGoal;
 
 /* Since the scan began. */

@@ -6,6 +6,7 @@
 
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
 
 #include "index/am.h"
 #include "index/compat.h"
@@ -40,7 +41,7 @@ classify_conditions(PlannerInfo *root, const IndexPath *path)
 {
 	IndexOptInfo *index = path->indexinfo;
 	OpExpr *ordering = path->indexorderbys != NIL ? linitial(path->indexorderbys) : NULL;
-	Conditions conditions = {list_copy(index->indpred)};
+	Conditions conditions = {0};
 	ListCell *cell;
 
 	foreach (cell, path->indexclauses)
@@ -55,9 +56,10 @@ classify_conditions(PlannerInfo *root, const IndexPath *path)
 			conditions.limits = list_make1(clause->rinfo);
 	}
 
-	foreach (cell, index->indrestrictinfo)
+	foreach (cell, index->rel->baserestrictinfo)
 		if (ordering != NULL && flash_match_threshold(root, index, ordering, lfirst(cell)))
 			conditions.limits = lappend(conditions.limits, lfirst(cell));
+	conditions.filters = add_predicate_to_index_quals(index, conditions.filters);
 	return conditions;
 }
 

@@ -37,6 +37,13 @@ show_expression(const char *label, void *expression, List *context, ExplainState
 }
 
 static void
+show_clauses(const char *label, List *clauses, List *context, ExplainState *explain)
+{
+	if (clauses != NIL)
+		show_expression(label, make_ands_explicit(clauses), context, explain);
+}
+
+static void
 show_thresholds(List *thresholds, List *context, ExplainState *explain)
 {
 	List *texts = NIL;
@@ -84,15 +91,17 @@ flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain
 	FlashScanState *state = (FlashScanState *) node;
 	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
 	List *context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, ancestors);
-	List *conditions = flash_scan_expression(state, FLASH_SCAN_CONDITIONS);
 
 	ExplainPropertyText("Index Name", RelationGetRelationName(state->index), explain);
-	if (conditions != NIL)
-		show_expression("Index Cond", make_ands_explicit(conditions), context, explain);
+	show_clauses("One-Time Filter", flash_scan_expression(state, FLASH_SCAN_ONE_TIME_FILTERS),
+				 context, explain);
+	show_clauses("Index Cond", flash_scan_expression(state, FLASH_SCAN_CONDITIONS), context,
+				 explain);
 	if (state->is_ordered)
 		show_expression("Order By", llast_node(TargetEntry, plan->custom_scan_tlist)->expr, context,
 						explain);
 	show_expression("Limit", flash_scan_expression(state, FLASH_SCAN_LIMIT), context, explain);
+	show_expression("Offset", flash_scan_expression(state, FLASH_SCAN_OFFSET), context, explain);
 	show_thresholds(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), context, explain);
 	show_recall(state, explain);
 	if (explain->analyze && node->ss.ps.instrument != NULL)

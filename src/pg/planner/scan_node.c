@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "index/compat.h"
+#include "index/image.h"
 #include "pg/planner/named.h"
 #include "pg/planner/scan_node.h"
 
@@ -133,9 +134,13 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 							  exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
 	state->is_ordered = flash_scan_expression(state, FLASH_SCAN_QUERY) != NULL;
 	state->key_context = CreateExprContext(estate);
+	state->one_time_filters =
+		ExecInitQual(flash_scan_expression(state, FLASH_SCAN_ONE_TIME_FILTERS), self);
 	state->conditions = ExecInitQual(flash_scan_expression(state, FLASH_SCAN_CONDITIONS), self);
 	state->thresholds = ExecInitExprList(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), self);
 	state->limit = ExecInitExpr(flash_scan_expression(state, FLASH_SCAN_LIMIT), self);
+	state->offset = ExecInitExpr(flash_scan_expression(state, FLASH_SCAN_OFFSET), self);
+	state->earlier_searches = flash_last_search_number;
 	init_keys(state, plan);
 	init_table_scan(state, plan, estate);
 }
@@ -165,6 +170,20 @@ least_threshold(const FlashScanState *state)
 	return least;
 }
 
+/*
+ * A later page continues the search of the first, which may have been in another statement.  Any
+ * other search continues one of its own statement, so that equal subqueries have equal rows.
+ */
+static uint64
+continues_after(const FlashScanState *state)
+{
+	NullableDatum offset = {.isnull = true};
+
+	if (state->offset != NULL)
+		offset = evaluate(state, state->offset);
+	return !offset.isnull && DatumGetInt64(offset.value) > 0 ? 0 : state->earlier_searches;
+}
+
 static void
 start_search(FlashScanState *state)
 {
@@ -190,8 +209,8 @@ start_search(FlashScanState *state)
 											state->condition_count, state->is_ordered);
 	index_rescan(state->scan, state->keys, state->condition_count,
 				 &state->keys[state->condition_count], state->is_ordered);
-	flash_scan_set_goal(state->scan,
-						(FlashScanGoal){state->is_approximate, least_threshold(state)});
+	flash_scan_set_goal(state->scan, (FlashScanGoal){state->is_approximate, least_threshold(state),
+													 continues_after(state)});
 	state->is_searching = true;
 }
 
@@ -203,7 +222,11 @@ next_table_row(ScanState *table)
 	bool found;
 
 	if (!state->is_searching)
+	{
+		if (!ExecQualAndReset(state->one_time_filters, table->ps.ps_ExprContext))
+			return NULL;
 		start_search(state);
+	}
 
 	candidates = flash_scan_usage(state->scan).candidates;
 	found = index_getnext_slot(state->scan, ForwardScanDirection, table->ss_ScanTupleSlot);

@@ -33,9 +33,12 @@ typedef struct FlashScanState
 	bool is_ordered;
 	ExprContext *key_context; /* holds the arguments until the next search */
 
+	ExprState *one_time_filters;
 	ExprState *conditions;
 	List *thresholds;
 	ExprState *limit;
+	ExprState *offset;
+	uint64 earlier_searches; /* flash_last_search_number when the statement began */
 } FlashScanState;
 
 static inline void *

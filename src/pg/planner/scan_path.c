@@ -13,6 +13,7 @@
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 
+#include "index/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"
 #include "pg/planner/named.h"
@@ -23,9 +24,8 @@
 typedef enum PathPrivate
 {
 	PATH_SEARCH,	   /* an IndexPath, which describes the search and has costed it */
-	PATH_IMPLIED,	   /* the RestrictInfos that a partial index's predicate implies */
 	PATH_COST_WITHOUT, /* a Const: the total cost of the table's cheapest path without flash */
-	PATH_LIMIT		   /* the LIMIT of an approximate search, or NULL */
+	PATH_APPROXIMATE   /* a Boolean */
 } PathPrivate;
 
 static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
@@ -43,6 +43,22 @@ has_policy(PlannerInfo *root, Index relid)
 		   (parent != NULL && has_policy(root, parent->parent_relid));
 }
 
+/* The planner makes such a clause of a query a one-time filter, but not such a clause of a policy.
+ */
+static bool
+is_one_time_filter(const RestrictInfo *rinfo)
+{
+	return bms_is_empty(rinfo->clause_relids) &&
+		   !contain_volatile_functions((Node *) rinfo->clause);
+}
+
+static bool
+follows_from_predicate(const IndexOptInfo *index, const RestrictInfo *rinfo)
+{
+	return !contain_mutable_functions((Node *) rinfo->clause) &&
+		   predicate_implied_by(list_make1(rinfo->clause), index->indpred, false);
+}
+
 /*
  * Whether the index can leave out every row that a policy hides, before it looks at any distance.
  * If so, it may apply the query's own conditions, leakproof or not.  If not, it must not be used:
@@ -51,22 +67,23 @@ has_policy(PlannerInfo *root, Index relid)
 static bool
 applies_policies(PlannerInfo *root, IndexOptInfo *index, List *conditions)
 {
+	RelOptInfo *rel = index->rel;
 	List *filters = NIL;
 	ListCell *cell;
 
-	if (!has_policy(root, index->rel->relid))
+	if (!has_policy(root, rel->relid))
 		return true;
 
 	foreach (cell, conditions)
 		if (flash_radius_condition(lfirst(cell)) == NULL)
 			filters = lappend(filters, lfirst_node(IndexClause, cell)->rinfo);
 
-	foreach (cell, index->indrestrictinfo)
+	foreach (cell, rel->baserestrictinfo)
 	{
 		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
 
-		if (rinfo->security_level < root->qual_security_level && !rinfo->pseudoconstant &&
-			!list_member_ptr(filters, rinfo))
+		if (rinfo->security_level < root->qual_security_level && !list_member_ptr(filters, rinfo) &&
+			!is_one_time_filter(rinfo) && !follows_from_predicate(index, rinfo))
 			return false;
 	}
 	return true;
@@ -121,9 +138,7 @@ add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ord
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private =
-		list_make4(search, list_difference_ptr(rel->baserestrictinfo, index->indrestrictinfo),
-				   cost_without, NULL);
+	path->custom_private = list_make3(search, cost_without, makeBoolean(false));
 	path->methods = &path_methods;
 	add_path(rel, &path->path);
 }
@@ -150,7 +165,7 @@ add_join_searches(PlannerInfo *root, IndexOptInfo *index, Const *cost_without)
 						  rel->lateral_relids);
 		if (bms_is_empty(outer))
 			continue;
-		clauses = list_concat_copy(index->indrestrictinfo,
+		clauses = list_concat_copy(rel->baserestrictinfo,
 								   get_baserel_parampathinfo(root, rel, outer)->ppi_clauses);
 		add_search(root, index, flash_match_conditions(root, index, clauses), NULL, outer,
 				   cost_without);
@@ -163,8 +178,8 @@ cheapest_total_cost(RelOptInfo *rel)
 	Path *path =
 		get_cheapest_path_for_pathkeys(rel->pathlist, NIL, rel->lateral_relids, TOTAL_COST, false);
 
-	return makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(path->total_cost),
-					 false, FLOAT8PASSBYVAL);
+	return makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+					 Float8GetDatum(flash_penalized_cost(path)), false, FLOAT8PASSBYVAL);
 }
 
 void
@@ -177,7 +192,7 @@ flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 	foreach (cell, indexes)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-		List *conditions = flash_match_conditions(root, index, index->indrestrictinfo);
+		List *conditions = flash_match_conditions(root, index, rel->baserestrictinfo);
 		OpExpr *ordering = NULL;
 
 		if (!applies_policies(root, index, conditions))
@@ -212,7 +227,7 @@ flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
 	copy = makeNode(CustomPath);
 	*copy = *(CustomPath *) path;
 	copy->custom_private = list_copy(copy->custom_private);
-	lfirst(list_nth_cell(copy->custom_private, PATH_LIMIT)) = root->parse->limitCount;
+	lfirst(list_nth_cell(copy->custom_private, PATH_APPROXIMATE)) = makeBoolean(true);
 
 	search = list_nth_node(IndexPath, copy->custom_private, PATH_SEARCH);
 	cost_qual_eval(&distance, search->indexorderbys, root);
@@ -248,13 +263,15 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	IndexPath *search = list_nth_node(IndexPath, path->custom_private, PATH_SEARCH);
 	IndexOptInfo *index = search->indexinfo;
 	OpExpr *ordering = search->indexorderbys != NIL ? linitial(search->indexorderbys) : NULL;
+	bool approximate = boolVal(list_nth(path->custom_private, PATH_APPROXIMATE));
 	CustomScan *plan = makeNode(CustomScan);
 	List *conditions = NIL;
 	List *columns = NIL;
 	List *thresholds = NIL;
+	List *one_time_filters = NIL;
 	ListCell *cell;
 
-	clauses = list_difference_ptr(clauses, list_nth(path->custom_private, PATH_IMPLIED));
+	clauses = list_copy(clauses);
 	foreach (cell, flash_match_conditions(root, index, clauses))
 	{
 		IndexClause *clause = lfirst_node(IndexClause, cell);
@@ -264,14 +281,19 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		clauses = list_delete_ptr(clauses, clause->rinfo);
 	}
 
-	/* A threshold ends the search, and remains a filter, which tells < from <=. */
 	foreach (cell, clauses)
 	{
-		Expr *threshold =
-			ordering ? flash_match_threshold(root, index, ordering, lfirst(cell)) : NULL;
+		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
+		Expr *threshold = ordering ? flash_match_threshold(root, index, ordering, rinfo) : NULL;
 
+		/* A threshold ends the search, and remains a filter, which tells < from <=. */
 		if (threshold != NULL)
 			thresholds = lappend(thresholds, threshold);
+		else if (is_one_time_filter(rinfo))
+		{
+			one_time_filters = lappend(one_time_filters, rinfo);
+			clauses = foreach_delete_current(clauses, cell);
+		}
 	}
 
 	plan->scan.scanrelid = rel->relid;
@@ -279,8 +301,11 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
 	plan->flags = path->flags;
 	plan->custom_exprs =
-		list_make4(conditions, ordering ? flash_ordering_query(index, ordering) : NULL, thresholds,
-				   list_nth(path->custom_private, PATH_LIMIT));
+		list_make5(conditions, ordering ? flash_ordering_query(index, ordering) : NULL, thresholds,
+				   approximate ? root->parse->limitCount : NULL,
+				   approximate ? root->parse->limitOffset : NULL);
+	plan->custom_exprs =
+		lappend(plan->custom_exprs, extract_actual_clauses(one_time_filters, false));
 	plan->custom_private = list_make2(list_make1_oid(index->indexoid), columns);
 	plan->methods = &flash_scan_methods;
 

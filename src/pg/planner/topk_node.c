@@ -5,11 +5,13 @@
  * The first OFFSET rows of the input are passed on as they come, for the Limit to discard.  The
  * next LIMIT rows are sorted.  If there are sort keys after the distance, they must also decide
  * which of the rows at one distance fall on which page.  So each run of such rows is sorted first.
+ *
+ * The input is given no bound.  A Sort in it, for a partition without an index, would otherwise put
+ * tied rows in another order for each page.
  */
 #include "postgres.h"
 
 #include "commands/explain.h"
-#include "common/int.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/float.h"
@@ -148,7 +150,6 @@ start(TopKState *state)
 {
 	ExprContext *context = state->node.ss.ps.ps_ExprContext;
 	NullableDatum offset = {.isnull = true};
-	int64 needed;
 
 	ResetExprContext(context);
 	state->page_rows.value =
@@ -158,13 +159,6 @@ start(TopKState *state)
 	state->rows_before_page = offset.isnull ? 0 : DatumGetInt64(offset.value);
 	state->run_is_sorted = false;
 	state->phase = PHASE_PASS;
-
-	/* A partition that has no flash index is sorted, which a bound makes cheaper. */
-	if (state->page_rows.isnull || state->keys->numCols > 1 ||
-		pg_add_s64_overflow(state->rows_before_page, DatumGetInt64(state->page_rows.value),
-							&needed))
-		needed = -1;
-	ExecSetTupleBound(needed, state->input);
 }
 
 static void
