@@ -26,6 +26,12 @@
 /* Covers that in a squared chord, whose terms are sums in 16 lanes and add up to at most 16. */
 #define SQUARE_ROUNDING(width) (16 * FLT_EPSILON * ((float) (width) / 16 + 16))
 
+/*
+ * In fewer dimensions the rotation leaves one pair of sparse vectors in 10^8 far from random, so an
+ * exact search takes no chance there.
+ */
+#define LEAST_RANDOM_WIDTH 128
+
 /* The sign that each bit of an entry's number stands for. */
 static const float entry_signs[FLASH_LOOKUP_BITS][FLASH_LOOKUP_ENTRIES] = {
 	{-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1},
@@ -110,7 +116,8 @@ allow_all_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
 {
 	uint32_t width = flash_dense_width(&query->shape);
 	uint32_t tables = width / FLASH_LOOKUP_BITS;
-	double cosine = flash_chance_cosine(width - 1, FLASH_STRICT_CHANCE);
+	double cosine =
+		width < LEAST_RANDOM_WIDTH ? 1 : flash_chance_cosine(width - 1, FLASH_STRICT_CHANCE);
 
 	terms->base = terms->step * (float) (tables * (0.5 - FLASH_LOOKUP_TOP / 2.0));
 	terms->slack = SQUARE_ROUNDING(width);
