@@ -185,13 +185,13 @@ answers_alike(const FlashSelftest *test, const FlashRequest *request)
 }
 
 static FlashQuery
-make_query(FlashKind kind)
+make_query(FlashKind kind, double recall)
 {
 	FlashShape shape = shape_of(kind);
 	FlashValue value = make_value(kind, ROWS);
 	FlashQuery query;
 
-	flash_query_prepare(&query, &shape, &value, metric_of(kind), RECALL);
+	flash_query_prepare(&query, &shape, &value, metric_of(kind), recall);
 	return query;
 }
 
@@ -199,7 +199,7 @@ bool
 flash_test_tables(const FlashSelftest *test)
 {
 	FlashResources cpu = on_cpu(test);
-	FlashQuery query = make_query(test->kind);
+	FlashQuery query = make_query(test->kind, RECALL);
 	FlashRequest request = {make_segment(test, FLASH_BUCKETS_LSH, &cpu), &query, .probes = PROBES,
 							.shortlist = SHORTLIST};
 	FlashSpelling spelling;
@@ -214,15 +214,23 @@ flash_test_tables(const FlashSelftest *test)
 	return answers_alike(test, &request);
 }
 
+static bool
+scans_alike(const FlashSelftest *test, const FlashSegment *segment, double recall)
+{
+	FlashQuery query = make_query(test->kind, recall);
+	FlashTour tour;
+
+	flash_tour_init(&tour, segment, &query, NULL);
+	flash_tour_all(&tour);
+	return answers_alike(test, &tour.request);
+}
+
 bool
 flash_test_scan(const FlashSelftest *test)
 {
-	FlashQuery query = make_query(test->kind);
-	FlashTour tour;
+	const FlashSegment *segment = usual_segment(test);
 
-	flash_tour_init(&tour, usual_segment(test), &query, NULL);
-	flash_tour_all(&tour);
-	return answers_alike(test, &tour.request);
+	return scans_alike(test, segment, RECALL) && scans_alike(test, segment, 1);
 }
 
 bool
