@@ -211,13 +211,17 @@ weigh_cells(FlashSegment *segment)
 {
 	for (FlashCell *cell = segment->cells; cell < segment->cells + segment->header->cells; cell++)
 	{
+		float *radius = &segment->radii[cell - segment->cells];
+
+		*radius = 0;
 		cell->length = sqrtf(flash_sum_squares(flash_cell_centre(segment, cell - segment->cells),
 											   segment->pack.width));
 		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
 		{
-			float weight = flash_segment_block(segment, row / FLASH_BLOCK_ROWS)
-							   ->weight[row % FLASH_BLOCK_ROWS];
+			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
+			float weight = block->weight[row % FLASH_BLOCK_ROWS];
 
+			*radius = FLASH_MAX(*radius, block->radius[row % FLASH_BLOCK_ROWS]);
 			cell->lightest = row == cell->first_row ? weight : FLASH_MIN(cell->lightest, weight);
 			cell->heaviest = FLASH_MAX(cell->heaviest, weight);
 		}

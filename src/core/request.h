@@ -44,6 +44,8 @@ typedef struct FlashRequest
 	uint32_t visit_count;
 	const FlashVisit *visits;  /* of a scan, the most promising first */
 	const FlashLookup *lookup; /* if the segment has signatures */
+	const float
+		*radii; /* the flash_cell_radius() of each cell, or NULL if they are not yet known */
 } FlashRequest;
 
 typedef struct FlashAnswer
@@ -93,6 +95,21 @@ extern size_t flash_request_rows(const FlashRequest *request);
 
 /* The bytes that a scan reads, or that one could read while the CPU asks the tables. */
 extern size_t flash_request_size(const FlashRequest *request);
+
+/* The distance from the query's direction to the centre of a visit's cell. */
+static inline float
+flash_visit_radius(const FlashRequest *request, const FlashVisit *visit)
+{
+	return request->radii ? request->radii[visit->cell]
+						  : flash_cell_radius(request->segment, request->query, visit->cell);
+}
+
+static inline void
+flash_prefetch_visit_radius(const FlashRequest *request, const FlashVisit *visit)
+{
+	if (request->radii == NULL)
+		flash_prefetch_centre(request->segment, visit->cell);
+}
 
 /* A bit for each row of a block that is in the visit and passes the sieve. */
 static inline uint32_t

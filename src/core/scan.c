@@ -270,7 +270,6 @@ static void
 make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
 		  FlashRefiner *refiner)
 {
-	const FlashSegment *segment = request->segment;
 	Stop stop = {request, visit, .refiner = refiner};
 
 	if (request->lookup == NULL)
@@ -279,9 +278,9 @@ make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit
 		return;
 	}
 
-	stop.radius = flash_cell_radius(segment, request->query, visit->cell);
+	stop.radius = flash_visit_radius(request, visit);
 	if (next != NULL)
-		flash_prefetch_centre(segment, next->cell);
+		flash_prefetch_visit_radius(request, next);
 	FLASH_SIMD_PICK(scan_signatures)(&stop, next != NULL ? visit_blocks(next) : (Blocks){0});
 }
 

@@ -53,6 +53,7 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	layout.mean = append(&layout, width * sizeof(float));
 	layout.cells = append(&layout, ((size_t) header->cells + 1) * sizeof(FlashCell));
 	layout.centres = append(&layout, (size_t) header->cells * width * sizeof(float));
+	layout.radii = append(&layout, header->cells * sizeof(float));
 	layout.pack = append(&layout, flash_pack_size(header->cells, width));
 	layout.blocks = append(&layout, layout.column_rows / FLASH_BLOCK_ROWS * layout.block_size);
 	layout.reservoirs =
@@ -82,6 +83,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->mean = (float *) (start + segment->layout.mean);
 	segment->cells = (FlashCell *) (start + segment->layout.cells);
 	segment->centres = (float *) (start + segment->layout.centres);
+	segment->radii = (float *) (start + segment->layout.radii);
 	segment->pack =
 		(FlashPack){header->cells, signature_width(&header->shape), start + segment->layout.pack};
 	segment->columns = start + segment->layout.columns;

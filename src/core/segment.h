@@ -7,7 +7,8 @@
  *	  mean		  the mean direction                         }
  *	  cells		  a FlashCell for each, and one for the end  } only where the family has
  *	  centres	  the mean direction in each cell            } signatures; with tables, all
- *	  pack		  the centres again, if there are several    } rows are in one cell
+ *	  radii		  the longest residual in each cell          } rows are in one cell
+ *	  pack		  the centres again, if there are several    }
  *	  blocks	  a FlashBlock for every 32 rows             }
  *	  reservoirs  table by table
  *	  entries	  table by table: the row numbers that the reservoirs hold
@@ -27,7 +28,7 @@
 #include "core/pack.h"
 #include "core/tables.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5335
+#define FLASH_SEGMENT_MAGIC 0x464c5336
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -139,6 +140,7 @@ typedef struct FlashLayout
 	size_t mean;
 	size_t cells;
 	size_t centres;
+	size_t radii;
 	size_t pack;
 	size_t blocks;
 	size_t reservoirs;
@@ -163,6 +165,7 @@ struct FlashSegment
 	float *mean;
 	FlashCell *cells;
 	float *centres;
+	float *radii;
 	FlashPack pack;
 	char *blocks;
 	FlashReservoir *reservoirs;

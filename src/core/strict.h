@@ -55,6 +55,15 @@ flash_strict_dense_gap(const FlashLookupTerms *terms, float radius, float row_ra
 	return 0.5F * chord * FLASH_MAX(chord, 0.0F) + 0.0F;
 }
 
+/* The least gap of any row whose residual is no longer than this, by the triangle inequality. */
+FLASH_INLINE float
+flash_strict_cell_gap(const FlashLookupTerms *terms, float radius, float greatest_radius)
+{
+	float row_radius = FLASH_MIN(greatest_radius, radius);
+
+	return flash_strict_dense_gap(terms, radius, row_radius, radius * row_radius);
+}
+
 /*
  * The least gap of a sparse vector, from the sum of the lookup entries that its signs pick.
  *

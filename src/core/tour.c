@@ -13,6 +13,7 @@
 #include "core/dense.h"
 #include "core/host.h"
 #include "core/scan.h"
+#include "core/strict.h"
 
 /* The first cells end when they have had this many rows that pass, for each that is wanted. */
 #define FIRST_ROWS_PER_WANTED 16
@@ -346,6 +347,28 @@ cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, f
 						   cell->heaviest);
 }
 
+/* Lags rule out no cell for certain, so an exact search goes by the distances of the centres. */
+static float
+exact_cell_key(const FlashRequest *request, uint32_t cell)
+{
+	const FlashSegment *segment = request->segment;
+	float gap =
+		flash_strict_cell_gap(&request->lookup->terms, request->radii[cell], segment->radii[cell]);
+
+	return flash_least_key(&request->query->terms, gap, segment->cells[cell].lightest,
+						   segment->cells[cell].heaviest);
+}
+
+static void
+measure_radii(FlashRequest *request)
+{
+	float *radii = flash_alloc(request->segment->header->cells * sizeof(float));
+
+	for (uint32_t cell = 0; cell < request->segment->header->cells; cell++)
+		radii[cell] = flash_cell_radius(request->segment, request->query, cell);
+	request->radii = radii;
+}
+
 /* A lag beyond which no cell is within the limit, whatever its rows weigh. */
 static float
 greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
@@ -408,8 +431,10 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float lim
 	tour->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
-		float key =
-			cell_key(&tour->request, reach, &segment->cells[sorted[i]], lags[sorted[i]] - origin);
+		float key = flash_is_exact(tour->request.query)
+						? exact_cell_key(&tour->request, sorted[i])
+						: cell_key(&tour->request, reach, &segment->cells[sorted[i]],
+								   lags[sorted[i]] - origin);
 
 		if (key <= limit)
 			add_cell(tour, sorted[i], key);
@@ -431,6 +456,8 @@ flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 		FlashReach reach =
 			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
 
+		if (flash_is_exact(tour->request.query) && tour->request.radii == NULL)
+			measure_radii(&tour->request);
 		add_cells_within(tour, lags, reach, best->limit);
 		flash_free(lags);
 	}

@@ -205,7 +205,7 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 		FlashLeg *leg = &legs[count];
 
 		if (request->lookup && i + CENTRES_AHEAD < request->visit_count)
-			flash_prefetch_centre(request->segment, visit[CENTRES_AHEAD].cell);
+			flash_prefetch_visit_radius(request, visit + CENTRES_AHEAD);
 		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
 			visit->first_row == visit[-1].end_row)
 		{
@@ -216,7 +216,7 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 		if (count++ > 0)
 			leg->first_team = leg[-1].first_team + flash_leg_blocks(leg - 1);
 		if (request->lookup)
-			leg->radius = flash_cell_radius(request->segment, request->query, visit->cell);
+			leg->radius = flash_visit_radius(request, visit);
 	}
 	return count;
 }

@@ -34,7 +34,7 @@
  * Changes with the messages, the segments' format or a kernel's results, for a server may outlive
  * the files it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5715
+#define FLASH_WIRE_VERSION 0x464c5716
 
 /* Waking takes as long as a search on a GPU, so both ends first poll for so many microseconds. */
 #define FLASH_SPIN 1000

@@ -73,12 +73,12 @@ check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 		(SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets, .columns = 3});
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
-	for (int i = 0; i < 12; i++)
+	for (int i = 0; i < 18; i++)
 	{
 		FlashAnswer answer = sample_empty_answer(i % 3 == 0 ? 200 : 10, INFINITY);
 
 		sample_query(&query, sample, sample_draw(sample),
-					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
+					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, i < 12 ? 0.95 : 1);
 		query.tour.request.sieve =
 			i % 4 == 0 ? NULL : flash_make_sieve(&sample->segment, sample_filter(sample));
 		flash_tour(&query.tour, &(FlashResources){NULL, 1}, &answer.best);

@@ -11,6 +11,7 @@
 
 #include "core/dense.h"
 #include "core/host.h"
+#include "core/tour.h"
 #include "support/cloud.h"
 #include "support/unit.h"
 
@@ -19,6 +20,8 @@
 #define DENSE_SEEDS 12
 #define DENSE_ROWS 256
 #define DENSE_QUERIES 10
+#define TOUR_ROWS 10000
+#define TOURS 60
 #define MAX_ELEMENTS 40000
 
 /* Of the bounds on some gaps. */
@@ -175,6 +178,64 @@ test_dense(uint32_t dimensions)
 		  dimensions);
 }
 
+/* Returns the rows that a tour visited.  Those that it left out must be no nearer than its limit.
+ */
+static size_t
+check_tour(const Cloud *cloud, const float *x, FlashMetric metric)
+{
+	FlashQuery query = cloud_query(cloud, x, metric, 1);
+	float *keys = flash_alloc(cloud->rows * sizeof(float));
+	uint32_t failures = 0;
+	FlashTour tour;
+	FlashBest best;
+
+	flash_tour_init(&tour, &cloud->segment, &query, NULL);
+	flash_best_init(&best, 1 + unit_random() % 100, INFINITY);
+	flash_tour(&tour, &cloud_resources, &best);
+
+	for (uint32_t row = 0; row < cloud->rows; row++)
+		keys[row] = best.limit;
+	for (size_t i = 0; i < best.count; i++)
+		keys[best.candidates[i].row] = best.candidates[i].key;
+	for (uint32_t row = 0; row < cloud->rows; row++)
+		failures += flash_key_distance(&query, keys[row]) >
+					cloud_distance(cloud, flash_segment_row(&cloud->segment, row)->slot, x, metric);
+
+	CHECK_THAT(failures == 0, "%u dimensions, metric %d: %u rows are nearer than their keys",
+			   cloud->shape.dimensions, metric, failures);
+	flash_free(keys);
+	return tour.rows;
+}
+
+static void
+test_cells(uint32_t dimensions, double angle, double most_visited)
+{
+	Cloud cloud = cloud_create(TOUR_ROWS, dimensions, 200, angle);
+	double visited = 0;
+	float x[FLASH_MAX_WIDTH];
+
+	for (uint32_t row = 0; row < cloud.rows; row++)
+	{
+		float norm = (float) (1 + 0.05 * unit_uniform());
+
+		for (uint32_t i = 0; i < dimensions; i++)
+			cloud_row(&cloud, row)[i] *= norm;
+	}
+	cloud.buckets = FLASH_BUCKETS_LEARNED;
+	cloud_index(&cloud, (FlashTableOptions){0});
+
+	for (int i = 0; i < TOURS; i++)
+	{
+		cloud_neighbour(cloud_row(&cloud, unit_random() % cloud.rows), dimensions, 0.1, x);
+		visited += (double) check_tour(&cloud, x, FLASH_L2 + i % 3);
+		cloud_direction(x, dimensions);
+		check_tour(&cloud, x, FLASH_L2 + i % 3);
+	}
+	CHECK_THAT(visited / TOURS / cloud.rows <= most_visited, "%u dimensions: %g rows are visited",
+			   dimensions, visited / TOURS);
+	cloud_free(&cloud);
+}
+
 static float
 code_gap(const FlashQuery *query, const FlashValue *value)
 {
@@ -262,6 +323,11 @@ main(void)
 		test_dense(sizes[i]);
 	}
 	test_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_STRICT_CHANCE);
+
+	test_cells(3, 0.5, 0.15);
+	test_cells(8, 1, 1);
+	test_cells(200, 0.3, 0.15);
+	test_cells(200, 1.2, 1);
 
 	test_sets(0, 0, 0, 0);
 	test_sets(0, 5, 0, 0.01);
