@@ -19,3 +19,14 @@ FROM kinds, LATERAL (SELECT CASE name WHEN 'sets' THEN '<%>' ELSE '<->' END) AS 
 SELECT name, string_agg(DISTINCT stage, ', ') AS stages
 FROM kinds, flash_explain((name || '_v')::regclass, CASE name WHEN 'sets' THEN odd_set(5)::text ELSE odd_vector(5, 130)::text END)
 WHERE name IN ('cells', 'sets') GROUP BY name ORDER BY name;
+
+-- Of many rows within a radius, all but the first thousand or so are fetched page by page.
+RESET flash.recall;
+SET enable_seqscan = off;
+CREATE TABLE many WITH (autovacuum_enabled = off, parallel_workers = 0) AS
+SELECT id, random_vector(id, 4) AS v FROM generate_series(1, 20000) AS id;
+CREATE INDEX many_v ON many USING flash (v);
+\set wide 'SELECT id, ctid, 0::float8 AS distance FROM many WHERE flash_within(v, ''{1, 0, 0, 0}'', 1, ''cosine'')'
+SELECT agrees('many_v', :'wide'), scans_of(:'wide');
+SELECT count(*) > 9000 AS are_many, count(*) FILTER (WHERE page < previous) < 1100 AS go_by_page
+FROM (SELECT (ctid::text::point)[0] AS page, lag((ctid::text::point)[0]) OVER () AS previous FROM (:wide) AS s) AS s;

@@ -39,6 +39,9 @@ typedef struct Seen
 #define FIRST_SEEN 64
 #define FIRST_PENDING 64
 
+/* The rows of a longer answer are fetched in the order of the heap, if the caller allows that. */
+#define MAX_LIKELIEST 1024
+
 /* A segment, or the pages of the records that no segment has. */
 typedef struct Source
 {
@@ -53,7 +56,7 @@ typedef struct Pending
 {
 	float bound;
 	uint32 source;
-	uint64 row;
+	uint64 row; /* a slot, or a segment's row in the low half and perhaps its heap block above */
 } Pending;
 
 struct FlashCandidates
@@ -61,6 +64,7 @@ struct FlashCandidates
 	FlashQuery query;
 	FlashResources resources;
 	bool bounded;
+	bool is_unordered;
 	bool used_device;
 	float beyond;	  /* rows with this key or a greater one are outside the radius */
 	size_t page_rows; /* the most on a page */
@@ -98,18 +102,22 @@ sift_up(Pending *heap, size_t hole, Pending row)
 	heap[hole] = row;
 }
 
-/* Does nothing if the source has offered the row before. */
-static void
-add_pending(FlashCandidates *candidates, Source *source, uint64 row, float bound)
+/* Returns false if the source has offered the row before. */
+static bool
+note_offer(Source *source, uint64 row)
 {
 	uint64 bit = UINT64CONST(1) << row % 64;
 	bool found;
 	Seen *seen = seen_insert(source->offered, row / 64, &found);
+	uint64 before = found ? seen->bits : 0;
 
-	if (found && (seen->bits & bit) != 0)
-		return;
-	seen->bits = found ? seen->bits | bit : bit;
+	seen->bits = before | bit;
+	return (before & bit) == 0;
+}
 
+static void
+add_pending(FlashCandidates *candidates, const Source *source, uint64 row, float bound)
+{
 	if (candidates->pending_count == candidates->pending_room)
 	{
 		candidates->pending_room *= 2;
@@ -157,7 +165,7 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 
 		CHECK_FOR_INTERRUPTS();
 		if (!has_bounds(candidates, weight, weight) &&
-			flash_sieve_row(source->widening.sieve, segment, row))
+			flash_sieve_row(source->widening.sieve, segment, row) && note_offer(source, row))
 			add_pending(candidates, source, row, -INFINITY);
 	}
 }
@@ -208,6 +216,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 		candidates->bounded
 			? flash_distance_key(&candidates->query, nextafter(*question->radius, INFINITY))
 			: INFINITY;
+	candidates->is_unordered = question->is_unordered;
 	candidates->image = image;
 	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();
@@ -242,7 +251,7 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 			continue;
 		if (has_bounds(search->candidates, slot->hash->weight, slot->hash->weight))
 			flash_refine(&search->refiner, slot->number, slot->hash, -INFINITY);
-		else
+		else if (note_offer(search->source, slot->number))
 			add_pending(search->candidates, search->source, slot->number, -INFINITY);
 	}
 	flash_refine_flush(&search->refiner);
@@ -270,6 +279,38 @@ static double
 frontier_distance(const FlashCandidates *candidates, float key)
 {
 	return isinf(key) ? key : flash_key_distance(&candidates->query, key);
+}
+
+/* A row's number, made to sort by its place in the heap.  Slots are in about that order already. */
+static uint64
+in_heap_order(const Source *source, uint64 row)
+{
+	ItemPointerData tid;
+
+	if (source->widening.segment == NULL)
+		return row;
+	memcpy(&tid, flash_segment_row(source->widening.segment, row)->heap_tid, sizeof(tid));
+	return (uint64) ItemPointerGetBlockNumberNoCheck(&tid) << 32 | row;
+}
+
+/* Where no order is needed, the likeliest rows still come first, and the rest page by page. */
+static void
+add_found(FlashCandidates *candidates, Source *source, const FlashBest *found)
+{
+	bool goes_by_page = candidates->is_unordered && found->count > MAX_LIKELIEST;
+
+	for (size_t i = 0; i < found->count; i++)
+	{
+		const FlashCandidate *next = &found->candidates[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (!note_offer(source, next->row))
+			continue;
+		if (goes_by_page && next->bound < candidates->beyond)
+			add_pending(candidates, source, in_heap_order(source, next->row), -INFINITY);
+		else
+			add_pending(candidates, source, next->row, next->bound);
+	}
 }
 
 static void
@@ -300,11 +341,7 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 	trace.frontier = frontier_distance(candidates, source->widening.progress.frontier);
 	flash_trace_widening(trace, &source->widening, &found);
 
-	for (size_t i = 0; i < found.count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		add_pending(candidates, source, found.candidates[i].row, found.candidates[i].bound);
-	}
+	add_found(candidates, source, &found);
 	if (found.candidates)
 		pfree(found.candidates);
 }
@@ -326,16 +363,26 @@ hindmost_source(FlashCandidates *candidates)
 	return hindmost;
 }
 
+/* NULL for a row of the pages. */
+static const FlashRow *
+pending_row(const FlashCandidates *candidates, const Pending *pending)
+{
+	const FlashSegment *segment = candidates->sources[pending->source].widening.segment;
+
+	return segment ? flash_segment_row(segment, (uint32) pending->row) : NULL;
+}
+
 /* Takes the first pending row.  May return false if VACUUM has removed it. */
 static bool
 take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 {
 	Pending pending = remove_first_pending(candidates);
 	const Source *source = &candidates->sources[pending.source];
-	const FlashSegment *segment = source->widening.segment;
-	const FlashRow *row = segment ? flash_segment_row(segment, pending.row) : NULL;
+	const FlashRow *row = pending_row(candidates, &pending);
 	uint64 slot = row ? row->slot : pending.row;
 
+	if (candidates->pending_count > 0)
+		__builtin_prefetch(pending_row(candidates, candidates->pending));
 	if (row == NULL || !source->has_tids)
 		return flash_read_slot(&source->reader, slot, heap_tid);
 	memcpy(heap_tid, row->heap_tid, sizeof(row->heap_tid));
@@ -355,16 +402,15 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 {
 	bool limited = distance != NULL || candidates->bounded;
 
-	/* An exact search does not scan for a nearer row while it has one that may do. */
-	bool takes_any = distance == NULL && candidates->bounded && flash_is_exact(&candidates->query);
-
 	for (;;)
 	{
 		Source *source = hindmost_source(candidates);
 		const Pending *first = candidates->pending_count > 0 ? candidates->pending : NULL;
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
 		float frontier = source ? source->widening.progress.frontier : INFINITY;
-		bool will_do = takes_any && first && first->bound < candidates->beyond;
+
+		/* Without an order, there is no need to look for a nearer row than one that may do. */
+		bool will_do = candidates->is_unordered && first && first->bound < candidates->beyond;
 
 		CHECK_FOR_INTERRUPTS();
 		if ((!will_do && frontier < needed && may_be_nearer(candidates, frontier, distance)) ||

@@ -3,8 +3,8 @@
  *	  The rows of an index, in the order of lower bounds on their distances from a query.
  *
  * They come from the image's segments and from the records that are newer than those.  Every record
- * with a value comes once, unless the filter or the radius rules it out.  Everything lasts until
- * the current memory context is reset.
+ * with a value comes once, unless the filter or the radius rules it out.  Rows that need no order
+ * come in any.  Everything lasts until the current memory context is reset.
  */
 #ifndef FLASH_CANDIDATES_H
 #define FLASH_CANDIDATES_H
@@ -22,6 +22,7 @@ typedef struct FlashQuestion
 	double recall;			   /* 1 for an exact search */
 	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
 	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
+	bool is_unordered;		   /* whether flash_next_candidate() will never be given a distance */
 
 	/* It is used only by an approximate search. */
 	FlashContinuation continuation;

@@ -84,7 +84,7 @@ RETURNS text AS $$
 DECLARE
 	operator text := '{"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>"}'::jsonb->>metric;
 	filter text := (ARRAY['true', 'true', 'true', 'tenant = 7', 'tenant < 30'])[1 + pick(seed, 10, 5)];
-	k int := ('{1, 10, 10, 33, 200, 1100}'::int[])[1 + pick(seed, 11, 6)];
+	k int := ('{1, 10, 10, 33, 200, 1400}'::int[])[1 + pick(seed, 11, 6)];
 	query text;
 	radius float8;
 	search text;
