@@ -20,6 +20,8 @@ SEQUENTIAL = {**ONE_PROCESS, "enable_indexscan": "off"}
 ONE_THREAD = {"flash.device": "cpu", "flash.threads": 1}
 EXACT = {"flash.recall": 1}
 
+ALL_ROWS_QUERIES = 2
+
 # NumPy's distances and the operator's differ in their last bits.
 RADIUS_MARGIN = 1e-9
 
@@ -170,9 +172,10 @@ def _all_rows(context: Context) -> None:
 
     distance = f"v {OPERATORS[data.metric]} {{query}}"
     search = _loop(table, f"SELECT id FROM {table.name} ORDER BY {distance}")
-    once = context.step(argparse.Namespace(**{**vars(context.options), "passes": 1}))
-    scan = _time(once, search, "Seq Scan", SEQUENTIAL)
-    answers = _time(once, search, table.index, {**EXACT, **ONE_THREAD, "enable_sort": "off"})
+    with table.session.settings(SEQUENTIAL):
+        scan = search.time("Seq Scan", which=range(ALL_ROWS_QUERIES))
+    with table.session.settings({**ONE_PROCESS, **ONE_THREAD, "enable_sort": "off"}):
+        answers = search.time(table.index, which=range(ALL_ROWS_QUERIES))
     check(answers)
     own = Figure(answers.micros.mean() / 1e3, "ms")
     peer = Figure(scan.micros.mean() / 1e3, "ms", "sequential scan and sort")

@@ -257,9 +257,9 @@ def _measure_radius(context: Context, data: SparseSet) -> None:
         if present.any():
             label = f"{present.sum():,} queries have one"
             share = Figure(found[present].mean(), label=label)
-            section.judge(measure, at_least(RECALL), share, None)
+            section.judge(measure, at_least(1), share, None)
         else:
-            section.remark(measure, at_least(RECALL), "not judged: no query has one")
+            section.remark(measure, at_least(1), "not judged: no query has one")
         times.append(Figure(answers.micros.mean(), "µs", f"{rows:,} rows"))
         target = faster(1000 if rows == len(data.base) else None)
         peer = Figure(exact.micros.mean(), "µs", f"exact scan, {len(exact.ids):,} queries")

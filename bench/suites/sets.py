@@ -19,7 +19,7 @@ from bench.report import Figure, Section, Target, at_least, faster, under
 from bench.search import Pass
 from bench.table import FORCE_INDEX, OPERATORS, Table
 
-SOURCE_PARTS = ("build", "size", "recall", "time", "delivered")
+SOURCE_PARTS = ("build", "size", "recall", "time", "exact", "delivered")
 PARTS = (*SOURCE_PARTS, "near")
 SELECTIONS = ("count", "lossy")
 
@@ -37,6 +37,7 @@ KINDS = {
 EXACT_QUERIES = 5  # a scan's time hardly depends on its query
 NEAR_QUERIES = 300
 NEAR_SIMILARITY = 0.8
+RADIUS = 0.2
 GROWTH = 10  # from the smaller table of pieces to the larger
 ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
 
@@ -123,6 +124,33 @@ class Trial:
             self.section.judge(f"recall@10, {name}", at_least(0.95), found, None)
             self.section.judge(f"query time, {name}", faster(100), own, alone)
             self.section.judge(f"query time, {name}", faster(None), own, parallel)
+
+    def measure_exact(self) -> None:
+        """The top rows and a radius, each beside a sequential scan of the same statement."""
+        table, seconds = self.table, self.context.options.pass_seconds
+        within = f"flash_within(v, {{query}}, {RADIUS}, '{self.data.metric}')"
+        statements = {
+            f"top {K}": table.nearest("{query}"),
+            f"rows within {RADIUS}": f"SELECT id FROM {table.name} WHERE {within}",
+        }
+        for name, statement in statements.items():
+            search = table.loop(statement)
+            with self.session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
+                scan = search.time("Seq Scan", 1, seconds)
+            peer = Figure(scan.micros.mean() / 1e3, "ms", "sequential scan")
+            for device in self.context.devices():
+                settings = {"flash.recall": 1, "flash.device": device, "flash.threads": 1}
+                with self.session.settings({**FORCE_INDEX, **settings}):
+                    table.prewarm()
+                    answers = search.time(table.index, 1, seconds)
+                for query, (given, due) in enumerate(zip(answers.ids, scan.ids, strict=False)):
+                    if self._distances(query, given) != self._distances(query, due):
+                        raise BenchError(f"the {name} of query {query} are not those of the scan")
+                own = Figure(answers.micros.mean() / 1e3, "ms", f"{len(answers.ids)} queries")
+                self.section.judge(f"exact {name}, {device}", faster(None), own, peer)
+
+    def _distances(self, query: int, ids: list[int]) -> list[float]:
+        return sorted(self.data.distances(query, np.array(ids)).round(9))
 
     def measure_delivered(self) -> None:
         delivery.judge(self.context, self.section, self.table, self.data, delivery.HELD_OUT)
