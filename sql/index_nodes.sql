@@ -43,6 +43,10 @@ RESET plan_cache_mode;
 SELECT scans_of(:'search'), * FROM (:search) AS s;
 RESET flash.recall;
 
+-- The LIMIT and the OFFSET may be among the columns.
+\set lateral 'FROM generate_series(1::bigint, 2) AS k, LATERAL (SELECT k AS rows, k + 1 AS skipped, id FROM items ORDER BY v <-> random_vector(7, 3) LIMIT k OFFSET k + 1) AS s'
+SELECT search_of('SELECT * ' || :'lateral'), rows, skipped, count(id) :lateral GROUP BY 2, 3 ORDER BY 2;
+
 -- A cursor that scrolls, and one that updates its rows.
 SET enable_sort = off;
 \set ordered 'SELECT id FROM items ORDER BY v <-> random_vector(7, 3)'

@@ -40,6 +40,12 @@ SELECT statement, scans(statement) FROM (VALUES
 	('DECLARE c CURSOR FOR SELECT id FROM items ORDER BY v <=> Q')
 ) AS statements (statement);
 
+-- A nested loop that reads a table for each row suits only a few rows.
+CREATE TABLE tenants AS SELECT generate_series(0, 999) AS tenant;
+ANALYZE tenants;
+SELECT k, scans('SELECT FROM items JOIN tenants USING (tenant) ORDER BY v <=> Q LIMIT ' || k)
+FROM unnest('{10,5000}'::int[]) AS k;
+
 -- A B-tree finds five rows sooner.
 SELECT scans('SELECT id FROM items WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10');
 

@@ -10,7 +10,6 @@
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "nodes/pathnodes.h"
-#include "optimizer/cost.h"
 #include "optimizer/paths.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -94,18 +93,6 @@ flash_disable_path(Path *path)
 {
 #if PG_VERSION_NUM >= 180000
 	path->disabled_nodes = PG_INT16_MAX;
-#endif
-}
-
-/* A path's total cost, with a penalty for each node that enable_seqscan or the like has turned off.
- */
-static inline Cost
-flash_penalized_cost(const Path *path)
-{
-#if PG_VERSION_NUM >= 180000
-	return path->total_cost + path->disabled_nodes * disable_cost;
-#else
-	return path->total_cost;
 #endif
 }
 

@@ -5,7 +5,7 @@
  * An ordered scan returns a row once no candidate can be nearer.  Rows whose distance is NaN follow
  * the others, and then those with NULL.  A scan is exact unless its caller allows otherwise.  In an
  * approximate one, bounds hold only as often as the recall says, so now and then a row turns up
- *that is nearer than one already returned.  It is returned next, and the caller has to sort.
+ * that is nearer than one already returned.  It is returned next, and the caller has to sort.
  */
 #include "postgres.h"
 

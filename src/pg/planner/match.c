@@ -45,8 +45,7 @@ is_operand(const Column *column, void *expression)
 	return is_pseudo_constant_for_index(column->root, expression, column->index);
 }
 
-/* The columns that have a collation are tested for equality, on which all deterministic ones agree.
- */
+/* A column with a collation is tested only for equality, on which deterministic ones agree. */
 static bool
 suits_collation(const Column *column, Oid collation)
 {

@@ -36,13 +36,15 @@ typedef enum FlashScanPrivate
 } FlashScanPrivate;
 
 /*
- * The elements of a FlashTopK's custom_exprs.  Its custom_private is a Sort without input or target
- * list, whose first key is the distance.
+ * The elements of a FlashTopK's custom_private.  In custom_exprs, the expressions would become
+ * references to any equal column of the input.  The scans below have them there, for their
+ * parameters' sake.
  */
-typedef enum FlashTopKExpression
+typedef enum FlashTopKPrivate
 {
+	FLASH_TOPK_KEYS, /* a Sort without input or target list, whose first key is the distance */
 	FLASH_TOPK_LIMIT,
 	FLASH_TOPK_OFFSET /* may be NULL */
-} FlashTopKExpression;
+} FlashTopKPrivate;
 
 #endif /* FLASH_NODES_H */

@@ -17,8 +17,7 @@ extern void flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel);
 typedef struct FlashApproximation
 {
 	int scans;
-	Cost saving;	   /* against the exact searches */
-	Cost cost_without; /* of getting and measuring the same tables' rows in other ways */
+	Cost saving; /* against the exact searches */
 } FlashApproximation;
 
 /*
@@ -27,9 +26,7 @@ typedef struct FlashApproximation
  */
 extern Path *flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums);
 
-/* topk_path.c: replaces the ordered relation's paths by a FlashTopK, where that is allowed and
- * pays.
- */
+/* topk_path.c: replaces the paths by a FlashTopK, where that is allowed and is cheaper. */
 extern void flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
 
 #endif /* FLASH_PATHS_H */

@@ -1,7 +1,6 @@
 /*
  * scan_explain.c
- *	  What EXPLAIN shows of a FlashScan.  What an index scan has too keeps the name that it has
- *there.
+ *	  What EXPLAIN shows of a FlashScan, under the names that an index scan uses.
  */
 #include "postgres.h"
 

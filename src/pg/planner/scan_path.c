@@ -4,16 +4,12 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 
-#include "index/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"
 #include "pg/planner/named.h"
@@ -23,9 +19,8 @@
 /* The elements of a path's custom_private.  The planner copies paths, so all state is in there. */
 typedef enum PathPrivate
 {
-	PATH_SEARCH,	   /* an IndexPath, which describes the search and has costed it */
-	PATH_COST_WITHOUT, /* a Const: the total cost of the table's cheapest path without flash */
-	PATH_APPROXIMATE   /* a Boolean */
+	PATH_SEARCH,	 /* an IndexPath, which describes the search and has costed it */
+	PATH_APPROXIMATE /* a Boolean */
 } PathPrivate;
 
 static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
@@ -43,8 +38,7 @@ has_policy(PlannerInfo *root, Index relid)
 		   (parent != NULL && has_policy(root, parent->parent_relid));
 }
 
-/* The planner makes such a clause of a query a one-time filter, but not such a clause of a policy.
- */
+/* The planner treats such a clause as a one-time filter, unless it comes from a policy. */
 static bool
 is_one_time_filter(const RestrictInfo *rinfo)
 {
@@ -123,8 +117,7 @@ loop_count(PlannerInfo *root, Relids outer)
 }
 
 static void
-add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, Relids outer,
-		   Const *cost_without)
+add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, Relids outer)
 {
 	RelOptInfo *rel = index->rel;
 	CustomPath *path = makeNode(CustomPath);
@@ -138,15 +131,14 @@ add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ord
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private = list_make3(search, cost_without, makeBoolean(false));
+	path->custom_private = list_make2(search, makeBoolean(false));
 	path->methods = &path_methods;
 	add_path(rel, &path->path);
 }
 
-/* Adds a search for the inner side of a nested loop, for each radius around another table's value.
- */
+/* Adds a search for the inner side of a nested loop, for each radius that joins two tables. */
 static void
-add_join_searches(PlannerInfo *root, IndexOptInfo *index, Const *cost_without)
+add_join_searches(PlannerInfo *root, IndexOptInfo *index)
 {
 	RelOptInfo *rel = index->rel;
 	ListCell *cell;
@@ -167,29 +159,16 @@ add_join_searches(PlannerInfo *root, IndexOptInfo *index, Const *cost_without)
 			continue;
 		clauses = list_concat_copy(rel->baserestrictinfo,
 								   get_baserel_parampathinfo(root, rel, outer)->ppi_clauses);
-		add_search(root, index, flash_match_conditions(root, index, clauses), NULL, outer,
-				   cost_without);
+		add_search(root, index, flash_match_conditions(root, index, clauses), NULL, outer);
 	}
-}
-
-static Const *
-cheapest_total_cost(RelOptInfo *rel)
-{
-	Path *path =
-		get_cheapest_path_for_pathkeys(rel->pathlist, NIL, rel->lateral_relids, TOTAL_COST, false);
-
-	return makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
-					 Float8GetDatum(flash_penalized_cost(path)), false, FLOAT8PASSBYVAL);
 }
 
 void
 flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 {
-	List *indexes = flash_usable_indexes(root, rel);
-	Const *cost_without = indexes != NIL ? cheapest_total_cost(rel) : NULL;
 	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach (cell, flash_usable_indexes(root, rel))
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 		List *conditions = flash_match_conditions(root, index, rel->baserestrictinfo);
@@ -202,14 +181,14 @@ flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 		if (root->query_pathkeys != NIL && bms_is_empty(rel->lateral_relids))
 			ordering = flash_match_ordering(root, index, linitial(root->query_pathkeys));
 		if (ordering != NULL)
-			add_search(root, index, conditions, ordering, NULL, cost_without);
+			add_search(root, index, conditions, ordering, NULL);
 
 		/* An ordered search that ends at the radius costs no more, and may stop sooner. */
 		if (has_radius(index, conditions, NULL) &&
 			(ordering == NULL || !has_radius(index, conditions, ordering)))
-			add_search(root, index, conditions, NULL, rel->lateral_relids, cost_without);
+			add_search(root, index, conditions, NULL, rel->lateral_relids);
 
-		add_join_searches(root, index, cost_without);
+		add_join_searches(root, index);
 	}
 }
 
@@ -218,7 +197,6 @@ flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
 {
 	CustomPath *copy;
 	IndexPath *search;
-	QualCost distance;
 
 	if (!IsA(path, CustomPath) || ((CustomPath *) path)->methods != &path_methods ||
 		path->pathkeys == NIL || linitial(path->pathkeys) != linitial(root->sort_pathkeys))
@@ -230,12 +208,8 @@ flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
 	lfirst(list_nth_cell(copy->custom_private, PATH_APPROXIMATE)) = makeBoolean(true);
 
 	search = list_nth_node(IndexPath, copy->custom_private, PATH_SEARCH);
-	cost_qual_eval(&distance, search->indexorderbys, root);
 	sums->scans++;
 	sums->saving += flash_approximation_saving(root, search);
-	sums->cost_without +=
-		DatumGetFloat8(list_nth_node(Const, copy->custom_private, PATH_COST_WITHOUT)->constvalue) +
-		path->rows * distance.per_tuple;
 	return &copy->path;
 }
 

@@ -62,9 +62,9 @@ begin_topk(CustomScanState *node, EState *estate, int flags)
 	CustomScan *plan = plan_of(state);
 
 	state->input = ExecInitNode(linitial(plan->custom_plans), estate, flags);
-	state->keys = linitial_node(Sort, plan->custom_private);
-	state->limit = ExecInitExpr(list_nth(plan->custom_exprs, FLASH_TOPK_LIMIT), &node->ss.ps);
-	state->offset = ExecInitExpr(list_nth(plan->custom_exprs, FLASH_TOPK_OFFSET), &node->ss.ps);
+	state->keys = list_nth_node(Sort, plan->custom_private, FLASH_TOPK_KEYS);
+	state->limit = ExecInitExpr(list_nth(plan->custom_private, FLASH_TOPK_LIMIT), &node->ss.ps);
+	state->offset = ExecInitExpr(list_nth(plan->custom_private, FLASH_TOPK_OFFSET), &node->ss.ps);
 	state->sorted_row =
 		ExecInitExtraTupleSlot(estate, ExecGetResultType(state->input), &TTSOpsMinimalTuple);
 	node->custom_ps = list_make1(state->input);

@@ -6,10 +6,12 @@
  * taken, but now and then a near row comes late.  OFFSET and LIMIT are applied to that order, and
  * FlashTopK sorts the rows that they select.  So every page is sorted, and no two pages overlap.
  *
- * That holds only if all pages come from the same order.  The decision is therefore made for a
- * fixed number of rows, whatever the query's LIMIT and OFFSET are, and leaves no other path.
+ * That holds only if all pages come from the same order.  So the decision takes no account of the
+ * OFFSET, and little of the LIMIT, and it leaves no other path.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -21,11 +23,11 @@
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
 
-/* The number of rows that the decision is made for. */
-#define REFERENCE_ROWS 100
-
-/* The number that is costed when the LIMIT or the OFFSET is a parameter. */
+/* The least number of rows that the decision is made for, and the guess for an unknown LIMIT. */
 #define USUAL_ROWS 10
+
+/* A LIMIT counts for this share of its rows, so it decides only if a search would be far slower. */
+#define LIMIT_SHARE 0.1
 
 /* The nodes evaluate it too, and must get the value that the Limit gets. */
 static bool
@@ -135,8 +137,43 @@ cost_of_first(const Path *path, double rows)
 		   (path->total_cost - path->startup_cost) * Min(1, rows / Max(1, path->rows));
 }
 
-/* The sort clauses that are not redundant, as one on a column that WHERE holds constant would be.
- */
+static double
+deciding_rows(const PlannerInfo *root)
+{
+	Const *limit = (Const *) root->parse->limitCount;
+
+	return Max(USUAL_ROWS,
+			   IsA(limit, Const) ? LIMIT_SHARE * (double) DatumGetInt64(limit->constvalue) : 0);
+}
+
+/* What the first rows of another plan cost, but for its sorting, which depends on the OFFSET. */
+static Cost
+rival_cost(Path *path, double rows)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	switch (nodeTag(path))
+	{
+		case T_SortPath:
+			return ((SortPath *) path)->subpath->total_cost;
+		case T_GatherMergePath:
+			return parallel_setup_cost +
+				   rival_cost(ordered_input(((GatherMergePath *) path)->subpath), rows);
+		case T_MergeAppendPath:
+			foreach (cell, ((MergeAppendPath *) path)->subpaths)
+			{
+				Path *part = lfirst(cell);
+
+				cost += part->pathkeys != NIL ? cost_of_first(part, rows) : part->total_cost;
+			}
+			return cost;
+		default:
+			return cost_of_first(path, rows);
+	}
+}
+
+/* The sort clauses without the redundant ones, such as a column that WHERE holds constant. */
 static List *
 effective_sort_clauses(PlannerInfo *root)
 {
@@ -165,15 +202,29 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 
 	plan->scan.plan.targetlist = targets;
 	plan->custom_plans = children;
-	plan->custom_exprs = list_make2(root->parse->limitCount, root->parse->limitOffset);
-	plan->custom_private = list_make1(keys);
+	plan->custom_private = list_make3(keys, root->parse->limitCount, root->parse->limitOffset);
 	plan->custom_scan_tlist = copyObject(input->targetlist);
 	plan->methods = &flash_topk_methods;
 	return &plan->scan.plan;
 }
 
+/*
+ * A prepared statement changes to its generic plan if that looks cheaper than the custom ones, and
+ * the two might decide differently.  So if the OFFSET is unknown, all rows are paid for.
+ */
+static Cost
+page_cost(const PlannerInfo *root, const Path *input, Cost saving, Cost rival)
+{
+	Node *offset = root->parse->limitOffset;
+
+	if (offset != NULL && !IsA(offset, Const))
+		return Min(input->total_cost, rival);
+	return cost_of_first(input, root->limit_tuples >= 0 ? root->limit_tuples : USUAL_ROWS) - saving;
+}
+
+/* The Limit takes a share of the cost after startup, and there is none. */
 static Path *
-make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost saving)
+make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost cost)
 {
 	static const CustomPathMethods methods = {"FlashTopK", make_plan};
 	CustomPath *path = makeNode(CustomPath);
@@ -184,8 +235,7 @@ make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost saving)
 	path->path.parent = ordered;
 	path->path.parallel_safe = false; /* processes might not agree on which rows are taken */
 	path->path.pathkeys = root->sort_pathkeys;
-	path->path.startup_cost = path->path.total_cost =
-		cost_of_first(input, root->limit_tuples >= 0 ? root->limit_tuples : USUAL_ROWS) - saving;
+	path->path.startup_cost = path->path.total_cost = cost;
 	path->custom_paths = list_make1(input);
 	path->methods = &methods;
 	return &path->path;
@@ -194,12 +244,16 @@ make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost saving)
 void
 flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
-	FlashApproximation best_sums = {0};
 	Path *best = NULL;
+	Cost saving = 0;
+	Cost rival = INFINITY;
+	Cost whole_rival = INFINITY; /* with all of its rows */
+	double rows;
 	ListCell *cell;
 
 	if (!takes_first_rows(root))
 		return;
+	rows = deciding_rows(root);
 
 	/* The input relation's own list may point to paths that add_path() has freed by now. */
 	foreach (cell, ordered->pathlist)
@@ -207,24 +261,22 @@ flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered
 		FlashApproximation sums = {0};
 		Path *path = approximate(root, ordered_input(lfirst(cell)), &sums);
 
-		if (sums.scans > 0 && (best == NULL || cost_of_first(path, REFERENCE_ROWS) <
-												   cost_of_first(best, REFERENCE_ROWS)))
+		if (sums.scans == 0)
+		{
+			rival = Min(rival, rival_cost(path, rows));
+			whole_rival = Min(whole_rival, path->total_cost);
+		}
+		else if (best == NULL || cost_of_first(path, rows) < cost_of_first(best, rows))
 		{
 			best = path;
-			best_sums = sums;
+			saving = sums.saving;
 		}
 	}
-	if (best == NULL)
-		return;
-
-	/* A join that keeps few rows may be able to fetch just those. */
-	if (IS_JOIN_REL(input))
-		best_sums.cost_without = Min(best_sums.cost_without, input->rows * random_page_cost);
-	if (enable_sort && cost_of_first(best, REFERENCE_ROWS) > best_sums.cost_without)
+	if (best == NULL || cost_of_first(best, rows) > rival)
 		return;
 
 	best = (Path *) create_projection_path(root, input, best, input->reltarget);
-	best = make_path(root, ordered, best, best_sums.saving);
+	best = make_path(root, ordered, best, page_cost(root, best, saving, whole_rival));
 	ordered->pathlist = list_make1(
 		create_projection_path(root, ordered, best, root->upper_targets[UPPERREL_ORDERED]));
 }
