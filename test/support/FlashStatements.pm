@@ -309,7 +309,9 @@ sub random_case
 {
 	my ($kind) = @_;
 	my $role = pick('', '', '', '', 'by_tenant', 'by_tenant', 'by_price');
-	my @disabled = grep { chance(0.3) } qw(sort seqscan hashjoin hashagg material memoize);
+
+	# Before PostgreSQL 18, plans that all have a disabled node tie, and pages would get any of them.
+	my @disabled = grep { $kind ne 'pages' && chance(0.3) } qw(sort seqscan hashjoin hashagg material memoize);
 	my $case = do { local $_ = random_search(); $kinds{$kind}->($_) };
 
 	$case->{kind} = $kind;

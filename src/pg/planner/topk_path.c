@@ -146,10 +146,11 @@ deciding_rows(const PlannerInfo *root)
 			   IsA(limit, Const) ? LIMIT_SHARE * (double) DatumGetInt64(limit->constvalue) : 0);
 }
 
-/* What the first rows of another plan cost, but for its sorting, which depends on the OFFSET. */
+/* What a path's first rows cost, but for any sorting, whose cost depends on the OFFSET. */
 static Cost
-rival_cost(Path *path, double rows)
+deciding_cost(Path *path, double rows)
 {
+	List *parts;
 	Cost cost = 0;
 	ListCell *cell;
 
@@ -159,13 +160,16 @@ rival_cost(Path *path, double rows)
 			return ((SortPath *) path)->subpath->total_cost;
 		case T_GatherMergePath:
 			return parallel_setup_cost +
-				   rival_cost(ordered_input(((GatherMergePath *) path)->subpath), rows);
+				   deciding_cost(ordered_input(((GatherMergePath *) path)->subpath), rows);
 		case T_MergeAppendPath:
-			foreach (cell, ((MergeAppendPath *) path)->subpaths)
+			parts = ((MergeAppendPath *) path)->subpaths;
+			foreach (cell, parts)
 			{
 				Path *part = lfirst(cell);
 
-				cost += part->pathkeys != NIL ? cost_of_first(part, rows) : part->total_cost;
+				cost += pathkeys_contained_in(path->pathkeys, part->pathkeys)
+							? cost_of_first(part, rows / list_length(parts))
+							: part->total_cost;
 			}
 			return cost;
 		default:
@@ -263,16 +267,16 @@ flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered
 
 		if (sums.scans == 0)
 		{
-			rival = Min(rival, rival_cost(path, rows));
+			rival = Min(rival, deciding_cost(path, rows));
 			whole_rival = Min(whole_rival, path->total_cost);
 		}
-		else if (best == NULL || cost_of_first(path, rows) < cost_of_first(best, rows))
+		else if (best == NULL || deciding_cost(path, rows) < deciding_cost(best, rows))
 		{
 			best = path;
 			saving = sums.saving;
 		}
 	}
-	if (best == NULL || cost_of_first(best, rows) > rival)
+	if (best == NULL || deciding_cost(best, rows) > rival)
 		return;
 
 	best = (Path *) create_projection_path(root, input, best, input->reltarget);
