@@ -21,7 +21,8 @@ typedef struct FlashVisit
 	uint32_t first_row;
 	uint32_t end_row;
 	uint32_t cell;
-	float key; /* none of them is given a smaller one */
+	float key;	  /* none of them is given a smaller one */
+	float radius; /* stands for the flash_cell_radius(), unless it is 0 */
 } FlashVisit;
 
 /*
@@ -44,8 +45,6 @@ typedef struct FlashRequest
 	uint32_t visit_count;
 	const FlashVisit *visits;  /* of a scan, the most promising first */
 	const FlashLookup *lookup; /* if the segment has signatures */
-	const float
-		*radii; /* the flash_cell_radius() of each cell, or NULL if they are not yet known */
 } FlashRequest;
 
 typedef struct FlashAnswer
@@ -100,14 +99,14 @@ extern size_t flash_request_size(const FlashRequest *request);
 static inline float
 flash_visit_radius(const FlashRequest *request, const FlashVisit *visit)
 {
-	return request->radii ? request->radii[visit->cell]
-						  : flash_cell_radius(request->segment, request->query, visit->cell);
+	return visit->radius > 0 ? visit->radius
+							 : flash_cell_radius(request->segment, request->query, visit->cell);
 }
 
 static inline void
 flash_prefetch_visit_radius(const FlashRequest *request, const FlashVisit *visit)
 {
-	if (request->radii == NULL)
+	if (visit->radius == 0)
 		flash_prefetch_centre(request->segment, visit->cell);
 }
 

@@ -53,6 +53,13 @@ typedef struct Stop
 	FlashRefiner *refiner;
 } Stop;
 
+/* Always constants, so that a loop is compiled for each. */
+typedef struct Variant
+{
+	FlashMetric metric;
+	bool is_exact;
+} Variant;
+
 /* A run that is being fetched, in shares. */
 typedef struct Fetch
 {
@@ -91,7 +98,7 @@ first_run(const FlashSegment *segment, Blocks blocks)
 }
 
 /* Of the first run among these blocks. */
-static Fetch
+FLASH_INLINE Fetch
 plan_fetch(const FlashSegment *segment, Blocks blocks, size_t shares)
 {
 	Blocks run = first_run(segment, blocks);
@@ -113,7 +120,7 @@ fetch_share(Fetch fetch, size_t number)
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
-key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const int32_t *sums,
+key_block(const Stop *stop, Variant variant, const FlashBlock *block, const int32_t *sums,
 		  float *restrict keys)
 {
 	FlashTerms terms = stop->request->query->terms;
@@ -127,7 +134,7 @@ key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const i
 #pragma omp simd
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 		gaps[i] = flash_lookup_product(&lookup, radius, block, i, sums[i]);
-	if (flash_is_exact(stop->request->query))
+	if (variant.is_exact)
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
@@ -146,7 +153,7 @@ key_block(const Stop *stop, FlashMetric metric, const FlashBlock *block, const i
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
-		keys[i] = flash_key(&terms, metric, gaps[i], block->weight[i]);
+		keys[i] = flash_key(&terms, variant.metric, gaps[i], block->weight[i]);
 		within |= (uint32_t) (keys[i] <= limit) << i;
 	}
 	return within;
@@ -183,7 +190,7 @@ seed_limit(const Stop *stop, Run *run, size_t count)
 
 /* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
 FLASH_INLINE void
-scan_run(const Stop *stop, FlashMetric metric, Blocks blocks, Fetch ahead)
+scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
 {
 	const FlashSegment *segment = stop->request->segment;
 	const FlashBest *best = stop->refiner->best;
@@ -202,7 +209,7 @@ scan_run(const Stop *stop, FlashMetric metric, Blocks blocks, Fetch ahead)
 		fetch_share(ahead, SHARES_PER_BLOCK * n);
 		flash_lookup_sums(stop->request->lookup, block->signs, sums);
 		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
-		run.within[n] &= key_block(stop, metric, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
+		run.within[n] &= key_block(stop, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
@@ -221,7 +228,7 @@ scan_run(const Stop *stop, FlashMetric metric, Blocks blocks, Fetch ahead)
 
 /* The last run fetches the first of those that follow. */
 FLASH_INLINE void
-scan_signatures(const Stop *stop, Blocks following)
+scan_signatures(const Stop *stop, Blocks following, bool is_exact)
 {
 	const FlashSegment *segment = stop->request->segment;
 	FlashMetric metric = stop->request->query->terms.metric;
@@ -235,16 +242,18 @@ scan_signatures(const Stop *stop, Blocks following)
 		ahead =
 			plan_fetch(segment, rest.count > 0 ? rest : following, SHARES_PER_BLOCK * run.count);
 		if (metric == FLASH_L2)
-			scan_run(stop, FLASH_L2, run, ahead);
+			scan_run(stop, (Variant){FLASH_L2, is_exact}, run, ahead);
 		else if (metric == FLASH_COSINE)
-			scan_run(stop, FLASH_COSINE, run, ahead);
+			scan_run(stop, (Variant){FLASH_COSINE, is_exact}, run, ahead);
 		else
-			scan_run(stop, FLASH_INNER_PRODUCT, run, ahead);
+			scan_run(stop, (Variant){FLASH_INNER_PRODUCT, is_exact}, run, ahead);
 	}
 }
 
 FLASH_SIMD_VARIANTS(void, scan_signatures, (const Stop *stop, Blocks following),
-					scan_signatures(stop, following))
+					scan_signatures(stop, following, false))
+FLASH_SIMD_VARIANTS(void, scan_exactly, (const Stop *stop, Blocks following),
+					scan_signatures(stop, following, true))
 
 /* Where the codes are the signatures. */
 static void
@@ -270,6 +279,7 @@ static void
 make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
 		  FlashRefiner *refiner)
 {
+	Blocks following = next != NULL ? visit_blocks(next) : (Blocks){0};
 	Stop stop = {request, visit, .refiner = refiner};
 
 	if (request->lookup == NULL)
@@ -281,7 +291,10 @@ make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit
 	stop.radius = flash_visit_radius(request, visit);
 	if (next != NULL)
 		flash_prefetch_visit_radius(request, next);
-	FLASH_SIMD_PICK(scan_signatures)(&stop, next != NULL ? visit_blocks(next) : (Blocks){0});
+	if (flash_is_exact(request->query))
+		FLASH_SIMD_PICK(scan_exactly)(&stop, following);
+	else
+		FLASH_SIMD_PICK(scan_signatures)(&stop, following);
 }
 
 /* The first visit from this one on that is within the limit, or NULL. */

@@ -31,6 +31,15 @@
 #define MAX_LAG 4.0F
 #define LAG_BISECTIONS 12
 
+/*
+ * A packed centre has twice the error of the query's code.  Three deviations of a cosine between
+ * the two are so many times the share of the latter that points in any one direction.
+ */
+#define LAG_ERRORS 7
+
+/* The share of a squared radius that may be given up to cover those. */
+#define MAX_RADIUS_DOUBT 0.02F
+
 /* Marks the lag of a cell that has been visited. */
 #define VISITED 100.0F
 
@@ -58,6 +67,7 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 		flash_pack_row(query->hash, segment->pack.width, levels);
 		top = flash_score_cells(segment, levels, tour->lags);
 		tour->top = top * scale;
+		tour->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
 		tour->stray_factor = flash_stray_factor(segment, query->hash);
 		for (float *lag = tour->lags, *end = lag + header->cells; lag < end; lag++)
 			*lag = (top - *lag) * scale;
@@ -84,15 +94,16 @@ add_rows(FlashTour *tour, FlashVisit whole)
 {
 	for (uint32_t first = whole.first_row; first < whole.end_row; first += FLASH_VISIT_ROWS)
 		add_visit(tour, (FlashVisit){first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS),
-									 whole.cell, whole.key});
+									 whole.cell, whole.key, whole.radius});
 }
 
 static void
-add_cell(FlashTour *tour, uint32_t cell, float key)
+add_cell(FlashTour *tour, uint32_t cell, float key, float radius)
 {
 	const FlashCell *cells = tour->request.segment->cells;
 
-	add_rows(tour, (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key});
+	add_rows(tour,
+			 (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key, radius});
 }
 
 void
@@ -104,7 +115,7 @@ flash_tour_all(FlashTour *tour)
 	if (header->cells == 0)
 		add_rows(tour, (FlashVisit){0, header->rows, 0, -INFINITY});
 	for (uint32_t cell = 0; cell < header->cells; cell++)
-		add_cell(tour, cell, -INFINITY);
+		add_cell(tour, cell, -INFINITY, 0);
 }
 
 static void
@@ -194,7 +205,7 @@ add_nearest(FlashTour *tour, float *lags)
 	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, tour->request.segment->header->cells);
 
 	lags[cell] = VISITED;
-	add_cell(tour, cell, -INFINITY);
+	add_cell(tour, cell, -INFINITY, 0);
 }
 
 static float *
@@ -347,26 +358,29 @@ cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, f
 						   cell->heaviest);
 }
 
-/* Lags rule out no cell for certain, so an exact search goes by the distances of the centres. */
+/* Lags rule out no cell for certain, so an exact search goes by the distance of the centre. */
 static float
-exact_cell_key(const FlashRequest *request, uint32_t cell)
+exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
 {
 	const FlashSegment *segment = request->segment;
-	float gap =
-		flash_strict_cell_gap(&request->lookup->terms, request->radii[cell], segment->radii[cell]);
+	float gap = flash_strict_cell_gap(&request->lookup->terms, radius, segment->radii[cell]);
 
 	return flash_least_key(&request->query->terms, gap, segment->cells[cell].lightest,
 						   segment->cells[cell].heaviest);
 }
 
-static void
-measure_radii(FlashRequest *request)
+/*
+ * A little less than the query's distance from a centre, from the cell's lag, which spares reading
+ * the centre.  It is 0 where the centre is too near for that to be close.
+ */
+static float
+estimate_radius(const FlashTour *tour, uint32_t cell)
 {
-	float *radii = flash_alloc(request->segment->header->cells * sizeof(float));
+	float length = tour->request.segment->cells[cell].length;
+	float square = 1 + length * (length - 2 * (tour->top - tour->lags[cell]));
+	float doubt = 2 * length * tour->lag_error;
 
-	for (uint32_t cell = 0; cell < request->segment->header->cells; cell++)
-		radii[cell] = flash_cell_radius(request->segment, request->query, cell);
-	request->radii = radii;
+	return doubt < MAX_RADIUS_DOUBT * square ? sqrtf(square - doubt) : 0;
 }
 
 /* A lag beyond which no cell is within the limit, whatever its rows weigh. */
@@ -431,13 +445,22 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float lim
 	tour->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
-		float key = flash_is_exact(tour->request.query)
-						? exact_cell_key(&tour->request, sorted[i])
-						: cell_key(&tour->request, reach, &segment->cells[sorted[i]],
-								   lags[sorted[i]] - origin);
+		uint32_t cell = sorted[i];
+		float radius;
+		float key;
 
+		if (flash_is_exact(tour->request.query))
+		{
+			radius = flash_cell_radius(segment, tour->request.query, cell);
+			key = exact_cell_key(&tour->request, cell, radius);
+		}
+		else
+		{
+			radius = estimate_radius(tour, cell);
+			key = cell_key(&tour->request, reach, &segment->cells[cell], lags[cell] - origin);
+		}
 		if (key <= limit)
-			add_cell(tour, sorted[i], key);
+			add_cell(tour, cell, key, radius);
 	}
 	flash_free(sorted);
 	flash_free(chosen);
@@ -456,8 +479,6 @@ flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
 		FlashReach reach =
 			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
 
-		if (flash_is_exact(tour->request.query) && tour->request.radii == NULL)
-			measure_radii(&tour->request);
 		add_cells_within(tour, lags, reach, best->limit);
 		flash_free(lags);
 	}

@@ -12,8 +12,9 @@ typedef struct FlashTour
 {
 	FlashRequest request;
 	FlashLookup lookup;
-	float *lags; /* of each cell, if there are several; see calibrate.h */
-	float top;	 /* the nearest cell's cosine */
+	float *lags;	 /* of each cell, if there are several; see calibrate.h */
+	float top;		 /* the nearest cell's cosine */
+	float lag_error; /* by how much a cell's cosine is seldom off */
 	float stray_factor;
 	FlashVisit *visits;
 	uint32_t room;

@@ -178,6 +178,40 @@ test_growth(void)
 	cloud_free(&cloud);
 }
 
+/* A radius that comes from a lag is close to the true one, and seldom above it. */
+static void
+test_radii(uint32_t dimensions, double angle)
+{
+	Cloud cloud = create_scene(&(Scene){dimensions, 200, angle, 1});
+	float x[MAX_DIMENSIONS];
+	double estimated = 0;
+	double above = 0;
+
+	for (int n = 0; n < QUERIES; n++)
+	{
+		FlashQuery query;
+		FlashTour tour;
+		FlashBest best;
+
+		cloud_direction(x, dimensions);
+		query = cloud_query(&cloud, x, FLASH_COSINE, RECALL);
+		flash_tour_init(&tour, &cloud.segment, &query, NULL);
+		flash_best_init(&best, 1000, INFINITY);
+		flash_tour(&tour, &cloud_resources, &best);
+		for (uint32_t i = 0; i < tour.request.visit_count; i++)
+		{
+			float radius = flash_cell_radius(&cloud.segment, &query, tour.visits[i].cell);
+
+			CHECK_NEAR(flash_visit_radius(&tour.request, &tour.visits[i]) / radius, 1, 0.025);
+			estimated += tour.visits[i].radius > 0;
+			above += tour.visits[i].radius > radius;
+		}
+	}
+	CHECK_THAT(estimated > QUERIES && above < 0.01 * estimated, "%g of %g radii are too long",
+			   above, estimated);
+	cloud_free(&cloud);
+}
+
 int
 main(void)
 {
@@ -213,5 +247,8 @@ main(void)
 		cloud_free(&cloud);
 	}
 	test_growth();
+	test_radii(8, 1);
+	test_radii(64, 0.1);
+	test_radii(64, 1.2);
 	return unit_finish();
 }
