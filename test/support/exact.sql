@@ -118,7 +118,7 @@ CREATE FUNCTION disagreements(name text, expression text, metrics text[], rounds
 		hashtextextended(name || metric || form, round) AS seed
 $$ LANGUAGE sql;
 
--- The columns of each kind.  FLASH_TEST_ROUNDS makes a run longer.
+-- The columns of each kind.  FLASH_ROUNDS makes a run longer.
 CREATE VIEW kinds (name, expression, metrics, rows, options) AS VALUES
 	('cells', 'odd_vector(id, 130)', '{l2, cosine, ip}'::text[], 2400, 'buckets = learned'),
 	('tables', 'odd_vector(id, 70)', '{l2, cosine, ip}', 1600, 'buckets = lsh'),
@@ -126,7 +126,7 @@ CREATE VIEW kinds (name, expression, metrics, rows, options) AS VALUES
 	('terms', 'odd_sparse(id)', '{l2, cosine, ip}', 1600, 'seed = 1'),
 	('sets', 'odd_set(id)', '{jaccard}', 1600, 'seed = 1');
 
-\getenv rounds FLASH_TEST_ROUNDS
+\getenv rounds FLASH_ROUNDS
 \if :{?rounds}
 \else
 \set rounds 3
