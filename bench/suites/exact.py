@@ -137,7 +137,7 @@ def _nearest(context: Context) -> None:
 def _radii(data: DenseSet) -> Array:
     """The distance of each query's Kth neighbour."""
     farthest = [data.distances(query, ids).max() for query, ids in enumerate(data.truth)]
-    return np.array(farthest) + RADIUS_MARGIN
+    return np.asarray(np.array(farthest) + RADIUS_MARGIN)
 
 
 def _radius(context: Context) -> None:

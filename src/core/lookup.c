@@ -19,8 +19,7 @@
 /* A scan has fetched the blocks into the second cache.  The first gets them so many bytes ahead. */
 #define NEAR_DISTANCE 2048
 
-/* Covers the rounding in a row's gain, for a row whose residual is almost a multiple of its signs.
- */
+/* Covers the rounding in a gain, which matters if a residual is nearly a multiple of its signs. */
 #define GAIN_ROUNDING 1e-3F
 
 /* Covers that in a squared chord, whose terms are sums in 16 lanes and add up to at most 16. */

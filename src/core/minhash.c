@@ -313,8 +313,7 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 	set_hash(&query->shape, value, query->hash);
 	memcpy(query->operand, query->hash->code, CODE_SIZE);
 
-	/* Borrowed bins fail all together when an element is hidden, so an exact search ignores them.
-	 */
+	/* One hidden element spoils all bins that borrow from it, so an exact search ignores those. */
 	if (flash_is_exact(query))
 	{
 		query->terms.scale = (float) mask_filled_bins(&query->shape, value, mask);

@@ -136,7 +136,7 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
 
 	if (flash_is_exact(query))
 	{
-		terms->bias = (float) (norm / FLASH_FEATURE_NORM / sqrt(PARTS * FLASH_MAX_STRETCH));
+		terms->bias = (float) (norm / FLASH_FEATURE_NORM) / sqrtf(PARTS * FLASH_MAX_STRETCH);
 		terms->spread = (float) flash_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_STRICT_CHANCE);
 	}
 	else if (norm > 0)

@@ -95,8 +95,7 @@ extern double flash_key_gap(const FlashQuery *query, float key, float lightest, 
 
 /*
  * Whether the bounds hold for all rows with weights in this range.  They do not where sums in
- * single precision may overflow or vanish, because such a distance is no longer that of the
- * vectors.
+ * single precision may overflow or vanish, for the distance is then no longer the vectors'.
  */
 extern bool flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest);
 

@@ -14,7 +14,7 @@
 #include "core/projection.h"
 #endif
 
-/* The chance that one inequality fails for one row.  No row is subject to more than two. */
+/* The chance that one inequality may fail for one row.  No row is subject to more than two. */
 #define FLASH_STRICT_CHANCE 4e-13
 
 /* Hashing the features multiplies a squared length by more than this, with at most that chance. */
@@ -29,8 +29,7 @@
 /*
  * The greatest product of two residuals that explains its estimate.  The estimate is off by the
  * product of two vectors at right angles to the row's residual: the rest of its signs, and the rest
- * of the query's residual.  Their lengths are known, and the square of their cosine is below
- * 'tilt'.
+ * of the query's residual.  Their lengths are known, and 'tilt' bounds their squared cosine.
  */
 FLASH_INLINE float
 flash_strict_product(const FlashLookupTerms *terms, float radius, float row_radius, float gain,

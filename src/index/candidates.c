@@ -16,8 +16,7 @@
 #include "index/trace.h"
 #include "index/upkeep.h"
 
-/* A bit for each of 64 consecutive rows, so that a search that offers all rows needs few entries.
- */
+/* A bit for each of 64 consecutive rows, so that offering all rows takes few entries. */
 typedef struct Seen
 {
 	uint64 word;

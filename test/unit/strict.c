@@ -11,7 +11,7 @@
 
 #include "core/dense.h"
 #include "core/host.h"
-#include "core/tour.h"
+#include "core/widen.h"
 #include "support/cloud.h"
 #include "support/unit.h"
 
@@ -107,8 +107,7 @@ count_signatures(const Cloud *cloud, const float *x, Tally tallies[2])
 
 	flash_lookup_prepare(&lookups[0], &query, segment);
 
-	/* Room for the worst rounding of the entries would hide a fault.  This leaves three deviations.
-	 */
+	/* Room for the entries' worst rounding would hide a fault.  This leaves three deviations. */
 	lookups[1] = lookups[0];
 	lookups[1].terms.tilt = (float) (cosine * cosine);
 	lookups[1].terms.base -= lookups[1].terms.step * (float) (tables / 2 - 3 * sqrt(tables / 12));
@@ -156,8 +155,7 @@ count_cloud(uint32_t dimensions, double angle, uint32_t nonzeros, FlashBuckets b
 	cloud_free(&cloud);
 }
 
-/* Rows in few dimensions share their errors, and the chance is over seeds.  Each cloud has its own.
- */
+/* Rows in few dimensions share their errors, so this takes many clouds, each with its seed. */
 static void
 test_dense(uint32_t dimensions)
 {
@@ -178,8 +176,7 @@ test_dense(uint32_t dimensions)
 		  dimensions);
 }
 
-/* Returns the rows that a tour visited.  Those that it left out must be no nearer than its limit.
- */
+/* Returns the rows that a tour visited.  None that it left out may be nearer than its limit. */
 static size_t
 check_tour(const Cloud *cloud, const float *x, FlashMetric metric)
 {
@@ -207,6 +204,20 @@ check_tour(const Cloud *cloud, const float *x, FlashMetric metric)
 	return tour.rows;
 }
 
+/* The first step within a radius reads little, finds a row, and leaves the frontier alone. */
+static void
+check_first_step(const Cloud *cloud)
+{
+	FlashQuery query = cloud_query(cloud, cloud_row(cloud, 0), FLASH_COSINE, 1);
+	FlashWidening widening;
+	FlashBest found;
+
+	flash_widening_init(&widening, &cloud->segment, &query, (FlashTactics){0});
+	flash_widen(&widening, (FlashGoal){0.01F, 0.01F}, &cloud_resources, &found);
+	CHECK(found.count > 0 && widening.last.rows < cloud->rows / 10);
+	CHECK(widening.progress.frontier == 0);
+}
+
 static void
 test_cells(uint32_t dimensions, double angle, double most_visited)
 {
@@ -224,6 +235,7 @@ test_cells(uint32_t dimensions, double angle, double most_visited)
 	cloud.buckets = FLASH_BUCKETS_LEARNED;
 	cloud_index(&cloud, (FlashTableOptions){0});
 
+	check_first_step(&cloud);
 	for (int i = 0; i < TOURS; i++)
 	{
 		cloud_neighbour(cloud_row(&cloud, unit_random() % cloud.rows), dimensions, 0.1, x);
