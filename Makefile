@@ -8,9 +8,9 @@ sources = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)
 # A new database gets the first version's script and then every update, as an old one has.
 DATA := $(call sources,sql/*--*.sql)
 
-CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*.c))
-OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/index/*.c src/functions/*.c src/pg/*/*.c))
-REMOTE_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/remote*.c))
+CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*/*.c))
+OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/pg/*/*.c))
+REMOTE_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/client/*.c))
 OBJS += $(REMOTE_OBJS)
 
 # Without contraction, floating-point results are the same on every processor and device.
@@ -34,14 +34,14 @@ ISOLATION_OPTS = --load-extension=flash --inputdir=$(srcdir)/test
 PROVE_TESTS = $(call sources,test/t/*.pl)
 TAP_MODULES = $(wildcard $(dir $(PGXS))../test/perl/PostgreSQL/Test/Cluster.pm)
 TAP_TESTS := $(and $(PROVE_TESTS),$(TAP_MODULES))
-UNIT = $(call names,test/unit/*.c)
+UNIT = $(call names,test/unit/*/*.c)
 
 include $(PGXS)
 
 # Only sources are looked for in $(srcdir): objects there may belong to another PostgreSQL.
 override VPATH =
 $(foreach suffix,c h cl control,$(eval vpath %.$(suffix) $(srcdir)))
-$(shell mkdir -p $(sort $(dir $(call sources,src/*/*.c src/pg/*/*.c test/*/*.c kernels/*.cl))))
+$(shell mkdir -p $(sort $(dir $(call sources,src/*/*/*.c test/*/*.c test/unit/*/*.c kernels/*.cl))))
 
 $(OBJS): $(srcdir)/Makefile
 
@@ -50,7 +50,7 @@ $(CORE_OBJS): CFLAGS += -O3 -fno-trapping-math
 -include $(OBJS:.o=.d)
 
 # Unit tests.  One that needs more than the core names further objects, and sets UNIT_LIBS.
-UNIT_PROGRAMS = $(addprefix test/unit/,$(UNIT))
+UNIT_PROGRAMS = $(basename $(call sources,$(UNIT:%=test/unit/*/%.c)))
 UNIT_SUPPORT = test/support/unit.o test/support/cloud.o test/support/web.o
 UNIT_OBJS = $(UNIT_PROGRAMS:=.o) $(UNIT_SUPPORT)
 EXTRA_CLEAN += $(UNIT_PROGRAMS) $(UNIT_OBJS) $(UNIT_OBJS:.o=.d)
@@ -65,17 +65,21 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 OPENCL_LIBS ?= -lOpenCL
 HAVE_OPENCL := $(shell echo 'int main(void) {}' | $(CC) $(CPPFLAGS) -include CL/cl.h -x c - \
 	$(OPENCL_LIBS) -o /dev/null 2>/dev/null && echo yes)
-SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/device/*.c)))
+SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/device/*/*.c)))
 
 # In the order in which they are joined.
-KERNELS = kernels/common.cl src/device/job.h $(patsubst %,kernels/%.cl,random rotation query) \
-	src/core/bound.h src/core/strict.h \
-	$(patsubst %,kernels/%.cl,dense minhash projection family lookup sieve best \
-	refine scan probe gather select fill) \
-	src/core/seeker.h src/device/crew.h $(patsubst %,kernels/%.cl,product assign route tile) \
-	src/core/walker.h src/device/board.h kernels/walk.cl kernels/sketch.cl
+KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/random.cl \
+	kernels/quantize/rotation.cl kernels/quantize/query.cl src/core/quantize/bound.h \
+	src/core/quantize/exact_bounds.h kernels/quantize/dense.cl kernels/quantize/minhash.cl \
+	kernels/quantize/projection.cl kernels/quantize/family.cl kernels/quantize/fastscan.cl \
+	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/search/refine.cl \
+	kernels/search/scan.cl kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
+	kernels/lsh/fill.cl src/core/join/tile_query.h src/device/protocol/join_args.h \
+	kernels/join/product.cl kernels/build/assign.cl kernels/ivf/ivf_probe_batch.cl \
+	kernels/join/tile.cl src/core/pagerank/walk_step.h src/device/protocol/walk_args.h \
+	kernels/pagerank/walk.cl kernels/sketch/count_min.cl
 
-SERVICE_TESTS = $(filter test/unit/kernel_% test/unit/service,$(UNIT_PROGRAMS))
+SERVICE_TESTS = $(filter test/unit/device/kernel_% test/unit/device/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)
 SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o bench/join.o bench/train.o
 EXTRA_CLEAN += flash_service kernels/program.inc bench/latency bench/join bench/train $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
@@ -84,7 +88,7 @@ kernels/program.inc: $(KERNELS)
 	for file in $^; do echo "#line 1 \"$${file##*/}\""; cat $$file; done | \
 		od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@
 
-src/device/context.o: kernels/program.inc
+src/device/runtime/context.o: kernels/program.inc
 $(SERVICE_OTHERS): $(srcdir)/Makefile
 $(SERVICE_OBJS): override CPPFLAGS += -I.
 $(filter-out $(SERVICE_OBJS),$(SERVICE_OTHERS)): override CPPFLAGS += -I$(srcdir)/test
@@ -105,11 +109,11 @@ FUZZ_OBJS = test/support/fuzz.o test/support/calls.o test/support/idle_device.o
 EXTRA_CLEAN += $(FUZZ_OBJS) $(FUZZ_OBJS:.o=.d)
 
 $(FUZZ_OBJS): override CPPFLAGS += -I$(srcdir)/test
-$(filter test/unit/fuzz_%,$(UNIT_PROGRAMS)): test/support/fuzz.o
-test/unit/fuzz_reply test/unit/fuzz_request: test/support/calls.o $(SERVICE_CLIENT)
+$(basename $(call sources,test/unit/*/fuzz_*.c)): test/support/fuzz.o
+test/unit/device/fuzz_reply test/unit/device/fuzz_request: test/support/calls.o $(SERVICE_CLIENT)
 ifdef HAVE_OPENCL
-test/unit/fuzz_request: test/support/idle_device.o $(filter-out %/main.o,$(SERVICE_OBJS))
-test/unit/fuzz_request: UNIT_LIBS = $(OPENCL_LIBS)
+test/unit/device/fuzz_request: test/support/idle_device.o $(filter-out %/main.o,$(SERVICE_OBJS))
+test/unit/device/fuzz_request: UNIT_LIBS = $(OPENCL_LIBS)
 endif
 
 -include $(FUZZ_OBJS:.o=.d)

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/host.h"
-#include "core/parallel.h"
-#include "device/clock.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+#include "device/protocol/clock.h"
 #include "support/sample.h"
 #include "support/service.h"
 #include "support/unit.h"

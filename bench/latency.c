@@ -17,11 +17,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/host.h"
-#include "core/pace.h"
-#include "core/parallel.h"
-#include "core/random.h"
-#include "device/clock.h"
+#include "core/util/host.h"
+#include "core/util/latency_model.h"
+#include "core/util/parallel.h"
+#include "core/util/random.h"
+#include "device/protocol/clock.h"
 #include "support/sample.h"
 #include "support/service.h"
 #include "support/unit.h"

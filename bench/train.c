@@ -9,13 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dense.h"
-#include "core/derive.h"
-#include "core/district.h"
-#include "core/host.h"
-#include "core/parallel.h"
-#include "core/tour.h"
-#include "device/clock.h"
+#include "core/build/coarse_assign.h"
+#include "core/build/derive.h"
+#include "core/ivf/ivf_probe.h"
+#include "core/quantize/dense.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+#include "device/protocol/clock.h"
 #include "support/service.h"
 #include "support/unit.h"
 

@@ -4,7 +4,7 @@
  *
  * The files of this directory are joined into one program, in the order that the Makefile gives.
  * Each other has a twin of its name in src/core, with the same float operations in the same order.
- * Constants that are not defined here come from the core's headers, through device/context.c.
+ * Constants that are not defined here come from the core's headers, through device/runtime/context.c.
  */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -32,7 +32,7 @@
 #define FOR_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
 #define FOR_LAUNCH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
-/* Every kernel that hashes takes these.  device/wire.h describes the input and the output. */
+/* Every kernel that hashes takes these.  device/protocol/wire.h describes the input and the output. */
 #define HASH_PARAMETERS                                                                            \
 	__global char *input, __global char *output, __global char *scratch, uint width, ulong seed
 

@@ -21,9 +21,9 @@ prepare_preload() {
 
 # fuzz NAME SECONDS.  What earlier runs have found is kept, and so is an input that fails.
 fuzz() {
-	local corpus=$build/corpus/$1 log=$build/$1.log
+	local corpus=$build/corpus/$1 log=$build/$1.log program=("$build"/test/unit/*/"$1")
 	mkdir -p "$corpus"
-	if "$build/test/unit/$1" -max_total_time="$2" -timeout=60 \
+	if "${program[0]}" -max_total_time="$2" -timeout=60 \
 		-artifact_prefix="$build/$1-" "$corpus" >"$log" 2>&1; then
 		record ok "fuzz/$1" "$(sed -n 's/^Done //p' "$log")"
 	else
@@ -35,8 +35,8 @@ fuzz() {
 run_fuzzers() {
 	local seconds=$FUZZ_SECONDS names name
 	[[ ! ${1:-} =~ ^[1-9][0-9]*$ ]] || { seconds=$1 && shift; }
-	mapfile -t names < <(wanted=("$@") && tests_of unit test/unit/fuzz_*.c)
-	((${#names[@]} >= ($# ? $# : 1))) || die "the fuzz targets are test/unit/fuzz_*.c"
+	mapfile -t names < <(wanted=("$@") && tests_of unit test/unit/*/fuzz_*.c)
+	((${#names[@]} >= ($# ? $# : 1))) || die "the fuzz targets are test/unit/*/fuzz_*.c"
 
 	need clang libclang-rt-dev libomp-dev
 	use_sanitizers

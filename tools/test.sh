@@ -19,7 +19,7 @@ tests_of() {
 # Sets the arrays unit, sql, isolation, client and tap to the tests that the arguments name, or to all.
 choose_tests() {
 	local wanted=("$@")
-	mapfile -t unit < <(tests_of unit test/unit/*.c)
+	mapfile -t unit < <(tests_of unit test/unit/*/*.c)
 	mapfile -t sql < <(tests_of sql sql/*.sql)
 	mapfile -t isolation < <(tests_of isolation test/specs/*.spec)
 	mapfile -t client < <(tests_of client test/clients/*.py)
@@ -31,7 +31,7 @@ run_unit_tests() {
 	local name
 	[[ ! -e $build/flash_service ]] || cp "$build/flash_service" "$scratch"
 	for name in "$@"; do
-		cp "$build/test/unit/$name" "$scratch/unit_$name"
+		cp "$build"/test/unit/*/"$name" "$scratch/unit_$name"
 		check "unit/$name" in_scratch "./unit_$name"
 	done
 }

@@ -7,13 +7,13 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/assign.h"
-#include "core/host.h"
-#include "core/slab.h"
-#include "core/tiling.h"
-#include "device/wire_sketch.h"
-#include "device/wire_status.h"
-#include "device/wire_walk.h"
+#include "core/build/assign.h"
+#include "core/join/tiling.h"
+#include "core/search/chunk.h"
+#include "core/util/host.h"
+#include "device/protocol/wire_sketch.h"
+#include "device/protocol/wire_status.h"
+#include "device/protocol/wire_walk.h"
 #include "support/sample.h"
 #include "support/service.h"
 #include "support/unit.h"

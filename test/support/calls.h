@@ -5,7 +5,7 @@
 #ifndef FLASH_TEST_CALLS_H
 #define FLASH_TEST_CALLS_H
 
-#include "device/remote.h"
+#include "device/client/remote.h"
 
 /* The first so many load the segments that the others need. */
 #define CALLS_LOADING 3

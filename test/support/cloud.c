@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#include "core/dense.h"
-#include "core/distance.h"
-#include "core/host.h"
+#include "core/quantize/dense.h"
+#include "core/util/host.h"
+#include "core/values/distance.h"
 #include "support/unit.h"
 
 const FlashResources cloud_resources = {.threads = 1, .memory = (size_t) 64 << 20};

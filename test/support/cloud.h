@@ -5,7 +5,7 @@
 #ifndef FLASH_TEST_CLOUD_H
 #define FLASH_TEST_CLOUD_H
 
-#include "core/derive.h"
+#include "core/build/derive.h"
 
 typedef struct Cloud
 {

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/host.h"
-#include "core/numeric.h"
+#include "core/util/host.h"
+#include "core/util/numeric.h"
 
 #define MAX_SEEDS 256
 

@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/remote.h"
-#include "device/serve.h"
+#include "device/client/remote.h"
+#include "device/server/serve.h"
 
 #define MEMORY ((size_t) 64 << 20)
 #define LARGEST_BUFFER ((size_t) 4 << 20)

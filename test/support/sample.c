@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dense.h"
-#include "core/derive.h"
-#include "core/host.h"
-#include "core/parallel.h"
+#include "core/build/derive.h"
+#include "core/quantize/dense.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
 #include "support/unit.h"
 
 /* The deviation of a coordinate around its centre's.  That of the centres is 1. */

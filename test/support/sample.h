@@ -5,8 +5,8 @@
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
 
-#include "core/join.h"
-#include "core/tour.h"
+#include "core/ivf/ivf_probe.h"
+#include "core/join/join.h"
 
 #define SAMPLE_LABELS 200
 

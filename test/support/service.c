@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/host.h"
+#include "core/util/host.h"
 #include "support/unit.h"
 
 #define TIMEOUT_MS 120000

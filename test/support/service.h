@@ -10,7 +10,7 @@
 
 #include <stdio.h>
 
-#include "device/remote.h"
+#include "device/client/remote.h"
 
 #define SERVICE_SOCKET "socket"
 

@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/best.h"
-#include "core/host.h"
+#include "core/util/host.h"
+#include "core/util/topk.h"
 
 #define EXIT_SKIPPED 77
 #define MAX_REPORTED_FAILURES 20

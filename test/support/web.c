@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#include "core/host.h"
+#include "core/util/host.h"
 #include "support/unit.h"
 
 #define STARTS_PER_GROUP 3

@@ -5,7 +5,7 @@
 #ifndef FLASH_TEST_WEB_H
 #define FLASH_TEST_WEB_H
 
-#include "core/walk.h"
+#include "core/pagerank/walk.h"
 
 typedef struct WebEdge
 {

@@ -8,8 +8,8 @@
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
 
-#include "index/am.h"
-#include "index/compat.h"
+#include "pg/am/am.h"
+#include "pg/common/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"
 

@@ -4,12 +4,12 @@
  *
  * Paths are costed as exact searches, by the access method's flash_cost_estimate().
  */
-#ifndef FLASH_COST_H
-#define FLASH_COST_H
+#ifndef FLASH_PLANNER_COST_H
+#define FLASH_PLANNER_COST_H
 
 #include "nodes/pathnodes.h"
 
 /* How much less the path costs, before its first row, if it need not be exact. */
 extern Cost flash_approximation_saving(PlannerInfo *root, const IndexPath *path);
 
-#endif /* FLASH_COST_H */
+#endif /* FLASH_PLANNER_COST_H */

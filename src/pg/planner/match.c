@@ -20,9 +20,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "index/compat.h"
-#include "index/metric.h"
+#include "pg/common/compat.h"
 #include "pg/planner/match.h"
+#include "pg/types/metric.h"
 
 /* One column of an index. */
 typedef struct Column

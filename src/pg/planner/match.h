@@ -2,8 +2,8 @@
  * match.h
  *	  Finds the parts of a query that a flash index can answer.
  */
-#ifndef FLASH_MATCH_H
-#define FLASH_MATCH_H
+#ifndef FLASH_PLANNER_MATCH_H
+#define FLASH_PLANNER_MATCH_H
 
 #include "nodes/pathnodes.h"
 
@@ -42,4 +42,4 @@ extern bool flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, Op
 extern Expr *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering,
 								   RestrictInfo *rinfo);
 
-#endif /* FLASH_MATCH_H */
+#endif /* FLASH_PLANNER_MATCH_H */

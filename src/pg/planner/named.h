@@ -2,8 +2,8 @@
  * named.h
  *	  Holds a statement to the flash index that a function was given by name.
  */
-#ifndef FLASH_NAMED_H
-#define FLASH_NAMED_H
+#ifndef FLASH_PLANNER_NAMED_H
+#define FLASH_PLANNER_NAMED_H
 
 #include "nodes/pathnodes.h"
 
@@ -25,4 +25,4 @@ extern void flash_count_named_scan(Oid index);
 /* The IndexOptInfos of the flash indexes that the statement may use on a table. */
 extern List *flash_usable_indexes(PlannerInfo *root, RelOptInfo *rel);
 
-#endif /* FLASH_NAMED_H */
+#endif /* FLASH_PLANNER_NAMED_H */

@@ -6,8 +6,8 @@
  * the Limit will return.  A FlashScan may be approximate only below a FlashTopK, so every other
  * node gets exactly the rows, and the order, that a sequential scan and a sort would give it.
  */
-#ifndef FLASH_NODES_H
-#define FLASH_NODES_H
+#ifndef FLASH_PLANNER_NODES_H
+#define FLASH_PLANNER_NODES_H
 
 #include "nodes/extensible.h"
 
@@ -47,4 +47,4 @@ typedef enum FlashTopKPrivate
 	FLASH_TOPK_OFFSET /* may be NULL */
 } FlashTopKPrivate;
 
-#endif /* FLASH_NODES_H */
+#endif /* FLASH_PLANNER_NODES_H */

@@ -2,8 +2,8 @@
  * paths.h
  *	  The paths from which the plan nodes are made.
  */
-#ifndef FLASH_PATHS_H
-#define FLASH_PATHS_H
+#ifndef FLASH_PLANNER_PATHS_H
+#define FLASH_PLANNER_PATHS_H
 
 #include "nodes/pathnodes.h"
 
@@ -29,4 +29,4 @@ extern Path *flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproxim
 /* topk_path.c: replaces the paths by a FlashTopK, where that is allowed and is cheaper. */
 extern void flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
 
-#endif /* FLASH_PATHS_H */
+#endif /* FLASH_PLANNER_PATHS_H */

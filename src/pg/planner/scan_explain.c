@@ -9,8 +9,8 @@
 #include "utils/float.h"
 #include "utils/ruleutils.h"
 
-#include "index/compat.h"
-#include "index/settings.h"
+#include "pg/common/compat.h"
+#include "pg/common/settings.h"
 #include "pg/planner/scan_node.h"
 
 #define RECALL_DIGITS 3

@@ -15,10 +15,10 @@
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 
-#include "index/compat.h"
-#include "index/image.h"
+#include "pg/common/compat.h"
 #include "pg/planner/named.h"
 #include "pg/planner/scan_node.h"
+#include "pg/segments/image.h"
 
 /* The scan of the table.  Its callbacks are given only this. */
 typedef struct TableScan

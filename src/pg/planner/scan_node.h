@@ -2,13 +2,13 @@
  * scan_node.h
  *	  The state of a FlashScan, which its execution and its EXPLAIN share.
  */
-#ifndef FLASH_SCAN_NODE_H
-#define FLASH_SCAN_NODE_H
+#ifndef FLASH_PLANNER_SCAN_NODE_H
+#define FLASH_PLANNER_SCAN_NODE_H
 
 #include "commands/explain.h"
 
-#include "index/scan.h"
 #include "pg/planner/nodes.h"
+#include "pg/scan/scan.h"
 
 typedef struct FlashScanState
 {
@@ -50,4 +50,4 @@ flash_scan_expression(const FlashScanState *state, FlashScanExpression which)
 /* scan_explain.c */
 extern void flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain);
 
-#endif /* FLASH_SCAN_NODE_H */
+#endif /* FLASH_PLANNER_SCAN_NODE_H */

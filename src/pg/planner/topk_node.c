@@ -19,7 +19,7 @@
 #include "utils/ruleutils.h"
 #include "utils/tuplesort.h"
 
-#include "index/compat.h"
+#include "pg/common/compat.h"
 #include "pg/planner/nodes.h"
 
 typedef enum Phase

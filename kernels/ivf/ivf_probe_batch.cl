@@ -1,0 +1,261 @@
+/*
+ * ivf_probe_batch.cl
+ *	  Prepares a join's seekers, lists the cells' visitors in each round, and the stops of each lap.
+ */
+
+/* Every kernel of a join takes these. */
+#define JOIN_PARAMETERS __global const char *restrict segment, __global char *work, FlashJoinJob job
+
+#define JOIN_PROGRESS AT(FlashJoinProgress, work, 0)
+#define SEEKERS AT(FlashSeeker, work, job.seekers_at)
+#define ROUTES AT(FlashRoute, work, job.routes_at)
+#define VISITORS AT(uint, work, job.visitors_at)
+#define CELLS AT(const FlashCell, segment, job.cells_at)
+
+#define ROW_CODE(row)                                                                              \
+	AT(const uint4, segment, job.rows_at + (ulong) (row) *job.row_size + FLASH_ROW_CODE_OFFSET)
+#define ROW_HASH(row) ((__global const FlashHash *) ROW_CODE(row) - 1)
+#define IS_PACKED (job.code_size < job.units * sizeof(uint4))
+
+/* A centre's scale.  A FlashTile has 16 scales, 16 biases, and then 16 words for each quad. */
+#define CENTRE(cell)                                                                               \
+	(AT(const uint, segment, job.pack_at) + (cell) % FLASH_TILE_LANES +                            \
+	 (ulong) ((cell) / FLASH_TILE_LANES) * (2 + 4 * job.units) * FLASH_TILE_LANES)
+
+KERNEL(FLASH_ITEMS)
+join_codes(JOIN_PARAMETERS)
+{
+	__global uint4 *codes = AT(uint4, work, job.codes_at);
+	const uint lanes = FLASH_TILE_LANES;
+
+	FOR_LAUNCH (i, job.count * job.units)
+	{
+		uint source = SEEKERS[i / job.units].source;
+		__global const uint4 *code =
+			source < job.rows ? ROW_CODE(source)
+							  : AT(const uint4, work,
+								   job.others_at + (ulong) (source - job.rows) * job.code_size);
+
+		codes[i] = load_unit(job.scope.kind, code, i % job.units, job.units, IS_PACKED);
+	}
+	FOR_LAUNCH (i, job.cells > 1 ? job.cells * job.units : 0)
+	{
+		__global const uint *quads = CENTRE(i / job.units) + (2 + i % job.units * 4) * lanes;
+
+		codes[job.count * job.units + i] =
+			(uint4) (quads[0], quads[lanes], quads[2 * lanes], quads[3 * lanes]);
+	}
+}
+
+/* As flash_pack_scores(), for one tile.  The second dimension counts tiles of centres. */
+KERNEL(FLASH_CREW_ITEMS)
+join_centres(JOIN_PARAMETERS)
+{
+	__local Stage stages[2];
+	__global const uint4 *codes = AT(const uint4, work, job.codes_at);
+	uint first_seeker = get_group_id(0) * SIDE;
+	uint first_cell = get_group_id(1) * SIDE;
+	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
+	Operands in = {.units = job.units,
+				   .rows = codes + (job.count + first_cell) * job.units,
+				   .row_units = job.units,
+				   .row_count = job.cells - first_cell,
+				   .is_packed = false,
+				   .codes = codes,
+				   .seeker_count = job.count - first_seeker};
+
+#pragma unroll
+	for (uint n = 0; n < FETCHES; n++)
+		in.seekers[n] = min(first_seeker + FETCHED(n), job.count - 1);
+	fetch_stage(&in, 0);
+	multiply_tile(FLASH_DENSE, &in, stages, scores);
+
+#pragma unroll
+	for (uint r = 0; r < EIGHTS; r++)
+	{
+		uint cell = min(first_cell + OWN_ROW(r), job.cells - 1);
+		__global float *out = AT(float, work, job.scores_at) + cell * job.count + first_seeker;
+		float scale = as_float(*CENTRE(cell));
+
+#pragma unroll
+		for (uint i = 0; i < 2 * EIGHTS; i++)
+			if (OWN_ROW(r) < in.row_count && OWN_SEEKER(i) < in.seeker_count)
+				out[OWN_SEEKER(i)] = (float) scores[i / 2][r][i % 2] * scale;
+	}
+}
+
+/* The cells that have the greatest score among some. */
+typedef struct Peak
+{
+	float score;
+	uint rows;
+	uint passed;
+} Peak;
+
+FLASH_INLINE Peak
+higher_peak(Peak a, Peak b)
+{
+	if (a.score == b.score)
+		return (Peak){a.score, a.rows + b.rows, a.passed + b.passed};
+	return b.score > a.score ? b : a;
+}
+
+/* Among every FLASH_ROUTING_ITEMS-th cell, of those whose scores are under a ceiling. */
+FLASH_INLINE Peak
+find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
+{
+	Peak peak = {-INFINITY, 0, 0};
+
+#pragma unroll 8
+	for (uint cell = first; cell < job.cells; cell += FLASH_ROUTING_ITEMS)
+	{
+		Peak own = {AT(const float, work, job.scores_at)[cell * job.count + number],
+					CELLS[cell + 1].first_row - CELLS[cell].first_row,
+					AT(const uint, work, job.passed_at)[cell]};
+
+		own.score = own.score < ceiling ? own.score : NAN;
+		peak = higher_peak(peak, own);
+	}
+	return peak;
+}
+
+/* The items of one seeker are far apart, so that neighbours read neighbouring scores. */
+KERNEL(FLASH_ITEMS)
+join_first_routes(JOIN_PARAMETERS)
+{
+	__local Peak peaks[FLASH_ROUTING_ITEMS][FLASH_ROUTED_SEEKERS];
+	uint place = get_local_id(0) % FLASH_ROUTED_SEEKERS;
+	uint part = get_local_id(0) / FLASH_ROUTED_SEEKERS;
+	uint number = get_group_id(0) * FLASH_ROUTED_SEEKERS + place;
+	FlashScope scope = job.scope;
+	float top = -INFINITY;
+	Peak sum = {INFINITY, 0, 0};
+
+	for (int i = 0; i < FLASH_MAX_FIRST_CELLS; i++)
+	{
+		bool needs_more =
+			number < job.count && sum.passed < scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+
+		if (needs_more)
+			peaks[part][place] = find_peak(segment, work, job, number, part, sum.score);
+		barrier(CLK_LOCAL_MEM_FENCE);
+		if (needs_more)
+		{
+			Peak peak = peaks[0][place];
+
+			for (uint other = 1; other < FLASH_ROUTING_ITEMS; other++)
+				peak = higher_peak(peak, peaks[other][place]);
+			top = FLASH_MAX(top, peak.score);
+			sum = (Peak){peak.score, sum.rows + peak.rows, sum.passed + peak.passed};
+		}
+		barrier(CLK_LOCAL_MEM_FENCE);
+	}
+	if (part == 0 && number < job.count)
+		ROUTES[number] = flash_first_route(&scope, top, sum.score, sum.rows, sum.passed);
+}
+
+KERNEL(FLASH_ITEMS)
+join_next_routes(JOIN_PARAMETERS)
+{
+	FlashScope scope = job.scope;
+
+	FOR_LAUNCH (i, job.count)
+	{
+		FlashSeeker seeker = SEEKERS[i];
+		__global const float *scores = AT(const float, work, job.scores_at) + i;
+
+		ROUTES[i] = flash_next_route(&scope, &seeker, ROUTES[i], job.round, scores, job.count,
+									 CELLS, job.cells);
+	}
+}
+
+/* Has a bit for each of the 16 cells from the first on that a seeker visits in this round. */
+FLASH_INLINE uint
+find_visits(JOIN_PARAMETERS, uint number, uint first)
+{
+	__global const float *scores = AT(const float, work, job.scores_at) + number;
+	FlashScope scope = job.scope;
+	FlashRoute route = ROUTES[number];
+	uint visits = 0;
+
+#pragma unroll
+	for (uint n = 0; n < FLASH_TILE_LANES; n++)
+		visits |= (uint) flash_is_in_round(&route, scores[(first + n) * job.count]) << n;
+
+	if (visits != 0)
+	{
+		FlashSeeker seeker = SEEKERS[number];
+
+		for (uint n = 0, cell = first; visits >> n != 0; n++, cell++)
+			if (seeker.first_row >= CELLS[cell + 1].first_row ||
+				!flash_visits(&scope, &seeker, &route, scores[cell * job.count], CELLS[cell]))
+				visits &= ~(1U << n);
+	}
+	return visits;
+}
+
+/*
+ * An item takes a seeker, and the second dimension counts cells by 16.  A work-group claims its
+ * places among a cell's visitors all at once.  A lone cell needs no list: all seekers visit it.
+ */
+KERNEL(FLASH_ITEMS)
+join_visitors(JOIN_PARAMETERS)
+{
+	__local uint places[FLASH_TILE_LANES];
+	uint number = get_global_id(0);
+	uint first = get_group_id(1) * FLASH_TILE_LANES;
+	uint visits = number < job.count ? find_visits(segment, work, job, number, first) : 0;
+
+	FOR_GROUP (n, FLASH_TILE_LANES)
+		places[n] = 0;
+	barrier(CLK_LOCAL_MEM_FENCE);
+	for (uint n = 0; visits >> n != 0; n++)
+		if (visits >> n & 1)
+			atomic_inc(&places[n]);
+	barrier(CLK_LOCAL_MEM_FENCE);
+	FOR_GROUP (n, FLASH_TILE_LANES)
+		if (places[n] > 0)
+			places[n] = atomic_add(AT(uint, work, job.crowds_at) + first + n, places[n]);
+	barrier(CLK_LOCAL_MEM_FENCE);
+	for (uint n = 0; visits >> n != 0; n++)
+		if (visits >> n & 1)
+			VISITORS[(first + n) * job.count + atomic_inc(&places[n])] = number;
+}
+
+/* A work-group takes a cell.  Stops with the same rows follow each other, and share the cache. */
+KERNEL(FLASH_ITEMS)
+join_stops(JOIN_PARAMETERS)
+{
+	__local uint first_stop;
+	uint cell = get_group_id(0);
+	uint start = 0;
+	uint end = job.rows;
+	uint crowd = job.count;
+	uint across;
+	uint stops;
+
+	if (job.cells > 1)
+	{
+		start = CELLS[cell].first_row;
+		end = AT(const uint, work, job.passed_at)[cell] > 0 ? CELLS[cell + 1].first_row : start;
+		crowd = AT(const uint, work, job.crowds_at)[cell];
+	}
+	end = min(end, start + job.lap_end);
+	start = min(end, start + job.lap_start);
+	across = (crowd + SIDE - 1) / SIDE;
+	stops = across * ((end - start + job.stop_rows - 1) / job.stop_rows);
+
+	if (get_local_id(0) == 0)
+		first_stop = atomic_add(&JOIN_PROGRESS->stops, stops);
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, stops)
+	{
+		__global FlashStop *stop = AT(FlashStop, work, job.stops_at) + first_stop + i;
+		uint row = start + i / across * job.stop_rows;
+		uint visitor = i % across * SIDE;
+
+		*stop = (FlashStop){row, min(row + job.stop_rows, end), cell * job.count + visitor,
+							min(crowd - visitor, SIDE)};
+	}
+}

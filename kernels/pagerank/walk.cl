@@ -1,0 +1,187 @@
+/*
+ * walk.cl
+ *	  Random walks, and the choice of the most visited nodes.  The steps are in core/pagerank/walk_step.h.
+ *
+ * The second dimension of every launch counts boards.  OpenCL 1.2 has no 64-bit atomics, so a count
+ * is two halves.
+ */
+
+#define WALK_PARAMETERS __global char *restrict work, FlashWalkJob job
+#define THIS_BOARD (AT(FlashBoard, work, sizeof(FlashWalkProgress)) + get_group_id(1))
+#define THIS_HISTOGRAM (AT(uint, work, job.histograms_at) + get_group_id(1) * FLASH_BYTE_VALUES)
+#define THESE_HALVES(at) (AT(uint, work, at) + (ulong) get_group_id(1) * job.terms.edges.rows)
+
+/*
+ * Additions to one address take turns, so a hub would set the pace.  Each work-group therefore has
+ * a small table of counts, whose places go to the first nodes to ask.  Hubs mostly are the first.
+ */
+#define HUB_BITS 11
+#define HUBS (1U << HUB_BITS)
+#define NO_HUB UINT_MAX
+
+static void
+add_visits(__global uint *low, __global uint *high, uint visits)
+{
+	if (atomic_add(low, visits) > UINT_MAX - visits)
+		atomic_inc(high);
+}
+
+static bool
+count_as_hub(volatile __local uint *hubs, __local uint *hub_visits, uint node)
+{
+	uint place = node * (uint) (FLASH_GOLDEN >> 32) >> (32 - HUB_BITS);
+
+	if (hubs[place] == NO_HUB)
+		atomic_cmpxchg(&hubs[place], NO_HUB, node);
+	if (hubs[place] != node)
+		return false;
+	atomic_inc(&hub_visits[place]);
+	return true;
+}
+
+KERNEL(FLASH_ITEMS)
+walk(WALK_PARAMETERS)
+{
+	__local uint hubs[HUBS];
+	__local uint hub_visits[HUBS];
+	__local uint all_visits;
+	__global uint *lows = THESE_HALVES(job.lows_at);
+	__global uint *highs = THESE_HALVES(job.highs_at);
+	__global FlashWalker *home = AT(FlashWalker, work, job.walkers_at) +
+								 get_group_id(1) * get_global_size(0) + get_global_id(0);
+	FlashWalkTerms terms = job.terms;
+	FlashCourse course =
+		flash_course(&terms, AT(uint, work, job.edges_at), AT(uint, work, job.starts_at),
+					 AT(ulong, work, job.group_ids_at), job.first_group + get_group_id(1));
+	FlashWalker walker;
+	uint visits = 0;
+
+	if (job.is_resumed)
+		walker = *home;
+	else
+		walker = flash_walker(&course, terms.walks, get_global_id(0), get_global_size(0));
+	FOR_GROUP (i, HUBS)
+	{
+		hubs[i] = NO_HUB;
+		hub_visits[i] = 0;
+	}
+	if (get_local_id(0) == 0)
+		all_visits = 0;
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	for (; visits < job.budget && walker.walk < walker.end; visits++)
+	{
+		__global const uint *slot;
+
+		if (!count_as_hub(hubs, hub_visits, walker.node))
+			add_visits(lows + walker.node, highs + walker.node, 1);
+		if (flash_walker_leave(&walker, &course, &slot))
+			flash_walker_land(&walker, slot, course.width);
+	}
+	*home = walker;
+	if (walker.walk < walker.end)
+		AT(FlashWalkProgress, work, 0)->unfinished = 1;
+	atomic_add(&all_visits, visits);
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, HUBS)
+	{
+		if (hub_visits[i] > 0)
+			add_visits(lows + hubs[i], highs + hubs[i], hub_visits[i]);
+	}
+	if (get_local_id(0) == 0)
+		add_visits(&THIS_BOARD->total_low, &THIS_BOARD->total_high, all_visits);
+}
+
+/* Counts the values of one byte, among the standings that agree with the bar in those above it. */
+KERNEL(FLASH_ITEMS)
+walk_histogram(WALK_PARAMETERS)
+{
+	__local uint histogram[FLASH_BYTE_VALUES];
+	__global const uint *lows = THESE_HALVES(job.lows_at);
+	__global const uint *highs = THESE_HALVES(job.highs_at);
+	FlashBoard board = *THIS_BOARD;
+	uint nodes = job.terms.edges.rows;
+	bool is_tie = job.byte < FLASH_TIE_BYTES;
+	uint shift = 8 * (is_tie ? job.byte : job.byte - FLASH_TIE_BYTES);
+	ulong bar = (is_tie ? board.bar_after : board.bar_visits) >> shift;
+
+	FOR_GROUP (i, FLASH_BYTE_VALUES)
+	{
+		histogram[i] = 0;
+	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_LAUNCH (node, nodes)
+	{
+		ulong visits = upsample(job.has_highs ? highs[node] : 0, lows[node]);
+		ulong value = ((is_tie ? nodes - 1 - node : visits) >> shift) ^ bar;
+
+		/* Nothing needs the count of zeros, which are by far the most. */
+		if (visits > 0 && value > 0 && value < FLASH_BYTE_VALUES &&
+			(!is_tie || visits == board.bar_visits))
+			atomic_inc(&histogram[value]);
+	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	FOR_GROUP (i, FLASH_BYTE_VALUES)
+	{
+		if (histogram[i] > 0)
+			atomic_add(THIS_HISTOGRAM + i, histogram[i]);
+	}
+}
+
+/* Gives the bar that byte, and clears the histogram.  With too few nodes, the bar stays at zero. */
+KERNEL(FLASH_ITEMS)
+walk_bar(WALK_PARAMETERS)
+{
+	__local uint histogram[FLASH_BYTE_VALUES];
+	__global FlashBoard *board = THIS_BOARD;
+
+	FOR_GROUP (i, FLASH_BYTE_VALUES)
+	{
+		histogram[i] = THIS_HISTOGRAM[i];
+		THIS_HISTOGRAM[i] = 0;
+	}
+	barrier(CLK_LOCAL_MEM_FENCE);
+
+	if (get_local_id(0) == 0)
+	{
+		uint value = FLASH_BYTE_VALUES - 1;
+		uint above = board->above;
+
+		while (value > 0 && above + histogram[value] < job.top)
+			above += histogram[value--];
+		board->above = above;
+		if (job.byte < FLASH_TIE_BYTES)
+			board->bar_after |= value << 8 * job.byte;
+		else
+			board->bar_visits |= (ulong) value << 8 * (job.byte - FLASH_TIE_BYTES);
+	}
+}
+
+/* Lists the nodes that reach the bar, and leaves all counts at zero. */
+KERNEL(FLASH_ITEMS)
+walk_collect(WALK_PARAMETERS)
+{
+	__global uint *lows = THESE_HALVES(job.lows_at);
+	__global uint *highs = THESE_HALVES(job.highs_at);
+	FlashBoard board = *THIS_BOARD;
+	__global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
+	uint nodes = job.terms.edges.rows;
+
+	FOR_LAUNCH (node, nodes)
+	{
+		ulong visits = upsample(job.has_highs ? highs[node] : 0, lows[node]);
+		FlashVisits found = {visits, node, job.first_group + (uint) get_group_id(1)};
+
+		if (visits == 0)
+			continue;
+		lows[node] = 0;
+		if (job.has_highs)
+			highs[node] = 0;
+		if (visits > board.bar_visits ||
+			(visits == board.bar_visits && nodes - 1 - node >= board.bar_after))
+			chosen[atomic_inc(&AT(FlashWalkProgress, work, 0)->found)] = found;
+	}
+}

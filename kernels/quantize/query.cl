@@ -1,0 +1,61 @@
+/*
+ * query.cl
+ *	  The keys by which rows are ranked.
+ *
+ * A rank is a key and a row in one integer, whose order is that of core/util/topk.h.
+ */
+
+#define SIGN_BIT 0x80000000U
+
+static float
+gap_key(const FlashTerms *terms, float gap, float weight)
+{
+	float ratio = FLASH_MIN(weight * terms->inverse_weight, FLASH_MAX_RATIO);
+
+	switch (terms->metric)
+	{
+		case FLASH_L2:
+			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
+		case FLASH_COSINE:
+			return weight > 0 ? gap : INFINITY;
+		case FLASH_JACCARD:
+		{
+			float larger = FLASH_MAX(weight, terms->unit);
+			float least = fabs(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
+			float shared = (1 - gap) * FLASH_MAX(weight + terms->unit - 1, 1.0F);
+
+			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(gap, least);
+		}
+		default:
+			return weight * (gap - 1) + 0.0F;
+	}
+}
+
+static uint
+key_order(float key)
+{
+	uint bits = as_uint(key);
+
+	return bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+}
+
+static ulong
+make_rank(float key, uint row)
+{
+	return upsample(key_order(key), row);
+}
+
+static float
+rank_key(ulong rank)
+{
+	uint order = (uint) (rank >> 32);
+
+	return as_float(order & SIGN_BIT ? order & ~SIGN_BIT : ~order);
+}
+
+/* The greatest rank that a request accepts. */
+static ulong
+limit_rank(__global const FlashJob *job)
+{
+	return make_rank(job->limit, UINT_MAX);
+}

@@ -1,0 +1,33 @@
+/*
+ * count_min.cl
+ *	  Adds a batch to some rows of a count-min matrix.  The second dimension counts those rows.
+ *
+ * OpenCL 1.2 has only 32-bit atomics.  So a counter is two words, and whoever makes the low one
+ * wrap carries into the high one.  Their sum is right modulo 2^64 once all adds are in.
+ */
+
+typedef struct FlashAdd
+{
+	ulong hash;
+	ulong weight; /* in two's complement */
+} FlashAdd;
+
+KERNEL(FLASH_ITEMS)
+sketch_add(__global const FlashAdd *adds, __global uint *sums, uint count, uint width,
+		   uint first_row)
+{
+	uint row = get_group_id(1);
+	ulong offset = (first_row + row + 1) * 0x9e3779b97f4a7c15UL;
+
+	FOR_LAUNCH (i, count)
+	{
+		uint column = mul_hi((uint) (mix64(adds[i].hash + offset) >> 32), width);
+		__global uint *sum = sums + 2 * (row * width + column);
+		uint low = (uint) adds[i].weight;
+		uint high = (uint) (adds[i].weight >> 32);
+
+		high += atomic_add(sum, low) > UINT_MAX - low;
+		if (high != 0)
+			atomic_add(sum + 1, high);
+	}
+}

@@ -1,0 +1,23 @@
+/*
+ * arrange.h
+ *	  Sorts rows by the cells that they were assigned to: first their numbers, then the rows.
+ */
+#ifndef FLASH_BUILD_ARRANGE_H
+#define FLASH_BUILD_ARRANGE_H
+
+#include "core/build/assign.h"
+
+/* flash_move_rows() sets aside one row in so many. */
+#define FLASH_SPARE_ROW_RATIO 64
+
+/*
+ * Lists the rows of a finished assignment cell by cell, and otherwise in the order that they had.
+ * 'starts' receives where each cell begins in the list, and where the last one ends.
+ */
+extern void flash_list_by_cell(const FlashAssignment *assignment, uint32_t *starts, uint32_t *list);
+
+/* Gives each place the row that 'sources' names for it, and overwrites 'sources'. */
+extern void flash_move_rows(const FlashSegment *segment, uint32_t *sources, char *spare,
+							int threads);
+
+#endif /* FLASH_BUILD_ARRANGE_H */

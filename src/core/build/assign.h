@@ -1,0 +1,27 @@
+/*
+ * assign.h
+ *	  The assign stage: finds the direction that is nearest to each row's.
+ */
+#ifndef FLASH_BUILD_ASSIGN_H
+#define FLASH_BUILD_ASSIGN_H
+
+#include "core/search/request.h"
+
+struct FlashAssignment
+{
+	const FlashSegment *segment; /* only its rows need be there */
+	FlashPack pack;
+	uint32_t count;
+	const uint32_t *rows; /* NULL for all, in their order */
+	uint32_t *cells; /* receives for each the first of the directions with the greatest score */
+};
+
+extern void flash_assign(const FlashAssignment *assignment, const FlashResources *resources);
+
+static inline uint32_t
+flash_assigned_row(const FlashAssignment *assignment, size_t n)
+{
+	return assignment->rows ? assignment->rows[n] : (uint32_t) n;
+}
+
+#endif /* FLASH_BUILD_ASSIGN_H */

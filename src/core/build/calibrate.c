@@ -1,0 +1,436 @@
+/*
+ * calibrate.c
+ *	  Finds a few hundred queries' neighbours in one pass, and takes quantiles of their strays.
+ */
+#include "core/build/calibrate.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/quantize/dense.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+#include "core/util/topk.h"
+
+/* The queries are rows, then points halfway between two rows, then rows pushed aside. */
+#define OWN_QUERIES 256
+#define FIRST_ASIDE (OWN_QUERIES + 64)
+#define QUERIES (FIRST_ASIDE + 64)
+
+/* Those are pushed this far, in turn: by 45 degrees, and until little of the row is left. */
+#define PUSHES 2
+static const float pushes[PUSHES] = {1, 8};
+
+#define NEIGHBOURS 10
+#define ROWS_PER_TASK 1024
+
+/* Each takes over half a megabyte. */
+#define MAX_THREADS 32
+
+/* A row with this cosine is the query itself, or a copy, which has the query's cell anyway. */
+#define SAME_COSINE 0.9995F
+
+/* Offsets are measured on so many rows, of which so many may exceed the outer offset. */
+#define OFFSET_ROWS 4096
+#define OUTLYING_ROWS 3
+
+/* The neighbours that one thread has found by one metric.  Their bounds are their cosines. */
+typedef struct Finds
+{
+	FlashBest bests[FLASH_RANK_BANDS][QUERIES];
+	FlashCandidate candidates[FLASH_RANK_BANDS][QUERIES][NEIGHBOURS];
+	float limits[FLASH_RANK_BANDS][QUERIES]; /* those of the bests, side by side */
+} Finds;
+
+typedef struct Calibration
+{
+	const FlashSegment *segment;
+	FlashPack queries;
+	uint8_t *levels; /* the same queries, as rows */
+	float scales[QUERIES];
+	float inverse_weights[QUERIES];
+	int metrics;  /* all, or only the first */
+	Finds *finds; /* for each thread, one for each of those */
+} Calibration;
+
+/* Adds a vector of this length to a direction.  It points anywhere among the rows' dimensions. */
+static void
+push_aside(const FlashShape *shape, uint32_t query, float length, float *direction)
+{
+	uint32_t width = flash_dense_width(shape);
+	float step = length / sqrtf((float) shape->dimensions);
+	float push[FLASH_MAX_WIDTH];
+
+	memset(push, 0, width * sizeof(float));
+	for (uint32_t i = 0; i < shape->dimensions; i++)
+		push[i] = flash_mix32(query * FLASH_MAX_WIDTH + i) % 2 ? step : -step;
+	flash_rotate(push, width, shape->seed);
+	for (uint32_t i = 0; i < width; i++)
+		direction[i] += push[i];
+}
+
+static void
+add_query(Calibration *calibration, uint32_t query)
+{
+	static const float origin[FLASH_MAX_WIDTH];
+	const FlashSegment *segment = calibration->segment;
+	uint32_t width = segment->pack.width;
+	uint8_t *levels = calibration->levels + (size_t) query * width;
+	float sum[FLASH_MAX_WIDTH];
+	uint32_t draws = query < OWN_QUERIES || query >= FIRST_ASIDE ? 1 : 2;
+	float weight = FLT_MIN;
+	float peak = 1e-20F;
+
+	memset(sum, 0, width * sizeof(float));
+	for (uint32_t draw = 0; draw < draws; draw++)
+	{
+		uint32_t row = flash_reduce(flash_mix32(2 * query + draw + 1), segment->header->rows);
+		float direction[FLASH_MAX_WIDTH];
+
+		flash_dense_residual(flash_segment_hash(segment, row), width, origin, direction);
+		for (uint32_t i = 0; i < width; i++)
+			sum[i] += direction[i];
+		weight += flash_segment_hash(segment, row)->weight / (float) draws;
+	}
+	if (query >= FIRST_ASIDE)
+		push_aside(&segment->header->shape, query, pushes[query % PUSHES], sum);
+	calibration->inverse_weights[query] = 1 / weight;
+	flash_pack_set(&calibration->queries, query, sum);
+
+	for (uint32_t i = 0; i < width; i++)
+		peak = FLASH_MAX(peak, fabsf(sum[i]));
+	for (uint32_t i = 0; i < width; i++)
+		levels[i] = (uint8_t) (flash_round(sum[i] / peak * INT8_MAX) + FLASH_ROW_BIAS);
+	calibration->scales[query] = peak / INT8_MAX / sqrtf(flash_sum_squares(sum, width) + 1e-20F);
+}
+
+/* Offers a row to a tile of queries, in the bands that its luck puts it in. */
+FLASH_INLINE void
+offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint32_t row,
+		  uint32_t first, const float *scores)
+{
+	const FlashHash *hash = flash_segment_hash(calibration->segment, row);
+	uint32_t luck = flash_mix32(row);
+	float keys[FLASH_TILE_LANES];
+
+#pragma omp simd
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		keys[lane] =
+			flash_key(&(FlashTerms){metric, 1, (calibration->inverse_weights + first)[lane]},
+					  metric, 1 - scores[lane] * hash->scale, hash->weight);
+
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, luck /= FLASH_BAND_RATIO)
+	{
+		float *limits = finds->limits[band] + first;
+		uint32_t within = 0;
+
+#pragma omp simd reduction(| : within)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			within |= (uint32_t) (keys[lane] <= limits[lane]) << lane;
+
+		for (; within != 0; within &= within - 1)
+		{
+			int lane = __builtin_ctz(within);
+			FlashBest *best = &finds->bests[band][first + lane];
+
+			if (scores[lane] * hash->scale < SAME_COSINE)
+				flash_best_offer(best,
+								 (FlashCandidate){row, keys[lane], scores[lane] * hash->scale});
+			limits[lane] = best->limit;
+		}
+		if (luck % FLASH_BAND_RATIO != 0)
+			break;
+	}
+}
+
+/* Whether a row may be among the first band's neighbours of any query of a tile.  Few are. */
+FLASH_INLINE bool
+is_near(const Calibration *calibration, const Finds *finds, int metrics, const FlashHash *hash,
+		uint32_t first, const float *scores)
+{
+	int32_t any = 0;
+
+#pragma omp simd reduction(| : any)
+	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+	{
+#pragma GCC unroll 3
+		for (int i = 0; i < metrics; i++)
+		{
+			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_weights + first)[lane]};
+
+			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale,
+							   hash->weight) <= (finds[i].limits[0] + first)[lane]);
+		}
+	}
+	return any != 0;
+}
+
+FLASH_INLINE void
+offer_rows(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
+		   uint32_t first, float (*scores)[FLASH_TILE_LANES])
+{
+	for (uint32_t i = 0; i < count; i++)
+	{
+		const FlashHash *hash = flash_segment_hash(calibration->segment, start + i);
+
+		if (flash_mix32(start + i) % FLASH_BAND_RATIO != 0 &&
+			!(calibration->metrics == 1
+				  ? is_near(calibration, finds, 1, hash, first, scores[i])
+				  : is_near(calibration, finds, FLASH_VECTOR_METRICS, hash, first, scores[i])))
+			continue;
+		offer_row(calibration, &finds[0], FLASH_L2, start + i, first, scores[i]);
+		if (calibration->metrics == 1)
+			continue;
+		offer_row(calibration, &finds[1], FLASH_COSINE, start + i, first, scores[i]);
+		offer_row(calibration, &finds[2], FLASH_INNER_PRODUCT, start + i, first, scores[i]);
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, offer_rows,
+					(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
+					 uint32_t first, float (*scores)[FLASH_TILE_LANES]),
+					offer_rows(calibration, finds, start, count, first, scores))
+
+static void
+search_some(void *argument, size_t task, int thread)
+{
+	const Calibration *calibration = argument;
+	const FlashSegment *segment = calibration->segment;
+	uint32_t width = segment->pack.width;
+	uint32_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	Finds *finds = calibration->finds + (size_t) thread * calibration->metrics;
+	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
+	float scores[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
+
+	for (uint32_t start = task * ROWS_PER_TASK; start < end; start += FLASH_SCORED_ROWS)
+	{
+		for (uint32_t i = 0; i < FLASH_SCORED_ROWS; i++)
+			flash_pack_row(flash_segment_hash(segment, FLASH_MIN(start + i, end - 1)), width,
+						   rows + (size_t) i * width);
+
+		for (uint32_t first = 0; first < QUERIES; first += FLASH_TILE_LANES)
+		{
+			flash_pack_scores(&calibration->queries, first, rows, FLASH_SCORED_ROWS, scores);
+			FLASH_SIMD_PICK(offer_rows)
+			(calibration, finds, start, FLASH_MIN(FLASH_SCORED_ROWS, end - start), first, scores);
+		}
+	}
+}
+
+static void
+clear_finds(Finds *finds)
+{
+	for (int band = 0; band < FLASH_RANK_BANDS; band++)
+	{
+		for (int query = 0; query < QUERIES; query++)
+		{
+			finds->bests[band][query] =
+				(FlashBest){NEIGHBOURS, 0, INFINITY, finds->candidates[band][query]};
+			finds->limits[band][query] = INFINITY;
+		}
+	}
+}
+
+static void
+merge_finds(Finds *finds, const Finds *other)
+{
+	for (int band = 0; band < FLASH_RANK_BANDS; band++)
+		for (int query = 0; query < QUERIES; query++)
+			for (size_t n = 0; n < other->bests[band][query].count; n++)
+				flash_best_offer(&finds->bests[band][query], other->candidates[band][query][n]);
+}
+
+/* Leaves all threads' neighbours in the first thread's Finds. */
+static void
+find_neighbours(Calibration *calibration, int threads)
+{
+	int count = threads * calibration->metrics;
+
+	calibration->finds = flash_alloc(count * sizeof(Finds));
+	for (int i = 0; i < count; i++)
+		clear_finds(&calibration->finds[i]);
+	flash_parallel_for(search_some, calibration,
+					   flash_divide_up(calibration->segment->header->rows, ROWS_PER_TASK), threads);
+	for (int i = calibration->metrics; i < count; i++)
+		merge_finds(&calibration->finds[i % calibration->metrics], &calibration->finds[i]);
+}
+
+/* The series that follow those of the bands. */
+#define CHORD_SERIES FLASH_BANDS
+#define ASIDE_SERIES (FLASH_BANDS + 1) /* one for each push */
+
+/* Measurements of one kind. */
+typedef struct Series
+{
+	size_t count;
+	float values[OWN_QUERIES * NEIGHBOURS];
+} Series;
+
+static int
+compare_floats(const void *a, const void *b)
+{
+	return (*(const float *) a > *(const float *) b) - (*(const float *) a < *(const float *) b);
+}
+
+/* Gives the values that a half, a quarter and so on exceed.  With too few, no cell is ruled out. */
+static void
+take_quantiles(Series *series, float *quantiles, int count)
+{
+	qsort(series->values, series->count, sizeof(float), compare_floats);
+	for (int level = 0; level < count; level++)
+		quantiles[level] = series->count >= (size_t) 2 << FLASH_STRAY_LEVELS
+							   ? series->values[series->count - 1 - (series->count >> (level + 1))]
+							   : FLASH_MAX_STRAY;
+}
+
+/* Adds a query's strays to each band's series.  One between rows adds its chords too. */
+static void
+measure_query(const Calibration *calibration, const Finds *finds, uint32_t query, float *scores,
+			  Series *series)
+{
+	const FlashSegment *segment = calibration->segment;
+	bool is_own = query < OWN_QUERIES;
+	uint32_t other = query < FIRST_ASIDE ? FLASH_BETWEEN_BAND : ASIDE_SERIES + query % PUSHES;
+	float top = flash_score_cells(
+		segment, calibration->levels + (size_t) query * segment->pack.width, scores);
+
+	for (uint32_t band = 0; band < (is_own ? FLASH_RANK_BANDS : 1); band++)
+	{
+		const FlashBest *best = &finds->bests[band][query];
+		Series *strays = &series[is_own ? band : other];
+		Series *chords = &series[CHORD_SERIES];
+
+		for (size_t n = 0; n < best->count; n++)
+		{
+			float chord = sqrtf(2 - 2 * best->candidates[n].bound);
+			float lag = top - scores[flash_row_cell(segment, (uint32_t) best->candidates[n].row)];
+
+			strays->values[strays->count++] = lag * calibration->scales[query] / chord;
+			if (!is_own && other == FLASH_BETWEEN_BAND)
+				chords->values[chords->count++] = chord;
+		}
+	}
+}
+
+static FlashStrays
+measure(const Calibration *calibration, const Finds *finds)
+{
+	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
+	const Finds *by_cosine =
+		&calibration->finds[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
+	Series series[ASIDE_SERIES + PUSHES] = {{0}};
+	float aside[FLASH_STRAY_LEVELS];
+	FlashStrays strays;
+
+	for (uint32_t query = 0; query < QUERIES; query++)
+		measure_query(calibration, query < FIRST_ASIDE ? finds : by_cosine, query, scores, series);
+	for (uint32_t band = 0; band < FLASH_BANDS; band++)
+		take_quantiles(&series[band], strays.quantiles[band], FLASH_STRAY_LEVELS);
+	take_quantiles(&series[CHORD_SERIES], &strays.between_chord, 1);
+
+	for (int push = 0; push < PUSHES; push++)
+	{
+		take_quantiles(&series[ASIDE_SERIES + push], aside, FLASH_STRAY_LEVELS);
+		for (int level = 0; level < FLASH_STRAY_LEVELS; level++)
+			strays.quantiles[0][level] =
+				fmaxf(strays.quantiles[0][level], aside[level] * FLASH_ASIDE_MARGIN);
+	}
+	flash_free(scores);
+	return strays;
+}
+
+static float
+offset_of(const FlashSegment *segment, const FlashHash *hash)
+{
+	float residual[FLASH_MAX_WIDTH];
+
+	flash_dense_residual(hash, segment->pack.width, segment->mean, residual);
+	return flash_sum_squares(residual, segment->pack.width);
+}
+
+static void
+measure_offsets(FlashSegment *segment)
+{
+	FlashSegmentHeader *header = segment->header;
+	float offsets[OFFSET_ROWS];
+
+	for (size_t i = 0; i < OFFSET_ROWS; i++)
+		offsets[i] =
+			offset_of(segment, flash_segment_hash(segment, i * header->rows / OFFSET_ROWS));
+	qsort(offsets, OFFSET_ROWS, sizeof(float), compare_floats);
+	header->median_offset = offsets[OFFSET_ROWS / 2];
+	header->outer_offset = offsets[OFFSET_ROWS - 1 - OUTLYING_ROWS];
+}
+
+void
+flash_calibrate(FlashSegment *segment, int threads)
+{
+	FlashSegmentHeader *header = segment->header;
+	uint32_t width = segment->pack.width;
+	Calibration calibration = {
+		.segment = segment,
+		.queries = {QUERIES, width, flash_alloc(flash_pack_size(QUERIES, width))},
+		.levels = flash_alloc((size_t) QUERIES * width),
+		.metrics = flash_weights_differ(header) ? FLASH_VECTOR_METRICS : 1,
+	};
+
+	for (uint32_t query = 0; query < QUERIES; query++)
+		add_query(&calibration, query);
+	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
+	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
+		header->strays[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
+													: header->strays[0];
+	measure_offsets(segment);
+
+	flash_free(calibration.finds);
+	flash_free(calibration.levels);
+	flash_free(calibration.queries.tiles);
+}
+
+/* Beyond what was measured, each halving of the misses is taken to cost as much as the last few. */
+float
+flash_stray(const FlashStrays *strays, uint32_t band, double miss)
+{
+	const int last = FLASH_STRAY_LEVELS - 1;
+	const float *known = strays->quantiles[band];
+	float level = (float) fmax(-log2(miss) - 1, 0);
+	int below = (int) FLASH_MIN(level, (float) last);
+	float slope =
+		below < last ? known[below + 1] - known[below] : (known[last] - known[last - 3]) / 3;
+
+	return known[below] + (level - (float) below) * slope;
+}
+
+/*
+ * The factor is 2 where the offset is half as far beyond the outer one as that is beyond the
+ * median. It grows with the square, so that the few ordinary queries just beyond cost next to
+ * nothing.
+ */
+float
+flash_stray_factor(const FlashSegment *segment, const FlashHash *query)
+{
+	const FlashSegmentHeader *header = segment->header;
+	float excess = offset_of(segment, query) - header->outer_offset;
+
+	if (excess <= 0)
+		return 1;
+	excess /= (header->outer_offset - header->median_offset) / 2 + FLASH_GAP_ROUNDING;
+	return FLASH_MIN(1 + excess * excess, FLASH_MAX_STRAY_FACTOR);
+}
+
+FlashReach
+flash_reach(const FlashStrays *strays, uint32_t band, double miss)
+{
+	double share = miss * FLASH_CELLS_MISS_SHARE;
+
+	/* Even a stray of 0 leaves the cells that tie with the nearest. */
+	float stray = 1e-6F;
+
+	if (miss <= 0)
+		return (FlashReach){0};
+	for (uint32_t nearer = 0; nearer <= band; nearer++)
+		stray = fmaxf(stray, flash_stray(strays, nearer, share));
+	return (FlashReach){1 / stray,
+						1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, share))};
+}

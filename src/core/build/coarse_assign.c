@@ -1,0 +1,157 @@
+/*
+ * coarse_assign.c
+ *	  Learns the districts, tries how many cells each needs, and assigns its rows among those.
+ */
+#include "core/build/coarse_assign.h"
+
+#include <string.h>
+
+#include "core/build/arrange.h"
+#include "core/quantize/dense.h"
+#include "core/util/host.h"
+
+#define CELLS_PER_DISTRICT 16
+
+/* With fewer cells, districts would save less than they cost. */
+#define MIN_CELLS 256
+
+/* A district gets so many cells that only a few of these rows miss their best ... */
+#define TRIAL_ROWS 2048
+#define TRIAL_MISSES 16
+
+/* ... but no more than this, which rows with little structure would want from two million on. */
+#define MAX_DISTRICT_CELLS 2048
+
+typedef struct Districts
+{
+	const FlashTraining *training;
+	FlashPack pack;
+	uint32_t *starts; /* of their rows in a list */
+	float *scores;	  /* of one district with each cell */
+} Districts;
+
+static FlashPack
+create_pack(uint32_t count, uint32_t width)
+{
+	return (FlashPack){count, width, flash_alloc(flash_pack_size(count, width))};
+}
+
+static void
+score_cells(const Districts *districts, uint32_t district)
+{
+	uint8_t row[FLASH_MAX_WIDTH];
+
+	flash_check_interrupts();
+	flash_pack_get(&districts->pack, district, row);
+	flash_score_cells(districts->training->segment, row, districts->scores);
+}
+
+/* Lists the rows of an assignment, which has no pack yet, district by district. */
+static void
+list_by_district(const Districts *districts, FlashAssignment assignment, uint32_t *list)
+{
+	assignment.pack = districts->pack;
+	flash_assign(&assignment, districts->training->resources);
+	flash_list_by_cell(&assignment, districts->starts, list);
+}
+
+/* How many of the cells that are nearest to a district its rows are to be compared with. */
+static uint32_t
+count_needed_cells(const Districts *districts)
+{
+	const FlashTraining *training = districts->training;
+	uint32_t *const *scratch = training->scratch;
+	FlashAssignment trial = {training->segment, training->segment->pack, 0, scratch[0], scratch[1]};
+	uint32_t tiles = trial.pack.count / FLASH_TILE_LANES;
+	uint32_t *needs = flash_alloc(tiles * sizeof(uint32_t)); /* the rows that need just that tile */
+	uint32_t misses = 0;
+
+	trial.count = flash_draw_sample(trial.segment, TRIAL_ROWS, UINT32_MAX, scratch[0]);
+	list_by_district(districts, trial, scratch[2]);
+	trial.rows = scratch[2];
+	flash_assign(&trial, training->resources);
+
+	memset(needs, 0, tiles * sizeof(uint32_t));
+	for (uint32_t district = 0; district < districts->pack.count; district++)
+	{
+		score_cells(districts, district);
+		for (uint32_t n = districts->starts[district]; n < districts->starts[district + 1]; n++)
+		{
+			uint32_t nearer = 0;
+
+			for (uint32_t cell = 0; cell < trial.pack.count; cell++)
+				nearer += districts->scores[cell] > districts->scores[trial.cells[n]];
+			needs[nearer / FLASH_TILE_LANES]++;
+		}
+	}
+	while (tiles > 1 && (misses += needs[tiles - 1]) <= TRIAL_MISSES)
+		tiles--;
+	flash_free(needs);
+	return FLASH_MIN(tiles * FLASH_TILE_LANES, MAX_DISTRICT_CELLS);
+}
+
+/* Fills the assignment's pack with the cells that are nearest to the district, and runs it. */
+static void
+assign_district(const Districts *districts, uint32_t district, const FlashAssignment *assignment)
+{
+	const FlashPack *cells = &assignment->segment->pack;
+	FlashBest nearest;
+
+	score_cells(districts, district);
+	flash_best_init(&nearest, assignment->pack.count, INFINITY);
+	for (uint32_t cell = 0; cell < cells->count; cell++)
+		flash_best_offer(&nearest, (FlashCandidate){cell, -districts->scores[cell]});
+	for (uint32_t n = 0; n < assignment->pack.count; n++)
+		flash_pack_copy(cells, (uint32_t) nearest.candidates[n].row, &assignment->pack, n);
+
+	flash_assign(assignment, districts->training->resources);
+	for (uint32_t n = 0; n < assignment->count; n++)
+		assignment->cells[n] = (uint32_t) nearest.candidates[assignment->cells[n]].row;
+	flash_free(nearest.candidates);
+}
+
+/* Returns false, with nothing assigned, if comparing each row with all cells is no slower. */
+static bool
+assign_by_districts(const FlashTraining *training, FlashAssignment *all)
+{
+	uint32_t cells = all->pack.count;
+	uint32_t count = (uint32_t) flash_round_up(cells / CELLS_PER_DISTRICT, FLASH_TILE_LANES);
+	Districts districts = {training, create_pack(count, all->pack.width),
+						   flash_alloc((count + 1) * sizeof(uint32_t)),
+						   flash_alloc(cells * sizeof(float))};
+	FlashAssignment part = *all;
+
+	flash_learn_centres(training, districts.pack, NULL);
+	part.pack = create_pack(count_needed_cells(&districts), all->pack.width);
+
+	/* Visiting a row twice, and out of order, costs about as much as the districts again. */
+	if (part.pack.count + 2 * count < cells)
+	{
+		list_by_district(&districts, *all, training->scratch[0]);
+		all->rows = training->scratch[0];
+		for (uint32_t district = 0; district < count; district++)
+		{
+			part.count = districts.starts[district + 1] - districts.starts[district];
+			part.rows = all->rows + districts.starts[district];
+			part.cells = all->cells + districts.starts[district];
+			assign_district(&districts, district, &part);
+		}
+	}
+	flash_free(part.pack.tiles);
+	flash_free(districts.scores);
+	flash_free(districts.starts);
+	flash_free(districts.pack.tiles);
+	return all->rows != NULL;
+}
+
+FlashAssignment
+flash_assign_all(const FlashTraining *training)
+{
+	const FlashSegment *segment = training->segment;
+	FlashAssignment all = {segment, segment->pack, segment->header->rows, NULL,
+						   training->scratch[1]};
+
+	if (all.pack.count < MIN_CELLS || !assign_by_districts(training, &all))
+		flash_assign(&all, training->resources);
+	return all;
+}

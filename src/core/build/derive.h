@@ -1,0 +1,16 @@
+/*
+ * derive.h
+ *	  Derives the rest of a segment from its rows.
+ *
+ * The host makes a header with flash_segment_header(), lays out zeroed memory by it, copies in the
+ * header and the rows, opens the segment, and calls flash_segment_derive().
+ */
+#ifndef FLASH_BUILD_DERIVE_H
+#define FLASH_BUILD_DERIVE_H
+
+#include "core/search/request.h"
+
+extern FlashSegmentHeader flash_segment_header(const FlashRecipe *recipe, uint32_t rows);
+extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);
+
+#endif /* FLASH_BUILD_DERIVE_H */

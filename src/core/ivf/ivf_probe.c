@@ -1,0 +1,486 @@
+/*
+ * ivf_probe.c
+ *	  Turns cells' lags into keys, and lists the visits of a scan.
+ *
+ * The nearest cells are scanned first, on the CPU.  That gives a limit, which rules out most other
+ * cells before they are listed, and it shows how many rows near the query pass the filter.
+ */
+#include "core/ivf/ivf_probe.h"
+
+#include <string.h>
+
+#include "core/build/calibrate.h"
+#include "core/quantize/dense.h"
+#include "core/quantize/exact_bounds.h"
+#include "core/search/scan.h"
+#include "core/util/host.h"
+
+/* The first cells end when they have had this many rows that pass, for each that is wanted. */
+#define FIRST_ROWS_PER_WANTED 16
+#define MAX_FIRST_CELLS 8
+
+/* Room for all visits would make the C library fetch and return pages in every search. */
+#define FIRST_ROOM 256
+
+#define LAST_BAND_RANK (FLASH_FIRST_BAND_RANK * FLASH_BAND_RATIO * FLASH_BAND_RATIO)
+
+/* Visits are put in order no more finely than this.  Their order changes only the time. */
+#define ORDER_STEPS 64
+
+/* A lag is a difference of two cosines, and so well below this. */
+#define MAX_LAG 4.0F
+#define LAG_BISECTIONS 12
+
+/*
+ * A packed centre has twice the error of the query's code.  Three deviations of a cosine between
+ * the two are so many times the share of the latter that points in any one direction.
+ */
+#define LAG_ERRORS 7
+
+/* The share of a squared radius that may be given up to cover those. */
+#define MAX_RADIUS_DOUBT 0.02F
+
+/* Marks the lag of a cell that has been visited. */
+#define VISITED 100.0F
+
+void
+flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
+				const FlashSieve *sieve)
+{
+	const FlashSegmentHeader *header = segment->header;
+
+	*tour = (FlashTour){.visits = flash_alloc(FIRST_ROOM * sizeof(FlashVisit)), .room = FIRST_ROOM};
+	tour->request =
+		(FlashRequest){.segment = segment, .query = query, .sieve = sieve, .visits = tour->visits};
+	if (header->cells > 0)
+	{
+		flash_lookup_prepare(&tour->lookup, query, segment);
+		tour->request.lookup = &tour->lookup;
+	}
+	if (header->cells > 1)
+	{
+		uint8_t levels[FLASH_MAX_WIDTH];
+		float scale = query->hash->scale;
+		float top;
+
+		tour->lags = flash_alloc(header->cells * sizeof(float));
+		flash_pack_row(query->hash, segment->pack.width, levels);
+		top = flash_score_cells(segment, levels, tour->lags);
+		tour->top = top * scale;
+		tour->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
+		tour->stray_factor = flash_stray_factor(segment, query->hash);
+		for (float *lag = tour->lags, *end = lag + header->cells; lag < end; lag++)
+			*lag = (top - *lag) * scale;
+	}
+}
+
+static void
+add_visit(FlashTour *tour, FlashVisit visit)
+{
+	if (tour->request.visit_count == tour->room)
+	{
+		size_t size = tour->room * sizeof(FlashVisit);
+		FlashVisit *visits = memcpy(flash_alloc(2 * size), tour->visits, size);
+
+		flash_free(tour->visits);
+		tour->request.visits = tour->visits = visits;
+		tour->room *= 2;
+	}
+	tour->visits[tour->request.visit_count++] = visit;
+}
+
+static void
+add_rows(FlashTour *tour, FlashVisit whole)
+{
+	for (uint32_t first = whole.first_row; first < whole.end_row; first += FLASH_VISIT_ROWS)
+		add_visit(tour, (FlashVisit){first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS),
+									 whole.cell, whole.key, whole.radius});
+}
+
+static void
+add_cell(FlashTour *tour, uint32_t cell, float key, float radius)
+{
+	const FlashCell *cells = tour->request.segment->cells;
+
+	add_rows(tour,
+			 (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key, radius});
+}
+
+void
+flash_tour_all(FlashTour *tour)
+{
+	const FlashSegmentHeader *header = tour->request.segment->header;
+
+	tour->request.visit_count = 0;
+	if (header->cells == 0)
+		add_rows(tour, (FlashVisit){0, header->rows, 0, -INFINITY});
+	for (uint32_t cell = 0; cell < header->cells; cell++)
+		add_cell(tour, cell, -INFINITY, 0);
+}
+
+static void
+count_visits(FlashTour *tour, float limit)
+{
+	for (uint32_t i = 0; i < tour->request.visit_count; i++)
+	{
+		const FlashVisit *visit = &tour->visits[i];
+
+		if (visit->key <= limit)
+		{
+			tour->cells += tour->lags != NULL && (i == 0 || visit->cell != visit[-1].cell);
+			tour->rows += visit->end_row - visit->first_row;
+		}
+	}
+}
+
+static void
+answer(FlashTour *tour, const FlashResources *resources, FlashBest *best)
+{
+	FlashAnswer result = {*best};
+
+	if (tour->request.visit_count > 0)
+		flash_answer(&tour->request, resources, &result);
+	*best = result.best;
+	tour->on_device = result.on_device;
+	count_visits(tour, best->limit);
+}
+
+/* Lags are not negative, so their bits are in order. */
+FLASH_INLINE int32_t
+lag_bits(float lag)
+{
+	int32_t bits;
+
+	memcpy(&bits, &lag, sizeof(bits));
+	return bits;
+}
+
+FLASH_INLINE uint32_t
+least_place(const float *lags, uint32_t count)
+{
+	int32_t least = INT32_MAX;
+	uint32_t place = count;
+
+	for (uint32_t i = 0; i < count; i++)
+		least = FLASH_MIN(least, lag_bits(lags[i]));
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t here = i | -(uint32_t) (lag_bits(lags[i]) != least);
+
+		place = FLASH_MIN(place, here);
+	}
+	return place;
+}
+
+/* Lists the places of the lags that are no greater than this, and returns their number. */
+FLASH_INLINE uint32_t
+list_within(const float *lags, uint32_t count, float greatest, uint32_t *places)
+{
+	uint32_t listed = 0;
+
+	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
+	{
+		const float *tile = lags + first;
+		uint32_t within = 0;
+
+#pragma omp simd reduction(| : within)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			within |= (uint32_t) (tile[lane] <= greatest) << lane;
+		for (; within != 0; within &= within - 1)
+			places[listed++] = first + __builtin_ctz(within);
+	}
+	return listed;
+}
+
+FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *lags, uint32_t count),
+					return least_place(lags, count))
+FLASH_SIMD_VARIANTS(uint32_t, list_within,
+					(const float *lags, uint32_t count, float greatest, uint32_t *places),
+					return list_within(lags, count, greatest, places))
+
+/* Lists the nearest cell that has not been visited, and marks it in 'lags'. */
+static void
+add_nearest(FlashTour *tour, float *lags)
+{
+	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, tour->request.segment->header->cells);
+
+	lags[cell] = VISITED;
+	add_cell(tour, cell, -INFINITY, 0);
+}
+
+static float *
+copy_lags(const FlashTour *tour)
+{
+	size_t size = tour->request.segment->header->cells * sizeof(float);
+
+	return memcpy(flash_alloc(size), tour->lags, size);
+}
+
+void
+flash_tour_cells(FlashTour *tour, uint32_t count, const FlashResources *resources, FlashBest *best)
+{
+	float *lags = copy_lags(tour);
+
+	tour->request.visit_count = 0;
+	for (uint32_t i = 0; i < FLASH_MIN(count, tour->request.segment->header->cells); i++)
+		add_nearest(tour, lags);
+	answer(tour, resources, best);
+	flash_free(lags);
+}
+
+/* Scans the first cells, and returns about what rank the last wanted row has among all rows. */
+static double
+scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
+{
+	FlashRequest *request = &tour->request;
+	size_t rows = 0;
+	size_t passed = 0;
+
+	request->visit_count = 0;
+	for (int i = 0; i < MAX_FIRST_CELLS && passed < best->wanted * FIRST_ROWS_PER_WANTED; i++)
+	{
+		uint32_t listed = request->visit_count;
+
+		for (add_nearest(tour, lags); listed < request->visit_count; listed++)
+		{
+			const FlashVisit *visit = &request->visits[listed];
+
+			rows += visit->end_row - visit->first_row;
+			for (size_t block = visit->first_row / FLASH_BLOCK_ROWS;
+				 block * FLASH_BLOCK_ROWS < visit->end_row; block++)
+				passed += __builtin_popcount(flash_visited_rows(request, visit, block));
+		}
+	}
+	flash_scan(request, 1, best);
+	count_visits(tour, INFINITY);
+
+	if (request->sieve == NULL)
+		return (double) best->wanted;
+	return passed >= best->wanted ? (double) best->wanted * (double) rows / (double) passed
+								  : INFINITY;
+}
+
+/* Whether the query weighs as the rows of the first cells do, like the queries of calibrate.c. */
+static bool
+has_usual_weight(const FlashRequest *request)
+{
+	float weight = request->query->hash->weight;
+	bool has_lighter = false;
+	bool has_heavier = false;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		has_lighter |= request->segment->cells[request->visits[i].cell].lightest <= weight;
+		has_heavier |= request->segment->cells[request->visits[i].cell].heaviest >= weight;
+	}
+	return has_lighter && has_heavier;
+}
+
+/* The rows of the cells whose centres have at least this product with the query. */
+static uint32_t
+count_rows_before(const FlashTour *tour, float cosine)
+{
+	const FlashSegment *segment = tour->request.segment;
+	uint32_t *near = flash_alloc(segment->header->cells * sizeof(uint32_t));
+	uint32_t rows = 0;
+
+	/* No centre is longer than 1. */
+	uint32_t count = FLASH_SIMD_PICK(list_within)(tour->lags, segment->header->cells,
+												  cosine > 0 ? tour->top - cosine : MAX_LAG, near);
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		const FlashCell *cell = &segment->cells[near[i]];
+
+		if ((tour->top - tour->lags[near[i]]) * cell->length >= cosine)
+			rows += cell[1].first_row - cell->first_row;
+	}
+	flash_free(near);
+	return rows;
+}
+
+static float
+widest_gap(const FlashRequest *request, float limit)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+
+	return (float) flash_key_gap(request->query, limit, header->lightest, header->heaviest);
+}
+
+/*
+ * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
+ * counts the rows of the cells whose directions come before that of a row at the limit.
+ */
+static double
+rank_by_direction(const FlashTour *tour, float limit)
+{
+	const FlashSegmentHeader *header = tour->request.segment->header;
+	float cosine = 1 - widest_gap(&tour->request, limit);
+	uint32_t rows;
+
+	if (tour->request.sieve == NULL &&
+		(tour->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
+		return 0;
+	rows = count_rows_before(tour, cosine);
+
+	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
+	 */
+	if (tour->request.sieve != NULL)
+		return fmax(
+			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
+
+	/* Strays are measured by each metric, so for a query like the rows the last band will do. */
+	if (tour->request.query->terms.metric == FLASH_L2 && cosine > 0 &&
+		has_usual_weight(&tour->request))
+		return fmin(rows, LAST_BAND_RANK);
+	return rows;
+}
+
+static FlashReach
+choose_reach(const FlashRequest *request, double rank)
+{
+	const FlashStrays *strays =
+		flash_strays(request->segment->header, request->query->terms.metric);
+
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
+		if (rank <= flash_band_rank(band))
+			return flash_reach(strays, band, request->query->miss);
+	return (FlashReach){0};
+}
+
+static float
+cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, float lag)
+{
+	const FlashTerms *terms = &request->query->terms;
+	float between_chord = flash_strays(request->segment->header, terms->metric)->between_chord;
+
+	return flash_least_key(terms, flash_lag_bound(reach, between_chord, lag), cell->lightest,
+						   cell->heaviest);
+}
+
+/* Lags rule out no cell for certain, so an exact search goes by the distance of the centre. */
+static float
+exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
+{
+	const FlashSegment *segment = request->segment;
+	float gap = flash_strict_cell_gap(&request->lookup->terms, radius, segment->radii[cell]);
+
+	return flash_least_key(&request->query->terms, gap, segment->cells[cell].lightest,
+						   segment->cells[cell].heaviest);
+}
+
+/*
+ * A little less than the query's distance from a centre, from the cell's lag, which spares reading
+ * the centre.  It is 0 where the centre is too near for that to be close.
+ */
+static float
+estimate_radius(const FlashTour *tour, uint32_t cell)
+{
+	float length = tour->request.segment->cells[cell].length;
+	float square = 1 + length * (length - 2 * (tour->top - tour->lags[cell]));
+	float doubt = 2 * length * tour->lag_error;
+
+	return doubt < MAX_RADIUS_DOUBT * square ? sqrtf(square - doubt) : 0;
+}
+
+/* A lag beyond which no cell is within the limit, whatever its rows weigh. */
+static float
+greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+	FlashCell any = {.lightest = header->lightest, .heaviest = header->heaviest};
+	float lag = MAX_LAG;
+	float step = MAX_LAG / 2;
+
+	for (int i = 0; i < LAG_BISECTIONS; i++, step /= 2)
+		if (cell_key(request, reach, &any, lag - step) > limit)
+			lag -= step;
+	return lag;
+}
+
+/* The lag of the nearest of the first cells that is not used up, or else of the next. */
+static float
+first_telling_lag(const FlashTour *tour, const float *lags, float limit)
+{
+	const FlashRequest *request = &tour->request;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		uint32_t cell = request->visits[i].cell;
+
+		if (!flash_is_used_up(&request->query->terms, request->segment->cells[cell],
+							  tour->top - tour->lags[cell], limit))
+			return tour->lags[cell];
+	}
+	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
+}
+
+/* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
+static void
+add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float limit)
+{
+	const FlashSegment *segment = tour->request.segment;
+	uint32_t cells = segment->header->cells;
+	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
+	float origin = first_telling_lag(tour, lags, limit);
+	FlashReach reach = flash_extend_reach(usual, tour->stray_factor, tour->top - origin,
+										  widest_gap(&tour->request, limit));
+	float greatest = origin + greatest_lag(&tour->request, reach, limit);
+	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
+	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
+	uint32_t starts[ORDER_STEPS + 1] = {0};
+	float factor = 1e-20F;
+
+	for (uint32_t i = 0; i < count; i++)
+		factor = FLASH_MAX(factor, lags[chosen[i]]);
+	factor = (ORDER_STEPS - 1) / factor;
+
+	for (uint32_t i = 0; i < count; i++)
+		starts[(int) (lags[chosen[i]] * factor) + 1]++;
+	for (int step = 1; step < ORDER_STEPS; step++)
+		starts[step] += starts[step - 1];
+	for (uint32_t i = 0; i < count; i++)
+		sorted[starts[(int) (lags[chosen[i]] * factor)]++] = chosen[i];
+
+	tour->request.visit_count = 0;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t cell = sorted[i];
+		float radius;
+		float key;
+
+		if (flash_is_exact(tour->request.query))
+		{
+			radius = flash_cell_radius(segment, tour->request.query, cell);
+			key = exact_cell_key(&tour->request, cell, radius);
+		}
+		else
+		{
+			radius = estimate_radius(tour, cell);
+			key = cell_key(&tour->request, reach, &segment->cells[cell], lags[cell] - origin);
+		}
+		if (key <= limit)
+			add_cell(tour, cell, key, radius);
+	}
+	flash_free(sorted);
+	flash_free(chosen);
+}
+
+void
+flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
+{
+	tour->cells = tour->rows = 0;
+	if (tour->lags == NULL)
+		flash_tour_all(tour);
+	else
+	{
+		float *lags = copy_lags(tour);
+		double rank = scan_first_cells(tour, lags, best);
+		FlashReach reach =
+			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
+
+		add_cells_within(tour, lags, reach, best->limit);
+		flash_free(lags);
+	}
+	answer(tour, resources, best);
+}

@@ -1,0 +1,195 @@
+/*
+ * ivf_probe_batch.c
+ *	  Scores seekers against the centres, and marks the cells that their routes take in.
+ *
+ * The scores are made anew in each round, for all of a block's would not fit any cache.
+ */
+#include "core/ivf/ivf_probe_batch.h"
+
+#include <string.h>
+
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+#define SEEKERS_PER_TASK 32
+
+/* A cache line of words. */
+#define CELLS_PER_TASK 16
+
+/* The scores and the levels of FLASH_SCORED_ROWS seekers. */
+static size_t
+space_size(const FlashTiling *tiling)
+{
+	const FlashPack *pack = &tiling->segment->pack;
+
+	return FLASH_SCORED_ROWS * (pack->count * sizeof(float) + pack->width);
+}
+
+FlashRouting
+flash_routing_begin(const FlashTiling *tiling, int threads)
+{
+	uint32_t cells = tiling->segment->header->cells;
+	size_t words = flash_divide_up(tiling->count, SEEKERS_PER_TASK);
+
+	return (FlashRouting){
+		.tiling = tiling,
+		.rounds = cells > 1 ? FLASH_ROUNDS : 1,
+		.words = words,
+		.visitors = flash_alloc(cells * words * sizeof(uint32_t)),
+		.totals = flash_alloc(cells * sizeof(uint32_t)),
+		.marks = flash_alloc(cells * words * sizeof(uint32_t)),
+		.routes = flash_alloc(tiling->count * sizeof(FlashRoute)),
+		.spaces = flash_alloc(threads * space_size(tiling)),
+	};
+}
+
+void
+flash_routing_free(FlashRouting *routing)
+{
+	flash_free(routing->visitors);
+	flash_free(routing->totals);
+	flash_free(routing->marks);
+	flash_free(routing->routes);
+	flash_free(routing->spaces);
+}
+
+FLASH_INLINE FlashRoute
+first_route(const FlashTiling *tiling, const float *scores)
+{
+	const FlashSegment *segment = tiling->segment;
+	uint32_t cells = segment->header->cells;
+	float top = -INFINITY;
+	float floor = INFINITY;
+	uint32_t rows = 0;
+	uint32_t passed = 0;
+
+	for (int i = 0;
+		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+		 i++)
+	{
+		floor = flash_greatest_below(scores, cells, floor);
+		top = FLASH_MAX(top, floor);
+		for (size_t cell = 0; cell < cells; cell++)
+		{
+			uint32_t mask = -(uint32_t) (scores[cell] == floor);
+
+			rows += (segment->cells[cell + 1].first_row - segment->cells[cell].first_row) & mask;
+			passed += tiling->passed[cell] & mask;
+		}
+	}
+	return flash_first_route(&tiling->scope, top, floor, rows, passed);
+}
+
+FLASH_INLINE void
+route_seeker(const FlashRouting *routing, size_t number, const float *scores, uint32_t *words)
+{
+	const FlashTiling *tiling = routing->tiling;
+	const FlashSeeker *seeker = &tiling->seekers[number];
+	const FlashCell *cells = tiling->segment->cells;
+	size_t count = tiling->segment->header->cells;
+	FlashRoute route = routing->round == 0
+						   ? first_route(tiling, scores)
+						   : flash_next_route(&tiling->scope, seeker, routing->routes[number],
+											  routing->round, scores, 1, cells, count);
+
+	routing->routes[number] = route;
+	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
+	{
+		uint32_t bits = 0;
+
+#pragma omp simd reduction(| : bits)
+		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+			bits |= (uint32_t) flash_is_in_round(&route, scores[first + lane]) << lane;
+
+		for (; bits != 0; bits &= bits - 1)
+		{
+			size_t cell = first + __builtin_ctz(bits);
+			bool visits = flash_visits(&tiling->scope, seeker, &route, scores[cell], cells[cell]);
+
+			words[cell] |= (uint32_t) visits << number % SEEKERS_PER_TASK;
+		}
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, route_seeker,
+					(const FlashRouting *routing, size_t number, const float *scores,
+					 uint32_t *words),
+					route_seeker(routing, number, scores, words))
+
+static void
+route_some(void *argument, size_t task, int thread)
+{
+	const FlashRouting *routing = argument;
+	const FlashTiling *tiling = routing->tiling;
+	const FlashPack *pack = &tiling->segment->pack;
+	size_t cells = pack->count;
+	size_t end = FLASH_MIN(tiling->count, (task + 1) * SEEKERS_PER_TASK);
+	float *scores = (float *) (routing->spaces + thread * space_size(tiling));
+	uint32_t *words = routing->marks + task * cells;
+	uint8_t *levels = (uint8_t *) (scores + FLASH_SCORED_ROWS * cells);
+
+	memset(words, 0, cells * sizeof(uint32_t));
+	for (size_t first = task * SEEKERS_PER_TASK; first < end; first += FLASH_SCORED_ROWS)
+	{
+		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
+			flash_pack_row(tiling->hashes[FLASH_MIN(first + i, end - 1)], pack->width,
+						   levels + i * pack->width);
+		for (uint32_t cell = 0; cell < cells; cell += FLASH_TILE_LANES)
+		{
+			float tile[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
+
+			flash_pack_scores(pack, cell, levels, FLASH_SCORED_ROWS, tile);
+			for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
+				memcpy(scores + i * cells + cell, tile[i], sizeof(tile[i]));
+		}
+		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
+			FLASH_SIMD_PICK(route_seeker)(routing, first + i, scores + i * cells, words);
+	}
+}
+
+FLASH_INLINE void
+gather_marks(const FlashRouting *routing, size_t first_cell)
+{
+	size_t cells = routing->tiling->segment->header->cells;
+
+	for (size_t cell = first_cell; cell < FLASH_MIN(cells, first_cell + CELLS_PER_TASK); cell++)
+	{
+		uint32_t total = 0;
+
+		for (size_t word = 0; word < routing->words; word++)
+		{
+			uint32_t bits = routing->marks[word * cells + cell];
+
+			routing->visitors[cell * routing->words + word] = bits;
+			total += __builtin_popcount(bits);
+		}
+		routing->totals[cell] = total;
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, gather_marks, (void *routing, size_t task, int thread),
+					gather_marks(routing, task *CELLS_PER_TASK))
+
+bool
+flash_route(FlashRouting *routing, int threads)
+{
+	if (routing->round == routing->rounds)
+		return false;
+
+	if (routing->rounds > 1)
+	{
+		flash_parallel_for(route_some, routing, routing->words, threads);
+		flash_parallel_for(FLASH_SIMD_PICK(gather_marks), routing,
+						   flash_divide_up(routing->tiling->segment->header->cells, CELLS_PER_TASK),
+						   threads);
+	}
+	else
+	{
+		routing->totals[0] = routing->tiling->count;
+		memset(routing->visitors, 0xFF, routing->words * sizeof(uint32_t));
+		routing->visitors[routing->words - 1] >>=
+			routing->words * SEEKERS_PER_TASK - routing->tiling->count;
+	}
+	routing->round++;
+	return true;
+}

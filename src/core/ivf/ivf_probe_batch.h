@@ -1,0 +1,30 @@
+/*
+ * ivf_probe_batch.h
+ *	  Chooses the cells that each seeker of a join visits in a round.
+ */
+#ifndef FLASH_IVF_IVF_PROBE_BATCH_H
+#define FLASH_IVF_IVF_PROBE_BATCH_H
+
+#include "core/join/tiling.h"
+
+typedef struct FlashRouting
+{
+	const FlashTiling *tiling;
+	uint32_t rounds;
+	uint32_t round;
+	size_t words;		/* for each cell */
+	uint32_t *visitors; /* cell by cell, a bit for each seeker */
+	uint32_t *totals;	/* how many bits each cell has set */
+	uint32_t *marks; /* the same words, each for all cells, so that no two threads share a line */
+	FlashRoute *routes;
+	char *spaces; /* one for each thread */
+} FlashRouting;
+
+/* The arrays come from flash_alloc(). */
+extern FlashRouting flash_routing_begin(const FlashTiling *tiling, int threads);
+extern void flash_routing_free(FlashRouting *routing);
+
+/* Sets the visitors of the next round from the seekers' limits, or returns false after the last. */
+extern bool flash_route(FlashRouting *routing, int threads);
+
+#endif /* FLASH_IVF_IVF_PROBE_BATCH_H */

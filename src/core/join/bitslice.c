@@ -1,0 +1,418 @@
+/*
+ * bitslice.c
+ *	  Joins codes of symbols, 256 seekers at a time, with a bit of a register for each.
+ *
+ * For each place in a code and each symbol, a table has the seekers that have it there.  A row
+ * picks one entry a place, and their sum, kept with a register for each binary digit, is its 256
+ * scores.  Carry-save addition makes that five operations an entry.
+ *
+ * If the seekers are rows, the score of two of them is made once and offered to both.
+ */
+#include <string.h>
+
+#include "core/join/tiling.h"
+#include "core/quantize/minhash.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+#define LANES 256
+#define WORDS (LANES / 64)
+#define CODE_SIZE (FLASH_PROJECTIONS / 8)
+
+/* Enough for any score. */
+#define DIGITS 13
+
+/* So many places have a table that fits the first-level cache, and a batch of rows shares it. */
+#define RUN_DIGITS 6
+#define RUN (1 << RUN_DIGITS)
+#define BATCH_ROWS 128
+
+/* About 4 ms. */
+#define SYMBOLS_PER_TASK (1U << 23)
+
+/* Fewer seekers are compared with each row one by one. */
+#define MIN_SEEKERS 24
+
+static_assert(FLASH_SET_BINS * FLASH_SYMBOL_BITS == FLASH_PROJECTIONS, "codes have one size");
+
+typedef uint64_t Lanes __attribute__((vector_size(LANES / 8)));
+
+typedef struct Space
+{
+	Lanes table[FLASH_SET_BINS << FLASH_SYMBOL_BITS];
+	Lanes sums[BATCH_ROWS][DIGITS];
+	Lanes floors[DIGITS];
+	uint16_t offsets[BATCH_ROWS][RUN];
+	uint16_t known_floors[LANES];
+	uint32_t rows[BATCH_ROWS];
+	uint32_t mirrors[BATCH_ROWS]; /* the seeker that each row is, if that is offered scores too */
+	size_t first;				  /* of the seekers in the table */
+} Space;
+
+typedef struct Slicer
+{
+	const FlashTiling *tiling;
+	uint32_t task_rows;
+	size_t parts; /* the tasks that share a table */
+	bool is_symmetric;
+	uint16_t *floors; /* the least score that each seeker can use */
+	Space *spaces;
+} Slicer;
+
+FLASH_INLINE int
+agreement(const FlashScope *scope, const uint8_t *a, const uint8_t *b)
+{
+	uint8_t lanes[32] = {0};
+	int equal = 0;
+
+	if (scope->kind == FLASH_SPARSE)
+	{
+		for (size_t i = 0; i < CODE_SIZE; i += sizeof(uint64_t))
+		{
+			uint64_t words[2];
+
+			memcpy(&words[0], a + i, sizeof(uint64_t));
+			memcpy(&words[1], b + i, sizeof(uint64_t));
+			equal += __builtin_popcountll(~(words[0] ^ words[1]));
+		}
+		return equal;
+	}
+
+	for (size_t i = 0; i < CODE_SIZE; i += sizeof(lanes))
+	{
+		for (size_t lane = 0; lane < sizeof(lanes); lane++)
+		{
+			uint8_t difference = a[i + lane] ^ b[i + lane];
+
+			lanes[lane] +=
+				(uint8_t) ((difference & 0x0F) == 0) + (uint8_t) ((difference & 0xF0) == 0);
+		}
+	}
+	for (size_t lane = 0; lane < sizeof(lanes); lane++)
+		equal += lanes[lane];
+	return equal;
+}
+
+FLASH_SIMD_VARIANTS(int, agreement, (const FlashScope *scope, const uint8_t *a, const uint8_t *b),
+					return agreement(scope, a, b))
+
+int
+flash_agreement(const FlashScope *scope, const FlashHash *a, const FlashHash *b)
+{
+	return FLASH_SIMD_PICK(agreement)(scope, a->code, b->code);
+}
+
+static inline uint32_t
+floor_of(const Slicer *slicer, size_t number)
+{
+	return __atomic_load_n(&slicer->floors[number], __ATOMIC_RELAXED);
+}
+
+/* Of two threads, the later may store the lower floor.  That costs only time. */
+static void
+set_floor(const Slicer *slicer, size_t number)
+{
+	const FlashSeeker *seeker = &slicer->tiling->seekers[number];
+
+	__atomic_store_n(
+		&slicer->floors[number],
+		flash_least_score(&slicer->tiling->scope, &seeker->terms, flash_seeker_limit(seeker)),
+		__ATOMIC_RELAXED);
+}
+
+static void
+offer(const Slicer *slicer, uint32_t number, uint32_t row, uint32_t score)
+{
+	const FlashSeeker *seeker = &slicer->tiling->seekers[number];
+	float limit = flash_seeker_limit(seeker);
+
+	if (score >= floor_of(slicer, number) &&
+		flash_offer(slicer->tiling, number, row, (int) score) && flash_seeker_limit(seeker) < limit)
+		set_floor(slicer, number);
+}
+
+FLASH_INLINE size_t
+entry_of(const uint8_t *code, size_t place, size_t bits)
+{
+	return (place << bits) + (code[place * bits / 8] >> place * bits % 8 & ((1U << bits) - 1));
+}
+
+FLASH_INLINE void
+fill_table(const FlashTiling *tiling, Space *space, size_t count, size_t bits)
+{
+	memset(space->table, 0, (CODE_SIZE * 8 / bits << bits) * sizeof(Lanes));
+	for (size_t start = 0; start < CODE_SIZE * 8 / bits; start += RUN)
+	{
+		for (size_t lane = 0; lane < count; lane++)
+		{
+			const uint8_t *code = tiling->hashes[space->first + lane]->code + start * bits / 8;
+			Lanes *table = space->table + (start << bits);
+
+#pragma GCC unroll 8
+			for (size_t place = 0; place < RUN; place++)
+				table[entry_of(code, place, bits)][lane / 64] |= (uint64_t) 1 << lane % 64;
+		}
+	}
+}
+
+/* Adds two more bits of its weight to a digit, and leaves the carry in the second. */
+FLASH_INLINE void
+add_two(Lanes *digit, const Lanes *first, Lanes *second)
+{
+	Lanes odd = *digit ^ *first;
+	Lanes carry = (*digit & *first) | (odd & *second);
+
+	*digit = odd ^ *second;
+	*second = carry;
+}
+
+/* Where a run of a code's entries are in their table, in words.  Their order does not matter. */
+FLASH_INLINE void
+spell_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
+{
+	size_t bytes = RUN * bits / 8;
+
+	for (size_t part = 0; part < 8 / bits; part++)
+	{
+#pragma omp simd
+		for (uint16_t i = 0; i < (uint16_t) bytes; i++)
+			offsets[part * bytes + i] = (uint16_t) ((i * (8 / bits) + part) << bits |
+													(code[i] >> part * bits & ((1U << bits) - 1))) *
+										WORDS;
+	}
+}
+
+FLASH_INLINE void
+add_run(const Lanes *table, const uint16_t *offsets, Lanes *restrict sums)
+{
+	Lanes digits[RUN_DIGITS];
+	Lanes waiting[RUN_DIGITS + 1];
+
+#pragma GCC unroll 8
+	for (size_t digit = 0; digit < RUN_DIGITS; digit++)
+		digits[digit] = sums[digit];
+
+#pragma GCC unroll 64
+	for (size_t place = 0; place < RUN; place++)
+	{
+		Lanes carry = *(const Lanes *) ((const uint64_t *) table + offsets[place]);
+		size_t carries = __builtin_ctz(~place);
+
+#pragma GCC unroll 8
+		for (size_t digit = 0; digit < RUN_DIGITS; digit++)
+			if (digit < carries)
+				add_two(&digits[digit], &waiting[digit], &carry);
+		waiting[carries] = carry;
+	}
+
+#pragma GCC unroll 16
+	for (size_t digit = 0; digit < DIGITS; digit++)
+	{
+		Lanes before = sums[digit];
+
+		sums[digit] = digit < RUN_DIGITS ? digits[digit] : before ^ waiting[RUN_DIGITS];
+		if (digit >= RUN_DIGITS)
+			waiting[RUN_DIGITS] &= before;
+	}
+}
+
+FLASH_INLINE void
+add_batch(const FlashSegment *segment, Space *space, size_t rows, size_t bits)
+{
+	memset(space->sums, 0, rows * sizeof(space->sums[0]));
+	for (size_t start = 0; start < CODE_SIZE * 8 / bits; start += RUN)
+	{
+		for (size_t i = 0; i < rows; i++)
+		{
+			const uint8_t *code =
+				flash_segment_hash(segment, space->rows[i])->code + start * bits / 8;
+
+			__builtin_prefetch(code + FLASH_CACHE_LINE, 0, 2);
+			spell_run(code, bits, space->offsets[i]);
+		}
+		for (size_t i = 0; i < rows; i++)
+			add_run(space->table + (start << bits), space->offsets[i], space->sums[i]);
+	}
+}
+
+/* Brings the digits of the seekers' floors up to date. */
+static void
+slice_floors(const Slicer *slicer, Space *space, size_t count)
+{
+	for (size_t lane = 0; lane < count; lane++)
+	{
+		uint32_t floor = floor_of(slicer, space->first + lane);
+
+		for (uint32_t bits = floor ^ space->known_floors[lane]; bits != 0; bits &= bits - 1)
+			space->floors[__builtin_ctz(bits)][lane / 64] ^= (uint64_t) 1 << lane % 64;
+		space->known_floors[lane] = (uint16_t) floor;
+	}
+}
+
+FLASH_INLINE void
+offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
+{
+	const Lanes *sums = space->sums[i];
+	uint32_t mirror = space->mirrors[i];
+	uint32_t mirror_floor = mirror != FLASH_NO_ROW ? floor_of(slicer, mirror) : UINT32_MAX;
+	Lanes below = {0};
+	Lanes below_mirror = {0};
+
+	for (size_t digit = 0; digit < DIGITS; digit++)
+	{
+		Lanes floor = space->floors[digit];
+		uint64_t other = -(uint64_t) (mirror_floor >> digit & 1);
+
+		below = (~sums[digit] & (floor | below)) | (floor & below);
+		below_mirror = (~sums[digit] & (other | below_mirror)) | (other & below_mirror);
+	}
+	below &= below_mirror;
+
+	for (size_t word = 0; word < WORDS; word++)
+	{
+		for (uint64_t bits = ~below[word]; bits != 0; bits &= bits - 1)
+		{
+			size_t lane = word * 64 + __builtin_ctzll(bits);
+			uint32_t score = 0;
+
+			if (lane >= count)
+				break;
+			for (size_t digit = 0; digit < DIGITS; digit++)
+				score |= (uint32_t) (sums[digit][word] >> lane % 64 & 1) << digit;
+			offer(slicer, (uint32_t) (space->first + lane), space->rows[i], score);
+			if (mirror != FLASH_NO_ROW)
+				offer(slicer, mirror, slicer->tiling->seekers[space->first + lane].source, score);
+		}
+	}
+}
+
+FLASH_INLINE void
+run_batch(const Slicer *slicer, Space *space, size_t first, size_t rows, size_t bits)
+{
+	size_t count = FLASH_MIN(slicer->tiling->count - first, LANES);
+
+	if (space->first != first)
+	{
+		space->first = first;
+		fill_table(slicer->tiling, space, count, bits);
+	}
+	add_batch(slicer->tiling->segment, space, rows, bits);
+	slice_floors(slicer, space, count);
+	for (size_t i = 0; i < rows; i++)
+		offer_row(slicer, space, i, count);
+}
+
+FLASH_SIMD_VARIANTS(void, run_batch,
+					(const Slicer *slicer, Space *space, size_t first, size_t rows),
+					if (slicer->tiling->scope.kind == FLASH_SET)
+						run_batch(slicer, space, first, rows, FLASH_SYMBOL_BITS);
+					else run_batch(slicer, space, first, rows, 1))
+
+/* The first seeker of a symmetric join that is this row or a later one, or else the count. */
+static uint32_t
+seeker_from(const FlashTiling *tiling, uint32_t row)
+{
+	uint32_t low = 0;
+
+	for (uint32_t high = tiling->count; low < high;)
+	{
+		uint32_t middle = low + (high - low) / 2;
+
+		if (tiling->seekers[middle].source < row)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void
+run_task(void *argument, size_t task, int thread)
+{
+	const Slicer *slicer = argument;
+	const FlashTiling *tiling = slicer->tiling;
+	Space *space = &slicer->spaces[thread];
+	size_t first = task / slicer->parts * LANES;
+	size_t end = FLASH_MIN(first + LANES, tiling->count);
+	uint32_t start = (uint32_t) (task % slicer->parts) * slicer->task_rows;
+	uint32_t end_row = FLASH_MIN(start + slicer->task_rows, tiling->segment->header->rows);
+	uint32_t first_row = UINT32_MAX;
+	uint32_t next = slicer->is_symmetric ? seeker_from(tiling, start) : tiling->count;
+	size_t rows = 0;
+
+	for (size_t number = first; number < end; number++)
+		first_row = FLASH_MIN(first_row, tiling->seekers[number].first_row);
+
+	for (uint32_t row = FLASH_MAX(start, first_row); row < end_row; row++)
+	{
+		uint32_t mirror =
+			next < tiling->count && tiling->seekers[next].source == row ? next++ : FLASH_NO_ROW;
+
+		if (mirror < first || !flash_is_allowed(tiling->allowed, row))
+			continue;
+		if (tiling->count < MIN_SEEKERS)
+		{
+			for (uint32_t number = 0; number < tiling->count; number++)
+				offer(slicer, number, row,
+					  flash_agreement(&tiling->scope, tiling->hashes[number],
+									  flash_segment_hash(tiling->segment, row)));
+			continue;
+		}
+
+		space->mirrors[rows] = mirror >= end ? mirror : FLASH_NO_ROW;
+		space->rows[rows++] = row;
+		if (rows == BATCH_ROWS)
+		{
+			FLASH_SIMD_PICK(run_batch)(slicer, space, first, rows);
+			rows = 0;
+		}
+	}
+	if (rows > 0)
+		FLASH_SIMD_PICK(run_batch)(slicer, space, first, rows);
+}
+
+/* Whether the seekers are allowed rows, in ascending order, that look both ways. */
+static bool
+is_symmetric(const FlashTiling *tiling)
+{
+	for (size_t i = 0; i < tiling->count; i++)
+	{
+		const FlashSeeker *seeker = &tiling->seekers[i];
+
+		if (seeker->source >= tiling->segment->header->rows || seeker->first_row > 0 ||
+			!flash_is_allowed(tiling->allowed, seeker->source) ||
+			(i > 0 && seeker->source <= seeker[-1].source))
+			return false;
+	}
+	return true;
+}
+
+void
+flash_tile_symbols(FlashTiling *tiling, int threads)
+{
+	char *memory = flash_alloc(threads * sizeof(Space) + FLASH_CACHE_LINE);
+	Slicer slicer = {
+		.tiling = tiling,
+		.task_rows = SYMBOLS_PER_TASK / tiling->scope.width,
+		.is_symmetric = is_symmetric(tiling),
+		.floors = flash_alloc(tiling->count * sizeof(uint16_t)),
+		.spaces = (Space *) (memory + -(uintptr_t) memory % FLASH_CACHE_LINE),
+	};
+
+	slicer.parts = flash_divide_up(tiling->segment->header->rows, slicer.task_rows);
+	for (size_t number = 0; number < tiling->count; number++)
+		set_floor(&slicer, number);
+	for (int thread = 0; thread < threads; thread++)
+	{
+		Space *space = &slicer.spaces[thread];
+
+		memset(space->floors, 0, sizeof(space->floors));
+		memset(space->known_floors, 0, sizeof(space->known_floors));
+		space->first = SIZE_MAX;
+	}
+	flash_parallel_for(run_task, &slicer, flash_divide_up(tiling->count, LANES) * slicer.parts,
+					   threads);
+
+	flash_free(slicer.floors);
+	flash_free(memory);
+}

@@ -1,0 +1,96 @@
+/*
+ * dedup.c
+ *	  Finds the rows of a segment that have the very same hash.
+ */
+#include <string.h>
+
+#include "core/join/join.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+#define ROWS_PER_TASK 4096
+#define PREFETCHED 16
+
+/* Several lanes, so that the multiplications overlap.  A code is a multiple of them. */
+#define LANES 4
+
+typedef struct Digesting
+{
+	const FlashSegment *segment;
+	const uint32_t *allowed;
+	uint32_t *digests;
+} Digesting;
+
+static uint32_t
+digest(const FlashHash *hash, size_t code_size)
+{
+	uint64_t lanes[LANES] = {0};
+	uint32_t total;
+
+	memcpy(&total, &hash->weight, sizeof(total));
+	for (size_t start = 0; start < code_size; start += sizeof(lanes))
+	{
+		for (size_t lane = 0; lane < LANES; lane++)
+		{
+			uint64_t word;
+
+			memcpy(&word, hash->code + start + lane * sizeof(word), sizeof(word));
+			word = (lanes[lane] ^ word) * 0x9e3779b97f4a7c15U;
+			lanes[lane] = word ^ word >> 32;
+		}
+	}
+	for (size_t lane = 0; lane < LANES; lane++)
+		total = flash_mix32(total + (uint32_t) lanes[lane]);
+	return total;
+}
+
+static void
+digest_rows(void *argument, size_t task, int thread)
+{
+	const Digesting *digesting = argument;
+	const FlashSegment *segment = digesting->segment;
+	size_t code_size = flash_hash_size(&segment->header->shape) - sizeof(FlashHash);
+	size_t end = FLASH_MIN((task + 1) * ROWS_PER_TASK, segment->header->rows);
+
+	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+		digesting->digests[row] = flash_is_allowed(digesting->allowed, (uint32_t) row)
+									  ? digest(flash_segment_hash(segment, row), code_size)
+									  : 0;
+}
+
+uint32_t *
+flash_find_twins(const FlashSegment *segment, const uint32_t *allowed, int threads)
+{
+	uint32_t rows = segment->header->rows;
+	size_t size = flash_hash_size(&segment->header->shape);
+	uint32_t places = 2 * rows + 1;
+	uint32_t *twins = flash_alloc(rows * sizeof(uint32_t));
+	uint32_t *digests = flash_alloc(rows * sizeof(uint32_t));
+	uint32_t *firsts =
+		memset(flash_alloc(places * sizeof(uint32_t)), 0xFF, places * sizeof(uint32_t));
+
+	flash_parallel_for(digest_rows, &(Digesting){segment, allowed, digests},
+					   flash_divide_up(rows, ROWS_PER_TASK), threads);
+	for (uint32_t row = 0; row < rows; row++)
+	{
+		const char *hash = (const char *) flash_segment_hash(segment, row);
+		uint32_t place = flash_reduce(digests[row], places);
+
+		if (row % ROWS_PER_TASK == 0)
+			flash_check_interrupts();
+		twins[row] = FLASH_NO_ROW;
+		if (!flash_is_allowed(allowed, row))
+			continue;
+
+		__builtin_prefetch(
+			&firsts[flash_reduce(digests[FLASH_MIN(row + PREFETCHED, rows - 1)], places)]);
+		while (firsts[place] != FLASH_NO_ROW &&
+			   (digests[firsts[place]] != digests[row] ||
+				memcmp((const char *) flash_segment_hash(segment, firsts[place]), hash, size) != 0))
+			place = (place + 1) % places;
+		twins[row] = firsts[place] = FLASH_MIN(firsts[place], row);
+	}
+	flash_free(firsts);
+	flash_free(digests);
+	return twins;
+}

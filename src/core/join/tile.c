@@ -1,0 +1,274 @@
+/*
+ * tile.c
+ *	  Joins dense vectors cell by cell, so that a row is read once for all its seekers.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/ivf/ivf_probe_batch.h"
+#include "core/join/product.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+/* A tile's panels fit the second-level cache, unless a word's worth of seekers do not. */
+#define PANELS_SIZE ((size_t) 192 << 10)
+#define MIN_VISITORS 32
+#define MAX_VISITORS 512
+
+/* About 3 ms. */
+#define PRODUCTS_PER_TILE ((size_t) 1 << 28)
+
+#define MAX_TILES 4096
+
+/* Some rows of a cell, and some of its visitors. */
+typedef struct Tile
+{
+	uint32_t cell;
+	uint32_t first_word;
+	uint32_t end_word;
+	uint32_t first_row;
+	uint32_t end_row;
+	uint32_t cost;
+} Tile;
+
+typedef struct Tiler
+{
+	const FlashTiling *tiling;
+	FlashRouting routing;
+	int threads;
+	size_t words; /* in a code */
+	size_t panel_size;
+	size_t most_visitors;
+	size_t space_size;
+	char *spaces; /* for each thread, panels and the words of a strip */
+	size_t count;
+	Tile tiles[MAX_TILES];
+} Tiler;
+
+/* One thread's view of its tile. */
+typedef struct Work
+{
+	const Tiler *tiler;
+	char *panels;
+	uint32_t visitors;
+	uint32_t first_row; /* that any of them can find */
+	uint32_t numbers[MAX_VISITORS];
+	uint32_t rows[FLASH_STRIP_ROWS];
+	FlashStrip strip;
+} Work;
+
+static FlashPanel *
+panel_of(const Work *work, size_t visitor)
+{
+	return (FlashPanel *) (work->panels + visitor / FLASH_PANEL_LANES * work->tiler->panel_size);
+}
+
+static void
+set_hurdle(const Work *work, size_t visitor)
+{
+	const FlashTiling *tiling = work->tiler->tiling;
+	const FlashSeeker *seeker = &tiling->seekers[work->numbers[visitor]];
+	FlashHurdle hurdle =
+		flash_seeker_hurdle(&tiling->scope, &seeker->terms, flash_seeker_limit(seeker));
+	FlashPanel *panel = panel_of(work, visitor);
+
+	panel->heavy[visitor % FLASH_PANEL_LANES] = hurdle.heavy;
+	panel->light[visitor % FLASH_PANEL_LANES] = hurdle.light;
+	panel->plain[visitor % FLASH_PANEL_LANES] = hurdle.plain;
+}
+
+static void
+fill_panels(Work *work, const Tile *tile)
+{
+	const FlashTiling *tiling = work->tiler->tiling;
+	const FlashRouting *routing = &work->tiler->routing;
+	const uint32_t *words = routing->visitors + tile->cell * routing->words;
+
+	for (uint32_t word = tile->first_word; word < tile->end_word; word++)
+	{
+		for (uint32_t bits = words[word]; bits != 0; bits &= bits - 1)
+		{
+			uint32_t number = word * 32 + __builtin_ctz(bits);
+
+			__builtin_prefetch(tiling->hashes[number]->code);
+			work->numbers[work->visitors] = number;
+			work->visitors += tiling->seekers[number].first_row < tile->end_row;
+			work->first_row = FLASH_MIN(work->first_row, tiling->seekers[number].first_row);
+		}
+	}
+
+	for (uint32_t i = 0; i < work->visitors; i++)
+	{
+		flash_panel_set(panel_of(work, i), i % FLASH_PANEL_LANES, tiling->hashes[work->numbers[i]],
+						tiling->scope.width);
+		set_hurdle(work, i);
+	}
+	for (uint32_t i = work->visitors; i % FLASH_PANEL_LANES != 0; i++)
+	{
+		FlashPanel *panel = panel_of(work, i);
+
+		panel->heavy[i % FLASH_PANEL_LANES] = panel->light[i % FLASH_PANEL_LANES] = 0;
+		panel->plain[i % FLASH_PANEL_LANES] = INFINITY;
+	}
+}
+
+static void
+run_strip(Work *work, uint32_t rows)
+{
+	FlashStrip *strip = &work->strip;
+
+	for (uint32_t first = 0; first < work->visitors; first += FLASH_PANEL_LANES)
+	{
+		uint32_t lanes = (1U << FLASH_MIN(work->visitors - first, FLASH_PANEL_LANES)) - 1;
+		uint32_t raised = 0;
+
+		if (!flash_multiply(panel_of(work, first), strip, work->tiler->words))
+			continue;
+		for (uint32_t row = 0; row < rows; row++)
+		{
+			for (uint32_t bits = strip->cleared[row] & lanes; bits != 0; bits &= bits - 1)
+			{
+				int lane = __builtin_ctz(bits);
+
+				raised |= (uint32_t) flash_offer(work->tiler->tiling, work->numbers[first + lane],
+												 work->rows[row], strip->scores[row][lane])
+						  << lane;
+			}
+		}
+		for (; raised != 0; raised &= raised - 1)
+			set_hurdle(work, first + __builtin_ctz(raised));
+	}
+}
+
+static void
+run_tile(void *argument, size_t task, int thread)
+{
+	const Tiler *tiler = argument;
+	const FlashTiling *tiling = tiler->tiling;
+	const Tile *tile = &tiler->tiles[task];
+	char *space = tiler->spaces + thread * tiler->space_size;
+	Work work = {tiler, space + -(uintptr_t) space % FLASH_CACHE_LINE, .first_row = UINT32_MAX};
+	uint32_t rows = 0;
+
+	work.strip.words = (uint32_t *) panel_of(&work, tiler->most_visitors);
+	fill_panels(&work, tile);
+	for (uint32_t row = FLASH_MAX(tile->first_row, work.first_row); row < tile->end_row; row++)
+	{
+		const FlashHash *hash = flash_segment_hash(tiling->segment, row);
+
+		if (!flash_is_allowed(tiling->allowed, row))
+			continue;
+		for (size_t i = 0; i < FLASH_MIN(tiling->segment->layout.row_size, 1024);
+			 i += FLASH_CACHE_LINE)
+			__builtin_prefetch(
+				(const char *) flash_segment_row(tiling->segment, row + FLASH_STRIP_ROWS) + i);
+
+		flash_strip_set(&work.strip, rows, hash, tiling->scope.width);
+		work.strip.hurdles[rows] = flash_row_hurdle(&tiling->scope, hash);
+		work.rows[rows++] = row;
+		if (rows == FLASH_STRIP_ROWS)
+		{
+			run_strip(&work, rows);
+			rows = 0;
+		}
+	}
+	if (rows > 0)
+		run_strip(&work, rows);
+}
+
+static int
+compare_costs(const void *a, const void *b)
+{
+	uint32_t left = ((const Tile *) a)->cost;
+	uint32_t right = ((const Tile *) b)->cost;
+
+	return (left < right) - (left > right);
+}
+
+/* With the dearest first, all threads reach the end of a slice together. */
+static void
+run_tiles(Tiler *tiler)
+{
+	if (tiler->threads > 1)
+		qsort(tiler->tiles, tiler->count, sizeof(Tile), compare_costs);
+	flash_parallel_for(run_tile, tiler, tiler->count, tiler->threads);
+	tiler->count = 0;
+}
+
+static void
+add_tiles(Tiler *tiler, Tile whole, size_t visitors)
+{
+	size_t products = FLASH_MAX(visitors, FLASH_PANEL_LANES) * tiler->tiling->scope.width;
+	uint32_t step = (uint32_t) flash_round_up(PRODUCTS_PER_TILE / products, FLASH_STRIP_ROWS);
+
+	for (Tile tile = whole; tile.first_row < whole.end_row; tile.first_row += step)
+	{
+		tile.end_row = FLASH_MIN(whole.end_row, tile.first_row + step);
+		tile.cost = (uint32_t) ((tile.end_row - tile.first_row) * (visitors + FLASH_PANEL_LANES));
+		tiler->tiles[tiler->count++] = tile;
+		if (tiler->count == MAX_TILES)
+			run_tiles(tiler);
+	}
+}
+
+static void
+add_cell(Tiler *tiler, uint32_t cell)
+{
+	const FlashCell *cells = tiler->tiling->segment->cells;
+	const uint32_t *words = tiler->routing.visitors + cell * tiler->routing.words;
+	Tile tile = {cell, 0, 0, cells[cell].first_row, cells[cell + 1].first_row};
+	size_t visitors = 0;
+
+	if (tiler->routing.totals[cell] <= tiler->most_visitors)
+	{
+		tile.end_word = (uint32_t) tiler->routing.words;
+		visitors = tiler->routing.totals[cell];
+	}
+	for (; tile.end_word < tiler->routing.words; tile.end_word++)
+	{
+		int more = words[tile.end_word] != 0 ? __builtin_popcount(words[tile.end_word]) : 0;
+
+		if (visitors + more > tiler->most_visitors)
+		{
+			add_tiles(tiler, tile, visitors);
+			tile.first_word = tile.end_word;
+			visitors = 0;
+		}
+		visitors += more;
+	}
+	if (visitors > 0)
+		add_tiles(tiler, tile, visitors);
+}
+
+void
+flash_tile_cells(FlashTiling *tiling, int threads)
+{
+	Tiler *tiler = flash_alloc(sizeof(Tiler));
+	size_t words = flash_spread_words(tiling->scope.width);
+	size_t panel_size = sizeof(FlashPanel) + words * FLASH_PANEL_LANES * sizeof(uint32_t);
+	size_t fitting = FLASH_MAX(PANELS_SIZE / panel_size * FLASH_PANEL_LANES, MIN_VISITORS);
+
+	tiler->tiling = tiling;
+	tiler->routing = flash_routing_begin(tiling, threads);
+	tiler->threads = threads;
+	tiler->words = words;
+	tiler->panel_size = panel_size;
+	tiler->most_visitors = FLASH_MIN(fitting, MAX_VISITORS);
+	tiler->space_size = tiler->most_visitors / FLASH_PANEL_LANES * panel_size +
+						FLASH_STRIP_ROWS * words * sizeof(uint32_t) + FLASH_CACHE_LINE;
+	tiler->spaces =
+		memset(flash_alloc(threads * tiler->space_size), 0, threads * tiler->space_size);
+	tiler->count = 0;
+
+	while (flash_route(&tiler->routing, threads))
+	{
+		for (uint32_t cell = 0; cell < tiling->segment->header->cells; cell++)
+			if (tiling->passed[cell] > 0)
+				add_cell(tiler, cell);
+		run_tiles(tiler);
+	}
+
+	flash_routing_free(&tiler->routing);
+	flash_free(tiler->spaces);
+	flash_free(tiler);
+}

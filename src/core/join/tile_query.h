@@ -1,0 +1,387 @@
+/*
+ * tile_query.h
+ *	  One query of a join: how scores become its keys, which rows it keeps, which cells it visits.
+ *
+ * A score is an integer: the product of two dense codes, or else the number of symbols in which two
+ * codes agree.  Tiles compute scores in any order and in any way.  All that decides the result is
+ * here, and this file is compiled both as C and as OpenCL C, so every device finds the same rows.
+ */
+#ifndef FLASH_JOIN_TILE_QUERY_H
+#define FLASH_JOIN_TILE_QUERY_H
+
+#ifndef __OPENCL_VERSION__
+#include "core/quantize/bound.h"
+#include "core/quantize/dense.h"
+#include "core/quantize/projection.h"
+#include "core/segment/segment.h"
+
+#define FLASH_GLOBAL
+
+/* The coordinates or symbols of a code. */
+static inline uint32_t
+flash_scope_width(const FlashShape *shape)
+{
+	if (shape->kind == FLASH_DENSE)
+		return flash_dense_width(shape);
+	return shape->kind == FLASH_SET ? FLASH_SET_BINS : FLASH_PROJECTIONS;
+}
+#endif
+
+/* A join visits the first cells, then those within a share of the reach, then the rest. */
+#define FLASH_ROUNDS 3
+#define FLASH_SECOND_ROUND_SHARE 0.4F
+
+/* The first cells end when they have had this many allowed rows for each that is wanted. */
+#define FLASH_FIRST_ROWS_PER_WANTED 8
+#define FLASH_MAX_FIRST_CELLS 8
+
+/* Hurdles are lowered by this share, which covers their rounding and that of keys. */
+#define FLASH_HURDLE_ROUNDING 1e-5F
+
+/* What all seekers of a join share. */
+typedef struct FlashScope
+{
+	uint32_t kind;
+	uint32_t width;
+	uint32_t wanted;
+	uint32_t kept;
+	float lightest;
+	float heaviest;
+	float max_error;
+	float between_chord;
+
+	float ranks[FLASH_RANK_BANDS];
+	FlashReach reaches[FLASH_RANK_BANDS]; /* for neighbours up to each of those ranks */
+	uint32_t may_be_far; /* whether rows of other directions may come before the neighbours */
+} FlashScope;
+
+static_assert(sizeof(FlashScope) == 72, "FlashScope is sent");
+
+typedef struct FlashSeeker
+{
+	FlashTerms terms;
+	float limit; /* the greatest key that it keeps, which falls once it has all that it wants */
+	uint32_t self;
+	uint32_t first_row; /* it finds no earlier one */
+	uint32_t source; /* the row whose hash it has; past the last row, others count on from there */
+	float stray_factor; /* see calibrate.h */
+} FlashSeeker;
+
+static_assert(sizeof(FlashSeeker) == 48, "FlashSeeker is sent");
+
+typedef struct FlashFind
+{
+	uint32_t row;
+	float key;
+	float estimate; /* the key that the row most likely has */
+} FlashFind;
+
+static_assert(sizeof(FlashFind) == 12, "FlashFind is sent");
+
+/*
+ * A seeker's hurdle times a row's, as vectors, is a score that the row must reach to be kept.  If
+ * that is NaN, it may be kept too.
+ */
+typedef struct FlashHurdle
+{
+	float heavy; /* a row's grows with its weight */
+	float light; /* a row's grows with the inverse */
+	float plain;
+} FlashHurdle;
+
+/* A round deals with the cells whose scores are from the floor up to, but without, the ceiling. */
+typedef struct FlashRoute
+{
+	float top;
+	float ceiling;
+	float floor;
+	float rank; /* about that of the last neighbour, among all rows */
+	FlashReach reach;
+} FlashRoute;
+
+/* Wilson's bound on the share of symbols that differ, and the gap at which so many do. */
+FLASH_INLINE float
+flash_agreement_bound(const FlashScope *scope, const FlashTerms *terms, int score)
+{
+	float share = 1 - (float) score / (float) scope->width;
+	float doubt = terms->spread * terms->spread;
+	float least =
+		(share + doubt / 2 - terms->spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
+	float angle = FLASH_MAX(least, 0.0F) * 1.5707963F;
+	float square = angle * angle;
+	float sine;
+
+	if (scope->kind == FLASH_SET)
+		return FLASH_MIN(FLASH_MAX(least * terms->bias - FLASH_GAP_ROUNDING, 0.0F), 1.0F);
+
+	/* Signs differ in the share that twice this angle has of pi.  Devices disagree on sinf(). */
+	sine = angle * (1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72))));
+	return FLASH_MAX(2 * sine * sine * terms->bias - FLASH_GAP_ROUNDING, 0.0F);
+}
+
+FLASH_INLINE float
+flash_score_key(const FlashScope *scope, const FlashTerms *terms, int score,
+				FLASH_GLOBAL const FlashHash *hash)
+{
+	float gap = scope->kind == FLASH_DENSE
+					? flash_product_bound(terms, score, hash->scale, hash->error)
+					: flash_agreement_bound(scope, terms, score);
+
+	return flash_key(terms, terms->metric, gap, hash->weight);
+}
+
+/* The terms under which keys are estimates without bias. */
+FLASH_INLINE FlashTerms
+flash_estimating(const FlashScope *scope, FlashTerms terms)
+{
+	terms.spread = 0;
+	terms.bias = scope->kind == FLASH_DENSE ? 0.25F : scope->kind == FLASH_SET ? 16.0F / 15 : 1;
+	return terms;
+}
+
+/* As flash_key_gap(), for vectors. */
+FLASH_INLINE float
+flash_widest_gap(const FlashScope *scope, const FlashTerms *terms, float key)
+{
+	float gap = 2;
+
+	if (terms->metric == FLASH_COSINE)
+		gap = key;
+	else if (terms->metric == FLASH_L2 && terms->unit > 0)
+	{
+		float ratio = sqrtf(FLASH_MAX(1 - key, 0.0F));
+
+		ratio = FLASH_MAX(ratio, scope->lightest * terms->inverse_weight);
+		ratio = FLASH_MIN(ratio, scope->heaviest * terms->inverse_weight);
+		if (ratio > 0 && ratio < FLASH_MAX_RATIO)
+			gap = (key - (ratio - 1) * (ratio - 1)) / (2 * ratio);
+	}
+	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && scope->heaviest > 0)
+		gap = 1 + key / scope->heaviest;
+	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 2.0F);
+}
+
+/* Whether the products in a hurdle stay well within a float. */
+FLASH_INLINE bool
+flash_is_ordinary(float weight)
+{
+	return weight > 1e-18F && weight < 1e9F;
+}
+
+FLASH_INLINE FlashHurdle
+flash_row_hurdle(const FlashScope *scope, FLASH_GLOBAL const FlashHash *hash)
+{
+	FlashHurdle hurdle = {0, 0, 1};
+
+	if (scope->kind == FLASH_DENSE)
+	{
+		hurdle.plain = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
+		hurdle.heavy = hurdle.plain * hash->weight;
+		hurdle.light = hurdle.plain / hash->weight;
+	}
+	return hurdle;
+}
+
+/* For codes of symbols.  It is past the width if no score is enough. */
+FLASH_INLINE uint32_t
+flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
+{
+	float eased = limit + fabsf(limit) * FLASH_HURDLE_ROUNDING;
+	uint32_t low = 0;
+	uint32_t high = scope->width + 1;
+
+	while (low < high)
+	{
+		uint32_t middle = (low + high) / 2;
+		float gap = flash_agreement_bound(scope, terms, (int) middle) - FLASH_HURDLE_ROUNDING;
+
+		if (flash_least_key(terms, gap, scope->lightest, scope->heaviest) <= eased)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* Solves flash_key() for the similarity, less the most that a bound can add to that. */
+FLASH_INLINE FlashHurdle
+flash_seeker_hurdle(const FlashScope *scope, const FlashTerms *terms, float limit)
+{
+	FlashHurdle hurdle = {0, 0, limit == -INFINITY ? INFINITY : -INFINITY};
+	float key = limit + fabsf(limit) * FLASH_HURDLE_ROUNDING;
+	float error = terms->error + scope->max_error;
+	float shrink = terms->bias * error * error + FLASH_HURDLE_ROUNDING;
+	float stray = terms->spread * error;
+	float chord = sqrtf(2 * (flash_widest_gap(scope, terms, key) + shrink)) + 2 * stray;
+
+	if (scope->kind != FLASH_DENSE)
+		hurdle.plain = (float) flash_least_score(scope, terms, limit);
+	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_weight))
+	{
+		float plain = terms->metric == FLASH_COSINE ? 1 - key : 0;
+
+		if (terms->metric == FLASH_L2)
+		{
+			hurdle.heavy = (1 - FLASH_HURDLE_ROUNDING) / 2 * terms->inverse_weight / terms->scale;
+			hurdle.light =
+				(1 - FLASH_HURDLE_ROUNDING - key) / 2 / terms->inverse_weight / terms->scale;
+		}
+		else if (terms->metric == FLASH_INNER_PRODUCT)
+			hurdle.light = -key / terms->scale;
+		hurdle.plain = (plain - shrink - stray * chord) / terms->scale;
+	}
+	return hurdle;
+}
+
+FLASH_INLINE bool
+flash_is_later(FlashFind a, FlashFind b)
+{
+	return a.key != b.key ? a.key > b.key : a.row > b.row;
+}
+
+/* Puts a find in place of the top of a heap, which is its latest. */
+FLASH_INLINE void
+flash_replace_top(FLASH_GLOBAL FlashFind *heap, uint32_t count, FlashFind find)
+{
+	uint32_t place = 0;
+
+	for (uint32_t child = 1; child < count; child = 2 * place + 1)
+	{
+		child += child + 1 < count && flash_is_later(heap[child + 1], heap[child]);
+		if (!flash_is_later(heap[child], find))
+			break;
+		heap[place] = heap[child];
+		place = child;
+	}
+	heap[place] = find;
+}
+
+/* Offers a heap of so many finds another, and returns how many it then has. */
+FLASH_INLINE uint32_t
+flash_keep(FLASH_GLOBAL FlashFind *heap, uint32_t count, uint32_t wanted, FlashFind find)
+{
+	uint32_t place = count;
+
+	if (count == wanted)
+	{
+		if (flash_is_later(heap[0], find))
+			flash_replace_top(heap, count, find);
+		return count;
+	}
+	for (; place > 0 && flash_is_later(find, heap[(place - 1) / 2]); place = (place - 1) / 2)
+		heap[place] = heap[(place - 1) / 2];
+	heap[place] = find;
+	return count + 1;
+}
+
+FLASH_INLINE void
+flash_sort_heap(FLASH_GLOBAL FlashFind *heap, uint32_t count)
+{
+	for (; count > 1; count--)
+	{
+		FlashFind latest = heap[0];
+
+		flash_replace_top(heap, count - 1, heap[count - 1]);
+		heap[count - 1] = latest;
+	}
+}
+
+/* The greater a neighbour's rank, the farther it strays. */
+FLASH_INLINE FlashRoute
+flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
+{
+	route.rank = FLASH_MAX(route.rank, rank);
+	route.reach.inverse_stray = route.reach.inverse_between = 0;
+	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
+	{
+		if (route.rank <= scope->ranks[band])
+			route.reach = scope->reaches[band];
+	}
+	return route;
+}
+
+/* The route of the first round, whose cells have so many rows and so many that are allowed. */
+FLASH_INLINE FlashRoute
+flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows, uint32_t passed)
+{
+	FlashRoute route = {top, INFINITY, floor, 0, {0, 0}};
+	bool is_known = passed > 0 && (passed == rows || passed >= scope->kept);
+
+	return flash_reaching(
+		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
+}
+
+/* The greatest score, but for those of the first round's cells that are used up. */
+FLASH_INLINE float
+flash_telling_top(const FlashSeeker *seeker, float floor, FLASH_GLOBAL const float *scores,
+				  size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
+{
+	float top = -INFINITY;
+
+	for (size_t cell = 0; cell < count; cell++)
+	{
+		float score = scores[cell * stride];
+
+		if (score > top &&
+			(score < floor || !flash_is_used_up(&seeker->terms, cells[cell],
+												score * seeker->terms.scale, seeker->limit)))
+			top = score;
+	}
+	return top;
+}
+
+/*
+ * As in tour.c, the rank is at least the rows of the cells that come before a row at the limit.
+ * The cells' scores are a stride apart.
+ */
+FLASH_INLINE FlashRoute
+flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute route,
+				 uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,
+				 FLASH_GLOBAL const FlashCell *cells, size_t count)
+{
+	float gap = flash_widest_gap(scope, &seeker->terms, seeker->limit);
+	float scale = seeker->terms.scale;
+	uint32_t before = 0;
+
+	for (size_t cell = 0; cell < (scope->may_be_far && round == 1 ? count : 0); cell++)
+		before += (cells[cell + 1].first_row - cells[cell].first_row) *
+				  (scores[cell * stride] * scale * cells[cell].length >= 1 - gap);
+	route = flash_reaching(scope, route, (float) before);
+	if (round == 1)
+		route.top = flash_telling_top(seeker, route.floor, scores, stride, cells, count);
+	route.reach = flash_extend_reach(route.reach, seeker->stray_factor, route.top * scale, gap);
+
+	route.ceiling = route.floor;
+	route.floor = -INFINITY;
+	if (gap < 2 && route.reach.inverse_between * scale > 0)
+	{
+		/* The greatest lag that flash_visits() can accept. */
+		float chord = sqrtf(2 * gap);
+		float between = chord < scope->between_chord ? 2 * gap / scope->between_chord : chord;
+		float lag =
+			FLASH_MAX(chord / route.reach.inverse_stray, between / route.reach.inverse_between);
+
+		lag *= round < FLASH_ROUNDS - 1 ? FLASH_SECOND_ROUND_SHARE : 1;
+		route.floor = FLASH_MIN(route.top - lag / scale, route.ceiling);
+	}
+	return route;
+}
+
+FLASH_INLINE bool
+flash_is_in_round(const FlashRoute *route, float score)
+{
+	return (score >= route->floor) & (score < route->ceiling);
+}
+
+/* Whether a cell may hold a row within the limit. */
+FLASH_INLINE bool
+flash_visits(const FlashScope *scope, const FlashSeeker *seeker, const FlashRoute *route,
+			 float score, FlashCell cell)
+{
+	float lag = (route->top - score) * seeker->terms.scale;
+	float gap = flash_lag_bound(route->reach, scope->between_chord, lag);
+
+	return flash_least_key(&seeker->terms, gap, cell.lightest, cell.heaviest) <= seeker->limit;
+}
+
+#endif /* FLASH_JOIN_TILE_QUERY_H */

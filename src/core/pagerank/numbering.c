@@ -1,0 +1,258 @@
+/*
+ * numbering.c
+ *	  Finds the distinct ids with a hash table that all threads fill, and sorts them.
+ *
+ * Nobody knows how many there will be.  When the table is half full, the tasks give up; it is then
+ * enlarged, and they are run again.
+ */
+#include "core/pagerank/numbering.h"
+
+#include <stdatomic.h>
+
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+#include "core/util/random.h"
+#include "core/util/sort.h"
+
+/* Marks a free entry.  It is an id too, which stays out of the table: being the least, it is 0. */
+#define VACANT INT64_MIN
+
+/* Ids are fetched from the table, and counted, so many at a time. */
+#define RUN 64
+
+#define TASK_ENTRIES ((size_t) 1 << 16)
+#define GROWTH 4
+
+struct FlashNumbered
+{
+	_Atomic int64_t id;
+	uint32_t number;
+};
+
+typedef struct Census
+{
+	FlashNumbering numbering;
+	const FlashEdges *edges;
+	bool with_targets;
+	bool *is_done; /* for each chunk */
+	FlashNumbered *old_table;
+	atomic_bool has_vacant_id;
+	_Alignas(FLASH_CACHE_LINE) atomic_size_t count; /* of the ids in the table */
+} Census;
+
+static inline size_t
+home_of(const FlashNumbering *numbering, int64_t id)
+{
+	return flash_mix64((uint64_t) id) & numbering->mask;
+}
+
+/* The id's entry, or the free one where it would go. */
+static inline FlashNumbered *
+find(const FlashNumbering *numbering, int64_t id, size_t place)
+{
+	for (;; place = (place + 1) & numbering->mask)
+	{
+		int64_t found = atomic_load_explicit(&numbering->table[place].id, memory_order_relaxed);
+
+		if (found == id || found == VACANT)
+			return &numbering->table[place];
+	}
+}
+
+/* Returns whether the id is new. */
+static inline bool
+insert(const FlashNumbering *numbering, int64_t id, size_t place)
+{
+	for (;;)
+	{
+		FlashNumbered *entry = find(numbering, id, place);
+		int64_t vacant = VACANT;
+
+		if (entry->id == id)
+			return false;
+		if (atomic_compare_exchange_strong(&entry->id, &vacant, id))
+			return true;
+	}
+}
+
+static inline void
+fetch_homes(const FlashNumbering *numbering, const int64_t *ids, size_t count, size_t *homes)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		homes[i] = home_of(numbering, ids[i]);
+		__builtin_prefetch(&numbering->table[homes[i]]);
+	}
+}
+
+static bool
+is_crowded(const Census *census)
+{
+	return census->count > census->numbering.mask / 2;
+}
+
+/* Returns false if it gave up. */
+static bool
+insert_all(Census *census, const int64_t *ids, size_t count)
+{
+	const FlashNumbering numbering = census->numbering;
+
+	for (size_t first = 0; first < count; first += RUN)
+	{
+		size_t run = FLASH_MIN(count - first, RUN);
+		size_t homes[RUN];
+		size_t added = 0;
+
+		if (is_crowded(census))
+			return false;
+		fetch_homes(&numbering, ids + first, run, homes);
+		for (size_t i = 0; i < run; i++)
+		{
+			if (ids[first + i] == VACANT)
+				census->has_vacant_id = true;
+			else
+				added += insert(&numbering, ids[first + i], homes[i]);
+		}
+		if (added > 0)
+			census->count += added;
+	}
+	return true;
+}
+
+static void
+insert_chunk(void *argument, size_t task, int thread)
+{
+	Census *census = argument;
+	const FlashEdgeChunk *chunk = &census->edges->chunks[task];
+	size_t count = flash_chunk_edges(census->edges, task);
+
+	if (!census->is_done[task])
+		census->is_done[task] =
+			insert_all(census, chunk->sources, count) &&
+			(!census->with_targets || insert_all(census, chunk->targets, count));
+}
+
+static void
+clear_entries(void *argument, size_t task, int thread)
+{
+	FlashNumbered *entries = ((FlashNumbering *) argument)->table + task * TASK_ENTRIES;
+
+	for (size_t i = 0; i < TASK_ENTRIES; i++)
+	{
+		atomic_init(&entries[i].id, VACANT);
+		entries[i].number = FLASH_NO_NUMBER;
+	}
+}
+
+static void
+make_table(FlashNumbering *numbering, size_t size, int threads)
+{
+	numbering->table = flash_alloc(size * sizeof(FlashNumbered));
+	numbering->mask = size - 1;
+	flash_parallel_for(clear_entries, numbering, size / TASK_ENTRIES, threads);
+}
+
+static void
+move_entries(void *argument, size_t task, int thread)
+{
+	const Census *census = argument;
+	const FlashNumbered *entries = census->old_table + task * TASK_ENTRIES;
+
+	for (size_t i = 0; i < TASK_ENTRIES; i++)
+		if (entries[i].id != VACANT)
+			insert(&census->numbering, entries[i].id, home_of(&census->numbering, entries[i].id));
+}
+
+static void
+enlarge(Census *census, int threads)
+{
+	size_t size = census->numbering.mask + 1;
+
+	census->old_table = census->numbering.table;
+	make_table(&census->numbering, size * GROWTH, threads);
+	flash_parallel_for(move_entries, census, size / TASK_ENTRIES, threads);
+	flash_free(census->old_table);
+}
+
+static void
+list_ids(Census *census)
+{
+	FlashNumbering *numbering = &census->numbering;
+
+	/* Every entry is written, and only an id is kept, which needs a place to spare. */
+	numbering->ids = flash_alloc((census->count + census->has_vacant_id + 1) * sizeof(int64_t));
+	numbering->ids[0] = VACANT;
+	numbering->count = census->has_vacant_id;
+	for (size_t place = 0; place <= numbering->mask; place++)
+	{
+		int64_t id = numbering->table[place].id;
+
+		if (place % TASK_ENTRIES == 0)
+			flash_check_interrupts();
+		numbering->ids[numbering->count] = id;
+		numbering->count += id != VACANT;
+	}
+	flash_sort(numbering->ids, numbering->count);
+}
+
+static void
+enter_numbers(void *argument, size_t task, int thread)
+{
+	const FlashNumbering *numbering = argument;
+	size_t end = FLASH_MIN((task + 1) * TASK_ENTRIES, numbering->count);
+
+	for (size_t number = task * TASK_ENTRIES; number < end; number++)
+	{
+		int64_t id = numbering->ids[number];
+
+		if (id != VACANT)
+			find(numbering, id, home_of(numbering, id))->number = (uint32_t) number;
+	}
+}
+
+FlashNumbering
+flash_number(const FlashEdges *edges, bool with_targets, int threads)
+{
+	size_t chunks = flash_edge_chunks(edges);
+	Census census = {.edges = edges, .with_targets = with_targets};
+	size_t size = TASK_ENTRIES;
+
+	census.is_done = flash_alloc(chunks * sizeof(bool));
+	for (size_t i = 0; i < chunks; i++)
+		census.is_done[i] = false;
+
+	/* Each thread may add a run to a table that is half full. */
+	while (size < (size_t) threads * RUN * 4)
+		size *= 2;
+	make_table(&census.numbering, size, threads);
+	for (;;)
+	{
+		flash_parallel_for(insert_chunk, &census, chunks, threads);
+		if (!is_crowded(&census))
+			break;
+		enlarge(&census, threads);
+	}
+	flash_free(census.is_done);
+
+	list_ids(&census);
+	flash_parallel_for(enter_numbers, &census.numbering,
+					   flash_divide_up(census.numbering.count, TASK_ENTRIES), threads);
+	return census.numbering;
+}
+
+void
+flash_look_up_numbers(const FlashNumbering *numbering, int64_t *ids, size_t count)
+{
+	uint32_t vacant_number = numbering->ids[0] == VACANT ? 0 : FLASH_NO_NUMBER;
+
+	for (size_t first = 0; first < count; first += RUN)
+	{
+		size_t run = FLASH_MIN(count - first, RUN);
+		int64_t *id = ids + first;
+		size_t homes[RUN];
+
+		fetch_homes(numbering, id, run, homes);
+		for (size_t i = 0; i < run; i++)
+			id[i] = id[i] == VACANT ? vacant_number : find(numbering, id[i], homes[i])->number;
+	}
+}

@@ -1,0 +1,209 @@
+/*
+ * walk_step.h
+ *	  The steps of a random walk.  This file is compiled both as C and as OpenCL C.
+ *
+ * A walk is a function of the seed, its group's id and its own number, in integers.  So it makes no
+ * difference which walker takes it, or where.
+ *
+ * Starts and lengths are not drawn independently, but spread evenly over the walks' numbers.  That
+ * lowers the variance, and gives walkers with equally many walks nearly equal work.
+ */
+#ifndef FLASH_PAGERANK_WALK_STEP_H
+#define FLASH_PAGERANK_WALK_STEP_H
+
+#ifdef __OPENCL_VERSION__
+#define flash_mix64 mix64
+#define flash_high_product mul_hi
+#else
+#include <assert.h>
+#include <stdbool.h>
+
+#include "core/util/numeric.h"
+#include "core/util/random.h"
+
+#define FLASH_GLOBAL
+
+FLASH_INLINE uint64_t
+flash_high_product(uint64_t a, uint64_t b)
+{
+	return (uint64_t) ((unsigned __int128) a * b >> 64);
+}
+#endif
+
+/* 2^64 over the golden ratio.  Its multiples are spread as evenly as any number's. */
+#define FLASH_GOLDEN 0x9e3779b97f4a7c15UL
+
+/* The words of a slot.  Without weights it has only the first. */
+#define FLASH_SLOT_NODE 0
+#define FLASH_SLOT_ALIAS 1
+#define FLASH_SLOT_SHARE 2 /* the node's, out of 2^32; the alias has the rest */
+#define FLASH_WEIGHTED_WIDTH 3
+
+/*
+ * Choices are rows of slots, all equally likely within a row.  They are stored as 32-bit words:
+ * where each row's slots begin and where the last end, and then the slots.
+ */
+typedef struct FlashChoiceShape
+{
+	uint32_t rows;
+	uint32_t slots;
+	uint32_t width; /* the words of a slot */
+} FlashChoiceShape;
+
+typedef struct FlashWalkTerms
+{
+	uint64_t seed;
+	uint64_t survival;		 /* the chance of another step, out of 2^64 */
+	uint64_t walks;			 /* of each group */
+	FlashChoiceShape edges;	 /* a row for each node */
+	FlashChoiceShape starts; /* a row for each group; with no rows, one group starts everywhere */
+} FlashWalkTerms;
+
+static_assert(sizeof(FlashWalkTerms) == 48, "FlashWalkTerms is sent");
+
+/* How often a group's walks were at a node. */
+typedef struct FlashVisits
+{
+	uint64_t count;
+	uint32_t node;
+	uint32_t group;
+} FlashVisits;
+
+static_assert(sizeof(FlashVisits) == 16, "FlashVisits is sent");
+
+/* What the walks of one group share. */
+typedef struct FlashCourse
+{
+	FLASH_GLOBAL const uint32_t *firsts;
+	FLASH_GLOBAL const uint32_t *slots;
+	FLASH_GLOBAL const uint32_t *start_slots;
+	uint64_t key;
+	uint64_t survival;
+	uint64_t spacing; /* between the walks' draws of a start; or else the walks from each node */
+	uint32_t nodes;
+	uint32_t width;
+	uint32_t starts; /* or 0 for every node */
+	uint32_t start_width;
+} FlashCourse;
+
+/* Takes walks one after another.  It has finished when 'walk' reaches 'end'. */
+typedef struct FlashWalker
+{
+	uint64_t walk;
+	uint64_t end;
+	uint64_t counter; /* from which each step's draw is mixed */
+	uint64_t life;	  /* the chance of having come this far */
+	uint64_t doom;	  /* the life at which the walk ends */
+	uint32_t node;	  /* whose visit is still to be counted */
+	uint32_t toss;	  /* decides between a slot's node and its alias */
+} FlashWalker;
+
+FLASH_INLINE FlashCourse
+flash_course(const FlashWalkTerms *terms, FLASH_GLOBAL const uint32_t *edges,
+			 FLASH_GLOBAL const uint32_t *starts, FLASH_GLOBAL const uint64_t *group_ids,
+			 uint32_t group)
+{
+	FlashCourse course = {.firsts = edges,
+						  .slots = edges + terms->edges.rows + 1,
+						  .key = flash_mix64(terms->seed + FLASH_GOLDEN),
+						  .survival = terms->survival,
+						  .spacing = terms->walks / terms->edges.rows,
+						  .nodes = terms->edges.rows,
+						  .width = terms->edges.width,
+						  .start_width = terms->starts.width};
+
+	if (terms->starts.rows > 0)
+	{
+		course.start_slots =
+			starts + terms->starts.rows + 1 + (uint64_t) starts[group] * course.start_width;
+		course.starts = starts[group + 1] - starts[group];
+		course.key = flash_mix64(course.key + flash_mix64(group_ids[group]));
+		course.spacing = ~(uint64_t) 0 / terms->walks;
+	}
+	return course;
+}
+
+FLASH_INLINE FLASH_GLOBAL const uint32_t *
+flash_draw_slot(FlashWalker *walker, FLASH_GLOBAL const uint32_t *slots, uint32_t count,
+				uint32_t width, uint64_t draw)
+{
+	walker->toss = (uint32_t) (draw * count >> 32);
+	return slots + flash_high_product(draw, (uint64_t) count) * width;
+}
+
+FLASH_INLINE void
+flash_walker_land(FlashWalker *walker, FLASH_GLOBAL const uint32_t *slot, uint32_t width)
+{
+	walker->node = slot[width > 1 && walker->toss >= slot[FLASH_SLOT_SHARE] ? FLASH_SLOT_ALIAS
+																			: FLASH_SLOT_NODE];
+}
+
+FLASH_INLINE void
+flash_walker_restart(FlashWalker *walker, const FlashCourse *course, uint64_t draw)
+{
+	if (course->starts == 0)
+		walker->node = (uint32_t) flash_high_product(draw, (uint64_t) course->nodes);
+	else
+		flash_walker_land(
+			walker,
+			flash_draw_slot(walker, course->start_slots, course->starts, course->start_width, draw),
+			course->start_width);
+}
+
+FLASH_INLINE void
+flash_walker_begin(FlashWalker *walker, const FlashCourse *course)
+{
+	walker->life = ~(uint64_t) 0;
+	walker->doom = course->key + walker->walk * FLASH_GOLDEN;
+	walker->counter = flash_mix64(walker->doom);
+	if (course->starts == 0)
+		walker->node = (uint32_t) (walker->walk / course->spacing);
+	else
+		flash_walker_restart(walker, course,
+							 walker->walk * course->spacing +
+								 flash_high_product(flash_mix64(course->key), course->spacing));
+}
+
+/* The nth of so many walkers that share a group's walks. */
+FLASH_INLINE FlashWalker
+flash_walker(const FlashCourse *course, uint64_t walks, uint64_t n, uint64_t walkers)
+{
+	uint64_t first = walks / walkers * n + FLASH_MIN(n, walks % walkers);
+	FlashWalker walker = {first, first + walks / walkers + (n < walks % walkers ? 1 : 0)};
+
+	if (walker.walk < walker.end)
+		flash_walker_begin(&walker, course);
+	return walker;
+}
+
+/*
+ * Leaves a node.  If that is by an edge, returns true and the slot to land by, so that the caller
+ * can do something else while that is fetched.
+ */
+FLASH_INLINE bool
+flash_walker_leave(FlashWalker *walker, const FlashCourse *course,
+				   FLASH_GLOBAL const uint32_t **slot)
+{
+	walker->life = flash_high_product(walker->life, course->survival);
+	if (walker->life <= walker->doom)
+	{
+		if (++walker->walk < walker->end)
+			flash_walker_begin(walker, course);
+		return false;
+	}
+
+	uint32_t first = course->firsts[walker->node];
+	uint32_t count = course->firsts[walker->node + 1] - first;
+	uint64_t draw = flash_mix64(walker->counter += FLASH_GOLDEN);
+
+	if (count == 0)
+	{
+		flash_walker_restart(walker, course, draw);
+		return false;
+	}
+	*slot = flash_draw_slot(walker, course->slots + (uint64_t) first * course->width, count,
+							course->width, draw);
+	return true;
+}
+
+#endif /* FLASH_PAGERANK_WALK_STEP_H */

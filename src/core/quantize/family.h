@@ -1,0 +1,71 @@
+/*
+ * family.h
+ *	  What differs between the kinds of column.  Everything else in the core is written once.
+ *
+ * All these functions but 'prepare' may run on a thread.
+ */
+#ifndef FLASH_QUANTIZE_FAMILY_H
+#define FLASH_QUANTIZE_FAMILY_H
+
+#include <stdbool.h>
+
+#include "core/quantize/query.h"
+
+typedef struct FlashSegment FlashSegment;
+typedef struct FlashSpelling FlashSpelling;
+
+/* The most hashes that one call of 'bound_gaps' takes. */
+#define FLASH_BLOCK_ROWS 32
+
+typedef struct FlashFamily
+{
+	/* Whether a segment keeps signatures that are shorter than the codes, to scan them first. */
+	bool has_signatures;
+
+	/* The bits that one hash adds to a table's key. */
+	uint32_t hash_bits;
+
+	/* The candidates that are enough for most queries with LIMIT 10. */
+	uint32_t first_wanted;
+
+	/* Defaults of the options. */
+	uint32_t tables;
+	uint32_t reservoir_size;
+
+	size_t (*code_size)(const FlashShape *shape);
+	size_t (*operand_size)(const FlashShape *shape);
+	void (*hash)(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
+
+	/* Fills in the query's hash, direction and operand, and the terms that go with them. */
+	void (*prepare)(FlashQuery *query, const FlashValue *value);
+
+	/* Gives a lower bound on the gap between the query and each hash. */
+	void (*bound_gaps)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+					   float *gaps);
+
+	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
+	void (*spell)(const FlashSegment *segment, const FlashHash *hash, const float *direction,
+				  FlashSpelling *spelling);
+
+	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
+	void (*flip_chances)(const FlashSegment *segment, const FlashSpelling *query, double gap,
+						 float *chances);
+} FlashFamily;
+
+extern const FlashFamily flash_dense_family;
+extern const FlashFamily flash_sparse_family;
+extern const FlashFamily flash_set_family;
+
+static inline const FlashFamily *
+flash_family(const FlashShape *shape)
+{
+	static const FlashFamily *const families[] = {
+		[FLASH_DENSE] = &flash_dense_family,
+		[FLASH_SPARSE] = &flash_sparse_family,
+		[FLASH_SET] = &flash_set_family,
+	};
+
+	return families[shape->kind];
+}
+
+#endif /* FLASH_QUANTIZE_FAMILY_H */

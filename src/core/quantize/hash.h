@@ -1,0 +1,80 @@
+/*
+ * hash.h
+ *	  Values, and the fixed-size hashes that records keep of them.
+ */
+#ifndef FLASH_QUANTIZE_HASH_H
+#define FLASH_QUANTIZE_HASH_H
+
+#include <assert.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Stored in the metapage. */
+typedef enum FlashKind
+{
+	FLASH_DENSE = 1,
+	FLASH_SPARSE,
+	FLASH_SET
+} FlashKind;
+
+/* The dimensions of every set. */
+#define FLASH_SET_BINS 1024
+
+/* A float counts no further. */
+#define FLASH_MAX_SET_SIZE (1U << 24)
+
+/* All that decides how a value is hashed.  Stored in the metapage. */
+typedef struct FlashShape
+{
+	uint32_t kind; /* a FlashKind */
+	uint32_t dimensions;
+	uint64_t seed;
+} FlashShape;
+
+static_assert(sizeof(FlashShape) == 16, "FlashShape is stored");
+
+/* A column's value, already checked: its numbers are finite, and it has the index's shape. */
+typedef struct FlashValue
+{
+	uint32_t count;
+	const float *numbers;	  /* of a vector */
+	const uint32_t *indices;  /* of a sparse vector's numbers, from 0 */
+	const uint64_t *elements; /* of a set, each once */
+	uint32_t dimensions;
+} FlashValue;
+
+/* A vector's weight is its norm in this unit, in which the norm of any floats fits a float.
+ * A set's is its size. */
+#define FLASH_WEIGHT_UNIT 65536.0
+
+/* What is kept of a value: its weight exactly, and its direction roughly.  Stored in records.
+ * dense.h, projection.h and minhash.h describe the codes.  A set has no scale, and only a dense
+ * vector has an error. */
+typedef struct FlashHash
+{
+	float weight; /* 0 only for a zero vector or an empty set */
+	float scale;  /* the code times this is a unit vector ... */
+	float error;  /* ... at most this far from the value's direction */
+	uint8_t code[];
+} FlashHash;
+
+static_assert(sizeof(FlashHash) == 12, "FlashHash is stored");
+
+/* Values to be hashed together. */
+typedef struct FlashBatch
+{
+	FlashShape shape;
+	size_t count;
+	const FlashValue *values;
+	char *hashes; /* receives 'count' hashes, end to end */
+} FlashBatch;
+
+/* The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32. */
+extern size_t flash_hash_size(const FlashShape *shape);
+
+/* May run on a thread. */
+extern void flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
+
+extern void flash_hash_batch(const FlashBatch *batch, int threads);
+
+#endif /* FLASH_QUANTIZE_HASH_H */

@@ -1,0 +1,44 @@
+/*
+ * projection.h
+ *	  The code of a sparse vector: the signs of 4,096 random projections.
+ *
+ * Each feature is added, with a sign, to one coordinate in each part of a dense vector, all by the
+ * hash of its index.  That vector is rotated, and bit i of the code is set if its coordinate i is
+ * positive.  The sums are of integers, so their order does not matter.  Stored records depend on
+ * all of this, so it can never change.  All of it may run on a thread.
+ */
+#ifndef FLASH_QUANTIZE_PROJECTION_H
+#define FLASH_QUANTIZE_PROJECTION_H
+
+#include "core/quantize/hash.h"
+
+#define FLASH_PROJECTIONS 4096
+
+/*
+ * A part has 2^9 coordinates, so there are eight.  Two features that meet in one add an eighth of
+ * their product to a cosine.  With fewer parts the variance is the same, but the error is rare and
+ * large, and a bound that takes it to be normal fails for every query that has those features.
+ */
+#define FLASH_PART_BITS 9
+
+/* The length that a vector is scaled to.  A million features in one coordinate fit 32 bits. */
+#define FLASH_FEATURE_NORM 1048576.0
+
+typedef struct FlashProjectionSums
+{
+	uint64_t squares;	 /* of the coordinates, before the rotation */
+	uint64_t magnitudes; /* of the coordinates after it, each cut to an integer */
+} FlashProjectionSums;
+
+/* A number as an integer, given the factor from flash_projection_begin(). */
+static inline int32_t
+flash_feature_level(float number, double factor)
+{
+	return (int32_t) (number * factor);
+}
+
+/* Hashing begins and ends with these, and a device may do what is between.  Sets the weight. */
+extern double flash_projection_begin(const FlashValue *value, FlashHash *hash);
+extern void flash_projection_finish(FlashHash *hash, FlashProjectionSums sums);
+
+#endif /* FLASH_QUANTIZE_PROJECTION_H */

@@ -1,0 +1,184 @@
+/*
+ * query.c
+ *	  Prepares a query, and converts between keys and distances.
+ */
+#include "core/quantize/query.h"
+
+#include <float.h>
+
+#include "core/quantize/family.h"
+#include "core/util/host.h"
+
+/* Covers the rounding of a key's few float operations. */
+#define KEY_ROUNDING 1e-6
+
+/* Covers weights too small for a float, which are stored as the smallest. */
+#define NORM_ROUNDING (4 * FLT_MIN * FLASH_WEIGHT_UNIT)
+
+/* Counted like further terms of a sum: the products, the differences, and errors in errors. */
+#define OTHER_ROUNDINGS(terms) (4 + (terms) / 256)
+
+/* Between these norms, no sum of squares or products leaves the range of a float. */
+#define LEAST_FLOAT_NORM 1e-14
+#define GREATEST_FLOAT_NORM 1e18
+
+/* So many that a bound on a cosine is always 1. */
+#define CERTAIN_DEVIATIONS 1e5
+
+/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
+static double
+normal_quantile(double tail)
+{
+	double z = 2;
+
+	for (double step = 1; fabs(step) > 1e-3; z += step)
+	{
+		double area = flash_normal_tail(z);
+
+		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
+	}
+	return z;
+}
+
+double
+flash_deviations(const FlashShape *shape, double recall)
+{
+	double spent =
+		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
+
+	return recall < 1 ? normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
+}
+
+void
+flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
+					FlashMetric metric, double recall)
+{
+	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
+	query->deviations = flash_deviations(shape, recall);
+	query->hash = flash_alloc(flash_hash_size(shape));
+	query->operand_size = flash_family(shape)->operand_size(shape);
+	query->operand = flash_alloc(query->operand_size);
+	flash_family(shape)->prepare(query, value);
+	flash_weigh(&query->terms, query->hash->weight);
+}
+
+/* Each term may cost half an epsilon.  A cosine has that in its product, and again in its norms. */
+double
+flash_float_rounding(uint32_t terms)
+{
+	uint32_t roundings = terms + OTHER_ROUNDINGS(terms);
+
+	return roundings * (double) FLT_EPSILON;
+}
+
+static bool
+suits_floats(float lightest, float heaviest)
+{
+	return heaviest == 0 || (lightest * FLASH_WEIGHT_UNIT >= LEAST_FLOAT_NORM &&
+							 heaviest * FLASH_WEIGHT_UNIT <= GREATEST_FLOAT_NORM);
+}
+
+bool
+flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest)
+{
+	return query->rounding == 0 || (suits_floats(lightest, heaviest) &&
+									suits_floats(query->hash->weight, query->hash->weight));
+}
+
+double
+flash_key_distance(const FlashQuery *query, float key)
+{
+	double norm = query->hash->weight * FLASH_WEIGHT_UNIT;
+
+	if (isinf(key))
+		return key;
+
+	switch ((FlashMetric) query->terms.metric)
+	{
+		case FLASH_L2:
+		{
+			double ratio = sqrt((double) key) * (1 - KEY_ROUNDING - query->rounding);
+
+			if (norm == 0)
+				return ratio < 1e-15 ? 0 : ratio; /* a square that small has lost its digits */
+			return fmax(0, (ratio - KEY_ROUNDING) * norm - NORM_ROUNDING);
+		}
+		case FLASH_COSINE:
+			return norm > 0 ? FLASH_MAX(key - query->rounding, 0.0) : INFINITY;
+		case FLASH_JACCARD:
+			return key < 1 ? key * (1 - KEY_ROUNDING) : key;
+		case FLASH_INNER_PRODUCT:
+		{
+			double product = key * FLASH_WEIGHT_UNIT;
+			double doubt = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
+
+			/*
+			 * A sum is off by a share of the product of the norms, which up to a gap of one half is
+			 * at most twice the sum.  At a wider gap, the bound itself leaves far more room.
+			 */
+			doubt += query->rounding;
+			return (product - fabs(product) * doubt - NORM_ROUNDING) * norm;
+		}
+	}
+	__builtin_unreachable();
+}
+
+/* Floats in their order, as integers. */
+static float
+nth_float(int64_t n)
+{
+	union
+	{
+		uint32_t bits;
+		float number;
+	} nth = {.bits = (uint32_t) (n < 0 ? -n | 0x80000000 : n)};
+
+	return nth.number;
+}
+
+float
+flash_distance_key(const FlashQuery *query, double distance)
+{
+	int64_t high = 0x7f800000; /* infinity */
+	int64_t low = query->terms.metric == FLASH_INNER_PRODUCT ? -high : 0;
+
+	/* Bisection needs no inverse of each formula, and is right whatever they round. */
+	while (low < high)
+	{
+		int64_t middle = low + (high - low) / 2;
+
+		if (flash_key_distance(query, nth_float(middle)) >= distance)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return nth_float(low);
+}
+
+double
+flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest)
+{
+	const double any = 2;
+	double inverse = query->terms.inverse_weight;
+
+	if (query->terms.unit == 0 || isinf(key))
+		return any;
+
+	switch ((FlashMetric) query->terms.metric)
+	{
+		case FLASH_L2:
+		{
+			/* The ray from the origin that touches the ball around the query. */
+			double ratio = sqrt(fmax(0, 1.0 - key));
+
+			ratio = fmin(fmax(ratio, lightest * inverse), heaviest * inverse);
+			return ratio > 0 ? fmax(0, (key - (ratio - 1) * (ratio - 1)) / (2 * ratio)) : any;
+		}
+		case FLASH_COSINE:
+		case FLASH_JACCARD:
+			return key;
+		case FLASH_INNER_PRODUCT:
+			return key < 0 && heaviest > 0 ? fmax(0, 1.0 + key / heaviest) : any;
+	}
+	__builtin_unreachable();
+}

@@ -1,0 +1,267 @@
+/*
+ * chunk.c
+ *	  Translates a segment's bytes, requests and joins into those of its slabs.
+ */
+#include "core/search/chunk.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/join/tiling.h"
+#include "core/util/host.h"
+
+/* The part of a slab that is being read. */
+typedef struct Window
+{
+	size_t offset;
+	size_t size;
+	char *bytes;
+} Window;
+
+static FlashSegmentHeader
+slab_header(const FlashSegmentHeader *whole, uint32_t rows)
+{
+	FlashSegmentHeader header = *whole;
+
+	header.rows = rows;
+	header.tables = (FlashTables){0};
+	return header;
+}
+
+uint32_t
+flash_slab_rows(const FlashSegmentHeader *header, size_t size)
+{
+	uint32_t rows = 0;
+
+	for (uint32_t step = FLASH_MAX_SEGMENT_ROWS; step >= FLASH_BLOCK_ROWS; step /= 2)
+	{
+		FlashSegmentHeader larger = slab_header(header, rows + step);
+
+		if (flash_segment_layout(&larger).size <= size)
+			rows += step;
+	}
+	return rows;
+}
+
+void
+flash_slab_open(FlashSlab *slab, const FlashSegment *whole, uint32_t first_row, uint32_t rows)
+{
+	slab->whole = whole;
+	slab->first_row = first_row;
+	slab->header = slab_header(whole->header, FLASH_MIN(rows, whole->header->rows - first_row));
+	snprintf(slab->name, sizeof(slab->name), "%s%c%u+%u", whole->name, FLASH_SLAB_MARK, first_row,
+			 slab->header.rows);
+
+	slab->view = *whole;
+	slab->view.name = slab->name;
+	slab->view.header = &slab->header;
+	slab->view.layout = flash_segment_layout(&slab->header);
+}
+
+const FlashSlab *
+flash_segment_slab(const FlashSegment *segment)
+{
+	return strchr(segment->name, FLASH_SLAB_MARK) ? (const FlashSlab *) segment : NULL;
+}
+
+/* The place in the slab that is nearest to that of a row of the segment, or its end. */
+static uint32_t
+clamp_row(const FlashSlab *slab, uint32_t row)
+{
+	return row < slab->first_row ? 0 : FLASH_MIN(row - slab->first_row, slab->header.rows);
+}
+
+/* Copies as much as the window shows of something that is at this offset. */
+static void
+show(Window window, size_t offset, const void *data, size_t size)
+{
+	size_t start = FLASH_MAX(offset, window.offset);
+	size_t end = FLASH_MIN(offset + size, window.offset + window.size);
+
+	if (start < end)
+		memcpy(window.bytes + (start - window.offset), (const char *) data + (start - offset),
+			   end - start);
+}
+
+void
+flash_slab_read(const FlashSlab *slab, size_t offset, size_t size, char *bytes)
+{
+	const FlashSegment *whole = slab->whole;
+	const FlashLayout *layout = &slab->view.layout;
+	Window window = {offset, size, memset(bytes, 0, size)};
+
+	show(window, 0, &slab->header, sizeof(slab->header));
+	show(window, layout->rows, flash_segment_row(whole, slab->first_row),
+		 slab->header.rows * layout->row_size);
+	show(window, layout->mean, whole->mean, layout->blocks - layout->mean);
+	show(window, layout->blocks, flash_segment_block(whole, slab->first_row / FLASH_BLOCK_ROWS),
+		 layout->column_rows / FLASH_BLOCK_ROWS * layout->block_size);
+
+	for (size_t i = 0; i <= slab->header.cells; i++)
+	{
+		FlashCell cell = whole->cells[i];
+
+		cell.first_row = clamp_row(slab, cell.first_row);
+		show(window, layout->cells + i * sizeof(cell), &cell, sizeof(cell));
+	}
+
+	/* A sieve needs only the rows' places, which stay those among all rows of the segment. */
+	for (size_t i = 0; i < slab->header.columns; i++)
+		show(window, layout->columns + i * layout->column_rows * FLASH_COLUMN_ROW_SIZE,
+			 flash_segment_column(whole, i).places + slab->first_row,
+			 layout->column_rows * sizeof(uint32_t));
+}
+
+static uint32_t
+clip_visits(const FlashRequest *request, const FlashSlab *slab, float limit, FlashVisit *visits)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		FlashVisit *visit = &visits[count];
+
+		*visit = request->visits[i];
+		visit->first_row = clamp_row(slab, visit->first_row);
+		visit->end_row = clamp_row(slab, visit->end_row);
+		count += visit->first_row < visit->end_row && visit->key <= limit;
+	}
+	return count;
+}
+
+/* Frees the second. */
+static void
+merge_best(FlashBest *best, FlashBest *other, uint32_t first_row)
+{
+	for (size_t i = 0; i < other->count; i++)
+	{
+		other->candidates[i].row += first_row;
+		flash_best_offer(best, other->candidates[i]);
+	}
+	flash_free(other->candidates);
+}
+
+bool
+flash_answer_in_slabs(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
+					  bool (*ask)(const FlashRequest *request, FlashAnswer *answer))
+{
+	FlashVisit *visits = flash_alloc(request->visit_count * sizeof(FlashVisit));
+	FlashRequest part = *request;
+	FlashSlab slab;
+	FlashBest all;
+	bool is_done = true;
+
+	part.segment = &slab.view;
+	part.visits = visits;
+	flash_best_init(&all, answer->best.wanted, answer->best.limit);
+	for (uint32_t first = 0; first < request->segment->header->rows && is_done; first += rows)
+	{
+		FlashAnswer found = {0};
+
+		flash_slab_open(&slab, request->segment, first, rows);
+		part.visit_count = clip_visits(request, &slab, all.limit, visits);
+		flash_best_init(&found.best, all.wanted, all.limit);
+		is_done = part.visit_count == 0 || ask(&part, &found);
+		merge_best(&all, &found.best, first);
+	}
+
+	if (!is_done)
+		all.count = 0;
+	merge_best(&answer->best, &all, 0);
+	flash_free(visits);
+	return is_done;
+}
+
+/* Returns the number of the slab's rows that are allowed. */
+static uint32_t
+clip_cells(const FlashSlab *slab, FlashTiling *part)
+{
+	const FlashCell *cells = slab->whole->cells;
+
+	for (size_t i = 0; i < slab->header.cells; i++)
+		part->passed[i] = flash_count_allowed(part->allowed, clamp_row(slab, cells[i].first_row),
+											  clamp_row(slab, cells[i + 1].first_row));
+	return flash_count_allowed(part->allowed, 0, slab->header.rows);
+}
+
+/* A seeker that has all that it wants from earlier slabs looks no farther than those rows. */
+static void
+clip_seekers(const FlashTiling *tiling, const FlashSlab *slab, FlashSeeker *seekers)
+{
+	uint32_t rows = slab->header.rows;
+
+	for (size_t i = 0, others = 0; i < tiling->count; i++)
+	{
+		FlashSeeker seeker = tiling->seekers[i];
+		uint32_t self = seeker.self - slab->first_row;
+		uint32_t source = seeker.source - slab->first_row;
+
+		seeker.self = self < rows ? self : FLASH_NO_ROW;
+		seeker.source = source < rows ? source : rows + (uint32_t) others++;
+		seeker.first_row = clamp_row(slab, seeker.first_row);
+		if (tiling->counts[i] == tiling->scope.wanted)
+			seeker.limit = tiling->finds[i * tiling->scope.wanted].key;
+		seekers[i] = seeker;
+	}
+}
+
+static void
+merge_finds(FlashTiling *tiling, const FlashTiling *part, uint32_t first_row)
+{
+	uint32_t wanted = tiling->scope.wanted;
+	FlashFind *find = part->finds;
+
+	for (size_t i = 0; i < tiling->count; i++)
+	{
+		for (uint32_t n = 0; n < part->counts[i]; n++, find++)
+		{
+			find->row += first_row;
+			tiling->counts[i] =
+				flash_keep(tiling->finds + i * wanted, tiling->counts[i], wanted, *find);
+		}
+	}
+}
+
+bool
+flash_join_in_slabs(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTiling *tiling))
+{
+	const FlashSegmentHeader *header = tiling->segment->header;
+	size_t count = tiling->count;
+	uint32_t wanted = tiling->scope.wanted;
+	FlashTiling part = *tiling;
+	FlashSlab slab;
+	bool is_done = true;
+
+	/* A slab is like a filter, which may pass no row that is near. */
+	part.segment = &slab.view;
+	part.scope.may_be_far = true;
+	part.passed = flash_alloc(header->cells * sizeof(uint32_t));
+	part.seekers = flash_alloc(count * sizeof(FlashSeeker));
+	part.counts = flash_alloc(count * sizeof(uint32_t));
+	part.finds = flash_alloc(count * FLASH_MIN(wanted, rows) * sizeof(FlashFind));
+	memset(tiling->counts, 0, count * sizeof(uint32_t));
+
+	for (uint32_t first = 0; first < header->rows && is_done; first += rows)
+	{
+		flash_slab_open(&slab, tiling->segment, first, rows);
+		part.allowed = tiling->allowed ? tiling->allowed + first / 32 : NULL;
+		part.scope.wanted = FLASH_MIN(wanted, slab.header.rows);
+		part.scope.kept = FLASH_MIN(tiling->scope.kept, part.scope.wanted);
+		if (clip_cells(&slab, &part) == 0)
+			continue;
+		clip_seekers(tiling, &slab, part.seekers);
+		is_done = join(&part);
+		if (is_done)
+			merge_finds(tiling, &part, first);
+	}
+
+	for (size_t i = 0; i < count; i++)
+		flash_sort_heap(tiling->finds + i * wanted, tiling->counts[i]);
+	flash_close_up(tiling->finds, tiling->counts, tiling->count, wanted, tiling->finds);
+
+	flash_free(part.finds);
+	flash_free(part.counts);
+	flash_free(part.seekers);
+	flash_free(part.passed);
+	return is_done;
+}

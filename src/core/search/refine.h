@@ -1,0 +1,32 @@
+/*
+ * refine.h
+ *	  The refine stage: bounds the distances of rows by their codes, and keeps the best.
+ *
+ * Rows wait in a short queue, so that their codes arrive from memory meanwhile.  A hash must stay
+ * where it is until the queue has been flushed.  All of this may run on a thread.
+ */
+#ifndef FLASH_SEARCH_REFINE_H
+#define FLASH_SEARCH_REFINE_H
+
+#include "core/quantize/family.h"
+#include "core/util/topk.h"
+
+typedef struct FlashRefiner
+{
+	const FlashQuery *query;
+	FlashBest *best;
+	size_t hash_size;
+	size_t total; /* of the rows flushed */
+	uint32_t count;
+	const FlashHash *hashes[FLASH_BLOCK_ROWS];
+	uint64_t rows[FLASH_BLOCK_ROWS];
+	float keys[FLASH_BLOCK_ROWS];
+} FlashRefiner;
+
+extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashBest *best);
+
+/* 'key' is what the row's signature gave, or minus infinity. */
+extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
+extern void flash_refine_flush(FlashRefiner *refiner);
+
+#endif /* FLASH_SEARCH_REFINE_H */

@@ -1,0 +1,128 @@
+/*
+ * request.h
+ *	  The work that may be done on a device instead of the CPU.
+ *
+ * Requests keep no state from one to the next, so the CPU can take over from a device at any time.
+ */
+#ifndef FLASH_SEARCH_REQUEST_H
+#define FLASH_SEARCH_REQUEST_H
+
+#include "core/lsh/fill.h"
+#include "core/lsh/select.h"
+#include "core/quantize/fastscan.h"
+#include "core/segment/range_filter.h"
+#include "core/util/topk.h"
+
+#define FLASH_VISIT_ROWS 4096
+
+/* Up to FLASH_VISIT_ROWS rows of one cell. */
+typedef struct FlashVisit
+{
+	uint32_t first_row;
+	uint32_t end_row;
+	uint32_t cell;
+	float key;	  /* none of them is given a smaller one */
+	float radius; /* stands for the flash_cell_radius(), unless it is 0 */
+} FlashVisit;
+
+/*
+ * Asks a segment for its best rows, by one of two routes:
+ *
+ *	  probes > 0	probe, gather, select, refine
+ *	  probes = 0	scan, refine
+ */
+typedef struct FlashRequest
+{
+	const FlashSegment *segment;
+	const FlashQuery *query;
+	const FlashSieve *sieve; /* or NULL */
+
+	uint32_t probes;	  /* in each table */
+	const uint32_t *keys; /* of those probes, table by table */
+	uint32_t shortlist;	  /* the number of rows to select */
+	FlashSelection selection;
+
+	uint32_t visit_count;
+	const FlashVisit *visits;  /* of a scan, the most promising first */
+	const FlashLookup *lookup; /* if the segment has signatures */
+} FlashRequest;
+
+typedef struct FlashAnswer
+{
+	FlashBest best; /* says how many rows are wanted and how near, and may have some already */
+	uint32_t cut;	/* every row that was gathered this many times was selected */
+	bool on_device;
+} FlashAnswer;
+
+typedef struct FlashAssignment FlashAssignment;
+typedef struct FlashTiling FlashTiling;
+
+/* Each function returns false, with the result untouched, to leave the work to the CPU. */
+typedef struct FlashDevice
+{
+	bool (*hash)(const FlashBatch *batch);
+	bool (*fill)(const FlashFill *fill);
+	bool (*answer)(const FlashRequest *request, FlashAnswer *answer);
+
+	/* Unless NULL, is told when the CPU has answered the request that was last left to it. */
+	void (*note_cpu)(void);
+
+	/* Whether a scan of this segment would now go to the device. */
+	bool (*would_scan)(const FlashSegment *segment);
+
+	/* The first returns a ticket for the second, or NULL.  A ticket need not be used. */
+	void *(*begin_join)(const FlashTiling *tiling);
+	bool (*finish_join)(void *ticket, FlashTiling *tiling);
+
+	/* May have set some cells when it returns false. */
+	bool (*assign)(const FlashAssignment *assignment, int threads);
+} FlashDevice;
+
+/* What there is to work with. */
+typedef struct FlashResources
+{
+	const FlashDevice *device; /* or NULL */
+	int threads;
+	size_t memory; /* bytes that a build should stay within */
+} FlashResources;
+
+extern void flash_answer(const FlashRequest *request, const FlashResources *resources,
+						 FlashAnswer *answer);
+
+/* The rows that a scan visits. */
+extern size_t flash_request_rows(const FlashRequest *request);
+
+/* The bytes that a scan reads, or that one could read while the CPU asks the tables. */
+extern size_t flash_request_size(const FlashRequest *request);
+
+/* The distance from the query's direction to the centre of a visit's cell. */
+static inline float
+flash_visit_radius(const FlashRequest *request, const FlashVisit *visit)
+{
+	return visit->radius > 0 ? visit->radius
+							 : flash_cell_radius(request->segment, request->query, visit->cell);
+}
+
+static inline void
+flash_prefetch_visit_radius(const FlashRequest *request, const FlashVisit *visit)
+{
+	if (visit->radius == 0)
+		flash_prefetch_centre(request->segment, visit->cell);
+}
+
+/* A bit for each row of a block that is in the visit and passes the sieve. */
+static inline uint32_t
+flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t block)
+{
+	size_t first = block * FLASH_BLOCK_ROWS;
+	uint32_t rows =
+		request->sieve ? flash_sieve_block(request->sieve, request->segment, block) : UINT32_MAX;
+
+	if (first < visit->first_row)
+		rows &= UINT32_MAX << (visit->first_row - first);
+	if (visit->end_row < first + FLASH_BLOCK_ROWS)
+		rows &= ~(UINT32_MAX << (visit->end_row - first));
+	return rows;
+}
+
+#endif /* FLASH_SEARCH_REQUEST_H */

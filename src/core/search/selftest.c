@@ -1,0 +1,325 @@
+/*
+ * selftest.c
+ *	  Makes up values, segments, a graph and adds, and runs each stage on them twice.
+ */
+#include "core/search/selftest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/build/derive.h"
+#include "core/ivf/ivf_probe.h"
+#include "core/join/join.h"
+#include "core/lsh/lsh_recall.h"
+#include "core/util/host.h"
+
+#define SEED 1
+#define ROWS 2000
+#define TOPICS 20
+#define NUMBERS 96
+#define SPARSE_STRIDE 1000
+
+#define TABLES 4
+#define PROBES 2
+#define SHORTLIST 64
+#define WANTED 10
+#define RECALL 0.95
+#define JOIN_QUERIES 100
+
+#define NODES 300
+#define EDGES 3000
+#define WALKS 30000
+#define RESET 0.15
+
+#define SKETCH_WIDTH 100
+#define SKETCH_DEPTH 4
+#define ADDS 20000
+
+static FlashShape
+shape_of(FlashKind kind)
+{
+	uint32_t dimensions = kind == FLASH_DENSE ? NUMBERS : NUMBERS * SPARSE_STRIDE;
+
+	return (FlashShape){kind, kind == FLASH_SET ? FLASH_SET_BINS : dimensions, SEED};
+}
+
+static FlashMetric
+metric_of(FlashKind kind)
+{
+	return kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE;
+}
+
+static FlashResources
+on_cpu(const FlashSelftest *test)
+{
+	FlashResources resources = test->resources;
+
+	resources.device = NULL;
+	return resources;
+}
+
+/* Values of one topic have about three quarters of their parts in common. */
+static FlashValue
+make_value(FlashKind kind, uint32_t number)
+{
+	float *numbers = flash_alloc(NUMBERS * sizeof(float));
+	uint32_t *indices = flash_alloc(NUMBERS * sizeof(uint32_t));
+	uint64_t *elements = flash_alloc(NUMBERS * sizeof(uint64_t));
+
+	for (uint32_t i = 0; i < NUMBERS; i++)
+	{
+		uint64_t own = flash_mix64((uint64_t) (TOPICS + number) * NUMBERS + i);
+		uint64_t word =
+			own % 4 == 0 ? own : flash_mix64((uint64_t) (number % TOPICS) * NUMBERS + i);
+
+		numbers[i] = (float) (int32_t) (word >> 32);
+		indices[i] = i * SPARSE_STRIDE + flash_reduce((uint32_t) word, SPARSE_STRIDE);
+		elements[i] = word;
+	}
+	return (FlashValue){NUMBERS, numbers, indices, elements, shape_of(kind).dimensions};
+}
+
+static FlashSegment *
+make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResources *resources)
+{
+	FlashRecipe recipe = {shape_of(test->kind), {TABLES}, buckets};
+	FlashSegmentHeader header = flash_segment_header(&recipe, ROWS);
+	size_t size = flash_segment_layout(&header).size;
+	char *memory = memset(flash_alloc(size + FLASH_CACHE_LINE), 0, size + FLASH_CACHE_LINE);
+	FlashSegment *segment = flash_alloc(sizeof(FlashSegment));
+
+	memory += -(uintptr_t) memory % FLASH_CACHE_LINE;
+	segment->name = test->name;
+	flash_segment_open(segment, memcpy(memory, &header, sizeof(header)), size);
+	for (uint32_t row = 0; row < ROWS; row++)
+	{
+		FlashValue value = make_value(test->kind, row);
+
+		flash_hash(&header.shape, &value, flash_segment_hash(segment, row));
+	}
+	flash_segment_derive(segment, resources);
+	return segment;
+}
+
+static FlashSegment *
+usual_segment(const FlashSelftest *test)
+{
+	FlashResources cpu = on_cpu(test);
+
+	return make_segment(test, test->kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH,
+						&cpu);
+}
+
+bool
+flash_test_hash(const FlashSelftest *test)
+{
+	FlashValue *values = flash_alloc(ROWS * sizeof(FlashValue));
+	FlashBatch found = {shape_of(test->kind), ROWS, values};
+	FlashBatch expected = found;
+	size_t size = ROWS * flash_hash_size(&found.shape);
+
+	for (uint32_t row = 0; row < ROWS; row++)
+		values[row] = make_value(test->kind, row);
+	found.hashes = flash_alloc(size);
+	expected.hashes = flash_alloc(size);
+	flash_hash_batch(&expected, test->resources.threads);
+	return test->resources.device->hash(&found) && memcmp(found.hashes, expected.hashes, size) == 0;
+}
+
+static bool
+builds_alike(const FlashSelftest *test, FlashBuckets buckets)
+{
+	FlashResources cpu = on_cpu(test);
+	FlashSegment *found = make_segment(test, buckets, &test->resources);
+
+	return memcmp(found->header, make_segment(test, buckets, &cpu)->header, found->layout.size) ==
+		   0;
+}
+
+bool
+flash_test_assign(const FlashSelftest *test)
+{
+	return builds_alike(test, FLASH_BUCKETS_LEARNED);
+}
+
+bool
+flash_test_fill(const FlashSelftest *test)
+{
+	return builds_alike(test, FLASH_BUCKETS_LSH);
+}
+
+static int
+compare_candidates(const void *a, const void *b)
+{
+	return flash_is_worse(a, b) - flash_is_worse(b, a);
+}
+
+static FlashAnswer
+sorted_answer(const FlashRequest *request, const FlashResources *resources)
+{
+	FlashAnswer answer = {0};
+
+	flash_best_init(&answer.best, WANTED, INFINITY);
+	flash_answer(request, resources, &answer);
+	qsort(answer.best.candidates, answer.best.count, sizeof(FlashCandidate), compare_candidates);
+	return answer;
+}
+
+static bool
+answers_alike(const FlashSelftest *test, const FlashRequest *request)
+{
+	FlashResources cpu = on_cpu(test);
+	FlashAnswer found = sorted_answer(request, &test->resources);
+	FlashAnswer expected = sorted_answer(request, &cpu);
+	bool alike = found.on_device && found.cut == expected.cut && found.best.count == WANTED &&
+				 expected.best.count == WANTED;
+
+	for (size_t i = 0; alike && i < WANTED; i++)
+	{
+		const FlashCandidate *a = &found.best.candidates[i];
+		const FlashCandidate *b = &expected.best.candidates[i];
+
+		alike = a->row == b->row && a->key == b->key && a->bound == b->bound;
+	}
+	return alike;
+}
+
+static FlashQuery
+make_query(FlashKind kind, double recall)
+{
+	FlashShape shape = shape_of(kind);
+	FlashValue value = make_value(kind, ROWS);
+	FlashQuery query;
+
+	flash_query_prepare(&query, &shape, &value, metric_of(kind), recall);
+	return query;
+}
+
+bool
+flash_test_tables(const FlashSelftest *test)
+{
+	FlashResources cpu = on_cpu(test);
+	FlashQuery query = make_query(test->kind, RECALL);
+	FlashRequest request = {make_segment(test, FLASH_BUCKETS_LSH, &cpu), &query, .probes = PROBES,
+							.shortlist = SHORTLIST};
+	FlashSpelling spelling;
+	FlashProbing probing;
+
+	flash_family(&query.shape)->spell(request.segment, query.hash, query.direction, &spelling);
+	flash_probing_init(&probing, request.segment, &spelling, PROBES);
+	request.keys = probing.keys;
+	if (!answers_alike(test, &request))
+		return false;
+	request.selection = FLASH_SELECT_LOSSY;
+	return answers_alike(test, &request);
+}
+
+static bool
+scans_alike(const FlashSelftest *test, const FlashSegment *segment, double recall)
+{
+	FlashQuery query = make_query(test->kind, recall);
+	FlashTour tour;
+
+	flash_tour_init(&tour, segment, &query, NULL);
+	flash_tour_all(&tour);
+	return answers_alike(test, &tour.request);
+}
+
+bool
+flash_test_scan(const FlashSelftest *test)
+{
+	const FlashSegment *segment = usual_segment(test);
+
+	return scans_alike(test, segment, RECALL) && scans_alike(test, segment, 1);
+}
+
+bool
+flash_test_join(const FlashSelftest *test)
+{
+	FlashResources cpu = on_cpu(test);
+	FlashJoinQuery queries[JOIN_QUERIES];
+	FlashJoin join = {.segment = usual_segment(test),
+					  .metric = metric_of(test->kind),
+					  .recall = RECALL,
+					  .wanted = WANTED,
+					  .count = JOIN_QUERIES,
+					  .queries = queries};
+	FlashMatches found;
+	FlashMatches expected;
+	bool alike;
+
+	for (uint32_t i = 0; i < JOIN_QUERIES; i++)
+	{
+		uint32_t row = i * (ROWS / JOIN_QUERIES);
+
+		queries[i] = (FlashJoinQuery){flash_segment_hash(join.segment, row), row, INFINITY};
+	}
+	found = flash_join(&join, &test->resources);
+	expected = flash_join(&join, &cpu);
+
+	alike = memcmp(found.starts, expected.starts, (JOIN_QUERIES + 1) * sizeof(size_t)) == 0;
+	for (size_t i = 0; alike && i < expected.starts[JOIN_QUERIES]; i++)
+		alike = found.matches[i].row == expected.matches[i].row &&
+				found.matches[i].bound == expected.matches[i].bound &&
+				found.matches[i].distance == expected.matches[i].distance;
+	return alike;
+}
+
+static int
+compare_visits(const void *a, const void *b)
+{
+	return flash_compare_visits(a, b);
+}
+
+static FlashWalks
+make_walks(int threads)
+{
+	FlashEdges edges = {0};
+	FlashNumbering nodes;
+	FlashChoices choices;
+	FlashWalks walks = {.terms = {SEED, flash_survival(RESET), WALKS}, .groups = 1, .top = WANTED};
+
+	for (uint32_t i = 0; i < EDGES; i++)
+		flash_edges_add(&edges, i % NODES, flash_reduce(flash_mix32(i), NODES), 1);
+	nodes = flash_number(&edges, true, threads);
+	choices = flash_make_choices(&edges, &nodes, &nodes, threads);
+	walks.terms.edges = choices.shape;
+	walks.edges = choices.words;
+	walks.totals = flash_alloc(sizeof(uint64_t));
+	walks.found = flash_alloc(WANTED * sizeof(FlashVisits));
+	return walks;
+}
+
+bool
+flash_test_walk(const FlashSelftest *test)
+{
+	FlashWalks found = make_walks(test->resources.threads);
+	FlashWalks expected = make_walks(test->resources.threads);
+	bool alike;
+
+	test->walk(&found);
+	flash_walk(&expected, test->resources.threads);
+	qsort(found.found, found.found_count, sizeof(FlashVisits), compare_visits);
+	qsort(expected.found, expected.found_count, sizeof(FlashVisits), compare_visits);
+
+	alike = *found.totals == *expected.totals && found.found_count == expected.found_count;
+	for (size_t i = 0; alike && i < found.found_count; i++)
+		alike = flash_compare_visits(&found.found[i], &expected.found[i]) == 0;
+	return alike;
+}
+
+/* The weights have both signs, and are large enough to carry between a counter's halves. */
+bool
+flash_test_sketch(const FlashSelftest *test)
+{
+	FlashMatrix found = flash_matrix_create(SKETCH_WIDTH, SKETCH_DEPTH);
+	FlashMatrix expected = flash_matrix_create(SKETCH_WIDTH, SKETCH_DEPTH);
+	FlashAdd *adds = flash_alloc(ADDS * sizeof(FlashAdd));
+
+	for (uint32_t i = 0; i < ADDS; i++)
+		adds[i] = (FlashAdd){flash_mix64(i), (int64_t) flash_mix32(i) - INT32_MAX};
+	test->add(&found, adds, ADDS);
+	flash_matrix_add(&expected, adds, ADDS);
+	return memcmp(found.counters, expected.counters,
+				  flash_matrix_count(&found) * sizeof(int64_t)) == 0;
+}

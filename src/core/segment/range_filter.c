@@ -1,0 +1,230 @@
+/*
+ * range_filter.c
+ *	  Orders a segment's labels, and tests rows by their places in that order.
+ */
+#include "core/segment/range_filter.h"
+
+#include <string.h>
+
+#include "core/util/host.h"
+
+/* With more ranges than this, searching them for each row beats trying each on a whole block. */
+#define FEW_RANGES 24
+
+#define DIGIT_BITS 11
+#define DIGITS (1U << DIGIT_BITS)
+
+/* One pass of a radix sort.  The labels stay where they are, in the order of the rows. */
+static void
+sort_by_digit(const uint64_t *labels, int shift, const uint32_t *from, uint32_t *to, uint32_t count)
+{
+	uint32_t starts[DIGITS + 1] = {0};
+
+	flash_check_interrupts();
+	for (uint32_t i = 0; i < count; i++)
+		starts[(labels[from[i]] >> shift) % DIGITS + 1]++;
+	for (uint32_t digit = 1; digit < DIGITS; digit++)
+		starts[digit] += starts[digit - 1];
+	for (uint32_t i = 0; i < count; i++)
+		to[starts[(labels[from[i]] >> shift) % DIGITS]++] = from[i];
+}
+
+static void
+order_column(FlashSegment *segment, uint32_t number)
+{
+	FlashColumn column = flash_segment_column(segment, number);
+	uint32_t rows = segment->header->rows;
+	uint32_t nulls = 0;
+	uint32_t count = 0;
+	uint64_t varying = 0;
+
+	/* Until the places are known, their array is the sort's second buffer. */
+	for (uint32_t row = 0; row < rows; row++)
+	{
+		const FlashRow *source = flash_segment_row(segment, row);
+
+		column.labels[row] = flash_row_labels(&segment->layout, source)[number];
+		if (source->nulls >> number & 1)
+			column.rows[nulls++] = row;
+		else
+		{
+			column.places[count++] = row;
+			varying |= column.labels[row] ^ column.labels[column.places[0]];
+		}
+	}
+
+	memcpy(column.rows + nulls, column.places, count * sizeof(uint32_t));
+	for (int shift = 0; shift < 64; shift += DIGIT_BITS)
+	{
+		if ((varying >> shift) % DIGITS == 0)
+			continue;
+		sort_by_digit(column.labels, shift, column.rows + nulls, column.places, count);
+		memcpy(column.rows + nulls, column.places, count * sizeof(uint32_t));
+	}
+
+	for (uint32_t place = 0; place < rows; place++)
+		column.places[column.rows[place]] = place;
+	for (uint32_t row = 0; row < rows; row++)
+		column.labels[column.places[row]] =
+			flash_row_labels(&segment->layout, flash_segment_row(segment, row))[number];
+	segment->header->nulls[number] = nulls;
+}
+
+void
+flash_order_labels(FlashSegment *segment)
+{
+	for (uint32_t number = 0; number < segment->header->columns; number++)
+		order_column(segment, number);
+}
+
+/* The first place from 'low' on whose label is greater than this, or as great if 'or_equal'. */
+static uint32_t
+find_place(const uint64_t *labels, uint32_t low, uint32_t high, uint64_t label, bool or_equal)
+{
+	while (low < high)
+	{
+		uint32_t middle = low + (high - low) / 2;
+
+		if (labels[middle] > label || (or_equal && labels[middle] == label))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+/* A condition, as ranges that are neither empty nor adjacent. */
+typedef struct Translation
+{
+	uint32_t column;
+	uint32_t matches;
+	uint32_t count;
+	FlashPlaces *ranges;
+} Translation;
+
+static void
+add_range(Translation *translation, uint32_t first, uint32_t end)
+{
+	FlashPlaces *last =
+		translation->count > 0 ? &translation->ranges[translation->count - 1] : NULL;
+
+	if (last && last->first + last->count == first)
+		last->count += end - first;
+	else if (end > first)
+		translation->ranges[translation->count++] = (FlashPlaces){first, end - first};
+	translation->matches += end - first;
+}
+
+static Translation
+translate(const FlashSegment *segment, const FlashCondition *condition)
+{
+	const uint64_t *labels = flash_segment_column(segment, condition->column).labels;
+	uint32_t rows = segment->header->rows;
+	uint32_t end = segment->header->nulls[condition->column];
+	Translation translation = {.column = condition->column,
+							   .ranges = flash_alloc((condition->count + 1) * sizeof(FlashPlaces))};
+
+	if (condition->takes_null)
+		add_range(&translation, 0, end);
+	for (uint32_t i = 0; i < condition->count; i++)
+	{
+		uint32_t first = find_place(labels, end, rows, condition->ranges[i].least, true);
+
+		end = find_place(labels, first, rows, condition->ranges[i].most, false);
+		add_range(&translation, first, end);
+	}
+	return translation;
+}
+
+FlashSieve *
+flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter)
+{
+	Translation sorted[FLASH_MAX_COLUMNS];
+	FlashSieve *sieve = NULL;
+	uint32_t count = filter ? filter->count : 0;
+	uint32_t ranges = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		Translation next = translate(segment, &filter->conditions[i]);
+		uint32_t place = i;
+
+		for (; place > 0 && sorted[place - 1].matches > next.matches; place--)
+			sorted[place] = sorted[place - 1];
+		sorted[place] = next;
+		ranges += next.count;
+	}
+
+	if (count > 0 && sorted[0].matches < segment->header->rows)
+	{
+		sieve = flash_alloc(sizeof(FlashSieve) + ranges * sizeof(FlashPlaces));
+		*sieve = (FlashSieve){.matches = sorted[0].matches};
+	}
+	for (uint32_t i = 0, end = 0; i < count; i++)
+	{
+		if (sieve != NULL && sorted[i].matches < segment->header->rows)
+		{
+			memcpy(sieve->ranges + end, sorted[i].ranges, sorted[i].count * sizeof(FlashPlaces));
+			end += sorted[i].count;
+			sieve->columns[i] = sorted[i].column;
+			sieve->ends[sieve->count++] = end;
+		}
+		flash_free(sorted[i].ranges);
+	}
+	return sieve;
+}
+
+static inline bool
+is_in_ranges(const FlashPlaces *ranges, uint32_t count, uint32_t place)
+{
+	for (; count > 1; count -= count / 2)
+		ranges += ranges[count / 2].first <= place ? count / 2 : 0;
+	return count > 0 && place - ranges->first < ranges->count;
+}
+
+FLASH_INLINE uint32_t
+sieve_block(const FlashSieve *sieve, const FlashSegment *segment, size_t block)
+{
+	uint32_t all = UINT32_MAX;
+
+	for (uint32_t i = 0, start = 0; i < sieve->count && all != 0; start = sieve->ends[i++])
+	{
+		const uint32_t *places =
+			flash_segment_column(segment, sieve->columns[i]).places + block * FLASH_BLOCK_ROWS;
+		const FlashPlaces *ranges = sieve->ranges + start;
+		uint32_t count = sieve->ends[i] - start;
+		uint32_t passed = 0;
+
+		for (uint32_t lane = 0; lane < FLASH_BLOCK_ROWS && count > FEW_RANGES; lane++)
+			passed |= (uint32_t) is_in_ranges(ranges, count, places[lane]) << lane;
+
+		for (uint32_t n = 0; n < count && count <= FEW_RANGES; n++)
+		{
+#pragma omp simd reduction(| : passed)
+			for (uint32_t lane = 0; lane < FLASH_BLOCK_ROWS; lane++)
+				passed |= (uint32_t) (places[lane] - ranges[n].first < ranges[n].count) << lane;
+		}
+		all &= passed;
+	}
+	return all;
+}
+
+FLASH_SIMD_VARIANTS(uint32_t, sieve_block,
+					(const FlashSieve *sieve, const FlashSegment *segment, size_t block),
+					return sieve_block(sieve, segment, block))
+
+uint32_t
+flash_sieve_block(const FlashSieve *sieve, const FlashSegment *segment, size_t block)
+{
+	return FLASH_SIMD_PICK(sieve_block)(sieve, segment, block);
+}
+
+bool
+flash_sieve_row(const FlashSieve *sieve, const FlashSegment *segment, uint32_t row)
+{
+	for (uint32_t i = 0, start = 0; sieve && i < sieve->count; start = sieve->ends[i++])
+		if (!is_in_ranges(sieve->ranges + start, sieve->ends[i] - start,
+						  flash_segment_column(segment, sieve->columns[i]).places[row]))
+			return false;
+	return true;
+}

@@ -1,0 +1,47 @@
+/*
+ * range_filter.h
+ *	  A filter, in the terms of one segment.
+ *
+ * A segment keeps each column's labels in order, NULLs first, and each row's place in that order.
+ * So a condition becomes ranges of places, which tell at once how many rows meet it, and which.
+ */
+#ifndef FLASH_SEGMENT_RANGE_FILTER_H
+#define FLASH_SEGMENT_RANGE_FILTER_H
+
+#include "core/segment/filter.h"
+#include "core/segment/segment.h"
+
+typedef struct FlashPlaces
+{
+	uint32_t first;
+	uint32_t count;
+} FlashPlaces;
+
+/* Sent to the service, with the ranges after it. */
+typedef struct FlashSieve
+{
+	uint32_t count;	  /* of conditions, the narrowest first */
+	uint32_t matches; /* the rows that meet that one */
+	uint32_t columns[FLASH_MAX_COLUMNS];
+	uint32_t ends[FLASH_MAX_COLUMNS]; /* of each condition's ranges, which are ascending */
+	FlashPlaces ranges[];
+} FlashSieve;
+
+static inline size_t
+flash_sieve_size(const FlashSieve *sieve)
+{
+	return sieve ? sizeof(FlashSieve) + sieve->ends[sieve->count - 1] * sizeof(FlashPlaces) : 0;
+}
+
+/* Orders the labels of a segment's columns.  Its rows are where they will stay. */
+extern void flash_order_labels(FlashSegment *segment);
+
+/* Returns a sieve from flash_alloc(), or NULL if there is no filter or every row passes it. */
+extern FlashSieve *flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter);
+
+/* These may run on a thread.  The first gives a bit for each row of a block that passes. */
+extern uint32_t flash_sieve_block(const FlashSieve *sieve, const FlashSegment *segment,
+								  size_t block);
+extern bool flash_sieve_row(const FlashSieve *sieve, const FlashSegment *segment, uint32_t row);
+
+#endif /* FLASH_SEGMENT_RANGE_FILTER_H */

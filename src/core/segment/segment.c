@@ -1,0 +1,123 @@
+/*
+ * segment.c
+ *	  Finds the parts of a segment from its header, and its cells from rows and queries.
+ */
+#include "core/segment/segment.h"
+
+#include "core/quantize/dense.h"
+
+/* Takes 'size' bytes at the end of the layout, and returns where they start. */
+static size_t
+append(FlashLayout *layout, size_t size)
+{
+	size_t start = layout->size;
+
+	layout->size = flash_round_up(start + size, FLASH_CACHE_LINE);
+	return start;
+}
+
+/* Whoever sets an option of the tables wants tables. */
+bool
+flash_uses_tables(const FlashRecipe *recipe)
+{
+	const FlashTableOptions *asked = &recipe->tables;
+
+	if (recipe->buckets != FLASH_BUCKETS_AUTO)
+		return recipe->buckets == FLASH_BUCKETS_LSH;
+	return !flash_family(&recipe->shape)->has_signatures || asked->count > 0 || asked->hashes > 0 ||
+		   asked->bucket_bits > 0 || asked->reservoir_size > 0 || asked->insert_probes > 0 ||
+		   asked->reservoir_fraction > 0;
+}
+
+static uint32_t
+signature_width(const FlashShape *shape)
+{
+	return flash_family(shape)->has_signatures ? flash_dense_width(shape) : 0;
+}
+
+FlashLayout
+flash_segment_layout(const FlashSegmentHeader *header)
+{
+	const FlashTables *tables = &header->tables;
+	uint32_t width = signature_width(&header->shape);
+	FlashLayout layout = {
+		.row_labels = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
+		.block_size = width > 0 ? flash_block_size(width) : 0,
+		.column_rows = flash_round_up(header->rows, FLASH_BLOCK_ROWS),
+		.table_entries = (size_t) header->rows * tables->insert_probes,
+	};
+
+	layout.row_size = layout.row_labels + flash_round_up(header->columns, 2) * sizeof(uint64_t);
+	append(&layout, sizeof(FlashSegmentHeader));
+	layout.rows = append(&layout, header->rows * layout.row_size);
+	layout.mean = append(&layout, width * sizeof(float));
+	layout.cells = append(&layout, ((size_t) header->cells + 1) * sizeof(FlashCell));
+	layout.centres = append(&layout, (size_t) header->cells * width * sizeof(float));
+	layout.radii = append(&layout, header->cells * sizeof(float));
+	layout.pack = append(&layout, flash_pack_size(header->cells, width));
+	layout.blocks = append(&layout, layout.column_rows / FLASH_BLOCK_ROWS * layout.block_size);
+	layout.reservoirs =
+		append(&layout, (size_t) tables->count * tables->reservoirs * sizeof(FlashReservoir));
+	layout.entries = append(&layout, tables->count * layout.table_entries * sizeof(uint32_t));
+	layout.columns = append(&layout, header->columns * layout.column_rows * FLASH_COLUMN_ROW_SIZE);
+	return layout;
+}
+
+bool
+flash_segment_open(FlashSegment *segment, void *memory, size_t size)
+{
+	FlashSegmentHeader *header = memory;
+	char *start = memory;
+
+	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
+		header->shape.kind < FLASH_DENSE || header->shape.kind > FLASH_SET ||
+		header->columns > FLASH_MAX_COLUMNS)
+		return false;
+
+	segment->layout = flash_segment_layout(header);
+	if (segment->layout.size != size)
+		return false;
+
+	segment->header = header;
+	segment->rows = start + segment->layout.rows;
+	segment->mean = (float *) (start + segment->layout.mean);
+	segment->cells = (FlashCell *) (start + segment->layout.cells);
+	segment->centres = (float *) (start + segment->layout.centres);
+	segment->radii = (float *) (start + segment->layout.radii);
+	segment->pack =
+		(FlashPack){header->cells, signature_width(&header->shape), start + segment->layout.pack};
+	segment->columns = start + segment->layout.columns;
+	segment->blocks = start + segment->layout.blocks;
+	segment->reservoirs = (FlashReservoir *) (start + segment->layout.reservoirs);
+	segment->entries = (uint32_t *) (start + segment->layout.entries);
+	return true;
+}
+
+FLASH_SIMD_VARIANTS(float, greatest_score, (const float *scores, uint32_t count),
+					return flash_greatest_below(scores, count, INFINITY))
+
+float
+flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores)
+{
+	for (uint32_t first = 0; first < segment->pack.count; first += FLASH_TILE_LANES)
+		flash_pack_scores(&segment->pack, first, row, 1,
+						  (float(*)[FLASH_TILE_LANES])(scores + first));
+	return FLASH_SIMD_PICK(greatest_score)(scores, segment->pack.count);
+}
+
+uint32_t
+flash_row_cell(const FlashSegment *segment, uint32_t row)
+{
+	uint32_t cell = 0;
+
+	for (uint32_t count = segment->header->cells; count > 1; count -= count / 2)
+		cell += segment->cells[cell + count / 2].first_row <= row ? count / 2 : 0;
+	return cell;
+}
+
+float
+flash_cell_radius(const FlashSegment *segment, const FlashQuery *query, uint32_t cell)
+{
+	return sqrtf(flash_squared_distance(query->direction, flash_cell_centre(segment, cell),
+										segment->pack.width));
+}

@@ -1,0 +1,274 @@
+/*
+ * segment.h
+ *	  The layout of a segment: one immutable piece of an index's image.
+ *
+ *	  header	  FlashSegmentHeader
+ *	  rows		  a FlashRow for each row, cell by cell: all that the rest is derived from
+ *	  mean		  the mean direction                         }
+ *	  cells		  a FlashCell for each, and one for the end  } only where the family has
+ *	  centres	  the mean direction in each cell            } signatures; with tables, all
+ *	  radii		  the longest residual in each cell          } rows are in one cell
+ *	  pack		  the centres again, if there are several    }
+ *	  blocks	  a FlashBlock for every 32 rows             }
+ *	  reservoirs  table by table
+ *	  entries	  table by table: the row numbers that the reservoirs hold
+ *	  columns	  a FlashColumn for each filter column
+ *
+ * A segment lasts no longer than the server that wrote it, so this format may change.  But
+ * installing needs no restart, so two releases can meet the same files: any change to the layout or
+ * its meaning must raise FLASH_SEGMENT_MAGIC.
+ */
+#ifndef FLASH_SEGMENT_SEGMENT_H
+#define FLASH_SEGMENT_SEGMENT_H
+
+#include <stdbool.h>
+
+#include "core/lsh/tables.h"
+#include "core/quantize/family.h"
+#include "core/quantize/pack.h"
+#include "core/segment/filter.h"
+
+#define FLASH_SEGMENT_MAGIC 0x464c5336
+
+/* With this limit, positions among a table's entries fit 32 bits. */
+#define FLASH_MAX_SEGMENT_ROWS (1U << 26)
+
+/* calibrate.h explains these. */
+#define FLASH_RANK_BANDS 3
+#define FLASH_BETWEEN_BAND FLASH_RANK_BANDS
+#define FLASH_BANDS (FLASH_RANK_BANDS + 1)
+#define FLASH_STRAY_LEVELS 7
+#define FLASH_MAX_STRAY 2.0F
+#define FLASH_VECTOR_METRICS 3
+
+typedef struct FlashStrays
+{
+	float quantiles[FLASH_BANDS][FLASH_STRAY_LEVELS];
+	float between_chord;
+} FlashStrays;
+
+/* Stored in the metapage. */
+typedef enum FlashBuckets
+{
+	FLASH_BUCKETS_AUTO,
+	FLASH_BUCKETS_LSH,
+	FLASH_BUCKETS_LEARNED
+} FlashBuckets;
+
+/* What an index wants of its segments. */
+typedef struct FlashRecipe
+{
+	FlashShape shape;
+	FlashTableOptions tables;
+	FlashBuckets buckets;
+	uint32_t columns;
+} FlashRecipe;
+
+typedef struct FlashSegmentHeader
+{
+	uint32_t magic;
+	uint32_t rows;
+	FlashShape shape;
+	FlashTables tables;
+	float lightest; /* the range of the rows' weights */
+	float heaviest;
+	float max_error;
+	uint32_t cells;
+	uint32_t columns;
+	uint32_t nulls[FLASH_MAX_COLUMNS];
+	FlashStrays strays[FLASH_VECTOR_METRICS];
+	float median_offset; /* of the rows; see calibrate.h */
+	float outer_offset;
+} FlashSegmentHeader;
+
+static_assert(sizeof(FlashSegmentHeader) == 456, "FlashSegmentHeader is in segment files");
+
+/* A FlashHash follows, such that its code is aligned to 16 bytes, and then the labels. */
+typedef struct FlashRow
+{
+	uint64_t slot;		  /* the host's name for the row */
+	uint32_t nulls;		  /* a bit for each filter column */
+	uint16_t heap_tid[3]; /* where the host had its value */
+} FlashRow;
+
+#define FLASH_ROW_CODE_OFFSET 32
+#define FLASH_ROW_HASH_OFFSET (FLASH_ROW_CODE_OFFSET - sizeof(FlashHash))
+
+static_assert(offsetof(FlashRow, heap_tid[3]) <= FLASH_ROW_HASH_OFFSET, "the hash follows");
+
+typedef struct FlashCell
+{
+	uint32_t first_row;
+	float lightest;
+	float heaviest;
+	float length; /* of its centre */
+} FlashCell;
+
+/* Three arrays, each with room for whole blocks of rows. */
+typedef struct FlashColumn
+{
+	uint32_t *places; /* of each row */
+	uint32_t *rows;	  /* at each place */
+	uint64_t *labels; /* at each place: those of NULLs, and then the others, ascending */
+} FlashColumn;
+
+/*
+ * The signatures of 32 rows: the signs of each row's residual, which is its direction less its
+ * cell's centre.  Bit b of signs[j][i] is set if coordinate 8j + b of row i is positive.
+ */
+typedef struct FlashBlock
+{
+	float gain[FLASH_BLOCK_ROWS];	/* the signs times this stand for the residual */
+	float offset[FLASH_BLOCK_ROWS]; /* their product then with the centre less the mean */
+	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
+	float weight[FLASH_BLOCK_ROWS];
+	uint8_t signs[][FLASH_BLOCK_ROWS];
+} FlashBlock;
+
+static_assert(sizeof(FlashBlock) == 512, "FlashBlock is in segment files");
+
+static inline size_t
+flash_block_size(uint32_t width)
+{
+	return sizeof(FlashBlock) + (size_t) width / 8 * FLASH_BLOCK_ROWS;
+}
+
+/* Where a segment's parts are, in bytes from its start.  Each is aligned to 64. */
+typedef struct FlashLayout
+{
+	size_t rows;
+	size_t mean;
+	size_t cells;
+	size_t centres;
+	size_t radii;
+	size_t pack;
+	size_t blocks;
+	size_t reservoirs;
+	size_t entries;
+	size_t columns;
+	size_t size;
+	size_t row_size;
+	size_t row_labels; /* where they are in a row */
+	size_t block_size;
+	size_t column_rows;	  /* the length of a column's arrays */
+	size_t table_entries; /* the number of entries that each table has room for */
+} FlashLayout;
+
+/* A view of a segment in memory that the host owns.  Only the builder writes through it. */
+struct FlashSegment
+{
+	const char *name; /* the file, by which the service knows it */
+	uint32_t owner;	  /* the host's number for whoever owns it; the service only compares those */
+	FlashLayout layout;
+	FlashSegmentHeader *header;
+	char *rows;
+	float *mean;
+	FlashCell *cells;
+	float *centres;
+	float *radii;
+	FlashPack pack;
+	char *blocks;
+	FlashReservoir *reservoirs;
+	uint32_t *entries;
+	char *columns;
+};
+
+/* Whether its segments have tables.  If not, they have learned cells. */
+extern bool flash_uses_tables(const FlashRecipe *recipe);
+
+extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
+
+/* Sets all but the name and the owner.  Returns false if the memory is not a whole segment. */
+extern bool flash_segment_open(FlashSegment *segment, void *memory, size_t size);
+
+/*
+ * These may run on a thread.  The first scores a flash_pack_row() against each of several cells,
+ * and returns the greatest score.  The last is the distance from a query's direction to a centre.
+ */
+extern float flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores);
+extern uint32_t flash_row_cell(const FlashSegment *segment, uint32_t row);
+extern float flash_cell_radius(const FlashSegment *segment, const FlashQuery *query, uint32_t cell);
+
+static inline FlashRow *
+flash_segment_row(const FlashSegment *segment, size_t row)
+{
+	return (FlashRow *) (segment->rows + row * segment->layout.row_size);
+}
+
+static inline FlashHash *
+flash_row_hash(const FlashRow *row)
+{
+	return (FlashHash *) ((const char *) row + FLASH_ROW_HASH_OFFSET);
+}
+
+static inline FlashHash *
+flash_segment_hash(const FlashSegment *segment, size_t row)
+{
+	return flash_row_hash(flash_segment_row(segment, row));
+}
+
+static inline FlashBlock *
+flash_segment_block(const FlashSegment *segment, size_t block)
+{
+	return (FlashBlock *) (segment->blocks + block * segment->layout.block_size);
+}
+
+static inline FlashReservoir *
+flash_table_reservoirs(const FlashSegment *segment, size_t table)
+{
+	return segment->reservoirs + table * segment->header->tables.reservoirs;
+}
+
+static inline uint32_t *
+flash_table_entries(const FlashSegment *segment, size_t table)
+{
+	return segment->entries + table * segment->layout.table_entries;
+}
+
+static inline uint64_t *
+flash_row_labels(const FlashLayout *layout, const FlashRow *row)
+{
+	return (uint64_t *) ((const char *) row + layout->row_labels);
+}
+
+static inline float *
+flash_cell_centre(const FlashSegment *segment, size_t cell)
+{
+	return segment->centres + cell * segment->pack.width;
+}
+
+static inline void
+flash_prefetch_centre(const FlashSegment *segment, size_t cell)
+{
+	for (size_t i = 0; i < segment->pack.width; i += FLASH_CACHE_LINE / sizeof(float))
+		__builtin_prefetch(flash_cell_centre(segment, cell) + i);
+}
+
+#define FLASH_COLUMN_ROW_SIZE (2 * sizeof(uint32_t) + sizeof(uint64_t))
+
+static inline FlashColumn
+flash_segment_column(const FlashSegment *segment, size_t column)
+{
+	size_t rows = segment->layout.column_rows;
+	uint32_t *start = (uint32_t *) (segment->columns + column * rows * FLASH_COLUMN_ROW_SIZE);
+
+	return (FlashColumn){start, start + rows, (uint64_t *) (start + 2 * rows)};
+}
+
+/* The bytes that a scan of so many rows reads. */
+static inline size_t
+flash_scan_size(const FlashSegment *segment, size_t rows)
+{
+	const FlashLayout *layout = &segment->layout;
+
+	return rows *
+		   (layout->block_size > 0 ? layout->block_size / FLASH_BLOCK_ROWS : layout->row_size);
+}
+
+static inline size_t
+flash_segment_scan_size(const FlashSegment *segment)
+{
+	return flash_scan_size(segment, segment->header->rows);
+}
+
+#endif /* FLASH_SEGMENT_SEGMENT_H */

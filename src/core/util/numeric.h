@@ -1,0 +1,70 @@
+/*
+ * numeric.h
+ *	  Small arithmetic that the core shares.
+ */
+#ifndef FLASH_UTIL_NUMERIC_H
+#define FLASH_UTIL_NUMERIC_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/util/simd.h"
+
+/* Unlike fminf() and fmaxf(), these compile to one vector instruction. */
+#define FLASH_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FLASH_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+static inline float
+flash_clamp(float x, float least, float most)
+{
+	x = FLASH_MAX(x, least);
+	return FLASH_MIN(x, most);
+}
+
+/* The nearest integer, ties to even, for |x| < 2^22.  Vectorises where lrintf() does not. */
+static inline int32_t
+flash_round(float x)
+{
+	return (int32_t) ((x + 0x1.8p23F) - 0x1.8p23F);
+}
+
+/* A bit for each of 32 numbers, set if it is positive. */
+FLASH_INLINE uint32_t
+flash_sign_bits(const float *x)
+{
+	uint32_t bits = 0;
+
+#pragma omp simd reduction(| : bits)
+	for (uint32_t i = 0; i < 32; i++)
+		bits |= (uint32_t) (x[i] > 0) << i;
+	return bits;
+}
+
+static inline size_t
+flash_divide_up(size_t n, size_t divisor)
+{
+	return (n + divisor - 1) / divisor;
+}
+
+static inline size_t
+flash_round_up(size_t n, size_t multiple)
+{
+	return flash_divide_up(n, multiple) * multiple;
+}
+
+/* The base-2 logarithm of n > 0, rounded down. */
+static inline uint32_t
+flash_log2(uint32_t n)
+{
+	return 31 - (uint32_t) __builtin_clz(n);
+}
+
+/* The chance that a standard normal variable exceeds z. */
+static inline double
+flash_normal_tail(double z)
+{
+	return erfc(z * M_SQRT1_2) / 2;
+}
+
+#endif /* FLASH_UTIL_NUMERIC_H */

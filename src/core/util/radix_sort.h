@@ -1,0 +1,21 @@
+/*
+ * radix_sort.h
+ *	  Puts errands in the order of the pages or rows that they go to, in linear time.
+ */
+#ifndef FLASH_UTIL_RADIX_SORT_H
+#define FLASH_UTIL_RADIX_SORT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct FlashTag
+{
+	uint32_t key;
+	uint32_t detail; /* these two only ride along */
+	uint32_t number;
+} FlashTag;
+
+/* Tags with equal keys keep their order. */
+extern void flash_sort_tags(FlashTag *tags, size_t count);
+
+#endif /* FLASH_UTIL_RADIX_SORT_H */

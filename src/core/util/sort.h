@@ -1,0 +1,26 @@
+/*
+ * sort.h
+ *	  Sorting 64-bit keys in linear time, whatever their values.
+ */
+#ifndef FLASH_UTIL_SORT_H
+#define FLASH_UTIL_SORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The most elements of a set.  One pass over so many keys is a slice between interrupts. */
+#define FLASH_KEY_BITS 24
+#define FLASH_MAX_KEYS (1 << FLASH_KEY_BITS)
+
+/* Whether each key is greater than the one before. */
+extern bool flash_keys_ascend(const int64_t *keys, uint32_t count);
+
+/* Copies 32-bit integers to keys, and says the same of them. */
+extern bool flash_keys_widen(int64_t *keys, const int32_t *integers, uint32_t count);
+
+extern void flash_sort(int64_t *keys, uint32_t count);
+
+/* Sorts and removes repeats; returns how many keys are left. */
+extern uint32_t flash_sort_distinct(int64_t *keys, uint32_t count);
+
+#endif /* FLASH_UTIL_SORT_H */

@@ -1,0 +1,46 @@
+/*
+ * topk.h
+ *	  Keeps the few candidates with the least keys, out of a stream of any length.
+ *
+ * Equal keys are ranked by row, so the result does not depend on the order of the stream.  Only
+ * flash_best_init() calls the host.
+ */
+#ifndef FLASH_UTIL_TOPK_H
+#define FLASH_UTIL_TOPK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct FlashCandidate
+{
+	uint64_t row; /* a row's number in a segment, or a slot */
+	float key;	  /* the greatest of the keys that its cell, its signature and its code give */
+	float bound;  /* the key that its code gives, which is the surer one */
+} FlashCandidate;
+
+typedef struct FlashBest
+{
+	size_t wanted;
+	size_t count;
+	float limit; /* greater keys are not kept; once 'wanted' are, this is the greatest of them */
+	FlashCandidate *candidates; /* in no order that callers may rely on */
+} FlashBest;
+
+/* 'wanted' is at least 1.  The candidates come from flash_alloc(). */
+extern void flash_best_init(FlashBest *best, size_t wanted, float limit);
+extern void flash_best_offer(FlashBest *best, FlashCandidate candidate);
+
+static inline bool
+flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)
+{
+	return a->key != b->key ? a->key > b->key : a->row > b->row;
+}
+
+static inline bool
+flash_best_is_full(const FlashBest *best)
+{
+	return best->count == best->wanted;
+}
+
+#endif /* FLASH_UTIL_TOPK_H */

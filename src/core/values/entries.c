@@ -1,0 +1,106 @@
+/*
+ * entries.c
+ *	  The rules that every sparse vector is held to.
+ */
+#include "core/values/entries.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "core/util/host.h"
+#include "core/util/sort.h"
+#include "core/values/sparse.h"
+
+#define SLICE_ENTRIES 65536
+
+typedef union FloatBits
+{
+	float value;
+	uint32_t bits;
+} FloatBits;
+
+static inline int64_t
+index_of(int64_t word)
+{
+	return word >> 32;
+}
+
+bool
+flash_entries_fail(FlashEntries *entries, FlashFault fault, int64_t subject)
+{
+	entries->fault = fault;
+	snprintf(entries->subject, sizeof(entries->subject), "%" PRId64, subject);
+	return false;
+}
+
+FlashEntries
+flash_entries_begin(size_t most)
+{
+	uint32_t capacity = most < FLASH_MAX_KEYS ? (uint32_t) most : FLASH_MAX_KEYS;
+
+	return (FlashEntries){.words = flash_alloc((capacity + 1) * sizeof(int64_t)),
+						  .capacity = capacity};
+}
+
+bool
+flash_entries_set_dimensions(FlashEntries *entries, int64_t dimensions)
+{
+	if (dimensions < 1 || dimensions > FLASH_MAX_SPARSE_DIMENSIONS)
+		return flash_entries_fail(entries, FLASH_FAULT_DIMENSIONS, dimensions);
+	entries->dimensions = (uint32_t) dimensions;
+	return true;
+}
+
+bool
+flash_entries_add(FlashEntries *entries, int64_t index, double value)
+{
+	FloatBits rounded = {.value = (float) value};
+
+	if (index < 1 || index > FLASH_MAX_SPARSE_DIMENSIONS)
+		return flash_entries_fail(entries, FLASH_FAULT_INDEX_RANGE, index);
+	if (!isfinite(value))
+		return flash_entries_fail(entries, FLASH_FAULT_NOT_FINITE, index);
+	if (isinf(rounded.value) || (rounded.value == 0 && value != 0))
+		return flash_entries_fail(entries, FLASH_FAULT_VALUE_RANGE, index);
+	if (value != 0 && ++entries->nonzeros > FLASH_MAX_NONZEROS)
+		return flash_entries_fail(entries, FLASH_FAULT_NONZEROS, index);
+	if (entries->count == entries->capacity)
+		return flash_entries_fail(entries, FLASH_FAULT_ENTRIES, index);
+
+	entries->words[entries->count++] = index << 32 | rounded.bits;
+	if (entries->count % SLICE_ENTRIES == 0)
+		flash_check_interrupts();
+	return true;
+}
+
+bool
+flash_entries_finish(FlashEntries *entries)
+{
+	flash_sort(entries->words, entries->count);
+	for (uint32_t i = 0; i < entries->count; i++)
+	{
+		int64_t index = index_of(entries->words[i]);
+
+		if (index > entries->dimensions)
+			return flash_entries_fail(entries, FLASH_FAULT_INDEX_RANGE, index);
+		if (i > 0 && index == index_of(entries->words[i - 1]))
+			return flash_entries_fail(entries, FLASH_FAULT_INDEX_REPEATED, index);
+	}
+	return true;
+}
+
+void
+flash_entries_write(const FlashEntries *entries, uint32_t *indices, float *values)
+{
+	for (uint32_t i = 0; i < entries->count; i++)
+	{
+		FloatBits entry = {.bits = (uint32_t) entries->words[i]};
+
+		if (entry.value != 0)
+		{
+			*indices++ = (uint32_t) index_of(entries->words[i]) - 1;
+			*values++ = entry.value;
+		}
+	}
+}

@@ -1,0 +1,57 @@
+/*
+ * entries.h
+ *	  Collects and checks the entries of a sparse vector, whatever form they arrive in.
+ *
+ * Entries may come in any order, and may be zero.  A function that returns false has described
+ * the fault in the collection, which is then of no further use.
+ */
+#ifndef FLASH_VALUES_ENTRIES_H
+#define FLASH_VALUES_ENTRIES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum FlashFault
+{
+	FLASH_FAULT_SYNTAX = 1,
+	FLASH_FAULT_DIMENSIONS,
+	FLASH_FAULT_INDEX_RANGE,
+	FLASH_FAULT_INDEX_REPEATED,
+	FLASH_FAULT_VALUE_RANGE,
+	FLASH_FAULT_NOT_FINITE,
+	FLASH_FAULT_NONZEROS,
+	FLASH_FAULT_ENTRIES
+} FlashFault;
+
+typedef struct FlashEntries
+{
+	int64_t *words; /* an index in the upper half, a value's bits in the lower */
+	uint32_t capacity;
+	uint32_t count;
+	uint32_t nonzeros;
+	uint32_t dimensions; /* 0 until known */
+
+	FlashFault fault;
+	char subject[48];	  /* the index or the dimensions at fault, or the syntax that was due */
+	const char *position; /* of a fault of syntax, in the text */
+} FlashEntries;
+
+/* No more than 'most' entries may be added.  The memory is from flash_alloc(). */
+extern FlashEntries flash_entries_begin(size_t most);
+
+extern bool flash_entries_set_dimensions(FlashEntries *entries, int64_t dimensions);
+
+/* The index is from 1.  The value is rounded to a float. */
+extern bool flash_entries_add(FlashEntries *entries, int64_t index, double value);
+
+/* Sorts the entries and checks their indices, once the dimensions are set. */
+extern bool flash_entries_finish(FlashEntries *entries);
+
+/* Writes the non-zeros of a finished collection, with indices from 0. */
+extern void flash_entries_write(const FlashEntries *entries, uint32_t *indices, float *values);
+
+/* Describes a fault whose subject is a number, and returns false. */
+extern bool flash_entries_fail(FlashEntries *entries, FlashFault fault, int64_t subject);
+
+#endif /* FLASH_VALUES_ENTRIES_H */

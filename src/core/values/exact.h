@@ -1,0 +1,34 @@
+/*
+ * exact.h
+ *	  The operators' own distances, between values of any kind that need no preparing.
+ *
+ * The results have the same bits as those of distance.h and sparse.h.  All of this may run on a
+ * thread.
+ */
+#ifndef FLASH_VALUES_EXACT_H
+#define FLASH_VALUES_EXACT_H
+
+#include "core/quantize/query.h"
+
+/* A dense vector has only numbers, a set has only keys, and a sparse vector has both. */
+typedef struct FlashExact
+{
+	uint32_t count;
+	uint32_t key_size; /* that of int32_t or int64_t; 0 if there are no keys */
+	const void *keys;  /* ascending */
+	const float *numbers;
+	double squares; /* of a sparse vector, as in FlashSparse */
+} FlashExact;
+
+/* The values are of one type, and vectors have the same dimensions. */
+extern double flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b);
+
+static inline double
+flash_jaccard_distance(uint32_t a_count, uint32_t b_count, uint32_t in_both)
+{
+	uint32_t in_either = a_count + b_count - in_both;
+
+	return in_either == 0 ? 0 : (double) (in_either - in_both) / in_either;
+}
+
+#endif /* FLASH_VALUES_EXACT_H */

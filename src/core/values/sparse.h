@@ -1,0 +1,47 @@
+/*
+ * sparse.h
+ *	  Exact distances between sparse vectors.
+ *
+ * Sums are in double precision and in order of index, so a result has the same bits whichever of
+ * the two vectors was prepared.
+ */
+#ifndef FLASH_VALUES_SPARSE_H
+#define FLASH_VALUES_SPARSE_H
+
+#include "core/util/static_set.h"
+
+#define FLASH_MAX_SPARSE_DIMENSIONS INT32_MAX
+#define FLASH_MAX_NONZEROS 1000000
+
+typedef struct FlashSparse
+{
+	uint32_t dimensions;
+	uint32_t count;
+	const uint32_t *indices; /* from 0, ascending */
+	const float *values;	 /* finite, and not 0 */
+	double squares;			 /* flash_sparse_squares() of the values */
+} FlashSparse;
+
+typedef struct FlashPreparedSparse
+{
+	FlashSparse vector;
+	FlashFinder finder;
+	float *values; /* by the finder's places */
+} FlashPreparedSparse;
+
+extern double flash_sparse_squares(const float *values, uint32_t count);
+
+/* The result points into the vector's arrays, and into memory from flash_alloc(). */
+extern FlashPreparedSparse flash_sparse_prepare(const FlashSparse *vector, bool roomy);
+
+extern double flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b);
+extern double flash_sparse_l2(const FlashPreparedSparse *a, const FlashSparse *b);
+
+/* NaN if either vector is zero. */
+extern double flash_sparse_cosine(const FlashPreparedSparse *a, const FlashSparse *b);
+
+/* The same, from the inner product.  These may run on a thread. */
+extern double flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
+extern double flash_sparse_cosine_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
+
+#endif /* FLASH_VALUES_SPARSE_H */

@@ -1,0 +1,322 @@
+/*
+ * remote.c
+ *	  Turns the work of a stage into messages, and replies into its result.
+ */
+#include "device/client/remote.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "core/search/chunk.h"
+#include "core/util/host.h"
+#include "device/protocol/clock.h"
+
+#define CENTRES_AHEAD 3
+
+static FlashStatus
+fail(FlashLink *link, FlashStatus status, const char *cause)
+{
+	snprintf(link->reply.cause, sizeof(link->reply.cause), "%s", cause);
+	return status;
+}
+
+FlashStatus
+flash_remote_garbled(FlashLink *link)
+{
+	return fail(link, FLASH_GARBLED, "the device gave an impossible result");
+}
+
+int
+flash_remote_connect(const char *path)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	if (fd >= 0 && connect(fd, (struct sockaddr *) &address, sizeof(address)) != 0)
+	{
+		int error = errno;
+
+		close(fd);
+		errno = error;
+		return -1;
+	}
+	return fd;
+}
+
+/* Moves as much as the socket takes or has, but at least a byte, and drops that from the parts. */
+static FlashStatus
+move_bytes(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
+{
+	int64_t spin_until = link->reply.is_busy ? 0 : flash_clock() + link->spin;
+	ssize_t moved;
+
+	while ((moved = sending ? sendmsg(link->socket, parts, MSG_NOSIGNAL)
+							: recvmsg(link->socket, parts, 0)) <= 0)
+	{
+		if (moved == 0 || (errno != EAGAIN && errno != EINTR))
+			return fail(link, FLASH_DISCONNECTED, "the service closed the connection");
+		if (flash_clock() < spin_until)
+			sched_yield();
+		else if (!link->wait(link->socket, sending))
+			return fail(link, FLASH_TIMED_OUT, "the service did not respond in time");
+	}
+
+	*total += moved;
+	for (struct iovec *part = parts->msg_iov; moved > 0; part++)
+	{
+		size_t taken = FLASH_MIN(part->iov_len, (size_t) moved);
+
+		part->iov_base = (char *) part->iov_base + taken;
+		part->iov_len -= taken;
+		moved -= (ssize_t) taken;
+	}
+	return FLASH_DONE;
+}
+
+static FlashStatus
+transfer(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
+{
+	FlashStatus status;
+
+	if (link->announce != NULL)
+		link->announce(true);
+	status = move_bytes(link, parts, sending, total);
+	if (link->announce != NULL)
+		link->announce(false);
+	return status;
+}
+
+FlashStatus
+flash_remote_send(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS])
+{
+	FlashMessage message = {FLASH_WIRE_VERSION, type};
+	struct iovec out[1 + FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
+	struct msghdr sending = {.msg_iov = out, .msg_iovlen = sizeof(out) / sizeof(out[0])};
+	FlashStatus status = FLASH_DONE;
+	size_t sent = 0;
+
+	for (int i = 0; i < FLASH_BODY_PARTS; i++)
+	{
+		out[1 + i] = body[i];
+		message.size += body[i].iov_len;
+	}
+	while (status == FLASH_DONE && sent < sizeof(message) + message.size)
+		status = transfer(link, &sending, true, &sent);
+	return status;
+}
+
+FlashStatus
+flash_remote_receive(FlashLink *link, const struct iovec result[2])
+{
+	FlashReply *reply = &link->reply;
+	struct iovec in[] = {{reply, sizeof(FlashReply)}, result[0], result[1]};
+	struct msghdr receiving = {.msg_iov = in, .msg_iovlen = sizeof(in) / sizeof(in[0])};
+	FlashStatus status = FLASH_DONE;
+	size_t received = 0;
+
+	/* A reply with more data than there is room for ends as if the connection had. */
+	while (status == FLASH_DONE &&
+		   (received < sizeof(FlashReply) || received - sizeof(FlashReply) < reply->size))
+		status = transfer(link, &receiving, false, &received);
+
+	reply->cause[sizeof(reply->cause) - 1] = '\0';
+	if (status != FLASH_DONE)
+		return status;
+	if (reply->status > FLASH_INVALID || received != sizeof(FlashReply) + reply->size)
+		return flash_remote_garbled(link);
+	return (FlashStatus) reply->status;
+}
+
+FlashStatus
+flash_remote_call(FlashLink *link, FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
+				  const struct iovec result[2])
+{
+	FlashStatus status = flash_remote_send(link, type, body);
+
+	return status == FLASH_DONE ? flash_remote_receive(link, result) : status;
+}
+
+FlashStatus
+flash_remote_fetch(FlashLink *link, FlashMessageType type,
+				   const struct iovec body[FLASH_BODY_PARTS], void *result, size_t size)
+{
+	FlashStatus status = flash_remote_call(link, type, body, (struct iovec[2]){{result, size}});
+
+	return status == FLASH_DONE && link->reply.size != size ? flash_remote_garbled(link) : status;
+}
+
+bool
+flash_are_below(const uint32_t *numbers, size_t count, uint32_t end)
+{
+	bool is_stray = false;
+
+	for (size_t i = 0; i < count; i++)
+		is_stray |= numbers[i] >= end;
+	return !is_stray;
+}
+
+/* A name that is too long is left without its end, which the service refuses. */
+void
+flash_remote_name(char *name, const FlashSegment *segment)
+{
+	memcpy(name, segment->name, FLASH_MIN(strlen(segment->name) + 1, FLASH_NAME_SIZE));
+}
+
+FlashStatus
+flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
+				  bool with_contents)
+{
+	const FlashSlab *slab = flash_segment_slab(segment);
+	size_t size = with_contents ? segment->layout.size : 0;
+	char *copy = slab != NULL && with_contents ? flash_alloc(size) : NULL;
+	struct iovec body[FLASH_BODY_PARTS] = {{&terms, sizeof(terms)},
+										   {copy ? copy : (char *) segment->header, size}};
+	FlashStatus status;
+
+	flash_remote_name(terms.name, segment);
+	terms.size = segment->layout.size;
+	terms.whole_size = slab ? slab->whole->layout.size : terms.size;
+	terms.owner = segment->owner;
+	terms.first_row = slab ? slab->first_row : 0;
+	terms.rows = slab ? slab->header.rows : 0;
+	if (copy != NULL)
+		flash_slab_read(slab, 0, size, copy);
+	status = flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
+	if (copy != NULL)
+		flash_free(copy);
+	return status;
+}
+
+/* Joins visits that follow each other in a cell, and returns the number of legs. */
+static uint32_t
+make_legs(const FlashRequest *request, FlashLeg *legs)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < request->visit_count; i++)
+	{
+		const FlashVisit *visit = &request->visits[i];
+		FlashLeg *leg = &legs[count];
+
+		if (request->lookup && i + CENTRES_AHEAD < request->visit_count)
+			flash_prefetch_visit_radius(request, visit + CENTRES_AHEAD);
+		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
+			visit->first_row == visit[-1].end_row)
+		{
+			leg[-1].end_row = visit->end_row;
+			continue;
+		}
+		*leg = (FlashLeg){visit->first_row, visit->end_row, .key = visit->key};
+		if (count++ > 0)
+			leg->first_team = leg[-1].first_team + flash_leg_blocks(leg - 1);
+		if (request->lookup)
+			leg->radius = flash_visit_radius(request, visit);
+	}
+	return count;
+}
+
+static bool
+is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t rows)
+{
+	for (size_t i = 0; i < reply->size / sizeof(FlashCandidate); i++)
+		if (candidates[i].row >= rows || isnan(candidates[i].key))
+			return false;
+	return reply->size % sizeof(FlashCandidate) == 0 && reply->cut > 0;
+}
+
+FlashStatus
+flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+	const FlashQuery *query = request->query;
+	bool is_scan = request->probes == 0;
+	FlashLeg *legs = flash_alloc(request->visit_count * sizeof(FlashLeg));
+	FlashAnswerMessage message = {
+		.terms = query->terms,
+		.lookup = request->lookup ? request->lookup->terms : (FlashLookupTerms){0},
+		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
+		.limit = answer->best.limit,
+		.probes = request->probes,
+		.shortlist = request->shortlist,
+		.selection = request->selection,
+		.operand_size = (uint32_t) query->operand_size,
+		.sieve_size = (uint32_t) flash_sieve_size(request->sieve),
+		.legs = is_scan ? make_legs(request, legs) : 0,
+		.is_limit_near = flash_best_is_full(&answer->best),
+		.is_exact = flash_is_exact(query),
+	};
+	struct iovec body[FLASH_BODY_PARTS] = {
+		{&message, sizeof(message)},
+		{query->operand, query->operand_size},
+		{is_scan && request->lookup ? request->lookup->entries : (void *) request->keys,
+		 flash_guide_size(header, request->probes)},
+		{(void *) request->sieve, message.sieve_size},
+		{legs, message.legs * sizeof(FlashLeg)}};
+	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
+	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
+	FlashStatus status;
+
+	flash_remote_name(message.name, request->segment);
+	status = flash_remote_call(link, FLASH_MESSAGE_ANSWER, body, result);
+	if (status == FLASH_DONE && !is_answer(&link->reply, candidates, header->rows))
+		status = flash_remote_garbled(link);
+	if (status == FLASH_DONE)
+	{
+		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
+			flash_best_offer(&answer->best, candidates[i]);
+		if (!is_scan)
+			answer->cut = link->reply.cut;
+	}
+	flash_free(candidates);
+	flash_free(legs);
+	return status;
+}
+
+FlashStatus
+flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes, uint32_t *bits)
+{
+	FlashReadMessage message = {.passes = passes};
+	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
+
+	flash_remote_name(message.name, segment);
+	return flash_remote_fetch(link, FLASH_MESSAGE_READ, body, bits, sizeof(*bits));
+}
+
+/* Whether the reservoirs lie end to end among the entries that came, and those are rows. */
+static bool
+is_filled(const FlashFill *fill, size_t size)
+{
+	size_t reservoirs_size = fill->tables.reservoirs * sizeof(FlashReservoir);
+	size_t used = 0;
+
+	for (uint32_t i = 0; i < fill->tables.reservoirs && size >= reservoirs_size; i++)
+	{
+		if (fill->reservoirs[i].start != used)
+			return false;
+		used += FLASH_MIN(fill->reservoirs[i].offered, fill->tables.reservoir_size);
+	}
+	return size == reservoirs_size + used * sizeof(uint32_t) &&
+		   flash_are_below(fill->entries, used, fill->rows);
+}
+
+FlashStatus
+flash_remote_fill(FlashLink *link, const FlashFill *fill)
+{
+	size_t offers_size = (size_t) fill->rows * fill->tables.insert_probes * sizeof(uint32_t);
+	FlashFillMessage message = {.tables = fill->tables, .rows = fill->rows, .order = fill->order};
+	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)},
+										   {(void *) fill->offers, offers_size}};
+	struct iovec result[2] = {{fill->reservoirs, fill->tables.reservoirs * sizeof(FlashReservoir)},
+							  {fill->entries, offers_size}};
+	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_FILL, body, result);
+
+	if (status == FLASH_DONE && !is_filled(fill, link->reply.size))
+		return flash_remote_garbled(link);
+	return status;
+}

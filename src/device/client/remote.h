@@ -1,0 +1,81 @@
+/*
+ * remote.h
+ *	  The client's end of the wire: the stages, as calls to the service.
+ *
+ * This is the only code of this directory that is linked into the server.  It needs no OpenCL.
+ *
+ * A faulty device may give any bytes.  So each call checks whatever its caller would use to find
+ * a place in memory, and returns FLASH_GARBLED unless that is in range.
+ */
+#ifndef FLASH_CLIENT_REMOTE_H
+#define FLASH_CLIENT_REMOTE_H
+
+#include <sys/uio.h>
+
+#include "device/protocol/wire.h"
+
+/* The most pieces of memory that a message is sent from. */
+#define FLASH_BODY_PARTS 5
+
+typedef struct FlashLink
+{
+	int socket;
+	int64_t spin; /* the microseconds for which a reply is polled for, before 'wait' is called */
+
+	/* Returns false to give up.  If it leaves by longjmp, the socket must be closed. */
+	bool (*wait)(int socket, bool for_writing);
+
+	/* If not NULL, is called before and after each transfer, with its polling and waiting. */
+	void (*announce)(bool is_waiting);
+
+	FlashReply reply; /* the latest, which has the cause of a failure */
+} FlashLink;
+
+/* Returns a non-blocking socket, or -1 with errno set. */
+extern int flash_remote_connect(const char *path);
+
+/* Sends a message in parts, and spreads the reply's data over at most two. */
+extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
+									 const struct iovec body[FLASH_BODY_PARTS],
+									 const struct iovec result[2]);
+
+/* The two halves of that. */
+extern FlashStatus flash_remote_send(FlashLink *link, FlashMessageType type,
+									 const struct iovec body[FLASH_BODY_PARTS]);
+extern FlashStatus flash_remote_receive(FlashLink *link, const struct iovec result[2]);
+
+/* A call whose reply has data of just this size. */
+extern FlashStatus flash_remote_fetch(FlashLink *link, FlashMessageType type,
+									  const struct iovec body[FLASH_BODY_PARTS], void *result,
+									  size_t size);
+
+/* For the checks of replies.  The first sets the cause, and returns FLASH_GARBLED. */
+extern FlashStatus flash_remote_garbled(FlashLink *link);
+extern bool flash_are_below(const uint32_t *numbers, size_t count, uint32_t end);
+
+/* Fills in a message's name. */
+extern void flash_remote_name(char *name, const FlashSegment *segment);
+
+/* Of 'terms', this fills in all that describes the segment, which may be a slab's view. */
+extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
+									 FlashLoadMessage terms, bool with_contents);
+
+/* Leaves the answer untouched unless it returns FLASH_DONE. */
+extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
+									   FlashAnswer *answer);
+
+/* Has the device read the whole segment so many times, and gives the XOR of all words read. */
+extern FlashStatus flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
+									 uint32_t *bits);
+
+/* These may have written a part of their result when they fail. */
+extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
+extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
+extern FlashStatus flash_remote_assign(FlashLink *link, const FlashAssignment *assignment,
+									   int threads);
+
+/* The link is busy from the first to the second, which leaves no finds unless it succeeds. */
+extern FlashStatus flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling);
+extern FlashStatus flash_remote_finish_join(FlashLink *link, FlashTiling *tiling);
+
+#endif /* FLASH_CLIENT_REMOTE_H */

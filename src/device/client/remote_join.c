@@ -1,0 +1,78 @@
+/*
+ * remote_join.c
+ *	  Sends a join to the service, and later receives its finds.
+ */
+#include <string.h>
+
+#include "core/join/tiling.h"
+#include "core/util/host.h"
+#include "device/client/remote.h"
+
+FlashStatus
+flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
+{
+	const FlashSegmentHeader *header = tiling->segment->header;
+	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
+	FlashJoinMessage message = {
+		.scope = tiling->scope, .count = tiling->count, .is_filtered = tiling->allowed != NULL};
+	FlashJoinSizes sizes;
+	FlashStatus status;
+	char *others;
+
+	for (size_t i = 0; i < tiling->count; i++)
+		message.others += tiling->seekers[i].source >= header->rows;
+	sizes = flash_join_sizes(&message, header);
+	others = flash_alloc(sizes.others);
+	for (size_t i = 0; i < tiling->count; i++)
+		if (tiling->seekers[i].source >= header->rows)
+			memcpy(others + (tiling->seekers[i].source - header->rows) * code_size,
+				   tiling->hashes[i]->code, code_size);
+
+	flash_remote_name(message.name, tiling->segment);
+	status = flash_remote_send(
+		link, FLASH_MESSAGE_JOIN,
+		(struct iovec[FLASH_BODY_PARTS]){{&message, sizeof(message)},
+										 {others, sizes.others},
+										 {tiling->seekers, sizes.seekers},
+										 {tiling->passed, sizes.passed},
+										 {(void *) tiling->allowed, sizes.allowed}});
+	flash_free(others);
+	return status;
+}
+
+/* Whether the counts add up to the finds that came, and those are of rows that may be found. */
+static bool
+is_joined(const FlashTiling *tiling, size_t size)
+{
+	size_t counts_size = tiling->count * sizeof(uint32_t);
+	size_t finds = 0;
+
+	if (size < counts_size ||
+		!flash_are_below(tiling->counts, tiling->count, tiling->scope.wanted + 1))
+		return false;
+	for (size_t i = 0; i < tiling->count; i++)
+		finds += tiling->counts[i];
+	if (size != counts_size + finds * sizeof(FlashFind))
+		return false;
+
+	for (const FlashFind *find = tiling->finds; find < tiling->finds + finds; find++)
+		if (find->row >= tiling->segment->header->rows || isnan(find->key) ||
+			!flash_is_allowed(tiling->allowed, find->row))
+			return false;
+	return true;
+}
+
+FlashStatus
+flash_remote_finish_join(FlashLink *link, FlashTiling *tiling)
+{
+	struct iovec result[2] = {
+		{tiling->counts, tiling->count * sizeof(uint32_t)},
+		{tiling->finds, (size_t) tiling->count * tiling->scope.wanted * sizeof(FlashFind)}};
+	FlashStatus status = flash_remote_receive(link, result);
+
+	if (status == FLASH_DONE && !is_joined(tiling, link->reply.size))
+		status = flash_remote_garbled(link);
+	if (status != FLASH_DONE)
+		memset(tiling->counts, 0, result[0].iov_len);
+	return status;
+}

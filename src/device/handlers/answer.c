@@ -1,0 +1,503 @@
+/*
+ * answer.c
+ *	  Lays requests out as jobs in the shared buffers, and launches their kernels.
+ */
+#include "device/handlers/answer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/protocol/clock.h"
+#include "device/protocol/validate.h"
+
+/* Suits every vector type, and keeps counters out of the cache lines that are only read. */
+#define ALIGNMENT 128
+
+/* A submission takes no more jobs than fit this, so that each is over in a short time. */
+#define MAX_SCRATCH ((size_t) 256 << 20)
+
+/* A scan of so few teams may as well list every row.  With a near limit, it lists few of more. */
+#define UNSCOUTED_TEAMS 128
+#define NEAR_UNSCOUTED_TEAMS 16384
+
+/* One team in so many scouts, but no fewer than read their signatures in the time of a launch. */
+#define SCOUTING_STEP 64
+#define SCOUTING_TEAMS 4096
+
+/* More scouts give a tighter threshold, but take longer to choose from. */
+#define MIN_SCOUTS 512
+#define SCOUTS_PER_WANTED 8
+
+/* A small launch is spread over this many groups, for idle teams help to refine. */
+#define LEAST_GROUPS_PER_COMPUTE_UNIT 4
+#define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
+
+/* Takes 'size' bytes at the end of a buffer, and returns where they start. */
+static size_t
+claim(size_t *end, size_t size)
+{
+	size_t start = *end;
+
+	*end = flash_round_up(start + size, ALIGNMENT);
+	return start;
+}
+
+static size_t
+power_of_two_from(size_t n)
+{
+	return n <= 1 ? 1 : (size_t) 2 << flash_log2((uint32_t) (n - 1));
+}
+
+static const FlashAnswerMessage *
+ticket_request(const FlashTicket *ticket)
+{
+	return (const FlashAnswerMessage *) ticket->connection->body.data;
+}
+
+static FlashAnswerParts
+ticket_parts(const FlashTicket *ticket)
+{
+	return flash_answer_parts(ticket_request(ticket), &ticket->resident->header);
+}
+
+static FlashJob
+describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
+{
+	const FlashSegmentHeader *header = &resident->header;
+	const FlashLayout *layout = &resident->layout;
+
+	return (FlashJob){
+		.rows_at = layout->rows,
+		.blocks_at = layout->blocks,
+		.reservoirs_at = layout->reservoirs,
+		.entries_at = layout->entries,
+		.columns_at = layout->columns,
+		.column_size = layout->column_rows * FLASH_COLUMN_ROW_SIZE,
+		.seed = header->shape.seed,
+		.kind = header->shape.kind,
+		.width = flash_dense_width(&header->shape),
+		.rows = header->rows,
+		.row_size = (uint32_t) layout->row_size,
+		.block_size = (uint32_t) layout->block_size,
+		.table_entries = (uint32_t) layout->table_entries,
+		.tables = header->tables,
+		.terms = request->terms,
+		.lookup = request->lookup,
+		.conditions =
+			request->sieve_size > 0 ? flash_answer_parts(request, header).sieve->count : 0,
+		.legs = request->legs,
+		.is_exact = request->is_exact,
+		.wanted = request->wanted,
+		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
+		.probes = request->probes,
+		.shortlist = FLASH_MIN(request->shortlist, header->rows),
+	};
+}
+
+/* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
+static FlashRound
+plan_scouts(const FlashTicket *ticket, uint32_t teams)
+{
+	const FlashJob *job = &ticket->job;
+	uint32_t least = job->block_size > 0 ? FLASH_MAX(SCOUTING_TEAMS, job->wanted)
+										 : FLASH_MAX(UNSCOUTED_TEAMS, job->wanted / 4);
+	uint32_t step = FLASH_MAX(1, FLASH_MIN(teams / least, SCOUTING_STEP));
+
+	return (FlashRound){teams / step, ticket->resident->header.cells > 1 ? 1 : step};
+}
+
+static void
+plan_scan(FlashTicket *ticket)
+{
+	FlashJob *job = &ticket->job;
+	const FlashLeg *last = ticket_parts(ticket).legs + job->legs - 1;
+	uint32_t teams = last->first_team + flash_leg_blocks(last);
+	uint32_t unscouted =
+		ticket_request(ticket)->is_limit_near ? NEAR_UNSCOUTED_TEAMS : UNSCOUTED_TEAMS;
+
+	if (teams > FLASH_MAX(unscouted, job->wanted / 2))
+		job->rounds[FLASH_ROUND_SCOUT] = plan_scouts(ticket, teams);
+	job->rounds[FLASH_ROUND_SWEEP] = (FlashRound){teams, 1};
+	ticket->listed = (size_t) teams * FLASH_BLOCK_ROWS;
+}
+
+static void
+plan_probes(FlashTicket *ticket, FlashClaims *claims)
+{
+	FlashJob *job = &ticket->job;
+	size_t extents = (size_t) job->tables.count * job->probes;
+	size_t gathered = extents * job->tables.reservoir_size;
+
+	ticket->listed = FLASH_MIN(gathered, job->rows);
+	if (ticket_request(ticket)->selection == FLASH_SELECT_LOSSY)
+		job->stripes = flash_lossy_stripes(job->shortlist);
+	job->tallies = job->stripes > 0 ? job->stripes * FLASH_STRIPE_TALLIES
+									: power_of_two_from(2 * ticket->listed);
+	job->extents_at = claim(&claims->scratch, extents * sizeof(FlashPlacedExtent));
+	job->gathered_at = claim(&claims->scratch, gathered * sizeof(uint32_t));
+	job->tallies_at = claim(&claims->scratch, job->tallies * sizeof(FlashTally));
+}
+
+static void
+plan(FlashTicket *ticket, FlashClaims *claims)
+{
+	FlashJob *job = &ticket->job;
+
+	*job = describe_job(ticket_request(ticket), ticket->resident);
+	if (job->probes > 0)
+		plan_probes(ticket, claims);
+	else
+		plan_scan(ticket);
+
+	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
+	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
+	job->guide_at = claim(&claims->input, flash_guide_size(&ticket->resident->header, job->probes));
+	job->sieve_at = claim(&claims->input, ticket_request(ticket)->sieve_size);
+	job->legs_at = claim(&claims->input, job->legs * sizeof(FlashLeg));
+	job->ranks_at = claim(&claims->scratch, ticket->listed * sizeof(uint64_t));
+	job->bounds_at = claim(&claims->scratch, ticket->listed * sizeof(float));
+	job->outcome_at =
+		claim(&claims->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
+}
+
+void
+flash_submission_init(FlashSubmission *submission)
+{
+	submission->claims = (FlashClaims){0};
+	submission->count = 0;
+}
+
+bool
+flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
+					 FlashConnection *connection)
+{
+	FlashTicket ticket = {connection};
+	FlashClaims claims = submission->claims;
+	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
+	const char *fault;
+
+	ticket.resident = flash_residents_use(residents, ticket_request(&ticket)->name);
+	if (ticket.resident == NULL)
+	{
+		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
+		return true;
+	}
+
+	fault = flash_validate_answer(&connection->message, connection->body.data,
+								  &ticket.resident->header);
+	if (fault != NULL)
+		flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+	else if (ticket.resident->header.rows == 0 ||
+			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->legs == 0))
+		flash_reply(connection, 0, 1);
+	else
+	{
+		plan(&ticket, &claims);
+		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && claims.scratch > most))
+			return false;
+		submission->claims = claims;
+		submission->tickets[submission->count++] = ticket;
+	}
+	return true;
+}
+
+/* Jobs that compare equal share their launches. */
+static int
+compare_tickets(const void *left, const void *right)
+{
+	const FlashTicket *a = left;
+	const FlashTicket *b = right;
+
+	if (a->resident != b->resident)
+		return (uintptr_t) a->resident < (uintptr_t) b->resident ? -1 : 1;
+	return (a->job.probes > 0) + (a->job.stripes > 0) - (b->job.probes > 0) - (b->job.stripes > 0);
+}
+
+/* The number of jobs from 'first' on that share launches. */
+static cl_uint
+count_alike(const FlashSubmission *submission, cl_uint first)
+{
+	const FlashTicket *tickets = submission->tickets + first;
+	cl_uint count = 1;
+
+	while (first + count < submission->count && compare_tickets(tickets, tickets + count) == 0)
+		count++;
+	return count;
+}
+
+static size_t
+count_teams(const FlashTicket *tickets, size_t count, uint32_t round)
+{
+	size_t teams = 0;
+
+	for (size_t i = 0; i < count; i++)
+		teams += tickets[i].job.rounds[round].teams;
+	return teams;
+}
+
+/* Gives each job its work-groups in one round's launch. */
+static void
+share_groups(FlashTicket *tickets, size_t count, uint32_t number, const FlashDeviceInfo *device)
+{
+	size_t even = flash_divide_up(count_teams(tickets, count, number),
+								  (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT);
+	size_t group_teams = FLASH_MAX(1, FLASH_MIN(even, FLASH_TEAMS));
+	uint32_t taken = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		FlashRound *round = &tickets[i].job.rounds[number];
+		bool takes_turns;
+
+		round->first_group = taken;
+		round->groups = flash_divide_up(round->teams, group_teams);
+		taken += round->groups;
+
+		/* Rows that lie together are often alike, so unless they are many, groups take turns. */
+		takes_turns = round->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
+		round->team_pitch = takes_turns ? round->groups : 1;
+		round->group_pitch = takes_turns ? 1 : FLASH_TEAMS;
+	}
+}
+
+static void
+plan_launches(FlashTicket *tickets, size_t count, const FlashDeviceInfo *device)
+{
+	share_groups(tickets, count, FLASH_ROUND_SCOUT, device);
+	share_groups(tickets, count, FLASH_ROUND_SWEEP, device);
+	for (size_t i = 0; i < count; i++)
+	{
+		FlashJob *job = &tickets[i].job;
+		size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
+		size_t groups = FLASH_MAX(job->rounds[FLASH_ROUND_SCOUT].groups, 1);
+
+		job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, groups)), FLASH_ITEMS);
+	}
+}
+
+static size_t
+jobs_size(const FlashSubmission *submission)
+{
+	return flash_round_up(submission->count * sizeof(FlashJob), ALIGNMENT);
+}
+
+/* Writes the jobs, and after them what each points to. */
+static void
+write_input(const FlashSubmission *submission, char *input)
+{
+	size_t start = jobs_size(submission);
+
+	for (size_t i = 0; i < submission->count; i++)
+	{
+		const FlashTicket *ticket = &submission->tickets[i];
+		const FlashAnswerMessage *request = ticket_request(ticket);
+		FlashAnswerParts parts = ticket_parts(ticket);
+		FlashJob *job = (FlashJob *) input + i;
+
+		*job = ticket->job;
+		job->progress_at += start;
+		job->operand_at += start;
+		job->guide_at += start;
+		job->sieve_at += start;
+		job->legs_at += start;
+		*(FlashProgress *) (input + job->progress_at) = (FlashProgress){.threshold = UINT64_MAX};
+		memcpy(input + job->operand_at, parts.operand, request->operand_size);
+		memcpy(input + job->guide_at, parts.guide,
+			   flash_guide_size(&ticket->resident->header, job->probes));
+		memcpy(input + job->sieve_at, parts.sieve, request->sieve_size);
+		memcpy(input + job->legs_at, parts.legs, job->legs * sizeof(FlashLeg));
+	}
+}
+
+static void
+launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
+			 const FlashArgument *shared)
+{
+	static const FlashKernel with_signatures[] = {[FLASH_ROUND_SCOUT] = FLASH_KERNEL_SCAN_SCOUTS,
+												  [FLASH_ROUND_SWEEP] =
+													  FLASH_KERNEL_SCAN_SIGNATURES};
+	const FlashJob *last = &tickets[count - 1].job;
+	size_t team_size =
+		last->block_size > 0 ? last->block_size : (size_t) FLASH_BLOCK_ROWS * last->row_size;
+
+	for (cl_uint round = FLASH_ROUND_SCOUT; round <= FLASH_ROUND_SWEEP; round++)
+	{
+		FlashArgument arguments[] = {shared[0],
+									 shared[1],
+									 shared[2],
+									 shared[3],
+									 shared[4],
+									 FLASH_ARGUMENT(count),
+									 FLASH_ARGUMENT(round),
+									 {0}};
+		size_t groups = last->rounds[round].first_group + last->rounds[round].groups;
+
+		if (groups == 0)
+			continue;
+		flash_launch_over(context,
+						  last->block_size > 0 ? with_signatures[round] : FLASH_KERNEL_SCAN_CODES,
+						  count_teams(tickets, count, round) * team_size, groups, 1, arguments);
+		if (round == FLASH_ROUND_SCOUT)
+			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
+	}
+}
+
+static void
+launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
+			  const FlashArgument *arguments)
+{
+	size_t probes = 0;
+	size_t extents = 0;
+	size_t listed = 0;
+	size_t selected = 0;
+
+	for (const FlashTicket *ticket = tickets; ticket < tickets + count; ticket++)
+	{
+		probes += (size_t) ticket->job.tables.count * ticket->job.probes;
+		extents = FLASH_MAX(extents, (size_t) ticket->job.tables.count * ticket->job.probes);
+		listed = FLASH_MAX(listed, ticket->listed);
+		selected = FLASH_MAX(selected, FLASH_MIN(ticket->job.shortlist, ticket->listed));
+	}
+
+	flash_launch_over(context, FLASH_KERNEL_PROBE, probes * sizeof(FlashReservoir),
+					  flash_groups_for(context, extents), count, arguments);
+	flash_launch(context, FLASH_KERNEL_GATHER, flash_groups_for(context, listed), count, arguments);
+	flash_launch(context,
+				 tickets->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
+				 flash_groups_for(context, listed), count, arguments);
+	flash_launch(context, FLASH_KERNEL_SELECT_CUT, 1, count, arguments);
+	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_TEAMS), count,
+				 arguments);
+}
+
+static void
+launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint first, cl_uint count)
+{
+	const FlashTicket *tickets = submission->tickets + first;
+	FlashArgument arguments[] = {FLASH_ARGUMENT(tickets->resident->buffer.memory),
+								 FLASH_ARGUMENT(context->input.memory),
+								 FLASH_ARGUMENT(context->scratch.memory),
+								 FLASH_ARGUMENT(context->output.memory),
+								 FLASH_ARGUMENT(first),
+								 {0}};
+
+	if (tickets->job.probes > 0)
+		launch_probes(context, tickets, count, arguments);
+	else
+		launch_scans(context, tickets, count, arguments);
+	flash_launch(context, FLASH_KERNEL_BEST, 1, count, arguments);
+}
+
+/* The output follows the input in the pinned buffer. */
+static size_t
+input_size(const FlashSubmission *submission)
+{
+	return jobs_size(submission) + submission->claims.input;
+}
+
+void
+flash_submission_start(FlashSubmission *submission, FlashContext *context)
+{
+	const FlashClaims *claims = &submission->claims;
+	size_t size = input_size(submission);
+
+	flash_buffer_reserve(context, &context->input, size);
+	flash_buffer_reserve(context, &context->scratch, claims->scratch);
+	flash_buffer_reserve(context, &context->output, claims->output);
+	flash_buffer_reserve(context, &context->pinned, size + claims->output);
+	if (context->error != CL_SUCCESS)
+		return;
+
+	submission->time = flash_clock();
+	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
+	for (cl_uint first = 0, count; first < submission->count; first += count)
+	{
+		count = count_alike(submission, first);
+		plan_launches(submission->tickets + first, count, context->device);
+	}
+	write_input(submission, context->pinned.host);
+
+	flash_buffer_write(context, &context->input, 0, context->pinned.host, size);
+	for (cl_uint first = 0, count; first < submission->count; first += count)
+	{
+		count = count_alike(submission, first);
+		launch_alike(submission, context, first, count);
+	}
+	flash_buffer_read(context, &context->output, context->pinned.host + size, claims->output);
+	flash_context_start(context);
+}
+
+static size_t
+reply_size(const FlashTicket *ticket)
+{
+	return FLASH_MIN(ticket->outcome.count, ticket->job.wanted) * sizeof(FlashCandidate);
+}
+
+void
+flash_submission_collect(FlashSubmission *submission, FlashContext *context)
+{
+	if (!flash_context_wait(context))
+		return;
+	submission->time = flash_clock() - submission->time;
+	for (FlashTicket *ticket = submission->tickets;
+		 ticket < submission->tickets + submission->count; ticket++)
+	{
+		const FlashOutcome *outcome =
+			(const FlashOutcome *) (context->pinned.host + input_size(submission) +
+									ticket->job.outcome_at);
+		void *data;
+
+		ticket->outcome = *outcome;
+		data = ticket->connection ? flash_reply_data(ticket->connection, reply_size(ticket)) : NULL;
+		if (data != NULL)
+			memcpy(data, outcome + 1, reply_size(ticket));
+		else
+			ticket->connection = NULL;
+	}
+}
+
+void
+flash_submission_reply(FlashSubmission *submission)
+{
+	for (FlashTicket *ticket = submission->tickets;
+		 ticket < submission->tickets + submission->count; ticket++)
+	{
+		if (ticket->connection == NULL)
+			continue;
+		ticket->connection->submission_time = submission->time;
+		flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
+	}
+	flash_submission_init(submission);
+}
+
+void
+flash_serve_read(FlashResidents *residents, FlashConnection *connection)
+{
+	const FlashReadMessage *request = (const FlashReadMessage *) connection->body.data;
+	const FlashResident *resident = flash_residents_use(residents, request->name);
+	FlashContext *context = residents->context;
+	cl_ulong count;
+	cl_uint *bits;
+
+	if (resident == NULL)
+	{
+		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
+		return;
+	}
+	if ((bits = flash_reply_data(connection, sizeof(*bits))) == NULL)
+		return;
+
+	count = resident->layout.size / sizeof(cl_uint4);
+	flash_buffer_reserve(context, &context->output, sizeof(*bits));
+	flash_buffer_clear(context, &context->output, sizeof(*bits));
+	for (uint32_t pass = 0; pass < request->passes; pass++)
+		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.size,
+						  flash_groups_for(context, count), 1,
+						  (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
+											FLASH_ARGUMENT(context->output.memory),
+											FLASH_ARGUMENT(count),
+											{0}});
+	flash_buffer_read(context, &context->output, bits, sizeof(*bits));
+	if (flash_context_wait(context))
+		flash_reply(connection, sizeof(*bits), 0);
+}

@@ -1,0 +1,61 @@
+/*
+ * answer.h
+ *	  Answers many requests at once: one write, a few launches for each segment, and one read.
+ */
+#ifndef FLASH_HANDLERS_ANSWER_H
+#define FLASH_HANDLERS_ANSWER_H
+
+#include "device/protocol/search_args.h"
+#include "device/runtime/resident.h"
+
+#define FLASH_MAX_JOBS 64
+
+typedef struct FlashTicket
+{
+	FlashConnection *connection; /* NULL once it has left or been refused */
+	const FlashResident *resident;
+	FlashJob job;
+	size_t listed; /* the most rows that its list can come to hold */
+	FlashOutcome outcome;
+} FlashTicket;
+
+/* The bytes of each shared buffer that are spoken for. */
+typedef struct FlashClaims
+{
+	size_t input; /* after the jobs */
+	size_t scratch;
+	size_t output;
+} FlashClaims;
+
+typedef struct FlashSubmission
+{
+	FlashClaims claims;
+	int64_t time; /* when it started, and once it is collected, how long it took */
+	size_t count;
+	FlashTicket tickets[FLASH_MAX_JOBS];
+} FlashSubmission;
+
+extern void flash_submission_init(FlashSubmission *submission);
+
+/*
+ * Adds a FlashAnswerMessage, or replies to it at once.  Returns false if it must wait for another
+ * submission, which the first never does.  No segment may be loaded until the submission has
+ * started.
+ */
+extern bool flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
+								 FlashConnection *connection);
+
+/*
+ * Sets the device to work on a submission that is not empty.  The shared buffers are its own until
+ * it has been collected.  If the context has no error by then, the replies can be sent at any time.
+ */
+extern void flash_submission_start(FlashSubmission *submission, FlashContext *context);
+extern void flash_submission_collect(FlashSubmission *submission, FlashContext *context);
+
+/* Empties the submission. */
+extern void flash_submission_reply(FlashSubmission *submission);
+
+/* Replies to a FlashReadMessage, unless the context has an error. */
+extern void flash_serve_read(FlashResidents *residents, FlashConnection *connection);
+
+#endif /* FLASH_HANDLERS_ANSWER_H */

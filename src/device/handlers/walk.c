@@ -1,0 +1,334 @@
+/*
+ * walk.c
+ *	  Checks and uploads a graph, and then walks for as many groups at a time as have room.
+ */
+#include "device/handlers/walk.h"
+
+#include <string.h>
+
+#include "device/protocol/clock.h"
+#include "device/protocol/validate.h"
+#include "device/protocol/wire_walk.h"
+
+/* The boards' counters take no more than this, unless there is only one board. */
+#define COUNTER_MEMORY ((size_t) 1 << 30)
+#define COUNTER_SHARE_OF_BUFFER 8
+
+#define SLICE_BYTES ((size_t) 8 << 20)
+
+/* A launch's budget is doubled or halved until it takes about this long. */
+#define SLICE (4 * FLASH_MILLISECOND)
+#define FIRST_BUDGET 128
+#define MAX_BUDGET (1U << 20)
+
+static bool
+is_shape(const FlashChoiceShape *shape)
+{
+	return shape->rows <= 2U * FLASH_MAX_EDGES && shape->slots <= FLASH_MAX_EDGES &&
+		   (shape->width == 1 || shape->width == FLASH_WEIGHTED_WIDTH);
+}
+
+/* The words are checked later, in slices. */
+const char *
+flash_check_walk(const void *body, size_t size)
+{
+	const FlashWalkMessage *message = body;
+	const FlashWalkTerms *terms = &message->terms;
+	uint32_t nodes = terms->edges.rows;
+	FlashWalkSizes sizes = flash_walk_sizes(terms);
+
+	if (nodes == 0 || !is_shape(&terms->edges) ||
+		(terms->starts.rows > 0 && !is_shape(&terms->starts)))
+		return "its graph has an impossible shape";
+	if (size != sizeof(*message) + sizes.group_ids + sizes.edges + sizes.starts)
+		return FLASH_WRONG_SIZE;
+	if (terms->walks == 0 || (terms->starts.rows == 0 && terms->walks % nodes != 0))
+		return "its number of walks is impossible";
+	if (message->groups == 0 ||
+		(uint64_t) message->first_group + message->groups > FLASH_MAX(terms->starts.rows, 1))
+		return "it asks for groups that it does not have";
+	if (message->top == 0 || message->top > nodes ||
+		(uint64_t) message->groups * message->top > UINT32_MAX)
+		return "it wants an impossible number of nodes";
+	return NULL;
+}
+
+static uint64_t
+claim(size_t *total, size_t size)
+{
+	size_t start = *total;
+
+	*total = flash_round_up(start + size, FLASH_CACHE_LINE);
+	return start;
+}
+
+/* Returns the size of the working space. */
+static size_t
+plan(FlashWalking *walking, const FlashContext *context, const FlashWalkMessage *message)
+{
+	FlashWalkJob *job = &walking->job;
+	FlashWalkSizes sizes = flash_walk_sizes(&message->terms);
+	size_t nodes = message->terms.edges.rows;
+	size_t memory =
+		FLASH_MIN(COUNTER_MEMORY, context->device->largest_buffer / COUNTER_SHARE_OF_BUFFER);
+	size_t at_once = flash_groups_for(context, UINT32_MAX);
+	size_t boards = FLASH_MAX(memory / (nodes * sizeof(uint64_t)), 1);
+	size_t total = 0;
+
+	boards = FLASH_MIN(FLASH_MIN(boards, message->groups), FLASH_MIN(at_once, FLASH_MAX_BOARDS));
+	walking->boards = (uint32_t) boards;
+	walking->work_groups =
+		(uint32_t) FLASH_MIN(at_once / boards, (message->terms.walks - 1) / FLASH_ITEMS + 1);
+
+	*job = (FlashWalkJob){.terms = message->terms, .top = message->top};
+	claim(&total, sizeof(walking->state));
+	job->histograms_at = claim(&total, boards * FLASH_BYTE_VALUES * sizeof(uint32_t));
+	job->lows_at = claim(&total, boards * nodes * sizeof(uint32_t));
+	job->highs_at = claim(&total, boards * nodes * sizeof(uint32_t));
+	job->walkers_at =
+		claim(&total, boards * walking->work_groups * FLASH_ITEMS * sizeof(FlashWalker));
+	job->found_at = claim(&total, boards * job->top * sizeof(FlashVisits));
+	job->group_ids_at = claim(&total, sizes.group_ids + sizes.edges + sizes.starts);
+	job->edges_at = job->group_ids_at + sizes.group_ids;
+	job->starts_at = job->edges_at + sizes.edges;
+	return total;
+}
+
+static void
+enter(FlashWalking *walking, FlashWalkPhase phase)
+{
+	walking->phase = phase;
+	walking->moved = 0;
+}
+
+static uint32_t
+round_boards(const FlashWalking *walking, const FlashWalkMessage *message)
+{
+	return FLASH_MIN(walking->boards, message->groups - walking->groups_done);
+}
+
+static size_t
+state_size(uint32_t boards)
+{
+	return sizeof(FlashWalkProgress) + boards * sizeof(FlashBoard);
+}
+
+static void
+launch(const FlashWalking *walking, FlashContext *context, FlashKernel kernel, size_t work_groups,
+	   uint32_t boards)
+{
+	FlashArgument arguments[] = {
+		FLASH_ARGUMENT(walking->task.work.memory), FLASH_ARGUMENT(walking->job), {0}};
+
+	flash_launch(context, kernel, work_groups, boards, arguments);
+}
+
+/* For a kernel that goes through all the nodes of each board. */
+static size_t
+work_groups_for_nodes(const FlashWalking *walking, const FlashContext *context, uint32_t boards)
+{
+	size_t nodes = (size_t) boards * walking->job.terms.edges.rows;
+
+	return FLASH_MAX(flash_groups_for(context, nodes) / boards, 1);
+}
+
+static void
+start(FlashWalking *walking, FlashContext *context, FlashConnection *connection)
+{
+	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
+
+	flash_buffer_reserve(context, &walking->task.work, plan(walking, context, message));
+	flash_buffer_clear(context, &walking->task.work, walking->job.walkers_at);
+	if (!flash_context_wait(context))
+		return;
+
+	walking->groups_done = 0;
+	walking->reply_size = message->groups * sizeof(uint64_t);
+	walking->reply =
+		flash_reply_data(connection, walking->reply_size + (size_t) message->groups * message->top *
+															   sizeof(FlashVisits));
+	enter(walking, FLASH_WALK_CHECK);
+}
+
+/* Takes the same range of words from the edges and the starts.  Returns whether they are sound. */
+static bool
+check_slice(FlashWalking *walking, const FlashWalkMessage *message)
+{
+	const FlashWalkTerms *terms = &message->terms;
+	FlashWalkSizes sizes = flash_walk_sizes(terms);
+	char *words = (char *) (message + 1) + sizes.group_ids;
+	FlashChoices edges = {terms->edges, (uint32_t *) words};
+	FlashChoices starts = {terms->starts, (uint32_t *) (words + sizes.edges)};
+	size_t first = walking->moved / sizeof(uint32_t);
+	size_t end = first + SLICE_BYTES / sizeof(uint32_t);
+
+	for (size_t row = first; row < FLASH_MIN(end, starts.shape.rows); row++)
+		if (flash_row_is_empty(&starts, row))
+			return false;
+
+	walking->moved += SLICE_BYTES;
+	if (walking->moved >= FLASH_MAX(sizes.edges, sizes.starts))
+		enter(walking, FLASH_WALK_UPLOAD);
+	return flash_choices_are_sound(&edges, edges.shape.rows, first,
+								   FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
+		   (starts.shape.rows == 0 ||
+			flash_choices_are_sound(&starts, edges.shape.rows, first,
+									FLASH_MIN(end, sizes.starts / sizeof(uint32_t))));
+}
+
+static void
+begin_round(FlashWalking *walking, const FlashWalkMessage *message)
+{
+	walking->job.first_group = message->first_group + walking->groups_done;
+	walking->job.budget = FIRST_BUDGET;
+	walking->job.is_resumed = false;
+	enter(walking, FLASH_WALK_WALK);
+}
+
+static void
+upload_slice(FlashWalking *walking, FlashContext *context, const FlashConnection *connection)
+{
+	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
+	size_t left = connection->message.size - sizeof(*message) - walking->moved;
+
+	flash_buffer_write(context, &walking->task.work, walking->job.group_ids_at + walking->moved,
+					   (const char *) (message + 1) + walking->moved, FLASH_MIN(left, SLICE_BYTES));
+	flash_context_wait(context);
+	walking->moved += SLICE_BYTES;
+	if (left <= SLICE_BYTES)
+		begin_round(walking, message);
+}
+
+static uint32_t
+highest_byte(uint64_t value)
+{
+	return (63 - (uint32_t) __builtin_clzll(value | 1)) / 8;
+}
+
+/* No node has more visits than its group, which shows the bytes that can be passed over. */
+static void
+end_walks(FlashWalking *walking, uint32_t boards)
+{
+	FlashWalkJob *job = &walking->job;
+	uint64_t *totals = (uint64_t *) walking->reply + walking->groups_done;
+	uint64_t most = 0;
+
+	for (uint32_t i = 0; i < boards; i++)
+	{
+		const FlashBoard *board = &walking->state.boards[i];
+
+		totals[i] = (uint64_t) board->total_high << 32 | board->total_low;
+		most = FLASH_MAX(most, totals[i]);
+	}
+	job->has_highs = most > UINT32_MAX;
+	job->byte = FLASH_TIE_BYTES + highest_byte(most);
+	enter(walking, job->top < job->terms.edges.rows ? FLASH_WALK_SELECT : FLASH_WALK_COLLECT);
+}
+
+static void
+walk_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
+{
+	FlashWalkJob *job = &walking->job;
+	int64_t time = -flash_clock();
+
+	flash_buffer_clear(context, &walking->task.work, state_size(job->is_resumed ? 0 : boards));
+	launch(walking, context, FLASH_KERNEL_WALK, walking->work_groups, boards);
+	flash_buffer_read(context, &walking->task.work, &walking->state, state_size(boards));
+	flash_context_wait(context);
+
+	time += flash_clock();
+	if (time > 2 * SLICE)
+		job->budget = FLASH_MAX(job->budget / 2, FIRST_BUDGET / 4);
+	else if (time < SLICE / 2)
+		job->budget = FLASH_MIN(job->budget * 2, MAX_BUDGET);
+	job->is_resumed = true;
+	if (!walking->state.progress.unfinished)
+		end_walks(walking, boards);
+}
+
+static void
+select_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
+{
+	FlashWalkJob *job = &walking->job;
+
+	launch(walking, context, FLASH_KERNEL_WALK_HISTOGRAM,
+		   work_groups_for_nodes(walking, context, boards), boards);
+	launch(walking, context, FLASH_KERNEL_WALK_BAR, 1, boards);
+	flash_context_wait(context);
+
+	if (job->byte == 0)
+		enter(walking, FLASH_WALK_COLLECT);
+	else if (job->byte == FLASH_TIE_BYTES)
+		job->byte = highest_byte(job->terms.edges.rows - 1);
+	else
+		job->byte--;
+}
+
+static void
+collect(FlashWalking *walking, FlashContext *context, uint32_t boards)
+{
+	launch(walking, context, FLASH_KERNEL_WALK_COLLECT,
+		   work_groups_for_nodes(walking, context, boards), boards);
+	flash_buffer_read(context, &walking->task.work, &walking->state, state_size(0));
+	flash_context_wait(context);
+	enter(walking, FLASH_WALK_DOWNLOAD);
+}
+
+static void
+download_slice(FlashWalking *walking, FlashContext *context, FlashConnection *connection)
+{
+	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
+	size_t left = walking->state.progress.found * sizeof(FlashVisits) - walking->moved;
+	size_t size = FLASH_MIN(left, SLICE_BYTES);
+
+	flash_buffer_read_at(context, &walking->task.work, walking->job.found_at + walking->moved,
+						 walking->reply + walking->reply_size, size);
+	walking->moved += size;
+	walking->reply_size += size;
+	if (!flash_context_wait(context) || size < left)
+		return;
+
+	walking->groups_done += round_boards(walking, message);
+	if (walking->groups_done < message->groups)
+		begin_round(walking, message);
+	else
+		flash_reply(connection, walking->reply_size, 0);
+}
+
+void
+flash_walking_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
+{
+	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
+	FlashWalking *walking = (FlashWalking *) task;
+	FlashContext *context = residents->context;
+
+	if (task->connection == NULL)
+	{
+		start(walking, context, connection);
+		return;
+	}
+
+	switch (walking->phase)
+	{
+		case FLASH_WALK_CHECK:
+			if (!check_slice(walking, message))
+				flash_refuse(connection, FLASH_INVALID,
+							 "a request is invalid: its walks would leave its graph");
+			break;
+		case FLASH_WALK_UPLOAD:
+			upload_slice(walking, context, connection);
+			break;
+		case FLASH_WALK_WALK:
+			walk_slice(walking, context, round_boards(walking, message));
+			break;
+		case FLASH_WALK_SELECT:
+			select_slice(walking, context, round_boards(walking, message));
+			break;
+		case FLASH_WALK_COLLECT:
+			collect(walking, context, round_boards(walking, message));
+			break;
+		case FLASH_WALK_DOWNLOAD:
+			download_slice(walking, context, connection);
+			break;
+	}
+}

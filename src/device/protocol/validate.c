@@ -1,0 +1,223 @@
+/*
+ * validate.c
+ *	  The checks of each message.
+ */
+#include "device/protocol/validate.h"
+
+#include <string.h>
+
+static bool
+within(uint64_t value, uint64_t least, uint64_t most)
+{
+	return value >= least && value <= most;
+}
+
+const char *
+flash_check_name(const void *body, size_t size)
+{
+	const char *name = body;
+
+	if (!within(strnlen(name, FLASH_NAME_SIZE), 1, FLASH_NAME_SIZE - 1))
+		return "the segment's name is empty or too long";
+	if (name[0] == '/' || strstr(name, "..") != NULL)
+		return "the segment is outside the data directory";
+	return NULL;
+}
+
+static const char *
+check_shape(const FlashShape *shape)
+{
+	if (!within(shape->kind, FLASH_DENSE, FLASH_SET))
+		return "the kind of column is unknown";
+	if (!within(shape->dimensions, 1, shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : INT32_MAX))
+		return "the number of dimensions is out of range";
+	return NULL;
+}
+
+static const char *
+check_tables(const FlashTables *tables, uint32_t rows)
+{
+	if (rows > FLASH_MAX_SEGMENT_ROWS)
+		return "there are too many rows";
+	if (tables->count > 0 && (tables->count > FLASH_MAX_TABLES ||
+							  !within(tables->bucket_bits, 1, FLASH_MAX_BUCKET_BITS) ||
+							  !within(tables->reservoirs, 1, 1U << tables->bucket_bits) ||
+							  !within(tables->reservoir_size, 1, FLASH_MAX_RESERVOIR_SIZE) ||
+							  !within(tables->insert_probes, 1, FLASH_MAX_INSERT_PROBES)))
+		return "the tables' sizes are out of range";
+	return NULL;
+}
+
+const char *
+flash_check_answer(const void *body, size_t size)
+{
+	const FlashAnswerMessage *message = body;
+
+	if (!within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
+		return "the metric is unknown";
+	if (message->selection > FLASH_SELECT_LOSSY)
+		return "the selection is unknown";
+	if (isnan(message->limit))
+		return "the limit is not a number";
+	if (message->probes > FLASH_MAX_PROBES)
+		return "there are too many probes";
+	if (message->probes > 0 && message->shortlist == 0)
+		return "the shortlist is empty";
+	return flash_check_name(body, size);
+}
+
+const char *
+flash_check_read(const void *body, size_t size)
+{
+	if (!within(((const FlashReadMessage *) body)->passes, 1, FLASH_MAX_READ_PASSES))
+		return "the number of passes is out of range";
+	return flash_check_name(body, size);
+}
+
+static const char *
+check_lists(const FlashHashMessage *message, size_t size)
+{
+	const uint64_t *starts = (const uint64_t *) (message + 1);
+	size_t words = (size - sizeof(*message)) / sizeof(uint64_t);
+
+	if (size % sizeof(uint64_t) != 0 || words <= message->count ||
+		starts[message->count] != words - message->count - 1)
+		return FLASH_WRONG_SIZE;
+	if (starts[message->count] >
+		(message->count == 1 ? FLASH_MAX_SET_SIZE : FLASH_MAX_HASH_NUMBERS))
+		return "the values are too long";
+	for (size_t i = 0; i < message->count; i++)
+		if (starts[i] > starts[i + 1])
+			return "a value ends before it starts";
+	return NULL;
+}
+
+const char *
+flash_check_hash(const void *body, size_t size)
+{
+	const FlashHashMessage *message = body;
+	const char *fault = check_shape(&message->shape);
+	uint32_t width = flash_dense_width(&message->shape);
+
+	if (fault != NULL)
+		return fault;
+	if (!within(message->count, 1, FLASH_MAX_HASH_VALUES))
+		return "the number of values is out of range";
+	if (message->shape.kind != FLASH_DENSE)
+		return check_lists(message, size);
+	if (message->count * width > FLASH_MAX_HASH_NUMBERS)
+		return "the values are too long";
+	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL
+																			 : FLASH_WRONG_SIZE;
+}
+
+const char *
+flash_check_fill(const void *body, size_t size)
+{
+	const FlashFillMessage *message = body;
+	const char *fault = check_tables(&message->tables, message->rows);
+	const uint32_t *offers = (const uint32_t *) (message + 1);
+	size_t count = (size_t) message->rows * message->tables.insert_probes;
+	bool is_stray = false;
+
+	if (fault != NULL)
+		return fault;
+	if (message->tables.count == 0 || message->rows == 0)
+		return "there is nothing to fill";
+	if (size != sizeof(*message) + count * sizeof(uint32_t))
+		return FLASH_WRONG_SIZE;
+
+	for (size_t i = 0; i < count; i++)
+		is_stray |= offers[i] >= message->tables.reservoirs && offers[i] != FLASH_NO_RESERVOIR;
+	return is_stray ? "a row is offered to a reservoir that does not exist" : NULL;
+}
+
+static const char *
+check_sieve(const FlashSieve *sieve, size_t size, const FlashSegmentHeader *header)
+{
+	if (size < sizeof(FlashSieve) || !within(sieve->count, 1, FLASH_MAX_COLUMNS) ||
+		size != flash_sieve_size(sieve))
+		return FLASH_WRONG_SIZE;
+	for (uint32_t i = 0; i < sieve->count; i++)
+		if (sieve->columns[i] >= header->columns || (i > 0 && sieve->ends[i] < sieve->ends[i - 1]))
+			return "a condition is out of range";
+	return NULL;
+}
+
+static const char *
+check_legs(const FlashLeg *legs, uint32_t count, const FlashSegmentHeader *header)
+{
+	uint64_t rows = 0;
+
+	for (uint32_t i = 0, teams = 0; i < count; teams += flash_leg_blocks(&legs[i++]))
+	{
+		rows += legs[i].end_row - legs[i].first_row;
+		if (!within(legs[i].end_row, (uint64_t) legs[i].first_row + 1, header->rows) ||
+			legs[i].first_team != teams || rows > header->rows)
+			return "the rows to scan are out of range";
+	}
+	return NULL;
+}
+
+const char *
+flash_validate_answer(const FlashMessage *message, const void *body,
+					  const FlashSegmentHeader *header)
+{
+	const FlashAnswerMessage *request = body;
+	FlashAnswerParts parts;
+	const char *fault;
+
+	if (!within(request->wanted, header->rows > 0, header->rows))
+		return "the number of rows wanted is out of range";
+	if (request->probes > 0 && header->tables.count == 0)
+		return "the segment has no tables to probe";
+	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
+		return "the query does not have the segment's shape";
+	if (message->size != sizeof(*request) + request->operand_size +
+							 flash_guide_size(header, request->probes) + request->sieve_size +
+							 request->legs * sizeof(FlashLeg))
+		return FLASH_WRONG_SIZE;
+
+	parts = flash_answer_parts(request, header);
+	fault = request->sieve_size > 0 ? check_sieve(parts.sieve, request->sieve_size, header) : NULL;
+	return fault != NULL ? fault : check_legs(parts.legs, request->legs, header);
+}
+
+const char *
+flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
+					const FlashSegmentHeader *header)
+{
+	FlashJoinSizes sizes = flash_join_sizes(join, header);
+	const FlashSeeker *seekers;
+
+	if (join->scope.kind != header->shape.kind ||
+		join->scope.width != flash_scope_width(&header->shape))
+		return "the queries do not have the segment's shape";
+	if (!within(join->scope.wanted, 1, header->rows))
+		return "the number of rows wanted is out of range";
+
+	/* Kernels count the queries' scores, and the parts of their codes, in 32 bits. */
+	if (!within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->scope.width)))
+		return "the number of queries is out of range";
+	if (message->size !=
+		sizeof(*join) + sizes.others + sizes.seekers + sizes.passed + sizes.allowed)
+		return FLASH_WRONG_SIZE;
+
+	seekers = (const FlashSeeker *) ((const char *) (join + 1) + sizes.others);
+	for (size_t i = 0; i < join->count; i++)
+		if (seekers[i].source >= (uint64_t) header->rows + join->others)
+			return "a query has no code";
+	return NULL;
+}
+
+const char *
+flash_validate_segment(void *memory, size_t size)
+{
+	FlashSegment segment;
+	const char *fault;
+
+	if (!flash_segment_open(&segment, memory, size))
+		return "it is not a whole segment";
+	fault = check_shape(&segment.header->shape);
+	return fault != NULL ? fault : check_tables(&segment.header->tables, segment.header->rows);
+}

@@ -1,0 +1,33 @@
+/*
+ * validate.h
+ *	  Checks what clients send, so that no kernel leaves its buffers.
+ *
+ * Each function returns what is wrong, or NULL.
+ */
+#ifndef FLASH_PROTOCOL_VALIDATE_H
+#define FLASH_PROTOCOL_VALIDATE_H
+
+#include "device/protocol/wire.h"
+
+#define FLASH_WRONG_SIZE "its size does not match its contents"
+
+/* The checks of a FlashMessageKind.  The first is for any body that starts with a segment's name.
+ */
+extern const char *flash_check_name(const void *body, size_t size);
+extern const char *flash_check_answer(const void *body, size_t size);
+extern const char *flash_check_hash(const void *body, size_t size);
+extern const char *flash_check_read(const void *body, size_t size);
+extern const char *flash_check_fill(const void *body, size_t size);
+
+/* The rest, for a FlashAnswerMessage. */
+extern const char *flash_validate_answer(const FlashMessage *message, const void *body,
+										 const FlashSegmentHeader *header);
+
+/* The rest, for a FlashJoinMessage. */
+extern const char *flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
+									   const FlashSegmentHeader *header);
+
+/* The header and the size.  What they describe is trusted, as it is in a backend. */
+extern const char *flash_validate_segment(void *memory, size_t size);
+
+#endif /* FLASH_PROTOCOL_VALIDATE_H */

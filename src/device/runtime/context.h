@@ -1,0 +1,176 @@
+/*
+ * context.h
+ *	  One device's OpenCL context: its queue, the kernels, and the buffers that all work shares.
+ *
+ * Errors are sticky: after one, every function here does nothing, until flash_context_recover().
+ * So a sequence of calls needs one check, at its end.
+ */
+#ifndef FLASH_RUNTIME_CONTEXT_H
+#define FLASH_RUNTIME_CONTEXT_H
+
+#include "device/protocol/wire_status.h"
+#include "device/runtime/inventory.h"
+
+typedef enum FlashKernel
+{
+	FLASH_KERNEL_HASH_DENSE,
+	FLASH_KERNEL_HASH_SPARSE,
+	FLASH_KERNEL_HASH_SET,
+	FLASH_KERNEL_ASSIGN,
+	FLASH_KERNEL_FILL_COUNT,
+	FLASH_KERNEL_FILL_PLACE,
+	FLASH_KERNEL_FILL_LINE_UP,
+	FLASH_KERNEL_FILL_TAKE,
+	FLASH_KERNEL_PROBE,
+	FLASH_KERNEL_GATHER,
+	FLASH_KERNEL_SELECT_COUNT,
+	FLASH_KERNEL_SELECT_LOSSY,
+	FLASH_KERNEL_SELECT_CUT,
+	FLASH_KERNEL_REFINE,
+	FLASH_KERNEL_SCAN_SCOUTS,
+	FLASH_KERNEL_SCAN_SIGNATURES,
+	FLASH_KERNEL_SCAN_CODES,
+	FLASH_KERNEL_SCAN_THRESHOLD,
+	FLASH_KERNEL_READ_THROUGH,
+	FLASH_KERNEL_BEST,
+	FLASH_KERNEL_JOIN_CODES,
+	FLASH_KERNEL_JOIN_CENTRES,
+	FLASH_KERNEL_JOIN_FIRST_ROUTES,
+	FLASH_KERNEL_JOIN_NEXT_ROUTES,
+	FLASH_KERNEL_JOIN_VISITORS,
+	FLASH_KERNEL_JOIN_STOPS,
+	FLASH_KERNEL_JOIN_DENSE,
+	FLASH_KERNEL_JOIN_SPARSE,
+	FLASH_KERNEL_JOIN_SET,
+	FLASH_KERNEL_JOIN_FILE,
+	FLASH_KERNEL_JOIN_SETTLE,
+	FLASH_KERNEL_JOIN_SORT,
+	FLASH_KERNEL_WALK,
+	FLASH_KERNEL_WALK_HISTOGRAM,
+	FLASH_KERNEL_WALK_BAR,
+	FLASH_KERNEL_WALK_COLLECT,
+	FLASH_KERNEL_SKETCH,
+	FLASH_KERNELS
+} FlashKernel;
+
+typedef struct FlashBuffer
+{
+	cl_mem memory;
+	size_t size;
+	char *host; /* where it is mapped, if it is pinned host memory */
+} FlashBuffer;
+
+/* Transfers are counted after the kernels. */
+#define FLASH_USAGE_UPLOAD FLASH_KERNELS
+#define FLASH_USAGE_DOWNLOAD (FLASH_KERNELS + 1)
+#define FLASH_USAGES (FLASH_KERNELS + 2)
+
+static_assert(FLASH_USAGES <= FLASH_MAX_USAGES, "clients have room for all usages");
+
+#define FLASH_MAX_TIMINGS 64
+
+typedef struct FlashTiming
+{
+	cl_event event;
+	int usage;
+	size_t bytes;
+} FlashTiming;
+
+typedef struct FlashMeter
+{
+	FlashUsage usages[FLASH_USAGES];
+	bool times_all;
+	bool is_timing; /* the work since the last wait */
+	int64_t paid_until;
+	int count;
+	FlashTiming timings[FLASH_MAX_TIMINGS];
+} FlashMeter;
+
+typedef struct FlashContext
+{
+	const FlashDeviceInfo *device;
+	cl_context context;
+	cl_command_queue plain_queue;
+	cl_command_queue timed_queue;
+	cl_command_queue queue; /* the one that has had work since the last wait, or NULL */
+	cl_kernel kernels[FLASH_KERNELS];
+	size_t items[FLASH_KERNELS]; /* in a work-group of each */
+	cl_event flushed;
+
+	/* These hold nothing from one submission to the next. */
+	FlashBuffer input;
+	FlashBuffer scratch;
+	FlashBuffer output;
+	FlashBuffer pinned;
+
+	cl_int error;
+	char cause[FLASH_CAUSE_SIZE];
+
+	FlashMeter meter;
+} FlashContext;
+
+typedef struct FlashArgument
+{
+	size_t size;
+	const void *value;
+} FlashArgument;
+
+#define FLASH_ARGUMENT(variable) ((FlashArgument){sizeof(variable), &(variable)})
+
+/* Builds the kernels.  The context lasts as long as the process. */
+extern void flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile);
+
+/* Clears an error that only means that memory was short.  Any other has lost the context. */
+extern void flash_context_recover(FlashContext *context);
+
+/* Releases shared buffers that some large request has left behind. */
+extern void flash_context_trim(FlashContext *context);
+
+/* If it is profiling, prints the mean time of each kernel since the last call. */
+extern void flash_context_print_times(FlashContext *context);
+
+extern void flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size);
+
+/* Gives a shared buffer at least this size.  Its contents are lost if it had less. */
+extern void flash_buffer_reserve(FlashContext *context, FlashBuffer *buffer, size_t size);
+extern void flash_buffer_release(FlashContext *context, FlashBuffer *buffer);
+
+/* These queue work.  Host memory must stay as it is until flash_context_wait() returns. */
+extern void flash_buffer_write(FlashContext *context, const FlashBuffer *buffer, size_t offset,
+							   const void *data, size_t size);
+extern void flash_buffer_read(FlashContext *context, const FlashBuffer *buffer, void *data,
+							  size_t size);
+extern void flash_buffer_read_at(FlashContext *context, const FlashBuffer *buffer, size_t offset,
+								 void *data, size_t size);
+extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer, size_t size);
+
+/* Launches 'groups' work-groups for each of 'jobs'.  The arguments end with one of size 0. */
+extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
+						 const FlashArgument *arguments);
+
+/* The same for a launch that is known to go through so many bytes. */
+extern void flash_launch_over(FlashContext *context, FlashKernel kernel, size_t bytes,
+							  size_t groups, size_t jobs, const FlashArgument *arguments);
+
+/* The first sets the queued work going.  The second tells whether that is still under way. */
+extern void flash_context_flush(FlashContext *context);
+extern bool flash_context_is_busy(FlashContext *context);
+
+/* Only sets it going, for a caller that will wait for it. */
+extern void flash_context_start(FlashContext *context);
+
+/* Waits for all queued work, even after an error, and returns whether there was none. */
+extern bool flash_context_wait(FlashContext *context);
+
+/* The work-groups for a kernel that loops over this many things. */
+extern size_t flash_groups_for(const FlashContext *context, size_t count);
+
+/* meter.c.  The first decides whether the work until the next wait is timed. */
+extern bool flash_meter_samples(FlashMeter *meter);
+
+/* Returns where to put the command's event, or NULL.  Events are collected after the wait. */
+extern cl_event *flash_meter_count(FlashMeter *meter, int usage, size_t bytes);
+extern void flash_meter_collect(FlashMeter *meter);
+extern void flash_meter_reset(FlashMeter *meter);
+
+#endif /* FLASH_RUNTIME_CONTEXT_H */

@@ -1,0 +1,75 @@
+/*
+ * meter.c
+ *	  Counts every kernel and transfer, and times a sample of them.
+ *
+ * A queue that takes timestamps is slower, so there are two.  The work from one wait to the next
+ * goes to one of them, and light use is timed in full.
+ */
+#include <string.h>
+
+#include "device/protocol/clock.h"
+#include "device/runtime/context.h"
+
+/* So many stretches of work may be timed in a row, and then one in each interval. */
+#define BURST 32
+#define INTERVAL (50 * FLASH_MILLISECOND)
+
+bool
+flash_meter_samples(FlashMeter *meter)
+{
+	int64_t now = flash_clock();
+
+	meter->is_timing = meter->times_all || meter->paid_until <= now;
+	if (meter->is_timing)
+		meter->paid_until = FLASH_MAX(meter->paid_until, now - BURST * INTERVAL) + INTERVAL;
+	return meter->is_timing;
+}
+
+cl_event *
+flash_meter_count(FlashMeter *meter, int usage, size_t bytes)
+{
+	meter->usages[usage].calls++;
+	meter->usages[usage].bytes += bytes;
+	if (!meter->is_timing || meter->count == FLASH_MAX_TIMINGS)
+		return NULL;
+	meter->timings[meter->count] = (FlashTiming){NULL, usage, bytes};
+	return &meter->timings[meter->count++].event;
+}
+
+static bool
+ask_time(cl_event event, cl_profiling_info moment, cl_ulong *time)
+{
+	return clGetEventProfilingInfo(event, moment, sizeof(*time), time, NULL) == CL_SUCCESS;
+}
+
+void
+flash_meter_collect(FlashMeter *meter)
+{
+	for (FlashTiming *timing = meter->timings; timing < meter->timings + meter->count; timing++)
+	{
+		FlashUsage *usage = &meter->usages[timing->usage];
+		cl_ulong start;
+		cl_ulong end;
+
+		if (timing->event == NULL)
+			continue;
+		if (usage->timed_calls < usage->calls &&
+			ask_time(timing->event, CL_PROFILING_COMMAND_START, &start) &&
+			ask_time(timing->event, CL_PROFILING_COMMAND_END, &end) && end >= start)
+		{
+			usage->timed_calls++;
+			usage->timed_bytes += timing->bytes;
+			usage->time += end - start;
+		}
+		clReleaseEvent(timing->event);
+	}
+	meter->count = 0;
+}
+
+void
+flash_meter_reset(FlashMeter *meter)
+{
+	for (FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_USAGES; usage++)
+		memset(&usage->calls, 0, sizeof(FlashUsage) - offsetof(FlashUsage, calls));
+	meter->paid_until = 0;
+}

@@ -1,0 +1,59 @@
+/*
+ * resident.h
+ *	  The segments that are on the device, within a budget.
+ *
+ * A segment is uploaded in slices, between other work.  Its file is held only until then.
+ */
+#ifndef FLASH_RUNTIME_RESIDENT_H
+#define FLASH_RUNTIME_RESIDENT_H
+
+#include "core/search/chunk.h"
+#include "device/runtime/context.h"
+#include "device/server/connection.h"
+
+typedef struct FlashResident
+{
+	char name[FLASH_NAME_SIZE];
+	char path[FLASH_NAME_SIZE]; /* of its file */
+	FlashSegmentHeader header;
+	FlashLayout layout;
+	FlashBuffer buffer;
+
+	char *contents; /* on the host, until all is uploaded; then NULL */
+	void *message;	/* the allocation that those are in, or NULL if they are a mapped file */
+	size_t contents_size;
+	FlashSegment whole; /* in the contents */
+	FlashSlab slab;		/* of that, if it is one that is cut from a file */
+	size_t uploaded;	/* in bytes */
+
+	uint32_t owner;
+	bool
+		is_streamed; /* whether it is a slab of a segment that does not fit, and so not protected */
+	int64_t used_at;
+	bool was_searched;
+	TAILQ_ENTRY(FlashResident) link;
+} FlashResident;
+
+typedef struct FlashResidents
+{
+	FlashContext *context;
+	TAILQ_HEAD(FlashResidentList, FlashResident) list; /* the most recently used first */
+	size_t size;
+	int uploading;
+} FlashResidents;
+
+extern void flash_residents_init(FlashResidents *residents, FlashContext *context);
+
+/* Replies to a FlashLoadMessage, unless the context has an error. */
+extern void flash_residents_load(FlashResidents *residents, FlashConnection *connection);
+
+/* Uploads one slice, if any is left. */
+extern void flash_residents_upload(FlashResidents *residents);
+
+/* Drops the segments whose files are gone and that nobody searches any more. */
+extern void flash_residents_sweep(FlashResidents *residents);
+
+/* Returns a segment for a search, or NULL if it is not wholly on the device. */
+extern const FlashResident *flash_residents_use(FlashResidents *residents, const char *name);
+
+#endif /* FLASH_RUNTIME_RESIDENT_H */

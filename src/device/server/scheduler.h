@@ -1,0 +1,35 @@
+/*
+ * scheduler.h
+ *	  Shares out one kind of long work among the processes that want it.
+ *
+ * Processes take turns, so a short request ends long before a huge one that came first.  The
+ * messages of one process are served in their order: it is waiting for the first of them.
+ */
+#ifndef FLASH_SERVER_SCHEDULER_H
+#define FLASH_SERVER_SCHEDULER_H
+
+#include "device/server/kinds.h"
+
+typedef struct FlashLane
+{
+	const FlashMessageKind *kind;
+	FlashQueue queue;
+	FlashTask *spare; /* the last task to end, whose working space the next takes over */
+	bool is_full;	  /* the device has no memory for another task until one ends */
+	pid_t client;	  /* whose turn it is */
+	int64_t turn_ends_at;
+} FlashLane;
+
+extern void flash_lane_init(FlashLane *lane, const FlashMessageKind *kind);
+
+/* Does a slice of one message.  The queue must not be empty.  May leave the context lost. */
+extern void flash_lane_advance(FlashLane *lane, FlashResidents *residents);
+
+/* Takes a message out of the queue, and ends its task if it has one. */
+extern void flash_lane_withdraw(FlashLane *lane, FlashContext *context,
+								FlashConnection *connection);
+
+/* Releases the spare working space, if the lane has been idle for a while. */
+extern void flash_lane_trim(FlashLane *lane, FlashContext *context);
+
+#endif /* FLASH_SERVER_SCHEDULER_H */

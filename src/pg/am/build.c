@@ -1,0 +1,88 @@
+/*
+ * build.c
+ *	  CREATE INDEX: loads the table's rows, and makes the image.
+ */
+#include "postgres.h"
+
+#include "access/xloginsert.h"
+#include "commands/progress.h"
+#include "pgstat.h"
+#include "utils/rel.h"
+
+#include "pg/am/am.h"
+#include "pg/am/load.h"
+#include "pg/am/options.h"
+#include "pg/am/references.h"
+#include "pg/gpu/device.h"
+#include "pg/segments/compaction.h"
+#include "pg/storage/writer.h"
+
+#define LARGE_TABLE_BLOCKS 256
+
+typedef enum Phase
+{
+	PHASE_HASH = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
+	PHASE_IMAGE
+} Phase;
+
+char *
+flash_build_phase_name(int64 phase)
+{
+	switch (phase)
+	{
+		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
+			return "initializing";
+		case PHASE_HASH:
+			return "hashing rows";
+		case PHASE_IMAGE:
+			return "building image";
+		default:
+			return NULL;
+	}
+}
+
+static void
+write_metapage(Relation index, ForkNumber fork)
+{
+	FlashMeta meta = flash_initial_meta(index);
+	PGAlignedBlock metapage;
+
+	flash_init_metapage(metapage.data, &meta);
+	flash_write_page(index, fork, P_NEW, &metapage);
+}
+
+IndexBuildResult *
+flash_build(Relation heap, Relation index, IndexInfo *info)
+{
+	IndexBuildResult *result = palloc0(sizeof(IndexBuildResult));
+	pg_atomic_uint64 records;
+	FlashLoad load = {heap, index, info, .processes = 1, .records = &records};
+
+	if (RelationGetNumberOfBlocks(index) != 0)
+		elog(ERROR, "index \"%s\" already contains data", RelationGetRelationName(index));
+	write_metapage(index, MAIN_FORKNUM);
+	if (info->ii_Concurrent)
+		flash_references_watch(heap, index);
+
+	/* A driver takes seconds to start and to compile the kernels, which a build can hide. */
+	if (RelationGetNumberOfBlocks(heap) >= LARGE_TABLE_BLOCKS)
+		flash_device_expect();
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_HASH);
+	pg_atomic_init_u64(&records, 0);
+	result->heap_tuples = flash_load_in_parallel(&load);
+	result->index_tuples = (double) pg_atomic_read_u64(&records);
+	if (RelationNeedsWAL(index))
+		log_newpage_range(index, MAIN_FORKNUM, FLASH_META_BLOCK, FLASH_META_BLOCK + 1, true);
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_IMAGE);
+	flash_complete_image(index, WARNING);
+	return result;
+}
+
+void
+flash_build_empty(Relation index)
+{
+	write_metapage(index, INIT_FORKNUM);
+	log_newpage_range(index, INIT_FORKNUM, 0, 1, true);
+}

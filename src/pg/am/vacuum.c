@@ -1,0 +1,133 @@
+/*
+ * vacuum.c
+ *	  Removes the records of dead rows in one pass, and offers their space to inserts.
+ *
+ * Scans need no interlock with this.  They use MVCC snapshots, which cannot see a row that has
+ * taken over a removed row's TID.
+ */
+#include "postgres.h"
+
+#include "access/generic_xlog.h"
+#include "access/htup_details.h"
+#include "commands/vacuum.h"
+#include "storage/indexfsm.h"
+
+#include "pg/am/am.h"
+#include "pg/common/compat.h"
+#include "pg/storage/page.h"
+
+/* Opening a page with less room would cost more than the room is worth. */
+#define MIN_ROOM (BLCKSZ / 8)
+
+typedef struct Vacuum
+{
+	IndexVacuumInfo *info;
+	IndexBulkDeleteResult *stats;
+	IndexBulkDeleteCallback is_dead; /* or NULL, to only count */
+	void *state;
+	size_t room; /* that makes a page worth opening again */
+} Vacuum;
+
+static void
+remove_records(Relation index, Buffer buffer, const OffsetNumber *offsets, int count)
+{
+	GenericXLogState *log = GenericXLogStart(index);
+	Page page = GenericXLogRegisterBuffer(log, buffer, 0);
+
+	for (int i = 0; i < count; i++)
+		ItemIdSetUnused(PageGetItemId(page, offsets[i]));
+	PageRepairFragmentation(page);
+	GenericXLogFinish(log);
+}
+
+/* Returns the number of records removed. */
+static int
+vacuum_page(const Vacuum *vacuum, BlockNumber block)
+{
+	Relation index = vacuum->info->index;
+	Buffer buffer =
+		ReadBufferExtended(index, MAIN_FORKNUM, block, RBM_NORMAL, vacuum->info->strategy);
+	Page page = BufferGetPage(buffer);
+	OffsetNumber dead[MaxOffsetNumber];
+	OffsetNumber last;
+	int count = 0;
+	bool reusable;
+
+	LockBuffer(buffer, vacuum->is_dead ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		if (vacuum->is_dead &&
+			vacuum->is_dead(&((FlashRecord *) PageGetItem(page, item))->heap_tid, vacuum->state))
+			dead[count++] = offset;
+		else
+			vacuum->stats->num_index_tuples++;
+	}
+	if (count > 0)
+		remove_records(index, buffer, dead, count);
+	reusable = flash_page_has_room(page, vacuum->room);
+	UnlockReleaseBuffer(buffer);
+
+	if (reusable)
+		RecordFreeIndexPage(index, block);
+	return count;
+}
+
+/*
+ * Tells upkeep how much of the image is of no more use, and scans that its TIDs may be reused.  The
+ * latter holds even if the pass removed nothing, for one that was cancelled may have done that.
+ */
+static void
+count_removed(Relation index, uint64 removed)
+{
+	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
+	GenericXLogState *log;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	log = GenericXLogStart(index);
+	flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0))->meta.removed +=
+		Max(removed, 1);
+	GenericXLogFinish(log);
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Pages that are added during the pass hold only rows that are too new to be found dead. */
+IndexBulkDeleteResult *
+flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+				  IndexBulkDeleteCallback callback, void *state)
+{
+	FlashMeta meta = flash_read_meta(info->index);
+	Vacuum vacuum = {info, stats ? stats : palloc0(sizeof(IndexBulkDeleteResult)), callback, state,
+					 Max(MIN_ROOM, flash_record_size(&meta, false))};
+	uint64 removed = 0;
+
+	vacuum.stats->num_index_tuples = 0;
+	for (BlockNumber block = FLASH_META_BLOCK + 1; block < meta.blocks; block++)
+	{
+		flash_vacuum_delay_point();
+		removed += vacuum_page(&vacuum, block);
+	}
+
+	if (callback != NULL)
+		count_removed(info->index, removed);
+	vacuum.stats->tuples_removed += (double) removed;
+	vacuum.stats->num_pages = RelationGetNumberOfBlocks(info->index);
+	return vacuum.stats;
+}
+
+IndexBulkDeleteResult *
+flash_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
+{
+	if (info->analyze_only)
+		return stats;
+
+	/* With nothing to remove, a pass still counts the rows and finds room lost in a crash. */
+	if (stats == NULL)
+		stats = flash_bulk_delete(info, NULL, NULL, NULL);
+	IndexFreeSpaceMapVacuum(info->index);
+	return stats;
+}

@@ -1,0 +1,44 @@
+/*
+ * statement.h
+ *	  A SELECT whose rows go straight to a function, and that can be left and taken up again.
+ *
+ * It runs with the caller's rights and under the active snapshot, and cannot write.  After an error
+ * it needs no closing.
+ */
+#ifndef FLASH_CALL_STATEMENT_H
+#define FLASH_CALL_STATEMENT_H
+
+#include "executor/tuptable.h"
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+
+typedef struct FlashStatement FlashStatement;
+
+/* Runs in the memory context of whoever asked for rows.  Returns false if it wants no more now. */
+typedef bool (*FlashRowHandler)(void *argument, TupleTableSlot *row);
+
+/*
+ * Parses and analyses a statement, which may then be changed.  Returns NULL unless it is a single
+ * SELECT that only reads.
+ */
+extern Query *flash_statement_parse(const char *sql, ParamListInfo parameters);
+
+/* Plans the query, which it may scribble on, and checks privileges. */
+extern FlashStatement *flash_statement_open(Query *query, const char *sql,
+											ParamListInfo parameters);
+
+/* The same for a handler that never asks for a pause, so that the plan may be parallel. */
+extern FlashStatement *flash_statement_open_whole(Query *query, const char *sql);
+
+/* Hands over the next rows.  Returns false once it has run out of them. */
+extern bool flash_statement_run(FlashStatement *statement, FlashRowHandler handle, void *argument);
+
+/* The number of rows that the planner expects. */
+extern double flash_statement_estimate(const FlashStatement *statement);
+
+/* Whether the plan reads a foreign table that is a partition. */
+extern bool flash_statement_reads_shards(const FlashStatement *statement);
+
+extern void flash_statement_close(FlashStatement *statement);
+
+#endif /* FLASH_CALL_STATEMENT_H */

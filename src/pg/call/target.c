@@ -1,0 +1,277 @@
+/*
+ * target.c
+ *	  Resolves "this index, this metric, this key" into pieces of SQL, and runs searches.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "pg/call/open.h"
+#include "pg/call/target.h"
+#include "pg/planner/named.h"
+#include "pg/types/column.h"
+
+/* In the order in which a hint lists them. */
+static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
+
+static FlashMetric
+choose_metric(Relation index, const char *name)
+{
+	StringInfoData offered;
+
+	if (name == NULL)
+		return flash_default_metric(index);
+
+	initStringInfo(&offered);
+	for (size_t i = 0; i < lengthof(metrics); i++)
+	{
+		if (!OidIsValid(flash_metric_operator(index, metrics[i])))
+			continue;
+		if (flash_metric_named(name) == metrics[i])
+			return metrics[i];
+		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "",
+						 flash_metric_name(metrics[i]));
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index), name),
+			errhint("Its metrics are: %s.", offered.data));
+}
+
+static char *
+operator_sql(Oid opno)
+{
+	HeapTuple tuple = SearchSysCache1(OPEROID, ObjectIdGetDatum(opno));
+	Form_pg_operator form;
+	char *sql;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for operator %u", opno);
+	form = (Form_pg_operator) GETSTRUCT(tuple);
+	sql = psprintf("OPERATOR(%s.%s)", quote_identifier(get_namespace_name(form->oprnamespace)),
+				   NameStr(form->oprname));
+	ReleaseSysCache(tuple);
+	return sql;
+}
+
+/* The extension that brings a type's operator class brings its flash_within() too. */
+static char *
+within_sql(Relation index)
+{
+	Oid schema = get_func_namespace(index_getprocid(index, 1, FLASH_TYPE_PROC));
+
+	return quote_qualified_identifier(get_namespace_name(schema), "flash_within");
+}
+
+static AttrNumber
+primary_key_column(Oid table)
+{
+	Oid constraint;
+	Bitmapset *columns = get_primary_key_attnos(table, true, &constraint);
+
+	if (bms_membership(columns) != BMS_SINGLETON)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				columns == NULL ? errmsg("table \"%s\" has no primary key", get_rel_name(table))
+								: errmsg("primary key of table \"%s\" has more than one column",
+										 get_rel_name(table)),
+				errhint("Name the column that identifies a row, with key => 'column'."));
+	return bms_singleton_member(columns) + FirstLowInvalidHeapAttributeNumber;
+}
+
+/* The name may be the column's own, or written as in SQL: quoted, or in any case. */
+static AttrNumber
+named_column(Oid table, const char *name)
+{
+	AttrNumber column = get_attnum(table, name);
+	List *identifiers;
+
+	if (column == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), ',', &identifiers) &&
+		list_length(identifiers) == 1)
+		column = get_attnum(table, linitial(identifiers));
+	if (column == InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(table)));
+	return column;
+}
+
+bool
+flash_keeps_keys_apart(Oid type, Oid wanted)
+{
+	Oid base = getBaseType(type);
+	bool widens = wanted == INT8OID && (base == INT2OID || base == INT4OID);
+
+	return wanted == type || wanted == base || wanted == TEXTOID || widens;
+}
+
+/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
+static char *
+cast_sql(const char *operand, Oid type)
+{
+	return psprintf(
+		"%s::%s", operand,
+		format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+}
+
+static char *
+key_sql(Oid table, const char *name, Oid wanted)
+{
+	AttrNumber column = name != NULL ? named_column(table, name) : primary_key_column(table);
+	char *column_name = get_attname(table, column, false);
+	Oid type = get_atttype(table, column);
+
+	if (!flash_keeps_keys_apart(type, wanted))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("key column \"%s\" has type %s, not %s", column_name, format_type_be(type),
+					   format_type_be(wanted)),
+				errhint("Pass key_type => NULL::%s as the first optional argument, "
+						"or name another column with key => 'column'.",
+						format_type_be(getBaseType(type))));
+	return cast_sql(quote_identifier(column_name), wanted);
+}
+
+/* Sets value_sql and predicate_sql, with constants in a form that reads back as the same value. */
+static void
+deparse_index(Relation index, FlashTarget *target)
+{
+	int guc_level = NewGUCNestLevel();
+	Datum value;
+	Datum predicate;
+	bool whole_table;
+
+	set_config_option("extra_float_digits", "1", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+					  0, false);
+	set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+					  false);
+
+	value = DirectFunctionCall3(pg_get_indexdef_ext, ObjectIdGetDatum(RelationGetRelid(index)),
+								Int32GetDatum(1), BoolGetDatum(false));
+	target->value_sql = psprintf("(%s)", TextDatumGetCString(value));
+
+	predicate =
+		SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &whole_table);
+	if (whole_table)
+		target->predicate_sql = "true";
+	else
+		target->predicate_sql = TextDatumGetCString(DirectFunctionCall2(
+			pg_get_expr, predicate, ObjectIdGetDatum(index->rd_index->indrelid)));
+
+	AtEOXact_GUC(true, guc_level);
+}
+
+/* The type of the indexed column or expression, which may be a domain. */
+static Oid
+column_type(Relation index)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+
+	if (column != InvalidAttrNumber)
+		return get_atttype(index->rd_index->indrelid, column);
+	return exprType(linitial(RelationGetIndexExpressions(index)));
+}
+
+/* An operator class on anyarray leaves the type to the column. */
+static Oid
+value_type(Relation index)
+{
+	Oid type = index->rd_opcintype[0];
+
+	return IsPolymorphicType(type) ? getBaseType(column_type(index)) : type;
+}
+
+FlashTarget
+flash_target_resolve(const FlashTargetName *name)
+{
+	Relation index = flash_open_index(name->index);
+	Oid table = index->rd_index->indrelid;
+	bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
+	FlashTarget target = {.index = RelationGetRelid(index), .value_type = value_type(index)};
+
+	/* An index covers a table's partitions, but not the tables that inherit from it. */
+	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));
+	target.metric = choose_metric(index, name->metric);
+	target.operator_sql = operator_sql(flash_metric_operator(index, target.metric));
+	target.within_sql = within_sql(index);
+	if (OidIsValid(name->key_type))
+		target.key_sql = key_sql(table, name->key, name->key_type);
+	deparse_index(index, &target);
+
+	/* Without the cast, an operator on the domain that anyone put beside ours would be chosen. */
+	if (column_type(index) != target.value_type)
+		target.value_sql = cast_sql(target.value_sql, target.value_type);
+
+	index_close(index, NoLock);
+	return target;
+}
+
+Datum
+flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
+{
+	int16 length;
+	bool by_value;
+	Node *cast;
+	Const *result;
+
+	if (type == target->value_type)
+		return value;
+
+	get_typlenbyval(type, &length, &by_value);
+	cast = (Node *) makeConst(type, -1, get_typcollation(type), length, value, false, by_value);
+	cast = coerce_to_target_type(NULL, cast, type, target->value_type, -1, COERCION_EXPLICIT,
+								 COERCE_EXPLICIT_CAST, -1);
+	if (cast == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("index \"%s\" cannot be searched with a value of type %s",
+					   get_rel_name(target->index), format_type_be(type)),
+				errhint("Pass a value of type %s.", format_type_be(target->value_type)));
+
+	result = (Const *) evaluate_expr((Expr *) cast, target->value_type, -1, InvalidOid);
+	if (result->constisnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("query is NULL once cast to %s", format_type_be(target->value_type)));
+	return result->constvalue;
+}
+
+void
+flash_target_select(const FlashTarget *target, const char *sql, ParamListInfo parameters,
+					DestReceiver *receiver)
+{
+	SPIExecuteOptions options = {.params = parameters, .read_only = true, .dest = receiver};
+	FlashNamedIndex was_named = flash_named_index;
+	bool was_read_only = XactReadOnly;
+
+	/* SPI's read_only does not bind the volatile functions that a filter may call. */
+	SPI_connect();
+	XactReadOnly = true;
+	flash_named_index = (FlashNamedIndex){target->index, parameters};
+	PG_TRY();
+	{
+		int status = SPI_execute_extended(sql, &options);
+
+		if (status < 0)
+			elog(ERROR, "could not run \"%s\": %s", sql, SPI_result_code_string(status));
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = was_read_only;
+		flash_named_index = was_named;
+	}
+	PG_END_TRY();
+	SPI_finish();
+}

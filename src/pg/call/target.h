@@ -1,0 +1,61 @@
+/*
+ * target.h
+ *	  What a function's arguments "index", "metric" and "key" name, as pieces of SQL.
+ *
+ * A function that builds its query from these pieces leaves privileges, row-level security and
+ * visibility to the executor.  Nothing here checks them.
+ */
+#ifndef FLASH_CALL_TARGET_H
+#define FLASH_CALL_TARGET_H
+
+#include "executor/spi.h"
+
+#include "pg/types/metric.h"
+
+/* The arguments, as the user gave them. */
+typedef struct FlashTargetName
+{
+	Oid index;
+	const char *metric; /* NULL for cosine, or else the first that the index has */
+	const char *key;	/* NULL for the primary key */
+	Oid key_type;		/* the type to return the key as; InvalidOid for no key */
+} FlashTargetName;
+
+/* The SQL is quoted, and good for a query on this table alone, under the present search_path. */
+typedef struct FlashTarget
+{
+	Oid index;
+	Oid value_type; /* what the operator compares values with */
+	FlashMetric metric;
+
+	const char *table_sql;	   /* for FROM; it takes no alias */
+	const char *predicate_sql; /* the rows that the index holds; "true" if all */
+	const char *value_sql;	   /* the indexed column or expression */
+	const char *operator_sql;  /* the metric's distance operator */
+	const char *within_sql;	   /* the name of the type's flash_within() */
+	const char *key_sql;	   /* the key, cast to key_type */
+} FlashTarget;
+
+/* Keeps the table and the index locked until the transaction ends.  Strings are palloc'd. */
+extern FlashTarget flash_target_resolve(const FlashTargetName *name);
+
+/* Whether a key may be cast so.  A numeric, for one, is not rounded to a bigint. */
+extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
+
+/* Converts a query value, which is not NULL, to value_type as an explicit cast would. */
+extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
+
+/*
+ * Runs a SELECT that has parameters, and can change nothing.  Of the table's flash indexes, which
+ * may differ in their options, it uses the target or none.
+ */
+extern void flash_target_select(const FlashTarget *target, const char *sql,
+								ParamListInfo parameters, DestReceiver *receiver);
+
+static inline ParamExternData
+flash_parameter(Datum value, Oid type)
+{
+	return (ParamExternData){.value = value, .pflags = PARAM_FLAG_CONST, .ptype = type};
+}
+
+#endif /* FLASH_CALL_TARGET_H */

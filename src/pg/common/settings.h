@@ -1,0 +1,45 @@
+/*
+ * settings.h
+ *	  The configuration parameters.
+ */
+#ifndef FLASH_COMMON_SETTINGS_H
+#define FLASH_COMMON_SETTINGS_H
+
+#include "core/search/request.h"
+
+#define FLASH_DEFAULT_RECALL 0.95
+#define FLASH_MIN_RECALL 0.1
+
+typedef enum FlashDeviceSetting
+{
+	FLASH_DEVICE_AUTO,
+	FLASH_DEVICE_CPU,
+	FLASH_DEVICE_GPU,
+	FLASH_DEVICE_OPENCL
+} FlashDeviceSetting;
+
+extern int flash_device_setting; /* a FlashDeviceSetting */
+extern int flash_device_memory;	 /* in kilobytes; -1 leaves the choice to the service */
+extern int flash_device_timeout; /* in milliseconds */
+extern char *flash_device_program;
+extern char *flash_device_name;		  /* without white space around it */
+extern uint32 flash_device_name_hash; /* never 0 */
+extern int flash_probes;
+extern int flash_selection;		 /* a FlashSelection */
+extern int flash_max_image_size; /* in megabytes; -1 for no limit */
+
+static inline bool
+flash_device_is_required(void)
+{
+	return flash_device_setting == FLASH_DEVICE_GPU || flash_device_setting == FLASH_DEVICE_OPENCL;
+}
+
+extern void flash_define_settings(void);
+
+/* flash.recall if that is set; else the index's option, unless that is 0; else the default. */
+extern double flash_recall_in_force(double index_recall);
+
+/* What the settings allow the core to work with. */
+extern FlashResources flash_resources(void);
+
+#endif /* FLASH_COMMON_SETTINGS_H */

@@ -1,0 +1,397 @@
+/*
+ * buckets.c
+ *	  flash_load(), flash_buckets() and flash_hashes(): how an image has spread its rows.
+ *
+ * Learned cells are shown as one table, whose buckets have reservoirs of their own that keep every
+ * row.  A segment that is too small for tables or cells has one such bucket.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "utils/memutils.h"
+
+#include "core/quantize/dense.h"
+#include "pg/call/open.h"
+#include "pg/call/output.h"
+#include "pg/call/target.h"
+#include "pg/diagnostics/locate.h"
+#include "pg/segments/image.h"
+#include "pg/storage/dimensions.h"
+#include "pg/types/column.h"
+
+#define HOTTEST 5
+#define EVERY_BUCKET (-1)
+
+typedef struct Table
+{
+	const FlashMapping *mapping;
+	const FlashSegment *segment;
+	int segment_number;			/* from 1 */
+	uint32 number;				/* from 0 */
+	const FlashTables *hashing; /* NULL for cells */
+	uint32 buckets;
+	uint32 reservoirs;
+} Table;
+
+/* A call's view of one index that has pages. */
+typedef struct Inspection
+{
+	FlashOutput output;
+	Relation index;
+	FlashMeta meta;
+	FlashImage image;
+
+	int table_number; /* the arguments of flash_buckets() */
+	int bucket;
+	Datum value; /* that of flash_hashes() */
+} Inspection;
+
+PG_FUNCTION_INFO_V1(flash_load);
+PG_FUNCTION_INFO_V1(flash_buckets);
+PG_FUNCTION_INFO_V1(flash_hashes);
+
+static uint32
+count_tables(const FlashMapping *mapping)
+{
+	return Max(1, mapping->segment.header->tables.count);
+}
+
+static Table
+get_table(const FlashImage *image, int segment, uint32 number)
+{
+	const FlashMapping *mapping = image->mappings[segment];
+	const FlashSegmentHeader *header = mapping->segment.header;
+	Table table = {mapping, &mapping->segment, segment + 1, number};
+
+	if (header->tables.count > 0)
+	{
+		table.hashing = &header->tables;
+		table.buckets = 1U << header->tables.bucket_bits;
+		table.reservoirs = header->tables.reservoirs;
+	}
+	else
+		table.buckets = table.reservoirs = Max(1, header->cells);
+	return table;
+}
+
+/* A cell's reservoir starts among the segment's rows, and any other among the table's entries. */
+static FlashReservoir
+get_reservoir(const Table *table, uint32 number)
+{
+	const FlashCell *cells = table->segment->cells;
+
+	if (table->hashing)
+		return flash_table_reservoirs(table->segment, table->number)[number];
+	if (table->reservoirs == 1)
+		return (FlashReservoir){0, table->segment->header->rows};
+	return (FlashReservoir){cells[number].first_row,
+							cells[number + 1].first_row - cells[number].first_row};
+}
+
+static uint32
+rows_kept(const Table *table, FlashReservoir reservoir)
+{
+	return table->hashing ? Min(reservoir.offered, table->hashing->reservoir_size)
+						  : reservoir.offered;
+}
+
+/* The buckets that share a reservoir are consecutive. */
+static uint32
+reservoir_of(const Table *table, uint32 bucket)
+{
+	return (uint32) ((uint64) bucket * table->reservoirs / table->buckets);
+}
+
+static uint32
+first_bucket_of(const Table *table, uint32 reservoir)
+{
+	return (uint32) flash_divide_up((size_t) reservoir * table->buckets, table->reservoirs);
+}
+
+static uint32
+key_bucket(const Table *table, uint32 key)
+{
+	return flash_key_bucket(table->hashing,
+							flash_table_salt(&table->segment->header->shape, table->number), key);
+}
+
+static void
+put_place(Inspection *inspection, const Table *table)
+{
+	flash_put(&inspection->output, ObjectIdGetDatum(RelationGetRelid(inspection->index)));
+	flash_put_if(&inspection->output, table, Int32GetDatum(table ? table->segment_number : 0));
+	flash_put_if(&inspection->output, table, Int32GetDatum(table ? table->number + 1 : 0));
+}
+
+static void
+inspect(Inspection *inspection, List *leaves, void (*show)(Inspection *))
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash inspection", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ListCell *cell;
+
+	foreach (cell, leaves)
+	{
+		inspection->index = index_open(lfirst_oid(cell), NoLock);
+		inspection->meta = flash_read_meta(inspection->index);
+		inspection->image = flash_map_image(inspection->index, &inspection->meta);
+		show(inspection);
+		index_close(inspection->index, NoLock);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* Of the reservoirs that were offered equally many rows, the first comes first. */
+static void
+put_hottest(FlashOutput *output, const Table *table)
+{
+	uint32 numbers[HOTTEST + 1] = {0};
+	uint32 offers[HOTTEST + 1] = {0};
+	ArrayBuildState *buckets = NULL;
+	ArrayBuildState *rows = NULL;
+
+	for (uint32 number = 0; number < table->reservoirs; number++)
+	{
+		uint32 offered = get_reservoir(table, number).offered;
+		int place = HOTTEST;
+
+		for (; place > 0 && offers[place - 1] < offered; place--)
+		{
+			numbers[place] = numbers[place - 1];
+			offers[place] = offers[place - 1];
+		}
+		numbers[place] = number;
+		offers[place] = offered;
+	}
+
+	for (int i = 0; i < HOTTEST && offers[i] > 0; i++)
+	{
+		buckets = flash_append_integer(buckets, first_bucket_of(table, numbers[i]));
+		rows = flash_append_integer(rows, offers[i]);
+	}
+	flash_put_array(output, buckets);
+	flash_put_array(output, rows);
+}
+
+static void
+show_table_load(Inspection *inspection, const Table *table)
+{
+	FlashOutput *output = &inspection->output;
+	double room = table->hashing ? (double) table->reservoirs * table->hashing->reservoir_size : 0;
+	int32 used = 0;
+	int32 overflowed = 0;
+	int64 offered = 0;
+	int64 kept = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (uint32 number = 0; number < table->reservoirs; number++)
+	{
+		FlashReservoir reservoir = get_reservoir(table, number);
+
+		used += reservoir.offered > 0;
+		overflowed += reservoir.offered > rows_kept(table, reservoir);
+		offered += reservoir.offered;
+		kept += rows_kept(table, reservoir);
+	}
+
+	put_place(inspection, table);
+	flash_put(output, Int32GetDatum((int32) table->buckets));
+	flash_put(output, Int32GetDatum((int32) table->reservoirs));
+	flash_put(output, Int32GetDatum(used));
+	flash_put(output, Int32GetDatum(overflowed));
+	flash_put(output, Int64GetDatum(kept));
+	flash_put(output, Int64GetDatum(offered - kept));
+	flash_put_if(output, room > 0, Float8GetDatum((double) kept / Max(room, 1)));
+	put_hottest(output, table);
+	flash_end_row(output);
+}
+
+static void
+show_load(Inspection *inspection)
+{
+	for (int segment = 0; segment < inspection->image.count; segment++)
+	{
+		for (uint32 number = 0; number < count_tables(inspection->image.mappings[segment]);
+			 number++)
+		{
+			Table table = get_table(&inspection->image, segment, number);
+
+			show_table_load(inspection, &table);
+		}
+	}
+}
+
+Datum
+flash_load(PG_FUNCTION_ARGS)
+{
+	Inspection inspection = {flash_output_begin(fcinfo)};
+
+	inspect(&inspection, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), show_load);
+	return (Datum) 0;
+}
+
+/* The bucket by which a row came to a reservoir. */
+static uint32
+filed_bucket(const Table *table, uint32 row, uint32 reservoir)
+{
+	const FlashSegment *segment = table->segment;
+	uint32 keys[FLASH_MAX_INSERT_PROBES];
+	FlashSpelling spelling;
+
+	if (table->reservoirs == table->buckets)
+		return reservoir;
+
+	flash_family(&segment->header->shape)
+		->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
+	flash_probe_keys(table->hashing, &spelling, table->number, table->hashing->insert_probes, keys);
+	for (uint32 probe = 0; probe < table->hashing->insert_probes; probe++)
+		if (reservoir_of(table, key_bucket(table, keys[probe])) == reservoir)
+			return key_bucket(table, keys[probe]);
+	ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+			errmsg("segment \"%s\" has a row in the wrong reservoir", segment->name));
+}
+
+static void
+show_reservoir(Inspection *inspection, FlashLocator *locator, const Table *table, uint32 number)
+{
+	FlashReservoir reservoir = get_reservoir(table, number);
+	uint32 end = reservoir.start + rows_kept(table, reservoir);
+
+	for (uint32 entry = reservoir.start; entry < end; entry++)
+	{
+		uint32 row =
+			table->hashing ? flash_table_entries(table->segment, table->number)[entry] : entry;
+		ItemPointerData tid = flash_locate(locator, table->mapping->file.span,
+										   flash_segment_row(table->segment, row)->slot);
+
+		CHECK_FOR_INTERRUPTS();
+		put_place(inspection, table);
+		flash_put(&inspection->output, Int32GetDatum((int32) filed_bucket(table, row, number)));
+		flash_put(&inspection->output, Int32GetDatum((int32) number));
+		flash_put_tid(&inspection->output, &tid);
+		flash_end_row(&inspection->output);
+	}
+}
+
+/* Segments differ in their tables, so a number that one of them lacks is no error. */
+static void
+show_buckets(Inspection *inspection)
+{
+	FlashLocator locator = flash_locator_begin(RelationGetRelid(inspection->index));
+
+	for (int segment = 0; segment < inspection->image.count; segment++)
+	{
+		Table table = get_table(&inspection->image, segment, inspection->table_number - 1);
+
+		if (table.number >= count_tables(table.mapping))
+			continue;
+		if (inspection->bucket == EVERY_BUCKET)
+			for (uint32 number = 0; number < table.reservoirs; number++)
+				show_reservoir(inspection, &locator, &table, number);
+		else if ((uint32) inspection->bucket < table.buckets)
+			show_reservoir(inspection, &locator, &table, reservoir_of(&table, inspection->bucket));
+	}
+	flash_locator_end(&locator);
+}
+
+Datum
+flash_buckets(PG_FUNCTION_ARGS)
+{
+	Inspection inspection = {flash_output_begin(fcinfo), .bucket = EVERY_BUCKET};
+
+	flash_require_argument(fcinfo, 0, "index");
+	inspection.table_number = flash_integer_argument(fcinfo, 1, "table_number", 1);
+	if (!PG_ARGISNULL(2))
+		inspection.bucket = flash_integer_argument(fcinfo, 2, "bucket", 0);
+
+	inspect(&inspection, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), show_buckets);
+	return (Datum) 0;
+}
+
+static uint32
+nearest_cell(const FlashSegment *segment, const FlashHash *hash)
+{
+	uint8 row[FLASH_MAX_WIDTH];
+	float *scores;
+	float top;
+	uint32 cell = 0;
+
+	if (segment->header->cells <= 1)
+		return 0;
+	scores = palloc(segment->header->cells * sizeof(float));
+	flash_pack_row(hash, segment->pack.width, row);
+	top = flash_score_cells(segment, row, scores);
+	while (cell < segment->header->cells - 1 && scores[cell] < top)
+		cell++;
+	return cell;
+}
+
+static void
+show_segment_hashes(Inspection *inspection, int number, const FlashHash *hash, Datum signature)
+{
+	const FlashMapping *mapping = inspection->image.mappings[number];
+	const FlashSegment *segment = &mapping->segment;
+	FlashOutput *output = &inspection->output;
+	FlashSpelling spelling = {0};
+
+	if (segment->header->tables.count > 0)
+		flash_family(&segment->header->shape)->spell(segment, hash, NULL, &spelling);
+	for (uint32 i = 0; i < count_tables(mapping); i++)
+	{
+		Table table = get_table(&inspection->image, number, i);
+		uint32 bucket =
+			table.hashing ? key_bucket(&table, spelling.keys[i]) : nearest_cell(segment, hash);
+		uint32 reservoir = reservoir_of(&table, bucket);
+
+		put_place(inspection, &table);
+		flash_put(output, signature);
+		flash_put_if(output, table.hashing, Int64GetDatum(spelling.keys[i]));
+		flash_put(output, Int32GetDatum((int32) bucket));
+		flash_put(output, Int32GetDatum((int32) reservoir));
+		flash_put(output, Int64GetDatum(rows_kept(&table, get_reservoir(&table, reservoir))));
+		flash_end_row(output);
+	}
+}
+
+static void
+show_hashes(Inspection *inspection)
+{
+	FlashValue value = flash_column_type(inspection->index)->read(inspection->value);
+	FlashShape shape = inspection->meta.shape;
+	bool fits = flash_check_query(inspection->index, &inspection->meta, &value);
+	FlashHash *hash;
+	Datum signature;
+
+	shape.dimensions = value.dimensions;
+	hash = palloc(flash_hash_size(&shape));
+	flash_hash(&shape, &value, hash);
+	signature = PointerGetDatum(cstring_to_text_with_len(
+		(char *) hash->code, (int) (flash_hash_size(&shape) - sizeof(FlashHash))));
+
+	/* An index that has no live value may have an image of other dimensions. */
+	if (inspection->image.count == 0 || !fits)
+	{
+		put_place(inspection, NULL);
+		flash_put(&inspection->output, signature);
+		flash_end_row(&inspection->output);
+		return;
+	}
+	for (int segment = 0; segment < inspection->image.count; segment++)
+		show_segment_hashes(inspection, segment, hash, signature);
+}
+
+Datum
+flash_hashes(PG_FUNCTION_ARGS)
+{
+	Inspection inspection = {flash_output_begin(fcinfo)};
+	List *leaves = flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL);
+	FlashTarget target = flash_target_resolve(&(FlashTargetName){PG_GETARG_OID(0)});
+
+	inspection.value =
+		flash_target_coerce(&target, PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1));
+	inspect(&inspection, leaves, show_hashes);
+	return (Datum) 0;
+}

@@ -1,0 +1,313 @@
+/*
+ * check_image.c
+ *	  Compares an image's segments with the records of their spans.
+ *
+ * Those can only become fewer, so each must be among the segment's rows.  The rest of a segment
+ * depends on its rows alone, so it is derived again in a temporary file, and compared byte for
+ * byte.
+ *
+ * The files are mapped afresh, for flash_map_image() would remove one that it cannot use.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "storage/fd.h"
+#include "utils/memutils.h"
+
+#include "core/build/derive.h"
+#include "core/util/host.h"
+#include "pg/common/settings.h"
+#include "pg/diagnostics/check.h"
+#include "pg/segments/store.h"
+
+#define WRITE_SIZE (1 << 20)
+
+/* Is unmapped with the memory context that it was made in. */
+typedef struct Mapping
+{
+	MemoryContextCallback callback;
+	void *memory;
+	size_t size;
+} Mapping;
+
+typedef struct SegmentCheck
+{
+	FlashCheck *check;
+	int number;
+	FlashSpan span;
+	FlashSegment segment;
+	uint32 *order; /* its rows, by their slots */
+	uint32 next;   /* the first of those that the pass has not come to */
+	bool is_sound; /* whether its rows are fit to derive the rest from */
+} SegmentCheck;
+
+static void
+report(SegmentCheck *segment, uint64 slot, const char *problem)
+{
+	segment->is_sound = false;
+	flash_check_report(segment->check, (FlashSite){"image", segment->number, slot}, "%s", problem);
+}
+
+static void
+unmap(void *argument)
+{
+	Mapping *mapping = argument;
+
+	if (mapping->memory != MAP_FAILED)
+		munmap(mapping->memory, mapping->size);
+}
+
+static void *
+map_file(int file, const char *path, size_t size, int protection)
+{
+	Mapping *mapping = palloc(sizeof(Mapping));
+
+	*mapping = (Mapping){{unmap, mapping}, mmap(NULL, size, protection, MAP_SHARED, file, 0), size};
+	if (mapping->memory == MAP_FAILED)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not map file \"%s\": %m", path));
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &mapping->callback);
+	return mapping->memory;
+}
+
+/* Returns false if the file has been replaced, or if it has reported that it is no segment. */
+static bool
+open_segment(SegmentCheck *segment, const char *path)
+{
+	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	struct stat status;
+	void *memory;
+
+	if (file < 0 && errno == ENOENT)
+		return false;
+	if (file < 0 || fstat(file, &status) != 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
+	memory = status.st_size > 0 ? map_file(file, path, status.st_size, PROT_READ) : NULL;
+	CloseTransientFile(file);
+
+	if (flash_segment_open(&segment->segment, memory, status.st_size))
+		return true;
+	report(segment, 0, "the file is not a whole segment");
+	return false;
+}
+
+static bool
+has_planned_header(const SegmentCheck *segment)
+{
+	const FlashSegmentHeader *header = segment->segment.header;
+	FlashRecipe recipe = flash_meta_recipe(&segment->check->meta);
+	FlashSegmentHeader planned = flash_segment_header(&recipe, header->rows);
+
+	return memcmp(&header->shape, &planned.shape, sizeof(FlashShape)) == 0 &&
+		   memcmp(&header->tables, &planned.tables, sizeof(FlashTables)) == 0 &&
+		   header->cells == planned.cells && header->columns == planned.columns;
+}
+
+static uint64
+nth_slot(const SegmentCheck *segment, uint32 n)
+{
+	return flash_segment_row(&segment->segment, segment->order[n])->slot;
+}
+
+static int
+compare_slots(const void *a, const void *b, void *segment)
+{
+	uint64 left = flash_segment_row(segment, *(const uint32 *) a)->slot;
+	uint64 right = flash_segment_row(segment, *(const uint32 *) b)->slot;
+
+	return (left > right) - (left < right);
+}
+
+/* What can be said of a row whose record VACUUM may have removed. */
+static void
+check_rows(SegmentCheck *segment)
+{
+	for (uint32 n = 0; n < segment->segment.header->rows; n++)
+	{
+		const FlashHash *hash = flash_segment_hash(&segment->segment, segment->order[n]);
+		uint64 slot = nth_slot(segment, n);
+
+		CHECK_FOR_INTERRUPTS();
+		if (slot <= flash_slot_number(FLASH_META_BLOCK + 1, InvalidOffsetNumber) ||
+			slot >= flash_slot_number(segment->check->meta.blocks, InvalidOffsetNumber) ||
+			flash_slot_offset(slot) == InvalidOffsetNumber)
+			report(segment, slot, "a row has a slot that does not exist");
+		else if (n > 0 && slot == nth_slot(segment, n - 1))
+			report(segment, slot, "two rows have the same slot");
+		else if (!isfinite(hash->weight) || !isfinite(hash->scale) || !isfinite(hash->error))
+			report(segment, slot, "a row's hash is not finite");
+	}
+}
+
+List *
+flash_image_check_begin(FlashCheck *check)
+{
+	FlashImageId id = flash_image_id(check->index, &check->meta);
+	List *files = flash_list_segments(&id);
+	List *segments = NIL;
+	ListCell *cell;
+
+	/* No segment is newer than this. */
+	check->meta = flash_read_meta(check->index);
+
+	foreach (cell, files)
+	{
+		const FlashSegmentFile *file = lfirst(cell);
+		SegmentCheck *segment = palloc(sizeof(SegmentCheck));
+		uint32 rows;
+
+		*segment =
+			(SegmentCheck){check, foreach_current_index(cell) + 1, file->span, .is_sound = true};
+		if (file->span.last >= check->meta.sequence)
+			report(segment, 0, "its span does not end before the open page");
+		if (!open_segment(segment, file->path))
+			continue;
+		if (!has_planned_header(segment))
+		{
+			report(segment, 0, "its header does not follow from the metapage");
+			continue;
+		}
+
+		rows = segment->segment.header->rows;
+		segment->order = flash_alloc(rows * sizeof(uint32));
+		for (uint32 row = 0; row < rows; row++)
+			segment->order[row] = row;
+		qsort_interruptible(segment->order, rows, sizeof(uint32), compare_slots, &segment->segment);
+		check_rows(segment);
+		segments = lappend(segments, segment);
+	}
+	return segments;
+}
+
+static void
+compare_record(SegmentCheck *segment, const FlashSlot *slot)
+{
+	const FlashSegmentHeader *header = segment->segment.header;
+	const FlashRow *row;
+
+	while (segment->next < header->rows && nth_slot(segment, segment->next) < slot->number)
+		segment->next++;
+	if (segment->next == header->rows || nth_slot(segment, segment->next) != slot->number)
+	{
+		if (slot->hash != NULL)
+			report(segment, slot->number, "it has no row for the record");
+		return;
+	}
+
+	row = flash_segment_row(&segment->segment, segment->order[segment->next]);
+	if (slot->hash == NULL ||
+		memcmp(flash_row_hash(row), slot->hash, flash_hash_size(&header->shape)) != 0)
+		report(segment, slot->number, "a row's hash is not its record's");
+	if (memcmp(row->heap_tid, &slot->record->heap_tid, sizeof(row->heap_tid)) != 0)
+		report(segment, slot->number, "a row's TID is not its record's");
+	if (header->columns > 0 &&
+		(row->nulls != slot->record->nulls ||
+		 memcmp(flash_row_labels(&segment->segment.layout, row), slot->record->labels,
+				header->columns * sizeof(uint64)) != 0))
+		report(segment, slot->number, "a row's labels are not its record's");
+}
+
+void
+flash_image_check_add(List *segments, const FlashSlot *slot)
+{
+	uint64 stamp = flash_record_stamp(slot->record);
+	ListCell *cell;
+
+	foreach (cell, segments)
+	{
+		SegmentCheck *segment = lfirst(cell);
+
+		if (stamp > segment->span.after && stamp <= segment->span.last)
+			compare_record(segment, slot);
+	}
+}
+
+/* The zeros are written, so that temp_file_limit holds, and a full disk is an error here. */
+static void *
+map_scratch(size_t size)
+{
+	File file = OpenTemporaryFile(false);
+	char *zeros = palloc0(WRITE_SIZE);
+	void *memory;
+
+	for (size_t written = 0; written < size; written += WRITE_SIZE)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (FileWrite(file, zeros, WRITE_SIZE, (off_t) written, WAIT_EVENT_BUFFILE_WRITE) !=
+			WRITE_SIZE)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not write to file \"%s\": %m", FilePathName(file)));
+	}
+	memory = map_file(FileGetRawDesc(file), FilePathName(file), size, PROT_READ | PROT_WRITE);
+	FileClose(file);
+	return memory;
+}
+
+static void
+compare_parts(SegmentCheck *segment, const char *derived)
+{
+	const FlashLayout *layout = &segment->segment.layout;
+	const char *found = (const char *) segment->segment.header;
+	const struct
+	{
+		size_t end;
+		const char *problem;
+	} parts[] = {
+		{layout->rows, "its header does not follow from its rows"},
+		{layout->mean, "its rows are not in the order of their cells"},
+		{layout->blocks, "its cells do not follow from its rows"},
+		{layout->reservoirs, "its signatures do not follow from its rows"},
+		{layout->columns, "its tables do not follow from its rows"},
+		{layout->size, "its filter columns do not follow from its rows"},
+	};
+
+	for (size_t i = 0, start = 0; i < lengthof(parts); start = parts[i++].end)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (memcmp(found + start, derived + start, parts[i].end - start) != 0)
+			report(segment, 0, parts[i].problem);
+	}
+}
+
+/* A fold starts from the rows in the order of their slots. */
+static void
+derive_again(SegmentCheck *segment)
+{
+	const FlashLayout *layout = &segment->segment.layout;
+	FlashRecipe recipe = flash_meta_recipe(&segment->check->meta);
+	FlashSegmentHeader *header = map_scratch(layout->size);
+	FlashResources resources = flash_resources();
+	FlashSegment copy = {0};
+
+	*header = flash_segment_header(&recipe, segment->segment.header->rows);
+	flash_segment_open(&copy, header, layout->size);
+	for (uint32 n = 0; n < header->rows; n++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		memcpy(flash_segment_row(&copy, n), flash_segment_row(&segment->segment, segment->order[n]),
+			   layout->row_size);
+	}
+
+	resources.device = NULL;
+	flash_segment_derive(&copy, &resources);
+	compare_parts(segment, (const char *) header);
+}
+
+void
+flash_image_check_end(List *segments)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash check segment", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ListCell *cell;
+
+	foreach (cell, segments)
+	{
+		if (((SegmentCheck *) lfirst(cell))->is_sound)
+			derive_again(lfirst(cell));
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+}

@@ -1,0 +1,84 @@
+/*
+ * devices.c
+ *	  flash_devices(): the OpenCL devices that the server can see.
+ *
+ * A process of its own takes a fresh look, so this works whether or not the service can start.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "storage/ipc.h"
+#include "utils/builtins.h"
+
+#include "pg/gpu/program.h"
+#include "pg/gpu/service.h"
+
+enum
+{
+	FIELD_NUMBER,
+	FIELD_TYPE,
+	FIELD_NAME,
+	FIELD_PLATFORM,
+	FIELD_MEMORY,
+	FIELD_REJECTION,
+	FIELDS
+};
+
+PG_FUNCTION_INFO_V1(flash_devices);
+
+static void
+end_program(int code, Datum program)
+{
+	flash_program_end((FlashProgram *) DatumGetPointer(program));
+}
+
+static void
+put_device(ReturnSetInfo *result, List *fields)
+{
+	FlashRun run = flash_current_run();
+	const char *rejection = list_nth(fields, FIELD_REJECTION);
+	bool is_usable = rejection[0] == '\0';
+	int number = pg_strtoint32(list_nth(fields, FIELD_NUMBER));
+	Datum values[] = {
+		Int32GetDatum(number),
+		CStringGetTextDatum(list_nth(fields, FIELD_NAME)),
+		CStringGetTextDatum(list_nth(fields, FIELD_TYPE)),
+		BoolGetDatum(is_usable),
+		BoolGetDatum(run.number != 0 && run.device == number),
+		CStringGetTextDatum(list_nth(fields, FIELD_PLATFORM)),
+		Int64GetDatum(strtoi64(list_nth(fields, FIELD_MEMORY), NULL, 10)),
+		CStringGetTextDatum(rejection),
+	};
+	bool nulls[lengthof(values)] = {[lengthof(values) - 1] = is_usable};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+put_devices(ReturnSetInfo *result, FlashProgram *program)
+{
+	List *fields;
+
+	while ((fields = flash_program_read(program, FLASH_LINE_DEVICE)) != NIL)
+		if (list_length(fields) == FIELDS)
+			put_device(result, fields);
+}
+
+Datum
+flash_devices(PG_FUNCTION_ARGS)
+{
+	static const char *const arguments[] = {"list", NULL};
+	FlashProgram *program = palloc(sizeof(FlashProgram));
+
+	InitMaterializedSRF(fcinfo, 0);
+	flash_program_start(program, arguments);
+	PG_ENSURE_ERROR_CLEANUP(end_program, PointerGetDatum(program));
+	{
+		put_devices((ReturnSetInfo *) fcinfo->resultinfo, program);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(end_program, PointerGetDatum(program));
+
+	if (!flash_program_end(program))
+		ereport(NOTICE, errmsg("no device is usable: %s", program->cause));
+	return (Datum) 0;
+}

@@ -1,0 +1,167 @@
+/*
+ * info.c
+ *	  flash_info() and flash_prewarm(): the state of an index and of its image.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+
+#include "pg/am/options.h"
+#include "pg/call/open.h"
+#include "pg/call/output.h"
+#include "pg/gpu/device.h"
+#include "pg/segments/compaction.h"
+#include "pg/storage/dimensions.h"
+
+typedef struct Census
+{
+	int64 values;
+	int64 nulls;
+} Census;
+
+PG_FUNCTION_INFO_V1(flash_info);
+PG_FUNCTION_INFO_V1(flash_prewarm);
+
+static void
+count_records(void *argument, const FlashSlot *slots, int count)
+{
+	Census *census = argument;
+
+	for (int i = 0; i < count; i++)
+	{
+		census->values += slots[i].hash != NULL;
+		census->nulls += slots[i].hash == NULL;
+	}
+}
+
+static Census
+take_census(Relation index, const FlashMeta *meta, FlashSpan span)
+{
+	FlashReader reader = flash_reader(index, meta, span);
+	FlashBlockList blocks = flash_span_blocks(index, span);
+	Census census = {0};
+
+	for (BlockNumber i = 0; i < blocks.count; i++)
+		flash_visit_block(&reader, flash_nth_block(&blocks, i), count_records, &census);
+	return census;
+}
+
+static int64
+image_bytes(const FlashImage *image)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < image->count; i++)
+		bytes += image->mappings[i]->segment.layout.size;
+	return (int64) bytes;
+}
+
+/* Zero stands for what has not been decided yet. */
+static void
+put_choice(FlashOutput *output, uint32 value)
+{
+	flash_put_if(output, value != 0, Int32GetDatum((int32) value));
+}
+
+/* Those of the largest segment; until there is one with tables, those that were asked for. */
+static void
+put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *image)
+{
+	static const FlashTableOptions none;
+	const FlashTableOptions *asked = meta->buckets == FLASH_BUCKETS_LEARNED ? &none : &meta->tables;
+	FlashTables tables = {asked->count,			 asked->hashes,		  asked->bucket_bits, 0,
+						  asked->reservoir_size, asked->insert_probes};
+
+	if (image->count > 0 && image->mappings[0]->segment.header->tables.count > 0)
+		tables = image->mappings[0]->segment.header->tables;
+
+	put_choice(output, tables.count);
+	put_choice(output, tables.hashes);
+	put_choice(output, tables.bucket_bits);
+	put_choice(output, tables.reservoir_size);
+	put_choice(output, tables.insert_probes);
+	flash_put(output,
+			  Float4GetDatum(asked->reservoir_fraction > 0 ? asked->reservoir_fraction : 1));
+}
+
+static void
+describe(Relation index, FlashOutput *output)
+{
+	FlashMeta meta = flash_read_meta(index);
+	FlashRecipe recipe = flash_meta_recipe(&meta);
+	FlashImage image = flash_map_image(index, &meta);
+	uint64 end = flash_image_end(&image);
+	Census folded = take_census(index, &meta, (FlashSpan){0, end});
+	Census unfolded = take_census(index, &meta, (FlashSpan){end, meta.sequence});
+	int64 device_bytes = flash_device_bytes(flash_image_directory(&image.id));
+
+	flash_put(output, ObjectIdGetDatum(RelationGetRelid(index)));
+	flash_put(output, Int32GetDatum((int32) meta.version));
+	put_choice(output,
+			   meta.shape.kind == FLASH_SET ? 0 : flash_required_shape(index, &meta).dimensions);
+	flash_put(output, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
+	put_choice(output, image.count > 0 && !flash_uses_tables(&recipe)
+						   ? image.mappings[0]->segment.header->cells
+						   : 0);
+	put_table_options(output, &meta, &image);
+	flash_put(output, Int64GetDatum((int64) meta.shape.seed));
+	flash_put(output, Float8GetDatum(flash_is_small(&meta) ? 1 : flash_index_recall(index)));
+	flash_put(output,
+			  Int64GetDatum(folded.values + folded.nulls + unfolded.values + unfolded.nulls));
+	flash_put(output, Int64GetDatum(folded.nulls + unfolded.nulls));
+	flash_put(output, Int64GetDatum(unfolded.values));
+	flash_put(output, Int64GetDatum((int64) flash_image_rows(&image) - folded.values));
+	flash_put(output, Int32GetDatum(image.count));
+	flash_put(output, Int64GetDatum((int64) RelationGetNumberOfBlocks(index) * BLCKSZ));
+	flash_put(output, Int64GetDatum(image_bytes(&image)));
+	flash_put_if(output, device_bytes >= 0, Int64GetDatum(device_bytes));
+	flash_end_row(output);
+}
+
+Datum
+flash_info(PG_FUNCTION_ARGS)
+{
+	FlashOutput output = flash_output_begin(fcinfo);
+	ListCell *cell;
+
+	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL))
+	{
+		Relation index = index_open(lfirst_oid(cell), NoLock);
+
+		describe(index, &output);
+		index_close(index, NoLock);
+	}
+	return (Datum) 0;
+}
+
+static int64
+prewarm(Relation index)
+{
+	FlashMeta meta;
+	FlashImage image;
+
+	flash_complete_image(index, ERROR);
+	meta = flash_read_meta(index);
+	image = flash_map_image(index, &meta);
+
+	/* Each may evict those before it, so the first, which is the largest, goes last. */
+	for (int i = image.count - 1; i >= 0; i--)
+		flash_device_prewarm(&image.mappings[i]->segment);
+	return image_bytes(&image);
+}
+
+Datum
+flash_prewarm(PG_FUNCTION_ARGS)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_OWN))
+	{
+		Relation index = index_open(lfirst_oid(cell), NoLock);
+
+		bytes += prewarm(index);
+		index_close(index, NoLock);
+	}
+	PG_RETURN_INT64(bytes);
+}

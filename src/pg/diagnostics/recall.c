@@ -1,0 +1,294 @@
+/*
+ * recall.c
+ *	  flash_recall(): the share of the true nearest rows that an index finds.
+ *
+ * Each query is run twice under the caller's snapshot: as a user would write it, and with an
+ * ordering that no index can give.
+ */
+#include "postgres.h"
+
+#include "optimizer/optimizer.h"
+#include "utils/datum.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "pg/call/condition.h"
+#include "pg/call/open.h"
+#include "pg/call/output.h"
+#include "pg/call/statement.h"
+#include "pg/call/target.h"
+#include "pg/planner/named.h"
+
+/* One overload has queries_sql before k, and the other has samples after the rest. */
+#define ARG_INDEX 0
+#define ARG_QUERIES 1
+#define ARG_SAMPLES 4
+
+#define FIRST_CAPACITY 16
+
+/* A row's name among those of all partitions. */
+typedef struct RowName
+{
+	Oid table; /* invalid for a query that is no row */
+	ItemPointerData tid;
+} RowName;
+
+typedef struct Question
+{
+	bool is_sample;
+	RowName row;
+	Datum value;
+	Oid type;
+} Question;
+
+/* Receives the rows of one search, and keeps the distances of the first k but the query's own. */
+typedef struct Answer
+{
+	DestReceiver receiver;
+	RowName own;
+	int k;
+	int count;
+	int capacity;
+	double *distances;
+} Answer;
+
+typedef struct Trial
+{
+	FlashTarget target;
+	int k;
+	char *index_sql;
+	char *exact_sql;
+
+	int64 queries;
+	int64 hits;
+	int64 wanted;
+	double worst;
+	double index_time; /* in milliseconds */
+	double exact_time;
+} Trial;
+
+PG_FUNCTION_INFO_V1(flash_recall);
+PG_FUNCTION_INFO_V1(flash_recall_of_queries);
+
+static RowName
+read_name(TupleTableSlot *row)
+{
+	return (RowName){DatumGetObjectId(row->tts_values[0]),
+					 *(ItemPointer) DatumGetPointer(row->tts_values[1])};
+}
+
+static bool
+receive_row(TupleTableSlot *row, DestReceiver *receiver)
+{
+	Answer *answer = (Answer *) receiver;
+	RowName name;
+
+	slot_getallattrs(row);
+	name = read_name(row);
+	if (answer->count == answer->k || row->tts_isnull[2] ||
+		(name.table == answer->own.table && ItemPointerEquals(&name.tid, &answer->own.tid)))
+		return true;
+
+	if (answer->count == answer->capacity)
+	{
+		answer->capacity = (int) Min(2 * (int64) answer->capacity, answer->k);
+		answer->distances = repalloc_huge(answer->distances, answer->capacity * sizeof(double));
+	}
+	answer->distances[answer->count++] = DatumGetFloat8(row->tts_values[2]);
+	return true;
+}
+
+static void
+begin_rows(DestReceiver *receiver, int operation, TupleDesc description)
+{
+}
+
+static void
+end_rows(DestReceiver *receiver)
+{
+}
+
+/* Adds the milliseconds that it takes to 'time'. */
+static Answer
+search(const Trial *trial, const char *sql, const Question *question, double *time)
+{
+	Answer answer = {{receive_row, begin_rows, end_rows, end_rows, DestTuplestore},
+					 question->row,
+					 trial->k,
+					 .capacity = FIRST_CAPACITY,
+					 palloc(FIRST_CAPACITY * sizeof(double))};
+	ParamListInfo parameters = makeParamList(1);
+	instr_time start;
+	instr_time end;
+
+	parameters->params[0] = flash_parameter(question->value, trial->target.value_type);
+	INSTR_TIME_SET_CURRENT(start);
+	flash_target_select(&trial->target, sql, parameters, &answer.receiver);
+	INSTR_TIME_SET_CURRENT(end);
+	INSTR_TIME_SUBTRACT(end, start);
+	*time += INSTR_TIME_GET_MILLISEC(end);
+	return answer;
+}
+
+/* Rows that tie for the last places stand in for each other, but not for a nearer one. */
+static int
+count_hits(const Answer *given, const Answer *exact)
+{
+	double last = exact->distances[exact->count - 1];
+	int ties = 0;
+	int hits = 0;
+
+	for (int i = 0; i < exact->count; i++)
+		ties += float8_eq(exact->distances[i], last);
+	for (int i = 0; i < given->count; i++)
+		hits += float8_eq(given->distances[i], last) ? ties-- > 0
+													 : float8_lt(given->distances[i], last);
+	return hits;
+}
+
+static void
+try_question(Trial *trial, Question *question)
+{
+	uint64 scans = flash_named_scans;
+	Answer given;
+	Answer exact;
+
+	question->value = flash_target_coerce(&trial->target, question->value, question->type);
+	given = search(trial, trial->index_sql, question, &trial->index_time);
+	if (flash_named_scans == scans)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" was not used", get_rel_name(trial->target.index)),
+				errdetail("The planner chose another plan for: %s", trial->index_sql),
+				errhint("To measure the index all the same, set enable_sort to off."));
+
+	exact = search(trial, trial->exact_sql, question, &trial->exact_time);
+	trial->queries++;
+	if (exact.count > 0)
+	{
+		int hits = count_hits(&given, &exact);
+
+		trial->hits += hits;
+		trial->wanted += exact.count;
+		trial->worst = Min(trial->worst, (double) hits / exact.count);
+	}
+}
+
+/* The value is the last column.  Pauses at the first that is not NULL. */
+static bool
+take_question(void *argument, TupleTableSlot *row)
+{
+	Question *question = argument;
+	int last = row->tts_tupleDescriptor->natts - 1;
+	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, last);
+
+	slot_getallattrs(row);
+	if (row->tts_isnull[last])
+		return true;
+	if (question->is_sample)
+		question->row = read_name(row);
+	question->type = column->atttypid;
+	question->value = datumCopy(row->tts_values[last], column->attbyval, column->attlen);
+	return false;
+}
+
+static void
+run_trial(Trial *trial, FlashStatement *queries, bool is_sample)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash recall", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Question question = {is_sample};
+
+	while (flash_statement_run(queries, take_question, &question))
+	{
+		try_question(trial, &question);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	flash_statement_close(queries);
+}
+
+/* The arguments k, metric and filter follow each other. */
+static Trial
+plan_trial(FunctionCallInfo fcinfo, int k_argument, bool is_sample)
+{
+	Trial trial = {.k = flash_integer_argument(fcinfo, k_argument, "k", 1), .worst = 1};
+	const FlashTarget *target = &trial.target;
+	char *filter = flash_text_argument(fcinfo, k_argument + 2);
+	int64 limit = (int64) trial.k + is_sample;
+	char *distance;
+	char *rows;
+
+	flash_require_argument(fcinfo, ARG_INDEX, "index");
+	(void) flash_index_leaves(PG_GETARG_OID(ARG_INDEX), FLASH_READ_ALL);
+	trial.target = flash_target_resolve(
+		&(FlashTargetName){PG_GETARG_OID(ARG_INDEX), flash_text_argument(fcinfo, k_argument + 1)});
+
+	distance = psprintf("(%s %s $1)", target->value_sql, target->operator_sql);
+	rows = psprintf("FROM %s WHERE %s AND %s ORDER BY 3 LIMIT " INT64_FORMAT, target->table_sql,
+					target->predicate_sql, filter ? flash_condition_sql("filter", filter) : "true",
+					limit);
+	trial.index_sql = psprintf("SELECT tableoid, ctid, %s %s", distance, rows);
+	trial.exact_sql =
+		psprintf("SELECT tableoid, ctid, %s OPERATOR(pg_catalog.+) 0 %s", distance, rows);
+	return trial;
+}
+
+static Datum
+report(FunctionCallInfo fcinfo, const Trial *trial)
+{
+	FlashOutput output = flash_output_begin(fcinfo);
+	double queries = (double) Max(trial->queries, 1);
+
+	flash_put_if(&output, trial->wanted > 0,
+				 Float8GetDatum((double) trial->hits / (double) Max(trial->wanted, 1)));
+	flash_put_if(&output, trial->wanted > 0, Float8GetDatum(trial->worst));
+	flash_put(&output, Int64GetDatum(trial->queries));
+	flash_put_if(&output, trial->queries > 0, Float8GetDatum(trial->index_time / queries));
+	flash_put_if(&output, trial->queries > 0, Float8GetDatum(trial->exact_time / queries));
+	flash_end_row(&output);
+	return (Datum) 0;
+}
+
+/* The sample stays the same while the table does, so that settings can be compared. */
+Datum
+flash_recall(PG_FUNCTION_ARGS)
+{
+	int samples = flash_integer_argument(fcinfo, ARG_SAMPLES, "samples", 1);
+	Trial trial = plan_trial(fcinfo, ARG_INDEX + 1, true);
+	const FlashTarget *target = &trial.target;
+	char *sql = psprintf("SELECT tableoid, ctid, %s FROM %s WHERE %s AND %s IS NOT NULL "
+						 "ORDER BY pg_catalog.hashtid(ctid) LIMIT %d",
+						 target->value_sql, target->table_sql, target->predicate_sql,
+						 target->value_sql, samples);
+
+	run_trial(&trial, flash_statement_open(flash_statement_parse(sql, NULL), sql, NULL), true);
+	return report(fcinfo, &trial);
+}
+
+Datum
+flash_recall_of_queries(PG_FUNCTION_ARGS)
+{
+	Trial trial = plan_trial(fcinfo, ARG_QUERIES + 1, false);
+	char *sql;
+	Query *query;
+	int columns;
+
+	flash_require_argument(fcinfo, ARG_QUERIES, "queries_sql");
+	sql = flash_text_argument(fcinfo, ARG_QUERIES);
+	query = flash_statement_parse(sql, NULL);
+	if (query == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("queries_sql must be a single SELECT that changes and locks no rows"),
+				errhint("Pass a statement such as SELECT embedding FROM queries."));
+	columns = count_nonjunk_tlist_entries(query->targetList);
+	if (columns < 1 || columns > 2)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("queries_sql must return 1 or 2 columns, not %d", columns),
+				errhint("Select the value to search for, alone or after an id."));
+
+	run_trial(&trial, flash_statement_open(query, sql, NULL), false);
+	return report(fcinfo, &trial);
+}

@@ -1,0 +1,336 @@
+/*
+ * batch.c
+ *	  flash_search_batch(): the k rows nearest to each value that a statement yields.
+ *
+ * A join of sets or sparse vectors reads every code, and one under a condition or a policy begins
+ * with a pass over the table.  If the queries are too few to repay that, each gets an ordered scan.
+ * So it does if some rows are on other servers, which only a query can reach.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/tlist.h"
+#include "parser/parse_coerce.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "core/util/host.h"
+#include "pg/am/options.h"
+#include "pg/call/shards.h"
+#include "pg/common/compat.h"
+#include "pg/common/settings.h"
+#include "pg/functions/join_call.h"
+#include "pg/planner/named.h"
+#include "pg/types/column.h"
+
+#define ARG_QUERIES 1
+
+/* What a join saves on one query pays for a pass over so many rows. */
+#define ROWS_PER_QUERY 2000
+
+/* The same in queries, where a scan would read every record too. */
+#define EXACT_QUERIES 4
+
+/* Without a pass, one thread's join overtakes the scans once so many queries share their cells. */
+#define SHARING_QUERIES 128
+
+typedef struct Batch
+{
+	FlashSupply supply;
+	FlashCall *call;
+	FlashStatement *queries;
+
+	/* Those that were read to see whether there are few.  The supply gives them first. */
+	FlashQuestion *early;
+	uint32 early_count;
+} Batch;
+
+/* Queries on their way from the statement.  Those whose value is NULL are left out. */
+typedef struct Intake
+{
+	FlashQuestion *questions;
+	uint32 count;
+	uint32 most;
+	size_t bytes;
+} Intake;
+
+/* The rows of one ordered scan. */
+typedef struct Ranking
+{
+	FlashCall *call;
+	NullableDatum id;
+	int rank;
+} Ranking;
+
+PG_FUNCTION_INFO_V1(flash_search_batch);
+
+static char *
+type_sql(Oid type)
+{
+	return format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+static void
+check_id_type(Oid type, Oid wanted)
+{
+	if (!flash_keeps_keys_apart(type, wanted))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("first column of queries_sql has type %s, not %s", format_type_be(type),
+					   format_type_be(wanted)),
+				errhint("Select the id first and the value second. For ids of another type, pass "
+						"key_type and then query_id_type => NULL::%s as the first optional "
+						"arguments.",
+						format_type_be(getBaseType(type))));
+}
+
+static void
+check_value_type(const FlashTarget *target, Oid type)
+{
+	if (!can_coerce_type(1, &type, &target->value_type, COERCION_EXPLICIT))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("index \"%s\" cannot be searched with a value of type %s",
+					   get_rel_name(target->index), format_type_be(type)),
+				errhint("Select a value of type %s as the second column of queries_sql.",
+						format_type_be(target->value_type)));
+}
+
+/* Checks the user's statement by itself, and then puts it into one that casts its columns. */
+static FlashStatement *
+open_queries(FlashCall *call)
+{
+	FunctionCallInfo fcinfo = call->fcinfo;
+	Oid id_type = TupleDescAttr(call->result->setDesc, 0)->atttypid;
+	const RawStmt *raw;
+	Query *query;
+	List *columns;
+	char *sql;
+
+	if (PG_ARGISNULL(ARG_QUERIES))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("queries_sql must not be NULL"));
+	sql = text_to_cstring(PG_GETARG_TEXT_PP(ARG_QUERIES));
+	query = flash_statement_parse(sql, NULL);
+	if (query == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("queries_sql must be a single SELECT that changes and locks no rows"),
+				errhint("Pass a statement such as SELECT id, embedding FROM queries."));
+
+	columns = get_tlist_exprs(query->targetList, false);
+	if (list_length(columns) != 2)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("queries_sql must return 2 columns, not %d", list_length(columns)),
+				errhint("Select an id, and then the value to search for."));
+	check_id_type(exprType(linitial(columns)), id_type);
+	check_value_type(&call->target, exprType(lsecond(columns)));
+
+	/* Without any semicolons around it.  The line break ends a trailing comment. */
+	raw = linitial(pg_parse_query(sql));
+	sql += raw->stmt_location;
+	sql = psprintf("SELECT id::%s, value::%s FROM (%s\n) AS queries (id, value)", type_sql(id_type),
+				   type_sql(call->target.value_type),
+				   raw->stmt_len > 0 ? pnstrdup(sql, raw->stmt_len) : sql);
+	return flash_statement_open(flash_statement_parse(sql, NULL), sql, NULL);
+}
+
+static bool
+take_query(void *argument, TupleTableSlot *row)
+{
+	Intake *intake = argument;
+	FlashQuestion *question = &intake->questions[intake->count];
+
+	if (slot_attisnull(row, 2))
+		return true;
+	*question = (FlashQuestion){.row = FLASH_NO_ROW,
+								.id = flash_copy_column(row, 0),
+								.value = flash_copy_column(row, 1).value};
+	intake->bytes += VARSIZE(DatumGetPointer(question->value));
+	return ++intake->count < intake->most && intake->bytes < (size_t) maintenance_work_mem * 512;
+}
+
+static bool
+return_scanned(void *argument, TupleTableSlot *row)
+{
+	Ranking *scan = argument;
+	double distance;
+
+	slot_getallattrs(row);
+	distance = row->tts_isnull[1] ? NAN : DatumGetFloat8(row->tts_values[1]);
+	if (distance <= scan->call->terms.max_distance)
+		flash_call_return(scan->call, scan->id,
+						  (NullableDatum){row->tts_values[0], row->tts_isnull[0]}, distance,
+						  ++scan->rank);
+	return true;
+}
+
+static uint32
+take_queries(Batch *batch, FlashQuestion *questions, uint32 most)
+{
+	Intake intake = {questions, Min(most, batch->early_count), most};
+
+	for (uint32 i = 0; i < intake.count; i++)
+		questions[i] = *batch->early++;
+	batch->early_count -= intake.count;
+	if (intake.count < most)
+		flash_statement_run(batch->queries, take_query, &intake);
+	return intake.count;
+}
+
+/* The table's other flash indexes may have other options. */
+static FlashStatement *
+open_scan(Oid index, const char *sql, ParamListInfo parameters)
+{
+	FlashNamedIndex was_named = flash_named_index;
+	FlashStatement *statement;
+
+	flash_named_index = (FlashNamedIndex){index, parameters};
+	PG_TRY();
+	{
+		statement = flash_statement_open(flash_statement_parse(sql, parameters), sql, parameters);
+	}
+	PG_FINALLY();
+	{
+		flash_named_index = was_named;
+	}
+	PG_END_TRY();
+	return statement;
+}
+
+static void
+scan_for_each(Batch *batch)
+{
+	FlashCall *call = batch->call;
+	const FlashTarget *target = &call->target;
+	char *sql =
+		psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s AND %s ORDER BY 2 LIMIT %d", target->key_sql,
+				 target->value_sql, target->operator_sql, target->table_sql, target->predicate_sql,
+				 call->filter_sql ? call->filter_sql : "true", call->k);
+	ParamListInfo parameters = makeParamList(1);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash batch scan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashQuestion query;
+
+	flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH,
+					  batch->early != NULL ? (int64) batch->early_count : FLASH_UNKNOWN_TOTAL);
+	while (take_queries(batch, &query, 1) > 0)
+	{
+		FlashStatement *statement;
+
+		parameters->params[0] = flash_parameter(query.value, target->value_type);
+		statement = open_scan(target->index, sql, parameters);
+		flash_statement_run(statement, return_scanned, &(Ranking){call, query.id});
+		flash_statement_close(statement);
+		MemoryContextReset(context);
+		flash_gauge_advance(call->gauge, 1);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+hash_queries(const FlashCorpus *corpus, FlashQuestion *questions, uint32 count)
+{
+	size_t size = flash_hash_size(flash_corpus_shape(corpus));
+	FlashValue *values = palloc(count * sizeof(FlashValue));
+	FlashBatch hashing = {*flash_corpus_shape(corpus), count, values, flash_alloc(count * size)};
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		values[i] = flash_corpus_read(corpus, questions[i].value);
+		questions[i].hash = (FlashHash *) (hashing.hashes + i * size);
+	}
+	flash_hash_batch(&hashing, corpus->resources.threads);
+}
+
+static uint32
+next_queries(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
+{
+	uint32 count = take_queries((Batch *) supply, questions, most);
+
+	hash_queries(corpus, questions, count);
+	return count;
+}
+
+static void
+return_neighbours(void *argument, const FlashQuestion *question, const FlashNeighbour *neighbours,
+				  uint32 count)
+{
+	flash_call_return_neighbours(argument, question->id, neighbours, count);
+}
+
+/* The least number of queries for which a join is worth while. */
+static uint32
+break_even(const FlashCall *call, const FlashStatement *rows)
+{
+	Relation index = index_open(call->target.index, NoLock);
+	double queries = flash_statement_estimate(rows) / ROWS_PER_QUERY;
+
+	if (flash_index_recall(index) == 1)
+		queries = Min(queries, EXACT_QUERIES);
+	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call))
+		queries = Min(queries, (double) SHARING_QUERIES / flash_resources().threads);
+	index_close(index, NoLock);
+	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
+}
+
+static bool
+has_many_queries(Batch *batch, const FlashStatement *rows)
+{
+	Intake intake = {.most = break_even(batch->call, rows)};
+	bool are_many;
+
+	batch->early = intake.questions = flash_alloc(intake.most * sizeof(FlashQuestion));
+	are_many = flash_statement_run(batch->queries, take_query, &intake);
+	batch->early_count = intake.count;
+	return are_many;
+}
+
+/* Returns the statement for the rows to join the queries with, or NULL if scans are to be used. */
+static FlashStatement *
+plan_join(Batch *batch)
+{
+	FlashStatement *rows;
+
+	if (flash_is_distributed(batch->call->target.index))
+		return NULL;
+
+	rows = flash_call_select(batch->call, batch->call->filter_sql);
+	if (!flash_statement_reads_shards(rows) && has_many_queries(batch, rows))
+		return rows;
+	flash_statement_close(rows);
+	return NULL;
+}
+
+static void
+search(FlashCall *call)
+{
+	Batch batch = {.supply.next = next_queries, .call = call, .queries = open_queries(call)};
+	FlashStatement *rows = plan_join(&batch);
+
+	if (rows == NULL)
+		scan_for_each(&batch);
+	else if (flash_call_corpus(call, rows, NULL)->findable > 0)
+	{
+		flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
+		flash_find_nearest(call->corpus, &batch.supply, call->k, return_neighbours, call);
+	}
+	flash_statement_close(batch.queries);
+}
+
+Datum
+flash_search_batch(PG_FUNCTION_ARGS)
+{
+	static const FlashSignature signature = {.name = "flash_search_batch",
+											 .k = 2,
+											 .metric = -5,
+											 .key = -4,
+											 .max_distance = -3,
+											 .filter = -2,
+											 .exact = -1};
+
+	return flash_call(fcinfo, &signature, search);
+}

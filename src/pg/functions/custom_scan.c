@@ -1,0 +1,274 @@
+/*
+ * custom_scan.c
+ *	  A plan node that takes the place of the Function Scan of a graph or a batch.
+ *
+ * To form a tuple for each row, store it and take it apart again costs more than a device takes to
+ * find that row.  This node calls the function as a Function Scan does, but lends it a spool in
+ * fn_extra.  Rows that do not fit that come back in the usual tuplestore.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "pg/common/compat.h"
+#include "pg/functions/spool.h"
+
+#define NODE_NAME "Flash Neighbours"
+
+typedef struct NeighbourScan
+{
+	CustomScanState node;
+	SetExprState *function;
+	Bitmapset *parameters; /* of its arguments */
+	MemoryContext arguments;
+
+	/* NULL until the function has been called. */
+	FlashSpool *spool;
+	Tuplestorestate *others;
+	TupleTableSlot *other;
+} NeighbourScan;
+
+static set_rel_pathlist_hook_type next_hook;
+
+PG_FUNCTION_INFO_V1(flash_neighbours_support);
+extern PGDLLEXPORT Datum flash_knn_graph(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum flash_search_batch(PG_FUNCTION_ARGS);
+
+static FuncExpr *
+call_of(const CustomScanState *node)
+{
+	return linitial(((CustomScan *) node->ss.ps.plan)->custom_exprs);
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+	NeighbourScan *scan = (NeighbourScan *) node;
+	Expr *call = (Expr *) call_of(node);
+
+	scan->function = ExecInitTableFunctionResult(call, node->ss.ps.ps_ExprContext, &node->ss.ps);
+	scan->parameters = pull_paramids(call);
+	scan->arguments = AllocSetContextCreate(CurrentMemoryContext, "flash function arguments",
+											ALLOCSET_DEFAULT_SIZES);
+	scan->other = ExecInitExtraTupleSlot(estate, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+										 &TTSOpsMinimalTuple);
+}
+
+static void
+call_function(NeighbourScan *scan)
+{
+	FmgrInfo *function = &scan->function->func;
+
+	/* A function that has been given settings of its own is called through a wrapper. */
+	scan->spool = flash_spool_begin();
+	if (function->fn_addr == flash_knn_graph || function->fn_addr == flash_search_batch)
+		function->fn_extra = scan->spool;
+
+	scan->others =
+		ExecMakeTableFunctionResult(scan->function, scan->node.ss.ps.ps_ExprContext,
+									scan->arguments, scan->other->tts_tupleDescriptor, false);
+	flash_spool_rewind(scan->spool);
+	tuplestore_rescan(scan->others);
+}
+
+static TupleTableSlot *
+next_row(ScanState *node)
+{
+	NeighbourScan *scan = (NeighbourScan *) node;
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+	if (scan->spool == NULL)
+		call_function(scan);
+
+	if (flash_spool_get(scan->spool, slot->tts_values))
+		memset(slot->tts_isnull, false, FLASH_SPOOL_COLUMNS * sizeof(bool));
+	else if (tuplestore_gettupleslot(scan->others, true, false, scan->other))
+	{
+		slot_getallattrs(scan->other);
+		memcpy(slot->tts_values, scan->other->tts_values, FLASH_SPOOL_COLUMNS * sizeof(Datum));
+		memcpy(slot->tts_isnull, scan->other->tts_isnull, FLASH_SPOOL_COLUMNS * sizeof(bool));
+	}
+	else
+		return slot;
+	return ExecStoreVirtualTuple(slot);
+}
+
+static bool
+recheck_row(ScanState *node, TupleTableSlot *slot)
+{
+	return true;
+}
+
+static TupleTableSlot *
+run_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss, next_row, recheck_row);
+}
+
+static void
+drop_rows(CustomScanState *node)
+{
+	NeighbourScan *scan = (NeighbourScan *) node;
+
+	ExecClearTuple(scan->other);
+	if (scan->spool != NULL)
+		flash_spool_end(scan->spool);
+	if (scan->others != NULL)
+		tuplestore_end(scan->others);
+	scan->spool = NULL;
+	scan->others = NULL;
+}
+
+static void
+rescan(CustomScanState *node)
+{
+	NeighbourScan *scan = (NeighbourScan *) node;
+
+	ExecScanReScan(&node->ss);
+	if (bms_overlap(node->ss.ps.chgParam, scan->parameters))
+		drop_rows(node);
+	else if (scan->spool != NULL)
+	{
+		flash_spool_rewind(scan->spool);
+		tuplestore_rescan(scan->others);
+	}
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
+{
+	ExplainPropertyText("Function Name", get_func_name(call_of(node)->funcid), explain);
+}
+
+static Node *
+create_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {.CustomName = NODE_NAME,
+											  .BeginCustomScan = begin_scan,
+											  .ExecCustomScan = run_scan,
+											  .EndCustomScan = drop_rows,
+											  .ReScanCustomScan = rescan,
+											  .ExplainCustomScan = explain_scan};
+	NeighbourScan *scan = (NeighbourScan *) newNode(sizeof(NeighbourScan), T_CustomScanState);
+
+	scan->node.methods = &methods;
+	return (Node *) scan;
+}
+
+static const CustomScanMethods scan_methods = {NODE_NAME, create_state};
+
+static Node *
+call_in(const RangeTblEntry *entry)
+{
+	return linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
+		  List *children)
+{
+	RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+	CustomScan *plan = makeNode(CustomScan);
+	TupleDesc columns = get_expr_result_tupdesc(call_in(entry), false);
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Var *value = makeVar((int) rel->relid, column->attnum, column->atttypid, column->atttypmod,
+							 column->attcollation, 0);
+
+		plan->custom_scan_tlist = lappend(
+			plan->custom_scan_tlist, makeTargetEntry((Expr *) value, column->attnum, NULL, false));
+	}
+
+	plan->scan.plan.targetlist = targets;
+	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	plan->flags = path->flags;
+	plan->custom_exprs = list_make1(call_in(entry));
+	plan->methods = &scan_methods;
+	return &plan->scan.plan;
+}
+
+static bool
+lists_neighbours(const RangeTblEntry *entry)
+{
+	FmgrInfo support;
+	Node *call;
+
+	if (entry->rtekind != RTE_FUNCTION || list_length(entry->functions) != 1 ||
+		entry->funcordinality)
+		return false;
+	call = call_in(entry);
+	if (!IsA(call, FuncExpr) || !OidIsValid(get_func_support(((FuncExpr *) call)->funcid)) ||
+		contain_subplans(call))
+		return false;
+
+	fmgr_info(get_func_support(((FuncExpr *) call)->funcid), &support);
+	return support.fn_addr == flash_neighbours_support;
+}
+
+/* That is also how the rows are kept for a recheck, in a statement that changes or locks others. */
+static bool
+needs_whole_rows(const RelOptInfo *rel)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &columns);
+	foreach (cell, rel->baserestrictinfo)
+		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &columns);
+	return bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
+static void
+replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
+{
+	static const CustomPathMethods methods = {NODE_NAME, make_plan};
+	Path *usual = list_length(rel->pathlist) == 1 ? linitial(rel->pathlist) : NULL;
+
+	if (usual != NULL && usual->pathtype == T_FunctionScan && lists_neighbours(entry) &&
+		!needs_whole_rows(rel))
+	{
+		CustomPath *path = makeNode(CustomPath);
+
+		path->path = *usual;
+		path->path.type = T_CustomPath;
+		path->path.pathtype = T_CustomScan;
+		path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+		path->methods = &methods;
+		rel->pathlist = list_make1(path);
+	}
+	if (next_hook)
+		next_hook(root, rel, number, entry);
+}
+
+/*
+ * Marks the functions.  The planner asks it for their number of rows before it makes paths, which
+ * loads this library in time.
+ */
+Datum
+flash_neighbours_support(PG_FUNCTION_ARGS)
+{
+	static bool is_installed;
+
+	if (!is_installed)
+	{
+		RegisterCustomScanMethods(&scan_methods);
+		next_hook = set_rel_pathlist_hook;
+		set_rel_pathlist_hook = replace_function_scan;
+		is_installed = true;
+	}
+	PG_RETURN_POINTER(NULL);
+}

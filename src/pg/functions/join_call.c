@@ -1,0 +1,280 @@
+/*
+ * join_call.c
+ *	  Reads the arguments of a whole-table function, and gets its rows from the executor.
+ *
+ * The index and the heap are then read past the executor, but only for rows that it has returned.
+ * Where it would return all visible rows, it only checks the privileges.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/index.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "pg/call/condition.h"
+#include "pg/call/shards.h"
+#include "pg/common/compat.h"
+#include "pg/functions/join_call.h"
+#include "pg/rowset/lazy_visibility.h"
+
+#define ROWS_PER_REPORT 4096
+
+/* The columns of flash_call_select(). */
+enum
+{
+	COLUMN_KEY,
+	COLUMN_TABLE,
+	COLUMN_TID
+};
+
+typedef struct Enrolment
+{
+	FlashCall *call;
+	FlashRoster *roster;
+	uint16 roles;
+} Enrolment;
+
+/* NULL if the function has no such argument, or it is NULL. */
+static const Datum *
+argument(FunctionCallInfo fcinfo, int position)
+{
+	const NullableDatum *given = &fcinfo->args[position < 0 ? PG_NARGS() + position : position];
+
+	return position == 0 || given->isnull ? NULL : &given->value;
+}
+
+static Datum
+required(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	const NullableDatum *given = &fcinfo->args[position < 0 ? PG_NARGS() + position : position];
+
+	if (given->isnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be NULL", name));
+	return given->value;
+}
+
+static char *
+optional_text(FunctionCallInfo fcinfo, int position)
+{
+	const Datum *given = argument(fcinfo, position);
+
+	return given ? TextDatumGetCString(*given) : NULL;
+}
+
+static char *
+optional_condition(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	char *condition = optional_text(fcinfo, position);
+
+	return condition ? flash_condition_sql(name, condition) : NULL;
+}
+
+static void
+read_arguments(FlashCall *call, const FlashSignature *signature)
+{
+	FunctionCallInfo fcinfo = call->fcinfo;
+	const Datum *max_distance = argument(fcinfo, signature->max_distance);
+
+	call->target = flash_target_resolve(&(FlashTargetName){
+		.index = DatumGetObjectId(required(fcinfo, 0, "index")),
+		.metric = optional_text(fcinfo, signature->metric),
+		.key = optional_text(fcinfo, signature->key),
+		.key_type = TupleDescAttr(call->result->setDesc, 1)->atttypid,
+	});
+	call->terms = (FlashSearchTerms){
+		.metric = call->target.metric,
+		.max_distance = max_distance ? DatumGetFloat8(*max_distance) : INFINITY,
+		.exact = DatumGetBool(required(fcinfo, signature->exact, "exact")),
+	};
+	flash_check_radius(call->terms.max_distance, call->terms.metric);
+	call->filter_sql = optional_condition(fcinfo, signature->filter, "filter");
+	call->sources_sql = optional_condition(fcinfo, signature->sources, "sources");
+
+	if (signature->k == 0)
+	{
+		(void) required(fcinfo, signature->max_distance, "max_distance");
+		return;
+	}
+	call->k = DatumGetInt32(required(fcinfo, signature->k, "k"));
+	if (call->k < 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must be at least 1, not %d", call->k),
+				errhint("Pass the number of neighbours to find for each query."));
+}
+
+static void
+release_gauge(int code, Datum gauge)
+{
+	flash_gauge_release((FlashGauge *) DatumGetPointer(gauge));
+}
+
+Datum
+flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body)(FlashCall *call))
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash whole table", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashCall call = {.fcinfo = fcinfo, .result = (ReturnSetInfo *) fcinfo->resultinfo};
+
+	InitMaterializedSRF(fcinfo, 0);
+	read_arguments(&call, signature);
+	if (TupleDescAttr(call.result->setDesc, 0)->attbyval &&
+		TupleDescAttr(call.result->setDesc, 1)->attbyval)
+		call.spool = fcinfo->flinfo->fn_extra;
+
+	call.gauge = flash_gauge_acquire(signature->name, call.target.index);
+	PG_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
+	{
+		body(&call);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
+	flash_gauge_release(call.gauge);
+
+	if (call.corpus)
+	{
+		flash_corpus_close(call.corpus);
+		flash_roster_close(call.corpus->roster);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return (Datum) 0;
+}
+
+static void
+add_system_column(Query *query, AttrNumber column, Oid type)
+{
+	Var *value = makeVar(linitial_node(RangeTblRef, query->jointree->fromlist)->rtindex, column,
+						 type, -1, InvalidOid, 0);
+
+	query->targetList =
+		lappend(query->targetList,
+				makeTargetEntry((Expr *) value, (AttrNumber) (list_length(query->targetList) + 1),
+								NULL, false));
+}
+
+/*
+ * Privileges are noted as a statement is parsed.  So the value is named in a form that the planner
+ * drops, and the system columns, which a grant on single columns does not cover, are added later.
+ */
+FlashStatement *
+flash_call_select(FlashCall *call, const char *condition_sql)
+{
+	const FlashTarget *target = &call->target;
+	char *sql = psprintf("SELECT %s FROM %s WHERE (true OR %s IS NULL) AND %s AND %s",
+						 target->key_sql, target->table_sql, target->value_sql,
+						 target->predicate_sql, condition_sql ? condition_sql : "true");
+	Query *query = flash_statement_parse(sql, NULL);
+
+	flash_refuse_distributed(target->index);
+	call->key = copyObject(linitial_node(TargetEntry, query->targetList)->expr);
+	add_system_column(query, TableOidAttributeNumber, OIDOID);
+	add_system_column(query, SelfItemPointerAttributeNumber, TIDOID);
+	return flash_statement_open(query, sql, NULL);
+}
+
+NullableDatum
+flash_copy_column(TupleTableSlot *row, int column)
+{
+	Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, column);
+	NullableDatum datum;
+
+	datum.value = slot_getattr(row, column + 1, &datum.isnull);
+	return flash_copy_datum(datum, type->attbyval, type->attlen);
+}
+
+static bool
+enrol_row(void *argument, TupleTableSlot *row)
+{
+	Enrolment *enrolment = argument;
+	FlashRoster *roster = enrolment->roster;
+	uint32 number;
+
+	slot_getallattrs(row);
+	number = flash_roster_add(
+		roster, flash_roster_leaf(roster, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
+		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
+	flash_roster_name(roster, number,
+					  (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
+
+	if ((number + 1) % ROWS_PER_REPORT == 0)
+		flash_gauge_advance(enrolment->call->gauge, ROWS_PER_REPORT);
+	return true;
+}
+
+static void
+enrol(Enrolment *enrolment, FlashStatement *rows, uint16 roles)
+{
+	enrolment->roles = roles;
+	flash_statement_run(rows, enrol_row, enrolment);
+	flash_statement_close(rows);
+}
+
+bool
+flash_call_can_presume(const FlashCall *call)
+{
+	Oid table = IndexGetRelation(call->target.index, false);
+
+	return call->filter_sql == NULL && check_enable_rls(table, InvalidOid, false) != RLS_ENABLED &&
+		   flash_can_presume(call->target.index, call->key);
+}
+
+FlashCorpus *
+flash_call_corpus(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
+{
+	Enrolment enrolment = {call, flash_roster_open(call->target.index, GetActiveSnapshot(),
+												   exprType((Node *) call->key))};
+	uint16 roles = sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE;
+
+	if (sources != NULL && sources != findable)
+	{
+		enrol(&enrolment, findable, FLASH_FINDABLE);
+		enrol(&enrolment, sources, FLASH_SOURCE);
+	}
+	else if (flash_call_can_presume(call))
+	{
+		flash_statement_close(findable);
+		flash_roster_presume(enrolment.roster, call->key, roles);
+	}
+	else
+		enrol(&enrolment, findable, roles);
+
+	call->corpus = flash_corpus_open(enrolment.roster, call->terms, call->gauge);
+	return call->corpus;
+}
+
+void
+flash_call_return(FlashCall *call, NullableDatum first, NullableDatum second, double distance,
+				  int rank)
+{
+	Datum values[] = {first.value, second.value, Float8GetDatum(distance), Int32GetDatum(rank)};
+	bool nulls[] = {first.isnull, second.isnull, false, false};
+
+	CHECK_FOR_INTERRUPTS();
+	tuplestore_putvalues(call->result->setResult, call->result->setDesc, values, nulls);
+}
+
+void
+flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNeighbour *neighbours,
+							 uint32 count)
+{
+	const NullableDatum *keys = call->corpus->roster->keys;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		NullableDatum key = keys[neighbours[i].row];
+
+		if (call->spool != NULL && !name.isnull && !key.isnull)
+			flash_spool_put(call->spool, name.value, key.value, neighbours[i].distance,
+							(int) i + 1);
+		else
+			flash_call_return(call, name, key, neighbours[i].distance, (int) i + 1);
+	}
+}

@@ -1,0 +1,107 @@
+/*
+ * search.c
+ *	  flash_search(): the k rows nearest to a value.
+ *
+ * It runs the SELECT that a user would write, as that user, so it returns the same rows and needs
+ * the same rights.  As for any query, the planner may find an exact scan cheaper than the index.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/tstoreReceiver.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "pg/call/condition.h"
+#include "pg/call/target.h"
+
+/* The overload with key_type has that argument after k, so the rest are counted from the end. */
+#define ARG_INDEX 0
+#define ARG_QUERY 1
+#define ARG_K 2
+#define ARG_METRIC (PG_NARGS() - 4)
+#define ARG_KEY (PG_NARGS() - 3)
+#define ARG_MAX_DISTANCE (PG_NARGS() - 2)
+#define ARG_FILTER (PG_NARGS() - 1)
+
+PG_FUNCTION_INFO_V1(flash_search);
+
+static char *
+optional_text(FunctionCallInfo fcinfo, int argument)
+{
+	return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
+}
+
+static DestReceiver *
+receiver_for(ReturnSetInfo *result)
+{
+	DestReceiver *receiver = CreateDestReceiver(DestTuplestore);
+
+	SetTuplestoreDestReceiverParams(receiver, result->setResult, CurrentMemoryContext, false,
+									result->setDesc,
+									"the search returns other types than its function does");
+	return receiver;
+}
+
+/* The WHERE clause, in which $1 is the query and $2 the radius. */
+static char *
+conditions_sql(FunctionCallInfo fcinfo, const FlashTarget *target)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, target->predicate_sql);
+	if (!PG_ARGISNULL(ARG_MAX_DISTANCE))
+	{
+		flash_check_radius(PG_GETARG_FLOAT8(ARG_MAX_DISTANCE), target->metric);
+		appendStringInfo(&sql, " AND %s(%s, $1, $2, '%s')", target->within_sql, target->value_sql,
+						 flash_metric_name(target->metric));
+	}
+	if (!PG_ARGISNULL(ARG_FILTER))
+		appendStringInfo(&sql, " AND %s",
+						 flash_condition_sql("filter", optional_text(fcinfo, ARG_FILTER)));
+	return sql.data;
+}
+
+Datum
+flash_search(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ParamListInfo parameters = makeParamList(2);
+	FlashTarget target;
+	char *conditions;
+	Datum query;
+	int k;
+
+	if (PG_ARGISNULL(ARG_INDEX) || PG_ARGISNULL(ARG_K))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s must not be NULL", PG_ARGISNULL(ARG_INDEX) ? "index" : "k"));
+	k = PG_GETARG_INT32(ARG_K);
+	if (k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("k must be at least 0, not %d", k));
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	target = flash_target_resolve(&(FlashTargetName){
+		.index = PG_GETARG_OID(ARG_INDEX),
+		.metric = optional_text(fcinfo, ARG_METRIC),
+		.key = optional_text(fcinfo, ARG_KEY),
+		.key_type = TupleDescAttr(result->setDesc, 0)->atttypid,
+	});
+	conditions = conditions_sql(fcinfo, &target);
+
+	/* Nothing is near to NULL, which a LATERAL call meets in any column that allows it. */
+	if (PG_ARGISNULL(ARG_QUERY))
+		return (Datum) 0;
+	query = flash_target_coerce(&target, PG_GETARG_DATUM(ARG_QUERY),
+								get_fn_expr_argtype(fcinfo->flinfo, ARG_QUERY));
+	parameters->params[0] = flash_parameter(query, target.value_type);
+	parameters->params[1] = flash_parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
+
+	flash_target_select(&target,
+						psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s ORDER BY 2 LIMIT %d",
+								 target.key_sql, target.value_sql, target.operator_sql,
+								 target.table_sql, conditions, k),
+						parameters, receiver_for(result));
+	return (Datum) 0;
+}

@@ -1,0 +1,149 @@
+/*
+ * spool.c
+ *	  Packs rows into reels, each of which is one tuple of a tuplestore.
+ *
+ * Rows of one name and of consecutive ranks form a run, which has those once, in a head.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "utils/tuplestore.h"
+
+#include "pg/common/compat.h"
+#include "pg/functions/spool.h"
+
+#define REEL_ENTRIES 2048
+
+typedef union Entry
+{
+	struct
+	{
+		Datum name;
+		int32 first_rank;
+		int32 count;
+	} head;
+	struct
+	{
+		Datum key;
+		double distance;
+	} row;
+} Entry;
+
+/* A varlena that is aligned for its entries, also in a tuple. */
+typedef struct Reel
+{
+	int32 vl_len_;
+	int32 count;
+	Entry entries[REEL_ENTRIES];
+} Reel;
+
+struct FlashSpool
+{
+	Tuplestorestate *store;
+	TupleTableSlot *slot;
+
+	Reel filling;
+	Entry *open_head; /* NULL if the reel is empty */
+
+	/* In the slot's reel. */
+	const Entry *head;
+	const Entry *next;
+	const Entry *end;
+};
+
+FlashSpool *
+flash_spool_begin(void)
+{
+	FlashSpool *spool = palloc0(sizeof(FlashSpool));
+	TupleDesc description = CreateTemplateTupleDesc(1);
+
+	/* Any type will do that has this alignment. */
+	TupleDescInitEntry(description, 1, "reel", FLOAT8ARRAYOID, -1, 1);
+	spool->slot = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
+	spool->store = tuplestore_begin_heap(false, false, work_mem);
+	return spool;
+}
+
+void
+flash_spool_end(FlashSpool *spool)
+{
+	ExecDropSingleTupleTableSlot(spool->slot);
+	tuplestore_end(spool->store);
+	pfree(spool);
+}
+
+static void
+store_reel(FlashSpool *spool)
+{
+	Reel *reel = &spool->filling;
+	Datum value = PointerGetDatum(reel);
+	bool isnull = false;
+
+	CHECK_FOR_INTERRUPTS();
+
+	/* A short varlena would be packed, and so lose its alignment. */
+	SET_VARSIZE(reel, offsetof(Reel, entries) + Max(reel->count * sizeof(Entry), VARATT_SHORT_MAX));
+	tuplestore_putvalues(spool->store, spool->slot->tts_tupleDescriptor, &value, &isnull);
+	reel->count = 0;
+	spool->open_head = NULL;
+}
+
+void
+flash_spool_put(FlashSpool *spool, Datum name, Datum key, double distance, int32 rank)
+{
+	Reel *reel = &spool->filling;
+	Entry *head;
+
+	if (reel->count + 2 > REEL_ENTRIES)
+		store_reel(spool);
+	head = spool->open_head;
+	if (head == NULL || head->head.name != name || head->head.first_rank != rank - head->head.count)
+	{
+		head = spool->open_head = &reel->entries[reel->count++];
+		*head = (Entry){.head = {name, rank, 0}};
+	}
+	head->head.count++;
+	reel->entries[reel->count++] = (Entry){.row = {key, distance}};
+}
+
+void
+flash_spool_rewind(FlashSpool *spool)
+{
+	if (spool->filling.count > 0)
+		store_reel(spool);
+	tuplestore_rescan(spool->store);
+	spool->next = spool->end = NULL;
+}
+
+static bool
+load_reel(FlashSpool *spool)
+{
+	const Reel *reel;
+	bool isnull;
+
+	if (!tuplestore_gettupleslot(spool->store, true, false, spool->slot))
+		return false;
+	reel = (const Reel *) DatumGetPointer(slot_getattr(spool->slot, 1, &isnull));
+	spool->head = reel->entries;
+	spool->next = reel->entries + 1;
+	spool->end = reel->entries + reel->count;
+	return true;
+}
+
+bool
+flash_spool_get(FlashSpool *spool, Datum *values)
+{
+	if (spool->next == spool->end && !load_reel(spool))
+		return false;
+	if (spool->next > spool->head + spool->head->head.count)
+		spool->head = spool->next++;
+
+	values[0] = spool->head->head.name;
+	values[1] = spool->next->row.key;
+	values[2] = Float8GetDatum(spool->next->row.distance);
+	values[3] =
+		Int32GetDatum(spool->head->head.first_rank + (int32) (spool->next - spool->head - 1));
+	spool->next++;
+	return true;
+}

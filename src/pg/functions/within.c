@@ -1,0 +1,228 @@
+/*
+ * within.c
+ *	  flash_within(), for every type, and what it tells the planner.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "pg/am/am.h"
+#include "pg/types/metric.h"
+
+/* A radius is usually chosen so that few rows are within it. */
+#define USUAL_SELECTIVITY 1e-4
+
+/* Distances crowd near that of unrelated values, so the rows within a radius grow this steeply. */
+#define SELECTIVITY_POWER 10
+
+/* In fn_extra. */
+typedef struct Distances
+{
+	Oid type;
+	FmgrInfo functions[FLASH_WITHIN_STRATEGY]; /* by metric; looked up when first needed */
+} Distances;
+
+PG_FUNCTION_INFO_V1(flash_within);
+PG_FUNCTION_INFO_V1(flash_in_ball);
+PG_FUNCTION_INFO_V1(flash_within_support);
+
+static Distances *
+distances_of(FmgrInfo *caller)
+{
+	if (caller->fn_extra == NULL)
+	{
+		Distances *distances = MemoryContextAllocZero(caller->fn_mcxt, sizeof(Distances));
+		Oid *types;
+		int count;
+
+		get_func_signature(caller->fn_oid, &types, &count);
+		distances->type = types[0];
+		caller->fn_extra = distances;
+	}
+	return caller->fn_extra;
+}
+
+/* A row whose distance is NaN is within no radius. */
+static bool
+holds_first_argument(const FlashBall *ball, FunctionCallInfo fcinfo)
+{
+	Distances *distances = distances_of(fcinfo->flinfo);
+	FmgrInfo *function = &distances->functions[ball->metric];
+
+	if (!OidIsValid(function->fn_oid))
+		fmgr_info_cxt(flash_distance_function(distances->type, ball->metric), function,
+					  fcinfo->flinfo->fn_mcxt);
+	return DatumGetFloat8(FunctionCall2Coll(function, PG_GET_COLLATION(), PG_GETARG_DATUM(0),
+											ball->query)) <= ball->radius;
+}
+
+Datum
+flash_within(PG_FUNCTION_ARGS)
+{
+	FlashBall ball = flash_make_ball(PG_GETARG_DATUM(1), PG_GETARG_FLOAT8(2), PG_GETARG_DATUM(3));
+
+	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
+}
+
+Datum
+flash_in_ball(PG_FUNCTION_ARGS)
+{
+	FlashBall ball;
+
+	if (!flash_read_ball(distances_of(fcinfo->flinfo)->type, PG_GETARG_DATUM(1), &ball))
+		PG_RETURN_NULL();
+	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
+}
+
+/* Only cosine and Jaccard distance have a scale that does not depend on the data. */
+static Selectivity
+selectivity(SupportRequestSelectivity *request)
+{
+	Const *radius = (Const *) estimate_expression_value(request->root, lthird(request->args));
+	Const *name = (Const *) estimate_expression_value(request->root, lfourth(request->args));
+	FlashMetric metric;
+	double limit;
+
+	if (!IsA(radius, Const) || radius->constisnull || !IsA(name, Const) || name->constisnull)
+		return USUAL_SELECTIVITY;
+
+	metric = flash_metric_named(TextDatumGetCString(name->constvalue));
+	limit = DatumGetFloat8(radius->constvalue);
+	if (limit == INFINITY || (limit > 0 && (metric == FLASH_COSINE || metric == FLASH_JACCARD)))
+		return Max(USUAL_SELECTIVITY, pow(Min(limit, 1), SELECTIVITY_POWER));
+	return USUAL_SELECTIVITY;
+}
+
+/* Whether an index's searched value is this expression, in which its table has that number. */
+static bool
+indexes_value(Relation index, Node *value, int relid)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+	Node *expression;
+
+	while (IsA(value, RelabelType))
+		value = (Node *) ((RelabelType *) value)->arg;
+	if (column != InvalidAttrNumber)
+		return IsA(value, Var) && ((Var *) value)->varattno == column;
+
+	expression = linitial(RelationGetIndexExpressions(index));
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	ChangeVarNodes(expression, 1, relid, 0);
+	return equal(expression, value);
+}
+
+/* The OIDs of the flash indexes on an expression of a query. */
+static List *
+indexes_on(PlannerInfo *root, Node *value)
+{
+	Relids relids = pull_varnos(root, value);
+	List *indexes = NIL;
+
+	for (int relid = -1; (relid = bms_next_member(relids, relid)) >= 0;)
+	{
+		RangeTblEntry *entry = rt_fetch(relid, root->parse->rtable);
+		Relation table;
+		ListCell *cell;
+
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		table = relation_open(entry->relid, NoLock);
+		foreach (cell, RelationGetIndexList(table))
+		{
+			Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
+
+			if (flash_is_index(index) && indexes_value(index, value, relid))
+				indexes = lappend_oid(indexes, lfirst_oid(cell));
+			index_close(index, NoLock);
+		}
+		relation_close(table, NoLock);
+	}
+	return indexes;
+}
+
+/*
+ * flash_search() takes its default metric from the index.  A condition cannot, because an index
+ * must not change its meaning.  So a call is refused if the two would disagree on every index.
+ */
+static void
+check_default_metric(PlannerInfo *root, const FuncExpr *call)
+{
+	List *indexes =
+		list_concat(indexes_on(root, linitial(call->args)), indexes_on(root, lsecond(call->args)));
+	FlashMetric metric = FLASH_COSINE;
+	ListCell *cell;
+
+	foreach (cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), NoLock);
+
+		metric = flash_default_metric(index);
+		index_close(index, NoLock);
+		if (metric == FLASH_COSINE)
+			break;
+	}
+	if (metric != FLASH_COSINE)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+				errmsg("metric of flash_within is ambiguous"),
+				errdetail("The default is \"cosine\", but index \"%s\" is for \"%s\".",
+						  get_rel_name(llast_oid(indexes)), flash_metric_name(metric)),
+				errhint("Pass metric => '%s' or metric => 'cosine'.", flash_metric_name(metric)));
+}
+
+static bool
+has_default_metric(const FuncExpr *call)
+{
+	Const *metric = lfourth(call->args);
+
+	return IsA(metric, Const) && !metric->constisnull &&
+		   strcmp(TextDatumGetCString(metric->constvalue), FLASH_DEFAULT_METRIC) == 0;
+}
+
+static FuncExpr *
+simplify(const SupportRequestSimplify *request)
+{
+	FuncExpr *call = copyObject(request->fcall);
+
+	if (has_default_metric(call))
+	{
+		if (request->root != NULL && request->root->parse != NULL)
+			check_default_metric(request->root, call);
+		lfourth_node(Const, call->args)->constvalue =
+			CStringGetTextDatum(flash_metric_name(FLASH_COSINE));
+	}
+
+	/*
+	 * The metric's name gives the call a collation that it has no use for, and postgres_fdw sends
+	 * no call to another server unless its collation comes from a column.
+	 */
+	if (!type_is_collatable(exprType(linitial(call->args))))
+		call->inputcollid = InvalidOid;
+	return call;
+}
+
+Datum
+flash_within_support(PG_FUNCTION_ARGS)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(simplify((SupportRequestSimplify *) request));
+	if (IsA(request, SupportRequestSelectivity))
+	{
+		SupportRequestSelectivity *estimate = (SupportRequestSelectivity *) request;
+
+		estimate->selectivity = selectivity(estimate);
+		PG_RETURN_POINTER(estimate);
+	}
+	PG_RETURN_POINTER(NULL);
+}

@@ -1,0 +1,45 @@
+/*
+ * program.h
+ *	  Runs the program flash_service as a child process, and reads what it prints.
+ *
+ * Whoever starts it must end it, on errors too.  An orphan would become the child of a postmaster
+ * that is process 1, which would take its death for a crash.
+ */
+#ifndef FLASH_GPU_PROGRAM_H
+#define FLASH_GPU_PROGRAM_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+#include "device/protocol/wire.h"
+
+typedef struct FlashProgram
+{
+	volatile pid_t pid; /* 0 unless there is a child to reap */
+	int output;
+	StringInfoData unread;
+	StringInfoData remarks; /* the last few lines that were not part of the protocol */
+	bool is_silent;			/* it printed nothing for flash.device_timeout */
+	uint32 name_hash;		/* of flash.device_name at its start; reading ends if that changes */
+
+	/* Once it has ended, or could not start. */
+	bool found_nothing; /* there is no program, no OpenCL, or no device of the type asked for */
+	char cause[FLASH_CAUSE_SIZE];
+} FlashProgram;
+
+/*
+ * The arguments end with NULL, and flash.device_name is added to them.  If it cannot start, it
+ * behaves as if it had ended.
+ */
+extern void flash_program_start(FlashProgram *program, const char *const *arguments);
+
+/* Waits for a line that starts with 'word', and returns its fields.  Returns NIL at the end. */
+extern List *flash_program_read(FlashProgram *program, const char *word);
+
+/* Kills and reaps it if need be, and sets 'cause'.  Returns whether it had ended with success. */
+extern bool flash_program_end(FlashProgram *program);
+
+/* Only kills and reaps it.  Returns its wait status.  May be called by a signal handler. */
+extern int flash_program_kill(FlashProgram *program);
+
+#endif /* FLASH_GPU_PROGRAM_H */

@@ -1,0 +1,51 @@
+/*
+ * service.h
+ *	  Starts the cluster's device service on first need, and tells backends how it fares.
+ *
+ * Each start is a run, with a number and a supervisor of its own: a background worker that spawns
+ * the program, waits for its end, records why, and exits.  After a pause, the next need
+ * starts another.
+ */
+#ifndef FLASH_GPU_SERVICE_H
+#define FLASH_GPU_SERVICE_H
+
+#include "device/protocol/wire.h"
+
+typedef struct FlashRun
+{
+	uint32 number; /* 0 if there is none to connect to */
+	int device;	   /* its number in "flash_service list" */
+	bool is_gpu;
+} FlashRun;
+
+/* Whether the last look found no GPU, or no service that could use one.  Takes no lock. */
+extern bool flash_gpu_is_absent(void);
+
+/* The run that serves now, on whatever device.  Takes no lock. */
+extern FlashRun flash_current_run(void);
+
+/* Has the service started if that is due, and returns at once. */
+extern void flash_request_run(bool gpu_only);
+
+/* Waits for a run on such a device.  If there is none to be had, gives the cause. */
+extern FlashRun flash_await_run(bool gpu_only, char cause[FLASH_CAUSE_SIZE]);
+
+/* Waits a moment for a run to end, and if it does, gives the cause. */
+extern void flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE]);
+
+/* Returns true for the first of each status in a run, so that it is logged once. */
+extern bool flash_is_news(FlashStatus status);
+
+/* Keeps every backend that has a choice away from the service for a while, after it has failed. */
+extern void flash_shun_service(const char *cause);
+extern bool flash_service_is_shunned(void);
+
+/* Why no GPU serves, if none does.  The text lasts until the next call. */
+extern const char *flash_service_obstacle(void);
+
+extern const char *flash_socket_path(void);
+
+/* Sleeps between two looks at the service.  Checks for interrupts. */
+extern void flash_service_nap(void);
+
+#endif /* FLASH_GPU_SERVICE_H */

@@ -1,0 +1,178 @@
+/*
+ * upload.c
+ *	  Asks the service to load segments, whole or in slabs.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "core/search/chunk.h"
+#include "device/protocol/clock.h"
+#include "pg/common/settings.h"
+#include "pg/gpu/service.h"
+#include "pg/gpu/upload.h"
+
+/* How soon it asks again about a segment that is being uploaded, and about one that was refused. */
+#define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
+#define REFUSED_INTERVAL FLASH_SECOND
+
+/*
+ * In seconds.  An image that has not been searched for the longer time is no one's any more, or a
+ * role could keep the device from all others by filling it once.
+ */
+#define SAME_OWNER_PROTECTION 10
+#define OTHER_OWNER_PROTECTION 600
+
+#define BELIEFS 256
+
+typedef enum LoadMode
+{
+	LOAD_TRY,	 /* does not wait */
+	LOAD_AWAIT,	 /* waits, and evicts what the current user may */
+	LOAD_PREWARM /* waits, and evicts whatever it must */
+} LoadMode;
+
+/* What this backend last heard about a segment.  A wrong belief costs one round trip. */
+typedef struct Belief
+{
+	uint64 name; /* hashed, with the number of the run */
+	bool is_loaded;
+	uint32 slab_rows;
+	int64 ask_at;
+} Belief;
+
+static Belief beliefs[BELIEFS];
+
+static Belief *
+find_belief(const FlashSegment *segment)
+{
+	uint64 name = hash_bytes_extended((const unsigned char *) segment->name,
+									  (int) strlen(segment->name), flash_link_run());
+	Belief *belief = &beliefs[name % BELIEFS];
+
+	if (belief->name != name)
+		*belief = (Belief){name};
+	return belief;
+}
+
+/* Only an owner may have one of its images displace another that is in use. */
+static FlashProtection
+protection_from(const FlashSegment *segment, LoadMode mode)
+{
+	if (mode == LOAD_PREWARM || superuser())
+		return (FlashProtection){0};
+	return (FlashProtection){
+		.same_owner = has_privs_of_role(GetUserId(), segment->owner) ? 0 : SAME_OWNER_PROTECTION,
+		.other_owner = OTHER_OWNER_PROTECTION,
+	};
+}
+
+static FlashStatus
+ask_for_load(FlashLink *link, const FlashSegment *segment, LoadMode mode)
+{
+	bool waits = mode != LOAD_TRY;
+	FlashLoadMessage terms = {
+		.budget = flash_device_memory < 0 ? -1 : (int64) flash_device_memory * 1024,
+		.urgent = waits,
+		.may_stream = !flash_link_is_optional(),
+		.protection = protection_from(segment, mode),
+	};
+
+	for (;; flash_service_nap())
+	{
+		FlashStatus status = flash_remote_load(link, segment, terms, false);
+
+		/* A file that is gone is still mapped here, so its contents can be sent instead. */
+		if (waits && status == FLASH_NO_FILE)
+			status = flash_remote_load(link, segment, terms, true);
+		if (!waits || (status != FLASH_LOADING && status != FLASH_CROWDED))
+			return status;
+	}
+}
+
+static FlashStatus
+load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
+{
+	FlashStatus status = ask_for_load(link, segment, mode);
+
+	*slab_rows = 0;
+	if (status != FLASH_TOO_LARGE)
+		return status;
+	*slab_rows = flash_slab_rows(segment->header, (size_t) link->reply.room * 1024);
+	if (*slab_rows == 0)
+		return FLASH_NO_MEMORY;
+
+	status = FLASH_DONE;
+	for (uint32 first = 0;
+		 first < segment->header->rows && status == FLASH_DONE && flash_link_is_optional();
+		 first += *slab_rows)
+	{
+		FlashSlab slab;
+
+		flash_slab_open(&slab, segment, first, *slab_rows);
+		status = ask_for_load(link, &slab.view, mode);
+	}
+	return status;
+}
+
+static bool
+await_load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
+{
+	Belief *belief = find_belief(segment);
+
+	if (!flash_link_succeeded(link, load(link, segment, mode, slab_rows)))
+		return false;
+	belief->is_loaded = *slab_rows == 0 || flash_link_is_optional();
+	belief->slab_rows = *slab_rows;
+	return true;
+}
+
+bool
+flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	return await_load(link, segment, LOAD_AWAIT, slab_rows);
+}
+
+bool
+flash_mirror_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	return await_load(link, segment, LOAD_PREWARM, slab_rows);
+}
+
+bool
+flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+{
+	Belief *belief = find_belief(segment);
+
+	if (!belief->is_loaded && flash_clock() >= belief->ask_at)
+	{
+		FlashStatus status = load(link, segment, LOAD_TRY, &belief->slab_rows);
+
+		belief->ask_at =
+			flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);
+		belief->is_loaded = status != FLASH_LOADING && status != FLASH_NO_FILE &&
+							flash_link_succeeded(link, status);
+	}
+	*slab_rows = belief->slab_rows;
+	return belief->is_loaded;
+}
+
+bool
+flash_mirror_is_due(const FlashSegment *segment)
+{
+	const Belief *belief = find_belief(segment);
+
+	return !belief->is_loaded && flash_clock() >= belief->ask_at;
+}
+
+void
+flash_mirror_forget(const FlashSegment *segment, FlashStatus status)
+{
+	const FlashSlab *slab = flash_segment_slab(segment);
+	Belief *belief = find_belief(slab != NULL ? slab->whole : segment);
+
+	belief->is_loaded = false;
+	belief->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;
+}

@@ -1,0 +1,17 @@
+/*
+ * band_pairs.h
+ *	  The pairs of a corpus within a narrow radius, without a survey.
+ */
+#ifndef FLASH_JOIN_BAND_PAIRS_H
+#define FLASH_JOIN_BAND_PAIRS_H
+
+#include "pg/join/pairs.h"
+
+/*
+ * Does what flash_find_pairs() does, if the corpus allows that and it is quicker; else returns
+ * false. Given the parents of FlashCollider, it leaves out every pair of one group.
+ */
+extern bool flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink sink,
+								void *argument);
+
+#endif /* FLASH_JOIN_BAND_PAIRS_H */

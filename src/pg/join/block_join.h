@@ -1,0 +1,86 @@
+/*
+ * block_join.h
+ *	  Puts a stream of questions to all pieces of a corpus, a block at a time.
+ */
+#ifndef FLASH_JOIN_BLOCK_JOIN_H
+#define FLASH_JOIN_BLOCK_JOIN_H
+
+#include "pg/join/join_input.h"
+
+/* Where a row is in the corpus. */
+typedef struct FlashPlace
+{
+	uint32 piece;
+	uint32 position;
+} FlashPlace;
+
+/* A row of the corpus, or a value from elsewhere. */
+typedef struct FlashQuestion
+{
+	const FlashHash *hash;
+	uint32 row;		  /* FLASH_NO_ROW for a value */
+	FlashPlace place; /* of a row */
+	Datum value;	  /* of a value */
+	NullableDatum id; /* of a value: whatever the supplier knows it by */
+
+	double limit; /* farther rows are of no use; a consumer may lower it */
+	double seen;  /* the frontier when this piece was last asked, or minus infinity */
+} FlashQuestion;
+
+/* One piece's answer to one question. */
+typedef struct FlashReply
+{
+	FlashQuestion *question;
+	uint32 number; /* the question's, in its block */
+	FlashPiece *piece;
+	const FlashMatch *matches;
+	size_t count;
+	double frontier; /* infinite if the piece has no more */
+} FlashReply;
+
+/*
+ * Writes up to 'most' questions, all but their limits, and returns how many; 0 only at the end. The
+ * current memory context lasts as long as they are needed.
+ */
+typedef struct FlashSupply FlashSupply;
+struct FlashSupply
+{
+	uint32 (*next)(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most);
+};
+
+typedef struct FlashSurvey FlashSurvey;
+struct FlashSurvey
+{
+	FlashCorpus *corpus;
+	uint32 wanted; /* of each piece, at first */
+	uint32 kept;   /* as in FlashJoin */
+
+	/* Asks a row only about the rows after it, in the order of places. */
+	bool looks_ahead;
+
+	/* The bytes that the consumer needs for each question of a block. */
+	size_t question_size;
+
+	/* Unless NULL, sees all replies of a join first.  Only this can deal with presumed rows. */
+	void (*study)(FlashSurvey *survey, const FlashReply *replies, uint32 count);
+
+	/* Returns false to have the piece asked again, for more rows.  It is aimed at a question's row.
+	 */
+	bool (*consume)(FlashSurvey *survey, const FlashReply *reply);
+
+	/* Unless NULL, called when a block has been to all pieces, before the next goes to any. */
+	void (*conclude)(FlashSurvey *survey, const FlashQuestion *questions, uint32 count);
+};
+
+/* The most questions in a block. */
+extern uint32 flash_survey_block_size(const FlashSurvey *survey);
+
+extern void flash_survey_run(FlashSurvey *survey, FlashSupply *supply);
+
+/* Supplies the rows that are sources, in the order of their places. */
+extern FlashSupply *flash_supply_sources(void);
+
+/* For a supplier of rows. */
+extern FlashQuestion flash_row_question(FlashCorpus *corpus, FlashPlace place);
+
+#endif /* FLASH_JOIN_BLOCK_JOIN_H */

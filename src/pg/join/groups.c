@@ -1,0 +1,330 @@
+/*
+ * groups.c
+ *	  Union-find over the pairs, in three steps that keep large groups from costing their square.
+ *
+ * 1. Of the rows that have the same value and roles, one stands for all.
+ * 2. Each source is asked for its matches.  One that has many, in a large group, is left crowded.
+ * 3. Crowded rows are asked again, group by group, about the rows that are not yet in their group.
+ *
+ * Where collisions can find the pairs, they take the place of the last two steps.
+ * No pair is measured whose rows are in one group already.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/util/host.h"
+#include "pg/join/band_pairs.h"
+#include "pg/join/groups.h"
+
+/* Each pass finds the copies of one more of the values that share a hash. */
+#define TWIN_PASSES 4
+
+/* A smaller group is not worth joins of its own. */
+#define CROWD_SIZE 1024
+
+typedef struct Link
+{
+	uint32 next;  /* the rows of a group form a ring */
+	uint32 size;  /* at a root */
+	bool paired;  /* at a root: whether the group has a pair, and not only copies */
+	bool crowded; /* has matches that it was not given */
+} Link;
+
+typedef struct Grouping
+{
+	FlashSurvey survey;
+	uint32 *parents;
+	Link *links;
+	bool settles; /* in the third step */
+	uint32 crowded;
+} Grouping;
+
+/* The crowded rows of one group. */
+typedef struct Crowd
+{
+	FlashSupply supply;
+	FlashPlace *places; /* of all rows; a piece of FLASH_NO_ROW if they are in none */
+	uint32 *rows;
+	uint32 count;
+	uint32 supplied;
+} Crowd;
+
+static uint32
+find(uint32 *parents, uint32 row)
+{
+	while (parents[row] != row)
+	{
+		parents[row] = parents[parents[row]];
+		row = parents[row];
+	}
+	return row;
+}
+
+static void
+unite(Grouping *grouping, uint32 a, uint32 b, bool paired)
+{
+	Link *links = grouping->links;
+	uint32 a_root = find(grouping->parents, a);
+	uint32 b_root = find(grouping->parents, b);
+	bool a_is_larger = links[a_root].size >= links[b_root].size;
+	Link *root = &links[a_is_larger ? a_root : b_root];
+	Link *child = &links[a_is_larger ? b_root : a_root];
+	uint32 next = root->next;
+
+	root->size += child->size;
+	root->paired |= paired || child->paired;
+	root->next = child->next;
+	child->next = next;
+	grouping->parents[child - links] = root - links;
+}
+
+static void
+unite_pair(void *grouping, uint32 a, uint32 b, double distance)
+{
+	unite(grouping, a, b, true);
+}
+
+/* Returns false if the two only have the same hash. */
+static bool
+absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
+{
+	FlashCorpus *corpus = grouping->survey.corpus;
+	FlashMember *member = &corpus->roster->members[piece->rows[twin]];
+	double distance;
+	bool alike;
+
+	flash_aim_at_row(corpus->values, piece->rows[first]);
+	distance = flash_compare_row(corpus->values, piece->rows[twin], &alike);
+	if (!alike)
+		return false;
+
+	/* Copies that are no pair themselves are still in any group that one of them is in. */
+	unite(grouping, piece->rows[first], piece->rows[twin],
+		  member->roles == FLASH_BOTH_ROLES && distance <= corpus->terms.max_distance);
+	corpus->sources -= (member->roles & FLASH_SOURCE) != 0;
+	member->roles = piece->roles[twin] = 0;
+	flash_piece_allow(piece, twin, false);
+	return true;
+}
+
+static void
+absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
+{
+	FlashCorpus *corpus = grouping->survey.corpus;
+	uint32 *open = flash_zeroed_array(flash_divide_up(piece->count, 32), sizeof(uint32));
+	uint32 left = 0;
+
+	for (uint32 position = 0; position < piece->count; position++)
+	{
+		bool has_roles = piece->roles[position] == roles;
+
+		CHECK_FOR_INTERRUPTS();
+		open[position / 32] |= (uint32) has_roles << position % 32;
+		left += has_roles;
+	}
+
+	for (int pass = 0; pass < TWIN_PASSES && left > 1; pass++)
+	{
+		uint32 *firsts =
+			flash_find_twins(flash_piece_segment(corpus, piece), open, corpus->resources.threads);
+
+		for (uint32 position = 0; position < piece->count; position++)
+		{
+			uint32 first = firsts[position];
+
+			if (first != FLASH_NO_ROW &&
+				(first == position || absorb_twin(grouping, piece, first, position)))
+			{
+				open[position / 32] &= ~(1U << position % 32);
+				left--;
+			}
+		}
+		pfree(firsts);
+	}
+	pfree(open);
+}
+
+static bool
+consume(FlashSurvey *survey, const FlashReply *reply)
+{
+	Grouping *grouping = (Grouping *) survey;
+	Link *links = grouping->links;
+	uint32 *parents = grouping->parents;
+	uint32 source = reply->question->row;
+
+	for (size_t i = 0; i < reply->count; i++)
+	{
+		uint32 other = reply->piece->rows[reply->matches[i].row];
+
+		CHECK_FOR_INTERRUPTS();
+		if (reply->matches[i].bound >= reply->question->seen &&
+			find(parents, source) != find(parents, other) &&
+			flash_match_distance(survey->corpus, reply, i) <= reply->question->limit)
+			unite(grouping, source, other, true);
+	}
+
+	if (reply->frontier == INFINITY || grouping->settles ||
+		links[find(parents, source)].size < CROWD_SIZE)
+		return false;
+	grouping->crowded += !links[source].crowded;
+	links[source].crowded = true;
+	return true;
+}
+
+static FlashPlace *
+find_places(const FlashCorpus *corpus)
+{
+	size_t size = corpus->roster->count * sizeof(FlashPlace);
+	FlashPlace *places = memset(flash_alloc(size), 0xFF, size);
+
+	for (uint32 number = 0; number < corpus->piece_count; number++)
+	{
+		const FlashPiece *piece = &corpus->pieces[number];
+
+		for (uint32 position = 0; position < piece->count; position++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (piece->rows[position] != FLASH_NO_ROW)
+				places[piece->rows[position]] = (FlashPlace){number, position};
+		}
+	}
+	return places;
+}
+
+static uint32
+next_of_crowd(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
+{
+	Crowd *crowd = (Crowd *) supply;
+	uint32 count = Min(most, crowd->count - crowd->supplied);
+
+	for (uint32 i = 0; i < count; i++)
+		questions[i] = flash_row_question(corpus, crowd->places[crowd->rows[crowd->supplied++]]);
+	return count;
+}
+
+/* Sets whether the rows of a group may be found. */
+static void
+allow_group(const Grouping *grouping, const Crowd *crowd, uint32 start, bool allowed)
+{
+	FlashCorpus *corpus = grouping->survey.corpus;
+	uint32 row = start;
+
+	do
+	{
+		FlashPlace place = crowd->places[row];
+
+		CHECK_FOR_INTERRUPTS();
+		if (corpus->roster->members[row].roles & FLASH_FINDABLE)
+			flash_piece_allow(&corpus->pieces[place.piece], place.position, allowed);
+		row = grouping->links[row].next;
+	} while (row != start);
+}
+
+static int
+compare_places(const void *a, const void *b, void *argument)
+{
+	const FlashPlace *left = (const FlashPlace *) argument + *(const uint32 *) a;
+	const FlashPlace *right = (const FlashPlace *) argument + *(const uint32 *) b;
+
+	if (left->piece != right->piece)
+		return left->piece < right->piece ? -1 : 1;
+	return (left->position > right->position) - (left->position < right->position);
+}
+
+/* Takes up to 'most' of a group's crowded rows. */
+static void
+take_crowded(Grouping *grouping, Crowd *crowd, uint32 start, size_t most)
+{
+	uint32 row = start;
+
+	crowd->count = crowd->supplied = 0;
+	do
+	{
+		Link *link = &grouping->links[row];
+
+		if (link->crowded)
+			crowd->rows[crowd->count++] = row;
+		link->crowded = false;
+		row = link->next;
+	} while (row != start && crowd->count < most);
+	qsort_interruptible(crowd->rows, crowd->count, sizeof(uint32), compare_places, crowd->places);
+}
+
+/* The first few rows bring in most of a group, and leave little for the many to find. */
+static void
+settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
+{
+	for (size_t most = 1;; most = Min(most * 8, grouping->crowded))
+	{
+		take_crowded(grouping, crowd, row, most);
+		if (crowd->count == 0)
+			break;
+		allow_group(grouping, crowd, row, false);
+		flash_survey_run(&grouping->survey, &crowd->supply);
+	}
+	allow_group(grouping, crowd, row, true);
+}
+
+static void
+settle_crowds(Grouping *grouping)
+{
+	FlashCorpus *corpus = grouping->survey.corpus;
+	Crowd crowd = {.supply.next = next_of_crowd,
+				   .places = find_places(corpus),
+				   .rows = flash_alloc(grouping->crowded * sizeof(uint32))};
+
+	grouping->settles = true;
+	grouping->survey.looks_ahead = false;
+
+	flash_gauge_enter(corpus->gauge, FLASH_PHASE_CROWDS, grouping->crowded);
+	for (uint32 row = 0; row < corpus->roster->count; row++)
+		if (grouping->links[row].crowded)
+			settle_crowd(grouping, &crowd, row);
+}
+
+uint32 *
+flash_find_groups(FlashCorpus *corpus)
+{
+	uint32 count = corpus->roster->count;
+	Link *links = flash_alloc(count * sizeof(Link));
+	uint32 *parents = flash_alloc(count * sizeof(uint32));
+	uint32 *groups = flash_alloc(count * sizeof(uint32));
+	Grouping grouping = {{.corpus = corpus,
+						  .wanted = FLASH_USUAL_PAIRS,
+						  .looks_ahead = corpus->is_symmetric,
+						  .consume = consume},
+						 parents,
+						 links};
+
+	for (uint32 row = 0; row < count; row++)
+	{
+		parents[row] = row;
+		links[row] = (Link){.next = row, .size = 1};
+	}
+
+	flash_gauge_enter(corpus->gauge, FLASH_PHASE_TWINS, FLASH_UNKNOWN_TOTAL);
+	for (FlashPiece *piece = corpus->pieces; piece < corpus->pieces + corpus->piece_count; piece++)
+	{
+		for (uint16 roles = 1; roles <= FLASH_BOTH_ROLES; roles++)
+			absorb_twins(&grouping, piece, roles);
+		flash_gauge_advance(corpus->gauge, piece->findable);
+	}
+
+	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
+	if (!flash_collide_pairs(corpus, parents, unite_pair, &grouping))
+		flash_survey_run(&grouping.survey, flash_supply_sources());
+	if (grouping.crowded > 0)
+		settle_crowds(&grouping);
+
+	for (uint32 row = 0; row < count; row++)
+	{
+		uint32 root = find(parents, row);
+
+		CHECK_FOR_INTERRUPTS();
+		groups[row] = links[root].paired ? root : FLASH_NO_ROW;
+	}
+	pfree(links);
+	pfree(parents);
+	return groups;
+}

@@ -1,0 +1,103 @@
+/*
+ * join_input.h
+ *	  A roster's rows, as segments that can be joined.
+ *
+ * Each row that has a value is in one piece.  A piece is a segment of some partition's image, or a
+ * private one, made of rows that those lack.  All pieces have the same shape.
+ */
+#ifndef FLASH_JOIN_JOIN_INPUT_H
+#define FLASH_JOIN_JOIN_INPUT_H
+
+#include "pg/join/progress.h"
+#include "pg/join/values.h"
+#include "pg/storage/page.h"
+
+/* What the caller asks for. */
+typedef struct FlashSearchTerms
+{
+	FlashMetric metric;
+	double max_distance; /* may be infinite */
+	bool exact;			 /* whether distances are the operator's, or estimates */
+} FlashSearchTerms;
+
+/* A row that no shared segment has. */
+typedef struct FlashLooseRow
+{
+	uint64 slot; /* 0 if it has to be hashed from the heap */
+	uint32 row;
+} FlashLooseRow;
+
+typedef struct FlashLooseList
+{
+	size_t count;
+	size_t capacity;
+	FlashLooseRow *rows;
+} FlashLooseList;
+
+typedef struct FlashPiece
+{
+	uint32 count;	 /* of the segment's rows */
+	uint32 *rows;	 /* the roster's number for each of those, or FLASH_NO_ROW */
+	uint8 *roles;	 /* of each, to spare a look at the roster */
+	uint32 findable; /* how many are allowed */
+	uint32 *allowed; /* as for FlashJoin */
+
+	const FlashSegment *segment; /* NULL if it is made anew for each use */
+	const FlashLooseRow *loose;	 /* what a private one is made of */
+	uint32 loose_count;
+
+	/*
+	 * NULL unless rows are presumed and none is a source.  Then this has a bit for each position
+	 * whose row is set, and there are no roles.
+	 */
+	uint32 *known;
+	uint32 leaf;
+	FlashSpan span;
+} FlashPiece;
+
+typedef struct FlashCorpus
+{
+	FlashRoster *roster;
+	FlashSearchTerms terms;
+	FlashGauge *gauge;
+	FlashResources resources;
+	FlashValues *values;
+	double recall;
+
+	FlashMeta *metas;  /* of the leaves */
+	uint32 model;	   /* the leaf whose shape the pieces have */
+	uint32 findable;   /* rows that have a value and that role, or are presumed to */
+	uint32 sources;	   /* likewise */
+	bool is_symmetric; /* each row has both roles */
+
+	uint32 piece_count;
+	FlashPiece *pieces; /* from the most rows that are findable to the fewest */
+
+	MemoryContext passing_context; /* has the segment that was last made anew */
+	const FlashPiece *passing_piece;
+	const FlashSegment *passing_segment;
+} FlashCorpus;
+
+/* Seals the roster, and brings the images up to date.  It lasts as long as the memory context. */
+extern FlashCorpus *flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms,
+									  FlashGauge *gauge);
+extern void flash_corpus_close(FlashCorpus *corpus);
+
+/* Unless it is piece->segment, the result lasts only until the call for another such piece. */
+extern const FlashSegment *flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece);
+
+/* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
+extern void flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed);
+
+extern void flash_add_loose(FlashLooseList *loose, uint64 slot, uint32 row);
+
+/* Checks a detoasted value against the corpus's shape.  There must be a piece. */
+extern FlashValue flash_corpus_read(const FlashCorpus *corpus, Datum datum);
+
+static inline const FlashShape *
+flash_corpus_shape(const FlashCorpus *corpus)
+{
+	return &corpus->metas[corpus->model].shape;
+}
+
+#endif /* FLASH_JOIN_JOIN_INPUT_H */

@@ -1,0 +1,24 @@
+/*
+ * nearest.h
+ *	  The k nearest rows of a corpus, for each of many questions.
+ */
+#ifndef FLASH_JOIN_NEAREST_H
+#define FLASH_JOIN_NEAREST_H
+
+#include "pg/join/block_join.h"
+
+typedef struct FlashNeighbour
+{
+	double distance;
+	uint32 row;
+} FlashNeighbour;
+
+/* Takes a question's neighbours, nearest first.  None is at a distance of NaN. */
+typedef void (*FlashNeighbourSink)(void *argument, const FlashQuestion *question,
+								   const FlashNeighbour *neighbours, uint32 count);
+
+/* Questions reach the sink in the order of the supply. */
+extern void flash_find_nearest(FlashCorpus *corpus, FlashSupply *supply, uint32 k,
+							   FlashNeighbourSink sink, void *argument);
+
+#endif /* FLASH_JOIN_NEAREST_H */

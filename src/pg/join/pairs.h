@@ -1,0 +1,27 @@
+/*
+ * pairs.h
+ *	  The pairs of a corpus: a source and a findable row, within the greatest distance.
+ */
+#ifndef FLASH_JOIN_PAIRS_H
+#define FLASH_JOIN_PAIRS_H
+
+#include "pg/join/block_join.h"
+
+/* Most rows are in fewer pairs than this, and so need one round. */
+#define FLASH_USUAL_PAIRS 32
+
+typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
+
+/* Gives each pair once, with its rows in either order. */
+extern void flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument);
+
+/* A match's distance, as the corpus's terms ask for it. */
+static inline double
+flash_match_distance(const FlashCorpus *corpus, const FlashReply *reply, size_t match)
+{
+	return corpus->terms.exact
+			   ? flash_measure_row(corpus->values, reply->piece->rows[reply->matches[match].row])
+			   : reply->matches[match].distance;
+}
+
+#endif /* FLASH_JOIN_PAIRS_H */

@@ -1,0 +1,49 @@
+/*
+ * progress.h
+ *	  How far the whole-table searches have come, where other backends can see it.
+ */
+#ifndef FLASH_JOIN_PROGRESS_H
+#define FLASH_JOIN_PROGRESS_H
+
+#include "datatype/timestamp.h"
+
+/* Further searches run unseen. */
+#define FLASH_GAUGES 64
+
+#define FLASH_UNKNOWN_TOTAL (-1)
+
+typedef enum FlashPhase
+{
+	FLASH_PHASE_TABLE,
+	FLASH_PHASE_INDEX,
+	FLASH_PHASE_TWINS,
+	FLASH_PHASE_SEARCH,
+	FLASH_PHASE_CROWDS,
+	FLASH_PHASE_GROUPS
+} FlashPhase;
+
+typedef struct FlashReading
+{
+	int pid; /* 0 if the gauge is free */
+	Oid database;
+	Oid role; /* whose rights the search has */
+	NameData function;
+	Oid index;
+	TimestampTz started;
+	FlashPhase phase;
+	int64 done; /* rows, in this phase */
+	int64 total;
+} FlashReading;
+
+typedef struct FlashGauge FlashGauge;
+
+/* The caller must release it, also after an error. */
+extern FlashGauge *flash_gauge_acquire(const char *function, Oid index);
+extern void flash_gauge_release(FlashGauge *gauge);
+
+extern void flash_gauge_enter(FlashGauge *gauge, FlashPhase phase, int64 total);
+extern void flash_gauge_advance(FlashGauge *gauge, int64 rows);
+
+extern FlashReading flash_gauge_read(int number);
+
+#endif /* FLASH_JOIN_PROGRESS_H */

@@ -1,0 +1,146 @@
+/*
+ * temp_segment.c
+ *	  Gathers hashes from an index's pages, or makes them from the heap, and derives a segment.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "core/build/derive.h"
+#include "pg/join/temp_segment.h"
+
+typedef struct Gathering
+{
+	const FlashCorpus *corpus;
+	const FlashLooseRow *next;
+	const FlashLooseRow *end;
+	MemoryContext scratch;
+	size_t hash_size;
+	size_t row_size;
+	uint32 count;
+	char *rows;
+} Gathering;
+
+static uint32
+next_leaf(const Gathering *gathering)
+{
+	return gathering->corpus->roster->members[gathering->next->row].leaf;
+}
+
+/* Adds the next row, and returns the place for its hash. */
+static FlashHash *
+add_row(Gathering *gathering)
+{
+	FlashRow *row = (FlashRow *) (gathering->rows + gathering->count++ * gathering->row_size);
+
+	row->slot = gathering->next++->row;
+	return flash_row_hash(row);
+}
+
+static void
+copy_from_page(void *argument, const FlashSlot *slots, int count)
+{
+	Gathering *gathering = argument;
+	uint32 leaf = next_leaf(gathering);
+
+	for (int i = 0; i < count && gathering->next < gathering->end; i++)
+		if (slots[i].number == gathering->next->slot && next_leaf(gathering) == leaf &&
+			slots[i].hash != NULL)
+			memcpy(add_row(gathering), slots[i].hash, gathering->hash_size);
+}
+
+/* VACUUM leaves the records of visible rows alone, so they are still in their slots. */
+static void
+copy_records(Gathering *gathering)
+{
+	const FlashLooseRow *first = gathering->next;
+	Relation index = gathering->corpus->roster->leaves[next_leaf(gathering)].index;
+	const FlashMeta *meta = &gathering->corpus->metas[next_leaf(gathering)];
+	FlashReader reader = flash_reader(index, meta, (FlashSpan){0, meta->sequence});
+
+	flash_visit_block(&reader, flash_slot_block(first->slot), copy_from_page, gathering);
+	if (gathering->next == first)
+		elog(ERROR, "index \"%s\" lost the record of a visible row",
+			 RelationGetRelationName(index));
+}
+
+static void
+hash_from_heap(Gathering *gathering)
+{
+	const FlashCorpus *corpus = gathering->corpus;
+	Datum datum = flash_row_value(corpus->values, gathering->next->row);
+	MemoryContext caller;
+	FlashValue value;
+
+	if (datum == (Datum) 0)
+	{
+		gathering->next++;
+		return;
+	}
+	caller = MemoryContextSwitchTo(gathering->scratch);
+	value = flash_corpus_read(corpus, datum);
+	flash_hash(flash_corpus_shape(corpus), &value, add_row(gathering));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(gathering->scratch);
+}
+
+static FlashSegment *
+derive(const Gathering *gathering, bool flat)
+{
+	const FlashCorpus *corpus = gathering->corpus;
+	FlashRecipe recipe = flash_meta_recipe(&corpus->metas[corpus->model]);
+	FlashResources resources = corpus->resources;
+	FlashSegment *segment = palloc0(sizeof(FlashSegment));
+	FlashSegmentHeader header;
+	size_t size;
+	void *memory;
+
+	recipe.columns = 0;
+	header = flash_segment_header(&recipe, gathering->count);
+	if (flat)
+	{
+		header.tables = (FlashTables){0};
+		header.cells = Min(header.cells, 1);
+	}
+	size = flash_segment_layout(&header).size;
+	memory = (void *) TYPEALIGN(FLASH_CACHE_LINE, flash_zeroed_array(size + FLASH_CACHE_LINE, 1));
+
+	memcpy(memory, &header, sizeof(header));
+	flash_segment_open(segment, memory, size);
+	memcpy(segment->rows, gathering->rows, gathering->count * gathering->row_size);
+	resources.device = NULL;
+	if (gathering->count > 0)
+		flash_segment_derive(segment, &resources);
+	return segment;
+}
+
+FlashSegment *
+flash_loose_segment(const FlashCorpus *corpus, const FlashPiece *piece, bool flat)
+{
+	FlashSegmentHeader empty = {.shape = *flash_corpus_shape(corpus)};
+	Gathering gathering = {
+		.corpus = corpus,
+		.next = piece->loose,
+		.end = piece->loose + piece->loose_count,
+		.scratch =
+			AllocSetContextCreate(CurrentMemoryContext, "flash loose row", ALLOCSET_DEFAULT_SIZES),
+		.hash_size = flash_hash_size(&empty.shape),
+		.row_size = flash_segment_layout(&empty).row_size,
+	};
+	FlashSegment *segment;
+
+	gathering.rows = flash_zeroed_array(piece->loose_count, gathering.row_size);
+	while (gathering.next < gathering.end)
+	{
+		if (gathering.next->slot != 0)
+			copy_records(&gathering);
+		else
+			hash_from_heap(&gathering);
+	}
+
+	segment = derive(&gathering, flat);
+	pfree(gathering.rows);
+	MemoryContextDelete(gathering.scratch);
+	return segment;
+}

@@ -1,0 +1,18 @@
+/*
+ * temp_segment.h
+ *	  Private segments, for the rows that no image has.
+ */
+#ifndef FLASH_JOIN_TEMP_SEGMENT_H
+#define FLASH_JOIN_TEMP_SEGMENT_H
+
+#include "pg/join/join_input.h"
+
+/*
+ * Makes a segment of piece->loose in the current memory context, without the rows that are NULL. In
+ * place of slots it has the roster's numbers.  A flat one has no tables and at most one cell: it is
+ * quick to make, and keeps the rows in their order.
+ */
+extern FlashSegment *flash_loose_segment(const FlashCorpus *corpus, const FlashPiece *piece,
+										 bool flat);
+
+#endif /* FLASH_JOIN_TEMP_SEGMENT_H */

@@ -1,0 +1,272 @@
+/*
+ * fetch.c
+ *	  Goes through heap pages, and asks memory for those ahead meanwhile.
+ *
+ * Pages are pinned a group at a time, two groups before their turn, and their rows are prefetched
+ * one group later.  Each of those is a miss in the TLB too, and only misses that come close
+ * together overlap.  As in a scan, a visible tuple is read under the pin alone.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+
+#include "core/util/host.h"
+#include "pg/common/compat.h"
+#include "pg/rowset/fetch.h"
+#include "pg/storage/buffer_hints.h"
+
+#define MAX_GROUP 8
+#define GROUPS_PINNED 3
+#define MAX_STOPS 1024
+
+/* Consecutive rows of the list that are in one page. */
+typedef struct Stop
+{
+	Buffer buffer;
+	size_t first;
+	size_t end;
+} Stop;
+
+struct FlashFetch
+{
+	FlashRoster *roster;
+	const uint32 *rows;
+	size_t count;
+	size_t next;
+	TupleTableSlot **slots; /* of the leaves; NULL until first used */
+	ExprContext *scratch;
+
+	/* Counts of stops, each at least the one before. */
+	size_t unpinned;
+	size_t entered;
+	size_t pinned;
+	size_t group;
+	size_t most_kept;
+	size_t listed; /* the rows of the pinned stops */
+	Stop stops[MAX_STOPS];
+
+	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* of the stop in hand; no data if not visible */
+};
+
+static FlashMember *
+member_at(const FlashFetch *fetch, size_t place)
+{
+	return &fetch->roster->members[fetch->rows[place]];
+}
+
+static Stop *
+nth_stop(FlashFetch *fetch, size_t n)
+{
+	return &fetch->stops[n % MAX_STOPS];
+}
+
+/* Takes no more than a backend's share of the buffers, or a small part of its own. */
+static size_t
+pins_to_spare(const FlashRoster *roster)
+{
+	int share =
+		RelationUsesLocalBuffers(roster->index) ? num_temp_buffers / 8 : NBuffers / MaxBackends;
+
+	return Max(1, Min(share, MAX_STOPS - GROUPS_PINNED * MAX_GROUP - 1));
+}
+
+FlashFetch *
+flash_fetch_begin(FlashRoster *roster, const uint32 *rows, size_t count)
+{
+	FlashFetch *fetch = palloc0(sizeof(FlashFetch));
+
+	fetch->roster = roster;
+	fetch->rows = rows;
+	fetch->count = count;
+	fetch->slots = palloc0(roster->leaf_count * sizeof(TupleTableSlot *));
+	fetch->scratch = CreateStandaloneExprContext();
+	fetch->most_kept = pins_to_spare(roster);
+	fetch->group = Max(1, Min(fetch->most_kept / MAX_GROUP, MAX_GROUP));
+	return fetch;
+}
+
+void
+flash_fetch_end(FlashFetch *fetch)
+{
+	for (; fetch->unpinned < fetch->pinned; fetch->unpinned++)
+		ReleaseBuffer(nth_stop(fetch, fetch->unpinned)->buffer);
+	for (uint32 i = 0; i < fetch->roster->leaf_count; i++)
+		if (fetch->slots[i])
+			ExecDropSingleTupleTableSlot(fetch->slots[i]);
+	FreeExprContext(fetch->scratch, true);
+	pfree(fetch->slots);
+	pfree(fetch);
+}
+
+static void
+pin_stop(FlashFetch *fetch)
+{
+	Stop *stop = nth_stop(fetch, fetch->pinned++);
+	const FlashMember *first = member_at(fetch, fetch->listed);
+	BlockNumber block = ItemPointerGetBlockNumber(&first->tid);
+	size_t end = Min(fetch->count, fetch->listed + MaxHeapTuplesPerPage);
+
+	stop->first = fetch->listed++;
+	while (fetch->listed < end && member_at(fetch, fetch->listed)->leaf == first->leaf &&
+		   ItemPointerGetBlockNumber(&member_at(fetch, fetch->listed)->tid) == block)
+		fetch->listed++;
+	stop->end = fetch->listed;
+	stop->buffer = flash_read_recent(fetch->roster->leaves[first->leaf].heap, block);
+}
+
+/* Line pointers may change while the page is not locked, but a wrong guess does no harm. */
+static void
+prefetch_tuples(const FlashFetch *fetch, const Stop *stop)
+{
+	Page page = BufferGetPage(stop->buffer);
+
+	for (size_t i = stop->first; i < stop->end; i++)
+	{
+		ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&member_at(fetch, i)->tid));
+		const char *tuple = (const char *) page + ItemIdGetOffset(item);
+
+		__builtin_prefetch(tuple);
+		__builtin_prefetch(tuple + FLASH_CACHE_LINE - 1);
+	}
+}
+
+/* A row that is known to be visible cannot have been pruned. */
+static void
+find_tuple(const FlashRoster *roster, FlashMember *member, Buffer buffer, HeapTuple tuple)
+{
+	Relation heap = roster->leaves[member->leaf].heap;
+	Page page = BufferGetPage(buffer);
+
+	if (member->roles & FLASH_PRESUMED)
+	{
+		if (!heap_hot_search_buffer(&member->tid, heap, buffer, roster->snapshot, tuple, NULL,
+									true))
+			tuple->t_data = NULL;
+	}
+	else
+	{
+		ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&member->tid));
+
+		if (!ItemIdIsNormal(item))
+			elog(ERROR, "could not fetch row (%u,%u) of \"%s\" again",
+				 ItemPointerGetBlockNumber(&member->tid), ItemPointerGetOffsetNumber(&member->tid),
+				 RelationGetRelationName(heap));
+		*tuple = (HeapTupleData){ItemIdGetLength(item), member->tid, RelationGetRelid(heap),
+								 (HeapTupleHeader) PageGetItem(page, item)};
+	}
+}
+
+static void
+look_ahead(FlashFetch *fetch)
+{
+	size_t next_group = fetch->entered + fetch->group;
+	size_t first_new = fetch->pinned;
+
+	CHECK_FOR_INTERRUPTS();
+	while (fetch->pinned < fetch->entered + GROUPS_PINNED * fetch->group &&
+		   fetch->listed < fetch->count)
+		pin_stop(fetch);
+	for (size_t n = first_new; n < fetch->pinned; n++)
+	{
+		const char *page = BufferGetPage(nth_stop(fetch, n)->buffer);
+
+		__builtin_prefetch(page);
+		__builtin_prefetch(page + FLASH_CACHE_LINE);
+	}
+	for (size_t n = next_group; n < Min(fetch->pinned, next_group + fetch->group); n++)
+		prefetch_tuples(fetch, nth_stop(fetch, n));
+}
+
+static void
+enter_stop(FlashFetch *fetch)
+{
+	const Stop *stop = nth_stop(fetch, fetch->entered);
+
+	if (fetch->entered % fetch->group == 0)
+		look_ahead(fetch);
+	fetch->entered++;
+
+	LockBuffer(stop->buffer, BUFFER_LOCK_SHARE);
+	for (size_t i = stop->first; i < stop->end; i++)
+		find_tuple(fetch->roster, member_at(fetch, i), stop->buffer,
+				   &fetch->tuples[i - stop->first]);
+	LockBuffer(stop->buffer, BUFFER_LOCK_UNLOCK);
+}
+
+static void
+read_key(FlashFetch *fetch, uint32 row, TupleTableSlot *slot)
+{
+	FlashRoster *roster = fetch->roster;
+	NullableDatum key;
+
+	fetch->scratch->ecxt_scantuple = slot;
+	key.value = ExecEvalExprSwitchContext(roster->leaves[roster->members[row].leaf].key,
+										  fetch->scratch, &key.isnull);
+	flash_roster_name(roster, row, key);
+	if (!roster->key_by_value)
+		ResetExprContext(fetch->scratch);
+}
+
+TupleTableSlot *
+flash_fetch_next(FlashFetch *fetch)
+{
+	uint32 row = fetch->rows[fetch->next];
+	FlashMember *member = &fetch->roster->members[row];
+	TupleTableSlot **slot = &fetch->slots[member->leaf];
+	HeapTuple tuple;
+
+	if (fetch->entered == 0 || fetch->next == nth_stop(fetch, fetch->entered - 1)->end)
+		enter_stop(fetch);
+	tuple = &fetch->tuples[fetch->next++ - nth_stop(fetch, fetch->entered - 1)->first];
+	if (tuple->t_data == NULL)
+	{
+		member->roles = 0;
+		return NULL;
+	}
+
+	if (*slot == NULL)
+		*slot = MakeSingleTupleTableSlot(RelationGetDescr(fetch->roster->leaves[member->leaf].heap),
+										 &TTSOpsHeapTuple);
+	ExecStoreHeapTuple(tuple, *slot, false);
+	if (member->roles & FLASH_PRESUMED)
+		read_key(fetch, row, *slot);
+	member->roles &= ~FLASH_PRESUMED;
+	return *slot;
+}
+
+bool
+flash_fetch_is_full(const FlashFetch *fetch)
+{
+	return fetch->entered - fetch->unpinned > fetch->most_kept;
+}
+
+/* The page in hand may have more rows. */
+void
+flash_fetch_unpin(FlashFetch *fetch)
+{
+	for (; fetch->unpinned + 1 < fetch->entered; fetch->unpinned++)
+		ReleaseBuffer(nth_stop(fetch, fetch->unpinned)->buffer);
+}
+
+void
+flash_confirm_rows(FlashRoster *roster, uint32 first)
+{
+	uint32 *rows = flash_alloc((roster->count - first) * sizeof(uint32));
+	size_t count = 0;
+	FlashFetch *fetch;
+
+	for (uint32 row = first; row < roster->count; row++)
+		if (roster->members[row].roles & FLASH_PRESUMED)
+			rows[count++] = row;
+
+	fetch = flash_fetch_begin(roster, rows, count);
+	for (size_t i = 0; i < count; i++)
+	{
+		flash_fetch_next(fetch);
+		flash_fetch_unpin(fetch);
+	}
+	flash_fetch_end(fetch);
+	pfree(rows);
+}

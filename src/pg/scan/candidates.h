@@ -1,0 +1,51 @@
+/*
+ * candidates.h
+ *	  The rows of an index, in the order of lower bounds on their distances from a query.
+ *
+ * They come from the image's segments and from the records that are newer than those.  Every record
+ * with a value comes once, unless the filter or the radius rules it out.  Rows that need no order
+ * come in any.  Everything lasts until the current memory context is reset.
+ */
+#ifndef FLASH_SCAN_CANDIDATES_H
+#define FLASH_SCAN_CANDIDATES_H
+
+#include "core/quantize/query.h"
+#include "pg/scan/trace.h"
+#include "pg/segments/image.h"
+
+typedef struct FlashCandidates FlashCandidates;
+
+typedef struct FlashQuestion
+{
+	const FlashValue *value;
+	FlashMetric metric;
+	double recall;			   /* 1 for an exact search */
+	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
+	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
+	bool is_unordered;		   /* whether flash_next_candidate() will never be given a distance */
+
+	/* It is used only by an approximate search. */
+	FlashContinuation continuation;
+} FlashQuestion;
+
+/* 'meta' must have been read after the caller's snapshot was taken. */
+extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
+											   const FlashQuestion *question);
+
+/*
+ * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the
+ * index's recall.  With a NULL 'distance', any row will do, and false means that none is left.
+ */
+extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
+								 ItemPointer heap_tid);
+
+/* Whether every row's distance is NaN, as are the cosines with a zero vector. */
+extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
+
+/* Whether the device has taken any step of the search so far. */
+extern bool flash_candidates_used_device(const FlashCandidates *candidates);
+
+/* Why the rows that were given so far are enough, and the distance up to which they are. */
+extern FlashStop flash_candidates_stop(FlashCandidates *candidates, double *frontier);
+
+#endif /* FLASH_SCAN_CANDIDATES_H */

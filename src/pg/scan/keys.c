@@ -1,0 +1,197 @@
+/*
+ * keys.c
+ *	  Reads a scan's keys.
+ *
+ * The query is that of the ordering, or else of the first radius.  A radius around any other query
+ * is left to the executor.
+ */
+#include "postgres.h"
+
+#include "utils/array.h"
+#include "utils/datum.h"
+#include "utils/rel.h"
+
+#include "pg/scan/keys.h"
+#include "pg/types/filter_key.h"
+
+static int
+compare_ranges(const void *a, const void *b)
+{
+	uint64 left = ((const FlashLabelRange *) a)->least;
+	uint64 right = ((const FlashLabelRange *) b)->least;
+
+	return (left > right) - (left < right);
+}
+
+/* Sorts ranges and joins those that overlap or touch.  Returns how many are left. */
+static uint32
+unite(FlashLabelRange *ranges, uint32 count)
+{
+	uint32 kept = 0;
+
+	qsort(ranges, count, sizeof(FlashLabelRange), compare_ranges);
+	for (uint32 i = 0; i < count; i++)
+	{
+		if (kept == 0 || (ranges[i].least > 0 && ranges[i].least - 1 > ranges[kept - 1].most))
+			ranges[kept++] = ranges[i];
+		else
+			ranges[kept - 1].most = Max(ranges[kept - 1].most, ranges[i].most);
+	}
+	return kept;
+}
+
+static FlashCondition
+intersect(const FlashCondition *a, const FlashCondition *b)
+{
+	FlashLabelRange *ranges = palloc(((size_t) a->count + b->count) * sizeof(FlashLabelRange));
+	FlashCondition both = {a->column, a->takes_null && b->takes_null, 0, ranges};
+
+	for (uint32 i = 0, j = 0; i < a->count && j < b->count;)
+	{
+		FlashLabelRange common = {Max(a->ranges[i].least, b->ranges[j].least),
+								  Min(a->ranges[i].most, b->ranges[j].most)};
+
+		if (common.least <= common.most)
+			ranges[both.count++] = common;
+		if (a->ranges[i].most < b->ranges[j].most)
+			i++;
+		else
+			j++;
+	}
+	return both;
+}
+
+static void
+set_array_ranges(Relation index, ScanKey key, FlashCondition *condition)
+{
+	ArrayType *array = DatumGetArrayTypeP(key->sk_argument);
+	ArrayIterator elements = array_create_iterator(array, 0, NULL);
+	FlashLabelRange *ranges =
+		palloc(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) * sizeof(FlashLabelRange));
+	uint32 count = 0;
+	Datum element;
+	bool isnull;
+
+	while (array_iterate(elements, &element, &isnull))
+		if (!isnull && flash_label_range(index, key, element, &ranges[count]))
+			count++;
+	condition->count = unite(ranges, count);
+	condition->ranges = ranges;
+}
+
+static FlashCondition
+condition_of(Relation index, ScanKey key)
+{
+	FlashLabelRange *range = palloc(sizeof(FlashLabelRange));
+	FlashCondition condition = {.column = key->sk_attno - 2,
+								.takes_null = (key->sk_flags & SK_SEARCHNULL) != 0,
+								.ranges = range};
+
+	if (key->sk_flags & SK_ISNULL)
+	{
+		*range = (FlashLabelRange){0, PG_UINT64_MAX};
+		condition.count = (key->sk_flags & SK_SEARCHNOTNULL) != 0;
+	}
+	else if (key->sk_flags & SK_SEARCHARRAY)
+		set_array_ranges(index, key, &condition);
+	else
+		condition.count = flash_label_range(index, key, key->sk_argument, range);
+	return condition;
+}
+
+static void
+add_filter_key(FlashKeys *keys, Relation index, ScanKey key)
+{
+	FlashFilter *filter = &keys->filter;
+	FlashCondition added = condition_of(index, key);
+	FlashCondition *condition = filter->conditions;
+
+	while (condition < filter->conditions + filter->count && condition->column != added.column)
+		condition++;
+	if (condition < filter->conditions + filter->count)
+		*condition = intersect(condition, &added);
+	else
+		filter->conditions[filter->count++] = added;
+
+	if (condition->count == 0 && !condition->takes_null)
+		keys->values = keys->nulls = false;
+	if (!(key->sk_flags & SK_ISNULL) && !flash_labels_decide(index, key))
+		keys->recheck = true;
+}
+
+static void
+add_ball(FlashKeys *keys, Oid type, FlashBall ball)
+{
+	Oid distance = flash_distance_function(type, ball.metric);
+
+	ball.query = PointerGetDatum(PG_DETOAST_DATUM(ball.query));
+	if (!OidIsValid(keys->distance))
+	{
+		keys->distance = distance;
+		keys->ball = ball;
+		keys->bounded = true;
+	}
+	else if (distance == keys->distance && datum_image_eq(ball.query, keys->ball.query, false, -1))
+	{
+		keys->ball.radius = Min(keys->ball.radius, ball.radius);
+		keys->bounded = true;
+	}
+	else
+		keys->recheck = true;
+}
+
+static void
+add_searched_key(FlashKeys *keys, Relation index, ScanKey key)
+{
+	Oid type = index->rd_opcintype[0];
+	FlashBall ball;
+
+	if (key->sk_flags & SK_SEARCHNULL)
+	{
+		keys->values = false;
+		return;
+	}
+
+	keys->nulls = false;
+	if (key->sk_flags & SK_ISNULL)
+		keys->values &= (key->sk_flags & SK_SEARCHNOTNULL) != 0;
+	else if (key->sk_flags & SK_SEARCHARRAY)
+		keys->recheck = true;
+	else if (flash_read_ball(type, key->sk_argument, &ball))
+		add_ball(keys, type, ball);
+	else
+		keys->values = false;
+}
+
+FlashKeys
+flash_read_keys(IndexScanDesc scan, double threshold)
+{
+	FlashKeys keys = {.values = true, .nulls = true};
+	ScanKey order = scan->orderByData;
+
+	if (scan->numberOfOrderBys > 0 && !(order->sk_flags & SK_ISNULL))
+	{
+		keys.distance = order->sk_func.fn_oid;
+		keys.ball = (FlashBall){PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument)), INFINITY,
+								order->sk_strategy};
+		keys.ordered = true;
+	}
+
+	/* A NULL distance, which is what a NULL query gives every row, is below no threshold. */
+	if (scan->numberOfOrderBys > 0 && !isnan(threshold))
+	{
+		keys.values = keys.ordered;
+		keys.nulls = false;
+		keys.bounded = keys.ordered;
+		keys.ball.radius = threshold;
+	}
+
+	for (ScanKey key = scan->keyData; key < scan->keyData + scan->numberOfKeys; key++)
+	{
+		if (key->sk_attno == 1)
+			add_searched_key(&keys, scan->indexRelation, key);
+		else
+			add_filter_key(&keys, scan->indexRelation, key);
+	}
+	return keys;
+}

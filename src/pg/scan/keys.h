@@ -1,0 +1,35 @@
+/*
+ * keys.h
+ *	  What a scan's keys ask for, reduced to one query, one radius and one filter.
+ */
+#ifndef FLASH_SCAN_KEYS_H
+#define FLASH_SCAN_KEYS_H
+
+#include "access/genam.h"
+#include "access/relscan.h"
+
+#include "core/segment/filter.h"
+#include "pg/types/metric.h"
+
+typedef struct FlashKeys
+{
+	/* Which rows may match, by whether the searched column is NULL.  Neither, if none can. */
+	bool values;
+	bool nulls;
+
+	FlashFilter filter;
+	bool recheck; /* the executor has to finish the test */
+
+	Oid distance;	/* the function that measures rows; invalid if there is no query */
+	FlashBall ball; /* its query is detoasted */
+	bool ordered;	/* by that distance */
+	bool bounded;	/* by the ball's radius */
+} FlashKeys;
+
+/*
+ * A threshold other than NaN is a radius for the ordering's distance.  The result points into the
+ * keys' arguments, and into palloc'd memory.
+ */
+extern FlashKeys flash_read_keys(IndexScanDesc scan, double threshold);
+
+#endif /* FLASH_SCAN_KEYS_H */

@@ -1,0 +1,148 @@
+/*
+ * trace.c
+ *	  Collects the steps of scans.  Checks against the heap are many, so they are summed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/lsh/probe.h"
+#include "core/util/host.h"
+#include "pg/scan/trace.h"
+
+static MemoryContext context; /* NULL unless there is a trace */
+static List *entries;
+
+static void
+forget(void *argument)
+{
+	if (context == argument)
+		context = NULL;
+}
+
+void
+flash_trace_begin(void)
+{
+	MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
+
+	context = CurrentMemoryContext;
+	entries = NIL;
+	*callback = (MemoryContextCallback){.func = forget, .arg = context};
+	MemoryContextRegisterResetCallback(context, callback);
+}
+
+List *
+flash_trace_end(void)
+{
+	context = NULL;
+	return entries;
+}
+
+bool
+flash_is_tracing(void)
+{
+	return context != NULL;
+}
+
+instr_time
+flash_trace_clock(void)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_ZERO(now);
+	if (context != NULL)
+		INSTR_TIME_SET_CURRENT(now);
+	return now;
+}
+
+void
+flash_trace_step(FlashTraceEntry entry)
+{
+	instr_time start = entry.time;
+	FlashTraceEntry *last;
+	MemoryContext caller;
+
+	if (context == NULL)
+		return;
+	INSTR_TIME_SET_CURRENT(entry.time);
+	INSTR_TIME_SUBTRACT(entry.time, start);
+
+	last = entries != NIL ? llast(entries) : NULL;
+	if (last && last->index == entry.index && last->step.stage == FLASH_STAGE_CHECK &&
+		entry.step.stage <= FLASH_STAGE_CHECK)
+	{
+		last->step.rows += entry.step.rows;
+		last->offered += entry.offered;
+		last->late += entry.late;
+		INSTR_TIME_ADD(last->time, entry.time);
+	}
+	else if (entry.step.stage != FLASH_STAGE_NONE)
+	{
+		caller = MemoryContextSwitchTo(context);
+		entries = lappend(entries, memcpy(palloc(sizeof(entry)), &entry, sizeof(entry)));
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+static int
+compare_candidates(const void *a, const void *b)
+{
+	return flash_is_worse(a, b) - flash_is_worse(b, a);
+}
+
+/* A device does not return its counts, so the probes are made again. */
+static void
+note_probes(FlashTraceEntry *entry, const FlashWidening *widening, const FlashCandidate *candidates)
+{
+	const FlashSegmentHeader *header = widening->segment->header;
+	const FlashProbing *probing = &widening->probing;
+	FlashExtent *extents = palloc(entry->step.buckets * sizeof(FlashExtent));
+	uint8 *counts = palloc0(header->rows);
+
+	entry->probes = probing->probes;
+	entry->buckets = palloc(entry->step.buckets * sizeof(uint32));
+	entry->counts = flash_alloc(entry->offered * sizeof(uint32));
+
+	flash_probe(widening->segment, probing->keys, probing->probes, extents);
+	for (uint32 i = 0; i < entry->step.buckets; i++)
+	{
+		uint32 salt = flash_table_salt(&header->shape, i / probing->probes);
+
+		CHECK_FOR_INTERRUPTS();
+		entry->buckets[i] = flash_key_bucket(&header->tables, salt, probing->keys[i]);
+		for (const uint32 *row = extents[i].rows; row < extents[i].rows + extents[i].count; row++)
+			counts[*row] += counts[*row] < FLASH_MAX_COUNT;
+	}
+	for (uint64 i = 0; i < entry->offered; i++)
+		entry->counts[i] = counts[candidates[i].row];
+	pfree(counts);
+	pfree(extents);
+}
+
+void
+flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening, const FlashBest *found)
+{
+	const FlashSegment *segment = widening->segment;
+	size_t size = found->count * sizeof(FlashCandidate);
+	FlashCandidate *sorted;
+	FlashTraceEntry *added;
+	MemoryContext caller;
+
+	entry.step = widening->last;
+	entry.offered = found->count;
+	flash_trace_step(entry);
+	if (context == NULL || entry.step.stage == FLASH_STAGE_NONE)
+		return;
+
+	caller = MemoryContextSwitchTo(context);
+	added = llast(entries);
+	sorted = memcpy(flash_alloc(size), found->candidates, size);
+	qsort(sorted, found->count, sizeof(FlashCandidate), compare_candidates);
+	added->slots = flash_alloc(found->count * sizeof(uint64));
+	for (size_t i = 0; i < found->count; i++)
+		added->slots[i] = segment ? flash_segment_row(segment, sorted[i].row)->slot : sorted[i].row;
+	if (segment != NULL && entry.step.stage == FLASH_STAGE_TABLES)
+		note_probes(added, widening, sorted);
+	pfree(sorted);
+	MemoryContextSwitchTo(caller);
+}

@@ -1,0 +1,58 @@
+/*
+ * trace.h
+ *	  A record of the steps that a search takes, for flash_explain().
+ */
+#ifndef FLASH_SCAN_TRACE_H
+#define FLASH_SCAN_TRACE_H
+
+#include "nodes/pg_list.h"
+#include "portability/instr_time.h"
+
+#include "core/search/segment_search.h"
+#include "pg/storage/page.h"
+
+/* Why a scan looked no further than it did. */
+typedef enum FlashStop
+{
+	FLASH_STOP_EXHAUSTED, /* it had no row left */
+	FLASH_STOP_UNORDERED, /* every distance is NaN */
+	FLASH_STOP_EXACT,
+	FLASH_STOP_RECALL,
+	FLASH_STOP_PROBES
+} FlashStop;
+
+typedef struct FlashTraceEntry
+{
+	Oid index;
+	int segment; /* from 1; 0 for the pages and the heap */
+	FlashStep step;
+	uint64 offered;
+	uint64 late;	 /* checked rows that are nearer than one that had been returned */
+	double frontier; /* rows that are nearer have been offered, or at a stop, checked */
+	FlashStop stop;
+	instr_time time;
+
+	/* The rows that were offered, the most promising first. */
+	FlashSpan span;
+	uint64 *slots;
+
+	/* Only where tables were asked. */
+	uint32 probes;	 /* of each */
+	uint32 *buckets; /* table by table */
+	uint32 *counts;	 /* for each of the slots, the reservoirs that had it */
+} FlashTraceEntry;
+
+/* Scans add to the trace until the current memory context is reset, or flash_trace_end(). */
+extern void flash_trace_begin(void);
+extern List *flash_trace_end(void);
+extern bool flash_is_tracing(void);
+
+/* A step starts by taking the time, which costs nothing unless there is a trace. */
+extern instr_time flash_trace_clock(void);
+extern void flash_trace_step(FlashTraceEntry entry);
+
+/* The same for a step that found candidates.  Without a segment, their rows are slots. */
+extern void flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening,
+								 const FlashBest *found);
+
+#endif /* FLASH_SCAN_TRACE_H */

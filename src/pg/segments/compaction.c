@@ -1,0 +1,237 @@
+/*
+ * compaction.c
+ *	  Decides when to fold which records into a segment, and who does it.
+ *
+ * Scans pay rent for the pages that they read for want of a segment.  When the rent comes to the
+ * price of folding those pages, they are folded, so neither is ever much more than it had to be.  A
+ * new segment swallows those before it that are not much larger, which keeps their number
+ * logarithmic.  Short jobs are done by the scan that finds them due, and long ones by a worker.
+ */
+#include "postgres.h"
+
+#include "storage/lock.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "pg/common/compat.h"
+#include "pg/segments/compaction.h"
+#include "pg/segments/segment_build.h"
+#include "pg/segments/worker.h"
+
+#define SMALL_ROWS 1000
+
+/* A few pages are searched as quickly as a segment. */
+#define MIN_FOLD_PAGES 8
+
+/* The price of a fold, in pages searched. */
+#define FOLD_BASE_PRICE 200
+#define FOLD_PAGE_PRICE 16
+
+/* Scanning so many bytes of signatures takes as long as searching a page. */
+#define PAGE_SCAN_SIZE (2 * BLCKSZ)
+
+/* The longest job that a query waits for, if it has the choice. */
+#define MAX_INLINE_PAGES 256
+
+#define MERGE_RATIO 4
+
+/* The image is made anew when VACUUM has removed one in so many of its rows. */
+#define STALE_RATIO 4
+
+#define WORKER_START_MS 1000
+#define RETRY_MS 30000
+
+/* SQL's advisory locks have 1 or 2 in this field. */
+#define UPKEEP_LOCK_KIND 0xF1A5
+
+typedef struct Job
+{
+	FlashSpan span; /* empty if there is nothing to do */
+	uint64 pages;	/* that it reads */
+} Job;
+
+bool
+flash_is_small(const FlashMeta *meta)
+{
+	int64 full_pages = (int64) meta->blocks - 2;
+
+	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
+}
+
+/* At most so many pages have records from 'after' on. */
+static uint64
+pages_opened(const FlashMeta *meta, uint64 after)
+{
+	return meta->sequence > after ? Min(meta->sequence - after, meta->blocks - 1) : 0;
+}
+
+/* The pages to read for those records: all, if the metapage no longer tells which have them. */
+static uint64
+pages_after(const FlashMeta *meta, uint64 after)
+{
+	uint64 pages = pages_opened(meta, after);
+
+	return pages > Max(FLASH_RING_SIZE, meta->appended) ? meta->blocks - 1 : pages;
+}
+
+static uint64
+price(uint64 pages)
+{
+	return FOLD_BASE_PRICE + pages * FOLD_PAGE_PRICE;
+}
+
+static bool
+is_stale(const FlashImage *image, const FlashMeta *meta)
+{
+	uint64 removed = image->count > 0 ? image->mappings[0]->file.removed : meta->removed;
+
+	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO ||
+		   (image->count > 1 &&
+			pg_atomic_read_u64(&flash_image_counters(&image->id)->drift) >= price(meta->blocks));
+}
+
+/* The job leaves the first 'kept' segments as they are. */
+static Job
+plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int kept)
+{
+	Job job = {{flash_image_end(image), meta->sequence - 1}};
+	uint64 rows = pages_opened(meta, job.span.after) * flash_records_per_page(meta);
+
+	if (kept == 0 && job.span.after <= job.span.last && is_stale(image, meta))
+		job.span.after = 0;
+	else if (job.span.after + min_pages > job.span.last)
+		return (Job){0};
+
+	for (int i = image->count - 1; i >= kept && job.span.after > 0; i--)
+	{
+		uint64 earlier = image->mappings[i]->segment.header->rows;
+
+		if (earlier > rows * MERGE_RATIO || earlier + rows > FLASH_MAX_SEGMENT_ROWS)
+			break;
+		rows += earlier;
+		job.span.after = image->mappings[i]->file.span.after;
+	}
+	job.pages = pages_after(meta, job.span.after);
+	return job;
+}
+
+/* Keeps two processes from doing the same work.  Unlike an index lock, a standby grants it. */
+static LOCKTAG
+upkeep_lock(Relation index)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(index), 0, UPKEEP_LOCK_KIND);
+	return tag;
+}
+
+static void
+pause_upkeep(FlashCounters *counters, int milliseconds)
+{
+	pg_atomic_write_u64(&counters->busy_until,
+						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
+}
+
+/* A segment takes room until it has been replaced, so a job that replaces fewer may yet succeed. */
+static void
+do_lesser_job(Relation index, const FlashMeta *meta, Job failed)
+{
+	for (int kept = 1;; kept++)
+	{
+		FlashImage image = flash_map_image(index, meta);
+		Job job = plan_job(&image, meta, 1, kept);
+
+		if (kept > image.count)
+			return;
+		if (job.span.after <= failed.span.after)
+			continue;
+		if (flash_fold(index, meta, job.span, DEBUG1))
+			return;
+		failed = job;
+	}
+}
+
+/* The caller holds the upkeep lock.  What is to be done may have changed while it did not. */
+static void
+do_upkeep(Relation index, int elevel)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash upkeep", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FlashMeta meta = flash_read_meta(index);
+	FlashImage image = flash_map_image(index, &meta);
+	FlashCounters *counters = flash_image_counters(&image.id);
+	Job job = plan_job(&image, &meta, 1, 0);
+	bool done = job.pages == 0 || flash_fold(index, &meta, job.span, elevel);
+
+	if (!done)
+		do_lesser_job(index, &meta, job);
+	pause_upkeep(counters, done ? 0 : RETRY_MS);
+	pg_atomic_write_u64(&counters->rent, 0);
+	if (job.pages > 0 && job.span.after == 0)
+		pg_atomic_write_u64(&counters->drift, 0);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+void
+flash_complete_image(Relation index, int elevel)
+{
+	FlashMeta meta = flash_read_meta(index);
+	LOCKTAG lock = upkeep_lock(index);
+
+	if (flash_is_small(&meta))
+		return;
+
+	(void) LockAcquire(&lock, ExclusiveLock, false, false);
+	do_upkeep(index, elevel);
+	LockRelease(&lock, ExclusiveLock, false);
+}
+
+void
+flash_note_drift(const FlashImage *image, const FlashStep *first_step)
+{
+	const FlashSegment *base = &image->mappings[0]->segment;
+
+	if (base->header->cells > 1 && first_step->stage == FLASH_STAGE_SCAN && !first_step->on_device)
+		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift,
+								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
+}
+
+FlashImage
+flash_image_for_scan(Relation index, const FlashMeta *meta)
+{
+	FlashImage image = flash_map_image(index, meta);
+	FlashCounters *counters = flash_image_counters(&image.id);
+	Job job = plan_job(&image, meta, MIN_FOLD_PAGES, 0);
+	uint64 unfolded = pages_after(meta, flash_image_end(&image));
+	LOCKTAG lock = upkeep_lock(index);
+	uint64 rent;
+
+	/* The sweeper may have been ended, or have found no worker slot. */
+	if (image.count > 0)
+		flash_need_sweeper();
+	if (job.pages == 0)
+		return image;
+
+	/* A stale image costs about as much as having no segment for them. */
+	rent = pg_atomic_add_fetch_u64(
+		&counters->rent, (int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : unfolded));
+	if ((unfolded <= MAX_INLINE_PAGES && rent < price(unfolded)) ||
+		GetCurrentTimestamp() < (TimestampTz) pg_atomic_read_u64(&counters->busy_until) ||
+		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return image;
+
+	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) &&
+		flash_start_upkeep_worker(index))
+		pause_upkeep(counters, WORKER_START_MS);
+	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
+	{
+		/* Should this outlast statement_timeout, later scans hold off, and then ask a worker. */
+		pause_upkeep(counters, RETRY_MS);
+		pg_atomic_fetch_add_u64(&counters->rent, (int64) (2 * price(job.pages)));
+		do_upkeep(index, LOG);
+	}
+	LockRelease(&lock, ExclusiveLock, false);
+	return flash_map_image(index, meta);
+}

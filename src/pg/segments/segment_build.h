@@ -1,0 +1,16 @@
+/*
+ * segment_build.h
+ *	  Makes segments from the records in the pages.
+ */
+#ifndef FLASH_SEGMENTS_SEGMENT_BUILD_H
+#define FLASH_SEGMENTS_SEGMENT_BUILD_H
+
+#include "pg/storage/page.h"
+
+/*
+ * Publishes a segment for a span that ends before meta's sequence; several, if it has too many rows
+ * for one.  If a file cannot be written, reports that at 'elevel' and returns false.
+ */
+extern bool flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel);
+
+#endif /* FLASH_SEGMENTS_SEGMENT_BUILD_H */

@@ -1,0 +1,49 @@
+/*
+ * buffer_hints.c
+ *	  A table of guesses, which the buffer manager checks.
+ *
+ * Its own hash table costs several cache misses a page, which is more than the few rows that a
+ * search wants of that page.  Here consecutive pages have consecutive entries.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+#include "storage/buf_internals.h"
+#include "utils/memutils.h"
+
+#include "core/util/random.h"
+#include "pg/common/compat.h"
+#include "pg/storage/buffer_hints.h"
+
+#define MAX_GUESSES (1 << 20)
+#define BLOCKS_AHEAD 8
+
+static Buffer *guesses;
+static uint32 guess_mask;
+
+Buffer
+flash_read_recent(Relation relation, BlockNumber block)
+{
+	uint32 place = flash_mix32(RelationGetRelid(relation)) + block;
+	Buffer *guess;
+	Buffer ahead;
+
+	if (RelationUsesLocalBuffers(relation))
+		return ReadBuffer(relation, block);
+	if (guesses == NULL)
+	{
+		guess_mask = pg_nextpower2_32(Min(NBuffers, MAX_GUESSES / 2) * 2) - 1;
+		guesses = MemoryContextAllocZero(TopMemoryContext, (guess_mask + 1) * sizeof(Buffer));
+	}
+
+	ahead = guesses[(place + BLOCKS_AHEAD) & guess_mask];
+	if (ahead != InvalidBuffer)
+		__builtin_prefetch(GetBufferDescriptor(ahead - 1), 1);
+
+	guess = &guesses[place & guess_mask];
+	if (*guess == InvalidBuffer || !flash_pin_if_holds(relation, block, *guess))
+		return *guess = ReadBuffer(relation, block);
+	pgstat_count_buffer_read(relation);
+	pgstat_count_buffer_hit(relation);
+	return *guess;
+}

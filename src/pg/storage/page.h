@@ -1,0 +1,201 @@
+/*
+ * page.h
+ *	  The stored format of an index: a metapage, and pages of records.
+ *
+ * A record keeps its slot (its block and line pointer) until VACUUM removes it.  One page at a time
+ * is open for inserts.  Opening a page advances the metapage's sequence, and a record is stamped
+ * with the sequence at its insertion.  So a span of stamps below the sequence names a set of
+ * records that can only shrink, which is what a segment of the image covers.  src/pg/README has
+ * the rest.
+ */
+#ifndef FLASH_STORAGE_PAGE_H
+#define FLASH_STORAGE_PAGE_H
+
+#include "storage/bufmgr.h"
+#include "storage/bufpage.h"
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+
+#include "core/segment/segment.h"
+#include "core/util/radix_sort.h"
+
+#define FLASH_MAGIC 0xF1A54001
+#define FLASH_FORMAT_VERSION 1
+#define FLASH_META_BLOCK 0
+
+typedef struct FlashMeta
+{
+	uint32 magic;
+	uint32 version;
+	uint64 build_id;  /* random, to tell this build from others in the same file */
+	FlashShape shape; /* 'dimensions' is 0 until the first value; see dimensions.h */
+	FlashTableOptions tables;
+	uint32 buckets;		/* a FlashBuckets */
+	BlockNumber blocks; /* no record is in this block or a later one */
+	uint64 sequence;	/* the stamp of the open page; 0 before the first */
+	uint64 removed;		/* the records that VACUUM has removed, and at least 1 for each pass */
+	uint32 columns;		/* the number of filter columns */
+	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
+	uint32 appended;	/* so many of the pages opened last are the last blocks, in order */
+	uint8 reserved[36]; /* zero: an index that uses any is refused as a later release's */
+} FlashMeta;
+
+static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
+
+#define FLASH_RING_SIZE                                                                            \
+	((BLCKSZ - MAXALIGN(SizeOfPageHeaderData) - sizeof(FlashMeta)) / sizeof(BlockNumber))
+
+typedef struct FlashMetaPage
+{
+	FlashMeta meta;
+	BlockNumber ring[FLASH_RING_SIZE]; /* the pages opened last, by their stamps modulo the size */
+} FlashMetaPage;
+
+/*
+ * The head of a record.  Only as many labels are stored as there are filter columns, and with none,
+ * 'nulls' is left out too.  A FlashHash follows, unless the value is NULL.
+ */
+typedef struct FlashRecord
+{
+	ItemPointerData heap_tid;
+	uint16 stamp_high;
+	uint32 stamp_low;
+	uint32 nulls; /* a bit for each filter column */
+	uint64 labels[FLASH_MAX_COLUMNS];
+} FlashRecord;
+
+static_assert(offsetof(FlashRecord, labels) == 16, "FlashRecord is stored");
+
+/* The records whose stamps are greater than 'after', and no greater than 'last'. */
+typedef struct FlashSpan
+{
+	uint64 after;
+	uint64 last;
+} FlashSpan;
+
+/* The blocks that may hold records of a span. */
+typedef struct FlashBlockList
+{
+	BlockNumber count;
+	BlockNumber *numbers; /* ascending; NULL stands for consecutive ones */
+	BlockNumber first;	  /* of those */
+} FlashBlockList;
+
+/* A record on a locked page. */
+typedef struct FlashSlot
+{
+	uint64 number;
+	FlashRecord *record;
+	const FlashHash *hash; /* NULL for a NULL value */
+} FlashSlot;
+
+/* Reads the records of a span. */
+typedef struct FlashReader
+{
+	Relation index;
+	FlashSpan span;
+	size_t head_size;
+	size_t record_size;		   /* of one that has a hash; 0 if there was none yet */
+	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
+} FlashReader;
+
+/* Takes the records of one page, which is locked meanwhile. */
+typedef void (*FlashVisitor)(void *argument, const FlashSlot *slots, int count);
+
+extern void flash_init_metapage(Page page, const FlashMeta *meta);
+
+/* The contents of a locked metapage.  Raises an error if this build cannot read the index. */
+extern FlashMetaPage *flash_metapage(Relation index, Page page);
+
+/* A copy.  Only this compares the kind with the column's, so call it before hashing a value. */
+extern FlashMeta flash_read_meta(Relation index);
+
+/* What makes a metapage of this format version unsafe to use, or NULL.  It reads no catalog. */
+extern const char *flash_metapage_fault(Relation index, const FlashMetaPage *metapage);
+extern bool flash_meta_uses_reserved(const FlashMeta *meta);
+
+#define FLASH_OTHER_COLUMNS "it is for other columns than the index has"
+
+/* Makes a page the open one, in a metapage that the caller may write to. */
+extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);
+
+extern size_t flash_record_size(const FlashMeta *meta, bool isnull);
+extern int flash_records_per_page(const FlashMeta *meta);
+extern bool flash_page_has_room(Page page, size_t size);
+
+/* Stamps the record and copies it to a page that has room. */
+extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp);
+
+extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
+extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);
+extern void flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit,
+							  void *argument);
+
+/* Gives the heap TID in a slot, unless the slot no longer holds a record of the span. */
+extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
+
+/*
+ * The same for many.  A tag's key and detail are the block and offset of a slot, and become those
+ * of its TID, which is invalid if there is none.  Consecutive tags of one block share its lock.
+ */
+extern void flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count);
+
+static inline uint64
+flash_slot_number(BlockNumber block, OffsetNumber offset)
+{
+	return (uint64) block << 16 | offset;
+}
+
+static inline BlockNumber
+flash_slot_block(uint64 slot)
+{
+	return (BlockNumber) (slot >> 16);
+}
+
+static inline OffsetNumber
+flash_slot_offset(uint64 slot)
+{
+	return (OffsetNumber) slot;
+}
+
+static inline uint64
+flash_record_stamp(const FlashRecord *record)
+{
+	return (uint64) record->stamp_high << 32 | record->stamp_low;
+}
+
+static inline void
+flash_stamp_record(FlashRecord *record, uint64 stamp)
+{
+	record->stamp_high = (uint16) (stamp >> 32);
+	record->stamp_low = (uint32) stamp;
+}
+
+static inline FlashRecipe
+flash_meta_recipe(const FlashMeta *meta)
+{
+	return (FlashRecipe){meta->shape, meta->tables, meta->buckets, meta->columns};
+}
+
+/* The block of a stamp that is up to the sequence, if 'appended' tells it. */
+static inline BlockNumber
+flash_appended_block(const FlashMeta *meta, uint64 stamp)
+{
+	uint64 age = meta->sequence - stamp;
+
+	return age < meta->appended ? meta->blocks - 1 - (BlockNumber) age : InvalidBlockNumber;
+}
+
+static inline BlockNumber
+flash_nth_block(const FlashBlockList *list, BlockNumber n)
+{
+	return list->numbers ? list->numbers[n] : list->first + n;
+}
+
+static inline FlashHash *
+flash_record_hash(const FlashMeta *meta, FlashRecord *record)
+{
+	return (FlashHash *) ((char *) record + flash_record_size(meta, true));
+}
+
+#endif /* FLASH_STORAGE_PAGE_H */

@@ -1,0 +1,97 @@
+/*
+ * writer.c
+ *	  Fills pages in private memory.  Only giving them blocks and stamps is done under a lock.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+
+#include "pg/common/compat.h"
+#include "pg/storage/writer.h"
+
+void
+flash_write_page(Relation index, ForkNumber fork, BlockNumber block, const PGAlignedBlock *page)
+{
+	Buffer buffer = ReadBufferExtended(index, fork, block, RBM_ZERO_AND_LOCK, NULL);
+
+	memcpy(BufferGetPage(buffer), page->data, BLCKSZ);
+	MarkBufferDirty(buffer);
+	UnlockReleaseBuffer(buffer);
+}
+
+FlashMetaPage *
+flash_lock_new_metapage(Relation index, Buffer *buffer)
+{
+	*buffer = ReadBuffer(index, FLASH_META_BLOCK);
+	LockBuffer(*buffer, BUFFER_LOCK_EXCLUSIVE);
+	MarkBufferDirty(*buffer);
+	return flash_metapage(index, BufferGetPage(*buffer));
+}
+
+/* Returns the first block, and its stamp.  The metapage's lock stands in for the extension lock. */
+static BlockNumber
+open_pages(Relation index, int count, uint64 *stamp)
+{
+	Buffer buffer;
+	FlashMetaPage *metapage = flash_lock_new_metapage(index, &buffer);
+	BlockNumber first = metapage->meta.blocks;
+
+	*stamp = metapage->meta.sequence + 1;
+	for (int added = 0; added < count;)
+	{
+		Buffer buffers[FLASH_RUN_PAGES];
+		uint32 more = flash_extend_relation(index, count - added, buffers);
+
+		for (uint32 i = 0; i < more; i++, added++)
+		{
+			flash_open_page(metapage, BufferGetBlockNumber(buffers[i]));
+			ReleaseBuffer(buffers[i]);
+		}
+	}
+	UnlockReleaseBuffer(buffer);
+	return first;
+}
+
+void
+flash_flush_pages(FlashWriter *writer)
+{
+	BlockNumber first;
+	uint64 stamp;
+
+	if (writer->count == 0)
+		return;
+
+	first = open_pages(writer->index, writer->count, &stamp);
+	for (int i = 0; i < writer->count; i++)
+	{
+		Page page = writer->pages[i].data;
+		OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+		for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+			flash_stamp_record((FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)),
+							   stamp + i);
+		flash_write_page(writer->index, MAIN_FORKNUM, first + i, &writer->pages[i]);
+		writer->records += last;
+	}
+	if (RelationNeedsWAL(writer->index))
+	{
+		log_newpage_range(writer->index, MAIN_FORKNUM, first, first + writer->count, true);
+
+		/* Wakes the WAL writer.  Else the buffers fill, and all processes wait for one's fsync. */
+		XLogSetAsyncXactLSN(XactLastRecEnd);
+	}
+	writer->count = 0;
+}
+
+void
+flash_write_record(FlashWriter *writer, FlashRecord *record, size_t size)
+{
+	if (writer->count == 0 || !flash_page_has_room(writer->pages[writer->count - 1].data, size))
+	{
+		if (writer->count == FLASH_RUN_PAGES)
+			flash_flush_pages(writer);
+		PageInit(writer->pages[writer->count++].data, BLCKSZ, 0);
+	}
+	flash_page_add(writer->pages[writer->count - 1].data, record, size, 0);
+}

@@ -1,0 +1,46 @@
+/*
+ * column.h
+ *	  An index's columns: the first is searched, whatever its type, and the others filter.
+ */
+#ifndef FLASH_TYPES_COLUMN_H
+#define FLASH_TYPES_COLUMN_H
+
+#include "utils/relcache.h"
+
+#include "core/values/exact.h"
+
+/* In an operator class for the searched column, this returns a pointer to a FlashColumnType. */
+#define FLASH_TYPE_PROC 1
+
+/* In one for a filter column that knows only equality, this is an extended hash function. */
+#define FLASH_HASH_PROC 2
+
+typedef struct FlashColumnType
+{
+	FlashKind kind;
+
+	/* Checks a datum and gives its value, which may point into it or into palloc'd memory. */
+	FlashValue (*read)(Datum datum);
+
+	/*
+	 * Gives a datum that has passed read() in the form whose flash_exact_distance() is that of the
+	 * operators, bit for bit.  NULL, or false for all of a type's values, if there is none.
+	 */
+	bool (*view)(Datum datum, FlashExact *exact);
+
+	/* The most numbers in a value, if the operators add them up in single precision; else 0. */
+	uint32 float_terms;
+} FlashColumnType;
+
+extern const FlashColumnType *flash_column_type(Relation index);
+
+/* How far the operators may be from the true distances, as in FlashQuery. */
+extern double flash_column_rounding(Relation index, const FlashShape *shape, double recall);
+
+/* Raises an error unless all columns but the first can be filter columns. */
+extern uint32 flash_count_filter_columns(Relation index);
+
+/* Raises an error unless the value has the dimensions that the index has, if it has any yet. */
+extern void flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value);
+
+#endif /* FLASH_TYPES_COLUMN_H */

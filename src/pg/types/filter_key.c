@@ -1,0 +1,218 @@
+/*
+ * filter_key.c
+ *	  Turns values into labels, and comparisons into ranges of labels.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "catalog/pg_type.h"
+#include "utils/date.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "pg/types/column.h"
+#include "pg/types/filter_key.h"
+
+/* No clock has been put forward or back by more than a day. */
+#define CLOCK_CHANGE_DAYS 2
+
+/* Beyond the widest offset that a time zone may have, which is a week, and a clock change. */
+#define ZONE_MARGIN (10 * USECS_PER_DAY)
+
+/* A column's numbers below 'least' are less than some operand, and those above 'most' greater. */
+typedef struct Bounds
+{
+	int64 least;
+	int64 most;
+	bool is_equal; /* they are one number, which is known to equal the operand */
+} Bounds;
+
+static bool
+is_temporal(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+bool
+flash_is_own_label(Oid type)
+{
+	return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID ||
+		   type == ANYENUMOID || is_temporal(type);
+}
+
+static int64
+number_of(Oid type, Datum value)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return DatumGetBool(value);
+		case INT2OID:
+			return DatumGetInt16(value);
+		case INT4OID:
+		case DATEOID:
+			return DatumGetInt32(value);
+		case INT8OID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return DatumGetInt64(value);
+		case ANYENUMOID:
+			return DatumGetObjectId(value);
+		default:
+			elog(ERROR, "type %u has no labels without a hash function", type);
+	}
+}
+
+static uint64
+number_label(int64 number)
+{
+	return (uint64) number ^ (uint64) PG_INT64_MIN;
+}
+
+static bool
+is_hashed(Relation index, AttrNumber column)
+{
+	return OidIsValid(index_getprocid(index, column, FLASH_HASH_PROC));
+}
+
+/* The column's collation decides which texts are equal, so it decides their hashes too. */
+static uint64
+hash_label(Relation index, AttrNumber column, Datum value)
+{
+	return DatumGetUInt64(FunctionCall2Coll(index_getprocinfo(index, column, FLASH_HASH_PROC),
+											index->rd_indcollation[column - 1], value,
+											UInt64GetDatum(0)));
+}
+
+void
+flash_label_record(Relation index, const Datum *values, const bool *isnull, FlashRecord *record)
+{
+	record->nulls = 0;
+	for (int i = 1; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		uint64 label = 0;
+
+		if (isnull[i])
+			record->nulls |= 1U << (i - 1);
+		else if (is_hashed(index, i + 1))
+			label = hash_label(index, i + 1, values[i]);
+		else
+			label = number_label(number_of(index->rd_opcintype[i], values[i]));
+		record->labels[i - 1] = label;
+	}
+}
+
+static int64
+zone_offset(Timestamp local)
+{
+	return local - timestamp2timestamptz_opt_overflow(local, NULL);
+}
+
+/* The local times that may stand for a moment: one, except near a change of the clocks. */
+static Bounds
+local_times(TimestampTz moment)
+{
+	Bounds bounds = {DT_NOEND, DT_NOBEGIN};
+	Timestamp guess;
+
+	if (TIMESTAMP_NOT_FINITE(moment))
+		return (Bounds){moment, moment};
+	if (moment < MIN_TIMESTAMP + 2 * ZONE_MARGIN || moment > END_TIMESTAMP - 2 * ZONE_MARGIN)
+		return (Bounds){DT_NOBEGIN, DT_NOEND};
+
+	guess = moment + zone_offset(moment);
+	for (int day = -CLOCK_CHANGE_DAYS; day <= CLOCK_CHANGE_DAYS; day++)
+	{
+		Timestamp local = moment + zone_offset(guess + day * USECS_PER_DAY);
+
+		bounds = (Bounds){Min(bounds.least, local), Max(bounds.most, local)};
+	}
+	return bounds;
+}
+
+/* The last date whose midnight is not later than a time, or the first that is not earlier. */
+static DateADT
+date_of(Timestamp time, bool round_up)
+{
+	int64 rest = time % USECS_PER_DAY;
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		return TIMESTAMP_IS_NOBEGIN(time) ? DATEVAL_NOBEGIN : DATEVAL_NOEND;
+	return (DateADT) (time / USECS_PER_DAY + (round_up ? rest > 0 : -(rest < 0)));
+}
+
+/* An operand that overflows the column's type becomes an infinity, which no other value is near. */
+static Bounds
+temporal_bounds(Oid column_type, Oid type, Datum operand)
+{
+	int64 time = number_of(type, operand);
+	int overflow;
+	Bounds bounds;
+
+	if (column_type == TIMESTAMPTZOID)
+		time = type == DATEOID ? date2timestamptz_opt_overflow((DateADT) time, &overflow)
+							   : timestamp2timestamptz_opt_overflow(time, &overflow);
+	else if (type == DATEOID)
+		time = date2timestamp_opt_overflow((DateADT) time, &overflow);
+
+	bounds = type == TIMESTAMPTZOID ? local_times(time) : (Bounds){time, time};
+	bounds.is_equal = bounds.least == bounds.most && !TIMESTAMP_NOT_FINITE(time);
+	if (column_type == DATEOID)
+		return (Bounds){date_of(bounds.least, true), date_of(bounds.most, false),
+						bounds.is_equal && bounds.least % USECS_PER_DAY == 0};
+	return bounds;
+}
+
+static Oid
+operand_type(Relation index, ScanKey key)
+{
+	return OidIsValid(key->sk_subtype) ? key->sk_subtype : index->rd_opcintype[key->sk_attno - 1];
+}
+
+bool
+flash_labels_decide(Relation index, ScanKey key)
+{
+	Oid column_type = index->rd_opcintype[key->sk_attno - 1];
+
+	return !is_hashed(index, key->sk_attno) &&
+		   (!is_temporal(column_type) || operand_type(index, key) == column_type);
+}
+
+bool
+flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *range)
+{
+	Oid type = operand_type(index, key);
+	Bounds bounds;
+
+	if (is_hashed(index, key->sk_attno))
+	{
+		range->least = range->most = hash_label(index, key->sk_attno, operand);
+		return true;
+	}
+
+	if (flash_labels_decide(index, key))
+		bounds = (Bounds){number_of(type, operand), number_of(type, operand), true};
+	else
+		bounds = temporal_bounds(index->rd_opcintype[key->sk_attno - 1], type, operand);
+	*range = (FlashLabelRange){number_label(bounds.least), number_label(bounds.most)};
+
+	switch (key->sk_strategy)
+	{
+		case BTLessStrategyNumber:
+			*range = (FlashLabelRange){0, range->most - bounds.is_equal};
+			return !bounds.is_equal || bounds.most > PG_INT64_MIN;
+		case BTLessEqualStrategyNumber:
+			range->least = 0;
+			return true;
+		case BTEqualStrategyNumber:
+			return range->least <= range->most;
+		case BTGreaterEqualStrategyNumber:
+			range->most = PG_UINT64_MAX;
+			return true;
+		case BTGreaterStrategyNumber:
+			*range = (FlashLabelRange){range->least + bounds.is_equal, PG_UINT64_MAX};
+			return !bounds.is_equal || bounds.least < PG_INT64_MAX;
+		default:
+			elog(ERROR, "unrecognized strategy number: %d", key->sk_strategy);
+	}
+}

@@ -1,0 +1,31 @@
+/*
+ * filter_key.h
+ *	  The labels that stand for the values of filter columns.
+ *
+ * A value of at most 64 bits is its own label, with its order kept.  Any other is hashed, so a row
+ * that is found by such a label has to be rechecked.
+ */
+#ifndef FLASH_TYPES_FILTER_KEY_H
+#define FLASH_TYPES_FILTER_KEY_H
+
+#include "access/skey.h"
+
+#include "pg/storage/page.h"
+
+/* Whether values of this type need no hash function. */
+extern bool flash_is_own_label(Oid type);
+
+/* Sets a record's labels and null bits, from all the values of its index row. */
+extern void flash_label_record(Relation index, const Datum *values, const bool *isnull,
+							   FlashRecord *record);
+
+/*
+ * Gives the labels of the rows for which the key's operator may hold with 'operand' on its right.
+ * Returns false if there are none.
+ */
+extern bool flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *range);
+
+/* Whether that operator holds for every row in such a range. */
+extern bool flash_labels_decide(Relation index, ScanKey key);
+
+#endif /* FLASH_TYPES_FILTER_KEY_H */

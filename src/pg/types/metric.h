@@ -1,0 +1,58 @@
+/*
+ * metric.h
+ *	  Metrics by name, and balls: the values within some distance of a query.
+ *
+ * An index condition is an operator with one operand.  So flash_within(column, query, max_distance,
+ * metric) reaches an index as column <@> ROW(query, max_distance, metric).
+ */
+#ifndef FLASH_TYPES_METRIC_H
+#define FLASH_TYPES_METRIC_H
+
+#include "fmgr.h"
+#include "utils/relcache.h"
+
+#include "core/quantize/query.h"
+
+/* The strategy of <@>.  Those before it are the metrics' operators. */
+#define FLASH_WITHIN_STRATEGY (FLASH_JACCARD + 1)
+
+/*
+ * The metric of a flash_within() that names none, for a type whose operator classes differ in their
+ * metrics.  It means cosine, and the planner refuses it where the value's index suggests another.
+ */
+#define FLASH_DEFAULT_METRIC "default"
+
+typedef struct FlashBall
+{
+	Datum query; /* may be toasted */
+	double radius;
+	FlashMetric metric;
+} FlashBall;
+
+extern const char *flash_metric_name(FlashMetric metric);
+
+/* Ignores case and outer white space.  Returns 0 if no metric has the name. */
+extern FlashMetric flash_metric_named(const char *name);
+
+/* The index's operator for the metric, or InvalidOid. */
+extern Oid flash_metric_operator(Relation index, FlashMetric metric);
+
+/* Cosine if the index has it, and otherwise the first metric that it has. */
+extern FlashMetric flash_default_metric(Relation index);
+
+/* The function behind a type's distance operator.  Raises an error if it lacks the metric. */
+extern Oid flash_distance_function(Oid type, FlashMetric metric);
+
+/* Raises an error for a radius that has no meaning in the metric. */
+extern void flash_check_radius(double radius, FlashMetric metric);
+
+/* Checks the radius, and the metric, which is a text. */
+extern FlashBall flash_make_ball(Datum query, double radius, Datum metric);
+
+/* The same for the operand of <@> on a type.  Returns false if a field is NULL. */
+extern bool flash_read_ball(Oid type, Datum record, FlashBall *ball);
+
+/* The function behind flash_within() for every type, by which the planner recognizes a call. */
+extern PGDLLEXPORT Datum flash_within(PG_FUNCTION_ARGS);
+
+#endif /* FLASH_TYPES_METRIC_H */

@@ -1,0 +1,174 @@
+/*
+ * pgvector.c
+ *	  How an index reads pgvector's types, for the extension flash_pgvector.
+ *
+ * The layouts are those that pgvector stores.  Its code is not ours to rely on, so each value is
+ * checked for all that the core takes for granted.
+ *
+ * Its operators add in single precision, in an order that the compiler and the processor choose.
+ * No code here could give the same bits, so the types have no view: only the operators measure.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "fmgr.h"
+
+#include "core/quantize/dense.h"
+#include "core/values/distance.h"
+#include "core/values/sparse.h"
+#include "pg/common/compat.h"
+#include "pg/types/column.h"
+
+/* pgvector's limit on the elements of a dense vector. */
+#define MAX_NUMBERS 16000
+
+#define HALF_SIGN 0x8000
+#define HALF_FRACTION_BITS 10
+#define HALF_MAX_EXPONENT 0x1F
+
+/* A vector, whose elements are floats, or a halfvec, whose elements are IEEE 754 binary16. */
+typedef struct StoredDense
+{
+	int32 vl_len_;
+	int16 dimensions;
+	int16 reserved;
+	char elements[FLEXIBLE_ARRAY_MEMBER];
+} StoredDense;
+
+typedef struct StoredSparse
+{
+	int32 vl_len_;
+	int32 dimensions;
+	int32 count;
+	int32 reserved;
+	uint32 indices[FLEXIBLE_ARRAY_MEMBER]; /* from 0; as many floats follow */
+} StoredSparse;
+
+static_assert(sizeof(StoredDense) == 8 && sizeof(StoredSparse) == 16, "pgvector stores these");
+static_assert(MAX_NUMBERS <= FLASH_MAX_WIDTH, "every vector can be indexed");
+
+PG_FUNCTION_INFO_V1(flash_vector_support);
+PG_FUNCTION_INFO_V1(flash_halfvec_support);
+PG_FUNCTION_INFO_V1(flash_sparsevec_support);
+
+static void
+check_layout(bool is_known, const char *type, const void *stored)
+{
+	if (unlikely(!is_known))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("%s value of %zu bytes does not match its header", type,
+					   (size_t) VARSIZE(stored)),
+				errdetail("It is damaged, or from a version of pgvector that flash cannot read."));
+}
+
+static FlashValue
+checked_finite(FlashValue value, const char *type)
+{
+	if (unlikely(!isfinite(flash_dense_dot(value.numbers, value.numbers, (int) value.count))))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("%s value has an element that is not finite", type));
+	return value;
+}
+
+static const StoredDense *
+open_dense(Datum datum, const char *type, size_t element_size)
+{
+	const StoredDense *stored = (const StoredDense *) PG_DETOAST_DATUM(datum);
+
+	check_layout(VARSIZE(stored) >= sizeof(StoredDense) && stored->reserved == 0 &&
+					 stored->dimensions >= 1 && stored->dimensions <= MAX_NUMBERS &&
+					 VARSIZE(stored) == sizeof(StoredDense) + stored->dimensions * element_size,
+				 type, stored);
+	return stored;
+}
+
+static FlashValue
+read_vector(Datum datum)
+{
+	const StoredDense *stored = open_dense(datum, "vector", sizeof(float));
+
+	return checked_finite((FlashValue){.count = stored->dimensions,
+									   .numbers = (const float *) stored->elements,
+									   .dimensions = stored->dimensions},
+						  "vector");
+}
+
+/* Exact, and with no subnormal float on the way.  An infinity or a NaN gives an infinity. */
+static inline float
+widen_half(uint16 half)
+{
+	const uint32 one = 1 << HALF_FRACTION_BITS;
+	uint32 exponent = (half & ~HALF_SIGN) >> HALF_FRACTION_BITS;
+	uint32 fraction = half & (one - 1);
+	float size = (float) (exponent > 0 ? one + fraction : 2 * fraction) * (float) (1U << exponent);
+
+	if (exponent == HALF_MAX_EXPONENT)
+		return INFINITY;
+	return size * (half & HALF_SIGN ? -0x1p-25F : 0x1p-25F);
+}
+
+static FlashValue
+read_halfvec(Datum datum)
+{
+	const StoredDense *stored = open_dense(datum, "halfvec", sizeof(uint16));
+	const uint16 *halves = (const uint16 *) stored->elements;
+	uint32 count = stored->dimensions;
+	float *numbers = palloc(count * sizeof(float));
+
+	for (uint32 i = 0; i < count; i++)
+		numbers[i] = widen_half(halves[i]);
+	return checked_finite((FlashValue){.count = count, .numbers = numbers, .dimensions = count},
+						  "halfvec");
+}
+
+/*
+ * The indices are only hashed, so any will do.  pgvector limits the non-zeros of a value that it
+ * parses, but not of one that it casts from an array, so the limit here is that of flash_sparse.
+ */
+static FlashValue
+read_sparsevec(Datum datum)
+{
+	const StoredSparse *stored = (const StoredSparse *) PG_DETOAST_DATUM(datum);
+	const size_t entry_size = sizeof(uint32) + sizeof(float);
+
+	check_layout(VARSIZE(stored) >= sizeof(StoredSparse) && stored->reserved == 0 &&
+					 stored->dimensions >= 1 && stored->count >= 0 &&
+					 stored->count <= stored->dimensions &&
+					 VARSIZE(stored) == sizeof(StoredSparse) + stored->count * entry_size,
+				 "sparsevec", stored);
+	if (stored->count > FLASH_MAX_NONZEROS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("sparsevec has %d non-zero elements, more than the limit of %d",
+					   stored->count, FLASH_MAX_NONZEROS));
+	return checked_finite((FlashValue){.count = stored->count,
+									   .numbers = (const float *) (stored->indices + stored->count),
+									   .indices = stored->indices,
+									   .dimensions = stored->dimensions},
+						  "sparsevec");
+}
+
+Datum
+flash_vector_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE, read_vector, .float_terms = MAX_NUMBERS};
+
+	PG_RETURN_POINTER(&type);
+}
+
+Datum
+flash_halfvec_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE, read_halfvec, .float_terms = MAX_NUMBERS};
+
+	PG_RETURN_POINTER(&type);
+}
+
+Datum
+flash_sparsevec_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec,
+										 .float_terms = FLASH_MAX_NONZEROS};
+
+	PG_RETURN_POINTER(&type);
+}

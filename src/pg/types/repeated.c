@@ -1,0 +1,126 @@
+/*
+ * repeated.c
+ *	  Notices which argument of a distance repeats from call to call.
+ *
+ * That may be a constant, a parameter, the outer row of a join or an index scan's query, and only
+ * the first is known to stay the same.  So arguments are compared as they arrive, without
+ * detoasting them: equal TOAST pointers stand for equal values.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "nodes/primnodes.h"
+#include "utils/memutils.h"
+
+#include "pg/common/compat.h"
+#include "pg/types/repeated.h"
+
+typedef struct Side
+{
+	bool constant;
+	struct varlena *seen; /* the argument of the last call in which neither side repeated */
+	const void *prepared; /* made from that, once it has come again */
+} Side;
+
+typedef struct Cache
+{
+	MemoryContext kept;	   /* what the sides point to */
+	MemoryContext scratch; /* what one call needs */
+	Side sides[2];
+} Cache;
+
+static Cache *
+create_cache(FmgrInfo *function)
+{
+	Cache *cache = MemoryContextAllocZero(function->fn_mcxt, sizeof(Cache));
+	Node *call = function->fn_expr;
+	List *arguments = NIL;
+
+	cache->kept =
+		AllocSetContextCreate(function->fn_mcxt, "flash repeated argument", ALLOCSET_DEFAULT_SIZES);
+	cache->scratch =
+		AllocSetContextCreate(function->fn_mcxt, "flash distance", ALLOCSET_DEFAULT_SIZES);
+
+	/* Not get_fn_expr_arg_stable(), which also trusts the variables of PL/pgSQL. */
+	if (call != NULL && IsA(call, OpExpr))
+		arguments = ((OpExpr *) call)->args;
+	for (int i = 0; i < list_length(arguments); i++)
+		cache->sides[i].constant = IsA(list_nth(arguments, i), Const);
+	return cache;
+}
+
+/* A pointer to memory, as for an expanded array, says nothing of the value that is there now. */
+static struct varlena *
+comparable(Datum datum)
+{
+	struct varlena *value = (struct varlena *) DatumGetPointer(datum);
+
+	if (VARATT_IS_EXTERNAL(value) && !VARATT_IS_EXTERNAL_ONDISK(value))
+		return detoast_external_attr(value);
+	return value;
+}
+
+static bool
+repeats(const Side *side, const struct varlena *value)
+{
+	return side->seen != NULL &&
+		   (side->constant || (VARSIZE_ANY(side->seen) == VARSIZE_ANY(value) &&
+							   memcmp(side->seen, value, VARSIZE_ANY(value)) == 0));
+}
+
+static double
+measure_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepare,
+				   FlashMeasure measure)
+{
+	int first = cache->sides[0].prepared != NULL ? 0 : 1;
+	int smaller;
+
+	for (int turn = 0; turn < 2; turn++)
+	{
+		int i = first ^ turn;
+		Side *side = &cache->sides[i];
+
+		if (!repeats(side, values[i]))
+			continue;
+		if (side->prepared == NULL)
+		{
+			MemoryContextSwitchTo(cache->kept);
+			side->prepared = prepare(PointerGetDatum(side->seen), true);
+			MemoryContextSwitchTo(cache->scratch);
+		}
+		return measure(side->prepared, PointerGetDatum(values[!i]));
+	}
+
+	/* The cache outlives an error that PL/pgSQL catches, so it must be sound at every step. */
+	for (int i = 0; i < 2; i++)
+		cache->sides[i] = (Side){.constant = cache->sides[i].constant};
+	MemoryContextReset(cache->kept);
+	for (int i = 0; i < 2; i++)
+		cache->sides[i].seen = memcpy(MemoryContextAlloc(cache->kept, VARSIZE_ANY(values[i])),
+									  values[i], VARSIZE_ANY(values[i]));
+
+	smaller = toast_raw_datum_size(PointerGetDatum(values[1])) <=
+			  toast_raw_datum_size(PointerGetDatum(values[0]));
+	return measure(prepare(PointerGetDatum(values[smaller]), false),
+				   PointerGetDatum(values[!smaller]));
+}
+
+double
+flash_measure_arguments(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashMeasure measure)
+{
+	Cache *cache = fcinfo->flinfo->fn_extra;
+	struct varlena *values[2];
+	MemoryContext caller;
+	double distance;
+
+	if (cache == NULL)
+		cache = fcinfo->flinfo->fn_extra = create_cache(fcinfo->flinfo);
+
+	caller = MemoryContextSwitchTo(cache->scratch);
+	values[0] = comparable(PG_GETARG_DATUM(0));
+	values[1] = comparable(PG_GETARG_DATUM(1));
+	distance = measure_with_cache(cache, values, prepare, measure);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(cache->scratch);
+	return distance;
+}

@@ -1,0 +1,251 @@
+/*
+ * set.c
+ *	  int[], bigint[] and text[] as sets, and the Jaccard distance between them.
+ *
+ * Texts are equal if their bytes are.  An index knows a text only by its hash, but the operator
+ * uses that just to find the bytes to compare.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+
+#include "core/util/sort.h"
+#include "core/util/static_set.h"
+#include "pg/common/compat.h"
+#include "pg/types/array.h"
+#include "pg/types/column.h"
+#include "pg/types/repeated.h"
+
+#define POSITION_MASK (FLASH_MAX_KEYS - 1)
+
+typedef struct Integers
+{
+	const int64_t *keys; /* ascending */
+	uint32 count;
+} Integers;
+
+typedef struct Word
+{
+	int64_t key; /* its hash, less the bits of POSITION_MASK */
+	const text *bytes;
+} Word;
+
+typedef struct Words
+{
+	Word *words; /* distinct, in the order of compare_words() */
+	uint32 count;
+	FlashFinder finder; /* of their keys, once prepared */
+} Words;
+
+PG_FUNCTION_INFO_V1(flash_set_support);
+PG_FUNCTION_INFO_V1(flash_jaccard_integers);
+PG_FUNCTION_INFO_V1(flash_jaccard_texts);
+
+static Integers
+read_integers(ArrayType *array)
+{
+	uint32 count = flash_array_length(array, "set");
+	const void *data = ARR_DATA_PTR(array);
+	int64_t *keys;
+
+	if (ARR_ELEMTYPE(array) == INT8OID && flash_keys_ascend(data, count))
+		return (Integers){data, count};
+
+	keys = palloc(count * sizeof(int64_t));
+	if (ARR_ELEMTYPE(array) == INT8OID)
+		memcpy(keys, data, count * sizeof(int64_t));
+	else if (flash_keys_widen(keys, data, count))
+		return (Integers){keys, count};
+	return (Integers){keys, flash_sort_distinct(keys, count)};
+}
+
+static const void *
+prepare_integers(Datum datum, bool repeats)
+{
+	Integers set = read_integers(DatumGetArrayTypeP(datum));
+	FlashFinder *finder = palloc(sizeof(FlashFinder));
+
+	*finder = flash_finder_build(set.keys, set.count, repeats);
+	return finder;
+}
+
+static double
+measure_integers(const void *prepared, Datum other)
+{
+	const FlashFinder *finder = prepared;
+	Integers set = read_integers(DatumGetArrayTypeP(other));
+
+	return flash_jaccard_distance(finder->count, set.count,
+								  flash_finder_count(finder, set.keys, set.count));
+}
+
+Datum
+flash_jaccard_integers(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare_integers, measure_integers));
+}
+
+/* The hash of each element of a text[]; also the element itself, unless 'texts' is NULL. */
+static int64_t *
+hash_texts(ArrayType *array, uint32 count, const text **texts)
+{
+	int64_t *hashes = palloc(count * sizeof(int64_t));
+	const char *next = ARR_DATA_PTR(array);
+
+	for (uint32 i = 0; i < count; i++, next += INTALIGN(VARSIZE_ANY(next)))
+	{
+		CHECK_FOR_INTERRUPTS();
+		hashes[i] = (int64_t) hash_bytes_extended((const unsigned char *) VARDATA_ANY(next),
+												  (int) VARSIZE_ANY_EXHDR(next), 0);
+		if (texts != NULL)
+			texts[i] = (const text *) next;
+	}
+	return hashes;
+}
+
+static int
+compare_words(const void *left, const void *right)
+{
+	const Word *a = left;
+	const Word *b = right;
+	size_t length;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+
+	CHECK_FOR_INTERRUPTS();
+	length = VARSIZE_ANY_EXHDR(a->bytes);
+	if (length != VARSIZE_ANY_EXHDR(b->bytes))
+		return length < VARSIZE_ANY_EXHDR(b->bytes) ? -1 : 1;
+	return memcmp(VARDATA_ANY(a->bytes), VARDATA_ANY(b->bytes), length);
+}
+
+static Words
+read_words(ArrayType *array)
+{
+	uint32 count = flash_array_length(array, "set");
+	const text **texts = palloc(count * sizeof(text *));
+	int64_t *keys = hash_texts(array, count, texts);
+	Word *words = palloc(count * sizeof(Word));
+	uint32 distinct = 0;
+
+	/* A text's position rides through the sort in the low bits of its hash. */
+	for (uint32 i = 0; i < count; i++)
+		keys[i] = (keys[i] & ~(int64_t) POSITION_MASK) | i;
+	flash_sort(keys, count);
+	for (uint32 i = 0; i < count; i++)
+		words[i] = (Word){keys[i] & ~(int64_t) POSITION_MASK, texts[keys[i] & POSITION_MASK]};
+
+	/* Words with one key are nearly always copies, which qsort() sees in one pass. */
+	for (uint32 start = 0, end = 0; start < count; start = end)
+	{
+		while (end < count && words[end].key == words[start].key)
+			end++;
+		if (end - start > 1)
+			qsort(words + start, end - start, sizeof(Word), compare_words);
+		words[distinct++] = words[start];
+		for (uint32 i = start + 1; i < end; i++)
+			if (compare_words(&words[distinct - 1], &words[i]) != 0)
+				words[distinct++] = words[i];
+	}
+
+	pfree(texts);
+	pfree(keys);
+	return (Words){.words = words, .count = distinct};
+}
+
+static const void *
+prepare_words(Datum datum, bool repeats)
+{
+	Words *set = palloc(sizeof(Words));
+	int64_t *keys;
+
+	*set = read_words(DatumGetArrayTypeP(datum));
+	keys = palloc(set->count * sizeof(int64_t));
+	for (uint32 i = 0; i < set->count; i++)
+		keys[i] = set->words[i].key;
+	set->finder = flash_finder_build(keys, set->count, repeats);
+	pfree(keys);
+	return set;
+}
+
+static bool
+has_word(const Words *set, const Word *word)
+{
+	uint32 place = flash_finder_place(&set->finder, word->key);
+
+	return set->finder.keys[place] == word->key &&
+		   (compare_words(word, &set->words[set->finder.positions[place]]) == 0 ||
+			bsearch(word, set->words, set->count, sizeof(Word), compare_words) != NULL);
+}
+
+static double
+measure_words(const void *prepared, Datum other)
+{
+	const Words *a = prepared;
+	Words b = read_words(DatumGetArrayTypeP(other));
+	uint32 in_both = 0;
+
+	for (uint32 i = 0; a->count > 0 && i < b.count; i++)
+		in_both += has_word(a, &b.words[i]);
+	return flash_jaccard_distance(a->count, b.count, in_both);
+}
+
+Datum
+flash_jaccard_texts(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare_words, measure_words));
+}
+
+static FlashValue
+read_set(Datum datum)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	Integers set;
+
+	if (ARR_ELEMTYPE(array) == TEXTOID)
+	{
+		uint32 count = flash_array_length(array, "set");
+		int64_t *hashes = hash_texts(array, count, NULL);
+
+		set = (Integers){hashes, flash_sort_distinct(hashes, count)};
+	}
+	else
+		set = read_integers(array);
+
+	return (FlashValue){
+		.count = set.count, .elements = (const uint64_t *) set.keys, .dimensions = FLASH_SET_BINS};
+}
+
+/* Texts that have one hash may still differ. */
+static bool
+view_set(Datum datum, FlashExact *exact)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	Integers set;
+
+	if (ARR_ELEMTYPE(array) == TEXTOID)
+		return false;
+
+	set = read_integers(array);
+	*exact = (FlashExact){set.count, sizeof(int64), set.keys};
+	if (ARR_ELEMTYPE(array) == INT4OID)
+	{
+		int32 *keys = palloc(set.count * sizeof(int32));
+
+		for (uint32 i = 0; i < set.count; i++)
+			keys[i] = (int32) set.keys[i];
+		*exact = (FlashExact){set.count, sizeof(int32), keys};
+	}
+	return true;
+}
+
+Datum
+flash_set_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_SET, read_set, view_set};
+
+	PG_RETURN_POINTER(&type);
+}

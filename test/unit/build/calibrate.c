@@ -1,0 +1,106 @@
+/*
+ * calibrate.c
+ *	  The strays that a segment measures on its own rows hold for new queries.
+ */
+#include <string.h>
+
+#include "core/build/calibrate.h"
+#include "core/ivf/ivf_probe.h"
+#include "core/util/host.h"
+#include "support/cloud.h"
+#include "support/unit.h"
+
+#define DIMENSIONS 16
+#define QUERIES 200
+#define NEIGHBOURS 10
+
+static Cloud
+learned_cloud(uint32_t rows, uint32_t group, double angle)
+{
+	Cloud cloud = cloud_create(rows, DIMENSIONS, group, angle);
+
+	cloud.buckets = FLASH_BUCKETS_LEARNED;
+	cloud_index(&cloud, (FlashTableOptions){0});
+	return cloud;
+}
+
+/* The share of the true neighbours of new queries that stray farther than this. */
+static double
+share_beyond(const Cloud *cloud, float stray)
+{
+	const FlashSegment *segment = &cloud->segment;
+	double beyond = 0;
+
+	unit_seed(1);
+	for (int n = 0; n < QUERIES; n++)
+	{
+		FlashCandidate nearest[NEIGHBOURS];
+		FlashBest best = {NEIGHBOURS, 0, INFINITY, nearest};
+		float x[DIMENSIONS];
+		FlashQuery query;
+		FlashTour tour;
+
+		cloud_direction(x, DIMENSIONS);
+		query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
+		flash_tour_init(&tour, segment, &query, NULL);
+		for (uint32_t row = 0; row < cloud->rows; row++)
+		{
+			double chord =
+				cloud_distance(cloud, flash_segment_row(segment, row)->slot, x, FLASH_L2);
+
+			flash_best_offer(&best, (FlashCandidate){row, (float) chord});
+		}
+		for (int i = 0; i < NEIGHBOURS; i++)
+			beyond += tour.lags[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
+	}
+	return beyond / QUERIES / NEIGHBOURS;
+}
+
+static void
+test_new_queries(void)
+{
+	Cloud cloud = learned_cloud(8000, 1, 0);
+	FlashSegmentHeader *header = cloud.segment.header;
+	const FlashStrays *strays = flash_strays(header, FLASH_COSINE);
+	uint64_t alone = unit_checksum(header->strays, sizeof(header->strays));
+
+	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
+	 */
+	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25, 0.06);
+	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
+			   0.015);
+	CHECK(share_beyond(&cloud, flash_stray(strays, 0, 0.001)) <= 0.003);
+
+	for (uint32_t band = 0; band < FLASH_BANDS; band++)
+		for (int halvings = 1; halvings < 20; halvings++)
+			CHECK(flash_stray(strays, band, ldexp(0.5, -halvings)) >
+				  flash_stray(strays, band, ldexp(1, -halvings)));
+	for (uint32_t band = 1; band < FLASH_RANK_BANDS; band++)
+		CHECK(flash_stray(strays, band, 0.1) >
+			  flash_stray(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
+
+	memset(header->strays, 0, sizeof(header->strays));
+	flash_calibrate(&cloud.segment, 3);
+	CHECK(unit_checksum(header->strays, sizeof(header->strays)) == alone);
+	cloud_free(&cloud);
+}
+
+/* Copies tell nothing, so they rule out no cell. */
+static void
+test_copies(void)
+{
+	Cloud cloud = learned_cloud(2000, 2000, 0);
+
+	for (uint32_t band = 0; band < FLASH_BANDS; band++)
+		CHECK(flash_stray(flash_strays(cloud.segment.header, FLASH_L2), band, 0.03) ==
+			  FLASH_MAX_STRAY);
+	cloud_free(&cloud);
+}
+
+int
+main(void)
+{
+	test_new_queries();
+	test_copies();
+	return unit_finish();
+}

@@ -1,0 +1,120 @@
+/*
+ * kernel_scan.c
+ *	  The device's scan, refine and best stages give the CPU's answer, bit for bit.
+ */
+#include "core/util/host.h"
+#include "support/sample.h"
+#include "support/service.h"
+#include "support/unit.h"
+
+static FlashLink link;
+static SampleQuery query;
+
+/* Returns the limit that the answer ends with. */
+static float
+check_scan(size_t wanted, float limit)
+{
+	const FlashSegmentHeader *header = query.request.segment->header;
+	FlashAnswer answer = sample_empty_answer(wanted, limit);
+
+	CHECK_THAT(flash_remote_answer(&link, &query.request, &answer) == FLASH_DONE, "%s",
+			   link.reply.cause);
+	CHECK_THAT(sample_is_right(&query.request, &answer, limit),
+			   "%zu within %g, of %u rows of %u dimensions, by metric %u", wanted, limit,
+			   header->rows, header->shape.dimensions, query.query.terms.metric);
+	if (limit == INFINITY)
+		CHECK_EQUAL(answer.best.count, FLASH_MIN(wanted, header->rows));
+	flash_free(answer.best.candidates);
+	return answer.best.limit;
+}
+
+static void
+check_query(uint32_t rows)
+{
+	float tenth = check_scan(10, INFINITY);
+
+	check_scan(1, INFINITY);
+	check_scan(32, INFINITY);
+	check_scan(rows / 3 + 1, INFINITY);
+	check_scan(rows, INFINITY);
+	check_scan(rows + 5, INFINITY);
+	check_scan(100, tenth);
+	check_scan(100, nextafterf(tenth, -INFINITY));
+	check_scan(100, -0.0F);
+}
+
+static void
+check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
+{
+	static const float zeros[FLASH_MAX_WIDTH];
+	static const double recalls[] = {0.95, 0.5, 1};
+	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, .kind = kind});
+
+	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
+	{
+		if ((metric == FLASH_JACCARD) != (kind == FLASH_SET))
+			continue;
+		for (size_t i = 0; i < sizeof(recalls) / sizeof(recalls[0]); i++)
+		{
+			sample_query(&query, sample, sample_draw(sample), metric, recalls[i]);
+			check_query(rows);
+		}
+		sample_query(&query, sample, (FlashValue){0, zeros}, metric, recalls[0]);
+		check_query(rows);
+	}
+}
+
+/* Cells end in the middle of blocks, have keys of their own, and need not all be visited. */
+static void
+check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
+{
+	Sample *sample = sample_make(
+		(SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets, .columns = 3});
+
+	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
+	for (int i = 0; i < 18; i++)
+	{
+		FlashAnswer answer = sample_empty_answer(i % 3 == 0 ? 200 : 10, INFINITY);
+
+		sample_query(&query, sample, sample_draw(sample),
+					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, i < 12 ? 0.95 : 1);
+		query.tour.request.sieve =
+			i % 4 == 0 ? NULL : flash_make_sieve(&sample->segment, sample_filter(sample));
+		flash_tour(&query.tour, &(FlashResources){NULL, 1}, &answer.best);
+
+		answer = sample_empty_answer(answer.best.wanted, INFINITY);
+		CHECK_THAT(flash_remote_answer(&link, &query.tour.request, &answer) == FLASH_DONE, "%s",
+				   link.reply.cause);
+		CHECK_THAT(sample_is_right(&query.tour.request, &answer, INFINITY), "tour %d of %s", i,
+				   sample->name);
+	}
+}
+
+int
+main(void)
+{
+	service_start("serve");
+	link = service_connect();
+
+	check_sample(FLASH_DENSE, 2, 3001);
+	check_sample(FLASH_DENSE, 100, 1);
+	check_sample(FLASH_DENSE, 100, 33);
+	check_sample(FLASH_DENSE, 128, 1024);
+	check_sample(FLASH_DENSE, 128, 40007);
+	check_sample(FLASH_DENSE, 384, 4200);
+	check_sample(FLASH_DENSE, 784, 2050);
+	check_sample(FLASH_DENSE, 1100, 301); /* more than one tile of lookup entries */
+	check_sample(FLASH_DENSE, 9000, 131); /* 4-bit codes */
+	check_sample(FLASH_DENSE, FLASH_MAX_WIDTH, 70);
+	for (FlashKind kind = FLASH_SPARSE; kind <= FLASH_SET; kind++)
+	{
+		check_sample(kind, 3, 1);
+		check_sample(kind, 3, 1057);
+		check_sample(kind, 100, 8300); /* enough to sample scouts from */
+	}
+	check_tours(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
+	check_tours(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
+	check_tours(FLASH_SET, 2011, FLASH_BUCKETS_LSH);
+	return unit_finish();
+}

@@ -1,0 +1,337 @@
+/*
+ * service.c
+ *	  The service with many clients, bad messages, a tight budget, and files that vanish.
+ */
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/util/host.h"
+#include "support/sample.h"
+#include "support/service.h"
+#include "support/unit.h"
+
+#define CLIENTS 8
+#define ROWS 4000
+
+static FlashLink client;
+static SampleQuery query;
+
+static Sample *
+small_sample(void)
+{
+	return sample_make((SampleSpec){64, ROWS, 10});
+}
+
+/* FLASH_INVALID stands for a wrong answer too. */
+static FlashStatus
+search(const Sample *sample, size_t wanted, uint32_t probes)
+{
+	FlashAnswer answer = sample_empty_answer(wanted, INFINITY);
+	FlashStatus status;
+
+	sample_query(&query, sample, sample_draw(sample), FLASH_L2 + unit_random() % 3, 0.95);
+	if (probes > 0)
+		sample_probe(&query, probes, 200);
+	status = flash_remote_answer(&client, &query.request, &answer);
+	if (status == FLASH_DONE && !sample_is_right(&query.request, &answer, INFINITY))
+		status = FLASH_INVALID;
+	flash_free(answer.best.candidates);
+	return status;
+}
+
+static void
+test_budget(void)
+{
+	Sample *samples[] = {small_sample(), small_sample(), small_sample()};
+	int64_t size = (int64_t) samples[0]->segment.layout.size;
+	FlashLoadMessage casual = {.budget = 2 * size};
+
+	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_NOT_LOADED);
+	CHECK_EQUAL(service_load(&client, &samples[0]->segment, size - 1), FLASH_NO_MEMORY);
+	CHECK(strstr(client.reply.cause, "flash.device_memory") != NULL);
+
+	CHECK_EQUAL(service_load(&client, &samples[0]->segment, 2 * size), FLASH_DONE);
+	CHECK_EQUAL(service_load(&client, &samples[1]->segment, 2 * size), FLASH_DONE);
+	CHECK_EQUAL(search(samples[1], 10, 0), FLASH_DONE);
+	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_DONE);
+
+	CHECK_EQUAL(flash_remote_load(&client, &samples[2]->segment, casual, false), FLASH_CROWDED);
+	CHECK_EQUAL(service_load(&client, &samples[2]->segment, 2 * size), FLASH_DONE);
+	CHECK_EQUAL(search(samples[1], 10, 0), FLASH_NOT_LOADED);
+	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_DONE);
+	CHECK_EQUAL(search(samples[2], 10, 0), FLASH_DONE);
+}
+
+static FlashStatus
+load_on_terms(const Sample *sample, FlashLoadMessage terms)
+{
+	FlashStatus status;
+
+	while ((status = flash_remote_load(&client, &sample->segment, terms, false)) == FLASH_LOADING ||
+		   (status == FLASH_CROWDED && terms.urgent))
+		usleep(1000);
+	return status;
+}
+
+/* The budget has room for one segment. */
+static void
+test_protection(void)
+{
+	Sample *kept = small_sample();
+	Sample *sibling = small_sample();
+	Sample *foreign = small_sample();
+	FlashLoadMessage terms = {.budget = (int64_t) kept->segment.layout.size, .urgent = true};
+
+	kept->segment.owner = sibling->segment.owner = 1;
+	foreign->segment.owner = 2;
+	CHECK_EQUAL(load_on_terms(kept, terms), FLASH_DONE);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+
+	terms.protection = (FlashProtection){.same_owner = 600};
+	CHECK_EQUAL(load_on_terms(sibling, terms), FLASH_NO_MEMORY);
+	terms.protection = (FlashProtection){.other_owner = 600};
+	CHECK_EQUAL(load_on_terms(foreign, terms), FLASH_NO_MEMORY);
+	CHECK(strstr(client.reply.cause, "other roles' images") != NULL);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+
+	CHECK_EQUAL(load_on_terms(sibling, terms), FLASH_DONE);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_NOT_LOADED);
+
+	/* Protection lapses. */
+	terms.protection.other_owner = 1;
+	usleep(1100000);
+	CHECK_EQUAL(load_on_terms(foreign, terms), FLASH_DONE);
+	CHECK_EQUAL(search(sibling, 10, 0), FLASH_NOT_LOADED);
+}
+
+static void
+test_read(const FlashSegment *segment)
+{
+	const uint32_t *words = (const uint32_t *) segment->header;
+	uint32_t expected = 0;
+	uint32_t bits = 0;
+
+	for (size_t i = 0; i < segment->layout.size / sizeof(uint32_t); i++)
+		expected ^= words[i];
+	CHECK_EQUAL(flash_remote_read(&client, segment, 3, &bits), FLASH_DONE);
+	CHECK_EQUAL(bits, expected);
+	CHECK_EQUAL(flash_remote_read(&client, segment, 0, &bits), FLASH_INVALID);
+}
+
+static void
+test_files(void)
+{
+	Sample *kept = small_sample();
+	Sample *gone = small_sample();
+	Sample *cut = small_sample();
+	FlashLoadMessage terms = {.budget = -1};
+	FlashStatus status = FLASH_DONE;
+
+	CHECK_EQUAL(truncate(cut->name, 1000), 0);
+	CHECK_EQUAL(service_load(&client, &cut->segment, -1), FLASH_INVALID);
+
+	CHECK_EQUAL(service_load(&client, &kept->segment, -1), FLASH_DONE);
+	unlink(gone->name);
+	CHECK_EQUAL(service_load(&client, &gone->segment, -1), FLASH_NO_FILE);
+	CHECK_EQUAL(flash_remote_load(&client, &gone->segment, terms, true), FLASH_DONE);
+
+	/* It stays for as long as it is searched. */
+	for (int i = 0; i < 10 && status == FLASH_DONE; i++)
+	{
+		status = search(gone, 10, 0);
+		sleep(status == FLASH_DONE ? 3 : 0);
+		CHECK(i > 0 || status == FLASH_DONE);
+	}
+	CHECK_EQUAL(status, FLASH_NOT_LOADED);
+	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+}
+
+static void
+check_refused(FlashMessageType type, void *body, size_t size, const char *cause)
+{
+	struct iovec parts[FLASH_BODY_PARTS] = {{body, size}};
+	struct iovec nothing[2] = {0};
+
+	CHECK_THAT(flash_remote_call(&client, type, parts, nothing) == FLASH_INVALID &&
+				   strstr(client.reply.cause, cause) != NULL,
+			   "\"%s\" does not say \"%s\"", client.reply.cause, cause);
+}
+
+/* Sends a message that is right but for one field. */
+#define CHECK_FIELD(type, right, field, value, cause)                                              \
+	do                                                                                             \
+	{                                                                                              \
+		__typeof__(right) wrong = (right);                                                         \
+                                                                                                   \
+		wrong.field = (value);                                                                     \
+		check_refused((type), &wrong, sizeof(wrong), (cause));                                     \
+	} while (0)
+
+static void
+test_bad_messages(const Sample *sample)
+{
+	FlashAnswerMessage answer = {.terms.metric = FLASH_L2, .wanted = 1, .operand_size = 128};
+	FlashHashMessage hash = {{FLASH_DENSE, 64}, 1};
+	FlashLoadMessage outside = {"../segment"};
+	struct
+	{
+		FlashFillMessage head;
+		uint32_t offers[2];
+	} fill = {{{1, 4, 4, 16, 8, 1}, 2}, {0, 15}};
+
+	check_refused(0, NULL, 0, "type");
+	for (FlashMessageType type = FLASH_MESSAGE_LOAD; type <= FLASH_MESSAGE_FILL; type++)
+		check_refused(type, &hash, 8, "size");
+	check_refused(FLASH_MESSAGE_LOAD, &outside, sizeof(outside), "outside");
+	memset(outside.name, 'x', sizeof(outside.name));
+	check_refused(FLASH_MESSAGE_LOAD, &outside, sizeof(outside), "too long");
+
+	memcpy(answer.name, sample->name, sizeof(sample->name));
+	check_refused(FLASH_MESSAGE_ANSWER, &answer, sizeof(answer), "size");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, terms.metric, 9, "metric");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, limit, NAN, "limit");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, wanted, 0, "wanted");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, wanted, ROWS + 1, "wanted");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, probes, FLASH_MAX_PROBES + 1, "probes");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, probes, 1, "shortlist");
+	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, operand_size, 64, "shape");
+
+	check_refused(FLASH_MESSAGE_HASH, &hash, sizeof(hash), "size");
+	CHECK_FIELD(FLASH_MESSAGE_HASH, hash, shape.kind, 99, "kind");
+	CHECK_FIELD(FLASH_MESSAGE_HASH, hash, shape.dimensions, 0, "dimensions");
+	CHECK_FIELD(FLASH_MESSAGE_HASH, hash, count, UINT64_C(1) << 56, "values");
+
+	CHECK_FIELD(FLASH_MESSAGE_FILL, fill, offers[1], 16, "does not exist");
+	CHECK_FIELD(FLASH_MESSAGE_FILL, fill, head.rows, 3, "size");
+	CHECK_FIELD(FLASH_MESSAGE_FILL, fill, head.tables.reservoirs, 17, "tables");
+
+	CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
+}
+
+static bool
+give_up_at_once(int socket, bool for_writing)
+{
+	return false;
+}
+
+static bool is_announced;
+
+static void
+note_wait(bool is_waiting)
+{
+	CHECK(is_waiting != is_announced);
+	is_announced = is_waiting;
+}
+
+static bool
+give_up_if_announced(int socket, bool for_writing)
+{
+	CHECK(is_announced);
+	return false;
+}
+
+/* No reply comes to a client that has asked nothing. */
+static void
+test_announcements(void)
+{
+	FlashLink link = service_connect();
+
+	link.wait = give_up_if_announced;
+	link.announce = note_wait;
+	CHECK_EQUAL(flash_remote_receive(&link, (struct iovec[2]){0}), FLASH_TIMED_OUT);
+	CHECK(!is_announced);
+	close(link.socket);
+}
+
+/* One client stops in the middle of its message, and another never reads a long reply. */
+static void
+test_stalled_clients(void)
+{
+	Sample *sample = sample_make((SampleSpec){64, 60000, 10});
+	FlashLink mute = service_connect();
+	FlashLink deaf = service_connect();
+	FlashMessage start = {FLASH_WIRE_VERSION, FLASH_MESSAGE_FILL, 1 << 20};
+	FlashAnswer answer = sample_empty_answer(60000, INFINITY);
+
+	CHECK_EQUAL(service_load(&client, &sample->segment, -1), FLASH_DONE);
+	CHECK_EQUAL(send(mute.socket, &start, sizeof(start), 0), sizeof(start));
+
+	deaf.wait = give_up_at_once;
+	deaf.spin = 0;
+	sample_query(&query, sample, sample_draw(sample), FLASH_L2, 0.95);
+	flash_remote_answer(&deaf, &query.request, &answer);
+
+	for (int i = 0; i < 3; i++)
+		CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
+
+	/* Others leave at once, some while the device is working on their searches. */
+	for (int i = 0; i < 10; i++)
+	{
+		FlashLink hasty = service_connect();
+
+		hasty.wait = give_up_at_once;
+		flash_remote_answer(&hasty, &query.request, &answer);
+		close(hasty.socket);
+	}
+	close(mute.socket);
+	close(deaf.socket);
+	CHECK_EQUAL(search(sample, 60000, 0), FLASH_DONE);
+}
+
+/* Requests that share a submission differ in segment, route, metric and size. */
+static void
+test_many_clients(Sample *const samples[2])
+{
+	pid_t clients[CLIENTS];
+
+	for (int i = 0; i < CLIENTS; i++)
+	{
+		if ((clients[i] = fork()) == 0)
+		{
+			bool is_right = true;
+
+			client = service_connect();
+			unit_seed(i);
+			for (int n = 0; n < 40 && is_right; n++)
+				is_right = search(samples[unit_random() % 2], 1 + unit_random() % 100,
+								  unit_random() % 3 * 2) == FLASH_DONE;
+			_exit(!is_right);
+		}
+	}
+	for (int i = 0; i < CLIENTS; i++)
+	{
+		int status = -1;
+
+		waitpid(clients[i], &status, 0);
+		CHECK_EQUAL(status, 0);
+	}
+}
+
+int
+main(void)
+{
+	Sample *samples[2];
+	struct stat socket = {0};
+
+	service_start("serve");
+	client = service_connect();
+	CHECK(stat(SERVICE_SOCKET, &socket) == 0 && (socket.st_mode & (S_IRWXG | S_IRWXO)) == 0);
+
+	test_budget();
+	test_protection();
+	test_files();
+
+	samples[0] = small_sample();
+	samples[1] = sample_make((SampleSpec){300, 2500, 10, true});
+	CHECK_EQUAL(service_load(&client, &samples[0]->segment, -1), FLASH_DONE);
+	CHECK_EQUAL(service_load(&client, &samples[1]->segment, -1), FLASH_DONE);
+	test_bad_messages(samples[0]);
+	test_read(&samples[1]->segment);
+	test_announcements();
+	test_stalled_clients();
+	test_many_clients(samples);
+	return unit_finish();
+}

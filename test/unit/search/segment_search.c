@@ -1,0 +1,205 @@
+/*
+ * segment_search.c
+ *	  Widening delivers the query's recall, from the tables where it can, and every row in the end.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/search/segment_search.h"
+#include "core/util/host.h"
+#include "support/cloud.h"
+#include "support/unit.h"
+
+#define DIMENSIONS 128
+#define GROUP 10
+#define QUERIES 300
+
+/* More steps than this mean that the frontier does not move. */
+#define MAX_STEPS 100
+
+typedef struct Search
+{
+	const Cloud *cloud;
+	float x[DIMENSIONS];
+	FlashQuery query;
+	FlashWidening widening;
+	bool *offered;
+	size_t count;
+	double *distances; /* of the rows offered, ascending */
+} Search;
+
+static int
+compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
+
+static void
+begin_search(Search *search, const Cloud *cloud, FlashMetric metric, double recall, uint32_t probes)
+{
+	search->cloud = cloud;
+	search->query = cloud_query(cloud, search->x, metric, recall);
+	search->offered = memset(flash_alloc(cloud->rows), 0, cloud->rows);
+	search->count = 0;
+	search->distances = malloc(cloud->rows * sizeof(double));
+	flash_widening_init(&search->widening, &cloud->segment, &search->query, (FlashTactics){probes});
+}
+
+static void
+end_search(Search *search)
+{
+	flash_free(search->offered);
+	free(search->distances);
+}
+
+/* Widens until no row that has not been offered should be nearer than the kth that has. */
+static void
+find_nearest(Search *search, size_t k)
+{
+	const FlashProgress *progress = &search->widening.progress;
+
+	for (int step = 0; !progress->exhausted && CHECK(step < MAX_STEPS); step++)
+	{
+		FlashGoal goal = {INFINITY, INFINITY};
+		FlashBest found;
+
+		if (search->count >= k)
+			goal.needed = flash_distance_key(&search->query, search->distances[k - 1]);
+		if (search->count >= k && progress->frontier >= goal.needed)
+			break;
+
+		flash_widen(&search->widening, goal, &cloud_resources, &found);
+		for (size_t i = 0; i < found.count; i++)
+		{
+			uint32_t row = (uint32_t) found.candidates[i].row;
+
+			if (!search->offered[row])
+				search->distances[search->count++] =
+					cloud_distance(search->cloud, row, search->x, search->query.terms.metric);
+			search->offered[row] = true;
+		}
+		if (found.candidates)
+			flash_free(found.candidates);
+		qsort(search->distances, search->count, sizeof(double), compare_doubles);
+	}
+}
+
+/*
+ * A query lies at 'angle' from a row.  Groups are far apart, so its nearest rows are that row's
+ * group.  Returns the share of the queries that the tables answered alone.
+ */
+static double
+test_recall(const Cloud *cloud, FlashMetric metric, double angle, double recall)
+{
+	double found = 0;
+	double without_scan = 0;
+
+	for (int n = 0; n < QUERIES; n++)
+	{
+		uint32_t first = unit_random() % (cloud->rows / GROUP) * GROUP;
+		Search search;
+
+		cloud_neighbour(cloud_row(cloud, first), DIMENSIONS, angle, search.x);
+		begin_search(&search, cloud, metric, recall, 0);
+		find_nearest(&search, GROUP);
+		for (uint32_t row = first; row < first + GROUP; row++)
+			found += search.offered[row];
+		without_scan += !search.widening.scanning;
+		end_search(&search);
+	}
+	CHECK_THAT(found / GROUP / QUERIES >= recall, "metric %d, angle %g: recall %g, not %g", metric,
+			   angle, found / GROUP / QUERIES, recall);
+	return without_scan / QUERIES;
+}
+
+static void
+test_large_segment(void)
+{
+	Cloud cloud = cloud_create(150000, DIMENSIONS, GROUP, 0.1);
+
+	cloud_index(&cloud, (FlashTableOptions){0});
+	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
+	{
+		CHECK(test_recall(&cloud, metric, 0.1, 0.95) > 0.9);
+		test_recall(&cloud, metric, 0.45, 0.95);
+	}
+	CHECK(test_recall(&cloud, FLASH_COSINE, 0.1, 0.999) > 0.9);
+	test_recall(&cloud, FLASH_COSINE, 0.6, 0.7);
+	CHECK(test_recall(&cloud, FLASH_COSINE, 0.9, 0.99) < 0.1);
+
+	/* Tables that keep too little of a group to find it must be given up. */
+	cloud_index(&cloud, (FlashTableOptions){.count = 8, .reservoir_size = 2});
+	CHECK(test_recall(&cloud, FLASH_COSINE, 0.1, 0.95) < 0.1);
+	cloud_free(&cloud);
+}
+
+/* Near-duplicates that overflow their reservoirs, and mostly fall into a bucket all together. */
+static void
+test_crowds(uint32_t crowd, double angle)
+{
+	Cloud cloud = cloud_create(75000, DIMENSIONS, crowd, 0.03);
+	double *exact = flash_alloc(crowd * sizeof(double));
+	double found = 0;
+
+	cloud_index(&cloud, (FlashTableOptions){0});
+	for (int n = 0; n < QUERIES; n++)
+	{
+		uint32_t first = unit_random() % (cloud.rows / crowd) * crowd;
+		Search search;
+
+		cloud_neighbour(cloud_row(&cloud, first), DIMENSIONS, angle, search.x);
+		for (uint32_t i = 0; i < crowd; i++)
+			exact[i] = cloud_distance(&cloud, first + i, search.x, FLASH_COSINE);
+		qsort(exact, crowd, sizeof(double), compare_doubles);
+
+		begin_search(&search, &cloud, FLASH_COSINE, 0.95, 0);
+		find_nearest(&search, GROUP);
+		for (int i = 0; i < GROUP; i++)
+			found += search.distances[i] <= exact[GROUP - 1];
+		end_search(&search);
+	}
+	CHECK_THAT(found / GROUP / QUERIES >= 0.95, "crowds of %u at angle %g: recall %g", crowd, angle,
+			   found / GROUP / QUERIES);
+	flash_free(exact);
+	cloud_free(&cloud);
+}
+
+static void
+test_every_row_is_offered(uint32_t rows, uint32_t group, uint32_t probes)
+{
+	Cloud cloud = cloud_create(rows, DIMENSIONS, group, 0);
+
+	cloud_index(&cloud, (FlashTableOptions){.reservoir_size = 4});
+	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
+	{
+		Search search;
+
+		cloud_direction(search.x, DIMENSIONS);
+		begin_search(&search, &cloud, metric, 0.5, probes);
+		for (size_t k = 1; k <= 3 * ((size_t) rows + 1); k *= 3)
+			find_nearest(&search, k);
+		CHECK(search.widening.progress.exhausted);
+		CHECK_EQUAL(search.count, rows);
+		end_search(&search);
+	}
+	cloud_free(&cloud);
+}
+
+int
+main(void)
+{
+	static const uint32_t sizes[] = {0, 1, 23, 24, 25, 144, 1024, 5000};
+
+	for (size_t i = 0; i < LENGTH(sizes); i++)
+	{
+		test_every_row_is_offered(sizes[i], 1, 0);
+		test_every_row_is_offered(sizes[i], 1, 2);
+		test_every_row_is_offered(sizes[i], 2000, 0);
+		test_every_row_is_offered(sizes[i], 2000, 2);
+	}
+	test_large_segment();
+	test_crowds(750, 0.2);
+	test_crowds(150, 0.4);
+	return unit_finish();
+}

@@ -1,0 +1,134 @@
+/*
+ * range_filter.c
+ *	  A sieve passes the rows that its filter does, a row or a block at a time.
+ */
+#include <string.h>
+
+#include "core/build/derive.h"
+#include "core/util/host.h"
+#include "support/unit.h"
+
+#define COLUMNS 4
+#define MAX_RANGES 60
+#define FILTERS 300
+
+/* Few labels; labels at both ends of the range; any labels; and only one. */
+static uint64_t
+random_label(uint32_t column)
+{
+	uint64_t labels[COLUMNS] = {unit_random() % 200, unit_random() % 8 - 4, unit_random(), 7};
+
+	return labels[column];
+}
+
+static FlashSegment
+create_segment(uint32_t rows)
+{
+	FlashRecipe recipe = {.shape = {FLASH_DENSE, 1}, .columns = COLUMNS};
+	FlashSegmentHeader header = flash_segment_header(&recipe, rows);
+	size_t size = flash_segment_layout(&header).size;
+	void *memory = memcpy(memset(flash_alloc(size), 0, size), &header, sizeof(header));
+	FlashSegment segment;
+
+	CHECK(flash_segment_open(&segment, memory, size));
+	for (uint32_t n = 0; n < rows; n++)
+	{
+		FlashRow *row = flash_segment_row(&segment, n);
+
+		row->nulls = unit_random() & 5; /* two of the columns have none */
+		for (uint32_t column = 0; column < COLUMNS; column++)
+			flash_row_labels(&segment.layout, row)[column] = random_label(column);
+	}
+	flash_order_labels(&segment);
+	return segment;
+}
+
+/* Cuts the labels at random, and takes some of the pieces. */
+static FlashCondition
+random_condition(uint32_t column, FlashLabelRange *ranges)
+{
+	FlashCondition condition = {column, unit_random() % 2, 0, ranges};
+	uint32_t pieces = 1 + unit_random() % MAX_RANGES;
+	uint64_t step = column == 2 ? UINT64_MAX / pieces : 5;
+	uint64_t least = 0;
+
+	for (uint32_t piece = 1; piece <= pieces; piece++)
+	{
+		uint64_t most = piece < pieces ? least + unit_random() % step : UINT64_MAX;
+
+		if (piece % 2 == 0 || unit_random() % 4 == 0)
+			ranges[condition.count++] = (FlashLabelRange){least, most};
+		least = most + 1;
+	}
+	return condition;
+}
+
+static void
+test_filter(const FlashSegment *segment, const FlashFilter *filter)
+{
+	FlashSieve *sieve = flash_make_sieve(segment, filter);
+	uint32_t rows = segment->header->rows;
+	uint32_t narrowest = rows;
+	uint32_t right = 0;
+
+	for (uint32_t n = 0; n < rows; n++)
+	{
+		const FlashRow *row = flash_segment_row(segment, n);
+		bool passes =
+			flash_filter_passes(filter, row->nulls, flash_row_labels(&segment->layout, row));
+		uint32_t block =
+			sieve ? flash_sieve_block(sieve, segment, n / FLASH_BLOCK_ROWS) : UINT32_MAX;
+
+		right += flash_sieve_row(sieve, segment, n) == passes &&
+				 (block >> n % FLASH_BLOCK_ROWS & 1) == passes;
+	}
+	CHECK_EQUAL(right, rows);
+
+	for (uint32_t i = 0; i < filter->count; i++)
+	{
+		FlashFilter one = {1, {filter->conditions[i]}};
+		uint32_t matches = 0;
+
+		for (uint32_t n = 0; n < rows; n++)
+		{
+			const FlashRow *row = flash_segment_row(segment, n);
+
+			matches +=
+				flash_filter_passes(&one, row->nulls, flash_row_labels(&segment->layout, row));
+		}
+		narrowest = FLASH_MIN(narrowest, matches);
+	}
+	CHECK((sieve == NULL) == (narrowest == rows));
+	if (sieve)
+	{
+		CHECK_EQUAL(sieve->matches, narrowest);
+		flash_free(sieve);
+	}
+}
+
+int
+main(void)
+{
+	static const uint32_t sizes[] = {0, 1, 32, 33, 700};
+	FlashSimd best = flash_simd;
+
+	for (size_t i = 0; i < LENGTH(sizes); i++)
+	{
+		FlashSegment segment = create_segment(sizes[i]);
+
+		CHECK(flash_make_sieve(&segment, NULL) == NULL);
+		for (int n = 0; n < FILTERS; n++)
+		{
+			FlashLabelRange ranges[COLUMNS][MAX_RANGES];
+			FlashFilter filter = {0};
+
+			for (uint32_t column = COLUMNS; column-- > 0;)
+				if (unit_random() % 2 == 0)
+					filter.conditions[filter.count++] = random_condition(column, ranges[column]);
+			flash_simd = n % (best + 1);
+			test_filter(&segment, &filter);
+		}
+		flash_free(segment.header);
+	}
+	return unit_finish();
+}
