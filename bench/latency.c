@@ -56,7 +56,7 @@ static const FlashResources one_thread = {NULL, 1};
 static SampleQuery queries[QUERIES];
 static FlashLink service;
 
-static FlashPace pace;
+static FlashLatencyModel latency_model;
 static size_t paced_size;
 static int64_t paced_since;
 
@@ -150,24 +150,25 @@ answer_on_device(const FlashRequest *request, FlashAnswer *answer)
 }
 
 static bool
-answer_by_pace(const FlashRequest *request, FlashAnswer *answer)
+answer_by_latency_model(const FlashRequest *request, FlashAnswer *answer)
 {
 	paced_size = flash_request_size(request);
 	paced_since = flash_clock();
-	if (!flash_pace_choose(&pace, paced_size))
+	if (!flash_latency_model_choose(&latency_model, paced_size))
 		return false;
 	answer_on_device(request, answer);
-	flash_pace_note(&pace, paced_size, true,
-					flash_pace_device_time((double) (flash_clock() - paced_since),
-										   (double) service.reply.submission_time,
-										   service.reply.is_busy));
+	flash_latency_model_note(&latency_model, paced_size, true,
+							 flash_latency_model_device_time((double) (flash_clock() - paced_since),
+															 (double) service.reply.submission_time,
+															 service.reply.is_busy));
 	return true;
 }
 
 static void
 note_cpu(void)
 {
-	flash_pace_note(&pace, paced_size, false, (double) (flash_clock() - paced_since));
+	flash_latency_model_note(&latency_model, paced_size, false,
+							 (double) (flash_clock() - paced_since));
 }
 
 static int64_t
@@ -307,18 +308,18 @@ run_client(int number, const FlashResources *resources, Tally *tally)
 		usleep(1000);
 	for (int64_t now = flash_clock(), i = (int64_t) number * ROUNDS; now < start + DURATION; i++)
 	{
-		FlashTour *tour = &queries[i % QUERIES].tour;
+		FlashIvfProbe *ivf_probe = &queries[i % QUERIES].ivf_probe;
 		FlashAnswer answer = sample_empty_answer(WANTED, INFINITY);
 		int64_t before = now;
 
-		flash_tour(tour, resources, &answer.best);
+		flash_ivf_probe(ivf_probe, resources, &answer.best);
 		flash_free(answer.best.candidates);
 		now = flash_clock();
 		if (now >= start && now < start + DURATION)
 		{
 			tally->times[__atomic_fetch_add(&tally->count, 1, __ATOMIC_RELAXED) % MAX_SEARCHES] =
 				now - before;
-			__atomic_fetch_add(&tally->on_device, tour->on_device, __ATOMIC_RELAXED);
+			__atomic_fetch_add(&tally->on_device, ivf_probe->on_device, __ATOMIC_RELAXED);
 		}
 	}
 }
@@ -358,20 +359,20 @@ static void
 time_searches(char **counts)
 {
 	static const FlashDevice required = {.answer = answer_on_device};
-	static const FlashDevice optional = {.answer = answer_by_pace, .note_cpu = note_cpu};
+	static const FlashDevice optional = {.answer = answer_by_latency_model, .note_cpu = note_cpu};
 	size_t listed = 0;
 	size_t visited = 0;
 
 	for (int i = 0; i < QUERIES; i++)
 	{
-		FlashTour *tour = &queries[i].tour;
+		FlashIvfProbe *ivf_probe = &queries[i].ivf_probe;
 		FlashAnswer answer = sample_empty_answer(WANTED, INFINITY);
 
-		flash_tour(tour, &(FlashResources){&required, 1}, &answer.best);
-		listed += flash_request_rows(&tour->request);
-		visited += tour->rows;
+		flash_ivf_probe(ivf_probe, &(FlashResources){&required, 1}, &answer.best);
+		listed += flash_request_rows(&ivf_probe->request);
+		visited += ivf_probe->rows;
 		if (i < CHECKED_QUERIES)
-			time_answer(&tour->request, true, true);
+			time_answer(&ivf_probe->request, true, true);
 	}
 	printf("a search lists %zu rows, of which its last limit leaves %zu\n", listed / QUERIES,
 		   visited / QUERIES);

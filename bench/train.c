@@ -113,13 +113,13 @@ check_searches(const FlashSegment *segment, const FlashResources *resources)
 		FlashValue value =
 			make_value(flash_segment_row(segment, row)->slot, shape->dimensions, numbers);
 		FlashQuery query;
-		FlashTour tour;
-		FlashBest best;
+		FlashIvfProbe ivf_probe;
+		FlashTopK best;
 
 		flash_query_prepare(&query, shape, &value, FLASH_COSINE, 0.999);
-		flash_tour_init(&tour, segment, &query, NULL);
-		flash_best_init(&best, 1, INFINITY);
-		flash_tour_cells(&tour, segment->header->cells / 16, resources, &best);
+		flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
+		flash_topk_init(&best, 1, INFINITY);
+		flash_ivf_probe_cells(&ivf_probe, segment->header->cells / 16, resources, &best);
 		CHECK_EQUAL(best.candidates[0].row, row);
 	}
 }

@@ -4,7 +4,8 @@
  *
  * The files of this directory are joined into one program, in the order that the Makefile gives.
  * Each other has a twin of its name in src/core, with the same float operations in the same order.
- * Constants that are not defined here come from the core's headers, through device/runtime/context.c.
+ * Constants that are not defined here come from the core's headers, through
+ *device/runtime/context.c.
  */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -32,7 +33,8 @@
 #define FOR_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
 #define FOR_LAUNCH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
-/* Every kernel that hashes takes these.  device/protocol/wire.h describes the input and the output. */
+/* Every kernel that hashes takes these.  device/protocol/wire.h describes the input and the output.
+ */
 #define HASH_PARAMETERS                                                                            \
 	__global char *input, __global char *output, __global char *scratch, uint width, ulong seed
 
@@ -41,7 +43,7 @@
 	__global const char *restrict segment, __global char *restrict input,                          \
 		__global char *restrict scratch, __global char *restrict output, uint first_job
 #define THIS_JOB (AT(const FlashJob, input, 0) + first_job + get_group_id(1))
-#define THIS_PROGRESS AT(FlashProgress, input, THIS_JOB->progress_at)
+#define THIS_PROGRESS AT(FlashJobProgress, input, THIS_JOB->progress_at)
 
 typedef struct FlashTerms
 {
@@ -54,7 +56,7 @@ typedef struct FlashTerms
 	float spread;
 } FlashTerms;
 
-typedef struct FlashLookupTerms
+typedef struct FlashFastscanTerms
 {
 	float step;
 	float base;
@@ -65,7 +67,7 @@ typedef struct FlashLookupTerms
 	float drift;
 	float tilt;
 	float width;
-} FlashLookupTerms;
+} FlashFastscanTerms;
 
 typedef struct FlashTables
 {
@@ -92,13 +94,13 @@ typedef struct FlashCell
 } FlashCell;
 
 /* The ranges follow. */
-typedef struct FlashSieve
+typedef struct FlashRangeFilter
 {
 	uint count;
 	uint matches;
 	uint columns[FLASH_MAX_COLUMNS];
 	uint ends[FLASH_MAX_COLUMNS];
-} FlashSieve;
+} FlashRangeFilter;
 
 /* The code follows. */
 typedef struct FlashHash

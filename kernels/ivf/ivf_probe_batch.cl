@@ -7,8 +7,8 @@
 #define JOIN_PARAMETERS __global const char *restrict segment, __global char *work, FlashJoinJob job
 
 #define JOIN_PROGRESS AT(FlashJoinProgress, work, 0)
-#define SEEKERS AT(FlashSeeker, work, job.seekers_at)
-#define ROUTES AT(FlashRoute, work, job.routes_at)
+#define SEEKERS AT(FlashTileQuery, work, job.seekers_at)
+#define ROUTES AT(FlashProbeRound, work, job.routes_at)
 #define VISITORS AT(uint, work, job.visitors_at)
 #define CELLS AT(const FlashCell, segment, job.cells_at)
 
@@ -48,7 +48,7 @@ join_codes(JOIN_PARAMETERS)
 }
 
 /* As flash_pack_scores(), for one tile.  The second dimension counts tiles of centres. */
-KERNEL(FLASH_CREW_ITEMS)
+KERNEL(FLASH_JOIN_GROUP_SIZE)
 join_centres(JOIN_PARAMETERS)
 {
 	__local Stage stages[2];
@@ -151,7 +151,7 @@ join_first_routes(JOIN_PARAMETERS)
 		barrier(CLK_LOCAL_MEM_FENCE);
 	}
 	if (part == 0 && number < job.count)
-		ROUTES[number] = flash_first_route(&scope, top, sum.score, sum.rows, sum.passed);
+		ROUTES[number] = flash_first_probe_round(&scope, top, sum.score, sum.rows, sum.passed);
 }
 
 KERNEL(FLASH_ITEMS)
@@ -161,11 +161,11 @@ join_next_routes(JOIN_PARAMETERS)
 
 	FOR_LAUNCH (i, job.count)
 	{
-		FlashSeeker seeker = SEEKERS[i];
+		FlashTileQuery seeker = SEEKERS[i];
 		__global const float *scores = AT(const float, work, job.scores_at) + i;
 
-		ROUTES[i] = flash_next_route(&scope, &seeker, ROUTES[i], job.round, scores, job.count,
-									 CELLS, job.cells);
+		ROUTES[i] = flash_next_probe_round(&scope, &seeker, ROUTES[i], job.round, scores, job.count,
+										   CELLS, job.cells);
 	}
 }
 
@@ -175,7 +175,7 @@ find_visits(JOIN_PARAMETERS, uint number, uint first)
 {
 	__global const float *scores = AT(const float, work, job.scores_at) + number;
 	FlashScope scope = job.scope;
-	FlashRoute route = ROUTES[number];
+	FlashProbeRound route = ROUTES[number];
 	uint visits = 0;
 
 #pragma unroll
@@ -184,7 +184,7 @@ find_visits(JOIN_PARAMETERS, uint number, uint first)
 
 	if (visits != 0)
 	{
-		FlashSeeker seeker = SEEKERS[number];
+		FlashTileQuery seeker = SEEKERS[number];
 
 		for (uint n = 0, cell = first; visits >> n != 0; n++, cell++)
 			if (seeker.first_row >= CELLS[cell + 1].first_row ||

@@ -12,7 +12,7 @@
 #define EIGHTS (SIDE / 2 / 8)
 
 /* The place in the tile of this item's rth row, and of the ith of its 2 * EIGHTS seekers. */
-#define TEAM ((uint) get_local_id(0) % FLASH_CREW_ITEMS / 32)
+#define TEAM ((uint) get_local_id(0) % FLASH_JOIN_GROUP_SIZE / 32)
 #define LANE ((uint) get_local_id(0) % 32)
 #define QUARTER_ROW (TEAM % 2 * (SIDE / 2))
 #define QUARTER_SEEKER (TEAM / 2 * (SIDE / 2))
@@ -22,7 +22,7 @@
 /* An item fetches one unit of a stage for so many rows and as many seekers, at these places. */
 #define STAGE_UNITS 4
 #define EIGHT_UNITS (8 * STAGE_UNITS)
-#define FETCHES (SIDE * STAGE_UNITS / FLASH_CREW_ITEMS)
+#define FETCHES (SIDE * STAGE_UNITS / FLASH_JOIN_GROUP_SIZE)
 #define FETCHED(n) ((TEAM * FETCHES + (n)) * 8 + LANE / 4)
 
 /* The words of rows that are eight apart are interleaved, for mma wants them in that order. */

@@ -6,27 +6,27 @@
  * is left to kernels that have an item for each note, and then for each seeker.
  */
 
-typedef struct Berths
+typedef struct LocalMemory
 {
 	Stage stages[2];
-	float4 hurdles[SIDE];
-	float4 row_hurdles[SIDE]; /* the last part has bit r of OWN_ROW(r), if it may be found */
+	float4 thresholds[SIDE];
+	float4 row_thresholds[SIDE]; /* the last part has bit r of OWN_ROW(r), if it may be found */
 	uint visitors[SIDE];
 	uint first_row; /* that any of them can find */
 	uint next_stop;
 	uint notes;
-} Berths;
+} LocalMemory;
 
 #define CLEARED_WORDS (2 * EIGHTS * EIGHTS / 32)
 
-#define CREW(number) (AT(FlashCrew, work, job.crews_at) + (number))
+#define CREW(number) (AT(FlashJoinArgs, work, job.crews_at) + (number))
 #define LOG(number) (AT(FlashNote, work, job.logs_at) + (ulong) job.log_room * (number))
 #define INBOX(number) (AT(FlashFind, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
 #define HEAP(number) (AT(FlashFind, work, job.heaps_at) + (ulong) job.scope.wanted * (number))
 
 /* Each item brings in one of a stop's visitors.  The last stands in for those that are missing. */
 FLASH_INLINE void
-meet_visitors(JOIN_PARAMETERS, __local Berths *berths, FlashStop stop)
+meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop)
 {
 	uint place = get_local_id(0);
 
@@ -35,27 +35,28 @@ meet_visitors(JOIN_PARAMETERS, __local Berths *berths, FlashStop stop)
 		uint visitor = stop.first_visitor + min(place, stop.visitors - 1);
 		uint number = job.cells > 1 ? VISITORS[visitor] : visitor;
 
-		berths->visitors[place] = number;
-		berths->hurdles[place] = AT(const float4, work, job.hurdles_at)[number];
-		atomic_min(&berths->first_row, SEEKERS[number].first_row);
+		local_memory->visitors[place] = number;
+		local_memory->thresholds[place] = AT(const float4, work, job.thresholds_at)[number];
+		atomic_min(&local_memory->first_row, SEEKERS[number].first_row);
 	}
 }
 
 /* Each item sets the hurdle of one of a tile's rows. */
 FLASH_INLINE void
-meet_rows(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
+meet_rows(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashStop stop)
 {
 	uint place = get_local_id(0);
 	uint row = min(stop.first_row + place, stop.end_row - 1);
 	FlashScope scope = {kind};
-	FlashHurdle hurdle = flash_row_hurdle(&scope, ROW_HASH(row));
+	FlashThreshold threshold = flash_row_threshold(&scope, ROW_HASH(row));
 	bool is_usable =
 		stop.first_row + place < stop.end_row &&
 		(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1);
 
 	if (place < SIDE)
-		berths->row_hurdles[place] = (float4) (hurdle.heavy, hurdle.light, hurdle.plain,
-											   as_float((uint) is_usable << place / 8 % EIGHTS));
+		local_memory->row_thresholds[place] =
+			(float4) (threshold.heavy, threshold.light, threshold.plain,
+					  as_float((uint) is_usable << place / 8 % EIGHTS));
 }
 
 /* Shifts in a bit that is set if a margin is negative.  On NVIDIA's GPUs no result is -NaN. */
@@ -72,8 +73,8 @@ add_miss(uint misses, float margin)
 
 /* Sets EIGHTS bits for each of this item's seekers: those of the rows that clear its hurdle. */
 FLASH_INLINE void
-test_scores(uint kind, __local const Berths *berths, uint visitors, int scores[EIGHTS][EIGHTS][2],
-			uint cleared[CLEARED_WORDS])
+test_scores(uint kind, __local const LocalMemory *local_memory, uint visitors,
+			int scores[EIGHTS][EIGHTS][2], uint cleared[CLEARED_WORDS])
 {
 	float4 rows[EIGHTS];
 	uint usable = 0;
@@ -81,14 +82,14 @@ test_scores(uint kind, __local const Berths *berths, uint visitors, int scores[E
 #pragma unroll
 	for (uint r = 0; r < EIGHTS; r++)
 	{
-		rows[r] = berths->row_hurdles[OWN_ROW(r)];
+		rows[r] = local_memory->row_thresholds[OWN_ROW(r)];
 		usable |= as_uint(rows[r].w);
 	}
 
 #pragma unroll
 	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
-		float4 own = berths->hurdles[OWN_SEEKER(i)];
+		float4 own = local_memory->thresholds[OWN_SEEKER(i)];
 		uint misses = 0;
 
 #pragma unroll
@@ -118,20 +119,20 @@ pick_score(int scores[EIGHTS][2], uint row, uint side)
 }
 
 FLASH_INLINE void
-note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashStop stop,
+note_scores(__global FlashNote *log, uint kind, __local LocalMemory *local_memory, FlashStop stop,
 			int scores[EIGHTS][EIGHTS][2])
 {
 	uint cleared[CLEARED_WORDS] = {0};
 	uint count = 0;
 
-	test_scores(kind, berths, stop.visitors, scores, cleared);
+	test_scores(kind, local_memory, stop.visitors, scores, cleared);
 #pragma unroll
 	for (uint word = 0; word < CLEARED_WORDS; word++)
 		count += popcount(cleared[word]);
 	if (count == 0)
 		return;
 
-	log += atomic_add(&berths->notes, count);
+	log += atomic_add(&local_memory->notes, count);
 #pragma unroll
 	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
@@ -142,7 +143,7 @@ note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashSto
 		{
 			uint r = 31 - clz(bits);
 
-			*log++ = (FlashNote){berths->visitors[OWN_SEEKER(i)], stop.first_row + OWN_ROW(r),
+			*log++ = (FlashNote){local_memory->visitors[OWN_SEEKER(i)], stop.first_row + OWN_ROW(r),
 								 pick_score(scores[i / 2], r, i % 2)};
 			bits ^= 1U << r;
 		}
@@ -151,7 +152,7 @@ note_scores(__global FlashNote *log, uint kind, __local Berths *berths, FlashSto
 
 /* Scores the first rows of a stop against its visitors. */
 FLASH_INLINE void
-run_tile(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
+run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashStop stop)
 {
 	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
 	Operands in = {.units = job.units,
@@ -164,61 +165,61 @@ run_tile(JOIN_PARAMETERS, uint kind, __local Berths *berths, FlashStop stop)
 
 #pragma unroll
 	for (uint n = 0; n < FETCHES; n++)
-		in.seekers[n] = berths->visitors[FETCHED(n)];
+		in.seekers[n] = local_memory->visitors[FETCHED(n)];
 	fetch_stage(&in, 0);
-	meet_rows(segment, work, job, kind, berths, stop);
-	multiply_tile(kind, &in, berths->stages, scores);
-	note_scores(LOG(get_group_id(0)), kind, berths, stop, scores);
+	meet_rows(segment, work, job, kind, local_memory, stop);
+	multiply_tile(kind, &in, local_memory->stages, scores);
+	note_scores(LOG(get_group_id(0)), kind, local_memory, stop, scores);
 }
 
 /* Gives a crew its next stop, if it needs one.  Once any log is full, the launch is to end soon. */
 FLASH_INLINE FlashStop
-next_stop(JOIN_PARAMETERS, __local Berths *berths, FlashStop stop)
+next_stop(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop)
 {
 	bool is_over = stop.first_row >= stop.end_row;
 
 	barrier(CLK_LOCAL_MEM_FENCE);
 	if (get_local_id(0) == 0)
 	{
-		berths->first_row = UINT_MAX;
-		berths->next_stop = is_over && !*(volatile __global uint *) &JOIN_PROGRESS->is_full
-								? atomic_inc(&JOIN_PROGRESS->taken)
-								: UINT_MAX;
+		local_memory->first_row = UINT_MAX;
+		local_memory->next_stop = is_over && !*(volatile __global uint *) &JOIN_PROGRESS->is_full
+									  ? atomic_inc(&JOIN_PROGRESS->taken)
+									  : UINT_MAX;
 	}
 	barrier(CLK_LOCAL_MEM_FENCE);
 
-	if (berths->next_stop < JOIN_PROGRESS->stops)
-		stop = AT(const FlashStop, work, job.stops_at)[berths->next_stop];
+	if (local_memory->next_stop < JOIN_PROGRESS->stops)
+		stop = AT(const FlashStop, work, job.stops_at)[local_memory->next_stop];
 	return stop;
 }
 
 FLASH_INLINE void
-travel(JOIN_PARAMETERS, uint kind, __local Berths *berths)
+travel(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
 {
-	__global FlashCrew *crew = CREW(get_group_id(0));
+	__global FlashJoinArgs *crew = CREW(get_group_id(0));
 	FlashStop stop = crew->stop;
 	uint notes = crew->has_leftovers ? crew->notes : 0;
 	uint most_notes = job.log_room - SIDE * SIDE;
 	uint spent = 0;
 
 	if (get_local_id(0) == 0)
-		berths->notes = notes;
+		local_memory->notes = notes;
 	barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
 	while (spent < job.budget && notes <= most_notes)
 	{
-		stop = next_stop(segment, work, job, berths, stop);
+		stop = next_stop(segment, work, job, local_memory, stop);
 		if (stop.first_row >= stop.end_row)
 			break;
-		meet_visitors(segment, work, job, berths, stop);
+		meet_visitors(segment, work, job, local_memory, stop);
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		stop.first_row = max(stop.first_row, berths->first_row);
+		stop.first_row = max(stop.first_row, local_memory->first_row);
 		while (stop.first_row < stop.end_row && spent < job.budget && notes <= most_notes)
 		{
-			run_tile(segment, work, job, kind, berths, stop);
+			run_tile(segment, work, job, kind, local_memory, stop);
 			barrier(CLK_LOCAL_MEM_FENCE);
-			notes = berths->notes;
+			notes = local_memory->notes;
 			stop.first_row += SIDE;
 			spent++;
 		}
@@ -226,7 +227,7 @@ travel(JOIN_PARAMETERS, uint kind, __local Berths *berths)
 
 	if (get_local_id(0) == 0)
 	{
-		*crew = (FlashCrew){stop, notes, false};
+		*crew = (FlashJoinArgs){stop, notes, false};
 		if (spent == job.budget)
 			JOIN_PROGRESS->is_spent = true;
 		if (notes > most_notes)
@@ -234,28 +235,28 @@ travel(JOIN_PARAMETERS, uint kind, __local Berths *berths)
 	}
 }
 
-KERNEL(FLASH_CREW_ITEMS)
+KERNEL(FLASH_JOIN_GROUP_SIZE)
 join_dense(JOIN_PARAMETERS)
 {
-	__local Berths berths;
+	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_DENSE, &berths);
+	travel(segment, work, job, FLASH_DENSE, &local_memory);
 }
 
-KERNEL(FLASH_CREW_ITEMS)
+KERNEL(FLASH_JOIN_GROUP_SIZE)
 join_sparse(JOIN_PARAMETERS)
 {
-	__local Berths berths;
+	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_SPARSE, &berths);
+	travel(segment, work, job, FLASH_SPARSE, &local_memory);
 }
 
-KERNEL(FLASH_CREW_ITEMS)
+KERNEL(FLASH_JOIN_GROUP_SIZE)
 join_set(JOIN_PARAMETERS)
 {
-	__local Berths berths;
+	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_SET, &berths);
+	travel(segment, work, job, FLASH_SET, &local_memory);
 }
 
 /* The first half of flash_offer().  Returns false if the note has to wait for room in the inbox. */
@@ -263,7 +264,7 @@ FLASH_INLINE bool
 file_note(JOIN_PARAMETERS, FlashNote note)
 {
 	FlashScope scope = job.scope;
-	FlashSeeker seeker = SEEKERS[note.seeker];
+	FlashTileQuery seeker = SEEKERS[note.seeker];
 	FlashTerms estimating = flash_estimating(&scope, seeker.terms);
 	FlashFind find = {note.row,
 					  flash_score_key(&scope, &seeker.terms, note.score, ROW_HASH(note.row))};
@@ -289,7 +290,7 @@ file_note(JOIN_PARAMETERS, FlashNote note)
 KERNEL(FLASH_ITEMS)
 join_file(JOIN_PARAMETERS)
 {
-	__global FlashCrew *crew = CREW(get_group_id(1));
+	__global FlashJoinArgs *crew = CREW(get_group_id(1));
 	__global FlashNote *log = LOG(get_group_id(1));
 	uint notes = crew->notes;
 
@@ -310,19 +311,19 @@ join_settle(JOIN_PARAMETERS)
 
 	FOR_LAUNCH (i, job.count)
 	{
-		FlashSeeker seeker = SEEKERS[i];
+		FlashTileQuery seeker = SEEKERS[i];
 		uint filed = min(AT(uint, work, job.filed_at)[i], job.inbox_room);
 		uint count = AT(uint, work, job.counts_at)[i];
-		FlashHurdle hurdle;
+		FlashThreshold threshold;
 
 		for (uint n = 0; n < filed; n++)
 			count = flash_keep(HEAP(i), count, scope.wanted, INBOX(i)[n]);
 		if (count == scope.wanted)
 			SEEKERS[i].limit = seeker.limit = HEAP(i)->key;
 
-		hurdle = flash_seeker_hurdle(&scope, &seeker.terms, seeker.limit);
-		AT(float4, work, job.hurdles_at)
-		[i] = (float4) (hurdle.heavy, hurdle.light, hurdle.plain, 0);
+		threshold = flash_tile_query_threshold(&scope, &seeker.terms, seeker.limit);
+		AT(float4, work, job.thresholds_at)
+		[i] = (float4) (threshold.heavy, threshold.light, threshold.plain, 0);
 		AT(uint, work, job.counts_at)[i] = count;
 		AT(uint, work, job.filed_at)[i] = 0;
 	}

@@ -10,7 +10,7 @@ KERNEL(FLASH_ITEMS)
 select_count(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
-	__global FlashProgress *progress = THIS_PROGRESS;
+	__global FlashJobProgress *progress = THIS_PROGRESS;
 	__global FlashTally *tallies = AT(FlashTally, scratch, job->tallies_at);
 
 	FOR_LAUNCH (i, progress->gathered)
@@ -91,7 +91,7 @@ KERNEL(FLASH_ITEMS)
 select_cut(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
-	__global FlashProgress *progress = THIS_PROGRESS;
+	__global FlashJobProgress *progress = THIS_PROGRESS;
 	__global const FlashTally *tallies = AT(const FlashTally, scratch, job->tallies_at);
 	__global const uint *places = AT(const uint, scratch, job->bounds_at);
 	__global ulong *ranks = AT(ulong, scratch, job->ranks_at);

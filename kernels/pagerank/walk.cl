@@ -1,13 +1,14 @@
 /*
  * walk.cl
- *	  Random walks, and the choice of the most visited nodes.  The steps are in core/pagerank/walk_step.h.
+ *	  Random walks, and the choice of the most visited nodes.  The steps are in
+ *core/pagerank/walk_step.h.
  *
  * The second dimension of every launch counts boards.  OpenCL 1.2 has no 64-bit atomics, so a count
  * is two halves.
  */
 
 #define WALK_PARAMETERS __global char *restrict work, FlashWalkJob job
-#define THIS_BOARD (AT(FlashBoard, work, sizeof(FlashWalkProgress)) + get_group_id(1))
+#define THIS_BOARD (AT(FlashWalkArgs, work, sizeof(FlashWalkProgress)) + get_group_id(1))
 #define THIS_HISTOGRAM (AT(uint, work, job.histograms_at) + get_group_id(1) * FLASH_BYTE_VALUES)
 #define THESE_HALVES(at) (AT(uint, work, at) + (ulong) get_group_id(1) * job.terms.edges.rows)
 
@@ -100,7 +101,7 @@ walk_histogram(WALK_PARAMETERS)
 	__local uint histogram[FLASH_BYTE_VALUES];
 	__global const uint *lows = THESE_HALVES(job.lows_at);
 	__global const uint *highs = THESE_HALVES(job.highs_at);
-	FlashBoard board = *THIS_BOARD;
+	FlashWalkArgs board = *THIS_BOARD;
 	uint nodes = job.terms.edges.rows;
 	bool is_tie = job.byte < FLASH_TIE_BYTES;
 	uint shift = 8 * (is_tie ? job.byte : job.byte - FLASH_TIE_BYTES);
@@ -136,7 +137,7 @@ KERNEL(FLASH_ITEMS)
 walk_bar(WALK_PARAMETERS)
 {
 	__local uint histogram[FLASH_BYTE_VALUES];
-	__global FlashBoard *board = THIS_BOARD;
+	__global FlashWalkArgs *board = THIS_BOARD;
 
 	FOR_GROUP (i, FLASH_BYTE_VALUES)
 	{
@@ -166,7 +167,7 @@ walk_collect(WALK_PARAMETERS)
 {
 	__global uint *lows = THESE_HALVES(job.lows_at);
 	__global uint *highs = THESE_HALVES(job.highs_at);
-	FlashBoard board = *THIS_BOARD;
+	FlashWalkArgs board = *THIS_BOARD;
 	__global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
 	uint nodes = job.terms.edges.rows;
 

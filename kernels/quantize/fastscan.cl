@@ -5,7 +5,7 @@
  * A team takes a block of signatures, and each of its members four of the block's rows.
  */
 
-#define ENTRIES_PER_BYTE (2 * FLASH_LOOKUP_ENTRIES)
+#define ENTRIES_PER_BYTE (2 * FLASH_FASTSCAN_ENTRIES)
 
 /* The entries for this many bytes of a signature are in local memory at a time. */
 #define TILE_BYTES 128
@@ -25,7 +25,7 @@ typedef struct Block
 typedef union Tile
 {
 	uint words[TILE_BYTES * ENTRIES_PER_BYTE / 4];
-	uchar entries[TILE_BYTES][2][FLASH_LOOKUP_ENTRIES];
+	uchar entries[TILE_BYTES][2][FLASH_FASTSCAN_ENTRIES];
 } Tile;
 
 #if FLASH_NVIDIA >= 61
@@ -152,8 +152,8 @@ halve(uint2 lower, uint2 upper, uint member, uint bit)
  * byte of sixteen rows, so that the team's loads are contiguous, and four members then add up.
  */
 FLASH_INLINE int4
-lookup_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
-			uint member, __local Tile *tile)
+fastscan_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
+			  uint member, __local Tile *tile)
 {
 	__global const uint4 *signs =
 		(__global const uint4 *) (block + 1) + member % 4 * 2 + member / 4;
@@ -204,8 +204,8 @@ look_up(__local const Tile *tile, uint byte, uint signs)
 
 /* The sums of a member's four rows.  The whole work-group must call this. */
 static int4
-lookup_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
-			uint member, __local Tile *tile)
+fastscan_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
+			  uint member, __local Tile *tile)
 {
 	__global const uint *signs = (__global const uint *) (block + 1) + member;
 	int4 sums = 0;
@@ -238,7 +238,7 @@ lookup_sums(__global const Block *block, bool is_needed, __global const uint *en
 #endif
 
 static float
-strict_gap(const FlashLookupTerms *terms, float radius, float row_radius, float gain,
+strict_gap(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
 		   float estimate)
 {
 	return flash_strict_dense_gap(terms, radius, row_radius,
@@ -247,10 +247,10 @@ strict_gap(const FlashLookupTerms *terms, float radius, float row_radius, float 
 
 /* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */
 static float4
-lookup_gaps(__global const FlashJob *job, float radius, __global const Block *block, uint member,
-			int4 sums)
+fastscan_gaps(__global const FlashJob *job, float radius, __global const Block *block, uint member,
+			  int4 sums)
 {
-	FlashLookupTerms terms = job->lookup;
+	FlashFastscanTerms terms = job->fastscan;
 	float4 row_radius = block->radius[member];
 	float4 gain = block->gain[member];
 	float4 most = radius * row_radius;

@@ -75,12 +75,12 @@ sparse_compare(__global const char *code, __global const char *query, uint membe
 
 	for (uint i = member; i < SPARSE_CODE_SIZE / 4; i += FLASH_TEAM_ITEMS)
 	{
-		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_LOOKUP_ENTRIES);
+		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_FASTSCAN_ENTRIES);
 		uint signs = AT(const uint, code, 0)[i];
 
 #pragma unroll
 		for (uint table = 0; table < 8; table++)
-			sum += entries[table * FLASH_LOOKUP_ENTRIES + (signs >> 4 * table & 15)];
+			sum += entries[table * FLASH_FASTSCAN_ENTRIES + (signs >> 4 * table & 15)];
 	}
 	return sum;
 }
@@ -88,10 +88,11 @@ sparse_compare(__global const char *code, __global const char *query, uint membe
 static float
 sparse_bound_gap(const FlashTerms *terms, __global const FlashHash *hash, int sum)
 {
-	float product = (float) (sum - (int) (FLASH_PROJECTIONS / 8 * FLASH_LOOKUP_TOP)) * terms->scale;
+	float product =
+		(float) (sum - (int) (FLASH_PROJECTIONS / 8 * FLASH_FASTSCAN_TOP)) * terms->scale;
 	float cosine = FLASH_MIN(FLASH_MAX(product * hash->scale, -1.0F), 1.0F);
 	float sine = 1 - cosine * cosine;
-	float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_LOOKUP_VARIANCE;
+	float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_FASTSCAN_VARIANCE;
 	float gap = 1 - cosine - terms->spread * sqrt(variance);
 
 	return hash->scale > 0 ? FLASH_MAX(gap, 0.0F) * terms->bias : 0;

@@ -73,7 +73,7 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 
 		if (rank <= threshold)
 		{
-			uint place = atomic_inc(&AT(FlashProgress, input, job->progress_at)->listed);
+			uint place = atomic_inc(&AT(FlashJobProgress, input, job->progress_at)->listed);
 
 			AT(ulong, scratch, job->ranks_at)[place] = rank;
 			AT(float, scratch, job->bounds_at)[place] = bound;
@@ -94,7 +94,7 @@ refine(JOB_PARAMETERS)
 	{
 		uint row = AT(const uint, scratch, job->gathered_at)[place];
 
-		if (sieve_row(job, segment, input, row))
+		if (range_filter_row(job, segment, input, row))
 			refine_add(&queue, row, -INFINITY);
 	}
 	refine_flush(&queue, limit_rank(job), job, segment, input, scratch);

@@ -51,7 +51,7 @@ find_share(__global const FlashJob *job, __global const char *input, FlashRound 
 
 	share.leg = *leg;
 	share.threshold =
-		min(AT(const FlashProgress, input, job->progress_at)->threshold, limit_rank(job));
+		min(AT(const FlashJobProgress, input, job->progress_at)->threshold, limit_rank(job));
 	share.limit = rank_key(share.threshold);
 	share.has_block = place < round.teams && share.leg.key <= share.limit;
 	share.block = leg->first_row / FLASH_BLOCK_ROWS + team - leg->first_team;
@@ -65,7 +65,7 @@ is_within(const Share *share, uint row, float key, __global const FlashJob *job,
 		  __global const char *segment, __global const char *input)
 {
 	return make_rank(key, row) <= share->threshold && row >= share->leg.first_row &&
-		   row < share->leg.end_row && sieve_row(job, segment, input, row);
+		   row < share->leg.end_row && range_filter_row(job, segment, input, row);
 }
 
 /* Each item bids with its best row in one of the contests.  The whole work-group must call this. */
@@ -102,15 +102,15 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 	uint near = 0;
 	int4 sums;
 
-	sums = lookup_sums(block, share->has_block, AT(const uint, input, job->guide_at),
-					   job->width / 8, share->member, tile);
+	sums = fastscan_sums(block, share->has_block, AT(const uint, input, job->guide_at),
+						 job->width / 8, share->member, tile);
 
 	if (!share->has_block)
 		return 0;
 
 	terms = job->terms;
 	vstore4(block->weight[share->member], 0, weights);
-	vstore4(lookup_gaps(job, share->leg.radius, block, share->member, sums), 0, gaps);
+	vstore4(fastscan_gaps(job, share->leg.radius, block, share->member, sums), 0, gaps);
 #pragma unroll
 	for (uint i = 0; i < ITEM_ROWS; i++)
 	{
@@ -183,7 +183,7 @@ KERNEL(FLASH_ITEMS)
 scan_threshold(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
-	__global FlashProgress *progress = THIS_PROGRESS;
+	__global FlashJobProgress *progress = THIS_PROGRESS;
 	__local Histogram histogram;
 	ulong cutoff = find_cutoff(AT(const ulong, scratch, job->ranks_at), progress->listed,
 							   job->wanted, &histogram);

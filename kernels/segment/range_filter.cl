@@ -12,18 +12,19 @@ is_in_ranges(__global const uint2 *ranges, uint count, uint place)
 }
 
 static bool
-sieve_row(__global const FlashJob *job, __global const char *segment, __global const char *input,
-		  uint row)
+range_filter_row(__global const FlashJob *job, __global const char *segment,
+				 __global const char *input, uint row)
 {
-	__global const FlashSieve *sieve = AT(const FlashSieve, input, job->sieve_at);
-	__global const uint2 *ranges = (__global const uint2 *) (sieve + 1);
+	__global const FlashRangeFilter *range_filter =
+		AT(const FlashRangeFilter, input, job->range_filter_at);
+	__global const uint2 *ranges = (__global const uint2 *) (range_filter + 1);
 
-	for (uint i = 0, start = 0; i < job->conditions; start = sieve->ends[i++])
+	for (uint i = 0, start = 0; i < job->conditions; start = range_filter->ends[i++])
 	{
 		__global const uint *places =
-			AT(const uint, segment, job->columns_at + sieve->columns[i] * job->column_size);
+			AT(const uint, segment, job->columns_at + range_filter->columns[i] * job->column_size);
 
-		if (!is_in_ranges(ranges + start, sieve->ends[i] - start, places[row]))
+		if (!is_in_ranges(ranges + start, range_filter->ends[i] - start, places[row]))
 			return false;
 	}
 	return true;

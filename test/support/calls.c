@@ -71,8 +71,8 @@ calls_prepare(void)
 		if (i != TABLES)
 			prepare_join(samples[i], metric, queries[i].query.hash);
 	}
-	queries[CELLS].request.sieve =
-		flash_make_sieve(&samples[CELLS]->segment, sample_filter(samples[CELLS]));
+	queries[CELLS].request.range_filter =
+		flash_make_range_filter(&samples[CELLS]->segment, sample_filter(samples[CELLS]));
 	sample_probe(&queries[TABLES], 2, 10);
 	walks = web_walks(&web, 3, 0.5, 2, 1, &nodes);
 }
@@ -85,13 +85,13 @@ load(FlashLink *link, int which)
 }
 
 static FlashStatus
-load_slab(FlashLink *link, int with_contents)
+load_chunk(FlashLink *link, int with_contents)
 {
-	FlashSlab slab;
+	FlashChunk chunk;
 
-	flash_slab_open(&slab, &samples[SETS]->segment, with_contents * FLASH_BLOCK_ROWS,
-					FLASH_BLOCK_ROWS);
-	return flash_remote_load(link, &slab.view, (FlashLoadMessage){.budget = -1}, with_contents);
+	flash_chunk_open(&chunk, &samples[SETS]->segment, with_contents * FLASH_BLOCK_ROWS,
+					 FLASH_BLOCK_ROWS);
+	return flash_remote_load(link, &chunk.view, (FlashLoadMessage){.budget = -1}, with_contents);
 }
 
 static FlashStatus
@@ -214,8 +214,8 @@ static const struct
 	{load, CELLS},
 	{load, TABLES},
 	{load, SETS},
-	{load_slab, false},
-	{load_slab, true},
+	{load_chunk, false},
+	{load_chunk, true},
 	{answer, CELLS},
 	{answer, TABLES},
 	{answer, SETS},

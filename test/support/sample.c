@@ -118,8 +118,8 @@ sample_make(SampleSpec spec)
 		for (uint32_t column = 0; column < spec.columns; column++)
 		{
 			entry->nulls |= (uint32_t) (unit_uniform() < 0.1) << column;
-			flash_row_labels(&sample->segment.layout, entry)[column] =
-				unit_random() % SAMPLE_LABELS;
+			flash_row_filter_keys(&sample->segment.layout, entry)[column] =
+				unit_random() % SAMPLE_FILTER_KEYS;
 		}
 		flash_hash(&sample->segment.header->shape, &value,
 				   flash_segment_hash(&sample->segment, row));
@@ -132,9 +132,9 @@ sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMe
 			 double recall)
 {
 	flash_query_prepare(&query->query, &sample->segment.header->shape, &value, metric, recall);
-	flash_tour_init(&query->tour, &sample->segment, &query->query, NULL);
-	flash_tour_all(&query->tour);
-	query->request = query->tour.request;
+	flash_ivf_probe_init(&query->ivf_probe, &sample->segment, &query->query, NULL);
+	flash_ivf_probe_all(&query->ivf_probe);
+	query->request = query->ivf_probe.request;
 }
 
 void
@@ -153,25 +153,25 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 	query->request.probes = probes;
 	query->request.keys = query->keys;
 	query->request.shortlist = shortlist;
-	query->request.lookup = NULL;
+	query->request.fastscan = NULL;
 }
 
 const FlashFilter *
 sample_filter(const Sample *sample)
 {
-	static FlashLabelRange ranges[FLASH_MAX_COLUMNS][SAMPLE_LABELS];
+	static FlashFilterKeyRange ranges[FLASH_MAX_COLUMNS][SAMPLE_FILTER_KEYS];
 	static FlashFilter filter;
 
 	filter.count = 0;
 	for (uint32_t column = 0; column < sample->spec.columns; column++)
 	{
 		FlashCondition condition = {column, unit_random() % 2, 0, ranges[column]};
-		uint64_t step = unit_random() % 2 ? 3 : SAMPLE_LABELS / 2;
+		uint64_t step = unit_random() % 2 ? 3 : SAMPLE_FILTER_KEYS / 2;
 
-		for (uint64_t least = unit_random() % step; least < SAMPLE_LABELS; condition.count++)
+		for (uint64_t least = unit_random() % step; least < SAMPLE_FILTER_KEYS; condition.count++)
 		{
 			ranges[column][condition.count] =
-				(FlashLabelRange){least, least + unit_random() % step};
+				(FlashFilterKeyRange){least, least + unit_random() % step};
 			least = ranges[column][condition.count].most + 1 + unit_random() % step;
 		}
 		if (column == 0 || unit_random() % 2)
@@ -185,7 +185,7 @@ sample_empty_answer(size_t wanted, float limit)
 {
 	FlashAnswer answer = {0};
 
-	flash_best_init(&answer.best, wanted, limit);
+	flash_topk_init(&answer.best, wanted, limit);
 	return answer;
 }
 
@@ -199,7 +199,7 @@ compare_rows(const void *left, const void *right)
 }
 
 static const void *
-sorted(FlashBest *best)
+sorted(FlashTopK *best)
 {
 	qsort(best->candidates, best->count, sizeof(FlashCandidate), compare_rows);
 	return best->candidates;

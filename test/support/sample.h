@@ -8,7 +8,7 @@
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 
-#define SAMPLE_LABELS 200
+#define SAMPLE_FILTER_KEYS 200
 
 typedef struct SampleSpec
 {
@@ -34,7 +34,7 @@ typedef struct Sample
 typedef struct SampleQuery
 {
 	FlashQuery query;
-	FlashTour tour;
+	FlashIvfProbe ivf_probe;
 	uint32_t keys[FLASH_MAX_TABLES * FLASH_MAX_PROBES];
 	FlashRequest request;
 } SampleQuery;

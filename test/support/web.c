@@ -59,21 +59,21 @@ web_walks(const Web *web, uint64_t walks, double reset, uint32_t top, int thread
 {
 	FlashEdges edges = list(web->edges, web->edge_count, web->has_weights);
 	FlashWalks result = {.terms = {7, flash_survival(reset), walks}, .groups = 1};
-	FlashChoices choices;
+	FlashAliasTable alias_table;
 
 	*nodes = flash_number(&edges, true, threads);
-	choices = flash_make_choices(&edges, nodes, nodes, threads);
-	result.terms.edges = choices.shape;
-	result.edges = choices.words;
+	alias_table = flash_make_alias_table(&edges, nodes, nodes, threads);
+	result.terms.edges = alias_table.shape;
+	result.edges = alias_table.words;
 
 	if (web->start_count > 0)
 	{
 		FlashEdges starts = list(web->starts, web->start_count, web->has_weights);
 		FlashNumbering groups = flash_number(&starts, false, threads);
 
-		choices = flash_make_choices(&starts, &groups, nodes, threads);
-		result.terms.starts = choices.shape;
-		result.starts = choices.words;
+		alias_table = flash_make_alias_table(&starts, &groups, nodes, threads);
+		result.terms.starts = alias_table.shape;
+		result.starts = alias_table.words;
 		result.group_ids = (const uint64_t *) groups.ids;
 		result.groups = groups.count;
 	}

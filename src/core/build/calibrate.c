@@ -38,7 +38,7 @@ static const float pushes[PUSHES] = {1, 8};
 /* The neighbours that one thread has found by one metric.  Their bounds are their cosines. */
 typedef struct Finds
 {
-	FlashBest bests[FLASH_RANK_BANDS][QUERIES];
+	FlashTopK bests[FLASH_RANK_BANDS][QUERIES];
 	FlashCandidate candidates[FLASH_RANK_BANDS][QUERIES][NEIGHBOURS];
 	float limits[FLASH_RANK_BANDS][QUERIES]; /* those of the bests, side by side */
 } Finds;
@@ -132,10 +132,10 @@ offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint
 		for (; within != 0; within &= within - 1)
 		{
 			int lane = __builtin_ctz(within);
-			FlashBest *best = &finds->bests[band][first + lane];
+			FlashTopK *best = &finds->bests[band][first + lane];
 
 			if (scores[lane] * hash->scale < SAME_COSINE)
-				flash_best_offer(best,
+				flash_topk_offer(best,
 								 (FlashCandidate){row, keys[lane], scores[lane] * hash->scale});
 			limits[lane] = best->limit;
 		}
@@ -226,7 +226,7 @@ clear_finds(Finds *finds)
 		for (int query = 0; query < QUERIES; query++)
 		{
 			finds->bests[band][query] =
-				(FlashBest){NEIGHBOURS, 0, INFINITY, finds->candidates[band][query]};
+				(FlashTopK){NEIGHBOURS, 0, INFINITY, finds->candidates[band][query]};
 			finds->limits[band][query] = INFINITY;
 		}
 	}
@@ -238,7 +238,7 @@ merge_finds(Finds *finds, const Finds *other)
 	for (int band = 0; band < FLASH_RANK_BANDS; band++)
 		for (int query = 0; query < QUERIES; query++)
 			for (size_t n = 0; n < other->bests[band][query].count; n++)
-				flash_best_offer(&finds->bests[band][query], other->candidates[band][query][n]);
+				flash_topk_offer(&finds->bests[band][query], other->candidates[band][query][n]);
 }
 
 /* Leaves all threads' neighbours in the first thread's Finds. */
@@ -279,9 +279,9 @@ take_quantiles(Series *series, float *quantiles, int count)
 {
 	qsort(series->values, series->count, sizeof(float), compare_floats);
 	for (int level = 0; level < count; level++)
-		quantiles[level] = series->count >= (size_t) 2 << FLASH_STRAY_LEVELS
+		quantiles[level] = series->count >= (size_t) 2 << FLASH_MARGIN_RATIO_LEVELS
 							   ? series->values[series->count - 1 - (series->count >> (level + 1))]
-							   : FLASH_MAX_STRAY;
+							   : FLASH_MAX_MARGIN_RATIO;
 }
 
 /* Adds a query's strays to each band's series.  One between rows adds its chords too. */
@@ -297,7 +297,7 @@ measure_query(const Calibration *calibration, const Finds *finds, uint32_t query
 
 	for (uint32_t band = 0; band < (is_own ? FLASH_RANK_BANDS : 1); band++)
 	{
-		const FlashBest *best = &finds->bests[band][query];
+		const FlashTopK *best = &finds->bests[band][query];
 		Series *strays = &series[is_own ? band : other];
 		Series *chords = &series[CHORD_SERIES];
 
@@ -320,19 +320,19 @@ measure(const Calibration *calibration, const Finds *finds)
 	const Finds *by_cosine =
 		&calibration->finds[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
 	Series series[ASIDE_SERIES + PUSHES] = {{0}};
-	float aside[FLASH_STRAY_LEVELS];
+	float aside[FLASH_MARGIN_RATIO_LEVELS];
 	FlashStrays strays;
 
 	for (uint32_t query = 0; query < QUERIES; query++)
 		measure_query(calibration, query < FIRST_ASIDE ? finds : by_cosine, query, scores, series);
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
-		take_quantiles(&series[band], strays.quantiles[band], FLASH_STRAY_LEVELS);
+		take_quantiles(&series[band], strays.quantiles[band], FLASH_MARGIN_RATIO_LEVELS);
 	take_quantiles(&series[CHORD_SERIES], &strays.between_chord, 1);
 
 	for (int push = 0; push < PUSHES; push++)
 	{
-		take_quantiles(&series[ASIDE_SERIES + push], aside, FLASH_STRAY_LEVELS);
-		for (int level = 0; level < FLASH_STRAY_LEVELS; level++)
+		take_quantiles(&series[ASIDE_SERIES + push], aside, FLASH_MARGIN_RATIO_LEVELS);
+		for (int level = 0; level < FLASH_MARGIN_RATIO_LEVELS; level++)
 			strays.quantiles[0][level] =
 				fmaxf(strays.quantiles[0][level], aside[level] * FLASH_ASIDE_MARGIN);
 	}
@@ -390,9 +390,9 @@ flash_calibrate(FlashSegment *segment, int threads)
 
 /* Beyond what was measured, each halving of the misses is taken to cost as much as the last few. */
 float
-flash_stray(const FlashStrays *strays, uint32_t band, double miss)
+flash_margin_ratio(const FlashStrays *strays, uint32_t band, double miss)
 {
-	const int last = FLASH_STRAY_LEVELS - 1;
+	const int last = FLASH_MARGIN_RATIO_LEVELS - 1;
 	const float *known = strays->quantiles[band];
 	float level = (float) fmax(-log2(miss) - 1, 0);
 	int below = (int) FLASH_MIN(level, (float) last);
@@ -408,7 +408,7 @@ flash_stray(const FlashStrays *strays, uint32_t band, double miss)
  * nothing.
  */
 float
-flash_stray_factor(const FlashSegment *segment, const FlashHash *query)
+flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query)
 {
 	const FlashSegmentHeader *header = segment->header;
 	float excess = offset_of(segment, query) - header->outer_offset;
@@ -416,7 +416,7 @@ flash_stray_factor(const FlashSegment *segment, const FlashHash *query)
 	if (excess <= 0)
 		return 1;
 	excess /= (header->outer_offset - header->median_offset) / 2 + FLASH_GAP_ROUNDING;
-	return FLASH_MIN(1 + excess * excess, FLASH_MAX_STRAY_FACTOR);
+	return FLASH_MIN(1 + excess * excess, FLASH_MAX_MARGIN_RATIO_FACTOR);
 }
 
 FlashReach
@@ -430,7 +430,7 @@ flash_reach(const FlashStrays *strays, uint32_t band, double miss)
 	if (miss <= 0)
 		return (FlashReach){0};
 	for (uint32_t nearer = 0; nearer <= band; nearer++)
-		stray = fmaxf(stray, flash_stray(strays, nearer, share));
+		stray = fmaxf(stray, flash_margin_ratio(strays, nearer, share));
 	return (FlashReach){1 / stray,
-						1 / fmaxf(stray, flash_stray(strays, FLASH_BETWEEN_BAND, share))};
+						1 / fmaxf(stray, flash_margin_ratio(strays, FLASH_BETWEEN_BAND, share))};
 }

@@ -36,16 +36,16 @@
 #define FLASH_ASIDE_MARGIN 1.25F
 
 /* The most by which an offset multiplies the strays.  Negated pictures need about 3. */
-#define FLASH_MAX_STRAY_FACTOR 6.0F
+#define FLASH_MAX_MARGIN_RATIO_FACTOR 6.0F
 
 /* Sets the header's strays and offsets.  The rows are sorted by cell. */
 extern void flash_calibrate(FlashSegment *segment, int threads);
 
 /* What a query's offset multiplies the strays by: 1 for most.  May run on a thread. */
-extern float flash_stray_factor(const FlashSegment *segment, const FlashHash *query);
+extern float flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query);
 
 /* The stray that a share 'miss' of a band's neighbours exceed. */
-extern float flash_stray(const FlashStrays *strays, uint32_t band, double miss);
+extern float flash_margin_ratio(const FlashStrays *strays, uint32_t band, double miss);
 
 /* The reach for a band's neighbours, of which a query may miss a share for all reasons together. */
 extern FlashReach flash_reach(const FlashStrays *strays, uint32_t band, double miss);

@@ -10,7 +10,7 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 
-#define CELLS_PER_DISTRICT 16
+#define CELLS_PER_COARSE_CELL 16
 
 /* With fewer cells, districts would save less than they cost. */
 #define MIN_CELLS 256
@@ -20,7 +20,7 @@
 #define TRIAL_MISSES 16
 
 /* ... but no more than this, which rows with little structure would want from two million on. */
-#define MAX_DISTRICT_CELLS 2048
+#define MAX_COARSE_CELL_CELLS 2048
 
 typedef struct Districts
 {
@@ -37,18 +37,18 @@ create_pack(uint32_t count, uint32_t width)
 }
 
 static void
-score_cells(const Districts *districts, uint32_t district)
+score_cells(const Districts *districts, uint32_t coarse_cell)
 {
 	uint8_t row[FLASH_MAX_WIDTH];
 
 	flash_check_interrupts();
-	flash_pack_get(&districts->pack, district, row);
+	flash_pack_get(&districts->pack, coarse_cell, row);
 	flash_score_cells(districts->training->segment, row, districts->scores);
 }
 
 /* Lists the rows of an assignment, which has no pack yet, district by district. */
 static void
-list_by_district(const Districts *districts, FlashAssignment assignment, uint32_t *list)
+list_by_coarse_cell(const Districts *districts, FlashAssignment assignment, uint32_t *list)
 {
 	assignment.pack = districts->pack;
 	flash_assign(&assignment, districts->training->resources);
@@ -67,15 +67,16 @@ count_needed_cells(const Districts *districts)
 	uint32_t misses = 0;
 
 	trial.count = flash_draw_sample(trial.segment, TRIAL_ROWS, UINT32_MAX, scratch[0]);
-	list_by_district(districts, trial, scratch[2]);
+	list_by_coarse_cell(districts, trial, scratch[2]);
 	trial.rows = scratch[2];
 	flash_assign(&trial, training->resources);
 
 	memset(needs, 0, tiles * sizeof(uint32_t));
-	for (uint32_t district = 0; district < districts->pack.count; district++)
+	for (uint32_t coarse_cell = 0; coarse_cell < districts->pack.count; coarse_cell++)
 	{
-		score_cells(districts, district);
-		for (uint32_t n = districts->starts[district]; n < districts->starts[district + 1]; n++)
+		score_cells(districts, coarse_cell);
+		for (uint32_t n = districts->starts[coarse_cell]; n < districts->starts[coarse_cell + 1];
+			 n++)
 		{
 			uint32_t nearer = 0;
 
@@ -87,20 +88,21 @@ count_needed_cells(const Districts *districts)
 	while (tiles > 1 && (misses += needs[tiles - 1]) <= TRIAL_MISSES)
 		tiles--;
 	flash_free(needs);
-	return FLASH_MIN(tiles * FLASH_TILE_LANES, MAX_DISTRICT_CELLS);
+	return FLASH_MIN(tiles * FLASH_TILE_LANES, MAX_COARSE_CELL_CELLS);
 }
 
 /* Fills the assignment's pack with the cells that are nearest to the district, and runs it. */
 static void
-assign_district(const Districts *districts, uint32_t district, const FlashAssignment *assignment)
+assign_coarse_cell(const Districts *districts, uint32_t coarse_cell,
+				   const FlashAssignment *assignment)
 {
 	const FlashPack *cells = &assignment->segment->pack;
-	FlashBest nearest;
+	FlashTopK nearest;
 
-	score_cells(districts, district);
-	flash_best_init(&nearest, assignment->pack.count, INFINITY);
+	score_cells(districts, coarse_cell);
+	flash_topk_init(&nearest, assignment->pack.count, INFINITY);
 	for (uint32_t cell = 0; cell < cells->count; cell++)
-		flash_best_offer(&nearest, (FlashCandidate){cell, -districts->scores[cell]});
+		flash_topk_offer(&nearest, (FlashCandidate){cell, -districts->scores[cell]});
 	for (uint32_t n = 0; n < assignment->pack.count; n++)
 		flash_pack_copy(cells, (uint32_t) nearest.candidates[n].row, &assignment->pack, n);
 
@@ -115,7 +117,7 @@ static bool
 assign_by_districts(const FlashTraining *training, FlashAssignment *all)
 {
 	uint32_t cells = all->pack.count;
-	uint32_t count = (uint32_t) flash_round_up(cells / CELLS_PER_DISTRICT, FLASH_TILE_LANES);
+	uint32_t count = (uint32_t) flash_round_up(cells / CELLS_PER_COARSE_CELL, FLASH_TILE_LANES);
 	Districts districts = {training, create_pack(count, all->pack.width),
 						   flash_alloc((count + 1) * sizeof(uint32_t)),
 						   flash_alloc(cells * sizeof(float))};
@@ -127,14 +129,14 @@ assign_by_districts(const FlashTraining *training, FlashAssignment *all)
 	/* Visiting a row twice, and out of order, costs about as much as the districts again. */
 	if (part.pack.count + 2 * count < cells)
 	{
-		list_by_district(&districts, *all, training->scratch[0]);
+		list_by_coarse_cell(&districts, *all, training->scratch[0]);
 		all->rows = training->scratch[0];
-		for (uint32_t district = 0; district < count; district++)
+		for (uint32_t coarse_cell = 0; coarse_cell < count; coarse_cell++)
 		{
-			part.count = districts.starts[district + 1] - districts.starts[district];
-			part.rows = all->rows + districts.starts[district];
-			part.cells = all->cells + districts.starts[district];
-			assign_district(&districts, district, &part);
+			part.count = districts.starts[coarse_cell + 1] - districts.starts[coarse_cell];
+			part.rows = all->rows + districts.starts[coarse_cell];
+			part.cells = all->cells + districts.starts[coarse_cell];
+			assign_coarse_cell(&districts, coarse_cell, &part);
 		}
 	}
 	flash_free(part.pack.tiles);

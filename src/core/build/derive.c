@@ -259,5 +259,5 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 		weigh_cells(segment);
 		flash_calibrate(segment, (int) afford_threads(resources, CALIBRATION_SIZE));
 	}
-	flash_order_labels(segment);
+	flash_order_filter_keys(segment);
 }

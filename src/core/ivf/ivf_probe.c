@@ -44,18 +44,21 @@
 #define VISITED 100.0F
 
 void
-flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
-				const FlashSieve *sieve)
+flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, const FlashQuery *query,
+					 const FlashRangeFilter *range_filter)
 {
 	const FlashSegmentHeader *header = segment->header;
 
-	*tour = (FlashTour){.visits = flash_alloc(FIRST_ROOM * sizeof(FlashVisit)), .room = FIRST_ROOM};
-	tour->request =
-		(FlashRequest){.segment = segment, .query = query, .sieve = sieve, .visits = tour->visits};
+	*ivf_probe =
+		(FlashIvfProbe){.visits = flash_alloc(FIRST_ROOM * sizeof(FlashVisit)), .room = FIRST_ROOM};
+	ivf_probe->request = (FlashRequest){.segment = segment,
+										.query = query,
+										.range_filter = range_filter,
+										.visits = ivf_probe->visits};
 	if (header->cells > 0)
 	{
-		flash_lookup_prepare(&tour->lookup, query, segment);
-		tour->request.lookup = &tour->lookup;
+		flash_fastscan_prepare(&ivf_probe->fastscan, query, segment);
+		ivf_probe->request.fastscan = &ivf_probe->fastscan;
 	}
 	if (header->cells > 1)
 	{
@@ -63,86 +66,87 @@ flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *
 		float scale = query->hash->scale;
 		float top;
 
-		tour->lags = flash_alloc(header->cells * sizeof(float));
+		ivf_probe->lags = flash_alloc(header->cells * sizeof(float));
 		flash_pack_row(query->hash, segment->pack.width, levels);
-		top = flash_score_cells(segment, levels, tour->lags);
-		tour->top = top * scale;
-		tour->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
-		tour->stray_factor = flash_stray_factor(segment, query->hash);
-		for (float *lag = tour->lags, *end = lag + header->cells; lag < end; lag++)
+		top = flash_score_cells(segment, levels, ivf_probe->lags);
+		ivf_probe->top = top * scale;
+		ivf_probe->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
+		ivf_probe->stray_factor = flash_margin_ratio_factor(segment, query->hash);
+		for (float *lag = ivf_probe->lags, *end = lag + header->cells; lag < end; lag++)
 			*lag = (top - *lag) * scale;
 	}
 }
 
 static void
-add_visit(FlashTour *tour, FlashVisit visit)
+add_visit(FlashIvfProbe *ivf_probe, FlashVisit visit)
 {
-	if (tour->request.visit_count == tour->room)
+	if (ivf_probe->request.visit_count == ivf_probe->room)
 	{
-		size_t size = tour->room * sizeof(FlashVisit);
-		FlashVisit *visits = memcpy(flash_alloc(2 * size), tour->visits, size);
+		size_t size = ivf_probe->room * sizeof(FlashVisit);
+		FlashVisit *visits = memcpy(flash_alloc(2 * size), ivf_probe->visits, size);
 
-		flash_free(tour->visits);
-		tour->request.visits = tour->visits = visits;
-		tour->room *= 2;
+		flash_free(ivf_probe->visits);
+		ivf_probe->request.visits = ivf_probe->visits = visits;
+		ivf_probe->room *= 2;
 	}
-	tour->visits[tour->request.visit_count++] = visit;
+	ivf_probe->visits[ivf_probe->request.visit_count++] = visit;
 }
 
 static void
-add_rows(FlashTour *tour, FlashVisit whole)
+add_rows(FlashIvfProbe *ivf_probe, FlashVisit whole)
 {
 	for (uint32_t first = whole.first_row; first < whole.end_row; first += FLASH_VISIT_ROWS)
-		add_visit(tour, (FlashVisit){first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS),
-									 whole.cell, whole.key, whole.radius});
+		add_visit(ivf_probe, (FlashVisit){first, FLASH_MIN(whole.end_row, first + FLASH_VISIT_ROWS),
+										  whole.cell, whole.key, whole.radius});
 }
 
 static void
-add_cell(FlashTour *tour, uint32_t cell, float key, float radius)
+add_cell(FlashIvfProbe *ivf_probe, uint32_t cell, float key, float radius)
 {
-	const FlashCell *cells = tour->request.segment->cells;
+	const FlashCell *cells = ivf_probe->request.segment->cells;
 
-	add_rows(tour,
+	add_rows(ivf_probe,
 			 (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key, radius});
 }
 
 void
-flash_tour_all(FlashTour *tour)
+flash_ivf_probe_all(FlashIvfProbe *ivf_probe)
 {
-	const FlashSegmentHeader *header = tour->request.segment->header;
+	const FlashSegmentHeader *header = ivf_probe->request.segment->header;
 
-	tour->request.visit_count = 0;
+	ivf_probe->request.visit_count = 0;
 	if (header->cells == 0)
-		add_rows(tour, (FlashVisit){0, header->rows, 0, -INFINITY});
+		add_rows(ivf_probe, (FlashVisit){0, header->rows, 0, -INFINITY});
 	for (uint32_t cell = 0; cell < header->cells; cell++)
-		add_cell(tour, cell, -INFINITY, 0);
+		add_cell(ivf_probe, cell, -INFINITY, 0);
 }
 
 static void
-count_visits(FlashTour *tour, float limit)
+count_visits(FlashIvfProbe *ivf_probe, float limit)
 {
-	for (uint32_t i = 0; i < tour->request.visit_count; i++)
+	for (uint32_t i = 0; i < ivf_probe->request.visit_count; i++)
 	{
-		const FlashVisit *visit = &tour->visits[i];
+		const FlashVisit *visit = &ivf_probe->visits[i];
 
 		if (visit->key <= limit)
 		{
-			tour->cells += tour->lags != NULL && (i == 0 || visit->cell != visit[-1].cell);
-			tour->rows += visit->end_row - visit->first_row;
+			ivf_probe->cells +=
+				ivf_probe->lags != NULL && (i == 0 || visit->cell != visit[-1].cell);
+			ivf_probe->rows += visit->end_row - visit->first_row;
 		}
 	}
 }
 
 static void
-answer(FlashTour *tour, const FlashResources *resources, FlashBest *best)
+answer(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *best)
 {
 	FlashAnswer result = {*best};
 
-	if (tour->request.visit_count > 0)
-		flash_answer(&tour->request, resources, &result);
+	if (ivf_probe->request.visit_count > 0)
+		flash_answer(&ivf_probe->request, resources, &result);
 	*best = result.best;
-	tour->on_device = result.on_device;
-	count_visits(tour, best->limit);
+	ivf_probe->on_device = result.on_device;
+	count_visits(ivf_probe, best->limit);
 }
 
 /* Lags are not negative, so their bits are in order. */
@@ -200,39 +204,40 @@ FLASH_SIMD_VARIANTS(uint32_t, list_within,
 
 /* Lists the nearest cell that has not been visited, and marks it in 'lags'. */
 static void
-add_nearest(FlashTour *tour, float *lags)
+add_nearest(FlashIvfProbe *ivf_probe, float *lags)
 {
-	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, tour->request.segment->header->cells);
+	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, ivf_probe->request.segment->header->cells);
 
 	lags[cell] = VISITED;
-	add_cell(tour, cell, -INFINITY, 0);
+	add_cell(ivf_probe, cell, -INFINITY, 0);
 }
 
 static float *
-copy_lags(const FlashTour *tour)
+copy_lags(const FlashIvfProbe *ivf_probe)
 {
-	size_t size = tour->request.segment->header->cells * sizeof(float);
+	size_t size = ivf_probe->request.segment->header->cells * sizeof(float);
 
-	return memcpy(flash_alloc(size), tour->lags, size);
+	return memcpy(flash_alloc(size), ivf_probe->lags, size);
 }
 
 void
-flash_tour_cells(FlashTour *tour, uint32_t count, const FlashResources *resources, FlashBest *best)
+flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count, const FlashResources *resources,
+					  FlashTopK *best)
 {
-	float *lags = copy_lags(tour);
+	float *lags = copy_lags(ivf_probe);
 
-	tour->request.visit_count = 0;
-	for (uint32_t i = 0; i < FLASH_MIN(count, tour->request.segment->header->cells); i++)
-		add_nearest(tour, lags);
-	answer(tour, resources, best);
+	ivf_probe->request.visit_count = 0;
+	for (uint32_t i = 0; i < FLASH_MIN(count, ivf_probe->request.segment->header->cells); i++)
+		add_nearest(ivf_probe, lags);
+	answer(ivf_probe, resources, best);
 	flash_free(lags);
 }
 
 /* Scans the first cells, and returns about what rank the last wanted row has among all rows. */
 static double
-scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
+scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 {
-	FlashRequest *request = &tour->request;
+	FlashRequest *request = &ivf_probe->request;
 	size_t rows = 0;
 	size_t passed = 0;
 
@@ -241,7 +246,7 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 	{
 		uint32_t listed = request->visit_count;
 
-		for (add_nearest(tour, lags); listed < request->visit_count; listed++)
+		for (add_nearest(ivf_probe, lags); listed < request->visit_count; listed++)
 		{
 			const FlashVisit *visit = &request->visits[listed];
 
@@ -252,9 +257,9 @@ scan_first_cells(FlashTour *tour, float *lags, FlashBest *best)
 		}
 	}
 	flash_scan(request, 1, best);
-	count_visits(tour, INFINITY);
+	count_visits(ivf_probe, INFINITY);
 
-	if (request->sieve == NULL)
+	if (request->range_filter == NULL)
 		return (double) best->wanted;
 	return passed >= best->wanted ? (double) best->wanted * (double) rows / (double) passed
 								  : INFINITY;
@@ -278,21 +283,22 @@ has_usual_weight(const FlashRequest *request)
 
 /* The rows of the cells whose centres have at least this product with the query. */
 static uint32_t
-count_rows_before(const FlashTour *tour, float cosine)
+count_rows_before(const FlashIvfProbe *ivf_probe, float cosine)
 {
-	const FlashSegment *segment = tour->request.segment;
+	const FlashSegment *segment = ivf_probe->request.segment;
 	uint32_t *near = flash_alloc(segment->header->cells * sizeof(uint32_t));
 	uint32_t rows = 0;
 
 	/* No centre is longer than 1. */
-	uint32_t count = FLASH_SIMD_PICK(list_within)(tour->lags, segment->header->cells,
-												  cosine > 0 ? tour->top - cosine : MAX_LAG, near);
+	uint32_t count =
+		FLASH_SIMD_PICK(list_within)(ivf_probe->lags, segment->header->cells,
+									 cosine > 0 ? ivf_probe->top - cosine : MAX_LAG, near);
 
 	for (uint32_t i = 0; i < count; i++)
 	{
 		const FlashCell *cell = &segment->cells[near[i]];
 
-		if ((tour->top - tour->lags[near[i]]) * cell->length >= cosine)
+		if ((ivf_probe->top - ivf_probe->lags[near[i]]) * cell->length >= cosine)
 			rows += cell[1].first_row - cell->first_row;
 	}
 	flash_free(near);
@@ -312,26 +318,26 @@ widest_gap(const FlashRequest *request, float limit)
  * counts the rows of the cells whose directions come before that of a row at the limit.
  */
 static double
-rank_by_direction(const FlashTour *tour, float limit)
+rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 {
-	const FlashSegmentHeader *header = tour->request.segment->header;
-	float cosine = 1 - widest_gap(&tour->request, limit);
+	const FlashSegmentHeader *header = ivf_probe->request.segment->header;
+	float cosine = 1 - widest_gap(&ivf_probe->request, limit);
 	uint32_t rows;
 
-	if (tour->request.sieve == NULL &&
-		(tour->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
+	if (ivf_probe->request.range_filter == NULL &&
+		(ivf_probe->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
 		return 0;
-	rows = count_rows_before(tour, cosine);
+	rows = count_rows_before(ivf_probe, cosine);
 
 	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
 	 */
-	if (tour->request.sieve != NULL)
+	if (ivf_probe->request.range_filter != NULL)
 		return fmax(
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
 
 	/* Strays are measured by each metric, so for a query like the rows the last band will do. */
-	if (tour->request.query->terms.metric == FLASH_L2 && cosine > 0 &&
-		has_usual_weight(&tour->request))
+	if (ivf_probe->request.query->terms.metric == FLASH_L2 && cosine > 0 &&
+		has_usual_weight(&ivf_probe->request))
 		return fmin(rows, LAST_BAND_RANK);
 	return rows;
 }
@@ -354,7 +360,7 @@ cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, f
 	const FlashTerms *terms = &request->query->terms;
 	float between_chord = flash_strays(request->segment->header, terms->metric)->between_chord;
 
-	return flash_least_key(terms, flash_lag_bound(reach, between_chord, lag), cell->lightest,
+	return flash_least_key(terms, flash_margin_bound(reach, between_chord, lag), cell->lightest,
 						   cell->heaviest);
 }
 
@@ -363,7 +369,7 @@ static float
 exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
 {
 	const FlashSegment *segment = request->segment;
-	float gap = flash_strict_cell_gap(&request->lookup->terms, radius, segment->radii[cell]);
+	float gap = flash_strict_cell_gap(&request->fastscan->terms, radius, segment->radii[cell]);
 
 	return flash_least_key(&request->query->terms, gap, segment->cells[cell].lightest,
 						   segment->cells[cell].heaviest);
@@ -374,11 +380,11 @@ exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
  * the centre.  It is 0 where the centre is too near for that to be close.
  */
 static float
-estimate_radius(const FlashTour *tour, uint32_t cell)
+estimate_radius(const FlashIvfProbe *ivf_probe, uint32_t cell)
 {
-	float length = tour->request.segment->cells[cell].length;
-	float square = 1 + length * (length - 2 * (tour->top - tour->lags[cell]));
-	float doubt = 2 * length * tour->lag_error;
+	float length = ivf_probe->request.segment->cells[cell].length;
+	float square = 1 + length * (length - 2 * (ivf_probe->top - ivf_probe->lags[cell]));
+	float doubt = 2 * length * ivf_probe->lag_error;
 
 	return doubt < MAX_RADIUS_DOUBT * square ? sqrtf(square - doubt) : 0;
 }
@@ -400,32 +406,32 @@ greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
 
 /* The lag of the nearest of the first cells that is not used up, or else of the next. */
 static float
-first_telling_lag(const FlashTour *tour, const float *lags, float limit)
+first_telling_lag(const FlashIvfProbe *ivf_probe, const float *lags, float limit)
 {
-	const FlashRequest *request = &tour->request;
+	const FlashRequest *request = &ivf_probe->request;
 
 	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
 		uint32_t cell = request->visits[i].cell;
 
 		if (!flash_is_used_up(&request->query->terms, request->segment->cells[cell],
-							  tour->top - tour->lags[cell], limit))
-			return tour->lags[cell];
+							  ivf_probe->top - ivf_probe->lags[cell], limit))
+			return ivf_probe->lags[cell];
 	}
 	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
 }
 
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
 static void
-add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float limit)
+add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashReach usual, float limit)
 {
-	const FlashSegment *segment = tour->request.segment;
+	const FlashSegment *segment = ivf_probe->request.segment;
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
-	float origin = first_telling_lag(tour, lags, limit);
-	FlashReach reach = flash_extend_reach(usual, tour->stray_factor, tour->top - origin,
-										  widest_gap(&tour->request, limit));
-	float greatest = origin + greatest_lag(&tour->request, reach, limit);
+	float origin = first_telling_lag(ivf_probe, lags, limit);
+	FlashReach reach = flash_extend_reach(usual, ivf_probe->stray_factor, ivf_probe->top - origin,
+										  widest_gap(&ivf_probe->request, limit));
+	float greatest = origin + greatest_lag(&ivf_probe->request, reach, limit);
 	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
 	uint32_t starts[ORDER_STEPS + 1] = {0};
@@ -442,45 +448,45 @@ add_cells_within(FlashTour *tour, const float *lags, FlashReach usual, float lim
 	for (uint32_t i = 0; i < count; i++)
 		sorted[starts[(int) (lags[chosen[i]] * factor)]++] = chosen[i];
 
-	tour->request.visit_count = 0;
+	ivf_probe->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t cell = sorted[i];
 		float radius;
 		float key;
 
-		if (flash_is_exact(tour->request.query))
+		if (flash_is_exact(ivf_probe->request.query))
 		{
-			radius = flash_cell_radius(segment, tour->request.query, cell);
-			key = exact_cell_key(&tour->request, cell, radius);
+			radius = flash_cell_radius(segment, ivf_probe->request.query, cell);
+			key = exact_cell_key(&ivf_probe->request, cell, radius);
 		}
 		else
 		{
-			radius = estimate_radius(tour, cell);
-			key = cell_key(&tour->request, reach, &segment->cells[cell], lags[cell] - origin);
+			radius = estimate_radius(ivf_probe, cell);
+			key = cell_key(&ivf_probe->request, reach, &segment->cells[cell], lags[cell] - origin);
 		}
 		if (key <= limit)
-			add_cell(tour, cell, key, radius);
+			add_cell(ivf_probe, cell, key, radius);
 	}
 	flash_free(sorted);
 	flash_free(chosen);
 }
 
 void
-flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best)
+flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *best)
 {
-	tour->cells = tour->rows = 0;
-	if (tour->lags == NULL)
-		flash_tour_all(tour);
+	ivf_probe->cells = ivf_probe->rows = 0;
+	if (ivf_probe->lags == NULL)
+		flash_ivf_probe_all(ivf_probe);
 	else
 	{
-		float *lags = copy_lags(tour);
-		double rank = scan_first_cells(tour, lags, best);
-		FlashReach reach =
-			choose_reach(&tour->request, fmax(rank, rank_by_direction(tour, best->limit)));
+		float *lags = copy_lags(ivf_probe);
+		double rank = scan_first_cells(ivf_probe, lags, best);
+		FlashReach reach = choose_reach(&ivf_probe->request,
+										fmax(rank, rank_by_direction(ivf_probe, best->limit)));
 
-		add_cells_within(tour, lags, reach, best->limit);
+		add_cells_within(ivf_probe, lags, reach, best->limit);
 		flash_free(lags);
 	}
-	answer(tour, resources, best);
+	answer(ivf_probe, resources, best);
 }

@@ -8,10 +8,10 @@
 #include "core/search/request.h"
 
 /* What is kept from one scan of a segment to the next. */
-typedef struct FlashTour
+typedef struct FlashIvfProbe
 {
 	FlashRequest request;
-	FlashLookup lookup;
+	FlashFastscan fastscan;
 	float *lags;	 /* of each cell, if there are several; see calibrate.h */
 	float top;		 /* the nearest cell's cosine */
 	float lag_error; /* by how much a cell's cosine is seldom off */
@@ -23,20 +23,21 @@ typedef struct FlashTour
 	bool on_device;
 	uint32_t cells;
 	size_t rows;
-} FlashTour;
+} FlashIvfProbe;
 
 /* The arrays come from flash_alloc().  The tour must stay where it is. */
-extern void flash_tour_init(FlashTour *tour, const FlashSegment *segment, const FlashQuery *query,
-							const FlashSieve *sieve);
+extern void flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment,
+								 const FlashQuery *query, const FlashRangeFilter *range_filter);
 
 /* Sets the request to visit every row. */
-extern void flash_tour_all(FlashTour *tour);
+extern void flash_ivf_probe_all(FlashIvfProbe *ivf_probe);
 
 /* Offers 'best' the rows that belong in it, at the query's recall. */
-extern void flash_tour(FlashTour *tour, const FlashResources *resources, FlashBest *best);
+extern void flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources,
+							FlashTopK *best);
 
 /* Offers it those of the nearest so many cells. */
-extern void flash_tour_cells(FlashTour *tour, uint32_t count, const FlashResources *resources,
-							 FlashBest *best);
+extern void flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count,
+								  const FlashResources *resources, FlashTopK *best);
 
 #endif /* FLASH_IVF_IVF_PROBE_H */

@@ -38,7 +38,7 @@ flash_routing_begin(const FlashTiling *tiling, int threads)
 		.visitors = flash_alloc(cells * words * sizeof(uint32_t)),
 		.totals = flash_alloc(cells * sizeof(uint32_t)),
 		.marks = flash_alloc(cells * words * sizeof(uint32_t)),
-		.routes = flash_alloc(tiling->count * sizeof(FlashRoute)),
+		.routes = flash_alloc(tiling->count * sizeof(FlashProbeRound)),
 		.spaces = flash_alloc(threads * space_size(tiling)),
 	};
 }
@@ -53,7 +53,7 @@ flash_routing_free(FlashRouting *routing)
 	flash_free(routing->spaces);
 }
 
-FLASH_INLINE FlashRoute
+FLASH_INLINE FlashProbeRound
 first_route(const FlashTiling *tiling, const float *scores)
 {
 	const FlashSegment *segment = tiling->segment;
@@ -77,20 +77,21 @@ first_route(const FlashTiling *tiling, const float *scores)
 			passed += tiling->passed[cell] & mask;
 		}
 	}
-	return flash_first_route(&tiling->scope, top, floor, rows, passed);
+	return flash_first_probe_round(&tiling->scope, top, floor, rows, passed);
 }
 
 FLASH_INLINE void
 route_seeker(const FlashRouting *routing, size_t number, const float *scores, uint32_t *words)
 {
 	const FlashTiling *tiling = routing->tiling;
-	const FlashSeeker *seeker = &tiling->seekers[number];
+	const FlashTileQuery *seeker = &tiling->seekers[number];
 	const FlashCell *cells = tiling->segment->cells;
 	size_t count = tiling->segment->header->cells;
-	FlashRoute route = routing->round == 0
-						   ? first_route(tiling, scores)
-						   : flash_next_route(&tiling->scope, seeker, routing->routes[number],
-											  routing->round, scores, 1, cells, count);
+	FlashProbeRound route =
+		routing->round == 0
+			? first_route(tiling, scores)
+			: flash_next_probe_round(&tiling->scope, seeker, routing->routes[number],
+									 routing->round, scores, 1, cells, count);
 
 	routing->routes[number] = route;
 	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
@@ -171,7 +172,7 @@ FLASH_SIMD_VARIANTS(void, gather_marks, (void *routing, size_t task, int thread)
 					gather_marks(routing, task *CELLS_PER_TASK))
 
 bool
-flash_route(FlashRouting *routing, int threads)
+flash_ivf_probe_batch(FlashRouting *routing, int threads)
 {
 	if (routing->round == routing->rounds)
 		return false;

@@ -16,7 +16,7 @@ typedef struct FlashRouting
 	uint32_t *visitors; /* cell by cell, a bit for each seeker */
 	uint32_t *totals;	/* how many bits each cell has set */
 	uint32_t *marks; /* the same words, each for all cells, so that no two threads share a line */
-	FlashRoute *routes;
+	FlashProbeRound *routes;
 	char *spaces; /* one for each thread */
 } FlashRouting;
 
@@ -25,6 +25,6 @@ extern FlashRouting flash_routing_begin(const FlashTiling *tiling, int threads);
 extern void flash_routing_free(FlashRouting *routing);
 
 /* Sets the visitors of the next round from the seekers' limits, or returns false after the last. */
-extern bool flash_route(FlashRouting *routing, int threads);
+extern bool flash_ivf_probe_batch(FlashRouting *routing, int threads);
 
 #endif /* FLASH_IVF_IVF_PROBE_BATCH_H */

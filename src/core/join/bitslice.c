@@ -112,22 +112,23 @@ floor_of(const Slicer *slicer, size_t number)
 static void
 set_floor(const Slicer *slicer, size_t number)
 {
-	const FlashSeeker *seeker = &slicer->tiling->seekers[number];
+	const FlashTileQuery *seeker = &slicer->tiling->seekers[number];
 
 	__atomic_store_n(
 		&slicer->floors[number],
-		flash_least_score(&slicer->tiling->scope, &seeker->terms, flash_seeker_limit(seeker)),
+		flash_least_score(&slicer->tiling->scope, &seeker->terms, flash_tile_query_limit(seeker)),
 		__ATOMIC_RELAXED);
 }
 
 static void
 offer(const Slicer *slicer, uint32_t number, uint32_t row, uint32_t score)
 {
-	const FlashSeeker *seeker = &slicer->tiling->seekers[number];
-	float limit = flash_seeker_limit(seeker);
+	const FlashTileQuery *seeker = &slicer->tiling->seekers[number];
+	float limit = flash_tile_query_limit(seeker);
 
 	if (score >= floor_of(slicer, number) &&
-		flash_offer(slicer->tiling, number, row, (int) score) && flash_seeker_limit(seeker) < limit)
+		flash_offer(slicer->tiling, number, row, (int) score) &&
+		flash_tile_query_limit(seeker) < limit)
 		set_floor(slicer, number);
 }
 
@@ -377,7 +378,7 @@ is_symmetric(const FlashTiling *tiling)
 {
 	for (size_t i = 0; i < tiling->count; i++)
 	{
-		const FlashSeeker *seeker = &tiling->seekers[i];
+		const FlashTileQuery *seeker = &tiling->seekers[i];
 
 		if (seeker->source >= tiling->segment->header->rows || seeker->first_row > 0 ||
 			!flash_is_allowed(tiling->allowed, seeker->source) ||

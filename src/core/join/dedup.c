@@ -59,7 +59,7 @@ digest_rows(void *argument, size_t task, int thread)
 }
 
 uint32_t *
-flash_find_twins(const FlashSegment *segment, const uint32_t *allowed, int threads)
+flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, int threads)
 {
 	uint32_t rows = segment->header->rows;
 	size_t size = flash_hash_size(&segment->header->shape);

@@ -40,7 +40,7 @@ uint32_t
 flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
 {
 	const FlashSegmentHeader *header = segment->header;
-	size_t each = sizeof(FlashSeeker) + sizeof(FlashRoute) + sizeof(FlashLatch) +
+	size_t each = sizeof(FlashTileQuery) + sizeof(FlashProbeRound) + sizeof(FlashLatch) +
 				  4 * sizeof(size_t) +
 				  FLASH_MIN(wanted, header->rows) * (sizeof(FlashFind) + sizeof(FlashMatch)) +
 				  (header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
@@ -149,7 +149,7 @@ make_seekers(void *argument, size_t task, int thread)
 
 		tiling->hashes[i] = asked->hash;
 		tiling->latches[i] = (FlashLatch){0};
-		tiling->seekers[i] = (FlashSeeker){
+		tiling->seekers[i] = (FlashTileQuery){
 			.terms = flash_join_terms(join, &tiling->scope, joining->deviations, asked->hash),
 			.self = asked->self,
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
@@ -160,7 +160,7 @@ make_seekers(void *argument, size_t task, int thread)
 
 		/* The strays were measured on the segment's own rows. */
 		if (segment->header->cells > 1 && tiling->seekers[i].source == segment->header->rows)
-			tiling->seekers[i].stray_factor = flash_stray_factor(segment, asked->hash);
+			tiling->seekers[i].stray_factor = flash_margin_ratio_factor(segment, asked->hash);
 		query = query_of(joining, i);
 		tiling->seekers[i].limit = limit_key(&query, asked->limit);
 	}
@@ -207,7 +207,7 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	joining->deviations = flash_deviations(&header->shape, join->recall);
 	tiling->scope = make_scope(join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
-	tiling->seekers = flash_alloc(count * sizeof(FlashSeeker));
+	tiling->seekers = flash_alloc(count * sizeof(FlashTileQuery));
 	tiling->hashes = flash_alloc(count * sizeof(FlashHash *));
 	tiling->counts = flash_alloc(count * sizeof(uint32_t));
 	tiling->finds = flash_alloc(count * tiling->scope.wanted * sizeof(FlashFind));

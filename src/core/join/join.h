@@ -97,8 +97,8 @@ extern void flash_matches_free(FlashMatches *matches);
  * Leaving all but the first of equal values out of a join spares it their quadratic number of
  * pairs.  The array comes from flash_alloc().
  */
-extern uint32_t *flash_find_twins(const FlashSegment *segment, const uint32_t *allowed,
-								  int threads);
+extern uint32_t *flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed,
+										 int threads);
 
 static inline bool
 flash_is_allowed(const uint32_t *allowed, uint32_t row)

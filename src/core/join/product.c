@@ -84,7 +84,7 @@ multiply_plain(const FlashPanel *panel, FlashStrip *strip, size_t words)
 
 	for (size_t row = 0; row < FLASH_STRIP_ROWS; row++)
 	{
-		FlashHurdle hurdle = strip->hurdles[row];
+		FlashThreshold threshold = strip->thresholds[row];
 		int32_t sums[FLASH_PANEL_LANES] = {0};
 
 		for (size_t word = 0; word < words; word++)
@@ -101,8 +101,9 @@ multiply_plain(const FlashPanel *panel, FlashStrip *strip, size_t words)
 		strip->cleared[row] = 0;
 		for (size_t lane = 0; lane < FLASH_PANEL_LANES; lane++)
 		{
-			float needed = panel->heavy[lane] * hurdle.heavy + panel->light[lane] * hurdle.light +
-						   panel->plain[lane] * hurdle.plain;
+			float needed = panel->heavy[lane] * threshold.heavy +
+						   panel->light[lane] * threshold.light +
+						   panel->plain[lane] * threshold.plain;
 
 			strip->scores[row][lane] = sums[lane];
 			strip->cleared[row] |= !((float) sums[lane] < needed) << lane;
@@ -146,16 +147,16 @@ multiply_avx2(const FlashPanel *panel, FlashStrip *strip, size_t words)
 #pragma GCC unroll 4
 		for (size_t row = 0; row < ROWS_AT_ONCE; row++)
 		{
-			FlashHurdle hurdle = strip->hurdles[first + row];
+			FlashThreshold threshold = strip->thresholds[first + row];
 			int cleared = 0;
 
 #pragma GCC unroll 2
 			for (size_t lane = 0; lane < FLASH_PANEL_LANES; lane += 8)
 			{
 				__m256i sum = (__m256i) sums[row][lane / 8];
-				__m256 needed = _mm256_loadu_ps(panel->heavy + lane) * hurdle.heavy +
-								_mm256_loadu_ps(panel->light + lane) * hurdle.light +
-								_mm256_loadu_ps(panel->plain + lane) * hurdle.plain;
+				__m256 needed = _mm256_loadu_ps(panel->heavy + lane) * threshold.heavy +
+								_mm256_loadu_ps(panel->light + lane) * threshold.light +
+								_mm256_loadu_ps(panel->plain + lane) * threshold.plain;
 
 				_mm256_storeu_si256((__m256i *) &strip->scores[first + row][lane], sum);
 				cleared |=
@@ -192,10 +193,10 @@ multiply_vnni(const FlashPanel *panel, FlashStrip *strip, size_t words)
 #pragma GCC unroll 8
 	for (size_t row = 0; row < FLASH_STRIP_ROWS; row++)
 	{
-		FlashHurdle hurdle = strip->hurdles[row];
-		__m512 needed = _mm512_loadu_ps(panel->heavy) * hurdle.heavy +
-						_mm512_loadu_ps(panel->light) * hurdle.light +
-						_mm512_loadu_ps(panel->plain) * hurdle.plain;
+		FlashThreshold threshold = strip->thresholds[row];
+		__m512 needed = _mm512_loadu_ps(panel->heavy) * threshold.heavy +
+						_mm512_loadu_ps(panel->light) * threshold.light +
+						_mm512_loadu_ps(panel->plain) * threshold.plain;
 
 		_mm512_storeu_si512(strip->scores[row], (__m512i) sums[row]);
 		any |= strip->cleared[row] =

@@ -26,7 +26,7 @@ typedef struct FlashPanel
 /* Rows, one after another. */
 typedef struct FlashStrip
 {
-	FlashHurdle hurdles[FLASH_STRIP_ROWS];
+	FlashThreshold thresholds[FLASH_STRIP_ROWS];
 	int32_t scores[FLASH_STRIP_ROWS][FLASH_PANEL_LANES];
 	uint16_t cleared[FLASH_STRIP_ROWS]; /* a bit for each lane whose score clears the hurdles */
 	uint32_t *words;

@@ -64,17 +64,17 @@ panel_of(const Work *work, size_t visitor)
 }
 
 static void
-set_hurdle(const Work *work, size_t visitor)
+set_threshold(const Work *work, size_t visitor)
 {
 	const FlashTiling *tiling = work->tiler->tiling;
-	const FlashSeeker *seeker = &tiling->seekers[work->numbers[visitor]];
-	FlashHurdle hurdle =
-		flash_seeker_hurdle(&tiling->scope, &seeker->terms, flash_seeker_limit(seeker));
+	const FlashTileQuery *seeker = &tiling->seekers[work->numbers[visitor]];
+	FlashThreshold threshold =
+		flash_tile_query_threshold(&tiling->scope, &seeker->terms, flash_tile_query_limit(seeker));
 	FlashPanel *panel = panel_of(work, visitor);
 
-	panel->heavy[visitor % FLASH_PANEL_LANES] = hurdle.heavy;
-	panel->light[visitor % FLASH_PANEL_LANES] = hurdle.light;
-	panel->plain[visitor % FLASH_PANEL_LANES] = hurdle.plain;
+	panel->heavy[visitor % FLASH_PANEL_LANES] = threshold.heavy;
+	panel->light[visitor % FLASH_PANEL_LANES] = threshold.light;
+	panel->plain[visitor % FLASH_PANEL_LANES] = threshold.plain;
 }
 
 static void
@@ -101,7 +101,7 @@ fill_panels(Work *work, const Tile *tile)
 	{
 		flash_panel_set(panel_of(work, i), i % FLASH_PANEL_LANES, tiling->hashes[work->numbers[i]],
 						tiling->scope.width);
-		set_hurdle(work, i);
+		set_threshold(work, i);
 	}
 	for (uint32_t i = work->visitors; i % FLASH_PANEL_LANES != 0; i++)
 	{
@@ -136,7 +136,7 @@ run_strip(Work *work, uint32_t rows)
 			}
 		}
 		for (; raised != 0; raised &= raised - 1)
-			set_hurdle(work, first + __builtin_ctz(raised));
+			set_threshold(work, first + __builtin_ctz(raised));
 	}
 }
 
@@ -164,7 +164,7 @@ run_tile(void *argument, size_t task, int thread)
 				(const char *) flash_segment_row(tiling->segment, row + FLASH_STRIP_ROWS) + i);
 
 		flash_strip_set(&work.strip, rows, hash, tiling->scope.width);
-		work.strip.hurdles[rows] = flash_row_hurdle(&tiling->scope, hash);
+		work.strip.thresholds[rows] = flash_row_threshold(&tiling->scope, hash);
 		work.rows[rows++] = row;
 		if (rows == FLASH_STRIP_ROWS)
 		{
@@ -260,7 +260,7 @@ flash_tile_cells(FlashTiling *tiling, int threads)
 		memset(flash_alloc(threads * tiler->space_size), 0, threads * tiler->space_size);
 	tiler->count = 0;
 
-	while (flash_route(&tiler->routing, threads))
+	while (flash_ivf_probe_batch(&tiler->routing, threads))
 	{
 		for (uint32_t cell = 0; cell < tiling->segment->header->cells; cell++)
 			if (tiling->passed[cell] > 0)

@@ -36,7 +36,7 @@ flash_scope_width(const FlashShape *shape)
 #define FLASH_MAX_FIRST_CELLS 8
 
 /* Hurdles are lowered by this share, which covers their rounding and that of keys. */
-#define FLASH_HURDLE_ROUNDING 1e-5F
+#define FLASH_THRESHOLD_ROUNDING 1e-5F
 
 /* What all seekers of a join share. */
 typedef struct FlashScope
@@ -57,7 +57,7 @@ typedef struct FlashScope
 
 static_assert(sizeof(FlashScope) == 72, "FlashScope is sent");
 
-typedef struct FlashSeeker
+typedef struct FlashTileQuery
 {
 	FlashTerms terms;
 	float limit; /* the greatest key that it keeps, which falls once it has all that it wants */
@@ -65,9 +65,9 @@ typedef struct FlashSeeker
 	uint32_t first_row; /* it finds no earlier one */
 	uint32_t source; /* the row whose hash it has; past the last row, others count on from there */
 	float stray_factor; /* see calibrate.h */
-} FlashSeeker;
+} FlashTileQuery;
 
-static_assert(sizeof(FlashSeeker) == 48, "FlashSeeker is sent");
+static_assert(sizeof(FlashTileQuery) == 48, "FlashSeeker is sent");
 
 typedef struct FlashFind
 {
@@ -82,22 +82,22 @@ static_assert(sizeof(FlashFind) == 12, "FlashFind is sent");
  * A seeker's hurdle times a row's, as vectors, is a score that the row must reach to be kept.  If
  * that is NaN, it may be kept too.
  */
-typedef struct FlashHurdle
+typedef struct FlashThreshold
 {
 	float heavy; /* a row's grows with its weight */
 	float light; /* a row's grows with the inverse */
 	float plain;
-} FlashHurdle;
+} FlashThreshold;
 
 /* A round deals with the cells whose scores are from the floor up to, but without, the ceiling. */
-typedef struct FlashRoute
+typedef struct FlashProbeRound
 {
 	float top;
 	float ceiling;
 	float floor;
 	float rank; /* about that of the last neighbour, among all rows */
 	FlashReach reach;
-} FlashRoute;
+} FlashProbeRound;
 
 /* Wilson's bound on the share of symbols that differ, and the gap at which so many do. */
 FLASH_INLINE float
@@ -168,32 +168,32 @@ flash_is_ordinary(float weight)
 	return weight > 1e-18F && weight < 1e9F;
 }
 
-FLASH_INLINE FlashHurdle
-flash_row_hurdle(const FlashScope *scope, FLASH_GLOBAL const FlashHash *hash)
+FLASH_INLINE FlashThreshold
+flash_row_threshold(const FlashScope *scope, FLASH_GLOBAL const FlashHash *hash)
 {
-	FlashHurdle hurdle = {0, 0, 1};
+	FlashThreshold threshold = {0, 0, 1};
 
 	if (scope->kind == FLASH_DENSE)
 	{
-		hurdle.plain = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
-		hurdle.heavy = hurdle.plain * hash->weight;
-		hurdle.light = hurdle.plain / hash->weight;
+		threshold.plain = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
+		threshold.heavy = threshold.plain * hash->weight;
+		threshold.light = threshold.plain / hash->weight;
 	}
-	return hurdle;
+	return threshold;
 }
 
 /* For codes of symbols.  It is past the width if no score is enough. */
 FLASH_INLINE uint32_t
 flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
 {
-	float eased = limit + fabsf(limit) * FLASH_HURDLE_ROUNDING;
+	float eased = limit + fabsf(limit) * FLASH_THRESHOLD_ROUNDING;
 	uint32_t low = 0;
 	uint32_t high = scope->width + 1;
 
 	while (low < high)
 	{
 		uint32_t middle = (low + high) / 2;
-		float gap = flash_agreement_bound(scope, terms, (int) middle) - FLASH_HURDLE_ROUNDING;
+		float gap = flash_agreement_bound(scope, terms, (int) middle) - FLASH_THRESHOLD_ROUNDING;
 
 		if (flash_least_key(terms, gap, scope->lightest, scope->heaviest) <= eased)
 			high = middle;
@@ -204,33 +204,34 @@ flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
 }
 
 /* Solves flash_key() for the similarity, less the most that a bound can add to that. */
-FLASH_INLINE FlashHurdle
-flash_seeker_hurdle(const FlashScope *scope, const FlashTerms *terms, float limit)
+FLASH_INLINE FlashThreshold
+flash_tile_query_threshold(const FlashScope *scope, const FlashTerms *terms, float limit)
 {
-	FlashHurdle hurdle = {0, 0, limit == -INFINITY ? INFINITY : -INFINITY};
-	float key = limit + fabsf(limit) * FLASH_HURDLE_ROUNDING;
+	FlashThreshold threshold = {0, 0, limit == -INFINITY ? INFINITY : -INFINITY};
+	float key = limit + fabsf(limit) * FLASH_THRESHOLD_ROUNDING;
 	float error = terms->error + scope->max_error;
-	float shrink = terms->bias * error * error + FLASH_HURDLE_ROUNDING;
+	float shrink = terms->bias * error * error + FLASH_THRESHOLD_ROUNDING;
 	float stray = terms->spread * error;
 	float chord = sqrtf(2 * (flash_widest_gap(scope, terms, key) + shrink)) + 2 * stray;
 
 	if (scope->kind != FLASH_DENSE)
-		hurdle.plain = (float) flash_least_score(scope, terms, limit);
+		threshold.plain = (float) flash_least_score(scope, terms, limit);
 	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_weight))
 	{
 		float plain = terms->metric == FLASH_COSINE ? 1 - key : 0;
 
 		if (terms->metric == FLASH_L2)
 		{
-			hurdle.heavy = (1 - FLASH_HURDLE_ROUNDING) / 2 * terms->inverse_weight / terms->scale;
-			hurdle.light =
-				(1 - FLASH_HURDLE_ROUNDING - key) / 2 / terms->inverse_weight / terms->scale;
+			threshold.heavy =
+				(1 - FLASH_THRESHOLD_ROUNDING) / 2 * terms->inverse_weight / terms->scale;
+			threshold.light =
+				(1 - FLASH_THRESHOLD_ROUNDING - key) / 2 / terms->inverse_weight / terms->scale;
 		}
 		else if (terms->metric == FLASH_INNER_PRODUCT)
-			hurdle.light = -key / terms->scale;
-		hurdle.plain = (plain - shrink - stray * chord) / terms->scale;
+			threshold.light = -key / terms->scale;
+		threshold.plain = (plain - shrink - stray * chord) / terms->scale;
 	}
-	return hurdle;
+	return threshold;
 }
 
 FLASH_INLINE bool
@@ -287,8 +288,8 @@ flash_sort_heap(FLASH_GLOBAL FlashFind *heap, uint32_t count)
 }
 
 /* The greater a neighbour's rank, the farther it strays. */
-FLASH_INLINE FlashRoute
-flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
+FLASH_INLINE FlashProbeRound
+flash_reaching(const FlashScope *scope, FlashProbeRound route, float rank)
 {
 	route.rank = FLASH_MAX(route.rank, rank);
 	route.reach.inverse_stray = route.reach.inverse_between = 0;
@@ -301,10 +302,11 @@ flash_reaching(const FlashScope *scope, FlashRoute route, float rank)
 }
 
 /* The route of the first round, whose cells have so many rows and so many that are allowed. */
-FLASH_INLINE FlashRoute
-flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows, uint32_t passed)
+FLASH_INLINE FlashProbeRound
+flash_first_probe_round(const FlashScope *scope, float top, float floor, uint32_t rows,
+						uint32_t passed)
 {
-	FlashRoute route = {top, INFINITY, floor, 0, {0, 0}};
+	FlashProbeRound route = {top, INFINITY, floor, 0, {0, 0}};
 	bool is_known = passed > 0 && (passed == rows || passed >= scope->kept);
 
 	return flash_reaching(
@@ -313,7 +315,7 @@ flash_first_route(const FlashScope *scope, float top, float floor, uint32_t rows
 
 /* The greatest score, but for those of the first round's cells that are used up. */
 FLASH_INLINE float
-flash_telling_top(const FlashSeeker *seeker, float floor, FLASH_GLOBAL const float *scores,
+flash_telling_top(const FlashTileQuery *seeker, float floor, FLASH_GLOBAL const float *scores,
 				  size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
 	float top = -INFINITY;
@@ -334,10 +336,10 @@ flash_telling_top(const FlashSeeker *seeker, float floor, FLASH_GLOBAL const flo
  * As in tour.c, the rank is at least the rows of the cells that come before a row at the limit.
  * The cells' scores are a stride apart.
  */
-FLASH_INLINE FlashRoute
-flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute route,
-				 uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,
-				 FLASH_GLOBAL const FlashCell *cells, size_t count)
+FLASH_INLINE FlashProbeRound
+flash_next_probe_round(const FlashScope *scope, const FlashTileQuery *seeker, FlashProbeRound route,
+					   uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,
+					   FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
 	float gap = flash_widest_gap(scope, &seeker->terms, seeker->limit);
 	float scale = seeker->terms.scale;
@@ -368,18 +370,18 @@ flash_next_route(const FlashScope *scope, const FlashSeeker *seeker, FlashRoute 
 }
 
 FLASH_INLINE bool
-flash_is_in_round(const FlashRoute *route, float score)
+flash_is_in_round(const FlashProbeRound *route, float score)
 {
 	return (score >= route->floor) & (score < route->ceiling);
 }
 
 /* Whether a cell may hold a row within the limit. */
 FLASH_INLINE bool
-flash_visits(const FlashScope *scope, const FlashSeeker *seeker, const FlashRoute *route,
+flash_visits(const FlashScope *scope, const FlashTileQuery *seeker, const FlashProbeRound *route,
 			 float score, FlashCell cell)
 {
 	float lag = (route->top - score) * seeker->terms.scale;
-	float gap = flash_lag_bound(route->reach, scope->between_chord, lag);
+	float gap = flash_margin_bound(route->reach, scope->between_chord, lag);
 
 	return flash_least_key(&seeker->terms, gap, cell.lightest, cell.heaviest) <= seeker->limit;
 }

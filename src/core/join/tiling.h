@@ -25,7 +25,7 @@ struct FlashTiling
 	uint32_t *passed;		 /* the allowed rows of each cell */
 	FlashScope scope;
 	uint32_t count;
-	FlashSeeker *seekers;
+	FlashTileQuery *seekers;
 	const FlashHash **hashes;
 
 	/*
@@ -63,7 +63,7 @@ extern FlashTerms flash_join_terms(const FlashJoin *join, const FlashScope *scop
 								   double deviations, const FlashHash *hash);
 
 static inline float
-flash_seeker_limit(const FlashSeeker *seeker)
+flash_tile_query_limit(const FlashTileQuery *seeker)
 {
 	float limit;
 
@@ -77,14 +77,14 @@ flash_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 {
 	const FlashScope *scope = &tiling->scope;
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
-	FlashSeeker *seeker = &tiling->seekers[number];
+	FlashTileQuery *seeker = &tiling->seekers[number];
 	FlashLatch *latch = &tiling->latches[number];
 	FlashFind *heap = tiling->finds + (size_t) number * scope->wanted;
 	FlashTerms estimating = flash_estimating(scope, seeker->terms);
 	FlashFind find = {row, flash_score_key(scope, &seeker->terms, score, hash)};
 	bool is_full;
 
-	if (find.key > flash_seeker_limit(seeker) || row == seeker->self || row < seeker->first_row)
+	if (find.key > flash_tile_query_limit(seeker) || row == seeker->self || row < seeker->first_row)
 		return false;
 	find.estimate = flash_score_key(scope, &estimating, score, hash);
 

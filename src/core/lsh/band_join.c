@@ -283,7 +283,7 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);
 	for (size_t number = 0; number < tiling->count; number++)
 	{
-		const FlashSeeker *seeker = &tiling->seekers[number];
+		const FlashTileQuery *seeker = &tiling->seekers[number];
 
 		bands.is_ordered &= number == 0 || seeker[-1].first_row <= seeker->first_row;
 		bands.first_row = FLASH_MIN(bands.first_row, seeker->first_row);

@@ -512,7 +512,7 @@ run_bands(Collision *collision, const FlashResources *resources)
 }
 
 bool
-flash_collide(FlashCollider *collider, const FlashResources *resources)
+flash_band_selfjoin(FlashCollider *collider, const FlashResources *resources)
 {
 	Collision collision = {
 		.collider = collider,
@@ -525,7 +525,7 @@ flash_collide(FlashCollider *collider, const FlashResources *resources)
 		.deviations = flash_deviations(&collider->shape, collider->recall),
 	};
 
-	if (!flash_may_collide(collider) || !plan(&collision))
+	if (!flash_can_band_selfjoin(collider) || !plan(&collision))
 		return false;
 	collision.least_score = least_score(&collision);
 	run_bands(&collision, resources);

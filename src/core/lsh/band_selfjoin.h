@@ -51,7 +51,7 @@ flash_root(const uint32_t *parents, uint32_t row)
 
 /* Needs no hashes.  Under the other metrics, a radius is another gap for each pair of norms. */
 static inline bool
-flash_may_collide(const FlashCollider *collider)
+flash_can_band_selfjoin(const FlashCollider *collider)
 {
 	return collider->shape.kind != FLASH_DENSE && collider->recall < 1 && collider->radius >= 0 &&
 		   collider->radius < 1 &&
@@ -62,6 +62,6 @@ flash_may_collide(const FlashCollider *collider)
  * Returns false, having given no pair, unless it is quicker than joins.  It allocates 16 bytes a
  * row, and from 4 to 64 more as the resources' memory allows.
  */
-extern bool flash_collide(FlashCollider *collider, const FlashResources *resources);
+extern bool flash_band_selfjoin(FlashCollider *collider, const FlashResources *resources);
 
 #endif /* FLASH_LSH_BAND_SELFJOIN_H */

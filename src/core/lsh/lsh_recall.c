@@ -88,7 +88,7 @@ own_retention(const FlashSegment *segment, uint64_t row)
  * nearest of the rows found, or else it fills their ranks to the farthest.
  */
 void
-flash_probing_heed(FlashProbing *probing, const FlashSegment *segment, const FlashBest *found)
+flash_probing_heed(FlashProbing *probing, const FlashSegment *segment, const FlashTopK *found)
 {
 	size_t count = (size_t) segment->header->tables.count * probing->probes;
 	const FlashCandidate *nearest = found->candidates;

@@ -25,7 +25,7 @@ extern void flash_probing_free(FlashProbing *probing);
 
 /* Lowers the retention to allow for crowds of near-duplicates among the rows that were found. */
 extern void flash_probing_heed(FlashProbing *probing, const FlashSegment *segment,
-							   const FlashBest *found);
+							   const FlashTopK *found);
 
 /*
  * The chance that a row is gathered fewer than 'cut' times, given the chance that it differs from

@@ -19,7 +19,7 @@ typedef struct Build
 	const FlashNumbering *sources;
 	const FlashNumbering *targets;
 	uint32_t target_bits; /* a key has the source's number above the target's */
-	FlashChoices choices;
+	FlashAliasTable alias_table;
 } Build;
 
 /* Edges of no weight go to a row after the last. */
@@ -68,9 +68,9 @@ count_slots(const Build *build)
 static inline uint32_t *
 slot_of(const Build *build, size_t edge)
 {
-	const FlashChoices *choices = &build->choices;
+	const FlashAliasTable *alias_table = &build->alias_table;
 
-	return choices->words + choices->shape.rows + 1 + edge * choices->shape.width;
+	return alias_table->words + alias_table->shape.rows + 1 + edge * alias_table->shape.width;
 }
 
 /* An edge begins all rows since that of the edge before it.  So does the end of the slots. */
@@ -78,7 +78,7 @@ static void
 fill_slots(void *argument, size_t task, int thread)
 {
 	const Build *build = argument;
-	const FlashChoiceShape shape = build->choices.shape;
+	const FlashAliasShape shape = build->alias_table.shape;
 	size_t first = task * FLASH_CHUNK_EDGES;
 	size_t end = FLASH_MIN(first + FLASH_CHUNK_EDGES, (size_t) shape.slots + 1);
 	size_t row = first > 0 ? row_of(build, first - 1) + 1 : 0;
@@ -89,7 +89,7 @@ fill_slots(void *argument, size_t task, int thread)
 		size_t last = edge < shape.slots ? row_of(build, edge) : shape.rows;
 
 		while (row <= last)
-			build->choices.words[row++] = (uint32_t) edge;
+			build->alias_table.words[row++] = (uint32_t) edge;
 		if (edge < shape.slots)
 			slot_of(build, edge)[FLASH_SLOT_NODE] =
 				(uint32_t) (FLASH_EDGE(build->edges, sources, edge) & mask);
@@ -169,9 +169,9 @@ static void
 make_aliases(void *argument, size_t task, int thread)
 {
 	const Build *build = argument;
-	const uint32_t *firsts = build->choices.words;
+	const uint32_t *firsts = build->alias_table.words;
 	size_t first = task * FLASH_CHUNK_EDGES;
-	size_t end = FLASH_MIN(first + FLASH_CHUNK_EDGES, build->choices.shape.slots);
+	size_t end = FLASH_MIN(first + FLASH_CHUNK_EDGES, build->alias_table.shape.slots);
 
 	for (size_t row = row_of(build, first); firsts[row] < end; row++)
 		if (firsts[row] >= first)
@@ -181,34 +181,35 @@ make_aliases(void *argument, size_t task, int thread)
 		}
 }
 
-FlashChoices
-flash_make_choices(FlashEdges *edges, const FlashNumbering *sources, const FlashNumbering *targets,
-				   int threads)
+FlashAliasTable
+flash_make_alias_table(FlashEdges *edges, const FlashNumbering *sources,
+					   const FlashNumbering *targets, int threads)
 {
 	Build build = {edges, sources, targets, flash_log2(targets->count) + 1};
-	FlashChoiceShape *shape = &build.choices.shape;
+	FlashAliasShape *shape = &build.alias_table.shape;
 
 	flash_parallel_for(make_keys, &build, flash_edge_chunks(edges), threads);
 	flash_edges_sort(edges, flash_log2(sources->count) + 1 + build.target_bits, threads);
 
-	*shape = (FlashChoiceShape){sources->count, count_slots(&build),
-								edges->has_weights ? FLASH_WEIGHTED_WIDTH : 1};
-	build.choices.words = flash_alloc(flash_choice_words(shape) * sizeof(uint32_t));
+	*shape = (FlashAliasShape){sources->count, count_slots(&build),
+							   edges->has_weights ? FLASH_WEIGHTED_WIDTH : 1};
+	build.alias_table.words = flash_alloc(flash_alias_words(shape) * sizeof(uint32_t));
 	flash_parallel_for(fill_slots, &build, shape->slots / FLASH_CHUNK_EDGES + 1, threads);
 	if (edges->has_weights)
 		flash_parallel_for(make_aliases, &build, flash_divide_up(shape->slots, FLASH_CHUNK_EDGES),
 						   threads);
 	flash_edges_free(edges);
-	return build.choices;
+	return build.alias_table;
 }
 
 /* A slot is checked with its first word. */
 bool
-flash_choices_are_sound(const FlashChoices *choices, uint32_t nodes, size_t first, size_t end)
+flash_alias_table_are_sound(const FlashAliasTable *alias_table, uint32_t nodes, size_t first,
+							size_t end)
 {
-	const FlashChoiceShape shape = choices->shape;
+	const FlashAliasShape shape = alias_table->shape;
 	size_t slots_at = (size_t) shape.rows + 1;
-	const uint32_t *words = choices->words;
+	const uint32_t *words = alias_table->words;
 	const uint32_t *slots = words + slots_at;
 	size_t first_slot = flash_divide_up(FLASH_MAX(first, slots_at) - slots_at, shape.width);
 	size_t end_slot = flash_divide_up(FLASH_MAX(end, slots_at) - slots_at, shape.width);

@@ -43,20 +43,20 @@ flash_high_product(uint64_t a, uint64_t b)
  * Choices are rows of slots, all equally likely within a row.  They are stored as 32-bit words:
  * where each row's slots begin and where the last end, and then the slots.
  */
-typedef struct FlashChoiceShape
+typedef struct FlashAliasShape
 {
 	uint32_t rows;
 	uint32_t slots;
 	uint32_t width; /* the words of a slot */
-} FlashChoiceShape;
+} FlashAliasShape;
 
 typedef struct FlashWalkTerms
 {
 	uint64_t seed;
-	uint64_t survival;		 /* the chance of another step, out of 2^64 */
-	uint64_t walks;			 /* of each group */
-	FlashChoiceShape edges;	 /* a row for each node */
-	FlashChoiceShape starts; /* a row for each group; with no rows, one group starts everywhere */
+	uint64_t survival;		/* the chance of another step, out of 2^64 */
+	uint64_t walks;			/* of each group */
+	FlashAliasShape edges;	/* a row for each node */
+	FlashAliasShape starts; /* a row for each group; with no rows, one group starts everywhere */
 } FlashWalkTerms;
 
 static_assert(sizeof(FlashWalkTerms) == 48, "FlashWalkTerms is sent");

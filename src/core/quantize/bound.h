@@ -39,7 +39,7 @@ flash_product_bound(const FlashTerms *terms, int score, float scale, float row_e
 
 /* The least gap in a cell with this lag.  The second stray counts in full from the chord on. */
 FLASH_INLINE float
-flash_lag_bound(FlashReach reach, float between_chord, float lag)
+flash_margin_bound(FlashReach reach, float between_chord, float lag)
 {
 	float own = lag * reach.inverse_stray;
 	float between = lag * reach.inverse_between;

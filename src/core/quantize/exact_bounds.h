@@ -32,7 +32,7 @@
  * of the query's residual.  Their lengths are known, and 'tilt' bounds their squared cosine.
  */
 FLASH_INLINE float
-flash_strict_product(const FlashLookupTerms *terms, float radius, float row_radius, float gain,
+flash_strict_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
 					 float estimate)
 {
 	float square = row_radius * row_radius;
@@ -46,7 +46,8 @@ flash_strict_product(const FlashLookupTerms *terms, float radius, float row_radi
 
 /* The least gap of a row with such a product.  All of its code's error may point at the query. */
 FLASH_INLINE float
-flash_strict_dense_gap(const FlashLookupTerms *terms, float radius, float row_radius, float product)
+flash_strict_dense_gap(const FlashFastscanTerms *terms, float radius, float row_radius,
+					   float product)
 {
 	float square = (radius * radius - terms->slack) + (row_radius * row_radius - 2 * product);
 	float chord = sqrtf(FLASH_MAX(square, 0.0F)) - terms->drift;
@@ -56,7 +57,7 @@ flash_strict_dense_gap(const FlashLookupTerms *terms, float radius, float row_ra
 
 /* The least gap of any row whose residual is no longer than this, by the triangle inequality. */
 FLASH_INLINE float
-flash_strict_cell_gap(const FlashLookupTerms *terms, float radius, float greatest_radius)
+flash_strict_cell_gap(const FlashFastscanTerms *terms, float radius, float greatest_radius)
 {
 	float row_radius = FLASH_MIN(greatest_radius, radius);
 
@@ -73,7 +74,7 @@ FLASH_INLINE float
 flash_strict_sparse_gap(const FlashTerms *terms, int sum, float scale)
 {
 	/* Each entry is rounded by up to half a step. */
-	int most = sum - (int) (FLASH_PROJECTIONS / 8 * (FLASH_LOOKUP_TOP - 1));
+	int most = sum - (int) (FLASH_PROJECTIONS / 8 * (FLASH_FASTSCAN_TOP - 1));
 	float rest = sqrtf(fabsf(scale * scale * FLASH_PROJECTIONS - 1));
 	float cosine =
 		(float) most * terms->scale * scale + terms->spread * rest + FLASH_LEVEL_ROUNDING;

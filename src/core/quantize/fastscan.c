@@ -32,7 +32,7 @@
 #define LEAST_RANDOM_WIDTH 128
 
 /* The sign that each bit of an entry's number stands for. */
-static const float entry_signs[FLASH_LOOKUP_BITS][FLASH_LOOKUP_ENTRIES] = {
+static const float entry_signs[FLASH_FASTSCAN_BITS][FLASH_FASTSCAN_ENTRIES] = {
 	{-1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1},
 	{-1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1},
 	{-1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1},
@@ -45,23 +45,24 @@ fill(const float *x, uint32_t width, uint8_t *restrict entries)
 	float peak = 0;
 	float factor;
 
-	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS)
+	for (const float *v = x; v < x + width; v += FLASH_FASTSCAN_BITS)
 	{
 		float sum = fabsf(v[0]) + fabsf(v[1]) + fabsf(v[2]) + fabsf(v[3]);
 
 		peak = FLASH_MAX(peak, sum);
 	}
-	factor = peak > 1e-20F ? (FLASH_LOOKUP_TOP - 0.01F) / (2 * peak) : 0;
+	factor = peak > 1e-20F ? (FLASH_FASTSCAN_TOP - 0.01F) / (2 * peak) : 0;
 
-	for (const float *v = x; v < x + width; v += FLASH_LOOKUP_BITS, entries += FLASH_LOOKUP_ENTRIES)
+	for (const float *v = x; v < x + width;
+		 v += FLASH_FASTSCAN_BITS, entries += FLASH_FASTSCAN_ENTRIES)
 	{
 #pragma omp simd
-		for (int i = 0; i < FLASH_LOOKUP_ENTRIES; i++)
+		for (int i = 0; i < FLASH_FASTSCAN_ENTRIES; i++)
 		{
 			float low = v[0] * entry_signs[0][i] + v[1] * entry_signs[1][i];
 			float high = v[2] * entry_signs[2][i] + v[3] * entry_signs[3][i];
 
-			entries[i] = (uint8_t) flash_round((low + high) * factor + FLASH_LOOKUP_TOP / 2.0F);
+			entries[i] = (uint8_t) flash_round((low + high) * factor + FLASH_FASTSCAN_TOP / 2.0F);
 		}
 	}
 	return factor > 0 ? 1 / factor : 0;
@@ -71,7 +72,7 @@ FLASH_SIMD_VARIANTS(float, fill, (const float *x, uint32_t width, uint8_t *entri
 					return fill(x, width, entries))
 
 float
-flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries)
+flash_fastscan_fill(const float *x, uint32_t width, uint8_t *entries)
 {
 	return FLASH_SIMD_PICK(fill)(x, width, entries);
 }
@@ -94,14 +95,14 @@ flash_chance_cosine(uint32_t dimensions, double chance)
 
 /* Each entry is rounded, by an error that is uniform over one step. */
 static void
-allow_usual_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
+allow_usual_errors(FlashFastscanTerms *terms, const FlashQuery *query, float error)
 {
 	uint32_t width = flash_dense_width(&query->shape);
-	uint32_t tables = width / FLASH_LOOKUP_BITS;
+	uint32_t tables = width / FLASH_FASTSCAN_BITS;
 	double allowed = query->deviations * sqrt((double) FLASH_SIGN_VARIANCE / (width - 1));
 
 	terms->base = terms->step * (float) (query->deviations * sqrt(tables / 12.0) -
-										 tables * FLASH_LOOKUP_TOP / 2.0);
+										 tables * FLASH_FASTSCAN_TOP / 2.0);
 	terms->growth = (float) (1 + allowed * allowed);
 	terms->shrink = 1 / terms->growth;
 	terms->reach = (float) allowed * terms->shrink;
@@ -111,14 +112,14 @@ allow_usual_errors(FlashLookupTerms *terms, const FlashQuery *query, float error
 
 /* Every entry may have been rounded down by half a step. */
 static void
-allow_all_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
+allow_all_errors(FlashFastscanTerms *terms, const FlashQuery *query, float error)
 {
 	uint32_t width = flash_dense_width(&query->shape);
-	uint32_t tables = width / FLASH_LOOKUP_BITS;
+	uint32_t tables = width / FLASH_FASTSCAN_BITS;
 	double cosine =
 		width < LEAST_RANDOM_WIDTH ? 1 : flash_chance_cosine(width - 1, FLASH_STRICT_CHANCE);
 
-	terms->base = terms->step * (float) (tables * (0.5 - FLASH_LOOKUP_TOP / 2.0));
+	terms->base = terms->step * (float) (tables * (0.5 - FLASH_FASTSCAN_TOP / 2.0));
 	terms->slack = SQUARE_ROUNDING(width);
 	terms->drift = error + query->terms.error;
 	terms->tilt = (float) (cosine * cosine);
@@ -126,7 +127,8 @@ allow_all_errors(FlashLookupTerms *terms, const FlashQuery *query, float error)
 }
 
 void
-flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment)
+flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query,
+					   const FlashSegment *segment)
 {
 	uint32_t width = flash_dense_width(&query->shape);
 	float residual[FLASH_MAX_WIDTH];
@@ -134,29 +136,29 @@ flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query, const FlashSe
 	for (size_t i = 0; i < width; i++)
 		residual[i] = query->direction[i] - segment->mean[i];
 
-	lookup->bytes = width / 8;
-	lookup->entries = flash_alloc((size_t) width / FLASH_LOOKUP_BITS * FLASH_LOOKUP_ENTRIES);
-	lookup->terms = (FlashLookupTerms){flash_lookup_fill(residual, width, lookup->entries)};
+	fastscan->bytes = width / 8;
+	fastscan->entries = flash_alloc((size_t) width / FLASH_FASTSCAN_BITS * FLASH_FASTSCAN_ENTRIES);
+	fastscan->terms = (FlashFastscanTerms){flash_fastscan_fill(residual, width, fastscan->entries)};
 	if (flash_is_exact(query))
-		allow_all_errors(&lookup->terms, query, segment->header->max_error);
+		allow_all_errors(&fastscan->terms, query, segment->header->max_error);
 	else
-		allow_usual_errors(&lookup->terms, query, segment->header->max_error);
+		allow_usual_errors(&fastscan->terms, query, segment->header->max_error);
 }
 
 static void
-sums_plain(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+sums_plain(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
 {
 	for (int row = 0; row < FLASH_BLOCK_ROWS; row++)
 	{
-		const uint8_t *low = lookup->entries;
+		const uint8_t *low = fastscan->entries;
 		int32_t sum = 0;
 
-		for (uint32_t j = 0; j < lookup->bytes; j++)
+		for (uint32_t j = 0; j < fastscan->bytes; j++)
 		{
-			const uint8_t *high = low + FLASH_LOOKUP_ENTRIES;
+			const uint8_t *high = low + FLASH_FASTSCAN_ENTRIES;
 
 			sum += low[signs[j][row] & 15] + high[signs[j][row] >> 4];
-			low = high + FLASH_LOOKUP_ENTRIES;
+			low = high + FLASH_FASTSCAN_ENTRIES;
 		}
 		sums[row] = sum;
 	}
@@ -166,9 +168,9 @@ sums_plain(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], 
 
 /* Both lookups of byte j, added, for all 32 rows. */
 FLASH_AVX2 FLASH_INLINE __m256i
-look_up(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
+look_up(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
 {
-	const __m128i *tables = (const __m128i *) lookup->entries + 2 * j;
+	const __m128i *tables = (const __m128i *) fastscan->entries + 2 * j;
 	__m256i nibble = _mm256_set1_epi8(15);
 	__m256i bytes = _mm256_loadu_si256((const __m256i *) signs[j]);
 	__m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128(tables));
@@ -187,11 +189,11 @@ add_sums(__m256i *sums, __m128i part, bool first)
 }
 
 FLASH_AVX2 static void
-sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+sums_avx2(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
 {
-	for (size_t start = 0; start < lookup->bytes; start += BYTES_PER_ROUND)
+	for (size_t start = 0; start < fastscan->bytes; start += BYTES_PER_ROUND)
 	{
-		size_t end = FLASH_MIN(lookup->bytes, start + BYTES_PER_ROUND);
+		size_t end = FLASH_MIN(fastscan->bytes, start + BYTES_PER_ROUND);
 		__m256i even = _mm256_setzero_si256();
 		__m256i odd = _mm256_setzero_si256();
 		__m256i pairs[2];
@@ -199,7 +201,8 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 		/* 'even' also gathers the odd rows in its high bytes, which are taken out afterwards. */
 		for (size_t j = start; j < end; j += 2)
 		{
-			__m256i sum = _mm256_add_epi8(look_up(lookup, signs, j), look_up(lookup, signs, j + 1));
+			__m256i sum =
+				_mm256_add_epi8(look_up(fastscan, signs, j), look_up(fastscan, signs, j + 1));
 
 			__builtin_prefetch((const void *) ((uintptr_t) signs[j] + NEAR_DISTANCE));
 			even = _mm256_add_epi16(even, sum);
@@ -219,9 +222,9 @@ sums_avx2(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], i
 
 /* Both lookups of bytes j and j + 1, whose four tables fill a register, a byte to a half. */
 FLASH_VBMI FLASH_INLINE __m512i
-look_up_two(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
+look_up_two(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS], size_t j)
 {
-	__m512i tables = _mm512_loadu_si512(lookup->entries + 2 * j * FLASH_LOOKUP_ENTRIES);
+	__m512i tables = _mm512_loadu_si512(fastscan->entries + 2 * j * FLASH_FASTSCAN_ENTRIES);
 	__m512i bytes = _mm512_loadu_si512(signs[j]);
 	__m512i nibble = _mm512_set1_epi8(15);
 	__m512i low = _mm512_inserti64x4(_mm512_setzero_si512(), _mm256_set1_epi8(32), 1);
@@ -240,22 +243,22 @@ add_halves(__m512i sums)
 }
 
 FLASH_VBMI static void
-sums_vbmi(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
+sums_vbmi(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums)
 {
 	__m512i turns = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 	__m512i all_even = _mm512_setzero_si512();
 	__m512i all_odd = _mm512_setzero_si512();
 
-	for (size_t start = 0; start < lookup->bytes; start += BYTES_PER_ROUND)
+	for (size_t start = 0; start < fastscan->bytes; start += BYTES_PER_ROUND)
 	{
-		size_t end = FLASH_MIN(lookup->bytes, start + BYTES_PER_ROUND);
+		size_t end = FLASH_MIN(fastscan->bytes, start + BYTES_PER_ROUND);
 		__m512i even = _mm512_setzero_si512();
 		__m512i odd = _mm512_setzero_si512();
 
 		for (size_t j = start; j < end; j += 4)
 		{
-			__m512i sum =
-				_mm512_add_epi8(look_up_two(lookup, signs, j), look_up_two(lookup, signs, j + 2));
+			__m512i sum = _mm512_add_epi8(look_up_two(fastscan, signs, j),
+										  look_up_two(fastscan, signs, j + 2));
 
 			even = _mm512_add_epi16(even, sum);
 			odd = _mm512_add_epi16(odd, _mm512_srli_epi16(sum, 8));
@@ -300,22 +303,22 @@ interleave_avx2(const uint8_t *const *codes, size_t bytes, uint8_t (*signs)[FLAS
 #endif
 
 void
-flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
-				  int32_t *sums)
+flash_fastscan_sums(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
+					int32_t *sums)
 {
 #ifdef __x86_64__
 	if (FLASH_HAS_AVX512("vbmi"))
 	{
-		sums_vbmi(lookup, signs, sums);
+		sums_vbmi(fastscan, signs, sums);
 		return;
 	}
 	if (flash_simd >= FLASH_SIMD_AVX2)
 	{
-		sums_avx2(lookup, signs, sums);
+		sums_avx2(fastscan, signs, sums);
 		return;
 	}
 #endif
-	sums_plain(lookup, signs, sums);
+	sums_plain(fastscan, signs, sums);
 }
 
 void

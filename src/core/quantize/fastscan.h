@@ -12,20 +12,20 @@
 
 #include "core/segment/segment.h"
 
-#define FLASH_LOOKUP_BITS 4
-#define FLASH_LOOKUP_ENTRIES (1 << FLASH_LOOKUP_BITS)
+#define FLASH_FASTSCAN_BITS 4
+#define FLASH_FASTSCAN_ENTRIES (1 << FLASH_FASTSCAN_BITS)
 
 /* The largest entry.  Four of them can be added in a byte. */
-#define FLASH_LOOKUP_TOP 63
+#define FLASH_FASTSCAN_TOP 63
 
 /* The variance of an estimate, times the width, where the cosine is 0: pi / 2 - 1. */
 #define FLASH_SIGN_VARIANCE 0.5708F
 
 /* What the rounding of the entries adds to that, and what is left of it as the cosine nears 1. */
-#define FLASH_LOOKUP_VARIANCE 0.005F
+#define FLASH_FASTSCAN_VARIANCE 0.005F
 
 /* The numbers that turn a sum into a gap.  Sent to the service. */
-typedef struct FlashLookupTerms
+typedef struct FlashFastscanTerms
 {
 	float step; /* sum * step + base is the signs' product with the query less the mean, at most */
 	float base;
@@ -38,30 +38,30 @@ typedef struct FlashLookupTerms
 	/* For strict.h, where the slack is of a squared chord, and the drift is of a chord. */
 	float tilt;
 	float width;
-} FlashLookupTerms;
+} FlashFastscanTerms;
 
-static_assert(sizeof(FlashLookupTerms) == 36, "FlashLookupTerms is sent");
+static_assert(sizeof(FlashFastscanTerms) == 36, "FlashLookupTerms is sent");
 
-typedef struct FlashLookup
+typedef struct FlashFastscan
 {
-	FlashLookupTerms terms;
+	FlashFastscanTerms terms;
 	uint32_t bytes;	  /* in a signature */
 	uint8_t *entries; /* for each of those bytes, 16 for its low half and 16 for its high half */
-} FlashLookup;
+} FlashFastscan;
 
 /* Fills the entries for a vector, and returns what one of their steps is worth. */
-extern float flash_lookup_fill(const float *x, uint32_t width, uint8_t *entries);
+extern float flash_fastscan_fill(const float *x, uint32_t width, uint8_t *entries);
 
 /* A cosine that two random directions exceed with at most this chance, which is below 0.1. */
 extern double flash_chance_cosine(uint32_t dimensions, double chance);
 
 /* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
-extern void flash_lookup_prepare(FlashLookup *lookup, const FlashQuery *query,
-								 const FlashSegment *segment);
+extern void flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query,
+								   const FlashSegment *segment);
 
 /* Gives the sum for each of 32 signatures, interleaved as in a FlashBlock.  May run on a thread. */
-extern void flash_lookup_sums(const FlashLookup *lookup, const uint8_t (*signs)[FLASH_BLOCK_ROWS],
-							  int32_t *sums);
+extern void flash_fastscan_sums(const FlashFastscan *fastscan,
+								const uint8_t (*signs)[FLASH_BLOCK_ROWS], int32_t *sums);
 
 /* Interleaves the codes of 1 to 32 hashes like that.  'bytes' is a multiple of 16. */
 extern void flash_interleave(const FlashHash *const *hashes, uint32_t count, size_t bytes,
@@ -69,8 +69,8 @@ extern void flash_interleave(const FlashHash *const *hashes, uint32_t count, siz
 
 /* Estimates the product of a row's residual and the query's, whose length is 'radius'. */
 FLASH_INLINE float
-flash_lookup_product(const FlashLookupTerms *terms, float radius, const FlashBlock *block,
-					 uint32_t lane, int32_t sum)
+flash_fastscan_product(const FlashFastscanTerms *terms, float radius, const FlashBlock *block,
+					   uint32_t lane, int32_t sum)
 {
 	float product =
 		((float) sum * terms->step + terms->base) * block->gain[lane] - block->offset[lane];
@@ -81,7 +81,7 @@ flash_lookup_product(const FlashLookupTerms *terms, float radius, const FlashBlo
 
 /* A lower bound on the gap, from that estimate and the lengths of the two residuals. */
 FLASH_INLINE float
-flash_product_gap(const FlashLookupTerms *terms, float radius, float row_radius, float product)
+flash_product_gap(const FlashFastscanTerms *terms, float radius, float row_radius, float product)
 {
 	float most = radius * row_radius;
 	float room = fabsf(most * most * terms->growth - product * product);

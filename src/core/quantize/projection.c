@@ -15,7 +15,7 @@
 
 #define CODE_SIZE (FLASH_PROJECTIONS / 8)
 #define PARTS (FLASH_PROJECTIONS >> FLASH_PART_BITS)
-#define TABLES (FLASH_PROJECTIONS / FLASH_LOOKUP_BITS)
+#define TABLES (FLASH_PROJECTIONS / FLASH_FASTSCAN_BITS)
 
 /* Hashing the features changes a gap too: by less than this share of it, nearly always. */
 #define GAP_DISTORTION 0.08
@@ -29,7 +29,7 @@ sparse_code_size(const FlashShape *shape)
 static size_t
 sparse_operand_size(const FlashShape *shape)
 {
-	return (size_t) TABLES * FLASH_LOOKUP_ENTRIES;
+	return (size_t) TABLES * FLASH_FASTSCAN_ENTRIES;
 }
 
 double
@@ -132,7 +132,7 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
 	for (size_t i = 0; i < FLASH_PROJECTIONS; i++)
 		direction[i] *= inverse;
 	query->direction = direction;
-	terms->scale = flash_lookup_fill(direction, FLASH_PROJECTIONS, query->operand);
+	terms->scale = flash_fastscan_fill(direction, FLASH_PROJECTIONS, query->operand);
 
 	if (flash_is_exact(query))
 	{
@@ -155,14 +155,14 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 				  float *gaps)
 {
 	const FlashTerms *terms = &query->terms;
-	FlashLookup lookup = {.bytes = CODE_SIZE, .entries = query->operand};
+	FlashFastscan fastscan = {.bytes = CODE_SIZE, .entries = query->operand};
 	uint8_t signs[CODE_SIZE][FLASH_BLOCK_ROWS];
 	int32_t sums[FLASH_BLOCK_ROWS];
 
 	if (count == 0)
 		return;
 	flash_interleave(hashes, count, CODE_SIZE, signs);
-	flash_lookup_sums(&lookup, signs, sums);
+	flash_fastscan_sums(&fastscan, signs, sums);
 
 	if (flash_is_exact(query))
 	{
@@ -173,11 +173,11 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		int32_t centred = sums[row] - TABLES / 2 * FLASH_LOOKUP_TOP;
+		int32_t centred = sums[row] - TABLES / 2 * FLASH_FASTSCAN_TOP;
 		float product = (float) centred * terms->scale;
 		float cosine = flash_clamp(product * hashes[row]->scale, -1, 1);
 		float sine = 1 - cosine * cosine; /* squared */
-		float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_LOOKUP_VARIANCE;
+		float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_FASTSCAN_VARIANCE;
 		float gap = 1 - cosine - terms->spread * sqrtf(variance);
 
 		/* Features can cancel one another, and leave no direction to compare. */

@@ -19,7 +19,7 @@ typedef struct Window
 } Window;
 
 static FlashSegmentHeader
-slab_header(const FlashSegmentHeader *whole, uint32_t rows)
+chunk_header(const FlashSegmentHeader *whole, uint32_t rows)
 {
 	FlashSegmentHeader header = *whole;
 
@@ -29,13 +29,13 @@ slab_header(const FlashSegmentHeader *whole, uint32_t rows)
 }
 
 uint32_t
-flash_slab_rows(const FlashSegmentHeader *header, size_t size)
+flash_chunk_rows(const FlashSegmentHeader *header, size_t size)
 {
 	uint32_t rows = 0;
 
 	for (uint32_t step = FLASH_MAX_SEGMENT_ROWS; step >= FLASH_BLOCK_ROWS; step /= 2)
 	{
-		FlashSegmentHeader larger = slab_header(header, rows + step);
+		FlashSegmentHeader larger = chunk_header(header, rows + step);
 
 		if (flash_segment_layout(&larger).size <= size)
 			rows += step;
@@ -44,31 +44,31 @@ flash_slab_rows(const FlashSegmentHeader *header, size_t size)
 }
 
 void
-flash_slab_open(FlashSlab *slab, const FlashSegment *whole, uint32_t first_row, uint32_t rows)
+flash_chunk_open(FlashChunk *chunk, const FlashSegment *whole, uint32_t first_row, uint32_t rows)
 {
-	slab->whole = whole;
-	slab->first_row = first_row;
-	slab->header = slab_header(whole->header, FLASH_MIN(rows, whole->header->rows - first_row));
-	snprintf(slab->name, sizeof(slab->name), "%s%c%u+%u", whole->name, FLASH_SLAB_MARK, first_row,
-			 slab->header.rows);
+	chunk->whole = whole;
+	chunk->first_row = first_row;
+	chunk->header = chunk_header(whole->header, FLASH_MIN(rows, whole->header->rows - first_row));
+	snprintf(chunk->name, sizeof(chunk->name), "%s%c%u+%u", whole->name, FLASH_CHUNK_MARK,
+			 first_row, chunk->header.rows);
 
-	slab->view = *whole;
-	slab->view.name = slab->name;
-	slab->view.header = &slab->header;
-	slab->view.layout = flash_segment_layout(&slab->header);
+	chunk->view = *whole;
+	chunk->view.name = chunk->name;
+	chunk->view.header = &chunk->header;
+	chunk->view.layout = flash_segment_layout(&chunk->header);
 }
 
-const FlashSlab *
-flash_segment_slab(const FlashSegment *segment)
+const FlashChunk *
+flash_segment_chunk(const FlashSegment *segment)
 {
-	return strchr(segment->name, FLASH_SLAB_MARK) ? (const FlashSlab *) segment : NULL;
+	return strchr(segment->name, FLASH_CHUNK_MARK) ? (const FlashChunk *) segment : NULL;
 }
 
 /* The place in the slab that is nearest to that of a row of the segment, or its end. */
 static uint32_t
-clamp_row(const FlashSlab *slab, uint32_t row)
+clamp_row(const FlashChunk *chunk, uint32_t row)
 {
-	return row < slab->first_row ? 0 : FLASH_MIN(row - slab->first_row, slab->header.rows);
+	return row < chunk->first_row ? 0 : FLASH_MIN(row - chunk->first_row, chunk->header.rows);
 }
 
 /* Copies as much as the window shows of something that is at this offset. */
@@ -84,36 +84,36 @@ show(Window window, size_t offset, const void *data, size_t size)
 }
 
 void
-flash_slab_read(const FlashSlab *slab, size_t offset, size_t size, char *bytes)
+flash_chunk_read(const FlashChunk *chunk, size_t offset, size_t size, char *bytes)
 {
-	const FlashSegment *whole = slab->whole;
-	const FlashLayout *layout = &slab->view.layout;
+	const FlashSegment *whole = chunk->whole;
+	const FlashLayout *layout = &chunk->view.layout;
 	Window window = {offset, size, memset(bytes, 0, size)};
 
-	show(window, 0, &slab->header, sizeof(slab->header));
-	show(window, layout->rows, flash_segment_row(whole, slab->first_row),
-		 slab->header.rows * layout->row_size);
+	show(window, 0, &chunk->header, sizeof(chunk->header));
+	show(window, layout->rows, flash_segment_row(whole, chunk->first_row),
+		 chunk->header.rows * layout->row_size);
 	show(window, layout->mean, whole->mean, layout->blocks - layout->mean);
-	show(window, layout->blocks, flash_segment_block(whole, slab->first_row / FLASH_BLOCK_ROWS),
+	show(window, layout->blocks, flash_segment_block(whole, chunk->first_row / FLASH_BLOCK_ROWS),
 		 layout->column_rows / FLASH_BLOCK_ROWS * layout->block_size);
 
-	for (size_t i = 0; i <= slab->header.cells; i++)
+	for (size_t i = 0; i <= chunk->header.cells; i++)
 	{
 		FlashCell cell = whole->cells[i];
 
-		cell.first_row = clamp_row(slab, cell.first_row);
+		cell.first_row = clamp_row(chunk, cell.first_row);
 		show(window, layout->cells + i * sizeof(cell), &cell, sizeof(cell));
 	}
 
 	/* A sieve needs only the rows' places, which stay those among all rows of the segment. */
-	for (size_t i = 0; i < slab->header.columns; i++)
+	for (size_t i = 0; i < chunk->header.columns; i++)
 		show(window, layout->columns + i * layout->column_rows * FLASH_COLUMN_ROW_SIZE,
-			 flash_segment_column(whole, i).places + slab->first_row,
+			 flash_segment_column(whole, i).places + chunk->first_row,
 			 layout->column_rows * sizeof(uint32_t));
 }
 
 static uint32_t
-clip_visits(const FlashRequest *request, const FlashSlab *slab, float limit, FlashVisit *visits)
+clip_visits(const FlashRequest *request, const FlashChunk *chunk, float limit, FlashVisit *visits)
 {
 	uint32_t count = 0;
 
@@ -122,8 +122,8 @@ clip_visits(const FlashRequest *request, const FlashSlab *slab, float limit, Fla
 		FlashVisit *visit = &visits[count];
 
 		*visit = request->visits[i];
-		visit->first_row = clamp_row(slab, visit->first_row);
-		visit->end_row = clamp_row(slab, visit->end_row);
+		visit->first_row = clamp_row(chunk, visit->first_row);
+		visit->end_row = clamp_row(chunk, visit->end_row);
 		count += visit->first_row < visit->end_row && visit->key <= limit;
 	}
 	return count;
@@ -131,36 +131,36 @@ clip_visits(const FlashRequest *request, const FlashSlab *slab, float limit, Fla
 
 /* Frees the second. */
 static void
-merge_best(FlashBest *best, FlashBest *other, uint32_t first_row)
+merge_best(FlashTopK *best, FlashTopK *other, uint32_t first_row)
 {
 	for (size_t i = 0; i < other->count; i++)
 	{
 		other->candidates[i].row += first_row;
-		flash_best_offer(best, other->candidates[i]);
+		flash_topk_offer(best, other->candidates[i]);
 	}
 	flash_free(other->candidates);
 }
 
 bool
-flash_answer_in_slabs(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
-					  bool (*ask)(const FlashRequest *request, FlashAnswer *answer))
+flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
+					   bool (*ask)(const FlashRequest *request, FlashAnswer *answer))
 {
 	FlashVisit *visits = flash_alloc(request->visit_count * sizeof(FlashVisit));
 	FlashRequest part = *request;
-	FlashSlab slab;
-	FlashBest all;
+	FlashChunk chunk;
+	FlashTopK all;
 	bool is_done = true;
 
-	part.segment = &slab.view;
+	part.segment = &chunk.view;
 	part.visits = visits;
-	flash_best_init(&all, answer->best.wanted, answer->best.limit);
+	flash_topk_init(&all, answer->best.wanted, answer->best.limit);
 	for (uint32_t first = 0; first < request->segment->header->rows && is_done; first += rows)
 	{
 		FlashAnswer found = {0};
 
-		flash_slab_open(&slab, request->segment, first, rows);
-		part.visit_count = clip_visits(request, &slab, all.limit, visits);
-		flash_best_init(&found.best, all.wanted, all.limit);
+		flash_chunk_open(&chunk, request->segment, first, rows);
+		part.visit_count = clip_visits(request, &chunk, all.limit, visits);
+		flash_topk_init(&found.best, all.wanted, all.limit);
 		is_done = part.visit_count == 0 || ask(&part, &found);
 		merge_best(&all, &found.best, first);
 	}
@@ -174,31 +174,31 @@ flash_answer_in_slabs(const FlashRequest *request, FlashAnswer *answer, uint32_t
 
 /* Returns the number of the slab's rows that are allowed. */
 static uint32_t
-clip_cells(const FlashSlab *slab, FlashTiling *part)
+clip_cells(const FlashChunk *chunk, FlashTiling *part)
 {
-	const FlashCell *cells = slab->whole->cells;
+	const FlashCell *cells = chunk->whole->cells;
 
-	for (size_t i = 0; i < slab->header.cells; i++)
-		part->passed[i] = flash_count_allowed(part->allowed, clamp_row(slab, cells[i].first_row),
-											  clamp_row(slab, cells[i + 1].first_row));
-	return flash_count_allowed(part->allowed, 0, slab->header.rows);
+	for (size_t i = 0; i < chunk->header.cells; i++)
+		part->passed[i] = flash_count_allowed(part->allowed, clamp_row(chunk, cells[i].first_row),
+											  clamp_row(chunk, cells[i + 1].first_row));
+	return flash_count_allowed(part->allowed, 0, chunk->header.rows);
 }
 
 /* A seeker that has all that it wants from earlier slabs looks no farther than those rows. */
 static void
-clip_seekers(const FlashTiling *tiling, const FlashSlab *slab, FlashSeeker *seekers)
+clip_seekers(const FlashTiling *tiling, const FlashChunk *chunk, FlashTileQuery *seekers)
 {
-	uint32_t rows = slab->header.rows;
+	uint32_t rows = chunk->header.rows;
 
 	for (size_t i = 0, others = 0; i < tiling->count; i++)
 	{
-		FlashSeeker seeker = tiling->seekers[i];
-		uint32_t self = seeker.self - slab->first_row;
-		uint32_t source = seeker.source - slab->first_row;
+		FlashTileQuery seeker = tiling->seekers[i];
+		uint32_t self = seeker.self - chunk->first_row;
+		uint32_t source = seeker.source - chunk->first_row;
 
 		seeker.self = self < rows ? self : FLASH_NO_ROW;
 		seeker.source = source < rows ? source : rows + (uint32_t) others++;
-		seeker.first_row = clamp_row(slab, seeker.first_row);
+		seeker.first_row = clamp_row(chunk, seeker.first_row);
 		if (tiling->counts[i] == tiling->scope.wanted)
 			seeker.limit = tiling->finds[i * tiling->scope.wanted].key;
 		seekers[i] = seeker;
@@ -223,33 +223,33 @@ merge_finds(FlashTiling *tiling, const FlashTiling *part, uint32_t first_row)
 }
 
 bool
-flash_join_in_slabs(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTiling *tiling))
+flash_join_in_chunks(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTiling *tiling))
 {
 	const FlashSegmentHeader *header = tiling->segment->header;
 	size_t count = tiling->count;
 	uint32_t wanted = tiling->scope.wanted;
 	FlashTiling part = *tiling;
-	FlashSlab slab;
+	FlashChunk chunk;
 	bool is_done = true;
 
 	/* A slab is like a filter, which may pass no row that is near. */
-	part.segment = &slab.view;
+	part.segment = &chunk.view;
 	part.scope.may_be_far = true;
 	part.passed = flash_alloc(header->cells * sizeof(uint32_t));
-	part.seekers = flash_alloc(count * sizeof(FlashSeeker));
+	part.seekers = flash_alloc(count * sizeof(FlashTileQuery));
 	part.counts = flash_alloc(count * sizeof(uint32_t));
 	part.finds = flash_alloc(count * FLASH_MIN(wanted, rows) * sizeof(FlashFind));
 	memset(tiling->counts, 0, count * sizeof(uint32_t));
 
 	for (uint32_t first = 0; first < header->rows && is_done; first += rows)
 	{
-		flash_slab_open(&slab, tiling->segment, first, rows);
+		flash_chunk_open(&chunk, tiling->segment, first, rows);
 		part.allowed = tiling->allowed ? tiling->allowed + first / 32 : NULL;
-		part.scope.wanted = FLASH_MIN(wanted, slab.header.rows);
+		part.scope.wanted = FLASH_MIN(wanted, chunk.header.rows);
 		part.scope.kept = FLASH_MIN(tiling->scope.kept, part.scope.wanted);
-		if (clip_cells(&slab, &part) == 0)
+		if (clip_cells(&chunk, &part) == 0)
 			continue;
-		clip_seekers(tiling, &slab, part.seekers);
+		clip_seekers(tiling, &chunk, part.seekers);
 		is_done = join(&part);
 		if (is_done)
 			merge_finds(tiling, &part, first);

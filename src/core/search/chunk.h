@@ -11,39 +11,39 @@
 #include "core/search/request.h"
 
 /* In a slab's name, this follows the segment's. */
-#define FLASH_SLAB_MARK '#'
-#define FLASH_SLAB_NAME_SIZE 256
+#define FLASH_CHUNK_MARK '#'
+#define FLASH_CHUNK_NAME_SIZE 256
 
 /* It must not be copied. */
-typedef struct FlashSlab
+typedef struct FlashChunk
 {
 	FlashSegment view; /* with the slab's name, header and layout, and the segment's centres */
 	FlashSegmentHeader header;
-	char name[FLASH_SLAB_NAME_SIZE];
+	char name[FLASH_CHUNK_NAME_SIZE];
 	const FlashSegment *whole;
 	uint32_t first_row;
-} FlashSlab;
+} FlashChunk;
 
 /* The rows of a slab of at most so many bytes: a number of whole blocks, which may be 0. */
-extern uint32_t flash_slab_rows(const FlashSegmentHeader *header, size_t size);
+extern uint32_t flash_chunk_rows(const FlashSegmentHeader *header, size_t size);
 
 /* The last slab of a segment has fewer rows than it is given here. */
-extern void flash_slab_open(FlashSlab *slab, const FlashSegment *whole, uint32_t first_row,
-							uint32_t rows);
+extern void flash_chunk_open(FlashChunk *chunk, const FlashSegment *whole, uint32_t first_row,
+							 uint32_t rows);
 
 /* The slab whose view this is, or NULL. */
-extern const FlashSlab *flash_segment_slab(const FlashSegment *segment);
+extern const FlashChunk *flash_segment_chunk(const FlashSegment *segment);
 
 /* Gives a part of the bytes that the slab would have as a segment of its own. */
-extern void flash_slab_read(const FlashSlab *slab, size_t offset, size_t size, char *bytes);
+extern void flash_chunk_read(const FlashChunk *chunk, size_t offset, size_t size, char *bytes);
 
 /*
  * These have a function do the work on each slab that has any.  If that returns false, so do they,
  * and leave the work to the CPU.  The request must be a scan.
  */
-extern bool flash_answer_in_slabs(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
-								  bool (*ask)(const FlashRequest *request, FlashAnswer *answer));
-extern bool flash_join_in_slabs(FlashTiling *tiling, uint32_t rows,
-								bool (*join)(FlashTiling *tiling));
+extern bool flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
+								   bool (*ask)(const FlashRequest *request, FlashAnswer *answer));
+extern bool flash_join_in_chunks(FlashTiling *tiling, uint32_t rows,
+								 bool (*join)(FlashTiling *tiling));
 
 #endif /* FLASH_SEARCH_CHUNK_H */

@@ -8,7 +8,7 @@
 #define MAX_PREFETCH 1024
 
 void
-flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashBest *best)
+flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best)
 {
 	refiner->query = query;
 	refiner->best = best;
@@ -47,7 +47,7 @@ flash_refine_flush(FlashRefiner *refiner)
 		float key = FLASH_MAX(refiner->keys[i], bound);
 
 		if (key <= refiner->best->limit)
-			flash_best_offer(refiner->best, (FlashCandidate){refiner->rows[i], key, bound});
+			flash_topk_offer(refiner->best, (FlashCandidate){refiner->rows[i], key, bound});
 	}
 	refiner->total += refiner->count;
 	refiner->count = 0;

@@ -14,7 +14,7 @@
 typedef struct FlashRefiner
 {
 	const FlashQuery *query;
-	FlashBest *best;
+	FlashTopK *best;
 	size_t hash_size;
 	size_t total; /* of the rows flushed */
 	uint32_t count;
@@ -23,7 +23,7 @@ typedef struct FlashRefiner
 	float keys[FLASH_BLOCK_ROWS];
 } FlashRefiner;
 
-extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashBest *best);
+extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best);
 
 /* 'key' is what the row's signature gave, or minus infinity. */
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);

@@ -30,7 +30,7 @@ answer_from_tables(const FlashRequest *request, FlashAnswer *answer)
 
 	flash_refine_begin(&refiner, request->query, &answer->best);
 	for (size_t i = 0; i < count; i++)
-		if (flash_sieve_row(request->sieve, segment, rows[i]))
+		if (flash_range_filter_row(request->range_filter, segment, rows[i]))
 			flash_refine(&refiner, rows[i], flash_segment_hash(segment, rows[i]), -INFINITY);
 	flash_refine_flush(&refiner);
 

@@ -35,7 +35,7 @@ typedef struct FlashRequest
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
-	const FlashSieve *sieve; /* or NULL */
+	const FlashRangeFilter *range_filter; /* or NULL */
 
 	uint32_t probes;	  /* in each table */
 	const uint32_t *keys; /* of those probes, table by table */
@@ -43,13 +43,13 @@ typedef struct FlashRequest
 	FlashSelection selection;
 
 	uint32_t visit_count;
-	const FlashVisit *visits;  /* of a scan, the most promising first */
-	const FlashLookup *lookup; /* if the segment has signatures */
+	const FlashVisit *visits;	   /* of a scan, the most promising first */
+	const FlashFastscan *fastscan; /* if the segment has signatures */
 } FlashRequest;
 
 typedef struct FlashAnswer
 {
-	FlashBest best; /* says how many rows are wanted and how near, and may have some already */
+	FlashTopK best; /* says how many rows are wanted and how near, and may have some already */
 	uint32_t cut;	/* every row that was gathered this many times was selected */
 	bool on_device;
 } FlashAnswer;
@@ -115,8 +115,9 @@ static inline uint32_t
 flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t block)
 {
 	size_t first = block * FLASH_BLOCK_ROWS;
-	uint32_t rows =
-		request->sieve ? flash_sieve_block(request->sieve, request->segment, block) : UINT32_MAX;
+	uint32_t rows = request->range_filter
+						? flash_range_filter_block(request->range_filter, request->segment, block)
+						: UINT32_MAX;
 
 	if (first < visit->first_row)
 		rows &= UINT32_MAX << (visit->first_row - first);

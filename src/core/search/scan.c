@@ -34,7 +34,7 @@ typedef struct Scan
 {
 	const FlashRequest *request;
 	size_t task_visits;
-	FlashBest *bests; /* one for each thread */
+	FlashTopK *bests; /* one for each thread */
 } Scan;
 
 /* Consecutive blocks. */
@@ -124,7 +124,7 @@ key_block(const Stop *stop, Variant variant, const FlashBlock *block, const int3
 		  float *restrict keys)
 {
 	FlashTerms terms = stop->request->query->terms;
-	FlashLookupTerms lookup = stop->request->lookup->terms;
+	FlashFastscanTerms fastscan = stop->request->fastscan->terms;
 	float limit = stop->refiner->best->limit;
 	float radius = stop->radius;
 	float gaps[FLASH_BLOCK_ROWS];
@@ -133,22 +133,22 @@ key_block(const Stop *stop, Variant variant, const FlashBlock *block, const int3
 	/* In one loop, the chain of operations would be too long for the processor to overlap. */
 #pragma omp simd
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-		gaps[i] = flash_lookup_product(&lookup, radius, block, i, sums[i]);
+		gaps[i] = flash_fastscan_product(&fastscan, radius, block, i, sums[i]);
 	if (variant.is_exact)
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 			gaps[i] =
-				flash_strict_product(&lookup, radius, block->radius[i], block->gain[i], gaps[i]);
+				flash_strict_product(&fastscan, radius, block->radius[i], block->gain[i], gaps[i]);
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_strict_dense_gap(&lookup, radius, block->radius[i], gaps[i]);
+			gaps[i] = flash_strict_dense_gap(&fastscan, radius, block->radius[i], gaps[i]);
 	}
 	else
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_product_gap(&lookup, radius, block->radius[i], gaps[i]);
+			gaps[i] = flash_product_gap(&fastscan, radius, block->radius[i], gaps[i]);
 	}
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
@@ -173,12 +173,12 @@ static void
 seed_limit(const Stop *stop, Run *run, size_t count)
 {
 	FlashCandidate seeds[MAX_SEEDS];
-	FlashBest least = {count, 0, INFINITY, seeds};
+	FlashTopK least = {count, 0, INFINITY, seeds};
 
 	for (size_t i = 0; i < run->blocks * FLASH_BLOCK_ROWS; i++)
 		if (run->within[i / FLASH_BLOCK_ROWS] >> i % FLASH_BLOCK_ROWS & 1 &&
 			run->keys[i] <= least.limit)
-			flash_best_offer(&least, (FlashCandidate){i, run->keys[i]});
+			flash_topk_offer(&least, (FlashCandidate){i, run->keys[i]});
 
 	for (const FlashCandidate *seed = seeds; seed < seeds + least.count; seed++)
 	{
@@ -193,7 +193,7 @@ FLASH_INLINE void
 scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
 {
 	const FlashSegment *segment = stop->request->segment;
-	const FlashBest *best = stop->refiner->best;
+	const FlashTopK *best = stop->refiner->best;
 	Run run;
 
 	run.first_row = blocks.first * FLASH_BLOCK_ROWS;
@@ -207,7 +207,7 @@ scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
 		if (run.within[n] == 0)
 			continue;
 		fetch_share(ahead, SHARES_PER_BLOCK * n);
-		flash_lookup_sums(stop->request->lookup, block->signs, sums);
+		flash_fastscan_sums(stop->request->fastscan, block->signs, sums);
 		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
 		run.within[n] &= key_block(stop, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
@@ -282,7 +282,7 @@ make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit
 	Blocks following = next != NULL ? visit_blocks(next) : (Blocks){0};
 	Stop stop = {request, visit, .refiner = refiner};
 
-	if (request->lookup == NULL)
+	if (request->fastscan == NULL)
 	{
 		scan_codes(&stop);
 		return;
@@ -314,12 +314,12 @@ scan_some(void *argument, size_t task, int thread)
 	const FlashRequest *request = scan->request;
 	const FlashVisit *end =
 		request->visits + FLASH_MIN(request->visit_count, (task + 1) * scan->task_visits);
-	FlashBest best = scan->bests[thread]; /* a copy, out of the other threads' cache lines */
+	FlashTopK best = scan->bests[thread]; /* a copy, out of the other threads' cache lines */
 	const FlashVisit *visit =
 		next_within(request->visits + task * scan->task_visits, end, best.limit);
 	FlashRefiner refiner;
 
-	if (visit != NULL && request->lookup != NULL)
+	if (visit != NULL && request->fastscan != NULL)
 		fetch_share(plan_fetch(request->segment, visit_blocks(visit), 1), 0);
 
 	flash_refine_begin(&refiner, request->query, &best);
@@ -330,7 +330,7 @@ scan_some(void *argument, size_t task, int thread)
 }
 
 void
-flash_scan(const FlashRequest *request, int threads, FlashBest *best)
+flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 {
 	size_t size = flash_request_size(request);
 	bool skips_cells = request->segment->header->cells > 1 && !flash_is_exact(request->query);
@@ -340,9 +340,9 @@ flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));
 	if (threads > 1)
 	{
-		scan.bests = flash_alloc(threads * sizeof(FlashBest));
+		scan.bests = flash_alloc(threads * sizeof(FlashTopK));
 		for (int thread = 0; thread < threads; thread++)
-			flash_best_init(&scan.bests[thread], best->wanted, best->limit);
+			flash_topk_init(&scan.bests[thread], best->wanted, best->limit);
 	}
 
 	flash_parallel_for(scan_some, &scan, flash_divide_up(request->visit_count, scan.task_visits),
@@ -353,7 +353,7 @@ flash_scan(const FlashRequest *request, int threads, FlashBest *best)
 		for (int thread = 0; thread < threads; thread++)
 		{
 			for (size_t i = 0; i < scan.bests[thread].count; i++)
-				flash_best_offer(best, scan.bests[thread].candidates[i]);
+				flash_topk_offer(best, scan.bests[thread].candidates[i]);
 			flash_free(scan.bests[thread].candidates);
 		}
 		flash_free(scan.bests);

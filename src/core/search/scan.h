@@ -7,6 +7,6 @@
 
 #include "core/search/request.h"
 
-extern void flash_scan(const FlashRequest *request, int threads, FlashBest *best);
+extern void flash_scan(const FlashRequest *request, int threads, FlashTopK *best);
 
 #endif /* FLASH_SEARCH_SCAN_H */

@@ -63,19 +63,19 @@ flash_no_progress(const FlashQuery *query)
 }
 
 void
-flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashBest *found)
+flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashTopK *found)
 {
 	/* Room for one more than there are tells an answer with all rows from one that was cut off. */
 	progress->wanted =
 		FLASH_MIN(FLASH_MAX(progress->first_wanted, progress->wanted * progress->growth), rows + 1);
-	flash_best_init(found, progress->wanted, goal.enough >= goal.needed ? goal.enough : INFINITY);
+	flash_topk_init(found, progress->wanted, goal.enough >= goal.needed ? goal.enough : INFINITY);
 }
 
 void
-flash_progress_note(FlashProgress *progress, const FlashBest *found)
+flash_progress_note(FlashProgress *progress, const FlashTopK *found)
 {
 	progress->frontier = progress->reach = found->limit;
-	progress->exhausted = !flash_best_is_full(found) && found->limit == INFINITY;
+	progress->exhausted = !flash_topk_is_full(found) && found->limit == INFINITY;
 }
 
 static uint32_t
@@ -88,131 +88,142 @@ useful_probes(const FlashSegment *segment)
 }
 
 void
-flash_widening_init(FlashWidening *widening, const FlashSegment *segment, const FlashQuery *query,
-					FlashTactics tactics)
+flash_segment_search_init(FlashSegmentSearch *segment_search, const FlashSegment *segment,
+						  const FlashQuery *query, FlashTactics tactics)
 {
-	*widening = (FlashWidening){
+	*segment_search = (FlashSegmentSearch){
 		.segment = segment,
 		.query = query,
 		.tactics = tactics,
-		.sieve = flash_make_sieve(segment, query->filter),
+		.range_filter = flash_make_range_filter(segment, query->filter),
 		.progress = flash_no_progress(query),
 	};
 	if (flash_is_exact(query))
-		widening->tactics.probes = 0;
+		segment_search->tactics.probes = 0;
 	else if (segment->header->tables.count > 0)
-		widening->tactics.probes = FLASH_MIN(tactics.probes, useful_probes(segment));
-	widening->progress.exhausted =
-		(widening->sieve ? widening->sieve->matches : segment->header->rows) == 0;
+		segment_search->tactics.probes = FLASH_MIN(tactics.probes, useful_probes(segment));
+	segment_search->progress.exhausted =
+		(segment_search->range_filter ? segment_search->range_filter->matches
+									  : segment->header->rows) == 0;
 }
 
 static bool
-scans_on_device(const FlashWidening *widening, const FlashResources *resources)
+scans_on_device(const FlashSegmentSearch *segment_search, const FlashResources *resources)
 {
-	return resources->device && resources->device->would_scan(widening->segment);
+	return resources->device && resources->device->would_scan(segment_search->segment);
 }
 
 /* Comparing whole codes for many candidates is slow enough anywhere to try the tables first. */
 static double
-scan_cost(const FlashWidening *widening, const FlashResources *resources)
+scan_cost(const FlashSegmentSearch *segment_search, const FlashResources *resources)
 {
-	double cost = (double) flash_segment_scan_size(widening->segment);
+	double cost = (double) flash_segment_scan_size(segment_search->segment);
 
-	if (widening->segment->layout.block_size > 0 && scans_on_device(widening, resources))
+	if (segment_search->segment->layout.block_size > 0 &&
+		scans_on_device(segment_search, resources))
 		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_FIXED_COST);
 	return cost;
 }
 
 static double
-refine_cost(const FlashWidening *widening, size_t rows)
+refine_cost(const FlashSegmentSearch *segment_search, size_t rows)
 {
-	return (double) (rows * (REFINE_COST + flash_hash_size(&widening->query->shape)));
+	return (double) (rows * (REFINE_COST + flash_hash_size(&segment_search->query->shape)));
 }
 
 static bool
-has_few_matches(const FlashWidening *widening, const FlashResources *resources)
+has_few_matches(const FlashSegmentSearch *segment_search, const FlashResources *resources)
 {
-	double cost = widening->sieve ? refine_cost(widening, widening->sieve->matches) : INFINITY;
+	double cost = segment_search->range_filter
+					  ? refine_cost(segment_search, segment_search->range_filter->matches)
+					  : INFINITY;
 
-	return cost <=
-			   FIXED_COST + DIRECT_SHARE * (double) flash_segment_scan_size(widening->segment) &&
-		   (cost <= DEVICE_FILTER_COST || !scans_on_device(widening, resources));
+	return cost <= FIXED_COST +
+					   DIRECT_SHARE * (double) flash_segment_scan_size(segment_search->segment) &&
+		   (cost <= DEVICE_FILTER_COST || !scans_on_device(segment_search, resources));
 }
 
 /* Dense codes give certain bounds at little cost.  Others give none, so all rows are checked. */
 static void
-refine_matches(FlashWidening *widening, FlashGoal goal, FlashBest *found)
+refine_matches(FlashSegmentSearch *segment_search, FlashGoal goal, FlashTopK *found)
 {
-	const FlashSegment *segment = widening->segment;
-	const FlashSieve *sieve = widening->sieve;
-	const uint32_t *rows = flash_segment_column(segment, sieve->columns[0]).rows;
-	FlashQuery query = *widening->query;
+	const FlashSegment *segment = segment_search->segment;
+	const FlashRangeFilter *range_filter = segment_search->range_filter;
+	const uint32_t *rows = flash_segment_column(segment, range_filter->columns[0]).rows;
+	FlashQuery query = *segment_search->query;
 	FlashRefiner refiner;
 
 	if (!flash_is_exact(&query) &&
-		(segment->layout.block_size > 0 || sieve->matches <= ALWAYS_EXACT_ROWS))
+		(segment->layout.block_size > 0 || range_filter->matches <= ALWAYS_EXACT_ROWS))
 	{
 		query.terms.bias = 0;
 		query.terms.spread = 1;
 	}
 
 	/* Certain bounds leave more candidates, and asking again would repeat all the work. */
-	widening->progress.first_wanted = FLASH_MAX(widening->progress.first_wanted, DIRECT_WANTED);
-	flash_progress_ask(&widening->progress, goal, sieve->matches, found);
+	segment_search->progress.first_wanted =
+		FLASH_MAX(segment_search->progress.first_wanted, DIRECT_WANTED);
+	flash_progress_ask(&segment_search->progress, goal, range_filter->matches, found);
 	flash_refine_begin(&refiner, &query, found);
-	for (const FlashPlaces *range = sieve->ranges; range < sieve->ranges + sieve->ends[0]; range++)
+	for (const FlashPlaces *range = range_filter->ranges;
+		 range < range_filter->ranges + range_filter->ends[0]; range++)
 	{
 		for (uint32_t place = range->first; place < range->first + range->count; place++)
 		{
 			if (place % ROWS_PER_CHECK == 0)
 				flash_check_interrupts();
-			if (sieve->count == 1 || flash_sieve_row(sieve, segment, rows[place]))
+			if (range_filter->count == 1 ||
+				flash_range_filter_row(range_filter, segment, rows[place]))
 				flash_refine(&refiner, rows[place], flash_segment_hash(segment, rows[place]),
 							 -INFINITY);
 		}
 	}
 	flash_refine_flush(&refiner);
-	widening->last = (FlashStep){FLASH_STAGE_FILTER, .rows = sieve->matches};
-	flash_progress_note(&widening->progress, found);
+	segment_search->last = (FlashStep){FLASH_STAGE_FILTER, .rows = range_filter->matches};
+	flash_progress_note(&segment_search->progress, found);
 }
 
 /* With flash.probes set, the first answer is taken to be complete up to its last row. */
 static void
-trust(FlashProgress *progress, const FlashBest *found)
+trust(FlashProgress *progress, const FlashTopK *found)
 {
 	for (size_t i = 0; i < found->count; i++)
 		progress->frontier = FLASH_MAX(progress->frontier, found->candidates[i].key);
 }
 
 static void
-scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, FlashBest *found)
+scan(FlashSegmentSearch *segment_search, FlashGoal goal, const FlashResources *resources,
+	 FlashTopK *found)
 {
-	FlashProgress *progress = &widening->progress;
-	const FlashSegmentHeader *header = widening->segment->header;
+	FlashProgress *progress = &segment_search->progress;
+	const FlashSegmentHeader *header = segment_search->segment->header;
 
-	if (!widening->scanning)
+	if (!segment_search->scanning)
 	{
-		widening->scanning = true;
-		flash_tour_init(&widening->tour, widening->segment, widening->query, widening->sieve);
-		if (widening->tactics.probes > 0 && header->cells > 1)
+		segment_search->scanning = true;
+		flash_ivf_probe_init(&segment_search->ivf_probe, segment_search->segment,
+							 segment_search->query, segment_search->range_filter);
+		if (segment_search->tactics.probes > 0 && header->cells > 1)
 		{
 			progress->wanted = FIRST_SHORTLIST;
-			flash_best_init(found, progress->wanted, INFINITY);
-			flash_tour_cells(&widening->tour, widening->tactics.probes, resources, found);
+			flash_topk_init(found, progress->wanted, INFINITY);
+			flash_ivf_probe_cells(&segment_search->ivf_probe, segment_search->tactics.probes,
+								  resources, found);
 			trust(progress, found);
 			return;
 		}
 
-		if (flash_is_exact(widening->query) && goal.enough < INFINITY && header->cells > 1)
+		if (flash_is_exact(segment_search->query) && goal.enough < INFINITY && header->cells > 1)
 		{
 			progress->first_wanted = RADIUS_FIRST_WANTED;
-			flash_best_init(found, EXACT_FIRST_WANTED, goal.enough);
-			flash_tour_cells(&widening->tour, NEAREST_CELLS, &(FlashResources){NULL, 1}, found);
+			flash_topk_init(found, EXACT_FIRST_WANTED, goal.enough);
+			flash_ivf_probe_cells(&segment_search->ivf_probe, NEAREST_CELLS,
+								  &(FlashResources){NULL, 1}, found);
 			return;
 		}
 
 		/* The tables' rows spare the scan from starting with no limit. */
-		if (progress->reach >= goal.needed && widening->tactics.probes == 0)
+		if (progress->reach >= goal.needed && segment_search->tactics.probes == 0)
 		{
 			if (goal.enough < goal.needed || goal.enough > progress->reach)
 				goal.enough = progress->reach;
@@ -221,142 +232,151 @@ scan(FlashWidening *widening, FlashGoal goal, const FlashResources *resources, F
 	}
 
 	flash_progress_ask(progress, goal, header->rows, found);
-	flash_tour(&widening->tour, resources, found);
+	flash_ivf_probe(&segment_search->ivf_probe, resources, found);
 	flash_progress_note(progress, found);
 }
 
 static void
-ask_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *found)
+ask_tables(FlashSegmentSearch *segment_search, const FlashResources *resources, FlashTopK *found)
 {
 	FlashRequest request = {
-		.segment = widening->segment,
-		.query = widening->query,
-		.sieve = widening->sieve,
-		.probes = widening->probing.probes,
-		.keys = widening->probing.keys,
-		.shortlist = widening->shortlist,
-		.selection = widening->tactics.selection,
+		.segment = segment_search->segment,
+		.query = segment_search->query,
+		.range_filter = segment_search->range_filter,
+		.probes = segment_search->probing.probes,
+		.keys = segment_search->probing.keys,
+		.shortlist = segment_search->shortlist,
+		.selection = segment_search->tactics.selection,
 	};
 	FlashAnswer answer = {0};
 
-	flash_best_init(&answer.best, widening->progress.wanted, INFINITY);
+	flash_topk_init(&answer.best, segment_search->progress.wanted, INFINITY);
 	flash_answer(&request, resources, &answer);
-	flash_probing_heed(&widening->probing, widening->segment, &answer.best);
-	widening->last = (FlashStep){FLASH_STAGE_TABLES, answer.on_device,
-								 request.probes * widening->segment->header->tables.count,
-								 widening->probing.gathered};
-	widening->cut = answer.cut;
-	widening->progress.reach = answer.best.limit;
+	flash_probing_heed(&segment_search->probing, segment_search->segment, &answer.best);
+	segment_search->last =
+		(FlashStep){FLASH_STAGE_TABLES, answer.on_device,
+					request.probes * segment_search->segment->header->tables.count,
+					segment_search->probing.gathered};
+	segment_search->cut = answer.cut;
+	segment_search->progress.reach = answer.best.limit;
 	*found = answer.best;
 }
 
 static bool
-is_affordable(const FlashWidening *widening, const FlashResources *resources, uint32_t probes,
-			  size_t shortlist)
+is_affordable(const FlashSegmentSearch *segment_search, const FlashResources *resources,
+			  uint32_t probes, size_t shortlist)
 {
-	const FlashSegmentHeader *header = widening->segment->header;
-	const FlashProbing *last = &widening->probing;
+	const FlashSegmentHeader *header = segment_search->segment->header;
+	const FlashProbing *last = &segment_search->probing;
 	double per_probe = last->probes > 0 ? (double) last->gathered / last->probes : 0;
 
 	return FIXED_COST + probes * (header->tables.count * PROBE_COST + per_probe * GATHER_COST) +
-			   refine_cost(widening, shortlist) <=
-		   TABLES_SHARE * scan_cost(widening, resources);
+			   refine_cost(segment_search, shortlist) <=
+		   TABLES_SHARE * scan_cost(segment_search, resources);
 }
 
 static bool
-try_tables(FlashWidening *widening, const FlashResources *resources, FlashBest *found)
+try_tables(FlashSegmentSearch *segment_search, const FlashResources *resources, FlashTopK *found)
 {
-	const FlashSegment *segment = widening->segment;
+	const FlashSegment *segment = segment_search->segment;
 	const FlashTables *tables = &segment->header->tables;
-	bool fixed = widening->tactics.probes > 0;
+	bool fixed = segment_search->tactics.probes > 0;
 	uint32_t probes =
-		fixed ? widening->tactics.probes : FLASH_MIN(FIRST_PROBES, useful_probes(segment));
+		fixed ? segment_search->tactics.probes : FLASH_MIN(FIRST_PROBES, useful_probes(segment));
 
 	if (tables->count == 0 ||
-		(!fixed && !is_affordable(widening, resources, probes, FIRST_SHORTLIST)))
+		(!fixed && !is_affordable(segment_search, resources, probes, FIRST_SHORTLIST)))
 		return false;
 
-	widening->spelling = flash_alloc(sizeof(FlashSpelling));
-	widening->flips = flash_alloc(sizeof(float) * tables->count * tables->hashes);
+	segment_search->spelling = flash_alloc(sizeof(FlashSpelling));
+	segment_search->flips = flash_alloc(sizeof(float) * tables->count * tables->hashes);
 	flash_family(&segment->header->shape)
-		->spell(segment, widening->query->hash, widening->query->direction, widening->spelling);
-	flash_probing_init(&widening->probing, segment, widening->spelling, probes);
+		->spell(segment, segment_search->query->hash, segment_search->query->direction,
+				segment_search->spelling);
+	flash_probing_init(&segment_search->probing, segment, segment_search->spelling, probes);
 
-	widening->shortlist = FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
-	widening->progress.wanted = fixed ? widening->shortlist : widening->progress.first_wanted;
-	ask_tables(widening, resources, found);
+	segment_search->shortlist = FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
+	segment_search->progress.wanted =
+		fixed ? segment_search->shortlist : segment_search->progress.first_wanted;
+	ask_tables(segment_search, resources, found);
 	if (fixed)
-		trust(&widening->progress, found);
+		trust(&segment_search->progress, found);
 	return true;
 }
 
 /* Widens the request to the tables, if they can be brought to reach this key at a fair cost. */
 static bool
-widen_tables(FlashWidening *widening, float key, const FlashResources *resources, FlashBest *found)
+widen_tables(FlashSegmentSearch *segment_search, float key, const FlashResources *resources,
+			 FlashTopK *found)
 {
-	const FlashSegment *segment = widening->segment;
+	const FlashSegment *segment = segment_search->segment;
 	const FlashSegmentHeader *header = segment->header;
 	const FlashTables *tables = &header->tables;
-	double allowed = widening->query->miss * FLASH_TABLES_MISS_SHARE;
-	double gap = flash_key_gap(widening->query, key, header->lightest, header->heaviest);
-	uint32_t probes = widening->probing.probes;
-	size_t shortlist = widening->shortlist;
+	double allowed = segment_search->query->miss * FLASH_TABLES_MISS_SHARE;
+	double gap = flash_key_gap(segment_search->query, key, header->lightest, header->heaviest);
+	uint32_t probes = segment_search->probing.probes;
+	size_t shortlist = segment_search->shortlist;
 
-	flash_family(&header->shape)->flip_chances(segment, widening->spelling, gap, widening->flips);
+	flash_family(&header->shape)
+		->flip_chances(segment, segment_search->spelling, gap, segment_search->flips);
 
-	if (flash_miss_chance(tables, &widening->probing, widening->flips, widening->cut) <= allowed)
+	if (flash_miss_chance(tables, &segment_search->probing, segment_search->flips,
+						  segment_search->cut) <= allowed)
 	{
-		if (key <= widening->progress.reach)
+		if (key <= segment_search->progress.reach)
 		{
-			widening->progress.frontier = key;
+			segment_search->progress.frontier = key;
 			return true;
 		}
-		widening->progress.wanted *= WANTED_GROWTH;
-		ask_tables(widening, resources, found);
+		segment_search->progress.wanted *= WANTED_GROWTH;
+		ask_tables(segment_search, resources, found);
 		return true;
 	}
 
-	if (flash_miss_chance(tables, &widening->probing, widening->flips, 1) > allowed)
+	if (flash_miss_chance(tables, &segment_search->probing, segment_search->flips, 1) > allowed)
 	{
 		do
 			probes *= PROBING_GROWTH;
 		while (probes <= useful_probes(segment) &&
-			   flash_least_miss_chance(tables, probes, widening->flips) > allowed);
+			   flash_least_miss_chance(tables, probes, segment_search->flips) > allowed);
 	}
 	shortlist *= PROBING_GROWTH;
-	if (probes > useful_probes(segment) || !is_affordable(widening, resources, probes, shortlist))
+	if (probes > useful_probes(segment) ||
+		!is_affordable(segment_search, resources, probes, shortlist))
 		return false;
 
-	flash_probing_free(&widening->probing);
-	flash_probing_init(&widening->probing, segment, widening->spelling, probes);
-	widening->shortlist = (uint32_t) shortlist;
-	ask_tables(widening, resources, found);
+	flash_probing_free(&segment_search->probing);
+	flash_probing_init(&segment_search->probing, segment, segment_search->spelling, probes);
+	segment_search->shortlist = (uint32_t) shortlist;
+	ask_tables(segment_search, resources, found);
 	return true;
 }
 
 void
-flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resources,
-			FlashBest *found)
+flash_segment_search_next(FlashSegmentSearch *segment_search, FlashGoal goal,
+						  const FlashResources *resources, FlashTopK *found)
 {
-	*found = (FlashBest){0};
-	widening->last = (FlashStep){FLASH_STAGE_NONE};
-	if (has_few_matches(widening, resources))
+	*found = (FlashTopK){0};
+	segment_search->last = (FlashStep){FLASH_STAGE_NONE};
+	if (has_few_matches(segment_search, resources))
 	{
-		refine_matches(widening, goal, found);
+		refine_matches(segment_search, goal, found);
 		return;
 	}
-	if (!widening->scanning)
+	if (!segment_search->scanning)
 	{
-		if (widening->spelling == NULL)
+		if (segment_search->spelling == NULL)
 		{
-			if (try_tables(widening, resources, found))
+			if (try_tables(segment_search, resources, found))
 				return;
 		}
-		else if (widening->tactics.probes == 0 && !flash_is_exact(widening->query) &&
-				 goal.needed < INFINITY && widen_tables(widening, goal.needed, resources, found))
+		else if (segment_search->tactics.probes == 0 && !flash_is_exact(segment_search->query) &&
+				 goal.needed < INFINITY &&
+				 widen_tables(segment_search, goal.needed, resources, found))
 			return;
 	}
-	scan(widening, goal, resources, found);
-	widening->last = (FlashStep){FLASH_STAGE_SCAN, widening->tour.on_device, widening->tour.cells,
-								 widening->tour.rows};
+	scan(segment_search, goal, resources, found);
+	segment_search->last =
+		(FlashStep){FLASH_STAGE_SCAN, segment_search->ivf_probe.on_device,
+					segment_search->ivf_probe.cells, segment_search->ivf_probe.rows};
 }

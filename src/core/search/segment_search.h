@@ -65,7 +65,7 @@ typedef struct FlashStep
 	size_t rows; /* in those */
 } FlashStep;
 
-typedef struct FlashWidening
+typedef struct FlashSegmentSearch
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
@@ -73,31 +73,32 @@ typedef struct FlashWidening
 	FlashProgress progress;
 	FlashStep last;
 
-	FlashSieve *sieve;
+	FlashRangeFilter *range_filter;
 
 	bool scanning;
-	FlashTour tour;
+	FlashIvfProbe ivf_probe;
 
 	FlashSpelling *spelling; /* set once the tables have been tried */
 	float *flips;
 	FlashProbing probing;
 	uint32_t shortlist;
 	uint32_t cut;
-} FlashWidening;
+} FlashSegmentSearch;
 
-extern void flash_widening_init(FlashWidening *widening, const FlashSegment *segment,
-								const FlashQuery *query, FlashTactics tactics);
+extern void flash_segment_search_init(FlashSegmentSearch *segment_search,
+									  const FlashSegment *segment, const FlashQuery *query,
+									  FlashTactics tactics);
 
 /*
  * Takes one step toward the goal: moves the frontier, or offers rows in 'found', or both.  If there
  * is an array of candidates, the caller frees it.
  */
-extern void flash_widen(FlashWidening *widening, FlashGoal goal, const FlashResources *resources,
-						FlashBest *found);
+extern void flash_segment_search_next(FlashSegmentSearch *segment_search, FlashGoal goal,
+									  const FlashResources *resources, FlashTopK *found);
 
 /* For a source that looks at all its 'rows': prepares the next answer, and takes note of it. */
 extern void flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows,
-							   FlashBest *found);
-extern void flash_progress_note(FlashProgress *progress, const FlashBest *found);
+							   FlashTopK *found);
+extern void flash_progress_note(FlashProgress *progress, const FlashTopK *found);
 
 #endif /* FLASH_SEARCH_SEGMENT_SEARCH_H */

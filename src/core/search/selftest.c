@@ -159,7 +159,7 @@ sorted_answer(const FlashRequest *request, const FlashResources *resources)
 {
 	FlashAnswer answer = {0};
 
-	flash_best_init(&answer.best, WANTED, INFINITY);
+	flash_topk_init(&answer.best, WANTED, INFINITY);
 	flash_answer(request, resources, &answer);
 	qsort(answer.best.candidates, answer.best.count, sizeof(FlashCandidate), compare_candidates);
 	return answer;
@@ -218,11 +218,11 @@ static bool
 scans_alike(const FlashSelftest *test, const FlashSegment *segment, double recall)
 {
 	FlashQuery query = make_query(test->kind, recall);
-	FlashTour tour;
+	FlashIvfProbe ivf_probe;
 
-	flash_tour_init(&tour, segment, &query, NULL);
-	flash_tour_all(&tour);
-	return answers_alike(test, &tour.request);
+	flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
+	flash_ivf_probe_all(&ivf_probe);
+	return answers_alike(test, &ivf_probe.request);
 }
 
 bool
@@ -276,15 +276,15 @@ make_walks(int threads)
 {
 	FlashEdges edges = {0};
 	FlashNumbering nodes;
-	FlashChoices choices;
+	FlashAliasTable alias_table;
 	FlashWalks walks = {.terms = {SEED, flash_survival(RESET), WALKS}, .groups = 1, .top = WANTED};
 
 	for (uint32_t i = 0; i < EDGES; i++)
 		flash_edges_add(&edges, i % NODES, flash_reduce(flash_mix32(i), NODES), 1);
 	nodes = flash_number(&edges, true, threads);
-	choices = flash_make_choices(&edges, &nodes, &nodes, threads);
-	walks.terms.edges = choices.shape;
-	walks.edges = choices.words;
+	alias_table = flash_make_alias_table(&edges, &nodes, &nodes, threads);
+	walks.terms.edges = alias_table.shape;
+	walks.edges = alias_table.words;
 	walks.totals = flash_alloc(sizeof(uint64_t));
 	walks.found = flash_alloc(WANTED * sizeof(FlashVisits));
 	return walks;

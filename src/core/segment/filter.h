@@ -14,18 +14,18 @@
 #define FLASH_MAX_COLUMNS 8
 
 /* Both ends are included. */
-typedef struct FlashLabelRange
+typedef struct FlashFilterKeyRange
 {
 	uint64_t least;
 	uint64_t most;
-} FlashLabelRange;
+} FlashFilterKeyRange;
 
 typedef struct FlashCondition
 {
 	uint32_t column; /* among the filter columns, from 0 */
 	bool takes_null;
 	uint32_t count;
-	const FlashLabelRange *ranges; /* ascending and disjoint */
+	const FlashFilterKeyRange *ranges; /* ascending and disjoint */
 } FlashCondition;
 
 /* A row passes if it meets every condition.  There is at most one for each column. */
@@ -36,6 +36,7 @@ typedef struct FlashFilter
 } FlashFilter;
 
 /* Bit i of 'nulls' is set if column i is NULL. */
-extern bool flash_filter_passes(const FlashFilter *filter, uint32_t nulls, const uint64_t *labels);
+extern bool flash_filter_passes(const FlashFilter *filter, uint32_t nulls,
+								const uint64_t *filter_keys);
 
 #endif /* FLASH_SEGMENT_FILTER_H */

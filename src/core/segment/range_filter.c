@@ -16,17 +16,18 @@
 
 /* One pass of a radix sort.  The labels stay where they are, in the order of the rows. */
 static void
-sort_by_digit(const uint64_t *labels, int shift, const uint32_t *from, uint32_t *to, uint32_t count)
+sort_by_digit(const uint64_t *filter_keys, int shift, const uint32_t *from, uint32_t *to,
+			  uint32_t count)
 {
 	uint32_t starts[DIGITS + 1] = {0};
 
 	flash_check_interrupts();
 	for (uint32_t i = 0; i < count; i++)
-		starts[(labels[from[i]] >> shift) % DIGITS + 1]++;
+		starts[(filter_keys[from[i]] >> shift) % DIGITS + 1]++;
 	for (uint32_t digit = 1; digit < DIGITS; digit++)
 		starts[digit] += starts[digit - 1];
 	for (uint32_t i = 0; i < count; i++)
-		to[starts[(labels[from[i]] >> shift) % DIGITS]++] = from[i];
+		to[starts[(filter_keys[from[i]] >> shift) % DIGITS]++] = from[i];
 }
 
 static void
@@ -43,13 +44,13 @@ order_column(FlashSegment *segment, uint32_t number)
 	{
 		const FlashRow *source = flash_segment_row(segment, row);
 
-		column.labels[row] = flash_row_labels(&segment->layout, source)[number];
+		column.filter_keys[row] = flash_row_filter_keys(&segment->layout, source)[number];
 		if (source->nulls >> number & 1)
 			column.rows[nulls++] = row;
 		else
 		{
 			column.places[count++] = row;
-			varying |= column.labels[row] ^ column.labels[column.places[0]];
+			varying |= column.filter_keys[row] ^ column.filter_keys[column.places[0]];
 		}
 	}
 
@@ -58,20 +59,20 @@ order_column(FlashSegment *segment, uint32_t number)
 	{
 		if ((varying >> shift) % DIGITS == 0)
 			continue;
-		sort_by_digit(column.labels, shift, column.rows + nulls, column.places, count);
+		sort_by_digit(column.filter_keys, shift, column.rows + nulls, column.places, count);
 		memcpy(column.rows + nulls, column.places, count * sizeof(uint32_t));
 	}
 
 	for (uint32_t place = 0; place < rows; place++)
 		column.places[column.rows[place]] = place;
 	for (uint32_t row = 0; row < rows; row++)
-		column.labels[column.places[row]] =
-			flash_row_labels(&segment->layout, flash_segment_row(segment, row))[number];
+		column.filter_keys[column.places[row]] =
+			flash_row_filter_keys(&segment->layout, flash_segment_row(segment, row))[number];
 	segment->header->nulls[number] = nulls;
 }
 
 void
-flash_order_labels(FlashSegment *segment)
+flash_order_filter_keys(FlashSegment *segment)
 {
 	for (uint32_t number = 0; number < segment->header->columns; number++)
 		order_column(segment, number);
@@ -79,13 +80,14 @@ flash_order_labels(FlashSegment *segment)
 
 /* The first place from 'low' on whose label is greater than this, or as great if 'or_equal'. */
 static uint32_t
-find_place(const uint64_t *labels, uint32_t low, uint32_t high, uint64_t label, bool or_equal)
+find_place(const uint64_t *filter_keys, uint32_t low, uint32_t high, uint64_t filter_key,
+		   bool or_equal)
 {
 	while (low < high)
 	{
 		uint32_t middle = low + (high - low) / 2;
 
-		if (labels[middle] > label || (or_equal && labels[middle] == label))
+		if (filter_keys[middle] > filter_key || (or_equal && filter_keys[middle] == filter_key))
 			high = middle;
 		else
 			low = middle + 1;
@@ -118,7 +120,7 @@ add_range(Translation *translation, uint32_t first, uint32_t end)
 static Translation
 translate(const FlashSegment *segment, const FlashCondition *condition)
 {
-	const uint64_t *labels = flash_segment_column(segment, condition->column).labels;
+	const uint64_t *filter_keys = flash_segment_column(segment, condition->column).filter_keys;
 	uint32_t rows = segment->header->rows;
 	uint32_t end = segment->header->nulls[condition->column];
 	Translation translation = {.column = condition->column,
@@ -128,19 +130,19 @@ translate(const FlashSegment *segment, const FlashCondition *condition)
 		add_range(&translation, 0, end);
 	for (uint32_t i = 0; i < condition->count; i++)
 	{
-		uint32_t first = find_place(labels, end, rows, condition->ranges[i].least, true);
+		uint32_t first = find_place(filter_keys, end, rows, condition->ranges[i].least, true);
 
-		end = find_place(labels, first, rows, condition->ranges[i].most, false);
+		end = find_place(filter_keys, first, rows, condition->ranges[i].most, false);
 		add_range(&translation, first, end);
 	}
 	return translation;
 }
 
-FlashSieve *
-flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter)
+FlashRangeFilter *
+flash_make_range_filter(const FlashSegment *segment, const FlashFilter *filter)
 {
 	Translation sorted[FLASH_MAX_COLUMNS];
-	FlashSieve *sieve = NULL;
+	FlashRangeFilter *range_filter = NULL;
 	uint32_t count = filter ? filter->count : 0;
 	uint32_t ranges = 0;
 
@@ -157,21 +159,22 @@ flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter)
 
 	if (count > 0 && sorted[0].matches < segment->header->rows)
 	{
-		sieve = flash_alloc(sizeof(FlashSieve) + ranges * sizeof(FlashPlaces));
-		*sieve = (FlashSieve){.matches = sorted[0].matches};
+		range_filter = flash_alloc(sizeof(FlashRangeFilter) + ranges * sizeof(FlashPlaces));
+		*range_filter = (FlashRangeFilter){.matches = sorted[0].matches};
 	}
 	for (uint32_t i = 0, end = 0; i < count; i++)
 	{
-		if (sieve != NULL && sorted[i].matches < segment->header->rows)
+		if (range_filter != NULL && sorted[i].matches < segment->header->rows)
 		{
-			memcpy(sieve->ranges + end, sorted[i].ranges, sorted[i].count * sizeof(FlashPlaces));
+			memcpy(range_filter->ranges + end, sorted[i].ranges,
+				   sorted[i].count * sizeof(FlashPlaces));
 			end += sorted[i].count;
-			sieve->columns[i] = sorted[i].column;
-			sieve->ends[sieve->count++] = end;
+			range_filter->columns[i] = sorted[i].column;
+			range_filter->ends[range_filter->count++] = end;
 		}
 		flash_free(sorted[i].ranges);
 	}
-	return sieve;
+	return range_filter;
 }
 
 static inline bool
@@ -183,16 +186,17 @@ is_in_ranges(const FlashPlaces *ranges, uint32_t count, uint32_t place)
 }
 
 FLASH_INLINE uint32_t
-sieve_block(const FlashSieve *sieve, const FlashSegment *segment, size_t block)
+range_filter_block(const FlashRangeFilter *range_filter, const FlashSegment *segment, size_t block)
 {
 	uint32_t all = UINT32_MAX;
 
-	for (uint32_t i = 0, start = 0; i < sieve->count && all != 0; start = sieve->ends[i++])
+	for (uint32_t i = 0, start = 0; i < range_filter->count && all != 0;
+		 start = range_filter->ends[i++])
 	{
-		const uint32_t *places =
-			flash_segment_column(segment, sieve->columns[i]).places + block * FLASH_BLOCK_ROWS;
-		const FlashPlaces *ranges = sieve->ranges + start;
-		uint32_t count = sieve->ends[i] - start;
+		const uint32_t *places = flash_segment_column(segment, range_filter->columns[i]).places +
+								 block * FLASH_BLOCK_ROWS;
+		const FlashPlaces *ranges = range_filter->ranges + start;
+		uint32_t count = range_filter->ends[i] - start;
 		uint32_t passed = 0;
 
 		for (uint32_t lane = 0; lane < FLASH_BLOCK_ROWS && count > FEW_RANGES; lane++)
@@ -209,22 +213,26 @@ sieve_block(const FlashSieve *sieve, const FlashSegment *segment, size_t block)
 	return all;
 }
 
-FLASH_SIMD_VARIANTS(uint32_t, sieve_block,
-					(const FlashSieve *sieve, const FlashSegment *segment, size_t block),
-					return sieve_block(sieve, segment, block))
+FLASH_SIMD_VARIANTS(uint32_t, range_filter_block,
+					(const FlashRangeFilter *range_filter, const FlashSegment *segment,
+					 size_t block),
+					return range_filter_block(range_filter, segment, block))
 
 uint32_t
-flash_sieve_block(const FlashSieve *sieve, const FlashSegment *segment, size_t block)
+flash_range_filter_block(const FlashRangeFilter *range_filter, const FlashSegment *segment,
+						 size_t block)
 {
-	return FLASH_SIMD_PICK(sieve_block)(sieve, segment, block);
+	return FLASH_SIMD_PICK(range_filter_block)(range_filter, segment, block);
 }
 
 bool
-flash_sieve_row(const FlashSieve *sieve, const FlashSegment *segment, uint32_t row)
+flash_range_filter_row(const FlashRangeFilter *range_filter, const FlashSegment *segment,
+					   uint32_t row)
 {
-	for (uint32_t i = 0, start = 0; sieve && i < sieve->count; start = sieve->ends[i++])
-		if (!is_in_ranges(sieve->ranges + start, sieve->ends[i] - start,
-						  flash_segment_column(segment, sieve->columns[i]).places[row]))
+	for (uint32_t i = 0, start = 0; range_filter && i < range_filter->count;
+		 start = range_filter->ends[i++])
+		if (!is_in_ranges(range_filter->ranges + start, range_filter->ends[i] - start,
+						  flash_segment_column(segment, range_filter->columns[i]).places[row]))
 			return false;
 	return true;
 }

@@ -18,30 +18,34 @@ typedef struct FlashPlaces
 } FlashPlaces;
 
 /* Sent to the service, with the ranges after it. */
-typedef struct FlashSieve
+typedef struct FlashRangeFilter
 {
 	uint32_t count;	  /* of conditions, the narrowest first */
 	uint32_t matches; /* the rows that meet that one */
 	uint32_t columns[FLASH_MAX_COLUMNS];
 	uint32_t ends[FLASH_MAX_COLUMNS]; /* of each condition's ranges, which are ascending */
 	FlashPlaces ranges[];
-} FlashSieve;
+} FlashRangeFilter;
 
 static inline size_t
-flash_sieve_size(const FlashSieve *sieve)
+flash_range_filter_size(const FlashRangeFilter *range_filter)
 {
-	return sieve ? sizeof(FlashSieve) + sieve->ends[sieve->count - 1] * sizeof(FlashPlaces) : 0;
+	return range_filter ? sizeof(FlashRangeFilter) +
+							  range_filter->ends[range_filter->count - 1] * sizeof(FlashPlaces)
+						: 0;
 }
 
 /* Orders the labels of a segment's columns.  Its rows are where they will stay. */
-extern void flash_order_labels(FlashSegment *segment);
+extern void flash_order_filter_keys(FlashSegment *segment);
 
 /* Returns a sieve from flash_alloc(), or NULL if there is no filter or every row passes it. */
-extern FlashSieve *flash_make_sieve(const FlashSegment *segment, const FlashFilter *filter);
+extern FlashRangeFilter *flash_make_range_filter(const FlashSegment *segment,
+												 const FlashFilter *filter);
 
 /* These may run on a thread.  The first gives a bit for each row of a block that passes. */
-extern uint32_t flash_sieve_block(const FlashSieve *sieve, const FlashSegment *segment,
-								  size_t block);
-extern bool flash_sieve_row(const FlashSieve *sieve, const FlashSegment *segment, uint32_t row);
+extern uint32_t flash_range_filter_block(const FlashRangeFilter *range_filter,
+										 const FlashSegment *segment, size_t block);
+extern bool flash_range_filter_row(const FlashRangeFilter *range_filter,
+								   const FlashSegment *segment, uint32_t row);
 
 #endif /* FLASH_SEGMENT_RANGE_FILTER_H */

@@ -41,13 +41,14 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	const FlashTables *tables = &header->tables;
 	uint32_t width = signature_width(&header->shape);
 	FlashLayout layout = {
-		.row_labels = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
+		.row_filter_keys = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
 		.block_size = width > 0 ? flash_block_size(width) : 0,
 		.column_rows = flash_round_up(header->rows, FLASH_BLOCK_ROWS),
 		.table_entries = (size_t) header->rows * tables->insert_probes,
 	};
 
-	layout.row_size = layout.row_labels + flash_round_up(header->columns, 2) * sizeof(uint64_t);
+	layout.row_size =
+		layout.row_filter_keys + flash_round_up(header->columns, 2) * sizeof(uint64_t);
 	append(&layout, sizeof(FlashSegmentHeader));
 	layout.rows = append(&layout, header->rows * layout.row_size);
 	layout.mean = append(&layout, width * sizeof(float));

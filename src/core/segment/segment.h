@@ -37,13 +37,13 @@
 #define FLASH_RANK_BANDS 3
 #define FLASH_BETWEEN_BAND FLASH_RANK_BANDS
 #define FLASH_BANDS (FLASH_RANK_BANDS + 1)
-#define FLASH_STRAY_LEVELS 7
-#define FLASH_MAX_STRAY 2.0F
+#define FLASH_MARGIN_RATIO_LEVELS 7
+#define FLASH_MAX_MARGIN_RATIO 2.0F
 #define FLASH_VECTOR_METRICS 3
 
 typedef struct FlashStrays
 {
-	float quantiles[FLASH_BANDS][FLASH_STRAY_LEVELS];
+	float quantiles[FLASH_BANDS][FLASH_MARGIN_RATIO_LEVELS];
 	float between_chord;
 } FlashStrays;
 
@@ -107,9 +107,9 @@ typedef struct FlashCell
 /* Three arrays, each with room for whole blocks of rows. */
 typedef struct FlashColumn
 {
-	uint32_t *places; /* of each row */
-	uint32_t *rows;	  /* at each place */
-	uint64_t *labels; /* at each place: those of NULLs, and then the others, ascending */
+	uint32_t *places;	   /* of each row */
+	uint32_t *rows;		   /* at each place */
+	uint64_t *filter_keys; /* at each place: those of NULLs, and then the others, ascending */
 } FlashColumn;
 
 /*
@@ -148,7 +148,7 @@ typedef struct FlashLayout
 	size_t columns;
 	size_t size;
 	size_t row_size;
-	size_t row_labels; /* where they are in a row */
+	size_t row_filter_keys; /* where they are in a row */
 	size_t block_size;
 	size_t column_rows;	  /* the length of a column's arrays */
 	size_t table_entries; /* the number of entries that each table has room for */
@@ -226,9 +226,9 @@ flash_table_entries(const FlashSegment *segment, size_t table)
 }
 
 static inline uint64_t *
-flash_row_labels(const FlashLayout *layout, const FlashRow *row)
+flash_row_filter_keys(const FlashLayout *layout, const FlashRow *row)
 {
-	return (uint64_t *) ((const char *) row + layout->row_labels);
+	return (uint64_t *) ((const char *) row + layout->row_filter_keys);
 }
 
 static inline float *

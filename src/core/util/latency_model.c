@@ -26,7 +26,7 @@
 static int
 class_of(size_t size)
 {
-	return FLASH_PACE_CLASSES - 1 - __builtin_clzll(size | 1);
+	return FLASH_LATENCY_MODEL_CLASSES - 1 - __builtin_clzll(size | 1);
 }
 
 static double
@@ -37,24 +37,24 @@ guess(size_t size, bool on_device)
 }
 
 static double
-estimate(const FlashPace *pace, size_t size, bool on_device)
+estimate(const FlashLatencyModel *latency_model, size_t size, bool on_device)
 {
-	return guess(size, on_device) * (1 + pace->classes[class_of(size)].excess[on_device]);
+	return guess(size, on_device) * (1 + latency_model->classes[class_of(size)].excess[on_device]);
 }
 
 bool
-flash_pace_favours_device(const FlashPace *pace, size_t size)
+flash_latency_model_favours_device(const FlashLatencyModel *latency_model, size_t size)
 {
-	return estimate(pace, size, true) < estimate(pace, size, false);
+	return estimate(latency_model, size, true) < estimate(latency_model, size, false);
 }
 
 bool
-flash_pace_choose(FlashPace *pace, size_t size)
+flash_latency_model_choose(FlashLatencyModel *latency_model, size_t size)
 {
-	FlashPaceClass *class = &pace->classes[class_of(size)];
-	bool quicker = flash_pace_favours_device(pace, size);
-	double time = estimate(pace, size, quicker);
-	double loss = fmax(estimate(pace, size, !quicker) - time, LEAST_LOSS * time);
+	FlashLatencyModelClass *class = &latency_model->classes[class_of(size)];
+	bool quicker = flash_latency_model_favours_device(latency_model, size);
+	double time = estimate(latency_model, size, quicker);
+	double loss = fmax(estimate(latency_model, size, !quicker) - time, LEAST_LOSS * time);
 
 	if (class->trial == 0 && class->savings >= TRIAL_REQUESTS * loss)
 		class->trial = TRIAL_REQUESTS;
@@ -65,13 +65,13 @@ flash_pace_choose(FlashPace *pace, size_t size)
 }
 
 void
-flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time)
+flash_latency_model_note(FlashLatencyModel *latency_model, size_t size, bool on_device, double time)
 {
-	FlashPaceClass *class = &pace->classes[class_of(size)];
-	bool is_trial = on_device != flash_pace_favours_device(pace, size);
+	FlashLatencyModelClass *class = &latency_model->classes[class_of(size)];
+	bool is_trial = on_device != flash_latency_model_favours_device(latency_model, size);
 	double weight = is_trial ? TRIAL_WEIGHT : WEIGHT;
-	double quicker = estimate(pace, size, on_device != is_trial);
-	double mean = estimate(pace, size, on_device);
+	double quicker = estimate(latency_model, size, on_device != is_trial);
+	double mean = estimate(latency_model, size, on_device);
 
 	/* A trial costs what it loses, and so that those of near equals are rare, at least a little. */
 	if (!is_trial)
@@ -89,12 +89,13 @@ flash_pace_note(FlashPace *pace, size_t size, bool on_device, double time)
 	/* One stall at most doubles a mean. */
 	mean += fmin(weight * (fmax(time, 1) - mean), mean);
 	class->excess[on_device] = (float) (mean / guess(size, on_device) - 1);
-	if (is_trial && (class->savings < 0 || on_device == flash_pace_favours_device(pace, size)))
+	if (is_trial && (class->savings < 0 ||
+					 on_device == flash_latency_model_favours_device(latency_model, size)))
 		class->trial = 0;
 }
 
 double
-flash_pace_device_time(double time, double submission_time, bool is_busy)
+flash_latency_model_device_time(double time, double submission_time, bool is_busy)
 {
 	return fmin(time, DEVICE_LATENCY + 2 * submission_time) * (is_busy ? BUSY_SHARE : 1);
 }

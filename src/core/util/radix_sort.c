@@ -13,7 +13,8 @@
 #define SLICE_TAGS ((size_t) 1 << 20)
 
 static void
-distribute(const FlashTag *from, FlashTag *to, size_t count, uint32_t shift, uint32_t bits)
+distribute(const FlashSortItem *from, FlashSortItem *to, size_t count, uint32_t shift,
+		   uint32_t bits)
 {
 	size_t places[1 << MAX_DIGIT_BITS] = {0};
 	uint32_t mask = (1U << bits) - 1;
@@ -36,7 +37,7 @@ distribute(const FlashTag *from, FlashTag *to, size_t count, uint32_t shift, uin
 }
 
 void
-flash_sort_tags(FlashTag *tags, size_t count)
+flash_radix_sort(FlashSortItem *tags, size_t count)
 {
 	uint32_t differing = 0;
 	bool descends = false;
@@ -52,7 +53,7 @@ flash_sort_tags(FlashTag *tags, size_t count)
 	/* Each trip to the spare array and back takes two digits. */
 	uint32_t length = flash_log2(differing) + 1;
 	uint32_t bits = flash_divide_up(length, length <= 2 * MAX_DIGIT_BITS ? 2 : 4);
-	FlashTag *spare = flash_alloc(count * sizeof(FlashTag));
+	FlashSortItem *spare = flash_alloc(count * sizeof(FlashSortItem));
 
 	for (uint32_t shift = 0; shift < length; shift += 2 * bits)
 	{

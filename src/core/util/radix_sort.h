@@ -8,14 +8,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct FlashTag
+typedef struct FlashSortItem
 {
 	uint32_t key;
 	uint32_t detail; /* these two only ride along */
 	uint32_t number;
-} FlashTag;
+} FlashSortItem;
 
 /* Tags with equal keys keep their order. */
-extern void flash_sort_tags(FlashTag *tags, size_t count);
+extern void flash_radix_sort(FlashSortItem *tags, size_t count);
 
 #endif /* FLASH_UTIL_RADIX_SORT_H */

@@ -13,42 +13,43 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FLASH_FINDER_MULTIPLIER 0x9e3779b97f4a7c15U
+#define FLASH_STATIC_SET_MULTIPLIER 0x9e3779b97f4a7c15U
 
-typedef struct FlashFinder
+typedef struct FlashStaticSet
 {
 	uint32_t count;
 	int shift;
 	uint32_t *starts;	 /* for each group and one more: its first place */
 	int64_t *keys;		 /* by place; the first is repeated after the last */
 	uint32_t *positions; /* by place: where that key was in the input */
-} FlashFinder;
+} FlashStaticSet;
 
 /*
  * The keys must not descend, and are copied.  A roomy finder takes longer to build and is faster
  * to search.  Its memory is from flash_alloc().
  */
-extern FlashFinder flash_finder_build(const int64_t *keys, uint32_t count, bool roomy);
+extern FlashStaticSet flash_static_set_build(const int64_t *keys, uint32_t count, bool roomy);
 
 /* How many of these keys it holds. */
-extern uint32_t flash_finder_count(const FlashFinder *finder, const int64_t *keys, uint32_t count);
+extern uint32_t flash_static_set_count(const FlashStaticSet *static_set, const int64_t *keys,
+									   uint32_t count);
 
 static inline size_t
-flash_finder_group(const FlashFinder *finder, int64_t key)
+flash_static_set_group(const FlashStaticSet *static_set, int64_t key)
 {
-	return ((uint64_t) key * FLASH_FINDER_MULTIPLIER) >> finder->shift;
+	return ((uint64_t) key * FLASH_STATIC_SET_MULTIPLIER) >> static_set->shift;
 }
 
 /* The place that has the key, if any has; otherwise one with another key.  Not for an empty set. */
 static inline uint32_t
-flash_finder_place(const FlashFinder *finder, int64_t key)
+flash_static_set_place(const FlashStaticSet *static_set, int64_t key)
 {
-	const uint32_t *start = &finder->starts[flash_finder_group(finder, key)];
+	const uint32_t *start = &static_set->starts[flash_static_set_group(static_set, key)];
 	uint32_t place = start[0];
 	uint32_t size = start[1] - place;
 
 	for (; __builtin_expect(size > 1, 0); size -= size / 2)
-		place += finder->keys[place + size / 2] <= key ? size / 2 : 0;
+		place += static_set->keys[place + size / 2] <= key ? size / 2 : 0;
 	return place;
 }
 

@@ -7,14 +7,14 @@
 #include "core/util/host.h"
 
 void
-flash_best_init(FlashBest *best, size_t wanted, float limit)
+flash_topk_init(FlashTopK *best, size_t wanted, float limit)
 {
-	*best = (FlashBest){.wanted = wanted, .limit = limit};
+	*best = (FlashTopK){.wanted = wanted, .limit = limit};
 	best->candidates = flash_alloc(wanted * sizeof(FlashCandidate));
 }
 
 static void
-add(FlashBest *best, FlashCandidate candidate)
+add(FlashTopK *best, FlashCandidate candidate)
 {
 	FlashCandidate *heap = best->candidates;
 	size_t hole = best->count++;
@@ -25,7 +25,7 @@ add(FlashBest *best, FlashCandidate candidate)
 }
 
 static void
-replace_worst(FlashBest *best, FlashCandidate candidate)
+replace_worst(FlashTopK *best, FlashCandidate candidate)
 {
 	FlashCandidate *heap = best->candidates;
 	size_t hole = 0;
@@ -43,16 +43,16 @@ replace_worst(FlashBest *best, FlashCandidate candidate)
 }
 
 void
-flash_best_offer(FlashBest *best, FlashCandidate candidate)
+flash_topk_offer(FlashTopK *best, FlashCandidate candidate)
 {
 	if (candidate.key > best->limit)
 		return;
 
-	if (!flash_best_is_full(best))
+	if (!flash_topk_is_full(best))
 		add(best, candidate);
 	else if (flash_is_worse(&best->candidates[0], &candidate))
 		replace_worst(best, candidate);
 
-	if (flash_best_is_full(best))
+	if (flash_topk_is_full(best))
 		best->limit = best->candidates[0].key;
 }

@@ -3,7 +3,7 @@
  *	  Keeps the few candidates with the least keys, out of a stream of any length.
  *
  * Equal keys are ranked by row, so the result does not depend on the order of the stream.  Only
- * flash_best_init() calls the host.
+ * flash_topk_init() calls the host.
  */
 #ifndef FLASH_UTIL_TOPK_H
 #define FLASH_UTIL_TOPK_H
@@ -19,17 +19,17 @@ typedef struct FlashCandidate
 	float bound;  /* the key that its code gives, which is the surer one */
 } FlashCandidate;
 
-typedef struct FlashBest
+typedef struct FlashTopK
 {
 	size_t wanted;
 	size_t count;
 	float limit; /* greater keys are not kept; once 'wanted' are, this is the greatest of them */
 	FlashCandidate *candidates; /* in no order that callers may rely on */
-} FlashBest;
+} FlashTopK;
 
 /* 'wanted' is at least 1.  The candidates come from flash_alloc(). */
-extern void flash_best_init(FlashBest *best, size_t wanted, float limit);
-extern void flash_best_offer(FlashBest *best, FlashCandidate candidate);
+extern void flash_topk_init(FlashTopK *best, size_t wanted, float limit);
+extern void flash_topk_offer(FlashTopK *best, FlashCandidate candidate);
 
 static inline bool
 flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)
@@ -38,7 +38,7 @@ flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)
 }
 
 static inline bool
-flash_best_is_full(const FlashBest *best)
+flash_topk_is_full(const FlashTopK *best)
 {
 	return best->count == best->wanted;
 }

@@ -33,24 +33,24 @@ flash_sparse_prepare(const FlashSparse *vector, bool roomy)
 
 	for (uint32_t i = 0; i < vector->count; i++)
 		keys[i] = vector->indices[i];
-	prepared.finder = flash_finder_build(keys, vector->count, roomy);
+	prepared.static_set = flash_static_set_build(keys, vector->count, roomy);
 	flash_free(keys);
 
 	prepared.values = flash_alloc((vector->count + 1) * sizeof(float));
 	for (uint32_t place = 0; place < vector->count; place++)
-		prepared.values[place] = vector->values[prepared.finder.positions[place]];
+		prepared.values[place] = vector->values[prepared.static_set.positions[place]];
 	return prepared;
 }
 
 double
 flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b)
 {
-	const FlashFinder finder = a->finder;
+	const FlashStaticSet static_set = a->static_set;
 	uint32_t places[BLOCK] = {0};
 	float factors[BLOCK] = {0};
 	double sum = 0;
 
-	if (finder.count == 0)
+	if (static_set.count == 0)
 		return 0;
 
 	for (uint32_t start = 0; start < b->count; start += BLOCK)
@@ -62,9 +62,9 @@ flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b)
 		{
 			int64_t key = b->indices[i];
 
-			places[found] = flash_finder_place(&finder, key);
+			places[found] = flash_static_set_place(&static_set, key);
 			factors[found] = b->values[i];
-			found += finder.keys[places[found]] == key;
+			found += static_set.keys[places[found]] == key;
 		}
 		for (size_t i = 0; i < found; i++)
 			sum += (double) a->values[places[i]] * factors[i];

@@ -25,7 +25,7 @@ typedef struct FlashSparse
 typedef struct FlashPreparedSparse
 {
 	FlashSparse vector;
-	FlashFinder finder;
+	FlashStaticSet static_set;
 	float *values; /* by the finder's places */
 } FlashPreparedSparse;
 

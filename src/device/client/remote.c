@@ -172,21 +172,21 @@ FlashStatus
 flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
 				  bool with_contents)
 {
-	const FlashSlab *slab = flash_segment_slab(segment);
+	const FlashChunk *chunk = flash_segment_chunk(segment);
 	size_t size = with_contents ? segment->layout.size : 0;
-	char *copy = slab != NULL && with_contents ? flash_alloc(size) : NULL;
+	char *copy = chunk != NULL && with_contents ? flash_alloc(size) : NULL;
 	struct iovec body[FLASH_BODY_PARTS] = {{&terms, sizeof(terms)},
 										   {copy ? copy : (char *) segment->header, size}};
 	FlashStatus status;
 
 	flash_remote_name(terms.name, segment);
 	terms.size = segment->layout.size;
-	terms.whole_size = slab ? slab->whole->layout.size : terms.size;
+	terms.whole_size = chunk ? chunk->whole->layout.size : terms.size;
 	terms.owner = segment->owner;
-	terms.first_row = slab ? slab->first_row : 0;
-	terms.rows = slab ? slab->header.rows : 0;
+	terms.first_row = chunk ? chunk->first_row : 0;
+	terms.rows = chunk ? chunk->header.rows : 0;
 	if (copy != NULL)
-		flash_slab_read(slab, 0, size, copy);
+		flash_chunk_read(chunk, 0, size, copy);
 	status = flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
 	if (copy != NULL)
 		flash_free(copy);
@@ -204,7 +204,7 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 		const FlashVisit *visit = &request->visits[i];
 		FlashLeg *leg = &legs[count];
 
-		if (request->lookup && i + CENTRES_AHEAD < request->visit_count)
+		if (request->fastscan && i + CENTRES_AHEAD < request->visit_count)
 			flash_prefetch_visit_radius(request, visit + CENTRES_AHEAD);
 		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
 			visit->first_row == visit[-1].end_row)
@@ -215,7 +215,7 @@ make_legs(const FlashRequest *request, FlashLeg *legs)
 		*leg = (FlashLeg){visit->first_row, visit->end_row, .key = visit->key};
 		if (count++ > 0)
 			leg->first_team = leg[-1].first_team + flash_leg_blocks(leg - 1);
-		if (request->lookup)
+		if (request->fastscan)
 			leg->radius = flash_visit_radius(request, visit);
 	}
 	return count;
@@ -239,24 +239,24 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	FlashLeg *legs = flash_alloc(request->visit_count * sizeof(FlashLeg));
 	FlashAnswerMessage message = {
 		.terms = query->terms,
-		.lookup = request->lookup ? request->lookup->terms : (FlashLookupTerms){0},
+		.fastscan = request->fastscan ? request->fastscan->terms : (FlashFastscanTerms){0},
 		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
 		.limit = answer->best.limit,
 		.probes = request->probes,
 		.shortlist = request->shortlist,
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
-		.sieve_size = (uint32_t) flash_sieve_size(request->sieve),
+		.range_filter_size = (uint32_t) flash_range_filter_size(request->range_filter),
 		.legs = is_scan ? make_legs(request, legs) : 0,
-		.is_limit_near = flash_best_is_full(&answer->best),
+		.is_limit_near = flash_topk_is_full(&answer->best),
 		.is_exact = flash_is_exact(query),
 	};
 	struct iovec body[FLASH_BODY_PARTS] = {
 		{&message, sizeof(message)},
 		{query->operand, query->operand_size},
-		{is_scan && request->lookup ? request->lookup->entries : (void *) request->keys,
+		{is_scan && request->fastscan ? request->fastscan->entries : (void *) request->keys,
 		 flash_guide_size(header, request->probes)},
-		{(void *) request->sieve, message.sieve_size},
+		{(void *) request->range_filter, message.range_filter_size},
 		{legs, message.legs * sizeof(FlashLeg)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
@@ -269,7 +269,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	if (status == FLASH_DONE)
 	{
 		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
-			flash_best_offer(&answer->best, candidates[i]);
+			flash_topk_offer(&answer->best, candidates[i]);
 		if (!is_scan)
 			answer->cut = link->reply.cut;
 	}

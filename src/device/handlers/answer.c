@@ -82,9 +82,10 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 		.table_entries = (uint32_t) layout->table_entries,
 		.tables = header->tables,
 		.terms = request->terms,
-		.lookup = request->lookup,
-		.conditions =
-			request->sieve_size > 0 ? flash_answer_parts(request, header).sieve->count : 0,
+		.fastscan = request->fastscan,
+		.conditions = request->range_filter_size > 0
+						  ? flash_answer_parts(request, header).range_filter->count
+						  : 0,
 		.legs = request->legs,
 		.is_exact = request->is_exact,
 		.wanted = request->wanted,
@@ -122,7 +123,7 @@ plan_scan(FlashTicket *ticket)
 }
 
 static void
-plan_probes(FlashTicket *ticket, FlashClaims *claims)
+plan_probes(FlashTicket *ticket, FlashAnswerClaims *claims)
 {
 	FlashJob *job = &ticket->job;
 	size_t extents = (size_t) job->tables.count * job->probes;
@@ -139,7 +140,7 @@ plan_probes(FlashTicket *ticket, FlashClaims *claims)
 }
 
 static void
-plan(FlashTicket *ticket, FlashClaims *claims)
+plan(FlashTicket *ticket, FlashAnswerClaims *claims)
 {
 	FlashJob *job = &ticket->job;
 
@@ -149,10 +150,10 @@ plan(FlashTicket *ticket, FlashClaims *claims)
 	else
 		plan_scan(ticket);
 
-	job->progress_at = claim(&claims->input, sizeof(FlashProgress));
+	job->progress_at = claim(&claims->input, sizeof(FlashJobProgress));
 	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
 	job->guide_at = claim(&claims->input, flash_guide_size(&ticket->resident->header, job->probes));
-	job->sieve_at = claim(&claims->input, ticket_request(ticket)->sieve_size);
+	job->range_filter_at = claim(&claims->input, ticket_request(ticket)->range_filter_size);
 	job->legs_at = claim(&claims->input, job->legs * sizeof(FlashLeg));
 	job->ranks_at = claim(&claims->scratch, ticket->listed * sizeof(uint64_t));
 	job->bounds_at = claim(&claims->scratch, ticket->listed * sizeof(float));
@@ -163,7 +164,7 @@ plan(FlashTicket *ticket, FlashClaims *claims)
 void
 flash_submission_init(FlashSubmission *submission)
 {
-	submission->claims = (FlashClaims){0};
+	submission->claims = (FlashAnswerClaims){0};
 	submission->count = 0;
 }
 
@@ -172,7 +173,7 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 					 FlashConnection *connection)
 {
 	FlashTicket ticket = {connection};
-	FlashClaims claims = submission->claims;
+	FlashAnswerClaims claims = submission->claims;
 	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
 	const char *fault;
 
@@ -298,13 +299,14 @@ write_input(const FlashSubmission *submission, char *input)
 		job->progress_at += start;
 		job->operand_at += start;
 		job->guide_at += start;
-		job->sieve_at += start;
+		job->range_filter_at += start;
 		job->legs_at += start;
-		*(FlashProgress *) (input + job->progress_at) = (FlashProgress){.threshold = UINT64_MAX};
+		*(FlashJobProgress *) (input + job->progress_at) =
+			(FlashJobProgress){.threshold = UINT64_MAX};
 		memcpy(input + job->operand_at, parts.operand, request->operand_size);
 		memcpy(input + job->guide_at, parts.guide,
 			   flash_guide_size(&ticket->resident->header, job->probes));
-		memcpy(input + job->sieve_at, parts.sieve, request->sieve_size);
+		memcpy(input + job->range_filter_at, parts.range_filter, request->range_filter_size);
 		memcpy(input + job->legs_at, parts.legs, job->legs * sizeof(FlashLeg));
 	}
 }
@@ -398,7 +400,7 @@ input_size(const FlashSubmission *submission)
 void
 flash_submission_start(FlashSubmission *submission, FlashContext *context)
 {
-	const FlashClaims *claims = &submission->claims;
+	const FlashAnswerClaims *claims = &submission->claims;
 	size_t size = input_size(submission);
 
 	flash_buffer_reserve(context, &context->input, size);

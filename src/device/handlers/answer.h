@@ -20,16 +20,16 @@ typedef struct FlashTicket
 } FlashTicket;
 
 /* The bytes of each shared buffer that are spoken for. */
-typedef struct FlashClaims
+typedef struct FlashAnswerClaims
 {
 	size_t input; /* after the jobs */
 	size_t scratch;
 	size_t output;
-} FlashClaims;
+} FlashAnswerClaims;
 
 typedef struct FlashSubmission
 {
-	FlashClaims claims;
+	FlashAnswerClaims claims;
 	int64_t time; /* when it started, and once it is collected, how long it took */
 	size_t count;
 	FlashTicket tickets[FLASH_MAX_JOBS];

@@ -108,7 +108,7 @@ lay_out(const Turn *turn, FlashJoinSizes sizes)
 	size_t total = sizeof(FlashJoinProgress);
 
 	job->crowds_at = claim(&total, job->cells * sizeof(uint32_t));
-	job->crews_at = claim(&total, turn->crews * sizeof(FlashCrew));
+	job->crews_at = claim(&total, turn->crews * sizeof(FlashJoinArgs));
 	job->filed_at = claim(&total, count * sizeof(uint32_t));
 	job->counts_at = claim(&total, count * sizeof(uint32_t));
 	job->heaps_at = claim(&total, heaps_size(job));
@@ -117,8 +117,8 @@ lay_out(const Turn *turn, FlashJoinSizes sizes)
 	job->passed_at = job->seekers_at + sizes.seekers;
 	job->allowed_at = sizes.allowed > 0 ? job->passed_at + sizes.passed : 0;
 	job->codes_at = claim(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
-	job->hurdles_at = claim(&total, count * sizeof(cl_float4));
-	job->routes_at = claim(&total, count * sizeof(FlashRoute));
+	job->thresholds_at = claim(&total, count * sizeof(cl_float4));
+	job->routes_at = claim(&total, count * sizeof(FlashProbeRound));
 	job->scores_at = claim(&total, count * job->cells * sizeof(float));
 	job->visitors_at = claim(&total, count * job->cells * sizeof(uint32_t));
 	job->stops_at = claim(&total, stops * sizeof(FlashStop));

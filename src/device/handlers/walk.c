@@ -22,7 +22,7 @@
 #define MAX_BUDGET (1U << 20)
 
 static bool
-is_shape(const FlashChoiceShape *shape)
+is_shape(const FlashAliasShape *shape)
 {
 	return shape->rows <= 2U * FLASH_MAX_EDGES && shape->slots <= FLASH_MAX_EDGES &&
 		   (shape->width == 1 || shape->width == FLASH_WEIGHTED_WIDTH);
@@ -110,7 +110,7 @@ round_boards(const FlashWalking *walking, const FlashWalkMessage *message)
 static size_t
 state_size(uint32_t boards)
 {
-	return sizeof(FlashWalkProgress) + boards * sizeof(FlashBoard);
+	return sizeof(FlashWalkProgress) + boards * sizeof(FlashWalkArgs);
 }
 
 static void
@@ -157,8 +157,8 @@ check_slice(FlashWalking *walking, const FlashWalkMessage *message)
 	const FlashWalkTerms *terms = &message->terms;
 	FlashWalkSizes sizes = flash_walk_sizes(terms);
 	char *words = (char *) (message + 1) + sizes.group_ids;
-	FlashChoices edges = {terms->edges, (uint32_t *) words};
-	FlashChoices starts = {terms->starts, (uint32_t *) (words + sizes.edges)};
+	FlashAliasTable edges = {terms->edges, (uint32_t *) words};
+	FlashAliasTable starts = {terms->starts, (uint32_t *) (words + sizes.edges)};
 	size_t first = walking->moved / sizeof(uint32_t);
 	size_t end = first + SLICE_BYTES / sizeof(uint32_t);
 
@@ -169,11 +169,11 @@ check_slice(FlashWalking *walking, const FlashWalkMessage *message)
 	walking->moved += SLICE_BYTES;
 	if (walking->moved >= FLASH_MAX(sizes.edges, sizes.starts))
 		enter(walking, FLASH_WALK_UPLOAD);
-	return flash_choices_are_sound(&edges, edges.shape.rows, first,
-								   FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
+	return flash_alias_table_are_sound(&edges, edges.shape.rows, first,
+									   FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
 		   (starts.shape.rows == 0 ||
-			flash_choices_are_sound(&starts, edges.shape.rows, first,
-									FLASH_MIN(end, sizes.starts / sizeof(uint32_t))));
+			flash_alias_table_are_sound(&starts, edges.shape.rows, first,
+										FLASH_MIN(end, sizes.starts / sizeof(uint32_t))));
 }
 
 static void
@@ -215,7 +215,7 @@ end_walks(FlashWalking *walking, uint32_t boards)
 
 	for (uint32_t i = 0; i < boards; i++)
 	{
-		const FlashBoard *board = &walking->state.boards[i];
+		const FlashWalkArgs *board = &walking->state.boards[i];
 
 		totals[i] = (uint64_t) board->total_high << 32 | board->total_low;
 		most = FLASH_MAX(most, totals[i]);

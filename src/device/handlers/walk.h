@@ -40,7 +40,7 @@ typedef struct FlashWalking
 	struct
 	{
 		FlashWalkProgress progress;
-		FlashBoard boards[FLASH_MAX_BOARDS];
+		FlashWalkArgs boards[FLASH_MAX_BOARDS];
 	} state;
 } FlashWalking;
 

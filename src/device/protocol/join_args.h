@@ -17,7 +17,7 @@
 #include "device/protocol/search_args.h"
 #endif
 
-#define FLASH_CREW_ITEMS 128
+#define FLASH_JOIN_GROUP_SIZE 128
 
 /* A tile has this many rows and seekers, on a device of an NVIDIA compute capability or of 0. */
 #define FLASH_TILE_SIDE(capability) ((capability) >= 80 ? 128U : 64U)
@@ -44,7 +44,7 @@ typedef struct FlashJoinJob
 	uint64_t passed_at;
 	uint64_t allowed_at; /* 0 if every row is */
 	uint64_t codes_at;	 /* of all seekers and then all centres, in the form that tiles multiply */
-	uint64_t hurdles_at;
+	uint64_t thresholds_at;
 	uint64_t routes_at;
 	uint64_t scores_at;	  /* for each cell, those of its centre with all seekers */
 	uint64_t visitors_at; /* for each of several cells, with room for all seekers */
@@ -94,12 +94,12 @@ typedef struct FlashStop
 } FlashStop;
 
 /* What a crew keeps from one launch to the next. */
-typedef struct FlashCrew
+typedef struct FlashJoinArgs
 {
 	FlashStop stop; /* the rest of it */
 	uint32_t notes;
 	uint32_t has_leftovers; /* notes for which an inbox had no room */
-} FlashCrew;
+} FlashJoinArgs;
 
 typedef struct FlashNote
 {

@@ -62,7 +62,7 @@ typedef struct FlashJob
 	uint64_t progress_at;
 	uint64_t operand_at;
 	uint64_t guide_at; /* the lookup's entries, or the probes' keys */
-	uint64_t sieve_at;
+	uint64_t range_filter_at;
 	uint64_t legs_at;
 
 	/* In the scratch space. */
@@ -85,7 +85,7 @@ typedef struct FlashJob
 	FlashTables tables;
 
 	FlashTerms terms;
-	FlashLookupTerms lookup;
+	FlashFastscanTerms fastscan;
 	uint32_t conditions;
 	uint32_t legs;
 	FlashRound rounds[2];
@@ -102,7 +102,7 @@ typedef struct FlashJob
 static_assert(sizeof(FlashJob) == 344, "FlashJob is read by kernels");
 
 /* What one kernel leaves for the next.  It starts as zeros, but for the threshold. */
-typedef struct FlashProgress
+typedef struct FlashJobProgress
 {
 	uint64_t threshold; /* no row of a greater rank is among the best */
 	uint32_t gathered;
@@ -111,7 +111,7 @@ typedef struct FlashProgress
 	uint32_t left_out; /* the greatest count of a row that was not selected */
 	uint32_t listed;
 	uint32_t lost; /* the most counts that a lossy selection took from a row */
-} FlashProgress;
+} FlashJobProgress;
 
 typedef struct FlashPlacedExtent
 {

@@ -133,13 +133,15 @@ flash_check_fill(const void *body, size_t size)
 }
 
 static const char *
-check_sieve(const FlashSieve *sieve, size_t size, const FlashSegmentHeader *header)
+check_range_filter(const FlashRangeFilter *range_filter, size_t size,
+				   const FlashSegmentHeader *header)
 {
-	if (size < sizeof(FlashSieve) || !within(sieve->count, 1, FLASH_MAX_COLUMNS) ||
-		size != flash_sieve_size(sieve))
+	if (size < sizeof(FlashRangeFilter) || !within(range_filter->count, 1, FLASH_MAX_COLUMNS) ||
+		size != flash_range_filter_size(range_filter))
 		return FLASH_WRONG_SIZE;
-	for (uint32_t i = 0; i < sieve->count; i++)
-		if (sieve->columns[i] >= header->columns || (i > 0 && sieve->ends[i] < sieve->ends[i - 1]))
+	for (uint32_t i = 0; i < range_filter->count; i++)
+		if (range_filter->columns[i] >= header->columns ||
+			(i > 0 && range_filter->ends[i] < range_filter->ends[i - 1]))
 			return "a condition is out of range";
 	return NULL;
 }
@@ -174,12 +176,14 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
 		return "the query does not have the segment's shape";
 	if (message->size != sizeof(*request) + request->operand_size +
-							 flash_guide_size(header, request->probes) + request->sieve_size +
-							 request->legs * sizeof(FlashLeg))
+							 flash_guide_size(header, request->probes) +
+							 request->range_filter_size + request->legs * sizeof(FlashLeg))
 		return FLASH_WRONG_SIZE;
 
 	parts = flash_answer_parts(request, header);
-	fault = request->sieve_size > 0 ? check_sieve(parts.sieve, request->sieve_size, header) : NULL;
+	fault = request->range_filter_size > 0
+				? check_range_filter(parts.range_filter, request->range_filter_size, header)
+				: NULL;
 	return fault != NULL ? fault : check_legs(parts.legs, request->legs, header);
 }
 
@@ -188,7 +192,7 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 					const FlashSegmentHeader *header)
 {
 	FlashJoinSizes sizes = flash_join_sizes(join, header);
-	const FlashSeeker *seekers;
+	const FlashTileQuery *seekers;
 
 	if (join->scope.kind != header->shape.kind ||
 		join->scope.width != flash_scope_width(&header->shape))
@@ -203,7 +207,7 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 		sizeof(*join) + sizes.others + sizes.seekers + sizes.passed + sizes.allowed)
 		return FLASH_WRONG_SIZE;
 
-	seekers = (const FlashSeeker *) ((const char *) (join + 1) + sizes.others);
+	seekers = (const FlashTileQuery *) ((const char *) (join + 1) + sizes.others);
 	for (size_t i = 0; i < join->count; i++)
 		if (seekers[i].source >= (uint64_t) header->rows + join->others)
 			return "a query has no code";

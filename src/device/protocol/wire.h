@@ -105,17 +105,17 @@ typedef struct FlashAnswerMessage
 {
 	char name[FLASH_NAME_SIZE];
 	FlashTerms terms;
-	FlashLookupTerms lookup;
+	FlashFastscanTerms fastscan;
 	uint32_t wanted;
 	float limit;
 	uint32_t probes;
 	uint32_t shortlist;
 	uint32_t selection;
 	uint32_t operand_size;
-	uint32_t sieve_size;
+	uint32_t range_filter_size;
 	uint32_t legs;
 	uint32_t is_limit_near; /* whether as many rows as are wanted are known to be within it */
-	uint32_t is_exact;		/* whether the terms are for the bounds of core/quantize/exact_bounds.h */
+	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
 } FlashAnswerMessage;
 
 static_assert(sizeof(FlashAnswerMessage) == 296, "FlashAnswerMessage is sent");
@@ -187,7 +187,7 @@ flash_join_sizes(const FlashJoinMessage *message, const FlashSegmentHeader *head
 {
 	return (FlashJoinSizes){
 		message->others * (flash_hash_size(&header->shape) - sizeof(FlashHash)),
-		message->count * sizeof(FlashSeeker), header->cells * sizeof(uint32_t),
+		message->count * sizeof(FlashTileQuery), header->cells * sizeof(uint32_t),
 		message->is_filtered ? flash_divide_up(header->rows, 32) * sizeof(uint32_t) : 0};
 }
 
@@ -254,7 +254,7 @@ flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
 		return (size_t) header->tables.count * probes * sizeof(uint32_t);
 	if (!flash_family(&header->shape)->has_signatures)
 		return 0;
-	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_LOOKUP_ENTRIES;
+	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_FASTSCAN_ENTRIES;
 }
 
 /* What follows a FlashAnswerMessage. */
@@ -262,7 +262,7 @@ typedef struct FlashAnswerParts
 {
 	const char *operand;
 	const char *guide;
-	const FlashSieve *sieve;
+	const FlashRangeFilter *range_filter;
 	const FlashLeg *legs;
 } FlashAnswerParts;
 
@@ -271,10 +271,10 @@ flash_answer_parts(const FlashAnswerMessage *message, const FlashSegmentHeader *
 {
 	const char *operand = (const char *) (message + 1);
 	const char *guide = operand + message->operand_size;
-	const char *sieve = guide + flash_guide_size(header, message->probes);
+	const char *range_filter = guide + flash_guide_size(header, message->probes);
 
-	return (FlashAnswerParts){operand, guide, (const FlashSieve *) sieve,
-							  (const FlashLeg *) (sieve + message->sieve_size)};
+	return (FlashAnswerParts){operand, guide, (const FlashRangeFilter *) range_filter,
+							  (const FlashLeg *) (range_filter + message->range_filter_size)};
 }
 
 /* The blocks that a leg touches. */

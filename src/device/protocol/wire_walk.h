@@ -35,8 +35,8 @@ static inline FlashWalkSizes
 flash_walk_sizes(const FlashWalkTerms *terms)
 {
 	return (FlashWalkSizes){
-		terms->starts.rows * sizeof(uint64_t), flash_choice_words(&terms->edges) * sizeof(uint32_t),
-		terms->starts.rows > 0 ? flash_choice_words(&terms->starts) * sizeof(uint32_t) : 0};
+		terms->starts.rows * sizeof(uint64_t), flash_alias_words(&terms->edges) * sizeof(uint32_t),
+		terms->starts.rows > 0 ? flash_alias_words(&terms->starts) * sizeof(uint32_t) : 0};
 }
 
 /* The twin of flash_walk().  May have written a part of the results when it fails. */

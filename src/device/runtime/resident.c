@@ -94,12 +94,12 @@ upload_slice(FlashResidents *residents, FlashResident *resident)
 	FlashContext *context = residents->context;
 	char *slice = resident->contents + resident->uploaded;
 
-	if (resident->slab.whole != NULL)
+	if (resident->chunk.whole != NULL)
 	{
 		static char copy[SLICE_SIZE];
 
 		slice = copy;
-		flash_slab_read(&resident->slab, resident->uploaded, size, slice);
+		flash_chunk_read(&resident->chunk, resident->uploaded, size, slice);
 	}
 	flash_buffer_write(context, &resident->buffer, resident->uploaded, slice, size);
 	if (!flash_context_wait(context))
@@ -144,7 +144,7 @@ flash_residents_upload(FlashResidents *residents)
 static bool
 is_protected(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
 {
-	size_t length = strchrnul(request->name, FLASH_SLAB_MARK) - request->name;
+	size_t length = strchrnul(request->name, FLASH_CHUNK_MARK) - request->name;
 	int64_t seconds = resident->owner == request->owner ? request->protection.same_owner
 														: request->protection.other_owner;
 
@@ -226,8 +226,8 @@ open_contents(FlashResident *resident, const FlashLoadMessage *request)
 		if (request->first_row >= segment->header->rows ||
 			request->first_row % FLASH_BLOCK_ROWS != 0)
 			return "it has no such slab";
-		flash_slab_open(&resident->slab, segment, request->first_row, request->rows);
-		segment = &resident->slab.view;
+		flash_chunk_open(&resident->chunk, segment, request->first_row, request->rows);
+		segment = &resident->chunk.view;
 	}
 	resident->header = *segment->header;
 	resident->layout = segment->layout;
@@ -346,7 +346,7 @@ admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnectio
 	}
 	memcpy(resident->name, request->name, FLASH_NAME_SIZE);
 	memcpy(resident->path, request->name,
-		   strchrnul(request->name, FLASH_SLAB_MARK) - request->name);
+		   strchrnul(request->name, FLASH_CHUNK_MARK) - request->name);
 	if (!may_fit(residents, request, connection) || !find_contents(resident, request, connection) ||
 		!find_room(residents, request, connection))
 	{

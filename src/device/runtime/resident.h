@@ -23,7 +23,7 @@ typedef struct FlashResident
 	void *message;	/* the allocation that those are in, or NULL if they are a mapped file */
 	size_t contents_size;
 	FlashSegment whole; /* in the contents */
-	FlashSlab slab;		/* of that, if it is one that is cut from a file */
+	FlashChunk chunk;	/* of that, if it is one that is cut from a file */
 	size_t uploaded;	/* in bytes */
 
 	uint32_t owner;

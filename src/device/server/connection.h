@@ -16,20 +16,20 @@ typedef struct FlashBytes
 	size_t capacity;
 } FlashBytes;
 
-typedef enum FlashPhase
+typedef enum FlashConnectionPhase
 {
 	FLASH_RECEIVING,
 	FLASH_WAITING, /* its message is whole, and has had no reply */
 	FLASH_SENDING,
 	FLASH_CLOSED
-} FlashPhase;
+} FlashConnectionPhase;
 
 typedef struct FlashConnection
 {
 	int socket;
 	int poller; /* the epoll instance that watches the socket */
 	pid_t client;
-	FlashPhase phase;
+	FlashConnectionPhase phase;
 	FlashMessage message;
 	FlashBytes body; /* of that message */
 	FlashBytes reply;

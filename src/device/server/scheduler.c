@@ -15,14 +15,14 @@
 #define MEMORY_PARTS 8
 
 void
-flash_lane_init(FlashLane *lane, const FlashMessageKind *kind)
+flash_scheduler_init(FlashScheduler *lane, const FlashMessageKind *kind)
 {
-	*lane = (FlashLane){.kind = kind};
+	*lane = (FlashScheduler){.kind = kind};
 	TAILQ_INIT(&lane->queue);
 }
 
 static void
-drop_spare(FlashLane *lane, FlashContext *context)
+drop_spare(FlashScheduler *lane, FlashContext *context)
 {
 	if (lane->spare != NULL)
 		flash_buffer_release(context, &lane->spare->work);
@@ -31,7 +31,7 @@ drop_spare(FlashLane *lane, FlashContext *context)
 }
 
 static void
-end_task(FlashLane *lane, FlashContext *context, FlashConnection *connection)
+end_task(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
 {
 	if (connection->task == NULL)
 		return;
@@ -43,7 +43,7 @@ end_task(FlashLane *lane, FlashContext *context, FlashConnection *connection)
 }
 
 void
-flash_lane_withdraw(FlashLane *lane, FlashContext *context, FlashConnection *connection)
+flash_scheduler_withdraw(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
 {
 	TAILQ_REMOVE(&lane->queue, connection, link);
 	end_task(lane, context, connection);
@@ -51,7 +51,7 @@ flash_lane_withdraw(FlashLane *lane, FlashContext *context, FlashConnection *con
 
 /* Sends the messages of the process that has had its turn to the back. */
 static void
-pass_turn(FlashLane *lane)
+pass_turn(FlashScheduler *lane)
 {
 	FlashQueue served = TAILQ_HEAD_INITIALIZER(served);
 	FlashConnection *next;
@@ -69,7 +69,7 @@ pass_turn(FlashLane *lane)
 }
 
 static size_t
-working_space(const FlashLane *lane)
+working_space(const FlashScheduler *lane)
 {
 	const FlashConnection *connection;
 	size_t size = 0;
@@ -81,7 +81,7 @@ working_space(const FlashLane *lane)
 
 /* The first message that is under way, or that there is room to start. */
 static FlashConnection *
-choose(const FlashLane *lane, const FlashContext *context)
+choose(const FlashScheduler *lane, const FlashContext *context)
 {
 	bool has_room = !lane->is_full && working_space(lane) < context->device->memory / MEMORY_PARTS;
 	FlashConnection *connection = TAILQ_FIRST(&lane->queue);
@@ -92,7 +92,7 @@ choose(const FlashLane *lane, const FlashContext *context)
 }
 
 static bool
-start_task(FlashLane *lane, FlashConnection *connection)
+start_task(FlashScheduler *lane, FlashConnection *connection)
 {
 	connection->task = lane->spare != NULL ? lane->spare : calloc(1, lane->kind->task_size);
 	lane->spare = NULL;
@@ -101,7 +101,7 @@ start_task(FlashLane *lane, FlashConnection *connection)
 
 /* A message that found no memory beside other tasks starts again when one of those has ended. */
 static void
-fail_task(FlashLane *lane, FlashContext *context, FlashConnection *connection)
+fail_task(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
 {
 	end_task(lane, context, connection);
 	drop_spare(lane, context);
@@ -115,7 +115,7 @@ fail_task(FlashLane *lane, FlashContext *context, FlashConnection *connection)
 }
 
 void
-flash_lane_advance(FlashLane *lane, FlashResidents *residents)
+flash_scheduler_advance(FlashScheduler *lane, FlashResidents *residents)
 {
 	FlashContext *context = residents->context;
 	FlashConnection *connection;
@@ -138,11 +138,11 @@ flash_lane_advance(FlashLane *lane, FlashResidents *residents)
 			fail_task(lane, context, connection);
 	}
 	if (connection->phase != FLASH_WAITING)
-		flash_lane_withdraw(lane, context, connection);
+		flash_scheduler_withdraw(lane, context, connection);
 }
 
 void
-flash_lane_trim(FlashLane *lane, FlashContext *context)
+flash_scheduler_trim(FlashScheduler *lane, FlashContext *context)
 {
 	if (lane->spare != NULL && flash_clock() > lane->turn_ends_at + IDLE)
 		flash_buffer_release(context, &lane->spare->work);

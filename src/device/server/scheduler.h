@@ -10,7 +10,7 @@
 
 #include "device/server/kinds.h"
 
-typedef struct FlashLane
+typedef struct FlashScheduler
 {
 	const FlashMessageKind *kind;
 	FlashQueue queue;
@@ -18,18 +18,18 @@ typedef struct FlashLane
 	bool is_full;	  /* the device has no memory for another task until one ends */
 	pid_t client;	  /* whose turn it is */
 	int64_t turn_ends_at;
-} FlashLane;
+} FlashScheduler;
 
-extern void flash_lane_init(FlashLane *lane, const FlashMessageKind *kind);
+extern void flash_scheduler_init(FlashScheduler *lane, const FlashMessageKind *kind);
 
 /* Does a slice of one message.  The queue must not be empty.  May leave the context lost. */
-extern void flash_lane_advance(FlashLane *lane, FlashResidents *residents);
+extern void flash_scheduler_advance(FlashScheduler *lane, FlashResidents *residents);
 
 /* Takes a message out of the queue, and ends its task if it has one. */
-extern void flash_lane_withdraw(FlashLane *lane, FlashContext *context,
-								FlashConnection *connection);
+extern void flash_scheduler_withdraw(FlashScheduler *lane, FlashContext *context,
+									 FlashConnection *connection);
 
 /* Releases the spare working space, if the lane has been idle for a while. */
-extern void flash_lane_trim(FlashLane *lane, FlashContext *context);
+extern void flash_scheduler_trim(FlashScheduler *lane, FlashContext *context);
 
 #endif /* FLASH_SERVER_SCHEDULER_H */

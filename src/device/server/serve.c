@@ -46,7 +46,7 @@ typedef struct Service
 	/* The connections whose phase is FLASH_WAITING are in these, or in a submission. */
 	FlashQueue searches;
 	FlashQueue others;
-	FlashLane lanes[FLASH_MESSAGE_TYPES];
+	FlashScheduler lanes[FLASH_MESSAGE_TYPES];
 
 	int processors;
 	int clients; /* that have searched in the period of the census */
@@ -110,7 +110,7 @@ queue_of(Service *service, const FlashConnection *connection)
 static void
 withdraw(Service *service, FlashConnection *connection)
 {
-	FlashLane *lane = &service->lanes[connection->message.type];
+	FlashScheduler *lane = &service->lanes[connection->message.type];
 
 	for (size_t i = 0; i < service->running->count; i++)
 	{
@@ -121,7 +121,7 @@ withdraw(Service *service, FlashConnection *connection)
 		}
 	}
 	if (lane->kind->advance != NULL)
-		flash_lane_withdraw(lane, service->context, connection);
+		flash_scheduler_withdraw(lane, service->context, connection);
 	else
 		TAILQ_REMOVE(queue_of(service, connection), connection, link);
 }
@@ -289,11 +289,11 @@ serve_another(Service *service)
 static bool
 serve_slices(Service *service)
 {
-	for (FlashLane *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
+	for (FlashScheduler *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
 	{
 		if (TAILQ_EMPTY(&lane->queue))
 			continue;
-		flash_lane_advance(lane, &service->residents);
+		flash_scheduler_advance(lane, &service->residents);
 		service->active_at = flash_clock();
 		if (!recover(service))
 			return false;
@@ -325,7 +325,7 @@ tick(Service *service)
 		flash_context_print_times(service->context);
 	}
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		flash_lane_trim(&service->lanes[type], service->context);
+		flash_scheduler_trim(&service->lanes[type], service->context);
 	if (access(service->path, F_OK) != 0)
 		return complain(service, "find");
 	return putchar('\n') != EOF;
@@ -347,7 +347,7 @@ flash_serve(FlashContext *context, const char *path)
 	TAILQ_INIT(&service.searches);
 	TAILQ_INIT(&service.others);
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		flash_lane_init(&service.lanes[type], &flash_message_kinds[type]);
+		flash_scheduler_init(&service.lanes[type], &flash_message_kinds[type]);
 	if (!start_listening(&service))
 		return;
 

@@ -188,7 +188,7 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 	FlashRecord *record = (FlashRecord *) space.data;
 
 	record->heap_tid = *heap_tid;
-	flash_label_record(index, values, isnull, record);
+	flash_set_filter_keys(index, values, isnull, record);
 	if (isnull[0])
 		insert_null(index, &inserter->meta, record);
 	else

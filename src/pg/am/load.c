@@ -102,7 +102,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	MemoryContext caller = MemoryContextSwitchTo(loader->batch_context);
 
 	head->heap_tid = *tid;
-	flash_label_record(index, values, isnull, head);
+	flash_set_filter_keys(index, values, isnull, head);
 	if (isnull[0])
 	{
 		loader->meta.has_nulls = true;

@@ -37,7 +37,7 @@ validate_support(Form_pg_opclass class)
 	else if (OidIsValid(hash))
 		valid = check_amproc_signature(hash, INT8OID, false, 2, 2, class->opcintype, INT8OID);
 	else
-		valid = flash_is_own_label(class->opcintype);
+		valid = flash_is_own_filter_key(class->opcintype);
 
 	if (!valid)
 		ereport(
@@ -67,7 +67,7 @@ fits_strategy(Form_pg_opclass class, Form_pg_amop member)
 		return strategy == FLASH_WITHIN_STRATEGY && right == RECORDOID;
 	if (OidIsValid(support_of(class, FLASH_HASH_PROC)) || left == ANYENUMOID)
 		return strategy == BTEqualStrategyNumber && right == left;
-	return strategy <= BTMaxStrategyNumber && flash_is_own_label(right);
+	return strategy <= BTMaxStrategyNumber && flash_is_own_filter_key(right);
 }
 
 static bool

@@ -218,7 +218,7 @@ check_record(Pass *pass, OffsetNumber offset)
 	}
 
 	site.heap_tid = slot.record->heap_tid;
-	check_stamp(pass, site, flash_record_stamp(slot.record));
+	check_stamp(pass, site, flash_record_sequence(slot.record));
 	flash_table_check_add(pass->table, &slot);
 	flash_image_check_add(pass->segments, &slot);
 }

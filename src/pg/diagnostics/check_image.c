@@ -204,7 +204,7 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 		report(segment, slot->number, "a row's TID is not its record's");
 	if (header->columns > 0 &&
 		(row->nulls != slot->record->nulls ||
-		 memcmp(flash_row_labels(&segment->segment.layout, row), slot->record->labels,
+		 memcmp(flash_row_filter_keys(&segment->segment.layout, row), slot->record->filter_keys,
 				header->columns * sizeof(uint64)) != 0))
 		report(segment, slot->number, "a row's labels are not its record's");
 }
@@ -212,7 +212,7 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 void
 flash_image_check_add(List *segments, const FlashSlot *slot)
 {
-	uint64 stamp = flash_record_stamp(slot->record);
+	uint64 stamp = flash_record_sequence(slot->record);
 	ListCell *cell;
 
 	foreach (cell, segments)

@@ -27,7 +27,7 @@ typedef enum Field
 	FIELD_TID,
 	FIELD_SLOT,
 	FIELD_HASH,
-	FIELD_LABELS,
+	FIELD_FILTER_KEYS,
 	FIELDS
 } Field;
 
@@ -102,8 +102,8 @@ describe(const FlashMeta *meta, const FlashSlot *slot)
 		entry.fields[FIELD_HASH] = hash_bytes_extended((const unsigned char *) slot->hash,
 													   (int) flash_hash_size(&meta->shape), 0);
 	if (meta->columns > 0)
-		entry.fields[FIELD_LABELS] =
-			hash_bytes_extended((const unsigned char *) record->labels,
+		entry.fields[FIELD_FILTER_KEYS] =
+			hash_bytes_extended((const unsigned char *) record->filter_keys,
 								(int) (meta->columns * sizeof(uint64)), record->nulls);
 	return entry;
 }
@@ -151,7 +151,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	FlashSlot slot = {.record = &record};
 	Entry entry;
 
-	flash_label_record(index, values, isnull, &record);
+	flash_set_filter_keys(index, values, isnull, &record);
 	if (!isnull[0] && value.dimensions == meta->shape.dimensions)
 	{
 		flash_hash(&meta->shape, &value, (FlashHash *) space.data);
@@ -242,7 +242,7 @@ compare(const FlashTableCheck *table, const Entry *row, const Entry *record)
 		report(table, record, "the row's value has other dimensions than the index");
 	else if (record->fields[FIELD_HASH] != row->fields[FIELD_HASH])
 		report(table, record, "the record's hash is not that of the row's value");
-	if (record->fields[FIELD_LABELS] != row->fields[FIELD_LABELS])
+	if (record->fields[FIELD_FILTER_KEYS] != row->fields[FIELD_FILTER_KEYS])
 		report(table, record, "the record's labels are not those of the row's filter columns");
 }
 

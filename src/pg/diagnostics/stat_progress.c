@@ -51,7 +51,7 @@ flash_stat_get_progress(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < FLASH_GAUGES; i++)
 	{
-		FlashReading reading = flash_gauge_read(i);
+		FlashReading reading = flash_progress_slot_read(i);
 
 		if (reading.pid != 0)
 			return_reading((ReturnSetInfo *) fcinfo->resultinfo, &reading);

@@ -45,14 +45,14 @@ typedef struct Batch
 	FlashStatement *queries;
 
 	/* Those that were read to see whether there are few.  The supply gives them first. */
-	FlashQuestion *early;
+	FlashBatchQuery *early;
 	uint32 early_count;
 } Batch;
 
 /* Queries on their way from the statement.  Those whose value is NULL are left out. */
 typedef struct Intake
 {
-	FlashQuestion *questions;
+	FlashBatchQuery *questions;
 	uint32 count;
 	uint32 most;
 	size_t bytes;
@@ -140,13 +140,13 @@ static bool
 take_query(void *argument, TupleTableSlot *row)
 {
 	Intake *intake = argument;
-	FlashQuestion *question = &intake->questions[intake->count];
+	FlashBatchQuery *question = &intake->questions[intake->count];
 
 	if (slot_attisnull(row, 2))
 		return true;
-	*question = (FlashQuestion){.row = FLASH_NO_ROW,
-								.id = flash_copy_column(row, 0),
-								.value = flash_copy_column(row, 1).value};
+	*question = (FlashBatchQuery){.row = FLASH_NO_ROW,
+								  .id = flash_copy_column(row, 0),
+								  .value = flash_copy_column(row, 1).value};
 	intake->bytes += VARSIZE(DatumGetPointer(question->value));
 	return ++intake->count < intake->most && intake->bytes < (size_t) maintenance_work_mem * 512;
 }
@@ -167,7 +167,7 @@ return_scanned(void *argument, TupleTableSlot *row)
 }
 
 static uint32
-take_queries(Batch *batch, FlashQuestion *questions, uint32 most)
+take_queries(Batch *batch, FlashBatchQuery *questions, uint32 most)
 {
 	Intake intake = {questions, Min(most, batch->early_count), most};
 
@@ -212,10 +212,11 @@ scan_for_each(Batch *batch)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash batch scan", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	FlashQuestion query;
+	FlashBatchQuery query;
 
-	flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH,
-					  batch->early != NULL ? (int64) batch->early_count : FLASH_UNKNOWN_TOTAL);
+	flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH,
+							  batch->early != NULL ? (int64) batch->early_count
+												   : FLASH_UNKNOWN_TOTAL);
 	while (take_queries(batch, &query, 1) > 0)
 	{
 		FlashStatement *statement;
@@ -225,38 +226,38 @@ scan_for_each(Batch *batch)
 		flash_statement_run(statement, return_scanned, &(Ranking){call, query.id});
 		flash_statement_close(statement);
 		MemoryContextReset(context);
-		flash_gauge_advance(call->gauge, 1);
+		flash_progress_slot_advance(call->gauge, 1);
 	}
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-hash_queries(const FlashCorpus *corpus, FlashQuestion *questions, uint32 count)
+hash_queries(const FlashJoinInput *input, FlashBatchQuery *questions, uint32 count)
 {
-	size_t size = flash_hash_size(flash_corpus_shape(corpus));
+	size_t size = flash_hash_size(flash_join_input_shape(input));
 	FlashValue *values = palloc(count * sizeof(FlashValue));
-	FlashBatch hashing = {*flash_corpus_shape(corpus), count, values, flash_alloc(count * size)};
+	FlashBatch hashing = {*flash_join_input_shape(input), count, values, flash_alloc(count * size)};
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		values[i] = flash_corpus_read(corpus, questions[i].value);
+		values[i] = flash_join_input_read(input, questions[i].value);
 		questions[i].hash = (FlashHash *) (hashing.hashes + i * size);
 	}
-	flash_hash_batch(&hashing, corpus->resources.threads);
+	flash_hash_batch(&hashing, input->resources.threads);
 }
 
 static uint32
-next_queries(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
+next_queries(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions, uint32 most)
 {
 	uint32 count = take_queries((Batch *) supply, questions, most);
 
-	hash_queries(corpus, questions, count);
+	hash_queries(input, questions, count);
 	return count;
 }
 
 static void
-return_neighbours(void *argument, const FlashQuestion *question, const FlashNeighbour *neighbours,
+return_neighbours(void *argument, const FlashBatchQuery *question, const FlashNeighbour *neighbours,
 				  uint32 count)
 {
 	flash_call_return_neighbours(argument, question->id, neighbours, count);
@@ -283,7 +284,7 @@ has_many_queries(Batch *batch, const FlashStatement *rows)
 	Intake intake = {.most = break_even(batch->call, rows)};
 	bool are_many;
 
-	batch->early = intake.questions = flash_alloc(intake.most * sizeof(FlashQuestion));
+	batch->early = intake.questions = flash_alloc(intake.most * sizeof(FlashBatchQuery));
 	are_many = flash_statement_run(batch->queries, take_query, &intake);
 	batch->early_count = intake.count;
 	return are_many;
@@ -313,10 +314,10 @@ search(FlashCall *call)
 
 	if (rows == NULL)
 		scan_for_each(&batch);
-	else if (flash_call_corpus(call, rows, NULL)->findable > 0)
+	else if (flash_call_join_input(call, rows, NULL)->findable > 0)
 	{
-		flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
-		flash_find_nearest(call->corpus, &batch.supply, call->k, return_neighbours, call);
+		flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
+		flash_find_nearest(call->input, &batch.supply, call->k, return_neighbours, call);
 	}
 	flash_statement_close(batch.queries);
 }

@@ -26,33 +26,32 @@ PG_FUNCTION_INFO_V1(flash_knn_graph);
 PG_FUNCTION_INFO_V1(flash_pairs);
 PG_FUNCTION_INFO_V1(flash_duplicates);
 
-static FlashCorpus *
-open_corpus(FlashCall *call, const char *sources_sql)
+static FlashJoinInput *
+open_join_input(FlashCall *call, const char *sources_sql)
 {
 	FlashStatement *findable = flash_call_select(call, call->filter_sql);
 
-	return flash_call_corpus(
+	return flash_call_join_input(
 		call, findable,
 		sources_sql == call->filter_sql ? findable : flash_call_select(call, sources_sql));
 }
 
 static void
-return_edges(void *argument, const FlashQuestion *question, const FlashNeighbour *neighbours,
+return_edges(void *argument, const FlashBatchQuery *question, const FlashNeighbour *neighbours,
 			 uint32 count)
 {
 	FlashCall *call = argument;
 
-	flash_call_return_neighbours(call, call->corpus->roster->keys[question->row], neighbours,
-								 count);
+	flash_call_return_neighbours(call, call->input->rowset->keys[question->row], neighbours, count);
 }
 
 static void
 list_edges(FlashCall *call)
 {
-	FlashCorpus *corpus = open_corpus(call, call->sources_sql);
+	FlashJoinInput *input = open_join_input(call, call->sources_sql);
 
-	flash_gauge_enter(call->gauge, FLASH_PHASE_SEARCH, corpus->sources);
-	flash_find_nearest(corpus, flash_supply_sources(), call->k, return_edges, call);
+	flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH, input->sources);
+	flash_find_nearest(input, flash_supply_sources(), call->k, return_edges, call);
 }
 
 Datum
@@ -71,12 +70,12 @@ flash_knn_graph(PG_FUNCTION_ARGS)
 }
 
 /* A pair has no direction, so a filter alone holds for both of its rows. */
-static FlashCorpus *
+static FlashJoinInput *
 open_for_pairs(FlashCall *call, Ordering *ordering)
 {
 	Oid type = TupleDescAttr(call->result->setDesc, 0)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
-	FlashCorpus *corpus;
+	FlashJoinInput *input;
 
 	if (!OidIsValid(less))
 		ereport(
@@ -84,19 +83,19 @@ open_for_pairs(FlashCall *call, Ordering *ordering)
 			errmsg("could not identify an ordering operator for type %s", format_type_be(type)),
 			errhint("Pass key_type => NULL::text, or name another column with key => 'column'."));
 
-	corpus = open_corpus(call, call->sources_sql ? call->sources_sql : call->filter_sql);
+	input = open_join_input(call, call->sources_sql ? call->sources_sql : call->filter_sql);
 	*ordering = (Ordering){
 		call,
 		{.ssup_cxt = CurrentMemoryContext, .ssup_collation = exprCollation((Node *) call->key)}};
 	PrepareSortSupportFromOrderingOp(less, &ordering->order);
-	return corpus;
+	return input;
 }
 
 /* NULL comes last. */
 static bool
 key_precedes(Ordering *ordering, uint32 a, uint32 b)
 {
-	const NullableDatum *keys = ordering->call->corpus->roster->keys;
+	const NullableDatum *keys = ordering->call->input->rowset->keys;
 
 	return ApplySortComparator(keys[a].value, keys[a].isnull, keys[b].value, keys[b].isnull,
 							   &ordering->order) < 0;
@@ -107,7 +106,7 @@ return_pair(void *argument, uint32 a, uint32 b, double distance)
 {
 	Ordering *ordering = argument;
 	FlashCall *call = ordering->call;
-	const NullableDatum *keys = call->corpus->roster->keys;
+	const NullableDatum *keys = call->input->rowset->keys;
 	bool swaps = key_precedes(ordering, b, a);
 
 	flash_call_return(call, keys[swaps ? b : a], keys[swaps ? a : b], distance, 0);
@@ -117,21 +116,21 @@ static void
 list_pairs(FlashCall *call)
 {
 	Ordering ordering;
-	FlashCorpus *corpus = open_for_pairs(call, &ordering);
+	FlashJoinInput *input = open_for_pairs(call, &ordering);
 
-	flash_find_pairs(corpus, return_pair, &ordering);
+	flash_find_pairs(input, return_pair, &ordering);
 }
 
 static void
 list_groups(FlashCall *call)
 {
 	Ordering ordering;
-	FlashCorpus *corpus = open_for_pairs(call, &ordering);
-	uint32 count = corpus->roster->count;
-	uint32 *groups = flash_find_groups(corpus);
+	FlashJoinInput *input = open_for_pairs(call, &ordering);
+	uint32 count = input->rowset->count;
+	uint32 *groups = flash_find_groups(input);
 	uint32 *least = flash_alloc(count * sizeof(uint32));
 
-	flash_gauge_enter(call->gauge, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
+	flash_progress_slot_enter(call->gauge, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
 	memcpy(least, groups, count * sizeof(uint32));
 	for (uint32 row = 0; row < count; row++)
 	{
@@ -141,8 +140,8 @@ list_groups(FlashCall *call)
 	}
 	for (uint32 row = 0; row < count; row++)
 		if (groups[row] != FLASH_NO_ROW)
-			flash_call_return(call, corpus->roster->keys[row],
-							  corpus->roster->keys[least[groups[row]]], 0, 0);
+			flash_call_return(call, input->rowset->keys[row],
+							  input->rowset->keys[least[groups[row]]], 0, 0);
 }
 
 static Datum

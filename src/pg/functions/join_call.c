@@ -37,7 +37,7 @@ enum
 typedef struct Enrolment
 {
 	FlashCall *call;
-	FlashRoster *roster;
+	FlashRowset *rowset;
 	uint16 roles;
 } Enrolment;
 
@@ -113,7 +113,7 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 static void
 release_gauge(int code, Datum gauge)
 {
-	flash_gauge_release((FlashGauge *) DatumGetPointer(gauge));
+	flash_progress_slot_release((FlashProgressSlot *) DatumGetPointer(gauge));
 }
 
 Datum
@@ -130,18 +130,18 @@ flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body
 		TupleDescAttr(call.result->setDesc, 1)->attbyval)
 		call.spool = fcinfo->flinfo->fn_extra;
 
-	call.gauge = flash_gauge_acquire(signature->name, call.target.index);
+	call.gauge = flash_progress_slot_acquire(signature->name, call.target.index);
 	PG_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
 	{
 		body(&call);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
-	flash_gauge_release(call.gauge);
+	flash_progress_slot_release(call.gauge);
 
-	if (call.corpus)
+	if (call.input)
 	{
-		flash_corpus_close(call.corpus);
-		flash_roster_close(call.corpus->roster);
+		flash_join_input_close(call.input);
+		flash_rowset_close(call.input->rowset);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
@@ -194,18 +194,18 @@ static bool
 enrol_row(void *argument, TupleTableSlot *row)
 {
 	Enrolment *enrolment = argument;
-	FlashRoster *roster = enrolment->roster;
+	FlashRowset *rowset = enrolment->rowset;
 	uint32 number;
 
 	slot_getallattrs(row);
-	number = flash_roster_add(
-		roster, flash_roster_leaf(roster, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
+	number = flash_rowset_add(
+		rowset, flash_rowset_leaf(rowset, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
 		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
-	flash_roster_name(roster, number,
+	flash_rowset_name(rowset, number,
 					  (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
 
 	if ((number + 1) % ROWS_PER_REPORT == 0)
-		flash_gauge_advance(enrolment->call->gauge, ROWS_PER_REPORT);
+		flash_progress_slot_advance(enrolment->call->gauge, ROWS_PER_REPORT);
 	return true;
 }
 
@@ -226,10 +226,10 @@ flash_call_can_presume(const FlashCall *call)
 		   flash_can_presume(call->target.index, call->key);
 }
 
-FlashCorpus *
-flash_call_corpus(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
+FlashJoinInput *
+flash_call_join_input(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
 {
-	Enrolment enrolment = {call, flash_roster_open(call->target.index, GetActiveSnapshot(),
+	Enrolment enrolment = {call, flash_rowset_open(call->target.index, GetActiveSnapshot(),
 												   exprType((Node *) call->key))};
 	uint16 roles = sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE;
 
@@ -241,13 +241,13 @@ flash_call_corpus(FlashCall *call, FlashStatement *findable, FlashStatement *sou
 	else if (flash_call_can_presume(call))
 	{
 		flash_statement_close(findable);
-		flash_roster_presume(enrolment.roster, call->key, roles);
+		flash_rowset_presume(enrolment.rowset, call->key, roles);
 	}
 	else
 		enrol(&enrolment, findable, roles);
 
-	call->corpus = flash_corpus_open(enrolment.roster, call->terms, call->gauge);
-	return call->corpus;
+	call->input = flash_join_input_open(enrolment.rowset, call->terms, call->gauge);
+	return call->input;
 }
 
 void
@@ -265,7 +265,7 @@ void
 flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNeighbour *neighbours,
 							 uint32 count)
 {
-	const NullableDatum *keys = call->corpus->roster->keys;
+	const NullableDatum *keys = call->input->rowset->keys;
 
 	for (uint32 i = 0; i < count; i++)
 	{

@@ -34,7 +34,7 @@ typedef struct FlashCall
 	FunctionCallInfo fcinfo;
 	ReturnSetInfo *result;
 	FlashSpool *spool; /* if the caller has lent one, and the result's types fit it */
-	FlashGauge *gauge;
+	FlashProgressSlot *gauge;
 
 	FlashTarget target;
 	FlashSearchTerms terms;
@@ -42,8 +42,8 @@ typedef struct FlashCall
 	const char *filter_sql; /* NULL for all rows */
 	const char *sources_sql;
 
-	Expr *key;			 /* set by flash_call_select() */
-	FlashCorpus *corpus; /* set by flash_call_corpus() */
+	Expr *key;			   /* set by flash_call_select() */
+	FlashJoinInput *input; /* set by flash_call_join_input() */
 } FlashCall;
 
 /*
@@ -66,8 +66,8 @@ extern bool flash_call_can_presume(const FlashCall *call);
  * Makes the corpus of the rows of two such statements, and closes them.  The first is for the
  * filter.  They may be the same, and 'sources' may be NULL.
  */
-extern FlashCorpus *flash_call_corpus(FlashCall *call, FlashStatement *findable,
-									  FlashStatement *sources);
+extern FlashJoinInput *flash_call_join_input(FlashCall *call, FlashStatement *findable,
+											 FlashStatement *sources);
 
 /* Returns a row.  Its third and fourth columns are ignored if the result lacks them. */
 extern void flash_call_return(FlashCall *call, NullableDatum first, NullableDatum second,

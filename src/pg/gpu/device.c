@@ -45,7 +45,7 @@
 /* A request that this backend is timing. */
 typedef struct Stopwatch
 {
-	FlashPace *pace; /* NULL if there is none */
+	FlashLatencyModel *latency_model; /* NULL if there is none */
 	size_t size;
 	int64 started_at;
 	int64 submission_time; /* of all its slabs */
@@ -56,11 +56,11 @@ typedef struct Stopwatch
 typedef struct Ticket
 {
 	FlashLink *link;
-	uint32 slab_rows;
+	uint32 chunk_rows;
 } Ticket;
 
 /* For each kind of column, that of its scans and that of its tables. */
-static FlashPace paces[FLASH_SET + 1][2];
+static FlashLatencyModel paces[FLASH_SET + 1][2];
 static Stopwatch stopwatch;
 
 static bool finish_join(void *argument, FlashTiling *tiling);
@@ -118,14 +118,14 @@ required_answer(const FlashRequest *request, FlashAnswer *answer)
 {
 	FlashLink *link = flash_link_await();
 	FlashStatus status;
-	uint32 slab_rows;
+	uint32 chunk_rows;
 
 	while ((status = flash_remote_answer(link, request, answer)) == FLASH_NOT_LOADED)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (flash_mirror_await(link, request->segment, &slab_rows) && slab_rows > 0)
+		if (flash_upload_await(link, request->segment, &chunk_rows) && chunk_rows > 0)
 			return request->probes == 0 &&
-				   flash_answer_in_slabs(request, answer, slab_rows, required_answer);
+				   flash_answer_in_chunks(request, answer, chunk_rows, required_answer);
 	}
 	return flash_link_succeeded(link, status);
 }
@@ -168,20 +168,20 @@ optional_assign(const FlashAssignment *assignment, int threads)
 
 /* Asking is what starts the service, and then the upload. */
 static bool
-is_mirrored(const FlashSegment *segment, uint32 *slab_rows)
+is_mirrored(const FlashSegment *segment, uint32 *chunk_rows)
 {
 	FlashLink *link = flash_segment_scan_size(segment) >= MIN_SCAN_SIZE ? flash_link_try() : NULL;
 
-	return link != NULL && flash_mirror_try(link, segment, slab_rows);
+	return link != NULL && flash_upload_try(link, segment, chunk_rows);
 }
 
 /* The same for work that is meant for the GPU, if the segment is large enough. */
 static bool
-is_ready(FlashWork work, const FlashSegment *segment, uint32 *slab_rows)
+is_ready(FlashWork work, const FlashSegment *segment, uint32 *chunk_rows)
 {
 	if (flash_segment_scan_size(segment) < MIN_SCAN_SIZE)
 		return false;
-	return is_mirrored(segment, slab_rows) ||
+	return is_mirrored(segment, chunk_rows) ||
 		   flash_fall_back(work,
 						   flash_link_try() != NULL ? NOT_MIRRORED : flash_service_obstacle());
 }
@@ -189,11 +189,11 @@ is_ready(FlashWork work, const FlashSegment *segment, uint32 *slab_rows)
 static bool
 optional_would_scan(const FlashSegment *segment)
 {
-	uint32 slab_rows;
+	uint32 chunk_rows;
 
-	return flash_pace_favours_device(&paces[segment->header->shape.kind][0],
-									 flash_segment_scan_size(segment)) &&
-		   is_mirrored(segment, &slab_rows);
+	return flash_latency_model_favours_device(&paces[segment->header->shape.kind][0],
+											  flash_segment_scan_size(segment)) &&
+		   is_mirrored(segment, &chunk_rows);
 }
 
 static bool
@@ -211,7 +211,7 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 		stopwatch.is_busy = link->reply.is_busy;
 		return true;
 	}
-	flash_mirror_forget(request->segment, status);
+	flash_upload_forget(request->segment, status);
 	if (status == FLASH_NOT_LOADED)
 		return flash_fall_back(request_work(request), link->reply.cause);
 	return succeeded(request_work(request), link, status);
@@ -222,13 +222,14 @@ note_time(bool on_device)
 {
 	double time;
 
-	if (stopwatch.pace == NULL)
+	if (stopwatch.latency_model == NULL)
 		return;
 	time = (double) (flash_clock() - stopwatch.started_at);
 	if (on_device)
-		time = flash_pace_device_time(time, (double) stopwatch.submission_time, stopwatch.is_busy);
-	flash_pace_note(stopwatch.pace, stopwatch.size, on_device, time);
-	stopwatch.pace = NULL;
+		time = flash_latency_model_device_time(time, (double) stopwatch.submission_time,
+											   stopwatch.is_busy);
+	flash_latency_model_note(stopwatch.latency_model, stopwatch.size, on_device, time);
+	stopwatch.latency_model = NULL;
 }
 
 static void
@@ -240,39 +241,40 @@ note_cpu(void)
 static bool
 optional_answer(const FlashRequest *request, FlashAnswer *answer)
 {
-	FlashPace *pace = &paces[request->segment->header->shape.kind][request->probes > 0];
+	FlashLatencyModel *latency_model =
+		&paces[request->segment->header->shape.kind][request->probes > 0];
 	size_t size = flash_request_size(request);
-	uint32 slab_rows = 0;
+	uint32 chunk_rows = 0;
 	bool is_sent;
 
-	stopwatch.pace = NULL;
+	stopwatch.latency_model = NULL;
 	if (size < MIN_REQUEST_SIZE)
 		return false;
-	is_sent = flash_pace_choose(pace, size);
-	if (is_sent && (!is_ready(request_work(request), request->segment, &slab_rows) ||
-					(slab_rows > 0 && request->probes > 0)))
+	is_sent = flash_latency_model_choose(latency_model, size);
+	if (is_sent && (!is_ready(request_work(request), request->segment, &chunk_rows) ||
+					(chunk_rows > 0 && request->probes > 0)))
 		return false;
 
-	stopwatch = (Stopwatch){pace, size, flash_clock()};
+	stopwatch = (Stopwatch){latency_model, size, flash_clock()};
 	if (!is_sent)
 		return false;
-	if (slab_rows > 0 ? flash_answer_in_slabs(request, answer, slab_rows, try_answer)
-					  : try_answer(request, answer))
+	if (chunk_rows > 0 ? flash_answer_in_chunks(request, answer, chunk_rows, try_answer)
+					   : try_answer(request, answer))
 	{
 		note_time(true);
 		return true;
 	}
-	stopwatch.pace = NULL;
+	stopwatch.latency_model = NULL;
 	return false;
 }
 
 static Ticket *
-send_join(const FlashTiling *tiling, uint32 slab_rows)
+send_join(const FlashTiling *tiling, uint32 chunk_rows)
 {
 	Ticket *ticket = palloc(sizeof(Ticket));
 
-	*ticket = (Ticket){slab_rows == 0 ? flash_link_open() : NULL, slab_rows};
-	if (slab_rows > 0)
+	*ticket = (Ticket){chunk_rows == 0 ? flash_link_open() : NULL, chunk_rows};
+	if (chunk_rows > 0)
 		return ticket;
 	if (ticket->link == NULL)
 		flash_fall_back(join_work(tiling), flash_service_obstacle());
@@ -286,11 +288,11 @@ static void *
 required_begin_join(const FlashTiling *tiling)
 {
 	FlashLink *link = flash_link_await();
-	uint32 slab_rows;
+	uint32 chunk_rows;
 
-	if (link == NULL || !flash_mirror_await(link, tiling->segment, &slab_rows))
+	if (link == NULL || !flash_upload_await(link, tiling->segment, &chunk_rows))
 		return NULL;
-	return send_join(tiling, slab_rows);
+	return send_join(tiling, chunk_rows);
 }
 
 static bool
@@ -307,7 +309,7 @@ finish_join(void *argument, FlashTiling *tiling)
 {
 	const Ticket *ticket = argument;
 
-	while (ticket != NULL && ticket->slab_rows == 0)
+	while (ticket != NULL && ticket->chunk_rows == 0)
 	{
 		FlashStatus status = flash_remote_finish_join(ticket->link, tiling);
 
@@ -316,12 +318,12 @@ finish_join(void *argument, FlashTiling *tiling)
 			return succeeded(join_work(tiling), ticket->link, status);
 
 		/* Another backend has had the segment evicted while the join waited or ran. */
-		flash_mirror_forget(tiling->segment, status);
+		flash_upload_forget(tiling->segment, status);
 		if (flash_link_is_optional())
 			return flash_fall_back(join_work(tiling), ticket->link->reply.cause);
 		ticket = required_begin_join(tiling);
 	}
-	return ticket != NULL && flash_join_in_slabs(tiling, ticket->slab_rows, join_at_once);
+	return ticket != NULL && flash_join_in_chunks(tiling, ticket->chunk_rows, join_at_once);
 }
 
 /* Waits for the service, if the segment's searches would go there.  Returns NULL if not. */
@@ -339,20 +341,20 @@ static void *
 optional_begin_join(const FlashTiling *tiling)
 {
 	double size = (double) tiling->count * (double) flash_segment_scan_size(tiling->segment);
-	uint32 slab_rows;
+	uint32 chunk_rows;
 
 	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE)
 		return NULL;
 	if (size >= LONG_JOIN_SIZE && !flash_service_is_shunned() &&
-		flash_mirror_is_due(tiling->segment))
+		flash_upload_is_due(tiling->segment))
 	{
 		FlashLink *link = await_link_for(tiling->segment);
 
 		if (link != NULL)
-			flash_mirror_await(link, tiling->segment, &slab_rows);
+			flash_upload_await(link, tiling->segment, &chunk_rows);
 	}
-	return is_ready(join_work(tiling), tiling->segment, &slab_rows) ? send_join(tiling, slab_rows)
-																	: NULL;
+	return is_ready(join_work(tiling), tiling->segment, &chunk_rows) ? send_join(tiling, chunk_rows)
+																	 : NULL;
 }
 
 const FlashDevice *
@@ -389,10 +391,10 @@ void
 flash_device_prewarm(const FlashSegment *segment)
 {
 	FlashLink *link = await_link_for(segment);
-	uint32 slab_rows;
+	uint32 chunk_rows;
 
 	if (link != NULL)
-		flash_mirror_prewarm(link, segment, &slab_rows);
+		flash_upload_prewarm(link, segment, &chunk_rows);
 }
 
 int64

@@ -39,7 +39,7 @@ typedef struct Belief
 {
 	uint64 name; /* hashed, with the number of the run */
 	bool is_loaded;
-	uint32 slab_rows;
+	uint32 chunk_rows;
 	int64 ask_at;
 } Belief;
 
@@ -93,74 +93,74 @@ ask_for_load(FlashLink *link, const FlashSegment *segment, LoadMode mode)
 }
 
 static FlashStatus
-load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
+load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *chunk_rows)
 {
 	FlashStatus status = ask_for_load(link, segment, mode);
 
-	*slab_rows = 0;
+	*chunk_rows = 0;
 	if (status != FLASH_TOO_LARGE)
 		return status;
-	*slab_rows = flash_slab_rows(segment->header, (size_t) link->reply.room * 1024);
-	if (*slab_rows == 0)
+	*chunk_rows = flash_chunk_rows(segment->header, (size_t) link->reply.room * 1024);
+	if (*chunk_rows == 0)
 		return FLASH_NO_MEMORY;
 
 	status = FLASH_DONE;
 	for (uint32 first = 0;
 		 first < segment->header->rows && status == FLASH_DONE && flash_link_is_optional();
-		 first += *slab_rows)
+		 first += *chunk_rows)
 	{
-		FlashSlab slab;
+		FlashChunk chunk;
 
-		flash_slab_open(&slab, segment, first, *slab_rows);
-		status = ask_for_load(link, &slab.view, mode);
+		flash_chunk_open(&chunk, segment, first, *chunk_rows);
+		status = ask_for_load(link, &chunk.view, mode);
 	}
 	return status;
 }
 
 static bool
-await_load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *slab_rows)
+await_load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *chunk_rows)
 {
 	Belief *belief = find_belief(segment);
 
-	if (!flash_link_succeeded(link, load(link, segment, mode, slab_rows)))
+	if (!flash_link_succeeded(link, load(link, segment, mode, chunk_rows)))
 		return false;
-	belief->is_loaded = *slab_rows == 0 || flash_link_is_optional();
-	belief->slab_rows = *slab_rows;
+	belief->is_loaded = *chunk_rows == 0 || flash_link_is_optional();
+	belief->chunk_rows = *chunk_rows;
 	return true;
 }
 
 bool
-flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+flash_upload_await(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows)
 {
-	return await_load(link, segment, LOAD_AWAIT, slab_rows);
+	return await_load(link, segment, LOAD_AWAIT, chunk_rows);
 }
 
 bool
-flash_mirror_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+flash_upload_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows)
 {
-	return await_load(link, segment, LOAD_PREWARM, slab_rows);
+	return await_load(link, segment, LOAD_PREWARM, chunk_rows);
 }
 
 bool
-flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows)
+flash_upload_try(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows)
 {
 	Belief *belief = find_belief(segment);
 
 	if (!belief->is_loaded && flash_clock() >= belief->ask_at)
 	{
-		FlashStatus status = load(link, segment, LOAD_TRY, &belief->slab_rows);
+		FlashStatus status = load(link, segment, LOAD_TRY, &belief->chunk_rows);
 
 		belief->ask_at =
 			flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);
 		belief->is_loaded = status != FLASH_LOADING && status != FLASH_NO_FILE &&
 							flash_link_succeeded(link, status);
 	}
-	*slab_rows = belief->slab_rows;
+	*chunk_rows = belief->chunk_rows;
 	return belief->is_loaded;
 }
 
 bool
-flash_mirror_is_due(const FlashSegment *segment)
+flash_upload_is_due(const FlashSegment *segment)
 {
 	const Belief *belief = find_belief(segment);
 
@@ -168,10 +168,10 @@ flash_mirror_is_due(const FlashSegment *segment)
 }
 
 void
-flash_mirror_forget(const FlashSegment *segment, FlashStatus status)
+flash_upload_forget(const FlashSegment *segment, FlashStatus status)
 {
-	const FlashSlab *slab = flash_segment_slab(segment);
-	Belief *belief = find_belief(slab != NULL ? slab->whole : segment);
+	const FlashChunk *chunk = flash_segment_chunk(segment);
+	Belief *belief = find_belief(chunk != NULL ? chunk->whole : segment);
 
 	belief->is_loaded = false;
 	belief->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;

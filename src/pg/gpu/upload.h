@@ -14,18 +14,18 @@
  * Waits for the upload.  Unless the device is optional, slabs are left for the caller to have
  * uploaded one by one, for they need not fit together.
  */
-extern bool flash_mirror_await(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);
+extern bool flash_upload_await(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);
 
 /* The same for flash_prewarm(), whose caller has been granted the right to evict any image. */
-extern bool flash_mirror_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);
+extern bool flash_upload_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);
 
 /* Under "auto": starts the upload if that is due, and does not wait. */
-extern bool flash_mirror_try(FlashLink *link, const FlashSegment *segment, uint32 *slab_rows);
+extern bool flash_upload_try(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);
 
 /* Whether the segment is believed not to be there, and has not been refused lately. */
-extern bool flash_mirror_is_due(const FlashSegment *segment);
+extern bool flash_upload_is_due(const FlashSegment *segment);
 
 /* Takes note that a call on a segment has failed, for this reason. */
-extern void flash_mirror_forget(const FlashSegment *segment, FlashStatus status);
+extern void flash_upload_forget(const FlashSegment *segment, FlashStatus status);
 
 #endif /* FLASH_GPU_UPLOAD_H */

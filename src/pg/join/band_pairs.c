@@ -15,7 +15,7 @@
 typedef struct Colliding
 {
 	FlashCollider collider;
-	FlashCorpus *corpus;
+	FlashJoinInput *input;
 	FlashPairSink sink;
 	void *argument;
 
@@ -36,31 +36,31 @@ static void
 pass_on(const Colliding *colliding, const FlashPair *pair, double distance)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (distance <= colliding->corpus->terms.max_distance && is_open(colliding, pair))
+	if (distance <= colliding->input->terms.max_distance && is_open(colliding, pair))
 		colliding->sink(colliding->argument, pair->a, pair->b, distance);
 }
 
 /* Takes tags from a to b, sorted by a, for as long as those values fit.  Returns how many it took.
  */
 static size_t
-measure_some(const Colliding *colliding, FlashTag *tags, size_t count, double *distances)
+measure_some(const Colliding *colliding, FlashSortItem *tags, size_t count, double *distances)
 {
-	FlashCorpus *corpus = colliding->corpus;
+	FlashJoinInput *input = colliding->input;
 	MemoryContext caller = MemoryContextSwitchTo(colliding->context);
 	FlashExact *aims = flash_alloc(count * sizeof(FlashExact));
 	size_t bytes = 0;
 	size_t taken = 0;
 
-	for (uint32 aim = 0; taken < count && bytes < corpus->resources.memory / 2; aim++)
+	for (uint32 aim = 0; taken < count && bytes < input->resources.memory / 2; aim++)
 	{
 		uint32 a = tags[taken].key;
 
-		aims[aim] = flash_copied_value(corpus->values, a);
+		aims[aim] = flash_copied_value(input->values, a);
 		bytes += flash_exact_size(&aims[aim]);
 		for (; taken < count && tags[taken].key == a; taken++)
-			tags[taken] = (FlashTag){tags[taken].detail, aim, tags[taken].number};
+			tags[taken] = (FlashSortItem){tags[taken].detail, aim, tags[taken].number};
 	}
-	flash_measure(corpus, aims, tags, taken, distances);
+	flash_rerank_batch(input, aims, tags, taken, distances);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(colliding->context);
@@ -70,12 +70,12 @@ measure_some(const Colliding *colliding, FlashTag *tags, size_t count, double *d
 static void
 measure_pairs(const Colliding *colliding, const FlashPair *pairs, size_t count)
 {
-	FlashTag *tags = flash_alloc(count * sizeof(FlashTag));
+	FlashSortItem *tags = flash_alloc(count * sizeof(FlashSortItem));
 	double *distances = flash_alloc(count * sizeof(double));
 
 	for (uint32 i = 0; i < count; i++)
-		tags[i] = (FlashTag){pairs[i].a, pairs[i].b, i};
-	flash_sort_tags(tags, count);
+		tags[i] = (FlashSortItem){pairs[i].a, pairs[i].b, i};
+	flash_radix_sort(tags, count);
 	for (size_t done = 0; done < count;)
 		done += measure_some(colliding, tags + done, count - done, distances);
 
@@ -118,7 +118,7 @@ meet(FlashCollider *collider, FlashPair *pairs, size_t count)
 	size_t first;
 	size_t left = 0;
 
-	if (!colliding->corpus->terms.exact)
+	if (!colliding->input->terms.exact)
 	{
 		for (size_t i = 0; i < count; i++)
 			pass_on(colliding, &pairs[i], pairs[i].estimate);
@@ -137,19 +137,19 @@ static void
 report(FlashCollider *collider, double share_done)
 {
 	Colliding *colliding = (Colliding *) collider;
-	int64 done = (int64) (share_done * colliding->corpus->sources);
+	int64 done = (int64) (share_done * colliding->input->sources);
 
-	flash_gauge_advance(colliding->corpus->gauge, done - colliding->reported);
+	flash_progress_slot_advance(colliding->input->gauge, done - colliding->reported);
 	colliding->reported = done;
 }
 
 /* For each row of the roster; NULL if it has no role. */
 static const FlashHash **
-list_hashes(const FlashCorpus *corpus)
+list_hashes(const FlashJoinInput *input)
 {
-	const FlashHash **hashes = flash_zeroed_array(corpus->roster->count, sizeof(FlashHash *));
+	const FlashHash **hashes = flash_zeroed_array(input->rowset->count, sizeof(FlashHash *));
 
-	for (FlashPiece *piece = corpus->pieces; piece < corpus->pieces + corpus->piece_count; piece++)
+	for (FlashPiece *piece = input->pieces; piece < input->pieces + input->piece_count; piece++)
 	{
 		for (uint32 position = 0; position < piece->count; position++)
 		{
@@ -162,34 +162,35 @@ list_hashes(const FlashCorpus *corpus)
 }
 
 bool
-flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink sink, void *argument)
+flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSink sink,
+					  void *argument)
 {
-	Colliding colliding = {{.shape = *flash_corpus_shape(corpus),
-							.metric = corpus->terms.metric,
-							.radius = corpus->terms.max_distance,
-							.recall = corpus->recall,
-							.trusts_estimates = !corpus->terms.exact,
-							.count = corpus->roster->count,
+	Colliding colliding = {{.shape = *flash_join_input_shape(input),
+							.metric = input->terms.metric,
+							.radius = input->terms.max_distance,
+							.recall = input->recall,
+							.trusts_estimates = !input->terms.exact,
+							.count = input->rowset->count,
 							.parents = parents,
 							.meet = meet,
 							.report = report},
-						   corpus,
+						   input,
 						   sink,
 						   argument};
 	const FlashHash **hashes;
 	bool is_done;
 
-	if (!corpus->is_symmetric || !flash_may_collide(&colliding.collider))
+	if (!input->is_symmetric || !flash_can_band_selfjoin(&colliding.collider))
 		return false;
-	for (uint32 number = 0; number < corpus->piece_count; number++)
-		if (corpus->pieces[number].segment == NULL)
+	for (uint32 number = 0; number < input->piece_count; number++)
+		if (input->pieces[number].segment == NULL)
 			return false;
 
-	colliding.collider.hashes = hashes = list_hashes(corpus);
+	colliding.collider.hashes = hashes = list_hashes(input);
 	colliding.context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash pairs", ALLOCSET_DEFAULT_SIZES);
-	colliding.is_joining = parents ? flash_zeroed_array(corpus->roster->count, sizeof(bool)) : NULL;
-	is_done = flash_collide(&colliding.collider, &corpus->resources);
+	colliding.is_joining = parents ? flash_zeroed_array(input->rowset->count, sizeof(bool)) : NULL;
+	is_done = flash_band_selfjoin(&colliding.collider, &input->resources);
 	MemoryContextDelete(colliding.context);
 	if (is_done)
 		elog(DEBUG1, "flash found the pairs by sorting by bands");

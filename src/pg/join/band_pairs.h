@@ -11,7 +11,7 @@
  * Does what flash_find_pairs() does, if the corpus allows that and it is quicker; else returns
  * false. Given the parents of FlashCollider, it leaves out every pair of one group.
  */
-extern bool flash_collide_pairs(FlashCorpus *corpus, const uint32 *parents, FlashPairSink sink,
-								void *argument);
+extern bool flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSink sink,
+								  void *argument);
 
 #endif /* FLASH_JOIN_BAND_PAIRS_H */

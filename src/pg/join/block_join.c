@@ -41,7 +41,7 @@ typedef struct QuestionBlock
 {
 	MemoryContext context;
 	uint32 count;
-	FlashQuestion *questions;
+	FlashBatchQuery *questions;
 	Round first;
 	FlashJoining *joining; /* of the first round, if that has been begun */
 } QuestionBlock;
@@ -54,77 +54,78 @@ typedef struct SourceSupply
 
 /* Two blocks are under way at a time. */
 static size_t
-block_memory(const FlashSurvey *survey)
+block_memory(const FlashBlockJoin *block_join)
 {
-	return survey->corpus->resources.memory / 2;
+	return block_join->input->resources.memory / 2;
 }
 
 static uint32
-join_size(const FlashSurvey *survey, const FlashPiece *piece, uint32 wanted)
+join_size(const FlashBlockJoin *block_join, const FlashPiece *piece, uint32 wanted)
 {
-	const FlashSegment *segment = flash_piece_segment(survey->corpus, piece);
+	const FlashSegment *segment = flash_piece_segment(block_join->input, piece);
 
-	return Max(1, flash_join_block_size(segment, wanted, block_memory(survey)));
+	return Max(1, flash_join_block_size(segment, wanted, block_memory(block_join)));
 }
 
 static uint32
-first_wanted(const FlashSurvey *survey, const FlashPiece *piece)
+first_wanted(const FlashBlockJoin *block_join, const FlashPiece *piece)
 {
-	return Max(1, Min(survey->wanted, piece->findable));
+	return Max(1, Min(block_join->wanted, piece->findable));
 }
 
 uint32
-flash_survey_block_size(const FlashSurvey *survey)
+flash_block_join_block_size(const FlashBlockJoin *block_join)
 {
-	const FlashCorpus *corpus = survey->corpus;
-	const FlashPiece *piece = corpus->pieces;
-	size_t each = sizeof(FlashQuestion) + sizeof(FlashJoinQuery) + survey->question_size;
-	uint32 most = Max(USUAL_BLOCK_SIZE, survey->kept > 0 ? 0 : corpus->findable / RADIUS_BLOCKS);
+	const FlashJoinInput *input = block_join->input;
+	const FlashPiece *piece = input->pieces;
+	size_t each = sizeof(FlashBatchQuery) + sizeof(FlashJoinQuery) + block_join->question_size;
+	uint32 most = Max(USUAL_BLOCK_SIZE, block_join->kept > 0 ? 0 : input->findable / RADIUS_BLOCKS);
 	size_t fit;
 
-	if (corpus->piece_count > 0)
-		each += flash_hash_size(flash_corpus_shape(corpus));
-	fit = Max(1, block_memory(survey) / each);
-	if (corpus->piece_count > 0 && piece->segment != NULL)
-		fit = Min(fit, join_size(survey, piece, first_wanted(survey, piece)));
+	if (input->piece_count > 0)
+		each += flash_hash_size(flash_join_input_shape(input));
+	fit = Max(1, block_memory(block_join) / each);
+	if (input->piece_count > 0 && piece->segment != NULL)
+		fit = Min(fit, join_size(block_join, piece, first_wanted(block_join, piece)));
 	return (uint32) Min(most, fit);
 }
 
 static Round
-first_round(const FlashSurvey *survey, QuestionBlock *block, uint32 number)
+first_round(const FlashBlockJoin *block_join, QuestionBlock *block, uint32 number)
 {
-	const FlashPiece *piece = &survey->corpus->pieces[number];
-	Round round = {number, first_wanted(survey, piece), 0, palloc(block->count * sizeof(uint32))};
+	const FlashPiece *piece = &block_join->input->pieces[number];
+	Round round = {number, first_wanted(block_join, piece), 0,
+				   palloc(block->count * sizeof(uint32))};
 
 	for (uint32 i = 0; i < block->count && piece->findable > 0; i++)
 	{
 		block->questions[i].seen = -INFINITY;
-		if (!survey->looks_ahead || block->questions[i].place.piece <= number)
+		if (!block_join->looks_ahead || block->questions[i].place.piece <= number)
 			round.numbers[round.count++] = i;
 	}
 	return round;
 }
 
 static FlashJoining *
-begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
+begin_join(const FlashBlockJoin *block_join, const QuestionBlock *block, Round *round)
 {
-	FlashCorpus *corpus = survey->corpus;
-	const FlashPiece *piece = &corpus->pieces[round->piece];
+	FlashJoinInput *input = block_join->input;
+	const FlashPiece *piece = &input->pieces[round->piece];
 	FlashJoinQuery *queries = palloc(round->count * sizeof(FlashJoinQuery));
 	FlashResources *resources = palloc(sizeof(FlashResources));
 	FlashJoin join = {
-		.segment = flash_piece_segment(corpus, piece),
+		.segment = flash_piece_segment(input, piece),
 		.allowed = piece->findable < piece->count ? piece->allowed : NULL,
-		.metric = corpus->terms.metric,
-		.recall = corpus->recall,
-		.rounding = corpus->terms.exact
-						? flash_column_rounding(corpus->roster->index, flash_corpus_shape(corpus),
-												corpus->recall)
+		.metric = input->terms.metric,
+		.recall = input->recall,
+		.rounding = input->terms.exact
+						? flash_column_rounding(input->rowset->index, flash_join_input_shape(input),
+												input->recall)
 						: 0,
-		.trusts_estimates = !corpus->terms.exact,
-		.looks_ahead = survey->looks_ahead,
+		.trusts_estimates = !input->terms.exact,
+		.looks_ahead = block_join->looks_ahead,
 		.wanted = round->wanted,
-		.kept = Min(survey->kept, round->wanted),
+		.kept = Min(block_join->kept, round->wanted),
 		.count = round->count,
 		.queries = queries,
 	};
@@ -141,7 +142,7 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
-		const FlashQuestion *question = &block->questions[round->numbers[i]];
+		const FlashBatchQuery *question = &block->questions[round->numbers[i]];
 		bool is_here = question->row != FLASH_NO_ROW && question->place.piece == round->piece;
 
 		queries[i] = (FlashJoinQuery){
@@ -149,7 +150,7 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 	}
 
 	/* The service knows only the segments that are files. */
-	*resources = corpus->resources;
+	*resources = input->resources;
 	if (piece->loose != NULL)
 		resources->device = NULL;
 	return flash_join_begin(&join, resources);
@@ -157,51 +158,51 @@ begin_join(const FlashSurvey *survey, const QuestionBlock *block, Round *round)
 
 /* Asks memory for the numbers of one question's matches, and for the TIDs of the one before. */
 static void
-prefetch_rows(const FlashCorpus *corpus, const FlashPiece *piece, const FlashMatches *matches,
+prefetch_rows(const FlashJoinInput *input, const FlashPiece *piece, const FlashMatches *matches,
 			  uint32 question)
 {
 	const size_t *starts = &matches->starts[question];
 
 	for (size_t i = starts[0]; i < Min(starts[1], starts[0] + PREFETCHED_MATCHES); i++)
 		__builtin_prefetch(&piece->rows[matches->matches[i].row]);
-	if (corpus->terms.exact)
+	if (input->terms.exact)
 		for (size_t i = starts[-1]; i < Min(starts[0], starts[-1] + PREFETCHED_MATCHES); i++)
-			__builtin_prefetch(&corpus->roster->members[piece->rows[matches->matches[i].row]]);
+			__builtin_prefetch(&input->rowset->members[piece->rows[matches->matches[i].row]]);
 }
 
 /* Adds the questions that need more to 'again', whose numbers may overlay those already read. */
 static void
-consume_matches(FlashSurvey *survey, QuestionBlock *block, const Round *round,
+consume_matches(FlashBlockJoin *block_join, QuestionBlock *block, const Round *round,
 				const FlashMatches *matches, Round *again)
 {
-	FlashCorpus *corpus = survey->corpus;
-	FlashPiece *piece = &corpus->pieces[round->piece];
-	FlashReply *replies = flash_alloc(round->count * sizeof(FlashReply));
+	FlashJoinInput *input = block_join->input;
+	FlashPiece *piece = &input->pieces[round->piece];
+	FlashBlockReply *replies = flash_alloc(round->count * sizeof(FlashBlockReply));
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
-		FlashQuestion *question = &block->questions[round->numbers[i]];
+		FlashBatchQuery *question = &block->questions[round->numbers[i]];
 		bool has_more = round->wanted < round->findable && matches->frontiers[i] <= question->limit;
 
-		replies[i] = (FlashReply){.question = question,
-								  .number = round->numbers[i],
-								  .piece = piece,
-								  .matches = matches->matches + matches->starts[i],
-								  .count = matches->starts[i + 1] - matches->starts[i],
-								  .frontier = has_more ? matches->frontiers[i] : INFINITY};
+		replies[i] = (FlashBlockReply){.question = question,
+									   .number = round->numbers[i],
+									   .piece = piece,
+									   .matches = matches->matches + matches->starts[i],
+									   .count = matches->starts[i + 1] - matches->starts[i],
+									   .frontier = has_more ? matches->frontiers[i] : INFINITY};
 	}
-	if (survey->study)
-		survey->study(survey, replies, round->count);
+	if (block_join->study)
+		block_join->study(block_join, replies, round->count);
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
-		const FlashReply *reply = &replies[i];
+		const FlashBlockReply *reply = &replies[i];
 
 		CHECK_FOR_INTERRUPTS();
-		if (survey->study == NULL && i + 2 < round->count)
-			prefetch_rows(corpus, piece, matches, i + 2);
-		flash_aim_at_row(corpus->values, reply->question->row);
-		if (!survey->consume(survey, reply) && reply->frontier < INFINITY)
+		if (block_join->study == NULL && i + 2 < round->count)
+			prefetch_rows(input, piece, matches, i + 2);
+		flash_aim_at_row(input->values, reply->question->row);
+		if (!block_join->consume(block_join, reply) && reply->frontier < INFINITY)
 			again->numbers[again->count++] = reply->number;
 		reply->question->seen = reply->frontier;
 	}
@@ -209,9 +210,9 @@ consume_matches(FlashSurvey *survey, QuestionBlock *block, const Round *round,
 }
 
 static Round
-next_round(const FlashSurvey *survey, const Round *round)
+next_round(const FlashBlockJoin *block_join, const Round *round)
 {
-	uint32 most = Max(1, survey->corpus->pieces[round->piece].findable);
+	uint32 most = Max(1, block_join->input->pieces[round->piece].findable);
 
 	return (Round){round->piece, Min((uint64) round->wanted * GROWTH, most), 0, round->numbers,
 				   true};
@@ -219,7 +220,7 @@ next_round(const FlashSurvey *survey, const Round *round)
 
 /* Runs a round, in as many joins as memory demands, and then those that follow from it. */
 static void
-run_rounds(FlashSurvey *survey, QuestionBlock *block, Round round)
+run_rounds(FlashBlockJoin *block_join, QuestionBlock *block, Round round)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash join", ALLOCSET_DEFAULT_SIZES);
@@ -227,16 +228,16 @@ run_rounds(FlashSurvey *survey, QuestionBlock *block, Round round)
 
 	while (round.count > 0)
 	{
-		uint32 size = join_size(survey, &survey->corpus->pieces[round.piece], round.wanted);
-		Round again = next_round(survey, &round);
+		uint32 size = join_size(block_join, &block_join->input->pieces[round.piece], round.wanted);
+		Round again = next_round(block_join, &round);
 
 		for (size_t first = 0; first < round.count; first += size)
 		{
 			Round part = {round.piece, round.wanted, Min(size, round.count - first),
 						  round.numbers + first, round.is_repeat};
-			FlashMatches matches = flash_join_finish(begin_join(survey, block, &part));
+			FlashMatches matches = flash_join_finish(begin_join(block_join, block, &part));
 
-			consume_matches(survey, block, &part, &matches, &again);
+			consume_matches(block_join, block, &part, &matches, &again);
 			MemoryContextReset(context);
 		}
 		round = again;
@@ -247,57 +248,57 @@ run_rounds(FlashSurvey *survey, QuestionBlock *block, Round round)
 }
 
 static void
-begin_block(FlashSurvey *survey, FlashSupply *supply, QuestionBlock *block, uint32 size)
+begin_block(FlashBlockJoin *block_join, FlashSupply *supply, QuestionBlock *block, uint32 size)
 {
-	FlashCorpus *corpus = survey->corpus;
+	FlashJoinInput *input = block_join->input;
 
 	MemoryContextReset(block->context);
 	MemoryContextSwitchTo(block->context);
-	block->questions = palloc(size * sizeof(FlashQuestion));
-	block->count = supply->next(supply, corpus, block->questions, size);
+	block->questions = palloc(size * sizeof(FlashBatchQuery));
+	block->count = supply->next(supply, input, block->questions, size);
 	block->joining = NULL;
 	for (uint32 i = 0; i < block->count; i++)
-		block->questions[i].limit = corpus->terms.max_distance;
+		block->questions[i].limit = input->terms.max_distance;
 
-	if (corpus->piece_count == 0 || corpus->pieces[0].segment == NULL)
+	if (input->piece_count == 0 || input->pieces[0].segment == NULL)
 		return;
-	block->first = first_round(survey, block, 0);
+	block->first = first_round(block_join, block, 0);
 	if (block->first.count > 0)
-		block->joining = begin_join(survey, block, &block->first);
+		block->joining = begin_join(block_join, block, &block->first);
 }
 
 static void
-finish_block(FlashSurvey *survey, QuestionBlock *block, const FlashMatches *first_matches)
+finish_block(FlashBlockJoin *block_join, QuestionBlock *block, const FlashMatches *first_matches)
 {
 	uint32 piece = 0;
 
 	if (first_matches->starts != NULL)
 	{
-		Round again = next_round(survey, &block->first);
+		Round again = next_round(block_join, &block->first);
 
-		consume_matches(survey, block, &block->first, first_matches, &again);
-		run_rounds(survey, block, again);
+		consume_matches(block_join, block, &block->first, first_matches, &again);
+		run_rounds(block_join, block, again);
 		piece++;
 	}
-	for (; piece < survey->corpus->piece_count; piece++)
-		run_rounds(survey, block, first_round(survey, block, piece));
+	for (; piece < block_join->input->piece_count; piece++)
+		run_rounds(block_join, block, first_round(block_join, block, piece));
 
-	if (survey->conclude)
-		survey->conclude(survey, block->questions, block->count);
-	flash_gauge_advance(survey->corpus->gauge, block->count);
+	if (block_join->conclude)
+		block_join->conclude(block_join, block->questions, block->count);
+	flash_progress_slot_advance(block_join->input->gauge, block->count);
 }
 
 void
-flash_survey_run(FlashSurvey *survey, FlashSupply *supply)
+flash_block_join_run(FlashBlockJoin *block_join, FlashSupply *supply)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	uint32 size = flash_survey_block_size(survey);
+	uint32 size = flash_block_join_block_size(block_join);
 	QuestionBlock blocks[2];
 
 	for (int i = 0; i < 2; i++)
 		blocks[i].context = AllocSetContextCreate(caller, "flash block", ALLOCSET_DEFAULT_SIZES);
 
-	begin_block(survey, supply, &blocks[0], size);
+	begin_block(block_join, supply, &blocks[0], size);
 	for (int turn = 0; blocks[turn].count > 0; turn = !turn)
 	{
 		QuestionBlock *block = &blocks[turn];
@@ -306,10 +307,10 @@ flash_survey_run(FlashSurvey *survey, FlashSupply *supply)
 		MemoryContextSwitchTo(block->context);
 		if (block->joining != NULL)
 			matches = flash_join_finish(block->joining);
-		begin_block(survey, supply, &blocks[!turn], size);
+		begin_block(block_join, supply, &blocks[!turn], size);
 
 		MemoryContextSwitchTo(block->context);
-		finish_block(survey, block, &matches);
+		finish_block(block_join, block, &matches);
 	}
 
 	MemoryContextSwitchTo(caller);
@@ -317,30 +318,30 @@ flash_survey_run(FlashSurvey *survey, FlashSupply *supply)
 		MemoryContextDelete(blocks[i].context);
 }
 
-FlashQuestion
-flash_row_question(FlashCorpus *corpus, FlashPlace place)
+FlashBatchQuery
+flash_row_question(FlashJoinInput *input, FlashPlace place)
 {
-	const FlashPiece *piece = &corpus->pieces[place.piece];
-	const FlashHash *hash = flash_segment_hash(flash_piece_segment(corpus, piece), place.position);
+	const FlashPiece *piece = &input->pieces[place.piece];
+	const FlashHash *hash = flash_segment_hash(flash_piece_segment(input, piece), place.position);
 
 	if (piece->segment == NULL)
 	{
-		size_t size = flash_hash_size(flash_corpus_shape(corpus));
+		size_t size = flash_hash_size(flash_join_input_shape(input));
 
 		hash = memcpy(palloc(size), hash, size);
 	}
-	return (FlashQuestion){.hash = hash, .row = piece->rows[place.position], .place = place};
+	return (FlashBatchQuery){.hash = hash, .row = piece->rows[place.position], .place = place};
 }
 
 static uint32
-next_sources(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
+next_sources(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions, uint32 most)
 {
 	FlashPlace *next = &((SourceSupply *) supply)->next;
 	uint32 count = 0;
 
-	for (; next->piece < corpus->piece_count; *next = (FlashPlace){next->piece + 1, 0})
+	for (; next->piece < input->piece_count; *next = (FlashPlace){next->piece + 1, 0})
 	{
-		const FlashPiece *piece = &corpus->pieces[next->piece];
+		const FlashPiece *piece = &input->pieces[next->piece];
 
 		for (; next->position < piece->count; next->position++)
 		{
@@ -348,7 +349,7 @@ next_sources(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions,
 			if (count == most)
 				return count;
 			if (piece->roles[next->position] & FLASH_SOURCE)
-				questions[count++] = flash_row_question(corpus, *next);
+				questions[count++] = flash_row_question(input, *next);
 		}
 	}
 	return count;

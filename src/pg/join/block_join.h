@@ -15,7 +15,7 @@ typedef struct FlashPlace
 } FlashPlace;
 
 /* A row of the corpus, or a value from elsewhere. */
-typedef struct FlashQuestion
+typedef struct FlashBatchQuery
 {
 	const FlashHash *hash;
 	uint32 row;		  /* FLASH_NO_ROW for a value */
@@ -25,18 +25,18 @@ typedef struct FlashQuestion
 
 	double limit; /* farther rows are of no use; a consumer may lower it */
 	double seen;  /* the frontier when this piece was last asked, or minus infinity */
-} FlashQuestion;
+} FlashBatchQuery;
 
 /* One piece's answer to one question. */
-typedef struct FlashReply
+typedef struct FlashBlockReply
 {
-	FlashQuestion *question;
+	FlashBatchQuery *question;
 	uint32 number; /* the question's, in its block */
 	FlashPiece *piece;
 	const FlashMatch *matches;
 	size_t count;
 	double frontier; /* infinite if the piece has no more */
-} FlashReply;
+} FlashBlockReply;
 
 /*
  * Writes up to 'most' questions, all but their limits, and returns how many; 0 only at the end. The
@@ -45,13 +45,14 @@ typedef struct FlashReply
 typedef struct FlashSupply FlashSupply;
 struct FlashSupply
 {
-	uint32 (*next)(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most);
+	uint32 (*next)(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions,
+				   uint32 most);
 };
 
-typedef struct FlashSurvey FlashSurvey;
-struct FlashSurvey
+typedef struct FlashBlockJoin FlashBlockJoin;
+struct FlashBlockJoin
 {
-	FlashCorpus *corpus;
+	FlashJoinInput *input;
 	uint32 wanted; /* of each piece, at first */
 	uint32 kept;   /* as in FlashJoin */
 
@@ -62,25 +63,25 @@ struct FlashSurvey
 	size_t question_size;
 
 	/* Unless NULL, sees all replies of a join first.  Only this can deal with presumed rows. */
-	void (*study)(FlashSurvey *survey, const FlashReply *replies, uint32 count);
+	void (*study)(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count);
 
 	/* Returns false to have the piece asked again, for more rows.  It is aimed at a question's row.
 	 */
-	bool (*consume)(FlashSurvey *survey, const FlashReply *reply);
+	bool (*consume)(FlashBlockJoin *block_join, const FlashBlockReply *reply);
 
 	/* Unless NULL, called when a block has been to all pieces, before the next goes to any. */
-	void (*conclude)(FlashSurvey *survey, const FlashQuestion *questions, uint32 count);
+	void (*conclude)(FlashBlockJoin *block_join, const FlashBatchQuery *questions, uint32 count);
 };
 
 /* The most questions in a block. */
-extern uint32 flash_survey_block_size(const FlashSurvey *survey);
+extern uint32 flash_block_join_block_size(const FlashBlockJoin *block_join);
 
-extern void flash_survey_run(FlashSurvey *survey, FlashSupply *supply);
+extern void flash_block_join_run(FlashBlockJoin *block_join, FlashSupply *supply);
 
 /* Supplies the rows that are sources, in the order of their places. */
 extern FlashSupply *flash_supply_sources(void);
 
 /* For a supplier of rows. */
-extern FlashQuestion flash_row_question(FlashCorpus *corpus, FlashPlace place);
+extern FlashBatchQuery flash_row_question(FlashJoinInput *input, FlashPlace place);
 
 #endif /* FLASH_JOIN_BLOCK_JOIN_H */

@@ -33,7 +33,7 @@ typedef struct Link
 
 typedef struct Grouping
 {
-	FlashSurvey survey;
+	FlashBlockJoin block_join;
 	uint32 *parents;
 	Link *links;
 	bool settles; /* in the third step */
@@ -89,20 +89,20 @@ unite_pair(void *grouping, uint32 a, uint32 b, double distance)
 static bool
 absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
 {
-	FlashCorpus *corpus = grouping->survey.corpus;
-	FlashMember *member = &corpus->roster->members[piece->rows[twin]];
+	FlashJoinInput *input = grouping->block_join.input;
+	FlashMember *member = &input->rowset->members[piece->rows[twin]];
 	double distance;
 	bool alike;
 
-	flash_aim_at_row(corpus->values, piece->rows[first]);
-	distance = flash_compare_row(corpus->values, piece->rows[twin], &alike);
+	flash_aim_at_row(input->values, piece->rows[first]);
+	distance = flash_compare_row(input->values, piece->rows[twin], &alike);
 	if (!alike)
 		return false;
 
 	/* Copies that are no pair themselves are still in any group that one of them is in. */
 	unite(grouping, piece->rows[first], piece->rows[twin],
-		  member->roles == FLASH_BOTH_ROLES && distance <= corpus->terms.max_distance);
-	corpus->sources -= (member->roles & FLASH_SOURCE) != 0;
+		  member->roles == FLASH_BOTH_ROLES && distance <= input->terms.max_distance);
+	input->sources -= (member->roles & FLASH_SOURCE) != 0;
 	member->roles = piece->roles[twin] = 0;
 	flash_piece_allow(piece, twin, false);
 	return true;
@@ -111,7 +111,7 @@ absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
 static void
 absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
 {
-	FlashCorpus *corpus = grouping->survey.corpus;
+	FlashJoinInput *input = grouping->block_join.input;
 	uint32 *open = flash_zeroed_array(flash_divide_up(piece->count, 32), sizeof(uint32));
 	uint32 left = 0;
 
@@ -126,8 +126,8 @@ absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
 
 	for (int pass = 0; pass < TWIN_PASSES && left > 1; pass++)
 	{
-		uint32 *firsts =
-			flash_find_twins(flash_piece_segment(corpus, piece), open, corpus->resources.threads);
+		uint32 *firsts = flash_find_equal_hashes(flash_piece_segment(input, piece), open,
+												 input->resources.threads);
 
 		for (uint32 position = 0; position < piece->count; position++)
 		{
@@ -146,9 +146,9 @@ absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
 }
 
 static bool
-consume(FlashSurvey *survey, const FlashReply *reply)
+consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
-	Grouping *grouping = (Grouping *) survey;
+	Grouping *grouping = (Grouping *) block_join;
 	Link *links = grouping->links;
 	uint32 *parents = grouping->parents;
 	uint32 source = reply->question->row;
@@ -160,7 +160,7 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 		CHECK_FOR_INTERRUPTS();
 		if (reply->matches[i].bound >= reply->question->seen &&
 			find(parents, source) != find(parents, other) &&
-			flash_match_distance(survey->corpus, reply, i) <= reply->question->limit)
+			flash_match_distance(block_join->input, reply, i) <= reply->question->limit)
 			unite(grouping, source, other, true);
 	}
 
@@ -173,14 +173,14 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 }
 
 static FlashPlace *
-find_places(const FlashCorpus *corpus)
+find_places(const FlashJoinInput *input)
 {
-	size_t size = corpus->roster->count * sizeof(FlashPlace);
+	size_t size = input->rowset->count * sizeof(FlashPlace);
 	FlashPlace *places = memset(flash_alloc(size), 0xFF, size);
 
-	for (uint32 number = 0; number < corpus->piece_count; number++)
+	for (uint32 number = 0; number < input->piece_count; number++)
 	{
-		const FlashPiece *piece = &corpus->pieces[number];
+		const FlashPiece *piece = &input->pieces[number];
 
 		for (uint32 position = 0; position < piece->count; position++)
 		{
@@ -193,13 +193,13 @@ find_places(const FlashCorpus *corpus)
 }
 
 static uint32
-next_of_crowd(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions, uint32 most)
+next_of_crowd(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions, uint32 most)
 {
 	Crowd *crowd = (Crowd *) supply;
 	uint32 count = Min(most, crowd->count - crowd->supplied);
 
 	for (uint32 i = 0; i < count; i++)
-		questions[i] = flash_row_question(corpus, crowd->places[crowd->rows[crowd->supplied++]]);
+		questions[i] = flash_row_question(input, crowd->places[crowd->rows[crowd->supplied++]]);
 	return count;
 }
 
@@ -207,7 +207,7 @@ next_of_crowd(FlashSupply *supply, FlashCorpus *corpus, FlashQuestion *questions
 static void
 allow_group(const Grouping *grouping, const Crowd *crowd, uint32 start, bool allowed)
 {
-	FlashCorpus *corpus = grouping->survey.corpus;
+	FlashJoinInput *input = grouping->block_join.input;
 	uint32 row = start;
 
 	do
@@ -215,8 +215,8 @@ allow_group(const Grouping *grouping, const Crowd *crowd, uint32 start, bool all
 		FlashPlace place = crowd->places[row];
 
 		CHECK_FOR_INTERRUPTS();
-		if (corpus->roster->members[row].roles & FLASH_FINDABLE)
-			flash_piece_allow(&corpus->pieces[place.piece], place.position, allowed);
+		if (input->rowset->members[row].roles & FLASH_FINDABLE)
+			flash_piece_allow(&input->pieces[place.piece], place.position, allowed);
 		row = grouping->links[row].next;
 	} while (row != start);
 }
@@ -261,7 +261,7 @@ settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 		if (crowd->count == 0)
 			break;
 		allow_group(grouping, crowd, row, false);
-		flash_survey_run(&grouping->survey, &crowd->supply);
+		flash_block_join_run(&grouping->block_join, &crowd->supply);
 	}
 	allow_group(grouping, crowd, row, true);
 }
@@ -269,30 +269,30 @@ settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 static void
 settle_crowds(Grouping *grouping)
 {
-	FlashCorpus *corpus = grouping->survey.corpus;
+	FlashJoinInput *input = grouping->block_join.input;
 	Crowd crowd = {.supply.next = next_of_crowd,
-				   .places = find_places(corpus),
+				   .places = find_places(input),
 				   .rows = flash_alloc(grouping->crowded * sizeof(uint32))};
 
 	grouping->settles = true;
-	grouping->survey.looks_ahead = false;
+	grouping->block_join.looks_ahead = false;
 
-	flash_gauge_enter(corpus->gauge, FLASH_PHASE_CROWDS, grouping->crowded);
-	for (uint32 row = 0; row < corpus->roster->count; row++)
+	flash_progress_slot_enter(input->gauge, FLASH_PHASE_CROWDS, grouping->crowded);
+	for (uint32 row = 0; row < input->rowset->count; row++)
 		if (grouping->links[row].crowded)
 			settle_crowd(grouping, &crowd, row);
 }
 
 uint32 *
-flash_find_groups(FlashCorpus *corpus)
+flash_find_groups(FlashJoinInput *input)
 {
-	uint32 count = corpus->roster->count;
+	uint32 count = input->rowset->count;
 	Link *links = flash_alloc(count * sizeof(Link));
 	uint32 *parents = flash_alloc(count * sizeof(uint32));
 	uint32 *groups = flash_alloc(count * sizeof(uint32));
-	Grouping grouping = {{.corpus = corpus,
+	Grouping grouping = {{.input = input,
 						  .wanted = FLASH_USUAL_PAIRS,
-						  .looks_ahead = corpus->is_symmetric,
+						  .looks_ahead = input->is_symmetric,
 						  .consume = consume},
 						 parents,
 						 links};
@@ -303,17 +303,17 @@ flash_find_groups(FlashCorpus *corpus)
 		links[row] = (Link){.next = row, .size = 1};
 	}
 
-	flash_gauge_enter(corpus->gauge, FLASH_PHASE_TWINS, FLASH_UNKNOWN_TOTAL);
-	for (FlashPiece *piece = corpus->pieces; piece < corpus->pieces + corpus->piece_count; piece++)
+	flash_progress_slot_enter(input->gauge, FLASH_PHASE_TWINS, FLASH_UNKNOWN_TOTAL);
+	for (FlashPiece *piece = input->pieces; piece < input->pieces + input->piece_count; piece++)
 	{
 		for (uint16 roles = 1; roles <= FLASH_BOTH_ROLES; roles++)
 			absorb_twins(&grouping, piece, roles);
-		flash_gauge_advance(corpus->gauge, piece->findable);
+		flash_progress_slot_advance(input->gauge, piece->findable);
 	}
 
-	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
-	if (!flash_collide_pairs(corpus, parents, unite_pair, &grouping))
-		flash_survey_run(&grouping.survey, flash_supply_sources());
+	flash_progress_slot_enter(input->gauge, FLASH_PHASE_SEARCH, input->sources);
+	if (!flash_find_band_pairs(input, parents, unite_pair, &grouping))
+		flash_block_join_run(&grouping.block_join, flash_supply_sources());
 	if (grouping.crowded > 0)
 		settle_crowds(&grouping);
 

@@ -32,9 +32,9 @@
 
 typedef struct Sorting
 {
-	FlashCorpus *corpus;
+	FlashJoinInput *input;
 	bool *placed; /* for each row */
-	FlashLooseList loose;
+	FlashTempRows loose;
 } Sorting;
 
 static double
@@ -46,46 +46,47 @@ record_count(const FlashMeta *meta)
 
 /* The largest index is the model.  Partitions are small only if they are so together. */
 static void
-read_metas(FlashCorpus *corpus)
+read_metas(FlashJoinInput *input)
 {
-	const FlashRoster *roster = corpus->roster;
+	const FlashRowset *rowset = input->rowset;
 	uint64 full_pages = 0;
 	FlashMeta together;
 
-	corpus->metas = palloc0(Max(roster->leaf_count, 1) * sizeof(FlashMeta));
-	for (uint32 i = 0; i < roster->leaf_count; i++)
+	input->metas = palloc0(Max(rowset->leaf_count, 1) * sizeof(FlashMeta));
+	for (uint32 i = 0; i < rowset->leaf_count; i++)
 	{
-		Relation index = roster->leaves[i].index;
+		Relation index = rowset->leaves[i].index;
 
-		PredicateLockRelation(index, roster->snapshot);
+		PredicateLockRelation(index, rowset->snapshot);
 		pgstat_count_index_scan(index);
-		corpus->metas[i] = flash_read_meta(index);
-		flash_ignore_dead_dimensions(index, &corpus->metas[i]);
-		corpus->recall = Max(corpus->recall, flash_index_recall(index));
-		full_pages += Max(corpus->metas[i].blocks, 2) - 2;
-		if (record_count(&corpus->metas[i]) > record_count(&corpus->metas[corpus->model]))
-			corpus->model = i;
+		input->metas[i] = flash_read_meta(index);
+		flash_ignore_dead_dimensions(index, &input->metas[i]);
+		input->recall = Max(input->recall, flash_index_recall(index));
+		full_pages += Max(input->metas[i].blocks, 2) - 2;
+		if (record_count(&input->metas[i]) > record_count(&input->metas[input->model]))
+			input->model = i;
 	}
 
-	together = corpus->metas[corpus->model];
+	together = input->metas[input->model];
 	together.blocks = (BlockNumber) Min(full_pages + 2, MaxBlockNumber);
 	if (flash_is_small(&together))
-		corpus->recall = 1;
+		input->recall = 1;
 }
 
 static bool
-has_model_shape(const FlashCorpus *corpus, uint32 leaf)
+has_model_shape(const FlashJoinInput *input, uint32 leaf)
 {
-	return memcmp(&corpus->metas[leaf].shape, flash_corpus_shape(corpus), sizeof(FlashShape)) == 0;
+	return memcmp(&input->metas[leaf].shape, flash_join_input_shape(input), sizeof(FlashShape)) ==
+		   0;
 }
 
 static bool
-is_worth_reading(const FlashCorpus *corpus, uint32 number)
+is_worth_reading(const FlashJoinInput *input, uint32 number)
 {
-	const FlashLeaf *leaf = &corpus->roster->leaves[number];
-	const FlashMeta *meta = &corpus->metas[number];
+	const FlashLeaf *leaf = &input->rowset->leaves[number];
+	const FlashMeta *meta = &input->metas[number];
 
-	return flash_index_is_usable(leaf->index) && has_model_shape(corpus, number) &&
+	return flash_index_is_usable(leaf->index) && has_model_shape(input, number) &&
 		   (double) leaf->count * RECORDS_PER_HASH >= record_count(meta);
 }
 
@@ -94,16 +95,16 @@ is_worth_reading(const FlashCorpus *corpus, uint32 number)
  * those have.
  */
 static void
-settle_shape(FlashCorpus *corpus)
+settle_shape(FlashJoinInput *input)
 {
-	FlashShape *shape = &corpus->metas[corpus->model].shape;
+	FlashShape *shape = &input->metas[input->model].shape;
 
-	for (uint32 row = 0; row < corpus->roster->count && shape->dimensions == 0; row++)
+	for (uint32 row = 0; row < input->rowset->count && shape->dimensions == 0; row++)
 	{
-		Datum datum = flash_row_value(corpus->values, row);
+		Datum datum = flash_row_value(input->values, row);
 
 		if (datum != (Datum) 0)
-			shape->dimensions = flash_corpus_read(corpus, datum).dimensions;
+			shape->dimensions = flash_join_input_read(input, datum).dimensions;
 	}
 }
 
@@ -117,29 +118,29 @@ flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed)
 }
 
 void
-flash_add_loose(FlashLooseList *loose, uint64 slot, uint32 row)
+flash_add_temp_row(FlashTempRows *loose, uint64 slot, uint32 row)
 {
 	if (loose->count == loose->capacity)
 	{
 		loose->capacity = 2 * loose->capacity + 1;
-		loose->rows = repalloc_huge(loose->rows, loose->capacity * sizeof(FlashLooseRow));
+		loose->rows = repalloc_huge(loose->rows, loose->capacity * sizeof(FlashTempRow));
 	}
-	loose->rows[loose->count++] = (FlashLooseRow){slot, row};
+	loose->rows[loose->count++] = (FlashTempRow){slot, row};
 }
 
 static void
-append_piece(FlashCorpus *corpus, FlashPiece piece)
+append_piece(FlashJoinInput *input, FlashPiece piece)
 {
-	corpus->findable = (uint32) Min((uint64) corpus->findable + piece.findable, FLASH_NO_ROW);
-	corpus->pieces = repalloc(corpus->pieces, (corpus->piece_count + 1) * sizeof(FlashPiece));
-	corpus->pieces[corpus->piece_count++] = piece;
+	input->findable = (uint32) Min((uint64) input->findable + piece.findable, FLASH_NO_ROW);
+	input->pieces = repalloc(input->pieces, (input->piece_count + 1) * sizeof(FlashPiece));
+	input->pieces[input->piece_count++] = piece;
 }
 
 /* Takes a piece whose rows are known, unless none of them is on the roster. */
 static void
-add_piece(FlashCorpus *corpus, FlashPiece piece)
+add_piece(FlashJoinInput *input, FlashPiece piece)
 {
-	const FlashMember *members = corpus->roster->members;
+	const FlashMember *members = input->rowset->members;
 	uint32 sources = 0;
 
 	piece.allowed = flash_zeroed_array(flash_divide_up(piece.count, 32), sizeof(uint32));
@@ -155,17 +156,17 @@ add_piece(FlashCorpus *corpus, FlashPiece piece)
 		piece.roles[position] = roles;
 		flash_piece_allow(&piece, position, roles & FLASH_FINDABLE);
 		sources += (roles & FLASH_SOURCE) != 0;
-		corpus->is_symmetric &= roles == 0 || roles == FLASH_BOTH_ROLES;
+		input->is_symmetric &= roles == 0 || roles == FLASH_BOTH_ROLES;
 	}
 	if (piece.findable == 0 && sources == 0)
 		return;
 
-	corpus->sources += sources;
-	append_piece(corpus, piece);
+	input->sources += sources;
+	append_piece(input, piece);
 }
 
 static void
-add_shared_piece(FlashCorpus *corpus, const FlashClaims *claims, const FlashImage *image,
+add_shared_piece(FlashJoinInput *input, const FlashClaims *claims, const FlashImage *image,
 				 int number)
 {
 	const FlashSegment *segment = &image->mappings[number]->segment;
@@ -189,29 +190,29 @@ add_shared_piece(FlashCorpus *corpus, const FlashClaims *claims, const FlashImag
 			piece.rows[first + i] =
 				found[i] && found[i]->segment == number ? found[i]->row : FLASH_NO_ROW;
 	}
-	add_piece(corpus, piece);
+	add_piece(input, piece);
 }
 
 /* Folding costs less than even one pass of many queries over the rows that it would fold. */
 static FlashImage
-complete_image(const FlashCorpus *corpus, uint32 leaf)
+complete_image(const FlashJoinInput *input, uint32 leaf)
 {
-	Relation index = corpus->roster->leaves[leaf].index;
+	Relation index = input->rowset->leaves[leaf].index;
 
 	flash_complete_image(index, LOG);
-	return flash_map_image(index, &corpus->metas[leaf]);
+	return flash_map_image(index, &input->metas[leaf]);
 }
 
 static void
 place_by_records(Sorting *sorting, uint32 number)
 {
-	FlashCorpus *corpus = sorting->corpus;
-	const FlashLeaf *leaf = &corpus->roster->leaves[number];
-	FlashImage image = complete_image(corpus, number);
-	FlashClaims claims = flash_claim_rows(corpus->roster, leaf, &corpus->metas[number], &image);
+	FlashJoinInput *input = sorting->input;
+	const FlashLeaf *leaf = &input->rowset->leaves[number];
+	FlashImage image = complete_image(input, number);
+	FlashClaims claims = flash_claim_rows(input->rowset, leaf, &input->metas[number], &image);
 
 	for (int i = 0; i < image.count; i++)
-		add_shared_piece(corpus, &claims, &image, i);
+		add_shared_piece(input, &claims, &image, i);
 
 	for (BlockNumber block = 0; block < claims.blocks; block++)
 	{
@@ -224,9 +225,9 @@ place_by_records(Sorting *sorting, uint32 number)
 			if (claim->row == FLASH_NO_ROW)
 				continue;
 			if (claim->segment == FLASH_CLAIM_UNFOLDED && !sorting->placed[claim->row])
-				flash_add_loose(&sorting->loose,
-								flash_slot_number(block, claim - first + FirstOffsetNumber),
-								claim->row);
+				flash_add_temp_row(&sorting->loose,
+								   flash_slot_number(block, claim - first + FirstOffsetNumber),
+								   claim->row);
 			sorting->placed[claim->row] = true;
 		}
 	}
@@ -235,68 +236,67 @@ place_by_records(Sorting *sorting, uint32 number)
 
 /* Sources are all asked about, so their rows are all fetched at once. */
 static void
-confirm_all(FlashCorpus *corpus, FlashPiece *piece)
+confirm_all(FlashJoinInput *input, FlashPiece *piece)
 {
-	FlashTag *tags = flash_alloc(piece->count * sizeof(FlashTag));
+	FlashSortItem *tags = flash_alloc(piece->count * sizeof(FlashSortItem));
 
 	piece->roles = flash_alloc(piece->count);
 	for (uint32 position = 0; position < piece->count; position++)
 		tags[position].number = position;
-	flash_piece_confirm(corpus, piece, tags,
-						flash_piece_presume(corpus, piece, tags, piece->count));
+	flash_piece_confirm(input, piece, tags, flash_piece_presume(input, piece, tags, piece->count));
 	for (uint32 position = 0; position < piece->count; position++)
 		piece->roles[position] =
-			piece->rows[position] == FLASH_NO_ROW ? 0 : corpus->roster->presumed_roles;
+			piece->rows[position] == FLASH_NO_ROW ? 0 : input->rowset->presumed_roles;
 
-	corpus->sources += piece->findable;
+	input->sources += piece->findable;
 	pfree(piece->known);
 	piece->known = NULL;
 	pfree(tags);
 }
 
 static void
-presume_rows(FlashCorpus *corpus, uint32 leaf, FlashLooseList *loose)
+presume_rows(FlashJoinInput *input, uint32 leaf, FlashTempRows *loose)
 {
-	FlashImage image = complete_image(corpus, leaf);
+	FlashImage image = complete_image(input, leaf);
 
 	for (int i = 0; i < image.count; i++)
 	{
-		FlashPiece piece = flash_presumed_piece(corpus, leaf, image.mappings[i]);
+		FlashPiece piece = flash_presumed_piece(input, leaf, image.mappings[i]);
 
-		if (corpus->roster->presumed_roles & FLASH_SOURCE)
-			confirm_all(corpus, &piece);
+		if (input->rowset->presumed_roles & FLASH_SOURCE)
+			confirm_all(input, &piece);
 		if (piece.findable > 0)
-			append_piece(corpus, piece);
-		flash_gauge_advance(corpus->gauge, piece.count);
+			append_piece(input, piece);
+		flash_progress_slot_advance(input->gauge, piece.count);
 	}
-	flash_enrol_span(corpus, leaf,
-					 (FlashSpan){flash_image_end(&image), corpus->metas[leaf].sequence}, loose);
+	flash_enrol_span(input, leaf, (FlashSpan){flash_image_end(&image), input->metas[leaf].sequence},
+					 loose);
 }
 
 const FlashSegment *
-flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece)
+flash_piece_segment(FlashJoinInput *input, const FlashPiece *piece)
 {
 	if (piece->segment)
 		return piece->segment;
 
-	if (piece != corpus->passing_piece)
+	if (piece != input->passing_piece)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(corpus->passing_context);
+		MemoryContext caller = MemoryContextSwitchTo(input->passing_context);
 
-		MemoryContextReset(corpus->passing_context);
-		corpus->passing_segment = flash_loose_segment(corpus, piece, true);
-		corpus->passing_piece = piece;
+		MemoryContextReset(input->passing_context);
+		input->passing_segment = flash_temp_segment(input, piece, true);
+		input->passing_piece = piece;
 		MemoryContextSwitchTo(caller);
 	}
-	return corpus->passing_segment;
+	return input->passing_segment;
 }
 
 static void
-add_private_pieces(FlashCorpus *corpus, const FlashLooseList *loose)
+add_private_pieces(FlashJoinInput *input, const FlashTempRows *loose)
 {
-	FlashSegmentHeader empty = {.shape = *flash_corpus_shape(corpus)};
+	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
 	size_t fit =
-		corpus->resources.memory / (KEPT_PIECES + 1) / flash_segment_layout(&empty).row_size;
+		input->resources.memory / (KEPT_PIECES + 1) / flash_segment_layout(&empty).row_size;
 	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_SEGMENT_ROWS);
 
 	for (size_t first = 0; first < loose->count; first += most)
@@ -306,15 +306,15 @@ add_private_pieces(FlashCorpus *corpus, const FlashLooseList *loose)
 		const FlashSegment *segment;
 
 		if (first < KEPT_PIECES * most)
-			piece.segment = flash_loose_segment(corpus, &piece, false);
-		segment = flash_piece_segment(corpus, &piece);
-		corpus->passing_piece = NULL;
+			piece.segment = flash_temp_segment(input, &piece, false);
+		segment = flash_piece_segment(input, &piece);
+		input->passing_piece = NULL;
 
 		piece.count = segment->header->rows;
 		piece.rows = flash_alloc(piece.count * sizeof(uint32));
 		for (uint32 position = 0; position < piece.count; position++)
 			piece.rows[position] = (uint32) flash_segment_row(segment, position)->slot;
-		add_piece(corpus, piece);
+		add_piece(input, piece);
 	}
 }
 
@@ -327,59 +327,58 @@ compare_pieces(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static FlashLooseList
-sort_enrolled(FlashCorpus *corpus)
+static FlashTempRows
+sort_enrolled(FlashJoinInput *input)
 {
-	FlashRoster *roster = corpus->roster;
-	Sorting sorting = {
-		corpus, flash_zeroed_array(roster->count, sizeof(bool)), {.rows = palloc(0)}};
+	FlashRowset *rowset = input->rowset;
+	Sorting sorting = {input, flash_zeroed_array(rowset->count, sizeof(bool)), {.rows = palloc(0)}};
 
-	flash_gauge_enter(corpus->gauge, FLASH_PHASE_INDEX, roster->count);
-	flash_roster_seal(roster);
-	for (uint32 leaf = 0; leaf < roster->leaf_count; leaf++)
+	flash_progress_slot_enter(input->gauge, FLASH_PHASE_INDEX, rowset->count);
+	flash_rowset_seal(rowset);
+	for (uint32 leaf = 0; leaf < rowset->leaf_count; leaf++)
 	{
-		if (is_worth_reading(corpus, leaf))
+		if (is_worth_reading(input, leaf))
 			place_by_records(&sorting, leaf);
-		flash_gauge_advance(corpus->gauge, roster->leaves[leaf].count);
+		flash_progress_slot_advance(input->gauge, rowset->leaves[leaf].count);
 	}
-	flash_roster_forget_tids(roster);
+	flash_rowset_forget_tids(rowset);
 
-	for (uint32 row = 0; row < roster->count; row++)
-		if (!sorting.placed[row] && roster->members[row].roles != 0)
-			flash_add_loose(&sorting.loose, 0, row);
+	for (uint32 row = 0; row < rowset->count; row++)
+		if (!sorting.placed[row] && rowset->members[row].roles != 0)
+			flash_add_temp_row(&sorting.loose, 0, row);
 	pfree(sorting.placed);
 	return sorting.loose;
 }
 
 /* An index of another shape got its first value after the snapshot was taken. */
-static FlashLooseList
-sort_presumed(FlashCorpus *corpus)
+static FlashTempRows
+sort_presumed(FlashJoinInput *input)
 {
-	FlashLooseList loose = {.rows = palloc(0)};
+	FlashTempRows loose = {.rows = palloc(0)};
 
-	for (uint32 leaf = 0; leaf < corpus->roster->leaf_count; leaf++)
-		if (has_model_shape(corpus, leaf))
-			presume_rows(corpus, leaf, &loose);
+	for (uint32 leaf = 0; leaf < input->rowset->leaf_count; leaf++)
+		if (has_model_shape(input, leaf))
+			presume_rows(input, leaf, &loose);
 	return loose;
 }
 
 static void
-make_pieces(FlashCorpus *corpus)
+make_pieces(FlashJoinInput *input)
 {
-	FlashLooseList loose =
-		corpus->roster->presumed_roles != 0 ? sort_presumed(corpus) : sort_enrolled(corpus);
+	FlashTempRows loose =
+		input->rowset->presumed_roles != 0 ? sort_presumed(input) : sort_enrolled(input);
 
-	add_private_pieces(corpus, &loose);
-	qsort(corpus->pieces, corpus->piece_count, sizeof(FlashPiece), compare_pieces);
+	add_private_pieces(input, &loose);
+	qsort(input->pieces, input->piece_count, sizeof(FlashPiece), compare_pieces);
 }
 
-FlashCorpus *
-flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms, FlashGauge *gauge)
+FlashJoinInput *
+flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms, FlashProgressSlot *gauge)
 {
-	FlashCorpus *corpus = palloc(sizeof(FlashCorpus));
+	FlashJoinInput *input = palloc(sizeof(FlashJoinInput));
 
-	*corpus = (FlashCorpus){
-		.roster = roster,
+	*input = (FlashJoinInput){
+		.rowset = rowset,
 		.terms = terms,
 		.gauge = gauge,
 		.resources = flash_resources(),
@@ -388,27 +387,27 @@ flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms, FlashGauge *gauge
 		.passing_context =
 			AllocSetContextCreate(CurrentMemoryContext, "flash piece", ALLOCSET_DEFAULT_SIZES),
 	};
-	corpus->values = flash_values_begin(roster, terms.metric, corpus->resources.memory);
+	input->values = flash_values_begin(rowset, terms.metric, input->resources.memory);
 
-	read_metas(corpus);
-	settle_shape(corpus);
-	if (flash_corpus_shape(corpus)->dimensions != 0)
-		make_pieces(corpus);
-	return corpus;
+	read_metas(input);
+	settle_shape(input);
+	if (flash_join_input_shape(input)->dimensions != 0)
+		make_pieces(input);
+	return input;
 }
 
 void
-flash_corpus_close(FlashCorpus *corpus)
+flash_join_input_close(FlashJoinInput *input)
 {
-	flash_values_end(corpus->values);
+	flash_values_end(input->values);
 }
 
 FlashValue
-flash_corpus_read(const FlashCorpus *corpus, Datum datum)
+flash_join_input_read(const FlashJoinInput *input, Datum datum)
 {
-	Relation index = corpus->roster->leaves[corpus->model].index;
+	Relation index = input->rowset->leaves[input->model].index;
 	FlashValue value = flash_column_type(index)->read(datum);
 
-	flash_check_shape(index, flash_corpus_shape(corpus), &value);
+	flash_check_shape(index, flash_join_input_shape(input), &value);
 	return value;
 }

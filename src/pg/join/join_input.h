@@ -21,18 +21,18 @@ typedef struct FlashSearchTerms
 } FlashSearchTerms;
 
 /* A row that no shared segment has. */
-typedef struct FlashLooseRow
+typedef struct FlashTempRow
 {
 	uint64 slot; /* 0 if it has to be hashed from the heap */
 	uint32 row;
-} FlashLooseRow;
+} FlashTempRow;
 
-typedef struct FlashLooseList
+typedef struct FlashTempRows
 {
 	size_t count;
 	size_t capacity;
-	FlashLooseRow *rows;
-} FlashLooseList;
+	FlashTempRow *rows;
+} FlashTempRows;
 
 typedef struct FlashPiece
 {
@@ -43,7 +43,7 @@ typedef struct FlashPiece
 	uint32 *allowed; /* as for FlashJoin */
 
 	const FlashSegment *segment; /* NULL if it is made anew for each use */
-	const FlashLooseRow *loose;	 /* what a private one is made of */
+	const FlashTempRow *loose;	 /* what a private one is made of */
 	uint32 loose_count;
 
 	/*
@@ -55,11 +55,11 @@ typedef struct FlashPiece
 	FlashSpan span;
 } FlashPiece;
 
-typedef struct FlashCorpus
+typedef struct FlashJoinInput
 {
-	FlashRoster *roster;
+	FlashRowset *rowset;
 	FlashSearchTerms terms;
-	FlashGauge *gauge;
+	FlashProgressSlot *gauge;
 	FlashResources resources;
 	FlashValues *values;
 	double recall;
@@ -76,28 +76,28 @@ typedef struct FlashCorpus
 	MemoryContext passing_context; /* has the segment that was last made anew */
 	const FlashPiece *passing_piece;
 	const FlashSegment *passing_segment;
-} FlashCorpus;
+} FlashJoinInput;
 
 /* Seals the roster, and brings the images up to date.  It lasts as long as the memory context. */
-extern FlashCorpus *flash_corpus_open(FlashRoster *roster, FlashSearchTerms terms,
-									  FlashGauge *gauge);
-extern void flash_corpus_close(FlashCorpus *corpus);
+extern FlashJoinInput *flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms,
+											 FlashProgressSlot *gauge);
+extern void flash_join_input_close(FlashJoinInput *input);
 
 /* Unless it is piece->segment, the result lasts only until the call for another such piece. */
-extern const FlashSegment *flash_piece_segment(FlashCorpus *corpus, const FlashPiece *piece);
+extern const FlashSegment *flash_piece_segment(FlashJoinInput *input, const FlashPiece *piece);
 
 /* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
 extern void flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed);
 
-extern void flash_add_loose(FlashLooseList *loose, uint64 slot, uint32 row);
+extern void flash_add_temp_row(FlashTempRows *loose, uint64 slot, uint32 row);
 
 /* Checks a detoasted value against the corpus's shape.  There must be a piece. */
-extern FlashValue flash_corpus_read(const FlashCorpus *corpus, Datum datum);
+extern FlashValue flash_join_input_read(const FlashJoinInput *input, Datum datum);
 
 static inline const FlashShape *
-flash_corpus_shape(const FlashCorpus *corpus)
+flash_join_input_shape(const FlashJoinInput *input)
 {
-	return &corpus->metas[corpus->model].shape;
+	return &input->metas[input->model].shape;
 }
 
 #endif /* FLASH_JOIN_JOIN_INPUT_H */

@@ -33,7 +33,7 @@
 
 typedef struct Nearest
 {
-	FlashSurvey survey;
+	FlashBlockJoin block_join;
 	uint32 k;
 	uint32 *counts;				/* for each question of a block */
 	FlashNeighbour *neighbours; /* k for each, in order */
@@ -52,7 +52,7 @@ typedef struct Stretch
 typedef struct Wave
 {
 	Nearest *nearest;
-	const FlashReply *replies;
+	const FlashBlockReply *replies;
 	uint32 count;
 	uint32 number; /* of waves before it */
 	Stretch *stretches;
@@ -105,7 +105,7 @@ offer_all(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour *new, si
 }
 
 static void
-offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
+offer_stretch(const Wave *wave, const FlashBlockReply *reply, const Stretch *stretch)
 {
 	uint32 k = wave->nearest->k;
 	FlashNeighbour *kept = wave->nearest->neighbours + (size_t) reply->number * k;
@@ -138,7 +138,7 @@ offer_stretch(const Wave *wave, const FlashReply *reply, const Stretch *stretch)
 }
 
 static void
-choose_stretch(const Wave *wave, const FlashReply *reply, Stretch *stretch)
+choose_stretch(const Wave *wave, const FlashBlockReply *reply, Stretch *stretch)
 {
 	const FlashMatch *matches = reply->matches;
 	uint64 lacking = wave->nearest->k - wave->nearest->counts[reply->number];
@@ -192,7 +192,7 @@ advance(Wave *wave)
 
 	flash_parallel_for(advance_stretches, wave,
 					   flash_divide_up(wave->count, replies_per_task(wave)),
-					   wave->nearest->survey.corpus->resources.threads);
+					   wave->nearest->block_join.input->resources.threads);
 	for (Stretch *stretch = wave->stretches; stretch < wave->stretches + wave->count; stretch++)
 	{
 		stretch->start = (uint32) size;
@@ -208,11 +208,11 @@ advance(Wave *wave)
 	return size;
 }
 
-static FlashTag *
+static FlashSortItem *
 tag_positions(const Wave *wave, size_t size)
 {
-	FlashTag *tags = flash_alloc(size * sizeof(FlashTag));
-	FlashTag *tag = tags;
+	FlashSortItem *tags = flash_alloc(size * sizeof(FlashSortItem));
+	FlashSortItem *tag = tags;
 
 	for (uint32 i = 0; i < wave->count; i++)
 		for (uint32 match = wave->stretches[i].first; match < wave->stretches[i].end; match++)
@@ -224,7 +224,7 @@ static void
 measure_wave(Wave *wave, size_t size)
 {
 	const uint32 *rows = wave->replies->piece->rows;
-	FlashTag *tags = flash_alloc(size * sizeof(FlashTag));
+	FlashSortItem *tags = flash_alloc(size * sizeof(FlashSortItem));
 	size_t count = 0;
 
 	for (uint32 i = 0; i < wave->count; i++)
@@ -237,33 +237,33 @@ measure_wave(Wave *wave, size_t size)
 			uint32 row = rows[wave->replies[i].matches[match].row];
 
 			if (row != FLASH_NO_ROW)
-				tags[count++] = (FlashTag){row, i, stretch->start + match - stretch->first};
+				tags[count++] = (FlashSortItem){row, i, stretch->start + match - stretch->first};
 		}
 	}
 	if (wave->distances)
 		pfree(wave->distances);
 	wave->distances = flash_alloc(size * sizeof(double));
-	flash_measure(wave->nearest->survey.corpus, wave->aims, tags, count, wave->distances);
+	flash_rerank_batch(wave->nearest->block_join.input, wave->aims, tags, count, wave->distances);
 	pfree(tags);
 }
 
 static void
 run_waves(Wave *wave)
 {
-	FlashCorpus *corpus = wave->nearest->survey.corpus;
+	FlashJoinInput *input = wave->nearest->block_join.input;
 	FlashPiece *piece = wave->replies->piece;
 
 	wave->stretches = palloc0(wave->count * sizeof(Stretch));
 	for (size_t size = advance(wave); size > 0; size = advance(wave))
 	{
-		FlashTag *tags = piece->known ? tag_positions(wave, size) : NULL;
-		size_t presumed = tags ? flash_piece_presume(corpus, piece, tags, size) : 0;
+		FlashSortItem *tags = piece->known ? tag_positions(wave, size) : NULL;
+		size_t presumed = tags ? flash_piece_presume(input, piece, tags, size) : 0;
 
-		if (corpus->terms.exact)
+		if (input->terms.exact)
 			measure_wave(wave, size);
 		if (tags)
 		{
-			flash_piece_confirm(corpus, piece, tags, presumed);
+			flash_piece_confirm(input, piece, tags, presumed);
 			pfree(tags);
 		}
 	}
@@ -273,31 +273,31 @@ run_waves(Wave *wave)
 static void
 take_replies(Wave *wave, uint32 most)
 {
-	FlashCorpus *corpus = wave->nearest->survey.corpus;
+	FlashJoinInput *input = wave->nearest->block_join.input;
 	size_t bytes = 0;
 	size_t matches = 0;
 
-	if (corpus->terms.exact)
+	if (input->terms.exact)
 		wave->aims = flash_alloc(most * sizeof(FlashExact));
-	for (; wave->count < most && bytes < corpus->resources.memory / 2; wave->count++)
+	for (; wave->count < most && bytes < input->resources.memory / 2; wave->count++)
 	{
-		const FlashReply *reply = &wave->replies[wave->count];
-		const FlashQuestion *question = reply->question;
+		const FlashBlockReply *reply = &wave->replies[wave->count];
+		const FlashBatchQuery *question = reply->question;
 
 		if (matches > 0 && matches + reply->count > MAX_WAVE_SIZE)
 			break;
 		matches += reply->count;
-		if (!corpus->terms.exact || reply->count == 0)
+		if (!input->terms.exact || reply->count == 0)
 			continue;
 		wave->aims[wave->count] = question->row == FLASH_NO_ROW
-									  ? flash_given_value(corpus->values, question->value)
-									  : flash_copied_value(corpus->values, question->row);
+									  ? flash_given_value(input->values, question->value)
+									  : flash_copied_value(input->values, question->row);
 		bytes += flash_exact_size(&wave->aims[wave->count]);
 	}
 }
 
 static void
-study(FlashSurvey *survey, const FlashReply *replies, uint32 count)
+study(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash wave", ALLOCSET_DEFAULT_SIZES);
@@ -305,7 +305,7 @@ study(FlashSurvey *survey, const FlashReply *replies, uint32 count)
 
 	for (uint32 done = 0; done < count;)
 	{
-		Wave wave = {(Nearest *) survey, replies + done};
+		Wave wave = {(Nearest *) block_join, replies + done};
 
 		take_replies(&wave, count - done);
 		run_waves(&wave);
@@ -317,18 +317,18 @@ study(FlashSurvey *survey, const FlashReply *replies, uint32 count)
 }
 
 static bool
-consume(FlashSurvey *survey, const FlashReply *reply)
+consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
-	const Nearest *nearest = (Nearest *) survey;
+	const Nearest *nearest = (Nearest *) block_join;
 
 	return nearest->counts[reply->number] == nearest->k &&
 		   reply->frontier >= reply->question->limit;
 }
 
 static void
-prefetch_keys(const Nearest *nearest, const FlashQuestion *question, uint32 number)
+prefetch_keys(const Nearest *nearest, const FlashBatchQuery *question, uint32 number)
 {
-	const NullableDatum *keys = nearest->survey.corpus->roster->keys;
+	const NullableDatum *keys = nearest->block_join.input->rowset->keys;
 	const FlashNeighbour *neighbours = nearest->neighbours + (size_t) number * nearest->k;
 
 	if (question->row != FLASH_NO_ROW)
@@ -338,9 +338,9 @@ prefetch_keys(const Nearest *nearest, const FlashQuestion *question, uint32 numb
 }
 
 static void
-conclude(FlashSurvey *survey, const FlashQuestion *questions, uint32 count)
+conclude(FlashBlockJoin *block_join, const FlashBatchQuery *questions, uint32 count)
 {
-	Nearest *nearest = (Nearest *) survey;
+	Nearest *nearest = (Nearest *) block_join;
 
 	for (uint32 i = 0; i < count; i++)
 	{
@@ -356,32 +356,32 @@ conclude(FlashSurvey *survey, const FlashQuestion *questions, uint32 count)
 
 /* Bounds are loose, so more rows than k have to be measured. */
 static uint32
-first_wanted(const FlashCorpus *corpus, uint32 k)
+first_wanted(const FlashJoinInput *input, uint32 k)
 {
-	if (!corpus->terms.exact || corpus->piece_count == 0)
+	if (!input->terms.exact || input->piece_count == 0)
 		return k;
-	if (flash_corpus_shape(corpus)->kind == FLASH_DENSE)
+	if (flash_join_input_shape(input)->kind == FLASH_DENSE)
 		return k + k / 2 + DENSE_SPARE_ROWS;
-	return k + k / 2 + flash_family(flash_corpus_shape(corpus))->first_wanted;
+	return k + k / 2 + flash_family(flash_join_input_shape(input))->first_wanted;
 }
 
 void
-flash_find_nearest(FlashCorpus *corpus, FlashSupply *supply, uint32 k, FlashNeighbourSink sink,
+flash_find_nearest(FlashJoinInput *input, FlashSupply *supply, uint32 k, FlashNeighbourSink sink,
 				   void *argument)
 {
-	Nearest nearest = {.k = Max(1, Min(k, corpus->findable)), .sink = sink, .argument = argument};
+	Nearest nearest = {.k = Max(1, Min(k, input->findable)), .sink = sink, .argument = argument};
 	uint32 block_size;
 
-	nearest.survey = (FlashSurvey){.corpus = corpus,
-								   .wanted = first_wanted(corpus, nearest.k),
-								   .kept = nearest.k,
-								   .question_size = nearest.k * sizeof(FlashNeighbour),
-								   .study = study,
-								   .consume = consume,
-								   .conclude = conclude};
-	block_size = flash_survey_block_size(&nearest.survey);
+	nearest.block_join = (FlashBlockJoin){.input = input,
+										  .wanted = first_wanted(input, nearest.k),
+										  .kept = nearest.k,
+										  .question_size = nearest.k * sizeof(FlashNeighbour),
+										  .study = study,
+										  .consume = consume,
+										  .conclude = conclude};
+	block_size = flash_block_join_block_size(&nearest.block_join);
 	nearest.counts = palloc0(block_size * sizeof(uint32));
-	nearest.neighbours = flash_alloc(block_size * nearest.survey.question_size);
+	nearest.neighbours = flash_alloc(block_size * nearest.block_join.question_size);
 
-	flash_survey_run(&nearest.survey, supply);
+	flash_block_join_run(&nearest.block_join, supply);
 }

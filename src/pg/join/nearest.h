@@ -14,11 +14,11 @@ typedef struct FlashNeighbour
 } FlashNeighbour;
 
 /* Takes a question's neighbours, nearest first.  None is at a distance of NaN. */
-typedef void (*FlashNeighbourSink)(void *argument, const FlashQuestion *question,
+typedef void (*FlashNeighbourSink)(void *argument, const FlashBatchQuery *question,
 								   const FlashNeighbour *neighbours, uint32 count);
 
 /* Questions reach the sink in the order of the supply. */
-extern void flash_find_nearest(FlashCorpus *corpus, FlashSupply *supply, uint32 k,
+extern void flash_find_nearest(FlashJoinInput *input, FlashSupply *supply, uint32 k,
 							   FlashNeighbourSink sink, void *argument);
 
 #endif /* FLASH_JOIN_NEAREST_H */

@@ -11,25 +11,25 @@
 
 typedef struct Pairing
 {
-	FlashSurvey survey;
+	FlashBlockJoin block_join;
 	FlashPairSink sink;
 	void *argument;
 } Pairing;
 
 /* Of two rows that are each asked about the other, the first reports their pair. */
 static bool
-is_left_to_other(const FlashSurvey *survey, uint32 source, uint32 other)
+is_left_to_other(const FlashBlockJoin *block_join, uint32 source, uint32 other)
 {
-	const FlashMember *members = survey->corpus->roster->members;
+	const FlashMember *members = block_join->input->rowset->members;
 
-	return !survey->looks_ahead && other < source &&
+	return !block_join->looks_ahead && other < source &&
 		   (members[source].roles & members[other].roles) == FLASH_BOTH_ROLES;
 }
 
 static bool
-consume(FlashSurvey *survey, const FlashReply *reply)
+consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
-	Pairing *pairing = (Pairing *) survey;
+	Pairing *pairing = (Pairing *) block_join;
 	uint32 source = reply->question->row;
 
 	/* A further round gives these rows again. */
@@ -42,9 +42,9 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 		double distance;
 
 		CHECK_FOR_INTERRUPTS();
-		if (is_left_to_other(survey, source, other))
+		if (is_left_to_other(block_join, source, other))
 			continue;
-		distance = flash_match_distance(survey->corpus, reply, i);
+		distance = flash_match_distance(block_join->input, reply, i);
 		if (distance <= reply->question->limit)
 			pairing->sink(pairing->argument, source, other, distance);
 	}
@@ -53,7 +53,7 @@ consume(FlashSurvey *survey, const FlashReply *reply)
 
 /* Under the cosine they are in no pair, but their codes are all alike and would all be compared. */
 static void
-drop_zero_vectors(FlashCorpus *corpus, FlashPiece *piece)
+drop_zero_vectors(FlashJoinInput *input, FlashPiece *piece)
 {
 	if (piece->segment == NULL || piece->segment->header->lightest > 0)
 		return;
@@ -62,26 +62,26 @@ drop_zero_vectors(FlashCorpus *corpus, FlashPiece *piece)
 		CHECK_FOR_INTERRUPTS();
 		if (flash_segment_hash(piece->segment, position)->weight > 0)
 			continue;
-		corpus->sources -= (piece->roles[position] & FLASH_SOURCE) != 0;
+		input->sources -= (piece->roles[position] & FLASH_SOURCE) != 0;
 		piece->roles[position] = 0;
 		flash_piece_allow(piece, position, false);
 	}
 }
 
 void
-flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument)
+flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument)
 {
-	Pairing pairing = {{.corpus = corpus,
+	Pairing pairing = {{.input = input,
 						.wanted = FLASH_USUAL_PAIRS,
-						.looks_ahead = corpus->is_symmetric,
+						.looks_ahead = input->is_symmetric,
 						.consume = consume},
 					   sink,
 					   argument};
 
-	if (corpus->terms.metric == FLASH_COSINE)
-		for (uint32 number = 0; number < corpus->piece_count; number++)
-			drop_zero_vectors(corpus, &corpus->pieces[number]);
-	flash_gauge_enter(corpus->gauge, FLASH_PHASE_SEARCH, corpus->sources);
-	if (!flash_collide_pairs(corpus, NULL, sink, argument))
-		flash_survey_run(&pairing.survey, flash_supply_sources());
+	if (input->terms.metric == FLASH_COSINE)
+		for (uint32 number = 0; number < input->piece_count; number++)
+			drop_zero_vectors(input, &input->pieces[number]);
+	flash_progress_slot_enter(input->gauge, FLASH_PHASE_SEARCH, input->sources);
+	if (!flash_find_band_pairs(input, NULL, sink, argument))
+		flash_block_join_run(&pairing.block_join, flash_supply_sources());
 }

@@ -13,14 +13,14 @@
 typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
 
 /* Gives each pair once, with its rows in either order. */
-extern void flash_find_pairs(FlashCorpus *corpus, FlashPairSink sink, void *argument);
+extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument);
 
 /* A match's distance, as the corpus's terms ask for it. */
 static inline double
-flash_match_distance(const FlashCorpus *corpus, const FlashReply *reply, size_t match)
+flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
 {
-	return corpus->terms.exact
-			   ? flash_measure_row(corpus->values, reply->piece->rows[reply->matches[match].row])
+	return input->terms.exact
+			   ? flash_measure_row(input->values, reply->piece->rows[reply->matches[match].row])
 			   : reply->matches[match].distance;
 }
 

@@ -11,7 +11,7 @@
 #include "pg/common/compat.h"
 #include "pg/join/progress.h"
 
-struct FlashGauge
+struct FlashProgressSlot
 {
 	slock_t mutex;
 	FlashReading reading;
@@ -20,7 +20,7 @@ struct FlashGauge
 static void
 initialise(void *memory)
 {
-	FlashGauge *gauges = memory;
+	FlashProgressSlot *gauges = memory;
 
 	for (int i = 0; i < FLASH_GAUGES; i++)
 	{
@@ -29,19 +29,19 @@ initialise(void *memory)
 	}
 }
 
-static FlashGauge *
+static FlashProgressSlot *
 shared_gauges(void)
 {
-	static FlashGauge *gauges;
+	static FlashProgressSlot *gauges;
 
 	if (gauges == NULL)
-		gauges =
-			flash_attach_shared("flash progress", FLASH_GAUGES * sizeof(FlashGauge), initialise);
+		gauges = flash_attach_shared("flash progress", FLASH_GAUGES * sizeof(FlashProgressSlot),
+									 initialise);
 	return gauges;
 }
 
-FlashGauge *
-flash_gauge_acquire(const char *function, Oid index)
+FlashProgressSlot *
+flash_progress_slot_acquire(const char *function, Oid index)
 {
 	FlashReading reading = {.pid = MyProcPid,
 							.database = MyDatabaseId,
@@ -49,8 +49,8 @@ flash_gauge_acquire(const char *function, Oid index)
 							.index = index,
 							.started = GetCurrentTimestamp(),
 							.total = FLASH_UNKNOWN_TOTAL};
-	FlashGauge *gauges = shared_gauges();
-	FlashGauge *gauge;
+	FlashProgressSlot *gauges = shared_gauges();
+	FlashProgressSlot *gauge;
 
 	namestrcpy(&reading.function, function);
 	for (gauge = gauges; gauge < gauges + FLASH_GAUGES; gauge++)
@@ -66,13 +66,13 @@ flash_gauge_acquire(const char *function, Oid index)
 			return gauge;
 	}
 
-	gauge = palloc0(sizeof(FlashGauge));
+	gauge = palloc0(sizeof(FlashProgressSlot));
 	SpinLockInit(&gauge->mutex);
 	return gauge;
 }
 
 void
-flash_gauge_release(FlashGauge *gauge)
+flash_progress_slot_release(FlashProgressSlot *gauge)
 {
 	SpinLockAcquire(&gauge->mutex);
 	gauge->reading.pid = 0;
@@ -80,7 +80,7 @@ flash_gauge_release(FlashGauge *gauge)
 }
 
 void
-flash_gauge_enter(FlashGauge *gauge, FlashPhase phase, int64 total)
+flash_progress_slot_enter(FlashProgressSlot *gauge, FlashPhase phase, int64 total)
 {
 	SpinLockAcquire(&gauge->mutex);
 	gauge->reading.phase = phase;
@@ -90,7 +90,7 @@ flash_gauge_enter(FlashGauge *gauge, FlashPhase phase, int64 total)
 }
 
 void
-flash_gauge_advance(FlashGauge *gauge, int64 rows)
+flash_progress_slot_advance(FlashProgressSlot *gauge, int64 rows)
 {
 	SpinLockAcquire(&gauge->mutex);
 	gauge->reading.done += rows;
@@ -98,9 +98,9 @@ flash_gauge_advance(FlashGauge *gauge, int64 rows)
 }
 
 FlashReading
-flash_gauge_read(int number)
+flash_progress_slot_read(int number)
 {
-	FlashGauge *gauge = &shared_gauges()[number];
+	FlashProgressSlot *gauge = &shared_gauges()[number];
 	FlashReading reading;
 
 	SpinLockAcquire(&gauge->mutex);

@@ -35,15 +35,15 @@ typedef struct FlashReading
 	int64 total;
 } FlashReading;
 
-typedef struct FlashGauge FlashGauge;
+typedef struct FlashProgressSlot FlashProgressSlot;
 
 /* The caller must release it, also after an error. */
-extern FlashGauge *flash_gauge_acquire(const char *function, Oid index);
-extern void flash_gauge_release(FlashGauge *gauge);
+extern FlashProgressSlot *flash_progress_slot_acquire(const char *function, Oid index);
+extern void flash_progress_slot_release(FlashProgressSlot *gauge);
 
-extern void flash_gauge_enter(FlashGauge *gauge, FlashPhase phase, int64 total);
-extern void flash_gauge_advance(FlashGauge *gauge, int64 rows);
+extern void flash_progress_slot_enter(FlashProgressSlot *gauge, FlashPhase phase, int64 total);
+extern void flash_progress_slot_advance(FlashProgressSlot *gauge, int64 rows);
 
-extern FlashReading flash_gauge_read(int number);
+extern FlashReading flash_progress_slot_read(int number);
 
 #endif /* FLASH_JOIN_PROGRESS_H */

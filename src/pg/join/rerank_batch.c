@@ -27,16 +27,16 @@
 typedef struct TrayItem
 {
 	FlashExact value;
-	const FlashTag *tags;
+	const FlashSortItem *tags;
 	size_t end; /* the tags of this item and of those before it */
 } TrayItem;
 
 typedef struct Tray
 {
-	FlashCorpus *corpus;
+	FlashJoinInput *input;
 	const FlashExact *aims;
 	double *distances;
-	const FlashTag *tags_end;
+	const FlashSortItem *tags_end;
 
 	size_t count;
 	size_t tags;
@@ -74,7 +74,7 @@ measure_some(void *argument, size_t task, int thread)
 
 	for (const TrayItem *item = item_of(tray, next); next < end; item++)
 	{
-		const FlashTag *tag = item->tags + (next - (item > tray->items ? item[-1].end : 0));
+		const FlashSortItem *tag = item->tags + (next - (item > tray->items ? item[-1].end : 0));
 
 		if (item->end < end)
 		{
@@ -86,7 +86,7 @@ measure_some(void *argument, size_t task, int thread)
 			if (next + 1 < item->end)
 				prefetch_value(&tray->aims[tag[1].detail]);
 			tray->distances[tag->number] =
-				flash_distance(tray->corpus->values, &item->value, &tray->aims[tag->detail]);
+				flash_distance(tray->input->values, &item->value, &tray->aims[tag->detail]);
 		}
 	}
 }
@@ -94,7 +94,7 @@ measure_some(void *argument, size_t task, int thread)
 static void
 clear_tray(Tray *tray)
 {
-	int threads = tray->corpus->resources.threads;
+	int threads = tray->input->resources.threads;
 	uint64 cost = tray->cost / ((uint64) threads * TASKS_PER_THREAD);
 	size_t tasks;
 
@@ -104,7 +104,7 @@ clear_tray(Tray *tray)
 	tray->tags_per_task = flash_divide_up(cost * tray->tags, tray->cost);
 	tasks = flash_divide_up(tray->tags, tray->tags_per_task);
 
-	if (!flash_needs_backend(tray->corpus->values))
+	if (!flash_needs_backend(tray->input->values))
 		flash_parallel_for(measure_some, tray, tasks, threads);
 	else
 		for (size_t task = 0; task < tasks; task++)
@@ -112,8 +112,8 @@ clear_tray(Tray *tray)
 	tray->count = tray->tags = tray->cost = 0;
 }
 
-static const FlashTag *
-next_row(const Tray *tray, const FlashTag *tag)
+static const FlashSortItem *
+next_row(const Tray *tray, const FlashSortItem *tag)
 {
 	uint32 row = tag->key;
 
@@ -124,7 +124,7 @@ next_row(const Tray *tray, const FlashTag *tag)
 
 /* Takes a row's value, with the first of its tags.  Its aims are taken to be like the first. */
 static void
-add_item(Tray *tray, FlashExact value, const FlashTag *tags)
+add_item(Tray *tray, FlashExact value, const FlashSortItem *tags)
 {
 	size_t count = next_row(tray, tags) - tags;
 	uint64 other = value.key_size > 0 ? tray->aims[tags->detail].count : 0;
@@ -137,11 +137,11 @@ add_item(Tray *tray, FlashExact value, const FlashTag *tags)
 }
 
 static void
-measure_uncached(Tray *tray, const uint32 *rows, const FlashTag *const *firsts, size_t count)
+measure_uncached(Tray *tray, const uint32 *rows, const FlashSortItem *const *firsts, size_t count)
 {
-	FlashValues *values = tray->corpus->values;
-	FlashRoster *roster = tray->corpus->roster;
-	FlashFetch *fetch = flash_fetch_begin(roster, rows, count);
+	FlashValues *values = tray->input->values;
+	FlashRowset *rowset = tray->input->rowset;
+	FlashFetch *fetch = flash_fetch_begin(rowset, rows, count);
 
 	for (size_t i = 0; i < count; i++)
 	{
@@ -153,7 +153,7 @@ measure_uncached(Tray *tray, const uint32 *rows, const FlashTag *const *firsts, 
 			flash_fetch_unpin(fetch);
 			flash_trim_cache(values);
 		}
-		if (!roster->is_heap)
+		if (!rowset->is_heap)
 			add_item(tray, flash_cache_row(values, rows[i]), firsts[i]);
 		else if ((slot = flash_fetch_next(fetch)) != NULL)
 			add_item(tray, flash_pinned_value(values, rows[i], slot), firsts[i]);
@@ -163,25 +163,25 @@ measure_uncached(Tray *tray, const uint32 *rows, const FlashTag *const *firsts, 
 }
 
 void
-flash_measure(FlashCorpus *corpus, const FlashExact *aims, FlashTag *tags, size_t count,
-			  double *distances)
+flash_rerank_batch(FlashJoinInput *input, const FlashExact *aims, FlashSortItem *tags, size_t count,
+				   double *distances)
 {
 	Tray *tray = palloc(sizeof(Tray));
-	size_t most = Min(count, corpus->roster->count);
+	size_t most = Min(count, input->rowset->count);
 	uint32 *rows = flash_alloc(most * sizeof(uint32));
-	const FlashTag **firsts = flash_alloc(most * sizeof(FlashTag *));
+	const FlashSortItem **firsts = flash_alloc(most * sizeof(FlashSortItem *));
 	size_t uncached = 0;
 
-	tray->corpus = corpus;
+	tray->input = input;
 	tray->aims = aims;
 	tray->distances = distances;
 	tray->tags_end = tags + count;
 	tray->count = tray->tags = tray->cost = 0;
 
-	flash_sort_tags(tags, count);
-	for (const FlashTag *tag = tags; tag < tags + count; tag = next_row(tray, tag))
+	flash_radix_sort(tags, count);
+	for (const FlashSortItem *tag = tags; tag < tags + count; tag = next_row(tray, tag))
 	{
-		const FlashExact *cached = flash_cached_value(corpus->values, tag->key);
+		const FlashExact *cached = flash_cached_value(input->values, tag->key);
 
 		if (cached != NULL)
 			add_item(tray, *cached, tag);

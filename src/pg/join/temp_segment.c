@@ -12,9 +12,9 @@
 
 typedef struct Gathering
 {
-	const FlashCorpus *corpus;
-	const FlashLooseRow *next;
-	const FlashLooseRow *end;
+	const FlashJoinInput *input;
+	const FlashTempRow *next;
+	const FlashTempRow *end;
 	MemoryContext scratch;
 	size_t hash_size;
 	size_t row_size;
@@ -25,7 +25,7 @@ typedef struct Gathering
 static uint32
 next_leaf(const Gathering *gathering)
 {
-	return gathering->corpus->roster->members[gathering->next->row].leaf;
+	return gathering->input->rowset->members[gathering->next->row].leaf;
 }
 
 /* Adds the next row, and returns the place for its hash. */
@@ -54,9 +54,9 @@ copy_from_page(void *argument, const FlashSlot *slots, int count)
 static void
 copy_records(Gathering *gathering)
 {
-	const FlashLooseRow *first = gathering->next;
-	Relation index = gathering->corpus->roster->leaves[next_leaf(gathering)].index;
-	const FlashMeta *meta = &gathering->corpus->metas[next_leaf(gathering)];
+	const FlashTempRow *first = gathering->next;
+	Relation index = gathering->input->rowset->leaves[next_leaf(gathering)].index;
+	const FlashMeta *meta = &gathering->input->metas[next_leaf(gathering)];
 	FlashReader reader = flash_reader(index, meta, (FlashSpan){0, meta->sequence});
 
 	flash_visit_block(&reader, flash_slot_block(first->slot), copy_from_page, gathering);
@@ -68,8 +68,8 @@ copy_records(Gathering *gathering)
 static void
 hash_from_heap(Gathering *gathering)
 {
-	const FlashCorpus *corpus = gathering->corpus;
-	Datum datum = flash_row_value(corpus->values, gathering->next->row);
+	const FlashJoinInput *input = gathering->input;
+	Datum datum = flash_row_value(input->values, gathering->next->row);
 	MemoryContext caller;
 	FlashValue value;
 
@@ -79,8 +79,8 @@ hash_from_heap(Gathering *gathering)
 		return;
 	}
 	caller = MemoryContextSwitchTo(gathering->scratch);
-	value = flash_corpus_read(corpus, datum);
-	flash_hash(flash_corpus_shape(corpus), &value, add_row(gathering));
+	value = flash_join_input_read(input, datum);
+	flash_hash(flash_join_input_shape(input), &value, add_row(gathering));
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(gathering->scratch);
 }
@@ -88,9 +88,9 @@ hash_from_heap(Gathering *gathering)
 static FlashSegment *
 derive(const Gathering *gathering, bool flat)
 {
-	const FlashCorpus *corpus = gathering->corpus;
-	FlashRecipe recipe = flash_meta_recipe(&corpus->metas[corpus->model]);
-	FlashResources resources = corpus->resources;
+	const FlashJoinInput *input = gathering->input;
+	FlashRecipe recipe = flash_meta_recipe(&input->metas[input->model]);
+	FlashResources resources = input->resources;
 	FlashSegment *segment = palloc0(sizeof(FlashSegment));
 	FlashSegmentHeader header;
 	size_t size;
@@ -116,11 +116,11 @@ derive(const Gathering *gathering, bool flat)
 }
 
 FlashSegment *
-flash_loose_segment(const FlashCorpus *corpus, const FlashPiece *piece, bool flat)
+flash_temp_segment(const FlashJoinInput *input, const FlashPiece *piece, bool flat)
 {
-	FlashSegmentHeader empty = {.shape = *flash_corpus_shape(corpus)};
+	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
 	Gathering gathering = {
-		.corpus = corpus,
+		.input = input,
 		.next = piece->loose,
 		.end = piece->loose + piece->loose_count,
 		.scratch =

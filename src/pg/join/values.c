@@ -48,7 +48,7 @@ typedef struct Access
 
 struct FlashValues
 {
-	const FlashRoster *roster;
+	const FlashRowset *rowset;
 	MemoryContext context;
 	ExprContext *scratch;
 	Access *accesses;
@@ -71,19 +71,19 @@ struct FlashValues
 };
 
 FlashValues *
-flash_values_begin(const FlashRoster *roster, FlashMetric metric, size_t memory)
+flash_values_begin(const FlashRowset *rowset, FlashMetric metric, size_t memory)
 {
 	FlashValues *values = palloc(sizeof(FlashValues));
-	Oid type = roster->index->rd_opcintype[0];
-	Oid opno = get_opfamily_member(roster->index->rd_opfamily[0], type, type, metric);
+	Oid type = rowset->index->rd_opcintype[0];
+	Oid opno = get_opfamily_member(rowset->index->rd_opfamily[0], type, type, metric);
 
 	*values = (FlashValues){
-		.roster = roster,
+		.rowset = rowset,
 		.context = CurrentMemoryContext,
 		.scratch = CreateStandaloneExprContext(),
-		.accesses = palloc0(roster->leaf_count * sizeof(Access)),
+		.accesses = palloc0(rowset->leaf_count * sizeof(Access)),
 		.metric = metric,
-		.type = flash_column_type(roster->index),
+		.type = flash_column_type(rowset->index),
 		.aim_row = FLASH_NO_ROW,
 		.aim_context =
 			AllocSetContextCreate(CurrentMemoryContext, "flash aim", ALLOCSET_DEFAULT_SIZES),
@@ -99,7 +99,7 @@ flash_values_begin(const FlashRoster *roster, FlashMetric metric, size_t memory)
 void
 flash_values_end(FlashValues *values)
 {
-	for (uint32 i = 0; i < values->roster->leaf_count; i++)
+	for (uint32 i = 0; i < values->rowset->leaf_count; i++)
 		if (values->accesses[i].slot)
 			ExecDropSingleTupleTableSlot(values->accesses[i].slot);
 	FreeExprContext(values->scratch, true);
@@ -108,8 +108,8 @@ flash_values_end(FlashValues *values)
 static Access *
 access_to(FlashValues *values, uint32 row)
 {
-	uint32 number = values->roster->members[row].leaf;
-	const FlashLeaf *leaf = &values->roster->leaves[number];
+	uint32 number = values->rowset->members[row].leaf;
+	const FlashLeaf *leaf = &values->rowset->leaves[number];
 	Access *access = &values->accesses[number];
 	MemoryContext caller;
 
@@ -128,8 +128,8 @@ access_to(FlashValues *values, uint32 row)
 static TupleTableSlot *
 fetch_row(FlashValues *values, uint32 row)
 {
-	FlashMember *member = &values->roster->members[row];
-	Relation heap = values->roster->leaves[member->leaf].heap;
+	FlashMember *member = &values->rowset->members[row];
+	Relation heap = values->rowset->leaves[member->leaf].heap;
 	TupleTableSlot *slot = access_to(values, row)->slot;
 
 	CHECK_FOR_INTERRUPTS();
@@ -137,7 +137,7 @@ fetch_row(FlashValues *values, uint32 row)
 		ExecClearTuple(values->pinning);
 	values->pinning = slot;
 
-	if (!table_tuple_fetch_row_version(heap, &member->tid, values->roster->snapshot, slot))
+	if (!table_tuple_fetch_row_version(heap, &member->tid, values->rowset->snapshot, slot))
 		elog(ERROR, "could not fetch row (%u,%u) of \"%s\" again",
 			 ItemPointerGetBlockNumber(&member->tid), ItemPointerGetOffsetNumber(&member->tid),
 			 RelationGetRelationName(heap));
@@ -185,14 +185,14 @@ static FlashExact
 view_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
 {
 	Datum datum = read_value(values, row, slot);
-	FlashMember *member = &values->roster->members[row];
+	FlashMember *member = &values->rowset->members[row];
 	MemoryContext caller;
 	FlashExact exact;
 
 	if (datum == (Datum) 0)
 		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
 				errmsg("index \"%s\" has a value for row (%u,%u), which is null",
-					   RelationGetRelationName(values->roster->leaves[member->leaf].index),
+					   RelationGetRelationName(values->rowset->leaves[member->leaf].index),
 					   ItemPointerGetBlockNumber(&member->tid),
 					   ItemPointerGetOffsetNumber(&member->tid)),
 				errhint("Please REINDEX it."));
@@ -285,7 +285,7 @@ flash_copied_value(FlashValues *values, uint32 row)
 	FlashExact value;
 
 	flash_trim_cache(values);
-	if (values->roster->is_heap && flash_cached_value(values, row) == NULL)
+	if (values->rowset->is_heap && flash_cached_value(values, row) == NULL)
 		value = flash_pinned_value(values, row, fetch_row(values, row));
 	else
 		value = flash_cache_row(values, row);
@@ -310,7 +310,7 @@ flash_distance(FlashValues *values, const FlashExact *row, const FlashExact *aim
 	CHECK_FOR_INTERRUPTS();
 	ResetExprContext(values->scratch);
 	caller = MemoryContextSwitchTo(values->scratch->ecxt_per_tuple_memory);
-	distance = FunctionCall2Coll(&values->distance, values->roster->index->rd_indcollation[0],
+	distance = FunctionCall2Coll(&values->distance, values->rowset->index->rd_indcollation[0],
 								 PointerGetDatum(row->keys), PointerGetDatum(aim->keys));
 	MemoryContextSwitchTo(caller);
 	return DatumGetFloat8(distance);

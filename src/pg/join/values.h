@@ -16,7 +16,7 @@
 typedef struct FlashValues FlashValues;
 
 /* Caches up to 'memory' bytes.  Holds a buffer pin until flash_values_end(). */
-extern FlashValues *flash_values_begin(const FlashRoster *roster, FlashMetric metric,
+extern FlashValues *flash_values_begin(const FlashRowset *rowset, FlashMetric metric,
 									   size_t memory);
 extern void flash_values_end(FlashValues *values);
 

@@ -116,10 +116,11 @@ open_query(FunctionCallInfo fcinfo, int argument, const FlashEdgeNames *names)
 static void
 build_graph(Call *call, FlashEdges *edges)
 {
-	FlashChoices choices = flash_make_choices(edges, &call->nodes, &call->nodes, call->threads);
+	FlashAliasTable alias_table =
+		flash_make_alias_table(edges, &call->nodes, &call->nodes, call->threads);
 
-	call->work.terms.edges = choices.shape;
-	call->work.edges = choices.words;
+	call->work.terms.edges = alias_table.shape;
+	call->work.edges = alias_table.words;
 }
 
 static void
@@ -144,16 +145,17 @@ static void
 build_starts(Call *call, FlashEdges *starts)
 {
 	FlashNumbering groups = flash_number(starts, false, call->threads);
-	FlashChoices choices = flash_make_choices(starts, &groups, &call->nodes, call->threads);
+	FlashAliasTable alias_table =
+		flash_make_alias_table(starts, &groups, &call->nodes, call->threads);
 
 	for (uint32 i = 0; i < groups.count; i++)
-		if (flash_row_is_empty(&choices, i))
+		if (flash_row_is_empty(&alias_table, i))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("group %lld has no start node with a weight above 0",
 						   (long long) groups.ids[i]));
 
-	call->work.terms.starts = choices.shape;
-	call->work.starts = choices.words;
+	call->work.terms.starts = alias_table.shape;
+	call->work.starts = alias_table.words;
 	call->work.group_ids = (const uint64 *) groups.ids;
 }
 

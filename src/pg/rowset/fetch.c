@@ -31,7 +31,7 @@ typedef struct Stop
 
 struct FlashFetch
 {
-	FlashRoster *roster;
+	FlashRowset *rowset;
 	const uint32 *rows;
 	size_t count;
 	size_t next;
@@ -53,7 +53,7 @@ struct FlashFetch
 static FlashMember *
 member_at(const FlashFetch *fetch, size_t place)
 {
-	return &fetch->roster->members[fetch->rows[place]];
+	return &fetch->rowset->members[fetch->rows[place]];
 }
 
 static Stop *
@@ -64,25 +64,25 @@ nth_stop(FlashFetch *fetch, size_t n)
 
 /* Takes no more than a backend's share of the buffers, or a small part of its own. */
 static size_t
-pins_to_spare(const FlashRoster *roster)
+pins_to_spare(const FlashRowset *rowset)
 {
 	int share =
-		RelationUsesLocalBuffers(roster->index) ? num_temp_buffers / 8 : NBuffers / MaxBackends;
+		RelationUsesLocalBuffers(rowset->index) ? num_temp_buffers / 8 : NBuffers / MaxBackends;
 
 	return Max(1, Min(share, MAX_STOPS - GROUPS_PINNED * MAX_GROUP - 1));
 }
 
 FlashFetch *
-flash_fetch_begin(FlashRoster *roster, const uint32 *rows, size_t count)
+flash_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count)
 {
 	FlashFetch *fetch = palloc0(sizeof(FlashFetch));
 
-	fetch->roster = roster;
+	fetch->rowset = rowset;
 	fetch->rows = rows;
 	fetch->count = count;
-	fetch->slots = palloc0(roster->leaf_count * sizeof(TupleTableSlot *));
+	fetch->slots = palloc0(rowset->leaf_count * sizeof(TupleTableSlot *));
 	fetch->scratch = CreateStandaloneExprContext();
-	fetch->most_kept = pins_to_spare(roster);
+	fetch->most_kept = pins_to_spare(rowset);
 	fetch->group = Max(1, Min(fetch->most_kept / MAX_GROUP, MAX_GROUP));
 	return fetch;
 }
@@ -92,7 +92,7 @@ flash_fetch_end(FlashFetch *fetch)
 {
 	for (; fetch->unpinned < fetch->pinned; fetch->unpinned++)
 		ReleaseBuffer(nth_stop(fetch, fetch->unpinned)->buffer);
-	for (uint32 i = 0; i < fetch->roster->leaf_count; i++)
+	for (uint32 i = 0; i < fetch->rowset->leaf_count; i++)
 		if (fetch->slots[i])
 			ExecDropSingleTupleTableSlot(fetch->slots[i]);
 	FreeExprContext(fetch->scratch, true);
@@ -113,7 +113,7 @@ pin_stop(FlashFetch *fetch)
 		   ItemPointerGetBlockNumber(&member_at(fetch, fetch->listed)->tid) == block)
 		fetch->listed++;
 	stop->end = fetch->listed;
-	stop->buffer = flash_read_recent(fetch->roster->leaves[first->leaf].heap, block);
+	stop->buffer = flash_read_hinted_buffer(fetch->rowset->leaves[first->leaf].heap, block);
 }
 
 /* Line pointers may change while the page is not locked, but a wrong guess does no harm. */
@@ -134,14 +134,14 @@ prefetch_tuples(const FlashFetch *fetch, const Stop *stop)
 
 /* A row that is known to be visible cannot have been pruned. */
 static void
-find_tuple(const FlashRoster *roster, FlashMember *member, Buffer buffer, HeapTuple tuple)
+find_tuple(const FlashRowset *rowset, FlashMember *member, Buffer buffer, HeapTuple tuple)
 {
-	Relation heap = roster->leaves[member->leaf].heap;
+	Relation heap = rowset->leaves[member->leaf].heap;
 	Page page = BufferGetPage(buffer);
 
 	if (member->roles & FLASH_PRESUMED)
 	{
-		if (!heap_hot_search_buffer(&member->tid, heap, buffer, roster->snapshot, tuple, NULL,
+		if (!heap_hot_search_buffer(&member->tid, heap, buffer, rowset->snapshot, tuple, NULL,
 									true))
 			tuple->t_data = NULL;
 	}
@@ -190,7 +190,7 @@ enter_stop(FlashFetch *fetch)
 
 	LockBuffer(stop->buffer, BUFFER_LOCK_SHARE);
 	for (size_t i = stop->first; i < stop->end; i++)
-		find_tuple(fetch->roster, member_at(fetch, i), stop->buffer,
+		find_tuple(fetch->rowset, member_at(fetch, i), stop->buffer,
 				   &fetch->tuples[i - stop->first]);
 	LockBuffer(stop->buffer, BUFFER_LOCK_UNLOCK);
 }
@@ -198,14 +198,14 @@ enter_stop(FlashFetch *fetch)
 static void
 read_key(FlashFetch *fetch, uint32 row, TupleTableSlot *slot)
 {
-	FlashRoster *roster = fetch->roster;
+	FlashRowset *rowset = fetch->rowset;
 	NullableDatum key;
 
 	fetch->scratch->ecxt_scantuple = slot;
-	key.value = ExecEvalExprSwitchContext(roster->leaves[roster->members[row].leaf].key,
+	key.value = ExecEvalExprSwitchContext(rowset->leaves[rowset->members[row].leaf].key,
 										  fetch->scratch, &key.isnull);
-	flash_roster_name(roster, row, key);
-	if (!roster->key_by_value)
+	flash_rowset_name(rowset, row, key);
+	if (!rowset->key_by_value)
 		ResetExprContext(fetch->scratch);
 }
 
@@ -213,7 +213,7 @@ TupleTableSlot *
 flash_fetch_next(FlashFetch *fetch)
 {
 	uint32 row = fetch->rows[fetch->next];
-	FlashMember *member = &fetch->roster->members[row];
+	FlashMember *member = &fetch->rowset->members[row];
 	TupleTableSlot **slot = &fetch->slots[member->leaf];
 	HeapTuple tuple;
 
@@ -227,7 +227,7 @@ flash_fetch_next(FlashFetch *fetch)
 	}
 
 	if (*slot == NULL)
-		*slot = MakeSingleTupleTableSlot(RelationGetDescr(fetch->roster->leaves[member->leaf].heap),
+		*slot = MakeSingleTupleTableSlot(RelationGetDescr(fetch->rowset->leaves[member->leaf].heap),
 										 &TTSOpsHeapTuple);
 	ExecStoreHeapTuple(tuple, *slot, false);
 	if (member->roles & FLASH_PRESUMED)
@@ -251,17 +251,17 @@ flash_fetch_unpin(FlashFetch *fetch)
 }
 
 void
-flash_confirm_rows(FlashRoster *roster, uint32 first)
+flash_confirm_rows(FlashRowset *rowset, uint32 first)
 {
-	uint32 *rows = flash_alloc((roster->count - first) * sizeof(uint32));
+	uint32 *rows = flash_alloc((rowset->count - first) * sizeof(uint32));
 	size_t count = 0;
 	FlashFetch *fetch;
 
-	for (uint32 row = first; row < roster->count; row++)
-		if (roster->members[row].roles & FLASH_PRESUMED)
+	for (uint32 row = first; row < rowset->count; row++)
+		if (rowset->members[row].roles & FLASH_PRESUMED)
 			rows[count++] = row;
 
-	fetch = flash_fetch_begin(roster, rows, count);
+	fetch = flash_fetch_begin(rowset, rows, count);
 	for (size_t i = 0; i < count; i++)
 	{
 		flash_fetch_next(fetch);

@@ -14,7 +14,7 @@
 typedef struct FlashFetch FlashFetch;
 
 /* The rows stay where they are.  They are quickest in ascending order. */
-extern FlashFetch *flash_fetch_begin(FlashRoster *roster, const uint32 *rows, size_t count);
+extern FlashFetch *flash_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count);
 extern void flash_fetch_end(FlashFetch *fetch);
 
 /* The next row, or NULL if it is not visible.  Its data last until flash_fetch_unpin(). */
@@ -25,6 +25,6 @@ extern bool flash_fetch_is_full(const FlashFetch *fetch);
 extern void flash_fetch_unpin(FlashFetch *fetch);
 
 /* Fetches those of the rows from this one on that are still presumed. */
-extern void flash_confirm_rows(FlashRoster *roster, uint32 first);
+extern void flash_confirm_rows(FlashRowset *rowset, uint32 first);
 
 #endif /* FLASH_ROWSET_FETCH_H */

@@ -30,15 +30,15 @@
 typedef struct Tagging
 {
 	const FlashSegment *segment;
-	FlashTag *tags;
+	FlashSortItem *tags;
 	size_t count;
 } Tagging;
 
 typedef struct Enrolment
 {
-	FlashRoster *roster;
+	FlashRowset *rowset;
 	uint32 leaf;
-	FlashLooseList *loose;
+	FlashTempRows *loose;
 } Enrolment;
 
 /* The OIDs of the tables that have the index's rows. */
@@ -101,26 +101,26 @@ flash_can_presume(Oid index, Expr *key)
 }
 
 void
-flash_roster_presume(FlashRoster *roster, Expr *key, uint16 roles)
+flash_rowset_presume(FlashRowset *rowset, Expr *key, uint16 roles)
 {
-	Relation root = table_open(roster->index->rd_index->indrelid, NoLock);
+	Relation root = table_open(rowset->index->rd_index->indrelid, NoLock);
 	ListCell *cell;
 
-	roster->presumed_roles = roles;
-	foreach (cell, list_leaves(RelationGetRelid(roster->index)))
+	rowset->presumed_roles = roles;
+	foreach (cell, list_leaves(RelationGetRelid(rowset->index)))
 	{
-		uint32 number = flash_roster_leaf(roster, lfirst_oid(cell));
-		FlashLeaf *leaf = &roster->leaves[number];
+		uint32 number = flash_rowset_leaf(rowset, lfirst_oid(cell));
+		FlashLeaf *leaf = &rowset->leaves[number];
 		List *own = map_partition_varattnos(list_make1(key), 1, leaf->heap, root);
 
 		leaf->key = ExecInitExpr(expression_planner(linitial(own)), NULL);
-		PredicateLockRelation(leaf->heap, roster->snapshot);
+		PredicateLockRelation(leaf->heap, rowset->snapshot);
 	}
 	table_close(root, NoLock);
 }
 
 FlashPiece
-flash_presumed_piece(const FlashCorpus *corpus, uint32 leaf, const FlashMapping *mapping)
+flash_presumed_piece(const FlashJoinInput *input, uint32 leaf, const FlashMapping *mapping)
 {
 	uint32 count = mapping->segment.header->rows;
 	size_t words = flash_divide_up(count, 32);
@@ -147,7 +147,7 @@ tag_slots(void *argument, size_t task, int thread)
 
 	for (size_t i = task * TAGS_PER_TASK; i < Min(tagging->count, (task + 1) * TAGS_PER_TASK); i++)
 	{
-		FlashTag *tag = &tagging->tags[i];
+		FlashSortItem *tag = &tagging->tags[i];
 		uint64 slot = flash_segment_row(tagging->segment, tag->number)->slot;
 
 		tag->key = flash_slot_block(slot);
@@ -156,11 +156,11 @@ tag_slots(void *argument, size_t task, int thread)
 }
 
 size_t
-flash_piece_presume(FlashCorpus *corpus, FlashPiece *piece, FlashTag *tags, size_t count)
+flash_piece_presume(FlashJoinInput *input, FlashPiece *piece, FlashSortItem *tags, size_t count)
 {
-	FlashRoster *roster = corpus->roster;
+	FlashRowset *rowset = input->rowset;
 	FlashReader reader =
-		flash_reader(roster->leaves[piece->leaf].index, &corpus->metas[piece->leaf], piece->span);
+		flash_reader(rowset->leaves[piece->leaf].index, &input->metas[piece->leaf], piece->span);
 	Tagging tagging = {piece->segment, tags};
 
 	for (size_t i = 0; i < count; i++)
@@ -174,40 +174,41 @@ flash_piece_presume(FlashCorpus *corpus, FlashPiece *piece, FlashTag *tags, size
 	count = tagging.count;
 
 	flash_parallel_for(tag_slots, &tagging, flash_divide_up(count, TAGS_PER_TASK),
-					   corpus->resources.threads);
-	flash_sort_tags(tags, count);
+					   input->resources.threads);
+	flash_radix_sort(tags, count);
 	flash_read_slots(&reader, tags, count);
-	flash_sort_tags(tags, count);
+	flash_radix_sort(tags, count);
 
-	flash_roster_reserve(roster, count);
-	for (const FlashTag *tag = tags; tag < tags + count; tag++)
+	flash_rowset_reserve(rowset, count);
+	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
 	{
 		ItemPointerData tid;
 
 		CHECK_FOR_INTERRUPTS();
 		ItemPointerSet(&tid, tag->key, tag->detail);
 		piece->rows[tag->number] = ItemPointerIsValid(&tid)
-									   ? flash_roster_add(roster, piece->leaf, tid,
-														  roster->presumed_roles | FLASH_PRESUMED)
+									   ? flash_rowset_add(rowset, piece->leaf, tid,
+														  rowset->presumed_roles | FLASH_PRESUMED)
 									   : FLASH_NO_ROW;
 	}
 	return count;
 }
 
 void
-flash_piece_confirm(FlashCorpus *corpus, FlashPiece *piece, const FlashTag *tags, size_t count)
+flash_piece_confirm(FlashJoinInput *input, FlashPiece *piece, const FlashSortItem *tags,
+					size_t count)
 {
-	FlashRoster *roster = corpus->roster;
-	uint32 row = roster->count;
+	FlashRowset *rowset = input->rowset;
+	uint32 row = rowset->count;
 
 	/* The tags that have a TID are in the order of the roster's last rows. */
 	for (size_t i = 0; i < count; i++)
 		row -= tags[i].detail != InvalidOffsetNumber;
-	flash_confirm_rows(roster, row);
+	flash_confirm_rows(rowset, row);
 
-	for (const FlashTag *tag = tags; tag < tags + count; tag++)
+	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
 	{
-		if (tag->detail == InvalidOffsetNumber || roster->members[row++].roles == 0)
+		if (tag->detail == InvalidOffsetNumber || rowset->members[row++].roles == 0)
 		{
 			piece->rows[tag->number] = FLASH_NO_ROW;
 			flash_piece_allow(piece, tag->number, false);
@@ -219,31 +220,31 @@ static void
 enrol_page(void *argument, const FlashSlot *slots, int count)
 {
 	const Enrolment *enrolment = argument;
-	FlashRoster *roster = enrolment->roster;
+	FlashRowset *rowset = enrolment->rowset;
 
 	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
 		if (slot->hash != NULL)
-			flash_add_loose(enrolment->loose, slot->number,
-							flash_roster_add(roster, enrolment->leaf, slot->record->heap_tid,
-											 roster->presumed_roles | FLASH_PRESUMED));
+			flash_add_temp_row(enrolment->loose, slot->number,
+							   flash_rowset_add(rowset, enrolment->leaf, slot->record->heap_tid,
+												rowset->presumed_roles | FLASH_PRESUMED));
 }
 
 void
-flash_enrol_span(FlashCorpus *corpus, uint32 leaf, FlashSpan span, FlashLooseList *loose)
+flash_enrol_span(FlashJoinInput *input, uint32 leaf, FlashSpan span, FlashTempRows *loose)
 {
-	FlashRoster *roster = corpus->roster;
-	FlashReader reader = flash_reader(roster->leaves[leaf].index, &corpus->metas[leaf], span);
+	FlashRowset *rowset = input->rowset;
+	FlashReader reader = flash_reader(rowset->leaves[leaf].index, &input->metas[leaf], span);
 	FlashBlockList blocks = flash_span_blocks(reader.index, span);
-	uint32 first_row = roster->count;
+	uint32 first_row = rowset->count;
 	size_t kept = loose->count;
 
 	for (BlockNumber i = 0; i < blocks.count; i++)
 		flash_visit_block(&reader, flash_nth_block(&blocks, i), enrol_page,
-						  &(Enrolment){roster, leaf, loose});
-	flash_confirm_rows(roster, first_row);
+						  &(Enrolment){rowset, leaf, loose});
+	flash_confirm_rows(rowset, first_row);
 
 	for (size_t i = kept; i < loose->count; i++)
-		if (roster->members[loose->rows[i].row].roles != 0)
+		if (rowset->members[loose->rows[i].row].roles != 0)
 			loose->rows[kept++] = loose->rows[i];
 	loose->count = kept;
 }

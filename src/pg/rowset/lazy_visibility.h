@@ -19,10 +19,10 @@
 extern bool flash_can_presume(Oid index, Expr *key);
 
 /* If so, this opens all leaves of an empty roster, whose rows are to have these roles. */
-extern void flash_roster_presume(FlashRoster *roster, Expr *key, uint16 roles);
+extern void flash_rowset_presume(FlashRowset *rowset, Expr *key, uint16 roles);
 
 /* A piece of which all rows are allowed, and none is known. */
-extern FlashPiece flash_presumed_piece(const FlashCorpus *corpus, uint32 leaf,
+extern FlashPiece flash_presumed_piece(const FlashJoinInput *input, uint32 leaf,
 									   const FlashMapping *mapping);
 
 /*
@@ -30,13 +30,13 @@ extern FlashPiece flash_presumed_piece(const FlashCorpus *corpus, uint32 leaf,
  * or none.  flash_piece_confirm() must follow, with the same tags and the count returned here.  It
  * strikes out the rows that are not visible.
  */
-extern size_t flash_piece_presume(FlashCorpus *corpus, FlashPiece *piece, FlashTag *tags,
+extern size_t flash_piece_presume(FlashJoinInput *input, FlashPiece *piece, FlashSortItem *tags,
 								  size_t count);
-extern void flash_piece_confirm(FlashCorpus *corpus, FlashPiece *piece, const FlashTag *tags,
+extern void flash_piece_confirm(FlashJoinInput *input, FlashPiece *piece, const FlashSortItem *tags,
 								size_t count);
 
 /* Adds the visible rows among a leaf's records of a span, to the roster and to the list. */
-extern void flash_enrol_span(FlashCorpus *corpus, uint32 leaf, FlashSpan span,
-							 FlashLooseList *loose);
+extern void flash_enrol_span(FlashJoinInput *input, uint32 leaf, FlashSpan span,
+							 FlashTempRows *loose);
 
 #endif /* FLASH_ROWSET_LAZY_VISIBILITY_H */

@@ -21,12 +21,12 @@
 
 #define FIRST_CAPACITY 1024
 
-FlashRoster *
-flash_roster_open(Oid index, Snapshot snapshot, Oid key_type)
+FlashRowset *
+flash_rowset_open(Oid index, Snapshot snapshot, Oid key_type)
 {
-	FlashRoster *roster = palloc(sizeof(FlashRoster));
+	FlashRowset *rowset = palloc(sizeof(FlashRowset));
 
-	*roster = (FlashRoster){.context = CurrentMemoryContext,
+	*rowset = (FlashRowset){.context = CurrentMemoryContext,
 							.index = index_open(index, NoLock),
 							.snapshot = snapshot,
 							.is_heap = true,
@@ -34,19 +34,19 @@ flash_roster_open(Oid index, Snapshot snapshot, Oid key_type)
 							.members = palloc(FIRST_CAPACITY * sizeof(FlashMember)),
 							.keys = palloc(FIRST_CAPACITY * sizeof(NullableDatum)),
 							.leaves = palloc(0)};
-	get_typlenbyval(key_type, &roster->key_length, &roster->key_by_value);
-	return roster;
+	get_typlenbyval(key_type, &rowset->key_length, &rowset->key_by_value);
+	return rowset;
 }
 
 void
-flash_roster_close(FlashRoster *roster)
+flash_rowset_close(FlashRowset *rowset)
 {
-	for (uint32 i = 0; i < roster->leaf_count; i++)
+	for (uint32 i = 0; i < rowset->leaf_count; i++)
 	{
-		index_close(roster->leaves[i].index, NoLock);
-		table_close(roster->leaves[i].heap, NoLock);
+		index_close(rowset->leaves[i].index, NoLock);
+		table_close(rowset->leaves[i].heap, NoLock);
 	}
-	index_close(roster->index, NoLock);
+	index_close(rowset->index, NoLock);
 }
 
 Relation
@@ -72,47 +72,47 @@ flash_index_is_usable(Relation index)
 }
 
 uint32
-flash_roster_leaf(FlashRoster *roster, Oid table)
+flash_rowset_leaf(FlashRowset *rowset, Oid table)
 {
-	uint32 last = roster->count > 0 ? roster->members[roster->count - 1].leaf : 0;
+	uint32 last = rowset->count > 0 ? rowset->members[rowset->count - 1].leaf : 0;
 	MemoryContext caller;
 	FlashLeaf leaf = {0};
 
 	/* Rows come one partition after another. */
-	for (uint32 i = 0; i < roster->leaf_count;
-		 i++, last = last + 1 < roster->leaf_count ? last + 1 : 0)
-		if (RelationGetRelid(roster->leaves[last].heap) == table)
+	for (uint32 i = 0; i < rowset->leaf_count;
+		 i++, last = last + 1 < rowset->leaf_count ? last + 1 : 0)
+		if (RelationGetRelid(rowset->leaves[last].heap) == table)
 			return last;
 
-	caller = MemoryContextSwitchTo(roster->context);
+	caller = MemoryContextSwitchTo(rowset->context);
 	leaf.heap = table_open(table, NoLock);
-	leaf.index = flash_leaf_index(leaf.heap, RelationGetRelid(roster->index));
+	leaf.index = flash_leaf_index(leaf.heap, RelationGetRelid(rowset->index));
 	if (leaf.index == NULL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("index \"%s\" does not cover partition \"%s\"",
-					   RelationGetRelationName(roster->index), RelationGetRelationName(leaf.heap)),
+					   RelationGetRelationName(rowset->index), RelationGetRelationName(leaf.heap)),
 				errdetail("The partition is a foreign table, and this function reads an index "
 						  "directly."),
 				errhint("Leave the partition's rows out, with the arguments filter and sources."));
-	roster->is_heap &= leaf.heap->rd_tableam == GetHeapamTableAmRoutine();
-	roster->leaves = repalloc(roster->leaves, (roster->leaf_count + 1) * sizeof(FlashLeaf));
-	roster->leaves[roster->leaf_count] = leaf;
+	rowset->is_heap &= leaf.heap->rd_tableam == GetHeapamTableAmRoutine();
+	rowset->leaves = repalloc(rowset->leaves, (rowset->leaf_count + 1) * sizeof(FlashLeaf));
+	rowset->leaves[rowset->leaf_count] = leaf;
 	MemoryContextSwitchTo(caller);
-	return roster->leaf_count++;
+	return rowset->leaf_count++;
 }
 
 void
-flash_roster_reserve(FlashRoster *roster, size_t more)
+flash_rowset_reserve(FlashRowset *rowset, size_t more)
 {
-	if (roster->count + more <= roster->capacity)
+	if (rowset->count + more <= rowset->capacity)
 		return;
-	if (roster->count + more > FLASH_NO_ROW)
+	if (rowset->count + more > FLASH_NO_ROW)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("cannot search more than %u rows at once", FLASH_NO_ROW));
 
-	roster->capacity = Min(2 * (roster->count + more), FLASH_NO_ROW);
-	roster->members = repalloc_huge(roster->members, roster->capacity * sizeof(FlashMember));
-	roster->keys = repalloc_huge(roster->keys, roster->capacity * sizeof(NullableDatum));
+	rowset->capacity = Min(2 * (rowset->count + more), FLASH_NO_ROW);
+	rowset->members = repalloc_huge(rowset->members, rowset->capacity * sizeof(FlashMember));
+	rowset->keys = repalloc_huge(rowset->keys, rowset->capacity * sizeof(NullableDatum));
 }
 
 NullableDatum
@@ -125,40 +125,40 @@ flash_copy_datum(NullableDatum datum, bool by_value, int16 length)
 }
 
 void
-flash_roster_name(FlashRoster *roster, uint32 row, NullableDatum key)
+flash_rowset_name(FlashRowset *rowset, uint32 row, NullableDatum key)
 {
-	MemoryContext caller = MemoryContextSwitchTo(roster->context);
+	MemoryContext caller = MemoryContextSwitchTo(rowset->context);
 
-	roster->keys[row] = flash_copy_datum(key, roster->key_by_value, roster->key_length);
+	rowset->keys[row] = flash_copy_datum(key, rowset->key_by_value, rowset->key_length);
 	MemoryContextSwitchTo(caller);
 }
 
 /* Gives each block as many places as its last member's offset. */
 static void
-make_places(FlashRoster *roster)
+make_places(FlashRowset *rowset)
 {
-	FlashLeaf *leaves_end = roster->leaves + roster->leaf_count;
+	FlashLeaf *leaves_end = rowset->leaves + rowset->leaf_count;
 
-	for (FlashMember *member = roster->members; member < roster->members + roster->count; member++)
+	for (FlashMember *member = rowset->members; member < rowset->members + rowset->count; member++)
 	{
-		FlashLeaf *leaf = &roster->leaves[member->leaf];
+		FlashLeaf *leaf = &rowset->leaves[member->leaf];
 
 		leaf->blocks = Max(leaf->blocks, ItemPointerGetBlockNumber(&member->tid) + 1);
 	}
-	for (FlashLeaf *leaf = roster->leaves; leaf < leaves_end; leaf++)
+	for (FlashLeaf *leaf = rowset->leaves; leaf < leaves_end; leaf++)
 		leaf->starts = flash_zeroed_array((size_t) leaf->blocks + 1, sizeof(size_t));
 
-	for (uint32 row = 0; row < roster->count; row++)
+	for (uint32 row = 0; row < rowset->count; row++)
 	{
-		FlashMember *member = &roster->members[row];
+		FlashMember *member = &rowset->members[row];
 		size_t *places =
-			&roster->leaves[member->leaf].starts[ItemPointerGetBlockNumber(&member->tid) + 1];
+			&rowset->leaves[member->leaf].starts[ItemPointerGetBlockNumber(&member->tid) + 1];
 
 		CHECK_FOR_INTERRUPTS();
 		*places = Max(*places, ItemPointerGetOffsetNumber(&member->tid));
 	}
 
-	for (FlashLeaf *leaf = roster->leaves; leaf < leaves_end; leaf++)
+	for (FlashLeaf *leaf = rowset->leaves; leaf < leaves_end; leaf++)
 	{
 		for (BlockNumber block = 0; block < leaf->blocks; block++)
 			leaf->starts[block + 1] += leaf->starts[block];
@@ -168,13 +168,13 @@ make_places(FlashRoster *roster)
 }
 
 void
-flash_roster_seal(FlashRoster *roster)
+flash_rowset_seal(FlashRowset *rowset)
 {
-	make_places(roster);
-	for (uint32 row = 0; row < roster->count; row++)
+	make_places(rowset);
+	for (uint32 row = 0; row < rowset->count; row++)
 	{
-		FlashMember *member = &roster->members[row];
-		FlashLeaf *leaf = &roster->leaves[member->leaf];
+		FlashMember *member = &rowset->members[row];
+		FlashLeaf *leaf = &rowset->leaves[member->leaf];
 		uint32 *place = &leaf->rows[leaf->starts[ItemPointerGetBlockNumber(&member->tid)] +
 									ItemPointerGetOffsetNumber(&member->tid) - FirstOffsetNumber];
 
@@ -186,16 +186,16 @@ flash_roster_seal(FlashRoster *roster)
 		}
 		else
 		{
-			roster->members[*place].roles |= member->roles;
+			rowset->members[*place].roles |= member->roles;
 			member->roles = 0;
 		}
 	}
 }
 
 void
-flash_roster_forget_tids(FlashRoster *roster)
+flash_rowset_forget_tids(FlashRowset *rowset)
 {
-	for (FlashLeaf *leaf = roster->leaves; leaf < roster->leaves + roster->leaf_count; leaf++)
+	for (FlashLeaf *leaf = rowset->leaves; leaf < rowset->leaves + rowset->leaf_count; leaf++)
 	{
 		pfree(leaf->starts);
 		pfree(leaf->rows);

@@ -39,13 +39,13 @@ typedef struct FlashLeaf
 	uint32 count;	/* of its members, once sealed */
 	ExprState *key; /* if rows are presumed */
 
-	/* Between sealing and flash_roster_forget_tids(): the row at each line pointer. */
+	/* Between sealing and flash_rowset_forget_tids(): the row at each line pointer. */
 	BlockNumber blocks;
 	size_t *starts; /* for each block and one more, its first place in 'rows' */
 	uint32 *rows;
 } FlashLeaf;
 
-typedef struct FlashRoster
+typedef struct FlashRowset
 {
 	MemoryContext context;
 	Relation index; /* may be partitioned */
@@ -61,11 +61,11 @@ typedef struct FlashRoster
 	NullableDatum *keys;
 	uint32 leaf_count;
 	FlashLeaf *leaves;
-} FlashRoster;
+} FlashRowset;
 
 /* The index must be locked, and the snapshot be active until the roster is closed. */
-extern FlashRoster *flash_roster_open(Oid index, Snapshot snapshot, Oid key_type);
-extern void flash_roster_close(FlashRoster *roster);
+extern FlashRowset *flash_rowset_open(Oid index, Snapshot snapshot, Oid key_type);
+extern void flash_rowset_close(FlashRowset *rowset);
 
 /* Opens the index that a table has for that of its root, if there is one. */
 extern Relation flash_leaf_index(Relation heap, Oid root_index);
@@ -74,31 +74,31 @@ extern Relation flash_leaf_index(Relation heap, Oid root_index);
 extern bool flash_index_is_usable(Relation index);
 
 /* The number of a table's leaf, which is opened if need be.  The table must be locked. */
-extern uint32 flash_roster_leaf(FlashRoster *roster, Oid table);
+extern uint32 flash_rowset_leaf(FlashRowset *rowset, Oid table);
 
 /* Makes room for so many more rows.  The members and keys may move. */
-extern void flash_roster_reserve(FlashRoster *roster, size_t more);
+extern void flash_rowset_reserve(FlashRowset *rowset, size_t more);
 
 /* Gives the row the next number, and returns that. */
 static inline uint32
-flash_roster_add(FlashRoster *roster, uint32 leaf, ItemPointerData tid, uint16 roles)
+flash_rowset_add(FlashRowset *rowset, uint32 leaf, ItemPointerData tid, uint16 roles)
 {
-	if (roster->count == roster->capacity)
-		flash_roster_reserve(roster, 1);
-	roster->members[roster->count] = (FlashMember){tid, roles, leaf};
-	return roster->count++;
+	if (rowset->count == rowset->capacity)
+		flash_rowset_reserve(rowset, 1);
+	rowset->members[rowset->count] = (FlashMember){tid, roles, leaf};
+	return rowset->count++;
 }
 
 /* Sets a row's key, to a copy. */
-extern void flash_roster_name(FlashRoster *roster, uint32 row, NullableDatum key);
+extern void flash_rowset_name(FlashRowset *rowset, uint32 row, NullableDatum key);
 
 /* A detoasted copy, in the current memory context, of a datum of a type of this length. */
 extern NullableDatum flash_copy_datum(NullableDatum datum, bool by_value, int16 length);
 
 /* Ends the adding.  A row that was added twice has all its roles under its first number. */
-extern void flash_roster_seal(FlashRoster *roster);
+extern void flash_rowset_seal(FlashRowset *rowset);
 
-extern void flash_roster_forget_tids(FlashRoster *roster);
+extern void flash_rowset_forget_tids(FlashRowset *rowset);
 
 /* The row whose visible version has this TID, or FLASH_NO_ROW. */
 static inline uint32

@@ -28,7 +28,7 @@ typedef struct Claiming
 static int16
 segment_of(const FlashImage *image, const FlashSlot *slot)
 {
-	uint64 stamp = flash_record_stamp(slot->record);
+	uint64 stamp = flash_record_sequence(slot->record);
 
 	if (slot->hash == NULL)
 		return FLASH_CLAIM_NULL;
@@ -108,7 +108,7 @@ count_rows_by_block(const FlashLeaf *leaf)
 }
 
 FlashClaims
-flash_claim_rows(const FlashRoster *roster, const FlashLeaf *leaf, const FlashMeta *meta,
+flash_claim_rows(const FlashRowset *rowset, const FlashLeaf *leaf, const FlashMeta *meta,
 				 const FlashImage *image)
 {
 	FlashReader reader = flash_reader(leaf->index, meta, (FlashSpan){0, meta->sequence});
@@ -130,7 +130,7 @@ flash_claim_rows(const FlashRoster *roster, const FlashLeaf *leaf, const FlashMe
 		flash_visit_block(&reader, block, claim_page, &claiming);
 		starts[block + 1] = claiming.count;
 	}
-	follow_chains(&claiming, roster->snapshot);
+	follow_chains(&claiming, rowset->snapshot);
 
 	pfree(claiming.unclaimed_in);
 	return (FlashClaims){meta->blocks, starts, claiming.claims};

@@ -29,7 +29,7 @@ typedef struct FlashClaims
 } FlashClaims;
 
 /* Reads all the leaf's records.  'meta' must have been read after the snapshot was taken. */
-extern FlashClaims flash_claim_rows(const FlashRoster *roster, const FlashLeaf *leaf,
+extern FlashClaims flash_claim_rows(const FlashRowset *rowset, const FlashLeaf *leaf,
 									const FlashMeta *meta, const FlashImage *image);
 extern void flash_claims_free(FlashClaims *claims);
 

@@ -45,7 +45,7 @@ typedef struct Seen
 typedef struct Source
 {
 	FlashReader reader;
-	FlashWidening widening; /* for pages, only its progress and last step are used */
+	FlashSegmentSearch segment_search; /* for pages, only its progress and last step are used */
 	FlashBlockList blocks;
 	seen_hash *offered;
 	bool has_tids; /* whether it is a segment of which VACUUM has freed none */
@@ -156,7 +156,7 @@ has_bounds(const FlashCandidates *candidates, float lightest, float heaviest)
 static void
 add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row, uint32 end_row)
 {
-	const FlashSegment *segment = source->widening.segment;
+	const FlashSegment *segment = source->segment_search.segment;
 
 	for (uint32 row = first_row; row < end_row; row++)
 	{
@@ -164,7 +164,8 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 
 		CHECK_FOR_INTERRUPTS();
 		if (!has_bounds(candidates, weight, weight) &&
-			flash_sieve_row(source->widening.sieve, segment, row) && note_offer(source, row))
+			flash_range_filter_row(source->segment_search.range_filter, segment, row) &&
+			note_offer(source, row))
 			add_pending(candidates, source, row, -INFINITY);
 	}
 }
@@ -173,8 +174,8 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 static void
 add_unbounded(FlashCandidates *candidates, Source *source)
 {
-	const FlashSegmentHeader *header = source->widening.segment->header;
-	const FlashCell *cells = source->widening.segment->cells;
+	const FlashSegmentHeader *header = source->segment_search.segment->header;
+	const FlashCell *cells = source->segment_search.segment->cells;
 
 	if (has_bounds(candidates, header->lightest, header->heaviest))
 		return;
@@ -197,7 +198,7 @@ add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, F
 }
 
 FlashCandidates *
-flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestion *question)
+flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *question)
 {
 	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
 	FlashCandidates *candidates;
@@ -226,8 +227,9 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 	{
 		source = add_source(candidates, index, meta, image.mappings[i]->file.span);
 		source->has_tids = image.mappings[i]->file.removed == meta->removed;
-		flash_widening_init(&source->widening, &image.mappings[i]->segment, &candidates->query,
-							(FlashTactics){flash_probes, flash_selection});
+		flash_segment_search_init(&source->segment_search, &image.mappings[i]->segment,
+								  &candidates->query,
+								  (FlashTactics){flash_probes, flash_selection});
 		add_unbounded(candidates, source);
 	}
 
@@ -235,7 +237,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashQuestio
 		add_source(candidates, index, meta, (FlashSpan){flash_image_end(&image), meta->sequence});
 	source->reader.filter = question->filter;
 	source->blocks = flash_span_blocks(index, source->reader.span);
-	source->widening.progress = flash_no_progress(&candidates->query);
+	source->segment_search.progress = flash_no_progress(&candidates->query);
 	return candidates;
 }
 
@@ -257,20 +259,20 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 }
 
 static void
-search_pages(FlashCandidates *candidates, Source *source, FlashGoal goal, FlashBest *found)
+search_pages(FlashCandidates *candidates, Source *source, FlashGoal goal, FlashTopK *found)
 {
 	size_t most = source->blocks.count * candidates->page_rows;
 	PageSearch search;
 
 	search.candidates = candidates;
 	search.source = source;
-	flash_progress_ask(&source->widening.progress, goal, most, found);
+	flash_progress_ask(&source->segment_search.progress, goal, most, found);
 	flash_refine_begin(&search.refiner, &candidates->query, found);
 	for (BlockNumber i = 0; i < source->blocks.count; i++)
 		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
 						  &search);
-	flash_progress_note(&source->widening.progress, found);
-	source->widening.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
+	flash_progress_note(&source->segment_search.progress, found);
+	source->segment_search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
 }
 
 /* For a trace, where infinity means that no row is left. */
@@ -286,15 +288,15 @@ in_heap_order(const Source *source, uint64 row)
 {
 	ItemPointerData tid;
 
-	if (source->widening.segment == NULL)
+	if (source->segment_search.segment == NULL)
 		return row;
-	memcpy(&tid, flash_segment_row(source->widening.segment, row)->heap_tid, sizeof(tid));
+	memcpy(&tid, flash_segment_row(source->segment_search.segment, row)->heap_tid, sizeof(tid));
 	return (uint64) ItemPointerGetBlockNumberNoCheck(&tid) << 32 | row;
 }
 
 /* Where no order is needed, the likeliest rows still come first, and the rest page by page. */
 static void
-add_found(FlashCandidates *candidates, Source *source, const FlashBest *found)
+add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
 {
 	bool goes_by_page = candidates->is_unordered && found->count > MAX_LIKELIEST;
 
@@ -317,28 +319,28 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 {
 	FlashTraceEntry trace = {RelationGetRelid(source->reader.index), .time = flash_trace_clock()};
 	FlashGoal goal = {needed, INFINITY};
-	FlashBest found;
+	FlashTopK found;
 
 	/* To go beyond where another source stopped, that one would have to be asked again too. */
 	for (int i = 0; i < candidates->source_count; i++)
 		if (&candidates->sources[i] != source)
-			goal.enough = Min(goal.enough, candidates->sources[i].widening.progress.reach);
+			goal.enough = Min(goal.enough, candidates->sources[i].segment_search.progress.reach);
 	if (goal.enough < needed || goal.enough > candidates->beyond)
 		goal.enough = candidates->beyond;
 
-	if (source->widening.segment)
-		flash_widen(&source->widening, goal, &candidates->resources, &found);
+	if (source->segment_search.segment)
+		flash_segment_search_next(&source->segment_search, goal, &candidates->resources, &found);
 	else
 		search_pages(candidates, source, goal, &found);
 
-	candidates->used_device |= source->widening.last.on_device;
-	trace.segment = source->widening.segment ? (int) (source - candidates->sources) + 1 : 0;
+	candidates->used_device |= source->segment_search.last.on_device;
+	trace.segment = source->segment_search.segment ? (int) (source - candidates->sources) + 1 : 0;
 	if (trace.segment > 1 && !flash_is_exact(&candidates->query) && source->offered->members == 0 &&
 		found.count > found.wanted / 2)
-		flash_note_drift(&candidates->image, &candidates->sources[0].widening.last);
+		flash_note_drift(&candidates->image, &candidates->sources[0].segment_search.last);
 	trace.span = source->reader.span;
-	trace.frontier = frontier_distance(candidates, source->widening.progress.frontier);
-	flash_trace_widening(trace, &source->widening, &found);
+	trace.frontier = frontier_distance(candidates, source->segment_search.progress.frontier);
+	flash_trace_segment_search(trace, &source->segment_search, &found);
 
 	add_found(candidates, source, &found);
 	if (found.candidates)
@@ -353,10 +355,10 @@ hindmost_source(FlashCandidates *candidates)
 
 	for (int i = 0; i < candidates->source_count; i++)
 	{
-		const FlashProgress *progress = &candidates->sources[i].widening.progress;
+		const FlashProgress *progress = &candidates->sources[i].segment_search.progress;
 
 		if (!progress->exhausted &&
-			(hindmost == NULL || progress->frontier < hindmost->widening.progress.frontier))
+			(hindmost == NULL || progress->frontier < hindmost->segment_search.progress.frontier))
 			hindmost = &candidates->sources[i];
 	}
 	return hindmost;
@@ -366,7 +368,7 @@ hindmost_source(FlashCandidates *candidates)
 static const FlashRow *
 pending_row(const FlashCandidates *candidates, const Pending *pending)
 {
-	const FlashSegment *segment = candidates->sources[pending->source].widening.segment;
+	const FlashSegment *segment = candidates->sources[pending->source].segment_search.segment;
 
 	return segment ? flash_segment_row(segment, (uint32) pending->row) : NULL;
 }
@@ -406,7 +408,7 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		Source *source = hindmost_source(candidates);
 		const Pending *first = candidates->pending_count > 0 ? candidates->pending : NULL;
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
-		float frontier = source ? source->widening.progress.frontier : INFINITY;
+		float frontier = source ? source->segment_search.progress.frontier : INFINITY;
 
 		/* Without an order, there is no need to look for a nearer row than one that may do. */
 		bool will_do = candidates->is_unordered && first && first->bound < candidates->beyond;
@@ -438,11 +440,11 @@ flash_candidates_used_device(const FlashCandidates *candidates)
 	return candidates->used_device;
 }
 
-FlashStop
+FlashStopReason
 flash_candidates_stop(FlashCandidates *candidates, double *frontier)
 {
 	const Source *source = hindmost_source(candidates);
-	float key = source ? source->widening.progress.frontier : INFINITY;
+	float key = source ? source->segment_search.progress.frontier : INFINITY;
 	bool has_pending = candidates->pending_count > 0;
 
 	if (has_pending)

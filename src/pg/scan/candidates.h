@@ -15,7 +15,7 @@
 
 typedef struct FlashCandidates FlashCandidates;
 
-typedef struct FlashQuestion
+typedef struct FlashSearchRequest
 {
 	const FlashValue *value;
 	FlashMetric metric;
@@ -26,11 +26,11 @@ typedef struct FlashQuestion
 
 	/* It is used only by an approximate search. */
 	FlashContinuation continuation;
-} FlashQuestion;
+} FlashSearchRequest;
 
 /* 'meta' must have been read after the caller's snapshot was taken. */
 extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
-											   const FlashQuestion *question);
+											   const FlashSearchRequest *question);
 
 /*
  * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the
@@ -46,6 +46,6 @@ extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
 extern bool flash_candidates_used_device(const FlashCandidates *candidates);
 
 /* Why the rows that were given so far are enough, and the distance up to which they are. */
-extern FlashStop flash_candidates_stop(FlashCandidates *candidates, double *frontier);
+extern FlashStopReason flash_candidates_stop(FlashCandidates *candidates, double *frontier);
 
 #endif /* FLASH_SCAN_CANDIDATES_H */

@@ -17,19 +17,19 @@
 static int
 compare_ranges(const void *a, const void *b)
 {
-	uint64 left = ((const FlashLabelRange *) a)->least;
-	uint64 right = ((const FlashLabelRange *) b)->least;
+	uint64 left = ((const FlashFilterKeyRange *) a)->least;
+	uint64 right = ((const FlashFilterKeyRange *) b)->least;
 
 	return (left > right) - (left < right);
 }
 
 /* Sorts ranges and joins those that overlap or touch.  Returns how many are left. */
 static uint32
-unite(FlashLabelRange *ranges, uint32 count)
+unite(FlashFilterKeyRange *ranges, uint32 count)
 {
 	uint32 kept = 0;
 
-	qsort(ranges, count, sizeof(FlashLabelRange), compare_ranges);
+	qsort(ranges, count, sizeof(FlashFilterKeyRange), compare_ranges);
 	for (uint32 i = 0; i < count; i++)
 	{
 		if (kept == 0 || (ranges[i].least > 0 && ranges[i].least - 1 > ranges[kept - 1].most))
@@ -43,13 +43,14 @@ unite(FlashLabelRange *ranges, uint32 count)
 static FlashCondition
 intersect(const FlashCondition *a, const FlashCondition *b)
 {
-	FlashLabelRange *ranges = palloc(((size_t) a->count + b->count) * sizeof(FlashLabelRange));
+	FlashFilterKeyRange *ranges =
+		palloc(((size_t) a->count + b->count) * sizeof(FlashFilterKeyRange));
 	FlashCondition both = {a->column, a->takes_null && b->takes_null, 0, ranges};
 
 	for (uint32 i = 0, j = 0; i < a->count && j < b->count;)
 	{
-		FlashLabelRange common = {Max(a->ranges[i].least, b->ranges[j].least),
-								  Min(a->ranges[i].most, b->ranges[j].most)};
+		FlashFilterKeyRange common = {Max(a->ranges[i].least, b->ranges[j].least),
+									  Min(a->ranges[i].most, b->ranges[j].most)};
 
 		if (common.least <= common.most)
 			ranges[both.count++] = common;
@@ -66,14 +67,14 @@ set_array_ranges(Relation index, ScanKey key, FlashCondition *condition)
 {
 	ArrayType *array = DatumGetArrayTypeP(key->sk_argument);
 	ArrayIterator elements = array_create_iterator(array, 0, NULL);
-	FlashLabelRange *ranges =
-		palloc(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) * sizeof(FlashLabelRange));
+	FlashFilterKeyRange *ranges =
+		palloc(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) * sizeof(FlashFilterKeyRange));
 	uint32 count = 0;
 	Datum element;
 	bool isnull;
 
 	while (array_iterate(elements, &element, &isnull))
-		if (!isnull && flash_label_range(index, key, element, &ranges[count]))
+		if (!isnull && flash_filter_key_range(index, key, element, &ranges[count]))
 			count++;
 	condition->count = unite(ranges, count);
 	condition->ranges = ranges;
@@ -82,20 +83,20 @@ set_array_ranges(Relation index, ScanKey key, FlashCondition *condition)
 static FlashCondition
 condition_of(Relation index, ScanKey key)
 {
-	FlashLabelRange *range = palloc(sizeof(FlashLabelRange));
+	FlashFilterKeyRange *range = palloc(sizeof(FlashFilterKeyRange));
 	FlashCondition condition = {.column = key->sk_attno - 2,
 								.takes_null = (key->sk_flags & SK_SEARCHNULL) != 0,
 								.ranges = range};
 
 	if (key->sk_flags & SK_ISNULL)
 	{
-		*range = (FlashLabelRange){0, PG_UINT64_MAX};
+		*range = (FlashFilterKeyRange){0, PG_UINT64_MAX};
 		condition.count = (key->sk_flags & SK_SEARCHNOTNULL) != 0;
 	}
 	else if (key->sk_flags & SK_SEARCHARRAY)
 		set_array_ranges(index, key, &condition);
 	else
-		condition.count = flash_label_range(index, key, key->sk_argument, range);
+		condition.count = flash_filter_key_range(index, key, key->sk_argument, range);
 	return condition;
 }
 
@@ -115,7 +116,7 @@ add_filter_key(FlashKeys *keys, Relation index, ScanKey key)
 
 	if (condition->count == 0 && !condition->takes_null)
 		keys->values = keys->nulls = false;
-	if (!(key->sk_flags & SK_ISNULL) && !flash_labels_decide(index, key))
+	if (!(key->sk_flags & SK_ISNULL) && !flash_filter_keys_decide(index, key))
 		keys->recheck = true;
 }
 

@@ -101,12 +101,12 @@ begin_candidates(Search *search, Relation index, const FlashMeta *meta, const Fl
 {
 	const FlashKeys *keys = &search->keys;
 	FlashValue value = flash_column_type(index)->read(keys->ball.query);
-	FlashQuestion question = {&value,
-							  keys->ball.metric,
-							  1,
-							  filter_of(keys),
-							  keys->bounded ? &keys->ball.radius : NULL,
-							  !keys->ordered};
+	FlashSearchRequest question = {&value,
+								   keys->ball.metric,
+								   1,
+								   filter_of(keys),
+								   keys->bounded ? &keys->ball.radius : NULL,
+								   !keys->ordered};
 
 	if (goal->approximate && keys->ordered)
 	{

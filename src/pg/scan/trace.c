@@ -92,10 +92,11 @@ compare_candidates(const void *a, const void *b)
 
 /* A device does not return its counts, so the probes are made again. */
 static void
-note_probes(FlashTraceEntry *entry, const FlashWidening *widening, const FlashCandidate *candidates)
+note_probes(FlashTraceEntry *entry, const FlashSegmentSearch *segment_search,
+			const FlashCandidate *candidates)
 {
-	const FlashSegmentHeader *header = widening->segment->header;
-	const FlashProbing *probing = &widening->probing;
+	const FlashSegmentHeader *header = segment_search->segment->header;
+	const FlashProbing *probing = &segment_search->probing;
 	FlashExtent *extents = palloc(entry->step.buckets * sizeof(FlashExtent));
 	uint8 *counts = palloc0(header->rows);
 
@@ -103,7 +104,7 @@ note_probes(FlashTraceEntry *entry, const FlashWidening *widening, const FlashCa
 	entry->buckets = palloc(entry->step.buckets * sizeof(uint32));
 	entry->counts = flash_alloc(entry->offered * sizeof(uint32));
 
-	flash_probe(widening->segment, probing->keys, probing->probes, extents);
+	flash_probe(segment_search->segment, probing->keys, probing->probes, extents);
 	for (uint32 i = 0; i < entry->step.buckets; i++)
 	{
 		uint32 salt = flash_table_salt(&header->shape, i / probing->probes);
@@ -120,15 +121,16 @@ note_probes(FlashTraceEntry *entry, const FlashWidening *widening, const FlashCa
 }
 
 void
-flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening, const FlashBest *found)
+flash_trace_segment_search(FlashTraceEntry entry, const FlashSegmentSearch *segment_search,
+						   const FlashTopK *found)
 {
-	const FlashSegment *segment = widening->segment;
+	const FlashSegment *segment = segment_search->segment;
 	size_t size = found->count * sizeof(FlashCandidate);
 	FlashCandidate *sorted;
 	FlashTraceEntry *added;
 	MemoryContext caller;
 
-	entry.step = widening->last;
+	entry.step = segment_search->last;
 	entry.offered = found->count;
 	flash_trace_step(entry);
 	if (context == NULL || entry.step.stage == FLASH_STAGE_NONE)
@@ -142,7 +144,7 @@ flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening, const
 	for (size_t i = 0; i < found->count; i++)
 		added->slots[i] = segment ? flash_segment_row(segment, sorted[i].row)->slot : sorted[i].row;
 	if (segment != NULL && entry.step.stage == FLASH_STAGE_TABLES)
-		note_probes(added, widening, sorted);
+		note_probes(added, segment_search, sorted);
 	pfree(sorted);
 	MemoryContextSwitchTo(caller);
 }

@@ -12,14 +12,14 @@
 #include "pg/storage/page.h"
 
 /* Why a scan looked no further than it did. */
-typedef enum FlashStop
+typedef enum FlashStopReason
 {
 	FLASH_STOP_EXHAUSTED, /* it had no row left */
 	FLASH_STOP_UNORDERED, /* every distance is NaN */
 	FLASH_STOP_EXACT,
 	FLASH_STOP_RECALL,
 	FLASH_STOP_PROBES
-} FlashStop;
+} FlashStopReason;
 
 typedef struct FlashTraceEntry
 {
@@ -29,7 +29,7 @@ typedef struct FlashTraceEntry
 	uint64 offered;
 	uint64 late;	 /* checked rows that are nearer than one that had been returned */
 	double frontier; /* rows that are nearer have been offered, or at a stop, checked */
-	FlashStop stop;
+	FlashStopReason stop;
 	instr_time time;
 
 	/* The rows that were offered, the most promising first. */
@@ -52,7 +52,8 @@ extern instr_time flash_trace_clock(void);
 extern void flash_trace_step(FlashTraceEntry entry);
 
 /* The same for a step that found candidates.  Without a segment, their rows are slots. */
-extern void flash_trace_widening(FlashTraceEntry entry, const FlashWidening *widening,
-								 const FlashBest *found);
+extern void flash_trace_segment_search(FlashTraceEntry entry,
+									   const FlashSegmentSearch *segment_search,
+									   const FlashTopK *found);
 
 #endif /* FLASH_SCAN_TRACE_H */

@@ -42,7 +42,7 @@
 #define RETRY_MS 30000
 
 /* SQL's advisory locks have 1 or 2 in this field. */
-#define UPKEEP_LOCK_KIND 0xF1A5
+#define COMPACTION_LOCK_KIND 0xF1A5
 
 typedef struct Job
 {
@@ -117,16 +117,16 @@ plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int k
 
 /* Keeps two processes from doing the same work.  Unlike an index lock, a standby grants it. */
 static LOCKTAG
-upkeep_lock(Relation index)
+compaction_lock(Relation index)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(index), 0, UPKEEP_LOCK_KIND);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(index), 0, COMPACTION_LOCK_KIND);
 	return tag;
 }
 
 static void
-pause_upkeep(FlashCounters *counters, int milliseconds)
+pause_compaction(FlashCounters *counters, int milliseconds)
 {
 	pg_atomic_write_u64(&counters->busy_until,
 						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
@@ -145,7 +145,7 @@ do_lesser_job(Relation index, const FlashMeta *meta, Job failed)
 			return;
 		if (job.span.after <= failed.span.after)
 			continue;
-		if (flash_fold(index, meta, job.span, DEBUG1))
+		if (flash_build_segment(index, meta, job.span, DEBUG1))
 			return;
 		failed = job;
 	}
@@ -153,7 +153,7 @@ do_lesser_job(Relation index, const FlashMeta *meta, Job failed)
 
 /* The caller holds the upkeep lock.  What is to be done may have changed while it did not. */
 static void
-do_upkeep(Relation index, int elevel)
+do_compaction(Relation index, int elevel)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash upkeep", ALLOCSET_DEFAULT_SIZES);
@@ -162,11 +162,11 @@ do_upkeep(Relation index, int elevel)
 	FlashImage image = flash_map_image(index, &meta);
 	FlashCounters *counters = flash_image_counters(&image.id);
 	Job job = plan_job(&image, &meta, 1, 0);
-	bool done = job.pages == 0 || flash_fold(index, &meta, job.span, elevel);
+	bool done = job.pages == 0 || flash_build_segment(index, &meta, job.span, elevel);
 
 	if (!done)
 		do_lesser_job(index, &meta, job);
-	pause_upkeep(counters, done ? 0 : RETRY_MS);
+	pause_compaction(counters, done ? 0 : RETRY_MS);
 	pg_atomic_write_u64(&counters->rent, 0);
 	if (job.pages > 0 && job.span.after == 0)
 		pg_atomic_write_u64(&counters->drift, 0);
@@ -178,13 +178,13 @@ void
 flash_complete_image(Relation index, int elevel)
 {
 	FlashMeta meta = flash_read_meta(index);
-	LOCKTAG lock = upkeep_lock(index);
+	LOCKTAG lock = compaction_lock(index);
 
 	if (flash_is_small(&meta))
 		return;
 
 	(void) LockAcquire(&lock, ExclusiveLock, false, false);
-	do_upkeep(index, elevel);
+	do_compaction(index, elevel);
 	LockRelease(&lock, ExclusiveLock, false);
 }
 
@@ -205,7 +205,7 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 	FlashCounters *counters = flash_image_counters(&image.id);
 	Job job = plan_job(&image, meta, MIN_FOLD_PAGES, 0);
 	uint64 unfolded = pages_after(meta, flash_image_end(&image));
-	LOCKTAG lock = upkeep_lock(index);
+	LOCKTAG lock = compaction_lock(index);
 	uint64 rent;
 
 	/* The sweeper may have been ended, or have found no worker slot. */
@@ -223,14 +223,14 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 		return image;
 
 	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) &&
-		flash_start_upkeep_worker(index))
-		pause_upkeep(counters, WORKER_START_MS);
+		flash_start_compaction_worker(index))
+		pause_compaction(counters, WORKER_START_MS);
 	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
 	{
 		/* Should this outlast statement_timeout, later scans hold off, and then ask a worker. */
-		pause_upkeep(counters, RETRY_MS);
+		pause_compaction(counters, RETRY_MS);
 		pg_atomic_fetch_add_u64(&counters->rent, (int64) (2 * price(job.pages)));
-		do_upkeep(index, LOG);
+		do_compaction(index, LOG);
 	}
 	LockRelease(&lock, ExclusiveLock, false);
 	return flash_map_image(index, meta);

@@ -89,7 +89,7 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 		if (draft->columns > 0)
 		{
 			row->nulls = slots[i].record->nulls;
-			memcpy(flash_row_labels(&draft->layout, row), slots[i].record->labels,
+			memcpy(flash_row_filter_keys(&draft->layout, row), slots[i].record->filter_keys,
 				   draft->columns * sizeof(uint64));
 		}
 		draft->buffered += draft->layout.row_size;
@@ -270,7 +270,7 @@ fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
 }
 
 bool
-flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel)
+flash_build_segment(Relation index, const FlashMeta *meta, FlashSpan span, int elevel)
 {
 	FlashSpan part = span;
 

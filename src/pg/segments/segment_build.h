@@ -11,6 +11,6 @@
  * Publishes a segment for a span that ends before meta's sequence; several, if it has too many rows
  * for one.  If a file cannot be written, reports that at 'elevel' and returns false.
  */
-extern bool flash_fold(Relation index, const FlashMeta *meta, FlashSpan span, int elevel);
+extern bool flash_build_segment(Relation index, const FlashMeta *meta, FlashSpan span, int elevel);
 
 #endif /* FLASH_SEGMENTS_SEGMENT_BUILD_H */

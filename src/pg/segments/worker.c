@@ -63,7 +63,7 @@ start_worker(const char *name, const char *function, const Assignment *assignmen
 }
 
 bool
-flash_start_upkeep_worker(Relation index)
+flash_start_compaction_worker(Relation index)
 {
 	Assignment assignment = {MyDatabaseId, RelationGetRelid(index)};
 

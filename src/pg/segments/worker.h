@@ -8,7 +8,7 @@
 #include "utils/relcache.h"
 
 /* Has a worker complete the index's image.  Returns false if none is free, or can see it. */
-extern bool flash_start_upkeep_worker(Relation index);
+extern bool flash_start_compaction_worker(Relation index);
 
 /* In that worker, ends the process if it is in another's way.  Elsewhere, does nothing. */
 extern void flash_worker_give_way(void);

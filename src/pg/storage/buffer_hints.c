@@ -22,7 +22,7 @@ static Buffer *guesses;
 static uint32 guess_mask;
 
 Buffer
-flash_read_recent(Relation relation, BlockNumber block)
+flash_read_hinted_buffer(Relation relation, BlockNumber block)
 {
 	uint32 place = flash_mix32(RelationGetRelid(relation)) + block;
 	Buffer *guess;

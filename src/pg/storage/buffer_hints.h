@@ -8,6 +8,6 @@
 #include "storage/bufmgr.h"
 
 /* As ReadBuffer(), for callers that go through many pages in ascending order. */
-extern Buffer flash_read_recent(Relation relation, BlockNumber block);
+extern Buffer flash_read_hinted_buffer(Relation relation, BlockNumber block);
 
 #endif /* FLASH_STORAGE_BUFFER_HINTS_H */

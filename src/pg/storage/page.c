@@ -154,7 +154,7 @@ flash_record_size(const FlashMeta *meta, bool isnull)
 {
 	size_t head = meta->columns == 0
 					  ? offsetof(FlashRecord, nulls)
-					  : offsetof(FlashRecord, labels) + meta->columns * sizeof(uint64);
+					  : offsetof(FlashRecord, filter_keys) + meta->columns * sizeof(uint64);
 
 	return head + (isnull ? 0 : flash_hash_size(&meta->shape));
 }
@@ -179,7 +179,7 @@ flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp)
 	if (PageIsNew(page))
 		PageInit(page, BLCKSZ, 0);
 
-	flash_stamp_record(record, stamp);
+	flash_set_record_sequence(record, stamp);
 	if (PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true) ==
 		InvalidOffsetNumber)
 		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);
@@ -248,7 +248,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 		return false;
 
 	slot->record = (FlashRecord *) PageGetItem(page, item);
-	stamp = flash_record_stamp(slot->record);
+	stamp = flash_record_sequence(slot->record);
 	if (stamp <= reader->span.after || stamp > reader->span.last)
 		return false;
 
@@ -273,7 +273,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 static inline bool
 passes(const FlashFilter *filter, const FlashRecord *record)
 {
-	return filter == NULL || flash_filter_passes(filter, record->nulls, record->labels);
+	return filter == NULL || flash_filter_passes(filter, record->nulls, record->filter_keys);
 }
 
 void
@@ -319,12 +319,13 @@ flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid)
 }
 
 static void
-read_page_slots(const FlashReader *reader, Buffer buffer, FlashTag *first, const FlashTag *end)
+read_page_slots(const FlashReader *reader, Buffer buffer, FlashSortItem *first,
+				const FlashSortItem *end)
 {
 	Page page = BufferGetPage(buffer);
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (FlashTag *tag = first; tag < end; tag++)
+	for (FlashSortItem *tag = first; tag < end; tag++)
 	{
 		ItemPointerData tid;
 		FlashSlot found;
@@ -344,19 +345,19 @@ read_page_slots(const FlashReader *reader, Buffer buffer, FlashTag *first, const
  * after.  Those may change while the page is not locked, but a wrong guess does no harm.
  */
 void
-flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count)
+flash_read_slots(const FlashReader *reader, FlashSortItem *tags, size_t count)
 {
 	Buffer buffers[3] = {InvalidBuffer, InvalidBuffer, InvalidBuffer};
-	FlashTag *starts[4] = {tags, tags, tags, tags};
+	FlashSortItem *starts[4] = {tags, tags, tags, tags};
 
 	while (starts[0] < tags + count)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (starts[2] < tags + count)
-			buffers[2] = flash_read_recent(reader->index, starts[2]->key);
+			buffers[2] = flash_read_hinted_buffer(reader->index, starts[2]->key);
 		for (; starts[3] < tags + count && starts[3]->key == starts[2]->key; starts[3]++)
 			__builtin_prefetch(PageGetItemId(BufferGetPage(buffers[2]), starts[3]->detail));
-		for (const FlashTag *tag = starts[1]; tag < starts[2]; tag++)
+		for (const FlashSortItem *tag = starts[1]; tag < starts[2]; tag++)
 		{
 			Page page = BufferGetPage(buffers[1]);
 
@@ -367,6 +368,6 @@ flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count)
 			read_page_slots(reader, buffers[0], starts[0], starts[1]);
 
 		memmove(buffers, buffers + 1, sizeof(buffers) - sizeof(Buffer));
-		memmove(starts, starts + 1, sizeof(starts) - sizeof(FlashTag *));
+		memmove(starts, starts + 1, sizeof(starts) - sizeof(FlashSortItem *));
 	}
 }

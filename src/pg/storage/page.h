@@ -61,10 +61,10 @@ typedef struct FlashRecord
 	uint16 stamp_high;
 	uint32 stamp_low;
 	uint32 nulls; /* a bit for each filter column */
-	uint64 labels[FLASH_MAX_COLUMNS];
+	uint64 filter_keys[FLASH_MAX_COLUMNS];
 } FlashRecord;
 
-static_assert(offsetof(FlashRecord, labels) == 16, "FlashRecord is stored");
+static_assert(offsetof(FlashRecord, filter_keys) == 16, "FlashRecord is stored");
 
 /* The records whose stamps are greater than 'after', and no greater than 'last'. */
 typedef struct FlashSpan
@@ -138,7 +138,7 @@ extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer 
  * The same for many.  A tag's key and detail are the block and offset of a slot, and become those
  * of its TID, which is invalid if there is none.  Consecutive tags of one block share its lock.
  */
-extern void flash_read_slots(const FlashReader *reader, FlashTag *tags, size_t count);
+extern void flash_read_slots(const FlashReader *reader, FlashSortItem *tags, size_t count);
 
 static inline uint64
 flash_slot_number(BlockNumber block, OffsetNumber offset)
@@ -159,13 +159,13 @@ flash_slot_offset(uint64 slot)
 }
 
 static inline uint64
-flash_record_stamp(const FlashRecord *record)
+flash_record_sequence(const FlashRecord *record)
 {
 	return (uint64) record->stamp_high << 32 | record->stamp_low;
 }
 
 static inline void
-flash_stamp_record(FlashRecord *record, uint64 stamp)
+flash_set_record_sequence(FlashRecord *record, uint64 stamp)
 {
 	record->stamp_high = (uint16) (stamp >> 32);
 	record->stamp_low = (uint32) stamp;

@@ -69,8 +69,8 @@ flash_flush_pages(FlashWriter *writer)
 		OffsetNumber last = PageGetMaxOffsetNumber(page);
 
 		for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-			flash_stamp_record((FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)),
-							   stamp + i);
+			flash_set_record_sequence(
+				(FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)), stamp + i);
 		flash_write_page(writer->index, MAIN_FORKNUM, first + i, &writer->pages[i]);
 		writer->records += last;
 	}

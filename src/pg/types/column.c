@@ -63,7 +63,7 @@ flash_count_filter_columns(Relation index)
 
 	for (int column = 2; column <= count + 1; column++)
 		if (!has_support(index, column, FLASH_HASH_PROC) &&
-			!flash_is_own_label(index->rd_opcintype[column - 1]))
+			!flash_is_own_filter_key(index->rd_opcintype[column - 1]))
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("type %s cannot be a filter column of a flash index",
 						   type_name(index, column)),

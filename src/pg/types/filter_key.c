@@ -34,7 +34,7 @@ is_temporal(Oid type)
 }
 
 bool
-flash_is_own_label(Oid type)
+flash_is_own_filter_key(Oid type)
 {
 	return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID ||
 		   type == ANYENUMOID || is_temporal(type);
@@ -64,7 +64,7 @@ number_of(Oid type, Datum value)
 }
 
 static uint64
-number_label(int64 number)
+number_filter_key(int64 number)
 {
 	return (uint64) number ^ (uint64) PG_INT64_MIN;
 }
@@ -77,7 +77,7 @@ is_hashed(Relation index, AttrNumber column)
 
 /* The column's collation decides which texts are equal, so it decides their hashes too. */
 static uint64
-hash_label(Relation index, AttrNumber column, Datum value)
+hash_filter_key(Relation index, AttrNumber column, Datum value)
 {
 	return DatumGetUInt64(FunctionCall2Coll(index_getprocinfo(index, column, FLASH_HASH_PROC),
 											index->rd_indcollation[column - 1], value,
@@ -85,20 +85,20 @@ hash_label(Relation index, AttrNumber column, Datum value)
 }
 
 void
-flash_label_record(Relation index, const Datum *values, const bool *isnull, FlashRecord *record)
+flash_set_filter_keys(Relation index, const Datum *values, const bool *isnull, FlashRecord *record)
 {
 	record->nulls = 0;
 	for (int i = 1; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
-		uint64 label = 0;
+		uint64 filter_key = 0;
 
 		if (isnull[i])
 			record->nulls |= 1U << (i - 1);
 		else if (is_hashed(index, i + 1))
-			label = hash_label(index, i + 1, values[i]);
+			filter_key = hash_filter_key(index, i + 1, values[i]);
 		else
-			label = number_label(number_of(index->rd_opcintype[i], values[i]));
-		record->labels[i - 1] = label;
+			filter_key = number_filter_key(number_of(index->rd_opcintype[i], values[i]));
+		record->filter_keys[i - 1] = filter_key;
 	}
 }
 
@@ -170,7 +170,7 @@ operand_type(Relation index, ScanKey key)
 }
 
 bool
-flash_labels_decide(Relation index, ScanKey key)
+flash_filter_keys_decide(Relation index, ScanKey key)
 {
 	Oid column_type = index->rd_opcintype[key->sk_attno - 1];
 
@@ -179,27 +179,27 @@ flash_labels_decide(Relation index, ScanKey key)
 }
 
 bool
-flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *range)
+flash_filter_key_range(Relation index, ScanKey key, Datum operand, FlashFilterKeyRange *range)
 {
 	Oid type = operand_type(index, key);
 	Bounds bounds;
 
 	if (is_hashed(index, key->sk_attno))
 	{
-		range->least = range->most = hash_label(index, key->sk_attno, operand);
+		range->least = range->most = hash_filter_key(index, key->sk_attno, operand);
 		return true;
 	}
 
-	if (flash_labels_decide(index, key))
+	if (flash_filter_keys_decide(index, key))
 		bounds = (Bounds){number_of(type, operand), number_of(type, operand), true};
 	else
 		bounds = temporal_bounds(index->rd_opcintype[key->sk_attno - 1], type, operand);
-	*range = (FlashLabelRange){number_label(bounds.least), number_label(bounds.most)};
+	*range = (FlashFilterKeyRange){number_filter_key(bounds.least), number_filter_key(bounds.most)};
 
 	switch (key->sk_strategy)
 	{
 		case BTLessStrategyNumber:
-			*range = (FlashLabelRange){0, range->most - bounds.is_equal};
+			*range = (FlashFilterKeyRange){0, range->most - bounds.is_equal};
 			return !bounds.is_equal || bounds.most > PG_INT64_MIN;
 		case BTLessEqualStrategyNumber:
 			range->least = 0;
@@ -210,7 +210,7 @@ flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *r
 			range->most = PG_UINT64_MAX;
 			return true;
 		case BTGreaterStrategyNumber:
-			*range = (FlashLabelRange){range->least + bounds.is_equal, PG_UINT64_MAX};
+			*range = (FlashFilterKeyRange){range->least + bounds.is_equal, PG_UINT64_MAX};
 			return !bounds.is_equal || bounds.least < PG_INT64_MAX;
 		default:
 			elog(ERROR, "unrecognized strategy number: %d", key->sk_strategy);

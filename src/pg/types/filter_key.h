@@ -13,19 +13,20 @@
 #include "pg/storage/page.h"
 
 /* Whether values of this type need no hash function. */
-extern bool flash_is_own_label(Oid type);
+extern bool flash_is_own_filter_key(Oid type);
 
 /* Sets a record's labels and null bits, from all the values of its index row. */
-extern void flash_label_record(Relation index, const Datum *values, const bool *isnull,
-							   FlashRecord *record);
+extern void flash_set_filter_keys(Relation index, const Datum *values, const bool *isnull,
+								  FlashRecord *record);
 
 /*
  * Gives the labels of the rows for which the key's operator may hold with 'operand' on its right.
  * Returns false if there are none.
  */
-extern bool flash_label_range(Relation index, ScanKey key, Datum operand, FlashLabelRange *range);
+extern bool flash_filter_key_range(Relation index, ScanKey key, Datum operand,
+								   FlashFilterKeyRange *range);
 
 /* Whether that operator holds for every row in such a range. */
-extern bool flash_labels_decide(Relation index, ScanKey key);
+extern bool flash_filter_keys_decide(Relation index, ScanKey key);
 
 #endif /* FLASH_TYPES_FILTER_KEY_H */

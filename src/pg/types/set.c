@@ -36,7 +36,7 @@ typedef struct Words
 {
 	Word *words; /* distinct, in the order of compare_words() */
 	uint32 count;
-	FlashFinder finder; /* of their keys, once prepared */
+	FlashStaticSet static_set; /* of their keys, once prepared */
 } Words;
 
 PG_FUNCTION_INFO_V1(flash_set_support);
@@ -65,20 +65,20 @@ static const void *
 prepare_integers(Datum datum, bool repeats)
 {
 	Integers set = read_integers(DatumGetArrayTypeP(datum));
-	FlashFinder *finder = palloc(sizeof(FlashFinder));
+	FlashStaticSet *static_set = palloc(sizeof(FlashStaticSet));
 
-	*finder = flash_finder_build(set.keys, set.count, repeats);
-	return finder;
+	*static_set = flash_static_set_build(set.keys, set.count, repeats);
+	return static_set;
 }
 
 static double
 measure_integers(const void *prepared, Datum other)
 {
-	const FlashFinder *finder = prepared;
+	const FlashStaticSet *static_set = prepared;
 	Integers set = read_integers(DatumGetArrayTypeP(other));
 
-	return flash_jaccard_distance(finder->count, set.count,
-								  flash_finder_count(finder, set.keys, set.count));
+	return flash_jaccard_distance(static_set->count, set.count,
+								  flash_static_set_count(static_set, set.keys, set.count));
 }
 
 Datum
@@ -166,7 +166,7 @@ prepare_words(Datum datum, bool repeats)
 	keys = palloc(set->count * sizeof(int64_t));
 	for (uint32 i = 0; i < set->count; i++)
 		keys[i] = set->words[i].key;
-	set->finder = flash_finder_build(keys, set->count, repeats);
+	set->static_set = flash_static_set_build(keys, set->count, repeats);
 	pfree(keys);
 	return set;
 }
@@ -174,10 +174,10 @@ prepare_words(Datum datum, bool repeats)
 static bool
 has_word(const Words *set, const Word *word)
 {
-	uint32 place = flash_finder_place(&set->finder, word->key);
+	uint32 place = flash_static_set_place(&set->static_set, word->key);
 
-	return set->finder.keys[place] == word->key &&
-		   (compare_words(word, &set->words[set->finder.positions[place]]) == 0 ||
+	return set->static_set.keys[place] == word->key &&
+		   (compare_words(word, &set->words[set->static_set.positions[place]]) == 0 ||
 			bsearch(word, set->words, set->count, sizeof(Word), compare_words) != NULL);
 }
 

@@ -35,23 +35,24 @@ share_beyond(const Cloud *cloud, float stray)
 	for (int n = 0; n < QUERIES; n++)
 	{
 		FlashCandidate nearest[NEIGHBOURS];
-		FlashBest best = {NEIGHBOURS, 0, INFINITY, nearest};
+		FlashTopK best = {NEIGHBOURS, 0, INFINITY, nearest};
 		float x[DIMENSIONS];
 		FlashQuery query;
-		FlashTour tour;
+		FlashIvfProbe ivf_probe;
 
 		cloud_direction(x, DIMENSIONS);
 		query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
-		flash_tour_init(&tour, segment, &query, NULL);
+		flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
 		for (uint32_t row = 0; row < cloud->rows; row++)
 		{
 			double chord =
 				cloud_distance(cloud, flash_segment_row(segment, row)->slot, x, FLASH_L2);
 
-			flash_best_offer(&best, (FlashCandidate){row, (float) chord});
+			flash_topk_offer(&best, (FlashCandidate){row, (float) chord});
 		}
 		for (int i = 0; i < NEIGHBOURS; i++)
-			beyond += tour.lags[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
+			beyond +=
+				ivf_probe.lags[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
 	}
 	return beyond / QUERIES / NEIGHBOURS;
 }
@@ -66,18 +67,19 @@ test_new_queries(void)
 
 	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
 	 */
-	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25, 0.06);
-	CHECK_NEAR(share_beyond(&cloud, flash_stray(strays, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
+	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25,
+			   0.06);
+	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
 			   0.015);
-	CHECK(share_beyond(&cloud, flash_stray(strays, 0, 0.001)) <= 0.003);
+	CHECK(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.001)) <= 0.003);
 
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
 		for (int halvings = 1; halvings < 20; halvings++)
-			CHECK(flash_stray(strays, band, ldexp(0.5, -halvings)) >
-				  flash_stray(strays, band, ldexp(1, -halvings)));
+			CHECK(flash_margin_ratio(strays, band, ldexp(0.5, -halvings)) >
+				  flash_margin_ratio(strays, band, ldexp(1, -halvings)));
 	for (uint32_t band = 1; band < FLASH_RANK_BANDS; band++)
-		CHECK(flash_stray(strays, band, 0.1) >
-			  flash_stray(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
+		CHECK(flash_margin_ratio(strays, band, 0.1) >
+			  flash_margin_ratio(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
 
 	memset(header->strays, 0, sizeof(header->strays));
 	flash_calibrate(&cloud.segment, 3);
@@ -92,8 +94,8 @@ test_copies(void)
 	Cloud cloud = learned_cloud(2000, 2000, 0);
 
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
-		CHECK(flash_stray(flash_strays(cloud.segment.header, FLASH_L2), band, 0.03) ==
-			  FLASH_MAX_STRAY);
+		CHECK(flash_margin_ratio(flash_strays(cloud.segment.header, FLASH_L2), band, 0.03) ==
+			  FLASH_MAX_MARGIN_RATIO);
 	cloud_free(&cloud);
 }
 

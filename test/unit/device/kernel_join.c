@@ -130,8 +130,8 @@ check_outside(void)
 		value.numbers = x;
 		flash_hash(shape, &value, hash);
 		queries[n] = (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY};
-		factor = flash_stray_factor(&sample->segment, hash);
-		partly += factor > 1 && factor < FLASH_MAX_STRAY_FACTOR;
+		factor = flash_margin_ratio_factor(&sample->segment, hash);
+		partly += factor > 1 && factor < FLASH_MAX_MARGIN_RATIO_FACTOR;
 	}
 	CHECK(partly > OUTSIDE_QUERIES / 20);
 	check_join(&join, flash_join_begin(&join, &on_device));

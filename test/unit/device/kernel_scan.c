@@ -79,14 +79,14 @@ check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 
 		sample_query(&query, sample, sample_draw(sample),
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, i < 12 ? 0.95 : 1);
-		query.tour.request.sieve =
-			i % 4 == 0 ? NULL : flash_make_sieve(&sample->segment, sample_filter(sample));
-		flash_tour(&query.tour, &(FlashResources){NULL, 1}, &answer.best);
+		query.ivf_probe.request.range_filter =
+			i % 4 == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
+		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
-		CHECK_THAT(flash_remote_answer(&link, &query.tour.request, &answer) == FLASH_DONE, "%s",
-				   link.reply.cause);
-		CHECK_THAT(sample_is_right(&query.tour.request, &answer, INFINITY), "tour %d of %s", i,
+		CHECK_THAT(flash_remote_answer(&link, &query.ivf_probe.request, &answer) == FLASH_DONE,
+				   "%s", link.reply.cause);
+		CHECK_THAT(sample_is_right(&query.ivf_probe.request, &answer, INFINITY), "tour %d of %s", i,
 				   sample->name);
 	}
 }

@@ -72,11 +72,11 @@ prepare(Client *client, const Sample *sample, FlashMetric metric)
 	FlashVisit *last;
 
 	sample_query(query, sample, sample_draw(sample), metric, 0.95);
-	last = query->tour.visits;
+	last = query->ivf_probe.visits;
 	while (last->end_row < client->scan->rows)
 		last++;
 	last->end_row = client->scan->rows;
-	query->request.visit_count = (uint32_t) (last + 1 - query->tour.visits);
+	query->request.visit_count = (uint32_t) (last + 1 - query->ivf_probe.visits);
 }
 
 static bool
@@ -109,7 +109,7 @@ check_reply(Client *client, size_t among)
 	if (CHECK_THAT(status == FLASH_DONE, "%s", client->link.reply.cause))
 	{
 		for (size_t i = 0; i < client->link.reply.size / sizeof(FlashCandidate); i++)
-			flash_best_offer(&answer.best, candidates[i]);
+			flash_topk_offer(&answer.best, candidates[i]);
 		CHECK_THAT(sample_is_right(&client->query.request, &answer, INFINITY),
 				   "%u of %u rows of %s, among %zu scans", scan->wanted, scan->rows,
 				   client->query.request.segment->name, among);

@@ -58,9 +58,9 @@ check_refusals(FlashLink *link, bool has_weights)
 	check_word_refused(link, &walks, &walks.edges[3], terms->edges.slots + 1);
 	check_word_refused(link, &walks, &walks.edges[nodes], terms->edges.slots + 1);
 	check_word_refused(link, &walks, &walks.edges[nodes + 1], nodes);
-	check_word_refused(link, &walks, &walks.edges[flash_choice_words(&terms->edges) - last], nodes);
+	check_word_refused(link, &walks, &walks.edges[flash_alias_words(&terms->edges) - last], nodes);
 	check_word_refused(link, &walks, &walks.starts[1], 0);
-	check_word_refused(link, &walks, &walks.starts[flash_choice_words(&terms->starts) - last],
+	check_word_refused(link, &walks, &walks.starts[flash_alias_words(&terms->starts) - last],
 					   nodes);
 	check_word_refused(link, &walks, &terms->edges.width, 0);
 	check_word_refused(link, &walks, &terms->edges.rows, 0);

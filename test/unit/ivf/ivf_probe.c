@@ -58,22 +58,22 @@ ask(const Cloud *cloud, const Question *question, const float *x, double *visite
 	FlashQuery query = cloud_query(cloud, x, question->metric, RECALL);
 	bool offered[ROWS] = {false};
 	double found = 0;
-	FlashBest nearest;
-	FlashBest best;
-	FlashTour tour;
+	FlashTopK nearest;
+	FlashTopK best;
+	FlashIvfProbe ivf_probe;
 
-	flash_best_init(&nearest, question->k, INFINITY);
+	flash_topk_init(&nearest, question->k, INFINITY);
 	for (uint32_t row = 0; row < ROWS; row++)
-		flash_best_offer(
+		flash_topk_offer(
 			&nearest,
 			(FlashCandidate){
 				row, (float) fmin(INFINITY, cloud_distance(cloud, row, x, question->metric))});
 
-	flash_tour_init(&tour, &cloud->segment, &query, NULL);
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
 	for (size_t wanted = (size_t) 2 * question->k;; wanted *= 4)
 	{
-		flash_best_init(&best, wanted, INFINITY);
-		flash_tour(&tour, &cloud_resources, &best);
+		flash_topk_init(&best, wanted, INFINITY);
+		flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 		for (size_t i = 0; i < best.count; i++)
 			offered[flash_segment_row(&cloud->segment, best.candidates[i].row)->slot] = true;
 		flash_free(best.candidates);
@@ -85,7 +85,7 @@ ask(const Cloud *cloud, const Question *question, const float *x, double *visite
 	for (uint32_t row = 0; row < ROWS; row++)
 		found += offered[row] &&
 				 (float) cloud_distance(cloud, row, x, question->metric) <= nearest.limit;
-	*visited += (double) tour.rows / ROWS / QUERIES;
+	*visited += (double) ivf_probe.rows / ROWS / QUERIES;
 	flash_free(nearest.candidates);
 	return fmin(found / question->k, 1);
 }
@@ -123,16 +123,16 @@ static void
 test_every_row(const Cloud *cloud, FlashMetric metric, const float *x)
 {
 	FlashQuery query = cloud_query(cloud, x, metric, 0.1);
-	FlashBest best;
-	FlashTour tour;
+	FlashTopK best;
+	FlashIvfProbe ivf_probe;
 
-	flash_tour_init(&tour, &cloud->segment, &query, NULL);
-	flash_best_init(&best, ROWS + 1, INFINITY);
-	flash_tour(&tour, &cloud_resources, &best);
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
+	flash_topk_init(&best, ROWS + 1, INFINITY);
+	flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 	CHECK_EQUAL(best.count, ROWS);
 
 	best.count = 0;
-	flash_tour_cells(&tour, UINT32_MAX, &cloud_resources, &best);
+	flash_ivf_probe_cells(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
 	CHECK_EQUAL(best.count, ROWS);
 	flash_free(best.candidates);
 }
@@ -153,18 +153,19 @@ test_growth(void)
 		bool offered[MANY_ROWS] = {false};
 		size_t distinct = 0;
 		uint32_t first_room;
-		FlashBest best;
-		FlashTour tour;
+		FlashTopK best;
+		FlashIvfProbe ivf_probe;
 
-		flash_tour_init(&tour, &cloud.segment, &query, NULL);
-		first_room = tour.room;
-		flash_best_init(&best, MANY_ROWS + 1, INFINITY);
+		flash_ivf_probe_init(&ivf_probe, &cloud.segment, &query, NULL);
+		first_room = ivf_probe.room;
+		flash_topk_init(&best, MANY_ROWS + 1, INFINITY);
 		if (by_count)
-			flash_tour_cells(&tour, UINT32_MAX, &cloud_resources, &best);
+			flash_ivf_probe_cells(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
 		else
-			flash_tour(&tour, &cloud_resources, &best);
-		CHECK(tour.request.visit_count > 2 * first_room);
-		CHECK(tour.request.visit_count <= tour.room && tour.request.visits == tour.visits);
+			flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
+		CHECK(ivf_probe.request.visit_count > 2 * first_room);
+		CHECK(ivf_probe.request.visit_count <= ivf_probe.room &&
+			  ivf_probe.request.visits == ivf_probe.visits);
 
 		for (size_t i = 0; i < best.count; i++)
 		{
@@ -190,21 +191,22 @@ test_radii(uint32_t dimensions, double angle)
 	for (int n = 0; n < QUERIES; n++)
 	{
 		FlashQuery query;
-		FlashTour tour;
-		FlashBest best;
+		FlashIvfProbe ivf_probe;
+		FlashTopK best;
 
 		cloud_direction(x, dimensions);
 		query = cloud_query(&cloud, x, FLASH_COSINE, RECALL);
-		flash_tour_init(&tour, &cloud.segment, &query, NULL);
-		flash_best_init(&best, 1000, INFINITY);
-		flash_tour(&tour, &cloud_resources, &best);
-		for (uint32_t i = 0; i < tour.request.visit_count; i++)
+		flash_ivf_probe_init(&ivf_probe, &cloud.segment, &query, NULL);
+		flash_topk_init(&best, 1000, INFINITY);
+		flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
+		for (uint32_t i = 0; i < ivf_probe.request.visit_count; i++)
 		{
-			float radius = flash_cell_radius(&cloud.segment, &query, tour.visits[i].cell);
+			float radius = flash_cell_radius(&cloud.segment, &query, ivf_probe.visits[i].cell);
 
-			CHECK_NEAR(flash_visit_radius(&tour.request, &tour.visits[i]) / radius, 1, 0.025);
-			estimated += tour.visits[i].radius > 0;
-			above += tour.visits[i].radius > radius;
+			CHECK_NEAR(flash_visit_radius(&ivf_probe.request, &ivf_probe.visits[i]) / radius, 1,
+					   0.025);
+			estimated += ivf_probe.visits[i].radius > 0;
+			above += ivf_probe.visits[i].radius > radius;
 		}
 	}
 	CHECK_THAT(estimated > QUERIES && above < 0.01 * estimated, "%g of %g radii are too long",

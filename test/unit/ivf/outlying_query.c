@@ -49,14 +49,14 @@ static float
 last_distance(const Cloud *cloud, const float *x)
 {
 	FlashCandidate nearest[K];
-	FlashBest best = {K, 0, INFINITY, nearest};
+	FlashTopK best = {K, 0, INFINITY, nearest};
 
 	for (uint32_t row = 0; row < ROWS; row++)
 	{
 		double distance = cloud_distance(cloud, row, x, FLASH_COSINE);
 
 		if (!isnan(distance))
-			flash_best_offer(&best, (FlashCandidate){row, (float) distance});
+			flash_topk_offer(&best, (FlashCandidate){row, (float) distance});
 	}
 	return best.limit;
 }
@@ -71,24 +71,24 @@ is_within(const Cloud *cloud, uint32_t row, const float *x, float distance)
 
 /* Returns the rows that the tour visited.  The caller frees the candidates. */
 static size_t
-take_tour(const Cloud *cloud, const float *x, float limit, FlashBest *best)
+take_ivf_probe(const Cloud *cloud, const float *x, float limit, FlashTopK *best)
 {
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, RECALL);
-	FlashTour tour;
+	FlashIvfProbe ivf_probe;
 
-	flash_tour_init(&tour, &cloud->segment, &query, NULL);
-	flash_best_init(best, WANTED, limit);
-	flash_tour(&tour, &cloud_resources, best);
-	return tour.rows;
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
+	flash_topk_init(best, WANTED, limit);
+	flash_ivf_probe(&ivf_probe, &cloud_resources, best);
+	return ivf_probe.rows;
 }
 
 static int
-found_by_tour(const Cloud *cloud, const float *x, float distance)
+found_by_ivf_probe(const Cloud *cloud, const float *x, float distance)
 {
-	FlashBest best;
+	FlashTopK best;
 	int found = 0;
 
-	take_tour(cloud, x, INFINITY, &best);
+	take_ivf_probe(cloud, x, INFINITY, &best);
 	for (size_t i = 0; i < best.count; i++)
 		found += is_within(cloud, (uint32_t) best.candidates[i].row, x, distance);
 	flash_free(best.candidates);
@@ -139,9 +139,9 @@ test_recall(const Cloud *cloud, const Cloud *plain, float share)
 		for (size_t i = 0; i < DIMENSIONS; i++)
 			x[i] = share * x[i] - other[i];
 		distance = last_distance(cloud, x);
-		toured += found_by_tour(cloud, x, distance) / (double) (K * QUERIES);
+		toured += found_by_ivf_probe(cloud, x, distance) / (double) (K * QUERIES);
 		joined += found_by_join(cloud, x, distance) / (double) (K * QUERIES);
-		unaided += found_by_tour(plain, x, distance) / (double) (K * QUERIES);
+		unaided += found_by_ivf_probe(plain, x, distance) / (double) (K * QUERIES);
 	}
 	CHECK_THAT(toured >= RECALL && joined >= RECALL, "share %g: recall %g by tours, %g by joins",
 			   share, toured, joined);
@@ -163,9 +163,9 @@ test_visits(const Cloud *cloud, const Cloud *plain, float sign, float limit)
 			x[i] *= sign;
 		for (int is_plain = 0; is_plain <= 1; is_plain++)
 		{
-			FlashBest best;
+			FlashTopK best;
 
-			rows[is_plain] += take_tour(is_plain ? plain : cloud, x, limit, &best);
+			rows[is_plain] += take_ivf_probe(is_plain ? plain : cloud, x, limit, &best);
 			flash_free(best.candidates);
 		}
 	}

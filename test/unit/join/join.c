@@ -287,7 +287,7 @@ static void
 check_twins(void)
 {
 	Table table = make_table(FLASH_SET, 50, 1500, FLASH_BUCKETS_AUTO, true);
-	uint32_t *twins = flash_find_twins(&table.segment, table.allowed, resources.threads);
+	uint32_t *twins = flash_find_equal_hashes(&table.segment, table.allowed, resources.threads);
 	size_t size = flash_hash_size(&table.shape);
 	size_t followers = 0;
 

@@ -98,7 +98,7 @@ check_pairs(FlashKind kind, uint32_t own)
 		Planted *run = &runs[i];
 
 		run->given = calloc(ROWS, fresh.family);
-		CHECK(flash_collide(&run->collider, &(FlashResources){NULL, 2 - i, i ? 0 : 1 << 30}));
+		CHECK(flash_band_selfjoin(&run->collider, &(FlashResources){NULL, 2 - i, i ? 0 : 1 << 30}));
 		CHECK_EQUAL(run->wrong, 0);
 		CHECK_THAT(run->pairs >= 0.99 * pairs, "%zu of %g pairs, kind %d", run->pairs, pairs, kind);
 		CHECK_NEAR(run->estimates / (double) run->pairs, fresh.collider.radius, 0.003);
@@ -107,7 +107,7 @@ check_pairs(FlashKind kind, uint32_t own)
 	CHECK(memcmp(runs[0].given, runs[1].given, (size_t) ROWS * fresh.family) == 0);
 
 	exact.collider.recall = 1;
-	CHECK(!flash_collide(&exact.collider, &(FlashResources){NULL, 1}) && exact.pairs == 0);
+	CHECK(!flash_band_selfjoin(&exact.collider, &(FlashResources){NULL, 1}) && exact.pairs == 0);
 }
 
 static void
@@ -117,12 +117,12 @@ check_crowds(void)
 	uint32_t groups = 0;
 
 	crowds.collider.radius = 0.2;
-	CHECK(!flash_collide(&crowds.collider, &(FlashResources){NULL, 2}));
+	CHECK(!flash_band_selfjoin(&crowds.collider, &(FlashResources){NULL, 2}));
 
 	crowds.collider.parents = crowds.parents = malloc(ROWS * sizeof(uint32_t));
 	for (uint32_t row = 0; row < ROWS; row++)
 		crowds.parents[row] = row;
-	CHECK(flash_collide(&crowds.collider, &(FlashResources){NULL, 2}));
+	CHECK(flash_band_selfjoin(&crowds.collider, &(FlashResources){NULL, 2}));
 	for (uint32_t row = 0; row < ROWS; row++)
 		groups += crowds.collider.hashes[row] && crowds.parents[row] == row;
 	CHECK_EQUAL(groups, 2);

@@ -113,7 +113,7 @@ test_real_rows(const Cloud *cloud, uint32_t probes, double angle)
 		flash_probing_init(&probing, segment, &spelling, probes);
 		times = times_gathered(segment, &probing, row);
 		flash_probing_heed(&probing, segment,
-						   &(FlashBest){.count = 1, .candidates = &(FlashCandidate){.row = row}});
+						   &(FlashTopK){.count = 1, .candidates = &(FlashCandidate){.row = row}});
 		for (uint32_t cut = 1; cut <= CUTS; cut++)
 		{
 			predicted[cut] += flash_miss_chance(&segment->header->tables, &probing, flips, cut);

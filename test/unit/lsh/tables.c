@@ -19,9 +19,9 @@ static const FlashShape shapes[] = {
 static uint32_t
 draw_option(uint32_t most)
 {
-	uint32_t choices[] = {0, most, 1 + (uint32_t) (unit_random() % most)};
+	uint32_t alias_table[] = {0, most, 1 + (uint32_t) (unit_random() % most)};
 
-	return choices[unit_random() % LENGTH(choices)];
+	return alias_table[unit_random() % LENGTH(alias_table)];
 }
 
 static void

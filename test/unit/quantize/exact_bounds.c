@@ -20,7 +20,7 @@
 #define DENSE_SEEDS 12
 #define DENSE_ROWS 256
 #define DENSE_QUERIES 10
-#define TOUR_ROWS 10000
+#define IVF_PROBE_ROWS 10000
 #define TOURS 60
 #define MAX_ELEMENTS 40000
 
@@ -82,17 +82,17 @@ test_chance_cosine(uint32_t dimensions, double chance)
 }
 
 static float
-signature_gap(const FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment,
+signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
 			  uint32_t row, const int32_t *sums)
 {
 	const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
 	float radius = flash_cell_radius(segment, query, flash_row_cell(segment, row));
-	float product = flash_lookup_product(&lookup->terms, radius, block, lane, sums[lane]);
+	float product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
 
-	product = flash_strict_product(&lookup->terms, radius, block->radius[lane], block->gain[lane],
+	product = flash_strict_product(&fastscan->terms, radius, block->radius[lane], block->gain[lane],
 								   product);
-	return flash_strict_dense_gap(&lookup->terms, radius, block->radius[lane], product);
+	return flash_strict_dense_gap(&fastscan->terms, radius, block->radius[lane], product);
 }
 
 static void
@@ -101,11 +101,11 @@ count_signatures(const Cloud *cloud, const float *x, Tally tallies[2])
 	const FlashSegment *segment = &cloud->segment;
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, 1);
 	double cosine = flash_chance_cosine(flash_dense_width(&cloud->shape) - 1, VISIBLE_CHANCE);
-	double tables = (double) flash_dense_width(&cloud->shape) / FLASH_LOOKUP_BITS;
-	FlashLookup lookups[2];
+	double tables = (double) flash_dense_width(&cloud->shape) / FLASH_FASTSCAN_BITS;
+	FlashFastscan lookups[2];
 	int32_t sums[FLASH_BLOCK_ROWS];
 
-	flash_lookup_prepare(&lookups[0], &query, segment);
+	flash_fastscan_prepare(&lookups[0], &query, segment);
 
 	/* Room for the entries' worst rounding would hide a fault.  This leaves three deviations. */
 	lookups[1] = lookups[0];
@@ -117,8 +117,8 @@ count_signatures(const Cloud *cloud, const float *x, Tally tallies[2])
 		double gap = cloud_distance(cloud, flash_segment_row(segment, row)->slot, x, FLASH_COSINE);
 
 		if (row % FLASH_BLOCK_ROWS == 0)
-			flash_lookup_sums(lookups, flash_segment_block(segment, row / FLASH_BLOCK_ROWS)->signs,
-							  sums);
+			flash_fastscan_sums(lookups,
+								flash_segment_block(segment, row / FLASH_BLOCK_ROWS)->signs, sums);
 		for (int i = 0; i < 2; i++)
 			count(&tallies[i], signature_gap(&lookups[i], &query, segment, row, sums), gap);
 	}
@@ -178,17 +178,17 @@ test_dense(uint32_t dimensions)
 
 /* Returns the rows that a tour visited.  None that it left out may be nearer than its limit. */
 static size_t
-check_tour(const Cloud *cloud, const float *x, FlashMetric metric)
+check_ivf_probe(const Cloud *cloud, const float *x, FlashMetric metric)
 {
 	FlashQuery query = cloud_query(cloud, x, metric, 1);
 	float *keys = flash_alloc(cloud->rows * sizeof(float));
 	uint32_t failures = 0;
-	FlashTour tour;
-	FlashBest best;
+	FlashIvfProbe ivf_probe;
+	FlashTopK best;
 
-	flash_tour_init(&tour, &cloud->segment, &query, NULL);
-	flash_best_init(&best, 1 + unit_random() % 100, INFINITY);
-	flash_tour(&tour, &cloud_resources, &best);
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
+	flash_topk_init(&best, 1 + unit_random() % 100, INFINITY);
+	flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 
 	for (uint32_t row = 0; row < cloud->rows; row++)
 		keys[row] = best.limit;
@@ -201,7 +201,7 @@ check_tour(const Cloud *cloud, const float *x, FlashMetric metric)
 	CHECK_THAT(failures == 0, "%u dimensions, metric %d: %u rows are nearer than their keys",
 			   cloud->shape.dimensions, metric, failures);
 	flash_free(keys);
-	return tour.rows;
+	return ivf_probe.rows;
 }
 
 /* The first step within a radius reads little, finds a row, and leaves the frontier alone. */
@@ -209,19 +209,19 @@ static void
 check_first_step(const Cloud *cloud)
 {
 	FlashQuery query = cloud_query(cloud, cloud_row(cloud, 0), FLASH_COSINE, 1);
-	FlashWidening widening;
-	FlashBest found;
+	FlashSegmentSearch segment_search;
+	FlashTopK found;
 
-	flash_widening_init(&widening, &cloud->segment, &query, (FlashTactics){0});
-	flash_widen(&widening, (FlashGoal){0.01F, 0.01F}, &cloud_resources, &found);
-	CHECK(found.count > 0 && widening.last.rows < cloud->rows / 10);
-	CHECK(widening.progress.frontier == 0);
+	flash_segment_search_init(&segment_search, &cloud->segment, &query, (FlashTactics){0});
+	flash_segment_search_next(&segment_search, (FlashGoal){0.01F, 0.01F}, &cloud_resources, &found);
+	CHECK(found.count > 0 && segment_search.last.rows < cloud->rows / 10);
+	CHECK(segment_search.progress.frontier == 0);
 }
 
 static void
 test_cells(uint32_t dimensions, double angle, double most_visited)
 {
-	Cloud cloud = cloud_create(TOUR_ROWS, dimensions, 200, angle);
+	Cloud cloud = cloud_create(IVF_PROBE_ROWS, dimensions, 200, angle);
 	double visited = 0;
 	float x[FLASH_MAX_WIDTH];
 
@@ -239,9 +239,9 @@ test_cells(uint32_t dimensions, double angle, double most_visited)
 	for (int i = 0; i < TOURS; i++)
 	{
 		cloud_neighbour(cloud_row(&cloud, unit_random() % cloud.rows), dimensions, 0.1, x);
-		visited += (double) check_tour(&cloud, x, FLASH_L2 + i % 3);
+		visited += (double) check_ivf_probe(&cloud, x, FLASH_L2 + i % 3);
 		cloud_direction(x, dimensions);
-		check_tour(&cloud, x, FLASH_L2 + i % 3);
+		check_ivf_probe(&cloud, x, FLASH_L2 + i % 3);
 	}
 	CHECK_THAT(visited / TOURS / cloud.rows <= most_visited, "%u dimensions: %g rows are visited",
 			   dimensions, visited / TOURS);

@@ -9,7 +9,7 @@
 
 #define MAX_BYTES (FLASH_MAX_WIDTH / 8)
 
-static uint8_t entries[MAX_BYTES][2][FLASH_LOOKUP_ENTRIES];
+static uint8_t entries[MAX_BYTES][2][FLASH_FASTSCAN_ENTRIES];
 static uint8_t signs[MAX_BYTES][FLASH_BLOCK_ROWS];
 static float x[FLASH_MAX_WIDTH];
 
@@ -17,15 +17,16 @@ static float x[FLASH_MAX_WIDTH];
 static void
 test_sums(uint32_t bytes, bool largest)
 {
-	FlashLookup lookup = {.bytes = bytes, .entries = (uint8_t *) entries};
+	FlashFastscan fastscan = {.bytes = bytes, .entries = (uint8_t *) entries};
 	int32_t sums[FLASH_BLOCK_ROWS];
 
 	for (size_t i = 0; i < sizeof(entries); i++)
-		lookup.entries[i] = largest ? FLASH_LOOKUP_TOP : unit_random() % (FLASH_LOOKUP_TOP + 1);
+		fastscan.entries[i] =
+			largest ? FLASH_FASTSCAN_TOP : unit_random() % (FLASH_FASTSCAN_TOP + 1);
 	for (size_t i = 0; i < sizeof(signs); i++)
 		((uint8_t *) signs)[i] = (uint8_t) unit_random();
 
-	flash_lookup_sums(&lookup, signs, sums);
+	flash_fastscan_sums(&fastscan, signs, sums);
 	for (int row = 0; row < FLASH_BLOCK_ROWS; row++)
 	{
 		int32_t sum = 0;
@@ -37,7 +38,7 @@ test_sums(uint32_t bytes, bool largest)
 }
 
 static float
-signature_gap(const FlashLookup *lookup, const FlashQuery *query, const FlashSegment *segment,
+signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
 			  uint32_t row)
 {
 	const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
@@ -46,9 +47,9 @@ signature_gap(const FlashLookup *lookup, const FlashQuery *query, const FlashSeg
 	float radius = flash_cell_radius(segment, query, flash_row_cell(segment, row));
 	float product;
 
-	flash_lookup_sums(lookup, block->signs, sums);
-	product = flash_lookup_product(&lookup->terms, radius, block, lane, sums[lane]);
-	return fmaxf(0, flash_product_gap(&lookup->terms, radius, block->radius[lane], product));
+	flash_fastscan_sums(fastscan, block->signs, sums);
+	product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
+	return fmaxf(0, flash_product_gap(&fastscan->terms, radius, block->radius[lane], product));
 }
 
 /* The rows lie within 'cone' of a common direction, and each has a query at 'angle' from it. */
@@ -64,14 +65,14 @@ test_bounds(uint32_t dimensions, double cone, double angle, double recall, Flash
 	for (uint32_t row = 0; row < cloud.rows; row++)
 	{
 		FlashQuery query;
-		FlashLookup lookup;
+		FlashFastscan fastscan;
 		double excess;
 
 		cloud_neighbour(cloud_row(&cloud, flash_segment_row(&cloud.segment, row)->slot), dimensions,
 						angle, x);
 		query = cloud_query(&cloud, x, FLASH_COSINE, recall);
-		flash_lookup_prepare(&lookup, &query, &cloud.segment);
-		excess = signature_gap(&lookup, &query, &cloud.segment, row) - (1 - cos(angle));
+		flash_fastscan_prepare(&fastscan, &query, &cloud.segment);
+		excess = signature_gap(&fastscan, &query, &cloud.segment, row) - (1 - cos(angle));
 		failures += excess > 0;
 		shortfall -= excess;
 	}
@@ -91,11 +92,11 @@ test_no_residual(void)
 {
 	Cloud cloud = cloud_create(40, 64, 40, 0);
 	FlashQuery query = cloud_query(&cloud, cloud.vectors, FLASH_COSINE, 0.95);
-	FlashLookup lookup;
+	FlashFastscan fastscan;
 
 	cloud_index(&cloud, (FlashTableOptions){0});
-	flash_lookup_prepare(&lookup, &query, &cloud.segment);
-	CHECK_NEAR(signature_gap(&lookup, &query, &cloud.segment, 39), 0, 1e-6);
+	flash_fastscan_prepare(&fastscan, &query, &cloud.segment);
+	CHECK_NEAR(signature_gap(&fastscan, &query, &cloud.segment, 39), 0, 1e-6);
 	cloud_free(&cloud);
 }
 

@@ -18,7 +18,7 @@ bound_row(const FlashRequest *request, uint32_t row)
 	const FlashBlock *block = flash_segment_block(request->segment, row / FLASH_BLOCK_ROWS);
 	const FlashHash *hash = flash_segment_hash(request->segment, row);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
-	const FlashLookupTerms *lookup = &request->lookup->terms;
+	const FlashFastscanTerms *fastscan = &request->fastscan->terms;
 	float radius =
 		flash_cell_radius(request->segment, request->query, flash_row_cell(request->segment, row));
 	int32_t sums[FLASH_BLOCK_ROWS];
@@ -26,9 +26,9 @@ bound_row(const FlashRequest *request, uint32_t row)
 	float key;
 	float bound;
 
-	flash_lookup_sums(request->lookup, block->signs, sums);
-	gap = flash_product_gap(lookup, radius, block->radius[lane],
-							flash_lookup_product(lookup, radius, block, lane, sums[lane]));
+	flash_fastscan_sums(request->fastscan, block->signs, sums);
+	gap = flash_product_gap(fastscan, radius, block->radius[lane],
+							flash_fastscan_product(fastscan, radius, block, lane, sums[lane]));
 	key = flash_key(terms, terms->metric, gap, hash->weight);
 
 	flash_dense_family.bound_gaps(request->query, &hash, 1, &gap);
@@ -40,13 +40,13 @@ static void
 check_scan(const FlashRequest *request, const FlashCandidate *sorted, size_t wanted, float limit)
 {
 	size_t expected = 0;
-	FlashBest best;
+	FlashTopK best;
 
 	while (expected < FLASH_MIN(wanted, request->segment->header->rows) &&
 		   sorted[expected].key <= limit)
 		expected++;
 
-	flash_best_init(&best, wanted, limit);
+	flash_topk_init(&best, wanted, limit);
 	flash_scan(request, 3, &best);
 	qsort(best.candidates, best.count, sizeof(FlashCandidate), unit_compare_candidates);
 	if (CHECK_EQUAL(best.count, expected))
@@ -63,22 +63,22 @@ test_scans(const Cloud *cloud, FlashMetric metric)
 	FlashSimd fastest = flash_simd;
 	FlashCandidate *sorted = flash_alloc(cloud->rows * sizeof(FlashCandidate));
 	FlashQuery query = cloud_query(cloud, cloud_row(cloud, cloud->rows - 1), metric, 0.95);
-	FlashTour tour;
+	FlashIvfProbe ivf_probe;
 
-	flash_tour_init(&tour, &cloud->segment, &query, NULL);
-	flash_tour_all(&tour);
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
+	flash_ivf_probe_all(&ivf_probe);
 	for (uint32_t row = 0; row < cloud->rows; row++)
-		sorted[row] = bound_row(&tour.request, row);
+		sorted[row] = bound_row(&ivf_probe.request, row);
 	qsort(sorted, cloud->rows, sizeof(FlashCandidate), unit_compare_candidates);
 
 	for (int simd = FLASH_SIMD_PLAIN; simd <= (int) fastest; simd++)
 	{
 		flash_simd = simd;
-		check_scan(&tour.request, sorted, 1, INFINITY);
-		check_scan(&tour.request, sorted, 50, INFINITY);
-		check_scan(&tour.request, sorted, 50, sorted[FLASH_MIN(20, cloud->rows - 1)].key);
+		check_scan(&ivf_probe.request, sorted, 1, INFINITY);
+		check_scan(&ivf_probe.request, sorted, 50, INFINITY);
+		check_scan(&ivf_probe.request, sorted, 50, sorted[FLASH_MIN(20, cloud->rows - 1)].key);
 		if (cloud->rows < 10000)
-			check_scan(&tour.request, sorted, cloud->rows + 1, INFINITY);
+			check_scan(&ivf_probe.request, sorted, cloud->rows + 1, INFINITY);
 	}
 	flash_free(sorted);
 }

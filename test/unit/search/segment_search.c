@@ -22,7 +22,7 @@ typedef struct Search
 	const Cloud *cloud;
 	float x[DIMENSIONS];
 	FlashQuery query;
-	FlashWidening widening;
+	FlashSegmentSearch segment_search;
 	bool *offered;
 	size_t count;
 	double *distances; /* of the rows offered, ascending */
@@ -43,7 +43,8 @@ begin_search(Search *search, const Cloud *cloud, FlashMetric metric, double reca
 	search->offered = memset(flash_alloc(cloud->rows), 0, cloud->rows);
 	search->count = 0;
 	search->distances = malloc(cloud->rows * sizeof(double));
-	flash_widening_init(&search->widening, &cloud->segment, &search->query, (FlashTactics){probes});
+	flash_segment_search_init(&search->segment_search, &cloud->segment, &search->query,
+							  (FlashTactics){probes});
 }
 
 static void
@@ -57,19 +58,19 @@ end_search(Search *search)
 static void
 find_nearest(Search *search, size_t k)
 {
-	const FlashProgress *progress = &search->widening.progress;
+	const FlashProgress *progress = &search->segment_search.progress;
 
 	for (int step = 0; !progress->exhausted && CHECK(step < MAX_STEPS); step++)
 	{
 		FlashGoal goal = {INFINITY, INFINITY};
-		FlashBest found;
+		FlashTopK found;
 
 		if (search->count >= k)
 			goal.needed = flash_distance_key(&search->query, search->distances[k - 1]);
 		if (search->count >= k && progress->frontier >= goal.needed)
 			break;
 
-		flash_widen(&search->widening, goal, &cloud_resources, &found);
+		flash_segment_search_next(&search->segment_search, goal, &cloud_resources, &found);
 		for (size_t i = 0; i < found.count; i++)
 		{
 			uint32_t row = (uint32_t) found.candidates[i].row;
@@ -105,7 +106,7 @@ test_recall(const Cloud *cloud, FlashMetric metric, double angle, double recall)
 		find_nearest(&search, GROUP);
 		for (uint32_t row = first; row < first + GROUP; row++)
 			found += search.offered[row];
-		without_scan += !search.widening.scanning;
+		without_scan += !search.segment_search.scanning;
 		end_search(&search);
 	}
 	CHECK_THAT(found / GROUP / QUERIES >= recall, "metric %d, angle %g: recall %g, not %g", metric,
@@ -179,7 +180,7 @@ test_every_row_is_offered(uint32_t rows, uint32_t group, uint32_t probes)
 		begin_search(&search, &cloud, metric, 0.5, probes);
 		for (size_t k = 1; k <= 3 * ((size_t) rows + 1); k *= 3)
 			find_nearest(&search, k);
-		CHECK(search.widening.progress.exhausted);
+		CHECK(search.segment_search.progress.exhausted);
 		CHECK_EQUAL(search.count, rows);
 		end_search(&search);
 	}

@@ -14,11 +14,11 @@
 
 /* Few labels; labels at both ends of the range; any labels; and only one. */
 static uint64_t
-random_label(uint32_t column)
+random_filter_key(uint32_t column)
 {
-	uint64_t labels[COLUMNS] = {unit_random() % 200, unit_random() % 8 - 4, unit_random(), 7};
+	uint64_t filter_keys[COLUMNS] = {unit_random() % 200, unit_random() % 8 - 4, unit_random(), 7};
 
-	return labels[column];
+	return filter_keys[column];
 }
 
 static FlashSegment
@@ -37,15 +37,15 @@ create_segment(uint32_t rows)
 
 		row->nulls = unit_random() & 5; /* two of the columns have none */
 		for (uint32_t column = 0; column < COLUMNS; column++)
-			flash_row_labels(&segment.layout, row)[column] = random_label(column);
+			flash_row_filter_keys(&segment.layout, row)[column] = random_filter_key(column);
 	}
-	flash_order_labels(&segment);
+	flash_order_filter_keys(&segment);
 	return segment;
 }
 
 /* Cuts the labels at random, and takes some of the pieces. */
 static FlashCondition
-random_condition(uint32_t column, FlashLabelRange *ranges)
+random_condition(uint32_t column, FlashFilterKeyRange *ranges)
 {
 	FlashCondition condition = {column, unit_random() % 2, 0, ranges};
 	uint32_t pieces = 1 + unit_random() % MAX_RANGES;
@@ -57,7 +57,7 @@ random_condition(uint32_t column, FlashLabelRange *ranges)
 		uint64_t most = piece < pieces ? least + unit_random() % step : UINT64_MAX;
 
 		if (piece % 2 == 0 || unit_random() % 4 == 0)
-			ranges[condition.count++] = (FlashLabelRange){least, most};
+			ranges[condition.count++] = (FlashFilterKeyRange){least, most};
 		least = most + 1;
 	}
 	return condition;
@@ -66,7 +66,7 @@ random_condition(uint32_t column, FlashLabelRange *ranges)
 static void
 test_filter(const FlashSegment *segment, const FlashFilter *filter)
 {
-	FlashSieve *sieve = flash_make_sieve(segment, filter);
+	FlashRangeFilter *range_filter = flash_make_range_filter(segment, filter);
 	uint32_t rows = segment->header->rows;
 	uint32_t narrowest = rows;
 	uint32_t right = 0;
@@ -75,11 +75,12 @@ test_filter(const FlashSegment *segment, const FlashFilter *filter)
 	{
 		const FlashRow *row = flash_segment_row(segment, n);
 		bool passes =
-			flash_filter_passes(filter, row->nulls, flash_row_labels(&segment->layout, row));
-		uint32_t block =
-			sieve ? flash_sieve_block(sieve, segment, n / FLASH_BLOCK_ROWS) : UINT32_MAX;
+			flash_filter_passes(filter, row->nulls, flash_row_filter_keys(&segment->layout, row));
+		uint32_t block = range_filter
+							 ? flash_range_filter_block(range_filter, segment, n / FLASH_BLOCK_ROWS)
+							 : UINT32_MAX;
 
-		right += flash_sieve_row(sieve, segment, n) == passes &&
+		right += flash_range_filter_row(range_filter, segment, n) == passes &&
 				 (block >> n % FLASH_BLOCK_ROWS & 1) == passes;
 	}
 	CHECK_EQUAL(right, rows);
@@ -94,15 +95,15 @@ test_filter(const FlashSegment *segment, const FlashFilter *filter)
 			const FlashRow *row = flash_segment_row(segment, n);
 
 			matches +=
-				flash_filter_passes(&one, row->nulls, flash_row_labels(&segment->layout, row));
+				flash_filter_passes(&one, row->nulls, flash_row_filter_keys(&segment->layout, row));
 		}
 		narrowest = FLASH_MIN(narrowest, matches);
 	}
-	CHECK((sieve == NULL) == (narrowest == rows));
-	if (sieve)
+	CHECK((range_filter == NULL) == (narrowest == rows));
+	if (range_filter)
 	{
-		CHECK_EQUAL(sieve->matches, narrowest);
-		flash_free(sieve);
+		CHECK_EQUAL(range_filter->matches, narrowest);
+		flash_free(range_filter);
 	}
 }
 
@@ -116,10 +117,10 @@ main(void)
 	{
 		FlashSegment segment = create_segment(sizes[i]);
 
-		CHECK(flash_make_sieve(&segment, NULL) == NULL);
+		CHECK(flash_make_range_filter(&segment, NULL) == NULL);
 		for (int n = 0; n < FILTERS; n++)
 		{
-			FlashLabelRange ranges[COLUMNS][MAX_RANGES];
+			FlashFilterKeyRange ranges[COLUMNS][MAX_RANGES];
 			FlashFilter filter = {0};
 
 			for (uint32_t column = COLUMNS; column-- > 0;)

@@ -12,16 +12,16 @@
 
 /* Routes requests whose times vary around these.  Returns the mean, over the quicker side's. */
 static double
-slowdown(FlashPace *pace, size_t size, double cpu, double device, int requests)
+slowdown(FlashLatencyModel *latency_model, size_t size, double cpu, double device, int requests)
 {
 	double total = 0;
 
 	for (int i = 0; i < requests; i++)
 	{
-		bool on_device = flash_pace_choose(pace, size);
+		bool on_device = flash_latency_model_choose(latency_model, size);
 		double time = (on_device ? device : cpu) * (0.5 + unit_uniform());
 
-		flash_pace_note(pace, size, on_device, time);
+		flash_latency_model_note(latency_model, size, on_device, time);
 		total += time;
 	}
 	return total / requests / fmin(cpu, device);
@@ -30,12 +30,12 @@ slowdown(FlashPace *pace, size_t size, double cpu, double device, int requests)
 static void
 test_first_requests(void)
 {
-	FlashPace pace = {0};
+	FlashLatencyModel latency_model = {0};
 
-	CHECK(!flash_pace_choose(&pace, 0));
-	CHECK(!flash_pace_choose(&pace, MEGABYTE / 8));
-	CHECK(flash_pace_choose(&pace, 8 * MEGABYTE));
-	CHECK(flash_pace_choose(&pace, SIZE_MAX));
+	CHECK(!flash_latency_model_choose(&latency_model, 0));
+	CHECK(!flash_latency_model_choose(&latency_model, MEGABYTE / 8));
+	CHECK(flash_latency_model_choose(&latency_model, 8 * MEGABYTE));
+	CHECK(flash_latency_model_choose(&latency_model, SIZE_MAX));
 }
 
 /* The guess favours the CPU at the first size, and the device at the second. */
@@ -48,13 +48,13 @@ test_any_speeds(void)
 	{
 		for (size_t i = 0; i < 16; i++)
 		{
-			FlashPace pace = {0};
+			FlashLatencyModel latency_model = {0};
 			double cpu = times[i / 4];
 			double device = times[i % 4];
 			double ratio;
 
-			slowdown(&pace, size, cpu, device, REQUESTS);
-			ratio = slowdown(&pace, size, cpu, device, 5 * REQUESTS);
+			slowdown(&latency_model, size, cpu, device, REQUESTS);
+			ratio = slowdown(&latency_model, size, cpu, device, 5 * REQUESTS);
 			CHECK_THAT(ratio < 1.05, "%g us and %g us: %g times the quicker", cpu, device, ratio);
 		}
 	}
@@ -63,35 +63,36 @@ test_any_speeds(void)
 static void
 test_changing_load(void)
 {
-	FlashPace pace = {0};
+	FlashLatencyModel latency_model = {0};
 
-	CHECK(slowdown(&pace, 4 * MEGABYTE, 400, 100, REQUESTS) < 1.05);
-	CHECK(slowdown(&pace, 4 * MEGABYTE, 400, 2000, 1000) < 1.1);
-	CHECK(!flash_pace_favours_device(&pace, 4 * MEGABYTE));
-	CHECK(flash_pace_favours_device(&pace, 16 * MEGABYTE));
+	CHECK(slowdown(&latency_model, 4 * MEGABYTE, 400, 100, REQUESTS) < 1.05);
+	CHECK(slowdown(&latency_model, 4 * MEGABYTE, 400, 2000, 1000) < 1.1);
+	CHECK(!flash_latency_model_favours_device(&latency_model, 4 * MEGABYTE));
+	CHECK(flash_latency_model_favours_device(&latency_model, 16 * MEGABYTE));
 
-	slowdown(&pace, 4 * MEGABYTE, 400, 100, REQUESTS / 2);
-	CHECK(slowdown(&pace, 4 * MEGABYTE, 400, 100, REQUESTS) < 1.05);
+	slowdown(&latency_model, 4 * MEGABYTE, 400, 100, REQUESTS / 2);
+	CHECK(slowdown(&latency_model, 4 * MEGABYTE, 400, 100, REQUESTS) < 1.05);
 
-	flash_pace_note(&pace, 4 * MEGABYTE, true, 100);
-	flash_pace_note(&pace, 4 * MEGABYTE, true, 1e6);
-	CHECK(flash_pace_favours_device(&pace, 4 * MEGABYTE));
+	flash_latency_model_note(&latency_model, 4 * MEGABYTE, true, 100);
+	flash_latency_model_note(&latency_model, 4 * MEGABYTE, true, 1e6);
+	CHECK(flash_latency_model_favours_device(&latency_model, 4 * MEGABYTE));
 }
 
 /* With every processor taken, a quick device's answers are late too.  A slow one is still left. */
 static void
 test_busy_processors(double submission_time, bool is_busy, bool is_favoured)
 {
-	FlashPace pace = {0};
+	FlashLatencyModel latency_model = {0};
 
 	for (int i = 0; i < REQUESTS; i++)
 	{
-		bool on_device = flash_pace_choose(&pace, 8 * MEGABYTE);
+		bool on_device = flash_latency_model_choose(&latency_model, 8 * MEGABYTE);
 
-		flash_pace_note(&pace, 8 * MEGABYTE, on_device,
-						on_device ? flash_pace_device_time(5000, submission_time, is_busy) : 2000);
+		flash_latency_model_note(
+			&latency_model, 8 * MEGABYTE, on_device,
+			on_device ? flash_latency_model_device_time(5000, submission_time, is_busy) : 2000);
 	}
-	CHECK_EQUAL(flash_pace_favours_device(&pace, 8 * MEGABYTE), is_favoured);
+	CHECK_EQUAL(flash_latency_model_favours_device(&latency_model, 8 * MEGABYTE), is_favoured);
 }
 
 int

@@ -58,7 +58,7 @@ bound_rows(FlashKind kind, uint32_t count)
 
 /* A checksum of a segment with cells, and of a tour of it by each metric. */
 static uint64_t
-tour_cells(FlashKind kind, uint32_t dimensions)
+ivf_probe_cells(FlashKind kind, uint32_t dimensions)
 {
 	Cloud cloud;
 	uint64_t sum;
@@ -74,14 +74,14 @@ tour_cells(FlashKind kind, uint32_t dimensions)
 	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
 	{
 		FlashQuery query = cloud_query(&cloud, cloud_row(&cloud, metric), metric, 0.95);
-		FlashBest best;
-		FlashTour tour;
+		FlashTopK best;
+		FlashIvfProbe ivf_probe;
 
-		flash_best_init(&best, WANTED, INFINITY);
-		flash_tour_init(&tour, &cloud.segment, &query, NULL);
-		flash_tour(&tour, &cloud_resources, &best);
+		flash_topk_init(&best, WANTED, INFINITY);
+		flash_ivf_probe_init(&ivf_probe, &cloud.segment, &query, NULL);
+		flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 		CHECK_EQUAL(best.count, WANTED);
-		sum += unit_checksum(tour.lags, cloud.segment.header->cells * sizeof(float)) +
+		sum += unit_checksum(ivf_probe.lags, cloud.segment.header->cells * sizeof(float)) +
 			   unit_checksum(best.candidates, WANTED * sizeof(FlashCandidate));
 	}
 	cloud_free(&cloud);
@@ -114,7 +114,7 @@ main(void)
 		for (int kind = FLASH_DENSE; kind <= FLASH_SET; kind++)
 			compare(bound_rows, kind, sizes[i]);
 		if (sizes[i] < MAX_COUNT)
-			compare(tour_cells, FLASH_DENSE, sizes[i]);
+			compare(ivf_probe_cells, FLASH_DENSE, sizes[i]);
 	}
 
 	if (flash_simd == FLASH_SIMD_PLAIN)

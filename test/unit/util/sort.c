@@ -50,22 +50,22 @@ make_key(int shape, uint32_t i, uint32_t count)
 }
 
 static void
-check_finder(const int64_t *keys, uint32_t count, int shape, bool roomy)
+check_static_set(const int64_t *keys, uint32_t count, int shape, bool roomy)
 {
-	FlashFinder finder = flash_finder_build(keys, count, roomy);
+	FlashStaticSet static_set = flash_static_set_build(keys, count, roomy);
 
-	CHECK_EQUAL(flash_finder_count(&finder, keys, count), count);
+	CHECK_EQUAL(flash_static_set_count(&static_set, keys, count), count);
 	for (uint32_t i = 0; i < count; i++)
 	{
 		int64_t other = make_key(shape, 2 * i, count);
 
-		CHECK_EQUAL(finder.positions[flash_finder_place(&finder, keys[i])], i);
-		CHECK_EQUAL(flash_finder_count(&finder, &other, 1),
+		CHECK_EQUAL(static_set.positions[flash_static_set_place(&static_set, keys[i])], i);
+		CHECK_EQUAL(flash_static_set_count(&static_set, &other, 1),
 					bsearch(&other, keys, count, sizeof(int64_t), compare) != NULL);
 	}
-	flash_free(finder.starts);
-	flash_free(finder.keys);
-	flash_free(finder.positions);
+	flash_free(static_set.starts);
+	flash_free(static_set.keys);
+	flash_free(static_set.positions);
 }
 
 static void
@@ -86,8 +86,8 @@ check_keys(int shape, uint32_t count)
 	CHECK_THAT(memcmp(keys, expected, distinct * sizeof(int64_t)) == 0, "shape %d, %u keys", shape,
 			   count);
 	CHECK(flash_keys_ascend(keys, distinct));
-	check_finder(expected, distinct, shape, false);
-	check_finder(expected, distinct, shape, true);
+	check_static_set(expected, distinct, shape, false);
+	check_static_set(expected, distinct, shape, true);
 	flash_free(keys);
 	flash_free(expected);
 }
@@ -98,7 +98,7 @@ main(void)
 	static const uint32_t counts[] = {0, 1, 2, 3, 24, 25, 100, 2048, 50000};
 	int64_t keys[3];
 
-	CHECK_EQUAL(INVERSE_MULTIPLIER * FLASH_FINDER_MULTIPLIER, 1);
+	CHECK_EQUAL(INVERSE_MULTIPLIER * FLASH_STATIC_SET_MULTIPLIER, 1);
 	for (int shape = 0; shape < SHAPES; shape++)
 		for (size_t i = 0; i < sizeof(counts) / sizeof(counts[0]); i++)
 			check_keys(shape, counts[i]);

@@ -16,16 +16,16 @@ static void
 test_stream(size_t length, size_t wanted, float limit)
 {
 	FlashCandidate stream[MAX_STREAM];
-	FlashBest best;
+	FlashTopK best;
 	size_t expected = 0;
 
-	flash_best_init(&best, wanted, limit);
+	flash_topk_init(&best, wanted, limit);
 	for (size_t i = 0; i < length; i++)
 	{
 		float key = unit_uniform() < 0.1 ? INFINITY : (float) round(3 * unit_normal());
 
 		stream[i] = (FlashCandidate){.row = unit_random(), .key = key, .bound = (float) i};
-		flash_best_offer(&best, stream[i]);
+		flash_topk_offer(&best, stream[i]);
 		expected += key <= limit && expected < wanted;
 	}
 	qsort(stream, length, sizeof(FlashCandidate), unit_compare_candidates);
@@ -35,7 +35,7 @@ test_stream(size_t length, size_t wanted, float limit)
 		for (size_t i = 0; i < expected; i++)
 			CHECK(best.candidates[i].row == stream[i].row &&
 				  best.candidates[i].bound == stream[i].bound);
-	CHECK(flash_best_is_full(&best) == (expected == wanted));
+	CHECK(flash_topk_is_full(&best) == (expected == wanted));
 	CHECK(best.limit == (expected == wanted ? stream[wanted - 1].key : limit));
 	flash_free(best.candidates);
 }

@@ -37,9 +37,9 @@ make_sample(int32_t start)
 static void
 check_sets(const Sample *a, const Sample *b)
 {
-	FlashFinder finder = flash_finder_build(a->wide, a->count, false);
-	double expected =
-		flash_jaccard_distance(a->count, b->count, flash_finder_count(&finder, b->wide, b->count));
+	FlashStaticSet static_set = flash_static_set_build(a->wide, a->count, false);
+	double expected = flash_jaccard_distance(
+		a->count, b->count, flash_static_set_count(&static_set, b->wide, b->count));
 
 	CHECK(flash_exact_distance(FLASH_JACCARD, &(FlashExact){a->count, 4, a->narrow},
 							   &(FlashExact){b->count, 4, b->narrow}) == expected);
@@ -78,16 +78,16 @@ check_sparse(const Sample *a, const Sample *b)
 static void
 check_tags(uint32_t count, int bits)
 {
-	FlashTag *tags = flash_alloc(count * sizeof(FlashTag));
+	FlashSortItem *tags = flash_alloc(count * sizeof(FlashSortItem));
 
 	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t key = (uint32_t) (unit_random() >> (64 - bits));
 
-		tags[i] = (FlashTag){key, key ^ i, i};
+		tags[i] = (FlashSortItem){key, key ^ i, i};
 	}
-	flash_sort_tags(tags, count);
-	for (const FlashTag *tag = tags; tag < tags + count; tag++)
+	flash_radix_sort(tags, count);
+	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
 		CHECK((tag->key ^ tag->number) == tag->detail &&
 			  (tag == tags || tag[-1].key < tag->key ||
 			   (tag[-1].key == tag->key && tag[-1].number < tag->number)));
