@@ -1,6 +1,7 @@
 """Filtered and radius search: flash beside HNSW's iterative scan, a B-tree and an exact scan."""
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
@@ -242,34 +243,37 @@ def _measure_radius(context: Context, data: SparseSet) -> None:
     """Ask whether each held-out set has a near-duplicate, in a tenth of the rows and in all."""
     about = f"Has each of {len(data.queries):,} held-out sets a row within {RADIUS} by `<%>`?"
     section = context.report.section(f"{data.name}, radius", about)
-    times = []
+    times: dict[str, list[Figure]] = defaultdict(list)
     for rows in (max(K, len(data.base) // GROWTH), len(data.base)):
         say(f"{data.name}: radius, {rows:,} rows")
         part = replace(data, base=data.base.rows(0, rows))
-        answers, exact = _ask_radius(context, part)
+        forms, scan = _ask_radius(context, part)
         nearest = np.array([part.distances(i, ids).min() for i, ids in enumerate(part.truth)])
         present = nearest <= RADIUS
-        found = np.array([len(ids) > 0 for ids in answers.ids])
-        if (found & (nearest > RADIUS + recall.TIE_TOLERANCE)).any():
-            raise BenchError("a row beyond the radius was returned")
+        peer = Figure(scan.micros.mean(), "µs", f"exact scan, {len(scan.ids):,} queries")
 
-        measure = f"near-duplicates found, {rows:,} rows"
-        if present.any():
-            label = f"{present.sum():,} queries have one"
-            share = Figure(found[present].mean(), label=label)
-            section.judge(measure, at_least(1), share, None)
-        else:
-            section.remark(measure, at_least(1), "not judged: no query has one")
-        times.append(Figure(answers.micros.mean(), "µs", f"{rows:,} rows"))
-        target = faster(1000 if rows == len(data.base) else None)
-        peer = Figure(exact.micros.mean(), "µs", f"exact scan, {len(exact.ids):,} queries")
-        section.judge(f"query time, {rows:,} rows", target, times[-1], peer)
+        for form, answers in forms.items():
+            found = np.array([len(ids) > 0 for ids in answers.ids])
+            if (found & (nearest > RADIUS + recall.TIE_TOLERANCE)).any():
+                raise BenchError("a row beyond the radius was returned")
+
+            measure = f"near-duplicates found, {form}, {rows:,} rows"
+            due = at_least(1 if form == "exact" else RECALL)
+            if present.any():
+                label = f"{present.sum():,} queries have one"
+                section.judge(measure, due, Figure(found[present].mean(), label=label), None)
+            else:
+                section.remark(measure, due, "not judged: no query has one")
+            times[form].append(Figure(answers.micros.mean(), "µs", f"{rows:,} rows"))
+            target = faster(1000 if rows == len(data.base) else None)
+            section.judge(f"query time, {form}, {rows:,} rows", target, times[form][-1], peer)
 
     growth = Target("under 2×", lambda ratio: ratio < 2, lambda own, peer: own / peer)
-    section.judge("growth of query time", growth, times[1], times[0])
+    for form, (fewer, more) in times.items():
+        section.judge(f"growth of query time, {form}", growth, more, fewer)
 
 
-def _ask_radius(context: Context, data: SparseSet) -> tuple[Pass, Pass]:
+def _ask_radius(context: Context, data: SparseSet) -> tuple[dict[str, Pass], Pass]:
     """The answers of the index, which the planner has to choose unaided, and of an exact scan."""
     name = f"{data.name}-radius-{len(data.base)}"
     with context.cluster(name, _bytes(data), ["flash"]) as (server, session):
@@ -278,11 +282,15 @@ def _ask_radius(context: Context, data: SparseSet) -> tuple[Pass, Pass]:
         table.load(_tuples(data, data.base, table))
         _create_flash_index(context, table, "v")
 
-        statement = f"SELECT id FROM items WHERE flash_within(v, {{query}}, {RADIUS}) LIMIT 1"
-        search, passes = table.loop(statement), context.options.passes
-        answers = search.time(table.index, passes)
+        within = f"SELECT id FROM items WHERE flash_within(v, {{query}}, {RADIUS})"
+        searches = {
+            "exact": table.loop(f"{within} LIMIT 1"),
+            "approximate": table.loop(f"{within} ORDER BY v <%> {{query}} LIMIT 1"),
+        }
+        passes = context.options.passes
+        forms = {form: search.time(table.index, passes) for form, search in searches.items()}
         with session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
-            return answers, search.time("Seq Scan", passes, EXACT_SECONDS)
+            return forms, searches["exact"].time("Seq Scan", passes, EXACT_SECONDS)
 
 
 def _create_flash_index(context: Context, table: Table, columns: str) -> None:
