@@ -27,10 +27,11 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 
 # Tests are found by their place.  pg_regress's databases start with the extension in them.
 names = $(basename $(notdir $(call sources,$(1))))
-REGRESS := $(filter-out $(call names,sql/*--*.sql),$(call names,sql/*.sql))
-REGRESS_OPTS = --load-extension=flash
+TEST_OPTS = --load-extension=flash --inputdir=$(srcdir)/test
+REGRESS := $(call names,test/sql/*.sql)
+REGRESS_OPTS = $(TEST_OPTS)
 ISOLATION := $(call names,test/specs/*.spec)
-ISOLATION_OPTS = --load-extension=flash --inputdir=$(srcdir)/test
+ISOLATION_OPTS = $(TEST_OPTS)
 PROVE_TESTS = $(call sources,test/t/*.pl)
 TAP_MODULES = $(wildcard $(dir $(PGXS))../test/perl/PostgreSQL/Test/Cluster.pm)
 TAP_TESTS := $(and $(PROVE_TESTS),$(TAP_MODULES))

@@ -6,7 +6,6 @@ tests_of() {
 	for file in "${@:2}"; do
 		name=${file##*/}
 		name=${name%.*}
-		[[ $name != *--* ]] || continue
 		for word in "${wanted[@]:-$kind}"; do
 			if [[ $word == "$kind" || $word == "$name" || $word == "$kind/$name" || $word -ef $file ]]; then
 				echo "$name"
@@ -20,7 +19,7 @@ tests_of() {
 choose_tests() {
 	local wanted=("$@")
 	mapfile -t unit < <(tests_of unit test/unit/*/*.c)
-	mapfile -t sql < <(tests_of sql sql/*.sql)
+	mapfile -t sql < <(tests_of sql test/sql/*.sql)
 	mapfile -t isolation < <(tests_of isolation test/specs/*.spec)
 	mapfile -t client < <(tests_of client test/clients/*.py)
 	mapfile -t tap < <(tests_of tap test/t/*.pl)

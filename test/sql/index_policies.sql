@@ -1,0 +1,91 @@
+-- A row that a policy hides is never a candidate, so no count in a plan says how near it is.
+\getenv tests PG_ABS_SRCDIR
+\i :tests/support/helpers.sql
+
+CREATE ROLE regress_flash_reader;
+CREATE FUNCTION words(seed int) RETURNS text IMMUTABLE
+RETURN (SELECT string_agg(left(md5(seed || ' ' || i), 6), ' ') FROM generate_series(1, 12) AS i);
+CREATE TABLE notes (id int, tenant int, author text, day date, secret bool, body text)
+WITH (autovacuum_enabled = off);
+INSERT INTO notes SELECT id, 1, 'regress_flash_reader', '2020-01-02', false, words(id)
+FROM generate_series(1, 2000) AS id;
+INSERT INTO notes VALUES (0, 2, 'someone else', '2020-01-01', true, words(0));
+CREATE INDEX notes_body ON notes USING flash (flash_shingles(body), tenant, author, day);
+ANALYZE notes;
+ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY visible ON notes USING (true);
+GRANT SELECT ON notes TO regress_flash_reader;
+SET test.tenant = 1;
+SET enable_sort = off;
+
+-- All counts of rows in the plan, as the reader sees them.
+CREATE FUNCTION counts(statement text) RETURNS jsonb SET role = regress_flash_reader AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || statement INTO plan;
+	RETURN jsonb_path_query_array(plan,
+		'strict $.** ? (exists (@."Node Type")).keyvalue() ? (@.key like_regex "Rows|Candidates").value');
+END $$ LANGUAGE plpgsql;
+
+CREATE FUNCTION reader_scans(statement text) RETURNS text SET role = regress_flash_reader
+RETURN scans_of(statement);
+
+-- The reader guesses the hidden text exactly.  Then that text is changed, and it guesses again.
+CREATE FUNCTION trial(policy text, OUT scans text, OUT tells_nothing bool) AS $$
+DECLARE
+	statements text[] := ARRAY[
+		'SELECT FROM notes WHERE flash_within(flash_shingles(body), flash_shingles(words(0)), 0.1)',
+		'SELECT FROM notes WHERE flash_shingles(body) <%> flash_shingles(words(0)) < 0.1
+			ORDER BY flash_shingles(body) <%> flash_shingles(words(0)) LIMIT 1',
+		'SELECT FROM notes ORDER BY flash_shingles(body) <%> flash_shingles(words(0) || '' '' || words(7)) LIMIT 1'];
+	near jsonb[];
+BEGIN
+	EXECUTE format('ALTER POLICY visible ON notes USING (%s)', policy);
+	scans := (SELECT string_agg(DISTINCT reader_scans(s), '; ') FROM unnest(statements) AS s);
+	near := ARRAY(SELECT counts(s) FROM unnest(statements) AS s);
+	UPDATE notes SET body = words(-1) WHERE id = 0;
+	tells_nothing := near = ARRAY(SELECT counts(s) FROM unnest(statements) AS s);
+	RAISE SQLSTATE 'T0001';
+EXCEPTION WHEN SQLSTATE 'T0001' THEN
+	RETURN;
+END $$ LANGUAGE plpgsql;
+
+SELECT policy, trial.* FROM (VALUES
+	('tenant = 1'),
+	('tenant = current_setting(''test.tenant'')::int'),
+	('tenant = (SELECT 1) AND current_user <> ''nobody'''),
+	('current_user = ''nobody'''),
+	('tenant = ANY (ARRAY(SELECT 1))'),
+	('author = current_user'),
+	('day > ''2020-01-01''::timestamp'),
+	('NOT secret'),
+	('tenant = 1 AND id > 0'),
+	('tenant = 1 OR id = 7'),
+	('EXISTS (SELECT WHERE tenant = 1)')
+) AS policies (policy), trial(policy);
+
+-- The trial does tell when the row is not hidden.
+SELECT * FROM trial('tenant > 0');
+
+-- A partial index that leaves out the hidden rows will do too.
+CREATE INDEX notes_public ON notes USING flash (flash_shingles(body)) WHERE NOT secret;
+SELECT * FROM trial('NOT secret');
+
+-- A restrictive policy counts, and so does that of a partitioned table or of a part of a UNION ALL.
+DROP INDEX notes_public;
+CREATE POLICY public_only ON notes AS RESTRICTIVE USING (NOT secret);
+SELECT * FROM trial('tenant > 0');
+ALTER TABLE notes RENAME TO notes_all;
+CREATE TABLE notes (LIKE notes_all) PARTITION BY LIST (tenant);
+ALTER TABLE notes ATTACH PARTITION notes_all DEFAULT;
+ANALYZE notes;
+ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY visible ON notes USING (true);
+GRANT SELECT ON notes TO regress_flash_reader;
+SELECT policy, trial.* FROM unnest('{tenant < 2,NOT secret}'::text[]) AS policy, trial(policy);
+SELECT reader_scans('SELECT FROM (TABLE notes_all UNION ALL TABLE notes_all) AS s
+	ORDER BY flash_shingles(body) <%> flash_shingles(words(0)) LIMIT 1');
+
+DROP TABLE notes;
+DROP ROLE regress_flash_reader;

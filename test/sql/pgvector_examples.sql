@@ -1,0 +1,28 @@
+-- Runs the examples of docs/pgvector.md, and checks what they make.
+\getenv tests PG_ABS_SRCDIR
+\i :tests/support/pgvector.sql
+\if :no_pgvector
+\quit
+\endif
+
+-- The page creates the extension.  Exact searches give rows that can be shown here.
+DROP FUNCTION literal;
+DROP EXTENSION flash_pgvector, vector;
+SET client_min_messages = warning;
+SET flash.recall = 1;
+BEGIN;
+\set page docs/pgvector.md
+\i :tests/support/examples.sql
+SELECT every(pg_stat_get_xact_numscans(indexrelid) > 0) AS all_used, count(*) AS indexes
+FROM pg_index WHERE indrelid = 'items'::regclass AND NOT indisprimary;
+COMMIT;
+
+SELECT neighbour_recall('(TABLE related)', 'items_cosine', '<=>', values_sql('items_cosine', 'id <= 10'),
+	3, NULL, NULL, true, true);
+SELECT scans_of('SELECT id FROM items ORDER BY embedding <=> ''{3,1,2}''::real[] LIMIT 5') AS with_an_array;
+
+-- An index of pgvector's can stay, and its settings change nothing.
+RESET flash.recall;
+SET hnsw.ef_search = 1;
+CREATE INDEX items_l1 ON items USING hnsw (embedding vector_l1_ops) WHERE id <= 100;
+SELECT count(*) FROM flash_search('items_cosine', '[3,1,2]', 200);

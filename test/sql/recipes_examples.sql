@@ -1,0 +1,62 @@
+-- Runs the examples of docs/recipes.md, and checks their plans and their answers.
+\getenv tests PG_ABS_SRCDIR
+\i :tests/support/helpers.sql
+\set page docs/recipes.md
+\i :tests/support/examples.sql
+
+-- A row's topic is id % 100, and its tenant id % 3.
+INSERT INTO docs
+SELECT id, id % 3, date '2025-01-01' + id % 701, md5(id::text) || ' word' || id % 97,
+	topic_vector(id, id % 100, 32, 0.3)
+FROM generate_series(1, 5000) AS id;
+INSERT INTO archive SELECT id, created, embedding FROM docs;
+INSERT INTO likes VALUES (1, 7), (1, 107), (2, 8);
+VACUUM ANALYZE docs, archive, likes;
+SELECT embedding AS query, body AS old_text FROM docs WHERE id = 7 \gset
+
+CREATE VIEW searches (name, arguments) AS VALUES
+	('nearest', quote_literal(:'query')),
+	('more_like', '7'),
+	('recent', format('%L, 1, %L', :'query', '2025-03-01')),
+	('hybrid', format('%L, %L', :'query', 'word7')),
+	('within', format('%L, 0.3', :'query')),
+	('nearest_within', format('%L, 0.001', :'query')),
+	('recommend', '1'),
+	('since', format('%L, %L', :'query', '2026-01-01')),
+	('since', format('%L, %L', :'query', '2025-02-01'));
+
+CREATE FUNCTION found_by(statement text) RETURNS SETOF bigint AS $$
+DECLARE
+	found record;
+BEGIN
+	FOR found IN EXECUTE statement LOOP
+		RETURN NEXT found.id;
+	END LOOP;
+END $$ LANGUAGE plpgsql;
+
+CREATE FUNCTION found_exactly_by(statement text) RETURNS SETOF bigint
+SET enable_indexscan = off SET enable_bitmapscan = off
+BEGIN ATOMIC
+	SELECT found_by(statement);
+END;
+
+SET plan_cache_mode = force_custom_plan;
+SET flash.recall = 0.9999;
+SELECT name, scans_of(statement), cardinality(ids) AS rows, ids @> exact AND ids <@ exact AS right_rows
+FROM searches, format('EXECUTE %s(%s)', name, arguments) AS statement,
+	LATERAL (SELECT ARRAY(SELECT found_by(statement)) AS ids,
+		ARRAY(SELECT found_exactly_by(statement)) AS exact OFFSET 0) AS answers;
+
+-- Row 7 leads by meaning, and is the only one of its topic with the word.
+SELECT found_by(format('EXECUTE hybrid(%L, %L)', :'query', 'word7')) LIMIT 1;
+SELECT every(id % 100 = 7 AND id NOT IN (7, 107)) AS new_and_of_the_topic
+FROM found_by('EXECUTE recommend(1)') AS id;
+
+SELECT scans_of(format('EXECUTE add_if_new(0, %L, NULL)', :'old_text'));
+EXECUTE add_if_new(5001, upper(:'old_text') || '!', :'query');
+EXECUTE add_if_new(5002, 'A text unlike all others.', :'query');
+EXECUTE add_if_new(5003, 'A text unlike all others', :'query');
+
+REINDEX INDEX CONCURRENTLY docs_embedding;
+REFRESH MATERIALIZED VIEW related;
+SELECT count(*), avg((source % 100 = target % 100)::int) > 0.95 AS mostly_of_one_topic FROM related;
