@@ -18,7 +18,7 @@ score_rank(float score)
 }
 
 /* 'tiles' is a FlashPack's.  The rows follow, and have room up to a multiple of a work-group's. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 assign(__global const uint *restrict tiles, __global uint *restrict cells, uint width,
 	   uint directions)
 {

@@ -22,7 +22,7 @@
 	(AT(const uint, segment, job.pack_at) + (cell) % FLASH_TILE_LANES +                            \
 	 (ulong) ((cell) / FLASH_TILE_LANES) * (2 + 4 * job.units) * FLASH_TILE_LANES)
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_codes(JOIN_PARAMETERS)
 {
 	__global uint4 *codes = AT(uint4, work, job.codes_at);
@@ -120,7 +120,7 @@ find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
 }
 
 /* The items of one seeker are far apart, so that neighbours read neighbouring scores. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_first_routes(JOIN_PARAMETERS)
 {
 	__local Peak peaks[FLASH_ROUTING_ITEMS][FLASH_ROUTED_SEEKERS];
@@ -154,7 +154,7 @@ join_first_routes(JOIN_PARAMETERS)
 		ROUTES[number] = flash_first_probe_round(&scope, top, sum.score, sum.rows, sum.passed);
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_next_routes(JOIN_PARAMETERS)
 {
 	FlashScope scope = job.scope;
@@ -198,7 +198,7 @@ find_visits(JOIN_PARAMETERS, uint number, uint first)
  * An item takes a seeker, and the second dimension counts cells by 16.  A work-group claims its
  * places among a cell's visitors all at once.  A lone cell needs no list: all seekers visit it.
  */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_visitors(JOIN_PARAMETERS)
 {
 	__local uint places[FLASH_TILE_LANES];
@@ -223,7 +223,7 @@ join_visitors(JOIN_PARAMETERS)
 }
 
 /* A work-group takes a cell.  Stops with the same rows follow each other, and share the cache. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_stops(JOIN_PARAMETERS)
 {
 	__local uint first_stop;

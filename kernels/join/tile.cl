@@ -287,7 +287,7 @@ file_note(JOIN_PARAMETERS, FlashNote note)
 }
 
 /* The second dimension counts crews. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_file(JOIN_PARAMETERS)
 {
 	__global FlashJoinArgs *crew = CREW(get_group_id(1));
@@ -304,7 +304,7 @@ join_file(JOIN_PARAMETERS)
 }
 
 /* The second half, for all of a seeker's inbox.  Then sets its hurdle. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_settle(JOIN_PARAMETERS)
 {
 	FlashScope scope = job.scope;
@@ -329,7 +329,7 @@ join_settle(JOIN_PARAMETERS)
 	}
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 join_sort(JOIN_PARAMETERS)
 {
 	FOR_LAUNCH (i, job.count)

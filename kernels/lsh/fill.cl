@@ -31,7 +31,7 @@ queue_row(uint place, uint bits, ulong order)
 	return x ^ x >> shift;
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_count(FILL_PARAMETERS)
 {
 	FOR_LAUNCH (i, rows * tables.insert_probes)
@@ -42,11 +42,11 @@ fill_count(FILL_PARAMETERS)
 }
 
 /* Lays the reservoirs end to end, and their lines too.  One work-group does this. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_place(FILL_PARAMETERS)
 {
-	__local uint2 totals[FLASH_ITEMS];
-	uint share = (tables.reservoirs + FLASH_ITEMS - 1) / FLASH_ITEMS;
+	__local uint2 totals[FLASH_WORK_GROUP_SIZE];
+	uint share = (tables.reservoirs + FLASH_WORK_GROUP_SIZE - 1) / FLASH_WORK_GROUP_SIZE;
 	uint first = get_local_id(0) * share;
 	uint end = min(first + share, tables.reservoirs);
 	uint2 sum = 0; /* of the rows that are kept, and of all that are offered */
@@ -67,7 +67,7 @@ fill_place(FILL_PARAMETERS)
 	}
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_line_up(FILL_PARAMETERS)
 {
 	__global uint *lines = ends + tables.reservoirs;
@@ -98,7 +98,7 @@ position_in_line(__global const uint *line, uint length, uint place, uint full)
 	return position;
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_take(FILL_PARAMETERS)
 {
 	__global const uint *lines = ends + tables.reservoirs;

@@ -3,20 +3,20 @@
  *	  The gather stage: copies the rows of the probed reservoirs into one list, a team to each.
  */
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 gather(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
 	__global uint *rows = AT(uint, scratch, job->gathered_at);
 
-	FOR_LAUNCH (i, job->tables.count * job->probes * FLASH_TEAM_ITEMS)
+	FOR_LAUNCH (i, job->tables.count * job->probes * FLASH_SUB_GROUP_SIZE)
 	{
-		uint number = i / FLASH_TEAM_ITEMS;
+		uint number = i / FLASH_SUB_GROUP_SIZE;
 		FlashPlacedExtent extent = AT(const FlashPlacedExtent, scratch, job->extents_at)[number];
 		__global const uint *entries = AT(const uint, segment, job->entries_at) +
 									   (ulong) (number / job->probes) * job->table_entries;
 
-		for (uint j = i % FLASH_TEAM_ITEMS; j < extent.count; j += FLASH_TEAM_ITEMS)
+		for (uint j = i % FLASH_SUB_GROUP_SIZE; j < extent.count; j += FLASH_SUB_GROUP_SIZE)
 			rows[extent.place + j] = entries[extent.start + j];
 	}
 

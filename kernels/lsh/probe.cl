@@ -11,12 +11,12 @@ key_reservoir(__global const FlashTables *tables, uint salt, uint key)
 	return mul_hi(mix32(key ^ salt) >> unused << unused, tables->reservoirs);
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 probe(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
 	__global const FlashTables *tables = &job->tables;
-	__global const uint *keys = AT(const uint, input, job->guide_at);
+	__global const uint *keys = AT(const uint, input, job->lookup_at);
 	__global const FlashReservoir *reservoirs =
 		AT(const FlashReservoir, segment, job->reservoirs_at);
 

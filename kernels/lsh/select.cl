@@ -6,7 +6,7 @@
  * its ranks their order.
  */
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 select_count(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
@@ -51,7 +51,7 @@ count_in_stripe(FlashTally *stripe, uint owner)
 }
 
 /* An item keeps a stripe.  What that holds depends on the order, which is that of the probes. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 select_lossy(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
@@ -87,7 +87,7 @@ select_lossy(JOB_PARAMETERS)
 }
 
 /* One work-group does this. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 select_cut(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;

@@ -40,7 +40,7 @@ count_as_hub(volatile __local uint *hubs, __local uint *hub_visits, uint node)
 	return true;
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 walk(WALK_PARAMETERS)
 {
 	__local uint hubs[HUBS];
@@ -95,7 +95,7 @@ walk(WALK_PARAMETERS)
 }
 
 /* Counts the values of one byte, among the standings that agree with the bar in those above it. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_histogram(WALK_PARAMETERS)
 {
 	__local uint histogram[FLASH_BYTE_VALUES];
@@ -133,7 +133,7 @@ walk_histogram(WALK_PARAMETERS)
 }
 
 /* Gives the bar that byte, and clears the histogram.  With too few nodes, the bar stays at zero. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_bar(WALK_PARAMETERS)
 {
 	__local uint histogram[FLASH_BYTE_VALUES];
@@ -162,7 +162,7 @@ walk_bar(WALK_PARAMETERS)
 }
 
 /* Lists the nodes that reach the bar, and leaves all counts at zero. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_collect(WALK_PARAMETERS)
 {
 	__global uint *lows = THESE_HALVES(job.lows_at);

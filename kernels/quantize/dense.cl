@@ -24,7 +24,7 @@ quantise(float x, float factor, uint2 *sums)
 }
 
 /* A work-group takes one unit vector.  The output for each is its FlashCodeSums, then its code. */
-KERNEL(FLASH_HASH_ITEMS)
+KERNEL(FLASH_HASH_GROUP_SIZE)
 hash_dense(HASH_PARAMETERS)
 {
 	uint code_size = dense_is_packed(width) ? width / 2 : width;
@@ -104,7 +104,7 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 
 	if (dense_is_packed(width))
 	{
-		for (uint i = member; i < width / 32; i += FLASH_TEAM_ITEMS)
+		for (uint i = member; i < width / 32; i += FLASH_SUB_GROUP_SIZE)
 		{
 			uchar16 bytes = AT(const uchar16, code, 0)[i];
 			char16 low = as_char16(bytes & (uchar16) 15);
@@ -117,7 +117,7 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 	else
 	{
 #pragma unroll 3
-		for (uint i = member; i < width / 16; i += FLASH_TEAM_ITEMS)
+		for (uint i = member; i < width / 16; i += FLASH_SUB_GROUP_SIZE)
 			sum += product16(AT(const char16, code, 0)[i], operand[i]);
 	}
 	return sum;

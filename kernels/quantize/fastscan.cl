@@ -16,10 +16,10 @@
 
 typedef struct Block
 {
-	float4 gain[FLASH_TEAM_ITEMS];
-	float4 offset[FLASH_TEAM_ITEMS];
-	float4 radius[FLASH_TEAM_ITEMS];
-	float4 weight[FLASH_TEAM_ITEMS];
+	float4 gain[FLASH_SUB_GROUP_SIZE];
+	float4 offset[FLASH_SUB_GROUP_SIZE];
+	float4 radius[FLASH_SUB_GROUP_SIZE];
+	float4 weight[FLASH_SUB_GROUP_SIZE];
 } Block;
 
 typedef union Tile
@@ -41,7 +41,8 @@ typedef union Tile
  */
 #define AHEAD_BYTES 512
 
-static_assert(sizeof(Block) + AHEAD_BYTES <= FLASH_TEAM_ITEMS * CACHE_LINE, "one fetch will do");
+static_assert(sizeof(Block) + AHEAD_BYTES <= FLASH_SUB_GROUP_SIZE * CACHE_LINE,
+			  "one fetch will do");
 
 /* For permute(): bytes 1 and 3 of the first word, each followed by one of the second. */
 #define ODD_BYTES 0x4341
@@ -224,7 +225,7 @@ fastscan_sums(__global const Block *block, bool is_needed, __global const uint *
 			for (uint i = 0; i < RUN_BYTES; i++)
 			{
 				uint byte = run + i;
-				uint four = signs[(start + byte) * FLASH_TEAM_ITEMS];
+				uint four = signs[(start + byte) * FLASH_SUB_GROUP_SIZE];
 
 				sums += (int4) (look_up(tile, byte, four), look_up(tile, byte, four >> 8),
 								look_up(tile, byte, four >> 16), look_up(tile, byte, four >> 24));

@@ -27,7 +27,7 @@ minhash_symbol(__local const uint *bins, uint bin)
 }
 
 /* A work-group takes one set.  The output for each is its code. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 hash_set(HASH_PARAMETERS)
 {
 	__global const ulong *starts = AT(const ulong, input, 0) + get_group_id(0);
@@ -62,7 +62,7 @@ set_compare(__global const char *code, __global const char *query, uint member)
 	uint4 unequal = 0;
 
 #pragma unroll
-	for (uint i = 0; i < SET_CODE_SIZE / 16; i += FLASH_TEAM_ITEMS)
+	for (uint i = 0; i < SET_CODE_SIZE / 16; i += FLASH_SUB_GROUP_SIZE)
 	{
 		uint4 x = AT(const uint4, code, 0)[i + member] ^ AT(const uint4, query, 0)[i + member];
 

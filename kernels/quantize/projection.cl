@@ -6,7 +6,7 @@
 #define SPARSE_CODE_SIZE (FLASH_PROJECTIONS / 8)
 
 /* A work-group takes one vector.  The output for each is its FlashProjectionSums, then its code. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 hash_sparse(HASH_PARAMETERS)
 {
 	__global const ulong *starts = AT(const ulong, input, 0) + get_group_id(0);
@@ -15,7 +15,7 @@ hash_sparse(HASH_PARAMETERS)
 	__global ulong2 *result =
 		AT(ulong2, output, get_group_id(0) * (sizeof(ulong2) + SPARSE_CODE_SIZE));
 	__local int levels[FLASH_PROJECTIONS];
-	__local ulong2 shares[FLASH_ITEMS];
+	__local ulong2 shares[FLASH_WORK_GROUP_SIZE];
 	ulong salt = random_word(seed, FLASH_STREAM_ELEMENT, 0);
 	ulong2 sums = 0;
 
@@ -61,7 +61,7 @@ hash_sparse(HASH_PARAMETERS)
 
 	if (get_local_id(0) == 0)
 	{
-		for (uint i = 1; i < FLASH_ITEMS; i++)
+		for (uint i = 1; i < FLASH_WORK_GROUP_SIZE; i++)
 			sums += shares[i];
 		*result = sums;
 	}
@@ -73,7 +73,7 @@ sparse_compare(__global const char *code, __global const char *query, uint membe
 {
 	int sum = 0;
 
-	for (uint i = member; i < SPARSE_CODE_SIZE / 4; i += FLASH_TEAM_ITEMS)
+	for (uint i = member; i < SPARSE_CODE_SIZE / 4; i += FLASH_SUB_GROUP_SIZE)
 	{
 		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_FASTSCAN_ENTRIES);
 		uint signs = AT(const uint, code, 0)[i];

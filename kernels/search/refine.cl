@@ -6,7 +6,7 @@
  * some.
  */
 
-#define QUEUE_ROWS (FLASH_TEAMS * FLASH_BLOCK_ROWS)
+#define QUEUE_ROWS (FLASH_SUB_GROUPS * FLASH_BLOCK_ROWS)
 
 typedef struct Queue
 {
@@ -58,10 +58,10 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 			 __global const char *segment, __global char *input, __global char *scratch)
 {
 	FlashTerms terms = job->terms;
-	uint member = get_local_id(0) % FLASH_TEAM_ITEMS;
+	uint member = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
 
 	barrier(CLK_LOCAL_MEM_FENCE);
-	for (uint i = get_local_id(0) / FLASH_TEAM_ITEMS; i < queue->count; i += FLASH_TEAMS)
+	for (uint i = get_local_id(0) / FLASH_SUB_GROUP_SIZE; i < queue->count; i += FLASH_SUB_GROUPS)
 		atomic_add(&queue->sums[i], family_compare(job, row_code(job, segment, queue->rows[i]),
 												   input + job->operand_at, member));
 	barrier(CLK_LOCAL_MEM_FENCE);
@@ -82,15 +82,15 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 }
 
 /* Refines the rows that the select stage chose: one for each team. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 refine(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
 	__local Queue queue;
-	uint place = get_group_id(0) * FLASH_TEAMS + get_local_id(0);
+	uint place = get_group_id(0) * FLASH_SUB_GROUPS + get_local_id(0);
 
 	refine_begin(&queue);
-	if (get_local_id(0) < FLASH_TEAMS && place < THIS_PROGRESS->selected)
+	if (get_local_id(0) < FLASH_SUB_GROUPS && place < THIS_PROGRESS->selected)
 	{
 		uint row = AT(const uint, scratch, job->gathered_at)[place];
 

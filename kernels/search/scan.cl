@@ -12,12 +12,12 @@
  * scan that is small, or that comes with a near limit, has only the last step.
  */
 
-#define ITEM_ROWS (FLASH_BLOCK_ROWS / FLASH_TEAM_ITEMS)
+#define ITEM_ROWS (FLASH_BLOCK_ROWS / FLASH_SUB_GROUP_SIZE)
 
 /* This item's part of a round. */
 typedef struct Share
 {
-	FlashLeg leg;
+	FlashScanRange leg;
 	bool has_block; /* whether its team has one that may hold a row within the threshold */
 	uint block;
 	uint member;
@@ -33,29 +33,29 @@ find_job(__global const char *input, uint first_job, uint jobs, uint round)
 	__global const FlashJob *job = AT(const FlashJob, input, 0) + first_job;
 
 	for (uint count = jobs; count > 1; count -= count / 2)
-		job += job[count / 2].rounds[round].first_group <= get_group_id(0) ? count / 2 : 0;
+		job += job[count / 2].passes[round].first_group <= get_group_id(0) ? count / 2 : 0;
 	return job;
 }
 
 static Share
-find_share(__global const FlashJob *job, __global const char *input, FlashRound round)
+find_share(__global const FlashJob *job, __global const char *input, FlashScanPass round)
 {
-	__global const FlashLeg *leg = AT(const FlashLeg, input, job->legs_at);
-	uint place = get_local_id(0) / FLASH_TEAM_ITEMS * round.team_pitch +
+	__global const FlashScanRange *leg = AT(const FlashScanRange, input, job->ranges_at);
+	uint place = get_local_id(0) / FLASH_SUB_GROUP_SIZE * round.sub_group_pitch +
 				 (get_group_id(0) - round.first_group) * round.group_pitch;
-	uint team = min(place, round.teams - 1) * round.step;
+	uint team = min(place, round.blocks - 1) * round.step;
 	Share share;
 
-	for (uint count = job->legs; count > 1; count -= count / 2)
-		leg += leg[count / 2].first_team <= team ? count / 2 : 0;
+	for (uint count = job->ranges; count > 1; count -= count / 2)
+		leg += leg[count / 2].first_block <= team ? count / 2 : 0;
 
 	share.leg = *leg;
 	share.threshold =
 		min(AT(const FlashJobProgress, input, job->progress_at)->threshold, limit_rank(job));
 	share.limit = rank_key(share.threshold);
-	share.has_block = place < round.teams && share.leg.key <= share.limit;
-	share.block = leg->first_row / FLASH_BLOCK_ROWS + team - leg->first_team;
-	share.member = get_local_id(0) % FLASH_TEAM_ITEMS;
+	share.has_block = place < round.blocks && share.leg.key <= share.limit;
+	share.block = leg->first_row / FLASH_BLOCK_ROWS + team - leg->first_block;
+	share.member = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
 	share.first_row = share.block * FLASH_BLOCK_ROWS + share.member * ITEM_ROWS;
 	return share;
 }
@@ -75,7 +75,7 @@ choose_scouts(__local Queue *queue, ulong rank, uint contests, __local uint *lea
 	uint contest = get_local_id(0) & (contests - 1);
 
 	/* The item's number replaces the key's last bits, to break ties. */
-	uint bid = ((uint) (rank >> 32) & ~(FLASH_ITEMS - 1)) | get_local_id(0);
+	uint bid = ((uint) (rank >> 32) & ~(FLASH_WORK_GROUP_SIZE - 1)) | get_local_id(0);
 
 	least_bids[get_local_id(0)] = UINT_MAX;
 	barrier(CLK_LOCAL_MEM_FENCE);
@@ -102,7 +102,7 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 	uint near = 0;
 	int4 sums;
 
-	sums = fastscan_sums(block, share->has_block, AT(const uint, input, job->guide_at),
+	sums = fastscan_sums(block, share->has_block, AT(const uint, input, job->lookup_at),
 						 job->width / 8, share->member, tile);
 
 	if (!share->has_block)
@@ -122,17 +122,17 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 	return near;
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_scouts(JOB_PARAMETERS, uint jobs, uint round)
 {
 	__global const FlashJob *job = find_job(input, first_job, jobs, round);
 	__local Tile tile;
 	__local Queue queue;
-	__local uint least_bids[FLASH_ITEMS];
+	__local uint least_bids[FLASH_WORK_GROUP_SIZE];
 	float keys[ITEM_ROWS];
 	ulong least = ULONG_MAX;
 	uint near;
-	Share share = find_share(job, input, job->rounds[round]);
+	Share share = find_share(job, input, job->passes[round]);
 
 	refine_begin(&queue);
 	near = key_rows(job, segment, input, &share, &tile, keys);
@@ -140,11 +140,11 @@ scan_scouts(JOB_PARAMETERS, uint jobs, uint round)
 	for (uint i = 0; i < ITEM_ROWS; i++)
 		if (near >> i & 1 && is_within(&share, share.first_row + i, keys[i], job, segment, input))
 			least = min(least, make_rank(keys[i], share.first_row + i));
-	choose_scouts(&queue, least, job->scouts, least_bids);
+	choose_scouts(&queue, least, job->samples, least_bids);
 	refine_flush(&queue, share.threshold, job, segment, input, scratch);
 }
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_signatures(JOB_PARAMETERS, uint jobs, uint round)
 {
 	__global const FlashJob *job = find_job(input, first_job, jobs, round);
@@ -152,7 +152,7 @@ scan_signatures(JOB_PARAMETERS, uint jobs, uint round)
 	__local Queue queue;
 	float keys[ITEM_ROWS];
 	uint near;
-	Share share = find_share(job, input, job->rounds[round]);
+	Share share = find_share(job, input, job->passes[round]);
 
 	refine_begin(&queue);
 	near = key_rows(job, segment, input, &share, &tile, keys);
@@ -164,12 +164,12 @@ scan_signatures(JOB_PARAMETERS, uint jobs, uint round)
 }
 
 /* Where the codes are the signatures, every row is refined, and in the first step a scout. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_codes(JOB_PARAMETERS, uint jobs, uint round)
 {
 	__global const FlashJob *job = find_job(input, first_job, jobs, round);
 	__local Queue queue;
-	Share share = find_share(job, input, job->rounds[round]);
+	Share share = find_share(job, input, job->passes[round]);
 
 	refine_begin(&queue);
 	for (uint i = 0; i < ITEM_ROWS && share.has_block; i++)
@@ -179,7 +179,7 @@ scan_codes(JOB_PARAMETERS, uint jobs, uint round)
 }
 
 /* Empties the list too: the scouts that matter will be found again. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_threshold(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;
@@ -197,7 +197,7 @@ scan_threshold(JOB_PARAMETERS)
 }
 
 /* Does nothing but read, which shows what a scan could reach.  Leaves the XOR of the words. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 read_through(__global const uint4 *restrict segment, __global uint *restrict output, ulong count)
 {
 	__local uint total;

@@ -12,7 +12,7 @@ typedef struct FlashAdd
 	ulong weight; /* in two's complement */
 } FlashAdd;
 
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 sketch_add(__global const FlashAdd *adds, __global uint *sums, uint count, uint width,
 		   uint first_row)
 {

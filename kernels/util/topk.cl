@@ -52,14 +52,14 @@ find_cutoff(__global const ulong *ranks, uint count, uint wanted, __local Histog
 			histogram->fine[i] = 0;
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		for (uint first = get_local_id(0); first < count; first += LOADS * FLASH_ITEMS)
+		for (uint first = get_local_id(0); first < count; first += LOADS * FLASH_WORK_GROUP_SIZE)
 		{
 			ulong some[LOADS];
 
 			for (uint i = 0; i < LOADS; i++)
-				some[i] = ranks[min(first + i * FLASH_ITEMS, count - 1)];
+				some[i] = ranks[min(first + i * FLASH_WORK_GROUP_SIZE, count - 1)];
 			for (uint i = 0; i < LOADS; i++)
-				if (first + i * FLASH_ITEMS < count && (some[i] & ~open) == known)
+				if (first + i * FLASH_WORK_GROUP_SIZE < count && (some[i] & ~open) == known)
 					atomic_inc(&histogram->fine[(uchar) (some[i] >> shift)]);
 		}
 		barrier(CLK_LOCAL_MEM_FENCE);
@@ -85,7 +85,7 @@ find_cutoff(__global const ulong *ranks, uint count, uint wanted, __local Histog
 }
 
 /* The last kernel of every job. */
-KERNEL(FLASH_ITEMS)
+KERNEL(FLASH_WORK_GROUP_SIZE)
 best(JOB_PARAMETERS)
 {
 	__global const FlashJob *job = THIS_JOB;

@@ -196,7 +196,7 @@ read_through(FlashLink *link, int which)
 static FlashStatus
 inquire(FlashLink *link, int type)
 {
-	static char result[sizeof(FlashStanding) + FLASH_MAX_USAGES * sizeof(FlashUsage)];
+	static char result[sizeof(FlashDeviceStatus) + FLASH_MAX_USAGES * sizeof(FlashUsage)];
 	FlashStatusMessage status = {"segment"};
 	FlashTrialMessage trial = {64};
 	struct iovec body[FLASH_BODY_PARTS] = {{&status, sizeof(status)}};

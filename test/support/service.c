@@ -171,7 +171,7 @@ service_load(FlashLink *link, const FlashSegment *segment, int64_t budget)
 	FlashStatus status;
 
 	while ((status = flash_remote_load(link, segment, terms, false)) == FLASH_LOADING ||
-		   status == FLASH_CROWDED)
+		   status == FLASH_NO_ROOM)
 		usleep(1000);
 	return status;
 }

@@ -193,30 +193,30 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	return status;
 }
 
-/* Joins visits that follow each other in a cell, and returns the number of legs. */
+/* Joins visits that follow each other in a cell, and returns the number of ranges. */
 static uint32_t
-make_legs(const FlashRequest *request, FlashLeg *legs)
+make_ranges(const FlashRequest *request, FlashScanRange *ranges)
 {
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
 		const FlashVisit *visit = &request->visits[i];
-		FlashLeg *leg = &legs[count];
+		FlashScanRange *range = &ranges[count];
 
 		if (request->fastscan && i + CENTRES_AHEAD < request->visit_count)
 			flash_prefetch_visit_radius(request, visit + CENTRES_AHEAD);
 		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
 			visit->first_row == visit[-1].end_row)
 		{
-			leg[-1].end_row = visit->end_row;
+			range[-1].end_row = visit->end_row;
 			continue;
 		}
-		*leg = (FlashLeg){visit->first_row, visit->end_row, .key = visit->key};
+		*range = (FlashScanRange){visit->first_row, visit->end_row, .key = visit->key};
 		if (count++ > 0)
-			leg->first_team = leg[-1].first_team + flash_leg_blocks(leg - 1);
+			range->first_block = range[-1].first_block + flash_range_blocks(range - 1);
 		if (request->fastscan)
-			leg->radius = flash_visit_radius(request, visit);
+			range->radius = flash_visit_radius(request, visit);
 	}
 	return count;
 }
@@ -236,8 +236,8 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 	const FlashSegmentHeader *header = request->segment->header;
 	const FlashQuery *query = request->query;
 	bool is_scan = request->probes == 0;
-	FlashLeg *legs = flash_alloc(request->visit_count * sizeof(FlashLeg));
-	FlashAnswerMessage message = {
+	FlashScanRange *ranges = flash_alloc(request->visit_count * sizeof(FlashScanRange));
+	FlashSearchMessage message = {
 		.terms = query->terms,
 		.fastscan = request->fastscan ? request->fastscan->terms : (FlashFastscanTerms){0},
 		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
@@ -247,7 +247,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
 		.range_filter_size = (uint32_t) flash_range_filter_size(request->range_filter),
-		.legs = is_scan ? make_legs(request, legs) : 0,
+		.ranges = is_scan ? make_ranges(request, ranges) : 0,
 		.is_limit_near = flash_topk_is_full(&answer->best),
 		.is_exact = flash_is_exact(query),
 	};
@@ -255,15 +255,15 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		{&message, sizeof(message)},
 		{query->operand, query->operand_size},
 		{is_scan && request->fastscan ? request->fastscan->entries : (void *) request->keys,
-		 flash_guide_size(header, request->probes)},
+		 flash_lookup_size(header, request->probes)},
 		{(void *) request->range_filter, message.range_filter_size},
-		{legs, message.legs * sizeof(FlashLeg)}};
+		{ranges, message.ranges * sizeof(FlashScanRange)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
 	FlashStatus status;
 
 	flash_remote_name(message.name, request->segment);
-	status = flash_remote_call(link, FLASH_MESSAGE_ANSWER, body, result);
+	status = flash_remote_call(link, FLASH_MESSAGE_SEARCH, body, result);
 	if (status == FLASH_DONE && !is_answer(&link->reply, candidates, header->rows))
 		status = flash_remote_garbled(link);
 	if (status == FLASH_DONE)
@@ -274,7 +274,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 			answer->cut = link->reply.cut;
 	}
 	flash_free(candidates);
-	flash_free(legs);
+	flash_free(ranges);
 	return status;
 }
 

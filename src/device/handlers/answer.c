@@ -16,19 +16,19 @@
 /* A submission takes no more jobs than fit this, so that each is over in a short time. */
 #define MAX_SCRATCH ((size_t) 256 << 20)
 
-/* A scan of so few teams may as well list every row.  With a near limit, it lists few of more. */
-#define UNSCOUTED_TEAMS 128
-#define NEAR_UNSCOUTED_TEAMS 16384
+/* A scan of so few blocks may as well list every row.  With a near limit, it lists few of more. */
+#define UNSAMPLED_BLOCKS 128
+#define NEAR_UNSAMPLED_BLOCKS 16384
 
-/* One team in so many scouts, but no fewer than read their signatures in the time of a launch. */
-#define SCOUTING_STEP 64
-#define SCOUTING_TEAMS 4096
+/* One team in so many samples, but no fewer than read their signatures in the time of a launch. */
+#define MAX_SAMPLE_STEP 64
+#define MIN_SAMPLE_BLOCKS 4096
 
-/* More scouts give a tighter threshold, but take longer to choose from. */
-#define MIN_SCOUTS 512
-#define SCOUTS_PER_WANTED 8
+/* More samples give a tighter threshold, but take longer to choose from. */
+#define MIN_SAMPLES 512
+#define SAMPLES_PER_WANTED 8
 
-/* A small launch is spread over this many groups, for idle teams help to refine. */
+/* A small launch is spread over this many groups, for idle blocks help to refine. */
 #define LEAST_GROUPS_PER_COMPUTE_UNIT 4
 #define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
 
@@ -48,20 +48,20 @@ power_of_two_from(size_t n)
 	return n <= 1 ? 1 : (size_t) 2 << flash_log2((uint32_t) (n - 1));
 }
 
-static const FlashAnswerMessage *
+static const FlashSearchMessage *
 ticket_request(const FlashTicket *ticket)
 {
-	return (const FlashAnswerMessage *) ticket->connection->body.data;
+	return (const FlashSearchMessage *) ticket->connection->body.data;
 }
 
-static FlashAnswerParts
+static FlashSearchParts
 ticket_parts(const FlashTicket *ticket)
 {
-	return flash_answer_parts(ticket_request(ticket), &ticket->resident->header);
+	return flash_search_parts(ticket_request(ticket), &ticket->resident->header);
 }
 
 static FlashJob
-describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
+describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 {
 	const FlashSegmentHeader *header = &resident->header;
 	const FlashLayout *layout = &resident->layout;
@@ -84,9 +84,9 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 		.terms = request->terms,
 		.fastscan = request->fastscan,
 		.conditions = request->range_filter_size > 0
-						  ? flash_answer_parts(request, header).range_filter->count
+						  ? flash_search_parts(request, header).range_filter->count
 						  : 0,
-		.legs = request->legs,
+		.ranges = request->ranges,
 		.is_exact = request->is_exact,
 		.wanted = request->wanted,
 		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
@@ -96,34 +96,34 @@ describe_job(const FlashAnswerMessage *request, const FlashResident *resident)
 }
 
 /* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
-static FlashRound
-plan_scouts(const FlashTicket *ticket, uint32_t teams)
+static FlashScanPass
+plan_sample(const FlashTicket *ticket, uint32_t blocks)
 {
 	const FlashJob *job = &ticket->job;
-	uint32_t least = job->block_size > 0 ? FLASH_MAX(SCOUTING_TEAMS, job->wanted)
-										 : FLASH_MAX(UNSCOUTED_TEAMS, job->wanted / 4);
-	uint32_t step = FLASH_MAX(1, FLASH_MIN(teams / least, SCOUTING_STEP));
+	uint32_t least = job->block_size > 0 ? FLASH_MAX(MIN_SAMPLE_BLOCKS, job->wanted)
+										 : FLASH_MAX(UNSAMPLED_BLOCKS, job->wanted / 4);
+	uint32_t step = FLASH_MAX(1, FLASH_MIN(blocks / least, MAX_SAMPLE_STEP));
 
-	return (FlashRound){teams / step, ticket->resident->header.cells > 1 ? 1 : step};
+	return (FlashScanPass){blocks / step, ticket->resident->header.cells > 1 ? 1 : step};
 }
 
 static void
 plan_scan(FlashTicket *ticket)
 {
 	FlashJob *job = &ticket->job;
-	const FlashLeg *last = ticket_parts(ticket).legs + job->legs - 1;
-	uint32_t teams = last->first_team + flash_leg_blocks(last);
-	uint32_t unscouted =
-		ticket_request(ticket)->is_limit_near ? NEAR_UNSCOUTED_TEAMS : UNSCOUTED_TEAMS;
+	const FlashScanRange *last = ticket_parts(ticket).ranges + job->ranges - 1;
+	uint32_t blocks = last->first_block + flash_range_blocks(last);
+	uint32_t unsampled =
+		ticket_request(ticket)->is_limit_near ? NEAR_UNSAMPLED_BLOCKS : UNSAMPLED_BLOCKS;
 
-	if (teams > FLASH_MAX(unscouted, job->wanted / 2))
-		job->rounds[FLASH_ROUND_SCOUT] = plan_scouts(ticket, teams);
-	job->rounds[FLASH_ROUND_SWEEP] = (FlashRound){teams, 1};
-	ticket->listed = (size_t) teams * FLASH_BLOCK_ROWS;
+	if (blocks > FLASH_MAX(unsampled, job->wanted / 2))
+		job->passes[FLASH_PASS_SAMPLE] = plan_sample(ticket, blocks);
+	job->passes[FLASH_PASS_FULL] = (FlashScanPass){blocks, 1};
+	ticket->listed = (size_t) blocks * FLASH_BLOCK_ROWS;
 }
 
 static void
-plan_probes(FlashTicket *ticket, FlashAnswerClaims *claims)
+plan_probes(FlashTicket *ticket, FlashBufferSizes *sizes)
 {
 	FlashJob *job = &ticket->job;
 	size_t extents = (size_t) job->tables.count * job->probes;
@@ -134,37 +134,38 @@ plan_probes(FlashTicket *ticket, FlashAnswerClaims *claims)
 		job->stripes = flash_lossy_stripes(job->shortlist);
 	job->tallies = job->stripes > 0 ? job->stripes * FLASH_STRIPE_TALLIES
 									: power_of_two_from(2 * ticket->listed);
-	job->extents_at = claim(&claims->scratch, extents * sizeof(FlashPlacedExtent));
-	job->gathered_at = claim(&claims->scratch, gathered * sizeof(uint32_t));
-	job->tallies_at = claim(&claims->scratch, job->tallies * sizeof(FlashTally));
+	job->extents_at = claim(&sizes->scratch, extents * sizeof(FlashPlacedExtent));
+	job->gathered_at = claim(&sizes->scratch, gathered * sizeof(uint32_t));
+	job->tallies_at = claim(&sizes->scratch, job->tallies * sizeof(FlashTally));
 }
 
 static void
-plan(FlashTicket *ticket, FlashAnswerClaims *claims)
+plan(FlashTicket *ticket, FlashBufferSizes *sizes)
 {
 	FlashJob *job = &ticket->job;
 
 	*job = describe_job(ticket_request(ticket), ticket->resident);
 	if (job->probes > 0)
-		plan_probes(ticket, claims);
+		plan_probes(ticket, sizes);
 	else
 		plan_scan(ticket);
 
-	job->progress_at = claim(&claims->input, sizeof(FlashJobProgress));
-	job->operand_at = claim(&claims->input, ticket_request(ticket)->operand_size);
-	job->guide_at = claim(&claims->input, flash_guide_size(&ticket->resident->header, job->probes));
-	job->range_filter_at = claim(&claims->input, ticket_request(ticket)->range_filter_size);
-	job->legs_at = claim(&claims->input, job->legs * sizeof(FlashLeg));
-	job->ranks_at = claim(&claims->scratch, ticket->listed * sizeof(uint64_t));
-	job->bounds_at = claim(&claims->scratch, ticket->listed * sizeof(float));
+	job->progress_at = claim(&sizes->input, sizeof(FlashJobProgress));
+	job->operand_at = claim(&sizes->input, ticket_request(ticket)->operand_size);
+	job->lookup_at =
+		claim(&sizes->input, flash_lookup_size(&ticket->resident->header, job->probes));
+	job->range_filter_at = claim(&sizes->input, ticket_request(ticket)->range_filter_size);
+	job->ranges_at = claim(&sizes->input, job->ranges * sizeof(FlashScanRange));
+	job->ranks_at = claim(&sizes->scratch, ticket->listed * sizeof(uint64_t));
+	job->bounds_at = claim(&sizes->scratch, ticket->listed * sizeof(float));
 	job->outcome_at =
-		claim(&claims->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
+		claim(&sizes->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
 }
 
 void
 flash_submission_init(FlashSubmission *submission)
 {
-	submission->claims = (FlashAnswerClaims){0};
+	submission->sizes = (FlashBufferSizes){0};
 	submission->count = 0;
 }
 
@@ -173,7 +174,7 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 					 FlashConnection *connection)
 {
 	FlashTicket ticket = {connection};
-	FlashAnswerClaims claims = submission->claims;
+	FlashBufferSizes sizes = submission->sizes;
 	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
 	const char *fault;
 
@@ -184,19 +185,19 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 		return true;
 	}
 
-	fault = flash_validate_answer(&connection->message, connection->body.data,
+	fault = flash_validate_search(&connection->message, connection->body.data,
 								  &ticket.resident->header);
 	if (fault != NULL)
 		flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
 	else if (ticket.resident->header.rows == 0 ||
-			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->legs == 0))
+			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->ranges == 0))
 		flash_reply(connection, 0, 1);
 	else
 	{
-		plan(&ticket, &claims);
-		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && claims.scratch > most))
+		plan(&ticket, &sizes);
+		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && sizes.scratch > most))
 			return false;
-		submission->claims = claims;
+		submission->sizes = sizes;
 		submission->tickets[submission->count++] = ticket;
 	}
 	return true;
@@ -227,52 +228,53 @@ count_alike(const FlashSubmission *submission, cl_uint first)
 }
 
 static size_t
-count_teams(const FlashTicket *tickets, size_t count, uint32_t round)
+count_blocks(const FlashTicket *tickets, size_t count, uint32_t pass)
 {
-	size_t teams = 0;
+	size_t blocks = 0;
 
 	for (size_t i = 0; i < count; i++)
-		teams += tickets[i].job.rounds[round].teams;
-	return teams;
+		blocks += tickets[i].job.passes[pass].blocks;
+	return blocks;
 }
 
-/* Gives each job its work-groups in one round's launch. */
+/* Gives each job its work-groups in one pass's launch. */
 static void
 share_groups(FlashTicket *tickets, size_t count, uint32_t number, const FlashDeviceInfo *device)
 {
-	size_t even = flash_divide_up(count_teams(tickets, count, number),
+	size_t even = flash_divide_up(count_blocks(tickets, count, number),
 								  (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT);
-	size_t group_teams = FLASH_MAX(1, FLASH_MIN(even, FLASH_TEAMS));
+	size_t group_blocks = FLASH_MAX(1, FLASH_MIN(even, FLASH_SUB_GROUPS));
 	uint32_t taken = 0;
 
 	for (size_t i = 0; i < count; i++)
 	{
-		FlashRound *round = &tickets[i].job.rounds[number];
+		FlashScanPass *pass = &tickets[i].job.passes[number];
 		bool takes_turns;
 
-		round->first_group = taken;
-		round->groups = flash_divide_up(round->teams, group_teams);
-		taken += round->groups;
+		pass->first_group = taken;
+		pass->groups = flash_divide_up(pass->blocks, group_blocks);
+		taken += pass->groups;
 
 		/* Rows that lie together are often alike, so unless they are many, groups take turns. */
-		takes_turns = round->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
-		round->team_pitch = takes_turns ? round->groups : 1;
-		round->group_pitch = takes_turns ? 1 : FLASH_TEAMS;
+		takes_turns = pass->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
+		pass->sub_group_pitch = takes_turns ? pass->groups : 1;
+		pass->group_pitch = takes_turns ? 1 : FLASH_SUB_GROUPS;
 	}
 }
 
 static void
 plan_launches(FlashTicket *tickets, size_t count, const FlashDeviceInfo *device)
 {
-	share_groups(tickets, count, FLASH_ROUND_SCOUT, device);
-	share_groups(tickets, count, FLASH_ROUND_SWEEP, device);
+	share_groups(tickets, count, FLASH_PASS_SAMPLE, device);
+	share_groups(tickets, count, FLASH_PASS_FULL, device);
 	for (size_t i = 0; i < count; i++)
 	{
 		FlashJob *job = &tickets[i].job;
-		size_t scouts = FLASH_MAX(MIN_SCOUTS, (size_t) job->wanted * SCOUTS_PER_WANTED);
-		size_t groups = FLASH_MAX(job->rounds[FLASH_ROUND_SCOUT].groups, 1);
+		size_t samples = FLASH_MAX(MIN_SAMPLES, (size_t) job->wanted * SAMPLES_PER_WANTED);
+		size_t groups = FLASH_MAX(job->passes[FLASH_PASS_SAMPLE].groups, 1);
 
-		job->scouts = FLASH_MIN(power_of_two_from(flash_divide_up(scouts, groups)), FLASH_ITEMS);
+		job->samples =
+			FLASH_MIN(power_of_two_from(flash_divide_up(samples, groups)), FLASH_WORK_GROUP_SIZE);
 	}
 }
 
@@ -291,23 +293,23 @@ write_input(const FlashSubmission *submission, char *input)
 	for (size_t i = 0; i < submission->count; i++)
 	{
 		const FlashTicket *ticket = &submission->tickets[i];
-		const FlashAnswerMessage *request = ticket_request(ticket);
-		FlashAnswerParts parts = ticket_parts(ticket);
+		const FlashSearchMessage *request = ticket_request(ticket);
+		FlashSearchParts parts = ticket_parts(ticket);
 		FlashJob *job = (FlashJob *) input + i;
 
 		*job = ticket->job;
 		job->progress_at += start;
 		job->operand_at += start;
-		job->guide_at += start;
+		job->lookup_at += start;
 		job->range_filter_at += start;
-		job->legs_at += start;
+		job->ranges_at += start;
 		*(FlashJobProgress *) (input + job->progress_at) =
 			(FlashJobProgress){.threshold = UINT64_MAX};
 		memcpy(input + job->operand_at, parts.operand, request->operand_size);
-		memcpy(input + job->guide_at, parts.guide,
-			   flash_guide_size(&ticket->resident->header, job->probes));
+		memcpy(input + job->lookup_at, parts.lookup,
+			   flash_lookup_size(&ticket->resident->header, job->probes));
 		memcpy(input + job->range_filter_at, parts.range_filter, request->range_filter_size);
-		memcpy(input + job->legs_at, parts.legs, job->legs * sizeof(FlashLeg));
+		memcpy(input + job->ranges_at, parts.ranges, job->ranges * sizeof(FlashScanRange));
 	}
 }
 
@@ -315,14 +317,13 @@ static void
 launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
 			 const FlashArgument *shared)
 {
-	static const FlashKernel with_signatures[] = {[FLASH_ROUND_SCOUT] = FLASH_KERNEL_SCAN_SCOUTS,
-												  [FLASH_ROUND_SWEEP] =
-													  FLASH_KERNEL_SCAN_SIGNATURES};
+	static const FlashKernel with_signatures[] = {[FLASH_PASS_SAMPLE] = FLASH_KERNEL_SCAN_SAMPLE,
+												  [FLASH_PASS_FULL] = FLASH_KERNEL_SCAN_SIGNATURES};
 	const FlashJob *last = &tickets[count - 1].job;
-	size_t team_size =
+	size_t block_size =
 		last->block_size > 0 ? last->block_size : (size_t) FLASH_BLOCK_ROWS * last->row_size;
 
-	for (cl_uint round = FLASH_ROUND_SCOUT; round <= FLASH_ROUND_SWEEP; round++)
+	for (cl_uint pass = FLASH_PASS_SAMPLE; pass <= FLASH_PASS_FULL; pass++)
 	{
 		FlashArgument arguments[] = {shared[0],
 									 shared[1],
@@ -330,16 +331,16 @@ launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
 									 shared[3],
 									 shared[4],
 									 FLASH_ARGUMENT(count),
-									 FLASH_ARGUMENT(round),
+									 FLASH_ARGUMENT(pass),
 									 {0}};
-		size_t groups = last->rounds[round].first_group + last->rounds[round].groups;
+		size_t groups = last->passes[pass].first_group + last->passes[pass].groups;
 
 		if (groups == 0)
 			continue;
 		flash_launch_over(context,
-						  last->block_size > 0 ? with_signatures[round] : FLASH_KERNEL_SCAN_CODES,
-						  count_teams(tickets, count, round) * team_size, groups, 1, arguments);
-		if (round == FLASH_ROUND_SCOUT)
+						  last->block_size > 0 ? with_signatures[pass] : FLASH_KERNEL_SCAN_CODES,
+						  count_blocks(tickets, count, pass) * block_size, groups, 1, arguments);
+		if (pass == FLASH_PASS_SAMPLE)
 			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
 	}
 }
@@ -368,7 +369,7 @@ launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 				 tickets->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
 				 flash_groups_for(context, listed), count, arguments);
 	flash_launch(context, FLASH_KERNEL_SELECT_CUT, 1, count, arguments);
-	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_TEAMS), count,
+	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_SUB_GROUPS), count,
 				 arguments);
 }
 
@@ -387,26 +388,26 @@ launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint f
 		launch_probes(context, tickets, count, arguments);
 	else
 		launch_scans(context, tickets, count, arguments);
-	flash_launch(context, FLASH_KERNEL_BEST, 1, count, arguments);
+	flash_launch(context, FLASH_KERNEL_TOPK, 1, count, arguments);
 }
 
 /* The output follows the input in the pinned buffer. */
 static size_t
 input_size(const FlashSubmission *submission)
 {
-	return jobs_size(submission) + submission->claims.input;
+	return jobs_size(submission) + submission->sizes.input;
 }
 
 void
 flash_submission_start(FlashSubmission *submission, FlashContext *context)
 {
-	const FlashAnswerClaims *claims = &submission->claims;
+	const FlashBufferSizes *sizes = &submission->sizes;
 	size_t size = input_size(submission);
 
 	flash_buffer_reserve(context, &context->input, size);
-	flash_buffer_reserve(context, &context->scratch, claims->scratch);
-	flash_buffer_reserve(context, &context->output, claims->output);
-	flash_buffer_reserve(context, &context->pinned, size + claims->output);
+	flash_buffer_reserve(context, &context->scratch, sizes->scratch);
+	flash_buffer_reserve(context, &context->output, sizes->output);
+	flash_buffer_reserve(context, &context->pinned, size + sizes->output);
 	if (context->error != CL_SUCCESS)
 		return;
 
@@ -425,7 +426,7 @@ flash_submission_start(FlashSubmission *submission, FlashContext *context)
 		count = count_alike(submission, first);
 		launch_alike(submission, context, first, count);
 	}
-	flash_buffer_read(context, &context->output, context->pinned.host + size, claims->output);
+	flash_buffer_read(context, &context->output, context->pinned.host + size, sizes->output);
 	flash_context_start(context);
 }
 

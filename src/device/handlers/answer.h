@@ -20,16 +20,16 @@ typedef struct FlashTicket
 } FlashTicket;
 
 /* The bytes of each shared buffer that are spoken for. */
-typedef struct FlashAnswerClaims
+typedef struct FlashBufferSizes
 {
 	size_t input; /* after the jobs */
 	size_t scratch;
 	size_t output;
-} FlashAnswerClaims;
+} FlashBufferSizes;
 
 typedef struct FlashSubmission
 {
-	FlashAnswerClaims claims;
+	FlashBufferSizes sizes;
 	int64_t time; /* when it started, and once it is collected, how long it took */
 	size_t count;
 	FlashTicket tickets[FLASH_MAX_JOBS];
@@ -38,7 +38,7 @@ typedef struct FlashSubmission
 extern void flash_submission_init(FlashSubmission *submission);
 
 /*
- * Adds a FlashAnswerMessage, or replies to it at once.  Returns false if it must wait for another
+ * Adds a FlashSearchMessage, or replies to it at once.  Returns false if it must wait for another
  * submission, which the first never does.  No segment may be loaded until the submission has
  * started.
  */

@@ -142,7 +142,7 @@ launch(const Turn *turn, FlashKernel kernel, size_t groups, size_t times)
 static void
 launch_for_seekers(const Turn *turn, FlashKernel kernel, size_t times)
 {
-	launch(turn, kernel, flash_divide_up(turn->job->count, FLASH_ITEMS), times);
+	launch(turn, kernel, flash_divide_up(turn->job->count, FLASH_WORK_GROUP_SIZE), times);
 }
 
 static void

@@ -19,19 +19,19 @@ flash_serve_status(FlashResidents *residents, FlashConnection *connection)
 {
 	const FlashStatusMessage *request = (const FlashStatusMessage *) connection->body.data;
 	FlashContext *context = residents->context;
-	size_t size = sizeof(FlashStanding) + sizeof(context->meter.usages);
-	FlashStanding *standing = flash_reply_data(connection, size);
+	size_t size = sizeof(FlashDeviceStatus) + sizeof(context->meter.usages);
+	FlashDeviceStatus *status = flash_reply_data(connection, size);
 	const FlashResident *resident;
 
-	if (standing == NULL)
+	if (status == NULL)
 		return;
-	*standing = (FlashStanding){0};
-	memcpy(standing->device, context->device->name, sizeof(standing->device) - 1);
+	*status = (FlashDeviceStatus){0};
+	memcpy(status->name, context->device->name, sizeof(status->name) - 1);
 	TAILQ_FOREACH (resident, &residents->list, link)
 		if (strncmp(resident->name, request->prefix, strlen(request->prefix)) == 0)
-			standing->resident_bytes += resident->uploaded;
+			status->resident_bytes += resident->uploaded;
 
-	memcpy(standing + 1, context->meter.usages, sizeof(context->meter.usages));
+	memcpy(status + 1, context->meter.usages, sizeof(context->meter.usages));
 	if (request->resets)
 		flash_meter_reset(&context->meter);
 	flash_reply(connection, size, 0);

@@ -77,8 +77,8 @@ plan(FlashWalking *walking, const FlashContext *context, const FlashWalkMessage 
 
 	boards = FLASH_MIN(FLASH_MIN(boards, message->groups), FLASH_MIN(at_once, FLASH_MAX_BOARDS));
 	walking->boards = (uint32_t) boards;
-	walking->work_groups =
-		(uint32_t) FLASH_MIN(at_once / boards, (message->terms.walks - 1) / FLASH_ITEMS + 1);
+	walking->work_groups = (uint32_t) FLASH_MIN(
+		at_once / boards, (message->terms.walks - 1) / FLASH_WORK_GROUP_SIZE + 1);
 
 	*job = (FlashWalkJob){.terms = message->terms, .top = message->top};
 	claim(&total, sizeof(walking->state));
@@ -86,7 +86,7 @@ plan(FlashWalking *walking, const FlashContext *context, const FlashWalkMessage 
 	job->lows_at = claim(&total, boards * nodes * sizeof(uint32_t));
 	job->highs_at = claim(&total, boards * nodes * sizeof(uint32_t));
 	job->walkers_at =
-		claim(&total, boards * walking->work_groups * FLASH_ITEMS * sizeof(FlashWalker));
+		claim(&total, boards * walking->work_groups * FLASH_WORK_GROUP_SIZE * sizeof(FlashWalker));
 	job->found_at = claim(&total, boards * job->top * sizeof(FlashVisits));
 	job->group_ids_at = claim(&total, sizes.group_ids + sizes.edges + sizes.starts);
 	job->edges_at = job->group_ids_at + sizes.group_ids;

@@ -24,7 +24,7 @@
 
 /* So many items look for the first cells of one seeker. */
 #define FLASH_ROUTING_ITEMS 16
-#define FLASH_ROUTED_SEEKERS (FLASH_ITEMS / FLASH_ROUTING_ITEMS)
+#define FLASH_ROUTED_SEEKERS (FLASH_WORK_GROUP_SIZE / FLASH_ROUTING_ITEMS)
 
 typedef struct FlashJoinJob
 {

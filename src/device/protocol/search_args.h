@@ -12,41 +12,41 @@
 #endif
 
 /* The items in a work-group. */
-#define FLASH_ITEMS 256
-#define FLASH_HASH_ITEMS 64
+#define FLASH_WORK_GROUP_SIZE 256
+#define FLASH_HASH_GROUP_SIZE 64
 
 /* The rows that a work-group assigns. */
 #define FLASH_ASSIGN_ROWS 16
 
 /* The items that work on one code, one reservoir or one block of signatures. */
-#define FLASH_TEAM_ITEMS 8
-#define FLASH_TEAMS (FLASH_ITEMS / FLASH_TEAM_ITEMS)
+#define FLASH_SUB_GROUP_SIZE 8
+#define FLASH_SUB_GROUPS (FLASH_WORK_GROUP_SIZE / FLASH_SUB_GROUP_SIZE)
 
 /* A FlashVisit, with what a kernel cannot work out cheaply.  A team takes each block of it. */
-typedef struct FlashLeg
+typedef struct FlashScanRange
 {
 	uint32_t first_row;
 	uint32_t end_row;
-	uint32_t first_team; /* the blocks of the legs before it */
-	float radius;		 /* the query's distance from the cell's centre */
+	uint32_t first_block; /* the blocks of the ranges before it */
+	float radius;		  /* the query's distance from the cell's centre */
 	float key;
-} FlashLeg;
+} FlashScanRange;
 
-static_assert(sizeof(FlashLeg) == 20, "FlashLeg is sent");
+static_assert(sizeof(FlashScanRange) == 20, "FlashScanRange is sent");
 
-/* The teams of a scan that one launch takes: so many, at this step from the first on. */
-typedef struct FlashRound
+/* The blocks of a scan that one launch takes: so many, at this step from the first on. */
+typedef struct FlashScanPass
 {
-	uint32_t teams;
+	uint32_t blocks;
 	uint32_t step;
 	uint32_t first_group; /* in the launch, which other jobs share */
 	uint32_t groups;
-	uint32_t team_pitch; /* from one of a work-group's teams to the next */
+	uint32_t sub_group_pitch; /* from one of a work-group's blocks to the next */
 	uint32_t group_pitch;
-} FlashRound;
+} FlashScanPass;
 
-#define FLASH_ROUND_SCOUT 0
-#define FLASH_ROUND_SWEEP 1
+#define FLASH_PASS_SAMPLE 0
+#define FLASH_PASS_FULL 1
 
 typedef struct FlashJob
 {
@@ -61,9 +61,9 @@ typedef struct FlashJob
 	/* In the input. */
 	uint64_t progress_at;
 	uint64_t operand_at;
-	uint64_t guide_at; /* the lookup's entries, or the probes' keys */
+	uint64_t lookup_at; /* the lookup's entries, or the probes' keys */
 	uint64_t range_filter_at;
-	uint64_t legs_at;
+	uint64_t ranges_at;
 
 	/* In the scratch space. */
 	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
@@ -87,9 +87,9 @@ typedef struct FlashJob
 	FlashTerms terms;
 	FlashFastscanTerms fastscan;
 	uint32_t conditions;
-	uint32_t legs;
-	FlashRound rounds[2];
-	uint32_t scouts; /* the rows that each work-group refines in the first; a power of two */
+	uint32_t ranges;
+	FlashScanPass passes[2];
+	uint32_t samples; /* the rows that each work-group refines in the first; a power of two */
 	uint32_t is_exact;
 	uint32_t wanted;
 	float limit;

@@ -49,9 +49,9 @@ check_tables(const FlashTables *tables, uint32_t rows)
 }
 
 const char *
-flash_check_answer(const void *body, size_t size)
+flash_check_search(const void *body, size_t size)
 {
-	const FlashAnswerMessage *message = body;
+	const FlashSearchMessage *message = body;
 
 	if (!within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
 		return "the metric is unknown";
@@ -147,26 +147,26 @@ check_range_filter(const FlashRangeFilter *range_filter, size_t size,
 }
 
 static const char *
-check_legs(const FlashLeg *legs, uint32_t count, const FlashSegmentHeader *header)
+check_ranges(const FlashScanRange *ranges, uint32_t count, const FlashSegmentHeader *header)
 {
 	uint64_t rows = 0;
 
-	for (uint32_t i = 0, teams = 0; i < count; teams += flash_leg_blocks(&legs[i++]))
+	for (uint32_t i = 0, blocks = 0; i < count; blocks += flash_range_blocks(&ranges[i++]))
 	{
-		rows += legs[i].end_row - legs[i].first_row;
-		if (!within(legs[i].end_row, (uint64_t) legs[i].first_row + 1, header->rows) ||
-			legs[i].first_team != teams || rows > header->rows)
+		rows += ranges[i].end_row - ranges[i].first_row;
+		if (!within(ranges[i].end_row, (uint64_t) ranges[i].first_row + 1, header->rows) ||
+			ranges[i].first_block != blocks || rows > header->rows)
 			return "the rows to scan are out of range";
 	}
 	return NULL;
 }
 
 const char *
-flash_validate_answer(const FlashMessage *message, const void *body,
+flash_validate_search(const FlashMessage *message, const void *body,
 					  const FlashSegmentHeader *header)
 {
-	const FlashAnswerMessage *request = body;
-	FlashAnswerParts parts;
+	const FlashSearchMessage *request = body;
+	FlashSearchParts parts;
 	const char *fault;
 
 	if (!within(request->wanted, header->rows > 0, header->rows))
@@ -176,15 +176,15 @@ flash_validate_answer(const FlashMessage *message, const void *body,
 	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
 		return "the query does not have the segment's shape";
 	if (message->size != sizeof(*request) + request->operand_size +
-							 flash_guide_size(header, request->probes) +
-							 request->range_filter_size + request->legs * sizeof(FlashLeg))
+							 flash_lookup_size(header, request->probes) +
+							 request->range_filter_size + request->ranges * sizeof(FlashScanRange))
 		return FLASH_WRONG_SIZE;
 
-	parts = flash_answer_parts(request, header);
+	parts = flash_search_parts(request, header);
 	fault = request->range_filter_size > 0
 				? check_range_filter(parts.range_filter, request->range_filter_size, header)
 				: NULL;
-	return fault != NULL ? fault : check_legs(parts.legs, request->legs, header);
+	return fault != NULL ? fault : check_ranges(parts.ranges, request->ranges, header);
 }
 
 const char *

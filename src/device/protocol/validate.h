@@ -14,13 +14,13 @@
 /* The checks of a FlashMessageKind.  The first is for any body that starts with a segment's name.
  */
 extern const char *flash_check_name(const void *body, size_t size);
-extern const char *flash_check_answer(const void *body, size_t size);
+extern const char *flash_check_search(const void *body, size_t size);
 extern const char *flash_check_hash(const void *body, size_t size);
 extern const char *flash_check_read(const void *body, size_t size);
 extern const char *flash_check_fill(const void *body, size_t size);
 
-/* The rest, for a FlashAnswerMessage. */
-extern const char *flash_validate_answer(const FlashMessage *message, const void *body,
+/* The rest, for a FlashSearchMessage. */
+extern const char *flash_validate_search(const FlashMessage *message, const void *body,
 										 const FlashSegmentHeader *header);
 
 /* The rest, for a FlashJoinMessage. */

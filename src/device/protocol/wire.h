@@ -49,7 +49,7 @@
 typedef enum FlashMessageType
 {
 	FLASH_MESSAGE_LOAD = 1,
-	FLASH_MESSAGE_ANSWER,
+	FLASH_MESSAGE_SEARCH,
 	FLASH_MESSAGE_HASH,
 	FLASH_MESSAGE_FILL,
 	FLASH_MESSAGE_JOIN,
@@ -97,11 +97,11 @@ typedef struct FlashLoadMessage
 static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
 
 /*
- * A FlashRequest.  The query's operand follows; then the guide, which is the lookup's entries for a
- * scan, or else the keys of the probes; then the sieve, and the visits as FlashLegs.  The reply
- * is an array of FlashCandidate.
+ * A FlashRequest.  The query's operand follows; then the lookup, which is the lookup's entries for
+ * a scan, or else the keys of the probes; then the sieve, and the visits as FlashScanRanges.  The
+ * reply is an array of FlashCandidate.
  */
-typedef struct FlashAnswerMessage
+typedef struct FlashSearchMessage
 {
 	char name[FLASH_NAME_SIZE];
 	FlashTerms terms;
@@ -113,12 +113,12 @@ typedef struct FlashAnswerMessage
 	uint32_t selection;
 	uint32_t operand_size;
 	uint32_t range_filter_size;
-	uint32_t legs;
+	uint32_t ranges;
 	uint32_t is_limit_near; /* whether as many rows as are wanted are known to be within it */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
-} FlashAnswerMessage;
+} FlashSearchMessage;
 
-static_assert(sizeof(FlashAnswerMessage) == 296, "FlashAnswerMessage is sent");
+static_assert(sizeof(FlashSearchMessage) == 296, "FlashSearchMessage is sent");
 
 /*
  * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's
@@ -207,7 +207,7 @@ typedef enum FlashStatus
 	FLASH_DONE,
 	FLASH_NOT_LOADED, /* the segment is not on the device */
 	FLASH_LOADING,	  /* it is on its way: ask again */
-	FLASH_CROWDED,	  /* there is no room for it now: ask again */
+	FLASH_NO_ROOM,	  /* there is no room for it now: ask again */
 	FLASH_NO_FILE,	  /* send its contents */
 	FLASH_TOO_LARGE,  /* ask for its slabs */
 	FLASH_NO_MEMORY,
@@ -248,7 +248,7 @@ flash_hashed_size(const FlashShape *shape)
 }
 
 static inline size_t
-flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
+flash_lookup_size(const FlashSegmentHeader *header, uint32_t probes)
 {
 	if (probes > 0)
 		return (size_t) header->tables.count * probes * sizeof(uint32_t);
@@ -257,32 +257,32 @@ flash_guide_size(const FlashSegmentHeader *header, uint32_t probes)
 	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_FASTSCAN_ENTRIES;
 }
 
-/* What follows a FlashAnswerMessage. */
-typedef struct FlashAnswerParts
+/* What follows a FlashSearchMessage. */
+typedef struct FlashSearchParts
 {
 	const char *operand;
-	const char *guide;
+	const char *lookup;
 	const FlashRangeFilter *range_filter;
-	const FlashLeg *legs;
-} FlashAnswerParts;
+	const FlashScanRange *ranges;
+} FlashSearchParts;
 
-static inline FlashAnswerParts
-flash_answer_parts(const FlashAnswerMessage *message, const FlashSegmentHeader *header)
+static inline FlashSearchParts
+flash_search_parts(const FlashSearchMessage *message, const FlashSegmentHeader *header)
 {
 	const char *operand = (const char *) (message + 1);
-	const char *guide = operand + message->operand_size;
-	const char *range_filter = guide + flash_guide_size(header, message->probes);
+	const char *lookup = operand + message->operand_size;
+	const char *range_filter = lookup + flash_lookup_size(header, message->probes);
 
-	return (FlashAnswerParts){operand, guide, (const FlashRangeFilter *) range_filter,
-							  (const FlashLeg *) (range_filter + message->range_filter_size)};
+	return (FlashSearchParts){operand, lookup, (const FlashRangeFilter *) range_filter,
+							  (const FlashScanRange *) (range_filter + message->range_filter_size)};
 }
 
-/* The blocks that a leg touches. */
+/* The blocks that a range touches. */
 static inline uint32_t
-flash_leg_blocks(const FlashLeg *leg)
+flash_range_blocks(const FlashScanRange *range)
 {
-	return (uint32_t) flash_divide_up(leg->end_row, FLASH_BLOCK_ROWS) -
-		   leg->first_row / FLASH_BLOCK_ROWS;
+	return (uint32_t) flash_divide_up(range->end_row, FLASH_BLOCK_ROWS) -
+		   range->first_row / FLASH_BLOCK_ROWS;
 }
 
 #endif /* FLASH_PROTOCOL_WIRE_H */

@@ -7,7 +7,7 @@
 
 #include "device/protocol/wire.h"
 
-/* The reply is a FlashStanding, and then a FlashUsage for each kernel and way of transfer. */
+/* The reply is a FlashDeviceStatus, and then a FlashUsage for each kernel and way of transfer. */
 typedef struct FlashStatusMessage
 {
 	char prefix[FLASH_NAME_SIZE]; /* of the names of the segments that are asked about */
@@ -16,13 +16,13 @@ typedef struct FlashStatusMessage
 
 static_assert(sizeof(FlashStatusMessage) == 196, "FlashStatusMessage is sent");
 
-typedef struct FlashStanding
+typedef struct FlashDeviceStatus
 {
-	char device[FLASH_NAME_SIZE];
+	char name[FLASH_NAME_SIZE];
 	uint64_t resident_bytes; /* of those segments */
-} FlashStanding;
+} FlashDeviceStatus;
 
-static_assert(sizeof(FlashStanding) == 200, "FlashStanding is sent");
+static_assert(sizeof(FlashDeviceStatus) == 200, "FlashDeviceStatus is sent");
 
 #define FLASH_USAGE_NAME_SIZE 32
 #define FLASH_MAX_USAGES 128

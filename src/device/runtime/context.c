@@ -42,12 +42,12 @@ static const char *const kernel_names[FLASH_USAGES] = {
 	[FLASH_KERNEL_SELECT_LOSSY] = "select_lossy",
 	[FLASH_KERNEL_SELECT_CUT] = "select_cut",
 	[FLASH_KERNEL_REFINE] = "refine",
-	[FLASH_KERNEL_SCAN_SCOUTS] = "scan_scouts",
+	[FLASH_KERNEL_SCAN_SAMPLE] = "scan_scouts",
 	[FLASH_KERNEL_SCAN_SIGNATURES] = "scan_signatures",
 	[FLASH_KERNEL_SCAN_CODES] = "scan_codes",
 	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
 	[FLASH_KERNEL_READ_THROUGH] = "read_through",
-	[FLASH_KERNEL_BEST] = "best",
+	[FLASH_KERNEL_TOPK] = "best",
 	[FLASH_KERNEL_JOIN_CODES] = "join_codes",
 	[FLASH_KERNEL_JOIN_CENTRES] = "join_centres",
 	[FLASH_KERNEL_JOIN_FIRST_ROUTES] = "join_first_routes",
@@ -403,5 +403,5 @@ flash_groups_for(const FlashContext *context, size_t count)
 {
 	size_t enough = (size_t) context->device->compute_units * GROUPS_PER_COMPUTE_UNIT;
 
-	return FLASH_MAX(1, FLASH_MIN(flash_divide_up(count, FLASH_ITEMS), enough));
+	return FLASH_MAX(1, FLASH_MIN(flash_divide_up(count, FLASH_WORK_GROUP_SIZE), enough));
 }

@@ -58,7 +58,7 @@ find_rejection(const FlashDeviceInfo *device)
 		return "it or the host is not little-endian";
 	if (local_memory < MIN_LOCAL_MEMORY)
 		return "it has too little local memory";
-	if (group_size < FLASH_ITEMS)
+	if (group_size < FLASH_WORK_GROUP_SIZE)
 		return "its work-groups are too small";
 	return NULL;
 }

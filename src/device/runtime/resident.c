@@ -328,7 +328,7 @@ find_room(FlashResidents *residents, const FlashLoadMessage *request, FlashConne
 
 	if (make_room(residents, budget - request->size, request))
 		return true;
-	flash_refuse(connection, FLASH_CROWDED,
+	flash_refuse(connection, FLASH_NO_ROOM,
 				 "segments that are in use fill the %zu kB of flash.device_memory", budget / 1024);
 	return false;
 }

@@ -17,7 +17,7 @@
 /* Requests for answers have no function here, for they are served many at a time. */
 const FlashMessageKind flash_message_kinds[FLASH_MESSAGE_TYPES] = {
 	[FLASH_MESSAGE_LOAD] = {sizeof(FlashLoadMessage), flash_check_name, flash_residents_load},
-	[FLASH_MESSAGE_ANSWER] = {sizeof(FlashAnswerMessage), flash_check_answer},
+	[FLASH_MESSAGE_SEARCH] = {sizeof(FlashSearchMessage), flash_check_search},
 	[FLASH_MESSAGE_HASH] = {sizeof(FlashHashMessage), flash_check_hash, flash_serve_hash},
 	[FLASH_MESSAGE_FILL] = {sizeof(FlashFillMessage), flash_check_fill, flash_serve_fill},
 	[FLASH_MESSAGE_JOIN] = {sizeof(FlashJoinMessage), flash_check_name,

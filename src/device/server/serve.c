@@ -103,7 +103,7 @@ queue_of(Service *service, const FlashConnection *connection)
 
 	if (flash_message_kinds[type].advance != NULL)
 		return &service->lanes[type].queue;
-	return type == FLASH_MESSAGE_ANSWER ? &service->searches : &service->others;
+	return type == FLASH_MESSAGE_SEARCH ? &service->searches : &service->others;
 }
 
 /* Takes a message out of its queue or submission. */

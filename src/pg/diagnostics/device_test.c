@@ -53,7 +53,7 @@ start_service(const Test *test, Outcome *outcome)
 	(void) flash_link_await();
 	status = flash_service_status("");
 	outcome->passed = status != NULL && status->count > 0;
-	outcome->detail = outcome->passed ? status->standing.device : "the service does not answer";
+	outcome->detail = outcome->passed ? status->device.name : "the service does not answer";
 }
 
 static FlashTrialResult

@@ -27,7 +27,7 @@ put_fallbacks(FlashOutput *output, const char *kernel)
 			continue;
 		fallbacks = flash_fallbacks(work);
 		if (flash_gpu_is_absent())
-			strlcpy(fallbacks.cause, flash_service_obstacle(), FLASH_CAUSE_SIZE);
+			strlcpy(fallbacks.cause, flash_why_no_gpu(), FLASH_CAUSE_SIZE);
 	}
 	flash_put(output, Int64GetDatum((int64) fallbacks.count));
 	flash_put_text(output, fallbacks.cause[0] != '\0' ? fallbacks.cause : NULL);

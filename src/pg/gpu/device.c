@@ -162,7 +162,7 @@ optional_assign(const FlashAssignment *assignment, int threads)
 		return false;
 	link = flash_link_try();
 	if (link == NULL)
-		return flash_fall_back(FLASH_WORK_ASSIGN, flash_service_obstacle());
+		return flash_fall_back(FLASH_WORK_ASSIGN, flash_why_no_gpu());
 	return succeeded(FLASH_WORK_ASSIGN, link, flash_remote_assign(link, assignment, threads));
 }
 
@@ -182,8 +182,7 @@ is_ready(FlashWork work, const FlashSegment *segment, uint32 *chunk_rows)
 	if (flash_segment_scan_size(segment) < MIN_SCAN_SIZE)
 		return false;
 	return is_mirrored(segment, chunk_rows) ||
-		   flash_fall_back(work,
-						   flash_link_try() != NULL ? NOT_MIRRORED : flash_service_obstacle());
+		   flash_fall_back(work, flash_link_try() != NULL ? NOT_MIRRORED : flash_why_no_gpu());
 }
 
 static bool
@@ -203,7 +202,7 @@ try_answer(const FlashRequest *request, FlashAnswer *answer)
 	FlashStatus status;
 
 	if (link == NULL)
-		return flash_fall_back(request_work(request), flash_service_obstacle());
+		return flash_fall_back(request_work(request), flash_why_no_gpu());
 	status = flash_remote_answer(link, request, answer);
 	if (status == FLASH_DONE)
 	{
@@ -277,7 +276,7 @@ send_join(const FlashTiling *tiling, uint32 chunk_rows)
 	if (chunk_rows > 0)
 		return ticket;
 	if (ticket->link == NULL)
-		flash_fall_back(join_work(tiling), flash_service_obstacle());
+		flash_fall_back(join_work(tiling), flash_why_no_gpu());
 	else if (succeeded(join_work(tiling), ticket->link,
 					   flash_remote_begin_join(ticket->link, tiling)))
 		return ticket;
@@ -345,7 +344,7 @@ optional_begin_join(const FlashTiling *tiling)
 
 	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE)
 		return NULL;
-	if (size >= LONG_JOIN_SIZE && !flash_service_is_shunned() &&
+	if (size >= LONG_JOIN_SIZE && !flash_service_is_avoided() &&
 		flash_upload_is_due(tiling->segment))
 	{
 		FlashLink *link = await_link_for(tiling->segment);
@@ -402,7 +401,7 @@ flash_device_bytes(const char *directory)
 {
 	const FlashServiceStatus *status = flash_service_status(psprintf("%s/", directory));
 
-	return status ? (int64) status->standing.resident_bytes : -1;
+	return status ? (int64) status->device.resident_bytes : -1;
 }
 
 void

@@ -145,10 +145,10 @@ flash_link_succeeded(FlashLink *link, FlashStatus status)
 	}
 
 	if (status == FLASH_TIMED_OUT || status == FLASH_GARBLED)
-		flash_shun_service(cause);
+		flash_avoid_service(cause);
 
 	/* When the service ends, its supervisor logs why. */
-	if (status != FLASH_DISCONNECTED && flash_is_news(status))
+	if (status != FLASH_DISCONNECTED && flash_should_log(status))
 		ereport(LOG_SERVER_ONLY, errmsg("flash searches on the CPU instead of the GPU: %s", cause),
 				errhidestmt(true), errhidecontext(true));
 	return false;
@@ -204,7 +204,7 @@ flash_link_try(void)
 		return NULL;
 	if (run.number == 0)
 		flash_request_run(true);
-	return run.is_gpu && !flash_service_is_shunned() && connect_to(run) ? &service : NULL;
+	return run.is_gpu && !flash_service_is_avoided() && connect_to(run) ? &service : NULL;
 }
 
 uint32

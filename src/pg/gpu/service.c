@@ -144,13 +144,13 @@ flash_gpu_is_absent(void)
 }
 
 bool
-flash_is_news(FlashStatus status)
+flash_should_log(FlashStatus status)
 {
 	return !(pg_atomic_fetch_or_u32(&shared()->reported, 1U << status) & 1U << status);
 }
 
 void
-flash_shun_service(const char *cause)
+flash_avoid_service(const char *cause)
 {
 	strlcpy(lock_state()->shunned_for, cause, FLASH_CAUSE_SIZE);
 	unlock_state();
@@ -158,13 +158,13 @@ flash_shun_service(const char *cause)
 }
 
 bool
-flash_service_is_shunned(void)
+flash_service_is_avoided(void)
 {
 	return flash_clock() < (int64) pg_atomic_read_u64(&shared()->shunned_until);
 }
 
 const char *
-flash_service_obstacle(void)
+flash_why_no_gpu(void)
 {
 	static char cause[FLASH_CAUSE_SIZE];
 	FlashRun run = flash_current_run();
@@ -172,7 +172,7 @@ flash_service_obstacle(void)
 
 	if (run.number != 0 && !run.is_gpu)
 		return "the service's device is not a GPU";
-	if (run.number != 0 && !flash_service_is_shunned())
+	if (run.number != 0 && !flash_service_is_avoided())
 		return "the service could not be reached";
 
 	state = lock_state();

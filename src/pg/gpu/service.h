@@ -34,14 +34,14 @@ extern FlashRun flash_await_run(bool gpu_only, char cause[FLASH_CAUSE_SIZE]);
 extern void flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE]);
 
 /* Returns true for the first of each status in a run, so that it is logged once. */
-extern bool flash_is_news(FlashStatus status);
+extern bool flash_should_log(FlashStatus status);
 
 /* Keeps every backend that has a choice away from the service for a while, after it has failed. */
-extern void flash_shun_service(const char *cause);
-extern bool flash_service_is_shunned(void);
+extern void flash_avoid_service(const char *cause);
+extern bool flash_service_is_avoided(void);
 
 /* Why no GPU serves, if none does.  The text lasts until the next call. */
-extern const char *flash_service_obstacle(void);
+extern const char *flash_why_no_gpu(void);
 
 extern const char *flash_socket_path(void);
 

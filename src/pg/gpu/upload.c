@@ -87,7 +87,7 @@ ask_for_load(FlashLink *link, const FlashSegment *segment, LoadMode mode)
 		/* A file that is gone is still mapped here, so its contents can be sent instead. */
 		if (waits && status == FLASH_NO_FILE)
 			status = flash_remote_load(link, segment, terms, true);
-		if (!waits || (status != FLASH_LOADING && status != FLASH_CROWDED))
+		if (!waits || (status != FLASH_LOADING && status != FLASH_NO_ROOM))
 			return status;
 	}
 }

@@ -75,7 +75,7 @@ ask_service(FlashStatusMessage message)
 {
 	FlashServiceStatus *status = palloc0(sizeof(FlashServiceStatus));
 	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
-	struct iovec result[2] = {{&status->standing, sizeof(status->standing)},
+	struct iovec result[2] = {{&status->device, sizeof(status->device)},
 							  {status->usages, sizeof(status->usages)}};
 	FlashReply reply;
 
@@ -89,8 +89,8 @@ ask_service(FlashStatusMessage message)
 				errmsg("could not ask the flash device service: %s", reply.cause));
 		return NULL;
 	}
-	if (reply.size > sizeof(FlashStanding))
-		status->count = (int) ((reply.size - sizeof(FlashStanding)) / sizeof(FlashUsage));
+	if (reply.size > sizeof(FlashDeviceStatus))
+		status->count = (int) ((reply.size - sizeof(FlashDeviceStatus)) / sizeof(FlashUsage));
 	return status;
 }
 

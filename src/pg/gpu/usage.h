@@ -33,7 +33,7 @@ typedef struct FlashFallbacks
 
 typedef struct FlashServiceStatus
 {
-	FlashStanding standing;
+	FlashDeviceStatus device;
 	FlashUsage usages[FLASH_MAX_USAGES];
 	int count;
 } FlashServiceStatus;

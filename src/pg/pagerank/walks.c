@@ -31,7 +31,7 @@ gpu_gain(const FlashWalks *walks, int threads)
 	double counters = (double) walks->terms.edges.rows * walks->groups;
 
 	/* A walk is one thread's work, and those of a GPU are slow. */
-	if ((double) walks->terms.walks * walks->groups < FLASH_ITEMS * threads)
+	if ((double) walks->terms.walks * walks->groups < FLASH_WORK_GROUP_SIZE * threads)
 		return 0;
 	return visits / (THREAD_VISITS * threads) -
 		   (CALL_TIME + bytes / SENT_BYTES + visits / GPU_VISITS + counters / GPU_COUNTERS);
@@ -50,10 +50,10 @@ reaches_device(const FlashWalks *walks, const FlashResources *resources)
 	gain = gpu_gain(walks, resources->threads);
 	if (gain <= 0)
 		return false;
-	if (!flash_service_is_shunned() &&
+	if (!flash_service_is_avoided() &&
 		(gain > START_TIME ? flash_link_await() : flash_link_try()) != NULL)
 		return true;
-	return flash_fall_back(FLASH_WORK_WALK, flash_service_obstacle());
+	return flash_fall_back(FLASH_WORK_WALK, flash_why_no_gpu());
 }
 
 static bool
@@ -62,8 +62,7 @@ walk_on_device(FlashWalks *walks)
 	FlashLink *link = flash_link_open();
 
 	if (link == NULL || !flash_link_succeeded(link, flash_remote_walk(link, walks)))
-		return flash_fall_back(FLASH_WORK_WALK,
-							   link ? link->reply.cause : flash_service_obstacle());
+		return flash_fall_back(FLASH_WORK_WALK, link ? link->reply.cause : flash_why_no_gpu());
 	flash_link_close(link);
 	return true;
 }

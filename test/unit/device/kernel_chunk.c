@@ -28,7 +28,7 @@ load(const FlashSegment *segment)
 		status = flash_remote_load(&service, segment, terms, false);
 		if (status == FLASH_NO_FILE)
 			status = flash_remote_load(&service, segment, terms, true);
-	} while (status == FLASH_LOADING || status == FLASH_CROWDED);
+	} while (status == FLASH_LOADING || status == FLASH_NO_ROOM);
 	return CHECK_THAT(status == FLASH_DONE, "%s", service.reply.cause);
 }
 

@@ -49,10 +49,10 @@ static Launches
 count_launches(FlashLink *link)
 {
 	FlashStatusMessage message = {.resets = true};
-	FlashStanding standing;
+	FlashDeviceStatus status;
 	FlashUsage usages[FLASH_MAX_USAGES] = {0};
 	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}};
-	struct iovec result[2] = {{&standing, sizeof(standing)}, {usages, sizeof(usages)}};
+	struct iovec result[2] = {{&status, sizeof(status)}, {usages, sizeof(usages)}};
 	Launches launches = {0};
 
 	CHECK_EQUAL(flash_remote_call(link, FLASH_MESSAGE_STATUS, body, result), FLASH_DONE);

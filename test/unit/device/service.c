@@ -58,7 +58,7 @@ test_budget(void)
 	CHECK_EQUAL(search(samples[1], 10, 0), FLASH_DONE);
 	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_DONE);
 
-	CHECK_EQUAL(flash_remote_load(&client, &samples[2]->segment, casual, false), FLASH_CROWDED);
+	CHECK_EQUAL(flash_remote_load(&client, &samples[2]->segment, casual, false), FLASH_NO_ROOM);
 	CHECK_EQUAL(service_load(&client, &samples[2]->segment, 2 * size), FLASH_DONE);
 	CHECK_EQUAL(search(samples[1], 10, 0), FLASH_NOT_LOADED);
 	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_DONE);
@@ -71,7 +71,7 @@ load_on_terms(const Sample *sample, FlashLoadMessage terms)
 	FlashStatus status;
 
 	while ((status = flash_remote_load(&client, &sample->segment, terms, false)) == FLASH_LOADING ||
-		   (status == FLASH_CROWDED && terms.urgent))
+		   (status == FLASH_NO_ROOM && terms.urgent))
 		usleep(1000);
 	return status;
 }
@@ -173,7 +173,7 @@ check_refused(FlashMessageType type, void *body, size_t size, const char *cause)
 static void
 test_bad_messages(const Sample *sample)
 {
-	FlashAnswerMessage answer = {.terms.metric = FLASH_L2, .wanted = 1, .operand_size = 128};
+	FlashSearchMessage answer = {.terms.metric = FLASH_L2, .wanted = 1, .operand_size = 128};
 	FlashHashMessage hash = {{FLASH_DENSE, 64}, 1};
 	FlashLoadMessage outside = {"../segment"};
 	struct
@@ -190,14 +190,14 @@ test_bad_messages(const Sample *sample)
 	check_refused(FLASH_MESSAGE_LOAD, &outside, sizeof(outside), "too long");
 
 	memcpy(answer.name, sample->name, sizeof(sample->name));
-	check_refused(FLASH_MESSAGE_ANSWER, &answer, sizeof(answer), "size");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, terms.metric, 9, "metric");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, limit, NAN, "limit");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, wanted, 0, "wanted");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, wanted, ROWS + 1, "wanted");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, probes, FLASH_MAX_PROBES + 1, "probes");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, probes, 1, "shortlist");
-	CHECK_FIELD(FLASH_MESSAGE_ANSWER, answer, operand_size, 64, "shape");
+	check_refused(FLASH_MESSAGE_SEARCH, &answer, sizeof(answer), "size");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, terms.metric, 9, "metric");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, limit, NAN, "limit");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, wanted, 0, "wanted");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, wanted, ROWS + 1, "wanted");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, probes, FLASH_MAX_PROBES + 1, "probes");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, probes, 1, "shortlist");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, operand_size, 64, "shape");
 
 	check_refused(FLASH_MESSAGE_HASH, &hash, sizeof(hash), "size");
 	CHECK_FIELD(FLASH_MESSAGE_HASH, hash, shape.kind, 99, "kind");
