@@ -4,7 +4,7 @@
  */
 #include "device/handlers/assign.h"
 
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 /* More than the cells of the largest segment. */
 #define MAX_DIRECTIONS (1U << 14)

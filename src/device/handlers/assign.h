@@ -5,7 +5,7 @@
 #ifndef FLASH_HANDLERS_ASSIGN_H
 #define FLASH_HANDLERS_ASSIGN_H
 
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 extern const char *flash_check_assign(const void *body, size_t size);
 extern void flash_serve_assign(FlashResidents *residents, FlashConnection *connection);

@@ -7,7 +7,7 @@
 #ifndef FLASH_HANDLERS_BUILD_H
 #define FLASH_HANDLERS_BUILD_H
 
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 extern void flash_serve_hash(FlashResidents *residents, FlashConnection *connection);
 extern void flash_serve_fill(FlashResidents *residents, FlashConnection *connection);

@@ -9,7 +9,7 @@
 
 #include "core/join/tiling.h"
 #include "device/protocol/clock.h"
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 /* A compute unit has the registers for the scores of so many rows of tiles. */
 #define ROWS_PER_COMPUTE_UNIT 256

@@ -4,7 +4,7 @@
  */
 #include "device/handlers/sketch.h"
 
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 const char *
 flash_check_sketch(const void *body, size_t size)

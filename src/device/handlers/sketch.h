@@ -6,7 +6,7 @@
 #define FLASH_HANDLERS_SKETCH_H
 
 #include "device/protocol/wire_sketch.h"
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 extern const char *flash_check_sketch(const void *body, size_t size);
 extern void flash_serve_sketch(FlashResidents *residents, FlashConnection *connection);

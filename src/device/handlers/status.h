@@ -5,7 +5,7 @@
 #ifndef FLASH_HANDLERS_STATUS_H
 #define FLASH_HANDLERS_STATUS_H
 
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 extern const char *flash_check_status(const void *body, size_t size);
 extern void flash_serve_status(FlashResidents *residents, FlashConnection *connection);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "device/protocol/clock.h"
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 #include "device/protocol/wire_walk.h"
 
 /* The boards' counters take no more than this, unless there is only one board. */

@@ -4,14 +4,14 @@
  */
 #include "device/server/kinds.h"
 
-#include "device/handlers/answer.h"
+#include "device/handlers/search.h"
 #include "device/handlers/assign.h"
 #include "device/handlers/build.h"
 #include "device/handlers/join.h"
 #include "device/handlers/sketch.h"
 #include "device/handlers/status.h"
 #include "device/handlers/walk.h"
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 #include "device/protocol/wire_walk.h"
 
 /* Requests for answers have no function here, for they are served many at a time. */

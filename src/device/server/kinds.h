@@ -5,7 +5,7 @@
 #ifndef FLASH_SERVER_KINDS_H
 #define FLASH_SERVER_KINDS_H
 
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 /* Long work that is under way.  A kind's own state starts with this. */
 typedef struct FlashTask

@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 #include "core/util/parallel.h"
-#include "device/handlers/answer.h"
+#include "device/handlers/search.h"
 #include "device/protocol/clock.h"
 #include "device/server/scheduler.h"
 

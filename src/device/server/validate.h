@@ -4,8 +4,8 @@
  *
  * Each function returns what is wrong, or NULL.
  */
-#ifndef FLASH_PROTOCOL_VALIDATE_H
-#define FLASH_PROTOCOL_VALIDATE_H
+#ifndef FLASH_SERVER_VALIDATE_H
+#define FLASH_SERVER_VALIDATE_H
 
 #include "device/protocol/wire.h"
 
@@ -30,4 +30,4 @@ extern const char *flash_validate_join(const FlashMessage *message, const FlashJ
 /* The header and the size.  What they describe is trusted, as it is in a backend. */
 extern const char *flash_validate_segment(void *memory, size_t size);
 
-#endif /* FLASH_PROTOCOL_VALIDATE_H */
+#endif /* FLASH_SERVER_VALIDATE_H */

@@ -4,7 +4,7 @@
  *
  * A request says which segments are protected from it, according to the rights of its client.
  */
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "device/protocol/clock.h"
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 #define SLICE_SIZE ((size_t) 2 << 20)
 

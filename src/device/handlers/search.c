@@ -1,14 +1,14 @@
 /*
- * answer.c
+ * search.c
  *	  Lays requests out as jobs in the shared buffers, and launches their kernels.
  */
-#include "device/handlers/answer.h"
+#include "device/handlers/search.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/protocol/clock.h"
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 /* Suits every vector type, and keeps counters out of the cache lines that are only read. */
 #define ALIGNMENT 128

@@ -2,7 +2,7 @@
  * validate.c
  *	  The checks of each message.
  */
-#include "device/protocol/validate.h"
+#include "device/server/validate.h"
 
 #include <string.h>
 

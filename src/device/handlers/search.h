@@ -1,12 +1,12 @@
 /*
- * answer.h
+ * search.h
  *	  Answers many requests at once: one write, a few launches for each segment, and one read.
  */
-#ifndef FLASH_HANDLERS_ANSWER_H
-#define FLASH_HANDLERS_ANSWER_H
+#ifndef FLASH_HANDLERS_SEARCH_H
+#define FLASH_HANDLERS_SEARCH_H
 
 #include "device/protocol/search_args.h"
-#include "device/runtime/resident.h"
+#include "device/server/resident.h"
 
 #define FLASH_MAX_JOBS 64
 
@@ -58,4 +58,4 @@ extern void flash_submission_reply(FlashSubmission *submission);
 /* Replies to a FlashReadMessage, unless the context has an error. */
 extern void flash_serve_read(FlashResidents *residents, FlashConnection *connection);
 
-#endif /* FLASH_HANDLERS_ANSWER_H */
+#endif /* FLASH_HANDLERS_SEARCH_H */

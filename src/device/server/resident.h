@@ -4,8 +4,8 @@
  *
  * A segment is uploaded in slices, between other work.  Its file is held only until then.
  */
-#ifndef FLASH_RUNTIME_RESIDENT_H
-#define FLASH_RUNTIME_RESIDENT_H
+#ifndef FLASH_SERVER_RESIDENT_H
+#define FLASH_SERVER_RESIDENT_H
 
 #include "core/search/chunk.h"
 #include "device/runtime/context.h"
@@ -56,4 +56,4 @@ extern void flash_residents_sweep(FlashResidents *residents);
 /* Returns a segment for a search, or NULL if it is not wholly on the device. */
 extern const FlashResident *flash_residents_use(FlashResidents *residents, const char *name);
 
-#endif /* FLASH_RUNTIME_RESIDENT_H */
+#endif /* FLASH_SERVER_RESIDENT_H */
