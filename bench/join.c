@@ -34,12 +34,12 @@ static void
 time_graph(FlashJoin join, const FlashResources *resources)
 {
 	const FlashJoinQuery *end = join.queries + join.segment->header->rows;
-	FlashJoining *last = NULL;
+	FlashPendingJoin *last = NULL;
 	int64_t start = flash_clock();
 
 	do
 	{
-		FlashJoining *next;
+		FlashPendingJoin *next;
 
 		join.count = FLASH_MIN(join.count, end - join.queries);
 		next = join.count > 0 ? flash_join_begin(&join, resources) : NULL;

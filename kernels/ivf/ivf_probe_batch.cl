@@ -7,7 +7,7 @@
 #define JOIN_PARAMETERS __global const char *restrict segment, __global char *work, FlashJoinJob job
 
 #define JOIN_PROGRESS AT(FlashJoinProgress, work, 0)
-#define SEEKERS AT(FlashTileQuery, work, job.seekers_at)
+#define QUERIES AT(FlashTileQuery, work, job.queries_at)
 #define ROUTES AT(FlashProbeRound, work, job.routes_at)
 #define VISITORS AT(uint, work, job.visitors_at)
 #define CELLS AT(const FlashCell, segment, job.cells_at)
@@ -30,13 +30,13 @@ join_codes(JOIN_PARAMETERS)
 
 	FOR_LAUNCH (i, job.count * job.units)
 	{
-		uint source = SEEKERS[i / job.units].source;
+		uint source = QUERIES[i / job.units].source;
 		__global const uint4 *code =
 			source < job.rows ? ROW_CODE(source)
 							  : AT(const uint4, work,
 								   job.others_at + (ulong) (source - job.rows) * job.code_size);
 
-		codes[i] = load_unit(job.scope.kind, code, i % job.units, job.units, IS_PACKED);
+		codes[i] = load_unit(job.params.kind, code, i % job.units, job.units, IS_PACKED);
 	}
 	FOR_LAUNCH (i, job.cells > 1 ? job.cells * job.units : 0)
 	{
@@ -53,7 +53,7 @@ join_centres(JOIN_PARAMETERS)
 {
 	__local Stage stages[2];
 	__global const uint4 *codes = AT(const uint4, work, job.codes_at);
-	uint first_seeker = get_group_id(0) * SIDE;
+	uint first_query = get_group_id(0) * SIDE;
 	uint first_cell = get_group_id(1) * SIDE;
 	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
 	Operands in = {.units = job.units,
@@ -62,11 +62,11 @@ join_centres(JOIN_PARAMETERS)
 				   .row_count = job.cells - first_cell,
 				   .is_packed = false,
 				   .codes = codes,
-				   .seeker_count = job.count - first_seeker};
+				   .query_count = job.count - first_query};
 
 #pragma unroll
 	for (uint n = 0; n < FETCHES; n++)
-		in.seekers[n] = min(first_seeker + FETCHED(n), job.count - 1);
+		in.queries[n] = min(first_query + FETCHED(n), job.count - 1);
 	fetch_stage(&in, 0);
 	multiply_tile(FLASH_DENSE, &in, stages, scores);
 
@@ -74,13 +74,13 @@ join_centres(JOIN_PARAMETERS)
 	for (uint r = 0; r < EIGHTS; r++)
 	{
 		uint cell = min(first_cell + OWN_ROW(r), job.cells - 1);
-		__global float *out = AT(float, work, job.scores_at) + cell * job.count + first_seeker;
+		__global float *out = AT(float, work, job.scores_at) + cell * job.count + first_query;
 		float scale = as_float(*CENTRE(cell));
 
 #pragma unroll
 		for (uint i = 0; i < 2 * EIGHTS; i++)
-			if (OWN_ROW(r) < in.row_count && OWN_SEEKER(i) < in.seeker_count)
-				out[OWN_SEEKER(i)] = (float) scores[i / 2][r][i % 2] * scale;
+			if (OWN_ROW(r) < in.row_count && OWN_QUERY(i) < in.query_count)
+				out[OWN_QUERY(i)] = (float) scores[i / 2][r][i % 2] * scale;
 	}
 }
 
@@ -100,14 +100,14 @@ higher_peak(Peak a, Peak b)
 	return b.score > a.score ? b : a;
 }
 
-/* Among every FLASH_ROUTING_ITEMS-th cell, of those whose scores are under a ceiling. */
+/* Among every FLASH_PROBE_ITEMS-th cell, of those whose scores are under a ceiling. */
 FLASH_INLINE Peak
 find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
 {
 	Peak peak = {-INFINITY, 0, 0};
 
 #pragma unroll 8
-	for (uint cell = first; cell < job.cells; cell += FLASH_ROUTING_ITEMS)
+	for (uint cell = first; cell < job.cells; cell += FLASH_PROBE_ITEMS)
 	{
 		Peak own = {AT(const float, work, job.scores_at)[cell * job.count + number],
 					CELLS[cell + 1].first_row - CELLS[cell].first_row,
@@ -123,18 +123,18 @@ find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_first_routes(JOIN_PARAMETERS)
 {
-	__local Peak peaks[FLASH_ROUTING_ITEMS][FLASH_ROUTED_SEEKERS];
-	uint place = get_local_id(0) % FLASH_ROUTED_SEEKERS;
-	uint part = get_local_id(0) / FLASH_ROUTED_SEEKERS;
-	uint number = get_group_id(0) * FLASH_ROUTED_SEEKERS + place;
-	FlashScope scope = job.scope;
+	__local Peak peaks[FLASH_PROBE_ITEMS][FLASH_PROBE_QUERIES];
+	uint place = get_local_id(0) % FLASH_PROBE_QUERIES;
+	uint part = get_local_id(0) / FLASH_PROBE_QUERIES;
+	uint number = get_group_id(0) * FLASH_PROBE_QUERIES + place;
+	FlashJoinParams params = job.params;
 	float top = -INFINITY;
 	Peak sum = {INFINITY, 0, 0};
 
 	for (int i = 0; i < FLASH_MAX_FIRST_CELLS; i++)
 	{
 		bool needs_more =
-			number < job.count && sum.passed < scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+			number < job.count && sum.passed < params.wanted * FLASH_FIRST_ROWS_PER_WANTED;
 
 		if (needs_more)
 			peaks[part][place] = find_peak(segment, work, job, number, part, sum.score);
@@ -143,7 +143,7 @@ join_first_routes(JOIN_PARAMETERS)
 		{
 			Peak peak = peaks[0][place];
 
-			for (uint other = 1; other < FLASH_ROUTING_ITEMS; other++)
+			for (uint other = 1; other < FLASH_PROBE_ITEMS; other++)
 				peak = higher_peak(peak, peaks[other][place]);
 			top = FLASH_MAX(top, peak.score);
 			sum = (Peak){peak.score, sum.rows + peak.rows, sum.passed + peak.passed};
@@ -151,20 +151,20 @@ join_first_routes(JOIN_PARAMETERS)
 		barrier(CLK_LOCAL_MEM_FENCE);
 	}
 	if (part == 0 && number < job.count)
-		ROUTES[number] = flash_first_probe_round(&scope, top, sum.score, sum.rows, sum.passed);
+		ROUTES[number] = flash_first_probe_round(&params, top, sum.score, sum.rows, sum.passed);
 }
 
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_next_routes(JOIN_PARAMETERS)
 {
-	FlashScope scope = job.scope;
+	FlashJoinParams params = job.params;
 
 	FOR_LAUNCH (i, job.count)
 	{
-		FlashTileQuery seeker = SEEKERS[i];
+		FlashTileQuery query = QUERIES[i];
 		__global const float *scores = AT(const float, work, job.scores_at) + i;
 
-		ROUTES[i] = flash_next_probe_round(&scope, &seeker, ROUTES[i], job.round, scores, job.count,
+		ROUTES[i] = flash_next_probe_round(&params, &query, ROUTES[i], job.round, scores, job.count,
 										   CELLS, job.cells);
 	}
 }
@@ -174,7 +174,7 @@ FLASH_INLINE uint
 find_visits(JOIN_PARAMETERS, uint number, uint first)
 {
 	__global const float *scores = AT(const float, work, job.scores_at) + number;
-	FlashScope scope = job.scope;
+	FlashJoinParams params = job.params;
 	FlashProbeRound route = ROUTES[number];
 	uint visits = 0;
 
@@ -184,11 +184,11 @@ find_visits(JOIN_PARAMETERS, uint number, uint first)
 
 	if (visits != 0)
 	{
-		FlashTileQuery seeker = SEEKERS[number];
+		FlashTileQuery query = QUERIES[number];
 
 		for (uint n = 0, cell = first; visits >> n != 0; n++, cell++)
-			if (seeker.first_row >= CELLS[cell + 1].first_row ||
-				!flash_visits(&scope, &seeker, &route, scores[cell * job.count], CELLS[cell]))
+			if (query.first_row >= CELLS[cell + 1].first_row ||
+				!flash_visits(&params, &query, &route, scores[cell * job.count], CELLS[cell]))
 				visits &= ~(1U << n);
 	}
 	return visits;
@@ -251,11 +251,11 @@ join_stops(JOIN_PARAMETERS)
 
 	FOR_GROUP (i, stops)
 	{
-		__global FlashStop *stop = AT(FlashStop, work, job.stops_at) + first_stop + i;
+		__global FlashTileRun *stop = AT(FlashTileRun, work, job.stops_at) + first_stop + i;
 		uint row = start + i / across * job.stop_rows;
 		uint visitor = i % across * SIDE;
 
-		*stop = (FlashStop){row, min(row + job.stop_rows, end), cell * job.count + visitor,
-							min(crowd - visitor, SIDE)};
+		*stop = (FlashTileRun){row, min(row + job.stop_rows, end), cell * job.count + visitor,
+							   min(crowd - visitor, SIDE)};
 	}
 }

@@ -15,9 +15,9 @@
 #define TEAM ((uint) get_local_id(0) % FLASH_JOIN_GROUP_SIZE / 32)
 #define LANE ((uint) get_local_id(0) % 32)
 #define QUARTER_ROW (TEAM % 2 * (SIDE / 2))
-#define QUARTER_SEEKER (TEAM / 2 * (SIDE / 2))
+#define QUARTER_QUERY (TEAM / 2 * (SIDE / 2))
 #define OWN_ROW(r) (QUARTER_ROW + 8 * (r) + LANE / 4)
-#define OWN_SEEKER(i) (QUARTER_SEEKER + (i) / 2 * 8 + LANE % 4 * 2 + (i) % 2)
+#define OWN_QUERY(i) (QUARTER_QUERY + (i) / 2 * 8 + LANE % 4 * 2 + (i) % 2)
 
 /* An item fetches one unit of a stage for so many rows and as many seekers, at these places. */
 #define STAGE_UNITS 4
@@ -29,7 +29,7 @@
 typedef struct Stage
 {
 	uint4 rows[SIDE][STAGE_UNITS];
-	uint4 seekers[SIDE][STAGE_UNITS];
+	uint4 queries[SIDE][STAGE_UNITS];
 } Stage;
 
 typedef struct Operands
@@ -41,11 +41,11 @@ typedef struct Operands
 	bool is_packed;
 
 	__global const uint4 *codes; /* of all seekers */
-	uint seekers[FETCHES];		 /* the numbers of those that this item fetches */
-	uint seeker_count;
+	uint queries[FETCHES];		 /* the numbers of those that this item fetches */
+	uint query_count;
 
 	uint4 next_rows[FETCHES];
-	uint4 next_seekers[FETCHES];
+	uint4 next_queries[FETCHES];
 } Operands;
 
 FLASH_INLINE int
@@ -132,24 +132,24 @@ read_rows(__local const Stage *stage, uint unit, uint4 rows[EIGHTS])
 
 /* Adds the product of 16 rows and 8 seekers over 32 coordinates. */
 FLASH_INLINE void
-add_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 seeker)
+add_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 query)
 {
 	__asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
 					 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
 					 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
 					 : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y),
-					   "r"(seeker.x), "r"(seeker.y));
+					   "r"(query.x), "r"(query.y));
 }
 
 /* The same over 256 bits: it counts those that are set on both sides. */
 FLASH_INLINE void
-add_bit_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 seeker)
+add_bit_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 query)
 {
 	__asm__ volatile("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc "
 					 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
 					 : "+r"(upper[0]), "+r"(upper[1]), "+r"(lower[0]), "+r"(lower[1])
 					 : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y),
-					   "r"(seeker.x), "r"(seeker.y));
+					   "r"(query.x), "r"(query.y));
 }
 
 /*
@@ -169,7 +169,7 @@ unit_part(uint kind, uint4 unit, uint pass)
 }
 
 FLASH_INLINE void
-add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 seekers[EIGHTS], uint pass,
+add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 queries[EIGHTS], uint pass,
 		 int scores[EIGHTS][EIGHTS][2])
 {
 #pragma unroll
@@ -181,12 +181,12 @@ add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 seekers[EIGHTS], uint 
 #pragma unroll
 		for (uint e = 0; e < EIGHTS; e++)
 		{
-			uint2 seeker = unit_part(kind, seekers[e], pass);
+			uint2 query = unit_part(kind, queries[e], pass);
 
 			if (kind == FLASH_DENSE)
-				add_matrix(scores[e][r], scores[e][r + 1], upper, lower, seeker);
+				add_matrix(scores[e][r], scores[e][r + 1], upper, lower, query);
 			else
-				add_bit_matrix(scores[e][r], scores[e][r + 1], upper, lower, seeker);
+				add_bit_matrix(scores[e][r], scores[e][r + 1], upper, lower, query);
 		}
 	}
 }
@@ -195,17 +195,17 @@ add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 seekers[EIGHTS], uint 
 FLASH_INLINE void
 add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[EIGHTS][EIGHTS][2])
 {
-	__local const uint4 *own = &stage->seekers[QUARTER_SEEKER + LANE / 4][LANE % 4];
+	__local const uint4 *own = &stage->queries[QUARTER_QUERY + LANE / 4][LANE % 4];
 	uint4 rows[EIGHTS];
-	uint4 seekers[EIGHTS];
+	uint4 queries[EIGHTS];
 
 	read_rows(stage, LANE % 4, rows);
 #pragma unroll
 	for (uint e = 0; e < EIGHTS; e++)
-		seekers[e] = own[e * EIGHT_UNITS];
+		queries[e] = own[e * EIGHT_UNITS];
 #pragma unroll
 	for (uint pass = 0; pass < (kind == FLASH_DENSE ? 2 : kind == FLASH_SPARSE ? 4 : 8); pass++)
-		add_pass(kind, rows, seekers, pass, scores);
+		add_pass(kind, rows, queries, pass, scores);
 }
 
 #else
@@ -213,7 +213,7 @@ add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[
 FLASH_INLINE void
 add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[EIGHTS][EIGHTS][2])
 {
-	if (OWN_ROW(0) >= in->row_count || OWN_SEEKER(0) >= in->seeker_count)
+	if (OWN_ROW(0) >= in->row_count || OWN_QUERY(0) >= in->query_count)
 		return;
 
 	for (uint unit = 0; unit < STAGE_UNITS; unit++)
@@ -224,13 +224,13 @@ add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[
 #pragma unroll
 		for (uint i = 0; i < 2 * EIGHTS; i++)
 		{
-			uint4 seeker = stage->seekers[OWN_SEEKER(i)][unit];
+			uint4 query = stage->queries[OWN_QUERY(i)][unit];
 
-			if (OWN_SEEKER(i) >= in->seeker_count)
+			if (OWN_QUERY(i) >= in->query_count)
 				continue;
 #pragma unroll
 			for (uint r = 0; r < EIGHTS; r++)
-				scores[i / 2][r][i % 2] = add_unit(kind, scores[i / 2][r][i % 2], rows[r], seeker);
+				scores[i / 2][r][i % 2] = add_unit(kind, scores[i / 2][r][i % 2], rows[r], query);
 		}
 	}
 }
@@ -248,7 +248,7 @@ fetch_stage(Operands *in, uint first)
 	{
 		in->next_rows[n] = in->rows[min(FETCHED(n), in->row_count - 1) * in->row_units +
 									stored_unit(unit, in->units, in->is_packed)];
-		in->next_seekers[n] = in->codes[in->seekers[n] * in->units + unit];
+		in->next_queries[n] = in->codes[in->queries[n] * in->units + unit];
 	}
 }
 
@@ -257,7 +257,7 @@ FLASH_INLINE void
 store_stage(uint kind, const Operands *in, uint first, __local Stage *stage)
 {
 	__local uint4 *rows = &stage->rows[FETCHED(0)][LANE % 4];
-	__local uint4 *seekers = &stage->seekers[FETCHED(0)][LANE % 4];
+	__local uint4 *queries = &stage->queries[FETCHED(0)][LANE % 4];
 
 #pragma unroll
 	for (uint n = 0; n < FETCHES; n += 2)
@@ -267,8 +267,8 @@ store_stage(uint kind, const Operands *in, uint first, __local Stage *stage)
 
 		rows[n * EIGHT_UNITS] = (uint4) (a.x, b.x, a.y, b.y);
 		rows[(n + 1) * EIGHT_UNITS] = (uint4) (a.z, b.z, a.w, b.w);
-		seekers[n * EIGHT_UNITS] = in->next_seekers[n];
-		seekers[(n + 1) * EIGHT_UNITS] = in->next_seekers[n + 1];
+		queries[n * EIGHT_UNITS] = in->next_queries[n];
+		queries[(n + 1) * EIGHT_UNITS] = in->next_queries[n + 1];
 	}
 #pragma unroll 1
 	for (uint n = 0; n < (in->is_packed ? FETCHES : 0); n++)

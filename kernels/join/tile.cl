@@ -19,14 +19,16 @@ typedef struct LocalMemory
 
 #define CLEARED_WORDS (2 * EIGHTS * EIGHTS / 32)
 
-#define CREW(number) (AT(FlashJoinArgs, work, job.crews_at) + (number))
-#define LOG(number) (AT(FlashNote, work, job.logs_at) + (ulong) job.log_room * (number))
-#define INBOX(number) (AT(FlashFind, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
-#define HEAP(number) (AT(FlashFind, work, job.heaps_at) + (ulong) job.scope.wanted * (number))
+#define CREW(number) (AT(FlashJoinGroup, work, job.crews_at) + (number))
+#define LOG(number) (AT(FlashJoinHit, work, job.logs_at) + (ulong) job.log_room * (number))
+#define INBOX(number)                                                                              \
+	(AT(FlashJoinCandidate, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
+#define HEAP(number)                                                                               \
+	(AT(FlashJoinCandidate, work, job.heaps_at) + (ulong) job.params.wanted * (number))
 
 /* Each item brings in one of a stop's visitors.  The last stands in for those that are missing. */
 FLASH_INLINE void
-meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop)
+meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun stop)
 {
 	uint place = get_local_id(0);
 
@@ -37,18 +39,18 @@ meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop
 
 		local_memory->visitors[place] = number;
 		local_memory->thresholds[place] = AT(const float4, work, job.thresholds_at)[number];
-		atomic_min(&local_memory->first_row, SEEKERS[number].first_row);
+		atomic_min(&local_memory->first_row, QUERIES[number].first_row);
 	}
 }
 
 /* Each item sets the hurdle of one of a tile's rows. */
 FLASH_INLINE void
-meet_rows(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashStop stop)
+meet_rows(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun stop)
 {
 	uint place = get_local_id(0);
 	uint row = min(stop.first_row + place, stop.end_row - 1);
-	FlashScope scope = {kind};
-	FlashThreshold threshold = flash_row_threshold(&scope, ROW_HASH(row));
+	FlashJoinParams params = {kind};
+	FlashThreshold threshold = flash_row_threshold(&params, ROW_HASH(row));
 	bool is_usable =
 		stop.first_row + place < stop.end_row &&
 		(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1);
@@ -89,7 +91,7 @@ test_scores(uint kind, __local const LocalMemory *local_memory, uint visitors,
 #pragma unroll
 	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
-		float4 own = local_memory->thresholds[OWN_SEEKER(i)];
+		float4 own = local_memory->thresholds[OWN_QUERY(i)];
 		uint misses = 0;
 
 #pragma unroll
@@ -101,7 +103,7 @@ test_scores(uint kind, __local const LocalMemory *local_memory, uint visitors,
 				margin = mad(-own.x, rows[r].x, mad(-own.y, rows[r].y, margin));
 			misses = add_miss(misses, mad(-own.z, rows[r].z, margin));
 		}
-		if (OWN_SEEKER(i) < visitors)
+		if (OWN_QUERY(i) < visitors)
 			cleared[i * EIGHTS / 32] |= (usable & ~misses) << i * EIGHTS % 32;
 	}
 }
@@ -119,8 +121,8 @@ pick_score(int scores[EIGHTS][2], uint row, uint side)
 }
 
 FLASH_INLINE void
-note_scores(__global FlashNote *log, uint kind, __local LocalMemory *local_memory, FlashStop stop,
-			int scores[EIGHTS][EIGHTS][2])
+note_scores(__global FlashJoinHit *log, uint kind, __local LocalMemory *local_memory,
+			FlashTileRun stop, int scores[EIGHTS][EIGHTS][2])
 {
 	uint cleared[CLEARED_WORDS] = {0};
 	uint count = 0;
@@ -143,8 +145,9 @@ note_scores(__global FlashNote *log, uint kind, __local LocalMemory *local_memor
 		{
 			uint r = 31 - clz(bits);
 
-			*log++ = (FlashNote){local_memory->visitors[OWN_SEEKER(i)], stop.first_row + OWN_ROW(r),
-								 pick_score(scores[i / 2], r, i % 2)};
+			*log++ =
+				(FlashJoinHit){local_memory->visitors[OWN_QUERY(i)], stop.first_row + OWN_ROW(r),
+							   pick_score(scores[i / 2], r, i % 2)};
 			bits ^= 1U << r;
 		}
 	}
@@ -152,7 +155,7 @@ note_scores(__global FlashNote *log, uint kind, __local LocalMemory *local_memor
 
 /* Scores the first rows of a stop against its visitors. */
 FLASH_INLINE void
-run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashStop stop)
+run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun stop)
 {
 	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
 	Operands in = {.units = job.units,
@@ -161,11 +164,11 @@ run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashSto
 				   .row_count = stop.end_row - stop.first_row,
 				   .is_packed = kind == FLASH_DENSE && IS_PACKED,
 				   .codes = AT(const uint4, work, job.codes_at),
-				   .seeker_count = stop.visitors};
+				   .query_count = stop.visitors};
 
 #pragma unroll
 	for (uint n = 0; n < FETCHES; n++)
-		in.seekers[n] = local_memory->visitors[FETCHED(n)];
+		in.queries[n] = local_memory->visitors[FETCHED(n)];
 	fetch_stage(&in, 0);
 	meet_rows(segment, work, job, kind, local_memory, stop);
 	multiply_tile(kind, &in, local_memory->stages, scores);
@@ -173,8 +176,8 @@ run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashSto
 }
 
 /* Gives a crew its next stop, if it needs one.  Once any log is full, the launch is to end soon. */
-FLASH_INLINE FlashStop
-next_stop(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop)
+FLASH_INLINE FlashTileRun
+next_stop(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun stop)
 {
 	bool is_over = stop.first_row >= stop.end_row;
 
@@ -189,15 +192,15 @@ next_stop(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashStop stop)
 	barrier(CLK_LOCAL_MEM_FENCE);
 
 	if (local_memory->next_stop < JOIN_PROGRESS->stops)
-		stop = AT(const FlashStop, work, job.stops_at)[local_memory->next_stop];
+		stop = AT(const FlashTileRun, work, job.stops_at)[local_memory->next_stop];
 	return stop;
 }
 
 FLASH_INLINE void
 travel(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
 {
-	__global FlashJoinArgs *crew = CREW(get_group_id(0));
-	FlashStop stop = crew->stop;
+	__global FlashJoinGroup *crew = CREW(get_group_id(0));
+	FlashTileRun stop = crew->stop;
 	uint notes = crew->has_leftovers ? crew->notes : 0;
 	uint most_notes = job.log_room - SIDE * SIDE;
 	uint spent = 0;
@@ -227,7 +230,7 @@ travel(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
 
 	if (get_local_id(0) == 0)
 	{
-		*crew = (FlashJoinArgs){stop, notes, false};
+		*crew = (FlashJoinGroup){stop, notes, false};
 		if (spent == job.budget)
 			JOIN_PROGRESS->is_spent = true;
 		if (notes > most_notes)
@@ -259,30 +262,31 @@ join_set(JOIN_PARAMETERS)
 	travel(segment, work, job, FLASH_SET, &local_memory);
 }
 
-/* The first half of flash_offer().  Returns false if the note has to wait for room in the inbox. */
+/* The first half of flash_tiling_offer().  Returns false if the note has to wait for room in the
+ * inbox. */
 FLASH_INLINE bool
-file_note(JOIN_PARAMETERS, FlashNote note)
+file_note(JOIN_PARAMETERS, FlashJoinHit note)
 {
-	FlashScope scope = job.scope;
-	FlashTileQuery seeker = SEEKERS[note.seeker];
-	FlashTerms estimating = flash_estimating(&scope, seeker.terms);
-	FlashFind find = {note.row,
-					  flash_score_key(&scope, &seeker.terms, note.score, ROW_HASH(note.row))};
+	FlashJoinParams params = job.params;
+	FlashTileQuery query = QUERIES[note.query];
+	FlashTerms estimating = flash_estimate_terms(&params, query.terms);
+	FlashJoinCandidate candidate = {
+		note.row, flash_score_key(&params, &query.terms, note.score, ROW_HASH(note.row))};
 	uint place;
 
-	if (find.key > seeker.limit || note.row == seeker.self || note.row < seeker.first_row)
+	if (candidate.key > query.limit || note.row == query.self || note.row < query.first_row)
 		return true;
 
 	/* Rows that tie and lose would otherwise fill the inbox again and again. */
-	if (find.key == seeker.limit &&
-		AT(const uint, work, job.counts_at)[note.seeker] == scope.wanted &&
-		flash_is_later(find, *HEAP(note.seeker)))
+	if (candidate.key == query.limit &&
+		AT(const uint, work, job.counts_at)[note.query] == params.wanted &&
+		flash_is_later(candidate, *HEAP(note.query)))
 		return true;
 
-	find.estimate = flash_score_key(&scope, &estimating, note.score, ROW_HASH(note.row));
-	place = atomic_inc(AT(uint, work, job.filed_at) + note.seeker);
+	candidate.estimate = flash_score_key(&params, &estimating, note.score, ROW_HASH(note.row));
+	place = atomic_inc(AT(uint, work, job.filed_at) + note.query);
 	if (place < job.inbox_room)
-		INBOX(note.seeker)[place] = find;
+		INBOX(note.query)[place] = candidate;
 	return place < job.inbox_room;
 }
 
@@ -290,14 +294,14 @@ file_note(JOIN_PARAMETERS, FlashNote note)
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_file(JOIN_PARAMETERS)
 {
-	__global FlashJoinArgs *crew = CREW(get_group_id(1));
-	__global FlashNote *log = LOG(get_group_id(1));
+	__global FlashJoinGroup *crew = CREW(get_group_id(1));
+	__global FlashJoinHit *log = LOG(get_group_id(1));
 	uint notes = crew->notes;
 
 	FOR_LAUNCH (i, notes)
 	{
-		if (log[i].seeker == UINT_MAX || file_note(segment, work, job, log[i]))
-			log[i].seeker = UINT_MAX;
+		if (log[i].query == UINT_MAX || file_note(segment, work, job, log[i]))
+			log[i].query = UINT_MAX;
 		else
 			crew->has_leftovers = JOIN_PROGRESS->has_leftovers = true;
 	}
@@ -307,21 +311,21 @@ join_file(JOIN_PARAMETERS)
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_settle(JOIN_PARAMETERS)
 {
-	FlashScope scope = job.scope;
+	FlashJoinParams params = job.params;
 
 	FOR_LAUNCH (i, job.count)
 	{
-		FlashTileQuery seeker = SEEKERS[i];
+		FlashTileQuery query = QUERIES[i];
 		uint filed = min(AT(uint, work, job.filed_at)[i], job.inbox_room);
 		uint count = AT(uint, work, job.counts_at)[i];
 		FlashThreshold threshold;
 
 		for (uint n = 0; n < filed; n++)
-			count = flash_keep(HEAP(i), count, scope.wanted, INBOX(i)[n]);
-		if (count == scope.wanted)
-			SEEKERS[i].limit = seeker.limit = HEAP(i)->key;
+			count = flash_keep(HEAP(i), count, params.wanted, INBOX(i)[n]);
+		if (count == params.wanted)
+			QUERIES[i].limit = query.limit = HEAP(i)->key;
 
-		threshold = flash_tile_query_threshold(&scope, &seeker.terms, seeker.limit);
+		threshold = flash_tile_query_threshold(&params, &query.terms, query.limit);
 		AT(float4, work, job.thresholds_at)
 		[i] = (float4) (threshold.heavy, threshold.light, threshold.plain, 0);
 		AT(uint, work, job.counts_at)[i] = count;

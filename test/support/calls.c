@@ -111,7 +111,7 @@ join(FlashLink *link, int which)
 {
 	FlashTiling *tiling = tilings[which];
 	FlashStatus status = flash_remote_begin_join(link, tiling);
-	const FlashFind *find = tiling->finds;
+	const FlashJoinCandidate *find = tiling->finds;
 
 	if (status != FLASH_DONE)
 		return status;

@@ -11,7 +11,7 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-#define SEEKERS_PER_TASK 32
+#define QUERIES_PER_TASK 32
 
 /* A cache line of words. */
 #define CELLS_PER_TASK 16
@@ -25,13 +25,13 @@ space_size(const FlashTiling *tiling)
 	return FLASH_SCORED_ROWS * (pack->count * sizeof(float) + pack->width);
 }
 
-FlashRouting
-flash_routing_begin(const FlashTiling *tiling, int threads)
+FlashProbeBatch
+flash_probe_batch_begin(const FlashTiling *tiling, int threads)
 {
 	uint32_t cells = tiling->segment->header->cells;
-	size_t words = flash_divide_up(tiling->count, SEEKERS_PER_TASK);
+	size_t words = flash_divide_up(tiling->count, QUERIES_PER_TASK);
 
-	return (FlashRouting){
+	return (FlashProbeBatch){
 		.tiling = tiling,
 		.rounds = cells > 1 ? FLASH_ROUNDS : 1,
 		.words = words,
@@ -44,7 +44,7 @@ flash_routing_begin(const FlashTiling *tiling, int threads)
 }
 
 void
-flash_routing_free(FlashRouting *routing)
+flash_probe_batch_free(FlashProbeBatch *routing)
 {
 	flash_free(routing->visitors);
 	flash_free(routing->totals);
@@ -64,7 +64,7 @@ first_route(const FlashTiling *tiling, const float *scores)
 	uint32_t passed = 0;
 
 	for (int i = 0;
-		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->scope.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->params.wanted * FLASH_FIRST_ROWS_PER_WANTED;
 		 i++)
 	{
 		floor = flash_greatest_below(scores, cells, floor);
@@ -77,20 +77,20 @@ first_route(const FlashTiling *tiling, const float *scores)
 			passed += tiling->passed[cell] & mask;
 		}
 	}
-	return flash_first_probe_round(&tiling->scope, top, floor, rows, passed);
+	return flash_first_probe_round(&tiling->params, top, floor, rows, passed);
 }
 
 FLASH_INLINE void
-route_seeker(const FlashRouting *routing, size_t number, const float *scores, uint32_t *words)
+probe_query(const FlashProbeBatch *routing, size_t number, const float *scores, uint32_t *words)
 {
 	const FlashTiling *tiling = routing->tiling;
-	const FlashTileQuery *seeker = &tiling->seekers[number];
+	const FlashTileQuery *query = &tiling->queries[number];
 	const FlashCell *cells = tiling->segment->cells;
 	size_t count = tiling->segment->header->cells;
 	FlashProbeRound route =
 		routing->round == 0
 			? first_route(tiling, scores)
-			: flash_next_probe_round(&tiling->scope, seeker, routing->routes[number],
+			: flash_next_probe_round(&tiling->params, query, routing->routes[number],
 									 routing->round, scores, 1, cells, count);
 
 	routing->routes[number] = route;
@@ -105,32 +105,32 @@ route_seeker(const FlashRouting *routing, size_t number, const float *scores, ui
 		for (; bits != 0; bits &= bits - 1)
 		{
 			size_t cell = first + __builtin_ctz(bits);
-			bool visits = flash_visits(&tiling->scope, seeker, &route, scores[cell], cells[cell]);
+			bool visits = flash_visits(&tiling->params, query, &route, scores[cell], cells[cell]);
 
-			words[cell] |= (uint32_t) visits << number % SEEKERS_PER_TASK;
+			words[cell] |= (uint32_t) visits << number % QUERIES_PER_TASK;
 		}
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, route_seeker,
-					(const FlashRouting *routing, size_t number, const float *scores,
+FLASH_SIMD_VARIANTS(void, probe_query,
+					(const FlashProbeBatch *routing, size_t number, const float *scores,
 					 uint32_t *words),
-					route_seeker(routing, number, scores, words))
+					probe_query(routing, number, scores, words))
 
 static void
 route_some(void *argument, size_t task, int thread)
 {
-	const FlashRouting *routing = argument;
+	const FlashProbeBatch *routing = argument;
 	const FlashTiling *tiling = routing->tiling;
 	const FlashPack *pack = &tiling->segment->pack;
 	size_t cells = pack->count;
-	size_t end = FLASH_MIN(tiling->count, (task + 1) * SEEKERS_PER_TASK);
+	size_t end = FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK);
 	float *scores = (float *) (routing->spaces + thread * space_size(tiling));
 	uint32_t *words = routing->marks + task * cells;
 	uint8_t *levels = (uint8_t *) (scores + FLASH_SCORED_ROWS * cells);
 
 	memset(words, 0, cells * sizeof(uint32_t));
-	for (size_t first = task * SEEKERS_PER_TASK; first < end; first += FLASH_SCORED_ROWS)
+	for (size_t first = task * QUERIES_PER_TASK; first < end; first += FLASH_SCORED_ROWS)
 	{
 		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
 			flash_pack_row(tiling->hashes[FLASH_MIN(first + i, end - 1)], pack->width,
@@ -144,12 +144,12 @@ route_some(void *argument, size_t task, int thread)
 				memcpy(scores + i * cells + cell, tile[i], sizeof(tile[i]));
 		}
 		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
-			FLASH_SIMD_PICK(route_seeker)(routing, first + i, scores + i * cells, words);
+			FLASH_SIMD_PICK(probe_query)(routing, first + i, scores + i * cells, words);
 	}
 }
 
 FLASH_INLINE void
-gather_marks(const FlashRouting *routing, size_t first_cell)
+gather_marks(const FlashProbeBatch *routing, size_t first_cell)
 {
 	size_t cells = routing->tiling->segment->header->cells;
 
@@ -172,7 +172,7 @@ FLASH_SIMD_VARIANTS(void, gather_marks, (void *routing, size_t task, int thread)
 					gather_marks(routing, task *CELLS_PER_TASK))
 
 bool
-flash_ivf_probe_batch(FlashRouting *routing, int threads)
+flash_ivf_probe_batch(FlashProbeBatch *routing, int threads)
 {
 	if (routing->round == routing->rounds)
 		return false;
@@ -189,7 +189,7 @@ flash_ivf_probe_batch(FlashRouting *routing, int threads)
 		routing->totals[0] = routing->tiling->count;
 		memset(routing->visitors, 0xFF, routing->words * sizeof(uint32_t));
 		routing->visitors[routing->words - 1] >>=
-			routing->words * SEEKERS_PER_TASK - routing->tiling->count;
+			routing->words * QUERIES_PER_TASK - routing->tiling->count;
 	}
 	routing->round++;
 	return true;

@@ -7,7 +7,7 @@
 
 #include "core/join/tiling.h"
 
-typedef struct FlashRouting
+typedef struct FlashProbeBatch
 {
 	const FlashTiling *tiling;
 	uint32_t rounds;
@@ -18,13 +18,13 @@ typedef struct FlashRouting
 	uint32_t *marks; /* the same words, each for all cells, so that no two threads share a line */
 	FlashProbeRound *routes;
 	char *spaces; /* one for each thread */
-} FlashRouting;
+} FlashProbeBatch;
 
 /* The arrays come from flash_alloc(). */
-extern FlashRouting flash_routing_begin(const FlashTiling *tiling, int threads);
-extern void flash_routing_free(FlashRouting *routing);
+extern FlashProbeBatch flash_probe_batch_begin(const FlashTiling *tiling, int threads);
+extern void flash_probe_batch_free(FlashProbeBatch *routing);
 
 /* Sets the visitors of the next round from the seekers' limits, or returns false after the last. */
-extern bool flash_ivf_probe_batch(FlashRouting *routing, int threads);
+extern bool flash_ivf_probe_batch(FlashProbeBatch *routing, int threads);
 
 #endif /* FLASH_IVF_IVF_PROBE_BATCH_H */

@@ -31,7 +31,7 @@
 #define SYMBOLS_PER_TASK (1U << 23)
 
 /* Fewer seekers are compared with each row one by one. */
-#define MIN_SEEKERS 24
+#define MIN_QUERIES 24
 
 static_assert(FLASH_SET_BINS * FLASH_SYMBOL_BITS == FLASH_PROJECTIONS, "codes have one size");
 
@@ -60,12 +60,12 @@ typedef struct Slicer
 } Slicer;
 
 FLASH_INLINE int
-agreement(const FlashScope *scope, const uint8_t *a, const uint8_t *b)
+agreement(const FlashJoinParams *params, const uint8_t *a, const uint8_t *b)
 {
 	uint8_t lanes[32] = {0};
 	int equal = 0;
 
-	if (scope->kind == FLASH_SPARSE)
+	if (params->kind == FLASH_SPARSE)
 	{
 		for (size_t i = 0; i < CODE_SIZE; i += sizeof(uint64_t))
 		{
@@ -93,13 +93,14 @@ agreement(const FlashScope *scope, const uint8_t *a, const uint8_t *b)
 	return equal;
 }
 
-FLASH_SIMD_VARIANTS(int, agreement, (const FlashScope *scope, const uint8_t *a, const uint8_t *b),
-					return agreement(scope, a, b))
+FLASH_SIMD_VARIANTS(int, agreement,
+					(const FlashJoinParams *params, const uint8_t *a, const uint8_t *b),
+					return agreement(params, a, b))
 
 int
-flash_agreement(const FlashScope *scope, const FlashHash *a, const FlashHash *b)
+flash_agreement(const FlashJoinParams *params, const FlashHash *a, const FlashHash *b)
 {
-	return FLASH_SIMD_PICK(agreement)(scope, a->code, b->code);
+	return FLASH_SIMD_PICK(agreement)(params, a->code, b->code);
 }
 
 static inline uint32_t
@@ -112,23 +113,23 @@ floor_of(const Slicer *slicer, size_t number)
 static void
 set_floor(const Slicer *slicer, size_t number)
 {
-	const FlashTileQuery *seeker = &slicer->tiling->seekers[number];
+	const FlashTileQuery *query = &slicer->tiling->queries[number];
 
 	__atomic_store_n(
 		&slicer->floors[number],
-		flash_least_score(&slicer->tiling->scope, &seeker->terms, flash_tile_query_limit(seeker)),
+		flash_least_score(&slicer->tiling->params, &query->terms, flash_tile_query_limit(query)),
 		__ATOMIC_RELAXED);
 }
 
 static void
 offer(const Slicer *slicer, uint32_t number, uint32_t row, uint32_t score)
 {
-	const FlashTileQuery *seeker = &slicer->tiling->seekers[number];
-	float limit = flash_tile_query_limit(seeker);
+	const FlashTileQuery *query = &slicer->tiling->queries[number];
+	float limit = flash_tile_query_limit(query);
 
 	if (score >= floor_of(slicer, number) &&
-		flash_offer(slicer->tiling, number, row, (int) score) &&
-		flash_tile_query_limit(seeker) < limit)
+		flash_tiling_offer(slicer->tiling, number, row, (int) score) &&
+		flash_tile_query_limit(query) < limit)
 		set_floor(slicer, number);
 }
 
@@ -282,7 +283,7 @@ offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
 				score |= (uint32_t) (sums[digit][word] >> lane % 64 & 1) << digit;
 			offer(slicer, (uint32_t) (space->first + lane), space->rows[i], score);
 			if (mirror != FLASH_NO_ROW)
-				offer(slicer, mirror, slicer->tiling->seekers[space->first + lane].source, score);
+				offer(slicer, mirror, slicer->tiling->queries[space->first + lane].source, score);
 		}
 	}
 }
@@ -305,13 +306,13 @@ run_batch(const Slicer *slicer, Space *space, size_t first, size_t rows, size_t 
 
 FLASH_SIMD_VARIANTS(void, run_batch,
 					(const Slicer *slicer, Space *space, size_t first, size_t rows),
-					if (slicer->tiling->scope.kind == FLASH_SET)
+					if (slicer->tiling->params.kind == FLASH_SET)
 						run_batch(slicer, space, first, rows, FLASH_SYMBOL_BITS);
 					else run_batch(slicer, space, first, rows, 1))
 
 /* The first seeker of a symmetric join that is this row or a later one, or else the count. */
 static uint32_t
-seeker_from(const FlashTiling *tiling, uint32_t row)
+query_from(const FlashTiling *tiling, uint32_t row)
 {
 	uint32_t low = 0;
 
@@ -319,7 +320,7 @@ seeker_from(const FlashTiling *tiling, uint32_t row)
 	{
 		uint32_t middle = low + (high - low) / 2;
 
-		if (tiling->seekers[middle].source < row)
+		if (tiling->queries[middle].source < row)
 			low = middle + 1;
 		else
 			high = middle;
@@ -338,24 +339,24 @@ run_task(void *argument, size_t task, int thread)
 	uint32_t start = (uint32_t) (task % slicer->parts) * slicer->task_rows;
 	uint32_t end_row = FLASH_MIN(start + slicer->task_rows, tiling->segment->header->rows);
 	uint32_t first_row = UINT32_MAX;
-	uint32_t next = slicer->is_symmetric ? seeker_from(tiling, start) : tiling->count;
+	uint32_t next = slicer->is_symmetric ? query_from(tiling, start) : tiling->count;
 	size_t rows = 0;
 
 	for (size_t number = first; number < end; number++)
-		first_row = FLASH_MIN(first_row, tiling->seekers[number].first_row);
+		first_row = FLASH_MIN(first_row, tiling->queries[number].first_row);
 
 	for (uint32_t row = FLASH_MAX(start, first_row); row < end_row; row++)
 	{
 		uint32_t mirror =
-			next < tiling->count && tiling->seekers[next].source == row ? next++ : FLASH_NO_ROW;
+			next < tiling->count && tiling->queries[next].source == row ? next++ : FLASH_NO_ROW;
 
 		if (mirror < first || !flash_is_allowed(tiling->allowed, row))
 			continue;
-		if (tiling->count < MIN_SEEKERS)
+		if (tiling->count < MIN_QUERIES)
 		{
 			for (uint32_t number = 0; number < tiling->count; number++)
 				offer(slicer, number, row,
-					  flash_agreement(&tiling->scope, tiling->hashes[number],
+					  flash_agreement(&tiling->params, tiling->hashes[number],
 									  flash_segment_hash(tiling->segment, row)));
 			continue;
 		}
@@ -378,11 +379,11 @@ is_symmetric(const FlashTiling *tiling)
 {
 	for (size_t i = 0; i < tiling->count; i++)
 	{
-		const FlashTileQuery *seeker = &tiling->seekers[i];
+		const FlashTileQuery *query = &tiling->queries[i];
 
-		if (seeker->source >= tiling->segment->header->rows || seeker->first_row > 0 ||
-			!flash_is_allowed(tiling->allowed, seeker->source) ||
-			(i > 0 && seeker->source <= seeker[-1].source))
+		if (query->source >= tiling->segment->header->rows || query->first_row > 0 ||
+			!flash_is_allowed(tiling->allowed, query->source) ||
+			(i > 0 && query->source <= query[-1].source))
 			return false;
 	}
 	return true;
@@ -394,7 +395,7 @@ flash_tile_symbols(FlashTiling *tiling, int threads)
 	char *memory = flash_alloc(threads * sizeof(Space) + FLASH_CACHE_LINE);
 	Slicer slicer = {
 		.tiling = tiling,
-		.task_rows = SYMBOLS_PER_TASK / tiling->scope.width,
+		.task_rows = SYMBOLS_PER_TASK / tiling->params.width,
 		.is_symmetric = is_symmetric(tiling),
 		.floors = flash_alloc(tiling->count * sizeof(uint16_t)),
 		.spaces = (Space *) (memory + -(uintptr_t) memory % FLASH_CACHE_LINE),

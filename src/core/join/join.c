@@ -25,7 +25,7 @@
 /* With this share of the rows allowed, the neighbours are about where they would be with all. */
 #define MOST_ROWS 0.9
 
-struct FlashJoining
+struct FlashPendingJoin
 {
 	FlashJoin join;
 	const FlashResources *resources;
@@ -40,11 +40,12 @@ uint32_t
 flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
 {
 	const FlashSegmentHeader *header = segment->header;
-	size_t each = sizeof(FlashTileQuery) + sizeof(FlashProbeRound) + sizeof(FlashLatch) +
-				  4 * sizeof(size_t) +
-				  FLASH_MIN(wanted, header->rows) * (sizeof(FlashFind) + sizeof(FlashMatch)) +
-				  (header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
-									 : FLASH_BAND_BYTES);
+	size_t each =
+		sizeof(FlashTileQuery) + sizeof(FlashProbeRound) + sizeof(FlashHeapLock) +
+		4 * sizeof(size_t) +
+		FLASH_MIN(wanted, header->rows) * (sizeof(FlashJoinCandidate) + sizeof(FlashMatch)) +
+		(header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
+						   : FLASH_BAND_BYTES);
 	size_t most = FLASH_MIN(MAX_BLOCK_SIZE, MAX_BLOCK_SCORES / FLASH_MAX(header->cells, 1));
 
 	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, most), 1);
@@ -63,14 +64,14 @@ flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
 	return count;
 }
 
-static FlashScope
-make_scope(const FlashJoin *join)
+static FlashJoinParams
+make_params(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
 	const FlashStrays *strays = flash_strays(header, header->cells > 0 ? join->metric : FLASH_L2);
-	FlashScope scope = {
+	FlashJoinParams params = {
 		.kind = header->shape.kind,
-		.width = flash_scope_width(&header->shape),
+		.width = flash_code_width(&header->shape),
 		.wanted = FLASH_MIN(join->wanted, FLASH_MAX(header->rows, 1)),
 		.kept = join->kept > 0 ? join->kept : join->wanted,
 		.lightest = header->lightest,
@@ -84,58 +85,58 @@ make_scope(const FlashJoin *join)
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && header->cells > 1; band++)
 	{
-		scope.ranks[band] = flash_band_rank(band);
-		scope.reaches[band] = flash_reach(strays, band, 1 - join->recall);
+		params.ranks[band] = flash_band_rank(band);
+		params.reaches[band] = flash_reach(strays, band, 1 - join->recall);
 	}
-	return scope;
+	return params;
 }
 
 FlashTerms
-flash_join_terms(const FlashJoin *join, const FlashScope *scope, double deviations,
+flash_join_terms(const FlashJoin *join, const FlashJoinParams *params, double deviations,
 				 const FlashHash *hash)
 {
 	FlashTerms terms = {.metric = join->metric, .scale = hash->scale, .error = hash->error};
 
 	flash_weigh(&terms, hash->weight);
-	terms = flash_estimating(scope, terms);
+	terms = flash_estimate_terms(params, terms);
 	if (join->trusts_estimates)
 		return terms;
 
-	if (scope->kind == FLASH_DENSE)
-		flash_dense_allow(&terms, scope->width, 1 - join->recall, deviations);
+	if (params->kind == FLASH_DENSE)
+		flash_dense_allow(&terms, params->width, 1 - join->recall, deviations);
 	else if (join->recall == 1)
 		terms.bias = 0; /* symbols rule out no gap for certain */
-	else if (scope->kind == FLASH_SET)
+	else if (params->kind == FLASH_SET)
 		terms.spread = flash_set_spread(hash->weight, deviations);
 	else
-		terms.spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / scope->width));
+		terms.spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / params->width));
 	return terms;
 }
 
 /* As much of a query as the conversions of keys need. */
 static FlashQuery
-query_of(const FlashJoining *joining, size_t number)
+query_of(const FlashPendingJoin *joining, size_t number)
 {
-	return (FlashQuery){.terms = joining->tiling.seekers[number].terms,
+	return (FlashQuery){.terms = joining->tiling.queries[number].terms,
 						.hash = (FlashHash *) joining->tiling.hashes[number],
 						.rounding = joining->join.rounding};
 }
 
 /* The greatest finite key that is within a distance. */
 static float
-limit_key(const FlashQuery *query, double distance)
+limit_key(const FlashQuery *full_query, double distance)
 {
-	if (query->terms.metric == FLASH_COSINE && query->hash->weight == 0)
+	if (full_query->terms.metric == FLASH_COSINE && full_query->hash->weight == 0)
 		return -INFINITY;
 	if (!(distance < INFINITY))
 		return FLT_MAX;
-	return nextafterf(flash_distance_key(query, nextafter(distance, INFINITY)), -INFINITY);
+	return nextafterf(flash_distance_key(full_query, nextafter(distance, INFINITY)), -INFINITY);
 }
 
 static void
-make_seekers(void *argument, size_t task, int thread)
+make_queries(void *argument, size_t task, int thread)
 {
-	const FlashJoining *joining = argument;
+	const FlashPendingJoin *joining = argument;
 	const FlashJoin *join = &joining->join;
 	const FlashSegment *segment = join->segment;
 	const FlashTiling *tiling = &joining->tiling;
@@ -145,12 +146,12 @@ make_seekers(void *argument, size_t task, int thread)
 	{
 		const FlashJoinQuery *asked = &join->queries[i];
 		uintptr_t offset = (uintptr_t) asked->hash - (uintptr_t) flash_segment_hash(segment, 0);
-		FlashQuery query;
+		FlashQuery full_query;
 
 		tiling->hashes[i] = asked->hash;
-		tiling->latches[i] = (FlashLatch){0};
-		tiling->seekers[i] = (FlashTileQuery){
-			.terms = flash_join_terms(join, &tiling->scope, joining->deviations, asked->hash),
+		tiling->locks[i] = (FlashHeapLock){0};
+		tiling->queries[i] = (FlashTileQuery){
+			.terms = flash_join_terms(join, &tiling->params, joining->deviations, asked->hash),
 			.self = asked->self,
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
 			.source =
@@ -159,31 +160,31 @@ make_seekers(void *argument, size_t task, int thread)
 		};
 
 		/* The strays were measured on the segment's own rows. */
-		if (segment->header->cells > 1 && tiling->seekers[i].source == segment->header->rows)
-			tiling->seekers[i].stray_factor = flash_margin_ratio_factor(segment, asked->hash);
-		query = query_of(joining, i);
-		tiling->seekers[i].limit = limit_key(&query, asked->limit);
+		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
+			tiling->queries[i].stray_factor = flash_margin_ratio_factor(segment, asked->hash);
+		full_query = query_of(joining, i);
+		tiling->queries[i].limit = limit_key(&full_query, asked->limit);
 	}
 }
 
 /* The widest gap at which any query can find a row. */
 static double
-widest_gap(const FlashJoining *joining)
+widest_gap(const FlashPendingJoin *joining)
 {
 	const FlashTiling *tiling = &joining->tiling;
 	double widest = 0;
 
 	for (uint32_t i = 0; i < tiling->count && widest < 1; i++)
 	{
-		FlashQuery query = query_of(joining, i);
-		float limit = tiling->seekers[i].limit;
+		FlashQuery full_query = query_of(joining, i);
+		float limit = tiling->queries[i].limit;
 
 		/* Empty sets agree in every symbol, and are at distance 1 from all others. */
-		if (query.terms.metric == FLASH_JACCARD)
+		if (full_query.terms.metric == FLASH_JACCARD)
 			widest = fmax(widest, limit);
 		else if (limit > -INFINITY)
-			widest = fmax(widest, flash_key_gap(&query, limit, tiling->scope.lightest,
-												tiling->scope.heaviest));
+			widest = fmax(widest, flash_key_gap(&full_query, limit, tiling->params.lightest,
+												tiling->params.heaviest));
 	}
 	return widest;
 }
@@ -194,38 +195,38 @@ tasks_of(const FlashTiling *tiling)
 	return flash_divide_up(tiling->count, QUERIES_PER_TASK);
 }
 
-FlashJoining *
+FlashPendingJoin *
 flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 {
 	const FlashSegment *segment = join->segment;
 	const FlashSegmentHeader *header = segment->header;
-	FlashJoining *joining = flash_alloc(sizeof(FlashJoining));
+	FlashPendingJoin *joining = flash_alloc(sizeof(FlashPendingJoin));
 	FlashTiling *tiling = &joining->tiling;
 	size_t count = join->count;
 
-	*joining = (FlashJoining){*join, resources, {segment, join->allowed, .count = join->count}};
+	*joining = (FlashPendingJoin){*join, resources, {segment, join->allowed, .count = join->count}};
 	joining->deviations = flash_deviations(&header->shape, join->recall);
-	tiling->scope = make_scope(join);
+	tiling->params = make_params(join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
-	tiling->seekers = flash_alloc(count * sizeof(FlashTileQuery));
+	tiling->queries = flash_alloc(count * sizeof(FlashTileQuery));
 	tiling->hashes = flash_alloc(count * sizeof(FlashHash *));
 	tiling->counts = flash_alloc(count * sizeof(uint32_t));
-	tiling->finds = flash_alloc(count * tiling->scope.wanted * sizeof(FlashFind));
-	tiling->latches = flash_alloc(count * sizeof(FlashLatch));
+	tiling->candidates = flash_alloc(count * tiling->params.wanted * sizeof(FlashJoinCandidate));
+	tiling->locks = flash_alloc(count * sizeof(FlashHeapLock));
 
 	for (uint32_t cell = 0; cell < header->cells; cell++)
 		tiling->passed[cell] = flash_count_allowed(join->allowed, segment->cells[cell].first_row,
 												   segment->cells[cell + 1].first_row);
-	flash_parallel_for(make_seekers, joining, tasks_of(tiling), resources->threads);
+	flash_parallel_for(make_queries, joining, tasks_of(tiling), resources->threads);
 	for (uint32_t i = 0, others = 0; i < count; i++)
-		if (tiling->seekers[i].source == header->rows)
-			tiling->seekers[i].source += others++;
+		if (tiling->queries[i].source == header->rows)
+			tiling->queries[i].source += others++;
 
 	joining->is_matched =
 		count == 0 || header->rows == 0 ||
 		(header->shape.kind != FLASH_DENSE &&
-		 flash_match_bands(tiling, widest_gap(joining),
-						   (1 - join->recall) * FLASH_TABLES_MISS_SHARE, resources->threads));
+		 flash_band_join(tiling, widest_gap(joining), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
+						 resources->threads));
 	if (!joining->is_matched && resources->device != NULL)
 		joining->ticket = resources->device->begin_join(tiling);
 	return joining;
@@ -239,66 +240,68 @@ sort_heaps(void *argument, size_t task, int thread)
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		tiling->counts[i] = tiling->latches[i].count;
-		flash_sort_heap(tiling->finds + i * tiling->scope.wanted, tiling->counts[i]);
+		tiling->counts[i] = tiling->locks[i].count;
+		flash_sort_heap(tiling->candidates + i * tiling->params.wanted, tiling->counts[i]);
 	}
 }
 
 size_t
-flash_close_up(const FlashFind *heaps, const uint32_t *counts, uint32_t count, uint32_t wanted,
-			   FlashFind *finds)
+flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts, uint32_t count,
+						uint32_t wanted, FlashJoinCandidate *candidates)
 {
 	size_t total = 0;
 
 	for (size_t i = 0; i < count; total += counts[i++])
-		memmove(finds + total, heaps + i * wanted, counts[i] * sizeof(FlashFind));
+		memmove(candidates + total, heaps + i * wanted, counts[i] * sizeof(FlashJoinCandidate));
 	return total;
 }
 
 static void
-finish_on_cpu(FlashJoining *joining)
+finish_on_cpu(FlashPendingJoin *joining)
 {
 	FlashTiling *tiling = &joining->tiling;
 	int threads = joining->resources->threads;
 
-	if (!joining->is_matched && tiling->scope.kind == FLASH_DENSE)
+	if (!joining->is_matched && tiling->params.kind == FLASH_DENSE)
 		flash_tile_cells(tiling, threads);
 	else if (!joining->is_matched)
 		flash_tile_symbols(tiling, threads);
 	flash_parallel_for(sort_heaps, tiling, tasks_of(tiling), threads);
-	flash_close_up(tiling->finds, tiling->counts, tiling->count, tiling->scope.wanted,
-				   tiling->finds);
+	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count,
+							tiling->params.wanted, tiling->candidates);
 }
 
 static void
 make_matches(void *argument, size_t task, int thread)
 {
-	const FlashJoining *joining = argument;
+	const FlashPendingJoin *joining = argument;
 	const FlashTiling *tiling = &joining->tiling;
 	const FlashMatches *result = &joining->matches;
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		FlashQuery query = query_of(joining, i);
+		FlashQuery full_query = query_of(joining, i);
 		bool is_cut = tiling->counts[i] == joining->join.wanted &&
 					  tiling->counts[i] < tiling->segment->header->rows;
 
 		for (size_t n = result->starts[i]; n < result->starts[i + 1]; n++)
 		{
-			FlashFind find = tiling->finds[n];
-			double bound = flash_key_distance(&query, find.key);
+			FlashJoinCandidate candidate = tiling->candidates[n];
+			double bound = flash_key_distance(&full_query, candidate.key);
 
-			result->matches[n] = (FlashMatch){
-				find.estimate > find.key ? flash_key_distance(&query, find.estimate) : bound, bound,
-				find.row};
+			result->matches[n] =
+				(FlashMatch){candidate.estimate > candidate.key
+								 ? flash_key_distance(&full_query, candidate.estimate)
+								 : bound,
+							 bound, candidate.row};
 		}
 		result->frontiers[i] = is_cut ? result->matches[result->starts[i + 1] - 1].bound : INFINITY;
 	}
 }
 
 FlashMatches
-flash_join_finish(FlashJoining *joining)
+flash_join_finish(FlashPendingJoin *joining)
 {
 	FlashTiling *tiling = &joining->tiling;
 	size_t *starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
@@ -316,11 +319,11 @@ flash_join_finish(FlashJoining *joining)
 					   flash_alloc(tiling->count * sizeof(double))};
 	flash_parallel_for(make_matches, joining, tasks_of(tiling), joining->resources->threads);
 
-	flash_free(tiling->latches);
-	flash_free(tiling->finds);
+	flash_free(tiling->locks);
+	flash_free(tiling->candidates);
 	flash_free(tiling->counts);
 	flash_free(tiling->hashes);
-	flash_free(tiling->seekers);
+	flash_free(tiling->queries);
 	flash_free(tiling->passed);
 	flash_free(joining);
 	return result;

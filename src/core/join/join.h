@@ -70,7 +70,7 @@ typedef struct FlashMatches
 } FlashMatches;
 
 /* A join that has been begun. */
-typedef struct FlashJoining FlashJoining;
+typedef struct FlashPendingJoin FlashPendingJoin;
 
 /* The most queries that a join should have, if all it allocates is to fit in so many bytes. */
 extern uint32_t flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory);
@@ -80,8 +80,8 @@ extern uint32_t flash_join_block_size(const FlashSegment *segment, uint32_t want
  * block's matches, or run anything else, other joins included.  The join is copied, but all that it
  * and the resources point to must stay as it is.  A join need not be finished.
  */
-extern FlashJoining *flash_join_begin(const FlashJoin *join, const FlashResources *resources);
-extern FlashMatches flash_join_finish(FlashJoining *joining);
+extern FlashPendingJoin *flash_join_begin(const FlashJoin *join, const FlashResources *resources);
+extern FlashMatches flash_join_finish(FlashPendingJoin *joining);
 
 static inline FlashMatches
 flash_join(const FlashJoin *join, const FlashResources *resources)

@@ -25,7 +25,7 @@ multiplies_bytes(void)
 }
 
 size_t
-flash_spread_words(uint32_t width)
+flash_expanded_words(uint32_t width)
 {
 	return width / (multiplies_bytes() ? 4 : 2);
 }
@@ -49,7 +49,7 @@ flash_panel_set(FlashPanel *panel, uint32_t lane, const FlashHash *hash, uint32_
 {
 	int16_t buffer[FLASH_MAX_WIDTH];
 	const int8_t *bytes = (const int8_t *) buffer;
-	size_t words = flash_spread_words(width);
+	size_t words = flash_expanded_words(width);
 	int32_t sum = 0;
 
 	if (multiplies_bytes())
@@ -69,7 +69,7 @@ flash_panel_set(FlashPanel *panel, uint32_t lane, const FlashHash *hash, uint32_
 void
 flash_strip_set(FlashStrip *strip, uint32_t row, const FlashHash *hash, uint32_t width)
 {
-	uint32_t *words = strip->words + row * flash_spread_words(width);
+	uint32_t *words = strip->words + row * flash_expanded_words(width);
 
 	if (multiplies_bytes())
 		flash_pack_row(hash, width, (uint8_t *) words);

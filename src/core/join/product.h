@@ -33,7 +33,7 @@ typedef struct FlashStrip
 } FlashStrip;
 
 /* The words that a code is spread into. */
-extern size_t flash_spread_words(uint32_t width);
+extern size_t flash_expanded_words(uint32_t width);
 
 extern void flash_panel_set(FlashPanel *panel, uint32_t lane, const FlashHash *hash,
 							uint32_t width);

@@ -34,7 +34,7 @@ typedef struct Tile
 typedef struct Tiler
 {
 	const FlashTiling *tiling;
-	FlashRouting routing;
+	FlashProbeBatch routing;
 	int threads;
 	size_t words; /* in a code */
 	size_t panel_size;
@@ -67,9 +67,9 @@ static void
 set_threshold(const Work *work, size_t visitor)
 {
 	const FlashTiling *tiling = work->tiler->tiling;
-	const FlashTileQuery *seeker = &tiling->seekers[work->numbers[visitor]];
+	const FlashTileQuery *query = &tiling->queries[work->numbers[visitor]];
 	FlashThreshold threshold =
-		flash_tile_query_threshold(&tiling->scope, &seeker->terms, flash_tile_query_limit(seeker));
+		flash_tile_query_threshold(&tiling->params, &query->terms, flash_tile_query_limit(query));
 	FlashPanel *panel = panel_of(work, visitor);
 
 	panel->heavy[visitor % FLASH_PANEL_LANES] = threshold.heavy;
@@ -81,7 +81,7 @@ static void
 fill_panels(Work *work, const Tile *tile)
 {
 	const FlashTiling *tiling = work->tiler->tiling;
-	const FlashRouting *routing = &work->tiler->routing;
+	const FlashProbeBatch *routing = &work->tiler->routing;
 	const uint32_t *words = routing->visitors + tile->cell * routing->words;
 
 	for (uint32_t word = tile->first_word; word < tile->end_word; word++)
@@ -92,15 +92,15 @@ fill_panels(Work *work, const Tile *tile)
 
 			__builtin_prefetch(tiling->hashes[number]->code);
 			work->numbers[work->visitors] = number;
-			work->visitors += tiling->seekers[number].first_row < tile->end_row;
-			work->first_row = FLASH_MIN(work->first_row, tiling->seekers[number].first_row);
+			work->visitors += tiling->queries[number].first_row < tile->end_row;
+			work->first_row = FLASH_MIN(work->first_row, tiling->queries[number].first_row);
 		}
 	}
 
 	for (uint32_t i = 0; i < work->visitors; i++)
 	{
 		flash_panel_set(panel_of(work, i), i % FLASH_PANEL_LANES, tiling->hashes[work->numbers[i]],
-						tiling->scope.width);
+						tiling->params.width);
 		set_threshold(work, i);
 	}
 	for (uint32_t i = work->visitors; i % FLASH_PANEL_LANES != 0; i++)
@@ -130,9 +130,10 @@ run_strip(Work *work, uint32_t rows)
 			{
 				int lane = __builtin_ctz(bits);
 
-				raised |= (uint32_t) flash_offer(work->tiler->tiling, work->numbers[first + lane],
-												 work->rows[row], strip->scores[row][lane])
-						  << lane;
+				raised |=
+					(uint32_t) flash_tiling_offer(work->tiler->tiling, work->numbers[first + lane],
+												  work->rows[row], strip->scores[row][lane])
+					<< lane;
 			}
 		}
 		for (; raised != 0; raised &= raised - 1)
@@ -163,8 +164,8 @@ run_tile(void *argument, size_t task, int thread)
 			__builtin_prefetch(
 				(const char *) flash_segment_row(tiling->segment, row + FLASH_STRIP_ROWS) + i);
 
-		flash_strip_set(&work.strip, rows, hash, tiling->scope.width);
-		work.strip.thresholds[rows] = flash_row_threshold(&tiling->scope, hash);
+		flash_strip_set(&work.strip, rows, hash, tiling->params.width);
+		work.strip.thresholds[rows] = flash_row_threshold(&tiling->params, hash);
 		work.rows[rows++] = row;
 		if (rows == FLASH_STRIP_ROWS)
 		{
@@ -198,7 +199,7 @@ run_tiles(Tiler *tiler)
 static void
 add_tiles(Tiler *tiler, Tile whole, size_t visitors)
 {
-	size_t products = FLASH_MAX(visitors, FLASH_PANEL_LANES) * tiler->tiling->scope.width;
+	size_t products = FLASH_MAX(visitors, FLASH_PANEL_LANES) * tiler->tiling->params.width;
 	uint32_t step = (uint32_t) flash_round_up(PRODUCTS_PER_TILE / products, FLASH_STRIP_ROWS);
 
 	for (Tile tile = whole; tile.first_row < whole.end_row; tile.first_row += step)
@@ -244,12 +245,12 @@ void
 flash_tile_cells(FlashTiling *tiling, int threads)
 {
 	Tiler *tiler = flash_alloc(sizeof(Tiler));
-	size_t words = flash_spread_words(tiling->scope.width);
+	size_t words = flash_expanded_words(tiling->params.width);
 	size_t panel_size = sizeof(FlashPanel) + words * FLASH_PANEL_LANES * sizeof(uint32_t);
 	size_t fitting = FLASH_MAX(PANELS_SIZE / panel_size * FLASH_PANEL_LANES, MIN_VISITORS);
 
 	tiler->tiling = tiling;
-	tiler->routing = flash_routing_begin(tiling, threads);
+	tiler->routing = flash_probe_batch_begin(tiling, threads);
 	tiler->threads = threads;
 	tiler->words = words;
 	tiler->panel_size = panel_size;
@@ -268,7 +269,7 @@ flash_tile_cells(FlashTiling *tiling, int threads)
 		run_tiles(tiler);
 	}
 
-	flash_routing_free(&tiler->routing);
+	flash_probe_batch_free(&tiler->routing);
 	flash_free(tiler->spaces);
 	flash_free(tiler);
 }

@@ -19,7 +19,7 @@
 
 /* The coordinates or symbols of a code. */
 static inline uint32_t
-flash_scope_width(const FlashShape *shape)
+flash_code_width(const FlashShape *shape)
 {
 	if (shape->kind == FLASH_DENSE)
 		return flash_dense_width(shape);
@@ -39,7 +39,7 @@ flash_scope_width(const FlashShape *shape)
 #define FLASH_THRESHOLD_ROUNDING 1e-5F
 
 /* What all seekers of a join share. */
-typedef struct FlashScope
+typedef struct FlashJoinParams
 {
 	uint32_t kind;
 	uint32_t width;
@@ -53,9 +53,9 @@ typedef struct FlashScope
 	float ranks[FLASH_RANK_BANDS];
 	FlashReach reaches[FLASH_RANK_BANDS]; /* for neighbours up to each of those ranks */
 	uint32_t may_be_far; /* whether rows of other directions may come before the neighbours */
-} FlashScope;
+} FlashJoinParams;
 
-static_assert(sizeof(FlashScope) == 72, "FlashScope is sent");
+static_assert(sizeof(FlashJoinParams) == 72, "FlashJoinParams is sent");
 
 typedef struct FlashTileQuery
 {
@@ -67,16 +67,16 @@ typedef struct FlashTileQuery
 	float stray_factor; /* see calibrate.h */
 } FlashTileQuery;
 
-static_assert(sizeof(FlashTileQuery) == 48, "FlashSeeker is sent");
+static_assert(sizeof(FlashTileQuery) == 48, "FlashTileQuery is sent");
 
-typedef struct FlashFind
+typedef struct FlashJoinCandidate
 {
 	uint32_t row;
 	float key;
 	float estimate; /* the key that the row most likely has */
-} FlashFind;
+} FlashJoinCandidate;
 
-static_assert(sizeof(FlashFind) == 12, "FlashFind is sent");
+static_assert(sizeof(FlashJoinCandidate) == 12, "FlashJoinCandidate is sent");
 
 /*
  * A seeker's hurdle times a row's, as vectors, is a score that the row must reach to be kept.  If
@@ -101,9 +101,9 @@ typedef struct FlashProbeRound
 
 /* Wilson's bound on the share of symbols that differ, and the gap at which so many do. */
 FLASH_INLINE float
-flash_agreement_bound(const FlashScope *scope, const FlashTerms *terms, int score)
+flash_agreement_bound(const FlashJoinParams *params, const FlashTerms *terms, int score)
 {
-	float share = 1 - (float) score / (float) scope->width;
+	float share = 1 - (float) score / (float) params->width;
 	float doubt = terms->spread * terms->spread;
 	float least =
 		(share + doubt / 2 - terms->spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
@@ -111,7 +111,7 @@ flash_agreement_bound(const FlashScope *scope, const FlashTerms *terms, int scor
 	float square = angle * angle;
 	float sine;
 
-	if (scope->kind == FLASH_SET)
+	if (params->kind == FLASH_SET)
 		return FLASH_MIN(FLASH_MAX(least * terms->bias - FLASH_GAP_ROUNDING, 0.0F), 1.0F);
 
 	/* Signs differ in the share that twice this angle has of pi.  Devices disagree on sinf(). */
@@ -120,28 +120,28 @@ flash_agreement_bound(const FlashScope *scope, const FlashTerms *terms, int scor
 }
 
 FLASH_INLINE float
-flash_score_key(const FlashScope *scope, const FlashTerms *terms, int score,
+flash_score_key(const FlashJoinParams *params, const FlashTerms *terms, int score,
 				FLASH_GLOBAL const FlashHash *hash)
 {
-	float gap = scope->kind == FLASH_DENSE
+	float gap = params->kind == FLASH_DENSE
 					? flash_product_bound(terms, score, hash->scale, hash->error)
-					: flash_agreement_bound(scope, terms, score);
+					: flash_agreement_bound(params, terms, score);
 
 	return flash_key(terms, terms->metric, gap, hash->weight);
 }
 
 /* The terms under which keys are estimates without bias. */
 FLASH_INLINE FlashTerms
-flash_estimating(const FlashScope *scope, FlashTerms terms)
+flash_estimate_terms(const FlashJoinParams *params, FlashTerms terms)
 {
 	terms.spread = 0;
-	terms.bias = scope->kind == FLASH_DENSE ? 0.25F : scope->kind == FLASH_SET ? 16.0F / 15 : 1;
+	terms.bias = params->kind == FLASH_DENSE ? 0.25F : params->kind == FLASH_SET ? 16.0F / 15 : 1;
 	return terms;
 }
 
 /* As flash_key_gap(), for vectors. */
 FLASH_INLINE float
-flash_widest_gap(const FlashScope *scope, const FlashTerms *terms, float key)
+flash_widest_gap(const FlashJoinParams *params, const FlashTerms *terms, float key)
 {
 	float gap = 2;
 
@@ -151,13 +151,13 @@ flash_widest_gap(const FlashScope *scope, const FlashTerms *terms, float key)
 	{
 		float ratio = sqrtf(FLASH_MAX(1 - key, 0.0F));
 
-		ratio = FLASH_MAX(ratio, scope->lightest * terms->inverse_weight);
-		ratio = FLASH_MIN(ratio, scope->heaviest * terms->inverse_weight);
+		ratio = FLASH_MAX(ratio, params->lightest * terms->inverse_weight);
+		ratio = FLASH_MIN(ratio, params->heaviest * terms->inverse_weight);
 		if (ratio > 0 && ratio < FLASH_MAX_RATIO)
 			gap = (key - (ratio - 1) * (ratio - 1)) / (2 * ratio);
 	}
-	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && scope->heaviest > 0)
-		gap = 1 + key / scope->heaviest;
+	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && params->heaviest > 0)
+		gap = 1 + key / params->heaviest;
 	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 2.0F);
 }
 
@@ -169,11 +169,11 @@ flash_is_ordinary(float weight)
 }
 
 FLASH_INLINE FlashThreshold
-flash_row_threshold(const FlashScope *scope, FLASH_GLOBAL const FlashHash *hash)
+flash_row_threshold(const FlashJoinParams *params, FLASH_GLOBAL const FlashHash *hash)
 {
 	FlashThreshold threshold = {0, 0, 1};
 
-	if (scope->kind == FLASH_DENSE)
+	if (params->kind == FLASH_DENSE)
 	{
 		threshold.plain = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
 		threshold.heavy = threshold.plain * hash->weight;
@@ -184,18 +184,18 @@ flash_row_threshold(const FlashScope *scope, FLASH_GLOBAL const FlashHash *hash)
 
 /* For codes of symbols.  It is past the width if no score is enough. */
 FLASH_INLINE uint32_t
-flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
+flash_least_score(const FlashJoinParams *params, const FlashTerms *terms, float limit)
 {
 	float eased = limit + fabsf(limit) * FLASH_THRESHOLD_ROUNDING;
 	uint32_t low = 0;
-	uint32_t high = scope->width + 1;
+	uint32_t high = params->width + 1;
 
 	while (low < high)
 	{
 		uint32_t middle = (low + high) / 2;
-		float gap = flash_agreement_bound(scope, terms, (int) middle) - FLASH_THRESHOLD_ROUNDING;
+		float gap = flash_agreement_bound(params, terms, (int) middle) - FLASH_THRESHOLD_ROUNDING;
 
-		if (flash_least_key(terms, gap, scope->lightest, scope->heaviest) <= eased)
+		if (flash_least_key(terms, gap, params->lightest, params->heaviest) <= eased)
 			high = middle;
 		else
 			low = middle + 1;
@@ -205,17 +205,17 @@ flash_least_score(const FlashScope *scope, const FlashTerms *terms, float limit)
 
 /* Solves flash_key() for the similarity, less the most that a bound can add to that. */
 FLASH_INLINE FlashThreshold
-flash_tile_query_threshold(const FlashScope *scope, const FlashTerms *terms, float limit)
+flash_tile_query_threshold(const FlashJoinParams *params, const FlashTerms *terms, float limit)
 {
 	FlashThreshold threshold = {0, 0, limit == -INFINITY ? INFINITY : -INFINITY};
 	float key = limit + fabsf(limit) * FLASH_THRESHOLD_ROUNDING;
-	float error = terms->error + scope->max_error;
+	float error = terms->error + params->max_error;
 	float shrink = terms->bias * error * error + FLASH_THRESHOLD_ROUNDING;
 	float stray = terms->spread * error;
-	float chord = sqrtf(2 * (flash_widest_gap(scope, terms, key) + shrink)) + 2 * stray;
+	float chord = sqrtf(2 * (flash_widest_gap(params, terms, key) + shrink)) + 2 * stray;
 
-	if (scope->kind != FLASH_DENSE)
-		threshold.plain = (float) flash_least_score(scope, terms, limit);
+	if (params->kind != FLASH_DENSE)
+		threshold.plain = (float) flash_least_score(params, terms, limit);
 	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_weight))
 	{
 		float plain = terms->metric == FLASH_COSINE ? 1 - key : 0;
@@ -235,52 +235,54 @@ flash_tile_query_threshold(const FlashScope *scope, const FlashTerms *terms, flo
 }
 
 FLASH_INLINE bool
-flash_is_later(FlashFind a, FlashFind b)
+flash_is_later(FlashJoinCandidate a, FlashJoinCandidate b)
 {
 	return a.key != b.key ? a.key > b.key : a.row > b.row;
 }
 
 /* Puts a find in place of the top of a heap, which is its latest. */
 FLASH_INLINE void
-flash_replace_top(FLASH_GLOBAL FlashFind *heap, uint32_t count, FlashFind find)
+flash_replace_top(FLASH_GLOBAL FlashJoinCandidate *heap, uint32_t count,
+				  FlashJoinCandidate candidate)
 {
 	uint32_t place = 0;
 
 	for (uint32_t child = 1; child < count; child = 2 * place + 1)
 	{
 		child += child + 1 < count && flash_is_later(heap[child + 1], heap[child]);
-		if (!flash_is_later(heap[child], find))
+		if (!flash_is_later(heap[child], candidate))
 			break;
 		heap[place] = heap[child];
 		place = child;
 	}
-	heap[place] = find;
+	heap[place] = candidate;
 }
 
 /* Offers a heap of so many finds another, and returns how many it then has. */
 FLASH_INLINE uint32_t
-flash_keep(FLASH_GLOBAL FlashFind *heap, uint32_t count, uint32_t wanted, FlashFind find)
+flash_keep(FLASH_GLOBAL FlashJoinCandidate *heap, uint32_t count, uint32_t wanted,
+		   FlashJoinCandidate candidate)
 {
 	uint32_t place = count;
 
 	if (count == wanted)
 	{
-		if (flash_is_later(heap[0], find))
-			flash_replace_top(heap, count, find);
+		if (flash_is_later(heap[0], candidate))
+			flash_replace_top(heap, count, candidate);
 		return count;
 	}
-	for (; place > 0 && flash_is_later(find, heap[(place - 1) / 2]); place = (place - 1) / 2)
+	for (; place > 0 && flash_is_later(candidate, heap[(place - 1) / 2]); place = (place - 1) / 2)
 		heap[place] = heap[(place - 1) / 2];
-	heap[place] = find;
+	heap[place] = candidate;
 	return count + 1;
 }
 
 FLASH_INLINE void
-flash_sort_heap(FLASH_GLOBAL FlashFind *heap, uint32_t count)
+flash_sort_heap(FLASH_GLOBAL FlashJoinCandidate *heap, uint32_t count)
 {
 	for (; count > 1; count--)
 	{
-		FlashFind latest = heap[0];
+		FlashJoinCandidate latest = heap[0];
 
 		flash_replace_top(heap, count - 1, heap[count - 1]);
 		heap[count - 1] = latest;
@@ -289,33 +291,33 @@ flash_sort_heap(FLASH_GLOBAL FlashFind *heap, uint32_t count)
 
 /* The greater a neighbour's rank, the farther it strays. */
 FLASH_INLINE FlashProbeRound
-flash_reaching(const FlashScope *scope, FlashProbeRound route, float rank)
+flash_reaching(const FlashJoinParams *params, FlashProbeRound route, float rank)
 {
 	route.rank = FLASH_MAX(route.rank, rank);
 	route.reach.inverse_stray = route.reach.inverse_between = 0;
 	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
 	{
-		if (route.rank <= scope->ranks[band])
-			route.reach = scope->reaches[band];
+		if (route.rank <= params->ranks[band])
+			route.reach = params->reaches[band];
 	}
 	return route;
 }
 
 /* The route of the first round, whose cells have so many rows and so many that are allowed. */
 FLASH_INLINE FlashProbeRound
-flash_first_probe_round(const FlashScope *scope, float top, float floor, uint32_t rows,
+flash_first_probe_round(const FlashJoinParams *params, float top, float floor, uint32_t rows,
 						uint32_t passed)
 {
 	FlashProbeRound route = {top, INFINITY, floor, 0, {0, 0}};
-	bool is_known = passed > 0 && (passed == rows || passed >= scope->kept);
+	bool is_known = passed > 0 && (passed == rows || passed >= params->kept);
 
 	return flash_reaching(
-		scope, route, is_known ? (float) scope->kept * (float) rows / (float) passed : INFINITY);
+		params, route, is_known ? (float) params->kept * (float) rows / (float) passed : INFINITY);
 }
 
 /* The greatest score, but for those of the first round's cells that are used up. */
 FLASH_INLINE float
-flash_telling_top(const FlashTileQuery *seeker, float floor, FLASH_GLOBAL const float *scores,
+flash_telling_top(const FlashTileQuery *query, float floor, FLASH_GLOBAL const float *scores,
 				  size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
 	float top = -INFINITY;
@@ -325,8 +327,8 @@ flash_telling_top(const FlashTileQuery *seeker, float floor, FLASH_GLOBAL const 
 		float score = scores[cell * stride];
 
 		if (score > top &&
-			(score < floor || !flash_is_used_up(&seeker->terms, cells[cell],
-												score * seeker->terms.scale, seeker->limit)))
+			(score < floor || !flash_is_used_up(&query->terms, cells[cell],
+												score * query->terms.scale, query->limit)))
 			top = score;
 	}
 	return top;
@@ -337,21 +339,21 @@ flash_telling_top(const FlashTileQuery *seeker, float floor, FLASH_GLOBAL const 
  * The cells' scores are a stride apart.
  */
 FLASH_INLINE FlashProbeRound
-flash_next_probe_round(const FlashScope *scope, const FlashTileQuery *seeker, FlashProbeRound route,
-					   uint32_t round, FLASH_GLOBAL const float *scores, size_t stride,
-					   FLASH_GLOBAL const FlashCell *cells, size_t count)
+flash_next_probe_round(const FlashJoinParams *params, const FlashTileQuery *query,
+					   FlashProbeRound route, uint32_t round, FLASH_GLOBAL const float *scores,
+					   size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
-	float gap = flash_widest_gap(scope, &seeker->terms, seeker->limit);
-	float scale = seeker->terms.scale;
+	float gap = flash_widest_gap(params, &query->terms, query->limit);
+	float scale = query->terms.scale;
 	uint32_t before = 0;
 
-	for (size_t cell = 0; cell < (scope->may_be_far && round == 1 ? count : 0); cell++)
+	for (size_t cell = 0; cell < (params->may_be_far && round == 1 ? count : 0); cell++)
 		before += (cells[cell + 1].first_row - cells[cell].first_row) *
 				  (scores[cell * stride] * scale * cells[cell].length >= 1 - gap);
-	route = flash_reaching(scope, route, (float) before);
+	route = flash_reaching(params, route, (float) before);
 	if (round == 1)
-		route.top = flash_telling_top(seeker, route.floor, scores, stride, cells, count);
-	route.reach = flash_extend_reach(route.reach, seeker->stray_factor, route.top * scale, gap);
+		route.top = flash_telling_top(query, route.floor, scores, stride, cells, count);
+	route.reach = flash_extend_reach(route.reach, query->stray_factor, route.top * scale, gap);
 
 	route.ceiling = route.floor;
 	route.floor = -INFINITY;
@@ -359,7 +361,7 @@ flash_next_probe_round(const FlashScope *scope, const FlashTileQuery *seeker, Fl
 	{
 		/* The greatest lag that flash_visits() can accept. */
 		float chord = sqrtf(2 * gap);
-		float between = chord < scope->between_chord ? 2 * gap / scope->between_chord : chord;
+		float between = chord < params->between_chord ? 2 * gap / params->between_chord : chord;
 		float lag =
 			FLASH_MAX(chord / route.reach.inverse_stray, between / route.reach.inverse_between);
 
@@ -377,13 +379,13 @@ flash_is_in_round(const FlashProbeRound *route, float score)
 
 /* Whether a cell may hold a row within the limit. */
 FLASH_INLINE bool
-flash_visits(const FlashScope *scope, const FlashTileQuery *seeker, const FlashProbeRound *route,
-			 float score, FlashCell cell)
+flash_visits(const FlashJoinParams *params, const FlashTileQuery *query,
+			 const FlashProbeRound *route, float score, FlashCell cell)
 {
-	float lag = (route->top - score) * seeker->terms.scale;
-	float gap = flash_margin_bound(route->reach, scope->between_chord, lag);
+	float lag = (route->top - score) * query->terms.scale;
+	float gap = flash_margin_bound(route->reach, params->between_chord, lag);
 
-	return flash_least_key(&seeker->terms, gap, cell.lightest, cell.heaviest) <= seeker->limit;
+	return flash_least_key(&query->terms, gap, cell.lightest, cell.heaviest) <= query->limit;
 }
 
 #endif /* FLASH_JOIN_TILE_QUERY_H */

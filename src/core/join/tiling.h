@@ -11,21 +11,21 @@
 #include "core/join/tile_query.h"
 
 /* What threads write whenever a seeker keeps a row.  No two of these share a cache line. */
-typedef struct FlashLatch
+typedef struct FlashHeapLock
 {
 	uint32_t count;
 	bool is_locked;
 	char padding[FLASH_CACHE_LINE - sizeof(uint32_t) - sizeof(bool)];
-} FlashLatch;
+} FlashHeapLock;
 
 struct FlashTiling
 {
 	const FlashSegment *segment;
 	const uint32_t *allowed; /* or NULL */
 	uint32_t *passed;		 /* the allowed rows of each cell */
-	FlashScope scope;
+	FlashJoinParams params;
 	uint32_t count;
-	FlashTileQuery *seekers;
+	FlashTileQuery *queries;
 	const FlashHash **hashes;
 
 	/*
@@ -33,8 +33,8 @@ struct FlashTiling
 	 * has a heap there with room for all that it wants, and on the CPU a latch.
 	 */
 	uint32_t *counts;
-	FlashFind *finds;
-	FlashLatch *latches;
+	FlashJoinCandidate *candidates;
+	FlashHeapLock *locks;
 };
 
 /*
@@ -43,58 +43,60 @@ struct FlashTiling
  */
 extern void flash_tile_cells(FlashTiling *tiling, int threads);
 extern void flash_tile_symbols(FlashTiling *tiling, int threads);
-extern bool flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads);
+extern bool flash_band_join(FlashTiling *tiling, double gap, double miss, int threads);
 
-/* What flash_match_bands() allocates for each seeker, at most. */
+/* What flash_band_join() allocates for each seeker, at most. */
 #define FLASH_BAND_BYTES 1024
 
 /* The rows from 'first' up to 'end' that a FlashJoin's bits allow. */
 extern uint32_t flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end);
 
 /* Moves sorted heaps end to end, in place if need be.  Returns the number of finds. */
-extern size_t flash_close_up(const FlashFind *heaps, const uint32_t *counts, uint32_t count,
-							 uint32_t wanted, FlashFind *finds);
+extern size_t flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts,
+									  uint32_t count, uint32_t wanted,
+									  FlashJoinCandidate *candidates);
 
 /* The rest may run on any threads at once.  This is the score of two codes of symbols. */
-extern int flash_agreement(const FlashScope *scope, const FlashHash *a, const FlashHash *b);
+extern int flash_agreement(const FlashJoinParams *params, const FlashHash *a, const FlashHash *b);
 
 /* A seeker's.  The deviations are flash_deviations() at the join's recall. */
-extern FlashTerms flash_join_terms(const FlashJoin *join, const FlashScope *scope,
+extern FlashTerms flash_join_terms(const FlashJoin *join, const FlashJoinParams *params,
 								   double deviations, const FlashHash *hash);
 
 static inline float
-flash_tile_query_limit(const FlashTileQuery *seeker)
+flash_tile_query_limit(const FlashTileQuery *query)
 {
 	float limit;
 
-	__atomic_load(&seeker->limit, &limit, __ATOMIC_RELAXED);
+	__atomic_load(&query->limit, &limit, __ATOMIC_RELAXED);
 	return limit;
 }
 
 /* Offers a seeker an allowed row, once.  Returns whether its limit may have fallen. */
 FLASH_INLINE bool
-flash_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
+flash_tiling_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 {
-	const FlashScope *scope = &tiling->scope;
+	const FlashJoinParams *params = &tiling->params;
 	const FlashHash *hash = flash_segment_hash(tiling->segment, row);
-	FlashTileQuery *seeker = &tiling->seekers[number];
-	FlashLatch *latch = &tiling->latches[number];
-	FlashFind *heap = tiling->finds + (size_t) number * scope->wanted;
-	FlashTerms estimating = flash_estimating(scope, seeker->terms);
-	FlashFind find = {row, flash_score_key(scope, &seeker->terms, score, hash)};
+	FlashTileQuery *query = &tiling->queries[number];
+	FlashHeapLock *lock = &tiling->locks[number];
+	FlashJoinCandidate *heap = tiling->candidates + (size_t) number * params->wanted;
+	FlashTerms estimating = flash_estimate_terms(params, query->terms);
+	FlashJoinCandidate candidate = {row, flash_score_key(params, &query->terms, score, hash)};
 	bool is_full;
 
-	if (find.key > flash_tile_query_limit(seeker) || row == seeker->self || row < seeker->first_row)
+	if (candidate.key > flash_tile_query_limit(query) || row == query->self ||
+		row < query->first_row)
 		return false;
-	find.estimate = flash_score_key(scope, &estimating, score, hash);
+	candidate.estimate = flash_score_key(params, &estimating, score, hash);
 
-	while (__atomic_test_and_set(&latch->is_locked, __ATOMIC_ACQUIRE))
+	while (__atomic_test_and_set(&lock->is_locked, __ATOMIC_ACQUIRE))
 		sched_yield();
-	latch->count = flash_keep(heap, latch->count, scope->wanted, find);
-	is_full = latch->count == scope->wanted;
+	lock->count = flash_keep(heap, lock->count, params->wanted, candidate);
+	is_full = lock->count == params->wanted;
 	if (is_full)
-		__atomic_store(&seeker->limit, &heap->key, __ATOMIC_RELAXED);
-	__atomic_clear(&latch->is_locked, __ATOMIC_RELEASE);
+		__atomic_store(&query->limit, &heap->key, __ATOMIC_RELAXED);
+	__atomic_clear(&lock->is_locked, __ATOMIC_RELEASE);
 	return is_full;
 }
 

@@ -34,10 +34,10 @@ typedef struct Entry
 } Entry;
 
 /* Every block of seekers meets every row, so most lookups must end in a filter that is cached. */
-#define SEEKERS_PER_WORD 4
+#define QUERIES_PER_WORD 4
 
 #define MAX_BANDS                                                                                  \
-	(FLASH_BAND_BYTES / (sizeof(uint64_t) / SEEKERS_PER_WORD + sizeof(uint32_t) + sizeof(Entry)))
+	(FLASH_BAND_BYTES / (sizeof(uint64_t) / QUERIES_PER_WORD + sizeof(uint32_t) + sizeof(Entry)))
 
 typedef struct Bands
 {
@@ -57,20 +57,20 @@ typedef struct Bands
 } Bands;
 
 double
-flash_usual_share(const FlashScope *scope, double gap)
+flash_expected_agreement(const FlashJoinParams *params, double gap)
 {
-	return scope->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
-									: 1 - acos(1 - gap) / M_PI;
+	return params->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
+									 : 1 - acos(1 - gap) / M_PI;
 }
 
 double
-flash_bands_needed(const FlashScope *scope, double gap, double miss, uint32_t size)
+flash_bands_needed(const FlashJoinParams *params, double gap, double miss, uint32_t size)
 {
-	double share = flash_usual_share(scope, gap);
+	double share = flash_expected_agreement(params, gap);
 
 	/* Pairs at one gap differ in their shares, and those with less are missed more often. */
-	share -= sqrt(share * (1 - share) / scope->width / 2);
-	return fmax(1, ceil(log(miss) / log1p(-flash_band_chance(scope, share, size))));
+	share -= sqrt(share * (1 - share) / params->width / 2);
+	return fmax(1, ceil(log(miss) / log1p(-flash_band_chance(params, share, size))));
 }
 
 /* Picks the size and number of bands that are quickest, going by a sample of the pairs. */
@@ -78,10 +78,10 @@ static bool
 plan(Bands *bands, double gap, double miss)
 {
 	const FlashTiling *tiling = bands->tiling;
-	const FlashScope *scope = &tiling->scope;
+	const FlashJoinParams *params = &tiling->params;
 	uint32_t rows = tiling->segment->header->rows;
 	double pairs = (double) tiling->count * rows;
-	double least = pairs * scope->width * FLASH_TILE_SYMBOL_COST;
+	double least = pairs * params->width * FLASH_TILE_SYMBOL_COST;
 	uint32_t sample = (uint32_t) fmin(fmax(pairs * SAMPLE_SHARE, MIN_SAMPLE), MAX_SAMPLE);
 	double counts[FLASH_MAX_BAND_SIZE + 1];
 	double compared[FLASH_MAX_BAND_SIZE + 1] = {0}; /* the share of the pairs */
@@ -90,15 +90,15 @@ plan(Bands *bands, double gap, double miss)
 		return false;
 
 	for (int size = 1; size <= FLASH_MAX_BAND_SIZE; size++)
-		counts[size] = flash_bands_needed(scope, gap, miss, size);
+		counts[size] = flash_bands_needed(params, gap, miss, size);
 
 	for (uint32_t i = 0; i < sample; i++)
 	{
 		const FlashHash *own = tiling->hashes[flash_reduce(flash_mix32(2 * i + 1), tiling->count)];
 		uint32_t row = flash_reduce(flash_mix32(2 * i + 2), rows);
-		double share = flash_agreement(scope, own, flash_segment_hash(tiling->segment, row)) /
-					   (double) scope->width;
-		double in_byte = flash_band_chance(scope, share, 1);
+		double share = flash_agreement(params, own, flash_segment_hash(tiling->segment, row)) /
+					   (double) params->width;
+		double in_byte = flash_band_chance(params, share, 1);
 		double chance = 1;
 
 		for (int size = 1; size <= FLASH_MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row);
@@ -217,9 +217,9 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 			if (entries[place].tag != (uint32_t) hashed[hits[i]] || marks[number] == row)
 				continue;
 			marks[number] = row;
-			__builtin_prefetch(&tiling->seekers[number]);
-			flash_offer(tiling, number, row,
-						flash_agreement(&tiling->scope, tiling->hashes[number], hash));
+			__builtin_prefetch(&tiling->queries[number]);
+			flash_tiling_offer(tiling, number, row,
+							   flash_agreement(&tiling->params, tiling->hashes[number], hash));
 		}
 	}
 }
@@ -229,13 +229,13 @@ static uint32_t
 count_finders(const Bands *bands, uint32_t row)
 {
 	uint32_t last = bands->tiling->count - 1;
-	uint32_t low = bands->is_ordered && bands->tiling->seekers[last].first_row > row ? 0 : last + 1;
+	uint32_t low = bands->is_ordered && bands->tiling->queries[last].first_row > row ? 0 : last + 1;
 
 	for (uint32_t high = bands->tiling->count; low < high;)
 	{
 		uint32_t middle = low + (high - low) / 2;
 
-		if (bands->tiling->seekers[middle].first_row <= row)
+		if (bands->tiling->queries[middle].first_row <= row)
 			low = middle + 1;
 		else
 			high = middle;
@@ -258,7 +258,7 @@ look_up_some(void *argument, size_t task, int thread)
 }
 
 bool
-flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
+flash_band_join(FlashTiling *tiling, double gap, double miss, int threads)
 {
 	uint32_t rows = tiling->segment->header->rows;
 	size_t marks_size = (size_t) threads * tiling->count * sizeof(uint32_t);
@@ -268,7 +268,7 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 	if (!plan(&bands, gap, miss))
 		return false;
 
-	bands.words = flash_divide_up(tiling->count, SEEKERS_PER_WORD);
+	bands.words = flash_divide_up(tiling->count, QUERIES_PER_WORD);
 	bands.filters = flash_alloc(bands.count * bands.words * sizeof(uint64_t));
 	bands.starts = flash_alloc((size_t) bands.count * (tiling->count + 1) * sizeof(uint32_t));
 	bands.hashed = flash_alloc((size_t) threads * tiling->count * sizeof(uint64_t));
@@ -283,10 +283,10 @@ flash_match_bands(FlashTiling *tiling, double gap, double miss, int threads)
 	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);
 	for (size_t number = 0; number < tiling->count; number++)
 	{
-		const FlashTileQuery *seeker = &tiling->seekers[number];
+		const FlashTileQuery *query = &tiling->queries[number];
 
-		bands.is_ordered &= number == 0 || seeker[-1].first_row <= seeker->first_row;
-		bands.first_row = FLASH_MIN(bands.first_row, seeker->first_row);
+		bands.is_ordered &= number == 0 || query[-1].first_row <= query->first_row;
+		bands.first_row = FLASH_MIN(bands.first_row, query->first_row);
 	}
 	flash_parallel_for(look_up_some, &bands,
 					   flash_divide_up(rows - bands.first_row, bands.task_rows), threads);

@@ -20,16 +20,17 @@ static_assert(FLASH_BANDED_SIZE * 8 == FLASH_PROJECTIONS, "both families have co
 
 /* The chance that codes share a given band, if they agree in this share of their symbols. */
 static inline double
-flash_band_chance(const FlashScope *scope, double share, uint32_t size)
+flash_band_chance(const FlashJoinParams *params, double share, uint32_t size)
 {
-	return pow(share, (double) size * scope->width / FLASH_BANDED_SIZE);
+	return pow(share, (double) size * params->width / FLASH_BANDED_SIZE);
 }
 
 /* The share of symbols in which two codes at a gap agree, on average. */
-extern double flash_usual_share(const FlashScope *scope, double gap);
+extern double flash_expected_agreement(const FlashJoinParams *params, double gap);
 
 /* So many bands of this size miss that share of the pairs at the gap.  They may not fit a code. */
-extern double flash_bands_needed(const FlashScope *scope, double gap, double miss, uint32_t size);
+extern double flash_bands_needed(const FlashJoinParams *params, double gap, double miss,
+								 uint32_t size);
 
 /* One-to-one, so codes share a band if and only if these are equal. */
 static inline uint64_t

@@ -62,8 +62,8 @@ typedef struct Pile
 
 typedef struct Collision
 {
-	FlashCollider *collider;
-	FlashScope scope;
+	FlashBandSelfjoin *collider;
+	FlashJoinParams params;
 	FlashJoin join; /* only what the terms depend on */
 	double deviations;
 	int least_score; /* of any pair that is given */
@@ -88,17 +88,17 @@ static int
 least_score(const Collision *collision)
 {
 	/* No bounds are wider than those of a small set. */
-	FlashTerms terms = flash_join_terms(&collision->join, &collision->scope, collision->deviations,
+	FlashTerms terms = flash_join_terms(&collision->join, &collision->params, collision->deviations,
 										&(FlashHash){.weight = 1});
 
-	return (int) flash_least_score(&collision->scope, &terms, (float) collision->collider->radius);
+	return (int) flash_least_score(&collision->params, &terms, (float) collision->collider->radius);
 }
 
 /* Counts the pairs of a sample by their scores, and returns their number. */
 static double
 tally_scores(const Collision *collision, uint32_t rows, uint32_t *tallies)
 {
-	const FlashCollider *collider = collision->collider;
+	const FlashBandSelfjoin *collider = collision->collider;
 	uint32_t wanted = (uint32_t) fmin(sqrt(rows) * SAMPLE_PER_ROOT, MAX_SAMPLE);
 	const FlashHash *sample[MAX_SAMPLE];
 	uint32_t count = 0;
@@ -109,7 +109,7 @@ tally_scores(const Collision *collision, uint32_t rows, uint32_t *tallies)
 			flash_reduce(flash_mix32(row + 1), left--) >= wanted - count)
 			continue;
 		for (uint32_t i = 0; i < count; i++)
-			tallies[flash_agreement(&collision->scope, sample[i], collider->hashes[row])]++;
+			tallies[flash_agreement(&collision->params, sample[i], collider->hashes[row])]++;
 		sample[count++] = collider->hashes[row];
 	}
 	return count * (count - 1.0) / 2;
@@ -119,10 +119,10 @@ tally_scores(const Collision *collision, uint32_t rows, uint32_t *tallies)
 static bool
 plan(Collision *collision)
 {
-	const FlashCollider *collider = collision->collider;
-	const FlashScope *scope = &collision->scope;
+	const FlashBandSelfjoin *collider = collision->collider;
+	const FlashJoinParams *params = &collision->params;
 	double miss = (1 - collider->recall) * FLASH_TABLES_MISS_SHARE;
-	double joining_share = flash_usual_share(scope, collider->radius);
+	double joining_share = flash_expected_agreement(params, collider->radius);
 	uint32_t tallies[FLASH_PROJECTIONS + 1] = {0};
 	uint32_t rows = 0;
 
@@ -130,21 +130,21 @@ plan(Collision *collision)
 		rows += collider->hashes[row] != NULL;
 
 	double pairs = rows * (rows - 1.0) / 2;
-	double least = pairs * scope->width * FLASH_TILE_SYMBOL_COST;
+	double least = pairs * params->width * FLASH_TILE_SYMBOL_COST;
 	double sampled = tally_scores(collision, rows, tallies);
 
 	for (uint32_t size = 1; size <= FLASH_MAX_BAND_SIZE && sampled > 0; size++)
 	{
-		double bands = flash_bands_needed(scope, collider->radius, miss, size);
+		double bands = flash_bands_needed(params, collider->radius, miss, size);
 		double cost = (double) rows * KEY_COST;
 
 		/* Rows that are near enough soon join one group, and are then not compared. */
-		for (uint32_t score = 0; score <= scope->width; score++)
+		for (uint32_t score = 0; score <= params->width; score++)
 		{
-			double share = (double) score / scope->width;
+			double share = (double) score / params->width;
 
 			if (tallies[score] > 0 && (collider->parents == NULL || share < joining_share))
-				cost += pairs * tallies[score] / sampled * flash_band_chance(scope, share, size) *
+				cost += pairs * tallies[score] / sampled * flash_band_chance(params, share, size) *
 						PAIR_COST;
 		}
 		if (bands * size <= FLASH_BANDED_SIZE && bands * cost < least)
@@ -361,20 +361,20 @@ is_first_shared(const Collision *collision, const FlashHash *a, const FlashHash 
 static void
 compare(const Collision *collision, uint32_t a, uint32_t b, Pile *pile)
 {
-	const FlashScope *scope = &collision->scope;
+	const FlashJoinParams *params = &collision->params;
 	const FlashHash *own = collision->collider->hashes[a];
 	const FlashHash *other = collision->collider->hashes[b];
-	int score = flash_agreement(scope, own, other);
+	int score = flash_agreement(params, own, other);
 
 	if (score < collision->least_score || !is_first_shared(collision, own, other))
 		return;
 
 	FlashQuery query = {.terms =
-							flash_join_terms(&collision->join, scope, collision->deviations, own),
+							flash_join_terms(&collision->join, params, collision->deviations, own),
 						.hash = (FlashHash *) own};
-	FlashTerms estimating = flash_estimating(scope, query.terms);
-	float key = flash_score_key(scope, &query.terms, score, other);
-	float estimate = flash_score_key(scope, &estimating, score, other);
+	FlashTerms estimating = flash_estimate_terms(params, query.terms);
+	float key = flash_score_key(params, &query.terms, score, other);
+	float estimate = flash_score_key(params, &estimating, score, other);
 
 	if (flash_key_distance(&query, key) <= collision->collider->radius)
 		pile->pairs[pile->found++] =
@@ -512,13 +512,13 @@ run_bands(Collision *collision, const FlashResources *resources)
 }
 
 bool
-flash_band_selfjoin(FlashCollider *collider, const FlashResources *resources)
+flash_band_selfjoin(FlashBandSelfjoin *collider, const FlashResources *resources)
 {
 	Collision collision = {
 		.collider = collider,
-		.scope = {.kind = collider->shape.kind,
-				  .width = flash_scope_width(&collider->shape),
-				  .heaviest = 1},
+		.params = {.kind = collider->shape.kind,
+				   .width = flash_code_width(&collider->shape),
+				   .heaviest = 1},
 		.join = {.metric = collider->metric,
 				 .recall = collider->recall,
 				 .trusts_estimates = collider->trusts_estimates},

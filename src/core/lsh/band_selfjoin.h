@@ -17,8 +17,8 @@ typedef struct FlashPair
 	double estimate; /* of their distance */
 } FlashPair;
 
-typedef struct FlashCollider FlashCollider;
-struct FlashCollider
+typedef struct FlashBandSelfjoin FlashBandSelfjoin;
+struct FlashBandSelfjoin
 {
 	FlashShape shape;
 	FlashMetric metric;
@@ -36,9 +36,9 @@ struct FlashCollider
 	const uint32_t *parents;
 
 	/* Is given each pair whose bound is within the radius, once.  It may change the array. */
-	void (*meet)(FlashCollider *collider, FlashPair *pairs, size_t count);
+	void (*meet)(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count);
 
-	void (*report)(FlashCollider *collider, double share_done);
+	void (*report)(FlashBandSelfjoin *collider, double share_done);
 };
 
 static inline uint32_t
@@ -51,7 +51,7 @@ flash_root(const uint32_t *parents, uint32_t row)
 
 /* Needs no hashes.  Under the other metrics, a radius is another gap for each pair of norms. */
 static inline bool
-flash_can_band_selfjoin(const FlashCollider *collider)
+flash_can_band_selfjoin(const FlashBandSelfjoin *collider)
 {
 	return collider->shape.kind != FLASH_DENSE && collider->recall < 1 && collider->radius >= 0 &&
 		   collider->radius < 1 &&
@@ -62,6 +62,6 @@ flash_can_band_selfjoin(const FlashCollider *collider)
  * Returns false, having given no pair, unless it is quicker than joins.  It allocates 16 bytes a
  * row, and from 4 to 64 more as the resources' memory allows.
  */
-extern bool flash_band_selfjoin(FlashCollider *collider, const FlashResources *resources);
+extern bool flash_band_selfjoin(FlashBandSelfjoin *collider, const FlashResources *resources);
 
 #endif /* FLASH_LSH_BAND_SELFJOIN_H */

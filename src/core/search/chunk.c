@@ -186,38 +186,38 @@ clip_cells(const FlashChunk *chunk, FlashTiling *part)
 
 /* A seeker that has all that it wants from earlier slabs looks no farther than those rows. */
 static void
-clip_seekers(const FlashTiling *tiling, const FlashChunk *chunk, FlashTileQuery *seekers)
+clip_queries(const FlashTiling *tiling, const FlashChunk *chunk, FlashTileQuery *queries)
 {
 	uint32_t rows = chunk->header.rows;
 
 	for (size_t i = 0, others = 0; i < tiling->count; i++)
 	{
-		FlashTileQuery seeker = tiling->seekers[i];
-		uint32_t self = seeker.self - chunk->first_row;
-		uint32_t source = seeker.source - chunk->first_row;
+		FlashTileQuery query = tiling->queries[i];
+		uint32_t self = query.self - chunk->first_row;
+		uint32_t source = query.source - chunk->first_row;
 
-		seeker.self = self < rows ? self : FLASH_NO_ROW;
-		seeker.source = source < rows ? source : rows + (uint32_t) others++;
-		seeker.first_row = clamp_row(chunk, seeker.first_row);
-		if (tiling->counts[i] == tiling->scope.wanted)
-			seeker.limit = tiling->finds[i * tiling->scope.wanted].key;
-		seekers[i] = seeker;
+		query.self = self < rows ? self : FLASH_NO_ROW;
+		query.source = source < rows ? source : rows + (uint32_t) others++;
+		query.first_row = clamp_row(chunk, query.first_row);
+		if (tiling->counts[i] == tiling->params.wanted)
+			query.limit = tiling->candidates[i * tiling->params.wanted].key;
+		queries[i] = query;
 	}
 }
 
 static void
-merge_finds(FlashTiling *tiling, const FlashTiling *part, uint32_t first_row)
+merge_candidates(FlashTiling *tiling, const FlashTiling *part, uint32_t first_row)
 {
-	uint32_t wanted = tiling->scope.wanted;
-	FlashFind *find = part->finds;
+	uint32_t wanted = tiling->params.wanted;
+	FlashJoinCandidate *candidate = part->candidates;
 
 	for (size_t i = 0; i < tiling->count; i++)
 	{
-		for (uint32_t n = 0; n < part->counts[i]; n++, find++)
+		for (uint32_t n = 0; n < part->counts[i]; n++, candidate++)
 		{
-			find->row += first_row;
+			candidate->row += first_row;
 			tiling->counts[i] =
-				flash_keep(tiling->finds + i * wanted, tiling->counts[i], wanted, *find);
+				flash_keep(tiling->candidates + i * wanted, tiling->counts[i], wanted, *candidate);
 		}
 	}
 }
@@ -227,41 +227,42 @@ flash_join_in_chunks(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTilin
 {
 	const FlashSegmentHeader *header = tiling->segment->header;
 	size_t count = tiling->count;
-	uint32_t wanted = tiling->scope.wanted;
+	uint32_t wanted = tiling->params.wanted;
 	FlashTiling part = *tiling;
 	FlashChunk chunk;
 	bool is_done = true;
 
 	/* A slab is like a filter, which may pass no row that is near. */
 	part.segment = &chunk.view;
-	part.scope.may_be_far = true;
+	part.params.may_be_far = true;
 	part.passed = flash_alloc(header->cells * sizeof(uint32_t));
-	part.seekers = flash_alloc(count * sizeof(FlashTileQuery));
+	part.queries = flash_alloc(count * sizeof(FlashTileQuery));
 	part.counts = flash_alloc(count * sizeof(uint32_t));
-	part.finds = flash_alloc(count * FLASH_MIN(wanted, rows) * sizeof(FlashFind));
+	part.candidates = flash_alloc(count * FLASH_MIN(wanted, rows) * sizeof(FlashJoinCandidate));
 	memset(tiling->counts, 0, count * sizeof(uint32_t));
 
 	for (uint32_t first = 0; first < header->rows && is_done; first += rows)
 	{
 		flash_chunk_open(&chunk, tiling->segment, first, rows);
 		part.allowed = tiling->allowed ? tiling->allowed + first / 32 : NULL;
-		part.scope.wanted = FLASH_MIN(wanted, chunk.header.rows);
-		part.scope.kept = FLASH_MIN(tiling->scope.kept, part.scope.wanted);
+		part.params.wanted = FLASH_MIN(wanted, chunk.header.rows);
+		part.params.kept = FLASH_MIN(tiling->params.kept, part.params.wanted);
 		if (clip_cells(&chunk, &part) == 0)
 			continue;
-		clip_seekers(tiling, &chunk, part.seekers);
+		clip_queries(tiling, &chunk, part.queries);
 		is_done = join(&part);
 		if (is_done)
-			merge_finds(tiling, &part, first);
+			merge_candidates(tiling, &part, first);
 	}
 
 	for (size_t i = 0; i < count; i++)
-		flash_sort_heap(tiling->finds + i * wanted, tiling->counts[i]);
-	flash_close_up(tiling->finds, tiling->counts, tiling->count, wanted, tiling->finds);
+		flash_sort_heap(tiling->candidates + i * wanted, tiling->counts[i]);
+	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count, wanted,
+							tiling->candidates);
 
-	flash_free(part.finds);
+	flash_free(part.candidates);
 	flash_free(part.counts);
-	flash_free(part.seekers);
+	flash_free(part.queries);
 	flash_free(part.passed);
 	return is_done;
 }

@@ -47,7 +47,7 @@ static const FlashKernel tile_kernels[] = {
 /* What each step of a join works with. */
 typedef struct Turn
 {
-	FlashJoiner *joiner;
+	FlashJoinTask *joiner;
 	FlashJoinJob *job;
 	FlashBuffer *work;
 	FlashContext *context;
@@ -68,7 +68,7 @@ claim(size_t *total, size_t size)
 static size_t
 heaps_size(const FlashJoinJob *job)
 {
-	return (size_t) job->count * job->scope.wanted * sizeof(FlashFind);
+	return (size_t) job->count * job->params.wanted * sizeof(FlashJoinCandidate);
 }
 
 static FlashJoinJob
@@ -77,19 +77,20 @@ make_job(const Turn *turn, const FlashJoinMessage *message)
 	const FlashSegmentHeader *header = &turn->resident->header;
 	const FlashLayout *layout = &turn->resident->layout;
 	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
-	size_t inbox_room = FLASH_MIN(message->scope.wanted + SPARE_ROOM, MAX_INBOX_ROOM);
+	size_t inbox_room = FLASH_MIN(message->params.wanted + SPARE_ROOM, MAX_INBOX_ROOM);
 	size_t log_room = FLASH_MIN(message->count * inbox_room / 2 / turn->crews, INT32_MAX);
 
 	return (FlashJoinJob){
 		.rows_at = layout->rows,
 		.cells_at = layout->cells,
 		.pack_at = layout->pack,
-		.scope = message->scope,
+		.params = message->params,
 		.rows = header->rows,
 		.row_size = (uint32_t) layout->row_size,
 		.code_size = (uint32_t) code_size,
-		.units = (uint32_t) (header->shape.kind == FLASH_DENSE ? message->scope.width : code_size) /
-				 sizeof(cl_uint4),
+		.units =
+			(uint32_t) (header->shape.kind == FLASH_DENSE ? message->params.width : code_size) /
+			sizeof(cl_uint4),
 		.cells = FLASH_MAX(header->cells, 1),
 		.count = message->count,
 		.stop_rows = (uint32_t) flash_round_up(header->rows / MAX_STOPS_DOWN + 1, STOP_ROWS),
@@ -108,22 +109,22 @@ lay_out(const Turn *turn, FlashJoinSizes sizes)
 	size_t total = sizeof(FlashJoinProgress);
 
 	job->crowds_at = claim(&total, job->cells * sizeof(uint32_t));
-	job->crews_at = claim(&total, turn->crews * sizeof(FlashJoinArgs));
+	job->crews_at = claim(&total, turn->crews * sizeof(FlashJoinGroup));
 	job->filed_at = claim(&total, count * sizeof(uint32_t));
 	job->counts_at = claim(&total, count * sizeof(uint32_t));
 	job->heaps_at = claim(&total, heaps_size(job));
-	job->others_at = claim(&total, sizes.others + sizes.seekers + sizes.passed + sizes.allowed);
-	job->seekers_at = job->others_at + sizes.others;
-	job->passed_at = job->seekers_at + sizes.seekers;
+	job->others_at = claim(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
+	job->queries_at = job->others_at + sizes.others;
+	job->passed_at = job->queries_at + sizes.queries;
 	job->allowed_at = sizes.allowed > 0 ? job->passed_at + sizes.passed : 0;
 	job->codes_at = claim(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
 	job->thresholds_at = claim(&total, count * sizeof(cl_float4));
 	job->routes_at = claim(&total, count * sizeof(FlashProbeRound));
 	job->scores_at = claim(&total, count * job->cells * sizeof(float));
 	job->visitors_at = claim(&total, count * job->cells * sizeof(uint32_t));
-	job->stops_at = claim(&total, stops * sizeof(FlashStop));
-	job->logs_at = claim(&total, (size_t) turn->crews * job->log_room * sizeof(FlashNote));
-	job->inboxes_at = claim(&total, count * job->inbox_room * sizeof(FlashFind));
+	job->stops_at = claim(&total, stops * sizeof(FlashTileRun));
+	job->logs_at = claim(&total, (size_t) turn->crews * job->log_room * sizeof(FlashJoinHit));
+	job->inboxes_at = claim(&total, count * job->inbox_room * sizeof(FlashJoinCandidate));
 	return total;
 }
 
@@ -140,7 +141,7 @@ launch(const Turn *turn, FlashKernel kernel, size_t groups, size_t times)
 
 /* With an item for each seeker. */
 static void
-launch_for_seekers(const Turn *turn, FlashKernel kernel, size_t times)
+launch_for_queries(const Turn *turn, FlashKernel kernel, size_t times)
 {
 	launch(turn, kernel, flash_divide_up(turn->job->count, FLASH_WORK_GROUP_SIZE), times);
 }
@@ -149,13 +150,13 @@ static void
 launch_slice(const Turn *turn)
 {
 	FlashJoinJob *job = turn->job;
-	double pace = turn->joiner->paces[job->scope.kind];
+	double pace = turn->joiner->paces[job->params.kind];
 
 	job->budget = (uint32_t) ((pace > 0 ? pace : FIRST_PACE) / job->units) + 1;
 	turn->joiner->launched_at = flash_clock();
-	launch(turn, tile_kernels[job->scope.kind], turn->crews, 1);
+	launch(turn, tile_kernels[job->params.kind], turn->crews, 1);
 	launch(turn, FLASH_KERNEL_JOIN_FILE, FILING_GROUPS, turn->crews);
-	launch_for_seekers(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
+	launch_for_queries(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
 	flash_context_flush(turn->context);
 }
 
@@ -166,10 +167,10 @@ launch_routing(const Turn *turn)
 
 	if (job->round == 0)
 		launch(turn, FLASH_KERNEL_JOIN_FIRST_ROUTES,
-			   flash_divide_up(job->count, FLASH_ROUTED_SEEKERS), 1);
+			   flash_divide_up(job->count, FLASH_PROBE_QUERIES), 1);
 	else
-		launch_for_seekers(turn, FLASH_KERNEL_JOIN_NEXT_ROUTES, 1);
-	launch_for_seekers(turn, FLASH_KERNEL_JOIN_VISITORS, job->cells / FLASH_TILE_LANES);
+		launch_for_queries(turn, FLASH_KERNEL_JOIN_NEXT_ROUTES, 1);
+	launch_for_queries(turn, FLASH_KERNEL_JOIN_VISITORS, job->cells / FLASH_TILE_LANES);
 }
 
 /* Starts the round's next lap.  Its last takes all that is left of cells of any size. */
@@ -178,7 +179,7 @@ launch_lap(const Turn *turn)
 {
 	FlashJoinJob *job = turn->job;
 	size_t first_lap =
-		flash_round_up((size_t) job->scope.wanted * FIRST_LAP_ROWS_PER_WANTED, turn->side);
+		flash_round_up((size_t) job->params.wanted * FIRST_LAP_ROWS_PER_WANTED, turn->side);
 	size_t end = job->lap_end > 0 ? (size_t) job->lap_end * LAP_GROWTH : first_lap;
 
 	job->lap_start = job->lap_end;
@@ -216,7 +217,7 @@ start(const Turn *turn, const FlashConnection *connection)
 	if (job->cells > 1)
 		launch(turn, FLASH_KERNEL_JOIN_CENTRES, flash_divide_up(job->count, turn->side),
 			   flash_divide_up(job->cells, turn->side));
-	launch_for_seekers(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
+	launch_for_queries(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
 	launch_lap(turn);
 }
 
@@ -228,10 +229,10 @@ reply(const Turn *turn, FlashConnection *connection)
 	size_t size = job->heaps_at + heaps_size(job);
 	size_t counts_size = job->count * sizeof(uint32_t);
 	const uint32_t *counts;
-	size_t finds = 0;
+	size_t candidates = 0;
 	char *data;
 
-	launch_for_seekers(turn, FLASH_KERNEL_JOIN_SORT, 1);
+	launch_for_queries(turn, FLASH_KERNEL_JOIN_SORT, 1);
 	flash_buffer_reserve(context, &context->pinned, size);
 	flash_buffer_read(context, turn->work, context->pinned.host, size);
 	if (!flash_context_wait(context))
@@ -239,14 +240,15 @@ reply(const Turn *turn, FlashConnection *connection)
 
 	counts = (const uint32_t *) (context->pinned.host + job->counts_at);
 	for (size_t i = 0; i < job->count; i++)
-		finds += counts[i];
-	data = flash_reply_data(connection, counts_size + finds * sizeof(FlashFind));
+		candidates += counts[i];
+	data = flash_reply_data(connection, counts_size + candidates * sizeof(FlashJoinCandidate));
 	if (data == NULL)
 		return;
 	memcpy(data, counts, counts_size);
-	flash_close_up((const FlashFind *) (context->pinned.host + job->heaps_at), counts, job->count,
-				   job->scope.wanted, (FlashFind *) (data + counts_size));
-	flash_reply(connection, counts_size + finds * sizeof(FlashFind), 0);
+	flash_concatenate_heaps((const FlashJoinCandidate *) (context->pinned.host + job->heaps_at),
+							counts, job->count, job->params.wanted,
+							(FlashJoinCandidate *) (data + counts_size));
+	flash_reply(connection, counts_size + candidates * sizeof(FlashJoinCandidate), 0);
 }
 
 /* Learns from a slice in which a crew spent its whole budget. */
@@ -256,7 +258,7 @@ set_pace(const Turn *turn)
 	const FlashJoinJob *job = turn->job;
 	double speedup = (double) SLICE / (double) (flash_clock() - turn->joiner->launched_at);
 
-	turn->joiner->paces[job->scope.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
+	turn->joiner->paces[job->params.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
 }
 
 /* Follows a slice with another of its lap, with the next lap, or with the reply. */
@@ -289,9 +291,9 @@ go_on(const Turn *turn, FlashConnection *connection)
 }
 
 void
-flash_joiner_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
+flash_join_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
-	FlashJoiner *joiner = (FlashJoiner *) task;
+	FlashJoinTask *joiner = (FlashJoinTask *) task;
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	const FlashDeviceInfo *device = residents->context->device;
 	uint32_t side = FLASH_TILE_SIDE(device->nvidia_capability);

@@ -8,7 +8,7 @@
 #include "device/protocol/join_args.h"
 #include "device/server/kinds.h"
 
-typedef struct FlashJoiner
+typedef struct FlashJoinTask
 {
 	FlashTask task;
 	FlashJoinJob job;
@@ -16,10 +16,10 @@ typedef struct FlashJoiner
 
 	/* For each kind of value, the tiles times units that a crew does in a slice; 0 at first. */
 	double paces[FLASH_SET + 1];
-} FlashJoiner;
+} FlashJoinTask;
 
 /* Starts on a FlashJoinMessage or goes on with it.  Does not wait for a GPU to finish a slice. */
-extern void flash_joiner_advance(FlashTask *task, FlashResidents *residents,
-								 FlashConnection *connection);
+extern void flash_join_advance(FlashTask *task, FlashResidents *residents,
+							   FlashConnection *connection);
 
 #endif /* FLASH_HANDLERS_JOIN_H */

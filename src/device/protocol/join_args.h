@@ -23,8 +23,8 @@
 #define FLASH_TILE_SIDE(capability) ((capability) >= 80 ? 128U : 64U)
 
 /* So many items look for the first cells of one seeker. */
-#define FLASH_ROUTING_ITEMS 16
-#define FLASH_ROUTED_SEEKERS (FLASH_WORK_GROUP_SIZE / FLASH_ROUTING_ITEMS)
+#define FLASH_PROBE_ITEMS 16
+#define FLASH_PROBE_QUERIES (FLASH_WORK_GROUP_SIZE / FLASH_PROBE_ITEMS)
 
 typedef struct FlashJoinJob
 {
@@ -40,7 +40,7 @@ typedef struct FlashJoinJob
 	uint64_t counts_at;
 	uint64_t heaps_at;
 	uint64_t others_at; /* the codes of the seekers that are not rows */
-	uint64_t seekers_at;
+	uint64_t queries_at;
 	uint64_t passed_at;
 	uint64_t allowed_at; /* 0 if every row is */
 	uint64_t codes_at;	 /* of all seekers and then all centres, in the form that tiles multiply */
@@ -52,7 +52,7 @@ typedef struct FlashJoinJob
 	uint64_t logs_at;
 	uint64_t inboxes_at;
 
-	FlashScope scope;
+	FlashJoinParams params;
 	uint32_t rows;
 	uint32_t row_size;
 	uint32_t code_size;
@@ -71,7 +71,8 @@ typedef struct FlashJoinJob
 	uint32_t padding;
 } FlashJoinJob;
 
-static_assert(sizeof(FlashJoinJob) == 216 + sizeof(FlashScope), "FlashJoinJob is read by kernels");
+static_assert(sizeof(FlashJoinJob) == 216 + sizeof(FlashJoinParams),
+			  "FlashJoinJob is read by kernels");
 
 typedef struct FlashJoinProgress
 {
@@ -85,27 +86,27 @@ typedef struct FlashJoinProgress
 	uint32_t taken;
 } FlashJoinProgress;
 
-typedef struct FlashStop
+typedef struct FlashTileRun
 {
 	uint32_t first_row;
 	uint32_t end_row;
 	uint32_t first_visitor; /* among those of all cells */
 	uint32_t visitors;
-} FlashStop;
+} FlashTileRun;
 
 /* What a crew keeps from one launch to the next. */
-typedef struct FlashJoinArgs
+typedef struct FlashJoinGroup
 {
-	FlashStop stop; /* the rest of it */
+	FlashTileRun stop; /* the rest of it */
 	uint32_t notes;
 	uint32_t has_leftovers; /* notes for which an inbox had no room */
-} FlashJoinArgs;
+} FlashJoinGroup;
 
-typedef struct FlashNote
+typedef struct FlashJoinHit
 {
-	uint32_t seeker; /* UINT32_MAX once it has been filed */
+	uint32_t query; /* UINT32_MAX once it has been filed */
 	uint32_t row;
 	int score;
-} FlashNote;
+} FlashJoinHit;
 
 #endif /* FLASH_PROTOCOL_JOIN_ARGS_H */

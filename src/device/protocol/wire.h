@@ -164,7 +164,7 @@ static_assert(sizeof(FlashAssignMessage) == 16, "FlashAssignMessage is sent");
 typedef struct FlashJoinMessage
 {
 	char name[FLASH_NAME_SIZE];
-	FlashScope scope;
+	FlashJoinParams scope;
 	uint32_t count;
 	uint32_t others; /* the seekers that are not rows of the segment */
 	uint32_t is_filtered;

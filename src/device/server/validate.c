@@ -195,7 +195,7 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 	const FlashTileQuery *seekers;
 
 	if (join->scope.kind != header->shape.kind ||
-		join->scope.width != flash_scope_width(&header->shape))
+		join->scope.width != flash_code_width(&header->shape))
 		return "the queries do not have the segment's shape";
 	if (!within(join->scope.wanted, 1, header->rows))
 		return "the number of rows wanted is out of range";

@@ -14,7 +14,7 @@
 
 typedef struct Colliding
 {
-	FlashCollider collider;
+	FlashBandSelfjoin collider;
 	FlashJoinInput *input;
 	FlashPairSink sink;
 	void *argument;
@@ -112,7 +112,7 @@ pick_links(const Colliding *colliding, FlashPair *pairs, size_t count)
 }
 
 static void
-meet(FlashCollider *collider, FlashPair *pairs, size_t count)
+meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
 {
 	const Colliding *colliding = (Colliding *) collider;
 	size_t first;
@@ -134,7 +134,7 @@ meet(FlashCollider *collider, FlashPair *pairs, size_t count)
 }
 
 static void
-report(FlashCollider *collider, double share_done)
+report(FlashBandSelfjoin *collider, double share_done)
 {
 	Colliding *colliding = (Colliding *) collider;
 	int64 done = (int64) (share_done * colliding->input->sources);

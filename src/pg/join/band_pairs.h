@@ -9,7 +9,7 @@
 
 /*
  * Does what flash_find_pairs() does, if the corpus allows that and it is quicker; else returns
- * false. Given the parents of FlashCollider, it leaves out every pair of one group.
+ * false. Given the parents of FlashBandSelfjoin, it leaves out every pair of one group.
  */
 extern bool flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSink sink,
 								  void *argument);

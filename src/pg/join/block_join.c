@@ -43,7 +43,7 @@ typedef struct QuestionBlock
 	uint32 count;
 	FlashBatchQuery *questions;
 	Round first;
-	FlashJoining *joining; /* of the first round, if that has been begun */
+	FlashPendingJoin *joining; /* of the first round, if that has been begun */
 } QuestionBlock;
 
 typedef struct SourceSupply
@@ -106,7 +106,7 @@ first_round(const FlashBlockJoin *block_join, QuestionBlock *block, uint32 numbe
 	return round;
 }
 
-static FlashJoining *
+static FlashPendingJoin *
 begin_join(const FlashBlockJoin *block_join, const QuestionBlock *block, Round *round)
 {
 	FlashJoinInput *input = block_join->input;

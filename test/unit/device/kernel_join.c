@@ -53,7 +53,7 @@ make_queries(const Sample *sample, uint32_t count, double strangers)
 }
 
 static FlashMatches
-check_join(const FlashJoin *join, FlashJoining *joining)
+check_join(const FlashJoin *join, FlashPendingJoin *joining)
 {
 	FlashMatches found = flash_join_finish(joining);
 	FlashMatches expected = flash_join(join, &on_cpu);
@@ -186,7 +186,7 @@ check_turns(void)
 	FlashJoin other = join;
 	FlashDevice leaving = {.begin_join = begin_and_leave};
 	FlashAnswer answer = sample_empty_answer(10, INFINITY);
-	FlashJoining *first;
+	FlashPendingJoin *first;
 
 	flash_join_begin(&join, &(FlashResources){&leaving, 1});
 	other.metric = FLASH_L2;
@@ -220,7 +220,7 @@ check_processes(uint32_t count)
 	FlashResources resources = {&device, 1};
 	Sample *sample = load((SampleSpec){128, 20000, 20});
 	FlashJoinQuery *queries = make_queries(sample, MAX_QUERIES, 0.5);
-	FlashJoining *joinings[GPU_PROCESSES];
+	FlashPendingJoin *joinings[GPU_PROCESSES];
 	FlashJoin joins[GPU_PROCESSES];
 
 	for (uint32_t i = 0; i < count; i++)

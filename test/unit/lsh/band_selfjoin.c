@@ -14,7 +14,7 @@
 /* A family is a run of rows.  Each has the family's elements, but for a few of its own. */
 typedef struct Planted
 {
-	FlashCollider collider;
+	FlashBandSelfjoin collider;
 	uint32_t family;
 	uint32_t *parents;
 	uint8_t *given; /* for each row and each place in its family */
@@ -25,7 +25,7 @@ typedef struct Planted
 } Planted;
 
 static void
-note_pair(FlashCollider *collider, uint32_t a, uint32_t b, double estimate)
+note_pair(FlashBandSelfjoin *collider, uint32_t a, uint32_t b, double estimate)
 {
 	Planted *planted = (Planted *) collider;
 	uint32_t family = planted->family;
@@ -41,14 +41,14 @@ note_pair(FlashCollider *collider, uint32_t a, uint32_t b, double estimate)
 }
 
 static void
-meet(FlashCollider *collider, FlashPair *pairs, size_t count)
+meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
 {
 	for (const FlashPair *pair = pairs; pair < pairs + count; pair++)
 		note_pair(collider, pair->a, pair->b, pair->estimate);
 }
 
 static void
-report(FlashCollider *collider, double share_done)
+report(FlashBandSelfjoin *collider, double share_done)
 {
 	((Planted *) collider)->done = share_done;
 }
