@@ -8,8 +8,8 @@
 
 #define JOIN_PROGRESS AT(FlashJoinProgress, work, 0)
 #define QUERIES AT(FlashTileQuery, work, job.queries_at)
-#define ROUTES AT(FlashProbeRound, work, job.routes_at)
-#define VISITORS AT(uint, work, job.visitors_at)
+#define PLANS AT(FlashProbeRound, work, job.plans_at)
+#define CELL_QUERIES AT(uint, work, job.cell_queries_at)
 #define CELLS AT(const FlashCell, segment, job.cells_at)
 
 #define ROW_CODE(row)                                                                              \
@@ -18,7 +18,7 @@
 #define IS_PACKED (job.code_size < job.units * sizeof(uint4))
 
 /* A centre's scale.  A FlashTile has 16 scales, 16 biases, and then 16 words for each quad. */
-#define CENTRE(cell)                                                                               \
+#define CENTROID(cell)                                                                             \
 	(AT(const uint, segment, job.pack_at) + (cell) % FLASH_TILE_LANES +                            \
 	 (ulong) ((cell) / FLASH_TILE_LANES) * (2 + 4 * job.units) * FLASH_TILE_LANES)
 
@@ -40,7 +40,7 @@ join_codes(JOIN_PARAMETERS)
 	}
 	FOR_LAUNCH (i, job.cells > 1 ? job.cells * job.units : 0)
 	{
-		__global const uint *quads = CENTRE(i / job.units) + (2 + i % job.units * 4) * lanes;
+		__global const uint *quads = CENTROID(i / job.units) + (2 + i % job.units * 4) * lanes;
 
 		codes[job.count * job.units + i] =
 			(uint4) (quads[0], quads[lanes], quads[2 * lanes], quads[3 * lanes]);
@@ -75,7 +75,7 @@ join_centres(JOIN_PARAMETERS)
 	{
 		uint cell = min(first_cell + OWN_ROW(r), job.cells - 1);
 		__global float *out = AT(float, work, job.scores_at) + cell * job.count + first_query;
-		float scale = as_float(*CENTRE(cell));
+		float scale = as_float(*CENTROID(cell));
 
 #pragma unroll
 		for (uint i = 0; i < 2 * EIGHTS; i++)
@@ -151,7 +151,7 @@ join_first_routes(JOIN_PARAMETERS)
 		barrier(CLK_LOCAL_MEM_FENCE);
 	}
 	if (part == 0 && number < job.count)
-		ROUTES[number] = flash_first_probe_round(&params, top, sum.score, sum.rows, sum.passed);
+		PLANS[number] = flash_first_probe_round(&params, top, sum.score, sum.rows, sum.passed);
 }
 
 KERNEL(FLASH_WORK_GROUP_SIZE)
@@ -164,34 +164,34 @@ join_next_routes(JOIN_PARAMETERS)
 		FlashTileQuery query = QUERIES[i];
 		__global const float *scores = AT(const float, work, job.scores_at) + i;
 
-		ROUTES[i] = flash_next_probe_round(&params, &query, ROUTES[i], job.round, scores, job.count,
-										   CELLS, job.cells);
+		PLANS[i] = flash_next_probe_round(&params, &query, PLANS[i], job.round, scores, job.count,
+										  CELLS, job.cells);
 	}
 }
 
 /* Has a bit for each of the 16 cells from the first on that a seeker visits in this round. */
 FLASH_INLINE uint
-find_visits(JOIN_PARAMETERS, uint number, uint first)
+find_probed_cells(JOIN_PARAMETERS, uint number, uint first)
 {
 	__global const float *scores = AT(const float, work, job.scores_at) + number;
 	FlashJoinParams params = job.params;
-	FlashProbeRound route = ROUTES[number];
-	uint visits = 0;
+	FlashProbeRound plan = PLANS[number];
+	uint probed = 0;
 
 #pragma unroll
 	for (uint n = 0; n < FLASH_TILE_LANES; n++)
-		visits |= (uint) flash_is_in_round(&route, scores[(first + n) * job.count]) << n;
+		probed |= (uint) flash_is_in_round(&plan, scores[(first + n) * job.count]) << n;
 
-	if (visits != 0)
+	if (probed != 0)
 	{
 		FlashTileQuery query = QUERIES[number];
 
-		for (uint n = 0, cell = first; visits >> n != 0; n++, cell++)
+		for (uint n = 0, cell = first; probed >> n != 0; n++, cell++)
 			if (query.first_row >= CELLS[cell + 1].first_row ||
-				!flash_visits(&params, &query, &route, scores[cell * job.count], CELLS[cell]))
-				visits &= ~(1U << n);
+				!flash_visits(&params, &query, &plan, scores[cell * job.count], CELLS[cell]))
+				probed &= ~(1U << n);
 	}
-	return visits;
+	return probed;
 }
 
 /*
@@ -204,58 +204,58 @@ join_visitors(JOIN_PARAMETERS)
 	__local uint places[FLASH_TILE_LANES];
 	uint number = get_global_id(0);
 	uint first = get_group_id(1) * FLASH_TILE_LANES;
-	uint visits = number < job.count ? find_visits(segment, work, job, number, first) : 0;
+	uint probed = number < job.count ? find_probed_cells(segment, work, job, number, first) : 0;
 
 	FOR_GROUP (n, FLASH_TILE_LANES)
 		places[n] = 0;
 	barrier(CLK_LOCAL_MEM_FENCE);
-	for (uint n = 0; visits >> n != 0; n++)
-		if (visits >> n & 1)
+	for (uint n = 0; probed >> n != 0; n++)
+		if (probed >> n & 1)
 			atomic_inc(&places[n]);
 	barrier(CLK_LOCAL_MEM_FENCE);
 	FOR_GROUP (n, FLASH_TILE_LANES)
 		if (places[n] > 0)
-			places[n] = atomic_add(AT(uint, work, job.crowds_at) + first + n, places[n]);
+			places[n] = atomic_add(AT(uint, work, job.cell_counts_at) + first + n, places[n]);
 	barrier(CLK_LOCAL_MEM_FENCE);
-	for (uint n = 0; visits >> n != 0; n++)
-		if (visits >> n & 1)
-			VISITORS[(first + n) * job.count + atomic_inc(&places[n])] = number;
+	for (uint n = 0; probed >> n != 0; n++)
+		if (probed >> n & 1)
+			CELL_QUERIES[(first + n) * job.count + atomic_inc(&places[n])] = number;
 }
 
 /* A work-group takes a cell.  Stops with the same rows follow each other, and share the cache. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_stops(JOIN_PARAMETERS)
 {
-	__local uint first_stop;
+	__local uint first_run;
 	uint cell = get_group_id(0);
 	uint start = 0;
 	uint end = job.rows;
-	uint crowd = job.count;
+	uint query_count = job.count;
 	uint across;
-	uint stops;
+	uint runs;
 
 	if (job.cells > 1)
 	{
 		start = CELLS[cell].first_row;
 		end = AT(const uint, work, job.passed_at)[cell] > 0 ? CELLS[cell + 1].first_row : start;
-		crowd = AT(const uint, work, job.crowds_at)[cell];
+		query_count = AT(const uint, work, job.cell_counts_at)[cell];
 	}
-	end = min(end, start + job.lap_end);
-	start = min(end, start + job.lap_start);
-	across = (crowd + SIDE - 1) / SIDE;
-	stops = across * ((end - start + job.stop_rows - 1) / job.stop_rows);
+	end = min(end, start + job.phase_end);
+	start = min(end, start + job.phase_start);
+	across = (query_count + SIDE - 1) / SIDE;
+	runs = across * ((end - start + job.run_rows - 1) / job.run_rows);
 
 	if (get_local_id(0) == 0)
-		first_stop = atomic_add(&JOIN_PROGRESS->stops, stops);
+		first_run = atomic_add(&JOIN_PROGRESS->runs, runs);
 	barrier(CLK_LOCAL_MEM_FENCE);
 
-	FOR_GROUP (i, stops)
+	FOR_GROUP (i, runs)
 	{
-		__global FlashTileRun *stop = AT(FlashTileRun, work, job.stops_at) + first_stop + i;
-		uint row = start + i / across * job.stop_rows;
-		uint visitor = i % across * SIDE;
+		__global FlashTileRun *run = AT(FlashTileRun, work, job.runs_at) + first_run + i;
+		uint row = start + i / across * job.run_rows;
+		uint entry = i % across * SIDE;
 
-		*stop = (FlashTileRun){row, min(row + job.stop_rows, end), cell * job.count + visitor,
-							   min(crowd - visitor, SIDE)};
+		*run = (FlashTileRun){row, min(row + job.run_rows, end), cell * job.count + entry,
+							  min(query_count - entry, SIDE)};
 	}
 }

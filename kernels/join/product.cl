@@ -12,10 +12,10 @@
 #define EIGHTS (SIDE / 2 / 8)
 
 /* The place in the tile of this item's rth row, and of the ith of its 2 * EIGHTS seekers. */
-#define TEAM ((uint) get_local_id(0) % FLASH_JOIN_GROUP_SIZE / 32)
+#define SUB_GROUP ((uint) get_local_id(0) % FLASH_JOIN_GROUP_SIZE / 32)
 #define LANE ((uint) get_local_id(0) % 32)
-#define QUARTER_ROW (TEAM % 2 * (SIDE / 2))
-#define QUARTER_QUERY (TEAM / 2 * (SIDE / 2))
+#define QUARTER_ROW (SUB_GROUP % 2 * (SIDE / 2))
+#define QUARTER_QUERY (SUB_GROUP / 2 * (SIDE / 2))
 #define OWN_ROW(r) (QUARTER_ROW + 8 * (r) + LANE / 4)
 #define OWN_QUERY(i) (QUARTER_QUERY + (i) / 2 * 8 + LANE % 4 * 2 + (i) % 2)
 
@@ -23,7 +23,7 @@
 #define STAGE_UNITS 4
 #define EIGHT_UNITS (8 * STAGE_UNITS)
 #define FETCHES (SIDE * STAGE_UNITS / FLASH_JOIN_GROUP_SIZE)
-#define FETCHED(n) ((TEAM * FETCHES + (n)) * 8 + LANE / 4)
+#define FETCHED(n) ((SUB_GROUP * FETCHES + (n)) * 8 + LANE / 4)
 
 /* The words of rows that are eight apart are interleaved, for mma wants them in that order. */
 typedef struct Stage

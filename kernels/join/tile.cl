@@ -11,33 +11,33 @@ typedef struct LocalMemory
 	Stage stages[2];
 	float4 thresholds[SIDE];
 	float4 row_thresholds[SIDE]; /* the last part has bit r of OWN_ROW(r), if it may be found */
-	uint visitors[SIDE];
+	uint queries[SIDE];
 	uint first_row; /* that any of them can find */
-	uint next_stop;
-	uint notes;
+	uint next_run;
+	uint hits;
 } LocalMemory;
 
-#define CLEARED_WORDS (2 * EIGHTS * EIGHTS / 32)
+#define REACHED_WORDS (2 * EIGHTS * EIGHTS / 32)
 
-#define CREW(number) (AT(FlashJoinGroup, work, job.crews_at) + (number))
+#define GROUP(number) (AT(FlashJoinGroup, work, job.groups_at) + (number))
 #define LOG(number) (AT(FlashJoinHit, work, job.logs_at) + (ulong) job.log_room * (number))
-#define INBOX(number)                                                                              \
-	(AT(FlashJoinCandidate, work, job.inboxes_at) + (ulong) job.inbox_room * (number))
+#define QUEUE(number)                                                                              \
+	(AT(FlashJoinCandidate, work, job.queues_at) + (ulong) job.queue_room * (number))
 #define HEAP(number)                                                                               \
 	(AT(FlashJoinCandidate, work, job.heaps_at) + (ulong) job.params.wanted * (number))
 
 /* Each item brings in one of a stop's visitors.  The last stands in for those that are missing. */
 FLASH_INLINE void
-meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun stop)
+load_queries(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun run)
 {
 	uint place = get_local_id(0);
 
 	if (place < SIDE)
 	{
-		uint visitor = stop.first_visitor + min(place, stop.visitors - 1);
-		uint number = job.cells > 1 ? VISITORS[visitor] : visitor;
+		uint entry = run.first_entry + min(place, run.query_count - 1);
+		uint number = job.cells > 1 ? CELL_QUERIES[entry] : entry;
 
-		local_memory->visitors[place] = number;
+		local_memory->queries[place] = number;
 		local_memory->thresholds[place] = AT(const float4, work, job.thresholds_at)[number];
 		atomic_min(&local_memory->first_row, QUERIES[number].first_row);
 	}
@@ -45,19 +45,19 @@ meet_visitors(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun s
 
 /* Each item sets the hurdle of one of a tile's rows. */
 FLASH_INLINE void
-meet_rows(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun stop)
+load_row_thresholds(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun run)
 {
 	uint place = get_local_id(0);
-	uint row = min(stop.first_row + place, stop.end_row - 1);
+	uint row = min(run.first_row + place, run.end_row - 1);
 	FlashJoinParams params = {kind};
 	FlashThreshold threshold = flash_row_threshold(&params, ROW_HASH(row));
 	bool is_usable =
-		stop.first_row + place < stop.end_row &&
+		run.first_row + place < run.end_row &&
 		(job.allowed_at == 0 || AT(const uint, work, job.allowed_at)[row / 32] >> row % 32 & 1);
 
 	if (place < SIDE)
 		local_memory->row_thresholds[place] =
-			(float4) (threshold.heavy, threshold.light, threshold.plain,
+			(float4) (threshold.by_norm, threshold.by_inverse_norm, threshold.fixed,
 					  as_float((uint) is_usable << place / 8 % EIGHTS));
 }
 
@@ -75,8 +75,8 @@ add_miss(uint misses, float margin)
 
 /* Sets EIGHTS bits for each of this item's seekers: those of the rows that clear its hurdle. */
 FLASH_INLINE void
-test_scores(uint kind, __local const LocalMemory *local_memory, uint visitors,
-			int scores[EIGHTS][EIGHTS][2], uint cleared[CLEARED_WORDS])
+test_scores(uint kind, __local const LocalMemory *local_memory, uint query_count,
+			int scores[EIGHTS][EIGHTS][2], uint reached[REACHED_WORDS])
 {
 	float4 rows[EIGHTS];
 	uint usable = 0;
@@ -103,8 +103,8 @@ test_scores(uint kind, __local const LocalMemory *local_memory, uint visitors,
 				margin = mad(-own.x, rows[r].x, mad(-own.y, rows[r].y, margin));
 			misses = add_miss(misses, mad(-own.z, rows[r].z, margin));
 		}
-		if (OWN_QUERY(i) < visitors)
-			cleared[i * EIGHTS / 32] |= (usable & ~misses) << i * EIGHTS % 32;
+		if (OWN_QUERY(i) < query_count)
+			reached[i * EIGHTS / 32] |= (usable & ~misses) << i * EIGHTS % 32;
 	}
 }
 
@@ -121,33 +121,32 @@ pick_score(int scores[EIGHTS][2], uint row, uint side)
 }
 
 FLASH_INLINE void
-note_scores(__global FlashJoinHit *log, uint kind, __local LocalMemory *local_memory,
-			FlashTileRun stop, int scores[EIGHTS][EIGHTS][2])
+log_hits(__global FlashJoinHit *log, uint kind, __local LocalMemory *local_memory, FlashTileRun run,
+		 int scores[EIGHTS][EIGHTS][2])
 {
-	uint cleared[CLEARED_WORDS] = {0};
+	uint reached[REACHED_WORDS] = {0};
 	uint count = 0;
 
-	test_scores(kind, local_memory, stop.visitors, scores, cleared);
+	test_scores(kind, local_memory, run.query_count, scores, reached);
 #pragma unroll
-	for (uint word = 0; word < CLEARED_WORDS; word++)
-		count += popcount(cleared[word]);
+	for (uint word = 0; word < REACHED_WORDS; word++)
+		count += popcount(reached[word]);
 	if (count == 0)
 		return;
 
-	log += atomic_add(&local_memory->notes, count);
+	log += atomic_add(&local_memory->hits, count);
 #pragma unroll
 	for (uint i = 0; i < 2 * EIGHTS; i++)
 	{
-		uint bits = cleared[i * EIGHTS / 32] >> i * EIGHTS % 32 & ((1U << EIGHTS) - 1);
+		uint bits = reached[i * EIGHTS / 32] >> i * EIGHTS % 32 & ((1U << EIGHTS) - 1);
 
 #pragma unroll 1
 		while (bits != 0)
 		{
 			uint r = 31 - clz(bits);
 
-			*log++ =
-				(FlashJoinHit){local_memory->visitors[OWN_QUERY(i)], stop.first_row + OWN_ROW(r),
-							   pick_score(scores[i / 2], r, i % 2)};
+			*log++ = (FlashJoinHit){local_memory->queries[OWN_QUERY(i)], run.first_row + OWN_ROW(r),
+									pick_score(scores[i / 2], r, i % 2)};
 			bits ^= 1U << r;
 		}
 	}
@@ -155,85 +154,85 @@ note_scores(__global FlashJoinHit *log, uint kind, __local LocalMemory *local_me
 
 /* Scores the first rows of a stop against its visitors. */
 FLASH_INLINE void
-run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun stop)
+run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun run)
 {
 	int scores[EIGHTS][EIGHTS][2] = {{{0}}};
 	Operands in = {.units = job.units,
-				   .rows = ROW_CODE(stop.first_row),
+				   .rows = ROW_CODE(run.first_row),
 				   .row_units = job.row_size / sizeof(uint4),
-				   .row_count = stop.end_row - stop.first_row,
+				   .row_count = run.end_row - run.first_row,
 				   .is_packed = kind == FLASH_DENSE && IS_PACKED,
 				   .codes = AT(const uint4, work, job.codes_at),
-				   .query_count = stop.visitors};
+				   .query_count = run.query_count};
 
 #pragma unroll
 	for (uint n = 0; n < FETCHES; n++)
-		in.queries[n] = local_memory->visitors[FETCHED(n)];
+		in.queries[n] = local_memory->queries[FETCHED(n)];
 	fetch_stage(&in, 0);
-	meet_rows(segment, work, job, kind, local_memory, stop);
+	load_row_thresholds(segment, work, job, kind, local_memory, run);
 	multiply_tile(kind, &in, local_memory->stages, scores);
-	note_scores(LOG(get_group_id(0)), kind, local_memory, stop, scores);
+	log_hits(LOG(get_group_id(0)), kind, local_memory, run, scores);
 }
 
 /* Gives a crew its next stop, if it needs one.  Once any log is full, the launch is to end soon. */
 FLASH_INLINE FlashTileRun
-next_stop(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun stop)
+next_run(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun run)
 {
-	bool is_over = stop.first_row >= stop.end_row;
+	bool is_over = run.first_row >= run.end_row;
 
 	barrier(CLK_LOCAL_MEM_FENCE);
 	if (get_local_id(0) == 0)
 	{
 		local_memory->first_row = UINT_MAX;
-		local_memory->next_stop = is_over && !*(volatile __global uint *) &JOIN_PROGRESS->is_full
-									  ? atomic_inc(&JOIN_PROGRESS->taken)
-									  : UINT_MAX;
+		local_memory->next_run = is_over && !*(volatile __global uint *) &JOIN_PROGRESS->is_full
+									 ? atomic_inc(&JOIN_PROGRESS->taken)
+									 : UINT_MAX;
 	}
 	barrier(CLK_LOCAL_MEM_FENCE);
 
-	if (local_memory->next_stop < JOIN_PROGRESS->stops)
-		stop = AT(const FlashTileRun, work, job.stops_at)[local_memory->next_stop];
-	return stop;
+	if (local_memory->next_run < JOIN_PROGRESS->runs)
+		run = AT(const FlashTileRun, work, job.runs_at)[local_memory->next_run];
+	return run;
 }
 
 FLASH_INLINE void
-travel(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
+process_runs(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
 {
-	__global FlashJoinGroup *crew = CREW(get_group_id(0));
-	FlashTileRun stop = crew->stop;
-	uint notes = crew->has_leftovers ? crew->notes : 0;
-	uint most_notes = job.log_room - SIDE * SIDE;
+	__global FlashJoinGroup *group = GROUP(get_group_id(0));
+	FlashTileRun run = group->run;
+	uint hits = group->has_leftovers ? group->hits : 0;
+	uint max_hits = job.log_room - SIDE * SIDE;
 	uint spent = 0;
 
 	if (get_local_id(0) == 0)
-		local_memory->notes = notes;
+		local_memory->hits = hits;
 	barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-	while (spent < job.budget && notes <= most_notes)
+	while (spent < job.budget && hits <= max_hits)
 	{
-		stop = next_stop(segment, work, job, local_memory, stop);
-		if (stop.first_row >= stop.end_row)
+		run = next_run(segment, work, job, local_memory, run);
+		if (run.first_row >= run.end_row)
 			break;
-		meet_visitors(segment, work, job, local_memory, stop);
+		load_queries(segment, work, job, local_memory, run);
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		stop.first_row = max(stop.first_row, local_memory->first_row);
-		while (stop.first_row < stop.end_row && spent < job.budget && notes <= most_notes)
+		run.first_row = max(run.first_row, local_memory->first_row);
+		while (run.first_row < run.end_row && spent < job.budget && hits <= max_hits)
 		{
-			run_tile(segment, work, job, kind, local_memory, stop);
+			run_tile(segment, work, job, kind, local_memory, run);
 			barrier(CLK_LOCAL_MEM_FENCE);
-			notes = local_memory->notes;
-			stop.first_row += SIDE;
+			hits = local_memory->hits;
+			run.first_row += SIDE;
 			spent++;
 		}
 	}
 
 	if (get_local_id(0) == 0)
 	{
-		*crew = (FlashJoinGroup){stop, notes, false};
+		*group = (FlashJoinGroup){run, hits, false};
 		if (spent == job.budget)
 			JOIN_PROGRESS->is_spent = true;
-		if (notes > most_notes)
+		if (hits > max_hits)
 			JOIN_PROGRESS->is_full = true;
 	}
 }
@@ -243,7 +242,7 @@ join_dense(JOIN_PARAMETERS)
 {
 	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_DENSE, &local_memory);
+	process_runs(segment, work, job, FLASH_DENSE, &local_memory);
 }
 
 KERNEL(FLASH_JOIN_GROUP_SIZE)
@@ -251,7 +250,7 @@ join_sparse(JOIN_PARAMETERS)
 {
 	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_SPARSE, &local_memory);
+	process_runs(segment, work, job, FLASH_SPARSE, &local_memory);
 }
 
 KERNEL(FLASH_JOIN_GROUP_SIZE)
@@ -259,51 +258,51 @@ join_set(JOIN_PARAMETERS)
 {
 	__local LocalMemory local_memory;
 
-	travel(segment, work, job, FLASH_SET, &local_memory);
+	process_runs(segment, work, job, FLASH_SET, &local_memory);
 }
 
 /* The first half of flash_tiling_offer().  Returns false if the note has to wait for room in the
  * inbox. */
 FLASH_INLINE bool
-file_note(JOIN_PARAMETERS, FlashJoinHit note)
+enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 {
 	FlashJoinParams params = job.params;
-	FlashTileQuery query = QUERIES[note.query];
+	FlashTileQuery query = QUERIES[hit.query];
 	FlashTerms estimating = flash_estimate_terms(&params, query.terms);
 	FlashJoinCandidate candidate = {
-		note.row, flash_score_key(&params, &query.terms, note.score, ROW_HASH(note.row))};
+		hit.row, flash_score_key(&params, &query.terms, hit.score, ROW_HASH(hit.row))};
 	uint place;
 
-	if (candidate.key > query.limit || note.row == query.self || note.row < query.first_row)
+	if (candidate.key > query.limit || hit.row == query.self || hit.row < query.first_row)
 		return true;
 
 	/* Rows that tie and lose would otherwise fill the inbox again and again. */
 	if (candidate.key == query.limit &&
-		AT(const uint, work, job.counts_at)[note.query] == params.wanted &&
-		flash_is_later(candidate, *HEAP(note.query)))
+		AT(const uint, work, job.counts_at)[hit.query] == params.wanted &&
+		flash_is_later(candidate, *HEAP(hit.query)))
 		return true;
 
-	candidate.estimate = flash_score_key(&params, &estimating, note.score, ROW_HASH(note.row));
-	place = atomic_inc(AT(uint, work, job.filed_at) + note.query);
-	if (place < job.inbox_room)
-		INBOX(note.query)[place] = candidate;
-	return place < job.inbox_room;
+	candidate.estimate = flash_score_key(&params, &estimating, hit.score, ROW_HASH(hit.row));
+	place = atomic_inc(AT(uint, work, job.queued_at) + hit.query);
+	if (place < job.queue_room)
+		QUEUE(hit.query)[place] = candidate;
+	return place < job.queue_room;
 }
 
 /* The second dimension counts crews. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_file(JOIN_PARAMETERS)
 {
-	__global FlashJoinGroup *crew = CREW(get_group_id(1));
+	__global FlashJoinGroup *group = GROUP(get_group_id(1));
 	__global FlashJoinHit *log = LOG(get_group_id(1));
-	uint notes = crew->notes;
+	uint hits = group->hits;
 
-	FOR_LAUNCH (i, notes)
+	FOR_LAUNCH (i, hits)
 	{
-		if (log[i].query == UINT_MAX || file_note(segment, work, job, log[i]))
+		if (log[i].query == UINT_MAX || enqueue_hit(segment, work, job, log[i]))
 			log[i].query = UINT_MAX;
 		else
-			crew->has_leftovers = JOIN_PROGRESS->has_leftovers = true;
+			group->has_leftovers = JOIN_PROGRESS->has_leftovers = true;
 	}
 }
 
@@ -316,20 +315,20 @@ join_settle(JOIN_PARAMETERS)
 	FOR_LAUNCH (i, job.count)
 	{
 		FlashTileQuery query = QUERIES[i];
-		uint filed = min(AT(uint, work, job.filed_at)[i], job.inbox_room);
+		uint queued = min(AT(uint, work, job.queued_at)[i], job.queue_room);
 		uint count = AT(uint, work, job.counts_at)[i];
 		FlashThreshold threshold;
 
-		for (uint n = 0; n < filed; n++)
-			count = flash_keep(HEAP(i), count, params.wanted, INBOX(i)[n]);
+		for (uint n = 0; n < queued; n++)
+			count = flash_keep(HEAP(i), count, params.wanted, QUEUE(i)[n]);
 		if (count == params.wanted)
 			QUERIES[i].limit = query.limit = HEAP(i)->key;
 
 		threshold = flash_tile_query_threshold(&params, &query.terms, query.limit);
 		AT(float4, work, job.thresholds_at)
-		[i] = (float4) (threshold.heavy, threshold.light, threshold.plain, 0);
+		[i] = (float4) (threshold.by_norm, threshold.by_inverse_norm, threshold.fixed, 0);
 		AT(uint, work, job.counts_at)[i] = count;
-		AT(uint, work, job.filed_at)[i] = 0;
+		AT(uint, work, job.queued_at)[i] = 0;
 	}
 }
 

@@ -34,7 +34,7 @@ static FlashWalks walks;
 static void *
 keep_tiling(const FlashTiling *tiling)
 {
-	tilings[tiling->scope.kind == FLASH_SET ? SETS : CELLS] = (FlashTiling *) tiling;
+	tilings[tiling->params.kind == FLASH_SET ? SETS : CELLS] = (FlashTiling *) tiling;
 	return NULL;
 }
 
@@ -111,14 +111,15 @@ join(FlashLink *link, int which)
 {
 	FlashTiling *tiling = tilings[which];
 	FlashStatus status = flash_remote_begin_join(link, tiling);
-	const FlashJoinCandidate *find = tiling->finds;
+	const FlashJoinCandidate *candidate = tiling->candidates;
 
 	if (status != FLASH_DONE)
 		return status;
 	status = flash_remote_finish_join(link, tiling);
-	for (uint32_t i = 0; i < tiling->count && CHECK(tiling->counts[i] <= tiling->scope.wanted); i++)
-		for (uint32_t n = 0; n < tiling->counts[i]; n++, find++)
-			CHECK(find->row < samples[which]->spec.rows && find->row % 2 == 0);
+	for (uint32_t i = 0; i < tiling->count && CHECK(tiling->counts[i] <= tiling->params.wanted);
+		 i++)
+		for (uint32_t n = 0; n < tiling->counts[i]; n++, candidate++)
+			CHECK(candidate->row < samples[which]->spec.rows && candidate->row % 2 == 0);
 	return status;
 }
 

@@ -35,26 +35,26 @@ flash_probe_batch_begin(const FlashTiling *tiling, int threads)
 		.tiling = tiling,
 		.rounds = cells > 1 ? FLASH_ROUNDS : 1,
 		.words = words,
-		.visitors = flash_alloc(cells * words * sizeof(uint32_t)),
+		.cell_queries = flash_alloc(cells * words * sizeof(uint32_t)),
 		.totals = flash_alloc(cells * sizeof(uint32_t)),
 		.marks = flash_alloc(cells * words * sizeof(uint32_t)),
-		.routes = flash_alloc(tiling->count * sizeof(FlashProbeRound)),
+		.plans = flash_alloc(tiling->count * sizeof(FlashProbeRound)),
 		.spaces = flash_alloc(threads * space_size(tiling)),
 	};
 }
 
 void
-flash_probe_batch_free(FlashProbeBatch *routing)
+flash_probe_batch_free(FlashProbeBatch *probes)
 {
-	flash_free(routing->visitors);
-	flash_free(routing->totals);
-	flash_free(routing->marks);
-	flash_free(routing->routes);
-	flash_free(routing->spaces);
+	flash_free(probes->cell_queries);
+	flash_free(probes->totals);
+	flash_free(probes->marks);
+	flash_free(probes->plans);
+	flash_free(probes->spaces);
 }
 
 FLASH_INLINE FlashProbeRound
-first_route(const FlashTiling *tiling, const float *scores)
+first_plan(const FlashTiling *tiling, const float *scores)
 {
 	const FlashSegment *segment = tiling->segment;
 	uint32_t cells = segment->header->cells;
@@ -81,31 +81,30 @@ first_route(const FlashTiling *tiling, const float *scores)
 }
 
 FLASH_INLINE void
-probe_query(const FlashProbeBatch *routing, size_t number, const float *scores, uint32_t *words)
+probe_query(const FlashProbeBatch *probes, size_t number, const float *scores, uint32_t *words)
 {
-	const FlashTiling *tiling = routing->tiling;
+	const FlashTiling *tiling = probes->tiling;
 	const FlashTileQuery *query = &tiling->queries[number];
 	const FlashCell *cells = tiling->segment->cells;
 	size_t count = tiling->segment->header->cells;
-	FlashProbeRound route =
-		routing->round == 0
-			? first_route(tiling, scores)
-			: flash_next_probe_round(&tiling->params, query, routing->routes[number],
-									 routing->round, scores, 1, cells, count);
+	FlashProbeRound plan =
+		probes->round == 0 ? first_plan(tiling, scores)
+						   : flash_next_probe_round(&tiling->params, query, probes->plans[number],
+													probes->round, scores, 1, cells, count);
 
-	routing->routes[number] = route;
+	probes->plans[number] = plan;
 	for (size_t first = 0; first < count; first += FLASH_TILE_LANES)
 	{
 		uint32_t bits = 0;
 
 #pragma omp simd reduction(| : bits)
 		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			bits |= (uint32_t) flash_is_in_round(&route, scores[first + lane]) << lane;
+			bits |= (uint32_t) flash_is_in_round(&plan, scores[first + lane]) << lane;
 
 		for (; bits != 0; bits &= bits - 1)
 		{
 			size_t cell = first + __builtin_ctz(bits);
-			bool visits = flash_visits(&tiling->params, query, &route, scores[cell], cells[cell]);
+			bool visits = flash_visits(&tiling->params, query, &plan, scores[cell], cells[cell]);
 
 			words[cell] |= (uint32_t) visits << number % QUERIES_PER_TASK;
 		}
@@ -113,20 +112,20 @@ probe_query(const FlashProbeBatch *routing, size_t number, const float *scores, 
 }
 
 FLASH_SIMD_VARIANTS(void, probe_query,
-					(const FlashProbeBatch *routing, size_t number, const float *scores,
+					(const FlashProbeBatch *probes, size_t number, const float *scores,
 					 uint32_t *words),
-					probe_query(routing, number, scores, words))
+					probe_query(probes, number, scores, words))
 
 static void
-route_some(void *argument, size_t task, int thread)
+probe_some(void *argument, size_t task, int thread)
 {
-	const FlashProbeBatch *routing = argument;
-	const FlashTiling *tiling = routing->tiling;
+	const FlashProbeBatch *probes = argument;
+	const FlashTiling *tiling = probes->tiling;
 	const FlashPack *pack = &tiling->segment->pack;
 	size_t cells = pack->count;
 	size_t end = FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK);
-	float *scores = (float *) (routing->spaces + thread * space_size(tiling));
-	uint32_t *words = routing->marks + task * cells;
+	float *scores = (float *) (probes->spaces + thread * space_size(tiling));
+	uint32_t *words = probes->marks + task * cells;
 	uint8_t *levels = (uint8_t *) (scores + FLASH_SCORED_ROWS * cells);
 
 	memset(words, 0, cells * sizeof(uint32_t));
@@ -144,53 +143,53 @@ route_some(void *argument, size_t task, int thread)
 				memcpy(scores + i * cells + cell, tile[i], sizeof(tile[i]));
 		}
 		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
-			FLASH_SIMD_PICK(probe_query)(routing, first + i, scores + i * cells, words);
+			FLASH_SIMD_PICK(probe_query)(probes, first + i, scores + i * cells, words);
 	}
 }
 
 FLASH_INLINE void
-gather_marks(const FlashProbeBatch *routing, size_t first_cell)
+transpose_marks(const FlashProbeBatch *probes, size_t first_cell)
 {
-	size_t cells = routing->tiling->segment->header->cells;
+	size_t cells = probes->tiling->segment->header->cells;
 
 	for (size_t cell = first_cell; cell < FLASH_MIN(cells, first_cell + CELLS_PER_TASK); cell++)
 	{
 		uint32_t total = 0;
 
-		for (size_t word = 0; word < routing->words; word++)
+		for (size_t word = 0; word < probes->words; word++)
 		{
-			uint32_t bits = routing->marks[word * cells + cell];
+			uint32_t bits = probes->marks[word * cells + cell];
 
-			routing->visitors[cell * routing->words + word] = bits;
+			probes->cell_queries[cell * probes->words + word] = bits;
 			total += __builtin_popcount(bits);
 		}
-		routing->totals[cell] = total;
+		probes->totals[cell] = total;
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, gather_marks, (void *routing, size_t task, int thread),
-					gather_marks(routing, task *CELLS_PER_TASK))
+FLASH_SIMD_VARIANTS(void, transpose_marks, (void *probes, size_t task, int thread),
+					transpose_marks(probes, task *CELLS_PER_TASK))
 
 bool
-flash_ivf_probe_batch(FlashProbeBatch *routing, int threads)
+flash_ivf_probe_batch(FlashProbeBatch *probes, int threads)
 {
-	if (routing->round == routing->rounds)
+	if (probes->round == probes->rounds)
 		return false;
 
-	if (routing->rounds > 1)
+	if (probes->rounds > 1)
 	{
-		flash_parallel_for(route_some, routing, routing->words, threads);
-		flash_parallel_for(FLASH_SIMD_PICK(gather_marks), routing,
-						   flash_divide_up(routing->tiling->segment->header->cells, CELLS_PER_TASK),
+		flash_parallel_for(probe_some, probes, probes->words, threads);
+		flash_parallel_for(FLASH_SIMD_PICK(transpose_marks), probes,
+						   flash_divide_up(probes->tiling->segment->header->cells, CELLS_PER_TASK),
 						   threads);
 	}
 	else
 	{
-		routing->totals[0] = routing->tiling->count;
-		memset(routing->visitors, 0xFF, routing->words * sizeof(uint32_t));
-		routing->visitors[routing->words - 1] >>=
-			routing->words * QUERIES_PER_TASK - routing->tiling->count;
+		probes->totals[0] = probes->tiling->count;
+		memset(probes->cell_queries, 0xFF, probes->words * sizeof(uint32_t));
+		probes->cell_queries[probes->words - 1] >>=
+			probes->words * QUERIES_PER_TASK - probes->tiling->count;
 	}
-	routing->round++;
+	probes->round++;
 	return true;
 }

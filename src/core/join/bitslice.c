@@ -170,7 +170,7 @@ add_two(Lanes *digit, const Lanes *first, Lanes *second)
 
 /* Where a run of a code's entries are in their table, in words.  Their order does not matter. */
 FLASH_INLINE void
-spell_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
+locate_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
 {
 	size_t bytes = RUN * bits / 8;
 
@@ -230,7 +230,7 @@ add_batch(const FlashSegment *segment, Space *space, size_t rows, size_t bits)
 				flash_segment_hash(segment, space->rows[i])->code + start * bits / 8;
 
 			__builtin_prefetch(code + FLASH_CACHE_LINE, 0, 2);
-			spell_run(code, bits, space->offsets[i]);
+			locate_run(code, bits, space->offsets[i]);
 		}
 		for (size_t i = 0; i < rows; i++)
 			add_run(space->table + (start << bits), space->offsets[i], space->sums[i]);

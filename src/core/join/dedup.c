@@ -14,12 +14,12 @@
 /* Several lanes, so that the multiplications overlap.  A code is a multiple of them. */
 #define LANES 4
 
-typedef struct Digesting
+typedef struct Digests
 {
 	const FlashSegment *segment;
 	const uint32_t *allowed;
 	uint32_t *digests;
-} Digesting;
+} Digests;
 
 static uint32_t
 digest(const FlashHash *hash, size_t code_size)
@@ -47,15 +47,15 @@ digest(const FlashHash *hash, size_t code_size)
 static void
 digest_rows(void *argument, size_t task, int thread)
 {
-	const Digesting *digesting = argument;
-	const FlashSegment *segment = digesting->segment;
+	const Digests *job = argument;
+	const FlashSegment *segment = job->segment;
 	size_t code_size = flash_hash_size(&segment->header->shape) - sizeof(FlashHash);
 	size_t end = FLASH_MIN((task + 1) * ROWS_PER_TASK, segment->header->rows);
 
 	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
-		digesting->digests[row] = flash_is_allowed(digesting->allowed, (uint32_t) row)
-									  ? digest(flash_segment_hash(segment, row), code_size)
-									  : 0;
+		job->digests[row] = flash_is_allowed(job->allowed, (uint32_t) row)
+								? digest(flash_segment_hash(segment, row), code_size)
+								: 0;
 }
 
 uint32_t *
@@ -64,12 +64,12 @@ flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, in
 	uint32_t rows = segment->header->rows;
 	size_t size = flash_hash_size(&segment->header->shape);
 	uint32_t places = 2 * rows + 1;
-	uint32_t *twins = flash_alloc(rows * sizeof(uint32_t));
+	uint32_t *originals = flash_alloc(rows * sizeof(uint32_t));
 	uint32_t *digests = flash_alloc(rows * sizeof(uint32_t));
 	uint32_t *firsts =
 		memset(flash_alloc(places * sizeof(uint32_t)), 0xFF, places * sizeof(uint32_t));
 
-	flash_parallel_for(digest_rows, &(Digesting){segment, allowed, digests},
+	flash_parallel_for(digest_rows, &(Digests){segment, allowed, digests},
 					   flash_divide_up(rows, ROWS_PER_TASK), threads);
 	for (uint32_t row = 0; row < rows; row++)
 	{
@@ -78,7 +78,7 @@ flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, in
 
 		if (row % ROWS_PER_TASK == 0)
 			flash_check_interrupts();
-		twins[row] = FLASH_NO_ROW;
+		originals[row] = FLASH_NO_ROW;
 		if (!flash_is_allowed(allowed, row))
 			continue;
 
@@ -88,9 +88,9 @@ flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, in
 			   (digests[firsts[place]] != digests[row] ||
 				memcmp((const char *) flash_segment_hash(segment, firsts[place]), hash, size) != 0))
 			place = (place + 1) % places;
-		twins[row] = firsts[place] = FLASH_MIN(firsts[place], row);
+		originals[row] = firsts[place] = FLASH_MIN(firsts[place], row);
 	}
 	flash_free(firsts);
 	flash_free(digests);
-	return twins;
+	return originals;
 }

@@ -115,11 +115,11 @@ flash_join_terms(const FlashJoin *join, const FlashJoinParams *params, double de
 
 /* As much of a query as the conversions of keys need. */
 static FlashQuery
-query_of(const FlashPendingJoin *joining, size_t number)
+query_of(const FlashPendingJoin *pending, size_t number)
 {
-	return (FlashQuery){.terms = joining->tiling.queries[number].terms,
-						.hash = (FlashHash *) joining->tiling.hashes[number],
-						.rounding = joining->join.rounding};
+	return (FlashQuery){.terms = pending->tiling.queries[number].terms,
+						.hash = (FlashHash *) pending->tiling.hashes[number],
+						.rounding = pending->join.rounding};
 }
 
 /* The greatest finite key that is within a distance. */
@@ -136,10 +136,10 @@ limit_key(const FlashQuery *full_query, double distance)
 static void
 make_queries(void *argument, size_t task, int thread)
 {
-	const FlashPendingJoin *joining = argument;
-	const FlashJoin *join = &joining->join;
+	const FlashPendingJoin *pending = argument;
+	const FlashJoin *join = &pending->join;
 	const FlashSegment *segment = join->segment;
-	const FlashTiling *tiling = &joining->tiling;
+	const FlashTiling *tiling = &pending->tiling;
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(join->count, (task + 1) * QUERIES_PER_TASK); i++)
@@ -151,7 +151,7 @@ make_queries(void *argument, size_t task, int thread)
 		tiling->hashes[i] = asked->hash;
 		tiling->locks[i] = (FlashHeapLock){0};
 		tiling->queries[i] = (FlashTileQuery){
-			.terms = flash_join_terms(join, &tiling->params, joining->deviations, asked->hash),
+			.terms = flash_join_terms(join, &tiling->params, pending->deviations, asked->hash),
 			.self = asked->self,
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
 			.source =
@@ -162,21 +162,21 @@ make_queries(void *argument, size_t task, int thread)
 		/* The strays were measured on the segment's own rows. */
 		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
 			tiling->queries[i].stray_factor = flash_margin_ratio_factor(segment, asked->hash);
-		full_query = query_of(joining, i);
+		full_query = query_of(pending, i);
 		tiling->queries[i].limit = limit_key(&full_query, asked->limit);
 	}
 }
 
 /* The widest gap at which any query can find a row. */
 static double
-widest_gap(const FlashPendingJoin *joining)
+widest_gap(const FlashPendingJoin *pending)
 {
-	const FlashTiling *tiling = &joining->tiling;
+	const FlashTiling *tiling = &pending->tiling;
 	double widest = 0;
 
 	for (uint32_t i = 0; i < tiling->count && widest < 1; i++)
 	{
-		FlashQuery full_query = query_of(joining, i);
+		FlashQuery full_query = query_of(pending, i);
 		float limit = tiling->queries[i].limit;
 
 		/* Empty sets agree in every symbol, and are at distance 1 from all others. */
@@ -200,12 +200,12 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 {
 	const FlashSegment *segment = join->segment;
 	const FlashSegmentHeader *header = segment->header;
-	FlashPendingJoin *joining = flash_alloc(sizeof(FlashPendingJoin));
-	FlashTiling *tiling = &joining->tiling;
+	FlashPendingJoin *pending = flash_alloc(sizeof(FlashPendingJoin));
+	FlashTiling *tiling = &pending->tiling;
 	size_t count = join->count;
 
-	*joining = (FlashPendingJoin){*join, resources, {segment, join->allowed, .count = join->count}};
-	joining->deviations = flash_deviations(&header->shape, join->recall);
+	*pending = (FlashPendingJoin){*join, resources, {segment, join->allowed, .count = join->count}};
+	pending->deviations = flash_deviations(&header->shape, join->recall);
 	tiling->params = make_params(join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
 	tiling->queries = flash_alloc(count * sizeof(FlashTileQuery));
@@ -217,19 +217,19 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	for (uint32_t cell = 0; cell < header->cells; cell++)
 		tiling->passed[cell] = flash_count_allowed(join->allowed, segment->cells[cell].first_row,
 												   segment->cells[cell + 1].first_row);
-	flash_parallel_for(make_queries, joining, tasks_of(tiling), resources->threads);
+	flash_parallel_for(make_queries, pending, tasks_of(tiling), resources->threads);
 	for (uint32_t i = 0, others = 0; i < count; i++)
 		if (tiling->queries[i].source == header->rows)
 			tiling->queries[i].source += others++;
 
-	joining->is_matched =
+	pending->is_matched =
 		count == 0 || header->rows == 0 ||
 		(header->shape.kind != FLASH_DENSE &&
-		 flash_band_join(tiling, widest_gap(joining), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
+		 flash_band_join(tiling, widest_gap(pending), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
 						 resources->threads));
-	if (!joining->is_matched && resources->device != NULL)
-		joining->ticket = resources->device->begin_join(tiling);
-	return joining;
+	if (!pending->is_matched && resources->device != NULL)
+		pending->ticket = resources->device->begin_join(tiling);
+	return pending;
 }
 
 static void
@@ -257,14 +257,14 @@ flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts,
 }
 
 static void
-finish_on_cpu(FlashPendingJoin *joining)
+finish_on_cpu(FlashPendingJoin *pending)
 {
-	FlashTiling *tiling = &joining->tiling;
-	int threads = joining->resources->threads;
+	FlashTiling *tiling = &pending->tiling;
+	int threads = pending->resources->threads;
 
-	if (!joining->is_matched && tiling->params.kind == FLASH_DENSE)
+	if (!pending->is_matched && tiling->params.kind == FLASH_DENSE)
 		flash_tile_cells(tiling, threads);
-	else if (!joining->is_matched)
+	else if (!pending->is_matched)
 		flash_tile_symbols(tiling, threads);
 	flash_parallel_for(sort_heaps, tiling, tasks_of(tiling), threads);
 	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count,
@@ -274,15 +274,15 @@ finish_on_cpu(FlashPendingJoin *joining)
 static void
 make_matches(void *argument, size_t task, int thread)
 {
-	const FlashPendingJoin *joining = argument;
-	const FlashTiling *tiling = &joining->tiling;
-	const FlashMatches *result = &joining->matches;
+	const FlashPendingJoin *pending = argument;
+	const FlashTiling *tiling = &pending->tiling;
+	const FlashMatches *result = &pending->matches;
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		FlashQuery full_query = query_of(joining, i);
-		bool is_cut = tiling->counts[i] == joining->join.wanted &&
+		FlashQuery full_query = query_of(pending, i);
+		bool is_cut = tiling->counts[i] == pending->join.wanted &&
 					  tiling->counts[i] < tiling->segment->header->rows;
 
 		for (size_t n = result->starts[i]; n < result->starts[i + 1]; n++)
@@ -301,23 +301,23 @@ make_matches(void *argument, size_t task, int thread)
 }
 
 FlashMatches
-flash_join_finish(FlashPendingJoin *joining)
+flash_join_finish(FlashPendingJoin *pending)
 {
-	FlashTiling *tiling = &joining->tiling;
+	FlashTiling *tiling = &pending->tiling;
 	size_t *starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
 	FlashMatches result;
 
-	if (joining->ticket == NULL ||
-		!joining->resources->device->finish_join(joining->ticket, tiling))
-		finish_on_cpu(joining);
+	if (pending->ticket == NULL ||
+		!pending->resources->device->finish_join(pending->ticket, tiling))
+		finish_on_cpu(pending);
 
 	starts[0] = 0;
 	for (size_t i = 0; i < tiling->count; i++)
 		starts[i + 1] = starts[i] + tiling->counts[i];
-	result = joining->matches =
+	result = pending->matches =
 		(FlashMatches){starts, flash_alloc(starts[tiling->count] * sizeof(FlashMatch)),
 					   flash_alloc(tiling->count * sizeof(double))};
-	flash_parallel_for(make_matches, joining, tasks_of(tiling), joining->resources->threads);
+	flash_parallel_for(make_matches, pending, tasks_of(tiling), pending->resources->threads);
 
 	flash_free(tiling->locks);
 	flash_free(tiling->candidates);
@@ -325,7 +325,7 @@ flash_join_finish(FlashPendingJoin *joining)
 	flash_free(tiling->hashes);
 	flash_free(tiling->queries);
 	flash_free(tiling->passed);
-	flash_free(joining);
+	flash_free(pending);
 	return result;
 }
 

@@ -81,7 +81,7 @@ extern uint32_t flash_join_block_size(const FlashSegment *segment, uint32_t want
  * and the resources point to must stay as it is.  A join need not be finished.
  */
 extern FlashPendingJoin *flash_join_begin(const FlashJoin *join, const FlashResources *resources);
-extern FlashMatches flash_join_finish(FlashPendingJoin *joining);
+extern FlashMatches flash_join_finish(FlashPendingJoin *pending);
 
 static inline FlashMatches
 flash_join(const FlashJoin *join, const FlashResources *resources)

@@ -98,17 +98,17 @@ multiply_plain(const FlashPanel *panel, FlashStrip *strip, size_t words)
 				sums[lane] += own[0] * others[lane][0] + own[1] * others[lane][1];
 		}
 
-		strip->cleared[row] = 0;
+		strip->reached[row] = 0;
 		for (size_t lane = 0; lane < FLASH_PANEL_LANES; lane++)
 		{
-			float needed = panel->heavy[lane] * threshold.heavy +
-						   panel->light[lane] * threshold.light +
-						   panel->plain[lane] * threshold.plain;
+			float needed = panel->by_norm[lane] * threshold.by_norm +
+						   panel->by_inverse_norm[lane] * threshold.by_inverse_norm +
+						   panel->fixed[lane] * threshold.fixed;
 
 			strip->scores[row][lane] = sums[lane];
-			strip->cleared[row] |= !((float) sums[lane] < needed) << lane;
+			strip->reached[row] |= !((float) sums[lane] < needed) << lane;
 		}
-		any |= strip->cleared[row];
+		any |= strip->reached[row];
 	}
 	return any;
 }
@@ -148,22 +148,23 @@ multiply_avx2(const FlashPanel *panel, FlashStrip *strip, size_t words)
 		for (size_t row = 0; row < ROWS_AT_ONCE; row++)
 		{
 			FlashThreshold threshold = strip->thresholds[first + row];
-			int cleared = 0;
+			int reached = 0;
 
 #pragma GCC unroll 2
 			for (size_t lane = 0; lane < FLASH_PANEL_LANES; lane += 8)
 			{
 				__m256i sum = (__m256i) sums[row][lane / 8];
-				__m256 needed = _mm256_loadu_ps(panel->heavy + lane) * threshold.heavy +
-								_mm256_loadu_ps(panel->light + lane) * threshold.light +
-								_mm256_loadu_ps(panel->plain + lane) * threshold.plain;
+				__m256 needed =
+					_mm256_loadu_ps(panel->by_norm + lane) * threshold.by_norm +
+					_mm256_loadu_ps(panel->by_inverse_norm + lane) * threshold.by_inverse_norm +
+					_mm256_loadu_ps(panel->fixed + lane) * threshold.fixed;
 
 				_mm256_storeu_si256((__m256i *) &strip->scores[first + row][lane], sum);
-				cleared |=
+				reached |=
 					_mm256_movemask_ps(_mm256_cmp_ps(_mm256_cvtepi32_ps(sum), needed, _CMP_NLT_UQ))
 					<< lane;
 			}
-			any |= strip->cleared[first + row] = (uint16_t) cleared;
+			any |= strip->reached[first + row] = (uint16_t) reached;
 		}
 	}
 	return any;
@@ -194,12 +195,12 @@ multiply_vnni(const FlashPanel *panel, FlashStrip *strip, size_t words)
 	for (size_t row = 0; row < FLASH_STRIP_ROWS; row++)
 	{
 		FlashThreshold threshold = strip->thresholds[row];
-		__m512 needed = _mm512_loadu_ps(panel->heavy) * threshold.heavy +
-						_mm512_loadu_ps(panel->light) * threshold.light +
-						_mm512_loadu_ps(panel->plain) * threshold.plain;
+		__m512 needed = _mm512_loadu_ps(panel->by_norm) * threshold.by_norm +
+						_mm512_loadu_ps(panel->by_inverse_norm) * threshold.by_inverse_norm +
+						_mm512_loadu_ps(panel->fixed) * threshold.fixed;
 
 		_mm512_storeu_si512(strip->scores[row], (__m512i) sums[row]);
-		any |= strip->cleared[row] =
+		any |= strip->reached[row] =
 			_mm512_cmp_ps_mask(_mm512_cvtepi32_ps((__m512i) sums[row]), needed, _CMP_NLT_UQ);
 	}
 	return any;

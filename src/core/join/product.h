@@ -16,9 +16,9 @@
 /* Seekers, side by side. */
 typedef struct FlashPanel
 {
-	float heavy[FLASH_PANEL_LANES];
-	float light[FLASH_PANEL_LANES];
-	float plain[FLASH_PANEL_LANES];
+	float by_norm[FLASH_PANEL_LANES];
+	float by_inverse_norm[FLASH_PANEL_LANES];
+	float fixed[FLASH_PANEL_LANES];
 	int32_t start[FLASH_PANEL_LANES]; /* what each sum starts from */
 	uint32_t words[][FLASH_PANEL_LANES];
 } FlashPanel;
@@ -28,7 +28,7 @@ typedef struct FlashStrip
 {
 	FlashThreshold thresholds[FLASH_STRIP_ROWS];
 	int32_t scores[FLASH_STRIP_ROWS][FLASH_PANEL_LANES];
-	uint16_t cleared[FLASH_STRIP_ROWS]; /* a bit for each lane whose score clears the hurdles */
+	uint16_t reached[FLASH_STRIP_ROWS]; /* a bit for each lane whose score clears the hurdles */
 	uint32_t *words;
 } FlashStrip;
 

@@ -12,8 +12,8 @@
 
 /* A tile's panels fit the second-level cache, unless a word's worth of seekers do not. */
 #define PANELS_SIZE ((size_t) 192 << 10)
-#define MIN_VISITORS 32
-#define MAX_VISITORS 512
+#define MIN_TILE_QUERIES 32
+#define MAX_TILE_QUERIES 512
 
 /* About 3 ms. */
 #define PRODUCTS_PER_TILE ((size_t) 1 << 28)
@@ -34,11 +34,11 @@ typedef struct Tile
 typedef struct Tiler
 {
 	const FlashTiling *tiling;
-	FlashProbeBatch routing;
+	FlashProbeBatch probes;
 	int threads;
 	size_t words; /* in a code */
 	size_t panel_size;
-	size_t most_visitors;
+	size_t max_queries;
 	size_t space_size;
 	char *spaces; /* for each thread, panels and the words of a strip */
 	size_t count;
@@ -50,39 +50,39 @@ typedef struct Work
 {
 	const Tiler *tiler;
 	char *panels;
-	uint32_t visitors;
+	uint32_t query_count;
 	uint32_t first_row; /* that any of them can find */
-	uint32_t numbers[MAX_VISITORS];
+	uint32_t numbers[MAX_TILE_QUERIES];
 	uint32_t rows[FLASH_STRIP_ROWS];
 	FlashStrip strip;
 } Work;
 
 static FlashPanel *
-panel_of(const Work *work, size_t visitor)
+panel_of(const Work *work, size_t index)
 {
-	return (FlashPanel *) (work->panels + visitor / FLASH_PANEL_LANES * work->tiler->panel_size);
+	return (FlashPanel *) (work->panels + index / FLASH_PANEL_LANES * work->tiler->panel_size);
 }
 
 static void
-set_threshold(const Work *work, size_t visitor)
+set_threshold(const Work *work, size_t index)
 {
 	const FlashTiling *tiling = work->tiler->tiling;
-	const FlashTileQuery *query = &tiling->queries[work->numbers[visitor]];
+	const FlashTileQuery *query = &tiling->queries[work->numbers[index]];
 	FlashThreshold threshold =
 		flash_tile_query_threshold(&tiling->params, &query->terms, flash_tile_query_limit(query));
-	FlashPanel *panel = panel_of(work, visitor);
+	FlashPanel *panel = panel_of(work, index);
 
-	panel->heavy[visitor % FLASH_PANEL_LANES] = threshold.heavy;
-	panel->light[visitor % FLASH_PANEL_LANES] = threshold.light;
-	panel->plain[visitor % FLASH_PANEL_LANES] = threshold.plain;
+	panel->by_norm[index % FLASH_PANEL_LANES] = threshold.by_norm;
+	panel->by_inverse_norm[index % FLASH_PANEL_LANES] = threshold.by_inverse_norm;
+	panel->fixed[index % FLASH_PANEL_LANES] = threshold.fixed;
 }
 
 static void
 fill_panels(Work *work, const Tile *tile)
 {
 	const FlashTiling *tiling = work->tiler->tiling;
-	const FlashProbeBatch *routing = &work->tiler->routing;
-	const uint32_t *words = routing->visitors + tile->cell * routing->words;
+	const FlashProbeBatch *probes = &work->tiler->probes;
+	const uint32_t *words = probes->cell_queries + tile->cell * probes->words;
 
 	for (uint32_t word = tile->first_word; word < tile->end_word; word++)
 	{
@@ -91,24 +91,24 @@ fill_panels(Work *work, const Tile *tile)
 			uint32_t number = word * 32 + __builtin_ctz(bits);
 
 			__builtin_prefetch(tiling->hashes[number]->code);
-			work->numbers[work->visitors] = number;
-			work->visitors += tiling->queries[number].first_row < tile->end_row;
+			work->numbers[work->query_count] = number;
+			work->query_count += tiling->queries[number].first_row < tile->end_row;
 			work->first_row = FLASH_MIN(work->first_row, tiling->queries[number].first_row);
 		}
 	}
 
-	for (uint32_t i = 0; i < work->visitors; i++)
+	for (uint32_t i = 0; i < work->query_count; i++)
 	{
 		flash_panel_set(panel_of(work, i), i % FLASH_PANEL_LANES, tiling->hashes[work->numbers[i]],
 						tiling->params.width);
 		set_threshold(work, i);
 	}
-	for (uint32_t i = work->visitors; i % FLASH_PANEL_LANES != 0; i++)
+	for (uint32_t i = work->query_count; i % FLASH_PANEL_LANES != 0; i++)
 	{
 		FlashPanel *panel = panel_of(work, i);
 
-		panel->heavy[i % FLASH_PANEL_LANES] = panel->light[i % FLASH_PANEL_LANES] = 0;
-		panel->plain[i % FLASH_PANEL_LANES] = INFINITY;
+		panel->by_norm[i % FLASH_PANEL_LANES] = panel->by_inverse_norm[i % FLASH_PANEL_LANES] = 0;
+		panel->fixed[i % FLASH_PANEL_LANES] = INFINITY;
 	}
 }
 
@@ -117,16 +117,16 @@ run_strip(Work *work, uint32_t rows)
 {
 	FlashStrip *strip = &work->strip;
 
-	for (uint32_t first = 0; first < work->visitors; first += FLASH_PANEL_LANES)
+	for (uint32_t first = 0; first < work->query_count; first += FLASH_PANEL_LANES)
 	{
-		uint32_t lanes = (1U << FLASH_MIN(work->visitors - first, FLASH_PANEL_LANES)) - 1;
+		uint32_t lanes = (1U << FLASH_MIN(work->query_count - first, FLASH_PANEL_LANES)) - 1;
 		uint32_t raised = 0;
 
 		if (!flash_multiply(panel_of(work, first), strip, work->tiler->words))
 			continue;
 		for (uint32_t row = 0; row < rows; row++)
 		{
-			for (uint32_t bits = strip->cleared[row] & lanes; bits != 0; bits &= bits - 1)
+			for (uint32_t bits = strip->reached[row] & lanes; bits != 0; bits &= bits - 1)
 			{
 				int lane = __builtin_ctz(bits);
 
@@ -151,7 +151,7 @@ run_tile(void *argument, size_t task, int thread)
 	Work work = {tiler, space + -(uintptr_t) space % FLASH_CACHE_LINE, .first_row = UINT32_MAX};
 	uint32_t rows = 0;
 
-	work.strip.words = (uint32_t *) panel_of(&work, tiler->most_visitors);
+	work.strip.words = (uint32_t *) panel_of(&work, tiler->max_queries);
 	fill_panels(&work, tile);
 	for (uint32_t row = FLASH_MAX(tile->first_row, work.first_row); row < tile->end_row; row++)
 	{
@@ -197,15 +197,16 @@ run_tiles(Tiler *tiler)
 }
 
 static void
-add_tiles(Tiler *tiler, Tile whole, size_t visitors)
+add_tiles(Tiler *tiler, Tile whole, size_t query_count)
 {
-	size_t products = FLASH_MAX(visitors, FLASH_PANEL_LANES) * tiler->tiling->params.width;
+	size_t products = FLASH_MAX(query_count, FLASH_PANEL_LANES) * tiler->tiling->params.width;
 	uint32_t step = (uint32_t) flash_round_up(PRODUCTS_PER_TILE / products, FLASH_STRIP_ROWS);
 
 	for (Tile tile = whole; tile.first_row < whole.end_row; tile.first_row += step)
 	{
 		tile.end_row = FLASH_MIN(whole.end_row, tile.first_row + step);
-		tile.cost = (uint32_t) ((tile.end_row - tile.first_row) * (visitors + FLASH_PANEL_LANES));
+		tile.cost =
+			(uint32_t) ((tile.end_row - tile.first_row) * (query_count + FLASH_PANEL_LANES));
 		tiler->tiles[tiler->count++] = tile;
 		if (tiler->count == MAX_TILES)
 			run_tiles(tiler);
@@ -216,29 +217,29 @@ static void
 add_cell(Tiler *tiler, uint32_t cell)
 {
 	const FlashCell *cells = tiler->tiling->segment->cells;
-	const uint32_t *words = tiler->routing.visitors + cell * tiler->routing.words;
+	const uint32_t *words = tiler->probes.cell_queries + cell * tiler->probes.words;
 	Tile tile = {cell, 0, 0, cells[cell].first_row, cells[cell + 1].first_row};
-	size_t visitors = 0;
+	size_t query_count = 0;
 
-	if (tiler->routing.totals[cell] <= tiler->most_visitors)
+	if (tiler->probes.totals[cell] <= tiler->max_queries)
 	{
-		tile.end_word = (uint32_t) tiler->routing.words;
-		visitors = tiler->routing.totals[cell];
+		tile.end_word = (uint32_t) tiler->probes.words;
+		query_count = tiler->probes.totals[cell];
 	}
-	for (; tile.end_word < tiler->routing.words; tile.end_word++)
+	for (; tile.end_word < tiler->probes.words; tile.end_word++)
 	{
 		int more = words[tile.end_word] != 0 ? __builtin_popcount(words[tile.end_word]) : 0;
 
-		if (visitors + more > tiler->most_visitors)
+		if (query_count + more > tiler->max_queries)
 		{
-			add_tiles(tiler, tile, visitors);
+			add_tiles(tiler, tile, query_count);
 			tile.first_word = tile.end_word;
-			visitors = 0;
+			query_count = 0;
 		}
-		visitors += more;
+		query_count += more;
 	}
-	if (visitors > 0)
-		add_tiles(tiler, tile, visitors);
+	if (query_count > 0)
+		add_tiles(tiler, tile, query_count);
 }
 
 void
@@ -247,21 +248,21 @@ flash_tile_cells(FlashTiling *tiling, int threads)
 	Tiler *tiler = flash_alloc(sizeof(Tiler));
 	size_t words = flash_expanded_words(tiling->params.width);
 	size_t panel_size = sizeof(FlashPanel) + words * FLASH_PANEL_LANES * sizeof(uint32_t);
-	size_t fitting = FLASH_MAX(PANELS_SIZE / panel_size * FLASH_PANEL_LANES, MIN_VISITORS);
+	size_t fitting = FLASH_MAX(PANELS_SIZE / panel_size * FLASH_PANEL_LANES, MIN_TILE_QUERIES);
 
 	tiler->tiling = tiling;
-	tiler->routing = flash_probe_batch_begin(tiling, threads);
+	tiler->probes = flash_probe_batch_begin(tiling, threads);
 	tiler->threads = threads;
 	tiler->words = words;
 	tiler->panel_size = panel_size;
-	tiler->most_visitors = FLASH_MIN(fitting, MAX_VISITORS);
-	tiler->space_size = tiler->most_visitors / FLASH_PANEL_LANES * panel_size +
+	tiler->max_queries = FLASH_MIN(fitting, MAX_TILE_QUERIES);
+	tiler->space_size = tiler->max_queries / FLASH_PANEL_LANES * panel_size +
 						FLASH_STRIP_ROWS * words * sizeof(uint32_t) + FLASH_CACHE_LINE;
 	tiler->spaces =
 		memset(flash_alloc(threads * tiler->space_size), 0, threads * tiler->space_size);
 	tiler->count = 0;
 
-	while (flash_ivf_probe_batch(&tiler->routing, threads))
+	while (flash_ivf_probe_batch(&tiler->probes, threads))
 	{
 		for (uint32_t cell = 0; cell < tiling->segment->header->cells; cell++)
 			if (tiling->passed[cell] > 0)
@@ -269,7 +270,7 @@ flash_tile_cells(FlashTiling *tiling, int threads)
 		run_tiles(tiler);
 	}
 
-	flash_probe_batch_free(&tiler->routing);
+	flash_probe_batch_free(&tiler->probes);
 	flash_free(tiler->spaces);
 	flash_free(tiler);
 }

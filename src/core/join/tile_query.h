@@ -84,9 +84,9 @@ static_assert(sizeof(FlashJoinCandidate) == 12, "FlashJoinCandidate is sent");
  */
 typedef struct FlashThreshold
 {
-	float heavy; /* a row's grows with its weight */
-	float light; /* a row's grows with the inverse */
-	float plain;
+	float by_norm;		   /* a row's grows with its weight */
+	float by_inverse_norm; /* a row's grows with the inverse */
+	float fixed;
 } FlashThreshold;
 
 /* A round deals with the cells whose scores are from the floor up to, but without, the ceiling. */
@@ -175,9 +175,9 @@ flash_row_threshold(const FlashJoinParams *params, FLASH_GLOBAL const FlashHash 
 
 	if (params->kind == FLASH_DENSE)
 	{
-		threshold.plain = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
-		threshold.heavy = threshold.plain * hash->weight;
-		threshold.light = threshold.plain / hash->weight;
+		threshold.fixed = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
+		threshold.by_norm = threshold.fixed * hash->weight;
+		threshold.by_inverse_norm = threshold.fixed / hash->weight;
 	}
 	return threshold;
 }
@@ -215,21 +215,21 @@ flash_tile_query_threshold(const FlashJoinParams *params, const FlashTerms *term
 	float chord = sqrtf(2 * (flash_widest_gap(params, terms, key) + shrink)) + 2 * stray;
 
 	if (params->kind != FLASH_DENSE)
-		threshold.plain = (float) flash_least_score(params, terms, limit);
+		threshold.fixed = (float) flash_least_score(params, terms, limit);
 	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_weight))
 	{
-		float plain = terms->metric == FLASH_COSINE ? 1 - key : 0;
+		float fixed = terms->metric == FLASH_COSINE ? 1 - key : 0;
 
 		if (terms->metric == FLASH_L2)
 		{
-			threshold.heavy =
+			threshold.by_norm =
 				(1 - FLASH_THRESHOLD_ROUNDING) / 2 * terms->inverse_weight / terms->scale;
-			threshold.light =
+			threshold.by_inverse_norm =
 				(1 - FLASH_THRESHOLD_ROUNDING - key) / 2 / terms->inverse_weight / terms->scale;
 		}
 		else if (terms->metric == FLASH_INNER_PRODUCT)
-			threshold.light = -key / terms->scale;
-		threshold.plain = (plain - shrink - stray * chord) / terms->scale;
+			threshold.by_inverse_norm = -key / terms->scale;
+		threshold.fixed = (fixed - shrink - stray * chord) / terms->scale;
 	}
 	return threshold;
 }
@@ -291,16 +291,16 @@ flash_sort_heap(FLASH_GLOBAL FlashJoinCandidate *heap, uint32_t count)
 
 /* The greater a neighbour's rank, the farther it strays. */
 FLASH_INLINE FlashProbeRound
-flash_reaching(const FlashJoinParams *params, FlashProbeRound route, float rank)
+flash_reaching(const FlashJoinParams *params, FlashProbeRound plan, float rank)
 {
-	route.rank = FLASH_MAX(route.rank, rank);
-	route.reach.inverse_stray = route.reach.inverse_between = 0;
+	plan.rank = FLASH_MAX(plan.rank, rank);
+	plan.reach.inverse_stray = plan.reach.inverse_between = 0;
 	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
 	{
-		if (route.rank <= params->ranks[band])
-			route.reach = params->reaches[band];
+		if (plan.rank <= params->ranks[band])
+			plan.reach = params->reaches[band];
 	}
-	return route;
+	return plan;
 }
 
 /* The route of the first round, whose cells have so many rows and so many that are allowed. */
@@ -308,11 +308,11 @@ FLASH_INLINE FlashProbeRound
 flash_first_probe_round(const FlashJoinParams *params, float top, float floor, uint32_t rows,
 						uint32_t passed)
 {
-	FlashProbeRound route = {top, INFINITY, floor, 0, {0, 0}};
+	FlashProbeRound plan = {top, INFINITY, floor, 0, {0, 0}};
 	bool is_known = passed > 0 && (passed == rows || passed >= params->kept);
 
 	return flash_reaching(
-		params, route, is_known ? (float) params->kept * (float) rows / (float) passed : INFINITY);
+		params, plan, is_known ? (float) params->kept * (float) rows / (float) passed : INFINITY);
 }
 
 /* The greatest score, but for those of the first round's cells that are used up. */
@@ -340,7 +340,7 @@ flash_telling_top(const FlashTileQuery *query, float floor, FLASH_GLOBAL const f
  */
 FLASH_INLINE FlashProbeRound
 flash_next_probe_round(const FlashJoinParams *params, const FlashTileQuery *query,
-					   FlashProbeRound route, uint32_t round, FLASH_GLOBAL const float *scores,
+					   FlashProbeRound plan, uint32_t round, FLASH_GLOBAL const float *scores,
 					   size_t stride, FLASH_GLOBAL const FlashCell *cells, size_t count)
 {
 	float gap = flash_widest_gap(params, &query->terms, query->limit);
@@ -350,40 +350,40 @@ flash_next_probe_round(const FlashJoinParams *params, const FlashTileQuery *quer
 	for (size_t cell = 0; cell < (params->may_be_far && round == 1 ? count : 0); cell++)
 		before += (cells[cell + 1].first_row - cells[cell].first_row) *
 				  (scores[cell * stride] * scale * cells[cell].length >= 1 - gap);
-	route = flash_reaching(params, route, (float) before);
+	plan = flash_reaching(params, plan, (float) before);
 	if (round == 1)
-		route.top = flash_telling_top(query, route.floor, scores, stride, cells, count);
-	route.reach = flash_extend_reach(route.reach, query->stray_factor, route.top * scale, gap);
+		plan.top = flash_telling_top(query, plan.floor, scores, stride, cells, count);
+	plan.reach = flash_extend_reach(plan.reach, query->stray_factor, plan.top * scale, gap);
 
-	route.ceiling = route.floor;
-	route.floor = -INFINITY;
-	if (gap < 2 && route.reach.inverse_between * scale > 0)
+	plan.ceiling = plan.floor;
+	plan.floor = -INFINITY;
+	if (gap < 2 && plan.reach.inverse_between * scale > 0)
 	{
 		/* The greatest lag that flash_visits() can accept. */
 		float chord = sqrtf(2 * gap);
 		float between = chord < params->between_chord ? 2 * gap / params->between_chord : chord;
 		float lag =
-			FLASH_MAX(chord / route.reach.inverse_stray, between / route.reach.inverse_between);
+			FLASH_MAX(chord / plan.reach.inverse_stray, between / plan.reach.inverse_between);
 
 		lag *= round < FLASH_ROUNDS - 1 ? FLASH_SECOND_ROUND_SHARE : 1;
-		route.floor = FLASH_MIN(route.top - lag / scale, route.ceiling);
+		plan.floor = FLASH_MIN(plan.top - lag / scale, plan.ceiling);
 	}
-	return route;
+	return plan;
 }
 
 FLASH_INLINE bool
-flash_is_in_round(const FlashProbeRound *route, float score)
+flash_is_in_round(const FlashProbeRound *plan, float score)
 {
-	return (score >= route->floor) & (score < route->ceiling);
+	return (score >= plan->floor) & (score < plan->ceiling);
 }
 
 /* Whether a cell may hold a row within the limit. */
 FLASH_INLINE bool
 flash_visits(const FlashJoinParams *params, const FlashTileQuery *query,
-			 const FlashProbeRound *route, float score, FlashCell cell)
+			 const FlashProbeRound *plan, float score, FlashCell cell)
 {
-	float lag = (route->top - score) * query->terms.scale;
-	float gap = flash_margin_bound(route->reach, params->between_chord, lag);
+	float lag = (plan->top - score) * query->terms.scale;
+	float gap = flash_margin_bound(plan->reach, params->between_chord, lag);
 
 	return flash_least_key(&query->terms, gap, cell.lightest, cell.heaviest) <= query->limit;
 }

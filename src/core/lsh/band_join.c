@@ -148,7 +148,7 @@ filter_bits(uint64_t hashed)
 }
 
 static void
-file_band(void *argument, size_t band, int thread)
+index_band(void *argument, size_t band, int thread)
 {
 	Bands *bands = argument;
 	const FlashTiling *tiling = bands->tiling;
@@ -226,7 +226,7 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 
 /* Seekers that look ahead are usually in order, and then only the first few can find a row. */
 static uint32_t
-count_finders(const Bands *bands, uint32_t row)
+count_eligible_queries(const Bands *bands, uint32_t row)
 {
 	uint32_t last = bands->tiling->count - 1;
 	uint32_t low = bands->is_ordered && bands->tiling->queries[last].first_row > row ? 0 : last + 1;
@@ -253,7 +253,7 @@ look_up_some(void *argument, size_t task, int thread)
 
 	for (uint32_t row = first; row < end_row; row++)
 		if (flash_is_allowed(tiling->allowed, row))
-			look_up(bands, row, count_finders(bands, row),
+			look_up(bands, row, count_eligible_queries(bands, row),
 					bands->marks + (size_t) thread * tiling->count);
 }
 
@@ -274,7 +274,7 @@ flash_band_join(FlashTiling *tiling, double gap, double miss, int threads)
 	bands.hashed = flash_alloc((size_t) threads * tiling->count * sizeof(uint64_t));
 	bands.entries = flash_alloc((size_t) bands.count * tiling->count * sizeof(Entry));
 	bands.marks = flash_alloc(marks_size);
-	flash_parallel_for(file_band, &bands, bands.count, threads);
+	flash_parallel_for(index_band, &bands, bands.count, threads);
 	memset(bands.marks, 0xFF, marks_size);
 
 	/* Even if every row meets the longest buckets, a task is short. */

@@ -25,8 +25,8 @@
 #define MAX_KEYED_BANDS 16
 
 #define NO_KEY 0
-#define PILE_ROWS 8192
-#define MAX_PILES 1024
+#define PARTITION_ROWS 8192
+#define MAX_PARTITIONS 1024
 
 /* A pile is sorted by two digits.  Rows whose keys differ otherwise are told apart by the scan. */
 #define DIGIT_BITS 11
@@ -34,7 +34,7 @@
 #define KEY_MASK (DIGITS * DIGITS - 1)
 
 /* Sixteen bits for each row of a pile. */
-#define SEEN_WORDS (PILE_ROWS / 2)
+#define SEEN_WORDS (PARTITION_ROWS / 2)
 
 #define STEPS_PER_SCAN 16384
 #define PAIRS_PER_SCAN 256
@@ -47,7 +47,7 @@ typedef struct Entry
 } Entry;
 
 /* Its places in the entries ascend in the order of these fields. */
-typedef struct Pile
+typedef struct Partition
 {
 	uint32_t anchor;	 /* is being compared with the rest of its bucket */
 	uint32_t rest;		 /* the entries before this are in the anchor's group */
@@ -58,11 +58,11 @@ typedef struct Pile
 	uint32_t prefetched; /* up to here */
 	uint32_t found;
 	FlashPair pairs[PAIRS_PER_SCAN];
-} Pile;
+} Partition;
 
-typedef struct Collision
+typedef struct State
 {
-	FlashBandSelfjoin *collider;
+	FlashBandSelfjoin *selfjoin;
 	FlashJoinParams params;
 	FlashJoin join; /* only what the terms depend on */
 	double deviations;
@@ -75,67 +75,67 @@ typedef struct Collision
 	uint32_t keyed;
 	uint32_t *keys; /* for each of those bands and each row */
 
-	uint32_t pile_count; /* the rows are read in as many stretches */
-	uint32_t *places;	 /* for each stretch and pile */
+	uint32_t partition_count; /* the rows are read in as many stretches */
+	uint32_t *places;		  /* for each stretch and pile */
 	Entry *entries;
 	Entry *spare;
-	Pile *piles;
+	Partition *partitions;
 	uint32_t *unfinished; /* piles */
 	FlashPair *pairs;	  /* of all piles */
-} Collision;
+} State;
 
 static int
-least_score(const Collision *collision)
+least_score(const State *state)
 {
 	/* No bounds are wider than those of a small set. */
-	FlashTerms terms = flash_join_terms(&collision->join, &collision->params, collision->deviations,
+	FlashTerms terms = flash_join_terms(&state->join, &state->params, state->deviations,
 										&(FlashHash){.weight = 1});
 
-	return (int) flash_least_score(&collision->params, &terms, (float) collision->collider->radius);
+	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
 }
 
 /* Counts the pairs of a sample by their scores, and returns their number. */
 static double
-tally_scores(const Collision *collision, uint32_t rows, uint32_t *tallies)
+count_scores(const State *state, uint32_t rows, uint32_t *histogram)
 {
-	const FlashBandSelfjoin *collider = collision->collider;
+	const FlashBandSelfjoin *selfjoin = state->selfjoin;
 	uint32_t wanted = (uint32_t) fmin(sqrt(rows) * SAMPLE_PER_ROOT, MAX_SAMPLE);
 	const FlashHash *sample[MAX_SAMPLE];
 	uint32_t count = 0;
 
 	for (uint32_t row = 0, left = rows; count < wanted && left > 0; row++)
 	{
-		if (collider->hashes[row] == NULL ||
+		if (selfjoin->hashes[row] == NULL ||
 			flash_reduce(flash_mix32(row + 1), left--) >= wanted - count)
 			continue;
 		for (uint32_t i = 0; i < count; i++)
-			tallies[flash_agreement(&collision->params, sample[i], collider->hashes[row])]++;
-		sample[count++] = collider->hashes[row];
+			histogram[flash_agreement(&state->params, sample[i], selfjoin->hashes[row])]++;
+		sample[count++] = selfjoin->hashes[row];
 	}
 	return count * (count - 1.0) / 2;
 }
 
 /* Picks the size and number of bands that are quickest. */
 static bool
-plan(Collision *collision)
+plan(State *state)
 {
-	const FlashBandSelfjoin *collider = collision->collider;
-	const FlashJoinParams *params = &collision->params;
-	double miss = (1 - collider->recall) * FLASH_TABLES_MISS_SHARE;
-	double joining_share = flash_expected_agreement(params, collider->radius);
-	uint32_t tallies[FLASH_PROJECTIONS + 1] = {0};
+	const FlashBandSelfjoin *selfjoin = state->selfjoin;
+	const FlashJoinParams *params = &state->params;
+	double miss = (1 - selfjoin->recall) * FLASH_TABLES_MISS_SHARE;
+	double joining_share = flash_expected_agreement(params, selfjoin->radius);
+	uint32_t histogram[FLASH_PROJECTIONS + 1] = {0};
 	uint32_t rows = 0;
 
-	for (uint32_t row = 0; row < collider->count; row++)
-		rows += collider->hashes[row] != NULL;
+	for (uint32_t row = 0; row < selfjoin->count; row++)
+		rows += selfjoin->hashes[row] != NULL;
 
 	double pairs = rows * (rows - 1.0) / 2;
 	double least = pairs * params->width * FLASH_TILE_SYMBOL_COST;
-	double sampled = tally_scores(collision, rows, tallies);
+	double sampled = count_scores(state, rows, histogram);
 
 	for (uint32_t size = 1; size <= FLASH_MAX_BAND_SIZE && sampled > 0; size++)
 	{
-		double bands = flash_bands_needed(params, collider->radius, miss, size);
+		double bands = flash_bands_needed(params, selfjoin->radius, miss, size);
 		double cost = (double) rows * KEY_COST;
 
 		/* Rows that are near enough soon join one group, and are then not compared. */
@@ -143,46 +143,45 @@ plan(Collision *collision)
 		{
 			double share = (double) score / params->width;
 
-			if (tallies[score] > 0 && (collider->parents == NULL || share < joining_share))
-				cost += pairs * tallies[score] / sampled * flash_band_chance(params, share, size) *
-						PAIR_COST;
+			if (histogram[score] > 0 && (selfjoin->parents == NULL || share < joining_share))
+				cost += pairs * histogram[score] / sampled *
+						flash_band_chance(params, share, size) * PAIR_COST;
 		}
 		if (bands * size <= FLASH_BANDED_SIZE && bands * cost < least)
 		{
 			least = bands * cost;
-			collision->size = size;
-			collision->bands = (uint32_t) bands;
+			state->size = size;
+			state->bands = (uint32_t) bands;
 		}
 	}
-	return collision->bands > 0;
+	return state->bands > 0;
 }
 
 static size_t
-stretch_start(const Collision *collision, size_t stretch)
+range_start(const State *state, size_t range)
 {
-	return stretch * collision->collider->count / collision->pile_count;
+	return range * state->selfjoin->count / state->partition_count;
 }
 
 static void
-make_keys(void *argument, size_t stretch, int thread)
+make_keys(void *argument, size_t range, int thread)
 {
-	const Collision *collision = argument;
-	const FlashHash *const *hashes = collision->collider->hashes;
-	size_t count = collision->collider->count;
-	size_t first = collision->first_keyed;
-	size_t keyed = collision->keyed;
-	uint32_t size = collision->size;
+	const State *state = argument;
+	const FlashHash *const *hashes = state->selfjoin->hashes;
+	size_t count = state->selfjoin->count;
+	size_t first = state->first_keyed;
+	size_t keyed = state->keyed;
+	uint32_t size = state->size;
 
-	for (size_t row = stretch_start(collision, stretch),
-				end = stretch_start(collision, stretch + 1);
-		 row < end; row++)
+	for (size_t row = range_start(state, range), end = range_start(state, range + 1); row < end;
+		 row++)
 	{
 		const FlashHash *ahead = hashes[FLASH_MIN(row + PREFETCHED, end - 1)];
 
 		for (size_t i = 0; ahead && i < keyed * size + FLASH_CACHE_LINE; i += FLASH_CACHE_LINE)
 			__builtin_prefetch(ahead->code + first * size + i);
 		for (size_t i = 0; i < keyed; i++)
-			collision->keys[i * count + row] =
+			state->keys[i * count + row] =
 				hashes[row] ? FLASH_MAX(flash_hash_band(hashes[row], first + i, size) >> 32, 1)
 							: NO_KEY;
 	}
@@ -190,64 +189,64 @@ make_keys(void *argument, size_t stretch, int thread)
 
 /* Advances a stretch's place in each pile, and writes its rows there unless 'entries' is NULL. */
 FLASH_INLINE void
-deal(const Collision *collision, size_t stretch, Entry *entries)
+scatter(const State *state, size_t range, Entry *entries)
 {
-	const uint32_t *keys = collision->keys + (size_t) (collision->band - collision->first_keyed) *
-												 collision->collider->count;
-	uint32_t piles = collision->pile_count;
-	uint32_t places[MAX_PILES]; /* here, no other thread writes to their cache lines */
+	const uint32_t *keys =
+		state->keys + (size_t) (state->band - state->first_keyed) * state->selfjoin->count;
+	uint32_t partitions = state->partition_count;
+	uint32_t places[MAX_PARTITIONS]; /* here, no other thread writes to their cache lines */
 
-	memcpy(places, collision->places + stretch * piles, piles * sizeof(uint32_t));
-	for (size_t row = stretch_start(collision, stretch),
-				end = stretch_start(collision, stretch + 1);
-		 row < end; row++)
+	memcpy(places, state->places + range * partitions, partitions * sizeof(uint32_t));
+	for (size_t row = range_start(state, range), end = range_start(state, range + 1); row < end;
+		 row++)
 	{
 		uint32_t key = keys[row];
 		uint32_t place;
 
 		if (key == NO_KEY)
 			continue;
-		place = places[flash_reduce(key, piles)]++;
+		place = places[flash_reduce(key, partitions)]++;
 		if (entries == NULL)
 			continue;
 		__builtin_prefetch((char *) &entries[place] + FLASH_CACHE_LINE, 1);
 		entries[place] = (Entry){key & KEY_MASK, (uint32_t) row};
 	}
-	memcpy(collision->places + stretch * piles, places, piles * sizeof(uint32_t));
+	memcpy(state->places + range * partitions, places, partitions * sizeof(uint32_t));
 }
 
 static void
-count_stretch(void *argument, size_t stretch, int thread)
+count_range(void *argument, size_t range, int thread)
 {
-	deal(argument, stretch, NULL);
+	scatter(argument, range, NULL);
 }
 
 static void
-deal_stretch(void *argument, size_t stretch, int thread)
+scatter_range(void *argument, size_t range, int thread)
 {
-	deal(argument, stretch, ((const Collision *) argument)->entries);
+	scatter(argument, range, ((const State *) argument)->entries);
 }
 
 /* Turns counts into places. */
 static void
-lay_out_piles(Collision *collision)
+lay_out_partitions(State *state)
 {
 	uint32_t place = 0;
 
-	for (uint32_t number = 0; number < collision->pile_count; number++)
+	for (uint32_t number = 0; number < state->partition_count; number++)
 	{
-		Pile *pile = &collision->piles[number];
+		Partition *partition = &state->partitions[number];
 
-		pile->anchor = pile->rest = pile->next = pile->bucket_end = pile->prefetched = place;
-		for (size_t stretch = 0; stretch < collision->pile_count; stretch++)
+		partition->anchor = partition->rest = partition->next = partition->bucket_end =
+			partition->prefetched = place;
+		for (size_t range = 0; range < state->partition_count; range++)
 		{
-			uint32_t *count = &collision->places[stretch * collision->pile_count + number];
+			uint32_t *count = &state->places[range * state->partition_count + number];
 
 			place += *count;
 			*count = place - *count;
 		}
-		pile->end = place;
-		collision->unfinished[number] = number;
+		partition->end = place;
+		state->unfinished[number] = number;
 	}
 }
 
@@ -309,19 +308,19 @@ has_open_pair(const uint32_t *parents, const Entry *bucket, size_t count)
 
 /* Keeps only the buckets with rows to compare.  A group's rows come together in band after band. */
 static void
-sort_pile(void *argument, size_t number, int thread)
+sort_partition(void *argument, size_t number, int thread)
 {
-	const Collision *collision = argument;
-	const uint32_t *parents = collision->collider->parents;
-	Pile *pile = &collision->piles[number];
-	Entry *entries = collision->entries + pile->anchor;
-	Entry *spare = collision->spare + pile->anchor;
-	size_t count = drop_most_singles(entries, pile->end - pile->anchor);
+	const State *state = argument;
+	const uint32_t *parents = state->selfjoin->parents;
+	Partition *partition = &state->partitions[number];
+	Entry *entries = state->entries + partition->anchor;
+	Entry *spare = state->spare + partition->anchor;
+	size_t count = drop_most_singles(entries, partition->end - partition->anchor);
 
 	sort_by_digit(entries, count, 0, spare);
 	sort_by_digit(spare, count, DIGIT_BITS, entries);
 
-	pile->end = pile->anchor;
+	partition->end = partition->anchor;
 	for (size_t first = 0, end = 0; first < count; first = end)
 	{
 		for (; end < count && entries[end].key == entries[first].key; end++)
@@ -330,204 +329,203 @@ sort_pile(void *argument, size_t number, int thread)
 					&parents[entries[FLASH_MIN(end + 2 * PREFETCHED, count - 1)].row]);
 		if (has_open_pair(parents, entries + first, end - first))
 			while (first < end)
-				collision->entries[pile->end++] = entries[first++];
+				state->entries[partition->end++] = entries[first++];
 	}
 }
 
 /* Asks memory for one entry's code, and for a later one's address and group. */
 FLASH_INLINE void
-prefetch_entry(const Collision *collision, const Pile *pile, size_t place)
+prefetch_entry(const State *state, const Partition *partition, size_t place)
 {
-	const FlashHash *const *hashes = collision->collider->hashes;
-	const FlashHash *hash = hashes[collision->entries[place].row];
-	uint32_t later = collision->entries[FLASH_MIN(place + PREFETCHED, pile->end - 1)].row;
+	const FlashHash *const *hashes = state->selfjoin->hashes;
+	const FlashHash *hash = hashes[state->entries[place].row];
+	uint32_t later = state->entries[FLASH_MIN(place + PREFETCHED, partition->end - 1)].row;
 
 	__builtin_prefetch(&hashes[later]);
-	if (collision->collider->parents != NULL)
-		__builtin_prefetch(&collision->collider->parents[later]);
+	if (state->selfjoin->parents != NULL)
+		__builtin_prefetch(&state->selfjoin->parents[later]);
 	for (size_t i = 0; i <= FLASH_BANDED_SIZE; i += FLASH_CACHE_LINE)
 		__builtin_prefetch(hash->code + i);
 }
 
 static bool
-is_first_shared(const Collision *collision, const FlashHash *a, const FlashHash *b)
+is_first_shared(const State *state, const FlashHash *a, const FlashHash *b)
 {
-	for (uint32_t band = 0; band <= collision->band; band++)
-		if (flash_hash_band(a, band, collision->size) == flash_hash_band(b, band, collision->size))
-			return band == collision->band;
+	for (uint32_t band = 0; band <= state->band; band++)
+		if (flash_hash_band(a, band, state->size) == flash_hash_band(b, band, state->size))
+			return band == state->band;
 	return false;
 }
 
 static void
-compare(const Collision *collision, uint32_t a, uint32_t b, Pile *pile)
+compare(const State *state, uint32_t a, uint32_t b, Partition *partition)
 {
-	const FlashJoinParams *params = &collision->params;
-	const FlashHash *own = collision->collider->hashes[a];
-	const FlashHash *other = collision->collider->hashes[b];
+	const FlashJoinParams *params = &state->params;
+	const FlashHash *own = state->selfjoin->hashes[a];
+	const FlashHash *other = state->selfjoin->hashes[b];
 	int score = flash_agreement(params, own, other);
 
-	if (score < collision->least_score || !is_first_shared(collision, own, other))
+	if (score < state->least_score || !is_first_shared(state, own, other))
 		return;
 
-	FlashQuery query = {.terms =
-							flash_join_terms(&collision->join, params, collision->deviations, own),
+	FlashQuery query = {.terms = flash_join_terms(&state->join, params, state->deviations, own),
 						.hash = (FlashHash *) own};
 	FlashTerms estimating = flash_estimate_terms(params, query.terms);
 	float key = flash_score_key(params, &query.terms, score, other);
 	float estimate = flash_score_key(params, &estimating, score, other);
 
-	if (flash_key_distance(&query, key) <= collision->collider->radius)
-		pile->pairs[pile->found++] =
+	if (flash_key_distance(&query, key) <= state->selfjoin->radius)
+		partition->pairs[partition->found++] =
 			(FlashPair){a, b, flash_key_distance(&query, fmaxf(key, estimate))};
 }
 
 /* Moves on to the next anchor, in this bucket or the next.  Returns false if there is none. */
 static bool
-advance(const Collision *collision, Pile *pile)
+advance(const State *state, Partition *partition)
 {
-	if (pile->rest < pile->bucket_end)
+	if (partition->rest < partition->bucket_end)
 	{
-		pile->anchor++;
-		pile->rest = FLASH_MAX(pile->rest, pile->anchor + 1);
+		partition->anchor++;
+		partition->rest = FLASH_MAX(partition->rest, partition->anchor + 1);
 	}
-	else if (pile->bucket_end < pile->end)
+	else if (partition->bucket_end < partition->end)
 	{
-		pile->anchor = pile->bucket_end;
-		pile->rest = pile->anchor + 1;
-		while (pile->bucket_end < pile->end &&
-			   collision->entries[pile->bucket_end].key == collision->entries[pile->anchor].key)
-			pile->bucket_end++;
+		partition->anchor = partition->bucket_end;
+		partition->rest = partition->anchor + 1;
+		while (partition->bucket_end < partition->end &&
+			   state->entries[partition->bucket_end].key == state->entries[partition->anchor].key)
+			partition->bucket_end++;
 	}
 	else
 		return false;
-	pile->next = pile->rest;
+	partition->next = partition->rest;
 	return true;
 }
 
 /* Rows of the anchor's group are moved before the rest, so a large group costs only its size. */
 static void
-scan_pile(void *argument, size_t task, int thread)
+scan_partition(void *argument, size_t task, int thread)
 {
-	const Collision *collision = argument;
-	const uint32_t *parents = collision->collider->parents;
-	Pile *pile = &collision->piles[collision->unfinished[task]];
-	Entry *entries = collision->entries;
+	const State *state = argument;
+	const uint32_t *parents = state->selfjoin->parents;
+	Partition *partition = &state->partitions[state->unfinished[task]];
+	Entry *entries = state->entries;
 
-	pile->found = 0;
-	for (int step = 0; step < STEPS_PER_SCAN && pile->found < PAIRS_PER_SCAN; step++)
+	partition->found = 0;
+	for (int step = 0; step < STEPS_PER_SCAN && partition->found < PAIRS_PER_SCAN; step++)
 	{
-		if (pile->next == pile->bucket_end)
+		if (partition->next == partition->bucket_end)
 		{
-			if (!advance(collision, pile))
+			if (!advance(state, partition))
 				break;
 			continue;
 		}
 
-		while (pile->prefetched < FLASH_MIN((size_t) pile->next + PREFETCHED, pile->end))
-			prefetch_entry(collision, pile, pile->prefetched++);
+		while (partition->prefetched <
+			   FLASH_MIN((size_t) partition->next + PREFETCHED, partition->end))
+			prefetch_entry(state, partition, partition->prefetched++);
 
-		uint32_t a = entries[pile->anchor].row;
-		uint32_t b = entries[pile->next].row;
+		uint32_t a = entries[partition->anchor].row;
+		uint32_t b = entries[partition->next].row;
 
 		if (parents != NULL && flash_root(parents, a) == flash_root(parents, b))
 		{
-			entries[pile->next].row = entries[pile->rest].row;
-			entries[pile->rest++].row = b;
+			entries[partition->next].row = entries[partition->rest].row;
+			entries[partition->rest++].row = b;
 		}
 		else
-			compare(collision, a, b, pile);
-		pile->next++;
+			compare(state, a, b, partition);
+		partition->next++;
 	}
 }
 
 static void
-run_band(Collision *collision, int threads)
+run_band(State *state, int threads)
 {
-	uint32_t left = collision->pile_count;
+	uint32_t left = state->partition_count;
 
-	memset(collision->places, 0, (size_t) left * left * sizeof(uint32_t));
-	flash_parallel_for(count_stretch, collision, left, threads);
-	lay_out_piles(collision);
-	flash_parallel_for(deal_stretch, collision, left, threads);
-	flash_parallel_for(sort_pile, collision, left, threads);
+	memset(state->places, 0, (size_t) left * left * sizeof(uint32_t));
+	flash_parallel_for(count_range, state, left, threads);
+	lay_out_partitions(state);
+	flash_parallel_for(scatter_range, state, left, threads);
+	flash_parallel_for(sort_partition, state, left, threads);
 
 	while (left > 0)
 	{
 		uint32_t scanned = left;
 		size_t found = 0;
 
-		flash_parallel_for(scan_pile, collision, scanned, threads);
+		flash_parallel_for(scan_partition, state, scanned, threads);
 		left = 0;
 		for (uint32_t task = 0; task < scanned; task++)
 		{
-			const Pile *pile = &collision->piles[collision->unfinished[task]];
+			const Partition *partition = &state->partitions[state->unfinished[task]];
 
-			memcpy(collision->pairs + found, pile->pairs, pile->found * sizeof(FlashPair));
-			found += pile->found;
-			if (pile->rest < pile->end)
-				collision->unfinished[left++] = collision->unfinished[task];
+			memcpy(state->pairs + found, partition->pairs, partition->found * sizeof(FlashPair));
+			found += partition->found;
+			if (partition->rest < partition->end)
+				state->unfinished[left++] = state->unfinished[task];
 		}
 		if (found > 0)
-			collision->collider->meet(collision->collider, collision->pairs, found);
+			state->selfjoin->emit(state->selfjoin, state->pairs, found);
 	}
 }
 
 static void
-run_bands(Collision *collision, const FlashResources *resources)
+run_bands(State *state, const FlashResources *resources)
 {
-	size_t count = collision->collider->count;
-	size_t piles = FLASH_MIN(flash_divide_up(count, PILE_ROWS), MAX_PILES);
+	size_t count = state->selfjoin->count;
+	size_t partitions = FLASH_MIN(flash_divide_up(count, PARTITION_ROWS), MAX_PARTITIONS);
 	size_t fit = resources->memory / (count * sizeof(uint32_t));
 	uint32_t most_keyed = (uint32_t) FLASH_MAX(FLASH_MIN(fit, MAX_KEYED_BANDS), 1);
 
-	collision->keys = flash_alloc(most_keyed * count * sizeof(uint32_t));
-	collision->pile_count = (uint32_t) piles;
-	collision->places = flash_alloc(piles * piles * sizeof(uint32_t));
-	collision->entries = flash_alloc(count * sizeof(Entry));
-	collision->spare = flash_alloc(count * sizeof(Entry));
-	collision->piles = flash_alloc(piles * sizeof(Pile));
-	collision->unfinished = flash_alloc(piles * sizeof(uint32_t));
-	collision->pairs = flash_alloc(piles * PAIRS_PER_SCAN * sizeof(FlashPair));
+	state->keys = flash_alloc(most_keyed * count * sizeof(uint32_t));
+	state->partition_count = (uint32_t) partitions;
+	state->places = flash_alloc(partitions * partitions * sizeof(uint32_t));
+	state->entries = flash_alloc(count * sizeof(Entry));
+	state->spare = flash_alloc(count * sizeof(Entry));
+	state->partitions = flash_alloc(partitions * sizeof(Partition));
+	state->unfinished = flash_alloc(partitions * sizeof(uint32_t));
+	state->pairs = flash_alloc(partitions * PAIRS_PER_SCAN * sizeof(FlashPair));
 
-	for (; collision->band < collision->bands; collision->band++)
+	for (; state->band < state->bands; state->band++)
 	{
-		if (collision->band == collision->first_keyed + collision->keyed)
+		if (state->band == state->first_keyed + state->keyed)
 		{
-			collision->first_keyed = collision->band;
-			collision->keyed = FLASH_MIN(most_keyed, collision->bands - collision->band);
-			flash_parallel_for(make_keys, collision, piles, resources->threads);
+			state->first_keyed = state->band;
+			state->keyed = FLASH_MIN(most_keyed, state->bands - state->band);
+			flash_parallel_for(make_keys, state, partitions, resources->threads);
 		}
-		run_band(collision, resources->threads);
-		collision->collider->report(collision->collider,
-									(collision->band + 1.0) / collision->bands);
+		run_band(state, resources->threads);
+		state->selfjoin->report(state->selfjoin, (state->band + 1.0) / state->bands);
 	}
 
-	flash_free(collision->pairs);
-	flash_free(collision->unfinished);
-	flash_free(collision->piles);
-	flash_free(collision->spare);
-	flash_free(collision->entries);
-	flash_free(collision->places);
-	flash_free(collision->keys);
+	flash_free(state->pairs);
+	flash_free(state->unfinished);
+	flash_free(state->partitions);
+	flash_free(state->spare);
+	flash_free(state->entries);
+	flash_free(state->places);
+	flash_free(state->keys);
 }
 
 bool
-flash_band_selfjoin(FlashBandSelfjoin *collider, const FlashResources *resources)
+flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources)
 {
-	Collision collision = {
-		.collider = collider,
-		.params = {.kind = collider->shape.kind,
-				   .width = flash_code_width(&collider->shape),
+	State state = {
+		.selfjoin = selfjoin,
+		.params = {.kind = selfjoin->shape.kind,
+				   .width = flash_code_width(&selfjoin->shape),
 				   .heaviest = 1},
-		.join = {.metric = collider->metric,
-				 .recall = collider->recall,
-				 .trusts_estimates = collider->trusts_estimates},
-		.deviations = flash_deviations(&collider->shape, collider->recall),
+		.join = {.metric = selfjoin->metric,
+				 .recall = selfjoin->recall,
+				 .trusts_estimates = selfjoin->trusts_estimates},
+		.deviations = flash_deviations(&selfjoin->shape, selfjoin->recall),
 	};
 
-	if (!flash_can_band_selfjoin(collider) || !plan(&collision))
+	if (!flash_can_band_selfjoin(selfjoin) || !plan(&state))
 		return false;
-	collision.least_score = least_score(&collision);
-	run_bands(&collision, resources);
+	state.least_score = least_score(&state);
+	run_bands(&state, resources);
 	return true;
 }

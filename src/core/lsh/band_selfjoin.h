@@ -36,9 +36,9 @@ struct FlashBandSelfjoin
 	const uint32_t *parents;
 
 	/* Is given each pair whose bound is within the radius, once.  It may change the array. */
-	void (*meet)(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count);
+	void (*emit)(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count);
 
-	void (*report)(FlashBandSelfjoin *collider, double share_done);
+	void (*report)(FlashBandSelfjoin *selfjoin, double share_done);
 };
 
 static inline uint32_t
@@ -51,17 +51,17 @@ flash_root(const uint32_t *parents, uint32_t row)
 
 /* Needs no hashes.  Under the other metrics, a radius is another gap for each pair of norms. */
 static inline bool
-flash_can_band_selfjoin(const FlashBandSelfjoin *collider)
+flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
 {
-	return collider->shape.kind != FLASH_DENSE && collider->recall < 1 && collider->radius >= 0 &&
-		   collider->radius < 1 &&
-		   (collider->metric == FLASH_JACCARD || collider->metric == FLASH_COSINE);
+	return selfjoin->shape.kind != FLASH_DENSE && selfjoin->recall < 1 && selfjoin->radius >= 0 &&
+		   selfjoin->radius < 1 &&
+		   (selfjoin->metric == FLASH_JACCARD || selfjoin->metric == FLASH_COSINE);
 }
 
 /*
  * Returns false, having given no pair, unless it is quicker than joins.  It allocates 16 bytes a
  * row, and from 4 to 64 more as the resources' memory allows.
  */
-extern bool flash_band_selfjoin(FlashBandSelfjoin *collider, const FlashResources *resources);
+extern bool flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources);
 
 #endif /* FLASH_LSH_BAND_SELFJOIN_H */

@@ -15,27 +15,27 @@
 #define ROWS_PER_COMPUTE_UNIT 256
 
 /* Stops are longer than this only to keep their list short. */
-#define STOP_ROWS 1024
-#define MAX_STOPS_DOWN 1024
+#define RUN_ROWS 1024
+#define MAX_RUNS_PER_CELL 1024
 
 /* An inbox has room for a heap and more, but not for so much that a launch takes long over it. */
 #define SPARE_ROOM 246
-#define MAX_INBOX_ROOM 1280
+#define MAX_QUEUE_ROOM 1280
 
 /* The logs together have half the room of the inboxes, and some more because they fill unevenly. */
-#define SPARE_NOTES 12288
-#define FILING_GROUPS 8
+#define SPARE_HITS 12288
+#define ENQUEUE_GROUPS 8
 
 /*
  * Until a seeker has a limit, it notes every row.  So the first round starts with a short lap, and
  * each of its laps gives the next a limit that few rows are within.
  */
-#define FIRST_LAP_ROWS_PER_WANTED 4
-#define LAP_GROWTH 8
+#define FIRST_PHASE_ROWS_PER_WANTED 4
+#define PHASE_GROWTH 8
 
 /* A launch's budget is set so that it takes about this long. */
 #define SLICE (4 * FLASH_MILLISECOND)
-#define FIRST_PACE 256
+#define FIRST_RATE 256
 #define MAX_SPEEDUP 4
 
 static const FlashKernel tile_kernels[] = {
@@ -45,19 +45,19 @@ static const FlashKernel tile_kernels[] = {
 };
 
 /* What each step of a join works with. */
-typedef struct Turn
+typedef struct Step
 {
-	FlashJoinTask *joiner;
+	FlashJoinTask *state;
 	FlashJoinJob *job;
 	FlashBuffer *work;
 	FlashContext *context;
 	const FlashResident *resident;
 	uint32_t side;
-	uint32_t crews;
-} Turn;
+	uint32_t groups;
+} Step;
 
 static uint64_t
-claim(size_t *total, size_t size)
+reserve(size_t *total, size_t size)
 {
 	size_t start = *total;
 
@@ -72,13 +72,13 @@ heaps_size(const FlashJoinJob *job)
 }
 
 static FlashJoinJob
-make_job(const Turn *turn, const FlashJoinMessage *message)
+make_job(const Step *step, const FlashJoinMessage *message)
 {
-	const FlashSegmentHeader *header = &turn->resident->header;
-	const FlashLayout *layout = &turn->resident->layout;
+	const FlashSegmentHeader *header = &step->resident->header;
+	const FlashLayout *layout = &step->resident->layout;
 	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
-	size_t inbox_room = FLASH_MIN(message->params.wanted + SPARE_ROOM, MAX_INBOX_ROOM);
-	size_t log_room = FLASH_MIN(message->count * inbox_room / 2 / turn->crews, INT32_MAX);
+	size_t queue_room = FLASH_MIN(message->params.wanted + SPARE_ROOM, MAX_QUEUE_ROOM);
+	size_t log_room = FLASH_MIN(message->count * queue_room / 2 / step->groups, INT32_MAX);
 
 	return (FlashJoinJob){
 		.rows_at = layout->rows,
@@ -93,148 +93,148 @@ make_job(const Turn *turn, const FlashJoinMessage *message)
 			sizeof(cl_uint4),
 		.cells = FLASH_MAX(header->cells, 1),
 		.count = message->count,
-		.stop_rows = (uint32_t) flash_round_up(header->rows / MAX_STOPS_DOWN + 1, STOP_ROWS),
-		.log_room = (uint32_t) log_room + SPARE_NOTES + turn->side * turn->side,
-		.inbox_room = (uint32_t) inbox_room,
+		.run_rows = (uint32_t) flash_round_up(header->rows / MAX_RUNS_PER_CELL + 1, RUN_ROWS),
+		.log_room = (uint32_t) log_room + SPARE_HITS + step->side * step->side,
+		.queue_room = (uint32_t) queue_room,
 	};
 }
 
 /* Returns the size of the working space.  All that comes before the heaps starts as zeros. */
 static size_t
-lay_out(const Turn *turn, FlashJoinSizes sizes)
+lay_out(const Step *step, FlashJoinSizes sizes)
 {
-	FlashJoinJob *job = turn->job;
+	FlashJoinJob *job = step->job;
 	size_t count = job->count;
-	size_t stops = flash_divide_up(count, turn->side) * (job->cells + job->rows / job->stop_rows);
+	size_t runs = flash_divide_up(count, step->side) * (job->cells + job->rows / job->run_rows);
 	size_t total = sizeof(FlashJoinProgress);
 
-	job->crowds_at = claim(&total, job->cells * sizeof(uint32_t));
-	job->crews_at = claim(&total, turn->crews * sizeof(FlashJoinGroup));
-	job->filed_at = claim(&total, count * sizeof(uint32_t));
-	job->counts_at = claim(&total, count * sizeof(uint32_t));
-	job->heaps_at = claim(&total, heaps_size(job));
-	job->others_at = claim(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
+	job->cell_counts_at = reserve(&total, job->cells * sizeof(uint32_t));
+	job->groups_at = reserve(&total, step->groups * sizeof(FlashJoinGroup));
+	job->queued_at = reserve(&total, count * sizeof(uint32_t));
+	job->counts_at = reserve(&total, count * sizeof(uint32_t));
+	job->heaps_at = reserve(&total, heaps_size(job));
+	job->others_at = reserve(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
 	job->queries_at = job->others_at + sizes.others;
 	job->passed_at = job->queries_at + sizes.queries;
 	job->allowed_at = sizes.allowed > 0 ? job->passed_at + sizes.passed : 0;
-	job->codes_at = claim(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
-	job->thresholds_at = claim(&total, count * sizeof(cl_float4));
-	job->routes_at = claim(&total, count * sizeof(FlashProbeRound));
-	job->scores_at = claim(&total, count * job->cells * sizeof(float));
-	job->visitors_at = claim(&total, count * job->cells * sizeof(uint32_t));
-	job->stops_at = claim(&total, stops * sizeof(FlashTileRun));
-	job->logs_at = claim(&total, (size_t) turn->crews * job->log_room * sizeof(FlashJoinHit));
-	job->inboxes_at = claim(&total, count * job->inbox_room * sizeof(FlashJoinCandidate));
+	job->codes_at = reserve(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
+	job->thresholds_at = reserve(&total, count * sizeof(cl_float4));
+	job->plans_at = reserve(&total, count * sizeof(FlashProbeRound));
+	job->scores_at = reserve(&total, count * job->cells * sizeof(float));
+	job->cell_queries_at = reserve(&total, count * job->cells * sizeof(uint32_t));
+	job->runs_at = reserve(&total, runs * sizeof(FlashTileRun));
+	job->logs_at = reserve(&total, (size_t) step->groups * job->log_room * sizeof(FlashJoinHit));
+	job->queues_at = reserve(&total, count * job->queue_room * sizeof(FlashJoinCandidate));
 	return total;
 }
 
 static void
-launch(const Turn *turn, FlashKernel kernel, size_t groups, size_t times)
+launch(const Step *step, FlashKernel kernel, size_t groups, size_t times)
 {
-	FlashArgument arguments[] = {FLASH_ARGUMENT(turn->resident->buffer.memory),
-								 FLASH_ARGUMENT(turn->work->memory),
-								 FLASH_ARGUMENT(*turn->job),
+	FlashArgument arguments[] = {FLASH_ARGUMENT(step->resident->buffer.memory),
+								 FLASH_ARGUMENT(step->work->memory),
+								 FLASH_ARGUMENT(*step->job),
 								 {0}};
 
-	flash_launch(turn->context, kernel, groups, times, arguments);
+	flash_launch(step->context, kernel, groups, times, arguments);
 }
 
 /* With an item for each seeker. */
 static void
-launch_for_queries(const Turn *turn, FlashKernel kernel, size_t times)
+launch_for_queries(const Step *step, FlashKernel kernel, size_t times)
 {
-	launch(turn, kernel, flash_divide_up(turn->job->count, FLASH_WORK_GROUP_SIZE), times);
+	launch(step, kernel, flash_divide_up(step->job->count, FLASH_WORK_GROUP_SIZE), times);
 }
 
 static void
-launch_slice(const Turn *turn)
+launch_slice(const Step *step)
 {
-	FlashJoinJob *job = turn->job;
-	double pace = turn->joiner->paces[job->params.kind];
+	FlashJoinJob *job = step->job;
+	double rate = step->state->rates[job->params.kind];
 
-	job->budget = (uint32_t) ((pace > 0 ? pace : FIRST_PACE) / job->units) + 1;
-	turn->joiner->launched_at = flash_clock();
-	launch(turn, tile_kernels[job->params.kind], turn->crews, 1);
-	launch(turn, FLASH_KERNEL_JOIN_FILE, FILING_GROUPS, turn->crews);
-	launch_for_queries(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
-	flash_context_flush(turn->context);
+	job->budget = (uint32_t) ((rate > 0 ? rate : FIRST_RATE) / job->units) + 1;
+	step->state->launched_at = flash_clock();
+	launch(step, tile_kernels[job->params.kind], step->groups, 1);
+	launch(step, FLASH_KERNEL_JOIN_FILE, ENQUEUE_GROUPS, step->groups);
+	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
+	flash_context_flush(step->context);
 }
 
 static void
-launch_routing(const Turn *turn)
+launch_probe(const Step *step)
 {
-	const FlashJoinJob *job = turn->job;
+	const FlashJoinJob *job = step->job;
 
 	if (job->round == 0)
-		launch(turn, FLASH_KERNEL_JOIN_FIRST_ROUTES,
+		launch(step, FLASH_KERNEL_JOIN_FIRST_ROUTES,
 			   flash_divide_up(job->count, FLASH_PROBE_QUERIES), 1);
 	else
-		launch_for_queries(turn, FLASH_KERNEL_JOIN_NEXT_ROUTES, 1);
-	launch_for_queries(turn, FLASH_KERNEL_JOIN_VISITORS, job->cells / FLASH_TILE_LANES);
+		launch_for_queries(step, FLASH_KERNEL_JOIN_NEXT_ROUTES, 1);
+	launch_for_queries(step, FLASH_KERNEL_JOIN_VISITORS, job->cells / FLASH_TILE_LANES);
 }
 
 /* Starts the round's next lap.  Its last takes all that is left of cells of any size. */
 static void
-launch_lap(const Turn *turn)
+launch_phase(const Step *step)
 {
-	FlashJoinJob *job = turn->job;
-	size_t first_lap =
-		flash_round_up((size_t) job->params.wanted * FIRST_LAP_ROWS_PER_WANTED, turn->side);
-	size_t end = job->lap_end > 0 ? (size_t) job->lap_end * LAP_GROWTH : first_lap;
+	FlashJoinJob *job = step->job;
+	size_t first_phase =
+		flash_round_up((size_t) job->params.wanted * FIRST_PHASE_ROWS_PER_WANTED, step->side);
+	size_t end = job->phase_end > 0 ? (size_t) job->phase_end * PHASE_GROWTH : first_phase;
 
-	job->lap_start = job->lap_end;
-	job->lap_end = job->round == 0 && end < job->rows / job->cells ? (uint32_t) end : job->rows;
+	job->phase_start = job->phase_end;
+	job->phase_end = job->round == 0 && end < job->rows / job->cells ? (uint32_t) end : job->rows;
 
-	flash_buffer_clear(turn->context, turn->work,
-					   job->lap_start == 0 ? job->crews_at : sizeof(FlashJoinProgress));
-	if (job->lap_start == 0 && job->cells > 1)
-		launch_routing(turn);
-	launch(turn, FLASH_KERNEL_JOIN_STOPS, job->cells, 1);
-	launch_slice(turn);
+	flash_buffer_clear(step->context, step->work,
+					   job->phase_start == 0 ? job->groups_at : sizeof(FlashJoinProgress));
+	if (job->phase_start == 0 && job->cells > 1)
+		launch_probe(step);
+	launch(step, FLASH_KERNEL_JOIN_STOPS, job->cells, 1);
+	launch_slice(step);
 }
 
 static void
-start(const Turn *turn, const FlashConnection *connection)
+start(const Step *step, const FlashConnection *connection)
 {
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	size_t size = connection->message.size - sizeof(*message);
-	FlashContext *context = turn->context;
-	FlashJoinJob *job = turn->job;
+	FlashContext *context = step->context;
+	FlashJoinJob *job = step->job;
 
-	*job = make_job(turn, message);
-	flash_buffer_reserve(context, turn->work,
-						 lay_out(turn, flash_join_sizes(message, &turn->resident->header)));
-	flash_buffer_clear(context, turn->work, job->heaps_at);
+	*job = make_job(step, message);
+	flash_buffer_reserve(context, step->work,
+						 lay_out(step, flash_join_sizes(message, &step->resident->header)));
+	flash_buffer_clear(context, step->work, job->heaps_at);
 	flash_buffer_reserve(context, &context->pinned, size);
 	if (context->error != CL_SUCCESS)
 		return;
-	flash_buffer_write(context, turn->work, job->others_at,
+	flash_buffer_write(context, step->work, job->others_at,
 					   memcpy(context->pinned.host, message + 1, size), size);
 	flash_context_wait(context);
 
-	launch(turn, FLASH_KERNEL_JOIN_CODES,
+	launch(step, FLASH_KERNEL_JOIN_CODES,
 		   flash_groups_for(context, ((size_t) job->count + job->cells) * job->units), 1);
 	if (job->cells > 1)
-		launch(turn, FLASH_KERNEL_JOIN_CENTRES, flash_divide_up(job->count, turn->side),
-			   flash_divide_up(job->cells, turn->side));
-	launch_for_queries(turn, FLASH_KERNEL_JOIN_SETTLE, 1);
-	launch_lap(turn);
+		launch(step, FLASH_KERNEL_JOIN_CENTRES, flash_divide_up(job->count, step->side),
+			   flash_divide_up(job->cells, step->side));
+	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
+	launch_phase(step);
 }
 
 static void
-reply(const Turn *turn, FlashConnection *connection)
+reply(const Step *step, FlashConnection *connection)
 {
-	const FlashJoinJob *job = turn->job;
-	FlashContext *context = turn->context;
+	const FlashJoinJob *job = step->job;
+	FlashContext *context = step->context;
 	size_t size = job->heaps_at + heaps_size(job);
 	size_t counts_size = job->count * sizeof(uint32_t);
 	const uint32_t *counts;
 	size_t candidates = 0;
 	char *data;
 
-	launch_for_queries(turn, FLASH_KERNEL_JOIN_SORT, 1);
+	launch_for_queries(step, FLASH_KERNEL_JOIN_SORT, 1);
 	flash_buffer_reserve(context, &context->pinned, size);
-	flash_buffer_read(context, turn->work, context->pinned.host, size);
+	flash_buffer_read(context, step->work, context->pinned.host, size);
 	if (!flash_context_wait(context))
 		return;
 
@@ -253,70 +253,70 @@ reply(const Turn *turn, FlashConnection *connection)
 
 /* Learns from a slice in which a crew spent its whole budget. */
 static void
-set_pace(const Turn *turn)
+update_rate(const Step *step)
 {
-	const FlashJoinJob *job = turn->job;
-	double speedup = (double) SLICE / (double) (flash_clock() - turn->joiner->launched_at);
+	const FlashJoinJob *job = step->job;
+	double speedup = (double) SLICE / (double) (flash_clock() - step->state->launched_at);
 
-	turn->joiner->paces[job->params.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
+	step->state->rates[job->params.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
 }
 
 /* Follows a slice with another of its lap, with the next lap, or with the reply. */
 static void
-go_on(const Turn *turn, FlashConnection *connection)
+proceed(const Step *step, FlashConnection *connection)
 {
-	FlashJoinJob *job = turn->job;
+	FlashJoinJob *job = step->job;
 	FlashJoinProgress progress;
 
-	flash_buffer_read(turn->context, turn->work, &progress, sizeof(progress));
-	if (!flash_context_wait(turn->context))
+	flash_buffer_read(step->context, step->work, &progress, sizeof(progress));
+	if (!flash_context_wait(step->context))
 		return;
 	if (progress.is_spent)
-		set_pace(turn);
+		update_rate(step);
 
 	if (progress.is_spent || progress.is_full || progress.has_leftovers)
 	{
-		flash_buffer_clear(turn->context, turn->work, offsetof(FlashJoinProgress, stops));
-		launch_slice(turn);
+		flash_buffer_clear(step->context, step->work, offsetof(FlashJoinProgress, runs));
+		launch_slice(step);
 	}
-	else if (job->lap_end < job->rows)
-		launch_lap(turn);
+	else if (job->phase_end < job->rows)
+		launch_phase(step);
 	else if (job->cells > 1 && ++job->round < FLASH_ROUNDS)
 	{
-		job->lap_end = 0;
-		launch_lap(turn);
+		job->phase_end = 0;
+		launch_phase(step);
 	}
 	else
-		reply(turn, connection);
+		reply(step, connection);
 }
 
 void
 flash_join_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
-	FlashJoinTask *joiner = (FlashJoinTask *) task;
+	FlashJoinTask *state = (FlashJoinTask *) task;
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	const FlashDeviceInfo *device = residents->context->device;
 	uint32_t side = FLASH_TILE_SIDE(device->nvidia_capability);
-	Turn turn = {.joiner = joiner,
-				 .job = &joiner->job,
+	Step step = {.state = state,
+				 .job = &state->job,
 				 .work = &task->work,
 				 .context = residents->context,
 				 .resident = flash_residents_use(residents, message->name),
 				 .side = side,
-				 .crews = device->compute_units * (ROWS_PER_COMPUTE_UNIT / side)};
+				 .groups = device->compute_units * (ROWS_PER_COMPUTE_UNIT / side)};
 
-	if (turn.resident == NULL)
+	if (step.resident == NULL)
 		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
 	else if (task->connection == NULL)
 	{
 		const char *fault =
-			flash_validate_join(&connection->message, message, &turn.resident->header);
+			flash_validate_join(&connection->message, message, &step.resident->header);
 
 		if (fault != NULL)
 			flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
 		else
-			start(&turn, connection);
+			start(&step, connection);
 	}
-	else if (!device->is_gpu || !flash_context_is_busy(turn.context))
-		go_on(&turn, connection);
+	else if (!device->is_gpu || !flash_context_is_busy(step.context))
+		proceed(&step, connection);
 }

@@ -15,7 +15,7 @@ typedef struct FlashJoinTask
 	int64_t launched_at; /* the slice that is under way */
 
 	/* For each kind of value, the tiles times units that a crew does in a slice; 0 at first. */
-	double paces[FLASH_SET + 1];
+	double rates[FLASH_SET + 1];
 } FlashJoinTask;
 
 /* Starts on a FlashJoinMessage or goes on with it.  Does not wait for a GPU to finish a slice. */

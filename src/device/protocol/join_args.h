@@ -34,9 +34,9 @@ typedef struct FlashJoinJob
 	uint64_t pack_at;
 
 	/* In the working space, which starts with a FlashJoinProgress. */
-	uint64_t crowds_at; /* how many visitors each cell has */
-	uint64_t crews_at;
-	uint64_t filed_at; /* how many finds were offered to each inbox */
+	uint64_t cell_counts_at; /* how many visitors each cell has */
+	uint64_t groups_at;
+	uint64_t queued_at; /* how many finds were offered to each inbox */
 	uint64_t counts_at;
 	uint64_t heaps_at;
 	uint64_t others_at; /* the codes of the seekers that are not rows */
@@ -45,12 +45,12 @@ typedef struct FlashJoinJob
 	uint64_t allowed_at; /* 0 if every row is */
 	uint64_t codes_at;	 /* of all seekers and then all centres, in the form that tiles multiply */
 	uint64_t thresholds_at;
-	uint64_t routes_at;
-	uint64_t scores_at;	  /* for each cell, those of its centre with all seekers */
-	uint64_t visitors_at; /* for each of several cells, with room for all seekers */
-	uint64_t stops_at;
+	uint64_t plans_at;
+	uint64_t scores_at;		  /* for each cell, those of its centre with all seekers */
+	uint64_t cell_queries_at; /* for each of several cells, with room for all seekers */
+	uint64_t runs_at;
 	uint64_t logs_at;
-	uint64_t inboxes_at;
+	uint64_t queues_at;
 
 	FlashJoinParams params;
 	uint32_t rows;
@@ -59,15 +59,15 @@ typedef struct FlashJoinJob
 	uint32_t units; /* of 16 bytes, in a code as tiles multiply it */
 	uint32_t cells; /* 1 if the segment has none */
 	uint32_t count;
-	uint32_t stop_rows; /* the most that a stop has */
+	uint32_t run_rows; /* the most that a stop has */
 	uint32_t log_room;
-	uint32_t inbox_room;
+	uint32_t queue_room;
 	uint32_t budget; /* the tiles that a crew may multiply in one launch */
 
 	/* A round has laps, each of which takes these rows of every cell, counted from its first. */
 	uint32_t round;
-	uint32_t lap_start;
-	uint32_t lap_end;
+	uint32_t phase_start;
+	uint32_t phase_end;
 	uint32_t padding;
 } FlashJoinJob;
 
@@ -82,7 +82,7 @@ typedef struct FlashJoinProgress
 	uint32_t has_leftovers;
 
 	/* Of a lap. */
-	uint32_t stops;
+	uint32_t runs;
 	uint32_t taken;
 } FlashJoinProgress;
 
@@ -90,15 +90,15 @@ typedef struct FlashTileRun
 {
 	uint32_t first_row;
 	uint32_t end_row;
-	uint32_t first_visitor; /* among those of all cells */
-	uint32_t visitors;
+	uint32_t first_entry; /* among those of all cells */
+	uint32_t query_count;
 } FlashTileRun;
 
 /* What a crew keeps from one launch to the next. */
 typedef struct FlashJoinGroup
 {
-	FlashTileRun stop; /* the rest of it */
-	uint32_t notes;
+	FlashTileRun run; /* the rest of it */
+	uint32_t hits;
 	uint32_t has_leftovers; /* notes for which an inbox had no room */
 } FlashJoinGroup;
 

@@ -164,7 +164,7 @@ static_assert(sizeof(FlashAssignMessage) == 16, "FlashAssignMessage is sent");
 typedef struct FlashJoinMessage
 {
 	char name[FLASH_NAME_SIZE];
-	FlashJoinParams scope;
+	FlashJoinParams params;
 	uint32_t count;
 	uint32_t others; /* the seekers that are not rows of the segment */
 	uint32_t is_filtered;
@@ -177,7 +177,7 @@ static_assert(sizeof(FlashJoinMessage) == 280, "FlashJoinMessage is sent");
 typedef struct FlashJoinSizes
 {
 	size_t others; /* their codes */
-	size_t seekers;
+	size_t queries;
 	size_t passed;
 	size_t allowed;
 } FlashJoinSizes;

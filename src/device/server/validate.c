@@ -192,24 +192,24 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 					const FlashSegmentHeader *header)
 {
 	FlashJoinSizes sizes = flash_join_sizes(join, header);
-	const FlashTileQuery *seekers;
+	const FlashTileQuery *queries;
 
-	if (join->scope.kind != header->shape.kind ||
-		join->scope.width != flash_code_width(&header->shape))
+	if (join->params.kind != header->shape.kind ||
+		join->params.width != flash_code_width(&header->shape))
 		return "the queries do not have the segment's shape";
-	if (!within(join->scope.wanted, 1, header->rows))
+	if (!within(join->params.wanted, 1, header->rows))
 		return "the number of rows wanted is out of range";
 
 	/* Kernels count the queries' scores, and the parts of their codes, in 32 bits. */
-	if (!within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->scope.width)))
+	if (!within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->params.width)))
 		return "the number of queries is out of range";
 	if (message->size !=
-		sizeof(*join) + sizes.others + sizes.seekers + sizes.passed + sizes.allowed)
+		sizeof(*join) + sizes.others + sizes.queries + sizes.passed + sizes.allowed)
 		return FLASH_WRONG_SIZE;
 
-	seekers = (const FlashTileQuery *) ((const char *) (join + 1) + sizes.others);
+	queries = (const FlashTileQuery *) ((const char *) (join + 1) + sizes.others);
 	for (size_t i = 0; i < join->count; i++)
-		if (seekers[i].source >= (uint64_t) header->rows + join->others)
+		if (queries[i].source >= (uint64_t) header->rows + join->others)
 			return "a query has no code";
 	return NULL;
 }

@@ -77,7 +77,7 @@ request_work(const FlashRequest *request)
 static FlashWork
 join_work(const FlashTiling *tiling)
 {
-	return FLASH_WORK_JOIN_DENSE + tiling->scope.kind - FLASH_DENSE;
+	return FLASH_WORK_JOIN_DENSE + tiling->params.kind - FLASH_DENSE;
 }
 
 /* As flash_link_succeeded(), and counts a fallback. */

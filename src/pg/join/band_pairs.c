@@ -14,7 +14,7 @@
 
 typedef struct Colliding
 {
-	FlashBandSelfjoin collider;
+	FlashBandSelfjoin selfjoin;
 	FlashJoinInput *input;
 	FlashPairSink sink;
 	void *argument;
@@ -27,7 +27,7 @@ typedef struct Colliding
 static bool
 is_open(const Colliding *colliding, const FlashPair *pair)
 {
-	const uint32 *parents = colliding->collider.parents;
+	const uint32 *parents = colliding->selfjoin.parents;
 
 	return parents == NULL || flash_root(parents, pair->a) != flash_root(parents, pair->b);
 }
@@ -92,7 +92,7 @@ measure_pairs(const Colliding *colliding, const FlashPair *pairs, size_t count)
 static size_t
 pick_links(const Colliding *colliding, FlashPair *pairs, size_t count)
 {
-	const uint32 *parents = colliding->collider.parents;
+	const uint32 *parents = colliding->selfjoin.parents;
 	size_t picked = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -112,9 +112,9 @@ pick_links(const Colliding *colliding, FlashPair *pairs, size_t count)
 }
 
 static void
-meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
+emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 {
-	const Colliding *colliding = (Colliding *) collider;
+	const Colliding *colliding = (Colliding *) selfjoin;
 	size_t first;
 	size_t left = 0;
 
@@ -125,7 +125,7 @@ meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
 		return;
 	}
 
-	first = collider->parents != NULL ? pick_links(colliding, pairs, count) : count;
+	first = selfjoin->parents != NULL ? pick_links(colliding, pairs, count) : count;
 	measure_pairs(colliding, pairs, first);
 	for (size_t i = first; i < count; i++)
 		if (is_open(colliding, &pairs[i]))
@@ -134,9 +134,9 @@ meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
 }
 
 static void
-report(FlashBandSelfjoin *collider, double share_done)
+report(FlashBandSelfjoin *selfjoin, double share_done)
 {
-	Colliding *colliding = (Colliding *) collider;
+	Colliding *colliding = (Colliding *) selfjoin;
 	int64 done = (int64) (share_done * colliding->input->sources);
 
 	flash_progress_slot_advance(colliding->input->gauge, done - colliding->reported);
@@ -172,7 +172,7 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 							.trusts_estimates = !input->terms.exact,
 							.count = input->rowset->count,
 							.parents = parents,
-							.meet = meet,
+							.emit = emit,
 							.report = report},
 						   input,
 						   sink,
@@ -180,17 +180,17 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 	const FlashHash **hashes;
 	bool is_done;
 
-	if (!input->is_symmetric || !flash_can_band_selfjoin(&colliding.collider))
+	if (!input->is_symmetric || !flash_can_band_selfjoin(&colliding.selfjoin))
 		return false;
 	for (uint32 number = 0; number < input->piece_count; number++)
 		if (input->pieces[number].segment == NULL)
 			return false;
 
-	colliding.collider.hashes = hashes = list_hashes(input);
+	colliding.selfjoin.hashes = hashes = list_hashes(input);
 	colliding.context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash pairs", ALLOCSET_DEFAULT_SIZES);
 	colliding.is_joining = parents ? flash_zeroed_array(input->rowset->count, sizeof(bool)) : NULL;
-	is_done = flash_band_selfjoin(&colliding.collider, &input->resources);
+	is_done = flash_band_selfjoin(&colliding.selfjoin, &input->resources);
 	MemoryContextDelete(colliding.context);
 	if (is_done)
 		elog(DEBUG1, "flash found the pairs by sorting by bands");

@@ -14,7 +14,7 @@
 /* A family is a run of rows.  Each has the family's elements, but for a few of its own. */
 typedef struct Planted
 {
-	FlashBandSelfjoin collider;
+	FlashBandSelfjoin selfjoin;
 	uint32_t family;
 	uint32_t *parents;
 	uint8_t *given; /* for each row and each place in its family */
@@ -25,32 +25,32 @@ typedef struct Planted
 } Planted;
 
 static void
-note_pair(FlashBandSelfjoin *collider, uint32_t a, uint32_t b, double estimate)
+note_pair(FlashBandSelfjoin *selfjoin, uint32_t a, uint32_t b, double estimate)
 {
-	Planted *planted = (Planted *) collider;
+	Planted *planted = (Planted *) selfjoin;
 	uint32_t family = planted->family;
 
 	planted->pairs++;
 	planted->estimates += estimate;
 	planted->wrong +=
-		a == b || a / family != b / family || !collider->hashes[a] || !collider->hashes[b];
-	if (collider->parents == NULL)
+		a == b || a / family != b / family || !selfjoin->hashes[a] || !selfjoin->hashes[b];
+	if (selfjoin->parents == NULL)
 		planted->wrong += planted->given[FLASH_MIN(a, b) * family + FLASH_MAX(a, b) % family]++ > 0;
 	else
 		planted->parents[flash_root(planted->parents, b)] = flash_root(planted->parents, a);
 }
 
 static void
-meet(FlashBandSelfjoin *collider, FlashPair *pairs, size_t count)
+emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 {
 	for (const FlashPair *pair = pairs; pair < pairs + count; pair++)
-		note_pair(collider, pair->a, pair->b, pair->estimate);
+		note_pair(selfjoin, pair->a, pair->b, pair->estimate);
 }
 
 static void
-report(FlashBandSelfjoin *collider, double share_done)
+report(FlashBandSelfjoin *selfjoin, double share_done)
 {
-	((Planted *) collider)->done = share_done;
+	((Planted *) selfjoin)->done = share_done;
 }
 
 /* Rows of a family are exactly at the radius from one another.  Every tenth row takes no part. */
@@ -80,7 +80,7 @@ plant(FlashKind kind, uint32_t family, uint32_t own)
 				   hash);
 	}
 	return (Planted){{shape, kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE, radius, 0.99,
-					  .count = ROWS, .hashes = hashes, .meet = meet, .report = report},
+					  .count = ROWS, .hashes = hashes, .emit = emit, .report = report},
 					 family};
 }
 
@@ -98,16 +98,16 @@ check_pairs(FlashKind kind, uint32_t own)
 		Planted *run = &runs[i];
 
 		run->given = calloc(ROWS, fresh.family);
-		CHECK(flash_band_selfjoin(&run->collider, &(FlashResources){NULL, 2 - i, i ? 0 : 1 << 30}));
+		CHECK(flash_band_selfjoin(&run->selfjoin, &(FlashResources){NULL, 2 - i, i ? 0 : 1 << 30}));
 		CHECK_EQUAL(run->wrong, 0);
 		CHECK_THAT(run->pairs >= 0.99 * pairs, "%zu of %g pairs, kind %d", run->pairs, pairs, kind);
-		CHECK_NEAR(run->estimates / (double) run->pairs, fresh.collider.radius, 0.003);
+		CHECK_NEAR(run->estimates / (double) run->pairs, fresh.selfjoin.radius, 0.003);
 		CHECK(run->done == 1);
 	}
 	CHECK(memcmp(runs[0].given, runs[1].given, (size_t) ROWS * fresh.family) == 0);
 
-	exact.collider.recall = 1;
-	CHECK(!flash_band_selfjoin(&exact.collider, &(FlashResources){NULL, 1}) && exact.pairs == 0);
+	exact.selfjoin.recall = 1;
+	CHECK(!flash_band_selfjoin(&exact.selfjoin, &(FlashResources){NULL, 1}) && exact.pairs == 0);
 }
 
 static void
@@ -116,15 +116,15 @@ check_crowds(void)
 	Planted crowds = plant(FLASH_SET, ROWS / 2, 2);
 	uint32_t groups = 0;
 
-	crowds.collider.radius = 0.2;
-	CHECK(!flash_band_selfjoin(&crowds.collider, &(FlashResources){NULL, 2}));
+	crowds.selfjoin.radius = 0.2;
+	CHECK(!flash_band_selfjoin(&crowds.selfjoin, &(FlashResources){NULL, 2}));
 
-	crowds.collider.parents = crowds.parents = malloc(ROWS * sizeof(uint32_t));
+	crowds.selfjoin.parents = crowds.parents = malloc(ROWS * sizeof(uint32_t));
 	for (uint32_t row = 0; row < ROWS; row++)
 		crowds.parents[row] = row;
-	CHECK(flash_band_selfjoin(&crowds.collider, &(FlashResources){NULL, 2}));
+	CHECK(flash_band_selfjoin(&crowds.selfjoin, &(FlashResources){NULL, 2}));
 	for (uint32_t row = 0; row < ROWS; row++)
-		groups += crowds.collider.hashes[row] && crowds.parents[row] == row;
+		groups += crowds.selfjoin.hashes[row] && crowds.parents[row] == row;
 	CHECK_EQUAL(groups, 2);
 	CHECK_EQUAL(crowds.wrong, 0);
 	CHECK_THAT(crowds.pairs < (size_t) 10 * ROWS, "%zu pairs", crowds.pairs);
