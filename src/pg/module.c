@@ -9,7 +9,7 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/common/settings.h"
 #include "pg/planner/paths.h"
 #include "pg/types/column.h"

@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/storage/dimensions.h"
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"

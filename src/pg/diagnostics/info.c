@@ -6,7 +6,7 @@
 
 #include "access/genam.h"
 
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/call/open.h"
 #include "pg/call/output.h"
 #include "pg/gpu/device.h"

@@ -19,7 +19,7 @@
 #include "utils/memutils.h"
 
 #include "core/util/host.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/call/shards.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"

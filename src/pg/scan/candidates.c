@@ -9,7 +9,7 @@
 
 #include "core/search/refine.h"
 #include "core/search/segment_search.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/common/settings.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/trace.h"

@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/am/am.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/common/compat.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/keys.h"

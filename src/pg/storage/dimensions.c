@@ -17,7 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/am/am.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/storage/dimensions.h"
 #include "pg/types/column.h"
 

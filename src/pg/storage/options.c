@@ -21,7 +21,7 @@
 #include "utils/syscache.h"
 
 #include "core/quantize/dense.h"
-#include "pg/am/options.h"
+#include "pg/storage/options.h"
 #include "pg/common/settings.h"
 #include "pg/storage/dimensions.h"
 #include "pg/types/column.h"

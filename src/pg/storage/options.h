@@ -2,8 +2,8 @@
  * options.h
  *	  The options of CREATE INDEX ... WITH.
  */
-#ifndef FLASH_AM_OPTIONS_H
-#define FLASH_AM_OPTIONS_H
+#ifndef FLASH_STORAGE_OPTIONS_H
+#define FLASH_STORAGE_OPTIONS_H
 
 #include "pg/storage/page.h"
 
@@ -22,4 +22,4 @@ extern uint32 flash_option_dimensions(Relation index);
 /* The recall that a search of this index is to have. */
 extern double flash_index_recall(Relation index);
 
-#endif /* FLASH_AM_OPTIONS_H */
+#endif /* FLASH_STORAGE_OPTIONS_H */
