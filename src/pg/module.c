@@ -6,12 +6,14 @@
 
 #include "commands/vacuum.h"
 #include "fmgr.h"
-#include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/storage/options.h"
 #include "pg/common/settings.h"
+#include "pg/planner/cost.h"
 #include "pg/planner/paths.h"
+#include "pg/scan/scan.h"
+#include "pg/storage/options.h"
+#include "pg/storage/vacuum.h"
 #include "pg/types/column.h"
 
 PG_MODULE_MAGIC;
@@ -23,6 +25,7 @@ _PG_init(void)
 {
 	flash_define_settings();
 	flash_define_options();
+	flash_install_alter_hook();
 	flash_install_planner_hooks();
 }
 
@@ -67,10 +70,4 @@ flash_handler(PG_FUNCTION_ARGS)
 	routine->amgettuple = flash_get_tuple;
 	routine->amendscan = flash_end_scan;
 	PG_RETURN_POINTER(routine);
-}
-
-bool
-flash_is_index(Relation relation)
-{
-	return relation->rd_indam != NULL && relation->rd_indam->ambuild == flash_build;
 }

@@ -11,10 +11,10 @@
 
 #include "pg/am/am.h"
 #include "pg/am/load.h"
-#include "pg/storage/options.h"
 #include "pg/am/references.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/compaction.h"
+#include "pg/storage/options.h"
 #include "pg/storage/writer.h"
 
 #define LARGE_TABLE_BLOCKS 256

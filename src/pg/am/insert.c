@@ -14,8 +14,8 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/storage/options.h"
 #include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"
 
@@ -33,7 +33,7 @@ get_inserter(Relation index, IndexInfo *info)
 	if (info->ii_AmCache == NULL)
 	{
 		Inserter *inserter = MemoryContextAlloc(info->ii_Context, sizeof(Inserter));
-		uint32 option = flash_option_dimensions(index);
+		uint32 option = flash_options(index)->dimensions;
 
 		inserter->type = flash_column_type(index);
 		inserter->meta = flash_read_meta(index);
@@ -188,7 +188,7 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 	FlashRecord *record = (FlashRecord *) space.data;
 
 	record->heap_tid = *heap_tid;
-	flash_set_filter_keys(index, values, isnull, record);
+	record->nulls = flash_make_filter_keys(index, values, isnull, record->filter_keys);
 	if (isnull[0])
 		insert_null(index, &inserter->meta, record);
 	else

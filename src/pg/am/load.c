@@ -12,6 +12,7 @@
 
 #include "pg/am/load.h"
 #include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/storage/writer.h"
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"
@@ -102,7 +103,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	MemoryContext caller = MemoryContextSwitchTo(loader->batch_context);
 
 	head->heap_tid = *tid;
-	flash_set_filter_keys(index, values, isnull, head);
+	head->nulls = flash_make_filter_keys(index, values, isnull, head->filter_keys);
 	if (isnull[0])
 	{
 		loader->meta.has_nulls = true;

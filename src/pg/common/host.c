@@ -7,7 +7,9 @@
 #include "miscadmin.h"
 
 #include "core/util/host.h"
-#include "pg/segments/worker.h"
+#include "pg/common/host.h"
+
+void (*flash_interrupt_hook)(void);
 
 void *
 flash_alloc(size_t size)
@@ -25,5 +27,6 @@ void
 flash_check_interrupts(void)
 {
 	CHECK_FOR_INTERRUPTS();
-	flash_worker_give_way();
+	if (flash_interrupt_hook)
+		flash_interrupt_hook();
 }

@@ -7,14 +7,12 @@
 #include <limits.h>
 
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "parser/scansup.h"
 #include "utils/guc.h"
 
 #include "core/util/parallel.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
-#include "pg/gpu/device.h"
 
 #define MAX_THREADS 256
 
@@ -150,8 +148,8 @@ flash_recall_in_force(double index_recall)
 	return recall_is_set || index_recall == 0 ? recall : index_recall;
 }
 
-FlashResources
-flash_resources(void)
+int
+flash_threads(void)
 {
 	static int processors = 0;
 	int wanted;
@@ -161,10 +159,5 @@ flash_resources(void)
 		processors = flash_processor_count();
 	wanted = threads > 0 ? threads : processors;
 	allowed = max_threads > 0 ? max_threads : processors;
-
-	return (FlashResources){
-		.device = flash_device(),
-		.threads = Min(wanted, allowed),
-		.memory = (size_t) maintenance_work_mem * 1024,
-	};
+	return Min(wanted, allowed);
 }

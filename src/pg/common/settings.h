@@ -39,7 +39,7 @@ extern void flash_define_settings(void);
 /* flash.recall if that is set; else the index's option, unless that is 0; else the default. */
 extern double flash_recall_in_force(double index_recall);
 
-/* What the settings allow the core to work with. */
-extern FlashResources flash_resources(void);
+/* The number of threads that a statement may use, given flash.threads and flash.max_threads. */
+extern int flash_threads(void);
 
 #endif /* FLASH_COMMON_SETTINGS_H */

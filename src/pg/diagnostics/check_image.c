@@ -19,8 +19,8 @@
 
 #include "core/build/derive.h"
 #include "core/util/host.h"
-#include "pg/common/settings.h"
 #include "pg/diagnostics/check.h"
+#include "pg/gpu/device.h"
 #include "pg/segments/store.h"
 
 #define WRITE_SIZE (1 << 20)

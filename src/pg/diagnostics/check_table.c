@@ -151,7 +151,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	FlashSlot slot = {.record = &record};
 	Entry entry;
 
-	flash_set_filter_keys(index, values, isnull, &record);
+	record.nulls = flash_make_filter_keys(index, values, isnull, record.filter_keys);
 	if (!isnull[0] && value.dimensions == meta->shape.dimensions)
 	{
 		flash_hash(&meta->shape, &value, (FlashHash *) space.data);

@@ -17,6 +17,7 @@
 #include "pg/call/output.h"
 #include "pg/common/settings.h"
 #include "pg/common/shared.h"
+#include "pg/gpu/device.h"
 #include "pg/gpu/link.h"
 #include "pg/gpu/usage.h"
 #include "pg/pagerank/walks.h"

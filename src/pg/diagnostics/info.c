@@ -6,12 +6,12 @@
 
 #include "access/genam.h"
 
-#include "pg/storage/options.h"
 #include "pg/call/open.h"
 #include "pg/call/output.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
 
 typedef struct Census
 {

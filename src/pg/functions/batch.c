@@ -19,12 +19,12 @@
 #include "utils/memutils.h"
 
 #include "core/util/host.h"
-#include "pg/storage/options.h"
 #include "pg/call/shards.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
 #include "pg/functions/join_call.h"
 #include "pg/planner/named.h"
+#include "pg/storage/options.h"
 #include "pg/types/column.h"
 
 #define ARG_QUERIES 1
@@ -273,7 +273,7 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 	if (flash_index_recall(index) == 1)
 		queries = Min(queries, EXACT_QUERIES);
 	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call))
-		queries = Min(queries, (double) SHARING_QUERIES / flash_resources().threads);
+		queries = Min(queries, (double) SHARING_QUERIES / flash_threads());
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
 }

@@ -7,6 +7,7 @@
 #include "access/genam.h"
 #include "access/relation.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -15,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "pg/am/am.h"
+#include "pg/storage/options.h"
 #include "pg/types/metric.h"
 
 /* A radius is usually chosen so that few rows are within it. */

@@ -386,6 +386,16 @@ flash_device(void)
 	return &required;
 }
 
+FlashResources
+flash_resources(void)
+{
+	return (FlashResources){
+		.device = flash_device(),
+		.threads = flash_threads(),
+		.memory = (size_t) maintenance_work_mem * 1024,
+	};
+}
+
 void
 flash_device_prewarm(const FlashSegment *segment)
 {

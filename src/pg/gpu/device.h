@@ -14,6 +14,9 @@
 /* NULL if all work is for the CPU. */
 extern const FlashDevice *flash_device(void);
 
+/* The device, threads and memory that the settings allow the core to work with. */
+extern FlashResources flash_resources(void);
+
 /* Waits until the segment is on the device, if its searches would go there.  Evicts any other. */
 extern void flash_device_prewarm(const FlashSegment *segment);
 

@@ -11,14 +11,14 @@
 #include "utils/memutils.h"
 
 #include "core/util/host.h"
-#include "pg/storage/options.h"
 #include "pg/common/compat.h"
-#include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/join/temp_segment.h"
 #include "pg/rowset/lazy_visibility.h"
 #include "pg/rowset/slot_map.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
 #include "pg/types/column.h"
 
 /* Hashing a row from the heap takes as long as reading so many records. */

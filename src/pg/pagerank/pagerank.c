@@ -246,7 +246,7 @@ run(FunctionCallInfo fcinfo, void (*body)(Call *call))
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash pagerank", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Call call = {.fcinfo = fcinfo, .threads = flash_resources().threads};
+	Call call = {.fcinfo = fcinfo, .threads = flash_threads()};
 
 	InitMaterializedSRF(fcinfo, 0);
 	read_terms(&call);

@@ -6,7 +6,7 @@
 
 #include "device/protocol/clock.h"
 #include "device/protocol/wire_walk.h"
-#include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/gpu/link.h"
 #include "pg/gpu/service.h"
 #include "pg/gpu/usage.h"

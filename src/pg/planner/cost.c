@@ -8,7 +8,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/selfuncs.h"
 
-#include "pg/am/am.h"
 #include "pg/common/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"

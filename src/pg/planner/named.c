@@ -7,7 +7,7 @@
 #include "catalog/partition.h"
 #include "utils/lsyscache.h"
 
-#include "pg/am/am.h"
+#include "pg/planner/cost.h"
 #include "pg/planner/named.h"
 
 FlashNamedIndex flash_named_index;

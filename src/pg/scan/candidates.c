@@ -9,11 +9,12 @@
 
 #include "core/search/refine.h"
 #include "core/search/segment_search.h"
-#include "pg/storage/options.h"
 #include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/trace.h"
 #include "pg/segments/compaction.h"
+#include "pg/storage/options.h"
 #include "pg/types/column.h"
 
 /* A bit for each of 64 consecutive rows, so that offering all rows takes few entries. */

@@ -17,8 +17,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/am/am.h"
-#include "pg/storage/options.h"
 #include "pg/common/compat.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/keys.h"
@@ -27,6 +25,7 @@
 #include "pg/scan/trace.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
 #include "pg/types/column.h"
 
 typedef struct Checked

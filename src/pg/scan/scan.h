@@ -24,6 +24,13 @@ typedef struct FlashScanUsage
 	bool used_device;
 } FlashScanUsage;
 
+/* The access method's callbacks. */
+extern IndexScanDesc flash_begin_scan(Relation index, int nkeys, int norderbys);
+extern void flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys,
+						 int norderbys);
+extern bool flash_get_tuple(IndexScanDesc scan, ScanDirection direction);
+extern void flash_end_scan(IndexScanDesc scan);
+
 /* To be called after index_rescan(), which leaves a scan exact and without a threshold. */
 extern void flash_scan_set_goal(IndexScanDesc scan, FlashScanGoal goal);
 

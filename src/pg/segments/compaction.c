@@ -14,9 +14,10 @@
 #include "utils/timestamp.h"
 
 #include "pg/common/compat.h"
+#include "pg/common/worker.h"
 #include "pg/segments/compaction.h"
 #include "pg/segments/segment_build.h"
-#include "pg/segments/worker.h"
+#include "pg/segments/sweeper.h"
 
 #define SMALL_ROWS 1000
 
@@ -198,6 +199,22 @@ flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
 }
 
+/* Returns false if no worker slot is free, or if a worker could not read the index. */
+static bool
+start_worker(Relation index)
+{
+	BackgroundWorker worker = flash_describe_worker("flash upkeep", "flash_upkeep_main");
+	FlashCompactionTarget target = {MyDatabaseId, RelationGetRelid(index)};
+
+	if (RelationUsesLocalBuffers(index) ||
+		CheckRelationLockedByMe(index, AccessExclusiveLock, false))
+		return false;
+
+	worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
+	memcpy(worker.bgw_extra, &target, sizeof(target));
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
 FlashImage
 flash_image_for_scan(Relation index, const FlashMeta *meta)
 {
@@ -222,8 +239,7 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return image;
 
-	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) &&
-		flash_start_compaction_worker(index))
+	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) && start_worker(index))
 		pause_compaction(counters, WORKER_START_MS);
 	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
 	{

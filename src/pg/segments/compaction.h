@@ -8,6 +8,13 @@
 #include "core/search/segment_search.h"
 #include "pg/segments/image.h"
 
+/* What a compaction worker finds in bgw_extra. */
+typedef struct FlashCompactionTarget
+{
+	Oid database;
+	Oid index;
+} FlashCompactionTarget;
+
 /* Whether the index is so small that it has no image, and is always searched exactly. */
 extern bool flash_is_small(const FlashMeta *meta);
 

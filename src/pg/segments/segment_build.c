@@ -20,10 +20,10 @@
 #include "core/build/derive.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-#include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/segments/segment_build.h"
 #include "pg/segments/store.h"
-#include "pg/segments/worker.h"
+#include "pg/segments/sweeper.h"
 
 /* Rows are written when up to this many bytes are waiting.  A page adds under twice its size. */
 #define WRITE_SIZE ((size_t) 4 << 20)

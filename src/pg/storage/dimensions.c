@@ -16,9 +16,9 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "pg/am/am.h"
-#include "pg/storage/options.h"
 #include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
+#include "pg/storage/vacuum.h"
 #include "pg/types/column.h"
 
 /* Fetches the rows that records lead to. */
@@ -122,7 +122,7 @@ FlashShape
 flash_required_shape(Relation index, const FlashMeta *meta)
 {
 	FlashShape shape = meta->shape;
-	uint32 option = flash_option_dimensions(index);
+	uint32 option = flash_options(index)->dimensions;
 
 	if (shape.dimensions != option && !flash_has_live_values(index, meta))
 		shape.dimensions = option;
@@ -232,7 +232,7 @@ try_to_change(Relation index, FlashMeta meta, uint32 dimensions)
 FlashMeta
 flash_admit_value(Relation index, const FlashValue *value)
 {
-	uint32 option = flash_option_dimensions(index);
+	uint32 option = flash_options(index)->dimensions;
 	bool obeys_option = option == 0 || option == value->dimensions;
 
 	for (;;)

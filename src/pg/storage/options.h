@@ -7,8 +7,33 @@
 
 #include "pg/storage/page.h"
 
+/* Zero stands for an option that was not given. */
+typedef struct FlashOptions
+{
+	int32 vl_len_;
+	int buckets;
+	int tables;
+	int hashes_per_table;
+	int bucket_bits;
+	int reservoir_size;
+	int insert_probes;
+	int dimensions;
+	int seed;
+	double reservoir_fraction;
+	double recall;
+} FlashOptions;
+
 extern void flash_define_options(void);
 extern bytea *flash_parse_options(Datum reloptions, bool validate);
+
+/* Whether the relation is a flash index, partitioned or not. */
+extern bool flash_is_index(Relation relation);
+
+/* The index's current options.  "dimensions" cannot change while the caller has it locked. */
+extern const FlashOptions *flash_options(Relation index);
+
+/* Checks the limits that depend on the column, which is not known when the options are parsed. */
+extern void flash_check_options(const FlashOptions *options, FlashKind column_kind);
 
 /*
  * The metapage of an empty index.  It freezes every option but "recall" and "dimensions" until the
@@ -16,10 +41,7 @@ extern bytea *flash_parse_options(Datum reloptions, bool validate);
  */
 extern FlashMeta flash_initial_meta(Relation index);
 
-/* The option "dimensions", or 0.  It cannot be set while the caller has the index locked. */
-extern uint32 flash_option_dimensions(Relation index);
-
-/* The recall that a search of this index is to have. */
+/* The recall that a search of this index must reach, given its option and flash.recall. */
 extern double flash_index_recall(Relation index);
 
 #endif /* FLASH_STORAGE_OPTIONS_H */

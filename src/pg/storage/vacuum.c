@@ -12,9 +12,9 @@
 #include "commands/vacuum.h"
 #include "storage/indexfsm.h"
 
-#include "pg/am/am.h"
 #include "pg/common/compat.h"
 #include "pg/storage/page.h"
+#include "pg/storage/vacuum.h"
 
 /* Opening a page with less room would cost more than the room is worth. */
 #define MIN_ROOM (BLCKSZ / 8)

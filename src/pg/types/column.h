@@ -37,9 +37,6 @@ extern const FlashColumnType *flash_column_type(Relation index);
 /* How far the operators may be from the true distances, as in FlashQuery. */
 extern double flash_column_rounding(Relation index, const FlashShape *shape, double recall);
 
-/* Raises an error unless all columns but the first can be filter columns. */
-extern uint32 flash_count_filter_columns(Relation index);
-
 /* Raises an error unless the value has the dimensions that the index has, if it has any yet. */
 extern void flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value);
 

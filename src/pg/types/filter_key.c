@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -84,22 +85,44 @@ hash_filter_key(Relation index, AttrNumber column, Datum value)
 											UInt64GetDatum(0)));
 }
 
-void
-flash_set_filter_keys(Relation index, const Datum *values, const bool *isnull, FlashRecord *record)
+uint32
+flash_count_filter_columns(Relation index)
 {
-	record->nulls = 0;
+	int count = IndexRelationGetNumberOfKeyAttributes(index) - 1;
+
+	if (count > FLASH_MAX_COLUMNS)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("index has %d filter columns, more than the limit of %d", count,
+					   FLASH_MAX_COLUMNS));
+
+	for (int column = 2; column <= count + 1; column++)
+		if (!is_hashed(index, column) && !flash_is_own_filter_key(index->rd_opcintype[column - 1]))
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("type %s cannot be a filter column of a flash index",
+						   format_type_be(TupleDescAttr(index->rd_att, column - 1)->atttypid)),
+					errdetail("Only the first column is searched. The others may be integers, "
+							  "booleans, dates, timestamps, enums, UUIDs or text."));
+	return count;
+}
+
+uint32
+flash_make_filter_keys(Relation index, const Datum *values, const bool *isnull, uint64 *keys)
+{
+	uint32 nulls = 0;
+
 	for (int i = 1; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
 		uint64 filter_key = 0;
 
 		if (isnull[i])
-			record->nulls |= 1U << (i - 1);
+			nulls |= 1U << (i - 1);
 		else if (is_hashed(index, i + 1))
 			filter_key = hash_filter_key(index, i + 1, values[i]);
 		else
 			filter_key = number_filter_key(number_of(index->rd_opcintype[i], values[i]));
-		record->filter_keys[i - 1] = filter_key;
+		keys[i - 1] = filter_key;
 	}
+	return nulls;
 }
 
 static int64

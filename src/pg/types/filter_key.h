@@ -9,15 +9,19 @@
 #define FLASH_TYPES_FILTER_KEY_H
 
 #include "access/skey.h"
+#include "utils/relcache.h"
 
-#include "pg/storage/page.h"
+#include "core/segment/filter.h"
 
 /* Whether values of this type need no hash function. */
 extern bool flash_is_own_filter_key(Oid type);
 
-/* Sets a record's labels and null bits, from all the values of its index row. */
-extern void flash_set_filter_keys(Relation index, const Datum *values, const bool *isnull,
-								  FlashRecord *record);
+/* Raises an error unless all columns but the first can be filter columns. */
+extern uint32 flash_count_filter_columns(Relation index);
+
+/* Computes the filter keys from all the values of an index row.  Returns a bit for each NULL. */
+extern uint32 flash_make_filter_keys(Relation index, const Datum *values, const bool *isnull,
+									 uint64 *keys);
 
 /*
  * Gives the labels of the rows for which the key's operator may hold with 'operand' on its right.
