@@ -22,7 +22,7 @@
 #include "pg/call/shards.h"
 #include "pg/common/compat.h"
 #include "pg/functions/join_call.h"
-#include "pg/rowset/lazy_visibility.h"
+#include "pg/join/lazy_rows.h"
 
 #define ROWS_PER_REPORT 4096
 

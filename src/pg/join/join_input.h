@@ -9,7 +9,7 @@
 #define FLASH_JOIN_JOIN_INPUT_H
 
 #include "pg/join/progress.h"
-#include "pg/join/values.h"
+#include "pg/join/value_cache.h"
 #include "pg/storage/page.h"
 
 /* What the caller asks for. */

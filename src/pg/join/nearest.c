@@ -16,7 +16,7 @@
 #include "core/util/parallel.h"
 #include "pg/join/nearest.h"
 #include "pg/join/rerank_batch.h"
-#include "pg/rowset/lazy_visibility.h"
+#include "pg/join/lazy_rows.h"
 
 #define REPLIES_PER_TASK 64
 

@@ -12,7 +12,7 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/join/rerank_batch.h"
-#include "pg/rowset/fetch.h"
+#include "pg/rowset/page_fetch.h"
 
 #define TRAY_ROWS 8192
 

@@ -1,5 +1,5 @@
 /*
- * lazy_visibility.c
+ * lazy_rows.c
  *	  Goes from a segment's rows to their slots, and from those to TIDs, a page at a time.
  *
  * This is as right as an index scan is, and for the same reasons: see the README.
@@ -22,8 +22,8 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/common/compat.h"
-#include "pg/rowset/fetch.h"
-#include "pg/rowset/lazy_visibility.h"
+#include "pg/rowset/page_fetch.h"
+#include "pg/join/lazy_rows.h"
 
 #define TAGS_PER_TASK 2048
 

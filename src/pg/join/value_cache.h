@@ -1,12 +1,12 @@
 /*
- * values.h
+ * value_cache.h
  *	  The indexed values of a roster's rows, from the heap, and their exact distances.
  *
  * Where only the operator's own function can measure a type, a FlashExact has the bytes of the
  * detoasted datum for its keys.
  */
-#ifndef FLASH_JOIN_VALUES_H
-#define FLASH_JOIN_VALUES_H
+#ifndef FLASH_JOIN_VALUE_CACHE_H
+#define FLASH_JOIN_VALUE_CACHE_H
 
 #include "executor/tuptable.h"
 
@@ -56,4 +56,4 @@ flash_exact_size(const FlashExact *value)
 	return (size_t) value->count * (value->key_size + (value->numbers ? sizeof(float) : 0));
 }
 
-#endif /* FLASH_JOIN_VALUES_H */
+#endif /* FLASH_JOIN_VALUE_CACHE_H */

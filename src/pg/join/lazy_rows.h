@@ -1,12 +1,12 @@
 /*
- * lazy_visibility.h
+ * lazy_rows.h
  *	  Fills a roster from the index, where the snapshot is all that can hide a row.
  *
  * A record's row is presumed to be visible until it has been fetched.  So a search need only fetch
  * the rows that it finds, and never reads the table or the index as a whole.
  */
-#ifndef FLASH_ROWSET_LAZY_VISIBILITY_H
-#define FLASH_ROWSET_LAZY_VISIBILITY_H
+#ifndef FLASH_JOIN_LAZY_ROWS_H
+#define FLASH_JOIN_LAZY_ROWS_H
 
 #include "core/util/radix_sort.h"
 #include "pg/join/join_input.h"
@@ -39,4 +39,4 @@ extern void flash_piece_confirm(FlashJoinInput *input, FlashPiece *piece, const 
 extern void flash_enrol_span(FlashJoinInput *input, uint32 leaf, FlashSpan span,
 							 FlashTempRows *loose);
 
-#endif /* FLASH_ROWSET_LAZY_VISIBILITY_H */
+#endif /* FLASH_JOIN_LAZY_ROWS_H */

@@ -1,5 +1,5 @@
 /*
- * fetch.c
+ * page_fetch.c
  *	  Goes through heap pages, and asks memory for those ahead meanwhile.
  *
  * Pages are pinned a group at a time, two groups before their turn, and their rows are prefetched
@@ -14,7 +14,7 @@
 
 #include "core/util/host.h"
 #include "pg/common/compat.h"
-#include "pg/rowset/fetch.h"
+#include "pg/rowset/page_fetch.h"
 #include "pg/storage/buffer_hints.h"
 
 #define MAX_GROUP 8

@@ -1,5 +1,5 @@
 /*
- * values.c
+ * value_cache.c
  *	  Gets rows' values into the form in which they are measured, and caches them.
  *
  * A whole-table search comes back to a row many times within a short while, because it takes
@@ -15,7 +15,7 @@
 
 #include "core/util/random.h"
 #include "pg/common/compat.h"
-#include "pg/join/values.h"
+#include "pg/join/value_cache.h"
 #include "pg/types/column.h"
 
 typedef struct Cached

@@ -1,11 +1,11 @@
 /*
- * fetch.h
+ * page_fetch.h
  *	  Fetches many of a roster's rows from heap tables, with one pin and one lock for a page.
  *
  * A presumed row is thereby confirmed, and gets its key; or else it loses its roles.
  */
-#ifndef FLASH_ROWSET_FETCH_H
-#define FLASH_ROWSET_FETCH_H
+#ifndef FLASH_ROWSET_PAGE_FETCH_H
+#define FLASH_ROWSET_PAGE_FETCH_H
 
 #include "executor/tuptable.h"
 
@@ -27,4 +27,4 @@ extern void flash_fetch_unpin(FlashFetch *fetch);
 /* Fetches those of the rows from this one on that are still presumed. */
 extern void flash_confirm_rows(FlashRowset *rowset, uint32 first);
 
-#endif /* FLASH_ROWSET_FETCH_H */
+#endif /* FLASH_ROWSET_PAGE_FETCH_H */

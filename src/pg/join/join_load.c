@@ -1,5 +1,5 @@
 /*
- * join_input.c
+ * join_load.c
  *	  Sorts a roster's rows into pieces.
  *
  * A row is looked for in its index's image, then in the pages.  If it is in neither, its value is
@@ -14,7 +14,7 @@
 #include "pg/common/compat.h"
 #include "pg/gpu/device.h"
 #include "pg/join/temp_segment.h"
-#include "pg/rowset/lazy_visibility.h"
+#include "pg/join/lazy_rows.h"
 #include "pg/rowset/slot_map.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
