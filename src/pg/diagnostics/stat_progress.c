@@ -18,28 +18,28 @@
 
 static const char *const phase_names[] = {
 	[FLASH_PHASE_TABLE] = "reading table",	   [FLASH_PHASE_INDEX] = "reading index",
-	[FLASH_PHASE_TWINS] = "merging copies",	   [FLASH_PHASE_SEARCH] = "searching",
+	[FLASH_PHASE_COPIES] = "merging copies",   [FLASH_PHASE_SEARCH] = "searching",
 	[FLASH_PHASE_CROWDS] = "searching crowds", [FLASH_PHASE_GROUPS] = "naming groups",
 };
 
 PG_FUNCTION_INFO_V1(flash_stat_get_progress);
 
 static void
-return_reading(ReturnSetInfo *result, const FlashReading *reading)
+return_report(ReturnSetInfo *result, const FlashProgressReport *report)
 {
 	Datum values[] = {
-		Int32GetDatum(reading->pid),
-		ObjectIdGetDatum(reading->database),
-		CStringGetTextDatum(NameStr(reading->function)),
-		ObjectIdGetDatum(reading->index),
-		TimestampTzGetDatum(reading->started),
-		CStringGetTextDatum(phase_names[reading->phase]),
-		Int64GetDatum(reading->done),
-		Int64GetDatum(reading->total),
+		Int32GetDatum(report->pid),
+		ObjectIdGetDatum(report->database),
+		CStringGetTextDatum(NameStr(report->function)),
+		ObjectIdGetDatum(report->index),
+		TimestampTzGetDatum(report->started),
+		CStringGetTextDatum(phase_names[report->phase]),
+		Int64GetDatum(report->done),
+		Int64GetDatum(report->total),
 	};
-	bool nulls[lengthof(values)] = {[lengthof(values) - 1] = reading->total == FLASH_UNKNOWN_TOTAL};
+	bool nulls[lengthof(values)] = {[lengthof(values) - 1] = report->total == FLASH_UNKNOWN_TOTAL};
 
-	if (!has_privs_of_role(GetUserId(), reading->role) &&
+	if (!has_privs_of_role(GetUserId(), report->role) &&
 		!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
 		memset(nulls + PUBLIC_COLUMNS, true, sizeof(nulls) - PUBLIC_COLUMNS);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -49,12 +49,12 @@ Datum
 flash_stat_get_progress(PG_FUNCTION_ARGS)
 {
 	InitMaterializedSRF(fcinfo, 0);
-	for (int i = 0; i < FLASH_GAUGES; i++)
+	for (int i = 0; i < FLASH_PROGRESS_SLOTS; i++)
 	{
-		FlashReading reading = flash_progress_slot_read(i);
+		FlashProgressReport report = flash_progress_slot_read(i);
 
-		if (reading.pid != 0)
-			return_reading((ReturnSetInfo *) fcinfo->resultinfo, &reading);
+		if (report.pid != 0)
+			return_report((ReturnSetInfo *) fcinfo->resultinfo, &report);
 	}
 	return (Datum) 0;
 }

@@ -40,23 +40,23 @@
 
 typedef struct Batch
 {
-	FlashSupply supply;
+	FlashQueryStream stream;
 	FlashCall *call;
 	FlashStatement *queries;
 
 	/* Those that were read to see whether there are few.  The supply gives them first. */
-	FlashBatchQuery *early;
-	uint32 early_count;
+	FlashBatchQuery *read_ahead;
+	uint32 read_ahead_count;
 } Batch;
 
 /* Queries on their way from the statement.  Those whose value is NULL are left out. */
-typedef struct Intake
+typedef struct QueryBuffer
 {
-	FlashBatchQuery *questions;
+	FlashBatchQuery *queries;
 	uint32 count;
 	uint32 most;
 	size_t bytes;
-} Intake;
+} QueryBuffer;
 
 /* The rows of one ordered scan. */
 typedef struct Ranking
@@ -139,16 +139,16 @@ open_queries(FlashCall *call)
 static bool
 take_query(void *argument, TupleTableSlot *row)
 {
-	Intake *intake = argument;
-	FlashBatchQuery *question = &intake->questions[intake->count];
+	QueryBuffer *buffer = argument;
+	FlashBatchQuery *query = &buffer->queries[buffer->count];
 
 	if (slot_attisnull(row, 2))
 		return true;
-	*question = (FlashBatchQuery){.row = FLASH_NO_ROW,
-								  .id = flash_copy_column(row, 0),
-								  .value = flash_copy_column(row, 1).value};
-	intake->bytes += VARSIZE(DatumGetPointer(question->value));
-	return ++intake->count < intake->most && intake->bytes < (size_t) maintenance_work_mem * 512;
+	*query = (FlashBatchQuery){.row = FLASH_NO_ROW,
+							   .id = flash_copy_column(row, 0),
+							   .value = flash_copy_column(row, 1).value};
+	buffer->bytes += VARSIZE(DatumGetPointer(query->value));
+	return ++buffer->count < buffer->most && buffer->bytes < (size_t) maintenance_work_mem * 512;
 }
 
 static bool
@@ -167,16 +167,16 @@ return_scanned(void *argument, TupleTableSlot *row)
 }
 
 static uint32
-take_queries(Batch *batch, FlashBatchQuery *questions, uint32 most)
+take_queries(Batch *batch, FlashBatchQuery *queries, uint32 most)
 {
-	Intake intake = {questions, Min(most, batch->early_count), most};
+	QueryBuffer buffer = {queries, Min(most, batch->read_ahead_count), most};
 
-	for (uint32 i = 0; i < intake.count; i++)
-		questions[i] = *batch->early++;
-	batch->early_count -= intake.count;
-	if (intake.count < most)
-		flash_statement_run(batch->queries, take_query, &intake);
-	return intake.count;
+	for (uint32 i = 0; i < buffer.count; i++)
+		queries[i] = *batch->read_ahead++;
+	batch->read_ahead_count -= buffer.count;
+	if (buffer.count < most)
+		flash_statement_run(batch->queries, take_query, &buffer);
+	return buffer.count;
 }
 
 /* The table's other flash indexes may have other options. */
@@ -214,9 +214,9 @@ scan_for_each(Batch *batch)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	FlashBatchQuery query;
 
-	flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH,
-							  batch->early != NULL ? (int64) batch->early_count
-												   : FLASH_UNKNOWN_TOTAL);
+	flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH,
+							  batch->read_ahead != NULL ? (int64) batch->read_ahead_count
+														: FLASH_UNKNOWN_TOTAL);
 	while (take_queries(batch, &query, 1) > 0)
 	{
 		FlashStatement *statement;
@@ -226,13 +226,13 @@ scan_for_each(Batch *batch)
 		flash_statement_run(statement, return_scanned, &(Ranking){call, query.id});
 		flash_statement_close(statement);
 		MemoryContextReset(context);
-		flash_progress_slot_advance(call->gauge, 1);
+		flash_progress_slot_advance(call->progress, 1);
 	}
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-hash_queries(const FlashJoinInput *input, FlashBatchQuery *questions, uint32 count)
+hash_queries(const FlashJoinInput *input, FlashBatchQuery *queries, uint32 count)
 {
 	size_t size = flash_hash_size(flash_join_input_shape(input));
 	FlashValue *values = palloc(count * sizeof(FlashValue));
@@ -241,26 +241,26 @@ hash_queries(const FlashJoinInput *input, FlashBatchQuery *questions, uint32 cou
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		values[i] = flash_join_input_read(input, questions[i].value);
-		questions[i].hash = (FlashHash *) (hashing.hashes + i * size);
+		values[i] = flash_join_input_read(input, queries[i].value);
+		queries[i].hash = (FlashHash *) (hashing.hashes + i * size);
 	}
 	flash_hash_batch(&hashing, input->resources.threads);
 }
 
 static uint32
-next_queries(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions, uint32 most)
+next_queries(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *queries, uint32 most)
 {
-	uint32 count = take_queries((Batch *) supply, questions, most);
+	uint32 count = take_queries((Batch *) stream, queries, most);
 
-	hash_queries(input, questions, count);
+	hash_queries(input, queries, count);
 	return count;
 }
 
 static void
-return_neighbours(void *argument, const FlashBatchQuery *question, const FlashNeighbour *neighbours,
+return_neighbours(void *argument, const FlashBatchQuery *query, const FlashNeighbour *neighbours,
 				  uint32 count)
 {
-	flash_call_return_neighbours(argument, question->id, neighbours, count);
+	flash_call_return_neighbours(argument, query->id, neighbours, count);
 }
 
 /* The least number of queries for which a join is worth while. */
@@ -272,7 +272,7 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 
 	if (flash_index_recall(index) == 1)
 		queries = Min(queries, EXACT_QUERIES);
-	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_presume(call))
+	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_load_lazily(call))
 		queries = Min(queries, (double) SHARING_QUERIES / flash_threads());
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);
@@ -281,12 +281,12 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 static bool
 has_many_queries(Batch *batch, const FlashStatement *rows)
 {
-	Intake intake = {.most = break_even(batch->call, rows)};
+	QueryBuffer buffer = {.most = break_even(batch->call, rows)};
 	bool are_many;
 
-	batch->early = intake.questions = flash_alloc(intake.most * sizeof(FlashBatchQuery));
-	are_many = flash_statement_run(batch->queries, take_query, &intake);
-	batch->early_count = intake.count;
+	batch->read_ahead = buffer.queries = flash_alloc(buffer.most * sizeof(FlashBatchQuery));
+	are_many = flash_statement_run(batch->queries, take_query, &buffer);
+	batch->read_ahead_count = buffer.count;
 	return are_many;
 }
 
@@ -309,15 +309,15 @@ plan_join(Batch *batch)
 static void
 search(FlashCall *call)
 {
-	Batch batch = {.supply.next = next_queries, .call = call, .queries = open_queries(call)};
+	Batch batch = {.stream.next = next_queries, .call = call, .queries = open_queries(call)};
 	FlashStatement *rows = plan_join(&batch);
 
 	if (rows == NULL)
 		scan_for_each(&batch);
 	else if (flash_call_join_input(call, rows, NULL)->findable > 0)
 	{
-		flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
-		flash_find_nearest(call->input, &batch.supply, call->k, return_neighbours, call);
+		flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
+		flash_find_nearest(call->input, &batch.stream, call->k, return_neighbours, call);
 	}
 	flash_statement_close(batch.queries);
 }

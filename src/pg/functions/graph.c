@@ -37,12 +37,12 @@ open_join_input(FlashCall *call, const char *sources_sql)
 }
 
 static void
-return_edges(void *argument, const FlashBatchQuery *question, const FlashNeighbour *neighbours,
+return_edges(void *argument, const FlashBatchQuery *query, const FlashNeighbour *neighbours,
 			 uint32 count)
 {
 	FlashCall *call = argument;
 
-	flash_call_return_neighbours(call, call->input->rowset->keys[question->row], neighbours, count);
+	flash_call_return_neighbours(call, call->input->rowset->keys[query->row], neighbours, count);
 }
 
 static void
@@ -50,8 +50,8 @@ list_edges(FlashCall *call)
 {
 	FlashJoinInput *input = open_join_input(call, call->sources_sql);
 
-	flash_progress_slot_enter(call->gauge, FLASH_PHASE_SEARCH, input->sources);
-	flash_find_nearest(input, flash_supply_sources(), call->k, return_edges, call);
+	flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH, input->sources);
+	flash_find_nearest(input, flash_source_stream(), call->k, return_edges, call);
 }
 
 Datum
@@ -130,7 +130,7 @@ list_groups(FlashCall *call)
 	uint32 *groups = flash_find_groups(input);
 	uint32 *least = flash_alloc(count * sizeof(uint32));
 
-	flash_progress_slot_enter(call->gauge, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
+	flash_progress_slot_enter(call->progress, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
 	memcpy(least, groups, count * sizeof(uint32));
 	for (uint32 row = 0; row < count; row++)
 	{

@@ -34,12 +34,12 @@ enum
 	COLUMN_TID
 };
 
-typedef struct Enrolment
+typedef struct Loader
 {
 	FlashCall *call;
 	FlashRowset *rowset;
 	uint16 roles;
-} Enrolment;
+} Loader;
 
 /* NULL if the function has no such argument, or it is NULL. */
 static const Datum *
@@ -111,9 +111,9 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 }
 
 static void
-release_gauge(int code, Datum gauge)
+release_progress(int code, Datum progress)
 {
-	flash_progress_slot_release((FlashProgressSlot *) DatumGetPointer(gauge));
+	flash_progress_slot_release((FlashProgressSlot *) DatumGetPointer(progress));
 }
 
 Datum
@@ -130,13 +130,13 @@ flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body
 		TupleDescAttr(call.result->setDesc, 1)->attbyval)
 		call.spool = fcinfo->flinfo->fn_extra;
 
-	call.gauge = flash_progress_slot_acquire(signature->name, call.target.index);
-	PG_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
+	call.progress = flash_progress_slot_acquire(signature->name, call.target.index);
+	PG_ENSURE_ERROR_CLEANUP(release_progress, PointerGetDatum(call.progress));
 	{
 		body(&call);
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(release_gauge, PointerGetDatum(call.gauge));
-	flash_progress_slot_release(call.gauge);
+	PG_END_ENSURE_ERROR_CLEANUP(release_progress, PointerGetDatum(call.progress));
+	flash_progress_slot_release(call.progress);
 
 	if (call.input)
 	{
@@ -191,62 +191,62 @@ flash_copy_column(TupleTableSlot *row, int column)
 }
 
 static bool
-enrol_row(void *argument, TupleTableSlot *row)
+load_row(void *argument, TupleTableSlot *row)
 {
-	Enrolment *enrolment = argument;
-	FlashRowset *rowset = enrolment->rowset;
+	Loader *loader = argument;
+	FlashRowset *rowset = loader->rowset;
 	uint32 number;
 
 	slot_getallattrs(row);
 	number = flash_rowset_add(
 		rowset, flash_rowset_leaf(rowset, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
-		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), enrolment->roles);
-	flash_rowset_name(rowset, number,
-					  (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
+		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), loader->roles);
+	flash_rowset_set_key(rowset, number,
+						 (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
 
 	if ((number + 1) % ROWS_PER_REPORT == 0)
-		flash_progress_slot_advance(enrolment->call->gauge, ROWS_PER_REPORT);
+		flash_progress_slot_advance(loader->call->progress, ROWS_PER_REPORT);
 	return true;
 }
 
 static void
-enrol(Enrolment *enrolment, FlashStatement *rows, uint16 roles)
+load_rows(Loader *loader, FlashStatement *rows, uint16 roles)
 {
-	enrolment->roles = roles;
-	flash_statement_run(rows, enrol_row, enrolment);
+	loader->roles = roles;
+	flash_statement_run(rows, load_row, loader);
 	flash_statement_close(rows);
 }
 
 bool
-flash_call_can_presume(const FlashCall *call)
+flash_call_can_load_lazily(const FlashCall *call)
 {
 	Oid table = IndexGetRelation(call->target.index, false);
 
 	return call->filter_sql == NULL && check_enable_rls(table, InvalidOid, false) != RLS_ENABLED &&
-		   flash_can_presume(call->target.index, call->key);
+		   flash_can_load_lazily(call->target.index, call->key);
 }
 
 FlashJoinInput *
 flash_call_join_input(FlashCall *call, FlashStatement *findable, FlashStatement *sources)
 {
-	Enrolment enrolment = {call, flash_rowset_open(call->target.index, GetActiveSnapshot(),
-												   exprType((Node *) call->key))};
+	Loader loader = {call, flash_rowset_open(call->target.index, GetActiveSnapshot(),
+											 exprType((Node *) call->key))};
 	uint16 roles = sources == findable ? FLASH_BOTH_ROLES : FLASH_FINDABLE;
 
 	if (sources != NULL && sources != findable)
 	{
-		enrol(&enrolment, findable, FLASH_FINDABLE);
-		enrol(&enrolment, sources, FLASH_SOURCE);
+		load_rows(&loader, findable, FLASH_FINDABLE);
+		load_rows(&loader, sources, FLASH_SOURCE);
 	}
-	else if (flash_call_can_presume(call))
+	else if (flash_call_can_load_lazily(call))
 	{
 		flash_statement_close(findable);
-		flash_rowset_presume(enrolment.rowset, call->key, roles);
+		flash_rowset_make_lazy(loader.rowset, call->key, roles);
 	}
 	else
-		enrol(&enrolment, findable, roles);
+		load_rows(&loader, findable, roles);
 
-	call->input = flash_join_input_open(enrolment.rowset, call->terms, call->gauge);
+	call->input = flash_join_input_open(loader.rowset, call->terms, call->progress);
 	return call->input;
 }
 

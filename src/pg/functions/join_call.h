@@ -34,7 +34,7 @@ typedef struct FlashCall
 	FunctionCallInfo fcinfo;
 	ReturnSetInfo *result;
 	FlashSpool *spool; /* if the caller has lent one, and the result's types fit it */
-	FlashProgressSlot *gauge;
+	FlashProgressSlot *progress;
 
 	FlashTarget target;
 	FlashSearchTerms terms;
@@ -60,7 +60,7 @@ extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature
 extern FlashStatement *flash_call_select(FlashCall *call, const char *condition_sql);
 
 /* Whether the index can say which rows such a statement has, if its condition is the filter. */
-extern bool flash_call_can_presume(const FlashCall *call);
+extern bool flash_call_can_load_lazily(const FlashCall *call);
 
 /*
  * Makes the corpus of the rows of two such statements, and closes them.  The first is for the

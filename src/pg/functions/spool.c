@@ -13,7 +13,7 @@
 #include "pg/common/compat.h"
 #include "pg/functions/spool.h"
 
-#define REEL_ENTRIES 2048
+#define CHUNK_ENTRIES 2048
 
 typedef union Entry
 {
@@ -31,19 +31,19 @@ typedef union Entry
 } Entry;
 
 /* A varlena that is aligned for its entries, also in a tuple. */
-typedef struct Reel
+typedef struct Chunk
 {
 	int32 vl_len_;
 	int32 count;
-	Entry entries[REEL_ENTRIES];
-} Reel;
+	Entry entries[CHUNK_ENTRIES];
+} Chunk;
 
 struct FlashSpool
 {
 	Tuplestorestate *store;
 	TupleTableSlot *slot;
 
-	Reel filling;
+	Chunk filling;
 	Entry *open_head; /* NULL if the reel is empty */
 
 	/* In the slot's reel. */
@@ -59,7 +59,7 @@ flash_spool_begin(void)
 	TupleDesc description = CreateTemplateTupleDesc(1);
 
 	/* Any type will do that has this alignment. */
-	TupleDescInitEntry(description, 1, "reel", FLOAT8ARRAYOID, -1, 1);
+	TupleDescInitEntry(description, 1, "chunk", FLOAT8ARRAYOID, -1, 1);
 	spool->slot = MakeSingleTupleTableSlot(description, &TTSOpsMinimalTuple);
 	spool->store = tuplestore_begin_heap(false, false, work_mem);
 	return spool;
@@ -74,67 +74,68 @@ flash_spool_end(FlashSpool *spool)
 }
 
 static void
-store_reel(FlashSpool *spool)
+store_chunk(FlashSpool *spool)
 {
-	Reel *reel = &spool->filling;
-	Datum value = PointerGetDatum(reel);
+	Chunk *chunk = &spool->filling;
+	Datum value = PointerGetDatum(chunk);
 	bool isnull = false;
 
 	CHECK_FOR_INTERRUPTS();
 
 	/* A short varlena would be packed, and so lose its alignment. */
-	SET_VARSIZE(reel, offsetof(Reel, entries) + Max(reel->count * sizeof(Entry), VARATT_SHORT_MAX));
+	SET_VARSIZE(chunk,
+				offsetof(Chunk, entries) + Max(chunk->count * sizeof(Entry), VARATT_SHORT_MAX));
 	tuplestore_putvalues(spool->store, spool->slot->tts_tupleDescriptor, &value, &isnull);
-	reel->count = 0;
+	chunk->count = 0;
 	spool->open_head = NULL;
 }
 
 void
 flash_spool_put(FlashSpool *spool, Datum name, Datum key, double distance, int32 rank)
 {
-	Reel *reel = &spool->filling;
+	Chunk *chunk = &spool->filling;
 	Entry *head;
 
-	if (reel->count + 2 > REEL_ENTRIES)
-		store_reel(spool);
+	if (chunk->count + 2 > CHUNK_ENTRIES)
+		store_chunk(spool);
 	head = spool->open_head;
 	if (head == NULL || head->head.name != name || head->head.first_rank != rank - head->head.count)
 	{
-		head = spool->open_head = &reel->entries[reel->count++];
+		head = spool->open_head = &chunk->entries[chunk->count++];
 		*head = (Entry){.head = {name, rank, 0}};
 	}
 	head->head.count++;
-	reel->entries[reel->count++] = (Entry){.row = {key, distance}};
+	chunk->entries[chunk->count++] = (Entry){.row = {key, distance}};
 }
 
 void
 flash_spool_rewind(FlashSpool *spool)
 {
 	if (spool->filling.count > 0)
-		store_reel(spool);
+		store_chunk(spool);
 	tuplestore_rescan(spool->store);
 	spool->next = spool->end = NULL;
 }
 
 static bool
-load_reel(FlashSpool *spool)
+load_chunk(FlashSpool *spool)
 {
-	const Reel *reel;
+	const Chunk *chunk;
 	bool isnull;
 
 	if (!tuplestore_gettupleslot(spool->store, true, false, spool->slot))
 		return false;
-	reel = (const Reel *) DatumGetPointer(slot_getattr(spool->slot, 1, &isnull));
-	spool->head = reel->entries;
-	spool->next = reel->entries + 1;
-	spool->end = reel->entries + reel->count;
+	chunk = (const Chunk *) DatumGetPointer(slot_getattr(spool->slot, 1, &isnull));
+	spool->head = chunk->entries;
+	spool->next = chunk->entries + 1;
+	spool->end = chunk->entries + chunk->count;
 	return true;
 }
 
 bool
 flash_spool_get(FlashSpool *spool, Datum *values)
 {
-	if (spool->next == spool->end && !load_reel(spool))
+	if (spool->next == spool->end && !load_chunk(spool))
 		return false;
 	if (spool->next > spool->head + spool->head->head.count)
 		spool->head = spool->next++;

@@ -18,7 +18,7 @@
 #include "pg/join/groups.h"
 
 /* Each pass finds the copies of one more of the values that share a hash. */
-#define TWIN_PASSES 4
+#define COPY_PASSES 4
 
 /* A smaller group is not worth joins of its own. */
 #define CROWD_SIZE 1024
@@ -43,8 +43,8 @@ typedef struct Grouping
 /* The crowded rows of one group. */
 typedef struct Crowd
 {
-	FlashSupply supply;
-	FlashPlace *places; /* of all rows; a piece of FLASH_NO_ROW if they are in none */
+	FlashQueryStream stream;
+	FlashLocation *locations; /* of all rows; a piece of FLASH_NO_ROW if they are in none */
 	uint32 *rows;
 	uint32 count;
 	uint32 supplied;
@@ -87,54 +87,54 @@ unite_pair(void *grouping, uint32 a, uint32 b, double distance)
 
 /* Returns false if the two only have the same hash. */
 static bool
-absorb_twin(Grouping *grouping, FlashPiece *piece, uint32 first, uint32 twin)
+merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 copy)
 {
 	FlashJoinInput *input = grouping->block_join.input;
-	FlashMember *member = &input->rowset->members[piece->rows[twin]];
+	FlashMember *member = &input->rowset->members[inner->rows[copy]];
 	double distance;
 	bool alike;
 
-	flash_aim_at_row(input->values, piece->rows[first]);
-	distance = flash_compare_row(input->values, piece->rows[twin], &alike);
+	flash_aim_at_row(input->values, inner->rows[first]);
+	distance = flash_compare_row(input->values, inner->rows[copy], &alike);
 	if (!alike)
 		return false;
 
 	/* Copies that are no pair themselves are still in any group that one of them is in. */
-	unite(grouping, piece->rows[first], piece->rows[twin],
+	unite(grouping, inner->rows[first], inner->rows[copy],
 		  member->roles == FLASH_BOTH_ROLES && distance <= input->terms.max_distance);
 	input->sources -= (member->roles & FLASH_SOURCE) != 0;
-	member->roles = piece->roles[twin] = 0;
-	flash_piece_allow(piece, twin, false);
+	member->roles = inner->roles[copy] = 0;
+	flash_allow_position(inner, copy, false);
 	return true;
 }
 
 static void
-absorb_twins(Grouping *grouping, FlashPiece *piece, uint16 roles)
+merge_copies(Grouping *grouping, FlashInnerSegment *inner, uint16 roles)
 {
 	FlashJoinInput *input = grouping->block_join.input;
-	uint32 *open = flash_zeroed_array(flash_divide_up(piece->count, 32), sizeof(uint32));
+	uint32 *open = flash_zeroed_array(flash_divide_up(inner->count, 32), sizeof(uint32));
 	uint32 left = 0;
 
-	for (uint32 position = 0; position < piece->count; position++)
+	for (uint32 position = 0; position < inner->count; position++)
 	{
-		bool has_roles = piece->roles[position] == roles;
+		bool has_roles = inner->roles[position] == roles;
 
 		CHECK_FOR_INTERRUPTS();
 		open[position / 32] |= (uint32) has_roles << position % 32;
 		left += has_roles;
 	}
 
-	for (int pass = 0; pass < TWIN_PASSES && left > 1; pass++)
+	for (int pass = 0; pass < COPY_PASSES && left > 1; pass++)
 	{
-		uint32 *firsts = flash_find_equal_hashes(flash_piece_segment(input, piece), open,
+		uint32 *firsts = flash_find_equal_hashes(flash_get_segment(input, inner), open,
 												 input->resources.threads);
 
-		for (uint32 position = 0; position < piece->count; position++)
+		for (uint32 position = 0; position < inner->count; position++)
 		{
 			uint32 first = firsts[position];
 
 			if (first != FLASH_NO_ROW &&
-				(first == position || absorb_twin(grouping, piece, first, position)))
+				(first == position || merge_copy(grouping, inner, first, position)))
 			{
 				open[position / 32] &= ~(1U << position % 32);
 				left--;
@@ -151,16 +151,16 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 	Grouping *grouping = (Grouping *) block_join;
 	Link *links = grouping->links;
 	uint32 *parents = grouping->parents;
-	uint32 source = reply->question->row;
+	uint32 source = reply->query->row;
 
 	for (size_t i = 0; i < reply->count; i++)
 	{
-		uint32 other = reply->piece->rows[reply->matches[i].row];
+		uint32 other = reply->inner->rows[reply->matches[i].row];
 
 		CHECK_FOR_INTERRUPTS();
-		if (reply->matches[i].bound >= reply->question->seen &&
+		if (reply->matches[i].bound >= reply->query->seen &&
 			find(parents, source) != find(parents, other) &&
-			flash_match_distance(block_join->input, reply, i) <= reply->question->limit)
+			flash_match_distance(block_join->input, reply, i) <= reply->query->limit)
 			unite(grouping, source, other, true);
 	}
 
@@ -172,34 +172,35 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 	return true;
 }
 
-static FlashPlace *
-find_places(const FlashJoinInput *input)
+static FlashLocation *
+find_locations(const FlashJoinInput *input)
 {
-	size_t size = input->rowset->count * sizeof(FlashPlace);
-	FlashPlace *places = memset(flash_alloc(size), 0xFF, size);
+	size_t size = input->rowset->count * sizeof(FlashLocation);
+	FlashLocation *locations = memset(flash_alloc(size), 0xFF, size);
 
-	for (uint32 number = 0; number < input->piece_count; number++)
+	for (uint32 number = 0; number < input->segment_count; number++)
 	{
-		const FlashPiece *piece = &input->pieces[number];
+		const FlashInnerSegment *inner = &input->segments[number];
 
-		for (uint32 position = 0; position < piece->count; position++)
+		for (uint32 position = 0; position < inner->count; position++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (piece->rows[position] != FLASH_NO_ROW)
-				places[piece->rows[position]] = (FlashPlace){number, position};
+			if (inner->rows[position] != FLASH_NO_ROW)
+				locations[inner->rows[position]] = (FlashLocation){number, position};
 		}
 	}
-	return places;
+	return locations;
 }
 
 static uint32
-next_of_crowd(FlashSupply *supply, FlashJoinInput *input, FlashBatchQuery *questions, uint32 most)
+next_of_crowd(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *queries,
+			  uint32 most)
 {
-	Crowd *crowd = (Crowd *) supply;
+	Crowd *crowd = (Crowd *) stream;
 	uint32 count = Min(most, crowd->count - crowd->supplied);
 
 	for (uint32 i = 0; i < count; i++)
-		questions[i] = flash_row_question(input, crowd->places[crowd->rows[crowd->supplied++]]);
+		queries[i] = flash_row_query(input, crowd->locations[crowd->rows[crowd->supplied++]]);
 	return count;
 }
 
@@ -212,23 +213,23 @@ allow_group(const Grouping *grouping, const Crowd *crowd, uint32 start, bool all
 
 	do
 	{
-		FlashPlace place = crowd->places[row];
+		FlashLocation location = crowd->locations[row];
 
 		CHECK_FOR_INTERRUPTS();
 		if (input->rowset->members[row].roles & FLASH_FINDABLE)
-			flash_piece_allow(&input->pieces[place.piece], place.position, allowed);
+			flash_allow_position(&input->segments[location.segment], location.position, allowed);
 		row = grouping->links[row].next;
 	} while (row != start);
 }
 
 static int
-compare_places(const void *a, const void *b, void *argument)
+compare_locations(const void *a, const void *b, void *argument)
 {
-	const FlashPlace *left = (const FlashPlace *) argument + *(const uint32 *) a;
-	const FlashPlace *right = (const FlashPlace *) argument + *(const uint32 *) b;
+	const FlashLocation *left = (const FlashLocation *) argument + *(const uint32 *) a;
+	const FlashLocation *right = (const FlashLocation *) argument + *(const uint32 *) b;
 
-	if (left->piece != right->piece)
-		return left->piece < right->piece ? -1 : 1;
+	if (left->segment != right->segment)
+		return left->segment < right->segment ? -1 : 1;
 	return (left->position > right->position) - (left->position < right->position);
 }
 
@@ -248,7 +249,8 @@ take_crowded(Grouping *grouping, Crowd *crowd, uint32 start, size_t most)
 		link->crowded = false;
 		row = link->next;
 	} while (row != start && crowd->count < most);
-	qsort_interruptible(crowd->rows, crowd->count, sizeof(uint32), compare_places, crowd->places);
+	qsort_interruptible(crowd->rows, crowd->count, sizeof(uint32), compare_locations,
+						crowd->locations);
 }
 
 /* The first few rows bring in most of a group, and leave little for the many to find. */
@@ -261,7 +263,7 @@ settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 		if (crowd->count == 0)
 			break;
 		allow_group(grouping, crowd, row, false);
-		flash_block_join_run(&grouping->block_join, &crowd->supply);
+		flash_block_join_run(&grouping->block_join, &crowd->stream);
 	}
 	allow_group(grouping, crowd, row, true);
 }
@@ -270,14 +272,14 @@ static void
 settle_crowds(Grouping *grouping)
 {
 	FlashJoinInput *input = grouping->block_join.input;
-	Crowd crowd = {.supply.next = next_of_crowd,
-				   .places = find_places(input),
+	Crowd crowd = {.stream.next = next_of_crowd,
+				   .locations = find_locations(input),
 				   .rows = flash_alloc(grouping->crowded * sizeof(uint32))};
 
 	grouping->settles = true;
 	grouping->block_join.looks_ahead = false;
 
-	flash_progress_slot_enter(input->gauge, FLASH_PHASE_CROWDS, grouping->crowded);
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_CROWDS, grouping->crowded);
 	for (uint32 row = 0; row < input->rowset->count; row++)
 		if (grouping->links[row].crowded)
 			settle_crowd(grouping, &crowd, row);
@@ -303,17 +305,18 @@ flash_find_groups(FlashJoinInput *input)
 		links[row] = (Link){.next = row, .size = 1};
 	}
 
-	flash_progress_slot_enter(input->gauge, FLASH_PHASE_TWINS, FLASH_UNKNOWN_TOTAL);
-	for (FlashPiece *piece = input->pieces; piece < input->pieces + input->piece_count; piece++)
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_COPIES, FLASH_UNKNOWN_TOTAL);
+	for (FlashInnerSegment *inner = input->segments; inner < input->segments + input->segment_count;
+		 inner++)
 	{
 		for (uint16 roles = 1; roles <= FLASH_BOTH_ROLES; roles++)
-			absorb_twins(&grouping, piece, roles);
-		flash_progress_slot_advance(input->gauge, piece->findable);
+			merge_copies(&grouping, inner, roles);
+		flash_progress_slot_advance(input->progress, inner->findable);
 	}
 
-	flash_progress_slot_enter(input->gauge, FLASH_PHASE_SEARCH, input->sources);
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
 	if (!flash_find_band_pairs(input, parents, unite_pair, &grouping))
-		flash_block_join_run(&grouping.block_join, flash_supply_sources());
+		flash_block_join_run(&grouping.block_join, flash_source_stream());
 	if (grouping.crowded > 0)
 		settle_crowds(&grouping);
 

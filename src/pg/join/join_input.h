@@ -34,7 +34,7 @@ typedef struct FlashTempRows
 	FlashTempRow *rows;
 } FlashTempRows;
 
-typedef struct FlashPiece
+typedef struct FlashInnerSegment
 {
 	uint32 count;	 /* of the segment's rows */
 	uint32 *rows;	 /* the roster's number for each of those, or FLASH_NO_ROW */
@@ -42,9 +42,9 @@ typedef struct FlashPiece
 	uint32 findable; /* how many are allowed */
 	uint32 *allowed; /* as for FlashJoin */
 
-	const FlashSegment *segment; /* NULL if it is made anew for each use */
-	const FlashTempRow *loose;	 /* what a private one is made of */
-	uint32 loose_count;
+	const FlashSegment *segment;   /* NULL if it is made anew for each use */
+	const FlashTempRow *temp_rows; /* what a private one is made of */
+	uint32 temp_count;
 
 	/*
 	 * NULL unless rows are presumed and none is a source.  Then this has a bit for each position
@@ -53,43 +53,43 @@ typedef struct FlashPiece
 	uint32 *known;
 	uint32 leaf;
 	FlashSpan span;
-} FlashPiece;
+} FlashInnerSegment;
 
 typedef struct FlashJoinInput
 {
 	FlashRowset *rowset;
 	FlashSearchTerms terms;
-	FlashProgressSlot *gauge;
+	FlashProgressSlot *progress;
 	FlashResources resources;
-	FlashValues *values;
+	FlashValueCache *values;
 	double recall;
 
-	FlashMeta *metas;  /* of the leaves */
-	uint32 model;	   /* the leaf whose shape the pieces have */
-	uint32 findable;   /* rows that have a value and that role, or are presumed to */
-	uint32 sources;	   /* likewise */
-	bool is_symmetric; /* each row has both roles */
+	FlashMeta *metas;	 /* of the leaves */
+	uint32 largest_leaf; /* the leaf whose shape the pieces have */
+	uint32 findable;	 /* rows that have a value and that role, or are presumed to */
+	uint32 sources;		 /* likewise */
+	bool is_symmetric;	 /* each row has both roles */
 
-	uint32 piece_count;
-	FlashPiece *pieces; /* from the most rows that are findable to the fewest */
+	uint32 segment_count;
+	FlashInnerSegment *segments; /* from the most rows that are findable to the fewest */
 
-	MemoryContext passing_context; /* has the segment that was last made anew */
-	const FlashPiece *passing_piece;
-	const FlashSegment *passing_segment;
+	MemoryContext transient_context; /* has the segment that was last made anew */
+	const FlashInnerSegment *transient_owner;
+	const FlashSegment *transient_segment;
 } FlashJoinInput;
 
 /* Seals the roster, and brings the images up to date.  It lasts as long as the memory context. */
 extern FlashJoinInput *flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms,
-											 FlashProgressSlot *gauge);
+											 FlashProgressSlot *progress);
 extern void flash_join_input_close(FlashJoinInput *input);
 
 /* Unless it is piece->segment, the result lasts only until the call for another such piece. */
-extern const FlashSegment *flash_piece_segment(FlashJoinInput *input, const FlashPiece *piece);
+extern const FlashSegment *flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner);
 
 /* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
-extern void flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed);
+extern void flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed);
 
-extern void flash_add_temp_row(FlashTempRows *loose, uint64 slot, uint32 row);
+extern void flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row);
 
 /* Checks a detoasted value against the corpus's shape.  There must be a piece. */
 extern FlashValue flash_join_input_read(const FlashJoinInput *input, Datum datum);
@@ -97,7 +97,7 @@ extern FlashValue flash_join_input_read(const FlashJoinInput *input, Datum datum
 static inline const FlashShape *
 flash_join_input_shape(const FlashJoinInput *input)
 {
-	return &input->metas[input->model].shape;
+	return &input->metas[input->largest_leaf].shape;
 }
 
 #endif /* FLASH_JOIN_JOIN_INPUT_H */

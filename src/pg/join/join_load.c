@@ -25,17 +25,17 @@
 #define RECORDS_PER_HASH 64
 
 /* So many private pieces are kept, and they share maintenance_work_mem with one that is not. */
-#define KEPT_PIECES 3
+#define KEPT_TEMP_SEGMENTS 3
 
 /* A segment's rows are in no order that the roster or the pages know, so each look-up is a miss. */
 #define PREFETCH_ROWS 32
 
-typedef struct Sorting
+typedef struct Placement
 {
 	FlashJoinInput *input;
 	bool *placed; /* for each row */
-	FlashTempRows loose;
-} Sorting;
+	FlashTempRows temp_rows;
+} Placement;
 
 static double
 record_count(const FlashMeta *meta)
@@ -63,18 +63,18 @@ read_metas(FlashJoinInput *input)
 		flash_ignore_dead_dimensions(index, &input->metas[i]);
 		input->recall = Max(input->recall, flash_index_recall(index));
 		full_pages += Max(input->metas[i].blocks, 2) - 2;
-		if (record_count(&input->metas[i]) > record_count(&input->metas[input->model]))
-			input->model = i;
+		if (record_count(&input->metas[i]) > record_count(&input->metas[input->largest_leaf]))
+			input->largest_leaf = i;
 	}
 
-	together = input->metas[input->model];
+	together = input->metas[input->largest_leaf];
 	together.blocks = (BlockNumber) Min(full_pages + 2, MaxBlockNumber);
 	if (flash_is_small(&together))
 		input->recall = 1;
 }
 
 static bool
-has_model_shape(const FlashJoinInput *input, uint32 leaf)
+has_input_shape(const FlashJoinInput *input, uint32 leaf)
 {
 	return memcmp(&input->metas[leaf].shape, flash_join_input_shape(input), sizeof(FlashShape)) ==
 		   0;
@@ -86,7 +86,7 @@ is_worth_reading(const FlashJoinInput *input, uint32 number)
 	const FlashLeaf *leaf = &input->rowset->leaves[number];
 	const FlashMeta *meta = &input->metas[number];
 
-	return flash_index_is_usable(leaf->index) && has_model_shape(input, number) &&
+	return flash_index_is_usable(leaf->index) && has_input_shape(input, number) &&
 		   (double) leaf->count * RECORDS_PER_HASH >= record_count(meta);
 }
 
@@ -95,9 +95,9 @@ is_worth_reading(const FlashJoinInput *input, uint32 number)
  * those have.
  */
 static void
-settle_shape(FlashJoinInput *input)
+infer_dimensions(FlashJoinInput *input)
 {
-	FlashShape *shape = &input->metas[input->model].shape;
+	FlashShape *shape = &input->metas[input->largest_leaf].shape;
 
 	for (uint32 row = 0; row < input->rowset->count && shape->dimensions == 0; row++)
 	{
@@ -109,88 +109,90 @@ settle_shape(FlashJoinInput *input)
 }
 
 void
-flash_piece_allow(FlashPiece *piece, uint32 position, bool allowed)
+flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed)
 {
-	if (flash_is_allowed(piece->allowed, position) == allowed)
+	if (flash_is_allowed(inner->allowed, position) == allowed)
 		return;
-	piece->allowed[position / 32] ^= 1U << position % 32;
-	piece->findable += allowed ? 1 : -1;
+	inner->allowed[position / 32] ^= 1U << position % 32;
+	inner->findable += allowed ? 1 : -1;
 }
 
 void
-flash_add_temp_row(FlashTempRows *loose, uint64 slot, uint32 row)
+flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row)
 {
-	if (loose->count == loose->capacity)
+	if (temp_rows->count == temp_rows->capacity)
 	{
-		loose->capacity = 2 * loose->capacity + 1;
-		loose->rows = repalloc_huge(loose->rows, loose->capacity * sizeof(FlashTempRow));
+		temp_rows->capacity = 2 * temp_rows->capacity + 1;
+		temp_rows->rows =
+			repalloc_huge(temp_rows->rows, temp_rows->capacity * sizeof(FlashTempRow));
 	}
-	loose->rows[loose->count++] = (FlashTempRow){slot, row};
+	temp_rows->rows[temp_rows->count++] = (FlashTempRow){slot, row};
 }
 
 static void
-append_piece(FlashJoinInput *input, FlashPiece piece)
+append_segment(FlashJoinInput *input, FlashInnerSegment inner)
 {
-	input->findable = (uint32) Min((uint64) input->findable + piece.findable, FLASH_NO_ROW);
-	input->pieces = repalloc(input->pieces, (input->piece_count + 1) * sizeof(FlashPiece));
-	input->pieces[input->piece_count++] = piece;
+	input->findable = (uint32) Min((uint64) input->findable + inner.findable, FLASH_NO_ROW);
+	input->segments =
+		repalloc(input->segments, (input->segment_count + 1) * sizeof(FlashInnerSegment));
+	input->segments[input->segment_count++] = inner;
 }
 
 /* Takes a piece whose rows are known, unless none of them is on the roster. */
 static void
-add_piece(FlashJoinInput *input, FlashPiece piece)
+add_segment(FlashJoinInput *input, FlashInnerSegment inner)
 {
 	const FlashMember *members = input->rowset->members;
 	uint32 sources = 0;
 
-	piece.allowed = flash_zeroed_array(flash_divide_up(piece.count, 32), sizeof(uint32));
-	piece.roles = flash_alloc(piece.count);
-	for (uint32 position = 0; position < piece.count; position++)
+	inner.allowed = flash_zeroed_array(flash_divide_up(inner.count, 32), sizeof(uint32));
+	inner.roles = flash_alloc(inner.count);
+	for (uint32 position = 0; position < inner.count; position++)
 	{
-		uint32 row = piece.rows[position];
+		uint32 row = inner.rows[position];
 		uint8 roles = row == FLASH_NO_ROW ? 0 : members[row].roles;
-		uint32 ahead = piece.rows[Min(position + PREFETCH_ROWS, piece.count - 1)];
+		uint32 ahead = inner.rows[Min(position + PREFETCH_ROWS, inner.count - 1)];
 
 		CHECK_FOR_INTERRUPTS();
 		__builtin_prefetch(&members[ahead == FLASH_NO_ROW ? 0 : ahead]);
-		piece.roles[position] = roles;
-		flash_piece_allow(&piece, position, roles & FLASH_FINDABLE);
+		inner.roles[position] = roles;
+		flash_allow_position(&inner, position, roles & FLASH_FINDABLE);
 		sources += (roles & FLASH_SOURCE) != 0;
 		input->is_symmetric &= roles == 0 || roles == FLASH_BOTH_ROLES;
 	}
-	if (piece.findable == 0 && sources == 0)
+	if (inner.findable == 0 && sources == 0)
 		return;
 
 	input->sources += sources;
-	append_piece(input, piece);
+	append_segment(input, inner);
 }
 
 static void
-add_shared_piece(FlashJoinInput *input, const FlashClaims *claims, const FlashImage *image,
-				 int number)
+add_image_segment(FlashJoinInput *input, const FlashSlotMap *map, const FlashImage *image,
+				  int number)
 {
 	const FlashSegment *segment = &image->mappings[number]->segment;
-	FlashPiece piece = {.count = segment->header->rows, .segment = segment};
+	FlashInnerSegment inner = {.count = segment->header->rows, .segment = segment};
 
-	piece.rows = flash_alloc(piece.count * sizeof(uint32));
-	for (uint32 first = 0; first < piece.count; first += PREFETCH_ROWS)
+	inner.rows = flash_alloc(inner.count * sizeof(uint32));
+	for (uint32 first = 0; first < inner.count; first += PREFETCH_ROWS)
 	{
-		uint32 count = Min(PREFETCH_ROWS, piece.count - first);
-		const FlashClaim *found[PREFETCH_ROWS];
+		uint32 count = Min(PREFETCH_ROWS, inner.count - first);
+		const FlashSlotEntry *found[PREFETCH_ROWS];
 
 		CHECK_FOR_INTERRUPTS();
 		for (uint32 i = 0; i < count; i++)
 		{
 			__builtin_prefetch(
-				flash_segment_row(segment, Min(first + i + PREFETCH_ROWS, piece.count - 1)));
-			found[i] = flash_slot_claim(claims, flash_segment_row(segment, first + i)->slot);
+				flash_segment_row(segment, Min(first + i + PREFETCH_ROWS, inner.count - 1)));
+			found[i] = flash_slot_map_find(map, flash_segment_row(segment, first + i)->slot);
 			__builtin_prefetch(found[i]);
 		}
 		for (uint32 i = 0; i < count; i++)
-			piece.rows[first + i] =
+			inner.rows[first + i] =
 				found[i] && found[i]->segment == number ? found[i]->row : FLASH_NO_ROW;
 	}
-	add_piece(input, piece);
+	add_segment(input, inner);
 }
 
 /* Folding costs less than even one pass of many queries over the rows that it would fold. */
@@ -204,208 +206,210 @@ complete_image(const FlashJoinInput *input, uint32 leaf)
 }
 
 static void
-place_by_records(Sorting *sorting, uint32 number)
+place_by_records(Placement *placement, uint32 number)
 {
-	FlashJoinInput *input = sorting->input;
+	FlashJoinInput *input = placement->input;
 	const FlashLeaf *leaf = &input->rowset->leaves[number];
 	FlashImage image = complete_image(input, number);
-	FlashClaims claims = flash_claim_rows(input->rowset, leaf, &input->metas[number], &image);
+	FlashSlotMap map = flash_slot_map_build(input->rowset, leaf, &input->metas[number], &image);
 
 	for (int i = 0; i < image.count; i++)
-		add_shared_piece(input, &claims, &image, i);
+		add_image_segment(input, &map, &image, i);
 
-	for (BlockNumber block = 0; block < claims.blocks; block++)
+	for (BlockNumber block = 0; block < map.blocks; block++)
 	{
-		const FlashClaim *first = &claims.claims[claims.starts[block]];
+		const FlashSlotEntry *first = &map.entries[map.starts[block]];
 
 		CHECK_FOR_INTERRUPTS();
-		for (const FlashClaim *claim = first; claim < &claims.claims[claims.starts[block + 1]];
-			 claim++)
+		for (const FlashSlotEntry *entry = first; entry < &map.entries[map.starts[block + 1]];
+			 entry++)
 		{
-			if (claim->row == FLASH_NO_ROW)
+			if (entry->row == FLASH_NO_ROW)
 				continue;
-			if (claim->segment == FLASH_CLAIM_UNFOLDED && !sorting->placed[claim->row])
-				flash_add_temp_row(&sorting->loose,
-								   flash_slot_number(block, claim - first + FirstOffsetNumber),
-								   claim->row);
-			sorting->placed[claim->row] = true;
+			if (entry->segment == FLASH_SLOT_NO_SEGMENT && !placement->placed[entry->row])
+				flash_add_temp_row(&placement->temp_rows,
+								   flash_slot_number(block, entry - first + FirstOffsetNumber),
+								   entry->row);
+			placement->placed[entry->row] = true;
 		}
 	}
-	flash_claims_free(&claims);
+	flash_slot_map_free(&map);
 }
 
 /* Sources are all asked about, so their rows are all fetched at once. */
 static void
-confirm_all(FlashJoinInput *input, FlashPiece *piece)
+check_all(FlashJoinInput *input, FlashInnerSegment *inner)
 {
-	FlashSortItem *tags = flash_alloc(piece->count * sizeof(FlashSortItem));
+	FlashSortItem *items = flash_alloc(inner->count * sizeof(FlashSortItem));
 
-	piece->roles = flash_alloc(piece->count);
-	for (uint32 position = 0; position < piece->count; position++)
-		tags[position].number = position;
-	flash_piece_confirm(input, piece, tags, flash_piece_presume(input, piece, tags, piece->count));
-	for (uint32 position = 0; position < piece->count; position++)
-		piece->roles[position] =
-			piece->rows[position] == FLASH_NO_ROW ? 0 : input->rowset->presumed_roles;
+	inner->roles = flash_alloc(inner->count);
+	for (uint32 position = 0; position < inner->count; position++)
+		items[position].number = position;
+	flash_check_positions(input, inner, items,
+						  flash_resolve_positions(input, inner, items, inner->count));
+	for (uint32 position = 0; position < inner->count; position++)
+		inner->roles[position] =
+			inner->rows[position] == FLASH_NO_ROW ? 0 : input->rowset->lazy_roles;
 
-	input->sources += piece->findable;
-	pfree(piece->known);
-	piece->known = NULL;
-	pfree(tags);
+	input->sources += inner->findable;
+	pfree(inner->known);
+	inner->known = NULL;
+	pfree(items);
 }
 
 static void
-presume_rows(FlashJoinInput *input, uint32 leaf, FlashTempRows *loose)
+load_leaf_lazily(FlashJoinInput *input, uint32 leaf, FlashTempRows *temp_rows)
 {
 	FlashImage image = complete_image(input, leaf);
 
 	for (int i = 0; i < image.count; i++)
 	{
-		FlashPiece piece = flash_presumed_piece(input, leaf, image.mappings[i]);
+		FlashInnerSegment inner = flash_lazy_segment(input, leaf, image.mappings[i]);
 
-		if (input->rowset->presumed_roles & FLASH_SOURCE)
-			confirm_all(input, &piece);
-		if (piece.findable > 0)
-			append_piece(input, piece);
-		flash_progress_slot_advance(input->gauge, piece.count);
+		if (input->rowset->lazy_roles & FLASH_SOURCE)
+			check_all(input, &inner);
+		if (inner.findable > 0)
+			append_segment(input, inner);
+		flash_progress_slot_advance(input->progress, inner.count);
 	}
-	flash_enrol_span(input, leaf, (FlashSpan){flash_image_end(&image), input->metas[leaf].sequence},
-					 loose);
+	flash_load_span(input, leaf, (FlashSpan){flash_image_end(&image), input->metas[leaf].sequence},
+					temp_rows);
 }
 
 const FlashSegment *
-flash_piece_segment(FlashJoinInput *input, const FlashPiece *piece)
+flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner)
 {
-	if (piece->segment)
-		return piece->segment;
+	if (inner->segment)
+		return inner->segment;
 
-	if (piece != input->passing_piece)
+	if (inner != input->transient_owner)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(input->passing_context);
+		MemoryContext caller = MemoryContextSwitchTo(input->transient_context);
 
-		MemoryContextReset(input->passing_context);
-		input->passing_segment = flash_temp_segment(input, piece, true);
-		input->passing_piece = piece;
+		MemoryContextReset(input->transient_context);
+		input->transient_segment = flash_temp_segment(input, inner, true);
+		input->transient_owner = inner;
 		MemoryContextSwitchTo(caller);
 	}
-	return input->passing_segment;
+	return input->transient_segment;
 }
 
 static void
-add_private_pieces(FlashJoinInput *input, const FlashTempRows *loose)
+add_temp_segments(FlashJoinInput *input, const FlashTempRows *temp_rows)
 {
 	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
 	size_t fit =
-		input->resources.memory / (KEPT_PIECES + 1) / flash_segment_layout(&empty).row_size;
+		input->resources.memory / (KEPT_TEMP_SEGMENTS + 1) / flash_segment_layout(&empty).row_size;
 	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_SEGMENT_ROWS);
 
-	for (size_t first = 0; first < loose->count; first += most)
+	for (size_t first = 0; first < temp_rows->count; first += most)
 	{
-		FlashPiece piece = {.loose = loose->rows + first,
-							.loose_count = Min(most, loose->count - first)};
+		FlashInnerSegment inner = {.temp_rows = temp_rows->rows + first,
+								   .temp_count = Min(most, temp_rows->count - first)};
 		const FlashSegment *segment;
 
-		if (first < KEPT_PIECES * most)
-			piece.segment = flash_temp_segment(input, &piece, false);
-		segment = flash_piece_segment(input, &piece);
-		input->passing_piece = NULL;
+		if (first < KEPT_TEMP_SEGMENTS * most)
+			inner.segment = flash_temp_segment(input, &inner, false);
+		segment = flash_get_segment(input, &inner);
+		input->transient_owner = NULL;
 
-		piece.count = segment->header->rows;
-		piece.rows = flash_alloc(piece.count * sizeof(uint32));
-		for (uint32 position = 0; position < piece.count; position++)
-			piece.rows[position] = (uint32) flash_segment_row(segment, position)->slot;
-		add_piece(input, piece);
+		inner.count = segment->header->rows;
+		inner.rows = flash_alloc(inner.count * sizeof(uint32));
+		for (uint32 position = 0; position < inner.count; position++)
+			inner.rows[position] = (uint32) flash_segment_row(segment, position)->slot;
+		add_segment(input, inner);
 	}
 }
 
 static int
-compare_pieces(const void *a, const void *b)
+compare_segments(const void *a, const void *b)
 {
-	uint32 left = ((const FlashPiece *) a)->findable;
-	uint32 right = ((const FlashPiece *) b)->findable;
+	uint32 left = ((const FlashInnerSegment *) a)->findable;
+	uint32 right = ((const FlashInnerSegment *) b)->findable;
 
 	return (left < right) - (left > right);
 }
 
 static FlashTempRows
-sort_enrolled(FlashJoinInput *input)
+load_listed_rows(FlashJoinInput *input)
 {
 	FlashRowset *rowset = input->rowset;
-	Sorting sorting = {input, flash_zeroed_array(rowset->count, sizeof(bool)), {.rows = palloc(0)}};
+	Placement placement = {
+		input, flash_zeroed_array(rowset->count, sizeof(bool)), {.rows = palloc(0)}};
 
-	flash_progress_slot_enter(input->gauge, FLASH_PHASE_INDEX, rowset->count);
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_INDEX, rowset->count);
 	flash_rowset_seal(rowset);
 	for (uint32 leaf = 0; leaf < rowset->leaf_count; leaf++)
 	{
 		if (is_worth_reading(input, leaf))
-			place_by_records(&sorting, leaf);
-		flash_progress_slot_advance(input->gauge, rowset->leaves[leaf].count);
+			place_by_records(&placement, leaf);
+		flash_progress_slot_advance(input->progress, rowset->leaves[leaf].count);
 	}
 	flash_rowset_forget_tids(rowset);
 
 	for (uint32 row = 0; row < rowset->count; row++)
-		if (!sorting.placed[row] && rowset->members[row].roles != 0)
-			flash_add_temp_row(&sorting.loose, 0, row);
-	pfree(sorting.placed);
-	return sorting.loose;
+		if (!placement.placed[row] && rowset->members[row].roles != 0)
+			flash_add_temp_row(&placement.temp_rows, 0, row);
+	pfree(placement.placed);
+	return placement.temp_rows;
 }
 
 /* An index of another shape got its first value after the snapshot was taken. */
 static FlashTempRows
-sort_presumed(FlashJoinInput *input)
+load_lazily(FlashJoinInput *input)
 {
-	FlashTempRows loose = {.rows = palloc(0)};
+	FlashTempRows temp_rows = {.rows = palloc(0)};
 
 	for (uint32 leaf = 0; leaf < input->rowset->leaf_count; leaf++)
-		if (has_model_shape(input, leaf))
-			presume_rows(input, leaf, &loose);
-	return loose;
+		if (has_input_shape(input, leaf))
+			load_leaf_lazily(input, leaf, &temp_rows);
+	return temp_rows;
 }
 
 static void
-make_pieces(FlashJoinInput *input)
+load_segments(FlashJoinInput *input)
 {
-	FlashTempRows loose =
-		input->rowset->presumed_roles != 0 ? sort_presumed(input) : sort_enrolled(input);
+	FlashTempRows temp_rows =
+		input->rowset->lazy_roles != 0 ? load_lazily(input) : load_listed_rows(input);
 
-	add_private_pieces(input, &loose);
-	qsort(input->pieces, input->piece_count, sizeof(FlashPiece), compare_pieces);
+	add_temp_segments(input, &temp_rows);
+	qsort(input->segments, input->segment_count, sizeof(FlashInnerSegment), compare_segments);
 }
 
 FlashJoinInput *
-flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms, FlashProgressSlot *gauge)
+flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms, FlashProgressSlot *progress)
 {
 	FlashJoinInput *input = palloc(sizeof(FlashJoinInput));
 
 	*input = (FlashJoinInput){
 		.rowset = rowset,
 		.terms = terms,
-		.gauge = gauge,
+		.progress = progress,
 		.resources = flash_resources(),
 		.is_symmetric = true,
-		.pieces = palloc(0),
-		.passing_context =
-			AllocSetContextCreate(CurrentMemoryContext, "flash piece", ALLOCSET_DEFAULT_SIZES),
+		.segments = palloc(0),
+		.transient_context = AllocSetContextCreate(CurrentMemoryContext, "flash temporary segment",
+												   ALLOCSET_DEFAULT_SIZES),
 	};
-	input->values = flash_values_begin(rowset, terms.metric, input->resources.memory);
+	input->values = flash_value_cache_begin(rowset, terms.metric, input->resources.memory);
 
 	read_metas(input);
-	settle_shape(input);
+	infer_dimensions(input);
 	if (flash_join_input_shape(input)->dimensions != 0)
-		make_pieces(input);
+		load_segments(input);
 	return input;
 }
 
 void
 flash_join_input_close(FlashJoinInput *input)
 {
-	flash_values_end(input->values);
+	flash_value_cache_end(input->values);
 }
 
 FlashValue
 flash_join_input_read(const FlashJoinInput *input, Datum datum)
 {
-	Relation index = input->rowset->leaves[input->model].index;
+	Relation index = input->rowset->leaves[input->largest_leaf].index;
 	FlashValue value = flash_column_type(index)->read(datum);
 
 	flash_check_shape(index, flash_join_input_shape(input), &value);

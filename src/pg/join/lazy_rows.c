@@ -25,21 +25,21 @@
 #include "pg/rowset/page_fetch.h"
 #include "pg/join/lazy_rows.h"
 
-#define TAGS_PER_TASK 2048
+#define ITEMS_PER_TASK 2048
 
-typedef struct Tagging
+typedef struct SlotLookup
 {
 	const FlashSegment *segment;
-	FlashSortItem *tags;
+	FlashSortItem *items;
 	size_t count;
-} Tagging;
+} SlotLookup;
 
-typedef struct Enrolment
+typedef struct Loader
 {
 	FlashRowset *rowset;
 	uint32 leaf;
-	FlashTempRows *loose;
-} Enrolment;
+	FlashTempRows *temp_rows;
+} Loader;
 
 /* The OIDs of the tables that have the index's rows. */
 static List *
@@ -80,7 +80,7 @@ has_shape(Relation index, FlashShape *shape)
 }
 
 bool
-flash_can_presume(Oid index, Expr *key)
+flash_can_load_lazily(Oid index, Expr *key)
 {
 	FlashShape shape = {0};
 	bool can = is_stored(IndexGetRelation(index, false), key);
@@ -101,12 +101,12 @@ flash_can_presume(Oid index, Expr *key)
 }
 
 void
-flash_rowset_presume(FlashRowset *rowset, Expr *key, uint16 roles)
+flash_rowset_make_lazy(FlashRowset *rowset, Expr *key, uint16 roles)
 {
 	Relation root = table_open(rowset->index->rd_index->indrelid, NoLock);
 	ListCell *cell;
 
-	rowset->presumed_roles = roles;
+	rowset->lazy_roles = roles;
 	foreach (cell, list_leaves(RelationGetRelid(rowset->index)))
 	{
 		uint32 number = flash_rowset_leaf(rowset, lfirst_oid(cell));
@@ -119,12 +119,12 @@ flash_rowset_presume(FlashRowset *rowset, Expr *key, uint16 roles)
 	table_close(root, NoLock);
 }
 
-FlashPiece
-flash_presumed_piece(const FlashJoinInput *input, uint32 leaf, const FlashMapping *mapping)
+FlashInnerSegment
+flash_lazy_segment(const FlashJoinInput *input, uint32 leaf, const FlashMapping *mapping)
 {
 	uint32 count = mapping->segment.header->rows;
 	size_t words = flash_divide_up(count, 32);
-	FlashPiece piece = {
+	FlashInnerSegment inner = {
 		.count = count,
 		.rows = flash_alloc(count * sizeof(uint32)),
 		.findable = count,
@@ -136,115 +136,116 @@ flash_presumed_piece(const FlashJoinInput *input, uint32 leaf, const FlashMappin
 	};
 
 	if (count % 32 != 0)
-		piece.allowed[words - 1] >>= 32 - count % 32;
-	return piece;
+		inner.allowed[words - 1] >>= 32 - count % 32;
+	return inner;
 }
 
 static void
-tag_slots(void *argument, size_t task, int thread)
+look_up_slots(void *argument, size_t task, int thread)
 {
-	const Tagging *tagging = argument;
+	const SlotLookup *lookup = argument;
 
-	for (size_t i = task * TAGS_PER_TASK; i < Min(tagging->count, (task + 1) * TAGS_PER_TASK); i++)
+	for (size_t i = task * ITEMS_PER_TASK; i < Min(lookup->count, (task + 1) * ITEMS_PER_TASK); i++)
 	{
-		FlashSortItem *tag = &tagging->tags[i];
-		uint64 slot = flash_segment_row(tagging->segment, tag->number)->slot;
+		FlashSortItem *item = &lookup->items[i];
+		uint64 slot = flash_segment_row(lookup->segment, item->number)->slot;
 
-		tag->key = flash_slot_block(slot);
-		tag->detail = flash_slot_offset(slot);
+		item->key = flash_slot_block(slot);
+		item->detail = flash_slot_offset(slot);
 	}
 }
 
 size_t
-flash_piece_presume(FlashJoinInput *input, FlashPiece *piece, FlashSortItem *tags, size_t count)
+flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSortItem *items,
+						size_t count)
 {
 	FlashRowset *rowset = input->rowset;
 	FlashReader reader =
-		flash_reader(rowset->leaves[piece->leaf].index, &input->metas[piece->leaf], piece->span);
-	Tagging tagging = {piece->segment, tags};
+		flash_reader(rowset->leaves[inner->leaf].index, &input->metas[inner->leaf], inner->span);
+	SlotLookup lookup = {inner->segment, items};
 
 	for (size_t i = 0; i < count; i++)
 	{
-		uint32 position = tags[i].number;
+		uint32 position = items[i].number;
 
-		tags[tagging.count].number = position;
-		tagging.count += !flash_is_allowed(piece->known, position);
-		piece->known[position / 32] |= 1U << position % 32;
+		items[lookup.count].number = position;
+		lookup.count += !flash_is_allowed(inner->known, position);
+		inner->known[position / 32] |= 1U << position % 32;
 	}
-	count = tagging.count;
+	count = lookup.count;
 
-	flash_parallel_for(tag_slots, &tagging, flash_divide_up(count, TAGS_PER_TASK),
+	flash_parallel_for(look_up_slots, &lookup, flash_divide_up(count, ITEMS_PER_TASK),
 					   input->resources.threads);
-	flash_radix_sort(tags, count);
-	flash_read_slots(&reader, tags, count);
-	flash_radix_sort(tags, count);
+	flash_radix_sort(items, count);
+	flash_read_slots(&reader, items, count);
+	flash_radix_sort(items, count);
 
 	flash_rowset_reserve(rowset, count);
-	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
+	for (const FlashSortItem *item = items; item < items + count; item++)
 	{
 		ItemPointerData tid;
 
 		CHECK_FOR_INTERRUPTS();
-		ItemPointerSet(&tid, tag->key, tag->detail);
-		piece->rows[tag->number] = ItemPointerIsValid(&tid)
-									   ? flash_rowset_add(rowset, piece->leaf, tid,
-														  rowset->presumed_roles | FLASH_PRESUMED)
-									   : FLASH_NO_ROW;
+		ItemPointerSet(&tid, item->key, item->detail);
+		inner->rows[item->number] =
+			ItemPointerIsValid(&tid)
+				? flash_rowset_add(rowset, inner->leaf, tid, rowset->lazy_roles | FLASH_UNCHECKED)
+				: FLASH_NO_ROW;
 	}
 	return count;
 }
 
 void
-flash_piece_confirm(FlashJoinInput *input, FlashPiece *piece, const FlashSortItem *tags,
-					size_t count)
+flash_check_positions(FlashJoinInput *input, FlashInnerSegment *inner, const FlashSortItem *items,
+					  size_t count)
 {
 	FlashRowset *rowset = input->rowset;
 	uint32 row = rowset->count;
 
 	/* The tags that have a TID are in the order of the roster's last rows. */
 	for (size_t i = 0; i < count; i++)
-		row -= tags[i].detail != InvalidOffsetNumber;
-	flash_confirm_rows(rowset, row);
+		row -= items[i].detail != InvalidOffsetNumber;
+	flash_check_rows(rowset, row);
 
-	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
+	for (const FlashSortItem *item = items; item < items + count; item++)
 	{
-		if (tag->detail == InvalidOffsetNumber || rowset->members[row++].roles == 0)
+		if (item->detail == InvalidOffsetNumber || rowset->members[row++].roles == 0)
 		{
-			piece->rows[tag->number] = FLASH_NO_ROW;
-			flash_piece_allow(piece, tag->number, false);
+			inner->rows[item->number] = FLASH_NO_ROW;
+			flash_allow_position(inner, item->number, false);
 		}
 	}
 }
 
 static void
-enrol_page(void *argument, const FlashSlot *slots, int count)
+load_page(void *argument, const FlashSlot *slots, int count)
 {
-	const Enrolment *enrolment = argument;
-	FlashRowset *rowset = enrolment->rowset;
+	const Loader *loader = argument;
+	FlashRowset *rowset = loader->rowset;
 
 	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
 		if (slot->hash != NULL)
-			flash_add_temp_row(enrolment->loose, slot->number,
-							   flash_rowset_add(rowset, enrolment->leaf, slot->record->heap_tid,
-												rowset->presumed_roles | FLASH_PRESUMED));
+			flash_add_temp_row(loader->temp_rows, slot->number,
+							   flash_rowset_add(rowset, loader->leaf, slot->record->heap_tid,
+												rowset->lazy_roles | FLASH_UNCHECKED));
 }
 
 void
-flash_enrol_span(FlashJoinInput *input, uint32 leaf, FlashSpan span, FlashTempRows *loose)
+flash_load_span(FlashJoinInput *input, uint32 leaf, FlashSpan span, FlashTempRows *temp_rows)
 {
 	FlashRowset *rowset = input->rowset;
 	FlashReader reader = flash_reader(rowset->leaves[leaf].index, &input->metas[leaf], span);
 	FlashBlockList blocks = flash_span_blocks(reader.index, span);
 	uint32 first_row = rowset->count;
-	size_t kept = loose->count;
+	size_t kept = temp_rows->count;
 
 	for (BlockNumber i = 0; i < blocks.count; i++)
-		flash_visit_block(&reader, flash_nth_block(&blocks, i), enrol_page,
-						  &(Enrolment){rowset, leaf, loose});
-	flash_confirm_rows(rowset, first_row);
+		flash_visit_block(&reader, flash_nth_block(&blocks, i), load_page,
+						  &(Loader){rowset, leaf, temp_rows});
+	flash_check_rows(rowset, first_row);
 
-	for (size_t i = kept; i < loose->count; i++)
-		if (rowset->members[loose->rows[i].row].roles != 0)
-			loose->rows[kept++] = loose->rows[i];
-	loose->count = kept;
+	for (size_t i = kept; i < temp_rows->count; i++)
+		if (rowset->members[temp_rows->rows[i].row].roles != 0)
+			temp_rows->rows[kept++] = temp_rows->rows[i];
+	temp_rows->count = kept;
 }

@@ -23,13 +23,13 @@
 /* Insertion is quadratic where the bounds say little of the order, so more rows are sorted. */
 #define MAX_INSERTED 1024
 
-#define QUESTIONS_AHEAD 2
+#define QUERIES_AHEAD 2
 
 /* Dense codes leave few rows in doubt, and to ask again about a few questions is cheap. */
 #define DENSE_SPARE_ROWS 5
 
 /* Bounds the matches of a wave, unless one question has more. */
-#define MAX_WAVE_SIZE ((size_t) 1 << 24)
+#define MAX_PASS_SIZE ((size_t) 1 << 24)
 
 typedef struct Nearest
 {
@@ -42,24 +42,24 @@ typedef struct Nearest
 } Nearest;
 
 /* The matches of one reply that are in the wave. */
-typedef struct Stretch
+typedef struct MatchRange
 {
 	uint32 first;
 	uint32 end;
 	uint32 start; /* of their distances */
-} Stretch;
+} MatchRange;
 
-typedef struct Wave
+typedef struct Pass
 {
 	Nearest *nearest;
 	const FlashBlockReply *replies;
 	uint32 count;
 	uint32 number; /* of waves before it */
-	Stretch *stretches;
-	FlashExact *aims;
+	MatchRange *ranges;
+	FlashExact *query_values;
 	double *distances;	   /* NULL if estimates will do */
 	FlashNeighbour *spare; /* if rows are sorted: room for each stretch, and k more */
-} Wave;
+} Pass;
 
 static inline bool
 precedes(FlashNeighbour a, FlashNeighbour b)
@@ -105,211 +105,211 @@ offer_all(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour *new, si
 }
 
 static void
-offer_stretch(const Wave *wave, const FlashBlockReply *reply, const Stretch *stretch)
+offer_range(const Pass *pass, const FlashBlockReply *reply, const MatchRange *range)
 {
-	uint32 k = wave->nearest->k;
-	FlashNeighbour *kept = wave->nearest->neighbours + (size_t) reply->number * k;
-	uint32 *count = &wave->nearest->counts[reply->number];
-	const uint32 *rows = reply->piece->rows;
-	size_t place = stretch->start + (size_t) (reply - wave->replies) * k;
+	uint32 k = pass->nearest->k;
+	FlashNeighbour *kept = pass->nearest->neighbours + (size_t) reply->number * k;
+	uint32 *count = &pass->nearest->counts[reply->number];
+	const uint32 *rows = reply->inner->rows;
+	size_t place = range->start + (size_t) (reply - pass->replies) * k;
 	size_t waiting = 0;
 
-	for (uint32 i = stretch->first; i < stretch->end; i++)
+	for (uint32 i = range->first; i < range->end; i++)
 		__builtin_prefetch(&rows[reply->matches[i].row]);
-	for (uint32 i = stretch->first; i < stretch->end; i++)
+	for (uint32 i = range->first; i < range->end; i++)
 	{
 		FlashNeighbour new = {reply->matches[i].distance, rows[reply->matches[i].row]};
 
 		if (new.row == FLASH_NO_ROW)
 			continue;
-		if (wave->distances)
-			new.distance = wave->distances[stretch->start + i - stretch->first];
-		if (!(new.distance <= reply->question->limit))
+		if (pass->distances)
+			new.distance = pass->distances[range->start + i - range->first];
+		if (!(new.distance <= reply->query->limit))
 			continue;
-		if (wave->spare)
-			wave->spare[place + waiting++] = new;
+		if (pass->spare)
+			pass->spare[place + waiting++] = new;
 		else
 			offer(kept, count, k, new);
 	}
 	if (waiting > 0)
-		offer_all(kept, count, k, wave->spare + place, waiting);
+		offer_all(kept, count, k, pass->spare + place, waiting);
 	if (*count == k)
-		reply->question->limit = Min(reply->question->limit, kept[k - 1].distance);
+		reply->query->limit = Min(reply->query->limit, kept[k - 1].distance);
 }
 
 static void
-choose_stretch(const Wave *wave, const FlashBlockReply *reply, Stretch *stretch)
+choose_range(const Pass *pass, const FlashBlockReply *reply, MatchRange *range)
 {
 	const FlashMatch *matches = reply->matches;
-	uint64 lacking = wave->nearest->k - wave->nearest->counts[reply->number];
-	double limit = reply->question->limit;
-	uint32 next = stretch->end;
+	uint64 lacking = pass->nearest->k - pass->nearest->counts[reply->number];
+	double limit = reply->query->limit;
+	uint32 next = range->end;
 
 	/* A row that the last round missed must not be skipped while there is room for it. */
-	while (wave->number == 0 && lacking == 0 && next < reply->count &&
-		   matches[next].bound < reply->question->seen)
+	while (pass->number == 0 && lacking == 0 && next < reply->count &&
+		   matches[next].bound < reply->query->seen)
 		next++;
-	stretch->first = next;
+	range->first = next;
 
 	/* Where rows prove to be of no use, each wave takes twice as many. */
 	if (lacking > 0)
 	{
 		double farthest = -INFINITY;
 
-		for (; next < Min(stretch->first + (lacking << wave->number), reply->count); next++)
+		for (; next < Min(range->first + (lacking << pass->number), reply->count); next++)
 			farthest = Max(farthest, matches[next].distance);
 		limit = Min(limit, farthest);
 	}
 	while (next < reply->count && matches[next].bound < limit)
 		next++;
-	stretch->end = next;
+	range->end = next;
 }
 
 static size_t
-replies_per_task(const Wave *wave)
+replies_per_task(const Pass *pass)
 {
-	return wave->nearest->k > MAX_INSERTED ? 1 : REPLIES_PER_TASK;
+	return pass->nearest->k > MAX_INSERTED ? 1 : REPLIES_PER_TASK;
 }
 
 static void
-advance_stretches(void *argument, size_t task, int thread)
+advance_ranges(void *argument, size_t task, int thread)
 {
-	const Wave *wave = argument;
-	size_t replies = replies_per_task(wave);
+	const Pass *pass = argument;
+	size_t replies = replies_per_task(pass);
 
-	for (size_t i = task * replies; i < Min(wave->count, (task + 1) * replies); i++)
+	for (size_t i = task * replies; i < Min(pass->count, (task + 1) * replies); i++)
 	{
-		offer_stretch(wave, &wave->replies[i], &wave->stretches[i]);
-		choose_stretch(wave, &wave->replies[i], &wave->stretches[i]);
+		offer_range(pass, &pass->replies[i], &pass->ranges[i]);
+		choose_range(pass, &pass->replies[i], &pass->ranges[i]);
 	}
 }
 
 /* Takes in the wave, and chooses the next.  Returns the number of its matches. */
 static size_t
-advance(Wave *wave)
+advance(Pass *pass)
 {
 	size_t size = 0;
 
-	flash_parallel_for(advance_stretches, wave,
-					   flash_divide_up(wave->count, replies_per_task(wave)),
-					   wave->nearest->block_join.input->resources.threads);
-	for (Stretch *stretch = wave->stretches; stretch < wave->stretches + wave->count; stretch++)
+	flash_parallel_for(advance_ranges, pass, flash_divide_up(pass->count, replies_per_task(pass)),
+					   pass->nearest->block_join.input->resources.threads);
+	for (MatchRange *range = pass->ranges; range < pass->ranges + pass->count; range++)
 	{
-		stretch->start = (uint32) size;
-		size += stretch->end - stretch->first;
+		range->start = (uint32) size;
+		size += range->end - range->first;
 	}
-	wave->number++;
+	pass->number++;
 
-	if (wave->spare)
-		pfree(wave->spare);
-	if (wave->nearest->k > MAX_INSERTED)
-		wave->spare =
-			flash_alloc((size + (size_t) wave->count * wave->nearest->k) * sizeof(FlashNeighbour));
+	if (pass->spare)
+		pfree(pass->spare);
+	if (pass->nearest->k > MAX_INSERTED)
+		pass->spare =
+			flash_alloc((size + (size_t) pass->count * pass->nearest->k) * sizeof(FlashNeighbour));
 	return size;
 }
 
 static FlashSortItem *
-tag_positions(const Wave *wave, size_t size)
+list_positions(const Pass *pass, size_t size)
 {
-	FlashSortItem *tags = flash_alloc(size * sizeof(FlashSortItem));
-	FlashSortItem *tag = tags;
+	FlashSortItem *items = flash_alloc(size * sizeof(FlashSortItem));
+	FlashSortItem *item = items;
 
-	for (uint32 i = 0; i < wave->count; i++)
-		for (uint32 match = wave->stretches[i].first; match < wave->stretches[i].end; match++)
-			tag++->number = wave->replies[i].matches[match].row;
-	return tags;
+	for (uint32 i = 0; i < pass->count; i++)
+		for (uint32 match = pass->ranges[i].first; match < pass->ranges[i].end; match++)
+			item++->number = pass->replies[i].matches[match].row;
+	return items;
 }
 
 static void
-measure_wave(Wave *wave, size_t size)
+rerank_pass(Pass *pass, size_t size)
 {
-	const uint32 *rows = wave->replies->piece->rows;
-	FlashSortItem *tags = flash_alloc(size * sizeof(FlashSortItem));
+	const uint32 *rows = pass->replies->inner->rows;
+	FlashSortItem *items = flash_alloc(size * sizeof(FlashSortItem));
 	size_t count = 0;
 
-	for (uint32 i = 0; i < wave->count; i++)
+	for (uint32 i = 0; i < pass->count; i++)
 	{
-		const Stretch *stretch = &wave->stretches[i];
+		const MatchRange *range = &pass->ranges[i];
 
 		CHECK_FOR_INTERRUPTS();
-		for (uint32 match = stretch->first; match < stretch->end; match++)
+		for (uint32 match = range->first; match < range->end; match++)
 		{
-			uint32 row = rows[wave->replies[i].matches[match].row];
+			uint32 row = rows[pass->replies[i].matches[match].row];
 
 			if (row != FLASH_NO_ROW)
-				tags[count++] = (FlashSortItem){row, i, stretch->start + match - stretch->first};
+				items[count++] = (FlashSortItem){row, i, range->start + match - range->first};
 		}
 	}
-	if (wave->distances)
-		pfree(wave->distances);
-	wave->distances = flash_alloc(size * sizeof(double));
-	flash_rerank_batch(wave->nearest->block_join.input, wave->aims, tags, count, wave->distances);
-	pfree(tags);
+	if (pass->distances)
+		pfree(pass->distances);
+	pass->distances = flash_alloc(size * sizeof(double));
+	flash_rerank_batch(pass->nearest->block_join.input, pass->query_values, items, count,
+					   pass->distances);
+	pfree(items);
 }
 
 static void
-run_waves(Wave *wave)
+run_passes(Pass *pass)
 {
-	FlashJoinInput *input = wave->nearest->block_join.input;
-	FlashPiece *piece = wave->replies->piece;
+	FlashJoinInput *input = pass->nearest->block_join.input;
+	FlashInnerSegment *inner = pass->replies->inner;
 
-	wave->stretches = palloc0(wave->count * sizeof(Stretch));
-	for (size_t size = advance(wave); size > 0; size = advance(wave))
+	pass->ranges = palloc0(pass->count * sizeof(MatchRange));
+	for (size_t size = advance(pass); size > 0; size = advance(pass))
 	{
-		FlashSortItem *tags = piece->known ? tag_positions(wave, size) : NULL;
-		size_t presumed = tags ? flash_piece_presume(input, piece, tags, size) : 0;
+		FlashSortItem *items = inner->known ? list_positions(pass, size) : NULL;
+		size_t resolved = items ? flash_resolve_positions(input, inner, items, size) : 0;
 
 		if (input->terms.exact)
-			measure_wave(wave, size);
-		if (tags)
+			rerank_pass(pass, size);
+		if (items)
 		{
-			flash_piece_confirm(input, piece, tags, presumed);
-			pfree(tags);
+			flash_check_positions(input, inner, items, resolved);
+			pfree(items);
 		}
 	}
 }
 
 /* Lets the wave have as many of the replies as there is room for, with their questions' values. */
 static void
-take_replies(Wave *wave, uint32 most)
+take_replies(Pass *pass, uint32 most)
 {
-	FlashJoinInput *input = wave->nearest->block_join.input;
+	FlashJoinInput *input = pass->nearest->block_join.input;
 	size_t bytes = 0;
 	size_t matches = 0;
 
 	if (input->terms.exact)
-		wave->aims = flash_alloc(most * sizeof(FlashExact));
-	for (; wave->count < most && bytes < input->resources.memory / 2; wave->count++)
+		pass->query_values = flash_alloc(most * sizeof(FlashExact));
+	for (; pass->count < most && bytes < input->resources.memory / 2; pass->count++)
 	{
-		const FlashBlockReply *reply = &wave->replies[wave->count];
-		const FlashBatchQuery *question = reply->question;
+		const FlashBlockReply *reply = &pass->replies[pass->count];
+		const FlashBatchQuery *query = reply->query;
 
-		if (matches > 0 && matches + reply->count > MAX_WAVE_SIZE)
+		if (matches > 0 && matches + reply->count > MAX_PASS_SIZE)
 			break;
 		matches += reply->count;
 		if (!input->terms.exact || reply->count == 0)
 			continue;
-		wave->aims[wave->count] = question->row == FLASH_NO_ROW
-									  ? flash_given_value(input->values, question->value)
-									  : flash_copied_value(input->values, question->row);
-		bytes += flash_exact_size(&wave->aims[wave->count]);
+		pass->query_values[pass->count] = query->row == FLASH_NO_ROW
+											  ? flash_given_value(input->values, query->value)
+											  : flash_copied_value(input->values, query->row);
+		bytes += flash_exact_size(&pass->query_values[pass->count]);
 	}
 }
 
 static void
-study(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
+rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 {
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "flash wave", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "flash rerank pass", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	for (uint32 done = 0; done < count;)
 	{
-		Wave wave = {(Nearest *) block_join, replies + done};
+		Pass pass = {(Nearest *) block_join, replies + done};
 
-		take_replies(&wave, count - done);
-		run_waves(&wave);
-		done += wave.count;
+		take_replies(&pass, count - done);
+		run_passes(&pass);
+		done += pass.count;
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
@@ -321,35 +321,34 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
 	const Nearest *nearest = (Nearest *) block_join;
 
-	return nearest->counts[reply->number] == nearest->k &&
-		   reply->frontier >= reply->question->limit;
+	return nearest->counts[reply->number] == nearest->k && reply->frontier >= reply->query->limit;
 }
 
 static void
-prefetch_keys(const Nearest *nearest, const FlashBatchQuery *question, uint32 number)
+prefetch_keys(const Nearest *nearest, const FlashBatchQuery *query, uint32 number)
 {
 	const NullableDatum *keys = nearest->block_join.input->rowset->keys;
 	const FlashNeighbour *neighbours = nearest->neighbours + (size_t) number * nearest->k;
 
-	if (question->row != FLASH_NO_ROW)
-		__builtin_prefetch(&keys[question->row]);
+	if (query->row != FLASH_NO_ROW)
+		__builtin_prefetch(&keys[query->row]);
 	for (uint32 i = 0; i < nearest->counts[number]; i++)
 		__builtin_prefetch(&keys[neighbours[i].row]);
 }
 
 static void
-conclude(FlashBlockJoin *block_join, const FlashBatchQuery *questions, uint32 count)
+end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 count)
 {
 	Nearest *nearest = (Nearest *) block_join;
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		/* Sinks look up the keys. */
-		if (i + QUESTIONS_AHEAD < count)
-			prefetch_keys(nearest, &questions[i + QUESTIONS_AHEAD], i + QUESTIONS_AHEAD);
+		if (i + QUERIES_AHEAD < count)
+			prefetch_keys(nearest, &queries[i + QUERIES_AHEAD], i + QUERIES_AHEAD);
 		CHECK_FOR_INTERRUPTS();
-		nearest->sink(nearest->argument, &questions[i],
-					  nearest->neighbours + (size_t) i * nearest->k, nearest->counts[i]);
+		nearest->sink(nearest->argument, &queries[i], nearest->neighbours + (size_t) i * nearest->k,
+					  nearest->counts[i]);
 		nearest->counts[i] = 0;
 	}
 }
@@ -358,7 +357,7 @@ conclude(FlashBlockJoin *block_join, const FlashBatchQuery *questions, uint32 co
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {
-	if (!input->terms.exact || input->piece_count == 0)
+	if (!input->terms.exact || input->segment_count == 0)
 		return k;
 	if (flash_join_input_shape(input)->kind == FLASH_DENSE)
 		return k + k / 2 + DENSE_SPARE_ROWS;
@@ -366,8 +365,8 @@ first_wanted(const FlashJoinInput *input, uint32 k)
 }
 
 void
-flash_find_nearest(FlashJoinInput *input, FlashSupply *supply, uint32 k, FlashNeighbourSink sink,
-				   void *argument)
+flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, uint32 k,
+				   FlashNeighbourSink sink, void *argument)
 {
 	Nearest nearest = {.k = Max(1, Min(k, input->findable)), .sink = sink, .argument = argument};
 	uint32 block_size;
@@ -375,13 +374,13 @@ flash_find_nearest(FlashJoinInput *input, FlashSupply *supply, uint32 k, FlashNe
 	nearest.block_join = (FlashBlockJoin){.input = input,
 										  .wanted = first_wanted(input, nearest.k),
 										  .kept = nearest.k,
-										  .question_size = nearest.k * sizeof(FlashNeighbour),
-										  .study = study,
+										  .query_size = nearest.k * sizeof(FlashNeighbour),
+										  .rerank = rerank,
 										  .consume = consume,
-										  .conclude = conclude};
+										  .end_block = end_block};
 	block_size = flash_block_join_block_size(&nearest.block_join);
 	nearest.counts = palloc0(block_size * sizeof(uint32));
-	nearest.neighbours = flash_alloc(block_size * nearest.block_join.question_size);
+	nearest.neighbours = flash_alloc(block_size * nearest.block_join.query_size);
 
-	flash_block_join_run(&nearest.block_join, supply);
+	flash_block_join_run(&nearest.block_join, stream);
 }

@@ -14,11 +14,11 @@ typedef struct FlashNeighbour
 } FlashNeighbour;
 
 /* Takes a question's neighbours, nearest first.  None is at a distance of NaN. */
-typedef void (*FlashNeighbourSink)(void *argument, const FlashBatchQuery *question,
+typedef void (*FlashNeighbourSink)(void *argument, const FlashBatchQuery *query,
 								   const FlashNeighbour *neighbours, uint32 count);
 
 /* Questions reach the sink in the order of the supply. */
-extern void flash_find_nearest(FlashJoinInput *input, FlashSupply *supply, uint32 k,
+extern void flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, uint32 k,
 							   FlashNeighbourSink sink, void *argument);
 
 #endif /* FLASH_JOIN_NEAREST_H */

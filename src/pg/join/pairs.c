@@ -30,7 +30,7 @@ static bool
 consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
 	Pairing *pairing = (Pairing *) block_join;
-	uint32 source = reply->question->row;
+	uint32 source = reply->query->row;
 
 	/* A further round gives these rows again. */
 	if (reply->frontier < INFINITY)
@@ -38,14 +38,14 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 
 	for (size_t i = 0; i < reply->count; i++)
 	{
-		uint32 other = reply->piece->rows[reply->matches[i].row];
+		uint32 other = reply->inner->rows[reply->matches[i].row];
 		double distance;
 
 		CHECK_FOR_INTERRUPTS();
 		if (is_left_to_other(block_join, source, other))
 			continue;
 		distance = flash_match_distance(block_join->input, reply, i);
-		if (distance <= reply->question->limit)
+		if (distance <= reply->query->limit)
 			pairing->sink(pairing->argument, source, other, distance);
 	}
 	return true;
@@ -53,18 +53,18 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 
 /* Under the cosine they are in no pair, but their codes are all alike and would all be compared. */
 static void
-drop_zero_vectors(FlashJoinInput *input, FlashPiece *piece)
+drop_zero_vectors(FlashJoinInput *input, FlashInnerSegment *inner)
 {
-	if (piece->segment == NULL || piece->segment->header->lightest > 0)
+	if (inner->segment == NULL || inner->segment->header->lightest > 0)
 		return;
-	for (uint32 position = 0; position < piece->count; position++)
+	for (uint32 position = 0; position < inner->count; position++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (flash_segment_hash(piece->segment, position)->weight > 0)
+		if (flash_segment_hash(inner->segment, position)->weight > 0)
 			continue;
-		input->sources -= (piece->roles[position] & FLASH_SOURCE) != 0;
-		piece->roles[position] = 0;
-		flash_piece_allow(piece, position, false);
+		input->sources -= (inner->roles[position] & FLASH_SOURCE) != 0;
+		inner->roles[position] = 0;
+		flash_allow_position(inner, position, false);
 	}
 }
 
@@ -79,9 +79,9 @@ flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument)
 					   argument};
 
 	if (input->terms.metric == FLASH_COSINE)
-		for (uint32 number = 0; number < input->piece_count; number++)
-			drop_zero_vectors(input, &input->pieces[number]);
-	flash_progress_slot_enter(input->gauge, FLASH_PHASE_SEARCH, input->sources);
+		for (uint32 number = 0; number < input->segment_count; number++)
+			drop_zero_vectors(input, &input->segments[number]);
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
 	if (!flash_find_band_pairs(input, NULL, sink, argument))
-		flash_block_join_run(&pairing.block_join, flash_supply_sources());
+		flash_block_join_run(&pairing.block_join, flash_source_stream());
 }

@@ -20,7 +20,7 @@ static inline double
 flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
 {
 	return input->terms.exact
-			   ? flash_measure_row(input->values, reply->piece->rows[reply->matches[match].row])
+			   ? flash_measure_row(input->values, reply->inner->rows[reply->matches[match].row])
 			   : reply->matches[match].distance;
 }
 

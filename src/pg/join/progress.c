@@ -14,97 +14,97 @@
 struct FlashProgressSlot
 {
 	slock_t mutex;
-	FlashReading reading;
+	FlashProgressReport report;
 };
 
 static void
 initialise(void *memory)
 {
-	FlashProgressSlot *gauges = memory;
+	FlashProgressSlot *slots = memory;
 
-	for (int i = 0; i < FLASH_GAUGES; i++)
+	for (int i = 0; i < FLASH_PROGRESS_SLOTS; i++)
 	{
-		SpinLockInit(&gauges[i].mutex);
-		gauges[i].reading.pid = 0;
+		SpinLockInit(&slots[i].mutex);
+		slots[i].report.pid = 0;
 	}
 }
 
 static FlashProgressSlot *
-shared_gauges(void)
+shared_slots(void)
 {
-	static FlashProgressSlot *gauges;
+	static FlashProgressSlot *slots;
 
-	if (gauges == NULL)
-		gauges = flash_attach_shared("flash progress", FLASH_GAUGES * sizeof(FlashProgressSlot),
-									 initialise);
-	return gauges;
+	if (slots == NULL)
+		slots = flash_attach_shared("flash progress",
+									FLASH_PROGRESS_SLOTS * sizeof(FlashProgressSlot), initialise);
+	return slots;
 }
 
 FlashProgressSlot *
 flash_progress_slot_acquire(const char *function, Oid index)
 {
-	FlashReading reading = {.pid = MyProcPid,
-							.database = MyDatabaseId,
-							.role = GetUserId(),
-							.index = index,
-							.started = GetCurrentTimestamp(),
-							.total = FLASH_UNKNOWN_TOTAL};
-	FlashProgressSlot *gauges = shared_gauges();
-	FlashProgressSlot *gauge;
+	FlashProgressReport report = {.pid = MyProcPid,
+								  .database = MyDatabaseId,
+								  .role = GetUserId(),
+								  .index = index,
+								  .started = GetCurrentTimestamp(),
+								  .total = FLASH_UNKNOWN_TOTAL};
+	FlashProgressSlot *slots = shared_slots();
+	FlashProgressSlot *progress;
 
-	namestrcpy(&reading.function, function);
-	for (gauge = gauges; gauge < gauges + FLASH_GAUGES; gauge++)
+	namestrcpy(&report.function, function);
+	for (progress = slots; progress < slots + FLASH_PROGRESS_SLOTS; progress++)
 	{
 		bool is_free;
 
-		SpinLockAcquire(&gauge->mutex);
-		is_free = gauge->reading.pid == 0;
+		SpinLockAcquire(&progress->mutex);
+		is_free = progress->report.pid == 0;
 		if (is_free)
-			gauge->reading = reading;
-		SpinLockRelease(&gauge->mutex);
+			progress->report = report;
+		SpinLockRelease(&progress->mutex);
 		if (is_free)
-			return gauge;
+			return progress;
 	}
 
-	gauge = palloc0(sizeof(FlashProgressSlot));
-	SpinLockInit(&gauge->mutex);
-	return gauge;
+	progress = palloc0(sizeof(FlashProgressSlot));
+	SpinLockInit(&progress->mutex);
+	return progress;
 }
 
 void
-flash_progress_slot_release(FlashProgressSlot *gauge)
+flash_progress_slot_release(FlashProgressSlot *progress)
 {
-	SpinLockAcquire(&gauge->mutex);
-	gauge->reading.pid = 0;
-	SpinLockRelease(&gauge->mutex);
+	SpinLockAcquire(&progress->mutex);
+	progress->report.pid = 0;
+	SpinLockRelease(&progress->mutex);
 }
 
 void
-flash_progress_slot_enter(FlashProgressSlot *gauge, FlashPhase phase, int64 total)
+flash_progress_slot_enter(FlashProgressSlot *progress, FlashPhase phase, int64 total)
 {
-	SpinLockAcquire(&gauge->mutex);
-	gauge->reading.phase = phase;
-	gauge->reading.done = 0;
-	gauge->reading.total = total;
-	SpinLockRelease(&gauge->mutex);
+	SpinLockAcquire(&progress->mutex);
+	progress->report.phase = phase;
+	progress->report.done = 0;
+	progress->report.total = total;
+	SpinLockRelease(&progress->mutex);
 }
 
 void
-flash_progress_slot_advance(FlashProgressSlot *gauge, int64 rows)
+flash_progress_slot_advance(FlashProgressSlot *progress, int64 rows)
 {
-	SpinLockAcquire(&gauge->mutex);
-	gauge->reading.done += rows;
-	SpinLockRelease(&gauge->mutex);
+	SpinLockAcquire(&progress->mutex);
+	progress->report.done += rows;
+	SpinLockRelease(&progress->mutex);
 }
 
-FlashReading
+FlashProgressReport
 flash_progress_slot_read(int number)
 {
-	FlashProgressSlot *gauge = &shared_gauges()[number];
-	FlashReading reading;
+	FlashProgressSlot *progress = &shared_slots()[number];
+	FlashProgressReport report;
 
-	SpinLockAcquire(&gauge->mutex);
-	reading = gauge->reading;
-	SpinLockRelease(&gauge->mutex);
-	return reading;
+	SpinLockAcquire(&progress->mutex);
+	report = progress->report;
+	SpinLockRelease(&progress->mutex);
+	return report;
 }

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 
 /* Further searches run unseen. */
-#define FLASH_GAUGES 64
+#define FLASH_PROGRESS_SLOTS 64
 
 #define FLASH_UNKNOWN_TOTAL (-1)
 
@@ -16,13 +16,13 @@ typedef enum FlashPhase
 {
 	FLASH_PHASE_TABLE,
 	FLASH_PHASE_INDEX,
-	FLASH_PHASE_TWINS,
+	FLASH_PHASE_COPIES,
 	FLASH_PHASE_SEARCH,
 	FLASH_PHASE_CROWDS,
 	FLASH_PHASE_GROUPS
 } FlashPhase;
 
-typedef struct FlashReading
+typedef struct FlashProgressReport
 {
 	int pid; /* 0 if the gauge is free */
 	Oid database;
@@ -33,17 +33,17 @@ typedef struct FlashReading
 	FlashPhase phase;
 	int64 done; /* rows, in this phase */
 	int64 total;
-} FlashReading;
+} FlashProgressReport;
 
 typedef struct FlashProgressSlot FlashProgressSlot;
 
 /* The caller must release it, also after an error. */
 extern FlashProgressSlot *flash_progress_slot_acquire(const char *function, Oid index);
-extern void flash_progress_slot_release(FlashProgressSlot *gauge);
+extern void flash_progress_slot_release(FlashProgressSlot *progress);
 
-extern void flash_progress_slot_enter(FlashProgressSlot *gauge, FlashPhase phase, int64 total);
-extern void flash_progress_slot_advance(FlashProgressSlot *gauge, int64 rows);
+extern void flash_progress_slot_enter(FlashProgressSlot *progress, FlashPhase phase, int64 total);
+extern void flash_progress_slot_advance(FlashProgressSlot *progress, int64 rows);
 
-extern FlashReading flash_progress_slot_read(int number);
+extern FlashProgressReport flash_progress_slot_read(int number);
 
 #endif /* FLASH_JOIN_PROGRESS_H */

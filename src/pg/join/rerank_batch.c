@@ -2,7 +2,7 @@
  * rerank_batch.c
  *	  Fetches each row once, and lets threads measure it against all the aims that ask for it.
  *
- * The backend fills a tray with values, which lie in pinned pages or in the cache.  The tray is
+ * The backend fills a batch with values, which lie in pinned pages or in the cache.  The batch is
  * measured before either gives any of them up.
  */
 #include "postgres.h"
@@ -14,7 +14,7 @@
 #include "pg/join/rerank_batch.h"
 #include "pg/rowset/page_fetch.h"
 
-#define TRAY_ROWS 8192
+#define BATCH_ROWS 8192
 
 /* In elements of values: enough to repay a thread's start, and a few milliseconds. */
 #define MIN_TASK_COST 8192
@@ -24,35 +24,35 @@
 /* Of the next row's value, at most so much is prefetched.  The processor sees to the rest. */
 #define PREFETCHED_BYTES 512
 
-typedef struct TrayItem
+typedef struct BatchRow
 {
 	FlashExact value;
-	const FlashSortItem *tags;
-	size_t end; /* the tags of this item and of those before it */
-} TrayItem;
+	const FlashSortItem *items;
+	size_t end; /* the tags of this row and of those before it */
+} BatchRow;
 
-typedef struct Tray
+typedef struct Batch
 {
 	FlashJoinInput *input;
-	const FlashExact *aims;
+	const FlashExact *query_values;
 	double *distances;
-	const FlashSortItem *tags_end;
+	const FlashSortItem *items_end;
 
 	size_t count;
-	size_t tags;
+	size_t items;
 	uint64 cost;
-	size_t tags_per_task;
-	TrayItem items[TRAY_ROWS];
-} Tray;
+	size_t items_per_task;
+	BatchRow rows[BATCH_ROWS];
+} Batch;
 
-static const TrayItem *
-item_of(const Tray *tray, size_t tag)
+static const BatchRow *
+row_of(const Batch *batch, size_t item)
 {
-	const TrayItem *item = tray->items;
+	const BatchRow *row = batch->rows;
 
-	for (size_t size = tray->count; size > 1; size -= size / 2)
-		item += item[size / 2 - 1].end <= tag ? size / 2 : 0;
-	return item;
+	for (size_t size = batch->count; size > 1; size -= size / 2)
+		row += row[size / 2 - 1].end <= item ? size / 2 : 0;
+	return row;
 }
 
 static void
@@ -66,134 +66,134 @@ prefetch_value(const FlashExact *value)
 }
 
 static void
-measure_some(void *argument, size_t task, int thread)
+rerank_some(void *argument, size_t task, int thread)
 {
-	const Tray *tray = argument;
-	size_t next = task * tray->tags_per_task;
-	size_t end = Min(tray->tags, next + tray->tags_per_task);
+	const Batch *batch = argument;
+	size_t next = task * batch->items_per_task;
+	size_t end = Min(batch->items, next + batch->items_per_task);
 
-	for (const TrayItem *item = item_of(tray, next); next < end; item++)
+	for (const BatchRow *row = row_of(batch, next); next < end; row++)
 	{
-		const FlashSortItem *tag = item->tags + (next - (item > tray->items ? item[-1].end : 0));
+		const FlashSortItem *item = row->items + (next - (row > batch->rows ? row[-1].end : 0));
 
-		if (item->end < end)
+		if (row->end < end)
 		{
-			prefetch_value(&item[1].value);
-			prefetch_value(&tray->aims[item[1].tags->detail]);
+			prefetch_value(&row[1].value);
+			prefetch_value(&batch->query_values[row[1].items->detail]);
 		}
-		for (; next < Min(item->end, end); next++, tag++)
+		for (; next < Min(row->end, end); next++, item++)
 		{
-			if (next + 1 < item->end)
-				prefetch_value(&tray->aims[tag[1].detail]);
-			tray->distances[tag->number] =
-				flash_distance(tray->input->values, &item->value, &tray->aims[tag->detail]);
+			if (next + 1 < row->end)
+				prefetch_value(&batch->query_values[item[1].detail]);
+			batch->distances[item->number] = flash_distance(batch->input->values, &row->value,
+															&batch->query_values[item->detail]);
 		}
 	}
 }
 
 static void
-clear_tray(Tray *tray)
+flush_batch(Batch *batch)
 {
-	int threads = tray->input->resources.threads;
-	uint64 cost = tray->cost / ((uint64) threads * TASKS_PER_THREAD);
+	int threads = batch->input->resources.threads;
+	uint64 cost = batch->cost / ((uint64) threads * TASKS_PER_THREAD);
 	size_t tasks;
 
-	if (tray->cost == 0)
+	if (batch->cost == 0)
 		return;
 	cost = Min(Max(cost, MIN_TASK_COST), MAX_TASK_COST);
-	tray->tags_per_task = flash_divide_up(cost * tray->tags, tray->cost);
-	tasks = flash_divide_up(tray->tags, tray->tags_per_task);
+	batch->items_per_task = flash_divide_up(cost * batch->items, batch->cost);
+	tasks = flash_divide_up(batch->items, batch->items_per_task);
 
-	if (!flash_needs_backend(tray->input->values))
-		flash_parallel_for(measure_some, tray, tasks, threads);
+	if (!flash_needs_backend(batch->input->values))
+		flash_parallel_for(rerank_some, batch, tasks, threads);
 	else
 		for (size_t task = 0; task < tasks; task++)
-			measure_some(tray, task, 0);
-	tray->count = tray->tags = tray->cost = 0;
+			rerank_some(batch, task, 0);
+	batch->count = batch->items = batch->cost = 0;
 }
 
 static const FlashSortItem *
-next_row(const Tray *tray, const FlashSortItem *tag)
+next_row(const Batch *batch, const FlashSortItem *item)
 {
-	uint32 row = tag->key;
+	uint32 row = item->key;
 
-	while (tag < tray->tags_end && tag->key == row)
-		tag++;
-	return tag;
+	while (item < batch->items_end && item->key == row)
+		item++;
+	return item;
 }
 
 /* Takes a row's value, with the first of its tags.  Its aims are taken to be like the first. */
 static void
-add_item(Tray *tray, FlashExact value, const FlashSortItem *tags)
+add_row(Batch *batch, FlashExact value, const FlashSortItem *items)
 {
-	size_t count = next_row(tray, tags) - tags;
-	uint64 other = value.key_size > 0 ? tray->aims[tags->detail].count : 0;
+	size_t count = next_row(batch, items) - items;
+	uint64 other = value.key_size > 0 ? batch->query_values[items->detail].count : 0;
 
-	tray->tags += count;
-	tray->cost += count * (value.count + other + 1);
-	tray->items[tray->count++] = (TrayItem){value, tags, tray->tags};
-	if (tray->count == TRAY_ROWS)
-		clear_tray(tray);
+	batch->items += count;
+	batch->cost += count * (value.count + other + 1);
+	batch->rows[batch->count++] = (BatchRow){value, items, batch->items};
+	if (batch->count == BATCH_ROWS)
+		flush_batch(batch);
 }
 
 static void
-measure_uncached(Tray *tray, const uint32 *rows, const FlashSortItem *const *firsts, size_t count)
+rerank_uncached(Batch *batch, const uint32 *rows, const FlashSortItem *const *firsts, size_t count)
 {
-	FlashValues *values = tray->input->values;
-	FlashRowset *rowset = tray->input->rowset;
-	FlashFetch *fetch = flash_fetch_begin(rowset, rows, count);
+	FlashValueCache *values = batch->input->values;
+	FlashRowset *rowset = batch->input->rowset;
+	FlashPageFetch *fetch = flash_page_fetch_begin(rowset, rows, count);
 
 	for (size_t i = 0; i < count; i++)
 	{
 		TupleTableSlot *slot;
 
-		if (flash_fetch_is_full(fetch) || flash_cache_is_full(values))
+		if (flash_page_fetch_is_full(fetch) || flash_cache_is_full(values))
 		{
-			clear_tray(tray);
-			flash_fetch_unpin(fetch);
+			flush_batch(batch);
+			flash_page_fetch_unpin(fetch);
 			flash_trim_cache(values);
 		}
 		if (!rowset->is_heap)
-			add_item(tray, flash_cache_row(values, rows[i]), firsts[i]);
-		else if ((slot = flash_fetch_next(fetch)) != NULL)
-			add_item(tray, flash_pinned_value(values, rows[i], slot), firsts[i]);
+			add_row(batch, flash_cache_row(values, rows[i]), firsts[i]);
+		else if ((slot = flash_page_fetch_next(fetch)) != NULL)
+			add_row(batch, flash_pinned_value(values, rows[i], slot), firsts[i]);
 	}
-	clear_tray(tray);
-	flash_fetch_end(fetch);
+	flush_batch(batch);
+	flash_page_fetch_end(fetch);
 }
 
 void
-flash_rerank_batch(FlashJoinInput *input, const FlashExact *aims, FlashSortItem *tags, size_t count,
-				   double *distances)
+flash_rerank_batch(FlashJoinInput *input, const FlashExact *query_values, FlashSortItem *items,
+				   size_t count, double *distances)
 {
-	Tray *tray = palloc(sizeof(Tray));
+	Batch *batch = palloc(sizeof(Batch));
 	size_t most = Min(count, input->rowset->count);
 	uint32 *rows = flash_alloc(most * sizeof(uint32));
 	const FlashSortItem **firsts = flash_alloc(most * sizeof(FlashSortItem *));
 	size_t uncached = 0;
 
-	tray->input = input;
-	tray->aims = aims;
-	tray->distances = distances;
-	tray->tags_end = tags + count;
-	tray->count = tray->tags = tray->cost = 0;
+	batch->input = input;
+	batch->query_values = query_values;
+	batch->distances = distances;
+	batch->items_end = items + count;
+	batch->count = batch->items = batch->cost = 0;
 
-	flash_radix_sort(tags, count);
-	for (const FlashSortItem *tag = tags; tag < tags + count; tag = next_row(tray, tag))
+	flash_radix_sort(items, count);
+	for (const FlashSortItem *item = items; item < items + count; item = next_row(batch, item))
 	{
-		const FlashExact *cached = flash_cached_value(input->values, tag->key);
+		const FlashExact *cached = flash_cached_value(input->values, item->key);
 
 		if (cached != NULL)
-			add_item(tray, *cached, tag);
+			add_row(batch, *cached, item);
 		else
 		{
-			rows[uncached] = tag->key;
-			firsts[uncached++] = tag;
+			rows[uncached] = item->key;
+			firsts[uncached++] = item;
 		}
 	}
-	measure_uncached(tray, rows, firsts, uncached);
+	rerank_uncached(batch, rows, firsts, uncached);
 
 	pfree(firsts);
 	pfree(rows);
-	pfree(tray);
+	pfree(batch);
 }

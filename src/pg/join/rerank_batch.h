@@ -12,7 +12,7 @@
  * Each tag asks for distances[number]: that from the row 'key', which has a value, to aims[detail].
  * The tags are reordered.  Presumed rows are confirmed, and those that are not visible get nothing.
  */
-extern void flash_rerank_batch(FlashJoinInput *input, const FlashExact *aims, FlashSortItem *tags,
-							   size_t count, double *distances);
+extern void flash_rerank_batch(FlashJoinInput *input, const FlashExact *query_values,
+							   FlashSortItem *items, size_t count, double *distances);
 
 #endif /* FLASH_JOIN_RERANK_BATCH_H */

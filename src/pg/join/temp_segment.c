@@ -89,7 +89,7 @@ static FlashSegment *
 derive(const Gathering *gathering, bool flat)
 {
 	const FlashJoinInput *input = gathering->input;
-	FlashRecipe recipe = flash_meta_recipe(&input->metas[input->model]);
+	FlashRecipe recipe = flash_meta_recipe(&input->metas[input->largest_leaf]);
 	FlashResources resources = input->resources;
 	FlashSegment *segment = palloc0(sizeof(FlashSegment));
 	FlashSegmentHeader header;
@@ -116,21 +116,21 @@ derive(const Gathering *gathering, bool flat)
 }
 
 FlashSegment *
-flash_temp_segment(const FlashJoinInput *input, const FlashPiece *piece, bool flat)
+flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner, bool flat)
 {
 	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
 	Gathering gathering = {
 		.input = input,
-		.next = piece->loose,
-		.end = piece->loose + piece->loose_count,
+		.next = inner->temp_rows,
+		.end = inner->temp_rows + inner->temp_count,
 		.scratch =
-			AllocSetContextCreate(CurrentMemoryContext, "flash loose row", ALLOCSET_DEFAULT_SIZES),
+			AllocSetContextCreate(CurrentMemoryContext, "flash row hash", ALLOCSET_DEFAULT_SIZES),
 		.hash_size = flash_hash_size(&empty.shape),
 		.row_size = flash_segment_layout(&empty).row_size,
 	};
 	FlashSegment *segment;
 
-	gathering.rows = flash_zeroed_array(piece->loose_count, gathering.row_size);
+	gathering.rows = flash_zeroed_array(inner->temp_count, gathering.row_size);
 	while (gathering.next < gathering.end)
 	{
 		if (gathering.next->slot != 0)

@@ -12,7 +12,7 @@
  * place of slots it has the roster's numbers.  A flat one has no tables and at most one cell: it is
  * quick to make, and keeps the rows in their order.
  */
-extern FlashSegment *flash_temp_segment(const FlashJoinInput *input, const FlashPiece *piece,
+extern FlashSegment *flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner,
 										bool flat);
 
 #endif /* FLASH_JOIN_TEMP_SEGMENT_H */

@@ -46,7 +46,7 @@ typedef struct Access
 	ExprState *expression; /* instead of the column, in an expression index */
 } Access;
 
-struct FlashValues
+struct FlashValueCache
 {
 	const FlashRowset *rowset;
 	MemoryContext context;
@@ -70,14 +70,14 @@ struct FlashValues
 	cached_hash *cache;
 };
 
-FlashValues *
-flash_values_begin(const FlashRowset *rowset, FlashMetric metric, size_t memory)
+FlashValueCache *
+flash_value_cache_begin(const FlashRowset *rowset, FlashMetric metric, size_t memory)
 {
-	FlashValues *values = palloc(sizeof(FlashValues));
+	FlashValueCache *values = palloc(sizeof(FlashValueCache));
 	Oid type = rowset->index->rd_opcintype[0];
 	Oid opno = get_opfamily_member(rowset->index->rd_opfamily[0], type, type, metric);
 
-	*values = (FlashValues){
+	*values = (FlashValueCache){
 		.rowset = rowset,
 		.context = CurrentMemoryContext,
 		.scratch = CreateStandaloneExprContext(),
@@ -97,7 +97,7 @@ flash_values_begin(const FlashRowset *rowset, FlashMetric metric, size_t memory)
 }
 
 void
-flash_values_end(FlashValues *values)
+flash_value_cache_end(FlashValueCache *values)
 {
 	for (uint32 i = 0; i < values->rowset->leaf_count; i++)
 		if (values->accesses[i].slot)
@@ -106,7 +106,7 @@ flash_values_end(FlashValues *values)
 }
 
 static Access *
-access_to(FlashValues *values, uint32 row)
+access_to(FlashValueCache *values, uint32 row)
 {
 	uint32 number = values->rowset->members[row].leaf;
 	const FlashLeaf *leaf = &values->rowset->leaves[number];
@@ -126,7 +126,7 @@ access_to(FlashValues *values, uint32 row)
 }
 
 static TupleTableSlot *
-fetch_row(FlashValues *values, uint32 row)
+fetch_row(FlashValueCache *values, uint32 row)
 {
 	FlashMember *member = &values->rowset->members[row];
 	Relation heap = values->rowset->leaves[member->leaf].heap;
@@ -146,7 +146,7 @@ fetch_row(FlashValues *values, uint32 row)
 
 /* The detoasted value, or 0 for NULL.  It is in the tuple unless the scratch memory was used. */
 static Datum
-read_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
+read_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
 {
 	const Access *access = access_to(values, row);
 	MemoryContext caller;
@@ -164,13 +164,13 @@ read_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
 }
 
 Datum
-flash_row_value(FlashValues *values, uint32 row)
+flash_row_value(FlashValueCache *values, uint32 row)
 {
 	return read_value(values, row, fetch_row(values, row));
 }
 
 FlashExact
-flash_given_value(FlashValues *values, Datum datum)
+flash_given_value(FlashValueCache *values, Datum datum)
 {
 	FlashExact exact;
 
@@ -182,7 +182,7 @@ flash_given_value(FlashValues *values, Datum datum)
 
 /* It lasts as long as the tuple and the scratch memory. */
 static FlashExact
-view_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
+view_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
 {
 	Datum datum = read_value(values, row, slot);
 	FlashMember *member = &values->rowset->members[row];
@@ -217,7 +217,7 @@ copy_to(MemoryContext context, FlashExact value)
 }
 
 const FlashExact *
-flash_cached_value(const FlashValues *values, uint32 row)
+flash_cached_value(const FlashValueCache *values, uint32 row)
 {
 	const Cached *cached = values->cache->members > 0 ? cached_lookup(values->cache, row) : NULL;
 
@@ -225,7 +225,7 @@ flash_cached_value(const FlashValues *values, uint32 row)
 }
 
 static FlashExact
-cache_value(FlashValues *values, uint32 row, FlashExact value)
+cache_value(FlashValueCache *values, uint32 row, FlashExact value)
 {
 	bool found;
 
@@ -238,7 +238,7 @@ cache_value(FlashValues *values, uint32 row, FlashExact value)
 }
 
 FlashExact
-flash_cache_row(FlashValues *values, uint32 row)
+flash_cache_row(FlashValueCache *values, uint32 row)
 {
 	const FlashExact *cached = flash_cached_value(values, row);
 
@@ -247,13 +247,13 @@ flash_cache_row(FlashValues *values, uint32 row)
 }
 
 bool
-flash_cache_is_full(const FlashValues *values)
+flash_cache_is_full(const FlashValueCache *values)
 {
 	return values->is_full;
 }
 
 void
-flash_trim_cache(FlashValues *values)
+flash_trim_cache(FlashValueCache *values)
 {
 	if (!values->is_full)
 		return;
@@ -272,7 +272,7 @@ is_in_tuple(const FlashExact *value, TupleTableSlot *slot)
 }
 
 FlashExact
-flash_pinned_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
+flash_pinned_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
 {
 	FlashExact value = view_value(values, row, slot);
 
@@ -280,7 +280,7 @@ flash_pinned_value(FlashValues *values, uint32 row, TupleTableSlot *slot)
 }
 
 FlashExact
-flash_copied_value(FlashValues *values, uint32 row)
+flash_copied_value(FlashValueCache *values, uint32 row)
 {
 	FlashExact value;
 
@@ -293,13 +293,13 @@ flash_copied_value(FlashValues *values, uint32 row)
 }
 
 bool
-flash_needs_backend(const FlashValues *values)
+flash_needs_backend(const FlashValueCache *values)
 {
 	return values->needs_backend;
 }
 
 double
-flash_distance(FlashValues *values, const FlashExact *row, const FlashExact *aim)
+flash_distance(FlashValueCache *values, const FlashExact *row, const FlashExact *aim)
 {
 	MemoryContext caller;
 	Datum distance;
@@ -318,7 +318,7 @@ flash_distance(FlashValues *values, const FlashExact *row, const FlashExact *aim
 
 /* Most rows have no duplicate to be measured against, so the fetch is put off. */
 void
-flash_aim_at_row(FlashValues *values, uint32 row)
+flash_aim_at_row(FlashValueCache *values, uint32 row)
 {
 	values->has_aim &= row == values->aim_row;
 	values->aim_row = row;
@@ -333,7 +333,7 @@ are_equal(const FlashExact *a, const FlashExact *b)
 }
 
 double
-flash_compare_row(FlashValues *values, uint32 row, bool *alike)
+flash_compare_row(FlashValueCache *values, uint32 row, bool *alike)
 {
 	FlashExact value;
 	double distance;
@@ -359,7 +359,7 @@ flash_compare_row(FlashValues *values, uint32 row, bool *alike)
 }
 
 double
-flash_measure_row(FlashValues *values, uint32 row)
+flash_measure_row(FlashValueCache *values, uint32 row)
 {
 	return flash_compare_row(values, row, NULL);
 }

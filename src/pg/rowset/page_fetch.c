@@ -19,17 +19,17 @@
 
 #define MAX_GROUP 8
 #define GROUPS_PINNED 3
-#define MAX_STOPS 1024
+#define MAX_RUNS 1024
 
 /* Consecutive rows of the list that are in one page. */
-typedef struct Stop
+typedef struct PageRun
 {
 	Buffer buffer;
 	size_t first;
 	size_t end;
-} Stop;
+} PageRun;
 
-struct FlashFetch
+struct FlashPageFetch
 {
 	FlashRowset *rowset;
 	const uint32 *rows;
@@ -45,21 +45,21 @@ struct FlashFetch
 	size_t group;
 	size_t most_kept;
 	size_t listed; /* the rows of the pinned stops */
-	Stop stops[MAX_STOPS];
+	PageRun runs[MAX_RUNS];
 
 	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* of the stop in hand; no data if not visible */
 };
 
 static FlashMember *
-member_at(const FlashFetch *fetch, size_t place)
+member_at(const FlashPageFetch *fetch, size_t place)
 {
 	return &fetch->rowset->members[fetch->rows[place]];
 }
 
-static Stop *
-nth_stop(FlashFetch *fetch, size_t n)
+static PageRun *
+nth_run(FlashPageFetch *fetch, size_t n)
 {
-	return &fetch->stops[n % MAX_STOPS];
+	return &fetch->runs[n % MAX_RUNS];
 }
 
 /* Takes no more than a backend's share of the buffers, or a small part of its own. */
@@ -69,13 +69,13 @@ pins_to_spare(const FlashRowset *rowset)
 	int share =
 		RelationUsesLocalBuffers(rowset->index) ? num_temp_buffers / 8 : NBuffers / MaxBackends;
 
-	return Max(1, Min(share, MAX_STOPS - GROUPS_PINNED * MAX_GROUP - 1));
+	return Max(1, Min(share, MAX_RUNS - GROUPS_PINNED * MAX_GROUP - 1));
 }
 
-FlashFetch *
-flash_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count)
+FlashPageFetch *
+flash_page_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count)
 {
-	FlashFetch *fetch = palloc0(sizeof(FlashFetch));
+	FlashPageFetch *fetch = palloc0(sizeof(FlashPageFetch));
 
 	fetch->rowset = rowset;
 	fetch->rows = rows;
@@ -88,10 +88,10 @@ flash_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count)
 }
 
 void
-flash_fetch_end(FlashFetch *fetch)
+flash_page_fetch_end(FlashPageFetch *fetch)
 {
 	for (; fetch->unpinned < fetch->pinned; fetch->unpinned++)
-		ReleaseBuffer(nth_stop(fetch, fetch->unpinned)->buffer);
+		ReleaseBuffer(nth_run(fetch, fetch->unpinned)->buffer);
 	for (uint32 i = 0; i < fetch->rowset->leaf_count; i++)
 		if (fetch->slots[i])
 			ExecDropSingleTupleTableSlot(fetch->slots[i]);
@@ -101,28 +101,28 @@ flash_fetch_end(FlashFetch *fetch)
 }
 
 static void
-pin_stop(FlashFetch *fetch)
+pin_run(FlashPageFetch *fetch)
 {
-	Stop *stop = nth_stop(fetch, fetch->pinned++);
+	PageRun *run = nth_run(fetch, fetch->pinned++);
 	const FlashMember *first = member_at(fetch, fetch->listed);
 	BlockNumber block = ItemPointerGetBlockNumber(&first->tid);
 	size_t end = Min(fetch->count, fetch->listed + MaxHeapTuplesPerPage);
 
-	stop->first = fetch->listed++;
+	run->first = fetch->listed++;
 	while (fetch->listed < end && member_at(fetch, fetch->listed)->leaf == first->leaf &&
 		   ItemPointerGetBlockNumber(&member_at(fetch, fetch->listed)->tid) == block)
 		fetch->listed++;
-	stop->end = fetch->listed;
-	stop->buffer = flash_read_hinted_buffer(fetch->rowset->leaves[first->leaf].heap, block);
+	run->end = fetch->listed;
+	run->buffer = flash_read_hinted_buffer(fetch->rowset->leaves[first->leaf].heap, block);
 }
 
 /* Line pointers may change while the page is not locked, but a wrong guess does no harm. */
 static void
-prefetch_tuples(const FlashFetch *fetch, const Stop *stop)
+prefetch_tuples(const FlashPageFetch *fetch, const PageRun *run)
 {
-	Page page = BufferGetPage(stop->buffer);
+	Page page = BufferGetPage(run->buffer);
 
-	for (size_t i = stop->first; i < stop->end; i++)
+	for (size_t i = run->first; i < run->end; i++)
 	{
 		ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&member_at(fetch, i)->tid));
 		const char *tuple = (const char *) page + ItemIdGetOffset(item);
@@ -139,7 +139,7 @@ find_tuple(const FlashRowset *rowset, FlashMember *member, Buffer buffer, HeapTu
 	Relation heap = rowset->leaves[member->leaf].heap;
 	Page page = BufferGetPage(buffer);
 
-	if (member->roles & FLASH_PRESUMED)
+	if (member->roles & FLASH_UNCHECKED)
 	{
 		if (!heap_hot_search_buffer(&member->tid, heap, buffer, rowset->snapshot, tuple, NULL,
 									true))
@@ -159,7 +159,7 @@ find_tuple(const FlashRowset *rowset, FlashMember *member, Buffer buffer, HeapTu
 }
 
 static void
-look_ahead(FlashFetch *fetch)
+look_ahead(FlashPageFetch *fetch)
 {
 	size_t next_group = fetch->entered + fetch->group;
 	size_t first_new = fetch->pinned;
@@ -167,36 +167,35 @@ look_ahead(FlashFetch *fetch)
 	CHECK_FOR_INTERRUPTS();
 	while (fetch->pinned < fetch->entered + GROUPS_PINNED * fetch->group &&
 		   fetch->listed < fetch->count)
-		pin_stop(fetch);
+		pin_run(fetch);
 	for (size_t n = first_new; n < fetch->pinned; n++)
 	{
-		const char *page = BufferGetPage(nth_stop(fetch, n)->buffer);
+		const char *page = BufferGetPage(nth_run(fetch, n)->buffer);
 
 		__builtin_prefetch(page);
 		__builtin_prefetch(page + FLASH_CACHE_LINE);
 	}
 	for (size_t n = next_group; n < Min(fetch->pinned, next_group + fetch->group); n++)
-		prefetch_tuples(fetch, nth_stop(fetch, n));
+		prefetch_tuples(fetch, nth_run(fetch, n));
 }
 
 static void
-enter_stop(FlashFetch *fetch)
+enter_run(FlashPageFetch *fetch)
 {
-	const Stop *stop = nth_stop(fetch, fetch->entered);
+	const PageRun *run = nth_run(fetch, fetch->entered);
 
 	if (fetch->entered % fetch->group == 0)
 		look_ahead(fetch);
 	fetch->entered++;
 
-	LockBuffer(stop->buffer, BUFFER_LOCK_SHARE);
-	for (size_t i = stop->first; i < stop->end; i++)
-		find_tuple(fetch->rowset, member_at(fetch, i), stop->buffer,
-				   &fetch->tuples[i - stop->first]);
-	LockBuffer(stop->buffer, BUFFER_LOCK_UNLOCK);
+	LockBuffer(run->buffer, BUFFER_LOCK_SHARE);
+	for (size_t i = run->first; i < run->end; i++)
+		find_tuple(fetch->rowset, member_at(fetch, i), run->buffer, &fetch->tuples[i - run->first]);
+	LockBuffer(run->buffer, BUFFER_LOCK_UNLOCK);
 }
 
 static void
-read_key(FlashFetch *fetch, uint32 row, TupleTableSlot *slot)
+read_key(FlashPageFetch *fetch, uint32 row, TupleTableSlot *slot)
 {
 	FlashRowset *rowset = fetch->rowset;
 	NullableDatum key;
@@ -204,22 +203,22 @@ read_key(FlashFetch *fetch, uint32 row, TupleTableSlot *slot)
 	fetch->scratch->ecxt_scantuple = slot;
 	key.value = ExecEvalExprSwitchContext(rowset->leaves[rowset->members[row].leaf].key,
 										  fetch->scratch, &key.isnull);
-	flash_rowset_name(rowset, row, key);
+	flash_rowset_set_key(rowset, row, key);
 	if (!rowset->key_by_value)
 		ResetExprContext(fetch->scratch);
 }
 
 TupleTableSlot *
-flash_fetch_next(FlashFetch *fetch)
+flash_page_fetch_next(FlashPageFetch *fetch)
 {
 	uint32 row = fetch->rows[fetch->next];
 	FlashMember *member = &fetch->rowset->members[row];
 	TupleTableSlot **slot = &fetch->slots[member->leaf];
 	HeapTuple tuple;
 
-	if (fetch->entered == 0 || fetch->next == nth_stop(fetch, fetch->entered - 1)->end)
-		enter_stop(fetch);
-	tuple = &fetch->tuples[fetch->next++ - nth_stop(fetch, fetch->entered - 1)->first];
+	if (fetch->entered == 0 || fetch->next == nth_run(fetch, fetch->entered - 1)->end)
+		enter_run(fetch);
+	tuple = &fetch->tuples[fetch->next++ - nth_run(fetch, fetch->entered - 1)->first];
 	if (tuple->t_data == NULL)
 	{
 		member->roles = 0;
@@ -230,43 +229,43 @@ flash_fetch_next(FlashFetch *fetch)
 		*slot = MakeSingleTupleTableSlot(RelationGetDescr(fetch->rowset->leaves[member->leaf].heap),
 										 &TTSOpsHeapTuple);
 	ExecStoreHeapTuple(tuple, *slot, false);
-	if (member->roles & FLASH_PRESUMED)
+	if (member->roles & FLASH_UNCHECKED)
 		read_key(fetch, row, *slot);
-	member->roles &= ~FLASH_PRESUMED;
+	member->roles &= ~FLASH_UNCHECKED;
 	return *slot;
 }
 
 bool
-flash_fetch_is_full(const FlashFetch *fetch)
+flash_page_fetch_is_full(const FlashPageFetch *fetch)
 {
 	return fetch->entered - fetch->unpinned > fetch->most_kept;
 }
 
 /* The page in hand may have more rows. */
 void
-flash_fetch_unpin(FlashFetch *fetch)
+flash_page_fetch_unpin(FlashPageFetch *fetch)
 {
 	for (; fetch->unpinned + 1 < fetch->entered; fetch->unpinned++)
-		ReleaseBuffer(nth_stop(fetch, fetch->unpinned)->buffer);
+		ReleaseBuffer(nth_run(fetch, fetch->unpinned)->buffer);
 }
 
 void
-flash_confirm_rows(FlashRowset *rowset, uint32 first)
+flash_check_rows(FlashRowset *rowset, uint32 first)
 {
 	uint32 *rows = flash_alloc((rowset->count - first) * sizeof(uint32));
 	size_t count = 0;
-	FlashFetch *fetch;
+	FlashPageFetch *fetch;
 
 	for (uint32 row = first; row < rowset->count; row++)
-		if (rowset->members[row].roles & FLASH_PRESUMED)
+		if (rowset->members[row].roles & FLASH_UNCHECKED)
 			rows[count++] = row;
 
-	fetch = flash_fetch_begin(rowset, rows, count);
+	fetch = flash_page_fetch_begin(rowset, rows, count);
 	for (size_t i = 0; i < count; i++)
 	{
-		flash_fetch_next(fetch);
-		flash_fetch_unpin(fetch);
+		flash_page_fetch_next(fetch);
+		flash_page_fetch_unpin(fetch);
 	}
-	flash_fetch_end(fetch);
+	flash_page_fetch_end(fetch);
 	pfree(rows);
 }

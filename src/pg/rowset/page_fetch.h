@@ -11,20 +11,21 @@
 
 #include "pg/rowset/rowset.h"
 
-typedef struct FlashFetch FlashFetch;
+typedef struct FlashPageFetch FlashPageFetch;
 
 /* The rows stay where they are.  They are quickest in ascending order. */
-extern FlashFetch *flash_fetch_begin(FlashRowset *rowset, const uint32 *rows, size_t count);
-extern void flash_fetch_end(FlashFetch *fetch);
+extern FlashPageFetch *flash_page_fetch_begin(FlashRowset *rowset, const uint32 *rows,
+											  size_t count);
+extern void flash_page_fetch_end(FlashPageFetch *fetch);
 
-/* The next row, or NULL if it is not visible.  Its data last until flash_fetch_unpin(). */
-extern TupleTableSlot *flash_fetch_next(FlashFetch *fetch);
+/* The next row, or NULL if it is not visible.  Its data last until flash_page_fetch_unpin(). */
+extern TupleTableSlot *flash_page_fetch_next(FlashPageFetch *fetch);
 
-/* If so, flash_fetch_unpin() must come before the next row. */
-extern bool flash_fetch_is_full(const FlashFetch *fetch);
-extern void flash_fetch_unpin(FlashFetch *fetch);
+/* If so, flash_page_fetch_unpin() must come before the next row. */
+extern bool flash_page_fetch_is_full(const FlashPageFetch *fetch);
+extern void flash_page_fetch_unpin(FlashPageFetch *fetch);
 
 /* Fetches those of the rows from this one on that are still presumed. */
-extern void flash_confirm_rows(FlashRowset *rowset, uint32 first);
+extern void flash_check_rows(FlashRowset *rowset, uint32 first);
 
 #endif /* FLASH_ROWSET_PAGE_FETCH_H */

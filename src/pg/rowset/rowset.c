@@ -125,7 +125,7 @@ flash_copy_datum(NullableDatum datum, bool by_value, int16 length)
 }
 
 void
-flash_rowset_name(FlashRowset *rowset, uint32 row, NullableDatum key)
+flash_rowset_set_key(FlashRowset *rowset, uint32 row, NullableDatum key)
 {
 	MemoryContext caller = MemoryContextSwitchTo(rowset->context);
 

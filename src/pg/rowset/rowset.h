@@ -22,7 +22,7 @@
 #define FLASH_BOTH_ROLES (FLASH_FINDABLE | FLASH_SOURCE)
 
 /* Beside its roles, until the row has been fetched.  It has no key yet, and the indexed TID. */
-#define FLASH_PRESUMED 4
+#define FLASH_UNCHECKED 4
 
 typedef struct FlashMember
 {
@@ -50,8 +50,8 @@ typedef struct FlashRowset
 	MemoryContext context;
 	Relation index; /* may be partitioned */
 	Snapshot snapshot;
-	uint16 presumed_roles; /* of every row; none if the executor gives the rows */
-	bool is_heap;		   /* whether all leaves have that access method */
+	uint16 lazy_roles; /* of every row; none if the executor gives the rows */
+	bool is_heap;	   /* whether all leaves have that access method */
 	int16 key_length;
 	bool key_by_value;
 
@@ -90,7 +90,7 @@ flash_rowset_add(FlashRowset *rowset, uint32 leaf, ItemPointerData tid, uint16 r
 }
 
 /* Sets a row's key, to a copy. */
-extern void flash_rowset_name(FlashRowset *rowset, uint32 row, NullableDatum key);
+extern void flash_rowset_set_key(FlashRowset *rowset, uint32 row, NullableDatum key);
 
 /* A detoasted copy, in the current memory context, of a datum of a type of this length. */
 extern NullableDatum flash_copy_datum(NullableDatum datum, bool by_value, int16 length);

@@ -14,57 +14,57 @@
 #include "core/util/host.h"
 #include "pg/rowset/slot_map.h"
 
-typedef struct Claiming
+typedef struct MapBuilder
 {
 	const FlashLeaf *leaf;
 	const FlashImage *image;
-	FlashClaim *claims;
+	FlashSlotEntry *entries;
 	size_t count;
-	uint32 unclaimed;
-	uint16 *unclaimed_in; /* each heap block */
-} Claiming;
+	uint32 unmatched;
+	uint16 *unmatched_in; /* each heap block */
+} MapBuilder;
 
 /* By its stamp: a segment may still name a slot that has been freed and filled again. */
 static int16
 segment_of(const FlashImage *image, const FlashSlot *slot)
 {
-	uint64 stamp = flash_record_sequence(slot->record);
+	uint64 sequence = flash_record_sequence(slot->record);
 
 	if (slot->hash == NULL)
-		return FLASH_CLAIM_NULL;
+		return FLASH_SLOT_NULL;
 	for (int i = 0; i < image->count; i++)
-		if (stamp <= image->mappings[i]->file.span.last)
+		if (sequence <= image->mappings[i]->file.span.last)
 			return (int16) i;
-	return FLASH_CLAIM_UNFOLDED;
+	return FLASH_SLOT_NO_SEGMENT;
 }
 
 static void
-try_claim(Claiming *claiming, FlashClaim *claim, ItemPointer tid)
+match_row(MapBuilder *builder, FlashSlotEntry *entry, ItemPointer tid)
 {
-	claim->row = flash_leaf_row(claiming->leaf, tid);
-	if (claim->row == FLASH_NO_ROW)
+	entry->row = flash_leaf_row(builder->leaf, tid);
+	if (entry->row == FLASH_NO_ROW)
 		return;
-	claiming->unclaimed--;
-	claiming->unclaimed_in[ItemPointerGetBlockNumber(tid)]--;
+	builder->unmatched--;
+	builder->unmatched_in[ItemPointerGetBlockNumber(tid)]--;
 }
 
 static void
-claim_page(void *argument, const FlashSlot *slots, int count)
+map_page(void *argument, const FlashSlot *slots, int count)
 {
-	Claiming *claiming = argument;
-	size_t start = claiming->count;
+	MapBuilder *builder = argument;
+	size_t start = builder->count;
 
 	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
 	{
-		FlashClaim *claim;
+		FlashSlotEntry *entry;
 
-		while (claiming->count < start + flash_slot_offset(slot->number))
-			claiming->claims[claiming->count++] =
-				(FlashClaim){.row = FLASH_NO_ROW, .segment = FLASH_CLAIM_FREE};
-		claim = &claiming->claims[claiming->count - 1];
-		claim->tid = slot->record->heap_tid;
-		claim->segment = segment_of(claiming->image, slot);
-		try_claim(claiming, claim, &claim->tid);
+		while (builder->count < start + flash_slot_offset(slot->number))
+			builder->entries[builder->count++] =
+				(FlashSlotEntry){.row = FLASH_NO_ROW, .segment = FLASH_SLOT_FREE};
+		entry = &builder->entries[builder->count - 1];
+		entry->tid = slot->record->heap_tid;
+		entry->segment = segment_of(builder->image, slot);
+		match_row(builder, entry, &entry->tid);
 	}
 }
 
@@ -73,24 +73,24 @@ claim_page(void *argument, const FlashSlot *slots, int count)
  * is too new to be visible.
  */
 static void
-follow_chains(Claiming *claiming, Snapshot snapshot)
+follow_chains(MapBuilder *builder, Snapshot snapshot)
 {
-	const FlashLeaf *leaf = claiming->leaf;
+	const FlashLeaf *leaf = builder->leaf;
 	IndexFetchTableData *fetch = table_index_fetch_begin(leaf->heap);
 	TupleTableSlot *slot = table_slot_create(leaf->heap, NULL);
 
-	for (size_t i = 0; i < claiming->count && claiming->unclaimed > 0; i++)
+	for (size_t i = 0; i < builder->count && builder->unmatched > 0; i++)
 	{
-		FlashClaim *claim = &claiming->claims[i];
-		ItemPointerData tid = claim->tid;
+		FlashSlotEntry *entry = &builder->entries[i];
+		ItemPointerData tid = entry->tid;
 		BlockNumber block = ItemPointerGetBlockNumberNoCheck(&tid);
 		bool call_again = false;
 
 		CHECK_FOR_INTERRUPTS();
-		if (claim->segment != FLASH_CLAIM_FREE && claim->row == FLASH_NO_ROW &&
-			block < leaf->blocks && claiming->unclaimed_in[block] > 0 &&
+		if (entry->segment != FLASH_SLOT_FREE && entry->row == FLASH_NO_ROW &&
+			block < leaf->blocks && builder->unmatched_in[block] > 0 &&
 			table_index_fetch_tuple(fetch, &tid, snapshot, slot, &call_again, NULL))
-			try_claim(claiming, claim, &slot->tts_tid);
+			match_row(builder, entry, &slot->tts_tid);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_index_fetch_end(fetch);
@@ -107,38 +107,38 @@ count_rows_by_block(const FlashLeaf *leaf)
 	return counts;
 }
 
-FlashClaims
-flash_claim_rows(const FlashRowset *rowset, const FlashLeaf *leaf, const FlashMeta *meta,
-				 const FlashImage *image)
+FlashSlotMap
+flash_slot_map_build(const FlashRowset *rowset, const FlashLeaf *leaf, const FlashMeta *meta,
+					 const FlashImage *image)
 {
 	FlashReader reader = flash_reader(leaf->index, meta, (FlashSpan){0, meta->sequence});
 	size_t *starts = flash_zeroed_array((size_t) meta->blocks + 1, sizeof(size_t));
 	size_t capacity = (size_t) leaf->count + MaxHeapTuplesPerPage;
-	Claiming claiming = {.leaf = leaf,
-						 .image = image,
-						 .claims = flash_alloc(capacity * sizeof(FlashClaim)),
-						 .unclaimed = leaf->count,
-						 .unclaimed_in = count_rows_by_block(leaf)};
+	MapBuilder builder = {.leaf = leaf,
+						  .image = image,
+						  .entries = flash_alloc(capacity * sizeof(FlashSlotEntry)),
+						  .unmatched = leaf->count,
+						  .unmatched_in = count_rows_by_block(leaf)};
 
 	for (BlockNumber block = FLASH_META_BLOCK + 1; block < meta->blocks; block++)
 	{
-		if (claiming.count + MaxHeapTuplesPerPage > capacity)
+		if (builder.count + MaxHeapTuplesPerPage > capacity)
 		{
 			capacity *= 2;
-			claiming.claims = repalloc_huge(claiming.claims, capacity * sizeof(FlashClaim));
+			builder.entries = repalloc_huge(builder.entries, capacity * sizeof(FlashSlotEntry));
 		}
-		flash_visit_block(&reader, block, claim_page, &claiming);
-		starts[block + 1] = claiming.count;
+		flash_visit_block(&reader, block, map_page, &builder);
+		starts[block + 1] = builder.count;
 	}
-	follow_chains(&claiming, rowset->snapshot);
+	follow_chains(&builder, rowset->snapshot);
 
-	pfree(claiming.unclaimed_in);
-	return (FlashClaims){meta->blocks, starts, claiming.claims};
+	pfree(builder.unmatched_in);
+	return (FlashSlotMap){meta->blocks, starts, builder.entries};
 }
 
 void
-flash_claims_free(FlashClaims *claims)
+flash_slot_map_free(FlashSlotMap *map)
 {
-	pfree(claims->starts);
-	pfree(claims->claims);
+	pfree(map->starts);
+	pfree(map->entries);
 }

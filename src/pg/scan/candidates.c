@@ -40,7 +40,7 @@ typedef struct Seen
 #define FIRST_PENDING 64
 
 /* The rows of a longer answer are fetched in the order of the heap, if the caller allows that. */
-#define MAX_LIKELIEST 1024
+#define MAX_IN_BOUND_ORDER 1024
 
 /* A segment, or the pages of the records that no segment has. */
 typedef struct Source
@@ -199,25 +199,25 @@ add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, F
 }
 
 FlashCandidates *
-flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *question)
+flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *request)
 {
 	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
 	FlashCandidates *candidates;
 	Source *source;
 
-	if (question->recall < 1)
-		image = flash_continued_image(index, image, &question->continuation);
+	if (request->recall < 1)
+		image = flash_continued_image(index, image, &request->continuation);
 	candidates = palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
-	flash_query_prepare(&candidates->query, &meta->shape, question->value, question->metric,
-						question->recall);
-	candidates->query.filter = question->filter;
-	candidates->query.rounding = flash_column_rounding(index, &meta->shape, question->recall);
-	candidates->bounded = question->radius != NULL;
+	flash_query_prepare(&candidates->query, &meta->shape, request->value, request->metric,
+						request->recall);
+	candidates->query.filter = request->filter;
+	candidates->query.rounding = flash_column_rounding(index, &meta->shape, request->recall);
+	candidates->bounded = request->radius != NULL;
 	candidates->beyond =
 		candidates->bounded
-			? flash_distance_key(&candidates->query, nextafter(*question->radius, INFINITY))
+			? flash_distance_key(&candidates->query, nextafter(*request->radius, INFINITY))
 			: INFINITY;
-	candidates->is_unordered = question->is_unordered;
+	candidates->is_unordered = request->is_unordered;
 	candidates->image = image;
 	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();
@@ -236,7 +236,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchR
 
 	source =
 		add_source(candidates, index, meta, (FlashSpan){flash_image_end(&image), meta->sequence});
-	source->reader.filter = question->filter;
+	source->reader.filter = request->filter;
 	source->blocks = flash_span_blocks(index, source->reader.span);
 	source->segment_search.progress = flash_no_progress(&candidates->query);
 	return candidates;
@@ -299,7 +299,7 @@ in_heap_order(const Source *source, uint64 row)
 static void
 add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
 {
-	bool goes_by_page = candidates->is_unordered && found->count > MAX_LIKELIEST;
+	bool goes_by_page = candidates->is_unordered && found->count > MAX_IN_BOUND_ORDER;
 
 	for (size_t i = 0; i < found->count; i++)
 	{
@@ -316,7 +316,7 @@ add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
 }
 
 static void
-widen(FlashCandidates *candidates, Source *source, float needed)
+advance_source(FlashCandidates *candidates, Source *source, float needed)
 {
 	FlashTraceEntry trace = {RelationGetRelid(source->reader.index), .time = flash_trace_clock()};
 	FlashGoal goal = {needed, INFINITY};
@@ -350,19 +350,19 @@ widen(FlashCandidates *candidates, Source *source, float needed)
 
 /* The source with the least frontier, of those that have rows left. */
 static Source *
-hindmost_source(FlashCandidates *candidates)
+least_advanced_source(FlashCandidates *candidates)
 {
-	Source *hindmost = NULL;
+	Source *least = NULL;
 
 	for (int i = 0; i < candidates->source_count; i++)
 	{
 		const FlashProgress *progress = &candidates->sources[i].segment_search.progress;
 
 		if (!progress->exhausted &&
-			(hindmost == NULL || progress->frontier < hindmost->segment_search.progress.frontier))
-			hindmost = &candidates->sources[i];
+			(least == NULL || progress->frontier < least->segment_search.progress.frontier))
+			least = &candidates->sources[i];
 	}
-	return hindmost;
+	return least;
 }
 
 /* NULL for a row of the pages. */
@@ -406,7 +406,7 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 
 	for (;;)
 	{
-		Source *source = hindmost_source(candidates);
+		Source *source = least_advanced_source(candidates);
 		const Pending *first = candidates->pending_count > 0 ? candidates->pending : NULL;
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
 		float frontier = source ? source->segment_search.progress.frontier : INFINITY;
@@ -420,7 +420,7 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		{
 			if (distance)
 				needed = fminf(needed, flash_distance_key(&candidates->query, *distance));
-			widen(candidates, source, needed);
+			advance_source(candidates, source, needed);
 		}
 		else if (!first || (limited && !may_be_nearer(candidates, first->bound, distance)))
 			return false;
@@ -444,7 +444,7 @@ flash_candidates_used_device(const FlashCandidates *candidates)
 FlashStopReason
 flash_candidates_stop(FlashCandidates *candidates, double *frontier)
 {
-	const Source *source = hindmost_source(candidates);
+	const Source *source = least_advanced_source(candidates);
 	float key = source ? source->segment_search.progress.frontier : INFINITY;
 	bool has_pending = candidates->pending_count > 0;
 

@@ -30,7 +30,7 @@ typedef struct FlashSearchRequest
 
 /* 'meta' must have been read after the caller's snapshot was taken. */
 extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
-											   const FlashSearchRequest *question);
+											   const FlashSearchRequest *request);
 
 /*
  * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the

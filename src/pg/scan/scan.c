@@ -100,21 +100,21 @@ begin_candidates(Search *search, Relation index, const FlashMeta *meta, const Fl
 {
 	const FlashKeys *keys = &search->keys;
 	FlashValue value = flash_column_type(index)->read(keys->ball.query);
-	FlashSearchRequest question = {&value,
-								   keys->ball.metric,
-								   1,
-								   filter_of(keys),
-								   keys->bounded ? &keys->ball.radius : NULL,
-								   !keys->ordered};
+	FlashSearchRequest request = {&value,
+								  keys->ball.metric,
+								  1,
+								  filter_of(keys),
+								  keys->bounded ? &keys->ball.radius : NULL,
+								  !keys->ordered};
 
 	if (goal->approximate && keys->ordered)
 	{
-		question.recall = approximate_recall(index, meta);
-		question.continuation = (FlashContinuation){datum_image_hash(keys->ball.query, false, -1),
-													meta->sequence, goal->continues_after};
+		request.recall = approximate_recall(index, meta);
+		request.continuation = (FlashContinuation){datum_image_hash(keys->ball.query, false, -1),
+												   meta->sequence, goal->continues_after};
 	}
 	if (flash_check_query(index, meta, &value) && keys->values)
-		search->candidates = flash_candidates_begin(index, meta, &question);
+		search->candidates = flash_candidates_begin(index, meta, &request);
 }
 
 static void
