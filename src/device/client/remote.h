@@ -13,6 +13,8 @@
 #include <sys/uio.h>
 
 #include "device/protocol/wire.h"
+#include "device/protocol/wire_sketch.h"
+#include "device/protocol/wire_walk.h"
 
 /* The most pieces of memory that a message is sent from. */
 #define FLASH_BODY_PARTS 5
@@ -73,6 +75,11 @@ extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
 extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
 extern FlashStatus flash_remote_assign(FlashLink *link, const FlashAssignment *assignment,
 									   int threads);
+extern FlashStatus flash_remote_walk(FlashLink *link, FlashWalks *walks);
+
+/* Does what flash_matrix_add() does, for up to FLASH_MAX_SKETCH_ADDS adds.  May fail halfway. */
+extern FlashStatus flash_remote_sketch(FlashLink *link, const FlashMatrix *matrix,
+									   const FlashAdd *adds, size_t count);
 
 /* The link is busy from the first to the second, which leaves no finds unless it succeeds. */
 extern FlashStatus flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling);

@@ -2,7 +2,7 @@
  * remote_sketch.c
  *	  Has the service sum a batch of adds, a few rows at a time, and adds the sums to the matrix.
  */
-#include "device/protocol/wire_sketch.h"
+#include "device/client/remote.h"
 
 #include "core/util/host.h"
 

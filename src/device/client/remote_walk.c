@@ -2,7 +2,7 @@
  * remote_walk.c
  *	  Sends a graph to the service, and receives the visits of its walks.
  */
-#include "device/protocol/wire_walk.h"
+#include "device/client/remote.h"
 
 static bool
 is_in_graph(const FlashWalks *walks)

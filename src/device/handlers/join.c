@@ -2,13 +2,14 @@
  * join.c
  *	  Lays out a join's working space, and launches its kernels lap by lap.
  */
-#include "device/handlers/join.h"
+#include "device/handlers/handler.h"
 
 #include <stddef.h>
 #include <string.h>
 
 #include "core/join/tiling.h"
 #include "device/protocol/clock.h"
+#include "device/protocol/join_args.h"
 #include "device/server/validate.h"
 
 /* A compute unit has the registers for the scores of so many rows of tiles. */
@@ -44,6 +45,16 @@ static const FlashKernel tile_kernels[] = {
 	[FLASH_SET] = FLASH_KERNEL_JOIN_SET,
 };
 
+typedef struct FlashJoinTask
+{
+	FlashTask task;
+	FlashJoinJob job;
+	int64_t launched_at; /* the slice that is under way */
+
+	/* For each kind of value, the tiles times units that a crew does in a slice; 0 at first. */
+	double rates[FLASH_SET + 1];
+} FlashJoinTask;
+
 /* What each step of a join works with. */
 typedef struct Step
 {
@@ -55,15 +66,6 @@ typedef struct Step
 	uint32_t side;
 	uint32_t groups;
 } Step;
-
-static uint64_t
-reserve(size_t *total, size_t size)
-{
-	size_t start = *total;
-
-	*total = flash_round_up(start + size, FLASH_CACHE_LINE);
-	return start;
-}
 
 static size_t
 heaps_size(const FlashJoinJob *job)
@@ -108,23 +110,25 @@ lay_out(const Step *step, FlashJoinSizes sizes)
 	size_t runs = flash_divide_up(count, step->side) * (job->cells + job->rows / job->run_rows);
 	size_t total = sizeof(FlashJoinProgress);
 
-	job->cell_counts_at = reserve(&total, job->cells * sizeof(uint32_t));
-	job->groups_at = reserve(&total, step->groups * sizeof(FlashJoinGroup));
-	job->queued_at = reserve(&total, count * sizeof(uint32_t));
-	job->counts_at = reserve(&total, count * sizeof(uint32_t));
-	job->heaps_at = reserve(&total, heaps_size(job));
-	job->others_at = reserve(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
+	job->cell_counts_at = flash_place(&total, job->cells * sizeof(uint32_t));
+	job->groups_at = flash_place(&total, step->groups * sizeof(FlashJoinGroup));
+	job->queued_at = flash_place(&total, count * sizeof(uint32_t));
+	job->counts_at = flash_place(&total, count * sizeof(uint32_t));
+	job->heaps_at = flash_place(&total, heaps_size(job));
+	job->others_at =
+		flash_place(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
 	job->queries_at = job->others_at + sizes.others;
 	job->passed_at = job->queries_at + sizes.queries;
 	job->allowed_at = sizes.allowed > 0 ? job->passed_at + sizes.passed : 0;
-	job->codes_at = reserve(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
-	job->thresholds_at = reserve(&total, count * sizeof(cl_float4));
-	job->plans_at = reserve(&total, count * sizeof(FlashProbeRound));
-	job->scores_at = reserve(&total, count * job->cells * sizeof(float));
-	job->cell_queries_at = reserve(&total, count * job->cells * sizeof(uint32_t));
-	job->runs_at = reserve(&total, runs * sizeof(FlashTileRun));
-	job->logs_at = reserve(&total, (size_t) step->groups * job->log_room * sizeof(FlashJoinHit));
-	job->queues_at = reserve(&total, count * job->queue_room * sizeof(FlashJoinCandidate));
+	job->codes_at = flash_place(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
+	job->thresholds_at = flash_place(&total, count * sizeof(cl_float4));
+	job->plans_at = flash_place(&total, count * sizeof(FlashProbeRound));
+	job->scores_at = flash_place(&total, count * job->cells * sizeof(float));
+	job->cell_queries_at = flash_place(&total, count * job->cells * sizeof(uint32_t));
+	job->runs_at = flash_place(&total, runs * sizeof(FlashTileRun));
+	job->logs_at =
+		flash_place(&total, (size_t) step->groups * job->log_room * sizeof(FlashJoinHit));
+	job->queues_at = flash_place(&total, count * job->queue_room * sizeof(FlashJoinCandidate));
 	return total;
 }
 
@@ -290,8 +294,9 @@ proceed(const Step *step, FlashConnection *connection)
 		reply(step, connection);
 }
 
-void
-flash_join_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
+/* Starts a join or continues it.  Does not wait for a GPU to finish a slice. */
+static void
+advance_join(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
 	FlashJoinTask *state = (FlashJoinTask *) task;
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
@@ -301,22 +306,26 @@ flash_join_advance(FlashTask *task, FlashResidents *residents, FlashConnection *
 				 .job = &state->job,
 				 .work = &task->work,
 				 .context = residents->context,
-				 .resident = flash_residents_use(residents, message->name),
+				 .resident = flash_residents_use(residents, connection),
 				 .side = side,
 				 .groups = device->compute_units * (ROWS_PER_COMPUTE_UNIT / side)};
 
 	if (step.resident == NULL)
-		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
-	else if (task->connection == NULL)
+		return;
+	if (task->connection == NULL)
 	{
 		const char *fault =
 			flash_validate_join(&connection->message, message, &step.resident->header);
 
 		if (fault != NULL)
-			flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+			flash_refuse_invalid(connection, fault);
 		else
 			start(&step, connection);
 	}
 	else if (!device->is_gpu || !flash_context_is_busy(step.context))
 		proceed(&step, connection);
 }
+
+const FlashHandler flash_join_handler = {sizeof(FlashJoinMessage), flash_check_name,
+										 .advance = advance_join,
+										 .task_size = sizeof(FlashJoinTask)};

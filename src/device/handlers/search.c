@@ -10,9 +10,6 @@
 #include "device/protocol/clock.h"
 #include "device/server/validate.h"
 
-/* Suits every vector type, and keeps counters out of the cache lines that are only read. */
-#define ALIGNMENT 128
-
 /* A submission takes no more jobs than fit this, so that each is over in a short time. */
 #define MAX_SCRATCH ((size_t) 256 << 20)
 
@@ -31,16 +28,6 @@
 /* A small launch is spread over this many groups, for idle blocks help to refine. */
 #define LEAST_GROUPS_PER_COMPUTE_UNIT 4
 #define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
-
-/* Takes 'size' bytes at the end of a buffer, and returns where they start. */
-static size_t
-claim(size_t *end, size_t size)
-{
-	size_t start = *end;
-
-	*end = flash_round_up(start + size, ALIGNMENT);
-	return start;
-}
 
 static size_t
 power_of_two_from(size_t n)
@@ -134,9 +121,9 @@ plan_probes(FlashTicket *ticket, FlashBufferSizes *sizes)
 		job->stripes = flash_lossy_stripes(job->shortlist);
 	job->tallies = job->stripes > 0 ? job->stripes * FLASH_STRIPE_TALLIES
 									: power_of_two_from(2 * ticket->listed);
-	job->extents_at = claim(&sizes->scratch, extents * sizeof(FlashPlacedExtent));
-	job->gathered_at = claim(&sizes->scratch, gathered * sizeof(uint32_t));
-	job->tallies_at = claim(&sizes->scratch, job->tallies * sizeof(FlashTally));
+	job->extents_at = flash_place(&sizes->scratch, extents * sizeof(FlashPlacedExtent));
+	job->gathered_at = flash_place(&sizes->scratch, gathered * sizeof(uint32_t));
+	job->tallies_at = flash_place(&sizes->scratch, job->tallies * sizeof(FlashTally));
 }
 
 static void
@@ -150,16 +137,16 @@ plan(FlashTicket *ticket, FlashBufferSizes *sizes)
 	else
 		plan_scan(ticket);
 
-	job->progress_at = claim(&sizes->input, sizeof(FlashJobProgress));
-	job->operand_at = claim(&sizes->input, ticket_request(ticket)->operand_size);
+	job->progress_at = flash_place(&sizes->input, sizeof(FlashJobProgress));
+	job->operand_at = flash_place(&sizes->input, ticket_request(ticket)->operand_size);
 	job->lookup_at =
-		claim(&sizes->input, flash_lookup_size(&ticket->resident->header, job->probes));
-	job->range_filter_at = claim(&sizes->input, ticket_request(ticket)->range_filter_size);
-	job->ranges_at = claim(&sizes->input, job->ranges * sizeof(FlashScanRange));
-	job->ranks_at = claim(&sizes->scratch, ticket->listed * sizeof(uint64_t));
-	job->bounds_at = claim(&sizes->scratch, ticket->listed * sizeof(float));
+		flash_place(&sizes->input, flash_lookup_size(&ticket->resident->header, job->probes));
+	job->range_filter_at = flash_place(&sizes->input, ticket_request(ticket)->range_filter_size);
+	job->ranges_at = flash_place(&sizes->input, job->ranges * sizeof(FlashScanRange));
+	job->ranks_at = flash_place(&sizes->scratch, ticket->listed * sizeof(uint64_t));
+	job->bounds_at = flash_place(&sizes->scratch, ticket->listed * sizeof(float));
 	job->outcome_at =
-		claim(&sizes->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
+		flash_place(&sizes->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
 }
 
 void
@@ -178,17 +165,14 @@ flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
 	const char *fault;
 
-	ticket.resident = flash_residents_use(residents, ticket_request(&ticket)->name);
+	ticket.resident = flash_residents_use(residents, connection);
 	if (ticket.resident == NULL)
-	{
-		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
 		return true;
-	}
 
 	fault = flash_validate_search(&connection->message, connection->body.data,
 								  &ticket.resident->header);
 	if (fault != NULL)
-		flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+		flash_refuse_invalid(connection, fault);
 	else if (ticket.resident->header.rows == 0 ||
 			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->ranges == 0))
 		flash_reply(connection, 0, 1);
@@ -281,7 +265,7 @@ plan_launches(FlashTicket *tickets, size_t count, const FlashDeviceInfo *device)
 static size_t
 jobs_size(const FlashSubmission *submission)
 {
-	return flash_round_up(submission->count * sizeof(FlashJob), ALIGNMENT);
+	return flash_round_up(submission->count * sizeof(FlashJob), FLASH_DEVICE_ALIGNMENT);
 }
 
 /* Writes the jobs, and after them what each points to. */
@@ -471,36 +455,4 @@ flash_submission_reply(FlashSubmission *submission)
 		flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
 	}
 	flash_submission_init(submission);
-}
-
-void
-flash_serve_read(FlashResidents *residents, FlashConnection *connection)
-{
-	const FlashReadMessage *request = (const FlashReadMessage *) connection->body.data;
-	const FlashResident *resident = flash_residents_use(residents, request->name);
-	FlashContext *context = residents->context;
-	cl_ulong count;
-	cl_uint *bits;
-
-	if (resident == NULL)
-	{
-		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
-		return;
-	}
-	if ((bits = flash_reply_data(connection, sizeof(*bits))) == NULL)
-		return;
-
-	count = resident->layout.size / sizeof(cl_uint4);
-	flash_buffer_reserve(context, &context->output, sizeof(*bits));
-	flash_buffer_clear(context, &context->output, sizeof(*bits));
-	for (uint32_t pass = 0; pass < request->passes; pass++)
-		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.size,
-						  flash_groups_for(context, count), 1,
-						  (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
-											FLASH_ARGUMENT(context->output.memory),
-											FLASH_ARGUMENT(count),
-											{0}});
-	flash_buffer_read(context, &context->output, bits, sizeof(*bits));
-	if (flash_context_wait(context))
-		flash_reply(connection, sizeof(*bits), 0);
 }

@@ -55,7 +55,4 @@ extern void flash_submission_collect(FlashSubmission *submission, FlashContext *
 /* Empties the submission. */
 extern void flash_submission_reply(FlashSubmission *submission);
 
-/* Replies to a FlashReadMessage, unless the context has an error. */
-extern void flash_serve_read(FlashResidents *residents, FlashConnection *connection);
-
 #endif /* FLASH_HANDLERS_SEARCH_H */

@@ -2,12 +2,13 @@
  * sketch.c
  *	  Checks a FlashSketchMessage, and launches its kernel.
  */
-#include "device/handlers/sketch.h"
+#include "device/handlers/handler.h"
 
+#include "device/protocol/wire_sketch.h"
 #include "device/server/validate.h"
 
-const char *
-flash_check_sketch(const void *body, size_t size)
+static const char *
+check_sketch(const void *body, size_t size)
 {
 	const FlashSketchMessage *message = body;
 
@@ -22,8 +23,8 @@ flash_check_sketch(const void *body, size_t size)
 	return NULL;
 }
 
-void
-flash_serve_sketch(FlashResidents *residents, FlashConnection *connection)
+static void
+serve_sketch(FlashResidents *residents, FlashConnection *connection)
 {
 	FlashContext *context = residents->context;
 	const FlashSketchMessage *request = (const FlashSketchMessage *) connection->body.data;
@@ -33,18 +34,15 @@ flash_serve_sketch(FlashResidents *residents, FlashConnection *connection)
 		FLASH_ARGUMENT(context->input.memory), FLASH_ARGUMENT(context->output.memory),
 		FLASH_ARGUMENT(request->adds),		   FLASH_ARGUMENT(request->width),
 		FLASH_ARGUMENT(request->first_row),	   {0}};
-	void *output = flash_reply_data(connection, output_size);
+	void *output =
+		flash_upload_input(context, connection, sizeof(*request), input_size, output_size);
 
 	if (output == NULL)
 		return;
-	flash_buffer_reserve(context, &context->input, input_size);
-	flash_buffer_reserve(context, &context->output, output_size);
-
-	flash_buffer_write(context, &context->input, 0, request + 1, input_size);
 	flash_buffer_clear(context, &context->output, output_size);
 	flash_launch_over(context, FLASH_KERNEL_SKETCH, input_size * request->rows,
 					  flash_groups_for(context, request->adds), request->rows, arguments);
-	flash_buffer_read(context, &context->output, output, output_size);
-	if (flash_context_wait(context))
-		flash_reply(connection, output_size, 0);
+	flash_reply_with_output(context, connection, output, output_size);
 }
+
+const FlashHandler flash_sketch_handler = {sizeof(FlashSketchMessage), check_sketch, serve_sketch};

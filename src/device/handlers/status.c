@@ -2,20 +2,21 @@
  * status.c
  *	  Tells what the device holds and has done, and tries out its memory.
  */
-#include "device/handlers/status.h"
+#include "device/handlers/handler.h"
 
 #include <string.h>
 
 #include "device/protocol/clock.h"
+#include "device/server/validate.h"
 
-const char *
-flash_check_status(const void *body, size_t size)
+static const char *
+check_status(const void *body, size_t size)
 {
 	return strnlen(body, FLASH_NAME_SIZE) < FLASH_NAME_SIZE ? NULL : "the prefix is too long";
 }
 
-void
-flash_serve_status(FlashResidents *residents, FlashConnection *connection)
+static void
+serve_status(FlashResidents *residents, FlashConnection *connection)
 {
 	const FlashStatusMessage *request = (const FlashStatusMessage *) connection->body.data;
 	FlashContext *context = residents->context;
@@ -37,8 +38,10 @@ flash_serve_status(FlashResidents *residents, FlashConnection *connection)
 	flash_reply(connection, size, 0);
 }
 
-const char *
-flash_check_trial(const void *body, size_t size)
+const FlashHandler flash_status_handler = {sizeof(FlashStatusMessage), check_status, serve_status};
+
+static const char *
+check_trial(const void *body, size_t size)
 {
 	uint64_t bytes = ((const FlashTrialMessage *) body)->size;
 
@@ -81,8 +84,8 @@ try_buffer(FlashContext *context, FlashBuffer *buffer, size_t size, FlashTrialRe
 		result->wrong_words += words[i] != flash_mix64(i + 1);
 }
 
-void
-flash_serve_trial(FlashResidents *residents, FlashConnection *connection)
+static void
+serve_trial(FlashResidents *residents, FlashConnection *connection)
 {
 	size_t size = ((const FlashTrialMessage *) connection->body.data)->size;
 	FlashTrialResult *result = flash_reply_data(connection, sizeof(FlashTrialResult));
@@ -97,3 +100,40 @@ flash_serve_trial(FlashResidents *residents, FlashConnection *connection)
 	if (context->error == CL_SUCCESS)
 		flash_reply(connection, sizeof(FlashTrialResult), 0);
 }
+
+const FlashHandler flash_trial_handler = {sizeof(FlashTrialMessage), check_trial, serve_trial};
+
+static const char *
+check_read(const void *body, size_t size)
+{
+	if (!flash_is_within(((const FlashReadMessage *) body)->passes, 1, FLASH_MAX_READ_PASSES))
+		return "the number of passes is out of range";
+	return flash_check_name(body, size);
+}
+
+static void
+serve_read(FlashResidents *residents, FlashConnection *connection)
+{
+	const FlashReadMessage *request = (const FlashReadMessage *) connection->body.data;
+	const FlashResident *resident = flash_residents_use(residents, connection);
+	FlashContext *context = residents->context;
+	cl_ulong count;
+	cl_uint *bits;
+
+	if (resident == NULL || (bits = flash_reply_data(connection, sizeof(*bits))) == NULL)
+		return;
+
+	count = resident->layout.size / sizeof(cl_uint4);
+	flash_buffer_reserve(context, &context->output, sizeof(*bits));
+	flash_buffer_clear(context, &context->output, sizeof(*bits));
+	for (uint32_t pass = 0; pass < request->passes; pass++)
+		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.size,
+						  flash_groups_for(context, count), 1,
+						  (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
+											FLASH_ARGUMENT(context->output.memory),
+											FLASH_ARGUMENT(count),
+											{0}});
+	flash_reply_with_output(context, connection, bits, sizeof(*bits));
+}
+
+const FlashHandler flash_read_handler = {sizeof(FlashReadMessage), check_read, serve_read};

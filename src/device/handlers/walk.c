@@ -2,12 +2,13 @@
  * walk.c
  *	  Checks and uploads a graph, and then walks for as many groups at a time as have room.
  */
-#include "device/handlers/walk.h"
+#include "device/handlers/handler.h"
 
 #include <string.h>
 
 #include "device/protocol/clock.h"
 #include "device/server/validate.h"
+#include "device/protocol/walk_args.h"
 #include "device/protocol/wire_walk.h"
 
 /* The boards' counters take no more than this, unless there is only one board. */
@@ -21,6 +22,42 @@
 #define FIRST_BUDGET 128
 #define MAX_BUDGET (1U << 20)
 
+/* The most groups that are walked for at once. */
+#define MAX_BOARDS 1024
+
+/* The last four are gone through for each round of groups. */
+typedef enum Phase
+{
+	PHASE_CHECK,
+	PHASE_UPLOAD,
+	PHASE_WALK,
+	PHASE_SELECT,
+	PHASE_COLLECT,
+	PHASE_DOWNLOAD
+} Phase;
+
+typedef struct WalkTask
+{
+	FlashTask task;
+	FlashWalkJob job;
+	Phase phase;
+	size_t moved; /* the bytes that the phase has dealt with */
+
+	uint32_t boards;	  /* in a full round */
+	uint32_t work_groups; /* of walkers, for each board */
+	uint32_t groups_done;
+
+	char *reply;
+	size_t reply_size;
+
+	/* As last read from the device. */
+	struct
+	{
+		FlashWalkProgress progress;
+		FlashWalkArgs boards[MAX_BOARDS];
+	} state;
+} WalkTask;
+
 static bool
 is_shape(const FlashAliasShape *shape)
 {
@@ -29,8 +66,8 @@ is_shape(const FlashAliasShape *shape)
 }
 
 /* The words are checked later, in slices. */
-const char *
-flash_check_walk(const void *body, size_t size)
+static const char *
+check_walk(const void *body, size_t size)
 {
 	const FlashWalkMessage *message = body;
 	const FlashWalkTerms *terms = &message->terms;
@@ -53,18 +90,9 @@ flash_check_walk(const void *body, size_t size)
 	return NULL;
 }
 
-static uint64_t
-claim(size_t *total, size_t size)
-{
-	size_t start = *total;
-
-	*total = flash_round_up(start + size, FLASH_CACHE_LINE);
-	return start;
-}
-
 /* Returns the size of the working space. */
 static size_t
-plan(FlashWalking *walking, const FlashContext *context, const FlashWalkMessage *message)
+plan(WalkTask *walking, const FlashContext *context, const FlashWalkMessage *message)
 {
 	FlashWalkJob *job = &walking->job;
 	FlashWalkSizes sizes = flash_walk_sizes(&message->terms);
@@ -75,34 +103,34 @@ plan(FlashWalking *walking, const FlashContext *context, const FlashWalkMessage 
 	size_t boards = FLASH_MAX(memory / (nodes * sizeof(uint64_t)), 1);
 	size_t total = 0;
 
-	boards = FLASH_MIN(FLASH_MIN(boards, message->groups), FLASH_MIN(at_once, FLASH_MAX_BOARDS));
+	boards = FLASH_MIN(FLASH_MIN(boards, message->groups), FLASH_MIN(at_once, MAX_BOARDS));
 	walking->boards = (uint32_t) boards;
 	walking->work_groups = (uint32_t) FLASH_MIN(
 		at_once / boards, (message->terms.walks - 1) / FLASH_WORK_GROUP_SIZE + 1);
 
 	*job = (FlashWalkJob){.terms = message->terms, .top = message->top};
-	claim(&total, sizeof(walking->state));
-	job->histograms_at = claim(&total, boards * FLASH_BYTE_VALUES * sizeof(uint32_t));
-	job->lows_at = claim(&total, boards * nodes * sizeof(uint32_t));
-	job->highs_at = claim(&total, boards * nodes * sizeof(uint32_t));
-	job->walkers_at =
-		claim(&total, boards * walking->work_groups * FLASH_WORK_GROUP_SIZE * sizeof(FlashWalker));
-	job->found_at = claim(&total, boards * job->top * sizeof(FlashVisits));
-	job->group_ids_at = claim(&total, sizes.group_ids + sizes.edges + sizes.starts);
+	flash_place(&total, sizeof(walking->state));
+	job->histograms_at = flash_place(&total, boards * FLASH_BYTE_VALUES * sizeof(uint32_t));
+	job->lows_at = flash_place(&total, boards * nodes * sizeof(uint32_t));
+	job->highs_at = flash_place(&total, boards * nodes * sizeof(uint32_t));
+	job->walkers_at = flash_place(&total, boards * walking->work_groups * FLASH_WORK_GROUP_SIZE *
+											  sizeof(FlashWalker));
+	job->found_at = flash_place(&total, boards * job->top * sizeof(FlashVisits));
+	job->group_ids_at = flash_place(&total, sizes.group_ids + sizes.edges + sizes.starts);
 	job->edges_at = job->group_ids_at + sizes.group_ids;
 	job->starts_at = job->edges_at + sizes.edges;
 	return total;
 }
 
 static void
-enter(FlashWalking *walking, FlashWalkPhase phase)
+enter(WalkTask *walking, Phase phase)
 {
 	walking->phase = phase;
 	walking->moved = 0;
 }
 
 static uint32_t
-round_boards(const FlashWalking *walking, const FlashWalkMessage *message)
+round_boards(const WalkTask *walking, const FlashWalkMessage *message)
 {
 	return FLASH_MIN(walking->boards, message->groups - walking->groups_done);
 }
@@ -114,7 +142,7 @@ state_size(uint32_t boards)
 }
 
 static void
-launch(const FlashWalking *walking, FlashContext *context, FlashKernel kernel, size_t work_groups,
+launch(const WalkTask *walking, FlashContext *context, FlashKernel kernel, size_t work_groups,
 	   uint32_t boards)
 {
 	FlashArgument arguments[] = {
@@ -125,7 +153,7 @@ launch(const FlashWalking *walking, FlashContext *context, FlashKernel kernel, s
 
 /* For a kernel that goes through all the nodes of each board. */
 static size_t
-work_groups_for_nodes(const FlashWalking *walking, const FlashContext *context, uint32_t boards)
+work_groups_for_nodes(const WalkTask *walking, const FlashContext *context, uint32_t boards)
 {
 	size_t nodes = (size_t) boards * walking->job.terms.edges.rows;
 
@@ -133,7 +161,7 @@ work_groups_for_nodes(const FlashWalking *walking, const FlashContext *context, 
 }
 
 static void
-start(FlashWalking *walking, FlashContext *context, FlashConnection *connection)
+start(WalkTask *walking, FlashContext *context, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
 
@@ -147,12 +175,12 @@ start(FlashWalking *walking, FlashContext *context, FlashConnection *connection)
 	walking->reply =
 		flash_reply_data(connection, walking->reply_size + (size_t) message->groups * message->top *
 															   sizeof(FlashVisits));
-	enter(walking, FLASH_WALK_CHECK);
+	enter(walking, PHASE_CHECK);
 }
 
 /* Takes the same range of words from the edges and the starts.  Returns whether they are sound. */
 static bool
-check_slice(FlashWalking *walking, const FlashWalkMessage *message)
+check_slice(WalkTask *walking, const FlashWalkMessage *message)
 {
 	const FlashWalkTerms *terms = &message->terms;
 	FlashWalkSizes sizes = flash_walk_sizes(terms);
@@ -168,7 +196,7 @@ check_slice(FlashWalking *walking, const FlashWalkMessage *message)
 
 	walking->moved += SLICE_BYTES;
 	if (walking->moved >= FLASH_MAX(sizes.edges, sizes.starts))
-		enter(walking, FLASH_WALK_UPLOAD);
+		enter(walking, PHASE_UPLOAD);
 	return flash_alias_table_are_sound(&edges, edges.shape.rows, first,
 									   FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
 		   (starts.shape.rows == 0 ||
@@ -177,16 +205,16 @@ check_slice(FlashWalking *walking, const FlashWalkMessage *message)
 }
 
 static void
-begin_round(FlashWalking *walking, const FlashWalkMessage *message)
+begin_round(WalkTask *walking, const FlashWalkMessage *message)
 {
 	walking->job.first_group = message->first_group + walking->groups_done;
 	walking->job.budget = FIRST_BUDGET;
 	walking->job.is_resumed = false;
-	enter(walking, FLASH_WALK_WALK);
+	enter(walking, PHASE_WALK);
 }
 
 static void
-upload_slice(FlashWalking *walking, FlashContext *context, const FlashConnection *connection)
+upload_slice(WalkTask *walking, FlashContext *context, const FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
 	size_t left = connection->message.size - sizeof(*message) - walking->moved;
@@ -207,7 +235,7 @@ highest_byte(uint64_t value)
 
 /* No node has more visits than its group, which shows the bytes that can be passed over. */
 static void
-end_walks(FlashWalking *walking, uint32_t boards)
+end_walks(WalkTask *walking, uint32_t boards)
 {
 	FlashWalkJob *job = &walking->job;
 	uint64_t *totals = (uint64_t *) walking->reply + walking->groups_done;
@@ -222,11 +250,11 @@ end_walks(FlashWalking *walking, uint32_t boards)
 	}
 	job->has_highs = most > UINT32_MAX;
 	job->byte = FLASH_TIE_BYTES + highest_byte(most);
-	enter(walking, job->top < job->terms.edges.rows ? FLASH_WALK_SELECT : FLASH_WALK_COLLECT);
+	enter(walking, job->top < job->terms.edges.rows ? PHASE_SELECT : PHASE_COLLECT);
 }
 
 static void
-walk_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
+walk_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
 {
 	FlashWalkJob *job = &walking->job;
 	int64_t time = -flash_clock();
@@ -247,7 +275,7 @@ walk_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
 }
 
 static void
-select_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
+select_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
 {
 	FlashWalkJob *job = &walking->job;
 
@@ -257,7 +285,7 @@ select_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
 	flash_context_wait(context);
 
 	if (job->byte == 0)
-		enter(walking, FLASH_WALK_COLLECT);
+		enter(walking, PHASE_COLLECT);
 	else if (job->byte == FLASH_TIE_BYTES)
 		job->byte = highest_byte(job->terms.edges.rows - 1);
 	else
@@ -265,17 +293,17 @@ select_slice(FlashWalking *walking, FlashContext *context, uint32_t boards)
 }
 
 static void
-collect(FlashWalking *walking, FlashContext *context, uint32_t boards)
+collect(WalkTask *walking, FlashContext *context, uint32_t boards)
 {
 	launch(walking, context, FLASH_KERNEL_WALK_COLLECT,
 		   work_groups_for_nodes(walking, context, boards), boards);
 	flash_buffer_read(context, &walking->task.work, &walking->state, state_size(0));
 	flash_context_wait(context);
-	enter(walking, FLASH_WALK_DOWNLOAD);
+	enter(walking, PHASE_DOWNLOAD);
 }
 
 static void
-download_slice(FlashWalking *walking, FlashContext *context, FlashConnection *connection)
+download_slice(WalkTask *walking, FlashContext *context, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
 	size_t left = walking->state.progress.found * sizeof(FlashVisits) - walking->moved;
@@ -295,11 +323,11 @@ download_slice(FlashWalking *walking, FlashContext *context, FlashConnection *co
 		flash_reply(connection, walking->reply_size, 0);
 }
 
-void
-flash_walking_advance(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
+static void
+advance_walk(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
-	FlashWalking *walking = (FlashWalking *) task;
+	WalkTask *walking = (WalkTask *) task;
 	FlashContext *context = residents->context;
 
 	if (task->connection == NULL)
@@ -310,25 +338,27 @@ flash_walking_advance(FlashTask *task, FlashResidents *residents, FlashConnectio
 
 	switch (walking->phase)
 	{
-		case FLASH_WALK_CHECK:
+		case PHASE_CHECK:
 			if (!check_slice(walking, message))
-				flash_refuse(connection, FLASH_INVALID,
-							 "a request is invalid: its walks would leave its graph");
+				flash_refuse_invalid(connection, "its walks would leave its graph");
 			break;
-		case FLASH_WALK_UPLOAD:
+		case PHASE_UPLOAD:
 			upload_slice(walking, context, connection);
 			break;
-		case FLASH_WALK_WALK:
+		case PHASE_WALK:
 			walk_slice(walking, context, round_boards(walking, message));
 			break;
-		case FLASH_WALK_SELECT:
+		case PHASE_SELECT:
 			select_slice(walking, context, round_boards(walking, message));
 			break;
-		case FLASH_WALK_COLLECT:
+		case PHASE_COLLECT:
 			collect(walking, context, round_boards(walking, message));
 			break;
-		case FLASH_WALK_DOWNLOAD:
+		case PHASE_DOWNLOAD:
 			download_slice(walking, context, connection);
 			break;
 	}
 }
+
+const FlashHandler flash_walk_handler = {sizeof(FlashWalkMessage), check_walk,
+										 .advance = advance_walk, .task_size = sizeof(WalkTask)};

@@ -8,7 +8,7 @@
 #define FLASH_PROTOCOL_WIRE_SKETCH_H
 
 #include "core/sketch/count_min.h"
-#include "device/client/remote.h"
+#include "device/protocol/wire.h"
 
 /* The most that one message has, so that others need not wait long.  One row may be more. */
 #define FLASH_MAX_SKETCH_ADDS (1U << 20)
@@ -37,9 +37,5 @@ flash_sketch_rows_at_once(uint32_t width)
 {
 	return FLASH_MAX(FLASH_MAX_SKETCH_SUMS / width, 1);
 }
-
-/* The twin of flash_matrix_add(), for one message's adds.  May have done some rows if it fails. */
-extern FlashStatus flash_remote_sketch(FlashLink *link, const FlashMatrix *matrix,
-									   const FlashAdd *adds, size_t count);
 
 #endif /* FLASH_PROTOCOL_WIRE_SKETCH_H */

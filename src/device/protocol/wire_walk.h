@@ -6,7 +6,7 @@
 #define FLASH_PROTOCOL_WIRE_WALK_H
 
 #include "core/pagerank/walk.h"
-#include "device/client/remote.h"
+#include "device/protocol/wire.h"
 
 /*
  * A FlashWalks.  All the groups' ids follow, then the words of the edges, and then those of the
@@ -38,8 +38,5 @@ flash_walk_sizes(const FlashWalkTerms *terms)
 		terms->starts.rows * sizeof(uint64_t), flash_alias_words(&terms->edges) * sizeof(uint32_t),
 		terms->starts.rows > 0 ? flash_alias_words(&terms->starts) * sizeof(uint32_t) : 0};
 }
-
-/* The twin of flash_walk().  May have written a part of the results when it fails. */
-extern FlashStatus flash_remote_walk(FlashLink *link, FlashWalks *walks);
 
 #endif /* FLASH_PROTOCOL_WIRE_WALK_H */

@@ -117,6 +117,19 @@ typedef struct FlashArgument
 
 #define FLASH_ARGUMENT(variable) ((FlashArgument){sizeof(variable), &(variable)})
 
+/* This suits every vector type, and keeps counters out of the cache lines that are only read. */
+#define FLASH_DEVICE_ALIGNMENT 128
+
+/* Places 'size' bytes at the end of a buffer that is being laid out, and returns their offset. */
+static inline size_t
+flash_place(size_t *end, size_t size)
+{
+	size_t start = *end;
+
+	*end = flash_round_up(start + size, FLASH_DEVICE_ALIGNMENT);
+	return start;
+}
+
 /* Builds the kernels.  The context lasts as long as the process. */
 extern void flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile);
 

@@ -64,4 +64,10 @@ extern void flash_reply(FlashConnection *connection, size_t size, uint32_t cut);
 extern void flash_refuse(FlashConnection *connection, FlashStatus status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+static inline void
+flash_refuse_invalid(FlashConnection *connection, const char *fault)
+{
+	flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+}
+
 #endif /* FLASH_SERVER_CONNECTION_H */

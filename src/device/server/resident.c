@@ -55,12 +55,15 @@ find(FlashResidents *residents, const char *name)
 }
 
 const FlashResident *
-flash_residents_use(FlashResidents *residents, const char *name)
+flash_residents_use(FlashResidents *residents, FlashConnection *connection)
 {
-	FlashResident *resident = find(residents, name);
+	FlashResident *resident = find(residents, connection->body.data);
 
 	if (resident == NULL || resident->contents != NULL)
+	{
+		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
 		return NULL;
+	}
 	resident->was_searched = true;
 	return resident;
 }

@@ -53,7 +53,11 @@ extern void flash_residents_upload(FlashResidents *residents);
 /* Drops the segments whose files are gone and that nobody searches any more. */
 extern void flash_residents_sweep(FlashResidents *residents);
 
-/* Returns a segment for a search, or NULL if it is not wholly on the device. */
-extern const FlashResident *flash_residents_use(FlashResidents *residents, const char *name);
+/*
+ * Returns the segment whose name starts the body of a message, and marks it as used.  If it is not
+ * completely on the device, refuses the message and returns NULL.
+ */
+extern const FlashResident *flash_residents_use(FlashResidents *residents,
+												FlashConnection *connection);
 
 #endif /* FLASH_SERVER_RESIDENT_H */

@@ -11,80 +11,84 @@
 #define TURN (50 * FLASH_MILLISECOND)
 #define IDLE FLASH_SECOND
 
-/* No further task starts while those of a lane have one part in so many of the device's memory. */
+/* No further task starts while those of a scheduler have one part in so many of the device's
+ * memory. */
 #define MEMORY_PARTS 8
 
 void
-flash_scheduler_init(FlashScheduler *lane, const FlashMessageKind *kind)
+flash_scheduler_init(FlashScheduler *scheduler, const FlashHandler *handler)
 {
-	*lane = (FlashScheduler){.kind = kind};
-	TAILQ_INIT(&lane->queue);
+	*scheduler = (FlashScheduler){.handler = handler};
+	TAILQ_INIT(&scheduler->queue);
 }
 
 static void
-drop_spare(FlashScheduler *lane, FlashContext *context)
+drop_spare(FlashScheduler *scheduler, FlashContext *context)
 {
-	if (lane->spare != NULL)
-		flash_buffer_release(context, &lane->spare->work);
-	free(lane->spare);
-	lane->spare = NULL;
+	if (scheduler->spare != NULL)
+		flash_buffer_release(context, &scheduler->spare->work);
+	free(scheduler->spare);
+	scheduler->spare = NULL;
 }
 
 static void
-end_task(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
+end_task(FlashScheduler *scheduler, FlashContext *context, FlashConnection *connection)
 {
 	if (connection->task == NULL)
 		return;
-	drop_spare(lane, context);
-	lane->spare = connection->task;
-	lane->spare->connection = NULL;
-	lane->is_full = false;
+	drop_spare(scheduler, context);
+	scheduler->spare = connection->task;
+	scheduler->spare->connection = NULL;
+	scheduler->is_full = false;
 	connection->task = NULL;
 }
 
 void
-flash_scheduler_withdraw(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
+flash_scheduler_withdraw(FlashScheduler *scheduler, FlashContext *context,
+						 FlashConnection *connection)
 {
-	TAILQ_REMOVE(&lane->queue, connection, link);
-	end_task(lane, context, connection);
+	TAILQ_REMOVE(&scheduler->queue, connection, link);
+	end_task(scheduler, context, connection);
 }
 
 /* Sends the messages of the process that has had its turn to the back. */
 static void
-pass_turn(FlashScheduler *lane)
+pass_turn(FlashScheduler *scheduler)
 {
 	FlashQueue served = TAILQ_HEAD_INITIALIZER(served);
 	FlashConnection *next;
 
-	for (FlashConnection *connection = TAILQ_FIRST(&lane->queue); connection; connection = next)
+	for (FlashConnection *connection = TAILQ_FIRST(&scheduler->queue); connection;
+		 connection = next)
 	{
 		next = TAILQ_NEXT(connection, link);
-		if (connection->client == lane->client)
+		if (connection->client == scheduler->client)
 		{
-			TAILQ_REMOVE(&lane->queue, connection, link);
+			TAILQ_REMOVE(&scheduler->queue, connection, link);
 			TAILQ_INSERT_TAIL(&served, connection, link);
 		}
 	}
-	TAILQ_CONCAT(&lane->queue, &served, link);
+	TAILQ_CONCAT(&scheduler->queue, &served, link);
 }
 
 static size_t
-working_space(const FlashScheduler *lane)
+working_space(const FlashScheduler *scheduler)
 {
 	const FlashConnection *connection;
 	size_t size = 0;
 
-	TAILQ_FOREACH (connection, &lane->queue, link)
+	TAILQ_FOREACH (connection, &scheduler->queue, link)
 		size += connection->task != NULL ? connection->task->work.size : 0;
 	return size;
 }
 
 /* The first message that is under way, or that there is room to start. */
 static FlashConnection *
-choose(const FlashScheduler *lane, const FlashContext *context)
+choose(const FlashScheduler *scheduler, const FlashContext *context)
 {
-	bool has_room = !lane->is_full && working_space(lane) < context->device->memory / MEMORY_PARTS;
-	FlashConnection *connection = TAILQ_FIRST(&lane->queue);
+	bool has_room =
+		!scheduler->is_full && working_space(scheduler) < context->device->memory / MEMORY_PARTS;
+	FlashConnection *connection = TAILQ_FIRST(&scheduler->queue);
 
 	while (connection != NULL && connection->task == NULL && !has_room)
 		connection = TAILQ_NEXT(connection, link);
@@ -92,58 +96,59 @@ choose(const FlashScheduler *lane, const FlashContext *context)
 }
 
 static bool
-start_task(FlashScheduler *lane, FlashConnection *connection)
+start_task(FlashScheduler *scheduler, FlashConnection *connection)
 {
-	connection->task = lane->spare != NULL ? lane->spare : calloc(1, lane->kind->task_size);
-	lane->spare = NULL;
+	connection->task =
+		scheduler->spare != NULL ? scheduler->spare : calloc(1, scheduler->handler->task_size);
+	scheduler->spare = NULL;
 	return connection->task != NULL;
 }
 
 /* A message that found no memory beside other tasks starts again when one of those has ended. */
 static void
-fail_task(FlashScheduler *lane, FlashContext *context, FlashConnection *connection)
+fail_task(FlashScheduler *scheduler, FlashContext *context, FlashConnection *connection)
 {
-	end_task(lane, context, connection);
-	drop_spare(lane, context);
+	end_task(scheduler, context, connection);
+	drop_spare(scheduler, context);
 	flash_context_recover(context);
 	if (context->error != CL_SUCCESS)
 		return;
 
-	lane->is_full = working_space(lane) > 0;
-	if (connection->phase == FLASH_WAITING && !lane->is_full)
+	scheduler->is_full = working_space(scheduler) > 0;
+	if (connection->phase == FLASH_WAITING && !scheduler->is_full)
 		flash_refuse(connection, FLASH_NO_MEMORY, "%s", context->cause);
 }
 
 void
-flash_scheduler_advance(FlashScheduler *lane, FlashResidents *residents)
+flash_scheduler_advance(FlashScheduler *scheduler, FlashResidents *residents)
 {
 	FlashContext *context = residents->context;
 	FlashConnection *connection;
 
-	if (flash_clock() >= lane->turn_ends_at)
+	if (flash_clock() >= scheduler->turn_ends_at)
 	{
-		pass_turn(lane);
-		lane->turn_ends_at = flash_clock() + TURN;
+		pass_turn(scheduler);
+		scheduler->turn_ends_at = flash_clock() + TURN;
 	}
-	connection = choose(lane, context);
-	lane->client = connection->client;
+	connection = choose(scheduler, context);
+	scheduler->client = connection->client;
 
-	if (connection->task == NULL && !start_task(lane, connection))
+	if (connection->task == NULL && !start_task(scheduler, connection))
 		flash_refuse(connection, FLASH_NO_MEMORY, "the service is out of memory");
 	else
 	{
-		lane->kind->advance(connection->task, residents, connection);
+		scheduler->handler->advance(connection->task, residents, connection);
 		connection->task->connection = connection;
 		if (context->error != CL_SUCCESS)
-			fail_task(lane, context, connection);
+			fail_task(scheduler, context, connection);
 	}
 	if (connection->phase != FLASH_WAITING)
-		flash_scheduler_withdraw(lane, context, connection);
+		flash_scheduler_withdraw(scheduler, context, connection);
 }
 
 void
-flash_scheduler_trim(FlashScheduler *lane, FlashContext *context)
+flash_scheduler_trim(FlashScheduler *scheduler, FlashContext *context)
 {
-	if (lane->spare != NULL && flash_clock() > lane->turn_ends_at + IDLE)
-		flash_buffer_release(context, &lane->spare->work);
+	if (scheduler->spare != NULL && flash_clock() > scheduler->turn_ends_at + IDLE)
+		flash_buffer_release(context, &scheduler->spare->work);
 }

@@ -8,11 +8,11 @@
 #ifndef FLASH_SERVER_SCHEDULER_H
 #define FLASH_SERVER_SCHEDULER_H
 
-#include "device/server/kinds.h"
+#include "device/handlers/handler.h"
 
 typedef struct FlashScheduler
 {
-	const FlashMessageKind *kind;
+	const FlashHandler *handler;
 	FlashQueue queue;
 	FlashTask *spare; /* the last task to end, whose working space the next takes over */
 	bool is_full;	  /* the device has no memory for another task until one ends */
@@ -20,16 +20,16 @@ typedef struct FlashScheduler
 	int64_t turn_ends_at;
 } FlashScheduler;
 
-extern void flash_scheduler_init(FlashScheduler *lane, const FlashMessageKind *kind);
+extern void flash_scheduler_init(FlashScheduler *scheduler, const FlashHandler *handler);
 
 /* Does a slice of one message.  The queue must not be empty.  May leave the context lost. */
-extern void flash_scheduler_advance(FlashScheduler *lane, FlashResidents *residents);
+extern void flash_scheduler_advance(FlashScheduler *scheduler, FlashResidents *residents);
 
 /* Takes a message out of the queue, and ends its task if it has one. */
-extern void flash_scheduler_withdraw(FlashScheduler *lane, FlashContext *context,
+extern void flash_scheduler_withdraw(FlashScheduler *scheduler, FlashContext *context,
 									 FlashConnection *connection);
 
-/* Releases the spare working space, if the lane has been idle for a while. */
-extern void flash_scheduler_trim(FlashScheduler *lane, FlashContext *context);
+/* Releases the spare working space, if the scheduler has been idle for a while. */
+extern void flash_scheduler_trim(FlashScheduler *scheduler, FlashContext *context);
 
 #endif /* FLASH_SERVER_SCHEDULER_H */

@@ -23,6 +23,7 @@
 #include "device/handlers/search.h"
 #include "device/protocol/clock.h"
 #include "device/server/scheduler.h"
+#include "device/server/validate.h"
 
 #define MAX_EVENTS 128
 #define TICK FLASH_SECOND
@@ -32,6 +33,21 @@
 
 /* The clients that search are counted anew after this long. */
 #define CENSUS (20 * FLASH_MILLISECOND)
+
+static const FlashHandler load_handler = {sizeof(FlashLoadMessage), flash_check_name,
+										  flash_residents_load};
+
+/* Searches are served many at a time, by submit_searches(). */
+static const FlashHandler search_handler = {sizeof(FlashSearchMessage), flash_check_search};
+
+static const FlashHandler *const handlers[FLASH_MESSAGE_TYPES] = {
+	[FLASH_MESSAGE_LOAD] = &load_handler,			[FLASH_MESSAGE_SEARCH] = &search_handler,
+	[FLASH_MESSAGE_HASH] = &flash_hash_handler,		[FLASH_MESSAGE_FILL] = &flash_fill_handler,
+	[FLASH_MESSAGE_JOIN] = &flash_join_handler,		[FLASH_MESSAGE_WALK] = &flash_walk_handler,
+	[FLASH_MESSAGE_ASSIGN] = &flash_assign_handler, [FLASH_MESSAGE_READ] = &flash_read_handler,
+	[FLASH_MESSAGE_STATUS] = &flash_status_handler, [FLASH_MESSAGE_TRIAL] = &flash_trial_handler,
+	[FLASH_MESSAGE_SKETCH] = &flash_sketch_handler,
+};
 
 typedef struct Service
 {
@@ -46,7 +62,7 @@ typedef struct Service
 	/* The connections whose phase is FLASH_WAITING are in these, or in a submission. */
 	FlashQueue searches;
 	FlashQueue others;
-	FlashScheduler lanes[FLASH_MESSAGE_TYPES];
+	FlashScheduler schedulers[FLASH_MESSAGE_TYPES];
 
 	int processors;
 	int clients; /* that have searched in the period of the census */
@@ -101,8 +117,8 @@ queue_of(Service *service, const FlashConnection *connection)
 {
 	uint32_t type = connection->message.type;
 
-	if (flash_message_kinds[type].advance != NULL)
-		return &service->lanes[type].queue;
+	if (handlers[type]->advance != NULL)
+		return &service->schedulers[type].queue;
 	return type == FLASH_MESSAGE_SEARCH ? &service->searches : &service->others;
 }
 
@@ -110,7 +126,7 @@ queue_of(Service *service, const FlashConnection *connection)
 static void
 withdraw(Service *service, FlashConnection *connection)
 {
-	FlashScheduler *lane = &service->lanes[connection->message.type];
+	FlashScheduler *scheduler = &service->schedulers[connection->message.type];
 
 	for (size_t i = 0; i < service->running->count; i++)
 	{
@@ -120,10 +136,21 @@ withdraw(Service *service, FlashConnection *connection)
 			return;
 		}
 	}
-	if (lane->kind->advance != NULL)
-		flash_scheduler_withdraw(lane, service->context, connection);
+	if (scheduler->handler->advance != NULL)
+		flash_scheduler_withdraw(scheduler, service->context, connection);
 	else
 		TAILQ_REMOVE(queue_of(service, connection), connection, link);
+}
+
+static const char *
+check_message(const FlashMessage *message, const void *body)
+{
+	const FlashHandler *handler =
+		message->type < FLASH_MESSAGE_TYPES ? handlers[message->type] : NULL;
+
+	if (handler == NULL)
+		return "its type is unknown";
+	return message->size < handler->size ? FLASH_WRONG_SIZE : handler->check(body, message->size);
 }
 
 static void
@@ -136,10 +163,10 @@ attend(Service *service, FlashConnection *connection)
 
 	if (connection->phase == FLASH_WAITING)
 	{
-		const char *fault = flash_validate_message(&connection->message, connection->body.data);
+		const char *fault = check_message(&connection->message, connection->body.data);
 
 		if (fault != NULL)
-			flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+			flash_refuse_invalid(connection, fault);
 		else
 			TAILQ_INSERT_TAIL(queue_of(service, connection), connection, link);
 	}
@@ -151,7 +178,7 @@ static bool
 has_other_work(const Service *service)
 {
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		if (!TAILQ_EMPTY(&service->lanes[type].queue))
+		if (!TAILQ_EMPTY(&service->schedulers[type].queue))
 			return true;
 	return !TAILQ_EMPTY(&service->others) || service->residents.uploading > 0;
 }
@@ -279,7 +306,7 @@ serve_another(Service *service)
 		return true;
 	TAILQ_REMOVE(&service->others, connection, link);
 
-	flash_message_kinds[connection->message.type].serve(&service->residents, connection);
+	handlers[connection->message.type]->serve(&service->residents, connection);
 	if (!recover(service))
 		return false;
 	refuse_if_unanswered(service, connection);
@@ -289,11 +316,12 @@ serve_another(Service *service)
 static bool
 serve_slices(Service *service)
 {
-	for (FlashScheduler *lane = service->lanes; lane < service->lanes + FLASH_MESSAGE_TYPES; lane++)
+	for (FlashScheduler *scheduler = service->schedulers;
+		 scheduler < service->schedulers + FLASH_MESSAGE_TYPES; scheduler++)
 	{
-		if (TAILQ_EMPTY(&lane->queue))
+		if (TAILQ_EMPTY(&scheduler->queue))
 			continue;
-		flash_scheduler_advance(lane, &service->residents);
+		flash_scheduler_advance(scheduler, &service->residents);
 		service->active_at = flash_clock();
 		if (!recover(service))
 			return false;
@@ -325,7 +353,7 @@ tick(Service *service)
 		flash_context_print_times(service->context);
 	}
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		flash_scheduler_trim(&service->lanes[type], service->context);
+		flash_scheduler_trim(&service->schedulers[type], service->context);
 	if (access(service->path, F_OK) != 0)
 		return complain(service, "find");
 	return putchar('\n') != EOF;
@@ -347,7 +375,7 @@ flash_serve(FlashContext *context, const char *path)
 	TAILQ_INIT(&service.searches);
 	TAILQ_INIT(&service.others);
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
-		flash_scheduler_init(&service.lanes[type], &flash_message_kinds[type]);
+		flash_scheduler_init(&service.schedulers[type], handlers[type]);
 	if (!start_listening(&service))
 		return;
 

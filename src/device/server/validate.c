@@ -6,44 +6,40 @@
 
 #include <string.h>
 
-static bool
-within(uint64_t value, uint64_t least, uint64_t most)
-{
-	return value >= least && value <= most;
-}
-
 const char *
 flash_check_name(const void *body, size_t size)
 {
 	const char *name = body;
 
-	if (!within(strnlen(name, FLASH_NAME_SIZE), 1, FLASH_NAME_SIZE - 1))
+	if (!flash_is_within(strnlen(name, FLASH_NAME_SIZE), 1, FLASH_NAME_SIZE - 1))
 		return "the segment's name is empty or too long";
 	if (name[0] == '/' || strstr(name, "..") != NULL)
 		return "the segment is outside the data directory";
 	return NULL;
 }
 
-static const char *
-check_shape(const FlashShape *shape)
+const char *
+flash_check_shape(const FlashShape *shape)
 {
-	if (!within(shape->kind, FLASH_DENSE, FLASH_SET))
+	if (!flash_is_within(shape->kind, FLASH_DENSE, FLASH_SET))
 		return "the kind of column is unknown";
-	if (!within(shape->dimensions, 1, shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : INT32_MAX))
+	if (!flash_is_within(shape->dimensions, 1,
+						 shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : INT32_MAX))
 		return "the number of dimensions is out of range";
 	return NULL;
 }
 
-static const char *
-check_tables(const FlashTables *tables, uint32_t rows)
+const char *
+flash_check_tables(const FlashTables *tables, uint32_t rows)
 {
 	if (rows > FLASH_MAX_SEGMENT_ROWS)
 		return "there are too many rows";
-	if (tables->count > 0 && (tables->count > FLASH_MAX_TABLES ||
-							  !within(tables->bucket_bits, 1, FLASH_MAX_BUCKET_BITS) ||
-							  !within(tables->reservoirs, 1, 1U << tables->bucket_bits) ||
-							  !within(tables->reservoir_size, 1, FLASH_MAX_RESERVOIR_SIZE) ||
-							  !within(tables->insert_probes, 1, FLASH_MAX_INSERT_PROBES)))
+	if (tables->count > 0 &&
+		(tables->count > FLASH_MAX_TABLES ||
+		 !flash_is_within(tables->bucket_bits, 1, FLASH_MAX_BUCKET_BITS) ||
+		 !flash_is_within(tables->reservoirs, 1, 1U << tables->bucket_bits) ||
+		 !flash_is_within(tables->reservoir_size, 1, FLASH_MAX_RESERVOIR_SIZE) ||
+		 !flash_is_within(tables->insert_probes, 1, FLASH_MAX_INSERT_PROBES)))
 		return "the tables' sizes are out of range";
 	return NULL;
 }
@@ -53,7 +49,7 @@ flash_check_search(const void *body, size_t size)
 {
 	const FlashSearchMessage *message = body;
 
-	if (!within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
+	if (!flash_is_within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
 		return "the metric is unknown";
 	if (message->selection > FLASH_SELECT_LOSSY)
 		return "the selection is unknown";
@@ -66,77 +62,12 @@ flash_check_search(const void *body, size_t size)
 	return flash_check_name(body, size);
 }
 
-const char *
-flash_check_read(const void *body, size_t size)
-{
-	if (!within(((const FlashReadMessage *) body)->passes, 1, FLASH_MAX_READ_PASSES))
-		return "the number of passes is out of range";
-	return flash_check_name(body, size);
-}
-
-static const char *
-check_lists(const FlashHashMessage *message, size_t size)
-{
-	const uint64_t *starts = (const uint64_t *) (message + 1);
-	size_t words = (size - sizeof(*message)) / sizeof(uint64_t);
-
-	if (size % sizeof(uint64_t) != 0 || words <= message->count ||
-		starts[message->count] != words - message->count - 1)
-		return FLASH_WRONG_SIZE;
-	if (starts[message->count] >
-		(message->count == 1 ? FLASH_MAX_SET_SIZE : FLASH_MAX_HASH_NUMBERS))
-		return "the values are too long";
-	for (size_t i = 0; i < message->count; i++)
-		if (starts[i] > starts[i + 1])
-			return "a value ends before it starts";
-	return NULL;
-}
-
-const char *
-flash_check_hash(const void *body, size_t size)
-{
-	const FlashHashMessage *message = body;
-	const char *fault = check_shape(&message->shape);
-	uint32_t width = flash_dense_width(&message->shape);
-
-	if (fault != NULL)
-		return fault;
-	if (!within(message->count, 1, FLASH_MAX_HASH_VALUES))
-		return "the number of values is out of range";
-	if (message->shape.kind != FLASH_DENSE)
-		return check_lists(message, size);
-	if (message->count * width > FLASH_MAX_HASH_NUMBERS)
-		return "the values are too long";
-	return size == sizeof(*message) + message->count * width * sizeof(float) ? NULL
-																			 : FLASH_WRONG_SIZE;
-}
-
-const char *
-flash_check_fill(const void *body, size_t size)
-{
-	const FlashFillMessage *message = body;
-	const char *fault = check_tables(&message->tables, message->rows);
-	const uint32_t *offers = (const uint32_t *) (message + 1);
-	size_t count = (size_t) message->rows * message->tables.insert_probes;
-	bool is_stray = false;
-
-	if (fault != NULL)
-		return fault;
-	if (message->tables.count == 0 || message->rows == 0)
-		return "there is nothing to fill";
-	if (size != sizeof(*message) + count * sizeof(uint32_t))
-		return FLASH_WRONG_SIZE;
-
-	for (size_t i = 0; i < count; i++)
-		is_stray |= offers[i] >= message->tables.reservoirs && offers[i] != FLASH_NO_RESERVOIR;
-	return is_stray ? "a row is offered to a reservoir that does not exist" : NULL;
-}
-
 static const char *
 check_range_filter(const FlashRangeFilter *range_filter, size_t size,
 				   const FlashSegmentHeader *header)
 {
-	if (size < sizeof(FlashRangeFilter) || !within(range_filter->count, 1, FLASH_MAX_COLUMNS) ||
+	if (size < sizeof(FlashRangeFilter) ||
+		!flash_is_within(range_filter->count, 1, FLASH_MAX_COLUMNS) ||
 		size != flash_range_filter_size(range_filter))
 		return FLASH_WRONG_SIZE;
 	for (uint32_t i = 0; i < range_filter->count; i++)
@@ -154,7 +85,7 @@ check_ranges(const FlashScanRange *ranges, uint32_t count, const FlashSegmentHea
 	for (uint32_t i = 0, blocks = 0; i < count; blocks += flash_range_blocks(&ranges[i++]))
 	{
 		rows += ranges[i].end_row - ranges[i].first_row;
-		if (!within(ranges[i].end_row, (uint64_t) ranges[i].first_row + 1, header->rows) ||
+		if (!flash_is_within(ranges[i].end_row, (uint64_t) ranges[i].first_row + 1, header->rows) ||
 			ranges[i].first_block != blocks || rows > header->rows)
 			return "the rows to scan are out of range";
 	}
@@ -169,7 +100,7 @@ flash_validate_search(const FlashMessage *message, const void *body,
 	FlashSearchParts parts;
 	const char *fault;
 
-	if (!within(request->wanted, header->rows > 0, header->rows))
+	if (!flash_is_within(request->wanted, header->rows > 0, header->rows))
 		return "the number of rows wanted is out of range";
 	if (request->probes > 0 && header->tables.count == 0)
 		return "the segment has no tables to probe";
@@ -197,11 +128,11 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 	if (join->params.kind != header->shape.kind ||
 		join->params.width != flash_code_width(&header->shape))
 		return "the queries do not have the segment's shape";
-	if (!within(join->params.wanted, 1, header->rows))
+	if (!flash_is_within(join->params.wanted, 1, header->rows))
 		return "the number of rows wanted is out of range";
 
 	/* Kernels count the queries' scores, and the parts of their codes, in 32 bits. */
-	if (!within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->params.width)))
+	if (!flash_is_within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->params.width)))
 		return "the number of queries is out of range";
 	if (message->size !=
 		sizeof(*join) + sizes.others + sizes.queries + sizes.passed + sizes.allowed)
@@ -222,6 +153,7 @@ flash_validate_segment(void *memory, size_t size)
 
 	if (!flash_segment_open(&segment, memory, size))
 		return "it is not a whole segment";
-	fault = check_shape(&segment.header->shape);
-	return fault != NULL ? fault : check_tables(&segment.header->tables, segment.header->rows);
+	fault = flash_check_shape(&segment.header->shape);
+	return fault != NULL ? fault
+						 : flash_check_tables(&segment.header->tables, segment.header->rows);
 }

@@ -11,13 +11,20 @@
 
 #define FLASH_WRONG_SIZE "its size does not match its contents"
 
-/* The checks of a FlashMessageKind.  The first is for any body that starts with a segment's name.
- */
+static inline bool
+flash_is_within(uint64_t value, uint64_t least, uint64_t most)
+{
+	return value >= least && value <= most;
+}
+
+extern const char *flash_check_shape(const FlashShape *shape);
+extern const char *flash_check_tables(const FlashTables *tables, uint32_t rows);
+
+/* Checks a body that starts with the name of a segment. */
 extern const char *flash_check_name(const void *body, size_t size);
+
+/* Checks as much of a FlashSearchMessage as does not depend on its segment. */
 extern const char *flash_check_search(const void *body, size_t size);
-extern const char *flash_check_hash(const void *body, size_t size);
-extern const char *flash_check_read(const void *body, size_t size);
-extern const char *flash_check_fill(const void *body, size_t size);
 
 /* The rest, for a FlashSearchMessage. */
 extern const char *flash_validate_search(const FlashMessage *message, const void *body,
