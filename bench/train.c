@@ -74,7 +74,7 @@ time_training(const FlashTraining *training, const char *where)
 	FlashAssignment all;
 
 	lap();
-	flash_learn_centres(training, training->segment->pack, training->segment->centres);
+	flash_learn_centroids(training, training->segment->pack, training->segment->centroids);
 	printf("on %s: learning %.3f s, ", where, lap());
 	all = flash_assign_all(training);
 	printf("assigning %.3f s%s\n", lap(), all.rows ? ", by districts" : "");
@@ -129,7 +129,7 @@ main(int argc, char **argv)
 {
 	FlashResources cpu = {NULL, flash_processor_count(), (size_t) 64 << 20};
 	FlashResources device = {&service_device, cpu.threads};
-	FlashRecipe recipe = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
+	FlashSegmentOptions recipe = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
 	FlashSegment segment;
 	FlashTraining training = {&segment, &cpu};
 	FlashSegmentHeader header;

@@ -49,7 +49,7 @@ typedef struct FlashTerms
 {
 	uint metric;
 	float unit;
-	float inverse_weight;
+	float inverse_norm;
 	float scale;
 	float error;
 	float bias;
@@ -88,8 +88,8 @@ typedef struct FlashReservoir
 typedef struct FlashCell
 {
 	uint first_row;
-	float lightest;
-	float heaviest;
+	float min_norm;
+	float max_norm;
 	float length;
 } FlashCell;
 
@@ -105,7 +105,7 @@ typedef struct FlashRangeFilter
 /* The code follows. */
 typedef struct FlashHash
 {
-	float weight;
+	float norm;
 	float scale;
 	float error;
 } FlashHash;

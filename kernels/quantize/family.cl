@@ -31,10 +31,10 @@ family_bound_gap(__global const FlashJob *job, const FlashTerms *terms,
 		case FLASH_DENSE:
 			return dense_bound_gap(terms, hash, sum);
 		case FLASH_SPARSE:
-			return job->is_exact ? flash_strict_sparse_gap(terms, sum, hash->scale)
+			return job->is_exact ? flash_exact_sparse_bound(terms, sum, hash->scale)
 								 : sparse_bound_gap(terms, hash, sum);
 		default:
-			return job->is_exact ? flash_strict_set_gap(terms, sum, hash->weight)
+			return job->is_exact ? flash_exact_set_bound(terms, sum, hash->norm)
 								 : set_bound_gap(terms, sum);
 	}
 }

@@ -19,7 +19,7 @@ typedef struct Block
 	float4 gain[FLASH_SUB_GROUP_SIZE];
 	float4 offset[FLASH_SUB_GROUP_SIZE];
 	float4 radius[FLASH_SUB_GROUP_SIZE];
-	float4 weight[FLASH_SUB_GROUP_SIZE];
+	float4 norm[FLASH_SUB_GROUP_SIZE];
 } Block;
 
 typedef union Tile
@@ -242,8 +242,8 @@ static float
 strict_gap(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
 		   float estimate)
 {
-	return flash_strict_dense_gap(terms, radius, row_radius,
-								  flash_strict_product(terms, radius, row_radius, gain, estimate));
+	return flash_exact_dense_bound(terms, radius, row_radius,
+								  flash_exact_product(terms, radius, row_radius, gain, estimate));
 }
 
 /* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */

@@ -80,7 +80,7 @@ set_bound_gap(const FlashTerms *terms, int unequal)
 	float share = (float) (FLASH_SET_BINS - unequal) / FLASH_SET_BINS;
 	float most =
 		(share + doubt / 2 + terms->spread * sqrt(share * (1 - share) + doubt / 4)) / (1 + doubt);
-	float gap = (1 - most) * terms->bias - FLASH_GAP_ROUNDING;
+	float gap = (1 - most) * terms->bias - FLASH_SIMILARITY_ROUNDING;
 
 	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 1.0F);
 }

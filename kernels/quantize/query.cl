@@ -10,7 +10,7 @@
 static float
 gap_key(const FlashTerms *terms, float gap, float weight)
 {
-	float ratio = FLASH_MIN(weight * terms->inverse_weight, FLASH_MAX_RATIO);
+	float ratio = FLASH_MIN(weight * terms->inverse_norm, FLASH_MAX_RATIO);
 
 	switch (terms->metric)
 	{

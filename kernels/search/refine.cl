@@ -49,7 +49,7 @@ row_bound(__global const FlashJob *job, const FlashTerms *terms, __global const 
 {
 	__global const FlashHash *hash = AT(const FlashHash, row_code(job, segment, row), 0) - 1;
 
-	return gap_key(terms, family_bound_gap(job, terms, hash, sum), hash->weight);
+	return gap_key(terms, family_bound_gap(job, terms, hash, sum), hash->norm);
 }
 
 /* Lists the queued rows that rank within the threshold.  The whole work-group must call this. */

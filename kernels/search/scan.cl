@@ -109,7 +109,7 @@ key_rows(__global const FlashJob *job, __global const char *segment, __global co
 		return 0;
 
 	terms = job->terms;
-	vstore4(block->weight[share->member], 0, weights);
+	vstore4(block->norm[share->member], 0, weights);
 	vstore4(fastscan_gaps(job, share->leg.radius, block, share->member, sums), 0, gaps);
 #pragma unroll
 	for (uint i = 0; i < ITEM_ROWS; i++)

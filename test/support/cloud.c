@@ -77,7 +77,7 @@ cloud_free(Cloud *cloud)
 void
 cloud_index(Cloud *cloud, FlashTableOptions options)
 {
-	FlashRecipe recipe = {cloud->shape, options, FLASH_MAX(cloud->buckets, FLASH_BUCKETS_LSH)};
+	FlashSegmentOptions recipe = {cloud->shape, options, FLASH_MAX(cloud->buckets, FLASH_BUCKETS_LSH)};
 	FlashSegmentHeader header = flash_segment_header(&recipe, cloud->rows);
 	size_t size = flash_segment_layout(&header).size;
 	void *memory = memset(flash_alloc(size), 0, size);

@@ -76,7 +76,7 @@ sample_begin(SampleSpec spec)
 {
 	Sample *sample = flash_alloc(sizeof(Sample));
 	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
-	FlashRecipe recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
+	FlashSegmentOptions recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
 						  spec.columns};
 	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
@@ -142,7 +142,7 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 {
 	const FlashSegment *segment = query->request.segment;
 	const FlashTables *tables = &segment->header->tables;
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 
 	probes = FLASH_MIN(probes, flash_max_probes(tables));
 	flash_family(&segment->header->shape)

@@ -91,7 +91,7 @@ add_query(Calibration *calibration, uint32_t query)
 		flash_dense_residual(flash_segment_hash(segment, row), width, origin, direction);
 		for (uint32_t i = 0; i < width; i++)
 			sum[i] += direction[i];
-		weight += flash_segment_hash(segment, row)->weight / (float) draws;
+		weight += flash_segment_hash(segment, row)->norm / (float) draws;
 	}
 	if (query >= FIRST_ASIDE)
 		push_aside(&segment->header->shape, query, pushes[query % PUSHES], sum);
@@ -118,7 +118,7 @@ offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint
 	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
 		keys[lane] =
 			flash_key(&(FlashTerms){metric, 1, (calibration->inverse_weights + first)[lane]},
-					  metric, 1 - scores[lane] * hash->scale, hash->weight);
+					  metric, 1 - scores[lane] * hash->scale, hash->norm);
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, luck /= FLASH_BAND_RATIO)
 	{
@@ -160,7 +160,7 @@ is_near(const Calibration *calibration, const Finds *finds, int metrics, const F
 			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_weights + first)[lane]};
 
 			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale,
-							   hash->weight) <= (finds[i].limits[0] + first)[lane]);
+							   hash->norm) <= (finds[i].limits[0] + first)[lane]);
 		}
 	}
 	return any != 0;
@@ -313,7 +313,7 @@ measure_query(const Calibration *calibration, const Finds *finds, uint32_t query
 	}
 }
 
-static FlashStrays
+static FlashMarginRatios
 measure(const Calibration *calibration, const Finds *finds)
 {
 	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
@@ -321,7 +321,7 @@ measure(const Calibration *calibration, const Finds *finds)
 		&calibration->finds[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
 	Series series[ASIDE_SERIES + PUSHES] = {{0}};
 	float aside[FLASH_MARGIN_RATIO_LEVELS];
-	FlashStrays strays;
+	FlashMarginRatios strays;
 
 	for (uint32_t query = 0; query < QUERIES; query++)
 		measure_query(calibration, query < FIRST_ASIDE ? finds : by_cosine, query, scores, series);
@@ -372,15 +372,15 @@ flash_calibrate(FlashSegment *segment, int threads)
 		.segment = segment,
 		.queries = {QUERIES, width, flash_alloc(flash_pack_size(QUERIES, width))},
 		.levels = flash_alloc((size_t) QUERIES * width),
-		.metrics = flash_weights_differ(header) ? FLASH_VECTOR_METRICS : 1,
+		.metrics = flash_norms_differ(header) ? FLASH_VECTOR_METRICS : 1,
 	};
 
 	for (uint32_t query = 0; query < QUERIES; query++)
 		add_query(&calibration, query);
 	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
 	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
-		header->strays[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
-													: header->strays[0];
+		header->margin_ratios[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
+													: header->margin_ratios[0];
 	measure_offsets(segment);
 
 	flash_free(calibration.finds);
@@ -390,7 +390,7 @@ flash_calibrate(FlashSegment *segment, int threads)
 
 /* Beyond what was measured, each halving of the misses is taken to cost as much as the last few. */
 float
-flash_margin_ratio(const FlashStrays *strays, uint32_t band, double miss)
+flash_margin_ratio(const FlashMarginRatios *strays, uint32_t band, double miss)
 {
 	const int last = FLASH_MARGIN_RATIO_LEVELS - 1;
 	const float *known = strays->quantiles[band];
@@ -415,12 +415,12 @@ flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query)
 
 	if (excess <= 0)
 		return 1;
-	excess /= (header->outer_offset - header->median_offset) / 2 + FLASH_GAP_ROUNDING;
+	excess /= (header->outer_offset - header->median_offset) / 2 + FLASH_SIMILARITY_ROUNDING;
 	return FLASH_MIN(1 + excess * excess, FLASH_MAX_MARGIN_RATIO_FACTOR);
 }
 
-FlashReach
-flash_reach(const FlashStrays *strays, uint32_t band, double miss)
+FlashPruning
+flash_pruning(const FlashMarginRatios *strays, uint32_t band, double miss)
 {
 	double share = miss * FLASH_CELLS_MISS_SHARE;
 
@@ -428,9 +428,9 @@ flash_reach(const FlashStrays *strays, uint32_t band, double miss)
 	float stray = 1e-6F;
 
 	if (miss <= 0)
-		return (FlashReach){0};
+		return (FlashPruning){0};
 	for (uint32_t nearer = 0; nearer <= band; nearer++)
 		stray = fmaxf(stray, flash_margin_ratio(strays, nearer, share));
-	return (FlashReach){1 / stray,
+	return (FlashPruning){1 / stray,
 						1 / fmaxf(stray, flash_margin_ratio(strays, FLASH_BETWEEN_BAND, share))};
 }

@@ -45,10 +45,10 @@ extern void flash_calibrate(FlashSegment *segment, int threads);
 extern float flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query);
 
 /* The stray that a share 'miss' of a band's neighbours exceed. */
-extern float flash_margin_ratio(const FlashStrays *strays, uint32_t band, double miss);
+extern float flash_margin_ratio(const FlashMarginRatios *strays, uint32_t band, double miss);
 
 /* The reach for a band's neighbours, of which a query may miss a share for all reasons together. */
-extern FlashReach flash_reach(const FlashStrays *strays, uint32_t band, double miss);
+extern FlashPruning flash_pruning(const FlashMarginRatios *strays, uint32_t band, double miss);
 
 /* The greatest rank that a band is good for. */
 static inline float
@@ -57,17 +57,17 @@ flash_band_rank(uint32_t band)
 	return FLASH_FIRST_BAND_RANK * powf(FLASH_BAND_RATIO, (float) band);
 }
 
-static inline const FlashStrays *
-flash_strays(const FlashSegmentHeader *header, FlashMetric metric)
+static inline const FlashMarginRatios *
+flash_margin_ratios(const FlashSegmentHeader *header, FlashMetric metric)
 {
-	return &header->strays[metric - FLASH_L2];
+	return &header->margin_ratios[metric - FLASH_L2];
 }
 
 /* If not, every metric has about the order of the cosine. */
 static inline bool
-flash_weights_differ(const FlashSegmentHeader *header)
+flash_norms_differ(const FlashSegmentHeader *header)
 {
-	return header->heaviest > header->lightest * 1.02F;
+	return header->max_norm > header->min_norm * 1.02F;
 }
 
 #endif /* FLASH_BUILD_CALIBRATE_H */

@@ -123,7 +123,7 @@ assign_by_districts(const FlashTraining *training, FlashAssignment *all)
 						   flash_alloc(cells * sizeof(float))};
 	FlashAssignment part = *all;
 
-	flash_learn_centres(training, districts.pack, NULL);
+	flash_learn_centroids(training, districts.pack, NULL);
 	part.pack = create_pack(count_needed_cells(&districts), all->pack.width);
 
 	/* Visiting a row twice, and out of order, costs about as much as the districts again. */

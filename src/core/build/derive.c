@@ -23,8 +23,8 @@
 
 typedef struct Extremes
 {
-	float lightest;
-	float heaviest;
+	float min_norm;
+	float max_norm;
 	float max_error;
 } Extremes;
 
@@ -38,7 +38,7 @@ typedef struct Derivation
 } Derivation;
 
 FlashSegmentHeader
-flash_segment_header(const FlashRecipe *recipe, uint32_t rows)
+flash_segment_header(const FlashSegmentOptions *recipe, uint32_t rows)
 {
 	return (FlashSegmentHeader){
 		.magic = FLASH_SEGMENT_MAGIC,
@@ -63,7 +63,7 @@ FLASH_INLINE void
 sign_row(const FlashSegment *segment, size_t row)
 {
 	const FlashHash *hash = flash_segment_hash(segment, row);
-	const float *centre = flash_cell_centre(segment, flash_row_cell(segment, (uint32_t) row));
+	const float *centre = flash_cell_centroid(segment, flash_row_cell(segment, (uint32_t) row));
 	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	size_t lane = row % FLASH_BLOCK_ROWS;
 	uint32_t width = segment->pack.width;
@@ -101,7 +101,7 @@ sign_row(const FlashSegment *segment, size_t row)
 	block->gain[lane] = magnitudes[0] > 0 ? squares / magnitudes[0] : 0;
 	block->offset[lane] = offsets[0] * block->gain[lane];
 	block->radius[lane] = sqrtf(squares);
-	block->weight[lane] = hash->weight;
+	block->norm[lane] = hash->norm;
 }
 
 FLASH_SIMD_VARIANTS(void, sign_row, (const FlashSegment *segment, size_t row),
@@ -112,7 +112,7 @@ offer_row(const Derivation *derivation, size_t row)
 {
 	const FlashSegment *segment = derivation->segment;
 	const FlashTables *tables = &segment->header->tables;
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 
 	flash_family(&segment->header->shape)
 		->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
@@ -129,8 +129,8 @@ offer_row(const Derivation *derivation, size_t row)
 static void
 widen(Extremes *extremes, Extremes other)
 {
-	extremes->lightest = FLASH_MIN(extremes->lightest, other.lightest);
-	extremes->heaviest = FLASH_MAX(extremes->heaviest, other.heaviest);
+	extremes->min_norm = FLASH_MIN(extremes->min_norm, other.min_norm);
+	extremes->max_norm = FLASH_MAX(extremes->max_norm, other.max_norm);
 	extremes->max_error = FLASH_MAX(extremes->max_error, other.max_error);
 }
 
@@ -146,7 +146,7 @@ derive_rows(void *argument, size_t task, int thread)
 	{
 		const FlashHash *hash = flash_segment_hash(segment, row);
 
-		widen(&extremes, (Extremes){hash->weight, hash->weight, hash->error});
+		widen(&extremes, (Extremes){hash->norm, hash->norm, hash->error});
 		if (segment->layout.block_size > 0)
 			FLASH_SIMD_PICK(sign_row)(segment, row);
 		if (segment->header->tables.count > 0)
@@ -214,16 +214,16 @@ weigh_cells(FlashSegment *segment)
 		float *radius = &segment->radii[cell - segment->cells];
 
 		*radius = 0;
-		cell->length = sqrtf(flash_sum_squares(flash_cell_centre(segment, cell - segment->cells),
+		cell->length = sqrtf(flash_sum_squares(flash_cell_centroid(segment, cell - segment->cells),
 											   segment->pack.width));
 		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
 		{
 			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
-			float weight = block->weight[row % FLASH_BLOCK_ROWS];
+			float weight = block->norm[row % FLASH_BLOCK_ROWS];
 
 			*radius = FLASH_MAX(*radius, block->radius[row % FLASH_BLOCK_ROWS]);
-			cell->lightest = row == cell->first_row ? weight : FLASH_MIN(cell->lightest, weight);
-			cell->heaviest = FLASH_MAX(cell->heaviest, weight);
+			cell->min_norm = row == cell->first_row ? weight : FLASH_MIN(cell->min_norm, weight);
+			cell->max_norm = FLASH_MAX(cell->max_norm, weight);
 		}
 	}
 }
@@ -233,7 +233,7 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 {
 	FlashSegmentHeader *header = segment->header;
 	Derivation derivation = {.segment = segment};
-	Extremes all = {.lightest = INFINITY};
+	Extremes all = {.min_norm = INFINITY};
 
 	if (segment->layout.block_size > 0)
 		flash_train(segment, resources);
@@ -249,8 +249,8 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 		widen(&all, derivation.extremes[thread]);
 	flash_free(derivation.extremes);
 
-	header->lightest = all.lightest;
-	header->heaviest = all.heaviest;
+	header->min_norm = all.min_norm;
+	header->max_norm = all.max_norm;
 	header->max_error = all.max_error;
 	if (header->tables.count > 0)
 		fill_tables(&derivation, resources);

@@ -10,7 +10,7 @@
 
 #include "core/search/request.h"
 
-extern FlashSegmentHeader flash_segment_header(const FlashRecipe *recipe, uint32_t rows);
+extern FlashSegmentHeader flash_segment_header(const FlashSegmentOptions *recipe, uint32_t rows);
 extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);
 
 #endif /* FLASH_BUILD_DERIVE_H */

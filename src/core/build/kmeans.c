@@ -92,7 +92,7 @@ move_centres(void *argument, size_t tile, int thread)
 }
 
 void
-flash_learn_centres(const FlashTraining *training, FlashPack pack, float *centres)
+flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centres)
 {
 	const FlashResources *resources = training->resources;
 	uint32_t *rows = training->scratch[0];

@@ -21,7 +21,7 @@ extern uint32_t flash_draw_sample(const FlashSegment *segment, uint32_t wanted, 
 								  uint32_t *sample);
 
 /* Sets a pack's directions, which are fewer than the rows, and their centres unless NULL. */
-extern void flash_learn_centres(const FlashTraining *training, FlashPack pack, float *centres);
+extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centres);
 
 /* The mean direction of a sample of the rows. */
 extern void flash_learn_mean(const FlashTraining *training, float *mean);

@@ -19,7 +19,7 @@
 #define MIN_ROWS 1024
 
 uint32_t
-flash_plan_cells(const FlashRecipe *recipe, uint32_t rows)
+flash_plan_cells(const FlashSegmentOptions *recipe, uint32_t rows)
 {
 	size_t bytes = rows / FLASH_BLOCK_ROWS * flash_block_size(flash_dense_width(&recipe->shape));
 
@@ -37,7 +37,7 @@ make_cells(FlashSegment *segment, const FlashTraining *training)
 	uint32_t *sources = training->scratch[2];
 	FlashAssignment all;
 
-	flash_learn_centres(training, segment->pack, segment->centres);
+	flash_learn_centroids(training, segment->pack, segment->centroids);
 	all = flash_assign_all(training);
 	flash_list_by_cell(&all, starts, sources);
 	for (uint32_t cell = 0; cell < cells; cell++)
@@ -67,7 +67,7 @@ flash_train(FlashSegment *segment, const FlashResources *resources)
 
 	segment->cells[header->cells].first_row = header->rows;
 	if (header->cells == 1)
-		memcpy(flash_cell_centre(segment, 0), segment->mean, segment->pack.width * sizeof(float));
+		memcpy(flash_cell_centroid(segment, 0), segment->mean, segment->pack.width * sizeof(float));
 	else
 		make_cells(segment, &training);
 	memset(segment->blocks, 0,

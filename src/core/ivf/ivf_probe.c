@@ -66,13 +66,13 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		float scale = query->hash->scale;
 		float top;
 
-		ivf_probe->lags = flash_alloc(header->cells * sizeof(float));
+		ivf_probe->margins = flash_alloc(header->cells * sizeof(float));
 		flash_pack_row(query->hash, segment->pack.width, levels);
-		top = flash_score_cells(segment, levels, ivf_probe->lags);
+		top = flash_score_cells(segment, levels, ivf_probe->margins);
 		ivf_probe->top = top * scale;
 		ivf_probe->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
-		ivf_probe->stray_factor = flash_margin_ratio_factor(segment, query->hash);
-		for (float *lag = ivf_probe->lags, *end = lag + header->cells; lag < end; lag++)
+		ivf_probe->ratio_factor = flash_margin_ratio_factor(segment, query->hash);
+		for (float *lag = ivf_probe->margins, *end = lag + header->cells; lag < end; lag++)
 			*lag = (top - *lag) * scale;
 	}
 }
@@ -131,7 +131,7 @@ count_visits(FlashIvfProbe *ivf_probe, float limit)
 		if (visit->key <= limit)
 		{
 			ivf_probe->cells +=
-				ivf_probe->lags != NULL && (i == 0 || visit->cell != visit[-1].cell);
+				ivf_probe->margins != NULL && (i == 0 || visit->cell != visit[-1].cell);
 			ivf_probe->rows += visit->end_row - visit->first_row;
 		}
 	}
@@ -217,7 +217,7 @@ copy_lags(const FlashIvfProbe *ivf_probe)
 {
 	size_t size = ivf_probe->request.segment->header->cells * sizeof(float);
 
-	return memcpy(flash_alloc(size), ivf_probe->lags, size);
+	return memcpy(flash_alloc(size), ivf_probe->margins, size);
 }
 
 void
@@ -269,14 +269,14 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 static bool
 has_usual_weight(const FlashRequest *request)
 {
-	float weight = request->query->hash->weight;
+	float weight = request->query->hash->norm;
 	bool has_lighter = false;
 	bool has_heavier = false;
 
 	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
-		has_lighter |= request->segment->cells[request->visits[i].cell].lightest <= weight;
-		has_heavier |= request->segment->cells[request->visits[i].cell].heaviest >= weight;
+		has_lighter |= request->segment->cells[request->visits[i].cell].min_norm <= weight;
+		has_heavier |= request->segment->cells[request->visits[i].cell].max_norm >= weight;
 	}
 	return has_lighter && has_heavier;
 }
@@ -291,14 +291,14 @@ count_rows_before(const FlashIvfProbe *ivf_probe, float cosine)
 
 	/* No centre is longer than 1. */
 	uint32_t count =
-		FLASH_SIMD_PICK(list_within)(ivf_probe->lags, segment->header->cells,
+		FLASH_SIMD_PICK(list_within)(ivf_probe->margins, segment->header->cells,
 									 cosine > 0 ? ivf_probe->top - cosine : MAX_LAG, near);
 
 	for (uint32_t i = 0; i < count; i++)
 	{
 		const FlashCell *cell = &segment->cells[near[i]];
 
-		if ((ivf_probe->top - ivf_probe->lags[near[i]]) * cell->length >= cosine)
+		if ((ivf_probe->top - ivf_probe->margins[near[i]]) * cell->length >= cosine)
 			rows += cell[1].first_row - cell->first_row;
 	}
 	flash_free(near);
@@ -310,7 +310,7 @@ widest_gap(const FlashRequest *request, float limit)
 {
 	const FlashSegmentHeader *header = request->segment->header;
 
-	return (float) flash_key_gap(request->query, limit, header->lightest, header->heaviest);
+	return (float) flash_key_dissimilarity(request->query, limit, header->min_norm, header->max_norm);
 }
 
 /*
@@ -325,7 +325,7 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 	uint32_t rows;
 
 	if (ivf_probe->request.range_filter == NULL &&
-		(ivf_probe->request.query->terms.metric == FLASH_COSINE || !flash_weights_differ(header)))
+		(ivf_probe->request.query->terms.metric == FLASH_COSINE || !flash_norms_differ(header)))
 		return 0;
 	rows = count_rows_before(ivf_probe, cosine);
 
@@ -342,26 +342,26 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 	return rows;
 }
 
-static FlashReach
+static FlashPruning
 choose_reach(const FlashRequest *request, double rank)
 {
-	const FlashStrays *strays =
-		flash_strays(request->segment->header, request->query->terms.metric);
+	const FlashMarginRatios *strays =
+		flash_margin_ratios(request->segment->header, request->query->terms.metric);
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
 		if (rank <= flash_band_rank(band))
-			return flash_reach(strays, band, request->query->miss);
-	return (FlashReach){0};
+			return flash_pruning(strays, band, request->query->miss);
+	return (FlashPruning){0};
 }
 
 static float
-cell_key(const FlashRequest *request, FlashReach reach, const FlashCell *cell, float lag)
+cell_key(const FlashRequest *request, FlashPruning reach, const FlashCell *cell, float lag)
 {
 	const FlashTerms *terms = &request->query->terms;
-	float between_chord = flash_strays(request->segment->header, terms->metric)->between_chord;
+	float between_chord = flash_margin_ratios(request->segment->header, terms->metric)->between_chord;
 
-	return flash_least_key(terms, flash_margin_bound(reach, between_chord, lag), cell->lightest,
-						   cell->heaviest);
+	return flash_least_key(terms, flash_margin_bound(reach, between_chord, lag), cell->min_norm,
+						   cell->max_norm);
 }
 
 /* Lags rule out no cell for certain, so an exact search goes by the distance of the centre. */
@@ -369,10 +369,10 @@ static float
 exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
 {
 	const FlashSegment *segment = request->segment;
-	float gap = flash_strict_cell_gap(&request->fastscan->terms, radius, segment->radii[cell]);
+	float gap = flash_exact_cell_bound(&request->fastscan->terms, radius, segment->radii[cell]);
 
-	return flash_least_key(&request->query->terms, gap, segment->cells[cell].lightest,
-						   segment->cells[cell].heaviest);
+	return flash_least_key(&request->query->terms, gap, segment->cells[cell].min_norm,
+						   segment->cells[cell].max_norm);
 }
 
 /*
@@ -383,7 +383,7 @@ static float
 estimate_radius(const FlashIvfProbe *ivf_probe, uint32_t cell)
 {
 	float length = ivf_probe->request.segment->cells[cell].length;
-	float square = 1 + length * (length - 2 * (ivf_probe->top - ivf_probe->lags[cell]));
+	float square = 1 + length * (length - 2 * (ivf_probe->top - ivf_probe->margins[cell]));
 	float doubt = 2 * length * ivf_probe->lag_error;
 
 	return doubt < MAX_RADIUS_DOUBT * square ? sqrtf(square - doubt) : 0;
@@ -391,10 +391,10 @@ estimate_radius(const FlashIvfProbe *ivf_probe, uint32_t cell)
 
 /* A lag beyond which no cell is within the limit, whatever its rows weigh. */
 static float
-greatest_lag(const FlashRequest *request, FlashReach reach, float limit)
+greatest_lag(const FlashRequest *request, FlashPruning reach, float limit)
 {
 	const FlashSegmentHeader *header = request->segment->header;
-	FlashCell any = {.lightest = header->lightest, .heaviest = header->heaviest};
+	FlashCell any = {.min_norm = header->min_norm, .max_norm = header->max_norm};
 	float lag = MAX_LAG;
 	float step = MAX_LAG / 2;
 
@@ -414,22 +414,22 @@ first_telling_lag(const FlashIvfProbe *ivf_probe, const float *lags, float limit
 	{
 		uint32_t cell = request->visits[i].cell;
 
-		if (!flash_is_used_up(&request->query->terms, request->segment->cells[cell],
-							  ivf_probe->top - ivf_probe->lags[cell], limit))
-			return ivf_probe->lags[cell];
+		if (!flash_cell_is_within(&request->query->terms, request->segment->cells[cell],
+							  ivf_probe->top - ivf_probe->margins[cell], limit))
+			return ivf_probe->margins[cell];
 	}
 	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
 }
 
 /* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
 static void
-add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashReach usual, float limit)
+add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashPruning usual, float limit)
 {
 	const FlashSegment *segment = ivf_probe->request.segment;
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
 	float origin = first_telling_lag(ivf_probe, lags, limit);
-	FlashReach reach = flash_extend_reach(usual, ivf_probe->stray_factor, ivf_probe->top - origin,
+	FlashPruning reach = flash_relax_pruning(usual, ivf_probe->ratio_factor, ivf_probe->top - origin,
 										  widest_gap(&ivf_probe->request, limit));
 	float greatest = origin + greatest_lag(&ivf_probe->request, reach, limit);
 	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
@@ -476,13 +476,13 @@ void
 flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *best)
 {
 	ivf_probe->cells = ivf_probe->rows = 0;
-	if (ivf_probe->lags == NULL)
+	if (ivf_probe->margins == NULL)
 		flash_ivf_probe_all(ivf_probe);
 	else
 	{
 		float *lags = copy_lags(ivf_probe);
 		double rank = scan_first_cells(ivf_probe, lags, best);
-		FlashReach reach = choose_reach(&ivf_probe->request,
+		FlashPruning reach = choose_reach(&ivf_probe->request,
 										fmax(rank, rank_by_direction(ivf_probe, best->limit)));
 
 		add_cells_within(ivf_probe, lags, reach, best->limit);

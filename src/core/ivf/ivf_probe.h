@@ -12,10 +12,10 @@ typedef struct FlashIvfProbe
 {
 	FlashRequest request;
 	FlashFastscan fastscan;
-	float *lags;	 /* of each cell, if there are several; see calibrate.h */
+	float *margins;	 /* of each cell, if there are several; see calibrate.h */
 	float top;		 /* the nearest cell's cosine */
 	float lag_error; /* by how much a cell's cosine is seldom off */
-	float stray_factor;
+	float ratio_factor;
 	FlashVisit *visits;
 	uint32_t room;
 

@@ -27,7 +27,7 @@ digest(const FlashHash *hash, size_t code_size)
 	uint64_t lanes[LANES] = {0};
 	uint32_t total;
 
-	memcpy(&total, &hash->weight, sizeof(total));
+	memcpy(&total, &hash->norm, sizeof(total));
 	for (size_t start = 0; start < code_size; start += sizeof(lanes))
 	{
 		for (size_t lane = 0; lane < LANES; lane++)

@@ -68,25 +68,25 @@ static FlashJoinParams
 make_params(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
-	const FlashStrays *strays = flash_strays(header, header->cells > 0 ? join->metric : FLASH_L2);
+	const FlashMarginRatios *strays = flash_margin_ratios(header, header->cells > 0 ? join->metric : FLASH_L2);
 	FlashJoinParams params = {
 		.kind = header->shape.kind,
 		.width = flash_code_width(&header->shape),
 		.wanted = FLASH_MIN(join->wanted, FLASH_MAX(header->rows, 1)),
 		.kept = join->kept > 0 ? join->kept : join->wanted,
-		.lightest = header->lightest,
-		.heaviest = header->heaviest,
+		.min_norm = header->min_norm,
+		.max_norm = header->max_norm,
 		.max_error = header->max_error,
 		.between_chord = strays->between_chord,
 		.may_be_far =
 			flash_count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
-			(join->metric == FLASH_L2 && flash_weights_differ(header)),
+			(join->metric == FLASH_L2 && flash_norms_differ(header)),
 	};
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS && header->cells > 1; band++)
 	{
 		params.ranks[band] = flash_band_rank(band);
-		params.reaches[band] = flash_reach(strays, band, 1 - join->recall);
+		params.reaches[band] = flash_pruning(strays, band, 1 - join->recall);
 	}
 	return params;
 }
@@ -97,7 +97,7 @@ flash_join_terms(const FlashJoin *join, const FlashJoinParams *params, double de
 {
 	FlashTerms terms = {.metric = join->metric, .scale = hash->scale, .error = hash->error};
 
-	flash_weigh(&terms, hash->weight);
+	flash_set_norm_terms(&terms, hash->norm);
 	terms = flash_estimate_terms(params, terms);
 	if (join->trusts_estimates)
 		return terms;
@@ -107,7 +107,7 @@ flash_join_terms(const FlashJoin *join, const FlashJoinParams *params, double de
 	else if (join->recall == 1)
 		terms.bias = 0; /* symbols rule out no gap for certain */
 	else if (params->kind == FLASH_SET)
-		terms.spread = flash_set_spread(hash->weight, deviations);
+		terms.spread = flash_set_spread(hash->norm, deviations);
 	else
 		terms.spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / params->width));
 	return terms;
@@ -126,7 +126,7 @@ query_of(const FlashPendingJoin *pending, size_t number)
 static float
 limit_key(const FlashQuery *full_query, double distance)
 {
-	if (full_query->terms.metric == FLASH_COSINE && full_query->hash->weight == 0)
+	if (full_query->terms.metric == FLASH_COSINE && full_query->hash->norm == 0)
 		return -INFINITY;
 	if (!(distance < INFINITY))
 		return FLT_MAX;
@@ -156,12 +156,12 @@ make_queries(void *argument, size_t task, int thread)
 			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
 			.source =
 				(uint32_t) FLASH_MIN(offset / segment->layout.row_size, segment->header->rows),
-			.stray_factor = 1,
+			.ratio_factor = 1,
 		};
 
 		/* The strays were measured on the segment's own rows. */
 		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
-			tiling->queries[i].stray_factor = flash_margin_ratio_factor(segment, asked->hash);
+			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, asked->hash);
 		full_query = query_of(pending, i);
 		tiling->queries[i].limit = limit_key(&full_query, asked->limit);
 	}
@@ -183,8 +183,8 @@ widest_gap(const FlashPendingJoin *pending)
 		if (full_query.terms.metric == FLASH_JACCARD)
 			widest = fmax(widest, limit);
 		else if (limit > -INFINITY)
-			widest = fmax(widest, flash_key_gap(&full_query, limit, tiling->params.lightest,
-												tiling->params.heaviest));
+			widest = fmax(widest, flash_key_dissimilarity(&full_query, limit, tiling->params.min_norm,
+												tiling->params.max_norm));
 	}
 	return widest;
 }

@@ -45,13 +45,13 @@ typedef struct FlashJoinParams
 	uint32_t width;
 	uint32_t wanted;
 	uint32_t kept;
-	float lightest;
-	float heaviest;
+	float min_norm;
+	float max_norm;
 	float max_error;
 	float between_chord;
 
 	float ranks[FLASH_RANK_BANDS];
-	FlashReach reaches[FLASH_RANK_BANDS]; /* for neighbours up to each of those ranks */
+	FlashPruning reaches[FLASH_RANK_BANDS]; /* for neighbours up to each of those ranks */
 	uint32_t may_be_far; /* whether rows of other directions may come before the neighbours */
 } FlashJoinParams;
 
@@ -64,7 +64,7 @@ typedef struct FlashTileQuery
 	uint32_t self;
 	uint32_t first_row; /* it finds no earlier one */
 	uint32_t source; /* the row whose hash it has; past the last row, others count on from there */
-	float stray_factor; /* see calibrate.h */
+	float ratio_factor; /* see calibrate.h */
 } FlashTileQuery;
 
 static_assert(sizeof(FlashTileQuery) == 48, "FlashTileQuery is sent");
@@ -96,7 +96,7 @@ typedef struct FlashProbeRound
 	float ceiling;
 	float floor;
 	float rank; /* about that of the last neighbour, among all rows */
-	FlashReach reach;
+	FlashPruning reach;
 } FlashProbeRound;
 
 /* Wilson's bound on the share of symbols that differ, and the gap at which so many do. */
@@ -112,11 +112,11 @@ flash_agreement_bound(const FlashJoinParams *params, const FlashTerms *terms, in
 	float sine;
 
 	if (params->kind == FLASH_SET)
-		return FLASH_MIN(FLASH_MAX(least * terms->bias - FLASH_GAP_ROUNDING, 0.0F), 1.0F);
+		return FLASH_MIN(FLASH_MAX(least * terms->bias - FLASH_SIMILARITY_ROUNDING, 0.0F), 1.0F);
 
 	/* Signs differ in the share that twice this angle has of pi.  Devices disagree on sinf(). */
 	sine = angle * (1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72))));
-	return FLASH_MAX(2 * sine * sine * terms->bias - FLASH_GAP_ROUNDING, 0.0F);
+	return FLASH_MAX(2 * sine * sine * terms->bias - FLASH_SIMILARITY_ROUNDING, 0.0F);
 }
 
 FLASH_INLINE float
@@ -127,7 +127,7 @@ flash_score_key(const FlashJoinParams *params, const FlashTerms *terms, int scor
 					? flash_product_bound(terms, score, hash->scale, hash->error)
 					: flash_agreement_bound(params, terms, score);
 
-	return flash_key(terms, terms->metric, gap, hash->weight);
+	return flash_key(terms, terms->metric, gap, hash->norm);
 }
 
 /* The terms under which keys are estimates without bias. */
@@ -139,7 +139,7 @@ flash_estimate_terms(const FlashJoinParams *params, FlashTerms terms)
 	return terms;
 }
 
-/* As flash_key_gap(), for vectors. */
+/* As flash_key_dissimilarity(), for vectors. */
 FLASH_INLINE float
 flash_widest_gap(const FlashJoinParams *params, const FlashTerms *terms, float key)
 {
@@ -151,13 +151,13 @@ flash_widest_gap(const FlashJoinParams *params, const FlashTerms *terms, float k
 	{
 		float ratio = sqrtf(FLASH_MAX(1 - key, 0.0F));
 
-		ratio = FLASH_MAX(ratio, params->lightest * terms->inverse_weight);
-		ratio = FLASH_MIN(ratio, params->heaviest * terms->inverse_weight);
+		ratio = FLASH_MAX(ratio, params->min_norm * terms->inverse_norm);
+		ratio = FLASH_MIN(ratio, params->max_norm * terms->inverse_norm);
 		if (ratio > 0 && ratio < FLASH_MAX_RATIO)
 			gap = (key - (ratio - 1) * (ratio - 1)) / (2 * ratio);
 	}
-	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && params->heaviest > 0)
-		gap = 1 + key / params->heaviest;
+	else if (terms->metric == FLASH_INNER_PRODUCT && key < 0 && params->max_norm > 0)
+		gap = 1 + key / params->max_norm;
 	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 2.0F);
 }
 
@@ -175,9 +175,9 @@ flash_row_threshold(const FlashJoinParams *params, FLASH_GLOBAL const FlashHash 
 
 	if (params->kind == FLASH_DENSE)
 	{
-		threshold.fixed = flash_is_ordinary(hash->weight) ? 1 / hash->scale : NAN;
-		threshold.by_norm = threshold.fixed * hash->weight;
-		threshold.by_inverse_norm = threshold.fixed / hash->weight;
+		threshold.fixed = flash_is_ordinary(hash->norm) ? 1 / hash->scale : NAN;
+		threshold.by_norm = threshold.fixed * hash->norm;
+		threshold.by_inverse_norm = threshold.fixed / hash->norm;
 	}
 	return threshold;
 }
@@ -195,7 +195,7 @@ flash_least_score(const FlashJoinParams *params, const FlashTerms *terms, float 
 		uint32_t middle = (low + high) / 2;
 		float gap = flash_agreement_bound(params, terms, (int) middle) - FLASH_THRESHOLD_ROUNDING;
 
-		if (flash_least_key(terms, gap, params->lightest, params->heaviest) <= eased)
+		if (flash_least_key(terms, gap, params->min_norm, params->max_norm) <= eased)
 			high = middle;
 		else
 			low = middle + 1;
@@ -216,16 +216,16 @@ flash_tile_query_threshold(const FlashJoinParams *params, const FlashTerms *term
 
 	if (params->kind != FLASH_DENSE)
 		threshold.fixed = (float) flash_least_score(params, terms, limit);
-	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_weight))
+	else if (fabsf(key) < 1e12F && terms->unit > 0 && flash_is_ordinary(1 / terms->inverse_norm))
 	{
 		float fixed = terms->metric == FLASH_COSINE ? 1 - key : 0;
 
 		if (terms->metric == FLASH_L2)
 		{
 			threshold.by_norm =
-				(1 - FLASH_THRESHOLD_ROUNDING) / 2 * terms->inverse_weight / terms->scale;
+				(1 - FLASH_THRESHOLD_ROUNDING) / 2 * terms->inverse_norm / terms->scale;
 			threshold.by_inverse_norm =
-				(1 - FLASH_THRESHOLD_ROUNDING - key) / 2 / terms->inverse_weight / terms->scale;
+				(1 - FLASH_THRESHOLD_ROUNDING - key) / 2 / terms->inverse_norm / terms->scale;
 		}
 		else if (terms->metric == FLASH_INNER_PRODUCT)
 			threshold.by_inverse_norm = -key / terms->scale;
@@ -294,7 +294,7 @@ FLASH_INLINE FlashProbeRound
 flash_reaching(const FlashJoinParams *params, FlashProbeRound plan, float rank)
 {
 	plan.rank = FLASH_MAX(plan.rank, rank);
-	plan.reach.inverse_stray = plan.reach.inverse_between = 0;
+	plan.reach.inverse_ratio = plan.reach.inverse_between = 0;
 	for (uint32_t band = FLASH_RANK_BANDS; band-- > 0;)
 	{
 		if (plan.rank <= params->ranks[band])
@@ -327,7 +327,7 @@ flash_telling_top(const FlashTileQuery *query, float floor, FLASH_GLOBAL const f
 		float score = scores[cell * stride];
 
 		if (score > top &&
-			(score < floor || !flash_is_used_up(&query->terms, cells[cell],
+			(score < floor || !flash_cell_is_within(&query->terms, cells[cell],
 												score * query->terms.scale, query->limit)))
 			top = score;
 	}
@@ -353,7 +353,7 @@ flash_next_probe_round(const FlashJoinParams *params, const FlashTileQuery *quer
 	plan = flash_reaching(params, plan, (float) before);
 	if (round == 1)
 		plan.top = flash_telling_top(query, plan.floor, scores, stride, cells, count);
-	plan.reach = flash_extend_reach(plan.reach, query->stray_factor, plan.top * scale, gap);
+	plan.reach = flash_relax_pruning(plan.reach, query->ratio_factor, plan.top * scale, gap);
 
 	plan.ceiling = plan.floor;
 	plan.floor = -INFINITY;
@@ -363,7 +363,7 @@ flash_next_probe_round(const FlashJoinParams *params, const FlashTileQuery *quer
 		float chord = sqrtf(2 * gap);
 		float between = chord < params->between_chord ? 2 * gap / params->between_chord : chord;
 		float lag =
-			FLASH_MAX(chord / plan.reach.inverse_stray, between / plan.reach.inverse_between);
+			FLASH_MAX(chord / plan.reach.inverse_ratio, between / plan.reach.inverse_between);
 
 		lag *= round < FLASH_ROUNDS - 1 ? FLASH_SECOND_ROUND_SHARE : 1;
 		plan.floor = FLASH_MIN(plan.top - lag / scale, plan.ceiling);
@@ -385,7 +385,7 @@ flash_visits(const FlashJoinParams *params, const FlashTileQuery *query,
 	float lag = (plan->top - score) * query->terms.scale;
 	float gap = flash_margin_bound(plan->reach, params->between_chord, lag);
 
-	return flash_least_key(&query->terms, gap, cell.lightest, cell.heaviest) <= query->limit;
+	return flash_least_key(&query->terms, gap, cell.min_norm, cell.max_norm) <= query->limit;
 }
 
 #endif /* FLASH_JOIN_TILE_QUERY_H */

@@ -89,7 +89,7 @@ least_score(const State *state)
 {
 	/* No bounds are wider than those of a small set. */
 	FlashTerms terms = flash_join_terms(&state->join, &state->params, state->deviations,
-										&(FlashHash){.weight = 1});
+										&(FlashHash){.norm = 1});
 
 	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
 }
@@ -516,7 +516,7 @@ flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources
 		.selfjoin = selfjoin,
 		.params = {.kind = selfjoin->shape.kind,
 				   .width = flash_code_width(&selfjoin->shape),
-				   .heaviest = 1},
+				   .max_norm = 1},
 		.join = {.metric = selfjoin->metric,
 				 .recall = selfjoin->recall,
 				 .trusts_estimates = selfjoin->trusts_estimates},

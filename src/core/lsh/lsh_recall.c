@@ -24,7 +24,7 @@ bounded_retention(const float *retention, uint32_t probe, float own)
 }
 
 void
-flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const FlashSpelling *query,
+flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const FlashTableKeys *query,
 				   uint32_t probes)
 {
 	const FlashTables *tables = &segment->header->tables;
@@ -66,7 +66,7 @@ own_retention(const FlashSegment *segment, uint64_t row)
 {
 	const FlashSegmentHeader *header = segment->header;
 	const FlashTables *tables = &header->tables;
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 	float total = 0;
 
 	flash_family(&header->shape)->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
@@ -88,7 +88,7 @@ own_retention(const FlashSegment *segment, uint64_t row)
  * nearest of the rows found, or else it fills their ranks to the farthest.
  */
 void
-flash_probing_heed(FlashProbing *probing, const FlashSegment *segment, const FlashTopK *found)
+flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment, const FlashTopK *found)
 {
 	size_t count = (size_t) segment->header->tables.count * probing->probes;
 	const FlashCandidate *nearest = found->candidates;

@@ -20,11 +20,11 @@ typedef struct FlashProbing
 
 /* The arrays come from flash_alloc(). */
 extern void flash_probing_init(FlashProbing *probing, const FlashSegment *segment,
-							   const FlashSpelling *query, uint32_t probes);
+							   const FlashTableKeys *query, uint32_t probes);
 extern void flash_probing_free(FlashProbing *probing);
 
 /* Lowers the retention to allow for crowds of near-duplicates among the rows that were found. */
-extern void flash_probing_heed(FlashProbing *probing, const FlashSegment *segment,
+extern void flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment,
 							   const FlashTopK *found);
 
 /*

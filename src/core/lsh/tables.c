@@ -73,7 +73,7 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 }
 
 void
-flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling)
+flash_keys_from_signs(const FlashTables *tables, FlashTableKeys *spelling)
 {
 	const float *projection = spelling->projections;
 
@@ -89,8 +89,8 @@ flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling)
 }
 
 void
-flash_spell_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
-				 FlashSpelling *spelling)
+flash_keys_from_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
+				 FlashTableKeys *spelling)
 {
 	uint32_t bits = tables->hashes * hash_bits;
 	uint64_t waiting = 0;
@@ -126,7 +126,7 @@ least_sure(const float *projections, uint32_t hashes, uint32_t taken)
 }
 
 void
-flash_probe_keys(const FlashTables *tables, const FlashSpelling *spelling, uint32_t table,
+flash_probe_keys(const FlashTables *tables, const FlashTableKeys *spelling, uint32_t table,
 				 uint32_t probes, uint32_t *keys)
 {
 	const float *projections = spelling->projections + (size_t) table * tables->hashes;

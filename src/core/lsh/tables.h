@@ -54,25 +54,25 @@ typedef struct FlashReservoir
 } FlashReservoir;
 
 /* A hash's key in each table, and how sure each part of it is. */
-typedef struct FlashSpelling
+typedef struct FlashTableKeys
 {
 	uint32_t keys[FLASH_MAX_TABLES];
 	uint32_t hash_bits;									  /* the rest is set only where this is 1 */
 	float projections[FLASH_MAX_TABLES * FLASH_KEY_BITS]; /* table by table */
 	float radius;										  /* the length of what was projected */
 	float error;
-} FlashSpelling;
+} FlashTableKeys;
 
 /* Gives fewer reservoirs and insert probes than were asked for if the tables would be too large. */
 extern FlashTables flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options,
 									 uint32_t rows);
 
 /* Sets the keys to the signs of the projections. */
-extern void flash_spell_signs(const FlashTables *tables, FlashSpelling *spelling);
+extern void flash_keys_from_signs(const FlashTables *tables, FlashTableKeys *spelling);
 
 /* Sets the keys to the runs of bits that a code starts with.  512 bytes do for any tables. */
-extern void flash_spell_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
-							 FlashSpelling *spelling);
+extern void flash_keys_from_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
+							 FlashTableKeys *spelling);
 
 /*
  * Gives the keys of a table's first 'probes' buckets.  Probe i flips those of the least sure hashes
@@ -81,7 +81,7 @@ extern void flash_spell_code(const FlashTables *tables, const uint8_t *code, uin
  * A hash of several bits has no one likely other value, so it is blanked instead.  Such a probe
  * finds the rows that were filed under it, and is of no use beyond the insert probes.
  */
-extern void flash_probe_keys(const FlashTables *tables, const FlashSpelling *spelling,
+extern void flash_probe_keys(const FlashTables *tables, const FlashTableKeys *spelling,
 							 uint32_t table, uint32_t probes, uint32_t *keys);
 
 static inline uint32_t

@@ -12,11 +12,11 @@
 #endif
 
 /* How a cell's lag bounds the chord of its rows: 1 over the strays of calibrate.h. */
-typedef struct FlashReach
+typedef struct FlashPruning
 {
-	float inverse_stray;   /* 0 if it does not */
+	float inverse_ratio;   /* 0 if it does not */
 	float inverse_between; /* the same for a query between the rows */
-} FlashReach;
+} FlashPruning;
 
 /*
  * The least gap of a row whose code has this product with the query's.
@@ -33,15 +33,15 @@ flash_product_bound(const FlashTerms *terms, int score, float scale, float row_e
 	float gap = FLASH_MAX(1 - similarity, 0.0F);
 
 	gap -= error * (terms->bias * similarity * error +
-					terms->spread * sqrtf(2 * (gap + FLASH_GAP_ROUNDING)));
-	return FLASH_MAX(gap - FLASH_GAP_ROUNDING, 0.0F);
+					terms->spread * sqrtf(2 * (gap + FLASH_SIMILARITY_ROUNDING)));
+	return FLASH_MAX(gap - FLASH_SIMILARITY_ROUNDING, 0.0F);
 }
 
 /* The least gap in a cell with this lag.  The second stray counts in full from the chord on. */
 FLASH_INLINE float
-flash_margin_bound(FlashReach reach, float between_chord, float lag)
+flash_margin_bound(FlashPruning reach, float between_chord, float lag)
 {
-	float own = lag * reach.inverse_stray;
+	float own = lag * reach.inverse_ratio;
 	float between = lag * reach.inverse_between;
 	float square = between * FLASH_MAX(between, between_chord);
 
@@ -54,29 +54,29 @@ flash_margin_bound(FlashReach reach, float between_chord, float lag)
  * 'top' is the cosine from which lags are counted.  If a row needs a greater one, as when another
  * segment has the query's neighbours, the difference counts against the lag that the factor adds.
  */
-FLASH_INLINE FlashReach
-flash_extend_reach(FlashReach reach, float factor, float top, float gap)
+FLASH_INLINE FlashPruning
+flash_relax_pruning(FlashPruning reach, float factor, float top, float gap)
 {
 	float lead = FLASH_MAX(1 - gap - top, 0.0F);
 
-	factor -= lead * reach.inverse_stray / sqrtf(2 * (gap + FLASH_GAP_ROUNDING));
+	factor -= lead * reach.inverse_ratio / sqrtf(2 * (gap + FLASH_SIMILARITY_ROUNDING));
 	factor = FLASH_MAX(factor, 1.0F);
-	reach.inverse_stray /= factor;
+	reach.inverse_ratio /= factor;
 	reach.inverse_between /= factor;
 	return reach;
 }
 
 /* The least key of a row at this gap or more, with a weight in the given range. */
 FLASH_INLINE float
-flash_least_key(const FlashTerms *terms, float gap, float lightest, float heaviest)
+flash_least_key(const FlashTerms *terms, float gap, float min_norm, float max_norm)
 {
-	float weight = terms->metric == FLASH_INNER_PRODUCT && gap > 1 ? lightest : heaviest;
+	float weight = terms->metric == FLASH_INNER_PRODUCT && gap > 1 ? min_norm : max_norm;
 
 	if (terms->metric == FLASH_L2)
 	{
-		weight = terms->unit * (1 - gap) / terms->inverse_weight;
-		weight = FLASH_MAX(weight, lightest);
-		weight = FLASH_MIN(weight, heaviest);
+		weight = terms->unit * (1 - gap) / terms->inverse_norm;
+		weight = FLASH_MAX(weight, min_norm);
+		weight = FLASH_MIN(weight, max_norm);
 	}
 	return terms->metric == FLASH_JACCARD ? gap : flash_key(terms, terms->metric, gap, weight);
 }
@@ -87,9 +87,9 @@ flash_least_key(const FlashTerms *terms, float gap, float lightest, float heavie
  * about the query's other neighbours, so lags are counted from the nearest cell that is not.
  */
 FLASH_INLINE bool
-flash_is_used_up(const FlashTerms *terms, FlashCell cell, float cosine, float limit)
+flash_cell_is_within(const FlashTerms *terms, FlashCell cell, float cosine, float limit)
 {
-	float weight = 0.5F * cell.lightest + 0.5F * cell.heaviest;
+	float weight = 0.5F * cell.min_norm + 0.5F * cell.max_norm;
 
 	return flash_key(terms, terms->metric, 1 - cosine * cell.length, weight) <= limit;
 }

@@ -82,7 +82,7 @@ normalise(const FlashValue *value, uint32_t width, float *unit)
 	inverse = 1 / norm;
 	for (size_t i = 0; i < width; i++)
 		unit[i] = (float) (unit[i] * inverse);
-	return (float) fmax(norm / FLASH_WEIGHT_UNIT, FLT_MIN);
+	return (float) fmax(norm / FLASH_NORM_UNIT, FLT_MIN);
 }
 
 FLASH_INLINE FlashCodeSums
@@ -143,7 +143,7 @@ subtract_centre(const FlashHash *hash, uint32_t width, const float *centre, floa
 }
 
 FLASH_INLINE void
-bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
 {
 	const FlashTerms *terms = &query->terms;
 	const int16_t *operand = query->operand;
@@ -170,10 +170,10 @@ FLASH_SIMD_VARIANTS(void, encode, (const float *direction, uint32_t width, Flash
 FLASH_SIMD_VARIANTS(void, subtract_centre,
 					(const FlashHash *hash, uint32_t width, const float *centre, float *result),
 					subtract_centre(hash, width, centre, result))
-FLASH_SIMD_VARIANTS(void, bound_gaps,
+FLASH_SIMD_VARIANTS(void, bound_codes,
 					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 					 float *gaps),
-					bound_gaps(query, hashes, count, gaps))
+					bound_codes(query, hashes, count, gaps))
 
 float
 flash_sum_squares(const float *x, uint32_t width)
@@ -215,7 +215,7 @@ hash_direction(const FlashShape *shape, const FlashValue *value, FlashHash *hash
 {
 	uint32_t width = flash_dense_width(shape);
 
-	hash->weight = flash_dense_normalise(value, width, direction);
+	hash->norm = flash_dense_normalise(value, width, direction);
 	flash_rotate(direction, width, shape->seed);
 	FLASH_SIMD_PICK(encode)(direction, width, hash);
 }
@@ -257,10 +257,10 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 }
 
 static void
-dense_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+dense_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 				 float *gaps)
 {
-	FLASH_SIMD_PICK(bound_gaps)(query, hashes, count, gaps);
+	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
 }
 
 /*
@@ -269,7 +269,7 @@ dense_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32
  */
 static void
 dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-			FlashSpelling *spelling)
+			FlashTableKeys *spelling)
 {
 	const FlashSegmentHeader *header = segment->header;
 	uint32_t width = flash_dense_width(&header->shape);
@@ -284,7 +284,7 @@ dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *dir
 
 	spelling->radius = sqrtf(flash_sum_squares(residual, width));
 	spelling->error = hash->error;
-	flash_spell_signs(&header->tables, spelling);
+	flash_keys_from_signs(&header->tables, spelling);
 }
 
 /*
@@ -292,7 +292,7 @@ dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *dir
  * projections are then the query's, plus normal noise that grows with the tangent of that angle.
  */
 static void
-dense_flip_chances(const FlashSegment *segment, const FlashSpelling *query, double gap,
+dense_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
 				   float *chances)
 {
 	const FlashSegmentHeader *header = segment->header;
@@ -314,7 +314,7 @@ const FlashFamily flash_dense_family = {
 	.operand_size = dense_operand_size,
 	.hash = dense_hash,
 	.prepare = dense_prepare,
-	.bound_gaps = dense_bound_gaps,
+	.bound_codes = dense_bound_codes,
 	.spell = dense_spell,
 	.flip_chances = dense_flip_chances,
 };

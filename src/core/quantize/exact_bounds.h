@@ -15,10 +15,10 @@
 #endif
 
 /* The chance that one inequality may fail for one row.  No row is subject to more than two. */
-#define FLASH_STRICT_CHANCE 4e-13
+#define FLASH_EXACT_CHANCE 4e-13
 
 /* Hashing the features multiplies a squared length by more than this, with at most that chance. */
-#define FLASH_MAX_STRETCH 1.7F
+#define FLASH_MAX_DISTORTION 1.7F
 
 /* Covers the cutting of a sparse vector's numbers and projections to integers. */
 #define FLASH_LEVEL_ROUNDING 2e-3F
@@ -32,7 +32,7 @@
  * of the query's residual.  Their lengths are known, and 'tilt' bounds their squared cosine.
  */
 FLASH_INLINE float
-flash_strict_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
+flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
 					 float estimate)
 {
 	float square = row_radius * row_radius;
@@ -46,7 +46,7 @@ flash_strict_product(const FlashFastscanTerms *terms, float radius, float row_ra
 
 /* The least gap of a row with such a product.  All of its code's error may point at the query. */
 FLASH_INLINE float
-flash_strict_dense_gap(const FlashFastscanTerms *terms, float radius, float row_radius,
+flash_exact_dense_bound(const FlashFastscanTerms *terms, float radius, float row_radius,
 					   float product)
 {
 	float square = (radius * radius - terms->slack) + (row_radius * row_radius - 2 * product);
@@ -57,11 +57,11 @@ flash_strict_dense_gap(const FlashFastscanTerms *terms, float radius, float row_
 
 /* The least gap of any row whose residual is no longer than this, by the triangle inequality. */
 FLASH_INLINE float
-flash_strict_cell_gap(const FlashFastscanTerms *terms, float radius, float greatest_radius)
+flash_exact_cell_bound(const FlashFastscanTerms *terms, float radius, float greatest_radius)
 {
 	float row_radius = FLASH_MIN(greatest_radius, radius);
 
-	return flash_strict_dense_gap(terms, radius, row_radius, radius * row_radius);
+	return flash_exact_dense_bound(terms, radius, row_radius, radius * row_radius);
 }
 
 /*
@@ -71,7 +71,7 @@ flash_strict_cell_gap(const FlashFastscanTerms *terms, float radius, float great
  * angles to the row is at least as long, once hashed, as the sine of that angle says.
  */
 FLASH_INLINE float
-flash_strict_sparse_gap(const FlashTerms *terms, int sum, float scale)
+flash_exact_sparse_bound(const FlashTerms *terms, int sum, float scale)
 {
 	/* Each entry is rounded by up to half a step. */
 	int most = sum - (int) (FLASH_PROJECTIONS / 8 * (FLASH_FASTSCAN_TOP - 1));
@@ -82,7 +82,7 @@ flash_strict_sparse_gap(const FlashTerms *terms, int sum, float scale)
 	float sine = sqrtf(FLASH_MAX(square, 0.0F)) * terms->bias - FLASH_LEVEL_ROUNDING;
 
 	sine = FLASH_MIN(FLASH_MAX(sine, 0.0F), 1.0F);
-	return scale > 0 ? FLASH_MAX(1 - FLASH_GAP_ROUNDING - sqrtf(1 - sine * sine), 0.0F) : 0;
+	return scale > 0 ? FLASH_MAX(1 - FLASH_SIMILARITY_ROUNDING - sqrtf(1 - sine * sine), 0.0F) : 0;
 }
 
 /*
@@ -94,7 +94,7 @@ flash_strict_sparse_gap(const FlashTerms *terms, int sum, float scale)
  * of bins whose least element is shared, and so the number of such elements.
  */
 FLASH_INLINE float
-flash_strict_set_gap(const FlashTerms *terms, int unequal, float size)
+flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
 {
 	const float bins = FLASH_SET_BINS;
 	float total = terms->unit + size;
@@ -116,7 +116,7 @@ flash_strict_set_gap(const FlashTerms *terms, int unequal, float size)
 	float likely = (part + sqrtf(part * part + 4 * (1 + share) * mean * mean)) / (2 * (1 + share));
 	float shared = FLASH_MIN(certain, likely);
 
-	return total > 0 ? FLASH_MAX(1 - FLASH_GAP_ROUNDING - shared / (total - shared), 0.0F) : 0;
+	return total > 0 ? FLASH_MAX(1 - FLASH_SIMILARITY_ROUNDING - shared / (total - shared), 0.0F) : 0;
 }
 
 #endif /* FLASH_QUANTIZE_EXACT_BOUNDS_H */

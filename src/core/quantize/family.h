@@ -12,9 +12,9 @@
 #include "core/quantize/query.h"
 
 typedef struct FlashSegment FlashSegment;
-typedef struct FlashSpelling FlashSpelling;
+typedef struct FlashTableKeys FlashTableKeys;
 
-/* The most hashes that one call of 'bound_gaps' takes. */
+/* The most hashes that one call of 'bound_codes' takes. */
 #define FLASH_BLOCK_ROWS 32
 
 typedef struct FlashFamily
@@ -40,15 +40,15 @@ typedef struct FlashFamily
 	void (*prepare)(FlashQuery *query, const FlashValue *value);
 
 	/* Gives a lower bound on the gap between the query and each hash. */
-	void (*bound_gaps)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+	void (*bound_codes)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 					   float *gaps);
 
 	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
 	void (*spell)(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-				  FlashSpelling *spelling);
+				  FlashTableKeys *spelling);
 
 	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
-	void (*flip_chances)(const FlashSegment *segment, const FlashSpelling *query, double gap,
+	void (*flip_chances)(const FlashSegment *segment, const FlashTableKeys *query, double gap,
 						 float *chances);
 } FlashFamily;
 

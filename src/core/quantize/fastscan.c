@@ -117,7 +117,7 @@ allow_all_errors(FlashFastscanTerms *terms, const FlashQuery *query, float error
 	uint32_t width = flash_dense_width(&query->shape);
 	uint32_t tables = width / FLASH_FASTSCAN_BITS;
 	double cosine =
-		width < LEAST_RANDOM_WIDTH ? 1 : flash_chance_cosine(width - 1, FLASH_STRICT_CHANCE);
+		width < LEAST_RANDOM_WIDTH ? 1 : flash_chance_cosine(width - 1, FLASH_EXACT_CHANCE);
 
 	terms->base = terms->step * (float) (tables * (0.5 - FLASH_FASTSCAN_TOP / 2.0));
 	terms->slack = SQUARE_ROUNDING(width);

@@ -81,7 +81,7 @@ flash_fastscan_product(const FlashFastscanTerms *terms, float radius, const Flas
 
 /* A lower bound on the gap, from that estimate and the lengths of the two residuals. */
 FLASH_INLINE float
-flash_product_gap(const FlashFastscanTerms *terms, float radius, float row_radius, float product)
+flash_signature_bound(const FlashFastscanTerms *terms, float radius, float row_radius, float product)
 {
 	float most = radius * row_radius;
 	float room = fabsf(most * most * terms->growth - product * product);

@@ -45,14 +45,14 @@ typedef struct FlashValue
 
 /* A vector's weight is its norm in this unit, in which the norm of any floats fits a float.
  * A set's is its size. */
-#define FLASH_WEIGHT_UNIT 65536.0
+#define FLASH_NORM_UNIT 65536.0
 
 /* What is kept of a value: its weight exactly, and its direction roughly.  Stored in records.
  * dense.h, projection.h and minhash.h describe the codes.  A set has no scale, and only a dense
  * vector has an error. */
 typedef struct FlashHash
 {
-	float weight; /* 0 only for a zero vector or an empty set */
+	float norm; /* 0 only for a zero vector or an empty set */
 	float scale;  /* the code times this is a unit vector ... */
 	float error;  /* ... at most this far from the value's direction */
 	uint8_t code[];

@@ -215,7 +215,7 @@ compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t c
 
 /* The largest similarity that explains the share of equal bins: Wilson's bound. */
 FLASH_INLINE void
-bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
 {
 	float spread = query->terms.spread;
 	float doubt = spread * spread;
@@ -231,9 +231,9 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 		FlashTerms terms = query->terms;
 
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = hashes[row]->weight;
+			gaps[row] = hashes[row]->norm;
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = flash_strict_set_gap(&terms, unequal[row], gaps[row]);
+			gaps[row] = flash_exact_set_bound(&terms, unequal[row], gaps[row]);
 		return;
 	}
 
@@ -243,15 +243,15 @@ bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t cou
 		float most =
 			(share + doubt / 2 + spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
 
-		gaps[row] = flash_clamp((1 - most) * query->terms.bias - FLASH_GAP_ROUNDING, 0, 1);
+		gaps[row] = flash_clamp((1 - most) * query->terms.bias - FLASH_SIMILARITY_ROUNDING, 0, 1);
 	}
 }
 
 FLASH_SIMD_VARIANTS(void, encode, (const uint32_t *bins, uint8_t *code), encode(bins, code))
-FLASH_SIMD_VARIANTS(void, bound_gaps,
+FLASH_SIMD_VARIANTS(void, bound_codes,
 					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 					 float *gaps),
-					bound_gaps(query, hashes, count, gaps))
+					bound_codes(query, hashes, count, gaps))
 
 static void
 set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
@@ -259,7 +259,7 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	uint64_t salt = flash_element_salt(shape->seed);
 	uint32_t bins[FLASH_SET_BINS];
 
-	*hash = (FlashHash){.weight = (float) value->count};
+	*hash = (FlashHash){.norm = (float) value->count};
 	if (value->count == 0)
 	{
 		memset(hash->code, 0, CODE_SIZE);
@@ -317,7 +317,7 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 	if (flash_is_exact(query))
 	{
 		query->terms.scale = (float) mask_filled_bins(&query->shape, value, mask);
-		query->terms.spread = (float) -log(FLASH_STRICT_CHANCE);
+		query->terms.spread = (float) -log(FLASH_EXACT_CHANCE);
 	}
 	else
 	{
@@ -328,20 +328,20 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 }
 
 static void
-set_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+set_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
 {
-	FLASH_SIMD_PICK(bound_gaps)(query, hashes, count, gaps);
+	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
 }
 
 static void
 set_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-		  FlashSpelling *spelling)
+		  FlashTableKeys *spelling)
 {
-	flash_spell_code(&segment->header->tables, hash->code, FLASH_SYMBOL_BITS, spelling);
+	flash_keys_from_code(&segment->header->tables, hash->code, FLASH_SYMBOL_BITS, spelling);
 }
 
 static void
-set_flip_chances(const FlashSegment *segment, const FlashSpelling *query, double gap,
+set_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
 				 float *chances)
 {
 	const FlashTables *tables = &segment->header->tables;
@@ -359,7 +359,7 @@ const FlashFamily flash_set_family = {
 	.operand_size = set_operand_size,
 	.hash = set_hash,
 	.prepare = set_prepare,
-	.bound_gaps = set_bound_gaps,
+	.bound_codes = set_bound_codes,
 	.spell = set_spell,
 	.flip_chances = set_flip_chances,
 };

@@ -37,7 +37,7 @@ flash_projection_begin(const FlashValue *value, FlashHash *hash)
 {
 	double norm = sqrt(flash_dense_dot(value->numbers, value->numbers, (int) value->count));
 
-	hash->weight = norm > 0 ? (float) fmax(norm / FLASH_WEIGHT_UNIT, FLT_MIN) : 0;
+	hash->norm = norm > 0 ? (float) fmax(norm / FLASH_NORM_UNIT, FLT_MIN) : 0;
 	return norm > 0 ? FLASH_FEATURE_NORM / norm : 0;
 }
 
@@ -136,8 +136,8 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
 
 	if (flash_is_exact(query))
 	{
-		terms->bias = (float) (norm / FLASH_FEATURE_NORM) / sqrtf(PARTS * FLASH_MAX_STRETCH);
-		terms->spread = (float) flash_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_STRICT_CHANCE);
+		terms->bias = (float) (norm / FLASH_FEATURE_NORM) / sqrtf(PARTS * FLASH_MAX_DISTORTION);
+		terms->spread = (float) flash_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_EXACT_CHANCE);
 	}
 	else if (norm > 0)
 	{
@@ -151,7 +151,7 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
  * keeping only the signs and rounding the query, and 1 - c^2 for hashing the features.
  */
 static void
-sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 				  float *gaps)
 {
 	const FlashTerms *terms = &query->terms;
@@ -167,7 +167,7 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 	if (flash_is_exact(query))
 	{
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = flash_strict_sparse_gap(terms, sums[row], hashes[row]->scale);
+			gaps[row] = flash_exact_sparse_bound(terms, sums[row], hashes[row]->scale);
 		return;
 	}
 
@@ -187,11 +187,11 @@ sparse_bound_gaps(const FlashQuery *query, const FlashHash *const *hashes, uint3
 
 static void
 sparse_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-			 FlashSpelling *spelling)
+			 FlashTableKeys *spelling)
 {
 	const FlashTables *tables = &segment->header->tables;
 
-	flash_spell_code(tables, hash->code, 1, spelling);
+	flash_keys_from_code(tables, hash->code, 1, spelling);
 
 	/* A row has no magnitudes, so its insert probes take its hashes in their order. */
 	if (direction || tables->insert_probes > 1)
@@ -200,11 +200,11 @@ sparse_spell(const FlashSegment *segment, const FlashHash *hash, const float *di
 }
 
 static void
-sparse_flip_chances(const FlashSegment *segment, const FlashSpelling *query, double gap,
+sparse_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
 					float *chances)
 {
 	const FlashTables *tables = &segment->header->tables;
-	double cosine = 1 - gap * (1 + GAP_DISTORTION) - FLASH_GAP_ROUNDING;
+	double cosine = 1 - gap * (1 + GAP_DISTORTION) - FLASH_SIMILARITY_ROUNDING;
 	double noise = sqrt((1 - cosine * cosine) / FLASH_PROJECTIONS) / cosine;
 
 	for (uint32_t i = 0; i < tables->count * tables->hashes; i++)
@@ -220,7 +220,7 @@ const FlashFamily flash_sparse_family = {
 	.operand_size = sparse_operand_size,
 	.hash = sparse_hash,
 	.prepare = sparse_prepare,
-	.bound_gaps = sparse_bound_gaps,
+	.bound_codes = sparse_bound_codes,
 	.spell = sparse_spell,
 	.flip_chances = sparse_flip_chances,
 };

@@ -13,7 +13,7 @@
 #define KEY_ROUNDING 1e-6
 
 /* Covers weights too small for a float, which are stored as the smallest. */
-#define NORM_ROUNDING (4 * FLT_MIN * FLASH_WEIGHT_UNIT)
+#define NORM_ROUNDING (4 * FLT_MIN * FLASH_NORM_UNIT)
 
 /* Counted like further terms of a sum: the products, the differences, and errors in errors. */
 #define OTHER_ROUNDINGS(terms) (4 + (terms) / 256)
@@ -59,7 +59,7 @@ flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue
 	query->operand_size = flash_family(shape)->operand_size(shape);
 	query->operand = flash_alloc(query->operand_size);
 	flash_family(shape)->prepare(query, value);
-	flash_weigh(&query->terms, query->hash->weight);
+	flash_set_norm_terms(&query->terms, query->hash->norm);
 }
 
 /* Each term may cost half an epsilon.  A cosine has that in its product, and again in its norms. */
@@ -72,23 +72,23 @@ flash_float_rounding(uint32_t terms)
 }
 
 static bool
-suits_floats(float lightest, float heaviest)
+suits_floats(float min_norm, float max_norm)
 {
-	return heaviest == 0 || (lightest * FLASH_WEIGHT_UNIT >= LEAST_FLOAT_NORM &&
-							 heaviest * FLASH_WEIGHT_UNIT <= GREATEST_FLOAT_NORM);
+	return max_norm == 0 || (min_norm * FLASH_NORM_UNIT >= LEAST_FLOAT_NORM &&
+							 max_norm * FLASH_NORM_UNIT <= GREATEST_FLOAT_NORM);
 }
 
 bool
-flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest)
+flash_bounds_cover(const FlashQuery *query, float min_norm, float max_norm)
 {
-	return query->rounding == 0 || (suits_floats(lightest, heaviest) &&
-									suits_floats(query->hash->weight, query->hash->weight));
+	return query->rounding == 0 || (suits_floats(min_norm, max_norm) &&
+									suits_floats(query->hash->norm, query->hash->norm));
 }
 
 double
 flash_key_distance(const FlashQuery *query, float key)
 {
-	double norm = query->hash->weight * FLASH_WEIGHT_UNIT;
+	double norm = query->hash->norm * FLASH_NORM_UNIT;
 
 	if (isinf(key))
 		return key;
@@ -109,7 +109,7 @@ flash_key_distance(const FlashQuery *query, float key)
 			return key < 1 ? key * (1 - KEY_ROUNDING) : key;
 		case FLASH_INNER_PRODUCT:
 		{
-			double product = key * FLASH_WEIGHT_UNIT;
+			double product = key * FLASH_NORM_UNIT;
 			double doubt = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
 
 			/*
@@ -156,10 +156,10 @@ flash_distance_key(const FlashQuery *query, double distance)
 }
 
 double
-flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest)
+flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, float max_norm)
 {
 	const double any = 2;
-	double inverse = query->terms.inverse_weight;
+	double inverse = query->terms.inverse_norm;
 
 	if (query->terms.unit == 0 || isinf(key))
 		return any;
@@ -171,14 +171,14 @@ flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest
 			/* The ray from the origin that touches the ball around the query. */
 			double ratio = sqrt(fmax(0, 1.0 - key));
 
-			ratio = fmin(fmax(ratio, lightest * inverse), heaviest * inverse);
+			ratio = fmin(fmax(ratio, min_norm * inverse), max_norm * inverse);
 			return ratio > 0 ? fmax(0, (key - (ratio - 1) * (ratio - 1)) / (2 * ratio)) : any;
 		}
 		case FLASH_COSINE:
 		case FLASH_JACCARD:
 			return key;
 		case FLASH_INNER_PRODUCT:
-			return key < 0 && heaviest > 0 ? fmax(0, 1.0 + key / heaviest) : any;
+			return key < 0 && max_norm > 0 ? fmax(0, 1.0 + key / max_norm) : any;
 	}
 	__builtin_unreachable();
 }

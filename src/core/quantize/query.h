@@ -34,7 +34,7 @@ typedef struct FlashTerms
 {
 	uint32_t metric; /* a FlashMetric */
 	float unit;		 /* 1, or 0 for a zero vector; a set's size */
-	float inverse_weight;
+	float inverse_norm;
 	float scale;  /* the operand times this is a unit vector ... */
 	float error;  /* ... at most this far from the query's direction */
 	float bias;	  /* how much the square of an error shrinks a similarity */
@@ -62,7 +62,7 @@ typedef struct FlashQuery
 #define FLASH_CELLS_MISS_SHARE 0.55
 
 /* Covers the rounding in a similarity. */
-#define FLASH_GAP_ROUNDING 1e-6F
+#define FLASH_SIMILARITY_ROUNDING 1e-6F
 
 /* Keeps the square of a ratio of weights finite. */
 #define FLASH_MAX_RATIO 1e18F
@@ -91,13 +91,13 @@ extern double flash_key_distance(const FlashQuery *query, float key);
 extern float flash_distance_key(const FlashQuery *query, double distance);
 
 /* The widest gap at which a row with a weight in the given range can have this key. */
-extern double flash_key_gap(const FlashQuery *query, float key, float lightest, float heaviest);
+extern double flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, float max_norm);
 
 /*
  * Whether the bounds hold for all rows with weights in this range.  They do not where sums in
  * single precision may overflow or vanish, for the distance is then no longer the vectors'.
  */
-extern bool flash_bounds_cover(const FlashQuery *query, float lightest, float heaviest);
+extern bool flash_bounds_cover(const FlashQuery *query, float min_norm, float max_norm);
 
 static inline bool
 flash_is_exact(const FlashQuery *query)
@@ -107,17 +107,17 @@ flash_is_exact(const FlashQuery *query)
 
 /* Sets the terms that follow from the query's weight and the metric. */
 static inline void
-flash_weigh(FlashTerms *terms, float weight)
+flash_set_norm_terms(FlashTerms *terms, float weight)
 {
 	terms->unit = terms->metric == FLASH_JACCARD ? weight : (float) (weight > 0);
-	terms->inverse_weight = weight > 0 ? 1 / weight : (float) FLASH_WEIGHT_UNIT;
+	terms->inverse_norm = weight > 0 ? 1 / weight : (float) FLASH_NORM_UNIT;
 }
 
 /* 'metric' is terms->metric, passed apart so that a loop can be compiled for each. */
 FLASH_INLINE float
 flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)
 {
-	float ratio = FLASH_MIN(weight * terms->inverse_weight, FLASH_MAX_RATIO);
+	float ratio = FLASH_MIN(weight * terms->inverse_norm, FLASH_MAX_RATIO);
 
 	switch (metric)
 	{

@@ -40,10 +40,10 @@ flash_refine_flush(FlashRefiner *refiner)
 	const FlashTerms *terms = &query->terms;
 	float gaps[FLASH_BLOCK_ROWS];
 
-	flash_family(&query->shape)->bound_gaps(query, refiner->hashes, refiner->count, gaps);
+	flash_family(&query->shape)->bound_codes(query, refiner->hashes, refiner->count, gaps);
 	for (uint32_t i = 0; i < refiner->count; i++)
 	{
-		float bound = flash_key(terms, terms->metric, gaps[i], refiner->hashes[i]->weight);
+		float bound = flash_key(terms, terms->metric, gaps[i], refiner->hashes[i]->norm);
 		float key = FLASH_MAX(refiner->keys[i], bound);
 
 		if (key <= refiner->best->limit)

@@ -107,7 +107,7 @@ static inline void
 flash_prefetch_visit_radius(const FlashRequest *request, const FlashVisit *visit)
 {
 	if (visit->radius == 0)
-		flash_prefetch_centre(request->segment, visit->cell);
+		flash_prefetch_centroid(request->segment, visit->cell);
 }
 
 /* A bit for each row of a block that is in the visit and passes the sieve. */

@@ -139,21 +139,21 @@ key_block(const Stop *stop, Variant variant, const FlashBlock *block, const int3
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 			gaps[i] =
-				flash_strict_product(&fastscan, radius, block->radius[i], block->gain[i], gaps[i]);
+				flash_exact_product(&fastscan, radius, block->radius[i], block->gain[i], gaps[i]);
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_strict_dense_gap(&fastscan, radius, block->radius[i], gaps[i]);
+			gaps[i] = flash_exact_dense_bound(&fastscan, radius, block->radius[i], gaps[i]);
 	}
 	else
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_product_gap(&fastscan, radius, block->radius[i], gaps[i]);
+			gaps[i] = flash_signature_bound(&fastscan, radius, block->radius[i], gaps[i]);
 	}
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
-		keys[i] = flash_key(&terms, variant.metric, gaps[i], block->weight[i]);
+		keys[i] = flash_key(&terms, variant.metric, gaps[i], block->norm[i]);
 		within |= (uint32_t) (keys[i] <= limit) << i;
 	}
 	return within;

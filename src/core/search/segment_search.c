@@ -49,7 +49,7 @@ flash_no_progress(const FlashQuery *query)
 {
 	FlashProgress progress = {
 		.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
-		.reach = INFINITY,
+		.cutoff = INFINITY,
 		.first_wanted = flash_family(&query->shape)->first_wanted,
 		.growth = WANTED_GROWTH,
 	};
@@ -74,7 +74,7 @@ flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashTo
 void
 flash_progress_note(FlashProgress *progress, const FlashTopK *found)
 {
-	progress->frontier = progress->reach = found->limit;
+	progress->frontier = progress->cutoff = found->limit;
 	progress->exhausted = !flash_topk_is_full(found) && found->limit == INFINITY;
 }
 
@@ -89,7 +89,7 @@ useful_probes(const FlashSegment *segment)
 
 void
 flash_segment_search_init(FlashSegmentSearch *segment_search, const FlashSegment *segment,
-						  const FlashQuery *query, FlashTactics tactics)
+						  const FlashQuery *query, FlashSearchOptions tactics)
 {
 	*segment_search = (FlashSegmentSearch){
 		.segment = segment,
@@ -223,10 +223,10 @@ scan(FlashSegmentSearch *segment_search, FlashGoal goal, const FlashResources *r
 		}
 
 		/* The tables' rows spare the scan from starting with no limit. */
-		if (progress->reach >= goal.needed && segment_search->tactics.probes == 0)
+		if (progress->cutoff >= goal.needed && segment_search->tactics.probes == 0)
 		{
-			if (goal.enough < goal.needed || goal.enough > progress->reach)
-				goal.enough = progress->reach;
+			if (goal.enough < goal.needed || goal.enough > progress->cutoff)
+				goal.enough = progress->cutoff;
 			progress->wanted /= progress->growth;
 		}
 	}
@@ -252,13 +252,13 @@ ask_tables(FlashSegmentSearch *segment_search, const FlashResources *resources, 
 
 	flash_topk_init(&answer.best, segment_search->progress.wanted, INFINITY);
 	flash_answer(&request, resources, &answer);
-	flash_probing_heed(&segment_search->probing, segment_search->segment, &answer.best);
+	flash_probing_allow_for_duplicates(&segment_search->probing, segment_search->segment, &answer.best);
 	segment_search->last =
 		(FlashStep){FLASH_STAGE_TABLES, answer.on_device,
 					request.probes * segment_search->segment->header->tables.count,
 					segment_search->probing.gathered};
 	segment_search->cut = answer.cut;
-	segment_search->progress.reach = answer.best.limit;
+	segment_search->progress.cutoff = answer.best.limit;
 	*found = answer.best;
 }
 
@@ -288,7 +288,7 @@ try_tables(FlashSegmentSearch *segment_search, const FlashResources *resources, 
 		(!fixed && !is_affordable(segment_search, resources, probes, FIRST_SHORTLIST)))
 		return false;
 
-	segment_search->spelling = flash_alloc(sizeof(FlashSpelling));
+	segment_search->spelling = flash_alloc(sizeof(FlashTableKeys));
 	segment_search->flips = flash_alloc(sizeof(float) * tables->count * tables->hashes);
 	flash_family(&segment->header->shape)
 		->spell(segment, segment_search->query->hash, segment_search->query->direction,
@@ -313,7 +313,7 @@ widen_tables(FlashSegmentSearch *segment_search, float key, const FlashResources
 	const FlashSegmentHeader *header = segment->header;
 	const FlashTables *tables = &header->tables;
 	double allowed = segment_search->query->miss * FLASH_TABLES_MISS_SHARE;
-	double gap = flash_key_gap(segment_search->query, key, header->lightest, header->heaviest);
+	double gap = flash_key_dissimilarity(segment_search->query, key, header->min_norm, header->max_norm);
 	uint32_t probes = segment_search->probing.probes;
 	size_t shortlist = segment_search->shortlist;
 
@@ -323,7 +323,7 @@ widen_tables(FlashSegmentSearch *segment_search, float key, const FlashResources
 	if (flash_miss_chance(tables, &segment_search->probing, segment_search->flips,
 						  segment_search->cut) <= allowed)
 	{
-		if (key <= segment_search->progress.reach)
+		if (key <= segment_search->progress.cutoff)
 		{
 			segment_search->progress.frontier = key;
 			return true;

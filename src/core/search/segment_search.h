@@ -20,7 +20,7 @@
 typedef struct FlashProgress
 {
 	float frontier; /* rows with smaller keys have been offered, at the query's recall */
-	float reach;	/* the key at which the last answer was cut off */
+	float cutoff;	/* the key at which the last answer was cut off */
 	size_t first_wanted;
 	size_t growth;	/* of that, from one answer to the next */
 	size_t wanted;	/* the most rows that the last answer could have; 0 before the first */
@@ -38,11 +38,11 @@ typedef struct FlashGoal
 } FlashGoal;
 
 /* The expert settings. */
-typedef struct FlashTactics
+typedef struct FlashSearchOptions
 {
 	uint32_t probes; /* probe so many buckets a table, or cells, and trust the result, unless 0 */
 	FlashSelection selection;
-} FlashTactics;
+} FlashSearchOptions;
 
 typedef enum FlashStage
 {
@@ -69,7 +69,7 @@ typedef struct FlashSegmentSearch
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
-	FlashTactics tactics;
+	FlashSearchOptions tactics;
 	FlashProgress progress;
 	FlashStep last;
 
@@ -78,7 +78,7 @@ typedef struct FlashSegmentSearch
 	bool scanning;
 	FlashIvfProbe ivf_probe;
 
-	FlashSpelling *spelling; /* set once the tables have been tried */
+	FlashTableKeys *spelling; /* set once the tables have been tried */
 	float *flips;
 	FlashProbing probing;
 	uint32_t shortlist;
@@ -87,7 +87,7 @@ typedef struct FlashSegmentSearch
 
 extern void flash_segment_search_init(FlashSegmentSearch *segment_search,
 									  const FlashSegment *segment, const FlashQuery *query,
-									  FlashTactics tactics);
+									  FlashSearchOptions tactics);
 
 /*
  * Takes one step toward the goal: moves the frontier, or offers rows in 'found', or both.  If there

@@ -82,7 +82,7 @@ make_value(FlashKind kind, uint32_t number)
 static FlashSegment *
 make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResources *resources)
 {
-	FlashRecipe recipe = {shape_of(test->kind), {TABLES}, buckets};
+	FlashSegmentOptions recipe = {shape_of(test->kind), {TABLES}, buckets};
 	FlashSegmentHeader header = flash_segment_header(&recipe, ROWS);
 	size_t size = flash_segment_layout(&header).size;
 	char *memory = memset(flash_alloc(size + FLASH_CACHE_LINE), 0, size + FLASH_CACHE_LINE);
@@ -202,7 +202,7 @@ flash_test_tables(const FlashSelftest *test)
 	FlashQuery query = make_query(test->kind, RECALL);
 	FlashRequest request = {make_segment(test, FLASH_BUCKETS_LSH, &cpu), &query, .probes = PROBES,
 							.shortlist = SHORTLIST};
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 	FlashProbing probing;
 
 	flash_family(&query.shape)->spell(request.segment, query.hash, query.direction, &spelling);

@@ -18,7 +18,7 @@ append(FlashLayout *layout, size_t size)
 
 /* Whoever sets an option of the tables wants tables. */
 bool
-flash_uses_tables(const FlashRecipe *recipe)
+flash_uses_tables(const FlashSegmentOptions *recipe)
 {
 	const FlashTableOptions *asked = &recipe->tables;
 
@@ -53,7 +53,7 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	layout.rows = append(&layout, header->rows * layout.row_size);
 	layout.mean = append(&layout, width * sizeof(float));
 	layout.cells = append(&layout, ((size_t) header->cells + 1) * sizeof(FlashCell));
-	layout.centres = append(&layout, (size_t) header->cells * width * sizeof(float));
+	layout.centroids = append(&layout, (size_t) header->cells * width * sizeof(float));
 	layout.radii = append(&layout, header->cells * sizeof(float));
 	layout.pack = append(&layout, flash_pack_size(header->cells, width));
 	layout.blocks = append(&layout, layout.column_rows / FLASH_BLOCK_ROWS * layout.block_size);
@@ -83,7 +83,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->rows = start + segment->layout.rows;
 	segment->mean = (float *) (start + segment->layout.mean);
 	segment->cells = (FlashCell *) (start + segment->layout.cells);
-	segment->centres = (float *) (start + segment->layout.centres);
+	segment->centroids = (float *) (start + segment->layout.centroids);
 	segment->radii = (float *) (start + segment->layout.radii);
 	segment->pack =
 		(FlashPack){header->cells, signature_width(&header->shape), start + segment->layout.pack};
@@ -119,6 +119,6 @@ flash_row_cell(const FlashSegment *segment, uint32_t row)
 float
 flash_cell_radius(const FlashSegment *segment, const FlashQuery *query, uint32_t cell)
 {
-	return sqrtf(flash_squared_distance(query->direction, flash_cell_centre(segment, cell),
+	return sqrtf(flash_squared_distance(query->direction, flash_cell_centroid(segment, cell),
 										segment->pack.width));
 }

@@ -41,11 +41,11 @@
 #define FLASH_MAX_MARGIN_RATIO 2.0F
 #define FLASH_VECTOR_METRICS 3
 
-typedef struct FlashStrays
+typedef struct FlashMarginRatios
 {
 	float quantiles[FLASH_BANDS][FLASH_MARGIN_RATIO_LEVELS];
 	float between_chord;
-} FlashStrays;
+} FlashMarginRatios;
 
 /* Stored in the metapage. */
 typedef enum FlashBuckets
@@ -56,13 +56,13 @@ typedef enum FlashBuckets
 } FlashBuckets;
 
 /* What an index wants of its segments. */
-typedef struct FlashRecipe
+typedef struct FlashSegmentOptions
 {
 	FlashShape shape;
 	FlashTableOptions tables;
 	FlashBuckets buckets;
 	uint32_t columns;
-} FlashRecipe;
+} FlashSegmentOptions;
 
 typedef struct FlashSegmentHeader
 {
@@ -70,13 +70,13 @@ typedef struct FlashSegmentHeader
 	uint32_t rows;
 	FlashShape shape;
 	FlashTables tables;
-	float lightest; /* the range of the rows' weights */
-	float heaviest;
+	float min_norm; /* the range of the rows' weights */
+	float max_norm;
 	float max_error;
 	uint32_t cells;
 	uint32_t columns;
 	uint32_t nulls[FLASH_MAX_COLUMNS];
-	FlashStrays strays[FLASH_VECTOR_METRICS];
+	FlashMarginRatios margin_ratios[FLASH_VECTOR_METRICS];
 	float median_offset; /* of the rows; see calibrate.h */
 	float outer_offset;
 } FlashSegmentHeader;
@@ -99,8 +99,8 @@ static_assert(offsetof(FlashRow, heap_tid[3]) <= FLASH_ROW_HASH_OFFSET, "the has
 typedef struct FlashCell
 {
 	uint32_t first_row;
-	float lightest;
-	float heaviest;
+	float min_norm;
+	float max_norm;
 	float length; /* of its centre */
 } FlashCell;
 
@@ -121,7 +121,7 @@ typedef struct FlashBlock
 	float gain[FLASH_BLOCK_ROWS];	/* the signs times this stand for the residual */
 	float offset[FLASH_BLOCK_ROWS]; /* their product then with the centre less the mean */
 	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
-	float weight[FLASH_BLOCK_ROWS];
+	float norm[FLASH_BLOCK_ROWS];
 	uint8_t signs[][FLASH_BLOCK_ROWS];
 } FlashBlock;
 
@@ -139,7 +139,7 @@ typedef struct FlashLayout
 	size_t rows;
 	size_t mean;
 	size_t cells;
-	size_t centres;
+	size_t centroids;
 	size_t radii;
 	size_t pack;
 	size_t blocks;
@@ -164,7 +164,7 @@ struct FlashSegment
 	char *rows;
 	float *mean;
 	FlashCell *cells;
-	float *centres;
+	float *centroids;
 	float *radii;
 	FlashPack pack;
 	char *blocks;
@@ -174,7 +174,7 @@ struct FlashSegment
 };
 
 /* Whether its segments have tables.  If not, they have learned cells. */
-extern bool flash_uses_tables(const FlashRecipe *recipe);
+extern bool flash_uses_tables(const FlashSegmentOptions *recipe);
 
 extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 
@@ -232,16 +232,16 @@ flash_row_filter_keys(const FlashLayout *layout, const FlashRow *row)
 }
 
 static inline float *
-flash_cell_centre(const FlashSegment *segment, size_t cell)
+flash_cell_centroid(const FlashSegment *segment, size_t cell)
 {
-	return segment->centres + cell * segment->pack.width;
+	return segment->centroids + cell * segment->pack.width;
 }
 
 static inline void
-flash_prefetch_centre(const FlashSegment *segment, size_t cell)
+flash_prefetch_centroid(const FlashSegment *segment, size_t cell)
 {
 	for (size_t i = 0; i < segment->pack.width; i += FLASH_CACHE_LINE / sizeof(float))
-		__builtin_prefetch(flash_cell_centre(segment, cell) + i);
+		__builtin_prefetch(flash_cell_centroid(segment, cell) + i);
 }
 
 #define FLASH_COLUMN_ROW_SIZE (2 * sizeof(uint32_t) + sizeof(uint64_t))

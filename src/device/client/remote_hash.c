@@ -35,7 +35,7 @@ pack_dense(const FlashBatch *batch)
 	float *units = flash_alloc(size);
 
 	for (size_t i = 0; i < batch->count; i++)
-		nth_hash(batch, i)->weight =
+		nth_hash(batch, i)->norm =
 			flash_dense_normalise(&batch->values[i], width, units + i * width);
 	return (Input){units, size};
 }
@@ -63,7 +63,7 @@ pack_lists(const FlashBatch *batch, size_t numbers)
 		const FlashValue *value = &batch->values[i];
 
 		starts[i + 1] = starts[i] + value->count;
-		*nth_hash(batch, i) = (FlashHash){.weight = (float) value->count};
+		*nth_hash(batch, i) = (FlashHash){.norm = (float) value->count};
 		if (batch->shape.kind == FLASH_SPARSE)
 			pack_features(value, nth_hash(batch, i), items + starts[i]);
 		else if (value->count > 0)

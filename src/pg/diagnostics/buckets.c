@@ -239,7 +239,7 @@ filed_bucket(const Table *table, uint32 row, uint32 reservoir)
 {
 	const FlashSegment *segment = table->segment;
 	uint32 keys[FLASH_MAX_INSERT_PROBES];
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 
 	if (table->reservoirs == table->buckets)
 		return reservoir;
@@ -335,7 +335,7 @@ show_segment_hashes(Inspection *inspection, int number, const FlashHash *hash, D
 	const FlashMapping *mapping = inspection->image.mappings[number];
 	const FlashSegment *segment = &mapping->segment;
 	FlashOutput *output = &inspection->output;
-	FlashSpelling spelling = {0};
+	FlashTableKeys spelling = {0};
 
 	if (segment->header->tables.count > 0)
 		flash_family(&segment->header->shape)->spell(segment, hash, NULL, &spelling);

@@ -97,7 +97,7 @@ static bool
 has_planned_header(const SegmentCheck *segment)
 {
 	const FlashSegmentHeader *header = segment->segment.header;
-	FlashRecipe recipe = flash_meta_recipe(&segment->check->meta);
+	FlashSegmentOptions recipe = flash_meta_recipe(&segment->check->meta);
 	FlashSegmentHeader planned = flash_segment_header(&recipe, header->rows);
 
 	return memcmp(&header->shape, &planned.shape, sizeof(FlashShape)) == 0 &&
@@ -136,7 +136,7 @@ check_rows(SegmentCheck *segment)
 			report(segment, slot, "a row has a slot that does not exist");
 		else if (n > 0 && slot == nth_slot(segment, n - 1))
 			report(segment, slot, "two rows have the same slot");
-		else if (!isfinite(hash->weight) || !isfinite(hash->scale) || !isfinite(hash->error))
+		else if (!isfinite(hash->norm) || !isfinite(hash->scale) || !isfinite(hash->error))
 			report(segment, slot, "a row's hash is not finite");
 	}
 }
@@ -276,7 +276,7 @@ static void
 derive_again(SegmentCheck *segment)
 {
 	const FlashLayout *layout = &segment->segment.layout;
-	FlashRecipe recipe = flash_meta_recipe(&segment->check->meta);
+	FlashSegmentOptions recipe = flash_meta_recipe(&segment->check->meta);
 	FlashSegmentHeader *header = map_scratch(layout->size);
 	FlashResources resources = flash_resources();
 	FlashSegment copy = {0};

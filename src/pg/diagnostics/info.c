@@ -88,7 +88,7 @@ static void
 describe(Relation index, FlashOutput *output)
 {
 	FlashMeta meta = flash_read_meta(index);
-	FlashRecipe recipe = flash_meta_recipe(&meta);
+	FlashSegmentOptions recipe = flash_meta_recipe(&meta);
 	FlashImage image = flash_map_image(index, &meta);
 	uint64 end = flash_image_end(&image);
 	Census folded = take_census(index, &meta, (FlashSpan){0, end});

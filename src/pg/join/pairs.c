@@ -55,12 +55,12 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 static void
 drop_zero_vectors(FlashJoinInput *input, FlashInnerSegment *inner)
 {
-	if (inner->segment == NULL || inner->segment->header->lightest > 0)
+	if (inner->segment == NULL || inner->segment->header->min_norm > 0)
 		return;
 	for (uint32 position = 0; position < inner->count; position++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (flash_segment_hash(inner->segment, position)->weight > 0)
+		if (flash_segment_hash(inner->segment, position)->norm > 0)
 			continue;
 		input->sources -= (inner->roles[position] & FLASH_SOURCE) != 0;
 		inner->roles[position] = 0;

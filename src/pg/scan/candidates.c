@@ -148,10 +148,10 @@ remove_first_pending(FlashCandidates *candidates)
 
 /* Whether an exact search can rely on the bounds of rows with such weights. */
 static bool
-has_bounds(const FlashCandidates *candidates, float lightest, float heaviest)
+has_bounds(const FlashCandidates *candidates, float min_norm, float max_norm)
 {
 	return !flash_is_exact(&candidates->query) ||
-		   flash_bounds_cover(&candidates->query, lightest, heaviest);
+		   flash_bounds_cover(&candidates->query, min_norm, max_norm);
 }
 
 static void
@@ -161,7 +161,7 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 
 	for (uint32 row = first_row; row < end_row; row++)
 	{
-		float weight = flash_segment_hash(segment, row)->weight;
+		float weight = flash_segment_hash(segment, row)->norm;
 
 		CHECK_FOR_INTERRUPTS();
 		if (!has_bounds(candidates, weight, weight) &&
@@ -178,13 +178,13 @@ add_unbounded(FlashCandidates *candidates, Source *source)
 	const FlashSegmentHeader *header = source->segment_search.segment->header;
 	const FlashCell *cells = source->segment_search.segment->cells;
 
-	if (has_bounds(candidates, header->lightest, header->heaviest))
+	if (has_bounds(candidates, header->min_norm, header->max_norm))
 		return;
 	if (header->cells <= 1)
 		add_unbounded_rows(candidates, source, 0, header->rows);
 	else
 		for (const FlashCell *cell = cells; cell < cells + header->cells; cell++)
-			if (!has_bounds(candidates, cell->lightest, cell->heaviest))
+			if (!has_bounds(candidates, cell->min_norm, cell->max_norm))
 				add_unbounded_rows(candidates, source, cell->first_row, cell[1].first_row);
 }
 
@@ -230,7 +230,7 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchR
 		source->has_tids = image.mappings[i]->file.removed == meta->removed;
 		flash_segment_search_init(&source->segment_search, &image.mappings[i]->segment,
 								  &candidates->query,
-								  (FlashTactics){flash_probes, flash_selection});
+								  (FlashSearchOptions){flash_probes, flash_selection});
 		add_unbounded(candidates, source);
 	}
 
@@ -251,7 +251,7 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 	{
 		if (slot->hash == NULL)
 			continue;
-		if (has_bounds(search->candidates, slot->hash->weight, slot->hash->weight))
+		if (has_bounds(search->candidates, slot->hash->norm, slot->hash->norm))
 			flash_refine(&search->refiner, slot->number, slot->hash, -INFINITY);
 		else if (note_offer(search->source, slot->number))
 			add_pending(search->candidates, search->source, slot->number, -INFINITY);
@@ -325,7 +325,7 @@ advance_source(FlashCandidates *candidates, Source *source, float needed)
 	/* To go beyond where another source stopped, that one would have to be asked again too. */
 	for (int i = 0; i < candidates->source_count; i++)
 		if (&candidates->sources[i] != source)
-			goal.enough = Min(goal.enough, candidates->sources[i].segment_search.progress.reach);
+			goal.enough = Min(goal.enough, candidates->sources[i].segment_search.progress.cutoff);
 	if (goal.enough < needed || goal.enough > candidates->beyond)
 		goal.enough = candidates->beyond;
 

@@ -197,7 +197,7 @@ copy_rows(Draft *draft, Relation index, const FlashMeta *meta)
 static Outcome
 derive_rest(Draft *draft, const FlashMeta *meta)
 {
-	FlashRecipe recipe = flash_meta_recipe(meta);
+	FlashSegmentOptions recipe = flash_meta_recipe(meta);
 	FlashSegmentHeader header = flash_segment_header(&recipe, draft->rows);
 	FlashSegment segment = {.name = draft->file.path};
 	Outcome outcome;

@@ -171,10 +171,10 @@ flash_set_record_sequence(FlashRecord *record, uint64 stamp)
 	record->stamp_low = (uint32) stamp;
 }
 
-static inline FlashRecipe
+static inline FlashSegmentOptions
 flash_meta_recipe(const FlashMeta *meta)
 {
-	return (FlashRecipe){meta->shape, meta->tables, meta->buckets, meta->columns};
+	return (FlashSegmentOptions){meta->shape, meta->tables, meta->buckets, meta->columns};
 }
 
 /* The block of a stamp that is up to the sequence, if 'appended' tells it. */

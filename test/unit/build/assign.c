@@ -54,7 +54,7 @@ main(void)
 
 	/* Cells that tie, within a tile, within a lane, and otherwise. */
 	for (uint32_t cell = 3; cell < segment->header->cells; cell += 4)
-		flash_pack_set(&segment->pack, cell, flash_cell_centre(segment, 30));
+		flash_pack_set(&segment->pack, cell, flash_cell_centroid(segment, 30));
 	for (size_t n = 0; n < LENGTH(rows); n++)
 		rows[n] = segment->cells[30].first_row + unit_random() % 100;
 

@@ -52,7 +52,7 @@ share_beyond(const Cloud *cloud, float stray)
 		}
 		for (int i = 0; i < NEIGHBOURS; i++)
 			beyond +=
-				ivf_probe.lags[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
+				ivf_probe.margins[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
 	}
 	return beyond / QUERIES / NEIGHBOURS;
 }
@@ -62,8 +62,8 @@ test_new_queries(void)
 {
 	Cloud cloud = learned_cloud(8000, 1, 0);
 	FlashSegmentHeader *header = cloud.segment.header;
-	const FlashStrays *strays = flash_strays(header, FLASH_COSINE);
-	uint64_t alone = unit_checksum(header->strays, sizeof(header->strays));
+	const FlashMarginRatios *strays = flash_margin_ratios(header, FLASH_COSINE);
+	uint64_t alone = unit_checksum(header->margin_ratios, sizeof(header->margin_ratios));
 
 	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
 	 */
@@ -81,9 +81,9 @@ test_new_queries(void)
 		CHECK(flash_margin_ratio(strays, band, 0.1) >
 			  flash_margin_ratio(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
 
-	memset(header->strays, 0, sizeof(header->strays));
+	memset(header->margin_ratios, 0, sizeof(header->margin_ratios));
 	flash_calibrate(&cloud.segment, 3);
-	CHECK(unit_checksum(header->strays, sizeof(header->strays)) == alone);
+	CHECK(unit_checksum(header->margin_ratios, sizeof(header->margin_ratios)) == alone);
 	cloud_free(&cloud);
 }
 
@@ -94,7 +94,7 @@ test_copies(void)
 	Cloud cloud = learned_cloud(2000, 2000, 0);
 
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
-		CHECK(flash_margin_ratio(flash_strays(cloud.segment.header, FLASH_L2), band, 0.03) ==
+		CHECK(flash_margin_ratio(flash_margin_ratios(cloud.segment.header, FLASH_L2), band, 0.03) ==
 			  FLASH_MAX_MARGIN_RATIO);
 	cloud_free(&cloud);
 }

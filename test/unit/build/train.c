@@ -16,7 +16,7 @@
 static void
 test_plan(void)
 {
-	FlashRecipe recipe = {.shape = {FLASH_DENSE, DIMENSIONS}};
+	FlashSegmentOptions recipe = {.shape = {FLASH_DENSE, DIMENSIONS}};
 
 	CHECK_EQUAL(flash_plan_cells(&recipe, 10000), 1);
 	CHECK(flash_plan_cells(&recipe, 100000) > 100);

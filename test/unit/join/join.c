@@ -73,7 +73,7 @@ make_table(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets buck
 				   .queries = flash_alloc(rows * sizeof(FlashJoinQuery)),
 				   .allowed = flash_alloc((rows / 32 + 1) * sizeof(uint32_t))};
 	FlashSegmentHeader header =
-		flash_segment_header(&(FlashRecipe){table.shape, .buckets = buckets}, rows);
+		flash_segment_header(&(FlashSegmentOptions){table.shape, .buckets = buckets}, rows);
 	size_t size = flash_segment_layout(&header).size;
 
 	CHECK(

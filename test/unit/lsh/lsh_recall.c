@@ -34,12 +34,12 @@ simulate_hits(const FlashProbing *probing, const float *flips)
 	return hits;
 }
 
-static FlashSpelling
+static FlashTableKeys
 spell_query(const Cloud *cloud, const float *x, double angle, float *flips)
 {
 	const FlashFamily *family = flash_family(&cloud->shape);
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 
 	family->spell(&cloud->segment, query.hash, query.direction, &spelling);
 	family->flip_chances(&cloud->segment, &spelling, 1 - cos(angle), flips);
@@ -53,7 +53,7 @@ test_model(const Cloud *cloud, uint32_t probes, double angle)
 	const FlashTables *tables = &cloud->segment.header->tables;
 	float flips[TABLES * HASHES];
 	float nearer[TABLES * HASHES];
-	FlashSpelling spelling = spell_query(cloud, cloud->vectors, angle, flips);
+	FlashTableKeys spelling = spell_query(cloud, cloud->vectors, angle, flips);
 	FlashProbing probing;
 	double misses[CUTS + 1] = {0};
 
@@ -104,7 +104,7 @@ test_real_rows(const Cloud *cloud, uint32_t probes, double angle)
 		uint32_t row = unit_random() % cloud->rows;
 		float x[DIMENSIONS];
 		float flips[TABLES * HASHES];
-		FlashSpelling spelling;
+		FlashTableKeys spelling;
 		FlashProbing probing;
 		uint32_t times;
 
@@ -112,7 +112,7 @@ test_real_rows(const Cloud *cloud, uint32_t probes, double angle)
 		spelling = spell_query(cloud, x, angle, flips);
 		flash_probing_init(&probing, segment, &spelling, probes);
 		times = times_gathered(segment, &probing, row);
-		flash_probing_heed(&probing, segment,
+		flash_probing_allow_for_duplicates(&probing, segment,
 						   &(FlashTopK){.count = 1, .candidates = &(FlashCandidate){.row = row}});
 		for (uint32_t cut = 1; cut <= CUTS; cut++)
 		{

@@ -14,10 +14,10 @@
 #define TABLES 5
 #define MAX_RESERVOIRS 1024
 
-static FlashSpelling
+static FlashTableKeys
 spell(const Cloud *cloud, uint32_t row)
 {
-	FlashSpelling spelling;
+	FlashTableKeys spelling;
 
 	flash_family(&cloud->shape)
 		->spell(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &spelling);
@@ -26,7 +26,7 @@ spell(const Cloud *cloud, uint32_t row)
 
 /* The keys differ, and each flips only hashes that are among the least sure. */
 static void
-check_keys(const FlashTables *tables, const FlashSpelling *spelling, uint32_t table,
+check_keys(const FlashTables *tables, const FlashTableKeys *spelling, uint32_t table,
 		   const uint32_t *keys, uint32_t probes)
 {
 	const float *projections = spelling->projections + (size_t) table * tables->hashes;
@@ -50,7 +50,7 @@ check_keys(const FlashTables *tables, const FlashSpelling *spelling, uint32_t ta
 
 /* Marks the reservoirs of a row's first probes. */
 static void
-mark_reservoirs(const Cloud *cloud, const FlashSpelling *spelling, uint32_t table, uint32_t probes,
+mark_reservoirs(const Cloud *cloud, const FlashTableKeys *spelling, uint32_t table, uint32_t probes,
 				bool *marks)
 {
 	const FlashTables *tables = &cloud->segment.header->tables;
@@ -65,7 +65,7 @@ mark_reservoirs(const Cloud *cloud, const FlashSpelling *spelling, uint32_t tabl
 
 /* Counts the query's reservoirs that each row was offered to, and returns the rows they hold. */
 static size_t
-count_naively(const Cloud *cloud, const FlashSpelling *query, uint32_t probes, uint32_t *counts)
+count_naively(const Cloud *cloud, const FlashTableKeys *query, uint32_t probes, uint32_t *counts)
 {
 	const FlashTables *tables = &cloud->segment.header->tables;
 	uint32_t offered[TABLES][MAX_RESERVOIRS] = {0};
@@ -77,7 +77,7 @@ count_naively(const Cloud *cloud, const FlashSpelling *query, uint32_t probes, u
 
 	for (uint32_t row = 0; row < ROWS; row++)
 	{
-		FlashSpelling spelling = spell(cloud, row);
+		FlashTableKeys spelling = spell(cloud, row);
 
 		for (uint32_t table = 0; table < TABLES; table++)
 		{
@@ -103,7 +103,7 @@ test_gathered(const Cloud *cloud, uint32_t probes)
 	static uint32_t keys[TABLES * FLASH_MAX_PROBES];
 	static FlashExtent extents[TABLES * FLASH_MAX_PROBES];
 	const FlashTables *tables = &cloud->segment.header->tables;
-	FlashSpelling query = spell(cloud, unit_random() % ROWS);
+	FlashTableKeys query = spell(cloud, unit_random() % ROWS);
 	uint32_t counts[ROWS] = {0};
 	uint32_t *rows;
 	size_t total;

@@ -28,7 +28,7 @@ static void
 test_size(void)
 {
 	FlashShape shape = shapes[unit_random() % LENGTH(shapes)];
-	FlashRecipe recipe = {shape, .columns = draw_option(FLASH_MAX_COLUMNS)};
+	FlashSegmentOptions recipe = {shape, .columns = draw_option(FLASH_MAX_COLUMNS)};
 	uint32_t rows = (uint32_t) exp2(10 + 16 * unit_uniform());
 	size_t record_size =
 		RECORD_OVERHEAD + recipe.columns * sizeof(uint64_t) + flash_hash_size(&shape);

@@ -17,7 +17,7 @@ bound_gap(const FlashQuery *query, const FlashHash *hash)
 {
 	float gap;
 
-	flash_family(&query->shape)->bound_gaps(query, &hash, 1, &gap);
+	flash_family(&query->shape)->bound_codes(query, &hash, 1, &gap);
 	return gap;
 }
 
@@ -47,7 +47,7 @@ test_error_covers_rounding(uint32_t dimensions)
 			squares += pow(x[i] - query.direction[i], 2);
 		CHECK(sqrt(squares) <= hash->error);
 		CHECK(sqrt(squares) >= hash->error * 0.9);
-		CHECK_NEAR(hash->weight * FLASH_WEIGHT_UNIT, 1, 1e-6);
+		CHECK_NEAR(hash->norm * FLASH_NORM_UNIT, 1, 1e-6);
 	}
 	cloud_free(&cloud);
 }
@@ -60,13 +60,13 @@ check_certain_bounds(const Cloud *cloud, FlashMetric metric)
 	for (uint32_t row = 0; row < cloud->rows; row++)
 	{
 		const FlashHash *hash = flash_segment_hash(&cloud->segment, row);
-		float key = flash_key(&query.terms, metric, bound_gap(&query, hash), hash->weight);
+		float key = flash_key(&query.terms, metric, bound_gap(&query, hash), hash->norm);
 		double bound = flash_key_distance(&query, key);
 		double truth = cloud_distance(cloud, row, x, metric);
 
 		CHECK_THAT(isnan(truth) ? bound == INFINITY : bound <= truth,
 				   "metric %d, %u dimensions, weights %g and %g: the bound %.9g exceeds %.9g",
-				   metric, cloud->shape.dimensions, query.hash->weight, hash->weight, bound, truth);
+				   metric, cloud->shape.dimensions, query.hash->norm, hash->norm, bound, truth);
 	}
 }
 
@@ -141,7 +141,7 @@ test_collision_rate(uint32_t dimensions, double angle)
 
 	for (uint32_t row = 0; row < cloud.rows; row += 2)
 	{
-		FlashSpelling pair[2];
+		FlashTableKeys pair[2];
 
 		for (int i = 0; i < 2; i++)
 			flash_dense_family.spell(&cloud.segment, flash_segment_hash(&cloud.segment, row + i),

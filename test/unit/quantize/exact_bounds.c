@@ -90,9 +90,9 @@ signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const Flas
 	float radius = flash_cell_radius(segment, query, flash_row_cell(segment, row));
 	float product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
 
-	product = flash_strict_product(&fastscan->terms, radius, block->radius[lane], block->gain[lane],
+	product = flash_exact_product(&fastscan->terms, radius, block->radius[lane], block->gain[lane],
 								   product);
-	return flash_strict_dense_gap(&fastscan->terms, radius, block->radius[lane], product);
+	return flash_exact_dense_bound(&fastscan->terms, radius, block->radius[lane], product);
 }
 
 static void
@@ -212,7 +212,7 @@ check_first_step(const Cloud *cloud)
 	FlashSegmentSearch segment_search;
 	FlashTopK found;
 
-	flash_segment_search_init(&segment_search, &cloud->segment, &query, (FlashTactics){0});
+	flash_segment_search_init(&segment_search, &cloud->segment, &query, (FlashSearchOptions){0});
 	flash_segment_search_next(&segment_search, (FlashGoal){0.01F, 0.01F}, &cloud_resources, &found);
 	CHECK(found.count > 0 && segment_search.last.rows < cloud->rows / 10);
 	CHECK(segment_search.progress.frontier == 0);
@@ -255,7 +255,7 @@ code_gap(const FlashQuery *query, const FlashValue *value)
 	float gap;
 
 	flash_hash(&query->shape, value, hash);
-	flash_family(&query->shape)->bound_gaps(query, (const FlashHash *[]){hash}, 1, &gap);
+	flash_family(&query->shape)->bound_codes(query, (const FlashHash *[]){hash}, 1, &gap);
 	flash_free(hash);
 	return gap;
 }
@@ -331,10 +331,10 @@ main(void)
 	for (size_t i = 0; i < LENGTH(sizes); i++)
 	{
 		test_chance_cosine((uint32_t) flash_round_up(sizes[i], FLASH_GROUP) - 1,
-						   FLASH_STRICT_CHANCE);
+						   FLASH_EXACT_CHANCE);
 		test_dense(sizes[i]);
 	}
-	test_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_STRICT_CHANCE);
+	test_chance_cosine(FLASH_PROJECTIONS - 1, FLASH_EXACT_CHANCE);
 
 	test_cells(3, 0.5, 0.15);
 	test_cells(8, 1, 1);

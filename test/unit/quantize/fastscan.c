@@ -49,7 +49,7 @@ signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const Flas
 
 	flash_fastscan_sums(fastscan, block->signs, sums);
 	product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
-	return fmaxf(0, flash_product_gap(&fastscan->terms, radius, block->radius[lane], product));
+	return fmaxf(0, flash_signature_bound(&fastscan->terms, radius, block->radius[lane], product));
 }
 
 /* The rows lie within 'cone' of a common direction, and each has a query at 'angle' from it. */

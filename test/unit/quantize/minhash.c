@@ -48,7 +48,7 @@ check_pairs(uint32_t size, uint32_t shared, uint64_t stride, int trials)
 
 		flash_query_prepare(&query, &shape, &a, FLASH_JACCARD, RECALL);
 		flash_hash(&shape, &b, hash);
-		flash_set_family.bound_gaps(&query, (const FlashHash *[]){hash}, 1, &gap);
+		flash_set_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gap);
 		too_far += gap > 1 - truth;
 		error = estimate(query.hash, hash) - truth;
 		sum += error;
@@ -89,7 +89,7 @@ check_known(uint32_t size, uint64_t expected)
 	for (int i = 0; i < FLASH_SET_BINS / 2; i++)
 		sum = flash_mix64(sum + hash->code[i]);
 	CHECK_EQUAL(sum >> 32, expected);
-	CHECK(hash->weight == (float) size);
+	CHECK(hash->norm == (float) size);
 	CHECK(hash->scale == 0 && hash->error == 0);
 }
 

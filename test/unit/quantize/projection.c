@@ -62,9 +62,9 @@ check_pairs(uint32_t count, uint32_t stride, double noise, int trials)
 		flash_hash(&shape, &(FlashValue){count, numbers[1], indices}, hash);
 		sum += agreement(query.hash, hash) - (1 - acos(fmin(cosine, 1)) / M_PI);
 
-		flash_sparse_family.bound_gaps(&query, (const FlashHash *[]){hash}, 1, &gaps[0]);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gaps[0]);
 		flash_simd = FLASH_SIMD_PLAIN;
-		flash_sparse_family.bound_gaps(&query, (const FlashHash *[]){hash}, 1, &gaps[1]);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gaps[1]);
 		flash_simd = simd;
 		CHECK(gaps[0] == gaps[1]);
 		too_far += gaps[0] > 1 - cosine + 1e-9;
@@ -95,7 +95,7 @@ check_heavy_features(void)
 		float gap;
 
 		flash_hash(&shape, &(FlashValue){2, weights, (uint32_t[]){0, other}}, hash);
-		flash_sparse_family.bound_gaps(&query, (const FlashHash *[]){hash}, 1, &gap);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gap);
 		widest = fmaxf(widest, gap);
 	}
 	CHECK_NEAR(widest, 1 - weights[0] * weights[0], 0.15);
@@ -114,7 +114,7 @@ check_known(void)
 	for (int i = 0; i < FLASH_PROJECTIONS / 8; i++)
 		sum = flash_mix64(sum + hash->code[i]);
 	CHECK_EQUAL(sum >> 32, 2465654359);
-	CHECK(hash->weight == (float) (sqrt(53.25) / 65536));
+	CHECK(hash->norm == (float) (sqrt(53.25) / 65536));
 	CHECK_THAT(hash->scale == 0x1.40f108p-6F, "the scale is %a", hash->scale);
 	CHECK(hash->error == 0);
 }

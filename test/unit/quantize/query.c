@@ -21,7 +21,7 @@ test_conversions(FlashMetric metric, double norm)
 	for (int round = 0; round < ROUNDS; round++)
 	{
 		float gap = (float) (2 * unit_uniform());
-		float weight = (float) (query.hash->weight * exp(unit_normal()));
+		float weight = (float) (query.hash->norm * exp(unit_normal()));
 		float key = flash_key(&query.terms, metric, gap, weight);
 		double distance = flash_key_distance(&query, key);
 		float least = flash_distance_key(&query, distance);
@@ -32,10 +32,10 @@ test_conversions(FlashMetric metric, double norm)
 		CHECK(flash_key_distance(&query, least) >= distance);
 
 		/* Weights that are known exactly give the gap back; a range gives no less. */
-		CHECK(flash_key_gap(&query, key, weight, weight) >= gap - 1e-4);
-		CHECK(flash_key_gap(&query, key, weight / 3, weight * 2) >= gap - 1e-4);
+		CHECK(flash_key_dissimilarity(&query, key, weight, weight) >= gap - 1e-4);
+		CHECK(flash_key_dissimilarity(&query, key, weight / 3, weight * 2) >= gap - 1e-4);
 		if (gap < 1)
-			CHECK_NEAR(flash_key_gap(&query, key, weight, weight), gap, 1e-4);
+			CHECK_NEAR(flash_key_dissimilarity(&query, key, weight, weight), gap, 1e-4);
 	}
 	cloud_free(&cloud);
 }

@@ -27,12 +27,12 @@ bound_row(const FlashRequest *request, uint32_t row)
 	float bound;
 
 	flash_fastscan_sums(request->fastscan, block->signs, sums);
-	gap = flash_product_gap(fastscan, radius, block->radius[lane],
+	gap = flash_signature_bound(fastscan, radius, block->radius[lane],
 							flash_fastscan_product(fastscan, radius, block, lane, sums[lane]));
-	key = flash_key(terms, terms->metric, gap, hash->weight);
+	key = flash_key(terms, terms->metric, gap, hash->norm);
 
-	flash_dense_family.bound_gaps(request->query, &hash, 1, &gap);
-	bound = flash_key(terms, terms->metric, gap, hash->weight);
+	flash_dense_family.bound_codes(request->query, &hash, 1, &gap);
+	bound = flash_key(terms, terms->metric, gap, hash->norm);
 	return (FlashCandidate){row, FLASH_MAX(key, bound), bound};
 }
 

@@ -44,7 +44,7 @@ begin_search(Search *search, const Cloud *cloud, FlashMetric metric, double reca
 	search->count = 0;
 	search->distances = malloc(cloud->rows * sizeof(double));
 	flash_segment_search_init(&search->segment_search, &cloud->segment, &search->query,
-							  (FlashTactics){probes});
+							  (FlashSearchOptions){probes});
 }
 
 static void

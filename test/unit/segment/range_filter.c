@@ -24,7 +24,7 @@ random_filter_key(uint32_t column)
 static FlashSegment
 create_segment(uint32_t rows)
 {
-	FlashRecipe recipe = {.shape = {FLASH_DENSE, 1}, .columns = COLUMNS};
+	FlashSegmentOptions recipe = {.shape = {FLASH_DENSE, 1}, .columns = COLUMNS};
 	FlashSegmentHeader header = flash_segment_header(&recipe, rows);
 	size_t size = flash_segment_layout(&header).size;
 	void *memory = memcpy(memset(flash_alloc(size), 0, size), &header, sizeof(header));

@@ -51,7 +51,7 @@ bound_rows(FlashKind kind, uint32_t count)
 			elements[i] = unit_random();
 		}
 	}
-	flash_family(&shape)->bound_gaps(&query, hashes, FLASH_BLOCK_ROWS, gaps);
+	flash_family(&shape)->bound_codes(&query, hashes, FLASH_BLOCK_ROWS, gaps);
 	CHECK(gaps[0] < gaps[FLASH_BLOCK_ROWS - 1]);
 	return sum + unit_checksum(gaps, sizeof(gaps));
 }
@@ -81,7 +81,7 @@ ivf_probe_cells(FlashKind kind, uint32_t dimensions)
 		flash_ivf_probe_init(&ivf_probe, &cloud.segment, &query, NULL);
 		flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 		CHECK_EQUAL(best.count, WANTED);
-		sum += unit_checksum(ivf_probe.lags, cloud.segment.header->cells * sizeof(float)) +
+		sum += unit_checksum(ivf_probe.margins, cloud.segment.header->cells * sizeof(float)) +
 			   unit_checksum(best.candidates, WANTED * sizeof(FlashCandidate));
 	}
 	cloud_free(&cloud);
