@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/build/coarse_assign.h"
+#include "core/ivf/coarse_assign.h"
 #include "core/build/derive.h"
 #include "core/ivf/ivf_probe.h"
 #include "core/quantize/dense.h"

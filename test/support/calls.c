@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/join/tiling.h"
 #include "core/search/chunk.h"
 #include "core/util/host.h"

@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-#include "core/build/calibrate.h"
-#include "core/build/train.h"
+#include "core/ivf/calibrate.h"
+#include "core/ivf/train.h"
 #include "core/lsh/probe.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"

@@ -8,7 +8,7 @@
 #ifndef FLASH_BUILD_DERIVE_H
 #define FLASH_BUILD_DERIVE_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 extern FlashSegmentHeader flash_segment_header(const FlashSegmentOptions *recipe, uint32_t rows);
 extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);

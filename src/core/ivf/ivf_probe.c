@@ -9,10 +9,10 @@
 
 #include <string.h>
 
-#include "core/build/calibrate.h"
+#include "core/ivf/calibrate.h"
 #include "core/quantize/dense.h"
 #include "core/quantize/exact_bounds.h"
-#include "core/search/scan.h"
+#include "core/structure/scan.h"
 #include "core/util/host.h"
 
 /* The first cells end when they have had this many rows that pass, for each that is wanted. */

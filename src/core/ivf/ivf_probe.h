@@ -5,7 +5,7 @@
 #ifndef FLASH_IVF_IVF_PROBE_H
 #define FLASH_IVF_IVF_PROBE_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 /* What is kept from one scan of a segment to the next. */
 typedef struct FlashIvfProbe

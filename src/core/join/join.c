@@ -7,7 +7,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "core/build/calibrate.h"
+#include "core/ivf/calibrate.h"
 #include "core/join/tiling.h"
 #include "core/quantize/minhash.h"
 #include "core/util/host.h"

@@ -12,7 +12,7 @@
 #ifndef FLASH_JOIN_JOIN_H
 #define FLASH_JOIN_JOIN_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 #define FLASH_NO_ROW UINT32_MAX
 

@@ -8,7 +8,7 @@
 #ifndef FLASH_LSH_BAND_SELFJOIN_H
 #define FLASH_LSH_BAND_SELFJOIN_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 typedef struct FlashPair
 {

@@ -8,7 +8,7 @@
 #ifndef FLASH_SEARCH_CHUNK_H
 #define FLASH_SEARCH_CHUNK_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 /* In a slab's name, this follows the segment's. */
 #define FLASH_CHUNK_MARK '#'

@@ -4,7 +4,7 @@
  */
 #include "core/search/segment_search.h"
 
-#include "core/search/refine.h"
+#include "core/structure/refine.h"
 #include "core/util/host.h"
 
 #define WANTED_GROWTH 6

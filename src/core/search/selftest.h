@@ -9,7 +9,7 @@
 #define FLASH_SEARCH_SELFTEST_H
 
 #include "core/pagerank/walk.h"
-#include "core/search/request.h"
+#include "core/structure/request.h"
 #include "core/sketch/summary.h"
 
 typedef struct FlashSelftest

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 

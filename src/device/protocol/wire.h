@@ -15,7 +15,7 @@
 #include "core/join/tile_query.h"
 #include "core/quantize/dense.h"
 #include "core/quantize/projection.h"
-#include "core/search/request.h"
+#include "core/structure/request.h"
 #include "device/protocol/search_args.h"
 
 /* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */

@@ -5,7 +5,7 @@
 #ifndef FLASH_COMMON_SETTINGS_H
 #define FLASH_COMMON_SETTINGS_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 #define FLASH_DEFAULT_RECALL 0.95
 #define FLASH_MIN_RECALL 0.1

@@ -6,7 +6,7 @@
 
 #include "miscadmin.h"
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/join/tiling.h"
 #include "core/search/chunk.h"
 #include "core/util/latency_model.h"

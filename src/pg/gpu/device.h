@@ -9,7 +9,7 @@
 #ifndef FLASH_GPU_DEVICE_H
 #define FLASH_GPU_DEVICE_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 /* NULL if all work is for the CPU. */
 extern const FlashDevice *flash_device(void);

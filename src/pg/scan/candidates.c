@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "core/search/refine.h"
+#include "core/structure/refine.h"
 #include "core/search/segment_search.h"
 #include "pg/common/settings.h"
 #include "pg/gpu/device.h"

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "support/cloud.h"

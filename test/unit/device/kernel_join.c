@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/build/calibrate.h"
+#include "core/ivf/calibrate.h"
 #include "core/util/host.h"
 #include "support/sample.h"
 #include "support/service.h"

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "core/build/calibrate.h"
+#include "core/ivf/calibrate.h"
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/util/host.h"

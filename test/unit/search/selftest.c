@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/join/tiling.h"
 #include "support/unit.h"
 

@@ -2,11 +2,11 @@
  * kmeans.c
  *	  Rounds of assigning a sample and moving the centres.
  */
-#include "core/build/kmeans.h"
+#include "core/ivf/kmeans.h"
 
 #include <string.h>
 
-#include "core/build/arrange.h"
+#include "core/ivf/arrange.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "core/build/arrange.h"
+#include "core/ivf/arrange.h"
 #include "core/util/host.h"
 #include "support/unit.h"
 

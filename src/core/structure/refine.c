@@ -2,7 +2,7 @@
  * refine.c
  *	  The refine stage on the CPU.  The arithmetic is each family's own.
  */
-#include "core/search/refine.h"
+#include "core/structure/refine.h"
 
 /* The processor follows longer codes by itself. */
 #define MAX_PREFETCH 1024

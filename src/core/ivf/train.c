@@ -2,12 +2,12 @@
  * train.c
  *	  Learns the centres, assigns all rows to them, and sorts the rows.
  */
-#include "core/build/train.h"
+#include "core/ivf/train.h"
 
 #include <string.h>
 
-#include "core/build/arrange.h"
-#include "core/build/coarse_assign.h"
+#include "core/ivf/arrange.h"
+#include "core/ivf/coarse_assign.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 

@@ -6,12 +6,12 @@
  * is then compared only with the cells that are nearest to that.  A few rows miss their best cell
  * so.  That costs no recall, which is calibrated on the cells that the rows really are in.
  */
-#ifndef FLASH_BUILD_COARSE_ASSIGN_H
-#define FLASH_BUILD_COARSE_ASSIGN_H
+#ifndef FLASH_IVF_COARSE_ASSIGN_H
+#define FLASH_IVF_COARSE_ASSIGN_H
 
-#include "core/build/kmeans.h"
+#include "core/ivf/kmeans.h"
 
 /* The result is in the first two scratch arrays. */
 extern FlashAssignment flash_assign_all(const FlashTraining *training);
 
-#endif /* FLASH_BUILD_COARSE_ASSIGN_H */
+#endif /* FLASH_IVF_COARSE_ASSIGN_H */

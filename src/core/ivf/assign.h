@@ -2,10 +2,10 @@
  * assign.h
  *	  The assign stage: finds the direction that is nearest to each row's.
  */
-#ifndef FLASH_BUILD_ASSIGN_H
-#define FLASH_BUILD_ASSIGN_H
+#ifndef FLASH_IVF_ASSIGN_H
+#define FLASH_IVF_ASSIGN_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 struct FlashAssignment
 {
@@ -24,4 +24,4 @@ flash_assigned_row(const FlashAssignment *assignment, size_t n)
 	return assignment->rows ? assignment->rows[n] : (uint32_t) n;
 }
 
-#endif /* FLASH_BUILD_ASSIGN_H */
+#endif /* FLASH_IVF_ASSIGN_H */

@@ -2,10 +2,10 @@
  * train.h
  *	  Learns a dense segment's cells, by spherical k-means on a sample of its rows.
  */
-#ifndef FLASH_BUILD_TRAIN_H
-#define FLASH_BUILD_TRAIN_H
+#ifndef FLASH_IVF_TRAIN_H
+#define FLASH_IVF_TRAIN_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 /* The number of cells for so many rows: 1, or a multiple of FLASH_TILE_LANES. */
 extern uint32_t flash_plan_cells(const FlashSegmentOptions *recipe, uint32_t rows);
@@ -13,4 +13,4 @@ extern uint32_t flash_plan_cells(const FlashSegmentOptions *recipe, uint32_t row
 /* Sets the mean, the centres, their pack and each cell's first row, and sorts the rows by cell. */
 extern void flash_train(FlashSegment *segment, const FlashResources *resources);
 
-#endif /* FLASH_BUILD_TRAIN_H */
+#endif /* FLASH_IVF_TRAIN_H */

@@ -2,7 +2,7 @@
  * assign.c
  *	  The assign stage on the CPU.
  */
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 
 #include "core/quantize/dense.h"
 #include "core/util/parallel.h"

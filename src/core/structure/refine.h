@@ -5,8 +5,8 @@
  * Rows wait in a short queue, so that their codes arrive from memory meanwhile.  A hash must stay
  * where it is until the queue has been flushed.  All of this may run on a thread.
  */
-#ifndef FLASH_SEARCH_REFINE_H
-#define FLASH_SEARCH_REFINE_H
+#ifndef FLASH_STRUCTURE_REFINE_H
+#define FLASH_STRUCTURE_REFINE_H
 
 #include "core/quantize/family.h"
 #include "core/util/topk.h"
@@ -29,4 +29,4 @@ extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, F
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
 extern void flash_refine_flush(FlashRefiner *refiner);
 
-#endif /* FLASH_SEARCH_REFINE_H */
+#endif /* FLASH_STRUCTURE_REFINE_H */

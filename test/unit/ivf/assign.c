@@ -2,7 +2,7 @@
  * assign.c
  *	  A row gets the first of the cells with the greatest score, however the work is shared out.
  */
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
 #include "support/unit.h"

@@ -2,11 +2,11 @@
  * scan.h
  *	  The scan stage: bounds every row by its signature, and refines those that may be the best.
  */
-#ifndef FLASH_SEARCH_SCAN_H
-#define FLASH_SEARCH_SCAN_H
+#ifndef FLASH_STRUCTURE_SCAN_H
+#define FLASH_STRUCTURE_SCAN_H
 
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 extern void flash_scan(const FlashRequest *request, int threads, FlashTopK *best);
 
-#endif /* FLASH_SEARCH_SCAN_H */
+#endif /* FLASH_STRUCTURE_SCAN_H */

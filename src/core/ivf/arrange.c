@@ -5,7 +5,7 @@
  * Rows move along the cycles of the permutation.  Setting aside every 64th row cuts those into
  * chains, which share no place.  The few cycles that have no such row are left to one thread.
  */
-#include "core/build/arrange.h"
+#include "core/ivf/arrange.h"
 
 #include <string.h>
 

@@ -2,13 +2,13 @@
  * request.c
  *	  Answers a request: on the device if that takes it, else by the stages on the CPU.
  */
-#include "core/search/request.h"
+#include "core/structure/request.h"
 
 #include "core/lsh/gather.h"
 #include "core/lsh/probe.h"
 #include "core/lsh/select.h"
-#include "core/search/refine.h"
-#include "core/search/scan.h"
+#include "core/structure/refine.h"
+#include "core/structure/scan.h"
 #include "core/util/host.h"
 
 /* A probe, with its rows, takes about as long as a scan of so many bytes. */

@@ -2,11 +2,11 @@
  * coarse_assign.c
  *	  Learns the districts, tries how many cells each needs, and assigns its rows among those.
  */
-#include "core/build/coarse_assign.h"
+#include "core/ivf/coarse_assign.h"
 
 #include <string.h>
 
-#include "core/build/arrange.h"
+#include "core/ivf/arrange.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 

@@ -2,7 +2,7 @@
  * calibrate.c
  *	  Finds a few hundred queries' neighbours in one pass, and takes quantiles of their strays.
  */
-#include "core/build/calibrate.h"
+#include "core/ivf/calibrate.h"
 
 #include <float.h>
 #include <stdlib.h>

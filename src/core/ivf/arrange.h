@@ -2,10 +2,10 @@
  * arrange.h
  *	  Sorts rows by the cells that they were assigned to: first their numbers, then the rows.
  */
-#ifndef FLASH_BUILD_ARRANGE_H
-#define FLASH_BUILD_ARRANGE_H
+#ifndef FLASH_IVF_ARRANGE_H
+#define FLASH_IVF_ARRANGE_H
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 
 /* flash_move_rows() sets aside one row in so many. */
 #define FLASH_SPARE_ROW_RATIO 64
@@ -20,4 +20,4 @@ extern void flash_list_by_cell(const FlashAssignment *assignment, uint32_t *star
 extern void flash_move_rows(const FlashSegment *segment, uint32_t *sources, char *spare,
 							int threads);
 
-#endif /* FLASH_BUILD_ARRANGE_H */
+#endif /* FLASH_IVF_ARRANGE_H */

@@ -6,7 +6,7 @@
 
 #include "core/ivf/ivf_probe.h"
 #include "core/quantize/dense.h"
-#include "core/search/scan.h"
+#include "core/structure/scan.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
 #include "support/unit.h"

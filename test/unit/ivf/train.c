@@ -4,8 +4,8 @@
  */
 #include <string.h>
 
-#include "core/build/coarse_assign.h"
-#include "core/build/train.h"
+#include "core/ivf/coarse_assign.h"
+#include "core/ivf/train.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "support/cloud.h"

@@ -2,10 +2,10 @@
  * kmeans.h
  *	  Spherical k-means on a sample of a segment's rows.
  */
-#ifndef FLASH_BUILD_KMEANS_H
-#define FLASH_BUILD_KMEANS_H
+#ifndef FLASH_IVF_KMEANS_H
+#define FLASH_IVF_KMEANS_H
 
-#include "core/build/assign.h"
+#include "core/ivf/assign.h"
 
 #define FLASH_SCRATCH_ARRAYS 3
 
@@ -26,4 +26,4 @@ extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack,
 /* The mean direction of a sample of the rows. */
 extern void flash_learn_mean(const FlashTraining *training, float *mean);
 
-#endif /* FLASH_BUILD_KMEANS_H */
+#endif /* FLASH_IVF_KMEANS_H */

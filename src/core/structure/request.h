@@ -4,8 +4,8 @@
  *
  * Requests keep no state from one to the next, so the CPU can take over from a device at any time.
  */
-#ifndef FLASH_SEARCH_REQUEST_H
-#define FLASH_SEARCH_REQUEST_H
+#ifndef FLASH_STRUCTURE_REQUEST_H
+#define FLASH_STRUCTURE_REQUEST_H
 
 #include "core/lsh/fill.h"
 #include "core/lsh/select.h"
@@ -126,4 +126,4 @@ flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t 
 	return rows;
 }
 
-#endif /* FLASH_SEARCH_REQUEST_H */
+#endif /* FLASH_STRUCTURE_REQUEST_H */

@@ -5,10 +5,10 @@
  * Rows stream past the limit of the best so far, which falls as they go, so the memory that a scan
  * needs does not depend on the size of the segment.
  */
-#include "core/search/scan.h"
+#include "core/structure/scan.h"
 
 #include "core/quantize/exact_bounds.h"
-#include "core/search/refine.h"
+#include "core/structure/refine.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
