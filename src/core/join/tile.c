@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/ivf/ivf_probe_batch.h"
+#include "core/join/ivf_probe_batch.h"
 #include "core/join/product.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "core/lsh/band_selfjoin.h"
+#include "core/join/band_selfjoin.h"
 #include "core/util/host.h"
 #include "pg/join/band_pairs.h"
 #include "pg/join/rerank_batch.h"

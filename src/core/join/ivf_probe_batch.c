@@ -4,7 +4,7 @@
  *
  * The scores are made anew in each round, for all of a block's would not fit any cache.
  */
-#include "core/ivf/ivf_probe_batch.h"
+#include "core/join/ivf_probe_batch.h"
 
 #include <string.h>
 

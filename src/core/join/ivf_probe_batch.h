@@ -2,8 +2,8 @@
  * ivf_probe_batch.h
  *	  Chooses the cells that each seeker of a join visits in a round.
  */
-#ifndef FLASH_IVF_IVF_PROBE_BATCH_H
-#define FLASH_IVF_IVF_PROBE_BATCH_H
+#ifndef FLASH_JOIN_IVF_PROBE_BATCH_H
+#define FLASH_JOIN_IVF_PROBE_BATCH_H
 
 #include "core/join/tiling.h"
 
@@ -27,4 +27,4 @@ extern void flash_probe_batch_free(FlashProbeBatch *probes);
 /* Sets the visitors of the next round from the seekers' limits, or returns false after the last. */
 extern bool flash_ivf_probe_batch(FlashProbeBatch *probes, int threads);
 
-#endif /* FLASH_IVF_IVF_PROBE_BATCH_H */
+#endif /* FLASH_JOIN_IVF_PROBE_BATCH_H */

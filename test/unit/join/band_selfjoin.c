@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/lsh/band_selfjoin.h"
+#include "core/join/band_selfjoin.h"
 #include "support/unit.h"
 
 #define ELEMENTS 100

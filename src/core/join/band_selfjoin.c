@@ -6,7 +6,7 @@
  * by one thread.  A scan pauses after a while, so that the caller can have its pairs.  A pair is
  * given for the first band that it shares, and so needs no memory of the others.
  */
-#include "core/lsh/band_selfjoin.h"
+#include "core/join/band_selfjoin.h"
 
 #include "core/join/tiling.h"
 #include "core/lsh/band_join.h"
@@ -88,8 +88,8 @@ static int
 least_score(const State *state)
 {
 	/* No bounds are wider than those of a small set. */
-	FlashTerms terms = flash_join_terms(&state->join, &state->params, state->deviations,
-										&(FlashHash){.norm = 1});
+	FlashTerms terms =
+		flash_join_terms(&state->join, &state->params, state->deviations, &(FlashHash){.norm = 1});
 
 	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
 }

@@ -5,8 +5,8 @@
  * A join of rows with themselves passes over them once for each block of queries, so its time is
  * quadratic however few pairs there are.  This passes over them once for each band.
  */
-#ifndef FLASH_LSH_BAND_SELFJOIN_H
-#define FLASH_LSH_BAND_SELFJOIN_H
+#ifndef FLASH_JOIN_BAND_SELFJOIN_H
+#define FLASH_JOIN_BAND_SELFJOIN_H
 
 #include "core/structure/request.h"
 
@@ -64,4 +64,4 @@ flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
  */
 extern bool flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources);
 
-#endif /* FLASH_LSH_BAND_SELFJOIN_H */
+#endif /* FLASH_JOIN_BAND_SELFJOIN_H */
