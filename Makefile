@@ -75,7 +75,8 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 	kernels/quantize/projection.cl kernels/quantize/family.cl kernels/quantize/fastscan.cl \
 	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/structure/refine.cl \
 	kernels/structure/scan.cl kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
-	kernels/lsh/fill.cl src/core/join/tile_query.h src/device/protocol/join_args.h \
+	kernels/lsh/fill.cl src/core/ivf/pruning.h src/core/join/tile_query.h \
+	src/core/util/heap_template.h src/core/join/probe_round.h src/device/protocol/join_args.h \
 	kernels/join/product.cl kernels/ivf/assign.cl kernels/join/ivf_probe_batch.cl \
 	kernels/join/tile.cl src/core/pagerank/walk_step.h src/device/protocol/walk_args.h \
 	kernels/pagerank/walk.cl kernels/sketch/count_min.cl

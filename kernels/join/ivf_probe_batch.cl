@@ -133,8 +133,7 @@ join_first_routes(JOIN_PARAMETERS)
 
 	for (int i = 0; i < FLASH_MAX_FIRST_CELLS; i++)
 	{
-		bool needs_more =
-			number < job.count && sum.passed < params.wanted * FLASH_FIRST_ROWS_PER_WANTED;
+		bool needs_more = number < job.count && flash_first_round_is_short(&params, i, sum.passed);
 
 		if (needs_more)
 			peaks[part][place] = find_peak(segment, work, job, number, part, sum.score);
@@ -188,7 +187,7 @@ find_probed_cells(JOIN_PARAMETERS, uint number, uint first)
 
 		for (uint n = 0, cell = first; probed >> n != 0; n++, cell++)
 			if (query.first_row >= CELLS[cell + 1].first_row ||
-				!flash_visits(&params, &query, &plan, scores[cell * job.count], CELLS[cell]))
+				!flash_probes_cell(&params, &query, &plan, scores[cell * job.count], CELLS[cell]))
 				probed &= ~(1U << n);
 	}
 	return probed;

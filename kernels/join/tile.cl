@@ -279,7 +279,7 @@ enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 	/* Rows that tie and lose would otherwise fill the inbox again and again. */
 	if (candidate.key == query.limit &&
 		AT(const uint, work, job.counts_at)[hit.query] == params.wanted &&
-		flash_is_later(candidate, *HEAP(hit.query)))
+		flash_join_heap_is_worse(candidate, *HEAP(hit.query)))
 		return true;
 
 	candidate.estimate = flash_score_key(&params, &estimating, hit.score, ROW_HASH(hit.row));
@@ -320,7 +320,7 @@ join_settle(JOIN_PARAMETERS)
 		FlashThreshold threshold;
 
 		for (uint n = 0; n < queued; n++)
-			count = flash_keep(HEAP(i), count, params.wanted, QUEUE(i)[n]);
+			count = flash_join_heap_offer(HEAP(i), count, params.wanted, QUEUE(i)[n]);
 		if (count == params.wanted)
 			QUERIES[i].limit = query.limit = HEAP(i)->key;
 
@@ -336,5 +336,5 @@ KERNEL(FLASH_WORK_GROUP_SIZE)
 join_sort(JOIN_PARAMETERS)
 {
 	FOR_LAUNCH (i, job.count)
-		flash_sort_heap(HEAP(i), AT(const uint, work, job.counts_at)[i]);
+		flash_join_heap_sort(HEAP(i), AT(const uint, work, job.counts_at)[i]);
 }

@@ -159,8 +159,8 @@ is_near(const Calibration *calibration, const Finds *finds, int metrics, const F
 		{
 			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_weights + first)[lane]};
 
-			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale,
-							   hash->norm) <= (finds[i].limits[0] + first)[lane]);
+			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale, hash->norm) <=
+					 (finds[i].limits[0] + first)[lane]);
 		}
 	}
 	return any != 0;
@@ -379,8 +379,9 @@ flash_calibrate(FlashSegment *segment, int threads)
 		add_query(&calibration, query);
 	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
 	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
-		header->margin_ratios[i] = i < calibration.metrics ? measure(&calibration, &calibration.finds[i])
-													: header->margin_ratios[0];
+		header->margin_ratios[i] = i < calibration.metrics
+									   ? measure(&calibration, &calibration.finds[i])
+									   : header->margin_ratios[0];
 	measure_offsets(segment);
 
 	flash_free(calibration.finds);
@@ -419,8 +420,8 @@ flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query)
 	return FLASH_MIN(1 + excess * excess, FLASH_MAX_MARGIN_RATIO_FACTOR);
 }
 
-FlashPruning
-flash_pruning(const FlashMarginRatios *strays, uint32_t band, double miss)
+static FlashPruning
+band_pruning(const FlashMarginRatios *strays, uint32_t band, double miss)
 {
 	double share = miss * FLASH_CELLS_MISS_SHARE;
 
@@ -432,5 +433,20 @@ flash_pruning(const FlashMarginRatios *strays, uint32_t band, double miss)
 	for (uint32_t nearer = 0; nearer <= band; nearer++)
 		stray = fmaxf(stray, flash_margin_ratio(strays, nearer, share));
 	return (FlashPruning){1 / stray,
-						1 / fmaxf(stray, flash_margin_ratio(strays, FLASH_BETWEEN_BAND, share))};
+						  1 / fmaxf(stray, flash_margin_ratio(strays, FLASH_BETWEEN_BAND, share))};
+}
+
+FlashPruningRule
+flash_pruning_rule(const FlashSegmentHeader *header, FlashMetric metric, double miss)
+{
+	const FlashMarginRatios *ratios = flash_margin_ratios(header, metric);
+	FlashPruningRule rule = {.between_chord = ratios->between_chord};
+
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
+	{
+		rule.ranks[band] =
+			band > 0 ? rule.ranks[band - 1] * FLASH_BAND_RATIO : FLASH_FIRST_BAND_RANK;
+		rule.prunings[band] = band_pruning(ratios, band, miss);
+	}
+	return rule;
 }

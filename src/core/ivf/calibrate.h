@@ -13,7 +13,7 @@
  * In a cluster that is narrow and has many cells, a query from outside it finds neighbours in more
  * of them than a row does.  So the first band is raised to the strays of rows pushed aside.
  *
- * Few rows are in small clusters far from all else, so bound.h has a rule for queries there.
+ * Few rows are in small clusters far from all else, so pruning.h has a rule for queries there.
  *
  * None of those queries points away from the rows.  One that does has its neighbours among the odd
  * rows at the edges of many cells, and they stray several times as far.  It is known by its offset:
@@ -25,8 +25,8 @@
 #ifndef FLASH_BUILD_CALIBRATE_H
 #define FLASH_BUILD_CALIBRATE_H
 
-#include "core/quantize/bound.h"
 #include "core/segment/segment.h"
+#include "core/ivf/pruning.h"
 
 /* The first band is good for neighbours up to this rank, and each other for so many times more. */
 #define FLASH_FIRST_BAND_RANK 32
@@ -47,15 +47,9 @@ extern float flash_margin_ratio_factor(const FlashSegment *segment, const FlashH
 /* The stray that a share 'miss' of a band's neighbours exceed. */
 extern float flash_margin_ratio(const FlashMarginRatios *strays, uint32_t band, double miss);
 
-/* The reach for a band's neighbours, of which a query may miss a share for all reasons together. */
-extern FlashPruning flash_pruning(const FlashMarginRatios *strays, uint32_t band, double miss);
-
-/* The greatest rank that a band is good for. */
-static inline float
-flash_band_rank(uint32_t band)
-{
-	return FLASH_FIRST_BAND_RANK * powf(FLASH_BAND_RATIO, (float) band);
-}
+/* The pruning under a metric, for a query that may miss this share of its neighbours in all. */
+extern FlashPruningRule flash_pruning_rule(const FlashSegmentHeader *header, FlashMetric metric,
+										   double miss);
 
 static inline const FlashMarginRatios *
 flash_margin_ratios(const FlashSegmentHeader *header, FlashMetric metric)

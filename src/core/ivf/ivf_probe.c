@@ -17,7 +17,6 @@
 
 /* The first cells end when they have had this many rows that pass, for each that is wanted. */
 #define FIRST_ROWS_PER_WANTED 16
-#define MAX_FIRST_CELLS 8
 
 /* Room for all visits would make the C library fetch and return pages in every search. */
 #define FIRST_ROOM 256
@@ -72,6 +71,7 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		ivf_probe->top = top * scale;
 		ivf_probe->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
 		ivf_probe->ratio_factor = flash_margin_ratio_factor(segment, query->hash);
+		ivf_probe->rule = flash_pruning_rule(header, query->terms.metric, query->miss);
 		for (float *lag = ivf_probe->margins, *end = lag + header->cells; lag < end; lag++)
 			*lag = (top - *lag) * scale;
 	}
@@ -234,15 +234,15 @@ flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count, const FlashResou
 }
 
 /* Scans the first cells, and returns about what rank the last wanted row has among all rows. */
-static double
+static float
 scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 {
 	FlashRequest *request = &ivf_probe->request;
-	size_t rows = 0;
-	size_t passed = 0;
+	uint32_t rows = 0;
+	uint32_t passed = 0;
 
 	request->visit_count = 0;
-	for (int i = 0; i < MAX_FIRST_CELLS && passed < best->wanted * FIRST_ROWS_PER_WANTED; i++)
+	for (int i = 0; flash_needs_first_cell(i, passed, best->wanted * FIRST_ROWS_PER_WANTED); i++)
 	{
 		uint32_t listed = request->visit_count;
 
@@ -259,10 +259,7 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 	flash_scan(request, 1, best);
 	count_visits(ivf_probe, INFINITY);
 
-	if (request->range_filter == NULL)
-		return (double) best->wanted;
-	return passed >= best->wanted ? (double) best->wanted * (double) rows / (double) passed
-								  : INFINITY;
+	return flash_estimate_rank((float) best->wanted, rows, passed, request->range_filter != NULL);
 }
 
 /* Whether the query weighs as the rows of the first cells do, like the queries of calibrate.c. */
@@ -281,10 +278,11 @@ has_usual_weight(const FlashRequest *request)
 	return has_lighter && has_heavier;
 }
 
-/* The rows of the cells whose centres have at least this product with the query. */
+/* Counts the rows of the cells that precede a row at this dissimilarity. */
 static uint32_t
-count_rows_before(const FlashIvfProbe *ivf_probe, float cosine)
+count_rows_before(const FlashIvfProbe *ivf_probe, float dissimilarity)
 {
+	float cosine = 1 - dissimilarity;
 	const FlashSegment *segment = ivf_probe->request.segment;
 	uint32_t *near = flash_alloc(segment->header->cells * sizeof(uint32_t));
 	uint32_t rows = 0;
@@ -298,7 +296,7 @@ count_rows_before(const FlashIvfProbe *ivf_probe, float cosine)
 	{
 		const FlashCell *cell = &segment->cells[near[i]];
 
-		if ((ivf_probe->top - ivf_probe->margins[near[i]]) * cell->length >= cosine)
+		if (flash_cell_precedes(*cell, ivf_probe->top - ivf_probe->margins[near[i]], dissimilarity))
 			rows += cell[1].first_row - cell->first_row;
 	}
 	flash_free(near);
@@ -310,7 +308,8 @@ widest_gap(const FlashRequest *request, float limit)
 {
 	const FlashSegmentHeader *header = request->segment->header;
 
-	return (float) flash_key_dissimilarity(request->query, limit, header->min_norm, header->max_norm);
+	return (float) flash_key_dissimilarity(request->query, limit, header->min_norm,
+										   header->max_norm);
 }
 
 /*
@@ -321,13 +320,13 @@ static double
 rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 {
 	const FlashSegmentHeader *header = ivf_probe->request.segment->header;
-	float cosine = 1 - widest_gap(&ivf_probe->request, limit);
+	float dissimilarity = widest_gap(&ivf_probe->request, limit);
 	uint32_t rows;
 
 	if (ivf_probe->request.range_filter == NULL &&
 		(ivf_probe->request.query->terms.metric == FLASH_COSINE || !flash_norms_differ(header)))
 		return 0;
-	rows = count_rows_before(ivf_probe, cosine);
+	rows = count_rows_before(ivf_probe, dissimilarity);
 
 	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
 	 */
@@ -336,32 +335,10 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
 
 	/* Strays are measured by each metric, so for a query like the rows the last band will do. */
-	if (ivf_probe->request.query->terms.metric == FLASH_L2 && cosine > 0 &&
+	if (ivf_probe->request.query->terms.metric == FLASH_L2 && dissimilarity < 1 &&
 		has_usual_weight(&ivf_probe->request))
 		return fmin(rows, LAST_BAND_RANK);
 	return rows;
-}
-
-static FlashPruning
-choose_reach(const FlashRequest *request, double rank)
-{
-	const FlashMarginRatios *strays =
-		flash_margin_ratios(request->segment->header, request->query->terms.metric);
-
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
-		if (rank <= flash_band_rank(band))
-			return flash_pruning(strays, band, request->query->miss);
-	return (FlashPruning){0};
-}
-
-static float
-cell_key(const FlashRequest *request, FlashPruning reach, const FlashCell *cell, float lag)
-{
-	const FlashTerms *terms = &request->query->terms;
-	float between_chord = flash_margin_ratios(request->segment->header, terms->metric)->between_chord;
-
-	return flash_least_key(terms, flash_margin_bound(reach, between_chord, lag), cell->min_norm,
-						   cell->max_norm);
 }
 
 /* Lags rule out no cell for certain, so an exact search goes by the distance of the centre. */
@@ -391,15 +368,17 @@ estimate_radius(const FlashIvfProbe *ivf_probe, uint32_t cell)
 
 /* A lag beyond which no cell is within the limit, whatever its rows weigh. */
 static float
-greatest_lag(const FlashRequest *request, FlashPruning reach, float limit)
+greatest_lag(const FlashIvfProbe *ivf_probe, FlashPruning reach, float limit)
 {
+	const FlashRequest *request = &ivf_probe->request;
 	const FlashSegmentHeader *header = request->segment->header;
 	FlashCell any = {.min_norm = header->min_norm, .max_norm = header->max_norm};
 	float lag = MAX_LAG;
 	float step = MAX_LAG / 2;
 
 	for (int i = 0; i < LAG_BISECTIONS; i++, step /= 2)
-		if (cell_key(request, reach, &any, lag - step) > limit)
+		if (flash_cell_key(&ivf_probe->rule, reach, &request->query->terms, any, lag - step) >
+			limit)
 			lag -= step;
 	return lag;
 }
@@ -415,7 +394,7 @@ first_telling_lag(const FlashIvfProbe *ivf_probe, const float *lags, float limit
 		uint32_t cell = request->visits[i].cell;
 
 		if (!flash_cell_is_within(&request->query->terms, request->segment->cells[cell],
-							  ivf_probe->top - ivf_probe->margins[cell], limit))
+								  ivf_probe->top - ivf_probe->margins[cell], limit))
 			return ivf_probe->margins[cell];
 	}
 	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
@@ -429,9 +408,10 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashPruning usual
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
 	float origin = first_telling_lag(ivf_probe, lags, limit);
-	FlashPruning reach = flash_relax_pruning(usual, ivf_probe->ratio_factor, ivf_probe->top - origin,
-										  widest_gap(&ivf_probe->request, limit));
-	float greatest = origin + greatest_lag(&ivf_probe->request, reach, limit);
+	FlashPruning reach =
+		flash_relax_pruning(usual, ivf_probe->ratio_factor, ivf_probe->top - origin,
+							widest_gap(&ivf_probe->request, limit));
+	float greatest = origin + greatest_lag(ivf_probe, reach, limit);
 	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
 	uint32_t starts[ORDER_STEPS + 1] = {0};
@@ -463,7 +443,8 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashPruning usual
 		else
 		{
 			radius = estimate_radius(ivf_probe, cell);
-			key = cell_key(&ivf_probe->request, reach, &segment->cells[cell], lags[cell] - origin);
+			key = flash_cell_key(&ivf_probe->rule, reach, &ivf_probe->request.query->terms,
+								 segment->cells[cell], lags[cell] - origin);
 		}
 		if (key <= limit)
 			add_cell(ivf_probe, cell, key, radius);
@@ -481,9 +462,9 @@ flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources, Flash
 	else
 	{
 		float *lags = copy_lags(ivf_probe);
-		double rank = scan_first_cells(ivf_probe, lags, best);
-		FlashPruning reach = choose_reach(&ivf_probe->request,
-										fmax(rank, rank_by_direction(ivf_probe, best->limit)));
+		float rank = scan_first_cells(ivf_probe, lags, best);
+		FlashPruning reach = flash_rank_pruning(
+			&ivf_probe->rule, (float) fmax(rank, rank_by_direction(ivf_probe, best->limit)));
 
 		add_cells_within(ivf_probe, lags, reach, best->limit);
 		flash_free(lags);

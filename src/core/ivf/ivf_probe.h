@@ -6,6 +6,7 @@
 #define FLASH_IVF_IVF_PROBE_H
 
 #include "core/structure/request.h"
+#include "core/ivf/pruning.h"
 
 /* What is kept from one scan of a segment to the next. */
 typedef struct FlashIvfProbe
@@ -16,6 +17,7 @@ typedef struct FlashIvfProbe
 	float top;		 /* the nearest cell's cosine */
 	float lag_error; /* by how much a cell's cosine is seldom off */
 	float ratio_factor;
+	FlashPruningRule rule;
 	FlashVisit *visits;
 	uint32_t room;
 

@@ -6,12 +6,10 @@
  * own tables would not do: their keys are too short for a narrow radius, so that a fixed share of
  * all pairs collides, and their reservoirs drop rows.
  */
-#include "core/lsh/band_join.h"
-
 #include "core/join/tiling.h"
-#include "core/quantize/minhash.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/lsh/banding.h"
 
 /* Most collisions are of rare, close pairs, so a large join takes a large sample. */
 #define MIN_SAMPLE 2048
@@ -56,29 +54,13 @@ typedef struct Bands
 	uint32_t task_rows;
 } Bands;
 
-double
-flash_expected_agreement(const FlashJoinParams *params, double gap)
-{
-	return params->kind == FLASH_SET ? 1 - gap * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS))
-									 : 1 - acos(1 - gap) / M_PI;
-}
-
-double
-flash_bands_needed(const FlashJoinParams *params, double gap, double miss, uint32_t size)
-{
-	double share = flash_expected_agreement(params, gap);
-
-	/* Pairs at one gap differ in their shares, and those with less are missed more often. */
-	share -= sqrt(share * (1 - share) / params->width / 2);
-	return fmax(1, ceil(log(miss) / log1p(-flash_band_chance(params, share, size))));
-}
-
 /* Picks the size and number of bands that are quickest, going by a sample of the pairs. */
 static bool
-plan(Bands *bands, double gap, double miss)
+plan(Bands *bands, double dissimilarity, double miss)
 {
 	const FlashTiling *tiling = bands->tiling;
 	const FlashJoinParams *params = &tiling->params;
+	const FlashFamily *family = flash_family(&tiling->segment->header->shape);
 	uint32_t rows = tiling->segment->header->rows;
 	double pairs = (double) tiling->count * rows;
 	double least = pairs * params->width * FLASH_TILE_SYMBOL_COST;
@@ -86,11 +68,12 @@ plan(Bands *bands, double gap, double miss)
 	double counts[FLASH_MAX_BAND_SIZE + 1];
 	double compared[FLASH_MAX_BAND_SIZE + 1] = {0}; /* the share of the pairs */
 
-	if (gap >= 1 || miss <= 0 || least < sample * PAIR_COST)
+	if (dissimilarity >= 1 || miss <= 0 || least < sample * PAIR_COST)
 		return false;
 
 	for (int size = 1; size <= FLASH_MAX_BAND_SIZE; size++)
-		counts[size] = flash_bands_needed(params, gap, miss, size);
+		counts[size] = flash_bands_needed(params->width, family->expected_agreement(dissimilarity),
+										  miss, size);
 
 	for (uint32_t i = 0; i < sample; i++)
 	{
@@ -98,7 +81,7 @@ plan(Bands *bands, double gap, double miss)
 		uint32_t row = flash_reduce(flash_mix32(2 * i + 2), rows);
 		double share = flash_agreement(params, own, flash_segment_hash(tiling->segment, row)) /
 					   (double) params->width;
-		double in_byte = flash_band_chance(params, share, 1);
+		double in_byte = flash_band_chance(params->width, share, 1);
 		double chance = 1;
 
 		for (int size = 1; size <= FLASH_MAX_BAND_SIZE && flash_is_allowed(tiling->allowed, row);
@@ -258,14 +241,14 @@ look_up_some(void *argument, size_t task, int thread)
 }
 
 bool
-flash_band_join(FlashTiling *tiling, double gap, double miss, int threads)
+flash_band_join(FlashTiling *tiling, double dissimilarity, double miss, int threads)
 {
 	uint32_t rows = tiling->segment->header->rows;
 	size_t marks_size = (size_t) threads * tiling->count * sizeof(uint32_t);
 	Bands bands = {tiling, .is_ordered = true, .first_row = rows};
 	size_t steps = 1;
 
-	if (!plan(&bands, gap, miss))
+	if (!plan(&bands, dissimilarity, miss))
 		return false;
 
 	bands.words = flash_divide_up(tiling->count, QUERIES_PER_WORD);

@@ -9,9 +9,9 @@
 #include "core/join/band_selfjoin.h"
 
 #include "core/join/tiling.h"
-#include "core/lsh/band_join.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/lsh/banding.h"
 
 /* In nanoseconds: sorting a row by a band, and comparing two codes of a bucket. */
 #define KEY_COST 25
@@ -64,8 +64,7 @@ typedef struct State
 {
 	FlashBandSelfjoin *selfjoin;
 	FlashJoinParams params;
-	FlashJoin join; /* only what the terms depend on */
-	double deviations;
+	FlashJoinAccuracy accuracy;
 	int least_score; /* of any pair that is given */
 	uint32_t size;	 /* of a band, in bytes */
 	uint32_t bands;
@@ -88,8 +87,7 @@ static int
 least_score(const State *state)
 {
 	/* No bounds are wider than those of a small set. */
-	FlashTerms terms =
-		flash_join_terms(&state->join, &state->params, state->deviations, &(FlashHash){.norm = 1});
+	FlashTerms terms = flash_join_terms(&state->accuracy, &state->params, &(FlashHash){.norm = 1});
 
 	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
 }
@@ -122,7 +120,7 @@ plan(State *state)
 	const FlashBandSelfjoin *selfjoin = state->selfjoin;
 	const FlashJoinParams *params = &state->params;
 	double miss = (1 - selfjoin->recall) * FLASH_TABLES_MISS_SHARE;
-	double joining_share = flash_expected_agreement(params, selfjoin->radius);
+	double radius_share = state->accuracy.family->expected_agreement(selfjoin->radius);
 	uint32_t histogram[FLASH_PROJECTIONS + 1] = {0};
 	uint32_t rows = 0;
 
@@ -135,7 +133,7 @@ plan(State *state)
 
 	for (uint32_t size = 1; size <= FLASH_MAX_BAND_SIZE && sampled > 0; size++)
 	{
-		double bands = flash_bands_needed(params, selfjoin->radius, miss, size);
+		double bands = flash_bands_needed(params->width, radius_share, miss, size);
 		double cost = (double) rows * KEY_COST;
 
 		/* Rows that are near enough soon join one group, and are then not compared. */
@@ -143,9 +141,9 @@ plan(State *state)
 		{
 			double share = (double) score / params->width;
 
-			if (histogram[score] > 0 && (selfjoin->parents == NULL || share < joining_share))
+			if (histogram[score] > 0 && (selfjoin->parents == NULL || share < radius_share))
 				cost += pairs * histogram[score] / sampled *
-						flash_band_chance(params, share, size) * PAIR_COST;
+						flash_band_chance(params->width, share, size) * PAIR_COST;
 		}
 		if (bands * size <= FLASH_BANDED_SIZE && bands * cost < least)
 		{
@@ -368,7 +366,7 @@ compare(const State *state, uint32_t a, uint32_t b, Partition *partition)
 	if (score < state->least_score || !is_first_shared(state, own, other))
 		return;
 
-	FlashQuery query = {.terms = flash_join_terms(&state->join, params, state->deviations, own),
+	FlashQuery query = {.terms = flash_join_terms(&state->accuracy, params, own),
 						.hash = (FlashHash *) own};
 	FlashTerms estimating = flash_estimate_terms(params, query.terms);
 	float key = flash_score_key(params, &query.terms, score, other);
@@ -517,10 +515,8 @@ flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources
 		.params = {.kind = selfjoin->shape.kind,
 				   .width = flash_code_width(&selfjoin->shape),
 				   .max_norm = 1},
-		.join = {.metric = selfjoin->metric,
-				 .recall = selfjoin->recall,
-				 .trusts_estimates = selfjoin->trusts_estimates},
-		.deviations = flash_deviations(&selfjoin->shape, selfjoin->recall),
+		.accuracy = flash_join_accuracy(&selfjoin->shape, selfjoin->metric, selfjoin->recall,
+										selfjoin->trusts_estimates),
 	};
 
 	if (!flash_can_band_selfjoin(selfjoin) || !plan(&state))

@@ -53,8 +53,8 @@ flash_root(const uint32_t *parents, uint32_t row)
 static inline bool
 flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
 {
-	return selfjoin->shape.kind != FLASH_DENSE && selfjoin->recall < 1 && selfjoin->radius >= 0 &&
-		   selfjoin->radius < 1 &&
+	return flash_family(&selfjoin->shape)->has_symbols && selfjoin->recall < 1 &&
+		   selfjoin->radius >= 0 && selfjoin->radius < 1 &&
 		   (selfjoin->metric == FLASH_JACCARD || selfjoin->metric == FLASH_COSINE);
 }
 

@@ -14,6 +14,7 @@
 #include "core/quantize/minhash.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/quantize/projection.h"
 
 #define LANES 256
 #define WORDS (LANES / 64)
@@ -59,13 +60,20 @@ typedef struct Slicer
 	Space *spaces;
 } Slicer;
 
+/* Otherwise they have FLASH_SYMBOL_BITS. */
+FLASH_INLINE bool
+has_one_bit_symbols(const FlashJoinParams *params)
+{
+	return params->width == CODE_SIZE * 8;
+}
+
 FLASH_INLINE int
 agreement(const FlashJoinParams *params, const uint8_t *a, const uint8_t *b)
 {
 	uint8_t lanes[32] = {0};
 	int equal = 0;
 
-	if (params->kind == FLASH_SPARSE)
+	if (has_one_bit_symbols(params))
 	{
 		for (size_t i = 0; i < CODE_SIZE; i += sizeof(uint64_t))
 		{
@@ -306,7 +314,7 @@ run_batch(const Slicer *slicer, Space *space, size_t first, size_t rows, size_t 
 
 FLASH_SIMD_VARIANTS(void, run_batch,
 					(const Slicer *slicer, Space *space, size_t first, size_t rows),
-					if (slicer->tiling->params.kind == FLASH_SET)
+					if (!has_one_bit_symbols(&slicer->tiling->params))
 						run_batch(slicer, space, first, rows, FLASH_SYMBOL_BITS);
 					else run_batch(slicer, space, first, rows, 1))
 

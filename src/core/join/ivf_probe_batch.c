@@ -63,9 +63,7 @@ first_plan(const FlashTiling *tiling, const float *scores)
 	uint32_t rows = 0;
 	uint32_t passed = 0;
 
-	for (int i = 0;
-		 i < FLASH_MAX_FIRST_CELLS && passed < tiling->params.wanted * FLASH_FIRST_ROWS_PER_WANTED;
-		 i++)
+	for (int i = 0; flash_first_round_is_short(&tiling->params, i, passed); i++)
 	{
 		floor = flash_greatest_below(scores, cells, floor);
 		top = FLASH_MAX(top, floor);
@@ -104,7 +102,8 @@ probe_query(const FlashProbeBatch *probes, size_t number, const float *scores, u
 		for (; bits != 0; bits &= bits - 1)
 		{
 			size_t cell = first + __builtin_ctz(bits);
-			bool visits = flash_visits(&tiling->params, query, &plan, scores[cell], cells[cell]);
+			bool visits =
+				flash_probes_cell(&tiling->params, query, &plan, scores[cell], cells[cell]);
 
 			words[cell] |= (uint32_t) visits << number % QUERIES_PER_TASK;
 		}

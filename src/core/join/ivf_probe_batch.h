@@ -6,6 +6,7 @@
 #define FLASH_JOIN_IVF_PROBE_BATCH_H
 
 #include "core/join/tiling.h"
+#include "core/join/probe_round.h"
 
 typedef struct FlashProbeBatch
 {

@@ -9,18 +9,15 @@
 
 #include "core/ivf/calibrate.h"
 #include "core/join/tiling.h"
-#include "core/quantize/minhash.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/join/probe_round.h"
 
 #define QUERIES_PER_TASK 256
 
 /* These keep the working space of a device to about a gigabyte. */
 #define MAX_BLOCK_SIZE ((size_t) 1 << 17)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
-
-/* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
-#define FEATURE_VARIANCE 0.41
 
 /* With this share of the rows allowed, the neighbours are about where they would be with all. */
 #define MOST_ROWS 0.9
@@ -30,7 +27,7 @@ struct FlashPendingJoin
 	FlashJoin join;
 	const FlashResources *resources;
 	FlashTiling tiling;
-	double deviations;
+	FlashJoinAccuracy accuracy;
 	bool is_matched; /* by bands, already */
 	void *ticket;	 /* if a device is at work */
 	FlashMatches matches;
@@ -51,24 +48,10 @@ flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memor
 	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, most), 1);
 }
 
-uint32_t
-flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
-{
-	uint32_t count = 0;
-
-	if (allowed == NULL)
-		return end - first;
-	for (uint32_t row = first; row < end; row = (row | 31) + 1)
-		count += __builtin_popcount(allowed[row / 32] >> row % 32 &
-									UINT32_MAX >> (32 - FLASH_MIN(end - row, 32)));
-	return count;
-}
-
 static FlashJoinParams
 make_params(const FlashJoin *join)
 {
 	const FlashSegmentHeader *header = join->segment->header;
-	const FlashMarginRatios *strays = flash_margin_ratios(header, header->cells > 0 ? join->metric : FLASH_L2);
 	FlashJoinParams params = {
 		.kind = header->shape.kind,
 		.width = flash_code_width(&header->shape),
@@ -77,40 +60,14 @@ make_params(const FlashJoin *join)
 		.min_norm = header->min_norm,
 		.max_norm = header->max_norm,
 		.max_error = header->max_error,
-		.between_chord = strays->between_chord,
 		.may_be_far =
 			flash_count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
 			(join->metric == FLASH_L2 && flash_norms_differ(header)),
 	};
 
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS && header->cells > 1; band++)
-	{
-		params.ranks[band] = flash_band_rank(band);
-		params.reaches[band] = flash_pruning(strays, band, 1 - join->recall);
-	}
+	if (header->cells > 1)
+		params.rule = flash_pruning_rule(header, join->metric, 1 - join->recall);
 	return params;
-}
-
-FlashTerms
-flash_join_terms(const FlashJoin *join, const FlashJoinParams *params, double deviations,
-				 const FlashHash *hash)
-{
-	FlashTerms terms = {.metric = join->metric, .scale = hash->scale, .error = hash->error};
-
-	flash_set_norm_terms(&terms, hash->norm);
-	terms = flash_estimate_terms(params, terms);
-	if (join->trusts_estimates)
-		return terms;
-
-	if (params->kind == FLASH_DENSE)
-		flash_dense_allow(&terms, params->width, 1 - join->recall, deviations);
-	else if (join->recall == 1)
-		terms.bias = 0; /* symbols rule out no gap for certain */
-	else if (params->kind == FLASH_SET)
-		terms.spread = flash_set_spread(hash->norm, deviations);
-	else
-		terms.spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / params->width));
-	return terms;
 }
 
 /* As much of a query as the conversions of keys need. */
@@ -144,16 +101,16 @@ make_queries(void *argument, size_t task, int thread)
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(join->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		const FlashJoinQuery *asked = &join->queries[i];
-		uintptr_t offset = (uintptr_t) asked->hash - (uintptr_t) flash_segment_hash(segment, 0);
+		const FlashJoinQuery *given = &join->queries[i];
+		uintptr_t offset = (uintptr_t) given->hash - (uintptr_t) flash_segment_hash(segment, 0);
 		FlashQuery full_query;
 
-		tiling->hashes[i] = asked->hash;
+		tiling->hashes[i] = given->hash;
 		tiling->locks[i] = (FlashHeapLock){0};
 		tiling->queries[i] = (FlashTileQuery){
-			.terms = flash_join_terms(join, &tiling->params, pending->deviations, asked->hash),
-			.self = asked->self,
-			.first_row = join->looks_ahead && asked->self != FLASH_NO_ROW ? asked->self + 1 : 0,
+			.terms = flash_join_terms(&pending->accuracy, &tiling->params, given->hash),
+			.self = given->self,
+			.first_row = join->looks_ahead && given->self != FLASH_NO_ROW ? given->self + 1 : 0,
 			.source =
 				(uint32_t) FLASH_MIN(offset / segment->layout.row_size, segment->header->rows),
 			.ratio_factor = 1,
@@ -161,32 +118,33 @@ make_queries(void *argument, size_t task, int thread)
 
 		/* The strays were measured on the segment's own rows. */
 		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
-			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, asked->hash);
+			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, given->hash);
 		full_query = query_of(pending, i);
-		tiling->queries[i].limit = limit_key(&full_query, asked->limit);
+		tiling->queries[i].limit = limit_key(&full_query, given->limit);
 	}
 }
 
 /* The widest gap at which any query can find a row. */
 static double
-widest_gap(const FlashPendingJoin *pending)
+max_dissimilarity(const FlashPendingJoin *pending)
 {
 	const FlashTiling *tiling = &pending->tiling;
-	double widest = 0;
+	double greatest = 0;
 
-	for (uint32_t i = 0; i < tiling->count && widest < 1; i++)
+	for (uint32_t i = 0; i < tiling->count && greatest < 1; i++)
 	{
 		FlashQuery full_query = query_of(pending, i);
 		float limit = tiling->queries[i].limit;
 
 		/* Empty sets agree in every symbol, and are at distance 1 from all others. */
 		if (full_query.terms.metric == FLASH_JACCARD)
-			widest = fmax(widest, limit);
+			greatest = fmax(greatest, limit);
 		else if (limit > -INFINITY)
-			widest = fmax(widest, flash_key_dissimilarity(&full_query, limit, tiling->params.min_norm,
-												tiling->params.max_norm));
+			greatest =
+				fmax(greatest, flash_key_dissimilarity(&full_query, limit, tiling->params.min_norm,
+													   tiling->params.max_norm));
 	}
-	return widest;
+	return greatest;
 }
 
 static size_t
@@ -205,7 +163,8 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	size_t count = join->count;
 
 	*pending = (FlashPendingJoin){*join, resources, {segment, join->allowed, .count = join->count}};
-	pending->deviations = flash_deviations(&header->shape, join->recall);
+	pending->accuracy =
+		flash_join_accuracy(&header->shape, join->metric, join->recall, join->trusts_estimates);
 	tiling->params = make_params(join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
 	tiling->queries = flash_alloc(count * sizeof(FlashTileQuery));
@@ -224,9 +183,9 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 
 	pending->is_matched =
 		count == 0 || header->rows == 0 ||
-		(header->shape.kind != FLASH_DENSE &&
-		 flash_band_join(tiling, widest_gap(pending), (1 - join->recall) * FLASH_TABLES_MISS_SHARE,
-						 resources->threads));
+		(pending->accuracy.family->has_symbols &&
+		 flash_band_join(tiling, max_dissimilarity(pending),
+						 (1 - join->recall) * FLASH_TABLES_MISS_SHARE, resources->threads));
 	if (!pending->is_matched && resources->device != NULL)
 		pending->ticket = resources->device->begin_join(tiling);
 	return pending;
@@ -241,19 +200,8 @@ sort_heaps(void *argument, size_t task, int thread)
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
 		tiling->counts[i] = tiling->locks[i].count;
-		flash_sort_heap(tiling->candidates + i * tiling->params.wanted, tiling->counts[i]);
+		flash_join_heap_sort(tiling->candidates + i * tiling->params.wanted, tiling->counts[i]);
 	}
-}
-
-size_t
-flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts, uint32_t count,
-						uint32_t wanted, FlashJoinCandidate *candidates)
-{
-	size_t total = 0;
-
-	for (size_t i = 0; i < count; total += counts[i++])
-		memmove(candidates + total, heaps + i * wanted, counts[i] * sizeof(FlashJoinCandidate));
-	return total;
 }
 
 static void
@@ -262,10 +210,10 @@ finish_on_cpu(FlashPendingJoin *pending)
 	FlashTiling *tiling = &pending->tiling;
 	int threads = pending->resources->threads;
 
-	if (!pending->is_matched && tiling->params.kind == FLASH_DENSE)
-		flash_tile_cells(tiling, threads);
-	else if (!pending->is_matched)
+	if (!pending->is_matched && pending->accuracy.family->has_symbols)
 		flash_tile_symbols(tiling, threads);
+	else if (!pending->is_matched)
+		flash_tile_cells(tiling, threads);
 	flash_parallel_for(sort_heaps, tiling, tasks_of(tiling), threads);
 	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count,
 							tiling->params.wanted, tiling->candidates);

@@ -13,8 +13,7 @@
 #define FLASH_JOIN_JOIN_H
 
 #include "core/structure/request.h"
-
-#define FLASH_NO_ROW UINT32_MAX
+#include "core/join/tiling.h"
 
 typedef struct FlashJoinQuery
 {
@@ -99,11 +98,5 @@ extern void flash_matches_free(FlashMatches *matches);
  */
 extern uint32_t *flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed,
 										 int threads);
-
-static inline bool
-flash_is_allowed(const uint32_t *allowed, uint32_t row)
-{
-	return allowed == NULL || (allowed[row / 32] >> row % 32 & 1) != 0;
-}
 
 #endif /* FLASH_JOIN_JOIN_H */

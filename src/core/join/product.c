@@ -13,6 +13,7 @@
 #endif
 
 #include "core/quantize/dense.h"
+#include "core/quantize/pack.h"
 
 static bool
 multiplies_bytes(void)

@@ -6,9 +6,10 @@
 #define FLASH_JOIN_TILING_H
 
 #include <sched.h>
+#include <string.h>
 
-#include "core/join/join.h"
 #include "core/join/tile_query.h"
+#include "core/quantize/family.h"
 
 /* What threads write whenever a seeker keeps a row.  No two of these share a cache line. */
 typedef struct FlashHeapLock
@@ -18,7 +19,7 @@ typedef struct FlashHeapLock
 	char padding[FLASH_CACHE_LINE - sizeof(uint32_t) - sizeof(bool)];
 } FlashHeapLock;
 
-struct FlashTiling
+typedef struct FlashTiling
 {
 	const FlashSegment *segment;
 	const uint32_t *allowed; /* or NULL */
@@ -35,7 +36,17 @@ struct FlashTiling
 	uint32_t *counts;
 	FlashJoinCandidate *candidates;
 	FlashHeapLock *locks;
-};
+} FlashTiling;
+
+/* What a query's terms depend on, apart from its hash. */
+typedef struct FlashJoinAccuracy
+{
+	const FlashFamily *family;
+	FlashMetric metric;
+	double miss; /* 1 - recall */
+	double deviations;
+	bool trusts_estimates;
+} FlashJoinAccuracy;
 
 /*
  * Each of these offers the seekers their rows in its own way.  The first two are for dense vectors
@@ -48,20 +59,66 @@ extern bool flash_band_join(FlashTiling *tiling, double gap, double miss, int th
 /* What flash_band_join() allocates for each seeker, at most. */
 #define FLASH_BAND_BYTES 1024
 
+/*
+ * The cost of a symbol in a tile, which the joins by bands must beat.  It is half the nanoseconds
+ * that bitslice.c takes, because tiles miss nothing and may run on a device.
+ */
+#define FLASH_TILE_SYMBOL_COST 0.001
+
 /* The rows from 'first' up to 'end' that a FlashJoin's bits allow. */
-extern uint32_t flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end);
+static inline uint32_t
+flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
+{
+	uint32_t count = 0;
+
+	if (allowed == NULL)
+		return end - first;
+	for (uint32_t row = first; row < end; row = (row | 31) + 1)
+		count += __builtin_popcount(allowed[row / 32] >> row % 32 &
+									UINT32_MAX >> (32 - FLASH_MIN(end - row, 32)));
+	return count;
+}
+
+static inline bool
+flash_is_allowed(const uint32_t *allowed, uint32_t row)
+{
+	return allowed == NULL || (allowed[row / 32] >> row % 32 & 1) != 0;
+}
 
 /* Moves sorted heaps end to end, in place if need be.  Returns the number of finds. */
-extern size_t flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts,
-									  uint32_t count, uint32_t wanted,
-									  FlashJoinCandidate *candidates);
+static inline void
+flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts, uint32_t count,
+						uint32_t wanted, FlashJoinCandidate *candidates)
+{
+	for (size_t i = 0; i < count; candidates += counts[i++])
+		memmove(candidates, heaps + i * wanted, counts[i] * sizeof(FlashJoinCandidate));
+}
 
 /* The rest may run on any threads at once.  This is the score of two codes of symbols. */
 extern int flash_agreement(const FlashJoinParams *params, const FlashHash *a, const FlashHash *b);
 
-/* A seeker's.  The deviations are flash_deviations() at the join's recall. */
-extern FlashTerms flash_join_terms(const FlashJoin *join, const FlashJoinParams *params,
-								   double deviations, const FlashHash *hash);
+static inline FlashJoinAccuracy
+flash_join_accuracy(const FlashShape *shape, FlashMetric metric, double recall,
+					bool trusts_estimates)
+{
+	return (FlashJoinAccuracy){flash_family(shape), metric, 1 - recall,
+							   flash_deviations(shape, recall), trusts_estimates};
+}
+
+/* The terms of the query that has this hash. */
+static inline FlashTerms
+flash_join_terms(const FlashJoinAccuracy *accuracy, const FlashJoinParams *params,
+				 const FlashHash *hash)
+{
+	FlashTerms terms = {.metric = accuracy->metric, .scale = hash->scale, .error = hash->error};
+
+	flash_set_norm_terms(&terms, hash->norm);
+	terms = flash_estimate_terms(params, terms);
+	if (!accuracy->trusts_estimates)
+		accuracy->family->widen_join_bounds(&terms, params->width, hash->norm, accuracy->miss,
+											accuracy->deviations);
+	return terms;
+}
 
 static inline float
 flash_tile_query_limit(const FlashTileQuery *query)
@@ -92,7 +149,7 @@ flash_tiling_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int
 
 	while (__atomic_test_and_set(&lock->is_locked, __ATOMIC_ACQUIRE))
 		sched_yield();
-	lock->count = flash_keep(heap, lock->count, params->wanted, candidate);
+	lock->count = flash_join_heap_offer(heap, lock->count, params->wanted, candidate);
 	is_full = lock->count == params->wanted;
 	if (is_full)
 		__atomic_store(&query->limit, &heap->key, __ATOMIC_RELAXED);

@@ -20,8 +20,7 @@
 
 #include "core/util/numeric.h"
 #include "core/util/random.h"
-
-#define FLASH_GLOBAL
+#include "core/util/simd.h"
 
 FLASH_INLINE uint64_t
 flash_high_product(uint64_t a, uint64_t b)

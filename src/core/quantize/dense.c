@@ -228,8 +228,8 @@ dense_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	hash_direction(shape, value, hash, direction);
 }
 
-void
-flash_dense_allow(FlashTerms *terms, uint32_t width, double miss, double deviations)
+static void
+dense_widen_bounds(FlashTerms *terms, uint32_t width, float norm, double miss, double deviations)
 {
 	terms->bias = miss > 0 ? 0.52F : 0;
 	terms->spread = (float) fmin(1, (deviations + EXTRA_DEVIATIONS) / sqrt(width));
@@ -253,12 +253,12 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 	}
 	terms->scale = squares > 0 ? (float) (1 / sqrt(squares)) : 0;
 	terms->error = sqrtf((float) width) / 2 / OPERAND_NORM + DIRECTION_ROUNDING;
-	flash_dense_allow(terms, width, query->miss, query->deviations);
+	dense_widen_bounds(terms, width, query->hash->norm, query->miss, query->deviations);
 }
 
 static void
 dense_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-				 float *gaps)
+				  float *gaps)
 {
 	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
 }
@@ -311,10 +311,12 @@ const FlashFamily flash_dense_family = {
 	.tables = 16,
 	.reservoir_size = 64,
 	.code_size = dense_code_size,
+	.code_width = flash_dense_width,
 	.operand_size = dense_operand_size,
 	.hash = dense_hash,
 	.prepare = dense_prepare,
 	.bound_codes = dense_bound_codes,
 	.spell = dense_spell,
 	.flip_chances = dense_flip_chances,
+	.widen_join_bounds = dense_widen_bounds,
 };

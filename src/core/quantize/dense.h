@@ -65,9 +65,6 @@ flash_dense_levels(const FlashHash *hash, uint32_t width, int8_t *restrict buffe
 extern float flash_dense_normalise(const FlashValue *value, uint32_t width, float *unit);
 extern void flash_dense_finish(FlashHash *hash, uint32_t width, FlashCodeSums sums);
 
-/* Sets the terms' bias and spread, by which bounds allow for the errors of codes. */
-extern void flash_dense_allow(FlashTerms *terms, uint32_t width, double miss, double deviations);
-
 /* The direction that a code stands for, less the centre. */
 extern void flash_dense_residual(const FlashHash *hash, uint32_t width, const float *centre,
 								 float *residual);

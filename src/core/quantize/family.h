@@ -22,6 +22,9 @@ typedef struct FlashFamily
 	/* Whether a segment keeps signatures that are shorter than the codes, to scan them first. */
 	bool has_signatures;
 
+	/* Whether a code is a string of symbols, which agree or differ, and not of coordinates. */
+	bool has_symbols;
+
 	/* The bits that one hash adds to a table's key. */
 	uint32_t hash_bits;
 
@@ -33,6 +36,7 @@ typedef struct FlashFamily
 	uint32_t reservoir_size;
 
 	size_t (*code_size)(const FlashShape *shape);
+	uint32_t (*code_width)(const FlashShape *shape); /* its symbols or coordinates */
 	size_t (*operand_size)(const FlashShape *shape);
 	void (*hash)(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
 
@@ -41,7 +45,7 @@ typedef struct FlashFamily
 
 	/* Gives a lower bound on the gap between the query and each hash. */
 	void (*bound_codes)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-					   float *gaps);
+						float *gaps);
 
 	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
 	void (*spell)(const FlashSegment *segment, const FlashHash *hash, const float *direction,
@@ -50,6 +54,13 @@ typedef struct FlashFamily
 	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
 	void (*flip_chances)(const FlashSegment *segment, const FlashTableKeys *query, double gap,
 						 float *chances);
+
+	/* Widens the estimates of a join, whose query is only a code, into bounds that seldom fail. */
+	void (*widen_join_bounds)(FlashTerms *terms, uint32_t width, float norm, double miss,
+							  double deviations);
+
+	/* For symbols: the mean share in which two codes agree at this dissimilarity. */
+	double (*expected_agreement)(double dissimilarity);
 } FlashFamily;
 
 extern const FlashFamily flash_dense_family;
@@ -66,6 +77,12 @@ flash_family(const FlashShape *shape)
 	};
 
 	return families[shape->kind];
+}
+
+static inline uint32_t
+flash_code_width(const FlashShape *shape)
+{
+	return flash_family(shape)->code_width(shape);
 }
 
 #endif /* FLASH_QUANTIZE_FAMILY_H */

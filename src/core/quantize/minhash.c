@@ -278,8 +278,8 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 }
 
 /* Borrowed bins repeat one another, so estimates for small sets vary half as much again. */
-float
-flash_set_spread(double size, double deviations)
+static float
+set_spread(double size, double deviations)
 {
 	double variance = 1 + fmax(0, 1 - size / FLASH_SET_BINS) / 2;
 
@@ -323,12 +323,13 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 	{
 		memset(mask, UINT8_MAX, CODE_SIZE);
 		query->terms.bias = 1 / (1 - COLLISION);
-		query->terms.spread = flash_set_spread(value->count, query->deviations);
+		query->terms.spread = set_spread(value->count, query->deviations);
 	}
 }
 
 static void
-set_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+set_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+				float *gaps)
 {
 	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
 }
@@ -350,16 +351,42 @@ set_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, doubl
 		chances[i] = (float) fmin(gap, 1) * (1 - COLLISION);
 }
 
+static uint32_t
+set_code_width(const FlashShape *shape)
+{
+	return FLASH_SET_BINS;
+}
+
+/* Symbols rule out no dissimilarity for certain. */
+static void
+set_widen_join_bounds(FlashTerms *terms, uint32_t width, float norm, double miss, double deviations)
+{
+	if (miss == 0)
+		terms->bias = 0;
+	else
+		terms->spread = set_spread(norm, deviations);
+}
+
+static double
+set_expected_agreement(double dissimilarity)
+{
+	return 1 - dissimilarity * (1 - 1.0 / (1 << FLASH_SYMBOL_BITS));
+}
+
 const FlashFamily flash_set_family = {
+	.has_symbols = true,
 	.hash_bits = FLASH_SYMBOL_BITS,
 	.first_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 1024,
 	.code_size = set_code_size,
+	.code_width = set_code_width,
 	.operand_size = set_operand_size,
 	.hash = set_hash,
 	.prepare = set_prepare,
 	.bound_codes = set_bound_codes,
 	.spell = set_spell,
 	.flip_chances = set_flip_chances,
+	.widen_join_bounds = set_widen_join_bounds,
+	.expected_agreement = set_expected_agreement,
 };

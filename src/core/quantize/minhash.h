@@ -53,7 +53,4 @@ flash_minhash_symbol(uint32_t rank, uint32_t bin)
 	return flash_mix32(rank + bin * 0x9e3779b9U) >> (32 - FLASH_SYMBOL_BITS);
 }
 
-/* The spread in the terms of a set of this size. */
-extern float flash_set_spread(double size, double deviations);
-
 #endif /* FLASH_QUANTIZE_MINHASH_H */

@@ -152,7 +152,7 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
  */
 static void
 sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-				  float *gaps)
+				   float *gaps)
 {
 	const FlashTerms *terms = &query->terms;
 	FlashFastscan fastscan = {.bytes = CODE_SIZE, .entries = query->operand};
@@ -211,16 +211,46 @@ sparse_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, do
 		chances[i] = cosine > 0 ? flash_flip_chance(query->projections[i], noise) : 1;
 }
 
+/* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
+#define FEATURE_VARIANCE 0.41
+
+static uint32_t
+sparse_code_width(const FlashShape *shape)
+{
+	return FLASH_PROJECTIONS;
+}
+
+/* Symbols rule out no dissimilarity for certain. */
+static void
+sparse_widen_join_bounds(FlashTerms *terms, uint32_t width, float norm, double miss,
+						 double deviations)
+{
+	if (miss == 0)
+		terms->bias = 0;
+	else
+		terms->spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / width));
+}
+
+static double
+sparse_expected_agreement(double dissimilarity)
+{
+	return 1 - acos(1 - dissimilarity) / M_PI;
+}
+
 const FlashFamily flash_sparse_family = {
+	.has_symbols = true,
 	.hash_bits = 1,
 	.first_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 1024,
 	.code_size = sparse_code_size,
+	.code_width = sparse_code_width,
 	.operand_size = sparse_operand_size,
 	.hash = sparse_hash,
 	.prepare = sparse_prepare,
 	.bound_codes = sparse_bound_codes,
 	.spell = sparse_spell,
 	.flip_chances = sparse_flip_chances,
+	.widen_join_bounds = sparse_widen_join_bounds,
+	.expected_agreement = sparse_expected_agreement,
 };

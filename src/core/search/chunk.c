@@ -216,8 +216,8 @@ merge_candidates(FlashTiling *tiling, const FlashTiling *part, uint32_t first_ro
 		for (uint32_t n = 0; n < part->counts[i]; n++, candidate++)
 		{
 			candidate->row += first_row;
-			tiling->counts[i] =
-				flash_keep(tiling->candidates + i * wanted, tiling->counts[i], wanted, *candidate);
+			tiling->counts[i] = flash_join_heap_offer(tiling->candidates + i * wanted,
+													  tiling->counts[i], wanted, *candidate);
 		}
 	}
 }
@@ -256,7 +256,7 @@ flash_join_in_chunks(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTilin
 	}
 
 	for (size_t i = 0; i < count; i++)
-		flash_sort_heap(tiling->candidates + i * wanted, tiling->counts[i]);
+		flash_join_heap_sort(tiling->candidates + i * wanted, tiling->counts[i]);
 	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count, wanted,
 							tiling->candidates);
 

@@ -32,6 +32,7 @@
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
+#define FLASH_NO_ROW UINT32_MAX
 
 /* calibrate.h explains these. */
 #define FLASH_RANK_BANDS 3

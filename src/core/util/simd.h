@@ -23,6 +23,9 @@ extern const char *flash_simd_name(FlashSimd simd);
 
 #define FLASH_INLINE static inline __attribute__((always_inline))
 
+/* Marks a pointer to global memory in the headers that are also compiled as OpenCL C. */
+#define FLASH_GLOBAL
+
 #define FLASH_CACHE_LINE 64
 
 #ifdef __x86_64__

@@ -12,12 +12,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/util/simd.h"
+
 typedef struct FlashCandidate
 {
 	uint64_t row; /* a row's number in a segment, or a slot */
 	float key;	  /* the greatest of the keys that its cell, its signature and its code give */
 	float bound;  /* the key that its code gives, which is the surer one */
 } FlashCandidate;
+
+#define FLASH_HEAP_ITEM FlashCandidate
+#define FLASH_HEAP_SIZE size_t
+#define FLASH_HEAP_NAME(name) flash_heap_##name
+#include "core/util/heap_template.h"
 
 typedef struct FlashTopK
 {
@@ -34,7 +41,7 @@ extern void flash_topk_offer(FlashTopK *best, FlashCandidate candidate);
 static inline bool
 flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)
 {
-	return a->key != b->key ? a->key > b->key : a->row > b->row;
+	return flash_heap_is_worse(*a, *b);
 }
 
 static inline bool

@@ -90,9 +90,9 @@ make_job(const Step *step, const FlashJoinMessage *message)
 		.rows = header->rows,
 		.row_size = (uint32_t) layout->row_size,
 		.code_size = (uint32_t) code_size,
-		.units =
-			(uint32_t) (header->shape.kind == FLASH_DENSE ? message->params.width : code_size) /
-			sizeof(cl_uint4),
+		.units = (uint32_t) (flash_family(&header->shape)->has_symbols ? code_size
+																	   : message->params.width) /
+				 sizeof(cl_uint4),
 		.cells = FLASH_MAX(header->cells, 1),
 		.count = message->count,
 		.run_rows = (uint32_t) flash_round_up(header->rows / MAX_RUNS_PER_CELL + 1, RUN_ROWS),

@@ -13,7 +13,7 @@
 #define FLASH_PROTOCOL_JOIN_ARGS_H
 
 #ifndef __OPENCL_VERSION__
-#include "core/join/tile_query.h"
+#include "core/join/probe_round.h"
 #include "device/protocol/search_args.h"
 #endif
 

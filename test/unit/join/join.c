@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/build/derive.h"
-#include "core/join/tiling.h"
+#include "core/join/join.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "support/unit.h"
