@@ -305,6 +305,8 @@ dense_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, dou
 }
 
 const FlashFamily flash_dense_family = {
+	.name = "dense vectors",
+	.max_dimensions = FLASH_MAX_WIDTH,
 	.has_signatures = true,
 	.hash_bits = 1,
 	.first_wanted = 16,

@@ -19,6 +19,12 @@ typedef struct FlashTableKeys FlashTableKeys;
 
 typedef struct FlashFamily
 {
+	const char *name; /* in the plural, for messages */
+
+	/* If the dimensions are fixed, every value has the maximum, and users see none. */
+	uint32_t max_dimensions;
+	bool has_fixed_dimensions;
+
 	/* Whether a segment keeps signatures that are shorter than the codes, to scan them first. */
 	bool has_signatures;
 
@@ -66,6 +72,12 @@ typedef struct FlashFamily
 extern const FlashFamily flash_dense_family;
 extern const FlashFamily flash_sparse_family;
 extern const FlashFamily flash_set_family;
+
+static inline bool
+flash_is_valid_kind(uint32_t kind)
+{
+	return kind >= FLASH_DENSE && kind <= FLASH_SET;
+}
 
 static inline const FlashFamily *
 flash_family(const FlashShape *shape)

@@ -374,6 +374,9 @@ set_expected_agreement(double dissimilarity)
 }
 
 const FlashFamily flash_set_family = {
+	.name = "sets",
+	.max_dimensions = FLASH_SET_BINS,
+	.has_fixed_dimensions = true,
 	.has_symbols = true,
 	.hash_bits = FLASH_SYMBOL_BITS,
 	.first_wanted = 1024,

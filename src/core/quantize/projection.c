@@ -12,6 +12,7 @@
 #include "core/quantize/rotation.h"
 #include "core/util/host.h"
 #include "core/values/distance.h"
+#include "core/values/sparse.h"
 
 #define CODE_SIZE (FLASH_PROJECTIONS / 8)
 #define PARTS (FLASH_PROJECTIONS >> FLASH_PART_BITS)
@@ -238,6 +239,8 @@ sparse_expected_agreement(double dissimilarity)
 }
 
 const FlashFamily flash_sparse_family = {
+	.name = "sparse vectors",
+	.max_dimensions = FLASH_MAX_SPARSE_DIMENSIONS,
 	.has_symbols = true,
 	.hash_bits = 1,
 	.first_wanted = 1024,

@@ -8,12 +8,11 @@
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/objectaccess.h"
-#include "commands/defrem.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "pg/am/am.h"
 #include "pg/storage/dimensions.h"
@@ -90,21 +89,6 @@ check_altered_index(Oid oid)
 	index_close(index, NoLock);
 }
 
-static bool
-is_flash_index(Oid relation)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-	Form_pg_class form;
-	bool result;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	result = form->relkind == RELKIND_INDEX && form->relam == get_index_am_oid("flash", true);
-	ReleaseSysCache(tuple);
-	return result;
-}
-
 /*
  * Refuses an ALTER INDEX ... SET after which the index could not be built again.  An access method
  * is not told whose options it parses, but this hook is called once they are stored.  It is in
@@ -117,7 +101,7 @@ check_altered_object(ObjectAccessType access, Oid class, Oid object, int subobje
 		previous_object_access_hook(access, class, object, subobject, argument);
 
 	if (access == OAT_POST_ALTER && class == RelationRelationId && subobject == 0 &&
-		is_flash_index(object))
+		get_rel_relkind(object) == RELKIND_INDEX && flash_oid_is_index(object))
 		check_altered_index(object);
 }
 

@@ -23,6 +23,14 @@ extern char *flash_build_phase_name(int64 phase);
 extern bool flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid,
 						 Relation heap, IndexUniqueCheck unique, bool unchanged, IndexInfo *info);
 
+/* references.c */
+
+/*
+ * Called for an index that is being built concurrently.  If the command goes on to put it in the
+ * place of another, the transaction that does so also updates the definitions that name that one.
+ */
+extern void flash_references_watch(Relation heap, Relation index);
+
 /* validate.c */
 extern bool flash_validate(Oid opclass);
 

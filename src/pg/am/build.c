@@ -11,7 +11,6 @@
 
 #include "pg/am/am.h"
 #include "pg/am/load.h"
-#include "pg/am/references.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/options.h"

@@ -35,7 +35,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/am/references.h"
+#include "pg/am/am.h"
 
 /* An index that a new one may be about to replace. */
 typedef struct Replacement

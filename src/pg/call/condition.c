@@ -8,6 +8,7 @@
 #include "parser/parser.h"
 
 #include "pg/call/condition.h"
+#include "pg/call/statement.h"
 
 typedef struct Condition
 {
@@ -20,14 +21,8 @@ static void
 point_at_condition(void *argument)
 {
 	const Condition *condition = argument;
-	int position = geterrposition();
 
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(condition->text);
-	}
+	flash_locate_error((void *) condition->text);
 	errcontext("argument \"%s\"", condition->argument);
 }
 

@@ -13,17 +13,17 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_namespace.h"
-#include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "pg/call/open.h"
 #include "pg/call/shards.h"
 #include "pg/common/compat.h"
+#include "pg/storage/options.h"
 
 #define REPLACED_SUFFIX "_ccold"
 
@@ -58,19 +58,6 @@ flash_qualified_name(Oid relation)
 									  get_rel_name(relation));
 }
 
-static bool
-is_flash_index(Oid relation)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-	Oid method;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return method == get_index_am_oid("flash", false);
-}
-
 /* What people pass by mistake is the table, or another of its indexes. */
 static int
 errhint_flash_index(Oid relation)
@@ -82,7 +69,7 @@ errhint_flash_index(Oid relation)
 
 	relation_close(table, NoLock);
 	foreach (cell, indexes)
-		if (is_flash_index(lfirst_oid(cell)))
+		if (flash_oid_is_index(lfirst_oid(cell)))
 			return errhint("Pass the index %s.", flash_qualified_name(lfirst_oid(cell)));
 	return errhint("Pass the name of an index made by CREATE INDEX ... USING flash.");
 }
@@ -126,7 +113,7 @@ find_successor(Oid oid)
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return is_flash_index(successor) ? successor : InvalidOid;
+	return flash_oid_is_index(successor) ? successor : InvalidOid;
 }
 
 Relation
@@ -149,7 +136,7 @@ flash_open_index(Oid oid)
 			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("index with OID %u does not exist", oid),
 			errhint("REINDEX CONCURRENTLY changes an index's OID. Pass the index by its name."));
-	if (index->rd_index == NULL || !is_flash_index(oid))
+	if (index->rd_index == NULL || !flash_oid_is_index(oid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a flash index", get_rel_name(oid)), errhint_flash_index(oid));
 	if (!index->rd_index->indisvalid)
@@ -222,4 +209,24 @@ flash_index_leaves(Oid oid, FlashRight right)
 		index_close(index, NoLock);
 	}
 	return leaves;
+}
+
+void
+flash_visit_leaves(List *leaves, void (*visit)(Relation index, void *argument), void *argument)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash leaf index", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	ListCell *cell;
+
+	foreach (cell, leaves)
+	{
+		Relation index = index_open(lfirst_oid(cell), NoLock);
+
+		visit(index, argument);
+		index_close(index, NoLock);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }

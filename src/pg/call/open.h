@@ -40,4 +40,8 @@ extern char *flash_qualified_name(Oid relation);
  */
 extern List *flash_index_leaves(Oid oid, FlashRight right);
 
+/* Opens each of those indexes in turn.  What the function allocates is freed after each call. */
+extern void flash_visit_leaves(List *leaves, void (*visit)(Relation index, void *argument),
+							   void *argument);
+
 #endif /* FLASH_CALL_OPEN_H */

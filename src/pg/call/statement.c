@@ -28,9 +28,8 @@ struct FlashStatement
 	MemoryContext caller;
 };
 
-/* A position is in this statement, not in the client's. */
-static void
-name_statement(void *sql)
+void
+flash_locate_error(void *sql)
 {
 	int position = geterrposition();
 
@@ -51,7 +50,7 @@ only_reads(const Query *query)
 Query *
 flash_statement_parse(const char *sql, ParamListInfo parameters)
 {
-	ErrorContextCallback callback = {error_context_stack, name_statement, (void *) sql};
+	ErrorContextCallback callback = {error_context_stack, flash_locate_error, (void *) sql};
 	int count = parameters ? parameters->numParams : 0;
 	Oid *types = palloc(count * sizeof(Oid));
 	Query *query = NULL;
@@ -80,16 +79,6 @@ receive_row(TupleTableSlot *row, DestReceiver *receiver)
 	return !statement->has_more;
 }
 
-static void
-begin_rows(DestReceiver *receiver, int operation, TupleDesc description)
-{
-}
-
-static void
-end_rows(DestReceiver *receiver)
-{
-}
-
 static FlashStatement *
 open_statement(Query *query, const char *sql, ParamListInfo parameters, int options)
 {
@@ -100,8 +89,7 @@ open_statement(Query *query, const char *sql, ParamListInfo parameters, int opti
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot lock rows in a search"));
 
-	*statement = (FlashStatement){
-		.receiver = {receive_row, begin_rows, end_rows, end_rows, DestNone}, .has_more = true};
+	*statement = (FlashStatement){flash_receiver(receive_row), .has_more = true};
 	statement->query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot,
 									   &statement->receiver, parameters, NULL, 0);
 	ExecutorStart(statement->query, EXEC_FLAG_SKIP_TRIGGERS);

@@ -11,6 +11,7 @@
 #include "executor/tuptable.h"
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
+#include "tcop/dest.h"
 
 typedef struct FlashStatement FlashStatement;
 
@@ -40,5 +41,18 @@ extern double flash_statement_estimate(const FlashStatement *statement);
 extern bool flash_statement_reads_shards(const FlashStatement *statement);
 
 extern void flash_statement_close(FlashStatement *statement);
+
+/* An error context callback that makes the error's position refer to this text. */
+extern void flash_locate_error(void *sql);
+
+/* A receiver that passes each row to a function, and needs no startup or shutdown. */
+static inline DestReceiver
+flash_receiver(bool (*receive)(TupleTableSlot *row, DestReceiver *self))
+{
+	DestReceiver receiver = *None_Receiver;
+
+	receiver.receiveSlot = receive;
+	return receiver;
+}
 
 #endif /* FLASH_CALL_STATEMENT_H */

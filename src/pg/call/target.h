@@ -52,6 +52,14 @@ extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid typ
 extern void flash_target_select(const FlashTarget *target, const char *sql,
 								ParamListInfo parameters, DestReceiver *receiver);
 
+/* As flash_target_coerce(), for an argument of a polymorphic function. */
+static inline Datum
+flash_target_argument(const FlashTarget *target, FunctionCallInfo fcinfo, int number)
+{
+	return flash_target_coerce(target, PG_GETARG_DATUM(number),
+							   get_fn_expr_argtype(fcinfo->flinfo, number));
+}
+
 static inline ParamExternData
 flash_parameter(Datum value, Oid type)
 {

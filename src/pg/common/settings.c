@@ -7,12 +7,12 @@
 #include <limits.h>
 
 #include "common/hashfn.h"
-#include "parser/scansup.h"
 #include "utils/guc.h"
 
 #include "core/util/parallel.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
+#include "pg/common/trim.h"
 
 #define MAX_THREADS 256
 
@@ -68,14 +68,9 @@ assign_recall(double value, void *extra)
 static bool
 check_device_name(char **value, void **extra, GucSource source)
 {
-	char *start = *value;
 	size_t length;
+	const char *start = flash_trim(*value, &length);
 
-	while (scanner_isspace(*start))
-		start++;
-	length = strlen(start);
-	while (length > 0 && scanner_isspace(start[length - 1]))
-		length--;
 	memmove(*value, start, length);
 	(*value)[length] = '\0';
 	return true;

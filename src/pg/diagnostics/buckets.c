@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "utils/memutils.h"
-
 #include "core/quantize/dense.h"
 #include "pg/call/open.h"
 #include "pg/call/output.h"
@@ -37,6 +34,7 @@ typedef struct Table
 typedef struct Inspection
 {
 	FlashOutput output;
+	void (*show)(struct Inspection *inspection);
 	Relation index;
 	FlashMeta meta;
 	FlashImage image;
@@ -124,24 +122,14 @@ put_place(Inspection *inspection, const Table *table)
 }
 
 static void
-inspect(Inspection *inspection, List *leaves, void (*show)(Inspection *))
+inspect(Relation index, void *argument)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "flash inspection", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	ListCell *cell;
+	Inspection *inspection = argument;
 
-	foreach (cell, leaves)
-	{
-		inspection->index = index_open(lfirst_oid(cell), NoLock);
-		inspection->meta = flash_read_meta(inspection->index);
-		inspection->image = flash_map_image(inspection->index, &inspection->meta);
-		show(inspection);
-		index_close(inspection->index, NoLock);
-		MemoryContextReset(context);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	inspection->index = index;
+	inspection->meta = flash_read_meta(index);
+	inspection->image = flash_map_image(index, &inspection->meta);
+	inspection->show(inspection);
 }
 
 /* Of the reservoirs that were offered equally many rows, the first comes first. */
@@ -227,9 +215,9 @@ show_load(Inspection *inspection)
 Datum
 flash_load(PG_FUNCTION_ARGS)
 {
-	Inspection inspection = {flash_output_begin(fcinfo)};
+	Inspection inspection = {flash_output_begin(fcinfo), show_load};
 
-	inspect(&inspection, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), show_load);
+	flash_visit_leaves(flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), inspect, &inspection);
 	return (Datum) 0;
 }
 
@@ -300,14 +288,14 @@ show_buckets(Inspection *inspection)
 Datum
 flash_buckets(PG_FUNCTION_ARGS)
 {
-	Inspection inspection = {flash_output_begin(fcinfo), .bucket = EVERY_BUCKET};
+	Inspection inspection = {flash_output_begin(fcinfo), show_buckets, .bucket = EVERY_BUCKET};
 
 	flash_require_argument(fcinfo, 0, "index");
 	inspection.table_number = flash_integer_argument(fcinfo, 1, "table_number", 1);
 	if (!PG_ARGISNULL(2))
 		inspection.bucket = flash_integer_argument(fcinfo, 2, "bucket", 0);
 
-	inspect(&inspection, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), show_buckets);
+	flash_visit_leaves(flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), inspect, &inspection);
 	return (Datum) 0;
 }
 
@@ -386,12 +374,11 @@ show_hashes(Inspection *inspection)
 Datum
 flash_hashes(PG_FUNCTION_ARGS)
 {
-	Inspection inspection = {flash_output_begin(fcinfo)};
+	Inspection inspection = {flash_output_begin(fcinfo), show_hashes};
 	List *leaves = flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL);
 	FlashTarget target = flash_target_resolve(&(FlashTargetName){PG_GETARG_OID(0)});
 
-	inspection.value =
-		flash_target_coerce(&target, PG_GETARG_DATUM(1), get_fn_expr_argtype(fcinfo->flinfo, 1));
-	inspect(&inspection, leaves, show_hashes);
+	inspection.value = flash_target_argument(&target, fcinfo, 1);
+	flash_visit_leaves(leaves, inspect, &inspection);
 	return (Datum) 0;
 }

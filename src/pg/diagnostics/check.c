@@ -7,12 +7,10 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/index.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg/call/open.h"
@@ -325,13 +323,14 @@ refuse_older_snapshot(Relation index, Snapshot snapshot)
 
 /* The index's expressions run as they do in a build: as the table's owner, and restricted. */
 static void
-check_index(FlashCheck *check, Oid index)
+check_index(Relation index, void *argument)
 {
+	FlashCheck *check = argument;
 	int guc_level = NewGUCNestLevel();
 	int security;
 	Oid user;
 
-	check->index = index_open(index, NoLock);
+	check->index = index;
 	check->table = table_open(check->index->rd_index->indrelid, NoLock);
 	check->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	refuse_older_snapshot(check->index, check->snapshot);
@@ -346,25 +345,13 @@ check_index(FlashCheck *check, Oid index)
 
 	UnregisterSnapshot(check->snapshot);
 	table_close(check->table, NoLock);
-	index_close(check->index, NoLock);
 }
 
 Datum
 flash_check(PG_FUNCTION_ARGS)
 {
 	FlashCheck check = {flash_output_begin(fcinfo)};
-	List *leaves = flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL);
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "flash check", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	ListCell *cell;
 
-	foreach (cell, leaves)
-	{
-		check_index(&check, lfirst_oid(cell));
-		MemoryContextReset(context);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
+	flash_visit_leaves(flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), check_index, &check);
 	return (Datum) 0;
 }

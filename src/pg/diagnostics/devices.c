@@ -6,10 +6,9 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "storage/ipc.h"
-#include "utils/builtins.h"
 
+#include "pg/call/output.h"
 #include "pg/gpu/program.h"
 #include "pg/gpu/service.h"
 
@@ -33,35 +32,32 @@ end_program(int code, Datum program)
 }
 
 static void
-put_device(ReturnSetInfo *result, List *fields)
+put_device(FlashOutput *output, List *fields)
 {
 	FlashRun run = flash_current_run();
 	const char *rejection = list_nth(fields, FIELD_REJECTION);
 	bool is_usable = rejection[0] == '\0';
 	int number = pg_strtoint32(list_nth(fields, FIELD_NUMBER));
-	Datum values[] = {
-		Int32GetDatum(number),
-		CStringGetTextDatum(list_nth(fields, FIELD_NAME)),
-		CStringGetTextDatum(list_nth(fields, FIELD_TYPE)),
-		BoolGetDatum(is_usable),
-		BoolGetDatum(run.number != 0 && run.device == number),
-		CStringGetTextDatum(list_nth(fields, FIELD_PLATFORM)),
-		Int64GetDatum(strtoi64(list_nth(fields, FIELD_MEMORY), NULL, 10)),
-		CStringGetTextDatum(rejection),
-	};
-	bool nulls[lengthof(values)] = {[lengthof(values) - 1] = is_usable};
 
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	flash_put(output, Int32GetDatum(number));
+	flash_put_text(output, list_nth(fields, FIELD_NAME));
+	flash_put_text(output, list_nth(fields, FIELD_TYPE));
+	flash_put(output, BoolGetDatum(is_usable));
+	flash_put(output, BoolGetDatum(run.number != 0 && run.device == number));
+	flash_put_text(output, list_nth(fields, FIELD_PLATFORM));
+	flash_put(output, Int64GetDatum(strtoi64(list_nth(fields, FIELD_MEMORY), NULL, 10)));
+	flash_put_text(output, is_usable ? NULL : rejection);
+	flash_end_row(output);
 }
 
 static void
-put_devices(ReturnSetInfo *result, FlashProgram *program)
+put_devices(FlashOutput *output, FlashProgram *program)
 {
 	List *fields;
 
 	while ((fields = flash_program_read(program, FLASH_LINE_DEVICE)) != NIL)
 		if (list_length(fields) == FIELDS)
-			put_device(result, fields);
+			put_device(output, fields);
 }
 
 Datum
@@ -69,12 +65,12 @@ flash_devices(PG_FUNCTION_ARGS)
 {
 	static const char *const arguments[] = {"list", NULL};
 	FlashProgram *program = palloc(sizeof(FlashProgram));
+	FlashOutput output = flash_output_begin(fcinfo);
 
-	InitMaterializedSRF(fcinfo, 0);
 	flash_program_start(program, arguments);
 	PG_ENSURE_ERROR_CLEANUP(end_program, PointerGetDatum(program));
 	{
-		put_devices((ReturnSetInfo *) fcinfo->resultinfo, program);
+		put_devices(&output, program);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(end_program, PointerGetDatum(program));
 

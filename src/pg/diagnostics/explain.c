@@ -144,8 +144,7 @@ flash_explain(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(ARG_QUERY))
 		return (Datum) 0;
 
-	query = flash_target_coerce(&target, PG_GETARG_DATUM(ARG_QUERY),
-								get_fn_expr_argtype(fcinfo->flinfo, ARG_QUERY));
+	query = flash_target_argument(&target, fcinfo, ARG_QUERY);
 
 	/* The filter may search other indexes, on which the user has other rights. */
 	foreach (cell, trace_search(&target, sql, query))

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-
 #include "pg/call/open.h"
 #include "pg/call/output.h"
 #include "pg/gpu/device.h"
@@ -85,7 +83,7 @@ put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *
 }
 
 static void
-describe(Relation index, FlashOutput *output)
+describe(Relation index, void *output)
 {
 	FlashMeta meta = flash_read_meta(index);
 	FlashSegmentOptions recipe = flash_meta_recipe(&meta);
@@ -97,8 +95,9 @@ describe(Relation index, FlashOutput *output)
 
 	flash_put(output, ObjectIdGetDatum(RelationGetRelid(index)));
 	flash_put(output, Int32GetDatum((int32) meta.version));
-	put_choice(output,
-			   meta.shape.kind == FLASH_SET ? 0 : flash_required_shape(index, &meta).dimensions);
+	put_choice(output, flash_family(&meta.shape)->has_fixed_dimensions
+						   ? 0
+						   : flash_required_shape(index, &meta).dimensions);
 	flash_put(output, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
 	put_choice(output, image.count > 0 && !flash_uses_tables(&recipe)
 						   ? image.mappings[0]->segment.header->cells
@@ -122,20 +121,14 @@ Datum
 flash_info(PG_FUNCTION_ARGS)
 {
 	FlashOutput output = flash_output_begin(fcinfo);
-	ListCell *cell;
 
-	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL))
-	{
-		Relation index = index_open(lfirst_oid(cell), NoLock);
-
-		describe(index, &output);
-		index_close(index, NoLock);
-	}
+	flash_visit_leaves(flash_index_leaves(PG_GETARG_OID(0), FLASH_READ_ALL), describe, &output);
 	return (Datum) 0;
 }
 
-static int64
-prewarm(Relation index)
+/* Adds the size of the image to the total. */
+static void
+prewarm(Relation index, void *total_bytes)
 {
 	FlashMeta meta;
 	FlashImage image;
@@ -147,21 +140,14 @@ prewarm(Relation index)
 	/* Each may evict those before it, so the first, which is the largest, goes last. */
 	for (int i = image.count - 1; i >= 0; i--)
 		flash_device_prewarm(&image.mappings[i]->segment);
-	return image_bytes(&image);
+	*(int64 *) total_bytes += image_bytes(&image);
 }
 
 Datum
 flash_prewarm(PG_FUNCTION_ARGS)
 {
 	int64 bytes = 0;
-	ListCell *cell;
 
-	foreach (cell, flash_index_leaves(PG_GETARG_OID(0), FLASH_OWN))
-	{
-		Relation index = index_open(lfirst_oid(cell), NoLock);
-
-		bytes += prewarm(index);
-		index_close(index, NoLock);
-	}
+	flash_visit_leaves(flash_index_leaves(PG_GETARG_OID(0), FLASH_OWN), prewarm, &bytes);
 	PG_RETURN_INT64(bytes);
 }

@@ -99,25 +99,12 @@ receive_row(TupleTableSlot *row, DestReceiver *receiver)
 	return true;
 }
 
-static void
-begin_rows(DestReceiver *receiver, int operation, TupleDesc description)
-{
-}
-
-static void
-end_rows(DestReceiver *receiver)
-{
-}
-
 /* Adds the milliseconds that it takes to 'time'. */
 static Answer
 search(const Trial *trial, const char *sql, const Question *question, double *time)
 {
-	Answer answer = {{receive_row, begin_rows, end_rows, end_rows, DestTuplestore},
-					 question->row,
-					 trial->k,
-					 .capacity = FIRST_CAPACITY,
-					 palloc(FIRST_CAPACITY * sizeof(double))};
+	Answer answer = {flash_receiver(receive_row), question->row, trial->k,
+					 .capacity = FIRST_CAPACITY, palloc(FIRST_CAPACITY * sizeof(double))};
 	ParamListInfo parameters = makeParamList(1);
 	instr_time start;
 	instr_time end;

@@ -10,9 +10,9 @@
 #include "catalog/pg_type.h"
 #include "executor/tstoreReceiver.h"
 #include "funcapi.h"
-#include "utils/builtins.h"
 
 #include "pg/call/condition.h"
+#include "pg/call/open.h"
 #include "pg/call/target.h"
 
 /* The overload with key_type has that argument after k, so the rest are counted from the end. */
@@ -25,12 +25,6 @@
 #define ARG_FILTER (PG_NARGS() - 1)
 
 PG_FUNCTION_INFO_V1(flash_search);
-
-static char *
-optional_text(FunctionCallInfo fcinfo, int argument)
-{
-	return PG_ARGISNULL(argument) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(argument));
-}
 
 static DestReceiver *
 receiver_for(ReturnSetInfo *result)
@@ -59,7 +53,7 @@ conditions_sql(FunctionCallInfo fcinfo, const FlashTarget *target)
 	}
 	if (!PG_ARGISNULL(ARG_FILTER))
 		appendStringInfo(&sql, " AND %s",
-						 flash_condition_sql("filter", optional_text(fcinfo, ARG_FILTER)));
+						 flash_condition_sql("filter", flash_text_argument(fcinfo, ARG_FILTER)));
 	return sql.data;
 }
 
@@ -73,19 +67,14 @@ flash_search(PG_FUNCTION_ARGS)
 	Datum query;
 	int k;
 
-	if (PG_ARGISNULL(ARG_INDEX) || PG_ARGISNULL(ARG_K))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be NULL", PG_ARGISNULL(ARG_INDEX) ? "index" : "k"));
-	k = PG_GETARG_INT32(ARG_K);
-	if (k < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("k must be at least 0, not %d", k));
+	flash_require_argument(fcinfo, ARG_INDEX, "index");
+	k = flash_integer_argument(fcinfo, ARG_K, "k", 0);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	target = flash_target_resolve(&(FlashTargetName){
 		.index = PG_GETARG_OID(ARG_INDEX),
-		.metric = optional_text(fcinfo, ARG_METRIC),
-		.key = optional_text(fcinfo, ARG_KEY),
+		.metric = flash_text_argument(fcinfo, ARG_METRIC),
+		.key = flash_text_argument(fcinfo, ARG_KEY),
 		.key_type = TupleDescAttr(result->setDesc, 0)->atttypid,
 	});
 	conditions = conditions_sql(fcinfo, &target);
@@ -93,8 +82,7 @@ flash_search(PG_FUNCTION_ARGS)
 	/* Nothing is near to NULL, which a LATERAL call meets in any column that allows it. */
 	if (PG_ARGISNULL(ARG_QUERY))
 		return (Datum) 0;
-	query = flash_target_coerce(&target, PG_GETARG_DATUM(ARG_QUERY),
-								get_fn_expr_argtype(fcinfo->flinfo, ARG_QUERY));
+	query = flash_target_argument(&target, fcinfo, ARG_QUERY);
 	parameters->params[0] = flash_parameter(query, target.value_type);
 	parameters->params[1] = flash_parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
 

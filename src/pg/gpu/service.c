@@ -19,6 +19,7 @@
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
 #include "pg/common/shared.h"
+#include "pg/common/worker.h"
 #include "pg/gpu/program.h"
 #include "pg/gpu/service.h"
 
@@ -279,17 +280,10 @@ flash_request_run(bool gpu_only)
 		fail_launch(number, "the service's background worker did not start");
 	if (is_due)
 	{
-		BackgroundWorker worker = {
-			.bgw_name = "flash device supervisor",
-			.bgw_type = "flash device supervisor",
-			.bgw_flags = BGWORKER_SHMEM_ACCESS,
-			.bgw_start_time = BgWorkerStart_ConsistentState,
-			.bgw_restart_time = BGW_NEVER_RESTART,
-			.bgw_library_name = "flash",
-			.bgw_function_name = "flash_supervisor_main",
-			.bgw_main_arg = UInt32GetDatum(number),
-		};
+		BackgroundWorker worker =
+			flash_describe_worker("flash device supervisor", "flash_supervisor_main");
 
+		worker.bgw_main_arg = UInt32GetDatum(number);
 		if (!RegisterDynamicBackgroundWorker(&worker, NULL))
 			fail_launch(number, "no background worker slot is free (see max_worker_processes)");
 	}

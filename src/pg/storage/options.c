@@ -7,11 +7,14 @@
 #include <limits.h>
 
 #include "access/amapi.h"
+#include "access/htup_details.h"
 #include "access/reloptions.h"
+#include "commands/defrem.h"
 #include "common/pg_prng.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
-#include "core/quantize/dense.h"
+#include "core/quantize/family.h"
 #include "pg/common/settings.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
@@ -123,19 +126,17 @@ check_most(const char *name, int value, int most, const char *what)
 void
 flash_check_options(const FlashOptions *options, FlashKind column_kind)
 {
-	if (column_kind == FLASH_DENSE)
-		check_most("dimensions", options->dimensions, FLASH_MAX_WIDTH, "dense vectors");
-	else if (options->buckets == FLASH_BUCKETS_LEARNED)
+	const FlashFamily *family = flash_family(&(FlashShape){column_kind});
+
+	if (options->buckets == FLASH_BUCKETS_LEARNED && !family->has_signatures)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("learned buckets are only for dense vectors"));
-	if (column_kind != FLASH_SET)
-		return;
-
 	check_most("hashes_per_table", options->hashes_per_table,
-			   FLASH_KEY_BITS / (int) flash_set_family.hash_bits, "sets");
-	if (options->dimensions != 0)
+			   FLASH_KEY_BITS / (int) family->hash_bits, family->name);
+	if (options->dimensions != 0 && family->has_fixed_dimensions)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"dimensions\" does not apply to sets"));
+				errmsg("option \"dimensions\" does not apply to %s", family->name));
+	check_most("dimensions", options->dimensions, (int) family->max_dimensions, family->name);
 }
 
 FlashMeta
@@ -169,4 +170,17 @@ bool
 flash_is_index(Relation relation)
 {
 	return relation->rd_indam != NULL && relation->rd_indam->amoptions == flash_parse_options;
+}
+
+bool
+flash_oid_is_index(Oid relation)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return OidIsValid(method) && method == get_index_am_oid("flash", true);
 }

@@ -26,8 +26,9 @@ typedef struct FlashOptions
 extern void flash_define_options(void);
 extern bytea *flash_parse_options(Datum reloptions, bool validate);
 
-/* Whether the relation is a flash index, partitioned or not. */
+/* Whether the relation is a flash index, partitioned or not.  The second needs no lock. */
 extern bool flash_is_index(Relation relation);
+extern bool flash_oid_is_index(Oid relation);
 
 /* The index's current options.  "dimensions" cannot change while the caller has it locked. */
 extern const FlashOptions *flash_options(Relation index);

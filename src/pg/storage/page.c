@@ -11,8 +11,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "core/quantize/dense.h"
-#include "core/values/sparse.h"
+#include "core/quantize/family.h"
 #include "pg/storage/buffer_hints.h"
 #include "pg/storage/page.h"
 #include "pg/types/column.h"
@@ -32,10 +31,11 @@ flash_init_metapage(Page page, const FlashMeta *meta)
 static bool
 has_valid_dimensions(const FlashShape *shape)
 {
-	if (shape->kind == FLASH_SET)
-		return shape->dimensions == 0 || shape->dimensions == FLASH_SET_BINS;
-	return shape->dimensions <=
-		   (shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : FLASH_MAX_SPARSE_DIMENSIONS);
+	const FlashFamily *family = flash_family(shape);
+
+	if (family->has_fixed_dimensions)
+		return shape->dimensions == 0 || shape->dimensions == family->max_dimensions;
+	return shape->dimensions <= family->max_dimensions;
 }
 
 static bool
@@ -58,7 +58,7 @@ flash_metapage_fault(Relation index, const FlashMetaPage *metapage)
 {
 	const FlashMeta *meta = &metapage->meta;
 
-	if (meta->shape.kind < FLASH_DENSE || meta->shape.kind > FLASH_SET ||
+	if (!flash_is_valid_kind(meta->shape.kind) ||
 		meta->columns != (uint32) IndexRelationGetNumberOfKeyAttributes(index) - 1)
 		return FLASH_OTHER_COLUMNS;
 	if (!has_valid_dimensions(&meta->shape))

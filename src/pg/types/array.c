@@ -7,11 +7,23 @@
 #include "core/util/sort.h"
 #include "pg/types/array.h"
 
+bool
+flash_first_null(ArrayType *array, int *subscript)
+{
+	const bits8 *present = ARR_NULLBITMAP(array);
+	int i = 0;
+
+	while (i < ARR_DIMS(array)[0] && (present[i / BITS_PER_BYTE] & (1 << (i % BITS_PER_BYTE))))
+		i++;
+	*subscript = ARR_LBOUND(array)[0] + i;
+	return i < ARR_DIMS(array)[0];
+}
+
 uint32
 flash_array_length(ArrayType *array, const char *name)
 {
-	const bits8 *present = ARR_NULLBITMAP(array);
 	int count;
+	int subscript;
 
 	if (ARR_NDIM(array) == 0)
 		return 0;
@@ -26,11 +38,9 @@ flash_array_length(ArrayType *array, const char *name)
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("%s has %d elements, more than the limit of %d", name, count, FLASH_MAX_KEYS));
 
-	/* An array can have a null bitmap and no NULL, once that element has been assigned to. */
-	for (int i = 0; present != NULL && i < count; i++)
-		if ((present[i / BITS_PER_BYTE] & (1 << (i % BITS_PER_BYTE))) == 0)
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("%s element %d is NULL", name, ARR_LBOUND(array)[0] + i));
+	if (ARR_HASNULL(array) && flash_first_null(array, &subscript))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("%s element %d is NULL", name, subscript));
 	return count;
 }
 

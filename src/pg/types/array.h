@@ -7,6 +7,12 @@
 
 #include "utils/array.h"
 
+/*
+ * Finds the first NULL in a one-dimensional array that has a null bitmap.  There may be none, since
+ * an array keeps its bitmap when a NULL element is overwritten.
+ */
+extern bool flash_first_null(ArrayType *array, int *subscript);
+
 /* Raises an error, which calls the array 'name', unless it is plain. */
 extern uint32 flash_array_length(ArrayType *array, const char *name);
 

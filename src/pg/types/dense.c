@@ -15,6 +15,7 @@
 
 #include "core/quantize/dense.h"
 #include "core/values/distance.h"
+#include "pg/types/array.h"
 #include "pg/types/column.h"
 
 typedef double (*Measure)(const float *a, const float *b, int dimensions);
@@ -30,24 +31,12 @@ elements(ArrayType *array)
 	return (const float *) ARR_DATA_PTR(array);
 }
 
-/* An array can have a null bitmap and no NULL, once that element has been assigned to. */
-static void
-check_no_nulls(ArrayType *array)
-{
-	const bits8 *present = ARR_NULLBITMAP(array);
-
-	for (int i = 0; i < ARR_DIMS(array)[0]; i++)
-		if ((present[i / BITS_PER_BYTE] & (1 << (i % BITS_PER_BYTE))) == 0)
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("vector element %d is NULL", ARR_LBOUND(array)[0] + i),
-					errdetail("Every element of a vector must be a finite number."));
-}
-
 /* Checks all but the elements' values, and returns their number. */
 static inline int
 check_shape(ArrayType *array)
 {
 	int dimensions;
+	int subscript;
 
 	if (unlikely(ARR_NDIM(array) == 0))
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("vector is empty"),
@@ -62,8 +51,10 @@ check_shape(ArrayType *array)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("vector has %d dimensions, more than the limit of %d", dimensions,
 					   FLASH_MAX_WIDTH));
-	if (unlikely(ARR_HASNULL(array)))
-		check_no_nulls(array);
+	if (unlikely(ARR_HASNULL(array)) && flash_first_null(array, &subscript))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("vector element %d is NULL", subscript),
+				errdetail("Every element of a vector must be a finite number."));
 	return dimensions;
 }
 

@@ -8,7 +8,6 @@
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/float.h"
@@ -17,6 +16,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "pg/common/trim.h"
 #include "pg/types/metric.h"
 
 #define BALL_FIELDS 3
@@ -39,12 +39,7 @@ flash_metric_named(const char *name)
 {
 	size_t length;
 
-	while (scanner_isspace(*name))
-		name++;
-	length = strlen(name);
-	while (length > 0 && scanner_isspace(name[length - 1]))
-		length--;
-
+	name = flash_trim(name, &length);
 	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
 		if (strlen(flash_metric_name(metric)) == length &&
 			pg_strncasecmp(name, flash_metric_name(metric), length) == 0)
