@@ -158,6 +158,14 @@ unit: $(UNIT_PROGRAMS)
 check-unit: unit
 	@for test in $(UNIT_PROGRAMS); do printf '%s: ' $$test; $$test || [ $$? = 77 ] || exit; done
 
+# A test whose requirement is missing is left out, and reported as skipped.
+ifdef REGRESS
+CHOSEN_REGRESS := $(REGRESS)
+override REGRESS = $(shell $(srcdir)/tools/runnable-tests '$(bindir)' $(CHOSEN_REGRESS))
+unexport REGRESS
+endif
+PROVE_FLAGS += --directives
+
 installcheck: $(if $(TAP_MODULES),,$(if $(PROVE_TESTS),skip-tap))
 skip-tap:
 	@echo "skipped $(PROVE_TESTS): this PostgreSQL was installed without its Perl test modules"

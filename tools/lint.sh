@@ -47,7 +47,8 @@ lint_layout_and_scripts() {
 	mapfile -t c_files < <(find_sources '*.[ch]' '*.cl')
 	mapfile -t scripts < <(find_sources '*.sh' | grep -v '^./tools/')
 	check lint/clang-format clang-format --dry-run --Werror "${c_files[@]}"
-	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run tools/make-deb "${scripts[@]}"
+	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run tools/make-deb \
+		tools/runnable-tests "${scripts[@]}"
 }
 
 # A job: the checks that are named.

@@ -46,8 +46,8 @@ run_pg_regress() {
 	for name in "${names[@]}"; do
 		# pg_regress words a success in one way up to PostgreSQL 15, and in another since.
 		time=$(sed -nE "s/^(test $name +\.\.\. ok|ok [0-9]+ +- $name) +([0-9]+ ms)$/\2/p" "$log")
-		reason=$(sed -n 's/^skipped: //p' "${diffs%/*}/results/$name.out" 2>/dev/null || true)
-		if [[ $time && $reason ]]; then
+		reason=$(sed -n "s/^skipped $name: //p" "$log")
+		if [[ $reason ]]; then
 			record skipped "$kind/$name" "$reason"
 		elif [[ $time ]]; then
 			record ok "$kind/$name" "$time"
@@ -89,18 +89,22 @@ prove_tap_test() {
 	[[ $name != release ]] || stage_release || return
 	in_scratch TESTDIR="$scratch" TESTDATADIR="$scratch/tmp_check" \
 		TESTLOGDIR="$scratch/tmp_check/log" PG_REGRESS="$pgxs/test/regress/pg_regress" \
-		prove -I "$modules" "test/t/$name.pl" || status=1
+		prove --directives -I "$modules" "test/t/$name.pl" || status=1
 	cp -r "$scratch/tmp_check/log" "$build"
 	return "$status"
 }
 
+# The parts that a test skips are reported on descriptor 3, because "check" keeps the standard output.
 run_tap_test() {
-	local output status=0
-	output=$(prove_tap_test "$1" 2>&1) || status=$?
+	local output reason status=0
+	output=$(prove_tap_test "$1" 2>&1 3>&-) || status=$?
 	if [[ $status == "$EXIT_SKIPPED" || ($status == 0 && $output == *"Result: NOTESTS") ]]; then
 		grep -m1 skipped: <<<"$output"
 		return "$EXIT_SKIPPED"
 	fi
+	sed -n 's/^ok [0-9]* # skip //p' <<<"$output" | sort -u | while read -r reason; do
+		record skipped "tap/$1, in part" "$reason"
+	done >&3
 	echo "$output"$'\n'"see $build/log"
 	return "$status"
 }
@@ -115,7 +119,7 @@ run_tap_tests() {
 	local name
 	copy_tap_tests
 	for name in "$@"; do
-		check "tap/$name" run_tap_test "$name"
+		check "tap/$name" run_tap_test "$name" 3>&1
 	done
 }
 

@@ -1,13 +1,9 @@
 -- Every stage gives the same rows on an OpenCL device as on the CPU.
-\set SHOW_CONTEXT never
+-- Requires: device
+\getenv tests PG_ABS_SRCDIR
+\i :tests/support/helpers.sql
+\i :tests/support/device.sql
 SET enable_seqscan = off;
-
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
 
 SELECT bool_and(name <> '' AND platform <> '' AND memory_bytes > 0 AND rejection IS NULL) AS described
 FROM flash_devices() WHERE usable;
@@ -45,6 +41,7 @@ SET flash.device = cpu;
 CREATE INDEX ON on_cpu USING flash (v) WITH (seed = 7, insert_probes = 2, reservoir_size = 8);
 SET flash.device = opencl;
 CREATE INDEX ON on_device USING flash (v) WITH (seed = 7, insert_probes = 2, reservoir_size = 8);
+CALL assert_launched('hash_dense', 'fill_take');
 SELECT flash_prewarm('on_device_v_idx') > 0 AS prewarmed;
 SELECT count(*) AS in_use FROM flash_devices() WHERE in_use;
 EXPLAIN (COSTS OFF) SELECT id FROM on_device ORDER BY v <-> '{1}' LIMIT 10;
@@ -55,11 +52,14 @@ SELECT probes, k, cardinality(cpu) AS found,
 	cpu = neighbours('on_device', 'cpu', probes, k) AS built_alike
 FROM (VALUES (0, 10), (0, 700), (1, 10), (8, 50)) AS cases (probes, k),
 	neighbours('on_cpu', 'cpu', probes, k) AS cpu;
+CALL assert_launched('scan_signatures', 'probe', 'refine');
 
 -- Against an exact scan.
 SELECT neighbours('on_device', 'opencl', 0, 10) AS approximate \gset
+CALL assert_launched('scan_signatures');
 SET flash.recall = 1;
 SELECT neighbours('on_device', 'opencl', 0, 10) AS certain \gset
+CALL assert_launched('scan_signatures');
 RESET flash.recall;
 DROP INDEX on_cpu_v_idx;
 SELECT exact = :'certain' AS same_as_exact,
@@ -73,5 +73,3 @@ SELECT * FROM flash_devices();
 RESET ROLE;
 
 DROP ROLE regress_flash_device;
-DROP TABLE on_cpu, on_device;
-DROP FUNCTION neighbours, made_up;

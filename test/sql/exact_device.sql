@@ -1,17 +1,14 @@
 -- An exact search on an OpenCL device gives what a sequential scan gives.
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
+-- Requires: device
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/exact.sql
+\i :tests/support/device.sql
 
 SELECT format('CALL make_rows(%L, %L, %s, %L)', name, expression, rows, options) FROM kinds \gexec
 SET flash.device = opencl;
 SELECT name, tried = 5 * cardinality(metrics) * :rounds AS tried, failed
 FROM kinds, disagreements(name, expression, metrics, :rounds);
+CALL assert_launched('scan_signatures', 'scan_codes');
 
 SET flash.recall = 1;
 SELECT name, bool_or(on_device) AS on_device

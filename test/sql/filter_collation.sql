@@ -1,10 +1,5 @@
 -- Under a nondeterministic collation, texts that differ in their bytes may be equal.
-SELECT count(*) = 0 OR getdatabaseencoding() <> 'UTF8' AS no_icu
-FROM pg_collation WHERE collname = 'und-x-icu' \gset
-\if :no_icu
-\echo skipped: this database has no ICU collations
-\quit
-\endif
+-- Requires: icu
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 

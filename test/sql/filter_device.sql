@@ -1,12 +1,8 @@
 -- Filters and radii give the same rows on an OpenCL device as on the CPU.
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
+-- Requires: device
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
+\i :tests/support/device.sql
 
 CREATE TABLE items WITH (autovacuum_enabled = off) AS
 SELECT id, nullif(id % 1000, 3) AS tenant, ('{en,de,fr}'::text[])[id % 3 + 1] AS lang,
@@ -18,7 +14,9 @@ CREATE INDEX items_s ON items USING flash (s, tenant, lang);
 ANALYZE items;
 SET enable_sort = off;
 
-CREATE FUNCTION distances(device text, name text, operator text, query text, filter text)
+-- The distances that a search finds.  It must launch the kernel, if one is named.
+CREATE FUNCTION distances(device text, name text, operator text, query text, filter text,
+	kernel text = NULL)
 RETURNS float8[] AS $$
 DECLARE
 	search text := format('SELECT %I %s %L FROM items WHERE %s ORDER BY 1 LIMIT 10', name, operator, query,
@@ -28,18 +26,24 @@ BEGIN
 	PERFORM set_config('flash.device', device, true);
 	CALL assert_scans(('items_' || name)::regclass, search);
 	EXECUTE format('SELECT ARRAY(%s)', search) INTO found;
+	IF kernel IS NOT NULL THEN
+		CALL assert_launched(kernel);
+	END IF;
 	RETURN found;
 END $$ LANGUAGE plpgsql;
 
-CREATE VIEW searches (name, operator, queries) AS VALUES
-	('v', '<=>', ARRAY(SELECT topic_vector(-i, i, 16)::text FROM generate_series(1, 4) AS i)),
-	('w', '<=>', ARRAY(SELECT topic_vector(-i, i, 16)::text FROM generate_series(1, 4) AS i)),
-	('s', '<%>', ARRAY(SELECT topic_set(-i, i, 30)::text FROM generate_series(1, 4) AS i));
-CREATE VIEW filters (filter) AS VALUES ('tenant IS NULL'), ('tenant IN (1, 5, 900) AND lang = ''de'''),
-	('tenant < 200'), ('tenant >= 100 AND lang IN (''en'', ''fr'')'), ('RADIUS AND tenant < 700');
+CREATE VIEW searches (name, operator, kernel, queries) AS VALUES
+	('v', '<=>', 'scan_signatures', ARRAY(SELECT topic_vector(-i, i, 16)::text FROM generate_series(1, 4) AS i)),
+	('w', '<=>', 'scan_signatures', ARRAY(SELECT topic_vector(-i, i, 16)::text FROM generate_series(1, 4) AS i)),
+	('s', '<%>', 'scan_codes', ARRAY(SELECT topic_set(-i, i, 30)::text FROM generate_series(1, 4) AS i));
+-- The CPU searches the rows of a filter that very few pass, whatever the setting.
+CREATE VIEW filters (filter, on_device) AS VALUES
+	('tenant IS NULL', false), ('tenant IN (1, 5, 900) AND lang = ''de''', false),
+	('tenant < 200', true), ('tenant >= 100 AND lang IN (''en'', ''fr'')', true),
+	('RADIUS AND tenant < 700', true);
 
 SELECT name, sum(cardinality(cpu)) > 100 AS found,
-	every(cpu = distances('opencl', name, operator, query, filter)) AS alike
+	every(cpu = distances('opencl', name, operator, query, filter, CASE WHEN on_device THEN kernel END)) AS alike
 FROM searches, filters, unnest(queries) AS query, distances('cpu', name, operator, query, filter) AS cpu
 GROUP BY 1 ORDER BY 1;
 
@@ -47,4 +51,5 @@ SET flash.device = opencl;
 SELECT name, every(same) AS complete, sum(dropped) AS dropped
 FROM searches, filters, filtered(('items_' || name)::regclass, operator, queries[1], filter)
 WHERE filter NOT LIKE 'RADIUS%' GROUP BY 1 ORDER BY 1;
+CALL assert_launched('scan_signatures', 'scan_codes');
 SELECT count(*) AS in_use FROM flash_devices() WHERE in_use;

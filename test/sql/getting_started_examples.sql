@@ -1,11 +1,7 @@
 -- Runs the scripts and the SQL of docs/getting-started.md in a new database, with a stand-in model.
+-- Requires: fortunes python3
 \getenv tests PG_ABS_SRCDIR
 \getenv scratch PG_ABS_BUILDDIR
-\set no_data `test -d /usr/share/games/fortunes && command -v python3 >/dev/null && echo no || echo yes`
-\if :no_data
-\echo skipped: the packages fortunes and python3 are not installed
-\quit
-\endif
 \set home :DBNAME
 CREATE DATABASE regression_getting_started TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C';
 \connect regression_getting_started

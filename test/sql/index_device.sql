@@ -1,20 +1,17 @@
 -- An OpenCL device learns the same cells as the CPU, so the two make the same segment.
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
+-- Requires: device
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
+\i :tests/support/device.sql
 
--- There are enough rows for "auto" to learn cells, and for districts.
+-- There are enough rows for "auto" to learn cells, and to assign rows to them in two levels.
 CREATE TABLE items WITH (autovacuum_enabled = off, parallel_workers = 0) AS
 SELECT id, ARRAY[noise(id, 1), noise(id, 2), noise(id, 3), noise(id, 4)]::real[] AS v
 FROM generate_series(1, 30000) AS id;
 CREATE INDEX on_cpu ON items USING flash (v);
 SET flash.device = opencl;
 CREATE INDEX on_device ON items USING flash (v);
+CALL assert_launched('hash_dense', 'assign');
 SET flash.device = cpu;
 
 SELECT buckets, cells FROM flash_info('on_device');

@@ -1,12 +1,8 @@
 -- flash_device_test() passes, and flash_stat_kernels and flash_info() show what a device has done.
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
+-- Requires: device
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
+\i :tests/support/device.sql
 
 SELECT flash_stat_reset_kernels();
 SELECT test, passed, milliseconds > 0 AS timed, gigabytes_per_second > 0 AS has_speed,
@@ -40,6 +36,7 @@ FROM flash_stat_kernels WHERE kernel = 'scan_codes';
 -- What the device has built is what the CPU would have.
 SET flash.device = opencl;
 REINDEX INDEX items_members;
+CALL assert_launched('hash_set', 'fill_take');
 SELECT * FROM flash_check('items_members');
 
 -- Anyone who monitors may look, and no more.

@@ -1,10 +1,8 @@
 -- PageRank gives the same rows on an OpenCL device as on the CPU.
-SET client_min_messages = warning;
-SELECT count(*) = 0 AS no_device FROM flash_devices() WHERE usable \gset
-\if :no_device
-\echo skipped: there is no OpenCL device
-\quit
-\endif
+-- Requires: device
+\getenv tests PG_ABS_SRCDIR
+\i :tests/support/helpers.sql
+\i :tests/support/device.sql
 
 CREATE TABLE citations AS
 SELECT hashint8(n % 400) AS source, hashint8(n * n % 503) AS target, n % 4 AS weight
@@ -16,6 +14,9 @@ DECLARE
 BEGIN
 	PERFORM set_config('flash.device', device, true);
 	EXECUTE format('SELECT string_agg(f::text, %L) FROM %s AS f', '', call) INTO result;
+	IF device = 'opencl' THEN
+		CALL assert_launched('walk');
+	END IF;
 	RETURN result;
 END $$ LANGUAGE plpgsql;
 
@@ -32,3 +33,4 @@ SET statement_timeout = '200ms';
 SELECT flash_pagerank('VALUES (1, 2)', reset => 1e-15, walks => 1);
 RESET statement_timeout;
 SELECT * FROM flash_pagerank('VALUES (1, 2)', reset => 1, walks => 3);
+CALL assert_launched('walk');

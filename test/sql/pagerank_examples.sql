@@ -1,11 +1,7 @@
 -- Runs the examples of docs/pagerank.md, and checks what they make.
+-- Requires: fashion-mnist
 \getenv tests PG_ABS_SRCDIR
 \getenv scratch PG_ABS_BUILDDIR
-\set no_data `test -d /usr/share/datasets/fashion-mnist && echo no || echo yes`
-\if :no_data
-\echo skipped: the package dataset-fashion-mnist is not installed
-\quit
-\endif
 CREATE SCHEMA pagerank_examples;
 SET search_path = pagerank_examples, public;
 

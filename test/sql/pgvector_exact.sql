@@ -1,9 +1,7 @@
 -- An exact search follows pgvector's distances, also where its sums overflow or vanish.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 \i :tests/support/exact.sql
 CREATE EXTENSION vector;
 CREATE EXTENSION flash_pgvector;

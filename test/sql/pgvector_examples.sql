@@ -1,9 +1,7 @@
 -- Runs the examples of docs/pgvector.md, and checks what they make.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 -- The page creates the extension.  Exact searches give rows that can be shown here.
 DROP FUNCTION literal;

@@ -1,9 +1,7 @@
 -- The functions, filter columns, expressions and partitions, with pgvector's types.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 CREATE TABLE source AS
 SELECT id, id % 5 AS tenant, CASE WHEN id % 300 = 1 THEN NULL WHEN id % 300 = 2 THEN random_vector(id, 16, 0)

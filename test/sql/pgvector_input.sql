@@ -1,9 +1,7 @@
 -- What flash_pgvector takes and refuses, and where it may be installed.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 -- The greatest dimensions that the types allow.
 CREATE TABLE wide (id int PRIMARY KEY, v vector(16000), h halfvec(16000), s sparsevec(1000000000));

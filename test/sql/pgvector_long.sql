@@ -1,9 +1,7 @@
 -- pgvector's cast from an array can make a sparsevec with more non-zeros than its parser takes.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 CREATE FUNCTION filled(number float8, count int) RETURNS sparsevec IMMUTABLE
 RETURN (array_fill(number::real, ARRAY[count]) || array_fill(0::real, ARRAY[1000001 - count]))::sparsevec;

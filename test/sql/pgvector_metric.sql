@@ -1,9 +1,7 @@
 -- Without a metric, flash_within agrees with flash_search on the column's index, or is refused.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 -- All rows point the way of the query.  Three are within 1 of it by the Euclidean distance.
 CALL for_each_type('CREATE TABLE %1$s_rows (id int PRIMARY KEY, v %1$s);

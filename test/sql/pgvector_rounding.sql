@@ -1,9 +1,7 @@
 -- Indexes follow pgvector's own distances, where its sums in single precision stray from the true ones.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 -- Long sums of equal terms round the same way each time.  These rows are nearer to one another than
 -- that error.  They point almost the same way, so that the bounds on their distances are tight.

@@ -1,9 +1,7 @@
 -- Ordered scans of pgvector's types, by each operator class.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
-\if :no_pgvector
-\quit
-\endif
 
 CREATE VIEW classes AS
 SELECT type, opcname::text AS class, amvalidate(c.oid) AS valid, format('%s_%s', type, opcname) AS index

@@ -1,10 +1,6 @@
 -- Runs the examples of docs/whole-table.md, and checks what they make.
+-- Requires: fortunes fashion-mnist
 \getenv tests PG_ABS_SRCDIR
-\set no_data `test -d /usr/share/games/fortunes -a -d /usr/share/datasets/fashion-mnist && echo no || echo yes`
-\if :no_data
-\echo skipped: the packages fortunes and dataset-fashion-mnist are not installed
-\quit
-\endif
 \i :tests/support/helpers.sql
 \i :tests/support/whole.sql
 

@@ -1,11 +1,7 @@
 \set ECHO none
--- Sets no_pgvector, and says that the test is skipped if so.  Otherwise it includes the helpers, and
--- creates pgvector and flash_pgvector in their schema, which the next test empties.
+-- Includes the helpers, and creates pgvector and flash_pgvector in their schema, which the next test
+-- empties.
 
-SELECT count(*) = 0 AS no_pgvector FROM pg_available_extensions WHERE name = 'vector' \gset
-\if :no_pgvector
-\echo skipped: pgvector is not installed
-\else
 \ir helpers.sql
 \set ECHO none
 \ir whole.sql
@@ -27,5 +23,4 @@ BEGIN
 		EXECUTE format(statement, name);
 	END LOOP;
 END $$ LANGUAGE plpgsql;
-\endif
 \set ECHO all
