@@ -60,6 +60,8 @@ $(UNIT_OBJS): override CPPFLAGS += -I$(srcdir)/test
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
+test/unit/device/selftest: src/device/client/selftest.o
+
 -include $(UNIT_OBJS:.o=.d)
 
 # The device service.  It is built where there is OpenCL; the extension works without it.

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "core/search/selftest.h"
+#include "device/client/selftest.h"
 #include "device/protocol/clock.h"
 #include "pg/call/output.h"
 #include "pg/common/settings.h"

@@ -2,7 +2,7 @@
  * selftest.c
  *	  Makes up values, segments, a graph and adds, and runs each stage on them twice.
  */
-#include "core/search/selftest.h"
+#include "device/client/selftest.h"
 
 #include <stdlib.h>
 #include <string.h>

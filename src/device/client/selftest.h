@@ -5,8 +5,8 @@
  * Each function returns whether they agree, and frees no memory.  The device must be one that
  * leaves no work to the CPU.
  */
-#ifndef FLASH_SEARCH_SELFTEST_H
-#define FLASH_SEARCH_SELFTEST_H
+#ifndef FLASH_CLIENT_SELFTEST_H
+#define FLASH_CLIENT_SELFTEST_H
 
 #include "core/pagerank/walk.h"
 #include "core/structure/request.h"
@@ -30,4 +30,4 @@ extern bool flash_test_join(const FlashSelftest *test);
 extern bool flash_test_walk(const FlashSelftest *test);
 extern bool flash_test_sketch(const FlashSelftest *test);
 
-#endif /* FLASH_SEARCH_SELFTEST_H */
+#endif /* FLASH_CLIENT_SELFTEST_H */

@@ -2,7 +2,7 @@
  * selftest.c
  *	  A device's self-test passes a faithful copy of the CPU, and fails one that errs slightly.
  */
-#include "core/search/selftest.h"
+#include "device/client/selftest.h"
 
 #include <string.h>
 
