@@ -57,6 +57,9 @@ EXECUTE add_if_new(5001, upper(:'old_text') || '!', :'query');
 EXECUTE add_if_new(5002, 'A text unlike all others.', :'query');
 EXECUTE add_if_new(5003, 'A text unlike all others', :'query');
 
+EXECUTE add_if_likely_new(5004, upper(:'old_text') || '!', :'query');
+EXECUTE add_if_likely_new(5005, 'Another that has no match.', :'query');
+
 REINDEX INDEX CONCURRENTLY docs_embedding;
 REFRESH MATERIALIZED VIEW related;
 SELECT count(*), avg((source % 100 = target % 100)::int) > 0.95 AS mostly_of_one_topic FROM related;
