@@ -1,6 +1,8 @@
 /*
  * ivf_probe_batch.cl
- *	  Prepares a join's seekers, lists the cells' visitors in each round, and the stops of each lap.
+ *	  Prepares a join's queries, chooses their cells in each round, and lists each phase's runs.
+ *
+ * join_args.h explains the terms.  The rule for choosing cells is in core/join/probe_round.h.
  */
 
 /* Every kernel of a join takes these. */
@@ -17,11 +19,19 @@
 #define ROW_HASH(row) ((__global const FlashHash *) ROW_CODE(row) - 1)
 #define IS_PACKED (job.code_size < job.units * sizeof(uint4))
 
-/* A centre's scale.  A FlashTile has 16 scales, 16 biases, and then 16 words for each quad. */
+/*
+ * Points to a centroid's scale.  A FlashTile has 16 scales, 16 biases, and then 16 words for every
+ * four coordinates.
+ */
 #define CENTROID(cell)                                                                             \
 	(AT(const uint, segment, job.pack_at) + (cell) % FLASH_TILE_LANES +                            \
 	 (ulong) ((cell) / FLASH_TILE_LANES) * (2 + 4 * job.units) * FLASH_TILE_LANES)
 
+/*
+ * Copies the codes of all queries and centroids into the form that tiles multiply.
+ *
+ * The work-items of the launch share the 16-byte units of all those codes, in one dimension.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_codes(JOIN_PARAMETERS)
 {
@@ -47,7 +57,14 @@ join_codes(JOIN_PARAMETERS)
 	}
 }
 
-/* As flash_pack_scores(), for one tile.  The second dimension counts tiles of centres. */
+/*
+ * Scores the centroids against the queries, as flash_pack_scores() does:
+ *
+ *	  scores[cell][query] = (centroid's code . query's code) * centroid's scale
+ *
+ * A work-group computes one tile, laid out as in product.cl.  Dimension 0 counts tiles of queries,
+ * and dimension 1 counts tiles of centroids.
+ */
 KERNEL(FLASH_JOIN_GROUP_SIZE)
 join_centres(JOIN_PARAMETERS)
 {
@@ -84,7 +101,7 @@ join_centres(JOIN_PARAMETERS)
 	}
 }
 
-/* The cells that have the greatest score among some. */
+/* The greatest score among some cells, and the rows and allowed rows of the cells that have it. */
 typedef struct Peak
 {
 	float score;
@@ -100,7 +117,7 @@ higher_peak(Peak a, Peak b)
 	return b.score > a.score ? b : a;
 }
 
-/* Among every FLASH_PROBE_ITEMS-th cell, of those whose scores are under a ceiling. */
+/* The peak of every FLASH_PROBE_ITEMS-th cell from 'first' on, among scores below a ceiling. */
 FLASH_INLINE Peak
 find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
 {
@@ -119,7 +136,14 @@ find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
 	return peak;
 }
 
-/* The items of one seeker are far apart, so that neighbours read neighbouring scores. */
+/*
+ * Plans the first round: takes each query's cells in descending order of score until they have
+ * enough allowed rows.
+ *
+ * A work-group plans FLASH_PROBE_QUERIES queries.  Work-item i searches part i /
+ * FLASH_PROBE_QUERIES of the cells for query i % FLASH_PROBE_QUERIES, so that adjacent work-items
+ * read adjacent scores. The parts' peaks are combined in local memory.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_first_routes(JOIN_PARAMETERS)
 {
@@ -153,6 +177,7 @@ join_first_routes(JOIN_PARAMETERS)
 		PLANS[number] = flash_first_probe_round(&params, top, sum.score, sum.rows, sum.passed);
 }
 
+/* Plans a later round with flash_next_probe_round().  Each work-item takes one query. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_next_routes(JOIN_PARAMETERS)
 {
@@ -168,7 +193,7 @@ join_next_routes(JOIN_PARAMETERS)
 	}
 }
 
-/* Has a bit for each of the 16 cells from the first on that a seeker visits in this round. */
+/* Returns a bit for each of the 16 cells from 'first' on that a query probes in this round. */
 FLASH_INLINE uint
 find_probed_cells(JOIN_PARAMETERS, uint number, uint first)
 {
@@ -194,8 +219,11 @@ find_probed_cells(JOIN_PARAMETERS, uint number, uint first)
 }
 
 /*
- * An item takes a seeker, and the second dimension counts cells by 16.  A work-group claims its
- * places among a cell's visitors all at once.  A lone cell needs no list: all seekers visit it.
+ * Lists the queries that probe each cell in this round.
+ *
+ * In dimension 0, each work-item takes one query.  Dimension 1 counts groups of 16 cells.  A
+ * work-group counts its queries for each cell in local memory, and then reserves their places in
+ * the cell's list with one atomic addition.  A segment with one cell needs no list.
  */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_visitors(JOIN_PARAMETERS)
@@ -221,7 +249,13 @@ join_visitors(JOIN_PARAMETERS)
 			CELL_QUERIES[(first + n) * job.count + atomic_inc(&places[n])] = number;
 }
 
-/* A work-group takes a cell.  Stops with the same rows follow each other, and share the cache. */
+/*
+ * Cuts a phase into runs of at most SIDE queries and run_rows rows.
+ *
+ * Each work-group takes one cell, and its work-items share the cell's runs.  Runs with the same
+ * rows are adjacent in the list, so that they are scored at about the same time and share the
+ * cache.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_stops(JOIN_PARAMETERS)
 {

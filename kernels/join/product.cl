@@ -1,17 +1,26 @@
 /*
  * product.cl
- *	  Scores a tile of rows against seekers with a crew, portably or on NVIDIA's tensor cores.
+ *	  Scores one tile of rows against queries, portably or on NVIDIA's tensor cores.
  *
- * The codes pass through local memory a stage at a time, while the next is on its way from global
- * memory.  Each team of 32 items scores a quarter of the tile.  Its item 4g + t has row g of each
- * eight rows with seekers 2t and 2t + 1 of each eight seekers, which is where the instruction mma
- * leaves them.  FLASH_NVIDIA is the compute capability.
+ *	  dense:         score = the sum of row[i] * query[i] over the coordinates
+ *	  sparse, set:   score = the number of places i where row[i] == query[i]
+ *
+ * One work-group of 128 work-items scores a tile of SIDE rows and SIDE queries, and each sub-group
+ * of 32 scores a quarter of it.  Of every eight rows and every eight queries in that quarter,
+ * work-item 4g + t has row g with queries 2t and 2t + 1, which is where the mma instruction leaves
+ * its sums.
+ *
+ * A unit is 16 bytes of a code.  The codes pass through local memory in stages of four units, and
+ * the next stage is loaded from global memory while one is multiplied.  FLASH_NVIDIA is the
+ * device's compute capability, or 0.
  */
 
 #define SIDE FLASH_TILE_SIDE(FLASH_NVIDIA)
 #define EIGHTS (SIDE / 2 / 8)
 
-/* The place in the tile of this item's rth row, and of the ith of its 2 * EIGHTS seekers. */
+/*
+ * The places in the tile of this work-item's r-th row, and of the i-th of its 2 * EIGHTS queries.
+ */
 #define SUB_GROUP ((uint) get_local_id(0) % FLASH_JOIN_GROUP_SIZE / 32)
 #define LANE ((uint) get_local_id(0) % 32)
 #define QUARTER_ROW (SUB_GROUP % 2 * (SIDE / 2))
@@ -19,13 +28,13 @@
 #define OWN_ROW(r) (QUARTER_ROW + 8 * (r) + LANE / 4)
 #define OWN_QUERY(i) (QUARTER_QUERY + (i) / 2 * 8 + LANE % 4 * 2 + (i) % 2)
 
-/* An item fetches one unit of a stage for so many rows and as many seekers, at these places. */
+/* In each stage, a work-item fetches one unit of FETCHES rows and of as many queries. */
 #define STAGE_UNITS 4
 #define EIGHT_UNITS (8 * STAGE_UNITS)
 #define FETCHES (SIDE * STAGE_UNITS / FLASH_JOIN_GROUP_SIZE)
 #define FETCHED(n) ((SUB_GROUP * FETCHES + (n)) * 8 + LANE / 4)
 
-/* The words of rows that are eight apart are interleaved, for mma wants them in that order. */
+/* The words of rows that are eight apart are interleaved, because mma needs them in that order. */
 typedef struct Stage
 {
 	uint4 rows[SIDE][STAGE_UNITS];
@@ -36,12 +45,12 @@ typedef struct Operands
 {
 	uint units;
 	__global const uint4 *rows; /* the code of the first */
-	uint row_units;				/* from one to the next */
+	uint row_units;				/* the stride from one row to the next */
 	uint row_count;
 	bool is_packed;
 
-	__global const uint4 *codes; /* of all seekers */
-	uint queries[FETCHES];		 /* the numbers of those that this item fetches */
+	__global const uint4 *codes; /* of all queries */
+	uint queries[FETCHES];		 /* the numbers of those that this work-item fetches */
 	uint query_count;
 
 	uint4 next_rows[FETCHES];
@@ -61,7 +70,7 @@ add_product(int sum, uint a, uint b)
 #endif
 }
 
-/* Gives each of the four bits of 32 symbols a word, in which they all have the same place. */
+/* Transposes 32 symbols of four bits into four words, each of which has one bit of every symbol. */
 FLASH_INLINE uint4
 slice_symbols(uint4 x)
 {
@@ -130,7 +139,7 @@ read_rows(__local const Stage *stage, uint unit, uint4 rows[EIGHTS])
 
 #if FLASH_NVIDIA >= 80
 
-/* Adds the product of 16 rows and 8 seekers over 32 coordinates. */
+/* Adds the products of 16 rows and 8 queries over 32 coordinates. */
 FLASH_INLINE void
 add_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uint2 query)
 {
@@ -153,8 +162,8 @@ add_bit_matrix(int upper[2], int lower[2], uint2 upper_row, uint2 lower_row, uin
 }
 
 /*
- * What a pass multiplies of a unit.  Symbols are spelt with a bit for each value that they can
- * have, so that two have a bit in common if they agree.
+ * The part of a unit that a pass multiplies.  Symbols are expanded to one bit for each possible
+ * value (one-hot), so two symbols have a bit in common exactly if they agree.
  */
 FLASH_INLINE uint2
 unit_part(uint kind, uint4 unit, uint pass)
@@ -191,7 +200,7 @@ add_pass(uint kind, const uint4 rows[EIGHTS], const uint4 queries[EIGHTS], uint 
 	}
 }
 
-/* Any order of the coordinates does, if both sides have it.  So an item takes whole units. */
+/* The order of coordinates is free if both sides share it, so a work-item takes whole units. */
 FLASH_INLINE void
 add_stage(uint kind, const Operands *in, __local const Stage *stage, int scores[EIGHTS][EIGHTS][2])
 {
@@ -276,8 +285,9 @@ store_stage(uint kind, const Operands *in, uint first, __local Stage *stage)
 }
 
 /*
- * Adds to the scores, once the first stage has been fetched.  The whole crew must call this, and
- * pass a barrier before it does so again.  Scores past the counts of rows and seekers mean nothing.
+ * Adds a tile's products to the scores.  The first stage must have been fetched.  The whole
+ * work-group must call this, and must pass a barrier before it calls it again.  Scores beyond the
+ * counts of rows and queries are meaningless.
  */
 FLASH_INLINE void
 multiply_tile(uint kind, Operands *in, __local Stage stages[2], int scores[EIGHTS][EIGHTS][2])

@@ -1,18 +1,20 @@
 /*
  * tile.cl
- *	  Takes crews through a lap's stops, a tile at a time, and turns their notes into finds.
+ *	  Scores the runs of a join's phase tile by tile, and merges the hits into the queries' heaps.
  *
- * Few scores clear their hurdles, and a crew only notes those.  The slow and divergent work on them
- * is left to kernels that have an item for each note, and then for each seeker.
+ * A score is a hit unless it is below the inner product of its query's and its row's
+ * FlashThreshold. Hits are few, and the kernels that score only log them.  The slow and divergent
+ * work on them is left to join_file, which has a work-item for each hit, and join_settle, which has
+ * one for each query. join_args.h explains the terms.
  */
 
 typedef struct LocalMemory
 {
 	Stage stages[2];
 	float4 thresholds[SIDE];
-	float4 row_thresholds[SIDE]; /* the last part has bit r of OWN_ROW(r), if it may be found */
+	float4 row_thresholds[SIDE]; /* .w has bit r set if OWN_ROW(r) may be found */
 	uint queries[SIDE];
-	uint first_row; /* that any of them can find */
+	uint first_row; /* the first that any of the queries may find */
 	uint next_run;
 	uint hits;
 } LocalMemory;
@@ -26,7 +28,7 @@ typedef struct LocalMemory
 #define HEAP(number)                                                                               \
 	(AT(FlashJoinCandidate, work, job.heaps_at) + (ulong) job.params.wanted * (number))
 
-/* Each item brings in one of a stop's visitors.  The last stands in for those that are missing. */
+/* Each work-item loads one of a run's queries.  The last query is repeated to fill the tile. */
 FLASH_INLINE void
 load_queries(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun run)
 {
@@ -43,7 +45,7 @@ load_queries(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun ru
 	}
 }
 
-/* Each item sets the hurdle of one of a tile's rows. */
+/* Each work-item computes the threshold of one of a tile's rows. */
 FLASH_INLINE void
 load_row_thresholds(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun run)
 {
@@ -61,7 +63,10 @@ load_row_thresholds(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memor
 					  as_float((uint) is_usable << place / 8 % EIGHTS));
 }
 
-/* Shifts in a bit that is set if a margin is negative.  On NVIDIA's GPUs no result is -NaN. */
+/*
+ * Shifts in a bit that is set if the margin is negative.  NVIDIA's GPUs produce no negative NaN, so
+ * there the sign bit will do.
+ */
 FLASH_INLINE uint
 add_miss(uint misses, float margin)
 {
@@ -73,7 +78,7 @@ add_miss(uint misses, float margin)
 #endif
 }
 
-/* Sets EIGHTS bits for each of this item's seekers: those of the rows that clear its hurdle. */
+/* Sets EIGHTS bits for each of this work-item's queries, one for each row that is a hit. */
 FLASH_INLINE void
 test_scores(uint kind, __local const LocalMemory *local_memory, uint query_count,
 			int scores[EIGHTS][EIGHTS][2], uint reached[REACHED_WORDS])
@@ -108,7 +113,7 @@ test_scores(uint kind, __local const LocalMemory *local_memory, uint query_count
 	}
 }
 
-/* Picking a score by its index would move all of them from registers to memory. */
+/* Selects with masks, because a variable index would move the scores from registers to memory. */
 FLASH_INLINE int
 pick_score(int scores[EIGHTS][2], uint row, uint side)
 {
@@ -152,7 +157,7 @@ log_hits(__global FlashJoinHit *log, uint kind, __local LocalMemory *local_memor
 	}
 }
 
-/* Scores the first rows of a stop against its visitors. */
+/* Scores the first SIDE rows of a run against its queries. */
 FLASH_INLINE void
 run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTileRun run)
 {
@@ -174,7 +179,10 @@ run_tile(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory, FlashTil
 	log_hits(LOG(get_group_id(0)), kind, local_memory, run, scores);
 }
 
-/* Gives a crew its next stop, if it needs one.  Once any log is full, the launch is to end soon. */
+/*
+ * Takes the next run if this one is done.  Once any log is full, no new runs are taken, so that the
+ * launch ends soon.
+ */
 FLASH_INLINE FlashTileRun
 next_run(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun run)
 {
@@ -195,6 +203,13 @@ next_run(JOIN_PARAMETERS, __local LocalMemory *local_memory, FlashTileRun run)
 	return run;
 }
 
+/*
+ * The body of join_dense, join_sparse and join_set.
+ *
+ * Each work-group takes runs from the phase's list until the list is empty, its log is full, or it
+ * has scored job.budget tiles.  It saves its place for the next launch.  product.cl describes what
+ * each work-item does within a tile.
+ */
 FLASH_INLINE void
 process_runs(JOIN_PARAMETERS, uint kind, __local LocalMemory *local_memory)
 {
@@ -261,8 +276,10 @@ join_set(JOIN_PARAMETERS)
 	process_runs(segment, work, job, FLASH_SET, &local_memory);
 }
 
-/* The first half of flash_tiling_offer().  Returns false if the note has to wait for room in the
- * inbox. */
+/*
+ * The first half of flash_tiling_offer(): computes a hit's key, and queues it if it is within the
+ * limit.  Returns false if the queue is full, in which case the hit stays in its log.
+ */
 FLASH_INLINE bool
 enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 {
@@ -276,7 +293,7 @@ enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 	if (candidate.key > query.limit || hit.row == query.self || hit.row < query.first_row)
 		return true;
 
-	/* Rows that tie and lose would otherwise fill the inbox again and again. */
+	/* Rows that tie with the limit and lose would otherwise fill the queue again and again. */
 	if (candidate.key == query.limit &&
 		AT(const uint, work, job.counts_at)[hit.query] == params.wanted &&
 		flash_join_heap_is_worse(candidate, *HEAP(hit.query)))
@@ -289,7 +306,11 @@ enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 	return place < job.queue_room;
 }
 
-/* The second dimension counts crews. */
+/*
+ * Moves the hits from the logs to the queries' queues.
+ *
+ * Dimension 1 counts the logs, and the work-items of dimension 0 share the hits of one log.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_file(JOIN_PARAMETERS)
 {
@@ -306,7 +327,10 @@ join_file(JOIN_PARAMETERS)
 	}
 }
 
-/* The second half, for all of a seeker's inbox.  Then sets its hurdle. */
+/*
+ * The second half of flash_tiling_offer(): merges each query's queue into its heap, and sets its
+ * limit and threshold from the heap's top.  Each work-item takes one query.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_settle(JOIN_PARAMETERS)
 {
@@ -332,6 +356,7 @@ join_settle(JOIN_PARAMETERS)
 	}
 }
 
+/* Sorts the heaps at the end of the join.  Each work-item takes one query. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_sort(JOIN_PARAMETERS)
 {

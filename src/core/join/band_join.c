@@ -1,22 +1,23 @@
 /*
  * band_join.c
- *	  Joins codes of symbols within a narrow radius, by comparing only those that share a band.
+ *	  Joins codes of symbols within a small radius, by comparing only those that share a band.
  *
- * The seekers are filed under each of their bands, and the rows look themselves up.  The segment's
- * own tables would not do: their keys are too short for a narrow radius, so that a fixed share of
- * all pairs collides, and their reservoirs drop rows.
+ * This is a hash join: the queries are indexed by each of their bands (lsh/banding.h), and every
+ * row looks up its own bands.  The segment's LSH tables cannot serve instead.  Their keys are too
+ * short for a small radius, so that a fixed share of all pairs collides, and their reservoirs drop
+ * rows.
  */
 #include "core/join/tiling.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/lsh/banding.h"
 
-/* Most collisions are of rare, close pairs, so a large join takes a large sample. */
+/* Most collisions come from near pairs, which are rare, so a large join takes a large sample. */
 #define MIN_SAMPLE 2048
 #define MAX_SAMPLE 65536
 #define SAMPLE_SHARE 1e-6
 
-/* In nanoseconds: filing or looking up a key, and comparing two codes. */
+/* Costs in nanoseconds: of inserting or looking up a key, and of comparing two codes. */
 #define KEY_COST 15
 #define PAIR_COST 250
 
@@ -27,11 +28,14 @@
 
 typedef struct Entry
 {
-	uint32_t number; /* a bucket's seekers are in ascending order */
+	uint32_t number; /* of a query; ascending within a bucket */
 	uint32_t tag;	 /* more bits of the hashed band */
 } Entry;
 
-/* Every block of seekers meets every row, so most lookups must end in a filter that is cached. */
+/*
+ * Every block of queries is probed by every row, so most lookups must end in a Bloom filter that is
+ * small enough to stay in the cache.  It has one 64-bit word for this many queries.
+ */
 #define QUERIES_PER_WORD 4
 
 #define MAX_BANDS                                                                                  \
@@ -44,17 +48,20 @@ typedef struct Bands
 	uint32_t count;
 	size_t words; /* in each band's Bloom filter */
 	uint64_t *filters;
-	uint32_t *starts; /* band by band: of as many buckets as there are seekers, and the end */
-	uint64_t *hashed; /* for each thread and seeker, while a band is filed */
+	uint32_t *starts; /* for each band: one bucket for each query, and then the end */
+	uint64_t *hashed; /* for each thread and query, while a band is indexed */
 	Entry *entries;
-	uint32_t *marks; /* for each thread and seeker, the last row that it was compared with */
+	uint32_t *marks; /* for each thread and query, the last row compared with it */
 	uint32_t longest[MAX_BANDS];
-	bool is_ordered; /* whether the seekers' first rows ascend */
+	bool is_ordered; /* whether the queries' first rows ascend */
 	uint32_t first_row;
 	uint32_t task_rows;
 } Bands;
 
-/* Picks the size and number of bands that are quickest, going by a sample of the pairs. */
+/*
+ * Chooses the size and number of bands with the least cost, as estimated from a sample of the
+ * pairs. Returns false if tiles would cost less.
+ */
 static bool
 plan(Bands *bands, double dissimilarity, double miss)
 {
@@ -161,7 +168,10 @@ index_band(void *argument, size_t band, int thread)
 	bands->longest[band] = longest;
 }
 
-/* Only the seekers before 'end' can find the row.  Each loop's reads are under way together. */
+/*
+ * Offers a row to those of the first 'end' queries that share a band with it.  The work is split
+ * into several loops so that the cache misses of each loop overlap.
+ */
 static void
 look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 {
@@ -207,7 +217,10 @@ look_up(const Bands *bands, uint32_t row, uint32_t end, uint32_t *marks)
 	}
 }
 
-/* Seekers that look ahead are usually in order, and then only the first few can find a row. */
+/*
+ * Returns a number of queries that includes all that may find this row.  Queries that look ahead
+ * are usually in order, and then only the first few may.
+ */
 static uint32_t
 count_eligible_queries(const Bands *bands, uint32_t row)
 {
@@ -260,7 +273,7 @@ flash_band_join(FlashTiling *tiling, double dissimilarity, double miss, int thre
 	flash_parallel_for(index_band, &bands, bands.count, threads);
 	memset(bands.marks, 0xFF, marks_size);
 
-	/* Even if every row meets the longest buckets, a task is short. */
+	/* A task must be short even if each of its rows hits the longest bucket of every band. */
 	for (size_t band = 0; band < bands.count; band++)
 		steps += bands.longest[band];
 	bands.task_rows = (uint32_t) FLASH_MIN(flash_divide_up(STEPS_PER_TASK, steps), MAX_TASK_ROWS);

@@ -1,10 +1,11 @@
 /*
  * band_selfjoin.c
- *	  Sorts the rows by one band after another, and compares those that come together.
+ *	  Sorts the rows by one band after another, and compares the rows that have the same band.
  *
- * The rows are dealt into piles by the band's hash.  A pile fits a cache, and is sorted and scanned
- * by one thread.  A scan pauses after a while, so that the caller can have its pairs.  A pair is
- * given for the first band that it shares, and so needs no memory of the others.
+ * The rows are partitioned by the band's hash.  A partition fits in the cache, and one thread sorts
+ * and scans it.  A bucket is a run of rows with the same key.  A scan pauses at intervals, so that
+ * its pairs can be emitted from the calling thread.  A pair is emitted only for the first band that
+ * it shares, so no record of earlier pairs is needed.
  */
 #include "core/join/band_selfjoin.h"
 
@@ -13,27 +14,30 @@
 #include "core/util/parallel.h"
 #include "core/lsh/banding.h"
 
-/* In nanoseconds: sorting a row by a band, and comparing two codes of a bucket. */
+/* Costs in nanoseconds: of sorting a row by a band, and of comparing two codes in a bucket. */
 #define KEY_COST 25
 #define PAIR_COST 200
 
-/* The plan compares all pairs of a sample of the rows, so its time is linear in these. */
+/*
+ * The plan compares all pairs in a sample of this many times the square root of the rows, which
+ * takes time linear in the rows.
+ */
 #define SAMPLE_PER_ROOT 1.5
 #define MAX_SAMPLE 2048
 
-/* Fetching a code costs more than hashing so many of its bands. */
+/* Fetching a code costs more than hashing a band, so up to this many are hashed for each fetch. */
 #define MAX_KEYED_BANDS 16
 
 #define NO_KEY 0
 #define PARTITION_ROWS 8192
 #define MAX_PARTITIONS 1024
 
-/* A pile is sorted by two digits.  Rows whose keys differ otherwise are told apart by the scan. */
+/* A partition is radix-sorted by two digits of the keys.  The scan rejects false collisions. */
 #define DIGIT_BITS 11
 #define DIGITS (1 << DIGIT_BITS)
 #define KEY_MASK (DIGITS * DIGITS - 1)
 
-/* Sixteen bits for each row of a pile. */
+/* The bitmaps of drop_most_singles() have sixteen bits for each row of a partition. */
 #define SEEN_WORDS (PARTITION_ROWS / 2)
 
 #define STEPS_PER_SCAN 16384
@@ -46,13 +50,13 @@ typedef struct Entry
 	uint32_t row;
 } Entry;
 
-/* Its places in the entries ascend in the order of these fields. */
+/* The state of a partition's scan.  The first five fields are places in 'entries', ascending. */
 typedef struct Partition
 {
 	uint32_t anchor;	 /* is being compared with the rest of its bucket */
 	uint32_t rest;		 /* the entries before this are in the anchor's group */
 	uint32_t next;		 /* to be compared */
-	uint32_t bucket_end; /* of the anchor's */
+	uint32_t bucket_end; /* of the anchor's bucket */
 	uint32_t end;
 
 	uint32_t prefetched; /* up to here */
@@ -65,7 +69,7 @@ typedef struct State
 	FlashBandSelfjoin *selfjoin;
 	FlashJoinParams params;
 	FlashJoinAccuracy accuracy;
-	int least_score; /* of any pair that is given */
+	int least_score; /* of any pair that is emitted */
 	uint32_t size;	 /* of a band, in bytes */
 	uint32_t bands;
 
@@ -74,13 +78,13 @@ typedef struct State
 	uint32_t keyed;
 	uint32_t *keys; /* for each of those bands and each row */
 
-	uint32_t partition_count; /* the rows are read in as many stretches */
-	uint32_t *places;		  /* for each stretch and pile */
+	uint32_t partition_count; /* the rows are read in as many ranges */
+	uint32_t *places;		  /* for each range and partition */
 	Entry *entries;
 	Entry *spare;
 	Partition *partitions;
-	uint32_t *unfinished; /* piles */
-	FlashPair *pairs;	  /* of all piles */
+	uint32_t *unfinished; /* numbers of partitions */
+	FlashPair *pairs;	  /* from all partitions */
 } State;
 
 static int
@@ -92,7 +96,7 @@ least_score(const State *state)
 	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
 }
 
-/* Counts the pairs of a sample by their scores, and returns their number. */
+/* Makes a histogram of the scores of all pairs in a sample, and returns the number of pairs. */
 static double
 count_scores(const State *state, uint32_t rows, uint32_t *histogram)
 {
@@ -113,7 +117,7 @@ count_scores(const State *state, uint32_t rows, uint32_t *histogram)
 	return count * (count - 1.0) / 2;
 }
 
-/* Picks the size and number of bands that are quickest. */
+/* Chooses the size and number of bands with the least cost.  Returns false if tiles cost less. */
 static bool
 plan(State *state)
 {
@@ -185,14 +189,14 @@ make_keys(void *argument, size_t range, int thread)
 	}
 }
 
-/* Advances a stretch's place in each pile, and writes its rows there unless 'entries' is NULL. */
+/* Counts a range's rows into their partitions, and also writes them unless 'entries' is NULL. */
 FLASH_INLINE void
 scatter(const State *state, size_t range, Entry *entries)
 {
 	const uint32_t *keys =
 		state->keys + (size_t) (state->band - state->first_keyed) * state->selfjoin->count;
 	uint32_t partitions = state->partition_count;
-	uint32_t places[MAX_PARTITIONS]; /* here, no other thread writes to their cache lines */
+	uint32_t places[MAX_PARTITIONS]; /* a copy whose cache lines no other thread writes */
 
 	memcpy(places, state->places + range * partitions, partitions * sizeof(uint32_t));
 	for (size_t row = range_start(state, range), end = range_start(state, range + 1); row < end;
@@ -224,7 +228,7 @@ scatter_range(void *argument, size_t range, int thread)
 	scatter(argument, range, ((const State *) argument)->entries);
 }
 
-/* Turns counts into places. */
+/* Turns the counts into the places where each range starts to write in each partition. */
 static void
 lay_out_partitions(State *state)
 {
@@ -264,8 +268,10 @@ sort_by_digit(const Entry *from, size_t count, int shift, Entry *to)
 		to[places[from[i].key >> shift & (DIGITS - 1)]++] = from[i];
 }
 
-/* Most rows are alone in their bucket, which is quicker to see than to sort them.  Returns the
- * rest. */
+/*
+ * Drops most of the rows that are alone in their bucket, which is faster than sorting them.
+ * Returns the number of entries left.
+ */
 static size_t
 drop_most_singles(Entry *entries, size_t count)
 {
@@ -294,6 +300,7 @@ drop_most_singles(Entry *entries, size_t count)
 	return kept;
 }
 
+/* Whether a bucket has two rows that are not known to be in one group. */
 static bool
 has_open_pair(const uint32_t *parents, const Entry *bucket, size_t count)
 {
@@ -304,7 +311,10 @@ has_open_pair(const uint32_t *parents, const Entry *bucket, size_t count)
 	return false;
 }
 
-/* Keeps only the buckets with rows to compare.  A group's rows come together in band after band. */
+/*
+ * Sorts a partition, and keeps only the buckets that have a pair to compare.  That matters because
+ * the rows of a group collide again in band after band.
+ */
 static void
 sort_partition(void *argument, size_t number, int thread)
 {
@@ -331,7 +341,7 @@ sort_partition(void *argument, size_t number, int thread)
 	}
 }
 
-/* Asks memory for one entry's code, and for a later one's address and group. */
+/* Prefetches one entry's code, and the hash pointer and the parent of a later entry. */
 FLASH_INLINE void
 prefetch_entry(const State *state, const Partition *partition, size_t place)
 {
@@ -400,7 +410,10 @@ advance(const State *state, Partition *partition)
 	return true;
 }
 
-/* Rows of the anchor's group are moved before the rest, so a large group costs only its size. */
+/*
+ * Compares the pairs in a partition's buckets until it is time to pause.  Rows of the anchor's
+ * group are moved before 'rest', so a large group costs time linear in its size.
+ */
 static void
 scan_partition(void *argument, size_t task, int thread)
 {

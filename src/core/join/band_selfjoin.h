@@ -1,9 +1,9 @@
 /*
  * band_selfjoin.h
- *	  Finds the pairs within a narrow radius among sets or sparse vectors, a band at a time.
+ *	  Finds all pairs of rows within a small radius, among sets or sparse vectors.
  *
- * A join of rows with themselves passes over them once for each block of queries, so its time is
- * quadratic however few pairs there are.  This passes over them once for each band.
+ * flash_join() reads all rows once for each block of queries, so its time is quadratic in the rows
+ * however few pairs there are.  This reads them once for each band (lsh/banding.h).
  */
 #ifndef FLASH_JOIN_BAND_SELFJOIN_H
 #define FLASH_JOIN_BAND_SELFJOIN_H
@@ -30,12 +30,12 @@ struct FlashBandSelfjoin
 	const FlashHash *const *hashes; /* of each row; NULL if it takes no part */
 
 	/*
-	 * Unless this is NULL, it is a forest of groups, whose roots are their own parents, and pairs
-	 * of one group may be left out.  meet() may merge groups.
+	 * Unless this is NULL, it is a union-find forest whose roots are their own parents.  Pairs
+	 * within one group may then be left out.  emit() may merge groups.
 	 */
 	const uint32_t *parents;
 
-	/* Is given each pair whose bound is within the radius, once.  It may change the array. */
+	/* Receives each pair whose bound is within the radius, once.  It may change the array. */
 	void (*emit)(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count);
 
 	void (*report)(FlashBandSelfjoin *selfjoin, double share_done);
@@ -49,7 +49,10 @@ flash_root(const uint32_t *parents, uint32_t row)
 	return row;
 }
 
-/* Needs no hashes.  Under the other metrics, a radius is another gap for each pair of norms. */
+/*
+ * Whether the method applies.  This does not read the hashes.  Under the other metrics, the
+ * dissimilarity that a radius stands for depends on the norms of each pair.
+ */
 static inline bool
 flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
 {
@@ -59,8 +62,8 @@ flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
 }
 
 /*
- * Returns false, having given no pair, unless it is quicker than joins.  It allocates 16 bytes a
- * row, and from 4 to 64 more as the resources' memory allows.
+ * Returns false without emitting any pair, unless it expects to be faster than flash_join().  It
+ * allocates 16 bytes for each row, and 4 to 64 more as the resources' memory allows.
  */
 extern bool flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources);
 

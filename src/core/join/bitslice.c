@@ -1,12 +1,14 @@
 /*
  * bitslice.c
- *	  Joins codes of symbols, 256 seekers at a time, with a bit of a register for each.
+ *	  Joins codes of symbols by bit slicing: 256 queries at a time, each in one bit of a register.
  *
- * For each place in a code and each symbol, a table has the seekers that have it there.  A row
- * picks one entry a place, and their sum, kept with a register for each binary digit, is its 256
- * scores.  Carry-save addition makes that five operations an entry.
+ * For each place in a code and each symbol, a table has the set of queries with that symbol in that
+ * place.  A row's code selects one entry for each place, and the sum of those entries is its 256
+ * scores.  The sum is kept with one register for each binary digit, and carry-save addition takes
+ * five operations for each entry.
  *
- * If the seekers are rows, the score of two of them is made once and offered to both.
+ * If the queries are themselves rows, the score of two of them is computed once and offered to
+ * both.
  */
 #include <string.h>
 
@@ -20,18 +22,18 @@
 #define WORDS (LANES / 64)
 #define CODE_SIZE (FLASH_PROJECTIONS / 8)
 
-/* Enough for any score. */
+/* The binary digits of the greatest score. */
 #define DIGITS 13
 
-/* So many places have a table that fits the first-level cache, and a batch of rows shares it. */
+/* The table for a run of RUN places fits the first-level cache, and a batch of rows shares it. */
 #define RUN_DIGITS 6
 #define RUN (1 << RUN_DIGITS)
 #define BATCH_ROWS 128
 
-/* About 4 ms. */
+/* A task with this many symbols in its rows takes about 4 ms. */
 #define SYMBOLS_PER_TASK (1U << 23)
 
-/* Fewer seekers are compared with each row one by one. */
+/* With fewer queries than this, each is compared with each row directly. */
 #define MIN_QUERIES 24
 
 static_assert(FLASH_SET_BINS * FLASH_SYMBOL_BITS == FLASH_PROJECTIONS, "codes have one size");
@@ -46,8 +48,8 @@ typedef struct Space
 	uint16_t offsets[BATCH_ROWS][RUN];
 	uint16_t known_floors[LANES];
 	uint32_t rows[BATCH_ROWS];
-	uint32_t mirrors[BATCH_ROWS]; /* the seeker that each row is, if that is offered scores too */
-	size_t first;				  /* of the seekers in the table */
+	uint32_t mirrors[BATCH_ROWS]; /* for each row, the query that it is, or FLASH_NO_ROW */
+	size_t first;				  /* the first of the queries in the table */
 } Space;
 
 typedef struct Slicer
@@ -56,7 +58,7 @@ typedef struct Slicer
 	uint32_t task_rows;
 	size_t parts; /* the tasks that share a table */
 	bool is_symmetric;
-	uint16_t *floors; /* the least score that each seeker can use */
+	uint16_t *floors; /* the least score that can be within each query's limit */
 	Space *spaces;
 } Slicer;
 
@@ -117,7 +119,7 @@ floor_of(const Slicer *slicer, size_t number)
 	return __atomic_load_n(&slicer->floors[number], __ATOMIC_RELAXED);
 }
 
-/* Of two threads, the later may store the lower floor.  That costs only time. */
+/* If two threads race, the lower floor may be stored last.  That costs only time. */
 static void
 set_floor(const Slicer *slicer, size_t number)
 {
@@ -165,7 +167,7 @@ fill_table(const FlashTiling *tiling, Space *space, size_t count, size_t bits)
 	}
 }
 
-/* Adds two more bits of its weight to a digit, and leaves the carry in the second. */
+/* A full adder: adds two bits to a digit, and leaves the carry in the second. */
 FLASH_INLINE void
 add_two(Lanes *digit, const Lanes *first, Lanes *second)
 {
@@ -176,7 +178,7 @@ add_two(Lanes *digit, const Lanes *first, Lanes *second)
 	*second = carry;
 }
 
-/* Where a run of a code's entries are in their table, in words.  Their order does not matter. */
+/* Finds the table entries that a run of a code selects, as offsets in words and in any order. */
 FLASH_INLINE void
 locate_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
 {
@@ -245,7 +247,7 @@ add_batch(const FlashSegment *segment, Space *space, size_t rows, size_t bits)
 	}
 }
 
-/* Brings the digits of the seekers' floors up to date. */
+/* Updates the bit-sliced copy of the queries' floors. */
 static void
 slice_floors(const Slicer *slicer, Space *space, size_t count)
 {
@@ -259,6 +261,7 @@ slice_floors(const Slicer *slicer, Space *space, size_t count)
 	}
 }
 
+/* Compares a row's 256 scores with the floors, and offers those that are not below. */
 FLASH_INLINE void
 offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
 {
@@ -318,7 +321,7 @@ FLASH_SIMD_VARIANTS(void, run_batch,
 						run_batch(slicer, space, first, rows, FLASH_SYMBOL_BITS);
 					else run_batch(slicer, space, first, rows, 1))
 
-/* The first seeker of a symmetric join that is this row or a later one, or else the count. */
+/* The first query of a symmetric join whose source is at least this row, or else their number. */
 static uint32_t
 query_from(const FlashTiling *tiling, uint32_t row)
 {
@@ -381,7 +384,7 @@ run_task(void *argument, size_t task, int thread)
 		FLASH_SIMD_PICK(run_batch)(slicer, space, first, rows);
 }
 
-/* Whether the seekers are allowed rows, in ascending order, that look both ways. */
+/* Whether the queries are allowed rows in ascending order, each of which may find any other. */
 static bool
 is_symmetric(const FlashTiling *tiling)
 {

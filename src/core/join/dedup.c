@@ -1,6 +1,6 @@
 /*
  * dedup.c
- *	  Finds the rows of a segment that have the very same hash.
+ *	  Finds the rows of a segment that have identical hashes, with an open-addressing hash table.
  */
 #include <string.h>
 
@@ -11,7 +11,10 @@
 #define ROWS_PER_TASK 4096
 #define PREFETCHED 16
 
-/* Several lanes, so that the multiplications overlap.  A code is a multiple of them. */
+/*
+ * A digest is computed in several lanes, so that the multiplications overlap.  Every code is a
+ * multiple of this many 64-bit words.
+ */
 #define LANES 4
 
 typedef struct Digests

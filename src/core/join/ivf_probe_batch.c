@@ -1,8 +1,9 @@
 /*
  * ivf_probe_batch.c
- *	  Scores seekers against the centres, and marks the cells that their routes take in.
+ *	  Scores a join's queries against the centroids, and marks the cells that each of them probes.
  *
- * The scores are made anew in each round, for all of a block's would not fit any cache.
+ * probe_round.h decides which cells those are.  The scores are computed again in each round,
+ * because those of a whole block of queries would not fit in any cache.
  */
 #include "core/join/ivf_probe_batch.h"
 
@@ -16,7 +17,7 @@
 /* A cache line of words. */
 #define CELLS_PER_TASK 16
 
-/* The scores and the levels of FLASH_SCORED_ROWS seekers. */
+/* A thread's working space has the scores and the unpacked codes of FLASH_SCORED_ROWS queries. */
 static size_t
 space_size(const FlashTiling *tiling)
 {
@@ -53,6 +54,7 @@ flash_probe_batch_free(FlashProbeBatch *probes)
 	flash_free(probes->spaces);
 }
 
+/* Takes the cells in descending order of score until there are enough.  Ties are taken together. */
 FLASH_INLINE FlashProbeRound
 first_plan(const FlashTiling *tiling, const float *scores)
 {
@@ -78,6 +80,7 @@ first_plan(const FlashTiling *tiling, const float *scores)
 	return flash_first_probe_round(&tiling->params, top, floor, rows, passed);
 }
 
+/* Plans one query's round, and sets its bit in the word of each cell that it probes. */
 FLASH_INLINE void
 probe_query(const FlashProbeBatch *probes, size_t number, const float *scores, uint32_t *words)
 {

@@ -1,6 +1,6 @@
 /*
  * ivf_probe_batch.h
- *	  Chooses the cells that each seeker of a join visits in a round.
+ *	  Chooses the cells that each query of a join probes in a round, on the CPU.
  */
 #ifndef FLASH_JOIN_IVF_PROBE_BATCH_H
 #define FLASH_JOIN_IVF_PROBE_BATCH_H
@@ -13,10 +13,10 @@ typedef struct FlashProbeBatch
 	const FlashTiling *tiling;
 	uint32_t rounds;
 	uint32_t round;
-	size_t words;			/* for each cell */
-	uint32_t *cell_queries; /* cell by cell, a bit for each seeker */
+	size_t words;			/* in a bitmap of the queries */
+	uint32_t *cell_queries; /* for each cell, a bitmap of the queries that probe it */
 	uint32_t *totals;		/* how many bits each cell has set */
-	uint32_t *marks; /* the same words, each for all cells, so that no two threads share a line */
+	uint32_t *marks;		/* transposed, so that threads write to different cache lines */
 	FlashProbeRound *plans;
 	char *spaces; /* one for each thread */
 } FlashProbeBatch;
@@ -25,7 +25,7 @@ typedef struct FlashProbeBatch
 extern FlashProbeBatch flash_probe_batch_begin(const FlashTiling *tiling, int threads);
 extern void flash_probe_batch_free(FlashProbeBatch *probes);
 
-/* Sets the visitors of the next round from the seekers' limits, or returns false after the last. */
+/* Fills cell_queries for the next round from the current limits.  Returns false after the last. */
 extern bool flash_ivf_probe_batch(FlashProbeBatch *probes, int threads);
 
 #endif /* FLASH_JOIN_IVF_PROBE_BATCH_H */

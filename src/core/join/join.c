@@ -1,6 +1,6 @@
 /*
  * join.c
- *	  Turns a join's queries into seekers, picks who does the work, and turns keys into distances.
+ *	  Prepares a join's queries, chooses the method and the device, and turns keys into distances.
  */
 #include "core/join/join.h"
 
@@ -19,7 +19,10 @@
 #define MAX_BLOCK_SIZE ((size_t) 1 << 17)
 #define MAX_BLOCK_SCORES ((size_t) 1 << 26)
 
-/* With this share of the rows allowed, the neighbours are about where they would be with all. */
+/*
+ * If at least this share of the rows is allowed, the neighbours are about as near as with no
+ * filter.
+ */
 #define MOST_ROWS 0.9
 
 struct FlashPendingJoin
@@ -28,7 +31,7 @@ struct FlashPendingJoin
 	const FlashResources *resources;
 	FlashTiling tiling;
 	FlashJoinAccuracy accuracy;
-	bool is_matched; /* by bands, already */
+	bool is_matched; /* whether flash_band_join() has done the work */
 	void *ticket;	 /* if a device is at work */
 	FlashMatches matches;
 };
@@ -70,7 +73,7 @@ make_params(const FlashJoin *join)
 	return params;
 }
 
-/* As much of a query as the conversions of keys need. */
+/* Fills in as much of a FlashQuery as the conversions between keys and distances need. */
 static FlashQuery
 query_of(const FlashPendingJoin *pending, size_t number)
 {
@@ -116,7 +119,7 @@ make_queries(void *argument, size_t task, int thread)
 			.ratio_factor = 1,
 		};
 
-		/* The strays were measured on the segment's own rows. */
+		/* The margin ratios were measured with the segment's own rows, so those need no factor. */
 		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
 			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, given->hash);
 		full_query = query_of(pending, i);
@@ -124,7 +127,7 @@ make_queries(void *argument, size_t task, int thread)
 	}
 }
 
-/* The widest gap at which any query can find a row. */
+/* The greatest dissimilarity at which any of the queries can find a row. */
 static double
 max_dissimilarity(const FlashPendingJoin *pending)
 {

@@ -1,13 +1,17 @@
 /*
  * join.h
- *	  Finds the nearest rows of one segment for each of many queries, in tiles.
+ *	  Finds the nearest rows of one segment for each of many queries.
  *
- * A join keeps nothing from one block of queries to the next.  Its answers are distances, so those
- * of several segments can be merged.  A caller that needs more rows for some queries, because their
- * frontiers are too near, asks again for those with a greater 'wanted', and gets the earlier rows
- * again too.  "All rows within a radius" is a limit, and asking until the frontier is infinite.
+ * A join scores its queries against the rows in tiles, so that each row is read once for many
+ * queries.  It keeps no state from one block of queries to the next.  Its results are distances, so
+ * those of several segments can be merged.
  *
- * The distance of two vectors is NaN under the cosine if either is zero.  Such rows are not found.
+ * Each query also gets a frontier: a distance that no row left out is within.  If a frontier is too
+ * near, the caller joins that query again with a greater 'wanted', and gets the earlier rows again
+ * too.  To find all rows within a radius, set the limit to the radius and repeat until the frontier
+ * is infinite.
+ *
+ * The cosine distance is NaN if either vector is zero.  Such rows are never found.
  */
 #ifndef FLASH_JOIN_JOIN_H
 #define FLASH_JOIN_JOIN_H
@@ -32,19 +36,24 @@ typedef struct FlashJoin
 	FlashMetric metric;
 	double recall;
 
-	/* Ranks and limits rows by their estimates, and not by their bounds. */
+	/* If set, rows are ranked and limited by their estimated distances instead of their bounds. */
 	bool trusts_estimates;
 
-	/* Finds only the rows after a query's self, if it has one, and so each pair once. */
+	/* If set, a query finds only the rows after its 'self', so that each pair is found once. */
 	bool looks_ahead;
 
-	/* The most rows for a query: at least 1. */
+	/* The number of rows to return for each query, at most.  It is at least 1. */
 	uint32_t wanted;
 
-	/* How many of those the caller will keep in the end, or 0 for all.  The recall is of these. */
+	/*
+	 * How many of those the caller will keep in the end, or 0 for all.  The recall applies to
+	 * these.
+	 */
 	uint32_t kept;
 
-	/* Rows of the segment are quickest in ascending order, and many at a time. */
+	/*
+	 * Queries that are rows of the segment are joined fastest in ascending order, many at a time.
+	 */
 	uint32_t count;
 	const FlashJoinQuery *queries;
 
@@ -54,7 +63,7 @@ typedef struct FlashJoin
 typedef struct FlashMatch
 {
 	double distance; /* estimated */
-	double bound; /* no more than the true distance, at the recall; or the estimate, if trusted */
+	double bound;	 /* a lower bound at the recall, or the estimate if that is trusted */
 	uint32_t row;
 } FlashMatch;
 
@@ -64,20 +73,22 @@ typedef struct FlashMatches
 	size_t *starts;		 /* query q has the matches from starts[q] up to starts[q + 1] */
 	FlashMatch *matches; /* each query's by ascending bound, and then by row */
 
-	/* No other row has a smaller bound.  Infinite if there is no other row within the limit. */
+	/*
+	 * For each query, no other row has a smaller bound.  Infinite if no other is within the limit.
+	 */
 	double *frontiers;
 } FlashMatches;
 
 /* A join that has been begun. */
 typedef struct FlashPendingJoin FlashPendingJoin;
 
-/* The most queries that a join should have, if all it allocates is to fit in so many bytes. */
+/* The number of queries for which a join allocates no more than 'memory' bytes. */
 extern uint32_t flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory);
 
 /*
- * A device works from the first call to the second, so the caller can meanwhile consume the last
- * block's matches, or run anything else, other joins included.  The join is copied, but all that it
- * and the resources point to must stay as it is.  A join need not be finished.
+ * A device works between these two calls, so the caller can meanwhile consume the last block's
+ * matches, or do anything else, including other joins.  The FlashJoin is copied, but whatever it
+ * and the resources point to must stay unchanged.  A join need not be finished.
  */
 extern FlashPendingJoin *flash_join_begin(const FlashJoin *join, const FlashResources *resources);
 extern FlashMatches flash_join_finish(FlashPendingJoin *pending);
@@ -91,10 +102,10 @@ flash_join(const FlashJoin *join, const FlashResources *resources)
 extern void flash_matches_free(FlashMatches *matches);
 
 /*
- * Gives for each row the first allowed row that has the very same hash, which may be itself; or
- * FLASH_NO_ROW if it is not allowed.  Equal values are twins, but twins may differ slightly.
- * Leaving all but the first of equal values out of a join spares it their quadratic number of
- * pairs.  The array comes from flash_alloc().
+ * For each row, returns the first allowed row that has an identical hash, which may be the row
+ * itself.  A row that is not allowed gets FLASH_NO_ROW.  Equal values have identical hashes, but so
+ * may values that differ slightly.  Joining only the first of several equal values avoids their
+ * quadratic number of pairs.  The array comes from flash_alloc().
  */
 extern uint32_t *flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed,
 										 int threads);

@@ -2,8 +2,9 @@
  * product.c
  *	  The innermost loop of a dense join, for each instruction set.
  *
- * AVX2's product of bytes saturates, so there a word is two coordinates of 16 bits.  With AVX-512's
- * VNNI it is four bytes, and a row's are made unsigned by a bias that the sums start without.
+ * AVX2's product of bytes saturates, so with AVX2 and in plain C a word holds two coordinates of 16
+ * bits.  With AVX-512 VNNI it holds four bytes.  That instruction needs one side to be unsigned, so
+ * a bias is added to a row's coordinates, and each sum starts from minus the bias's contribution.
  */
 #include "core/join/product.h"
 

@@ -1,6 +1,10 @@
 /*
  * tile.c
- *	  Joins dense vectors cell by cell, so that a row is read once for all its seekers.
+ *	  Joins dense vectors cell by cell, so that a row is read once for all queries that probe it.
+ *
+ * In each round, the rows of a cell and the queries that probe it are divided into tiles, and each
+ * tile is one thread's task.  The thread packs the tile's queries into panels, and multiplies every
+ * strip of its rows with every panel (product.h).
  */
 #include <stdlib.h>
 #include <string.h>
@@ -10,17 +14,17 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-/* A tile's panels fit the second-level cache, unless a word's worth of seekers do not. */
+/* A tile's panels fit the second-level cache, except that there is always room for 32 queries. */
 #define PANELS_SIZE ((size_t) 192 << 10)
 #define MIN_TILE_QUERIES 32
 #define MAX_TILE_QUERIES 512
 
-/* About 3 ms. */
+/* A tile with this many multiplications takes about 3 ms. */
 #define PRODUCTS_PER_TILE ((size_t) 1 << 28)
 
 #define MAX_TILES 4096
 
-/* Some rows of a cell, and some of its visitors. */
+/* A range of a cell's rows, and the queries in a range of the words of its cell_queries. */
 typedef struct Tile
 {
 	uint32_t cell;
@@ -51,7 +55,7 @@ typedef struct Work
 	const Tiler *tiler;
 	char *panels;
 	uint32_t query_count;
-	uint32_t first_row; /* that any of them can find */
+	uint32_t first_row; /* the first that any of the queries may find */
 	uint32_t numbers[MAX_TILE_QUERIES];
 	uint32_t rows[FLASH_STRIP_ROWS];
 	FlashStrip strip;
@@ -63,6 +67,7 @@ panel_of(const Work *work, size_t index)
 	return (FlashPanel *) (work->panels + index / FLASH_PANEL_LANES * work->tiler->panel_size);
 }
 
+/* Updates a query's threshold in its panel from its current limit. */
 static void
 set_threshold(const Work *work, size_t index)
 {
@@ -77,6 +82,7 @@ set_threshold(const Work *work, size_t index)
 	panel->fixed[index % FLASH_PANEL_LANES] = threshold.fixed;
 }
 
+/* Lists the tile's queries and packs them.  Unused lanes get a threshold that no score reaches. */
 static void
 fill_panels(Work *work, const Tile *tile)
 {
@@ -112,6 +118,7 @@ fill_panels(Work *work, const Tile *tile)
 	}
 }
 
+/* Multiplies the strip with every panel, and offers the rows that reach their thresholds. */
 static void
 run_strip(Work *work, uint32_t rows)
 {
@@ -186,7 +193,7 @@ compare_costs(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-/* With the dearest first, all threads reach the end of a slice together. */
+/* Runs the costliest tiles first, so that all threads finish at about the same time. */
 static void
 run_tiles(Tiler *tiler)
 {
@@ -196,6 +203,7 @@ run_tiles(Tiler *tiler)
 	tiler->count = 0;
 }
 
+/* Splits a tile by rows until no part takes too long. */
 static void
 add_tiles(Tiler *tiler, Tile whole, size_t query_count)
 {
@@ -213,6 +221,7 @@ add_tiles(Tiler *tiler, Tile whole, size_t query_count)
 	}
 }
 
+/* Splits a cell's queries into groups whose panels fit the cache. */
 static void
 add_cell(Tiler *tiler, uint32_t cell)
 {

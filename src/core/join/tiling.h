@@ -1,6 +1,6 @@
 /*
  * tiling.h
- *	  A join in the terms of its segment, which is what tiles work on, here or on a device.
+ *	  A join as the inner loops and the devices see it: queries, their limits, and their heaps.
  */
 #ifndef FLASH_JOIN_TILING_H
 #define FLASH_JOIN_TILING_H
@@ -11,7 +11,7 @@
 #include "core/join/tile_query.h"
 #include "core/quantize/family.h"
 
-/* What threads write whenever a seeker keeps a row.  No two of these share a cache line. */
+/* Protects one query's heap, and counts its candidates.  Each has a cache line to itself. */
 typedef struct FlashHeapLock
 {
 	uint32_t count;
@@ -23,15 +23,16 @@ typedef struct FlashTiling
 {
 	const FlashSegment *segment;
 	const uint32_t *allowed; /* or NULL */
-	uint32_t *passed;		 /* the allowed rows of each cell */
+	uint32_t *passed;		 /* the number of allowed rows in each cell */
 	FlashJoinParams params;
 	uint32_t count;
 	FlashTileQuery *queries;
 	const FlashHash **hashes;
 
 	/*
-	 * The result: how many finds each seeker has, and those in order, end to end.  Until then, each
-	 * has a heap there with room for all that it wants, and on the CPU a latch.
+	 * The result: the number of each query's candidates, and the sorted candidates of one query
+	 * after another.  While the join runs, each query has a heap with room for params.wanted in
+	 * 'candidates', and on the CPU it also has a lock.
 	 */
 	uint32_t *counts;
 	FlashJoinCandidate *candidates;
@@ -49,14 +50,15 @@ typedef struct FlashJoinAccuracy
 } FlashJoinAccuracy;
 
 /*
- * Each of these offers the seekers their rows in its own way.  The first two are for dense vectors
- * and for codes of symbols.  The last gives up and returns false unless it is quicker than those.
+ * The three methods by which the CPU offers rows to the queries.  The first is for dense vectors,
+ * and the second for codes of symbols.  The third is for codes of symbols within a small
+ * dissimilarity.  It does nothing and returns false unless it expects to be faster than the second.
  */
 extern void flash_tile_cells(FlashTiling *tiling, int threads);
 extern void flash_tile_symbols(FlashTiling *tiling, int threads);
-extern bool flash_band_join(FlashTiling *tiling, double gap, double miss, int threads);
+extern bool flash_band_join(FlashTiling *tiling, double dissimilarity, double miss, int threads);
 
-/* What flash_band_join() allocates for each seeker, at most. */
+/* The most bytes that flash_band_join() allocates for each query. */
 #define FLASH_BAND_BYTES 1024
 
 /*
@@ -85,7 +87,7 @@ flash_is_allowed(const uint32_t *allowed, uint32_t row)
 	return allowed == NULL || (allowed[row / 32] >> row % 32 & 1) != 0;
 }
 
-/* Moves sorted heaps end to end, in place if need be.  Returns the number of finds. */
+/* Copies the heaps' candidates into one array without gaps, which may be that of the heaps. */
 static inline void
 flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts, uint32_t count,
 						uint32_t wanted, FlashJoinCandidate *candidates)
@@ -94,7 +96,10 @@ flash_concatenate_heaps(const FlashJoinCandidate *heaps, const uint32_t *counts,
 		memmove(candidates, heaps + i * wanted, counts[i] * sizeof(FlashJoinCandidate));
 }
 
-/* The rest may run on any threads at once.  This is the score of two codes of symbols. */
+/*
+ * The remaining functions may run on several threads at once.  This one counts the symbols in which
+ * two codes agree.
+ */
 extern int flash_agreement(const FlashJoinParams *params, const FlashHash *a, const FlashHash *b);
 
 static inline FlashJoinAccuracy
@@ -129,7 +134,9 @@ flash_tile_query_limit(const FlashTileQuery *query)
 	return limit;
 }
 
-/* Offers a seeker an allowed row, once.  Returns whether its limit may have fallen. */
+/*
+ * Offers a query an allowed row that it has not seen.  Returns whether its limit may have fallen.
+ */
 FLASH_INLINE bool
 flash_tiling_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 {

@@ -1,6 +1,6 @@
 /*
  * remote_join.c
- *	  Sends a join to the service, and later receives its finds.
+ *	  Sends a join to the service, and later receives its candidates.
  */
 #include <string.h>
 
@@ -40,7 +40,7 @@ flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
 	return status;
 }
 
-/* Whether the counts add up to the finds that came, and those are of rows that may be found. */
+/* Whether a reply's counts match its size, and its candidates are rows that may be found. */
 static bool
 is_joined(const FlashTiling *tiling, size_t size)
 {

@@ -1,6 +1,9 @@
 /*
  * join.c
- *	  Lays out a join's working space, and launches its kernels lap by lap.
+ *	  Lays out a join's working space, and launches its kernels.
+ *
+ * A join is served in slices of a few milliseconds, so that searches need not wait for its end.
+ * join_args.h describes the rounds, phases, runs and hits.
  */
 #include "device/handlers/handler.h"
 
@@ -12,24 +15,24 @@
 #include "device/protocol/join_args.h"
 #include "device/server/validate.h"
 
-/* A compute unit has the registers for the scores of so many rows of tiles. */
+/* A compute unit has enough registers for the scores of tiles with this many rows in all. */
 #define ROWS_PER_COMPUTE_UNIT 256
 
-/* Stops are longer than this only to keep their list short. */
+/* A run has more rows than RUN_ROWS only if a cell would otherwise be cut into too many. */
 #define RUN_ROWS 1024
 #define MAX_RUNS_PER_CELL 1024
 
-/* An inbox has room for a heap and more, but not for so much that a launch takes long over it. */
+/* A queue has room for a heap and some more, but is short enough to be merged quickly. */
 #define SPARE_ROOM 246
 #define MAX_QUEUE_ROOM 1280
 
-/* The logs together have half the room of the inboxes, and some more because they fill unevenly. */
+/* All logs together have half the room of the queues, plus this for each, as they fill unevenly. */
 #define SPARE_HITS 12288
 #define ENQUEUE_GROUPS 8
 
 /*
- * Until a seeker has a limit, it notes every row.  So the first round starts with a short lap, and
- * each of its laps gives the next a limit that few rows are within.
+ * Until a query has a limit, every row is a hit.  So the first round starts with a short phase, and
+ * each of its phases gives the next one a limit that few rows are within.
  */
 #define FIRST_PHASE_ROWS_PER_WANTED 4
 #define PHASE_GROWTH 8
@@ -51,7 +54,7 @@ typedef struct FlashJoinTask
 	FlashJoinJob job;
 	int64_t launched_at; /* the slice that is under way */
 
-	/* For each kind of value, the tiles times units that a crew does in a slice; 0 at first. */
+	/* For each kind of value, the tiles times units that a work-group does in a slice, or 0. */
 	double rates[FLASH_SET + 1];
 } FlashJoinTask;
 
@@ -143,13 +146,14 @@ launch(const Step *step, FlashKernel kernel, size_t groups, size_t times)
 	flash_launch(step->context, kernel, groups, times, arguments);
 }
 
-/* With an item for each seeker. */
+/* Launches a kernel with a work-item for each query. */
 static void
 launch_for_queries(const Step *step, FlashKernel kernel, size_t times)
 {
 	launch(step, kernel, flash_divide_up(step->job->count, FLASH_WORK_GROUP_SIZE), times);
 }
 
+/* Scores as many tiles as fit in a slice, and merges their hits into the heaps. */
 static void
 launch_slice(const Step *step)
 {
@@ -164,6 +168,7 @@ launch_slice(const Step *step)
 	flash_context_flush(step->context);
 }
 
+/* Plans each query's round, and lists the queries that probe each cell. */
 static void
 launch_probe(const Step *step)
 {
@@ -177,7 +182,7 @@ launch_probe(const Step *step)
 	launch_for_queries(step, FLASH_KERNEL_JOIN_VISITORS, job->cells / FLASH_TILE_LANES);
 }
 
-/* Starts the round's next lap.  Its last takes all that is left of cells of any size. */
+/* Starts the round's next phase.  The last phase takes all remaining rows of every cell. */
 static void
 launch_phase(const Step *step)
 {
@@ -255,7 +260,7 @@ reply(const Step *step, FlashConnection *connection)
 	flash_reply(connection, counts_size + candidates * sizeof(FlashJoinCandidate), 0);
 }
 
-/* Learns from a slice in which a crew spent its whole budget. */
+/* Learns the device's speed from a slice in which a work-group used up its budget. */
 static void
 update_rate(const Step *step)
 {
@@ -265,7 +270,7 @@ update_rate(const Step *step)
 	step->state->rates[job->params.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
 }
 
-/* Follows a slice with another of its lap, with the next lap, or with the reply. */
+/* Follows a slice with another one, with the next phase or round, or with the reply. */
 static void
 proceed(const Step *step, FlashConnection *connection)
 {

@@ -1,11 +1,14 @@
 /*
  * join_args.h
- *	  What the service tells the kernels about a join.
+ *	  The arguments and working space of a join's kernels.
  *
- * Each round lists the visitors of every cell.  A stop is a tile's worth of those with some of the
- * cell's rows, and a crew is a work-group that takes one stop after another.  It notes in its own
- * log the few scores that clear their hurdles.  After each launch the notes are filed in their
- * seekers' inboxes, and each seeker moves its inbox to its heap.  So there are no locks.
+ * In each round (core/join/probe_round.h), kernels list the queries that probe each cell.  That
+ * work is cut into runs.  A run is up to FLASH_TILE_SIDE of those queries and a range of the cell's
+ * rows, and a work-group scores it one square tile at a time.
+ *
+ * The few scores that reach their thresholds are hits, which a work-group appends to its own log.
+ * After each launch, one kernel turns the hits into candidates in the queries' queues, and another
+ * merges each query's queue into its heap.  So nothing needs a lock.
  *
  * This file is compiled both as C and as OpenCL C.  Fields that end in _at are offsets in bytes.
  */
@@ -19,10 +22,10 @@
 
 #define FLASH_JOIN_GROUP_SIZE 128
 
-/* A tile has this many rows and seekers, on a device of an NVIDIA compute capability or of 0. */
+/* The rows and the queries in a tile, given NVIDIA's compute capability, or 0 on other devices. */
 #define FLASH_TILE_SIDE(capability) ((capability) >= 80 ? 128U : 64U)
 
-/* So many items look for the first cells of one seeker. */
+/* This many work-items share the search for one query's first cells. */
 #define FLASH_PROBE_ITEMS 16
 #define FLASH_PROBE_QUERIES (FLASH_WORK_GROUP_SIZE / FLASH_PROBE_ITEMS)
 
@@ -34,20 +37,20 @@ typedef struct FlashJoinJob
 	uint64_t pack_at;
 
 	/* In the working space, which starts with a FlashJoinProgress. */
-	uint64_t cell_counts_at; /* how many visitors each cell has */
+	uint64_t cell_counts_at; /* how many queries probe each cell */
 	uint64_t groups_at;
-	uint64_t queued_at; /* how many finds were offered to each inbox */
+	uint64_t queued_at; /* how many candidates were offered to each queue */
 	uint64_t counts_at;
 	uint64_t heaps_at;
-	uint64_t others_at; /* the codes of the seekers that are not rows */
+	uint64_t others_at; /* the codes of the queries that are not rows */
 	uint64_t queries_at;
 	uint64_t passed_at;
-	uint64_t allowed_at; /* 0 if every row is */
-	uint64_t codes_at;	 /* of all seekers and then all centres, in the form that tiles multiply */
+	uint64_t allowed_at; /* 0 if every row is allowed */
+	uint64_t codes_at;	 /* of all queries, then all centroids, as tiles multiply them */
 	uint64_t thresholds_at;
 	uint64_t plans_at;
-	uint64_t scores_at;		  /* for each cell, those of its centre with all seekers */
-	uint64_t cell_queries_at; /* for each of several cells, with room for all seekers */
+	uint64_t scores_at;		  /* for each cell, its centroid's score with each query */
+	uint64_t cell_queries_at; /* for each cell, a list with room for all queries */
 	uint64_t runs_at;
 	uint64_t logs_at;
 	uint64_t queues_at;
@@ -59,12 +62,12 @@ typedef struct FlashJoinJob
 	uint32_t units; /* of 16 bytes, in a code as tiles multiply it */
 	uint32_t cells; /* 1 if the segment has none */
 	uint32_t count;
-	uint32_t run_rows; /* the most that a stop has */
+	uint32_t run_rows; /* the most rows in a run */
 	uint32_t log_room;
 	uint32_t queue_room;
-	uint32_t budget; /* the tiles that a crew may multiply in one launch */
+	uint32_t budget; /* the tiles that a work-group may score in one launch */
 
-	/* A round has laps, each of which takes these rows of every cell, counted from its first. */
+	/* A round has phases.  Each covers this range of every cell's rows, counted from its first. */
 	uint32_t round;
 	uint32_t phase_start;
 	uint32_t phase_end;
@@ -76,12 +79,12 @@ static_assert(sizeof(FlashJoinJob) == 216 + sizeof(FlashJoinParams),
 
 typedef struct FlashJoinProgress
 {
-	/* Of a launch: whether some crew ran out of budget, ran out of log, or has notes left. */
+	/* Of a launch: whether some work-group used up its budget, filled its log, or has hits left. */
 	uint32_t is_spent;
 	uint32_t is_full;
 	uint32_t has_leftovers;
 
-	/* Of a lap. */
+	/* Of a phase: the number of runs, and of those that work-groups have taken. */
 	uint32_t runs;
 	uint32_t taken;
 } FlashJoinProgress;
@@ -90,21 +93,21 @@ typedef struct FlashTileRun
 {
 	uint32_t first_row;
 	uint32_t end_row;
-	uint32_t first_entry; /* among those of all cells */
+	uint32_t first_entry; /* of its queries, in the lists at cell_queries_at */
 	uint32_t query_count;
 } FlashTileRun;
 
-/* What a crew keeps from one launch to the next. */
+/* What a work-group keeps from one launch to the next. */
 typedef struct FlashJoinGroup
 {
-	FlashTileRun run; /* the rest of it */
+	FlashTileRun run; /* the part of its run that is still to do */
 	uint32_t hits;
-	uint32_t has_leftovers; /* notes for which an inbox had no room */
+	uint32_t has_leftovers; /* whether some hits found their queue full */
 } FlashJoinGroup;
 
 typedef struct FlashJoinHit
 {
-	uint32_t query; /* UINT32_MAX once it has been filed */
+	uint32_t query; /* UINT32_MAX once the hit has been dealt with */
 	uint32_t row;
 	int score;
 } FlashJoinHit;

@@ -1,6 +1,6 @@
 /*
  * band_selfjoin.c
- *	  Collisions give the pairs of planted families once each, and cost a large group only its size.
+ *	  The self-join emits each planted pair once, and takes linear time for a large group.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "support/unit.h"
 
 #define ELEMENTS 100
-#define ROWS 20000 /* three piles */
+#define ROWS 20000 /* three partitions */
 
 /* A family is a run of rows.  Each has the family's elements, but for a few of its own. */
 typedef struct Planted
@@ -25,7 +25,7 @@ typedef struct Planted
 } Planted;
 
 static void
-note_pair(FlashBandSelfjoin *selfjoin, uint32_t a, uint32_t b, double estimate)
+record_pair(FlashBandSelfjoin *selfjoin, uint32_t a, uint32_t b, double estimate)
 {
 	Planted *planted = (Planted *) selfjoin;
 	uint32_t family = planted->family;
@@ -44,7 +44,7 @@ static void
 emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 {
 	for (const FlashPair *pair = pairs; pair < pairs + count; pair++)
-		note_pair(selfjoin, pair->a, pair->b, pair->estimate);
+		record_pair(selfjoin, pair->a, pair->b, pair->estimate);
 }
 
 static void
@@ -111,23 +111,23 @@ check_pairs(FlashKind kind, uint32_t own)
 }
 
 static void
-check_crowds(void)
+check_large_groups(void)
 {
-	Planted crowds = plant(FLASH_SET, ROWS / 2, 2);
+	Planted planted = plant(FLASH_SET, ROWS / 2, 2);
 	uint32_t groups = 0;
 
-	crowds.selfjoin.radius = 0.2;
-	CHECK(!flash_band_selfjoin(&crowds.selfjoin, &(FlashResources){NULL, 2}));
+	planted.selfjoin.radius = 0.2;
+	CHECK(!flash_band_selfjoin(&planted.selfjoin, &(FlashResources){NULL, 2}));
 
-	crowds.selfjoin.parents = crowds.parents = malloc(ROWS * sizeof(uint32_t));
+	planted.selfjoin.parents = planted.parents = malloc(ROWS * sizeof(uint32_t));
 	for (uint32_t row = 0; row < ROWS; row++)
-		crowds.parents[row] = row;
-	CHECK(flash_band_selfjoin(&crowds.selfjoin, &(FlashResources){NULL, 2}));
+		planted.parents[row] = row;
+	CHECK(flash_band_selfjoin(&planted.selfjoin, &(FlashResources){NULL, 2}));
 	for (uint32_t row = 0; row < ROWS; row++)
-		groups += crowds.selfjoin.hashes[row] && crowds.parents[row] == row;
+		groups += planted.selfjoin.hashes[row] && planted.parents[row] == row;
 	CHECK_EQUAL(groups, 2);
-	CHECK_EQUAL(crowds.wrong, 0);
-	CHECK_THAT(crowds.pairs < (size_t) 10 * ROWS, "%zu pairs", crowds.pairs);
+	CHECK_EQUAL(planted.wrong, 0);
+	CHECK_THAT(planted.pairs < (size_t) 10 * ROWS, "%zu pairs", planted.pairs);
 }
 
 int
@@ -136,6 +136,6 @@ main(void)
 	check_pairs(FLASH_SET, 11);
 	check_pairs(FLASH_SET, 25);
 	check_pairs(FLASH_SPARSE, 10);
-	check_crowds();
+	check_large_groups();
 	return unit_finish();
 }

@@ -1,6 +1,6 @@
 /*
  * join.c
- *	  Joins find what comparing every pair finds: by keys exactly, by true distances at the recall.
+ *	  Checks joins against all pairs: exactly by keys, and by true distances at the recall.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +43,9 @@ hash_numbers(const FlashShape *shape, const float *x, FlashHash *hash)
 	flash_hash(shape, &value, hash);
 }
 
-/* A row is mostly an earlier one, changed more or less.  Awkward rows are zero, copies, or scaled.
+/*
+ * A row is a copy of an earlier one with some numbers changed.  Awkward rows are zero, exact
+ * copies, or scaled by a huge or tiny factor.
  */
 static void
 draw_row(const Table *table, size_t slot, bool is_awkward)
@@ -131,7 +133,10 @@ may_find(const FlashJoin *join, const FlashJoinQuery *query, uint32_t row)
 		   !(join->looks_ahead && row < query->self);
 }
 
-/* A query alone, that wants every row, meets no hurdle and no tile.  The join gave the first. */
+/*
+ * Whether a query's matches are the first of those that it gets when it is joined alone and wants
+ * every row.  No threshold rejects a row in such a join.
+ */
 static bool
 is_start_of_all(const FlashJoin *join, const FlashMatches *found, uint32_t number)
 {
@@ -284,12 +289,12 @@ check_pairs(const Table *table, FlashMetric metric, double radius)
 }
 
 static void
-check_twins(void)
+check_equal_hashes(void)
 {
 	Table table = make_table(FLASH_SET, 50, 1500, FLASH_BUCKETS_AUTO, true);
-	uint32_t *twins = flash_find_equal_hashes(&table.segment, table.allowed, resources.threads);
+	uint32_t *originals = flash_find_equal_hashes(&table.segment, table.allowed, resources.threads);
 	size_t size = flash_hash_size(&table.shape);
-	size_t followers = 0;
+	size_t duplicates = 0;
 
 	for (uint32_t row = 0; row < table.rows; row++)
 	{
@@ -299,10 +304,10 @@ check_twins(void)
 							   memcmp((const char *) table.queries[first].hash,
 									  table.queries[row].hash, size) != 0))
 			first++;
-		CHECK_EQUAL(twins[row], flash_is_allowed(table.allowed, row) ? first : FLASH_NO_ROW);
-		followers += twins[row] < row;
+		CHECK_EQUAL(originals[row], flash_is_allowed(table.allowed, row) ? first : FLASH_NO_ROW);
+		duplicates += originals[row] < row;
 	}
-	CHECK(followers > 10);
+	CHECK(duplicates > 10);
 }
 
 int
@@ -329,6 +334,6 @@ main(void)
 		check_pairs(&table, kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE,
 					kind == FLASH_SET ? 0.25 : 0.1);
 	}
-	check_twins();
+	check_equal_hashes();
 	return unit_finish();
 }
