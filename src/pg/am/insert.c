@@ -76,18 +76,18 @@ lock_if_room(Relation index, BlockNumber block, size_t size)
 static bool
 add_to_open_page(Relation index, const FlashMetaPage *metapage, FlashRecord *record, size_t size)
 {
-	uint64 stamp = metapage->meta.sequence;
+	uint64 sequence = metapage->meta.sequence;
 	Buffer buffer;
 	GenericXLogState *log;
 
-	if (stamp == 0)
+	if (sequence == 0)
 		return false;
-	buffer = lock_if_room(index, metapage->ring[stamp % FLASH_RING_SIZE], size);
+	buffer = lock_if_room(index, metapage->ring[sequence % FLASH_RING_SIZE], size);
 	if (!BufferIsValid(buffer))
 		return false;
 
 	log = GenericXLogStart(index);
-	flash_page_add(GenericXLogRegisterBuffer(log, buffer, 0), record, size, stamp);
+	flash_page_add(GenericXLogRegisterBuffer(log, buffer, 0), record, size, sequence);
 	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
 	return true;

@@ -99,7 +99,7 @@ flash_load_main(dsm_segment *segment, shm_toc *toc)
 
 /* If no worker starts, or there is no shared memory for any, the leader does it all. */
 static double
-lead(FlashLoad *load, int workers, Snapshot snapshot)
+run_leader(FlashLoad *load, int workers, Snapshot snapshot)
 {
 	ParallelContext *context = CreateParallelContext("flash", "flash_load_main", workers);
 	Size scan_size = table_parallelscan_estimate(load->heap, snapshot);
@@ -153,7 +153,7 @@ flash_load_in_parallel(FlashLoad *load)
 	EnterParallelMode();
 	if (load->info->ii_Concurrent)
 		snapshot = RegisterSnapshot(GetTransactionSnapshot());
-	rows = lead(load, workers, snapshot);
+	rows = run_leader(load, workers, snapshot);
 	if (load->info->ii_Concurrent)
 		UnregisterSnapshot(snapshot);
 	ExitParallelMode();

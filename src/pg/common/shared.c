@@ -22,12 +22,12 @@ initialise(void *memory)
 	FlashShared *shared = memory;
 
 	shared->nonce = pg_prng_uint64(&pg_global_prng_state);
-	pg_atomic_init_u64(&shared->sweeper_until, 0);
+	pg_atomic_init_u64(&shared->cleanup_lease, 0);
 	for (int i = 0; i < FLASH_COUNTER_SETS; i++)
 	{
 		pg_atomic_init_u32(&shared->counters[i].generation, 0);
-		pg_atomic_init_u64(&shared->counters[i].rent, 0);
-		pg_atomic_init_u64(&shared->counters[i].drift, 0);
+		pg_atomic_init_u64(&shared->counters[i].scan_cost, 0);
+		pg_atomic_init_u64(&shared->counters[i].drift_cost, 0);
 		pg_atomic_init_u64(&shared->counters[i].busy_until, 0);
 	}
 }

@@ -13,15 +13,15 @@
 typedef struct FlashCounters
 {
 	pg_atomic_uint32 generation; /* advanced when a segment file comes or goes */
-	pg_atomic_uint64 rent;		 /* pages that queries read for want of a segment */
-	pg_atomic_uint64 drift;		 /* the same, for want of cells where the newer rows are */
+	pg_atomic_uint64 scan_cost;	 /* pages that queries read for want of a segment */
+	pg_atomic_uint64 drift_cost; /* the same, for want of cells where the newer rows are */
 	pg_atomic_uint64 busy_until; /* the time before which no upkeep should be started */
 } FlashCounters;
 
 typedef struct FlashShared
 {
 	uint64 nonce;					/* new whenever shared memory is, so after every crash */
-	pg_atomic_uint64 sweeper_until; /* the time by which the sweeper will have shown up again */
+	pg_atomic_uint64 cleanup_lease; /* the time by which the sweeper will have shown up again */
 	FlashCounters counters[FLASH_COUNTER_SETS];
 } FlashShared;
 

@@ -33,7 +33,7 @@ typedef struct Pass
 	BlockNumber block;
 	PGAlignedBlock page;
 	bool taken[BLCKSZ / MAXIMUM_ALIGNOF]; /* the bytes of the records so far */
-	uint64 stamp;						  /* of the last of those */
+	uint64 sequence;					  /* of the last of those */
 } Pass;
 
 PG_FUNCTION_INFO_V1(flash_check);
@@ -128,14 +128,14 @@ check_metapage(Pass *pass)
 
 	for (uint64 age = 0; age < Min(meta->sequence, FLASH_RING_SIZE); age++)
 	{
-		uint64 stamp = meta->sequence - age;
-		BlockNumber block = metapage->ring[stamp % FLASH_RING_SIZE];
+		uint64 sequence = meta->sequence - age;
+		BlockNumber block = metapage->ring[sequence % FLASH_RING_SIZE];
 
 		if (block == FLASH_META_BLOCK || block >= blocks)
 			flash_check_report(check, site,
 							   "the ring has block %u for stamp " UINT64_FORMAT
 							   ", which is no page of records",
-							   block, stamp);
+							   block, sequence);
 	}
 }
 
@@ -167,28 +167,28 @@ item_fault(Pass *pass, const ItemIdData *item)
 
 /* A wrong stamp hides a record from searches.  Records that follow each other are reported once. */
 static void
-check_stamp(Pass *pass, FlashSite site, uint64 stamp)
+check_sequence(Pass *pass, FlashSite site, uint64 sequence)
 {
 	const FlashMetaPage *metapage = metapage_of(pass);
-	uint64 sequence = metapage->meta.sequence;
-	BlockNumber opened = metapage->ring[stamp % FLASH_RING_SIZE];
-	BlockNumber appended = flash_appended_block(&metapage->meta, stamp);
+	uint64 current = metapage->meta.sequence;
+	BlockNumber opened = metapage->ring[sequence % FLASH_RING_SIZE];
+	BlockNumber appended = flash_appended_block(&metapage->meta, sequence);
 
-	if (stamp == pass->stamp)
+	if (sequence == pass->sequence)
 		return;
-	pass->stamp = stamp;
-	if (stamp == 0 || stamp > sequence)
+	pass->sequence = sequence;
+	if (sequence == 0 || sequence > current)
 		flash_check_report(pass->check, site,
 						   "stamp " UINT64_FORMAT
 						   " is not between 1 and the sequence, " UINT64_FORMAT,
-						   stamp, sequence);
-	else if (sequence - stamp < FLASH_RING_SIZE && opened != pass->block)
+						   sequence, current);
+	else if (current - sequence < FLASH_RING_SIZE && opened != pass->block)
 		flash_check_report(pass->check, site, "the ring has block %u for stamp " UINT64_FORMAT,
-						   opened, stamp);
+						   opened, sequence);
 	else if (BlockNumberIsValid(appended) && appended != pass->block)
 		flash_check_report(pass->check, site,
 						   "the metapage's counts give block %u for stamp " UINT64_FORMAT, appended,
-						   stamp);
+						   sequence);
 }
 
 static void
@@ -216,7 +216,7 @@ check_record(Pass *pass, OffsetNumber offset)
 	}
 
 	site.heap_tid = slot.record->heap_tid;
-	check_stamp(pass, site, flash_record_sequence(slot.record));
+	check_sequence(pass, site, flash_record_sequence(slot.record));
 	flash_table_check_add(pass->table, &slot);
 	flash_image_check_add(pass->segments, &slot);
 }
@@ -267,7 +267,7 @@ check_page(Pass *pass)
 						   pass->check->meta.blocks);
 
 	memset(pass->taken, 0, sizeof(pass->taken));
-	pass->stamp = PG_UINT64_MAX;
+	pass->sequence = PG_UINT64_MAX;
 	last = PageGetMaxOffsetNumber(page);
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 		if (ItemIdIsUsed(PageGetItemId(page, offset)))

@@ -212,14 +212,14 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 void
 flash_image_check_add(List *segments, const FlashSlot *slot)
 {
-	uint64 stamp = flash_record_sequence(slot->record);
+	uint64 sequence = flash_record_sequence(slot->record);
 	ListCell *cell;
 
 	foreach (cell, segments)
 	{
 		SegmentCheck *segment = lfirst(cell);
 
-		if (stamp > segment->span.after && stamp <= segment->span.last)
+		if (sequence > segment->span.after && sequence <= segment->span.last)
 			compare_record(segment, slot);
 	}
 }

@@ -32,7 +32,7 @@ typedef enum Field
 } Field;
 
 #define NULL_DIGEST 0
-#define MISSHAPEN_DIGEST 1
+#define WRONG_DIMENSIONS_DIGEST 1
 
 typedef struct Entry
 {
@@ -159,7 +159,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	}
 	entry = describe(meta, &slot);
 	if (!isnull[0] && slot.hash == NULL)
-		entry.fields[FIELD_HASH] = MISSHAPEN_DIGEST;
+		entry.fields[FIELD_HASH] = WRONG_DIMENSIONS_DIGEST;
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(table->row_context);
@@ -238,7 +238,7 @@ is_dangling(FlashTableCheck *table, const Entry *entry)
 static void
 compare(const FlashTableCheck *table, const Entry *row, const Entry *record)
 {
-	if (row->fields[FIELD_HASH] == MISSHAPEN_DIGEST)
+	if (row->fields[FIELD_HASH] == WRONG_DIMENSIONS_DIGEST)
 		report(table, record, "the row's value has other dimensions than the index");
 	else if (record->fields[FIELD_HASH] != row->fields[FIELD_HASH])
 		report(table, record, "the record's hash is not that of the row's value");

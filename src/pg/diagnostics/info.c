@@ -11,11 +11,11 @@
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 
-typedef struct Census
+typedef struct RecordCounts
 {
 	int64 values;
 	int64 nulls;
-} Census;
+} RecordCounts;
 
 PG_FUNCTION_INFO_V1(flash_info);
 PG_FUNCTION_INFO_V1(flash_prewarm);
@@ -23,25 +23,25 @@ PG_FUNCTION_INFO_V1(flash_prewarm);
 static void
 count_records(void *argument, const FlashSlot *slots, int count)
 {
-	Census *census = argument;
+	RecordCounts *counts = argument;
 
 	for (int i = 0; i < count; i++)
 	{
-		census->values += slots[i].hash != NULL;
-		census->nulls += slots[i].hash == NULL;
+		counts->values += slots[i].hash != NULL;
+		counts->nulls += slots[i].hash == NULL;
 	}
 }
 
-static Census
-take_census(Relation index, const FlashMeta *meta, FlashSpan span)
+static RecordCounts
+count_span(Relation index, const FlashMeta *meta, FlashSpan span)
 {
 	FlashReader reader = flash_reader(index, meta, span);
 	FlashBlockList blocks = flash_span_blocks(index, span);
-	Census census = {0};
+	RecordCounts counts = {0};
 
 	for (BlockNumber i = 0; i < blocks.count; i++)
-		flash_visit_block(&reader, flash_nth_block(&blocks, i), count_records, &census);
-	return census;
+		flash_visit_block(&reader, flash_nth_block(&blocks, i), count_records, &counts);
+	return counts;
 }
 
 static int64
@@ -89,8 +89,8 @@ describe(Relation index, void *output)
 	FlashSegmentOptions recipe = flash_meta_recipe(&meta);
 	FlashImage image = flash_map_image(index, &meta);
 	uint64 end = flash_image_end(&image);
-	Census folded = take_census(index, &meta, (FlashSpan){0, end});
-	Census unfolded = take_census(index, &meta, (FlashSpan){end, meta.sequence});
+	RecordCounts covered = count_span(index, &meta, (FlashSpan){0, end});
+	RecordCounts uncovered = count_span(index, &meta, (FlashSpan){end, meta.sequence});
 	int64 device_bytes = flash_device_bytes(flash_image_directory(&image.id));
 
 	flash_put(output, ObjectIdGetDatum(RelationGetRelid(index)));
@@ -106,10 +106,10 @@ describe(Relation index, void *output)
 	flash_put(output, Int64GetDatum((int64) meta.shape.seed));
 	flash_put(output, Float8GetDatum(flash_is_small(&meta) ? 1 : flash_index_recall(index)));
 	flash_put(output,
-			  Int64GetDatum(folded.values + folded.nulls + unfolded.values + unfolded.nulls));
-	flash_put(output, Int64GetDatum(folded.nulls + unfolded.nulls));
-	flash_put(output, Int64GetDatum(unfolded.values));
-	flash_put(output, Int64GetDatum((int64) flash_image_rows(&image) - folded.values));
+			  Int64GetDatum(covered.values + covered.nulls + uncovered.values + uncovered.nulls));
+	flash_put(output, Int64GetDatum(covered.nulls + uncovered.nulls));
+	flash_put(output, Int64GetDatum(uncovered.values));
+	flash_put(output, Int64GetDatum((int64) flash_image_rows(&image) - covered.values));
 	flash_put(output, Int32GetDatum(image.count));
 	flash_put(output, Int64GetDatum((int64) RelationGetNumberOfBlocks(index) * BLCKSZ));
 	flash_put(output, Int64GetDatum(image_bytes(&image)));

@@ -28,32 +28,32 @@
 #define FIRST_CAPACITY 16
 
 /* A row's name among those of all partitions. */
-typedef struct RowName
+typedef struct RowId
 {
 	Oid table; /* invalid for a query that is no row */
 	ItemPointerData tid;
-} RowName;
+} RowId;
 
-typedef struct Question
+typedef struct TestQuery
 {
 	bool is_sample;
-	RowName row;
+	RowId row;
 	Datum value;
 	Oid type;
-} Question;
+} TestQuery;
 
 /* Receives the rows of one search, and keeps the distances of the first k but the query's own. */
-typedef struct Answer
+typedef struct Neighbours
 {
 	DestReceiver receiver;
-	RowName own;
+	RowId own;
 	int k;
 	int count;
 	int capacity;
 	double *distances;
-} Answer;
+} Neighbours;
 
-typedef struct Trial
+typedef struct Evaluation
 {
 	FlashTarget target;
 	int k;
@@ -66,61 +66,61 @@ typedef struct Trial
 	double worst;
 	double index_time; /* in milliseconds */
 	double exact_time;
-} Trial;
+} Evaluation;
 
 PG_FUNCTION_INFO_V1(flash_recall);
 PG_FUNCTION_INFO_V1(flash_recall_of_queries);
 
-static RowName
-read_name(TupleTableSlot *row)
+static RowId
+read_row_id(TupleTableSlot *row)
 {
-	return (RowName){DatumGetObjectId(row->tts_values[0]),
-					 *(ItemPointer) DatumGetPointer(row->tts_values[1])};
+	return (RowId){DatumGetObjectId(row->tts_values[0]),
+				   *(ItemPointer) DatumGetPointer(row->tts_values[1])};
 }
 
 static bool
 receive_row(TupleTableSlot *row, DestReceiver *receiver)
 {
-	Answer *answer = (Answer *) receiver;
-	RowName name;
+	Neighbours *found = (Neighbours *) receiver;
+	RowId name;
 
 	slot_getallattrs(row);
-	name = read_name(row);
-	if (answer->count == answer->k || row->tts_isnull[2] ||
-		(name.table == answer->own.table && ItemPointerEquals(&name.tid, &answer->own.tid)))
+	name = read_row_id(row);
+	if (found->count == found->k || row->tts_isnull[2] ||
+		(name.table == found->own.table && ItemPointerEquals(&name.tid, &found->own.tid)))
 		return true;
 
-	if (answer->count == answer->capacity)
+	if (found->count == found->capacity)
 	{
-		answer->capacity = (int) Min(2 * (int64) answer->capacity, answer->k);
-		answer->distances = repalloc_huge(answer->distances, answer->capacity * sizeof(double));
+		found->capacity = (int) Min(2 * (int64) found->capacity, found->k);
+		found->distances = repalloc_huge(found->distances, found->capacity * sizeof(double));
 	}
-	answer->distances[answer->count++] = DatumGetFloat8(row->tts_values[2]);
+	found->distances[found->count++] = DatumGetFloat8(row->tts_values[2]);
 	return true;
 }
 
 /* Adds the milliseconds that it takes to 'time'. */
-static Answer
-search(const Trial *trial, const char *sql, const Question *question, double *time)
+static Neighbours
+search(const Evaluation *evaluation, const char *sql, const TestQuery *test, double *time)
 {
-	Answer answer = {flash_receiver(receive_row), question->row, trial->k,
-					 .capacity = FIRST_CAPACITY, palloc(FIRST_CAPACITY * sizeof(double))};
+	Neighbours found = {flash_receiver(receive_row), test->row, evaluation->k,
+						.capacity = FIRST_CAPACITY, palloc(FIRST_CAPACITY * sizeof(double))};
 	ParamListInfo parameters = makeParamList(1);
 	instr_time start;
 	instr_time end;
 
-	parameters->params[0] = flash_parameter(question->value, trial->target.value_type);
+	parameters->params[0] = flash_parameter(test->value, evaluation->target.value_type);
 	INSTR_TIME_SET_CURRENT(start);
-	flash_target_select(&trial->target, sql, parameters, &answer.receiver);
+	flash_target_select(&evaluation->target, sql, parameters, &found.receiver);
 	INSTR_TIME_SET_CURRENT(end);
 	INSTR_TIME_SUBTRACT(end, start);
 	*time += INSTR_TIME_GET_MILLISEC(end);
-	return answer;
+	return found;
 }
 
 /* Rows that tie for the last places stand in for each other, but not for a nearer one. */
 static int
-count_hits(const Answer *given, const Answer *exact)
+count_hits(const Neighbours *approximate, const Neighbours *exact)
 {
 	double last = exact->distances[exact->count - 1];
 	int ties = 0;
@@ -128,68 +128,69 @@ count_hits(const Answer *given, const Answer *exact)
 
 	for (int i = 0; i < exact->count; i++)
 		ties += float8_eq(exact->distances[i], last);
-	for (int i = 0; i < given->count; i++)
-		hits += float8_eq(given->distances[i], last) ? ties-- > 0
-													 : float8_lt(given->distances[i], last);
+	for (int i = 0; i < approximate->count; i++)
+		hits += float8_eq(approximate->distances[i], last)
+					? ties-- > 0
+					: float8_lt(approximate->distances[i], last);
 	return hits;
 }
 
 static void
-try_question(Trial *trial, Question *question)
+evaluate_query(Evaluation *evaluation, TestQuery *test)
 {
 	uint64 scans = flash_named_scans;
-	Answer given;
-	Answer exact;
+	Neighbours approximate;
+	Neighbours exact;
 
-	question->value = flash_target_coerce(&trial->target, question->value, question->type);
-	given = search(trial, trial->index_sql, question, &trial->index_time);
+	test->value = flash_target_coerce(&evaluation->target, test->value, test->type);
+	approximate = search(evaluation, evaluation->index_sql, test, &evaluation->index_time);
 	if (flash_named_scans == scans)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("index \"%s\" was not used", get_rel_name(trial->target.index)),
-				errdetail("The planner chose another plan for: %s", trial->index_sql),
+				errmsg("index \"%s\" was not used", get_rel_name(evaluation->target.index)),
+				errdetail("The planner chose another plan for: %s", evaluation->index_sql),
 				errhint("To measure the index all the same, set enable_sort to off."));
 
-	exact = search(trial, trial->exact_sql, question, &trial->exact_time);
-	trial->queries++;
+	exact = search(evaluation, evaluation->exact_sql, test, &evaluation->exact_time);
+	evaluation->queries++;
 	if (exact.count > 0)
 	{
-		int hits = count_hits(&given, &exact);
+		int hits = count_hits(&approximate, &exact);
 
-		trial->hits += hits;
-		trial->wanted += exact.count;
-		trial->worst = Min(trial->worst, (double) hits / exact.count);
+		evaluation->hits += hits;
+		evaluation->wanted += exact.count;
+		evaluation->worst = Min(evaluation->worst, (double) hits / exact.count);
 	}
 }
 
 /* The value is the last column.  Pauses at the first that is not NULL. */
 static bool
-take_question(void *argument, TupleTableSlot *row)
+take_query(void *argument, TupleTableSlot *row)
 {
-	Question *question = argument;
+	TestQuery *test = argument;
 	int last = row->tts_tupleDescriptor->natts - 1;
 	Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, last);
 
 	slot_getallattrs(row);
 	if (row->tts_isnull[last])
 		return true;
-	if (question->is_sample)
-		question->row = read_name(row);
-	question->type = column->atttypid;
-	question->value = datumCopy(row->tts_values[last], column->attbyval, column->attlen);
+	if (test->is_sample)
+		test->row = read_row_id(row);
+	test->type = column->atttypid;
+	test->value = datumCopy(row->tts_values[last], column->attbyval, column->attlen);
 	return false;
 }
 
 static void
-run_trial(Trial *trial, FlashStatement *queries, bool is_sample)
+evaluate(Evaluation *evaluation, FlashStatement *queries, bool is_sample)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash recall", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Question question = {is_sample};
+	TestQuery test = {is_sample};
 
-	while (flash_statement_run(queries, take_question, &question))
+	while (flash_statement_run(queries, take_query, &test))
 	{
-		try_question(trial, &question);
+		evaluate_query(evaluation, &test);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
@@ -198,43 +199,45 @@ run_trial(Trial *trial, FlashStatement *queries, bool is_sample)
 }
 
 /* The arguments k, metric and filter follow each other. */
-static Trial
-plan_trial(FunctionCallInfo fcinfo, int k_argument, bool is_sample)
+static Evaluation
+plan_evaluation(FunctionCallInfo fcinfo, int k_argument, bool is_sample)
 {
-	Trial trial = {.k = flash_integer_argument(fcinfo, k_argument, "k", 1), .worst = 1};
-	const FlashTarget *target = &trial.target;
+	Evaluation evaluation = {.k = flash_integer_argument(fcinfo, k_argument, "k", 1), .worst = 1};
+	const FlashTarget *target = &evaluation.target;
 	char *filter = flash_text_argument(fcinfo, k_argument + 2);
-	int64 limit = (int64) trial.k + is_sample;
+	int64 limit = (int64) evaluation.k + is_sample;
 	char *distance;
 	char *rows;
 
 	flash_require_argument(fcinfo, ARG_INDEX, "index");
 	(void) flash_index_leaves(PG_GETARG_OID(ARG_INDEX), FLASH_READ_ALL);
-	trial.target = flash_target_resolve(
+	evaluation.target = flash_target_resolve(
 		&(FlashTargetName){PG_GETARG_OID(ARG_INDEX), flash_text_argument(fcinfo, k_argument + 1)});
 
 	distance = psprintf("(%s %s $1)", target->value_sql, target->operator_sql);
 	rows = psprintf("FROM %s WHERE %s AND %s ORDER BY 3 LIMIT " INT64_FORMAT, target->table_sql,
 					target->predicate_sql, filter ? flash_condition_sql("filter", filter) : "true",
 					limit);
-	trial.index_sql = psprintf("SELECT tableoid, ctid, %s %s", distance, rows);
-	trial.exact_sql =
+	evaluation.index_sql = psprintf("SELECT tableoid, ctid, %s %s", distance, rows);
+	evaluation.exact_sql =
 		psprintf("SELECT tableoid, ctid, %s OPERATOR(pg_catalog.+) 0 %s", distance, rows);
-	return trial;
+	return evaluation;
 }
 
 static Datum
-report(FunctionCallInfo fcinfo, const Trial *trial)
+report(FunctionCallInfo fcinfo, const Evaluation *evaluation)
 {
 	FlashOutput output = flash_output_begin(fcinfo);
-	double queries = (double) Max(trial->queries, 1);
+	double queries = (double) Max(evaluation->queries, 1);
 
-	flash_put_if(&output, trial->wanted > 0,
-				 Float8GetDatum((double) trial->hits / (double) Max(trial->wanted, 1)));
-	flash_put_if(&output, trial->wanted > 0, Float8GetDatum(trial->worst));
-	flash_put(&output, Int64GetDatum(trial->queries));
-	flash_put_if(&output, trial->queries > 0, Float8GetDatum(trial->index_time / queries));
-	flash_put_if(&output, trial->queries > 0, Float8GetDatum(trial->exact_time / queries));
+	flash_put_if(&output, evaluation->wanted > 0,
+				 Float8GetDatum((double) evaluation->hits / (double) Max(evaluation->wanted, 1)));
+	flash_put_if(&output, evaluation->wanted > 0, Float8GetDatum(evaluation->worst));
+	flash_put(&output, Int64GetDatum(evaluation->queries));
+	flash_put_if(&output, evaluation->queries > 0,
+				 Float8GetDatum(evaluation->index_time / queries));
+	flash_put_if(&output, evaluation->queries > 0,
+				 Float8GetDatum(evaluation->exact_time / queries));
 	flash_end_row(&output);
 	return (Datum) 0;
 }
@@ -244,21 +247,21 @@ Datum
 flash_recall(PG_FUNCTION_ARGS)
 {
 	int samples = flash_integer_argument(fcinfo, ARG_SAMPLES, "samples", 1);
-	Trial trial = plan_trial(fcinfo, ARG_INDEX + 1, true);
-	const FlashTarget *target = &trial.target;
+	Evaluation evaluation = plan_evaluation(fcinfo, ARG_INDEX + 1, true);
+	const FlashTarget *target = &evaluation.target;
 	char *sql = psprintf("SELECT tableoid, ctid, %s FROM %s WHERE %s AND %s IS NOT NULL "
 						 "ORDER BY pg_catalog.hashtid(ctid) LIMIT %d",
 						 target->value_sql, target->table_sql, target->predicate_sql,
 						 target->value_sql, samples);
 
-	run_trial(&trial, flash_statement_open(flash_statement_parse(sql, NULL), sql, NULL), true);
-	return report(fcinfo, &trial);
+	evaluate(&evaluation, flash_statement_open(flash_statement_parse(sql, NULL), sql, NULL), true);
+	return report(fcinfo, &evaluation);
 }
 
 Datum
 flash_recall_of_queries(PG_FUNCTION_ARGS)
 {
-	Trial trial = plan_trial(fcinfo, ARG_QUERIES + 1, false);
+	Evaluation evaluation = plan_evaluation(fcinfo, ARG_QUERIES + 1, false);
 	char *sql;
 	Query *query;
 	int columns;
@@ -276,6 +279,6 @@ flash_recall_of_queries(PG_FUNCTION_ARGS)
 				errmsg("queries_sql must return 1 or 2 columns, not %d", columns),
 				errhint("Select the value to search for, alone or after an id."));
 
-	run_trial(&trial, flash_statement_open(query, sql, NULL), false);
-	return report(fcinfo, &trial);
+	evaluate(&evaluation, flash_statement_open(query, sql, NULL), false);
+	return report(fcinfo, &evaluation);
 }

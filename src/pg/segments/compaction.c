@@ -15,18 +15,18 @@
 
 #include "pg/common/compat.h"
 #include "pg/common/worker.h"
+#include "pg/segments/cleanup_worker.h"
 #include "pg/segments/compaction.h"
 #include "pg/segments/segment_build.h"
-#include "pg/segments/sweeper.h"
 
 #define SMALL_ROWS 1000
 
 /* A few pages are searched as quickly as a segment. */
-#define MIN_FOLD_PAGES 8
+#define MIN_COMPACTION_PAGES 8
 
 /* The price of a fold, in pages searched. */
-#define FOLD_BASE_PRICE 200
-#define FOLD_PAGE_PRICE 16
+#define BUILD_BASE_COST 200
+#define BUILD_PAGE_COST 16
 
 /* Scanning so many bytes of signatures takes as long as searching a page. */
 #define PAGE_SCAN_SIZE (2 * BLCKSZ)
@@ -76,9 +76,9 @@ pages_after(const FlashMeta *meta, uint64 after)
 }
 
 static uint64
-price(uint64 pages)
+build_cost(uint64 pages)
 {
-	return FOLD_BASE_PRICE + pages * FOLD_PAGE_PRICE;
+	return BUILD_BASE_COST + pages * BUILD_PAGE_COST;
 }
 
 static bool
@@ -87,8 +87,8 @@ is_stale(const FlashImage *image, const FlashMeta *meta)
 	uint64 removed = image->count > 0 ? image->mappings[0]->file.removed : meta->removed;
 
 	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO ||
-		   (image->count > 1 &&
-			pg_atomic_read_u64(&flash_image_counters(&image->id)->drift) >= price(meta->blocks));
+		   (image->count > 1 && pg_atomic_read_u64(&flash_image_counters(&image->id)->drift_cost) >=
+									build_cost(meta->blocks));
 }
 
 /* The job leaves the first 'kept' segments as they are. */
@@ -135,7 +135,7 @@ pause_compaction(FlashCounters *counters, int milliseconds)
 
 /* A segment takes room until it has been replaced, so a job that replaces fewer may yet succeed. */
 static void
-do_lesser_job(Relation index, const FlashMeta *meta, Job failed)
+try_smaller_jobs(Relation index, const FlashMeta *meta, Job failed)
 {
 	for (int kept = 1;; kept++)
 	{
@@ -157,7 +157,7 @@ static void
 do_compaction(Relation index, int elevel)
 {
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "flash upkeep", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "flash compaction", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	FlashMeta meta = flash_read_meta(index);
 	FlashImage image = flash_map_image(index, &meta);
@@ -166,11 +166,11 @@ do_compaction(Relation index, int elevel)
 	bool done = job.pages == 0 || flash_build_segment(index, &meta, job.span, elevel);
 
 	if (!done)
-		do_lesser_job(index, &meta, job);
+		try_smaller_jobs(index, &meta, job);
 	pause_compaction(counters, done ? 0 : RETRY_MS);
-	pg_atomic_write_u64(&counters->rent, 0);
+	pg_atomic_write_u64(&counters->scan_cost, 0);
 	if (job.pages > 0 && job.span.after == 0)
-		pg_atomic_write_u64(&counters->drift, 0);
+		pg_atomic_write_u64(&counters->drift_cost, 0);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -195,7 +195,7 @@ flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 	const FlashSegment *base = &image->mappings[0]->segment;
 
 	if (base->header->cells > 1 && first_step->stage == FLASH_STAGE_SCAN && !first_step->on_device)
-		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift,
+		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift_cost,
 								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
 }
 
@@ -220,32 +220,34 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 {
 	FlashImage image = flash_map_image(index, meta);
 	FlashCounters *counters = flash_image_counters(&image.id);
-	Job job = plan_job(&image, meta, MIN_FOLD_PAGES, 0);
-	uint64 unfolded = pages_after(meta, flash_image_end(&image));
+	Job job = plan_job(&image, meta, MIN_COMPACTION_PAGES, 0);
+	uint64 uncovered = pages_after(meta, flash_image_end(&image));
 	LOCKTAG lock = compaction_lock(index);
-	uint64 rent;
+	uint64 scan_cost;
 
 	/* The sweeper may have been ended, or have found no worker slot. */
 	if (image.count > 0)
-		flash_need_sweeper();
+		flash_ensure_cleanup_worker();
 	if (job.pages == 0)
 		return image;
 
 	/* A stale image costs about as much as having no segment for them. */
-	rent = pg_atomic_add_fetch_u64(
-		&counters->rent, (int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : unfolded));
-	if ((unfolded <= MAX_INLINE_PAGES && rent < price(unfolded)) ||
+	scan_cost = pg_atomic_add_fetch_u64(
+		&counters->scan_cost,
+		(int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : uncovered));
+	if ((uncovered <= MAX_INLINE_PAGES && scan_cost < build_cost(uncovered)) ||
 		GetCurrentTimestamp() < (TimestampTz) pg_atomic_read_u64(&counters->busy_until) ||
 		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return image;
 
-	if ((job.pages > MAX_INLINE_PAGES || rent >= 2 * price(job.pages)) && start_worker(index))
+	if ((job.pages > MAX_INLINE_PAGES || scan_cost >= 2 * build_cost(job.pages)) &&
+		start_worker(index))
 		pause_compaction(counters, WORKER_START_MS);
-	else if (job.pages <= MAX_INLINE_PAGES || rent >= price(job.pages))
+	else if (job.pages <= MAX_INLINE_PAGES || scan_cost >= build_cost(job.pages))
 	{
 		/* Should this outlast statement_timeout, later scans hold off, and then ask a worker. */
 		pause_compaction(counters, RETRY_MS);
-		pg_atomic_fetch_add_u64(&counters->rent, (int64) (2 * price(job.pages)));
+		pg_atomic_fetch_add_u64(&counters->scan_cost, (int64) (2 * build_cost(job.pages)));
 		do_compaction(index, LOG);
 	}
 	LockRelease(&lock, ExclusiveLock, false);

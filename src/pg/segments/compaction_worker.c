@@ -22,7 +22,7 @@
 #include "pg/segments/compaction.h"
 #include "pg/storage/options.h"
 
-#define GIVE_WAY_MS 200
+#define LOCK_CHECK_MS 200
 
 PGDLLEXPORT void flash_upkeep_main(Datum argument);
 
@@ -34,7 +34,7 @@ static Relation assigned_index;
  * lock as weak as ours.
  */
 static bool
-is_in_the_way(void)
+is_blocking_others(void)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash locks", ALLOCSET_DEFAULT_SIZES);
@@ -61,15 +61,15 @@ is_in_the_way(void)
 }
 
 static void
-give_way(void)
+exit_if_blocking(void)
 {
-	static TimestampTz last_look;
+	static TimestampTz last_check;
 
-	if (!TimestampDifferenceExceeds(last_look, GetCurrentTimestamp(), GIVE_WAY_MS))
+	if (!TimestampDifferenceExceeds(last_check, GetCurrentTimestamp(), LOCK_CHECK_MS))
 		return;
 
-	last_look = GetCurrentTimestamp();
-	if (is_in_the_way())
+	last_check = GetCurrentTimestamp();
+	if (is_blocking_others())
 		proc_exit(0);
 }
 
@@ -96,7 +96,7 @@ flash_upkeep_main(Datum argument)
 													   RelationGetRelationName(index)));
 		InvalidateCatalogSnapshot();
 		assigned_index = index;
-		flash_interrupt_hook = give_way;
+		flash_interrupt_hook = exit_if_blocking;
 		flash_complete_image(index, LOG);
 	}
 	if (index)

@@ -33,12 +33,12 @@ typedef struct CacheEntry
 	List *search_mappings;
 } CacheEntry;
 
-typedef struct Hold
+typedef struct ImageReference
 {
 	MemoryContextCallback callback;
 	int count;
 	FlashMapping *mappings[FLEXIBLE_ARRAY_MEMBER];
-} Hold;
+} ImageReference;
 
 static MemoryContext cache_context;
 static HTAB *cache;
@@ -65,12 +65,12 @@ release_list(List *mappings)
 }
 
 static void
-release_hold(void *argument)
+release_reference(void *argument)
 {
-	Hold *hold = argument;
+	ImageReference *reference = argument;
 
-	for (int i = 0; i < hold->count; i++)
-		release_mapping(hold->mappings[i]);
+	for (int i = 0; i < reference->count; i++)
+		release_mapping(reference->mappings[i]);
 }
 
 static void
@@ -196,20 +196,21 @@ refresh(CacheEntry *entry, const FlashImageId *id, Oid owner)
 }
 
 static FlashImage
-hold_image(const FlashImageId *id, List *mappings)
+reference_image(const FlashImageId *id, List *mappings)
 {
 	int count = list_length(mappings);
-	Hold *hold = palloc(offsetof(Hold, mappings) + count * sizeof(FlashMapping *));
+	ImageReference *reference =
+		palloc(offsetof(ImageReference, mappings) + count * sizeof(FlashMapping *));
 
-	hold->callback = (MemoryContextCallback){.func = release_hold, .arg = hold};
-	hold->count = count;
+	reference->callback = (MemoryContextCallback){.func = release_reference, .arg = reference};
+	reference->count = count;
 	for (int i = 0; i < count; i++)
 	{
-		hold->mappings[i] = list_nth(mappings, i);
-		hold->mappings[i]->references++;
+		reference->mappings[i] = list_nth(mappings, i);
+		reference->mappings[i]->references++;
 	}
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, &hold->callback);
-	return (FlashImage){*id, count, hold->mappings};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &reference->callback);
+	return (FlashImage){*id, count, reference->mappings};
 }
 
 FlashImage
@@ -231,7 +232,7 @@ flash_map_image(Relation index, const FlashMeta *meta)
 		refresh(entry, &id, index->rd_rel->relowner);
 		entry->generation = generation;
 	}
-	return hold_image(&id, entry->mappings);
+	return reference_image(&id, entry->mappings);
 }
 
 FlashImage
@@ -246,7 +247,7 @@ flash_continued_image(Relation index, FlashImage latest, const FlashContinuation
 		return latest;
 	if (entry->search_number > continuation->after && entry->search.query == continuation->query &&
 		entry->search.sequence == continuation->sequence)
-		return hold_image(&entry->id, entry->search_mappings);
+		return reference_image(&entry->id, entry->search_mappings);
 
 	caller = MemoryContextSwitchTo(cache_context);
 	mappings = list_copy(entry->mappings);

@@ -21,9 +21,9 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
+#include "pg/segments/cleanup_worker.h"
 #include "pg/segments/segment_build.h"
 #include "pg/segments/store.h"
-#include "pg/segments/sweeper.h"
 
 /* Rows are written when up to this many bytes are waiting.  A page adds under twice its size. */
 #define WRITE_SIZE ((size_t) 4 << 20)
@@ -50,7 +50,7 @@ typedef enum Outcome
 	FAILED /* see errno */
 } Outcome;
 
-typedef struct Draft
+typedef struct Builder
 {
 	FlashImageId id;
 	FlashSegmentFile file;
@@ -68,74 +68,74 @@ typedef struct Draft
 	char *memory; /* maps more than the file holds so far */
 	size_t mapped;
 	size_t allocated;
-	FlashRoom room; /* for the whole file */
-	size_t look_at; /* the size above which that is worked out again, for others write too */
-} Draft;
+	FlashRoom room;		 /* for the whole file */
+	size_t recheck_size; /* the size above which that is worked out again, for others write too */
+} Builder;
 
 static void
 buffer_rows(void *argument, const FlashSlot *slots, int count)
 {
-	Draft *draft = argument;
+	Builder *builder = argument;
 
 	for (int i = 0; i < count; i++)
 	{
-		FlashRow *row = (FlashRow *) (draft->buffer + draft->buffered);
+		FlashRow *row = (FlashRow *) (builder->buffer + builder->buffered);
 
 		if (slots[i].hash == NULL)
 			continue;
 		row->slot = slots[i].number;
 		memcpy(row->heap_tid, &slots[i].record->heap_tid, sizeof(row->heap_tid));
-		memcpy(flash_row_hash(row), slots[i].hash, draft->hash_size);
-		if (draft->columns > 0)
+		memcpy(flash_row_hash(row), slots[i].hash, builder->hash_size);
+		if (builder->columns > 0)
 		{
 			row->nulls = slots[i].record->nulls;
-			memcpy(flash_row_filter_keys(&draft->layout, row), slots[i].record->filter_keys,
-				   draft->columns * sizeof(uint64));
+			memcpy(flash_row_filter_keys(&builder->layout, row), slots[i].record->filter_keys,
+				   builder->columns * sizeof(uint64));
 		}
-		draft->buffered += draft->layout.row_size;
-		draft->rows++;
+		builder->buffered += builder->layout.row_size;
+		builder->rows++;
 	}
 }
 
 /* Makes the file at least this large, and maps it. */
 static Outcome
-grow_file(Draft *draft, size_t size)
+grow_file(Builder *builder, size_t size)
 {
 	size_t mapped;
 	void *memory;
 
-	if (size > draft->look_at)
+	if (size > builder->recheck_size)
 	{
-		draft->room = flash_image_room(&draft->id);
-		draft->room.bytes += draft->allocated;
-		draft->look_at = draft->allocated + MAX_ALLOCATION;
+		builder->room = flash_image_room(&builder->id);
+		builder->room.bytes += builder->allocated;
+		builder->recheck_size = builder->allocated + MAX_ALLOCATION;
 	}
-	if (size > draft->room.bytes)
-		return draft->room.limit == FLASH_LIMIT_TEMPORARY ? OVER_TEMP_FILE_LIMIT : OUT_OF_ROOM;
+	if (size > builder->room.bytes)
+		return builder->room.limit == FLASH_LIMIT_TEMPORARY ? OVER_TEMP_FILE_LIMIT : OUT_OF_ROOM;
 	if (size > HUGE_PAGE_SIZE)
-		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), draft->room.bytes);
-	while (draft->allocated < size)
+		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), builder->room.bytes);
+	while (builder->allocated < size)
 	{
-		size_t more = Min(size - draft->allocated, MAX_ALLOCATION);
+		size_t more = Min(size - builder->allocated, MAX_ALLOCATION);
 
 		flash_check_interrupts();
-		errno = posix_fallocate(draft->descriptor, (off_t) draft->allocated, (off_t) more);
+		errno = posix_fallocate(builder->descriptor, (off_t) builder->allocated, (off_t) more);
 		if (errno == 0)
-			draft->allocated += more;
+			builder->allocated += more;
 		else if (errno != EINTR)
 			return FAILED;
 	}
-	if (size <= draft->mapped)
+	if (size <= builder->mapped)
 		return SUCCEEDED;
 
-	mapped = Max(size, 2 * draft->mapped);
-	memory = draft->mapped > 0
-				 ? mremap(draft->memory, draft->mapped, mapped, MREMAP_MAYMOVE)
-				 : mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, draft->descriptor, 0);
+	mapped = Max(size, 2 * builder->mapped);
+	memory = builder->mapped > 0
+				 ? mremap(builder->memory, builder->mapped, mapped, MREMAP_MAYMOVE)
+				 : mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, builder->descriptor, 0);
 	if (memory == MAP_FAILED)
 		return FAILED;
-	draft->memory = memory;
-	draft->mapped = mapped;
+	builder->memory = memory;
+	builder->mapped = mapped;
 
 	/* Searches jump about in the file.  Whoever maps it later gets the pages that are made here. */
 	(void) madvise(memory, mapped, MADV_HUGEPAGE);
@@ -143,128 +143,128 @@ grow_file(Draft *draft, size_t size)
 }
 
 static void
-write_some(void *argument, size_t task, int thread)
+write_chunk(void *argument, size_t task, int thread)
 {
-	const Draft *draft = argument;
+	const Builder *builder = argument;
 	size_t start = task * TASK_SIZE;
 
-	memcpy(draft->memory + draft->written + start, draft->buffer + start,
-		   Min(TASK_SIZE, draft->buffered - start));
+	memcpy(builder->memory + builder->written + start, builder->buffer + start,
+		   Min(TASK_SIZE, builder->buffered - start));
 }
 
 static Outcome
-write_rows(Draft *draft)
+write_rows(Builder *builder)
 {
-	Outcome outcome = draft->rows > FLASH_MAX_SEGMENT_ROWS
+	Outcome outcome = builder->rows > FLASH_MAX_SEGMENT_ROWS
 						  ? TOO_MANY_ROWS
-						  : grow_file(draft, draft->written + draft->buffered);
+						  : grow_file(builder, builder->written + builder->buffered);
 
 	if (outcome == SUCCEEDED)
-		flash_parallel_for(write_some, draft, flash_divide_up(draft->buffered, TASK_SIZE),
-						   draft->resources.threads);
-	draft->written += draft->buffered;
-	draft->buffered = 0;
+		flash_parallel_for(write_chunk, builder, flash_divide_up(builder->buffered, TASK_SIZE),
+						   builder->resources.threads);
+	builder->written += builder->buffered;
+	builder->buffered = 0;
 	return outcome;
 }
 
 static Outcome
-copy_rows(Draft *draft, Relation index, const FlashMeta *meta)
+copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 {
-	FlashReader reader = flash_reader(index, meta, draft->file.span);
-	FlashBlockList blocks = flash_span_blocks(index, draft->file.span);
+	FlashReader reader = flash_reader(index, meta, builder->file.span);
+	FlashBlockList blocks = flash_span_blocks(index, builder->file.span);
 	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
-	size_t most = Min(WRITE_SIZE, draft->resources.memory / 4);
+	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
 	Outcome outcome = SUCCEEDED;
 
-	draft->layout = flash_segment_layout(&empty);
-	draft->hash_size = flash_hash_size(&meta->shape);
-	draft->columns = meta->columns;
-	draft->written = draft->layout.rows;
-	draft->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
+	builder->layout = flash_segment_layout(&empty);
+	builder->hash_size = flash_hash_size(&meta->shape);
+	builder->columns = meta->columns;
+	builder->written = builder->layout.rows;
+	builder->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
 
 	for (BlockNumber i = 0; i < blocks.count && outcome == SUCCEEDED; i++)
 	{
-		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, draft);
-		if (draft->buffered >= most || i == blocks.count - 1)
-			outcome = write_rows(draft);
+		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, builder);
+		if (builder->buffered >= most || i == blocks.count - 1)
+			outcome = write_rows(builder);
 		else if (i % PAGES_PER_CHECK == 0)
 			flash_check_interrupts();
 	}
-	pfree(draft->buffer);
+	pfree(builder->buffer);
 	return outcome;
 }
 
 static Outcome
-derive_rest(Draft *draft, const FlashMeta *meta)
+build_structure(Builder *builder, const FlashMeta *meta)
 {
 	FlashSegmentOptions recipe = flash_meta_recipe(meta);
-	FlashSegmentHeader header = flash_segment_header(&recipe, draft->rows);
-	FlashSegment segment = {.name = draft->file.path};
+	FlashSegmentHeader header = flash_segment_header(&recipe, builder->rows);
+	FlashSegment segment = {.name = builder->file.path};
 	Outcome outcome;
 
-	draft->layout = flash_segment_layout(&header);
-	outcome = grow_file(draft, draft->layout.size);
+	builder->layout = flash_segment_layout(&header);
+	outcome = grow_file(builder, builder->layout.size);
 	if (outcome != SUCCEEDED)
 		return outcome;
-	if (ftruncate(draft->descriptor, (off_t) draft->layout.size) != 0)
+	if (ftruncate(builder->descriptor, (off_t) builder->layout.size) != 0)
 		return FAILED;
 
-	memcpy(draft->memory, &header, sizeof(header));
-	flash_segment_open(&segment, draft->memory, draft->layout.size);
-	flash_segment_derive(&segment, &draft->resources);
+	memcpy(builder->memory, &header, sizeof(header));
+	flash_segment_open(&segment, builder->memory, builder->layout.size);
+	flash_segment_derive(&segment, &builder->resources);
 	return SUCCEEDED;
 }
 
 /* Once the draft is published, there is no file of its name to remove. */
 static void
-discard_draft(int code, Datum argument)
+release_builder(int code, Datum argument)
 {
-	Draft *draft = (Draft *) DatumGetPointer(argument);
+	Builder *builder = (Builder *) DatumGetPointer(argument);
 
-	if (draft->mapped > 0)
-		munmap(draft->memory, draft->mapped);
-	CloseTransientFile(draft->descriptor);
-	unlink(draft->file.path);
+	if (builder->mapped > 0)
+		munmap(builder->memory, builder->mapped);
+	CloseTransientFile(builder->descriptor);
+	unlink(builder->file.path);
 }
 
 static Outcome
-complete_draft(Draft *draft, Relation index, const FlashMeta *meta)
+write_segment(Builder *builder, Relation index, const FlashMeta *meta)
 {
-	Outcome outcome = copy_rows(draft, index, meta);
+	Outcome outcome = copy_rows(builder, index, meta);
 
 	if (outcome == SUCCEEDED)
-		outcome = derive_rest(draft, meta);
-	if (outcome == SUCCEEDED && !flash_publish_segment(&draft->id, &draft->file))
+		outcome = build_structure(builder, meta);
+	if (outcome == SUCCEEDED && !flash_publish_segment(&builder->id, &builder->file))
 		outcome = FAILED;
 	return outcome;
 }
 
 static Outcome
-fold_span(Relation index, const FlashMeta *meta, FlashSpan span)
+build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 {
-	Draft *draft = palloc(sizeof(Draft));
+	Builder *builder = palloc(sizeof(Builder));
 	Outcome outcome;
 	int cause;
 
-	*draft =
-		(Draft){flash_image_id(index, meta), {span, meta->removed}, .resources = flash_resources()};
-	draft->descriptor = flash_create_segment_file(&draft->id, draft->file.path);
+	*builder = (Builder){
+		flash_image_id(index, meta), {span, meta->removed}, .resources = flash_resources()};
+	builder->descriptor = flash_create_segment_file(&builder->id, builder->file.path);
 	cause = errno;
 
 	/* However the fold ends, the image has a directory now. */
-	flash_need_sweeper();
+	flash_ensure_cleanup_worker();
 	errno = cause;
-	if (draft->descriptor < 0)
+	if (builder->descriptor < 0)
 		return FAILED;
 
-	PG_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
+	PG_ENSURE_ERROR_CLEANUP(release_builder, PointerGetDatum(builder));
 	{
-		outcome = complete_draft(draft, index, meta);
+		outcome = write_segment(builder, index, meta);
 		cause = errno;
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(discard_draft, PointerGetDatum(draft));
+	PG_END_ENSURE_ERROR_CLEANUP(release_builder, PointerGetDatum(builder));
 
-	discard_draft(0, PointerGetDatum(draft));
+	release_builder(0, PointerGetDatum(builder));
 	errno = cause;
 	return outcome;
 }
@@ -276,7 +276,7 @@ flash_build_segment(Relation index, const FlashMeta *meta, FlashSpan span, int e
 
 	while (part.after < span.last)
 	{
-		switch (fold_span(index, meta, part))
+		switch (build_one_segment(index, meta, part))
 		{
 			case SUCCEEDED:
 				part = (FlashSpan){part.last, span.last};

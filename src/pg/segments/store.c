@@ -212,17 +212,17 @@ flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH])
 }
 
 bool
-flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft)
+flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *finished)
 {
 	List *older = list_files(id);
-	FlashSpan span = draft->span;
+	FlashSpan span = finished->span;
 	ListCell *cell;
 
 	/* The random part keeps a name from ever standing for other contents. */
 	char *path = psprintf("%s/" SEGMENT_NAME ".%" PRIx64, flash_image_directory(id), span.after,
-						  span.last, draft->removed, pg_prng_uint64(&pg_global_prng_state));
+						  span.last, finished->removed, pg_prng_uint64(&pg_global_prng_state));
 
-	if (rename(draft->path, path) != 0)
+	if (rename(finished->path, path) != 0)
 		return false;
 
 	foreach (cell, older)
@@ -294,13 +294,13 @@ temporary_size(int32 backend)
 }
 
 static uint64
-excess(uint64 amount, uint64 taken)
+remaining(uint64 amount, uint64 taken)
 {
 	return amount > taken ? amount - taken : 0;
 }
 
 static void
-narrow_room(FlashRoom *room, FlashSpaceLimit limit, uint64 bytes)
+apply_limit(FlashRoom *room, FlashSpaceLimit limit, uint64 bytes)
 {
 	if (bytes < room->bytes)
 		*room = (FlashRoom){bytes, limit};
@@ -314,17 +314,18 @@ flash_image_room(const FlashImageId *id)
 
 	/* An image is never worth a failure to write WAL, which may be on the same file system. */
 	if (statvfs(flash_directory(), &disk) == 0)
-		room.bytes = excess((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
+		room.bytes = remaining((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
 	if (id->backend >= 0 && temp_file_limit >= 0)
-		narrow_room(&room, FLASH_LIMIT_TEMPORARY,
-					excess(temp_file_limit * KILOBYTE, temporary_size(id->backend)));
+		apply_limit(&room, FLASH_LIMIT_TEMPORARY,
+					remaining(temp_file_limit * KILOBYTE, temporary_size(id->backend)));
 	if (flash_max_image_size >= 0)
-		narrow_room(&room, FLASH_LIMIT_DISK, excess(flash_max_image_size * MEGABYTE, total_size()));
+		apply_limit(&room, FLASH_LIMIT_DISK,
+					remaining(flash_max_image_size * MEGABYTE, total_size()));
 	return room;
 }
 
 bool
-flash_sweep_images(void)
+flash_remove_dropped_images(void)
 {
 	bool any_left = false;
 	ListCell *cell;

@@ -56,12 +56,12 @@ extern List *flash_list_segments(const FlashImageId *id);
 extern int flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH]);
 
 /* Gives a finished file its name, in place of those that it overlaps.  Sets errno on failure. */
-extern bool flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *draft);
+extern bool flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *finished);
 
 /* The images' directory must be there. */
 extern FlashRoom flash_image_room(const FlashImageId *id);
 
 /* Removes the images of indexes that are gone.  Returns whether any image is left. */
-extern bool flash_sweep_images(void);
+extern bool flash_remove_dropped_images(void);
 
 #endif /* FLASH_SEGMENTS_STORE_H */

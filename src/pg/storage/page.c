@@ -174,12 +174,12 @@ flash_page_has_room(Page page, size_t size)
 }
 
 void
-flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp)
+flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence)
 {
 	if (PageIsNew(page))
 		PageInit(page, BLCKSZ, 0);
 
-	flash_set_record_sequence(record, stamp);
+	flash_set_record_sequence(record, sequence);
 	if (PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true) ==
 		InvalidOffsetNumber)
 		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);
@@ -222,8 +222,8 @@ flash_span_blocks(Relation index, FlashSpan span)
 	else
 	{
 		list.numbers = palloc((span.last - span.after) * sizeof(BlockNumber));
-		for (uint64 stamp = span.after + 1; stamp <= span.last; stamp++)
-			list.numbers[list.count++] = metapage->ring[stamp % FLASH_RING_SIZE];
+		for (uint64 sequence = span.after + 1; sequence <= span.last; sequence++)
+			list.numbers[list.count++] = metapage->ring[sequence % FLASH_RING_SIZE];
 	}
 	UnlockReleaseBuffer(buffer);
 
@@ -242,14 +242,14 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 {
 	ItemId item = PageGetItemId(page, offset);
 	size_t size = ItemIdGetLength(item);
-	uint64 stamp;
+	uint64 sequence;
 
 	if (!ItemIdIsNormal(item))
 		return false;
 
 	slot->record = (FlashRecord *) PageGetItem(page, item);
-	stamp = flash_record_sequence(slot->record);
-	if (stamp <= reader->span.after || stamp > reader->span.last)
+	sequence = flash_record_sequence(slot->record);
+	if (sequence <= reader->span.after || sequence > reader->span.last)
 		return false;
 
 	/* The index's first values came after the metapage was read, and so after the snapshot. */
@@ -325,17 +325,17 @@ read_page_slots(const FlashReader *reader, Buffer buffer, FlashSortItem *first,
 	Page page = BufferGetPage(buffer);
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (FlashSortItem *tag = first; tag < end; tag++)
+	for (FlashSortItem *item = first; item < end; item++)
 	{
 		ItemPointerData tid;
 		FlashSlot found;
 
 		ItemPointerSetInvalid(&tid);
-		if (tag->detail <= PageGetMaxOffsetNumber(page) &&
-			find_record(reader, page, tag->key, tag->detail, &found))
+		if (item->detail <= PageGetMaxOffsetNumber(page) &&
+			find_record(reader, page, item->key, item->detail, &found))
 			tid = found.record->heap_tid;
-		tag->key = ItemPointerGetBlockNumberNoCheck(&tid);
-		tag->detail = ItemPointerGetOffsetNumberNoCheck(&tid);
+		item->key = ItemPointerGetBlockNumberNoCheck(&tid);
+		item->detail = ItemPointerGetOffsetNumberNoCheck(&tid);
 	}
 	UnlockReleaseBuffer(buffer);
 }
@@ -345,24 +345,24 @@ read_page_slots(const FlashReader *reader, Buffer buffer, FlashSortItem *first,
  * after.  Those may change while the page is not locked, but a wrong guess does no harm.
  */
 void
-flash_read_slots(const FlashReader *reader, FlashSortItem *tags, size_t count)
+flash_read_slots(const FlashReader *reader, FlashSortItem *items, size_t count)
 {
 	Buffer buffers[3] = {InvalidBuffer, InvalidBuffer, InvalidBuffer};
-	FlashSortItem *starts[4] = {tags, tags, tags, tags};
+	FlashSortItem *starts[4] = {items, items, items, items};
 
-	while (starts[0] < tags + count)
+	while (starts[0] < items + count)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (starts[2] < tags + count)
+		if (starts[2] < items + count)
 			buffers[2] = flash_read_hinted_buffer(reader->index, starts[2]->key);
-		for (; starts[3] < tags + count && starts[3]->key == starts[2]->key; starts[3]++)
+		for (; starts[3] < items + count && starts[3]->key == starts[2]->key; starts[3]++)
 			__builtin_prefetch(PageGetItemId(BufferGetPage(buffers[2]), starts[3]->detail));
-		for (const FlashSortItem *tag = starts[1]; tag < starts[2]; tag++)
+		for (const FlashSortItem *item = starts[1]; item < starts[2]; item++)
 		{
 			Page page = BufferGetPage(buffers[1]);
 
 			__builtin_prefetch(page);
-			__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(page, tag->detail)));
+			__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(page, item->detail)));
 		}
 		if (starts[0] < starts[1])
 			read_page_slots(reader, buffers[0], starts[0], starts[1]);

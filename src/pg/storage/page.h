@@ -58,8 +58,8 @@ typedef struct FlashMetaPage
 typedef struct FlashRecord
 {
 	ItemPointerData heap_tid;
-	uint16 stamp_high;
-	uint32 stamp_low;
+	uint16 sequence_high;
+	uint32 sequence_low;
 	uint32 nulls; /* a bit for each filter column */
 	uint64 filter_keys[FLASH_MAX_COLUMNS];
 } FlashRecord;
@@ -124,7 +124,7 @@ extern int flash_records_per_page(const FlashMeta *meta);
 extern bool flash_page_has_room(Page page, size_t size);
 
 /* Stamps the record and copies it to a page that has room. */
-extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 stamp);
+extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence);
 
 extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
 extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);
@@ -138,7 +138,7 @@ extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer 
  * The same for many.  A tag's key and detail are the block and offset of a slot, and become those
  * of its TID, which is invalid if there is none.  Consecutive tags of one block share its lock.
  */
-extern void flash_read_slots(const FlashReader *reader, FlashSortItem *tags, size_t count);
+extern void flash_read_slots(const FlashReader *reader, FlashSortItem *items, size_t count);
 
 static inline uint64
 flash_slot_number(BlockNumber block, OffsetNumber offset)
@@ -161,14 +161,14 @@ flash_slot_offset(uint64 slot)
 static inline uint64
 flash_record_sequence(const FlashRecord *record)
 {
-	return (uint64) record->stamp_high << 32 | record->stamp_low;
+	return (uint64) record->sequence_high << 32 | record->sequence_low;
 }
 
 static inline void
-flash_set_record_sequence(FlashRecord *record, uint64 stamp)
+flash_set_record_sequence(FlashRecord *record, uint64 sequence)
 {
-	record->stamp_high = (uint16) (stamp >> 32);
-	record->stamp_low = (uint32) stamp;
+	record->sequence_high = (uint16) (sequence >> 32);
+	record->sequence_low = (uint32) sequence;
 }
 
 static inline FlashSegmentOptions
@@ -179,9 +179,9 @@ flash_meta_recipe(const FlashMeta *meta)
 
 /* The block of a stamp that is up to the sequence, if 'appended' tells it. */
 static inline BlockNumber
-flash_appended_block(const FlashMeta *meta, uint64 stamp)
+flash_appended_block(const FlashMeta *meta, uint64 sequence)
 {
-	uint64 age = meta->sequence - stamp;
+	uint64 age = meta->sequence - sequence;
 
 	return age < meta->appended ? meta->blocks - 1 - (BlockNumber) age : InvalidBlockNumber;
 }

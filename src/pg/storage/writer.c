@@ -31,13 +31,13 @@ flash_lock_new_metapage(Relation index, Buffer *buffer)
 
 /* Returns the first block, and its stamp.  The metapage's lock stands in for the extension lock. */
 static BlockNumber
-open_pages(Relation index, int count, uint64 *stamp)
+open_pages(Relation index, int count, uint64 *sequence)
 {
 	Buffer buffer;
 	FlashMetaPage *metapage = flash_lock_new_metapage(index, &buffer);
 	BlockNumber first = metapage->meta.blocks;
 
-	*stamp = metapage->meta.sequence + 1;
+	*sequence = metapage->meta.sequence + 1;
 	for (int added = 0; added < count;)
 	{
 		Buffer buffers[FLASH_RUN_PAGES];
@@ -57,12 +57,12 @@ void
 flash_flush_pages(FlashWriter *writer)
 {
 	BlockNumber first;
-	uint64 stamp;
+	uint64 sequence;
 
 	if (writer->count == 0)
 		return;
 
-	first = open_pages(writer->index, writer->count, &stamp);
+	first = open_pages(writer->index, writer->count, &sequence);
 	for (int i = 0; i < writer->count; i++)
 	{
 		Page page = writer->pages[i].data;
@@ -70,7 +70,7 @@ flash_flush_pages(FlashWriter *writer)
 
 		for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 			flash_set_record_sequence(
-				(FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)), stamp + i);
+				(FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)), sequence + i);
 		flash_write_page(writer->index, MAIN_FORKNUM, first + i, &writer->pages[i]);
 		writer->records += last;
 	}

@@ -18,7 +18,7 @@
 #include "pg/types/array.h"
 #include "pg/types/column.h"
 
-typedef double (*Measure)(const float *a, const float *b, int dimensions);
+typedef double (*Distance)(const float *a, const float *b, int dimensions);
 
 PG_FUNCTION_INFO_V1(flash_dense_support);
 PG_FUNCTION_INFO_V1(flash_l2_distance);
@@ -101,7 +101,7 @@ flash_dense_support(PG_FUNCTION_ARGS)
 }
 
 static inline double
-measure_arguments(FunctionCallInfo fcinfo, Measure measure)
+argument_distance(FunctionCallInfo fcinfo, Distance compute)
 {
 	ArrayType *a = PG_GETARG_ARRAYTYPE_P(0);
 	ArrayType *b = PG_GETARG_ARRAYTYPE_P(1);
@@ -113,7 +113,7 @@ measure_arguments(FunctionCallInfo fcinfo, Measure measure)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("vectors have different dimensions: %d and %d", a_dimensions, b_dimensions));
 
-	result = measure(elements(a), elements(b), a_dimensions);
+	result = compute(elements(a), elements(b), a_dimensions);
 	if (unlikely(!isfinite(result)))
 	{
 		check_finite(a);
@@ -132,18 +132,18 @@ measure_arguments(FunctionCallInfo fcinfo, Measure measure)
 Datum
 flash_l2_distance(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(measure_arguments(fcinfo, flash_dense_l2));
+	PG_RETURN_FLOAT8(argument_distance(fcinfo, flash_dense_l2));
 }
 
 Datum
 flash_cosine_distance(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(measure_arguments(fcinfo, flash_dense_cosine));
+	PG_RETURN_FLOAT8(argument_distance(fcinfo, flash_dense_cosine));
 }
 
 Datum
 flash_negative_inner_product(PG_FUNCTION_ARGS)
 {
 	/* A subtraction, because negation would turn 0 into -0. */
-	PG_RETURN_FLOAT8(0 - measure_arguments(fcinfo, flash_dense_dot));
+	PG_RETURN_FLOAT8(0 - argument_distance(fcinfo, flash_dense_dot));
 }

@@ -16,7 +16,7 @@
 #include "pg/common/compat.h"
 #include "pg/types/array.h"
 #include "pg/types/column.h"
-#include "pg/types/repeated.h"
+#include "pg/types/distance_cache.h"
 
 #define POSITION_MASK (FLASH_MAX_KEYS - 1)
 
@@ -72,7 +72,7 @@ prepare_integers(Datum datum, bool repeats)
 }
 
 static double
-measure_integers(const void *prepared, Datum other)
+integer_jaccard(const void *prepared, Datum other)
 {
 	const FlashStaticSet *static_set = prepared;
 	Integers set = read_integers(DatumGetArrayTypeP(other));
@@ -84,7 +84,7 @@ measure_integers(const void *prepared, Datum other)
 Datum
 flash_jaccard_integers(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare_integers, measure_integers));
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_integers, integer_jaccard));
 }
 
 /* The hash of each element of a text[]; also the element itself, unless 'texts' is NULL. */
@@ -182,7 +182,7 @@ has_word(const Words *set, const Word *word)
 }
 
 static double
-measure_words(const void *prepared, Datum other)
+word_jaccard(const void *prepared, Datum other)
 {
 	const Words *a = prepared;
 	Words b = read_words(DatumGetArrayTypeP(other));
@@ -196,7 +196,7 @@ measure_words(const void *prepared, Datum other)
 Datum
 flash_jaccard_texts(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare_words, measure_words));
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_words, word_jaccard));
 }
 
 static FlashValue

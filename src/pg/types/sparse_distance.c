@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "pg/types/column.h"
-#include "pg/types/repeated.h"
+#include "pg/types/distance_cache.h"
 #include "pg/types/sparse.h"
 
 PG_FUNCTION_INFO_V1(flash_sparse_support);
@@ -66,7 +66,7 @@ read_other(const FlashPreparedSparse *prepared, Datum datum)
 }
 
 static double
-measure_l2(const void *prepared, Datum datum)
+prepared_l2(const void *prepared, Datum datum)
 {
 	FlashSparse other = read_other(prepared, datum);
 
@@ -74,7 +74,7 @@ measure_l2(const void *prepared, Datum datum)
 }
 
 static double
-measure_cosine(const void *prepared, Datum datum)
+prepared_cosine(const void *prepared, Datum datum)
 {
 	FlashSparse other = read_other(prepared, datum);
 
@@ -82,7 +82,7 @@ measure_cosine(const void *prepared, Datum datum)
 }
 
 static double
-measure_dot(const void *prepared, Datum datum)
+prepared_dot(const void *prepared, Datum datum)
 {
 	FlashSparse other = read_other(prepared, datum);
 
@@ -92,18 +92,18 @@ measure_dot(const void *prepared, Datum datum)
 Datum
 flash_sparse_l2_distance(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare, measure_l2));
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare, prepared_l2));
 }
 
 Datum
 flash_sparse_cosine_distance(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_FLOAT8(flash_measure_arguments(fcinfo, prepare, measure_cosine));
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare, prepared_cosine));
 }
 
 Datum
 flash_sparse_negative_inner_product(PG_FUNCTION_ARGS)
 {
 	/* A subtraction, because negation would turn 0 into -0. */
-	PG_RETURN_FLOAT8(0 - flash_measure_arguments(fcinfo, prepare, measure_dot));
+	PG_RETURN_FLOAT8(0 - flash_cached_distance(fcinfo, prepare, prepared_dot));
 }

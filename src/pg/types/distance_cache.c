@@ -1,5 +1,5 @@
 /*
- * repeated.c
+ * distance_cache.c
  *	  Notices which argument of a distance repeats from call to call.
  *
  * That may be a constant, a parameter, the outer row of a join or an index scan's query, and only
@@ -13,20 +13,20 @@
 #include "utils/memutils.h"
 
 #include "pg/common/compat.h"
-#include "pg/types/repeated.h"
+#include "pg/types/distance_cache.h"
 
-typedef struct Side
+typedef struct Argument
 {
 	bool constant;
 	struct varlena *seen; /* the argument of the last call in which neither side repeated */
 	const void *prepared; /* made from that, once it has come again */
-} Side;
+} Argument;
 
 typedef struct Cache
 {
 	MemoryContext kept;	   /* what the sides point to */
 	MemoryContext scratch; /* what one call needs */
-	Side sides[2];
+	Argument arguments[2];
 } Cache;
 
 static Cache *
@@ -45,7 +45,7 @@ create_cache(FmgrInfo *function)
 	if (call != NULL && IsA(call, OpExpr))
 		arguments = ((OpExpr *) call)->args;
 	for (int i = 0; i < list_length(arguments); i++)
-		cache->sides[i].constant = IsA(list_nth(arguments, i), Const);
+		cache->arguments[i].constant = IsA(list_nth(arguments, i), Const);
 	return cache;
 }
 
@@ -61,52 +61,52 @@ comparable(Datum datum)
 }
 
 static bool
-repeats(const Side *side, const struct varlena *value)
+repeats(const Argument *argument, const struct varlena *value)
 {
-	return side->seen != NULL &&
-		   (side->constant || (VARSIZE_ANY(side->seen) == VARSIZE_ANY(value) &&
-							   memcmp(side->seen, value, VARSIZE_ANY(value)) == 0));
+	return argument->seen != NULL &&
+		   (argument->constant || (VARSIZE_ANY(argument->seen) == VARSIZE_ANY(value) &&
+								   memcmp(argument->seen, value, VARSIZE_ANY(value)) == 0));
 }
 
 static double
-measure_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepare,
-				   FlashMeasure measure)
+distance_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepare,
+					FlashPreparedDistance compute)
 {
-	int first = cache->sides[0].prepared != NULL ? 0 : 1;
+	int first = cache->arguments[0].prepared != NULL ? 0 : 1;
 	int smaller;
 
 	for (int turn = 0; turn < 2; turn++)
 	{
 		int i = first ^ turn;
-		Side *side = &cache->sides[i];
+		Argument *argument = &cache->arguments[i];
 
-		if (!repeats(side, values[i]))
+		if (!repeats(argument, values[i]))
 			continue;
-		if (side->prepared == NULL)
+		if (argument->prepared == NULL)
 		{
 			MemoryContextSwitchTo(cache->kept);
-			side->prepared = prepare(PointerGetDatum(side->seen), true);
+			argument->prepared = prepare(PointerGetDatum(argument->seen), true);
 			MemoryContextSwitchTo(cache->scratch);
 		}
-		return measure(side->prepared, PointerGetDatum(values[!i]));
+		return compute(argument->prepared, PointerGetDatum(values[!i]));
 	}
 
 	/* The cache outlives an error that PL/pgSQL catches, so it must be sound at every step. */
 	for (int i = 0; i < 2; i++)
-		cache->sides[i] = (Side){.constant = cache->sides[i].constant};
+		cache->arguments[i] = (Argument){.constant = cache->arguments[i].constant};
 	MemoryContextReset(cache->kept);
 	for (int i = 0; i < 2; i++)
-		cache->sides[i].seen = memcpy(MemoryContextAlloc(cache->kept, VARSIZE_ANY(values[i])),
-									  values[i], VARSIZE_ANY(values[i]));
+		cache->arguments[i].seen = memcpy(MemoryContextAlloc(cache->kept, VARSIZE_ANY(values[i])),
+										  values[i], VARSIZE_ANY(values[i]));
 
 	smaller = toast_raw_datum_size(PointerGetDatum(values[1])) <=
 			  toast_raw_datum_size(PointerGetDatum(values[0]));
-	return measure(prepare(PointerGetDatum(values[smaller]), false),
+	return compute(prepare(PointerGetDatum(values[smaller]), false),
 				   PointerGetDatum(values[!smaller]));
 }
 
 double
-flash_measure_arguments(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashMeasure measure)
+flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashPreparedDistance compute)
 {
 	Cache *cache = fcinfo->flinfo->fn_extra;
 	struct varlena *values[2];
@@ -119,7 +119,7 @@ flash_measure_arguments(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashMeas
 	caller = MemoryContextSwitchTo(cache->scratch);
 	values[0] = comparable(PG_GETARG_DATUM(0));
 	values[1] = comparable(PG_GETARG_DATUM(1));
-	distance = measure_with_cache(cache, values, prepare, measure);
+	distance = distance_with_cache(cache, values, prepare, compute);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(cache->scratch);
 	return distance;

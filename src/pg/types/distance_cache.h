@@ -1,9 +1,9 @@
 /*
- * repeated.h
+ * distance_cache.h
  *	  Symmetric distances that prepare one argument, and keep it for as long as it repeats.
  */
-#ifndef FLASH_TYPES_REPEATED_H
-#define FLASH_TYPES_REPEATED_H
+#ifndef FLASH_TYPES_DISTANCE_CACHE_H
+#define FLASH_TYPES_DISTANCE_CACHE_H
 
 #include "fmgr.h"
 
@@ -12,10 +12,10 @@
  * into its datum; 'repeats' says that it is likely to be measured against many values.
  */
 typedef const void *(*FlashPrepare)(Datum datum, bool repeats);
-typedef double (*FlashMeasure)(const void *prepared, Datum other);
+typedef double (*FlashPreparedDistance)(const void *prepared, Datum other);
 
 /* The distance between a strict function's two arguments.  It uses fn_extra. */
-extern double flash_measure_arguments(FunctionCallInfo fcinfo, FlashPrepare prepare,
-									  FlashMeasure measure);
+extern double flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare,
+									FlashPreparedDistance compute);
 
-#endif /* FLASH_TYPES_REPEATED_H */
+#endif /* FLASH_TYPES_DISTANCE_CACHE_H */

@@ -1,5 +1,5 @@
 /*
- * sweeper.c
+ * cleanup_worker.c
  *	  The background worker that removes the images of dropped indexes, on a primary or a standby.
  *
  * Nothing tells an access method that an index or its database was dropped, so this worker polls
@@ -17,27 +17,27 @@
 #include "utils/wait_event.h"
 
 #include "pg/common/worker.h"
+#include "pg/segments/cleanup_worker.h"
 #include "pg/segments/store.h"
-#include "pg/segments/sweeper.h"
 
-#define SWEEP_MS 3000
+#define CLEANUP_INTERVAL_MS 3000
 
 /* A sweeper that has not renewed its lease for this long is assumed to have died. */
-#define SWEEPER_LEASE_MS (10 * SWEEP_MS)
+#define LEASE_MS (10 * CLEANUP_INTERVAL_MS)
 
 PGDLLEXPORT void flash_sweeper_main(Datum argument);
 
 static uint64
 new_lease(void)
 {
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SWEEPER_LEASE_MS);
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LEASE_MS);
 }
 
 /* Returns true if there was no sweeper, and the caller is now to provide one. */
 static bool
 take_lease(void)
 {
-	pg_atomic_uint64 *lease = &flash_shared()->sweeper_until;
+	pg_atomic_uint64 *lease = &flash_shared()->cleanup_lease;
 	uint64 until = pg_atomic_read_u64(lease);
 
 	return (TimestampTz) until < GetCurrentTimestamp() &&
@@ -47,11 +47,11 @@ take_lease(void)
 static void
 give_up_lease(int code, Datum argument)
 {
-	pg_atomic_exchange_u64(&flash_shared()->sweeper_until, 0);
+	pg_atomic_exchange_u64(&flash_shared()->cleanup_lease, 0);
 }
 
 void
-flash_need_sweeper(void)
+flash_ensure_cleanup_worker(void)
 {
 	BackgroundWorker worker;
 
@@ -62,23 +62,23 @@ flash_need_sweeper(void)
 		return;
 
 	/* A lease that runs out unused spaces these sweeps out. */
-	pg_atomic_write_u64(&flash_shared()->sweeper_until,
-						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SWEEP_MS));
-	flash_sweep_images();
+	pg_atomic_write_u64(&flash_shared()->cleanup_lease,
+						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CLEANUP_INTERVAL_MS));
+	flash_remove_dropped_images();
 }
 
 static void
-sweep_while_needed(void)
+clean_up_while_needed(void)
 {
 	do
 	{
 		MemoryContextReset(CurrentMemoryContext);
-		pg_atomic_write_u64(&flash_shared()->sweeper_until, new_lease());
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, SWEEP_MS,
-						 PG_WAIT_EXTENSION);
+		pg_atomic_write_u64(&flash_shared()->cleanup_lease, new_lease());
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 CLEANUP_INTERVAL_MS, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-	} while (flash_sweep_images());
+	} while (flash_remove_dropped_images());
 }
 
 void
@@ -95,9 +95,9 @@ flash_sweeper_main(Datum argument)
 	{
 		PG_ENSURE_ERROR_CLEANUP(give_up_lease, 0);
 		{
-			sweep_while_needed();
+			clean_up_while_needed();
 		}
 		PG_END_ENSURE_ERROR_CLEANUP(give_up_lease, 0);
 		give_up_lease(0, 0);
-	} while (flash_sweep_images() && take_lease());
+	} while (flash_remove_dropped_images() && take_lease());
 }
