@@ -10,7 +10,8 @@ DATA := $(call sources,sql/*--*.sql)
 
 CORE_OBJS := $(patsubst %.c,%.o,$(call sources,src/core/*/*.c))
 OBJS := $(CORE_OBJS) $(patsubst %.c,%.o,$(call sources,src/pg/*.c src/pg/*/*.c))
-REMOTE_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/client/*.c))
+PROTOCOL_OBJS := $(patsubst %.c,%.o,$(call sources,src/device/protocol/*.c))
+REMOTE_OBJS := $(PROTOCOL_OBJS) $(patsubst %.c,%.o,$(call sources,src/device/client/*.c))
 OBJS += $(REMOTE_OBJS)
 
 # Without contraction, floating-point results are the same on every processor and device.
@@ -98,7 +99,7 @@ $(SERVICE_OBJS): override CPPFLAGS += -I.
 $(filter-out $(SERVICE_OBJS),$(SERVICE_OTHERS)): override CPPFLAGS += -I$(srcdir)/test
 $(shell mkdir -p bench)
 
-flash_service: $(SERVICE_OBJS) $(CORE_OBJS)
+flash_service: $(SERVICE_OBJS) $(PROTOCOL_OBJS) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $^ $(OPENCL_LIBS) -lm -o $@
 
 bench/latency bench/join bench/train: %: %.o test/support/unit.o $(CORE_OBJS)

@@ -17,6 +17,9 @@ typedef enum FlashKind
 	FLASH_SET
 } FlashKind;
 
+/* The length of an array that is indexed by FlashKind. */
+#define FLASH_KINDS (FLASH_SET + 1)
+
 /* The dimensions of every set. */
 #define FLASH_SET_BINS 1024
 
@@ -52,9 +55,9 @@ typedef struct FlashValue
  * vector has an error. */
 typedef struct FlashHash
 {
-	float norm; /* 0 only for a zero vector or an empty set */
-	float scale;  /* the code times this is a unit vector ... */
-	float error;  /* ... at most this far from the value's direction */
+	float norm;	 /* 0 only for a zero vector or an empty set */
+	float scale; /* the code times this is a unit vector ... */
+	float error; /* ... at most this far from the value's direction */
 	uint8_t code[];
 } FlashHash;
 

@@ -1,19 +1,12 @@
 /*
  * remote_hash.c
- *	  Has the service hash a batch.  The steps that need double precision stay on this side.
+ *	  Has the service hash a batch of values, in as many messages as that takes.
  */
 #include "device/client/remote.h"
 
 #include <string.h>
 
 #include "core/util/host.h"
-
-/* What a message holds after its FlashHashMessage. */
-typedef struct Input
-{
-	void *data;
-	size_t size;
-} Input;
 
 static FlashHash *
 nth_hash(const FlashBatch *batch, size_t n)
@@ -24,80 +17,47 @@ nth_hash(const FlashBatch *batch, size_t n)
 static size_t
 numbers_in(const FlashShape *shape, const FlashValue *value)
 {
-	return shape->kind == FLASH_DENSE ? flash_dense_width(shape) : value->count;
+	return flash_device_kind(shape->kind)->is_list ? value->count : flash_dense_width(shape);
 }
 
-static Input
-pack_dense(const FlashBatch *batch)
+/* Hashes a batch that fits one message.  Its values have 'numbers' numbers or elements in all. */
+static FlashStatus
+hash_slice(FlashLink *link, const FlashBatch *batch, size_t numbers)
 {
-	uint32_t width = flash_dense_width(&batch->shape);
-	size_t size = batch->count * width * sizeof(float);
-	float *units = flash_alloc(size);
-
-	for (size_t i = 0; i < batch->count; i++)
-		nth_hash(batch, i)->norm =
-			flash_dense_normalise(&batch->values[i], width, units + i * width);
-	return (Input){units, size};
-}
-
-static void
-pack_features(const FlashValue *value, FlashHash *hash, uint64_t *items)
-{
-	double factor = flash_projection_begin(value, hash);
-
-	for (uint32_t i = 0; i < value->count; i++)
-		items[i] = (uint64_t) value->indices[i] << 32 |
-				   (uint32_t) flash_feature_level(value->numbers[i], factor);
-}
-
-static Input
-pack_lists(const FlashBatch *batch, size_t numbers)
-{
-	size_t size = (batch->count + 1 + numbers) * sizeof(uint64_t);
-	uint64_t *starts = flash_alloc(size);
-	uint64_t *items = starts + batch->count + 1;
+	const FlashShape *shape = &batch->shape;
+	const FlashDeviceKind *kind = flash_device_kind(shape->kind);
+	size_t number_size = kind->is_list ? sizeof(uint64_t) : sizeof(float);
+	size_t starts_size = (batch->count + 1) * sizeof(uint64_t);
+	size_t hashed_size = flash_hashed_size(shape);
+	uint64_t *starts = flash_alloc(starts_size);
+	char *input = flash_alloc(numbers * number_size);
+	char *output = flash_alloc(batch->count * hashed_size);
+	FlashHashMessage message = {*shape, batch->count};
+	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)},
+										   {starts, kind->is_list ? starts_size : 0},
+										   {input, numbers * number_size}};
+	FlashStatus status;
 
 	starts[0] = 0;
 	for (size_t i = 0; i < batch->count; i++)
 	{
-		const FlashValue *value = &batch->values[i];
-
-		starts[i + 1] = starts[i] + value->count;
-		*nth_hash(batch, i) = (FlashHash){.norm = (float) value->count};
-		if (batch->shape.kind == FLASH_SPARSE)
-			pack_features(value, nth_hash(batch, i), items + starts[i]);
-		else if (value->count > 0)
-			memcpy(items + starts[i], value->elements, value->count * sizeof(uint64_t));
+		starts[i + 1] = starts[i] + numbers_in(shape, &batch->values[i]);
+		*nth_hash(batch, i) = (FlashHash){0};
+		kind->pack(shape, &batch->values[i], nth_hash(batch, i), input + starts[i] * number_size);
 	}
-	return (Input){starts, size};
-}
 
-static void
-finish(const FlashShape *shape, const char *hashed, FlashHash *hash)
-{
-	memcpy(hash->code, hashed + flash_sums_size(shape), flash_hash_size(shape) - sizeof(FlashHash));
-	if (shape->kind == FLASH_DENSE)
-		flash_dense_finish(hash, flash_dense_width(shape), *(const FlashCodeSums *) hashed);
-	else if (shape->kind == FLASH_SPARSE)
-		flash_projection_finish(hash, *(const FlashProjectionSums *) hashed);
-}
-
-/* Hashes a batch that fits one message. */
-static FlashStatus
-hash_slice(FlashLink *link, const FlashBatch *batch, size_t numbers)
-{
-	size_t hashed_size = flash_hashed_size(&batch->shape);
-	char *hashed = flash_alloc(batch->count * hashed_size);
-	Input input = batch->shape.kind == FLASH_DENSE ? pack_dense(batch) : pack_lists(batch, numbers);
-	FlashHashMessage message = {batch->shape, batch->count};
-	struct iovec body[FLASH_BODY_PARTS] = {{&message, sizeof(message)}, {input.data, input.size}};
-	FlashStatus status =
-		flash_remote_fetch(link, FLASH_MESSAGE_HASH, body, hashed, batch->count * hashed_size);
-
+	status = flash_remote_fetch(link, FLASH_MESSAGE_HASH, body, output, batch->count * hashed_size);
 	for (size_t i = 0; i < batch->count && status == FLASH_DONE; i++)
-		finish(&batch->shape, hashed + i * hashed_size, nth_hash(batch, i));
-	flash_free(input.data);
-	flash_free(hashed);
+	{
+		const char *sums = output + i * hashed_size;
+
+		memcpy(nth_hash(batch, i)->code, sums + kind->sums_size, hashed_size - kind->sums_size);
+		if (kind->finish != NULL)
+			kind->finish(shape, sums, nth_hash(batch, i));
+	}
+	flash_free(output);
+	flash_free(input);
+	flash_free(starts);
 	return status;
 }
 

@@ -4,13 +4,8 @@
  */
 #include "device/handlers/handler.h"
 
+#include "core/quantize/projection.h"
 #include "device/server/validate.h"
-
-static const FlashKernel hash_kernels[] = {
-	[FLASH_DENSE] = FLASH_KERNEL_HASH_DENSE,
-	[FLASH_SPARSE] = FLASH_KERNEL_HASH_SPARSE,
-	[FLASH_SET] = FLASH_KERNEL_HASH_SET,
-};
 
 static const char *
 check_lists(const FlashHashMessage *message, size_t size)
@@ -41,7 +36,7 @@ check_hash(const void *body, size_t size)
 		return fault;
 	if (!flash_is_within(message->count, 1, FLASH_MAX_HASH_VALUES))
 		return "the number of values is out of range";
-	if (message->shape.kind != FLASH_DENSE)
+	if (flash_device_kind(message->shape.kind)->is_list)
 		return check_lists(message, size);
 	if (message->count * width > FLASH_MAX_HASH_NUMBERS)
 		return "the values are too long";
@@ -68,8 +63,8 @@ serve_hash(FlashResidents *residents, FlashConnection *connection)
 		return;
 	flash_buffer_reserve(context, &context->scratch,
 						 request->count * FLASH_PROJECTIONS * sizeof(float));
-	flash_launch_over(context, hash_kernels[request->shape.kind], input_size, request->count, 1,
-					  arguments);
+	flash_launch_over(context, flash_device_kind(request->shape.kind)->hash_kernel, input_size,
+					  request->count, 1, arguments);
 	flash_reply_with_output(context, connection, output, output_size);
 }
 

@@ -42,12 +42,6 @@
 #define FIRST_RATE 256
 #define MAX_SPEEDUP 4
 
-static const FlashKernel tile_kernels[] = {
-	[FLASH_DENSE] = FLASH_KERNEL_JOIN_DENSE,
-	[FLASH_SPARSE] = FLASH_KERNEL_JOIN_SPARSE,
-	[FLASH_SET] = FLASH_KERNEL_JOIN_SET,
-};
-
 typedef struct FlashJoinTask
 {
 	FlashTask task;
@@ -55,7 +49,7 @@ typedef struct FlashJoinTask
 	int64_t launched_at; /* the slice that is under way */
 
 	/* For each kind of value, the tiles times units that a work-group does in a slice, or 0. */
-	double rates[FLASH_SET + 1];
+	double rates[FLASH_KINDS];
 } FlashJoinTask;
 
 /* What each step of a join works with. */
@@ -162,7 +156,7 @@ launch_slice(const Step *step)
 
 	job->budget = (uint32_t) ((rate > 0 ? rate : FIRST_RATE) / job->units) + 1;
 	step->state->launched_at = flash_clock();
-	launch(step, tile_kernels[job->params.kind], step->groups, 1);
+	launch(step, flash_device_kind(job->params.kind)->join_kernel, step->groups, 1);
 	launch(step, FLASH_KERNEL_JOIN_FILE, ENQUEUE_GROUPS, step->groups);
 	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
 	flash_context_flush(step->context);

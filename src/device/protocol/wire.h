@@ -14,8 +14,8 @@
 
 #include "core/join/tile_query.h"
 #include "core/quantize/dense.h"
-#include "core/quantize/projection.h"
 #include "core/structure/request.h"
+#include "device/protocol/kernels.h"
 #include "device/protocol/search_args.h"
 
 /* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
@@ -232,19 +232,11 @@ typedef struct FlashReply
 
 static_assert(sizeof(FlashReply) == 272, "FlashReply is sent");
 
-static inline size_t
-flash_sums_size(const FlashShape *shape)
-{
-	if (shape->kind == FLASH_SET)
-		return 0;
-	return shape->kind == FLASH_DENSE ? sizeof(FlashCodeSums) : sizeof(FlashProjectionSums);
-}
-
 /* The bytes that the reply to a FlashHashMessage has for each value. */
 static inline size_t
 flash_hashed_size(const FlashShape *shape)
 {
-	return flash_sums_size(shape) + flash_hash_size(shape) - sizeof(FlashHash);
+	return flash_device_kind(shape->kind)->sums_size + flash_hash_size(shape) - sizeof(FlashHash);
 }
 
 static inline size_t

@@ -4,12 +4,12 @@
  */
 #include "device/runtime/context.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/lsh/select.h"
 #include "core/quantize/minhash.h"
+#include "core/quantize/projection.h"
 #include "device/protocol/search_args.h"
 
 /* Shared buffers grow by doubling up to this size, and are kept while idle. */
@@ -24,48 +24,6 @@
 static const char source[] = {
 #include "kernels/program.inc"
 	'\0'};
-
-static const char *const kernel_names[FLASH_USAGES] = {
-	[FLASH_USAGE_UPLOAD] = "upload",
-	[FLASH_USAGE_DOWNLOAD] = "download",
-	[FLASH_KERNEL_HASH_DENSE] = "hash_dense",
-	[FLASH_KERNEL_HASH_SPARSE] = "hash_sparse",
-	[FLASH_KERNEL_HASH_SET] = "hash_set",
-	[FLASH_KERNEL_ASSIGN] = "assign",
-	[FLASH_KERNEL_FILL_COUNT] = "fill_count",
-	[FLASH_KERNEL_FILL_PLACE] = "fill_place",
-	[FLASH_KERNEL_FILL_LINE_UP] = "fill_line_up",
-	[FLASH_KERNEL_FILL_TAKE] = "fill_take",
-	[FLASH_KERNEL_PROBE] = "probe",
-	[FLASH_KERNEL_GATHER] = "gather",
-	[FLASH_KERNEL_SELECT_COUNT] = "select_count",
-	[FLASH_KERNEL_SELECT_LOSSY] = "select_lossy",
-	[FLASH_KERNEL_SELECT_CUT] = "select_cut",
-	[FLASH_KERNEL_REFINE] = "refine",
-	[FLASH_KERNEL_SCAN_SAMPLE] = "scan_scouts",
-	[FLASH_KERNEL_SCAN_SIGNATURES] = "scan_signatures",
-	[FLASH_KERNEL_SCAN_CODES] = "scan_codes",
-	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
-	[FLASH_KERNEL_READ_THROUGH] = "read_through",
-	[FLASH_KERNEL_TOPK] = "best",
-	[FLASH_KERNEL_JOIN_CODES] = "join_codes",
-	[FLASH_KERNEL_JOIN_CENTRES] = "join_centres",
-	[FLASH_KERNEL_JOIN_FIRST_ROUTES] = "join_first_routes",
-	[FLASH_KERNEL_JOIN_NEXT_ROUTES] = "join_next_routes",
-	[FLASH_KERNEL_JOIN_VISITORS] = "join_visitors",
-	[FLASH_KERNEL_JOIN_STOPS] = "join_stops",
-	[FLASH_KERNEL_JOIN_DENSE] = "join_dense",
-	[FLASH_KERNEL_JOIN_SPARSE] = "join_sparse",
-	[FLASH_KERNEL_JOIN_SET] = "join_set",
-	[FLASH_KERNEL_JOIN_FILE] = "join_file",
-	[FLASH_KERNEL_JOIN_SETTLE] = "join_settle",
-	[FLASH_KERNEL_JOIN_SORT] = "join_sort",
-	[FLASH_KERNEL_WALK] = "walk",
-	[FLASH_KERNEL_WALK_HISTOGRAM] = "walk_histogram",
-	[FLASH_KERNEL_WALK_BAR] = "walk_bar",
-	[FLASH_KERNEL_WALK_COLLECT] = "walk_collect",
-	[FLASH_KERNEL_SKETCH] = "sketch_add",
-};
 
 #define CONSTANT(name)                                                                             \
 	{                                                                                              \
@@ -94,8 +52,9 @@ static const struct
 	CONSTANT(FLASH_TILE_LANES),		  CONSTANT(FLASH_PART_BITS),
 };
 
-static const char float_constants[] = MACRO(FLASH_SIMILARITY_ROUNDING) MACRO(FLASH_FASTSCAN_VARIANCE)
-	MACRO(FLASH_MAX_RATIO) MACRO(FLASH_LEAST_SHARED) MACRO(FLASH_SIGN_VARIANCE);
+static const char float_constants[] =
+	MACRO(FLASH_SIMILARITY_ROUNDING) MACRO(FLASH_FASTSCAN_VARIANCE) MACRO(FLASH_MAX_RATIO)
+		MACRO(FLASH_LEAST_SHARED) MACRO(FLASH_SIGN_VARIANCE);
 
 static bool
 means_no_memory(cl_int error)
@@ -157,7 +116,7 @@ build_kernels(FlashContext *context)
 	{
 		size_t group[3] = {0};
 
-		context->kernels[i] = clCreateKernel(program, kernel_names[i], &error);
+		context->kernels[i] = clCreateKernel(program, flash_kernel_names[i], &error);
 		if (error == CL_SUCCESS)
 			error = clGetKernelWorkGroupInfo(context->kernels[i], device->id,
 											 CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(group),
@@ -175,9 +134,8 @@ flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool pr
 										  (cl_context_properties) device->platform_id, 0};
 	cl_int error;
 
-	*context = (FlashContext){.device = device, .meter.times_all = profile};
-	for (int i = 0; i < FLASH_USAGES; i++)
-		snprintf(context->meter.usages[i].name, FLASH_USAGE_NAME_SIZE, "%s", kernel_names[i]);
+	*context = (FlashContext){.device = device};
+	flash_meter_init(&context->meter, profile);
 
 	context->context = clCreateContext(properties, 1, &device->id, NULL, NULL, &error);
 	if (!check(context, error, "create a context"))
@@ -190,6 +148,17 @@ flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool pr
 		build_kernels(context);
 }
 
+static void
+release_shared_buffers(FlashContext *context, size_t kept_size)
+{
+	FlashBuffer *shared[] = {&context->input, &context->scratch, &context->output,
+							 &context->pinned};
+
+	for (size_t i = 0; i < sizeof(shared) / sizeof(shared[0]); i++)
+		if (shared[i]->size > kept_size)
+			flash_buffer_release(context, shared[i]);
+}
+
 /* Drivers allocate on first use, so any of the shared buffers may be the one without memory. */
 void
 flash_context_recover(FlashContext *context)
@@ -197,35 +166,13 @@ flash_context_recover(FlashContext *context)
 	if (!means_no_memory(context->error))
 		return;
 	context->error = CL_SUCCESS;
-	flash_buffer_release(context, &context->input);
-	flash_buffer_release(context, &context->scratch);
-	flash_buffer_release(context, &context->output);
-	flash_buffer_release(context, &context->pinned);
+	release_shared_buffers(context, 0);
 }
 
 void
 flash_context_trim(FlashContext *context)
 {
-	FlashBuffer *shared[] = {&context->input, &context->scratch, &context->output,
-							 &context->pinned};
-
-	for (size_t i = 0; i < sizeof(shared) / sizeof(shared[0]); i++)
-		if (shared[i]->size > KEPT_SIZE)
-			flash_buffer_release(context, shared[i]);
-}
-
-void
-flash_context_print_times(FlashContext *context)
-{
-	FlashMeter *meter = &context->meter;
-
-	if (!meter->times_all)
-		return;
-	for (const FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_KERNELS; usage++)
-		if (usage->timed_calls > 0)
-			printf("%s: %" PRIu64 " launches, %.1f us each\n", usage->name, usage->calls,
-				   (double) usage->time / (double) usage->timed_calls / 1000);
-	flash_meter_reset(meter);
+	release_shared_buffers(context, KEPT_SIZE);
 }
 
 /* The queue changes only when all work is done, so commands keep their order. */

@@ -8,50 +8,8 @@
 #ifndef FLASH_RUNTIME_CONTEXT_H
 #define FLASH_RUNTIME_CONTEXT_H
 
-#include "device/protocol/wire_status.h"
 #include "device/runtime/inventory.h"
-
-typedef enum FlashKernel
-{
-	FLASH_KERNEL_HASH_DENSE,
-	FLASH_KERNEL_HASH_SPARSE,
-	FLASH_KERNEL_HASH_SET,
-	FLASH_KERNEL_ASSIGN,
-	FLASH_KERNEL_FILL_COUNT,
-	FLASH_KERNEL_FILL_PLACE,
-	FLASH_KERNEL_FILL_LINE_UP,
-	FLASH_KERNEL_FILL_TAKE,
-	FLASH_KERNEL_PROBE,
-	FLASH_KERNEL_GATHER,
-	FLASH_KERNEL_SELECT_COUNT,
-	FLASH_KERNEL_SELECT_LOSSY,
-	FLASH_KERNEL_SELECT_CUT,
-	FLASH_KERNEL_REFINE,
-	FLASH_KERNEL_SCAN_SAMPLE,
-	FLASH_KERNEL_SCAN_SIGNATURES,
-	FLASH_KERNEL_SCAN_CODES,
-	FLASH_KERNEL_SCAN_THRESHOLD,
-	FLASH_KERNEL_READ_THROUGH,
-	FLASH_KERNEL_TOPK,
-	FLASH_KERNEL_JOIN_CODES,
-	FLASH_KERNEL_JOIN_CENTRES,
-	FLASH_KERNEL_JOIN_FIRST_ROUTES,
-	FLASH_KERNEL_JOIN_NEXT_ROUTES,
-	FLASH_KERNEL_JOIN_VISITORS,
-	FLASH_KERNEL_JOIN_STOPS,
-	FLASH_KERNEL_JOIN_DENSE,
-	FLASH_KERNEL_JOIN_SPARSE,
-	FLASH_KERNEL_JOIN_SET,
-	FLASH_KERNEL_JOIN_FILE,
-	FLASH_KERNEL_JOIN_SETTLE,
-	FLASH_KERNEL_JOIN_SORT,
-	FLASH_KERNEL_WALK,
-	FLASH_KERNEL_WALK_HISTOGRAM,
-	FLASH_KERNEL_WALK_BAR,
-	FLASH_KERNEL_WALK_COLLECT,
-	FLASH_KERNEL_SKETCH,
-	FLASH_KERNELS
-} FlashKernel;
+#include "device/runtime/meter.h"
 
 typedef struct FlashBuffer
 {
@@ -59,32 +17,6 @@ typedef struct FlashBuffer
 	size_t size;
 	char *host; /* where it is mapped, if it is pinned host memory */
 } FlashBuffer;
-
-/* Transfers are counted after the kernels. */
-#define FLASH_USAGE_UPLOAD FLASH_KERNELS
-#define FLASH_USAGE_DOWNLOAD (FLASH_KERNELS + 1)
-#define FLASH_USAGES (FLASH_KERNELS + 2)
-
-static_assert(FLASH_USAGES <= FLASH_MAX_USAGES, "clients have room for all usages");
-
-#define FLASH_MAX_TIMINGS 64
-
-typedef struct FlashTiming
-{
-	cl_event event;
-	int usage;
-	size_t bytes;
-} FlashTiming;
-
-typedef struct FlashMeter
-{
-	FlashUsage usages[FLASH_USAGES];
-	bool times_all;
-	bool is_timing; /* the work since the last wait */
-	int64_t paid_until;
-	int count;
-	FlashTiming timings[FLASH_MAX_TIMINGS];
-} FlashMeter;
 
 typedef struct FlashContext
 {
@@ -139,9 +71,6 @@ extern void flash_context_recover(FlashContext *context);
 /* Releases shared buffers that some large request has left behind. */
 extern void flash_context_trim(FlashContext *context);
 
-/* If it is profiling, prints the mean time of each kernel since the last call. */
-extern void flash_context_print_times(FlashContext *context);
-
 extern void flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size);
 
 /* Gives a shared buffer at least this size.  Its contents are lost if it had less. */
@@ -177,13 +106,5 @@ extern bool flash_context_wait(FlashContext *context);
 
 /* The work-groups for a kernel that loops over this many things. */
 extern size_t flash_groups_for(const FlashContext *context, size_t count);
-
-/* meter.c.  The first decides whether the work until the next wait is timed. */
-extern bool flash_meter_samples(FlashMeter *meter);
-
-/* Returns where to put the command's event, or NULL.  Events are collected after the wait. */
-extern cl_event *flash_meter_count(FlashMeter *meter, int usage, size_t bytes);
-extern void flash_meter_collect(FlashMeter *meter);
-extern void flash_meter_reset(FlashMeter *meter);
 
 #endif /* FLASH_RUNTIME_CONTEXT_H */

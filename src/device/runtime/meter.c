@@ -5,14 +5,27 @@
  * A queue that takes timestamps is slower, so there are two.  The work from one wait to the next
  * goes to one of them, and light use is timed in full.
  */
+#include "device/runtime/meter.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "device/protocol/clock.h"
-#include "device/runtime/context.h"
 
 /* So many stretches of work may be timed in a row, and then one in each interval. */
 #define BURST 32
 #define INTERVAL (50 * FLASH_MILLISECOND)
+
+void
+flash_meter_init(FlashMeter *meter, bool times_all)
+{
+	*meter = (FlashMeter){
+		.usages = {[FLASH_USAGE_UPLOAD] = {"upload"}, [FLASH_USAGE_DOWNLOAD] = {"download"}},
+		.times_all = times_all};
+	for (int i = 0; i < FLASH_KERNELS; i++)
+		snprintf(meter->usages[i].name, FLASH_USAGE_NAME_SIZE, "%s", flash_kernel_names[i]);
+}
 
 bool
 flash_meter_samples(FlashMeter *meter)
@@ -72,4 +85,16 @@ flash_meter_reset(FlashMeter *meter)
 	for (FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_USAGES; usage++)
 		memset(&usage->calls, 0, sizeof(FlashUsage) - offsetof(FlashUsage, calls));
 	meter->paid_until = 0;
+}
+
+void
+flash_meter_print(FlashMeter *meter)
+{
+	if (!meter->times_all)
+		return;
+	for (const FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_KERNELS; usage++)
+		if (usage->timed_calls > 0)
+			printf("%s: %" PRIu64 " launches, %.1f us each\n", usage->name, usage->calls,
+				   (double) usage->time / (double) usage->timed_calls / 1000);
+	flash_meter_reset(meter);
 }

@@ -350,7 +350,7 @@ tick(Service *service)
 	if (now > service->active_at + TICK / 2)
 	{
 		flash_context_trim(service->context);
-		flash_context_print_times(service->context);
+		flash_meter_print(&service->context->meter);
 	}
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
 		flash_scheduler_trim(&service->schedulers[type], service->context);

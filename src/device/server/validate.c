@@ -21,10 +21,9 @@ flash_check_name(const void *body, size_t size)
 const char *
 flash_check_shape(const FlashShape *shape)
 {
-	if (!flash_is_within(shape->kind, FLASH_DENSE, FLASH_SET))
+	if (!flash_is_valid_kind(shape->kind))
 		return "the kind of column is unknown";
-	if (!flash_is_within(shape->dimensions, 1,
-						 shape->kind == FLASH_DENSE ? FLASH_MAX_WIDTH : INT32_MAX))
+	if (!flash_is_within(shape->dimensions, 1, flash_family(shape)->max_dimensions))
 		return "the number of dimensions is out of range";
 	return NULL;
 }

@@ -20,8 +20,6 @@
 #include "pg/gpu/device.h"
 #include "pg/gpu/link.h"
 #include "pg/gpu/usage.h"
-#include "pg/pagerank/walks.h"
-#include "pg/sketch/adds.h"
 
 #define TRIAL_SIZE ((uint64) 32 << 20)
 #define BYTES_PER_MICROSECOND_IN_GB_S 1000.0

@@ -12,6 +12,13 @@
 
 #define NANOSECONDS_PER_MILLISECOND 1e6
 
+/* The kernels whose work "auto" may mean for a GPU, and so may count a fallback for. */
+static const FlashKernel optional_kernels[] = {
+	FLASH_KERNEL_ASSIGN,	 FLASH_KERNEL_PROBE,	  FLASH_KERNEL_SCAN_SIGNATURES,
+	FLASH_KERNEL_SCAN_CODES, FLASH_KERNEL_JOIN_DENSE, FLASH_KERNEL_JOIN_SPARSE,
+	FLASH_KERNEL_JOIN_SET,	 FLASH_KERNEL_WALK,
+};
+
 PG_FUNCTION_INFO_V1(flash_stat_get_kernels);
 PG_FUNCTION_INFO_V1(flash_stat_reset_kernels);
 
@@ -21,11 +28,11 @@ put_fallbacks(FlashOutput *output, const char *kernel)
 {
 	FlashFallbacks fallbacks = {0};
 
-	for (FlashWork work = 0; work < FLASH_WORKS; work++)
+	for (size_t i = 0; i < lengthof(optional_kernels); i++)
 	{
-		if (strcmp(flash_work_kernels[work], kernel) != 0)
+		if (strcmp(flash_kernel_names[optional_kernels[i]], kernel) != 0)
 			continue;
-		fallbacks = flash_fallbacks(work);
+		fallbacks = flash_fallbacks(optional_kernels[i]);
 		if (flash_gpu_is_absent())
 			strlcpy(fallbacks.cause, flash_why_no_gpu(), FLASH_CAUSE_SIZE);
 	}
@@ -62,11 +69,11 @@ flash_stat_get_kernels(PG_FUNCTION_ARGS)
 
 	for (int i = 0; i < count; i++)
 		put_kernel(&output, &status->usages[i], true);
-	for (FlashWork work = 0; count == 0 && work < FLASH_WORKS; work++)
+	for (size_t i = 0; count == 0 && i < lengthof(optional_kernels); i++)
 	{
 		FlashUsage usage = {0};
 
-		strlcpy(usage.name, flash_work_kernels[work], sizeof(usage.name));
+		strlcpy(usage.name, flash_kernel_names[optional_kernels[i]], sizeof(usage.name));
 		put_kernel(&output, &usage, status != NULL);
 	}
 	return (Datum) 0;

@@ -16,19 +16,8 @@ typedef struct Shared
 {
 	slock_t mutex;
 	TimestampTz reset_at;
-	FlashFallbacks fallbacks[FLASH_WORKS];
+	FlashFallbacks fallbacks[FLASH_KERNELS];
 } Shared;
-
-const char *const flash_work_kernels[FLASH_WORKS] = {
-	[FLASH_WORK_ASSIGN] = "assign",
-	[FLASH_WORK_PROBE] = "probe",
-	[FLASH_WORK_SCAN_SIGNATURES] = "scan_signatures",
-	[FLASH_WORK_SCAN_CODES] = "scan_codes",
-	[FLASH_WORK_JOIN_DENSE] = "join_dense",
-	[FLASH_WORK_JOIN_SPARSE] = "join_sparse",
-	[FLASH_WORK_JOIN_SET] = "join_set",
-	[FLASH_WORK_WALK] = "walk",
-};
 
 static void
 initialise(void *memory)
@@ -50,21 +39,21 @@ lock_shared(void)
 }
 
 bool
-flash_fall_back(FlashWork work, const char *cause)
+flash_fall_back(FlashKernel kernel, const char *cause)
 {
 	Shared *shared = lock_shared();
 
-	shared->fallbacks[work].count++;
-	strlcpy(shared->fallbacks[work].cause, cause, FLASH_CAUSE_SIZE);
+	shared->fallbacks[kernel].count++;
+	strlcpy(shared->fallbacks[kernel].cause, cause, FLASH_CAUSE_SIZE);
 	SpinLockRelease(&shared->mutex);
 	return false;
 }
 
 FlashFallbacks
-flash_fallbacks(FlashWork work)
+flash_fallbacks(FlashKernel kernel)
 {
 	Shared *shared = lock_shared();
-	FlashFallbacks copy = shared->fallbacks[work];
+	FlashFallbacks copy = shared->fallbacks[kernel];
 
 	SpinLockRelease(&shared->mutex);
 	return copy;

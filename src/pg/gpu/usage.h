@@ -9,22 +9,6 @@
 
 #include "device/protocol/wire_status.h"
 
-/* The work that "auto" may want a GPU for.  Each is named by its main kernel. */
-typedef enum FlashWork
-{
-	FLASH_WORK_ASSIGN,
-	FLASH_WORK_PROBE,
-	FLASH_WORK_SCAN_SIGNATURES,
-	FLASH_WORK_SCAN_CODES,
-	FLASH_WORK_JOIN_DENSE, /* these three go by FlashKind */
-	FLASH_WORK_JOIN_SPARSE,
-	FLASH_WORK_JOIN_SET,
-	FLASH_WORK_WALK,
-	FLASH_WORKS
-} FlashWork;
-
-extern const char *const flash_work_kernels[FLASH_WORKS];
-
 typedef struct FlashFallbacks
 {
 	uint64 count;
@@ -39,9 +23,9 @@ typedef struct FlashServiceStatus
 } FlashServiceStatus;
 
 /* Notes that work which was meant for a GPU is left to the CPU.  Returns false. */
-extern bool flash_fall_back(FlashWork work, const char *cause);
+extern bool flash_fall_back(FlashKernel kernel, const char *cause);
 
-extern FlashFallbacks flash_fallbacks(FlashWork work);
+extern FlashFallbacks flash_fallbacks(FlashKernel kernel);
 
 /*
  * Asks the service, under any flash.device.  If none is running, none is started, and the status is

@@ -15,7 +15,7 @@
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
 #include "pg/pagerank/edge_query.h"
-#include "pg/pagerank/walks.h"
+#include "pg/gpu/device.h"
 
 #define ST_SORT sort_visits
 #define ST_ELEMENT_TYPE FlashVisits

@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 
 #include "pg/common/compat.h"
-#include "pg/sketch/adds.h"
+#include "pg/gpu/device.h"
 #include "pg/sketch/sketch.h"
 
 PG_FUNCTION_INFO_V1(flash_sketch_in);
