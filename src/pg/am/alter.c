@@ -21,7 +21,7 @@
 
 static object_access_hook_type previous_object_access_hook;
 
-/* From the commit on, inserts hold their values to the option.  This holds the earlier rows. */
+/* Later inserts check their values against the option.  This checks the existing rows. */
 static void
 check_new_dimensions(Relation index, uint32 dimensions)
 {

@@ -1,6 +1,6 @@
 /*
  * build.c
- *	  CREATE INDEX: loads the table's rows, and makes the image.
+ *	  CREATE INDEX: writes a record for each row of the table, and then builds the image.
  */
 #include "postgres.h"
 
@@ -63,7 +63,10 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	if (info->ii_Concurrent)
 		flash_references_watch(heap, index);
 
-	/* A driver takes seconds to start and to compile the kernels, which a build can hide. */
+	/*
+	 * An OpenCL driver takes seconds to start and to compile the kernels.  Begin that now, so that
+	 * it overlaps with the build.
+	 */
 	if (RelationGetNumberOfBlocks(heap) >= LARGE_TABLE_BLOCKS)
 		flash_device_expect();
 

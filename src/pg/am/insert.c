@@ -3,7 +3,7 @@
  *	  Hashes a row and appends its record to the open page.
  *
  * An inserter holds the metapage's lock in share mode until its record is in the WAL.  So whoever
- * sees the sequence advanced, here or on a standby, also sees every record with an earlier stamp.
+ * sees a page sequence number, here or on a standby, also sees every record with a lower one.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@
 typedef struct Inserter
 {
 	const FlashColumnType *type;
-	FlashMeta meta; /* as last seen, but with no dimensions if a value has yet to be admitted */
+	FlashMeta meta; /* as last seen; zero dimensions force a check of the next value */
 	MemoryContext row_context;
 } Inserter;
 

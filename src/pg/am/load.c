@@ -1,6 +1,6 @@
 /*
  * load.c
- *	  Hashes rows in batches, and writes their records.
+ *	  Scans the table for CREATE INDEX, hashes its values in batches, and writes their records.
  */
 #include "postgres.h"
 
@@ -50,7 +50,7 @@ fix_dimensions(Loader *loader, uint32 dimensions)
 	UnlockReleaseBuffer(buffer);
 }
 
-/* Adds those that have been written to the total of all processes. */
+/* Adds the records written since the last call to the total of all processes. */
 static void
 count_records(Loader *loader)
 {
@@ -140,7 +140,7 @@ flash_load_rows(const FlashLoad *load)
 	*resources = flash_resources();
 	resources->threads = Max(1, resources->threads / load->processes);
 
-	/* One thread on its own does best to hash each value while that is in its cache. */
+	/* A single thread is fastest if it hashes each value while that is still in its cache. */
 	loader->batch_rows = resources->threads == 1 && !flash_device_is_required() ? 1 : BATCH_ROWS;
 	loader->batch_bytes = Min(BATCH_BYTES, resources->memory / 2 / load->processes);
 	loader->batch_context =

@@ -19,13 +19,13 @@ typedef struct FlashLoad
 	IndexInfo *info;
 	TableScanDesc scan; /* a parallel one, which the load ends; or NULL for the whole table */
 	int processes;
-	pg_atomic_uint64 *records; /* counts those of all processes */
+	pg_atomic_uint64 *records; /* the number of records written by all processes */
 } FlashLoad;
 
 /* Returns the number of live rows that were read. */
 extern double flash_load_rows(const FlashLoad *load);
 
-/* As flash_load_rows(), with as many parallel workers as the table is worth.  Sets 'scan'. */
+/* As flash_load_rows(), with parallel workers if the table is large enough.  Sets 'scan'. */
 extern double flash_load_in_parallel(FlashLoad *load);
 
 #endif /* FLASH_AM_LOAD_H */

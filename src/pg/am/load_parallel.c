@@ -1,9 +1,10 @@
 /*
  * load_parallel.c
- *	  Shares a load with parallel workers.
+ *	  Divides the table scan of CREATE INDEX among parallel workers.
  *
- * Threads can only hash.  Workers also detoast and evaluate the indexed expression, which is
- * most of the work.  Each writes pages of its own, so there is nothing to merge.
+ * Threads can only hash.  Worker processes can also detoast values and evaluate the indexed
+ * expression, which is most of the work.  Each writes pages of its own, so there is nothing to
+ * merge.
  */
 #include "postgres.h"
 
@@ -149,7 +150,7 @@ flash_load_in_parallel(FlashLoad *load)
 	if (workers == 0)
 		return flash_load_rows(load);
 
-	/* A plain build has to see rows that only older snapshots can, and judges them itself. */
+	/* A plain build must also index rows that only older snapshots see, so it uses SnapshotAny. */
 	EnterParallelMode();
 	if (load->info->ii_Concurrent)
 		snapshot = RegisterSnapshot(GetTransactionSnapshot());

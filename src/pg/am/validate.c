@@ -49,7 +49,7 @@ validate_support(Form_pg_opclass class)
 	return valid;
 }
 
-/* Whether the operator is what a scan takes its strategy to mean. */
+/* Whether the operator has the signature that a scan expects of its strategy number. */
 static bool
 fits_strategy(Form_pg_opclass class, Form_pg_amop member)
 {

@@ -58,7 +58,7 @@ flash_qualified_name(Oid relation)
 									  get_rel_name(relation));
 }
 
-/* What people pass by mistake is the table, or another of its indexes. */
+/* The usual mistake is to pass the table, or another of its indexes.  Suggest the right one. */
 static int
 errhint_flash_index(Oid relation)
 {

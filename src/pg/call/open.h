@@ -1,6 +1,6 @@
 /*
  * open.h
- *	  A function's arguments, and the index that one of them names.
+ *	  Reads the arguments of SQL functions, and opens the index that one of them names.
  */
 #ifndef FLASH_CALL_OPEN_H
 #define FLASH_CALL_OPEN_H
@@ -19,7 +19,7 @@ typedef enum FlashRight
 extern void flash_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
 extern int flash_integer_argument(FunctionCallInfo fcinfo, int number, const char *name, int least);
 
-/* NULL if the argument is. */
+/* Returns NULL if the argument is NULL. */
 extern char *flash_text_argument(FunctionCallInfo fcinfo, int number);
 
 /*
@@ -33,10 +33,10 @@ extern Relation flash_open_index(Oid oid);
 extern char *flash_qualified_name(Oid relation);
 
 /*
- * For functions that read an index past the executor's checks.  Returns the OIDs of the index, or
- * if it is partitioned, of the indexes that hold its rows.  They and their tables are locked until
- * the transaction ends.  Raises an error unless it is a valid flash index on which the user has the
- * right, and all of its table's rows are on this server.
+ * For functions that read an index directly, bypassing the executor's checks.  Returns the OIDs of
+ * the leaf indexes: the index itself, or those of its partitions.  They and their tables stay
+ * locked until the transaction ends.  Raises an error unless it is a valid flash index, the user
+ * has the right to its table, and all of that table's rows are on this server.
  */
 extern List *flash_index_leaves(Oid oid, FlashRight right);
 

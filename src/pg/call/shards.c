@@ -17,8 +17,8 @@
 #include "pg/call/shards.h"
 
 /*
- * Citus lists such tables in a catalog of its own: reference and managed local tables too.  Each is
- * a shell, which is empty or has the rows of the day that it was distributed.
+ * Citus lists such tables in pg_dist_partition, as it does reference tables and managed local
+ * tables.  The local relation is either empty, or has the stale rows from when it was distributed.
  */
 bool
 flash_is_distributed(Oid index)

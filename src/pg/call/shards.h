@@ -1,9 +1,9 @@
 /*
  * shards.h
- *	  Tables whose rows are on other servers, where no index of this one has them.
+ *	  Tables whose rows are on other servers, and so in no local index.
  *
- * A query reaches those rows.  A function that reads an index past the executor would leave them
- * out, so it has to refuse.
+ * A query reaches those rows.  A function that reads an index directly would miss them, so it has
+ * to refuse.
  */
 #ifndef FLASH_CALL_SHARDS_H
 #define FLASH_CALL_SHARDS_H
@@ -13,7 +13,7 @@
 /* Whether Citus keeps the rows of the index's table in shards. */
 extern bool flash_is_distributed(Oid index);
 
-/* If so, raises an error. */
+/* Raises an error if it does. */
 extern void flash_refuse_distributed(Oid index);
 
 /* Raises an error if one of these partitions of the index's table is foreign. */

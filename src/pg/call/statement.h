@@ -1,9 +1,9 @@
 /*
  * statement.h
- *	  A SELECT whose rows go straight to a function, and that can be left and taken up again.
+ *	  A SELECT that passes its rows to a callback, and that can be paused and resumed.
  *
- * It runs with the caller's rights and under the active snapshot, and cannot write.  After an error
- * it needs no closing.
+ * It runs with the caller's rights and under the active snapshot, and cannot write.  It need not be
+ * closed after an error.
  */
 #ifndef FLASH_CALL_STATEMENT_H
 #define FLASH_CALL_STATEMENT_H
@@ -15,7 +15,7 @@
 
 typedef struct FlashStatement FlashStatement;
 
-/* Runs in the memory context of whoever asked for rows.  Returns false if it wants no more now. */
+/* Runs in the memory context of flash_statement_run()'s caller.  Returns false to pause. */
 typedef bool (*FlashRowHandler)(void *argument, TupleTableSlot *row);
 
 /*
@@ -31,7 +31,7 @@ extern FlashStatement *flash_statement_open(Query *query, const char *sql,
 /* The same for a handler that never asks for a pause, so that the plan may be parallel. */
 extern FlashStatement *flash_statement_open_whole(Query *query, const char *sql);
 
-/* Hands over the next rows.  Returns false once it has run out of them. */
+/* Passes on rows until the handler pauses.  Returns false once there are no more. */
 extern bool flash_statement_run(FlashStatement *statement, FlashRowHandler handle, void *argument);
 
 /* The number of rows that the planner expects. */

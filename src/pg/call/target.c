@@ -1,6 +1,6 @@
 /*
  * target.c
- *	  Resolves "this index, this metric, this key" into pieces of SQL, and runs searches.
+ *	  Resolves an index, a metric and a key to fragments of SQL, and runs searches made of them.
  */
 #include "postgres.h"
 
@@ -120,7 +120,7 @@ flash_keeps_keys_apart(Oid type, Oid wanted)
 	return wanted == type || wanted == base || wanted == TEXTOID || widens;
 }
 
-/* Told that there is no typmod, it prints bpchar: "character" would mean character(1). */
+/* With an explicit typmod of -1, this prints bpchar.  "character" would mean character(1). */
 static char *
 cast_sql(const char *operand, Oid type)
 {
@@ -212,7 +212,7 @@ flash_target_resolve(const FlashTargetName *name)
 		target.key_sql = key_sql(table, name->key, name->key_type);
 	deparse_index(index, &target);
 
-	/* Without the cast, an operator on the domain that anyone put beside ours would be chosen. */
+	/* Without the cast, anyone's operator on the domain in our schema would be chosen over ours. */
 	if (column_type(index) != target.value_type)
 		target.value_sql = cast_sql(target.value_sql, target.value_type);
 

@@ -1,8 +1,8 @@
 /*
  * target.h
- *	  What a function's arguments "index", "metric" and "key" name, as pieces of SQL.
+ *	  Resolves a function's arguments "index", "metric" and "key" to fragments of SQL.
  *
- * A function that builds its query from these pieces leaves privileges, row-level security and
+ * A function that builds its query from these fragments leaves privileges, row-level security and
  * visibility to the executor.  Nothing here checks them.
  */
 #ifndef FLASH_CALL_TARGET_H
@@ -21,7 +21,10 @@ typedef struct FlashTargetName
 	Oid key_type;		/* the type to return the key as; InvalidOid for no key */
 } FlashTargetName;
 
-/* The SQL is quoted, and good for a query on this table alone, under the present search_path. */
+/*
+ * The fragments are quoted.  They are valid in a query on this table alone, under the current
+ * search_path.
+ */
 typedef struct FlashTarget
 {
 	Oid index;
@@ -39,15 +42,15 @@ typedef struct FlashTarget
 /* Keeps the table and the index locked until the transaction ends.  Strings are palloc'd. */
 extern FlashTarget flash_target_resolve(const FlashTargetName *name);
 
-/* Whether a key may be cast so.  A numeric, for one, is not rounded to a bigint. */
+/* Whether distinct keys stay distinct under this cast.  From numeric to bigint they would not. */
 extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
 
 /* Converts a query value, which is not NULL, to value_type as an explicit cast would. */
 extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
 
 /*
- * Runs a SELECT that has parameters, and can change nothing.  Of the table's flash indexes, which
- * may differ in their options, it uses the target or none.
+ * Runs a read-only SELECT with parameters.  The table may have several flash indexes with different
+ * options, but the planner will use either the target or none of them.
  */
 extern void flash_target_select(const FlashTarget *target, const char *sql,
 								ParamListInfo parameters, DestReceiver *receiver);

@@ -158,7 +158,10 @@ flash_relation_path(Oid tablespace, Oid database, Oid number, int backend)
 #endif
 }
 
-/* Adds and pins 1 to 'wanted' blocks, and returns how many.  No one else may be doing so. */
+/*
+ * Appends and pins between 1 and 'wanted' blocks, and returns how many.  The caller must ensure
+ * that no other process extends the relation meanwhile.
+ */
 static inline uint32
 flash_extend_relation(Relation relation, uint32 wanted, Buffer *buffers)
 {
@@ -188,7 +191,7 @@ flash_device_wait_event(void)
 #endif
 }
 
-/* Finds or creates a small piece of shared memory, without shared_preload_libraries. */
+/* Finds or creates a small area of shared memory, without shared_preload_libraries. */
 static inline void *
 flash_attach_shared(const char *name, size_t size, void (*initialise)(void *))
 {

@@ -1,6 +1,6 @@
 /*
  * host.c
- *	  Lends the core the server's memory contexts and interrupts.
+ *	  Implements core/util/host.h with the server's memory contexts and interrupts.
  */
 #include "postgres.h"
 

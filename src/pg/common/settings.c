@@ -49,7 +49,10 @@ static const struct config_enum_entry selections[] = {
 	{NULL, 0, false},
 };
 
-/* Setting the default value is not the same as leaving it.  'extra' follows RESET and rollback. */
+/*
+ * An index's option "recall" applies only while flash.recall is not set, even if it is set to its
+ * default value.  'extra' records that it is set, in a way that follows RESET and rollback.
+ */
 static bool
 check_recall(double *value, void **extra, GucSource source)
 {

@@ -36,7 +36,7 @@ flash_device_is_required(void)
 
 extern void flash_define_settings(void);
 
-/* flash.recall if that is set; else the index's option, unless that is 0; else the default. */
+/* Returns flash.recall if it is set, else the index's option if that is not 0, else the default. */
 extern double flash_recall_in_force(double index_recall);
 
 /* The number of threads that a statement may use, given flash.threads and flash.max_threads. */

@@ -7,21 +7,25 @@
 
 #include "port/atomics.h"
 
-/* Indexes are hashed to counters.  Two that share them cost each other time, and no more. */
+/*
+ * Each index is hashed to one set of counters.  If two share a set, that costs time, but no result
+ * changes.  Backends with different releases of the library may be attached at once, so the layout
+ * of these structs must not change.
+ */
 #define FLASH_COUNTER_SETS 256
 
 typedef struct FlashCounters
 {
-	pg_atomic_uint32 generation; /* advanced when a segment file comes or goes */
-	pg_atomic_uint64 scan_cost;	 /* pages that queries read for want of a segment */
-	pg_atomic_uint64 drift_cost; /* the same, for want of cells where the newer rows are */
-	pg_atomic_uint64 busy_until; /* the time before which no upkeep should be started */
+	pg_atomic_uint32 generation; /* incremented when a segment file is published */
+	pg_atomic_uint64 scan_cost;	 /* pages that scans read because no segment covers them */
+	pg_atomic_uint64 drift_cost; /* scanning, in pages, that retraining would have saved */
+	pg_atomic_uint64 busy_until; /* no compaction should start before this time */
 } FlashCounters;
 
 typedef struct FlashShared
 {
-	uint64 nonce;					/* new whenever shared memory is, so after every crash */
-	pg_atomic_uint64 cleanup_lease; /* the time by which the sweeper will have shown up again */
+	uint64 nonce;					/* random, and new after every restart or crash */
+	pg_atomic_uint64 cleanup_lease; /* when the cleanup worker's lease expires */
 	FlashCounters counters[FLASH_COUNTER_SETS];
 } FlashShared;
 

@@ -2,8 +2,12 @@
  * check.c
  *	  flash_check(): verifies the metapage and the pages of records.
  *
- * It holds only the locks of a SELECT.  A page is copied first and the metapage after it.  Whatever
- * a record needs of the metapage is there before the record is, so inserts raise no false alarm.
+ * It holds only the locks of a SELECT.  Each page is copied before the metapage is.  An insert
+ * updates the metapage no later than it adds its record, so concurrent inserts cause no false
+ * reports.
+ *
+ * In the reports that users see, a page sequence number is called a stamp, and filter keys are
+ * called labels.
  */
 #include "postgres.h"
 
@@ -26,14 +30,14 @@ typedef struct Pass
 	BufferAccessStrategy strategy;
 	FlashTableCheck *table;
 	List *segments;
-	uint64 build_id; /* when it began */
+	uint64 build_id; /* at the start of the pass */
 	bool has_missed_nulls;
 	PGAlignedBlock metapage;
 
 	BlockNumber block;
 	PGAlignedBlock page;
-	bool taken[BLCKSZ / MAXIMUM_ALIGNOF]; /* the bytes of the records so far */
-	uint64 sequence;					  /* of the last of those */
+	bool taken[BLCKSZ / MAXIMUM_ALIGNOF]; /* the bytes that the records so far occupy */
+	uint64 sequence;					  /* of the previous record on the page */
 } Pass;
 
 PG_FUNCTION_INFO_V1(flash_check);
@@ -89,7 +93,7 @@ read_metapage(Pass *pass)
 	pass->check->meta = metapage_of(pass)->meta;
 }
 
-/* A fault after which no record can be made sense of, or NULL. */
+/* Returns a fault of the metapage that makes the records unreadable, or NULL. */
 static const char *
 fatal_fault(Pass *pass)
 {
@@ -139,7 +143,9 @@ check_metapage(Pass *pass)
 	}
 }
 
-/* Where a record lies on its page.  Takes note of its bytes. */
+/*
+ * Checks where a record lies on its page, and marks its bytes as taken.  Returns a fault or NULL.
+ */
 static const char *
 item_fault(Pass *pass, const ItemIdData *item)
 {
@@ -165,7 +171,10 @@ item_fault(Pass *pass, const ItemIdData *item)
 	return overlaps ? "the record overlaps another" : NULL;
 }
 
-/* A wrong stamp hides a record from searches.  Records that follow each other are reported once. */
+/*
+ * A wrong sequence number hides a record from searches.  Consecutive records with the same number
+ * are reported once.
+ */
 static void
 check_sequence(Pass *pass, FlashSite site, uint64 sequence)
 {

@@ -17,7 +17,7 @@ typedef struct FlashCheck
 	Relation table;
 	Relation index;
 	Snapshot snapshot; /* taken before any page was read */
-	FlashMeta meta;	   /* as it was when the latest page had been read, or later */
+	FlashMeta meta;	   /* read no earlier than the latest page was */
 } FlashCheck;
 
 /* Where a problem is.  Zeros stand for what does not apply. */

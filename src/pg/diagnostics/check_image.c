@@ -2,11 +2,11 @@
  * check_image.c
  *	  Compares an image's segments with the records of their spans.
  *
- * Those can only become fewer, so each must be among the segment's rows.  The rest of a segment
- * depends on its rows alone, so it is derived again in a temporary file, and compared byte for
- * byte.
+ * A span can only lose records, so each of its records must be among the segment's rows.  The rest
+ * of a segment depends on its rows alone, so it is built again in a temporary file, and compared
+ * byte for byte.
  *
- * The files are mapped afresh, for flash_map_image() would remove one that it cannot use.
+ * The files are mapped afresh, because flash_map_image() would remove a damaged one.
  */
 #include "postgres.h"
 
@@ -25,7 +25,7 @@
 
 #define WRITE_SIZE (1 << 20)
 
-/* Is unmapped with the memory context that it was made in. */
+/* A mapping that lasts as long as the memory context that it was made in. */
 typedef struct Mapping
 {
 	MemoryContextCallback callback;
@@ -39,9 +39,9 @@ typedef struct SegmentCheck
 	int number;
 	FlashSpan span;
 	FlashSegment segment;
-	uint32 *order; /* its rows, by their slots */
-	uint32 next;   /* the first of those that the pass has not come to */
-	bool is_sound; /* whether its rows are fit to derive the rest from */
+	uint32 *order; /* its row numbers, sorted by slot */
+	uint32 next;   /* the position in that order that the pass has reached */
+	bool is_sound; /* whether its rows are valid enough to rebuild the rest from */
 } SegmentCheck;
 
 static void
@@ -120,7 +120,7 @@ compare_slots(const void *a, const void *b, void *segment)
 	return (left > right) - (left < right);
 }
 
-/* What can be said of a row whose record VACUUM may have removed. */
+/* Checks what must hold for every row, even one whose record VACUUM has removed. */
 static void
 check_rows(SegmentCheck *segment)
 {
@@ -149,7 +149,7 @@ flash_image_check_begin(FlashCheck *check)
 	List *segments = NIL;
 	ListCell *cell;
 
-	/* No segment is newer than this. */
+	/* Read the metapage after the listing, so that no listed segment is newer than it. */
 	check->meta = flash_read_meta(check->index);
 
 	foreach (cell, files)
@@ -271,7 +271,7 @@ compare_parts(SegmentCheck *segment, const char *derived)
 	}
 }
 
-/* A fold starts from the rows in the order of their slots. */
+/* Like the original build, this starts from the rows in the order of their slots. */
 static void
 derive_again(SegmentCheck *segment)
 {

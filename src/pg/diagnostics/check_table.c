@@ -2,10 +2,10 @@
  * check_table.c
  *	  Compares an index's records with its table's rows.
  *
- * Both are sorted together by TID, each with a digest of its hash and one of its labels.  A row
- * that the snapshot sees had its record before the pages were read, and VACUUM cannot take that
- * away.  Any other record may come and go, so it only has to lead to something that VACUUM will
- * find.
+ * Both are sorted together by TID, each with a digest of its hash and a digest of its filter keys.
+ * A row that the snapshot sees had its record before the pages were read, and VACUUM cannot remove
+ * that record, so exactly one must be found.  Any other record may come and go.  It only has to
+ * point to a line pointer that is in use, so that VACUUM will find it.
  */
 #include "postgres.h"
 

@@ -2,7 +2,7 @@
  * devices.c
  *	  flash_devices(): the OpenCL devices that the server can see.
  *
- * A process of its own takes a fresh look, so this works whether or not the service can start.
+ * They are listed by a separate process, so this works even if the device service cannot start.
  */
 #include "postgres.h"
 

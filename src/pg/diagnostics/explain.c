@@ -37,7 +37,7 @@ static const char *const stop_names[] = {
 	[FLASH_STOP_PROBES] = "the probes are trusted",
 };
 
-/* The index is used whatever the planner thinks of it, and in this process, where the trace is. */
+/* Forces a plan that uses the index, and that runs in this process, where the trace is kept. */
 static List *
 trace_search(const FlashTarget *target, const char *sql, Datum query)
 {

@@ -27,7 +27,7 @@
 
 #define FIRST_CAPACITY 16
 
-/* A row's name among those of all partitions. */
+/* Identifies a row across all partitions. */
 typedef struct RowId
 {
 	Oid table; /* invalid for a query that is no row */
@@ -42,7 +42,7 @@ typedef struct TestQuery
 	Oid type;
 } TestQuery;
 
-/* Receives the rows of one search, and keeps the distances of the first k but the query's own. */
+/* Receives the rows of one search, and keeps the first k distances, except the query's own row. */
 typedef struct Neighbours
 {
 	DestReceiver receiver;
@@ -118,7 +118,7 @@ search(const Evaluation *evaluation, const char *sql, const TestQuery *test, dou
 	return found;
 }
 
-/* Rows that tie for the last places stand in for each other, but not for a nearer one. */
+/* Rows that tie for the last place are interchangeable, but cannot replace a nearer row. */
 static int
 count_hits(const Neighbours *approximate, const Neighbours *exact)
 {

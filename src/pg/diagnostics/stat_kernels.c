@@ -22,7 +22,7 @@ static const FlashKernel optional_kernels[] = {
 PG_FUNCTION_INFO_V1(flash_stat_get_kernels);
 PG_FUNCTION_INFO_V1(flash_stat_reset_kernels);
 
-/* Once no GPU has been found, nothing is meant for one.  That is then the cause that matters. */
+/* If there is no GPU, no work is sent to one, so report that as the cause of the fallbacks. */
 static void
 put_fallbacks(FlashOutput *output, const char *kernel)
 {

@@ -22,7 +22,10 @@
 /* A radius is usually chosen so that few rows are within it. */
 #define USUAL_SELECTIVITY 1e-4
 
-/* Distances crowd near that of unrelated values, so the rows within a radius grow this steeply. */
+/*
+ * Distances concentrate near that of unrelated values, so the share of rows within a radius is
+ * estimated as the radius to this power.
+ */
 #define SELECTIVITY_POWER 10
 
 /* In fn_extra. */

@@ -4,6 +4,7 @@
  *
  * Nothing tells an access method that an index or its database was dropped, so this worker polls
  * for as long as any image exists.  A lease in shared memory keeps a second one from starting.
+ * pg_stat_activity shows it as "flash sweeper".
  */
 #include "postgres.h"
 
@@ -22,7 +23,7 @@
 
 #define CLEANUP_INTERVAL_MS 3000
 
-/* A sweeper that has not renewed its lease for this long is assumed to have died. */
+/* A worker that has not renewed its lease for this long is assumed to have died. */
 #define LEASE_MS (10 * CLEANUP_INTERVAL_MS)
 
 PGDLLEXPORT void flash_sweeper_main(Datum argument);
@@ -33,7 +34,7 @@ new_lease(void)
 	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LEASE_MS);
 }
 
-/* Returns true if there was no sweeper, and the caller is now to provide one. */
+/* Returns true if no worker holds the lease.  The caller then has it, and must do the work. */
 static bool
 take_lease(void)
 {
@@ -61,7 +62,7 @@ flash_ensure_cleanup_worker(void)
 	if (RegisterDynamicBackgroundWorker(&worker, NULL))
 		return;
 
-	/* A lease that runs out unused spaces these sweeps out. */
+	/* No worker slot is free, so clean up here.  A short lease limits how often that happens. */
 	pg_atomic_write_u64(&flash_shared()->cleanup_lease,
 						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CLEANUP_INTERVAL_MS));
 	flash_remove_dropped_images();
@@ -90,7 +91,7 @@ flash_sweeper_main(Datum argument)
 	MemoryContextSwitchTo(
 		AllocSetContextCreate(TopMemoryContext, "flash sweeper", ALLOCSET_DEFAULT_SIZES));
 
-	/* An image may have appeared between the last sweep and giving up the lease. */
+	/* An image may have appeared between the last pass and giving up the lease. */
 	do
 	{
 		PG_ENSURE_ERROR_CLEANUP(give_up_lease, 0);

@@ -5,7 +5,7 @@
 #ifndef FLASH_SEGMENTS_CLEANUP_WORKER_H
 #define FLASH_SEGMENTS_CLEANUP_WORKER_H
 
-/* Starts the sweeper unless it is running.  If no worker slot is free, sweeps once itself. */
+/* Starts the worker unless it is running.  If no slot is free, makes one pass in this process. */
 extern void flash_ensure_cleanup_worker(void);
 
 #endif /* FLASH_SEGMENTS_CLEANUP_WORKER_H */

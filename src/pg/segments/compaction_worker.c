@@ -2,7 +2,8 @@
  * compaction_worker.c
  *	  The background worker that does one long compaction of one index, on a primary or a standby.
  *
- * It exits as soon as it is in the way of a command that needs the index or its database.
+ * It exits as soon as it blocks a command that needs the index or its database.  pg_stat_activity
+ * shows it as "flash upkeep".
  */
 #include "postgres.h"
 

@@ -2,8 +2,9 @@
  * image.c
  *	  Maps segment files, and keeps them mapped from one query to the next.
  *
- * The directory is read again only when the image's generation has advanced.  A mapping is counted
- * once for the cache and once for each user, so a cursor keeps its segments whatever replaces them.
+ * The directory is read again only when the image's generation counter has changed.  The cache and
+ * each running search hold their own references to a mapping, so a cursor keeps its segments even
+ * if they are replaced.
  */
 #include "postgres.h"
 

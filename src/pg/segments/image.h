@@ -1,6 +1,9 @@
 /*
  * image.h
- *	  A backend's view of an index's image: its segments, mapped.
+ *	  A backend's view of an index's image.
+ *
+ * The image is the set of segment files that are derived from the index's pages.  Each segment has
+ * a copy of the records of one span, and a search structure over them.
  */
 #ifndef FLASH_SEGMENTS_IMAGE_H
 #define FLASH_SEGMENTS_IMAGE_H
@@ -15,7 +18,7 @@ typedef struct FlashMapping
 	int references;
 } FlashMapping;
 
-/* The segments' spans follow one another from the first stamp on.  There may be none. */
+/* The segments, mapped.  Their spans are consecutive from sequence number 1.  There may be none. */
 typedef struct FlashImage
 {
 	FlashImageId id;
@@ -27,14 +30,15 @@ typedef struct FlashImage
 extern FlashImage flash_map_image(Relation index, const FlashMeta *meta);
 
 /*
- * The order of an approximate search depends on the image, which may be replaced at any time.  So
- * that the pages of a result fit together, a search may continue the backend's latest one of the
- * same index, if that had the same query and no page has been filled since.  Searches that continue
- * none are numbered from 1.
+ * The order of an approximate search depends on the image, which may be replaced at any time.
+ * Successive queries with growing OFFSETs must see one order, or they would repeat or skip rows.
+ * So a search reuses the image of the backend's latest search of the same index, if that had the
+ * same query and no page has been opened since.  It is then said to continue that search.  Searches
+ * that continue no other are numbered from 1.
  */
 typedef struct FlashContinuation
 {
-	uint32 query;	 /* a hash of it */
+	uint32 query;	 /* a hash of the query's value */
 	uint64 sequence; /* from the metapage */
 	uint64 after;	 /* only a search with a greater number may be continued */
 } FlashContinuation;
@@ -45,7 +49,7 @@ extern uint64 flash_last_search_number;
 extern FlashImage flash_continued_image(Relation index, FlashImage latest,
 										const FlashContinuation *continuation);
 
-/* The last stamp that the image covers. */
+/* The last page sequence number that the image covers. */
 static inline uint64
 flash_image_end(const FlashImage *image)
 {

@@ -1,9 +1,10 @@
 /*
  * segment_build.c
- *	  Copies a span's records to a file, and has the core derive the rest of a segment in place.
+ *	  Builds a segment file: copies the records of a span into it, and then has the core build the
+ *	  search structure in place.
  *
- * The file's space is allocated before it is mapped: a write to a mapping that finds the disk full
- * would raise SIGBUS.
+ * The file's space is allocated before it is mapped, because a write to a mapping raises SIGBUS if
+ * the disk is full.
  */
 #include "postgres.h"
 
@@ -25,20 +26,23 @@
 #include "pg/segments/segment_build.h"
 #include "pg/segments/store.h"
 
-/* Rows are written when up to this many bytes are waiting.  A page adds under twice its size. */
+/* Rows are buffered up to WRITE_SIZE.  The rows of one page take less than PAGE_ROWS_SIZE. */
 #define WRITE_SIZE ((size_t) 4 << 20)
 #define PAGE_ROWS_SIZE ((size_t) 2 * BLCKSZ)
 
-/* Threads share that, for most of its time goes to the faults that give the file its pages. */
+/* Threads copy the buffer in chunks of this size, because page faults take most of the time. */
 #define TASK_SIZE ((size_t) 128 << 10)
 
-/* Where a file system cannot reserve space, the C library writes it, which takes a while. */
+/*
+ * The most that is allocated between checks for interrupts.  If the file system cannot reserve
+ * space, posix_fallocate() writes it, which is slow.
+ */
 #define MAX_ALLOCATION ((size_t) 64 << 20)
 
-/* Linux can keep a file in pages of this size, if they lie wholly in it when they are written. */
+/* Linux can cache a file in huge pages, if each lies wholly within the file when first written. */
 #define HUGE_PAGE_SIZE ((size_t) 2 << 20)
 
-/* A worker has to give way even while it reads pages that have no record of its span. */
+/* A worker must notice that it blocks others even while it reads pages with no row to copy. */
 #define PAGES_PER_CHECK 64
 
 typedef enum Outcome
@@ -68,8 +72,8 @@ typedef struct Builder
 	char *memory; /* maps more than the file holds so far */
 	size_t mapped;
 	size_t allocated;
-	FlashRoom room;		 /* for the whole file */
-	size_t recheck_size; /* the size above which that is worked out again, for others write too */
+	FlashRoom room;		 /* the limit on the size of the whole file */
+	size_t recheck_size; /* the size at which to compute 'room' again, as others write too */
 } Builder;
 
 static void
@@ -137,7 +141,7 @@ grow_file(Builder *builder, size_t size)
 	builder->memory = memory;
 	builder->mapped = mapped;
 
-	/* Searches jump about in the file.  Whoever maps it later gets the pages that are made here. */
+	/* Searches access the file at random.  Later mappings inherit the huge pages made here. */
 	(void) madvise(memory, mapped, MADV_HUGEPAGE);
 	return SUCCEEDED;
 }
@@ -215,7 +219,7 @@ build_structure(Builder *builder, const FlashMeta *meta)
 	return SUCCEEDED;
 }
 
-/* Once the draft is published, there is no file of its name to remove. */
+/* Also removes the temporary file, unless it has been renamed. */
 static void
 release_builder(int code, Datum argument)
 {
@@ -251,7 +255,7 @@ build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 	builder->descriptor = flash_create_segment_file(&builder->id, builder->file.path);
 	cause = errno;
 
-	/* However the fold ends, the image has a directory now. */
+	/* Even if the build fails, the image now has a directory that must be removed one day. */
 	flash_ensure_cleanup_worker();
 	errno = cause;
 	if (builder->descriptor < 0)

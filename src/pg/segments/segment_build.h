@@ -8,8 +8,8 @@
 #include "pg/storage/page.h"
 
 /*
- * Publishes a segment for a span that ends before meta's sequence; several, if it has too many rows
- * for one.  If a file cannot be written, reports that at 'elevel' and returns false.
+ * Builds and publishes a segment for a span that ends before the open page, or several if it has
+ * too many rows for one.  If a file cannot be written, reports that at 'elevel' and returns false.
  */
 extern bool flash_build_segment(Relation index, const FlashMeta *meta, FlashSpan span, int elevel);
 

@@ -102,7 +102,7 @@ list_files(const FlashImageId *id)
 	return files;
 }
 
-/* By where they start; then the longer, then the newer, first. */
+/* Orders files by the start of their span, then the longest first, then the newest first. */
 static int
 compare_files(const ListCell *a, const ListCell *b)
 {
@@ -139,8 +139,9 @@ flash_list_segments(const FlashImageId *id)
 }
 
 /*
- * An idle backend may keep the file mapped for ever, and with it its space.  It will not read it
- * again.  Even so the size stays, for to read past the end would raise SIGBUS.
+ * Removes a file and frees its disk space, even if an idle backend still has it mapped.  Such a
+ * backend will not use the contents again.  The file's size is kept, because reading a mapping past
+ * the end of its file would raise SIGBUS.
  */
 static void
 remove_file(const char *path)
@@ -176,9 +177,9 @@ remove_image(const FlashImageId *id, bool is_unused)
 }
 
 /*
- * TRUNCATE or a change of dimensions starts a build in the file that the index had, which no sweep
- * can tell.  A scan from before such a change may still be running, so the files keep their
- * contents.
+ * TRUNCATE or a change of dimensions starts a new build in the same relation file, so the cleanup
+ * worker cannot tell that the old image is obsolete.  A scan from before the change may still be
+ * running, so the files are only unlinked, and keep their contents.
  */
 static void
 remove_earlier_builds(const FlashImageId *id)
@@ -218,7 +219,7 @@ flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *finished)
 	FlashSpan span = finished->span;
 	ListCell *cell;
 
-	/* The random part keeps a name from ever standing for other contents. */
+	/* The random suffix ensures that a name is never reused for other contents. */
 	char *path = psprintf("%s/" SEGMENT_NAME ".%" PRIx64, flash_image_directory(id), span.after,
 						  span.last, finished->removed, pg_prng_uint64(&pg_global_prng_state));
 
@@ -272,7 +273,9 @@ total_size(void)
 	return total;
 }
 
-/* Of a backend's temporary indexes.  It does not wait for the sweeper to remove those it dropped.
+/*
+ * The total size of the images of a backend's temporary indexes.  Those of dropped indexes are
+ * removed first, without waiting for the cleanup worker.
  */
 static uint64
 temporary_size(int32 backend)

@@ -28,7 +28,7 @@ typedef struct FlashImageId
 typedef struct FlashSegmentFile
 {
 	FlashSpan span;
-	uint64 removed; /* the metapage's count when the segment was made */
+	uint64 removed; /* FlashMeta.removed when the segment was built */
 	char path[FLASH_MAX_PATH];
 } FlashSegmentFile;
 
@@ -49,16 +49,16 @@ extern FlashImageId flash_image_id(Relation index, const FlashMeta *meta);
 extern char *flash_image_directory(const FlashImageId *id);
 extern FlashCounters *flash_image_counters(const FlashImageId *id);
 
-/* The FlashSegmentFiles whose spans follow one another from the first stamp on. */
+/* Lists the FlashSegmentFiles whose spans are consecutive from sequence number 1. */
 extern List *flash_list_segments(const FlashImageId *id);
 
 /* Creates a file to write a segment to, and names it.  Returns -1, with errno set, on failure. */
 extern int flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH]);
 
-/* Gives a finished file its name, in place of those that it overlaps.  Sets errno on failure. */
+/* Renames a finished file, and removes the segments that it overlaps.  Sets errno on failure. */
 extern bool flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *finished);
 
-/* The images' directory must be there. */
+/* How much the image may still grow.  flash_directory() must exist. */
 extern FlashRoom flash_image_room(const FlashImageId *id);
 
 /* Removes the images of indexes that are gone.  Returns whether any image is left. */

@@ -1,8 +1,8 @@
 /*
  * dimensions.c
- *	  Finds out whether an index has a live row, and gives one that has none other dimensions.
+ *	  Finds out whether an index has a live row, and changes its dimensions if it has none.
  *
- * src/pg/README argues why scans and inserts may run meanwhile.
+ * src/pg/README explains why scans and inserts may run meanwhile.
  */
 #include "postgres.h"
 
@@ -184,7 +184,7 @@ set_dimensions(Relation index, Buffer buffer, uint32 dimensions)
 	FlashMetaPage *metapage = flash_metapage(index, GenericXLogRegisterBuffer(log, buffer, 0));
 	FlashMeta *meta = &metapage->meta;
 
-	/* Leave the old image behind, and give the new records stamps that no earlier scan reads. */
+	/* Abandon the old image, and give new records a sequence number that no earlier scan reads. */
 	if (meta->shape.dimensions != 0)
 	{
 		meta->build_id = pg_prng_uint64(&pg_global_prng_state);
@@ -240,7 +240,9 @@ flash_admit_value(Relation index, const FlashValue *value)
 		FlashMeta meta = flash_read_meta(index);
 		bool fits = meta.shape.dimensions == value->dimensions;
 
-		/* After a change, no page is read: that would give others the time to change it again. */
+		/*
+		 * Once the dimensions fit, read no more pages, or another process could change them again.
+		 */
 		CHECK_FOR_INTERRUPTS();
 		if (!fits || !obeys_option)
 			check_value(index, &meta, value);

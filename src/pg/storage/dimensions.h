@@ -1,10 +1,11 @@
 /*
  * dimensions.h
- *	  Decides which dimensions an index takes, and changes those in its metapage.
+ *	  Decides which dimensions an index accepts, and changes those in its metapage.
  *
- * All records of an index have the dimensions in its metapage.  Those bind a new value only while
- * the index has a live row with a value.  Without one, the option "dimensions" does, if it is set.
- * A row is live here unless its transaction has aborted, or it has been pruned from the table.
+ * All records of an index have the dimensions in its metapage.  A new value must match them only
+ * while the index has a live row with a value.  Otherwise it must match the option "dimensions", if
+ * that is set.  A row counts as live unless its transaction has aborted, or it has been pruned from
+ * the table.
  *
  * These functions read the table, so the caller must not have a page locked.
  */
@@ -25,7 +26,10 @@ extern FlashShape flash_required_shape(Relation index, const FlashMeta *meta);
  */
 extern bool flash_check_query(Relation index, const FlashMeta *meta, const FlashValue *value);
 
-/* For queries that are not known yet, clears the dimensions in a copy if they bind no value. */
+/*
+ * Zeroes the dimensions in a copy of the metapage if a value need not match them.  This is for
+ * callers that have not seen their queries yet, and so cannot use flash_check_query().
+ */
 extern void flash_ignore_dead_dimensions(Relation index, FlashMeta *meta);
 
 /*

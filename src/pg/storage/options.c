@@ -45,7 +45,7 @@ static relopt_enum_elt_def bucket_kinds[] = {
 	{NULL, 0},
 };
 
-/* Options that come along when a statement for one of pgvector's indexes is changed to flash. */
+/* Options of pgvector's indexes, which users may forget to remove when they switch to flash. */
 static const struct
 {
 	const char *name;

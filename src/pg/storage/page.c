@@ -108,7 +108,7 @@ flash_metapage(Relation index, Page page)
 				   RelationGetRelationName(index), metapage->meta.version, FLASH_FORMAT_VERSION),
 			errhint("Install the release of flash that wrote the index, or REINDEX it."));
 
-	/* This comes before the faults, for such a feature may give other fields new values. */
+	/* Check this first: a later release may put values in other fields that look like damage. */
 	if (flash_meta_uses_reserved(&metapage->meta))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("index \"%s\" uses a feature of a later release of flash",
@@ -252,7 +252,7 @@ find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumbe
 	if (sequence <= reader->span.after || sequence > reader->span.last)
 		return false;
 
-	/* The index's first values came after the metapage was read, and so after the snapshot. */
+	/* A value in an index that had no dimensions was inserted after our snapshot. */
 	if (size > reader->head_size && reader->record_size == 0)
 		return false;
 
@@ -341,8 +341,9 @@ read_page_slots(const FlashReader *reader, Buffer buffer, FlashSortItem *first,
 }
 
 /*
- * While one page is read, memory fetches the records of the next and the line pointers of the one
- * after.  Those may change while the page is not locked, but a wrong guess does no harm.
+ * This is a pipeline of three pages.  While one is read, the records of the next and the line
+ * pointers of the one after it are prefetched.  Those pages are pinned but not locked, so they may
+ * change, but prefetching a wrong address does no harm.
  */
 void
 flash_read_slots(const FlashReader *reader, FlashSortItem *items, size_t count)

@@ -2,11 +2,14 @@
  * page.h
  *	  The stored format of an index: a metapage, and pages of records.
  *
- * A record keeps its slot (its block and line pointer) until VACUUM removes it.  One page at a time
- * is open for inserts.  Opening a page advances the metapage's sequence, and a record is stamped
- * with the sequence at its insertion.  So a span of stamps below the sequence names a set of
- * records that can only shrink, which is what a segment of the image covers.  src/pg/README has
- * the rest.
+ * There is one record for each indexed row.  It keeps its slot (its block and line pointer) until
+ * VACUUM removes it.
+ *
+ * One page at a time is open for inserts.  Opening a page increments the page sequence number in
+ * the metapage, and each record stores the number that was current when it was inserted.  A range
+ * of sequence numbers is called a span.  A span that ends before the current number can lose
+ * records but never gain any, so a segment file can be built for it once.  src/pg/README has the
+ * whole argument.
  */
 #ifndef FLASH_STORAGE_PAGE_H
 #define FLASH_STORAGE_PAGE_H
@@ -32,12 +35,12 @@ typedef struct FlashMeta
 	FlashTableOptions tables;
 	uint32 buckets;		/* a FlashBuckets */
 	BlockNumber blocks; /* no record is in this block or a later one */
-	uint64 sequence;	/* the stamp of the open page; 0 before the first */
+	uint64 sequence;	/* the sequence number of the open page; 0 before the first */
 	uint64 removed;		/* the records that VACUUM has removed, and at least 1 for each pass */
 	uint32 columns;		/* the number of filter columns */
 	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
-	uint32 appended;	/* so many of the pages opened last are the last blocks, in order */
-	uint8 reserved[36]; /* zero: an index that uses any is refused as a later release's */
+	uint32 appended;	/* how many of the latest pages were appended consecutively */
+	uint8 reserved[36]; /* must be zero; a later release may use them */
 } FlashMeta;
 
 static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
@@ -48,12 +51,13 @@ static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
 typedef struct FlashMetaPage
 {
 	FlashMeta meta;
-	BlockNumber ring[FLASH_RING_SIZE]; /* the pages opened last, by their stamps modulo the size */
+	BlockNumber
+		ring[FLASH_RING_SIZE]; /* the latest pages, at their sequence number modulo the size */
 } FlashMetaPage;
 
 /*
- * The head of a record.  Only as many labels are stored as there are filter columns, and with none,
- * 'nulls' is left out too.  A FlashHash follows, unless the value is NULL.
+ * The head of a record.  Only as many filter keys are stored as the index has filter columns.  If
+ * it has none, 'nulls' is left out too.  A FlashHash follows, unless the value is NULL.
  */
 typedef struct FlashRecord
 {
@@ -66,7 +70,7 @@ typedef struct FlashRecord
 
 static_assert(offsetof(FlashRecord, filter_keys) == 16, "FlashRecord is stored");
 
-/* The records whose stamps are greater than 'after', and no greater than 'last'. */
+/* The records whose sequence numbers are greater than 'after', and no greater than 'last'. */
 typedef struct FlashSpan
 {
 	uint64 after;
@@ -77,8 +81,8 @@ typedef struct FlashSpan
 typedef struct FlashBlockList
 {
 	BlockNumber count;
-	BlockNumber *numbers; /* ascending; NULL stands for consecutive ones */
-	BlockNumber first;	  /* of those */
+	BlockNumber *numbers; /* ascending, or NULL if the blocks are consecutive */
+	BlockNumber first;	  /* the first block, if they are consecutive */
 } FlashBlockList;
 
 /* A record on a locked page. */
@@ -89,17 +93,17 @@ typedef struct FlashSlot
 	const FlashHash *hash; /* NULL for a NULL value */
 } FlashSlot;
 
-/* Reads the records of a span. */
+/* What is needed to read the records of a span. */
 typedef struct FlashReader
 {
 	Relation index;
 	FlashSpan span;
 	size_t head_size;
-	size_t record_size;		   /* of one that has a hash; 0 if there was none yet */
+	size_t record_size;		   /* with a hash; 0 if the index had no dimensions yet */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 } FlashReader;
 
-/* Takes the records of one page, which is locked meanwhile. */
+/* Receives the records of one page, which is share-locked during the call. */
 typedef void (*FlashVisitor)(void *argument, const FlashSlot *slots, int count);
 
 extern void flash_init_metapage(Page page, const FlashMeta *meta);
@@ -107,23 +111,26 @@ extern void flash_init_metapage(Page page, const FlashMeta *meta);
 /* The contents of a locked metapage.  Raises an error if this build cannot read the index. */
 extern FlashMetaPage *flash_metapage(Relation index, Page page);
 
-/* A copy.  Only this compares the kind with the column's, so call it before hashing a value. */
+/*
+ * Returns a copy of the metapage's fields.  This is the only function that checks the stored kind
+ * of value against the column's type, so call it before hashing a value.
+ */
 extern FlashMeta flash_read_meta(Relation index);
 
-/* What makes a metapage of this format version unsafe to use, or NULL.  It reads no catalog. */
+/* Describes what makes the metapage unsafe to use, or returns NULL.  It reads no catalog. */
 extern const char *flash_metapage_fault(Relation index, const FlashMetaPage *metapage);
 extern bool flash_meta_uses_reserved(const FlashMeta *meta);
 
 #define FLASH_OTHER_COLUMNS "it is for other columns than the index has"
 
-/* Makes a page the open one, in a metapage that the caller may write to. */
+/* Makes a page the open one, under the next sequence number.  The caller logs the change. */
 extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);
 
 extern size_t flash_record_size(const FlashMeta *meta, bool isnull);
 extern int flash_records_per_page(const FlashMeta *meta);
 extern bool flash_page_has_room(Page page, size_t size);
 
-/* Stamps the record and copies it to a page that has room. */
+/* Sets the record's sequence number, and copies it to a page that has room. */
 extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence);
 
 extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
@@ -135,8 +142,9 @@ extern void flash_visit_block(const FlashReader *reader, BlockNumber block, Flas
 extern bool flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid);
 
 /*
- * The same for many.  A tag's key and detail are the block and offset of a slot, and become those
- * of its TID, which is invalid if there is none.  Consecutive tags of one block share its lock.
+ * The same for many slots.  On entry, an item's key and detail are the block and offset of a slot.
+ * On return they are those of its TID, which is invalid if there is none.  Consecutive items in one
+ * block are read under one lock.
  */
 extern void flash_read_slots(const FlashReader *reader, FlashSortItem *items, size_t count);
 
@@ -177,7 +185,10 @@ flash_meta_recipe(const FlashMeta *meta)
 	return (FlashSegmentOptions){meta->shape, meta->tables, meta->buckets, meta->columns};
 }
 
-/* The block of a stamp that is up to the sequence, if 'appended' tells it. */
+/*
+ * The block that was opened under a sequence number, which must not be in the future.  Returns
+ * InvalidBlockNumber unless it is one of the consecutively appended pages.
+ */
 static inline BlockNumber
 flash_appended_block(const FlashMeta *meta, uint64 sequence)
 {

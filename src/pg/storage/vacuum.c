@@ -16,7 +16,7 @@
 #include "pg/storage/page.h"
 #include "pg/storage/vacuum.h"
 
-/* Opening a page with less room would cost more than the room is worth. */
+/* A page with less free space than this is not worth opening for inserts again. */
 #define MIN_ROOM (BLCKSZ / 8)
 
 typedef struct Vacuum
@@ -25,7 +25,7 @@ typedef struct Vacuum
 	IndexBulkDeleteResult *stats;
 	IndexBulkDeleteCallback is_dead; /* or NULL, to only count */
 	void *state;
-	size_t room; /* that makes a page worth opening again */
+	size_t room; /* the free space that makes a page worth opening again */
 } Vacuum;
 
 static void
@@ -78,8 +78,10 @@ vacuum_page(const Vacuum *vacuum, BlockNumber block)
 }
 
 /*
- * Tells upkeep how much of the image is of no more use, and scans that its TIDs may be reused.  The
- * latter holds even if the pass removed nothing, for one that was cancelled may have done that.
+ * Raises the metapage's count of removed records.  Compaction uses the count to tell how much of
+ * the image is dead.  Scans use it to tell that the TIDs in a segment may have been reused, so it
+ * rises even if this pass removed nothing: an earlier pass may have been cancelled before it got
+ * here.
  */
 static void
 count_removed(Relation index, uint64 removed)
@@ -125,7 +127,7 @@ flash_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 	if (info->analyze_only)
 		return stats;
 
-	/* With nothing to remove, a pass still counts the rows and finds room lost in a crash. */
+	/* Even with nothing to remove, count the rows and find free space that a crash lost. */
 	if (stats == NULL)
 		stats = flash_bulk_delete(info, NULL, NULL, NULL);
 	IndexFreeSpaceMapVacuum(info->index);

@@ -1,6 +1,8 @@
 /*
  * writer.c
- *	  Fills pages in private memory.  Only giving them blocks and stamps is done under a lock.
+ *	  Fills the pages of a new index in private memory.
+ *
+ * The metapage is locked only to assign blocks and sequence numbers to a run of full pages.
  */
 #include "postgres.h"
 
@@ -29,7 +31,10 @@ flash_lock_new_metapage(Relation index, Buffer *buffer)
 	return flash_metapage(index, BufferGetPage(*buffer));
 }
 
-/* Returns the first block, and its stamp.  The metapage's lock stands in for the extension lock. */
+/*
+ * Appends blocks, and returns the first of them and its sequence number.  The metapage's lock
+ * serves as the relation extension lock.
+ */
 static BlockNumber
 open_pages(Relation index, int count, uint64 *sequence)
 {
@@ -78,7 +83,10 @@ flash_flush_pages(FlashWriter *writer)
 	{
 		log_newpage_range(writer->index, MAIN_FORKNUM, first, first + writer->count, true);
 
-		/* Wakes the WAL writer.  Else the buffers fill, and all processes wait for one's fsync. */
+		/*
+		 * Wake the WAL writer.  Otherwise the WAL buffers fill up, and all processes of the build
+		 * wait while one of them flushes.
+		 */
 		XLogSetAsyncXactLSN(XactLastRecEnd);
 	}
 	writer->count = 0;

@@ -12,12 +12,12 @@
 
 #define FLASH_RUN_PAGES 32
 
-/* Starts as zeros, but for the index. */
+/* The caller sets the index, and zeroes the rest. */
 typedef struct FlashWriter
 {
 	Relation index;
-	uint64 records; /* that have been written */
-	int count;		/* of the pages that hold records */
+	uint64 records; /* the number written to the index */
+	int count;		/* the number of pages that are waiting to be written */
 	PGAlignedBlock pages[FLASH_RUN_PAGES];
 } FlashWriter;
 
@@ -30,7 +30,7 @@ extern void flash_flush_pages(FlashWriter *writer);
 extern void flash_write_page(Relation index, ForkNumber fork, BlockNumber block,
 							 const PGAlignedBlock *page);
 
-/* For writing to.  The caller unlocks and releases the buffer. */
+/* Locks the metapage exclusively and marks it dirty.  The caller releases the buffer. */
 extern FlashMetaPage *flash_lock_new_metapage(Relation index, Buffer *buffer);
 
 #endif /* FLASH_STORAGE_WRITER_H */

@@ -1,6 +1,6 @@
 /*
  * column.c
- *	  Checks the columns' types, and holds values to the index's shape.
+ *	  Finds the type of the searched column, and checks values against the index's dimensions.
  */
 #include "postgres.h"
 
@@ -32,7 +32,7 @@ flash_column_rounding(Relation index, const FlashShape *shape, double recall)
 {
 	uint32 terms = Min(flash_column_type(index)->float_terms, shape->dimensions);
 
-	/* Longer sums are rare, and room for their worst rounding would slow every search. */
+	/* Longer sums are rare, and allowing for their worst rounding would slow every search. */
 	if (recall < 1)
 		terms = Min(terms, FLASH_MAX_WIDTH);
 	return terms > 0 ? flash_float_rounding(terms) : 0;

@@ -15,6 +15,7 @@
 /* In one for a filter column that knows only equality, this is an extended hash function. */
 #define FLASH_HASH_PROC 2
 
+/* How the index reads the values of one SQL type.  Its kind selects a FlashFamily in the core. */
 typedef struct FlashColumnType
 {
 	FlashKind kind;
@@ -28,13 +29,13 @@ typedef struct FlashColumnType
 	 */
 	bool (*view)(Datum datum, FlashExact *exact);
 
-	/* The most numbers in a value, if the operators add them up in single precision; else 0. */
+	/* If the operators sum in single precision, the most terms that a sum can have; else 0. */
 	uint32 float_terms;
 } FlashColumnType;
 
 extern const FlashColumnType *flash_column_type(Relation index);
 
-/* How far the operators may be from the true distances, as in FlashQuery. */
+/* A bound on the rounding error of the column's operators, for FlashQuery. */
 extern double flash_column_rounding(Relation index, const FlashShape *shape, double recall);
 
 /* Raises an error unless the value has the dimensions that the index has, if it has any yet. */

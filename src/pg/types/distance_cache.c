@@ -1,10 +1,10 @@
 /*
  * distance_cache.c
- *	  Notices which argument of a distance repeats from call to call.
+ *	  Detects which argument of a distance function repeats from call to call.
  *
- * That may be a constant, a parameter, the outer row of a join or an index scan's query, and only
- * the first is known to stay the same.  So arguments are compared as they arrive, without
- * detoasting them: equal TOAST pointers stand for equal values.
+ * It may be a constant, a parameter, the outer row of a join or an index scan's query, and only a
+ * constant is known to stay the same.  So arguments are compared as they arrive, without detoasting
+ * them: equal TOAST pointers stand for equal values.
  */
 #include "postgres.h"
 
@@ -18,13 +18,13 @@
 typedef struct Argument
 {
 	bool constant;
-	struct varlena *seen; /* the argument of the last call in which neither side repeated */
-	const void *prepared; /* made from that, once it has come again */
+	struct varlena *seen; /* its value in the last call in which neither argument repeated */
+	const void *prepared; /* the prepared form of that value, once it has repeated */
 } Argument;
 
 typedef struct Cache
 {
-	MemoryContext kept;	   /* what the sides point to */
+	MemoryContext kept;	   /* what the arguments point to */
 	MemoryContext scratch; /* what one call needs */
 	Argument arguments[2];
 } Cache;
@@ -91,7 +91,7 @@ distance_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepar
 		return compute(argument->prepared, PointerGetDatum(values[!i]));
 	}
 
-	/* The cache outlives an error that PL/pgSQL catches, so it must be sound at every step. */
+	/* The cache outlives an error that PL/pgSQL catches, so it must be valid at every step. */
 	for (int i = 0; i < 2; i++)
 		cache->arguments[i] = (Argument){.constant = cache->arguments[i].constant};
 	MemoryContextReset(cache->kept);

@@ -1,6 +1,8 @@
 /*
  * distance_cache.h
- *	  Symmetric distances that prepare one argument, and keep it for as long as it repeats.
+ *	  Speeds up a symmetric distance function when one of its arguments repeats from call to call.
+ *
+ * That argument is prepared once, for example as a hash table of its elements, and kept.
  */
 #ifndef FLASH_TYPES_DISTANCE_CACHE_H
 #define FLASH_TYPES_DISTANCE_CACHE_H
@@ -8,8 +10,8 @@
 #include "fmgr.h"
 
 /*
- * Both are given a varlena that may be toasted, and need free nothing.  What is prepared may point
- * into its datum; 'repeats' says that it is likely to be measured against many values.
+ * Both are given a varlena that may be toasted, and need not free anything.  The prepared form may
+ * point into its datum.  'repeats' says that it is likely to be compared with many values.
  */
 typedef const void *(*FlashPrepare)(Datum datum, bool repeats);
 typedef double (*FlashPreparedDistance)(const void *prepared, Datum other);

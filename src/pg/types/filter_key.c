@@ -1,6 +1,6 @@
 /*
  * filter_key.c
- *	  Turns values into labels, and comparisons into ranges of labels.
+ *	  Turns values into filter keys, and comparisons into ranges of filter keys.
  */
 #include "postgres.h"
 
@@ -20,12 +20,15 @@
 /* Beyond the widest offset that a time zone may have, which is a week, and a clock change. */
 #define ZONE_MARGIN (10 * USECS_PER_DAY)
 
-/* A column's numbers below 'least' are less than some operand, and those above 'most' greater. */
+/*
+ * Where an operand falls among a column's values, which may be uncertain if their types differ.
+ * Values below 'least' are certainly less than the operand, and values above 'most' are greater.
+ */
 typedef struct Bounds
 {
 	int64 least;
 	int64 most;
-	bool is_equal; /* they are one number, which is known to equal the operand */
+	bool is_equal; /* the bounds coincide, and are known to equal the operand */
 } Bounds;
 
 static bool
@@ -60,7 +63,7 @@ number_of(Oid type, Datum value)
 		case ANYENUMOID:
 			return DatumGetObjectId(value);
 		default:
-			elog(ERROR, "type %u has no labels without a hash function", type);
+			elog(ERROR, "type %u has no filter keys without a hash function", type);
 	}
 }
 

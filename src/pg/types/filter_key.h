@@ -1,9 +1,9 @@
 /*
  * filter_key.h
- *	  The labels that stand for the values of filter columns.
+ *	  Filter keys: the 64-bit numbers that records store for the values of filter columns.
  *
- * A value of at most 64 bits is its own label, with its order kept.  Any other is hashed, so a row
- * that is found by such a label has to be rechecked.
+ * A value of at most 64 bits is mapped to a key that preserves its order.  Any other value is
+ * hashed, so a row that is found by such a key has to be rechecked.
  */
 #ifndef FLASH_TYPES_FILTER_KEY_H
 #define FLASH_TYPES_FILTER_KEY_H
@@ -24,13 +24,13 @@ extern uint32 flash_make_filter_keys(Relation index, const Datum *values, const 
 									 uint64 *keys);
 
 /*
- * Gives the labels of the rows for which the key's operator may hold with 'operand' on its right.
- * Returns false if there are none.
+ * Gives the range of filter keys for which the scan key's operator may hold, with 'operand' on its
+ * right.  Returns false if the range is empty.
  */
 extern bool flash_filter_key_range(Relation index, ScanKey key, Datum operand,
 								   FlashFilterKeyRange *range);
 
-/* Whether that operator holds for every row in such a range. */
+/* Whether the operator holds for every row in that range, so that no recheck is needed. */
 extern bool flash_filter_keys_decide(Relation index, ScanKey key);
 
 #endif /* FLASH_TYPES_FILTER_KEY_H */

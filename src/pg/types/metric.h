@@ -17,8 +17,9 @@
 #define FLASH_WITHIN_STRATEGY (FLASH_JACCARD + 1)
 
 /*
- * The metric of a flash_within() that names none, for a type whose operator classes differ in their
- * metrics.  It means cosine, and the planner refuses it where the value's index suggests another.
+ * The default of flash_within()'s argument "metric", for a type whose operator classes differ in
+ * their metrics.  It means cosine, but the planner refuses it if the value is indexed only for
+ * other metrics.
  */
 #define FLASH_DEFAULT_METRIC "default"
 

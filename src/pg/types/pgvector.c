@@ -2,11 +2,12 @@
  * pgvector.c
  *	  How an index reads pgvector's types, for the extension flash_pgvector.
  *
- * The layouts are those that pgvector stores.  Its code is not ours to rely on, so each value is
- * checked for all that the core takes for granted.
+ * The structs here mirror what pgvector stores.  Another version of pgvector might store something
+ * else, so each value is checked for everything that the core assumes.
  *
- * Its operators add in single precision, in an order that the compiler and the processor choose.
- * No code here could give the same bits, so the types have no view: only the operators measure.
+ * pgvector's operators sum in single precision, in an order that the compiler and the processor
+ * choose.  No code here could give the same bits, so these types have no view() function, and their
+ * exact distances always come from the operators.
  */
 #include "postgres.h"
 
@@ -94,7 +95,7 @@ read_vector(Datum datum)
 						  "vector");
 }
 
-/* Exact, and with no subnormal float on the way.  An infinity or a NaN gives an infinity. */
+/* Converts exactly, with no subnormal intermediate.  An infinity or a NaN gives an infinity. */
 static inline float
 widen_half(uint16 half)
 {

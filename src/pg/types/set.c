@@ -2,8 +2,8 @@
  * set.c
  *	  int[], bigint[] and text[] as sets, and the Jaccard distance between them.
  *
- * Texts are equal if their bytes are.  An index knows a text only by its hash, but the operator
- * uses that just to find the bytes to compare.
+ * Texts are equal if their bytes are.  An index stores only a text's hash.  The operator uses the
+ * hash to find a match, and then compares the bytes.
  */
 #include "postgres.h"
 
@@ -131,7 +131,7 @@ read_words(ArrayType *array)
 	Word *words = palloc(count * sizeof(Word));
 	uint32 distinct = 0;
 
-	/* A text's position rides through the sort in the low bits of its hash. */
+	/* Sort each text's position along with its hash, by storing it in the low bits. */
 	for (uint32 i = 0; i < count; i++)
 		keys[i] = (keys[i] & ~(int64_t) POSITION_MASK) | i;
 	flash_sort(keys, count);
@@ -219,7 +219,7 @@ read_set(Datum datum)
 		.count = set.count, .elements = (const uint64_t *) set.keys, .dimensions = FLASH_SET_BINS};
 }
 
-/* Texts that have one hash may still differ. */
+/* A text[] has no view, because texts with the same hash may still differ. */
 static bool
 view_set(Datum datum, FlashExact *exact)
 {

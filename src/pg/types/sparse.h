@@ -13,7 +13,7 @@
 /* The result points into the datum, or into a detoasted copy of it. */
 extern FlashSparse flash_sparse_read(Datum datum);
 
-/* Makes a value of a finished collection. */
+/* Makes a value from entries that have passed flash_entries_finish(). */
 extern Datum flash_sparse_create(const FlashEntries *entries);
 
 /* Raises the error for a fault that is not one of syntax, or saves it in a soft error's context. */
