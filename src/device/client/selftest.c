@@ -1,6 +1,7 @@
 /*
  * selftest.c
- *	  Makes up values, segments, a graph and adds, and runs each stage on them twice.
+ *	  Generates values, segments, a graph and sketch updates, and runs each stage on them twice:
+ *	  on the device and on the CPU.
  */
 #include "device/client/selftest.h"
 
@@ -58,6 +59,66 @@ on_cpu(const FlashSelftest *test)
 	return resources;
 }
 
+/*
+ * Builds and joins use the CPU for whatever a device declines, and do not tell their caller.  The
+ * CPU would then be compared with itself, so their calls to the device are counted.
+ */
+static struct
+{
+	const FlashDevice *device;
+	int completed;
+	int declined;
+} calls;
+
+static bool
+count_call(bool is_completed)
+{
+	calls.completed += is_completed;
+	calls.declined += !is_completed;
+	return is_completed;
+}
+
+static bool
+counted_fill(const FlashFill *fill)
+{
+	return count_call(calls.device->fill(fill));
+}
+
+static bool
+counted_assign(const FlashAssignment *assignment, int threads)
+{
+	return count_call(calls.device->assign(assignment, threads));
+}
+
+static bool
+counted_finish_join(void *ticket, FlashTiling *tiling)
+{
+	return count_call(calls.device->finish_join(ticket, tiling));
+}
+
+/* Resets the counts, and returns resources whose device keeps them. */
+static FlashResources
+on_counted_device(const FlashSelftest *test)
+{
+	static FlashDevice counted;
+	FlashResources resources = test->resources;
+
+	calls.device = resources.device;
+	calls.completed = calls.declined = 0;
+	counted = *resources.device;
+	counted.fill = counted_fill;
+	counted.assign = counted_assign;
+	counted.finish_join = counted_finish_join;
+	resources.device = &counted;
+	return resources;
+}
+
+static bool
+device_did_the_work(void)
+{
+	return calls.completed > 0 && calls.declined == 0;
+}
+
 /* Values of one topic have about three quarters of their parts in common. */
 static FlashValue
 make_value(FlashKind kind, uint32_t number)
@@ -82,8 +143,8 @@ make_value(FlashKind kind, uint32_t number)
 static FlashSegment *
 make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResources *resources)
 {
-	FlashSegmentOptions recipe = {shape_of(test->kind), {TABLES}, buckets};
-	FlashSegmentHeader header = flash_segment_header(&recipe, ROWS);
+	FlashSegmentOptions options = {shape_of(test->kind), {TABLES}, buckets};
+	FlashSegmentHeader header = flash_segment_header(&options, ROWS);
 	size_t size = flash_segment_layout(&header).size;
 	char *memory = memset(flash_alloc(size + FLASH_CACHE_LINE), 0, size + FLASH_CACHE_LINE);
 	FlashSegment *segment = flash_alloc(sizeof(FlashSegment));
@@ -130,10 +191,12 @@ static bool
 builds_alike(const FlashSelftest *test, FlashBuckets buckets)
 {
 	FlashResources cpu = on_cpu(test);
-	FlashSegment *found = make_segment(test, buckets, &test->resources);
+	FlashResources device = on_counted_device(test);
+	FlashSegment *found = make_segment(test, buckets, &device);
+	FlashSegment *expected = make_segment(test, buckets, &cpu);
 
-	return memcmp(found->header, make_segment(test, buckets, &cpu)->header, found->layout.size) ==
-		   0;
+	return device_did_the_work() &&
+		   memcmp(found->header, expected->header, found->layout.size) == 0;
 }
 
 bool
@@ -202,11 +265,11 @@ flash_test_tables(const FlashSelftest *test)
 	FlashQuery query = make_query(test->kind, RECALL);
 	FlashRequest request = {make_segment(test, FLASH_BUCKETS_LSH, &cpu), &query, .probes = PROBES,
 							.shortlist = SHORTLIST};
-	FlashTableKeys spelling;
+	FlashTableKeys keys;
 	FlashProbing probing;
 
-	flash_family(&query.shape)->spell(request.segment, query.hash, query.direction, &spelling);
-	flash_probing_init(&probing, request.segment, &spelling, PROBES);
+	flash_family(&query.shape)->spell(request.segment, query.hash, query.direction, &keys);
+	flash_probing_init(&probing, request.segment, &keys, PROBES);
 	request.keys = probing.keys;
 	if (!answers_alike(test, &request))
 		return false;
@@ -237,6 +300,7 @@ bool
 flash_test_join(const FlashSelftest *test)
 {
 	FlashResources cpu = on_cpu(test);
+	FlashResources device = on_counted_device(test);
 	FlashJoinQuery queries[JOIN_QUERIES];
 	FlashJoin join = {.segment = usual_segment(test),
 					  .metric = metric_of(test->kind),
@@ -254,10 +318,11 @@ flash_test_join(const FlashSelftest *test)
 
 		queries[i] = (FlashJoinQuery){flash_segment_hash(join.segment, row), row, INFINITY};
 	}
-	found = flash_join(&join, &test->resources);
+	found = flash_join(&join, &device);
 	expected = flash_join(&join, &cpu);
 
-	alike = memcmp(found.starts, expected.starts, (JOIN_QUERIES + 1) * sizeof(size_t)) == 0;
+	alike = device_did_the_work() &&
+			memcmp(found.starts, expected.starts, (JOIN_QUERIES + 1) * sizeof(size_t)) == 0;
 	for (size_t i = 0; alike && i < expected.starts[JOIN_QUERIES]; i++)
 		alike = found.matches[i].row == expected.matches[i].row &&
 				found.matches[i].bound == expected.matches[i].bound &&

@@ -1,9 +1,9 @@
 /*
  * selftest.h
- *	  Gives a device and the CPU the same made-up work, and compares their results bit for bit.
+ *	  Gives a device and the CPU the same generated work, and compares their results bit for bit.
  *
- * Each function returns whether they agree, and frees no memory.  The device must be one that
- * leaves no work to the CPU.
+ * Each function returns true if the device did the work and its result is the CPU's.  None frees
+ * the memory that it allocates.
  */
 #ifndef FLASH_CLIENT_SELFTEST_H
 #define FLASH_CLIENT_SELFTEST_H
@@ -15,9 +15,9 @@
 typedef struct FlashSelftest
 {
 	FlashKind kind;
-	const char *name; /* for its segment; no other may ever have had it */
+	const char *name; /* of the test's segment; it must never have been used before */
 	FlashResources resources;
-	void (*walk)(FlashWalks *walks); /* on the device */
+	void (*walk)(FlashWalks *walks); /* runs on the device, or raises an error */
 	FlashAdder add;					 /* likewise */
 } FlashSelftest;
 

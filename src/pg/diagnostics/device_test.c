@@ -2,8 +2,8 @@
  * device_test.c
  *	  flash_device_test(): whether the device starts, holds data, and computes what the CPU does.
  *
- * It works as under flash.device = 'opencl', or 'gpu' if that is set, so nothing falls back to the
- * CPU.  The error that a query would get becomes a test's row.
+ * The tests run with flash.device = 'opencl', or 'gpu' if that is set, so nothing falls back to the
+ * CPU.  A device's error fails its test and becomes the detail of that test's row.
  */
 #include "postgres.h"
 
@@ -27,7 +27,7 @@
 typedef struct Outcome
 {
 	bool passed;
-	uint64 bytes; /* that were moved, or 0 */
+	uint64 bytes; /* transferred, or 0 */
 	int64 time;	  /* in microseconds */
 	const char *detail;
 } Outcome;
@@ -125,7 +125,7 @@ static const Test tests[] = {
 	{"sketch", compare, flash_test_sketch},
 };
 
-/* These are the errors of link.c. */
+/* These are the codes that gpu/link.c raises when the service or the device fails. */
 static bool
 is_device_error(int code)
 {

@@ -1,10 +1,9 @@
 /*
  * selftest.c
- *	  A device's self-test passes a faithful copy of the CPU, and fails one that errs slightly.
+ *	  The self-test passes a correct device.  It fails one that makes a small error, and one that
+ *	  leaves its work to the CPU.
  */
 #include "device/client/selftest.h"
-
-#include <string.h>
 
 #include "core/ivf/assign.h"
 #include "core/join/tiling.h"
@@ -12,10 +11,13 @@
 
 static const FlashResources cpu = {NULL, 1, SIZE_MAX};
 static bool errs;
+static bool declines;
 
 static bool
 hash(const FlashBatch *batch)
 {
+	if (declines)
+		return false;
 	flash_hash_batch(batch, 1);
 	batch->hashes[batch->count * flash_hash_size(&batch->shape) - 1] ^= (char) errs;
 	return true;
@@ -24,6 +26,8 @@ hash(const FlashBatch *batch)
 static bool
 fill(const FlashFill *work)
 {
+	if (declines)
+		return false;
 	flash_fill(work);
 	work->entries[0] ^= errs;
 	return true;
@@ -32,6 +36,8 @@ fill(const FlashFill *work)
 static bool
 assign(const FlashAssignment *assignment, int threads)
 {
+	if (declines)
+		return false;
 	flash_assign(assignment, &cpu);
 	assignment->cells[0] ^= errs;
 	return true;
@@ -40,6 +46,8 @@ assign(const FlashAssignment *assignment, int threads)
 static bool
 answer(const FlashRequest *request, FlashAnswer *result)
 {
+	if (declines)
+		return false;
 	flash_answer(request, &cpu, result);
 	result->best.candidates[0].row ^= errs;
 	return true;
@@ -48,13 +56,28 @@ answer(const FlashRequest *request, FlashAnswer *result)
 static void *
 begin_join(const FlashTiling *tiling)
 {
-	return errs ? &errs : NULL;
+	static char ticket;
+
+	return declines ? NULL : &ticket;
 }
 
 static bool
-find_nothing(void *ticket, FlashTiling *tiling)
+finish_join(void *ticket, FlashTiling *tiling)
 {
-	memset(tiling->counts, 0, tiling->count * sizeof(uint32_t));
+	uint32_t wanted = tiling->params.wanted;
+
+	if (tiling->params.kind == FLASH_DENSE)
+		flash_tile_cells(tiling, 1);
+	else
+		flash_tile_symbols(tiling, 1);
+	for (size_t i = 0; i < tiling->count; i++)
+	{
+		tiling->counts[i] = tiling->locks[i].count;
+		flash_join_heap_sort(tiling->candidates + i * wanted, tiling->counts[i]);
+	}
+	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count, wanted,
+							tiling->candidates);
+	tiling->candidates[0].row ^= errs;
 	return true;
 }
 
@@ -66,20 +89,36 @@ walk(FlashWalks *walks)
 }
 
 static void
-check_test(bool (*run)(const FlashSelftest *), FlashKind kind)
+add(const FlashMatrix *matrix, const FlashAdd *adds, size_t count)
+{
+	flash_matrix_add(matrix, adds, count - errs);
+}
+
+static bool
+passes(bool (*run)(const FlashSelftest *), FlashKind kind, bool with_error, bool declining)
 {
 	static const FlashDevice device = {.hash = hash,
 									   .fill = fill,
 									   .assign = assign,
 									   .answer = answer,
 									   .begin_join = begin_join,
-									   .finish_join = find_nothing};
-	FlashSelftest test = {kind, "test", {&device, 1, SIZE_MAX}, walk};
+									   .finish_join = finish_join};
+	FlashSelftest test = {kind, "test", {&device, 1, SIZE_MAX}, walk, add};
 
-	errs = false;
-	CHECK(run(&test));
-	errs = true;
-	CHECK(!run(&test));
+	errs = with_error;
+	declines = declining;
+	return run(&test);
+}
+
+static void
+check_test(bool (*run)(const FlashSelftest *), FlashKind kind)
+{
+	CHECK(passes(run, kind, false, false));
+	CHECK(!passes(run, kind, true, false));
+
+	/* Walks and sketches cannot be declined: they run on the device, or raise an error. */
+	if (run != flash_test_walk && run != flash_test_sketch)
+		CHECK(!passes(run, kind, false, true));
 }
 
 int
@@ -95,5 +134,6 @@ main(void)
 	check_test(flash_test_fill, FLASH_DENSE);
 	check_test(flash_test_tables, FLASH_DENSE);
 	check_test(flash_test_walk, FLASH_DENSE);
+	check_test(flash_test_sketch, FLASH_DENSE);
 	return unit_finish();
 }
