@@ -12,37 +12,34 @@
 #include "pg/diagnostics/locate.h"
 
 FlashLocator
-flash_locator_begin(Oid index)
+flash_locator_begin(Oid index_oid)
 {
-	FlashLocator locator = {index_open(index, NoLock)};
+	Relation index = index_open(index_oid, NoLock);
+	Relation table = table_open(index->rd_index->indrelid, NoLock);
 
-	locator.table = table_open(locator.index->rd_index->indrelid, NoLock);
-	locator.meta = flash_read_meta(locator.index);
-	locator.fetch = table_index_fetch_begin(locator.table);
-	locator.row = table_slot_create(locator.table, NULL);
-	PredicateLockRelation(locator.index, GetActiveSnapshot());
-	return locator;
+	PredicateLockRelation(index, GetActiveSnapshot());
+	return (FlashLocator){flash_fetcher_begin(table, index, GetActiveSnapshot()),
+						  flash_read_meta(index)};
 }
 
 void
 flash_locator_end(FlashLocator *locator)
 {
-	ExecDropSingleTupleTableSlot(locator->row);
-	table_index_fetch_end(locator->fetch);
-	table_close(locator->table, NoLock);
-	index_close(locator->index, NoLock);
+	Relation index = locator->fetcher->index;
+	Relation table = locator->fetcher->table;
+
+	flash_fetcher_end(locator->fetcher);
+	table_close(table, NoLock);
+	index_close(index, NoLock);
 }
 
 ItemPointerData
 flash_locate(FlashLocator *locator, FlashSpan span, uint64 slot)
 {
-	FlashReader reader = flash_reader(locator->index, &locator->meta, span);
-	bool call_again = false;
+	FlashReader reader = flash_reader(locator->fetcher->index, &locator->meta, span);
 	ItemPointerData tid;
 
-	if (!flash_read_slot(&reader, slot, &tid) ||
-		!table_index_fetch_tuple(locator->fetch, &tid, GetActiveSnapshot(), locator->row,
-								 &call_again, NULL))
+	if (!flash_read_slot(&reader, slot, &tid) || !flash_fetch_if_visible(locator->fetcher, &tid))
 		ItemPointerSetInvalid(&tid);
 	return tid;
 }

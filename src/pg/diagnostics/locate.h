@@ -5,21 +5,17 @@
 #ifndef FLASH_DIAGNOSTICS_LOCATE_H
 #define FLASH_DIAGNOSTICS_LOCATE_H
 
-#include "access/tableam.h"
-
+#include "pg/rowset/visibility.h"
 #include "pg/storage/page.h"
 
 typedef struct FlashLocator
 {
-	Relation index;
-	Relation table;
+	FlashFetcher *fetcher;
 	FlashMeta meta;
-	IndexFetchTableData *fetch;
-	TupleTableSlot *row;
 } FlashLocator;
 
 /* The caller has locked the index and its table. */
-extern FlashLocator flash_locator_begin(Oid index);
+extern FlashLocator flash_locator_begin(Oid index_oid);
 extern void flash_locator_end(FlashLocator *locator);
 
 /* The row's ctid, which is invalid if the slot has no record of the span for a visible row. */

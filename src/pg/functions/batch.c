@@ -159,7 +159,7 @@ return_scanned(void *argument, TupleTableSlot *row)
 
 	slot_getallattrs(row);
 	distance = row->tts_isnull[1] ? NAN : DatumGetFloat8(row->tts_values[1]);
-	if (distance <= scan->call->terms.max_distance)
+	if (distance <= scan->call->request.radius)
 		flash_call_return(scan->call, scan->id,
 						  (NullableDatum){row->tts_values[0], row->tts_isnull[0]}, distance,
 						  ++scan->rank);
@@ -205,9 +205,9 @@ scan_for_each(Batch *batch)
 	FlashCall *call = batch->call;
 	const FlashTarget *target = &call->target;
 	char *sql =
-		psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s AND %s ORDER BY 2 LIMIT %d", target->key_sql,
+		psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s AND %s ORDER BY 2 LIMIT %u", target->key_sql,
 				 target->value_sql, target->operator_sql, target->table_sql, target->predicate_sql,
-				 call->filter_sql ? call->filter_sql : "true", call->k);
+				 call->filter_sql ? call->filter_sql : "true", call->request.k);
 	ParamListInfo parameters = makeParamList(1);
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash batch scan", ALLOCSET_DEFAULT_SIZES);
@@ -317,7 +317,7 @@ search(FlashCall *call)
 	else if (flash_call_join_input(call, rows, NULL)->findable > 0)
 	{
 		flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH, FLASH_UNKNOWN_TOTAL);
-		flash_find_nearest(call->input, &batch.stream, call->k, return_neighbours, call);
+		flash_find_nearest(call->input, &batch.stream, return_neighbours, call);
 	}
 	flash_statement_close(batch.queries);
 }

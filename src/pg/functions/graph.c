@@ -51,7 +51,7 @@ list_edges(FlashCall *call)
 	FlashJoinInput *input = open_join_input(call, call->sources_sql);
 
 	flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH, input->sources);
-	flash_find_nearest(input, flash_source_stream(), call->k, return_edges, call);
+	flash_find_nearest(input, flash_source_stream(), return_edges, call);
 }
 
 Datum

@@ -22,6 +22,7 @@
 #include "pg/call/shards.h"
 #include "pg/common/compat.h"
 #include "pg/functions/join_call.h"
+#include "pg/join/join_load.h"
 #include "pg/join/lazy_rows.h"
 
 #define ROWS_PER_REPORT 4096
@@ -82,6 +83,7 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 {
 	FunctionCallInfo fcinfo = call->fcinfo;
 	const Datum *max_distance = argument(fcinfo, signature->max_distance);
+	int k;
 
 	call->target = flash_target_resolve(&(FlashTargetName){
 		.index = DatumGetObjectId(required(fcinfo, 0, "index")),
@@ -89,12 +91,12 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 		.key = optional_text(fcinfo, signature->key),
 		.key_type = TupleDescAttr(call->result->setDesc, 1)->atttypid,
 	});
-	call->terms = (FlashSearchTerms){
+	call->request = (FlashSearchRequest){
 		.metric = call->target.metric,
-		.max_distance = max_distance ? DatumGetFloat8(*max_distance) : INFINITY,
-		.exact = DatumGetBool(required(fcinfo, signature->exact, "exact")),
+		.radius = max_distance ? DatumGetFloat8(*max_distance) : INFINITY,
+		.trusts_estimates = !DatumGetBool(required(fcinfo, signature->exact, "exact")),
 	};
-	flash_check_radius(call->terms.max_distance, call->terms.metric);
+	flash_check_radius(call->request.radius, call->request.metric);
 	call->filter_sql = optional_condition(fcinfo, signature->filter, "filter");
 	call->sources_sql = optional_condition(fcinfo, signature->sources, "sources");
 
@@ -103,11 +105,12 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 		(void) required(fcinfo, signature->max_distance, "max_distance");
 		return;
 	}
-	call->k = DatumGetInt32(required(fcinfo, signature->k, "k"));
-	if (call->k < 1)
+	k = DatumGetInt32(required(fcinfo, signature->k, "k"));
+	if (k < 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("k must be at least 1, not %d", call->k),
+				errmsg("k must be at least 1, not %d", k),
 				errhint("Pass the number of neighbours to find for each query."));
+	call->request.k = k;
 }
 
 static void
@@ -139,10 +142,7 @@ flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature, void (*body
 	flash_progress_slot_release(call.progress);
 
 	if (call.input)
-	{
 		flash_join_input_close(call.input);
-		flash_rowset_close(call.input->rowset);
-	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return (Datum) 0;
@@ -246,7 +246,7 @@ flash_call_join_input(FlashCall *call, FlashStatement *findable, FlashStatement 
 	else
 		load_rows(&loader, findable, roles);
 
-	call->input = flash_join_input_open(loader.rowset, call->terms, call->progress);
+	call->input = flash_join_input_open(loader.rowset, call->request, call->progress);
 	return call->input;
 }
 

@@ -37,8 +37,7 @@ typedef struct FlashCall
 	FlashProgressSlot *progress;
 
 	FlashTarget target;
-	FlashSearchTerms terms;
-	int k;
+	FlashSearchRequest request;
 	const char *filter_sql; /* NULL for all rows */
 	const char *sources_sql;
 

@@ -36,7 +36,7 @@ static void
 pass_on(const BandPairs *search, const FlashPair *pair, double distance)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (distance <= search->input->terms.max_distance && is_open(search, pair))
+	if (distance <= search->input->request.radius && is_open(search, pair))
 		search->sink(search->argument, pair->a, pair->b, distance);
 }
 
@@ -118,7 +118,7 @@ emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 	size_t first;
 	size_t left = 0;
 
-	if (!search->input->terms.exact)
+	if (search->input->request.trusts_estimates)
 	{
 		for (size_t i = 0; i < count; i++)
 			pass_on(search, &pairs[i], pairs[i].estimate);
@@ -167,10 +167,10 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 					  void *argument)
 {
 	BandPairs search = {{.shape = *flash_join_input_shape(input),
-						 .metric = input->terms.metric,
-						 .radius = input->terms.max_distance,
-						 .recall = input->recall,
-						 .trusts_estimates = !input->terms.exact,
+						 .metric = input->request.metric,
+						 .radius = input->request.radius,
+						 .recall = input->request.recall,
+						 .trusts_estimates = input->request.trusts_estimates,
 						 .count = input->rowset->count,
 						 .parents = parents,
 						 .emit = emit,

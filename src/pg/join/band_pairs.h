@@ -5,7 +5,10 @@
 #ifndef FLASH_JOIN_BAND_PAIRS_H
 #define FLASH_JOIN_BAND_PAIRS_H
 
-#include "pg/join/pairs.h"
+#include "pg/join/join_input.h"
+
+/* Receives a pair of rows, by their numbers in the rowset. */
+typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
 
 /*
  * Does what flash_find_pairs() does, if the corpus allows that and it is quicker; else returns

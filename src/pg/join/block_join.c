@@ -12,6 +12,7 @@
 
 #include "core/util/host.h"
 #include "pg/join/block_join.h"
+#include "pg/join/temp_segment.h"
 #include "pg/types/column.h"
 
 /* Enough to fill a device, and few enough that most of a long run overlaps with it. */
@@ -116,13 +117,13 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 	FlashJoin join = {
 		.segment = flash_get_segment(input, inner),
 		.allowed = inner->findable < inner->count ? inner->allowed : NULL,
-		.metric = input->terms.metric,
-		.recall = input->recall,
-		.rounding = input->terms.exact
-						? flash_column_rounding(input->rowset->index, flash_join_input_shape(input),
-												input->recall)
-						: 0,
-		.trusts_estimates = !input->terms.exact,
+		.metric = input->request.metric,
+		.recall = input->request.recall,
+		.rounding = input->request.trusts_estimates
+						? 0
+						: flash_column_rounding(input->rowset->index, flash_join_input_shape(input),
+												input->request.recall),
+		.trusts_estimates = input->request.trusts_estimates,
 		.looks_ahead = block_join->looks_ahead,
 		.wanted = round->wanted,
 		.kept = Min(block_join->kept, round->wanted),
@@ -165,7 +166,7 @@ prefetch_rows(const FlashJoinInput *input, const FlashInnerSegment *inner,
 
 	for (size_t i = starts[0]; i < Min(starts[1], starts[0] + PREFETCHED_MATCHES); i++)
 		__builtin_prefetch(&inner->rows[matches->matches[i].row]);
-	if (input->terms.exact)
+	if (!input->request.trusts_estimates)
 		for (size_t i = starts[-1]; i < Min(starts[0], starts[-1] + PREFETCHED_MATCHES); i++)
 			__builtin_prefetch(&input->rowset->members[inner->rows[matches->matches[i].row]]);
 }
@@ -201,7 +202,6 @@ consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *roun
 		CHECK_FOR_INTERRUPTS();
 		if (block_join->rerank == NULL && i + 2 < round->count)
 			prefetch_rows(input, inner, matches, i + 2);
-		flash_aim_at_row(input->values, reply->query->row);
 		if (!block_join->consume(block_join, reply) && reply->frontier < INFINITY)
 			again->numbers[again->count++] = reply->number;
 		reply->query->seen = reply->frontier;
@@ -259,7 +259,7 @@ begin_block(FlashBlockJoin *block_join, FlashQueryStream *stream, QueryBlock *bl
 	block->count = stream->next(stream, input, block->queries, size);
 	block->joining = NULL;
 	for (uint32 i = 0; i < block->count; i++)
-		block->queries[i].limit = input->terms.max_distance;
+		block->queries[i].limit = input->request.radius;
 
 	if (input->segment_count == 0 || input->segments[0].segment == NULL)
 		return;

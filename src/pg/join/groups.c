@@ -16,6 +16,8 @@
 #include "core/util/host.h"
 #include "pg/join/band_pairs.h"
 #include "pg/join/groups.h"
+#include "pg/join/pairs.h"
+#include "pg/join/temp_segment.h"
 
 /* Each pass finds the copies of one more of the values that share a hash. */
 #define COPY_PASSES 4
@@ -92,16 +94,16 @@ merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 co
 	FlashJoinInput *input = grouping->block_join.input;
 	FlashMember *member = &input->rowset->members[inner->rows[copy]];
 	double distance;
-	bool alike;
+	bool equivalent;
 
-	flash_aim_at_row(input->values, inner->rows[first]);
-	distance = flash_compare_row(input->values, inner->rows[copy], &alike);
-	if (!alike)
+	distance =
+		flash_row_distance(input->values, inner->rows[first], inner->rows[copy], &equivalent);
+	if (!equivalent)
 		return false;
 
 	/* Copies that are no pair themselves are still in any group that one of them is in. */
 	unite(grouping, inner->rows[first], inner->rows[copy],
-		  member->roles == FLASH_BOTH_ROLES && distance <= input->terms.max_distance);
+		  member->roles == FLASH_BOTH_ROLES && distance <= input->request.radius);
 	input->sources -= (member->roles & FLASH_SOURCE) != 0;
 	member->roles = inner->roles[copy] = 0;
 	flash_allow_position(inner, copy, false);

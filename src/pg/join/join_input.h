@@ -10,15 +10,8 @@
 
 #include "pg/join/progress.h"
 #include "pg/join/value_cache.h"
+#include "pg/scan/search_request.h"
 #include "pg/storage/page.h"
-
-/* What the caller asks for. */
-typedef struct FlashSearchTerms
-{
-	FlashMetric metric;
-	double max_distance; /* may be infinite */
-	bool exact;			 /* whether distances are the operator's, or estimates */
-} FlashSearchTerms;
 
 /* A row that no shared segment has. */
 typedef struct FlashTempRow
@@ -58,11 +51,11 @@ typedef struct FlashInnerSegment
 typedef struct FlashJoinInput
 {
 	FlashRowset *rowset;
-	FlashSearchTerms terms;
+	FlashSearchRequest request;
 	FlashProgressSlot *progress;
 	FlashResources resources;
+	FlashReranker *reranker;
 	FlashValueCache *values;
-	double recall;
 
 	FlashMeta *metas;	 /* of the leaves */
 	uint32 largest_leaf; /* the leaf whose shape the pieces have */
@@ -77,14 +70,6 @@ typedef struct FlashJoinInput
 	const FlashInnerSegment *transient_owner;
 	const FlashSegment *transient_segment;
 } FlashJoinInput;
-
-/* Seals the roster, and brings the images up to date.  It lasts as long as the memory context. */
-extern FlashJoinInput *flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms,
-											 FlashProgressSlot *progress);
-extern void flash_join_input_close(FlashJoinInput *input);
-
-/* Unless it is piece->segment, the result lasts only until the call for another such piece. */
-extern const FlashSegment *flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner);
 
 /* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
 extern void flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed);

@@ -8,18 +8,20 @@
 #include "postgres.h"
 
 #include "storage/predicate.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "core/util/host.h"
 #include "pg/common/compat.h"
 #include "pg/gpu/device.h"
-#include "pg/join/temp_segment.h"
+#include "pg/join/join_load.h"
 #include "pg/join/lazy_rows.h"
+#include "pg/join/temp_segment.h"
 #include "pg/rowset/slot_map.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
-#include "pg/types/column.h"
+#include "pg/types/metric.h"
 
 /* Hashing a row from the heap takes as long as reading so many records. */
 #define RECORDS_PER_HASH 64
@@ -52,6 +54,7 @@ read_metas(FlashJoinInput *input)
 	uint64 full_pages = 0;
 	FlashMeta together;
 
+	input->request.recall = 0;
 	input->metas = palloc0(Max(rowset->leaf_count, 1) * sizeof(FlashMeta));
 	for (uint32 i = 0; i < rowset->leaf_count; i++)
 	{
@@ -61,7 +64,7 @@ read_metas(FlashJoinInput *input)
 		pgstat_count_index_scan(index);
 		input->metas[i] = flash_read_meta(index);
 		flash_ignore_dead_dimensions(index, &input->metas[i]);
-		input->recall = Max(input->recall, flash_index_recall(index));
+		input->request.recall = Max(input->request.recall, flash_index_recall(index));
 		full_pages += Max(input->metas[i].blocks, 2) - 2;
 		if (record_count(&input->metas[i]) > record_count(&input->metas[input->largest_leaf]))
 			input->largest_leaf = i;
@@ -70,7 +73,7 @@ read_metas(FlashJoinInput *input)
 	together = input->metas[input->largest_leaf];
 	together.blocks = (BlockNumber) Min(full_pages + 2, MaxBlockNumber);
 	if (flash_is_small(&together))
-		input->recall = 1;
+		input->request.recall = 1;
 }
 
 static bool
@@ -106,27 +109,6 @@ infer_dimensions(FlashJoinInput *input)
 		if (datum != (Datum) 0)
 			shape->dimensions = flash_join_input_read(input, datum).dimensions;
 	}
-}
-
-void
-flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed)
-{
-	if (flash_is_allowed(inner->allowed, position) == allowed)
-		return;
-	inner->allowed[position / 32] ^= 1U << position % 32;
-	inner->findable += allowed ? 1 : -1;
-}
-
-void
-flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row)
-{
-	if (temp_rows->count == temp_rows->capacity)
-	{
-		temp_rows->capacity = 2 * temp_rows->capacity + 1;
-		temp_rows->rows =
-			repalloc_huge(temp_rows->rows, temp_rows->capacity * sizeof(FlashTempRow));
-	}
-	temp_rows->rows[temp_rows->count++] = (FlashTempRow){slot, row};
 }
 
 static void
@@ -276,24 +258,6 @@ load_leaf_lazily(FlashJoinInput *input, uint32 leaf, FlashTempRows *temp_rows)
 					temp_rows);
 }
 
-const FlashSegment *
-flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner)
-{
-	if (inner->segment)
-		return inner->segment;
-
-	if (inner != input->transient_owner)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(input->transient_context);
-
-		MemoryContextReset(input->transient_context);
-		input->transient_segment = flash_temp_segment(input, inner, true);
-		input->transient_owner = inner;
-		MemoryContextSwitchTo(caller);
-	}
-	return input->transient_segment;
-}
-
 static void
 add_temp_segments(FlashJoinInput *input, const FlashTempRows *temp_rows)
 {
@@ -377,13 +341,14 @@ load_segments(FlashJoinInput *input)
 }
 
 FlashJoinInput *
-flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms, FlashProgressSlot *progress)
+flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProgressSlot *progress)
 {
 	FlashJoinInput *input = palloc(sizeof(FlashJoinInput));
 
 	*input = (FlashJoinInput){
 		.rowset = rowset,
-		.terms = terms,
+		.request = request,
+		.reranker = flash_reranker_create(rowset->index),
 		.progress = progress,
 		.resources = flash_resources(),
 		.is_symmetric = true,
@@ -391,7 +356,9 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchTerms terms, FlashProgress
 		.transient_context = AllocSetContextCreate(CurrentMemoryContext, "flash temporary segment",
 												   ALLOCSET_DEFAULT_SIZES),
 	};
-	input->values = flash_value_cache_begin(rowset, terms.metric, input->resources.memory);
+	flash_reranker_set_metric(input->reranker, request.metric,
+							  get_opcode(flash_metric_operator(rowset->index, request.metric)));
+	input->values = flash_value_cache_begin(rowset, input->reranker, input->resources.memory);
 
 	read_metas(input);
 	infer_dimensions(input);
@@ -404,14 +371,5 @@ void
 flash_join_input_close(FlashJoinInput *input)
 {
 	flash_value_cache_end(input->values);
-}
-
-FlashValue
-flash_join_input_read(const FlashJoinInput *input, Datum datum)
-{
-	Relation index = input->rowset->leaves[input->largest_leaf].index;
-	FlashValue value = flash_column_type(index)->read(datum);
-
-	flash_check_shape(index, flash_join_input_shape(input), &value);
-	return value;
+	flash_rowset_close(input->rowset);
 }

@@ -259,7 +259,7 @@ run_passes(Pass *pass)
 		FlashSortItem *items = inner->known ? list_positions(pass, size) : NULL;
 		size_t resolved = items ? flash_resolve_positions(input, inner, items, size) : 0;
 
-		if (input->terms.exact)
+		if (!input->request.trusts_estimates)
 			rerank_pass(pass, size);
 		if (items)
 		{
@@ -277,7 +277,7 @@ take_replies(Pass *pass, uint32 most)
 	size_t bytes = 0;
 	size_t matches = 0;
 
-	if (input->terms.exact)
+	if (!input->request.trusts_estimates)
 		pass->query_values = flash_alloc(most * sizeof(FlashExact));
 	for (; pass->count < most && bytes < input->resources.memory / 2; pass->count++)
 	{
@@ -287,10 +287,10 @@ take_replies(Pass *pass, uint32 most)
 		if (matches > 0 && matches + reply->count > MAX_PASS_SIZE)
 			break;
 		matches += reply->count;
-		if (!input->terms.exact || reply->count == 0)
+		if (input->request.trusts_estimates || reply->count == 0)
 			continue;
 		pass->query_values[pass->count] = query->row == FLASH_NO_ROW
-											  ? flash_given_value(input->values, query->value)
+											  ? flash_rerank_operand(input->reranker, query->value)
 											  : flash_copied_value(input->values, query->row);
 		bytes += flash_exact_size(&pass->query_values[pass->count]);
 	}
@@ -357,7 +357,7 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {
-	if (!input->terms.exact || input->segment_count == 0)
+	if (input->request.trusts_estimates || input->segment_count == 0)
 		return k;
 	if (flash_join_input_shape(input)->kind == FLASH_DENSE)
 		return k + k / 2 + DENSE_SPARE_ROWS;
@@ -365,10 +365,11 @@ first_wanted(const FlashJoinInput *input, uint32 k)
 }
 
 void
-flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, uint32 k,
-				   FlashNeighbourSink sink, void *argument)
+flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, FlashNeighbourSink sink,
+				   void *argument)
 {
-	Nearest nearest = {.k = Max(1, Min(k, input->findable)), .sink = sink, .argument = argument};
+	Nearest nearest = {
+		.k = Max(1, Min(input->request.k, input->findable)), .sink = sink, .argument = argument};
 	uint32 block_size;
 
 	nearest.block_join = (FlashBlockJoin){.input = input,

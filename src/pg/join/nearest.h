@@ -18,7 +18,7 @@ typedef void (*FlashNeighbourSink)(void *argument, const FlashBatchQuery *query,
 								   const FlashNeighbour *neighbours, uint32 count);
 
 /* Questions reach the sink in the order of the supply. */
-extern void flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, uint32 k,
+extern void flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream,
 							   FlashNeighbourSink sink, void *argument);
 
 #endif /* FLASH_JOIN_NEAREST_H */

@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 
-#include "pg/join/band_pairs.h"
 #include "pg/join/pairs.h"
 
 typedef struct Pairing
@@ -78,7 +77,7 @@ flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument)
 					   sink,
 					   argument};
 
-	if (input->terms.metric == FLASH_COSINE)
+	if (input->request.metric == FLASH_COSINE)
 		for (uint32 number = 0; number < input->segment_count; number++)
 			drop_zero_vectors(input, &input->segments[number]);
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);

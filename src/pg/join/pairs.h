@@ -5,12 +5,11 @@
 #ifndef FLASH_JOIN_PAIRS_H
 #define FLASH_JOIN_PAIRS_H
 
+#include "pg/join/band_pairs.h"
 #include "pg/join/block_join.h"
 
 /* Most rows are in fewer pairs than this, and so need one round. */
 #define FLASH_USUAL_PAIRS 32
-
-typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
 
 /* Gives each pair once, with its rows in either order. */
 extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument);
@@ -19,9 +18,10 @@ extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *ar
 static inline double
 flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
 {
-	return input->terms.exact
-			   ? flash_measure_row(input->values, reply->inner->rows[reply->matches[match].row])
-			   : reply->matches[match].distance;
+	if (input->request.trusts_estimates)
+		return reply->matches[match].distance;
+	return flash_row_distance(input->values, reply->query->row,
+							  reply->inner->rows[reply->matches[match].row], NULL);
 }
 
 #endif /* FLASH_JOIN_PAIRS_H */

@@ -85,8 +85,8 @@ rerank_some(void *argument, size_t task, int thread)
 		{
 			if (next + 1 < row->end)
 				prefetch_value(&batch->query_values[item[1].detail]);
-			batch->distances[item->number] = flash_distance(batch->input->values, &row->value,
-															&batch->query_values[item->detail]);
+			batch->distances[item->number] = flash_rerank(batch->input->reranker, &row->value,
+														  &batch->query_values[item->detail]);
 		}
 	}
 }
@@ -104,7 +104,7 @@ flush_batch(Batch *batch)
 	batch->items_per_task = flash_divide_up(cost * batch->items, batch->cost);
 	tasks = flash_divide_up(batch->items, batch->items_per_task);
 
-	if (!flash_needs_backend(batch->input->values))
+	if (!batch->input->reranker->needs_backend)
 		flash_parallel_for(rerank_some, batch, tasks, threads);
 	else
 		for (size_t task = 0; task < tasks; task++)

@@ -144,3 +144,21 @@ flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner, 
 	MemoryContextDelete(gathering.scratch);
 	return segment;
 }
+
+const FlashSegment *
+flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner)
+{
+	if (inner->segment)
+		return inner->segment;
+
+	if (inner != input->transient_owner)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(input->transient_context);
+
+		MemoryContextReset(input->transient_context);
+		input->transient_segment = flash_temp_segment(input, inner, true);
+		input->transient_owner = inner;
+		MemoryContextSwitchTo(caller);
+	}
+	return input->transient_segment;
+}

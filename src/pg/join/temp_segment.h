@@ -15,4 +15,10 @@
 extern FlashSegment *flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner,
 										bool flat);
 
+/*
+ * Returns inner->segment, or builds a flat segment if that is NULL.  One that was built here is
+ * valid only until the next is.
+ */
+extern const FlashSegment *flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner);
+
 #endif /* FLASH_JOIN_TEMP_SEGMENT_H */

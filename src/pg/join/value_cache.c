@@ -1,22 +1,19 @@
 /*
  * value_cache.c
- *	  Gets rows' values into the form in which they are measured, and caches them.
+ *	  Fetches rows' values, converts them for reranking, and caches them by row number.
  *
- * A whole-table search comes back to a row many times within a short while, because it takes
- * similar queries together.  So the cache is simply emptied when it is full.
+ * A whole-table search handles similar queries together, so it needs a row many times within a
+ * short while, and seldom after that.  The cache is therefore simply emptied when it is full.
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "core/util/random.h"
 #include "pg/common/compat.h"
 #include "pg/join/value_cache.h"
-#include "pg/types/column.h"
+#include "pg/rowset/visibility.h"
 
 typedef struct Cached
 {
@@ -36,171 +33,106 @@ typedef struct Cached
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-#define FIRST_CACHED 256
-
-/* How to read one leaf's rows.  Partitions may have their columns in any order. */
-typedef struct Access
-{
-	TupleTableSlot *slot; /* NULL until first used */
-	AttrNumber column;
-	ExprState *expression; /* instead of the column, in an expression index */
-} Access;
+#define INITIAL_ENTRIES 256
 
 struct FlashValueCache
 {
 	const FlashRowset *rowset;
-	MemoryContext context;
-	ExprContext *scratch;
-	Access *accesses;
-	TupleTableSlot *pinning;
+	FlashReranker *reranker;
+	FlashFetcher **fetchers; /* one for each leaf; NULL until first used */
+	FlashFetcher *current;	 /* the only one that may hold a pin or a value */
 
-	FlashMetric metric;
-	const FlashColumnType *type;
-	bool needs_backend; /* known from the first value on */
-	FmgrInfo distance;
-
-	uint32 aim_row;
-	bool has_aim; /* whether that row has been fetched */
-	FlashExact aim;
-	MemoryContext aim_context;
+	/* The last query of flash_row_distance(), which is copied so that it survives trimming. */
+	uint32 query_row;
+	FlashExact query;
+	MemoryContext query_context;
 
 	size_t memory;
 	bool is_full;
-	MemoryContext cache_context;
-	cached_hash *cache;
+	MemoryContext value_context;
+	cached_hash *table;
 };
 
 FlashValueCache *
-flash_value_cache_begin(const FlashRowset *rowset, FlashMetric metric, size_t memory)
+flash_value_cache_begin(const FlashRowset *rowset, FlashReranker *reranker, size_t memory)
 {
-	FlashValueCache *values = palloc(sizeof(FlashValueCache));
-	Oid type = rowset->index->rd_opcintype[0];
-	Oid opno = get_opfamily_member(rowset->index->rd_opfamily[0], type, type, metric);
+	FlashValueCache *cache = palloc(sizeof(FlashValueCache));
 
-	*values = (FlashValueCache){
+	*cache = (FlashValueCache){
 		.rowset = rowset,
-		.context = CurrentMemoryContext,
-		.scratch = CreateStandaloneExprContext(),
-		.accesses = palloc0(rowset->leaf_count * sizeof(Access)),
-		.metric = metric,
-		.type = flash_column_type(rowset->index),
-		.aim_row = FLASH_NO_ROW,
-		.aim_context =
-			AllocSetContextCreate(CurrentMemoryContext, "flash aim", ALLOCSET_DEFAULT_SIZES),
+		.reranker = reranker,
+		.fetchers = palloc0(rowset->leaf_count * sizeof(FlashFetcher *)),
+		.query_row = FLASH_NO_ROW,
+		.query_context = AllocSetContextCreate(CurrentMemoryContext, "flash query value",
+											   ALLOCSET_DEFAULT_SIZES),
 		.memory = memory,
-		.cache_context = GenerationContextCreate(CurrentMemoryContext, "flash values", 0,
+		.value_context = GenerationContextCreate(CurrentMemoryContext, "flash values", 0,
 												 ALLOCSET_DEFAULT_INITSIZE, (Size) 1 << 20),
+		.table = cached_create(CurrentMemoryContext, INITIAL_ENTRIES, NULL),
 	};
-	values->cache = cached_create(CurrentMemoryContext, FIRST_CACHED, NULL);
-	fmgr_info(get_opcode(opno), &values->distance);
-	return values;
+	return cache;
 }
 
 void
-flash_value_cache_end(FlashValueCache *values)
+flash_value_cache_end(FlashValueCache *cache)
 {
-	for (uint32 i = 0; i < values->rowset->leaf_count; i++)
-		if (values->accesses[i].slot)
-			ExecDropSingleTupleTableSlot(values->accesses[i].slot);
-	FreeExprContext(values->scratch, true);
+	for (uint32 i = 0; i < cache->rowset->leaf_count; i++)
+		if (cache->fetchers[i] != NULL)
+			flash_fetcher_end(cache->fetchers[i]);
 }
 
-static Access *
-access_to(FlashValueCache *values, uint32 row)
+/* Makes the fetcher of a row's leaf the current one. */
+static FlashFetcher *
+fetcher_for(FlashValueCache *cache, uint32 row)
 {
-	uint32 number = values->rowset->members[row].leaf;
-	const FlashLeaf *leaf = &values->rowset->leaves[number];
-	Access *access = &values->accesses[number];
-	MemoryContext caller;
+	const FlashRowset *rowset = cache->rowset;
+	uint32 leaf = rowset->members[row].leaf;
 
-	if (access->slot != NULL)
-		return access;
+	if (cache->fetchers[leaf] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(cache));
 
-	caller = MemoryContextSwitchTo(values->context);
-	access->slot = table_slot_create(leaf->heap, NULL);
-	access->column = leaf->index->rd_index->indkey.values[0];
-	if (access->column == InvalidAttrNumber)
-		access->expression = ExecInitExpr(linitial(RelationGetIndexExpressions(leaf->index)), NULL);
-	MemoryContextSwitchTo(caller);
-	return access;
+		cache->fetchers[leaf] = flash_fetcher_begin(rowset->leaves[leaf].heap,
+													rowset->leaves[leaf].index, rowset->snapshot);
+		MemoryContextSwitchTo(caller);
+	}
+	if (cache->current != NULL && cache->current != cache->fetchers[leaf])
+		flash_fetcher_release(cache->current);
+	cache->current = cache->fetchers[leaf];
+	return cache->current;
 }
 
 static TupleTableSlot *
-fetch_row(FlashValueCache *values, uint32 row)
+fetch_row(FlashValueCache *cache, uint32 row)
 {
-	FlashMember *member = &values->rowset->members[row];
-	Relation heap = values->rowset->leaves[member->leaf].heap;
-	TupleTableSlot *slot = access_to(values, row)->slot;
-
 	CHECK_FOR_INTERRUPTS();
-	if (values->pinning != NULL && values->pinning != slot)
-		ExecClearTuple(values->pinning);
-	values->pinning = slot;
-
-	if (!table_tuple_fetch_row_version(heap, &member->tid, values->rowset->snapshot, slot))
-		elog(ERROR, "could not fetch row (%u,%u) of \"%s\" again",
-			 ItemPointerGetBlockNumber(&member->tid), ItemPointerGetOffsetNumber(&member->tid),
-			 RelationGetRelationName(heap));
-	return slot;
+	return flash_fetch_again(fetcher_for(cache, row), &cache->rowset->members[row].tid);
 }
 
-/* The detoasted value, or 0 for NULL.  It is in the tuple unless the scratch memory was used. */
-static Datum
-read_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
+Datum
+flash_row_value(FlashValueCache *cache, uint32 row)
 {
-	const Access *access = access_to(values, row);
-	MemoryContext caller;
-	Datum value;
-	bool isnull;
+	FlashFetcher *fetcher = fetcher_for(cache, row);
+	NullableDatum datum = flash_indexed_value(fetcher, fetch_row(cache, row));
+	MemoryContext caller = MemoryContextSwitchTo(fetcher->scratch->ecxt_per_tuple_memory);
+	Datum value = datum.isnull ? (Datum) 0 : PointerGetDatum(PG_DETOAST_DATUM(datum.value));
 
-	ResetExprContext(values->scratch);
-	caller = MemoryContextSwitchTo(values->scratch->ecxt_per_tuple_memory);
-	values->scratch->ecxt_scantuple = slot;
-	value = access->expression ? ExecEvalExpr(access->expression, values->scratch, &isnull)
-							   : slot_getattr(slot, access->column, &isnull);
-	value = isnull ? (Datum) 0 : PointerGetDatum(PG_DETOAST_DATUM(value));
 	MemoryContextSwitchTo(caller);
 	return value;
 }
 
-Datum
-flash_row_value(FlashValueCache *values, uint32 row)
-{
-	return read_value(values, row, fetch_row(values, row));
-}
-
-FlashExact
-flash_given_value(FlashValueCache *values, Datum datum)
-{
-	FlashExact exact;
-
-	values->needs_backend = values->type->view == NULL || !values->type->view(datum, &exact);
-	if (values->needs_backend)
-		exact = (FlashExact){VARSIZE(DatumGetPointer(datum)), 1, DatumGetPointer(datum)};
-	return exact;
-}
-
-/* It lasts as long as the tuple and the scratch memory. */
+/* The result points into the tuple, or into memory that the next value will reuse. */
 static FlashExact
-view_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
+read_value(FlashValueCache *cache, uint32 row, TupleTableSlot *slot)
 {
-	Datum datum = read_value(values, row, slot);
-	FlashMember *member = &values->rowset->members[row];
-	MemoryContext caller;
-	FlashExact exact;
+	FlashFetcher *fetcher = fetcher_for(cache, row);
+	Datum datum = flash_indexed_value_not_null(fetcher, slot);
+	MemoryContext caller = MemoryContextSwitchTo(fetcher->scratch->ecxt_per_tuple_memory);
+	FlashExact value =
+		flash_rerank_operand(cache->reranker, PointerGetDatum(PG_DETOAST_DATUM(datum)));
 
-	if (datum == (Datum) 0)
-		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-				errmsg("index \"%s\" has a value for row (%u,%u), which is null",
-					   RelationGetRelationName(values->rowset->leaves[member->leaf].index),
-					   ItemPointerGetBlockNumber(&member->tid),
-					   ItemPointerGetOffsetNumber(&member->tid)),
-				errhint("Please REINDEX it."));
-
-	caller = MemoryContextSwitchTo(values->scratch->ecxt_per_tuple_memory);
-	exact = flash_given_value(values, datum);
 	MemoryContextSwitchTo(caller);
-	return exact;
+	return value;
 }
 
 static FlashExact
@@ -217,49 +149,48 @@ copy_to(MemoryContext context, FlashExact value)
 }
 
 const FlashExact *
-flash_cached_value(const FlashValueCache *values, uint32 row)
+flash_cached_value(const FlashValueCache *cache, uint32 row)
 {
-	const Cached *cached = values->cache->members > 0 ? cached_lookup(values->cache, row) : NULL;
+	const Cached *cached = cache->table->members > 0 ? cached_lookup(cache->table, row) : NULL;
 
 	return cached ? &cached->value : NULL;
 }
 
 static FlashExact
-cache_value(FlashValueCache *values, uint32 row, FlashExact value)
+add_value(FlashValueCache *cache, uint32 row, FlashExact value)
 {
 	bool found;
 
-	value = copy_to(values->cache_context, value);
-	cached_insert(values->cache, row, &found)->value = value;
-	values->is_full = MemoryContextMemAllocated(values->cache_context, false) +
-						  values->cache->members * sizeof(Cached) >
-					  values->memory;
+	value = copy_to(cache->value_context, value);
+	cached_insert(cache->table, row, &found)->value = value;
+	cache->is_full = MemoryContextMemAllocated(cache->value_context, false) +
+						 cache->table->members * sizeof(Cached) >
+					 cache->memory;
 	return value;
 }
 
 FlashExact
-flash_cache_row(FlashValueCache *values, uint32 row)
+flash_cache_row(FlashValueCache *cache, uint32 row)
 {
-	const FlashExact *cached = flash_cached_value(values, row);
+	const FlashExact *cached = flash_cached_value(cache, row);
 
-	return cached ? *cached
-				  : cache_value(values, row, view_value(values, row, fetch_row(values, row)));
+	return cached ? *cached : add_value(cache, row, read_value(cache, row, fetch_row(cache, row)));
 }
 
 bool
-flash_cache_is_full(const FlashValueCache *values)
+flash_cache_is_full(const FlashValueCache *cache)
 {
-	return values->is_full;
+	return cache->is_full;
 }
 
 void
-flash_trim_cache(FlashValueCache *values)
+flash_trim_cache(FlashValueCache *cache)
 {
-	if (!values->is_full)
+	if (!cache->is_full)
 		return;
-	MemoryContextReset(values->cache_context);
-	cached_reset(values->cache);
-	values->is_full = false;
+	MemoryContextReset(cache->value_context);
+	cached_reset(cache->table);
+	cache->is_full = false;
 }
 
 static bool
@@ -272,56 +203,24 @@ is_in_tuple(const FlashExact *value, TupleTableSlot *slot)
 }
 
 FlashExact
-flash_pinned_value(FlashValueCache *values, uint32 row, TupleTableSlot *slot)
+flash_pinned_value(FlashValueCache *cache, uint32 row, TupleTableSlot *slot)
 {
-	FlashExact value = view_value(values, row, slot);
+	FlashExact value = read_value(cache, row, slot);
 
-	return is_in_tuple(&value, slot) ? value : cache_value(values, row, value);
+	return is_in_tuple(&value, slot) ? value : add_value(cache, row, value);
 }
 
 FlashExact
-flash_copied_value(FlashValueCache *values, uint32 row)
+flash_copied_value(FlashValueCache *cache, uint32 row)
 {
 	FlashExact value;
 
-	flash_trim_cache(values);
-	if (values->rowset->is_heap && flash_cached_value(values, row) == NULL)
-		value = flash_pinned_value(values, row, fetch_row(values, row));
+	flash_trim_cache(cache);
+	if (cache->rowset->is_heap && flash_cached_value(cache, row) == NULL)
+		value = flash_pinned_value(cache, row, fetch_row(cache, row));
 	else
-		value = flash_cache_row(values, row);
+		value = flash_cache_row(cache, row);
 	return copy_to(CurrentMemoryContext, value);
-}
-
-bool
-flash_needs_backend(const FlashValueCache *values)
-{
-	return values->needs_backend;
-}
-
-double
-flash_distance(FlashValueCache *values, const FlashExact *row, const FlashExact *aim)
-{
-	MemoryContext caller;
-	Datum distance;
-
-	if (!values->needs_backend)
-		return flash_exact_distance(values->metric, row, aim);
-
-	CHECK_FOR_INTERRUPTS();
-	ResetExprContext(values->scratch);
-	caller = MemoryContextSwitchTo(values->scratch->ecxt_per_tuple_memory);
-	distance = FunctionCall2Coll(&values->distance, values->rowset->index->rd_indcollation[0],
-								 PointerGetDatum(row->keys), PointerGetDatum(aim->keys));
-	MemoryContextSwitchTo(caller);
-	return DatumGetFloat8(distance);
-}
-
-/* Most rows have no duplicate to be measured against, so the fetch is put off. */
-void
-flash_aim_at_row(FlashValueCache *values, uint32 row)
-{
-	values->has_aim &= row == values->aim_row;
-	values->aim_row = row;
 }
 
 static bool
@@ -333,33 +232,30 @@ are_equal(const FlashExact *a, const FlashExact *b)
 }
 
 double
-flash_compare_row(FlashValueCache *values, uint32 row, bool *alike)
+flash_row_distance(FlashValueCache *cache, uint32 query_row, uint32 row, bool *equivalent)
 {
+	FlashReranker *reranker = cache->reranker;
 	FlashExact value;
 	double distance;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!values->has_aim)
+	if (query_row != cache->query_row)
 	{
-		MemoryContextReset(values->aim_context);
-		values->aim = copy_to(values->aim_context, flash_cache_row(values, values->aim_row));
-		values->has_aim = true;
+		MemoryContextReset(cache->query_context);
+		cache->query = copy_to(cache->query_context, flash_cache_row(cache, query_row));
+		cache->query_row = query_row;
 	}
-	flash_trim_cache(values);
-	value = flash_cache_row(values, row);
+	flash_trim_cache(cache);
+	value = flash_cache_row(cache, row);
+	distance = flash_rerank(reranker, &value, &cache->query);
 
-	distance = flash_distance(values, &value, &values->aim);
-
-	/* In single precision, a cosine is 1 for directions that other values can tell apart. */
-	if (alike)
-		*alike = (distance == 0 && values->metric != FLASH_INNER_PRODUCT &&
-				  values->type->float_terms == 0) ||
-				 are_equal(&value, &values->aim);
+	/*
+	 * A distance of 0 proves nothing for an inner product.  Nor does it for an operator that sums
+	 * in single precision, whose cosine distance is 0 for directions that differ slightly.
+	 */
+	if (equivalent)
+		*equivalent = (distance == 0 && reranker->metric != FLASH_INNER_PRODUCT &&
+					   reranker->type->float_terms == 0) ||
+					  are_equal(&value, &cache->query);
 	return distance;
-}
-
-double
-flash_measure_row(FlashValueCache *values, uint32 row)
-{
-	return flash_compare_row(values, row, NULL);
 }

@@ -8,13 +8,14 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
+#include "access/htup_details.h"
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
 #include "core/util/host.h"
 #include "pg/common/compat.h"
 #include "pg/rowset/page_fetch.h"
+#include "pg/rowset/visibility.h"
 #include "pg/storage/buffer_hints.h"
 
 #define MAX_GROUP 8
@@ -132,30 +133,14 @@ prefetch_tuples(const FlashPageFetch *fetch, const PageRun *run)
 	}
 }
 
-/* A row that is known to be visible cannot have been pruned. */
-static void
-find_tuple(const FlashRowset *rowset, FlashMember *member, Buffer buffer, HeapTuple tuple)
+static HeapTupleData
+find_tuple(const FlashRowset *rowset, FlashMember *member, Buffer buffer)
 {
 	Relation heap = rowset->leaves[member->leaf].heap;
-	Page page = BufferGetPage(buffer);
 
 	if (member->roles & FLASH_UNCHECKED)
-	{
-		if (!heap_hot_search_buffer(&member->tid, heap, buffer, rowset->snapshot, tuple, NULL,
-									true))
-			tuple->t_data = NULL;
-	}
-	else
-	{
-		ItemId item = PageGetItemId(page, ItemPointerGetOffsetNumber(&member->tid));
-
-		if (!ItemIdIsNormal(item))
-			elog(ERROR, "could not fetch row (%u,%u) of \"%s\" again",
-				 ItemPointerGetBlockNumber(&member->tid), ItemPointerGetOffsetNumber(&member->tid),
-				 RelationGetRelationName(heap));
-		*tuple = (HeapTupleData){ItemIdGetLength(item), member->tid, RelationGetRelid(heap),
-								 (HeapTupleHeader) PageGetItem(page, item)};
-	}
+		return flash_page_tuple_if_visible(heap, buffer, &member->tid, rowset->snapshot);
+	return flash_page_tuple_again(heap, buffer, &member->tid);
 }
 
 static void
@@ -190,7 +175,7 @@ enter_run(FlashPageFetch *fetch)
 
 	LockBuffer(run->buffer, BUFFER_LOCK_SHARE);
 	for (size_t i = run->first; i < run->end; i++)
-		find_tuple(fetch->rowset, member_at(fetch, i), run->buffer, &fetch->tuples[i - run->first]);
+		fetch->tuples[i - run->first] = find_tuple(fetch->rowset, member_at(fetch, i), run->buffer);
 	LockBuffer(run->buffer, BUFFER_LOCK_UNLOCK);
 }
 

@@ -8,11 +8,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/tableam.h"
 #include "miscadmin.h"
 
 #include "core/util/host.h"
 #include "pg/rowset/slot_map.h"
+#include "pg/rowset/visibility.h"
 
 typedef struct MapBuilder
 {
@@ -76,24 +76,21 @@ static void
 follow_chains(MapBuilder *builder, Snapshot snapshot)
 {
 	const FlashLeaf *leaf = builder->leaf;
-	IndexFetchTableData *fetch = table_index_fetch_begin(leaf->heap);
-	TupleTableSlot *slot = table_slot_create(leaf->heap, NULL);
+	FlashFetcher *fetcher = flash_fetcher_begin(leaf->heap, leaf->index, snapshot);
 
 	for (size_t i = 0; i < builder->count && builder->unmatched > 0; i++)
 	{
 		FlashSlotEntry *entry = &builder->entries[i];
 		ItemPointerData tid = entry->tid;
 		BlockNumber block = ItemPointerGetBlockNumberNoCheck(&tid);
-		bool call_again = false;
 
 		CHECK_FOR_INTERRUPTS();
 		if (entry->segment != FLASH_SLOT_FREE && entry->row == FLASH_NO_ROW &&
 			block < leaf->blocks && builder->unmatched_in[block] > 0 &&
-			table_index_fetch_tuple(fetch, &tid, snapshot, slot, &call_again, NULL))
-			match_row(builder, entry, &slot->tts_tid);
+			flash_fetch_if_visible(fetcher, &tid))
+			match_row(builder, entry, &tid);
 	}
-	ExecDropSingleTupleTableSlot(slot);
-	table_index_fetch_end(fetch);
+	flash_fetcher_end(fetcher);
 }
 
 static uint16 *

@@ -199,25 +199,25 @@ add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, F
 }
 
 FlashCandidates *
-flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *request)
+flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *request,
+					   const FlashValue *query, const FlashContinuation *continuation)
 {
 	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
 	FlashCandidates *candidates;
 	Source *source;
 
 	if (request->recall < 1)
-		image = flash_continued_image(index, image, &request->continuation);
+		image = flash_continued_image(index, image, continuation);
 	candidates = palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
-	flash_query_prepare(&candidates->query, &meta->shape, request->value, request->metric,
-						request->recall);
+	flash_query_prepare(&candidates->query, &meta->shape, query, request->metric, request->recall);
 	candidates->query.filter = request->filter;
 	candidates->query.rounding = flash_column_rounding(index, &meta->shape, request->recall);
-	candidates->bounded = request->radius != NULL;
+	candidates->bounded = flash_has_radius(request);
 	candidates->beyond =
 		candidates->bounded
-			? flash_distance_key(&candidates->query, nextafter(*request->radius, INFINITY))
+			? flash_distance_key(&candidates->query, nextafter(request->radius, INFINITY))
 			: INFINITY;
-	candidates->is_unordered = request->is_unordered;
+	candidates->is_unordered = request->k == 0;
 	candidates->image = image;
 	candidates->page_rows = flash_records_per_page(meta);
 	candidates->resources = flash_resources();

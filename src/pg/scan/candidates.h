@@ -9,28 +9,20 @@
 #ifndef FLASH_SCAN_CANDIDATES_H
 #define FLASH_SCAN_CANDIDATES_H
 
-#include "core/quantize/query.h"
+#include "pg/scan/search_request.h"
 #include "pg/scan/trace.h"
 #include "pg/segments/image.h"
 
 typedef struct FlashCandidates FlashCandidates;
 
-typedef struct FlashSearchRequest
-{
-	const FlashValue *value;
-	FlashMetric metric;
-	double recall;			   /* 1 for an exact search */
-	const FlashFilter *filter; /* or NULL; it must last as long as the candidates */
-	const double *radius;	   /* or NULL; rows that are known to be farther are left out */
-	bool is_unordered;		   /* whether flash_next_candidate() will never be given a distance */
-
-	/* It is used only by an approximate search. */
-	FlashContinuation continuation;
-} FlashSearchRequest;
-
-/* 'meta' must have been read after the caller's snapshot was taken. */
+/*
+ * 'meta' must have been read after the caller's snapshot was taken.  The request's filter must last
+ * as long as the result.  Only an approximate search uses the continuation.
+ */
 extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
-											   const FlashSearchRequest *request);
+											   const FlashSearchRequest *request,
+											   const FlashValue *query,
+											   const FlashContinuation *continuation);
 
 /*
  * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the

@@ -129,14 +129,12 @@ add_ball(FlashKeys *keys, Oid type, FlashBall ball)
 	if (!OidIsValid(keys->distance))
 	{
 		keys->distance = distance;
-		keys->ball = ball;
-		keys->bounded = true;
+		keys->query = ball.query;
+		keys->request.metric = ball.metric;
+		keys->request.radius = ball.radius;
 	}
-	else if (distance == keys->distance && datum_image_eq(ball.query, keys->ball.query, false, -1))
-	{
-		keys->ball.radius = Min(keys->ball.radius, ball.radius);
-		keys->bounded = true;
-	}
+	else if (distance == keys->distance && datum_image_eq(ball.query, keys->query, false, -1))
+		keys->request.radius = fmin(keys->request.radius, ball.radius);
 	else
 		keys->recheck = true;
 }
@@ -167,24 +165,23 @@ add_searched_key(FlashKeys *keys, Relation index, ScanKey key)
 FlashKeys
 flash_read_keys(IndexScanDesc scan, double threshold)
 {
-	FlashKeys keys = {.values = true, .nulls = true};
+	FlashKeys keys = {.values = true, .nulls = true, .request = {.radius = NAN, .recall = 1}};
 	ScanKey order = scan->orderByData;
 
 	if (scan->numberOfOrderBys > 0 && !(order->sk_flags & SK_ISNULL))
 	{
 		keys.distance = order->sk_func.fn_oid;
-		keys.ball = (FlashBall){PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument)), INFINITY,
-								order->sk_strategy};
-		keys.ordered = true;
+		keys.query = PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument));
+		keys.request.metric = order->sk_strategy;
+		keys.request.k = FLASH_UNKNOWN_K;
+		keys.request.radius = threshold;
 	}
 
 	/* A NULL distance, which is what a NULL query gives every row, is below no threshold. */
 	if (scan->numberOfOrderBys > 0 && !isnan(threshold))
 	{
-		keys.values = keys.ordered;
+		keys.values = OidIsValid(keys.distance);
 		keys.nulls = false;
-		keys.bounded = keys.ordered;
-		keys.ball.radius = threshold;
 	}
 
 	for (ScanKey key = scan->keyData; key < scan->keyData + scan->numberOfKeys; key++)

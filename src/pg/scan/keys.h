@@ -8,7 +8,7 @@
 #include "access/genam.h"
 #include "access/relscan.h"
 
-#include "core/segment/filter.h"
+#include "pg/scan/search_request.h"
 #include "pg/types/metric.h"
 
 typedef struct FlashKeys
@@ -20,10 +20,9 @@ typedef struct FlashKeys
 	FlashFilter filter;
 	bool recheck; /* the executor has to finish the test */
 
-	Oid distance;	/* the function that measures rows; invalid if there is no query */
-	FlashBall ball; /* its query is detoasted */
-	bool ordered;	/* by that distance */
-	bool bounded;	/* by the ball's radius */
+	Oid distance;				/* the distance function; invalid if there is no query */
+	Datum query;				/* detoasted */
+	FlashSearchRequest request; /* with a recall of 1, and without the filter */
 } FlashKeys;
 
 /*

@@ -1,89 +1,68 @@
 /*
  * rerank.c
- *	  Fetches the visible version of a row, and applies a distance function to its indexed value.
+ *	  Computes exact distances, with the operator's function or with its equivalent in the core.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/tableam.h"
-#include "catalog/index.h"
-#include "executor/executor.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "pg/common/compat.h"
 #include "pg/scan/rerank.h"
 
-struct FlashReranker
-{
-	IndexScanDesc scan;
-	IndexFetchTableData *fetch;
-	TupleTableSlot *slot;
-	ExprContext *context;
-	FmgrInfo distance; /* not the scan key's, whose fn_extra every rescan would lose */
-	Datum query;
-	AttrNumber column;
-	ExprState *expression; /* instead of the column, in an expression index */
-};
-
 FlashReranker *
-flash_rerank_begin(IndexScanDesc scan)
+flash_reranker_create(Relation index)
 {
 	FlashReranker *reranker = palloc0(sizeof(FlashReranker));
 
-	reranker->scan = scan;
-	reranker->fetch = table_index_fetch_begin(scan->heapRelation);
-	reranker->slot = table_slot_create(scan->heapRelation, NULL);
-	reranker->context = CreateStandaloneExprContext();
-	reranker->context->ecxt_scantuple = reranker->slot;
-	reranker->column = scan->indexRelation->rd_index->indkey.values[0];
-	if (reranker->column == InvalidAttrNumber)
-		reranker->expression =
-			ExecInitExpr(linitial(RelationGetIndexExpressions(scan->indexRelation)), NULL);
+	reranker->type = flash_column_type(index);
+	reranker->collation = index->rd_indcollation[0];
+	reranker->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "flash rerank", ALLOCSET_DEFAULT_SIZES);
 	return reranker;
 }
 
 void
-flash_rerank_end(FlashReranker *reranker)
+flash_reranker_set_metric(FlashReranker *reranker, FlashMetric metric, Oid function)
 {
-	FreeExprContext(reranker->context, true);
-	ExecDropSingleTupleTableSlot(reranker->slot);
-	table_index_fetch_end(reranker->fetch);
+	reranker->metric = metric;
+
+	/* What the function has cached in fn_extra is kept from one rescan to the next. */
+	if (reranker->function.fn_oid != function)
+		fmgr_info_cxt(function, &reranker->function, GetMemoryChunkContext(reranker));
 }
 
-void
-flash_rerank_aim(FlashReranker *reranker, Oid function, Datum query)
+double
+flash_rerank_datum(FlashReranker *reranker, Datum row, Datum query)
 {
-	if (reranker->distance.fn_oid != function)
-		fmgr_info_cxt(function, &reranker->distance, GetMemoryChunkContext(reranker));
-	reranker->query = query;
-}
-
-bool
-flash_rerank(FlashReranker *reranker, ItemPointerData tid, double *distance)
-{
-	Oid collation = reranker->scan->indexRelation->rd_indcollation[0];
-	bool call_again = false;
 	MemoryContext caller;
-	Datum value;
-	bool isnull;
+	Datum distance;
 
-	if (!table_index_fetch_tuple(reranker->fetch, &tid, reranker->scan->xs_snapshot, reranker->slot,
-								 &call_again, NULL))
-		return false;
-
-	ResetExprContext(reranker->context);
-	caller = MemoryContextSwitchTo(reranker->context->ecxt_per_tuple_memory);
-	value = reranker->expression ? ExecEvalExpr(reranker->expression, reranker->context, &isnull)
-								 : slot_getattr(reranker->slot, reranker->column, &isnull);
-	if (isnull)
-		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-				errmsg("index \"%s\" has a value for row (%u,%u), which is null",
-					   RelationGetRelationName(reranker->scan->indexRelation),
-					   ItemPointerGetBlockNumber(&tid), ItemPointerGetOffsetNumber(&tid)),
-				errhint("Please REINDEX it."));
-
-	*distance =
-		DatumGetFloat8(FunctionCall2Coll(&reranker->distance, collation, value, reranker->query));
+	CHECK_FOR_INTERRUPTS();
+	MemoryContextReset(reranker->scratch);
+	caller = MemoryContextSwitchTo(reranker->scratch);
+	distance = FunctionCall2Coll(&reranker->function, reranker->collation, row, query);
 	MemoryContextSwitchTo(caller);
-	return true;
+	return DatumGetFloat8(distance);
+}
+
+FlashExact
+flash_rerank_operand(FlashReranker *reranker, Datum datum)
+{
+	FlashExact exact;
+
+	reranker->needs_backend = reranker->type->view == NULL || !reranker->type->view(datum, &exact);
+	if (reranker->needs_backend)
+		exact = (FlashExact){VARSIZE(DatumGetPointer(datum)), 1, DatumGetPointer(datum)};
+	return exact;
+}
+
+double
+flash_rerank(FlashReranker *reranker, const FlashExact *row, const FlashExact *query)
+{
+	if (reranker->needs_backend)
+		return flash_rerank_datum(reranker, PointerGetDatum(row->keys),
+								  PointerGetDatum(query->keys));
+	return flash_exact_distance(reranker->metric, row, query);
 }

@@ -1,23 +1,42 @@
 /*
  * rerank.h
- *	  A row's exact distance, from the heap and by the operator's own function.
+ *	  The exact distance between a candidate row and a query, as the SQL operator computes it.
+ *
+ * Index scans and whole-table functions both get their distances here.  A scan calls the operator's
+ * function.  A whole-table function computes distances on threads, which cannot call PostgreSQL. So
+ * it first converts values to FlashExact, for which the core gives the same result bit for bit.  If
+ * a type has no such form, a FlashExact has the datum in 'keys', and the operator is called anyway.
  */
 #ifndef FLASH_SCAN_RERANK_H
 #define FLASH_SCAN_RERANK_H
 
-#include "access/relscan.h"
-#include "nodes/execnodes.h"
+#include "fmgr.h"
 
-typedef struct FlashReranker FlashReranker;
+#include "pg/types/column.h"
 
-/* Holds a buffer pin from its first use until flash_rerank_end(). */
-extern FlashReranker *flash_rerank_begin(IndexScanDesc scan);
-extern void flash_rerank_end(FlashReranker *reranker);
+typedef struct FlashReranker
+{
+	const FlashColumnType *type;
+	Oid collation;
+	FlashMetric metric;
+	FmgrInfo function;
+	MemoryContext scratch; /* is reset before each call of the function */
+	bool needs_backend;	   /* the type has no FlashExact form; set by flash_rerank_operand() */
+} FlashReranker;
 
-/* Sets what rows are measured by and from.  The query must stay where it is while they are. */
-extern void flash_rerank_aim(FlashReranker *reranker, Oid function, Datum query);
+/* It lasts as long as the current memory context. */
+extern FlashReranker *flash_reranker_create(Relation index);
 
-/* Returns false if the scan's snapshot sees no version of the row. */
-extern bool flash_rerank(FlashReranker *reranker, ItemPointerData tid, double *distance);
+/* Sets the metric, and the function of its operator.  This must precede the functions below. */
+extern void flash_reranker_set_metric(FlashReranker *reranker, FlashMetric metric, Oid function);
+
+/* Calls the operator's function. */
+extern double flash_rerank_datum(FlashReranker *reranker, Datum row, Datum query);
+
+/* Converts a detoasted datum.  The result points into it, or into the current memory context. */
+extern FlashExact flash_rerank_operand(FlashReranker *reranker, Datum datum);
+
+/* The distance between two converted values.  It may run on a thread unless 'needs_backend'. */
+extern double flash_rerank(FlashReranker *reranker, const FlashExact *row, const FlashExact *query);
 
 #endif /* FLASH_SCAN_RERANK_H */

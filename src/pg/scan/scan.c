@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/common/compat.h"
+#include "pg/rowset/visibility.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/keys.h"
 #include "pg/scan/rerank.h"
@@ -51,6 +52,7 @@ typedef struct Remainder
 typedef struct Search
 {
 	FlashKeys keys;
+	FlashFetcher *fetcher;
 	FlashReranker *reranker;
 	FlashScanUsage *usage;
 	FlashCandidates *candidates; /* NULL when they have run out */
@@ -64,6 +66,7 @@ typedef struct ScanOpaque
 {
 	MemoryContext search_context; /* reset by each rescan */
 	Search *search;
+	FlashFetcher *fetcher;
 	FlashReranker *reranker;
 	FlashScanGoal goal;
 	FlashScanUsage usage;
@@ -99,22 +102,19 @@ static void
 begin_candidates(Search *search, Relation index, const FlashMeta *meta, const FlashScanGoal *goal)
 {
 	const FlashKeys *keys = &search->keys;
-	FlashValue value = flash_column_type(index)->read(keys->ball.query);
-	FlashSearchRequest request = {&value,
-								  keys->ball.metric,
-								  1,
-								  filter_of(keys),
-								  keys->bounded ? &keys->ball.radius : NULL,
-								  !keys->ordered};
+	FlashValue value = search->reranker->type->read(keys->query);
+	FlashSearchRequest request = keys->request;
+	FlashContinuation continuation = {0};
 
-	if (goal->approximate && keys->ordered)
+	request.filter = filter_of(keys);
+	if (goal->approximate && request.k > 0)
 	{
 		request.recall = approximate_recall(index, meta);
-		request.continuation = (FlashContinuation){datum_image_hash(keys->ball.query, false, -1),
-												   meta->sequence, goal->continues_after};
+		continuation = (FlashContinuation){datum_image_hash(keys->query, false, -1), meta->sequence,
+										   goal->continues_after};
 	}
 	if (flash_check_query(index, meta, &value) && keys->values)
-		search->candidates = flash_candidates_begin(index, meta, &request);
+		search->candidates = flash_candidates_begin(index, meta, &request, &value, &continuation);
 }
 
 static void
@@ -144,6 +144,7 @@ begin_search(IndexScanDesc scan)
 	flash_count_scan(scan);
 
 	search->keys = flash_read_keys(scan, state->goal.threshold);
+	search->fetcher = state->fetcher;
 	search->reranker = state->reranker;
 	search->usage = &state->usage;
 	search->checked = pairingheap_allocate(compare_checked, NULL);
@@ -153,7 +154,8 @@ begin_search(IndexScanDesc scan)
 	if (OidIsValid(search->keys.distance))
 	{
 		begin_candidates(search, index, &meta, &state->goal);
-		flash_rerank_aim(search->reranker, search->keys.distance, search->keys.ball.query);
+		flash_reranker_set_metric(search->reranker, search->keys.request.metric,
+								  search->keys.distance);
 	}
 	flash_trace_step(trace);
 	return search;
@@ -173,11 +175,19 @@ next_candidate(const Search *search, const double *distance, ItemPointer tid)
 static bool
 check_row(const Search *search, Checked *row)
 {
-	FlashTraceEntry trace = {RelationGetRelid(search->remainder.reader.index),
+	const FlashKeys *keys = &search->keys;
+	FlashTraceEntry trace = {RelationGetRelid(search->fetcher->index),
 							 .step = {FLASH_STAGE_CHECK, .rows = 1}, .time = flash_trace_clock()};
+	ItemPointerData tid = row->tid; /* the executor expects the TID that is indexed */
+	TupleTableSlot *slot = flash_fetch_if_visible(search->fetcher, &tid);
 
-	trace.offered = flash_rerank(search->reranker, row->tid, &row->distance) &&
-					(!search->keys.bounded || row->distance <= search->keys.ball.radius);
+	if (slot != NULL)
+	{
+		Datum value = flash_indexed_value_not_null(search->fetcher, slot);
+
+		row->distance = flash_rerank_datum(search->reranker, value, keys->query);
+		trace.offered = !flash_has_radius(&keys->request) || row->distance <= keys->request.radius;
+	}
 	trace.late = trace.offered > 0 && row->distance < search->last_distance;
 	flash_trace_step(trace);
 	return trace.offered > 0;
@@ -267,15 +277,19 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 	bool found = true;
 
 	/* The heap relation is not yet known when the scan begins. */
-	if (state->reranker == NULL)
-		state->reranker = flash_rerank_begin(scan);
+	if (state->fetcher == NULL)
+	{
+		state->fetcher =
+			flash_fetcher_begin(scan->heapRelation, scan->indexRelation, scan->xs_snapshot);
+		state->reranker = flash_reranker_create(scan->indexRelation);
+	}
 
 	MemoryContextSwitchTo(state->search_context);
 	if (state->search == NULL)
 		state->search = begin_search(scan);
 	search = state->search;
 
-	row = search->keys.ordered ? next_in_order(search) : NULL;
+	row = search->keys.request.k > 0 ? next_in_order(search) : NULL;
 	if (row == NULL && search->at_nan != NIL)
 	{
 		row = llast(search->at_nan);
@@ -361,7 +375,7 @@ flash_end_scan(IndexScanDesc scan)
 
 	if (state->search)
 		note_end(state->search, scan->indexRelation);
-	if (state->reranker)
-		flash_rerank_end(state->reranker);
+	if (state->fetcher)
+		flash_fetcher_end(state->fetcher);
 	MemoryContextDelete(GetMemoryChunkContext(state));
 }

@@ -7,8 +7,9 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "pgstat.h"
 #include "port/pg_bitutils.h"
-#include "storage/buf_internals.h"
 #include "utils/memutils.h"
 
 #include "core/util/random.h"
@@ -16,7 +17,6 @@
 #include "pg/storage/buffer_hints.h"
 
 #define MAX_GUESSES (1 << 20)
-#define BLOCKS_AHEAD 8
 
 static Buffer *guesses;
 static uint32 guess_mask;
@@ -26,7 +26,6 @@ flash_read_hinted_buffer(Relation relation, BlockNumber block)
 {
 	uint32 place = flash_mix32(RelationGetRelid(relation)) + block;
 	Buffer *guess;
-	Buffer ahead;
 
 	if (RelationUsesLocalBuffers(relation))
 		return ReadBuffer(relation, block);
@@ -35,10 +34,6 @@ flash_read_hinted_buffer(Relation relation, BlockNumber block)
 		guess_mask = pg_nextpower2_32(Min(NBuffers, MAX_GUESSES / 2) * 2) - 1;
 		guesses = MemoryContextAllocZero(TopMemoryContext, (guess_mask + 1) * sizeof(Buffer));
 	}
-
-	ahead = guesses[(place + BLOCKS_AHEAD) & guess_mask];
-	if (ahead != InvalidBuffer)
-		__builtin_prefetch(GetBufferDescriptor(ahead - 1), 1);
 
 	guess = &guesses[place & guess_mask];
 	if (*guess == InvalidBuffer || !flash_pin_if_holds(relation, block, *guess))

@@ -1,0 +1,38 @@
+/*
+ * join_input.c
+ *	  Changes the allowed rows of a join's input, and checks values against its shape.
+ */
+#include "postgres.h"
+
+#include "pg/join/join_input.h"
+
+void
+flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed)
+{
+	if (flash_is_allowed(inner->allowed, position) == allowed)
+		return;
+	inner->allowed[position / 32] ^= 1U << position % 32;
+	inner->findable += allowed ? 1 : -1;
+}
+
+void
+flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row)
+{
+	if (temp_rows->count == temp_rows->capacity)
+	{
+		temp_rows->capacity = 2 * temp_rows->capacity + 1;
+		temp_rows->rows =
+			repalloc_huge(temp_rows->rows, temp_rows->capacity * sizeof(FlashTempRow));
+	}
+	temp_rows->rows[temp_rows->count++] = (FlashTempRow){slot, row};
+}
+
+FlashValue
+flash_join_input_read(const FlashJoinInput *input, Datum datum)
+{
+	Relation index = input->rowset->leaves[input->largest_leaf].index;
+	FlashValue value = input->reranker->type->read(datum);
+
+	flash_check_shape(index, flash_join_input_shape(input), &value);
+	return value;
+}

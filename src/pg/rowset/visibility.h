@@ -1,0 +1,61 @@
+/*
+ * visibility.h
+ *	  Checks whether a snapshot sees the row that an index record points to, and reads the row's
+ *	  indexed value.
+ *
+ * Index scans, whole-table functions and diagnostics all check visibility here.  The one exception
+ * is a whole-table function with a filter or a row-level security policy.  That takes its rows from
+ * a SELECT (functions/join_call.c), so the executor has checked them already.
+ *
+ * A record has the TID of the first tuple of a HOT chain.  The visible version may be a later
+ * tuple, and the functions that follow the chain replace the caller's TID with that of the version.
+ */
+#ifndef FLASH_ROWSET_VISIBILITY_H
+#define FLASH_ROWSET_VISIBILITY_H
+
+#include "access/tableam.h"
+#include "nodes/execnodes.h"
+
+/* Fetches rows of one table, of any table access method, one at a time. */
+typedef struct FlashFetcher
+{
+	Relation table;
+	Relation index;
+	Snapshot snapshot;
+	IndexFetchTableData *fetch;
+	TupleTableSlot *slot;  /* the row that was fetched last */
+	ExprContext *scratch;  /* its per-tuple memory is reset whenever a value is read */
+	ExprState *expression; /* of an expression index, once a value has been read */
+} FlashFetcher;
+
+/* The caller keeps both relations open until it ends the fetcher. */
+extern FlashFetcher *flash_fetcher_begin(Relation table, Relation index, Snapshot snapshot);
+extern void flash_fetcher_end(FlashFetcher *fetcher);
+
+/* Gives up the pin on the last row's page, and the memory of the last value. */
+extern void flash_fetcher_release(FlashFetcher *fetcher);
+
+/* Follows a HOT chain, and returns the visible version, or NULL if the snapshot sees none. */
+extern TupleTableSlot *flash_fetch_if_visible(FlashFetcher *fetcher, ItemPointer tid);
+
+/* Returns a version that has been found visible before. */
+extern TupleTableSlot *flash_fetch_again(FlashFetcher *fetcher, ItemPointer tid);
+
+/*
+ * The same two, for a heap page that the caller has pinned and share-locked (see page_fetch.h). The
+ * tuple points into the page.  Its t_data is NULL if the snapshot sees no version.
+ */
+extern HeapTupleData flash_page_tuple_if_visible(Relation heap, Buffer buffer, ItemPointer tid,
+												 Snapshot snapshot);
+extern HeapTupleData flash_page_tuple_again(Relation heap, Buffer buffer, ItemPointer tid);
+
+/*
+ * Returns the column or expression that the index searches, for a row of the fetcher's table.  The
+ * value may be toasted, and is valid until the row is released or the fetcher reads another value.
+ */
+extern NullableDatum flash_indexed_value(FlashFetcher *fetcher, TupleTableSlot *row);
+
+/* The same for a row whose record has a value.  A NULL then means that the index is corrupt. */
+extern Datum flash_indexed_value_not_null(FlashFetcher *fetcher, TupleTableSlot *row);
+
+#endif /* FLASH_ROWSET_VISIBILITY_H */

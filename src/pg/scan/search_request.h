@@ -1,0 +1,41 @@
+/*
+ * search_request.h
+ *	  What a search is asked for, be it an index scan, a batch of queries or a whole-table graph.
+ *
+ * The queries are passed beside the request: a scan has one, and a join reads a stream of them.
+ */
+#ifndef FLASH_SCAN_SEARCH_REQUEST_H
+#define FLASH_SCAN_SEARCH_REQUEST_H
+
+#include "core/quantize/query.h"
+
+/* As 'k': the rows are wanted nearest first, until the caller stops taking them. */
+#define FLASH_UNKNOWN_K PG_UINT32_MAX
+
+typedef struct FlashSearchRequest
+{
+	FlashMetric metric;
+
+	/* The nearest rows wanted for each query, or 0 for all within the radius, in any order. */
+	uint32 k;
+
+	/* Rows that are farther, or whose distance is NaN, are left out.  NaN leaves out none. */
+	double radius;
+
+	/* The share of those rows to find; 1 for an exact search. */
+	double recall;
+
+	/* Distances are estimated from the codes, and not reranked.  Only a join offers this. */
+	bool trusts_estimates;
+
+	/* A scan's conditions on filter columns, or NULL.  A join has a FlashRowset instead. */
+	const FlashFilter *filter;
+} FlashSearchRequest;
+
+static inline bool
+flash_has_radius(const FlashSearchRequest *request)
+{
+	return !isnan(request->radius);
+}
+
+#endif /* FLASH_SCAN_SEARCH_REQUEST_H */
