@@ -51,8 +51,7 @@ static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
 typedef struct FlashMetaPage
 {
 	FlashMeta meta;
-	BlockNumber
-		ring[FLASH_RING_SIZE]; /* the latest pages, at their sequence number modulo the size */
+	BlockNumber ring[FLASH_RING_SIZE]; /* the latest pages, by sequence number modulo the size */
 } FlashMetaPage;
 
 /*
