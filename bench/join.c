@@ -109,7 +109,7 @@ time_joins(const Sample *sample)
 	FlashJoinQuery *queries = flash_alloc(FLASH_MAX(rows, BATCH) * sizeof(FlashJoinQuery));
 	FlashResources resources = {&service_device, flash_processor_count()};
 	FlashJoin join = {segment,
-					  NULL,
+					  {0},
 					  shape->kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE,
 					  0.95,
 					  .trusts_estimates = true,

@@ -17,6 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/lsh/fill.h"
+#include "core/structure/registry.h"
 #include "core/util/host.h"
 #include "core/util/latency_model.h"
 #include "core/util/parallel.h"

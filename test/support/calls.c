@@ -9,6 +9,7 @@
 
 #include "core/ivf/assign.h"
 #include "core/join/tiling.h"
+#include "core/lsh/fill.h"
 #include "core/search/chunk.h"
 #include "core/util/host.h"
 #include "device/protocol/wire_sketch.h"
@@ -47,8 +48,13 @@ prepare_join(const Sample *sample, FlashMetric metric, const FlashHash *other)
 	FlashJoinQuery asked[] = {{flash_segment_hash(&sample->segment, 1), 1, INFINITY},
 							  {other, FLASH_NO_ROW, INFINITY}};
 
-	flash_join_begin(&(FlashJoin){&sample->segment, memset(flash_alloc(size), 0x55, size), metric,
-								  0.9, .wanted = 2, .count = LENGTH(asked), .queries = asked},
+	flash_join_begin(&(FlashJoin){&sample->segment,
+								  {memset(flash_alloc(size), 0x55, size)},
+								  metric,
+								  0.9,
+								  .wanted = 2,
+								  .count = LENGTH(asked),
+								  .queries = asked},
 					 &resources);
 }
 
@@ -71,7 +77,7 @@ calls_prepare(void)
 		if (i != TABLES)
 			prepare_join(samples[i], metric, queries[i].query.hash);
 	}
-	queries[CELLS].request.range_filter =
+	queries[CELLS].request.allowed.range_filter =
 		flash_make_range_filter(&samples[CELLS]->segment, sample_filter(samples[CELLS]));
 	sample_probe(&queries[TABLES], 2, 10);
 	walks = web_walks(&web, 3, 0.5, 2, 1, &nodes);

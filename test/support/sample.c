@@ -9,7 +9,9 @@
 #include <string.h>
 
 #include "core/build/derive.h"
+#include "core/lsh/tables.h"
 #include "core/quantize/dense.h"
+#include "core/structure/registry.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "support/unit.h"
@@ -77,7 +79,7 @@ sample_begin(SampleSpec spec)
 	Sample *sample = flash_alloc(sizeof(Sample));
 	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
 	FlashSegmentOptions recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
-						  spec.columns};
+								  spec.columns};
 	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
@@ -145,8 +147,7 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 	FlashTableKeys spelling;
 
 	probes = FLASH_MIN(probes, flash_max_probes(tables));
-	flash_family(&segment->header->shape)
-		->spell(segment, query->query.hash, query->query.direction, &spelling);
+	flash_table_keys(segment, query->query.hash, query->query.direction, &spelling);
 	for (uint32_t table = 0; table < tables->count; table++)
 		flash_probe_keys(tables, &spelling, table, probes, query->keys + table * probes);
 

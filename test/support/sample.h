@@ -7,6 +7,7 @@
 
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
+#include "core/lsh/tables.h"
 
 #define SAMPLE_FILTER_KEYS 200
 

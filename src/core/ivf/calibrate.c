@@ -11,6 +11,7 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/util/random.h"
 #include "core/util/topk.h"
 
 /* The queries are rows, then points halfway between two rows, then rows pushed aside. */

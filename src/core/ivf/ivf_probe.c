@@ -44,7 +44,7 @@
 
 void
 flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, const FlashQuery *query,
-					 const FlashRangeFilter *range_filter)
+					 const FlashAllowedRows *allowed)
 {
 	const FlashSegmentHeader *header = segment->header;
 
@@ -52,14 +52,14 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		(FlashIvfProbe){.visits = flash_alloc(FIRST_ROOM * sizeof(FlashVisit)), .room = FIRST_ROOM};
 	ivf_probe->request = (FlashRequest){.segment = segment,
 										.query = query,
-										.range_filter = range_filter,
+										.allowed = allowed ? *allowed : (FlashAllowedRows){0},
 										.visits = ivf_probe->visits};
-	if (header->cells > 0)
+	if (flash_has_signatures(segment))
 	{
-		flash_fastscan_prepare(&ivf_probe->fastscan, query, segment);
+		flash_fastscan_prepare(&ivf_probe->fastscan, query, segment->mean, header->max_error);
 		ivf_probe->request.fastscan = &ivf_probe->fastscan;
 	}
-	if (header->cells > 1)
+	if (flash_has_cells(header))
 	{
 		uint8_t levels[FLASH_MAX_WIDTH];
 		float scale = query->hash->scale;
@@ -143,7 +143,7 @@ answer(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *bes
 	FlashAnswer result = {*best};
 
 	if (ivf_probe->request.visit_count > 0)
-		flash_answer(&ivf_probe->request, resources, &result);
+		flash_answer_scan(&ivf_probe->request, resources, &result);
 	*best = result.best;
 	ivf_probe->on_device = result.on_device;
 	count_visits(ivf_probe, best->limit);
@@ -259,7 +259,8 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 	flash_scan(request, 1, best);
 	count_visits(ivf_probe, INFINITY);
 
-	return flash_estimate_rank((float) best->wanted, rows, passed, request->range_filter != NULL);
+	return flash_estimate_rank((float) best->wanted, rows, passed,
+							   flash_is_restricted(&request->allowed));
 }
 
 /* Whether the query weighs as the rows of the first cells do, like the queries of calibrate.c. */
@@ -323,14 +324,14 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 	float dissimilarity = widest_gap(&ivf_probe->request, limit);
 	uint32_t rows;
 
-	if (ivf_probe->request.range_filter == NULL &&
+	if (!flash_is_restricted(&ivf_probe->request.allowed) &&
 		(ivf_probe->request.query->terms.metric == FLASH_COSINE || !flash_norms_differ(header)))
 		return 0;
 	rows = count_rows_before(ivf_probe, dissimilarity);
 
 	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
 	 */
-	if (ivf_probe->request.range_filter != NULL)
+	if (flash_is_restricted(&ivf_probe->request.allowed))
 		return fmax(
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
 

@@ -5,8 +5,8 @@
 #ifndef FLASH_IVF_IVF_PROBE_H
 #define FLASH_IVF_IVF_PROBE_H
 
-#include "core/structure/request.h"
 #include "core/ivf/pruning.h"
+#include "core/structure/request.h"
 
 /* What is kept from one scan of a segment to the next. */
 typedef struct FlashIvfProbe
@@ -29,7 +29,7 @@ typedef struct FlashIvfProbe
 
 /* The arrays come from flash_alloc().  The tour must stay where it is. */
 extern void flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment,
-								 const FlashQuery *query, const FlashRangeFilter *range_filter);
+								 const FlashQuery *query, const FlashAllowedRows *allowed);
 
 /* Sets the request to visit every row. */
 extern void flash_ivf_probe_all(FlashIvfProbe *ivf_probe);

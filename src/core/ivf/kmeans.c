@@ -10,6 +10,7 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/util/random.h"
 
 #define MEAN_SAMPLE 4096
 
@@ -120,9 +121,10 @@ flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *cent
 }
 
 void
-flash_learn_mean(const FlashTraining *training, float *mean)
+flash_learn_mean(const FlashSegment *segment, float *mean)
 {
-	uint32_t count = flash_draw_sample(training->segment, MEAN_SAMPLE, 0, training->scratch[0]);
+	uint32_t sample[MEAN_SAMPLE];
+	uint32_t count = flash_draw_sample(segment, MEAN_SAMPLE, 0, sample);
 
-	FLASH_SIMD_PICK(take_mean)(training->segment, training->scratch[0], count, mean);
+	FLASH_SIMD_PICK(take_mean)(segment, sample, count, mean);
 }

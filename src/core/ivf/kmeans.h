@@ -24,6 +24,6 @@ extern uint32_t flash_draw_sample(const FlashSegment *segment, uint32_t wanted, 
 extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centres);
 
 /* The mean direction of a sample of the rows. */
-extern void flash_learn_mean(const FlashTraining *training, float *mean);
+extern void flash_learn_mean(const FlashSegment *segment, float *mean);
 
 #endif /* FLASH_IVF_KMEANS_H */

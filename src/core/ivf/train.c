@@ -62,14 +62,7 @@ flash_train(FlashSegment *segment, const FlashResources *resources)
 	for (size_t i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
 		training.scratch[i] = (uint32_t *) segment->blocks + i * header->rows;
 
-	/* Any point would do, but the nearer it is to the rows, the more their signs tell. */
-	flash_learn_mean(&training, segment->mean);
-
-	segment->cells[header->cells].first_row = header->rows;
-	if (header->cells == 1)
-		memcpy(flash_cell_centroid(segment, 0), segment->mean, segment->pack.width * sizeof(float));
-	else
-		make_cells(segment, &training);
+	make_cells(segment, &training);
 	memset(segment->blocks, 0,
 		   FLASH_MIN(used, segment->layout.reservoirs - segment->layout.blocks));
 }

@@ -8,9 +8,10 @@
  * rows.
  */
 #include "core/join/tiling.h"
+#include "core/lsh/banding.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-#include "core/lsh/banding.h"
+#include "core/util/random.h"
 
 /* Most collisions come from near pairs, which are rare, so a large join takes a large sample. */
 #define MIN_SAMPLE 2048

@@ -10,9 +10,10 @@
 #include "core/join/band_selfjoin.h"
 
 #include "core/join/tiling.h"
+#include "core/lsh/banding.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-#include "core/lsh/banding.h"
+#include "core/util/random.h"
 
 /* Costs in nanoseconds: of sorting a row by a band, and of comparing two codes in a bucket. */
 #define KEY_COST 25

@@ -7,6 +7,7 @@
 #include "core/join/join.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/util/random.h"
 
 #define ROWS_PER_TASK 4096
 #define PREFETCHED 16

@@ -8,10 +8,10 @@
 #include <string.h>
 
 #include "core/ivf/calibrate.h"
+#include "core/join/probe_round.h"
 #include "core/join/tiling.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-#include "core/join/probe_round.h"
 
 #define QUERIES_PER_TASK 256
 
@@ -64,11 +64,11 @@ make_params(const FlashJoin *join)
 		.max_norm = header->max_norm,
 		.max_error = header->max_error,
 		.may_be_far =
-			flash_count_allowed(join->allowed, 0, header->rows) < header->rows * MOST_ROWS ||
+			flash_most_allowed(&join->allowed, join->segment) < header->rows * MOST_ROWS ||
 			(join->metric == FLASH_L2 && flash_norms_differ(header)),
 	};
 
-	if (header->cells > 1)
+	if (flash_has_cells(header))
 		params.rule = flash_pruning_rule(header, join->metric, 1 - join->recall);
 	return params;
 }
@@ -120,7 +120,7 @@ make_queries(void *argument, size_t task, int thread)
 		};
 
 		/* The margin ratios were measured with the segment's own rows, so those need no factor. */
-		if (segment->header->cells > 1 && tiling->queries[i].source == segment->header->rows)
+		if (flash_has_cells(segment->header) && tiling->queries[i].source == segment->header->rows)
 			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, given->hash);
 		full_query = query_of(pending, i);
 		tiling->queries[i].limit = limit_key(&full_query, given->limit);
@@ -165,10 +165,14 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	FlashTiling *tiling = &pending->tiling;
 	size_t count = join->count;
 
-	*pending = (FlashPendingJoin){*join, resources, {segment, join->allowed, .count = join->count}};
+	*pending =
+		(FlashPendingJoin){*join, resources, {segment, join->allowed.bitmap, .count = count}};
+	if (join->allowed.range_filter)
+		pending->join.allowed.bitmap = tiling->allowed =
+			flash_store_allowed(&join->allowed, segment);
 	pending->accuracy =
 		flash_join_accuracy(&header->shape, join->metric, join->recall, join->trusts_estimates);
-	tiling->params = make_params(join);
+	tiling->params = make_params(&pending->join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
 	tiling->queries = flash_alloc(count * sizeof(FlashTileQuery));
 	tiling->hashes = flash_alloc(count * sizeof(FlashHash *));
@@ -177,7 +181,7 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	tiling->locks = flash_alloc(count * sizeof(FlashHeapLock));
 
 	for (uint32_t cell = 0; cell < header->cells; cell++)
-		tiling->passed[cell] = flash_count_allowed(join->allowed, segment->cells[cell].first_row,
+		tiling->passed[cell] = flash_count_allowed(tiling->allowed, segment->cells[cell].first_row,
 												   segment->cells[cell + 1].first_row);
 	flash_parallel_for(make_queries, pending, tasks_of(tiling), resources->threads);
 	for (uint32_t i = 0, others = 0; i < count; i++)
@@ -270,6 +274,8 @@ flash_join_finish(FlashPendingJoin *pending)
 					   flash_alloc(tiling->count * sizeof(double))};
 	flash_parallel_for(make_matches, pending, tasks_of(tiling), pending->resources->threads);
 
+	if (pending->join.allowed.range_filter)
+		flash_free((void *) tiling->allowed);
 	flash_free(tiling->locks);
 	flash_free(tiling->candidates);
 	flash_free(tiling->counts);

@@ -16,8 +16,8 @@
 #ifndef FLASH_JOIN_JOIN_H
 #define FLASH_JOIN_JOIN_H
 
-#include "core/structure/request.h"
 #include "core/join/tiling.h"
+#include "core/structure/request.h"
 
 typedef struct FlashJoinQuery
 {
@@ -29,10 +29,7 @@ typedef struct FlashJoinQuery
 typedef struct FlashJoin
 {
 	const FlashSegment *segment;
-
-	/* Bit r % 32 of word r / 32 is set if row r may be found.  NULL allows every row. */
-	const uint32_t *allowed;
-
+	FlashAllowedRows allowed; /* the rows that may be found */
 	FlashMetric metric;
 	double recall;
 

@@ -10,6 +10,7 @@
 
 #include "core/join/tile_query.h"
 #include "core/quantize/family.h"
+#include "core/segment/allowed.h"
 
 /* Protects one query's heap, and counts its candidates.  Each has a cache line to itself. */
 typedef struct FlashHeapLock
@@ -66,26 +67,6 @@ extern bool flash_band_join(FlashTiling *tiling, double dissimilarity, double mi
  * that bitslice.c takes, because tiles miss nothing and may run on a device.
  */
 #define FLASH_TILE_SYMBOL_COST 0.001
-
-/* The rows from 'first' up to 'end' that a FlashJoin's bits allow. */
-static inline uint32_t
-flash_count_allowed(const uint32_t *allowed, uint32_t first, uint32_t end)
-{
-	uint32_t count = 0;
-
-	if (allowed == NULL)
-		return end - first;
-	for (uint32_t row = first; row < end; row = (row | 31) + 1)
-		count += __builtin_popcount(allowed[row / 32] >> row % 32 &
-									UINT32_MAX >> (32 - FLASH_MIN(end - row, 32)));
-	return count;
-}
-
-static inline bool
-flash_is_allowed(const uint32_t *allowed, uint32_t row)
-{
-	return allowed == NULL || (allowed[row / 32] >> row % 32 & 1) != 0;
-}
 
 /* Copies the heaps' candidates into one array without gaps, which may be that of the heaps. */
 static inline void

@@ -10,11 +10,12 @@
 #define FLASH_LSH_FILL_H
 
 #include "core/lsh/tables.h"
+#include "core/structure/request.h"
 
 /* Stands where a row's probe leads to the same reservoir as an earlier probe. */
 #define FLASH_NO_RESERVOIR UINT32_MAX
 
-typedef struct FlashFill
+struct FlashFill
 {
 	FlashTables tables;
 	uint32_t rows;
@@ -24,7 +25,7 @@ typedef struct FlashFill
 	/* The result.  Reservoirs lie end to end, each in the order of the queue. */
 	FlashReservoir *reservoirs;
 	uint32_t *entries; /* room for every offer; what is not used is left alone */
-} FlashFill;
+};
 
 /* The queue has 2 to the power of this many places. */
 static inline uint32_t

@@ -69,7 +69,7 @@ own_retention(const FlashSegment *segment, uint64_t row)
 	FlashTableKeys spelling;
 	float total = 0;
 
-	flash_family(&header->shape)->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
+	flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &spelling);
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
 		uint32_t reservoir = flash_key_reservoir(tables, flash_table_salt(&header->shape, table),
@@ -88,7 +88,8 @@ own_retention(const FlashSegment *segment, uint64_t row)
  * nearest of the rows found, or else it fills their ranks to the farthest.
  */
 void
-flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment, const FlashTopK *found)
+flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment,
+								   const FlashTopK *found)
 {
 	size_t count = (size_t) segment->header->tables.count * probing->probes;
 	const FlashCandidate *nearest = found->candidates;

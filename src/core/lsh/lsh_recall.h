@@ -5,7 +5,7 @@
 #ifndef FLASH_LSH_LSH_RECALL_H
 #define FLASH_LSH_LSH_RECALL_H
 
-#include "core/segment/segment.h"
+#include "core/lsh/tables.h"
 #include "core/util/topk.h"
 
 /* A query's probes of all tables.  Both arrays go table by table. */
@@ -25,7 +25,7 @@ extern void flash_probing_free(FlashProbing *probing);
 
 /* Lowers the retention to allow for crowds of near-duplicates among the rows that were found. */
 extern void flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment,
-							   const FlashTopK *found);
+											   const FlashTopK *found);
 
 /*
  * The chance that a row is gathered fewer than 'cut' times, given the chance that it differs from

@@ -1,10 +1,15 @@
 /*
  * probe.c
- *	  The probe stage on the CPU.
+ *	  The probe and gather stages on the CPU.
  */
 #include "core/lsh/probe.h"
 
+#include <string.h>
+
 #include "core/lsh/fill.h"
+
+/* Every reservoir is a cache miss, so this many are prefetched ahead. */
+#define LOOKAHEAD 8
 
 void
 flash_probe_reservoirs(const FlashTables *tables, uint32_t salt, const uint32_t *keys,
@@ -46,4 +51,16 @@ flash_probe(const FlashSegment *segment, const uint32_t *keys, uint32_t probes,
 		}
 	}
 	return total;
+}
+
+void
+flash_gather(const FlashExtent *extents, size_t count, uint32_t *rows)
+{
+	for (size_t i = 0; i < count; i++)
+	{
+		if (i + LOOKAHEAD < count)
+			__builtin_prefetch(extents[i + LOOKAHEAD].rows);
+		memcpy(rows, extents[i].rows, extents[i].count * sizeof(uint32_t));
+		rows += extents[i].count;
+	}
 }

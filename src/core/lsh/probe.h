@@ -1,11 +1,11 @@
 /*
  * probe.h
- *	  The probe stage: finds the reservoirs of a query's keys.
+ *	  The probe and gather stages: find the reservoirs of a query's keys, and list their rows.
  */
 #ifndef FLASH_LSH_PROBE_H
 #define FLASH_LSH_PROBE_H
 
-#include "core/segment/segment.h"
+#include "core/lsh/tables.h"
 
 /* The rows that a reservoir holds. */
 typedef struct FlashExtent
@@ -27,5 +27,8 @@ extern size_t flash_probe(const FlashSegment *segment, const uint32_t *keys, uin
  */
 extern void flash_probe_reservoirs(const FlashTables *tables, uint32_t salt, const uint32_t *keys,
 								   uint32_t probes, uint32_t *reservoirs);
+
+/* Copies the rows of the extents into one list, in their order. */
+extern void flash_gather(const FlashExtent *extents, size_t count, uint32_t *rows);
 
 #endif /* FLASH_LSH_PROBE_H */

@@ -5,17 +5,10 @@
 #ifndef FLASH_LSH_SELECT_H
 #define FLASH_LSH_SELECT_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "core/structure/request.h"
 
 /* Greater counts rank as this one. */
 #define FLASH_MAX_COUNT 255
-
-typedef enum FlashSelection
-{
-	FLASH_SELECT_COUNT,
-	FLASH_SELECT_LOSSY
-} FlashSelection;
 
 /*
  * A lossy selection counts in a summary of fixed size (that of Misra and Gries), split into stripes

@@ -4,8 +4,6 @@
  */
 #include "core/lsh/tables.h"
 
-#include "core/segment/segment.h"
-
 #define MIN_ROWS 1024
 
 /* A bucket has about 2 to the power of this many rows. */
@@ -72,39 +70,37 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 	return tables;
 }
 
-void
-flash_keys_from_signs(const FlashTables *tables, FlashTableKeys *spelling)
+static FlashKeyScheme
+key_scheme(const FlashSegment *segment)
 {
-	const float *projection = spelling->projections;
+	const FlashSegmentHeader *header = segment->header;
 
-	for (uint32_t table = 0; table < tables->count; table++)
-	{
-		uint32_t key = 0;
-
-		for (uint32_t hash = 0; hash < tables->hashes; hash++)
-			key |= (uint32_t) (*projection++ > 0) << hash;
-		spelling->keys[table] = key;
-	}
-	spelling->hash_bits = 1;
+	return (FlashKeyScheme){
+		.shape = header->shape,
+		.tables = header->tables.count,
+		.hashes = header->tables.hashes,
+		.insert_probes = header->tables.insert_probes,
+		.mean = segment->mean,
+		.max_error = header->max_error,
+	};
 }
 
 void
-flash_keys_from_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
-				 FlashTableKeys *spelling)
+flash_table_keys(const FlashSegment *segment, const FlashHash *hash, const float *direction,
+				 FlashTableKeys *keys)
 {
-	uint32_t bits = tables->hashes * hash_bits;
-	uint64_t waiting = 0;
-	uint32_t count = 0;
+	FlashKeyScheme scheme = key_scheme(segment);
 
-	for (uint32_t table = 0; table < tables->count; table++)
-	{
-		for (; count < bits; count += 8)
-			waiting |= (uint64_t) *code++ << count;
-		spelling->keys[table] = (uint32_t) (waiting & (((uint64_t) 1 << bits) - 1));
-		waiting >>= bits;
-		count -= bits;
-	}
-	spelling->hash_bits = hash_bits;
+	flash_family(&scheme.shape)->table_keys(&scheme, hash, direction, keys);
+}
+
+void
+flash_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double dissimilarity,
+				   float *chances)
+{
+	FlashKeyScheme scheme = key_scheme(segment);
+
+	flash_family(&scheme.shape)->flip_chances(&scheme, query, dissimilarity, chances);
 }
 
 /* The hash with the smallest projection, of those whose bit is not set in 'taken'. */

@@ -9,70 +9,25 @@
 #ifndef FLASH_LSH_TABLES_H
 #define FLASH_LSH_TABLES_H
 
-#include "core/quantize/hash.h"
-#include "core/util/numeric.h"
+#include "core/segment/segment.h"
 #include "core/util/random.h"
 
-#define FLASH_MAX_TABLES 128
-#define FLASH_KEY_BITS 32
 #define FLASH_MAX_BUCKET_BITS 24
 #define FLASH_MAX_RESERVOIR_SIZE 1024
 #define FLASH_MAX_INSERT_PROBES 16
 #define FLASH_MAX_PROBES 256
 
-/* What the user asked for; 0 leaves the choice to flash_plan_tables().  Stored in the metapage. */
-typedef struct FlashTableOptions
-{
-	uint32_t count;
-	uint32_t hashes;
-	uint32_t bucket_bits;
-	uint32_t reservoir_size;
-	uint32_t insert_probes;
-	float reservoir_fraction;
-} FlashTableOptions;
-
-static_assert(sizeof(FlashTableOptions) == 24, "FlashTableOptions is stored");
-
-/* The tables of one segment. */
-typedef struct FlashTables
-{
-	uint32_t count; /* 0 if the segment is so small that scanning it is as quick */
-	uint32_t hashes;
-	uint32_t bucket_bits;
-	uint32_t reservoirs; /* in each table */
-	uint32_t reservoir_size;
-	uint32_t insert_probes;
-} FlashTables;
-
-static_assert(sizeof(FlashTables) == 24, "FlashTables is in segment files");
-
-/* A uniform sample of the rows that were offered: the first min(offered, size) from 'start'. */
-typedef struct FlashReservoir
-{
-	uint32_t start;
-	uint32_t offered;
-} FlashReservoir;
-
-/* A hash's key in each table, and how sure each part of it is. */
-typedef struct FlashTableKeys
-{
-	uint32_t keys[FLASH_MAX_TABLES];
-	uint32_t hash_bits;									  /* the rest is set only where this is 1 */
-	float projections[FLASH_MAX_TABLES * FLASH_KEY_BITS]; /* table by table */
-	float radius;										  /* the length of what was projected */
-	float error;
-} FlashTableKeys;
-
 /* Gives fewer reservoirs and insert probes than were asked for if the tables would be too large. */
 extern FlashTables flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options,
 									 uint32_t rows);
 
-/* Sets the keys to the signs of the projections. */
-extern void flash_keys_from_signs(const FlashTables *tables, FlashTableKeys *spelling);
+/* Gives a hash's key in each of a segment's tables.  'direction' is a query's, or else NULL. */
+extern void flash_table_keys(const FlashSegment *segment, const FlashHash *hash,
+							 const float *direction, FlashTableKeys *keys);
 
-/* Sets the keys to the runs of bits that a code starts with.  512 bytes do for any tables. */
-extern void flash_keys_from_code(const FlashTables *tables, const uint8_t *code, uint32_t hash_bits,
-							 FlashTableKeys *spelling);
+/* Gives the chance that a row at this dissimilarity differs from the query in each hash. */
+extern void flash_flip_chances(const FlashSegment *segment, const FlashTableKeys *query,
+							   double dissimilarity, float *chances);
 
 /*
  * Gives the keys of a table's first 'probes' buckets.  Probe i flips those of the least sure hashes
@@ -88,13 +43,6 @@ static inline uint32_t
 flash_max_probes(const FlashTables *tables)
 {
 	return 1U << FLASH_MIN(tables->hashes, flash_log2(FLASH_MAX_PROBES));
-}
-
-/* The chance that normal noise of this deviation changes a projection's sign. */
-static inline float
-flash_flip_chance(float projection, double noise)
-{
-	return erfcf(fabsf(projection) / (float) (noise * M_SQRT2)) / 2;
 }
 
 /* What makes a table's second hash its own. */

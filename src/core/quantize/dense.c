@@ -7,10 +7,8 @@
 #include <float.h>
 #include <string.h>
 
-#include "core/lsh/tables.h"
 #include "core/quantize/bound.h"
 #include "core/quantize/family.h"
-#include "core/segment/segment.h"
 #include "core/util/host.h"
 #include "core/util/random.h"
 
@@ -268,23 +266,22 @@ dense_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint3
  * its groups once more, in turn and each time by other signs, gives as many as are needed.
  */
 static void
-dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-			FlashTableKeys *spelling)
+dense_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
+				 FlashTableKeys *keys)
 {
-	const FlashSegmentHeader *header = segment->header;
-	uint32_t width = flash_dense_width(&header->shape);
-	uint32_t count = header->tables.count * header->tables.hashes;
+	uint32_t width = flash_dense_width(&scheme->shape);
+	uint32_t count = scheme->tables * scheme->hashes;
 	float residual[FLASH_MAX_WIDTH];
 
-	flash_dense_residual(hash, width, segment->mean, residual);
+	flash_dense_residual(hash, width, scheme->mean, residual);
 	for (uint32_t i = 0; i < count; i += FLASH_GROUP)
 		flash_rotate_group(residual + i % width,
-						   flash_random(header->shape.seed, FLASH_STREAM_PROJECTION, i),
-						   spelling->projections + i);
+						   flash_random(scheme->shape.seed, FLASH_STREAM_PROJECTION, i),
+						   keys->projections + i);
 
-	spelling->radius = sqrtf(flash_sum_squares(residual, width));
-	spelling->error = hash->error;
-	flash_keys_from_signs(&header->tables, spelling);
+	keys->radius = sqrtf(flash_sum_squares(residual, width));
+	keys->error = hash->error;
+	flash_keys_from_signs(scheme, keys);
 }
 
 /*
@@ -292,15 +289,14 @@ dense_spell(const FlashSegment *segment, const FlashHash *hash, const float *dir
  * projections are then the query's, plus normal noise that grows with the tangent of that angle.
  */
 static void
-dense_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
+dense_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
 				   float *chances)
 {
-	const FlashSegmentHeader *header = segment->header;
-	double chord = sqrt(2 * gap + pow(query->error + header->max_error, 2));
+	double chord = sqrt(2 * gap + pow(query->error + scheme->max_error, 2));
 	double side = sqrt(fmax(0, (double) query->radius * query->radius - chord * chord));
-	double noise = chord / side * query->radius / sqrt(flash_dense_width(&header->shape));
+	double noise = chord / side * query->radius / sqrt(flash_dense_width(&scheme->shape));
 
-	for (uint32_t i = 0; i < header->tables.count * header->tables.hashes; i++)
+	for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)
 		chances[i] = side > 0 ? flash_flip_chance(query->projections[i], noise) : 1;
 }
 
@@ -318,7 +314,7 @@ const FlashFamily flash_dense_family = {
 	.hash = dense_hash,
 	.prepare = dense_prepare,
 	.bound_codes = dense_bound_codes,
-	.spell = dense_spell,
+	.table_keys = dense_table_keys,
 	.flip_chances = dense_flip_chances,
 	.widen_join_bounds = dense_widen_bounds,
 };

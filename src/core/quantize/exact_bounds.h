@@ -11,11 +11,7 @@
 
 #ifndef __OPENCL_VERSION__
 #include "core/quantize/fastscan.h"
-#include "core/quantize/projection.h"
 #endif
-
-/* The chance that one inequality may fail for one row.  No row is subject to more than two. */
-#define FLASH_EXACT_CHANCE 4e-13
 
 /* Hashing the features multiplies a squared length by more than this, with at most that chance. */
 #define FLASH_MAX_DISTORTION 1.7F
@@ -33,7 +29,7 @@
  */
 FLASH_INLINE float
 flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
-					 float estimate)
+					float estimate)
 {
 	float square = row_radius * row_radius;
 	float doubt = terms->tilt * fabsf(gain * gain * terms->width - square);
@@ -47,7 +43,7 @@ flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_rad
 /* The least gap of a row with such a product.  All of its code's error may point at the query. */
 FLASH_INLINE float
 flash_exact_dense_bound(const FlashFastscanTerms *terms, float radius, float row_radius,
-					   float product)
+						float product)
 {
 	float square = (radius * radius - terms->slack) + (row_radius * row_radius - 2 * product);
 	float chord = sqrtf(FLASH_MAX(square, 0.0F)) - terms->drift;
@@ -116,7 +112,8 @@ flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
 	float likely = (part + sqrtf(part * part + 4 * (1 + share) * mean * mean)) / (2 * (1 + share));
 	float shared = FLASH_MIN(certain, likely);
 
-	return total > 0 ? FLASH_MAX(1 - FLASH_SIMILARITY_ROUNDING - shared / (total - shared), 0.0F) : 0;
+	return total > 0 ? FLASH_MAX(1 - FLASH_SIMILARITY_ROUNDING - shared / (total - shared), 0.0F)
+					 : 0;
 }
 
 #endif /* FLASH_QUANTIZE_EXACT_BOUNDS_H */

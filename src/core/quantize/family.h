@@ -10,12 +10,7 @@
 #include <stdbool.h>
 
 #include "core/quantize/query.h"
-
-typedef struct FlashSegment FlashSegment;
-typedef struct FlashTableKeys FlashTableKeys;
-
-/* The most hashes that one call of 'bound_codes' takes. */
-#define FLASH_BLOCK_ROWS 32
+#include "core/quantize/table_keys.h"
 
 typedef struct FlashFamily
 {
@@ -54,11 +49,11 @@ typedef struct FlashFamily
 						float *gaps);
 
 	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
-	void (*spell)(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-				  FlashTableKeys *spelling);
+	void (*table_keys)(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
+					   FlashTableKeys *keys);
 
 	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
-	void (*flip_chances)(const FlashSegment *segment, const FlashTableKeys *query, double gap,
+	void (*flip_chances)(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
 						 float *chances);
 
 	/* Widens the estimates of a join, whose query is only a code, into bounds that seldom fail. */
@@ -96,5 +91,20 @@ flash_code_width(const FlashShape *shape)
 {
 	return flash_family(shape)->code_width(shape);
 }
+
+/* The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32. */
+extern size_t flash_hash_size(const FlashShape *shape);
+
+/* May run on a thread. */
+extern void flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
+
+extern void flash_hash_batch(const FlashBatch *batch, int threads);
+
+/* The standard errors by which bounds are widened at a recall. */
+extern double flash_deviations(const FlashShape *shape, double recall);
+
+/* The query's arrays come from flash_alloc(), and do not point into the value. */
+extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
+								FlashMetric metric, double recall);
 
 #endif /* FLASH_QUANTIZE_FAMILY_H */

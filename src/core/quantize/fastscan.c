@@ -10,7 +10,6 @@
 #endif
 
 #include "core/quantize/dense.h"
-#include "core/quantize/exact_bounds.h"
 #include "core/util/host.h"
 
 /* The sums over this many bytes of a signature fit 16 bits. */
@@ -127,22 +126,22 @@ allow_all_errors(FlashFastscanTerms *terms, const FlashQuery *query, float error
 }
 
 void
-flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query,
-					   const FlashSegment *segment)
+flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query, const float *mean,
+					   float max_error)
 {
 	uint32_t width = flash_dense_width(&query->shape);
 	float residual[FLASH_MAX_WIDTH];
 
 	for (size_t i = 0; i < width; i++)
-		residual[i] = query->direction[i] - segment->mean[i];
+		residual[i] = query->direction[i] - mean[i];
 
 	fastscan->bytes = width / 8;
 	fastscan->entries = flash_alloc((size_t) width / FLASH_FASTSCAN_BITS * FLASH_FASTSCAN_ENTRIES);
 	fastscan->terms = (FlashFastscanTerms){flash_fastscan_fill(residual, width, fastscan->entries)};
 	if (flash_is_exact(query))
-		allow_all_errors(&fastscan->terms, query, segment->header->max_error);
+		allow_all_errors(&fastscan->terms, query, max_error);
 	else
-		allow_usual_errors(&fastscan->terms, query, segment->header->max_error);
+		allow_usual_errors(&fastscan->terms, query, max_error);
 }
 
 static void

@@ -10,7 +10,7 @@
 #ifndef FLASH_QUANTIZE_FASTSCAN_H
 #define FLASH_QUANTIZE_FASTSCAN_H
 
-#include "core/segment/segment.h"
+#include "core/quantize/query.h"
 
 #define FLASH_FASTSCAN_BITS 4
 #define FLASH_FASTSCAN_ENTRIES (1 << FLASH_FASTSCAN_BITS)
@@ -23,6 +23,27 @@
 
 /* What the rounding of the entries adds to that, and what is left of it as the cosine nears 1. */
 #define FLASH_FASTSCAN_VARIANCE 0.005F
+
+/*
+ * The signatures of 32 rows: the signs of each row's residual, which is its direction less its
+ * cell's centre.  Bit b of signs[j][i] is set if coordinate 8j + b of row i is positive.
+ */
+typedef struct FlashBlock
+{
+	float gain[FLASH_BLOCK_ROWS];	/* the signs times this stand for the residual */
+	float offset[FLASH_BLOCK_ROWS]; /* their product then with the centre less the mean */
+	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
+	float norm[FLASH_BLOCK_ROWS];
+	uint8_t signs[][FLASH_BLOCK_ROWS];
+} FlashBlock;
+
+static_assert(sizeof(FlashBlock) == 512, "FlashBlock is in segment files");
+
+static inline size_t
+flash_block_size(uint32_t width)
+{
+	return sizeof(FlashBlock) + (size_t) width / 8 * FLASH_BLOCK_ROWS;
+}
 
 /* The numbers that turn a sum into a gap.  Sent to the service. */
 typedef struct FlashFastscanTerms
@@ -57,7 +78,7 @@ extern double flash_chance_cosine(uint32_t dimensions, double chance);
 
 /* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
 extern void flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query,
-								   const FlashSegment *segment);
+								   const float *mean, float max_error);
 
 /* Gives the sum for each of 32 signatures, interleaved as in a FlashBlock.  May run on a thread. */
 extern void flash_fastscan_sums(const FlashFastscan *fastscan,
@@ -81,7 +102,8 @@ flash_fastscan_product(const FlashFastscanTerms *terms, float radius, const Flas
 
 /* A lower bound on the gap, from that estimate and the lengths of the two residuals. */
 FLASH_INLINE float
-flash_signature_bound(const FlashFastscanTerms *terms, float radius, float row_radius, float product)
+flash_signature_bound(const FlashFastscanTerms *terms, float radius, float row_radius,
+					  float product)
 {
 	float most = radius * row_radius;
 	float room = fabsf(most * most * terms->growth - product * product);

@@ -23,6 +23,12 @@ typedef enum FlashKind
 /* The dimensions of every set. */
 #define FLASH_SET_BINS 1024
 
+/* The bits in the code of every sparse vector. */
+#define FLASH_PROJECTIONS 4096
+
+/* Rows are stored, and compared with a query, in blocks of this many. */
+#define FLASH_BLOCK_ROWS 32
+
 /* A float counts no further. */
 #define FLASH_MAX_SET_SIZE (1U << 24)
 
@@ -71,13 +77,5 @@ typedef struct FlashBatch
 	const FlashValue *values;
 	char *hashes; /* receives 'count' hashes, end to end */
 } FlashBatch;
-
-/* The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32. */
-extern size_t flash_hash_size(const FlashShape *shape);
-
-/* May run on a thread. */
-extern void flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
-
-extern void flash_hash_batch(const FlashBatch *batch, int threads);
 
 #endif /* FLASH_QUANTIZE_HASH_H */

@@ -11,7 +11,6 @@
 
 #include "core/quantize/exact_bounds.h"
 #include "core/quantize/family.h"
-#include "core/segment/segment.h"
 
 #define CODE_SIZE (FLASH_SET_BINS * FLASH_SYMBOL_BITS / 8)
 
@@ -335,19 +334,17 @@ set_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_
 }
 
 static void
-set_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-		  FlashTableKeys *spelling)
+set_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
+			   FlashTableKeys *keys)
 {
-	flash_keys_from_code(&segment->header->tables, hash->code, FLASH_SYMBOL_BITS, spelling);
+	flash_keys_from_code(scheme, hash->code, FLASH_SYMBOL_BITS, keys);
 }
 
 static void
-set_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
+set_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
 				 float *chances)
 {
-	const FlashTables *tables = &segment->header->tables;
-
-	for (uint32_t i = 0; i < tables->count * tables->hashes; i++)
+	for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)
 		chances[i] = (float) fmin(gap, 1) * (1 - COLLISION);
 }
 
@@ -388,7 +385,7 @@ const FlashFamily flash_set_family = {
 	.hash = set_hash,
 	.prepare = set_prepare,
 	.bound_codes = set_bound_codes,
-	.spell = set_spell,
+	.table_keys = set_table_keys,
 	.flip_chances = set_flip_chances,
 	.widen_join_bounds = set_widen_join_bounds,
 	.expected_agreement = set_expected_agreement,

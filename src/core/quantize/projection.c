@@ -11,6 +11,7 @@
 #include "core/quantize/fastscan.h"
 #include "core/quantize/rotation.h"
 #include "core/util/host.h"
+#include "core/util/random.h"
 #include "core/values/distance.h"
 #include "core/values/sparse.h"
 
@@ -187,28 +188,25 @@ sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint
 }
 
 static void
-sparse_spell(const FlashSegment *segment, const FlashHash *hash, const float *direction,
-			 FlashTableKeys *spelling)
+sparse_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
+				  FlashTableKeys *keys)
 {
-	const FlashTables *tables = &segment->header->tables;
-
-	flash_keys_from_code(tables, hash->code, 1, spelling);
+	flash_keys_from_code(scheme, hash->code, 1, keys);
 
 	/* A row has no magnitudes, so its insert probes take its hashes in their order. */
-	if (direction || tables->insert_probes > 1)
-		for (uint32_t i = 0; i < tables->count * tables->hashes; i++)
-			spelling->projections[i] = direction ? direction[i] : 1;
+	if (direction || scheme->insert_probes > 1)
+		for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)
+			keys->projections[i] = direction ? direction[i] : 1;
 }
 
 static void
-sparse_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, double gap,
+sparse_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
 					float *chances)
 {
-	const FlashTables *tables = &segment->header->tables;
 	double cosine = 1 - gap * (1 + GAP_DISTORTION) - FLASH_SIMILARITY_ROUNDING;
 	double noise = sqrt((1 - cosine * cosine) / FLASH_PROJECTIONS) / cosine;
 
-	for (uint32_t i = 0; i < tables->count * tables->hashes; i++)
+	for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)
 		chances[i] = cosine > 0 ? flash_flip_chance(query->projections[i], noise) : 1;
 }
 
@@ -252,7 +250,7 @@ const FlashFamily flash_sparse_family = {
 	.hash = sparse_hash,
 	.prepare = sparse_prepare,
 	.bound_codes = sparse_bound_codes,
-	.spell = sparse_spell,
+	.table_keys = sparse_table_keys,
 	.flip_chances = sparse_flip_chances,
 	.widen_join_bounds = sparse_widen_join_bounds,
 	.expected_agreement = sparse_expected_agreement,

@@ -12,8 +12,6 @@
 
 #include "core/quantize/hash.h"
 
-#define FLASH_PROJECTIONS 4096
-
 /*
  * A part has 2^9 coordinates, so there are eight.  Two features that meet in one add an eighth of
  * their product to a cosine.  With fewer parts the variance is the same, but the error is rare and

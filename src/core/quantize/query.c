@@ -1,13 +1,10 @@
 /*
  * query.c
- *	  Prepares a query, and converts between keys and distances.
+ *	  Converts between keys and distances.
  */
 #include "core/quantize/query.h"
 
 #include <float.h>
-
-#include "core/quantize/family.h"
-#include "core/util/host.h"
 
 /* Covers the rounding of a key's few float operations. */
 #define KEY_ROUNDING 1e-6
@@ -21,46 +18,6 @@
 /* Between these norms, no sum of squares or products leaves the range of a float. */
 #define LEAST_FLOAT_NORM 1e-14
 #define GREATEST_FLOAT_NORM 1e18
-
-/* So many that a bound on a cosine is always 1. */
-#define CERTAIN_DEVIATIONS 1e5
-
-/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
-static double
-normal_quantile(double tail)
-{
-	double z = 2;
-
-	for (double step = 1; fabs(step) > 1e-3; z += step)
-	{
-		double area = flash_normal_tail(z);
-
-		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
-	}
-	return z;
-}
-
-double
-flash_deviations(const FlashShape *shape, double recall)
-{
-	double spent =
-		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
-
-	return recall < 1 ? normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
-}
-
-void
-flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
-					FlashMetric metric, double recall)
-{
-	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
-	query->deviations = flash_deviations(shape, recall);
-	query->hash = flash_alloc(flash_hash_size(shape));
-	query->operand_size = flash_family(shape)->operand_size(shape);
-	query->operand = flash_alloc(query->operand_size);
-	flash_family(shape)->prepare(query, value);
-	flash_set_norm_terms(&query->terms, query->hash->norm);
-}
 
 /* Each term may cost half an epsilon.  A cosine has that in its product, and again in its norms. */
 double
@@ -81,8 +38,8 @@ suits_floats(float min_norm, float max_norm)
 bool
 flash_bounds_cover(const FlashQuery *query, float min_norm, float max_norm)
 {
-	return query->rounding == 0 || (suits_floats(min_norm, max_norm) &&
-									suits_floats(query->hash->norm, query->hash->norm));
+	return query->rounding == 0 ||
+		   (suits_floats(min_norm, max_norm) && suits_floats(query->hash->norm, query->hash->norm));
 }
 
 double

@@ -12,8 +12,9 @@
 #ifndef FLASH_QUANTIZE_QUERY_H
 #define FLASH_QUANTIZE_QUERY_H
 
+#include <stdbool.h>
+
 #include "core/quantize/hash.h"
-#include "core/segment/filter.h"
 #include "core/util/numeric.h"
 #include "core/util/simd.h"
 
@@ -53,13 +54,15 @@ typedef struct FlashQuery
 	float *direction;  /* rotated, of unit length */
 	void *operand;	   /* what the refine stage compares codes with */
 	size_t operand_size;
-	const FlashFilter *filter; /* for the host to set, if rows have to pass one */
-	double rounding;		   /* likewise, if distances have that of flash_float_rounding() */
+	double rounding; /* set by the host, if its distances have flash_float_rounding() */
 } FlashQuery;
 
 /* The shares of 'miss' that tables and cells may use up.  The rest is for the bounds. */
 #define FLASH_TABLES_MISS_SHARE 0.25
 #define FLASH_CELLS_MISS_SHARE 0.55
+
+/* The chance that an inequality of exact_bounds.h fails for a row.  No row depends on over two. */
+#define FLASH_EXACT_CHANCE 4e-13
 
 /* Covers the rounding in a similarity. */
 #define FLASH_SIMILARITY_ROUNDING 1e-6F
@@ -69,13 +72,6 @@ typedef struct FlashQuery
 
 /* One element, less a margin for the estimate. */
 #define FLASH_LEAST_SHARED 0.75F
-
-/* The standard errors by which bounds are widened at a recall. */
-extern double flash_deviations(const FlashShape *shape, double recall);
-
-/* The query's arrays come from flash_alloc(), and do not point into the value. */
-extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
-								FlashMetric metric, double recall);
 
 /*
  * How far off a distance can be whose sums are in single precision, in any order, between vectors
@@ -91,7 +87,8 @@ extern double flash_key_distance(const FlashQuery *query, float key);
 extern float flash_distance_key(const FlashQuery *query, double distance);
 
 /* The widest gap at which a row with a weight in the given range can have this key. */
-extern double flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, float max_norm);
+extern double flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm,
+									  float max_norm);
 
 /*
  * Whether the bounds hold for all rows with weights in this range.  They do not where sums in

@@ -23,8 +23,8 @@
 
 #include <stdbool.h>
 
-#include "core/lsh/tables.h"
 #include "core/quantize/family.h"
+#include "core/quantize/fastscan.h"
 #include "core/quantize/pack.h"
 #include "core/segment/filter.h"
 
@@ -47,6 +47,39 @@ typedef struct FlashMarginRatios
 	float quantiles[FLASH_BANDS][FLASH_MARGIN_RATIO_LEVELS];
 	float between_chord;
 } FlashMarginRatios;
+
+/* What the user asked for; 0 leaves the choice to flash_plan_tables().  Stored in the metapage. */
+typedef struct FlashTableOptions
+{
+	uint32_t count;
+	uint32_t hashes;
+	uint32_t bucket_bits;
+	uint32_t reservoir_size;
+	uint32_t insert_probes;
+	float reservoir_fraction;
+} FlashTableOptions;
+
+static_assert(sizeof(FlashTableOptions) == 24, "FlashTableOptions is stored");
+
+/* The tables of one segment. */
+typedef struct FlashTables
+{
+	uint32_t count; /* 0 if the segment is so small that scanning it is as quick */
+	uint32_t hashes;
+	uint32_t bucket_bits;
+	uint32_t reservoirs; /* in each table */
+	uint32_t reservoir_size;
+	uint32_t insert_probes;
+} FlashTables;
+
+static_assert(sizeof(FlashTables) == 24, "FlashTables is in segment files");
+
+/* A uniform sample of the rows that were offered: the first min(offered, size) from 'start'. */
+typedef struct FlashReservoir
+{
+	uint32_t start;
+	uint32_t offered;
+} FlashReservoir;
 
 /* Stored in the metapage. */
 typedef enum FlashBuckets
@@ -113,27 +146,6 @@ typedef struct FlashColumn
 	uint64_t *filter_keys; /* at each place: those of NULLs, and then the others, ascending */
 } FlashColumn;
 
-/*
- * The signatures of 32 rows: the signs of each row's residual, which is its direction less its
- * cell's centre.  Bit b of signs[j][i] is set if coordinate 8j + b of row i is positive.
- */
-typedef struct FlashBlock
-{
-	float gain[FLASH_BLOCK_ROWS];	/* the signs times this stand for the residual */
-	float offset[FLASH_BLOCK_ROWS]; /* their product then with the centre less the mean */
-	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
-	float norm[FLASH_BLOCK_ROWS];
-	uint8_t signs[][FLASH_BLOCK_ROWS];
-} FlashBlock;
-
-static_assert(sizeof(FlashBlock) == 512, "FlashBlock is in segment files");
-
-static inline size_t
-flash_block_size(uint32_t width)
-{
-	return sizeof(FlashBlock) + (size_t) width / 8 * FLASH_BLOCK_ROWS;
-}
-
 /* Where a segment's parts are, in bytes from its start.  Each is aligned to 64. */
 typedef struct FlashLayout
 {
@@ -156,7 +168,7 @@ typedef struct FlashLayout
 } FlashLayout;
 
 /* A view of a segment in memory that the host owns.  Only the builder writes through it. */
-struct FlashSegment
+typedef struct FlashSegment
 {
 	const char *name; /* the file, by which the service knows it */
 	uint32_t owner;	  /* the host's number for whoever owns it; the service only compares those */
@@ -172,7 +184,7 @@ struct FlashSegment
 	FlashReservoir *reservoirs;
 	uint32_t *entries;
 	char *columns;
-};
+} FlashSegment;
 
 /* Whether its segments have tables.  If not, they have learned cells. */
 extern bool flash_uses_tables(const FlashSegmentOptions *recipe);
@@ -189,6 +201,25 @@ extern bool flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 extern float flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores);
 extern uint32_t flash_row_cell(const FlashSegment *segment, uint32_t row);
 extern float flash_cell_radius(const FlashSegment *segment, const FlashQuery *query, uint32_t cell);
+
+/* Which optional parts a segment has.  Code that serves any structure asks structure/registry.h. */
+static inline bool
+flash_has_cells(const FlashSegmentHeader *header)
+{
+	return header->cells > 1;
+}
+
+static inline bool
+flash_has_tables(const FlashSegmentHeader *header)
+{
+	return header->tables.count > 0;
+}
+
+static inline bool
+flash_has_signatures(const FlashSegment *segment)
+{
+	return segment->layout.block_size > 0;
+}
 
 static inline FlashRow *
 flash_segment_row(const FlashSegment *segment, size_t row)
@@ -262,8 +293,8 @@ flash_scan_size(const FlashSegment *segment, size_t rows)
 {
 	const FlashLayout *layout = &segment->layout;
 
-	return rows *
-		   (layout->block_size > 0 ? layout->block_size / FLASH_BLOCK_ROWS : layout->row_size);
+	return rows * (flash_has_signatures(segment) ? layout->block_size / FLASH_BLOCK_ROWS
+												 : layout->row_size);
 }
 
 static inline size_t

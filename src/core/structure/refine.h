@@ -8,7 +8,7 @@
 #ifndef FLASH_STRUCTURE_REFINE_H
 #define FLASH_STRUCTURE_REFINE_H
 
-#include "core/quantize/family.h"
+#include "core/segment/segment.h"
 #include "core/util/topk.h"
 
 typedef struct FlashRefiner
@@ -28,5 +28,18 @@ extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, F
 /* 'key' is what the row's signature gave, or minus infinity. */
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
 extern void flash_refine_flush(FlashRefiner *refiner);
+
+/* Refines the row 'first' + i of a segment for each bit i that is set in 'rows'. */
+static inline void
+flash_refine_block(FlashRefiner *refiner, const FlashSegment *segment, size_t first, uint32_t rows,
+				   float key)
+{
+	for (; rows != 0; rows &= rows - 1)
+	{
+		size_t row = first + __builtin_ctz(rows);
+
+		flash_refine(refiner, row, flash_segment_hash(segment, row), key);
+	}
+}
 
 #endif /* FLASH_STRUCTURE_REFINE_H */

@@ -7,13 +7,24 @@
 #ifndef FLASH_STRUCTURE_REQUEST_H
 #define FLASH_STRUCTURE_REQUEST_H
 
-#include "core/lsh/fill.h"
-#include "core/lsh/select.h"
-#include "core/quantize/fastscan.h"
-#include "core/segment/range_filter.h"
+#include "core/segment/allowed.h"
 #include "core/util/topk.h"
 
+/*
+ * Costs are measured as the bytes of signatures that the CPU scans in the same time.  These are the
+ * fixed costs of a request, and of refining one row.
+ */
+#define FLASH_REQUEST_COST 100000
+#define FLASH_REFINE_COST 300
+
 #define FLASH_VISIT_ROWS 4096
+
+/* How LSH tables count the gathered rows; see lsh/select.h. */
+typedef enum FlashSelection
+{
+	FLASH_SELECT_COUNT,
+	FLASH_SELECT_LOSSY
+} FlashSelection;
 
 /* Up to FLASH_VISIT_ROWS rows of one cell. */
 typedef struct FlashVisit
@@ -35,7 +46,7 @@ typedef struct FlashRequest
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
-	const FlashRangeFilter *range_filter; /* or NULL */
+	FlashAllowedRows allowed;
 
 	uint32_t probes;	  /* in each table */
 	const uint32_t *keys; /* of those probes, table by table */
@@ -55,6 +66,7 @@ typedef struct FlashAnswer
 } FlashAnswer;
 
 typedef struct FlashAssignment FlashAssignment;
+typedef struct FlashFill FlashFill;
 typedef struct FlashTiling FlashTiling;
 
 /* Each function returns false, with the result untouched, to leave the work to the CPU. */
@@ -86,14 +98,34 @@ typedef struct FlashResources
 	size_t memory; /* bytes that a build should stay within */
 } FlashResources;
 
-extern void flash_answer(const FlashRequest *request, const FlashResources *resources,
-						 FlashAnswer *answer);
+typedef void (*FlashCpuAnswer)(const FlashRequest *request, int threads, FlashAnswer *answer);
+
+/* Has the device answer a request.  If there is none, or it declines, 'on_cpu' does. */
+extern void flash_dispatch(const FlashRequest *request, const FlashResources *resources,
+						   FlashCpuAnswer on_cpu, FlashAnswer *answer);
 
 /* The rows that a scan visits. */
 extern size_t flash_request_rows(const FlashRequest *request);
 
-/* The bytes that a scan reads, or that one could read while the CPU asks the tables. */
-extern size_t flash_request_size(const FlashRequest *request);
+static inline double
+flash_refine_cost(const FlashQuery *query, size_t rows)
+{
+	return (double) (rows * (FLASH_REFINE_COST + flash_hash_size(&query->shape)));
+}
+
+static inline bool
+flash_scans_on_device(const FlashSegment *segment, const FlashResources *resources)
+{
+	return resources->device && resources->device->would_scan(segment);
+}
+
+/* The threads that there is memory for, if each takes 'size' bytes.  There is at least one. */
+static inline uint32_t
+flash_afford_threads(const FlashResources *resources, size_t size)
+{
+	return (uint32_t) FLASH_MAX(1,
+								FLASH_MIN((size_t) resources->threads, resources->memory / size));
+}
 
 /* The distance from the query's direction to the centre of a visit's cell. */
 static inline float
@@ -115,9 +147,7 @@ static inline uint32_t
 flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t block)
 {
 	size_t first = block * FLASH_BLOCK_ROWS;
-	uint32_t rows = request->range_filter
-						? flash_range_filter_block(request->range_filter, request->segment, block)
-						: UINT32_MAX;
+	uint32_t rows = flash_allowed_block(&request->allowed, request->segment, block);
 
 	if (first < visit->first_row)
 		rows &= UINT32_MAX << (visit->first_row - first);

@@ -262,16 +262,8 @@ scan_codes(const Stop *stop)
 	Blocks blocks = visit_blocks(stop->visit);
 
 	for (size_t block = blocks.first; block < blocks.first + blocks.count; block++)
-	{
-		for (uint32_t rest = flash_visited_rows(stop->request, stop->visit, block); rest != 0;
-			 rest &= rest - 1)
-		{
-			size_t row = block * FLASH_BLOCK_ROWS + __builtin_ctz(rest);
-
-			flash_refine(stop->refiner, row, flash_segment_hash(stop->request->segment, row),
-						 stop->visit->key);
-		}
-	}
+		flash_refine_block(stop->refiner, stop->request->segment, block * FLASH_BLOCK_ROWS,
+						   flash_visited_rows(stop->request, stop->visit, block), stop->visit->key);
 }
 
 /* 'next' is the visit that is likely to follow, or NULL. */
@@ -329,11 +321,17 @@ scan_some(void *argument, size_t task, int thread)
 	scan->bests[thread] = best;
 }
 
+size_t
+flash_scan_cost(const FlashRequest *request)
+{
+	return flash_scan_size(request->segment, flash_request_rows(request));
+}
+
 void
 flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 {
-	size_t size = flash_request_size(request);
-	bool skips_cells = request->segment->header->cells > 1 && !flash_is_exact(request->query);
+	size_t size = flash_scan_cost(request);
+	bool skips_cells = flash_has_cells(request->segment->header) && !flash_is_exact(request->query);
 	size_t useful = size / (skips_cells ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
 	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1, best};
 
@@ -358,4 +356,16 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 		}
 		flash_free(scan.bests);
 	}
+}
+
+static void
+answer_on_cpu(const FlashRequest *request, int threads, FlashAnswer *answer)
+{
+	flash_scan(request, threads, &answer->best);
+}
+
+void
+flash_answer_scan(const FlashRequest *request, const FlashResources *resources, FlashAnswer *answer)
+{
+	flash_dispatch(request, resources, answer_on_cpu, answer);
 }

@@ -7,6 +7,14 @@
 
 #include "core/structure/request.h"
 
+/* Scans on the CPU. */
 extern void flash_scan(const FlashRequest *request, int threads, FlashTopK *best);
+
+/* Scans on the device if that takes the request, and otherwise on the CPU. */
+extern void flash_answer_scan(const FlashRequest *request, const FlashResources *resources,
+							  FlashAnswer *answer);
+
+/* The bytes that a scan reads. */
+extern size_t flash_scan_cost(const FlashRequest *request);
 
 #endif /* FLASH_STRUCTURE_SCAN_H */

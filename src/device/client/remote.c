@@ -12,6 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/lsh/fill.h"
 #include "core/search/chunk.h"
 #include "core/util/host.h"
 #include "device/protocol/clock.h"
@@ -246,7 +247,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		.shortlist = request->shortlist,
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
-		.range_filter_size = (uint32_t) flash_range_filter_size(request->range_filter),
+		.range_filter_size = (uint32_t) flash_range_filter_size(request->allowed.range_filter),
 		.ranges = is_scan ? make_ranges(request, ranges) : 0,
 		.is_limit_near = flash_topk_is_full(&answer->best),
 		.is_exact = flash_is_exact(query),
@@ -256,7 +257,7 @@ flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *a
 		{query->operand, query->operand_size},
 		{is_scan && request->fastscan ? request->fastscan->entries : (void *) request->keys,
 		 flash_lookup_size(header, request->probes)},
-		{(void *) request->range_filter, message.range_filter_size},
+		{(void *) request->allowed.range_filter, message.range_filter_size},
 		{ranges, message.ranges * sizeof(FlashScanRange)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};

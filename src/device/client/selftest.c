@@ -12,6 +12,7 @@
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/lsh/lsh_recall.h"
+#include "core/structure/registry.h"
 #include "core/util/host.h"
 
 #define SEED 1
@@ -268,7 +269,7 @@ flash_test_tables(const FlashSelftest *test)
 	FlashTableKeys keys;
 	FlashProbing probing;
 
-	flash_family(&query.shape)->spell(request.segment, query.hash, query.direction, &keys);
+	flash_table_keys(request.segment, query.hash, query.direction, &keys);
 	flash_probing_init(&probing, request.segment, &keys, PROBES);
 	request.keys = probing.keys;
 	if (!answers_alike(test, &request))

@@ -4,6 +4,7 @@
  */
 #include "device/handlers/handler.h"
 
+#include "core/lsh/fill.h"
 #include "core/quantize/projection.h"
 #include "device/server/validate.h"
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/lsh/select.h"
 #include "device/protocol/clock.h"
 #include "device/server/validate.h"
 

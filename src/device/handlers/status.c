@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "core/util/random.h"
 #include "device/protocol/clock.h"
 #include "device/server/validate.h"
 

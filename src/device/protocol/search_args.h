@@ -8,7 +8,7 @@
 #define FLASH_PROTOCOL_SEARCH_ARGS_H
 
 #ifndef __OPENCL_VERSION__
-#include "core/quantize/fastscan.h"
+#include "core/segment/segment.h"
 #endif
 
 /* The items in a work-group. */

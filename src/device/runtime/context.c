@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/lsh/fill.h"
 #include "core/lsh/select.h"
 #include "core/quantize/minhash.h"
 #include "core/quantize/projection.h"

@@ -2,6 +2,7 @@
  * validate.c
  *	  The checks of each message.
  */
+#include "core/lsh/tables.h"
 #include "device/server/validate.h"
 
 #include <string.h>

@@ -9,6 +9,7 @@
 #include "common/hashfn.h"
 #include "utils/guc.h"
 
+#include "core/lsh/tables.h"
 #include "core/util/parallel.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "core/quantize/dense.h"
+#include "core/structure/registry.h"
 #include "pg/call/open.h"
 #include "pg/call/output.h"
 #include "pg/call/target.h"
@@ -23,11 +23,10 @@ typedef struct Table
 {
 	const FlashMapping *mapping;
 	const FlashSegment *segment;
-	int segment_number;			/* from 1 */
-	uint32 number;				/* from 0 */
-	const FlashTables *hashing; /* NULL for cells */
-	uint32 buckets;
-	uint32 reservoirs;
+	int segment_number; /* from 1 */
+	uint32 number;		/* from 0 */
+	const FlashStructure *structure;
+	FlashBucketCounts counts;
 } Table;
 
 /* A call's view of one index that has pages. */
@@ -51,7 +50,9 @@ PG_FUNCTION_INFO_V1(flash_hashes);
 static uint32
 count_tables(const FlashMapping *mapping)
 {
-	return Max(1, mapping->segment.header->tables.count);
+	const FlashSegmentHeader *header = mapping->segment.header;
+
+	return flash_structure(header)->count_buckets(header).tables;
 }
 
 static Table
@@ -59,58 +60,30 @@ get_table(const FlashImage *image, int segment, uint32 number)
 {
 	const FlashMapping *mapping = image->mappings[segment];
 	const FlashSegmentHeader *header = mapping->segment.header;
-	Table table = {mapping, &mapping->segment, segment + 1, number};
+	const FlashStructure *structure = flash_structure(header);
 
-	if (header->tables.count > 0)
-	{
-		table.hashing = &header->tables;
-		table.buckets = 1U << header->tables.bucket_bits;
-		table.reservoirs = header->tables.reservoirs;
-	}
-	else
-		table.buckets = table.reservoirs = Max(1, header->cells);
-	return table;
+	return (Table){mapping, &mapping->segment, segment + 1,
+				   number,	structure,		   structure->count_buckets(header)};
 }
 
-/* A cell's reservoir starts among the segment's rows, and any other among the table's entries. */
-static FlashReservoir
+static FlashReservoirRows
 get_reservoir(const Table *table, uint32 number)
 {
-	const FlashCell *cells = table->segment->cells;
-
-	if (table->hashing)
-		return flash_table_reservoirs(table->segment, table->number)[number];
-	if (table->reservoirs == 1)
-		return (FlashReservoir){0, table->segment->header->rows};
-	return (FlashReservoir){cells[number].first_row,
-							cells[number + 1].first_row - cells[number].first_row};
-}
-
-static uint32
-rows_kept(const Table *table, FlashReservoir reservoir)
-{
-	return table->hashing ? Min(reservoir.offered, table->hashing->reservoir_size)
-						  : reservoir.offered;
+	return table->structure->read_reservoir(table->segment, table->number, number);
 }
 
 /* The buckets that share a reservoir are consecutive. */
 static uint32
 reservoir_of(const Table *table, uint32 bucket)
 {
-	return (uint32) ((uint64) bucket * table->reservoirs / table->buckets);
+	return (uint32) ((uint64) bucket * table->counts.reservoirs / table->counts.buckets);
 }
 
 static uint32
 first_bucket_of(const Table *table, uint32 reservoir)
 {
-	return (uint32) flash_divide_up((size_t) reservoir * table->buckets, table->reservoirs);
-}
-
-static uint32
-key_bucket(const Table *table, uint32 key)
-{
-	return flash_key_bucket(table->hashing,
-							flash_table_salt(&table->segment->header->shape, table->number), key);
+	return (uint32) flash_divide_up((size_t) reservoir * table->counts.buckets,
+									table->counts.reservoirs);
 }
 
 static void
@@ -141,7 +114,7 @@ put_hottest(FlashOutput *output, const Table *table)
 	ArrayBuildState *buckets = NULL;
 	ArrayBuildState *rows = NULL;
 
-	for (uint32 number = 0; number < table->reservoirs; number++)
+	for (uint32 number = 0; number < table->counts.reservoirs; number++)
 	{
 		uint32 offered = get_reservoir(table, number).offered;
 		int place = HOTTEST;
@@ -168,26 +141,26 @@ static void
 show_table_load(Inspection *inspection, const Table *table)
 {
 	FlashOutput *output = &inspection->output;
-	double room = table->hashing ? (double) table->reservoirs * table->hashing->reservoir_size : 0;
+	double room = (double) table->counts.reservoirs * table->counts.capacity;
 	int32 used = 0;
 	int32 overflowed = 0;
 	int64 offered = 0;
 	int64 kept = 0;
 
 	CHECK_FOR_INTERRUPTS();
-	for (uint32 number = 0; number < table->reservoirs; number++)
+	for (uint32 number = 0; number < table->counts.reservoirs; number++)
 	{
-		FlashReservoir reservoir = get_reservoir(table, number);
+		FlashReservoirRows reservoir = get_reservoir(table, number);
 
 		used += reservoir.offered > 0;
-		overflowed += reservoir.offered > rows_kept(table, reservoir);
+		overflowed += reservoir.offered > reservoir.kept;
 		offered += reservoir.offered;
-		kept += rows_kept(table, reservoir);
+		kept += reservoir.kept;
 	}
 
 	put_place(inspection, table);
-	flash_put(output, Int32GetDatum((int32) table->buckets));
-	flash_put(output, Int32GetDatum((int32) table->reservoirs));
+	flash_put(output, Int32GetDatum((int32) table->counts.buckets));
+	flash_put(output, Int32GetDatum((int32) table->counts.reservoirs));
 	flash_put(output, Int32GetDatum(used));
 	flash_put(output, Int32GetDatum(overflowed));
 	flash_put(output, Int64GetDatum(kept));
@@ -226,32 +199,25 @@ static uint32
 filed_bucket(const Table *table, uint32 row, uint32 reservoir)
 {
 	const FlashSegment *segment = table->segment;
-	uint32 keys[FLASH_MAX_INSERT_PROBES];
-	FlashTableKeys spelling;
+	uint32 bucket = reservoir;
 
-	if (table->reservoirs == table->buckets)
-		return reservoir;
-
-	flash_family(&segment->header->shape)
-		->spell(segment, flash_segment_hash(segment, row), NULL, &spelling);
-	flash_probe_keys(table->hashing, &spelling, table->number, table->hashing->insert_probes, keys);
-	for (uint32 probe = 0; probe < table->hashing->insert_probes; probe++)
-		if (reservoir_of(table, key_bucket(table, keys[probe])) == reservoir)
-			return key_bucket(table, keys[probe]);
-	ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-			errmsg("segment \"%s\" has a row in the wrong reservoir", segment->name));
+	if (table->counts.reservoirs != table->counts.buckets)
+		bucket = table->structure->row_bucket(segment, table->number, reservoir, row);
+	if (bucket == FLASH_NO_BUCKET)
+		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+				errmsg("segment \"%s\" has a row in the wrong reservoir", segment->name));
+	return bucket;
 }
 
 static void
 show_reservoir(Inspection *inspection, FlashLocator *locator, const Table *table, uint32 number)
 {
-	FlashReservoir reservoir = get_reservoir(table, number);
-	uint32 end = reservoir.start + rows_kept(table, reservoir);
+	FlashReservoirRows reservoir = get_reservoir(table, number);
+	uint32 end = reservoir.start + reservoir.kept;
 
 	for (uint32 entry = reservoir.start; entry < end; entry++)
 	{
-		uint32 row =
-			table->hashing ? flash_table_entries(table->segment, table->number)[entry] : entry;
+		uint32 row = reservoir.rows ? reservoir.rows[entry] : entry;
 		ItemPointerData tid = flash_locate(locator, table->mapping->file.span,
 										   flash_segment_row(table->segment, row)->slot);
 
@@ -277,9 +243,9 @@ show_buckets(Inspection *inspection)
 		if (table.number >= count_tables(table.mapping))
 			continue;
 		if (inspection->bucket == EVERY_BUCKET)
-			for (uint32 number = 0; number < table.reservoirs; number++)
+			for (uint32 number = 0; number < table.counts.reservoirs; number++)
 				show_reservoir(inspection, &locator, &table, number);
-		else if ((uint32) inspection->bucket < table.buckets)
+		else if ((uint32) inspection->bucket < table.counts.buckets)
 			show_reservoir(inspection, &locator, &table, reservoir_of(&table, inspection->bucket));
 	}
 	flash_locator_end(&locator);
@@ -299,47 +265,27 @@ flash_buckets(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static uint32
-nearest_cell(const FlashSegment *segment, const FlashHash *hash)
-{
-	uint8 row[FLASH_MAX_WIDTH];
-	float *scores;
-	float top;
-	uint32 cell = 0;
-
-	if (segment->header->cells <= 1)
-		return 0;
-	scores = palloc(segment->header->cells * sizeof(float));
-	flash_pack_row(hash, segment->pack.width, row);
-	top = flash_score_cells(segment, row, scores);
-	while (cell < segment->header->cells - 1 && scores[cell] < top)
-		cell++;
-	return cell;
-}
-
 static void
 show_segment_hashes(Inspection *inspection, int number, const FlashHash *hash, Datum signature)
 {
 	const FlashMapping *mapping = inspection->image.mappings[number];
 	const FlashSegment *segment = &mapping->segment;
 	FlashOutput *output = &inspection->output;
-	FlashTableKeys spelling = {0};
+	FlashValueBucket *locations = palloc(count_tables(mapping) * sizeof(FlashValueBucket));
 
-	if (segment->header->tables.count > 0)
-		flash_family(&segment->header->shape)->spell(segment, hash, NULL, &spelling);
+	flash_structure(segment->header)->locate(segment, hash, locations);
 	for (uint32 i = 0; i < count_tables(mapping); i++)
 	{
 		Table table = get_table(&inspection->image, number, i);
-		uint32 bucket =
-			table.hashing ? key_bucket(&table, spelling.keys[i]) : nearest_cell(segment, hash);
+		uint32 bucket = locations[i].bucket;
 		uint32 reservoir = reservoir_of(&table, bucket);
 
 		put_place(inspection, &table);
 		flash_put(output, signature);
-		flash_put_if(output, table.hashing, Int64GetDatum(spelling.keys[i]));
+		flash_put_if(output, locations[i].has_key, Int64GetDatum(locations[i].key));
 		flash_put(output, Int32GetDatum((int32) bucket));
 		flash_put(output, Int32GetDatum((int32) reservoir));
-		flash_put(output, Int64GetDatum(rows_kept(&table, get_reservoir(&table, reservoir))));
+		flash_put(output, Int64GetDatum(get_reservoir(&table, reservoir).kept));
 		flash_end_row(output);
 	}
 }

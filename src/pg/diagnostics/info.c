@@ -70,7 +70,7 @@ put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *
 	FlashTables tables = {asked->count,			 asked->hashes,		  asked->bucket_bits, 0,
 						  asked->reservoir_size, asked->insert_probes};
 
-	if (image->count > 0 && image->mappings[0]->segment.header->tables.count > 0)
+	if (image->count > 0 && flash_has_tables(image->mappings[0]->segment.header))
 		tables = image->mappings[0]->segment.header->tables;
 
 	put_choice(output, tables.count);

@@ -9,6 +9,7 @@
 #include "core/ivf/assign.h"
 #include "core/join/tiling.h"
 #include "core/search/chunk.h"
+#include "core/structure/registry.h"
 #include "core/util/latency_model.h"
 #include "device/protocol/clock.h"
 #include "pg/common/settings.h"

@@ -116,7 +116,7 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 	FlashResources *resources = palloc(sizeof(FlashResources));
 	FlashJoin join = {
 		.segment = flash_get_segment(input, inner),
-		.allowed = inner->findable < inner->count ? inner->allowed : NULL,
+		.allowed.bitmap = inner->findable < inner->count ? inner->allowed : NULL,
 		.metric = input->request.metric,
 		.recall = input->request.recall,
 		.rounding = input->request.trusts_estimates
@@ -133,11 +133,11 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 
 	/* Rows are struck out meanwhile.  Where some were, others near them may be as well. */
 	round->findable = inner->findable;
-	if (inner->known != NULL && join.allowed != NULL)
+	if (inner->known != NULL && join.allowed.bitmap != NULL)
 	{
 		size_t size = flash_divide_up(inner->count, 32) * sizeof(uint32);
 
-		join.allowed = memcpy(flash_alloc(size), inner->allowed, size);
+		join.allowed.bitmap = memcpy(flash_alloc(size), inner->allowed, size);
 		join.kept = round->is_repeat ? 0 : join.kept;
 	}
 

@@ -7,8 +7,9 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "core/structure/refine.h"
 #include "core/search/segment_search.h"
+#include "core/structure/refine.h"
+#include "core/util/random.h"
 #include "pg/common/settings.h"
 #include "pg/gpu/device.h"
 #include "pg/scan/candidates.h"
@@ -165,7 +166,7 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 
 		CHECK_FOR_INTERRUPTS();
 		if (!has_bounds(candidates, weight, weight) &&
-			flash_range_filter_row(source->segment_search.range_filter, segment, row) &&
+			flash_allowed_row(&source->segment_search.allowed, segment, row) &&
 			note_offer(source, row))
 			add_pending(candidates, source, row, -INFINITY);
 	}
@@ -180,7 +181,7 @@ add_unbounded(FlashCandidates *candidates, Source *source)
 
 	if (has_bounds(candidates, header->min_norm, header->max_norm))
 		return;
-	if (header->cells <= 1)
+	if (!flash_has_cells(header))
 		add_unbounded_rows(candidates, source, 0, header->rows);
 	else
 		for (const FlashCell *cell = cells; cell < cells + header->cells; cell++)
@@ -210,7 +211,6 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchR
 		image = flash_continued_image(index, image, continuation);
 	candidates = palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
 	flash_query_prepare(&candidates->query, &meta->shape, query, request->metric, request->recall);
-	candidates->query.filter = request->filter;
 	candidates->query.rounding = flash_column_rounding(index, &meta->shape, request->recall);
 	candidates->bounded = flash_has_radius(request);
 	candidates->beyond =
@@ -226,10 +226,12 @@ flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchR
 
 	for (int i = 0; i < image.count; i++)
 	{
+		const FlashSegment *segment = &image.mappings[i]->segment;
+
 		source = add_source(candidates, index, meta, image.mappings[i]->file.span);
 		source->has_tids = image.mappings[i]->file.removed == meta->removed;
-		flash_segment_search_init(&source->segment_search, &image.mappings[i]->segment,
-								  &candidates->query,
+		flash_segment_search_init(&source->segment_search, segment, &candidates->query,
+								  flash_allowed_by_filter(segment, request->filter),
 								  (FlashSearchOptions){flash_probes, flash_selection});
 		add_unbounded(candidates, source);
 	}

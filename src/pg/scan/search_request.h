@@ -8,6 +8,7 @@
 #define FLASH_SCAN_SEARCH_REQUEST_H
 
 #include "core/quantize/query.h"
+#include "core/segment/filter.h"
 
 /* As 'k': the rows are wanted nearest first, until the caller stops taking them. */
 #define FLASH_UNKNOWN_K PG_UINT32_MAX

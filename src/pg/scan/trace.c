@@ -6,7 +6,9 @@
 
 #include "miscadmin.h"
 
+#include "core/lsh/lsh.h"
 #include "core/lsh/probe.h"
+#include "core/lsh/select.h"
 #include "core/util/host.h"
 #include "pg/scan/trace.h"
 
@@ -96,7 +98,7 @@ note_probes(FlashTraceEntry *entry, const FlashSegmentSearch *segment_search,
 			const FlashCandidate *candidates)
 {
 	const FlashSegmentHeader *header = segment_search->segment->header;
-	const FlashProbing *probing = &segment_search->probing;
+	const FlashProbing *probing = flash_lsh_probing(segment_search);
 	FlashExtent *extents = palloc(entry->step.buckets * sizeof(FlashExtent));
 	uint8 *counts = palloc0(header->rows);
 

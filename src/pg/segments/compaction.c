@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "core/structure/registry.h"
 #include "pg/common/compat.h"
 #include "pg/common/worker.h"
 #include "pg/segments/cleanup_worker.h"
@@ -194,7 +195,8 @@ flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 {
 	const FlashSegment *base = &image->mappings[0]->segment;
 
-	if (base->header->cells > 1 && first_step->stage == FLASH_STAGE_SCAN && !first_step->on_device)
+	if (flash_structure(base->header)->is_learned && first_step->stage == FLASH_STAGE_SCAN &&
+		!first_step->on_device)
 		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift_cost,
 								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
 }

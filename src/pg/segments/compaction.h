@@ -5,7 +5,7 @@
 #ifndef FLASH_SEGMENTS_COMPACTION_H
 #define FLASH_SEGMENTS_COMPACTION_H
 
-#include "core/search/segment_search.h"
+#include "core/structure/progress.h"
 #include "pg/segments/image.h"
 
 /* What a compaction worker finds in bgw_extra. */

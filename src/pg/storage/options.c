@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "core/lsh/tables.h"
 #include "core/quantize/family.h"
 #include "pg/common/settings.h"
 #include "pg/storage/options.h"

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "core/lsh/tables.h"
 #include "core/quantize/family.h"
 #include "pg/storage/buffer_hints.h"
 #include "pg/storage/page.h"

@@ -70,7 +70,7 @@ check_scans(const Sample *sample)
 		answer = sample_empty_answer(i % 3 == 0 ? chunk_rows + 1 : 10, INFINITY);
 		sample_query(&query, sample, sample_draw(sample),
 					 sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
-		request->range_filter =
+		request->allowed.range_filter =
 			i % 2 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
@@ -104,7 +104,7 @@ check_joins(const Sample *sample)
 	for (int i = 0; i < 4; i++)
 	{
 		FlashJoin join = {segment,
-						  i == 1 ? allowed : NULL,
+						  {i == 1 ? allowed : NULL},
 						  sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3,
 						  segment->header->cells > 1 ? 1 : 0.9,
 						  .looks_ahead = i == 2,

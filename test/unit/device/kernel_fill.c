@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "core/lsh/fill.h"
 #include "core/lsh/probe.h"
 #include "core/util/host.h"
 #include "support/service.h"

@@ -84,7 +84,7 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets bu
 		uint32_t count = i == 0 ? most : 1 + (uint32_t) (unit_random() % most) / i;
 		FlashJoinQuery *queries = make_queries(sample, count, i % 2 * 0.5);
 		FlashJoin join = {&sample->segment,
-						  i == 2 || i == 3 ? allowed : NULL,
+						  {i == 2 || i == 3 ? allowed : NULL},
 						  kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3,
 						  i == 5 ? 1 : 0.9,
 						  .trusts_estimates = i == 1 || i == 2,
@@ -114,7 +114,7 @@ check_outside(void)
 	const FlashShape *shape = &sample->segment.header->shape;
 	FlashJoinQuery queries[OUTSIDE_QUERIES];
 	FlashJoin join = {
-		&sample->segment,  NULL, FLASH_COSINE, 0.5, .wanted = 10, .count = OUTSIDE_QUERIES,
+		&sample->segment,  {0}, FLASH_COSINE, 0.5, .wanted = 10, .count = OUTSIDE_QUERIES,
 		.queries = queries};
 	int partly = 0;
 
@@ -147,7 +147,7 @@ check_flood(uint32_t dimensions, uint32_t wanted)
 	Sample *sample = load((SampleSpec){dimensions, FLOOD_ROWS, 1});
 	uint32_t allowed[FLOOD_ROWS / 32];
 	FlashJoin join = {&sample->segment,
-					  allowed,
+					  {allowed},
 					  FLASH_COSINE,
 					  0.9,
 					  .wanted = wanted,
@@ -177,7 +177,7 @@ check_turns(void)
 	static SampleQuery query;
 	Sample *sample = load((SampleSpec){128, 20000, 20});
 	FlashJoin join = {&sample->segment,
-					  NULL,
+					  {0},
 					  FLASH_COSINE,
 					  0.95,
 					  .wanted = 10,
@@ -225,7 +225,7 @@ check_processes(uint32_t count)
 
 	for (uint32_t i = 0; i < count; i++)
 	{
-		joins[i] = (FlashJoin){&sample->segment,  NULL,
+		joins[i] = (FlashJoin){&sample->segment,  {0},
 							   FLASH_L2 + i % 3,  0.95,
 							   .wanted = 10 + i,  .count = MAX_QUERIES - i,
 							   .queries = queries};

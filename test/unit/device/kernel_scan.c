@@ -79,7 +79,7 @@ check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 
 		sample_query(&query, sample, sample_draw(sample),
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, i < 12 ? 0.95 : 1);
-		query.ivf_probe.request.range_filter =
+		query.ivf_probe.request.allowed.range_filter =
 			i % 4 == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 

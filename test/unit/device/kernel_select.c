@@ -2,6 +2,7 @@
  * kernel_select.c
  *	  The device's probe, gather, select and refine stages give the CPU's answer, bit for bit.
  */
+#include "core/lsh/tables.h"
 #include "core/util/host.h"
 #include "support/sample.h"
 #include "support/service.h"
@@ -41,7 +42,7 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashTableOptio
 	{
 		sample_query(&query, sample, sample_draw(sample),
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
-		query.request.range_filter =
+		query.request.allowed.range_filter =
 			i == 3 ? flash_make_range_filter(&sample->segment, sample_filter(sample)) : NULL;
 		query.request.selection = i < 5 ? FLASH_SELECT_COUNT : FLASH_SELECT_LOSSY;
 

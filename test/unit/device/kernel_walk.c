@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/lsh/fill.h"
 #include "device/protocol/wire_walk.h"
 #include "support/service.h"
 #include "support/unit.h"

@@ -7,6 +7,8 @@
 
 #include "core/ivf/assign.h"
 #include "core/join/tiling.h"
+#include "core/lsh/fill.h"
+#include "core/structure/registry.h"
 #include "support/unit.h"
 
 static const FlashResources cpu = {NULL, 1, SIZE_MAX};

@@ -100,7 +100,7 @@ found_by_join(const Cloud *cloud, const float *x, float distance)
 {
 	FlashJoinQuery query = {cloud_query(cloud, x, FLASH_COSINE, RECALL).hash, FLASH_NO_ROW,
 							INFINITY};
-	FlashJoin join = {&cloud->segment,	NULL,	   FLASH_COSINE, RECALL,
+	FlashJoin join = {&cloud->segment,	{0},	   FLASH_COSINE, RECALL,
 					  .wanted = WANTED, .kept = K, .count = 1,	 .queries = &query};
 	FlashMatches matches = flash_join(&join, &cloud_resources);
 	int found = 0;

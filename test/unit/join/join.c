@@ -129,7 +129,7 @@ count_of(const FlashMatches *found, size_t query)
 static bool
 may_find(const FlashJoin *join, const FlashJoinQuery *query, uint32_t row)
 {
-	return flash_is_allowed(join->allowed, row) && row != query->self &&
+	return flash_is_allowed(join->allowed.bitmap, row) && row != query->self &&
 		   !(join->looks_ahead && row < query->self);
 }
 
@@ -142,7 +142,7 @@ is_start_of_all(const FlashJoin *join, const FlashMatches *found, uint32_t numbe
 {
 	FlashJoinQuery query = {join->queries[number].hash, FLASH_NO_ROW, INFINITY};
 	FlashJoin alone = {
-		join->segment,		  NULL,		  join->metric,		join->recall, join->trusts_estimates,
+		join->segment,		  {0},		  join->metric,		join->recall, join->trusts_estimates,
 		.wanted = UINT32_MAX, .count = 1, .queries = &query};
 	FlashMatches all = flash_join(&alone, &resources);
 	const FlashMatch *next = found->matches + found->starts[number];
@@ -176,7 +176,7 @@ check_keys(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashBuckets buck
 	for (uint32_t i = 0; i < 18; i++)
 	{
 		FlashJoin join = {&table.segment,
-						  i % 5 == 4 ? table.allowed : NULL,
+						  {i % 5 == 4 ? table.allowed : NULL},
 						  kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3,
 						  buckets == FLASH_BUCKETS_LEARNED || i % 7 == 6 ? 1 : 0.9,
 						  .trusts_estimates = i % 2,
@@ -212,7 +212,7 @@ static void
 check_recall(const Table *table, FlashMetric metric, const uint32_t *allowed)
 {
 	FlashJoin join = {&table->segment,
-					  allowed,
+					  {allowed},
 					  metric,
 					  0.95,
 					  .wanted = 2 * K,
@@ -260,7 +260,7 @@ static void
 check_pairs(const Table *table, FlashMetric metric, double radius)
 {
 	FlashJoin join = {&table->segment,
-					  NULL,
+					  {0},
 					  metric,
 					  0.99,
 					  .looks_ahead = true,

@@ -2,8 +2,8 @@
  * lsh_recall.c
  *	  The tables miss rows as often as flash_miss_chance() says, or a little less often.
  */
-#include "core/lsh/gather.h"
 #include "core/lsh/lsh_recall.h"
+#include "core/lsh/probe.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
 #include "support/unit.h"
@@ -37,12 +37,11 @@ simulate_hits(const FlashProbing *probing, const float *flips)
 static FlashTableKeys
 spell_query(const Cloud *cloud, const float *x, double angle, float *flips)
 {
-	const FlashFamily *family = flash_family(&cloud->shape);
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
 	FlashTableKeys spelling;
 
-	family->spell(&cloud->segment, query.hash, query.direction, &spelling);
-	family->flip_chances(&cloud->segment, &spelling, 1 - cos(angle), flips);
+	flash_table_keys(&cloud->segment, query.hash, query.direction, &spelling);
+	flash_flip_chances(&cloud->segment, &spelling, 1 - cos(angle), flips);
 	return spelling;
 }
 
@@ -112,8 +111,9 @@ test_real_rows(const Cloud *cloud, uint32_t probes, double angle)
 		spelling = spell_query(cloud, x, angle, flips);
 		flash_probing_init(&probing, segment, &spelling, probes);
 		times = times_gathered(segment, &probing, row);
-		flash_probing_allow_for_duplicates(&probing, segment,
-						   &(FlashTopK){.count = 1, .candidates = &(FlashCandidate){.row = row}});
+		flash_probing_allow_for_duplicates(
+			&probing, segment,
+			&(FlashTopK){.count = 1, .candidates = &(FlashCandidate){.row = row}});
 		for (uint32_t cut = 1; cut <= CUTS; cut++)
 		{
 			predicted[cut] += flash_miss_chance(&segment->header->tables, &probing, flips, cut);

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "core/lsh/gather.h"
+#include "core/lsh/probe.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
 #include "support/unit.h"
@@ -19,8 +19,7 @@ spell(const Cloud *cloud, uint32_t row)
 {
 	FlashTableKeys spelling;
 
-	flash_family(&cloud->shape)
-		->spell(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &spelling);
+	flash_table_keys(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &spelling);
 	return spelling;
 }
 

@@ -3,6 +3,7 @@
  *	  No options make a segment much larger than its records, and the usual ones are followed.
  */
 #include "core/build/derive.h"
+#include "core/lsh/tables.h"
 #include "support/unit.h"
 
 #define TRIALS 20000

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/lsh/tables.h"
 #include "core/quantize/dense.h"
 #include "support/cloud.h"
 #include "support/unit.h"
@@ -144,8 +145,8 @@ test_collision_rate(uint32_t dimensions, double angle)
 		FlashTableKeys pair[2];
 
 		for (int i = 0; i < 2; i++)
-			flash_dense_family.spell(&cloud.segment, flash_segment_hash(&cloud.segment, row + i),
-									 NULL, &pair[i]);
+			flash_table_keys(&cloud.segment, flash_segment_hash(&cloud.segment, row + i), NULL,
+							 &pair[i]);
 		for (uint32_t table = 0; table < tables->count; table++)
 			collisions += __builtin_popcount(~(pair[0].keys[table] ^ pair[1].keys[table]));
 	}

@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "core/ivf/ivf_probe.h"
 #include "core/quantize/dense.h"
 #include "core/search/segment_search.h"
 #include "core/util/host.h"
@@ -91,7 +92,7 @@ signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const Flas
 	float product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
 
 	product = flash_exact_product(&fastscan->terms, radius, block->radius[lane], block->gain[lane],
-								   product);
+								  product);
 	return flash_exact_dense_bound(&fastscan->terms, radius, block->radius[lane], product);
 }
 
@@ -105,7 +106,7 @@ count_signatures(const Cloud *cloud, const float *x, Tally tallies[2])
 	FlashFastscan lookups[2];
 	int32_t sums[FLASH_BLOCK_ROWS];
 
-	flash_fastscan_prepare(&lookups[0], &query, segment);
+	flash_fastscan_prepare(&lookups[0], &query, segment->mean, segment->header->max_error);
 
 	/* Room for the entries' worst rounding would hide a fault.  This leaves three deviations. */
 	lookups[1] = lookups[0];
@@ -212,7 +213,8 @@ check_first_step(const Cloud *cloud)
 	FlashSegmentSearch segment_search;
 	FlashTopK found;
 
-	flash_segment_search_init(&segment_search, &cloud->segment, &query, (FlashSearchOptions){0});
+	flash_segment_search_init(&segment_search, &cloud->segment, &query, (FlashAllowedRows){0},
+							  (FlashSearchOptions){0});
 	flash_segment_search_next(&segment_search, (FlashGoal){0.01F, 0.01F}, &cloud_resources, &found);
 	CHECK(found.count > 0 && segment_search.last.rows < cloud->rows / 10);
 	CHECK(segment_search.progress.frontier == 0);

@@ -71,7 +71,8 @@ test_bounds(uint32_t dimensions, double cone, double angle, double recall, Flash
 		cloud_neighbour(cloud_row(&cloud, flash_segment_row(&cloud.segment, row)->slot), dimensions,
 						angle, x);
 		query = cloud_query(&cloud, x, FLASH_COSINE, recall);
-		flash_fastscan_prepare(&fastscan, &query, &cloud.segment);
+		flash_fastscan_prepare(&fastscan, &query, cloud.segment.mean,
+							   cloud.segment.header->max_error);
 		excess = signature_gap(&fastscan, &query, &cloud.segment, row) - (1 - cos(angle));
 		failures += excess > 0;
 		shortfall -= excess;
@@ -95,7 +96,7 @@ test_no_residual(void)
 	FlashFastscan fastscan;
 
 	cloud_index(&cloud, (FlashTableOptions){0});
-	flash_fastscan_prepare(&fastscan, &query, &cloud.segment);
+	flash_fastscan_prepare(&fastscan, &query, cloud.segment.mean, cloud.segment.header->max_error);
 	CHECK_NEAR(signature_gap(&fastscan, &query, &cloud.segment, 39), 0, 1e-6);
 	cloud_free(&cloud);
 }

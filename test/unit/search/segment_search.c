@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/lsh/lsh.h"
 #include "core/search/segment_search.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
@@ -44,7 +45,7 @@ begin_search(Search *search, const Cloud *cloud, FlashMetric metric, double reca
 	search->count = 0;
 	search->distances = malloc(cloud->rows * sizeof(double));
 	flash_segment_search_init(&search->segment_search, &cloud->segment, &search->query,
-							  (FlashSearchOptions){probes});
+							  (FlashAllowedRows){0}, (FlashSearchOptions){probes});
 }
 
 static void
@@ -106,7 +107,7 @@ test_recall(const Cloud *cloud, FlashMetric metric, double angle, double recall)
 		find_nearest(&search, GROUP);
 		for (uint32_t row = first; row < first + GROUP; row++)
 			found += search.offered[row];
-		without_scan += !search.segment_search.scanning;
+		without_scan += search.segment_search.structure == &flash_lsh_structure;
 		end_search(&search);
 	}
 	CHECK_THAT(found / GROUP / QUERIES >= recall, "metric %d, angle %g: recall %g, not %g", metric,
@@ -187,6 +188,37 @@ test_every_row_is_offered(uint32_t rows, uint32_t group, uint32_t probes)
 	cloud_free(&cloud);
 }
 
+/* A search offers just the rows of a bitmap, whether it refines them directly or scans for them. */
+static void
+test_bitmap(FlashBuckets buckets, uint32_t one_in)
+{
+	Cloud cloud = cloud_create(20011, DIMENSIONS, GROUP, 0.1);
+	size_t words = flash_divide_up(cloud.rows, 32);
+	uint32_t *bitmap = memset(flash_alloc(words * sizeof(uint32_t)), 0, words * sizeof(uint32_t));
+	uint32_t wrong = 0;
+	Search search;
+
+	cloud.buckets = buckets;
+	cloud_index(&cloud, (FlashTableOptions){0});
+	for (uint32_t row = 0; row < words * 32; row++)
+		bitmap[row / 32] |= (uint32_t) (row >= cloud.rows || unit_random() % one_in == 0)
+							<< row % 32;
+
+	cloud_direction(search.x, DIMENSIONS);
+	begin_search(&search, &cloud, FLASH_COSINE, 0.9, 0);
+	flash_segment_search_init(&search.segment_search, &cloud.segment, &search.query,
+							  (FlashAllowedRows){bitmap}, (FlashSearchOptions){2});
+	find_nearest(&search, cloud.rows + 1);
+	for (uint32_t row = 0; row < cloud.rows; row++)
+		wrong += search.offered[row] != flash_is_allowed(bitmap, row);
+	CHECK_EQUAL(wrong, 0);
+	CHECK_EQUAL(search.segment_search.last.stage,
+				one_in > 2 ? FLASH_STAGE_FILTER : FLASH_STAGE_SCAN);
+	end_search(&search);
+	flash_free(bitmap);
+	cloud_free(&cloud);
+}
+
 int
 main(void)
 {
@@ -198,6 +230,11 @@ main(void)
 		test_every_row_is_offered(sizes[i], 1, 2);
 		test_every_row_is_offered(sizes[i], 2000, 0);
 		test_every_row_is_offered(sizes[i], 2000, 2);
+	}
+	for (FlashBuckets buckets = FLASH_BUCKETS_LSH; buckets <= FLASH_BUCKETS_LEARNED; buckets++)
+	{
+		test_bitmap(buckets, 2);
+		test_bitmap(buckets, 200);
 	}
 	test_large_segment();
 	test_crowds(750, 0.2);

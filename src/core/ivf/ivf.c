@@ -1,0 +1,207 @@
+/*
+ * ivf.c
+ *	  The functions of the IVF structure, and those of the flat scan.
+ */
+#include "core/ivf/ivf.h"
+
+#include "core/ivf/calibrate.h"
+#include "core/ivf/ivf_probe.h"
+#include "core/ivf/train.h"
+#include "core/quantize/dense.h"
+#include "core/structure/scan.h"
+#include "core/util/host.h"
+
+/* About the memory that each thread of flash_calibrate() takes. */
+#define CALIBRATION_SIZE ((size_t) 640 << 10)
+
+/* The cells in which an exact search looks for a first row within a radius. */
+#define NEAREST_CELLS 4
+
+/* A radius limits the rows that are refined, so a large k costs little. */
+#define RADIUS_FIRST_WANTED 1024
+
+static void
+ivf_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
+{
+	if (flash_family(&options->shape)->has_signatures)
+		header->cells = flash_plan_cells(options, header->rows);
+}
+
+/* Sets each cell's radius, its range of norms and the length of its centroid. */
+static void
+measure_cells(FlashSegment *segment)
+{
+	for (FlashCell *cell = segment->cells; cell < segment->cells + segment->header->cells; cell++)
+	{
+		float *radius = &segment->radii[cell - segment->cells];
+
+		*radius = 0;
+		cell->length = sqrtf(flash_sum_squares(flash_cell_centroid(segment, cell - segment->cells),
+											   segment->pack.width));
+		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
+		{
+			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
+			float norm = block->norm[row % FLASH_BLOCK_ROWS];
+
+			*radius = FLASH_MAX(*radius, block->radius[row % FLASH_BLOCK_ROWS]);
+			cell->min_norm = row == cell->first_row ? norm : FLASH_MIN(cell->min_norm, norm);
+			cell->max_norm = FLASH_MAX(cell->max_norm, norm);
+		}
+	}
+}
+
+static void
+ivf_build(FlashSegment *segment, const FlashResources *resources)
+{
+	measure_cells(segment);
+	flash_calibrate(segment, (int) flash_afford_threads(resources, CALIBRATION_SIZE));
+}
+
+static FlashIvfProbe *
+start_probe(FlashSegmentSearch *search)
+{
+	search->state = flash_alloc(sizeof(FlashIvfProbe));
+	flash_ivf_probe_init(search->state, search->segment, search->query, &search->allowed);
+	return search->state;
+}
+
+static void
+note_step(FlashSegmentSearch *search)
+{
+	const FlashIvfProbe *probe = search->state;
+
+	search->last = (FlashStep){FLASH_STAGE_SCAN, probe->on_device, probe->cells, probe->rows};
+}
+
+/* Scans the cells that may hold one of the next top k, which without cells is every row. */
+static bool
+scan_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+		  FlashTopK *found)
+{
+	FlashProgress *progress = &search->progress;
+
+	if (search->state == NULL)
+	{
+		start_probe(search);
+
+		/* The cutoff of a structure that has given up spares the scan from having no limit. */
+		if (progress->cutoff >= goal.needed && search->options.probes == 0)
+		{
+			if (goal.enough < goal.needed || goal.enough > progress->cutoff)
+				goal.enough = progress->cutoff;
+			progress->wanted /= progress->growth;
+		}
+	}
+
+	flash_progress_ask(progress, goal, search->segment->header->rows, found);
+	flash_ivf_probe(search->state, resources, found);
+	flash_progress_note(progress, found);
+	note_step(search);
+	return true;
+}
+
+/* With flash.probes, and in an exact search within a radius, the nearest cells come first. */
+static bool
+ivf_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+		 FlashTopK *found)
+{
+	FlashProgress *progress = &search->progress;
+
+	if (search->state == NULL && search->options.probes > 0)
+	{
+		progress->wanted = FLASH_FIRST_SHORTLIST;
+		flash_topk_init(found, progress->wanted, INFINITY);
+		flash_ivf_probe_cells(start_probe(search), search->options.probes, resources, found);
+		flash_progress_trust(progress, found);
+	}
+	else if (search->state == NULL && flash_is_exact(search->query) && goal.enough < INFINITY)
+	{
+		progress->first_wanted = RADIUS_FIRST_WANTED;
+		flash_topk_init(found, FLASH_EXACT_FIRST_WANTED, goal.enough);
+		flash_ivf_probe_cells(start_probe(search), NEAREST_CELLS, &(FlashResources){NULL, 1},
+							  found);
+	}
+	else
+		return scan_next(search, goal, resources, found);
+	note_step(search);
+	return true;
+}
+
+static FlashBucketCounts
+ivf_count_buckets(const FlashSegmentHeader *header)
+{
+	return (FlashBucketCounts){.tables = 1, .buckets = header->cells, .reservoirs = header->cells};
+}
+
+static FlashReservoirRows
+ivf_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t cell)
+{
+	uint32_t start = segment->cells[cell].first_row;
+	uint32_t count = segment->cells[cell + 1].first_row - start;
+
+	return (FlashReservoirRows){NULL, start, count, count};
+}
+
+static void
+ivf_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
+{
+	float *scores = flash_alloc(segment->header->cells * sizeof(float));
+	uint8_t row[FLASH_MAX_WIDTH];
+	uint32_t cell = 0;
+	float top;
+
+	flash_pack_row(hash, segment->pack.width, row);
+	top = flash_score_cells(segment, row, scores);
+	while (cell < segment->header->cells - 1 && scores[cell] < top)
+		cell++;
+	*location = (FlashValueBucket){.bucket = cell};
+	flash_free(scores);
+}
+
+const FlashStructure flash_ivf_structure = {
+	.is_learned = true,
+	.plan = ivf_plan,
+	.is_in = flash_has_cells,
+	.arrange = flash_train,
+	.build = ivf_build,
+	.next = ivf_next,
+	.answer = flash_answer_scan,
+	.cost = flash_scan_cost,
+	.count_buckets = ivf_count_buckets,
+	.read_reservoir = ivf_read_reservoir,
+	.locate = ivf_locate,
+};
+
+static bool
+flat_is_in(const FlashSegmentHeader *header)
+{
+	return true;
+}
+
+static FlashBucketCounts
+flat_count_buckets(const FlashSegmentHeader *header)
+{
+	return (FlashBucketCounts){.tables = 1, .buckets = 1, .reservoirs = 1};
+}
+
+static FlashReservoirRows
+flat_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t reservoir)
+{
+	return (FlashReservoirRows){NULL, 0, segment->header->rows, segment->header->rows};
+}
+
+static void
+flat_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
+{
+	*location = (FlashValueBucket){0};
+}
+
+const FlashStructure flash_flat_structure = {
+	.is_in = flat_is_in,
+	.next = scan_next,
+	.answer = flash_answer_scan,
+	.cost = flash_scan_cost,
+	.count_buckets = flat_count_buckets,
+	.read_reservoir = flat_read_reservoir,
+	.locate = flat_locate,
+};

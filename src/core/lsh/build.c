@@ -1,0 +1,113 @@
+/*
+ * build.c
+ *	  Offers each row to a reservoir of each table, and then fills the tables one by one.
+ *
+ * Until a table is filled, its entries hold the offers that it will be filled from.  So the only
+ * memory that a build needs beside the segment is a copy of one table's offers for each thread.
+ */
+#include "core/lsh/build.h"
+
+#include <string.h>
+
+#include "core/lsh/fill.h"
+#include "core/lsh/probe.h"
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+#define ROWS_PER_TASK 256
+
+typedef struct Builder
+{
+	FlashSegment *segment;
+	uint32_t salts[FLASH_MAX_TABLES];
+	uint32_t *offers;	  /* room for one table's, for each thread */
+	uint32_t first_table; /* the first that is not filled yet */
+} Builder;
+
+static void
+offer_rows(void *argument, size_t task, int thread)
+{
+	const Builder *builder = argument;
+	const FlashSegment *segment = builder->segment;
+	const FlashTables *tables = &segment->header->tables;
+	size_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	uint32_t probes[FLASH_MAX_INSERT_PROBES];
+	FlashTableKeys keys;
+
+	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+	{
+		flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &keys);
+		for (uint32_t table = 0; table < tables->count; table++)
+		{
+			uint32_t *offers = flash_table_entries(segment, table) + row * tables->insert_probes;
+
+			flash_probe_keys(tables, &keys, table, tables->insert_probes, probes);
+			flash_probe_reservoirs(tables, builder->salts[table], probes, tables->insert_probes,
+								   offers);
+		}
+	}
+}
+
+/* Moves a table's offers out of the way of its entries. */
+static FlashFill
+prepare_fill(const Builder *builder, uint32_t table, int thread)
+{
+	const FlashSegment *segment = builder->segment;
+	uint32_t *offers = builder->offers + thread * segment->layout.table_entries;
+	FlashFill fill = {
+		.tables = segment->header->tables,
+		.rows = segment->header->rows,
+		.order = flash_random(segment->header->shape.seed, FLASH_STREAM_RESERVOIR, table),
+		.offers = offers,
+		.reservoirs = flash_table_reservoirs(segment, table),
+		.entries = flash_table_entries(segment, table),
+	};
+
+	memcpy(offers, fill.entries, segment->layout.table_entries * sizeof(uint32_t));
+	return fill;
+}
+
+static void
+fill_table(void *argument, size_t task, int thread)
+{
+	const Builder *builder = argument;
+	FlashFill fill = prepare_fill(builder, builder->first_table + (uint32_t) task, thread);
+
+	flash_fill(&fill);
+}
+
+static void
+fill_tables(Builder *builder, const FlashResources *resources)
+{
+	uint32_t tables = builder->segment->header->tables.count;
+	size_t size = builder->segment->layout.table_entries * sizeof(uint32_t);
+	uint32_t threads = flash_afford_threads(resources, size);
+
+	builder->offers = flash_alloc(threads * size);
+	for (; resources->device && builder->first_table < tables; builder->first_table++)
+	{
+		FlashFill fill = prepare_fill(builder, builder->first_table, 0);
+
+		if (!resources->device->fill(&fill))
+			break;
+	}
+
+	/* A table is a long task, so interrupts are checked after one for each thread. */
+	for (; builder->first_table < tables; builder->first_table += threads)
+		flash_parallel_for(fill_table, builder, FLASH_MIN(threads, tables - builder->first_table),
+						   (int) threads);
+	flash_free(builder->offers);
+}
+
+void
+flash_build_tables(FlashSegment *segment, const FlashResources *resources)
+{
+	const FlashSegmentHeader *header = segment->header;
+	Builder builder = {.segment = segment};
+
+	for (uint32_t table = 0; table < header->tables.count; table++)
+		builder.salts[table] = flash_table_salt(&header->shape, table);
+	flash_parallel_for(offer_rows, &builder, flash_divide_up(header->rows, ROWS_PER_TASK),
+					   resources->threads);
+	fill_tables(&builder, resources);
+}

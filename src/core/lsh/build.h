@@ -1,0 +1,12 @@
+/*
+ * build.h
+ *	  Builds the LSH tables of a segment from its rows.
+ */
+#ifndef FLASH_LSH_BUILD_H
+#define FLASH_LSH_BUILD_H
+
+#include "core/structure/request.h"
+
+extern void flash_build_tables(FlashSegment *segment, const FlashResources *resources);
+
+#endif /* FLASH_LSH_BUILD_H */

@@ -1,0 +1,80 @@
+/*
+ * family.c
+ *	  Hashes values and prepares queries, through the functions of their kind of value.
+ */
+#include "core/quantize/family.h"
+
+#include "core/util/host.h"
+#include "core/util/parallel.h"
+
+#define VALUES_PER_TASK 64
+
+/* So many that a bound on a cosine is always 1. */
+#define CERTAIN_DEVIATIONS 1e5
+
+size_t
+flash_hash_size(const FlashShape *shape)
+{
+	return sizeof(FlashHash) + flash_family(shape)->code_size(shape);
+}
+
+void
+flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
+{
+	flash_family(shape)->hash(shape, value, hash);
+}
+
+static void
+hash_some(void *argument, size_t task, int thread)
+{
+	const FlashBatch *batch = argument;
+	size_t size = flash_hash_size(&batch->shape);
+	size_t end = FLASH_MIN(batch->count, (task + 1) * VALUES_PER_TASK);
+
+	for (size_t i = task * VALUES_PER_TASK; i < end; i++)
+		flash_hash(&batch->shape, &batch->values[i], (FlashHash *) (batch->hashes + i * size));
+}
+
+void
+flash_hash_batch(const FlashBatch *batch, int threads)
+{
+	flash_parallel_for(hash_some, (void *) batch, flash_divide_up(batch->count, VALUES_PER_TASK),
+					   threads);
+}
+
+/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
+static double
+normal_quantile(double tail)
+{
+	double z = 2;
+
+	for (double step = 1; fabs(step) > 1e-3; z += step)
+	{
+		double area = flash_normal_tail(z);
+
+		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
+	}
+	return z;
+}
+
+double
+flash_deviations(const FlashShape *shape, double recall)
+{
+	double spent =
+		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
+
+	return recall < 1 ? normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
+}
+
+void
+flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
+					FlashMetric metric, double recall)
+{
+	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
+	query->deviations = flash_deviations(shape, recall);
+	query->hash = flash_alloc(flash_hash_size(shape));
+	query->operand_size = flash_family(shape)->operand_size(shape);
+	query->operand = flash_alloc(query->operand_size);
+	flash_family(shape)->prepare(query, value);
+	flash_set_norm_terms(&query->terms, query->hash->norm);
+}
