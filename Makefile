@@ -86,8 +86,8 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 
 SERVICE_TESTS = $(filter test/unit/device/kernel_% test/unit/device/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)
-SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o bench/join.o bench/train.o
-EXTRA_CLEAN += flash_service kernels/program.inc bench/latency bench/join bench/train $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
+SERVICE_OTHERS = $(SERVICE_OBJS) $(SERVICE_CLIENT) bench/latency.o bench/join.o bench/loops.o bench/train.o
+EXTRA_CLEAN += flash_service kernels/program.inc bench/latency bench/join bench/loops bench/train $(SERVICE_OTHERS) $(SERVICE_OTHERS:.o=.d)
 
 kernels/program.inc: $(KERNELS)
 	for file in $^; do echo "#line 1 \"$${file##*/}\""; cat $$file; done | \
@@ -102,10 +102,10 @@ $(shell mkdir -p bench)
 flash_service: $(SERVICE_OBJS) $(PROTOCOL_OBJS) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $^ $(OPENCL_LIBS) -lm -o $@
 
-bench/latency bench/join bench/train: %: %.o test/support/unit.o $(CORE_OBJS)
+bench/latency bench/join bench/loops bench/train: %: %.o test/support/unit.o $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) -lm -o $@
 
-$(SERVICE_TESTS) bench/latency bench/join bench/train: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
+$(SERVICE_TESTS) bench/latency bench/join bench/loops bench/train: $(SERVICE_CLIENT) $(if $(HAVE_OPENCL),flash_service)
 
 -include $(SERVICE_OTHERS:.o=.d)
 

@@ -4,7 +4,7 @@
  *
  *	  bench/join serve|profile dense|sparse|set ROWS DIMENSIONS CLUSTERS
  *
- * The rows are made up.  With one cluster they have no structure, and a query visits most cells.
+ * The rows are generated.  With one cluster they have no structure, and a query probes most cells.
  * The CPU does only the first block, whose matches must be the device's.
  */
 #include <stdlib.h>
@@ -137,7 +137,6 @@ time_joins(const Sample *sample)
 int
 main(int argc, char **argv)
 {
-	SampleSpec spec = {0};
 	FlashLink link;
 	Sample *sample;
 	char line[256];
@@ -148,16 +147,9 @@ main(int argc, char **argv)
 			  stderr);
 		return EXIT_FAILURE;
 	}
-	spec.kind = strcmp(argv[2], "set") == 0		 ? FLASH_SET
-				: strcmp(argv[2], "sparse") == 0 ? FLASH_SPARSE
-												 : FLASH_DENSE;
-	spec.buckets = spec.kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH;
-	spec.rows = (uint32_t) strtoul(argv[3], NULL, 10);
-	spec.dimensions = (uint32_t) strtoul(argv[4], NULL, 10);
-	spec.clusters = (uint32_t) strtoul(argv[5], NULL, 10);
 
 	service_start(argv[1]);
-	sample = sample_make(spec);
+	sample = sample_make(sample_parse_spec(argv + 2));
 	link = service_connect();
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	time_joins(sample);

@@ -142,7 +142,7 @@ find_peak(JOIN_PARAMETERS, uint number, uint first, float ceiling)
  *
  * A work-group plans FLASH_PROBE_QUERIES queries.  Work-item i searches part i /
  * FLASH_PROBE_QUERIES of the cells for query i % FLASH_PROBE_QUERIES, so that adjacent work-items
- * read adjacent scores. The parts' peaks are combined in local memory.
+ * read adjacent scores.  The parts' peaks are combined in local memory.
  */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_first_routes(JOIN_PARAMETERS)

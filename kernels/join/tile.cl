@@ -3,9 +3,9 @@
  *	  Scores the runs of a join's phase tile by tile, and merges the hits into the queries' heaps.
  *
  * A score is a hit unless it is below the inner product of its query's and its row's
- * FlashThreshold. Hits are few, and the kernels that score only log them.  The slow and divergent
+ * FlashThreshold.  Hits are few, and the kernels that score only log them.  The slow and divergent
  * work on them is left to join_file, which has a work-item for each hit, and join_settle, which has
- * one for each query. join_args.h explains the terms.
+ * one for each query.  join_args.h explains the terms.
  */
 
 typedef struct LocalMemory

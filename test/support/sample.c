@@ -73,6 +73,22 @@ write_file(const FlashSegment *segment)
 	}
 }
 
+SampleSpec
+sample_parse_spec(char **arguments)
+{
+	FlashKind kind = strcmp(arguments[0], "set") == 0	   ? FLASH_SET
+					 : strcmp(arguments[0], "sparse") == 0 ? FLASH_SPARSE
+														   : FLASH_DENSE;
+
+	return (SampleSpec){
+		.kind = kind,
+		.buckets = kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH,
+		.rows = (uint32_t) strtoul(arguments[1], NULL, 10),
+		.dimensions = (uint32_t) strtoul(arguments[2], NULL, 10),
+		.clusters = (uint32_t) strtoul(arguments[3], NULL, 10),
+	};
+}
+
 Sample *
 sample_begin(SampleSpec spec)
 {

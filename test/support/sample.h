@@ -40,6 +40,9 @@ typedef struct SampleQuery
 	FlashRequest request;
 } SampleQuery;
 
+/* Reads four arguments of a benchmark: dense|sparse|set ROWS DIMENSIONS CLUSTERS. */
+extern SampleSpec sample_parse_spec(char **arguments);
+
 extern Sample *sample_make(SampleSpec spec);
 
 /* The same, for a caller that hashes rows of its own between the two. */

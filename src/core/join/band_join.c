@@ -61,7 +61,7 @@ typedef struct Bands
 
 /*
  * Chooses the size and number of bands with the least cost, as estimated from a sample of the
- * pairs. Returns false if tiles would cost less.
+ * pairs.  Returns false if tiles would cost less.
  */
 static bool
 plan(Bands *bands, double dissimilarity, double miss)

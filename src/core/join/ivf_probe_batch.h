@@ -5,8 +5,8 @@
 #ifndef FLASH_JOIN_IVF_PROBE_BATCH_H
 #define FLASH_JOIN_IVF_PROBE_BATCH_H
 
-#include "core/join/tiling.h"
 #include "core/join/probe_round.h"
+#include "core/join/tiling.h"
 
 typedef struct FlashProbeBatch
 {

@@ -16,7 +16,7 @@
 #ifndef FLASH_JOIN_JOIN_H
 #define FLASH_JOIN_JOIN_H
 
-#include "core/join/tiling.h"
+#include "core/segment/allowed.h"
 #include "core/structure/request.h"
 
 typedef struct FlashJoinQuery

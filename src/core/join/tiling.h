@@ -115,9 +115,7 @@ flash_tile_query_limit(const FlashTileQuery *query)
 	return limit;
 }
 
-/*
- * Offers a query an allowed row that it has not seen.  Returns whether its limit may have fallen.
- */
+/* Offers a query an allowed row, which must be new to it.  Returns whether its heap is full. */
 FLASH_INLINE bool
 flash_tiling_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int score)
 {

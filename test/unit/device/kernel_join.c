@@ -12,7 +12,7 @@
 #include "support/unit.h"
 
 #define MAX_QUERIES 700
-#define FLOOD_ROWS 8192
+#define OVERFLOW_ROWS 8192
 #define OUTSIDE_DIMENSIONS 48
 #define OUTSIDE_QUERIES 200
 #define GPU_PROCESSES 100
@@ -30,9 +30,9 @@ load(SampleSpec spec)
 	return sample;
 }
 
-/* Rows, with so many values among them that are not. */
+/* The queries are rows, except that a share of them are values from outside the segment. */
 static FlashJoinQuery *
-make_queries(const Sample *sample, uint32_t count, double strangers)
+make_queries(const Sample *sample, uint32_t count, double outside_share)
 {
 	const FlashSegmentHeader *header = sample->segment.header;
 	FlashJoinQuery *queries = flash_alloc(count * sizeof(FlashJoinQuery));
@@ -45,7 +45,7 @@ make_queries(const Sample *sample, uint32_t count, double strangers)
 
 		flash_hash(&header->shape, &value, hash);
 		queries[i] =
-			unit_uniform() < strangers
+			unit_uniform() < outside_share
 				? (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY}
 				: (FlashJoinQuery){flash_segment_hash(&sample->segment, row), row, INFINITY};
 	}
@@ -53,9 +53,9 @@ make_queries(const Sample *sample, uint32_t count, double strangers)
 }
 
 static FlashMatches
-check_join(const FlashJoin *join, FlashPendingJoin *joining)
+check_join(const FlashJoin *join, FlashPendingJoin *pending)
 {
-	FlashMatches found = flash_join_finish(joining);
+	FlashMatches found = flash_join_finish(pending);
 	FlashMatches expected = flash_join(join, &on_cpu);
 
 	CHECK_THAT(sample_are_same(&found, &expected, join->count),
@@ -138,14 +138,14 @@ check_outside(void)
 }
 
 /*
- * Only late rows are allowed, so the seekers come to them without limits and note them all.  That
- * is more than inboxes and logs hold.  With one dimension, most keys tie.
+ * Only late rows are allowed, so the queries reach them without limits, and every row is a hit.
+ * That overflows the queues and the logs.  With one dimension, most keys tie.
  */
 static void
-check_flood(uint32_t dimensions, uint32_t wanted)
+check_overflow(uint32_t dimensions, uint32_t wanted)
 {
-	Sample *sample = load((SampleSpec){dimensions, FLOOD_ROWS, 1});
-	uint32_t allowed[FLOOD_ROWS / 32];
+	Sample *sample = load((SampleSpec){dimensions, OVERFLOW_ROWS, 1});
+	uint32_t allowed[OVERFLOW_ROWS / 32];
 	FlashJoin join = {&sample->segment,
 					  {allowed},
 					  FLASH_COSINE,
@@ -154,8 +154,8 @@ check_flood(uint32_t dimensions, uint32_t wanted)
 					  .count = 64,
 					  .queries = make_queries(sample, 64, 0.5)};
 
-	for (uint32_t word = 0; word < FLOOD_ROWS / 32; word++)
-		allowed[word] = word < FLOOD_ROWS / 32 / 2 ? 0 : UINT32_MAX;
+	for (uint32_t word = 0; word < OVERFLOW_ROWS / 32; word++)
+		allowed[word] = word < OVERFLOW_ROWS / 32 / 2 ? 0 : UINT32_MAX;
 	CHECK_EQUAL(check_join(&join, flash_join_begin(&join, &on_device)).starts[join.count],
 				join.count * wanted);
 }
@@ -171,8 +171,9 @@ begin_and_leave(const FlashTiling *tiling)
 	return NULL;
 }
 
+/* A search and a second join are served while a join is under way, and after one was abandoned. */
 static void
-check_turns(void)
+check_interleaving(void)
 {
 	static SampleQuery query;
 	Sample *sample = load((SampleSpec){128, 20000, 20});
@@ -220,7 +221,7 @@ check_processes(uint32_t count)
 	FlashResources resources = {&device, 1};
 	Sample *sample = load((SampleSpec){128, 20000, 20});
 	FlashJoinQuery *queries = make_queries(sample, MAX_QUERIES, 0.5);
-	FlashPendingJoin *joinings[GPU_PROCESSES];
+	FlashPendingJoin *pending[GPU_PROCESSES];
 	FlashJoin joins[GPU_PROCESSES];
 
 	for (uint32_t i = 0; i < count; i++)
@@ -229,10 +230,10 @@ check_processes(uint32_t count)
 							   FLASH_L2 + i % 3,  0.95,
 							   .wanted = 10 + i,  .count = MAX_QUERIES - i,
 							   .queries = queries};
-		joinings[i] = flash_join_begin(&joins[i], &resources);
+		pending[i] = flash_join_begin(&joins[i], &resources);
 	}
 	for (uint32_t i = 0; i < count; i++)
-		check_join(&joins[i], joinings[i]);
+		check_join(&joins[i], pending[i]);
 }
 
 int
@@ -250,10 +251,10 @@ main(void)
 	check_sample(FLASH_SET, 3, 300, FLASH_BUCKETS_LSH, 100);
 	check_sample(FLASH_SET, 300, 2500, FLASH_BUCKETS_LSH, MAX_QUERIES);
 	check_outside();
-	check_flood(1, 10);
-	check_flood(64, 10);
-	check_flood(64, 2000);
-	check_turns();
+	check_overflow(1, 10);
+	check_overflow(64, 10);
+	check_overflow(64, 2000);
+	check_interleaving();
 	check_processes(getenv("FLASH_TEST_DEVICE") != NULL ? GPU_PROCESSES : 2);
 	return unit_finish();
 }
