@@ -2,9 +2,13 @@
  * assign.cl
  *	  Finds the nearest of a pack's directions for each row.
  *
- * A work-group takes a few rows, and its items share the directions, so that neighbouring items
- *read neighbouring words of a tile.  Sending a row takes longer than this, so tensor cores would
- *not help.
+ * There is one dimension.  A work-group takes FLASH_ASSIGN_ROWS rows.  Each work-item scores all of
+ * those against every 256th direction, so that neighbouring work-items read neighbouring words of a
+ * tile.  A row's cell is the first direction with the greatest score:
+ *
+ *	  score = (the row's levels . the direction's levels) * the direction's scale
+ *
+ * Sending a row to the device takes longer than this, so tensor cores would not help.
  */
 
 /* In words: a tile's scales and biases, which come before its levels. */

@@ -2,11 +2,12 @@
  * fill.cl
  *	  The fill stage: each reservoir takes the first of its offers, in the order of the queue.
  *
- * Each reservoir gets a line with the queue places of all its offers, in any order.  An offer's
- * position in the reservoir is then the number of lesser places in its line.
+ * Each reservoir gets a list, in no order, of the places that its offers have in the queue.  An
+ * offer's position in the reservoir is then the number of lesser places in that list.
  *
- * The output is the reservoirs, which start as zeros, and then the entries.  The scratch space is
- * where each line ends so far, and then the lines.
+ * The four kernels run in turn, in one dimension.  The output is the reservoirs, which start as
+ * zeros, followed by the entries.  The scratch space has the current end of each list, followed by
+ * the lists.
  */
 
 #define FILL_PARAMETERS                                                                            \
@@ -31,6 +32,7 @@ queue_row(uint place, uint bits, ulong order)
 	return x ^ x >> shift;
 }
 
+/* Counts the offers to each reservoir.  A work-item takes one offer at a time. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_count(FILL_PARAMETERS)
 {
@@ -41,7 +43,10 @@ fill_count(FILL_PARAMETERS)
 	}
 }
 
-/* Lays the reservoirs end to end, and their lines too.  One work-group does this. */
+/*
+ * Sets where each reservoir and each list starts, by prefix sums of min(offered, reservoir_size)
+ * and of offered.  There is one work-group, and each work-item takes a range of reservoirs.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_place(FILL_PARAMETERS)
 {
@@ -67,10 +72,11 @@ fill_place(FILL_PARAMETERS)
 	}
 }
 
+/* Writes the lists.  A work-item takes one place of the queue at a time. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_line_up(FILL_PARAMETERS)
 {
-	__global uint *lines = ends + tables.reservoirs;
+	__global uint *lists = ends + tables.reservoirs;
 	uint bits = queue_bits(rows);
 
 	FOR_LAUNCH (place, 1U << bits)
@@ -82,26 +88,27 @@ fill_line_up(FILL_PARAMETERS)
 			uint offer = offers[row * tables.insert_probes + i];
 
 			if (offer != FLASH_NO_RESERVOIR)
-				lines[atomic_inc(&ends[offer])] = place;
+				lists[atomic_inc(&ends[offer])] = place;
 		}
 	}
 }
 
-/* Counting stops once the reservoir is full, which keeps a long line from taking quadratic time. */
+/* Counting stops once the reservoir is full, which keeps a long list from taking quadratic time. */
 static uint
-position_in_line(__global const uint *line, uint length, uint place, uint full)
+position_in_list(__global const uint *list, uint length, uint place, uint full)
 {
 	uint position = 0;
 
 	for (uint i = 0; i < length && position < full; i++)
-		position += line[i] < place;
+		position += list[i] < place;
 	return position;
 }
 
+/* Writes the entries.  A work-item takes one place of the queue at a time. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 fill_take(FILL_PARAMETERS)
 {
-	__global const uint *lines = ends + tables.reservoirs;
+	__global const uint *lists = ends + tables.reservoirs;
 	__global uint *entries = (__global uint *) (reservoirs + tables.reservoirs);
 	uint bits = queue_bits(rows);
 
@@ -118,7 +125,7 @@ fill_take(FILL_PARAMETERS)
 			if (offer == FLASH_NO_RESERVOIR)
 				continue;
 			reservoir = reservoirs[offer];
-			position = position_in_line(lines + ends[offer] - reservoir.offered, reservoir.offered,
+			position = position_in_list(lists + ends[offer] - reservoir.offered, reservoir.offered,
 										place, tables.reservoir_size);
 			if (position < tables.reservoir_size)
 				entries[reservoir.start + position] = row;

@@ -1,6 +1,9 @@
 /*
  * gather.cl
- *	  The gather stage: copies the rows of the probed reservoirs into one list, a team to each.
+ *	  The gather stage: copies the rows of the probed reservoirs into one list.
+ *
+ * In dimension 0, a sub-group takes one probe at a time, and its work-items copy every eighth row.
+ * Dimension 1 counts the jobs.
  */
 
 KERNEL(FLASH_WORK_GROUP_SIZE)
@@ -20,7 +23,7 @@ gather(JOB_PARAMETERS)
 			rows[extent.place + j] = entries[extent.start + j];
 	}
 
-	/* For the select stage, which would otherwise need a launch for this alone. */
+	/* Clear the select stage's hash table, which would otherwise need a launch of its own. */
 	FOR_LAUNCH (i, job->tallies)
 	{
 		FlashTally vacant = {0, 0};

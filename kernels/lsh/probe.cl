@@ -1,6 +1,12 @@
 /*
  * probe.cl
- *	  The probe stage: finds the reservoirs of a query's keys, and a place for the rows of each.
+ *	  The probe stage: finds the reservoir of each of a query's keys, and reserves room for its
+ *	  rows.
+ *
+ * In dimension 0, a work-item takes one probe of one table at a time.  Dimension 1 counts the jobs.
+ *
+ *	  bucket    = the top bucket_bits bits of mix32(key ^ salt)
+ *	  reservoir = bucket * reservoirs / 2^bucket_bits
  */
 
 static uint

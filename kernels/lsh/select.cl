@@ -2,10 +2,15 @@
  * select.cl
  *	  The select stage: counts the gathered rows in a hash table, and keeps the most frequent.
  *
- * The refine stage's list is free until then.  Its bounds hold the place of each tally in use, and
- * its ranks their order.
+ * Either select_count or select_lossy runs, and then select_cut.  Dimension 1 counts the jobs.
+ * They borrow the refine stage's arrays: its bounds hold the place of each tally in use, and its
+ * ranks hold their sort keys.
  */
 
+/*
+ * Counts exactly, with linear probing.  In dimension 0, a work-item takes one gathered row at a
+ * time.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 select_count(JOB_PARAMETERS)
 {
@@ -31,7 +36,7 @@ select_count(JOB_PARAMETERS)
 	}
 }
 
-/* Returns false if the stripe had no room, and lost a count of every row instead. */
+/* Returns false if the stripe had no room, in which case each of its rows has lost a count. */
 static bool
 count_in_stripe(FlashTally *stripe, uint owner)
 {
@@ -50,7 +55,11 @@ count_in_stripe(FlashTally *stripe, uint owner)
 	return place < FLASH_STRIPE_TALLIES;
 }
 
-/* An item keeps a stripe.  What that holds depends on the order, which is that of the probes. */
+/*
+ * Counts in a Misra-Gries summary.  In dimension 0, a work-item keeps one stripe, and reads all
+ * gathered rows.  The result depends on their order, so it reads them in the order of the probes,
+ * as the CPU does.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 select_lossy(JOB_PARAMETERS)
 {
@@ -86,7 +95,10 @@ select_lossy(JOB_PARAMETERS)
 	}
 }
 
-/* One work-group does this. */
+/*
+ * Selects the job->shortlist rows with the least (FLASH_MAX_COUNT - count, mix32(row)).  One
+ * work-group takes each job, and its work-items share the tallies.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 select_cut(JOB_PARAMETERS)
 {

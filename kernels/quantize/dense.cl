@@ -23,7 +23,14 @@ quantise(float x, float factor, uint2 *sums)
 	return level;
 }
 
-/* A work-group takes one unit vector.  The output for each is its FlashCodeSums, then its code. */
+/*
+ * Hashes unit vectors.  There is one dimension: a work-group takes one vector, and its work-items
+ * share the coordinates.  With x the rotated vector, and a top level of 127 or 7,
+ *
+ *	  level[i] = round(x[i] * top / max(abs(x)))
+ *
+ * The output for each vector is its FlashCodeSums, followed by its code.
+ */
 KERNEL(FLASH_HASH_GROUP_SIZE)
 hash_dense(HASH_PARAMETERS)
 {
@@ -95,16 +102,16 @@ product16(char16 levels, short16 operand)
 
 #endif
 
-/* One team member's share of the product of a code and the operand. */
+/* One work-item's part of the inner product of a code and the query's operand. */
 static int
-dense_compare(__global const char *code, __global const char *query, uint width, uint member)
+dense_compare(__global const char *code, __global const char *query, uint width, uint lane)
 {
 	__global const short16 *operand = AT(const short16, query, 0);
 	int sum = 0;
 
 	if (dense_is_packed(width))
 	{
-		for (uint i = member; i < width / 32; i += FLASH_SUB_GROUP_SIZE)
+		for (uint i = lane; i < width / 32; i += FLASH_SUB_GROUP_SIZE)
 		{
 			uchar16 bytes = AT(const uchar16, code, 0)[i];
 			char16 low = as_char16(bytes & (uchar16) 15);
@@ -117,14 +124,14 @@ dense_compare(__global const char *code, __global const char *query, uint width,
 	else
 	{
 #pragma unroll 3
-		for (uint i = member; i < width / 16; i += FLASH_SUB_GROUP_SIZE)
+		for (uint i = lane; i < width / 16; i += FLASH_SUB_GROUP_SIZE)
 			sum += product16(AT(const char16, code, 0)[i], operand[i]);
 	}
 	return sum;
 }
 
 static float
-dense_bound_gap(const FlashTerms *terms, __global const FlashHash *hash, int product)
+dense_bound(const FlashTerms *terms, __global const FlashHash *hash, int product)
 {
 	return flash_product_bound(terms, product, hash->scale, hash->error);
 }

@@ -2,7 +2,9 @@
  * fastscan.cl
  *	  Compares a query with sign bits, four at a time, through lookup tables.
  *
- * A team takes a block of signatures, and each of its members four of the block's rows.
+ * A sub-group takes a block of 32 signatures, and each of its eight work-items, or lanes, gets the
+ * sums of four rows.  A row's sum is that of table[j][nibble j of its signature], over all j.  On
+ * NVIDIA's devices the tables are in registers, and on others in local memory.
  */
 
 #define ENTRIES_PER_BYTE (2 * FLASH_FASTSCAN_ENTRIES)
@@ -36,8 +38,8 @@ typedef union Tile
 #define CACHE_LINE 128
 
 /*
- * A team asks for its block this far ahead.  Whole blocks, for all teams at once, may not fit the
- * cache.
+ * A sub-group prefetches its block this far ahead.  The whole blocks of all sub-groups may not fit
+ * the cache.
  */
 #define AHEAD_BYTES 512
 
@@ -47,17 +49,19 @@ static_assert(sizeof(Block) + AHEAD_BYTES <= FLASH_SUB_GROUP_SIZE * CACHE_LINE,
 /* For permute(): bytes 1 and 3 of the first word, each followed by one of the second. */
 #define ODD_BYTES 0x4341
 
-/* The members ask for a line each, of a range within the block. */
+/* Prefetches a range within the block, one cache line for each lane. */
 FLASH_INLINE void
-fetch_ahead(__global const Block *block, uint start, uint end, uint member)
+fetch_ahead(__global const Block *block, uint start, uint end, uint lane)
 {
-	uint offset = start + member * CACHE_LINE;
+	uint offset = start + lane * CACHE_LINE;
 
 	if (offset < end)
 		__asm__ volatile("prefetch.global.L2 [%0];" : : "l"((ulong) block + offset));
 }
 
-/* What is read so is the first to leave the caches, which keep the tables and what is ahead. */
+/*
+ * A load whose data is evicted first, so that the caches keep the tables and the prefetched data.
+ */
 FLASH_INLINE uint4
 read_once(__global const uint4 *address)
 {
@@ -95,7 +99,7 @@ mix_nibbles(uint low, uint high)
 	return mixed;
 }
 
-/* This is a product because the unit that shifts is the busiest, with permute(). */
+/* Shifts right by 16.  It uses a dot product, because permute() keeps the shifting unit busy. */
 FLASH_INLINE uint
 upper_half(uint word)
 {
@@ -103,13 +107,13 @@ upper_half(uint word)
 	return word;
 }
 
-/* Swaps words with the member whose number differs in this bit.  The whole team must call it. */
+/* Swaps words with the lane whose number differs in this bit.  The whole sub-group must call it. */
 FLASH_INLINE uint
 exchange(uint word, uint bit)
 {
-	uint team = 0xffU << (get_local_id(0) & 24);
+	uint mask = 0xffU << (get_local_id(0) & 24);
 
-	__asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;" : "+r"(word) : "r"(bit), "r"(team));
+	__asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;" : "+r"(word) : "r"(bit), "r"(mask));
 	return word;
 }
 
@@ -138,32 +142,31 @@ look_up_sixteen(__global const uint4 *tables, uint4 signs)
 					look_up_eight(tables[0], tables[1], signs.hi));
 }
 
-/* Keeps the half that this member's bit chooses, and adds the other member's share of that. */
+/* Keeps the half that this lane's bit chooses, and adds the other lane's share of that. */
 FLASH_INLINE uint2
-halve(uint2 lower, uint2 upper, uint member, uint bit)
+halve(uint2 lower, uint2 upper, uint lane, uint bit)
 {
-	uint2 given = member & bit ? lower : upper;
+	uint2 given = lane & bit ? lower : upper;
 
-	return (member & bit ? upper : lower) +
-		   (uint2) (exchange(given.x, bit), exchange(given.y, bit));
+	return (lane & bit ? upper : lower) + (uint2) (exchange(given.x, bit), exchange(given.y, bit));
 }
 
 /*
- * The sums of a member's four rows, with the tables in registers.  Each member reads every fourth
- * byte of sixteen rows, so that the team's loads are contiguous, and four members then add up.
+ * The sums of a lane's four rows, with the tables in registers.  Each lane reads every fourth byte
+ * of sixteen rows, so that the sub-group's loads are contiguous.  Four lanes then add up their
+ * results.
  */
 FLASH_INLINE int4
 fastscan_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
-			  uint member, __local Tile *tile)
+			  uint lane, __local Tile *tile)
 {
-	__global const uint4 *signs =
-		(__global const uint4 *) (block + 1) + member % 4 * 2 + member / 4;
-	__global const uint4 *tables = (__global const uint4 *) entries + member % 4 * 2;
+	__global const uint4 *signs = (__global const uint4 *) (block + 1) + lane % 4 * 2 + lane / 4;
+	__global const uint4 *tables = (__global const uint4 *) entries + lane % 4 * 2;
 	uint size = sizeof(Block) + bytes * FLASH_BLOCK_ROWS;
 	uint ahead = sizeof(Block) + AHEAD_BYTES;
 	int4 sums = 0;
 
-	fetch_ahead(block, 0, is_needed ? min(ahead, size) : 0, member);
+	fetch_ahead(block, 0, is_needed ? min(ahead, size) : 0, lane);
 	for (uint start = 0; start < bytes && is_needed; start += SHORT_BYTES)
 	{
 		uint end = min(bytes, start + SHORT_BYTES);
@@ -176,7 +179,7 @@ fastscan_sums(__global const Block *block, bool is_needed, __global const uint *
 		{
 			uint4 two;
 
-			fetch_ahead(block, ahead, min(ahead + RUN_SIZE, size), member);
+			fetch_ahead(block, ahead, min(ahead + RUN_SIZE, size), lane);
 			two = look_up_sixteen(tables, read_once(signs)) +
 				  look_up_sixteen(tables + RUN_BYTES, read_once(signs + RUN_BYTES));
 			even += two;
@@ -186,10 +189,9 @@ fastscan_sums(__global const Block *block, bool is_needed, __global const uint *
 			tables += 2 * RUN_BYTES;
 		}
 
-		/* The even rows' sums have gathered the odd rows too. */
+		/* The even rows' sums have accumulated the odd rows too, in their high bytes. */
 		even -= odd << 8;
-		own =
-			halve(halve(even.lo, even.hi, member, 2), halve(odd.lo, odd.hi, member, 2), member, 1);
+		own = halve(halve(even.lo, even.hi, lane, 2), halve(odd.lo, odd.hi, lane, 2), lane, 1);
 		sums += convert_int4(as_ushort4(own));
 	}
 	return sums;
@@ -203,12 +205,12 @@ look_up(__local const Tile *tile, uint byte, uint signs)
 	return tile->entries[byte][0][signs & 15] + tile->entries[byte][1][signs >> 4 & 15];
 }
 
-/* The sums of a member's four rows.  The whole work-group must call this. */
+/* The sums of a lane's four rows.  The whole work-group must call this. */
 static int4
 fastscan_sums(__global const Block *block, bool is_needed, __global const uint *entries, uint bytes,
-			  uint member, __local Tile *tile)
+			  uint lane, __local Tile *tile)
 {
-	__global const uint *signs = (__global const uint *) (block + 1) + member;
+	__global const uint *signs = (__global const uint *) (block + 1) + lane;
 	int4 sums = 0;
 
 	for (uint start = 0; start < bytes; start += TILE_BYTES)
@@ -239,33 +241,35 @@ fastscan_sums(__global const Block *block, bool is_needed, __global const uint *
 #endif
 
 static float
-strict_gap(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
-		   float estimate)
+exact_bound(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
+			float estimate)
 {
 	return flash_exact_dense_bound(terms, radius, row_radius,
-								  flash_exact_product(terms, radius, row_radius, gain, estimate));
+								   flash_exact_product(terms, radius, row_radius, gain, estimate));
 }
 
-/* Lower bounds on the gaps of a member's four rows.  'radius' is that of the query. */
+/*
+ * Lower bounds on the dissimilarities of a lane's four rows, as flash_fastscan_product() and
+ * flash_signature_bound() compute them.  'radius' is the query's distance from the centroid.
+ */
 static float4
-fastscan_gaps(__global const FlashJob *job, float radius, __global const Block *block, uint member,
-			  int4 sums)
+fastscan_bounds(__global const FlashJob *job, float radius, __global const Block *block, uint lane,
+				int4 sums)
 {
 	FlashFastscanTerms terms = job->fastscan;
-	float4 row_radius = block->radius[member];
-	float4 gain = block->gain[member];
+	float4 row_radius = block->radius[lane];
+	float4 gain = block->gain[lane];
 	float4 most = radius * row_radius;
-	float4 estimate =
-		(convert_float4(sums) * terms.step + terms.base) * gain - block->offset[member];
+	float4 estimate = (convert_float4(sums) * terms.step + terms.base) * gain - block->offset[lane];
 	float4 product = FLASH_MIN(estimate, most);
 	float4 room;
 	float4 known;
 
 	if (job->is_exact)
-		return (float4) (strict_gap(&terms, radius, row_radius.x, gain.x, product.x),
-						 strict_gap(&terms, radius, row_radius.y, gain.y, product.y),
-						 strict_gap(&terms, radius, row_radius.z, gain.z, product.z),
-						 strict_gap(&terms, radius, row_radius.w, gain.w, product.w));
+		return (float4) (exact_bound(&terms, radius, row_radius.x, gain.x, product.x),
+						 exact_bound(&terms, radius, row_radius.y, gain.y, product.y),
+						 exact_bound(&terms, radius, row_radius.z, gain.z, product.z),
+						 exact_bound(&terms, radius, row_radius.w, gain.w, product.w));
 
 	room = fabs(most * most * terms.growth - product * product);
 	known = ((0.5F * radius - terms.drift) * radius - terms.slack) +

@@ -26,7 +26,11 @@ minhash_symbol(__local const uint *bins, uint bin)
 	return mix32(rank + bin * 0x9e3779b9U) >> 28;
 }
 
-/* A work-group takes one set.  The output for each is its code. */
+/*
+ * Hashes sets.  There is one dimension: a work-group takes one set, and its work-items share first
+ * the elements and then the bytes of the code.  A bin's rank is the least among the elements that
+ * hash to it.  The output for each set is its code.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 hash_set(HASH_PARAMETERS)
 {
@@ -54,9 +58,9 @@ hash_set(HASH_PARAMETERS)
 			count == 0 ? 0 : minhash_symbol(bins, 2 * i) | minhash_symbol(bins, 2 * i + 1) << 4;
 }
 
-/* One team member's share of the number of unequal bins, among those of the query's mask. */
+/* One work-item's part of the number of unequal bins, among those of the query's mask. */
 static int
-set_compare(__global const char *code, __global const char *query, uint member)
+set_compare(__global const char *code, __global const char *query, uint lane)
 {
 	__global const uint4 *mask = AT(const uint4, query, SET_CODE_SIZE);
 	uint4 unequal = 0;
@@ -64,23 +68,23 @@ set_compare(__global const char *code, __global const char *query, uint member)
 #pragma unroll
 	for (uint i = 0; i < SET_CODE_SIZE / 16; i += FLASH_SUB_GROUP_SIZE)
 	{
-		uint4 x = AT(const uint4, code, 0)[i + member] ^ AT(const uint4, query, 0)[i + member];
+		uint4 x = AT(const uint4, code, 0)[i + lane] ^ AT(const uint4, query, 0)[i + lane];
 
 		/* The sum carries into a symbol's top bit unless its other bits are zero. */
-		unequal +=
-			popcount((((x & 0x77777777U) + 0x77777777U) | x) & mask[i + member] & 0x88888888U);
+		unequal += popcount((((x & 0x77777777U) + 0x77777777U) | x) & mask[i + lane] & 0x88888888U);
 	}
 	return unequal.x + unequal.y + unequal.z + unequal.w;
 }
 
 static float
-set_bound_gap(const FlashTerms *terms, int unequal)
+set_bound(const FlashTerms *terms, int unequal)
 {
-	float doubt = terms->spread * terms->spread;
+	float uncertainty = terms->spread * terms->spread;
 	float share = (float) (FLASH_SET_BINS - unequal) / FLASH_SET_BINS;
 	float most =
-		(share + doubt / 2 + terms->spread * sqrt(share * (1 - share) + doubt / 4)) / (1 + doubt);
-	float gap = (1 - most) * terms->bias - FLASH_SIMILARITY_ROUNDING;
+		(share + uncertainty / 2 + terms->spread * sqrt(share * (1 - share) + uncertainty / 4)) /
+		(1 + uncertainty);
+	float dissimilarity = (1 - most) * terms->bias - FLASH_SIMILARITY_ROUNDING;
 
-	return FLASH_MIN(FLASH_MAX(gap, 0.0F), 1.0F);
+	return FLASH_MIN(FLASH_MAX(dissimilarity, 0.0F), 1.0F);
 }

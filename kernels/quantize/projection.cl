@@ -5,7 +5,12 @@
 
 #define SPARSE_CODE_SIZE (FLASH_PROJECTIONS / 8)
 
-/* A work-group takes one vector.  The output for each is its FlashProjectionSums, then its code. */
+/*
+ * Hashes sparse vectors.  There is one dimension: a work-group takes one vector, and its work-items
+ * share first the features and then the coordinates.  Bit i of the code is set if coordinate i of
+ * rotate(the sum of the hashed features) is positive.  The output for each vector is its
+ * FlashProjectionSums, followed by its code.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 hash_sparse(HASH_PARAMETERS)
 {
@@ -67,13 +72,13 @@ hash_sparse(HASH_PARAMETERS)
 	}
 }
 
-/* One team member's share of the sum of the lookup entries that the signs pick. */
+/* One work-item's part of the sum of the lookup entries that the signs pick. */
 static int
-sparse_compare(__global const char *code, __global const char *query, uint member)
+sparse_compare(__global const char *code, __global const char *query, uint lane)
 {
 	int sum = 0;
 
-	for (uint i = member; i < SPARSE_CODE_SIZE / 4; i += FLASH_SUB_GROUP_SIZE)
+	for (uint i = lane; i < SPARSE_CODE_SIZE / 4; i += FLASH_SUB_GROUP_SIZE)
 	{
 		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_FASTSCAN_ENTRIES);
 		uint signs = AT(const uint, code, 0)[i];
@@ -86,14 +91,14 @@ sparse_compare(__global const char *code, __global const char *query, uint membe
 }
 
 static float
-sparse_bound_gap(const FlashTerms *terms, __global const FlashHash *hash, int sum)
+sparse_bound(const FlashTerms *terms, __global const FlashHash *hash, int sum)
 {
 	float product =
 		(float) (sum - (int) (FLASH_PROJECTIONS / 8 * FLASH_FASTSCAN_TOP)) * terms->scale;
 	float cosine = FLASH_MIN(FLASH_MAX(product * hash->scale, -1.0F), 1.0F);
 	float sine = 1 - cosine * cosine;
 	float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_FASTSCAN_VARIANCE;
-	float gap = 1 - cosine - terms->spread * sqrt(variance);
+	float dissimilarity = 1 - cosine - terms->spread * sqrt(variance);
 
-	return hash->scale > 0 ? FLASH_MAX(gap, 0.0F) * terms->bias : 0;
+	return hash->scale > 0 ? FLASH_MAX(dissimilarity, 0.0F) * terms->bias : 0;
 }

@@ -1,33 +1,34 @@
 /*
  * query.cl
- *	  The keys by which rows are ranked.
+ *	  The keys by which rows are ranked.  flash_key() in query.h gives their formulas.
  *
- * A rank is a key and a row in one integer, whose order is that of core/util/topk.h.
+ * A rank is a key and a row number in one integer, whose order is that of core/util/topk.h.
  */
 
 #define SIGN_BIT 0x80000000U
 
 static float
-gap_key(const FlashTerms *terms, float gap, float weight)
+compute_key(const FlashTerms *terms, float dissimilarity, float norm)
 {
-	float ratio = FLASH_MIN(weight * terms->inverse_norm, FLASH_MAX_RATIO);
+	float ratio = FLASH_MIN(norm * terms->inverse_norm, FLASH_MAX_RATIO);
 
 	switch (terms->metric)
 	{
 		case FLASH_L2:
-			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
+			return (ratio - terms->unit) * (ratio - terms->unit) +
+				   2 * terms->unit * ratio * dissimilarity;
 		case FLASH_COSINE:
-			return weight > 0 ? gap : INFINITY;
+			return norm > 0 ? dissimilarity : INFINITY;
 		case FLASH_JACCARD:
 		{
-			float larger = FLASH_MAX(weight, terms->unit);
-			float least = fabs(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
-			float shared = (1 - gap) * FLASH_MAX(weight + terms->unit - 1, 1.0F);
+			float larger = FLASH_MAX(norm, terms->unit);
+			float least = fabs(norm - terms->unit) / FLASH_MAX(larger, 1.0F);
+			float shared = (1 - dissimilarity) * FLASH_MAX(norm + terms->unit - 1, 1.0F);
 
-			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(gap, least);
+			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(dissimilarity, least);
 		}
 		default:
-			return weight * (gap - 1) + 0.0F;
+			return norm * (dissimilarity - 1) + 0.0F;
 	}
 }
 

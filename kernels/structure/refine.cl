@@ -2,8 +2,11 @@
  * refine.cl
  *	  The refine stage: bounds the distances of rows by their codes, and lists those that are near.
  *
- * A work-group collects rows in a queue, so that all its teams have work however few items found
- * some.
+ * A work-group collects rows in a queue in local memory, so that all its sub-groups have work even
+ * if only a few work-items found rows.  A sub-group compares one code with the query, and then one
+ * work-item computes the row's key from the sum:
+ *
+ *	  key = max(the queued key, flash_key(the bound from the sum, the row's norm))
  */
 
 #define QUEUE_ROWS (FLASH_SUB_GROUPS * FLASH_BLOCK_ROWS)
@@ -25,7 +28,7 @@ refine_begin(__local Queue *queue)
 	barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-/* 'key' is what the row's signature gave, or minus infinity. */
+/* Queues a row.  'key' is the bound from its signature or its cell, or minus infinity. */
 static void
 refine_add(__local Queue *queue, uint row, float key)
 {
@@ -42,14 +45,14 @@ row_code(__global const FlashJob *job, __global const char *segment, uint row)
 	return segment + job->rows_at + (ulong) row * job->row_size + FLASH_ROW_CODE_OFFSET;
 }
 
-/* A row's key, from the sum of a team's shares. */
+/* The key that a row's code gives, from the sum of a sub-group's partial results. */
 static float
 row_bound(__global const FlashJob *job, const FlashTerms *terms, __global const char *segment,
 		  uint row, int sum)
 {
 	__global const FlashHash *hash = AT(const FlashHash, row_code(job, segment, row), 0) - 1;
 
-	return gap_key(terms, family_bound_gap(job, terms, hash, sum), hash->norm);
+	return compute_key(terms, family_bound(job, terms, hash, sum), hash->norm);
 }
 
 /* Lists the queued rows that rank within the threshold.  The whole work-group must call this. */
@@ -58,12 +61,12 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 			 __global const char *segment, __global char *input, __global char *scratch)
 {
 	FlashTerms terms = job->terms;
-	uint member = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
+	uint lane = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
 
 	barrier(CLK_LOCAL_MEM_FENCE);
 	for (uint i = get_local_id(0) / FLASH_SUB_GROUP_SIZE; i < queue->count; i += FLASH_SUB_GROUPS)
 		atomic_add(&queue->sums[i], family_compare(job, row_code(job, segment, queue->rows[i]),
-												   input + job->operand_at, member));
+												   input + job->operand_at, lane));
 	barrier(CLK_LOCAL_MEM_FENCE);
 
 	FOR_GROUP (i, queue->count)
@@ -81,7 +84,10 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 	}
 }
 
-/* Refines the rows that the select stage chose: one for each team. */
+/*
+ * Refines the rows that the select stage chose.  In dimension 0, a work-group takes
+ * FLASH_SUB_GROUPS rows, one for each sub-group.  Dimension 1 counts the jobs.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 refine(JOB_PARAMETERS)
 {

@@ -1,80 +1,89 @@
 /*
  * scan.cl
- *	  The scan stage: bounds every row by its signature, and refines those that may be best.
+ *	  The scan stage: bounds each row by its signature, and refines those that may be in the top k.
  *
- * The CPU lowers its limit as it goes.  Here all rows are seen at once, so it takes three steps:
+ * The CPU lowers its limit as it goes.  A device sees all rows at once, so it takes three steps:
  *
- *	  scout		refines the most promising rows of a small part of the scan
- *	  threshold	finds the rank that the best 'wanted' scouts reach
- *	  sweep		goes through all of the scan, and refines the rows whose signatures are within that
+ *	  sample     refines the most promising rows of a small part of the scan
+ *	  threshold  finds the rank of the kth best of those rows
+ *	  full pass  refines every row whose signature is within that threshold
  *
- * No row ranks below its signature or its leg, so the choice of scouts changes only the time.  A
- * scan that is small, or that comes with a near limit, has only the last step.
+ * No row ranks better than its signature or its range, so the sample affects only the time taken.
+ * A scan that is small, or that comes with a tight limit, has only the last step.
+ *
+ * The kernels of the two passes have one dimension, in which the work-groups of several jobs follow
+ * one another.  A work-group takes FLASH_SUB_GROUPS blocks of one job, a sub-group takes one block
+ * of 32 rows, and a work-item takes four of those rows.  A row's key is
+ *
+ *	  max(the key of its range, flash_key(the bound from fastscan.cl, its norm))
  */
 
 #define ITEM_ROWS (FLASH_BLOCK_ROWS / FLASH_SUB_GROUP_SIZE)
 
-/* This item's part of a round. */
-typedef struct Share
+/* What one work-item does in a pass. */
+typedef struct ScanItem
 {
-	FlashScanRange leg;
-	bool has_block; /* whether its team has one that may hold a row within the threshold */
+	FlashScanRange range;
+	bool has_block; /* whether its sub-group has a block that may be within the threshold */
 	uint block;
-	uint member;
+	uint lane;
 	uint first_row;
 	ulong threshold;
-	float limit; /* the key of that */
-} Share;
+	float limit; /* the key in that rank */
+} ScanItem;
 
-/* The jobs of a round's launch have their work-groups one after another. */
+/* Finds this work-group's job by a binary search. */
 static __global const FlashJob *
-find_job(__global const char *input, uint first_job, uint jobs, uint round)
+find_job(__global const char *input, uint first_job, uint jobs, uint pass)
 {
 	__global const FlashJob *job = AT(const FlashJob, input, 0) + first_job;
 
 	for (uint count = jobs; count > 1; count -= count / 2)
-		job += job[count / 2].passes[round].first_group <= get_group_id(0) ? count / 2 : 0;
+		job += job[count / 2].passes[pass].first_group <= get_group_id(0) ? count / 2 : 0;
 	return job;
 }
 
-static Share
-find_share(__global const FlashJob *job, __global const char *input, FlashScanPass round)
+static ScanItem
+find_item(__global const FlashJob *job, __global const char *input, FlashScanPass pass)
 {
-	__global const FlashScanRange *leg = AT(const FlashScanRange, input, job->ranges_at);
-	uint place = get_local_id(0) / FLASH_SUB_GROUP_SIZE * round.sub_group_pitch +
-				 (get_group_id(0) - round.first_group) * round.group_pitch;
-	uint team = min(place, round.blocks - 1) * round.step;
-	Share share;
+	__global const FlashScanRange *range = AT(const FlashScanRange, input, job->ranges_at);
+	uint place = get_local_id(0) / FLASH_SUB_GROUP_SIZE * pass.sub_group_pitch +
+				 (get_group_id(0) - pass.first_group) * pass.group_pitch;
+	uint number = min(place, pass.blocks - 1) * pass.step;
+	ScanItem item;
 
 	for (uint count = job->ranges; count > 1; count -= count / 2)
-		leg += leg[count / 2].first_block <= team ? count / 2 : 0;
+		range += range[count / 2].first_block <= number ? count / 2 : 0;
 
-	share.leg = *leg;
-	share.threshold =
+	item.range = *range;
+	item.threshold =
 		min(AT(const FlashJobProgress, input, job->progress_at)->threshold, limit_rank(job));
-	share.limit = rank_key(share.threshold);
-	share.has_block = place < round.blocks && share.leg.key <= share.limit;
-	share.block = leg->first_row / FLASH_BLOCK_ROWS + team - leg->first_block;
-	share.member = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
-	share.first_row = share.block * FLASH_BLOCK_ROWS + share.member * ITEM_ROWS;
-	return share;
+	item.limit = rank_key(item.threshold);
+	item.has_block = place < pass.blocks && item.range.key <= item.limit;
+	item.block = range->first_row / FLASH_BLOCK_ROWS + number - range->first_block;
+	item.lane = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
+	item.first_row = item.block * FLASH_BLOCK_ROWS + item.lane * ITEM_ROWS;
+	return item;
 }
 
 FLASH_INLINE bool
-is_within(const Share *share, uint row, float key, __global const FlashJob *job,
+is_within(const ScanItem *item, uint row, float key, __global const FlashJob *job,
 		  __global const char *segment, __global const char *input)
 {
-	return make_rank(key, row) <= share->threshold && row >= share->leg.first_row &&
-		   row < share->leg.end_row && range_filter_row(job, segment, input, row);
+	return make_rank(key, row) <= item->threshold && row >= item->range.first_row &&
+		   row < item->range.end_row && range_filter_row(job, segment, input, row);
 }
 
-/* Each item bids with its best row in one of the contests.  The whole work-group must call this. */
+/*
+ * Samples the best row from each of 'contests' interleaved sets of work-items.  'rank' is that of
+ * this work-item's best row.  The whole work-group must call this.
+ */
 static void
-choose_scouts(__local Queue *queue, ulong rank, uint contests, __local uint *least_bids)
+choose_sample(__local Queue *queue, ulong rank, uint contests, __local uint *least_bids)
 {
 	uint contest = get_local_id(0) & (contests - 1);
 
-	/* The item's number replaces the key's last bits, to break ties. */
+	/* The work-item's number replaces the key's last bits, to break ties. */
 	uint bid = ((uint) (rank >> 32) & ~(FLASH_WORK_GROUP_SIZE - 1)) | get_local_id(0);
 
 	least_bids[get_local_id(0)] = UINT_MAX;
@@ -87,98 +96,103 @@ choose_scouts(__local Queue *queue, ulong rank, uint contests, __local uint *lea
 }
 
 /*
- * Gives the keys of this item's rows, and returns a bit for each that is within the limit.  The
- * whole work-group must call this.
+ * Gives the keys of this work-item's rows, and returns a bit for each that is within the limit.
+ * The whole work-group must call this.
  */
 FLASH_INLINE uint
 key_rows(__global const FlashJob *job, __global const char *segment, __global const char *input,
-		 const Share *share, __local Tile *tile, float keys[ITEM_ROWS])
+		 const ScanItem *item, __local Tile *tile, float keys[ITEM_ROWS])
 {
 	__global const Block *block =
-		AT(const Block, segment, job->blocks_at + (ulong) share->block * job->block_size);
+		AT(const Block, segment, job->blocks_at + (ulong) item->block * job->block_size);
 	FlashTerms terms;
-	float weights[ITEM_ROWS];
-	float gaps[ITEM_ROWS];
+	float norms[ITEM_ROWS];
+	float dissimilarities[ITEM_ROWS];
 	uint near = 0;
 	int4 sums;
 
-	sums = fastscan_sums(block, share->has_block, AT(const uint, input, job->lookup_at),
-						 job->width / 8, share->member, tile);
+	sums = fastscan_sums(block, item->has_block, AT(const uint, input, job->lookup_at),
+						 job->width / 8, item->lane, tile);
 
-	if (!share->has_block)
+	if (!item->has_block)
 		return 0;
 
 	terms = job->terms;
-	vstore4(block->norm[share->member], 0, weights);
-	vstore4(fastscan_gaps(job, share->leg.radius, block, share->member, sums), 0, gaps);
+	vstore4(block->norm[item->lane], 0, norms);
+	vstore4(fastscan_bounds(job, item->range.radius, block, item->lane, sums), 0, dissimilarities);
 #pragma unroll
 	for (uint i = 0; i < ITEM_ROWS; i++)
 	{
-		float own = gap_key(&terms, gaps[i], weights[i]);
+		float own = compute_key(&terms, dissimilarities[i], norms[i]);
 
-		keys[i] = FLASH_MAX(own, share->leg.key);
-		near |= (uint) (keys[i] <= share->limit) << i;
+		keys[i] = FLASH_MAX(own, item->range.key);
+		near |= (uint) (keys[i] <= item->limit) << i;
 	}
 	return near;
 }
 
+/* The sample pass over signatures.  A work-group refines its job->samples most promising rows. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
-scan_scouts(JOB_PARAMETERS, uint jobs, uint round)
+scan_sample(JOB_PARAMETERS, uint jobs, uint pass)
 {
-	__global const FlashJob *job = find_job(input, first_job, jobs, round);
+	__global const FlashJob *job = find_job(input, first_job, jobs, pass);
 	__local Tile tile;
 	__local Queue queue;
 	__local uint least_bids[FLASH_WORK_GROUP_SIZE];
 	float keys[ITEM_ROWS];
 	ulong least = ULONG_MAX;
 	uint near;
-	Share share = find_share(job, input, job->passes[round]);
+	ScanItem item = find_item(job, input, job->passes[pass]);
 
 	refine_begin(&queue);
-	near = key_rows(job, segment, input, &share, &tile, keys);
+	near = key_rows(job, segment, input, &item, &tile, keys);
 #pragma unroll
 	for (uint i = 0; i < ITEM_ROWS; i++)
-		if (near >> i & 1 && is_within(&share, share.first_row + i, keys[i], job, segment, input))
-			least = min(least, make_rank(keys[i], share.first_row + i));
-	choose_scouts(&queue, least, job->samples, least_bids);
-	refine_flush(&queue, share.threshold, job, segment, input, scratch);
+		if (near >> i & 1 && is_within(&item, item.first_row + i, keys[i], job, segment, input))
+			least = min(least, make_rank(keys[i], item.first_row + i));
+	choose_sample(&queue, least, job->samples, least_bids);
+	refine_flush(&queue, item.threshold, job, segment, input, scratch);
 }
 
+/* The full pass over signatures. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
-scan_signatures(JOB_PARAMETERS, uint jobs, uint round)
+scan_signatures(JOB_PARAMETERS, uint jobs, uint pass)
 {
-	__global const FlashJob *job = find_job(input, first_job, jobs, round);
+	__global const FlashJob *job = find_job(input, first_job, jobs, pass);
 	__local Tile tile;
 	__local Queue queue;
 	float keys[ITEM_ROWS];
 	uint near;
-	Share share = find_share(job, input, job->passes[round]);
+	ScanItem item = find_item(job, input, job->passes[pass]);
 
 	refine_begin(&queue);
-	near = key_rows(job, segment, input, &share, &tile, keys);
+	near = key_rows(job, segment, input, &item, &tile, keys);
 #pragma unroll
 	for (uint i = 0; i < ITEM_ROWS; i++)
-		if (near >> i & 1 && is_within(&share, share.first_row + i, keys[i], job, segment, input))
-			refine_add(&queue, share.first_row + i, keys[i]);
-	refine_flush(&queue, share.threshold, job, segment, input, scratch);
+		if (near >> i & 1 && is_within(&item, item.first_row + i, keys[i], job, segment, input))
+			refine_add(&queue, item.first_row + i, keys[i]);
+	refine_flush(&queue, item.threshold, job, segment, input, scratch);
 }
 
-/* Where the codes are the signatures, every row is refined, and in the first step a scout. */
+/* Either pass, for the kinds of value that have no signatures.  Every allowed row is refined. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
-scan_codes(JOB_PARAMETERS, uint jobs, uint round)
+scan_codes(JOB_PARAMETERS, uint jobs, uint pass)
 {
-	__global const FlashJob *job = find_job(input, first_job, jobs, round);
+	__global const FlashJob *job = find_job(input, first_job, jobs, pass);
 	__local Queue queue;
-	Share share = find_share(job, input, job->passes[round]);
+	ScanItem item = find_item(job, input, job->passes[pass]);
 
 	refine_begin(&queue);
-	for (uint i = 0; i < ITEM_ROWS && share.has_block; i++)
-		if (is_within(&share, share.first_row + i, share.leg.key, job, segment, input))
-			refine_add(&queue, share.first_row + i, share.leg.key);
-	refine_flush(&queue, share.threshold, job, segment, input, scratch);
+	for (uint i = 0; i < ITEM_ROWS && item.has_block; i++)
+		if (is_within(&item, item.first_row + i, item.range.key, job, segment, input))
+			refine_add(&queue, item.first_row + i, item.range.key);
+	refine_flush(&queue, item.threshold, job, segment, input, scratch);
 }
 
-/* Empties the list too: the scouts that matter will be found again. */
+/*
+ * Sets the threshold to the kth least rank of the sample.  It empties the list, since the full pass
+ * will find those rows again.  One work-group takes each job, and dimension 1 counts the jobs.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_threshold(JOB_PARAMETERS)
 {
@@ -196,7 +210,11 @@ scan_threshold(JOB_PARAMETERS)
 	}
 }
 
-/* Does nothing but read, which shows what a scan could reach.  Leaves the XOR of the words. */
+/*
+ * Only reads a segment, to measure the memory bandwidth that a scan could reach.  Work-item i reads
+ * every 16-byte word whose number is i modulo the global size.  The output is the XOR of all 32-bit
+ * words.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 read_through(__global const uint4 *restrict segment, __global uint *restrict output, ulong count)
 {

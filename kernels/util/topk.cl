@@ -1,12 +1,15 @@
 /*
  * topk.cl
- *	  Picks the least few of a list of ranks, a byte of them at a time.  One work-group does it.
+ *	  Picks the k least of a list of ranks, by radix selection, one byte at a time.
  */
 
 #define RADIX_BITS 8
 #define FAN 16
 
-/* One work-group is too few to hide the wait for memory, so an item makes this many at once. */
+/*
+ * One work-group is too few to hide the latency of memory, so a work-item has this many loads in
+ * flight.
+ */
 #define LOADS 4
 
 typedef struct Histogram
@@ -34,8 +37,8 @@ find_bin(__local const uint *bins, uint *n)
 }
 
 /*
- * Returns a number that the 'wanted' least of these distinct ranks do not exceed, and the others
- * do. The whole work-group must call this.
+ * Returns a number that the 'wanted' least of these distinct ranks do not exceed, and that all
+ * others exceed.  The whole work-group must call this.
  */
 static ulong
 find_cutoff(__global const ulong *ranks, uint count, uint wanted, __local Histogram *histogram)
@@ -84,7 +87,10 @@ find_cutoff(__global const ulong *ranks, uint count, uint wanted, __local Histog
 	return known | open;
 }
 
-/* The last kernel of every job. */
+/*
+ * The last kernel of every job: outputs the 'wanted' least of the listed ranks, in no order.  One
+ * work-group takes each job, and its work-items share the list.  Dimension 1 counts the jobs.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 best(JOB_PARAMETERS)
 {

@@ -47,7 +47,7 @@ FLASH_INLINE void
 sign_row(const FlashSegment *segment, size_t row)
 {
 	const FlashHash *hash = flash_segment_hash(segment, row);
-	const float *centre = flash_cell_centroid(segment, flash_row_cell(segment, (uint32_t) row));
+	const float *centroid = flash_cell_centroid(segment, flash_row_cell(segment, (uint32_t) row));
 	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	size_t lane = row % FLASH_BLOCK_ROWS;
 	uint32_t width = segment->pack.width;
@@ -56,7 +56,7 @@ sign_row(const FlashSegment *segment, size_t row)
 	float offsets[32] = {0};
 	float squares;
 
-	flash_dense_residual(hash, width, centre, residual);
+	flash_dense_residual(hash, width, centroid, residual);
 	for (size_t start = 0; start < width; start += 32)
 	{
 		uint32_t signs = flash_sign_bits(residual + start);
@@ -64,7 +64,7 @@ sign_row(const FlashSegment *segment, size_t row)
 #pragma omp simd
 		for (size_t i = 0; i < 32; i++)
 		{
-			float shift = centre[start + i] - segment->mean[start + i];
+			float shift = centroid[start + i] - segment->mean[start + i];
 
 			magnitudes[i] += fabsf(residual[start + i]);
 			offsets[i] += residual[start + i] > 0 ? shift : -shift;

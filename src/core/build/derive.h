@@ -10,7 +10,7 @@
 
 #include "core/structure/request.h"
 
-extern FlashSegmentHeader flash_segment_header(const FlashSegmentOptions *recipe, uint32_t rows);
+extern FlashSegmentHeader flash_segment_header(const FlashSegmentOptions *options, uint32_t rows);
 extern void flash_segment_derive(FlashSegment *segment, const FlashResources *resources);
 
 #endif /* FLASH_BUILD_DERIVE_H */

@@ -14,7 +14,7 @@
 
 #define ROWS_PER_CHECK 65536
 
-/* A task takes turns among this many chains, so that it waits for their rows all at once. */
+/* A task follows this many chains in turn, so that their cache misses overlap. */
 #define CHAINS_AT_ONCE 8
 #define CHAINS_PER_TASK 64
 

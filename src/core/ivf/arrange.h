@@ -7,7 +7,7 @@
 
 #include "core/ivf/assign.h"
 
-/* flash_move_rows() sets aside one row in so many. */
+/* flash_move_rows() needs spare room for one row in this many. */
 #define FLASH_SPARE_ROW_RATIO 64
 
 /*
@@ -16,7 +16,7 @@
  */
 extern void flash_list_by_cell(const FlashAssignment *assignment, uint32_t *starts, uint32_t *list);
 
-/* Gives each place the row that 'sources' names for it, and overwrites 'sources'. */
+/* Moves the row sources[i] to place i, for every i.  It overwrites 'sources'. */
 extern void flash_move_rows(const FlashSegment *segment, uint32_t *sources, char *spare,
 							int threads);
 

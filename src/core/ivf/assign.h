@@ -1,6 +1,6 @@
 /*
  * assign.h
- *	  The assign stage: finds the direction that is nearest to each row's.
+ *	  The assign stage of k-means: finds the nearest centroid for each row.
  */
 #ifndef FLASH_IVF_ASSIGN_H
 #define FLASH_IVF_ASSIGN_H
@@ -13,7 +13,7 @@ struct FlashAssignment
 	FlashPack pack;
 	uint32_t count;
 	const uint32_t *rows; /* NULL for all, in their order */
-	uint32_t *cells; /* receives for each the first of the directions with the greatest score */
+	uint32_t *cells;	  /* receives each row's nearest centroid, or the first of those that tie */
 };
 
 extern void flash_assign(const FlashAssignment *assignment, const FlashResources *resources);

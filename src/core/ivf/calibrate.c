@@ -1,6 +1,7 @@
 /*
  * calibrate.c
- *	  Finds a few hundred queries' neighbours in one pass, and takes quantiles of their strays.
+ *	  Finds the neighbours of a few hundred queries in one pass, and takes quantiles of their
+ *	  margin ratios.
  */
 #include "core/ivf/calibrate.h"
 
@@ -19,30 +20,33 @@
 #define FIRST_ASIDE (OWN_QUERIES + 64)
 #define QUERIES (FIRST_ASIDE + 64)
 
-/* Those are pushed this far, in turn: by 45 degrees, and until little of the row is left. */
+/*
+ * The lengths of the pushes, used in turn: one of 45 degrees, and one that leaves little of the
+ * row.
+ */
 #define PUSHES 2
 static const float pushes[PUSHES] = {1, 8};
 
 #define NEIGHBOURS 10
 #define ROWS_PER_TASK 1024
 
-/* Each takes over half a megabyte. */
+/* Each thread takes over half a megabyte. */
 #define MAX_THREADS 32
 
-/* A row with this cosine is the query itself, or a copy, which has the query's cell anyway. */
+/* A row with this cosine is the query itself or a copy, and is in the query's cell anyway. */
 #define SAME_COSINE 0.9995F
 
-/* Offsets are measured on so many rows, of which so many may exceed the outer offset. */
+/* Offsets are measured on a sample of rows, of which a few may exceed the outer offset. */
 #define OFFSET_ROWS 4096
 #define OUTLYING_ROWS 3
 
-/* The neighbours that one thread has found by one metric.  Their bounds are their cosines. */
-typedef struct Finds
+/* The neighbours that one thread has found by one metric.  A candidate's 'bound' is its cosine. */
+typedef struct Neighbours
 {
 	FlashTopK bests[FLASH_RANK_BANDS][QUERIES];
 	FlashCandidate candidates[FLASH_RANK_BANDS][QUERIES][NEIGHBOURS];
 	float limits[FLASH_RANK_BANDS][QUERIES]; /* those of the bests, side by side */
-} Finds;
+} Neighbours;
 
 typedef struct Calibration
 {
@@ -50,12 +54,12 @@ typedef struct Calibration
 	FlashPack queries;
 	uint8_t *levels; /* the same queries, as rows */
 	float scales[QUERIES];
-	float inverse_weights[QUERIES];
-	int metrics;  /* all, or only the first */
-	Finds *finds; /* for each thread, one for each of those */
+	float inverse_norms[QUERIES];
+	int metrics;			/* all, or only the first */
+	Neighbours *neighbours; /* for each thread, one for each of those */
 } Calibration;
 
-/* Adds a vector of this length to a direction.  It points anywhere among the rows' dimensions. */
+/* Adds a random vector of this length, within the rows' dimensions, to a direction. */
 static void
 push_aside(const FlashShape *shape, uint32_t query, float length, float *direction)
 {
@@ -80,7 +84,7 @@ add_query(Calibration *calibration, uint32_t query)
 	uint8_t *levels = calibration->levels + (size_t) query * width;
 	float sum[FLASH_MAX_WIDTH];
 	uint32_t draws = query < OWN_QUERIES || query >= FIRST_ASIDE ? 1 : 2;
-	float weight = FLT_MIN;
+	float norm = FLT_MIN;
 	float peak = 1e-20F;
 
 	memset(sum, 0, width * sizeof(float));
@@ -92,11 +96,11 @@ add_query(Calibration *calibration, uint32_t query)
 		flash_dense_residual(flash_segment_hash(segment, row), width, origin, direction);
 		for (uint32_t i = 0; i < width; i++)
 			sum[i] += direction[i];
-		weight += flash_segment_hash(segment, row)->norm / (float) draws;
+		norm += flash_segment_hash(segment, row)->norm / (float) draws;
 	}
 	if (query >= FIRST_ASIDE)
 		push_aside(&segment->header->shape, query, pushes[query % PUSHES], sum);
-	calibration->inverse_weights[query] = 1 / weight;
+	calibration->inverse_norms[query] = 1 / norm;
 	flash_pack_set(&calibration->queries, query, sum);
 
 	for (uint32_t i = 0; i < width; i++)
@@ -106,24 +110,23 @@ add_query(Calibration *calibration, uint32_t query)
 	calibration->scales[query] = peak / INT8_MAX / sqrtf(flash_sum_squares(sum, width) + 1e-20F);
 }
 
-/* Offers a row to a tile of queries, in the bands that its luck puts it in. */
+/* Offers a row to a tile of queries, in each band whose random sample includes the row. */
 FLASH_INLINE void
-offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint32_t row,
+offer_row(const Calibration *calibration, Neighbours *neighbours, FlashMetric metric, uint32_t row,
 		  uint32_t first, const float *scores)
 {
 	const FlashHash *hash = flash_segment_hash(calibration->segment, row);
-	uint32_t luck = flash_mix32(row);
+	uint32_t random = flash_mix32(row);
 	float keys[FLASH_TILE_LANES];
 
 #pragma omp simd
 	for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-		keys[lane] =
-			flash_key(&(FlashTerms){metric, 1, (calibration->inverse_weights + first)[lane]},
-					  metric, 1 - scores[lane] * hash->scale, hash->norm);
+		keys[lane] = flash_key(&(FlashTerms){metric, 1, (calibration->inverse_norms + first)[lane]},
+							   metric, 1 - scores[lane] * hash->scale, hash->norm);
 
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, luck /= FLASH_BAND_RATIO)
+	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, random /= FLASH_BAND_RATIO)
 	{
-		float *limits = finds->limits[band] + first;
+		float *limits = neighbours->limits[band] + first;
 		uint32_t within = 0;
 
 #pragma omp simd reduction(| : within)
@@ -133,22 +136,22 @@ offer_row(const Calibration *calibration, Finds *finds, FlashMetric metric, uint
 		for (; within != 0; within &= within - 1)
 		{
 			int lane = __builtin_ctz(within);
-			FlashTopK *best = &finds->bests[band][first + lane];
+			FlashTopK *best = &neighbours->bests[band][first + lane];
 
 			if (scores[lane] * hash->scale < SAME_COSINE)
 				flash_topk_offer(best,
 								 (FlashCandidate){row, keys[lane], scores[lane] * hash->scale});
 			limits[lane] = best->limit;
 		}
-		if (luck % FLASH_BAND_RATIO != 0)
+		if (random % FLASH_BAND_RATIO != 0)
 			break;
 	}
 }
 
 /* Whether a row may be among the first band's neighbours of any query of a tile.  Few are. */
 FLASH_INLINE bool
-is_near(const Calibration *calibration, const Finds *finds, int metrics, const FlashHash *hash,
-		uint32_t first, const float *scores)
+is_near(const Calibration *calibration, const Neighbours *neighbours, int metrics,
+		const FlashHash *hash, uint32_t first, const float *scores)
 {
 	int32_t any = 0;
 
@@ -158,17 +161,17 @@ is_near(const Calibration *calibration, const Finds *finds, int metrics, const F
 #pragma GCC unroll 3
 		for (int i = 0; i < metrics; i++)
 		{
-			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_weights + first)[lane]};
+			FlashTerms terms = {FLASH_L2 + i, 1, (calibration->inverse_norms + first)[lane]};
 
 			any |= -(flash_key(&terms, FLASH_L2 + i, 1 - scores[lane] * hash->scale, hash->norm) <=
-					 (finds[i].limits[0] + first)[lane]);
+					 (neighbours[i].limits[0] + first)[lane]);
 		}
 	}
 	return any != 0;
 }
 
 FLASH_INLINE void
-offer_rows(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
+offer_rows(const Calibration *calibration, Neighbours *neighbours, uint32_t start, uint32_t count,
 		   uint32_t first, float (*scores)[FLASH_TILE_LANES])
 {
 	for (uint32_t i = 0; i < count; i++)
@@ -177,21 +180,21 @@ offer_rows(const Calibration *calibration, Finds *finds, uint32_t start, uint32_
 
 		if (flash_mix32(start + i) % FLASH_BAND_RATIO != 0 &&
 			!(calibration->metrics == 1
-				  ? is_near(calibration, finds, 1, hash, first, scores[i])
-				  : is_near(calibration, finds, FLASH_VECTOR_METRICS, hash, first, scores[i])))
+				  ? is_near(calibration, neighbours, 1, hash, first, scores[i])
+				  : is_near(calibration, neighbours, FLASH_VECTOR_METRICS, hash, first, scores[i])))
 			continue;
-		offer_row(calibration, &finds[0], FLASH_L2, start + i, first, scores[i]);
+		offer_row(calibration, &neighbours[0], FLASH_L2, start + i, first, scores[i]);
 		if (calibration->metrics == 1)
 			continue;
-		offer_row(calibration, &finds[1], FLASH_COSINE, start + i, first, scores[i]);
-		offer_row(calibration, &finds[2], FLASH_INNER_PRODUCT, start + i, first, scores[i]);
+		offer_row(calibration, &neighbours[1], FLASH_COSINE, start + i, first, scores[i]);
+		offer_row(calibration, &neighbours[2], FLASH_INNER_PRODUCT, start + i, first, scores[i]);
 	}
 }
 
 FLASH_SIMD_VARIANTS(void, offer_rows,
-					(const Calibration *calibration, Finds *finds, uint32_t start, uint32_t count,
-					 uint32_t first, float (*scores)[FLASH_TILE_LANES]),
-					offer_rows(calibration, finds, start, count, first, scores))
+					(const Calibration *calibration, Neighbours *neighbours, uint32_t start,
+					 uint32_t count, uint32_t first, float (*scores)[FLASH_TILE_LANES]),
+					offer_rows(calibration, neighbours, start, count, first, scores))
 
 static void
 search_some(void *argument, size_t task, int thread)
@@ -200,7 +203,7 @@ search_some(void *argument, size_t task, int thread)
 	const FlashSegment *segment = calibration->segment;
 	uint32_t width = segment->pack.width;
 	uint32_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
-	Finds *finds = calibration->finds + (size_t) thread * calibration->metrics;
+	Neighbours *neighbours = calibration->neighbours + (size_t) thread * calibration->metrics;
 	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
 	float scores[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
 
@@ -214,54 +217,55 @@ search_some(void *argument, size_t task, int thread)
 		{
 			flash_pack_scores(&calibration->queries, first, rows, FLASH_SCORED_ROWS, scores);
 			FLASH_SIMD_PICK(offer_rows)
-			(calibration, finds, start, FLASH_MIN(FLASH_SCORED_ROWS, end - start), first, scores);
+			(calibration, neighbours, start, FLASH_MIN(FLASH_SCORED_ROWS, end - start), first,
+			 scores);
 		}
 	}
 }
 
 static void
-clear_finds(Finds *finds)
+clear_neighbours(Neighbours *neighbours)
 {
 	for (int band = 0; band < FLASH_RANK_BANDS; band++)
 	{
 		for (int query = 0; query < QUERIES; query++)
 		{
-			finds->bests[band][query] =
-				(FlashTopK){NEIGHBOURS, 0, INFINITY, finds->candidates[band][query]};
-			finds->limits[band][query] = INFINITY;
+			neighbours->bests[band][query] =
+				(FlashTopK){NEIGHBOURS, 0, INFINITY, neighbours->candidates[band][query]};
+			neighbours->limits[band][query] = INFINITY;
 		}
 	}
 }
 
 static void
-merge_finds(Finds *finds, const Finds *other)
+merge_neighbours(Neighbours *neighbours, const Neighbours *other)
 {
 	for (int band = 0; band < FLASH_RANK_BANDS; band++)
 		for (int query = 0; query < QUERIES; query++)
-			for (size_t n = 0; n < other->bests[band][query].count; n++)
-				flash_topk_offer(&finds->bests[band][query], other->candidates[band][query][n]);
+			flash_topk_merge(&neighbours->bests[band][query], &other->bests[band][query], 0);
 }
 
-/* Leaves all threads' neighbours in the first thread's Finds. */
+/* Leaves all threads' neighbours in the first thread's Neighbours. */
 static void
 find_neighbours(Calibration *calibration, int threads)
 {
 	int count = threads * calibration->metrics;
 
-	calibration->finds = flash_alloc(count * sizeof(Finds));
+	calibration->neighbours = flash_alloc(count * sizeof(Neighbours));
 	for (int i = 0; i < count; i++)
-		clear_finds(&calibration->finds[i]);
+		clear_neighbours(&calibration->neighbours[i]);
 	flash_parallel_for(search_some, calibration,
 					   flash_divide_up(calibration->segment->header->rows, ROWS_PER_TASK), threads);
 	for (int i = calibration->metrics; i < count; i++)
-		merge_finds(&calibration->finds[i % calibration->metrics], &calibration->finds[i]);
+		merge_neighbours(&calibration->neighbours[i % calibration->metrics],
+						 &calibration->neighbours[i]);
 }
 
 /* The series that follow those of the bands. */
 #define CHORD_SERIES FLASH_BANDS
 #define ASIDE_SERIES (FLASH_BANDS + 1) /* one for each push */
 
-/* Measurements of one kind. */
+/* The measurements of one quantity. */
 typedef struct Series
 {
 	size_t count;
@@ -274,7 +278,10 @@ compare_floats(const void *a, const void *b)
 	return (*(const float *) a > *(const float *) b) - (*(const float *) a < *(const float *) b);
 }
 
-/* Gives the values that a half, a quarter and so on exceed.  With too few, no cell is ruled out. */
+/*
+ * Gives the values that a half, a quarter and so on of a series exceed.  If the series is too
+ * short, it gives ratios that rule out no cell.
+ */
 static void
 take_quantiles(Series *series, float *quantiles, int count)
 {
@@ -285,10 +292,10 @@ take_quantiles(Series *series, float *quantiles, int count)
 							   : FLASH_MAX_MARGIN_RATIO;
 }
 
-/* Adds a query's strays to each band's series.  One between rows adds its chords too. */
+/* Adds a query's ratios to each band's series.  A query between rows adds its chords too. */
 static void
-measure_query(const Calibration *calibration, const Finds *finds, uint32_t query, float *scores,
-			  Series *series)
+measure_query(const Calibration *calibration, const Neighbours *neighbours, uint32_t query,
+			  float *scores, Series *series)
 {
 	const FlashSegment *segment = calibration->segment;
 	bool is_own = query < OWN_QUERIES;
@@ -298,16 +305,17 @@ measure_query(const Calibration *calibration, const Finds *finds, uint32_t query
 
 	for (uint32_t band = 0; band < (is_own ? FLASH_RANK_BANDS : 1); band++)
 	{
-		const FlashTopK *best = &finds->bests[band][query];
-		Series *strays = &series[is_own ? band : other];
+		const FlashTopK *best = &neighbours->bests[band][query];
+		Series *ratios = &series[is_own ? band : other];
 		Series *chords = &series[CHORD_SERIES];
 
 		for (size_t n = 0; n < best->count; n++)
 		{
 			float chord = sqrtf(2 - 2 * best->candidates[n].bound);
-			float lag = top - scores[flash_row_cell(segment, (uint32_t) best->candidates[n].row)];
+			float margin =
+				top - scores[flash_row_cell(segment, (uint32_t) best->candidates[n].row)];
 
-			strays->values[strays->count++] = lag * calibration->scales[query] / chord;
+			ratios->values[ratios->count++] = margin * calibration->scales[query] / chord;
 			if (!is_own && other == FLASH_BETWEEN_BAND)
 				chords->values[chords->count++] = chord;
 		}
@@ -315,30 +323,31 @@ measure_query(const Calibration *calibration, const Finds *finds, uint32_t query
 }
 
 static FlashMarginRatios
-measure(const Calibration *calibration, const Finds *finds)
+measure(const Calibration *calibration, const Neighbours *neighbours)
 {
 	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
-	const Finds *by_cosine =
-		&calibration->finds[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
+	const Neighbours *by_cosine =
+		&calibration->neighbours[calibration->metrics > 1 ? FLASH_COSINE - FLASH_L2 : 0];
 	Series series[ASIDE_SERIES + PUSHES] = {{0}};
 	float aside[FLASH_MARGIN_RATIO_LEVELS];
-	FlashMarginRatios strays;
+	FlashMarginRatios ratios;
 
 	for (uint32_t query = 0; query < QUERIES; query++)
-		measure_query(calibration, query < FIRST_ASIDE ? finds : by_cosine, query, scores, series);
+		measure_query(calibration, query < FIRST_ASIDE ? neighbours : by_cosine, query, scores,
+					  series);
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
-		take_quantiles(&series[band], strays.quantiles[band], FLASH_MARGIN_RATIO_LEVELS);
-	take_quantiles(&series[CHORD_SERIES], &strays.between_chord, 1);
+		take_quantiles(&series[band], ratios.quantiles[band], FLASH_MARGIN_RATIO_LEVELS);
+	take_quantiles(&series[CHORD_SERIES], &ratios.between_chord, 1);
 
 	for (int push = 0; push < PUSHES; push++)
 	{
 		take_quantiles(&series[ASIDE_SERIES + push], aside, FLASH_MARGIN_RATIO_LEVELS);
 		for (int level = 0; level < FLASH_MARGIN_RATIO_LEVELS; level++)
-			strays.quantiles[0][level] =
-				fmaxf(strays.quantiles[0][level], aside[level] * FLASH_ASIDE_MARGIN);
+			ratios.quantiles[0][level] =
+				fmaxf(ratios.quantiles[0][level], aside[level] * FLASH_ASIDE_MARGIN);
 	}
 	flash_free(scores);
-	return strays;
+	return ratios;
 }
 
 static float
@@ -381,21 +390,21 @@ flash_calibrate(FlashSegment *segment, int threads)
 	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
 	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
 		header->margin_ratios[i] = i < calibration.metrics
-									   ? measure(&calibration, &calibration.finds[i])
+									   ? measure(&calibration, &calibration.neighbours[i])
 									   : header->margin_ratios[0];
 	measure_offsets(segment);
 
-	flash_free(calibration.finds);
+	flash_free(calibration.neighbours);
 	flash_free(calibration.levels);
 	flash_free(calibration.queries.tiles);
 }
 
-/* Beyond what was measured, each halving of the misses is taken to cost as much as the last few. */
+/* Beyond the measured quantiles, the ratio is extrapolated along the slope of the last three. */
 float
-flash_margin_ratio(const FlashMarginRatios *strays, uint32_t band, double miss)
+flash_margin_ratio(const FlashMarginRatios *ratios, uint32_t band, double miss)
 {
 	const int last = FLASH_MARGIN_RATIO_LEVELS - 1;
-	const float *known = strays->quantiles[band];
+	const float *known = ratios->quantiles[band];
 	float level = (float) fmax(-log2(miss) - 1, 0);
 	int below = (int) FLASH_MIN(level, (float) last);
 	float slope =
@@ -405,9 +414,9 @@ flash_margin_ratio(const FlashMarginRatios *strays, uint32_t band, double miss)
 }
 
 /*
- * The factor is 2 where the offset is half as far beyond the outer one as that is beyond the
- * median. It grows with the square, so that the few ordinary queries just beyond cost next to
- * nothing.
+ * The factor is 1 + e^2, where e is the excess over the outer offset, in units of half the distance
+ * from the median offset to the outer one.  The square makes the few ordinary queries that are just
+ * beyond the outer offset cost next to nothing.
  */
 float
 flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query)
@@ -422,19 +431,19 @@ flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query)
 }
 
 static FlashPruning
-band_pruning(const FlashMarginRatios *strays, uint32_t band, double miss)
+band_pruning(const FlashMarginRatios *ratios, uint32_t band, double miss)
 {
 	double share = miss * FLASH_CELLS_MISS_SHARE;
 
-	/* Even a stray of 0 leaves the cells that tie with the nearest. */
-	float stray = 1e-6F;
+	/* Even a margin ratio of 0 leaves the cells that tie with the nearest. */
+	float ratio = 1e-6F;
 
 	if (miss <= 0)
 		return (FlashPruning){0};
 	for (uint32_t nearer = 0; nearer <= band; nearer++)
-		stray = fmaxf(stray, flash_margin_ratio(strays, nearer, share));
-	return (FlashPruning){1 / stray,
-						  1 / fmaxf(stray, flash_margin_ratio(strays, FLASH_BETWEEN_BAND, share))};
+		ratio = fmaxf(ratio, flash_margin_ratio(ratios, nearer, share));
+	return (FlashPruning){1 / ratio,
+						  1 / fmaxf(ratio, flash_margin_ratio(ratios, FLASH_BETWEEN_BAND, share))};
 }
 
 FlashPruningRule

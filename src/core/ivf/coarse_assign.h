@@ -1,10 +1,10 @@
 /*
  * coarse_assign.h
- *	  Assigns all of a segment's rows to its cells, at a cost for each that stops growing with them.
+ *	  Assigns all of a segment's rows to its cells, at a cost per row that has an upper limit.
  *
- * Where cells are many, a row first goes to the nearest of a few coarse centres, its district, and
- * is then compared only with the cells that are nearest to that.  A few rows miss their best cell
- * so.  That costs no recall, which is calibrated on the cells that the rows really are in.
+ * If there are many cells, a row is first assigned to one of a few coarse cells, and is then
+ * compared only with the cells that are nearest to that one.  A few rows miss their best cell in
+ * this way.  That costs no recall, which is calibrated on the cells that the rows really are in.
  */
 #ifndef FLASH_IVF_COARSE_ASSIGN_H
 #define FLASH_IVF_COARSE_ASSIGN_H

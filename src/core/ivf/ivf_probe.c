@@ -1,9 +1,10 @@
 /*
  * ivf_probe.c
- *	  Turns cells' lags into keys, and lists the visits of a scan.
+ *	  Turns the cells' centroid margins into keys by the rule of pruning.h, and lists a scan's
+ *	  visits.
  *
  * The nearest cells are scanned first, on the CPU.  That gives a limit, which rules out most other
- * cells before they are listed, and it shows how many rows near the query pass the filter.
+ * cells before they are listed.  It also shows how many of the rows near the query are allowed.
  */
 #include "core/ivf/ivf_probe.h"
 
@@ -15,31 +16,34 @@
 #include "core/structure/scan.h"
 #include "core/util/host.h"
 
-/* The first cells end when they have had this many rows that pass, for each that is wanted. */
+/* The first cells are those that have this many allowed rows for each row that is wanted. */
 #define FIRST_ROWS_PER_WANTED 16
 
-/* Room for all visits would make the C library fetch and return pages in every search. */
+/*
+ * The first size of the list of visits.  Room for all of them would make the C library map and
+ * unmap memory in every search.
+ */
 #define FIRST_ROOM 256
 
 #define LAST_BAND_RANK (FLASH_FIRST_BAND_RANK * FLASH_BAND_RATIO * FLASH_BAND_RATIO)
 
-/* Visits are put in order no more finely than this.  Their order changes only the time. */
+/* Visits are sorted by margin into this many steps.  Their order affects only the time taken. */
 #define ORDER_STEPS 64
 
-/* A lag is a difference of two cosines, and so well below this. */
-#define MAX_LAG 4.0F
-#define LAG_BISECTIONS 12
+/* A margin is a difference of two cosines, and so well below this. */
+#define MAX_MARGIN 4.0F
+#define MARGIN_BISECTIONS 12
 
 /*
- * A packed centre has twice the error of the query's code.  Three deviations of a cosine between
- * the two are so many times the share of the latter that points in any one direction.
+ * A packed centroid has twice the error of the query's code.  Three standard errors of a cosine
+ * between the two are this many times the code's error along any one direction.
  */
-#define LAG_ERRORS 7
+#define MARGIN_ERRORS 7
 
-/* The share of a squared radius that may be given up to cover those. */
-#define MAX_RADIUS_DOUBT 0.02F
+/* The share of a squared radius that estimate_radius() may give up to cover that error. */
+#define MAX_RADIUS_ERROR 0.02F
 
-/* Marks the lag of a cell that has been visited. */
+/* Replaces the margin of a cell that has been visited. */
 #define VISITED 100.0F
 
 void
@@ -69,11 +73,13 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		flash_pack_row(query->hash, segment->pack.width, levels);
 		top = flash_score_cells(segment, levels, ivf_probe->margins);
 		ivf_probe->top = top * scale;
-		ivf_probe->lag_error = LAG_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
+		ivf_probe->margin_error =
+			MARGIN_ERRORS * query->hash->error / sqrtf((float) segment->pack.width);
 		ivf_probe->ratio_factor = flash_margin_ratio_factor(segment, query->hash);
 		ivf_probe->rule = flash_pruning_rule(header, query->terms.metric, query->miss);
-		for (float *lag = ivf_probe->margins, *end = lag + header->cells; lag < end; lag++)
-			*lag = (top - *lag) * scale;
+		for (float *margin = ivf_probe->margins, *end = margin + header->cells; margin < end;
+			 margin++)
+			*margin = (top - *margin) * scale;
 	}
 }
 
@@ -149,42 +155,43 @@ answer(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *bes
 	count_visits(ivf_probe, best->limit);
 }
 
-/* Lags are not negative, so their bits are in order. */
+/* Margins are not negative, so their bits have the same order as their values. */
 FLASH_INLINE int32_t
-lag_bits(float lag)
+margin_bits(float margin)
 {
 	int32_t bits;
 
-	memcpy(&bits, &lag, sizeof(bits));
+	memcpy(&bits, &margin, sizeof(bits));
 	return bits;
 }
 
+/* The index of the first of the least margins. */
 FLASH_INLINE uint32_t
-least_place(const float *lags, uint32_t count)
+least_place(const float *margins, uint32_t count)
 {
 	int32_t least = INT32_MAX;
 	uint32_t place = count;
 
 	for (uint32_t i = 0; i < count; i++)
-		least = FLASH_MIN(least, lag_bits(lags[i]));
+		least = FLASH_MIN(least, margin_bits(margins[i]));
 	for (uint32_t i = 0; i < count; i++)
 	{
-		uint32_t here = i | -(uint32_t) (lag_bits(lags[i]) != least);
+		uint32_t here = i | -(uint32_t) (margin_bits(margins[i]) != least);
 
 		place = FLASH_MIN(place, here);
 	}
 	return place;
 }
 
-/* Lists the places of the lags that are no greater than this, and returns their number. */
+/* Lists the places of the margins that are no greater than this, and returns their number. */
 FLASH_INLINE uint32_t
-list_within(const float *lags, uint32_t count, float greatest, uint32_t *places)
+list_within(const float *margins, uint32_t count, float greatest, uint32_t *places)
 {
 	uint32_t listed = 0;
 
 	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
 	{
-		const float *tile = lags + first;
+		const float *tile = margins + first;
 		uint32_t within = 0;
 
 #pragma omp simd reduction(| : within)
@@ -196,24 +203,25 @@ list_within(const float *lags, uint32_t count, float greatest, uint32_t *places)
 	return listed;
 }
 
-FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *lags, uint32_t count),
-					return least_place(lags, count))
+FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *margins, uint32_t count),
+					return least_place(margins, count))
 FLASH_SIMD_VARIANTS(uint32_t, list_within,
-					(const float *lags, uint32_t count, float greatest, uint32_t *places),
-					return list_within(lags, count, greatest, places))
+					(const float *margins, uint32_t count, float greatest, uint32_t *places),
+					return list_within(margins, count, greatest, places))
 
-/* Lists the nearest cell that has not been visited, and marks it in 'lags'. */
+/* Lists the nearest cell that has not been visited, and marks it in 'margins'. */
 static void
-add_nearest(FlashIvfProbe *ivf_probe, float *lags)
+add_nearest(FlashIvfProbe *ivf_probe, float *margins)
 {
-	uint32_t cell = FLASH_SIMD_PICK(least_place)(lags, ivf_probe->request.segment->header->cells);
+	uint32_t cell =
+		FLASH_SIMD_PICK(least_place)(margins, ivf_probe->request.segment->header->cells);
 
-	lags[cell] = VISITED;
+	margins[cell] = VISITED;
 	add_cell(ivf_probe, cell, -INFINITY, 0);
 }
 
 static float *
-copy_lags(const FlashIvfProbe *ivf_probe)
+copy_margins(const FlashIvfProbe *ivf_probe)
 {
 	size_t size = ivf_probe->request.segment->header->cells * sizeof(float);
 
@@ -224,18 +232,18 @@ void
 flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count, const FlashResources *resources,
 					  FlashTopK *best)
 {
-	float *lags = copy_lags(ivf_probe);
+	float *margins = copy_margins(ivf_probe);
 
 	ivf_probe->request.visit_count = 0;
 	for (uint32_t i = 0; i < FLASH_MIN(count, ivf_probe->request.segment->header->cells); i++)
-		add_nearest(ivf_probe, lags);
+		add_nearest(ivf_probe, margins);
 	answer(ivf_probe, resources, best);
-	flash_free(lags);
+	flash_free(margins);
 }
 
-/* Scans the first cells, and returns about what rank the last wanted row has among all rows. */
+/* Scans the first cells, and estimates the rank of the last wanted row among all rows. */
 static float
-scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
+scan_first_cells(FlashIvfProbe *ivf_probe, float *margins, FlashTopK *best)
 {
 	FlashRequest *request = &ivf_probe->request;
 	uint32_t rows = 0;
@@ -246,7 +254,7 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 	{
 		uint32_t listed = request->visit_count;
 
-		for (add_nearest(ivf_probe, lags); listed < request->visit_count; listed++)
+		for (add_nearest(ivf_probe, margins); listed < request->visit_count; listed++)
 		{
 			const FlashVisit *visit = &request->visits[listed];
 
@@ -263,20 +271,20 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *lags, FlashTopK *best)
 							   flash_is_restricted(&request->allowed));
 }
 
-/* Whether the query weighs as the rows of the first cells do, like the queries of calibrate.c. */
+/* Whether the query's norm is in the range of the first cells' rows, as in the calibration. */
 static bool
-has_usual_weight(const FlashRequest *request)
+has_usual_norm(const FlashRequest *request)
 {
-	float weight = request->query->hash->norm;
-	bool has_lighter = false;
-	bool has_heavier = false;
+	float norm = request->query->hash->norm;
+	bool has_lesser = false;
+	bool has_greater = false;
 
 	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
-		has_lighter |= request->segment->cells[request->visits[i].cell].min_norm <= weight;
-		has_heavier |= request->segment->cells[request->visits[i].cell].max_norm >= weight;
+		has_lesser |= request->segment->cells[request->visits[i].cell].min_norm <= norm;
+		has_greater |= request->segment->cells[request->visits[i].cell].max_norm >= norm;
 	}
-	return has_lighter && has_heavier;
+	return has_lesser && has_greater;
 }
 
 /* Counts the rows of the cells that precede a row at this dissimilarity. */
@@ -288,10 +296,10 @@ count_rows_before(const FlashIvfProbe *ivf_probe, float dissimilarity)
 	uint32_t *near = flash_alloc(segment->header->cells * sizeof(uint32_t));
 	uint32_t rows = 0;
 
-	/* No centre is longer than 1. */
+	/* No centroid is longer than 1. */
 	uint32_t count =
 		FLASH_SIMD_PICK(list_within)(ivf_probe->margins, segment->header->cells,
-									 cosine > 0 ? ivf_probe->top - cosine : MAX_LAG, near);
+									 cosine > 0 ? ivf_probe->top - cosine : MAX_MARGIN, near);
 
 	for (uint32_t i = 0; i < count; i++)
 	{
@@ -305,7 +313,7 @@ count_rows_before(const FlashIvfProbe *ivf_probe, float dissimilarity)
 }
 
 static float
-widest_gap(const FlashRequest *request, float limit)
+max_dissimilarity(const FlashRequest *request, float limit)
 {
 	const FlashSegmentHeader *header = request->segment->header;
 
@@ -314,14 +322,15 @@ widest_gap(const FlashRequest *request, float limit)
 }
 
 /*
- * A filter may pass only rows that are far away, and so may a metric that heeds their norms.  This
- * counts the rows of the cells whose directions come before that of a row at the limit.
+ * The neighbours may be far away in direction, under a filter or a metric that depends on norms.
+ * This estimates their rank by counting the rows of the cells whose direction is nearer than that
+ * of a row at the limit.
  */
 static double
 rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 {
 	const FlashSegmentHeader *header = ivf_probe->request.segment->header;
-	float dissimilarity = widest_gap(&ivf_probe->request, limit);
+	float dissimilarity = max_dissimilarity(&ivf_probe->request, limit);
 	uint32_t rows;
 
 	if (!flash_is_restricted(&ivf_probe->request.allowed) &&
@@ -329,64 +338,70 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 		return 0;
 	rows = count_rows_before(ivf_probe, dissimilarity);
 
-	/* A band that was measured among fewer rows than a filter skips may never have left a cluster.
+	/*
+	 * Raise the rank, since a band that was measured among fewer rows than the filter skips may
+	 * never have reached beyond one cluster.
 	 */
 	if (flash_is_restricted(&ivf_probe->request.allowed))
 		return fmax(
 			rows, fmin(rows * (FLASH_FIRST_BAND_RANK / (double) FLASH_BAND_RATIO), LAST_BAND_RANK));
 
-	/* Strays are measured by each metric, so for a query like the rows the last band will do. */
+	/* The ratios were measured for this metric, so the last band suits a query like the rows. */
 	if (ivf_probe->request.query->terms.metric == FLASH_L2 && dissimilarity < 1 &&
-		has_usual_weight(&ivf_probe->request))
+		has_usual_norm(&ivf_probe->request))
 		return fmin(rows, LAST_BAND_RANK);
 	return rows;
 }
 
-/* Lags rule out no cell for certain, so an exact search goes by the distance of the centre. */
+/* Margins rule out no cell for certain, so an exact search goes by the distance to the centroid. */
 static float
 exact_cell_key(const FlashRequest *request, uint32_t cell, float radius)
 {
 	const FlashSegment *segment = request->segment;
-	float gap = flash_exact_cell_bound(&request->fastscan->terms, radius, segment->radii[cell]);
+	float dissimilarity =
+		flash_exact_cell_bound(&request->fastscan->terms, radius, segment->radii[cell]);
 
-	return flash_least_key(&request->query->terms, gap, segment->cells[cell].min_norm,
+	return flash_least_key(&request->query->terms, dissimilarity, segment->cells[cell].min_norm,
 						   segment->cells[cell].max_norm);
 }
 
 /*
- * A little less than the query's distance from a centre, from the cell's lag, which spares reading
- * the centre.  It is 0 where the centre is too near for that to be close.
+ * A slight underestimate of the query's distance from a centroid.  It comes from the cell's margin,
+ * which spares reading the centroid.  It is 0 if the centroid is too near for a close estimate.
  */
 static float
 estimate_radius(const FlashIvfProbe *ivf_probe, uint32_t cell)
 {
 	float length = ivf_probe->request.segment->cells[cell].length;
 	float square = 1 + length * (length - 2 * (ivf_probe->top - ivf_probe->margins[cell]));
-	float doubt = 2 * length * ivf_probe->lag_error;
+	float uncertainty = 2 * length * ivf_probe->margin_error;
 
-	return doubt < MAX_RADIUS_DOUBT * square ? sqrtf(square - doubt) : 0;
+	return uncertainty < MAX_RADIUS_ERROR * square ? sqrtf(square - uncertainty) : 0;
 }
 
-/* A lag beyond which no cell is within the limit, whatever its rows weigh. */
+/* A margin beyond which no cell is within the limit, whatever the norms of its rows. */
 static float
-greatest_lag(const FlashIvfProbe *ivf_probe, FlashPruning reach, float limit)
+greatest_margin(const FlashIvfProbe *ivf_probe, FlashPruning pruning, float limit)
 {
 	const FlashRequest *request = &ivf_probe->request;
 	const FlashSegmentHeader *header = request->segment->header;
 	FlashCell any = {.min_norm = header->min_norm, .max_norm = header->max_norm};
-	float lag = MAX_LAG;
-	float step = MAX_LAG / 2;
+	float margin = MAX_MARGIN;
+	float step = MAX_MARGIN / 2;
 
-	for (int i = 0; i < LAG_BISECTIONS; i++, step /= 2)
-		if (flash_cell_key(&ivf_probe->rule, reach, &request->query->terms, any, lag - step) >
+	for (int i = 0; i < MARGIN_BISECTIONS; i++, step /= 2)
+		if (flash_cell_key(&ivf_probe->rule, pruning, &request->query->terms, any, margin - step) >
 			limit)
-			lag -= step;
-	return lag;
+			margin -= step;
+	return margin;
 }
 
-/* The lag of the nearest of the first cells that is not used up, or else of the next. */
+/*
+ * The margin of the reference cell: the nearest of the first cells that is not
+ * flash_cell_is_within(), or else the nearest cell that has not been visited.
+ */
 static float
-first_telling_lag(const FlashIvfProbe *ivf_probe, const float *lags, float limit)
+reference_margin(const FlashIvfProbe *ivf_probe, const float *margins, float limit)
 {
 	const FlashRequest *request = &ivf_probe->request;
 
@@ -398,36 +413,36 @@ first_telling_lag(const FlashIvfProbe *ivf_probe, const float *lags, float limit
 								  ivf_probe->top - ivf_probe->margins[cell], limit))
 			return ivf_probe->margins[cell];
 	}
-	return lags[FLASH_SIMD_PICK(least_place)(lags, request->segment->header->cells)];
+	return margins[FLASH_SIMD_PICK(least_place)(margins, request->segment->header->cells)];
 }
 
-/* Lists the cells within the limit that have not been visited, by a counting sort of their lags. */
+/* Lists the cells within the limit that have not been visited, in a counting sort by margin. */
 static void
-add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashPruning usual, float limit)
+add_cells_within(FlashIvfProbe *ivf_probe, const float *margins, FlashPruning usual, float limit)
 {
 	const FlashSegment *segment = ivf_probe->request.segment;
 	uint32_t cells = segment->header->cells;
 	uint32_t *chosen = flash_alloc(cells * sizeof(uint32_t));
-	float origin = first_telling_lag(ivf_probe, lags, limit);
-	FlashPruning reach =
+	float origin = reference_margin(ivf_probe, margins, limit);
+	FlashPruning pruning =
 		flash_relax_pruning(usual, ivf_probe->ratio_factor, ivf_probe->top - origin,
-							widest_gap(&ivf_probe->request, limit));
-	float greatest = origin + greatest_lag(ivf_probe, reach, limit);
-	uint32_t count = FLASH_SIMD_PICK(list_within)(lags, cells, greatest, chosen);
+							max_dissimilarity(&ivf_probe->request, limit));
+	float greatest = origin + greatest_margin(ivf_probe, pruning, limit);
+	uint32_t count = FLASH_SIMD_PICK(list_within)(margins, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
 	uint32_t starts[ORDER_STEPS + 1] = {0};
 	float factor = 1e-20F;
 
 	for (uint32_t i = 0; i < count; i++)
-		factor = FLASH_MAX(factor, lags[chosen[i]]);
+		factor = FLASH_MAX(factor, margins[chosen[i]]);
 	factor = (ORDER_STEPS - 1) / factor;
 
 	for (uint32_t i = 0; i < count; i++)
-		starts[(int) (lags[chosen[i]] * factor) + 1]++;
+		starts[(int) (margins[chosen[i]] * factor) + 1]++;
 	for (int step = 1; step < ORDER_STEPS; step++)
 		starts[step] += starts[step - 1];
 	for (uint32_t i = 0; i < count; i++)
-		sorted[starts[(int) (lags[chosen[i]] * factor)]++] = chosen[i];
+		sorted[starts[(int) (margins[chosen[i]] * factor)]++] = chosen[i];
 
 	ivf_probe->request.visit_count = 0;
 	for (uint32_t i = 0; i < count; i++)
@@ -444,8 +459,8 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *lags, FlashPruning usual
 		else
 		{
 			radius = estimate_radius(ivf_probe, cell);
-			key = flash_cell_key(&ivf_probe->rule, reach, &ivf_probe->request.query->terms,
-								 segment->cells[cell], lags[cell] - origin);
+			key = flash_cell_key(&ivf_probe->rule, pruning, &ivf_probe->request.query->terms,
+								 segment->cells[cell], margins[cell] - origin);
 		}
 		if (key <= limit)
 			add_cell(ivf_probe, cell, key, radius);
@@ -462,13 +477,13 @@ flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources, Flash
 		flash_ivf_probe_all(ivf_probe);
 	else
 	{
-		float *lags = copy_lags(ivf_probe);
-		float rank = scan_first_cells(ivf_probe, lags, best);
-		FlashPruning reach = flash_rank_pruning(
+		float *margins = copy_margins(ivf_probe);
+		float rank = scan_first_cells(ivf_probe, margins, best);
+		FlashPruning pruning = flash_rank_pruning(
 			&ivf_probe->rule, (float) fmax(rank, rank_by_direction(ivf_probe, best->limit)));
 
-		add_cells_within(ivf_probe, lags, reach, best->limit);
-		flash_free(lags);
+		add_cells_within(ivf_probe, margins, pruning, best->limit);
+		flash_free(margins);
 	}
 	answer(ivf_probe, resources, best);
 }

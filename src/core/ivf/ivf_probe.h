@@ -1,6 +1,8 @@
 /*
  * ivf_probe.h
- *	  Chooses the rows that a scan visits: all, or those of the cells that may hold a neighbour.
+ *	  Chooses the cells that one query scans: those that may hold a neighbour, at its recall.
+ *
+ * A segment without learned cells is scanned whole.
  */
 #ifndef FLASH_IVF_IVF_PROBE_H
 #define FLASH_IVF_IVF_PROBE_H
@@ -8,26 +10,26 @@
 #include "core/ivf/pruning.h"
 #include "core/structure/request.h"
 
-/* What is kept from one scan of a segment to the next. */
+/* One query's state for a segment, which is kept from one scan to the next. */
 typedef struct FlashIvfProbe
 {
 	FlashRequest request;
 	FlashFastscan fastscan;
-	float *margins;	 /* of each cell, if there are several; see calibrate.h */
-	float top;		 /* the nearest cell's cosine */
-	float lag_error; /* by how much a cell's cosine is seldom off */
+	float *margins;		/* of each cell, or NULL without learned cells; see pruning.h */
+	float top;			/* the nearest cell's cosine */
+	float margin_error; /* an error that a cell's cosine seldom exceeds */
 	float ratio_factor;
 	FlashPruningRule rule;
 	FlashVisit *visits;
 	uint32_t room;
 
-	/* About the last tour.  The cells are those that its final limit did not rule out. */
+	/* What the last scan did.  It counts the cells that its final limit did not rule out. */
 	bool on_device;
 	uint32_t cells;
 	size_t rows;
 } FlashIvfProbe;
 
-/* The arrays come from flash_alloc().  The tour must stay where it is. */
+/* The arrays come from flash_alloc().  The struct must not be moved.  'allowed' may be NULL. */
 extern void flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment,
 								 const FlashQuery *query, const FlashAllowedRows *allowed);
 
@@ -38,7 +40,7 @@ extern void flash_ivf_probe_all(FlashIvfProbe *ivf_probe);
 extern void flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *resources,
 							FlashTopK *best);
 
-/* Offers it those of the nearest so many cells. */
+/* Offers it the rows of the 'count' nearest cells instead. */
 extern void flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count,
 								  const FlashResources *resources, FlashTopK *best);
 

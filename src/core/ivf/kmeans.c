@@ -1,6 +1,6 @@
 /*
  * kmeans.c
- *	  Rounds of assigning a sample and moving the centres.
+ *	  Rounds of assigning a sample and moving the centroids.
  */
 #include "core/ivf/kmeans.h"
 
@@ -16,15 +16,15 @@
 
 /* Each round draws a tenth of the rows, within these limits.  Fewer make uneven cells. */
 #define SAMPLED_RATIO 10
-#define LEAST_PER_CENTRE 16
-#define MOST_PER_CENTRE 32
+#define LEAST_PER_CENTROID 16
+#define MOST_PER_CENTROID 32
 #define ROUNDS 6
 
 typedef struct Round
 {
 	const FlashSegment *segment;
 	FlashPack pack;
-	float *centres;
+	float *centroids;
 	uint32_t number;
 	uint32_t *starts;
 	uint32_t *list; /* the sample, cell by cell */
@@ -69,9 +69,9 @@ FLASH_SIMD_VARIANTS(void, take_mean,
 					 float *mean),
 					take_mean(segment, rows, count, mean))
 
-/* Moves those of one tile.  A cell that got no row starts again from one of the sample. */
+/* Moves the centroids of one tile.  A cell that got no row restarts from a random sampled row. */
 static void
-move_centres(void *argument, size_t tile, int thread)
+move_centroids(void *argument, size_t tile, int thread)
 {
 	const Round *round = argument;
 	uint32_t sampled = round->starts[round->pack.count];
@@ -79,43 +79,43 @@ move_centres(void *argument, size_t tile, int thread)
 
 	for (uint32_t cell = tile * FLASH_TILE_LANES; cell < (tile + 1) * FLASH_TILE_LANES; cell++)
 	{
-		float *centre =
-			round->centres ? round->centres + (size_t) cell * round->pack.width : buffer;
+		float *centroid =
+			round->centroids ? round->centroids + (size_t) cell * round->pack.width : buffer;
 		uint32_t first = round->starts[cell];
 		uint32_t count = round->starts[cell + 1] - first;
 
 		if (count == 0)
 			first = flash_reduce(flash_mix32(cell + flash_mix32(round->number)), sampled);
 		FLASH_SIMD_PICK(take_mean)
-		(round->segment, round->list + first, FLASH_MAX(count, 1), centre);
-		flash_pack_set(&round->pack, cell, centre);
+		(round->segment, round->list + first, FLASH_MAX(count, 1), centroid);
+		flash_pack_set(&round->pack, cell, centroid);
 	}
 }
 
 void
-flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centres)
+flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centroids)
 {
 	const FlashResources *resources = training->resources;
 	uint32_t *rows = training->scratch[0];
 	FlashAssignment sample = {training->segment, pack, .rows = rows, .cells = training->scratch[1]};
-	Round round = {training->segment, pack, centres, .list = training->scratch[2]};
+	Round round = {training->segment, pack, centroids, .list = training->scratch[2]};
 	uint32_t wanted = FLASH_MIN(
-		FLASH_MAX(training->segment->header->rows / SAMPLED_RATIO, pack.count * LEAST_PER_CENTRE),
-		pack.count * MOST_PER_CENTRE);
+		FLASH_MAX(training->segment->header->rows / SAMPLED_RATIO, pack.count * LEAST_PER_CENTROID),
+		pack.count * MOST_PER_CENTROID);
 	size_t tiles = pack.count / FLASH_TILE_LANES;
 
 	round.starts = flash_alloc((pack.count + 1) * sizeof(uint32_t));
 	flash_draw_sample(training->segment, pack.count, 0, round.list);
 	for (uint32_t cell = 0; cell <= pack.count; cell++)
 		round.starts[cell] = cell;
-	flash_parallel_for(move_centres, &round, tiles, resources->threads);
+	flash_parallel_for(move_centroids, &round, tiles, resources->threads);
 
 	while (round.number++ < ROUNDS)
 	{
 		sample.count = flash_draw_sample(training->segment, wanted, round.number, rows);
 		flash_assign(&sample, resources);
 		flash_list_by_cell(&sample, round.starts, round.list);
-		flash_parallel_for(move_centres, &round, tiles, resources->threads);
+		flash_parallel_for(move_centroids, &round, tiles, resources->threads);
 	}
 	flash_free(round.starts);
 }

@@ -16,12 +16,15 @@ typedef struct FlashTraining
 	uint32_t *scratch[FLASH_SCRATCH_ARRAYS]; /* each has room for all rows */
 } FlashTraining;
 
-/* Lists rows that are spread over the segment, but in step with no pattern.  Returns how many. */
+/* Draws a stratified random sample of up to 'wanted' rows, and returns its size. */
 extern uint32_t flash_draw_sample(const FlashSegment *segment, uint32_t wanted, uint32_t salt,
 								  uint32_t *sample);
 
-/* Sets a pack's directions, which are fewer than the rows, and their centres unless NULL. */
-extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centres);
+/*
+ * Learns the directions of a pack, which must be fewer than the rows.  If 'centroids' is not NULL,
+ * it receives them as floats too, before they are normalised.
+ */
+extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centroids);
 
 /* The mean direction of a sample of the rows. */
 extern void flash_learn_mean(const FlashSegment *segment, float *mean);

@@ -1,6 +1,6 @@
 /*
  * train.c
- *	  Learns the centres, assigns all rows to them, and sorts the rows.
+ *	  Learns the centroids, assigns all rows to them, and sorts the rows.
  */
 #include "core/ivf/train.h"
 
@@ -11,20 +11,20 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 
-/* This many times the square root of the rows balances choosing cells against scanning them. */
+/* The cells number this times sqrt(rows), which balances choosing cells against scanning them. */
 #define CELLS_PER_ROOT 1.5
 
-/* Training fewer signatures than this would take longer than it could save. */
+/* For fewer bytes of signatures than this, training would take longer than it could save. */
 #define MIN_AUTO_BYTES ((size_t) 512 << 10)
 #define MIN_ROWS 1024
 
 uint32_t
-flash_plan_cells(const FlashSegmentOptions *recipe, uint32_t rows)
+flash_plan_cells(const FlashSegmentOptions *options, uint32_t rows)
 {
-	size_t bytes = rows / FLASH_BLOCK_ROWS * flash_block_size(flash_dense_width(&recipe->shape));
+	size_t bytes = rows / FLASH_BLOCK_ROWS * flash_block_size(flash_dense_width(&options->shape));
 
-	if (flash_uses_tables(recipe) || rows < MIN_ROWS ||
-		(recipe->buckets == FLASH_BUCKETS_AUTO && bytes < MIN_AUTO_BYTES))
+	if (flash_uses_tables(options) || rows < MIN_ROWS ||
+		(options->buckets == FLASH_BUCKETS_AUTO && bytes < MIN_AUTO_BYTES))
 		return 1;
 	return (uint32_t) flash_round_up((size_t) (CELLS_PER_ROOT * sqrt(rows)), FLASH_TILE_LANES);
 }

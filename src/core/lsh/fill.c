@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* The queue jumps about in memory, so each step is taken for this many places before the next. */
+/* The queue visits rows at random, so they are prefetched in batches of this many places. */
 #define BATCH 64
 
 /* Counts the offers, and gives each reservoir its place among the entries. */

@@ -2,9 +2,9 @@
  * fill.h
  *	  The fill stage: gives each of a table's reservoirs a uniform sample of the rows offered to it.
  *
- * The rows queue in a random order that is the table's own, and a reservoir takes the first that
- * come.  That is the sample which reservoir sampling draws, but it does not depend on the order in
- * which the work is done, so every device draws the same.
+ * The rows are put in a queue, in a random order that differs for each table, and a reservoir takes
+ * the first of its rows in that order.  The sample has the distribution of reservoir sampling, but
+ * it does not depend on the order in which the work is done, so every device draws the same one.
  */
 #ifndef FLASH_LSH_FILL_H
 #define FLASH_LSH_FILL_H
@@ -12,7 +12,7 @@
 #include "core/lsh/tables.h"
 #include "core/structure/request.h"
 
-/* Stands where a row's probe leads to the same reservoir as an earlier probe. */
+/* Marks a probe that leads to the same reservoir as an earlier probe of the same row. */
 #define FLASH_NO_RESERVOIR UINT32_MAX
 
 struct FlashFill
@@ -34,7 +34,10 @@ flash_queue_bits(uint32_t rows)
 	return flash_log2(rows | 1) + 1;
 }
 
-/* The row at a place in the queue: a permutation, in which rows past the last are empty places. */
+/*
+ * The row at a place in the queue.  This is a permutation, and numbers past the last row are empty
+ * places.
+ */
 static inline uint32_t
 flash_queue_row(uint32_t place, uint32_t bits, uint64_t order)
 {

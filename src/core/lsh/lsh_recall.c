@@ -12,8 +12,9 @@
 #include "core/util/host.h"
 
 /*
- * A nearer row is likelier to be under a probe with fewer flips.  So that it is no likelier to be
- * missed, a probe is given no more retention than any of those.
+ * A nearer row is likelier to be under a probe with fewer flips.  The chance of a miss must not be
+ * greater for a nearer row, so a probe gets no more retention than any probe with a subset of its
+ * flips.
  */
 static float
 bounded_retention(const float *retention, uint32_t probe, float own)
@@ -48,7 +49,7 @@ flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const Fla
 				(float) tables->reservoir_size / (float) FLASH_MAX(offered, tables->reservoir_size);
 			probing->gathered += FLASH_MIN(offered, tables->reservoir_size);
 		}
-		for (uint32_t probe = 1; probe < probes && !probing->blanks; probe++)
+		for (uint32_t probe = 1; probe < probes && !probing->masks; probe++)
 			retention[probe] = bounded_retention(retention, probe, retention[probe]);
 	}
 }
@@ -66,14 +67,14 @@ own_retention(const FlashSegment *segment, uint64_t row)
 {
 	const FlashSegmentHeader *header = segment->header;
 	const FlashTables *tables = &header->tables;
-	FlashTableKeys spelling;
+	FlashTableKeys table_keys;
 	float total = 0;
 
-	flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &spelling);
+	flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &table_keys);
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
 		uint32_t reservoir = flash_key_reservoir(tables, flash_table_salt(&header->shape, table),
-												 spelling.keys[table]);
+												 table_keys.keys[table]);
 		uint32_t offered = flash_table_reservoirs(segment, table)[reservoir].offered;
 
 		total +=
@@ -83,9 +84,10 @@ own_retention(const FlashSegment *segment, uint64_t row)
 }
 
 /*
- * A crowd overflows whichever reservoir it falls into, so one that has kept all its rows is no help
- * in finding a crowd's: the crowd is elsewhere.  A crowd that is near enough to matter has the
- * nearest of the rows found, or else it fills their ranks to the farthest.
+ * A large group of near-duplicates overflows whichever reservoir it falls into.  So a probed
+ * reservoir that has kept all its rows says nothing about finding that group, which must be
+ * elsewhere.  If such a group is near enough to matter, it includes the nearest or the farthest of
+ * the rows found, so the retention is capped by that of their own reservoirs.
  */
 void
 flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment,
@@ -136,10 +138,10 @@ hit_chance(const FlashTables *tables, const FlashProbing *probing, uint32_t tabl
 		double chance = same * retention[probe];
 
 		/* A row can be under several such probes at once, so only the best of them is counted. */
-		if (probing->blanks)
+		if (probing->masks)
 		{
-			for (uint32_t blanked = probe; blanked != 0; blanked &= blanked - 1)
-				chance /= 1 - flips[__builtin_ctz(blanked)];
+			for (uint32_t masked = probe; masked != 0; masked &= masked - 1)
+				chance /= 1 - flips[__builtin_ctz(masked)];
 			total = fmax(total, chance);
 			continue;
 		}

@@ -1,6 +1,6 @@
 /*
  * lsh_recall.h
- *	  The chance that the tables have missed a row.
+ *	  The chance that the LSH tables have missed a row.
  */
 #ifndef FLASH_LSH_LSH_RECALL_H
 #define FLASH_LSH_LSH_RECALL_H
@@ -12,7 +12,7 @@
 typedef struct FlashProbing
 {
 	uint32_t probes; /* in each table */
-	bool blanks;	 /* whether probes blank hashes instead of flipping them */
+	bool masks;		 /* whether probes mask hashes instead of flipping them */
 	uint32_t *keys;
 	float *retention; /* the share of its rows that each probe's reservoir has kept */
 	size_t gathered;  /* the rows in those reservoirs, at most */
@@ -23,7 +23,7 @@ extern void flash_probing_init(FlashProbing *probing, const FlashSegment *segmen
 							   const FlashTableKeys *query, uint32_t probes);
 extern void flash_probing_free(FlashProbing *probing);
 
-/* Lowers the retention to allow for crowds of near-duplicates among the rows that were found. */
+/* Lowers the retention, to allow for large groups of near-duplicates among the rows found. */
 extern void flash_probing_allow_for_duplicates(FlashProbing *probing, const FlashSegment *segment,
 											   const FlashTopK *found);
 

@@ -31,7 +31,7 @@ count_exactly(const uint32_t *rows, size_t count, Tally *table, size_t size)
 	}
 }
 
-/* Returns false if the stripe had no room, and lost a count of every row instead. */
+/* Returns false if the stripe had no room, in which case each of its rows has lost a count. */
 static bool
 count_in_stripe(Tally *stripe, uint32_t row)
 {
@@ -82,7 +82,7 @@ compact(Tally *table, size_t size)
 	return distinct;
 }
 
-/* Moves the 'wanted' rows with the least mixed numbers to the front, a bit of those at a time. */
+/* Moves the 'wanted' rows with the least flash_mix32() to the front, by radix selection. */
 static void
 break_ties(uint32_t *rows, size_t count, size_t wanted)
 {

@@ -11,8 +11,9 @@
 #define FLASH_MAX_COUNT 255
 
 /*
- * A lossy selection counts in a summary of fixed size (that of Misra and Gries), split into stripes
- * by the rows' hashes.  When a row finds its stripe full, it and all rows there lose one count.
+ * FLASH_SELECT_COUNT counts exactly.  FLASH_SELECT_LOSSY counts in a Misra-Gries summary of fixed
+ * size, split into stripes by the rows' hashes.  When a row finds its stripe full, it and all rows
+ * in the stripe lose one count.
  */
 #define FLASH_STRIPE_TALLIES 8
 

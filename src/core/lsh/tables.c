@@ -9,7 +9,7 @@
 /* A bucket has about 2 to the power of this many rows. */
 #define BUCKET_LOAD_BITS 2
 
-/* Options hold for an index's small segments too, where more would only be empty. */
+/* The options apply to an index's small segments too, where more reservoirs would stay empty. */
 #define MAX_RESERVOIRS_PER_OFFER 4
 
 /* Tables take at most this many times the size of the rows, which just fits the most tables. */
@@ -54,7 +54,9 @@ flash_plan_tables(const FlashShape *shape, const FlashTableOptions *options, uin
 	bits = FLASH_MIN(flash_log2(rows) - BUCKET_LOAD_BITS, FLASH_MAX_BUCKET_BITS);
 	tables.count = chosen(options->count, family->tables);
 
-	/* Sets share common elements, so a symbol tells them apart by less than its bits. */
+	/*
+	 * Many sets share common elements, so a symbol is taken to be worth one bit less than it has.
+	 */
 	tables.hashes = chosen(options->hashes,
 						   (uint32_t) flash_divide_up(bits, FLASH_MAX(family->hash_bits - 1, 1)));
 	tables.bucket_bits = chosen(options->bucket_bits, bits);
@@ -105,7 +107,7 @@ flash_flip_chances(const FlashSegment *segment, const FlashTableKeys *query, dou
 
 /* The hash with the smallest projection, of those whose bit is not set in 'taken'. */
 static uint32_t
-least_sure(const float *projections, uint32_t hashes, uint32_t taken)
+least_reliable(const float *projections, uint32_t hashes, uint32_t taken)
 {
 	uint32_t found = 0;
 	float least = INFINITY;
@@ -122,18 +124,18 @@ least_sure(const float *projections, uint32_t hashes, uint32_t taken)
 }
 
 void
-flash_probe_keys(const FlashTables *tables, const FlashTableKeys *spelling, uint32_t table,
+flash_probe_keys(const FlashTables *tables, const FlashTableKeys *table_keys, uint32_t table,
 				 uint32_t probes, uint32_t *keys)
 {
-	const float *projections = spelling->projections + (size_t) table * tables->hashes;
+	const float *projections = table_keys->projections + (size_t) table * tables->hashes;
 	uint32_t taken = 0;
 
-	keys[0] = spelling->keys[table];
+	keys[0] = table_keys->keys[table];
 	for (uint32_t made = 1; made < probes; made *= 2)
 	{
-		uint32_t bits = spelling->hash_bits;
+		uint32_t bits = table_keys->hash_bits;
 		uint32_t hash =
-			bits == 1 ? least_sure(projections, tables->hashes, taken) : flash_log2(made);
+			bits == 1 ? least_reliable(projections, tables->hashes, taken) : flash_log2(made);
 		uint32_t mask = ((1U << bits) - 1) << hash * bits;
 
 		taken |= mask;

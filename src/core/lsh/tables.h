@@ -1,10 +1,10 @@
 /*
  * tables.h
- *	  How a hash finds its reservoirs: key, then bucket, then reservoir.
+ *	  How a value finds its place in LSH tables: by key, then bucket, then reservoir.
  *
- * A table is keyed by a few hashes.  A second hash folds the key to a bucket, and a bucket uses one
- * of the table's reservoirs, which it shares with others if there are fewer of those than buckets.
- * All of this may run on a thread.
+ * A table's key is made of a few locality-sensitive hashes.  An ordinary hash function maps the key
+ * to a bucket.  The bucket's rows are kept in one of the table's reservoirs, which it shares with
+ * other buckets if there are fewer reservoirs than buckets.  All of this may run on a thread.
  */
 #ifndef FLASH_LSH_TABLES_H
 #define FLASH_LSH_TABLES_H
@@ -30,13 +30,15 @@ extern void flash_flip_chances(const FlashSegment *segment, const FlashTableKeys
 							   double dissimilarity, float *chances);
 
 /*
- * Gives the keys of a table's first 'probes' buckets.  Probe i flips those of the least sure hashes
- * that the binary digits of i name.  There are no more than flash_max_probes().
+ * Gives the keys of a table's first 'probes' buckets, which number at most flash_max_probes().  The
+ * hashes are ordered by the magnitude of their projections, least first, and probe i flips hash j
+ * of that order if bit j of i is set.
  *
- * A hash of several bits has no one likely other value, so it is blanked instead.  Such a probe
- * finds the rows that were filed under it, and is of no use beyond the insert probes.
+ * A hash of several bits has no single likely other value, so it is masked instead of flipped.
+ * Such a probe finds only the rows that were inserted under the same masked key, so more probes
+ * than the insert probes are of no use.
  */
-extern void flash_probe_keys(const FlashTables *tables, const FlashTableKeys *spelling,
+extern void flash_probe_keys(const FlashTables *tables, const FlashTableKeys *table_keys,
 							 uint32_t table, uint32_t probes, uint32_t *keys);
 
 static inline uint32_t
@@ -45,7 +47,7 @@ flash_max_probes(const FlashTables *tables)
 	return 1U << FLASH_MIN(tables->hashes, flash_log2(FLASH_MAX_PROBES));
 }
 
-/* What makes a table's second hash its own. */
+/* The salt of the function that maps a table's keys to its buckets. */
 static inline uint32_t
 flash_table_salt(const FlashShape *shape, uint32_t table)
 {

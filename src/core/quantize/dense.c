@@ -1,6 +1,6 @@
 /*
  * dense.c
- *	  The family of dense vectors: signed random projections, with their magnitudes kept.
+ *	  The functions for dense vectors.  A code is a scalar quantisation of the rotated direction.
  */
 #include "core/quantize/dense.h"
 
@@ -14,13 +14,13 @@
 
 #define LANES 16
 
-/* The length of a query's operand.  Its product with any code fits 32 bits. */
+/* The length of a query's operand, a vector of int16.  Its product with any code fits 32 bits. */
 #define OPERAND_NORM 32000.0F
 
 /* Covers the rounding in a rotation. */
 #define DIRECTION_ROUNDING 1e-5F
 
-/* Codes are much finer than signatures, so their bounds can afford to be this much surer. */
+/* Codes are much finer than signatures, so their bounds can afford this many more deviations. */
 #define EXTRA_DEVIATIONS 1.25
 
 static size_t
@@ -37,7 +37,7 @@ dense_operand_size(const FlashShape *shape)
 	return flash_dense_width(shape) * sizeof(int16_t);
 }
 
-/* Of x - y, or of x if y is NULL. */
+/* The sum of the squares of x - y, or of x if y is NULL. */
 FLASH_INLINE float
 sum_squares(const float *x, const float *y, uint32_t width)
 {
@@ -131,17 +131,19 @@ encode(const float *direction, uint32_t width, FlashHash *hash)
 }
 
 FLASH_INLINE void
-subtract_centre(const FlashHash *hash, uint32_t width, const float *centre, float *restrict result)
+subtract_centroid(const FlashHash *hash, uint32_t width, const float *centroid,
+				  float *restrict result)
 {
 	int8_t buffer[FLASH_MAX_WIDTH];
 	const int8_t *levels = flash_dense_levels(hash, width, buffer);
 
 	for (size_t i = 0; i < width; i++)
-		result[i] = (float) levels[i] * hash->scale - centre[i];
+		result[i] = (float) levels[i] * hash->scale - centroid[i];
 }
 
 FLASH_INLINE void
-bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+			float *dissimilarities)
 {
 	const FlashTerms *terms = &query->terms;
 	const int16_t *operand = query->operand;
@@ -155,7 +157,8 @@ bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t co
 
 		for (size_t i = 0; i < width; i++)
 			product += operand[i] * (int16_t) levels[i];
-		gaps[row] = flash_product_bound(terms, product, hashes[row]->scale, hashes[row]->error);
+		dissimilarities[row] =
+			flash_product_bound(terms, product, hashes[row]->scale, hashes[row]->error);
 	}
 }
 
@@ -165,13 +168,13 @@ FLASH_SIMD_VARIANTS(float, normalise, (const FlashValue *value, uint32_t width, 
 					return normalise(value, width, unit))
 FLASH_SIMD_VARIANTS(void, encode, (const float *direction, uint32_t width, FlashHash *hash),
 					encode(direction, width, hash))
-FLASH_SIMD_VARIANTS(void, subtract_centre,
-					(const FlashHash *hash, uint32_t width, const float *centre, float *result),
-					subtract_centre(hash, width, centre, result))
+FLASH_SIMD_VARIANTS(void, subtract_centroid,
+					(const FlashHash *hash, uint32_t width, const float *centroid, float *result),
+					subtract_centroid(hash, width, centroid, result))
 FLASH_SIMD_VARIANTS(void, bound_codes,
 					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-					 float *gaps),
-					bound_codes(query, hashes, count, gaps))
+					 float *dissimilarities),
+					bound_codes(query, hashes, count, dissimilarities))
 
 float
 flash_sum_squares(const float *x, uint32_t width)
@@ -202,9 +205,9 @@ flash_dense_finish(FlashHash *hash, uint32_t width, FlashCodeSums sums)
 }
 
 void
-flash_dense_residual(const FlashHash *hash, uint32_t width, const float *centre, float *residual)
+flash_dense_residual(const FlashHash *hash, uint32_t width, const float *centroid, float *residual)
 {
-	FLASH_SIMD_PICK(subtract_centre)(hash, width, centre, residual);
+	FLASH_SIMD_PICK(subtract_centroid)(hash, width, centroid, residual);
 }
 
 /* Hashes a value, and leaves its rotated direction. */
@@ -256,14 +259,15 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 
 static void
 dense_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-				  float *gaps)
+				  float *dissimilarities)
 {
-	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
+	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, dissimilarities);
 }
 
 /*
- * The tables want more projections than a short code has.  The code is rotated already, so rotating
- * its groups once more, in turn and each time by other signs, gives as many as are needed.
+ * The tables need more projections than a short code has coordinates.  The code is rotated already,
+ * so its groups of coordinates are rotated again in turn, each time with other random signs, until
+ * there are enough.
  */
 static void
 dense_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
@@ -285,14 +289,15 @@ dense_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const floa
 }
 
 /*
- * Seen from the centre, a row within a chord of the query is at most an angle away from it.  Its
- * projections are then the query's, plus normal noise that grows with the tangent of that angle.
+ * A row within a given chord of the query is within a certain angle of it, as seen from the rows'
+ * mean.  The row's projections are then the query's plus normal noise, which grows with the tangent
+ * of that angle.
  */
 static void
-dense_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
+dense_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double dissimilarity,
 				   float *chances)
 {
-	double chord = sqrt(2 * gap + pow(query->error + scheme->max_error, 2));
+	double chord = sqrt(2 * dissimilarity + pow(query->error + scheme->max_error, 2));
 	double side = sqrt(fmax(0, (double) query->radius * query->radius - chord * chord));
 	double noise = chord / side * query->radius / sqrt(flash_dense_width(&scheme->shape));
 

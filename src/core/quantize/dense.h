@@ -1,9 +1,10 @@
 /*
  * dense.h
- *	  The code of a dense vector: its direction, rotated, at 8 or 4 bits a coordinate.
+ *	  The code of a dense vector: its direction, rotated and quantised to 8 or 4 bits a coordinate.
  *
- * An 8-bit code is an array of int8.  In a 4-bit code, byte i holds coordinate i in its low half
- * and coordinate i + width / 2 in its high half, each plus 8.  All of this may run on a thread.
+ * A quantised coordinate is called a level.  An 8-bit code is an array of int8.  In a 4-bit code,
+ * byte i holds coordinate i in its low half and coordinate i + width / 2 in its high half, each
+ * plus 8.  All of this may run on a thread.
  */
 #ifndef FLASH_QUANTIZE_DENSE_H
 #define FLASH_QUANTIZE_DENSE_H
@@ -23,7 +24,7 @@
 /* Rounding errors are measured in this many steps to a level, so that their sum is exact. */
 #define FLASH_RESIDUAL_STEPS 256
 
-/* Sums of squares over a code. */
+/* The sums of the squares of a code's levels, and of their rounding errors. */
 typedef struct FlashCodeSums
 {
 	uint32_t levels;
@@ -60,16 +61,16 @@ flash_dense_levels(const FlashHash *hash, uint32_t width, int8_t *restrict buffe
 
 /*
  * Hashing is flash_dense_normalise(), flash_rotate(), quantising, and flash_dense_finish().  A
- * device does the two steps in the middle.  The first fills 'unit' and returns the weight.
+ * device does the two steps in the middle.  The first fills 'unit' and returns the norm.
  */
 extern float flash_dense_normalise(const FlashValue *value, uint32_t width, float *unit);
 extern void flash_dense_finish(FlashHash *hash, uint32_t width, FlashCodeSums sums);
 
-/* The direction that a code stands for, less the centre. */
-extern void flash_dense_residual(const FlashHash *hash, uint32_t width, const float *centre,
+/* Gives the direction that a code stands for, minus a centroid. */
+extern void flash_dense_residual(const FlashHash *hash, uint32_t width, const float *centroid,
 								 float *residual);
 
-/* The sum of the squares of a multiple of FLASH_GROUP numbers. */
+/* For both of these, 'width' is a multiple of FLASH_GROUP. */
 extern float flash_sum_squares(const float *x, uint32_t width);
 extern float flash_squared_distance(const float *a, const float *b, uint32_t width);
 

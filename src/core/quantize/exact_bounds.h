@@ -2,9 +2,11 @@
  * exact_bounds.h
  *	  The bounds of an exact search, from signatures and from the codes of sparse vectors and sets.
  *
- * The other bounds take their errors to be normal, which is true only of the common ones.  These
- * rest on tail inequalities that hold for all values, over the choice of the index's seed.
- * docs/exact.md derives them.  This file is compiled both as C and as OpenCL C.
+ * The bounds of an approximate search assume normal errors, which is not true far out in the tails.
+ * These rest on tail inequalities that hold for all values, over the random choice of the index's
+ * seed.  docs/exact.md derives them.
+ *
+ * This file is compiled both as C and as OpenCL C.
  */
 #ifndef FLASH_QUANTIZE_EXACT_BOUNDS_H
 #define FLASH_QUANTIZE_EXACT_BOUNDS_H
@@ -13,34 +15,41 @@
 #include "core/quantize/fastscan.h"
 #endif
 
-/* Hashing the features multiplies a squared length by more than this, with at most that chance. */
+/*
+ * Feature hashing multiplies a squared length by more than this with a chance of at most
+ * FLASH_EXACT_CHANCE.
+ */
 #define FLASH_MAX_DISTORTION 1.7F
 
-/* Covers the cutting of a sparse vector's numbers and projections to integers. */
+/* Covers the truncation of a sparse vector's numbers and projections to integers. */
 #define FLASH_LEVEL_ROUNDING 2e-3F
 
-/* Keeps a row that lies at its cell's centre from dividing zero by zero. */
+/* Keeps a row that lies at its cell's centroid from dividing zero by zero. */
 #define FLASH_LEAST_SQUARE 1e-30F
 
 /*
- * The greatest product of two residuals that explains its estimate.  The estimate is off by the
- * product of two vectors at right angles to the row's residual: the rest of its signs, and the rest
- * of the query's residual.  Their lengths are known, and 'tilt' bounds their squared cosine.
+ * The greatest inner product of two residuals that is consistent with its estimate.  The estimate's
+ * error is the product of two vectors that are orthogonal to the row's residual: the remainder of
+ * the row's signs, and the remainder of the query's residual.  Their lengths are known, and 'tilt'
+ * bounds their squared cosine.
  */
 FLASH_INLINE float
 flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
 					float estimate)
 {
 	float square = row_radius * row_radius;
-	float doubt = terms->tilt * fabsf(gain * gain * terms->width - square);
+	float uncertainty = terms->tilt * fabsf(gain * gain * terms->width - square);
 	float product = FLASH_MAX(estimate, -radius * row_radius);
-	float room = fabsf(radius * radius * (square + doubt) - product * product);
+	float room = fabsf(radius * radius * (square + uncertainty) - product * product);
 
-	return (product * square + row_radius * sqrtf(doubt * room)) /
-		   (square + doubt + FLASH_LEAST_SQUARE);
+	return (product * square + row_radius * sqrtf(uncertainty * room)) /
+		   (square + uncertainty + FLASH_LEAST_SQUARE);
 }
 
-/* The least gap of a row with such a product.  All of its code's error may point at the query. */
+/*
+ * The least dissimilarity of a row with such a product.  All of its code's error may point towards
+ * the query.
+ */
 FLASH_INLINE float
 flash_exact_dense_bound(const FlashFastscanTerms *terms, float radius, float row_radius,
 						float product)
@@ -51,7 +60,7 @@ flash_exact_dense_bound(const FlashFastscanTerms *terms, float radius, float row
 	return 0.5F * chord * FLASH_MAX(chord, 0.0F) + 0.0F;
 }
 
-/* The least gap of any row whose residual is no longer than this, by the triangle inequality. */
+/* The least dissimilarity of any row in a cell of this radius, by the triangle inequality. */
 FLASH_INLINE float
 flash_exact_cell_bound(const FlashFastscanTerms *terms, float radius, float greatest_radius)
 {
@@ -61,7 +70,8 @@ flash_exact_cell_bound(const FlashFastscanTerms *terms, float radius, float grea
 }
 
 /*
- * The least gap of a sparse vector, from the sum of the lookup entries that its signs pick.
+ * The least dissimilarity of a sparse vector, from the sum of the lookup entries that its signs
+ * pick.
  *
  * The signs bound the angle between the hashed vectors.  The part of the query that is at right
  * angles to the row is at least as long, once hashed, as the sine of that angle says.
@@ -82,12 +92,13 @@ flash_exact_sparse_bound(const FlashTerms *terms, int sum, float scale)
 }
 
 /*
- * The least gap of a set that differs from the query in so many of the bins that the query fills.
- * Those bins number terms->scale, and terms->spread is minus the logarithm of the chance allowed.
+ * The least dissimilarity of a set that differs from the query in 'unequal' of the bins that the
+ * query fills.  terms->scale is the number of those bins, and terms->spread is
+ * -log(FLASH_EXACT_CHANCE).
  *
- * A bin differs only if its least element is in just one of the two sets, which limits the shared
- * elements for certain.  For large sets Bernstein's inequality says more: it bounds the mean number
- * of bins whose least element is shared, and so the number of such elements.
+ * A bin differs only if its least element is in just one of the two sets, which limits the number
+ * of shared elements for certain.  For large sets, Bernstein's inequality says more: it bounds the
+ * expected number of bins whose least element is shared, and so the number of shared elements.
  */
 FLASH_INLINE float
 flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
@@ -104,8 +115,8 @@ flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
 	float estimate = terms->scale - (float) unequal * (16.0F / 15);
 	float variance = estimate * hidden + FLASH_MIN(terms->unit, bins) * (1.0F / 15);
 	float lean = terms->spread * (hidden + 1.0F / 3);
-	float reach = estimate + lean + sqrtf(lean * lean + 2 * terms->spread * variance);
-	float mean = FLASH_MAX(reach, 0.0F);
+	float upper = estimate + lean + sqrtf(lean * lean + 2 * terms->spread * variance);
+	float mean = FLASH_MAX(upper, 0.0F);
 
 	float share = mean * (1 / bins);
 	float part = total * share;

@@ -9,7 +9,7 @@
 
 #define VALUES_PER_TASK 64
 
-/* So many that a bound on a cosine is always 1. */
+/* With this many standard errors, the bound on a cosine is always 1. */
 #define CERTAIN_DEVIATIONS 1e5
 
 size_t

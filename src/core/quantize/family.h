@@ -1,8 +1,9 @@
 /*
  * family.h
- *	  What differs between the kinds of column.  Everything else in the core is written once.
+ *	  The table of what differs between the kinds of value: dense vectors, sparse vectors and sets.
  *
- * All these functions but 'prepare' may run on a thread.
+ * A kind's entry in the table is called its family.  All functions of an entry but 'prepare' may
+ * run on a thread.  kernels/quantize/family.cl is the devices' counterpart.
  */
 #ifndef FLASH_QUANTIZE_FAMILY_H
 #define FLASH_QUANTIZE_FAMILY_H
@@ -29,10 +30,10 @@ typedef struct FlashFamily
 	/* The bits that one hash adds to a table's key. */
 	uint32_t hash_bits;
 
-	/* The candidates that are enough for most queries with LIMIT 10. */
+	/* The number of candidates that is enough for most queries with LIMIT 10. */
 	uint32_t first_wanted;
 
-	/* Defaults of the options. */
+	/* The defaults of the index's options of these names. */
 	uint32_t tables;
 	uint32_t reservoir_size;
 
@@ -44,17 +45,17 @@ typedef struct FlashFamily
 	/* Fills in the query's hash, direction and operand, and the terms that go with them. */
 	void (*prepare)(FlashQuery *query, const FlashValue *value);
 
-	/* Gives a lower bound on the gap between the query and each hash. */
+	/* Bounds the dissimilarity to the query from below, for up to FLASH_BLOCK_ROWS hashes. */
 	void (*bound_codes)(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-						float *gaps);
+						float *dissimilarities);
 
-	/* Gives a hash's key in each of a segment's tables.  Only a query has a direction. */
+	/* Gives a hash's key in each LSH table.  'direction' is a query's, or else NULL. */
 	void (*table_keys)(const FlashKeyScheme *scheme, const FlashHash *hash, const float *direction,
 					   FlashTableKeys *keys);
 
-	/* Gives the chance that a row at this gap differs from the query in each hash of each key. */
-	void (*flip_chances)(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
-						 float *chances);
+	/* Gives the chance that a row at this dissimilarity differs in each hash of each key. */
+	void (*flip_chances)(const FlashKeyScheme *scheme, const FlashTableKeys *query,
+						 double dissimilarity, float *chances);
 
 	/* Widens the estimates of a join, whose query is only a code, into bounds that seldom fail. */
 	void (*widen_join_bounds)(FlashTerms *terms, uint32_t width, float norm, double miss,
@@ -100,7 +101,7 @@ extern void flash_hash(const FlashShape *shape, const FlashValue *value, FlashHa
 
 extern void flash_hash_batch(const FlashBatch *batch, int threads);
 
-/* The standard errors by which bounds are widened at a recall. */
+/* The number of standard errors by which bounds are widened at a recall. */
 extern double flash_deviations(const FlashShape *shape, double recall);
 
 /* The query's arrays come from flash_alloc(), and do not point into the value. */

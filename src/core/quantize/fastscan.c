@@ -15,18 +15,18 @@
 /* The sums over this many bytes of a signature fit 16 bits. */
 #define BYTES_PER_ROUND 512
 
-/* A scan has fetched the blocks into the second cache.  The first gets them so many bytes ahead. */
+/* A scan has prefetched the blocks into the L2 cache.  They go to L1 this many bytes ahead. */
 #define NEAR_DISTANCE 2048
 
 /* Covers the rounding in a gain, which matters if a residual is nearly a multiple of its signs. */
 #define GAIN_ROUNDING 1e-3F
 
-/* Covers that in a squared chord, whose terms are sums in 16 lanes and add up to at most 16. */
+/* Covers the rounding in a squared chord, whose terms are summed in 16 lanes to at most 16. */
 #define SQUARE_ROUNDING(width) (16 * FLT_EPSILON * ((float) (width) / 16 + 16))
 
 /*
- * In fewer dimensions the rotation leaves one pair of sparse vectors in 10^8 far from random, so an
- * exact search takes no chance there.
+ * In fewer dimensions, the rotation leaves one pair of sparse vectors in 10^8 far from random, so
+ * an exact search does not rely on its randomness there.
  */
 #define LEAST_RANDOM_WIDTH 128
 
@@ -77,8 +77,11 @@ flash_fastscan_fill(const float *x, uint32_t width, uint8_t *entries)
 }
 
 /*
- * In n dimensions, the chance of a cosine above c is below (1 - c^2)^((n - 1) / 2), over c times
- * the root of 2 pi (n - 1).  A c that is too small in the divisor gives one that is large enough.
+ * In n dimensions, the chance of a cosine above c is less than
+ *
+ *	  (1 - c^2)^((n - 1) / 2) / (c * sqrt(2 pi (n - 1)))
+ *
+ * This is solved by iteration: a c that is too small in the divisor gives one that is large enough.
  */
 double
 flash_chance_cosine(uint32_t dimensions, double chance)
@@ -197,7 +200,7 @@ sums_avx2(const FlashFastscan *fastscan, const uint8_t (*signs)[FLASH_BLOCK_ROWS
 		__m256i odd = _mm256_setzero_si256();
 		__m256i pairs[2];
 
-		/* 'even' also gathers the odd rows in its high bytes, which are taken out afterwards. */
+		/* 'even' also accumulates the odd rows in its high bytes.  They are subtracted below. */
 		for (size_t j = start; j < end; j += 2)
 		{
 			__m256i sum =

@@ -1,10 +1,11 @@
 /*
  * fastscan.h
- *	  Compares a query with sign bits, four at a time, through lookup tables.
+ *	  Compares a query with sign bits, four at a time, through lookup tables (as FAISS's fast scan).
  *
- * The sum of the entries that a signature picks is its product with the query.  That estimates the
- * cosine between the query and what the signs were taken from (as in RaBitQ, by Gao and Long), with
- * an error that vanishes as the cosine nears 1.  The bound is the largest cosine that explains the
+ * A signature has the signs of a row's residual: its direction minus its cell's centroid.  The sum
+ * of the table entries that a signature picks is its inner product with the query.  That estimates
+ * the cosine between the query and the residual, as in RaBitQ by Gao and Long, with an error that
+ * vanishes as the cosine nears 1.  The bound is the largest cosine that is consistent with the
  * estimate, in the manner of Wilson's interval.
  */
 #ifndef FLASH_QUANTIZE_FASTSCAN_H
@@ -18,20 +19,20 @@
 /* The largest entry.  Four of them can be added in a byte. */
 #define FLASH_FASTSCAN_TOP 63
 
-/* The variance of an estimate, times the width, where the cosine is 0: pi / 2 - 1. */
+/* The variance of an estimate at a cosine of 0, times the width: pi / 2 - 1. */
 #define FLASH_SIGN_VARIANCE 0.5708F
 
-/* What the rounding of the entries adds to that, and what is left of it as the cosine nears 1. */
+/* The variance that the rounding of the entries adds, which remains as the cosine nears 1. */
 #define FLASH_FASTSCAN_VARIANCE 0.005F
 
 /*
- * The signatures of 32 rows: the signs of each row's residual, which is its direction less its
- * cell's centre.  Bit b of signs[j][i] is set if coordinate 8j + b of row i is positive.
+ * The signatures of 32 rows.  Bit b of signs[j][i] is set if coordinate 8j + b of the residual of
+ * row i is positive.
  */
 typedef struct FlashBlock
 {
-	float gain[FLASH_BLOCK_ROWS];	/* the signs times this stand for the residual */
-	float offset[FLASH_BLOCK_ROWS]; /* their product then with the centre less the mean */
+	float gain[FLASH_BLOCK_ROWS];	/* the signs times this approximate the residual */
+	float offset[FLASH_BLOCK_ROWS]; /* the product of that with (centroid - mean) */
 	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
 	float norm[FLASH_BLOCK_ROWS];
 	uint8_t signs[][FLASH_BLOCK_ROWS];
@@ -45,23 +46,23 @@ flash_block_size(uint32_t width)
 	return sizeof(FlashBlock) + (size_t) width / 8 * FLASH_BLOCK_ROWS;
 }
 
-/* The numbers that turn a sum into a gap.  Sent to the service. */
+/* The numbers that turn a sum of entries into a bound.  They are sent to the service. */
 typedef struct FlashFastscanTerms
 {
-	float step; /* sum * step + base is the signs' product with the query less the mean, at most */
+	float step; /* sum * step + base bounds the signs' product with (query - mean) */
 	float base;
 	float growth; /* 1 plus the square of the allowed error of a cosine near 0 */
 	float shrink; /* 1 / growth */
 	float reach;  /* the allowed error, times 'shrink' */
-	float slack;  /* for the rounding of the codes that the signatures were made from */
-	float drift;  /* more of that, for each unit of the query's radius */
+	float slack;  /* allows for the error of the codes that the signatures were made from */
+	float drift;  /* a further allowance for it, for each unit of the query's radius */
 
-	/* For strict.h, where the slack is of a squared chord, and the drift is of a chord. */
+	/* For exact_bounds.h, where 'slack' is a squared chord, and 'drift' is a chord. */
 	float tilt;
 	float width;
 } FlashFastscanTerms;
 
-static_assert(sizeof(FlashFastscanTerms) == 36, "FlashLookupTerms is sent");
+static_assert(sizeof(FlashFastscanTerms) == 36, "FlashFastscanTerms is sent");
 
 typedef struct FlashFastscan
 {
@@ -70,13 +71,16 @@ typedef struct FlashFastscan
 	uint8_t *entries; /* for each of those bytes, 16 for its low half and 16 for its high half */
 } FlashFastscan;
 
-/* Fills the entries for a vector, and returns what one of their steps is worth. */
+/* Fills the lookup tables for a vector, and returns the value of one step of their entries. */
 extern float flash_fastscan_fill(const float *x, uint32_t width, uint8_t *entries);
 
 /* A cosine that two random directions exceed with at most this chance, which is below 0.1. */
 extern double flash_chance_cosine(uint32_t dimensions, double chance);
 
-/* Prepares to scan a segment's signatures.  The entries come from flash_alloc(). */
+/*
+ * Prepares to scan the signatures of a segment with this mean direction and greatest error of a
+ * code.  The entries come from flash_alloc().
+ */
 extern void flash_fastscan_prepare(FlashFastscan *fastscan, const FlashQuery *query,
 								   const float *mean, float max_error);
 
@@ -100,7 +104,7 @@ flash_fastscan_product(const FlashFastscanTerms *terms, float radius, const Flas
 	return FLASH_MIN(product, most);
 }
 
-/* A lower bound on the gap, from that estimate and the lengths of the two residuals. */
+/* A lower bound on the dissimilarity, from that estimate and the lengths of the residuals. */
 FLASH_INLINE float
 flash_signature_bound(const FlashFastscanTerms *terms, float radius, float row_radius,
 					  float product)

@@ -1,6 +1,8 @@
 /*
  * hash.h
- *	  Values, and the fixed-size hashes that records keep of them.
+ *	  Values, and the fixed-size hashes that an index's records keep of them.
+ *
+ * A hash is a value's norm and a code, which is a quantised form of its direction or its elements.
  */
 #ifndef FLASH_QUANTIZE_HASH_H
 #define FLASH_QUANTIZE_HASH_H
@@ -9,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Stored in the metapage. */
+/* The kinds of value.  Stored in the metapage. */
 typedef enum FlashKind
 {
 	FLASH_DENSE = 1,
@@ -29,7 +31,7 @@ typedef enum FlashKind
 /* Rows are stored, and compared with a query, in blocks of this many. */
 #define FLASH_BLOCK_ROWS 32
 
-/* A float counts no further. */
+/* The greatest size that a float holds exactly. */
 #define FLASH_MAX_SET_SIZE (1U << 24)
 
 /* All that decides how a value is hashed.  Stored in the metapage. */
@@ -52,13 +54,17 @@ typedef struct FlashValue
 	uint32_t dimensions;
 } FlashValue;
 
-/* A vector's weight is its norm in this unit, in which the norm of any floats fits a float.
- * A set's is its size. */
+/*
+ * A vector's norm is stored in this unit, in which the norm of any floats fits a float.  The norm
+ * of a set is its size.
+ */
 #define FLASH_NORM_UNIT 65536.0
 
-/* What is kept of a value: its weight exactly, and its direction roughly.  Stored in records.
- * dense.h, projection.h and minhash.h describe the codes.  A set has no scale, and only a dense
- * vector has an error. */
+/*
+ * What a record keeps of a value: its norm exactly, and its direction roughly.  dense.h,
+ * projection.h and minhash.h describe the codes.  A set has no scale, and only a dense vector has
+ * an error.
+ */
 typedef struct FlashHash
 {
 	float norm;	 /* 0 only for a zero vector or an empty set */

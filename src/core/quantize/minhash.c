@@ -1,6 +1,6 @@
 /*
  * minhash.c
- *	  The family of sets.
+ *	  The functions for sets.  minhash.h describes their codes.
  */
 #include "core/quantize/minhash.h"
 
@@ -17,7 +17,7 @@
 /* How often two different elements give a bin the same symbol. */
 #define COLLISION (1.0F / (1 << FLASH_SYMBOL_BITS))
 
-/* One round over all bins, in vectors, takes as long as this many bins one by one. */
+/* A vectorised round over all bins takes as long as this many bins take one by one. */
 #define FEW_BINS 40
 
 #define LANES 8
@@ -38,7 +38,10 @@ set_operand_size(const FlashShape *shape)
 	return 2 * set_code_size(shape);
 }
 
-/* The three ways of doing rounds give the same result.  This one is for few filled bins. */
+/*
+ * lend(), borrow() and sweep() all fill the empty bins, round by round, with the same result.  This
+ * one is for few filled bins.
+ */
 static void
 lend(const uint32_t *bins, const uint16_t *filled, uint32_t count, uint32_t *dense)
 {
@@ -212,12 +215,13 @@ compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t c
 #define compare_vpopcntdq compare
 #endif
 
-/* The largest similarity that explains the share of equal bins: Wilson's bound. */
+/* Takes the largest similarity that is consistent with the share of equal bins: Wilson's bound. */
 FLASH_INLINE void
-bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count, float *gaps)
+bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+			float *dissimilarities)
 {
 	float spread = query->terms.spread;
-	float doubt = spread * spread;
+	float uncertainty = spread * spread;
 	int32_t unequal[FLASH_BLOCK_ROWS];
 
 	if (FLASH_HAS_AVX512("vpopcntdq"))
@@ -230,9 +234,10 @@ bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t co
 		FlashTerms terms = query->terms;
 
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = hashes[row]->norm;
+			dissimilarities[row] = hashes[row]->norm;
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = flash_exact_set_bound(&terms, unequal[row], gaps[row]);
+			dissimilarities[row] =
+				flash_exact_set_bound(&terms, unequal[row], dissimilarities[row]);
 		return;
 	}
 
@@ -240,17 +245,19 @@ bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t co
 	{
 		float share = (float) (FLASH_SET_BINS - unequal[row]) / FLASH_SET_BINS;
 		float most =
-			(share + doubt / 2 + spread * sqrtf(share * (1 - share) + doubt / 4)) / (1 + doubt);
+			(share + uncertainty / 2 + spread * sqrtf(share * (1 - share) + uncertainty / 4)) /
+			(1 + uncertainty);
 
-		gaps[row] = flash_clamp((1 - most) * query->terms.bias - FLASH_SIMILARITY_ROUNDING, 0, 1);
+		dissimilarities[row] =
+			flash_clamp((1 - most) * query->terms.bias - FLASH_SIMILARITY_ROUNDING, 0, 1);
 	}
 }
 
 FLASH_SIMD_VARIANTS(void, encode, (const uint32_t *bins, uint8_t *code), encode(bins, code))
 FLASH_SIMD_VARIANTS(void, bound_codes,
 					(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-					 float *gaps),
-					bound_codes(query, hashes, count, gaps))
+					 float *dissimilarities),
+					bound_codes(query, hashes, count, dissimilarities))
 
 static void
 set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
@@ -276,7 +283,9 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	FLASH_SIMD_PICK(encode)(bins, hash->code);
 }
 
-/* Borrowed bins repeat one another, so estimates for small sets vary half as much again. */
+/*
+ * Borrowed bins repeat one another, so estimates for small sets have up to 1.5 times the variance.
+ */
 static float
 set_spread(double size, double deviations)
 {
@@ -312,7 +321,10 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 	set_hash(&query->shape, value, query->hash);
 	memcpy(query->operand, query->hash->code, CODE_SIZE);
 
-	/* One hidden element spoils all bins that borrow from it, so an exact search ignores those. */
+	/*
+	 * An element that another hides in its bin affects all bins that borrow from that one, so an
+	 * exact search compares only the bins that the query fills.
+	 */
 	if (flash_is_exact(query))
 	{
 		query->terms.scale = (float) mask_filled_bins(&query->shape, value, mask);
@@ -328,9 +340,9 @@ set_prepare(FlashQuery *query, const FlashValue *value)
 
 static void
 set_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-				float *gaps)
+				float *dissimilarities)
 {
-	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, gaps);
+	FLASH_SIMD_PICK(bound_codes)(query, hashes, count, dissimilarities);
 }
 
 static void
@@ -341,11 +353,11 @@ set_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const float 
 }
 
 static void
-set_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
+set_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double dissimilarity,
 				 float *chances)
 {
 	for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)
-		chances[i] = (float) fmin(gap, 1) * (1 - COLLISION);
+		chances[i] = (float) fmin(dissimilarity, 1) * (1 - COLLISION);
 }
 
 static uint32_t

@@ -46,7 +46,10 @@ flash_minhash_step(uint32_t round)
 	return x ^ x >> 6;
 }
 
-/* Mixing in the bin keeps elements whose symbols collide from doing so wherever they are lent. */
+/*
+ * A bin's 4-bit symbol.  The bin's number is mixed in, so that two ranks whose symbols collide in
+ * one bin do not collide in every bin that borrows them.
+ */
 static inline uint32_t
 flash_minhash_symbol(uint32_t rank, uint32_t bin)
 {

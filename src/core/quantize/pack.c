@@ -11,7 +11,7 @@
 
 #include "core/quantize/dense.h"
 
-/* The rows whose sums stay in registers. */
+/* The number of rows whose sums stay in AVX2 registers. */
 #define ROWS_AT_ONCE 4
 
 static FlashTile *
@@ -145,7 +145,7 @@ scores_avx2(const FlashTile *tile, size_t width, const uint8_t *rows, size_t cou
 			some_scores_avx2(tile, width, rows + row * width, ROWS_AT_ONCE, scores + row);
 }
 
-/* One row has several sums instead, so that no instruction waits for the one before. */
+/* A single row is summed in several registers, so that no instruction waits for the one before. */
 FLASH_VNNI FLASH_INLINE void
 some_scores_vnni(const FlashTile *tile, size_t width, const uint8_t *rows, size_t count,
 				 float (*scores)[FLASH_TILE_LANES])

@@ -1,9 +1,10 @@
 /*
  * pack.h
- *	  Many directions, packed so that their cosines with a few rows are one small matrix product.
+ *	  Many directions, such as centroids, packed so that their cosines with a few rows are one small
+ *	  matrix product.
  *
- * The products are of integers, so every instruction set and device gives the same scores.  All of
- * this may run on a thread.
+ * The directions are quantised to integers, in tiles of 16, so every instruction set and device
+ * gives the same scores.  All of this may run on a thread.
  */
 #ifndef FLASH_QUANTIZE_PACK_H
 #define FLASH_QUANTIZE_PACK_H
@@ -16,7 +17,10 @@
 /* Coordinates go in fours, which one instruction multiplies and adds. */
 #define FLASH_QUAD 4
 
-/* Rows are unsigned, and these levels have 7 bits, so that a pair of products fits 16. */
+/*
+ * A row's levels are made unsigned by adding the bias.  A pack's levels have 7 bits, so that the
+ * sum of two products fits 16 bits.
+ */
 #define FLASH_ROW_BIAS 128
 #define FLASH_PACK_TOP 63
 

@@ -1,6 +1,9 @@
 /*
  * projection.c
- *	  The family of sparse vectors.  A query keeps its magnitudes, and is compared with the signs.
+ *	  The functions for sparse vectors.  projection.h describes their codes.
+ *
+ * A row keeps only the signs of its projections.  A query keeps their magnitudes too, and is
+ * compared with the signs through the lookup tables of fastscan.h.
  */
 #include "core/quantize/projection.h"
 
@@ -19,8 +22,8 @@
 #define PARTS (FLASH_PROJECTIONS >> FLASH_PART_BITS)
 #define TABLES (FLASH_PROJECTIONS / FLASH_FASTSCAN_BITS)
 
-/* Hashing the features changes a gap too: by less than this share of it, nearly always. */
-#define GAP_DISTORTION 0.08
+/* Feature hashing nearly always changes a dissimilarity by less than this share of it. */
+#define DISTORTION 0.08
 
 static size_t
 sparse_code_size(const FlashShape *shape)
@@ -84,8 +87,9 @@ FLASH_SIMD_VARIANTS(FlashProjectionSums, project,
 					return project(levels, seed, rotated, code))
 
 /*
- * The hash's top bits pick the coordinate, the next one picks the sign, and a product gives fresh
- * bits for the next part.  A coordinate has a sum for each sign, so that one shift finds the place.
+ * Adds a feature to one coordinate of each part.  The hash's top bits pick the coordinate, the next
+ * bit picks the sign, and a multiplication gives fresh bits for the next part.  A coordinate has a
+ * sum for each sign, so that one shift finds the right one.
  */
 static inline void
 add_feature(int32_t *levels, uint64_t hashed, int32_t level)
@@ -154,7 +158,7 @@ sparse_prepare(FlashQuery *query, const FlashValue *value)
  */
 static void
 sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-				   float *gaps)
+				   float *dissimilarities)
 {
 	const FlashTerms *terms = &query->terms;
 	FlashFastscan fastscan = {.bytes = CODE_SIZE, .entries = query->operand};
@@ -169,7 +173,7 @@ sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint
 	if (flash_is_exact(query))
 	{
 		for (uint32_t row = 0; row < count; row++)
-			gaps[row] = flash_exact_sparse_bound(terms, sums[row], hashes[row]->scale);
+			dissimilarities[row] = flash_exact_sparse_bound(terms, sums[row], hashes[row]->scale);
 		return;
 	}
 
@@ -180,10 +184,11 @@ sparse_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint
 		float cosine = flash_clamp(product * hashes[row]->scale, -1, 1);
 		float sine = 1 - cosine * cosine; /* squared */
 		float variance = (FLASH_SIGN_VARIANCE + sine) * sine + FLASH_FASTSCAN_VARIANCE;
-		float gap = 1 - cosine - terms->spread * sqrtf(variance);
+		float dissimilarity = 1 - cosine - terms->spread * sqrtf(variance);
 
 		/* Features can cancel one another, and leave no direction to compare. */
-		gaps[row] = hashes[row]->scale > 0 ? FLASH_MAX(gap, 0.0F) * terms->bias : 0;
+		dissimilarities[row] =
+			hashes[row]->scale > 0 ? FLASH_MAX(dissimilarity, 0.0F) * terms->bias : 0;
 	}
 }
 
@@ -200,10 +205,10 @@ sparse_table_keys(const FlashKeyScheme *scheme, const FlashHash *hash, const flo
 }
 
 static void
-sparse_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double gap,
+sparse_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, double dissimilarity,
 					float *chances)
 {
-	double cosine = 1 - gap * (1 + GAP_DISTORTION) - FLASH_SIMILARITY_ROUNDING;
+	double cosine = 1 - dissimilarity * (1 + DISTORTION) - FLASH_SIMILARITY_ROUNDING;
 	double noise = sqrt((1 - cosine * cosine) / FLASH_PROJECTIONS) / cosine;
 
 	for (uint32_t i = 0; i < scheme->tables * scheme->hashes; i++)

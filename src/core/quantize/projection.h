@@ -13,9 +13,10 @@
 #include "core/quantize/hash.h"
 
 /*
- * A part has 2^9 coordinates, so there are eight.  Two features that meet in one add an eighth of
- * their product to a cosine.  With fewer parts the variance is the same, but the error is rare and
- * large, and a bound that takes it to be normal fails for every query that has those features.
+ * A part has 2^9 coordinates, so there are eight parts.  Two features that collide in one part add
+ * an eighth of their product to a cosine.  With fewer parts the variance would be the same, but the
+ * error would be rare and large, and a bound that assumes a normal error would fail for every query
+ * with those features.
  */
 #define FLASH_PART_BITS 9
 
@@ -35,7 +36,10 @@ flash_feature_level(float number, double factor)
 	return (int32_t) (number * factor);
 }
 
-/* Hashing begins and ends with these, and a device may do what is between.  Sets the weight. */
+/*
+ * Hashing begins and ends with these, and a device may do the steps between.  The first sets the
+ * norm, and returns the factor for flash_feature_level().
+ */
 extern double flash_projection_begin(const FlashValue *value, FlashHash *hash);
 extern void flash_projection_finish(FlashHash *hash, FlashProjectionSums sums);
 

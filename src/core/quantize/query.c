@@ -9,10 +9,10 @@
 /* Covers the rounding of a key's few float operations. */
 #define KEY_ROUNDING 1e-6
 
-/* Covers weights too small for a float, which are stored as the smallest. */
+/* Covers norms too small for a float, which are stored as the smallest. */
 #define NORM_ROUNDING (4 * FLT_MIN * FLASH_NORM_UNIT)
 
-/* Counted like further terms of a sum: the products, the differences, and errors in errors. */
+/* Roundings in products, differences and error terms, counted as further terms of a sum. */
 #define OTHER_ROUNDINGS(terms) (4 + (terms) / 256)
 
 /* Between these norms, no sum of squares or products leaves the range of a float. */
@@ -67,20 +67,21 @@ flash_key_distance(const FlashQuery *query, float key)
 		case FLASH_INNER_PRODUCT:
 		{
 			double product = key * FLASH_NORM_UNIT;
-			double doubt = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
+			double uncertainty = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
 
 			/*
-			 * A sum is off by a share of the product of the norms, which up to a gap of one half is
-			 * at most twice the sum.  At a wider gap, the bound itself leaves far more room.
+			 * A sum's error is a share of the product of the norms.  Up to a dissimilarity of 0.5,
+			 * that product is at most twice the sum.  Beyond that, the bound itself leaves far more
+			 * room.
 			 */
-			doubt += query->rounding;
-			return (product - fabs(product) * doubt - NORM_ROUNDING) * norm;
+			uncertainty += query->rounding;
+			return (product - fabs(product) * uncertainty - NORM_ROUNDING) * norm;
 		}
 	}
 	__builtin_unreachable();
 }
 
-/* Floats in their order, as integers. */
+/* The nth float in ascending order, where zero is the 0th. */
 static float
 nth_float(int64_t n)
 {
@@ -125,7 +126,9 @@ flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, floa
 	{
 		case FLASH_L2:
 		{
-			/* The ray from the origin that touches the ball around the query. */
+			/*
+			 * The widest angle is that of a tangent from the origin to the ball around the query.
+			 */
 			double ratio = sqrt(fmax(0, 1.0 - key));
 
 			ratio = fmin(fmax(ratio, min_norm * inverse), max_norm * inverse);

@@ -1,13 +1,15 @@
 /*
  * query.h
- *	  A value being searched for, and the keys by which rows are ranked against it.
+ *	  A value that is being searched for, and the keys by which rows are ranked against it.
  *
- * A hash gives a row's weight exactly, and a lower bound on its gap: one minus its similarity to
- * the query.  Gap and weight give the key, a float that grows with the distance in the query's
- * metric.  So one hash serves every metric, and only flash_key() tells them apart.
+ * A row's hash gives its norm exactly; the norm of a set is its size.  The hash's code gives a
+ * lower bound on the row's dissimilarity to the query, which is 1 minus their cosine, or for sets 1
+ * minus their Jaccard similarity.  The norm and the dissimilarity together give the key: a float
+ * that grows with the distance in the query's metric.  So one hash serves every metric.
  *
- * Bounds hold with the chance that the query's recall asks for.  If that is 1, those of dense codes
- * are certain, and strict.h has the others.
+ * The bounds hold with the probability that the query's recall asks for.  At a recall of 1, the
+ * bounds from dense codes are certain, and exact_bounds.h has the others.  family.h prepares a
+ * query.
  */
 #ifndef FLASH_QUANTIZE_QUERY_H
 #define FLASH_QUANTIZE_QUERY_H
@@ -28,8 +30,9 @@ typedef enum FlashMetric
 } FlashMetric;
 
 /*
- * The numbers that the kernels need.  Sent to the service.  The comments hold for dense vectors;
- * the other families use 'scale', 'bias' and 'spread' for the like in their own bounds.
+ * The numbers that describe a query to the bounds and the kernels.  They are sent to the service.
+ * The comments below hold for dense vectors.  The other kinds of value use 'scale', 'bias' and
+ * 'spread' for the like quantities in their own bounds.
  */
 typedef struct FlashTerms
 {
@@ -48,8 +51,8 @@ typedef struct FlashQuery
 {
 	FlashShape shape;
 	FlashTerms terms;
-	double miss;	   /* the chance of missing a row that is allowed: 1 - recall */
-	double deviations; /* the standard errors that an estimate is widened by */
+	double miss;	   /* the allowed chance of missing a row: 1 - recall */
+	double deviations; /* the number of standard errors by which an estimate is widened */
 	FlashHash *hash;   /* the query, hashed like a row */
 	float *direction;  /* rotated, of unit length */
 	void *operand;	   /* what the refine stage compares codes with */
@@ -57,41 +60,44 @@ typedef struct FlashQuery
 	double rounding; /* set by the host, if its distances have flash_float_rounding() */
 } FlashQuery;
 
-/* The shares of 'miss' that tables and cells may use up.  The rest is for the bounds. */
+/* The shares of 'miss' that the search structures may use up.  The rest is for the rows' bounds. */
 #define FLASH_TABLES_MISS_SHARE 0.25
 #define FLASH_CELLS_MISS_SHARE 0.55
 
-/* The chance that an inequality of exact_bounds.h fails for a row.  No row depends on over two. */
+/*
+ * The chance that one inequality of exact_bounds.h fails for one row.  No row is subject to more
+ * than two of them.
+ */
 #define FLASH_EXACT_CHANCE 4e-13
 
 /* Covers the rounding in a similarity. */
 #define FLASH_SIMILARITY_ROUNDING 1e-6F
 
-/* Keeps the square of a ratio of weights finite. */
+/* Keeps the square of a ratio of norms finite. */
 #define FLASH_MAX_RATIO 1e18F
 
-/* One element, less a margin for the estimate. */
+/* Two sets are taken to be disjoint if their estimated overlap is less than this. */
 #define FLASH_LEAST_SHARED 0.75F
 
 /*
- * How far off a distance can be whose sums are in single precision, in any order, between vectors
- * with at most this many non-zeros: as a share of a Euclidean distance, or of a cosine's unit.
- * flash_bounds_cover() tells the norms for which this holds.
+ * The greatest error of a distance that is summed in single precision, in any order, over at most
+ * 'terms' non-zeros.  The error is relative for a Euclidean distance, and absolute for a cosine.
+ * flash_bounds_cover() tells for which norms this holds.
  */
 extern double flash_float_rounding(uint32_t terms);
 
 /* The least distance of a row with this key.  Infinity stands for NaN. */
 extern double flash_key_distance(const FlashQuery *query, float key);
 
-/* A key, as small as rounding allows, whose least distance is at least this. */
+/* The least key whose flash_key_distance() is at least this distance. */
 extern float flash_distance_key(const FlashQuery *query, double distance);
 
-/* The widest gap at which a row with a weight in the given range can have this key. */
+/* The greatest dissimilarity at which a row with a norm in the given range can have this key. */
 extern double flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm,
 									  float max_norm);
 
 /*
- * Whether the bounds hold for all rows with weights in this range.  They do not where sums in
+ * Whether the bounds hold for all rows with norms in this range.  They do not where sums in
  * single precision may overflow or vanish, for the distance is then no longer the vectors'.
  */
 extern bool flash_bounds_cover(const FlashQuery *query, float min_norm, float max_norm);
@@ -102,41 +108,51 @@ flash_is_exact(const FlashQuery *query)
 	return query->miss == 0;
 }
 
-/* Sets the terms that follow from the query's weight and the metric. */
+/* Sets the terms that follow from the query's norm and the metric. */
 static inline void
-flash_set_norm_terms(FlashTerms *terms, float weight)
+flash_set_norm_terms(FlashTerms *terms, float norm)
 {
-	terms->unit = terms->metric == FLASH_JACCARD ? weight : (float) (weight > 0);
-	terms->inverse_norm = weight > 0 ? 1 / weight : (float) FLASH_NORM_UNIT;
+	terms->unit = terms->metric == FLASH_JACCARD ? norm : (float) (norm > 0);
+	terms->inverse_norm = norm > 0 ? 1 / norm : (float) FLASH_NORM_UNIT;
 }
 
-/* 'metric' is terms->metric, passed apart so that a loop can be compiled for each. */
+/*
+ * The key of a row, from its dissimilarity d and its norm.  With r the ratio of that norm to the
+ * query's, the key is:
+ *
+ *	  Euclidean      (r - 1)^2 + 2 r d, the squared distance over the query's squared norm
+ *	  cosine         d
+ *	  inner product  norm * (d - 1), the negated product over the query's norm
+ *	  Jaccard        d, or more if the sets' sizes demand it
+ *
+ * 'metric' is terms->metric.  It is passed separately so that a loop can be compiled for each.
+ */
 FLASH_INLINE float
-flash_key(const FlashTerms *terms, FlashMetric metric, float gap, float weight)
+flash_key(const FlashTerms *terms, FlashMetric metric, float dissimilarity, float norm)
 {
-	float ratio = FLASH_MIN(weight * terms->inverse_norm, FLASH_MAX_RATIO);
+	float ratio = FLASH_MIN(norm * terms->inverse_norm, FLASH_MAX_RATIO);
 
 	switch (metric)
 	{
 		case FLASH_L2:
-			return (ratio - terms->unit) * (ratio - terms->unit) + 2 * terms->unit * ratio * gap;
+			return (ratio - terms->unit) * (ratio - terms->unit) +
+				   2 * terms->unit * ratio * dissimilarity;
 		case FLASH_COSINE:
-			return weight > 0 ? gap : INFINITY;
+			return norm > 0 ? dissimilarity : INFINITY;
 		case FLASH_JACCARD:
 		{
-			/* The smaller set at best lies within the larger. */
-			float larger = FLASH_MAX(weight, terms->unit);
-			float least = fabsf(weight - terms->unit) / FLASH_MAX(larger, 1.0F);
+			/* At best, the smaller set is contained in the larger. */
+			float larger = FLASH_MAX(norm, terms->unit);
+			float least = fabsf(norm - terms->unit) / FLASH_MAX(larger, 1.0F);
 
-			/* Small sets that are too unlike to share an element tie, and need not all be checked.
-			 */
-			float shared = (1 - gap) * FLASH_MAX(weight + terms->unit - 1, 1.0F);
+			/* Sets that cannot share an element all tie at 1, and need not all be checked. */
+			float shared = (1 - dissimilarity) * FLASH_MAX(norm + terms->unit - 1, 1.0F);
 
-			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(gap, least);
+			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(dissimilarity, least);
 		}
 		default:
 			/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */
-			return weight * (gap - 1) + 0.0F;
+			return norm * (dissimilarity - 1) + 0.0F;
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * chunk.c
- *	  Translates a segment's bytes, requests and joins into those of its slabs.
+ *	  Translates a segment's bytes, requests and joins into those of its chunks.
  */
 #include "core/search/chunk.h"
 
@@ -10,7 +10,7 @@
 #include "core/join/tiling.h"
 #include "core/util/host.h"
 
-/* The part of a slab that is being read. */
+/* The part of a chunk that is being read. */
 typedef struct Window
 {
 	size_t offset;
@@ -64,14 +64,14 @@ flash_segment_chunk(const FlashSegment *segment)
 	return strchr(segment->name, FLASH_CHUNK_MARK) ? (const FlashChunk *) segment : NULL;
 }
 
-/* The place in the slab that is nearest to that of a row of the segment, or its end. */
+/* Converts a row number of the segment to one of the chunk, clamped to the chunk's range. */
 static uint32_t
 clamp_row(const FlashChunk *chunk, uint32_t row)
 {
 	return row < chunk->first_row ? 0 : FLASH_MIN(row - chunk->first_row, chunk->header.rows);
 }
 
-/* Copies as much as the window shows of something that is at this offset. */
+/* Copies the part of 'data' that the window covers.  The data is at 'offset' in the chunk. */
 static void
 show(Window window, size_t offset, const void *data, size_t size)
 {
@@ -105,7 +105,7 @@ flash_chunk_read(const FlashChunk *chunk, size_t offset, size_t size, char *byte
 		show(window, layout->cells + i * sizeof(cell), &cell, sizeof(cell));
 	}
 
-	/* A sieve needs only the rows' places, which stay those among all rows of the segment. */
+	/* A range filter needs only the rows' places, which remain those in the whole segment. */
 	for (size_t i = 0; i < chunk->header.columns; i++)
 		show(window, layout->columns + i * layout->column_rows * FLASH_COLUMN_ROW_SIZE,
 			 flash_segment_column(whole, i).places + chunk->first_row,
@@ -129,18 +129,6 @@ clip_visits(const FlashRequest *request, const FlashChunk *chunk, float limit, F
 	return count;
 }
 
-/* Frees the second. */
-static void
-merge_best(FlashTopK *best, FlashTopK *other, uint32_t first_row)
-{
-	for (size_t i = 0; i < other->count; i++)
-	{
-		other->candidates[i].row += first_row;
-		flash_topk_offer(best, other->candidates[i]);
-	}
-	flash_free(other->candidates);
-}
-
 bool
 flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
 					   bool (*ask)(const FlashRequest *request, FlashAnswer *answer))
@@ -162,17 +150,18 @@ flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, uint32_
 		part.visit_count = clip_visits(request, &chunk, all.limit, visits);
 		flash_topk_init(&found.best, all.wanted, all.limit);
 		is_done = part.visit_count == 0 || ask(&part, &found);
-		merge_best(&all, &found.best, first);
+		flash_topk_merge(&all, &found.best, first);
+		flash_free(found.best.candidates);
 	}
 
-	if (!is_done)
-		all.count = 0;
-	merge_best(&answer->best, &all, 0);
+	if (is_done)
+		flash_topk_merge(&answer->best, &all, 0);
+	flash_free(all.candidates);
 	flash_free(visits);
 	return is_done;
 }
 
-/* Returns the number of the slab's rows that are allowed. */
+/* Returns the number of the chunk's rows that are allowed. */
 static uint32_t
 clip_cells(const FlashChunk *chunk, FlashTiling *part)
 {
@@ -184,7 +173,7 @@ clip_cells(const FlashChunk *chunk, FlashTiling *part)
 	return flash_count_allowed(part->allowed, 0, chunk->header.rows);
 }
 
-/* A seeker that has all that it wants from earlier slabs looks no farther than those rows. */
+/* Renumbers the queries' rows.  A query whose top k is full takes its worst key as the limit. */
 static void
 clip_queries(const FlashTiling *tiling, const FlashChunk *chunk, FlashTileQuery *queries)
 {
@@ -232,7 +221,7 @@ flash_join_in_chunks(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTilin
 	FlashChunk chunk;
 	bool is_done = true;
 
-	/* A slab is like a filter, which may pass no row that is near. */
+	/* A chunk acts like a filter: all its rows may be far from a query. */
 	part.segment = &chunk.view;
 	part.params.may_be_far = true;
 	part.passed = flash_alloc(header->cells * sizeof(uint32_t));

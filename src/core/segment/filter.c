@@ -1,6 +1,6 @@
 /*
  * filter.c
- *	  Tests one row's labels.
+ *	  Tests one row's filter keys.
  */
 #include "core/segment/filter.h"
 

@@ -1,9 +1,10 @@
 /*
  * filter.h
- *	  Conditions on a row's labels: the fixed-size keys that stand for its filter columns.
+ *	  Conditions on a row's filter keys.
  *
- * A label is an unsigned 64-bit number.  The host chooses labels so that a condition on a column is
- * a list of ranges of them.  All of this may run on a thread.
+ * A filter key is an unsigned 64-bit number that stands for the value of a filter column.  The host
+ * chooses the keys so that a condition on a column is a list of ranges of them.  All of this may
+ * run on a thread.
  */
 #ifndef FLASH_SEGMENT_FILTER_H
 #define FLASH_SEGMENT_FILTER_H

@@ -1,6 +1,6 @@
 /*
  * range_filter.c
- *	  Orders a segment's labels, and tests rows by their places in that order.
+ *	  Sorts a segment's filter keys, and tests rows by their places in that order.
  */
 #include "core/segment/range_filter.h"
 
@@ -8,13 +8,13 @@
 
 #include "core/util/host.h"
 
-/* With more ranges than this, searching them for each row beats trying each on a whole block. */
+/* With more ranges than this, a binary search for each row beats trying each range on a block. */
 #define FEW_RANGES 24
 
 #define DIGIT_BITS 11
 #define DIGITS (1U << DIGIT_BITS)
 
-/* One pass of a radix sort.  The labels stay where they are, in the order of the rows. */
+/* One pass of a radix sort of row numbers.  The filter keys stay in the order of the rows. */
 static void
 sort_by_digit(const uint64_t *filter_keys, int shift, const uint32_t *from, uint32_t *to,
 			  uint32_t count)
@@ -78,7 +78,7 @@ flash_order_filter_keys(FlashSegment *segment)
 		order_column(segment, number);
 }
 
-/* The first place from 'low' on whose label is greater than this, or as great if 'or_equal'. */
+/* The first place from 'low' on whose key is greater than this one, or equal if 'or_equal'. */
 static uint32_t
 find_place(const uint64_t *filter_keys, uint32_t low, uint32_t high, uint64_t filter_key,
 		   bool or_equal)

@@ -1,9 +1,10 @@
 /*
  * range_filter.h
- *	  A filter, in the terms of one segment.
+ *	  A filter, translated for one segment.
  *
- * A segment keeps each column's labels in order, NULLs first, and each row's place in that order.
- * So a condition becomes ranges of places, which tell at once how many rows meet it, and which.
+ * A segment keeps each column's filter keys in sorted order, NULLs first, and each row's place in
+ * that order.  So a condition becomes ranges of places, which tell at once how many rows meet it,
+ * and which rows.  Searches read a range filter through allowed.h.
  */
 #ifndef FLASH_SEGMENT_RANGE_FILTER_H
 #define FLASH_SEGMENT_RANGE_FILTER_H
@@ -35,10 +36,10 @@ flash_range_filter_size(const FlashRangeFilter *range_filter)
 						: 0;
 }
 
-/* Orders the labels of a segment's columns.  Its rows are where they will stay. */
+/* Sorts the filter keys of a segment's columns.  The rows must be in their final order. */
 extern void flash_order_filter_keys(FlashSegment *segment);
 
-/* Returns a sieve from flash_alloc(), or NULL if there is no filter or every row passes it. */
+/* The result comes from flash_alloc().  It is NULL if there is no filter, or every row passes. */
 extern FlashRangeFilter *flash_make_range_filter(const FlashSegment *segment,
 												 const FlashFilter *filter);
 

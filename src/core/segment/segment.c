@@ -1,6 +1,6 @@
 /*
  * segment.c
- *	  Finds the parts of a segment from its header, and its cells from rows and queries.
+ *	  Finds the parts of a segment from its header, and relates rows and queries to its cells.
  */
 #include "core/segment/segment.h"
 
@@ -16,17 +16,17 @@ append(FlashLayout *layout, size_t size)
 	return start;
 }
 
-/* Whoever sets an option of the tables wants tables. */
+/* Under buckets = auto, setting any option of the tables asks for tables. */
 bool
-flash_uses_tables(const FlashSegmentOptions *recipe)
+flash_uses_tables(const FlashSegmentOptions *options)
 {
-	const FlashTableOptions *asked = &recipe->tables;
+	const FlashTableOptions *asked = &options->tables;
 
-	if (recipe->buckets != FLASH_BUCKETS_AUTO)
-		return recipe->buckets == FLASH_BUCKETS_LSH;
-	return !flash_family(&recipe->shape)->has_signatures || asked->count > 0 || asked->hashes > 0 ||
-		   asked->bucket_bits > 0 || asked->reservoir_size > 0 || asked->insert_probes > 0 ||
-		   asked->reservoir_fraction > 0;
+	if (options->buckets != FLASH_BUCKETS_AUTO)
+		return options->buckets == FLASH_BUCKETS_LSH;
+	return !flash_family(&options->shape)->has_signatures || asked->count > 0 ||
+		   asked->hashes > 0 || asked->bucket_bits > 0 || asked->reservoir_size > 0 ||
+		   asked->insert_probes > 0 || asked->reservoir_fraction > 0;
 }
 
 static uint32_t
@@ -71,8 +71,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	char *start = memory;
 
 	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
-		header->shape.kind < FLASH_DENSE || header->shape.kind > FLASH_SET ||
-		header->columns > FLASH_MAX_COLUMNS)
+		!flash_is_valid_kind(header->shape.kind) || header->columns > FLASH_MAX_COLUMNS)
 		return false;
 
 	segment->layout = flash_segment_layout(header);

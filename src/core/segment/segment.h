@@ -1,18 +1,21 @@
 /*
  * segment.h
- *	  The layout of a segment: one immutable piece of an index's image.
+ *	  The layout of a segment: one immutable file of an index's image.
  *
- *	  header	  FlashSegmentHeader
- *	  rows		  a FlashRow for each row, cell by cell: all that the rest is derived from
- *	  mean		  the mean direction                         }
- *	  cells		  a FlashCell for each, and one for the end  } only where the family has
- *	  centres	  the mean direction in each cell            } signatures; with tables, all
- *	  radii		  the longest residual in each cell          } rows are in one cell
- *	  pack		  the centres again, if there are several    }
- *	  blocks	  a FlashBlock for every 32 rows             }
- *	  reservoirs  table by table
- *	  entries	  table by table: the row numbers that the reservoirs hold
- *	  columns	  a FlashColumn for each filter column
+ *	  header      a FlashSegmentHeader
+ *	  rows        a FlashRow for each row, cell by cell; all the rest is derived from these
+ *	  mean        the rows' mean direction
+ *	  cells       a FlashCell for each cell, and one for the end
+ *	  centroids   the mean direction in each cell
+ *	  radii       the length of the longest residual in each cell
+ *	  pack        the centroids again, as a FlashPack, if there are several
+ *	  blocks      a FlashBlock of signatures for every 32 rows
+ *	  reservoirs  those of the LSH tables, table by table
+ *	  entries     the row numbers that the reservoirs hold, table by table
+ *	  columns     a FlashColumn for each filter column
+ *
+ * The parts from the mean to the blocks are empty unless the kind of value has signatures.  If it
+ * has, a segment without learned cells has all its rows in one cell.
  *
  * A segment lasts no longer than the server that wrote it, so this format may change.  But
  * installing needs no restart, so two releases can meet the same files: any change to the layout or
@@ -34,7 +37,7 @@
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
 #define FLASH_NO_ROW UINT32_MAX
 
-/* calibrate.h explains these. */
+/* ivf/calibrate.h explains these. */
 #define FLASH_RANK_BANDS 3
 #define FLASH_BETWEEN_BAND FLASH_RANK_BANDS
 #define FLASH_BANDS (FLASH_RANK_BANDS + 1)
@@ -48,7 +51,7 @@ typedef struct FlashMarginRatios
 	float between_chord;
 } FlashMarginRatios;
 
-/* What the user asked for; 0 leaves the choice to flash_plan_tables().  Stored in the metapage. */
+/* The options of LSH tables.  0 leaves a choice to flash_plan_tables().  Stored in the metapage. */
 typedef struct FlashTableOptions
 {
 	uint32_t count;
@@ -61,10 +64,10 @@ typedef struct FlashTableOptions
 
 static_assert(sizeof(FlashTableOptions) == 24, "FlashTableOptions is stored");
 
-/* The tables of one segment. */
+/* The sizes of one segment's LSH tables. */
 typedef struct FlashTables
 {
-	uint32_t count; /* 0 if the segment is so small that scanning it is as quick */
+	uint32_t count; /* 0 if the segment has no tables */
 	uint32_t hashes;
 	uint32_t bucket_bits;
 	uint32_t reservoirs; /* in each table */
@@ -74,14 +77,17 @@ typedef struct FlashTables
 
 static_assert(sizeof(FlashTables) == 24, "FlashTables is in segment files");
 
-/* A uniform sample of the rows that were offered: the first min(offered, size) from 'start'. */
+/*
+ * A uniform sample of the rows that were offered to it: min(offered, reservoir_size) entries of its
+ * table, from 'start' on.
+ */
 typedef struct FlashReservoir
 {
 	uint32_t start;
 	uint32_t offered;
 } FlashReservoir;
 
-/* Stored in the metapage. */
+/* The option "buckets", which chooses the search structure.  Stored in the metapage. */
 typedef enum FlashBuckets
 {
 	FLASH_BUCKETS_AUTO,
@@ -89,7 +95,7 @@ typedef enum FlashBuckets
 	FLASH_BUCKETS_LEARNED
 } FlashBuckets;
 
-/* What an index wants of its segments. */
+/* The options of an index that decide how its segments are built. */
 typedef struct FlashSegmentOptions
 {
 	FlashShape shape;
@@ -104,25 +110,25 @@ typedef struct FlashSegmentHeader
 	uint32_t rows;
 	FlashShape shape;
 	FlashTables tables;
-	float min_norm; /* the range of the rows' weights */
+	float min_norm; /* the range of the rows' norms */
 	float max_norm;
 	float max_error;
 	uint32_t cells;
 	uint32_t columns;
 	uint32_t nulls[FLASH_MAX_COLUMNS];
 	FlashMarginRatios margin_ratios[FLASH_VECTOR_METRICS];
-	float median_offset; /* of the rows; see calibrate.h */
+	float median_offset; /* of the rows from their mean; see ivf/calibrate.h */
 	float outer_offset;
 } FlashSegmentHeader;
 
 static_assert(sizeof(FlashSegmentHeader) == 456, "FlashSegmentHeader is in segment files");
 
-/* A FlashHash follows, such that its code is aligned to 16 bytes, and then the labels. */
+/* A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys. */
 typedef struct FlashRow
 {
-	uint64_t slot;		  /* the host's name for the row */
-	uint32_t nulls;		  /* a bit for each filter column */
-	uint16_t heap_tid[3]; /* where the host had its value */
+	uint64_t slot;		  /* the host's identifier of the row */
+	uint32_t nulls;		  /* a bit for each filter column that is NULL */
+	uint16_t heap_tid[3]; /* where the host found the row's value */
 } FlashRow;
 
 #define FLASH_ROW_CODE_OFFSET 32
@@ -135,10 +141,10 @@ typedef struct FlashCell
 	uint32_t first_row;
 	float min_norm;
 	float max_norm;
-	float length; /* of its centre */
+	float length; /* of its centroid */
 } FlashCell;
 
-/* Three arrays, each with room for whole blocks of rows. */
+/* A filter column, sorted by key.  Each array has room for whole blocks of rows. */
 typedef struct FlashColumn
 {
 	uint32_t *places;	   /* of each row */
@@ -170,8 +176,8 @@ typedef struct FlashLayout
 /* A view of a segment in memory that the host owns.  Only the builder writes through it. */
 typedef struct FlashSegment
 {
-	const char *name; /* the file, by which the service knows it */
-	uint32_t owner;	  /* the host's number for whoever owns it; the service only compares those */
+	const char *name; /* of its file, by which the service knows it */
+	uint32_t owner;	  /* the host's number for its owner, which the service only compares */
 	FlashLayout layout;
 	FlashSegmentHeader *header;
 	char *rows;
@@ -186,8 +192,8 @@ typedef struct FlashSegment
 	char *columns;
 } FlashSegment;
 
-/* Whether its segments have tables.  If not, they have learned cells. */
-extern bool flash_uses_tables(const FlashSegmentOptions *recipe);
+/* Whether an index's segments get LSH tables, once large enough, and not learned cells. */
+extern bool flash_uses_tables(const FlashSegmentOptions *options);
 
 extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 
@@ -195,8 +201,9 @@ extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 extern bool flash_segment_open(FlashSegment *segment, void *memory, size_t size);
 
 /*
- * These may run on a thread.  The first scores a flash_pack_row() against each of several cells,
- * and returns the greatest score.  The last is the distance from a query's direction to a centre.
+ * These may run on a thread.  The first scores a flash_pack_row() against every centroid, and
+ * returns the greatest score.  The second finds the cell that a row is in.  The last is the
+ * distance from a query's direction to a cell's centroid.
  */
 extern float flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores);
 extern uint32_t flash_row_cell(const FlashSegment *segment, uint32_t row);
@@ -287,7 +294,7 @@ flash_segment_column(const FlashSegment *segment, size_t column)
 	return (FlashColumn){start, start + rows, (uint64_t *) (start + 2 * rows)};
 }
 
-/* The bytes that a scan of so many rows reads. */
+/* The bytes that a scan of this many rows reads. */
 static inline size_t
 flash_scan_size(const FlashSegment *segment, size_t rows)
 {

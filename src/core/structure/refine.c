@@ -1,10 +1,10 @@
 /*
  * refine.c
- *	  The refine stage on the CPU.  The arithmetic is each family's own.
+ *	  The refine stage on the CPU.  Each kind of value does its own arithmetic.
  */
 #include "core/structure/refine.h"
 
-/* The processor follows longer codes by itself. */
+/* The processor prefetches the rest of a longer code by itself. */
 #define MAX_PREFETCH 1024
 
 void
@@ -38,12 +38,13 @@ flash_refine_flush(FlashRefiner *refiner)
 {
 	const FlashQuery *query = refiner->query;
 	const FlashTerms *terms = &query->terms;
-	float gaps[FLASH_BLOCK_ROWS];
+	float dissimilarities[FLASH_BLOCK_ROWS];
 
-	flash_family(&query->shape)->bound_codes(query, refiner->hashes, refiner->count, gaps);
+	flash_family(&query->shape)
+		->bound_codes(query, refiner->hashes, refiner->count, dissimilarities);
 	for (uint32_t i = 0; i < refiner->count; i++)
 	{
-		float bound = flash_key(terms, terms->metric, gaps[i], refiner->hashes[i]->norm);
+		float bound = flash_key(terms, terms->metric, dissimilarities[i], refiner->hashes[i]->norm);
 		float key = FLASH_MAX(refiner->keys[i], bound);
 
 		if (key <= refiner->best->limit)

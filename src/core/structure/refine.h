@@ -1,9 +1,9 @@
 /*
  * refine.h
- *	  The refine stage: bounds the distances of rows by their codes, and keeps the best.
+ *	  The refine stage: bounds the distances of rows by their codes, and keeps the top k.
  *
- * Rows wait in a short queue, so that their codes arrive from memory meanwhile.  A hash must stay
- * where it is until the queue has been flushed.  All of this may run on a thread.
+ * Rows wait in a short queue while their codes are prefetched.  So a hash must stay where it is
+ * until the queue has been flushed.  All of this may run on a thread.
  */
 #ifndef FLASH_STRUCTURE_REFINE_H
 #define FLASH_STRUCTURE_REFINE_H
@@ -25,7 +25,7 @@ typedef struct FlashRefiner
 
 extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best);
 
-/* 'key' is what the row's signature gave, or minus infinity. */
+/* Queues a row.  'key' is the bound from its signature or its cell, or minus infinity. */
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
 extern void flash_refine_flush(FlashRefiner *refiner);
 

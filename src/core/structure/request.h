@@ -1,6 +1,6 @@
 /*
  * request.h
- *	  The work that may be done on a device instead of the CPU.
+ *	  The work that a device can do instead of the CPU.
  *
  * Requests keep no state from one to the next, so the CPU can take over from a device at any time.
  */
@@ -26,21 +26,21 @@ typedef enum FlashSelection
 	FLASH_SELECT_LOSSY
 } FlashSelection;
 
-/* Up to FLASH_VISIT_ROWS rows of one cell. */
+/* One item of a scan's list: up to FLASH_VISIT_ROWS consecutive rows of one cell. */
 typedef struct FlashVisit
 {
 	uint32_t first_row;
 	uint32_t end_row;
 	uint32_t cell;
-	float key;	  /* none of them is given a smaller one */
-	float radius; /* stands for the flash_cell_radius(), unless it is 0 */
+	float key;	  /* no row of the visit is given a smaller key */
+	float radius; /* an estimate of flash_cell_radius(), or 0 to have that computed */
 } FlashVisit;
 
 /*
- * Asks a segment for its best rows, by one of two routes:
+ * Asks a segment for its top k rows.  The stages depend on the number of probes:
  *
- *	  probes > 0	probe, gather, select, refine
- *	  probes = 0	scan, refine
+ *	  probes > 0  probe, gather, select and refine, in the LSH tables (lsh/lsh.h)
+ *	  probes = 0  scan and refine (scan.h)
  */
 typedef struct FlashRequest
 {
@@ -60,7 +60,7 @@ typedef struct FlashRequest
 
 typedef struct FlashAnswer
 {
-	FlashTopK best; /* says how many rows are wanted and how near, and may have some already */
+	FlashTopK best; /* gives k and the limit, and may have some rows already */
 	uint32_t cut;	/* every row that was gathered this many times was selected */
 	bool on_device;
 } FlashAnswer;
@@ -69,14 +69,17 @@ typedef struct FlashAssignment FlashAssignment;
 typedef struct FlashFill FlashFill;
 typedef struct FlashTiling FlashTiling;
 
-/* Each function returns false, with the result untouched, to leave the work to the CPU. */
+/*
+ * The host's way to a device.  A function that returns false has left the result untouched, and the
+ * CPU then does the work.
+ */
 typedef struct FlashDevice
 {
 	bool (*hash)(const FlashBatch *batch);
 	bool (*fill)(const FlashFill *fill);
 	bool (*answer)(const FlashRequest *request, FlashAnswer *answer);
 
-	/* Unless NULL, is told when the CPU has answered the request that was last left to it. */
+	/* If not NULL, this is called when the CPU has answered the request that 'answer' declined. */
 	void (*note_cpu)(void);
 
 	/* Whether a scan of this segment would now go to the device. */
@@ -90,7 +93,7 @@ typedef struct FlashDevice
 	bool (*assign)(const FlashAssignment *assignment, int threads);
 } FlashDevice;
 
-/* What there is to work with. */
+/* What a search or a build may use. */
 typedef struct FlashResources
 {
 	const FlashDevice *device; /* or NULL */
@@ -104,7 +107,7 @@ typedef void (*FlashCpuAnswer)(const FlashRequest *request, int threads, FlashAn
 extern void flash_dispatch(const FlashRequest *request, const FlashResources *resources,
 						   FlashCpuAnswer on_cpu, FlashAnswer *answer);
 
-/* The rows that a scan visits. */
+/* The number of rows in a request's visits. */
 extern size_t flash_request_rows(const FlashRequest *request);
 
 static inline double
@@ -127,7 +130,7 @@ flash_afford_threads(const FlashResources *resources, size_t size)
 								FLASH_MIN((size_t) resources->threads, resources->memory / size));
 }
 
-/* The distance from the query's direction to the centre of a visit's cell. */
+/* The distance from the query's direction to the centroid of a visit's cell. */
 static inline float
 flash_visit_radius(const FlashRequest *request, const FlashVisit *visit)
 {
@@ -142,7 +145,7 @@ flash_prefetch_visit_radius(const FlashRequest *request, const FlashVisit *visit
 		flash_prefetch_centroid(request->segment, visit->cell);
 }
 
-/* A bit for each row of a block that is in the visit and passes the sieve. */
+/* A bit for each row of a block that is in the visit and is allowed. */
 static inline uint32_t
 flash_visited_rows(const FlashRequest *request, const FlashVisit *visit, size_t block)
 {

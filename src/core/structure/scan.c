@@ -2,8 +2,8 @@
  * scan.c
  *	  The scan stage on the CPU.
  *
- * Rows stream past the limit of the best so far, which falls as they go, so the memory that a scan
- * needs does not depend on the size of the segment.
+ * Each row's key is compared with the limit of the top k so far, which falls as the scan goes on.
+ * So the memory that a scan needs does not depend on the size of the segment.
  */
 #include "core/structure/scan.h"
 
@@ -12,21 +12,28 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-/* One run of blocks is fetched while the one before is scanned, so both must fit a cache. */
+/*
+ * A run is a few consecutive blocks.  One is prefetched while the one before is scanned, so both
+ * must fit the cache.
+ */
 #define MAX_RUN_BLOCKS 16
 #define MAX_RUN_SIZE ((size_t) 64 << 10)
 
-/* A processor reads ahead only so far in each page of memory, so a run is fetched in strands. */
-#define STRANDS 4
+/* A processor reads ahead only within a page, so a run is prefetched in this many streams. */
+#define STREAMS 4
 
-/* Memory is asked before each half of the arithmetic on a block, so that it is never idle. */
+/* Prefetches are issued before each half of the arithmetic on a block, to keep memory busy. */
 #define SHARES_PER_BLOCK 2
 
+/* The most rows that seed_limit() refines. */
 #define MAX_SEEDS 160
 
 #define BYTES_PER_TASK ((size_t) 1 << 20)
 
-/* A thread is worth waking for this many bytes.  An approximate search skips most listed cells. */
+/*
+ * A thread is worth waking for this many bytes of visits.  The second figure is for an approximate
+ * search of cells, which skips most of the visits that it lists.
+ */
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
 #define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
 
@@ -45,30 +52,30 @@ typedef struct Blocks
 } Blocks;
 
 /* The visit that is under way. */
-typedef struct Stop
+typedef struct Cursor
 {
 	const FlashRequest *request;
 	const FlashVisit *visit;
-	float radius; /* the query's distance from the cell's centre */
+	float radius; /* the query's distance from the cell's centroid */
 	FlashRefiner *refiner;
-} Stop;
+} Cursor;
 
-/* Always constants, so that a loop is compiled for each. */
+/* These are always constants, so that a loop is compiled for each combination. */
 typedef struct Variant
 {
 	FlashMetric metric;
 	bool is_exact;
 } Variant;
 
-/* A run that is being fetched, in shares. */
+/* The prefetching of a run, which is spread over several calls of fetch_share(). */
 typedef struct Fetch
 {
 	const char *start;
-	size_t strand; /* the length of each */
-	size_t share;  /* of that length */
+	size_t stream; /* the bytes in each stream */
+	size_t share;  /* the bytes of each stream that one call prefetches */
 } Fetch;
 
-/* Of a run: its rows' keys, and a bit for each row that is to be refined. */
+/* The keys of a run's rows, and a bit for each row that is to be refined. */
 typedef struct Run
 {
 	size_t first_row;
@@ -85,7 +92,7 @@ visit_blocks(const FlashVisit *visit)
 	return (Blocks){first, flash_divide_up(visit->end_row, FLASH_BLOCK_ROWS) - first};
 }
 
-/* The runs of a visit are of about one length. */
+/* Takes the first run from these blocks, such that all their runs have about the same length. */
 static Blocks
 first_run(const FlashSegment *segment, Blocks blocks)
 {
@@ -97,80 +104,82 @@ first_run(const FlashSegment *segment, Blocks blocks)
 	return blocks;
 }
 
-/* Of the first run among these blocks. */
+/* Plans to prefetch the first run of these blocks, in this many shares. */
 FLASH_INLINE Fetch
 plan_fetch(const FlashSegment *segment, Blocks blocks, size_t shares)
 {
 	Blocks run = first_run(segment, blocks);
-	size_t strand = run.count * segment->layout.block_size / STRANDS;
+	size_t stream = run.count * segment->layout.block_size / STREAMS;
 
-	return (Fetch){(const char *) flash_segment_block(segment, run.first), strand,
-				   flash_divide_up(strand / FLASH_CACHE_LINE, shares) * FLASH_CACHE_LINE};
+	return (Fetch){(const char *) flash_segment_block(segment, run.first), stream,
+				   flash_divide_up(stream / FLASH_CACHE_LINE, shares) * FLASH_CACHE_LINE};
 }
 
 FLASH_INLINE void
 fetch_share(Fetch fetch, size_t number)
 {
-	size_t end = FLASH_MIN((number + 1) * fetch.share, fetch.strand);
+	size_t end = FLASH_MIN((number + 1) * fetch.share, fetch.stream);
 
 	for (size_t offset = number * fetch.share; offset < end; offset += FLASH_CACHE_LINE)
-		for (size_t strand = 0; strand < STRANDS; strand++)
-			__builtin_prefetch(fetch.start + strand * fetch.strand + offset);
+		for (size_t stream = 0; stream < STREAMS; stream++)
+			__builtin_prefetch(fetch.start + stream * fetch.stream + offset);
 }
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
-key_block(const Stop *stop, Variant variant, const FlashBlock *block, const int32_t *sums,
+key_block(const Cursor *cursor, Variant variant, const FlashBlock *block, const int32_t *sums,
 		  float *restrict keys)
 {
-	FlashTerms terms = stop->request->query->terms;
-	FlashFastscanTerms fastscan = stop->request->fastscan->terms;
-	float limit = stop->refiner->best->limit;
-	float radius = stop->radius;
-	float gaps[FLASH_BLOCK_ROWS];
+	FlashTerms terms = cursor->request->query->terms;
+	FlashFastscanTerms fastscan = cursor->request->fastscan->terms;
+	float limit = cursor->refiner->best->limit;
+	float radius = cursor->radius;
+	float dissimilarities[FLASH_BLOCK_ROWS];
 	uint32_t within = 0;
 
 	/* In one loop, the chain of operations would be too long for the processor to overlap. */
 #pragma omp simd
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-		gaps[i] = flash_fastscan_product(&fastscan, radius, block, i, sums[i]);
+		dissimilarities[i] = flash_fastscan_product(&fastscan, radius, block, i, sums[i]);
 	if (variant.is_exact)
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] =
-				flash_exact_product(&fastscan, radius, block->radius[i], block->gain[i], gaps[i]);
+			dissimilarities[i] = flash_exact_product(&fastscan, radius, block->radius[i],
+													 block->gain[i], dissimilarities[i]);
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_exact_dense_bound(&fastscan, radius, block->radius[i], gaps[i]);
+			dissimilarities[i] =
+				flash_exact_dense_bound(&fastscan, radius, block->radius[i], dissimilarities[i]);
 	}
 	else
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			gaps[i] = flash_signature_bound(&fastscan, radius, block->radius[i], gaps[i]);
+			dissimilarities[i] =
+				flash_signature_bound(&fastscan, radius, block->radius[i], dissimilarities[i]);
 	}
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
 	{
-		keys[i] = flash_key(&terms, variant.metric, gaps[i], block->norm[i]);
+		keys[i] = flash_key(&terms, variant.metric, dissimilarities[i], block->norm[i]);
 		within |= (uint32_t) (keys[i] <= limit) << i;
 	}
 	return within;
 }
 
 static inline void
-refine_row(const Stop *stop, const Run *run, size_t i)
+refine_row(const Cursor *cursor, const Run *run, size_t i)
 {
 	size_t row = run->first_row + i;
 
-	flash_refine(stop->refiner, row, flash_segment_hash(stop->request->segment, row),
-				 FLASH_MAX(run->keys[i], stop->visit->key));
+	flash_refine(cursor->refiner, row, flash_segment_hash(cursor->request->segment, row),
+				 FLASH_MAX(run->keys[i], cursor->visit->key));
 }
 
-/* Refines the most promising rows first, so that the others have a limit to meet. */
+/* Refines the 'count' most promising rows first, which sets a limit for the others. */
 static void
-seed_limit(const Stop *stop, Run *run, size_t count)
+seed_limit(const Cursor *cursor, Run *run, size_t count)
 {
 	FlashCandidate seeds[MAX_SEEDS];
 	FlashTopK least = {count, 0, INFINITY, seeds};
@@ -183,17 +192,17 @@ seed_limit(const Stop *stop, Run *run, size_t count)
 	for (const FlashCandidate *seed = seeds; seed < seeds + least.count; seed++)
 	{
 		run->within[seed->row / FLASH_BLOCK_ROWS] ^= 1U << seed->row % FLASH_BLOCK_ROWS;
-		refine_row(stop, run, seed->row);
+		refine_row(cursor, run, seed->row);
 	}
-	flash_refine_flush(stop->refiner);
+	flash_refine_flush(cursor->refiner);
 }
 
-/* Each step goes through all blocks of the run, so that no branch holds up the arithmetic. */
+/* Computes all keys of a run before refining any row, so that no branch stalls the arithmetic. */
 FLASH_INLINE void
-scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
+scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 {
-	const FlashSegment *segment = stop->request->segment;
-	const FlashTopK *best = stop->refiner->best;
+	const FlashSegment *segment = cursor->request->segment;
+	const FlashTopK *best = cursor->refiner->best;
 	Run run;
 
 	run.first_row = blocks.first * FLASH_BLOCK_ROWS;
@@ -203,17 +212,17 @@ scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
 		const FlashBlock *block = flash_segment_block(segment, blocks.first + n);
 		int32_t sums[FLASH_BLOCK_ROWS];
 
-		run.within[n] = flash_visited_rows(stop->request, stop->visit, blocks.first + n);
+		run.within[n] = flash_visited_rows(cursor->request, cursor->visit, blocks.first + n);
 		if (run.within[n] == 0)
 			continue;
 		fetch_share(ahead, SHARES_PER_BLOCK * n);
-		flash_fastscan_sums(stop->request->fastscan, block->signs, sums);
+		flash_fastscan_sums(cursor->request->fastscan, block->signs, sums);
 		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
-		run.within[n] &= key_block(stop, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
+		run.within[n] &= key_block(cursor, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
-		seed_limit(stop, &run, best->wanted * 3 / 2);
+		seed_limit(cursor, &run, best->wanted * 3 / 2);
 	for (size_t n = 0; n < blocks.count; n++)
 	{
 		for (uint32_t rest = run.within[n]; rest != 0; rest &= rest - 1)
@@ -221,19 +230,19 @@ scan_run(const Stop *stop, Variant variant, Blocks blocks, Fetch ahead)
 			size_t i = n * FLASH_BLOCK_ROWS + __builtin_ctz(rest);
 
 			if (run.keys[i] <= best->limit)
-				refine_row(stop, &run, i);
+				refine_row(cursor, &run, i);
 		}
 	}
 }
 
-/* The last run fetches the first of those that follow. */
+/* Scans a visit.  Its last run prefetches the first run of the blocks that follow. */
 FLASH_INLINE void
-scan_signatures(const Stop *stop, Blocks following, bool is_exact)
+scan_signatures(const Cursor *cursor, Blocks following, bool is_exact)
 {
-	const FlashSegment *segment = stop->request->segment;
-	FlashMetric metric = stop->request->query->terms.metric;
+	const FlashSegment *segment = cursor->request->segment;
+	FlashMetric metric = cursor->request->query->terms.metric;
 
-	for (Blocks rest = visit_blocks(stop->visit); rest.count > 0;)
+	for (Blocks rest = visit_blocks(cursor->visit); rest.count > 0;)
 	{
 		Blocks run = first_run(segment, rest);
 		Fetch ahead;
@@ -242,51 +251,52 @@ scan_signatures(const Stop *stop, Blocks following, bool is_exact)
 		ahead =
 			plan_fetch(segment, rest.count > 0 ? rest : following, SHARES_PER_BLOCK * run.count);
 		if (metric == FLASH_L2)
-			scan_run(stop, (Variant){FLASH_L2, is_exact}, run, ahead);
+			scan_run(cursor, (Variant){FLASH_L2, is_exact}, run, ahead);
 		else if (metric == FLASH_COSINE)
-			scan_run(stop, (Variant){FLASH_COSINE, is_exact}, run, ahead);
+			scan_run(cursor, (Variant){FLASH_COSINE, is_exact}, run, ahead);
 		else
-			scan_run(stop, (Variant){FLASH_INNER_PRODUCT, is_exact}, run, ahead);
+			scan_run(cursor, (Variant){FLASH_INNER_PRODUCT, is_exact}, run, ahead);
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, scan_signatures, (const Stop *stop, Blocks following),
-					scan_signatures(stop, following, false))
-FLASH_SIMD_VARIANTS(void, scan_exactly, (const Stop *stop, Blocks following),
-					scan_signatures(stop, following, true))
+FLASH_SIMD_VARIANTS(void, scan_signatures, (const Cursor *cursor, Blocks following),
+					scan_signatures(cursor, following, false))
+FLASH_SIMD_VARIANTS(void, scan_exactly, (const Cursor *cursor, Blocks following),
+					scan_signatures(cursor, following, true))
 
-/* Where the codes are the signatures. */
+/* For the kinds of value that have no signatures, every allowed row is refined. */
 static void
-scan_codes(const Stop *stop)
+scan_codes(const Cursor *cursor)
 {
-	Blocks blocks = visit_blocks(stop->visit);
+	Blocks blocks = visit_blocks(cursor->visit);
 
 	for (size_t block = blocks.first; block < blocks.first + blocks.count; block++)
-		flash_refine_block(stop->refiner, stop->request->segment, block * FLASH_BLOCK_ROWS,
-						   flash_visited_rows(stop->request, stop->visit, block), stop->visit->key);
+		flash_refine_block(cursor->refiner, cursor->request->segment, block * FLASH_BLOCK_ROWS,
+						   flash_visited_rows(cursor->request, cursor->visit, block),
+						   cursor->visit->key);
 }
 
 /* 'next' is the visit that is likely to follow, or NULL. */
 static void
-make_stop(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
-		  FlashRefiner *refiner)
+scan_visit(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
+		   FlashRefiner *refiner)
 {
 	Blocks following = next != NULL ? visit_blocks(next) : (Blocks){0};
-	Stop stop = {request, visit, .refiner = refiner};
+	Cursor cursor = {request, visit, .refiner = refiner};
 
 	if (request->fastscan == NULL)
 	{
-		scan_codes(&stop);
+		scan_codes(&cursor);
 		return;
 	}
 
-	stop.radius = flash_visit_radius(request, visit);
+	cursor.radius = flash_visit_radius(request, visit);
 	if (next != NULL)
 		flash_prefetch_visit_radius(request, next);
 	if (flash_is_exact(request->query))
-		FLASH_SIMD_PICK(scan_exactly)(&stop, following);
+		FLASH_SIMD_PICK(scan_exactly)(&cursor, following);
 	else
-		FLASH_SIMD_PICK(scan_signatures)(&stop, following);
+		FLASH_SIMD_PICK(scan_signatures)(&cursor, following);
 }
 
 /* The first visit from this one on that is within the limit, or NULL. */
@@ -316,7 +326,7 @@ scan_some(void *argument, size_t task, int thread)
 
 	flash_refine_begin(&refiner, request->query, &best);
 	for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
-		make_stop(request, visit, next_within(visit + 1, end, best.limit), &refiner);
+		scan_visit(request, visit, next_within(visit + 1, end, best.limit), &refiner);
 	flash_refine_flush(&refiner);
 	scan->bests[thread] = best;
 }
@@ -350,8 +360,7 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 	{
 		for (int thread = 0; thread < threads; thread++)
 		{
-			for (size_t i = 0; i < scan.bests[thread].count; i++)
-				flash_topk_offer(best, scan.bests[thread].candidates[i]);
+			flash_topk_merge(best, &scan.bests[thread], 0);
 			flash_free(scan.bests[thread].candidates);
 		}
 		flash_free(scan.bests);

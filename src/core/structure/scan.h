@@ -1,6 +1,6 @@
 /*
  * scan.h
- *	  The scan stage: bounds every row by its signature, and refines those that may be the best.
+ *	  The scan stage: bounds each row by its signature, and refines those that may be in the top k.
  */
 #ifndef FLASH_STRUCTURE_SCAN_H
 #define FLASH_STRUCTURE_SCAN_H

@@ -23,3 +23,15 @@ flash_topk_offer(FlashTopK *best, FlashCandidate candidate)
 	if (flash_topk_is_full(best))
 		best->limit = best->candidates[0].key;
 }
+
+void
+flash_topk_merge(FlashTopK *best, const FlashTopK *other, uint64_t first_row)
+{
+	for (size_t i = 0; i < other->count; i++)
+	{
+		FlashCandidate candidate = other->candidates[i];
+
+		candidate.row += first_row;
+		flash_topk_offer(best, candidate);
+	}
+}

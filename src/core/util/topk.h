@@ -18,7 +18,7 @@ typedef struct FlashCandidate
 {
 	uint64_t row; /* a row's number in a segment, or a slot */
 	float key;	  /* the greatest of the keys that its cell, its signature and its code give */
-	float bound;  /* the key that its code gives, which is the surer one */
+	float bound;  /* the key that its code gives, which is the most reliable */
 } FlashCandidate;
 
 #define FLASH_HEAP_ITEM FlashCandidate
@@ -37,6 +37,9 @@ typedef struct FlashTopK
 /* 'wanted' is at least 1.  The candidates come from flash_alloc(). */
 extern void flash_topk_init(FlashTopK *best, size_t wanted, float limit);
 extern void flash_topk_offer(FlashTopK *best, FlashCandidate candidate);
+
+/* Offers all candidates of 'other', with 'first_row' added to their rows. */
+extern void flash_topk_merge(FlashTopK *best, const FlashTopK *other, uint64_t first_row);
 
 static inline bool
 flash_is_worse(const FlashCandidate *a, const FlashCandidate *b)

@@ -92,7 +92,7 @@ plan_sample(const FlashTicket *ticket, uint32_t blocks)
 										 : FLASH_MAX(UNSAMPLED_BLOCKS, job->wanted / 4);
 	uint32_t step = FLASH_MAX(1, FLASH_MIN(blocks / least, MAX_SAMPLE_STEP));
 
-	return (FlashScanPass){blocks / step, ticket->resident->header.cells > 1 ? 1 : step};
+	return (FlashScanPass){blocks / step, flash_has_cells(&ticket->resident->header) ? 1 : step};
 }
 
 static void

@@ -102,7 +102,7 @@ flash_validate_search(const FlashMessage *message, const void *body,
 
 	if (!flash_is_within(request->wanted, header->rows > 0, header->rows))
 		return "the number of rows wanted is out of range";
-	if (request->probes > 0 && header->tables.count == 0)
+	if (request->probes > 0 && !flash_has_tables(header))
 		return "the segment has no tables to probe";
 	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
 		return "the query does not have the segment's shape";

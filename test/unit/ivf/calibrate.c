@@ -1,6 +1,6 @@
 /*
  * calibrate.c
- *	  The strays that a segment measures on its own rows hold for new queries.
+ *	  The margin ratios that a segment measures on its own rows hold for new queries.
  */
 #include <string.h>
 
@@ -24,9 +24,9 @@ learned_cloud(uint32_t rows, uint32_t group, double angle)
 	return cloud;
 }
 
-/* The share of the true neighbours of new queries that stray farther than this. */
+/* The share of the true neighbours of new queries whose margin ratio exceeds this one. */
 static double
-share_beyond(const Cloud *cloud, float stray)
+share_beyond(const Cloud *cloud, float ratio)
 {
 	const FlashSegment *segment = &cloud->segment;
 	double beyond = 0;
@@ -52,7 +52,7 @@ share_beyond(const Cloud *cloud, float stray)
 		}
 		for (int i = 0; i < NEIGHBOURS; i++)
 			beyond +=
-				ivf_probe.margins[flash_row_cell(segment, nearest[i].row)] > stray * nearest[i].key;
+				ivf_probe.margins[flash_row_cell(segment, nearest[i].row)] > ratio * nearest[i].key;
 	}
 	return beyond / QUERIES / NEIGHBOURS;
 }
@@ -62,24 +62,24 @@ test_new_queries(void)
 {
 	Cloud cloud = learned_cloud(8000, 1, 0);
 	FlashSegmentHeader *header = cloud.segment.header;
-	const FlashMarginRatios *strays = flash_margin_ratios(header, FLASH_COSINE);
+	const FlashMarginRatios *ratios = flash_margin_ratios(header, FLASH_COSINE);
 	uint64_t alone = unit_checksum(header->margin_ratios, sizeof(header->margin_ratios));
 
 	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
 	 */
-	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25,
+	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25,
 			   0.06);
-	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
+	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
 			   0.015);
-	CHECK(share_beyond(&cloud, flash_margin_ratio(strays, 0, 0.001)) <= 0.003);
+	CHECK(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.001)) <= 0.003);
 
 	for (uint32_t band = 0; band < FLASH_BANDS; band++)
 		for (int halvings = 1; halvings < 20; halvings++)
-			CHECK(flash_margin_ratio(strays, band, ldexp(0.5, -halvings)) >
-				  flash_margin_ratio(strays, band, ldexp(1, -halvings)));
+			CHECK(flash_margin_ratio(ratios, band, ldexp(0.5, -halvings)) >
+				  flash_margin_ratio(ratios, band, ldexp(1, -halvings)));
 	for (uint32_t band = 1; band < FLASH_RANK_BANDS; band++)
-		CHECK(flash_margin_ratio(strays, band, 0.1) >
-			  flash_margin_ratio(strays, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
+		CHECK(flash_margin_ratio(ratios, band, 0.1) >
+			  flash_margin_ratio(ratios, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
 
 	memset(header->margin_ratios, 0, sizeof(header->margin_ratios));
 	flash_calibrate(&cloud.segment, 3);

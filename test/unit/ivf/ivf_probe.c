@@ -1,6 +1,6 @@
 /*
  * ivf_probe.c
- *	  A tour has the query's recall on awkward data, and skips most cells where it can.
+ *	  A probe of cells has the query's recall on awkward data, and skips most cells where it can.
  */
 #include <string.h>
 
@@ -51,7 +51,7 @@ create_scene(const Scene *scene)
 	return cloud;
 }
 
-/* The share of the k nearest rows that a tour would offer before a scan returned the kth. */
+/* The share of the k nearest rows that a probe would offer before a scan returned the kth. */
 static double
 ask(const Cloud *cloud, const Question *question, const float *x, double *visited)
 {
@@ -137,7 +137,7 @@ test_every_row(const Cloud *cloud, FlashMetric metric, const float *x)
 	flash_free(best.candidates);
 }
 
-/* Each way of listing starts from a new tour, and outgrows the room that it has at first. */
+/* Each way of listing starts from a new probe, and outgrows the room that it has at first. */
 static void
 test_growth(void)
 {
@@ -179,7 +179,7 @@ test_growth(void)
 	cloud_free(&cloud);
 }
 
-/* A radius that comes from a lag is close to the true one, and seldom above it. */
+/* A radius that comes from a margin is close to the true one, and seldom above it. */
 static void
 test_radii(uint32_t dimensions, double angle)
 {

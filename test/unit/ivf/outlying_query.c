@@ -69,7 +69,7 @@ is_within(const Cloud *cloud, uint32_t row, const float *x, float distance)
 	return (float) cloud_distance(cloud, slot, x, FLASH_COSINE) <= distance;
 }
 
-/* Returns the rows that the tour visited.  The caller frees the candidates. */
+/* Returns the rows that the probe visited.  The caller frees the candidates. */
 static size_t
 take_ivf_probe(const Cloud *cloud, const float *x, float limit, FlashTopK *best)
 {
@@ -127,7 +127,7 @@ without_offsets(const Cloud *cloud, FlashSegmentHeader *header)
 static double
 test_recall(const Cloud *cloud, const Cloud *plain, float share)
 {
-	double toured = 0, joined = 0, unaided = 0;
+	double probed = 0, joined = 0, unaided = 0;
 
 	for (int n = 0; n < QUERIES; n++)
 	{
@@ -139,12 +139,12 @@ test_recall(const Cloud *cloud, const Cloud *plain, float share)
 		for (size_t i = 0; i < DIMENSIONS; i++)
 			x[i] = share * x[i] - other[i];
 		distance = last_distance(cloud, x);
-		toured += found_by_ivf_probe(cloud, x, distance) / (double) (K * QUERIES);
+		probed += found_by_ivf_probe(cloud, x, distance) / (double) (K * QUERIES);
 		joined += found_by_join(cloud, x, distance) / (double) (K * QUERIES);
 		unaided += found_by_ivf_probe(plain, x, distance) / (double) (K * QUERIES);
 	}
-	CHECK_THAT(toured >= RECALL && joined >= RECALL, "share %g: recall %g by tours, %g by joins",
-			   share, toured, joined);
+	CHECK_THAT(probed >= RECALL && joined >= RECALL, "share %g: recall %g by probes, %g by joins",
+			   share, probed, joined);
 	return unaided;
 }
 

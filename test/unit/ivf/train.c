@@ -16,25 +16,25 @@
 static void
 test_plan(void)
 {
-	FlashSegmentOptions recipe = {.shape = {FLASH_DENSE, DIMENSIONS}};
+	FlashSegmentOptions options = {.shape = {FLASH_DENSE, DIMENSIONS}};
 
-	CHECK_EQUAL(flash_plan_cells(&recipe, 10000), 1);
-	CHECK(flash_plan_cells(&recipe, 100000) > 100);
+	CHECK_EQUAL(flash_plan_cells(&options, 10000), 1);
+	CHECK(flash_plan_cells(&options, 100000) > 100);
 
-	recipe.tables.count = 8;
-	CHECK_EQUAL(flash_plan_cells(&recipe, 100000), 1);
+	options.tables.count = 8;
+	CHECK_EQUAL(flash_plan_cells(&options, 100000), 1);
 
-	recipe.buckets = FLASH_BUCKETS_LEARNED;
-	CHECK_EQUAL(flash_plan_cells(&recipe, 0), 1);
+	options.buckets = FLASH_BUCKETS_LEARNED;
+	CHECK_EQUAL(flash_plan_cells(&options, 0), 1);
 	for (uint32_t rows = 1024; rows <= FLASH_MAX_SEGMENT_ROWS; rows *= 2)
 	{
-		uint32_t cells = flash_plan_cells(&recipe, rows);
+		uint32_t cells = flash_plan_cells(&options, rows);
 
 		CHECK(cells > 1 && cells < rows / 16 && cells % FLASH_TILE_LANES == 0);
 	}
 }
 
-/* Returns the mean distance of a row from its cell's centre. */
+/* Returns the mean distance of a row from its cell's centroid. */
 static double
 test_cells(Cloud cloud)
 {
@@ -83,7 +83,7 @@ count_products(const FlashAssignment *assignment, int threads)
 
 /* Returns the directions that a row is compared with, as a share of all cells. */
 static double
-test_districts(uint32_t dimensions)
+test_coarse_cells(uint32_t dimensions)
 {
 	Cloud cloud = cloud_create(60000, dimensions, 1, 0);
 	const FlashSegment *segment = &cloud.segment;
@@ -91,7 +91,7 @@ test_districts(uint32_t dimensions)
 	uint32_t *cells = flash_alloc(cloud.rows * sizeof(uint32_t));
 	FlashTraining training = {segment, &resources};
 	FlashAssignment all;
-	uint32_t astray = 0;
+	uint32_t misplaced = 0;
 	uint64_t checksum;
 
 	/* Threads change nothing. */
@@ -105,8 +105,8 @@ test_districts(uint32_t dimensions)
 	flash_assign(&(FlashAssignment){segment, segment->pack, cloud.rows, NULL, cells},
 				 &cloud_resources);
 	for (uint32_t row = 0; row < cloud.rows; row++)
-		astray += flash_row_cell(segment, row) != cells[row];
-	CHECK_THAT(astray < cloud.rows / 50, "%u rows missed their best cell", astray);
+		misplaced += flash_row_cell(segment, row) != cells[row];
+	CHECK_THAT(misplaced < cloud.rows / 50, "%u rows missed their best cell", misplaced);
 
 	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
 		training.scratch[i] = flash_alloc(cloud.rows * sizeof(uint32_t));
@@ -135,8 +135,8 @@ main(void)
 	memset(zeros.vectors, 0, sizeof(float) * zeros.rows * DIMENSIONS);
 	CHECK_NEAR(test_cells(zeros), 0, 0);
 
-	/* Districts save work where rows have structure, and are given up where they have none. */
-	CHECK_NEAR(test_districts(4), 0.25, 0.15);
-	CHECK_NEAR(test_districts(DIMENSIONS), 1, 0.1);
+	/* Coarse cells save work where rows have structure, and are given up where they have none. */
+	CHECK_NEAR(test_coarse_cells(4), 0.25, 0.15);
+	CHECK_NEAR(test_coarse_cells(DIMENSIONS), 1, 0.1);
 	return unit_finish();
 }

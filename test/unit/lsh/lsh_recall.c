@@ -35,14 +35,14 @@ simulate_hits(const FlashProbing *probing, const float *flips)
 }
 
 static FlashTableKeys
-spell_query(const Cloud *cloud, const float *x, double angle, float *flips)
+query_keys(const Cloud *cloud, const float *x, double angle, float *flips)
 {
 	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, 0.95);
-	FlashTableKeys spelling;
+	FlashTableKeys table_keys;
 
-	flash_table_keys(&cloud->segment, query.hash, query.direction, &spelling);
-	flash_flip_chances(&cloud->segment, &spelling, 1 - cos(angle), flips);
-	return spelling;
+	flash_table_keys(&cloud->segment, query.hash, query.direction, &table_keys);
+	flash_flip_chances(&cloud->segment, &table_keys, 1 - cos(angle), flips);
+	return table_keys;
 }
 
 /* The arithmetic, on rows that behave exactly as the model has it. */
@@ -52,12 +52,12 @@ test_model(const Cloud *cloud, uint32_t probes, double angle)
 	const FlashTables *tables = &cloud->segment.header->tables;
 	float flips[TABLES * HASHES];
 	float nearer[TABLES * HASHES];
-	FlashTableKeys spelling = spell_query(cloud, cloud->vectors, angle, flips);
+	FlashTableKeys table_keys = query_keys(cloud, cloud->vectors, angle, flips);
 	FlashProbing probing;
 	double misses[CUTS + 1] = {0};
 
-	spell_query(cloud, cloud->vectors, angle / 2, nearer);
-	flash_probing_init(&probing, &cloud->segment, &spelling, probes);
+	query_keys(cloud, cloud->vectors, angle / 2, nearer);
+	flash_probing_init(&probing, &cloud->segment, &table_keys, probes);
 	for (int trial = 0; trial < TRIALS; trial++)
 		for (uint32_t cut = simulate_hits(&probing, flips) + 1; cut <= CUTS; cut++)
 			misses[cut]++;
@@ -103,13 +103,13 @@ test_real_rows(const Cloud *cloud, uint32_t probes, double angle)
 		uint32_t row = unit_random() % cloud->rows;
 		float x[DIMENSIONS];
 		float flips[TABLES * HASHES];
-		FlashTableKeys spelling;
+		FlashTableKeys table_keys;
 		FlashProbing probing;
 		uint32_t times;
 
 		cloud_neighbour(cloud_row(cloud, row), DIMENSIONS, angle, x);
-		spelling = spell_query(cloud, x, angle, flips);
-		flash_probing_init(&probing, segment, &spelling, probes);
+		table_keys = query_keys(cloud, x, angle, flips);
+		flash_probing_init(&probing, segment, &table_keys, probes);
 		times = times_gathered(segment, &probing, row);
 		flash_probing_allow_for_duplicates(
 			&probing, segment,

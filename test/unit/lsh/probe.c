@@ -15,22 +15,22 @@
 #define MAX_RESERVOIRS 1024
 
 static FlashTableKeys
-spell(const Cloud *cloud, uint32_t row)
+row_keys(const Cloud *cloud, uint32_t row)
 {
-	FlashTableKeys spelling;
+	FlashTableKeys table_keys;
 
-	flash_table_keys(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &spelling);
-	return spelling;
+	flash_table_keys(&cloud->segment, flash_segment_hash(&cloud->segment, row), NULL, &table_keys);
+	return table_keys;
 }
 
 /* The keys differ, and each flips only hashes that are among the least sure. */
 static void
-check_keys(const FlashTables *tables, const FlashTableKeys *spelling, uint32_t table,
+check_keys(const FlashTables *tables, const FlashTableKeys *table_keys, uint32_t table,
 		   const uint32_t *keys, uint32_t probes)
 {
-	const float *projections = spelling->projections + (size_t) table * tables->hashes;
+	const float *projections = table_keys->projections + (size_t) table * tables->hashes;
 
-	CHECK_EQUAL(keys[0], spelling->keys[table]);
+	CHECK_EQUAL(keys[0], table_keys->keys[table]);
 	for (uint32_t probe = 1; probe < probes; probe++)
 	{
 		for (uint32_t earlier = 0; earlier < probe; earlier++)
@@ -49,14 +49,14 @@ check_keys(const FlashTables *tables, const FlashTableKeys *spelling, uint32_t t
 
 /* Marks the reservoirs of a row's first probes. */
 static void
-mark_reservoirs(const Cloud *cloud, const FlashTableKeys *spelling, uint32_t table, uint32_t probes,
-				bool *marks)
+mark_reservoirs(const Cloud *cloud, const FlashTableKeys *table_keys, uint32_t table,
+				uint32_t probes, bool *marks)
 {
 	const FlashTables *tables = &cloud->segment.header->tables;
 	uint32_t keys[FLASH_MAX_PROBES];
 
 	memset(marks, 0, MAX_RESERVOIRS);
-	flash_probe_keys(tables, spelling, table, probes, keys);
+	flash_probe_keys(tables, table_keys, table, probes, keys);
 	for (uint32_t probe = 0; probe < probes; probe++)
 		marks[flash_key_reservoir(tables, flash_table_salt(&cloud->shape, table), keys[probe])] =
 			true;
@@ -76,13 +76,13 @@ count_naively(const Cloud *cloud, const FlashTableKeys *query, uint32_t probes, 
 
 	for (uint32_t row = 0; row < ROWS; row++)
 	{
-		FlashTableKeys spelling = spell(cloud, row);
+		FlashTableKeys table_keys = row_keys(cloud, row);
 
 		for (uint32_t table = 0; table < TABLES; table++)
 		{
 			bool filed[MAX_RESERVOIRS];
 
-			mark_reservoirs(cloud, &spelling, table, tables->insert_probes, filed);
+			mark_reservoirs(cloud, &table_keys, table, tables->insert_probes, filed);
 			for (uint32_t i = 0; i < tables->reservoirs; i++)
 			{
 				if (filed[i] && probed[table][i])
@@ -102,7 +102,7 @@ test_gathered(const Cloud *cloud, uint32_t probes)
 	static uint32_t keys[TABLES * FLASH_MAX_PROBES];
 	static FlashExtent extents[TABLES * FLASH_MAX_PROBES];
 	const FlashTables *tables = &cloud->segment.header->tables;
-	FlashTableKeys query = spell(cloud, unit_random() % ROWS);
+	FlashTableKeys query = row_keys(cloud, unit_random() % ROWS);
 	uint32_t counts[ROWS] = {0};
 	uint32_t *rows;
 	size_t total;

@@ -8,7 +8,10 @@
 
 #define TRIALS 20000
 
-/* What a page takes for a record beside its hash and labels: a TID, a stamp and a line pointer. */
+/*
+ * What a page takes for a record beside its hash and filter keys: a TID, a sequence number and a
+ * line pointer.
+ */
 #define RECORD_OVERHEAD 16
 
 static const FlashShape shapes[] = {
@@ -29,25 +32,25 @@ static void
 test_size(void)
 {
 	FlashShape shape = shapes[unit_random() % LENGTH(shapes)];
-	FlashSegmentOptions recipe = {shape, .columns = draw_option(FLASH_MAX_COLUMNS)};
+	FlashSegmentOptions options = {shape, .columns = draw_option(FLASH_MAX_COLUMNS)};
 	uint32_t rows = (uint32_t) exp2(10 + 16 * unit_uniform());
 	size_t record_size =
-		RECORD_OVERHEAD + recipe.columns * sizeof(uint64_t) + flash_hash_size(&shape);
+		RECORD_OVERHEAD + options.columns * sizeof(uint64_t) + flash_hash_size(&shape);
 	FlashSegmentHeader header;
 	double ratio;
 
-	recipe.buckets = FLASH_BUCKETS_LSH;
-	recipe.tables.count = draw_option(FLASH_MAX_TABLES);
-	recipe.tables.hashes = draw_option(FLASH_KEY_BITS / flash_family(&shape)->hash_bits);
-	recipe.tables.bucket_bits = draw_option(FLASH_MAX_BUCKET_BITS);
-	recipe.tables.insert_probes = draw_option(FLASH_MAX_INSERT_PROBES);
-	recipe.tables.reservoir_fraction = (float) draw_option(1000) / 1000;
-	header = flash_segment_header(&recipe, rows);
+	options.buckets = FLASH_BUCKETS_LSH;
+	options.tables.count = draw_option(FLASH_MAX_TABLES);
+	options.tables.hashes = draw_option(FLASH_KEY_BITS / flash_family(&shape)->hash_bits);
+	options.tables.bucket_bits = draw_option(FLASH_MAX_BUCKET_BITS);
+	options.tables.insert_probes = draw_option(FLASH_MAX_INSERT_PROBES);
+	options.tables.reservoir_fraction = (float) draw_option(1000) / 1000;
+	header = flash_segment_header(&options, rows);
 	ratio = (double) flash_segment_layout(&header).size / (double) (rows * record_size);
 
 	CHECK_THAT(ratio <= 10, "%u rows of %u dimensions take %g times their records", rows,
 			   shape.dimensions, ratio);
-	CHECK(recipe.tables.count == 0 || header.tables.count == recipe.tables.count);
+	CHECK(options.tables.count == 0 || header.tables.count == options.tables.count);
 	CHECK(header.tables.insert_probes >= 1 && header.tables.reservoirs >= 1);
 }
 

@@ -14,12 +14,12 @@
 static float x[FLASH_MAX_WIDTH];
 
 static float
-bound_gap(const FlashQuery *query, const FlashHash *hash)
+bound_code(const FlashQuery *query, const FlashHash *hash)
 {
-	float gap;
+	float dissimilarity;
 
-	flash_family(&query->shape)->bound_codes(query, &hash, 1, &gap);
-	return gap;
+	flash_family(&query->shape)->bound_codes(query, &hash, 1, &dissimilarity);
+	return dissimilarity;
 }
 
 static void
@@ -61,13 +61,13 @@ check_certain_bounds(const Cloud *cloud, FlashMetric metric)
 	for (uint32_t row = 0; row < cloud->rows; row++)
 	{
 		const FlashHash *hash = flash_segment_hash(&cloud->segment, row);
-		float key = flash_key(&query.terms, metric, bound_gap(&query, hash), hash->norm);
+		float key = flash_key(&query.terms, metric, bound_code(&query, hash), hash->norm);
 		double bound = flash_key_distance(&query, key);
 		double truth = cloud_distance(cloud, row, x, metric);
 
 		CHECK_THAT(isnan(truth) ? bound == INFINITY : bound <= truth,
-				   "metric %d, %u dimensions, weights %g and %g: the bound %.9g exceeds %.9g",
-				   metric, cloud->shape.dimensions, query.hash->norm, hash->norm, bound, truth);
+				   "metric %d, %u dimensions, norms %g and %g: the bound %.9g exceeds %.9g", metric,
+				   cloud->shape.dimensions, query.hash->norm, hash->norm, bound, truth);
 	}
 }
 
@@ -119,8 +119,8 @@ test_statistical_bounds(uint32_t dimensions, uint32_t rows, double angle, double
 	{
 		const FlashHash *hash = flash_segment_hash(&cloud.segment, row);
 
-		failures += bound_gap(&likely, hash) > cloud_distance(&cloud, row, x, FLASH_COSINE);
-		tighter += bound_gap(&likely, hash) > bound_gap(&certain, hash);
+		failures += bound_code(&likely, hash) > cloud_distance(&cloud, row, x, FLASH_COSINE);
+		tighter += bound_code(&likely, hash) > bound_code(&certain, hash);
 	}
 	CHECK_THAT(failures <= (1 - recall) * rows, "%u of %u bounds fail at %u dimensions, angle %g",
 			   failures, rows, dimensions, angle);
@@ -180,7 +180,7 @@ test_known_answers(void)
 			x[i] = (float) (i * i % 251) - 100;
 		flash_hash(&shape, &(FlashValue){.count = shape.dimensions, .numbers = x}, hash);
 
-		/* The error's last digit is the C library's.  The checksum has the weight and the scale. */
+		/* The error's last digit is the C library's.  The checksum has the norm and the scale. */
 		CHECK_THAT(fabsf(hash->error / answers[n].error - 1) <= 2 * FLT_EPSILON,
 				   "%s gives an error of %.9g at %u dimensions", flash_simd_name(flash_simd),
 				   hash->error, shape.dimensions);

@@ -22,10 +22,10 @@
 #define DENSE_ROWS 256
 #define DENSE_QUERIES 10
 #define IVF_PROBE_ROWS 10000
-#define TOURS 60
+#define PROBES 60
 #define MAX_ELEMENTS 40000
 
-/* Of the bounds on some gaps. */
+/* Statistics of the bounds on some dissimilarities. */
 typedef struct Tally
 {
 	double trials;
@@ -34,11 +34,11 @@ typedef struct Tally
 } Tally;
 
 static void
-count(Tally *tally, double bound, double gap)
+count(Tally *tally, double bound, double dissimilarity)
 {
 	tally->trials++;
-	tally->failures += !(bound <= gap);
-	tally->shortfall += gap - bound;
+	tally->failures += !(bound <= dissimilarity);
+	tally->shortfall += dissimilarity - bound;
 }
 
 /* The first tally is of the bounds as they are, and the second of those with a visible chance. */
@@ -83,8 +83,8 @@ test_chance_cosine(uint32_t dimensions, double chance)
 }
 
 static float
-signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
-			  uint32_t row, const int32_t *sums)
+signature_bound(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
+				uint32_t row, const int32_t *sums)
 {
 	const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
@@ -115,13 +115,15 @@ count_signatures(const Cloud *cloud, const float *x, Tally tallies[2])
 
 	for (uint32_t row = 0; row < cloud->rows; row++)
 	{
-		double gap = cloud_distance(cloud, flash_segment_row(segment, row)->slot, x, FLASH_COSINE);
+		double dissimilarity =
+			cloud_distance(cloud, flash_segment_row(segment, row)->slot, x, FLASH_COSINE);
 
 		if (row % FLASH_BLOCK_ROWS == 0)
 			flash_fastscan_sums(lookups,
 								flash_segment_block(segment, row / FLASH_BLOCK_ROWS)->signs, sums);
 		for (int i = 0; i < 2; i++)
-			count(&tallies[i], signature_gap(&lookups[i], &query, segment, row, sums), gap);
+			count(&tallies[i], signature_bound(&lookups[i], &query, segment, row, sums),
+				  dissimilarity);
 	}
 }
 
@@ -177,7 +179,7 @@ test_dense(uint32_t dimensions)
 		  dimensions);
 }
 
-/* Returns the rows that a tour visited.  None that it left out may be nearer than its limit. */
+/* Returns the rows that a probe visited.  None that it left out may be nearer than its limit. */
 static size_t
 check_ivf_probe(const Cloud *cloud, const float *x, FlashMetric metric)
 {
@@ -238,28 +240,28 @@ test_cells(uint32_t dimensions, double angle, double most_visited)
 	cloud_index(&cloud, (FlashTableOptions){0});
 
 	check_first_step(&cloud);
-	for (int i = 0; i < TOURS; i++)
+	for (int i = 0; i < PROBES; i++)
 	{
 		cloud_neighbour(cloud_row(&cloud, unit_random() % cloud.rows), dimensions, 0.1, x);
 		visited += (double) check_ivf_probe(&cloud, x, FLASH_L2 + i % 3);
 		cloud_direction(x, dimensions);
 		check_ivf_probe(&cloud, x, FLASH_L2 + i % 3);
 	}
-	CHECK_THAT(visited / TOURS / cloud.rows <= most_visited, "%u dimensions: %g rows are visited",
-			   dimensions, visited / TOURS);
+	CHECK_THAT(visited / PROBES / cloud.rows <= most_visited, "%u dimensions: %g rows are visited",
+			   dimensions, visited / PROBES);
 	cloud_free(&cloud);
 }
 
 static float
-code_gap(const FlashQuery *query, const FlashValue *value)
+code_bound(const FlashQuery *query, const FlashValue *value)
 {
 	FlashHash *hash = flash_alloc(flash_hash_size(&query->shape));
-	float gap;
+	float dissimilarity;
 
 	flash_hash(&query->shape, value, hash);
-	flash_family(&query->shape)->bound_codes(query, (const FlashHash *[]){hash}, 1, &gap);
+	flash_family(&query->shape)->bound_codes(query, (const FlashHash *[]){hash}, 1, &dissimilarity);
 	flash_free(hash);
-	return gap;
+	return dissimilarity;
 }
 
 static void
@@ -278,7 +280,7 @@ test_sets(uint32_t size, uint32_t other_size, uint32_t shared, double most_short
 	uint32_t total = size + other_size - shared;
 	FlashValue row = {.count = other_size, .elements = elements + size - shared};
 	FlashShape shape = {FLASH_SET, FLASH_SET_BINS};
-	double gap = total > 0 ? 1 - (double) shared / total : 0;
+	double dissimilarity = total > 0 ? 1 - (double) shared / total : 0;
 	Tally tallies[2] = {0};
 
 	for (uint32_t i = 0; i < total; i++)
@@ -289,15 +291,15 @@ test_sets(uint32_t size, uint32_t other_size, uint32_t shared, double most_short
 
 		flash_query_prepare(&query, &shape, &(FlashValue){.count = size, .elements = elements},
 							FLASH_JACCARD, 1);
-		count(&tallies[0], code_gap(&query, &row), gap);
+		count(&tallies[0], code_bound(&query, &row), dissimilarity);
 		query.terms.spread = (float) -log(VISIBLE_CHANCE);
-		count(&tallies[1], code_gap(&query, &row), gap);
+		count(&tallies[1], code_bound(&query, &row), dissimilarity);
 		free_query(&query);
 	}
 	judge(tallies, most_shortfall, "a set", size);
 }
 
-/* The two vectors have features of one weight, and so many in common. */
+/* The two vectors' features all have the same value, and the given number are in both. */
 static void
 test_sparse(uint32_t size, uint32_t shared, double most_shortfall)
 {
@@ -317,9 +319,9 @@ test_sparse(uint32_t size, uint32_t shared, double most_shortfall)
 		FlashQuery query;
 
 		flash_query_prepare(&query, &shape, &(FlashValue){size, numbers, indices}, FLASH_COSINE, 1);
-		count(&tallies[0], code_gap(&query, &row), 1 - (double) shared / size);
+		count(&tallies[0], code_bound(&query, &row), 1 - (double) shared / size);
 		query.terms.spread = (float) flash_chance_cosine(FLASH_PROJECTIONS - 1, VISIBLE_CHANCE);
-		count(&tallies[1], code_gap(&query, &row), 1 - (double) shared / size);
+		count(&tallies[1], code_bound(&query, &row), 1 - (double) shared / size);
 		free_query(&query);
 	}
 	judge(tallies, most_shortfall, "a sparse vector", size);

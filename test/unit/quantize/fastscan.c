@@ -38,8 +38,8 @@ test_sums(uint32_t bytes, bool largest)
 }
 
 static float
-signature_gap(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
-			  uint32_t row)
+signature_bound(const FlashFastscan *fastscan, const FlashQuery *query, const FlashSegment *segment,
+				uint32_t row)
 {
 	const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 	uint32_t lane = row % FLASH_BLOCK_ROWS;
@@ -73,7 +73,7 @@ test_bounds(uint32_t dimensions, double cone, double angle, double recall, Flash
 		query = cloud_query(&cloud, x, FLASH_COSINE, recall);
 		flash_fastscan_prepare(&fastscan, &query, cloud.segment.mean,
 							   cloud.segment.header->max_error);
-		excess = signature_gap(&fastscan, &query, &cloud.segment, row) - (1 - cos(angle));
+		excess = signature_bound(&fastscan, &query, &cloud.segment, row) - (1 - cos(angle));
 		failures += excess > 0;
 		shortfall -= excess;
 	}
@@ -87,7 +87,7 @@ test_bounds(uint32_t dimensions, double cone, double angle, double recall, Flash
 	cloud_free(&cloud);
 }
 
-/* With one direction in all rows, they and the query are at the centre, and have no signs. */
+/* With one direction in all rows, they and the query are at the centroid, and have no signs. */
 static void
 test_no_residual(void)
 {
@@ -97,7 +97,7 @@ test_no_residual(void)
 
 	cloud_index(&cloud, (FlashTableOptions){0});
 	flash_fastscan_prepare(&fastscan, &query, cloud.segment.mean, cloud.segment.header->max_error);
-	CHECK_NEAR(signature_gap(&fastscan, &query, &cloud.segment, 39), 0, 1e-6);
+	CHECK_NEAR(signature_bound(&fastscan, &query, &cloud.segment, 39), 0, 1e-6);
 	cloud_free(&cloud);
 }
 

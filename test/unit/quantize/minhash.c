@@ -44,12 +44,12 @@ check_pairs(uint32_t size, uint32_t shared, uint64_t stride, int trials)
 	{
 		FlashQuery query;
 		double error;
-		float gap;
+		float dissimilarity;
 
 		flash_query_prepare(&query, &shape, &a, FLASH_JACCARD, RECALL);
 		flash_hash(&shape, &b, hash);
-		flash_set_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gap);
-		too_far += gap > 1 - truth;
+		flash_set_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &dissimilarity);
+		too_far += dissimilarity > 1 - truth;
 		error = estimate(query.hash, hash) - truth;
 		sum += error;
 		squares += error * error;

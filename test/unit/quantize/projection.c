@@ -54,7 +54,7 @@ check_pairs(uint32_t count, uint32_t stride, double noise, int trials)
 	{
 		double cosine = draw_pair(count, stride, noise);
 		FlashQuery query;
-		float gaps[2];
+		float dissimilarities[2];
 		FlashSimd simd = flash_simd;
 
 		flash_query_prepare(&query, &shape, &(FlashValue){count, numbers[0], indices}, FLASH_COSINE,
@@ -62,12 +62,14 @@ check_pairs(uint32_t count, uint32_t stride, double noise, int trials)
 		flash_hash(&shape, &(FlashValue){count, numbers[1], indices}, hash);
 		sum += agreement(query.hash, hash) - (1 - acos(fmin(cosine, 1)) / M_PI);
 
-		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gaps[0]);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1,
+										&dissimilarities[0]);
 		flash_simd = FLASH_SIMD_PLAIN;
-		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gaps[1]);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1,
+										&dissimilarities[1]);
 		flash_simd = simd;
-		CHECK(gaps[0] == gaps[1]);
-		too_far += gaps[0] > 1 - cosine + 1e-9;
+		CHECK(dissimilarities[0] == dissimilarities[1]);
+		too_far += dissimilarities[0] > 1 - cosine + 1e-9;
 	}
 
 	CHECK_NEAR(sum / trials, 0, 4 * 0.01 / sqrt(trials));
@@ -77,28 +79,28 @@ check_pairs(uint32_t count, uint32_t stride, double noise, int trials)
 
 /*
  * The seed of an index is fixed, so two heavy features that meet in a coordinate do so for every
- * query.  Whichever they are, that must not push a row far beyond its true gap.
+ * query.  Whichever they are, that must not push a row far beyond its true dissimilarity.
  */
 static void
 check_heavy_features(void)
 {
 	FlashShape shape = {FLASH_SPARSE, INT32_MAX};
 	FlashHash *hash = flash_alloc(flash_hash_size(&shape));
-	float weights[] = {0.6F, 0.8F};
+	float norms[] = {0.6F, 0.8F};
 	FlashQuery query;
 	float widest = 0;
 
-	flash_query_prepare(&query, &shape, &(FlashValue){2, weights, (uint32_t[]){0, 1}}, FLASH_COSINE,
+	flash_query_prepare(&query, &shape, &(FlashValue){2, norms, (uint32_t[]){0, 1}}, FLASH_COSINE,
 						RECALL);
 	for (uint32_t other = 2; other < 10000; other++)
 	{
-		float gap;
+		float dissimilarity;
 
-		flash_hash(&shape, &(FlashValue){2, weights, (uint32_t[]){0, other}}, hash);
-		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &gap);
-		widest = fmaxf(widest, gap);
+		flash_hash(&shape, &(FlashValue){2, norms, (uint32_t[]){0, other}}, hash);
+		flash_sparse_family.bound_codes(&query, (const FlashHash *[]){hash}, 1, &dissimilarity);
+		widest = fmaxf(widest, dissimilarity);
 	}
-	CHECK_NEAR(widest, 1 - weights[0] * weights[0], 0.15);
+	CHECK_NEAR(widest, 1 - norms[0] * norms[0], 0.15);
 }
 
 /* Stored records depend on this. */

@@ -1,6 +1,7 @@
 /*
  * query.c
- *	  Keys, distances and gaps are converted without ever ruling out a row that is nearer.
+ *	  Keys, distances and dissimilarities are converted without ever ruling out a row that is
+ *	  nearer.
  */
 #include "support/cloud.h"
 #include "support/unit.h"
@@ -9,33 +10,33 @@
 #define ROUNDS 2000
 
 static void
-test_conversions(FlashMetric metric, double norm)
+test_conversions(FlashMetric metric, double length)
 {
 	Cloud cloud = cloud_create(1, DIMENSIONS, 1, 0);
 	FlashQuery query;
 
 	for (int i = 0; i < DIMENSIONS; i++)
-		cloud.vectors[i] = (float) (cloud.vectors[i] * norm);
+		cloud.vectors[i] = (float) (cloud.vectors[i] * length);
 	query = cloud_query(&cloud, cloud.vectors, metric, 0.95);
 
 	for (int round = 0; round < ROUNDS; round++)
 	{
-		float gap = (float) (2 * unit_uniform());
-		float weight = (float) (query.hash->norm * exp(unit_normal()));
-		float key = flash_key(&query.terms, metric, gap, weight);
+		float dissimilarity = (float) (2 * unit_uniform());
+		float norm = (float) (query.hash->norm * exp(unit_normal()));
+		float key = flash_key(&query.terms, metric, dissimilarity, norm);
 		double distance = flash_key_distance(&query, key);
 		float least = flash_distance_key(&query, distance);
 
-		CHECK(flash_key(&query.terms, metric, gap + 0.01F, weight) > key);
+		CHECK(flash_key(&query.terms, metric, dissimilarity + 0.01F, norm) > key);
 		CHECK(flash_key_distance(&query, nextafterf(key, INFINITY)) >= distance);
 		CHECK(least <= key);
 		CHECK(flash_key_distance(&query, least) >= distance);
 
-		/* Weights that are known exactly give the gap back; a range gives no less. */
-		CHECK(flash_key_dissimilarity(&query, key, weight, weight) >= gap - 1e-4);
-		CHECK(flash_key_dissimilarity(&query, key, weight / 3, weight * 2) >= gap - 1e-4);
-		if (gap < 1)
-			CHECK_NEAR(flash_key_dissimilarity(&query, key, weight, weight), gap, 1e-4);
+		/* Norms that are known exactly give the dissimilarity back; a range gives no less. */
+		CHECK(flash_key_dissimilarity(&query, key, norm, norm) >= dissimilarity - 1e-4);
+		CHECK(flash_key_dissimilarity(&query, key, norm / 3, norm * 2) >= dissimilarity - 1e-4);
+		if (dissimilarity < 1)
+			CHECK_NEAR(flash_key_dissimilarity(&query, key, norm, norm), dissimilarity, 1e-4);
 	}
 	cloud_free(&cloud);
 }

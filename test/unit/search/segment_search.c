@@ -1,6 +1,7 @@
 /*
  * segment_search.c
- *	  Widening delivers the query's recall, from the tables where it can, and every row in the end.
+ *	  A search has the query's recall, from the tables where it can, and offers every row in the
+ *	  end.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -138,22 +139,22 @@ test_large_segment(void)
 
 /* Near-duplicates that overflow their reservoirs, and mostly fall into a bucket all together. */
 static void
-test_crowds(uint32_t crowd, double angle)
+test_near_duplicates(uint32_t group_size, double angle)
 {
-	Cloud cloud = cloud_create(75000, DIMENSIONS, crowd, 0.03);
-	double *exact = flash_alloc(crowd * sizeof(double));
+	Cloud cloud = cloud_create(75000, DIMENSIONS, group_size, 0.03);
+	double *exact = flash_alloc(group_size * sizeof(double));
 	double found = 0;
 
 	cloud_index(&cloud, (FlashTableOptions){0});
 	for (int n = 0; n < QUERIES; n++)
 	{
-		uint32_t first = unit_random() % (cloud.rows / crowd) * crowd;
+		uint32_t first = unit_random() % (cloud.rows / group_size) * group_size;
 		Search search;
 
 		cloud_neighbour(cloud_row(&cloud, first), DIMENSIONS, angle, search.x);
-		for (uint32_t i = 0; i < crowd; i++)
+		for (uint32_t i = 0; i < group_size; i++)
 			exact[i] = cloud_distance(&cloud, first + i, search.x, FLASH_COSINE);
-		qsort(exact, crowd, sizeof(double), compare_doubles);
+		qsort(exact, group_size, sizeof(double), compare_doubles);
 
 		begin_search(&search, &cloud, FLASH_COSINE, 0.95, 0);
 		find_nearest(&search, GROUP);
@@ -161,8 +162,8 @@ test_crowds(uint32_t crowd, double angle)
 			found += search.distances[i] <= exact[GROUP - 1];
 		end_search(&search);
 	}
-	CHECK_THAT(found / GROUP / QUERIES >= 0.95, "crowds of %u at angle %g: recall %g", crowd, angle,
-			   found / GROUP / QUERIES);
+	CHECK_THAT(found / GROUP / QUERIES >= 0.95, "groups of %u at angle %g: recall %g", group_size,
+			   angle, found / GROUP / QUERIES);
 	flash_free(exact);
 	cloud_free(&cloud);
 }
@@ -237,7 +238,7 @@ main(void)
 		test_bitmap(buckets, 200);
 	}
 	test_large_segment();
-	test_crowds(750, 0.2);
-	test_crowds(150, 0.4);
+	test_near_duplicates(750, 0.2);
+	test_near_duplicates(150, 0.4);
 	return unit_finish();
 }

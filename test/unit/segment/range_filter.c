@@ -1,6 +1,6 @@
 /*
  * range_filter.c
- *	  A sieve passes the rows that its filter does, a row or a block at a time.
+ *	  A range filter passes the rows that its filter does, a row or a block at a time.
  */
 #include <string.h>
 
@@ -12,7 +12,7 @@
 #define MAX_RANGES 60
 #define FILTERS 300
 
-/* Few labels; labels at both ends of the range; any labels; and only one. */
+/* The filter keys are: few; at both ends of the range; arbitrary; and all the same. */
 static uint64_t
 random_filter_key(uint32_t column)
 {
@@ -24,8 +24,8 @@ random_filter_key(uint32_t column)
 static FlashSegment
 create_segment(uint32_t rows)
 {
-	FlashSegmentOptions recipe = {.shape = {FLASH_DENSE, 1}, .columns = COLUMNS};
-	FlashSegmentHeader header = flash_segment_header(&recipe, rows);
+	FlashSegmentOptions options = {.shape = {FLASH_DENSE, 1}, .columns = COLUMNS};
+	FlashSegmentHeader header = flash_segment_header(&options, rows);
 	size_t size = flash_segment_layout(&header).size;
 	void *memory = memcpy(memset(flash_alloc(size), 0, size), &header, sizeof(header));
 	FlashSegment segment;
@@ -43,7 +43,7 @@ create_segment(uint32_t rows)
 	return segment;
 }
 
-/* Cuts the labels at random, and takes some of the pieces. */
+/* Cuts the filter keys into ranges at random, and takes some of those. */
 static FlashCondition
 random_condition(uint32_t column, FlashFilterKeyRange *ranges)
 {

@@ -22,17 +22,18 @@ bound_row(const FlashRequest *request, uint32_t row)
 	float radius =
 		flash_cell_radius(request->segment, request->query, flash_row_cell(request->segment, row));
 	int32_t sums[FLASH_BLOCK_ROWS];
-	float gap;
+	float dissimilarity;
 	float key;
 	float bound;
 
 	flash_fastscan_sums(request->fastscan, block->signs, sums);
-	gap = flash_signature_bound(fastscan, radius, block->radius[lane],
-							flash_fastscan_product(fastscan, radius, block, lane, sums[lane]));
-	key = flash_key(terms, terms->metric, gap, hash->norm);
+	dissimilarity =
+		flash_signature_bound(fastscan, radius, block->radius[lane],
+							  flash_fastscan_product(fastscan, radius, block, lane, sums[lane]));
+	key = flash_key(terms, terms->metric, dissimilarity, hash->norm);
 
-	flash_dense_family.bound_codes(request->query, &hash, 1, &gap);
-	bound = flash_key(terms, terms->metric, gap, hash->norm);
+	flash_dense_family.bound_codes(request->query, &hash, 1, &dissimilarity);
+	bound = flash_key(terms, terms->metric, dissimilarity, hash->norm);
 	return (FlashCandidate){row, FLASH_MAX(key, bound), bound};
 }
 
