@@ -25,6 +25,7 @@
 #define FLASH_SEGMENT_SEGMENT_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "core/quantize/family.h"
 #include "core/quantize/fastscan.h"
@@ -226,6 +227,15 @@ static inline bool
 flash_has_signatures(const FlashSegment *segment)
 {
 	return segment->layout.block_size > 0;
+}
+
+/* Whether two headers agree in the fields that are set before a segment is built. */
+static inline bool
+flash_has_same_plan(const FlashSegmentHeader *a, const FlashSegmentHeader *b)
+{
+	return a->rows == b->rows && a->columns == b->columns && a->cells == b->cells &&
+		   memcmp(&a->shape, &b->shape, sizeof(FlashShape)) == 0 &&
+		   memcmp(&a->tables, &b->tables, sizeof(FlashTables)) == 0;
 }
 
 static inline FlashRow *

@@ -1,9 +1,9 @@
 /*
  * buckets.c
- *	  flash_load(), flash_buckets() and flash_hashes(): how an image has spread its rows.
+ *	  flash_load(), flash_buckets() and flash_hashes(): how an image has distributed its rows.
  *
- * Learned cells are shown as one table, whose buckets have reservoirs of their own that keep every
- * row.  A segment that is too small for tables or cells has one such bucket.
+ * Every search structure is shown as tables of buckets, whose rows are kept in reservoirs.  See
+ * core/structure/structure.h.  A segment that is too small for any structure has one bucket.
  */
 #include "postgres.h"
 
@@ -29,7 +29,7 @@ typedef struct Table
 	FlashBucketCounts counts;
 } Table;
 
-/* A call's view of one index that has pages. */
+/* The state of a call, and the leaf index that it has come to. */
 typedef struct Inspection
 {
 	FlashOutput output;
@@ -40,7 +40,7 @@ typedef struct Inspection
 
 	int table_number; /* the arguments of flash_buckets() */
 	int bucket;
-	Datum value; /* that of flash_hashes() */
+	Datum value; /* the argument of flash_hashes() */
 } Inspection;
 
 PG_FUNCTION_INFO_V1(flash_load);
@@ -87,7 +87,7 @@ first_bucket_of(const Table *table, uint32 reservoir)
 }
 
 static void
-put_place(Inspection *inspection, const Table *table)
+put_table_id(Inspection *inspection, const Table *table)
 {
 	flash_put(&inspection->output, ObjectIdGetDatum(RelationGetRelid(inspection->index)));
 	flash_put_if(&inspection->output, table, Int32GetDatum(table ? table->segment_number : 0));
@@ -105,7 +105,7 @@ inspect(Relation index, void *argument)
 	inspection->show(inspection);
 }
 
-/* Of the reservoirs that were offered equally many rows, the first comes first. */
+/* Puts the reservoirs that were offered the most rows.  Ties go to the lower number. */
 static void
 put_hottest(FlashOutput *output, const Table *table)
 {
@@ -141,7 +141,7 @@ static void
 show_table_load(Inspection *inspection, const Table *table)
 {
 	FlashOutput *output = &inspection->output;
-	double room = (double) table->counts.reservoirs * table->counts.capacity;
+	double capacity = (double) table->counts.reservoirs * table->counts.capacity;
 	int32 used = 0;
 	int32 overflowed = 0;
 	int64 offered = 0;
@@ -158,14 +158,14 @@ show_table_load(Inspection *inspection, const Table *table)
 		kept += reservoir.kept;
 	}
 
-	put_place(inspection, table);
+	put_table_id(inspection, table);
 	flash_put(output, Int32GetDatum((int32) table->counts.buckets));
 	flash_put(output, Int32GetDatum((int32) table->counts.reservoirs));
 	flash_put(output, Int32GetDatum(used));
 	flash_put(output, Int32GetDatum(overflowed));
 	flash_put(output, Int64GetDatum(kept));
 	flash_put(output, Int64GetDatum(offered - kept));
-	flash_put_if(output, room > 0, Float8GetDatum((double) kept / Max(room, 1)));
+	flash_put_if(output, capacity > 0, Float8GetDatum((double) kept / Max(capacity, 1)));
 	put_hottest(output, table);
 	flash_end_row(output);
 }
@@ -196,7 +196,7 @@ flash_load(PG_FUNCTION_ARGS)
 
 /* The bucket by which a row came to a reservoir. */
 static uint32
-filed_bucket(const Table *table, uint32 row, uint32 reservoir)
+row_bucket(const Table *table, uint32 row, uint32 reservoir)
 {
 	const FlashSegment *segment = table->segment;
 	uint32 bucket = reservoir;
@@ -222,8 +222,8 @@ show_reservoir(Inspection *inspection, FlashLocator *locator, const Table *table
 										   flash_segment_row(table->segment, row)->slot);
 
 		CHECK_FOR_INTERRUPTS();
-		put_place(inspection, table);
-		flash_put(&inspection->output, Int32GetDatum((int32) filed_bucket(table, row, number)));
+		put_table_id(inspection, table);
+		flash_put(&inspection->output, Int32GetDatum((int32) row_bucket(table, row, number)));
 		flash_put(&inspection->output, Int32GetDatum((int32) number));
 		flash_put_tid(&inspection->output, &tid);
 		flash_end_row(&inspection->output);
@@ -280,7 +280,7 @@ show_segment_hashes(Inspection *inspection, int number, const FlashHash *hash, D
 		uint32 bucket = locations[i].bucket;
 		uint32 reservoir = reservoir_of(&table, bucket);
 
-		put_place(inspection, &table);
+		put_table_id(inspection, &table);
 		flash_put(output, signature);
 		flash_put_if(output, locations[i].has_key, Int64GetDatum(locations[i].key));
 		flash_put(output, Int32GetDatum((int32) bucket));
@@ -308,7 +308,7 @@ show_hashes(Inspection *inspection)
 	/* An index that has no live value may have an image of other dimensions. */
 	if (inspection->image.count == 0 || !fits)
 	{
-		put_place(inspection, NULL);
+		put_table_id(inspection, NULL);
 		flash_put(&inspection->output, signature);
 		flash_end_row(&inspection->output);
 		return;

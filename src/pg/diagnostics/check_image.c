@@ -97,12 +97,10 @@ static bool
 has_planned_header(const SegmentCheck *segment)
 {
 	const FlashSegmentHeader *header = segment->segment.header;
-	FlashSegmentOptions recipe = flash_meta_recipe(&segment->check->meta);
-	FlashSegmentHeader planned = flash_segment_header(&recipe, header->rows);
+	FlashSegmentOptions options = flash_segment_options(&segment->check->meta);
+	FlashSegmentHeader planned = flash_segment_header(&options, header->rows);
 
-	return memcmp(&header->shape, &planned.shape, sizeof(FlashShape)) == 0 &&
-		   memcmp(&header->tables, &planned.tables, sizeof(FlashTables)) == 0 &&
-		   header->cells == planned.cells && header->columns == planned.columns;
+	return flash_has_same_plan(header, &planned);
 }
 
 static uint64
@@ -276,12 +274,12 @@ static void
 derive_again(SegmentCheck *segment)
 {
 	const FlashLayout *layout = &segment->segment.layout;
-	FlashSegmentOptions recipe = flash_meta_recipe(&segment->check->meta);
+	FlashSegmentOptions options = flash_segment_options(&segment->check->meta);
 	FlashSegmentHeader *header = map_scratch(layout->size);
 	FlashResources resources = flash_resources();
 	FlashSegment copy = {0};
 
-	*header = flash_segment_header(&recipe, segment->segment.header->rows);
+	*header = flash_segment_header(&options, segment->segment.header->rows);
 	flash_segment_open(&copy, header, layout->size);
 	for (uint32 n = 0; n < header->rows; n++)
 	{

@@ -54,14 +54,14 @@ image_bytes(const FlashImage *image)
 	return (int64) bytes;
 }
 
-/* Zero stands for what has not been decided yet. */
+/* A value of zero has not been chosen yet, and is shown as NULL. */
 static void
 put_choice(FlashOutput *output, uint32 value)
 {
 	flash_put_if(output, value != 0, Int32GetDatum((int32) value));
 }
 
-/* Those of the largest segment; until there is one with tables, those that were asked for. */
+/* Shows the largest segment's options if it has LSH tables, and otherwise those of the index. */
 static void
 put_table_options(FlashOutput *output, const FlashMeta *meta, const FlashImage *image)
 {
@@ -86,7 +86,7 @@ static void
 describe(Relation index, void *output)
 {
 	FlashMeta meta = flash_read_meta(index);
-	FlashSegmentOptions recipe = flash_meta_recipe(&meta);
+	FlashSegmentOptions options = flash_segment_options(&meta);
 	FlashImage image = flash_map_image(index, &meta);
 	uint64 end = flash_image_end(&image);
 	RecordCounts covered = count_span(index, &meta, (FlashSpan){0, end});
@@ -98,8 +98,8 @@ describe(Relation index, void *output)
 	put_choice(output, flash_family(&meta.shape)->has_fixed_dimensions
 						   ? 0
 						   : flash_required_shape(index, &meta).dimensions);
-	flash_put(output, CStringGetTextDatum(flash_uses_tables(&recipe) ? "lsh" : "learned"));
-	put_choice(output, image.count > 0 && !flash_uses_tables(&recipe)
+	flash_put(output, CStringGetTextDatum(flash_uses_tables(&options) ? "lsh" : "learned"));
+	put_choice(output, image.count > 0 && !flash_uses_tables(&options)
 						   ? image.mappings[0]->segment.header->cells
 						   : 0);
 	put_table_options(output, &meta, &image);

@@ -89,7 +89,7 @@ static FlashSegment *
 derive(const Gathering *gathering, bool flat)
 {
 	const FlashJoinInput *input = gathering->input;
-	FlashSegmentOptions recipe = flash_meta_recipe(&input->metas[input->largest_leaf]);
+	FlashSegmentOptions recipe = flash_segment_options(&input->metas[input->largest_leaf]);
 	FlashResources resources = input->resources;
 	FlashSegment *segment = palloc0(sizeof(FlashSegment));
 	FlashSegmentHeader header;

@@ -1,11 +1,14 @@
 /*
  * compaction.c
- *	  Decides when to fold which records into a segment, and who does it.
+ *	  Decides when to build a segment, for which records, and in which process.
  *
- * Scans pay rent for the pages that they read for want of a segment.  When the rent comes to the
- * price of folding those pages, they are folded, so neither is ever much more than it had to be.  A
- * new segment swallows those before it that are not much larger, which keeps their number
- * logarithmic.  Short jobs are done by the scan that finds them due, and long ones by a worker.
+ * Each scan adds the pages that it reads outside the image to an accumulated scan cost.  When that
+ * reaches the cost of building a segment for those pages, one is built.  As in the ski-rental
+ * problem, the total is then within a small factor of the best choice in hindsight.
+ *
+ * A new segment is merged with the preceding ones that are not much larger, which keeps their
+ * number logarithmic.  A short job is done by the scan that finds it due, and a long one by a
+ * worker.
  */
 #include "postgres.h"
 
@@ -20,26 +23,29 @@
 #include "pg/segments/compaction.h"
 #include "pg/segments/segment_build.h"
 
+/* An index with fewer rows than about this has no image. */
 #define SMALL_ROWS 1000
 
 /* A few pages are searched as quickly as a segment. */
 #define MIN_COMPACTION_PAGES 8
 
-/* The price of a fold, in pages searched. */
+/* The cost of building a segment.  The unit of all costs is the time to search one page. */
 #define BUILD_BASE_COST 200
 #define BUILD_PAGE_COST 16
 
 /* Scanning so many bytes of signatures takes as long as searching a page. */
 #define PAGE_SCAN_SIZE (2 * BLCKSZ)
 
-/* The longest job that a query waits for, if it has the choice. */
+/* The longest job, in pages, that a query does itself if a worker could do it. */
 #define MAX_INLINE_PAGES 256
 
+/* A new segment absorbs a preceding one that has at most this many times its rows. */
 #define MERGE_RATIO 4
 
-/* The image is made anew when VACUUM has removed one in so many of its rows. */
+/* The whole image is rebuilt when VACUUM has removed more than 1 / STALE_RATIO of its rows. */
 #define STALE_RATIO 4
 
+/* How long other scans hold off after a worker was started, and after a job has failed. */
 #define WORKER_START_MS 1000
 #define RETRY_MS 30000
 
@@ -49,7 +55,7 @@
 typedef struct Job
 {
 	FlashSpan span; /* empty if there is nothing to do */
-	uint64 pages;	/* that it reads */
+	uint64 pages;	/* the number that the job reads */
 } Job;
 
 bool
@@ -60,14 +66,14 @@ flash_is_small(const FlashMeta *meta)
 	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
 }
 
-/* At most so many pages have records from 'after' on. */
+/* An upper bound on the number of pages that have records with sequence numbers above 'after'. */
 static uint64
 pages_opened(const FlashMeta *meta, uint64 after)
 {
 	return meta->sequence > after ? Min(meta->sequence - after, meta->blocks - 1) : 0;
 }
 
-/* The pages to read for those records: all, if the metapage no longer tells which have them. */
+/* The pages to read for those records, which is all if the metapage cannot locate them. */
 static uint64
 pages_after(const FlashMeta *meta, uint64 after)
 {
@@ -92,7 +98,7 @@ is_stale(const FlashImage *image, const FlashMeta *meta)
 									build_cost(meta->blocks));
 }
 
-/* The job leaves the first 'kept' segments as they are. */
+/* Chooses the span of the next segment.  It will not replace the first 'kept' segments. */
 static Job
 plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int kept)
 {
@@ -134,7 +140,10 @@ pause_compaction(FlashCounters *counters, int milliseconds)
 						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
 }
 
-/* A segment takes room until it has been replaced, so a job that replaces fewer may yet succeed. */
+/*
+ * A segment occupies disk space until its replacement is complete.  So if a job has failed, one
+ * that replaces fewer segments may still fit.
+ */
 static void
 try_smaller_jobs(Relation index, const FlashMeta *meta, Job failed)
 {
@@ -153,7 +162,7 @@ try_smaller_jobs(Relation index, const FlashMeta *meta, Job failed)
 	}
 }
 
-/* The caller holds the upkeep lock.  What is to be done may have changed while it did not. */
+/* The caller holds the compaction lock.  The job is planned again, as it may have changed. */
 static void
 do_compaction(Relation index, int elevel)
 {
@@ -227,13 +236,13 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 	LOCKTAG lock = compaction_lock(index);
 	uint64 scan_cost;
 
-	/* The sweeper may have been ended, or have found no worker slot. */
+	/* The cleanup worker may have been terminated, or may have found no free slot. */
 	if (image.count > 0)
 		flash_ensure_cleanup_worker();
 	if (job.pages == 0)
 		return image;
 
-	/* A stale image costs about as much as having no segment for them. */
+	/* A stale image is charged as if its share of dead rows had to be read from the pages. */
 	scan_cost = pg_atomic_add_fetch_u64(
 		&counters->scan_cost,
 		(int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : uncovered));
@@ -247,7 +256,9 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 		pause_compaction(counters, WORKER_START_MS);
 	else if (job.pages <= MAX_INLINE_PAGES || scan_cost >= build_cost(job.pages))
 	{
-		/* Should this outlast statement_timeout, later scans hold off, and then ask a worker. */
+		/*
+		 * If statement_timeout cancels this job, later scans wait a while and then start a worker.
+		 */
 		pause_compaction(counters, RETRY_MS);
 		pg_atomic_fetch_add_u64(&counters->scan_cost, (int64) (2 * build_cost(job.pages)));
 		do_compaction(index, LOG);

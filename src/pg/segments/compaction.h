@@ -1,6 +1,6 @@
 /*
  * compaction.h
- *	  Keeps an index's image close to its pages.
+ *	  Compaction: builds segments for the records that an index's image does not cover yet.
  */
 #ifndef FLASH_SEGMENTS_COMPACTION_H
 #define FLASH_SEGMENTS_COMPACTION_H
@@ -18,16 +18,17 @@ typedef struct FlashCompactionTarget
 /* Whether the index is so small that it has no image, and is always searched exactly. */
 extern bool flash_is_small(const FlashMeta *meta);
 
-/* As flash_map_image(), but first does the upkeep that is due, or starts it in the background. */
+/* As flash_map_image(), but first does any compaction that is due, or has a worker start it. */
 extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
 
 /*
- * Notes that a search of the base segment was in vain, for a later one had most of the nearest
- * rows.  Such a query rules out few of the base's cells, until all rows are trained together.
+ * Records that a search of the first segment was wasted, because a later one had most of the
+ * nearest rows.  That is a sign that the data has drifted away from the first segment's cells.
+ * Once enough work has been wasted, all rows are trained together again.
  */
 extern void flash_note_drift(const FlashImage *image, const FlashStep *first_step);
 
-/* Folds in all pages but the open one, now.  A failure to write is reported at elevel. */
+/* Makes the image cover all pages but the open one.  A failure to write is reported at elevel. */
 extern void flash_complete_image(Relation index, int elevel);
 
 #endif /* FLASH_SEGMENTS_COMPACTION_H */

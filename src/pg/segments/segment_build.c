@@ -201,8 +201,8 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 static Outcome
 build_structure(Builder *builder, const FlashMeta *meta)
 {
-	FlashSegmentOptions recipe = flash_meta_recipe(meta);
-	FlashSegmentHeader header = flash_segment_header(&recipe, builder->rows);
+	FlashSegmentOptions options = flash_segment_options(meta);
+	FlashSegmentHeader header = flash_segment_header(&options, builder->rows);
 	FlashSegment segment = {.name = builder->file.path};
 	Outcome outcome;
 

@@ -179,7 +179,7 @@ flash_set_record_sequence(FlashRecord *record, uint64 sequence)
 }
 
 static inline FlashSegmentOptions
-flash_meta_recipe(const FlashMeta *meta)
+flash_segment_options(const FlashMeta *meta)
 {
 	return (FlashSegmentOptions){meta->shape, meta->tables, meta->buckets, meta->columns};
 }
