@@ -311,6 +311,7 @@ const FlashFamily flash_dense_family = {
 	.has_signatures = true,
 	.hash_bits = 1,
 	.first_wanted = 16,
+	.join_extra_wanted = 5,
 	.tables = 16,
 	.reservoir_size = 64,
 	.code_size = dense_code_size,

@@ -389,6 +389,7 @@ const FlashFamily flash_set_family = {
 	.has_symbols = true,
 	.hash_bits = FLASH_SYMBOL_BITS,
 	.first_wanted = 1024,
+	.join_extra_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 1024,
 	.code_size = set_code_size,

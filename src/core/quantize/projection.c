@@ -247,6 +247,7 @@ const FlashFamily flash_sparse_family = {
 	.has_symbols = true,
 	.hash_bits = 1,
 	.first_wanted = 1024,
+	.join_extra_wanted = 1024,
 	.tables = 32,
 	.reservoir_size = 1024,
 	.code_size = sparse_code_size,

@@ -268,11 +268,12 @@ static uint32
 break_even(const FlashCall *call, const FlashStatement *rows)
 {
 	Relation index = index_open(call->target.index, NoLock);
+	FlashShape shape = {.kind = flash_column_type(index)->kind};
 	double queries = flash_statement_estimate(rows) / ROWS_PER_QUERY;
 
 	if (flash_index_recall(index) == 1)
 		queries = Min(queries, EXACT_QUERIES);
-	if (flash_column_type(index)->kind == FLASH_DENSE && flash_call_can_load_lazily(call))
+	if (flash_family(&shape)->has_signatures && flash_call_can_load_lazily(call))
 		queries = Min(queries, (double) SHARING_QUERIES / flash_threads());
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);

@@ -84,10 +84,10 @@ call_function(NeighbourScan *scan)
 }
 
 static TupleTableSlot *
-next_row(ScanState *node)
+next_row(CustomScanState *node)
 {
 	NeighbourScan *scan = (NeighbourScan *) node;
-	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
 
 	if (scan->spool == NULL)
 		call_function(scan);
@@ -105,16 +105,31 @@ next_row(ScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
-static bool
-recheck_row(ScanState *node, TupleTableSlot *slot)
-{
-	return true;
-}
-
+/*
+ * This does what ExecScan() does, without its handling of EvalPlanQual.  ExecScan() takes a node
+ * that scans no table for a pushed-down join, and in older minor releases it returns no row for one
+ * during a recheck, even in a subquery, which must then simply run again.
+ */
 static TupleTableSlot *
 run_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss, next_row, recheck_row);
+	PlanState *state = &node->ss.ps;
+	ExprContext *context = state->ps_ExprContext;
+
+	for (;;)
+	{
+		TupleTableSlot *row;
+
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(context);
+		row = next_row(node);
+		if (TupIsNull(row))
+			return NULL;
+		context->ecxt_scantuple = row;
+		if (ExecQual(state->qual, context))
+			return state->ps_ProjInfo ? ExecProject(state->ps_ProjInfo) : row;
+		InstrCountFiltered1(state, 1);
+	}
 }
 
 static void

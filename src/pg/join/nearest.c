@@ -25,9 +25,6 @@
 
 #define QUERIES_AHEAD 2
 
-/* Dense codes leave few rows in doubt, and to ask again about a few questions is cheap. */
-#define DENSE_SPARE_ROWS 5
-
 /* Bounds the matches of a wave, unless one question has more. */
 #define MAX_PASS_SIZE ((size_t) 1 << 24)
 
@@ -359,9 +356,7 @@ first_wanted(const FlashJoinInput *input, uint32 k)
 {
 	if (input->request.trusts_estimates || input->segment_count == 0)
 		return k;
-	if (flash_join_input_shape(input)->kind == FLASH_DENSE)
-		return k + k / 2 + DENSE_SPARE_ROWS;
-	return k + k / 2 + flash_family(flash_join_input_shape(input))->first_wanted;
+	return k + k / 2 + flash_family(flash_join_input_shape(input))->join_extra_wanted;
 }
 
 void
