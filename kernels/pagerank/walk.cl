@@ -8,9 +8,9 @@
  */
 
 #define WALK_PARAMETERS __global char *restrict work, FlashWalkJob job
-#define THIS_BOARD (AT(FlashWalkArgs, work, sizeof(FlashWalkProgress)) + get_group_id(1))
+#define THIS_GROUP (AT(FlashWalkGroup, work, sizeof(FlashWalkProgress)) + get_group_id(1))
 #define THIS_HISTOGRAM (AT(uint, work, job.histograms_at) + get_group_id(1) * FLASH_BYTE_VALUES)
-#define THESE_HALVES(at) (AT(uint, work, at) + (ulong) get_group_id(1) * job.terms.edges.rows)
+#define THESE_COUNTERS(at) (AT(uint, work, at) + (ulong) get_group_id(1) * job.terms.edges.rows)
 
 /*
  * Additions to one address take turns, so a hub would set the pace.  Each work-group therefore has
@@ -46,21 +46,21 @@ walk(WALK_PARAMETERS)
 	__local uint hubs[HUBS];
 	__local uint hub_visits[HUBS];
 	__local uint all_visits;
-	__global uint *lows = THESE_HALVES(job.lows_at);
-	__global uint *highs = THESE_HALVES(job.highs_at);
-	__global FlashWalker *home = AT(FlashWalker, work, job.walkers_at) +
-								 get_group_id(1) * get_global_size(0) + get_global_id(0);
+	__global uint *lows = THESE_COUNTERS(job.lows_at);
+	__global uint *highs = THESE_COUNTERS(job.highs_at);
+	__global FlashWalker *saved = AT(FlashWalker, work, job.walkers_at) +
+								  get_group_id(1) * get_global_size(0) + get_global_id(0);
 	FlashWalkTerms terms = job.terms;
-	FlashCourse course =
-		flash_course(&terms, AT(uint, work, job.edges_at), AT(uint, work, job.starts_at),
-					 AT(ulong, work, job.group_ids_at), job.first_group + get_group_id(1));
+	FlashWalkGraph graph =
+		flash_walk_graph(&terms, AT(uint, work, job.edges_at), AT(uint, work, job.starts_at),
+						 AT(ulong, work, job.group_ids_at), job.first_group + get_group_id(1));
 	FlashWalker walker;
 	uint visits = 0;
 
 	if (job.is_resumed)
-		walker = *home;
+		walker = *saved;
 	else
-		walker = flash_walker(&course, terms.walks, get_global_id(0), get_global_size(0));
+		walker = flash_walker(&graph, terms.walks, get_global_id(0), get_global_size(0));
 	FOR_GROUP (i, HUBS)
 	{
 		hubs[i] = NO_HUB;
@@ -76,10 +76,10 @@ walk(WALK_PARAMETERS)
 
 		if (!count_as_hub(hubs, hub_visits, walker.node))
 			add_visits(lows + walker.node, highs + walker.node, 1);
-		if (flash_walker_leave(&walker, &course, &slot))
-			flash_walker_land(&walker, slot, course.width);
+		if (flash_walker_leave(&walker, &graph, &slot))
+			flash_walker_arrive(&walker, slot, graph.width);
 	}
-	*home = walker;
+	*saved = walker;
 	if (walker.walk < walker.end)
 		AT(FlashWalkProgress, work, 0)->unfinished = 1;
 	atomic_add(&all_visits, visits);
@@ -91,21 +91,22 @@ walk(WALK_PARAMETERS)
 			add_visits(lows + hubs[i], highs + hubs[i], hub_visits[i]);
 	}
 	if (get_local_id(0) == 0)
-		add_visits(&THIS_BOARD->total_low, &THIS_BOARD->total_high, all_visits);
+		add_visits(&THIS_GROUP->total_low, &THIS_GROUP->total_high, all_visits);
 }
 
-/* Counts the values of one byte, among the standings that agree with the bar in those above it. */
+/* Counts the values of one byte, among the standings that agree with the threshold in those above
+ * it. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_histogram(WALK_PARAMETERS)
 {
 	__local uint histogram[FLASH_BYTE_VALUES];
-	__global const uint *lows = THESE_HALVES(job.lows_at);
-	__global const uint *highs = THESE_HALVES(job.highs_at);
-	FlashWalkArgs board = *THIS_BOARD;
+	__global const uint *lows = THESE_COUNTERS(job.lows_at);
+	__global const uint *highs = THESE_COUNTERS(job.highs_at);
+	FlashWalkGroup group = *THIS_GROUP;
 	uint nodes = job.terms.edges.rows;
 	bool is_tie = job.byte < FLASH_TIE_BYTES;
 	uint shift = 8 * (is_tie ? job.byte : job.byte - FLASH_TIE_BYTES);
-	ulong bar = (is_tie ? board.bar_after : board.bar_visits) >> shift;
+	ulong threshold = (is_tie ? group.threshold_after : group.threshold_visits) >> shift;
 
 	FOR_GROUP (i, FLASH_BYTE_VALUES)
 	{
@@ -116,11 +117,11 @@ walk_histogram(WALK_PARAMETERS)
 	FOR_LAUNCH (node, nodes)
 	{
 		ulong visits = upsample(job.has_highs ? highs[node] : 0, lows[node]);
-		ulong value = ((is_tie ? nodes - 1 - node : visits) >> shift) ^ bar;
+		ulong value = ((is_tie ? nodes - 1 - node : visits) >> shift) ^ threshold;
 
 		/* Nothing needs the count of zeros, which are by far the most. */
 		if (visits > 0 && value > 0 && value < FLASH_BYTE_VALUES &&
-			(!is_tie || visits == board.bar_visits))
+			(!is_tie || visits == group.threshold_visits))
 			atomic_inc(&histogram[value]);
 	}
 	barrier(CLK_LOCAL_MEM_FENCE);
@@ -132,12 +133,13 @@ walk_histogram(WALK_PARAMETERS)
 	}
 }
 
-/* Gives the bar that byte, and clears the histogram.  With too few nodes, the bar stays at zero. */
+/* Gives the threshold that byte, and clears the histogram.  With too few nodes, the threshold stays
+ * at zero. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_bar(WALK_PARAMETERS)
 {
 	__local uint histogram[FLASH_BYTE_VALUES];
-	__global FlashWalkArgs *board = THIS_BOARD;
+	__global FlashWalkGroup *group = THIS_GROUP;
 
 	FOR_GROUP (i, FLASH_BYTE_VALUES)
 	{
@@ -149,25 +151,25 @@ walk_bar(WALK_PARAMETERS)
 	if (get_local_id(0) == 0)
 	{
 		uint value = FLASH_BYTE_VALUES - 1;
-		uint above = board->above;
+		uint above = group->above;
 
 		while (value > 0 && above + histogram[value] < job.top)
 			above += histogram[value--];
-		board->above = above;
+		group->above = above;
 		if (job.byte < FLASH_TIE_BYTES)
-			board->bar_after |= value << 8 * job.byte;
+			group->threshold_after |= value << 8 * job.byte;
 		else
-			board->bar_visits |= (ulong) value << 8 * (job.byte - FLASH_TIE_BYTES);
+			group->threshold_visits |= (ulong) value << 8 * (job.byte - FLASH_TIE_BYTES);
 	}
 }
 
-/* Lists the nodes that reach the bar, and leaves all counts at zero. */
+/* Lists the nodes that reach the threshold, and leaves all counts at zero. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_collect(WALK_PARAMETERS)
 {
-	__global uint *lows = THESE_HALVES(job.lows_at);
-	__global uint *highs = THESE_HALVES(job.highs_at);
-	FlashWalkArgs board = *THIS_BOARD;
+	__global uint *lows = THESE_COUNTERS(job.lows_at);
+	__global uint *highs = THESE_COUNTERS(job.highs_at);
+	FlashWalkGroup group = *THIS_GROUP;
 	__global FlashVisits *chosen = AT(FlashVisits, work, job.found_at);
 	uint nodes = job.terms.edges.rows;
 
@@ -181,8 +183,8 @@ walk_collect(WALK_PARAMETERS)
 		lows[node] = 0;
 		if (job.has_highs)
 			highs[node] = 0;
-		if (visits > board.bar_visits ||
-			(visits == board.bar_visits && nodes - 1 - node >= board.bar_after))
+		if (visits > group.threshold_visits ||
+			(visits == group.threshold_visits && nodes - 1 - node >= group.threshold_after))
 			chosen[atomic_inc(&AT(FlashWalkProgress, work, 0)->found)] = found;
 	}
 }

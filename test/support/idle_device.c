@@ -131,7 +131,7 @@ serve(void *socket)
 	static FlashContext context = {&device};
 
 	for (int kernel = 0; kernel < FLASH_KERNELS; kernel++)
-		context.items[kernel] = 1;
+		context.group_sizes[kernel] = 1;
 	flash_serve(&context, socket);
 	fflush(stdout);
 	abort();

@@ -34,8 +34,8 @@ make_keys(void *argument, size_t task, int thread)
 	flash_look_up_numbers(build->targets, chunk->targets, count);
 	for (size_t i = 0; i < count; i++)
 	{
-		bool is_void = chunk->weights != NULL && chunk->weights[i] == 0;
-		int64_t row = is_void ? build->sources->count : chunk->sources[i];
+		bool has_no_weight = chunk->weights != NULL && chunk->weights[i] == 0;
+		int64_t row = has_no_weight ? build->sources->count : chunk->sources[i];
 
 		chunk->sources[i] = row << build->target_bits | chunk->targets[i];
 	}
@@ -98,7 +98,7 @@ fill_slots(void *argument, size_t task, int thread)
 
 /* Replaces the weights of a row by shares whose mean is 1. */
 static void
-share_out(const Build *build, size_t first, size_t end)
+normalise_weights(const Build *build, size_t first, size_t end)
 {
 	const FlashEdges *edges = build->edges;
 	double heaviest = 0;
@@ -136,7 +136,7 @@ next_donor(const FlashEdges *edges, size_t edge, size_t end)
  * or at once if that has passed.  What rounding leaves over stays with the slot's own node.
  */
 static void
-pair_off(const Build *build, size_t first, size_t end)
+choose_aliases(const Build *build, size_t first, size_t end)
 {
 	const FlashEdges *edges = build->edges;
 	size_t donor = next_donor(edges, first, end);
@@ -176,8 +176,8 @@ make_aliases(void *argument, size_t task, int thread)
 	for (size_t row = row_of(build, first); firsts[row] < end; row++)
 		if (firsts[row] >= first)
 		{
-			share_out(build, firsts[row], firsts[row + 1]);
-			pair_off(build, firsts[row], firsts[row + 1]);
+			normalise_weights(build, firsts[row], firsts[row + 1]);
+			choose_aliases(build, firsts[row], firsts[row + 1]);
 		}
 }
 
@@ -204,8 +204,8 @@ flash_make_alias_table(FlashEdges *edges, const FlashNumbering *sources,
 
 /* A slot is checked with its first word. */
 bool
-flash_alias_table_are_sound(const FlashAliasTable *alias_table, uint32_t nodes, size_t first,
-							size_t end)
+flash_alias_table_is_valid(const FlashAliasTable *alias_table, uint32_t nodes, size_t first,
+						   size_t end)
 {
 	const FlashAliasShape shape = alias_table->shape;
 	size_t slots_at = (size_t) shape.rows + 1;

@@ -23,8 +23,8 @@ extern FlashAliasTable flash_make_alias_table(FlashEdges *edges, const FlashNumb
 											  const FlashNumbering *targets, int threads);
 
 /* Whether the words from 'first' to 'end' keep a walk within the slots and the nodes. */
-extern bool flash_alias_table_are_sound(const FlashAliasTable *alias_table, uint32_t nodes,
-										size_t first, size_t end);
+extern bool flash_alias_table_is_valid(const FlashAliasTable *alias_table, uint32_t nodes,
+									   size_t first, size_t end);
 
 static inline size_t
 flash_alias_words(const FlashAliasShape *shape)

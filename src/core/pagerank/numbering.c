@@ -18,7 +18,7 @@
 #define VACANT INT64_MIN
 
 /* Ids are fetched from the table, and counted, so many at a time. */
-#define RUN 64
+#define PREFETCH_IDS 64
 
 #define TASK_ENTRIES ((size_t) 1 << 16)
 #define GROWTH 4
@@ -29,7 +29,7 @@ struct FlashNumbered
 	uint32_t number;
 };
 
-typedef struct Census
+typedef struct Collector
 {
 	FlashNumbering numbering;
 	const FlashEdges *edges;
@@ -38,10 +38,10 @@ typedef struct Census
 	FlashNumbered *old_table;
 	atomic_bool has_vacant_id;
 	_Alignas(FLASH_CACHE_LINE) atomic_size_t count; /* of the ids in the table */
-} Census;
+} Collector;
 
 static inline size_t
-home_of(const FlashNumbering *numbering, int64_t id)
+first_place(const FlashNumbering *numbering, int64_t id)
 {
 	return flash_mix64((uint64_t) id) & numbering->mask;
 }
@@ -76,45 +76,45 @@ insert(const FlashNumbering *numbering, int64_t id, size_t place)
 }
 
 static inline void
-fetch_homes(const FlashNumbering *numbering, const int64_t *ids, size_t count, size_t *homes)
+prefetch_places(const FlashNumbering *numbering, const int64_t *ids, size_t count, size_t *places)
 {
 	for (size_t i = 0; i < count; i++)
 	{
-		homes[i] = home_of(numbering, ids[i]);
-		__builtin_prefetch(&numbering->table[homes[i]]);
+		places[i] = first_place(numbering, ids[i]);
+		__builtin_prefetch(&numbering->table[places[i]]);
 	}
 }
 
 static bool
-is_crowded(const Census *census)
+is_half_full(const Collector *collector)
 {
-	return census->count > census->numbering.mask / 2;
+	return collector->count > collector->numbering.mask / 2;
 }
 
 /* Returns false if it gave up. */
 static bool
-insert_all(Census *census, const int64_t *ids, size_t count)
+insert_all(Collector *collector, const int64_t *ids, size_t count)
 {
-	const FlashNumbering numbering = census->numbering;
+	const FlashNumbering numbering = collector->numbering;
 
-	for (size_t first = 0; first < count; first += RUN)
+	for (size_t first = 0; first < count; first += PREFETCH_IDS)
 	{
-		size_t run = FLASH_MIN(count - first, RUN);
-		size_t homes[RUN];
+		size_t run = FLASH_MIN(count - first, PREFETCH_IDS);
+		size_t places[PREFETCH_IDS];
 		size_t added = 0;
 
-		if (is_crowded(census))
+		if (is_half_full(collector))
 			return false;
-		fetch_homes(&numbering, ids + first, run, homes);
+		prefetch_places(&numbering, ids + first, run, places);
 		for (size_t i = 0; i < run; i++)
 		{
 			if (ids[first + i] == VACANT)
-				census->has_vacant_id = true;
+				collector->has_vacant_id = true;
 			else
-				added += insert(&numbering, ids[first + i], homes[i]);
+				added += insert(&numbering, ids[first + i], places[i]);
 		}
 		if (added > 0)
-			census->count += added;
+			collector->count += added;
 	}
 	return true;
 }
@@ -122,14 +122,14 @@ insert_all(Census *census, const int64_t *ids, size_t count)
 static void
 insert_chunk(void *argument, size_t task, int thread)
 {
-	Census *census = argument;
-	const FlashEdgeChunk *chunk = &census->edges->chunks[task];
-	size_t count = flash_chunk_edges(census->edges, task);
+	Collector *collector = argument;
+	const FlashEdgeChunk *chunk = &collector->edges->chunks[task];
+	size_t count = flash_chunk_edges(collector->edges, task);
 
-	if (!census->is_done[task])
-		census->is_done[task] =
-			insert_all(census, chunk->sources, count) &&
-			(!census->with_targets || insert_all(census, chunk->targets, count));
+	if (!collector->is_done[task])
+		collector->is_done[task] =
+			insert_all(collector, chunk->sources, count) &&
+			(!collector->with_targets || insert_all(collector, chunk->targets, count));
 }
 
 static void
@@ -155,34 +155,36 @@ make_table(FlashNumbering *numbering, size_t size, int threads)
 static void
 move_entries(void *argument, size_t task, int thread)
 {
-	const Census *census = argument;
-	const FlashNumbered *entries = census->old_table + task * TASK_ENTRIES;
+	const Collector *collector = argument;
+	const FlashNumbered *entries = collector->old_table + task * TASK_ENTRIES;
 
 	for (size_t i = 0; i < TASK_ENTRIES; i++)
 		if (entries[i].id != VACANT)
-			insert(&census->numbering, entries[i].id, home_of(&census->numbering, entries[i].id));
+			insert(&collector->numbering, entries[i].id,
+				   first_place(&collector->numbering, entries[i].id));
 }
 
 static void
-enlarge(Census *census, int threads)
+enlarge(Collector *collector, int threads)
 {
-	size_t size = census->numbering.mask + 1;
+	size_t size = collector->numbering.mask + 1;
 
-	census->old_table = census->numbering.table;
-	make_table(&census->numbering, size * GROWTH, threads);
-	flash_parallel_for(move_entries, census, size / TASK_ENTRIES, threads);
-	flash_free(census->old_table);
+	collector->old_table = collector->numbering.table;
+	make_table(&collector->numbering, size * GROWTH, threads);
+	flash_parallel_for(move_entries, collector, size / TASK_ENTRIES, threads);
+	flash_free(collector->old_table);
 }
 
 static void
-list_ids(Census *census)
+list_ids(Collector *collector)
 {
-	FlashNumbering *numbering = &census->numbering;
+	FlashNumbering *numbering = &collector->numbering;
 
 	/* Every entry is written, and only an id is kept, which needs a place to spare. */
-	numbering->ids = flash_alloc((census->count + census->has_vacant_id + 1) * sizeof(int64_t));
+	numbering->ids =
+		flash_alloc((collector->count + collector->has_vacant_id + 1) * sizeof(int64_t));
 	numbering->ids[0] = VACANT;
-	numbering->count = census->has_vacant_id;
+	numbering->count = collector->has_vacant_id;
 	for (size_t place = 0; place <= numbering->mask; place++)
 	{
 		int64_t id = numbering->table[place].id;
@@ -206,7 +208,7 @@ enter_numbers(void *argument, size_t task, int thread)
 		int64_t id = numbering->ids[number];
 
 		if (id != VACANT)
-			find(numbering, id, home_of(numbering, id))->number = (uint32_t) number;
+			find(numbering, id, first_place(numbering, id))->number = (uint32_t) number;
 	}
 }
 
@@ -214,30 +216,30 @@ FlashNumbering
 flash_number(const FlashEdges *edges, bool with_targets, int threads)
 {
 	size_t chunks = flash_edge_chunks(edges);
-	Census census = {.edges = edges, .with_targets = with_targets};
+	Collector collector = {.edges = edges, .with_targets = with_targets};
 	size_t size = TASK_ENTRIES;
 
-	census.is_done = flash_alloc(chunks * sizeof(bool));
+	collector.is_done = flash_alloc(chunks * sizeof(bool));
 	for (size_t i = 0; i < chunks; i++)
-		census.is_done[i] = false;
+		collector.is_done[i] = false;
 
 	/* Each thread may add a run to a table that is half full. */
-	while (size < (size_t) threads * RUN * 4)
+	while (size < (size_t) threads * PREFETCH_IDS * 4)
 		size *= 2;
-	make_table(&census.numbering, size, threads);
+	make_table(&collector.numbering, size, threads);
 	for (;;)
 	{
-		flash_parallel_for(insert_chunk, &census, chunks, threads);
-		if (!is_crowded(&census))
+		flash_parallel_for(insert_chunk, &collector, chunks, threads);
+		if (!is_half_full(&collector))
 			break;
-		enlarge(&census, threads);
+		enlarge(&collector, threads);
 	}
-	flash_free(census.is_done);
+	flash_free(collector.is_done);
 
-	list_ids(&census);
-	flash_parallel_for(enter_numbers, &census.numbering,
-					   flash_divide_up(census.numbering.count, TASK_ENTRIES), threads);
-	return census.numbering;
+	list_ids(&collector);
+	flash_parallel_for(enter_numbers, &collector.numbering,
+					   flash_divide_up(collector.numbering.count, TASK_ENTRIES), threads);
+	return collector.numbering;
 }
 
 void
@@ -245,14 +247,14 @@ flash_look_up_numbers(const FlashNumbering *numbering, int64_t *ids, size_t coun
 {
 	uint32_t vacant_number = numbering->ids[0] == VACANT ? 0 : FLASH_NO_NUMBER;
 
-	for (size_t first = 0; first < count; first += RUN)
+	for (size_t first = 0; first < count; first += PREFETCH_IDS)
 	{
-		size_t run = FLASH_MIN(count - first, RUN);
+		size_t run = FLASH_MIN(count - first, PREFETCH_IDS);
 		int64_t *id = ids + first;
-		size_t homes[RUN];
+		size_t places[PREFETCH_IDS];
 
-		fetch_homes(numbering, id, run, homes);
+		prefetch_places(numbering, id, run, places);
 		for (size_t i = 0; i < run; i++)
-			id[i] = id[i] == VACANT ? vacant_number : find(numbering, id[i], homes[i])->number;
+			id[i] = id[i] == VACANT ? vacant_number : find(numbering, id[i], places[i])->number;
 	}
 }

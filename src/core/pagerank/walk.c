@@ -2,9 +2,9 @@
  * walk.c
  *	  Walks on the CPU.
  *
- * A step waits for memory twice, so each thread leads a party of walkers, who take turns.  A party
+ * A step waits for memory twice, so each thread leads a batch of walkers, who take turns.  A batch
  * counts in bytes of its own, which stay in the cache, and carries what overflows to its group's
- * board.  With few groups, several parties share one.
+ * state.  With few groups, several batches share one.
  */
 #include "core/pagerank/walk.h"
 
@@ -14,12 +14,12 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-#define PARTY_WALKERS 128
-#define SLICE_TURNS (1 << 12)
+#define BATCH_WALKERS 128
+#define SLICE_STEPS (1 << 12)
 #define SLICE_NODES ((size_t) 1 << 20)
 
 /* Fewer visits than this are not worth a thread. */
-#define LEAST_PARTY_VISITS 1e5
+#define LEAST_BATCH_VISITS 1e5
 
 /* A byte that overflows carries this much and keeps as much.  So a lesser one has never carried. */
 #define CARRY 128
@@ -27,34 +27,34 @@
 /* Counters are read in blocks, most of which can be passed over. */
 #define BLOCK_NODES 64
 
-/* All boards together take no more, unless there is only one. */
-#define BOARD_MEMORY ((size_t) 1 << 30)
+/* All states together take no more, unless there is only one. */
+#define COUNTER_MEMORY ((size_t) 1 << 30)
 
-typedef struct Party
+typedef struct Batch
 {
-	FlashWalker walkers[PARTY_WALKERS];
+	FlashWalker walkers[BATCH_WALKERS];
 	uint32_t active; /* these come first */
 	uint64_t visits;
 	uint8_t *counts;
-} Party;
+} Batch;
 
-typedef struct Board
+typedef struct GroupState
 {
-	FlashCourse course;
+	FlashWalkGraph graph;
 	uint32_t group;
-	Party *parties;
+	Batch *batches;
 	_Atomic uint64_t *carried;
 	FlashVisits *best; /* once it is full, a heap with the worst on top */
 	size_t best_count;
-} Board;
+} GroupState;
 
 /* The groups that are walked for at once.  Counters are all zero from one round to the next. */
 typedef struct Round
 {
 	const FlashWalks *walks;
-	Board *boards;
-	size_t board_count;
-	size_t parties_each;
+	GroupState *states;
+	size_t group_count;
+	size_t batches_each;
 	size_t padded_nodes;
 	size_t first_node; /* of the slice that is being read */
 } Round;
@@ -94,34 +94,34 @@ drop_finished(FlashWalker *walkers, uint32_t active)
 }
 
 static void
-lead_party(void *argument, size_t task, int thread)
+advance_batch(void *argument, size_t task, int thread)
 {
 	const Round *round = argument;
-	const Board *board = &round->boards[task / round->parties_each];
-	const FlashCourse course = board->course;
-	Party *home = &board->parties[task % round->parties_each];
-	Party party = *home;
+	const GroupState *state = &round->states[task / round->batches_each];
+	const FlashWalkGraph graph = state->graph;
+	Batch *saved = &state->batches[task % round->batches_each];
+	Batch batch = *saved;
 
-	for (int turn = 0; turn < SLICE_TURNS && party.active > 0; turn++)
+	for (int step = 0; step < SLICE_STEPS && batch.active > 0; step++)
 	{
-		const uint32_t *slots[PARTY_WALKERS];
-		FlashWalker *movers[PARTY_WALKERS];
+		const uint32_t *slots[BATCH_WALKERS];
+		FlashWalker *movers[BATCH_WALKERS];
 		uint32_t moving = 0;
 		bool has_finisher = false;
 
-		for (uint32_t i = 0; i < party.active; i++)
+		for (uint32_t i = 0; i < batch.active; i++)
 		{
-			FlashWalker *walker = &party.walkers[i];
+			FlashWalker *walker = &batch.walkers[i];
 
-			if (++party.counts[walker->node] == 0)
+			if (++batch.counts[walker->node] == 0)
 			{
-				party.counts[walker->node] = CARRY;
-				board->carried[walker->node] += CARRY;
+				batch.counts[walker->node] = CARRY;
+				state->carried[walker->node] += CARRY;
 			}
-			if (flash_walker_leave(walker, &course, &slots[moving]))
+			if (flash_walker_leave(walker, &graph, &slots[moving]))
 			{
 				__builtin_prefetch(slots[moving]);
-				__builtin_prefetch(slots[moving] + course.width - 1);
+				__builtin_prefetch(slots[moving] + graph.width - 1);
 				movers[moving++] = walker;
 			}
 			else
@@ -129,16 +129,16 @@ lead_party(void *argument, size_t task, int thread)
 		}
 		for (uint32_t i = 0; i < moving; i++)
 		{
-			flash_walker_land(movers[i], slots[i], course.width);
-			__builtin_prefetch(&course.firsts[movers[i]->node]);
-			__builtin_prefetch(&party.counts[movers[i]->node]);
+			flash_walker_arrive(movers[i], slots[i], graph.width);
+			__builtin_prefetch(&graph.firsts[movers[i]->node]);
+			__builtin_prefetch(&batch.counts[movers[i]->node]);
 		}
 
-		party.visits += party.active;
+		batch.visits += batch.active;
 		if (has_finisher)
-			party.active = drop_finished(party.walkers, party.active);
+			batch.active = drop_finished(batch.walkers, batch.active);
 	}
-	*home = party;
+	*saved = batch;
 }
 
 static void
@@ -158,36 +158,36 @@ sift_down(FlashVisits *heap, size_t count, size_t place)
 
 /* What a node must exceed to be among the best.  Nodes come in order, so a tie is lost. */
 static uint64_t
-bar_of(const Board *board, size_t top)
+threshold_of(const GroupState *state, size_t top)
 {
-	return board->best_count < top ? 0 : board->best[0].count;
+	return state->best_count < top ? 0 : state->best[0].count;
 }
 
 static void
-admit(Board *board, size_t top, FlashVisits visits)
+admit(GroupState *state, size_t top, FlashVisits visits)
 {
-	if (board->best_count == top)
+	if (state->best_count == top)
 	{
-		board->best[0] = visits;
-		sift_down(board->best, top, 0);
+		state->best[0] = visits;
+		sift_down(state->best, top, 0);
 		return;
 	}
-	board->best[board->best_count++] = visits;
-	if (board->best_count == top)
+	state->best[state->best_count++] = visits;
+	if (state->best_count == top)
 		for (size_t place = top / 2; place-- > 0;)
-			sift_down(board->best, top, place);
+			sift_down(state->best, top, place);
 }
 
 static void
-read_block(const Round *round, Board *board, size_t first)
+read_block(const Round *round, GroupState *state, size_t first)
 {
 	size_t top = round->walks->top;
 	uint32_t sums[BLOCK_NODES] = {0};
 	uint32_t most = 0;
 
-	for (size_t i = 0; i < round->parties_each; i++)
+	for (size_t i = 0; i < round->batches_each; i++)
 	{
-		uint8_t *counts = board->parties[i].counts + first;
+		uint8_t *counts = state->batches[i].counts + first;
 
 		for (size_t j = 0; j < BLOCK_NODES; j++)
 			sums[j] += counts[j];
@@ -195,7 +195,7 @@ read_block(const Round *round, Board *board, size_t first)
 	}
 	for (size_t j = 0; j < BLOCK_NODES; j++)
 		most = FLASH_MAX(most, sums[j]);
-	if (most < CARRY && most <= bar_of(board, top))
+	if (most < CARRY && most <= threshold_of(state, top))
 		return;
 
 	for (size_t j = 0; j < BLOCK_NODES; j++)
@@ -203,53 +203,53 @@ read_block(const Round *round, Board *board, size_t first)
 		uint64_t count = sums[j];
 
 		if (count >= CARRY)
-			count += atomic_exchange(&board->carried[first + j], 0);
-		if (count > bar_of(board, top))
-			admit(board, top, (FlashVisits){count, (uint32_t) (first + j), board->group});
+			count += atomic_exchange(&state->carried[first + j], 0);
+		if (count > threshold_of(state, top))
+			admit(state, top, (FlashVisits){count, (uint32_t) (first + j), state->group});
 	}
 }
 
 static void
-read_board(void *argument, size_t task, int thread)
+read_counters(void *argument, size_t task, int thread)
 {
 	const Round *round = argument;
 	size_t end = FLASH_MIN(round->first_node + SLICE_NODES, round->padded_nodes);
-	Board board = round->boards[task];
+	GroupState state = round->states[task];
 
 	for (size_t first = round->first_node; first < end; first += BLOCK_NODES)
-		read_block(round, &board, first);
-	round->boards[task] = board;
+		read_block(round, &state, first);
+	round->states[task] = state;
 }
 
 static void
-set_out(const Round *round, Board *board, uint32_t group, FlashVisits *best)
+start_group(const Round *round, GroupState *state, uint32_t group, FlashVisits *best)
 {
 	const FlashWalks *walks = round->walks;
 
-	board->course =
-		flash_course(&walks->terms, walks->edges, walks->starts, walks->group_ids, group);
-	board->group = group;
-	board->best = best;
-	board->best_count = 0;
-	for (size_t i = 0; i < round->parties_each; i++)
+	state->graph =
+		flash_walk_graph(&walks->terms, walks->edges, walks->starts, walks->group_ids, group);
+	state->group = group;
+	state->best = best;
+	state->best_count = 0;
+	for (size_t i = 0; i < round->batches_each; i++)
 	{
-		Party *party = &board->parties[i];
+		Batch *batch = &state->batches[i];
 
-		for (size_t j = 0; j < PARTY_WALKERS; j++)
-			party->walkers[j] =
-				flash_walker(&board->course, walks->terms.walks, j * round->parties_each + i,
-							 round->parties_each * PARTY_WALKERS);
-		party->active = drop_finished(party->walkers, PARTY_WALKERS);
-		party->visits = 0;
+		for (size_t j = 0; j < BATCH_WALKERS; j++)
+			batch->walkers[j] =
+				flash_walker(&state->graph, walks->terms.walks, j * round->batches_each + i,
+							 round->batches_each * BATCH_WALKERS);
+		batch->active = drop_finished(batch->walkers, BATCH_WALKERS);
+		batch->visits = 0;
 	}
 }
 
 static bool
 is_under_way(const Round *round)
 {
-	for (size_t i = 0; i < round->board_count; i++)
-		for (size_t j = 0; j < round->parties_each; j++)
-			if (round->boards[i].parties[j].active > 0)
+	for (size_t i = 0; i < round->group_count; i++)
+		for (size_t j = 0; j < round->batches_each; j++)
+			if (round->states[i].batches[j].active > 0)
 				return true;
 	return false;
 }
@@ -257,26 +257,26 @@ is_under_way(const Round *round)
 static void
 run_round(Round *round, FlashWalks *walks, size_t done, int threads)
 {
-	for (size_t i = 0; i < round->board_count; i++)
-		set_out(round, &round->boards[i], (uint32_t) (walks->first_group + done + i),
-				walks->found + walks->found_count + i * walks->top);
+	for (size_t i = 0; i < round->group_count; i++)
+		start_group(round, &round->states[i], (uint32_t) (walks->first_group + done + i),
+					walks->found + walks->found_count + i * walks->top);
 
 	while (is_under_way(round))
-		flash_parallel_for(lead_party, round, round->board_count * round->parties_each, threads);
+		flash_parallel_for(advance_batch, round, round->group_count * round->batches_each, threads);
 	for (round->first_node = 0; round->first_node < round->padded_nodes;
 		 round->first_node += SLICE_NODES)
-		flash_parallel_for(read_board, round, round->board_count, threads);
+		flash_parallel_for(read_counters, round, round->group_count, threads);
 
-	for (size_t i = 0; i < round->board_count; i++)
+	for (size_t i = 0; i < round->group_count; i++)
 	{
-		const Board *board = &round->boards[i];
+		const GroupState *state = &round->states[i];
 
-		memmove(walks->found + walks->found_count, board->best,
-				board->best_count * sizeof(FlashVisits));
-		walks->found_count += board->best_count;
+		memmove(walks->found + walks->found_count, state->best,
+				state->best_count * sizeof(FlashVisits));
+		walks->found_count += state->best_count;
 		walks->totals[done + i] = 0;
-		for (size_t j = 0; j < round->parties_each; j++)
-			walks->totals[done + i] += board->parties[j].visits;
+		for (size_t j = 0; j < round->batches_each; j++)
+			walks->totals[done + i] += state->batches[j].visits;
 	}
 }
 
@@ -284,31 +284,31 @@ void
 flash_walk(FlashWalks *walks, int threads)
 {
 	size_t nodes = flash_round_up(walks->terms.edges.rows, BLOCK_NODES);
-	size_t affordable = FLASH_MAX(BOARD_MEMORY / (nodes * sizeof(uint64_t)), 1);
-	size_t boards = FLASH_MIN(FLASH_MIN(walks->groups, affordable), (size_t) threads);
-	size_t spare_threads = threads / boards;
-	size_t parties_each = (size_t) fmin(
-		ceil(flash_expected_visits(&walks->terms) / LEAST_PARTY_VISITS), (double) spare_threads);
-	Party *parties = flash_alloc(boards * parties_each * sizeof(Party));
-	uint8_t *counts = alloc_zeros(boards * parties_each * nodes);
-	_Atomic uint64_t *carried = alloc_zeros(boards * nodes * sizeof(uint64_t));
-	Round round = {walks, flash_alloc(boards * sizeof(Board)), boards, parties_each, nodes};
+	size_t affordable = FLASH_MAX(COUNTER_MEMORY / (nodes * sizeof(uint64_t)), 1);
+	size_t at_once = FLASH_MIN(FLASH_MIN(walks->groups, affordable), (size_t) threads);
+	size_t spare_threads = threads / at_once;
+	size_t batches_each = (size_t) fmin(
+		ceil(flash_expected_visits(&walks->terms) / LEAST_BATCH_VISITS), (double) spare_threads);
+	Batch *batches = flash_alloc(at_once * batches_each * sizeof(Batch));
+	uint8_t *counts = alloc_zeros(at_once * batches_each * nodes);
+	_Atomic uint64_t *carried = alloc_zeros(at_once * nodes * sizeof(uint64_t));
+	Round round = {walks, flash_alloc(at_once * sizeof(GroupState)), at_once, batches_each, nodes};
 
-	for (size_t i = 0; i < boards * parties_each; i++)
-		parties[i].counts = counts + i * nodes;
-	for (size_t i = 0; i < boards; i++)
-		round.boards[i] =
-			(Board){.parties = parties + i * parties_each, .carried = carried + i * nodes};
+	for (size_t i = 0; i < at_once * batches_each; i++)
+		batches[i].counts = counts + i * nodes;
+	for (size_t i = 0; i < at_once; i++)
+		round.states[i] =
+			(GroupState){.batches = batches + i * batches_each, .carried = carried + i * nodes};
 
 	walks->found_count = 0;
-	for (size_t done = 0; done < walks->groups; done += boards)
+	for (size_t done = 0; done < walks->groups; done += at_once)
 	{
-		round.board_count = FLASH_MIN(boards, walks->groups - done);
+		round.group_count = FLASH_MIN(at_once, walks->groups - done);
 		run_round(&round, walks, done, threads);
 	}
 
-	flash_free(round.boards);
+	flash_free(round.states);
 	flash_free((void *) carried);
 	flash_free(counts);
-	flash_free(parties);
+	flash_free(batches);
 }

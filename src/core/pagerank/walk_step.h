@@ -71,7 +71,7 @@ typedef struct FlashVisits
 static_assert(sizeof(FlashVisits) == 16, "FlashVisits is sent");
 
 /* What the walks of one group share. */
-typedef struct FlashCourse
+typedef struct FlashWalkGraph
 {
 	FLASH_GLOBAL const uint32_t *firsts;
 	FLASH_GLOBAL const uint32_t *slots;
@@ -83,95 +83,96 @@ typedef struct FlashCourse
 	uint32_t width;
 	uint32_t starts; /* or 0 for every node */
 	uint32_t start_width;
-} FlashCourse;
+} FlashWalkGraph;
 
 /* Takes walks one after another.  It has finished when 'walk' reaches 'end'. */
 typedef struct FlashWalker
 {
 	uint64_t walk;
 	uint64_t end;
-	uint64_t counter; /* from which each step's draw is mixed */
-	uint64_t life;	  /* the chance of having come this far */
-	uint64_t doom;	  /* the life at which the walk ends */
-	uint32_t node;	  /* whose visit is still to be counted */
-	uint32_t toss;	  /* decides between a slot's node and its alias */
+	uint64_t counter;	   /* from which each step's draw is mixed */
+	uint64_t reach_chance; /* the chance of having come this far */
+	uint64_t end_draw;	   /* the reach_chance at which the walk ends */
+	uint32_t node;		   /* whose visit is still to be counted */
+	uint32_t alias_draw;   /* decides between a slot's node and its alias */
 } FlashWalker;
 
-FLASH_INLINE FlashCourse
-flash_course(const FlashWalkTerms *terms, FLASH_GLOBAL const uint32_t *edges,
-			 FLASH_GLOBAL const uint32_t *starts, FLASH_GLOBAL const uint64_t *group_ids,
-			 uint32_t group)
+FLASH_INLINE FlashWalkGraph
+flash_walk_graph(const FlashWalkTerms *terms, FLASH_GLOBAL const uint32_t *edges,
+				 FLASH_GLOBAL const uint32_t *starts, FLASH_GLOBAL const uint64_t *group_ids,
+				 uint32_t group)
 {
-	FlashCourse course = {.firsts = edges,
-						  .slots = edges + terms->edges.rows + 1,
-						  .key = flash_mix64(terms->seed + FLASH_GOLDEN),
-						  .survival = terms->survival,
-						  .spacing = terms->walks / terms->edges.rows,
-						  .nodes = terms->edges.rows,
-						  .width = terms->edges.width,
-						  .start_width = terms->starts.width};
+	FlashWalkGraph graph = {.firsts = edges,
+							.slots = edges + terms->edges.rows + 1,
+							.key = flash_mix64(terms->seed + FLASH_GOLDEN),
+							.survival = terms->survival,
+							.spacing = terms->walks / terms->edges.rows,
+							.nodes = terms->edges.rows,
+							.width = terms->edges.width,
+							.start_width = terms->starts.width};
 
 	if (terms->starts.rows > 0)
 	{
-		course.start_slots =
-			starts + terms->starts.rows + 1 + (uint64_t) starts[group] * course.start_width;
-		course.starts = starts[group + 1] - starts[group];
-		course.key = flash_mix64(course.key + flash_mix64(group_ids[group]));
-		course.spacing = ~(uint64_t) 0 / terms->walks;
+		graph.start_slots =
+			starts + terms->starts.rows + 1 + (uint64_t) starts[group] * graph.start_width;
+		graph.starts = starts[group + 1] - starts[group];
+		graph.key = flash_mix64(graph.key + flash_mix64(group_ids[group]));
+		graph.spacing = ~(uint64_t) 0 / terms->walks;
 	}
-	return course;
+	return graph;
 }
 
 FLASH_INLINE FLASH_GLOBAL const uint32_t *
 flash_draw_slot(FlashWalker *walker, FLASH_GLOBAL const uint32_t *slots, uint32_t count,
 				uint32_t width, uint64_t draw)
 {
-	walker->toss = (uint32_t) (draw * count >> 32);
+	walker->alias_draw = (uint32_t) (draw * count >> 32);
 	return slots + flash_high_product(draw, (uint64_t) count) * width;
 }
 
 FLASH_INLINE void
-flash_walker_land(FlashWalker *walker, FLASH_GLOBAL const uint32_t *slot, uint32_t width)
+flash_walker_arrive(FlashWalker *walker, FLASH_GLOBAL const uint32_t *slot, uint32_t width)
 {
-	walker->node = slot[width > 1 && walker->toss >= slot[FLASH_SLOT_SHARE] ? FLASH_SLOT_ALIAS
-																			: FLASH_SLOT_NODE];
+	walker->node =
+		slot[width > 1 && walker->alias_draw >= slot[FLASH_SLOT_SHARE] ? FLASH_SLOT_ALIAS
+																	   : FLASH_SLOT_NODE];
 }
 
 FLASH_INLINE void
-flash_walker_restart(FlashWalker *walker, const FlashCourse *course, uint64_t draw)
+flash_walker_restart(FlashWalker *walker, const FlashWalkGraph *graph, uint64_t draw)
 {
-	if (course->starts == 0)
-		walker->node = (uint32_t) flash_high_product(draw, (uint64_t) course->nodes);
+	if (graph->starts == 0)
+		walker->node = (uint32_t) flash_high_product(draw, (uint64_t) graph->nodes);
 	else
-		flash_walker_land(
+		flash_walker_arrive(
 			walker,
-			flash_draw_slot(walker, course->start_slots, course->starts, course->start_width, draw),
-			course->start_width);
+			flash_draw_slot(walker, graph->start_slots, graph->starts, graph->start_width, draw),
+			graph->start_width);
 }
 
 FLASH_INLINE void
-flash_walker_begin(FlashWalker *walker, const FlashCourse *course)
+flash_walker_begin(FlashWalker *walker, const FlashWalkGraph *graph)
 {
-	walker->life = ~(uint64_t) 0;
-	walker->doom = course->key + walker->walk * FLASH_GOLDEN;
-	walker->counter = flash_mix64(walker->doom);
-	if (course->starts == 0)
-		walker->node = (uint32_t) (walker->walk / course->spacing);
+	walker->reach_chance = ~(uint64_t) 0;
+	walker->end_draw = graph->key + walker->walk * FLASH_GOLDEN;
+	walker->counter = flash_mix64(walker->end_draw);
+	if (graph->starts == 0)
+		walker->node = (uint32_t) (walker->walk / graph->spacing);
 	else
-		flash_walker_restart(walker, course,
-							 walker->walk * course->spacing +
-								 flash_high_product(flash_mix64(course->key), course->spacing));
+		flash_walker_restart(walker, graph,
+							 walker->walk * graph->spacing +
+								 flash_high_product(flash_mix64(graph->key), graph->spacing));
 }
 
 /* The nth of so many walkers that share a group's walks. */
 FLASH_INLINE FlashWalker
-flash_walker(const FlashCourse *course, uint64_t walks, uint64_t n, uint64_t walkers)
+flash_walker(const FlashWalkGraph *graph, uint64_t walks, uint64_t n, uint64_t walkers)
 {
 	uint64_t first = walks / walkers * n + FLASH_MIN(n, walks % walkers);
 	FlashWalker walker = {first, first + walks / walkers + (n < walks % walkers ? 1 : 0)};
 
 	if (walker.walk < walker.end)
-		flash_walker_begin(&walker, course);
+		flash_walker_begin(&walker, graph);
 	return walker;
 }
 
@@ -180,28 +181,28 @@ flash_walker(const FlashCourse *course, uint64_t walks, uint64_t n, uint64_t wal
  * can do something else while that is fetched.
  */
 FLASH_INLINE bool
-flash_walker_leave(FlashWalker *walker, const FlashCourse *course,
+flash_walker_leave(FlashWalker *walker, const FlashWalkGraph *graph,
 				   FLASH_GLOBAL const uint32_t **slot)
 {
-	walker->life = flash_high_product(walker->life, course->survival);
-	if (walker->life <= walker->doom)
+	walker->reach_chance = flash_high_product(walker->reach_chance, graph->survival);
+	if (walker->reach_chance <= walker->end_draw)
 	{
 		if (++walker->walk < walker->end)
-			flash_walker_begin(walker, course);
+			flash_walker_begin(walker, graph);
 		return false;
 	}
 
-	uint32_t first = course->firsts[walker->node];
-	uint32_t count = course->firsts[walker->node + 1] - first;
+	uint32_t first = graph->firsts[walker->node];
+	uint32_t count = graph->firsts[walker->node + 1] - first;
 	uint64_t draw = flash_mix64(walker->counter += FLASH_GOLDEN);
 
 	if (count == 0)
 	{
-		flash_walker_restart(walker, course, draw);
+		flash_walker_restart(walker, graph, draw);
 		return false;
 	}
-	*slot = flash_draw_slot(walker, course->slots + (uint64_t) first * course->width, count,
-							course->width, draw);
+	*slot = flash_draw_slot(walker, graph->slots + (uint64_t) first * graph->width, count,
+							graph->width, draw);
 	return true;
 }
 

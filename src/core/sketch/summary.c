@@ -29,12 +29,12 @@ flash_summary_create(uint32_t width, uint32_t depth, uint64_t seed)
 void
 flash_summary_free(FlashSummary *summary)
 {
-	void *pieces[] = {summary->matrix.counters, summary->pending.adds, summary->pending.sizes,
+	void *arrays[] = {summary->matrix.counters, summary->pending.adds, summary->pending.sizes,
 					  summary->pending.bytes};
 
-	for (size_t i = 0; i < sizeof(pieces) / sizeof(pieces[0]); i++)
-		if (pieces[i] != NULL)
-			flash_free(pieces[i]);
+	for (size_t i = 0; i < sizeof(arrays) / sizeof(arrays[0]); i++)
+		if (arrays[i] != NULL)
+			flash_free(arrays[i]);
 	flash_heavy_free(&summary->heavy);
 }
 

@@ -13,7 +13,7 @@
  * below the sketch's own e^-depth.  But a list that has room for more keys, and leaves no residual
  * above zero, is taken to be complete however narrow the sketch is.
  *
- * A key is vouched for if its estimate exceeds the noise, and if one of its counters still does
+ * A key is confirmed if its estimate exceeds the noise, and if one of its counters still does
  * without the other listed keys.  The noise is the greatest residual or, if that is more, the
  *sketch's error bound for the sum of the residuals.
  */
@@ -24,7 +24,7 @@
 
 typedef struct FlashTop
 {
-	uint32_t count; /* of the list's first keys, which are vouched for */
+	uint32_t count; /* of the list's first keys, which are confirmed */
 	int64_t rest;	/* no other key has a greater count; 0 if there is no other key */
 } FlashTop;
 

@@ -10,7 +10,7 @@
 #include "core/util/numeric.h"
 
 #define MAX_DIGIT_BITS 11
-#define SLICE_TAGS ((size_t) 1 << 20)
+#define SLICE_ITEMS ((size_t) 1 << 20)
 
 static void
 distribute(const FlashSortItem *from, FlashSortItem *to, size_t count, uint32_t shift,
@@ -28,24 +28,24 @@ distribute(const FlashSortItem *from, FlashSortItem *to, size_t count, uint32_t 
 		places[digit] = start;
 		start += size;
 	}
-	for (size_t first = 0; first < count; first += SLICE_TAGS)
+	for (size_t first = 0; first < count; first += SLICE_ITEMS)
 	{
 		flash_check_interrupts();
-		for (size_t i = first; i < FLASH_MIN(count, first + SLICE_TAGS); i++)
+		for (size_t i = first; i < FLASH_MIN(count, first + SLICE_ITEMS); i++)
 			to[places[from[i].key >> shift & mask]++] = from[i];
 	}
 }
 
 void
-flash_radix_sort(FlashSortItem *tags, size_t count)
+flash_radix_sort(FlashSortItem *items, size_t count)
 {
 	uint32_t differing = 0;
 	bool descends = false;
 
 	for (size_t i = 1; i < count; i++)
 	{
-		differing |= tags[i].key ^ tags[0].key;
-		descends |= tags[i].key < tags[i - 1].key;
+		differing |= items[i].key ^ items[0].key;
+		descends |= items[i].key < items[i - 1].key;
 	}
 	if (!descends)
 		return;
@@ -57,8 +57,8 @@ flash_radix_sort(FlashSortItem *tags, size_t count)
 
 	for (uint32_t shift = 0; shift < length; shift += 2 * bits)
 	{
-		distribute(tags, spare, count, shift, bits);
-		distribute(spare, tags, count, shift + bits, bits);
+		distribute(items, spare, count, shift, bits);
+		distribute(spare, items, count, shift + bits, bits);
 	}
 	flash_free(spare);
 }

@@ -16,6 +16,6 @@ typedef struct FlashSortItem
 } FlashSortItem;
 
 /* Tags with equal keys keep their order. */
-extern void flash_radix_sort(FlashSortItem *tags, size_t count);
+extern void flash_radix_sort(FlashSortItem *items, size_t count);
 
 #endif /* FLASH_UTIL_RADIX_SORT_H */

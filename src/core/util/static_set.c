@@ -1,6 +1,6 @@
 /*
  * static_set.c
- *	  Builds a finder, by a counting sort on the keys' groups.
+ *	  Builds a static set, by a counting sort on the keys' groups.
  */
 #include "core/util/static_set.h"
 

@@ -25,8 +25,8 @@ typedef struct FlashStaticSet
 } FlashStaticSet;
 
 /*
- * The keys must not descend, and are copied.  A roomy finder takes longer to build and is faster
- * to search.  Its memory is from flash_alloc().
+ * The keys must not descend, and are copied.  A roomy static set takes longer to build and is
+ * faster to search.  Its memory is from flash_alloc().
  */
 extern FlashStaticSet flash_static_set_build(const int64_t *keys, uint32_t count, bool roomy);
 

@@ -26,7 +26,7 @@ typedef struct FlashPreparedSparse
 {
 	FlashSparse vector;
 	FlashStaticSet static_set;
-	float *values; /* by the finder's places */
+	float *values; /* by the static set's places */
 } FlashPreparedSparse;
 
 extern double flash_sparse_squares(const float *values, uint32_t count);

@@ -17,7 +17,7 @@
 #include "core/util/host.h"
 #include "device/protocol/clock.h"
 
-#define CENTRES_AHEAD 3
+#define CENTROIDS_AHEAD 3
 
 static FlashStatus
 fail(FlashLink *link, FlashStatus status, const char *cause)
@@ -155,11 +155,11 @@ flash_remote_fetch(FlashLink *link, FlashMessageType type,
 bool
 flash_are_below(const uint32_t *numbers, size_t count, uint32_t end)
 {
-	bool is_stray = false;
+	bool is_outside = false;
 
 	for (size_t i = 0; i < count; i++)
-		is_stray |= numbers[i] >= end;
-	return !is_stray;
+		is_outside |= numbers[i] >= end;
+	return !is_outside;
 }
 
 /* A name that is too long is left without its end, which the service refuses. */
@@ -205,8 +205,8 @@ make_ranges(const FlashRequest *request, FlashScanRange *ranges)
 		const FlashVisit *visit = &request->visits[i];
 		FlashScanRange *range = &ranges[count];
 
-		if (request->fastscan && i + CENTRES_AHEAD < request->visit_count)
-			flash_prefetch_visit_radius(request, visit + CENTRES_AHEAD);
+		if (request->fastscan && i + CENTROIDS_AHEAD < request->visit_count)
+			flash_prefetch_visit_radius(request, visit + CENTROIDS_AHEAD);
 		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
 			visit->first_row == visit[-1].end_row)
 		{

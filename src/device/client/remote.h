@@ -58,7 +58,7 @@ extern bool flash_are_below(const uint32_t *numbers, size_t count, uint32_t end)
 /* Fills in a message's name. */
 extern void flash_remote_name(char *name, const FlashSegment *segment);
 
-/* Of 'terms', this fills in all that describes the segment, which may be a slab's view. */
+/* Of 'terms', this fills in all that describes the segment, which may be a chunk's view. */
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
 									 FlashLoadMessage terms, bool with_contents);
 

@@ -37,15 +37,15 @@ power_of_two_from(size_t n)
 }
 
 static const FlashSearchMessage *
-ticket_request(const FlashTicket *ticket)
+message_of(const FlashPendingSearch *search)
 {
-	return (const FlashSearchMessage *) ticket->connection->body.data;
+	return (const FlashSearchMessage *) search->connection->body.data;
 }
 
 static FlashSearchParts
-ticket_parts(const FlashTicket *ticket)
+parts_of(const FlashPendingSearch *search)
 {
-	return flash_search_parts(ticket_request(ticket), &ticket->resident->header);
+	return flash_search_parts(message_of(search), &search->resident->header);
 }
 
 static FlashJob
@@ -85,67 +85,67 @@ describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 
 /* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
 static FlashScanPass
-plan_sample(const FlashTicket *ticket, uint32_t blocks)
+plan_sample(const FlashPendingSearch *search, uint32_t blocks)
 {
-	const FlashJob *job = &ticket->job;
+	const FlashJob *job = &search->job;
 	uint32_t least = job->block_size > 0 ? FLASH_MAX(MIN_SAMPLE_BLOCKS, job->wanted)
 										 : FLASH_MAX(UNSAMPLED_BLOCKS, job->wanted / 4);
 	uint32_t step = FLASH_MAX(1, FLASH_MIN(blocks / least, MAX_SAMPLE_STEP));
 
-	return (FlashScanPass){blocks / step, flash_has_cells(&ticket->resident->header) ? 1 : step};
+	return (FlashScanPass){blocks / step, flash_has_cells(&search->resident->header) ? 1 : step};
 }
 
 static void
-plan_scan(FlashTicket *ticket)
+plan_scan(FlashPendingSearch *search)
 {
-	FlashJob *job = &ticket->job;
-	const FlashScanRange *last = ticket_parts(ticket).ranges + job->ranges - 1;
+	FlashJob *job = &search->job;
+	const FlashScanRange *last = parts_of(search).ranges + job->ranges - 1;
 	uint32_t blocks = last->first_block + flash_range_blocks(last);
 	uint32_t unsampled =
-		ticket_request(ticket)->is_limit_near ? NEAR_UNSAMPLED_BLOCKS : UNSAMPLED_BLOCKS;
+		message_of(search)->is_limit_near ? NEAR_UNSAMPLED_BLOCKS : UNSAMPLED_BLOCKS;
 
 	if (blocks > FLASH_MAX(unsampled, job->wanted / 2))
-		job->passes[FLASH_PASS_SAMPLE] = plan_sample(ticket, blocks);
+		job->passes[FLASH_PASS_SAMPLE] = plan_sample(search, blocks);
 	job->passes[FLASH_PASS_FULL] = (FlashScanPass){blocks, 1};
-	ticket->listed = (size_t) blocks * FLASH_BLOCK_ROWS;
+	search->listed = (size_t) blocks * FLASH_BLOCK_ROWS;
 }
 
 static void
-plan_probes(FlashTicket *ticket, FlashBufferSizes *sizes)
+plan_probes(FlashPendingSearch *search, FlashBufferSizes *sizes)
 {
-	FlashJob *job = &ticket->job;
+	FlashJob *job = &search->job;
 	size_t extents = (size_t) job->tables.count * job->probes;
 	size_t gathered = extents * job->tables.reservoir_size;
 
-	ticket->listed = FLASH_MIN(gathered, job->rows);
-	if (ticket_request(ticket)->selection == FLASH_SELECT_LOSSY)
+	search->listed = FLASH_MIN(gathered, job->rows);
+	if (message_of(search)->selection == FLASH_SELECT_LOSSY)
 		job->stripes = flash_lossy_stripes(job->shortlist);
 	job->tallies = job->stripes > 0 ? job->stripes * FLASH_STRIPE_TALLIES
-									: power_of_two_from(2 * ticket->listed);
+									: power_of_two_from(2 * search->listed);
 	job->extents_at = flash_place(&sizes->scratch, extents * sizeof(FlashPlacedExtent));
 	job->gathered_at = flash_place(&sizes->scratch, gathered * sizeof(uint32_t));
 	job->tallies_at = flash_place(&sizes->scratch, job->tallies * sizeof(FlashTally));
 }
 
 static void
-plan(FlashTicket *ticket, FlashBufferSizes *sizes)
+plan(FlashPendingSearch *search, FlashBufferSizes *sizes)
 {
-	FlashJob *job = &ticket->job;
+	FlashJob *job = &search->job;
 
-	*job = describe_job(ticket_request(ticket), ticket->resident);
+	*job = describe_job(message_of(search), search->resident);
 	if (job->probes > 0)
-		plan_probes(ticket, sizes);
+		plan_probes(search, sizes);
 	else
-		plan_scan(ticket);
+		plan_scan(search);
 
 	job->progress_at = flash_place(&sizes->input, sizeof(FlashJobProgress));
-	job->operand_at = flash_place(&sizes->input, ticket_request(ticket)->operand_size);
+	job->operand_at = flash_place(&sizes->input, message_of(search)->operand_size);
 	job->lookup_at =
-		flash_place(&sizes->input, flash_lookup_size(&ticket->resident->header, job->probes));
-	job->range_filter_at = flash_place(&sizes->input, ticket_request(ticket)->range_filter_size);
+		flash_place(&sizes->input, flash_lookup_size(&search->resident->header, job->probes));
+	job->range_filter_at = flash_place(&sizes->input, message_of(search)->range_filter_size);
 	job->ranges_at = flash_place(&sizes->input, job->ranges * sizeof(FlashScanRange));
-	job->ranks_at = flash_place(&sizes->scratch, ticket->listed * sizeof(uint64_t));
-	job->bounds_at = flash_place(&sizes->scratch, ticket->listed * sizeof(float));
+	job->ranks_at = flash_place(&sizes->scratch, search->listed * sizeof(uint64_t));
+	job->bounds_at = flash_place(&sizes->scratch, search->listed * sizeof(float));
 	job->outcome_at =
 		flash_place(&sizes->output, sizeof(FlashOutcome) + job->wanted * sizeof(FlashCandidate));
 }
@@ -161,39 +161,39 @@ bool
 flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 					 FlashConnection *connection)
 {
-	FlashTicket ticket = {connection};
+	FlashPendingSearch search = {connection};
 	FlashBufferSizes sizes = submission->sizes;
 	size_t most = FLASH_MIN(MAX_SCRATCH, residents->context->device->largest_buffer);
 	const char *fault;
 
-	ticket.resident = flash_residents_use(residents, connection);
-	if (ticket.resident == NULL)
+	search.resident = flash_residents_use(residents, connection);
+	if (search.resident == NULL)
 		return true;
 
 	fault = flash_validate_search(&connection->message, connection->body.data,
-								  &ticket.resident->header);
+								  &search.resident->header);
 	if (fault != NULL)
 		flash_refuse_invalid(connection, fault);
-	else if (ticket.resident->header.rows == 0 ||
-			 (ticket_request(&ticket)->probes == 0 && ticket_request(&ticket)->ranges == 0))
+	else if (search.resident->header.rows == 0 ||
+			 (message_of(&search)->probes == 0 && message_of(&search)->ranges == 0))
 		flash_reply(connection, 0, 1);
 	else
 	{
-		plan(&ticket, &sizes);
+		plan(&search, &sizes);
 		if (submission->count == FLASH_MAX_JOBS || (submission->count > 0 && sizes.scratch > most))
 			return false;
 		submission->sizes = sizes;
-		submission->tickets[submission->count++] = ticket;
+		submission->searches[submission->count++] = search;
 	}
 	return true;
 }
 
 /* Jobs that compare equal share their launches. */
 static int
-compare_tickets(const void *left, const void *right)
+compare_searches(const void *left, const void *right)
 {
-	const FlashTicket *a = left;
-	const FlashTicket *b = right;
+	const FlashPendingSearch *a = left;
+	const FlashPendingSearch *b = right;
 
 	if (a->resident != b->resident)
 		return (uintptr_t) a->resident < (uintptr_t) b->resident ? -1 : 1;
@@ -202,59 +202,60 @@ compare_tickets(const void *left, const void *right)
 
 /* The number of jobs from 'first' on that share launches. */
 static cl_uint
-count_alike(const FlashSubmission *submission, cl_uint first)
+count_shared(const FlashSubmission *submission, cl_uint first)
 {
-	const FlashTicket *tickets = submission->tickets + first;
+	const FlashPendingSearch *searches = submission->searches + first;
 	cl_uint count = 1;
 
-	while (first + count < submission->count && compare_tickets(tickets, tickets + count) == 0)
+	while (first + count < submission->count && compare_searches(searches, searches + count) == 0)
 		count++;
 	return count;
 }
 
 static size_t
-count_blocks(const FlashTicket *tickets, size_t count, uint32_t pass)
+count_blocks(const FlashPendingSearch *searches, size_t count, uint32_t pass)
 {
 	size_t blocks = 0;
 
 	for (size_t i = 0; i < count; i++)
-		blocks += tickets[i].job.passes[pass].blocks;
+		blocks += searches[i].job.passes[pass].blocks;
 	return blocks;
 }
 
 /* Gives each job its work-groups in one pass's launch. */
 static void
-share_groups(FlashTicket *tickets, size_t count, uint32_t number, const FlashDeviceInfo *device)
+assign_work_groups(FlashPendingSearch *searches, size_t count, uint32_t number,
+				   const FlashDeviceInfo *device)
 {
-	size_t even = flash_divide_up(count_blocks(tickets, count, number),
+	size_t even = flash_divide_up(count_blocks(searches, count, number),
 								  (size_t) device->compute_units * LEAST_GROUPS_PER_COMPUTE_UNIT);
 	size_t group_blocks = FLASH_MAX(1, FLASH_MIN(even, FLASH_SUB_GROUPS));
 	uint32_t taken = 0;
 
 	for (size_t i = 0; i < count; i++)
 	{
-		FlashScanPass *pass = &tickets[i].job.passes[number];
-		bool takes_turns;
+		FlashScanPass *pass = &searches[i].job.passes[number];
+		bool is_interleaved;
 
 		pass->first_group = taken;
 		pass->groups = flash_divide_up(pass->blocks, group_blocks);
 		taken += pass->groups;
 
 		/* Rows that lie together are often alike, so unless they are many, groups take turns. */
-		takes_turns = pass->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
-		pass->sub_group_pitch = takes_turns ? pass->groups : 1;
-		pass->group_pitch = takes_turns ? 1 : FLASH_SUB_GROUPS;
+		is_interleaved = pass->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
+		pass->sub_group_pitch = is_interleaved ? pass->groups : 1;
+		pass->group_pitch = is_interleaved ? 1 : FLASH_SUB_GROUPS;
 	}
 }
 
 static void
-plan_launches(FlashTicket *tickets, size_t count, const FlashDeviceInfo *device)
+plan_launches(FlashPendingSearch *searches, size_t count, const FlashDeviceInfo *device)
 {
-	share_groups(tickets, count, FLASH_PASS_SAMPLE, device);
-	share_groups(tickets, count, FLASH_PASS_FULL, device);
+	assign_work_groups(searches, count, FLASH_PASS_SAMPLE, device);
+	assign_work_groups(searches, count, FLASH_PASS_FULL, device);
 	for (size_t i = 0; i < count; i++)
 	{
-		FlashJob *job = &tickets[i].job;
+		FlashJob *job = &searches[i].job;
 		size_t samples = FLASH_MAX(MIN_SAMPLES, (size_t) job->wanted * SAMPLES_PER_WANTED);
 		size_t groups = FLASH_MAX(job->passes[FLASH_PASS_SAMPLE].groups, 1);
 
@@ -277,12 +278,12 @@ write_input(const FlashSubmission *submission, char *input)
 
 	for (size_t i = 0; i < submission->count; i++)
 	{
-		const FlashTicket *ticket = &submission->tickets[i];
-		const FlashSearchMessage *request = ticket_request(ticket);
-		FlashSearchParts parts = ticket_parts(ticket);
+		const FlashPendingSearch *search = &submission->searches[i];
+		const FlashSearchMessage *request = message_of(search);
+		FlashSearchParts parts = parts_of(search);
 		FlashJob *job = (FlashJob *) input + i;
 
-		*job = ticket->job;
+		*job = search->job;
 		job->progress_at += start;
 		job->operand_at += start;
 		job->lookup_at += start;
@@ -292,19 +293,19 @@ write_input(const FlashSubmission *submission, char *input)
 			(FlashJobProgress){.threshold = UINT64_MAX};
 		memcpy(input + job->operand_at, parts.operand, request->operand_size);
 		memcpy(input + job->lookup_at, parts.lookup,
-			   flash_lookup_size(&ticket->resident->header, job->probes));
+			   flash_lookup_size(&search->resident->header, job->probes));
 		memcpy(input + job->range_filter_at, parts.range_filter, request->range_filter_size);
 		memcpy(input + job->ranges_at, parts.ranges, job->ranges * sizeof(FlashScanRange));
 	}
 }
 
 static void
-launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
+launch_scans(FlashContext *context, const FlashPendingSearch *searches, cl_uint count,
 			 const FlashArgument *shared)
 {
 	static const FlashKernel with_signatures[] = {[FLASH_PASS_SAMPLE] = FLASH_KERNEL_SCAN_SAMPLE,
 												  [FLASH_PASS_FULL] = FLASH_KERNEL_SCAN_SIGNATURES};
-	const FlashJob *last = &tickets[count - 1].job;
+	const FlashJob *last = &searches[count - 1].job;
 	size_t block_size =
 		last->block_size > 0 ? last->block_size : (size_t) FLASH_BLOCK_ROWS * last->row_size;
 
@@ -324,14 +325,14 @@ launch_scans(FlashContext *context, const FlashTicket *tickets, cl_uint count,
 			continue;
 		flash_launch_over(context,
 						  last->block_size > 0 ? with_signatures[pass] : FLASH_KERNEL_SCAN_CODES,
-						  count_blocks(tickets, count, pass) * block_size, groups, 1, arguments);
+						  count_blocks(searches, count, pass) * block_size, groups, 1, arguments);
 		if (pass == FLASH_PASS_SAMPLE)
 			flash_launch(context, FLASH_KERNEL_SCAN_THRESHOLD, 1, count, shared);
 	}
 }
 
 static void
-launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
+launch_probes(FlashContext *context, const FlashPendingSearch *searches, size_t count,
 			  const FlashArgument *arguments)
 {
 	size_t probes = 0;
@@ -339,19 +340,19 @@ launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 	size_t listed = 0;
 	size_t selected = 0;
 
-	for (const FlashTicket *ticket = tickets; ticket < tickets + count; ticket++)
+	for (const FlashPendingSearch *search = searches; search < searches + count; search++)
 	{
-		probes += (size_t) ticket->job.tables.count * ticket->job.probes;
-		extents = FLASH_MAX(extents, (size_t) ticket->job.tables.count * ticket->job.probes);
-		listed = FLASH_MAX(listed, ticket->listed);
-		selected = FLASH_MAX(selected, FLASH_MIN(ticket->job.shortlist, ticket->listed));
+		probes += (size_t) search->job.tables.count * search->job.probes;
+		extents = FLASH_MAX(extents, (size_t) search->job.tables.count * search->job.probes);
+		listed = FLASH_MAX(listed, search->listed);
+		selected = FLASH_MAX(selected, FLASH_MIN(search->job.shortlist, search->listed));
 	}
 
 	flash_launch_over(context, FLASH_KERNEL_PROBE, probes * sizeof(FlashReservoir),
 					  flash_groups_for(context, extents), count, arguments);
 	flash_launch(context, FLASH_KERNEL_GATHER, flash_groups_for(context, listed), count, arguments);
 	flash_launch(context,
-				 tickets->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
+				 searches->job.stripes > 0 ? FLASH_KERNEL_SELECT_LOSSY : FLASH_KERNEL_SELECT_COUNT,
 				 flash_groups_for(context, listed), count, arguments);
 	flash_launch(context, FLASH_KERNEL_SELECT_CUT, 1, count, arguments);
 	flash_launch(context, FLASH_KERNEL_REFINE, flash_divide_up(selected, FLASH_SUB_GROUPS), count,
@@ -359,20 +360,21 @@ launch_probes(FlashContext *context, const FlashTicket *tickets, size_t count,
 }
 
 static void
-launch_alike(const FlashSubmission *submission, FlashContext *context, cl_uint first, cl_uint count)
+launch_shared(const FlashSubmission *submission, FlashContext *context, cl_uint first,
+			  cl_uint count)
 {
-	const FlashTicket *tickets = submission->tickets + first;
-	FlashArgument arguments[] = {FLASH_ARGUMENT(tickets->resident->buffer.memory),
+	const FlashPendingSearch *searches = submission->searches + first;
+	FlashArgument arguments[] = {FLASH_ARGUMENT(searches->resident->buffer.memory),
 								 FLASH_ARGUMENT(context->input.memory),
 								 FLASH_ARGUMENT(context->scratch.memory),
 								 FLASH_ARGUMENT(context->output.memory),
 								 FLASH_ARGUMENT(first),
 								 {0}};
 
-	if (tickets->job.probes > 0)
-		launch_probes(context, tickets, count, arguments);
+	if (searches->job.probes > 0)
+		launch_probes(context, searches, count, arguments);
 	else
-		launch_scans(context, tickets, count, arguments);
+		launch_scans(context, searches, count, arguments);
 	flash_launch(context, FLASH_KERNEL_TOPK, 1, count, arguments);
 }
 
@@ -397,28 +399,28 @@ flash_submission_start(FlashSubmission *submission, FlashContext *context)
 		return;
 
 	submission->time = flash_clock();
-	qsort(submission->tickets, submission->count, sizeof(FlashTicket), compare_tickets);
+	qsort(submission->searches, submission->count, sizeof(FlashPendingSearch), compare_searches);
 	for (cl_uint first = 0, count; first < submission->count; first += count)
 	{
-		count = count_alike(submission, first);
-		plan_launches(submission->tickets + first, count, context->device);
+		count = count_shared(submission, first);
+		plan_launches(submission->searches + first, count, context->device);
 	}
 	write_input(submission, context->pinned.host);
 
 	flash_buffer_write(context, &context->input, 0, context->pinned.host, size);
 	for (cl_uint first = 0, count; first < submission->count; first += count)
 	{
-		count = count_alike(submission, first);
-		launch_alike(submission, context, first, count);
+		count = count_shared(submission, first);
+		launch_shared(submission, context, first, count);
 	}
 	flash_buffer_read(context, &context->output, context->pinned.host + size, sizes->output);
 	flash_context_start(context);
 }
 
 static size_t
-reply_size(const FlashTicket *ticket)
+reply_size(const FlashPendingSearch *search)
 {
-	return FLASH_MIN(ticket->outcome.count, ticket->job.wanted) * sizeof(FlashCandidate);
+	return FLASH_MIN(search->outcome.count, search->job.wanted) * sizeof(FlashCandidate);
 }
 
 void
@@ -427,33 +429,33 @@ flash_submission_collect(FlashSubmission *submission, FlashContext *context)
 	if (!flash_context_wait(context))
 		return;
 	submission->time = flash_clock() - submission->time;
-	for (FlashTicket *ticket = submission->tickets;
-		 ticket < submission->tickets + submission->count; ticket++)
+	for (FlashPendingSearch *search = submission->searches;
+		 search < submission->searches + submission->count; search++)
 	{
 		const FlashOutcome *outcome =
 			(const FlashOutcome *) (context->pinned.host + input_size(submission) +
-									ticket->job.outcome_at);
+									search->job.outcome_at);
 		void *data;
 
-		ticket->outcome = *outcome;
-		data = ticket->connection ? flash_reply_data(ticket->connection, reply_size(ticket)) : NULL;
+		search->outcome = *outcome;
+		data = search->connection ? flash_reply_data(search->connection, reply_size(search)) : NULL;
 		if (data != NULL)
-			memcpy(data, outcome + 1, reply_size(ticket));
+			memcpy(data, outcome + 1, reply_size(search));
 		else
-			ticket->connection = NULL;
+			search->connection = NULL;
 	}
 }
 
 void
 flash_submission_reply(FlashSubmission *submission)
 {
-	for (FlashTicket *ticket = submission->tickets;
-		 ticket < submission->tickets + submission->count; ticket++)
+	for (FlashPendingSearch *search = submission->searches;
+		 search < submission->searches + submission->count; search++)
 	{
-		if (ticket->connection == NULL)
+		if (search->connection == NULL)
 			continue;
-		ticket->connection->submission_time = submission->time;
-		flash_reply(ticket->connection, reply_size(ticket), ticket->outcome.cut);
+		search->connection->submission_time = submission->time;
+		flash_reply(search->connection, reply_size(search), search->outcome.cut);
 	}
 	flash_submission_init(submission);
 }

@@ -10,14 +10,14 @@
 
 #define FLASH_MAX_JOBS 64
 
-typedef struct FlashTicket
+typedef struct FlashPendingSearch
 {
 	FlashConnection *connection; /* NULL once it has left or been refused */
 	const FlashResident *resident;
 	FlashJob job;
 	size_t listed; /* the most rows that its list can come to hold */
 	FlashOutcome outcome;
-} FlashTicket;
+} FlashPendingSearch;
 
 /* The bytes of each shared buffer that are spoken for. */
 typedef struct FlashBufferSizes
@@ -32,7 +32,7 @@ typedef struct FlashSubmission
 	FlashBufferSizes sizes;
 	int64_t time; /* when it started, and once it is collected, how long it took */
 	size_t count;
-	FlashTicket tickets[FLASH_MAX_JOBS];
+	FlashPendingSearch searches[FLASH_MAX_JOBS];
 } FlashSubmission;
 
 extern void flash_submission_init(FlashSubmission *submission);

@@ -11,7 +11,7 @@
 #include "device/protocol/walk_args.h"
 #include "device/protocol/wire_walk.h"
 
-/* The boards' counters take no more than this, unless there is only one board. */
+/* The groups' counters take no more than this, unless there is only one group. */
 #define COUNTER_MEMORY ((size_t) 1 << 30)
 #define COUNTER_SHARE_OF_BUFFER 8
 
@@ -23,7 +23,7 @@
 #define MAX_BUDGET (1U << 20)
 
 /* The most groups that are walked for at once. */
-#define MAX_BOARDS 1024
+#define MAX_ROUND_GROUPS 1024
 
 /* The last four are gone through for each round of groups. */
 typedef enum Phase
@@ -43,8 +43,8 @@ typedef struct WalkTask
 	Phase phase;
 	size_t moved; /* the bytes that the phase has dealt with */
 
-	uint32_t boards;	  /* in a full round */
-	uint32_t work_groups; /* of walkers, for each board */
+	uint32_t round_groups; /* in a full round */
+	uint32_t work_groups;  /* of walkers, for each group */
 	uint32_t groups_done;
 
 	char *reply;
@@ -54,7 +54,7 @@ typedef struct WalkTask
 	struct
 	{
 		FlashWalkProgress progress;
-		FlashWalkArgs boards[MAX_BOARDS];
+		FlashWalkGroup groups[MAX_ROUND_GROUPS];
 	} state;
 } WalkTask;
 
@@ -92,30 +92,30 @@ check_walk(const void *body, size_t size)
 
 /* Returns the size of the working space. */
 static size_t
-plan(WalkTask *walking, const FlashContext *context, const FlashWalkMessage *message)
+plan(WalkTask *walk, const FlashContext *context, const FlashWalkMessage *message)
 {
-	FlashWalkJob *job = &walking->job;
+	FlashWalkJob *job = &walk->job;
 	FlashWalkSizes sizes = flash_walk_sizes(&message->terms);
 	size_t nodes = message->terms.edges.rows;
 	size_t memory =
 		FLASH_MIN(COUNTER_MEMORY, context->device->largest_buffer / COUNTER_SHARE_OF_BUFFER);
 	size_t at_once = flash_groups_for(context, UINT32_MAX);
-	size_t boards = FLASH_MAX(memory / (nodes * sizeof(uint64_t)), 1);
+	size_t groups = FLASH_MAX(memory / (nodes * sizeof(uint64_t)), 1);
 	size_t total = 0;
 
-	boards = FLASH_MIN(FLASH_MIN(boards, message->groups), FLASH_MIN(at_once, MAX_BOARDS));
-	walking->boards = (uint32_t) boards;
-	walking->work_groups = (uint32_t) FLASH_MIN(
-		at_once / boards, (message->terms.walks - 1) / FLASH_WORK_GROUP_SIZE + 1);
+	groups = FLASH_MIN(FLASH_MIN(groups, message->groups), FLASH_MIN(at_once, MAX_ROUND_GROUPS));
+	walk->round_groups = (uint32_t) groups;
+	walk->work_groups = (uint32_t) FLASH_MIN(
+		at_once / groups, (message->terms.walks - 1) / FLASH_WORK_GROUP_SIZE + 1);
 
 	*job = (FlashWalkJob){.terms = message->terms, .top = message->top};
-	flash_place(&total, sizeof(walking->state));
-	job->histograms_at = flash_place(&total, boards * FLASH_BYTE_VALUES * sizeof(uint32_t));
-	job->lows_at = flash_place(&total, boards * nodes * sizeof(uint32_t));
-	job->highs_at = flash_place(&total, boards * nodes * sizeof(uint32_t));
-	job->walkers_at = flash_place(&total, boards * walking->work_groups * FLASH_WORK_GROUP_SIZE *
+	flash_place(&total, sizeof(walk->state));
+	job->histograms_at = flash_place(&total, groups * FLASH_BYTE_VALUES * sizeof(uint32_t));
+	job->lows_at = flash_place(&total, groups * nodes * sizeof(uint32_t));
+	job->highs_at = flash_place(&total, groups * nodes * sizeof(uint32_t));
+	job->walkers_at = flash_place(&total, groups * walk->work_groups * FLASH_WORK_GROUP_SIZE *
 											  sizeof(FlashWalker));
-	job->found_at = flash_place(&total, boards * job->top * sizeof(FlashVisits));
+	job->found_at = flash_place(&total, groups * job->top * sizeof(FlashVisits));
 	job->group_ids_at = flash_place(&total, sizes.group_ids + sizes.edges + sizes.starts);
 	job->edges_at = job->group_ids_at + sizes.group_ids;
 	job->starts_at = job->edges_at + sizes.edges;
@@ -123,108 +123,108 @@ plan(WalkTask *walking, const FlashContext *context, const FlashWalkMessage *mes
 }
 
 static void
-enter(WalkTask *walking, Phase phase)
+enter(WalkTask *walk, Phase phase)
 {
-	walking->phase = phase;
-	walking->moved = 0;
+	walk->phase = phase;
+	walk->moved = 0;
 }
 
 static uint32_t
-round_boards(const WalkTask *walking, const FlashWalkMessage *message)
+groups_in_round(const WalkTask *walk, const FlashWalkMessage *message)
 {
-	return FLASH_MIN(walking->boards, message->groups - walking->groups_done);
+	return FLASH_MIN(walk->round_groups, message->groups - walk->groups_done);
 }
 
 static size_t
-state_size(uint32_t boards)
+state_size(uint32_t groups)
 {
-	return sizeof(FlashWalkProgress) + boards * sizeof(FlashWalkArgs);
+	return sizeof(FlashWalkProgress) + groups * sizeof(FlashWalkGroup);
 }
 
 static void
-launch(const WalkTask *walking, FlashContext *context, FlashKernel kernel, size_t work_groups,
-	   uint32_t boards)
+launch(const WalkTask *walk, FlashContext *context, FlashKernel kernel, size_t work_groups,
+	   uint32_t groups)
 {
 	FlashArgument arguments[] = {
-		FLASH_ARGUMENT(walking->task.work.memory), FLASH_ARGUMENT(walking->job), {0}};
+		FLASH_ARGUMENT(walk->task.work.memory), FLASH_ARGUMENT(walk->job), {0}};
 
-	flash_launch(context, kernel, work_groups, boards, arguments);
+	flash_launch(context, kernel, work_groups, groups, arguments);
 }
 
-/* For a kernel that goes through all the nodes of each board. */
+/* For a kernel that goes through all the nodes of each group. */
 static size_t
-work_groups_for_nodes(const WalkTask *walking, const FlashContext *context, uint32_t boards)
+work_groups_for_nodes(const WalkTask *walk, const FlashContext *context, uint32_t groups)
 {
-	size_t nodes = (size_t) boards * walking->job.terms.edges.rows;
+	size_t nodes = (size_t) groups * walk->job.terms.edges.rows;
 
-	return FLASH_MAX(flash_groups_for(context, nodes) / boards, 1);
+	return FLASH_MAX(flash_groups_for(context, nodes) / groups, 1);
 }
 
 static void
-start(WalkTask *walking, FlashContext *context, FlashConnection *connection)
+start(WalkTask *walk, FlashContext *context, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
 
-	flash_buffer_reserve(context, &walking->task.work, plan(walking, context, message));
-	flash_buffer_clear(context, &walking->task.work, walking->job.walkers_at);
+	flash_buffer_reserve(context, &walk->task.work, plan(walk, context, message));
+	flash_buffer_clear(context, &walk->task.work, walk->job.walkers_at);
 	if (!flash_context_wait(context))
 		return;
 
-	walking->groups_done = 0;
-	walking->reply_size = message->groups * sizeof(uint64_t);
-	walking->reply =
-		flash_reply_data(connection, walking->reply_size + (size_t) message->groups * message->top *
-															   sizeof(FlashVisits));
-	enter(walking, PHASE_CHECK);
+	walk->groups_done = 0;
+	walk->reply_size = message->groups * sizeof(uint64_t);
+	walk->reply =
+		flash_reply_data(connection, walk->reply_size + (size_t) message->groups * message->top *
+															sizeof(FlashVisits));
+	enter(walk, PHASE_CHECK);
 }
 
 /* Takes the same range of words from the edges and the starts.  Returns whether they are sound. */
 static bool
-check_slice(WalkTask *walking, const FlashWalkMessage *message)
+check_slice(WalkTask *walk, const FlashWalkMessage *message)
 {
 	const FlashWalkTerms *terms = &message->terms;
 	FlashWalkSizes sizes = flash_walk_sizes(terms);
 	char *words = (char *) (message + 1) + sizes.group_ids;
 	FlashAliasTable edges = {terms->edges, (uint32_t *) words};
 	FlashAliasTable starts = {terms->starts, (uint32_t *) (words + sizes.edges)};
-	size_t first = walking->moved / sizeof(uint32_t);
+	size_t first = walk->moved / sizeof(uint32_t);
 	size_t end = first + SLICE_BYTES / sizeof(uint32_t);
 
 	for (size_t row = first; row < FLASH_MIN(end, starts.shape.rows); row++)
 		if (flash_row_is_empty(&starts, row))
 			return false;
 
-	walking->moved += SLICE_BYTES;
-	if (walking->moved >= FLASH_MAX(sizes.edges, sizes.starts))
-		enter(walking, PHASE_UPLOAD);
-	return flash_alias_table_are_sound(&edges, edges.shape.rows, first,
-									   FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
+	walk->moved += SLICE_BYTES;
+	if (walk->moved >= FLASH_MAX(sizes.edges, sizes.starts))
+		enter(walk, PHASE_UPLOAD);
+	return flash_alias_table_is_valid(&edges, edges.shape.rows, first,
+									  FLASH_MIN(end, sizes.edges / sizeof(uint32_t))) &&
 		   (starts.shape.rows == 0 ||
-			flash_alias_table_are_sound(&starts, edges.shape.rows, first,
-										FLASH_MIN(end, sizes.starts / sizeof(uint32_t))));
+			flash_alias_table_is_valid(&starts, edges.shape.rows, first,
+									   FLASH_MIN(end, sizes.starts / sizeof(uint32_t))));
 }
 
 static void
-begin_round(WalkTask *walking, const FlashWalkMessage *message)
+begin_round(WalkTask *walk, const FlashWalkMessage *message)
 {
-	walking->job.first_group = message->first_group + walking->groups_done;
-	walking->job.budget = FIRST_BUDGET;
-	walking->job.is_resumed = false;
-	enter(walking, PHASE_WALK);
+	walk->job.first_group = message->first_group + walk->groups_done;
+	walk->job.budget = FIRST_BUDGET;
+	walk->job.is_resumed = false;
+	enter(walk, PHASE_WALK);
 }
 
 static void
-upload_slice(WalkTask *walking, FlashContext *context, const FlashConnection *connection)
+upload_slice(WalkTask *walk, FlashContext *context, const FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
-	size_t left = connection->message.size - sizeof(*message) - walking->moved;
+	size_t left = connection->message.size - sizeof(*message) - walk->moved;
 
-	flash_buffer_write(context, &walking->task.work, walking->job.group_ids_at + walking->moved,
-					   (const char *) (message + 1) + walking->moved, FLASH_MIN(left, SLICE_BYTES));
+	flash_buffer_write(context, &walk->task.work, walk->job.group_ids_at + walk->moved,
+					   (const char *) (message + 1) + walk->moved, FLASH_MIN(left, SLICE_BYTES));
 	flash_context_wait(context);
-	walking->moved += SLICE_BYTES;
+	walk->moved += SLICE_BYTES;
 	if (left <= SLICE_BYTES)
-		begin_round(walking, message);
+		begin_round(walk, message);
 }
 
 static uint32_t
@@ -235,33 +235,33 @@ highest_byte(uint64_t value)
 
 /* No node has more visits than its group, which shows the bytes that can be passed over. */
 static void
-end_walks(WalkTask *walking, uint32_t boards)
+end_walks(WalkTask *walk, uint32_t groups)
 {
-	FlashWalkJob *job = &walking->job;
-	uint64_t *totals = (uint64_t *) walking->reply + walking->groups_done;
+	FlashWalkJob *job = &walk->job;
+	uint64_t *totals = (uint64_t *) walk->reply + walk->groups_done;
 	uint64_t most = 0;
 
-	for (uint32_t i = 0; i < boards; i++)
+	for (uint32_t i = 0; i < groups; i++)
 	{
-		const FlashWalkArgs *board = &walking->state.boards[i];
+		const FlashWalkGroup *group = &walk->state.groups[i];
 
-		totals[i] = (uint64_t) board->total_high << 32 | board->total_low;
+		totals[i] = (uint64_t) group->total_high << 32 | group->total_low;
 		most = FLASH_MAX(most, totals[i]);
 	}
 	job->has_highs = most > UINT32_MAX;
 	job->byte = FLASH_TIE_BYTES + highest_byte(most);
-	enter(walking, job->top < job->terms.edges.rows ? PHASE_SELECT : PHASE_COLLECT);
+	enter(walk, job->top < job->terms.edges.rows ? PHASE_SELECT : PHASE_COLLECT);
 }
 
 static void
-walk_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
+walk_slice(WalkTask *walk, FlashContext *context, uint32_t groups)
 {
-	FlashWalkJob *job = &walking->job;
+	FlashWalkJob *job = &walk->job;
 	int64_t time = -flash_clock();
 
-	flash_buffer_clear(context, &walking->task.work, state_size(job->is_resumed ? 0 : boards));
-	launch(walking, context, FLASH_KERNEL_WALK, walking->work_groups, boards);
-	flash_buffer_read(context, &walking->task.work, &walking->state, state_size(boards));
+	flash_buffer_clear(context, &walk->task.work, state_size(job->is_resumed ? 0 : groups));
+	launch(walk, context, FLASH_KERNEL_WALK, walk->work_groups, groups);
+	flash_buffer_read(context, &walk->task.work, &walk->state, state_size(groups));
 	flash_context_wait(context);
 
 	time += flash_clock();
@@ -270,22 +270,22 @@ walk_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
 	else if (time < SLICE / 2)
 		job->budget = FLASH_MIN(job->budget * 2, MAX_BUDGET);
 	job->is_resumed = true;
-	if (!walking->state.progress.unfinished)
-		end_walks(walking, boards);
+	if (!walk->state.progress.unfinished)
+		end_walks(walk, groups);
 }
 
 static void
-select_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
+select_slice(WalkTask *walk, FlashContext *context, uint32_t groups)
 {
-	FlashWalkJob *job = &walking->job;
+	FlashWalkJob *job = &walk->job;
 
-	launch(walking, context, FLASH_KERNEL_WALK_HISTOGRAM,
-		   work_groups_for_nodes(walking, context, boards), boards);
-	launch(walking, context, FLASH_KERNEL_WALK_BAR, 1, boards);
+	launch(walk, context, FLASH_KERNEL_WALK_HISTOGRAM, work_groups_for_nodes(walk, context, groups),
+		   groups);
+	launch(walk, context, FLASH_KERNEL_WALK_THRESHOLD, 1, groups);
 	flash_context_wait(context);
 
 	if (job->byte == 0)
-		enter(walking, PHASE_COLLECT);
+		enter(walk, PHASE_COLLECT);
 	else if (job->byte == FLASH_TIE_BYTES)
 		job->byte = highest_byte(job->terms.edges.rows - 1);
 	else
@@ -293,69 +293,69 @@ select_slice(WalkTask *walking, FlashContext *context, uint32_t boards)
 }
 
 static void
-collect(WalkTask *walking, FlashContext *context, uint32_t boards)
+collect(WalkTask *walk, FlashContext *context, uint32_t groups)
 {
-	launch(walking, context, FLASH_KERNEL_WALK_COLLECT,
-		   work_groups_for_nodes(walking, context, boards), boards);
-	flash_buffer_read(context, &walking->task.work, &walking->state, state_size(0));
+	launch(walk, context, FLASH_KERNEL_WALK_COLLECT, work_groups_for_nodes(walk, context, groups),
+		   groups);
+	flash_buffer_read(context, &walk->task.work, &walk->state, state_size(0));
 	flash_context_wait(context);
-	enter(walking, PHASE_DOWNLOAD);
+	enter(walk, PHASE_DOWNLOAD);
 }
 
 static void
-download_slice(WalkTask *walking, FlashContext *context, FlashConnection *connection)
+download_slice(WalkTask *walk, FlashContext *context, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
-	size_t left = walking->state.progress.found * sizeof(FlashVisits) - walking->moved;
+	size_t left = walk->state.progress.found * sizeof(FlashVisits) - walk->moved;
 	size_t size = FLASH_MIN(left, SLICE_BYTES);
 
-	flash_buffer_read_at(context, &walking->task.work, walking->job.found_at + walking->moved,
-						 walking->reply + walking->reply_size, size);
-	walking->moved += size;
-	walking->reply_size += size;
+	flash_buffer_read_at(context, &walk->task.work, walk->job.found_at + walk->moved,
+						 walk->reply + walk->reply_size, size);
+	walk->moved += size;
+	walk->reply_size += size;
 	if (!flash_context_wait(context) || size < left)
 		return;
 
-	walking->groups_done += round_boards(walking, message);
-	if (walking->groups_done < message->groups)
-		begin_round(walking, message);
+	walk->groups_done += groups_in_round(walk, message);
+	if (walk->groups_done < message->groups)
+		begin_round(walk, message);
 	else
-		flash_reply(connection, walking->reply_size, 0);
+		flash_reply(connection, walk->reply_size, 0);
 }
 
 static void
 advance_walk(FlashTask *task, FlashResidents *residents, FlashConnection *connection)
 {
 	const FlashWalkMessage *message = (const FlashWalkMessage *) connection->body.data;
-	WalkTask *walking = (WalkTask *) task;
+	WalkTask *walk = (WalkTask *) task;
 	FlashContext *context = residents->context;
 
 	if (task->connection == NULL)
 	{
-		start(walking, context, connection);
+		start(walk, context, connection);
 		return;
 	}
 
-	switch (walking->phase)
+	switch (walk->phase)
 	{
 		case PHASE_CHECK:
-			if (!check_slice(walking, message))
+			if (!check_slice(walk, message))
 				flash_refuse_invalid(connection, "its walks would leave its graph");
 			break;
 		case PHASE_UPLOAD:
-			upload_slice(walking, context, connection);
+			upload_slice(walk, context, connection);
 			break;
 		case PHASE_WALK:
-			walk_slice(walking, context, round_boards(walking, message));
+			walk_slice(walk, context, groups_in_round(walk, message));
 			break;
 		case PHASE_SELECT:
-			select_slice(walking, context, round_boards(walking, message));
+			select_slice(walk, context, groups_in_round(walk, message));
 			break;
 		case PHASE_COLLECT:
-			collect(walking, context, round_boards(walking, message));
+			collect(walk, context, groups_in_round(walk, message));
 			break;
 		case PHASE_DOWNLOAD:
-			download_slice(walking, context, connection);
+			download_slice(walk, context, connection);
 			break;
 	}
 }

@@ -44,7 +44,7 @@ const char *const flash_kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_JOIN_SORT] = "join_sort",
 	[FLASH_KERNEL_WALK] = "walk",
 	[FLASH_KERNEL_WALK_HISTOGRAM] = "walk_histogram",
-	[FLASH_KERNEL_WALK_BAR] = "walk_bar",
+	[FLASH_KERNEL_WALK_THRESHOLD] = "walk_bar",
 	[FLASH_KERNEL_WALK_COLLECT] = "walk_collect",
 	[FLASH_KERNEL_SKETCH] = "sketch_add",
 };

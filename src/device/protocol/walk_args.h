@@ -19,14 +19,14 @@
 #define FLASH_BYTE_VALUES 256
 
 /* For one of the groups that are walked for at once.  It starts as zeros. */
-typedef struct FlashWalkArgs
+typedef struct FlashWalkGroup
 {
 	uint32_t total_low;
 	uint32_t total_high;
-	uint64_t bar_visits; /* the bytes of that standing that are known so far */
-	uint32_t bar_after;
+	uint64_t threshold_visits; /* the bytes of that standing that are known so far */
+	uint32_t threshold_after;
 	uint32_t above; /* the nodes that are known to stand higher */
-} FlashWalkArgs;
+} FlashWalkGroup;
 
 /* The start of the working space.  The boards follow. */
 typedef struct FlashWalkProgress

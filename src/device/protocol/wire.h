@@ -84,9 +84,9 @@ typedef struct FlashLoadMessage
 	char name[FLASH_NAME_SIZE];
 	int64_t budget;		 /* the bytes that all segments may take, or -1 for the service to choose */
 	uint32_t urgent;	 /* whether it may push out segments that are in use, if not protected */
-	uint32_t may_stream; /* whether its slabs are of use even if they do not fit together */
+	uint32_t may_stream; /* whether its chunks are of use even if they do not fit together */
 	uint64_t size;
-	uint32_t first_row; /* if it is a slab, whose file is that of the whole segment */
+	uint32_t first_row; /* if it is a chunk, whose file is that of the whole segment */
 	uint32_t rows;		/* 0 if it is not */
 	uint64_t whole_size;
 	FlashProtection protection;
@@ -98,8 +98,8 @@ static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
 
 /*
  * A FlashRequest.  The query's operand follows; then the lookup, which is the lookup's entries for
- * a scan, or else the keys of the probes; then the sieve, and the visits as FlashScanRanges.  The
- * reply is an array of FlashCandidate.
+ * a scan, or else the keys of the probes; then the range filter, and the visits as FlashScanRanges.
+ * The reply is an array of FlashCandidate.
  */
 typedef struct FlashSearchMessage
 {
@@ -166,7 +166,7 @@ typedef struct FlashJoinMessage
 	char name[FLASH_NAME_SIZE];
 	FlashJoinParams params;
 	uint32_t count;
-	uint32_t others; /* the seekers that are not rows of the segment */
+	uint32_t others; /* the queries that are not rows of the segment */
 	uint32_t is_filtered;
 	uint32_t padding;
 } FlashJoinMessage;
@@ -209,7 +209,7 @@ typedef enum FlashStatus
 	FLASH_LOADING,	  /* it is on its way: ask again */
 	FLASH_NO_ROOM,	  /* there is no room for it now: ask again */
 	FLASH_NO_FILE,	  /* send its contents */
-	FLASH_TOO_LARGE,  /* ask for its slabs */
+	FLASH_TOO_LARGE,  /* ask for its chunks */
 	FLASH_NO_MEMORY,
 	FLASH_INVALID,
 
@@ -225,7 +225,7 @@ typedef struct FlashReply
 	uint32_t cut;	  /* of a FlashAnswer */
 	uint64_t size;	  /* of what follows */
 	uint32_t is_busy; /* there are too many clients for each to have a processor to poll on */
-	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a slab may have */
+	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a chunk may have */
 	int64_t submission_time; /* of a FlashAnswer: the microseconds from launch to result */
 	char cause[FLASH_CAUSE_SIZE];
 } FlashReply;

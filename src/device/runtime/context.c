@@ -122,7 +122,7 @@ build_kernels(FlashContext *context)
 			error = clGetKernelWorkGroupInfo(context->kernels[i], device->id,
 											 CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(group),
 											 group, NULL);
-		context->items[i] = group[0];
+		context->group_sizes[i] = group[0];
 		check(context, error, "create a kernel");
 	}
 	clReleaseProgram(program);
@@ -291,9 +291,9 @@ void
 flash_launch_over(FlashContext *context, FlashKernel kernel, size_t bytes, size_t groups,
 				  size_t jobs, const FlashArgument *arguments)
 {
-	size_t items = context->items[kernel];
-	size_t all[] = {groups * items, jobs};
-	size_t group[] = {items, 1};
+	size_t group_size = context->group_sizes[kernel];
+	size_t all[] = {groups * group_size, jobs};
+	size_t group[] = {group_size, 1};
 
 	for (cl_uint i = 0; arguments[i].size > 0 && context->error == CL_SUCCESS; i++)
 		check(context,

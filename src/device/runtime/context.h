@@ -26,7 +26,7 @@ typedef struct FlashContext
 	cl_command_queue timed_queue;
 	cl_command_queue queue; /* the one that has had work since the last wait, or NULL */
 	cl_kernel kernels[FLASH_KERNELS];
-	size_t items[FLASH_KERNELS]; /* in a work-group of each */
+	size_t group_sizes[FLASH_KERNELS]; /* in a work-group of each */
 	cl_event flushed;
 
 	/* These hold nothing from one submission to the next. */

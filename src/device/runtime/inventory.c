@@ -18,9 +18,9 @@
 #define NVIDIA_MAJOR 0x4000
 #define NVIDIA_MINOR 0x4001
 
-/* A question that a device does not answer leaves zeros. */
-#define ASK(device, question, answer)                                                              \
-	clGetDeviceInfo((device)->id, (question), sizeof(answer), &(answer), NULL)
+/* A property that a device does not value leaves zeros. */
+#define GET_INFO(device, property, value)                                                          \
+	clGetDeviceInfo((device)->id, (property), sizeof(value), &(value), NULL)
 
 /* Text from a driver becomes a field of a line, and then a value in any server encoding. */
 static void
@@ -41,12 +41,12 @@ find_rejection(const FlashDeviceInfo *device)
 	cl_ulong local_memory = 0;
 	size_t group_size = 0;
 
-	ASK(device, CL_DEVICE_OPENCL_C_VERSION, language);
-	ASK(device, CL_DEVICE_AVAILABLE, is_available);
-	ASK(device, CL_DEVICE_COMPILER_AVAILABLE, has_compiler);
-	ASK(device, CL_DEVICE_ENDIAN_LITTLE, is_little_endian);
-	ASK(device, CL_DEVICE_LOCAL_MEM_SIZE, local_memory);
-	ASK(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, group_size);
+	GET_INFO(device, CL_DEVICE_OPENCL_C_VERSION, language);
+	GET_INFO(device, CL_DEVICE_AVAILABLE, is_available);
+	GET_INFO(device, CL_DEVICE_COMPILER_AVAILABLE, has_compiler);
+	GET_INFO(device, CL_DEVICE_ENDIAN_LITTLE, is_little_endian);
+	GET_INFO(device, CL_DEVICE_LOCAL_MEM_SIZE, local_memory);
+	GET_INFO(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, group_size);
 
 	if (!is_available)
 		return "its driver reports it as unavailable";
@@ -73,19 +73,19 @@ describe(FlashDeviceInfo *device)
 
 	clGetPlatformInfo(device->platform_id, CL_PLATFORM_NAME, sizeof(device->platform),
 					  device->platform, NULL);
-	ASK(device, CL_DEVICE_NAME, device->name);
-	ASK(device, CL_DEVICE_TYPE, type);
-	ASK(device, CL_DEVICE_GLOBAL_MEM_SIZE, device->memory);
-	ASK(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
-	ASK(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
-	ASK(device, CL_DEVICE_HOST_UNIFIED_MEMORY, device->is_integrated);
-	ASK(device, CL_DEVICE_SINGLE_FP_CONFIG, floats);
+	GET_INFO(device, CL_DEVICE_NAME, device->name);
+	GET_INFO(device, CL_DEVICE_TYPE, type);
+	GET_INFO(device, CL_DEVICE_GLOBAL_MEM_SIZE, device->memory);
+	GET_INFO(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
+	GET_INFO(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
+	GET_INFO(device, CL_DEVICE_HOST_UNIFIED_MEMORY, device->is_integrated);
+	GET_INFO(device, CL_DEVICE_SINGLE_FP_CONFIG, floats);
 
 	/* Only NVIDIA's own compiler is known to take inline PTX. */
 	if (strcmp(device->platform, "NVIDIA CUDA") == 0)
 	{
-		ASK(device, NVIDIA_MAJOR, major);
-		ASK(device, NVIDIA_MINOR, minor);
+		GET_INFO(device, NVIDIA_MAJOR, major);
+		GET_INFO(device, NVIDIA_MINOR, minor);
 	}
 	device->nvidia_capability = 10 * major + minor;
 	make_printable(device->platform);

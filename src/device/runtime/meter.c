@@ -32,9 +32,9 @@ flash_meter_samples(FlashMeter *meter)
 {
 	int64_t now = flash_clock();
 
-	meter->is_timing = meter->times_all || meter->paid_until <= now;
+	meter->is_timing = meter->times_all || meter->next_timing_at <= now;
 	if (meter->is_timing)
-		meter->paid_until = FLASH_MAX(meter->paid_until, now - BURST * INTERVAL) + INTERVAL;
+		meter->next_timing_at = FLASH_MAX(meter->next_timing_at, now - BURST * INTERVAL) + INTERVAL;
 	return meter->is_timing;
 }
 
@@ -84,7 +84,7 @@ flash_meter_reset(FlashMeter *meter)
 {
 	for (FlashUsage *usage = meter->usages; usage < meter->usages + FLASH_USAGES; usage++)
 		memset(&usage->calls, 0, sizeof(FlashUsage) - offsetof(FlashUsage, calls));
-	meter->paid_until = 0;
+	meter->next_timing_at = 0;
 }
 
 void

@@ -29,7 +29,7 @@ typedef struct FlashMeter
 	FlashUsage usages[FLASH_USAGES];
 	bool times_all;
 	bool is_timing; /* the work since the last wait */
-	int64_t paid_until;
+	int64_t next_timing_at;
 	int count;
 	FlashTiming timings[FLASH_MAX_TIMINGS];
 } FlashMeter;

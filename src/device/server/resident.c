@@ -143,7 +143,7 @@ flash_residents_upload(FlashResidents *residents)
 		upload_slice(residents, next);
 }
 
-/* The slabs of one segment take each other's place. */
+/* The chunks of one segment take each other's place. */
 static bool
 is_protected(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
 {
@@ -216,7 +216,7 @@ map_file(FlashResident *resident)
 	return true;
 }
 
-/* Contents that were sent are only those of the slab.  Returns what is wrong, or NULL. */
+/* Contents that were sent are only those of the chunk.  Returns what is wrong, or NULL. */
 static const char *
 open_contents(FlashResident *resident, const FlashLoadMessage *request)
 {
@@ -228,7 +228,7 @@ open_contents(FlashResident *resident, const FlashLoadMessage *request)
 	{
 		if (request->first_row >= segment->header->rows ||
 			request->first_row % FLASH_BLOCK_ROWS != 0)
-			return "it has no such slab";
+			return "it has no such chunk";
 		flash_chunk_open(&resident->chunk, segment, request->first_row, request->rows);
 		segment = &resident->chunk.view;
 	}

@@ -27,8 +27,8 @@ typedef struct FlashResident
 	size_t uploaded;	/* in bytes */
 
 	uint32_t owner;
-	bool
-		is_streamed; /* whether it is a slab of a segment that does not fit, and so not protected */
+	bool is_streamed; /* whether it is a chunk of a segment that does not fit, and so not protected
+					   */
 	int64_t used_at;
 	bool was_searched;
 	TAILQ_ENTRY(FlashResident) link;

@@ -32,7 +32,7 @@
 #define BUSY_SPIN 100
 
 /* The clients that search are counted anew after this long. */
-#define CENSUS (20 * FLASH_MILLISECOND)
+#define COUNTING_PERIOD (20 * FLASH_MILLISECOND)
 
 static const FlashHandler load_handler = {sizeof(FlashLoadMessage), flash_check_name,
 										  flash_residents_load};
@@ -66,7 +66,7 @@ typedef struct Service
 
 	int processors;
 	int clients; /* that have searched in the period of the census */
-	int64_t census_ends_at;
+	int64_t period_ends_at;
 	bool is_busy;
 
 	int64_t active_at;
@@ -74,7 +74,7 @@ typedef struct Service
 } Service;
 
 static bool
-complain(const Service *service, const char *action)
+report_failure(const Service *service, const char *action)
 {
 	printf("could not %s socket \"%s\": %m\n", action, service->path);
 	return false;
@@ -96,7 +96,7 @@ start_listening(Service *service)
 		bind(service->listener, (struct sockaddr *) &address, sizeof(address)) != 0 ||
 		listen(service->listener, SOMAXCONN) != 0 ||
 		epoll_ctl(service->poller, EPOLL_CTL_ADD, service->listener, &event) != 0)
-		return complain(service, "listen on");
+		return report_failure(service, "listen on");
 	return true;
 }
 
@@ -108,7 +108,7 @@ accept_client(Service *service)
 	if (socket >= 0)
 		flash_connection_open(socket, service->poller);
 	else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
-		return complain(service, "accept a connection on");
+		return report_failure(service, "accept a connection on");
 	return true;
 }
 
@@ -130,9 +130,9 @@ withdraw(Service *service, FlashConnection *connection)
 
 	for (size_t i = 0; i < service->running->count; i++)
 	{
-		if (service->running->tickets[i].connection == connection)
+		if (service->running->searches[i].connection == connection)
 		{
-			service->running->tickets[i].connection = NULL;
+			service->running->searches[i].connection = NULL;
 			return;
 		}
 	}
@@ -154,7 +154,7 @@ check_message(const FlashMessage *message, const void *body)
 }
 
 static void
-attend(Service *service, FlashConnection *connection)
+handle_event(Service *service, FlashConnection *connection)
 {
 	if (connection->phase == FLASH_WAITING)
 		withdraw(service, connection);
@@ -195,7 +195,7 @@ poll_clients(Service *service)
 						   has_work || spins ? 0 : (int) (TICK / FLASH_MILLISECOND));
 
 	if (count < 0 && errno != EINTR)
-		return complain(service, "wait on");
+		return report_failure(service, "wait on");
 	if (count > 0)
 		service->active_at = flash_clock();
 	else if (spins && !has_work && (!service->is_busy || idle >= BUSY_SPIN))
@@ -204,7 +204,7 @@ poll_clients(Service *service)
 	for (int i = 0; i < count; i++)
 	{
 		if (events[i].data.ptr != NULL)
-			attend(service, events[i].data.ptr);
+			handle_event(service, events[i].data.ptr);
 		else if (!accept_client(service))
 			return false;
 	}
@@ -233,20 +233,20 @@ refuse_if_unanswered(const Service *service, FlashConnection *connection)
 static void
 count_client(Service *service, FlashConnection *connection)
 {
-	if (service->active_at >= service->census_ends_at)
+	if (service->active_at >= service->period_ends_at)
 	{
 		service->is_busy = 2 * service->clients > service->processors;
 		service->clients = 0;
-		service->census_ends_at = service->active_at + CENSUS;
+		service->period_ends_at = service->active_at + COUNTING_PERIOD;
 	}
-	service->clients += connection->counted_at != service->census_ends_at;
-	connection->counted_at = service->census_ends_at;
+	service->clients += connection->counted_at != service->period_ends_at;
+	connection->counted_at = service->period_ends_at;
 	connection->is_busy = service->is_busy;
 }
 
 /* If a submission has failed, refuses its searches. */
 static bool
-settle(Service *service, FlashSubmission *submission)
+refuse_if_failed(Service *service, FlashSubmission *submission)
 {
 	if (service->context->error == CL_SUCCESS)
 		return true;
@@ -254,8 +254,8 @@ settle(Service *service, FlashSubmission *submission)
 	if (!recover(service))
 		return false;
 	for (size_t i = 0; i < submission->count; i++)
-		if (submission->tickets[i].connection != NULL)
-			refuse_if_unanswered(service, submission->tickets[i].connection);
+		if (submission->searches[i].connection != NULL)
+			refuse_if_unanswered(service, submission->searches[i].connection);
 	flash_submission_init(submission);
 	return true;
 }
@@ -271,7 +271,7 @@ collect_searches(Service *service)
 	service->active_at = flash_clock();
 	service->running = service->finished;
 	service->finished = submission;
-	if (!settle(service, submission))
+	if (!refuse_if_failed(service, submission))
 		return false;
 
 	/* Only the next submission is worth keeping the replies waiting for. */
@@ -294,7 +294,7 @@ submit_searches(Service *service)
 	if (service->running->count > 0)
 		flash_submission_start(service->running, service->context);
 	flash_submission_reply(service->finished);
-	return settle(service, service->running);
+	return refuse_if_failed(service, service->running);
 }
 
 static bool
@@ -355,7 +355,7 @@ tick(Service *service)
 	for (int type = 0; type < FLASH_MESSAGE_TYPES; type++)
 		flash_scheduler_trim(&service->schedulers[type], service->context);
 	if (access(service->path, F_OK) != 0)
-		return complain(service, "find");
+		return report_failure(service, "find");
 	return putchar('\n') != EOF;
 }
 

@@ -21,7 +21,7 @@
 
 #define MAX_ARGUMENTS 8
 #define READ_SIZE 1024
-#define MAX_REMARKS 8192
+#define MAX_MESSAGES_SIZE 8192
 
 /* What the dynamic linker exits with if a library is missing. */
 #define EXIT_NOT_LINKED 127
@@ -68,7 +68,7 @@ flash_program_start(FlashProgram *program, const char *const *arguments)
 
 	*program = (FlashProgram){.output = -1, .name_hash = flash_device_name_hash};
 	initStringInfo(&program->unread);
-	initStringInfo(&program->remarks);
+	initStringInfo(&program->messages);
 	while (*arguments != NULL)
 		command[count++] = *arguments++;
 	if (flash_device_name[0] != '\0')
@@ -142,10 +142,10 @@ drop_start(StringInfo text, int length)
 }
 
 static void
-add_remark(StringInfo remarks, const char *line)
+add_message(StringInfo messages, const char *line)
 {
-	appendStringInfo(remarks, "%s%s", remarks->len > 0 ? "\n" : "", line);
-	drop_start(remarks, Max(0, remarks->len - MAX_REMARKS));
+	appendStringInfo(messages, "%s%s", messages->len > 0 ? "\n" : "", line);
+	drop_start(messages, Max(0, messages->len - MAX_MESSAGES_SIZE));
 }
 
 static List *
@@ -179,7 +179,7 @@ flash_program_read(FlashProgram *program, const char *word)
 		if (strncmp(unread->data, word, strlen(word)) == 0)
 			fields = split_fields(pstrdup(unread->data + strlen(word)));
 		else if (end > unread->data)
-			add_remark(&program->remarks, unread->data);
+			add_message(&program->messages, unread->data);
 		drop_start(unread, (int) (end + 1 - unread->data));
 	}
 	return fields;
@@ -205,7 +205,7 @@ flash_program_kill(FlashProgram *program)
 bool
 flash_program_end(FlashProgram *program)
 {
-	const char *last_line = strrchr(program->remarks.data, '\n');
+	const char *last_line = strrchr(program->messages.data, '\n');
 	int status;
 
 	if (program->pid == 0)
@@ -224,8 +224,8 @@ flash_program_end(FlashProgram *program)
 	else if (WIFSIGNALED(status))
 		snprintf(program->cause, FLASH_CAUSE_SIZE, "the service was terminated by signal %d: %s",
 				 WTERMSIG(status), pg_strsignal(WTERMSIG(status)));
-	else if (program->remarks.len > 0)
-		strlcpy(program->cause, last_line != NULL ? last_line + 1 : program->remarks.data,
+	else if (program->messages.len > 0)
+		strlcpy(program->cause, last_line != NULL ? last_line + 1 : program->messages.data,
 				FLASH_CAUSE_SIZE);
 	else
 		snprintf(program->cause, FLASH_CAUSE_SIZE, "the service exited with exit code %d",

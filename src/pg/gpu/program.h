@@ -18,9 +18,9 @@ typedef struct FlashProgram
 	volatile pid_t pid; /* 0 unless there is a child to reap */
 	int output;
 	StringInfoData unread;
-	StringInfoData remarks; /* the last few lines that were not part of the protocol */
-	bool is_silent;			/* it printed nothing for flash.device_timeout */
-	uint32 name_hash;		/* of flash.device_name at its start; reading ends if that changes */
+	StringInfoData messages; /* the last few lines that were not part of the protocol */
+	bool is_silent;			 /* it printed nothing for flash.device_timeout */
+	uint32 name_hash;		 /* of flash.device_name at its start; reading ends if that changes */
 
 	/* Once it has ended, or could not start. */
 	bool found_nothing; /* there is no program, no OpenCL, or no device of the type asked for */

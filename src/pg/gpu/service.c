@@ -30,13 +30,13 @@
 #define LONGEST_PAUSE (60 * FLASH_SECOND)
 
 /* A statement that needs the device sits out a pause this short, and fails at a longer one. */
-#define PATIENCE FLASH_SECOND
+#define MAX_WAIT FLASH_SECOND
 
 /* Nothing reports a worker that the postmaster could not start. */
 #define LAUNCH_TIMEOUT (10 * FLASH_SECOND)
 
-#define GPU_LOOK_INTERVAL (10 * FLASH_SECOND)
-#define SHUN_TIME (10 * FLASH_SECOND)
+#define GPU_CHECK_INTERVAL (10 * FLASH_SECOND)
+#define AVOID_TIME (10 * FLASH_SECOND)
 
 typedef enum Phase
 {
@@ -60,7 +60,7 @@ typedef struct State
 	uint32 ended; /* the number of the latest run that has, with the cause */
 	char cause[FLASH_CAUSE_SIZE];
 
-	char shunned_for[FLASH_CAUSE_SIZE];
+	char avoided_for[FLASH_CAUSE_SIZE];
 } State;
 
 typedef struct Shared
@@ -68,7 +68,7 @@ typedef struct Shared
 	pg_atomic_uint64 serving;		/* a FlashRun, packed */
 	pg_atomic_uint32 gpu_is_absent; /* under the flash.device_name with this hash; or 0 */
 	pg_atomic_uint32 reported;		/* a bit for each FlashStatus */
-	pg_atomic_uint64 shunned_until;
+	pg_atomic_uint64 avoided_until;
 	slock_t mutex;
 	State state;
 } Shared;
@@ -86,7 +86,7 @@ initialise(void *memory)
 	pg_atomic_init_u64(&shared->serving, 0);
 	pg_atomic_init_u32(&shared->gpu_is_absent, 0);
 	pg_atomic_init_u32(&shared->reported, 0);
-	pg_atomic_init_u64(&shared->shunned_until, 0);
+	pg_atomic_init_u64(&shared->avoided_until, 0);
 	SpinLockInit(&shared->mutex);
 	shared->state = (State){STOPPED};
 }
@@ -153,15 +153,15 @@ flash_should_log(FlashStatus status)
 void
 flash_avoid_service(const char *cause)
 {
-	strlcpy(lock_state()->shunned_for, cause, FLASH_CAUSE_SIZE);
+	strlcpy(lock_state()->avoided_for, cause, FLASH_CAUSE_SIZE);
 	unlock_state();
-	pg_atomic_write_u64(&shared()->shunned_until, flash_clock() + SHUN_TIME);
+	pg_atomic_write_u64(&shared()->avoided_until, flash_clock() + AVOID_TIME);
 }
 
 bool
 flash_service_is_avoided(void)
 {
-	return flash_clock() < (int64) pg_atomic_read_u64(&shared()->shunned_until);
+	return flash_clock() < (int64) pg_atomic_read_u64(&shared()->avoided_until);
 }
 
 const char *
@@ -177,7 +177,7 @@ flash_why_no_gpu(void)
 		return "the service could not be reached";
 
 	state = lock_state();
-	strlcpy(cause, run.number != 0 ? state->shunned_for : state->cause, FLASH_CAUSE_SIZE);
+	strlcpy(cause, run.number != 0 ? state->avoided_for : state->cause, FLASH_CAUSE_SIZE);
 	unlock_state();
 	return cause[0] != '\0' ? cause : "the service is starting";
 }
@@ -208,7 +208,7 @@ end_run(uint32 number, Phase phase, const char *cause, bool found_nothing)
 	if (state->number == number && state->phase == phase)
 	{
 		if (found_nothing && state->gpu_only)
-			state->gpu_start_at = now + GPU_LOOK_INTERVAL;
+			state->gpu_start_at = now + GPU_CHECK_INTERVAL;
 		else
 		{
 			if (now - state->started_at > LONGEST_PAUSE)
@@ -303,7 +303,7 @@ flash_await_run(bool gpu_only, char cause[FLASH_CAUSE_SIZE])
 		bool has_failed = state.ended != ended && (gpu_only || !state.gpu_only);
 
 		if (state.phase == STOPPED &&
-			(has_failed || due_at(&state, gpu_only) > flash_clock() + PATIENCE))
+			(has_failed || due_at(&state, gpu_only) > flash_clock() + MAX_WAIT))
 		{
 			strlcpy(cause, state.cause, FLASH_CAUSE_SIZE);
 			return run;
@@ -321,7 +321,7 @@ flash_await_run(bool gpu_only, char cause[FLASH_CAUSE_SIZE])
 void
 flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE])
 {
-	for (int64 deadline = flash_clock() + PATIENCE; flash_clock() < deadline; flash_service_nap())
+	for (int64 deadline = flash_clock() + MAX_WAIT; flash_clock() < deadline; flash_service_nap())
 	{
 		State state = read_state();
 
@@ -358,7 +358,7 @@ announce(uint32 number, List *fields)
 	unlock_state();
 
 	pg_atomic_write_u32(&shared()->reported, 0);
-	pg_atomic_write_u64(&shared()->shunned_until, 0);
+	pg_atomic_write_u64(&shared()->avoided_until, 0);
 	pg_atomic_write_u32(&shared()->gpu_is_absent, run.is_gpu ? 0 : program.name_hash);
 	ereport(LOG, errmsg("flash device service (PID %d) uses %s \"%s\"", (int) program.pid,
 						(char *) lsecond(fields), (char *) lthird(fields)));
@@ -408,7 +408,7 @@ supervise(uint32 number)
 
 	withdraw();
 	if (end_run(number, SUPERVISED, program.cause, program.found_nothing))
-		log_end(program.cause, program.remarks.data);
+		log_end(program.cause, program.messages.data);
 }
 
 void

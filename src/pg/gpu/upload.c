@@ -1,6 +1,6 @@
 /*
  * upload.c
- *	  Asks the service to load segments, whole or in slabs.
+ *	  Asks the service to load segments, whole or in chunks.
  */
 #include "postgres.h"
 
@@ -25,7 +25,7 @@
 #define SAME_OWNER_PROTECTION 10
 #define OTHER_OWNER_PROTECTION 600
 
-#define BELIEFS 256
+#define UPLOAD_STATES 256
 
 typedef enum LoadMode
 {
@@ -34,27 +34,27 @@ typedef enum LoadMode
 	LOAD_PREWARM /* waits, and evicts whatever it must */
 } LoadMode;
 
-/* What this backend last heard about a segment.  A wrong belief costs one round trip. */
-typedef struct Belief
+/* What this backend last heard about a segment.  A wrong state costs one round trip. */
+typedef struct UploadState
 {
 	uint64 name; /* hashed, with the number of the run */
 	bool is_loaded;
 	uint32 chunk_rows;
 	int64 ask_at;
-} Belief;
+} UploadState;
 
-static Belief beliefs[BELIEFS];
+static UploadState upload_states[UPLOAD_STATES];
 
-static Belief *
-find_belief(const FlashSegment *segment)
+static UploadState *
+find_upload_state(const FlashSegment *segment)
 {
 	uint64 name = hash_bytes_extended((const unsigned char *) segment->name,
 									  (int) strlen(segment->name), flash_link_run());
-	Belief *belief = &beliefs[name % BELIEFS];
+	UploadState *state = &upload_states[name % UPLOAD_STATES];
 
-	if (belief->name != name)
-		*belief = (Belief){name};
-	return belief;
+	if (state->name != name)
+		*state = (UploadState){name};
+	return state;
 }
 
 /* Only an owner may have one of its images displace another that is in use. */
@@ -120,12 +120,12 @@ load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *chunk_
 static bool
 await_load(FlashLink *link, const FlashSegment *segment, LoadMode mode, uint32 *chunk_rows)
 {
-	Belief *belief = find_belief(segment);
+	UploadState *state = find_upload_state(segment);
 
 	if (!flash_link_succeeded(link, load(link, segment, mode, chunk_rows)))
 		return false;
-	belief->is_loaded = *chunk_rows == 0 || flash_link_is_optional();
-	belief->chunk_rows = *chunk_rows;
+	state->is_loaded = *chunk_rows == 0 || flash_link_is_optional();
+	state->chunk_rows = *chunk_rows;
 	return true;
 }
 
@@ -144,35 +144,35 @@ flash_upload_prewarm(FlashLink *link, const FlashSegment *segment, uint32 *chunk
 bool
 flash_upload_try(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows)
 {
-	Belief *belief = find_belief(segment);
+	UploadState *state = find_upload_state(segment);
 
-	if (!belief->is_loaded && flash_clock() >= belief->ask_at)
+	if (!state->is_loaded && flash_clock() >= state->ask_at)
 	{
-		FlashStatus status = load(link, segment, LOAD_TRY, &belief->chunk_rows);
+		FlashStatus status = load(link, segment, LOAD_TRY, &state->chunk_rows);
 
-		belief->ask_at =
+		state->ask_at =
 			flash_clock() + (status == FLASH_LOADING ? LOADING_INTERVAL : REFUSED_INTERVAL);
-		belief->is_loaded = status != FLASH_LOADING && status != FLASH_NO_FILE &&
-							flash_link_succeeded(link, status);
+		state->is_loaded = status != FLASH_LOADING && status != FLASH_NO_FILE &&
+						   flash_link_succeeded(link, status);
 	}
-	*chunk_rows = belief->chunk_rows;
-	return belief->is_loaded;
+	*chunk_rows = state->chunk_rows;
+	return state->is_loaded;
 }
 
 bool
 flash_upload_is_due(const FlashSegment *segment)
 {
-	const Belief *belief = find_belief(segment);
+	const UploadState *state = find_upload_state(segment);
 
-	return !belief->is_loaded && flash_clock() >= belief->ask_at;
+	return !state->is_loaded && flash_clock() >= state->ask_at;
 }
 
 void
 flash_upload_forget(const FlashSegment *segment, FlashStatus status)
 {
 	const FlashChunk *chunk = flash_segment_chunk(segment);
-	Belief *belief = find_belief(chunk != NULL ? chunk->whole : segment);
+	UploadState *state = find_upload_state(chunk != NULL ? chunk->whole : segment);
 
-	belief->is_loaded = false;
-	belief->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;
+	state->is_loaded = false;
+	state->ask_at = status == FLASH_NOT_LOADED ? 0 : flash_clock() + REFUSED_INTERVAL;
 }

@@ -3,7 +3,8 @@
  *	  Has segments put on the device, and remembers which of them are there.
  *
  * The functions that return whether a segment is there raise errors as link.h says.  They give the
- * rows of each of its slabs, or 0 if it is there whole.  They evict only what the current user may.
+ * rows of each of its chunks, or 0 if it is there whole.  They evict only what the current user
+ *may.
  */
 #ifndef FLASH_GPU_UPLOAD_H
 #define FLASH_GPU_UPLOAD_H
@@ -11,7 +12,7 @@
 #include "pg/gpu/link.h"
 
 /*
- * Waits for the upload.  Unless the device is optional, slabs are left for the caller to have
+ * Waits for the upload.  Unless the device is optional, chunks are left for the caller to have
  * uploaded one by one, for they need not fit together.
  */
 extern bool flash_upload_await(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);

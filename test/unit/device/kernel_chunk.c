@@ -1,6 +1,6 @@
 /*
  * kernel_chunk.c
- *	  A segment that is streamed through a small budget in slabs gives the CPU's results.
+ *	  A segment that is streamed through a small budget in chunks gives the CPU's results.
  */
 #include <unistd.h>
 
@@ -86,7 +86,7 @@ check_scans(const Sample *sample)
 	CHECK(!flash_answer_in_chunks(request, &answer, chunk_rows, ask) && answer.best.count == 0);
 }
 
-/* Slabs leave out other cells than the whole does, unless none may be left out. */
+/* Chunks leave out other cells than the whole does, unless none may be left out. */
 static void
 check_joins(const Sample *sample)
 {
@@ -114,7 +114,7 @@ check_joins(const Sample *sample)
 		FlashMatches expected = flash_join(&join, &(FlashResources){NULL, 1});
 		FlashMatches found;
 
-		/* The last fails at its second slab, and the CPU takes over. */
+		/* The last fails at its second chunk, and the CPU takes over. */
 		calls_left = i == 3 ? 1 : -1;
 		found = flash_join(&join, &(FlashResources){&in_chunks, 1});
 		CHECK(calls_left < (i == 3 ? 0 : -2) && found.starts[QUERIES] > 0);

@@ -86,8 +86,8 @@ check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
 		CHECK_THAT(flash_remote_answer(&link, &query.ivf_probe.request, &answer) == FLASH_DONE,
 				   "%s", link.reply.cause);
-		CHECK_THAT(sample_is_right(&query.ivf_probe.request, &answer, INFINITY), "tour %d of %s", i,
-				   sample->name);
+		CHECK_THAT(sample_is_right(&query.ivf_probe.request, &answer, INFINITY), "probe %d of %s",
+				   i, sample->name);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * top.c
- *	  What a sketch's top vouches for is true of the exact counts, and it vouches for what is clear.
+ *	  What a sketch's top confirms is true of the exact counts, and it confirms what is clear.
  */
 #include <math.h>
 #include <string.h>
@@ -23,7 +23,7 @@ typedef struct Counted
 
 typedef struct Verdict
 {
-	uint32_t vouched;
+	uint32_t confirmed;
 	bool omits_heavier; /* a key that is left out is heavier than the top says that any can be */
 	bool has_absent;	/* a key in the top has no count */
 } Verdict;
@@ -80,7 +80,7 @@ finish(void)
 	flash_summary_flush(&counted.summary);
 	CHECK(flash_summary_settle(&counted.summary));
 	top = flash_summary_top(&counted.summary);
-	verdict.vouched = top.count;
+	verdict.confirmed = top.count;
 	CHECK(top.count == 0 || counted.summary.heavy.keys[top.count - 1].estimate >= top.rest);
 
 	for (uint32_t i = 0; i < top.count; i++)
@@ -95,11 +95,11 @@ finish(void)
 }
 
 static void
-check_finish(uint32_t vouched)
+check_finish(uint32_t confirmed)
 {
 	Verdict verdict = finish();
 
-	CHECK_EQUAL(verdict.vouched, vouched);
+	CHECK_EQUAL(verdict.confirmed, confirmed);
 	CHECK(!verdict.omits_heavier && !verdict.has_absent);
 }
 
@@ -206,7 +206,7 @@ test_random_histories(uint32_t width, uint32_t depth)
 		}
 		verdict = finish();
 		wrong += verdict.omits_heavier || verdict.has_absent;
-		telling += verdict.vouched > 0;
+		telling += verdict.confirmed > 0;
 	}
 	CHECK_THAT(wrong <= TRIALS * exp(-(double) depth), "%u by %u: %d wrong", width, depth, wrong);
 	CHECK_THAT(telling >= (width >= 256 ? TRIALS / 4 : 0), "%u by %u: %d", width, depth, telling);
@@ -228,7 +228,7 @@ test_usefulness(uint32_t width, uint32_t least)
 		merge_part(&share);
 	}
 	verdict = finish();
-	CHECK_THAT(verdict.vouched >= least, "width %u: %u keys", width, verdict.vouched);
+	CHECK_THAT(verdict.confirmed >= least, "width %u: %u keys", width, verdict.confirmed);
 	CHECK(!verdict.omits_heavier && !verdict.has_absent);
 }
 

@@ -1,6 +1,6 @@
 /*
  * sort.c
- *	  The radix sort and the finder, against qsort() and bsearch(), on keys of awkward shapes.
+ *	  The radix sort and the static set, against qsort() and bsearch(), on keys of awkward shapes.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 
 #define SHAPES 8
 
-/* Its multiples all fall in a finder's first group. */
+/* Its multiples all fall in a static set's first group. */
 #define INVERSE_MULTIPLIER 0xf1de83e19937733dU
 
 static int

@@ -1,6 +1,6 @@
 /*
  * exact.c
- *	  Merged distances against those of the finder, and the sort of tags.
+ *	  Merged distances against those of the static set, and the sort of items.
  */
 #include "core/util/host.h"
 #include "core/util/radix_sort.h"
@@ -78,20 +78,20 @@ check_sparse(const Sample *a, const Sample *b)
 static void
 check_tags(uint32_t count, int bits)
 {
-	FlashSortItem *tags = flash_alloc(count * sizeof(FlashSortItem));
+	FlashSortItem *items = flash_alloc(count * sizeof(FlashSortItem));
 
 	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t key = (uint32_t) (unit_random() >> (64 - bits));
 
-		tags[i] = (FlashSortItem){key, key ^ i, i};
+		items[i] = (FlashSortItem){key, key ^ i, i};
 	}
-	flash_radix_sort(tags, count);
-	for (const FlashSortItem *tag = tags; tag < tags + count; tag++)
-		CHECK((tag->key ^ tag->number) == tag->detail &&
-			  (tag == tags || tag[-1].key < tag->key ||
-			   (tag[-1].key == tag->key && tag[-1].number < tag->number)));
-	flash_free(tags);
+	flash_radix_sort(items, count);
+	for (const FlashSortItem *item = items; item < items + count; item++)
+		CHECK((item->key ^ item->number) == item->detail &&
+			  (item == items || item[-1].key < item->key ||
+			   (item[-1].key == item->key && item[-1].number < item->number)));
+	flash_free(items);
 }
 
 int
