@@ -1,11 +1,11 @@
 /*
  * common.cl
- *	  What every kernel shares: the core's structs, and the rules of arithmetic.
+ *	  What every kernel shares: macros, and copies of the core's structs.
  *
- * The files of this directory are joined into one program, in the order that the Makefile gives.
- * Each other has a twin of its name in src/core, with the same float operations in the same order.
- * Constants that are not defined here come from the core's headers, through
- *device/runtime/context.c.
+ * The files under kernels/ are concatenated into one program, in the order that the Makefile gives.
+ * Most have a twin for the CPU at the same path under src/core, which does the same float
+ * operations in the same order.  Constants that are not defined here come from the core's headers,
+ * and are passed to the compiler by device/runtime/context.c.
  */
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -29,16 +29,17 @@
 /* The part of a buffer that starts at a byte offset. */
 #define AT(type, buffer, offset) ((__global type *) ((buffer) + (offset)))
 
-/* Loops that share 'count' things among the items of a work-group, or of a launch. */
+/* Loops that share 'count' things among the work-items of one work-group, or of dimension 0. */
 #define FOR_GROUP(i, count) for (uint i = get_local_id(0); i < (count); i += get_local_size(0))
 #define FOR_LAUNCH(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
-/* Every kernel that hashes takes these.  device/protocol/wire.h describes the input and the output.
- */
+/* The parameters of every hash kernel.  FlashHashMessage describes the input and the output. */
 #define HASH_PARAMETERS                                                                            \
 	__global char *input, __global char *output, __global char *scratch, uint width, ulong seed
 
-/* Every kernel that works on answers takes these.  Except in scans, dimension 1 counts jobs. */
+/*
+ * The parameters of every search kernel.  Dimension 1 is the job, except in the passes of a scan.
+ */
 #define JOB_PARAMETERS                                                                             \
 	__global const char *restrict segment, __global char *restrict input,                          \
 		__global char *restrict scratch, __global char *restrict output, uint first_job

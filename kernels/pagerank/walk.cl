@@ -1,10 +1,10 @@
 /*
  * walk.cl
- *	  Random walks, and the choice of the most visited nodes.  The steps are in
- *core/pagerank/walk_step.h.
+ *	  Random walks, and the selection of the most visited nodes.
  *
- * The second dimension of every launch counts boards.  OpenCL 1.2 has no 64-bit atomics, so a count
- * is two halves.
+ * The steps of a walk are in core/pagerank/walk_step.h, which the CPU shares.  In every launch,
+ * dimension 1 is the group of start nodes.  OpenCL 1.2 has no 64-bit atomics, so each count of
+ * visits is kept as two 32-bit halves.
  */
 
 #define WALK_PARAMETERS __global char *restrict work, FlashWalkJob job
@@ -13,8 +13,9 @@
 #define THESE_COUNTERS(at) (AT(uint, work, at) + (ulong) get_group_id(1) * job.terms.edges.rows)
 
 /*
- * Additions to one address take turns, so a hub would set the pace.  Each work-group therefore has
- * a small table of counts, whose places go to the first nodes to ask.  Hubs mostly are the first.
+ * Atomic additions to one address are serialised, so a much visited node, a hub, would slow all
+ * walkers.  Each work-group therefore has a small hash table of counts in local memory.  An entry
+ * goes to the first node that needs it, which is most often a hub.
  */
 #define HUB_BITS 11
 #define HUBS (1U << HUB_BITS)
@@ -40,6 +41,11 @@ count_as_hub(volatile __local uint *hubs, __local uint *hub_visits, uint node)
 	return true;
 }
 
+/*
+ * In dimension 0, each work-item is a walker with an equal share of the group's walks.  It makes up
+ * to 'budget' visits, adds 1 to the count of each node that it visits, and saves its state for the
+ * next launch.  A node's rank is its count divided by the group's total.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk(WALK_PARAMETERS)
 {
@@ -94,8 +100,11 @@ walk(WALK_PARAMETERS)
 		add_visits(&THIS_GROUP->total_low, &THIS_GROUP->total_high, all_visits);
 }
 
-/* Counts the values of one byte, among the standings that agree with the threshold in those above
- * it. */
+/*
+ * The first half of a step of the radix select.  In dimension 0, all work-items share the nodes.
+ * Among the keys whose higher bytes equal the threshold's, histogram[v] becomes the number whose
+ * byte 'job.byte' is v.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_histogram(WALK_PARAMETERS)
 {
@@ -119,7 +128,7 @@ walk_histogram(WALK_PARAMETERS)
 		ulong visits = upsample(job.has_highs ? highs[node] : 0, lows[node]);
 		ulong value = ((is_tie ? nodes - 1 - node : visits) >> shift) ^ threshold;
 
-		/* Nothing needs the count of zeros, which are by far the most. */
+		/* Zeros are by far the most common, and their number is never needed. */
 		if (visits > 0 && value > 0 && value < FLASH_BYTE_VALUES &&
 			(!is_tie || visits == group.threshold_visits))
 			atomic_inc(&histogram[value]);
@@ -133,8 +142,11 @@ walk_histogram(WALK_PARAMETERS)
 	}
 }
 
-/* Gives the threshold that byte, and clears the histogram.  With too few nodes, the threshold stays
- * at zero. */
+/*
+ * The second half, with one work-group for each group.  The work-items copy and clear the
+ * histogram.  The first then sets the threshold's byte to the greatest v for which above +
+ * histogram[v] + ... + histogram[255] >= top, or to 0 if there is none.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_bar(WALK_PARAMETERS)
 {
@@ -163,7 +175,10 @@ walk_bar(WALK_PARAMETERS)
 	}
 }
 
-/* Lists the nodes that reach the threshold, and leaves all counts at zero. */
+/*
+ * In dimension 0, all work-items share the nodes.  They list each visited node whose key is at
+ * least the threshold, and reset all counts to zero for the next round.
+ */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 walk_collect(WALK_PARAMETERS)
 {

@@ -1,6 +1,6 @@
 /*
  * random.cl
- *	  Seeded bit mixing.
+ *	  Seeded bit mixing, with the same results as core/util/random.h.
  */
 
 static ulong

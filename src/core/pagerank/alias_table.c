@@ -1,21 +1,22 @@
 /*
  * alias_table.c
- *	  Sorts edges into rows, and gives each row with weights an alias table (Walker, 1977).
+ *	  Sorts edges into a row for each source, and gives weighted rows an alias table (Walker,
+ *	  1977).
  *
- * Sorting fixes the order of all edges but parallel ones.  Those share their weights evenly, by a
- * sum of integers, so that their order makes no difference either.
+ * The result must not depend on the order of the input.  Sorting fixes the order of all edges but
+ * parallel ones.  Each of those gets their mean weight, which is summed in integers.
  */
 #include "core/pagerank/alias_table.h"
 
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-/* What a row's heaviest edge weighs as an integer, and what fills a slot. */
+/* The integer weight of a row's heaviest edge, and the share that fills a slot. */
 #define UNIT 0x1p32
 
 typedef struct Build
 {
-	FlashEdges *edges; /* once they have keys, those are in place of the sources */
+	FlashEdges *edges; /* make_keys() replaces the sources by sort keys */
 	const FlashNumbering *sources;
 	const FlashNumbering *targets;
 	uint32_t target_bits; /* a key has the source's number above the target's */
@@ -73,7 +74,7 @@ slot_of(const Build *build, size_t edge)
 	return alias_table->words + alias_table->shape.rows + 1 + edge * alias_table->shape.width;
 }
 
-/* An edge begins all rows since that of the edge before it.  So does the end of the slots. */
+/* Fills in the targets of one chunk of edges, and the offsets of the rows that start in it. */
 static void
 fill_slots(void *argument, size_t task, int thread)
 {
@@ -132,8 +133,9 @@ next_donor(const FlashEdges *edges, size_t edge, size_t end)
 }
 
 /*
- * Tops up each share below 1 from one above.  A donor that falls below 1 is topped up in its turn,
- * or at once if that has passed.  What rounding leaves over stays with the slot's own node.
+ * Fills each slot whose share is below 1 from a donor, an edge whose share is above 1, which
+ * becomes the slot's alias.  A donor that falls below 1 is filled when the loop reaches it, or at
+ * once if the loop has passed it.  What rounding leaves over stays with the slot's own node.
  */
 static void
 choose_aliases(const Build *build, size_t first, size_t end)
@@ -164,7 +166,7 @@ choose_aliases(const Build *build, size_t first, size_t end)
 		}
 }
 
-/* Takes the rows that begin in one chunk. */
+/* Makes the aliases of the rows that start in one chunk. */
 static void
 make_aliases(void *argument, size_t task, int thread)
 {

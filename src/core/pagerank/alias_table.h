@@ -1,6 +1,6 @@
 /*
  * alias_table.h
- *	  Turns a list of edges into the choices that walks draw from.
+ *	  Builds the alias tables from which a walk draws a node's next edge in constant time.
  */
 #ifndef FLASH_PAGERANK_ALIAS_TABLE_H
 #define FLASH_PAGERANK_ALIAS_TABLE_H
@@ -16,13 +16,13 @@ typedef struct FlashAliasTable
 } FlashAliasTable;
 
 /*
- * Every end of an edge must have a number.  Edges of no weight are left out.  The result does not
- * depend on the order of the list, which is used up and freed.
+ * Both ends of every edge must be numbered.  Edges of zero weight are left out.  The result does
+ * not depend on the order of the list.  The list is freed.
  */
 extern FlashAliasTable flash_make_alias_table(FlashEdges *edges, const FlashNumbering *sources,
 											  const FlashNumbering *targets, int threads);
 
-/* Whether the words from 'first' to 'end' keep a walk within the slots and the nodes. */
+/* Checks that the words from 'first' to 'end' point only to slots and nodes that exist. */
 extern bool flash_alias_table_is_valid(const FlashAliasTable *alias_table, uint32_t nodes,
 									   size_t first, size_t end);
 

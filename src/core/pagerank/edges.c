@@ -15,7 +15,7 @@
 #define MAX_CHUNKS (FLASH_MAX_EDGES / FLASH_CHUNK_EDGES + 1)
 #define MAX_DIGIT_BITS 11
 
-/* Moves the sources to the place of the targets, and the weights to spare ones. */
+/* One pass of the sort.  It scatters the keys into the targets' arrays, and weights into spares. */
 typedef struct Pass
 {
 	FlashEdges *edges;

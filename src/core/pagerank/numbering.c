@@ -2,8 +2,8 @@
  * numbering.c
  *	  Finds the distinct ids with a hash table that all threads fill, and sorts them.
  *
- * Nobody knows how many there will be.  When the table is half full, the tasks give up; it is then
- * enlarged, and they are run again.
+ * The number of ids is not known in advance.  When the table is half full, the tasks stop.  It is
+ * then enlarged, and the unfinished tasks are run again.
  */
 #include "core/pagerank/numbering.h"
 
@@ -14,10 +14,10 @@
 #include "core/util/random.h"
 #include "core/util/sort.h"
 
-/* Marks a free entry.  It is an id too, which stays out of the table: being the least, it is 0. */
+/* Marks a free entry.  An id with this value stays out of the table, and gets the number 0. */
 #define VACANT INT64_MIN
 
-/* Ids are fetched from the table, and counted, so many at a time. */
+/* The entries of this many ids are prefetched together. */
 #define PREFETCH_IDS 64
 
 #define TASK_ENTRIES ((size_t) 1 << 16)
@@ -91,7 +91,7 @@ is_half_full(const Collector *collector)
 	return collector->count > collector->numbering.mask / 2;
 }
 
-/* Returns false if it gave up. */
+/* Returns false if it stopped because the table is half full. */
 static bool
 insert_all(Collector *collector, const int64_t *ids, size_t count)
 {
@@ -180,7 +180,7 @@ list_ids(Collector *collector)
 {
 	FlashNumbering *numbering = &collector->numbering;
 
-	/* Every entry is written, and only an id is kept, which needs a place to spare. */
+	/* To avoid a branch, free entries are written too and then overwritten, so add a place. */
 	numbering->ids =
 		flash_alloc((collector->count + collector->has_vacant_id + 1) * sizeof(int64_t));
 	numbering->ids[0] = VACANT;
@@ -223,7 +223,7 @@ flash_number(const FlashEdges *edges, bool with_targets, int threads)
 	for (size_t i = 0; i < chunks; i++)
 		collector.is_done[i] = false;
 
-	/* Each thread may add a run to a table that is half full. */
+	/* Each thread may add PREFETCH_IDS more ids to a table that is half full. */
 	while (size < (size_t) threads * PREFETCH_IDS * 4)
 		size *= 2;
 	make_table(&collector.numbering, size, threads);

@@ -1,6 +1,6 @@
 /*
  * numbering.h
- *	  Numbers for the ids in a list of edges: from 0, in the order of the ids.
+ *	  Numbers the ids in a list of edges consecutively from 0, in ascending order.
  */
 #ifndef FLASH_PAGERANK_NUMBERING_H
 #define FLASH_PAGERANK_NUMBERING_H
@@ -20,7 +20,7 @@ typedef struct FlashNumbering
 	size_t mask;
 } FlashNumbering;
 
-/* Numbers the sources, of which there must be some, and perhaps the targets among them. */
+/* Numbers the distinct sources, and the targets too if asked.  The list must not be empty. */
 extern FlashNumbering flash_number(const FlashEdges *edges, bool with_targets, int threads);
 
 /* Replaces ids by their numbers, or by FLASH_NO_NUMBER.  May run on any thread. */

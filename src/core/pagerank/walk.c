@@ -1,10 +1,11 @@
 /*
  * walk.c
- *	  Walks on the CPU.
+ *	  Runs random walks on the CPU.
  *
- * A step waits for memory twice, so each thread leads a batch of walkers, who take turns.  A batch
- * counts in bytes of its own, which stay in the cache, and carries what overflows to its group's
- * state.  With few groups, several batches share one.
+ * A step has two dependent cache misses, so each thread interleaves a batch of walkers and
+ * prefetches for them.  A batch counts visits in a private byte for each node, which stays in the
+ * cache, and carries overflows to the 64-bit counters of its group.  If there are fewer groups than
+ * threads, a group has several batches.
  */
 #include "core/pagerank/walk.h"
 
@@ -21,19 +22,19 @@
 /* Fewer visits than this are not worth a thread. */
 #define LEAST_BATCH_VISITS 1e5
 
-/* A byte that overflows carries this much and keeps as much.  So a lesser one has never carried. */
+/* A byte that overflows carries this much and keeps as much, so a smaller one has never carried. */
 #define CARRY 128
 
 /* Counters are read in blocks, most of which can be passed over. */
 #define BLOCK_NODES 64
 
-/* All states together take no more, unless there is only one. */
+/* The most memory for the 64-bit counters of a round, unless a single group needs more. */
 #define COUNTER_MEMORY ((size_t) 1 << 30)
 
 typedef struct Batch
 {
 	FlashWalker walkers[BATCH_WALKERS];
-	uint32_t active; /* these come first */
+	uint32_t active; /* the number of unfinished walkers, which come first */
 	uint64_t visits;
 	uint8_t *counts;
 } Batch;
@@ -48,7 +49,7 @@ typedef struct GroupState
 	size_t best_count;
 } GroupState;
 
-/* The groups that are walked for at once.  Counters are all zero from one round to the next. */
+/* The groups that are processed at once.  Each round leaves all counters at zero for the next. */
 typedef struct Round
 {
 	const FlashWalks *walks;
@@ -156,7 +157,7 @@ sift_down(FlashVisits *heap, size_t count, size_t place)
 	heap[place] = moved;
 }
 
-/* What a node must exceed to be among the best.  Nodes come in order, so a tie is lost. */
+/* The visits that a node must exceed to enter the top-k.  Nodes come in order, so it loses ties. */
 static uint64_t
 threshold_of(const GroupState *state, size_t top)
 {

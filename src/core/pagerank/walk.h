@@ -1,6 +1,8 @@
 /*
  * walk.h
- *	  Counts the visits of random walks, group by group, and finds the nodes that have the most.
+ *	  Estimates PageRank by counting the visits of random walks, and finds the most visited nodes.
+ *
+ * A group is a set of start nodes that has a ranking of its own: a personalised PageRank.
  */
 #ifndef FLASH_PAGERANK_WALK_H
 #define FLASH_PAGERANK_WALK_H
@@ -13,7 +15,7 @@
 typedef struct FlashWalks
 {
 	FlashWalkTerms terms;
-	const uint32_t *edges; /* the words of those choices */
+	const uint32_t *edges; /* the words of the two alias tables */
 	const uint32_t *starts;
 	const uint64_t *group_ids; /* for each row of the starts, none of which is empty */
 
@@ -21,16 +23,16 @@ typedef struct FlashWalks
 	uint32_t first_group;
 	uint32_t groups;
 
-	/* The nodes wanted for each, at most all.  Of two with equal visits, the lesser is. */
+	/* The nodes wanted for each group, at most all.  The lower number wins a tie. */
 	uint32_t top;
 
-	/* The caller makes room for the results.  Those found are in no order, and have visits. */
+	/* The caller allocates the results.  'found' is unordered, and omits unvisited nodes. */
 	uint64_t *totals; /* all the visits of each group, from first_group on */
 	FlashVisits *found;
 	size_t found_count;
 } FlashWalks;
 
-/* For a chance in (0, 1] that a walk ends at each visit. */
+/* Converts the chance in (0, 1] that a walk ends at a visit to FlashWalkTerms.survival. */
 extern uint64_t flash_survival(double reset);
 
 /* The visits that one group's walks are expected to make. */

@@ -2,11 +2,11 @@
  * walk_step.h
  *	  The steps of a random walk.  This file is compiled both as C and as OpenCL C.
  *
- * A walk is a function of the seed, its group's id and its own number, in integers.  So it makes no
- * difference which walker takes it, or where.
+ * A walk depends only on the seed, its group's id and its own number, and is computed in integers.
+ * So the result is the same whichever thread or device takes it.
  *
- * Starts and lengths are not drawn independently, but spread evenly over the walks' numbers.  That
- * lowers the variance, and gives walkers with equally many walks nearly equal work.
+ * Start nodes and lengths are not drawn independently, but spread evenly over the walks' numbers.
+ * That lowers the variance, and gives walkers with equally many walks nearly equal work.
  */
 #ifndef FLASH_PAGERANK_WALK_STEP_H
 #define FLASH_PAGERANK_WALK_STEP_H
@@ -39,8 +39,9 @@ flash_high_product(uint64_t a, uint64_t b)
 #define FLASH_WEIGHTED_WIDTH 3
 
 /*
- * Choices are rows of slots, all equally likely within a row.  They are stored as 32-bit words:
- * where each row's slots begin and where the last end, and then the slots.
+ * An alias table has rows of slots.  A draw picks one slot of a row uniformly, and then either the
+ * slot's node or its alias.  The table is an array of 32-bit words: rows + 1 offsets of the rows'
+ * slots, and then the slots.
  */
 typedef struct FlashAliasShape
 {
@@ -70,7 +71,7 @@ typedef struct FlashVisits
 
 static_assert(sizeof(FlashVisits) == 16, "FlashVisits is sent");
 
-/* What the walks of one group share. */
+/* The graph and the start nodes, as the walks of one group see them. */
 typedef struct FlashWalkGraph
 {
 	FLASH_GLOBAL const uint32_t *firsts;
@@ -78,21 +79,22 @@ typedef struct FlashWalkGraph
 	FLASH_GLOBAL const uint32_t *start_slots;
 	uint64_t key;
 	uint64_t survival;
-	uint64_t spacing; /* between the walks' draws of a start; or else the walks from each node */
+	uint64_t
+		spacing; /* between successive walks' start draws; without starts, the walks per node */
 	uint32_t nodes;
 	uint32_t width;
 	uint32_t starts; /* or 0 for every node */
 	uint32_t start_width;
 } FlashWalkGraph;
 
-/* Takes walks one after another.  It has finished when 'walk' reaches 'end'. */
+/* A walker takes a range of walks, one after another.  It has finished when 'walk' is 'end'. */
 typedef struct FlashWalker
 {
 	uint64_t walk;
 	uint64_t end;
-	uint64_t counter;	   /* from which each step's draw is mixed */
-	uint64_t reach_chance; /* the chance of having come this far */
-	uint64_t end_draw;	   /* the reach_chance at which the walk ends */
+	uint64_t counter;	   /* is hashed to give each step's random number */
+	uint64_t reach_chance; /* the chance that a walk gets this far, out of 2^64 */
+	uint64_t end_draw;	   /* the walk ends when reach_chance falls to this */
 	uint32_t node;		   /* whose visit is still to be counted */
 	uint32_t alias_draw;   /* decides between a slot's node and its alias */
 } FlashWalker;
@@ -164,7 +166,7 @@ flash_walker_begin(FlashWalker *walker, const FlashWalkGraph *graph)
 								 flash_high_product(flash_mix64(graph->key), graph->spacing));
 }
 
-/* The nth of so many walkers that share a group's walks. */
+/* Returns walker number n of the 'walkers' that share a group's walks. */
 FLASH_INLINE FlashWalker
 flash_walker(const FlashWalkGraph *graph, uint64_t walks, uint64_t n, uint64_t walkers)
 {
@@ -177,8 +179,9 @@ flash_walker(const FlashWalkGraph *graph, uint64_t walks, uint64_t n, uint64_t w
 }
 
 /*
- * Leaves a node.  If that is by an edge, returns true and the slot to land by, so that the caller
- * can do something else while that is fetched.
+ * Takes the first half of a step.  If the walk follows an edge, returns true and that edge's slot,
+ * which the caller can prefetch before flash_walker_arrive().  Otherwise the walk has ended, or has
+ * restarted from a node without edges.
  */
 FLASH_INLINE bool
 flash_walker_leave(FlashWalker *walker, const FlashWalkGraph *graph,

@@ -9,7 +9,7 @@
 #include "core/util/host.h"
 #include "core/util/numeric.h"
 
-/* A mixer spreads each word over the whole state, so what collides under one seed is no guide. */
+/* Each word is mixed into the whole state, so keys that collide under one seed do not under all. */
 uint64_t
 flash_hash_bytes(const uint8_t *bytes, size_t size, uint64_t seed)
 {

@@ -47,7 +47,7 @@ flash_matrix_count(const FlashMatrix *matrix)
 	return (size_t) matrix->width * matrix->depth;
 }
 
-/* The place of a key's counter among all.  Each row mixes the whole hash anew. */
+/* The index of a key's counter in a row, within 'counters'.  Each row mixes the hash anew. */
 static inline size_t
 flash_matrix_place(const FlashMatrix *matrix, uint64_t hash, uint32_t row)
 {
@@ -81,7 +81,7 @@ extern uint64_t flash_hash_bytes(const uint8_t *bytes, size_t size, uint64_t see
 /* All counters are zero. */
 extern FlashMatrix flash_matrix_create(uint32_t width, uint32_t depth);
 
-/* The caller sees to it that no counter can overflow, in any order of the adds. */
+/* The caller must ensure that no counter can overflow, in any order of the adds. */
 extern void flash_matrix_add(const FlashMatrix *matrix, const FlashAdd *adds, size_t count);
 
 extern int64_t flash_matrix_estimate(const FlashMatrix *matrix, uint64_t hash);

@@ -32,7 +32,7 @@ fill_slots(FlashHeavy *list)
 		*find_slot(list, list->keys[i].hash) = i + 1;
 }
 
-/* The slots follow the keys, in one piece of memory. */
+/* The keys and the hash table's slots share one allocation. */
 static void
 grow(FlashHeavy *list)
 {

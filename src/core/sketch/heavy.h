@@ -10,11 +10,11 @@
 
 #include "core/sketch/count_min.h"
 
-/* What a pruning leaves: so many keys, or so many bytes of them. */
+/* The most keys, and the most bytes of keys, that are left after pruning. */
 #define FLASH_HEAVY_KEYS 1000
 #define FLASH_HEAVY_BYTES (256 << 10)
 
-/* Of a longer key the list has only this much, and its hash. */
+/* The list keeps only this many bytes of a longer key, and its hash. */
 #define FLASH_HEAVY_KEY_SIZE 2048
 
 typedef struct FlashHeavyKey
@@ -32,14 +32,14 @@ typedef struct FlashHeavy
 	FlashHeavyKey *keys;
 	uint32_t count;
 	uint32_t capacity;
-	uint32_t survivors; /* the first keys, which a pruning has preferred to others */
+	uint32_t survivors; /* the first keys, which were kept when a pruning dropped others */
 	size_t bytes;
 	uint16_t *slots; /* a hash table of twice the capacity: a key's place plus 1, or 0 */
 } FlashHeavy;
 
 extern bool flash_heavy_has(const FlashHeavy *list, uint64_t hash);
 
-/* Copies a key that the list does not have.  The list must not be overgrown. */
+/* Copies a key that the list lacks.  flash_heavy_is_overgrown() must be false. */
 extern void flash_heavy_insert(FlashHeavy *list, FlashHeavyKey key);
 
 static inline bool
@@ -56,7 +56,7 @@ flash_heavy_has_room(const FlashHeavy *list)
 		   list->bytes + FLASH_HEAVY_KEY_SIZE <= FLASH_HEAVY_BYTES;
 }
 
-/* Leaves the heaviest keys that fit, the heaviest first, and equals in the order of their bytes. */
+/* Keeps the heaviest keys that fit, sorted by falling estimate and then by their bytes. */
 extern void flash_heavy_prune(FlashHeavy *list, const FlashMatrix *matrix);
 
 /* The estimate that a key must exceed to be worth inserting. */

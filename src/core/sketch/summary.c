@@ -12,7 +12,10 @@
 #include "core/util/host.h"
 #include "core/util/numeric.h"
 
-/* A batch has an add for each column, within these limits, or this many bytes for each add. */
+/*
+ * A batch has as many adds as the matrix has columns, within these limits.  It ends sooner if its
+ * keys take more than BATCH_KEY_SIZE bytes for each of those adds.
+ */
 #define MIN_BATCH 4096
 #define MAX_BATCH (1 << 18)
 #define BATCH_KEY_SIZE 16
@@ -38,7 +41,7 @@ flash_summary_free(FlashSummary *summary)
 	flash_heavy_free(&summary->heavy);
 }
 
-/* Most keys are light.  Two rows show that so often that the processor predicts it. */
+/* Most keys are light, and testing two rows first rejects them with a well-predicted branch. */
 static inline bool
 is_worth_listing(const FlashSummary *summary, uint64_t hash, int64_t floor)
 {

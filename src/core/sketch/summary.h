@@ -2,9 +2,10 @@
  * summary.h
  *	  A whole sketch in memory: its matrix, its heavy keys, and the adds that are pending.
  *
- * The same adds give the same matrix, or the same error, in any order and however they are shared
- * out and merged.  So a counter may be below zero until all are in, and overflow is judged by the
- * sums of the positive and of the negative weights, which only grow and which bound every counter.
+ * The same adds must give the same matrix, or the same error, in any order and however they are
+ * divided among sketches that are then merged.  So a counter may be negative until all adds are in.
+ * Overflow is judged by the sums of the positive and of the negative weights, which only grow, and
+ * which bound every counter.
  */
 #ifndef FLASH_SKETCH_SUMMARY_H
 #define FLASH_SKETCH_SUMMARY_H
@@ -60,13 +61,13 @@ typedef struct FlashSummary
 	int64_t taken; /* that of the negative ones, negated */
 	FlashAdder adder;
 
-	/* The first two are out of date while the third has adds. */
+	/* The matrix and the heavy keys are out of date while there are pending adds. */
 	FlashMatrix matrix;
 	FlashHeavy heavy;
 	FlashPending pending;
 } FlashSummary;
 
-/* The matrix must be allowed.  The adder is the CPU's. */
+/* The shape must pass flash_matrix_is_allowed().  The adder starts as flash_matrix_add(). */
 extern FlashSummary flash_summary_create(uint32_t width, uint32_t depth, uint64_t seed);
 extern void flash_summary_free(FlashSummary *summary);
 
@@ -80,7 +81,7 @@ extern void flash_summary_flush(FlashSummary *summary);
 /* 'other' is flushed, and fits in shape, seed and key type.  Returns false if weights overflow. */
 extern bool flash_summary_merge(FlashSummary *summary, const FlashSummary *other);
 
-/* Forgets what a flushed sketch has taken back.  Returns false if a counter is below zero. */
+/* Subtracts 'taken' from 'added' in a flushed sketch.  Returns false if a counter is negative. */
 extern bool flash_summary_settle(FlashSummary *summary);
 
 #endif /* FLASH_SKETCH_SUMMARY_H */

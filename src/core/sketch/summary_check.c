@@ -1,6 +1,6 @@
 /*
  * summary_check.c
- *	  The rules that a sketch from outside is held to, in whatever form it comes.
+ *	  The checks that a sketch must pass when it is read from bytes, from text or from an array.
  */
 #include <inttypes.h>
 #include <stdarg.h>

@@ -12,7 +12,7 @@
 
 #define FLASH_SKETCH_VERSION 1
 
-/* The stored form starts with so many bytes, which end in a checksum of all the others. */
+/* The size of the stored form's header, which ends in a checksum of all other bytes. */
 #define FLASH_SKETCH_HEADER_SIZE 32
 
 typedef enum FlashFlawKind
@@ -53,7 +53,7 @@ extern bool flash_summary_check_version(int64_t version, FlashFlaw *flaw);
 extern bool flash_flaw(FlashFlaw *flaw, FlashFlawKind kind, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* The keys that are written.  One whose estimate has been taken back to zero is not among them. */
+/* The number of keys to write, which leaves out those whose estimate has fallen to zero. */
 extern uint32_t flash_summary_listed(const FlashSummary *summary);
 
 #endif /* FLASH_SKETCH_SUMMARY_FORMAT_H */

@@ -12,7 +12,7 @@
 
 #define COLUMNS_PER_KEY 3
 
-/* A residual is below zero where estimates that are too high meet. */
+/* Returns the residuals.  One is negative where several keys that are overestimated collide. */
 static FlashMatrix
 take_out(const FlashMatrix *matrix, const FlashHeavyKey *keys, uint32_t count)
 {
@@ -47,7 +47,7 @@ own_count(const FlashMatrix *residuals, const FlashHeavyKey *key)
 	return key->estimate + FLASH_MIN(greatest, 0);
 }
 
-/* Counts only so many of the list's first keys as listed.  'rest' is the greatest residual. */
+/* Treats only the first 'listed' keys as listed.  Sets 'rest' to the greatest residual. */
 static FlashTop
 check_keys(const FlashSummary *summary, uint32_t listed)
 {

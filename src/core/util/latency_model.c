@@ -1,12 +1,12 @@
 /*
  * latency_model.c
- *	  Keeps running means of times, and pays for trials out of a share of them.
+ *	  Keeps moving averages of times, and limits the time that is lost on trials.
  */
 #include "core/util/latency_model.h"
 
 #include <math.h>
 
-/* The guess that holds until something is measured: bytes a microsecond, and a round trip. */
+/* The default estimate: speeds in bytes per microsecond, and a round trip in microseconds. */
 #define CPU_SPEED 1e4
 #define DEVICE_SPEED 5e5
 #define DEVICE_LATENCY 50
@@ -73,7 +73,7 @@ flash_latency_model_note(FlashLatencyModel *latency_model, size_t size, bool on_
 	double quicker = estimate(latency_model, size, on_device != is_trial);
 	double mean = estimate(latency_model, size, on_device);
 
-	/* A trial costs what it loses, and so that those of near equals are rare, at least a little. */
+	/* A trial is charged the time that it lost, with a minimum that keeps close trials rare. */
 	if (!is_trial)
 		class->savings += (float) (TRIAL_SHARE * mean);
 	else

@@ -1,9 +1,10 @@
 /*
  * latency_model.h
- *	  Learns whether the CPU or a device is quicker at one kind of work, from the times of both.
+ *	  Learns from measured times whether the CPU or a device is faster at one kind of request.
  *
- * Sizes are in bytes scanned, or what takes the CPU as long.  Times are in microseconds, and
- * include the wait for other clients' work, so the choice follows the load too.
+ * Requests go to the faster side.  Now and then a trial sends a few to the slower side, to time it
+ * again.  Sizes are in bytes scanned, or in as many bytes as the CPU scans in the same time.  Times
+ * are in microseconds, and include waiting for other clients, so the choice also follows the load.
  */
 #ifndef FLASH_UTIL_LATENCY_MODEL_H
 #define FLASH_UTIL_LATENCY_MODEL_H
@@ -17,9 +18,9 @@
 /* What is known about the sizes between two powers of two. */
 typedef struct FlashLatencyModelClass
 {
-	float excess[2]; /* of the CPU's time and the device's over the guess, as shares of that */
-	float savings;	 /* the time that may be lost on a trial of the slower */
-	uint8_t trial;	 /* the requests left in one */
+	float excess[2]; /* mean time / default estimate - 1, for the CPU and for the device */
+	float savings;	 /* the time that trials may still lose */
+	uint8_t trial;	 /* the requests left in the current trial */
 	bool was_on_device;
 } FlashLatencyModelClass;
 
@@ -31,17 +32,17 @@ typedef struct FlashLatencyModel
 
 extern bool flash_latency_model_favours_device(const FlashLatencyModel *latency_model, size_t size);
 
-/* Whether a request should go to the device.  Now and then this is the slower, to time it anew. */
+/* Returns whether to send a request to the device.  During a trial this picks the slower side. */
 extern bool flash_latency_model_choose(FlashLatencyModel *latency_model, size_t size);
 
-/* Takes note of the time of a request that went where it should. */
+/* Records the time of a request that ran where flash_latency_model_choose() said. */
 extern void flash_latency_model_note(FlashLatencyModel *latency_model, size_t size, bool on_device,
 									 double time);
 
 /*
- * The time to note for a device's answer, given that of the submission that it was in.  A request
- * waits for two of those at most.  Any more was a wait for a processor, which is no reason to give
- * the processors more work.  While they are busy, even a wait for the device counts for less.
+ * Returns the time to record for a request on the device, given the time of its submission.  A
+ * request waits for at most two submissions.  Any longer wait was for a processor, which is no
+ * reason to give the processors more work.  While they are busy, the time is also discounted.
  */
 extern double flash_latency_model_device_time(double time, double submission_time, bool is_busy);
 

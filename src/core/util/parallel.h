@@ -16,7 +16,7 @@ typedef void (*FlashTaskFunction)(void *argument, size_t task, int thread);
 /* Runs tasks 0 to count - 1, and checks for interrupts now and then, while none is running. */
 extern void flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int threads);
 
-/* Threads wait for the next loop once they have been started.  Leaves at most so many in all. */
+/* Threads stay for the next loop.  This ends them if there are more than 'most' in all. */
 extern void flash_limit_idle_threads(int most);
 
 /* The number of processors that this process may use. */

@@ -1,6 +1,6 @@
 /*
  * radix_sort.h
- *	  Puts errands in the order of the pages or rows that they go to, in linear time.
+ *	  Sorts items by a 32-bit key, such as a page or a row number, in linear time.
  */
 #ifndef FLASH_UTIL_RADIX_SORT_H
 #define FLASH_UTIL_RADIX_SORT_H
@@ -11,11 +11,11 @@
 typedef struct FlashSortItem
 {
 	uint32_t key;
-	uint32_t detail; /* these two only ride along */
+	uint32_t detail; /* these two are the caller's, and do not affect the order */
 	uint32_t number;
 } FlashSortItem;
 
-/* Tags with equal keys keep their order. */
+/* The sort is stable. */
 extern void flash_radix_sort(FlashSortItem *items, size_t count);
 
 #endif /* FLASH_UTIL_RADIX_SORT_H */

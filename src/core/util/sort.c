@@ -14,8 +14,8 @@
 #include "core/util/simd.h"
 
 #define DIGIT_BITS 16
-#define FEW_KEYS 24		/* are sorted by insertion */
-#define SLICE_KEYS 1024 /* make a pass worth a check for interrupts */
+#define FEW_KEYS 24		/* this many keys are sorted by insertion */
+#define SLICE_KEYS 1024 /* a pass over this many keys checks for interrupts */
 
 FLASH_INLINE bool
 ascend(const int64_t *keys, uint32_t count)

@@ -8,14 +8,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The most elements of a set.  One pass over so many keys is a slice between interrupts. */
+/* The most elements of a set.  One pass over this many keys needs no check for interrupts. */
 #define FLASH_KEY_BITS 24
 #define FLASH_MAX_KEYS (1 << FLASH_KEY_BITS)
 
 /* Whether each key is greater than the one before. */
 extern bool flash_keys_ascend(const int64_t *keys, uint32_t count);
 
-/* Copies 32-bit integers to keys, and says the same of them. */
+/* Copies 32-bit integers to keys, and returns whether each is greater than the one before. */
 extern bool flash_keys_widen(int64_t *keys, const int32_t *integers, uint32_t count);
 
 extern void flash_sort(int64_t *keys, uint32_t count);

@@ -1,10 +1,10 @@
 /*
  * static_set.h
- *	  A fixed set of keys, laid out so that many others can be looked for in it.
+ *	  An immutable hash set of 64-bit keys, for looking up many keys in one set.
  *
- * Keys are grouped by a hash.  Most groups are empty or hold one key, and both cases take the same
- * path: one comparison, with the first key at or after the group's start.  Larger groups are
- * searched by halves, so keys that all collide cost a logarithm each.
+ * Keys are grouped by their hash.  Most groups are empty or hold one key, and both cases take the
+ * same path: one comparison, with the first key at or after the group's start.  Larger groups are
+ * searched by bisection, so a lookup takes logarithmic time even if all keys collide.
  */
 #ifndef FLASH_UTIL_STATIC_SET_H
 #define FLASH_UTIL_STATIC_SET_H
@@ -25,8 +25,8 @@ typedef struct FlashStaticSet
 } FlashStaticSet;
 
 /*
- * The keys must not descend, and are copied.  A roomy static set takes longer to build and is
- * faster to search.  Its memory is from flash_alloc().
+ * The keys must be sorted, and are copied.  A roomy set has more groups, so it takes longer to
+ * build and is faster to search.  Its memory is from flash_alloc().
  */
 extern FlashStaticSet flash_static_set_build(const int64_t *keys, uint32_t count, bool roomy);
 
@@ -40,7 +40,7 @@ flash_static_set_group(const FlashStaticSet *static_set, int64_t key)
 	return ((uint64_t) key * FLASH_STATIC_SET_MULTIPLIER) >> static_set->shift;
 }
 
-/* The place that has the key, if any has; otherwise one with another key.  Not for an empty set. */
+/* Returns the key's place, or that of another key if it is absent.  The set must not be empty. */
 static inline uint32_t
 flash_static_set_place(const FlashStaticSet *static_set, int64_t key)
 {

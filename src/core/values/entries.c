@@ -1,6 +1,6 @@
 /*
  * entries.c
- *	  The rules that every sparse vector is held to.
+ *	  Checks the entries of a sparse vector, and sorts them by index.
  */
 #include "core/values/entries.h"
 

@@ -33,7 +33,7 @@ typedef struct FlashEntries
 	uint32_t dimensions; /* 0 until known */
 
 	FlashFault fault;
-	char subject[48];	  /* the index or the dimensions at fault, or the syntax that was due */
+	char subject[48];	  /* the index or dimensions at fault, or the syntax that was expected */
 	const char *position; /* of a fault of syntax, in the text */
 } FlashEntries;
 

@@ -1,9 +1,9 @@
 /*
  * exact.c
- *	  Merges two ascending lists of keys, a vector of each at a time.
+ *	  Exact distances between two values, by merging their sorted keys with SIMD.
  *
- * All keys of the one vector are compared with all of the other, and the list whose vector ends
- * first moves on.  No branch depends on which that is.
+ * Each step loads a register of keys from each list, and compares all pairs.  The list whose last
+ * loaded key is smaller then advances, without a branch.
  */
 #include "core/values/exact.h"
 
@@ -17,7 +17,7 @@ typedef int32_t Narrow __attribute__((vector_size(VECTOR_SIZE), aligned(4), may_
 typedef int64_t Wide __attribute__((vector_size(VECTOR_SIZE), aligned(8), may_alias));
 typedef float Numbers __attribute__((vector_size(VECTOR_SIZE), aligned(4), may_alias));
 
-/* Moves past the 'step' keys of the list in which they end first, or of both. */
+/* Advances by 'step' keys in the list whose next 'step' keys end first, or in both. */
 #define ADVANCE(x, i, y, j, step)                                                                  \
 	do                                                                                             \
 	{                                                                                              \

@@ -154,7 +154,7 @@ open_window(uint32_t size, size_t length)
 	for (uint32_t i = 0; i < size; i++)
 		window.leaving *= BASE;
 
-	/* No place starts with a sum that belongs there. */
+	/* The cache starts empty: each entry holds a sum that cannot map to it. */
 	while (bits < MAX_CACHE_BITS && (size_t) 1 << bits < length)
 		bits++;
 	window.shift = 64 - bits;
@@ -191,7 +191,7 @@ roll_few(Window *window, const uint64_t *units, size_t count, uint64_t *sums)
 	return lacked;
 }
 
-/* The window's own units come before these in memory: zeros, where the text had not begun. */
+/* 'units' is preceded in memory by the units in the window, or by zeros at the text's start. */
 static void
 roll(Window *window, const uint64_t *units, size_t count)
 {

@@ -1,6 +1,7 @@
 /*
  * remote.c
- *	  Turns the work of a stage into messages, and replies into its result.
+ *	  Sends messages to the service and receives its replies: the transport, and the requests that
+ *	  load, search and read a segment or fill a table.
  */
 #include "device/client/remote.h"
 
@@ -50,7 +51,7 @@ flash_remote_connect(const char *path)
 	return fd;
 }
 
-/* Moves as much as the socket takes or has, but at least a byte, and drops that from the parts. */
+/* Sends or receives what the socket allows, but at least a byte, and advances 'parts' past that. */
 static FlashStatus
 move_bytes(FlashLink *link, struct msghdr *parts, bool sending, size_t *total)
 {
@@ -162,7 +163,7 @@ flash_are_below(const uint32_t *numbers, size_t count, uint32_t end)
 	return !is_outside;
 }
 
-/* A name that is too long is left without its end, which the service refuses. */
+/* A name that is too long is left unterminated, which the service refuses. */
 void
 flash_remote_name(char *name, const FlashSegment *segment)
 {
@@ -194,7 +195,7 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	return status;
 }
 
-/* Joins visits that follow each other in a cell, and returns the number of ranges. */
+/* Merges the visits that are consecutive in a cell into ranges, and returns their number. */
 static uint32_t
 make_ranges(const FlashRequest *request, FlashScanRange *ranges)
 {
@@ -289,7 +290,7 @@ flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
 	return flash_remote_fetch(link, FLASH_MESSAGE_READ, body, bits, sizeof(*bits));
 }
 
-/* Whether the reservoirs lie end to end among the entries that came, and those are rows. */
+/* Checks that the reservoirs' entries are consecutive, were all received, and are valid rows. */
 static bool
 is_filled(const FlashFill *fill, size_t size)
 {

@@ -1,11 +1,11 @@
 /*
  * remote.h
- *	  The client's end of the wire: the stages, as calls to the service.
+ *	  The client's side of the protocol: a function for each request to the service.
  *
- * This is the only code of this directory that is linked into the server.  It needs no OpenCL.
+ * This folder and device/protocol are linked into the server.  They need no OpenCL.
  *
- * A faulty device may give any bytes.  So each call checks whatever its caller would use to find
- * a place in memory, and returns FLASH_GARBLED unless that is in range.
+ * A faulty device may return any bytes.  So each function checks every part of a reply that its
+ * caller would use as an index, and returns FLASH_GARBLED if one is out of range.
  */
 #ifndef FLASH_CLIENT_REMOTE_H
 #define FLASH_CLIENT_REMOTE_H
@@ -16,7 +16,7 @@
 #include "device/protocol/wire_sketch.h"
 #include "device/protocol/wire_walk.h"
 
-/* The most pieces of memory that a message is sent from. */
+/* The most separate arrays that a message's body is sent from. */
 #define FLASH_BODY_PARTS 5
 
 typedef struct FlashLink
@@ -24,7 +24,7 @@ typedef struct FlashLink
 	int socket;
 	int64_t spin; /* the microseconds for which a reply is polled for, before 'wait' is called */
 
-	/* Returns false to give up.  If it leaves by longjmp, the socket must be closed. */
+	/* Waits for the socket, or returns false to give up.  After a longjmp, close the socket. */
 	bool (*wait)(int socket, bool for_writing);
 
 	/* If not NULL, is called before and after each transfer, with its polling and waiting. */
@@ -36,29 +36,29 @@ typedef struct FlashLink
 /* Returns a non-blocking socket, or -1 with errno set. */
 extern int flash_remote_connect(const char *path);
 
-/* Sends a message in parts, and spreads the reply's data over at most two. */
+/* Sends a message from several arrays, and receives the reply's data into one or two. */
 extern FlashStatus flash_remote_call(FlashLink *link, FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS],
 									 const struct iovec result[2]);
 
-/* The two halves of that. */
+/* The two halves of flash_remote_call(). */
 extern FlashStatus flash_remote_send(FlashLink *link, FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS]);
 extern FlashStatus flash_remote_receive(FlashLink *link, const struct iovec result[2]);
 
-/* A call whose reply has data of just this size. */
+/* As flash_remote_call(), for a reply whose data must have exactly this size. */
 extern FlashStatus flash_remote_fetch(FlashLink *link, FlashMessageType type,
 									  const struct iovec body[FLASH_BODY_PARTS], void *result,
 									  size_t size);
 
-/* For the checks of replies.  The first sets the cause, and returns FLASH_GARBLED. */
+/* Helpers for checking replies.  The first sets the cause, and returns FLASH_GARBLED. */
 extern FlashStatus flash_remote_garbled(FlashLink *link);
 extern bool flash_are_below(const uint32_t *numbers, size_t count, uint32_t end);
 
-/* Fills in a message's name. */
+/* Copies a segment's name into a message. */
 extern void flash_remote_name(char *name, const FlashSegment *segment);
 
-/* Of 'terms', this fills in all that describes the segment, which may be a chunk's view. */
+/* Asks for an upload.  Fills in the fields of 'terms' that describe the segment or chunk. */
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
 									 FlashLoadMessage terms, bool with_contents);
 
@@ -66,7 +66,7 @@ extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segmen
 extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
 									   FlashAnswer *answer);
 
-/* Has the device read the whole segment so many times, and gives the XOR of all words read. */
+/* Has the device read the whole segment 'passes' times, and gives the XOR of all words read. */
 extern FlashStatus flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
 									 uint32_t *bits);
 
@@ -81,7 +81,7 @@ extern FlashStatus flash_remote_walk(FlashLink *link, FlashWalks *walks);
 extern FlashStatus flash_remote_sketch(FlashLink *link, const FlashMatrix *matrix,
 									   const FlashAdd *adds, size_t count);
 
-/* The link is busy from the first to the second, which leaves no finds unless it succeeds. */
+/* The link is busy between these two calls.  The second gives no candidates if it fails. */
 extern FlashStatus flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling);
 extern FlashStatus flash_remote_finish_join(FlashLink *link, FlashTiling *tiling);
 

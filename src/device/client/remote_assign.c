@@ -1,6 +1,6 @@
 /*
  * remote_assign.c
- *	  Has the service assign rows, a slice at a time.
+ *	  Has the service assign rows to their nearest centroids, in as many messages as that takes.
  */
 #include "device/client/remote.h"
 

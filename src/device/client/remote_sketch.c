@@ -6,7 +6,10 @@
 
 #include "core/util/host.h"
 
-/* Each row has every add once.  If the sums do not show that, the counters are of no more use. */
+/*
+ * Adds the sums to the counters.  The sums of each row must add up to the total weight of the
+ * batch.  Returns false if they do not, and the counters are then wrong.
+ */
 static bool
 add_sums(const FlashSketchMessage *message, const FlashSum *sums, uint64_t total, int64_t *counters)
 {

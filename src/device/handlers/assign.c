@@ -1,6 +1,6 @@
 /*
  * assign.c
- *	  Checks a FlashAssignMessage, and launches its kernel.
+ *	  Serves the assignment step of k-means, which finds the nearest centroid of each row.
  */
 #include "device/handlers/handler.h"
 

@@ -1,6 +1,6 @@
 /*
  * build.c
- *	  Launches the kernels of the hash and fill stages.
+ *	  Serves the requests of an index build: to hash values, and to fill an LSH table.
  */
 #include "device/handlers/handler.h"
 

@@ -1,6 +1,10 @@
 /*
  * search.c
- *	  Lays requests out as jobs in the shared buffers, and launches their kernels.
+ *	  Lays out searches as jobs in the shared buffers, and launches their kernels.
+ *
+ * A scan runs the kernels of kernels/search/scan.cl: an optional sampling pass that finds a
+ * threshold, and then a full pass.  A probe of LSH tables runs those of kernels/lsh: probe, gather
+ * and select, and then refine.  Both end with the top-k kernel.
  */
 #include "device/handlers/search.h"
 
@@ -11,22 +15,25 @@
 #include "device/protocol/clock.h"
 #include "device/server/validate.h"
 
-/* A submission takes no more jobs than fit this, so that each is over in a short time. */
+/* The most scratch space for one submission, so that each is over in a short time. */
 #define MAX_SCRATCH ((size_t) 256 << 20)
 
-/* A scan of so few blocks may as well list every row.  With a near limit, it lists few of more. */
+/*
+ * A scan of at most this many blocks is not sampled, because listing all its rows is cheap.  The
+ * second number is for a search that comes with a near limit, which lists few rows anyway.
+ */
 #define UNSAMPLED_BLOCKS 128
 #define NEAR_UNSAMPLED_BLOCKS 16384
 
-/* One team in so many samples, but no fewer than read their signatures in the time of a launch. */
+/* One block in this many is sampled, but at least as many as can be read in a launch's latency. */
 #define MAX_SAMPLE_STEP 64
 #define MIN_SAMPLE_BLOCKS 4096
 
-/* More samples give a tighter threshold, but take longer to choose from. */
+/* More sampled rows give a tighter threshold, but take longer to select from. */
 #define MIN_SAMPLES 512
 #define SAMPLES_PER_WANTED 8
 
-/* A small launch is spread over this many groups, for idle blocks help to refine. */
+/* A small launch is spread over this many work-groups, because idle sub-groups help to refine. */
 #define LEAST_GROUPS_PER_COMPUTE_UNIT 4
 #define CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT 64
 
@@ -83,7 +90,10 @@ describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 	};
 }
 
-/* Cells come with the most promising first.  Other rows may be in any order, and are sampled. */
+/*
+ * Cells come with the most promising first, so their first blocks are the sample.  Without cells,
+ * the sample is spread over the whole scan.
+ */
 static FlashScanPass
 plan_sample(const FlashPendingSearch *search, uint32_t blocks)
 {
@@ -222,7 +232,7 @@ count_blocks(const FlashPendingSearch *searches, size_t count, uint32_t pass)
 	return blocks;
 }
 
-/* Gives each job its work-groups in one pass's launch. */
+/* Gives each job its work-groups in the launch of one pass. */
 static void
 assign_work_groups(FlashPendingSearch *searches, size_t count, uint32_t number,
 				   const FlashDeviceInfo *device)
@@ -241,7 +251,7 @@ assign_work_groups(FlashPendingSearch *searches, size_t count, uint32_t number,
 		pass->groups = flash_divide_up(pass->blocks, group_blocks);
 		taken += pass->groups;
 
-		/* Rows that lie together are often alike, so unless they are many, groups take turns. */
+		/* Adjacent rows are often alike, so in a small scan the work-groups interleave blocks. */
 		is_interleaved = pass->groups < CONTIGUOUS_GROUPS_PER_COMPUTE_UNIT * device->compute_units;
 		pass->sub_group_pitch = is_interleaved ? pass->groups : 1;
 		pass->group_pitch = is_interleaved ? 1 : FLASH_SUB_GROUPS;

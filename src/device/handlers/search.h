@@ -1,6 +1,7 @@
 /*
  * search.h
- *	  Answers many requests at once: one write, a few launches for each segment, and one read.
+ *	  Serves many searches in one submission, which takes one upload, a few kernel launches for
+ *	  each segment, and one download.
  */
 #ifndef FLASH_HANDLERS_SEARCH_H
 #define FLASH_HANDLERS_SEARCH_H
@@ -12,14 +13,14 @@
 
 typedef struct FlashPendingSearch
 {
-	FlashConnection *connection; /* NULL once it has left or been refused */
+	FlashConnection *connection; /* NULL once the client has left or been refused */
 	const FlashResident *resident;
 	FlashJob job;
-	size_t listed; /* the most rows that its list can come to hold */
+	size_t listed; /* the most rows that its list of candidates can hold */
 	FlashOutcome outcome;
 } FlashPendingSearch;
 
-/* The bytes of each shared buffer that are spoken for. */
+/* The bytes of each shared buffer that a submission's searches need. */
 typedef struct FlashBufferSizes
 {
 	size_t input; /* after the jobs */
@@ -38,21 +39,22 @@ typedef struct FlashSubmission
 extern void flash_submission_init(FlashSubmission *submission);
 
 /*
- * Adds a FlashSearchMessage, or replies to it at once.  Returns false if it must wait for another
- * submission, which the first never does.  No segment may be loaded until the submission has
- * started.
+ * Adds a FlashSearchMessage, or replies to it at once.  Returns false if the submission is full,
+ * which an empty one never is.  No segment may be loaded until the submission has started, because
+ * that might evict one that it uses.
  */
 extern bool flash_submission_add(FlashSubmission *submission, FlashResidents *residents,
 								 FlashConnection *connection);
 
 /*
- * Sets the device to work on a submission that is not empty.  The shared buffers are its own until
- * it has been collected.  If the context has no error by then, the replies can be sent at any time.
+ * The first starts a submission that is not empty, and the second waits for its results.  It owns
+ * the shared buffers in between.  If the context then has no error, the replies can be sent at any
+ * time.
  */
 extern void flash_submission_start(FlashSubmission *submission, FlashContext *context);
 extern void flash_submission_collect(FlashSubmission *submission, FlashContext *context);
 
-/* Empties the submission. */
+/* Sends the replies, and empties the submission. */
 extern void flash_submission_reply(FlashSubmission *submission);
 
 #endif /* FLASH_HANDLERS_SEARCH_H */

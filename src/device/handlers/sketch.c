@@ -1,6 +1,6 @@
 /*
  * sketch.c
- *	  Checks a FlashSketchMessage, and launches its kernel.
+ *	  Serves a request to sum a batch of adds to a count-min sketch.
  */
 #include "device/handlers/handler.h"
 

@@ -1,6 +1,7 @@
 /*
  * status.c
- *	  Tells what the device holds and has done, and tries out its memory.
+ *	  Serves the diagnostic requests: the device's usage, a test of its transfers, and a
+ *	  measurement of its memory bandwidth.
  */
 #include "device/handlers/handler.h"
 

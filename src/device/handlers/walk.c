@@ -1,6 +1,9 @@
 /*
  * walk.c
- *	  Checks and uploads a graph, and then walks for as many groups at a time as have room.
+ *	  Serves a request for random walks, in slices of a few milliseconds.
+ *
+ * The graph is checked and uploaded first.  Then the groups of start nodes are taken in rounds, as
+ * many at a time as there is memory for their counters.
  */
 #include "device/handlers/handler.h"
 
@@ -11,21 +14,21 @@
 #include "device/protocol/walk_args.h"
 #include "device/protocol/wire_walk.h"
 
-/* The groups' counters take no more than this, unless there is only one group. */
+/* The most memory for the counters of a round, unless a single group needs more. */
 #define COUNTER_MEMORY ((size_t) 1 << 30)
 #define COUNTER_SHARE_OF_BUFFER 8
 
 #define SLICE_BYTES ((size_t) 8 << 20)
 
-/* A launch's budget is doubled or halved until it takes about this long. */
+/* The visits that a walker makes in a launch are doubled or halved until it takes this long. */
 #define SLICE (4 * FLASH_MILLISECOND)
 #define FIRST_BUDGET 128
 #define MAX_BUDGET (1U << 20)
 
-/* The most groups that are walked for at once. */
+/* The most groups in one round. */
 #define MAX_ROUND_GROUPS 1024
 
-/* The last four are gone through for each round of groups. */
+/* The last four phases are repeated for each round. */
 typedef enum Phase
 {
 	PHASE_CHECK,
@@ -65,7 +68,7 @@ is_shape(const FlashAliasShape *shape)
 		   (shape->width == 1 || shape->width == FLASH_WEIGHTED_WIDTH);
 }
 
-/* The words are checked later, in slices. */
+/* The contents of the alias tables are checked later, in slices. */
 static const char *
 check_walk(const void *body, size_t size)
 {
@@ -178,7 +181,7 @@ start(WalkTask *walk, FlashContext *context, FlashConnection *connection)
 	enter(walk, PHASE_CHECK);
 }
 
-/* Takes the same range of words from the edges and the starts.  Returns whether they are sound. */
+/* Checks the next slice of the alias tables of both the edges and the starts. */
 static bool
 check_slice(WalkTask *walk, const FlashWalkMessage *message)
 {
@@ -233,7 +236,7 @@ highest_byte(uint64_t value)
 	return (63 - (uint32_t) __builtin_clzll(value | 1)) / 8;
 }
 
-/* No node has more visits than its group, which shows the bytes that can be passed over. */
+/* No node has more visits than its group's total, so the radix select can skip higher bytes. */
 static void
 end_walks(WalkTask *walk, uint32_t groups)
 {

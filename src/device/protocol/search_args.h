@@ -1,6 +1,6 @@
 /*
  * search_args.h
- *	  What the service tells the kernels about one request for an answer.
+ *	  The structs through which the service describes a search to the kernels.
  *
  * This file is compiled both as C and as OpenCL C.  Fields that end in _at are offsets in bytes.
  */
@@ -11,43 +11,51 @@
 #include "core/segment/segment.h"
 #endif
 
-/* The items in a work-group. */
+/* The work-items in a work-group: of most kernels, and of the one that hashes dense vectors. */
 #define FLASH_WORK_GROUP_SIZE 256
 #define FLASH_HASH_GROUP_SIZE 64
 
-/* The rows that a work-group assigns. */
+/* The rows that one work-group assigns to their cells. */
 #define FLASH_ASSIGN_ROWS 16
 
-/* The items that work on one code, one reservoir or one block of signatures. */
+/*
+ * A sub-group is a run of consecutive work-items that work together on one code, one reservoir or
+ * one block of signatures.  It is a convention of these kernels, and needs no OpenCL extension.
+ */
 #define FLASH_SUB_GROUP_SIZE 8
 #define FLASH_SUB_GROUPS (FLASH_WORK_GROUP_SIZE / FLASH_SUB_GROUP_SIZE)
 
-/* A FlashVisit, with what a kernel cannot work out cheaply.  A team takes each block of it. */
+/* Consecutive rows of one cell that are to be scanned.  One sub-group takes each block of them. */
 typedef struct FlashScanRange
 {
 	uint32_t first_row;
 	uint32_t end_row;
-	uint32_t first_block; /* the blocks of the ranges before it */
-	float radius;		  /* the query's distance from the cell's centre */
+	uint32_t first_block; /* the number of blocks in the ranges before it */
+	float radius;		  /* the query's distance from the cell's centroid */
 	float key;
 } FlashScanRange;
 
 static_assert(sizeof(FlashScanRange) == 20, "FlashScanRange is sent");
 
-/* The blocks of a scan that one launch takes: so many, at this step from the first on. */
+/*
+ * One pass of a scan, which reads every 'step'th block, 'blocks' of them in all.  Sub-group s of
+ * the job's work-group g takes the one numbered s * sub_group_pitch + g * group_pitch.
+ */
 typedef struct FlashScanPass
 {
 	uint32_t blocks;
 	uint32_t step;
-	uint32_t first_group; /* in the launch, which other jobs share */
+	uint32_t first_group; /* the job's first work-group in a launch that other jobs share */
 	uint32_t groups;
-	uint32_t sub_group_pitch; /* from one of a work-group's blocks to the next */
+	uint32_t sub_group_pitch; /* between the blocks of two sub-groups in a work-group */
 	uint32_t group_pitch;
 } FlashScanPass;
 
+/* The first pass samples the scan to find a threshold.  The second reads all of it. */
 #define FLASH_PASS_SAMPLE 0
 #define FLASH_PASS_FULL 1
 
+/* One search, as the kernels see it. */
 typedef struct FlashJob
 {
 	/* In the segment. */
@@ -61,7 +69,7 @@ typedef struct FlashJob
 	/* In the input. */
 	uint64_t progress_at;
 	uint64_t operand_at;
-	uint64_t lookup_at; /* the lookup's entries, or the probes' keys */
+	uint64_t lookup_at; /* the fast scan's lookup table, or the keys to probe */
 	uint64_t range_filter_at;
 	uint64_t ranges_at;
 
@@ -69,7 +77,7 @@ typedef struct FlashJob
 	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
 	uint64_t gathered_at; /* the rows that were gathered; later, those that were selected */
 	uint64_t tallies_at;  /* a hash table of FlashTally */
-	uint64_t ranks_at;	  /* the list that the best are picked from */
+	uint64_t ranks_at;	  /* the list of candidates that the top-k is taken from */
 	uint64_t bounds_at;	  /* the bound of each row in that list */
 
 	/* In the output: a FlashOutcome, and then the candidates. */
@@ -89,7 +97,7 @@ typedef struct FlashJob
 	uint32_t conditions;
 	uint32_t ranges;
 	FlashScanPass passes[2];
-	uint32_t samples; /* the rows that each work-group refines in the first; a power of two */
+	uint32_t samples; /* the rows that a work-group refines when sampling; a power of two */
 	uint32_t is_exact;
 	uint32_t wanted;
 	float limit;
@@ -101,10 +109,10 @@ typedef struct FlashJob
 
 static_assert(sizeof(FlashJob) == 344, "FlashJob is read by kernels");
 
-/* What one kernel leaves for the next.  It starts as zeros, but for the threshold. */
+/* The state that one kernel leaves for the next.  All fields but the threshold start as zeros. */
 typedef struct FlashJobProgress
 {
-	uint64_t threshold; /* no row of a greater rank is among the best */
+	uint64_t threshold; /* no row of a greater rank is in the top-k */
 	uint32_t gathered;
 	uint32_t distinct;
 	uint32_t selected;
@@ -113,6 +121,7 @@ typedef struct FlashJobProgress
 	uint32_t lost; /* the most counts that a lossy selection took from a row */
 } FlashJobProgress;
 
+/* The entries of one probed reservoir, and where they are to be gathered. */
 typedef struct FlashPlacedExtent
 {
 	uint32_t start; /* among its table's entries */
@@ -120,12 +129,14 @@ typedef struct FlashPlacedExtent
 	uint32_t place; /* among the gathered rows */
 } FlashPlacedExtent;
 
+/* An entry of the hash table that counts how often each row was gathered. */
 typedef struct FlashTally
 {
 	uint32_t owner; /* its row plus 1, or 0 where the place is free */
 	uint32_t count;
 } FlashTally;
 
+/* The start of a job's output: the number of candidates, and the 'cut' of its FlashAnswer. */
 typedef struct FlashOutcome
 {
 	uint32_t count;

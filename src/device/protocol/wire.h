@@ -1,13 +1,13 @@
 /*
  * wire.h
- *	  How the program flash_service is talked to.
+ *	  The protocol between backends and the program flash_service.
  *
- * A client sends one message over a Unix socket, and reads the reply before it sends the next.  No
- * state belongs to a connection, so a client that gives up on a reply just closes it.
+ * A client sends one message over a Unix socket, and reads the reply before it sends the next.  A
+ * connection has no state, so a client that gives up on a reply just closes it.
  *
- * The program's parent reads lines from its output.  Those that start with a word below have
- * fields, parted by tabs.  An empty line comes every second while it serves.  If it fails, its
- * last line says why.
+ * The program's parent process also reads lines from its standard output.  A line that starts with
+ * one of the FLASH_LINE words has fields that are separated by tabs.  While the program serves, it
+ * prints an empty line every second.  If it fails, its last line says why.
  */
 #ifndef FLASH_PROTOCOL_WIRE_H
 #define FLASH_PROTOCOL_WIRE_H
@@ -18,7 +18,7 @@
 #include "device/protocol/kernels.h"
 #include "device/protocol/search_args.h"
 
-/* "flash_service serve" can be connected to.  Fields: the device's number, type and name. */
+/* The service accepts connections.  Fields: the device's number, type and name. */
 #define FLASH_LINE_READY "ready\t"
 #define FLASH_READY_FIELDS 3
 
@@ -31,18 +31,24 @@
 #define FLASH_EXIT_NO_DEVICE 3
 
 /*
- * Changes with the messages, the segments' format or a kernel's results, for a server may outlive
- * the files it was installed from.
+ * Raise this when a message, the format of segments or a kernel's results change, because a running
+ * server may outlive the files that it was installed from.
  */
 #define FLASH_WIRE_VERSION 0x464c5716
 
-/* Waking takes as long as a search on a GPU, so both ends first poll for so many microseconds. */
+/*
+ * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
+ * before they sleep.
+ */
 #define FLASH_SPIN 1000
 
 #define FLASH_NAME_SIZE 192
 #define FLASH_CAUSE_SIZE 240
 
-/* The most that one message has hashed, so that others need not wait long.  One set may be more. */
+/*
+ * The most values and numbers in one message that asks for hashes, so that other clients need not
+ * wait long.  A single value may have more numbers.
+ */
 #define FLASH_MAX_HASH_VALUES 1024
 #define FLASH_MAX_HASH_NUMBERS (1U << 20)
 
@@ -71,19 +77,19 @@ typedef struct FlashMessage
 
 static_assert(sizeof(FlashMessage) == 16, "FlashMessage is sent");
 
-/* For so many seconds after its last use, a segment is not evicted to make room for another. */
+/* The seconds after its last use during which a segment is not evicted for another. */
 typedef struct FlashProtection
 {
 	uint32_t same_owner;
 	uint32_t other_owner;
 } FlashProtection;
 
-/* Asks that a segment be on the device.  If its file is gone, its contents may follow. */
+/* Asks for a segment to be uploaded.  If its file is gone, its contents may follow. */
 typedef struct FlashLoadMessage
 {
 	char name[FLASH_NAME_SIZE];
 	int64_t budget;		 /* the bytes that all segments may take, or -1 for the service to choose */
-	uint32_t urgent;	 /* whether it may push out segments that are in use, if not protected */
+	uint32_t urgent;	 /* whether it may evict unprotected segments that are in use */
 	uint32_t may_stream; /* whether its chunks are of use even if they do not fit together */
 	uint64_t size;
 	uint32_t first_row; /* if it is a chunk, whose file is that of the whole segment */
@@ -97,9 +103,9 @@ typedef struct FlashLoadMessage
 static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
 
 /*
- * A FlashRequest.  The query's operand follows; then the lookup, which is the lookup's entries for
- * a scan, or else the keys of the probes; then the range filter, and the visits as FlashScanRanges.
- * The reply is an array of FlashCandidate.
+ * A FlashRequest.  It is followed by the query's operand; by the fast scan's lookup table, or else
+ * the keys to probe; by the range filter; and by the FlashScanRanges.  The reply is an array of
+ * FlashCandidate.
  */
 typedef struct FlashSearchMessage
 {
@@ -114,18 +120,18 @@ typedef struct FlashSearchMessage
 	uint32_t operand_size;
 	uint32_t range_filter_size;
 	uint32_t ranges;
-	uint32_t is_limit_near; /* whether as many rows as are wanted are known to be within it */
+	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
 } FlashSearchMessage;
 
 static_assert(sizeof(FlashSearchMessage) == 296, "FlashSearchMessage is sent");
 
 /*
- * For dense vectors, padded unit vectors follow.  Otherwise it is 64-bit words: where each value's
- * items start and where the last end, and then the items.  Those are a set's elements, or a sparse
- * vector's indices, each above its flash_feature_level().
+ * Asks for a batch of values to be hashed.  The values follow, as their FlashDeviceKind packs them.
+ * Lists are preceded by count + 1 offsets of 64 bits, in words: where each starts, and where the
+ * last ends.
  *
- * For each value, the reply has its family's sums, if there are any, and its code.
+ * For each value, the reply has its kind's sums, if there are any, and then its code.
  */
 typedef struct FlashHashMessage
 {
@@ -135,7 +141,10 @@ typedef struct FlashHashMessage
 
 static_assert(sizeof(FlashHashMessage) == 24, "FlashHashMessage is sent");
 
-/* The offers follow.  The reply is the reservoirs, and then the entries that they use. */
+/*
+ * Asks for one LSH table to be filled.  The 'offers' of the FlashFill follow.  The reply has the
+ * reservoirs, and then the entries that they use.
+ */
 typedef struct FlashFillMessage
 {
 	FlashTables tables;
@@ -146,11 +155,13 @@ typedef struct FlashFillMessage
 
 static_assert(sizeof(FlashFillMessage) == 40, "FlashFillMessage is sent");
 
-/* The most bytes of rows that one message has assigned. */
+/* The most bytes of rows in one FlashAssignMessage. */
 #define FLASH_MAX_ASSIGN_BYTES (4U << 20)
 
-/* A FlashPack's tiles follow, and then the rows, at one int8 a coordinate.  The reply is their
- * cells. */
+/*
+ * Asks for the nearest centroid of each row.  The tiles of a FlashPack follow, and then the rows,
+ * with an int8 for each coordinate.  The reply has each row's cell.
+ */
 typedef struct FlashAssignMessage
 {
 	uint32_t width;
@@ -193,7 +204,7 @@ flash_join_sizes(const FlashJoinMessage *message, const FlashSegmentHeader *head
 
 #define FLASH_MAX_READ_PASSES 16
 
-/* Has a segment read through, to measure the device's memory.  The reply is the words' XOR. */
+/* Has the device read a whole segment, to measure its bandwidth.  The reply is the words' XOR. */
 typedef struct FlashReadMessage
 {
 	char name[FLASH_NAME_SIZE];
@@ -213,7 +224,7 @@ typedef enum FlashStatus
 	FLASH_NO_MEMORY,
 	FLASH_INVALID,
 
-	/* These are the client's own findings.  The connection is of no more use. */
+	/* The service never sends these.  The client sets them, and must then close the connection. */
 	FLASH_DISCONNECTED,
 	FLASH_TIMED_OUT,
 	FLASH_GARBLED
@@ -224,7 +235,7 @@ typedef struct FlashReply
 	uint32_t status;  /* a FlashStatus */
 	uint32_t cut;	  /* of a FlashAnswer */
 	uint64_t size;	  /* of what follows */
-	uint32_t is_busy; /* there are too many clients for each to have a processor to poll on */
+	uint32_t is_busy; /* whether there are too many clients for each to poll on a processor */
 	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a chunk may have */
 	int64_t submission_time; /* of a FlashAnswer: the microseconds from launch to result */
 	char cause[FLASH_CAUSE_SIZE];
@@ -239,6 +250,7 @@ flash_hashed_size(const FlashShape *shape)
 	return flash_device_kind(shape->kind)->sums_size + flash_hash_size(shape) - sizeof(FlashHash);
 }
 
+/* The bytes of a search's lookup table, or of its keys if it probes LSH tables. */
 static inline size_t
 flash_lookup_size(const FlashSegmentHeader *header, uint32_t probes)
 {
@@ -269,7 +281,7 @@ flash_search_parts(const FlashSearchMessage *message, const FlashSegmentHeader *
 							  (const FlashScanRange *) (range_filter + message->range_filter_size)};
 }
 
-/* The blocks that a range touches. */
+/* The number of blocks that a range overlaps. */
 static inline uint32_t
 flash_range_blocks(const FlashScanRange *range)
 {

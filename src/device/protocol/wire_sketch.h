@@ -1,8 +1,8 @@
 /*
  * wire_sketch.h
- *	  The message that has a batch added to a sketch, and the client's call.
+ *	  The message that asks for a batch of adds to a count-min sketch to be summed.
  *
- * The service keeps no matrix.  It replies with what the batch adds to one of zeros.
+ * The service keeps no matrix.  It replies with the sums that the client must add to its counters.
  */
 #ifndef FLASH_PROTOCOL_WIRE_SKETCH_H
 #define FLASH_PROTOCOL_WIRE_SKETCH_H
@@ -10,7 +10,10 @@
 #include "core/sketch/count_min.h"
 #include "device/protocol/wire.h"
 
-/* The most that one message has, so that others need not wait long.  One row may be more. */
+/*
+ * The most adds and sums for one message, so that other clients need not wait long.  A single row
+ * of the matrix may have more sums.
+ */
 #define FLASH_MAX_SKETCH_ADDS (1U << 20)
 #define FLASH_MAX_SKETCH_SUMS (1U << 20)
 

@@ -7,7 +7,7 @@
 
 #include "device/protocol/wire.h"
 
-/* The reply is a FlashDeviceStatus, and then a FlashUsage for each kernel and way of transfer. */
+/* The reply is a FlashDeviceStatus, and a FlashUsage for each kernel and direction of transfer. */
 typedef struct FlashStatusMessage
 {
 	char prefix[FLASH_NAME_SIZE]; /* of the names of the segments that are asked about */
@@ -19,7 +19,7 @@ static_assert(sizeof(FlashStatusMessage) == 196, "FlashStatusMessage is sent");
 typedef struct FlashDeviceStatus
 {
 	char name[FLASH_NAME_SIZE];
-	uint64_t resident_bytes; /* of those segments */
+	uint64_t resident_bytes; /* of the segments with that prefix */
 } FlashDeviceStatus;
 
 static_assert(sizeof(FlashDeviceStatus) == 200, "FlashDeviceStatus is sent");
@@ -27,14 +27,16 @@ static_assert(sizeof(FlashDeviceStatus) == 200, "FlashDeviceStatus is sent");
 #define FLASH_USAGE_NAME_SIZE 32
 #define FLASH_MAX_USAGES 128
 
-/* Bytes are 0 where they depend on what a kernel finds. */
+/*
+ * The counts of one kernel or transfer.  Bytes are 0 for a kernel whose reads depend on the data.
+ */
 typedef struct FlashUsage
 {
 	char name[FLASH_USAGE_NAME_SIZE];
 	uint64_t calls;
 	uint64_t bytes;
 
-	/* Those that were timed, and their nanoseconds on the device. */
+	/* The calls that were timed, their bytes, and their nanoseconds on the device. */
 	uint64_t timed_calls;
 	uint64_t timed_bytes;
 	uint64_t time;

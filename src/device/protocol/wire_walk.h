@@ -1,6 +1,6 @@
 /*
  * wire_walk.h
- *	  The message that asks for walks, and the client's call.
+ *	  The message that asks for random walks.
  */
 #ifndef FLASH_PROTOCOL_WIRE_WALK_H
 #define FLASH_PROTOCOL_WIRE_WALK_H
@@ -9,8 +9,9 @@
 #include "device/protocol/wire.h"
 
 /*
- * A FlashWalks.  All the groups' ids follow, then the words of the edges, and then those of the
- * starts, if they have rows.  The reply is the totals, and then the FlashVisits found.
+ * A FlashWalks.  It is followed by the ids of all groups, by the alias table of the edges, and by
+ * that of the starts, if it has rows.  The reply has the total visits of each group, and then the
+ * FlashVisits of the top nodes.
  */
 typedef struct FlashWalkMessage
 {

@@ -31,7 +31,7 @@ static const char source[] = {
 #name, name                                                                                \
 	}
 
-/* What the kernels take from the core's headers. */
+/* The constants of the core's headers that are defined for the kernels too. */
 static const struct
 {
 	const char *name;
@@ -64,7 +64,7 @@ means_no_memory(cl_int error)
 		   error == CL_INVALID_BUFFER_SIZE;
 }
 
-/* Keeps the first error, unless a worse one follows.  Returns whether there has been none. */
+/* Records the first error, or a later one that is fatal.  Returns whether there has been none. */
 static bool
 check(FlashContext *context, cl_int error, const char *action)
 {

@@ -1,9 +1,9 @@
 /*
  * context.h
- *	  One device's OpenCL context: its queue, the kernels, and the buffers that all work shares.
+ *	  One device's OpenCL context: its queues, the kernels, and the buffers that all work shares.
  *
- * Errors are sticky: after one, every function here does nothing, until flash_context_recover().
- * So a sequence of calls needs one check, at its end.
+ * Errors are sticky: after one, every function here does nothing until flash_context_recover().  So
+ * a sequence of calls needs only one check, at its end.
  */
 #ifndef FLASH_RUNTIME_CONTEXT_H
 #define FLASH_RUNTIME_CONTEXT_H
@@ -26,10 +26,10 @@ typedef struct FlashContext
 	cl_command_queue timed_queue;
 	cl_command_queue queue; /* the one that has had work since the last wait, or NULL */
 	cl_kernel kernels[FLASH_KERNELS];
-	size_t group_sizes[FLASH_KERNELS]; /* in a work-group of each */
+	size_t group_sizes[FLASH_KERNELS]; /* the work-items in a work-group of each kernel */
 	cl_event flushed;
 
-	/* These hold nothing from one submission to the next. */
+	/* The shared buffers.  They keep nothing from one request or submission to the next. */
 	FlashBuffer input;
 	FlashBuffer scratch;
 	FlashBuffer output;
@@ -65,7 +65,7 @@ flash_place(size_t *end, size_t size)
 /* Builds the kernels.  The context lasts as long as the process. */
 extern void flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile);
 
-/* Clears an error that only means that memory was short.  Any other has lost the context. */
+/* Clears an out-of-memory error.  Any other error stays, and the context is then unusable. */
 extern void flash_context_recover(FlashContext *context);
 
 /* Releases shared buffers that some large request has left behind. */
@@ -73,7 +73,7 @@ extern void flash_context_trim(FlashContext *context);
 
 extern void flash_buffer_create(FlashContext *context, FlashBuffer *buffer, size_t size);
 
-/* Gives a shared buffer at least this size.  Its contents are lost if it had less. */
+/* Grows a buffer to at least this size.  Its contents are lost if it was smaller. */
 extern void flash_buffer_reserve(FlashContext *context, FlashBuffer *buffer, size_t size);
 extern void flash_buffer_release(FlashContext *context, FlashBuffer *buffer);
 
@@ -90,21 +90,21 @@ extern void flash_buffer_clear(FlashContext *context, const FlashBuffer *buffer,
 extern void flash_launch(FlashContext *context, FlashKernel kernel, size_t groups, size_t jobs,
 						 const FlashArgument *arguments);
 
-/* The same for a launch that is known to go through so many bytes. */
+/* As flash_launch(), for a kernel that is known to read 'bytes' bytes, which the meter counts. */
 extern void flash_launch_over(FlashContext *context, FlashKernel kernel, size_t bytes,
 							  size_t groups, size_t jobs, const FlashArgument *arguments);
 
-/* The first sets the queued work going.  The second tells whether that is still under way. */
+/* The first starts the queued work.  The second returns whether that work is still running. */
 extern void flash_context_flush(FlashContext *context);
 extern bool flash_context_is_busy(FlashContext *context);
 
-/* Only sets it going, for a caller that will wait for it. */
+/* Starts the queued work, for a caller that will wait for it instead of polling. */
 extern void flash_context_start(FlashContext *context);
 
-/* Waits for all queued work, even after an error, and returns whether there was none. */
+/* Waits for all queued work, even after an error.  Returns whether there has been no error. */
 extern bool flash_context_wait(FlashContext *context);
 
-/* The work-groups for a kernel that loops over this many things. */
+/* The number of work-groups for a kernel whose work-items share 'count' things in a loop. */
 extern size_t flash_groups_for(const FlashContext *context, size_t count);
 
 #endif /* FLASH_RUNTIME_CONTEXT_H */

@@ -18,7 +18,7 @@
 #define NVIDIA_MAJOR 0x4000
 #define NVIDIA_MINOR 0x4001
 
-/* A property that a device does not value leaves zeros. */
+/* If the device lacks the property, the value stays as it was. */
 #define GET_INFO(device, property, value)                                                          \
 	clGetDeviceInfo((device)->id, (property), sizeof(value), &(value), NULL)
 

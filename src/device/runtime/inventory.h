@@ -39,8 +39,9 @@ typedef struct FlashInventory
 extern void flash_take_inventory(FlashInventory *inventory);
 
 /*
- * A GPU before any other device.  If there is none to choose, prints why and returns NULL.  Unless
- * it is empty, 'name' is the number of the one device to consider, or else a part of their names.
+ * Chooses the best usable device, and prefers a GPU.  If there is none, prints why and returns
+ * NULL.  Unless it is empty, 'name' is the number of a device, or a substring of the names to
+ * choose among.
  */
 extern const FlashDeviceInfo *flash_choose_device(const FlashInventory *inventory, bool gpu_only,
 												  const char *name);

@@ -1,9 +1,9 @@
 /*
  * meter.c
- *	  Counts every kernel and transfer, and times a sample of them.
+ *	  Counts every kernel launch and transfer, and times a sample of them.
  *
- * A queue that takes timestamps is slower, so there are two.  The work from one wait to the next
- * goes to one of them, and light use is timed in full.
+ * A queue that records timestamps is slower, so the context has one with and one without.  All
+ * commands between two waits go to the same queue.  Under light load all of them are timed.
  */
 #include "device/runtime/meter.h"
 
@@ -13,7 +13,7 @@
 
 #include "device/protocol/clock.h"
 
-/* So many stretches of work may be timed in a row, and then one in each interval. */
+/* A token bucket: BURST batches of commands may be timed in a row, and then one per INTERVAL. */
 #define BURST 32
 #define INTERVAL (50 * FLASH_MILLISECOND)
 

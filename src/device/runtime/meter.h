@@ -28,7 +28,7 @@ typedef struct FlashMeter
 {
 	FlashUsage usages[FLASH_USAGES];
 	bool times_all;
-	bool is_timing; /* the work since the last wait */
+	bool is_timing; /* whether the commands since the last wait are timed */
 	int64_t next_timing_at;
 	int count;
 	FlashTiming timings[FLASH_MAX_TIMINGS];

@@ -1,6 +1,6 @@
 /*
  * connection.c
- *	  Receives messages and sends replies, a piece at a time.
+ *	  Receives messages and sends replies, as far as a non-blocking socket allows at each call.
  */
 #include "device/server/connection.h"
 
@@ -14,7 +14,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Every connection keeps this much each way, which is enough for an ordinary search. */
+/* The size of a connection's two buffers while it is idle.  An ordinary search fits them. */
 #define KEPT_SIZE ((size_t) 32 << 10)
 
 static bool
@@ -89,7 +89,7 @@ flash_connection_free(FlashConnection *connection)
 	free(connection);
 }
 
-/* Counts what a call moved.  Returns false if that is nothing. */
+/* Counts the bytes that a system call transferred.  Returns false if there were none. */
 static bool
 count_moved(FlashConnection *connection, ssize_t moved)
 {
@@ -156,7 +156,7 @@ flash_connection_advance(FlashConnection *connection, size_t limit)
 	else if (connection->phase == FLASH_SENDING)
 		send_some(connection);
 	else
-		hang_up(connection); /* it has left, or speaks out of turn */
+		hang_up(connection); /* the client has left, or has sent more before its reply */
 }
 
 static void

@@ -1,6 +1,6 @@
 /*
  * connection.h
- *	  The service's end of the wire.  Nothing here blocks, so no client can hold up another.
+ *	  The service's side of a connection.  Nothing here blocks, so no client can delay another.
  */
 #ifndef FLASH_SERVER_CONNECTION_H
 #define FLASH_SERVER_CONNECTION_H
@@ -36,11 +36,11 @@ typedef struct FlashConnection
 	size_t moved;	  /* the bytes received or sent so far */
 	bool is_skipping; /* the body is too large, and is read only to be dropped */
 	bool is_blocked;  /* the poller is waiting for room to write */
-	bool is_busy;	  /* this and the next two are what its replies say */
+	bool is_busy;	  /* this field and the next two are copied into its replies */
 	uint32_t room;
 	int64_t submission_time;
 	int64_t counted_at;		/* the end of the last period in which it searched */
-	struct FlashTask *task; /* once its message is under way in a lane */
+	struct FlashTask *task; /* once a scheduler has started on its message */
 	TAILQ_ENTRY(FlashConnection) link;
 } FlashConnection;
 

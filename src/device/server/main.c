@@ -19,7 +19,7 @@
 
 static FlashInventory inventory;
 
-/* The core is linked for its layouts.  Nothing that the service calls there allocates. */
+/* The functions of core/util/host.h.  The service calls nothing in the core that allocates. */
 void *
 flash_alloc(size_t size)
 {
@@ -63,7 +63,7 @@ allow_many_files(void)
 	}
 }
 
-/* If the host runs out of memory, a backend's death would restart the server, and ours does not. */
+/* Invites the OOM killer, because a backend's death would restart the server, and ours does not. */
 static void
 offer_to_die_first(void)
 {

@@ -1,8 +1,9 @@
 /*
  * resident.c
- *	  Uploads segments, and evicts the least recently used.
+ *	  Uploads segments to the device, and evicts the least recently used ones.
  *
- * A request says which segments are protected from it, according to the rights of its client.
+ * A request to load a segment says how long others are protected from being evicted for it.  The
+ * backend derives that from the rights of its user.
  */
 #include "device/server/resident.h"
 
@@ -25,7 +26,7 @@
 /* A segment is kept this long for the client that is about to search it, whatever happens. */
 #define GRACE FLASH_SECOND
 
-/* Only an urgent load evicts a segment used this lately, or segments would take turns for ever. */
+/* Only an urgent load evicts a segment used this recently, or segments would evict each other. */
 #define IN_USE (10 * FLASH_SECOND)
 
 void
@@ -35,7 +36,7 @@ flash_residents_init(FlashResidents *residents, FlashContext *context)
 	TAILQ_INIT(&residents->list);
 }
 
-/* Marks it as used. */
+/* Finds a segment by name, and marks it as the most recently used. */
 static FlashResident *
 find(FlashResidents *residents, const char *name)
 {
@@ -121,7 +122,7 @@ upload_slice(FlashResidents *residents, FlashResident *resident)
 	return true;
 }
 
-/* The segment that is nearest its end goes first, so that a small one is not kept waiting. */
+/* The segment with the least left to upload goes first, so that a small one need not wait. */
 void
 flash_residents_upload(FlashResidents *residents)
 {
@@ -143,7 +144,7 @@ flash_residents_upload(FlashResidents *residents)
 		upload_slice(residents, next);
 }
 
-/* The chunks of one segment take each other's place. */
+/* A segment is never protected from its own chunks, which replace each other. */
 static bool
 is_protected(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
 {
@@ -216,7 +217,7 @@ map_file(FlashResident *resident)
 	return true;
 }
 
-/* Contents that were sent are only those of the chunk.  Returns what is wrong, or NULL. */
+/* Contents that came in the message are only the chunk.  Returns what is wrong, or NULL. */
 static const char *
 open_contents(FlashResident *resident, const FlashLoadMessage *request)
 {
@@ -277,8 +278,8 @@ budget_of(const FlashResidents *residents, const FlashLoadMessage *request)
 }
 
 /*
- * The most that a request can get.  An urgent client asks again for as long as the device is
- * crowded, so it has to learn at once what it will not be given.
+ * The most memory that a request can get.  An urgent client retries for as long as there is no
+ * room, so protected segments are subtracted, and it learns at once if it can never succeed.
  */
 static size_t
 share_of(const FlashResidents *residents, const FlashLoadMessage *request)
@@ -323,7 +324,7 @@ may_fit(const FlashResidents *residents, const FlashLoadMessage *request,
 	return size <= share && size <= largest;
 }
 
-/* May refuse. */
+/* Evicts segments until the requested one fits, or else refuses. */
 static bool
 find_room(FlashResidents *residents, const FlashLoadMessage *request, FlashConnection *connection)
 {

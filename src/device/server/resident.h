@@ -1,8 +1,8 @@
 /*
  * resident.h
- *	  The segments that are on the device, within a budget.
+ *	  The segments that are in the device's memory, which are kept within a budget.
  *
- * A segment is uploaded in slices, between other work.  Its file is held only until then.
+ * A segment is uploaded in slices, between other work.  Its file is mapped only until that is done.
  */
 #ifndef FLASH_SERVER_RESIDENT_H
 #define FLASH_SERVER_RESIDENT_H
@@ -20,15 +20,14 @@ typedef struct FlashResident
 	FlashBuffer buffer;
 
 	char *contents; /* on the host, until all is uploaded; then NULL */
-	void *message;	/* the allocation that those are in, or NULL if they are a mapped file */
+	void *message;	/* the allocation that holds them, or NULL if they are a mapped file */
 	size_t contents_size;
 	FlashSegment whole; /* in the contents */
-	FlashChunk chunk;	/* of that, if it is one that is cut from a file */
+	FlashChunk chunk;	/* the part of 'whole' to upload, if this is a chunk of a file */
 	size_t uploaded;	/* in bytes */
 
 	uint32_t owner;
-	bool is_streamed; /* whether it is a chunk of a segment that does not fit, and so not protected
-					   */
+	bool is_streamed; /* a chunk of a segment that does not fit; never protected */
 	int64_t used_at;
 	bool was_searched;
 	TAILQ_ENTRY(FlashResident) link;

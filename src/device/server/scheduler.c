@@ -1,6 +1,6 @@
 /*
  * scheduler.c
- *	  Picks the message whose slice is next, and keeps a task for each that is under way.
+ *	  Chooses the long request whose slice runs next, and keeps a task for each that has started.
  */
 #include "device/server/scheduler.h"
 
@@ -11,8 +11,7 @@
 #define TURN (50 * FLASH_MILLISECOND)
 #define IDLE FLASH_SECOND
 
-/* No further task starts while those of a scheduler have one part in so many of the device's
- * memory. */
+/* No new task starts while a scheduler's tasks hold 1 / MEMORY_PARTS of the device's memory. */
 #define MEMORY_PARTS 8
 
 void
@@ -82,7 +81,7 @@ working_space(const FlashScheduler *scheduler)
 	return size;
 }
 
-/* The first message that is under way, or that there is room to start. */
+/* Returns the first request that has started, or that there is memory to start. */
 static FlashConnection *
 choose(const FlashScheduler *scheduler, const FlashContext *context)
 {
@@ -104,7 +103,7 @@ start_task(FlashScheduler *scheduler, FlashConnection *connection)
 	return connection->task != NULL;
 }
 
-/* A message that found no memory beside other tasks starts again when one of those has ended. */
+/* A request that ran out of memory beside other tasks starts again when one of those ends. */
 static void
 fail_task(FlashScheduler *scheduler, FlashContext *context, FlashConnection *connection)
 {

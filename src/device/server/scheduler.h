@@ -1,9 +1,9 @@
 /*
  * scheduler.h
- *	  Shares out one kind of long work among the processes that want it.
+ *	  Shares the device among the processes that have long requests of one type.
  *
  * Processes take turns, so a short request ends long before a huge one that came first.  The
- * messages of one process are served in their order: it is waiting for the first of them.
+ * messages of one process are served in order, because it is waiting for the first of them.
  */
 #ifndef FLASH_SERVER_SCHEDULER_H
 #define FLASH_SERVER_SCHEDULER_H
@@ -22,7 +22,7 @@ typedef struct FlashScheduler
 
 extern void flash_scheduler_init(FlashScheduler *scheduler, const FlashHandler *handler);
 
-/* Does a slice of one message.  The queue must not be empty.  May leave the context lost. */
+/* Runs a slice of one request.  The queue must not be empty.  May leave a fatal error. */
 extern void flash_scheduler_advance(FlashScheduler *scheduler, FlashResidents *residents);
 
 /* Takes a message out of the queue, and ends its task if it has one. */

@@ -1,11 +1,11 @@
 /*
  * serve.c
- *	  Takes turns among the clients, on one thread.
+ *	  The service's event loop, which runs on one thread.
  *
- * A turn serves one message that is not a search, runs one slice of each kind of long work, uploads
- * one slice, and submits the searches that are waiting.  Each of those is short, so a search never
- * waits long behind other work.  While the device works on a submission, the replies to the one
- * before it are sent, and the requests for the next are received.
+ * Each iteration serves one short request, runs one slice of each type of long request, uploads one
+ * slice of a segment, and submits the searches that are waiting.  Each of those steps is short, so
+ * a search never waits long behind other work.  While the device works on a submission, the replies
+ * to the previous one are sent, and the requests for the next are received.
  */
 #include "device/server/serve.h"
 
@@ -28,10 +28,13 @@
 #define MAX_EVENTS 128
 #define TICK FLASH_SECOND
 
-/* A busy service does not yield before this, for all clients would wait out another's query. */
+/*
+ * A busy service polls for this many microseconds before it yields its processor.  If it yielded
+ * sooner, all clients would wait while one backend ran.
+ */
 #define BUSY_SPIN 100
 
-/* The clients that search are counted anew after this long. */
+/* The clients that search are counted over periods of this length. */
 #define COUNTING_PERIOD (20 * FLASH_MILLISECOND)
 
 static const FlashHandler load_handler = {sizeof(FlashLoadMessage), flash_check_name,
@@ -65,7 +68,7 @@ typedef struct Service
 	FlashScheduler schedulers[FLASH_MESSAGE_TYPES];
 
 	int processors;
-	int clients; /* that have searched in the period of the census */
+	int clients; /* that have searched in the current period */
 	int64_t period_ends_at;
 	bool is_busy;
 
@@ -211,7 +214,7 @@ poll_clients(Service *service)
 	return true;
 }
 
-/* Whether the context can be used.  If it cannot, no client is told: they see the service end. */
+/* Returns whether the context is usable.  If not, the service exits, which its clients see. */
 static bool
 recover(Service *service)
 {
@@ -229,7 +232,7 @@ refuse_if_unanswered(const Service *service, FlashConnection *connection)
 		flash_refuse(connection, FLASH_NO_MEMORY, "%s", service->context->cause);
 }
 
-/* A client's own client is likely to want a processor too. */
+/* The service is busy if there are under two processors for each backend and its application. */
 static void
 count_client(Service *service, FlashConnection *connection)
 {
@@ -274,7 +277,7 @@ collect_searches(Service *service)
 	if (!refuse_if_failed(service, submission))
 		return false;
 
-	/* Only the next submission is worth keeping the replies waiting for. */
+	/* Replies are put off until the next submission has started, but not for other work. */
 	if (has_other_work(service))
 		flash_submission_reply(submission);
 	return true;
@@ -336,7 +339,7 @@ upload(Service *service)
 	return recover(service);
 }
 
-/* Tidies up, and shows the parent that the service is alive. */
+/* Frees what is no longer used, and shows the parent process that the service is alive. */
 static bool
 tick(Service *service)
 {

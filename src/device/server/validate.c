@@ -1,6 +1,6 @@
 /*
  * validate.c
- *	  The checks of each message.
+ *	  Checks the names and shapes of segments, and the searches and joins that refer to them.
  */
 #include "core/lsh/tables.h"
 #include "device/server/validate.h"

@@ -1,8 +1,9 @@
 /*
  * validate.h
- *	  Checks what clients send, so that no kernel leaves its buffers.
+ *	  Checks of messages and segments, which ensure that no kernel leaves its buffers.
  *
- * Each function returns what is wrong, or NULL.
+ * Each function returns what is wrong, or NULL.  Checks that only one handler needs are in its
+ * file.
  */
 #ifndef FLASH_SERVER_VALIDATE_H
 #define FLASH_SERVER_VALIDATE_H
@@ -26,15 +27,15 @@ extern const char *flash_check_name(const void *body, size_t size);
 /* Checks as much of a FlashSearchMessage as does not depend on its segment. */
 extern const char *flash_check_search(const void *body, size_t size);
 
-/* The rest, for a FlashSearchMessage. */
+/* Checks the rest of a FlashSearchMessage, against its segment. */
 extern const char *flash_validate_search(const FlashMessage *message, const void *body,
 										 const FlashSegmentHeader *header);
 
-/* The rest, for a FlashJoinMessage. */
+/* Checks a FlashJoinMessage against its segment. */
 extern const char *flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 									   const FlashSegmentHeader *header);
 
-/* The header and the size.  What they describe is trusted, as it is in a backend. */
+/* Checks a segment's header and size.  Its contents are trusted, as they are in a backend. */
 extern const char *flash_validate_segment(void *memory, size_t size);
 
 #endif /* FLASH_SERVER_VALIDATE_H */

@@ -19,13 +19,13 @@
 #include "pg/gpu/link.h"
 #include "pg/gpu/service.h"
 
-/* Setting up a wait on the latch takes longer than a search on a GPU, so it is put off. */
+/* Setting up a wait on the latch takes longer than a search on a GPU, so poll() is tried first. */
 #define PLAIN_WAIT_MS 10
 
-/* A query that has a choice waits no longer than this. */
+/* Under "auto", a query waits no longer than this for a reply. */
 #define AUTO_TIMEOUT_MS 1000
 
-/* An upkeep worker has to see whether it is in another's way. */
+/* A compaction worker must wake this often to see whether it blocks another process. */
 #define LONGEST_SLEEP_MS 250
 
 #define INQUIRY_TIMEOUT (3 * FLASH_SECOND)
@@ -91,7 +91,7 @@ wait_until(int socket, int event, int64 deadline)
 	}
 }
 
-/* This is the only way out of a half-finished call, so the only place where that is cleaned up. */
+/* An error here abandons a call halfway, so the connection is closed before it is rethrown. */
 static bool
 wait_for_socket(int socket, bool for_writing)
 {

@@ -1,10 +1,10 @@
 /*
  * link.h
- *	  A backend's connections to the service, and what flash.device makes of their failures.
+ *	  A backend's connections to the service, and the handling of their failures.
  *
- * Under "gpu" and "opencl" every failure here is an error, so NULL and false are returned only
- * under "auto", where they leave the work to the CPU.  Nothing here may be called under "cpu".  A
- * stage is
+ * Under "gpu" and "opencl" every failure here is an error.  So NULL and false are returned only
+ * under "auto", where they mean that the CPU must do the work.  Unless it says otherwise, no
+ * function here may be called under "cpu".  A typical use is:
  *
  *		FlashLink *link = flash_link_await();
  *
@@ -15,17 +15,18 @@
 
 #include "device/client/remote.h"
 
-/* Whether flash.device is "auto". */
+/* Whether flash.device is "auto".  May be called under any setting. */
 extern bool flash_link_is_optional(void);
 
-/* The backend's link, for calls that take a moment.  Starts the service if need be, and waits. */
+/* Returns the backend's link for short calls.  Starts the service if need be, and waits for it. */
 extern FlashLink *flash_link_await(void);
 
-/* The same under "auto", if a GPU serves now.  Otherwise has the service start, and does not wait.
+/*
+ * Under "auto", returns that link if a GPU is ready.  If not, starts the service without waiting.
  */
 extern FlashLink *flash_link_try(void);
 
-/* The number of the run that those two last reached. */
+/* The number of the service's run (see service.h) that those two last connected to. */
 extern uint32 flash_link_run(void);
 
 /*
@@ -35,7 +36,7 @@ extern uint32 flash_link_run(void);
 extern FlashLink *flash_link_open(void);
 extern void flash_link_close(FlashLink *link);
 
-/* Judges a call.  A failure closes a link that is of no more use, and any of flash_link_open(). */
+/* Handles a call's status.  A failure closes a broken link, and any from flash_link_open(). */
 extern bool flash_link_succeeded(FlashLink *link, FlashStatus status);
 
 /*

@@ -18,7 +18,7 @@ typedef struct FlashProgram
 	volatile pid_t pid; /* 0 unless there is a child to reap */
 	int output;
 	StringInfoData unread;
-	StringInfoData messages; /* the last few lines that were not part of the protocol */
+	StringInfoData messages; /* the last lines that were not part of the protocol */
 	bool is_silent;			 /* it printed nothing for flash.device_timeout */
 	uint32 name_hash;		 /* of flash.device_name at its start; reading ends if that changes */
 

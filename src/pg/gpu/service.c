@@ -29,7 +29,7 @@
 #define FIRST_PAUSE (125 * FLASH_MILLISECOND)
 #define LONGEST_PAUSE (60 * FLASH_SECOND)
 
-/* A statement that needs the device sits out a pause this short, and fails at a longer one. */
+/* A statement that needs the device waits out a pause this short, and fails at a longer one. */
 #define MAX_WAIT FLASH_SECOND
 
 /* Nothing reports a worker that the postmaster could not start. */
@@ -57,7 +57,7 @@ typedef struct State
 	int64 start_at;		/* no run starts before this */
 	int64 gpu_start_at; /* nor before this, if it must have a GPU */
 
-	uint32 ended; /* the number of the latest run that has, with the cause */
+	uint32 ended; /* the latest run that has ended, and why */
 	char cause[FLASH_CAUSE_SIZE];
 
 	char avoided_for[FLASH_CAUSE_SIZE];
@@ -67,7 +67,7 @@ typedef struct Shared
 {
 	pg_atomic_uint64 serving;		/* a FlashRun, packed */
 	pg_atomic_uint32 gpu_is_absent; /* under the flash.device_name with this hash; or 0 */
-	pg_atomic_uint32 reported;		/* a bit for each FlashStatus */
+	pg_atomic_uint32 reported;		/* a bit for each FlashStatus that has been logged */
 	pg_atomic_uint64 avoided_until;
 	slock_t mutex;
 	State state;
@@ -75,7 +75,7 @@ typedef struct Shared
 
 PGDLLEXPORT void flash_supervisor_main(Datum argument);
 
-/* In a supervisor. */
+/* The child process, in a supervisor. */
 static FlashProgram program;
 
 static void
@@ -334,7 +334,7 @@ flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE])
 	}
 }
 
-/* Returns false if the run has been given up for lost. */
+/* Takes charge of a run.  Returns false if a backend has already declared its launch failed. */
 static bool
 claim_run(uint32 number)
 {
@@ -353,7 +353,7 @@ announce(uint32 number, List *fields)
 	FlashRun run = {number, pg_strtoint32(linitial(fields)),
 					strcmp(lsecond(fields), FLASH_TYPE_GPU) == 0};
 
-	/* Whatever ends this run is news, even if it ended the last. */
+	/* The cause of this run's end is to be logged, even if the last run ended for the same. */
 	lock_state()->cause[0] = '\0';
 	unlock_state();
 

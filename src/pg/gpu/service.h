@@ -1,10 +1,10 @@
 /*
  * service.h
- *	  Starts the cluster's device service on first need, and tells backends how it fares.
+ *	  Starts the cluster's device service when it is first needed, and tells backends its state.
  *
- * Each start is a run, with a number and a supervisor of its own: a background worker that spawns
- * the program, waits for its end, records why, and exits.  After a pause, the next need
- * starts another.
+ * Each start of the service is called a run.  A run has a number, and a supervisor of its own: a
+ * background worker that spawns the program, waits for it to end, records why, and exits.  After a
+ * pause, the next backend that needs the device starts another run.
  */
 #ifndef FLASH_GPU_SERVICE_H
 #define FLASH_GPU_SERVICE_H
@@ -18,13 +18,13 @@ typedef struct FlashRun
 	bool is_gpu;
 } FlashRun;
 
-/* Whether the last look found no GPU, or no service that could use one.  Takes no lock. */
+/* Whether the last attempt found no GPU, or no program that could use one.  Takes no lock. */
 extern bool flash_gpu_is_absent(void);
 
 /* The run that serves now, on whatever device.  Takes no lock. */
 extern FlashRun flash_current_run(void);
 
-/* Has the service started if that is due, and returns at once. */
+/* Starts the service, unless it is running or pausing after a failure.  Does not wait. */
 extern void flash_request_run(bool gpu_only);
 
 /* Waits for a run on such a device.  If there is none to be had, gives the cause. */
@@ -36,16 +36,16 @@ extern void flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE]);
 /* Returns true for the first of each status in a run, so that it is logged once. */
 extern bool flash_should_log(FlashStatus status);
 
-/* Keeps every backend that has a choice away from the service for a while, after it has failed. */
+/* After a failure, keeps all backends under "auto" away from the service for a while. */
 extern void flash_avoid_service(const char *cause);
 extern bool flash_service_is_avoided(void);
 
-/* Why no GPU serves, if none does.  The text lasts until the next call. */
+/* Explains why no GPU is available.  The text lasts until the next call. */
 extern const char *flash_why_no_gpu(void);
 
 extern const char *flash_socket_path(void);
 
-/* Sleeps between two looks at the service.  Checks for interrupts. */
+/* Sleeps briefly while polling the service's state.  Checks for interrupts. */
 extern void flash_service_nap(void);
 
 #endif /* FLASH_GPU_SERVICE_H */

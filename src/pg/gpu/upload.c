@@ -14,13 +14,13 @@
 #include "pg/gpu/service.h"
 #include "pg/gpu/upload.h"
 
-/* How soon it asks again about a segment that is being uploaded, and about one that was refused. */
+/* How soon to ask again about a segment that is being uploaded, and about one that was refused. */
 #define LOADING_INTERVAL (5 * FLASH_MILLISECOND)
 #define REFUSED_INTERVAL FLASH_SECOND
 
 /*
- * In seconds.  An image that has not been searched for the longer time is no one's any more, or a
- * role could keep the device from all others by filling it once.
+ * The seconds for which an image is protected from eviction after a search.  The protection against
+ * other owners ends too, or one role could keep the device to itself by filling it once.
  */
 #define SAME_OWNER_PROTECTION 10
 #define OTHER_OWNER_PROTECTION 600
@@ -34,7 +34,7 @@ typedef enum LoadMode
 	LOAD_PREWARM /* waits, and evicts whatever it must */
 } LoadMode;
 
-/* What this backend last heard about a segment.  A wrong state costs one round trip. */
+/* What this backend last heard about a segment.  An outdated entry costs one round trip. */
 typedef struct UploadState
 {
 	uint64 name; /* hashed, with the number of the run */

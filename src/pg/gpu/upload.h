@@ -1,10 +1,10 @@
 /*
  * upload.h
- *	  Has segments put on the device, and remembers which of them are there.
+ *	  Has the service upload segments, and remembers which of them are on the device.
  *
- * The functions that return whether a segment is there raise errors as link.h says.  They give the
- * rows of each of its chunks, or 0 if it is there whole.  They evict only what the current user
- *may.
+ * The first three functions return whether the segment is on the device, and raise errors as link.h
+ * says.  A segment that is too large for one buffer is divided into chunks.  They set 'chunk_rows'
+ * to the rows in each chunk, or to 0 if the segment is whole.
  */
 #ifndef FLASH_GPU_UPLOAD_H
 #define FLASH_GPU_UPLOAD_H
@@ -12,8 +12,8 @@
 #include "pg/gpu/link.h"
 
 /*
- * Waits for the upload.  Unless the device is optional, chunks are left for the caller to have
- * uploaded one by one, for they need not fit together.
+ * Waits for the upload, which evicts only what the current user may.  If the device is required,
+ * chunks need not fit together, so the caller must upload and use them one at a time.
  */
 extern bool flash_upload_await(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);
 
@@ -23,10 +23,10 @@ extern bool flash_upload_prewarm(FlashLink *link, const FlashSegment *segment, u
 /* Under "auto": starts the upload if that is due, and does not wait. */
 extern bool flash_upload_try(FlashLink *link, const FlashSegment *segment, uint32 *chunk_rows);
 
-/* Whether the segment is believed not to be there, and has not been refused lately. */
+/* Whether the segment is not known to be on the device, and has not been refused recently. */
 extern bool flash_upload_is_due(const FlashSegment *segment);
 
-/* Takes note that a call on a segment has failed, for this reason. */
+/* Records that a call on a segment has failed with this status. */
 extern void flash_upload_forget(const FlashSegment *segment, FlashStatus status);
 
 #endif /* FLASH_GPU_UPLOAD_H */

@@ -22,7 +22,7 @@ typedef struct FlashServiceStatus
 	int count;
 } FlashServiceStatus;
 
-/* Notes that work which was meant for a GPU is left to the CPU.  Returns false. */
+/* Counts work that was meant for a GPU but is left to the CPU.  Returns false. */
 extern bool flash_fall_back(FlashKernel kernel, const char *cause);
 
 extern FlashFallbacks flash_fallbacks(FlashKernel kernel);

@@ -25,14 +25,14 @@
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* Unless they are given, the walks come to this many in all, within limits for a node or group. */
+/* The default number of walks in all, and the limits on the default for one node or group. */
 #define DEFAULT_WALKS 30000000
 #define LEAST_NODE_WALKS 1000
 #define MOST_NODE_WALKS 100000
 #define LEAST_GROUP_WALKS 100000
 #define MOST_GROUP_WALKS 3000000
 
-/* Groups are taken in batches that find no more nodes than this, and that leave others a turn. */
+/* Limits on the nodes returned and the visits made for one batch of groups. */
 #define BATCH_FOUND (1 << 23)
 #define BATCH_VISITS 5e10
 

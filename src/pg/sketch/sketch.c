@@ -23,7 +23,7 @@ errhint_limits(void)
 				   FLASH_MAX_SKETCH_WIDTH, FLASH_MAX_SKETCH_DEPTH, FLASH_MAX_SKETCH_COUNTERS);
 }
 
-/* 'code' is that for damage. */
+/* 'code' is the SQLSTATE to use if the sketch is damaged. */
 static void
 report(const FlashFlaw *flaw, int code, Node *context)
 {

@@ -1,6 +1,6 @@
 /*
  * sketch.h
- *	  Values of the type flash_sketch, and the core's refusals as errors.
+ *	  Reads and writes values of the type flash_sketch, and raises the core's failures as errors.
  */
 #ifndef FLASH_SKETCH_SKETCH_H
 #define FLASH_SKETCH_SKETCH_H

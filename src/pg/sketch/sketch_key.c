@@ -24,7 +24,7 @@
 #define FLOAT4_NAN 0x7fc00000
 #define FLOAT8_NAN INT64CONST(0x7ff8000000000000)
 
-/* The first of each key type has all its keys. */
+/* The first SQL type that is listed for a key type can represent all its keys. */
 static const FlashKeySource sources[] = {
 	{NUMERICOID, FLASH_KEY_NUMBER},		 {INT2OID, FLASH_KEY_NUMBER},
 	{INT4OID, FLASH_KEY_NUMBER},		 {INT8OID, FLASH_KEY_NUMBER},

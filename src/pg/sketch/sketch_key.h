@@ -30,7 +30,7 @@ extern void flash_sketch_key(FlashKeySource source, Datum value, FlashKeyType wa
 
 extern char *flash_sketch_key_text(FlashKeyType type, const FlashHeavyKey *key);
 
-/* The SQL type that has all keys of a type. */
+/* The SQL type that can represent all keys of a key type. */
 extern Oid flash_key_sql_type(FlashKeyType type);
 
 #endif /* FLASH_SKETCH_SKETCH_KEY_H */

@@ -16,7 +16,7 @@
 #include "pg/common/compat.h"
 #include "pg/sketch/sketch.h"
 
-/* What one call of flash_sketch_count in a query keeps, for a join may cycle through sketches. */
+/* Each flash_sketch_count() in a query caches decoded sketches, because a join may repeat them. */
 #define KEPT_SKETCHES 64
 #define KEPT_BYTES ((size_t) 64 << 20)
 
@@ -46,7 +46,7 @@ kept_bytes(const Kept *kept)
 	return kept->name_size + flash_matrix_count(&kept->summary.matrix) * sizeof(int64);
 }
 
-/* The newest make room, so that a cycle which is too long still finds the others. */
+/* The newest entries are evicted, so that a cycle longer than the cache still has hits. */
 static const FlashSummary *
 keep(Cache *cache, Kept kept)
 {

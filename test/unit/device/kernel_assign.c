@@ -65,7 +65,7 @@ test_assignment(uint32_t rows, uint32_t dimensions, uint32_t directions, float s
 	cloud_free(&cloud);
 }
 
-/* There are enough rows for districts. */
+/* There are enough rows for the assignment to go through coarse cells. */
 static void
 test_training(void)
 {

@@ -1,6 +1,6 @@
 /*
  * kernel_scan.c
- *	  The device's scan, refine and best stages give the CPU's answer, bit for bit.
+ *	  The device's scan, refine and top-k kernels give the CPU's answer, bit for bit.
  */
 #include "core/util/host.h"
 #include "support/sample.h"
@@ -111,7 +111,7 @@ main(void)
 	{
 		check_sample(kind, 3, 1);
 		check_sample(kind, 3, 1057);
-		check_sample(kind, 100, 8300); /* enough to sample scouts from */
+		check_sample(kind, 100, 8300); /* enough rows for a sampling pass */
 	}
 	check_tours(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
 	check_tours(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);

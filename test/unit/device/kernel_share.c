@@ -10,7 +10,7 @@
 #include "support/service.h"
 #include "support/unit.h"
 
-/* On a device of two compute units, a scan of so many rows has work-groups of contiguous teams. */
+/* On a device of two compute units, a scan of this many rows gives work-groups adjacent blocks. */
 #define ROWS 140000
 
 typedef struct Scan
@@ -20,7 +20,7 @@ typedef struct Scan
 	bool has_scouts;
 } Scan;
 
-/* Those that want all their rows show any team that is skipped, or that is scanned twice. */
+/* A scan that wants all its rows shows any block that is skipped, or that is scanned twice. */
 static const Scan scans[] = {
 	{1, 1, false},		 {33, 33, false}, {ROWS, 10, true},	  {4500, 1, true},
 	{ROWS, ROWS, false}, {900, 5, false}, {30011, 300, true}, {9001, 9001, false},
@@ -37,14 +37,14 @@ typedef struct Client
 
 typedef struct Launches
 {
-	uint64_t thresholds; /* one follows each round of scouts */
+	uint64_t thresholds; /* one follows each sampling pass */
 	uint64_t bests;		 /* one ends each set of jobs that share launches */
 } Launches;
 
 static FlashLink control;
 static Client clients[SCANS];
 
-/* Those since the last call. */
+/* Returns the launches since the last call. */
 static Launches
 count_launches(FlashLink *link)
 {
@@ -151,7 +151,9 @@ check_sample(FlashKind kind, FlashBuckets buckets)
 	for (size_t i = 0; i < SCANS; i++)
 		prepare(&clients[i], sample, kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3);
 
-	/* Alone, each shows whether it has scouts.  Then each is the first, and the last. */
+	/*
+	 * Run alone, each shows whether it has a sampling pass.  Then each is the first, and the last.
+	 */
 	for (size_t first = 0; first < SCANS; first++)
 	{
 		check_together(first, 1);

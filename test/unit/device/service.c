@@ -281,7 +281,7 @@ test_stalled_clients(void)
 	CHECK_EQUAL(search(sample, 60000, 0), FLASH_DONE);
 }
 
-/* Requests that share a submission differ in segment, route, metric and size. */
+/* Requests that share a submission differ in segment, search structure, metric and size. */
 static void
 test_many_clients(Sample *const samples[2])
 {

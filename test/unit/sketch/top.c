@@ -1,6 +1,7 @@
 /*
  * top.c
- *	  What a sketch's top confirms is true of the exact counts, and it confirms what is clear.
+ *	  The keys that a sketch confirms as its heaviest are so by the exact counts, and it confirms
+ *	  those that clearly are.
  */
 #include <math.h>
 #include <string.h>
@@ -156,7 +157,7 @@ test_overflow(void)
 	check_finish(0);
 }
 
-/* Each part has its own stretch of keys, with Zipf's law; a few keys are light in every part. */
+/* Each part has its own range of keys, with Zipf's law; a few keys are light in every part. */
 static void
 add_random_part(double skew, uint32_t keys)
 {

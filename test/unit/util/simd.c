@@ -15,7 +15,7 @@
 #define MAX_COUNT 4200
 #define WANTED 20
 
-/* A checksum of a query and a block of rows, which differ from it more and more, and their gaps. */
+/* A checksum of a query, of rows that differ from it more and more, and of their bounds. */
 static uint64_t
 bound_rows(FlashKind kind, uint32_t count)
 {
@@ -56,7 +56,7 @@ bound_rows(FlashKind kind, uint32_t count)
 	return sum + unit_checksum(gaps, sizeof(gaps));
 }
 
-/* A checksum of a segment with cells, and of a tour of it by each metric. */
+/* A checksum of a segment with cells, and of a probe of its cells by each metric. */
 static uint64_t
 ivf_probe_cells(FlashKind kind, uint32_t dimensions)
 {

@@ -1,6 +1,6 @@
 /*
  * exact.c
- *	  Merged distances against those of the static set, and the sort of items.
+ *	  Distances by merging equal those by a static set, and the radix sort of items is stable.
  */
 #include "core/util/host.h"
 #include "core/util/radix_sort.h"
