@@ -93,7 +93,8 @@ Sample *
 sample_begin(SampleSpec spec)
 {
 	Sample *sample = flash_alloc(sizeof(Sample));
-	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
+	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE),
+						spec.kind == FLASH_SET ? FLASH_SET_BINS : spec.dimensions, unit_random()};
 	FlashSegmentOptions recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
 								  spec.columns};
 	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);

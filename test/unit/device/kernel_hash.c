@@ -31,7 +31,8 @@ static void
 check_batch(FlashLink *link, FlashKind kind, uint32_t dimensions, size_t count)
 {
 	FlashValue *values = flash_alloc(count * sizeof(FlashValue));
-	FlashBatch cpu = {{kind, dimensions, unit_random()}, count, values};
+	FlashBatch cpu = {
+		{kind, kind == FLASH_SET ? FLASH_SET_BINS : dimensions, unit_random()}, count, values};
 	FlashBatch device = cpu;
 	size_t size = flash_hash_size(&cpu.shape);
 

@@ -67,7 +67,7 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 
 /* Cells end in the middle of blocks, have keys of their own, and need not all be visited. */
 static void
-check_tours(FlashKind kind, uint32_t rows, FlashBuckets buckets)
+check_cell_probes(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 {
 	Sample *sample = sample_make(
 		(SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets, .columns = 3});
@@ -113,8 +113,8 @@ main(void)
 		check_sample(kind, 3, 1057);
 		check_sample(kind, 100, 8300); /* enough rows for a sampling pass */
 	}
-	check_tours(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
-	check_tours(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
-	check_tours(FLASH_SET, 2011, FLASH_BUCKETS_LSH);
+	check_cell_probes(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
+	check_cell_probes(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
+	check_cell_probes(FLASH_SET, 2011, FLASH_BUCKETS_LSH);
 	return unit_finish();
 }
