@@ -18,7 +18,10 @@
 #include "support/sample.h"
 #include "support/unit.h"
 
-#define QUERIES 512
+/* A batch has QUERIES queries, of which the first SINGLES are also asked one at a time. */
+#define QUERIES 16384
+#define SINGLES 512
+
 #define WANTED 16
 #define RECALL 0.95
 #define MEMORY ((size_t) 64 << 20)
@@ -36,19 +39,20 @@ microseconds_each(clock_t start, size_t count)
 static void
 search_one(const FlashSegment *segment, const FlashQuery *query, float key)
 {
+	bool is_top_k = key == INFINITY;
 	FlashSegmentSearch search;
 
 	flash_segment_search_init(&search, segment, query, (FlashAllowedRows){0},
 							  (FlashSearchOptions){0});
-	if (key == INFINITY)
+	if (is_top_k)
 		search.progress.first_wanted = WANTED;
 	while (!search.progress.exhausted && search.progress.frontier < key)
 	{
 		FlashTopK found;
 
 		flash_segment_search_next(&search, (FlashGoal){key, key}, &one_thread, &found);
-		if (key == INFINITY && found.count >= WANTED)
-			key = found.limit;
+		if (is_top_k && found.count >= WANTED)
+			key = FLASH_MIN(key, found.limit);
 		if (found.candidates != NULL)
 			flash_free(found.candidates);
 	}
@@ -59,10 +63,10 @@ time_searches(const FlashSegment *segment, const FlashQuery *queries, double rad
 {
 	clock_t start = clock();
 
-	for (const FlashQuery *query = queries; query < queries + QUERIES; query++)
+	for (const FlashQuery *query = queries; query < queries + SINGLES; query++)
 		search_one(segment, query,
 				   radius < INFINITY ? flash_distance_key(query, radius) : INFINITY);
-	printf("  single searches: %.1f\n", microseconds_each(start, QUERIES));
+	printf("  single searches: %.1f\n", microseconds_each(start, SINGLES));
 }
 
 static void
@@ -135,7 +139,7 @@ main(int argc, char **argv)
 	static FlashQuery queries[QUERIES];
 	static FlashJoinQuery join_queries[QUERIES];
 	FlashJoin join = {
-		.recall = RECALL, .wanted = WANTED, .count = QUERIES, .queries = join_queries};
+		.recall = RECALL, .wanted = WANTED, .count = SINGLES, .queries = join_queries};
 	Sample *sample;
 
 	if (argc != 5 && argc != 6)
@@ -158,6 +162,7 @@ main(int argc, char **argv)
 	printf("microseconds for a query's %d nearest rows\n", WANTED);
 	time_searches(join.segment, queries, INFINITY);
 	time_joins("joins of one query", join, 1);
+	join.count = QUERIES;
 	time_joins("one join of all queries", join, QUERIES);
 
 	if (argc == 6 && flash_family(&join.segment->header->shape)->has_symbols)
