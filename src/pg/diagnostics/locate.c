@@ -1,6 +1,6 @@
 /*
  * locate.c
- *	  Reads a slot's TID, and follows its HOT chain to the visible version.
+ *	  Reads a slot's TID, and looks up the visible version of its row.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * locate.h
- *	  From the slots of an index to the rows that the active snapshot sees.
+ *	  Finds the rows that the active snapshot sees, given the slots of their index records.
  */
 #ifndef FLASH_DIAGNOSTICS_LOCATE_H
 #define FLASH_DIAGNOSTICS_LOCATE_H
@@ -18,7 +18,7 @@ typedef struct FlashLocator
 extern FlashLocator flash_locator_begin(Oid index_oid);
 extern void flash_locator_end(FlashLocator *locator);
 
-/* The row's ctid, which is invalid if the slot has no record of the span for a visible row. */
+/* Returns the row's ctid, or an invalid one unless the slot's record is in the span and visible. */
 extern ItemPointerData flash_locate(FlashLocator *locator, FlashSpan span, uint64 slot);
 
 #endif /* FLASH_DIAGNOSTICS_LOCATE_H */

@@ -1,10 +1,11 @@
 /*
  * batch.c
- *	  flash_search_batch(): the k rows nearest to each value that a statement yields.
+ *	  flash_search_batch(): the k nearest rows for each value that a statement yields.
  *
- * A join of sets or sparse vectors reads every code, and one under a condition or a policy begins
- * with a pass over the table.  If the queries are too few to repay that, each gets an ordered scan.
- * So it does if some rows are on other servers, which only a query can reach.
+ * A join has a fixed cost: for sets and sparse vectors it reads every code, and under a filter or
+ * a policy it first reads the table.  If there are too few queries to repay that, each gets an
+ * ordered index scan instead.  The same happens if some rows are on other servers, which only SQL
+ * can reach.
  */
 #include "postgres.h"
 
@@ -32,10 +33,13 @@
 /* What a join saves on one query pays for a pass over so many rows. */
 #define ROWS_PER_QUERY 2000
 
-/* The same in queries, where a scan would read every record too. */
+/* An exact scan reads every record too, so a join pays off from this many queries. */
 #define EXACT_QUERIES 4
 
-/* Without a pass, one thread's join overtakes the scans once so many queries share their cells. */
+/*
+ * If the table need not be read, a join on one thread beats the scans from this many queries on,
+ * because they then share their cells.
+ */
 #define SHARING_QUERIES 128
 
 typedef struct Batch
@@ -44,12 +48,12 @@ typedef struct Batch
 	FlashCall *call;
 	FlashStatement *queries;
 
-	/* Those that were read to see whether there are few.  The supply gives them first. */
+	/* The queries that were read ahead in order to count them.  The stream gives these first. */
 	FlashBatchQuery *read_ahead;
 	uint32 read_ahead_count;
 } Batch;
 
-/* Queries on their way from the statement.  Those whose value is NULL are left out. */
+/* Receives queries from the statement.  Those whose value is NULL are left out. */
 typedef struct QueryBuffer
 {
 	FlashBatchQuery *queries;
@@ -127,7 +131,7 @@ open_queries(FlashCall *call)
 	check_id_type(exprType(linitial(columns)), id_type);
 	check_value_type(&call->target, exprType(lsecond(columns)));
 
-	/* Without any semicolons around it.  The line break ends a trailing comment. */
+	/* Strip the semicolons around the statement.  The line break ends a trailing comment. */
 	raw = linitial(pg_parse_query(sql));
 	sql += raw->stmt_location;
 	sql = psprintf("SELECT id::%s, value::%s FROM (%s\n) AS queries (id, value)", type_sql(id_type),
@@ -179,7 +183,7 @@ take_queries(Batch *batch, FlashBatchQuery *queries, uint32 most)
 	return buffer.count;
 }
 
-/* The table's other flash indexes may have other options. */
+/* Makes the planner use the named index, since the table's others may have different options. */
 static FlashStatement *
 open_scan(Oid index, const char *sql, ParamListInfo parameters)
 {

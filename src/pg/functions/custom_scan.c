@@ -1,10 +1,10 @@
 /*
  * custom_scan.c
- *	  A plan node that takes the place of the Function Scan of a graph or a batch.
+ *	  A plan node that replaces the Function Scan of flash_knn_graph() and flash_search_batch().
  *
- * To form a tuple for each row, store it and take it apart again costs more than a device takes to
- * find that row.  This node calls the function as a Function Scan does, but lends it a spool in
- * fn_extra.  Rows that do not fit that come back in the usual tuplestore.
+ * Forming a tuple for each row, storing it and taking it apart again costs more than a device
+ * takes to find that row.  This node calls the function as a Function Scan does, but passes it a
+ * spool in fn_extra.  Rows that the spool cannot hold come back in the usual tuplestore.
  */
 #include "postgres.h"
 
@@ -31,7 +31,7 @@ typedef struct NeighbourScan
 {
 	CustomScanState node;
 	SetExprState *function;
-	Bitmapset *parameters; /* of its arguments */
+	Bitmapset *parameters; /* those that the arguments depend on */
 	MemoryContext arguments;
 
 	/* NULL until the function has been called. */
@@ -71,7 +71,7 @@ call_function(NeighbourScan *scan)
 {
 	FmgrInfo *function = &scan->function->func;
 
-	/* A function that has been given settings of its own is called through a wrapper. */
+	/* A function with a SET clause is called through a wrapper, which uses fn_extra itself. */
 	scan->spool = flash_spool_begin();
 	if (function->fn_addr == flash_knn_graph || function->fn_addr == flash_search_batch)
 		function->fn_extra = scan->spool;
@@ -234,7 +234,10 @@ lists_neighbours(const RangeTblEntry *entry)
 	return support.fn_addr == flash_neighbours_support;
 }
 
-/* That is also how the rows are kept for a recheck, in a statement that changes or locks others. */
+/*
+ * The node does not supply whole-row references.  So it is not used either where a statement that
+ * changes or locks rows must keep the function's rows for a recheck.
+ */
 static bool
 needs_whole_rows(const RelOptInfo *rel)
 {
@@ -270,8 +273,8 @@ replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTbl
 }
 
 /*
- * Marks the functions.  The planner asks it for their number of rows before it makes paths, which
- * loads this library in time.
+ * The support function of those two functions, by which the hook recognizes them.  The planner
+ * calls it for a row estimate before it makes paths, which installs the hook in time.
  */
 Datum
 flash_neighbours_support(PG_FUNCTION_ARGS)

@@ -1,6 +1,6 @@
 /*
  * graph.c
- *	  A table against itself: flash_knn_graph(), flash_pairs() and flash_duplicates().
+ *	  The joins of a table with itself: flash_knn_graph(), flash_pairs() and flash_duplicates().
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "pg/join/groups.h"
 #include "pg/join/pairs.h"
 
-/* A call that compares its keys. */
+/* A call, and the sort order of its keys. */
 typedef struct Ordering
 {
 	FlashCall *call;
@@ -69,7 +69,9 @@ flash_knn_graph(PG_FUNCTION_ARGS)
 	return flash_call(fcinfo, &signature, list_edges);
 }
 
-/* A pair has no direction, so a filter alone holds for both of its rows. */
+/*
+ * A pair has no direction, so without the argument 'sources' the filter applies to both its rows.
+ */
 static FlashJoinInput *
 open_for_pairs(FlashCall *call, Ordering *ordering)
 {

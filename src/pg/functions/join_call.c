@@ -2,8 +2,9 @@
  * join_call.c
  *	  Reads the arguments of a whole-table function, and gets its rows from the executor.
  *
- * The index and the heap are then read past the executor, but only for rows that it has returned.
- * Where it would return all visible rows, it only checks the privileges.
+ * The search then reads the index and the heap directly, but only for rows that the executor has
+ * returned.  If the executor would return every visible row, it is only started, to check the
+ * privileges, and the rows are loaded lazily from the index.
  */
 #include "postgres.h"
 
@@ -42,7 +43,7 @@ typedef struct Loader
 	uint16 roles;
 } Loader;
 
-/* NULL if the function has no such argument, or it is NULL. */
+/* Returns NULL if the function has no such argument, or if its value is NULL. */
 static const Datum *
 argument(FunctionCallInfo fcinfo, int position)
 {
@@ -161,8 +162,9 @@ add_system_column(Query *query, AttrNumber column, Oid type)
 }
 
 /*
- * Privileges are noted as a statement is parsed.  So the value is named in a form that the planner
- * drops, and the system columns, which a grant on single columns does not cover, are added later.
+ * The parser records which columns need privileges.  So the SQL mentions the indexed value, in a
+ * form that the planner drops.  The system columns are added after parsing, because a grant on
+ * single columns does not cover them.
  */
 FlashStatement *
 flash_call_select(FlashCall *call, const char *condition_sql)

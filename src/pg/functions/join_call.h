@@ -14,8 +14,9 @@
 #include "pg/join/nearest.h"
 
 /*
- * The positions of a function's arguments, or 0 for those that it lacks.  The index is the first.
- * Negative ones count from the end, past the arguments that only name types.
+ * The positions of a function's arguments, or 0 for those that it lacks.  The index is always the
+ * first argument.  Negative positions count from the end, because some overloads have further
+ * arguments in the middle that only name types.
  */
 typedef struct FlashSignature
 {
@@ -33,7 +34,7 @@ typedef struct FlashCall
 {
 	FunctionCallInfo fcinfo;
 	ReturnSetInfo *result;
-	FlashSpool *spool; /* if the caller has lent one, and the result's types fit it */
+	FlashSpool *spool; /* from the plan node, if there is one and the result fits it */
 	FlashProgressSlot *progress;
 
 	FlashTarget target;
@@ -46,24 +47,24 @@ typedef struct FlashCall
 } FlashCall;
 
 /*
- * Checks the arguments and runs the body, in a memory context of its own.  The result's second
- * column says what type keys have.
+ * Checks the arguments and runs the body in a memory context of its own.  Keys are cast to the
+ * type of the result's second column.
  */
 extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature,
 						void (*body)(FlashCall *call));
 
 /*
- * Opens the statement for the visible rows that meet a condition, which may be NULL.  Refuses a
- * table that Citus has distributed.
+ * Opens a SELECT of the key, table OID and TID of the rows that meet a condition, which may be
+ * NULL.  Refuses a table that Citus has distributed.
  */
 extern FlashStatement *flash_call_select(FlashCall *call, const char *condition_sql);
 
-/* Whether the index can say which rows such a statement has, if its condition is the filter. */
+/* Whether the findable rows can be taken from the index, without running that SELECT. */
 extern bool flash_call_can_load_lazily(const FlashCall *call);
 
 /*
- * Makes the corpus of the rows of two such statements, and closes them.  The first is for the
- * filter.  They may be the same, and 'sources' may be NULL.
+ * Builds the join's input from the rows of two such statements, and closes them.  'findable' must
+ * have the call's filter as its condition.  'sources' may be the same statement, or NULL.
  */
 extern FlashJoinInput *flash_call_join_input(FlashCall *call, FlashStatement *findable,
 											 FlashStatement *sources);
@@ -72,7 +73,7 @@ extern FlashJoinInput *flash_call_join_input(FlashCall *call, FlashStatement *fi
 extern void flash_call_return(FlashCall *call, NullableDatum first, NullableDatum second,
 							  double distance, int rank);
 
-/* Returns the neighbours of a question that has this name. */
+/* Returns the neighbours of a query, which the result calls by 'name'. */
 extern void flash_call_return_neighbours(FlashCall *call, NullableDatum name,
 										 const FlashNeighbour *neighbours, uint32 count);
 

@@ -1,8 +1,9 @@
 /*
  * spool.c
- *	  Packs rows into reels, each of which is one tuple of a tuplestore.
+ *	  Packs rows into chunks, each of which is one tuple of a tuplestore.
  *
- * Rows of one name and of consecutive ranks form a run, which has those once, in a head.
+ * Rows that have the same name and consecutive ranks form a run.  The run's head entry has the
+ * name and the first rank, and each row's entry has its key and distance.
  */
 #include "postgres.h"
 
@@ -44,9 +45,9 @@ struct FlashSpool
 	TupleTableSlot *slot;
 
 	Chunk filling;
-	Entry *open_head; /* NULL if the reel is empty */
+	Entry *open_head; /* NULL if the chunk is empty */
 
-	/* In the slot's reel. */
+	/* The read position, in the chunk that the slot holds. */
 	const Entry *head;
 	const Entry *next;
 	const Entry *end;

@@ -1,9 +1,9 @@
 /*
  * spool.h
- *	  Keeps the rows of a graph or a batch in 16 bytes each, until the executor asks for them.
+ *	  Keeps the result rows of a graph or a batch in 16 bytes each, until the executor reads them.
  *
- * It serves where both names in a row are passed by value and not NULL.  What exceeds work_mem goes
- * to a temporary file.
+ * It can hold a row only if the query's name and the neighbour's key are passed by value and are
+ * not NULL.  What exceeds work_mem goes to a temporary file.
  */
 #ifndef FLASH_FUNCTIONS_SPOOL_H
 #define FLASH_FUNCTIONS_SPOOL_H
@@ -14,13 +14,13 @@
 
 typedef struct FlashSpool FlashSpool;
 
-/* In the current memory context. */
+/* Allocates the spool in the current memory context. */
 extern FlashSpool *flash_spool_begin(void);
 extern void flash_spool_end(FlashSpool *spool);
 
 extern void flash_spool_put(FlashSpool *spool, Datum name, Datum key, double distance, int32 rank);
 
-/* Ends the putting, and goes to the first row. */
+/* Ends the writing, and goes back to the first row. */
 extern void flash_spool_rewind(FlashSpool *spool);
 
 /* Sets the values of the next row, or returns false if there is none. */

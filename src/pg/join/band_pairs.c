@@ -1,6 +1,6 @@
 /*
  * band_pairs.c
- *	  Hands a corpus's codes to the collider, and measures the pairs that come back, many at a time.
+ *	  Hands the input's codes to the core's self-join, and reranks the candidate pairs in batches.
  */
 #include "postgres.h"
 
@@ -19,13 +19,13 @@ typedef struct BandPairs
 	FlashPairSink sink;
 	void *argument;
 
-	MemoryContext context; /* for one measurement */
-	bool *is_joining;	   /* for each group's root; all false between calls of meet() */
-	int64 reported;		   /* rows */
+	MemoryContext context; /* is reset after each batch */
+	bool *is_joining;	   /* for each group's root; all false outside pick_links() */
+	int64 reported;		   /* the progress so far, in rows */
 } BandPairs;
 
 static bool
-is_open(const BandPairs *search, const FlashPair *pair)
+is_needed(const BandPairs *search, const FlashPair *pair)
 {
 	const uint32 *parents = search->selfjoin.parents;
 
@@ -36,11 +36,13 @@ static void
 pass_on(const BandPairs *search, const FlashPair *pair, double distance)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (distance <= search->input->request.radius && is_open(search, pair))
+	if (distance <= search->input->request.radius && is_needed(search, pair))
 		search->sink(search->argument, pair->a, pair->b, distance);
 }
 
-/* Takes tags from a to b, sorted by a, for as long as those values fit.  Returns how many it took.
+/*
+ * Reranks items that are pairs of rows (key, detail), sorted by key, for as long as the values of
+ * the keys fit in memory.  Returns how many items it took.
  */
 static size_t
 rerank_some(const BandPairs *search, FlashSortItem *items, size_t count, double *distances)
@@ -87,7 +89,7 @@ rerank_pairs(const BandPairs *search, const FlashPair *pairs, size_t count)
 
 /*
  * Moves one pair for each group to the front, and returns their number.  If those prove to be
- * within the distance, most of the others are then in one group.
+ * within the radius, they merge the groups, and most of the other pairs need no reranking.
  */
 static size_t
 pick_links(const BandPairs *search, FlashPair *pairs, size_t count)
@@ -128,7 +130,7 @@ emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 	first = selfjoin->parents != NULL ? pick_links(search, pairs, count) : count;
 	rerank_pairs(search, pairs, first);
 	for (size_t i = first; i < count; i++)
-		if (is_open(search, &pairs[i]))
+		if (is_needed(search, &pairs[i]))
 			pairs[left++] = pairs[i];
 	rerank_pairs(search, pairs, left);
 }
@@ -143,7 +145,7 @@ report(FlashBandSelfjoin *selfjoin, double share_done)
 	search->reported = done;
 }
 
-/* For each row of the roster; NULL if it has no role. */
+/* Returns the hash of each row of the rowset, or NULL for a row that has no role. */
 static const FlashHash **
 list_hashes(const FlashJoinInput *input)
 {

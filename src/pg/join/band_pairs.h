@@ -1,6 +1,6 @@
 /*
  * band_pairs.h
- *	  The pairs of a corpus within a narrow radius, without a survey.
+ *	  Finds the pairs within a narrow radius by an LSH self-join, which sorts the codes by bands.
  */
 #ifndef FLASH_JOIN_BAND_PAIRS_H
 #define FLASH_JOIN_BAND_PAIRS_H
@@ -11,8 +11,9 @@
 typedef void (*FlashPairSink)(void *argument, uint32 a, uint32 b, double distance);
 
 /*
- * Does what flash_find_pairs() does, if the corpus allows that and it is quicker; else returns
- * false. Given the parents of FlashBandSelfjoin, it leaves out every pair of one group.
+ * Passes each pair to the sink once.  Returns false instead if the input does not allow this
+ * method, or a block join would be faster.  If 'parents' is not NULL, it is a union-find forest
+ * over the rows, and pairs whose rows are already in one group are left out.
  */
 extern bool flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSink sink,
 								  void *argument);

@@ -1,9 +1,10 @@
 /*
  * block_join.c
- *	  Joins blocks of questions with pieces, and asks again where a consumer needs more.
+ *	  Joins blocks of queries with segments, and searches again where a consumer needs more rows.
  *
- * A block goes to one piece after another, the largest first, so that the limits which that sets
- * leave little to find in the others.  The next block's first join runs on the device meanwhile.
+ * A block visits the segments from the largest to the smallest, because the distance limits that
+ * the largest sets leave little to find in the others.  While the backend consumes one block's
+ * matches, the device runs the next block's first join.
  */
 #include "postgres.h"
 
@@ -15,27 +16,30 @@
 #include "pg/join/temp_segment.h"
 #include "pg/types/column.h"
 
-/* Enough to fill a device, and few enough that most of a long run overlaps with it. */
+/* Enough queries to fill a device, and few enough that the backend's work overlaps with it. */
 #define USUAL_BLOCK_SIZE 32768
 
-/* A join within a narrow radius costs little more than its pass over the rows, so it takes more. */
+/*
+ * A join within a narrow radius costs little more than its pass over the rows, so it uses larger
+ * blocks: about this many for the whole input.
+ */
 #define RADIUS_BLOCKS 4
 
-/* The matches of a question whose rows are asked for ahead of time. */
+/* The matches of a query whose rows are prefetched. */
 #define PREFETCHED_MATCHES 16
 
-/* How much more is wanted of each further round. */
+/* The factor by which each further round asks for more matches. */
 #define GROWTH 4
 
-/* Some of a block's questions, put to one piece. */
+/* One search of one segment, for some of a block's queries. */
 typedef struct Round
 {
 	uint32 segment;
 	uint32 wanted;
 	uint32 count;
-	uint32 *numbers;
+	uint32 *numbers; /* of the queries, in their block */
 	bool is_repeat;
-	uint32 findable; /* in the piece, when the join was begun */
+	uint32 findable; /* in the segment, when the join began */
 } Round;
 
 typedef struct QueryBlock
@@ -131,7 +135,10 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 		.queries = join_queries,
 	};
 
-	/* Rows are struck out meanwhile.  Where some were, others near them may be as well. */
+	/*
+	 * Invisible rows are disallowed while the join runs, so it needs a copy of the bitmap.  Near a
+	 * row that was invisible there may be others, so a repeated round may keep any of its matches.
+	 */
 	round->findable = inner->findable;
 	if (inner->known != NULL && join.allowed.bitmap != NULL)
 	{
@@ -157,7 +164,7 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 	return flash_join_begin(&join, resources);
 }
 
-/* Asks memory for the numbers of one question's matches, and for the TIDs of the one before. */
+/* Prefetches the row numbers of one query's matches, and the TIDs of the previous query's. */
 static void
 prefetch_rows(const FlashJoinInput *input, const FlashInnerSegment *inner,
 			  const FlashMatches *matches, uint32 query)
@@ -171,7 +178,10 @@ prefetch_rows(const FlashJoinInput *input, const FlashInnerSegment *inner,
 			__builtin_prefetch(&input->rowset->members[inner->rows[matches->matches[i].row]]);
 }
 
-/* Adds the questions that need more to 'again', whose numbers may overlay those already read. */
+/*
+ * Hands the matches to the consumer, and adds the queries that need more to 'again'.  That may
+ * share its array of numbers with 'round', since it overwrites only those already read.
+ */
 static void
 consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *round,
 				const FlashMatches *matches, Round *again)
@@ -218,7 +228,7 @@ next_round(const FlashBlockJoin *block_join, const Round *round)
 				   true};
 }
 
-/* Runs a round, in as many joins as memory demands, and then those that follow from it. */
+/* Runs a round, in as many joins as memory demands, and then the repeats that it calls for. */
 static void
 run_rounds(FlashBlockJoin *block_join, QueryBlock *block, Round round)
 {

@@ -1,46 +1,50 @@
 /*
  * block_join.h
- *	  Puts a stream of questions to all pieces of a corpus, a block at a time.
+ *	  Joins a stream of queries with all segments of a join's input, one block of queries at a
+ *	  time.
+ *
+ * This is the loop that all whole-table functions share.  A consumer (nearest.c, pairs.c or
+ * groups.c) gets each query's matches in each segment, and may ask for more.
  */
 #ifndef FLASH_JOIN_BLOCK_JOIN_H
 #define FLASH_JOIN_BLOCK_JOIN_H
 
 #include "pg/join/join_input.h"
 
-/* Where a row is in the corpus. */
+/* Where a row is in a join's input. */
 typedef struct FlashLocation
 {
 	uint32 segment;
 	uint32 position;
 } FlashLocation;
 
-/* A row of the corpus, or a value from elsewhere. */
+/* A query is either a row of the input, or a value from elsewhere. */
 typedef struct FlashBatchQuery
 {
 	const FlashHash *hash;
 	uint32 row;				/* FLASH_NO_ROW for a value */
 	FlashLocation location; /* of a row */
 	Datum value;			/* of a value */
-	NullableDatum id;		/* of a value: whatever the supplier knows it by */
+	NullableDatum id;		/* of a value: what the result calls it */
 
 	double limit; /* farther rows are of no use; a consumer may lower it */
-	double seen;  /* the frontier when this piece was last asked, or minus infinity */
+	double seen;  /* the frontier of this segment's previous reply, or -infinity */
 } FlashBatchQuery;
 
-/* One piece's answer to one question. */
+/* The matches of one query in one segment. */
 typedef struct FlashBlockReply
 {
 	FlashBatchQuery *query;
-	uint32 number; /* the question's, in its block */
+	uint32 number; /* of the query, in its block */
 	FlashInnerSegment *inner;
 	const FlashMatch *matches;
 	size_t count;
-	double frontier; /* infinite if the piece has no more */
+	double frontier; /* the least bound of any other row; infinite if there is none */
 } FlashBlockReply;
 
 /*
- * Writes up to 'most' questions, all but their limits, and returns how many; 0 only at the end. The
- * current memory context lasts as long as they are needed.
+ * 'next' writes up to 'most' queries, except for their limits, and returns how many.  It returns 0
+ * only at the end.  The current memory context lasts as long as those queries are needed.
  */
 typedef struct FlashQueryStream FlashQueryStream;
 struct FlashQueryStream
@@ -53,35 +57,37 @@ typedef struct FlashBlockJoin FlashBlockJoin;
 struct FlashBlockJoin
 {
 	FlashJoinInput *input;
-	uint32 wanted; /* of each piece, at first */
+	uint32 wanted; /* the matches to ask each segment for at first */
 	uint32 kept;   /* as in FlashJoin */
 
-	/* Asks a row only about the rows after it, in the order of places. */
+	/* Matches a row only with those at later locations, so that each pair is found once. */
 	bool looks_ahead;
 
-	/* The bytes that the consumer needs for each question of a block. */
+	/* The bytes that the consumer needs for each query of a block. */
 	size_t query_size;
 
-	/* Unless NULL, sees all replies of a join first.  Only this can deal with presumed rows. */
+	/*
+	 * If set, gets all replies of a join before 'consume' does, to rerank them together.  A
+	 * segment whose positions are resolved lazily needs this.
+	 */
 	void (*rerank)(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count);
 
-	/* Returns false to have the piece asked again, for more rows.  It is aimed at a question's row.
-	 */
+	/* Takes one reply.  Returns false to have the segment searched again, for more rows. */
 	bool (*consume)(FlashBlockJoin *block_join, const FlashBlockReply *reply);
 
-	/* Unless NULL, called when a block has been to all pieces, before the next goes to any. */
+	/* If set, is called when a block is finished, before any reply for the next is delivered. */
 	void (*end_block)(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 count);
 };
 
-/* The most questions in a block. */
+/* The most queries in a block. */
 extern uint32 flash_block_join_block_size(const FlashBlockJoin *block_join);
 
 extern void flash_block_join_run(FlashBlockJoin *block_join, FlashQueryStream *stream);
 
-/* Supplies the rows that are sources, in the order of their places. */
+/* A stream of the rows that are sources, in the order of their locations. */
 extern FlashQueryStream *flash_source_stream(void);
 
-/* For a supplier of rows. */
+/* Makes a query of the row at a location. */
 extern FlashBatchQuery flash_row_query(FlashJoinInput *input, FlashLocation location);
 
 #endif /* FLASH_JOIN_BLOCK_JOIN_H */

@@ -1,13 +1,14 @@
 /*
  * groups.c
- *	  Union-find over the pairs, in three steps that keep large groups from costing their square.
+ *	  Union-find over the pairs, in three steps that keep a large group from taking quadratic time.
  *
- * 1. Of the rows that have the same value and roles, one stands for all.
- * 2. Each source is asked for its matches.  One that has many, in a large group, is left crowded.
- * 3. Crowded rows are asked again, group by group, about the rows that are not yet in their group.
+ * 1. Among rows that have the same value and roles, one represents all its copies.
+ * 2. Each source is joined with the input.  If it has more matches than one round gives and is in
+ *    a large group, the rest is put off.  Such a row is called crowded.
+ * 3. Crowded rows are joined again, group by group, with only the rows outside their group.
  *
- * Where collisions can find the pairs, they take the place of the last two steps.
- * No pair is measured whose rows are in one group already.
+ * Where an LSH self-join can find the pairs, it replaces the last two steps.  A pair whose rows
+ * are already in one group is never reranked.
  */
 #include "postgres.h"
 
@@ -19,10 +20,10 @@
 #include "pg/join/pairs.h"
 #include "pg/join/temp_segment.h"
 
-/* Each pass finds the copies of one more of the values that share a hash. */
+/* Different values may share a hash.  Each pass merges the copies of one of them. */
 #define COPY_PASSES 4
 
-/* A smaller group is not worth joins of its own. */
+/* A smaller group than this is not worth a join of its own. */
 #define CROWD_SIZE 1024
 
 typedef struct Link
@@ -30,7 +31,7 @@ typedef struct Link
 	uint32 next;  /* the rows of a group form a ring */
 	uint32 size;  /* at a root */
 	bool paired;  /* at a root: whether the group has a pair, and not only copies */
-	bool crowded; /* has matches that it was not given */
+	bool crowded; /* the row has matches that were put off */
 } Link;
 
 typedef struct Grouping
@@ -38,7 +39,7 @@ typedef struct Grouping
 	FlashBlockJoin block_join;
 	uint32 *parents;
 	Link *links;
-	bool settles; /* in the third step */
+	bool is_final; /* whether this is the third step */
 	uint32 crowded;
 } Grouping;
 
@@ -46,7 +47,7 @@ typedef struct Grouping
 typedef struct Crowd
 {
 	FlashQueryStream stream;
-	FlashLocation *locations; /* of all rows; a piece of FLASH_NO_ROW if they are in none */
+	FlashLocation *locations; /* of all rows; the segment is FLASH_NO_ROW if there is none */
 	uint32 *rows;
 	uint32 count;
 	uint32 supplied;
@@ -87,7 +88,7 @@ unite_pair(void *grouping, uint32 a, uint32 b, double distance)
 	unite(grouping, a, b, true);
 }
 
-/* Returns false if the two only have the same hash. */
+/* Merges a row into the first that has its hash.  Returns false if their values differ. */
 static bool
 merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 copy)
 {
@@ -101,7 +102,7 @@ merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 co
 	if (!equivalent)
 		return false;
 
-	/* Copies that are no pair themselves are still in any group that one of them is in. */
+	/* Even copies that are not a pair themselves belong to any group that one of them is in. */
 	unite(grouping, inner->rows[first], inner->rows[copy],
 		  member->roles == FLASH_BOTH_ROLES && distance <= input->request.radius);
 	input->sources -= (member->roles & FLASH_SOURCE) != 0;
@@ -166,7 +167,7 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 			unite(grouping, source, other, true);
 	}
 
-	if (reply->frontier == INFINITY || grouping->settles ||
+	if (reply->frontier == INFINITY || grouping->is_final ||
 		links[find(parents, source)].size < CROWD_SIZE)
 		return false;
 	grouping->crowded += !links[source].crowded;
@@ -255,9 +256,12 @@ take_crowded(Grouping *grouping, Crowd *crowd, uint32 start, size_t most)
 						crowd->locations);
 }
 
-/* The first few rows bring in most of a group, and leave little for the many to find. */
+/*
+ * Joins a group's crowded rows in growing numbers.  The first few bring in most of the group,
+ * which leaves little for the others to find.
+ */
 static void
-settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
+finish_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 {
 	for (size_t most = 1;; most = Min(most * 8, grouping->crowded))
 	{
@@ -271,20 +275,20 @@ settle_crowd(Grouping *grouping, Crowd *crowd, uint32 row)
 }
 
 static void
-settle_crowds(Grouping *grouping)
+finish_crowds(Grouping *grouping)
 {
 	FlashJoinInput *input = grouping->block_join.input;
 	Crowd crowd = {.stream.next = next_of_crowd,
 				   .locations = find_locations(input),
 				   .rows = flash_alloc(grouping->crowded * sizeof(uint32))};
 
-	grouping->settles = true;
+	grouping->is_final = true;
 	grouping->block_join.looks_ahead = false;
 
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_CROWDS, grouping->crowded);
 	for (uint32 row = 0; row < input->rowset->count; row++)
 		if (grouping->links[row].crowded)
-			settle_crowd(grouping, &crowd, row);
+			finish_crowd(grouping, &crowd, row);
 }
 
 uint32 *
@@ -320,7 +324,7 @@ flash_find_groups(FlashJoinInput *input)
 	if (!flash_find_band_pairs(input, parents, unite_pair, &grouping))
 		flash_block_join_run(&grouping.block_join, flash_source_stream());
 	if (grouping.crowded > 0)
-		settle_crowds(&grouping);
+		finish_crowds(&grouping);
 
 	for (uint32 row = 0; row < count; row++)
 	{

@@ -1,6 +1,6 @@
 /*
  * groups.h
- *	  The connected groups that a corpus's pairs form, found without listing the pairs.
+ *	  Finds the connected components of the graph of pairs, without listing the pairs.
  */
 #ifndef FLASH_JOIN_GROUPS_H
 #define FLASH_JOIN_GROUPS_H
@@ -8,8 +8,8 @@
 #include "pg/join/join_input.h"
 
 /*
- * Gives for each row of the roster some row of its group, the same for the whole group; or
- * FLASH_NO_ROW if it is in no pair.  This uses the corpus up: it is good only for closing.
+ * Returns, for each row of the rowset, a row that represents its group, or FLASH_NO_ROW if it is
+ * in no pair.  This changes the input's roles and allowed rows, so no other search may follow.
  */
 extern uint32 *flash_find_groups(FlashJoinInput *input);
 

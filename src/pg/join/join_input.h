@@ -1,9 +1,11 @@
 /*
  * join_input.h
- *	  A roster's rows, as segments that can be joined.
+ *	  The input of a join: a rowset's rows, arranged in segments that queries can be joined with.
  *
- * Each row that has a value is in one piece.  A piece is a segment of some partition's image, or a
- * private one, made of rows that those lack.  All pieces have the same shape.
+ * These segments are the inner side of the join.  Each row that has a value is in exactly one of
+ * them: either a segment of some partition's image, or a temporary segment that this backend
+ * builds from the remaining rows.  All have the same shape.  A row's position is its number in its
+ * segment.
  */
 #ifndef FLASH_JOIN_JOIN_INPUT_H
 #define FLASH_JOIN_JOIN_INPUT_H
@@ -13,10 +15,10 @@
 #include "pg/scan/search_request.h"
 #include "pg/storage/page.h"
 
-/* A row that no shared segment has. */
+/* A row that is in no image's segment. */
 typedef struct FlashTempRow
 {
-	uint64 slot; /* 0 if it has to be hashed from the heap */
+	uint64 slot; /* of its index record, or 0 if its value has to be hashed again */
 	uint32 row;
 } FlashTempRow;
 
@@ -30,18 +32,18 @@ typedef struct FlashTempRows
 typedef struct FlashInnerSegment
 {
 	uint32 count;	 /* of the segment's rows */
-	uint32 *rows;	 /* the roster's number for each of those, or FLASH_NO_ROW */
-	uint8 *roles;	 /* of each, to spare a look at the roster */
-	uint32 findable; /* how many are allowed */
-	uint32 *allowed; /* as for FlashJoin */
+	uint32 *rows;	 /* the row at each position, or FLASH_NO_ROW */
+	uint8 *roles;	 /* a copy of each of those rows' roles */
+	uint32 findable; /* the number of allowed positions */
+	uint32 *allowed; /* a bitmap of the positions that may be found */
 
-	const FlashSegment *segment;   /* NULL if it is made anew for each use */
-	const FlashTempRow *temp_rows; /* what a private one is made of */
+	const FlashSegment *segment;   /* NULL if it is built again for each use */
+	const FlashTempRow *temp_rows; /* the rows of a temporary segment */
 	uint32 temp_count;
 
 	/*
-	 * NULL unless rows are presumed and none is a source.  Then this has a bit for each position
-	 * whose row is set, and there are no roles.
+	 * A bitmap of the positions whose entry in 'rows' has been set.  It is NULL unless the rowset
+	 * is lazy and has no sources, in which case 'roles' is NULL instead.
 	 */
 	uint32 *known;
 	uint32 leaf;
@@ -57,26 +59,31 @@ typedef struct FlashJoinInput
 	FlashReranker *reranker;
 	FlashValueCache *values;
 
-	FlashMeta *metas;	 /* of the leaves */
-	uint32 largest_leaf; /* the leaf whose shape the pieces have */
-	uint32 findable;	 /* rows that have a value and that role, or are presumed to */
-	uint32 sources;		 /* likewise */
-	bool is_symmetric;	 /* each row has both roles */
+	FlashMeta *metas;	 /* one for each leaf */
+	uint32 largest_leaf; /* all segments have this leaf's shape */
+	uint32 findable;	 /* the findable rows with a value, including unchecked ones */
+	uint32 sources;		 /* the sources with a value */
+	bool is_symmetric;	 /* whether every row has both roles */
 
 	uint32 segment_count;
-	FlashInnerSegment *segments; /* from the most rows that are findable to the fewest */
+	FlashInnerSegment *segments; /* in descending order of findable rows */
 
-	MemoryContext transient_context; /* has the segment that was last made anew */
+	MemoryContext transient_context; /* holds the segment that was last built for one use */
 	const FlashInnerSegment *transient_owner;
 	const FlashSegment *transient_segment;
 } FlashJoinInput;
 
-/* Sets whether a position's row may be found.  Unless it is presumed, no join may be under way. */
+/*
+ * Sets whether the row at a position may be found.  No join may be running on the segment, unless
+ * it has a bitmap 'known', for then the join has its own copy of the allowed rows.
+ */
 extern void flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed);
 
 extern void flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row);
 
-/* Checks a detoasted value against the corpus's shape.  There must be a piece. */
+/*
+ * Reads a detoasted value, and checks it against the input's shape.  The rowset must have a leaf.
+ */
 extern FlashValue flash_join_input_read(const FlashJoinInput *input, Datum datum);
 
 static inline const FlashShape *

@@ -1,9 +1,10 @@
 /*
  * join_load.c
- *	  Sorts a roster's rows into pieces.
+ *	  Arranges a rowset's rows in the segments of a join's input.
  *
- * A row is looked for in its index's image, then in the pages.  If it is in neither, its value is
- * hashed anew.  That also serves for the indexes that cannot be used, or are not worth reading.
+ * A row is looked for in its index's image, and then in the index pages.  If it is in neither, its
+ * value is hashed again.  So are the rows of an index that cannot be used, or is not worth
+ * reading.
  */
 #include "postgres.h"
 
@@ -26,10 +27,13 @@
 /* Hashing a row from the heap takes as long as reading so many records. */
 #define RECORDS_PER_HASH 64
 
-/* So many private pieces are kept, and they share maintenance_work_mem with one that is not. */
+/*
+ * This many temporary segments are kept in memory, and any further ones are built again for each
+ * use.  The kept ones and one of the others share maintenance_work_mem.
+ */
 #define KEPT_TEMP_SEGMENTS 3
 
-/* A segment's rows are in no order that the roster or the pages know, so each look-up is a miss. */
+/* A segment's order is unrelated to that of the rowset, so each lookup would miss the cache. */
 #define PREFETCH_ROWS 32
 
 typedef struct Placement
@@ -46,7 +50,10 @@ record_count(const FlashMeta *meta)
 									   : (double) (meta->blocks - 1) * flash_records_per_page(meta);
 }
 
-/* The largest index is the model.  Partitions are small only if they are so together. */
+/*
+ * Reads the metapages, and sets the recall to the greatest of the indexes'.  The search is exact
+ * if all partitions together are small.
+ */
 static void
 read_metas(FlashJoinInput *input)
 {
@@ -94,8 +101,8 @@ is_worth_reading(const FlashJoinInput *input, uint32 number)
 }
 
 /*
- * Only an index that was built after the snapshot's rows were deleted can lack the dimensions that
- * those have.
+ * Takes the dimensions from a row if the indexes have none.  That happens if they were built after
+ * the rows that the snapshot sees were deleted.
  */
 static void
 infer_dimensions(FlashJoinInput *input)
@@ -120,7 +127,7 @@ append_segment(FlashJoinInput *input, FlashInnerSegment inner)
 	input->segments[input->segment_count++] = inner;
 }
 
-/* Takes a piece whose rows are known, unless none of them is on the roster. */
+/* Adds a segment whose 'rows' are set, unless none of them takes part in the search. */
 static void
 add_segment(FlashJoinInput *input, FlashInnerSegment inner)
 {
@@ -177,7 +184,7 @@ add_image_segment(FlashJoinInput *input, const FlashSlotMap *map, const FlashIma
 	add_segment(input, inner);
 }
 
-/* Folding costs less than even one pass of many queries over the rows that it would fold. */
+/* Adding the newest records to the image costs less than one pass of many queries over them. */
 static FlashImage
 complete_image(const FlashJoinInput *input, uint32 leaf)
 {
@@ -187,6 +194,7 @@ complete_image(const FlashJoinInput *input, uint32 leaf)
 	return flash_map_image(index, &input->metas[leaf]);
 }
 
+/* Reads a leaf's index to find where each row is: in the image, or in a newer record. */
 static void
 place_by_records(Placement *placement, uint32 number)
 {
@@ -218,7 +226,7 @@ place_by_records(Placement *placement, uint32 number)
 	flash_slot_map_free(&map);
 }
 
-/* Sources are all asked about, so their rows are all fetched at once. */
+/* Every source becomes a query, so all their rows are checked at once. */
 static void
 check_all(FlashJoinInput *input, FlashInnerSegment *inner)
 {
@@ -294,6 +302,7 @@ compare_segments(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Loads a rowset that the executor has filled.  Returns the rows that no image has. */
 static FlashTempRows
 load_listed_rows(FlashJoinInput *input)
 {
@@ -318,7 +327,7 @@ load_listed_rows(FlashJoinInput *input)
 	return placement.temp_rows;
 }
 
-/* An index of another shape got its first value after the snapshot was taken. */
+/* Skips an index of another shape, which got its first value after the snapshot was taken. */
 static FlashTempRows
 load_lazily(FlashJoinInput *input)
 {

@@ -1,8 +1,8 @@
 /*
  * lazy_rows.c
- *	  Goes from a segment's rows to their slots, and from those to TIDs, a page at a time.
+ *	  Resolves a segment's positions to slots, and those to TIDs, one index page at a time.
  *
- * This is as right as an index scan is, and for the same reasons: see the README.
+ * This is correct for the same reasons as an index scan is.  See src/pg/README.
  */
 #include "postgres.h"
 
@@ -57,7 +57,7 @@ list_leaves(Oid index)
 	return leaves;
 }
 
-/* A tuple has neither the system columns nor the virtual ones. */
+/* Whether the key can be computed from a heap tuple, which lacks system and virtual columns. */
 static bool
 is_stored(Oid table, Expr *key)
 {
@@ -66,7 +66,7 @@ is_stored(Oid table, Expr *key)
 	return column->varattno > 0 && get_attgenerated(table, column->varattno) != 'v';
 }
 
-/* An index has no dimensions until its first value, and then it has those of the others. */
+/* Whether an index has the same shape as those before it.  One without dimensions fits any. */
 static bool
 has_shape(Relation index, FlashShape *shape)
 {
@@ -176,6 +176,8 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 
 	flash_parallel_for(look_up_slots, &lookup, flash_divide_up(count, ITEMS_PER_TASK),
 					   input->resources.threads);
+
+	/* Sort by index page to read the TIDs, and then by heap page to fetch the rows. */
 	flash_radix_sort(items, count);
 	flash_read_slots(&reader, items, count);
 	flash_radix_sort(items, count);
@@ -202,7 +204,7 @@ flash_check_positions(FlashJoinInput *input, FlashInnerSegment *inner, const Fla
 	FlashRowset *rowset = input->rowset;
 	uint32 row = rowset->count;
 
-	/* The tags that have a TID are in the order of the roster's last rows. */
+	/* The items that have a TID correspond, in order, to the last rows of the rowset. */
 	for (size_t i = 0; i < count; i++)
 		row -= items[i].detail != InvalidOffsetNumber;
 	flash_check_rows(rowset, row);

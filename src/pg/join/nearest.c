@@ -1,10 +1,10 @@
 /*
  * nearest.c
- *	  Measures matches in the order of their bounds, until none can be nearer than the kth.
+ *	  Reranks matches in the order of their bounds, until none can be nearer than the kth.
  *
- * All questions of a join go in waves, so that a wave's rows can be fetched page by page and
- * measured on threads.  The first wave has the matches that are likely to be needed, going by the
- * estimates, and the next has those that the distances then leave in doubt.
+ * All queries of a join advance together, in passes, so that a pass's rows can be fetched page by
+ * page and reranked on threads.  The first pass takes the matches that the estimates say are
+ * likely to be needed.  Each further pass takes those that the exact distances leave in doubt.
  */
 #include "postgres.h"
 
@@ -20,30 +20,33 @@
 
 #define REPLIES_PER_TASK 64
 
-/* Insertion is quadratic where the bounds say little of the order, so more rows are sorted. */
+/*
+ * A query's top k is a sorted array.  Insertion into that can take quadratic time, so for a
+ * greater k than this, each pass's rows are merged in by sorting.
+ */
 #define MAX_INSERTED 1024
 
 #define QUERIES_AHEAD 2
 
-/* Bounds the matches of a wave, unless one question has more. */
+/* The most matches in a pass, unless a single query has more. */
 #define MAX_PASS_SIZE ((size_t) 1 << 24)
 
 typedef struct Nearest
 {
 	FlashBlockJoin block_join;
 	uint32 k;
-	uint32 *counts;				/* for each question of a block */
-	FlashNeighbour *neighbours; /* k for each, in order */
+	uint32 *counts;				/* the neighbours so far, for each query of a block */
+	FlashNeighbour *neighbours; /* room for k for each query, nearest first */
 	FlashNeighbourSink sink;
 	void *argument;
 } Nearest;
 
-/* The matches of one reply that are in the wave. */
+/* The matches of one reply that are in the current pass. */
 typedef struct MatchRange
 {
 	uint32 first;
 	uint32 end;
-	uint32 start; /* of their distances */
+	uint32 start; /* where their distances start in the pass's array */
 } MatchRange;
 
 typedef struct Pass
@@ -51,11 +54,11 @@ typedef struct Pass
 	Nearest *nearest;
 	const FlashBlockReply *replies;
 	uint32 count;
-	uint32 number; /* of waves before it */
+	uint32 number; /* of the passes before it */
 	MatchRange *ranges;
 	FlashExact *query_values;
 	double *distances;	   /* NULL if estimates will do */
-	FlashNeighbour *spare; /* if rows are sorted: room for each stretch, and k more */
+	FlashNeighbour *spare; /* for sorting: room for each range, and k more */
 } Pass;
 
 static inline bool
@@ -64,7 +67,10 @@ precedes(FlashNeighbour a, FlashNeighbour b)
 	return a.distance != b.distance ? a.distance < b.distance : a.row < b.row;
 }
 
-/* Rows arrive nearly in order.  One that arrives twice has the same distance both times. */
+/*
+ * Inserts a row into a query's top k.  Rows arrive nearly in order, which suits a sorted array
+ * better than a heap.  A repeated round offers rows again, each with the same distance as before.
+ */
 static inline void
 offer(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour new)
 {
@@ -90,7 +96,7 @@ compare_neighbours(const void *a, const void *b)
 	return precedes(*right, *left) - precedes(*left, *right);
 }
 
-/* Does the same for many rows, whose array has room for the kept ones too. */
+/* Does the same for many rows.  Their array must have room for the kept ones too. */
 static void
 offer_all(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour *new, size_t size)
 {
@@ -142,13 +148,13 @@ choose_range(const Pass *pass, const FlashBlockReply *reply, MatchRange *range)
 	double limit = reply->query->limit;
 	uint32 next = range->end;
 
-	/* A row that the last round missed must not be skipped while there is room for it. */
+	/* Skip what the previous round covered, unless there is still room for a row that it missed. */
 	while (pass->number == 0 && lacking == 0 && next < reply->count &&
 		   matches[next].bound < reply->query->seen)
 		next++;
 	range->first = next;
 
-	/* Where rows prove to be of no use, each wave takes twice as many. */
+	/* Rows may prove invisible or too far, so each pass takes twice as many as the one before. */
 	if (lacking > 0)
 	{
 		double farthest = -INFINITY;
@@ -181,7 +187,7 @@ advance_ranges(void *argument, size_t task, int thread)
 	}
 }
 
-/* Takes in the wave, and chooses the next.  Returns the number of its matches. */
+/* Offers the current pass's matches, chooses the next pass's, and returns how many those are. */
 static size_t
 advance(Pass *pass)
 {
@@ -266,7 +272,7 @@ run_passes(Pass *pass)
 	}
 }
 
-/* Lets the wave have as many of the replies as there is room for, with their questions' values. */
+/* Gives the pass as many replies as memory allows, and reads their queries' values. */
 static void
 take_replies(Pass *pass, uint32 most)
 {
@@ -313,6 +319,7 @@ rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 	MemoryContextDelete(context);
 }
 
+/* A query is finished once it has k neighbours, and no other row of the segment can be nearer. */
 static bool
 consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
@@ -340,7 +347,7 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 
 	for (uint32 i = 0; i < count; i++)
 	{
-		/* Sinks look up the keys. */
+		/* The sinks will look up the rows' keys. */
 		if (i + QUERIES_AHEAD < count)
 			prefetch_keys(nearest, &queries[i + QUERIES_AHEAD], i + QUERIES_AHEAD);
 		CHECK_FOR_INTERRUPTS();
@@ -350,7 +357,7 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 	}
 }
 
-/* Bounds are loose, so more rows than k have to be measured. */
+/* The bounds are loose, so more than k rows have to be reranked. */
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {

@@ -1,6 +1,6 @@
 /*
  * nearest.h
- *	  The k nearest rows of a corpus, for each of many questions.
+ *	  The k nearest rows of a join's input, for each of many queries.
  */
 #ifndef FLASH_JOIN_NEAREST_H
 #define FLASH_JOIN_NEAREST_H
@@ -13,11 +13,11 @@ typedef struct FlashNeighbour
 	uint32 row;
 } FlashNeighbour;
 
-/* Takes a question's neighbours, nearest first.  None is at a distance of NaN. */
+/* Receives a query's neighbours, nearest first.  None is at a distance of NaN. */
 typedef void (*FlashNeighbourSink)(void *argument, const FlashBatchQuery *query,
 								   const FlashNeighbour *neighbours, uint32 count);
 
-/* Questions reach the sink in the order of the supply. */
+/* Queries reach the sink in the order of the stream. */
 extern void flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream,
 							   FlashNeighbourSink sink, void *argument);
 

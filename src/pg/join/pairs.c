@@ -1,6 +1,6 @@
 /*
  * pairs.c
- *	  Lists the pairs: by collisions where it can, or else by asking each source for its own.
+ *	  Lists the pairs, by an LSH self-join if it can, and otherwise by a search for each source.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@ typedef struct Pairing
 	void *argument;
 } Pairing;
 
-/* Of two rows that are each asked about the other, the first reports their pair. */
+/* If two rows each find the other, the one with the lower number reports the pair. */
 static bool
 is_left_to_other(const FlashBlockJoin *block_join, uint32 source, uint32 other)
 {
@@ -31,7 +31,7 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 	Pairing *pairing = (Pairing *) block_join;
 	uint32 source = reply->query->row;
 
-	/* A further round gives these rows again. */
+	/* The reply is incomplete, and the next round will have these rows again. */
 	if (reply->frontier < INFINITY)
 		return false;
 
@@ -50,7 +50,10 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 	return true;
 }
 
-/* Under the cosine they are in no pair, but their codes are all alike and would all be compared. */
+/*
+ * Leaves out zero vectors.  Their cosine distance is NaN, so they are in no pair, but their codes
+ * are equal and would all be compared with each other.
+ */
 static void
 drop_zero_vectors(FlashJoinInput *input, FlashInnerSegment *inner)
 {

@@ -1,6 +1,6 @@
 /*
  * pairs.h
- *	  The pairs of a corpus: a source and a findable row, within the greatest distance.
+ *	  Finds all pairs of a source and a findable row that are within the request's radius.
  */
 #ifndef FLASH_JOIN_PAIRS_H
 #define FLASH_JOIN_PAIRS_H
@@ -8,13 +8,13 @@
 #include "pg/join/band_pairs.h"
 #include "pg/join/block_join.h"
 
-/* Most rows are in fewer pairs than this, and so need one round. */
+/* Most rows are in fewer pairs than this, so one round finds them all. */
 #define FLASH_USUAL_PAIRS 32
 
 /* Gives each pair once, with its rows in either order. */
 extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument);
 
-/* A match's distance, as the corpus's terms ask for it. */
+/* Returns a match's distance, exact or estimated as the request says. */
 static inline double
 flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
 {

@@ -1,6 +1,6 @@
 /*
  * progress.c
- *	  A few gauges in shared memory.  The server's own progress reports are for its own commands.
+ *	  Progress slots in shared memory.  PostgreSQL's own progress reports serve only its commands.
  */
 #include "postgres.h"
 

@@ -1,13 +1,13 @@
 /*
  * progress.h
- *	  How far the whole-table searches have come, where other backends can see it.
+ *	  The progress of whole-table searches, in shared memory, for the view flash_stat_progress.
  */
 #ifndef FLASH_JOIN_PROGRESS_H
 #define FLASH_JOIN_PROGRESS_H
 
 #include "datatype/timestamp.h"
 
-/* Further searches run unseen. */
+/* Searches beyond this many still run, but the view does not show them. */
 #define FLASH_PROGRESS_SLOTS 64
 
 #define FLASH_UNKNOWN_TOTAL (-1)
@@ -24,7 +24,7 @@ typedef enum FlashPhase
 
 typedef struct FlashProgressReport
 {
-	int pid; /* 0 if the gauge is free */
+	int pid; /* 0 if the slot is free */
 	Oid database;
 	Oid role; /* whose rights the search has */
 	NameData function;
@@ -41,6 +41,7 @@ typedef struct FlashProgressSlot FlashProgressSlot;
 extern FlashProgressSlot *flash_progress_slot_acquire(const char *function, Oid index);
 extern void flash_progress_slot_release(FlashProgressSlot *progress);
 
+/* Starts a phase that has 'total' rows, and counts the rows that are done in it. */
 extern void flash_progress_slot_enter(FlashProgressSlot *progress, FlashPhase phase, int64 total);
 extern void flash_progress_slot_advance(FlashProgressSlot *progress, int64 rows);
 

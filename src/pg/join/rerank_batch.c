@@ -1,9 +1,10 @@
 /*
  * rerank_batch.c
- *	  Fetches each row once, and lets threads measure it against all the aims that ask for it.
+ *	  Fetches each row once, and lets threads compute its distances from all queries that found it.
  *
- * The backend fills a batch with values, which lie in pinned pages or in the cache.  The batch is
- * measured before either gives any of them up.
+ * The backend fills a batch with values, which lie in pinned pages or in the value cache.  The
+ * batch is flushed, which computes its distances, before a page is unpinned or the cache is
+ * trimmed.
  */
 #include "postgres.h"
 
@@ -16,19 +17,22 @@
 
 #define BATCH_ROWS 8192
 
-/* In elements of values: enough to repay a thread's start, and a few milliseconds. */
+/*
+ * The cost of a task, in elements of values: enough to repay a thread's start, and at most a few
+ * milliseconds.
+ */
 #define MIN_TASK_COST 8192
 #define MAX_TASK_COST (1 << 21)
 #define TASKS_PER_THREAD 4
 
-/* Of the next row's value, at most so much is prefetched.  The processor sees to the rest. */
+/* The bytes of a value to prefetch.  The processor's own prefetcher reads the rest. */
 #define PREFETCHED_BYTES 512
 
 typedef struct BatchRow
 {
 	FlashExact value;
 	const FlashSortItem *items;
-	size_t end; /* the tags of this row and of those before it */
+	size_t end; /* the number of items of this row and of those before it */
 } BatchRow;
 
 typedef struct Batch
@@ -45,6 +49,7 @@ typedef struct Batch
 	BatchRow rows[BATCH_ROWS];
 } Batch;
 
+/* Finds by binary search the row that the batch's nth item belongs to. */
 static const BatchRow *
 row_of(const Batch *batch, size_t item)
 {
@@ -112,6 +117,7 @@ flush_batch(Batch *batch)
 	batch->count = batch->items = batch->cost = 0;
 }
 
+/* Skips the items of one row. */
 static const FlashSortItem *
 next_row(const Batch *batch, const FlashSortItem *item)
 {
@@ -122,7 +128,7 @@ next_row(const Batch *batch, const FlashSortItem *item)
 	return item;
 }
 
-/* Takes a row's value, with the first of its tags.  Its aims are taken to be like the first. */
+/* Adds a row, given its first item.  For the cost, all its queries count as long as the first. */
 static void
 add_row(Batch *batch, FlashExact value, const FlashSortItem *items)
 {

@@ -9,8 +9,9 @@
 #include "pg/join/join_input.h"
 
 /*
- * Each tag asks for distances[number]: that from the row 'key', which has a value, to aims[detail].
- * The tags are reordered.  Presumed rows are confirmed, and those that are not visible get nothing.
+ * For each item, sets distances[number] to the distance between the row 'key', whose value must
+ * not be NULL, and query_values[detail].  The items are reordered.  Unchecked rows are checked on
+ * the way, and those that are not visible get no distance.
  */
 extern void flash_rerank_batch(FlashJoinInput *input, const FlashExact *query_values,
 							   FlashSortItem *items, size_t count, double *distances);

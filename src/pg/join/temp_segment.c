@@ -1,6 +1,7 @@
 /*
  * temp_segment.c
- *	  Gathers hashes from an index's pages, or makes them from the heap, and derives a segment.
+ *	  Copies rows' hashes from the index pages, or computes them from the heap, and builds a
+ *	  segment.
  */
 #include "postgres.h"
 
@@ -50,7 +51,7 @@ copy_from_page(void *argument, const FlashSlot *slots, int count)
 			memcpy(add_row(gathering), slots[i].hash, gathering->hash_size);
 }
 
-/* VACUUM leaves the records of visible rows alone, so they are still in their slots. */
+/* Copies the next rows of one index page.  They are visible, so VACUUM has left their records. */
 static void
 copy_records(Gathering *gathering)
 {

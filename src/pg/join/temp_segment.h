@@ -1,6 +1,6 @@
 /*
  * temp_segment.h
- *	  Private segments, for the rows that no image has.
+ *	  Temporary segments in the backend's memory, for the rows that no image has.
  */
 #ifndef FLASH_JOIN_TEMP_SEGMENT_H
 #define FLASH_JOIN_TEMP_SEGMENT_H
@@ -8,9 +8,9 @@
 #include "pg/join/join_input.h"
 
 /*
- * Makes a segment of piece->loose in the current memory context, without the rows that are NULL. In
- * place of slots it has the roster's numbers.  A flat one has no tables and at most one cell: it is
- * quick to make, and keeps the rows in their order.
+ * Builds a segment of inner->temp_rows in the current memory context, leaving out NULL values.  It
+ * has the rows' numbers in the rowset in place of slots.  A flat segment has no search structure,
+ * so it is quick to build and keeps the rows in their order.
  */
 extern FlashSegment *flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner,
 										bool flat);

@@ -1,10 +1,10 @@
 /*
  * page_fetch.c
- *	  Goes through heap pages, and asks memory for those ahead meanwhile.
+ *	  Visits heap pages in order, and prefetches the later ones into the processor's cache.
  *
- * Pages are pinned a group at a time, two groups before their turn, and their rows are prefetched
- * one group later.  Each of those is a miss in the TLB too, and only misses that come close
- * together overlap.  As in a scan, a visible tuple is read under the pin alone.
+ * Pages are pinned in groups, two groups before they are read, and their tuples are prefetched one
+ * group before.  Each prefetch also misses the TLB, and such misses overlap only if they are
+ * issued close together.  As in a sequential scan, a visible tuple is read under the pin alone.
  */
 #include "postgres.h"
 
@@ -36,19 +36,19 @@ struct FlashPageFetch
 	const uint32 *rows;
 	size_t count;
 	size_t next;
-	TupleTableSlot **slots; /* of the leaves; NULL until first used */
+	TupleTableSlot **slots; /* one for each leaf; NULL until first used */
 	ExprContext *scratch;
 
-	/* Counts of stops, each at least the one before. */
+	/* The runs that have been unpinned, entered and pinned so far, in ascending order. */
 	size_t unpinned;
 	size_t entered;
 	size_t pinned;
-	size_t group;
-	size_t most_kept;
-	size_t listed; /* the rows of the pinned stops */
-	PageRun runs[MAX_RUNS];
+	size_t group;			/* the runs in a group */
+	size_t most_kept;		/* the entered runs that may stay pinned */
+	size_t listed;			/* the rows in all runs that have been pinned */
+	PageRun runs[MAX_RUNS]; /* a ring */
 
-	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* of the stop in hand; no data if not visible */
+	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* of the current run; no t_data if invisible */
 };
 
 static FlashMember *
@@ -63,7 +63,7 @@ nth_run(FlashPageFetch *fetch, size_t n)
 	return &fetch->runs[n % MAX_RUNS];
 }
 
-/* Takes no more than a backend's share of the buffers, or a small part of its own. */
+/* The pins to hold at most: a backend's share of shared buffers, or an eighth of the local ones. */
 static size_t
 pins_to_spare(const FlashRowset *rowset)
 {
@@ -226,7 +226,7 @@ flash_page_fetch_is_full(const FlashPageFetch *fetch)
 	return fetch->entered - fetch->unpinned > fetch->most_kept;
 }
 
-/* The page in hand may have more rows. */
+/* The current page stays pinned, since it may have more rows. */
 void
 flash_page_fetch_unpin(FlashPageFetch *fetch)
 {

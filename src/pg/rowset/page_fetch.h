@@ -1,8 +1,10 @@
 /*
  * page_fetch.h
- *	  Fetches many of a roster's rows from heap tables, with one pin and one lock for a page.
+ *	  Fetches many of a rowset's rows from heap tables, with one pin and one lock for each page.
  *
- * A presumed row is thereby confirmed, and gets its key; or else it loses its roles.
+ * The values stay in the pinned pages, where threads can read them without a copy.  A row that is
+ * FLASH_UNCHECKED is checked on the way, by visibility.c.  If it is visible it gets its key, and
+ * if not it loses its roles.
  */
 #ifndef FLASH_ROWSET_PAGE_FETCH_H
 #define FLASH_ROWSET_PAGE_FETCH_H
@@ -13,19 +15,19 @@
 
 typedef struct FlashPageFetch FlashPageFetch;
 
-/* The rows stay where they are.  They are quickest in ascending order. */
+/* The array of row numbers is not copied.  Rows in ascending order are fetched fastest. */
 extern FlashPageFetch *flash_page_fetch_begin(FlashRowset *rowset, const uint32 *rows,
 											  size_t count);
 extern void flash_page_fetch_end(FlashPageFetch *fetch);
 
-/* The next row, or NULL if it is not visible.  Its data last until flash_page_fetch_unpin(). */
+/* Returns the next row, or NULL if it is not visible.  It is valid until its page is unpinned. */
 extern TupleTableSlot *flash_page_fetch_next(FlashPageFetch *fetch);
 
-/* If so, flash_page_fetch_unpin() must come before the next row. */
+/* Once the fetch holds too many pins, the caller must unpin before it asks for the next row. */
 extern bool flash_page_fetch_is_full(const FlashPageFetch *fetch);
 extern void flash_page_fetch_unpin(FlashPageFetch *fetch);
 
-/* Fetches those of the rows from this one on that are still presumed. */
+/* Checks every FLASH_UNCHECKED row whose number is 'first' or greater. */
 extern void flash_check_rows(FlashRowset *rowset, uint32 first);
 
 #endif /* FLASH_ROWSET_PAGE_FETCH_H */

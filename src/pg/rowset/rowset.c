@@ -61,7 +61,7 @@ flash_leaf_index(Relation heap, Oid root_index)
 	return NULL;
 }
 
-/* As the planner decides it: a new index may describe other versions than old snapshots see. */
+/* This is the planner's test.  A new index may lack the row versions that old snapshots see. */
 bool
 flash_index_is_usable(Relation index)
 {
@@ -78,7 +78,7 @@ flash_rowset_leaf(FlashRowset *rowset, Oid table)
 	MemoryContext caller;
 	FlashLeaf leaf = {0};
 
-	/* Rows come one partition after another. */
+	/* Rows arrive partition by partition, so the search starts at the previous row's leaf. */
 	for (uint32 i = 0; i < rowset->leaf_count;
 		 i++, last = last + 1 < rowset->leaf_count ? last + 1 : 0)
 		if (RelationGetRelid(rowset->leaves[last].heap) == table)
@@ -133,9 +133,9 @@ flash_rowset_set_key(FlashRowset *rowset, uint32 row, NullableDatum key)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Gives each block as many places as its last member's offset. */
+/* Gives each heap block one entry for every line pointer up to that of its last member. */
 static void
-make_places(FlashRowset *rowset)
+allocate_tid_map(FlashRowset *rowset)
 {
 	FlashLeaf *leaves_end = rowset->leaves + rowset->leaf_count;
 
@@ -170,7 +170,7 @@ make_places(FlashRowset *rowset)
 void
 flash_rowset_seal(FlashRowset *rowset)
 {
-	make_places(rowset);
+	allocate_tid_map(rowset);
 	for (uint32 row = 0; row < rowset->count; row++)
 	{
 		FlashMember *member = &rowset->members[row];

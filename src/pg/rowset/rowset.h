@@ -1,10 +1,12 @@
 /*
  * rowset.h
- *	  The rows that take part in a whole-table search, numbered from 0.
+ *	  A rowset: the rows that take part in a whole-table search, numbered from 0.
  *
- * Either the caller gets them from the executor, which has applied the snapshot, privileges and
- * row-level security, and then a row that is not on the roster does not exist for the search.  Or
- * they are added from the index as they are needed: see presume.h.
+ * A rowset is filled in one of two ways.  If there is a filter or a row-level security policy, the
+ * caller adds every row of a SELECT, so the executor has applied the snapshot and the
+ * restrictions.  Rows outside the rowset then do not exist for the search.  Otherwise the rowset
+ * is lazy: rows are added from the index as the search finds them, and are checked afterwards.
+ * See join/lazy_rows.h.
  */
 #ifndef FLASH_ROWSET_ROWSET_H
 #define FLASH_ROWSET_ROWSET_H
@@ -16,18 +18,24 @@
 
 #include "core/join/join.h"
 
-/* A row's roles are a set of these. */
+/*
+ * A row's roles are a set of these flags: it may be returned as a neighbour, or is used as a
+ * query.
+ */
 #define FLASH_FINDABLE 1
 #define FLASH_SOURCE 2
 #define FLASH_BOTH_ROLES (FLASH_FINDABLE | FLASH_SOURCE)
 
-/* Beside its roles, until the row has been fetched.  It has no key yet, and the indexed TID. */
+/*
+ * A lazily added row also has this flag until its visibility has been checked.  Until then it has
+ * no key, and its TID is that of its index record.
+ */
 #define FLASH_UNCHECKED 4
 
 typedef struct FlashMember
 {
-	ItemPointerData tid; /* of the visible version, which need not be the one that is indexed */
-	uint16 roles;		 /* none if the row is of no further use */
+	ItemPointerData tid; /* of the visible version, which may not be the indexed one */
+	uint16 roles;		 /* 0 if the row takes no further part in the search */
 	uint32 leaf;
 } FlashMember;
 
@@ -36,12 +44,12 @@ typedef struct FlashLeaf
 {
 	Relation heap;
 	Relation index;
-	uint32 count;	/* of its members, once sealed */
-	ExprState *key; /* if rows are presumed */
+	uint32 count;	/* of its members, once the rowset is sealed */
+	ExprState *key; /* computes a row's key, in a lazy rowset */
 
-	/* Between sealing and flash_rowset_forget_tids(): the row at each line pointer. */
+	/* A map from TIDs to row numbers, from flash_rowset_seal() until flash_rowset_forget_tids(). */
 	BlockNumber blocks;
-	size_t *starts; /* for each block and one more, its first place in 'rows' */
+	size_t *starts; /* block b's line pointers start at rows[starts[b]] */
 	uint32 *rows;
 } FlashLeaf;
 
@@ -50,8 +58,8 @@ typedef struct FlashRowset
 	MemoryContext context;
 	Relation index; /* may be partitioned */
 	Snapshot snapshot;
-	uint16 lazy_roles; /* of every row; none if the executor gives the rows */
-	bool is_heap;	   /* whether all leaves have that access method */
+	uint16 lazy_roles; /* the roles of every row, or 0 if the rowset is not lazy */
+	bool is_heap;	   /* whether all leaves use the heap access method */
 	int16 key_length;
 	bool key_by_value;
 
@@ -63,23 +71,25 @@ typedef struct FlashRowset
 	FlashLeaf *leaves;
 } FlashRowset;
 
-/* The index must be locked, and the snapshot be active until the roster is closed. */
+/* The index must be locked, and the snapshot must stay active until the rowset is closed. */
 extern FlashRowset *flash_rowset_open(Oid index, Snapshot snapshot, Oid key_type);
 extern void flash_rowset_close(FlashRowset *rowset);
 
-/* Opens the index that a table has for that of its root, if there is one. */
+/*
+ * Opens the index of a table or partition that is, or belongs to, 'root_index'.  May return NULL.
+ */
 extern Relation flash_leaf_index(Relation heap, Oid root_index);
 
-/* Whether an index describes the versions that this transaction sees. */
+/* Whether an index is valid, and has records for the row versions that this transaction sees. */
 extern bool flash_index_is_usable(Relation index);
 
-/* The number of a table's leaf, which is opened if need be.  The table must be locked. */
+/* Returns the number of a table's leaf, which it opens if necessary.  The table must be locked. */
 extern uint32 flash_rowset_leaf(FlashRowset *rowset, Oid table);
 
-/* Makes room for so many more rows.  The members and keys may move. */
+/* Makes room for 'more' further rows.  The arrays of members and keys may move. */
 extern void flash_rowset_reserve(FlashRowset *rowset, size_t more);
 
-/* Gives the row the next number, and returns that. */
+/* Adds a row, and returns its number. */
 static inline uint32
 flash_rowset_add(FlashRowset *rowset, uint32 leaf, ItemPointerData tid, uint16 roles)
 {
@@ -89,13 +99,16 @@ flash_rowset_add(FlashRowset *rowset, uint32 leaf, ItemPointerData tid, uint16 r
 	return rowset->count++;
 }
 
-/* Sets a row's key, to a copy. */
+/* Stores a copy of a row's key: the value by which the function's result names the row. */
 extern void flash_rowset_set_key(FlashRowset *rowset, uint32 row, NullableDatum key);
 
-/* A detoasted copy, in the current memory context, of a datum of a type of this length. */
+/* Returns a detoasted copy of a datum, in the current memory context. */
 extern NullableDatum flash_copy_datum(NullableDatum datum, bool by_value, int16 length);
 
-/* Ends the adding.  A row that was added twice has all its roles under its first number. */
+/*
+ * Builds the map from TIDs to rows, after the last row has been added.  A row that was added twice
+ * gets all its roles under its first number.
+ */
 extern void flash_rowset_seal(FlashRowset *rowset);
 
 extern void flash_rowset_forget_tids(FlashRowset *rowset);
@@ -113,7 +126,7 @@ flash_leaf_row(const FlashLeaf *leaf, ItemPointer tid)
 	return place < leaf->starts[block + 1] ? leaf->rows[place] : FLASH_NO_ROW;
 }
 
-/* Arrays with an element for each row may outgrow palloc(). */
+/* Allocates a zeroed array, which may be larger than palloc() allows. */
 static inline void *
 flash_zeroed_array(size_t count, size_t size)
 {

@@ -1,9 +1,10 @@
 /*
  * slot_map.c
- *	  Matches records with rows by their TIDs.
+ *	  Matches index records with a rowset's rows by their TIDs.
  *
- * A record names the root of a HOT chain, and the roster the version that is visible.  Mostly they
- * are the same.  Chains are followed only in the heap pages where some row has no record.
+ * A record has the TID of the first tuple of a HOT chain, and the rowset has that of the visible
+ * version.  These are usually the same, so chains are followed only in the heap pages where some
+ * row is still without a record.
  */
 #include "postgres.h"
 
@@ -21,10 +22,13 @@ typedef struct MapBuilder
 	FlashSlotEntry *entries;
 	size_t count;
 	uint32 unmatched;
-	uint16 *unmatched_in; /* each heap block */
+	uint16 *unmatched_in; /* the same count for each heap block */
 } MapBuilder;
 
-/* By its stamp: a segment may still name a slot that has been freed and filled again. */
+/*
+ * Finds a record's segment by its page sequence number.  The slot would not tell, because an older
+ * segment may still list a slot that has since been freed and filled again.
+ */
 static int16
 segment_of(const FlashImage *image, const FlashSlot *slot)
 {
@@ -68,10 +72,7 @@ map_page(void *argument, const FlashSlot *slots, int count)
 	}
 }
 
-/*
- * VACUUM may have freed a TID since its record was read.  A version that has been put there since
- * is too new to be visible.
- */
+/* Matches the rows whose visible version is not the first of its HOT chain. */
 static void
 follow_chains(MapBuilder *builder, Snapshot snapshot)
 {

@@ -1,6 +1,6 @@
 /*
  * slot_map.h
- *	  Which of a roster's rows each record of an index stands for.
+ *	  Maps each slot of an index to the row of a sealed rowset that its record points to.
  */
 #ifndef FLASH_ROWSET_SLOT_MAP_H
 #define FLASH_ROWSET_SLOT_MAP_H
@@ -8,7 +8,10 @@
 #include "pg/rowset/rowset.h"
 #include "pg/segments/image.h"
 
-/* In place of a segment's number. */
+/*
+ * These stand in for a segment's number: the record is newer than the image, its value is NULL, or
+ * the slot has no record.
+ */
 #define FLASH_SLOT_NO_SEGMENT (-1)
 #define FLASH_SLOT_NULL (-2)
 #define FLASH_SLOT_FREE (-3)
@@ -17,14 +20,14 @@ typedef struct FlashSlotEntry
 {
 	uint32 row; /* or FLASH_NO_ROW */
 	ItemPointerData tid;
-	int16 segment; /* the one of the image that has this record */
+	int16 segment; /* the image's segment that has this record */
 } FlashSlotEntry;
 
-/* A claim for each slot. */
+/* An entry for each slot. */
 typedef struct FlashSlotMap
 {
 	BlockNumber blocks;
-	size_t *starts; /* for each block and one more, its first claim */
+	size_t *starts; /* block b's slots start at entries[starts[b]] */
 	FlashSlotEntry *entries;
 } FlashSlotMap;
 
@@ -33,7 +36,7 @@ extern FlashSlotMap flash_slot_map_build(const FlashRowset *rowset, const FlashL
 										 const FlashMeta *meta, const FlashImage *image);
 extern void flash_slot_map_free(FlashSlotMap *map);
 
-/* NULL if the slot was beyond the last record of its page. */
+/* Returns NULL if the slot was beyond the last record of its page. */
 static inline const FlashSlotEntry *
 flash_slot_map_find(const FlashSlotMap *map, uint64 slot)
 {

@@ -1,6 +1,11 @@
 /*
  * candidates.c
- *	  Merges the candidates of several sources, and widens whichever is behind.
+ *	  Merges the candidates of an index's segments and of its newest pages.
+ *
+ * Each of these sources has a frontier: it has offered every row whose key is below that.  The
+ * pending row with the least bound is handed out once no frontier is below its bound.  Until then,
+ * the source with the least frontier is searched further.  A key is a float that grows with the
+ * distance; see core/quantize/query.h.
  */
 #include "postgres.h"
 
@@ -18,7 +23,7 @@
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 
-/* A bit for each of 64 consecutive rows, so that offering all rows takes few entries. */
+/* The rows that a source has offered, as one bit for each of 64 consecutive rows. */
 typedef struct Seen
 {
 	uint64 word;
@@ -40,7 +45,7 @@ typedef struct Seen
 #define FIRST_SEEN 64
 #define FIRST_PENDING 64
 
-/* The rows of a longer answer are fetched in the order of the heap, if the caller allows that. */
+/* In an unordered search, the rows of a longer answer are fetched in the order of the heap. */
 #define MAX_IN_BOUND_ORDER 1024
 
 /* A segment, or the pages of the records that no segment has. */
@@ -50,14 +55,14 @@ typedef struct Source
 	FlashSegmentSearch segment_search; /* for pages, only its progress and last step are used */
 	FlashBlockList blocks;
 	seen_hash *offered;
-	bool has_tids; /* whether it is a segment of which VACUUM has freed none */
+	bool has_tids; /* the segment's copies of TIDs are valid: VACUUM has freed none */
 } Source;
 
 typedef struct Pending
 {
 	float bound;
 	uint32 source;
-	uint64 row; /* a slot, or a segment's row in the low half and perhaps its heap block above */
+	uint64 row; /* a slot, or a segment's row number, perhaps from in_heap_order() */
 } Pending;
 
 struct FlashCandidates
@@ -68,7 +73,7 @@ struct FlashCandidates
 	bool is_unordered;
 	bool used_device;
 	float beyond;	  /* rows with this key or a greater one are outside the radius */
-	size_t page_rows; /* the most on a page */
+	size_t page_rows; /* the most records on an index page */
 	FlashImage image;
 	Pending *pending; /* a heap, with the least bound on top */
 	size_t pending_count;
@@ -85,7 +90,7 @@ typedef struct PageSearch
 	FlashRefiner refiner;
 } PageSearch;
 
-/* Ties go by place, so the order does not depend on that in which a device or threads answer. */
+/* Ties go by source and row, so the order does not depend on how a device or threads answer. */
 static inline bool
 precedes(const Pending *a, const Pending *b)
 {
@@ -94,7 +99,7 @@ precedes(const Pending *a, const Pending *b)
 	return a->source != b->source ? a->source < b->source : a->row < b->row;
 }
 
-/* Fills a hole in the heap, or the first place above it where the row belongs. */
+/* Puts a row in a hole of the heap, or moves it up from there to where it belongs. */
 static inline void
 sift_up(Pending *heap, size_t hole, Pending row)
 {
@@ -147,7 +152,7 @@ remove_first_pending(FlashCandidates *candidates)
 	return first;
 }
 
-/* Whether an exact search can rely on the bounds of rows with such weights. */
+/* Whether the bounds hold for rows with such norms.  Only an exact search needs to know. */
 static bool
 has_bounds(const FlashCandidates *candidates, float min_norm, float max_norm)
 {
@@ -162,17 +167,17 @@ add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row
 
 	for (uint32 row = first_row; row < end_row; row++)
 	{
-		float weight = flash_segment_hash(segment, row)->norm;
+		float norm = flash_segment_hash(segment, row)->norm;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!has_bounds(candidates, weight, weight) &&
+		if (!has_bounds(candidates, norm, norm) &&
 			flash_allowed_row(&source->segment_search.allowed, segment, row) &&
 			note_offer(source, row))
 			add_pending(candidates, source, row, -INFINITY);
 	}
 }
 
-/* A segment's rows that have no bounds come first of all. */
+/* Queues the segment's rows whose bounds do not hold, so that they are checked first. */
 static void
 add_unbounded(FlashCandidates *candidates, Source *source)
 {
@@ -278,14 +283,17 @@ search_pages(FlashCandidates *candidates, Source *source, FlashGoal goal, FlashT
 	source->segment_search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
 }
 
-/* For a trace, where infinity means that no row is left. */
+/* Converts a key for a trace, in which infinity means that no row is left. */
 static double
 frontier_distance(const FlashCandidates *candidates, float key)
 {
 	return isinf(key) ? key : flash_key_distance(&candidates->query, key);
 }
 
-/* A row's number, made to sort by its place in the heap.  Slots are in about that order already. */
+/*
+ * Puts a row's heap block in the upper 32 bits of its number, so that rows sort by their place in
+ * the heap.  Slots are in about that order already.
+ */
 static uint64
 in_heap_order(const Source *source, uint64 row)
 {
@@ -297,7 +305,7 @@ in_heap_order(const Source *source, uint64 row)
 	return (uint64) ItemPointerGetBlockNumberNoCheck(&tid) << 32 | row;
 }
 
-/* Where no order is needed, the likeliest rows still come first, and the rest page by page. */
+/* Queues an answer's new rows.  An unordered search sorts those of a long answer by heap page. */
 static void
 add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
 {
@@ -317,6 +325,7 @@ add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
 	}
 }
 
+/* Searches a source further, in order to move its frontier toward the key 'needed'. */
 static void
 advance_source(FlashCandidates *candidates, Source *source, float needed)
 {
@@ -324,7 +333,9 @@ advance_source(FlashCandidates *candidates, Source *source, float needed)
 	FlashGoal goal = {needed, INFINITY};
 	FlashTopK found;
 
-	/* To go beyond where another source stopped, that one would have to be asked again too. */
+	/*
+	 * Rows beyond the cutoff of another source are of no use until that one is searched again too.
+	 */
 	for (int i = 0; i < candidates->source_count; i++)
 		if (&candidates->sources[i] != source)
 			goal.enough = Min(goal.enough, candidates->sources[i].segment_search.progress.cutoff);
@@ -367,7 +378,7 @@ least_advanced_source(FlashCandidates *candidates)
 	return least;
 }
 
-/* NULL for a row of the pages. */
+/* Returns NULL for a row that came from the index pages. */
 static const FlashRow *
 pending_row(const FlashCandidates *candidates, const Pending *pending)
 {
@@ -413,7 +424,10 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
 		float frontier = source ? source->segment_search.progress.frontier : INFINITY;
 
-		/* Without an order, there is no need to look for a nearer row than one that may do. */
+		/*
+		 * An unordered search takes any row that may be inside the radius, and need not look
+		 * further.
+		 */
 		bool will_do = candidates->is_unordered && first && first->bound < candidates->beyond;
 
 		CHECK_FOR_INTERRUPTS();

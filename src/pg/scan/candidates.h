@@ -2,9 +2,10 @@
  * candidates.h
  *	  The rows of an index, in the order of lower bounds on their distances from a query.
  *
- * They come from the image's segments and from the records that are newer than those.  Every record
- * with a value comes once, unless the filter or the radius rules it out.  Rows that need no order
- * come in any.  Everything lasts until the current memory context is reset.
+ * They come from the image's segments and from the records that are newer than those.  Every
+ * record with a value comes once, unless the filter or the radius rules it out.  If the request
+ * has no k, the rows come in any order.  All state lasts until the current memory context is
+ * reset.
  */
 #ifndef FLASH_SCAN_CANDIDATES_H
 #define FLASH_SCAN_CANDIDATES_H
@@ -26,7 +27,7 @@ extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *
 
 /*
  * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the
- * index's recall.  With a NULL 'distance', any row will do, and false means that none is left.
+ * request's recall.  With a NULL 'distance', any row will do, and false means that none is left.
  */
 extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
 								 ItemPointer heap_tid);
@@ -37,7 +38,7 @@ extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);
 /* Whether the device has taken any step of the search so far. */
 extern bool flash_candidates_used_device(const FlashCandidates *candidates);
 
-/* Why the rows that were given so far are enough, and the distance up to which they are. */
+/* For a trace: why the search could stop here, and the distance up to which it is complete. */
 extern FlashStopReason flash_candidates_stop(FlashCandidates *candidates, double *frontier);
 
 #endif /* FLASH_SCAN_CANDIDATES_H */

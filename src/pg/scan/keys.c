@@ -2,8 +2,9 @@
  * keys.c
  *	  Reads a scan's keys.
  *
- * The query is that of the ordering, or else of the first radius.  A radius around any other query
- * is left to the executor.
+ * The query is that of the ORDER BY, or else that of the first radius condition.  A radius around
+ * any other query is left to the executor.  Conditions on filter columns become ranges of filter
+ * keys.
  */
 #include "postgres.h"
 
@@ -177,7 +178,7 @@ flash_read_keys(IndexScanDesc scan, double threshold)
 		keys.request.radius = threshold;
 	}
 
-	/* A NULL distance, which is what a NULL query gives every row, is below no threshold. */
+	/* A NULL value or a NULL query gives a NULL distance, which passes no threshold. */
 	if (scan->numberOfOrderBys > 0 && !isnan(threshold))
 	{
 		keys.values = OidIsValid(keys.distance);

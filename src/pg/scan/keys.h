@@ -13,12 +13,12 @@
 
 typedef struct FlashKeys
 {
-	/* Which rows may match, by whether the searched column is NULL.  Neither, if none can. */
+	/* Whether rows with a value may match, and whether rows with NULL may. */
 	bool values;
 	bool nulls;
 
 	FlashFilter filter;
-	bool recheck; /* the executor has to finish the test */
+	bool recheck; /* the executor must test the conditions again */
 
 	Oid distance;				/* the distance function; invalid if there is no query */
 	Datum query;				/* detoasted */
@@ -26,8 +26,8 @@ typedef struct FlashKeys
 } FlashKeys;
 
 /*
- * A threshold other than NaN is a radius for the ordering's distance.  The result points into the
- * keys' arguments, and into palloc'd memory.
+ * A threshold other than NaN acts as a radius on the ordering distance.  The result points into
+ * the keys' arguments, and into palloc'd memory.
  */
 extern FlashKeys flash_read_keys(IndexScanDesc scan, double threshold);
 

@@ -1,11 +1,15 @@
 /*
  * scan.c
- *	  The scan: returns the rows that pass a filter, within a radius or by their exact distances.
+ *	  The index scan: returns the rows that pass a filter, within a radius or in order of distance.
  *
- * An ordered scan returns a row once no candidate can be nearer.  Rows whose distance is NaN follow
- * the others, and then those with NULL.  A scan is exact unless its caller allows otherwise.  In an
- * approximate one, bounds hold only as often as the recall says, so now and then a row turns up
- * that is nearer than one already returned.  It is returned next, and the caller has to sort.
+ * candidates.c supplies rows in the order of lower bounds on their distances.  Each is checked for
+ * visibility (rowset/visibility.c) and gets its exact distance (rerank.c).  An ordered scan
+ * returns a row once no remaining candidate can be nearer.  Rows whose distance is NaN follow the
+ * others, and those with NULL come last.
+ *
+ * A scan is exact unless its caller allows otherwise.  In an approximate one, the bounds hold only
+ * as often as the recall says, so now and then a row turns up that is nearer than one already
+ * returned.  It is returned next, and the caller has to sort.
  */
 #include "postgres.h"
 
@@ -29,6 +33,7 @@
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 
+/* A visible row with its exact distance. */
 typedef struct Checked
 {
 	pairingheap_node node;
@@ -36,7 +41,10 @@ typedef struct Checked
 	ItemPointerData tid;
 } Checked;
 
-/* The rows that have no distance, page by page: those with a NULL, or all if the query is one. */
+/*
+ * The rows that have no distance, which are read from the index page by page.  These are the rows
+ * whose value is NULL, or all rows if the scan has no query.
+ */
 typedef struct Remainder
 {
 	FlashReader reader;
@@ -57,8 +65,8 @@ typedef struct Search
 	FlashScanUsage *usage;
 	FlashCandidates *candidates; /* NULL when they have run out */
 	pairingheap *checked;
-	List *at_nan;		  /* Checked rows, which wait until the others have run out */
-	double last_distance; /* the greatest that was returned */
+	List *at_nan;		  /* Checked rows at NaN, which are returned after the others */
+	double last_distance; /* the greatest distance returned so far */
 	Remainder remainder;
 } Search;
 
@@ -358,7 +366,7 @@ flash_scan_usage(IndexScanDesc scan)
 }
 
 static void
-note_end(const Search *search, Relation index)
+trace_end(const Search *search, Relation index)
 {
 	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_STOP},
 							 .frontier = INFINITY, .stop = FLASH_STOP_EXHAUSTED};
@@ -374,7 +382,7 @@ flash_end_scan(IndexScanDesc scan)
 	ScanOpaque *state = scan->opaque;
 
 	if (state->search)
-		note_end(state->search, scan->indexRelation);
+		trace_end(state->search, scan->indexRelation);
 	if (state->fetcher)
 		flash_fetcher_end(state->fetcher);
 	MemoryContextDelete(GetMemoryChunkContext(state));

@@ -1,26 +1,26 @@
 /*
  * scan.h
- *	  What a plan node can tell a scan and learn from it, beyond the access method's interface.
+ *	  The callbacks of an index scan, and what a plan node can tell a scan and learn from it.
  */
 #ifndef FLASH_SCAN_SCAN_H
 #define FLASH_SCAN_SCAN_H
 
 #include "access/genam.h"
 
-/* It applies only to an ordered scan. */
+/* What the plan knows about an ordered scan.  Other scans ignore it. */
 typedef struct FlashScanGoal
 {
-	bool approximate; /* near rows may come late, at the index's recall */
+	bool approximate; /* near rows may be missed or late, at the index's recall */
 	double threshold; /* no farther row is wanted; NaN if there is no such limit */
 
-	/* The searches that an approximate one may continue, as in FlashContinuation. */
+	/* Which earlier searches an approximate one may continue; see FlashContinuation. */
 	uint64 continues_after;
 } FlashScanGoal;
 
-/* Since the scan began. */
+/* What a scan has done since it began, for EXPLAIN. */
 typedef struct FlashScanUsage
 {
-	uint64 candidates; /* the rows whose distance was looked for in the heap */
+	uint64 candidates; /* the rows that were fetched for reranking */
 	bool used_device;
 } FlashScanUsage;
 
@@ -31,12 +31,12 @@ extern void flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey or
 extern bool flash_get_tuple(IndexScanDesc scan, ScanDirection direction);
 extern void flash_end_scan(IndexScanDesc scan);
 
-/* To be called after index_rescan(), which leaves a scan exact and without a threshold. */
+/* Call this after index_rescan(), which resets a scan to be exact and have no threshold. */
 extern void flash_scan_set_goal(IndexScanDesc scan, FlashScanGoal goal);
 
 extern FlashScanUsage flash_scan_usage(IndexScanDesc scan);
 
-/* The recall that an approximate scan of the index would aim for now. */
+/* The recall that an approximate scan of the index would have now. */
 extern double flash_approximate_recall(Relation index);
 
 #endif /* FLASH_SCAN_SCAN_H */

@@ -1,6 +1,6 @@
 /*
  * trace.c
- *	  Collects the steps of scans.  Checks against the heap are many, so they are summed.
+ *	  Collects the steps of scans.  Consecutive checks of rows against the heap become one entry.
  */
 #include "postgres.h"
 
@@ -92,7 +92,7 @@ compare_candidates(const void *a, const void *b)
 	return flash_is_worse(a, b) - flash_is_worse(b, a);
 }
 
-/* A device does not return its counts, so the probes are made again. */
+/* Records the probed buckets.  A device does not return its counts, so the probes are repeated. */
 static void
 note_probes(FlashTraceEntry *entry, const FlashSegmentSearch *segment_search,
 			const FlashCandidate *candidates)

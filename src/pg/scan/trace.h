@@ -24,11 +24,11 @@ typedef enum FlashStopReason
 typedef struct FlashTraceEntry
 {
 	Oid index;
-	int segment; /* from 1; 0 for the pages and the heap */
+	int segment; /* counted from 1; 0 for index pages and for the heap */
 	FlashStep step;
 	uint64 offered;
 	uint64 late;	 /* checked rows that are nearer than one that had been returned */
-	double frontier; /* rows that are nearer have been offered, or at a stop, checked */
+	double frontier; /* all nearer rows have been offered (at a stop, checked) */
 	FlashStopReason stop;
 	instr_time time;
 
@@ -36,10 +36,10 @@ typedef struct FlashTraceEntry
 	FlashSpan span;
 	uint64 *slots;
 
-	/* Only where tables were asked. */
-	uint32 probes;	 /* of each */
+	/* These are set only by a step that probed LSH tables. */
+	uint32 probes;	 /* in each table */
 	uint32 *buckets; /* table by table */
-	uint32 *counts;	 /* for each of the slots, the reservoirs that had it */
+	uint32 *counts;	 /* for each slot, the probed buckets that had it */
 } FlashTraceEntry;
 
 /* Scans add to the trace until the current memory context is reset, or flash_trace_end(). */
@@ -47,11 +47,11 @@ extern void flash_trace_begin(void);
 extern List *flash_trace_end(void);
 extern bool flash_is_tracing(void);
 
-/* A step starts by taking the time, which costs nothing unless there is a trace. */
+/* Take the time before a step, and record the step after it.  Both are cheap without a trace. */
 extern instr_time flash_trace_clock(void);
 extern void flash_trace_step(FlashTraceEntry entry);
 
-/* The same for a step that found candidates.  Without a segment, their rows are slots. */
+/* Records a step that found candidates.  If there is no segment, their row numbers are slots. */
 extern void flash_trace_segment_search(FlashTraceEntry entry,
 									   const FlashSegmentSearch *segment_search,
 									   const FlashTopK *found);

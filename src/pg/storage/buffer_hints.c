@@ -1,9 +1,10 @@
 /*
  * buffer_hints.c
- *	  A table of guesses, which the buffer manager checks.
+ *	  Remembers the buffer of each page, as a guess that the buffer manager verifies.
  *
- * Its own hash table costs several cache misses a page, which is more than the few rows that a
- * search wants of that page.  Here consecutive pages have consecutive entries.
+ * A lookup in the buffer manager's hash table costs several cache misses, which is more than it
+ * costs to read the few rows that a search wants from the page.  In this table, consecutive pages
+ * have consecutive entries.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * buffer_hints.h
- *	  Reads pages by way of the buffers in which this backend last found them.
+ *	  Reads pages through the buffers in which this backend last found them.
  */
 #ifndef FLASH_STORAGE_BUFFER_HINTS_H
 #define FLASH_STORAGE_BUFFER_HINTS_H
