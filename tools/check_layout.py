@@ -45,8 +45,8 @@ TYPE = re.compile(
 )
 
 
-def read_sources() -> dict[Path, str]:
-    return {path.relative_to(SOURCE): path.read_text() for path in sorted(SOURCE.rglob("*.[ch]"))}
+def read_sources(top: Path) -> dict[Path, str]:
+    return {path.relative_to(top): path.read_text() for path in sorted(top.rglob("*.[ch]"))}
 
 
 def upward_includes(sources: dict[Path, str]) -> Iterator[str]:
@@ -88,7 +88,8 @@ def repeated_types(sources: dict[Path, str]) -> Iterator[str]:
 
 
 def main() -> int:
-    sources = read_sources()
+    """Checks the directory that the command line names, or else src/."""
+    sources = read_sources(Path(sys.argv[1]) if len(sys.argv) > 1 else SOURCE)
     faults = [*upward_includes(sources), *include_circles(sources), *repeated_types(sources)]
     for fault in faults:
         print(fault)

@@ -11,7 +11,7 @@ find_sources() {
 # In a directory of its own, which holds no object that was compiled with a warning.
 build_without_warnings() {
 	mkdir -p "$build/strict"
-	build=$build/strict run_make all unit COPT=-Werror && borrow_objects "$build/strict" src kernels test
+	build=$build/strict run_make all unit COPT="${COPT:-} -Werror" && borrow_objects "$build/strict" src kernels test
 }
 
 # PostgreSQL's headers are system headers here, so that their own style is not reported.
@@ -46,6 +46,8 @@ lint_layout_and_scripts() {
 	local c_files scripts
 	mapfile -t c_files < <(find_sources '*.[ch]' '*.cl')
 	mapfile -t scripts < <(find_sources '*.sh' | grep -v '^./tools/')
+	check lint/layers python3 -B tools/check_layout.py
+	check tools/tests python3 -B -m unittest discover -s tools/tests -t tools/tests
 	check lint/clang-format clang-format --dry-run --Werror "${c_files[@]}"
 	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run tools/make-deb \
 		tools/runnable-tests "${scripts[@]}"
