@@ -31,6 +31,13 @@ run_make() {
 		PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" "$@"
 }
 
+# quick_make DIRECTORY ARGUMENT...: runs make in another source tree, without optimization, which is
+# most of the compiler's time.  The option is in CPPFLAGS, since that follows the core's own -O3.
+quick_make() {
+	make -s -j"$(nproc)" -C "$1" PG_CONFIG="$PG_CONFIG" CC="${CC:-gcc}" COPT= \
+		CPPFLAGS="$("$PG_CONFIG" --cppflags) -O0 -g0" "${@:2}"
+}
+
 # borrow_objects BUILD DIRECTORY...: takes what is newer in another build, to save compiling it.
 borrow_objects() {
 	env -C "$1" cp --archive --update --parents "${@:2}" "$build"

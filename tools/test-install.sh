@@ -12,17 +12,18 @@ install_clone() {
 		user_make "$sources/clone" install DESTDIR="$scratch/clone/root"
 }
 
+# The archive has the sources that the tests are run on, so its build need not be optimized too.
 install_dist() {
-	user_make "$sources/clone" dist &&
+	quick_make "$sources/clone" dist &&
 		unzip -q "$sources"/clone/flash-*.zip -d "$sources" &&
 		perl test/install/meta.pl "$sources"/flash-* &&
-		user_make "$sources"/flash-* &&
-		user_make "$sources"/flash-* install DESTDIR="$scratch/dist/root"
+		quick_make "$sources"/flash-* &&
+		quick_make "$sources"/flash-* install DESTDIR="$scratch/dist/root"
 }
 
 # From the unpacked archive.  apt says whether the dependencies can be met, and installs nothing.
 install_deb() {
-	user_make "$sources"/flash-* deb &&
+	quick_make "$sources"/flash-* deb &&
 		apt-get install --simulate "$sources"/flash-*/*.deb &&
 		dpkg-deb --extract "$sources"/flash-*/*.deb "$scratch/deb/root"
 }

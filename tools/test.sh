@@ -1,5 +1,13 @@
 # ./dev test: runs the five kinds of test against a staged PostgreSQL.  Each file counts as one test.
 
+# These test the core's results, the kernels or the stored format.  Other tests take the same paths
+# through PostgreSQL, so with several versions these run only on the last.
+readonly ONE_VERSION_TESTS=(
+	sql/{exact_device,filter_device,index_device}
+	sql/{index_buckets,index_drift,index_islands,index_recall,whole_bands,whole_pairs}
+	tap/{device_memory,old_processor,release}
+)
+
 # tests_of KIND FILE...: prints the names of those files that the command line asks for.
 tests_of() {
 	local kind=$1 file name word
@@ -123,27 +131,36 @@ run_tap_tests() {
 	done
 }
 
-# Adds the jobs of one PostgreSQL.  The tests of a device's deadlines get the machine to themselves.
+# add_test_jobs [TEST...]: the jobs of one PostgreSQL, without the tests that are named.  The tests
+# of the device service have deadlines, so they get the machine to themselves.
 add_test_jobs() {
-	local name
-	add_job long_jobs run_group "${sql[@]/#/sql/}" "${isolation[@]/#/isolation/}" "${client[@]/#/client/}"
-	for name in "${tap[@]}"; do
-		if [[ $name == device* ]]; then
-			add_job lone_jobs run_group "tap/$name"
-		elif [[ $name != upgrade || $bindir != "${FLASH_OLD_BINDIR:-}" ]]; then
-			add_job short_jobs run_group "tap/$name"
-		fi
+	local test in_one_cluster=()
+	for test in "${sql[@]/#/sql/}" "${isolation[@]/#/isolation/}" "${client[@]/#/client/}" \
+		"${tap[@]/#/tap/}"; do
+		[[ " $* " != *" $test "* ]] || continue
+		case $test in
+			tap/device*) add_job lone_jobs run_group "$test" ;;
+			tap/*) add_job short_jobs run_group "$test" ;;
+			*) in_one_cluster+=("$test") ;;
+		esac
 	done
+	add_job long_jobs run_group "${in_one_cluster[@]}"
 }
 
-# Builds for each version, and adds its jobs.  What does not know PostgreSQL is compiled and
-# tested once, with the first.  The others are upgraded to from that.
+# Builds for each version, and adds its jobs.  The code that does not depend on PostgreSQL is compiled
+# and unit-tested once, with the first version.  pg_upgrade is tested from that to each of the others.
 plan_tests() {
-	local default=$PG_CONFIG first='' version
+	local default=$PG_CONFIG first='' version configs=() left_out
 	mkdir -p build
 	for version in "${versions[@]:-}"; do
-		PG_CONFIG=$default label=
-		[[ ! $version ]] || find_postgres "$version" || continue
+		PG_CONFIG=$default
+		if [[ ! $version ]] || find_postgres "$version"; then
+			configs+=("$PG_CONFIG")
+		fi
+	done
+
+	for PG_CONFIG in "${configs[@]}"; do
+		label='' left_out=()
 		choose_build_directory
 		say "building for $("$PG_CONFIG" --version)"
 		if [[ $first ]]; then
@@ -154,11 +171,15 @@ plan_tests() {
 			add_job long_jobs run_group "${unit[@]/#/unit/}"
 		fi
 		stage
-		if ((${#versions[@]} > 1)); then
-			label=$version/
-			[[ $build != "$first" ]] || export FLASH_OLD_BINDIR=$bindir
+		((${#versions[@]} < 2)) || label=$(major_version)/
+		if [[ $PG_CONFIG != "${configs[-1]}" ]]; then
+			left_out=("${ONE_VERSION_TESTS[@]}")
+			if [[ $build == "$first" ]]; then
+				export FLASH_OLD_BINDIR=$bindir
+				left_out+=(tap/upgrade)
+			fi
 		fi
-		add_test_jobs
+		add_test_jobs "${left_out[@]}"
 	done
 	label=
 }

@@ -14,7 +14,10 @@ adapt_to_system_compiler() {
 
 # install_from_conda VERSION DIRECTORY: PostgreSQL and pgvector.  Prints the reason if it cannot.
 install_from_conda() {
-	local version=$1 tool prefix
+	local version=$1 tool prefix packages=("postgresql=$1")
+
+	# conda-forge's builds of pgvector for PostgreSQL 15 end at 0.5, and flash_pgvector needs 0.7.
+	((version < 16)) || packages+=("pgvector>=0.7")
 	if [[ ${FLASH_INSTALL:-} == no ]]; then
 		echo "it is not installed, and FLASH_INSTALL is no"
 		return 1
@@ -23,11 +26,11 @@ install_from_conda() {
 		return 1
 	fi
 
-	say "installing PostgreSQL $version and pgvector with $tool into $2"
+	say "installing ${packages[*]} with $tool into $2"
 	make_shared_directory "$2" || return
 	prefix=$(realpath "$2")/prefix
 	if ! "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-		"postgresql=$version" pgvector >&2; then
+		"${packages[@]}" >&2; then
 		echo "$tool could not install it"
 		return 1
 	fi
