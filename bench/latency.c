@@ -9,7 +9,7 @@
  *	  bandwidth	  such a scan, beside a kernel that only reads
  *	  clients	  searches of learned cells by so many processes, under each flash.device
  *
- * The rows are made up.  Like embeddings, they lie near a space of few dimensions.
+ * The rows are generated.  Like embeddings, they lie near a space of few dimensions.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  *
  *	  bench/train ROWS DIMENSIONS TOPICS
  *
- * The rows are made up: a topic, one of its 100 subjects, and noise, in equal parts.
+ * The rows are generated: a topic, one of its 100 subjects, and noise, in equal parts.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +27,7 @@
 static uint32_t topics;
 
 static double
-lap(void)
+stopwatch(void)
 {
 	static int64_t last;
 	int64_t start = last;
@@ -73,11 +73,11 @@ time_training(const FlashTraining *training, const char *where)
 {
 	FlashAssignment all;
 
-	lap();
+	stopwatch();
 	flash_learn_centroids(training, training->segment->pack, training->segment->centroids);
-	printf("on %s: learning %.3f s, ", where, lap());
+	printf("on %s: learning %.3f s, ", where, stopwatch());
 	all = flash_assign_all(training);
-	printf("assigning %.3f s%s\n", lap(), all.rows ? ", by districts" : "");
+	printf("assigning %.3f s%s\n", stopwatch(), all.rows ? ", in two levels" : "");
 	return unit_checksum(all.cells, all.count * sizeof(uint32_t));
 }
 
@@ -91,12 +91,12 @@ time_packs(const FlashTraining *on_cpu, const FlashResources *device)
 
 	for (some.pack.count = 256; some.pack.count <= segment->pack.count; some.pack.count *= 4)
 	{
-		lap();
+		stopwatch();
 		flash_assign(&some, on_cpu->resources);
 		printf("%u directions, ns a row: %.0f on the CPU, ", some.pack.count,
-			   1e9 * lap() / some.count);
+			   1e9 * stopwatch() / some.count);
 		flash_assign(&some, device);
-		printf("%.0f on the device\n", 1e9 * lap() / some.count);
+		printf("%.0f on the device\n", 1e9 * stopwatch() / some.count);
 	}
 }
 
@@ -129,7 +129,7 @@ main(int argc, char **argv)
 {
 	FlashResources cpu = {NULL, flash_processor_count(), (size_t) 64 << 20};
 	FlashResources device = {&service_device, cpu.threads};
-	FlashSegmentOptions recipe = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
+	FlashSegmentOptions options = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
 	FlashSegment segment;
 	FlashTraining training = {&segment, &cpu};
 	FlashSegmentHeader header;
@@ -137,13 +137,13 @@ main(int argc, char **argv)
 	size_t size;
 
 	if (argc != 4 || strtoul(argv[1], NULL, 10) < 1024 ||
-		(recipe.shape.dimensions = strtoul(argv[2], NULL, 10)) - 1 >= FLASH_MAX_WIDTH ||
+		(options.shape.dimensions = strtoul(argv[2], NULL, 10)) - 1 >= FLASH_MAX_WIDTH ||
 		(topics = strtoul(argv[3], NULL, 10)) == 0)
 	{
 		fputs("usage: bench/train ROWS DIMENSIONS TOPICS, with 1024 rows or more\n", stderr);
 		return EXIT_FAILURE;
 	}
-	header = flash_segment_header(&recipe, strtoul(argv[1], NULL, 10));
+	header = flash_segment_header(&options, strtoul(argv[1], NULL, 10));
 	size = flash_segment_layout(&header).size;
 	CHECK(flash_segment_open(&segment, memcpy(calloc(1, size), &header, sizeof(header)), size));
 	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
@@ -153,19 +153,19 @@ main(int argc, char **argv)
 	service_start("serve");
 	printf("%u rows, %u cells, %zu MB, %d threads with %s\n", header.rows, header.cells, size >> 20,
 		   cpu.threads, flash_simd_name(flash_simd));
-	lap();
+	stopwatch();
 	flash_parallel_for(make_rows, &segment, flash_divide_up(header.rows, ROWS_PER_TASK),
 					   cpu.threads);
-	printf("making and hashing the rows: %.3f s\n", lap());
+	printf("making and hashing the rows: %.3f s\n", stopwatch());
 
 	checksum = time_training(&training, "the CPU");
 	time_packs(&training, &device);
 	training.resources = &device;
 	CHECK(time_training(&training, "the device") == checksum);
 
-	lap();
+	stopwatch();
 	flash_segment_derive(&segment, &cpu);
-	printf("the whole segment from its rows, on the CPU: %.3f s\n", lap());
+	printf("the whole segment from its rows, on the CPU: %.3f s\n", stopwatch());
 	check_searches(&segment, &cpu);
 	return unit_finish();
 }

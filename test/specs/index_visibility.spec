@@ -57,7 +57,7 @@ permutation w_begin w_change w_fold r_search r_nearest w_rollback r_search r_nea
 # An old snapshot outlasts VACUUM and a newer image.
 permutation r_repeatable r_search w_change w_vacuum w_fold r_search r_nearest r_commit r_search
 
-# A row that moves while it is being locked is followed, and measured anew.
+# A row that is updated while it is being locked is followed, and its distance is computed again.
 permutation w_begin w_change r_lock w_commit
 
 # Each would have found the other's new row.

@@ -19,7 +19,7 @@ CREATE INDEX sets ON items USING flash (members) WITH (tables = 3);
 CREATE VIEW indexes AS SELECT index, pg_get_indexdef(index, 1, false) AS value
 	FROM unnest('{cells,one_cell,tables,shared,sparse,sets}'::regclass[]) AS index;
 
--- The load is that of the contents, and accounts for every row of the image.
+-- flash_load() matches the buckets' contents, and accounts for every row of the image.
 CREATE VIEW loads AS
 SELECT index, count(DISTINCT l.segment) AS segments, max(l.table_number) AS tables,
 	bool_or(l.overflow_rows > 0) AS overflows,
@@ -68,7 +68,7 @@ SELECT count(*) - count(heap_tid) AS gone, count(id) = count(heap_tid) AS others
 FROM flash_buckets('cells') LEFT JOIN items ON items.ctid = heap_tid;
 SELECT * FROM indexes, flash_check(index);
 
--- From here on, segments are checked by other threads than built them.
+-- From here on, the threads that check a segment are not those that built it.
 SET flash.max_threads = 3;
 SET flash.threads = 3;
 
@@ -104,7 +104,7 @@ CREATE INDEX temporary ON passing USING flash (dense);
 SELECT index, counts.*
 FROM unnest('{no_image,empty,partial,partitioned,temporary}'::regclass[]) AS index, counts(index);
 
--- An expression that is not immutable after all is the damage that needs no editing of files.
+-- An expression that is wrongly marked immutable damages an index without any editing of files.
 CREATE FUNCTION fickle(v real[], id int) RETURNS real[] IMMUTABLE
 AS 'BEGIN RETURN v; END' LANGUAGE plpgsql;
 CREATE INDEX fickle ON late USING flash (fickle(dense, id));

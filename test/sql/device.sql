@@ -66,7 +66,7 @@ SELECT exact = :'certain' AS same_as_exact,
 	(SELECT count(*) FROM unnest(exact) AS id WHERE id = ANY (:'approximate')) >= 0.95 * 150 AS recall_met
 FROM neighbours('on_cpu', 'cpu', 0, 10) AS exact;
 
--- Looking for devices takes a process, so it is not for everyone.
+-- Listing the devices starts a process, so it needs a privilege.
 CREATE ROLE regress_flash_device;
 SET ROLE regress_flash_device;
 SELECT * FROM flash_devices();

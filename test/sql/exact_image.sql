@@ -5,7 +5,7 @@
 SELECT format('CALL make_rows(%L, %L, %s, %L)', name, expression, rows, options) FROM kinds \gexec
 SELECT name, segments FROM kinds, flash_info((name || '_v')::regclass);
 
--- Settings that make approximate searches trust less work change nothing.
+-- Settings that make approximate searches do less work do not affect it.
 SET flash.probes = 1;
 SELECT name, tried = 5 * cardinality(metrics) * :rounds AS tried, failed
 FROM kinds, disagreements(name, expression, metrics, :rounds);

@@ -67,13 +67,13 @@ FROM (VALUES ('others_sparse'::regclass, :'query'::real[]::flash_sparse::text),
 WHERE step = 2;
 RESET flash.probes;
 
--- Whatever the planner's settings, which stay as they were.
+-- It works under any planner settings, and leaves them as they were.
 SET enable_indexscan = off;
 SELECT indexes FROM stages('items_lsh');
 SELECT current_setting('enable_indexscan') AS enable_indexscan, current_setting('enable_sort') AS enable_sort;
 RESET enable_indexscan;
 
--- flash_search() too keeps to its index, and so to that one's options.
+-- flash_search() also uses the index that it is given, and so that index's options.
 CREATE FUNCTION is_scanned(index regclass) RETURNS boolean AS $$
 DECLARE
 	before bigint := pg_stat_get_xact_numscans(index);
@@ -102,7 +102,7 @@ CREATE INDEX parts_a ON parts USING flash (v);
 CREATE INDEX parts_b ON parts USING flash (v) WITH (recall = 1);
 SELECT stages.* FROM unnest('{parts_a,parts_b,parts_1_v_idx}'::regclass[]) AS index, stages(index);
 
--- The steps tell about all rows, so they are for those who may read all.
+-- The steps reveal something about every row, so the caller must be allowed to read them all.
 CREATE ROLE regress_flash_reader;
 \set attempt 'SELECT error_of($$SET LOCAL ROLE regress_flash_reader; SELECT stages(''items_lsh''); RESET ROLE$$)'
 GRANT SELECT (v) ON items TO regress_flash_reader;

@@ -99,7 +99,7 @@ SELECT * FROM try('{=}', 'varchar', :'texts');
 CALL fill('char(4)', '{en,EN,"",engl}');
 SELECT * FROM try('{=}', 'bpchar', '{en,"en ",EN,"",english}');
 
--- Results stay right when labels collide.
+-- Results stay right when different values have the same filter key.
 CREATE FUNCTION poor_hash(text, bigint) RETURNS bigint IMMUTABLE RETURN length($1);
 CREATE OPERATOR CLASS poor_ops FOR TYPE text USING flash AS
 	OPERATOR 3 =, FUNCTION 2 poor_hash(text, bigint);

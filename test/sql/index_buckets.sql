@@ -1,4 +1,4 @@
--- Tables and learned cells both fill a LIMIT at the recall.  So small an index has to ask for them.
+-- LSH tables and learned cells both fill a LIMIT at the recall.  So small an index must name its kind.
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 
@@ -120,7 +120,7 @@ RETURN topic_vector(id, abs(id) % 20, 16) || array_fill(0::real, '{4080}');
 CALL fill('SELECT id, 1, wide(id) FROM generate_series(1, 1100) AS id');
 SELECT failures('SELECT wide(-i) FROM generate_series(1, 2) AS i') AS in_4096;
 
--- Left to itself, a large index learns cells.
+-- With the default options, a large index learns cells.
 CREATE TABLE large AS SELECT topic_vector(id, id % 100, 6) AS v FROM generate_series(1, 25000) AS id;
 CREATE INDEX large_v ON large USING flash (v);
 SELECT buckets, cells > 1 AS has_cells, recall('large_v', '<->',

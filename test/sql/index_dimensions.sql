@@ -45,7 +45,7 @@ COMMIT;
 TABLE state;
 SELECT works(300);
 
--- Nor does a load that has come to have an image.  The next image takes its place.
+-- Nor does a failed load for which an image was built.  The next image replaces that one.
 TRUNCATE items;
 BEGIN;
 CALL fill(1500, 16);

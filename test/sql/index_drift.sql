@@ -2,7 +2,7 @@
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 
--- Each era has ten topics of its own, in a direction of its own.
+-- An era is a batch of rows with ten topics of its own, in a direction of its own.
 CREATE FUNCTION era_vector(seed bigint, era int) RETURNS real[] IMMUTABLE
 RETURN ARRAY(SELECT (2 * noise(-era - (1::bigint << 41), i)
 		+ noise(era * 10 + abs(seed) % 10 + (1::bigint << 40), i) + 0.7 * noise(seed, i))::real

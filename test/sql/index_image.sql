@@ -14,7 +14,7 @@ SELECT format_version, dimensions, rows, null_rows, unfolded_rows, dead_slots, s
 FROM flash_info('items_v');
 SELECT flash_prewarm('items_v');
 
--- Searches fold new rows in as they arrive, each of which is found at once.
+-- Searches compact new rows into segments as they arrive, and each row is found at once.
 CREATE TABLE history (segments int, unfolded_rows bigint, found int);
 DO $$
 DECLARE
@@ -76,7 +76,7 @@ RESET statement_timeout;
 SELECT (SELECT count(*) FROM image_files(pg_relation_filenode('items_v'))) AS files,
 	(SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory') AS locks;
 
--- A search that is cancelled while it folds does not pass that fate on to the next.
+-- Cancelling a search while it builds a segment does not affect the next search.
 SET flash.threads = 1;
 SET statement_timeout = '100ms';
 SELECT count((SELECT id FROM items ORDER BY v <-> q.v LIMIT 1)) FROM items AS q;

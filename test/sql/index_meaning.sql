@@ -2,7 +2,7 @@
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 
--- Data without structure, and a low recall, make many near rows come late.
+-- Data without structure, and a low recall, make the index find many near rows after farther ones.
 CREATE TABLE items WITH (autovacuum_enabled = off) AS
 SELECT id, id % 8 AS tenant, random_vector(id, 32) AS v FROM generate_series(1, 8000) AS id;
 CREATE INDEX items_v ON items USING flash (v, tenant);

@@ -51,7 +51,7 @@ SELECT tables, seed, recall FROM flash_info('items_v');
 REINDEX INDEX items_v;
 SELECT tables, seed, recall FROM flash_info('items_v');
 
--- With flash.probes set, the tables' answer is trusted, so their shape shows in the recall.
+-- With flash.probes set, a search never widens, so the options of the tables show in the recall.
 CREATE FUNCTION tables_recall(options text, probes int) RETURNS float8 AS $$
 BEGIN
 	CALL build(options);

@@ -109,7 +109,7 @@ INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 10
 \set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'
 SELECT scans(:'ties'), ARRAY(:ties);
 
--- At the lowest recall many rows come late, and still every node that relies on an order gets it.
+-- At the lowest recall many rows are found out of order, but every node that relies on an order gets it.
 DROP INDEX items_partial;
 SET flash.recall = 0.1;
 SET enable_hashjoin = off;

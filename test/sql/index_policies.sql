@@ -65,7 +65,7 @@ SELECT policy, trial.* FROM (VALUES
 	('EXISTS (SELECT WHERE tenant = 1)')
 ) AS policies (policy), trial(policy);
 
--- The trial does tell when the row is not hidden.
+-- The comparison can fail: the counts differ when the row is not hidden.
 SELECT * FROM trial('tenant > 0');
 
 -- A partial index that leaves out the hidden rows will do too.

@@ -1,8 +1,8 @@
--- More pages are opened after the image than the metapage's ring remembers.
+-- More pages are opened after the image was built than the metapage's ring buffer can list.
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 
--- A row takes a page.  No worker can fold a temporary index, and so few searches do not.
+-- A row takes a page.  No worker can compact a temporary index, and so few searches do not either.
 CREATE TEMPORARY TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v) WITH (tables = 1);
 CREATE FUNCTION wide(id int) RETURNS real[] IMMUTABLE

@@ -1,4 +1,4 @@
--- Indexes follow pgvector's own distances, where its sums in single precision stray from the true ones.
+-- Indexes follow pgvector's own distances, where its sums in single precision differ from the true ones.
 -- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
@@ -44,7 +44,7 @@ FROM types, dense_operators,
 		FROM all_distances(type || '_index', operator, queries, 'id <= 40', NULL)) AS median (radius);
 SELECT type, pair_recall(type || '_index', '<=>', 0), groups_are_exact(type || '_index', '<=>', 0) FROM types;
 
--- Every finite number of half precision is read as pgvector reads it: a row's weight is its norm.
+-- Every finite number of half precision is read as pgvector reads it, which a row's stored norm shows.
 CREATE TABLE halves (id int PRIMARY KEY, v halfvec(1));
 INSERT INTO halves SELECT id, ARRAY[sign * fraction * 2::float8 ^ exponent]
 FROM (SELECT row_number() OVER (), * FROM unnest('{-1, 1}'::int[]) AS sign,

@@ -13,7 +13,7 @@ SELECT recall >= 0.95 AS enough, worst_recall <= recall AS worst, queries,
 	index_milliseconds > 0 AND exact_milliseconds > 0 AS timed
 FROM flash_recall('items_cells');
 
--- One cell misses much.
+-- A search that probes one cell misses many neighbours.
 SET flash.probes = 1;
 SELECT metric, r.recall BETWEEN 0.01 AND 0.8 AS poor,
 	abs(r.recall - recall('items_cells', operator, :'queries', 7)) < 1e-9 AS agrees

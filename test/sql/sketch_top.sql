@@ -1,4 +1,4 @@
--- A sketch's top ends where the sketch cannot vouch for it, and then says so.
+-- A sketch's list of top keys ends where an unlisted key might be heavier, and a warning says so.
 \set VERBOSITY default
 \set SHOW_CONTEXT never
 \pset format unaligned

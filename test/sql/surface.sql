@@ -1,4 +1,4 @@
--- All that programs can name.  A release may add to this list, but what one has listed must go on working.
+-- Every object that a program can name.  A release may add to this list, but nothing listed may stop working.
 \getenv tests PG_ABS_SRCDIR
 \set extension flash
 \i :tests/support/surface.sql

@@ -1,4 +1,4 @@
--- Pairs and groups that are found by sorting by bands, against all distances.
+-- The pairs and groups that LSH banding finds, compared with those from all distances.
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 \i :tests/support/whole.sql

@@ -33,7 +33,7 @@ SELECT graph_recall('sets', '<%>', 1500, sources => 'id < 4') >= 0.95 AS sets,
 	graph_recall('sparse', '<=>', 1500, sources => 'id < 4') >= 0.95 AS sparse,
 	graph_recall('cells', '<->', 1500, sources => 'id < 4', exact => false) >= 0.95 AS estimated;
 
--- A batch of one query is an ordered scan, of the index that was named and not of its twin.
+-- A batch of one query is an ordered scan of the index that was named, not of another on the same column.
 BEGIN;
 SET LOCAL enable_sort = off;
 CREATE VIEW scans AS

@@ -14,7 +14,7 @@ SELECT count(*) FROM flash_pairs('twos_s', 0.198, key => 'id');
 SELECT count(*) BETWEEN 300 AND 1000 AS about_half FROM flash_pairs('twos_s', 0.2, key => 'id', exact => false);
 RESET flash.recall;
 
--- 100,000 copies; a crowd of rows that all differ, with a chain hanging from it; and a pair.
+-- 100,000 copies; a dense cluster of rows that all differ, with a chain hanging from it; and a pair.
 CREATE TABLE crowds AS
 SELECT id, CASE WHEN id <= 100000 THEN '{1,2,3}'
 	WHEN id <= 103000 THEN ARRAY[50 + noise(id, 1) / 9, noise(id, 2) / 9, noise(id, 3) / 9]
@@ -28,7 +28,7 @@ GROUP BY 1 ORDER BY 1;
 SELECT count(*), max(distance), every(source <> target) AS others
 FROM flash_knn_graph('crowds_v', 3, 'l2', 'id', sources => 'id <= 100');
 
--- The same for sets, which are sorted by bands: copies, a crowd, a chain, and a pair just too far apart.
+-- The same for sets, which use LSH banding: copies, a cluster, a chain, and a pair just too far apart.
 CREATE TABLE heaps AS
 SELECT id, CASE WHEN id <= 20000 THEN '{1,2,3}'
 	WHEN id <= 30000 THEN ARRAY(SELECT generate_series(101, 140)) || -id

@@ -12,7 +12,7 @@ use FlashNode;
 use List::Util qw(first);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT = qw(server_processes process_file drafts catch_command catch_fold inflict recoveries);
+our @EXPORT = qw(server_processes process_file drafts catch_command catch_segment_build inflict recoveries);
 
 # Empty if the process has ended.
 sub process_file
@@ -71,7 +71,7 @@ sub catch_command
 	});
 }
 
-# The segment files that are being written.  Each has the number of its process.
+# The segment files that are being written.  Each name ends in the ID of the process that writes it.
 sub drafts
 {
 	my ($node) = @_;
@@ -80,7 +80,7 @@ sub drafts
 }
 
 # If 'again' is set, it removes the finished segments meanwhile, so that there is more to do.
-sub catch_fold
+sub catch_segment_build
 {
 	my ($node, $again) = @_;
 

@@ -15,7 +15,7 @@ our @EXPORT = qw(start_device_node $program $has_gpu $search
 
 our ($program, $has_gpu);
 
-# Among so many dimensions it rules out no cell, so auto expects a GPU to be quicker.
+# With so many dimensions this search rules out no cell, so auto expects a GPU to be quicker.
 our $search = q{SELECT ARRAY(SELECT id FROM items ORDER BY v <-> array_fill(0.5::real, '{48}') LIMIT 5)};
 
 my $node;
@@ -60,14 +60,14 @@ sub outcome
 	return $out . $err;
 }
 
-# How often, since restart_with().
+# How often the log has matched a pattern since restart_with().
 sub logged
 {
 	my ($pattern) = @_;
 	return scalar(() = slurp_file($node->logfile, $log_start) =~ /$pattern/g);
 }
 
-# Of the latest service since then.
+# The process ID of the latest service that has started since restart_with().
 sub service_pid
 {
 	return (slurp_file($node->logfile, $log_start) =~ /flash device service \(PID (\d+)\)/g)[-1]

@@ -1,4 +1,4 @@
-# What holds for a table whose rows are on other servers, however they got there.
+# The checks that the tests of postgres_fdw and of Citus share, for a table whose rows are on other servers.
 package FlashShards;
 
 use strict;

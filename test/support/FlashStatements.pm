@@ -304,7 +304,7 @@ sub statement_kinds
 	return @names;
 }
 
-# Settings change the plan and the misses, and must change nothing else.
+# Settings may change the plan, and which rows an approximate search misses, but nothing else.
 sub random_case
 {
 	my ($kind) = @_;

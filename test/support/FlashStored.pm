@@ -1,6 +1,6 @@
 # The tables whose indexes are kept in test/stored.
 #
-# Those files have the rows' TIDs, hashes and labels, so an entry here and history() never change.
+# Those files have the rows' TIDs, hashes and filter keys, so an entry here and history() never change.
 # Each table fits one page, where every version of PostgreSQL gives a row the same TID.
 package FlashStored;
 

@@ -55,7 +55,7 @@ sub start_workload_node
 	return $node;
 }
 
-# Returns the session that holds the gates with these numbers.
+# A gate is an advisory lock at which statements wait.  Returns the session that holds the given gates.
 sub close_gates
 {
 	my ($node, @numbers) = @_;
@@ -82,14 +82,14 @@ my $choices = <<'END';
 \set version random(1, 1000000)
 \set kind random(1, :kinds)
 \set form random(1, :forms)
-\set question random(1, 100)
-\set pause random(0, :pace)
+\set query_id random(1, 100)
+\set pause random(0, :max_pause)
 END
 my $put = 'CALL put_items(:first, :last, :version);';
 my $delete = 'DELETE FROM items WHERE id BETWEEN :first AND :last;';
-my $audit = 'SELECT audit(kind, form, :question, :pause / 1000.0) FROM kinds AS kind, forms AS form
+my $audit = 'SELECT audit(kind, form, :query_id, :pause / 1000.0) FROM kinds AS kind, forms AS form
 	WHERE kind.number = :kind AND form.number = :form;';
-my $vacuum = "VACUUM (INDEX_CLEANUP ON) items; SELECT tally('vacuum');\n\\sleep :pace ms";
+my $vacuum = "VACUUM (INDEX_CLEANUP ON) items; SELECT tally('vacuum');\n\\sleep :max_pause ms";
 
 # Each role has a number of connections, which choose among its scripts.
 my %roles = (
@@ -102,11 +102,11 @@ my %roles = (
 		"BEGIN; SAVEPOINT before; $delete $audit ROLLBACK TO before; $put COMMIT; $audit" ],
 	readers => [
 		3, $audit,
-		"BEGIN ISOLATION LEVEL REPEATABLE READ; $audit\n\\sleep :pace ms\n$audit COMMIT;" ],
+		"BEGIN ISOLATION LEVEL REPEATABLE READ; $audit\n\\sleep :max_pause ms\n$audit COMMIT;" ],
 	claimants => [
 		2, "BEGIN ISOLATION LEVEL SERIALIZABLE;
 			SELECT claim(kind, :pause / 1000.0) FROM kinds AS kind WHERE number = :kind; COMMIT;
-			\\sleep :pace ms",
+			\\sleep :max_pause ms",
 		"BEGIN ISOLATION LEVEL SERIALIZABLE; $audit COMMIT;" ],
 	vacuum => [ 1, $vacuum ],
 
@@ -118,7 +118,7 @@ my %roles = (
 			SELECT tally(':name reindex');
 			$vacuum" ]);
 
-# start_clients(NODE, {seed, rows, pace}, ROLE...).  The pace is the longest pause, in milliseconds.
+# start_clients(NODE, {seed, rows, max_pause}, ROLE...).  The longest pause is in milliseconds.
 sub start_clients
 {
 	my ($node, $plan, @names) = @_;

@@ -7,7 +7,7 @@
 
 #include "device/client/remote.h"
 
-/* The first so many load the segments that the others need. */
+/* This many calls come first, and load the segments that the others need. */
 #define CALLS_LOADING 3
 #define CALLS 19
 

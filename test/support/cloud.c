@@ -77,8 +77,9 @@ cloud_free(Cloud *cloud)
 void
 cloud_index(Cloud *cloud, FlashTableOptions options)
 {
-	FlashSegmentOptions recipe = {cloud->shape, options, FLASH_MAX(cloud->buckets, FLASH_BUCKETS_LSH)};
-	FlashSegmentHeader header = flash_segment_header(&recipe, cloud->rows);
+	FlashSegmentOptions segment_options = {cloud->shape, options,
+										   FLASH_MAX(cloud->buckets, FLASH_BUCKETS_LSH)};
+	FlashSegmentHeader header = flash_segment_header(&segment_options, cloud->rows);
 	size_t size = flash_segment_layout(&header).size;
 	void *memory = memset(flash_alloc(size), 0, size);
 

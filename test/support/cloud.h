@@ -13,7 +13,7 @@ typedef struct Cloud
 	uint32_t rows;
 	float *vectors;
 	FlashSegment segment;			 /* set by cloud_index() */
-	FlashBuckets buckets;			 /* tables unless set */
+	FlashBuckets buckets;			 /* LSH tables unless set */
 	const FlashResources *resources; /* for cloud_index(); cloud_resources unless set */
 } Cloud;
 

@@ -15,7 +15,7 @@
 
 #include <CL/cl.h>
 
-/* The service steers by its short reads, and would fail before it had a result to send. */
+/* Shorter reads control the service, which would fail before it had a result to send. */
 #define LEAST_GARBLED_SIZE 100
 
 #define SMALL_BUFFER_SIZE (2 << 20)

@@ -95,9 +95,9 @@ sample_begin(SampleSpec spec)
 	Sample *sample = flash_alloc(sizeof(Sample));
 	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE),
 						spec.kind == FLASH_SET ? FLASH_SET_BINS : spec.dimensions, unit_random()};
-	FlashSegmentOptions recipe = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
-								  spec.columns};
-	FlashSegmentHeader header = flash_segment_header(&recipe, spec.rows);
+	FlashSegmentOptions options = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
+								   spec.columns};
+	FlashSegmentHeader header = flash_segment_header(&options, spec.rows);
 	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
 	void *memory = calloc(size, 1);
@@ -161,12 +161,12 @@ sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 {
 	const FlashSegment *segment = query->request.segment;
 	const FlashTables *tables = &segment->header->tables;
-	FlashTableKeys spelling;
+	FlashTableKeys keys;
 
 	probes = FLASH_MIN(probes, flash_max_probes(tables));
-	flash_table_keys(segment, query->query.hash, query->query.direction, &spelling);
+	flash_table_keys(segment, query->query.hash, query->query.direction, &keys);
 	for (uint32_t table = 0; table < tables->count; table++)
-		flash_probe_keys(tables, &spelling, table, probes, query->keys + table * probes);
+		flash_probe_keys(tables, &keys, table, probes, query->keys + table * probes);
 
 	query->request.probes = probes;
 	query->request.keys = query->keys;

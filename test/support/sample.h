@@ -1,6 +1,6 @@
 /*
  * sample.h
- *	  Segments of made-up values, queries against them, and the comparison of two answers.
+ *	  Segments of generated values, queries against them, and the comparison of two answers.
  */
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
@@ -19,8 +19,8 @@ typedef struct SampleSpec
 	bool is_awkward; /* with zero vectors, runs of copies, and norms of very different sizes */
 	FlashTableOptions tables;
 	FlashKind kind; /* dense unless set; else 'dimensions' is the most elements that a value has */
-	FlashBuckets buckets; /* tables unless set */
-	uint32_t columns;	  /* their labels are below SAMPLE_LABELS, or NULL */
+	FlashBuckets buckets; /* LSH tables unless set */
+	uint32_t columns;	  /* their filter keys are below SAMPLE_FILTER_KEYS, or NULL */
 } SampleSpec;
 
 typedef struct Sample
@@ -52,7 +52,7 @@ extern Sample *sample_finish(Sample *sample);
 /* Draws a vector as the rows were drawn.  It stays valid until the next call. */
 extern FlashValue sample_draw(const Sample *sample);
 
-/* Makes a scan.  To ask the tables instead, go on with sample_probe(). */
+/* Makes a scan request.  sample_probe() turns it into a probe of the LSH tables. */
 extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue value,
 						 FlashMetric metric, double recall);
 extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);

@@ -20,7 +20,7 @@ extern FILE *service_output;
 /* Runs ./flash_service with the command "serve" or "profile", until the test ends, or skips it. */
 extern void service_start(const char *command);
 
-/* Between the two the service does nothing, so it finds all that was sent there at once. */
+/* A paused service does nothing.  When it resumes, it sees all waiting requests at once. */
 extern void service_pause(void);
 extern void service_resume(void);
 

@@ -50,7 +50,7 @@ unit_sparse_bits(void)
 	return (uint32_t) (bits & bits >> 32);
 }
 
-/* How far the share of successes in so many trials may be from their chance, by luck alone. */
+/* How far the share of successes in so many trials may be from their probability, by chance. */
 extern double unit_margin(double chance, double trials);
 
 extern uint64_t unit_checksum(const void *data, size_t size);

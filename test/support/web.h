@@ -26,7 +26,7 @@ typedef struct Web
 /* The ids are spread over all of bigint, and include both its ends. */
 extern Web web_draw(uint32_t nodes, size_t edges, uint32_t groups, bool has_weights);
 
-/* Builds the choices, and makes room for the results.  'walks' is for each node or group. */
+/* Builds the alias tables, and makes room for the results.  'walks' is for each node or group. */
 extern FlashWalks web_walks(const Web *web, uint64_t walks, double reset, uint32_t top, int threads,
 							FlashNumbering *nodes);
 

@@ -25,7 +25,7 @@ END $$ LANGUAGE plpgsql;
 CREATE TYPE edge AS (a bigint, b bigint, distance float8, rank int);
 
 -- The share of the true neighbours that a call gives.  It is an error if it gives a row twice, or
--- one that it may not, or a wrong rank, or too few rows, or an inexact distance without leave.
+-- one that it may not, or a wrong rank, or too few rows, or an estimate in place of an exact distance.
 CREATE FUNCTION neighbour_recall(call text, index regclass, operator text, queries text, k int,
 	filter text, max_distance float8, exact boolean, but_self boolean) RETURNS float8 STABLE AS $$
 DECLARE

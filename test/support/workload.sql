@@ -44,12 +44,12 @@ CREATE PROCEDURE put_items(first int, last int, version bigint = 0) AS $$
 $$ LANGUAGE sql;
 
 INSERT INTO items (id, seed) SELECT id, -id FROM generate_series(1, 100) AS id;
-CREATE TABLE questions AS TABLE items;
+CREATE TABLE query_rows AS TABLE items;
 TRUNCATE items;
 
 CREATE VIEW new_sketches AS
 SELECT flash_sketch_agg(seed, id) AS seeds, flash_sketch_agg(tag) AS tags, flash_sketch_agg(parity) AS parities
-FROM questions;
+FROM query_rows;
 CREATE TABLE sketches AS TABLE new_sketches;
 
 INSERT INTO items (id, seed) SELECT id, id FROM generate_series(1, :rows) AS id;
@@ -87,15 +87,15 @@ INSERT INTO forms (name, most, fills, recall, probes, statement) VALUES
 
 CREATE TYPE hit AS (id int, distance float8);
 
--- Rows that should not have come, or not there; those that had to come and did not; and of those that
--- were wanted at the default recall, how many were found.
+-- A search's verdict counts the rows that were wrong or out of order, and those that were lost.  It also
+-- counts how many rows were wanted at the default recall, and how many of them were found.
 CREATE TYPE verdict AS (wrong bigint, lost bigint, found bigint, wanted bigint, by_index boolean);
 
-CREATE FUNCTION query_of(kind kinds, question int) RETURNS text STABLE AS $$
+CREATE FUNCTION query_of(kind kinds, query_id int) RETURNS text STABLE AS $$
 DECLARE
 	value text;
 BEGIN
-	EXECUTE format('SELECT %I::text FROM questions WHERE id = $1', kind.name) INTO STRICT value USING question;
+	EXECUTE format('SELECT %I::text FROM query_rows WHERE id = $1', kind.name) INTO STRICT value USING query_id;
 	RETURN format('%L::%s', value, kind.type);
 END $$ LANGUAGE plpgsql;
 
@@ -123,23 +123,23 @@ BEGIN
 	RETURN hits;
 END $$ LANGUAGE plpgsql;
 
--- The truth is in order.  Only a scan that runs out of rows may go back, once, for those that came late.
+-- The truth is sorted.  The order may break once, and only in a scan that returns every row.
 CREATE FUNCTION judge(form forms, given hit[], truth hit[]) RETURNS verdict IMMUTABLE
 BEGIN ATOMIC
-	SELECT strays + greatest(0, descents - (cardinality(given) = cardinality(truth))::int),
+	SELECT extra + greatest(0, descents - (cardinality(given) = cardinality(truth))::int),
 		CASE WHEN form.recall = 1 THEN due - near
-			WHEN form.fills THEN greatest(0, due - (cardinality(given) - strays)) ELSE 0 END,
+			WHEN form.fills THEN greatest(0, due - (cardinality(given) - extra)) ELSE 0 END,
 		CASE WHEN counts THEN near ELSE 0 END, CASE WHEN counts THEN due ELSE 0 END, true
 	FROM least(form.most, cardinality(truth)) AS due,
 		(SELECT form.most IS NOT NULL AND form.recall < 1 AND form.probes = 0) AS a (counts),
-		(SELECT count(*) FROM (SELECT * FROM unnest(given) EXCEPT ALL SELECT * FROM unnest(truth)) AS s) AS b (strays),
+		(SELECT count(*) FROM (SELECT * FROM unnest(given) EXCEPT ALL SELECT * FROM unnest(truth)) AS s) AS b (extra),
 		LATERAL (SELECT least(due, count(*) FILTER (WHERE distance <= coalesce(truth[due].distance, 'NaN'))),
 				count(*) FILTER (WHERE distance < previous)
 			FROM (SELECT coalesce(distance, 'NaN') AS distance, lag(coalesce(distance, 'NaN')) OVER () AS previous
 				FROM unnest(given)) AS s) AS c (near, descents);
 END;
 
--- The log is the one place that a standby, a rollback and a crash all leave as it is.
+-- Verdicts go to the log, because that works on a standby and survives a rollback or a crash.
 CREATE FUNCTION tally(event text, verdict verdict = (0, 0, 0, 0, true)) RETURNS verdict AS $$
 BEGIN
 	RAISE LOG 'tally: % %', event, verdict;
@@ -147,11 +147,11 @@ BEGIN
 END $$ LANGUAGE plpgsql;
 
 -- Runs a search and a sequential scan.  As it is STABLE, both have the caller's snapshot.
-CREATE FUNCTION audit(kind kinds, form forms, question int, pause float8 = 0) RETURNS verdict STABLE
+CREATE FUNCTION audit(kind kinds, form forms, query_id int, pause float8 = 0) RETURNS verdict STABLE
 SET enable_sort = off SET enable_seqscan = off SET flash.recall = 0.95 SET flash.probes = 0 AS $$
 DECLARE
-	filter text := (ARRAY['true', 'tenant = 1', $q$tag = 't2'$q$, $q$parity = 'odd'$q$, 'tenant IS NULL'])[question % 5 + 1];
-	query text := query_of(kind, question);
+	filter text := (ARRAY['true', 'tenant = 1', $q$tag = 't2'$q$, $q$parity = 'odd'$q$, 'tenant IS NULL'])[query_id % 5 + 1];
+	query text := query_of(kind, query_id);
 	scans numeric;
 	truth hit[];
 	verdict verdict;
@@ -168,7 +168,7 @@ BEGIN
 	RETURN tally(kind.name || ' ' || form.name, verdict);
 END $$ LANGUAGE plpgsql;
 
--- Adds a copy of the first question if the index finds none, and else removes it.  There can be two
+-- Adds a copy of the first query if the index finds none, and else removes it.  There can be two
 -- only if transactions were not serializable.
 CREATE SEQUENCE claims INCREMENT -1;
 CREATE FUNCTION claim(kind kinds, pause float8) RETURNS verdict

@@ -51,7 +51,7 @@ sub flip
 sub pointer { return $PAGE + 20 + 4 * $_[0]; }
 sub record { return $PAGE + (peek($_[0], pointer($_[1]), 'L') & 0x7fff); }
 
-# Each case gets an index of its own.  It is what to do to a file, and all that must be reported.
+# Each case gets an index of its own.  A case is a change to a file, and the faults that must be reported.
 sub make_indexes
 {
 	my ($prefix, $options, @cases) = @_;

@@ -88,17 +88,17 @@ ok(!kill(0, $pid), 'an immediate shutdown ends the service');
 $node->start;
 
 restart_with('flash.device_memory' => '2kB');
-like(search('opencl'), qr/ERROR: .* larger than the 2 kB of flash.device_memory/, 'a budget with no room for a slab');
+like(search('opencl'), qr/ERROR: .* larger than the 2 kB of flash.device_memory/, 'a budget with no room for a chunk');
 like($node->safe_psql('postgres', q{SELECT passed, detail FROM flash_device_test() WHERE test = 'scan_set'}),
 	qr/^f\|.* larger than the 2 kB of flash.device_memory/, 'flash_device_test() reports that');
 reload_with('flash.device_memory', '1MB');
-is(search('opencl'), $exact, 'a segment in slabs');
+is(search('opencl'), $exact, 'a segment in chunks');
 my $batch = q{SET flash.recall = 0.9999; SELECT query_id, id
 	FROM flash_search_batch('items_v', 'SELECT id, v FROM items WHERE id % 5000 = 0', 3, key => 'id')
 	ORDER BY query_id, rank};
 is( $node->safe_psql('postgres', "SET flash.device = opencl; $batch"),
 	$node->safe_psql('postgres', "SET flash.device = cpu; $batch"),
-	'a join in slabs');
+	'a join in chunks');
 reload_with('flash.device_memory', '64MB');
 is(search('opencl'), $exact, 'a budget that was raised');
 

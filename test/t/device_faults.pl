@@ -59,7 +59,7 @@ $node->safe_psql('postgres', q{
 	CREATE INDEX sets_v ON sets USING flash (v) WITH (tables = 1);
 	CREATE INDEX few_v ON few USING flash (v)});
 
-# By their kernels.  The first are large enough that auto sends them to a GPU.
+# Statements, by the kernel that they launch.  The first are large enough that auto sends them to a GPU.
 my %optional = (
 	scan_signatures => $search,
 	walk => q{SET flash.threads = 1; SELECT sum(node * visits)
@@ -151,7 +151,7 @@ is(outcome('auto', $search), $right{scan_signatures}, 'a crash in the driver, un
 ok(eventually(sub { logged(qr/flash has no device: .* signal 11/) }), 'is logged');
 is(logged(qr/terminating any other active server processes/), 0, 'the server has not restarted');
 
-# A stopped service holds up each fold at a known place: its file is written, and not yet named.
+# A stopped service holds up each segment build at a known place: its file is written, but not yet renamed.
 sub drafts { return grep { /draft/ } image_files($node) }
 
 $node->safe_psql('template1', 'CREATE DATABASE other TEMPLATE postgres');
@@ -161,7 +161,7 @@ $pid = service_pid();
 kill 'STOP', $pid;
 
 my $building = begin(q{SELECT flash_prewarm('sets_v')});
-ok(eventually(\&drafts), 'a fold is under way');
+ok(eventually(\&drafts), 'a segment is being built');
 unlink drafts();
 kill 'CONT', $pid;
 like(finish($building), qr/ERROR:  could not write the image .* No such file/, 'and loses its file');

@@ -64,7 +64,7 @@ like(fallbacks('join_set'), qr/^t\|.* no room/, 'falls back');
 
 set_fault('small');
 restart('64MB');
-on_device('1 2', 'slabs stay on the device');
+on_device('1 2', 'chunks stay on the device');
 is(fallbacks('scan_codes'), 'f|', 'with no fallback');
 
 done_testing();

@@ -1,4 +1,4 @@
-# Whose images a role's queries may push off the device.
+# Which images a role's queries may evict from the device.
 use strict;
 use warnings FATAL => 'all';
 

@@ -1,4 +1,4 @@
-# After a crash in the middle of a build, an insert, VACUUM or a fold, every kind of index has every
+# After a crash during a build, an insert, VACUUM or compaction, every kind of index has every
 # committed row, and no image is left.  Recovery compares each page that it makes with the original.
 use strict;
 use warnings FATAL => 'all';
@@ -33,7 +33,7 @@ sub in_background
 	push @sessions, start_psql($node, @_);
 }
 
-# Each starts something, and returns a process that is in the middle of it, and what to check afterwards.
+# Each function starts an operation, and returns a process that is performing it and a check for afterwards.
 
 # A concurrent build leaves its index behind: one half written, and one that inserts already keep up.
 sub build
@@ -98,20 +98,20 @@ sub vacuum
 }
 
 # A new connection has no segments mapped, so each of these finds work to do.
-sub fold
+sub build_image
 {
 	my $script = $node->basedir . '/prewarm';
 
 	append_to_file($script, 'SELECT flash_prewarm(index) FROM indexes;');
 	push @sessions, IPC::Run::start(
 		[ qw(pgbench --no-vacuum --connect --time=86400), "--file=$script", $node->connstr('postgres') ]);
-	return catch_fold($node, 'again'), sub { };
+	return catch_segment_build($node, 'again'), sub { };
 }
 
 my $round = 0;
 for my $fault ('immediate shutdown', 'SIGKILL')
 {
-	for ([ build => \&build ], [ insert => \&insert ], [ VACUUM => \&vacuum ], [ 'image building' => \&fold ])
+	for ([ build => \&build ], [ insert => \&insert ], [ VACUUM => \&vacuum ], [ 'image building' => \&build_image ])
 	{
 		my ($name, $begin) = ("$fault during $_->[0]", $_->[1]);
 		my $first = 100 * ++$round;

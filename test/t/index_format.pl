@@ -1,4 +1,4 @@
-# An index in an unknown format, or with a damaged metapage, gets a clear error, and REINDEX mends it.
+# An index in an unknown format, or with a damaged metapage, gets a clear error, and REINDEX repairs it.
 use strict;
 use warnings FATAL => 'all';
 
@@ -48,7 +48,7 @@ sub is_refused
 	}
 
 	$node->safe_psql('postgres', 'REINDEX INDEX items_v');
-	searches_work($node, 'items_v', 'REINDEX mends it');
+	searches_work($node, 'items_v', 'REINDEX repairs it');
 }
 
 is_refused($VERSION_OFFSET,

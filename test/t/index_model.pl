@@ -17,10 +17,10 @@ use Time::HiRes qw(sleep time);
 
 my $soak = $ENV{FLASH_SOAK_SECONDS} // 0;
 my $seed = $ENV{FLASH_SEED} // 1;
-my %plan = $soak ? (rows => 10000, pace => 100) : (rows => 1500, pace => 20);
+my %plan = $soak ? (rows => 10000, max_pause => 100) : (rows => 1500, max_pause => 20);
 my $fault_count = $soak ? 20 : 3;
 
-# A restart or a REINDEX would hide growth, so a soak ends with a stretch that has neither.
+# A restart or a REINDEX would hide growth, so a soak ends with a period that has neither.
 my $CALM_SHARE = 0.3;
 my $CALM_SAMPLES = 36;
 my $MOST_GROWTH = 1.1;
@@ -107,7 +107,7 @@ my %catchers = (
 	'INSERT' => sub { catch_command($node, 'CALL') },
 	'VACUUM' => sub { catch_command($node, 'VACUUM') },
 	'REINDEX' => sub { catch_command($node, 'REINDEX') },
-	'image building' => sub { catch_fold($node) });
+	'image building' => sub { catch_segment_build($node) });
 my @deck = (['removal of the images']);
 for my $fault ('SIGKILL', 'immediate shutdown', 'SIGTERM')
 {
@@ -155,7 +155,7 @@ SKIP:
 	stop_clients($clients);
 	is_sound($node, 'at the end');
 
-	# Images swing as they are rebuilt, so they only have to stay within bounds.
+	# Images grow and shrink as they are rebuilt, so they only have to stay within bounds.
 	my ($middle, $last) = map { [ @samples[ $_ * @samples / 3 .. ($_ + 1) * @samples / 3 - 1 ] ] } 1, 2;
 	for my $size (qw(pages private))
 	{

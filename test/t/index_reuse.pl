@@ -1,4 +1,4 @@
-# In every kind of index, new rows take the room of dead ones, and no scan is the worse for it.
+# In every kind of index, new rows reuse the space of dead ones, and scans stay correct.
 use strict;
 use warnings FATAL => 'all';
 

@@ -9,7 +9,7 @@ use FlashWorkload;
 use Test::More;
 
 # Replay waits for the standby's queries, instead of cancelling them.
-my $plan = { seed => $ENV{FLASH_SEED} // 1, rows => 1500, pace => 20 };
+my $plan = { seed => $ENV{FLASH_SEED} // 1, rows => 1500, max_pause => 20 };
 my $primary = start_workload_node('primary', $plan->{rows}, <<'END', allows_streaming => 1);
 wal_consistency_checking = generic
 max_standby_streaming_delay = -1
@@ -88,8 +88,8 @@ is(run($standby, 'SELECT answers()'), $answers, 'after a failover: the same answ
 large_index_gets_image('after a failover');
 
 is( run($standby, <<'END'), "0\nt", 'after a failover: smaller indexes are right at once, and have images within 30 queries');
-SELECT sum((verdict).wrong + (verdict).lost) FROM (SELECT audit(kind, form, question) AS verdict
-	FROM kinds AS kind, forms AS form, generate_series(1, 30) AS question WHERE form.name = 'limit' OFFSET 0) AS audits;
+SELECT sum((verdict).wrong + (verdict).lost) FROM (SELECT audit(kind, form, query_id) AS verdict
+	FROM kinds AS kind, forms AS form, generate_series(1, 30) AS query_id WHERE form.name = 'limit' OFFSET 0) AS audits;
 SELECT every(unfolded_rows < rows / 10) FROM indexes, flash_info(index);
 END
 

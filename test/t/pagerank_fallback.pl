@@ -1,4 +1,4 @@
-# What flash.device makes of walks when the service cannot start.
+# PageRank under each value of flash.device, when the service cannot start.
 use strict;
 use warnings;
 

@@ -105,7 +105,7 @@ sub searches_are_right
 
 	is(run($node, <<~'END'), '', "$when: searches have their recall, and exact ones are exact");
 		CREATE TEMP VIEW searches AS
-		SELECT name, index, operator, format('SELECT %I FROM questions WHERE id <= 5', name) AS queries
+		SELECT name, index, operator, format('SELECT %I FROM query_rows WHERE id <= 5', name) AS queries
 		FROM indexes JOIN kinds USING (name);
 		SELECT name FROM searches WHERE (recall(index, operator, queries) >= 0.9) IS NOT TRUE;
 		SET flash.recall = 1;

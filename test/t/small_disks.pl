@@ -80,7 +80,7 @@ build_without_image('a full disk', 'no room for the image');
 is(fill(8), 8, 'only the room for WAL is left');
 build_without_image('the room for WAL', 'no room for the image');
 
-# A sweep would free inodes.
+# Removing old image files in the background would free inodes.
 wait_until('the dropped indexes are swept', sub { !grep { -d } glob("$disk/*/*") });
 cmp_ok(scalar(grep { open(my $file, '>', "$disk/filler$_") } 1 .. 50), '<', 50, 'no inode is left');
 build_without_image('no inode', 'could not write the image .*: No space left');

@@ -1,6 +1,6 @@
 # Indexes and sparse vectors that a release has stored open whole.
 #
-# test/stored/N has index files of format version N, as flash wrote them.  If this test fails, mend the
+# test/stored/N has index files of format version N, as flash wrote them.  If this test fails, fix the
 # code: neither those files nor the bytes below may change.
 use strict;
 use warnings FATAL => 'all';
