@@ -23,7 +23,9 @@ def check(added: dict[str, str]) -> tuple[int, str]:
             path = Path(top, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        result = subprocess.run([sys.executable, CHECK, top], capture_output=True, text=True)
+        result = subprocess.run(
+            [sys.executable, CHECK, top], check=False, capture_output=True, text=True
+        )
     return result.returncode, result.stdout + result.stderr
 
 
