@@ -34,7 +34,9 @@ typedef struct FlashFamily
 	uint32_t first_wanted;
 
 	/* The candidates that a join asks for at first, beyond 1.5 k.  Looser bounds need more. */
-	uint32_t join_extra_wanted; /* The defaults of the index's options of these names. */
+	uint32_t join_extra_wanted;
+
+	/* The defaults of the index's options of these names. */
 	uint32_t tables;
 	uint32_t reservoir_size;
 
