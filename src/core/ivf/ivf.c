@@ -172,12 +172,6 @@ const FlashStructure flash_ivf_structure = {
 	.locate = ivf_locate,
 };
 
-static bool
-flat_is_in(const FlashSegmentHeader *header)
-{
-	return true;
-}
-
 static FlashBucketCounts
 flat_count_buckets(const FlashSegmentHeader *header)
 {
@@ -197,7 +191,6 @@ flat_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket
 }
 
 const FlashStructure flash_flat_structure = {
-	.is_in = flat_is_in,
 	.next = scan_next,
 	.answer = flash_answer_scan,
 	.cost = flash_scan_cost,

@@ -7,21 +7,21 @@
 #include "core/ivf/ivf.h"
 #include "core/lsh/lsh.h"
 
-/* In order of preference.  The last one is in every segment. */
+/* In order of preference.  A segment that has none of these is flat. */
 static const FlashStructure *const structures[] = {
 	&flash_lsh_structure,
 	&flash_ivf_structure,
-	&flash_flat_structure,
 };
+
+#define STRUCTURES (sizeof(structures) / sizeof(structures[0]))
 
 void
 flash_plan_structure(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 {
-	for (const FlashStructure *const *structure = structures;; structure++)
+	for (size_t i = 0; i < STRUCTURES; i++)
 	{
-		if ((*structure)->plan)
-			(*structure)->plan(options, header);
-		if ((*structure)->is_in(header))
+		structures[i]->plan(options, header);
+		if (structures[i]->is_in(header))
 			return;
 	}
 }
@@ -29,11 +29,10 @@ flash_plan_structure(const FlashSegmentOptions *options, FlashSegmentHeader *hea
 const FlashStructure *
 flash_structure(const FlashSegmentHeader *header)
 {
-	const FlashStructure *const *structure = structures;
-
-	while (!(*structure)->is_in(header))
-		structure++;
-	return *structure;
+	for (size_t i = 0; i < STRUCTURES; i++)
+		if (structures[i]->is_in(header))
+			return structures[i];
+	return &flash_flat_structure;
 }
 
 const FlashStructure *

@@ -78,13 +78,14 @@ struct FlashStructure
 	/*
 	 * Sizing.  'plan' sets the structure's counts in a new header, if the options and the number
 	 * of rows call for it.  The segment's layout follows from those counts, and 'is_in' tests them.
+	 * The flat structure needs neither.
 	 */
 	void (*plan)(const FlashSegmentOptions *options, FlashSegmentHeader *header);
 	bool (*is_in)(const FlashSegmentHeader *header);
 
 	/*
 	 * Building.  'arrange' may reorder the rows.  The signatures and the header's range of norms
-	 * are computed next, and then 'build' does the rest.  Any of these and 'plan' may be NULL.
+	 * are computed next, and then 'build' does the rest.  Either may be NULL.
 	 */
 	void (*arrange)(FlashSegment *segment, const FlashResources *resources);
 	void (*build)(FlashSegment *segment, const FlashResources *resources);
