@@ -14,11 +14,13 @@ build_without_warnings() {
 	build=$build/strict run_make all unit COPT="${COPT:-} -Werror" && borrow_objects "$build/strict" src kernels test
 }
 
-# PostgreSQL's headers are system headers here, so that their own style is not reported.
+# PostgreSQL's headers are system headers here, so that their own style is not reported.  The
+# analyzer gives up on a function after max-nodes steps; the default here is clang's own.
 run_clang_tidy() {
 	find_sources '*.c' | nice xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
 		-std=gnu11 -Wall -fno-caret-diagnostics -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
-		-isystem "$("$PG_CONFIG" --includedir-server)"
+		-isystem "$("$PG_CONFIG" --includedir-server)" \
+		-Xclang -analyzer-config -Xclang max-nodes="${FLASH_ANALYZER_NODES:-225000}"
 }
 
 # Sets venv.  Debian has no ruff, and mypy must see the libraries that the benchmark imports.
