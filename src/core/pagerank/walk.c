@@ -15,6 +15,12 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
+#define FLASH_HEAP_ITEM FlashVisits
+#define FLASH_HEAP_SIZE size_t
+#define FLASH_HEAP_NAME(f) heap_##f
+#define FLASH_HEAP_IS_WORSE(a, b) (flash_compare_visits(&(a), &(b)) > 0)
+#include "core/util/heap_template.h"
+
 #define BATCH_WALKERS 128
 #define SLICE_STEPS (1 << 12)
 #define SLICE_NODES ((size_t) 1 << 20)
@@ -45,7 +51,7 @@ typedef struct GroupState
 	uint32_t group;
 	Batch *batches;
 	_Atomic uint64_t *carried;
-	FlashVisits *best; /* once it is full, a heap with the worst on top */
+	FlashVisits *best; /* a heap, with the worst on top */
 	size_t best_count;
 } GroupState;
 
@@ -142,41 +148,11 @@ advance_batch(void *argument, size_t task, int thread)
 	*saved = batch;
 }
 
-static void
-sift_down(FlashVisits *heap, size_t count, size_t place)
-{
-	FlashVisits moved = heap[place];
-
-	for (size_t child; (child = 2 * place + 1) < count; place = child)
-	{
-		child += child + 1 < count && flash_compare_visits(&heap[child + 1], &heap[child]) > 0;
-		if (flash_compare_visits(&heap[child], &moved) < 0)
-			break;
-		heap[place] = heap[child];
-	}
-	heap[place] = moved;
-}
-
 /* The visits that a node must exceed to enter the top-k.  Nodes come in order, so it loses ties. */
 static uint64_t
 threshold_of(const GroupState *state, size_t top)
 {
 	return state->best_count < top ? 0 : state->best[0].count;
-}
-
-static void
-admit(GroupState *state, size_t top, FlashVisits visits)
-{
-	if (state->best_count == top)
-	{
-		state->best[0] = visits;
-		sift_down(state->best, top, 0);
-		return;
-	}
-	state->best[state->best_count++] = visits;
-	if (state->best_count == top)
-		for (size_t place = top / 2; place-- > 0;)
-			sift_down(state->best, top, place);
 }
 
 static void
@@ -206,7 +182,9 @@ read_block(const Round *round, GroupState *state, size_t first)
 		if (count >= CARRY)
 			count += atomic_exchange(&state->carried[first + j], 0);
 		if (count > threshold_of(state, top))
-			admit(state, top, (FlashVisits){count, (uint32_t) (first + j), state->group});
+			state->best_count =
+				heap_offer(state->best, state->best_count, top,
+						   (FlashVisits){count, (uint32_t) (first + j), state->group});
 	}
 }
 

@@ -9,13 +9,19 @@
  *	  FLASH_HEAP_SIZE		an unsigned type for counts of items
  *	  FLASH_HEAP_NAME(f)	the name to give to the function f
  *
+ * To rank items in another way, also define FLASH_HEAP_IS_WORSE(a, b).
+ *
  * This file is compiled both as C and as OpenCL C.
  */
 
 FLASH_INLINE bool
 FLASH_HEAP_NAME(is_worse)(FLASH_HEAP_ITEM a, FLASH_HEAP_ITEM b)
 {
+#ifdef FLASH_HEAP_IS_WORSE
+	return FLASH_HEAP_IS_WORSE(a, b);
+#else
 	return a.key != b.key ? a.key > b.key : a.row > b.row;
+#endif
 }
 
 FLASH_INLINE void
@@ -70,3 +76,4 @@ FLASH_HEAP_NAME(sort)(FLASH_GLOBAL FLASH_HEAP_ITEM *heap, FLASH_HEAP_SIZE count)
 #undef FLASH_HEAP_ITEM
 #undef FLASH_HEAP_SIZE
 #undef FLASH_HEAP_NAME
+#undef FLASH_HEAP_IS_WORSE

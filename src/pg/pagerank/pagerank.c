@@ -12,6 +12,7 @@
 #include "utils/tuplestore.h"
 
 #include "core/util/host.h"
+#include "pg/call/open.h"
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
 #include "pg/pagerank/edge_query.h"
@@ -56,9 +57,7 @@ PG_FUNCTION_INFO_V1(flash_pagerank_from);
 static Datum
 required(FunctionCallInfo fcinfo, int argument, const char *name)
 {
-	if (PG_ARGISNULL(argument))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("%s must not be NULL", name));
+	flash_require_argument(fcinfo, argument, name);
 	return PG_GETARG_DATUM(argument);
 }
 

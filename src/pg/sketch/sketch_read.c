@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 
 #include "core/sketch/top.h"
-#include "pg/common/compat.h"
+#include "pg/call/output.h"
 #include "pg/sketch/sketch.h"
 
 /* Each flash_sketch_count() in a query caches decoded sketches, because a join may repeat them. */
@@ -122,7 +122,7 @@ flash_sketch_count(PG_FUNCTION_ARGS)
 Datum
 flash_sketch_top(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	FlashOutput output = flash_output_begin(fcinfo);
 	int32 wanted = PG_GETARG_INT32(1);
 	FlashSummary summary;
 	FlashTop top;
@@ -143,16 +143,14 @@ flash_sketch_top(PG_FUNCTION_ARGS)
 						"from the rows."));
 	wanted = Min(wanted, top.count);
 
-	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < wanted; i++)
 	{
 		const FlashHeavyKey *key = &summary.heavy.keys[i];
 		char *text = flash_sketch_key_text(summary.key_type, key);
-		Datum values[] = {CStringGetTextDatum(psprintf("%s%s", text, key->is_cut ? "..." : "")),
-						  Int64GetDatum(key->estimate)};
-		bool nulls[lengthof(values)] = {0};
 
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		flash_put_text(&output, psprintf("%s%s", text, key->is_cut ? "..." : ""));
+		flash_put(&output, Int64GetDatum(key->estimate));
+		flash_end_row(&output);
 	}
 	return (Datum) 0;
 }
