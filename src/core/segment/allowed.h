@@ -54,6 +54,19 @@ flash_is_allowed(const uint32_t *bitmap, uint32_t row)
 	return bitmap == NULL || (bitmap[row / 32] >> row % 32 & 1) != 0;
 }
 
+static inline void
+flash_set_allowed(uint32_t *bitmap, uint32_t row, bool allowed)
+{
+	bitmap[row / 32] = (bitmap[row / 32] & ~(1U << row % 32)) | (uint32_t) allowed << row % 32;
+}
+
+/* The bytes of a stored bitmap for so many rows. */
+static inline size_t
+flash_bitmap_size(size_t rows)
+{
+	return (rows + 31) / 32 * sizeof(uint32_t);
+}
+
 static inline bool
 flash_allowed_row(const FlashAllowedRows *allowed, const FlashSegment *segment, uint32_t row)
 {

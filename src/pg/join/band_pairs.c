@@ -53,14 +53,14 @@ rerank_some(const BandPairs *search, FlashSortItem *items, size_t count, double 
 	size_t bytes = 0;
 	size_t taken = 0;
 
-	for (uint32 aim = 0; taken < count && bytes < input->resources.memory / 2; aim++)
+	for (uint32 query = 0; taken < count && bytes < input->resources.memory / 2; query++)
 	{
 		uint32 a = items[taken].key;
 
-		query_values[aim] = flash_copied_value(input->values, a);
-		bytes += flash_exact_size(&query_values[aim]);
+		query_values[query] = flash_copied_value(input->values, a);
+		bytes += flash_exact_size(&query_values[query]);
 		for (; taken < count && items[taken].key == a; taken++)
-			items[taken] = (FlashSortItem){items[taken].detail, aim, items[taken].number};
+			items[taken] = (FlashSortItem){items[taken].detail, query, items[taken].number};
 	}
 	flash_rerank_batch(input, query_values, items, taken, distances);
 

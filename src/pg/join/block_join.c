@@ -142,7 +142,7 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 	round->findable = inner->findable;
 	if (inner->known != NULL && join.allowed.bitmap != NULL)
 	{
-		size_t size = flash_divide_up(inner->count, 32) * sizeof(uint32);
+		size_t size = flash_bitmap_size(inner->count);
 
 		join.allowed.bitmap = memcpy(flash_alloc(size), inner->allowed, size);
 		join.kept = round->is_repeat ? 0 : join.kept;
@@ -200,6 +200,7 @@ consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *roun
 									   .inner = inner,
 									   .matches = matches->matches + matches->starts[i],
 									   .count = matches->starts[i + 1] - matches->starts[i],
+									   .is_repeat = round->is_repeat,
 									   .frontier = has_more ? matches->frontiers[i] : INFINITY};
 	}
 	if (block_join->rerank)

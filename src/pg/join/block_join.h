@@ -39,6 +39,7 @@ typedef struct FlashBlockReply
 	FlashInnerSegment *inner;
 	const FlashMatch *matches;
 	size_t count;
+	bool is_repeat;	 /* the matches include those of an earlier reply */
 	double frontier; /* the least bound of any other row; infinite if there is none */
 } FlashBlockReply;
 

@@ -115,7 +115,7 @@ static void
 merge_copies(Grouping *grouping, FlashInnerSegment *inner, uint16 roles)
 {
 	FlashJoinInput *input = grouping->block_join.input;
-	uint32 *open = flash_zeroed_array(flash_divide_up(inner->count, 32), sizeof(uint32));
+	uint32 *open = flash_zeroed_array(flash_bitmap_size(inner->count), 1);
 	uint32 left = 0;
 
 	for (uint32 position = 0; position < inner->count; position++)
@@ -123,7 +123,7 @@ merge_copies(Grouping *grouping, FlashInnerSegment *inner, uint16 roles)
 		bool has_roles = inner->roles[position] == roles;
 
 		CHECK_FOR_INTERRUPTS();
-		open[position / 32] |= (uint32) has_roles << position % 32;
+		flash_set_allowed(open, position, has_roles);
 		left += has_roles;
 	}
 
@@ -139,7 +139,7 @@ merge_copies(Grouping *grouping, FlashInnerSegment *inner, uint16 roles)
 			if (first != FLASH_NO_ROW &&
 				(first == position || merge_copy(grouping, inner, first, position)))
 			{
-				open[position / 32] &= ~(1U << position % 32);
+				flash_set_allowed(open, position, false);
 				left--;
 			}
 		}

@@ -11,7 +11,7 @@ flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed)
 {
 	if (flash_is_allowed(inner->allowed, position) == allowed)
 		return;
-	inner->allowed[position / 32] ^= 1U << position % 32;
+	flash_set_allowed(inner->allowed, position, allowed);
 	inner->findable += allowed ? 1 : -1;
 }
 

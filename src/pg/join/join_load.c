@@ -134,7 +134,7 @@ add_segment(FlashJoinInput *input, FlashInnerSegment inner)
 	const FlashMember *members = input->rowset->members;
 	uint32 sources = 0;
 
-	inner.allowed = flash_zeroed_array(flash_divide_up(inner.count, 32), sizeof(uint32));
+	inner.allowed = flash_zeroed_array(flash_bitmap_size(inner.count), 1);
 	inner.roles = flash_alloc(inner.count);
 	for (uint32 position = 0; position < inner.count; position++)
 	{

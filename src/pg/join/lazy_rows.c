@@ -123,20 +123,20 @@ FlashInnerSegment
 flash_lazy_segment(const FlashJoinInput *input, uint32 leaf, const FlashMapping *mapping)
 {
 	uint32 count = mapping->segment.header->rows;
-	size_t words = flash_divide_up(count, 32);
+	size_t size = flash_bitmap_size(count);
 	FlashInnerSegment inner = {
 		.count = count,
 		.rows = flash_alloc(count * sizeof(uint32)),
 		.findable = count,
-		.allowed = memset(flash_alloc(words * sizeof(uint32)), 0xFF, words * sizeof(uint32)),
+		.allowed = memset(flash_alloc(size), 0xFF, size),
 		.segment = &mapping->segment,
-		.known = flash_zeroed_array(words, sizeof(uint32)),
+		.known = flash_zeroed_array(size, 1),
 		.leaf = leaf,
 		.span = mapping->file.span,
 	};
 
-	if (count % 32 != 0)
-		inner.allowed[words - 1] >>= 32 - count % 32;
+	for (uint32 beyond = count; beyond < size * BITS_PER_BYTE; beyond++)
+		flash_set_allowed(inner.allowed, beyond, false);
 	return inner;
 }
 
@@ -170,7 +170,7 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 
 		items[lookup.count].number = position;
 		lookup.count += !flash_is_allowed(inner->known, position);
-		inner->known[position / 32] |= 1U << position % 32;
+		flash_set_allowed(inner->known, position, true);
 	}
 	count = lookup.count;
 

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -18,13 +17,14 @@
 #include "pg/join/rerank_batch.h"
 #include "pg/join/lazy_rows.h"
 
-#define REPLIES_PER_TASK 64
+#define FLASH_HEAP_ITEM FlashNeighbour
+#define FLASH_HEAP_KEY distance
+#define FLASH_HEAP_SIZE uint32
+#define FLASH_HEAP_NAME(name) neighbours_##name
+#include "core/util/heap_template.h"
 
-/*
- * A query's top k is a sorted array.  Insertion into that can take quadratic time, so for a
- * greater k than this, each pass's rows are merged in by sorting.
- */
-#define MAX_INSERTED 1024
+/* A thread's task has as many queries as have about this many neighbours together. */
+#define NEIGHBOURS_PER_TASK 512
 
 #define QUERIES_AHEAD 2
 
@@ -35,8 +35,9 @@ typedef struct Nearest
 {
 	FlashBlockJoin block_join;
 	uint32 k;
+	uint32 block_count;			/* the queries of the block that is being sorted */
 	uint32 *counts;				/* the neighbours so far, for each query of a block */
-	FlashNeighbour *neighbours; /* room for k for each query, nearest first */
+	FlashNeighbour *neighbours; /* a heap with room for k, for each query */
 	FlashNeighbourSink sink;
 	void *argument;
 } Nearest;
@@ -47,6 +48,10 @@ typedef struct MatchRange
 	uint32 first;
 	uint32 end;
 	uint32 start; /* where their distances start in the pass's array */
+
+	/* In a repeated round, the rows that the query had before it, in ascending order. */
+	uint32 *earlier;
+	uint32 earlier_count;
 } MatchRange;
 
 typedef struct Pass
@@ -57,65 +62,57 @@ typedef struct Pass
 	uint32 number; /* of the passes before it */
 	MatchRange *ranges;
 	FlashExact *query_values;
-	double *distances;	   /* NULL if estimates will do */
-	FlashNeighbour *spare; /* for sorting: room for each range, and k more */
+	double *distances; /* NULL if estimates will do */
 } Pass;
 
-static inline bool
-precedes(FlashNeighbour a, FlashNeighbour b)
+static FlashNeighbour *
+neighbours_of(const Nearest *nearest, size_t number)
 {
-	return a.distance != b.distance ? a.distance < b.distance : a.row < b.row;
+	return nearest->neighbours + number * nearest->k;
 }
 
-/*
- * Inserts a row into a query's top k.  Rows arrive nearly in order, which suits a sorted array
- * better than a heap.  A repeated round offers rows again, each with the same distance as before.
- */
-static inline void
-offer(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour new)
+static size_t
+queries_per_task(const Nearest *nearest)
 {
-	uint32 place = *count;
-
-	while (place > 0 && precedes(new, kept[place - 1]))
-		place--;
-	if (place == k || (place > 0 && kept[place - 1].row == new.row))
-		return;
-
-	*count = Min(*count + 1, k);
-	for (uint32 i = *count - 1; i > place; i--)
-		kept[i] = kept[i - 1];
-	kept[place] = new;
+	return Max(1, NEIGHBOURS_PER_TASK / nearest->k);
 }
 
 static int
-compare_neighbours(const void *a, const void *b)
+compare_rows(const void *a, const void *b)
 {
-	const FlashNeighbour *left = a;
-	const FlashNeighbour *right = b;
+	uint32 left = *(const uint32 *) a;
+	uint32 right = *(const uint32 *) b;
 
-	return precedes(*right, *left) - precedes(*left, *right);
+	return (left > right) - (left < right);
 }
 
-/* Does the same for many rows.  Their array must have room for the kept ones too. */
+/* A repeated round finds the same rows again, and they must not enter the heap twice. */
 static void
-offer_all(FlashNeighbour *kept, uint32 *count, uint32 k, FlashNeighbour *new, size_t size)
+list_earlier_rows(const Nearest *nearest, uint32 number, MatchRange *range)
 {
-	memcpy(new + size, kept, *count * sizeof(FlashNeighbour));
-	size += *count;
-	qsort(new, size, sizeof(FlashNeighbour), compare_neighbours);
-	*count = Min(qunique(new, size, sizeof(FlashNeighbour), compare_neighbours), k);
-	memcpy(kept, new, *count * sizeof(FlashNeighbour));
+	CHECK_FOR_INTERRUPTS();
+	range->earlier_count = nearest->counts[number];
+	range->earlier = flash_alloc(range->earlier_count * sizeof(uint32));
+	for (uint32 i = 0; i < range->earlier_count; i++)
+		range->earlier[i] = neighbours_of(nearest, number)[i].row;
+	qsort(range->earlier, range->earlier_count, sizeof(uint32), compare_rows);
 }
 
+static bool
+is_earlier_row(const MatchRange *range, uint32 row)
+{
+	return range->earlier_count > 0 && bsearch(&row, range->earlier, range->earlier_count,
+											   sizeof(uint32), compare_rows) != NULL;
+}
+
+/* Offers a range's visible rows to the query's top k, and lowers its limit to the kth distance. */
 static void
 offer_range(const Pass *pass, const FlashBlockReply *reply, const MatchRange *range)
 {
 	uint32 k = pass->nearest->k;
-	FlashNeighbour *kept = pass->nearest->neighbours + (size_t) reply->number * k;
+	FlashNeighbour *kept = neighbours_of(pass->nearest, reply->number);
 	uint32 *count = &pass->nearest->counts[reply->number];
 	const uint32 *rows = reply->inner->rows;
-	size_t place = range->start + (size_t) (reply - pass->replies) * k;
-	size_t waiting = 0;
 
 	for (uint32 i = range->first; i < range->end; i++)
 		__builtin_prefetch(&rows[reply->matches[i].row]);
@@ -127,17 +124,11 @@ offer_range(const Pass *pass, const FlashBlockReply *reply, const MatchRange *ra
 			continue;
 		if (pass->distances)
 			new.distance = pass->distances[range->start + i - range->first];
-		if (!(new.distance <= reply->query->limit))
-			continue;
-		if (pass->spare)
-			pass->spare[place + waiting++] = new;
-		else
-			offer(kept, count, k, new);
+		if (new.distance <= reply->query->limit && !is_earlier_row(range, new.row))
+			*count = neighbours_offer(kept, *count, k, new);
 	}
-	if (waiting > 0)
-		offer_all(kept, count, k, pass->spare + place, waiting);
 	if (*count == k)
-		reply->query->limit = Min(reply->query->limit, kept[k - 1].distance);
+		reply->query->limit = Min(reply->query->limit, kept[0].distance);
 }
 
 static void
@@ -168,17 +159,11 @@ choose_range(const Pass *pass, const FlashBlockReply *reply, MatchRange *range)
 	range->end = next;
 }
 
-static size_t
-replies_per_task(const Pass *pass)
-{
-	return pass->nearest->k > MAX_INSERTED ? 1 : REPLIES_PER_TASK;
-}
-
 static void
 advance_ranges(void *argument, size_t task, int thread)
 {
 	const Pass *pass = argument;
-	size_t replies = replies_per_task(pass);
+	size_t replies = queries_per_task(pass->nearest);
 
 	for (size_t i = task * replies; i < Min(pass->count, (task + 1) * replies); i++)
 	{
@@ -193,7 +178,8 @@ advance(Pass *pass)
 {
 	size_t size = 0;
 
-	flash_parallel_for(advance_ranges, pass, flash_divide_up(pass->count, replies_per_task(pass)),
+	flash_parallel_for(advance_ranges, pass,
+					   flash_divide_up(pass->count, queries_per_task(pass->nearest)),
 					   pass->nearest->block_join.input->resources.threads);
 	for (MatchRange *range = pass->ranges; range < pass->ranges + pass->count; range++)
 	{
@@ -201,12 +187,6 @@ advance(Pass *pass)
 		size += range->end - range->first;
 	}
 	pass->number++;
-
-	if (pass->spare)
-		pfree(pass->spare);
-	if (pass->nearest->k > MAX_INSERTED)
-		pass->spare =
-			flash_alloc((size + (size_t) pass->count * pass->nearest->k) * sizeof(FlashNeighbour));
 	return size;
 }
 
@@ -257,6 +237,10 @@ run_passes(Pass *pass)
 	FlashInnerSegment *inner = pass->replies->inner;
 
 	pass->ranges = palloc0(pass->count * sizeof(MatchRange));
+	for (uint32 i = 0; i < pass->count; i++)
+		if (pass->replies[i].is_repeat)
+			list_earlier_rows(pass->nearest, pass->replies[i].number, &pass->ranges[i]);
+
 	for (size_t size = advance(pass); size > 0; size = advance(pass))
 	{
 		FlashSortItem *items = inner->known ? list_positions(pass, size) : NULL;
@@ -332,7 +316,7 @@ static void
 prefetch_keys(const Nearest *nearest, const FlashBatchQuery *query, uint32 number)
 {
 	const NullableDatum *keys = nearest->block_join.input->rowset->keys;
-	const FlashNeighbour *neighbours = nearest->neighbours + (size_t) number * nearest->k;
+	const FlashNeighbour *neighbours = neighbours_of(nearest, number);
 
 	if (query->row != FLASH_NO_ROW)
 		__builtin_prefetch(&keys[query->row]);
@@ -341,9 +325,23 @@ prefetch_keys(const Nearest *nearest, const FlashBatchQuery *query, uint32 numbe
 }
 
 static void
+sort_neighbours(void *argument, size_t task, int thread)
+{
+	const Nearest *nearest = argument;
+	size_t queries = queries_per_task(nearest);
+
+	for (size_t i = task * queries; i < Min(nearest->block_count, (task + 1) * queries); i++)
+		neighbours_sort(neighbours_of(nearest, i), nearest->counts[i]);
+}
+
+static void
 end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 count)
 {
 	Nearest *nearest = (Nearest *) block_join;
+
+	nearest->block_count = count;
+	flash_parallel_for(sort_neighbours, nearest, flash_divide_up(count, queries_per_task(nearest)),
+					   block_join->input->resources.threads);
 
 	for (uint32 i = 0; i < count; i++)
 	{
@@ -351,7 +349,7 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 		if (i + QUERIES_AHEAD < count)
 			prefetch_keys(nearest, &queries[i + QUERIES_AHEAD], i + QUERIES_AHEAD);
 		CHECK_FOR_INTERRUPTS();
-		nearest->sink(nearest->argument, &queries[i], nearest->neighbours + (size_t) i * nearest->k,
+		nearest->sink(nearest->argument, &queries[i], neighbours_of(nearest, i),
 					  nearest->counts[i]);
 		nearest->counts[i] = 0;
 	}

@@ -90,15 +90,15 @@ static FlashSegment *
 derive(const Gathering *gathering, bool flat)
 {
 	const FlashJoinInput *input = gathering->input;
-	FlashSegmentOptions recipe = flash_segment_options(&input->metas[input->largest_leaf]);
+	FlashSegmentOptions options = flash_segment_options(&input->metas[input->largest_leaf]);
 	FlashResources resources = input->resources;
 	FlashSegment *segment = palloc0(sizeof(FlashSegment));
 	FlashSegmentHeader header;
 	size_t size;
 	void *memory;
 
-	recipe.columns = 0;
-	header = flash_segment_header(&recipe, gathering->count);
+	options.columns = 0;
+	header = flash_segment_header(&options, gathering->count);
 	if (flat)
 	{
 		header.tables = (FlashTables){0};
