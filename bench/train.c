@@ -119,7 +119,7 @@ check_searches(const FlashSegment *segment, const FlashResources *resources)
 		flash_query_prepare(&query, shape, &value, FLASH_COSINE, 0.999);
 		flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
 		flash_topk_init(&best, 1, INFINITY);
-		flash_ivf_probe_cells(&ivf_probe, segment->header->cells / 16, resources, &best);
+		flash_ivf_probe_nearest(&ivf_probe, segment->header->cells / 16, resources, &best);
 		CHECK_EQUAL(best.candidates[0].row, row);
 	}
 }

@@ -27,13 +27,16 @@
  *
  * If the rows' norms differ, each metric has neighbours of its own, and so ratios of its own.
  */
-#ifndef FLASH_BUILD_CALIBRATE_H
-#define FLASH_BUILD_CALIBRATE_H
+#ifndef FLASH_IVF_CALIBRATE_H
+#define FLASH_IVF_CALIBRATE_H
 
 #include "core/ivf/pruning.h"
 #include "core/segment/segment.h"
 
-/* The first band holds up to this rank, and each further one for this many times more. */
+/*
+ * The first band is measured on 10 neighbours, and is used for ranks up to 32, about halfway on a
+ * logarithmic scale to the next band's 100.  Each further band serves 10 times that rank.
+ */
 #define FLASH_FIRST_BAND_RANK 32
 #define FLASH_BAND_RATIO 10
 
@@ -72,4 +75,4 @@ flash_norms_differ(const FlashSegmentHeader *header)
 	return header->max_norm > header->min_norm * 1.02F;
 }
 
-#endif /* FLASH_BUILD_CALIBRATE_H */
+#endif /* FLASH_IVF_CALIBRATE_H */

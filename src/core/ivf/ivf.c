@@ -84,7 +84,7 @@ scan_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *reso
 	{
 		start_probe(search);
 
-		/* The cutoff of a structure that has given up spares the scan from having no limit. */
+		/* If this scan takes over from LSH tables, their last candidate gives it a limit. */
 		if (progress->cutoff >= goal.needed && search->options.probes == 0)
 		{
 			if (goal.enough < goal.needed || goal.enough > progress->cutoff)
@@ -111,15 +111,15 @@ ivf_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 	{
 		progress->wanted = FLASH_FIRST_SHORTLIST;
 		flash_topk_init(found, progress->wanted, INFINITY);
-		flash_ivf_probe_cells(start_probe(search), search->options.probes, resources, found);
+		flash_ivf_probe_nearest(start_probe(search), search->options.probes, resources, found);
 		flash_progress_trust(progress, found);
 	}
 	else if (search->state == NULL && flash_is_exact(search->query) && goal.enough < INFINITY)
 	{
 		progress->first_wanted = RADIUS_FIRST_WANTED;
 		flash_topk_init(found, FLASH_EXACT_FIRST_WANTED, goal.enough);
-		flash_ivf_probe_cells(start_probe(search), NEAREST_CELLS, &(FlashResources){NULL, 1},
-							  found);
+		flash_ivf_probe_nearest(start_probe(search), NEAREST_CELLS, &(FlashResources){NULL, 1},
+								found);
 	}
 	else
 		return scan_next(search, goal, resources, found);

@@ -5,6 +5,9 @@
  *
  * The nearest cells are scanned first, on the CPU.  That gives a limit, which rules out most other
  * cells before they are listed.  It also shows how many of the rows near the query are allowed.
+ *
+ * A visit is a run of one cell's rows that a scan reads (structure/request.h).  A band is a range
+ * of neighbours' ranks that has margin ratios of its own (calibrate.h).
  */
 #include "core/ivf/ivf_probe.h"
 
@@ -229,8 +232,8 @@ copy_margins(const FlashIvfProbe *ivf_probe)
 }
 
 void
-flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count, const FlashResources *resources,
-					  FlashTopK *best)
+flash_ivf_probe_nearest(FlashIvfProbe *ivf_probe, uint32_t count, const FlashResources *resources,
+						FlashTopK *best)
 {
 	float *margins = copy_margins(ivf_probe);
 
@@ -339,8 +342,8 @@ rank_by_direction(const FlashIvfProbe *ivf_probe, float limit)
 	rows = count_rows_before(ivf_probe, dissimilarity);
 
 	/*
-	 * Raise the rank, since a band that was measured among fewer rows than the filter skips may
-	 * never have reached beyond one cluster.
+	 * A filter may skip the query's whole cluster.  The ratios of a low band were measured on close
+	 * neighbours, which say nothing about other clusters, so a higher band is chosen.
 	 */
 	if (flash_is_restricted(&ivf_probe->request.allowed))
 		return fmax(

@@ -41,7 +41,7 @@ extern void flash_ivf_probe(FlashIvfProbe *ivf_probe, const FlashResources *reso
 							FlashTopK *best);
 
 /* Offers it the rows of the 'count' nearest cells instead. */
-extern void flash_ivf_probe_cells(FlashIvfProbe *ivf_probe, uint32_t count,
-								  const FlashResources *resources, FlashTopK *best);
+extern void flash_ivf_probe_nearest(FlashIvfProbe *ivf_probe, uint32_t count,
+									const FlashResources *resources, FlashTopK *best);
 
 #endif /* FLASH_IVF_IVF_PROBE_H */

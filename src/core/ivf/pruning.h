@@ -103,10 +103,13 @@ flash_cell_is_within(const FlashTerms *terms, FlashCell cell, float cosine, floa
 }
 
 /*
- * Multiplies the margin ratios by a query's flash_margin_ratio_factor(), for rows up to the given
- * dissimilarity.  'top' is the reference cosine.  If those rows need a greater cosine, as when
- * another segment has the query's neighbours, the difference is deducted from the margin that the
- * factor adds.
+ * Makes a query that points away from the rows probe more cells, by multiplying the margin ratios
+ * by its flash_margin_ratio_factor().  'top' is the reference cosine, and rows are wanted up to the
+ * given dissimilarity.
+ *
+ * The extra cells are of no use if the wanted rows are much nearer than any centroid here, as when
+ * another segment has already given close neighbours.  So the factor shrinks toward 1 by how far
+ * their cosine, 1 - dissimilarity, exceeds 'top'.
  */
 FLASH_INLINE FlashPruning
 flash_relax_pruning(FlashPruning pruning, float factor, float top, float dissimilarity)

@@ -2,9 +2,10 @@
  * probe_round.h
  *	  Divides the cells that one query of a join probes into rounds, by the rule of ivf/pruning.h.
  *
- * A single search tightens its limit after every cell.  A join goes cell by cell through all its
- * queries at once, so a query chooses its cells only three times: first the nearest few, then those
- * within a share of the greatest margin, and then the rest.  Each choice uses the latest limit.
+ * A single search lists its cells in two batches, and while it scans them it skips those that its
+ * falling limit has ruled out.  A join scans a cell for all its queries at once, and cannot skip it
+ * for one.  So a query lists its cells in three rounds: first the nearest few, then those within a
+ * share of the greatest margin, and then the rest.  Each round uses the latest limit.
  *
  * Here a cell's score is the product of its centroid's code with the query's code.  Multiplied by
  * the query's scale, it is their cosine.  This file is compiled both as C and as OpenCL C.

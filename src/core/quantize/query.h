@@ -20,7 +20,7 @@
 #include "core/util/numeric.h"
 #include "core/util/simd.h"
 
-/* Also the strategy numbers of the operators. */
+/* docs/architecture.md lists what a new one needs. */
 typedef enum FlashMetric
 {
 	FLASH_L2 = 1,
@@ -28,6 +28,8 @@ typedef enum FlashMetric
 	FLASH_INNER_PRODUCT,
 	FLASH_JACCARD
 } FlashMetric;
+
+#define FLASH_LAST_METRIC FLASH_JACCARD
 
 /*
  * The numbers that describe a query to the bounds and the kernels.  They are sent to the service.
@@ -150,10 +152,12 @@ flash_key(const FlashTerms *terms, FlashMetric metric, float dissimilarity, floa
 
 			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(dissimilarity, least);
 		}
-		default:
-			/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */
-			return norm * (dissimilarity - 1) + 0.0F;
+		case FLASH_INNER_PRODUCT:
+			break;
 	}
+
+	/* Adding zero turns -0 into 0, so that keys can be compared by their bits. */
+	return norm * (dissimilarity - 1) + 0.0F;
 }
 
 #endif /* FLASH_QUANTIZE_QUERY_H */

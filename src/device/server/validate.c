@@ -49,7 +49,7 @@ flash_check_search(const void *body, size_t size)
 {
 	const FlashSearchMessage *message = body;
 
-	if (!flash_is_within(message->terms.metric, FLASH_L2, FLASH_JACCARD))
+	if (!flash_is_within(message->terms.metric, FLASH_L2, FLASH_LAST_METRIC))
 		return "the metric is unknown";
 	if (message->selection > FLASH_SELECT_LOSSY)
 		return "the selection is unknown";

@@ -59,7 +59,7 @@ fits_strategy(Form_pg_opclass class, Form_pg_amop member)
 	bool searched = OidIsValid(support_of(class, FLASH_TYPE_PROC));
 
 	if (member->amoppurpose == AMOP_ORDER)
-		return searched && strategy < FLASH_WITHIN_STRATEGY &&
+		return searched && flash_strategy_metric(strategy) != 0 &&
 			   check_amop_signature(member->amopopr, FLOAT8OID, left, left);
 	if (!check_amop_signature(member->amopopr, BOOLOID, left, right))
 		return false;

@@ -32,7 +32,7 @@
 typedef struct Distances
 {
 	Oid type;
-	FmgrInfo functions[FLASH_WITHIN_STRATEGY]; /* by metric; looked up when first needed */
+	FmgrInfo functions[FLASH_LAST_METRIC + 1]; /* by metric; looked up when first needed */
 } Distances;
 
 PG_FUNCTION_INFO_V1(flash_within);

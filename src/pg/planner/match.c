@@ -288,18 +288,19 @@ bool
 flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, OpExpr *ordering)
 {
 	RowExpr *ball = lsecond(radius->args);
-	Oid type = index->opcintype[0];
 	Const *metric;
+	int strategy;
+	Oid type;
 
 	if (!IsA(ball, RowExpr) || ball->args == NIL ||
 		!list_member(ordering->args, linitial(ball->args)))
 		return false;
 
 	metric = llast(ball->args);
+	get_op_opfamily_properties(ordering->opno, index->opfamily[0], true, &strategy, &type, &type);
 	return !IsA(metric, Const) || metric->consttype != TEXTOID || metric->constisnull ||
-		   get_opfamily_member(index->opfamily[0], type, type,
-							   flash_metric_named(TextDatumGetCString(metric->constvalue))) ==
-			   ordering->opno;
+		   flash_metric_named(TextDatumGetCString(metric->constvalue)) ==
+			   flash_strategy_metric(strategy);
 }
 
 Expr *

@@ -2,11 +2,10 @@
  * rowset.h
  *	  A rowset: the rows that take part in a whole-table search, numbered from 0.
  *
- * A rowset is filled in one of two ways.  If there is a filter or a row-level security policy, the
- * caller adds every row of a SELECT, so the executor has applied the snapshot and the
- * restrictions.  Rows outside the rowset then do not exist for the search.  Otherwise the rowset
- * is lazy: rows are added from the index as the search finds them, and are checked afterwards.
- * See join/lazy_rows.h.
+ * A rowset is filled in one of two ways.  Usually it is lazy: rows are added from the index as the
+ * search finds them, and are checked afterwards; see join/lazy_rows.h.  In the cases that
+ * visibility.h lists, the caller adds every row of a SELECT instead, so the executor has applied
+ * the snapshot and the restrictions.  Rows outside the rowset then do not exist for the search.
  */
 #ifndef FLASH_ROWSET_ROWSET_H
 #define FLASH_ROWSET_ROWSET_H

@@ -3,9 +3,10 @@
  *	  Checks whether a snapshot sees the row that an index record points to, and reads the row's
  *	  indexed value.
  *
- * Index scans, whole-table functions and diagnostics all check visibility here.  The one exception
- * is a whole-table function with a filter or a row-level security policy.  That takes its rows from
- * a SELECT (functions/join_call.c), so the executor has checked them already.
+ * Index scans, whole-table functions and diagnostics all check visibility here.  But a whole-table
+ * function may take its rows from a SELECT instead, and then the executor has checked them.  It
+ * does so under a filter or a policy, with separate source rows, and where flash_can_load_lazily()
+ * says no.  flash_call_join_input() in functions/join_call.c makes that choice.
  *
  * A record has the TID of the first tuple of a HOT chain.  The visible version may be a later
  * tuple, and the functions that follow the chain replace the caller's TID with that of the version.

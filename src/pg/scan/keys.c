@@ -173,7 +173,7 @@ flash_read_keys(IndexScanDesc scan, double threshold)
 	{
 		keys.distance = order->sk_func.fn_oid;
 		keys.query = PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument));
-		keys.request.metric = order->sk_strategy;
+		keys.request.metric = flash_strategy_metric(order->sk_strategy);
 		keys.request.k = FLASH_UNKNOWN_K;
 		keys.request.radius = threshold;
 	}

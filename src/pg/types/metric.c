@@ -21,17 +21,33 @@
 
 #define BALL_FIELDS 3
 
+/* How SQL knows each metric. */
+static const struct
+{
+	const char *name;
+	int16 strategy; /* of its operator */
+} metrics[] = {
+	[FLASH_L2] = {"l2", 1},
+	[FLASH_COSINE] = {"cosine", 2},
+	[FLASH_INNER_PRODUCT] = {"ip", 3},
+	[FLASH_JACCARD] = {"jaccard", 4},
+};
+
+static_assert(lengthof(metrics) == FLASH_LAST_METRIC + 1, "every metric needs an entry");
+
 const char *
 flash_metric_name(FlashMetric metric)
 {
-	static const char *const names[] = {
-		[FLASH_L2] = "l2",
-		[FLASH_COSINE] = "cosine",
-		[FLASH_INNER_PRODUCT] = "ip",
-		[FLASH_JACCARD] = "jaccard",
-	};
+	return metrics[metric].name;
+}
 
-	return names[metric];
+FlashMetric
+flash_strategy_metric(int strategy)
+{
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+		if (metrics[metric].strategy == strategy)
+			return metric;
+	return 0;
 }
 
 FlashMetric
@@ -40,7 +56,7 @@ flash_metric_named(const char *name)
 	size_t length;
 
 	name = flash_trim(name, &length);
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
 		if (strlen(flash_metric_name(metric)) == length &&
 			pg_strncasecmp(name, flash_metric_name(metric), length) == 0)
 			return metric;
@@ -52,7 +68,7 @@ flash_metric_operator(Relation index, FlashMetric metric)
 {
 	Oid type = index->rd_opcintype[0];
 
-	return get_opfamily_member(index->rd_opfamily[0], type, type, metric);
+	return get_opfamily_member(index->rd_opfamily[0], type, type, metrics[metric].strategy);
 }
 
 FlashMetric
@@ -60,7 +76,7 @@ flash_default_metric(Relation index)
 {
 	if (OidIsValid(flash_metric_operator(index, FLASH_COSINE)))
 		return FLASH_COSINE;
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
 		if (OidIsValid(flash_metric_operator(index, metric)))
 			return metric;
 	elog(ERROR, "index \"%s\" has no distance operator", RelationGetRelationName(index));
@@ -79,7 +95,7 @@ flash_distance_function(Oid type, FlashMetric metric)
 		Form_pg_opclass class = (Form_pg_opclass) GETSTRUCT(&classes->members[i]->tuple);
 
 		if (class->opcintype == type)
-			opno = get_opfamily_member(class->opcfamily, type, type, metric);
+			opno = get_opfamily_member(class->opcfamily, type, type, metrics[metric].strategy);
 	}
 	ReleaseCatCacheList(classes);
 

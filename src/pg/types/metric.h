@@ -13,8 +13,11 @@
 
 #include "core/quantize/query.h"
 
-/* The strategy of <@>.  Those before it are the metrics' operators. */
-#define FLASH_WITHIN_STRATEGY (FLASH_JACCARD + 1)
+/* The strategy number of <@>.  Like those of the metrics' operators, it is stored in catalogs. */
+#define FLASH_WITHIN_STRATEGY 5
+
+/* The metric whose operator has this strategy number, or 0 if there is none. */
+extern FlashMetric flash_strategy_metric(int strategy);
 
 /*
  * The default of flash_within()'s argument "metric", for a type whose operator classes differ in

@@ -132,7 +132,7 @@ test_every_row(const Cloud *cloud, FlashMetric metric, const float *x)
 	CHECK_EQUAL(best.count, ROWS);
 
 	best.count = 0;
-	flash_ivf_probe_cells(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
+	flash_ivf_probe_nearest(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
 	CHECK_EQUAL(best.count, ROWS);
 	flash_free(best.candidates);
 }
@@ -160,7 +160,7 @@ test_growth(void)
 		first_room = ivf_probe.room;
 		flash_topk_init(&best, MANY_ROWS + 1, INFINITY);
 		if (by_count)
-			flash_ivf_probe_cells(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
+			flash_ivf_probe_nearest(&ivf_probe, UINT32_MAX, &cloud_resources, &best);
 		else
 			flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
 		CHECK(ivf_probe.request.visit_count > 2 * first_room);
