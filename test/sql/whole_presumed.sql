@@ -79,3 +79,12 @@ INSERT INTO parts SELECT id, v FROM items;
 CREATE INDEX parts_v ON parts USING flash (v);
 DELETE FROM parts WHERE id % 3 = 0;
 SELECT batch_recall('parts_v', '<->', 'TABLE queries'), graph_recall('parts_v', '<->', sample => 'id < 9');
+
+-- Dead rows leave a large k unfilled, so a second round finds the same rows again.
+CREATE TABLE many (id int PRIMARY KEY, v real[]) WITH (autovacuum_enabled = off);
+INSERT INTO many SELECT id, random_vector(id, 16) FROM generate_series(1, 4000) AS id;
+CREATE INDEX many_v ON many USING flash (v);
+DELETE FROM many WHERE id % 2 = 0;
+SET flash.recall = 1;
+SELECT k, batch_recall('many_v', '<->', 'SELECT id, v FROM many WHERE id < 20', k)
+FROM unnest('{100,1500,2500}'::int[]) AS k;
