@@ -6,7 +6,6 @@
  * these macros before including this file, which undefines them:
  *
  *	  FLASH_HEAP_ITEM		a struct type with the fields 'key' and 'row'
- *	  FLASH_HEAP_KEY		optional: another name for the field 'key'
  *	  FLASH_HEAP_SIZE		an unsigned type for counts of items
  *	  FLASH_HEAP_NAME(f)	the name to give to the function f
  *
@@ -15,17 +14,13 @@
  * This file is compiled both as C and as OpenCL C.
  */
 
-#ifndef FLASH_HEAP_KEY
-#define FLASH_HEAP_KEY key
-#endif
-
 FLASH_INLINE bool
 FLASH_HEAP_NAME(is_worse)(FLASH_HEAP_ITEM a, FLASH_HEAP_ITEM b)
 {
 #ifdef FLASH_HEAP_IS_WORSE
 	return FLASH_HEAP_IS_WORSE(a, b);
-#else return a.FLASH_HEAP_KEY != b.FLASH_HEAP_KEY                                                  \
-	? a.FLASH_HEAP_KEY> b.FLASH_HEAP_KEY : a.row> b.row;
+#else
+	return a.key != b.key ? a.key > b.key : a.row > b.row;
 #endif
 }
 
@@ -79,7 +74,6 @@ FLASH_HEAP_NAME(sort)(FLASH_GLOBAL FLASH_HEAP_ITEM *heap, FLASH_HEAP_SIZE count)
 }
 
 #undef FLASH_HEAP_ITEM
-#undef FLASH_HEAP_KEY
 #undef FLASH_HEAP_SIZE
 #undef FLASH_HEAP_NAME
 #undef FLASH_HEAP_IS_WORSE

@@ -18,7 +18,8 @@
 #include "pg/join/lazy_rows.h"
 
 #define FLASH_HEAP_ITEM FlashNeighbour
-#define FLASH_HEAP_KEY distance
+#define FLASH_HEAP_IS_WORSE(a, b)                                                                  \
+	((a).distance != (b).distance ? (a).distance > (b).distance : (a).row > (b).row)
 #define FLASH_HEAP_SIZE uint32
 #define FLASH_HEAP_NAME(name) neighbours_##name
 #include "core/util/heap_template.h"
