@@ -99,14 +99,12 @@ precedes(const Pending *a, const Pending *b)
 	return a->source != b->source ? a->source < b->source : a->row < b->row;
 }
 
-/* Puts a row in a hole of the heap, or moves it up from there to where it belongs. */
-static inline void
-sift_up(Pending *heap, size_t hole, Pending row)
-{
-	for (; hole > 0 && precedes(&row, &heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
-		heap[hole] = heap[(hole - 1) / 2];
-	heap[hole] = row;
-}
+/* The heap keeps its "worst" item on top, which here is the row to hand out next. */
+#define FLASH_HEAP_ITEM Pending
+#define FLASH_HEAP_IS_WORSE(a, b) precedes(&(a), &(b))
+#define FLASH_HEAP_SIZE size_t
+#define FLASH_HEAP_NAME(name) pending_##name
+#include "core/util/heap_template.h"
 
 /* Returns false if the source has offered the row before. */
 static bool
@@ -130,8 +128,9 @@ add_pending(FlashCandidates *candidates, const Source *source, uint64 row, float
 		candidates->pending =
 			repalloc_huge(candidates->pending, candidates->pending_room * sizeof(Pending));
 	}
-	sift_up(candidates->pending, candidates->pending_count++,
-			(Pending){bound, source - candidates->sources, row});
+	candidates->pending_count =
+		pending_offer(candidates->pending, candidates->pending_count, candidates->pending_room,
+					  (Pending){bound, source - candidates->sources, row});
 }
 
 static Pending
@@ -140,15 +139,8 @@ remove_first_pending(FlashCandidates *candidates)
 	Pending *heap = candidates->pending;
 	Pending first = heap[0];
 	size_t count = --candidates->pending_count;
-	size_t hole = 0;
 
-	for (size_t child = 1; child < count; child = 2 * hole + 1)
-	{
-		child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
-		heap[hole] = heap[child];
-		hole = child;
-	}
-	sift_up(heap, hole, heap[count]);
+	pending_replace_top(heap, count, heap[count]);
 	return first;
 }
 
