@@ -7,6 +7,7 @@
  * function may take its rows from a SELECT instead, and then the executor has checked them.  It
  * does so under a filter or a policy, with separate source rows, and where flash_can_load_lazily()
  * says no.  flash_call_join_input() in functions/join_call.c makes that choice.
+ * (storage/dimensions.c asks something else, without a snapshot: whether a row is dead to all.)
  *
  * A record has the TID of the first tuple of a HOT chain.  The visible version may be a later
  * tuple, and the functions that follow the chain replace the caller's TID with that of the version.
