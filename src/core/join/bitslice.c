@@ -48,8 +48,8 @@ typedef struct Space
 	uint16_t offsets[BATCH_ROWS][RUN];
 	uint16_t known_floors[LANES];
 	uint32_t rows[BATCH_ROWS];
-	uint32_t mirrors[BATCH_ROWS]; /* for each row, the query that it is, or FLASH_NO_ROW */
-	size_t first;				  /* the first of the queries in the table */
+	uint32_t row_queries[BATCH_ROWS]; /* for each row, the query that it is, or FLASH_NO_ROW */
+	size_t first;					  /* the first of the queries in the table */
 } Space;
 
 typedef struct Slicer
@@ -266,20 +266,20 @@ FLASH_INLINE void
 offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
 {
 	const Lanes *sums = space->sums[i];
-	uint32_t mirror = space->mirrors[i];
-	uint32_t mirror_floor = mirror != FLASH_NO_ROW ? floor_of(slicer, mirror) : UINT32_MAX;
+	uint32_t row_query = space->row_queries[i];
+	uint32_t row_query_floor = row_query != FLASH_NO_ROW ? floor_of(slicer, row_query) : UINT32_MAX;
 	Lanes below = {0};
-	Lanes below_mirror = {0};
+	Lanes below_row_query = {0};
 
 	for (size_t digit = 0; digit < DIGITS; digit++)
 	{
 		Lanes floor = space->floors[digit];
-		uint64_t other = -(uint64_t) (mirror_floor >> digit & 1);
+		uint64_t other = -(uint64_t) (row_query_floor >> digit & 1);
 
 		below = (~sums[digit] & (floor | below)) | (floor & below);
-		below_mirror = (~sums[digit] & (other | below_mirror)) | (other & below_mirror);
+		below_row_query = (~sums[digit] & (other | below_row_query)) | (other & below_row_query);
 	}
-	below &= below_mirror;
+	below &= below_row_query;
 
 	for (size_t word = 0; word < WORDS; word++)
 	{
@@ -293,8 +293,9 @@ offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
 			for (size_t digit = 0; digit < DIGITS; digit++)
 				score |= (uint32_t) (sums[digit][word] >> lane % 64 & 1) << digit;
 			offer(slicer, (uint32_t) (space->first + lane), space->rows[i], score);
-			if (mirror != FLASH_NO_ROW)
-				offer(slicer, mirror, slicer->tiling->queries[space->first + lane].source, score);
+			if (row_query != FLASH_NO_ROW)
+				offer(slicer, row_query, slicer->tiling->queries[space->first + lane].source,
+					  score);
 		}
 	}
 }
@@ -358,10 +359,10 @@ run_task(void *argument, size_t task, int thread)
 
 	for (uint32_t row = FLASH_MAX(start, first_row); row < end_row; row++)
 	{
-		uint32_t mirror =
+		uint32_t row_query =
 			next < tiling->count && tiling->queries[next].source == row ? next++ : FLASH_NO_ROW;
 
-		if (mirror < first || !flash_is_allowed(tiling->allowed, row))
+		if (row_query < first || !flash_is_allowed(tiling->allowed, row))
 			continue;
 		if (tiling->count < MIN_QUERIES)
 		{
@@ -372,7 +373,7 @@ run_task(void *argument, size_t task, int thread)
 			continue;
 		}
 
-		space->mirrors[rows] = mirror >= end ? mirror : FLASH_NO_ROW;
+		space->row_queries[rows] = row_query >= end ? row_query : FLASH_NO_ROW;
 		space->rows[rows++] = row;
 		if (rows == BATCH_ROWS)
 		{

@@ -79,7 +79,8 @@ wait_until(int socket, int event, int64 deadline)
 {
 	for (;;)
 	{
-		long left = Max((long) ((deadline - flash_clock()) / FLASH_MILLISECOND), 0);
+		int64 now = flash_clock();
+		long left = Max((long) ((deadline - now) / FLASH_MILLISECOND), 0);
 		int events;
 
 		flash_check_interrupts();

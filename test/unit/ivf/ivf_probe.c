@@ -25,13 +25,13 @@ typedef struct Scene
 	double most_rows; /* the share that a cosine query near a row may visit */
 } Scene;
 
-typedef struct Question
+typedef struct Trial
 {
 	FlashMetric metric;
 	uint32_t k;
 	double angle; /* from a row; 0 for any direction */
 	float scale;
-} Question;
+} Trial;
 
 static Cloud
 create_scene(const Scene *scene)
@@ -53,24 +53,23 @@ create_scene(const Scene *scene)
 
 /* The share of the k nearest rows that a probe would offer before a scan returned the kth. */
 static double
-ask(const Cloud *cloud, const Question *question, const float *x, double *visited)
+ask(const Cloud *cloud, const Trial *trial, const float *x, double *visited)
 {
-	FlashQuery query = cloud_query(cloud, x, question->metric, RECALL);
+	FlashQuery query = cloud_query(cloud, x, trial->metric, RECALL);
 	bool offered[ROWS] = {false};
 	double found = 0;
 	FlashTopK nearest;
 	FlashTopK best;
 	FlashIvfProbe ivf_probe;
 
-	flash_topk_init(&nearest, question->k, INFINITY);
+	flash_topk_init(&nearest, trial->k, INFINITY);
 	for (uint32_t row = 0; row < ROWS; row++)
 		flash_topk_offer(
-			&nearest,
-			(FlashCandidate){
-				row, (float) fmin(INFINITY, cloud_distance(cloud, row, x, question->metric))});
+			&nearest, (FlashCandidate){row, (float) fmin(INFINITY, cloud_distance(cloud, row, x,
+																				  trial->metric))});
 
 	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, NULL);
-	for (size_t wanted = (size_t) 2 * question->k;; wanted *= 4)
+	for (size_t wanted = (size_t) 2 * trial->k;; wanted *= 4)
 	{
 		flash_topk_init(&best, wanted, INFINITY);
 		flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
@@ -83,16 +82,16 @@ ask(const Cloud *cloud, const Question *question, const float *x, double *visite
 
 	/* Any row that ties with the kth will do. */
 	for (uint32_t row = 0; row < ROWS; row++)
-		found += offered[row] &&
-				 (float) cloud_distance(cloud, row, x, question->metric) <= nearest.limit;
+		found +=
+			offered[row] && (float) cloud_distance(cloud, row, x, trial->metric) <= nearest.limit;
 	*visited += (double) ivf_probe.rows / ROWS / QUERIES;
 	flash_free(nearest.candidates);
-	return fmin(found / question->k, 1);
+	return fmin(found / trial->k, 1);
 }
 
 /* Returns the share of the rows that were visited. */
 static double
-test_recall(const Cloud *cloud, const Scene *scene, Question question)
+test_recall(const Cloud *cloud, const Scene *scene, Trial trial)
 {
 	double recall = 0;
 	double visited = 0;
@@ -101,20 +100,20 @@ test_recall(const Cloud *cloud, const Scene *scene, Question question)
 	{
 		float x[MAX_DIMENSIONS];
 
-		if (question.angle > 0)
+		if (trial.angle > 0)
 			cloud_neighbour(cloud_row(cloud, unit_random() % ROWS | 1), scene->dimensions,
-							question.angle, x);
+							trial.angle, x);
 		else
 			cloud_direction(x, scene->dimensions);
 		for (uint32_t i = 0; i < scene->dimensions; i++)
-			x[i] *= question.scale;
-		recall += ask(cloud, &question, x, &visited) / QUERIES;
+			x[i] *= trial.scale;
+		recall += ask(cloud, &trial, x, &visited) / QUERIES;
 	}
 	CHECK_THAT(
 		recall >= RECALL,
 		"%u dimensions, groups of %u, norms %g; metric %d, k %u, angle %g, scale %g: recall %g",
-		scene->dimensions, scene->group, scene->norms, question.metric, question.k, question.angle,
-		question.scale, recall);
+		scene->dimensions, scene->group, scene->norms, trial.metric, trial.k, trial.angle,
+		trial.scale, recall);
 	return visited;
 }
 
@@ -231,17 +230,17 @@ main(void)
 
 		for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
 		{
-			double visited = test_recall(&cloud, scene, (Question){metric, 10, 0.2, 1});
+			double visited = test_recall(&cloud, scene, (Trial){metric, 10, 0.2, 1});
 
 			CHECK_THAT(metric != FLASH_COSINE || visited <= scene->most_rows + 1e-9,
 					   "scene %td: visited %g", scene - scenes, visited);
-			test_recall(&cloud, scene, (Question){metric, 10, 0, 1});
-			test_recall(&cloud, scene, (Question){metric, 300, 0.2, 1});
+			test_recall(&cloud, scene, (Trial){metric, 10, 0, 1});
+			test_recall(&cloud, scene, (Trial){metric, 300, 0.2, 1});
 			if (metric == FLASH_L2)
 			{
-				test_recall(&cloud, scene, (Question){metric, 10, 0, 0.01F});
-				test_recall(&cloud, scene, (Question){metric, 10, 0, 100});
-				test_recall(&cloud, scene, (Question){metric, 10, 0.8, 1});
+				test_recall(&cloud, scene, (Trial){metric, 10, 0, 0.01F});
+				test_recall(&cloud, scene, (Trial){metric, 10, 0, 100});
+				test_recall(&cloud, scene, (Trial){metric, 10, 0.8, 1});
 			}
 			test_every_row(&cloud, metric, cloud_row(&cloud, 1));
 			test_every_row(&cloud, metric, origin);
