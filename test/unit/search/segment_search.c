@@ -201,12 +201,12 @@ test_bitmap(FlashBuckets buckets, uint32_t one_in)
 
 	cloud.buckets = buckets;
 	cloud_index(&cloud, (FlashTableOptions){0});
+	cloud_direction(search.x, DIMENSIONS);
+	begin_search(&search, &cloud, FLASH_COSINE, 0.9, 0);
 	for (uint32_t row = 0; row < words * 32; row++)
 		bitmap[row / 32] |= (uint32_t) (row >= cloud.rows || unit_random() % one_in == 0)
 							<< row % 32;
 
-	cloud_direction(search.x, DIMENSIONS);
-	begin_search(&search, &cloud, FLASH_COSINE, 0.9, 0);
 	flash_segment_search_init(&search.segment_search, &cloud.segment, &search.query,
 							  (FlashAllowedRows){bitmap}, (FlashSearchOptions){2});
 	find_nearest(&search, cloud.rows + 1);
