@@ -63,12 +63,14 @@ FROM flash_info('items_v');
 RESET flash.max_image_size;
 SELECT flash_prewarm('items_v') > 0 AS has_image, works('items_v');
 
--- Work that is cancelled leaves no file and no lock, and can be done again.
+-- Work that is cancelled leaves no file and no lock, and can be done again.  The segment is about
+-- the largest that a search builds itself, so that the work far outlasts each timeout.
 DROP TABLE items;
 CREATE TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v)
 WITH (buckets = lsh, tables = 128, hashes_per_table = 32, insert_probes = 16);
-INSERT INTO items SELECT id, topic_vector(id, id % 20, 16) FROM generate_series(1, 8000) AS id;
+INSERT INTO items SELECT id, topic_vector(id, id % 20, 16) FROM generate_series(1, 20000) AS id;
+SET flash.threads = 1;
 SET statement_timeout = '30ms';
 SELECT flash_prewarm('items_v');
 REINDEX INDEX items_v;
@@ -77,8 +79,7 @@ SELECT (SELECT count(*) FROM image_files(pg_relation_filenode('items_v'))) AS fi
 	(SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory') AS locks;
 
 -- Cancelling a search while it builds a segment does not affect the next search.
-SET flash.threads = 1;
-SET statement_timeout = '100ms';
+SET statement_timeout = '60ms';
 SELECT count((SELECT id FROM items ORDER BY v <-> q.v LIMIT 1)) FROM items AS q;
 RESET statement_timeout;
 SELECT id FROM items ORDER BY v <-> topic_vector(1, 1, 16) LIMIT 1;
