@@ -17,6 +17,7 @@ LAYERS = (
     "pg/pagerank pg/sketch",
     "pg/call",
     "pg/planner",
+    "pg/filter",
     "pg/am",
     "pg/join pg/scan",
     "pg/rowset",

@@ -31,8 +31,10 @@ typedef enum FlashScanExpression
 /* The elements of its custom_private. */
 typedef enum FlashScanPrivate
 {
-	FLASH_SCAN_INDEX,  /* a list of one OID */
-	FLASH_SCAN_COLUMNS /* an integer list of each condition's index column, from 0 */
+	FLASH_SCAN_INDEX,	 /* a list of one OID */
+	FLASH_SCAN_COLUMNS,	 /* an integer list of each condition's index column, from 0 */
+	FLASH_SCAN_ORDER,	 /* an Integer, FlashScanGoal's 'order' */
+	FLASH_SCAN_KEEPS_NAN /* a Boolean, FlashScanGoal's 'keeps_nan' */
 } FlashScanPrivate;
 
 /*

@@ -90,6 +90,7 @@ flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain
 	FlashScanState *state = (FlashScanState *) node;
 	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
 	List *context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, ancestors);
+	bool is_sorted = !(intVal(flash_scan_private(state, FLASH_SCAN_ORDER)) & FLASH_ORDER_ANY);
 
 	ExplainPropertyText("Index Name", RelationGetRelationName(state->index), explain);
 	show_clauses("One-Time Filter", flash_scan_expression(state, FLASH_SCAN_ONE_TIME_FILTERS),
@@ -97,8 +98,8 @@ flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain
 	show_clauses("Index Cond", flash_scan_expression(state, FLASH_SCAN_CONDITIONS), context,
 				 explain);
 	if (state->is_ordered)
-		show_expression("Order By", llast_node(TargetEntry, plan->custom_scan_tlist)->expr, context,
-						explain);
+		show_expression(is_sorted ? "Order By" : "Distance",
+						llast_node(TargetEntry, plan->custom_scan_tlist)->expr, context, explain);
 	show_expression("Limit", flash_scan_expression(state, FLASH_SCAN_LIMIT), context, explain);
 	show_expression("Offset", flash_scan_expression(state, FLASH_SCAN_OFFSET), context, explain);
 	show_thresholds(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), context, explain);

@@ -75,7 +75,7 @@ static void
 init_keys(FlashScanState *state, const CustomScan *plan)
 {
 	List *conditions = flash_scan_expression(state, FLASH_SCAN_CONDITIONS);
-	List *columns = list_nth(plan->custom_private, FLASH_SCAN_COLUMNS);
+	List *columns = flash_scan_private(state, FLASH_SCAN_COLUMNS);
 	ListCell *condition;
 	ListCell *column;
 
@@ -130,7 +130,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	PlanState *self = &node->ss.ps;
 	CustomScan *plan = castNode(CustomScan, self->plan);
 
-	state->index = index_open(linitial_oid(list_nth(plan->custom_private, FLASH_SCAN_INDEX)),
+	state->index = index_open(linitial_oid(flash_scan_private(state, FLASH_SCAN_INDEX)),
 							  exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
 	state->is_ordered = flash_scan_expression(state, FLASH_SCAN_QUERY) != NULL;
 	state->key_context = CreateExprContext(estate);
@@ -184,6 +184,16 @@ continues_after(const FlashScanState *state)
 	return !offset.isnull && DatumGetInt64(offset.value) > 0 ? 0 : state->earlier_searches;
 }
 
+static FlashScanGoal
+goal_of(const FlashScanState *state)
+{
+	return (FlashScanGoal){.approximate = state->is_approximate,
+						   .order = intVal(flash_scan_private(state, FLASH_SCAN_ORDER)),
+						   .threshold = least_threshold(state),
+						   .keeps_nan = boolVal(flash_scan_private(state, FLASH_SCAN_KEEPS_NAN)),
+						   .continues_after = continues_after(state)};
+}
+
 static void
 start_search(FlashScanState *state)
 {
@@ -209,8 +219,7 @@ start_search(FlashScanState *state)
 											state->condition_count, state->is_ordered);
 	index_rescan(state->scan, state->keys, state->condition_count,
 				 &state->keys[state->condition_count], state->is_ordered);
-	flash_scan_set_goal(state->scan, (FlashScanGoal){state->is_approximate, least_threshold(state),
-													 continues_after(state)});
+	flash_scan_set_goal(state->scan, goal_of(state));
 	state->is_searching = true;
 }
 

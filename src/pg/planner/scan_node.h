@@ -47,6 +47,12 @@ flash_scan_expression(const FlashScanState *state, FlashScanExpression which)
 	return list_nth(castNode(CustomScan, state->node.ss.ps.plan)->custom_exprs, which);
 }
 
+static inline void *
+flash_scan_private(const FlashScanState *state, FlashScanPrivate which)
+{
+	return list_nth(castNode(CustomScan, state->node.ss.ps.plan)->custom_private, which);
+}
+
 /* scan_explain.c */
 extern void flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain);
 

@@ -280,7 +280,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 				   approximate ? root->parse->limitOffset : NULL);
 	plan->custom_exprs =
 		lappend(plan->custom_exprs, extract_actual_clauses(one_time_filters, false));
-	plan->custom_private = list_make2(list_make1_oid(index->indexoid), columns);
+	plan->custom_private =
+		list_make4(list_make1_oid(index->indexoid), columns, makeInteger(0), makeBoolean(false));
 	plan->methods = &flash_scan_methods;
 
 	/* Wherever the query has the distance again, setrefs.c will refer to the last column. */

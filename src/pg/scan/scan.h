@@ -7,11 +7,18 @@
 
 #include "access/genam.h"
 
+/* How a scan with an ordering key returns its rows.  With no flag, NaN and then NULL come last. */
+#define FLASH_ORDER_ANY 1		  /* in any order, as fast as a radius; they still have distances */
+#define FLASH_ORDER_NULLS_FIRST 2 /* rows whose distance is NULL precede all others */
+#define FLASH_ORDER_NAN_FIRST 4	  /* rows whose distance is NaN precede those with a number */
+
 /* What the plan knows about an ordered scan.  Other scans ignore it. */
 typedef struct FlashScanGoal
 {
 	bool approximate; /* near rows may be missed or late, at the index's recall */
+	int order;		  /* FLASH_ORDER_* */
 	double threshold; /* no farther row is wanted; NaN if there is no such limit */
+	bool keeps_nan;	  /* rows at NaN are wanted despite the threshold, as by 1 - distance > s */
 
 	/* Which earlier searches an approximate one may continue; see FlashContinuation. */
 	uint64 continues_after;
