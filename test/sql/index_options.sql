@@ -12,7 +12,7 @@ FROM unnest(ARRAY['buckets = btree', 'tables = 0', 'tables = 129', 'hashes_per_t
 	'hashes_per_table = 33', 'bucket_bits = 0', 'bucket_bits = 25', 'reservoir_size = 0',
 	'reservoir_size = 1025', 'insert_probes = 0', 'insert_probes = 17', 'reservoir_fraction = 0',
 	'reservoir_fraction = 1.5', 'dimensions = 0', 'dimensions = 16001', 'seed = -1', 'recall = 0',
-	'recall = 95', 'recall = nan', 'tables = many', 'lists = 100']) AS option;
+	'recall = 95', 'recall = nan', 'tables = many', 'lists = many', 'nlist = 100']) AS option;
 CREATE INDEX ON empty USING flash (v) WITH (tables = 129);
 
 SELECT setting, left(error_of('SET ' || setting), 5) AS sqlstate

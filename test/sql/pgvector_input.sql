@@ -30,10 +30,7 @@ SELECT * FROM flash_search('items_v', '[1,2]', 5);
 RESET enable_seqscan;
 
 -- What only pgvector's indexes have.
-CREATE INDEX ON wide USING flash (v vector_l2_ops) WITH (m = 16, ef_construction = 64);
-SELECT error_of('CREATE INDEX ON wide USING flash (v vector_l2_ops) WITH (seed = 1, EF_CONSTRUCTION = 64)')
-UNION ALL SELECT error_of('ALTER INDEX wide_v SET (lists = 100)')
-UNION ALL SELECT error_of('CREATE INDEX ON wide USING flash (v vector_l1_ops)')
+SELECT error_of('CREATE INDEX ON wide USING flash (v vector_l1_ops)')
 UNION ALL SELECT error_of('CREATE INDEX ON items USING flash (b bit_hamming_ops)')
 UNION ALL SELECT error_of('CREATE INDEX ON wide USING flash (v halfvec_l2_ops)');
 

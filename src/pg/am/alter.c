@@ -1,6 +1,6 @@
 /*
  * alter.c
- *	  Checks the options of ALTER INDEX ... SET against the index's column and rows.
+ *	  Checks the options that CREATE INDEX and ALTER INDEX ... SET have just stored.
  */
 #include "postgres.h"
 
@@ -8,7 +8,9 @@
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "catalog/objectaccess.h"
+#include "commands/defrem.h"
 #include "storage/lmgr.h"
+#include "tcop/pquery.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -44,28 +46,53 @@ check_new_dimensions(Relation index, uint32 dimensions)
 				errdetail("Deleted rows count until VACUUM removes them."));
 }
 
-/* The options in the version of the index's pg_class row that the current command has written. */
+/*
+ * Returns the options in the version of a relation's pg_class row that the current command has
+ * written, and copies that row's fixed part to 'row'.  Only a flash index has such options.
+ */
 static FlashOptions
-read_new_options(Oid index)
+read_new_options(Oid relation, FormData_pg_class *row)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	bytea *options;
+	bytea *options = NULL;
 
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(index));
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relation));
 	scan = systable_beginscan(catalog, ClassOidIndexId, true, SnapshotSelf, 1, &key);
 	tuple = systable_getnext(scan);
 	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "could not find tuple for index %u", index);
-	options = extractRelOptions(tuple, RelationGetDescr(catalog), flash_parse_options);
+		elog(ERROR, "could not find tuple for relation %u", relation);
+	memcpy(row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
+	if (OidIsValid(row->relam) && row->relam == get_index_am_oid("flash", true))
+		options = extractRelOptions(tuple, RelationGetDescr(catalog), flash_parse_options);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return options ? *(FlashOptions *) options : (FlashOptions){0};
 }
 
 /*
+ * A partition's index has the options of its parent, and REINDEX CONCURRENTLY copies those of the
+ * index that it replaces.  In neither case did the user just write them.
+ */
+static void
+check_created_relation(Oid oid)
+{
+	FormData_pg_class row;
+	FlashOptions options;
+
+	if (ActivePortal != NULL && ActivePortal->commandTag == CMDTAG_REINDEX)
+		return;
+	options = read_new_options(oid, &row);
+	if (!row.relispartition)
+		flash_report_ignored_options(&(FlashOptions){0}, &options);
+}
+
+/*
+ * Refuses an ALTER INDEX ... SET after which the index could not be built again.
+ *
  * The relation cache still has the options from before the command.  Only those that it changes
  * are checked, so that whatever an index has can be reset.
  */
@@ -74,7 +101,8 @@ check_altered_index(Oid oid)
 {
 	Relation index = index_open(oid, AccessShareLock);
 	FlashOptions before = *flash_options(index);
-	FlashOptions changed = read_new_options(oid);
+	FormData_pg_class row;
+	FlashOptions changed = read_new_options(oid, &row);
 
 	if (changed.buckets == before.buckets)
 		changed.buckets = FLASH_BUCKETS_AUTO;
@@ -86,22 +114,27 @@ check_altered_index(Oid oid)
 	flash_check_options(&changed, flash_column_type(index)->kind);
 	if (changed.dimensions != 0)
 		check_new_dimensions(index, changed.dimensions);
+	flash_report_ignored_options(&before, &changed);
 	index_close(index, NoLock);
 }
 
 /*
- * Refuses an ALTER INDEX ... SET after which the index could not be built again.  An access method
- * is not told whose options it parses, but this hook is called once they are stored.  It is in
- * place by then even in a session's first command, because opening the index loads the library.
+ * An access method is not told whose options it parses, nor for which command, but this hook is
+ * called once they are stored.  It is in place by then even in a session's first command, because
+ * defining or opening the index loads the library.
  */
 static void
-check_altered_object(ObjectAccessType access, Oid class, Oid object, int subobject, void *argument)
+check_stored_options(ObjectAccessType access, Oid class, Oid object, int subobject, void *argument)
 {
 	if (previous_object_access_hook)
 		previous_object_access_hook(access, class, object, subobject, argument);
 
-	if (access == OAT_POST_ALTER && class == RelationRelationId && subobject == 0 &&
-		get_rel_relkind(object) == RELKIND_INDEX && flash_oid_is_index(object))
+	if (class != RelationRelationId || subobject != 0)
+		return;
+	if (access == OAT_POST_CREATE && !((ObjectAccessPostCreate *) argument)->is_internal)
+		check_created_relation(object);
+	else if (access == OAT_POST_ALTER && get_rel_relkind(object) == RELKIND_INDEX &&
+			 flash_oid_is_index(object))
 		check_altered_index(object);
 }
 
@@ -109,5 +142,5 @@ void
 flash_install_alter_hook(void)
 {
 	previous_object_access_hook = object_access_hook;
-	object_access_hook = check_altered_object;
+	object_access_hook = check_stored_options;
 }

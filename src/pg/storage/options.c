@@ -37,6 +37,9 @@ static const relopt_parse_elt parsed[] = {
 	PARSED(seed, RELOPT_TYPE_INT),
 	PARSED(reservoir_fraction, RELOPT_TYPE_REAL),
 	PARSED(recall, RELOPT_TYPE_REAL),
+	PARSED(m, RELOPT_TYPE_INT),
+	PARSED(ef_construction, RELOPT_TYPE_INT),
+	PARSED(lists, RELOPT_TYPE_INT),
 };
 
 static relopt_enum_elt_def bucket_kinds[] = {
@@ -46,13 +49,6 @@ static relopt_enum_elt_def bucket_kinds[] = {
 	{NULL, 0},
 };
 
-/* Options of pgvector's indexes, which users may forget to remove when they switch to flash. */
-static const struct
-{
-	const char *name;
-	const char *method;
-} foreign_options[] = {{"m", "hnsw"}, {"ef_construction", "hnsw"}, {"lists", "ivfflat"}};
-
 static const FlashOptions no_options;
 
 static relopt_kind kind;
@@ -61,6 +57,13 @@ static void
 define_count(const char *name, const char *description, int most)
 {
 	add_int_reloption(kind, name, description, 0, 1, most, AccessExclusiveLock);
+}
+
+static void
+define_ignored(const char *name)
+{
+	add_int_reloption(kind, name, "Ignored, for compatibility with pgvector", 0, 1, INT_MAX,
+					  ShareUpdateExclusiveLock);
 }
 
 void
@@ -83,28 +86,14 @@ flash_define_options(void)
 					   AccessExclusiveLock);
 	add_real_reloption(kind, "recall", "Recall wherever flash.recall is not set", 0,
 					   FLASH_MIN_RECALL, 1, ShareUpdateExclusiveLock);
-}
-
-static void
-refuse_foreign_options(Datum reloptions)
-{
-	ListCell *cell;
-
-	foreach (cell, untransformRelOptions(reloptions))
-		for (size_t i = 0; i < lengthof(foreign_options); i++)
-			if (strcmp(lfirst_node(DefElem, cell)->defname, foreign_options[i].name) == 0)
-				ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("option \"%s\" is for %s indexes, not for flash",
-							   foreign_options[i].name, foreign_options[i].method),
-						errhint("Leave it out: a flash index sizes itself. To trade speed for "
-								"recall, set flash.recall or the option \"recall\"."));
+	define_ignored("m");
+	define_ignored("ef_construction");
+	define_ignored("lists");
 }
 
 bytea *
 flash_parse_options(Datum reloptions, bool validate)
 {
-	if (validate)
-		refuse_foreign_options(reloptions);
 	return build_reloptions(reloptions, validate, kind, sizeof(FlashOptions), parsed,
 							lengthof(parsed));
 }
@@ -138,6 +127,36 @@ flash_check_options(const FlashOptions *options, FlashKind column_kind)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"dimensions\" does not apply to %s", family->name));
 	check_most("dimensions", options->dimensions, (int) family->max_dimensions, family->name);
+}
+
+void
+flash_report_ignored_options(const FlashOptions *before, const FlashOptions *after)
+{
+	const struct
+	{
+		const char *name;
+		int before;
+		int after;
+	} ignored[] = {
+		{"m", before->m, after->m},
+		{"ef_construction", before->ef_construction, after->ef_construction},
+		{"lists", before->lists, after->lists},
+	};
+	StringInfoData names;
+	int count = 0;
+
+	initStringInfo(&names);
+	for (size_t i = 0; i < lengthof(ignored); i++)
+		if (ignored[i].after != 0 && ignored[i].after != ignored[i].before)
+			appendStringInfo(&names, "%s\"%s\"", count++ > 0 ? ", " : "", ignored[i].name);
+
+	if (count > 0)
+		ereport(NOTICE,
+				errmsg_plural("option %s has no effect on a flash index",
+							  "options %s have no effect on a flash index", count, names.data),
+				errhint("A flash index sizes itself. To trade speed for recall, set flash.recall "
+						"or the option \"recall\"."));
+	pfree(names.data);
 }
 
 FlashMeta

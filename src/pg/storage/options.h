@@ -21,6 +21,11 @@ typedef struct FlashOptions
 	int seed;
 	double reservoir_fraction;
 	double recall;
+
+	/* Frameworks send these options of pgvector's indexes unasked.  They have no effect. */
+	int m;
+	int ef_construction;
+	int lists;
 } FlashOptions;
 
 extern void flash_define_options(void);
@@ -35,6 +40,9 @@ extern const FlashOptions *flash_options(Relation index);
 
 /* Checks the limits that depend on the column, which is not known when the options are parsed. */
 extern void flash_check_options(const FlashOptions *options, FlashKind column_kind);
+
+/* Sends one NOTICE about those of pgvector's options that a command has set or changed. */
+extern void flash_report_ignored_options(const FlashOptions *before, const FlashOptions *after);
 
 /*
  * The metapage of an empty index.  It freezes every option but "recall" and "dimensions" until the
