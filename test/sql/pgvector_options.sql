@@ -1,4 +1,5 @@
 -- pgvector's index options and settings are accepted, and change nothing.
+-- Requires: pgvector
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/pgvector.sql
 
