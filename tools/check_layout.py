@@ -16,6 +16,7 @@ LAYERS = (
     "pg/functions",
     "pg/pagerank pg/sketch",
     "pg/call",
+    "pg/topk",
     "pg/planner",
     "pg/filter",
     "pg/am",

@@ -9,8 +9,8 @@
 
 #include "pg/am/am.h"
 #include "pg/common/settings.h"
+#include "pg/hooks.h"
 #include "pg/planner/cost.h"
-#include "pg/planner/paths.h"
 #include "pg/scan/scan.h"
 #include "pg/storage/options.h"
 #include "pg/storage/vacuum.h"

@@ -1,16 +1,13 @@
 /*
  * paths.h
- *	  The paths from which the plan nodes are made.
+ *	  The paths from which a FlashScan is made.
  */
 #ifndef FLASH_PLANNER_PATHS_H
 #define FLASH_PLANNER_PATHS_H
 
 #include "nodes/pathnodes.h"
 
-/* hooks.c */
-extern void flash_install_planner_hooks(void);
-
-/* scan_path.c: adds the exact searches of a table's flash indexes. */
+/* Adds the exact searches of a table's flash indexes. */
 extern void flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel);
 
 /* Sums over the scans that flash_approximate_scan() has been applied to. */
@@ -25,8 +22,5 @@ typedef struct FlashApproximation
  * to the sums.  Returns any other path as it is.
  */
 extern Path *flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums);
-
-/* topk_path.c: replaces the paths by a FlashTopK, where that is allowed and is cheaper. */
-extern void flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
 
 #endif /* FLASH_PLANNER_PATHS_H */

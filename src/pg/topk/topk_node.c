@@ -11,16 +11,11 @@
  */
 #include "postgres.h"
 
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "utils/float.h"
-#include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
-#include "utils/tuplesort.h"
 
-#include "pg/common/compat.h"
 #include "pg/planner/nodes.h"
+#include "pg/topk/sort_keys.h"
 
 typedef enum Phase
 {
@@ -44,22 +39,17 @@ typedef struct TopKState
 	Tuplesortstate *page;
 
 	/* Only if there are keys after the distance. */
+	SortSupport comparators;
 	Tuplesortstate *run;
 	bool run_is_sorted;
 	TupleTableSlot *after_run; /* the input's latest row, which starts the next run */
 } TopKState;
 
-static CustomScan *
-plan_of(const TopKState *state)
-{
-	return castNode(CustomScan, state->node.ss.ps.plan);
-}
-
 static void
 begin_topk(CustomScanState *node, EState *estate, int flags)
 {
 	TopKState *state = (TopKState *) node;
-	CustomScan *plan = plan_of(state);
+	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
 
 	state->input = ExecInitNode(linitial(plan->custom_plans), estate, flags);
 	state->keys = list_nth_node(Sort, plan->custom_private, FLASH_TOPK_KEYS);
@@ -67,6 +57,8 @@ begin_topk(CustomScanState *node, EState *estate, int flags)
 	state->offset = ExecInitExpr(list_nth(plan->custom_private, FLASH_TOPK_OFFSET), &node->ss.ps);
 	state->sorted_row =
 		ExecInitExtraTupleSlot(estate, ExecGetResultType(state->input), &TTSOpsMinimalTuple);
+	if (state->keys->numCols > 1)
+		state->comparators = flash_key_comparators(state->keys);
 	node->custom_ps = list_make1(state->input);
 
 	/* The node does not project.  It returns the input's slot or the sort's, of whatever kind. */
@@ -76,12 +68,8 @@ begin_topk(CustomScanState *node, EState *estate, int flags)
 static Tuplesortstate *
 empty_sort(const TopKState *state, Tuplesortstate *sort)
 {
-	const Sort *keys = state->keys;
-
 	if (sort == NULL)
-		return tuplesort_begin_heap(ExecGetResultType(state->input), keys->numCols,
-									keys->sortColIdx, keys->sortOperators, keys->collations,
-									keys->nullsFirst, work_mem, NULL, TUPLESORT_NONE);
+		return flash_begin_sort(state->keys, state->input, work_mem);
 	tuplesort_reset(sort);
 	return sort;
 }
@@ -93,35 +81,29 @@ next_sorted(TopKState *state, Tuplesortstate *sort)
 																			  : NULL;
 }
 
-static NullableDatum
-distance_of(const TopKState *state, TupleTableSlot *row)
-{
-	NullableDatum distance;
-
-	distance.value = slot_getattr(row, state->keys->sortColIdx[0], &distance.isnull);
-	return distance;
-}
-
+/* The node's scan slot has the first row of the run. */
 static bool
-are_tied(NullableDatum a, NullableDatum b)
+continues_run(TopKState *state, TupleTableSlot *row)
 {
-	if (a.isnull || b.isnull)
-		return a.isnull == b.isnull;
-	return float8_eq(DatumGetFloat8(a.value), DatumGetFloat8(b.value));
+	ExprContext *context = state->node.ss.ps.ps_ExprContext;
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	bool is_tied = flash_rows_are_tied(state->comparators, 1, state->node.ss.ss_ScanTupleSlot, row);
+
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(context);
+	return is_tied;
 }
 
 static void
 sort_next_run(TopKState *state)
 {
-	NullableDatum distance = distance_of(state, state->after_run);
-
+	ExecCopySlot(state->node.ss.ss_ScanTupleSlot, state->after_run);
 	state->run = empty_sort(state, state->run);
 	do
 	{
 		tuplesort_puttupleslot(state->run, state->after_run);
 		state->after_run = ExecProcNode(state->input);
-	} while (!TupIsNull(state->after_run) &&
-			 are_tied(distance, distance_of(state, state->after_run)));
+	} while (!TupIsNull(state->after_run) && continues_run(state, state->after_run));
 	tuplesort_performsort(state->run);
 	state->run_is_sorted = true;
 }
@@ -226,23 +208,7 @@ end_topk(CustomScanState *node)
 static void
 explain_topk(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	TopKState *state = (TopKState *) node;
-	CustomScan *plan = plan_of(state);
-	List *context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, ancestors);
-	bool qualify = explain->verbose || list_length(explain->rtable) > 1;
-	List *keys = NIL;
-
-	for (int i = 0; i < state->keys->numCols; i++)
-	{
-		TargetEntry *key = list_nth(plan->custom_scan_tlist, state->keys->sortColIdx[i] - 1);
-		bool descends;
-
-		(void) get_equality_op_for_ordering_op(state->keys->sortOperators[i], &descends);
-		keys = lappend(
-			keys, psprintf("%s%s", deparse_expression((Node *) key->expr, context, qualify, true),
-						   descends ? " DESC" : ""));
-	}
-	ExplainPropertyList("Sort Key", keys, explain);
+	flash_explain_keys("Sort Key", ((TopKState *) node)->keys, node, ancestors, explain);
 }
 
 static Node *

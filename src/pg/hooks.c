@@ -11,8 +11,10 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
+#include "pg/hooks.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
+#include "pg/topk/topk.h"
 
 static set_rel_pathlist_hook_type next_relation_hook;
 static create_upper_paths_hook_type next_upper_hook;

@@ -18,10 +18,12 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
-#include "optimizer/planmain.h"
 
+#include "pg/planner/named.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
+#include "pg/topk/sort_keys.h"
+#include "pg/topk/topk.h"
 
 /* The least number of rows that the decision is made for, and the guess for an unknown LIMIT. */
 #define USUAL_ROWS 10
@@ -52,6 +54,20 @@ takes_first_rows(const PlannerInfo *root)
 		   query->groupingSets == NIL && !root->hasHavingQual && !query->hasWindowFuncs &&
 		   query->distinctClause == NIL && !query->hasTargetSRFs && root->rowMarks == NIL &&
 		   is_repeatable(limit) && is_repeatable(query->limitOffset);
+}
+
+/* Whether the query reads a table that has a flash index. */
+static bool
+has_flash_index(PlannerInfo *root)
+{
+	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[relid];
+
+		if (rel != NULL && flash_usable_indexes(root, rel) != NIL)
+			return true;
+	}
+	return false;
 }
 
 static void *
@@ -199,10 +215,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 {
 	CustomScan *plan = makeNode(CustomScan);
 	Plan *input = linitial(children);
-	Sort *keys = make_sort_from_sortclauses(effective_sort_clauses(root), input);
-
-	keys->plan.lefttree = NULL;
-	keys->plan.targetlist = NIL;
+	Sort *keys = flash_make_sort_keys(effective_sort_clauses(root), input);
 
 	plan->scan.plan.targetlist = targets;
 	plan->custom_plans = children;
@@ -255,7 +268,7 @@ flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered
 	double rows;
 	ListCell *cell;
 
-	if (!takes_first_rows(root))
+	if (!takes_first_rows(root) || !has_flash_index(root))
 		return;
 	rows = deciding_rows(root);
 
