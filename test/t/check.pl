@@ -14,6 +14,7 @@ my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
 	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
 my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
+my %HEADER = (extreme_rows => 460);
 my %ROW = (slot => 0, tid => 12, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
 
@@ -120,9 +121,18 @@ is( $node->safe_psql('postgres', "SELECT slot, heap_tid FROM flash_check('page$#
 	'(1,2)|(0,2)', 'a problem is one row, which says where it is');
 $node->safe_psql('postgres', 'DROP INDEX ' . join(', ', map { "page$_" } 0 .. $#pages));
 
-# The parts after the rows, counted from either end.
+$node->safe_psql('postgres', <<END);
+INSERT INTO items VALUES (0, NULL), (0, array_fill(0, '{16}')), (0, array_fill(1e-30, '{16}'));
+@{[ add_rows('items', 1501, 1600) ]}
+END
+
+# The parts after the rows, counted from either end.  The TID map of these rows has 256 buckets.
 sub after_rows { return ($FIRST_ROW + peek($_[0], 4, 'L') * $ROW_SIZE + 63) & ~63; }
-sub columns { return (-s $_[0]) - 16 * ((peek($_[0], 4, 'L') + 31) & ~31); }
+sub null_pages { return (-s $_[0]) - 64; }
+sub extreme_rows { return null_pages($_[0]) - 64; }
+sub tid_entries { return extreme_rows($_[0]) - 8 * ((peek($_[0], 4, 'L') + 7) & ~7); }
+sub tid_starts { return tid_entries($_[0]) - 4 * 256 - 64; }
+sub columns { return tid_starts($_[0]) - 16 * ((peek($_[0], 4, 'L') + 31) & ~31); }
 
 my @cells = (
 	[ sub { truncate($_, 1000) }, 'image: the file is not a whole segment' ],
@@ -141,7 +151,14 @@ my @cells = (
 		'image: its rows are not in the order of their cells' ],
 	[ sub { flip($_, after_rows($_) + 1000) }, 'image: its cells do not follow from its rows' ],
 	[ sub { flip($_, columns($_) - 1000) }, 'image: its signatures do not follow from its rows' ],
-	[ sub { flip($_, columns($_)) }, 'image: its filter columns do not follow from its rows' ]);
+	[ sub { flip($_, columns($_)) }, 'image: its filter columns do not follow from its rows' ],
+	[ sub { flip($_, tid_starts($_)) }, 'image: its TID map does not follow from its rows' ],
+	[ sub { flip($_, tid_entries($_)) }, 'image: its TID map does not follow from its rows' ],
+	[ sub { flip($_, $HEADER{extreme_rows}) }, 'image: its number of extreme norms does not follow from its rows' ],
+	[ sub { flip($_, extreme_rows($_) + 4) }, 'image: its list of extreme norms does not follow from its rows' ],
+	[ sub { poke($_, null_pages($_), 'L', 1) }, 'image: it does not list the page of a NULL value' ],
+	[ sub { poke($_, null_pages($_), 'L', 1 << 30) },
+		'image: it does not list the page of a NULL value; image: its NULL pages are not ascending pages of the index' ]);
 my @tables = ([ sub { flip($_, columns($_) - 1000) }, 'image: its tables do not follow from its rows' ]);
 
 for ([ 'learned', @cells ], [ 'lsh', @tables ])

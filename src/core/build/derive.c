@@ -8,6 +8,8 @@
 
 #include "core/ivf/kmeans.h"
 #include "core/quantize/dense.h"
+#include "core/segment/extreme_rows.h"
+#include "core/segment/tid_map.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -164,4 +166,7 @@ flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 	if (structure->build)
 		structure->build(segment, resources);
 	flash_order_filter_keys(segment);
+	if (segment->header->directories.has_tid_map)
+		flash_build_tid_map(segment, resources->threads);
+	flash_list_extreme_rows(segment);
 }

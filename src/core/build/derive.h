@@ -3,7 +3,8 @@
  *	  Derives the rest of a segment from its rows.
  *
  * The host makes a header with flash_segment_header(), lays out zeroed memory by it, copies in the
- * header and the rows, opens the segment, and calls flash_segment_derive().
+ * header and the rows, opens the segment, and calls flash_segment_derive().  A host that wants the
+ * directories sets their sizes in the header first.
  */
 #ifndef FLASH_BUILD_DERIVE_H
 #define FLASH_BUILD_DERIVE_H

@@ -35,6 +35,24 @@ signature_width(const FlashShape *shape)
 	return flash_family(shape)->has_signatures ? flash_dense_width(shape) : 0;
 }
 
+static uint32_t
+tid_bucket_bits(uint32_t rows)
+{
+	return rows > 1U << FLASH_TID_LOAD_BITS ? flash_log2(rows - 1) + 1 - FLASH_TID_LOAD_BITS : 0;
+}
+
+static void
+append_directories(FlashLayout *layout, const FlashSegmentHeader *header)
+{
+	const FlashDirectories *sizes = &header->directories;
+	size_t starts = ((size_t) 1 << tid_bucket_bits(header->rows)) + 1;
+
+	layout->tid_starts = append(layout, sizes->has_tid_map ? starts * sizeof(uint32_t) : 0);
+	layout->tid_entries = append(layout, sizes->has_tid_map ? header->rows * sizeof(uint64_t) : 0);
+	layout->extreme_rows = append(layout, sizes->extreme_rows * sizeof(uint32_t));
+	layout->null_pages = append(layout, sizes->null_pages * sizeof(uint32_t));
+}
+
 FlashLayout
 flash_segment_layout(const FlashSegmentHeader *header)
 {
@@ -61,6 +79,8 @@ flash_segment_layout(const FlashSegmentHeader *header)
 		append(&layout, (size_t) tables->count * tables->reservoirs * sizeof(FlashReservoir));
 	layout.entries = append(&layout, tables->count * layout.table_entries * sizeof(uint32_t));
 	layout.columns = append(&layout, header->columns * layout.column_rows * FLASH_COLUMN_ROW_SIZE);
+	layout.device_size = layout.size;
+	append_directories(&layout, header);
 	return layout;
 }
 
@@ -90,6 +110,11 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->blocks = start + segment->layout.blocks;
 	segment->reservoirs = (FlashReservoir *) (start + segment->layout.reservoirs);
 	segment->entries = (uint32_t *) (start + segment->layout.entries);
+	segment->tid_map = (FlashTidMap){tid_bucket_bits(header->rows),
+									 (uint32_t *) (start + segment->layout.tid_starts),
+									 (uint64_t *) (start + segment->layout.tid_entries)};
+	segment->extreme_rows = (uint32_t *) (start + segment->layout.extreme_rows);
+	segment->null_pages = (uint32_t *) (start + segment->layout.null_pages);
 	return true;
 }
 

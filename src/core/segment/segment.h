@@ -13,9 +13,15 @@
  *	  reservoirs  those of the LSH tables, table by table
  *	  entries     the row numbers that the reservoirs hold, table by table
  *	  columns     a FlashColumn for each filter column
+ *	  TID map     the row that has each heap TID; see tid_map.h
+ *	  extremes    the rows whose norms are zero, tiny or huge; see extreme_rows.h
+ *	  NULL pages  the index's pages that have records of NULL values, which are not rows
  *
  * The parts from the mean to the blocks are empty unless the kind of value has signatures.  If it
  * has, a segment without learned cells has all its rows in one cell.
+ *
+ * The last three parts are the directories.  Only the segments of an image have them, and they are
+ * not uploaded to a device.
  *
  * A segment lasts no longer than the server that wrote it, so this format may change.  But
  * installing needs no restart, so two releases can meet the same files: any change to the layout or
@@ -32,7 +38,7 @@
 #include "core/quantize/pack.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5336
+#define FLASH_SEGMENT_MAGIC 0x464c5337
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -105,6 +111,22 @@ typedef struct FlashSegmentOptions
 	uint32_t columns;
 } FlashSegmentOptions;
 
+/* The sizes of the directories.  The host sets these before it lays a segment out. */
+typedef struct FlashDirectories
+{
+	uint32_t has_tid_map;
+	uint32_t extreme_rows; /* the number of rows for which flash_is_extreme_norm() holds */
+	uint32_t null_pages;
+} FlashDirectories;
+
+/* The limits of the TIDs in a TID map. */
+typedef struct FlashTidRange
+{
+	uint32_t min_block;
+	uint32_t max_block;
+	uint32_t max_offset;
+} FlashTidRange;
+
 typedef struct FlashSegmentHeader
 {
 	uint32_t magic;
@@ -120,9 +142,11 @@ typedef struct FlashSegmentHeader
 	FlashMarginRatios margin_ratios[FLASH_VECTOR_METRICS];
 	float median_offset; /* of the rows from their mean; see ivf/calibrate.h */
 	float outer_offset;
+	FlashDirectories directories;
+	FlashTidRange tids;
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 456, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 480, "FlashSegmentHeader is in segment files");
 
 /* A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys. */
 typedef struct FlashRow
@@ -153,6 +177,16 @@ typedef struct FlashColumn
 	uint64_t *filter_keys; /* at each place: those of NULLs, and then the others, ascending */
 } FlashColumn;
 
+/* A TID map has a bucket for at most 2^FLASH_TID_LOAD_BITS rows. */
+#define FLASH_TID_LOAD_BITS 3
+
+typedef struct FlashTidMap
+{
+	uint32_t bucket_bits;
+	uint32_t *starts;  /* of each bucket's entries, and one for the end */
+	uint64_t *entries; /* one for each row */
+} FlashTidMap;
+
 /* Where a segment's parts are, in bytes from its start.  Each is aligned to 64. */
 typedef struct FlashLayout
 {
@@ -166,7 +200,12 @@ typedef struct FlashLayout
 	size_t reservoirs;
 	size_t entries;
 	size_t columns;
+	size_t tid_starts;
+	size_t tid_entries;
+	size_t extreme_rows;
+	size_t null_pages;
 	size_t size;
+	size_t device_size; /* of the parts before the directories */
 	size_t row_size;
 	size_t row_filter_keys; /* where they are in a row */
 	size_t block_size;
@@ -191,6 +230,14 @@ typedef struct FlashSegment
 	FlashReservoir *reservoirs;
 	uint32_t *entries;
 	char *columns;
+	FlashTidMap tid_map;
+	uint32_t *extreme_rows; /* see extreme_rows.h */
+
+	/*
+	 * The block numbers of the index's pages that had a record of the span with a NULL value,
+	 * ascending.  The host fills these in.  VACUUM may have removed the records since.
+	 */
+	uint32_t *null_pages;
 } FlashSegment;
 
 /* Whether an index's segments get LSH tables, once large enough, and not learned cells. */
@@ -234,6 +281,7 @@ static inline bool
 flash_has_same_plan(const FlashSegmentHeader *a, const FlashSegmentHeader *b)
 {
 	return a->rows == b->rows && a->columns == b->columns && a->cells == b->cells &&
+		   memcmp(&a->directories, &b->directories, sizeof(FlashDirectories)) == 0 &&
 		   memcmp(&a->shape, &b->shape, sizeof(FlashShape)) == 0 &&
 		   memcmp(&a->tables, &b->tables, sizeof(FlashTables)) == 0;
 }

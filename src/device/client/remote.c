@@ -182,8 +182,8 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	FlashStatus status;
 
 	flash_remote_name(terms.name, segment);
-	terms.size = segment->layout.size;
-	terms.whole_size = chunk ? chunk->whole->layout.size : terms.size;
+	terms.size = segment->layout.device_size;
+	terms.whole_size = chunk ? chunk->whole->layout.device_size : terms.size;
 	terms.owner = segment->owner;
 	terms.first_row = chunk ? chunk->first_row : 0;
 	terms.rows = chunk ? chunk->header.rows : 0;

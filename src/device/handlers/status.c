@@ -125,11 +125,11 @@ serve_read(FlashResidents *residents, FlashConnection *connection)
 	if (resident == NULL || (bits = flash_reply_data(connection, sizeof(*bits))) == NULL)
 		return;
 
-	count = resident->layout.size / sizeof(cl_uint4);
+	count = resident->layout.device_size / sizeof(cl_uint4);
 	flash_buffer_reserve(context, &context->output, sizeof(*bits));
 	flash_buffer_clear(context, &context->output, sizeof(*bits));
 	for (uint32_t pass = 0; pass < request->passes; pass++)
-		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.size,
+		flash_launch_over(context, FLASH_KERNEL_READ_THROUGH, resident->layout.device_size,
 						  flash_groups_for(context, count), 1,
 						  (FlashArgument[]){FLASH_ARGUMENT(resident->buffer.memory),
 											FLASH_ARGUMENT(context->output.memory),

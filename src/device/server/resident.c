@@ -83,7 +83,7 @@ static void
 drop(FlashResidents *residents, FlashResident *resident)
 {
 	residents->uploading -= resident->contents != NULL;
-	residents->size -= resident->layout.size;
+	residents->size -= resident->layout.device_size;
 	TAILQ_REMOVE(&residents->list, resident, link);
 	release_contents(resident);
 	flash_buffer_release(residents->context, &resident->buffer);
@@ -94,7 +94,7 @@ drop(FlashResidents *residents, FlashResident *resident)
 static bool
 upload_slice(FlashResidents *residents, FlashResident *resident)
 {
-	size_t size = FLASH_MIN(resident->layout.size - resident->uploaded, SLICE_SIZE);
+	size_t size = FLASH_MIN(resident->layout.device_size - resident->uploaded, SLICE_SIZE);
 	FlashContext *context = residents->context;
 	char *slice = resident->contents + resident->uploaded;
 
@@ -114,7 +114,7 @@ upload_slice(FlashResidents *residents, FlashResident *resident)
 
 	resident->used_at = flash_clock();
 	resident->uploaded += size;
-	if (resident->uploaded == resident->layout.size)
+	if (resident->uploaded == resident->layout.device_size)
 	{
 		release_contents(resident);
 		residents->uploading--;
@@ -134,10 +134,10 @@ flash_residents_upload(FlashResidents *residents)
 		return;
 	TAILQ_FOREACH (resident, &residents->list, link)
 	{
-		if (resident->contents != NULL && resident->layout.size - resident->uploaded < least)
+		if (resident->contents != NULL && resident->layout.device_size - resident->uploaded < least)
 		{
 			next = resident;
-			least = resident->layout.size - resident->uploaded;
+			least = resident->layout.device_size - resident->uploaded;
 		}
 	}
 	if (next != NULL)
@@ -177,7 +177,7 @@ make_room(FlashResidents *residents, size_t most, const FlashLoadMessage *reques
 	FlashResident *resident;
 
 	TAILQ_FOREACH (resident, &residents->list, link)
-		staying += may_evict(resident, request, now) ? 0 : resident->layout.size;
+		staying += may_evict(resident, request, now) ? 0 : resident->layout.device_size;
 	if (staying > most)
 		return false;
 
@@ -235,7 +235,8 @@ open_contents(FlashResident *resident, const FlashLoadMessage *request)
 	}
 	resident->header = *segment->header;
 	resident->layout = segment->layout;
-	return segment->layout.size == request->size ? NULL : "it is not of the size that was given";
+	return segment->layout.device_size == request->size ? NULL
+														: "it is not of the size that was given";
 }
 
 /* Takes the contents from the message if it has any, else from the file.  May refuse. */
@@ -290,7 +291,7 @@ share_of(const FlashResidents *residents, const FlashLoadMessage *request)
 
 	TAILQ_FOREACH (resident, &residents->list, link)
 		if (request->urgent && is_protected(resident, request, now))
-			share -= FLASH_MIN(share, resident->layout.size);
+			share -= FLASH_MIN(share, resident->layout.device_size);
 	return share;
 }
 
@@ -360,11 +361,11 @@ admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnectio
 	}
 
 	TAILQ_INSERT_HEAD(&residents->list, resident, link);
-	residents->size += resident->layout.size;
+	residents->size += resident->layout.device_size;
 	residents->uploading++;
 
 	/* A driver allocates on first use, so only the first slice shows whether there is memory. */
-	flash_buffer_create(residents->context, &resident->buffer, resident->layout.size);
+	flash_buffer_create(residents->context, &resident->buffer, resident->layout.device_size);
 	return upload_slice(residents, resident) ? resident : NULL;
 }
 

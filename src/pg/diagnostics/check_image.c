@@ -2,9 +2,9 @@
  * check_image.c
  *	  Compares an image's segments with the records of their spans.
  *
- * A span can only lose records, so each of its records must be among the segment's rows.  The rest
- * of a segment depends on its rows alone, so it is built again in a temporary file, and compared
- * byte for byte.
+ * A span can only lose records, so each of its records must be among the segment's rows, or on one
+ * of its NULL pages.  The rest of a segment depends on its rows alone, so it is built again in a
+ * temporary file, and compared byte for byte.
  *
  * The files are mapped afresh, because flash_map_image() would remove a damaged one.
  */
@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "core/build/derive.h"
+#include "core/segment/extreme_rows.h"
 #include "core/util/host.h"
 #include "pg/diagnostics/check.h"
 #include "pg/gpu/device.h"
@@ -41,6 +42,7 @@ typedef struct SegmentCheck
 	FlashSegment segment;
 	uint32 *order; /* its row numbers, sorted by slot */
 	uint32 next;   /* the position in that order that the pass has reached */
+	uint32 next_null_page;
 	bool is_sound; /* whether its rows are valid enough to rebuild the rest from */
 } SegmentCheck;
 
@@ -93,14 +95,25 @@ open_segment(SegmentCheck *segment, const char *path)
 	return false;
 }
 
-static bool
-has_planned_header(const SegmentCheck *segment)
+/* The header from which the segment should have been derived, given the counts that it has. */
+static FlashSegmentHeader
+planned_header(const SegmentCheck *segment)
 {
 	const FlashSegmentHeader *header = segment->segment.header;
 	FlashSegmentOptions options = flash_segment_options(&segment->check->meta);
 	FlashSegmentHeader planned = flash_segment_header(&options, header->rows);
 
-	return flash_has_same_plan(header, &planned);
+	planned.directories = header->directories;
+	planned.directories.has_tid_map = true;
+	return planned;
+}
+
+static bool
+has_planned_header(const SegmentCheck *segment)
+{
+	FlashSegmentHeader planned = planned_header(segment);
+
+	return flash_has_same_plan(segment->segment.header, &planned);
 }
 
 static uint64
@@ -122,6 +135,8 @@ compare_slots(const void *a, const void *b, void *segment)
 static void
 check_rows(SegmentCheck *segment)
 {
+	uint32 extreme_rows = 0;
+
 	for (uint32 n = 0; n < segment->segment.header->rows; n++)
 	{
 		const FlashHash *hash = flash_segment_hash(&segment->segment, segment->order[n]);
@@ -136,6 +151,27 @@ check_rows(SegmentCheck *segment)
 			report(segment, slot, "two rows have the same slot");
 		else if (!isfinite(hash->norm) || !isfinite(hash->scale) || !isfinite(hash->error))
 			report(segment, slot, "a row's hash is not finite");
+		extreme_rows += flash_is_extreme_norm(hash->norm);
+	}
+	if (segment->is_sound && extreme_rows != segment->segment.header->directories.extreme_rows)
+		report(segment, 0, "its number of extreme norms does not follow from its rows");
+}
+
+static void
+check_null_pages(SegmentCheck *segment)
+{
+	BlockNumber previous = FLASH_META_BLOCK;
+
+	for (uint32 i = 0; i < segment->segment.header->directories.null_pages; i++)
+	{
+		BlockNumber block = segment->segment.null_pages[i];
+
+		if (block <= previous || block >= segment->check->meta.blocks)
+		{
+			report(segment, 0, "its NULL pages are not ascending pages of the index");
+			return;
+		}
+		previous = block;
 	}
 }
 
@@ -174,9 +210,22 @@ flash_image_check_begin(FlashCheck *check)
 			segment->order[row] = row;
 		qsort_interruptible(segment->order, rows, sizeof(uint32), compare_slots, &segment->segment);
 		check_rows(segment);
+		check_null_pages(segment);
 		segments = lappend(segments, segment);
 	}
 	return segments;
+}
+
+/* The pass reads the pages in ascending order. */
+static bool
+is_null_page(SegmentCheck *segment, BlockNumber block)
+{
+	const BlockNumber *pages = segment->segment.null_pages;
+	uint32 count = segment->segment.header->directories.null_pages;
+
+	while (segment->next_null_page < count && pages[segment->next_null_page] < block)
+		segment->next_null_page++;
+	return segment->next_null_page < count && pages[segment->next_null_page] == block;
 }
 
 static void
@@ -191,6 +240,8 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 	{
 		if (slot->hash != NULL)
 			report(segment, slot->number, "it has no row for the record");
+		else if (!is_null_page(segment, flash_slot_block(slot->number)))
+			report(segment, slot->number, "it does not list the page of a NULL value");
 		return;
 	}
 
@@ -258,7 +309,9 @@ compare_parts(SegmentCheck *segment, const char *derived)
 		{layout->blocks, "its cells do not follow from its rows"},
 		{layout->reservoirs, "its signatures do not follow from its rows"},
 		{layout->columns, "its tables do not follow from its rows"},
-		{layout->size, "its filter columns do not follow from its rows"},
+		{layout->tid_starts, "its filter columns do not follow from its rows"},
+		{layout->extreme_rows, "its TID map does not follow from its rows"},
+		{layout->null_pages, "its list of extreme norms does not follow from its rows"},
 	};
 
 	for (size_t i = 0, start = 0; i < lengthof(parts); start = parts[i++].end)
@@ -274,12 +327,11 @@ static void
 derive_again(SegmentCheck *segment)
 {
 	const FlashLayout *layout = &segment->segment.layout;
-	FlashSegmentOptions options = flash_segment_options(&segment->check->meta);
 	FlashSegmentHeader *header = map_scratch(layout->size);
 	FlashResources resources = flash_resources();
 	FlashSegment copy = {0};
 
-	*header = flash_segment_header(&options, segment->segment.header->rows);
+	*header = planned_header(segment);
 	flash_segment_open(&copy, header, layout->size);
 	for (uint32 n = 0; n < header->rows; n++)
 	{

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 
 #include "core/build/derive.h"
+#include "core/segment/extreme_rows.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
@@ -65,6 +66,9 @@ typedef struct Builder
 	uint32 columns;
 
 	uint32 rows;
+	FlashDirectories directories;
+	BlockNumber *null_pages; /* has room for all pages of the span, once one has a NULL */
+	BlockNumber pages;
 	char *buffer;
 	size_t buffered;
 	size_t written; /* where the buffer belongs in the file */
@@ -77,6 +81,17 @@ typedef struct Builder
 } Builder;
 
 static void
+note_null_page(Builder *builder, BlockNumber block)
+{
+	uint32 *count = &builder->directories.null_pages;
+
+	if (*count == 0)
+		builder->null_pages = flash_alloc(builder->pages * sizeof(BlockNumber));
+	if (*count == 0 || builder->null_pages[*count - 1] != block)
+		builder->null_pages[(*count)++] = block;
+}
+
+static void
 buffer_rows(void *argument, const FlashSlot *slots, int count)
 {
 	Builder *builder = argument;
@@ -86,7 +101,11 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 		FlashRow *row = (FlashRow *) (builder->buffer + builder->buffered);
 
 		if (slots[i].hash == NULL)
+		{
+			note_null_page(builder, flash_slot_block(slots[i].number));
 			continue;
+		}
+		builder->directories.extreme_rows += flash_is_extreme_norm(slots[i].hash->norm);
 		row->slot = slots[i].number;
 		memcpy(row->heap_tid, &slots[i].record->heap_tid, sizeof(row->heap_tid));
 		memcpy(flash_row_hash(row), slots[i].hash, builder->hash_size);
@@ -183,6 +202,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	builder->layout = flash_segment_layout(&empty);
 	builder->hash_size = flash_hash_size(&meta->shape);
 	builder->columns = meta->columns;
+	builder->pages = blocks.count;
 	builder->written = builder->layout.rows;
 	builder->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
 
@@ -206,6 +226,8 @@ build_structure(Builder *builder, const FlashMeta *meta)
 	FlashSegment segment = {.name = builder->file.path};
 	Outcome outcome;
 
+	header.directories = builder->directories;
+	header.directories.has_tid_map = true;
 	builder->layout = flash_segment_layout(&header);
 	outcome = grow_file(builder, builder->layout.size);
 	if (outcome != SUCCEEDED)
@@ -215,6 +237,9 @@ build_structure(Builder *builder, const FlashMeta *meta)
 
 	memcpy(builder->memory, &header, sizeof(header));
 	flash_segment_open(&segment, builder->memory, builder->layout.size);
+	if (builder->null_pages != NULL)
+		memcpy(segment.null_pages, builder->null_pages,
+			   header.directories.null_pages * sizeof(BlockNumber));
 	flash_segment_derive(&segment, &builder->resources);
 	return SUCCEEDED;
 }
@@ -227,6 +252,8 @@ release_builder(int code, Datum argument)
 
 	if (builder->mapped > 0)
 		munmap(builder->memory, builder->mapped);
+	if (builder->null_pages != NULL)
+		flash_free(builder->null_pages);
 	CloseTransientFile(builder->descriptor);
 	unlink(builder->file.path);
 }
