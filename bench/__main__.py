@@ -10,7 +10,7 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, exact, filters, pagerank, scale, sets, sketch, whole
+from bench.suites import dense, exact, filters, pagerank, scale, sets, shapes, sketch, whole
 
 SUITES = {
     "dense": dense,
@@ -18,6 +18,7 @@ SUITES = {
     "scale": scale,
     "sets": sets,
     "filters": filters,
+    "shapes": shapes,
     "whole": whole,
     "pagerank": pagerank,
     "sketch": sketch,

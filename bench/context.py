@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -181,12 +181,19 @@ class Context:
 
     @contextmanager
     def cluster(
-        self, name: str, data_bytes: int, extensions: Sequence[str], pg_config: str | None = None
+        self,
+        name: str,
+        data_bytes: int,
+        extensions: Sequence[str],
+        pg_config: str | None = None,
+        overrides: Mapping[str, object] | None = None,
+        kept: Path | None = None,
     ) -> Iterator[tuple[Server, Session]]:
         """Start a server sized for one data set, and connect to it."""
-        settings = server.tuning(data_bytes, self.cores) | dict(self.options.settings)
+        settings = server.tuning(data_bytes, self.cores) | dict(overrides or {})
+        settings |= dict(self.options.settings)
         log = self.report.path(f".{name}.log")
-        with server.running(pg_config or self.options.pg_config, settings, log) as running:
+        with server.running(pg_config or self.options.pg_config, settings, log, kept) as running:
             self._servers.append(running)
             try:
                 session = running.connect()

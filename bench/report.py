@@ -97,6 +97,7 @@ class Section:
     about: str
     rows: list[Row] = field(default_factory=list)
     curves: dict[str, list[Point]] = field(default_factory=dict)
+    tables: list[list[list[str]]] = field(default_factory=list)  # each begins with its heads
     raw: dict[str, Any] = field(default_factory=dict)
     changed: Callable[[str], None] = lambda _: None  # is told the news
 
@@ -130,6 +131,8 @@ class Section:
 
     def markdown(self) -> str:
         parts = [f"## {self.name}", self.about]
+        for heads, *rows in self.tables:
+            parts += _table(heads, rows)
         parts += _table(
             ("Measure", "flash", "Peer", "Ratio", "Target", "Verdict"),
             [

@@ -1,12 +1,13 @@
-"""A throw-away cluster, reached only through a socket in its own private directory."""
+"""A cluster of the benchmark, reached only through a socket in its own private directory."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from bench.common import BenchError
@@ -57,10 +58,15 @@ class Server:
         }
         self._sessions: list[Session] = []
 
-    def connect(self) -> Session:
-        session = Session([self._bin / "psql"], self._environment)
+    def connect(self, database: str = "postgres") -> Session:
+        session = Session([self._bin / "psql", database], self._environment)
         self._sessions.append(session)
         return session
+
+    def psql_command(self) -> str:
+        """What a person types to connect."""
+        words = (self._bin / "psql", "-h", self.directory, "-U", SUPERUSER, "postgres")
+        return shlex.join(map(str, words))
 
     def start(self) -> None:
         self.run("pg_ctl", "start", "--log=log")
@@ -112,16 +118,21 @@ class Server:
 
 
 @contextmanager
-def running(pg_config: str, settings: Mapping[str, object], log: Path) -> Iterator[Server]:
-    """Make and start a cluster.  Afterwards remove it, and leave its log in `log`."""
-    with tempfile.TemporaryDirectory(prefix="flash-bench-") as name:
-        directory = Path(name)
-        if os.geteuid() == 0:
-            shutil.chown(directory, "nobody", "nogroup")
+def running(
+    pg_config: str, settings: Mapping[str, object], log: Path, kept: Path | None = None
+) -> Iterator[Server]:
+    """Start a cluster.  Afterwards stop it, and leave its log in `log`.
+
+    The cluster is new and is removed afterwards, unless it is `kept` in a directory.
+    """
+    with nullcontext(kept) if kept else tempfile.TemporaryDirectory(prefix="flash-bench-") as name:
+        directory = Path(name).resolve()
         server = Server(pg_config, directory)
-        server.run("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "-U", SUPERUSER)
+        if not (directory / "data/PG_VERSION").exists():
+            _claim(directory)
+            server.run("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "-U", SUPERUSER)
         private = {"listen_addresses": "", "unix_socket_directories": directory}
-        with (directory / "data/postgresql.conf").open("a") as conf:
+        with (directory / "data/postgresql.auto.conf").open("w") as conf:
             for setting, value in {**settings, **private}.items():
                 print(f"{setting} = {literal(value)}", file=conf)
 
@@ -132,5 +143,16 @@ def running(pg_config: str, settings: Mapping[str, object], log: Path) -> Iterat
             raise BenchError(f"{error}\nThe server's log is {log}.") from error
         finally:
             if (directory / "data/postmaster.pid").exists():
-                server.stop("immediate")
+                server.stop("fast" if kept else "immediate")
             shutil.copyfile(directory / "log", log)
+            (directory / "log").unlink()
+
+
+def _claim(directory: Path) -> None:
+    """Make a directory private to the server's user."""
+    directory.mkdir(parents=True, exist_ok=True)
+    if any(directory.iterdir()):
+        raise BenchError(f"{directory} is not empty, and holds no cluster of the benchmark")
+    directory.chmod(0o700)
+    if os.geteuid() == 0:
+        shutil.chown(directory, "nobody", "nogroup")

@@ -1,6 +1,7 @@
 """One connection to the server, through a psql process, so that no driver is needed."""
 
 import json
+import re
 import subprocess
 import tempfile
 import time
@@ -12,6 +13,7 @@ from typing import IO, Any, Self
 from bench.common import BenchError
 
 END_OF_REPLY = "-- end of reply --"
+SUCCESS, CANCELED = "00000", "57014"  # values of SQLSTATE
 PSQL_FLAGS = ("--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1")
 
 
@@ -80,6 +82,21 @@ class Session:
         started = time.perf_counter()
         self.execute(sql)
         return time.perf_counter() - started
+
+    def timed(self, statement: str) -> tuple[float, list[str] | None]:
+        """The microseconds from sending a statement to having its result, and the result's lines.
+
+        There are no lines if statement_timeout stopped it, which leaves the connection open.
+        """
+        *lines, timing, state = self.execute(
+            f"\\set ON_ERROR_STOP off\n\\timing on\n{statement};\n"
+            "\\timing off\n\\set ON_ERROR_STOP on\n\\echo :SQLSTATE\n"
+        ).splitlines()
+        if state not in (SUCCESS, CANCELED):
+            self.close()
+            raise BenchError(self.notices)
+        millis = re.findall(r"\d+[.,]\d+", timing)[0].replace(",", ".")
+        return 1e3 * float(millis), lines if state == SUCCESS else None
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         return list(json.loads(self.execute(f"SELECT json_agg(r) FROM ({query}) r") or "[]"))

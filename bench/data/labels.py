@@ -12,6 +12,8 @@ from bench.data.vectors import DenseSet
 
 DataSet = DenseSet | SparseSet
 
+DOCUMENT_BITS = 24
+
 
 @dataclass(frozen=True)
 class Filtered:
@@ -57,6 +59,23 @@ def far_away(data: DataSet, queries: int) -> Column:
     for row in matrix:
         np.minimum(best_rank, _ranks(row), out=best_rank)
     return Column(asked, _ranks(-best_rank), matrix)
+
+
+def by_topic(data: DenseSet, queries: int) -> Column:
+    """Keep the rows nearest to the first held-out row, and ask of the tenth farthest from it."""
+    centre = _with_queries(data, np.arange(1))
+    among = _ranks(-_matrix(replace(centre, base=data.queries))[0])  # type: ignore[arg-type]
+    far = np.flatnonzero(among < max(queries, len(among) // 10))
+    asked = _with_queries(data, far[far > 0][:queries])
+    return Column(asked, _ranks(_matrix(centre)[0]), _matrix(asked))
+
+
+def documents(data: DenseSet, size: int) -> Array:
+    """A document for each row.  Its `size` rows are alike, since they sort together by a hash."""
+    planes = np.random.RandomState(SEED).randn(data.base.shape[1], DOCUMENT_BITS)
+    heights = data.base @ planes.astype(np.float32)
+    hashes = (heights > heights.mean(axis=0)) @ (1 << np.arange(DOCUMENT_BITS))
+    return _ranks(hashes) // size
 
 
 def _ranks(values: Array) -> Array:
