@@ -14,6 +14,7 @@
 #include "pg/hooks.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
+#include "pg/topk/distinct.h"
 #include "pg/topk/topk.h"
 
 static set_rel_pathlist_hook_type next_relation_hook;
@@ -24,9 +25,16 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 {
 	if (next_relation_hook)
 		next_relation_hook(root, rel, rti, rte);
-	if (enable_indexscan && rel->indexlist != NIL && !rte->inh && rte->tablesample == NULL &&
-		!IS_DUMMY_REL(rel))
+	if (!enable_indexscan || rte->inh || IS_DUMMY_REL(rel))
+		return;
+
+	if (rel->subroot != NULL)
+		flash_add_subquery_groups(root, rel);
+	else if (rel->indexlist != NIL && rte->tablesample == NULL)
+	{
+		flash_request_group_order(root, rel);
 		flash_add_scan_paths(root, rel);
+	}
 }
 
 static void
@@ -45,6 +53,7 @@ flash_install_planner_hooks(void)
 	/* A parallel worker finds the methods by their names. */
 	RegisterCustomScanMethods(&flash_scan_methods);
 	RegisterCustomScanMethods(&flash_topk_methods);
+	RegisterCustomScanMethods(&flash_distinct_methods);
 
 	next_relation_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_relation_paths;

@@ -42,6 +42,8 @@ SELECT statement, search, sorted, exact < 5 AS misses FROM (VALUES
 	('SELECT D FROM items ORDER BY 1, id LIMIT 200 OFFSET 100'),
 	('SELECT D FROM items WHERE D < 0.65 ORDER BY 1 LIMIT 500'),
 	('SELECT D FROM items WHERE flash_within(v, Q, 0.65) ORDER BY 1 LIMIT 500'),
+	('SELECT DISTINCT D FROM items ORDER BY 1 LIMIT 200'),
+	('SELECT D + rank() OVER (ORDER BY D) FROM items ORDER BY D LIMIT 200'),
 	('SELECT D FROM parts ORDER BY 1 LIMIT 2000')
 ) AS statements (statement), trial(statement);
 SELECT search, sorted FROM trial('SELECT D FROM items WHERE tenant = 3 ORDER BY tenant, 1 LIMIT 900');
@@ -54,8 +56,8 @@ SELECT statement, trial.* FROM (VALUES
 	('SELECT D FROM parts WHERE D < 0.65 ORDER BY 1'),
 	('SELECT D FROM items ORDER BY 1 LIMIT 200 FOR UPDATE'),
 	('SELECT D FROM items ORDER BY 1 FETCH FIRST 200 ROWS WITH TIES'),
-	('SELECT DISTINCT D FROM items ORDER BY 1 LIMIT 200'),
-	('SELECT D + rank() OVER (ORDER BY D) FROM items ORDER BY D LIMIT 200'),
+	('SELECT min(D) FROM items GROUP BY id / 2 ORDER BY 1 LIMIT 200'),
+	('SELECT D + count(*) OVER (ORDER BY D) FROM items ORDER BY D LIMIT 200'),
 	('SELECT count(*) FROM items WHERE flash_within(v, Q, 0.65)')
 ) AS statements (statement), trial(statement);
 

@@ -198,6 +198,14 @@ sub pages
 	};
 }
 
+# With little memory, the groups that a statement has returned may not fit.
+sub in_any_memory
+{
+	my ($case) = @_;
+
+	return chance(0.5) ? $case : { %$case, indexed => "SET LOCAL work_mem = 64; $case->{indexed}" };
+}
+
 sub near_probe
 {
 	my ($s) = @_;
@@ -275,14 +283,39 @@ my %kinds = (
 			ON o.d = $_->{d} WHERE $_->{where}");
 	},
 	'windows' => sub {
-		same("SELECT $_->{d}, rank() OVER (ORDER BY $_->{d}) FROM $_->{from} WHERE $_->{where}
+		same("SELECT $_->{d}, count(*) OVER (ORDER BY $_->{d}) FROM $_->{from} WHERE $_->{where}
 			ORDER BY 1 LIMIT {$_->{k}::int}");
 	},
-	'distinct values and groups' => sub {
+	'top k with ranks' => sub {
+		my $rank = pick(qw(rank dense_rank)) . '() OVER';
+		my $ranked = "SELECT $_->{d}, t.id, $rank (ORDER BY $_->{d}) FROM $_->{from} WHERE $_->{where}";
+
+		return some_of("SELECT $_->{d}, t.id, sign($rank (ORDER BY $_->{d})) FROM $_->{from} WHERE $_->{where}", $_->{k})
+		  if chance(0.4);
+		no_rows("SELECT * FROM (SELECT place, $rank (ORDER BY d + 0) AS right_place
+			FROM ($ranked ORDER BY @{[ pick('1', '3', '3, 2') ]} LIMIT {$_->{k}::int}) AS s (d, id, place)) AS r
+			WHERE place <> right_place");
+	},
+	'top k of distinct rows' => sub {
+		my $rows = "$_->{d}, t.id % 2700, 0 FROM $_->{from} @{[ pick('', 'JOIN groups USING (tenant)') ]} WHERE $_->{where}";
+
+		in_any_memory(some_of(pick("SELECT DISTINCT $rows", "SELECT $rows GROUP BY 1, 2"), $_->{k}));
+	},
+	'nearest groups' => sub {
+		my $group = pick('t.id / 3', 't.id % 1500', 'nullif(t.price, 7)', 't.id % 300, t.flag');
+		my $rows = "FROM $_->{from} @{[ pick('', '', 'LEFT JOIN groups USING (tenant)') ]} WHERE $_->{where}";
+		my $bound = pick('IS NOT NULL', 'IS NOT NULL', map { "$_ " . random_radius($_[0]{metric}) } qw(< <= >));
+		my $page = "LIMIT {$_->{k}::int} OFFSET @{[ pick(0, 0, 7, 1490) ]}";
+		my $least = "SELECT min($_->{d}) AS d, ROW($group) AS g $rows GROUP BY $group";
+		my $best = "SELECT DISTINCT ON ($group) $_->{d} AS d, t.id $rows ORDER BY $group, d, t.id";
+
+		in_any_memory(same(pick("$least ORDER BY 1, 2 $page", "$least HAVING min($_->{d}) $bound ORDER BY 1, 2 $page",
+			map { "SELECT * FROM ($_) AS s @{[ pick('', qq{WHERE d $bound}) ]} ORDER BY 1, 2 $page" } $least, $best)));
+	},
+	'other groups' => sub {
 		my $rows = "FROM $_->{from} WHERE $_->{where}";
 
-		same(pick("SELECT DISTINCT $_->{d} $rows ORDER BY 1 LIMIT $_->{k}", "SELECT min($_->{d}) $rows",
-			"SELECT DISTINCT ON (1) $_->{d}, t.id $rows ORDER BY 1, 2 LIMIT $_->{k}",
+		same(pick("SELECT min($_->{d}) $rows", "SELECT DISTINCT ON (1) $_->{d}, t.id $rows ORDER BY 1, 2 LIMIT $_->{k}",
 			"SELECT $_->{d}, count(*) $rows GROUP BY 1 ORDER BY 1 LIMIT $_->{k}"));
 	},
 	'row locks' => sub {

@@ -73,13 +73,20 @@ direction_text(Oid sort_operator, bool nulls_first)
 	return nulls_first ? " NULLS FIRST" : "";
 }
 
+char *
+flash_deparse(Node *expression, CustomScanState *node, List *ancestors, const ExplainState *explain)
+{
+	List *context = set_deparse_context_plan(explain->deparse_cxt, node->ss.ps.plan, ancestors);
+	bool qualify = explain->verbose || list_length(explain->rtable) > 1;
+
+	return deparse_expression(expression, context, qualify, true);
+}
+
 void
 flash_explain_keys(const char *label, const Sort *keys, CustomScanState *node, List *ancestors,
 				   ExplainState *explain)
 {
 	CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
-	List *context = set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, ancestors);
-	bool qualify = explain->verbose || list_length(explain->rtable) > 1;
 	List *texts = NIL;
 
 	for (int i = 0; i < keys->numCols; i++)
@@ -87,7 +94,7 @@ flash_explain_keys(const char *label, const Sort *keys, CustomScanState *node, L
 		TargetEntry *key = list_nth(plan->custom_scan_tlist, keys->sortColIdx[i] - 1);
 
 		texts = lappend(
-			texts, psprintf("%s%s", deparse_expression((Node *) key->expr, context, qualify, true),
+			texts, psprintf("%s%s", flash_deparse((Node *) key->expr, node, ancestors, explain),
 							direction_text(keys->sortOperators[i], keys->nullsFirst[i])));
 	}
 	ExplainPropertyList(label, texts, explain);

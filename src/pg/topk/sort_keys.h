@@ -17,12 +17,23 @@ extern Sort *flash_make_sort_keys(List *clauses, Plan *input);
 
 extern Tuplesortstate *flash_begin_sort(const Sort *keys, PlanState *input, int kilobytes);
 
+/* Puts a sort's next row in the slot, or returns NULL.  The row lasts until the next call. */
+static inline TupleTableSlot *
+flash_next_sorted(Tuplesortstate *sort, TupleTableSlot *slot)
+{
+	return tuplesort_gettupleslot(sort, true, false, slot, NULL) ? slot : NULL;
+}
+
 /* Returns an array with a comparator for each key, in the current memory context. */
 extern SortSupport flash_key_comparators(const Sort *keys);
 
 /* Whether two rows are equal in the first 'count' keys.  It may leak into the current context. */
 extern bool flash_rows_are_tied(SortSupport comparators, int count, TupleTableSlot *a,
 								TupleTableSlot *b);
+
+/* The text of an expression in a node's EXPLAIN. */
+extern char *flash_deparse(Node *expression, CustomScanState *node, List *ancestors,
+						   const ExplainState *explain);
 
 /* For a node whose custom_scan_tlist is the target list of its input. */
 extern void flash_explain_keys(const char *label, const Sort *keys, CustomScanState *node,

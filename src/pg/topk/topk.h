@@ -7,6 +7,15 @@
 
 #include "nodes/pathnodes.h"
 
+/*
+ * If the query wants its nearest groups, and an index of the table can sort the rows by that
+ * distance, makes that the first of query_pathkeys.  Call it before the table's searches are added.
+ */
+extern void flash_request_group_order(PlannerInfo *root, RelOptInfo *rel);
+
+/* If the query wants the nearest groups of this subquery, adds a path that gives them in order. */
+extern void flash_add_subquery_groups(PlannerInfo *root, RelOptInfo *rel);
+
 /* Replaces the ordered paths by one with a FlashTopK, where that is allowed and is cheaper. */
 extern void flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
 

@@ -74,13 +74,6 @@ empty_sort(const TopKState *state, Tuplesortstate *sort)
 	return sort;
 }
 
-static TupleTableSlot *
-next_sorted(TopKState *state, Tuplesortstate *sort)
-{
-	return tuplesort_gettupleslot(sort, true, false, state->sorted_row, NULL) ? state->sorted_row
-																			  : NULL;
-}
-
 /* The node's scan slot has the first row of the run. */
 static bool
 continues_run(TopKState *state, TupleTableSlot *row)
@@ -117,13 +110,13 @@ next_row(TopKState *state)
 
 	if (!state->run_is_sorted)
 		state->after_run = ExecProcNode(state->input);
-	else if (next_sorted(state, state->run) != NULL)
+	else if (flash_next_sorted(state->run, state->sorted_row) != NULL)
 		return state->sorted_row;
 
 	if (TupIsNull(state->after_run))
 		return NULL;
 	sort_next_run(state);
-	return next_sorted(state, state->run);
+	return flash_next_sorted(state->run, state->sorted_row);
 }
 
 /* The Limit has refused negative values, and a NULL means that the clause is absent. */
@@ -174,7 +167,7 @@ run_topk(CustomScanState *node)
 			return next_row(state);
 		sort_page(state);
 	}
-	return next_sorted(state, state->page);
+	return flash_next_sorted(state->page, state->sorted_row);
 }
 
 static void

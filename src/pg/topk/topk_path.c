@@ -13,213 +13,84 @@
 
 #include <math.h>
 
-#include "optimizer/clauses.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/paths.h"
 
-#include "pg/planner/named.h"
 #include "pg/planner/nodes.h"
-#include "pg/planner/paths.h"
+#include "pg/topk/clauses.h"
+#include "pg/topk/grouping.h"
+#include "pg/topk/ranking.h"
+#include "pg/topk/search_path.h"
 #include "pg/topk/sort_keys.h"
 #include "pg/topk/topk.h"
-
-/* The least number of rows that the decision is made for, and the guess for an unknown LIMIT. */
-#define USUAL_ROWS 10
 
 /* A LIMIT counts for this share of its rows, so it decides only if a search would be far slower. */
 #define LIMIT_SHARE 0.1
 
-/* The nodes evaluate it too, and must get the value that the Limit gets. */
-static bool
-is_repeatable(Node *expression)
+/* What the best plan without a FlashTopK costs. */
+typedef struct Rival
 {
-	return !contain_volatile_functions(expression) && !contain_subplans(expression);
-}
-
-/*
- * Whether the rows of the scans and joins go straight to a LIMIT.  Any step between them would
- * compute something from their order, or would leave unknown how many of them are needed.
- */
-static bool
-takes_first_rows(const PlannerInfo *root)
-{
-	const Query *query = root->parse;
-	Node *limit = query->limitCount;
-
-	return limit != NULL && !(IsA(limit, Const) && ((Const *) limit)->constisnull) &&
-		   query->limitOption != LIMIT_OPTION_WITH_TIES && root->sort_pathkeys != NIL &&
-		   query->setOperations == NULL && !query->hasAggs && query->groupClause == NIL &&
-		   query->groupingSets == NIL && !root->hasHavingQual && !query->hasWindowFuncs &&
-		   query->distinctClause == NIL && !query->hasTargetSRFs && root->rowMarks == NIL &&
-		   is_repeatable(limit) && is_repeatable(query->limitOffset);
-}
-
-/* Whether the query reads a table that has a flash index. */
-static bool
-has_flash_index(PlannerInfo *root)
-{
-	for (int relid = 1; relid < root->simple_rel_array_size; relid++)
-	{
-		RelOptInfo *rel = root->simple_rel_array[relid];
-
-		if (rel != NULL && flash_usable_indexes(root, rel) != NIL)
-			return true;
-	}
-	return false;
-}
-
-static void *
-copy_path(const Path *path, size_t size)
-{
-	return memcpy(palloc(size), path, size);
-}
-
-static Path *approximate(PlannerInfo *root, Path *path, FlashApproximation *sums);
-
-static List *
-approximate_all(PlannerInfo *root, List *paths, FlashApproximation *sums)
-{
-	List *copies = NIL;
-	ListCell *cell;
-
-	foreach (cell, paths)
-		copies = lappend(copies, approximate(root, lfirst(cell), sums));
-	return copies;
-}
-
-/*
- * Copies a path, with the scans that give it its order made approximate.  It goes down only through
- * nodes that pass on every row of their input when that is not quite sorted.
- */
-static Path *
-approximate(PlannerInfo *root, Path *path, FlashApproximation *sums)
-{
-	switch (nodeTag(path))
-	{
-		case T_ProjectionPath:
-		{
-			ProjectionPath *copy = copy_path(path, sizeof(ProjectionPath));
-
-			copy->subpath = approximate(root, copy->subpath, sums);
-			return &copy->path;
-		}
-		case T_NestPath:
-		{
-			NestPath *copy = copy_path(path, sizeof(NestPath));
-
-			copy->jpath.outerjoinpath = approximate(root, copy->jpath.outerjoinpath, sums);
-			return &copy->jpath.path;
-		}
-		case T_MergeAppendPath:
-		{
-			MergeAppendPath *copy = copy_path(path, sizeof(MergeAppendPath));
-
-			copy->subpaths = approximate_all(root, copy->subpaths, sums);
-			return &copy->path;
-		}
-		case T_AppendPath:
-		{
-			AppendPath *copy = copy_path(path, sizeof(AppendPath));
-
-			copy->subpaths = approximate_all(root, copy->subpaths, sums);
-			return &copy->path;
-		}
-		default:
-			return flash_approximate_scan(root, path, sums);
-	}
-}
-
-/* Strips what the planner has added to a path for the later sort keys and the final target list. */
-static Path *
-ordered_input(Path *path)
-{
-	for (;;)
-	{
-		if (IsA(path, ProjectionPath))
-			path = ((ProjectionPath *) path)->subpath;
-		else if (IsA(path, IncrementalSortPath))
-			path = ((SortPath *) path)->subpath;
-		else
-			return path;
-	}
-}
-
-static Cost
-cost_of_first(const Path *path, double rows)
-{
-	return path->startup_cost +
-		   (path->total_cost - path->startup_cost) * Min(1, rows / Max(1, path->rows));
-}
+	Cost deciding; /* for deciding_rows() */
+	Cost whole;	   /* with all of its rows */
+} Rival;
 
 static double
 deciding_rows(const PlannerInfo *root)
 {
-	Const *limit = (Const *) root->parse->limitCount;
-
-	return Max(USUAL_ROWS,
-			   IsA(limit, Const) ? LIMIT_SHARE * (double) DatumGetInt64(limit->constvalue) : 0);
+	return Max(FLASH_USUAL_ROWS, LIMIT_SHARE * flash_row_count(root->parse->limitCount, 0));
 }
 
-/* What a path's first rows cost, but for any sorting, whose cost depends on the OFFSET. */
-static Cost
-deciding_cost(Path *path, double rows)
+static Rival
+rival_among_rows(PlannerInfo *root, const RelOptInfo *ordered)
 {
-	List *parts;
-	Cost cost = 0;
+	Rival rival = {INFINITY, INFINITY};
 	ListCell *cell;
 
-	switch (nodeTag(path))
+	foreach (cell, ordered->pathlist)
 	{
-		case T_SortPath:
-			return ((SortPath *) path)->subpath->total_cost;
-		case T_GatherMergePath:
-			return parallel_setup_cost +
-				   deciding_cost(ordered_input(((GatherMergePath *) path)->subpath), rows);
-		case T_MergeAppendPath:
-			parts = ((MergeAppendPath *) path)->subpaths;
-			foreach (cell, parts)
-			{
-				Path *part = lfirst(cell);
+		Path *path = flash_ordered_input(lfirst(cell));
 
-				cost += pathkeys_contained_in(path->pathkeys, part->pathkeys)
-							? cost_of_first(part, rows / list_length(parts))
-							: part->total_cost;
-			}
-			return cost;
-		default:
-			return cost_of_first(path, rows);
+		if (flash_search_in(root, path).exact != NULL)
+			continue;
+		rival.deciding = Min(rival.deciding, flash_deciding_cost(path, deciding_rows(root)));
+		rival.whole = Min(rival.whole, path->total_cost);
 	}
+	return rival;
 }
 
-/* The sort clauses without the redundant ones, such as a column that WHERE holds constant. */
-static List *
-effective_sort_clauses(PlannerInfo *root)
+/*
+ * With groups or ranks, a plan that has no search reads all rows.  One that has a search can only
+ * be slower than the FlashTopK, so it too is charged for all.
+ */
+static Rival
+rival_reading_all(const RelOptInfo *ordered)
 {
-	List *clauses = NIL;
+	Cost cost = INFINITY;
 	ListCell *cell;
 
-	if (list_length(root->parse->sortClause) == list_length(root->sort_pathkeys))
-		return root->parse->sortClause;
-
-	foreach (cell, root->parse->sortClause)
-		if (make_pathkeys_for_sortclauses(root, list_make1(lfirst(cell)), root->processed_tlist))
-			clauses = lappend(clauses, lfirst(cell));
-	return clauses;
+	foreach (cell, ordered->pathlist)
+		cost = Min(cost, flash_deciding_cost(flash_ordered_input(lfirst(cell)), INFINITY));
+	return (Rival){cost, cost};
 }
 
+static bool
+beats(const PlannerInfo *root, Path *path, Rival rival)
+{
+	return path != NULL && flash_deciding_cost(path, deciding_rows(root)) <= rival.deciding;
+}
+
+/* The path's custom_private is the list of sort clauses. */
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
 		  List *children)
 {
 	CustomScan *plan = makeNode(CustomScan);
 	Plan *input = linitial(children);
-	Sort *keys = flash_make_sort_keys(effective_sort_clauses(root), input);
 
 	plan->scan.plan.targetlist = targets;
 	plan->custom_plans = children;
-	plan->custom_private = list_make3(keys, root->parse->limitCount, root->parse->limitOffset);
+	plan->custom_private = list_make3(flash_make_sort_keys(path->custom_private, input),
+									  root->parse->limitCount, root->parse->limitOffset);
 	plan->custom_scan_tlist = copyObject(input->targetlist);
 	plan->methods = &flash_topk_methods;
 	return &plan->scan.plan;
@@ -230,18 +101,20 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
  * the two might decide differently.  So if the OFFSET is unknown, all rows are paid for.
  */
 static Cost
-page_cost(const PlannerInfo *root, const Path *input, Cost saving, Cost rival)
+page_cost(const PlannerInfo *root, const Path *input, Cost saving, Rival rival)
 {
 	Node *offset = root->parse->limitOffset;
+	double rows =
+		flash_row_count(root->parse->limitCount, FLASH_USUAL_ROWS) + flash_row_count(offset, 0);
 
 	if (offset != NULL && !IsA(offset, Const))
-		return Min(input->total_cost, rival);
-	return cost_of_first(input, root->limit_tuples >= 0 ? root->limit_tuples : USUAL_ROWS) - saving;
+		return Min(input->total_cost, rival.whole);
+	return flash_cost_of_first(input, rows) - saving;
 }
 
 /* The Limit takes a share of the cost after startup, and there is none. */
 static Path *
-make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost cost)
+make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, List *order, Cost cost)
 {
 	static const CustomPathMethods methods = {"FlashTopK", make_plan};
 	CustomPath *path = makeNode(CustomPath);
@@ -254,46 +127,92 @@ make_path(PlannerInfo *root, RelOptInfo *ordered, Path *input, Cost cost)
 	path->path.pathkeys = root->sort_pathkeys;
 	path->path.startup_cost = path->path.total_cost = cost;
 	path->custom_paths = list_make1(input);
+	path->custom_private = order;
 	path->methods = &methods;
 	return &path->path;
+}
+
+static List *
+query_order(PlannerInfo *root)
+{
+	return flash_effective_sort_clauses(root, root->parse->sortClause);
+}
+
+static Path *
+top_rows(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
+{
+	/* The input relation's own list may point to paths that add_path() has freed by now. */
+	FlashOrderedSearch search = flash_cheapest_search(root, ordered->pathlist, deciding_rows(root));
+	Rival rival = rival_among_rows(root, ordered);
+	Path *path;
+
+	if (!beats(root, search.approximate, rival))
+		return NULL;
+	path = flash_project(root, input, search.approximate, NIL);
+	return make_path(root, ordered, path, query_order(root),
+					 page_cost(root, path, search.saving, rival));
+}
+
+static Path *
+top_groups(PlannerInfo *root, RelOptInfo *ordered)
+{
+	FlashGrouping *grouping = flash_find_grouping(root);
+	Cost saving = 0;
+	Path *path = grouping != NULL ? flash_group_path(root, ordered, grouping, &saving) : NULL;
+	Rival rival = rival_reading_all(ordered);
+
+	if (!beats(root, path, rival))
+		return NULL;
+	return make_path(root, ordered, path, query_order(root), page_cost(root, path, saving, rival));
+}
+
+/* The FlashTopK goes below the WindowAgg, so that the ranks follow the distances. */
+static Path *
+top_ranks(PlannerInfo *root, RelOptInfo *ordered)
+{
+	WindowAggPath *window = flash_window_path(linitial(ordered->pathlist));
+	List *order = window != NULL ? flash_ranking_order(root, window->winclause) : NIL;
+	RelOptInfo *joined = flash_joined_relation(root);
+	FlashOrderedSearch search = flash_cheapest_search(root, joined->pathlist, deciding_rows(root));
+	Rival rival = rival_reading_all(ordered);
+	WindowAggPath *copy;
+	List *keys = NIL;
+	Path *path;
+	ListCell *cell;
+
+	if (order == NIL || !beats(root, search.approximate, rival))
+		return NULL;
+
+	foreach (cell, order)
+		keys = lappend(keys, get_sortgroupclause_tle(lfirst(cell), root->processed_tlist));
+	path = flash_project(root, joined, search.approximate, keys);
+	path = make_path(root, ordered, path, order, page_cost(root, path, search.saving, rival));
+
+	copy = makeNode(WindowAggPath);
+	*copy = *window;
+	copy->subpath = path;
+	copy->path.parallel_safe = false;
+	copy->path.pathkeys = path->pathkeys;
+	copy->path.startup_cost = copy->path.total_cost = path->total_cost;
+	return &copy->path;
 }
 
 void
 flash_choose_topk_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
-	Path *best = NULL;
-	Cost saving = 0;
-	Cost rival = INFINITY;
-	Cost whole_rival = INFINITY; /* with all of its rows */
-	double rows;
-	ListCell *cell;
+	Path *path;
 
-	if (!takes_first_rows(root) || !has_flash_index(root))
-		return;
-	rows = deciding_rows(root);
-
-	/* The input relation's own list may point to paths that add_path() has freed by now. */
-	foreach (cell, ordered->pathlist)
-	{
-		FlashApproximation sums = {0};
-		Path *path = approximate(root, ordered_input(lfirst(cell)), &sums);
-
-		if (sums.scans == 0)
-		{
-			rival = Min(rival, deciding_cost(path, rows));
-			whole_rival = Min(whole_rival, path->total_cost);
-		}
-		else if (best == NULL || deciding_cost(path, rows) < deciding_cost(best, rows))
-		{
-			best = path;
-			saving = sums.saving;
-		}
-	}
-	if (best == NULL || deciding_cost(best, rows) > rival)
+	if (!flash_takes_first_rows(root) || !flash_reads_indexed_table(root))
 		return;
 
-	best = (Path *) create_projection_path(root, input, best, input->reltarget);
-	best = make_path(root, ordered, best, page_cost(root, best, saving, whole_rival));
-	ordered->pathlist = list_make1(
-		create_projection_path(root, ordered, best, root->upper_targets[UPPERREL_ORDERED]));
+	if (flash_has_groups(root))
+		path = top_groups(root, ordered);
+	else if (root->parse->hasWindowFuncs)
+		path = top_ranks(root, ordered);
+	else
+		path = top_rows(root, input, ordered);
+
+	if (path != NULL)
+		ordered->pathlist = list_make1(
+			create_projection_path(root, ordered, path, root->upper_targets[UPPERREL_ORDERED]));
 }
