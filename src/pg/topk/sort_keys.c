@@ -73,11 +73,23 @@ direction_text(Oid sort_operator, bool nulls_first)
 	return nulls_first ? " NULLS FIRST" : "";
 }
 
+/* A plan has names only for the relations that it reads. */
+static bool
+has_several_relations(const ExplainState *explain)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, explain->rtable_names)
+		count += lfirst(cell) != NULL;
+	return count > 1;
+}
+
 char *
 flash_deparse(Node *expression, CustomScanState *node, List *ancestors, const ExplainState *explain)
 {
 	List *context = set_deparse_context_plan(explain->deparse_cxt, node->ss.ps.plan, ancestors);
-	bool qualify = explain->verbose || list_length(explain->rtable) > 1;
+	bool qualify = explain->verbose || has_several_relations(explain);
 
 	return deparse_expression(expression, context, qualify, true);
 }
