@@ -54,3 +54,54 @@ CREATE OR REPLACE FUNCTION flash_within(value flash_sparse, query flash_sparse, 
 		metric text DEFAULT 'default') RETURNS boolean
 	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
 	SUPPORT flash_within_support;
+
+-- Dense vectors from text and JSON.  A cast between two built-in types could clash with another
+-- extension's, so these are functions.
+
+CREATE FUNCTION flash_dense(list text) RETURNS real[]
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+CREATE FUNCTION flash_dense(list json) RETURNS real[] IMMUTABLE STRICT PARALLEL SAFE
+	RETURN flash_dense(list OPERATOR(pg_catalog.#>>) '{}'::text[]);
+CREATE FUNCTION flash_dense(list jsonb) RETURNS real[] IMMUTABLE STRICT PARALLEL SAFE
+	RETURN flash_dense(list OPERATOR(pg_catalog.#>>) '{}'::text[]);
+
+COMMENT ON FUNCTION flash_dense(text) IS 'the dense vector that is written as [value,...]';
+COMMENT ON FUNCTION flash_dense(json) IS 'the dense vector in a JSON array';
+COMMENT ON FUNCTION flash_dense(jsonb) IS 'the dense vector in a JSON array';
+
+-- Sparse vectors from JSON and from whole LIBSVM files, and with indices from 0
+
+CREATE CAST (json AS flash_sparse) WITH INOUT AS ASSIGNMENT;
+CREATE CAST (jsonb AS flash_sparse) WITH INOUT AS ASSIGNMENT;
+
+CREATE FUNCTION flash_sparse_from_json(object jsonb, dimensions bigint,
+		zero_based boolean DEFAULT false) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+CREATE FUNCTION flash_sparse_from_arrays(indices bigint[], "values" float8[], dimensions bigint,
+		zero_based boolean) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_sparse_to_arrays(v flash_sparse, zero_based boolean DEFAULT false,
+		OUT indices bigint[], OUT "values" real[], OUT dimensions bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+CREATE FUNCTION flash_sparse_from_libsvm(line text, dimensions bigint, zero_based boolean)
+	RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+CREATE FUNCTION flash_read_libsvm(contents text, dimensions bigint)
+	RETURNS TABLE (line_number bigint, label text, query_id bigint, features flash_sparse)
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000000;
+CREATE FUNCTION flash_read_libsvm(contents text, dimensions bigint, zero_based boolean)
+	RETURNS TABLE (line_number bigint, label text, query_id bigint, features flash_sparse)
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 1000000;
+
+COMMENT ON FUNCTION flash_sparse_from_json(jsonb, bigint, boolean)
+	IS 'the sparse vector in a JSON object of indices and values';
+COMMENT ON FUNCTION flash_sparse_from_arrays(bigint[], float8[], bigint, boolean)
+	IS 'a sparse vector with these values at these indices, from 0 or from 1';
+COMMENT ON FUNCTION flash_sparse_to_arrays(flash_sparse, boolean)
+	IS 'the indices and values of a sparse vector''s non-zero elements, and its dimensions';
+COMMENT ON FUNCTION flash_sparse_from_libsvm(text, bigint, boolean)
+	IS 'the sparse vector on a line of a LIBSVM file whose indices are from 0 or from 1';
+COMMENT ON FUNCTION flash_read_libsvm(text, bigint)
+	IS 'the rows of a LIBSVM file that shows whether its indices are from 0 or from 1';
+COMMENT ON FUNCTION flash_read_libsvm(text, bigint, boolean)
+	IS 'the rows of a LIBSVM file whose indices are from 0 or from 1';

@@ -17,6 +17,7 @@ SET enable_sort = off;
 CREATE TABLE trials (what, statement) AS VALUES
 	('Dimensions of a dense vector', $$SELECT v <-> v FROM array_fill(1::real, '{#}') AS v$$),
 	('Dimensions of a sparse vector', $$SELECT '{}/#'::flash_sparse$$),
+	('Dimensions in a type modifier', $$SELECT '{}'::flash_sparse(#)$$),
 	('Non-zeros of a sparse vector', $$SELECT array_fill(1::real, '{#}')::flash_sparse IS NULL$$),
 	('Entries given for a sparse vector', $$SELECT flash_sparse_from_arrays(array_fill(1::bigint, '{#}'), '{}', 1)$$),
 	('Dimensions in a cast of a sparse vector', $$SELECT '{}/#'::flash_sparse::real[] IS NULL$$),

@@ -27,6 +27,7 @@ CREATE TABLE examples (argument, example) AS VALUES
 	('edges_sql', '''SELECT id % 9, id FROM vault.items WHERE peek(id)'''),
 	('starts_sql', '''SELECT 1, id FROM vault.items WHERE peek(id)'''),
 	('text', '''a b'''), ('unit', '''word'''), ('line', '''1:1'''),
+	('contents', '''1 1:1'''), ('list', '''[1]''::text'), ('object', '''{}''::jsonb'),
 	('anycompatible', 'random_vector(0, 8)'), ('anycompatiblearray', 'ARRAY[1]'),
 	('internal', 'NULL'), ('record', 'ROW(1)'), ('cstring', '''''::cstring'), ('cstring[]', '''{1}''::cstring[]'),
 	('flash_sparse', '''{1:1}/2''::flash_sparse'), ('flash_sketch', 'flash_sketch_from_shape(2, 1)'),

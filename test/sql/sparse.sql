@@ -1,31 +1,16 @@
 -- The type flash_sparse: input, output, constructors, casts and distances.
 \getenv tests PG_ABS_SRCDIR
 \getenv scratch PG_ABS_BUILDDIR
-\i :tests/support/helpers.sql
-
--- What an expression gives, or how it fails.
-CREATE FUNCTION outcome(expression text) RETURNS text AS $$
-DECLARE
-	result text;
-	detail text;
-BEGIN
-	EXECUTE 'SELECT ' || expression INTO result;
-	RETURN coalesce(result, 'NULL');
-EXCEPTION WHEN OTHERS THEN
-	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-	RETURN concat_ws(' | ', SQLSTATE || ' ' || SQLERRM, nullif(detail, ''));
-END $$ LANGUAGE plpgsql;
-\pset format unaligned
-\pset fieldsep '   '
-\pset tuples_only
+\i :tests/support/outcome.sql
 
 SELECT to_json(input), outcome(format('%L::flash_sparse', input)) FROM unnest(ARRAY[
 	'{1:0.5,7:2}/1000', E' { 7 : +2. ,\n\t01:5E-1, 3:0, 4:-0 } / 1000\r\n', '{}/1', '{ }/5', '{2:0}/2',
 	'{2147483647:1}/2147483647', '{1:3.4028235e38,2:-1e-45,3:0.1,4:16777217}/4',
-	'', '[1,2]', '{1,2}', '{1:1', '{1:1}', '{1:1}/', '{1:1}/5 x', '{1:1}/5.0', '{1:1,}/5', '{,}/5', '{:1}/5',
+	'{1:1}', '{}', '{"7": 2, ''1'': 0.5}/9', '{4294967295:1,2147483649:2,1:3}/4294967295', '{4294967296:1}/4294967296',
+	'', '[1,2]', '{1,2}', '{1:1', '{"1:1}', '{"1'':1}', '{"a":1}', '{1:1}5', '{1:1}/', '{1:1}/5 x', '{1:1}/5.0', '{1:1,}/5', '{,}/5', '{:1}/5',
 	'{1:}/5', '{1.5:1}/5', '{1:1 2:2}/5', '{1:0,5}/5', '{1:NULL}/5', '{1:one, 2:two, 3:three, 4:four}/5',
-	'{}/0', '{}/-1', '{}/2147483648', '{}/' || repeat('9', 60),
-	'{0:1}/5', '{-1:1}/5', '{6:1}/5', '{6:0}/5', '{4294967297:1}/5', '{99999999999999999999:1}/5',
+	'{}/0', '{}/-1', '{}/4294967297', '{}/' || repeat('9', 60),
+	'{0:1}/5', '{-1:1}/5', '{6:1}/5', '{6:0}/5', '{4294967296:1}/4294967295', '{4294967297:1}', '{99999999999999999999:1}/5',
 	'{3:1,2:1,3:2}/5', '{3:0,3:0}/5', '{2:NaN}/5', '{2:-Infinity}/5', '{2:1e39}/5', '{2:1e-46}/5']) AS input;
 
 SELECT to_json(line), outcome(format('flash_sparse_from_libsvm(%L, 9)', line)) FROM unnest(ARRAY[
@@ -68,6 +53,7 @@ SELECT call, outcome(call) FROM unnest(ARRAY[
 	$$'{1,2}'::real[]::flash_sparse(3)$$,
 	$$NULL::flash_sparse(0)$$,
 	$$NULL::flash_sparse(2, 3)$$,
+	$$NULL::flash_sparse(2147483648)$$,
 	$$'{1:1}/3'::flash_sparse <-> '{1:1}/4'$$,
 	$$flash_sparse_dimensions(array_fill(1::real, '{1000000}')::flash_sparse)$$,
 	$$array_fill(1::real, '{1000001}')::flash_sparse$$]) AS call;
@@ -105,7 +91,7 @@ UPDATE raw SET bytes = '\x00000003 7fffffff 00000001 3f800000';
 UPDATE raw SET bytes = '\x00000003 00000000 00';
 :send
 :receive
-UPDATE raw SET bytes = '\x00000000 00000000';
+UPDATE raw SET bytes = '\x00000000 00000001 00000000 3f800000';
 :send
 :receive
 UPDATE raw SET bytes = '\x00000004 00000000';

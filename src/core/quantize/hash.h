@@ -34,6 +34,12 @@ typedef enum FlashKind
 /* The greatest size that a float holds exactly. */
 #define FLASH_MAX_SET_SIZE (1U << 24)
 
+/*
+ * The most dimensions in the shape of a sparse vector.  One that has more is indexed as if it had
+ * these, since its hash depends only on its indices and its values.
+ */
+#define FLASH_MAX_SHAPE_DIMENSIONS INT32_MAX
+
 /* All that decides how a value is hashed.  Stored in the metapage. */
 typedef struct FlashShape
 {

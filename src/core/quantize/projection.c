@@ -16,7 +16,6 @@
 #include "core/util/host.h"
 #include "core/util/random.h"
 #include "core/values/distance.h"
-#include "core/values/sparse.h"
 
 #define CODE_SIZE (FLASH_PROJECTIONS / 8)
 #define PARTS (FLASH_PROJECTIONS >> FLASH_PART_BITS)
@@ -243,7 +242,7 @@ sparse_expected_agreement(double dissimilarity)
 
 const FlashFamily flash_sparse_family = {
 	.name = "sparse vectors",
-	.max_dimensions = FLASH_MAX_SPARSE_DIMENSIONS,
+	.max_dimensions = FLASH_MAX_SHAPE_DIMENSIONS,
 	.has_symbols = true,
 	.hash_bits = 1,
 	.first_wanted = 1024,

@@ -26,11 +26,12 @@ typedef enum FlashFault
 
 typedef struct FlashEntries
 {
-	int64_t *words; /* an index in the upper half, a value's bits in the lower */
+	int64_t *words; /* they sort by index, and have a value's bits in their lower half */
 	uint32_t capacity;
 	uint32_t count;
 	uint32_t nonzeros;
-	uint32_t dimensions; /* 0 until known */
+	int64_t dimensions; /* 0 until known */
+	int first_index;	/* 0 or 1 */
 
 	FlashFault fault;
 	char subject[48];	  /* the index or dimensions at fault, or the syntax that was expected */
@@ -38,11 +39,11 @@ typedef struct FlashEntries
 } FlashEntries;
 
 /* No more than 'most' entries may be added.  The memory is from flash_alloc(). */
-extern FlashEntries flash_entries_begin(size_t most);
+extern FlashEntries flash_entries_begin(size_t most, int first_index);
 
 extern bool flash_entries_set_dimensions(FlashEntries *entries, int64_t dimensions);
 
-/* The index is from 1.  The value is rounded to a float. */
+/* The index is from first_index.  The value is rounded to a float. */
 extern bool flash_entries_add(FlashEntries *entries, int64_t index, double value);
 
 /* Sorts the entries and checks their indices, once the dimensions are set. */
@@ -50,6 +51,15 @@ extern bool flash_entries_finish(FlashEntries *entries);
 
 /* Writes the non-zeros of a finished collection, with indices from 0. */
 extern void flash_entries_write(const FlashEntries *entries, uint32_t *indices, float *values);
+
+/* Writes each entry of a finished collection at its place among the vector's elements. */
+extern void flash_entries_write_dense(const FlashEntries *entries, float *elements);
+
+/* The greatest index of a finished collection that is not empty. */
+extern int64_t flash_entries_last_index(const FlashEntries *entries);
+
+/* Whether the fault is an index of 0 where they count from 1. */
+extern bool flash_entries_met_zero(const FlashEntries *entries);
 
 /* Describes a fault whose subject is a number, and returns false. */
 extern bool flash_entries_fail(FlashEntries *entries, FlashFault fault, int64_t subject);

@@ -62,8 +62,8 @@ DEFINE_COUNT_SHARED(count_wide, int64_t, Wide)
 FLASH_INLINE double
 sparse_dot(const FlashExact *a, const FlashExact *b)
 {
-	const int32_t *x = a->keys;
-	const int32_t *y = b->keys;
+	const uint32_t *x = a->keys;
+	const uint32_t *y = b->keys;
 	double sum = 0;
 	size_t i = 0;
 	size_t j = 0;
@@ -74,7 +74,7 @@ sparse_dot(const FlashExact *a, const FlashExact *b)
 		Narrow matched = {0};
 
 		for (size_t lane = 0; lane < NARROW_LANES; lane++)
-			matched |= (*(const Narrow *) (x + i) == y[j + lane]) & numbers[lane];
+			matched |= (*(const Narrow *) (x + i) == (int32_t) y[j + lane]) & numbers[lane];
 		for (size_t lane = 0; lane < NARROW_LANES; lane++)
 			sum += (double) a->numbers[i + lane] * ((Numbers) matched)[lane];
 		ADVANCE(x, i, y, j, NARROW_LANES);

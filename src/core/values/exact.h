@@ -15,7 +15,7 @@ typedef struct FlashExact
 {
 	uint32_t count;
 	uint32_t key_size; /* that of int32_t or int64_t; 0 if there are no keys */
-	const void *keys;  /* ascending */
+	const void *keys;  /* ascending; signed in a set, and unsigned in a sparse vector */
 	const float *numbers;
 	double squares; /* of a sparse vector, as in FlashSparse */
 } FlashExact;

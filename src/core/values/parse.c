@@ -1,6 +1,6 @@
 /*
  * parse.c
- *	  The two text forms of a sparse vector: flash_sparse's own, and a line of a LIBSVM file.
+ *	  The text forms of a vector: a list of numbers, flash_sparse's own, and a line of LIBSVM.
  */
 #include "core/values/parse.h"
 
@@ -12,6 +12,7 @@
 
 #define BLANKS " \t\v\f"
 #define LINE_ENDS "\r\n"
+#define QUOTES "\"'"
 #define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -93,16 +94,10 @@ read_integer(Parser *parser, const char *what, FlashFault fault, int64_t *number
 }
 
 static bool
-read_entry(Parser *parser)
+read_value(Parser *parser, int64_t index)
 {
-	int64_t index;
 	float value;
 	char *end;
-
-	if (!read_integer(parser, "an index", FLASH_FAULT_INDEX_RANGE, &index))
-		return false;
-	if (!accept(parser, ":"))
-		return expected(parser, "\":\"");
 
 	skip_spaces(parser);
 	errno = 0;
@@ -117,13 +112,82 @@ read_entry(Parser *parser)
 	return flash_entries_add(parser->entries, index, value);
 }
 
-bool
-flash_parse_sparse(const char *text, FlashEntries *entries)
+static bool
+read_entry(Parser *parser)
 {
-	Parser parser = {text, BLANKS LINE_ENDS, entries};
-	int64_t dimensions;
+	char quote[2] = "";
+	int64_t index;
 
-	*entries = flash_entries_begin(count_colons(text));
+	skip_spaces(parser);
+	if (is_one_of(*parser->next, QUOTES))
+		quote[0] = *parser->next++;
+	if (!read_integer(parser, "an index", FLASH_FAULT_INDEX_RANGE, &index))
+		return false;
+	if (!accept(parser, quote))
+		return expected(parser, "a closing quote");
+	if (!accept(parser, ":"))
+		return expected(parser, "\":\"");
+	return read_value(parser, index);
+}
+
+/* Files that were saved on Windows may begin with a byte order mark. */
+static Parser
+begin_text(const char *text, const char *spaces, FlashEntries *entries)
+{
+	Parser parser = {text, spaces, entries};
+
+	accept(&parser, BYTE_ORDER_MARK);
+	parser.next += strspn(parser.next, BLANKS LINE_ENDS);
+	return parser;
+}
+
+static bool
+end_text(Parser *parser)
+{
+	skip_spaces(parser);
+	return *parser->next == '\0' || expected(parser, "nothing more");
+}
+
+/* Returns the bracket that closes the one that it reads, or NULL. */
+static const char *
+open_bracket(Parser *parser)
+{
+	if (accept(parser, "["))
+		return "]";
+	if (accept(parser, "{"))
+		return "}";
+	return accept(parser, "(") ? ")" : NULL;
+}
+
+/* Commas and white space cannot both be separators, or "[1,5 2,5]" would be four numbers. */
+bool
+flash_parse_dense(const char *text, FlashEntries *entries)
+{
+	Parser parser = begin_text(text, BLANKS LINE_ENDS, entries);
+	const char *closing = open_bracket(&parser);
+	bool has_commas = strchr(text, ',') != NULL;
+	const char *end = parser.next;
+
+	*entries = flash_entries_begin(strlen(text) / 2, 1);
+	if (closing == NULL)
+		return expected(&parser, "\"[\"");
+	for (; !accept(&parser, closing); end = parser.next)
+	{
+		if (entries->count > 0 && !(has_commas ? accept(&parser, ",") : parser.next > end))
+			return expected(&parser, "\",\" or a closing bracket");
+		if (!read_value(&parser, entries->count + 1))
+			return false;
+	}
+	return end_text(&parser) && flash_entries_set_dimensions(entries, entries->count) &&
+		   flash_entries_finish(entries);
+}
+
+bool
+flash_parse_sparse(const char *text, FlashIndexing indexing, FlashEntries *entries)
+{
+	Parser parser = begin_text(text, BLANKS LINE_ENDS, entries);
+
+	*entries = flash_entries_begin(count_colons(text), indexing.first_index);
 	if (!accept(&parser, "{"))
 		return expected(&parser, "\"{\"");
 	if (!accept(&parser, "}"))
@@ -137,24 +201,11 @@ flash_parse_sparse(const char *text, FlashEntries *entries)
 			return expected(&parser, "\",\" or \"}\"");
 	}
 
-	if (!accept(&parser, "/"))
-		return expected(&parser, "\"/\" and the dimensions");
-	if (!read_integer(&parser, "the dimensions", FLASH_FAULT_DIMENSIONS, &dimensions))
+	if (accept(&parser, "/") &&
+		!read_integer(&parser, "the dimensions", FLASH_FAULT_DIMENSIONS, &indexing.dimensions))
 		return false;
-	skip_spaces(&parser);
-	if (*parser.next != '\0')
-		return expected(&parser, "nothing more");
-	return flash_entries_set_dimensions(entries, dimensions) && flash_entries_finish(entries);
-}
-
-static Parser
-begin_line(const char *line, FlashEntries *entries)
-{
-	Parser parser = {line, BLANKS, entries};
-
-	accept(&parser, BYTE_ORDER_MARK);
-	parser.next += strspn(parser.next, BLANKS LINE_ENDS);
-	return parser;
+	return end_text(&parser) && flash_entries_set_dimensions(entries, indexing.dimensions) &&
+		   flash_entries_finish(entries);
 }
 
 static bool
@@ -174,6 +225,12 @@ is_last_line(Parser *parser)
 	return *parser->next == '\0';
 }
 
+static FlashField
+field_from(const char *start, const Parser *parser)
+{
+	return (FlashField){start, (size_t) (parser->next - start)};
+}
+
 static bool
 end_field(Parser *parser)
 {
@@ -185,8 +242,9 @@ end_field(Parser *parser)
  * would turn headings and lines of CSV into zero vectors.
  */
 static bool
-skip_label(Parser *parser)
+read_label(Parser *parser, FlashField *label)
 {
+	const char *start = parser->next;
 	Parser ahead = *parser;
 	char *end;
 
@@ -200,40 +258,48 @@ skip_label(Parser *parser)
 	parser->next = end;
 	while (parser->next[0] == ',' && is_one_of(parser->next[1], DIGITS))
 		parser->next += 1 + strspn(parser->next + 1, DIGITS);
+	*label = field_from(start, parser);
 	return end_field(parser);
 }
 
 static bool
-skip_query_id(Parser *parser)
+read_query_id(Parser *parser, FlashField *query_id)
 {
-	if (accept(parser, "qid:"))
-	{
-		skip_spaces(parser);
-		if (!is_one_of(*parser->next, DIGITS))
-			return expected(parser, "a query id");
-		parser->next += strspn(parser->next, DIGITS);
-		return end_field(parser);
-	}
-	return true;
+	const char *start;
+
+	if (!accept(parser, "qid:"))
+		return true;
+
+	skip_spaces(parser);
+	start = parser->next;
+	parser->next += *start == '-';
+	if (!is_one_of(*parser->next, DIGITS))
+		return expected(parser, "a query id");
+	parser->next += strspn(parser->next, DIGITS);
+	*query_id = field_from(start, parser);
+	return end_field(parser);
 }
 
 bool
 flash_libsvm_is_blank(const char *line)
 {
-	Parser parser = begin_line(line, NULL);
+	Parser parser = begin_text(line, BLANKS, NULL);
 
 	return is_last_line(&parser);
 }
 
 bool
-flash_parse_libsvm(const char *line, int64_t dimensions, FlashEntries *entries)
+flash_parse_libsvm(const char *line, FlashIndexing indexing, FlashLibsvmHead *head,
+				   FlashEntries *entries)
 {
-	Parser parser = begin_line(line, entries);
+	Parser parser = begin_text(line, BLANKS, entries);
 
-	*entries = flash_entries_begin(count_colons(line));
-	if (!flash_entries_set_dimensions(entries, dimensions))
+	*head = (FlashLibsvmHead){0};
+	*entries = flash_entries_begin(count_colons(line), indexing.first_index);
+	if (!flash_entries_set_dimensions(entries, indexing.dimensions))
 		return false;
-	if (!at_line_end(&parser) && !(skip_label(&parser) && skip_query_id(&parser)))
+	if (!at_line_end(&parser) &&
+		!(read_label(&parser, &head->label) && read_query_id(&parser, &head->query_id)))
 		return false;
 	while (!at_line_end(&parser))
 		if (!read_entry(&parser) || !end_field(&parser))

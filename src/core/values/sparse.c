@@ -79,8 +79,8 @@ squared_differences(const FlashSparse *a, const FlashSparse *b)
 
 	for (uint32_t i = 0, j = 0; i < a->count || j < b->count;)
 	{
-		uint32_t in_a = i < a->count ? a->indices[i] : UINT32_MAX;
-		uint32_t in_b = j < b->count ? b->indices[j] : UINT32_MAX;
+		int64_t in_a = i < a->count ? a->indices[i] : FLASH_MAX_SPARSE_DIMENSIONS;
+		int64_t in_b = j < b->count ? b->indices[j] : FLASH_MAX_SPARSE_DIMENSIONS;
 		double x = in_a <= in_b ? a->values[i++] : 0;
 		double y = in_b <= in_a ? b->values[j++] : 0;
 

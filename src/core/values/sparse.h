@@ -10,12 +10,14 @@
 
 #include "core/util/static_set.h"
 
-#define FLASH_MAX_SPARSE_DIMENSIONS INT32_MAX
+/* One for each value of a 32-bit hash.  A vector that is written without dimensions has these. */
+#define FLASH_MAX_SPARSE_DIMENSIONS (INT64_C(1) << 32)
+
 #define FLASH_MAX_NONZEROS 1000000
 
 typedef struct FlashSparse
 {
-	uint32_t dimensions;
+	int64_t dimensions;
 	uint32_t count;
 	const uint32_t *indices; /* from 0, ascending */
 	const float *values;	 /* finite, and not 0 */

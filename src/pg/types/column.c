@@ -11,6 +11,7 @@
 
 #include "core/quantize/dense.h"
 #include "pg/types/column.h"
+#include "pg/types/sparse.h"
 
 const FlashColumnType *
 flash_column_type(Relation index)
@@ -38,15 +39,22 @@ flash_column_rounding(Relation index, const FlashShape *shape, double recall)
 	return terms > 0 ? flash_float_rounding(terms) : 0;
 }
 
+static const char *
+dimensions_text(uint32 dimensions)
+{
+	return psprintf(dimensions < FLASH_MAX_SHAPE_DIMENSIONS ? "%u" : "at least %u", dimensions);
+}
+
 void
 flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value)
 {
 	if (shape->dimensions != 0 && value->dimensions != shape->dimensions)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg_plural("vector has %u dimension, but index \"%s\" has %u",
-							  "vector has %u dimensions, but index \"%s\" has %u",
-							  value->dimensions, value->dimensions, RelationGetRelationName(index),
-							  shape->dimensions),
+				errmsg_plural("vector has %s dimension, but index \"%s\" has %s",
+							  "vector has %s dimensions, but index \"%s\" has %s",
+							  value->dimensions, dimensions_text(value->dimensions),
+							  RelationGetRelationName(index), dimensions_text(shape->dimensions)),
 				errdetail("The option \"dimensions\", or else the rows, fix an index's dimensions. "
-						  "Deleted rows count until VACUUM removes them."));
+						  "Deleted rows count until VACUUM removes them."),
+				flash_sparse_errhint_dimensions(Max(value->dimensions, shape->dimensions)));
 }

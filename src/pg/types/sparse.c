@@ -4,15 +4,22 @@
  *
  * The binary form is the dimensions and the number of entries, then each entry's index (from 1),
  * then each entry's value: int4, int4, int4[] and float4[].  It is held to the same rules as text.
+ * The dimensions and the indices are unsigned, and 0 stands for 2^32.
+ *
+ * PostgreSQL reads a literal or a parameter without its type modifier, and applies that afterwards
+ * in a cast.  So a text without dimensions is given the most that a vector can have, and the cast
+ * lowers those to the modifier's.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "core/quantize/hash.h"
 #include "core/util/sort.h"
 #include "core/values/parse.h"
 #include "pg/common/compat.h"
@@ -27,7 +34,7 @@ typedef struct Stored
 {
 	int32 vl_len_;
 	uint32 version;
-	uint32 dimensions;
+	uint32 dimensions; /* modulo 2^32 */
 	uint32 count;
 	float8 squares;
 	uint32 indices[FLEXIBLE_ARRAY_MEMBER]; /* followed by as many values; see FlashSparse */
@@ -48,6 +55,13 @@ stored_size(size_t count)
 	return sizeof(Stored) + count * (sizeof(uint32) + sizeof(float));
 }
 
+/* The number from 1 to 2^32 that has these low bits. */
+static int64
+unwrap(uint32 bits)
+{
+	return bits != 0 ? bits : FLASH_MAX_SPARSE_DIMENSIONS;
+}
+
 FlashSparse
 flash_sparse_read(Datum datum)
 {
@@ -61,7 +75,7 @@ flash_sparse_read(Datum datum)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("sparse vector of %u bytes claims to have %u elements",
 					   (uint32) VARSIZE(stored), stored->count));
-	return (FlashSparse){.dimensions = stored->dimensions,
+	return (FlashSparse){.dimensions = unwrap(stored->dimensions),
 						 .count = stored->count,
 						 .indices = stored->indices,
 						 .values = (const float *) (stored->indices + stored->count),
@@ -77,11 +91,21 @@ flash_sparse_create(const FlashEntries *entries)
 
 	SET_VARSIZE(stored, size);
 	stored->version = STORED_VERSION;
-	stored->dimensions = entries->dimensions;
+	stored->dimensions = (uint32) entries->dimensions;
 	stored->count = entries->nonzeros;
 	flash_entries_write(entries, stored->indices, values);
 	stored->squares = flash_sparse_squares(values, stored->count);
 	return PointerGetDatum(stored);
+}
+
+static int
+errdetail_range(const FlashEntries *entries)
+{
+	if (entries->dimensions == 0)
+		return errdetail("Indices start at %d, and there is one for each dimension.",
+						 entries->first_index);
+	return errdetail("Indices run from %d to %lld.", entries->first_index,
+					 (long long) entries->dimensions - 1 + entries->first_index);
 }
 
 void
@@ -93,15 +117,18 @@ flash_sparse_report(const FlashEntries *entries, Node *context)
 	{
 		case FLASH_FAULT_DIMENSIONS:
 			errsave(context, errcode(ERRCODE_DATA_EXCEPTION),
-					errmsg("sparse vector must have 1 to %d dimensions, not %s",
-						   FLASH_MAX_SPARSE_DIMENSIONS, subject));
+					errmsg("sparse vector must have 1 to %lld dimensions, not %s",
+						   (long long) FLASH_MAX_SPARSE_DIMENSIONS, subject));
 			break;
 		case FLASH_FAULT_INDEX_RANGE:
 			errsave(context, errcode(ERRCODE_DATA_EXCEPTION),
 					errmsg("sparse vector index %s is out of range", subject),
-					entries->dimensions > 0
-						? errdetail("Indices run from 1 to %u.", entries->dimensions)
-						: errdetail("Indices run from 1 to the number of dimensions."));
+					errdetail_range(entries),
+					flash_entries_met_zero(entries)
+						? errhint("For indices from 0, pass zero_based => true to "
+								  "flash_sparse_from_libsvm(), "
+								  "flash_sparse_from_json() or flash_sparse_from_arrays().")
+						: 0);
 			break;
 		case FLASH_FAULT_INDEX_REPEATED:
 			errsave(context, errcode(ERRCODE_DATA_EXCEPTION),
@@ -143,25 +170,45 @@ flash_sparse_errdetail(const FlashEntries *entries)
 					 quoted < length ? "..." : "");
 }
 
-static bool
-fits_typmod(uint32 dimensions, int32 typmod, Node *context)
+int
+flash_sparse_errhint_dimensions(int64 dimensions)
 {
-	if (typmod < 0 || dimensions == (uint32) typmod)
+	if (dimensions < FLASH_MAX_SHAPE_DIMENSIONS)
+		return 0;
+	return errhint("A sparse vector that is written without \"/n\" has %lld dimensions, "
+				   "unless it is cast to flash_sparse(n).",
+				   (long long) FLASH_MAX_SPARSE_DIMENSIONS);
+}
+
+/* Holds finished entries to a type modifier, whose dimensions they take if they were given none. */
+static bool
+apply_typmod(FlashEntries *entries, int32 typmod, Node *context)
+{
+	if (typmod < 0 || entries->dimensions == typmod)
 		return true;
-	errsave(context, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("sparse vector of dimension %u does not fit type flash_sparse(%d)", dimensions,
-				   typmod));
+	if (entries->dimensions != FLASH_MAX_SPARSE_DIMENSIONS)
+	{
+		errsave(context, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("sparse vector of dimension %lld does not fit type flash_sparse(%d)",
+					   (long long) entries->dimensions, typmod));
+		return false;
+	}
+	if (flash_entries_set_dimensions(entries, typmod) && flash_entries_finish(entries))
+		return true;
+	flash_sparse_report(entries, context);
 	return false;
 }
 
 Datum
 flash_sparse_in(PG_FUNCTION_ARGS)
 {
+	int32 typmod = PG_GETARG_INT32(2);
+	FlashIndexing indexing = {FLASH_MAX_SPARSE_DIMENSIONS, 1};
 	FlashEntries entries;
 
-	if (flash_parse_sparse(PG_GETARG_CSTRING(0), &entries))
+	if (flash_parse_sparse(PG_GETARG_CSTRING(0), indexing, &entries))
 	{
-		if (fits_typmod(entries.dimensions, PG_GETARG_INT32(2), fcinfo->context))
+		if (apply_typmod(&entries, typmod, fcinfo->context))
 			return flash_sparse_create(&entries);
 	}
 	else if (entries.fault == FLASH_FAULT_SYNTAX)
@@ -178,7 +225,7 @@ Datum
 flash_sparse_out(PG_FUNCTION_ARGS)
 {
 	FlashSparse vector = flash_sparse_read(PG_GETARG_DATUM(0));
-	size_t integer_size = sizeof(",2147483647:");
+	size_t integer_size = sizeof(",4294967296:");
 	char *result = palloc(vector.count * (integer_size + FLOAT_SHORTEST_DECIMAL_LEN) +
 						  sizeof("{}/") + integer_size);
 	char *next = result;
@@ -188,11 +235,14 @@ flash_sparse_out(PG_FUNCTION_ARGS)
 	{
 		if (i > 0)
 			*next++ = ',';
-		next += pg_ultoa_n(vector.indices[i] + 1, next);
+		next += pg_ulltoa_n((uint64) vector.indices[i] + 1, next);
 		*next++ = ':';
 		next += float_to_shortest_decimal_bufn(vector.values[i], next);
 	}
-	sprintf(next, "}/%u", vector.dimensions);
+	if (vector.dimensions < FLASH_MAX_SPARSE_DIMENSIONS)
+		sprintf(next, "}/%u", (uint32) vector.dimensions);
+	else
+		sprintf(next, "}");
 	PG_RETURN_CSTRING(result);
 }
 
@@ -200,7 +250,7 @@ Datum
 flash_sparse_recv(PG_FUNCTION_ARGS)
 {
 	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
-	int32 dimensions = (int32) pq_getmsgint(message, sizeof(int32));
+	int64 dimensions = unwrap(pq_getmsgint(message, sizeof(int32)));
 	int32 count = (int32) pq_getmsgint(message, sizeof(int32));
 	StringInfoData indices = *message;
 	FlashEntries entries;
@@ -212,15 +262,21 @@ flash_sparse_recv(PG_FUNCTION_ARGS)
 					   message->len - message->cursor));
 	pq_getmsgbytes(message, count * (int) sizeof(int32));
 
-	entries = flash_entries_begin(count);
+	entries = flash_entries_begin(count, 1);
 	valid = flash_entries_set_dimensions(&entries, dimensions);
 	for (int i = 0; valid && i < count; i++)
-		valid = flash_entries_add(&entries, (int32) pq_getmsgint(&indices, sizeof(int32)),
+	{
+		uint32 index = pq_getmsgint(&indices, sizeof(int32));
+
+		/* Where 2^32 is out of range, the sender meant 0. */
+		valid = flash_entries_add(&entries,
+								  dimensions == FLASH_MAX_SPARSE_DIMENSIONS ? unwrap(index) : index,
 								  pq_getmsgfloat4(message));
+	}
 	if (!valid || !flash_entries_finish(&entries))
 		flash_sparse_report(&entries, NULL);
 
-	fits_typmod(entries.dimensions, PG_GETARG_INT32(2), NULL);
+	apply_typmod(&entries, PG_GETARG_INT32(2), NULL);
 	return flash_sparse_create(&entries);
 }
 
@@ -231,7 +287,7 @@ flash_sparse_send(PG_FUNCTION_ARGS)
 	StringInfoData message;
 
 	pq_begintypsend(&message);
-	pq_sendint32(&message, vector.dimensions);
+	pq_sendint32(&message, (uint32) vector.dimensions);
 	pq_sendint32(&message, vector.count);
 	for (uint32 i = 0; i < vector.count; i++)
 		pq_sendint32(&message, vector.indices[i] + 1);
@@ -243,21 +299,37 @@ flash_sparse_send(PG_FUNCTION_ARGS)
 Datum
 flash_sparse_typmod_in(PG_FUNCTION_ARGS)
 {
+	Datum *modifiers;
 	int count;
-	int32 *modifiers = ArrayGetIntegerTypmods(PG_GETARG_ARRAYTYPE_P(0), &count);
+	int64 dimensions;
 
-	if (count != 1 || modifiers[0] < 1)
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), CSTRINGOID, -2, false, TYPALIGN_CHAR, &modifiers,
+					  NULL, &count);
+	dimensions = count == 1 ? pg_strtoint64(DatumGetCString(modifiers[0])) : 0;
+	if (dimensions < 1 || dimensions > PG_INT32_MAX)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("type flash_sparse takes one modifier, its dimensions, from 1 to %d",
-					   FLASH_MAX_SPARSE_DIMENSIONS));
-	PG_RETURN_INT32(modifiers[0]);
+					   PG_INT32_MAX),
+				dimensions > PG_INT32_MAX ? errhint("For more dimensions, leave the modifier out.")
+										  : 0);
+	PG_RETURN_INT32((int32) dimensions);
 }
 
 Datum
 flash_sparse_typmod_check(PG_FUNCTION_ARGS)
 {
 	Datum datum = PointerGetDatum(PG_GETARG_VARLENA_P(0));
+	FlashSparse vector = flash_sparse_read(datum);
+	int32 typmod = PG_GETARG_INT32(1);
+	FlashEntries entries;
 
-	fits_typmod(flash_sparse_read(datum).dimensions, PG_GETARG_INT32(1), NULL);
-	return datum;
+	if (typmod < 0 || vector.dimensions == typmod)
+		return datum;
+
+	entries = flash_entries_begin(vector.count, 1);
+	flash_entries_set_dimensions(&entries, vector.dimensions);
+	for (uint32 i = 0; i < vector.count; i++)
+		flash_entries_add(&entries, (int64) vector.indices[i] + 1, vector.values[i]);
+	apply_typmod(&entries, typmod, NULL);
+	return flash_sparse_create(&entries);
 }

@@ -1,11 +1,13 @@
 /*
  * sparse_convert.c
- *	  Makes sparse vectors from arrays and LIBSVM lines, and arrays from sparse vectors.
+ *	  Makes sparse vectors from arrays and JSON, and arrays from sparse vectors.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "utils/builtins.h"
+#include "funcapi.h"
+#include "utils/jsonb.h"
 
 #include "core/util/sort.h"
 #include "core/values/parse.h"
@@ -13,9 +15,10 @@
 #include "pg/types/sparse.h"
 
 PG_FUNCTION_INFO_V1(flash_sparse_from_arrays);
-PG_FUNCTION_INFO_V1(flash_sparse_from_libsvm);
+PG_FUNCTION_INFO_V1(flash_sparse_from_json);
 PG_FUNCTION_INFO_V1(flash_sparse_from_dense);
 PG_FUNCTION_INFO_V1(flash_sparse_to_dense);
+PG_FUNCTION_INFO_V1(flash_sparse_to_arrays);
 PG_FUNCTION_INFO_V1(flash_sparse_dimensions);
 PG_FUNCTION_INFO_V1(flash_sparse_indices);
 PG_FUNCTION_INFO_V1(flash_sparse_values);
@@ -42,7 +45,7 @@ flash_sparse_from_arrays(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 				errmsg("indices and values have different lengths: %u and %u", count, value_count));
 
-	entries = flash_entries_begin(count);
+	entries = flash_entries_begin(count, flash_first_index_argument(fcinfo, 3));
 	valid = flash_entries_set_dimensions(&entries, PG_GETARG_INT64(2));
 	for (uint32 i = 0; valid && i < count; i++)
 		valid = flash_entries_add(&entries, ((const int64 *) ARR_DATA_PTR(indices))[i],
@@ -51,22 +54,23 @@ flash_sparse_from_arrays(PG_FUNCTION_ARGS)
 }
 
 Datum
-flash_sparse_from_libsvm(PG_FUNCTION_ARGS)
+flash_sparse_from_json(PG_FUNCTION_ARGS)
 {
-	const char *line = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	Jsonb *object = PG_GETARG_JSONB_P(0);
+	const char *text = JsonbToCString(NULL, &object->root, (int) VARSIZE(object));
+	FlashIndexing indexing = {PG_GETARG_INT64(1), flash_first_index_argument(fcinfo, 2)};
 	FlashEntries entries;
 
-	if (!flash_parse_libsvm(line, PG_GETARG_INT64(1), &entries))
-	{
-		if (entries.fault == FLASH_FAULT_SYNTAX)
-			ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
-					errmsg("invalid LIBSVM line"), flash_sparse_errdetail(&entries),
-					errhint("Write a label and index:value pairs, as in \"+1 1:0.5 7:2\"."));
-		flash_sparse_report(&entries, NULL);
-	}
-	if (flash_libsvm_is_blank(line))
+	if (strcmp(text, "null") == 0)
 		PG_RETURN_NULL();
-	return flash_sparse_create(&entries);
+	if (flash_parse_sparse(text, indexing, &entries))
+		return flash_sparse_create(&entries);
+
+	if (entries.fault == FLASH_FAULT_SYNTAX)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("JSON value is not a sparse vector"), flash_sparse_errdetail(&entries),
+				errhint("Pass an object of indices and numbers, as in {\"1\": 0.5, \"7\": 2}."));
+	return finish(&entries, false);
 }
 
 Datum
@@ -75,7 +79,7 @@ flash_sparse_from_dense(PG_FUNCTION_ARGS)
 	ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
 	uint32 count = flash_array_length(array, "vector");
 	const float *values = (const float *) ARR_DATA_PTR(array);
-	FlashEntries entries = flash_entries_begin(Min(count, FLASH_MAX_NONZEROS));
+	FlashEntries entries = flash_entries_begin(Min(count, FLASH_MAX_NONZEROS), 1);
 	bool valid = flash_entries_set_dimensions(&entries, count);
 
 	for (uint32 i = 0; valid && i < count; i++)
@@ -92,20 +96,58 @@ flash_sparse_to_dense(PG_FUNCTION_ARGS)
 
 	if (vector.dimensions > FLASH_MAX_KEYS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("sparse vector has %u dimensions, more than the limit of %d for real[]",
-					   vector.dimensions, FLASH_MAX_KEYS),
-				errhint("Use flash_sparse_indices() and flash_sparse_values()."));
+				errmsg("sparse vector has %lld dimensions, more than the limit of %d for real[]",
+					   (long long) vector.dimensions, FLASH_MAX_KEYS),
+				errhint("Use flash_sparse_to_arrays()."));
 
-	array = flash_array_create(FLOAT4OID, sizeof(float), vector.dimensions);
+	array = flash_array_create(FLOAT4OID, sizeof(float), (uint32) vector.dimensions);
 	for (uint32 i = 0; i < vector.count; i++)
 		((float *) ARR_DATA_PTR(array))[vector.indices[i]] = vector.values[i];
 	PG_RETURN_ARRAYTYPE_P(array);
 }
 
+static ArrayType *
+values_of(const FlashSparse *vector)
+{
+	ArrayType *array = flash_array_create(FLOAT4OID, sizeof(float), vector->count);
+
+	memcpy(ARR_DATA_PTR(array), vector->values, vector->count * sizeof(float));
+	return array;
+}
+
+Datum
+flash_sparse_to_arrays(PG_FUNCTION_ARGS)
+{
+	FlashSparse vector = flash_sparse_read(PG_GETARG_DATUM(0));
+	int first_index = flash_first_index_argument(fcinfo, 1);
+	ArrayType *indices = flash_array_create(INT8OID, sizeof(int64), vector.count);
+	Datum fields[] = {PointerGetDatum(indices), PointerGetDatum(values_of(&vector)),
+					  Int64GetDatum(vector.dimensions)};
+	bool nulls[lengthof(fields)] = {0};
+	TupleDesc description;
+
+	for (uint32 i = 0; i < vector.count; i++)
+		((int64 *) ARR_DATA_PTR(indices))[i] = (int64) vector.indices[i] + first_index;
+	if (get_call_result_type(fcinfo, NULL, &description) != TYPEFUNC_COMPOSITE)
+		elog(ERROR, "return type must be a row type");
+	return HeapTupleGetDatum(heap_form_tuple(description, fields, nulls));
+}
+
+static int32
+to_integer(int64 number, const char *name)
+{
+	if (number > PG_INT32_MAX)
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("sparse vector %s %lld is out of range for type integer", name,
+					   (long long) number),
+				errhint("Use flash_sparse_to_arrays(), which returns bigint."));
+	return (int32) number;
+}
+
 Datum
 flash_sparse_dimensions(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT32((int32) flash_sparse_read(PG_GETARG_DATUM(0)).dimensions);
+	PG_RETURN_INT32(to_integer(flash_sparse_read(PG_GETARG_DATUM(0)).dimensions, "dimension"));
 }
 
 Datum
@@ -115,7 +157,7 @@ flash_sparse_indices(PG_FUNCTION_ARGS)
 	ArrayType *array = flash_array_create(INT4OID, sizeof(int32), vector.count);
 
 	for (uint32 i = 0; i < vector.count; i++)
-		((int32 *) ARR_DATA_PTR(array))[i] = (int32) vector.indices[i] + 1;
+		((int32 *) ARR_DATA_PTR(array))[i] = to_integer((int64) vector.indices[i] + 1, "index");
 	PG_RETURN_ARRAYTYPE_P(array);
 }
 
@@ -123,8 +165,6 @@ Datum
 flash_sparse_values(PG_FUNCTION_ARGS)
 {
 	FlashSparse vector = flash_sparse_read(PG_GETARG_DATUM(0));
-	ArrayType *array = flash_array_create(FLOAT4OID, sizeof(float), vector.count);
 
-	memcpy(ARR_DATA_PTR(array), vector.values, vector.count * sizeof(float));
-	PG_RETURN_ARRAYTYPE_P(array);
+	PG_RETURN_ARRAYTYPE_P(values_of(&vector));
 }

@@ -21,7 +21,7 @@ read_sparse(Datum datum)
 	return (FlashValue){.count = vector.count,
 						.numbers = vector.values,
 						.indices = vector.indices,
-						.dimensions = vector.dimensions};
+						.dimensions = (uint32) Min(vector.dimensions, FLASH_MAX_SHAPE_DIMENSIONS)};
 }
 
 static bool
@@ -56,12 +56,14 @@ static FlashSparse
 read_other(const FlashPreparedSparse *prepared, Datum datum)
 {
 	FlashSparse other = flash_sparse_read(datum);
-	uint32 dimensions = prepared->vector.dimensions;
+	int64 dimensions = prepared->vector.dimensions;
 
 	if (other.dimensions != dimensions)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg("vectors have different dimensions: %u and %u",
-					   Min(dimensions, other.dimensions), Max(dimensions, other.dimensions)));
+				errmsg("vectors have different dimensions: %lld and %lld",
+					   (long long) Min(dimensions, other.dimensions),
+					   (long long) Max(dimensions, other.dimensions)),
+				flash_sparse_errhint_dimensions(Max(dimensions, other.dimensions)));
 	return other;
 }
 
