@@ -17,7 +17,7 @@ OBJS += $(REMOTE_OBJS)
 # Without contraction, floating-point results are the same on every processor and device.
 PG_CPPFLAGS = -I$(srcdir)/src
 PG_CFLAGS = -fopenmp -ffp-contract=off -fno-math-errno -Wno-declaration-after-statement -MMD -MP
-SHLIB_LINK = -fopenmp -lm
+SHLIB_LINK = -fopenmp $(filter -L%,$(ICU_LIBS)) -licuuc -lm
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # The server's JIT cannot inline code that uses OpenMP or run-time dispatch.
@@ -48,6 +48,9 @@ $(shell mkdir -p $(sort $(dir $(call sources,src/*/*/*.c test/*/*.c test/unit/*/
 $(OBJS): $(srcdir)/Makefile
 
 $(CORE_OBJS): CFLAGS += -O3 -fno-trapping-math
+
+# A server that was built with ICU says where its own is.
+src/pg/types/normalize.o: override CPPFLAGS += $(ICU_CFLAGS)
 
 -include $(OBJS:.o=.d)
 

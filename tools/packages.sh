@@ -1,6 +1,6 @@
 # Installs the packages that a command needs and the machine lacks: Debian's or Ubuntu's, and Python's.
 
-readonly BUILD_PACKAGES=(gcc libc6-dev make perl ocl-icd-opencl-dev)
+readonly BUILD_PACKAGES=(gcc libc6-dev make perl libicu-dev ocl-icd-opencl-dev)
 readonly NO_CLUSTER=/etc/postgresql-common/createcluster.d/flash-dev.conf
 
 as_root() {

@@ -17,13 +17,11 @@
 #include "core/util/random.h"
 #include "core/util/simd.h"
 #include "core/util/sort.h"
-#include "core/values/unicode.h"
 
 #define CHARACTER_SEED 0x243f6a8885a308d3U /* the fraction of pi */
 #define WORD_SEED 0x13198a2e03707344U
 #define BASE 0x9e3779b97f4a7c15U
 
-#define BYTE_ORDER_MARK 0xfeff
 #define ASCII 0x80
 #define SLICE_BYTES 512
 #define SLICE_UNITS (SLICE_BYTES + 2)
@@ -76,6 +74,22 @@ decode(const uint8_t **next, const uint8_t *end)
 	return c;
 }
 
+/* The property White_Space of Unicode 15.0.  Stored shingles depend on it, so it never changes. */
+static inline bool
+is_white_space(uint32_t c)
+{
+	if (c < ASCII)
+		return (c == ' ') | (c - '\t' <= '\r' - '\t');
+	return c == 0x85 || c == 0xa0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 ||
+		   c == 0x2029 || c == 0x202f || c == 0x205f || c == 0x3000;
+}
+
+static inline uint32_t
+lower_ascii(uint32_t c)
+{
+	return c + (c - 'A' <= 'Z' - 'A') * ('a' - 'A');
+}
+
 /*
  * Writes the units of a slice, which are at most one more than its bytes, and returns their number.
  * White space is too frequent to branch on, so a unit is written first and counted afterwards.
@@ -90,11 +104,9 @@ read_slice(Reader *reader, bool words, bool fold, uint64_t *restrict units)
 	while (at.next < stop)
 	{
 		uint32_t c = decode(&at.next, at.end);
-		bool is_space = (words || fold) && flash_is_space(c);
+		bool is_space = (words || fold) && is_white_space(c);
 
-		if (c == BYTE_ORDER_MARK)
-			continue;
-		c = fold ? flash_fold_case(c) : c;
+		c = fold ? lower_ascii(c) : c;
 		if (words || fold)
 		{
 			units[count] = words ? at.word : ascii_units[' '];

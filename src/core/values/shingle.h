@@ -18,7 +18,7 @@ typedef struct FlashShingling
 {
 	uint32_t size; /* units in a shingle, from 1 */
 	bool words;	   /* a unit is a run of anything but white space, not a code point */
-	bool fold;	   /* fold case, turn each run of white space into a space, and trim the ends */
+	bool fold;	   /* lower ASCII letters, turn runs of white space into a space, and trim */
 } FlashShingling;
 
 typedef struct FlashShingles
@@ -28,8 +28,8 @@ typedef struct FlashShingles
 } FlashShingles;
 
 /*
- * The text is UTF-8, in which U+FEFF is ignored.  With no unit it has no shingle, and with fewer
- * than 'size' it has one.  Returns false if it has more than FLASH_MAX_KEYS, counting repeats.
+ * The text is UTF-8, which the caller has normalized.  With no unit it has no shingle, and with
+ * fewer than 'size' it has one.  Returns false if it has more than FLASH_MAX_KEYS, with repeats.
  */
 extern bool flash_shingle(const char *text, size_t length, FlashShingling how,
 						  FlashShingles *shingles);

@@ -16,8 +16,10 @@
 #include "core/values/shingle.h"
 #include "pg/common/compat.h"
 #include "pg/types/array.h"
+#include "pg/types/normalize.h"
 
 PG_FUNCTION_INFO_V1(flash_shingles);
+PG_FUNCTION_INFO_V1(flash_normalized_shingles);
 
 /* In any case, with white space around it, and singular or plural. */
 static bool
@@ -52,19 +54,20 @@ read_options(FunctionCallInfo fcinfo)
 	return (FlashShingling){.size = size, .words = words, .fold = PG_GETARG_BOOL(3)};
 }
 
-Datum
-flash_shingles(PG_FUNCTION_ARGS)
+static Datum
+make_shingles(FunctionCallInfo fcinfo, FlashUtf8 (*normalize)(FlashUtf8, bool))
 {
 	FlashShingling how = read_options(fcinfo);
 	const text *body = PG_GETARG_TEXT_PP(0);
-	size_t length = VARSIZE_ANY_EXHDR(body);
-	const char *utf8 = pg_server_to_any(VARDATA_ANY(body), (int) length, PG_UTF8);
+	FlashUtf8 string = {VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body)};
+	const char *converted = pg_server_to_any(string.bytes, (int) string.length, PG_UTF8);
 	FlashShingles shingles;
 	ArrayType *array;
 
-	if (utf8 != VARDATA_ANY(body))
-		length = strlen(utf8);
-	if (!flash_shingle(utf8, length, how, &shingles))
+	if (converted != string.bytes)
+		string = (FlashUtf8){converted, strlen(converted)};
+	string = normalize(string, how.fold);
+	if (!flash_shingle(string.bytes, string.length, how, &shingles))
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("text has more than the limit of %d shingles, counting repeats",
 					   FLASH_MAX_KEYS));
@@ -73,4 +76,20 @@ flash_shingles(PG_FUNCTION_ARGS)
 	memcpy(ARR_DATA_PTR(array), shingles.hashes, shingles.count * sizeof(int64));
 	pfree(shingles.hashes);
 	PG_RETURN_ARRAYTYPE_P(array);
+}
+
+Datum
+flash_normalized_shingles(PG_FUNCTION_ARGS)
+{
+	return make_shingles(fcinfo, flash_normalize);
+}
+
+/*
+ * Version 1.0 of the extension calls this one.  Until ALTER EXTENSION UPDATE has seen to a
+ * database's indexes, new shingles must equal the ones in them.
+ */
+Datum
+flash_shingles(PG_FUNCTION_ARGS)
+{
+	return make_shingles(fcinfo, flash_normalize_simply);
 }
