@@ -4,8 +4,11 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/genam.h"
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/rel.h"
@@ -13,6 +16,7 @@
 
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"
+#include "pg/types/number_rank.h"
 
 /* No clock has been put forward or back by more than a day. */
 #define CLOCK_CHANGE_DAYS 2
@@ -41,7 +45,8 @@ bool
 flash_is_own_filter_key(Oid type)
 {
 	return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID ||
-		   type == ANYENUMOID || is_temporal(type);
+		   type == FLOAT4OID || type == FLOAT8OID || type == NUMERICOID || type == ANYENUMOID ||
+		   is_temporal(type);
 }
 
 static int64
@@ -60,6 +65,12 @@ number_of(Oid type, Datum value)
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
 			return DatumGetInt64(value);
+		case FLOAT4OID:
+			return flash_float_rank(DatumGetFloat4(value));
+		case FLOAT8OID:
+			return flash_float_rank(DatumGetFloat8(value));
+		case NUMERICOID:
+			return flash_numeric_rank(value);
 		case ANYENUMOID:
 			return DatumGetObjectId(value);
 		default:
@@ -103,7 +114,7 @@ flash_count_filter_columns(Relation index)
 			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 					errmsg("type %s cannot be a filter column of a flash index",
 						   format_type_be(TupleDescAttr(index->rd_att, column - 1)->atttypid)),
-					errdetail("Only the first column is searched. The others may be integers, "
+					errdetail("Only the first column is searched. The others may be numbers, "
 							  "booleans, dates, timestamps, enums, UUIDs or text."));
 	return count;
 }
@@ -195,19 +206,71 @@ operand_type(Relation index, ScanKey key)
 	return OidIsValid(key->sk_subtype) ? key->sk_subtype : index->rd_opcintype[key->sk_attno - 1];
 }
 
+/*
+ * A numeric is rounded to a float8 before it is compared with a float.  It cannot round to the
+ * operand if it lies beyond one of the operand's neighbours.
+ */
+static Bounds
+numeric_bounds(Oid type, Datum operand)
+{
+	int64 rank;
+
+	if (type != NUMERICOID)
+	{
+		double number = type == FLOAT4OID ? DatumGetFloat4(operand) : DatumGetFloat8(operand);
+
+		return (Bounds){flash_numeric_rank_near(nextafter(number, -INFINITY)),
+						flash_numeric_rank_near(nextafter(number, INFINITY))};
+	}
+	rank = flash_numeric_rank(operand);
+	return (Bounds){rank, rank, flash_numeric_rank_is_exact(rank)};
+}
+
+static Bounds
+operand_bounds(Relation index, ScanKey key, Datum operand)
+{
+	Oid column_type = index->rd_opcintype[key->sk_attno - 1];
+	Oid type = operand_type(index, key);
+
+	if (column_type == NUMERICOID)
+		return numeric_bounds(type, operand);
+	if (is_temporal(column_type) && type != column_type)
+		return temporal_bounds(column_type, type, operand);
+	return (Bounds){number_of(type, operand), number_of(type, operand), true};
+}
+
+static bool
+has_exact_operands(Relation index, ScanKey key)
+{
+	ArrayIterator elements;
+	Datum element;
+	bool isnull;
+
+	if (!(key->sk_flags & SK_SEARCHARRAY))
+		return operand_bounds(index, key, key->sk_argument).is_equal;
+
+	elements = array_create_iterator(DatumGetArrayTypeP(key->sk_argument), 0, NULL);
+	while (array_iterate(elements, &element, &isnull))
+		if (!isnull && !operand_bounds(index, key, element).is_equal)
+			return false;
+	return true;
+}
+
 bool
 flash_filter_keys_decide(Relation index, ScanKey key)
 {
 	Oid column_type = index->rd_opcintype[key->sk_attno - 1];
 
-	return !is_hashed(index, key->sk_attno) &&
-		   (!is_temporal(column_type) || operand_type(index, key) == column_type);
+	if (is_hashed(index, key->sk_attno))
+		return false;
+	if (column_type == NUMERICOID)
+		return has_exact_operands(index, key);
+	return !is_temporal(column_type) || operand_type(index, key) == column_type;
 }
 
 bool
 flash_filter_key_range(Relation index, ScanKey key, Datum operand, FlashFilterKeyRange *range)
 {
-	Oid type = operand_type(index, key);
 	Bounds bounds;
 
 	if (is_hashed(index, key->sk_attno))
@@ -216,10 +279,7 @@ flash_filter_key_range(Relation index, ScanKey key, Datum operand, FlashFilterKe
 		return true;
 	}
 
-	if (flash_filter_keys_decide(index, key))
-		bounds = (Bounds){number_of(type, operand), number_of(type, operand), true};
-	else
-		bounds = temporal_bounds(index->rd_opcintype[key->sk_attno - 1], type, operand);
+	bounds = operand_bounds(index, key, operand);
 	*range = (FlashFilterKeyRange){number_filter_key(bounds.least), number_filter_key(bounds.most)};
 
 	switch (key->sk_strategy)

@@ -2,8 +2,9 @@
  * filter_key.h
  *	  Filter keys: the 64-bit numbers that records store for the values of filter columns.
  *
- * A value of at most 64 bits is mapped to a key that preserves its order.  Any other value is
- * hashed, so a row that is found by such a key has to be rechecked.
+ * A value of at most 64 bits is mapped to a key that preserves its order.  So is a numeric, but
+ * long ones may share a key.  Any other value is hashed, so a row that is found by such a key has
+ * to be rechecked.
  */
 #ifndef FLASH_TYPES_FILTER_KEY_H
 #define FLASH_TYPES_FILTER_KEY_H
@@ -30,7 +31,10 @@ extern uint32 flash_make_filter_keys(Relation index, const Datum *values, const 
 extern bool flash_filter_key_range(Relation index, ScanKey key, Datum operand,
 								   FlashFilterKeyRange *range);
 
-/* Whether the operator holds for every row in that range, so that no recheck is needed. */
+/*
+ * Whether the operator holds for every row in that range, so that no recheck is needed.  That may
+ * depend on the scan key's argument, which must not be NULL.
+ */
 extern bool flash_filter_keys_decide(Relation index, ScanKey key);
 
 #endif /* FLASH_TYPES_FILTER_KEY_H */
