@@ -15,16 +15,21 @@
 #include "pg/call/open.h"
 #include "pg/call/target.h"
 
-/* The overload with key_type has that argument after k, so the rest are counted from the end. */
 #define ARG_INDEX 0
 #define ARG_QUERY 1
 #define ARG_K 2
-#define ARG_METRIC (PG_NARGS() - 4)
-#define ARG_KEY (PG_NARGS() - 3)
-#define ARG_MAX_DISTANCE (PG_NARGS() - 2)
-#define ARG_FILTER (PG_NARGS() - 1)
+
+/* The positions of the arguments that the overloads have in different places. */
+typedef struct Positions
+{
+	int metric;
+	int key;
+	int max_distance;
+	int filter;
+} Positions;
 
 PG_FUNCTION_INFO_V1(flash_search);
+PG_FUNCTION_INFO_V1(flash_search_text_keys);
 
 static DestReceiver *
 receiver_for(ReturnSetInfo *result)
@@ -39,26 +44,26 @@ receiver_for(ReturnSetInfo *result)
 
 /* The WHERE clause, in which $1 is the query and $2 the radius. */
 static char *
-conditions_sql(FunctionCallInfo fcinfo, const FlashTarget *target)
+conditions_sql(FunctionCallInfo fcinfo, Positions at, const FlashTarget *target)
 {
 	StringInfoData sql;
 
 	initStringInfo(&sql);
 	appendStringInfoString(&sql, target->predicate_sql);
-	if (!PG_ARGISNULL(ARG_MAX_DISTANCE))
+	if (!PG_ARGISNULL(at.max_distance))
 	{
-		flash_check_radius(PG_GETARG_FLOAT8(ARG_MAX_DISTANCE), target->metric);
+		flash_check_radius(PG_GETARG_FLOAT8(at.max_distance), target->metric);
 		appendStringInfo(&sql, " AND %s(%s, $1, $2, '%s')", target->within_sql, target->value_sql,
 						 flash_metric_name(target->metric));
 	}
-	if (!PG_ARGISNULL(ARG_FILTER))
+	if (!PG_ARGISNULL(at.filter))
 		appendStringInfo(&sql, " AND %s",
-						 flash_condition_sql("filter", flash_text_argument(fcinfo, ARG_FILTER)));
+						 flash_condition_sql("filter", flash_text_argument(fcinfo, at.filter)));
 	return sql.data;
 }
 
-Datum
-flash_search(PG_FUNCTION_ARGS)
+static Datum
+search(FunctionCallInfo fcinfo, Positions at)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ParamListInfo parameters = makeParamList(2);
@@ -73,18 +78,18 @@ flash_search(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	target = flash_target_resolve(&(FlashTargetName){
 		.index = PG_GETARG_OID(ARG_INDEX),
-		.metric = flash_text_argument(fcinfo, ARG_METRIC),
-		.key = flash_text_argument(fcinfo, ARG_KEY),
+		.metric = flash_text_argument(fcinfo, at.metric),
+		.key = flash_text_argument(fcinfo, at.key),
 		.key_type = TupleDescAttr(result->setDesc, 0)->atttypid,
 	});
-	conditions = conditions_sql(fcinfo, &target);
+	conditions = conditions_sql(fcinfo, at, &target);
 
 	/* Nothing is near to NULL, which a LATERAL call meets in any column that allows it. */
 	if (PG_ARGISNULL(ARG_QUERY))
 		return (Datum) 0;
 	query = flash_target_argument(&target, fcinfo, ARG_QUERY);
 	parameters->params[0] = flash_parameter(query, target.value_type);
-	parameters->params[1] = flash_parameter(PG_GETARG_DATUM(ARG_MAX_DISTANCE), FLOAT8OID);
+	parameters->params[1] = flash_parameter(PG_GETARG_DATUM(at.max_distance), FLOAT8OID);
 
 	flash_target_select(&target,
 						psprintf("SELECT %s, %s %s $1 FROM %s WHERE %s ORDER BY 2 LIMIT %d",
@@ -92,4 +97,20 @@ flash_search(PG_FUNCTION_ARGS)
 								 target.table_sql, conditions, k),
 						parameters, receiver_for(result));
 	return (Datum) 0;
+}
+
+/* Any key_type comes right after k. */
+Datum
+flash_search(PG_FUNCTION_ARGS)
+{
+	int end = PG_NARGS();
+
+	return search(fcinfo, (Positions){end - 4, end - 3, end - 2, end - 1});
+}
+
+/* A key_type of type text could not be told from a metric there, so max_distance precedes it. */
+Datum
+flash_search_text_keys(PG_FUNCTION_ARGS)
+{
+	return search(fcinfo, (Positions){.max_distance = 3, .metric = 5, .key = 6, .filter = 7});
 }
