@@ -1,6 +1,8 @@
 """Filter columns for a data set.  Each numbers the rows from 0, so `column < n` keeps n of them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -55,19 +57,9 @@ def far_away(data: DataSet, queries: int) -> Column:
     among = _matrix(_with_queries(held_out, np.arange(1)))[0]
     asked = _with_queries(data, np.argsort(among, kind="stable")[:queries])
     matrix = _matrix(asked)
-    best_rank = np.full(len(data.base), len(data.base))
-    for row in matrix:
-        np.minimum(best_rank, _ranks(row), out=best_rank)
+    with ThreadPoolExecutor() as pool:
+        best_rank = reduce(np.minimum, pool.map(_ranks, matrix))
     return Column(asked, _ranks(-best_rank), matrix)
-
-
-def by_topic(data: DenseSet, queries: int) -> Column:
-    """Keep the rows nearest to the first held-out row, and ask of the tenth farthest from it."""
-    centre = _with_queries(data, np.arange(1))
-    among = _ranks(-_matrix(replace(centre, base=data.queries))[0])  # type: ignore[arg-type]
-    far = np.flatnonzero(among < max(queries, len(among) // 10))
-    asked = _with_queries(data, far[far > 0][:queries])
-    return Column(asked, _ranks(_matrix(centre)[0]), _matrix(asked))
 
 
 def documents(data: DenseSet, size: int) -> Array:

@@ -2,12 +2,9 @@
 
 import argparse
 import signal
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from bench import stand
 from bench.common import BenchError, say
@@ -16,7 +13,7 @@ from bench.report import Figure, Section, faster, growth
 from bench.suites.shapes import cells, peer
 from bench.suites.shapes.cells import Cell
 from bench.suites.shapes.databases import HNSW_INDEX, Databases
-from bench.suites.shapes.metadata import Metadata
+from bench.suites.shapes.metadata import QUERIES, Metadata
 from bench.suites.shapes.plans import Client, Plan, Run, outline, take_turns
 from bench.suites.shapes.summary import Outcome, summarise
 
@@ -34,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("set", nargs="?", default="sentences", help="default: %(default)s")
     add("--cells", nargs="+", default=["*"], help="only these, such as btree, far/1%% or 'jsonb*'")
-    add("--cell-queries", type=positive, default=48, help="default: %(default)s")
+    add("--cell-queries", type=positive, default=QUERIES, help="default: %(default)s")
     add("--plan-seconds", type=duration, default=0.5, help="for a plan's pass (%(default)s)")
     add("--also-cpu", action="store_true", help="time flash with flash.device = cpu too")
     add("--keep", type=Path, metavar="DIR", help="keep the cluster there, or use the one there")
@@ -52,16 +49,16 @@ def run(context: Context) -> None:
     options = context.options
     if options.flash_alone and not options.keep:
         raise BenchError("--flash-alone needs the --keep of a run that measured the peer")
-    if options.cell_queries < cells.JOINED_QUERIES:
-        raise BenchError(f"--cell-queries must be at least {cells.JOINED_QUERIES}")
+    if not cells.JOINED_QUERIES <= options.cell_queries <= QUERIES:
+        raise BenchError(f"--cell-queries must be from {cells.JOINED_QUERIES} to {QUERIES}")
     data = stand.data_set(context, options.set, "cosine")
     metadata = Metadata(data, options.cell_queries)
     chosen = cells.chosen(cells.all_cells(metadata), options.cells)
 
     size = data.base.nbytes + METADATA_BYTES * len(data.base)
     with context.cluster(data.name, size, [], None, SETTINGS, options.keep) as (server, _):
-        databases = Databases(context, server, metadata)
-        databases.set_up(not options.no_hnsw)
+        databases = Databases(context, server, metadata, not options.no_hnsw)
+        databases.set_up()
         if options.serve:
             _serve(context, databases, chosen)
         else:
@@ -96,77 +93,72 @@ def _measure_all(context: Context, databases: Databases, chosen: list[Cell]) -> 
             with context.attempt(section.name, cell.name):
                 databases.index(cell.filter_columns)
                 if not warm:
-                    databases.warm(not options.no_hnsw and not options.flash_alone)
+                    databases.warm(with_peer=not options.flash_alone)
                 warm = False  # a failure ends the sessions, and a crash empties the buffers
-                outcomes[cell.name] = _measure(context, databases, section, cell)
+                if outcome := _measure(context, databases, section, cell):
+                    outcomes[cell.name] = outcome
                 warm = True
     finally:
         about += " A ratio is the peer's time over flash's."
         summarise(context.report.section(f"{metadata.data.name}, ratios", about), chosen, outcomes)
 
 
-def _measure(context: Context, databases: Databases, section: Section, cell: Cell) -> Outcome:
+def _measure(
+    context: Context, databases: Databases, section: Section, cell: Cell
+) -> Outcome | None:
     options = context.options
     raw: dict[str, Any] = {"statement": cell.template.replace("{condition}", cell.condition)}
     section.raw[cell.name] = raw
     if cell.place:
-        raw["share of rows nearer than any that passes"] = _passed_over(cell)
+        raw["share of rows nearer than any that passes"] = cell.truth.passed_over()
 
-    own = [Client(databases.flash, cell, DEFAULT)]
-    own += [replace(own[0], plan=ON_CPU)] if options.also_cpu else []
+    plans = [DEFAULT, ON_CPU] if options.also_cpu else [DEFAULT]
+    own = [Client(databases.flash, cell, plan) for plan in plans]
     first = own[0].run(range(len(cell.queries)), RECALL_PASS_FACTOR * options.plan_seconds)
     if not first.in_order:
         raise BenchError("flash returned rows out of order")
-    raw["explain"], raw["first pass"] = own[0].explain(analyze=True), first.figures()
+    raw["first pass"], raw["explain"] = first.figures(), own[0].explain(analyze=True)
 
-    peers, unsorted = [], None
+    peers: list[Client] = []
+    unsorted: list[Client] = []
     if not options.flash_alone:
         peers, unsorted = _peers(databases, cell, min(first.recall, RECALL), raw)
-    clients = [*own, *peers, *filter(None, [unsorted])]
-    runs = take_turns(clients, options.passes, options.plan_seconds)
+    runs = take_turns([*own, *peers, *unsorted], options.passes, options.plan_seconds)
     raw["timed"] = [run.figures() | {"each": [r.micros for r in run.replies]} for run in runs]
+    if peers:
+        databases.save(cell.name, _winner(peers, runs[len(own) :]))
+    raw["peer"] = best = databases.saved(cell.name)
 
-    if options.flash_alone:
-        raw["peer"] = databases.saved(cell.name)
-    else:
-        raw["peer"] = _winner(peers, runs[len(own) :])
-        databases.save(cell.name, raw["peer"])
-
-    micros, best = runs[0].micros, raw["peer"]
-    label = f"recall {first.recall:.3f}; {outline(raw['explain'])}"
-    peer_label = best["plan"] if HNSW_INDEX in best["explain"] else outline(best["explain"])
-    if options.flash_alone:
-        peer_label = f"from an earlier run: {peer_label}"
+    micros = runs[0].micros
+    figure = Figure(micros, "µs", f"recall {first.recall:.3f}; {outline(raw['explain'])}")
     target = growth(2) if cell.matches_nothing else faster(1)
-    section.judge(
-        cell.name, target, Figure(micros, "µs", label), Figure(best["micros"], "µs", peer_label)
-    )
+    section.judge(cell.name, target, figure, _figure(best, options.flash_alone) if best else None)
+    if not best:
+        return None
     on_cpu = best["micros"] / runs[1].micros if options.also_cpu else None
     return Outcome(best["micros"] / micros, best["in any order"] / micros, on_cpu, first.recall)
 
 
 def _peers(
     databases: Databases, cell: Cell, recall: float, raw: dict[str, Any]
-) -> tuple[list[Client], Client | None]:
-    """The peer's plans to be timed, and one that does not count because its rows are unsorted."""
+) -> tuple[list[Client], list[Client]]:
+    """The peer's plans that count, and those that do not because their rows are out of order."""
     client = partial(Client, databases.peers[0], cell.for_peer)
     if cell.matches_nothing:
-        return [client(Plan("the filter alone"))], None
+        return [client(Plan("the filter alone"))], []
     trials = peer.Trials(databases.peers, cell.for_peer, recall)
     raw["recall asked of the peer"], raw["trials"] = recall, trials.log
     plans, unsorted = trials.finalists()
-    return [client(plan) for plan in plans], client(unsorted) if unsorted else None
+    return [*map(client, plans)], [*map(client, unsorted)]
 
 
 def _winner(peers: list[Client], runs: list[Run]) -> dict[str, Any]:
-    """The runs are those of the peers, and then that of the unsorted plan if there is one."""
+    """The runs are those of the peers, and then those of the plans that do not count."""
     client, best = min(zip(peers, runs, strict=False), key=lambda pair: pair[1].micros)
-    fastest = min(run.micros for run in runs)
+    fastest = min(run.figures()["micros"] for run in runs)
     return best.figures() | {"explain": client.explain(), "in any order": fastest}
 
 
-def _passed_over(cell: Cell) -> float:
-    """As a mean of the queries."""
-    truth = cell.truth
-    pairs = zip(truth.distances, truth.wanted, strict=True)
-    return float(np.mean([np.count_nonzero(row < kept.min()) / len(row) for row, kept in pairs]))
+def _figure(best: dict[str, Any], earlier: bool) -> Figure:
+    plan = best["plan"] if HNSW_INDEX in best["explain"] else outline(best["explain"])
+    return Figure(best["micros"], "µs", f"from an earlier run: {plan}" if earlier else plan)

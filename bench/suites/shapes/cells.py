@@ -103,9 +103,7 @@ class Cell:
 
     @cached_property
     def truth(self) -> Truth:
-        truth = self.find_truth()
-        assert len(truth.wanted) == len(self.queries)  # which also keeps that work out of a pass
-        return truth
+        return self.find_truth()
 
     @cached_property
     def statements(self) -> list[str]:
@@ -161,14 +159,14 @@ def _filtered(metadata: Metadata) -> Iterator[Cell]:
 
     @cache
     def truth(placement: str, value: int) -> Truth:
-        return Truth(metadata.columns[placement].matrix, metadata.values(placement) == value)
+        return Truth(metadata.distances(placement), kept=metadata.values(placement) == value)
 
     def cell(kind: str, placement: str, value: int, ranks: range) -> Cell:
         a = ATTRIBUTES[placement]
         return Cell(
             kind,
             f"{SELECT} WHERE {{condition}} {NEAREST}",
-            np.asarray(metadata.columns[placement].data.queries),
+            metadata.queries(placement),
             partial(truth, placement, value),
             condition=conditions[kind].format(
                 a=a, value=value, first=ranks.start, last=ranks.stop - 1
@@ -189,38 +187,39 @@ def _filtered(metadata: Metadata) -> Iterator[Cell]:
 
 
 def _unfiltered(metadata: Metadata) -> Iterator[Cell]:
-    column = metadata.columns["random"]
-    distances, queries = column.matrix, np.asarray(column.data.queries)
+    distances, queries = metadata.distances("random"), metadata.queries("random")
     radii = cache(partial(radii_of, distances))
+
+    def matches(among: Array, within: Array) -> Truth:
+        return Truth(among, radii=within, limit=None, ordered=False)
 
     def join() -> Truth:
         """The threshold is the least of the joined queries', since they have to share one."""
         groups = [_joined(query, len(queries)) for query in range(len(queries))]
         nearest = np.array([distances[group].min(axis=0) for group in groups])
-        return Truth(nearest, None, radii(K)[np.array(groups)].min(axis=1), None, ordered=False)
+        return matches(nearest, radii(K)[np.array(groups)].min(axis=1))
 
     def cell(kind: str, template: str, truth: Callable[[], Truth]) -> Cell:
         return Cell(kind, template, queries, truth)
 
-    def few() -> Truth:
-        return Truth(distances, radii=radii(FEW_MATCHES))
-
-    nearest, fused = Truth(distances), Truth(distances, limit=HYBRID_ROWS, ordered=False)
+    nearest = cache(lambda: Truth(distances))
+    few = cache(lambda: Truth(distances, radii=radii(FEW_MATCHES)))
+    fused = cache(lambda: Truth(distances, limit=HYBRID_ROWS, ordered=False))
     for kind, template in TOP_K.items():
-        yield cell(kind, template, lambda: nearest)
+        yield cell(kind, template, nearest)
 
     # pgvector by itself has no operator for a vector and an array.
     cast = ARRAY_LITERAL.replace("]", "]::vector")
-    yield replace(cell("array-literal", ARRAY_LITERAL, lambda: nearest), peer_template=cast)
+    yield replace(cell("array-literal", ARRAY_LITERAL, nearest), peer_template=cast)
     yield cell("match-documents/inlined", MATCH_DOCUMENTS, few)
     yield replace(cell("match-documents/called", MATCH_ROWS, few), body=MATCH_ROWS_BODY)
-    yield cell("threshold", THRESHOLD, lambda: Truth(distances, None, radii(K), None, False))
+    yield cell("threshold", THRESHOLD, lambda: matches(distances, radii(K)))
     yield cell("threshold-join", THRESHOLD_JOIN, join)
     yield cell(
         "group-by", BEST_CHUNKS, lambda: Truth(least_by_group(distances, metadata.documents))
     )
     for name, ranking in RANKINGS.items():
-        yield cell(f"hybrid/{name}", HYBRID.replace("{ranking}", ranking), lambda: fused)
+        yield cell(f"hybrid/{name}", HYBRID.replace("{ranking}", ranking), fused)
 
 
 def _joined(query: int, count: int) -> list[int]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -86,21 +87,22 @@ INDEXES = (
 
 
 class Databases:
-    def __init__(self, context: Context, server: Server, metadata: Metadata) -> None:
+    def __init__(self, context: Context, server: Server, metadata: Metadata, hnsw: bool) -> None:
         self.context, self.server, self.metadata = context, server, metadata
+        self.hnsw = hnsw
         self.flash = server.connect(FLASH)
         self.peers = [server.connect(PEER) for _ in range(context.cores)]
         self._filter_columns: tuple[str, ...] | None = None  # None while flash has no index
         self._record = server.directory / "shapes.json"
 
-    def set_up(self, hnsw: bool) -> None:
+    def set_up(self) -> None:
         """Load and index the rows, unless an earlier run left the same.  flash is always new."""
         self.flash.execute("DROP EXTENSION IF EXISTS flash CASCADE")
-        identity = self._identity(hnsw)
+        identity = self._identity()
         if not self._record.exists() or self._read()["identity"] != identity:
             self._record.unlink(missing_ok=True)
             self._load()
-            self._copy_for_peer(hnsw)
+            self._copy_for_peer()
             self._record.write_text(json.dumps({"identity": identity, "peer": {}}))
         self.context.install(self.flash, "flash_pgvector CASCADE")
         self.context.start_device(self.server)
@@ -118,12 +120,13 @@ class Databases:
             self._filter_columns = filter_columns
         self.flash.execute(f"SELECT flash_prewarm('{FLASH_INDEX}')")
 
-    def warm(self, hnsw: bool) -> None:
+    def warm(self, with_peer: bool) -> None:
         """Read everything into shared_buffers, and have each backend map the pages."""
         names = "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace"
+        sides = {FLASH: [self.flash]} | ({PEER: self.peers} if with_peer else {})
         relations = [
             (database, row["relname"])
-            for database, session in ((FLASH, self.flash), (PEER, self.peers[0]))
+            for database, (session, *_) in sides.items()
             for row in session.rows(f"{names} AND relkind IN ('r', 'i') ORDER BY relpages DESC")
         ]
         self._each(lambda r: self._alone(r[0], f"SELECT pg_prewarm('{r[1]}')"), relations)
@@ -131,18 +134,17 @@ class Databases:
         def touch(session: Session) -> None:
             with session.settings({"max_parallel_workers_per_gather": 0, "hnsw.ef_search": 1000}):
                 session.execute("SELECT count(embedding) FROM items")
-                if hnsw and session is not self.flash:
+                if self.hnsw and session is not self.flash:
                     session.execute("""
                         SELECT count(*) FROM (TABLE queries LIMIT 20) q,
                         LATERAL (SELECT FROM items ORDER BY embedding <=> q.embedding LIMIT 1) n""")
 
-        self._each(touch, [self.flash, *self.peers])
+        self._each(touch, chain(*sides.values()))
 
-    def saved(self, cell: str) -> dict[str, Any]:
+    def saved(self, cell: str) -> dict[str, Any] | None:
         """What an earlier run measured of the peer on these very tables."""
-        if (figures := self._read()["peer"].get(cell)) is None:
-            raise BenchError("no earlier run has measured the peer")
-        return dict(figures)
+        figures: dict[str, Any] | None = self._read()["peer"].get(cell)
+        return figures
 
     def save(self, cell: str, figures: dict[str, Any]) -> None:
         record = self._read()
@@ -152,9 +154,11 @@ class Databases:
     def _read(self) -> dict[str, Any]:
         return dict(json.loads(self._record.read_text()))
 
-    def _identity(self, hnsw: bool) -> str:
+    def _identity(self) -> str:
         data = self.metadata.data
-        digest = hashlib.sha256(repr((TABLES, FOR_EACH_ATTRIBUTE, INSERT, INDEXES, hnsw)).encode())
+        digest = hashlib.sha256(
+            repr((TABLES, FOR_EACH_ATTRIBUTE, INSERT, INDEXES, self.hnsw)).encode()
+        )
         digest.update(self.metadata.table().tobytes() + data.queries.tobytes())
         return digest.hexdigest()
 
@@ -196,10 +200,10 @@ class Databases:
         session.execute(f"COPY {table} FROM {literal(path)} (FORMAT binary)")
         path.unlink()
 
-    def _copy_for_peer(self, hnsw: bool) -> None:
+    def _copy_for_peer(self) -> None:
         """Both databases get the same pages and the same statistics."""
         self.flash.execute(f"CREATE DATABASE {PEER} TEMPLATE {FLASH} STRATEGY file_copy")
-        if hnsw:
+        if self.hnsw:
             say("  building HNSW")
             with self.server.connect(PEER) as session:
                 session.execute(f"""

@@ -27,6 +27,7 @@ EXACT_PLANS = (
 )
 PROBE_SECONDS = 0.03  # for each of those
 
+DEFAULT_HNSW = Plan("HNSW as the planner chooses it, at its defaults")
 LEAST_EF, MOST_EF = 10, 1000
 EF_STEP = 1.16  # the search for ef_search ends when it is known within this factor
 FEW_TUPLES = 5000
@@ -108,16 +109,27 @@ class Trials:
         self._exact: list[Run] = []
         self._hnsw: list[Run] = []  # those that reached the recall
 
-    def finalists(self) -> tuple[list[Plan], Plan | None]:
-        """The plans to be timed, and one that may be faster but returns rows out of order."""
-        self._try_exact_plans()
-        if HNSW_INDEX in self._client(hnsw_plan("off", 0, LEAST_EF)).explain():
-            self._try_hnsw()
+    def finalists(self) -> tuple[list[Plan], list[Plan]]:
+        """The plans to be timed, and any that may be faster but returns rows out of order."""
+        indexed = HNSW_INDEX in self._client(hnsw_plan("off", 0, LEAST_EF)).explain()
+        first, *others = self._distinct_exact_plans()
+        self._try_exact(first)
+        if indexed:  # these are quick, and what they find may cut the other exact plans short
+            if HNSW_INDEX in self._client(DEFAULT_HNSW).explain():
+                self._attempt(DEFAULT_HNSW)
+            sweep(self._attempt, "off")
+        for plan in others:
+            self._try_exact(plan)
+        # A strict scan does a relaxed one's work and drops rows, so it fails where that does.
+        if indexed and sweep(self._attempt, "relaxed_order"):
+            sweep(self._attempt, "strict_order")
+        if self._best == math.inf:
+            raise BenchError("none of the peer's plans ended in time")
 
         exact = close_to_best(self._exact, CLOSE * self._best)
         hnsw = close_to_best((run for run in self._hnsw if run.in_order), HOPELESS * self._best)
         unsorted = close_to_best((run for run in self._hnsw if not run.in_order), self._best)
-        return [run.plan for run in exact + hnsw], unsorted[0].plan if unsorted else None
+        return [run.plan for run in exact + hnsw], [run.plan for run in unsorted[:1]]
 
     @property
     def _best(self) -> float:
@@ -127,32 +139,21 @@ class Trials:
     def _client(self, plan: Plan) -> Client:
         return Client(self.sessions[0], self.cell, plan)
 
-    def _try_exact_plans(self) -> None:
-        """These run alone, since they may have parallel workers.  Each has its best time."""
-        seen = set()
+    def _distinct_exact_plans(self) -> list[Plan]:
+        plans: dict[str, Plan] = {}
         for plan in EXACT_PLANS:
-            client = self._client(plan)
-            if (text := client.explain()) in seen:
-                continue
-            seen.add(text)
-            queries = within(PROBE_SECONDS, range(len(self.cell.queries)))
-            run = Run(plan, list(client.replies(queries, HOPELESS * self._best)))
-            self.log.append(run.figures())
-            if ended := [reply for reply in run.replies if not reply.timed_out]:
-                if any(reply.recall < 1 or not reply.in_order for reply in ended):
-                    raise BenchError(f"the exact answers are not those of the peer's {plan.name}")
-                self._exact.append(Run(plan, [min(ended, key=lambda reply: reply.micros)]))
-        if not self._exact:
-            raise BenchError("none of the peer's exact plans ended in time")
+            plans.setdefault(self._client(plan).explain(), plan)
+        return list(plans.values())
 
-    def _try_hnsw(self) -> None:
-        """A strict scan does a relaxed one's work and drops rows, so it fails where that does."""
-        default = Plan("the planner's choice, which is HNSW")
-        if HNSW_INDEX in self._client(default).explain():
-            self._attempt(default)
-        sweep(self._attempt, "off")
-        if sweep(self._attempt, "relaxed_order"):
-            sweep(self._attempt, "strict_order")
+    def _try_exact(self, plan: Plan) -> None:
+        """It runs alone, since it may have parallel workers, and counts with its best time."""
+        queries = within(PROBE_SECONDS, range(len(self.cell.queries)))
+        run = Run(plan, list(self._client(plan).replies(queries, HOPELESS * self._best)))
+        self.log.append(run.figures())
+        if ended := [reply for reply in run.replies if not reply.timed_out]:
+            if any(reply.recall < 1 or not reply.in_order for reply in ended):
+                raise BenchError(f"an exact plan gave other rows than the right ones: {plan.name}")
+            self._exact.append(Run(plan, [min(ended, key=lambda reply: reply.micros)]))
 
     def _attempt(self, plan: Plan) -> Verdict:
         """Share the queries among the connections, which stop as soon as there is a verdict."""

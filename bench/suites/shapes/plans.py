@@ -91,9 +91,10 @@ class Client:
 
     def replies(self, queries: Iterable[int], timeout: float = TIMEOUT_MICROS) -> Iterator[Reply]:
         """A statement that is stopped after `timeout` microseconds has found nothing."""
+        statements = self.cell.statements
         with self._transaction(timeout):
             for query in queries:
-                micros, lines = self.session.timed(self.cell.statements[query])
+                micros, lines = self.session.timed(statements[query])
                 if lines is None:
                     self.session.execute("ROLLBACK TO ready")
                 yield self._score(query, micros, lines)

@@ -42,7 +42,7 @@ def summarise(section: Section, cells: Sequence[Cell], outcomes: Mapping[str, Ou
 
     def mean(what: str, group: Sequence[Cell], target: Target, field: str = "ratio") -> None:
         if values := ratios(group, field):
-            figure = Figure(geometric_mean(values.values()), "×", f"{len(values)} cells")
+            figure = Figure(geometric_mean(values.values()), "×", f"cells: {len(values)}")
             judge(f"geometric mean, {what}", target, group, figure)
 
     def least(what: str, target: Target, field: str, unit: str = "×") -> None:

@@ -1,8 +1,6 @@
 """The right answers to a statement, and the recall and the order of the rows that it returned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,13 +9,26 @@ from bench.common import Array, BenchError, K
 TOLERANCE = 1e-5  # of a cosine distance, which pgvector adds up in single precision
 
 
-@dataclass(frozen=True)
 class Truth:
-    distances: Array  # queries × ids
-    kept: Array | None = None  # whether each id passes the filter
-    radii: Array | None = None  # of each query
-    limit: int | None = K
-    ordered: bool = True  # whether the statement returns its ids nearest first
+    def __init__(
+        self,
+        distances: Array,  # queries × ids
+        *,
+        kept: Array | None = None,  # whether each id passes the filter
+        radii: Array | None = None,  # of each query
+        limit: int | None = K,
+        ordered: bool = True,  # whether the statement returns its ids nearest first
+    ) -> None:
+        self.distances, self.kept, self.radii, self.ordered = distances, kept, radii, ordered
+        passing = slice(None) if kept is None else np.flatnonzero(kept)
+        self.wanted = []  # the distances of each query's right rows
+        for query, row in enumerate(distances):
+            right = row[passing]
+            if radii is not None:  # a row on the threshold may be left out
+                right = right[right < radii[query] - TOLERANCE]
+            if limit is not None and len(right) > limit:
+                right = np.partition(right, limit)[:limit].copy()
+            self.wanted.append(right)
 
     def recall(self, query: int, ids: Sequence[int]) -> float:
         """A row as near as the last of the right ones is a hit.  A row that fails is an error."""
@@ -35,19 +46,10 @@ class Truth:
         steps = np.diff(self.distances[query, np.array(ids, np.int64)])
         return not self.ordered or bool((steps >= -TOLERANCE).all())
 
-    @cached_property
-    def wanted(self) -> list[Array]:
-        """The distances of each query's right rows.  A row on the threshold may be left out."""
-        kept = slice(None) if self.kept is None else np.flatnonzero(self.kept)
-        wanted = []
-        for query, row in enumerate(self.distances):
-            distances = row[kept]
-            if self.radii is not None:
-                distances = distances[distances < self.radii[query] - TOLERANCE]
-            if self.limit is not None and len(distances) > self.limit:
-                distances = np.partition(distances, self.limit)[: self.limit].copy()
-            wanted.append(distances)
-        return wanted
+    def passed_over(self) -> float:
+        """The share of all rows that are nearer than the nearest right one, as a mean."""
+        nearest = np.array([[right.min()] for right in self.wanted])
+        return float((self.distances < nearest).mean())
 
 
 def radii_of(distances: Array, matches: int) -> Array:
