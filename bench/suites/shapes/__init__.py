@@ -91,10 +91,10 @@ def _measure_all(context: Context, databases: Databases, chosen: list[Cell]) -> 
     try:
         for cell in chosen:
             with context.attempt(section.name, cell.name):
+                cold, warm = not warm, False  # a failure ends the sessions, or empties the buffers
                 databases.index(cell.filter_columns)
-                if not warm:
+                if cold:
                     databases.warm(with_peer=not options.flash_alone)
-                warm = False  # a failure ends the sessions, and a crash empties the buffers
                 if outcome := _measure(context, databases, section, cell):
                     outcomes[cell.name] = outcome
                 warm = True
