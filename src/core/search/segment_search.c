@@ -42,6 +42,27 @@ flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segmen
 	search->progress.exhausted = search->most_allowed == 0;
 }
 
+void
+flash_segment_search_restrict(FlashSegmentSearch *search, const uint32_t *bitmap, uint32_t count)
+{
+	search->allowed.bitmap = bitmap;
+	search->most_allowed = FLASH_MIN(search->most_allowed, count);
+	search->progress.exhausted = search->most_allowed == 0;
+}
+
+void
+flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, uint32_t count)
+{
+	/* A structure's state has a copy of the allowed rows, and tables would find the same rows. */
+	if (search->allowed.bitmap != bitmap)
+	{
+		search->structure = flash_fallback_structure();
+		search->state = NULL;
+		search->progress.first_wanted = search->progress.most_wanted;
+	}
+	flash_segment_search_restrict(search, bitmap, count);
+}
+
 static bool
 allows_few_rows(const FlashSegmentSearch *search, const FlashResources *resources)
 {
@@ -88,8 +109,10 @@ refine_bitmap(const FlashSegmentSearch *search, FlashRefiner *refiner)
 	{
 		if (first % ROWS_PER_CHECK == 0)
 			flash_check_interrupts();
-		flash_refine_block(refiner, segment, first,
-						   flash_visited_rows(&request, &all, first / FLASH_BLOCK_ROWS), -INFINITY);
+		if (search->allowed.bitmap[first / FLASH_BLOCK_ROWS] != 0)
+			flash_refine_block(refiner, segment, first,
+							   flash_visited_rows(&request, &all, first / FLASH_BLOCK_ROWS),
+							   -INFINITY);
 	}
 }
 

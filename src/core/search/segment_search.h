@@ -21,6 +21,19 @@ extern void flash_segment_search_init(FlashSegmentSearch *search, const FlashSeg
 									  FlashSearchOptions options);
 
 /*
+ * These two replace the bitmap of allowed rows by one in which at most 'count' rows are allowed.
+ *
+ * The first is for a search that has taken no step.  The second keeps the frontier, so the new
+ * bitmap may allow no other rows.  A caller that limits the size of answers uses it before each
+ * step, to leave out the rows that it has, and may then pass the same bitmap with fewer bits each
+ * time.
+ */
+extern void flash_segment_search_restrict(FlashSegmentSearch *search, const uint32_t *bitmap,
+										  uint32_t count);
+extern void flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap,
+										uint32_t count);
+
+/*
  * Takes one step toward the goal: moves the frontier, or offers rows in 'found', or both.  If
  * 'found' has an array of candidates, the caller frees it.
  */

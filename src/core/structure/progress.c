@@ -16,6 +16,7 @@ flash_no_progress(const FlashQuery *query)
 		.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
 		.cutoff = INFINITY,
 		.first_wanted = flash_family(&query->shape)->first_wanted,
+		.most_wanted = SIZE_MAX,
 		.growth = FLASH_WANTED_GROWTH,
 	};
 
@@ -30,9 +31,10 @@ flash_no_progress(const FlashQuery *query)
 void
 flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows, FlashTopK *found)
 {
+	size_t wanted = FLASH_MAX(progress->first_wanted, progress->wanted * progress->growth);
+
 	/* Room for one more than there are tells an answer with all rows from one that was cut off. */
-	progress->wanted =
-		FLASH_MIN(FLASH_MAX(progress->first_wanted, progress->wanted * progress->growth), rows + 1);
+	progress->wanted = FLASH_MIN(FLASH_MIN(wanted, progress->most_wanted), rows + 1);
 	flash_topk_init(found, progress->wanted, goal.enough >= goal.needed ? goal.enough : INFINITY);
 }
 

@@ -25,6 +25,7 @@ typedef struct FlashProgress
 	float frontier;		 /* rows with smaller keys have been offered, at the query's recall */
 	float cutoff;		 /* the key at which the last answer was cut off */
 	size_t first_wanted; /* the least k */
+	size_t most_wanted;	 /* the greatest k; see flash_segment_search_narrow() */
 	size_t growth;		 /* the factor by which k grows */
 	size_t wanted;		 /* the k of the last answer; 0 before the first */
 	bool exhausted;		 /* every row has been offered */

@@ -6,6 +6,13 @@
  * pending row with the least bound is handed out once no frontier is below its bound.  Until then,
  * the source with the least frontier is searched further.  A key is a float that grows with the
  * distance; see core/quantize/query.h.
+ *
+ * Each answer of a source is larger than the last, until memory limits it.  From then on the source
+ * leaves out the rows that it has offered, so that each answer is the next batch.
+ *
+ * Some rows come from a sweep instead.  Those that bounds cannot place come before the merge, those
+ * at NaN that a radius has cut off come after it, and a merge that has cost too much ends with a
+ * sweep of all that is left.  These choices depend only on counts, so the order is repeatable.
  */
 #include "postgres.h"
 
@@ -14,79 +21,73 @@
 
 #include "core/search/segment_search.h"
 #include "core/structure/refine.h"
-#include "core/util/random.h"
 #include "pg/common/settings.h"
 #include "pg/gpu/device.h"
 #include "pg/scan/candidates.h"
-#include "pg/scan/trace.h"
+#include "pg/scan/sweep.h"
 #include "pg/segments/compaction.h"
-#include "pg/storage/options.h"
 #include "pg/types/column.h"
 
-/* The rows that a source has offered, as one bit for each of 64 consecutive rows. */
-typedef struct Seen
-{
-	uint64 word;
-	uint64 bits;
-	char status;
-} Seen;
-
-#define SH_PREFIX seen
-#define SH_ELEMENT_TYPE Seen
-#define SH_KEY_TYPE uint64
-#define SH_KEY word
-#define SH_HASH_KEY(table, key) ((uint32) flash_mix64(key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-#define FIRST_SEEN 64
 #define FIRST_PENDING 64
 
 /* In an unordered search, the rows of a longer answer are fetched in the order of the heap. */
 #define MAX_IN_BOUND_ORDER 1024
 
-/* A segment, or the pages of the records that no segment has. */
-typedef struct Source
+/* The pending rows, an answer, and the threads' copies of that each get one part of the memory. */
+#define MEMORY_PARTS 3
+
+/* However little memory there is, an answer may have this many rows. */
+#define MIN_MOST_WANTED 1024
+
+/* The costs of checking a row in a sweep and as a candidate, in the unit of request.h. */
+#define SWEPT_ROW_COST 5000
+#define CANDIDATE_COST 20000
+
+/* The search of one source. */
+typedef struct Branch
 {
-	FlashReader reader;
-	FlashSegmentSearch segment_search; /* for pages, only its progress and last step are used */
-	FlashBlockList blocks;
-	seen_hash *offered;
-	bool has_tids; /* the segment's copies of TIDs are valid: VACUUM has freed none */
-} Source;
+	FlashSource *source;
+	FlashSegmentSearch search; /* for pages, only its progress and its last step are used */
+	bool has_answered;
+	bool excludes; /* the segment's search skips the rows that have been offered */
+} Branch;
 
 typedef struct Pending
 {
 	float bound;
-	uint32 source;
-	uint64 row; /* a slot, or a segment's row number, perhaps from in_heap_order() */
+	uint32 branch;
+	uint64 row; /* perhaps from in_heap_order() */
 } Pending;
 
 struct FlashCandidates
 {
 	FlashQuery query;
 	FlashResources resources;
+	const FlashView *view;
+	FlashSources *sources;
+	size_t memory;
 	bool bounded;
 	bool is_unordered;
 	bool used_device;
-	float beyond;	  /* rows with this key or a greater one are outside the radius */
-	size_t page_rows; /* the most records on an index page */
-	FlashImage image;
+	float beyond; /* rows with this key or a greater one are outside the radius */
+
+	FlashSweep *sweep; /* gives the next rows, unless it is NULL */
+	int last_sweep;	   /* the kinds of row to sweep after the merge */
+	bool is_deep;
+	double cost; /* of the merge so far */
+
 	Pending *pending; /* a heap, with the least bound on top */
 	size_t pending_count;
 	size_t pending_room;
-	int source_count;
-	Source sources[FLEXIBLE_ARRAY_MEMBER];
+	int branch_count; /* 0 once the merge is over */
+	Branch branches[FLEXIBLE_ARRAY_MEMBER];
 };
 
 /* What search_pages() passes to refine_page(). */
 typedef struct PageSearch
 {
-	FlashCandidates *candidates;
-	Source *source;
+	const FlashSource *source;
+	BlockNumber position; /* in the source's list of blocks */
 	FlashRefiner refiner;
 } PageSearch;
 
@@ -96,7 +97,7 @@ precedes(const Pending *a, const Pending *b)
 {
 	if (a->bound != b->bound)
 		return a->bound < b->bound;
-	return a->source != b->source ? a->source < b->source : a->row < b->row;
+	return a->branch != b->branch ? a->branch < b->branch : a->row < b->row;
 }
 
 /* The heap keeps its "worst" item on top, which here is the row to hand out next. */
@@ -106,139 +107,170 @@ precedes(const Pending *a, const Pending *b)
 #define FLASH_HEAP_NAME(name) pending_##name
 #include "core/util/heap_template.h"
 
-/* Returns false if the source has offered the row before. */
-static bool
-note_offer(Source *source, uint64 row)
+/*
+ * Puts a row's heap block in the upper 32 bits of its number, so that rows sort by their place in
+ * the heap.  The newest pages are in about that order already.
+ */
+static uint64
+in_heap_order(const FlashSource *source, uint64 row)
 {
-	uint64 bit = UINT64CONST(1) << row % 64;
-	bool found;
-	Seen *seen = seen_insert(source->offered, row / 64, &found);
-	uint64 before = found ? seen->bits : 0;
+	ItemPointerData tid;
 
-	seen->bits = before | bit;
-	return (before & bit) == 0;
+	if (source->segment == NULL)
+		return row;
+	tid = flash_segment_tid(source->segment, row);
+	return (uint64) ItemPointerGetBlockNumberNoCheck(&tid) << 32 | row;
+}
+
+static FlashSource *
+pending_source(const FlashCandidates *candidates, const Pending *pending)
+{
+	return &candidates->sources->each[pending->branch];
+}
+
+static uint64
+pending_row(const FlashCandidates *candidates, const Pending *pending)
+{
+	return pending_source(candidates, pending)->segment ? (uint32) pending->row : pending->row;
+}
+
+/* Gives the pending rows back to their sources. */
+static void
+withdraw_pending(FlashCandidates *candidates)
+{
+	for (size_t i = 0; i < candidates->pending_count; i++)
+		flash_source_withdraw(pending_source(candidates, &candidates->pending[i]),
+							  pending_row(candidates, &candidates->pending[i]));
+	candidates->pending_count = 0;
 }
 
 static void
-add_pending(FlashCandidates *candidates, const Source *source, uint64 row, float bound)
+begin_sweep(FlashCandidates *candidates, int kinds)
 {
-	if (candidates->pending_count == candidates->pending_room)
+	if (kinds & FLASH_SWEEP_VALUES)
+		candidates->branch_count = candidates->last_sweep = 0;
+	if (kinds != 0)
+		candidates->sweep = flash_sweep_begin(candidates->sources, kinds, &candidates->query,
+											  candidates->memory / MEMORY_PARTS);
+}
+
+/* Ends the merge, and sweeps these kinds of the rows that it has not handed out. */
+static void
+end_merge(FlashCandidates *candidates, int kinds)
+{
+	withdraw_pending(candidates);
+	candidates->pending_room = FIRST_PENDING;
+	candidates->pending = repalloc(candidates->pending, FIRST_PENDING * sizeof(Pending));
+	candidates->branch_count = candidates->last_sweep = 0;
+	begin_sweep(candidates, kinds);
+}
+
+/* The kinds of row for which the bounds do not hold, because sums may overflow or vanish. */
+static int
+unbounded_kinds(const FlashQuery *query)
+{
+	if (query->rounding == 0)
+		return 0;
+	return flash_bounds_cover(query, 0, 0) ? FLASH_SWEEP_UNBOUNDED : FLASH_SWEEP_VALUES;
+}
+
+static void
+plan_sweeps(FlashCandidates *candidates, const FlashSearchRequest *request)
+{
+	const FlashQuery *query = &candidates->query;
+	int may_be_nan =
+		unbounded_kinds(query) | (request->metric == FLASH_COSINE ? FLASH_SWEEP_ZERO : 0);
+	bool wants_nan = !candidates->bounded || request->keeps_nan;
+	int first = flash_is_exact(query) ? unbounded_kinds(query) : 0;
+
+	if (flash_all_distances_are_nan(candidates))
+		first = wants_nan ? FLASH_SWEEP_VALUES : 0;
+	else if (candidates->is_unordered && !candidates->bounded)
+		first = FLASH_SWEEP_VALUES;
+	else if (wants_nan && request->nan_first)
+		first |= may_be_nan;
+	else if (wants_nan && candidates->bounded)
+		candidates->last_sweep = may_be_nan & ~first;
+	begin_sweep(candidates, first);
+}
+
+/* Starts the search of each source, among the rows that it allows now. */
+static void
+begin_branches(FlashCandidates *candidates)
+{
+	size_t most_pending = candidates->memory / MEMORY_PARTS / sizeof(Pending);
+	double all_left = 1;
+
+	for (int i = 0; i < candidates->branch_count; i++)
+		all_left += (double) candidates->sources->each[i].left;
+
+	for (int i = 0; i < candidates->branch_count; i++)
 	{
-		candidates->pending_room *= 2;
-		candidates->pending =
-			repalloc_huge(candidates->pending, candidates->pending_room * sizeof(Pending));
+		FlashSource *source = &candidates->sources->each[i];
+		Branch *branch = &candidates->branches[i];
+		FlashProgress *progress = &branch->search.progress;
+
+		branch->source = source;
+		branch->excludes = false;
+		if (source->segment == NULL)
+			*progress = flash_no_progress(&candidates->query);
+		else
+		{
+			flash_segment_search_init(&branch->search, source->segment, &candidates->query,
+									  (FlashAllowedRows){NULL, source->allowed.range_filter},
+									  (FlashSearchOptions){flash_probes, flash_selection});
+			if (source->listed != NULL)
+				flash_segment_search_restrict(&branch->search, source->allowed.bitmap,
+											  source->listed_rows);
+		}
+		progress->most_wanted = Max(
+			(size_t) ((double) most_pending * (double) source->left / all_left), MIN_MOST_WANTED);
+		progress->exhausted |= source->left == 0 && source->listed != NULL;
 	}
-	candidates->pending_count =
-		pending_offer(candidates->pending, candidates->pending_count, candidates->pending_room,
-					  (Pending){bound, source - candidates->sources, row});
-}
-
-static Pending
-remove_first_pending(FlashCandidates *candidates)
-{
-	Pending *heap = candidates->pending;
-	Pending first = heap[0];
-	size_t count = --candidates->pending_count;
-
-	pending_replace_top(heap, count, heap[count]);
-	return first;
-}
-
-/* Whether the bounds hold for rows with such norms.  Only an exact search needs to know. */
-static bool
-has_bounds(const FlashCandidates *candidates, float min_norm, float max_norm)
-{
-	return !flash_is_exact(&candidates->query) ||
-		   flash_bounds_cover(&candidates->query, min_norm, max_norm);
-}
-
-static void
-add_unbounded_rows(FlashCandidates *candidates, Source *source, uint32 first_row, uint32 end_row)
-{
-	const FlashSegment *segment = source->segment_search.segment;
-
-	for (uint32 row = first_row; row < end_row; row++)
-	{
-		float norm = flash_segment_hash(segment, row)->norm;
-
-		CHECK_FOR_INTERRUPTS();
-		if (!has_bounds(candidates, norm, norm) &&
-			flash_allowed_row(&source->segment_search.allowed, segment, row) &&
-			note_offer(source, row))
-			add_pending(candidates, source, row, -INFINITY);
-	}
-}
-
-/* Queues the segment's rows whose bounds do not hold, so that they are checked first. */
-static void
-add_unbounded(FlashCandidates *candidates, Source *source)
-{
-	const FlashSegmentHeader *header = source->segment_search.segment->header;
-	const FlashCell *cells = source->segment_search.segment->cells;
-
-	if (has_bounds(candidates, header->min_norm, header->max_norm))
-		return;
-	if (!flash_has_cells(header))
-		add_unbounded_rows(candidates, source, 0, header->rows);
-	else
-		for (const FlashCell *cell = cells; cell < cells + header->cells; cell++)
-			if (!has_bounds(candidates, cell->min_norm, cell->max_norm))
-				add_unbounded_rows(candidates, source, cell->first_row, cell[1].first_row);
-}
-
-static Source *
-add_source(FlashCandidates *candidates, Relation index, const FlashMeta *meta, FlashSpan span)
-{
-	Source *source = &candidates->sources[candidates->source_count++];
-
-	source->reader = flash_reader(index, meta, span);
-	source->offered = seen_create(CurrentMemoryContext, FIRST_SEEN, NULL);
-	return source;
 }
 
 FlashCandidates *
-flash_candidates_begin(Relation index, const FlashMeta *meta, const FlashSearchRequest *request,
-					   const FlashValue *query, const FlashContinuation *continuation)
+flash_candidates_begin(const FlashView *view, FlashSources *sources,
+					   const FlashSearchRequest *request, const FlashValue *query, size_t memory)
 {
-	FlashImage image = flash_is_small(meta) ? (FlashImage){0} : flash_image_for_scan(index, meta);
-	FlashCandidates *candidates;
-	Source *source;
+	const FlashShape *shape = &view->meta.shape;
+	FlashCandidates *candidates =
+		palloc0(offsetof(FlashCandidates, branches) + sources->count * sizeof(Branch));
 
-	if (request->recall < 1)
-		image = flash_continued_image(index, image, continuation);
-	candidates = palloc0(offsetof(FlashCandidates, sources) + (image.count + 1) * sizeof(Source));
-	flash_query_prepare(&candidates->query, &meta->shape, query, request->metric, request->recall);
-	candidates->query.rounding = flash_column_rounding(index, &meta->shape, request->recall);
+	flash_query_prepare(&candidates->query, shape, query, request->metric, request->recall);
+	candidates->query.rounding = flash_column_rounding(view->index, shape, request->recall);
+	candidates->resources = flash_resources();
+	candidates->view = view;
+	candidates->sources = sources;
+	candidates->memory = memory;
 	candidates->bounded = flash_has_radius(request);
+	candidates->is_unordered = request->k == 0;
 	candidates->beyond =
 		candidates->bounded
 			? flash_distance_key(&candidates->query, nextafter(request->radius, INFINITY))
 			: INFINITY;
-	candidates->is_unordered = request->k == 0;
-	candidates->image = image;
-	candidates->page_rows = flash_records_per_page(meta);
-	candidates->resources = flash_resources();
 	candidates->pending_room = FIRST_PENDING;
 	candidates->pending = palloc(FIRST_PENDING * sizeof(Pending));
+	candidates->branch_count = sources->count;
 
-	for (int i = 0; i < image.count; i++)
-	{
-		const FlashSegment *segment = &image.mappings[i]->segment;
-
-		source = add_source(candidates, index, meta, image.mappings[i]->file.span);
-		source->has_tids = image.mappings[i]->file.removed == meta->removed;
-		flash_segment_search_init(&source->segment_search, segment, &candidates->query,
-								  flash_allowed_by_filter(segment, request->filter),
-								  (FlashSearchOptions){flash_probes, flash_selection});
-		add_unbounded(candidates, source);
-	}
-
-	source =
-		add_source(candidates, index, meta, (FlashSpan){flash_image_end(&image), meta->sequence});
-	source->reader.filter = request->filter;
-	source->blocks = flash_span_blocks(index, source->reader.span);
-	source->segment_search.progress = flash_no_progress(&candidates->query);
+	plan_sweeps(candidates, request);
+	begin_branches(candidates);
 	return candidates;
+}
+
+void
+flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list)
+{
+	withdraw_pending(candidates);
+	flash_sources_restrict(candidates->sources, list);
+	begin_branches(candidates);
+	candidates->cost = 0;
+}
+
+void
+flash_candidates_go_deep(FlashCandidates *candidates)
+{
+	candidates->is_deep = true;
 }
 
 static void
@@ -248,31 +280,45 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 
 	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
 	{
-		if (slot->hash == NULL)
-			continue;
-		if (has_bounds(search->candidates, slot->hash->norm, slot->hash->norm))
-			flash_refine(&search->refiner, slot->number, slot->hash, -INFINITY);
-		else if (note_offer(search->source, slot->number))
-			add_pending(search->candidates, search->source, slot->number, -INFINITY);
+		uint64 row = flash_page_row(search->position, slot->number);
+
+		if (slot->hash != NULL && !flash_source_has_offered(search->source, row) &&
+			flash_source_lists(search->source, &slot->record->heap_tid))
+			flash_refine(&search->refiner, row, slot->hash, -INFINITY);
 	}
 	flash_refine_flush(&search->refiner);
 }
 
 static void
-search_pages(FlashCandidates *candidates, Source *source, FlashGoal goal, FlashTopK *found)
+search_pages(FlashCandidates *candidates, Branch *branch, FlashGoal goal, FlashTopK *found)
 {
-	size_t most = source->blocks.count * candidates->page_rows;
+	const FlashSource *source = branch->source;
 	PageSearch search;
 
-	search.candidates = candidates;
 	search.source = source;
-	flash_progress_ask(&source->segment_search.progress, goal, most, found);
+	flash_progress_ask(&branch->search.progress, goal, source->left, found);
 	flash_refine_begin(&search.refiner, &candidates->query, found);
-	for (BlockNumber i = 0; i < source->blocks.count; i++)
-		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, i), refine_page,
-						  &search);
-	flash_progress_note(&source->segment_search.progress, found);
-	source->segment_search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
+	for (search.position = 0; search.position < source->blocks.count; search.position++)
+		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, search.position),
+						  refine_page, &search);
+	flash_progress_note(&branch->search.progress, found);
+	branch->search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
+}
+
+static void
+search_segment(FlashCandidates *candidates, Branch *branch, FlashGoal goal, FlashTopK *found)
+{
+	const FlashProgress *progress = &branch->search.progress;
+	size_t wanted = Max(progress->wanted * progress->growth, 1);
+	size_t copies = candidates->memory / MEMORY_PARTS / (wanted * sizeof(FlashCandidate));
+	FlashResources resources = candidates->resources;
+
+	branch->excludes |= wanted > progress->most_wanted && goal.needed >= progress->cutoff;
+	if (branch->excludes)
+		flash_segment_search_narrow(&branch->search, flash_source_unoffered(branch->source),
+									branch->source->left);
+	resources.threads = (int) Max(1, Min((size_t) resources.threads, copies));
+	flash_segment_search_next(&branch->search, goal, &resources, found);
 }
 
 /* Converts a key for a trace, in which infinity means that no row is left. */
@@ -282,118 +328,127 @@ frontier_distance(const FlashCandidates *candidates, float key)
 	return isinf(key) ? key : flash_key_distance(&candidates->query, key);
 }
 
-/*
- * Puts a row's heap block in the upper 32 bits of its number, so that rows sort by their place in
- * the heap.  Slots are in about that order already.
- */
-static uint64
-in_heap_order(const Source *source, uint64 row)
-{
-	ItemPointerData tid;
-
-	if (source->segment_search.segment == NULL)
-		return row;
-	memcpy(&tid, flash_segment_row(source->segment_search.segment, row)->heap_tid, sizeof(tid));
-	return (uint64) ItemPointerGetBlockNumberNoCheck(&tid) << 32 | row;
-}
-
 /* Queues an answer's new rows.  An unordered search sorts those of a long answer by heap page. */
 static void
-add_found(FlashCandidates *candidates, Source *source, const FlashTopK *found)
+add_found(FlashCandidates *candidates, const Branch *branch, const FlashTopK *found)
 {
 	bool goes_by_page = candidates->is_unordered && found->count > MAX_IN_BOUND_ORDER;
+
+	if (candidates->pending_count + found->count > candidates->pending_room)
+	{
+		candidates->pending_room = candidates->pending_count + found->count;
+		candidates->pending =
+			repalloc_huge(candidates->pending, candidates->pending_room * sizeof(Pending));
+	}
 
 	for (size_t i = 0; i < found->count; i++)
 	{
 		const FlashCandidate *next = &found->candidates[i];
+		Pending pending = {next->bound, branch - candidates->branches, next->row};
 
 		CHECK_FOR_INTERRUPTS();
-		if (!note_offer(source, next->row))
+		if (!flash_source_offer(branch->source, next->row))
 			continue;
 		if (goes_by_page && next->bound < candidates->beyond)
-			add_pending(candidates, source, in_heap_order(source, next->row), -INFINITY);
-		else
-			add_pending(candidates, source, next->row, next->bound);
+			pending =
+				(Pending){-INFINITY, pending.branch, in_heap_order(branch->source, next->row)};
+		candidates->pending_count = pending_offer(candidates->pending, candidates->pending_count,
+												  candidates->pending_room, pending);
 	}
+}
+
+static double
+last_step_cost(const FlashCandidates *candidates, const Branch *branch)
+{
+	const FlashStep *step = &branch->search.last;
+
+	if (step->stage == FLASH_STAGE_SCAN)
+		return (double) flash_scan_size(branch->source->segment, step->rows);
+	return flash_refine_cost(&candidates->query, step->rows);
 }
 
 /* Searches a source further, in order to move its frontier toward the key 'needed'. */
 static void
-advance_source(FlashCandidates *candidates, Source *source, float needed)
+advance(FlashCandidates *candidates, Branch *branch, float needed)
 {
-	FlashTraceEntry trace = {RelationGetRelid(source->reader.index), .time = flash_trace_clock()};
+	FlashTraceEntry trace = {RelationGetRelid(candidates->view->index),
+							 .time = flash_trace_clock()};
 	FlashGoal goal = {needed, INFINITY};
 	FlashTopK found;
 
-	/*
-	 * Rows beyond the cutoff of another source are of no use until that one is searched again too.
-	 */
-	for (int i = 0; i < candidates->source_count; i++)
-		if (&candidates->sources[i] != source)
-			goal.enough = Min(goal.enough, candidates->sources[i].segment_search.progress.cutoff);
+	/* Rows beyond the cutoff of another source are of no use until that one is searched again. */
+	for (int i = 0; i < candidates->branch_count; i++)
+		if (&candidates->branches[i] != branch)
+			goal.enough = Min(goal.enough, candidates->branches[i].search.progress.cutoff);
 	if (goal.enough < needed || goal.enough > candidates->beyond)
 		goal.enough = candidates->beyond;
 
-	if (source->segment_search.segment)
-		flash_segment_search_next(&source->segment_search, goal, &candidates->resources, &found);
+	if (branch->source->segment)
+		search_segment(candidates, branch, goal, &found);
 	else
-		search_pages(candidates, source, goal, &found);
+		search_pages(candidates, branch, goal, &found);
 
-	candidates->used_device |= source->segment_search.last.on_device;
-	trace.segment = source->segment_search.segment ? (int) (source - candidates->sources) + 1 : 0;
-	if (trace.segment > 1 && !flash_is_exact(&candidates->query) && source->offered->members == 0 &&
+	candidates->cost += last_step_cost(candidates, branch);
+	candidates->used_device |= branch->search.last.on_device;
+	trace.segment = branch->source->segment ? (int) (branch - candidates->branches) + 1 : 0;
+	if (trace.segment > 1 && !flash_is_exact(&candidates->query) && !branch->has_answered &&
 		found.count > found.wanted / 2)
-		flash_note_drift(&candidates->image, &candidates->sources[0].segment_search.last);
-	trace.span = source->reader.span;
-	trace.frontier = frontier_distance(candidates, source->segment_search.progress.frontier);
-	flash_trace_segment_search(trace, &source->segment_search, &found);
+		flash_note_drift(&candidates->view->image, &candidates->branches[0].search.last);
+	branch->has_answered |= found.count > 0;
+	trace.frontier = frontier_distance(candidates, branch->search.progress.frontier);
+	flash_trace_source_search(trace, branch->source, &branch->search, &found);
 
-	add_found(candidates, source, &found);
+	add_found(candidates, branch, &found);
 	if (found.candidates)
 		pfree(found.candidates);
 }
 
-/* The source with the least frontier, of those that have rows left. */
-static Source *
-least_advanced_source(FlashCandidates *candidates)
+/* The branch with the least frontier, of those that have rows left. */
+static Branch *
+least_advanced(FlashCandidates *candidates)
 {
-	Source *least = NULL;
+	Branch *least = NULL;
 
-	for (int i = 0; i < candidates->source_count; i++)
+	for (int i = 0; i < candidates->branch_count; i++)
 	{
-		const FlashProgress *progress = &candidates->sources[i].segment_search.progress;
+		const FlashProgress *progress = &candidates->branches[i].search.progress;
 
 		if (!progress->exhausted &&
-			(least == NULL || progress->frontier < least->segment_search.progress.frontier))
-			least = &candidates->sources[i];
+			(least == NULL || progress->frontier < least->search.progress.frontier))
+			least = &candidates->branches[i];
 	}
 	return least;
 }
 
-/* Returns NULL for a row that came from the index pages. */
-static const FlashRow *
-pending_row(const FlashCandidates *candidates, const Pending *pending)
+/* As in the ski-rental problem, the total is then at most twice the better choice in hindsight. */
+static bool
+has_cost_a_sweep(const FlashCandidates *candidates)
 {
-	const FlashSegment *segment = candidates->sources[pending->source].segment_search.segment;
+	uint64 left = candidates->pending_count;
 
-	return segment ? flash_segment_row(segment, (uint32) pending->row) : NULL;
+	for (int i = 0; i < candidates->branch_count; i++)
+		if (!candidates->branches[i].search.progress.exhausted)
+			left += candidates->branches[i].source->left;
+	return candidates->cost >= (double) left * SWEPT_ROW_COST;
 }
 
 /* Takes the first pending row.  May return false if VACUUM has removed it. */
 static bool
 take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 {
-	Pending pending = remove_first_pending(candidates);
-	const Source *source = &candidates->sources[pending.source];
-	const FlashRow *row = pending_row(candidates, &pending);
-	uint64 slot = row ? row->slot : pending.row;
+	Pending *heap = candidates->pending;
+	Pending first = heap[0];
+	size_t count = --candidates->pending_count;
+	const FlashSegment *next_segment;
 
-	if (candidates->pending_count > 0)
-		__builtin_prefetch(pending_row(candidates, candidates->pending));
-	if (row == NULL || !source->has_tids)
-		return flash_read_slot(&source->reader, slot, heap_tid);
-	memcpy(heap_tid, row->heap_tid, sizeof(row->heap_tid));
-	return true;
+	pending_replace_top(heap, count, heap[count]);
+	next_segment = pending_source(candidates, heap)->segment;
+	if (next_segment != NULL)
+		__builtin_prefetch(flash_segment_row(next_segment, pending_row(candidates, heap)));
+
+	candidates->cost += CANDIDATE_COST;
+	return flash_source_tid(pending_source(candidates, &first), pending_row(candidates, &first),
+							heap_tid);
 }
 
 /* Whether a row with this key may be inside the radius, and nearer than the distance. */
@@ -404,37 +459,59 @@ may_be_nearer(const FlashCandidates *candidates, float key, const double *distan
 		   (distance == NULL || flash_key_distance(&candidates->query, key) < *distance);
 }
 
-bool
-flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
+/* Returns false also if it has begun a sweep. */
+static bool
+next_merged(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
 {
 	bool limited = distance != NULL || candidates->bounded;
 
-	for (;;)
+	while (candidates->sweep == NULL)
 	{
-		Source *source = least_advanced_source(candidates);
+		Branch *branch = least_advanced(candidates);
 		const Pending *first = candidates->pending_count > 0 ? candidates->pending : NULL;
 		float needed = Min(first ? first->bound : INFINITY, candidates->beyond);
-		float frontier = source ? source->segment_search.progress.frontier : INFINITY;
+		float frontier = branch ? branch->search.progress.frontier : INFINITY;
 
-		/*
-		 * An unordered search takes any row that may be inside the radius, and need not look
-		 * further.
-		 */
+		/* An unordered search takes any row that may be inside the radius. */
 		bool will_do = candidates->is_unordered && first && first->bound < candidates->beyond;
 
 		CHECK_FOR_INTERRUPTS();
 		if ((!will_do && frontier < needed && may_be_nearer(candidates, frontier, distance)) ||
-			(source && !first && !limited))
+			(branch && !first && !limited))
 		{
 			if (distance)
 				needed = fminf(needed, flash_distance_key(&candidates->query, *distance));
-			advance_source(candidates, source, needed);
+			if (candidates->is_deep && has_cost_a_sweep(candidates))
+				end_merge(candidates, FLASH_SWEEP_VALUES);
+			else
+				advance(candidates, branch, needed);
 		}
-		else if (!first || (limited && !may_be_nearer(candidates, first->bound, distance)))
-			return false;
-		else if (take_pending(candidates, heap_tid))
-			return true;
+		else if (first && (!limited || may_be_nearer(candidates, first->bound, distance)))
+		{
+			if (take_pending(candidates, heap_tid))
+				return true;
+		}
+		else if (distance == NULL && candidates->last_sweep != 0)
+			end_merge(candidates, candidates->last_sweep);
+		else
+			break;
 	}
+	return false;
+}
+
+bool
+flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
+{
+	while (!next_merged(candidates, distance, heap_tid))
+	{
+		if (candidates->sweep == NULL)
+			return false;
+		if (flash_sweep_next(candidates->sweep, heap_tid))
+			break;
+		flash_sweep_end(candidates->sweep);
+		candidates->sweep = NULL;
+	}
+	return true;
 }
 
 bool
@@ -452,19 +529,20 @@ flash_candidates_used_device(const FlashCandidates *candidates)
 FlashStopReason
 flash_candidates_stop(FlashCandidates *candidates, double *frontier)
 {
-	const Source *source = least_advanced_source(candidates);
-	float key = source ? source->segment_search.progress.frontier : INFINITY;
+	const Branch *branch = least_advanced(candidates);
+	float key = branch ? branch->search.progress.frontier : INFINITY;
 	bool has_pending = candidates->pending_count > 0;
 
 	if (has_pending)
 		key = fminf(key, candidates->pending->bound);
 	*frontier = frontier_distance(candidates, key);
 
-	if (source == NULL && !has_pending)
+	if (branch == NULL && !has_pending && candidates->sweep == NULL)
 		return FLASH_STOP_EXHAUSTED;
 	if (flash_all_distances_are_nan(candidates))
 		return FLASH_STOP_UNORDERED;
 	if (flash_is_exact(&candidates->query))
 		return FLASH_STOP_EXACT;
-	return flash_probes > 0 && candidates->image.count > 0 ? FLASH_STOP_PROBES : FLASH_STOP_RECALL;
+	return flash_probes > 0 && candidates->view->image.count > 0 ? FLASH_STOP_PROBES
+																 : FLASH_STOP_RECALL;
 }

@@ -2,32 +2,37 @@
  * candidates.h
  *	  The rows of an index, in the order of lower bounds on their distances from a query.
  *
- * They come from the image's segments and from the records that are newer than those.  Every
- * record with a value comes once, unless the filter or the radius rules it out.  If the request
- * has no k, the rows come in any order.  All state lasts until the current memory context is
- * reset.
+ * Every row of the sources that has a value comes once, unless the radius rules it out.  If the
+ * request has no k, the rows come in any order.  All state lasts until the current memory context
+ *is reset.
  */
 #ifndef FLASH_SCAN_CANDIDATES_H
 #define FLASH_SCAN_CANDIDATES_H
 
 #include "pg/scan/search_request.h"
+#include "pg/scan/source.h"
 #include "pg/scan/trace.h"
-#include "pg/segments/image.h"
 
 typedef struct FlashCandidates FlashCandidates;
 
-/*
- * 'meta' must have been read after the caller's snapshot was taken.  The request's filter must last
- * as long as the result.  Only an approximate search uses the continuation.
- */
-extern FlashCandidates *flash_candidates_begin(Relation index, const FlashMeta *meta,
+/* The view and the sources must outlast the result, which takes about 'memory' bytes at most. */
+extern FlashCandidates *flash_candidates_begin(const FlashView *view, FlashSources *sources,
 											   const FlashSearchRequest *request,
-											   const FlashValue *query,
-											   const FlashContinuation *continuation);
+											   const FlashValue *query, size_t memory);
+
+/* Goes on among the rows of a list.  Call this instead of flash_sources_restrict(). */
+extern void flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list);
 
 /*
- * Gives the next row that may be nearer than 'distance'.  Returns false if there is none, at the
- * request's recall.  With a NULL 'distance', any row will do, and false means that none is left.
+ * Says that the caller is reading far.  Once the search has cost as much as measuring all rows that
+ * are left, it may then give all of those, in the order of the heap.
+ */
+extern void flash_candidates_go_deep(FlashCandidates *candidates);
+
+/*
+ * Gives the next row that may precede one at 'distance', which is not NaN.  Returns false if there
+ * is none, at the request's recall.  With a NULL 'distance', any row will do, and false means that
+ * none is left.
  */
 extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
 								 ItemPointer heap_tid);

@@ -135,7 +135,10 @@ add_ball(FlashKeys *keys, Oid type, FlashBall ball)
 		keys->request.radius = ball.radius;
 	}
 	else if (distance == keys->distance && datum_image_eq(ball.query, keys->query, false, -1))
+	{
 		keys->request.radius = fmin(keys->request.radius, ball.radius);
+		keys->request.keeps_nan = false;
+	}
 	else
 		keys->recheck = true;
 }
@@ -164,7 +167,7 @@ add_searched_key(FlashKeys *keys, Relation index, ScanKey key)
 }
 
 FlashKeys
-flash_read_keys(IndexScanDesc scan, double threshold)
+flash_read_keys(IndexScanDesc scan, const FlashScanGoal *goal)
 {
 	FlashKeys keys = {.values = true, .nulls = true, .request = {.radius = NAN, .recall = 1}};
 	ScanKey order = scan->orderByData;
@@ -174,12 +177,15 @@ flash_read_keys(IndexScanDesc scan, double threshold)
 		keys.distance = order->sk_func.fn_oid;
 		keys.query = PointerGetDatum(PG_DETOAST_DATUM(order->sk_argument));
 		keys.request.metric = flash_strategy_metric(order->sk_strategy);
-		keys.request.k = FLASH_UNKNOWN_K;
-		keys.request.radius = threshold;
+		keys.request.k = goal->order & FLASH_ORDER_ANY ? 0 : FLASH_UNKNOWN_K;
+		keys.request.radius = goal->threshold;
+		keys.request.keeps_nan = goal->keeps_nan;
+		keys.request.nan_first = (goal->order & FLASH_ORDER_NAN_FIRST) != 0;
+		keys.has_ordering_query = true;
 	}
 
 	/* A NULL value or a NULL query gives a NULL distance, which passes no threshold. */
-	if (scan->numberOfOrderBys > 0 && !isnan(threshold))
+	if (scan->numberOfOrderBys > 0 && !isnan(goal->threshold))
 	{
 		keys.values = OidIsValid(keys.distance);
 		keys.nulls = false;

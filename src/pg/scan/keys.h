@@ -8,6 +8,8 @@
 #include "access/genam.h"
 #include "access/relscan.h"
 
+#include "core/segment/filter.h"
+#include "pg/scan/goal.h"
 #include "pg/scan/search_request.h"
 #include "pg/types/metric.h"
 
@@ -22,13 +24,14 @@ typedef struct FlashKeys
 
 	Oid distance;				/* the distance function; invalid if there is no query */
 	Datum query;				/* detoasted */
-	FlashSearchRequest request; /* with a recall of 1, and without the filter */
+	FlashSearchRequest request; /* with a recall of 1 */
+	bool has_ordering_query;	/* the query is the ORDER BY's, whose distances are wanted */
 } FlashKeys;
 
 /*
- * A threshold other than NaN acts as a radius on the ordering distance.  The result points into
+ * The goal's threshold acts as a radius on the ordering distance.  The result points into
  * the keys' arguments, and into palloc'd memory.
  */
-extern FlashKeys flash_read_keys(IndexScanDesc scan, double threshold);
+extern FlashKeys flash_read_keys(IndexScanDesc scan, const FlashScanGoal *goal);
 
 #endif /* FLASH_SCAN_KEYS_H */

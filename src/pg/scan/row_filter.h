@@ -35,8 +35,7 @@ struct FlashRowFilter
 	/* The caller sets this at any time.  The scan calls list_rows() before its next candidate. */
 	bool wants_list;
 
-	/* Lists every row that can pass, and clears 'wants_list'.  The list replaces any earlier one.
-	 */
+	/* Lists every row that can pass, and clears 'wants_list'.  This replaces any earlier list. */
 	void (*list_rows)(FlashRowFilter *filter, FlashRowList *list);
 };
 

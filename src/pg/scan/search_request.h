@@ -8,7 +8,6 @@
 #define FLASH_SCAN_SEARCH_REQUEST_H
 
 #include "core/quantize/query.h"
-#include "core/segment/filter.h"
 
 /* As 'k': the rows are wanted nearest first, until the caller stops taking them. */
 #define FLASH_UNKNOWN_K PG_UINT32_MAX
@@ -23,14 +22,15 @@ typedef struct FlashSearchRequest
 	/* Rows that are farther, or whose distance is NaN, are left out.  NaN leaves out none. */
 	double radius;
 
-	/* The share of those rows to find; 1 for an exact search. */
+	/* Only a scan offers these: rows at NaN are kept despite the radius, or come first. */
+	bool keeps_nan;
+	bool nan_first;
+
+	/* The share of the wanted rows to find; 1 for an exact search. */
 	double recall;
 
 	/* Distances are estimated from the codes, and not reranked.  Only a join offers this. */
 	bool trusts_estimates;
-
-	/* A scan's conditions on filter columns, or NULL.  A join has a FlashRowset instead. */
-	const FlashFilter *filter;
 } FlashSearchRequest;
 
 static inline bool

@@ -123,16 +123,16 @@ note_probes(FlashTraceEntry *entry, const FlashSegmentSearch *segment_search,
 }
 
 void
-flash_trace_segment_search(FlashTraceEntry entry, const FlashSegmentSearch *segment_search,
-						   const FlashTopK *found)
+flash_trace_source_search(FlashTraceEntry entry, const FlashSource *source,
+						  const FlashSegmentSearch *segment_search, const FlashTopK *found)
 {
-	const FlashSegment *segment = segment_search->segment;
 	size_t size = found->count * sizeof(FlashCandidate);
 	FlashCandidate *sorted;
 	FlashTraceEntry *added;
 	MemoryContext caller;
 
 	entry.step = segment_search->last;
+	entry.span = source->reader.span;
 	entry.offered = found->count;
 	flash_trace_step(entry);
 	if (context == NULL || entry.step.stage == FLASH_STAGE_NONE)
@@ -144,8 +144,8 @@ flash_trace_segment_search(FlashTraceEntry entry, const FlashSegmentSearch *segm
 	qsort(sorted, found->count, sizeof(FlashCandidate), compare_candidates);
 	added->slots = flash_alloc(found->count * sizeof(uint64));
 	for (size_t i = 0; i < found->count; i++)
-		added->slots[i] = segment ? flash_segment_row(segment, sorted[i].row)->slot : sorted[i].row;
-	if (segment != NULL && entry.step.stage == FLASH_STAGE_TABLES)
+		added->slots[i] = flash_source_slot(source, sorted[i].row);
+	if (entry.step.stage == FLASH_STAGE_TABLES)
 		note_probes(added, segment_search, sorted);
 	pfree(sorted);
 	MemoryContextSwitchTo(caller);

@@ -9,7 +9,7 @@
 #include "portability/instr_time.h"
 
 #include "core/search/segment_search.h"
-#include "pg/storage/page.h"
+#include "pg/scan/source.h"
 
 /* Why a scan looked no further than it did. */
 typedef enum FlashStopReason
@@ -51,9 +51,9 @@ extern bool flash_is_tracing(void);
 extern instr_time flash_trace_clock(void);
 extern void flash_trace_step(FlashTraceEntry entry);
 
-/* Records a step that found candidates.  If there is no segment, their row numbers are slots. */
-extern void flash_trace_segment_search(FlashTraceEntry entry,
-									   const FlashSegmentSearch *segment_search,
-									   const FlashTopK *found);
+/* Records a step that found candidates. */
+extern void flash_trace_source_search(FlashTraceEntry entry, const FlashSource *source,
+									  const FlashSegmentSearch *segment_search,
+									  const FlashTopK *found);
 
 #endif /* FLASH_SCAN_TRACE_H */

@@ -1,0 +1,30 @@
+/*
+ * row_list.h
+ *	  The rows that a scan's caller has listed (row_filter.h), in the forms that a search needs.
+ */
+#ifndef FLASH_SCAN_ROW_LIST_H
+#define FLASH_SCAN_ROW_LIST_H
+
+#include "pg/scan/row_filter.h"
+#include "pg/scan/tid_set.h"
+#include "pg/scan/view.h"
+
+/* The listed rows of one segment. */
+typedef struct FlashListedRows
+{
+	uint32 *bitmap;
+	uint32 count;
+} FlashListedRows;
+
+struct FlashRowList
+{
+	const FlashView *view;
+	FlashTidSet tids; /* for the records that are read from the index's pages */
+	FlashListedRows segments[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* Makes an empty list, in a new child of the view's memory context. */
+extern FlashRowList *flash_row_list_create(FlashView *view);
+extern void flash_row_list_free(FlashRowList *list);
+
+#endif /* FLASH_SCAN_ROW_LIST_H */

@@ -1,0 +1,359 @@
+/*
+ * search.c
+ *	  Returns the rows that pass a scan's filters, within a radius or in order of distance.
+ *
+ * candidates.c supplies rows in the order of lower bounds on their distances.  Each is checked for
+ * visibility (rowset/visibility.c), is tested by the caller's filter, and gets its exact distance
+ * (rerank.c).  An ordered scan keeps it in a queue until no remaining candidate can be nearer. Rows
+ * without a distance come from a sweep, before or after the others.
+ *
+ * A scan is exact unless its caller allows otherwise.  In an approximate one, the bounds hold only
+ * as often as the recall says, so now and then a row turns up that is nearer than one already
+ * returned.  It is returned next, and the caller has to sort.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "pg/common/compat.h"
+#include "pg/scan/candidates.h"
+#include "pg/scan/keys.h"
+#include "pg/scan/queue.h"
+#include "pg/scan/search.h"
+#include "pg/scan/sweep.h"
+#include "pg/segments/compaction.h"
+#include "pg/storage/dimensions.h"
+#include "pg/storage/options.h"
+
+/* A search takes this many kilobytes even if work_mem is less. */
+#define MIN_MEMORY 256
+
+/* The candidates' share of the memory.  The queue has the rest. */
+#define CANDIDATES_SHARE 0.375
+
+/* A search is deep once it has returned or rejected this many rows. */
+#define DEEP_ROWS 1024
+
+/* A search gives the rows of each of these in turn. */
+typedef enum Part
+{
+	PART_FIRST_NULLS,
+	PART_VALUES,
+	PART_LAST_NULLS,
+	PART_END
+} Part;
+
+struct FlashSearch
+{
+	IndexScanDesc scan;
+	FlashScanShared *shared;
+	FlashScanGoal goal;
+	FlashKeys keys;
+	MemoryContext caller; /* in which the next row was asked for */
+	size_t memory;
+	FlashSources *sources;
+
+	Part part;
+	FlashSweep *sweep;			 /* gives the part's rows, if they have no distances */
+	FlashCandidates *candidates; /* gives them otherwise */
+	FlashQueue *queue;
+	double last_distance; /* the greatest distance returned so far */
+	uint64 depth;		  /* the candidates that have been returned or rejected */
+};
+
+double
+flash_search_recall(Relation index, const FlashMeta *meta)
+{
+	return flash_is_small(meta) ? 1 : flash_index_recall(index);
+}
+
+static bool
+has_query(const FlashSearch *search)
+{
+	return OidIsValid(search->keys.distance);
+}
+
+/* The order of an approximate search depends on the image, and so does that of a sweep. */
+static void
+create_view(FlashSearch *search, const FlashMeta *meta)
+{
+	FlashContinuation continuation = {0, meta->sequence, search->goal.continues_after};
+	bool continues = has_query(search) ? search->keys.request.recall < 1 : search->goal.approximate;
+	MemoryContext caller;
+
+	if (continues && has_query(search))
+		continuation.query = datum_image_hash(search->keys.query, false, -1);
+	caller = MemoryContextSwitchTo(search->shared->view_context);
+	search->shared->view =
+		flash_view_create(search->scan->indexRelation, meta, continues ? &continuation : NULL);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+begin_part(FlashSearch *search, Part part)
+{
+	Part nulls = search->goal.order & FLASH_ORDER_NULLS_FIRST ? PART_FIRST_NULLS : PART_LAST_NULLS;
+	int kinds = 0;
+
+	if (part == nulls && search->keys.nulls)
+		kinds = FLASH_SWEEP_NULLS;
+	else if (part == PART_VALUES && search->keys.values && !has_query(search))
+		kinds = FLASH_SWEEP_VALUES;
+
+	if (search->sweep != NULL)
+		flash_sweep_end(search->sweep);
+	search->sweep = kinds ? flash_sweep_begin(search->sources, kinds, NULL, search->memory) : NULL;
+	search->part = part;
+}
+
+static void
+begin_sources(FlashSearch *search, const FlashMeta *meta, const FlashValue *query)
+{
+	FlashScanShared *shared = search->shared;
+	const FlashKeys *keys = &search->keys;
+	size_t for_candidates = (size_t) ((double) search->memory * CANDIDATES_SHARE);
+
+	if (shared->view == NULL)
+		create_view(search, meta);
+	search->sources =
+		flash_sources_create(shared->view, keys->filter.count > 0 ? &keys->filter : NULL);
+	if (shared->list != NULL)
+		flash_sources_restrict(search->sources, shared->list);
+
+	if (has_query(search) && keys->values)
+	{
+		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
+													query, for_candidates);
+		search->queue = flash_queue_create(search->memory - for_candidates);
+		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
+	}
+	begin_part(search, PART_FIRST_NULLS);
+}
+
+FlashSearch *
+flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanGoal *goal)
+{
+	Relation index = scan->indexRelation;
+	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_PREPARE},
+							 .time = flash_trace_clock()};
+	FlashMeta meta = shared->view ? shared->view->meta : flash_read_meta(index);
+	FlashSearch *search = palloc(sizeof(FlashSearch));
+	FlashKeys *keys = &search->keys;
+	FlashValue query = {0};
+
+	if (!IsMVCCSnapshot(scan->xs_snapshot))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("flash indexes can only be scanned with an MVCC snapshot"));
+	flash_count_scan(scan);
+
+	*search = (FlashSearch){scan,
+							shared,
+							*goal,
+							flash_read_keys(scan, goal),
+							.memory = (size_t) Max(work_mem, MIN_MEMORY) * 1024,
+							.part = PART_END,
+							.last_distance = -INFINITY};
+	keys->nulls &= meta.has_nulls != 0;
+	if (has_query(search))
+	{
+		query = shared->reranker->type->read(keys->query);
+		keys->values &= flash_check_query(index, &meta, &query);
+		if (goal->approximate && keys->request.k > 0)
+			keys->request.recall = flash_search_recall(index, &meta);
+	}
+	if (keys->values || keys->nulls)
+		begin_sources(search, &meta, &query);
+	flash_trace_step(trace);
+	return search;
+}
+
+void
+flash_search_end(FlashSearch *search)
+{
+	if (search->queue != NULL)
+		flash_queue_end(search->queue);
+}
+
+/* Has the filter list its rows, if it wants to. */
+static void
+update_list(FlashSearch *search)
+{
+	FlashScanShared *shared = search->shared;
+	FlashRowList *list;
+	MemoryContext own;
+
+	if (shared->filter == NULL || !shared->filter->wants_list)
+		return;
+
+	list = flash_row_list_create(shared->view);
+	own = MemoryContextSwitchTo(search->caller);
+	shared->filter->list_rows(shared->filter, list);
+	MemoryContextSwitchTo(own);
+
+	if (search->candidates != NULL)
+		flash_candidates_restrict(search->candidates, list);
+	else
+		flash_sources_restrict(search->sources, list);
+	if (shared->list != NULL)
+		flash_row_list_free(shared->list);
+	shared->list = list;
+}
+
+/* Returns NULL for a row that the snapshot does not see, or that the filter rejects. */
+static TupleTableSlot *
+fetch_row(const FlashSearch *search, ItemPointerData tid)
+{
+	FlashRowFilter *filter = search->shared->filter;
+	TupleTableSlot *slot = flash_fetch_if_visible(search->shared->fetcher, &tid);
+	MemoryContext own;
+	bool passes;
+
+	if (slot == NULL || filter == NULL)
+		return slot;
+
+	own = MemoryContextSwitchTo(search->caller);
+	passes = filter->test(filter, slot);
+	MemoryContextSwitchTo(own);
+	return passes ? slot : NULL;
+}
+
+/* Without a filter, the executor's own fetch is enough to check such a row. */
+static bool
+next_swept(FlashSearch *search, ItemPointer tid)
+{
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		update_list(search);
+		if (!flash_sweep_next(search->sweep, tid))
+			return false;
+	} while (search->shared->filter != NULL && fetch_row(search, *tid) == NULL);
+	return true;
+}
+
+static bool
+is_within_radius(const FlashSearchRequest *request, double distance)
+{
+	return !flash_has_radius(request) || distance <= request->radius ||
+		   (request->keeps_nan && isnan(distance));
+}
+
+/* Sets a candidate's distance.  Returns false if it is not to be returned. */
+static bool
+check_row(const FlashSearch *search, FlashMeasured *row)
+{
+	FlashScanShared *shared = search->shared;
+	FlashTraceEntry trace = {RelationGetRelid(shared->fetcher->index),
+							 .step = {FLASH_STAGE_CHECK, .rows = 1}, .time = flash_trace_clock()};
+	TupleTableSlot *slot = fetch_row(search, row->tid);
+
+	shared->usage.candidates++;
+	if (slot != NULL)
+	{
+		Datum value = flash_indexed_value_not_null(shared->fetcher, slot);
+
+		row->distance = flash_rerank_datum(shared->reranker, value, search->keys.query);
+		trace.offered = is_within_radius(&search->keys.request, row->distance);
+	}
+	trace.late = trace.offered > 0 && row->distance < search->last_distance;
+	flash_trace_step(trace);
+	return trace.offered > 0;
+}
+
+/* Whether a row may be returned as soon as it has been checked. */
+static bool
+needs_no_queue(const FlashSearch *search, double distance)
+{
+	const FlashSearchRequest *request = &search->keys.request;
+
+	return request->k == 0 ||
+		   (isnan(distance) &&
+			(request->nan_first || flash_all_distances_are_nan(search->candidates)));
+}
+
+static void
+go_deeper(FlashSearch *search)
+{
+	if (++search->depth == DEEP_ROWS)
+		flash_candidates_go_deep(search->candidates);
+}
+
+static bool
+next_measured(FlashSearch *search, FlashMeasured *row)
+{
+	for (;;)
+	{
+		double nearest = 0;
+		bool has_nearest = flash_queue_peek(search->queue, &nearest);
+
+		/* Every number precedes NaN. */
+		if (isnan(nearest))
+			nearest = INFINITY;
+
+		update_list(search);
+		if (!flash_next_candidate(search->candidates, has_nearest ? &nearest : NULL, &row->tid))
+		{
+			if (!has_nearest)
+				return false;
+			*row = flash_queue_take(search->queue);
+			search->last_distance = fmax(search->last_distance, row->distance);
+			return true;
+		}
+
+		if (!check_row(search, row))
+			go_deeper(search);
+		else if (needs_no_queue(search, row->distance))
+			return true;
+		else
+			flash_queue_add(search->queue, *row);
+	}
+}
+
+static bool
+next_of_part(FlashSearch *search)
+{
+	IndexScanDesc scan = search->scan;
+	FlashMeasured row = {0};
+	bool found = false;
+
+	if (search->sweep != NULL)
+		found = next_swept(search, &row.tid);
+	else if (search->part == PART_VALUES && search->candidates != NULL)
+	{
+		found = next_measured(search, &row);
+		go_deeper(search);
+		search->shared->usage.used_device |= flash_candidates_used_device(search->candidates);
+	}
+
+	scan->xs_heaptid = row.tid;
+	scan->xs_orderbyvals[0] = Float8GetDatum(row.distance);
+	scan->xs_orderbynulls[0] = search->sweep != NULL || !search->keys.has_ordering_query;
+	scan->xs_recheck = search->keys.recheck;
+	scan->xs_recheckorderby = false;
+	return found;
+}
+
+bool
+flash_search_next(FlashSearch *search)
+{
+	search->caller = MemoryContextSwitchTo(GetMemoryChunkContext(search));
+	while (search->part != PART_END && !next_of_part(search))
+		begin_part(search, search->part + 1);
+	MemoryContextSwitchTo(search->caller);
+	return search->part != PART_END;
+}
+
+void
+flash_search_trace_stop(FlashSearch *search)
+{
+	FlashTraceEntry trace = {RelationGetRelid(search->scan->indexRelation),
+							 .step = {FLASH_STAGE_STOP}, .frontier = INFINITY,
+							 .stop = FLASH_STOP_EXHAUSTED};
+
+	if (flash_is_tracing() && search->part <= PART_VALUES && search->candidates != NULL)
+		trace.stop = flash_candidates_stop(search->candidates, &trace.frontier);
+	flash_trace_step(trace);
+}

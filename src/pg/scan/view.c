@@ -1,0 +1,25 @@
+/*
+ * view.c
+ *	  Chooses the image that a scan uses, and finds the pages that it does not cover.
+ */
+#include "postgres.h"
+
+#include "pg/scan/view.h"
+#include "pg/segments/compaction.h"
+
+FlashView *
+flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation *continuation)
+{
+	FlashView *view = palloc(sizeof(FlashView));
+
+	*view = (FlashView){index, *meta};
+	if (!flash_is_small(meta))
+	{
+		view->image = flash_image_for_scan(index, meta);
+		if (continuation != NULL)
+			view->image = flash_continued_image(index, view->image, continuation);
+	}
+	view->newest = (FlashSpan){flash_image_end(&view->image), meta->sequence};
+	view->blocks = flash_span_blocks(index, view->newest);
+	return view;
+}
