@@ -18,7 +18,11 @@ CREATE VIEW searches (name, arguments) AS VALUES
 	('nearest', quote_literal(:'query')),
 	('more_like', '7'),
 	('recent', format('%L, 1, %L', :'query', '2025-03-01')),
+	('page', format('%L, 20', :'query')),
+	('page_after', format('%L, 0.06, 0', :'query')),
 	('hybrid', format('%L, %L', :'query', 'word7')),
+	('hybrid_recent', format('%L, %L, 1, %L', :'query', 'word7', '2025-03-01')),
+	('diverse', format('%L, 0.5', :'query')),
 	('within', format('%L, 0.3', :'query')),
 	('nearest_within', format('%L, 0.001', :'query')),
 	('recommend', '1'),
@@ -42,7 +46,8 @@ END;
 
 SET plan_cache_mode = force_custom_plan;
 SET flash.recall = 0.9999;
-SELECT name, scans_of(statement), cardinality(ids) AS rows, ids @> exact AND ids <@ exact AS right_rows
+SELECT name, scans_of(statement), search_of(statement), cardinality(ids) AS rows,
+	ids @> exact AND ids <@ exact AS right_rows
 FROM searches, format('EXECUTE %s(%s)', name, arguments) AS statement,
 	LATERAL (SELECT ARRAY(SELECT found_by(statement)) AS ids,
 		ARRAY(SELECT found_exactly_by(statement)) AS exact OFFSET 0) AS answers;
@@ -51,6 +56,57 @@ FROM searches, format('EXECUTE %s(%s)', name, arguments) AS statement,
 SELECT found_by(format('EXECUTE hybrid(%L, %L)', :'query', 'word7')) LIMIT 1;
 SELECT every(id % 100 = 7 AND id NOT IN (7, 107)) AS new_and_of_the_topic
 FROM found_by('EXECUTE recommend(1)') AS id;
+
+-- Both rankings keep to the filter, which the index applies.
+SELECT format('EXECUTE hybrid_recent(%L, %L, 2, %L)', :'query', 'word7', '2026-01-01') AS filtered \gset
+SELECT count(*), every(tenant = 2 AND created >= '2026-01-01') AS all_pass,
+	bool_or(id % 100 = 7) AS some_by_meaning, bool_or(id % 97 = 7) AS some_by_words
+FROM found_by(:'filtered') AS id JOIN docs USING (id);
+SELECT conditions_of(:'filtered');
+
+-- At the default recall, twenty pages of either kind repeat no row, and miss few.
+RESET flash.recall;
+CREATE FUNCTION pages(query real[], by_distance boolean) RETURNS SETOF bigint AS $$
+DECLARE
+	statement text;
+	last record;
+BEGIN
+	FOR page IN 0..19 LOOP
+		statement := format('EXECUTE page(%L, %s)', query, 10 * page);
+		IF by_distance AND page > 0 THEN
+			statement := format('EXECUTE page_after(%L, %s, %s)', query, last.distance, last.id);
+		END IF;
+		CALL assert_scans('docs_embedding', statement);
+		FOR last IN EXECUTE statement LOOP
+			RETURN NEXT last.id;
+		END LOOP;
+	END LOOP;
+END $$ LANGUAGE plpgsql;
+
+SELECT by_distance, count(DISTINCT id) AS rows,
+	avg((id IN (SELECT id FROM docs ORDER BY (embedding <=> :'query') + 0 LIMIT 200))::int) >= 0.95
+		AS recall_is_met
+FROM (VALUES (false), (true)) AS ways (by_distance), pages(:'query', by_distance) AS id
+GROUP BY by_distance ORDER BY by_distance;
+SET flash.recall = 0.9999;
+
+-- Each pick after the first has the highest marginal relevance, as defined by similarities.
+WITH candidates AS (
+	SELECT id, embedding FROM docs ORDER BY (embedding <=> :'query') + 0 LIMIT 40
+), picks AS (
+	SELECT * FROM found_by(format('EXECUTE diverse(%L, 0.3)', :'query')) WITH ORDINALITY AS p (id, place)
+		JOIN docs USING (id)
+)
+SELECT count(*), every(id = (
+	SELECT c.id FROM candidates AS c WHERE c.id NOT IN (SELECT id FROM picks WHERE place < pick.place)
+	ORDER BY 0.3 * (1 - (c.embedding <=> :'query')) - 0.7 *
+		(SELECT max(1 - (c.embedding <=> embedding)) FROM picks WHERE place < pick.place) DESC
+	LIMIT 1)) AS all_best
+FROM picks AS pick WHERE place > 1;
+
+SELECT weight, ARRAY(SELECT found_by(format('EXECUTE diverse(%L, %s)', :'query', weight)))
+	= ARRAY(SELECT found_by(format('EXECUTE nearest(%L)', :'query'))) AS are_the_nearest
+FROM (VALUES (1), (0.3)) AS weights (weight);
 
 SELECT scans_of(format('EXECUTE add_if_new(0, %L, NULL)', :'old_text'));
 EXECUTE add_if_new(5001, upper(:'old_text') || '!', :'query');
