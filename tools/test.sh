@@ -70,13 +70,20 @@ run_pg_regress() {
 	fi
 }
 
+# Clients need conflicting versions of libraries, so uv gives each test the packages that it lists.
+run_client_test() {
+	FLASH_SERVER_LOG=$scratch/server.log PYTHONPATH=test/support \
+		"$venv/bin/uv" run --quiet --cache-dir build/uv-cache --python "$venv/bin/python" \
+		--script "test/clients/$1.py"
+}
+
 # A client test is a Python program that connects to the cluster, which must have pgvector.
 run_client_tests() {
 	local name venv
 	for name in "$@"; do
 		if [[ -e $("$PG_CONFIG" --sharedir)/extension/vector.control ]]; then
 			need_python client test/clients/requirements.txt
-			check "client/$name" "$venv/bin/python" -B "test/clients/$name.py"
+			check "client/$name" run_client_test "$name"
 		else
 			record skipped "client/$name" "pgvector is not installed"
 		fi

@@ -1,49 +1,29 @@
-"""Programs written for pgvector, with psycopg and with SQLAlchemy, run on flash indexes.
-
-The environment names the server.  The tests work in a database of their own.
-"""
+# /// script
+# dependencies = [
+#     "numpy",
+#     "pgvector==0.5.1",
+#     "psycopg[binary]==3.3.11",
+#     "SQLAlchemy==2.1.10",
+# ]
+# ///
+"""Programs written for pgvector, with psycopg and with SQLAlchemy, run on flash indexes."""
 
 import unittest
 
 import numpy as np
-import psycopg
 import sqlalchemy
+from clients import DATABASE, DIMENSIONS, QUERIES, ROWS, K, connect, create_database, follow, recall
 from pgvector import HalfVector, SparseVector, Vector
 from pgvector.psycopg import register_vector
 from pgvector.sqlalchemy import HALFVEC, VECTOR
 from sqlalchemy import Index, cast, orm, select
 
-DATABASE = "flash_clients"
-DIMENSIONS = 24
-K = 10
 TYPES = {"vector": Vector, "halfvec": HalfVector, "sparsevec": SparseVector}
 OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>"}
 
-random = np.random.default_rng(1)
-centres = random.normal(size=(30, DIMENSIONS))
-points = (np.tile(centres, (70, 1)) + 0.4 * random.normal(size=(2100, DIMENSIONS))).astype("f4")
-ROWS, QUERIES = points[12:], points[:12]
-
-
-def connect(database=DATABASE):
-    return psycopg.connect(dbname=database, autocommit=True)
-
 
 def setUpModule():
-    with connect("postgres") as connection:
-        connection.execute(f"CREATE DATABASE {DATABASE}")
-    with connect() as connection:
-        connection.execute("CREATE EXTENSION flash_pgvector CASCADE")
-        connection.execute(f"ALTER DATABASE {DATABASE} SET flash.device = cpu")
-
-
-def tearDownModule():
-    with connect("postgres") as connection:
-        connection.execute(f"DROP DATABASE {DATABASE} WITH (FORCE)")
-
-
-def recall(found, exact):
-    return np.mean([len(set(a) & set(b)) / K for a, b in zip(found, exact, strict=True)])
+    create_database()
 
 
 class Psycopg(unittest.TestCase):
@@ -53,7 +33,9 @@ class Psycopg(unittest.TestCase):
         with connect() as connection:
             register_vector(connection)
             for name, wrap in TYPES.items():
-                connection.execute(f"CREATE TABLE {name}s (id int PRIMARY KEY, v {name}(24))")
+                connection.execute(
+                    f"CREATE TABLE {name}s (id int PRIMARY KEY, v {name}({DIMENSIONS}))"
+                )
                 for metric in OPERATORS:
                     connection.execute(
                         f"CREATE INDEX {name}_{metric} ON {name}s "
@@ -119,7 +101,7 @@ class Psycopg(unittest.TestCase):
 
     def test_numpy_array_is_a_query(self):
         search = "SELECT id FROM flash_search('vector_cosine', %s, 1)"
-        self.assertEqual(self.column(search, [ROWS[77]]), [77])
+        self.assertEqual(self.column(search, [np.array(ROWS[77])]), [77])
 
 
 class Base(orm.DeclarativeBase):
@@ -133,13 +115,7 @@ class Item(Base):
 
 
 HALF = cast(Item.embedding, HALFVEC(DIMENSIONS))
-Index(
-    "items_cosine",
-    Item.embedding,
-    postgresql_using="flash",
-    postgresql_ops={"embedding": "vector_cosine_ops"},
-    postgresql_with={"recall": 0.99},
-)
+follow("SQLAlchemy", Item=Item)
 Index(
     "items_half",
     HALF.label("half"),
@@ -183,11 +159,12 @@ class SQLAlchemy(unittest.TestCase):
         self.assertEqual(options["postgresql_using"], "flash")
         self.assertEqual(options["postgresql_ops"], {"embedding": "vector_cosine_ops"})
 
-    def test_hnsw_option_is_explained(self):
+    def test_hnsw_option_is_accepted(self):
         table = sqlalchemy.Table("items", sqlalchemy.MetaData(), sqlalchemy.Column("embedding"))
         index = Index("left", table.c.embedding, postgresql_using="flash", postgresql_with={"m": 8})
-        with self.assertRaisesRegex(sqlalchemy.exc.DataError, "Leave it out"):
-            index.create(self.engine)
+        with self.engine.connect() as connection:
+            index.create(connection)
+            self.assertTrue(sqlalchemy.inspect(connection).has_index("items", "left"))
 
 
 if __name__ == "__main__":

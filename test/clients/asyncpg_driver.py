@@ -1,0 +1,80 @@
+# /// script
+# dependencies = [
+#     "asyncpg==0.32.0",
+#     "numpy",
+#     "pgvector==0.5.1",
+#     "psycopg[binary]==3.3.11",
+# ]
+# ///
+"""asyncpg searches flash indexes.  It prepares every statement, and gives no parameter a type."""
+
+import unittest
+
+import asyncpg
+from clients import (
+    DATABASE,
+    QUERIES,
+    RADIUS,
+    ClientTest,
+    K,
+    create_database,
+    create_items,
+    execute,
+    follow,
+    wait_for,
+)
+from pgvector.asyncpg import register_vector
+
+
+def setUpModule():
+    create_database()
+    create_items()
+    variables = follow("asyncpg", url=f"postgresql:///{DATABASE}", query=QUERIES[0])
+    wait_for(variables["connection"].close())
+    execute(
+        "CREATE TABLE arrays AS SELECT id, embedding::real[] FROM items",
+        "CREATE INDEX arrays_embedding ON arrays USING flash (embedding)",
+        "ANALYZE arrays",
+    )
+
+
+def fetched(statement, *arguments):
+    """The statement's first parameter is the query."""
+
+    async def search(connection, query):
+        return [row[0] for row in await connection.fetch(statement, query, *arguments)]
+
+    return search
+
+
+class Asyncpg(ClientTest):
+    index = "items_embedding"
+
+    def open(self, role):
+        connection = wait_for(asyncpg.connect(database=DATABASE, user=role))
+        self.addCleanup(lambda: wait_for(connection.close()))
+        wait_for(register_vector(connection))
+        return connection
+
+    def setUp(self):
+        self.connections = self.clients()
+
+    def test_distances(self):
+        for table in ("items", "arrays"):
+            for operator in ("<=>", "<->", "<#>"):
+                with self.subTest(table=table, operator=operator):
+                    statement = f"SELECT id FROM {table} ORDER BY embedding {operator} $1 LIMIT $2"
+                    self.check(fetched(statement, K), self.connections, index=f"{table}_embedding")
+
+    def test_generic_plan_after_five_executions(self):
+        search = fetched(f"SELECT id FROM items ORDER BY embedding <=> $1 LIMIT {K}")
+        scans = self.check(search, self.connections)
+        self.assertEqual(["$1" in scan["Order By"] for scan in scans], [False] * 5 + [True] * 7)
+
+    def test_threshold(self):
+        statement = "SELECT id FROM items WHERE embedding <=> $1 < $2 ORDER BY embedding <=> $1"
+        self.check(fetched(f"{statement} LIMIT $3", RADIUS, K), self.connections, rows=None)
+
+
+if __name__ == "__main__":
+    unittest.main()
