@@ -24,6 +24,9 @@ SELECT statement, scans(statement) FROM (VALUES
 	('SELECT id, random() FROM items ORDER BY v <=> Q LIMIT 10'),
 	('SELECT generate_series(1, id) FROM items ORDER BY v <=> Q LIMIT 10'),
 	('SELECT a.id FROM items AS a JOIN items AS b ON b.id = a.tenant ORDER BY a.v <=> Q LIMIT 10'),
+	('SELECT id FROM items ORDER BY v <=> Q NULLS FIRST LIMIT 10'),
+	('SELECT v <=> Q FROM items GROUP BY 1 ORDER BY 1 LIMIT 10'),
+	('SELECT DISTINCT v <=> Q FROM items ORDER BY 1 LIMIT 10'),
 	('SELECT min(v <=> Q) FROM items'),
 	('SELECT id FROM items WHERE flash_within(v, Q, 0.1)'),
 	('SELECT id FROM items WHERE flash_within(v, Q, 0.1) LIMIT 10'),
@@ -66,13 +69,10 @@ SELECT statement, scans(statement) FROM (VALUES
 	('SELECT id FROM items ORDER BY v <=> Q OFFSET 10'),
 	('SELECT id FROM items ORDER BY v <=> Q LIMIT ALL'),
 	('SELECT id FROM items ORDER BY v <=> Q DESC LIMIT 10'),
-	('SELECT id FROM items ORDER BY v <=> Q NULLS FIRST LIMIT 10'),
 	('SELECT id FROM items LIMIT 10'),
 	('SELECT id FROM items WHERE tenant = 7'),
 	('SELECT count(*) FROM items'),
 	('SELECT count(*) FROM items WHERE tenant = 7'),
-	('SELECT v <=> Q FROM items GROUP BY 1 ORDER BY 1 LIMIT 10'),
-	('SELECT DISTINCT v <=> Q FROM items ORDER BY 1 LIMIT 10'),
 	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items'),
 	('SELECT rank() OVER (ORDER BY v <=> Q) FROM items ORDER BY id LIMIT 10'),
 	('SELECT rank() OVER (ORDER BY v <=> Q), rank() OVER (ORDER BY id) FROM items LIMIT 10'),
@@ -103,6 +103,14 @@ SELECT statement, scans(statement, 600) FROM (VALUES
 	('SELECT id FROM toasted ORDER BY v <=> Q, id LIMIT 10'),
 	('SELECT id FROM toasted WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10')
 ) AS statements (statement);
+
+-- Within a wide radius, a search fetches most sparse vectors, so a B-tree on a tenth is better.
+CREATE TABLE sparse AS SELECT id, v::flash_sparse FROM items;
+CREATE INDEX sparse_id ON sparse (id);
+CREATE INDEX sparse_v ON sparse USING flash (v);
+ANALYZE sparse;
+SELECT radius, scans(format('SELECT FROM sparse WHERE id < 500 AND v <=> Q::flash_sparse < %s', radius))
+FROM unnest('{0.1,0.35}'::float8[]) AS radius;
 
 -- Later keys break ties.
 INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;

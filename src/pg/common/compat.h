@@ -114,6 +114,21 @@ flash_eclass_members(EquivalenceClass *eclass, const RelOptInfo *rel)
 #endif
 }
 
+/* Whether a column of a table has a NOT NULL constraint that holds for all rows. */
+static inline bool
+flash_column_is_not_null(PlannerInfo *root, const RelOptInfo *rel, AttrNumber column)
+{
+#if PG_VERSION_NUM >= 170000
+	return column > 0 && bms_is_member(column, rel->notnullattnums);
+#else
+	Relation table = RelationIdGetRelation(root->simple_rte_array[rel->relid]->relid);
+	bool not_null = column > 0 && TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull;
+
+	RelationClose(table);
+	return not_null;
+#endif
+}
+
 static inline void
 flash_count_scan(IndexScanDesc scan)
 {

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/genam.h"
 #include "access/relation.h"
 #include "nodes/nodeFuncs.h"
@@ -16,17 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/planner/cost.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"
-
-/* A radius is usually chosen so that few rows are within it. */
-#define USUAL_SELECTIVITY 1e-4
-
-/*
- * Distances concentrate near that of unrelated values, so the share of rows within a radius is
- * estimated as the radius to this power.
- */
-#define SELECTIVITY_POWER 10
 
 /* In fn_extra. */
 typedef struct Distances
@@ -87,23 +81,16 @@ flash_in_ball(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
 }
 
-/* Only cosine and Jaccard distance have a scale that does not depend on the data. */
 static Selectivity
 selectivity(SupportRequestSelectivity *request)
 {
 	Const *radius = (Const *) estimate_expression_value(request->root, lthird(request->args));
 	Const *name = (Const *) estimate_expression_value(request->root, lfourth(request->args));
-	FlashMetric metric;
-	double limit;
 
 	if (!IsA(radius, Const) || radius->constisnull || !IsA(name, Const) || name->constisnull)
-		return USUAL_SELECTIVITY;
-
-	metric = flash_metric_named(TextDatumGetCString(name->constvalue));
-	limit = DatumGetFloat8(radius->constvalue);
-	if (limit == INFINITY || (limit > 0 && (metric == FLASH_COSINE || metric == FLASH_JACCARD)))
-		return Max(USUAL_SELECTIVITY, pow(Min(limit, 1), SELECTIVITY_POWER));
-	return USUAL_SELECTIVITY;
+		return flash_radius_selectivity(FLASH_COSINE, NAN);
+	return flash_radius_selectivity(flash_metric_named(TextDatumGetCString(name->constvalue)),
+									DatumGetFloat8(radius->constvalue));
 }
 
 /* Whether an index's searched value is this expression, in which its table has that number. */

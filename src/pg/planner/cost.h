@@ -9,11 +9,30 @@
 
 #include "nodes/pathnodes.h"
 
+#include "pg/planner/threshold.h"
+
 extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
 								Cost *startup_cost, Cost *total_cost, Selectivity *selectivity,
 								double *correlation, double *pages);
 
 /* How much less the path costs, before its first row, if it need not be exact. */
 extern Cost flash_approximation_saving(PlannerInfo *root, const IndexPath *path);
+
+/* The share of the rows that lie within a radius.  Pass NaN if that is not known. */
+extern Selectivity flash_radius_selectivity(FlashMetric metric, double radius);
+
+extern Selectivity flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
+											   const FlashThreshold *threshold);
+
+/*
+ * The planner takes a third of the rows to pass any comparison of an expression.  This gives the
+ * thresholds on the index's distances the estimates of a radius instead, and corrects the sizes of
+ * the table and of its paths.
+ */
+extern void flash_estimate_thresholds(PlannerInfo *root, IndexOptInfo *index);
+
+/* The same for the size of the table as the inner side of a nested loop. */
+extern void flash_estimate_join_thresholds(PlannerInfo *root, IndexOptInfo *index,
+										   ParamPathInfo *parameters);
 
 #endif /* FLASH_PLANNER_COST_H */

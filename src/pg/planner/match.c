@@ -19,6 +19,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "pg/common/compat.h"
 #include "pg/planner/match.h"
@@ -247,39 +248,97 @@ flash_ordering_query(IndexOptInfo *index, OpExpr *ordering)
 																	  : linitial(ordering->args);
 }
 
+FlashMetric
+flash_ordering_metric(IndexOptInfo *index, OpExpr *ordering)
+{
+	int strategy;
+	Oid type;
+
+	get_op_opfamily_properties(ordering->opno, index->opfamily[0], true, &strategy, &type, &type);
+	return flash_strategy_metric(strategy);
+}
+
+/* The planner's test for volatile functions does not look into subqueries that it has planned. */
+static bool
+has_volatile_subplan(Node *node, PlannerGlobal *plans)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, SubPlan))
+	{
+		PlannerInfo *subquery = list_nth(plans->subroots, ((SubPlan *) node)->plan_id - 1);
+
+		if (subquery == NULL || contain_volatile_functions((Node *) subquery->parse) ||
+			query_tree_walker(subquery->parse, has_volatile_subplan, plans, 0))
+			return true;
+	}
+	return expression_tree_walker(node, has_volatile_subplan, plans);
+}
+
+/* Whether an expression has the same value for the scan as it has for each of the scan's rows. */
+static bool
+is_repeatable_operand(const Column *column, Expr *expression)
+{
+	return expression == NULL || IsA(expression, Const) ||
+		   (is_operand(column, expression) &&
+			!has_volatile_subplan((Node *) expression, column->root->glob));
+}
+
 /* Every distance operator is its own commutator. */
 static bool
-is_distance(const Column *column, Expr *expression, Oid sort_family)
+is_distance(const Column *column, Expr *expression)
 {
 	OpExpr *call = (OpExpr *) expression;
-	Expr *query;
 
-	if (!IsA(call, OpExpr) || list_length(call->args) != 2 ||
-		get_op_opfamily_sortfamily(call->opno, column->index->opfamily[0]) != sort_family ||
-		!suits_collation(column, call->inputcollid) ||
-		!(is_column(column, linitial(call->args)) || is_column(column, lsecond(call->args))))
+	return IsA(call, OpExpr) && list_length(call->args) == 2 &&
+		   OidIsValid(get_op_opfamily_sortfamily(call->opno, column->index->opfamily[0])) &&
+		   suits_collation(column, call->inputcollid) &&
+		   (is_column(column, linitial(call->args)) || is_column(column, lsecond(call->args))) &&
+		   is_repeatable_operand(column, flash_ordering_query(column->index, call));
+}
+
+static bool
+is_function_of_distance(const Column *column, const FlashMonotone *function)
+{
+	ListCell *cell;
+
+	if (!is_distance(column, function->argument))
 		return false;
+	foreach (cell, function->steps)
+		if (!is_repeatable_operand(column, ((FlashStep *) lfirst(cell))->operand))
+			return false;
+	return function->steps == NIL ||
+		   flash_is_monotone_for(
+			   function, flash_ordering_metric(column->index, (OpExpr *) function->argument));
+}
 
-	query = flash_ordering_query(column->index, call);
-	return !contain_var_clause((Node *) query) && !contain_subplans((Node *) query);
+OpExpr *
+flash_match_sort_expression(PlannerInfo *root, IndexOptInfo *index, PathKey *key, Expr *expression)
+{
+	Column column = {root, index};
+	FlashMonotone function = flash_parse_monotone(expression, (int) index->rel->relid);
+
+	if (key->pk_eclass->ec_has_volatile || flash_pathkey_ascends(key) == function.decreases ||
+		!is_function_of_distance(&column, &function) ||
+		key->pk_opfamily !=
+			lookup_type_cache(exprType((Node *) expression), TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+		return NULL;
+	return (OpExpr *) function.argument;
 }
 
 OpExpr *
 flash_match_ordering(PlannerInfo *root, IndexOptInfo *index, PathKey *key)
 {
-	Column column = {root, index};
 	ListCell *cell;
-
-	if (!flash_pathkey_ascends(key) || key->pk_nulls_first || key->pk_eclass->ec_has_volatile)
-		return NULL;
 
 	foreach (cell, flash_eclass_members(key->pk_eclass, index->rel))
 	{
 		EquivalenceMember *member = lfirst(cell);
+		OpExpr *ordering;
 
 		if (bms_equal(member->em_relids, index->rel->relids) &&
-			is_distance(&column, member->em_expr, key->pk_opfamily))
-			return (OpExpr *) member->em_expr;
+			(ordering = flash_match_sort_expression(root, index, key, member->em_expr)) != NULL)
+			return ordering;
 	}
 	return NULL;
 }
@@ -289,51 +348,51 @@ flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, OpExpr *orderi
 {
 	RowExpr *ball = lsecond(radius->args);
 	Const *metric;
-	int strategy;
-	Oid type;
 
 	if (!IsA(ball, RowExpr) || ball->args == NIL ||
 		!list_member(ordering->args, linitial(ball->args)))
 		return false;
 
 	metric = llast(ball->args);
-	get_op_opfamily_properties(ordering->opno, index->opfamily[0], true, &strategy, &type, &type);
 	return !IsA(metric, Const) || metric->consttype != TEXTOID || metric->constisnull ||
 		   flash_metric_named(TextDatumGetCString(metric->constvalue)) ==
-			   flash_strategy_metric(strategy);
+			   flash_ordering_metric(index, ordering);
 }
 
-Expr *
+bool
+flash_have_same_query(IndexOptInfo *index, OpExpr *a, OpExpr *b)
+{
+	return equal(flash_ordering_query(index, a), flash_ordering_query(index, b));
+}
+
+/* Many clients send the query twice, as in WHERE v <=> $1 < $2 ORDER BY v <=> $3. */
+static bool
+may_be_same_distance(IndexOptInfo *index, OpExpr *a, OpExpr *b)
+{
+	Node *first = (Node *) flash_ordering_query(index, a);
+	Node *second = (Node *) flash_ordering_query(index, b);
+
+	return a->opno == b->opno &&
+		   (equal(first, second) || (!IsA(first, Const) && !contain_var_clause(first) &&
+									 !IsA(second, Const) && !contain_var_clause(second)));
+}
+
+FlashThreshold *
 flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering, RestrictInfo *rinfo)
 {
 	Column column = {root, index};
-	OpExpr *clause = (OpExpr *) rinfo->clause;
-	Oid opno;
-	Expr *bound;
+	FlashThreshold *threshold = flash_parse_threshold(rinfo->clause, (int) index->rel->relid);
 
-	if (!IsA(clause, OpExpr) || list_length(clause->args) != 2 ||
-		!list_member(clause->args, ordering))
+	if (threshold == NULL || !is_function_of_distance(&column, &threshold->function) ||
+		!is_repeatable_operand(&column, threshold->bound) ||
+		(ordering && !may_be_same_distance(index, flash_threshold_distance(threshold), ordering)))
 		return NULL;
 
-	opno = clause->opno;
-	bound = lsecond(clause->args);
-	if (equal(bound, ordering))
-	{
-		opno = get_commutator(opno);
-		bound = linitial(clause->args);
-	}
-	if (!is_operand(&column, bound))
+	/* FlashScan takes a threshold only as a distance. */
+	if (exprType((Node *) flash_plan_threshold(
+			threshold,
+			ordering == NULL || flash_have_same_query(index, flash_threshold_distance(threshold),
+													  ordering))) != FLOAT8OID)
 		return NULL;
-
-	switch (get_opcode(opno))
-	{
-		case F_FLOAT8LT:
-		case F_FLOAT8LE:
-			return bound;
-		case F_FLOAT84LT:
-		case F_FLOAT84LE:
-			return make_cast(F_FLOAT8_FLOAT4, FLOAT8OID, bound);
-		default:
-			return NULL;
-	}
+	return threshold;
 }

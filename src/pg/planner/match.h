@@ -7,6 +7,8 @@
 
 #include "nodes/pathnodes.h"
 
+#include "pg/planner/threshold.h"
+
 /*
  * Returns an IndexClause for each RestrictInfo that the index can apply.  Each has one qual, with
  * the indexed value on its left: an OpExpr, a ScalarArrayOpExpr or a NullTest.  The caller has to
@@ -29,8 +31,18 @@ flash_radius_condition(const IndexClause *clause)
 	return clause->indexcol == 0 && IsA(condition, OpExpr) ? (OpExpr *) condition : NULL;
 }
 
-/* The distance that a sort key stands for, as the query has it, or NULL if the index has none. */
+/*
+ * The distance by which the index can give the order of a sort key, as the query has it, or NULL if
+ * there is none.  The key is that distance or a monotone function of it, with the nearest rows
+ * first.
+ */
 extern OpExpr *flash_match_ordering(PlannerInfo *root, IndexOptInfo *index, PathKey *key);
+
+/* The same for one expression of the key, whose query may come from other tables. */
+extern OpExpr *flash_match_sort_expression(PlannerInfo *root, IndexOptInfo *index, PathKey *key,
+										   Expr *expression);
+
+extern FlashMetric flash_ordering_metric(IndexOptInfo *index, OpExpr *ordering);
 
 /* The operand of such a distance that is not the indexed value. */
 extern Expr *flash_ordering_query(IndexOptInfo *index, OpExpr *ordering);
@@ -38,8 +50,14 @@ extern Expr *flash_ordering_query(IndexOptInfo *index, OpExpr *ordering);
 /* Whether a radius condition limits that distance, as far as can be told before execution. */
 extern bool flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, OpExpr *ordering);
 
-/* If a clause is distance < c or distance <= c, returns c as a float8.  Otherwise returns NULL. */
-extern Expr *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering,
-								   RestrictInfo *rinfo);
+/*
+ * Returns NULL unless the clause is a threshold on a distance that the index has.  If an ordering
+ * is given, it must limit that one, as far as can be told before execution.
+ */
+extern FlashThreshold *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index,
+											 OpExpr *ordering, RestrictInfo *rinfo);
+
+/* Whether two distances have one expression for their queries. */
+extern bool flash_have_same_query(IndexOptInfo *index, OpExpr *a, OpExpr *b);
 
 #endif /* FLASH_PLANNER_MATCH_H */

@@ -1,12 +1,14 @@
 /*
  * named.c
- *	  Chooses among a table's flash indexes, which may differ in their options.
+ *	  Chooses among a table's flash indexes, which may differ in their options and their rows.
  */
 #include "postgres.h"
 
 #include "catalog/partition.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
+#include "pg/common/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/named.h"
 
@@ -28,6 +30,33 @@ flash_count_named_scan(Oid index)
 		flash_named_scans++;
 }
 
+/*
+ * The planner proves a predicate from the query's conditions alone.  It takes no account of NOT
+ * NULL constraints, although from PostgreSQL 17 on it drops the conditions that follow from them.
+ */
+static bool
+has_all_rows(PlannerInfo *root, const IndexOptInfo *index)
+{
+	List *facts;
+	ListCell *cell;
+
+	if (index->indpred == NIL || index->predOK)
+		return true;
+
+	facts = list_copy(index->rel->baserestrictinfo);
+	foreach (cell, pull_var_clause((Node *) index->indpred, 0))
+		if (flash_column_is_not_null(root, index->rel, lfirst_node(Var, cell)->varattno))
+		{
+			NullTest *test = makeNode(NullTest);
+
+			test->arg = lfirst(cell);
+			test->nulltesttype = IS_NOT_NULL;
+			test->location = -1;
+			facts = lappend(facts, test);
+		}
+	return predicate_implied_by(index->indpred, facts, false);
+}
+
 List *
 flash_usable_indexes(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -40,7 +69,7 @@ flash_usable_indexes(PlannerInfo *root, RelOptInfo *rel)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
-		if (index->amcostestimate != flash_cost_estimate || (index->indpred && !index->predOK))
+		if (index->amcostestimate != flash_cost_estimate || !has_all_rows(root, index))
 			continue;
 		if (is_held && is_named(index->indexoid))
 			return list_make1(index);

@@ -10,6 +10,13 @@
 /* Adds the exact searches of a table's flash indexes. */
 extern void flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel);
 
+/*
+ * The cheapest search of a table in the order of the query's first sort key, or NULL.  The key's
+ * expression takes its query from the outer side of a nested loop.
+ */
+extern Path *flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression,
+								   Relids outer);
+
 /* Sums over the scans that flash_approximate_scan() has been applied to. */
 typedef struct FlashApproximation
 {

@@ -4,17 +4,21 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paramassign.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 
+#include "pg/common/compat.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"
 #include "pg/planner/named.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
+#include "pg/scan/scan.h"
 
 /* The elements of a path's custom_private.  The planner copies paths, so all state is in there. */
 typedef enum PathPrivate
@@ -99,6 +103,45 @@ has_radius(IndexOptInfo *index, List *conditions, OpExpr *ordering)
 	return false;
 }
 
+/* Whether one of the clauses is a threshold on the ordering. */
+static bool
+has_threshold(PlannerInfo *root, IndexOptInfo *index, List *clauses, OpExpr *ordering)
+{
+	ListCell *cell;
+
+	foreach (cell, clauses)
+		if (flash_match_threshold(root, index, ordering, lfirst(cell)) != NULL)
+			return true;
+	return false;
+}
+
+/* The distance of the narrowest threshold among the clauses, or NULL.  Those of a join go first. */
+static OpExpr *
+threshold_distance(PlannerInfo *root, IndexOptInfo *index, List *clauses)
+{
+	OpExpr *best = NULL;
+	double best_rank = 0;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
+		FlashThreshold *threshold = flash_match_threshold(root, index, NULL, rinfo);
+		double rank;
+
+		if (threshold == NULL)
+			continue;
+		rank = flash_threshold_selectivity(root, index, threshold) +
+			   bms_equal(rinfo->clause_relids, index->rel->relids);
+		if (best == NULL || rank < best_rank)
+		{
+			best = flash_threshold_distance(threshold);
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
 /* As for any index, the outer side of a join is taken to have the rows of its smallest table. */
 static double
 loop_count(PlannerInfo *root, Relids outer)
@@ -116,15 +159,18 @@ loop_count(PlannerInfo *root, Relids outer)
 	return Max(loops, 1);
 }
 
-static void
-add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, Relids outer)
+/*
+ * The search measures the distance 'ordering', or else that of a radius among the conditions.  It
+ * is in the order of the key, if one is given.
+ */
+static Path *
+make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering,
+			PathKey *key, Relids outer)
 {
-	RelOptInfo *rel = index->rel;
 	CustomPath *path = makeNode(CustomPath);
 	IndexPath *search =
 		create_index_path(root, index, conditions, ordering ? list_make1(ordering) : NIL,
-						  ordering ? list_make1_int(0) : NIL,
-						  ordering ? list_make1(linitial(root->query_pathkeys)) : NIL,
+						  ordering ? list_make1_int(0) : NIL, key ? list_make1(key) : NIL,
 						  ForwardScanDirection, false, outer, loop_count(root, outer), false);
 
 	path->path = search->path;
@@ -133,63 +179,134 @@ add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ord
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private = list_make2(search, makeBoolean(false));
 	path->methods = &path_methods;
-	add_path(rel, &path->path);
+	return &path->path;
 }
 
-/* Adds a search for the inner side of a nested loop, for each radius that joins two tables. */
+static void
+add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, PathKey *key,
+		   Relids outer)
+{
+	add_path(index->rel, make_search(root, index, conditions, ordering, key, outer));
+}
+
+/* The clauses that a scan can test when a nested loop gives it the rows of those tables. */
+static List *
+inner_clauses(PlannerInfo *root, IndexOptInfo *index, Relids outer)
+{
+	ParamPathInfo *parameters = get_baserel_parampathinfo(root, index->rel, outer);
+
+	flash_estimate_join_thresholds(root, index, parameters);
+	return list_concat_copy(index->rel->baserestrictinfo, parameters->ppi_clauses);
+}
+
+/* Adds a search for the inner side of a nested loop, for each radius or threshold of a join. */
 static void
 add_join_searches(PlannerInfo *root, IndexOptInfo *index)
 {
 	RelOptInfo *rel = index->rel;
 	ListCell *cell;
 
-	foreach (cell, flash_match_conditions(root, index, rel->joininfo))
+	foreach (cell, rel->joininfo)
 	{
-		IndexClause *clause = lfirst_node(IndexClause, cell);
+		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
+		bool is_threshold = flash_match_threshold(root, index, NULL, rinfo) != NULL;
 		Relids outer;
 		List *clauses;
 
-		if (flash_radius_condition(clause) == NULL ||
-			!join_clause_is_movable_to(clause->rinfo, rel))
+		if (!(is_threshold ||
+			  has_radius(index, flash_match_conditions(root, index, list_make1(rinfo)), NULL)) ||
+			!join_clause_is_movable_to(rinfo, rel))
 			continue;
 
-		outer = bms_union(bms_difference(clause->rinfo->clause_relids, rel->relids),
-						  rel->lateral_relids);
+		outer = bms_union(bms_difference(rinfo->clause_relids, rel->relids), rel->lateral_relids);
 		if (bms_is_empty(outer))
 			continue;
-		clauses = list_concat_copy(rel->baserestrictinfo,
-								   get_baserel_parampathinfo(root, rel, outer)->ppi_clauses);
-		add_search(root, index, flash_match_conditions(root, index, clauses), NULL, outer);
+		clauses = inner_clauses(root, index, outer);
+		add_search(root, index, flash_match_conditions(root, index, clauses),
+				   is_threshold ? threshold_distance(root, index, clauses) : NULL, NULL, outer);
 	}
+}
+
+/*
+ * A subquery is planned for all of its rows if the query around it sorts or joins them.  That would
+ * discard the search of a view that has an ORDER BY, although the LIMIT outside may end it early.
+ */
+static void
+consider_outer_limit(PlannerInfo *root)
+{
+	if (root->tuple_fraction <= 0 && root->parent_root != NULL)
+		root->tuple_fraction = root->parent_root->tuple_fraction;
 }
 
 void
 flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 {
+	PathKey *key = root->query_pathkeys != NIL ? linitial(root->query_pathkeys) : NULL;
+	List *clauses = rel->baserestrictinfo;
+	List *indexes = flash_usable_indexes(root, rel);
 	ListCell *cell;
 
-	foreach (cell, flash_usable_indexes(root, rel))
+	foreach (cell, indexes)
+		flash_estimate_thresholds(root, lfirst(cell));
+
+	foreach (cell, indexes)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-		List *conditions = flash_match_conditions(root, index, rel->baserestrictinfo);
+		List *conditions = flash_match_conditions(root, index, clauses);
+		OpExpr *limited = threshold_distance(root, index, clauses);
 		OpExpr *ordering = NULL;
 
 		if (!applies_policies(root, index, conditions))
 			continue;
 
 		/* Of ORDER BY distance, id the scan gives the distance, and a node above it the rest. */
-		if (root->query_pathkeys != NIL && bms_is_empty(rel->lateral_relids))
-			ordering = flash_match_ordering(root, index, linitial(root->query_pathkeys));
+		if (key != NULL && bms_is_empty(rel->lateral_relids))
+			ordering = flash_match_ordering(root, index, key);
 		if (ordering != NULL)
-			add_search(root, index, conditions, ordering, NULL);
+		{
+			consider_outer_limit(root);
+			add_search(root, index, conditions, ordering, key, NULL);
+		}
 
 		/* An ordered search that ends at the radius costs no more, and may stop sooner. */
 		if (has_radius(index, conditions, NULL) &&
 			(ordering == NULL || !has_radius(index, conditions, ordering)))
-			add_search(root, index, conditions, NULL, rel->lateral_relids);
+			add_search(root, index, conditions, NULL, NULL, rel->lateral_relids);
+		if (limited != NULL && (ordering == NULL || !has_threshold(root, index, clauses, ordering)))
+			add_search(root, index, conditions, limited, NULL, rel->lateral_relids);
 
 		add_join_searches(root, index);
 	}
+}
+
+Path *
+flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression, Relids outer)
+{
+	PathKey *key = linitial(root->query_pathkeys);
+	RangeTblEntry *table = root->simple_rte_array[rel->relid];
+	Path *best = NULL;
+	ListCell *cell;
+
+	if (table->inh || table->tablesample != NULL || IS_DUMMY_REL(rel))
+		return NULL;
+
+	foreach (cell, flash_usable_indexes(root, rel))
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+		OpExpr *ordering = flash_match_sort_expression(root, index, key, expression);
+		List *conditions;
+		Path *path;
+
+		if (ordering == NULL)
+			continue;
+		conditions = flash_match_conditions(root, index, inner_clauses(root, index, outer));
+		if (!applies_policies(root, index, conditions))
+			continue;
+		path = make_search(root, index, conditions, ordering, key, outer);
+		if (best == NULL || compare_path_costs(path, best, TOTAL_COST) < 0)
+			best = path;
+	}
+	return best;
 }
 
 Path *
@@ -226,6 +343,46 @@ columns_in(List *expressions, Index relid)
 	return add_to_flat_tlist(NIL, columns);
 }
 
+static Node *
+outer_parameters(Node *node, PlannerInfo *root)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var))
+		return (Node *) replace_nestloop_param_var(root, (Var *) node);
+	if (IsA(node, PlaceHolderVar))
+		return (Node *) replace_nestloop_param_placeholdervar(root, (PlaceHolderVar *) node);
+	return expression_tree_mutator(node, outer_parameters, root);
+}
+
+/*
+ * The distance with a nested loop's parameters in the place of the outer side's columns.  The
+ * planner sees to that in all parts of the plan but custom_scan_tlist.
+ */
+static OpExpr *
+inner_distance(PlannerInfo *root, IndexOptInfo *index, OpExpr *distance)
+{
+	OpExpr *copy = copyObject(distance);
+	int position = flash_ordering_query(index, distance) == lsecond(distance->args);
+	ListCell *query = list_nth_cell(copy->args, position);
+
+	lfirst(query) = outer_parameters(lfirst(query), root);
+	return copy;
+}
+
+/* NaN is the greatest number, so a descending key has it first. */
+static int
+order_of(const IndexPath *search)
+{
+	PathKey *key;
+
+	if (search->path.pathkeys == NIL)
+		return search->indexorderbys != NIL ? FLASH_ORDER_ANY : 0;
+	key = linitial(search->path.pathkeys);
+	return (key->pk_nulls_first ? FLASH_ORDER_NULLS_FIRST : 0) |
+		   (flash_pathkey_ascends(key) ? 0 : FLASH_ORDER_NAN_FIRST);
+}
+
 /*
  * The clauses are matched again, because those of a partition may have been translated since the
  * path was made.  They come with the policies first, and both lists keep that order.
@@ -243,7 +400,12 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	List *columns = NIL;
 	List *thresholds = NIL;
 	List *one_time_filters = NIL;
+	int order = order_of(search);
+	bool keeps_nan = false;
 	ListCell *cell;
+
+	if (order == FLASH_ORDER_ANY)
+		ordering = threshold_distance(root, index, clauses);
 
 	clauses = list_copy(clauses);
 	foreach (cell, flash_match_conditions(root, index, clauses))
@@ -258,11 +420,19 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	foreach (cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
-		Expr *threshold = ordering ? flash_match_threshold(root, index, ordering, rinfo) : NULL;
+		FlashThreshold *threshold =
+			ordering ? flash_match_threshold(root, index, ordering, rinfo) : NULL;
 
 		/* A threshold ends the search, and remains a filter, which tells < from <=. */
 		if (threshold != NULL)
-			thresholds = lappend(thresholds, threshold);
+		{
+			OpExpr *distance = flash_threshold_distance(threshold);
+
+			thresholds = lappend(
+				thresholds,
+				flash_plan_threshold(threshold, flash_have_same_query(index, distance, ordering)));
+			keeps_nan |= threshold->keeps_nan;
+		}
 		else if (is_one_time_filter(rinfo))
 		{
 			one_time_filters = lappend(one_time_filters, rinfo);
@@ -280,14 +450,15 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 				   approximate ? root->parse->limitOffset : NULL);
 	plan->custom_exprs =
 		lappend(plan->custom_exprs, extract_actual_clauses(one_time_filters, false));
-	plan->custom_private =
-		list_make4(list_make1_oid(index->indexoid), columns, makeInteger(0), makeBoolean(false));
+	plan->custom_private = list_make4(list_make1_oid(index->indexoid), columns, makeInteger(order),
+									  makeBoolean(keeps_nan));
 	plan->methods = &flash_scan_methods;
 
 	/* Wherever the query has the distance again, setrefs.c will refer to the last column. */
 	plan->custom_scan_tlist = columns_in(
 		list_make3(path->path.pathtarget->exprs, plan->scan.plan.qual, conditions), rel->relid);
 	if (ordering != NULL)
-		plan->custom_scan_tlist = add_to_flat_tlist(plan->custom_scan_tlist, list_make1(ordering));
+		plan->custom_scan_tlist = add_to_flat_tlist(
+			plan->custom_scan_tlist, list_make1(inner_distance(root, index, ordering)));
 	return &plan->scan.plan;
 }
