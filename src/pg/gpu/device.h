@@ -1,6 +1,7 @@
 /*
  * device.h
- *	  The one place that chooses between the device and the CPU, as flash.device directs.
+ *	  The way into this folder, which chooses between the device and the CPU, as flash.device
+ *directs.
  *
  * Under "cpu" there is no device.  Under "gpu" and "opencl" the device takes all the work that it
  * has kernels for.  The backend waits for the service to start and for uploads, and any failure is

@@ -1,0 +1,155 @@
+/*
+ * offload_search.c
+ *	  Sends a search to the device, if that is required or has been quicker than the CPU.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/search/chunk.h"
+#include "core/structure/registry.h"
+#include "core/util/latency_model.h"
+#include "device/protocol/clock.h"
+#include "pg/common/settings.h"
+#include "pg/gpu/offload.h"
+#include "pg/gpu/offload_search.h"
+#include "pg/gpu/upload.h"
+#include "pg/gpu/usage.h"
+
+/* The CPU finishes a request that scans fewer bytes within one round trip to a GPU. */
+#define MIN_REQUEST_SIZE ((size_t) 128 << 10)
+
+/* A request that this backend is timing. */
+typedef struct Stopwatch
+{
+	FlashLatencyModel *latency_model; /* NULL if there is none */
+	size_t size;
+	int64 started_at;
+	int64 submission_time; /* summed over all its chunks */
+	bool is_busy;
+} Stopwatch;
+
+/* For each kind of value, one model for scans and one for probes of LSH tables. */
+static FlashLatencyModel latency_models[FLASH_KINDS][2];
+static Stopwatch stopwatch;
+
+/* The kernel under which fallbacks to the CPU are counted. */
+static FlashKernel
+search_kernel(const FlashRequest *request)
+{
+	if (request->probes > 0)
+		return FLASH_KERNEL_PROBE;
+	return flash_family(&request->segment->header->shape)->has_signatures
+			   ? FLASH_KERNEL_SCAN_SIGNATURES
+			   : FLASH_KERNEL_SCAN_CODES;
+}
+
+/* Chunks have no LSH tables, so the CPU probes those of a segment that is too large. */
+static bool
+required_answer(const FlashRequest *request, FlashAnswer *answer)
+{
+	FlashLink *link = flash_link_await();
+	FlashStatus status;
+	uint32 chunk_rows;
+
+	while ((status = flash_remote_answer(link, request, answer)) == FLASH_NOT_LOADED)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (flash_upload_await(link, request->segment, &chunk_rows) && chunk_rows > 0)
+			return request->probes == 0 &&
+				   flash_answer_in_chunks(request, answer, chunk_rows, required_answer);
+	}
+	return flash_link_succeeded(link, status);
+}
+
+bool
+flash_device_would_scan(const FlashSegment *segment)
+{
+	uint32 chunk_rows;
+
+	if (!flash_link_is_optional())
+		return flash_device_is_required();
+	return flash_latency_model_favours_device(&latency_models[segment->header->shape.kind][0],
+											  flash_segment_scan_size(segment)) &&
+		   flash_is_uploaded(segment, &chunk_rows);
+}
+
+static bool
+try_answer(const FlashRequest *request, FlashAnswer *answer)
+{
+	FlashLink *link = flash_choose_link(search_kernel(request), FLASH_WORTH_SENDING);
+	FlashStatus status;
+
+	if (link == NULL)
+		return false;
+	status = flash_remote_answer(link, request, answer);
+	if (status == FLASH_DONE)
+	{
+		stopwatch.submission_time += link->reply.submission_time;
+		stopwatch.is_busy = link->reply.is_busy;
+		return true;
+	}
+	flash_upload_forget(request->segment, status);
+	if (status == FLASH_NOT_LOADED)
+		return flash_fall_back(search_kernel(request), link->reply.cause);
+	return flash_device_succeeded(search_kernel(request), link, status);
+}
+
+static void
+record_time(bool on_device)
+{
+	double time;
+
+	if (stopwatch.latency_model == NULL)
+		return;
+	time = (double) (flash_clock() - stopwatch.started_at);
+	if (on_device)
+		time = flash_latency_model_device_time(time, (double) stopwatch.submission_time,
+											   stopwatch.is_busy);
+	flash_latency_model_note(stopwatch.latency_model, stopwatch.size, on_device, time);
+	stopwatch.latency_model = NULL;
+}
+
+void
+flash_device_note_cpu(void)
+{
+	record_time(false);
+}
+
+static bool
+optional_answer(const FlashRequest *request, FlashAnswer *answer)
+{
+	FlashLatencyModel *latency_model =
+		&latency_models[request->segment->header->shape.kind][request->probes > 0];
+	size_t size = flash_request_size(request);
+	uint32 chunk_rows = 0;
+	bool is_sent;
+
+	if (size < MIN_REQUEST_SIZE)
+		return false;
+	is_sent = flash_latency_model_choose(latency_model, size);
+	if (is_sent && (!flash_is_ready(search_kernel(request), request->segment, &chunk_rows) ||
+					(chunk_rows > 0 && request->probes > 0)))
+		return false;
+
+	stopwatch = (Stopwatch){latency_model, size, flash_clock()};
+	if (!is_sent)
+		return false;
+	if (chunk_rows > 0 ? flash_answer_in_chunks(request, answer, chunk_rows, try_answer)
+					   : try_answer(request, answer))
+	{
+		record_time(true);
+		return true;
+	}
+	stopwatch.latency_model = NULL;
+	return false;
+}
+
+bool
+flash_device_answer(const FlashRequest *request, FlashAnswer *answer)
+{
+	stopwatch.latency_model = NULL;
+	if (flash_device_is_required())
+		return required_answer(request, answer);
+	return flash_link_is_optional() && optional_answer(request, answer);
+}
