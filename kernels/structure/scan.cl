@@ -24,7 +24,8 @@
 typedef struct ScanItem
 {
 	FlashScanRange range;
-	bool has_block; /* whether its sub-group has a block that may be within the threshold */
+	uint allowed;	/* the stored bitmap's word for the block */
+	bool has_block; /* whether its sub-group has a block with a row that may be wanted */
 	uint block;
 	uint lane;
 	uint first_row;
@@ -59,7 +60,8 @@ find_item(__global const FlashJob *job, __global const char *input, FlashScanPas
 	item.threshold =
 		min(AT(const FlashJobProgress, input, job->progress_at)->threshold, limit_rank(job));
 	item.limit = rank_key(item.threshold);
-	item.has_block = place < pass.blocks && item.range.key <= item.limit;
+	item.allowed = job->allowed_at > 0 ? AT(const uint, input, job->allowed_at)[number] : UINT_MAX;
+	item.has_block = place < pass.blocks && item.range.key <= item.limit && item.allowed != 0;
 	item.block = range->first_row / FLASH_BLOCK_ROWS + number - range->first_block;
 	item.lane = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
 	item.first_row = item.block * FLASH_BLOCK_ROWS + item.lane * ITEM_ROWS;
@@ -71,7 +73,8 @@ is_within(const ScanItem *item, uint row, float key, __global const FlashJob *jo
 		  __global const char *segment, __global const char *input)
 {
 	return make_rank(key, row) <= item->threshold && row >= item->range.first_row &&
-		   row < item->range.end_row && range_filter_row(job, segment, input, row);
+		   row < item->range.end_row && (item->allowed >> row % FLASH_BLOCK_ROWS & 1) != 0 &&
+		   range_filter_row(job, segment, input, row);
 }
 
 /*

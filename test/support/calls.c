@@ -79,6 +79,8 @@ calls_prepare(void)
 	}
 	queries[CELLS].request.allowed.range_filter =
 		flash_make_range_filter(&samples[CELLS]->segment, sample_filter(samples[CELLS]));
+	for (int i = 0; i < CALLS_LOADING; i++)
+		queries[i].request.allowed.bitmap = i == SETS ? NULL : sample_bitmap(samples[i]);
 	sample_probe(&queries[TABLES], 2, 10);
 	walks = web_walks(&web, 3, 0.5, 2, 1, &nodes);
 }

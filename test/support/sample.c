@@ -98,10 +98,13 @@ sample_begin(SampleSpec spec)
 	FlashSegmentOptions options = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
 								   spec.columns};
 	FlashSegmentHeader header = flash_segment_header(&options, spec.rows);
-	size_t size = flash_segment_layout(&header).size;
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
-	void *memory = calloc(size, 1);
+	size_t size;
+	void *memory;
 
+	header.directories.has_tid_map = spec.has_tid_map;
+	size = flash_segment_layout(&header).size;
+	memory = calloc(size, 1);
 	*sample = (Sample){spec, flash_alloc(coordinates * sizeof(float))};
 	for (size_t i = 0; i < coordinates; i++)
 		sample->centres[i] = (float) unit_normal();
@@ -196,6 +199,23 @@ sample_filter(const Sample *sample)
 			filter.conditions[filter.count++] = condition;
 	}
 	return &filter;
+}
+
+uint32_t *
+sample_bitmap(const Sample *sample)
+{
+	size_t size = flash_bitmap_size(sample->spec.rows);
+	uint32_t *bitmap = flash_alloc(size);
+	uint64_t density = 0;
+
+	for (size_t word = 0; word < size / sizeof(uint32_t); word++)
+	{
+		uint32_t choices[] = {unit_sparse_bits(), 1U << unit_random() % 32, UINT32_MAX, 0, 0};
+
+		density = unit_random() % 4 == 0 ? unit_random() % LENGTH(choices) : density;
+		bitmap[word] = choices[density];
+	}
+	return bitmap;
 }
 
 FlashAnswer

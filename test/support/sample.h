@@ -21,6 +21,7 @@ typedef struct SampleSpec
 	FlashKind kind; /* dense unless set; else 'dimensions' is the most elements that a value has */
 	FlashBuckets buckets; /* LSH tables unless set */
 	uint32_t columns;	  /* their filter keys are below SAMPLE_FILTER_KEYS, or NULL */
+	bool has_tid_map;
 } SampleSpec;
 
 typedef struct Sample
@@ -59,6 +60,9 @@ extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist
 
 /* A filter on some of the columns, with few ranges or many.  It stays valid until the next call. */
 extern const FlashFilter *sample_filter(const Sample *sample);
+
+/* A stored bitmap with empty, sparse and full stretches.  It comes from flash_alloc(). */
+extern uint32_t *sample_bitmap(const Sample *sample);
 
 extern FlashAnswer sample_empty_answer(size_t wanted, float limit);
 

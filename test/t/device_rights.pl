@@ -75,7 +75,9 @@ $node->safe_psql('postgres', 'GRANT EXECUTE ON FUNCTION flash_prewarm TO bob');
 outcome('auto', q{SET ROLE bob; SELECT flash_prewarm('bob_a_v')});
 is(resident(), 'bob_a', 'so does a role that may call flash_prewarm');
 
-my $size = $node->safe_psql('postgres', q{SELECT image_bytes / 1024 + 1 FROM flash_info('alice_a_v')});
+# The TID map, of at least 8.5 bytes a row, needs no room on the device.
+my $size = $node->safe_psql('postgres',
+	q{SELECT ceil((image_bytes - 8.5 * (rows - unfolded_rows)) / 1024) FROM flash_info('alice_a_v')});
 restart("${size}kB");
 like(outcome('gpu', 'SET ROLE bob; ' . search_of('bob_a')),
 	qr/ERROR: .* flash.device_memory that other roles' images leave/, 'with no room left, gpu is an error');

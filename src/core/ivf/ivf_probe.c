@@ -419,6 +419,17 @@ reference_margin(const FlashIvfProbe *ivf_probe, const float *margins, float lim
 	return margins[FLASH_SIMD_PICK(least_place)(margins, request->segment->header->cells)];
 }
 
+/* A range filter would have to be computed, so this goes by the stored bitmap alone. */
+static bool
+may_have_allowed_row(const FlashRequest *request, uint32_t number)
+{
+	const FlashCell *cell = &request->segment->cells[number];
+
+	return request->allowed.bitmap == NULL ||
+		   flash_first_allowed(request->allowed.bitmap, cell->first_row, cell[1].first_row) <
+			   cell[1].first_row;
+}
+
 /* Lists the cells within the limit that have not been visited, in a counting sort by margin. */
 static void
 add_cells_within(FlashIvfProbe *ivf_probe, const float *margins, FlashPruning usual, float limit)
@@ -454,6 +465,8 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *margins, FlashPruning us
 		float radius;
 		float key;
 
+		if (!may_have_allowed_row(&ivf_probe->request, cell))
+			continue;
 		if (flash_is_exact(ivf_probe->request.query))
 		{
 			radius = flash_cell_radius(segment, ivf_probe->request.query, cell);

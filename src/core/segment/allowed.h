@@ -77,6 +77,12 @@ flash_allowed_row(const FlashAllowedRows *allowed, const FlashSegment *segment, 
 /* Counts the rows from 'first' up to 'end' that a stored bitmap allows.  It may be NULL. */
 extern uint32_t flash_count_allowed(const uint32_t *bitmap, uint32_t first, uint32_t end);
 
+/* Counts the blocks that those rows overlap and whose words are not 0.  The bitmap may be NULL. */
+extern uint32_t flash_count_allowed_blocks(const uint32_t *bitmap, uint32_t first, uint32_t end);
+
+/* The first of those rows that a stored bitmap allows, or else 'end'.  The bitmap may be NULL. */
+extern uint32_t flash_first_allowed(const uint32_t *bitmap, uint32_t first, uint32_t end);
+
 /* An upper bound on the number of allowed rows: the count of the narrowest restriction. */
 extern uint32_t flash_most_allowed(const FlashAllowedRows *allowed, const FlashSegment *segment);
 

@@ -8,8 +8,7 @@ void
 flash_dispatch(const FlashRequest *request, const FlashResources *resources, FlashCpuAnswer on_cpu,
 			   FlashAnswer *answer)
 {
-	/* The protocol carries the range filter of a request, but no stored bitmap. */
-	const FlashDevice *device = request->allowed.bitmap ? NULL : resources->device;
+	const FlashDevice *device = resources->device;
 
 	answer->on_device = device && device->answer(request, answer);
 	if (answer->on_device)

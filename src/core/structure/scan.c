@@ -73,6 +73,10 @@ typedef struct Fetch
 	const char *start;
 	size_t stream; /* the bytes in each stream */
 	size_t share;  /* the bytes of each stream that one call prefetches */
+
+	/* If a stored bitmap skips blocks of the run, there are no streams, but a bit for each other.
+	 */
+	uint32_t blocks;
 } Fetch;
 
 /* The keys of a run's rows, and a bit for each row that is to be refined. */
@@ -106,12 +110,23 @@ first_run(const FlashSegment *segment, Blocks blocks)
 
 /* Plans to prefetch the first run of these blocks, in this many shares. */
 FLASH_INLINE Fetch
-plan_fetch(const FlashSegment *segment, Blocks blocks, size_t shares)
+plan_fetch(const FlashRequest *request, Blocks blocks, size_t shares)
 {
+	const FlashSegment *segment = request->segment;
 	Blocks run = first_run(segment, blocks);
+	const char *start = (const char *) flash_segment_block(segment, run.first);
 	size_t stream = run.count * segment->layout.block_size / STREAMS;
 
-	return (Fetch){(const char *) flash_segment_block(segment, run.first), stream,
+	if (request->allowed.bitmap != NULL)
+	{
+		uint32_t needed = 0;
+
+		for (size_t n = 0; n < run.count; n++)
+			needed |= (uint32_t) (request->allowed.bitmap[run.first + n] != 0) << n;
+		if (needed != (1U << run.count) - 1)
+			return (Fetch){start, .blocks = needed};
+	}
+	return (Fetch){start, stream,
 				   flash_divide_up(stream / FLASH_CACHE_LINE, shares) * FLASH_CACHE_LINE};
 }
 
@@ -123,6 +138,17 @@ fetch_share(Fetch fetch, size_t number)
 	for (size_t offset = number * fetch.share; offset < end; offset += FLASH_CACHE_LINE)
 		for (size_t stream = 0; stream < STREAMS; stream++)
 			__builtin_prefetch(fetch.start + stream * fetch.stream + offset);
+}
+
+/* Prefetches the first of the single blocks, and takes it off the list. */
+FLASH_INLINE void
+fetch_block(Fetch *fetch, size_t block_size)
+{
+	const char *block = fetch->start + __builtin_ctz(fetch->blocks) * block_size;
+
+	for (size_t offset = 0; offset < block_size; offset += FLASH_CACHE_LINE)
+		__builtin_prefetch(block + offset);
+	fetch->blocks &= fetch->blocks - 1;
 }
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
@@ -215,11 +241,15 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 		run.within[n] = flash_visited_rows(cursor->request, cursor->visit, blocks.first + n);
 		if (run.within[n] == 0)
 			continue;
+		if (ahead.blocks != 0)
+			fetch_block(&ahead, segment->layout.block_size);
 		fetch_share(ahead, SHARES_PER_BLOCK * n);
 		flash_fastscan_sums(cursor->request->fastscan, block->signs, sums);
 		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
 		run.within[n] &= key_block(cursor, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
+	while (ahead.blocks != 0)
+		fetch_block(&ahead, segment->layout.block_size);
 
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
 		seed_limit(cursor, &run, best->wanted * 3 / 2);
@@ -248,8 +278,8 @@ scan_signatures(const Cursor *cursor, Blocks following, bool is_exact)
 		Fetch ahead;
 
 		rest = (Blocks){rest.first + run.count, rest.count - run.count};
-		ahead =
-			plan_fetch(segment, rest.count > 0 ? rest : following, SHARES_PER_BLOCK * run.count);
+		ahead = plan_fetch(cursor->request, rest.count > 0 ? rest : following,
+						   SHARES_PER_BLOCK * run.count);
 		if (metric == FLASH_L2)
 			scan_run(cursor, (Variant){FLASH_L2, is_exact}, run, ahead);
 		else if (metric == FLASH_COSINE)
@@ -322,7 +352,7 @@ scan_some(void *argument, size_t task, int thread)
 	FlashRefiner refiner;
 
 	if (visit != NULL && request->fastscan != NULL)
-		fetch_share(plan_fetch(request->segment, visit_blocks(visit), 1), 0);
+		fetch_share(plan_fetch(request, visit_blocks(visit), 1), 0);
 
 	flash_refine_begin(&refiner, request->query, &best);
 	for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
@@ -334,7 +364,20 @@ scan_some(void *argument, size_t task, int thread)
 size_t
 flash_scan_cost(const FlashRequest *request)
 {
-	return flash_scan_size(request->segment, flash_request_rows(request));
+	const uint32_t *bitmap = request->allowed.bitmap;
+	size_t rows = 0;
+
+	if (bitmap == NULL)
+		return flash_scan_size(request->segment, flash_request_rows(request));
+
+	/* Signatures are read by the block, and codes by the row. */
+	for (const FlashVisit *visit = request->visits; visit < request->visits + request->visit_count;
+		 visit++)
+		rows += flash_has_signatures(request->segment)
+					? (size_t) FLASH_BLOCK_ROWS *
+						  flash_count_allowed_blocks(bitmap, visit->first_row, visit->end_row)
+					: flash_count_allowed(bitmap, visit->first_row, visit->end_row);
+	return flash_scan_size(request->segment, rows);
 }
 
 void

@@ -14,7 +14,7 @@ extern void flash_scan(const FlashRequest *request, int threads, FlashTopK *best
 extern void flash_answer_scan(const FlashRequest *request, const FlashResources *resources,
 							  FlashAnswer *answer);
 
-/* The bytes that a scan reads. */
+/* The bytes that a scan reads, which leaves out what a stored bitmap skips. */
 extern size_t flash_scan_cost(const FlashRequest *request);
 
 #endif /* FLASH_STRUCTURE_SCAN_H */

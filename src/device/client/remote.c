@@ -223,6 +223,29 @@ make_ranges(const FlashRequest *request, FlashScanRange *ranges)
 	return count;
 }
 
+/* The request's stored bitmap, from the first row of its segment or chunk on, or NULL. */
+static const uint32_t *
+stored_bitmap(const FlashRequest *request)
+{
+	const FlashChunk *chunk = flash_segment_chunk(request->segment);
+	const uint32_t *bitmap = request->allowed.bitmap;
+
+	return bitmap != NULL && chunk != NULL ? bitmap + chunk->first_row / FLASH_BLOCK_ROWS : bitmap;
+}
+
+/* Lists the bitmap's words for the blocks of the ranges, and returns their number. */
+static uint32_t
+gather_words(const uint32_t *bitmap, const FlashScanRange *ranges, uint32_t count, uint32_t **words)
+{
+	uint32_t blocks = flash_scan_blocks(ranges, count);
+
+	*words = flash_alloc(blocks * sizeof(uint32_t));
+	for (const FlashScanRange *range = ranges; range < ranges + count; range++)
+		memcpy(*words + range->first_block, bitmap + range->first_row / FLASH_BLOCK_ROWS,
+			   flash_range_blocks(range) * sizeof(uint32_t));
+	return blocks;
+}
+
 static bool
 is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t rows)
 {
@@ -232,49 +255,71 @@ is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t ro
 	return reply->size % sizeof(FlashCandidate) == 0 && reply->cut > 0;
 }
 
-FlashStatus
-flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
+/* Fills in all of a message but the numbers of ranges and of allowed words. */
+static FlashSearchMessage
+describe_search(const FlashRequest *request, const FlashTopK *best)
 {
-	const FlashSegmentHeader *header = request->segment->header;
 	const FlashQuery *query = request->query;
-	bool is_scan = request->probes == 0;
-	FlashScanRange *ranges = flash_alloc(request->visit_count * sizeof(FlashScanRange));
+	bool wants_shortlist = request->probes > 0 && request->allowed.bitmap != NULL;
+	size_t wanted = wants_shortlist ? request->shortlist : best->wanted;
 	FlashSearchMessage message = {
 		.terms = query->terms,
 		.fastscan = request->fastscan ? request->fastscan->terms : (FlashFastscanTerms){0},
-		.wanted = (uint32_t) FLASH_MIN(answer->best.wanted, header->rows),
-		.limit = answer->best.limit,
+		.wanted = (uint32_t) FLASH_MIN(wanted, request->segment->header->rows),
+		.limit = best->limit,
 		.probes = request->probes,
 		.shortlist = request->shortlist,
 		.selection = request->selection,
 		.operand_size = (uint32_t) query->operand_size,
 		.range_filter_size = (uint32_t) flash_range_filter_size(request->allowed.range_filter),
-		.ranges = is_scan ? make_ranges(request, ranges) : 0,
-		.is_limit_near = flash_topk_is_full(&answer->best),
+		.is_limit_near = flash_topk_is_full(best),
 		.is_exact = flash_is_exact(query),
 	};
+
+	flash_remote_name(message.name, request->segment);
+	return message;
+}
+
+FlashStatus
+flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
+{
+	const FlashSegmentHeader *header = request->segment->header;
+	const FlashQuery *query = request->query;
+	const uint32_t *bitmap = stored_bitmap(request);
+	bool is_scan = request->probes == 0;
+	FlashSearchMessage message = describe_search(request, &answer->best);
+	FlashScanRange *ranges = flash_alloc(request->visit_count * sizeof(FlashScanRange));
+	uint32_t *words = NULL;
+
+	if (is_scan)
+		message.ranges = make_ranges(request, ranges);
+	if (bitmap != NULL)
+		message.allowed_words = gather_words(bitmap, ranges, message.ranges, &words);
+
 	struct iovec body[FLASH_BODY_PARTS] = {
 		{&message, sizeof(message)},
 		{query->operand, query->operand_size},
 		{is_scan && request->fastscan ? request->fastscan->entries : (void *) request->keys,
 		 flash_lookup_size(header, request->probes)},
 		{(void *) request->allowed.range_filter, message.range_filter_size},
-		{ranges, message.ranges * sizeof(FlashScanRange)}};
+		{ranges, message.ranges * sizeof(FlashScanRange)},
+		{words, message.allowed_words * sizeof(uint32_t)}};
 	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
 	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
-	FlashStatus status;
+	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_SEARCH, body, result);
 
-	flash_remote_name(message.name, request->segment);
-	status = flash_remote_call(link, FLASH_MESSAGE_SEARCH, body, result);
 	if (status == FLASH_DONE && !is_answer(&link->reply, candidates, header->rows))
 		status = flash_remote_garbled(link);
 	if (status == FLASH_DONE)
 	{
 		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
-			flash_topk_offer(&answer->best, candidates[i]);
+			if (flash_is_allowed(bitmap, (uint32_t) candidates[i].row))
+				flash_topk_offer(&answer->best, candidates[i]);
 		if (!is_scan)
 			answer->cut = link->reply.cut;
 	}
+	if (words != NULL)
+		flash_free(words);
 	flash_free(candidates);
 	flash_free(ranges);
 	return status;

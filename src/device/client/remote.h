@@ -17,7 +17,7 @@
 #include "device/protocol/wire_walk.h"
 
 /* The most separate arrays that a message's body is sent from. */
-#define FLASH_BODY_PARTS 5
+#define FLASH_BODY_PARTS 6
 
 typedef struct FlashLink
 {

@@ -25,6 +25,7 @@
 #define PROBES 2
 #define SHORTLIST 64
 #define WANTED 10
+#define EMPTY_WORD_STEP 4
 #define RECALL 0.95
 #define JOIN_QUERIES 100
 
@@ -248,6 +249,20 @@ answers_alike(const FlashSelftest *test, const FlashRequest *request)
 	return alike;
 }
 
+/* Makes the request as it is, and then within a stored bitmap that has empty words and others. */
+static bool
+searches_alike(const FlashSelftest *test, FlashRequest request)
+{
+	uint32_t *bitmap = flash_alloc(flash_bitmap_size(ROWS));
+
+	if (!answers_alike(test, &request))
+		return false;
+	for (uint32_t word = 0; word * FLASH_BLOCK_ROWS < ROWS; word++)
+		bitmap[word] = word % EMPTY_WORD_STEP == 0 ? 0 : flash_mix32(word);
+	request.allowed.bitmap = bitmap;
+	return answers_alike(test, &request);
+}
+
 static FlashQuery
 make_query(FlashKind kind, double recall)
 {
@@ -272,10 +287,10 @@ flash_test_tables(const FlashSelftest *test)
 	flash_table_keys(request.segment, query.hash, query.direction, &keys);
 	flash_probing_init(&probing, request.segment, &keys, PROBES);
 	request.keys = probing.keys;
-	if (!answers_alike(test, &request))
+	if (!searches_alike(test, request))
 		return false;
 	request.selection = FLASH_SELECT_LOSSY;
-	return answers_alike(test, &request);
+	return searches_alike(test, request);
 }
 
 static bool
@@ -286,7 +301,7 @@ scans_alike(const FlashSelftest *test, const FlashSegment *segment, double recal
 
 	flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
 	flash_ivf_probe_all(&ivf_probe);
-	return answers_alike(test, &ivf_probe.request);
+	return searches_alike(test, ivf_probe.request);
 }
 
 bool

@@ -109,8 +109,7 @@ static void
 plan_scan(FlashPendingSearch *search)
 {
 	FlashJob *job = &search->job;
-	const FlashScanRange *last = parts_of(search).ranges + job->ranges - 1;
-	uint32_t blocks = last->first_block + flash_range_blocks(last);
+	uint32_t blocks = flash_scan_blocks(parts_of(search).ranges, job->ranges);
 	uint32_t unsampled =
 		message_of(search)->is_limit_near ? NEAR_UNSAMPLED_BLOCKS : UNSAMPLED_BLOCKS;
 
@@ -154,6 +153,8 @@ plan(FlashPendingSearch *search, FlashBufferSizes *sizes)
 		flash_place(&sizes->input, flash_lookup_size(&search->resident->header, job->probes));
 	job->range_filter_at = flash_place(&sizes->input, message_of(search)->range_filter_size);
 	job->ranges_at = flash_place(&sizes->input, job->ranges * sizeof(FlashScanRange));
+	job->allowed_at =
+		flash_place(&sizes->input, message_of(search)->allowed_words * sizeof(uint32_t));
 	job->ranks_at = flash_place(&sizes->scratch, search->listed * sizeof(uint64_t));
 	job->bounds_at = flash_place(&sizes->scratch, search->listed * sizeof(float));
 	job->outcome_at =
@@ -299,6 +300,7 @@ write_input(const FlashSubmission *submission, char *input)
 		job->lookup_at += start;
 		job->range_filter_at += start;
 		job->ranges_at += start;
+		job->allowed_at = request->allowed_words > 0 ? job->allowed_at + start : 0;
 		*(FlashJobProgress *) (input + job->progress_at) =
 			(FlashJobProgress){.threshold = UINT64_MAX};
 		memcpy(input + job->operand_at, parts.operand, request->operand_size);
@@ -306,6 +308,8 @@ write_input(const FlashSubmission *submission, char *input)
 			   flash_lookup_size(&search->resident->header, job->probes));
 		memcpy(input + job->range_filter_at, parts.range_filter, request->range_filter_size);
 		memcpy(input + job->ranges_at, parts.ranges, job->ranges * sizeof(FlashScanRange));
+		memcpy(input + job->allowed_at, parts.allowed_words,
+			   request->allowed_words * sizeof(uint32_t));
 	}
 }
 

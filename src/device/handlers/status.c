@@ -32,7 +32,8 @@ serve_status(FlashResidents *residents, FlashConnection *connection)
 	memcpy(status->name, context->device->name, sizeof(status->name) - 1);
 	TAILQ_FOREACH (resident, &residents->list, link)
 		if (strncmp(resident->name, request->prefix, strlen(request->prefix)) == 0)
-			status->resident_bytes += resident->uploaded;
+			status->resident_bytes +=
+				resident->contents != NULL ? resident->uploaded : resident->layout.size;
 
 	memcpy(status + 1, context->meter.usages, sizeof(context->meter.usages));
 	if (request->resets)

@@ -72,6 +72,7 @@ typedef struct FlashJob
 	uint64_t lookup_at; /* the fast scan's lookup table, or the keys to probe */
 	uint64_t range_filter_at;
 	uint64_t ranges_at;
+	uint64_t allowed_at; /* a word for each block of the ranges, or 0 if all rows are allowed */
 
 	/* In the scratch space. */
 	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
@@ -107,7 +108,7 @@ typedef struct FlashJob
 	uint32_t stripes; /* 0 unless the selection is lossy */
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 344, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 352, "FlashJob is read by kernels");
 
 /* The state that one kernel leaves for the next.  All fields but the threshold start as zeros. */
 typedef struct FlashJobProgress

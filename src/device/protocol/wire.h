@@ -34,7 +34,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5716
+#define FLASH_WIRE_VERSION 0x464c5717
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -104,8 +104,12 @@ static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
 
 /*
  * A FlashRequest.  It is followed by the query's operand; by the fast scan's lookup table, or else
- * the keys to probe; by the range filter; and by the FlashScanRanges.  The reply is an array of
- * FlashCandidate.
+ * the keys to probe; by the range filter; by the FlashScanRanges; and by the allowed words.  The
+ * reply is an array of FlashCandidate.
+ *
+ * A stored bitmap is never sent whole, so the cost does not grow with the segment, and the bitmap
+ * may change between requests.  A scan has its word for each block of each range, in that order.  A
+ * probe of LSH tables has none: it wants its whole shortlist, and the client tests those rows.
  */
 typedef struct FlashSearchMessage
 {
@@ -120,11 +124,13 @@ typedef struct FlashSearchMessage
 	uint32_t operand_size;
 	uint32_t range_filter_size;
 	uint32_t ranges;
+	uint32_t allowed_words; /* 0 if there is no stored bitmap */
+	uint32_t padding;
 	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
 } FlashSearchMessage;
 
-static_assert(sizeof(FlashSearchMessage) == 296, "FlashSearchMessage is sent");
+static_assert(sizeof(FlashSearchMessage) == 304, "FlashSearchMessage is sent");
 
 /*
  * Asks for a batch of values to be hashed.  The values follow, as their FlashDeviceKind packs them.
@@ -268,6 +274,7 @@ typedef struct FlashSearchParts
 	const char *lookup;
 	const FlashRangeFilter *range_filter;
 	const FlashScanRange *ranges;
+	const char *allowed_words;
 } FlashSearchParts;
 
 static inline FlashSearchParts
@@ -276,9 +283,11 @@ flash_search_parts(const FlashSearchMessage *message, const FlashSegmentHeader *
 	const char *operand = (const char *) (message + 1);
 	const char *lookup = operand + message->operand_size;
 	const char *range_filter = lookup + flash_lookup_size(header, message->probes);
+	const FlashScanRange *ranges =
+		(const FlashScanRange *) (range_filter + message->range_filter_size);
 
-	return (FlashSearchParts){operand, lookup, (const FlashRangeFilter *) range_filter,
-							  (const FlashScanRange *) (range_filter + message->range_filter_size)};
+	return (FlashSearchParts){operand, lookup, (const FlashRangeFilter *) range_filter, ranges,
+							  (const char *) (ranges + message->ranges)};
 }
 
 /* The number of blocks that a range overlaps. */
@@ -287,6 +296,13 @@ flash_range_blocks(const FlashScanRange *range)
 {
 	return (uint32_t) flash_divide_up(range->end_row, FLASH_BLOCK_ROWS) -
 		   range->first_row / FLASH_BLOCK_ROWS;
+}
+
+/* The same for all ranges of a scan. */
+static inline uint32_t
+flash_scan_blocks(const FlashScanRange *ranges, uint32_t count)
+{
+	return count > 0 ? ranges[count - 1].first_block + flash_range_blocks(&ranges[count - 1]) : 0;
 }
 
 #endif /* FLASH_PROTOCOL_WIRE_H */

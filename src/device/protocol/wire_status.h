@@ -19,7 +19,10 @@ static_assert(sizeof(FlashStatusMessage) == 196, "FlashStatusMessage is sent");
 typedef struct FlashDeviceStatus
 {
 	char name[FLASH_NAME_SIZE];
-	uint64_t resident_bytes; /* of the segments with that prefix */
+
+	/* Of the segments with that prefix.  A complete one counts its directories, as its file does.
+	 */
+	uint64_t resident_bytes;
 } FlashDeviceStatus;
 
 static_assert(sizeof(FlashDeviceStatus) == 200, "FlashDeviceStatus is sent");

@@ -108,14 +108,20 @@ flash_validate_search(const FlashMessage *message, const void *body,
 		return "the query does not have the segment's shape";
 	if (message->size != sizeof(*request) + request->operand_size +
 							 flash_lookup_size(header, request->probes) +
-							 request->range_filter_size + request->ranges * sizeof(FlashScanRange))
+							 request->range_filter_size + request->ranges * sizeof(FlashScanRange) +
+							 request->allowed_words * sizeof(uint32_t))
 		return FLASH_WRONG_SIZE;
 
 	parts = flash_search_parts(request, header);
 	fault = request->range_filter_size > 0
 				? check_range_filter(parts.range_filter, request->range_filter_size, header)
 				: NULL;
-	return fault != NULL ? fault : check_ranges(parts.ranges, request->ranges, header);
+	if (fault == NULL)
+		fault = check_ranges(parts.ranges, request->ranges, header);
+	if (fault == NULL && request->allowed_words > 0 &&
+		request->allowed_words != flash_scan_blocks(parts.ranges, request->ranges))
+		return "the bitmap does not have a word for each block to scan";
+	return fault;
 }
 
 const char *

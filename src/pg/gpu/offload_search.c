@@ -19,6 +19,18 @@
 /* The CPU finishes a request that scans fewer bytes within one round trip to a GPU. */
 #define MIN_REQUEST_SIZE ((size_t) 128 << 10)
 
+/* The CPU scans about this many bytes in the time that it takes to send one of a bitmap. */
+#define SENT_BYTE_COST 10
+
+/* Requests whose times follow their sizes in different ways have a latency model each. */
+typedef enum RequestClass
+{
+	SCAN,
+	BITMAP_SCAN, /* its size leaves out the empty blocks, but their words are sent all the same */
+	PROBE,
+	REQUEST_CLASSES
+} RequestClass;
+
 /* A request that this backend is timing. */
 typedef struct Stopwatch
 {
@@ -29,8 +41,7 @@ typedef struct Stopwatch
 	bool is_busy;
 } Stopwatch;
 
-/* For each kind of value, one model for scans and one for probes of LSH tables. */
-static FlashLatencyModel latency_models[FLASH_KINDS][2];
+static FlashLatencyModel latency_models[FLASH_KINDS][REQUEST_CLASSES];
 static Stopwatch stopwatch;
 
 /* The kernel under which fallbacks to the CPU are counted. */
@@ -69,7 +80,7 @@ flash_device_would_scan(const FlashSegment *segment)
 
 	if (!flash_link_is_optional())
 		return flash_device_is_required();
-	return flash_latency_model_favours_device(&latency_models[segment->header->shape.kind][0],
+	return flash_latency_model_favours_device(&latency_models[segment->header->shape.kind][SCAN],
 											  flash_segment_scan_size(segment)) &&
 		   flash_is_uploaded(segment, &chunk_rows);
 }
@@ -116,16 +127,33 @@ flash_device_note_cpu(void)
 	record_time(false);
 }
 
+static RequestClass
+request_class(const FlashRequest *request)
+{
+	if (request->probes > 0)
+		return PROBE;
+	return request->allowed.bitmap != NULL ? BITMAP_SCAN : SCAN;
+}
+
+/* The least size at which a request can make up for the time that it takes to send. */
+static size_t
+least_size(const FlashRequest *request)
+{
+	if (request_class(request) != BITMAP_SCAN)
+		return MIN_REQUEST_SIZE;
+	return MIN_REQUEST_SIZE + SENT_BYTE_COST * flash_bitmap_size(flash_request_rows(request));
+}
+
 static bool
 optional_answer(const FlashRequest *request, FlashAnswer *answer)
 {
 	FlashLatencyModel *latency_model =
-		&latency_models[request->segment->header->shape.kind][request->probes > 0];
+		&latency_models[request->segment->header->shape.kind][request_class(request)];
 	size_t size = flash_request_size(request);
 	uint32 chunk_rows = 0;
 	bool is_sent;
 
-	if (size < MIN_REQUEST_SIZE)
+	if (size < least_size(request))
 		return false;
 	is_sent = flash_latency_model_choose(latency_model, size);
 	if (is_sent && (!flash_is_ready(search_kernel(request), request->segment, &chunk_rows) ||

@@ -72,6 +72,7 @@ check_scans(const Sample *sample)
 					 sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
 		request->allowed.range_filter =
 			i % 2 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
+		request->allowed.bitmap = i >= 3 ? sample_bitmap(sample) : NULL;
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
@@ -125,8 +126,8 @@ check_joins(const Sample *sample)
 static void
 check_sample(FlashKind kind, uint32_t rows, FlashBuckets buckets, bool has_file)
 {
-	Sample *sample = sample_make(
-		(SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets, .columns = 3});
+	Sample *sample = sample_make((SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets,
+											  .columns = 3, .has_tid_map = true});
 	const FlashSegment *segment = &sample->segment;
 
 	if (!has_file)

@@ -23,7 +23,9 @@ check_scan(size_t wanted, float limit)
 			   "%zu within %g, of %u rows of %u dimensions, by metric %u", wanted, limit,
 			   header->rows, header->shape.dimensions, query.query.terms.metric);
 	if (limit == INFINITY)
-		CHECK_EQUAL(answer.best.count, FLASH_MIN(wanted, header->rows));
+		CHECK_EQUAL(
+			answer.best.count,
+			FLASH_MIN(wanted, flash_count_allowed(query.request.allowed.bitmap, 0, header->rows)));
 	flash_free(answer.best.candidates);
 	return answer.best.limit;
 }
@@ -41,6 +43,26 @@ check_query(uint32_t rows)
 	check_scan(100, tenth);
 	check_scan(100, nextafterf(tenth, -INFINITY));
 	check_scan(100, -0.0F);
+}
+
+/* The bitmap stays where it is, and loses the rows of each answer. */
+static void
+check_bitmap(const Sample *sample)
+{
+	uint32_t *bitmap = sample_bitmap(sample);
+
+	query.request.allowed.bitmap = bitmap;
+	for (int step = 0; step < 2; step++)
+	{
+		FlashAnswer answer = sample_empty_answer(10, check_scan(10, INFINITY));
+
+		CHECK_EQUAL(flash_remote_answer(&link, &query.request, &answer), FLASH_DONE);
+		for (size_t i = 0; i < answer.best.count; i++)
+			flash_set_allowed(bitmap, answer.best.candidates[i].row, false);
+	}
+	check_scan(sample->spec.rows, INFINITY);
+	memset(bitmap, 0, flash_bitmap_size(sample->spec.rows));
+	check_scan(10, INFINITY);
 }
 
 static void
@@ -63,6 +85,9 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 		sample_query(&query, sample, (FlashValue){0, zeros}, metric, recalls[0]);
 		check_query(rows);
 	}
+	sample_query(&query, sample, sample_draw(sample), kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2,
+				 recalls[0]);
+	check_bitmap(sample);
 }
 
 /* Cells end in the middle of blocks, have keys of their own, and need not all be visited. */
@@ -81,6 +106,7 @@ check_cell_probes(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, i < 12 ? 0.95 : 1);
 		query.ivf_probe.request.allowed.range_filter =
 			i % 4 == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
+		query.ivf_probe.request.allowed.bitmap = i % 5 < 2 ? sample_bitmap(sample) : NULL;
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);

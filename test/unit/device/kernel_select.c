@@ -44,6 +44,7 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows, FlashTableOptio
 					 kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
 		query.request.allowed.range_filter =
 			i == 3 ? flash_make_range_filter(&sample->segment, sample_filter(sample)) : NULL;
+		query.request.allowed.bitmap = i == 3 || i == 4 ? sample_bitmap(sample) : NULL;
 		query.request.selection = i < 5 ? FLASH_SELECT_COUNT : FLASH_SELECT_LOSSY;
 
 		/* Where all that are selected are wanted, the answer shows the selection itself. */

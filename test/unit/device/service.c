@@ -211,6 +211,43 @@ test_bad_messages(const Sample *sample)
 	CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
 }
 
+/* A segment's directories need no room on the device. */
+static void
+test_directories(void)
+{
+	Sample *sample = sample_make((SampleSpec){64, ROWS, 10, .has_tid_map = true});
+	const FlashLayout *layout = &sample->segment.layout;
+
+	CHECK(layout->device_size < layout->size);
+	CHECK_EQUAL(service_load(&client, &sample->segment, (int64_t) layout->device_size), FLASH_DONE);
+	CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
+}
+
+/* The message has the size that it states, but the scan has two blocks. */
+static void
+test_bad_bitmap(const Sample *sample)
+{
+	struct
+	{
+		FlashSearchMessage head;
+		char operand[128];
+		char lookup[256];
+		FlashScanRange range;
+		uint32_t words[3];
+	} scan = {{.terms.metric = FLASH_L2,
+			   .wanted = 1,
+			   .operand_size = 128,
+			   .ranges = 1,
+			   .allowed_words = 3},
+			  .range = {31, 33}};
+
+	memcpy(scan.head.name, sample->name, sizeof(sample->name));
+	check_refused(FLASH_MESSAGE_SEARCH, &scan, sizeof(scan), "bitmap");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, scan, head.allowed_words, 2, "size");
+	scan.head.allowed_words = 1;
+	check_refused(FLASH_MESSAGE_SEARCH, &scan, sizeof(scan) - 2 * sizeof(uint32_t), "bitmap");
+}
+
 static bool
 give_up_at_once(int socket, bool for_writing)
 {
@@ -323,12 +360,14 @@ main(void)
 	test_budget();
 	test_protection();
 	test_files();
+	test_directories();
 
 	samples[0] = small_sample();
 	samples[1] = sample_make((SampleSpec){300, 2500, 10, true});
 	CHECK_EQUAL(service_load(&client, &samples[0]->segment, -1), FLASH_DONE);
 	CHECK_EQUAL(service_load(&client, &samples[1]->segment, -1), FLASH_DONE);
 	test_bad_messages(samples[0]);
+	test_bad_bitmap(samples[0]);
 	test_read(&samples[1]->segment);
 	test_announcements();
 	test_stalled_clients();

@@ -178,6 +178,76 @@ test_growth(void)
 	cloud_free(&cloud);
 }
 
+/* The share of the k nearest allowed rows that a probe for twice as many finds. */
+static double
+ask_within(const Cloud *cloud, const float *x, const uint32_t *bitmap)
+{
+	const size_t k = 10;
+	FlashQuery query = cloud_query(cloud, x, FLASH_COSINE, RECALL);
+	double found = 0;
+	FlashTopK nearest;
+	FlashTopK best;
+	FlashIvfProbe ivf_probe;
+
+	flash_ivf_probe_init(&ivf_probe, &cloud->segment, &query, &(FlashAllowedRows){bitmap});
+	flash_topk_init(&best, 2 * k, INFINITY);
+	flash_ivf_probe(&ivf_probe, &cloud_resources, &best);
+	for (uint32_t i = 0; i < ivf_probe.request.visit_count; i++)
+		CHECK(flash_count_allowed(bitmap, ivf_probe.visits[i].first_row,
+								  ivf_probe.visits[i].end_row) > 0);
+
+	flash_topk_init(&nearest, k, INFINITY);
+	for (uint32_t row = 0; row < ROWS; row++)
+	{
+		uint64_t slot = flash_segment_row(&cloud->segment, row)->slot;
+
+		if (flash_is_allowed(bitmap, row))
+			flash_topk_offer(&nearest, (FlashCandidate){row, (float) cloud_distance(cloud, slot, x,
+																					FLASH_COSINE)});
+	}
+	for (size_t i = 0; i < best.count; i++)
+	{
+		CHECK(flash_is_allowed(bitmap, best.candidates[i].row));
+		for (size_t n = 0; n < nearest.count; n++)
+			found += best.candidates[i].row == nearest.candidates[n].row;
+	}
+	flash_free(best.candidates);
+	flash_free(nearest.candidates);
+	return found / (double) nearest.count;
+}
+
+/* Rows are allowed one by one, or by whole groups, which never include the query's. */
+static void
+test_bitmaps(void)
+{
+	static const uint32_t group = 100;
+	static const uint32_t one_in[] = {2, 10, 30};
+	Cloud cloud = create_scene(&(Scene){64, group, 0.7, 1});
+	uint32_t *bitmap = flash_alloc(flash_bitmap_size(ROWS));
+	float x[MAX_DIMENSIONS];
+
+	memset(bitmap, 0, flash_bitmap_size(ROWS));
+	for (size_t i = 0; i < 2 * LENGTH(one_in); i++)
+	{
+		uint32_t unit = i % 2 == 0 ? 1 : group;
+		double recall = 0;
+
+		for (uint32_t row = 0; row < ROWS; row++)
+			flash_set_allowed(bitmap, row,
+							  flash_segment_row(&cloud.segment, row)->slot / unit % one_in[i / 2] ==
+								  1);
+		for (int n = 0; n < QUERIES; n++)
+		{
+			cloud_neighbour(cloud_row(&cloud, unit_random() % (ROWS / group / 2) * 2 * group), 64,
+							0.2, x);
+			recall += ask_within(&cloud, x, bitmap) / QUERIES;
+		}
+		CHECK_THAT(recall >= RECALL, "one in %u, by %u: recall %g", one_in[i / 2], unit, recall);
+	}
+	flash_free(bitmap);
+	cloud_free(&cloud);
+}
+
 /* A radius that comes from a margin is close to the true one, and seldom above it. */
 static void
 test_radii(uint32_t dimensions, double angle)
@@ -251,5 +321,6 @@ main(void)
 	test_radii(8, 1);
 	test_radii(64, 0.1);
 	test_radii(64, 1.2);
+	test_bitmaps();
 	return unit_finish();
 }
