@@ -5,6 +5,9 @@
 -- It runs as a superuser, in a schema where others may have put objects.  So it qualifies every
 -- function and operator that it calls, gives the argument types of every function that it names,
 -- and does not use CREATE OR REPLACE for a new object.
+--
+-- Sessions that began before the update may still have the library of 1.0.  So an object of 1.0
+-- must not come to depend on a symbol that is new.
 
 -- flash_search runs SQL that its caller wrote, which may not be allowed in a parallel query.
 ALTER FUNCTION flash_search(regclass, anycompatible, integer, text, text, float8, text)
@@ -105,3 +108,81 @@ COMMENT ON FUNCTION flash_read_libsvm(text, bigint)
 	IS 'the rows of a LIBSVM file that shows whether its indices are from 0 or from 1';
 COMMENT ON FUNCTION flash_read_libsvm(text, bigint, boolean)
 	IS 'the rows of a LIBSVM file whose indices are from 0 or from 1';
+
+-- Dense operands of other types than real[].  src/pg/types/operand.c explains flash_operand.  The
+-- functions in SQL are all inlined, so a plan has only the operator of the column's own type.
+
+CREATE TYPE flash_operand;
+CREATE FUNCTION flash_operand_in(cstring) RETURNS flash_operand
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_operand_out(flash_operand) RETURNS cstring
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE TYPE flash_operand (
+	INPUT = flash_operand_in, OUTPUT = flash_operand_out, CATEGORY = 'A', STORAGE = extended);
+
+CREATE FUNCTION flash_operand_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION flash_operand_to_dense(flash_operand) RETURNS real[]
+	AS 'MODULE_PATHNAME', 'flash_operand_relabel' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE
+	SUPPORT flash_operand_support;
+CREATE FUNCTION flash_operand_from(real[]) RETURNS flash_operand
+	AS 'MODULE_PATHNAME', 'flash_operand_relabel' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_operand_from(float8[]) RETURNS flash_operand IMMUTABLE STRICT PARALLEL SAFE
+	RETURN flash_operand_from($1::real[]);
+
+CREATE CAST (float8[] AS flash_operand) WITH FUNCTION flash_operand_from(float8[]) AS IMPLICIT;
+CREATE CAST (flash_operand AS real[]) WITH FUNCTION flash_operand_to_dense(flash_operand);
+
+CREATE FUNCTION flash_mixed_distance_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION flash_mixed_distance(real[], real[], metric text) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50
+	SUPPORT flash_mixed_distance_support;
+
+-- Where an untyped argument fits both real[] and flash_operand, PostgreSQL takes the overload of
+-- flash_within that has the preferred type float8 as its radius.  So the others have this instead.
+CREATE DOMAIN flash_radius AS float8;
+
+COMMENT ON TYPE flash_operand IS 'a dense vector on its way to an operator of real[]';
+COMMENT ON DOMAIN flash_radius IS 'the radius of flash_within, for operands of different types';
+COMMENT ON FUNCTION flash_operand_in(cstring) IS 'I/O';
+COMMENT ON FUNCTION flash_operand_out(flash_operand) IS 'I/O';
+COMMENT ON FUNCTION flash_operand_support(internal) IS 'planner support for flash_operand_to_dense';
+COMMENT ON FUNCTION flash_operand_to_dense(flash_operand) IS 'converts flash_operand to real[]';
+COMMENT ON FUNCTION flash_operand_from(real[]) IS 'converts real[] to flash_operand';
+COMMENT ON FUNCTION flash_operand_from(float8[]) IS 'converts float8[] to flash_operand';
+COMMENT ON FUNCTION flash_mixed_distance_support(internal)
+	IS 'planner support for flash_mixed_distance';
+COMMENT ON FUNCTION flash_mixed_distance(real[], real[], text)
+	IS 'the distance between two dense vectors, by the operator of the one that is a column';
+
+DO $$
+DECLARE
+	operands text[];
+	operator text;
+	metric text;
+BEGIN
+	FOREACH operands SLICE 1 IN ARRAY ARRAY[['real[]', 'flash_operand'], ['flash_operand', 'real[]'],
+		['flash_operand', 'flash_operand']]
+	LOOP
+		FOR operator, metric IN VALUES ('<->', 'l2'), ('<=>', 'cosine'), ('<#>', 'ip') LOOP
+			EXECUTE pg_catalog.format($sql$
+				CREATE FUNCTION flash_mixed_%4$s(%1$s, %2$s) RETURNS float8
+					IMMUTABLE STRICT PARALLEL SAFE
+					RETURN flash_mixed_distance($1::real[], $2::real[], %4$L::text);
+				CREATE OPERATOR %3$s (LEFTARG = %1$s, RIGHTARG = %2$s, FUNCTION = flash_mixed_%4$s);
+				COMMENT ON FUNCTION flash_mixed_%4$s(%1$s, %2$s) IS 'implementation of %3$s operator';
+				COMMENT ON OPERATOR %3$s (%1$s, %2$s) IS 'distance by the metric %4$s'
+				$sql$, operands[1], operands[2], operator, metric);
+		END LOOP;
+
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION flash_within(value %1$s, query %2$s, max_distance flash_radius,
+					metric text DEFAULT 'default') RETURNS boolean
+				IMMUTABLE STRICT PARALLEL SAFE
+				RETURN flash_within(value::real[], query::real[], max_distance::float8, metric);
+			COMMENT ON FUNCTION flash_within(%1$s, %2$s, flash_radius, text)
+				IS 'whether the distance between two values is at most max_distance'
+			$sql$, operands[1], operands[2]);
+	END LOOP;
+END $$;

@@ -29,15 +29,6 @@ _PG_init(void)
 	flash_install_planner_hooks();
 }
 
-PG_FUNCTION_INFO_V1(flash_distance_support);
-
-/* The distance functions name it as their support function.  It has no advice for the planner. */
-Datum
-flash_distance_support(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_POINTER(NULL);
-}
-
 PG_FUNCTION_INFO_V1(flash_handler);
 
 Datum

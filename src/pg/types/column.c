@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "commands/defrem.h"
 #include "fmgr.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "core/quantize/dense.h"
@@ -26,6 +28,26 @@ flash_column_type(Relation index)
 
 	support = index_getprocinfo(index, 1, FLASH_TYPE_PROC);
 	return (const FlashColumnType *) DatumGetPointer(FunctionCall1(support, (Datum) 0));
+}
+
+Oid
+flash_default_type_proc(Oid type)
+{
+	Oid class = GetDefaultOpClass(type, get_index_am_oid("flash", false));
+
+	return OidIsValid(class)
+			   ? get_opfamily_proc(get_opclass_family(class), type, type, FLASH_TYPE_PROC)
+			   : InvalidOid;
+}
+
+const FlashColumnType *
+flash_default_column_type(Oid type)
+{
+	Oid support = flash_default_type_proc(type);
+
+	return OidIsValid(support)
+			   ? (const FlashColumnType *) DatumGetPointer(OidFunctionCall1(support, (Datum) 0))
+			   : NULL;
 }
 
 double

@@ -33,7 +33,14 @@ typedef struct FlashColumnType
 	uint32 float_terms;
 } FlashColumnType;
 
+extern const FlashColumnType flash_sparse_column_type;
+
 extern const FlashColumnType *flash_column_type(Relation index);
+
+/* The FLASH_TYPE_PROC of a type's default operator class, or InvalidOid; and its result, or NULL.
+ */
+extern Oid flash_default_type_proc(Oid type);
+extern const FlashColumnType *flash_default_column_type(Oid type);
 
 /* A bound on the rounding error of the column's operators, for FlashQuery. */
 extern double flash_column_rounding(Relation index, const FlashShape *shape, double recall);

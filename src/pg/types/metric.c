@@ -84,7 +84,7 @@ flash_default_metric(Relation index)
 
 /* A type may have an operator class for each metric, and no default one. */
 Oid
-flash_distance_function(Oid type, FlashMetric metric)
+flash_distance_operator(Oid type, FlashMetric metric)
 {
 	CatCList *classes =
 		SearchSysCacheList1(CLAAMNAMENSP, ObjectIdGetDatum(get_index_am_oid("flash", false)));
@@ -98,6 +98,13 @@ flash_distance_function(Oid type, FlashMetric metric)
 			opno = get_opfamily_member(class->opcfamily, type, type, metrics[metric].strategy);
 	}
 	ReleaseCatCacheList(classes);
+	return opno;
+}
+
+Oid
+flash_distance_function(Oid type, FlashMetric metric)
+{
+	Oid opno = flash_distance_operator(type, metric);
 
 	if (!OidIsValid(opno))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -118,20 +125,27 @@ flash_check_radius(double radius, FlashMetric metric)
 					   flash_metric_name(metric), float8out_internal(radius)));
 }
 
-FlashBall
-flash_make_ball(Datum query, double radius, Datum metric)
+FlashMetric
+flash_read_metric(Datum datum)
 {
-	char *name = TextDatumGetCString(metric);
-	FlashBall ball = {query, radius,
-					  strcmp(name, FLASH_DEFAULT_METRIC) == 0 ? FLASH_COSINE
-															  : flash_metric_named(name)};
+	char *name = TextDatumGetCString(datum);
+	FlashMetric metric =
+		strcmp(name, FLASH_DEFAULT_METRIC) == 0 ? FLASH_COSINE : flash_metric_named(name);
 
-	if (ball.metric == 0)
+	if (metric == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unrecognized metric \"%s\"", name),
 				errhint("Vectors have \"cosine\", \"l2\" and \"ip\", and sets have \"jaccard\"."));
-	flash_check_radius(radius, ball.metric);
 	pfree(name);
+	return metric;
+}
+
+FlashBall
+flash_make_ball(Datum query, double radius, Datum metric)
+{
+	FlashBall ball = {query, radius, flash_read_metric(metric)};
+
+	flash_check_radius(radius, ball.metric);
 	return ball;
 }
 

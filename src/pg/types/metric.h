@@ -38,11 +38,17 @@ extern const char *flash_metric_name(FlashMetric metric);
 /* Ignores case and outer white space.  Returns 0 if no metric has the name. */
 extern FlashMetric flash_metric_named(const char *name);
 
+/* The same for a text, which may be FLASH_DEFAULT_METRIC.  Raises an error for an unknown name. */
+extern FlashMetric flash_read_metric(Datum datum);
+
 /* The index's operator for the metric, or InvalidOid. */
 extern Oid flash_metric_operator(Relation index, FlashMetric metric);
 
 /* Cosine if the index has it, and otherwise the first metric that it has. */
 extern FlashMetric flash_default_metric(Relation index);
+
+/* A type's operator for the metric, or InvalidOid. */
+extern Oid flash_distance_operator(Oid type, FlashMetric metric);
 
 /* The function behind a type's distance operator.  Raises an error if it lacks the metric. */
 extern Oid flash_distance_function(Oid type, FlashMetric metric);

@@ -34,12 +34,12 @@ view_sparse(Datum datum, FlashExact *exact)
 	return true;
 }
 
+const FlashColumnType flash_sparse_column_type = {FLASH_SPARSE, read_sparse, view_sparse};
+
 Datum
 flash_sparse_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_SPARSE, read_sparse, view_sparse};
-
-	PG_RETURN_POINTER(&type);
+	PG_RETURN_POINTER(&flash_sparse_column_type);
 }
 
 static const void *
