@@ -16,6 +16,21 @@ END_OF_REPLY = "-- end of reply --"
 SUCCESS, CANCELED = "00000", "57014"  # values of SQLSTATE
 PSQL_FLAGS = ("--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1")
 
+# The timeout may also stop the command that lifts it.  The rollback then lifts it.
+TIMED = r"""
+SAVEPOINT timed \; SET LOCAL statement_timeout = {millis};
+\set ON_ERROR_STOP off
+\timing on
+{statement};
+\timing off
+\echo :SQLSTATE
+SET LOCAL statement_timeout = 0;
+\set ON_ERROR_STOP on
+\if :ERROR
+    ROLLBACK TO timed;
+\endif
+RELEASE timed"""
+
 
 def literal(value: object) -> str:
     """Quote a value for SQL or for postgresql.conf."""
@@ -83,15 +98,13 @@ class Session:
         self.execute(sql)
         return time.perf_counter() - started
 
-    def timed(self, statement: str) -> tuple[float, list[str] | None]:
+    def timed(self, statement: str, timeout_millis: int) -> tuple[float, list[str] | None]:
         """The microseconds from sending a statement to having its result, and the result's lines.
 
-        There are no lines if statement_timeout stopped it, which leaves the connection open.
+        It needs an open transaction, which survives the timeout.  There are then no lines.
         """
-        *lines, timing, state = self.execute(
-            f"\\set ON_ERROR_STOP off\n\\timing on\n{statement};\n"
-            "\\timing off\n\\set ON_ERROR_STOP on\n\\echo :SQLSTATE\n"
-        ).splitlines()
+        script = TIMED.format(statement=statement, millis=timeout_millis)
+        *lines, timing, state = self.execute(script).splitlines()
         if state not in (SUCCESS, CANCELED):
             self.close()
             raise BenchError(self.notices)

@@ -18,7 +18,7 @@ from bench.session import Session, literal
 from bench.suites.shapes.cells import Cell
 
 TIMEOUT_MICROS = 10e6
-LEAST_TIMEOUT_MICROS = 50e3  # leaves time for the commands between the statements
+LEAST_TIMEOUT_MICROS = 20e3  # so that a pause of the machine does not stop a fast plan
 ROUNDS = 2  # in a pass
 
 LONG_LIST = re.compile(r"[-+.\de]+(?:, ?[-+.\de]+){15,}")
@@ -84,7 +84,7 @@ class Client:
 
     def explain(self, analyze: bool = False) -> str:
         """The plan of the first query, without the vector's elements."""
-        with self._transaction(TIMEOUT_MICROS):
+        with self._transaction():
             options = "ANALYZE, BUFFERS" if analyze else "COSTS OFF"
             text = self.session.execute(f"EXPLAIN ({options}) {self.cell.explained}")
         return DISABLED.sub("", LONG_LIST.sub("...", text))
@@ -92,12 +92,10 @@ class Client:
     def replies(self, queries: Iterable[int], timeout: float = TIMEOUT_MICROS) -> Iterator[Reply]:
         """A statement that is stopped after `timeout` microseconds has found nothing."""
         statements = self.cell.statements
-        with self._transaction(timeout):
+        millis = math.ceil(min(max(timeout, LEAST_TIMEOUT_MICROS), TIMEOUT_MICROS) / 1e3)
+        with self._transaction():
             for query in queries:
-                micros, lines = self.session.timed(statements[query])
-                if lines is None:
-                    self.session.execute("ROLLBACK TO ready")
-                yield self._score(query, micros, lines)
+                yield self._score(query, *self.session.timed(statements[query], millis))
 
     def run(self, queries: Iterable[int], seconds: float) -> Run:
         """Ask one query, and further ones until the time is up.  Every statement must end."""
@@ -114,18 +112,15 @@ class Client:
         return Reply(micros, truth.recall(query, ids), truth.in_order(query, ids))
 
     @contextmanager
-    def _transaction(self, timeout: float) -> Iterator[None]:
+    def _transaction(self) -> Iterator[None]:
         """The statement is planned once beforehand, to fill the caches that a DROP empties."""
         settings = {**self.plan.settings, **self.cell.settings}
-        millis = math.ceil(min(max(timeout, LEAST_TIMEOUT_MICROS), TIMEOUT_MICROS) / 1e3)
         commands = [
             "BEGIN",
             "DISCARD PLANS",  # of functions, which were made under other settings
             *([f"DROP INDEX IF EXISTS {self.plan.hidden}"] if self.plan.hidden else []),
             *(f"SET LOCAL {name} = {literal(value)}" for name, value in settings.items()),
             f"EXPLAIN {self.cell.explained}",
-            f"SET LOCAL statement_timeout = {millis}",
-            "SAVEPOINT ready",
         ]
         self.session.execute(";\n".join(commands))
         yield
