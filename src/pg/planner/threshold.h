@@ -8,6 +8,7 @@
 #ifndef FLASH_PLANNER_THRESHOLD_H
 #define FLASH_PLANNER_THRESHOLD_H
 
+#include "access/skey.h"
 #include "nodes/execnodes.h"
 #include "nodes/pathnodes.h"
 
