@@ -17,7 +17,12 @@ COMMIT;
 
 SELECT neighbour_recall('(TABLE related)', 'items_cosine', '<=>', values_sql('items_cosine', 'id <= 10'),
 	3, NULL, NULL, true, true);
-SELECT scans_of('SELECT id FROM items ORDER BY embedding <=> ''{3,1,2}''::real[] LIMIT 5') AS with_an_array;
+DROP INDEX items_any;
+SELECT scans_of('SELECT id FROM items ' || clauses) FROM unnest(ARRAY[
+	$$ORDER BY 1 - (embedding <=> '[3,1,2]') DESC LIMIT 5$$,
+	$$WHERE embedding <=> '[3,1,2]' < 0.01$$,
+	$$ORDER BY embedding <=> ARRAY[3, 1, 2] LIMIT 5$$]) AS clauses;
+SELECT count(*) FROM items WHERE (embedding <=> '[3,1,2]') + 0 < 0.01;
 
 -- An index of pgvector's can stay, and its settings change nothing.
 RESET flash.recall;

@@ -10,8 +10,9 @@ SELECT id, id % 3, date '2025-01-01' + id % 701, md5(id::text) || ' word' || id 
 	topic_vector(id, id % 100, 32, 0.3)
 FROM generate_series(1, 5000) AS id;
 INSERT INTO archive SELECT id, created, embedding FROM docs;
+INSERT INTO chunks SELECT id % 1000, embedding FROM docs;
 INSERT INTO likes VALUES (1, 7), (1, 107), (2, 8);
-VACUUM ANALYZE docs, archive, likes;
+VACUUM ANALYZE docs, archive, chunks, likes;
 SELECT embedding AS query, body AS old_text FROM docs WHERE id = 7 \gset
 
 CREATE VIEW searches (name, arguments) AS VALUES
@@ -23,6 +24,7 @@ CREATE VIEW searches (name, arguments) AS VALUES
 	('hybrid', format('%L, %L', :'query', 'word7')),
 	('hybrid_recent', format('%L, %L, 1, %L', :'query', 'word7', '2025-03-01')),
 	('diverse', format('%L, 0.5', :'query')),
+	('best_chunks', quote_literal(:'query')),
 	('within', format('%L, 0.3', :'query')),
 	('nearest_within', format('%L, 0.001', :'query')),
 	('recommend', '1'),
