@@ -71,9 +71,25 @@ class Asyncpg(ClientTest):
         scans = self.check(search, self.connections)
         self.assertEqual(["$1" in scan["Order By"] for scan in scans], [False] * 5 + [True] * 7)
 
+    def test_lists_cast_to_arrays(self):
+        for table, cast in (("items", "real[]"), ("items", "float8[]"), ("arrays", "float8[]")):
+            with self.subTest(table=table, cast=cast):
+                statement = f"SELECT id FROM {table} ORDER BY embedding <=> $1::{cast} LIMIT $2"
+                self.check(fetched(statement, K), self.connections, index=f"{table}_embedding")
+
     def test_threshold(self):
         statement = "SELECT id FROM items WHERE embedding <=> $1 < $2 ORDER BY embedding <=> $1"
         self.check(fetched(f"{statement} LIMIT $3", RADIUS, K), self.connections, rows=None)
+
+    def test_order_by_similarity(self):
+        statement = "SELECT id, 1 - (embedding <=> $1) AS s FROM items ORDER BY s DESC LIMIT $2"
+        self.check(fetched(statement, K), self.connections)
+
+    def test_radius(self):
+        for condition in ("embedding <=> $1 < $2", "flash_within(embedding, $1, $2)"):
+            with self.subTest(condition):
+                search = fetched(f"SELECT id FROM items WHERE {condition} ORDER BY id", RADIUS)
+                self.check(search, self.connections, rows=None, exact=True)
 
 
 if __name__ == "__main__":

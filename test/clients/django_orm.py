@@ -19,6 +19,7 @@ from clients import (
     DATABASE,
     METADATA,
     QUERIES,
+    RADIUS,
     ROLES,
     ROWS,
     ClientTest,
@@ -135,6 +136,23 @@ class Searches(Items):
             return ids(items.order_by(CosineDistance("embedding", other))[:K])
 
         self.check_both(search)
+
+    def test_order_by_score(self):
+        self.check_both(lambda items, query: ids(with_score(items, query).order_by("-score")[:K]))
+
+    def test_score_threshold(self):
+        def search(items, query):
+            items = with_score(items, query).filter(score__gt=1 - RADIUS)
+            return ids(items.order_by("-score")[:K])
+
+        self.check_both(search, rows=None)
+
+    def test_radius(self):
+        def search(items, query):
+            items = items.alias(distance=CosineDistance("embedding", query))
+            return sorted(ids(items.filter(distance__lt=RADIUS)))
+
+        self.check_both(search, rows=None, exact=True)
 
     def test_distinct(self):
         def search(items, query):
