@@ -24,7 +24,9 @@ CREATE TABLE parts_b2 PARTITION OF parts_b DEFAULT;
 INSERT INTO parts SELECT id, doc, v FROM chunks;
 CREATE INDEX ON parts_a USING flash (v);
 CREATE INDEX ON parts_b2 USING flash (v);
-ANALYZE chunks, docs, tags, parts;
+CREATE TABLE queries AS SELECT id, random_vector(-id, 8) AS v FROM generate_series(1, 9) AS id;
+ALTER TABLE queries ADD PRIMARY KEY (id);
+ANALYZE chunks, queries, docs, tags, parts;
 SELECT random_vector(1, 8) AS q \gset
 
 -- The first query of a connection, which has yet to load the library.
@@ -58,7 +60,39 @@ SELECT compared.*, statement FROM (VALUES
 	('WITH s AS (SELECT DISTINCT ON (doc) id, tag, v <=> $1 AS d FROM chunks JOIN tags USING (doc) ORDER BY doc, d, tag DESC) TABLE s ORDER BY d LIMIT $2'),
 	('SELECT * FROM (SELECT DISTINCT id, v <=> $1 AS d FROM chunks JOIN tags USING (doc)) AS s ORDER BY d LIMIT $2'),
 	('SELECT DISTINCT ON (d) v <=> $1 AS d, id, tag FROM chunks JOIN tags USING (doc) ORDER BY d, tag DESC LIMIT $2'),
+	('SELECT doc, min(v <=> q) FROM chunks, (SELECT v FROM queries WHERE id = 7) AS s (q) GROUP BY doc ORDER BY 2 LIMIT $2'),
 	('SELECT k, s.* FROM generate_series(1, 2) AS k, LATERAL (SELECT doc, min(v <=> $1) FROM chunks WHERE side = k - 1 GROUP BY 1 ORDER BY 2 LIMIT k * $2) AS s')
+) AS statements (statement), compared(statement, :'q'::real[]);
+
+-- Partitions that are grouped and joined one by one, and parallel plans, are no obstacle.
+SET enable_partitionwise_aggregate = on;
+SET enable_partitionwise_join = on;
+SET min_parallel_table_scan_size = 0;
+CREATE TABLE shards (LIKE parts) PARTITION BY HASH (doc);
+CREATE TABLE shards_0 PARTITION OF shards FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE shards_1 PARTITION OF shards FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO shards TABLE parts;
+CREATE INDEX ON shards USING flash (v);
+CREATE INDEX ON shards (doc);
+ANALYZE shards;
+SELECT compared.*, statement FROM (VALUES
+	('SELECT doc, min(v <=> $1) FROM shards GROUP BY doc ORDER BY 2 LIMIT $2'),
+	('SELECT b.id, min(a.v <=> $1) FROM shards AS a JOIN shards AS b USING (doc) GROUP BY 1 ORDER BY 2, 1 LIMIT $2')
+) AS statements (statement), compared(statement, :'q'::real[]);
+RESET enable_partitionwise_aggregate;
+RESET enable_partitionwise_join;
+RESET min_parallel_table_scan_size;
+
+-- By similarity.  NaN is the greatest number, so max() prefers it and min() skips it.
+SELECT compared.*, statement FROM (VALUES
+	('SELECT doc, max(1 - (v <=> $1)) FROM chunks GROUP BY doc ORDER BY 2 DESC, 1 LIMIT $2'),
+	('SELECT doc, max(1 - (v <=> $1)) FROM parts GROUP BY doc HAVING max(1 - (v <=> $1)) > 0.9 ORDER BY 2 DESC, 1 LIMIT $2'),
+	('SELECT doc, 1 - min(v <=> $1) FROM chunks WHERE doc > 3 GROUP BY doc ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, 1 - min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, 1 - min(v <=> $1) FROM chunks WHERE doc > 3 GROUP BY doc HAVING 1 - min(v <=> $1) > 0.9 ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, 1 - min(v <=> $1) FROM chunks GROUP BY doc HAVING 1 - min(v <=> $1) > 0.9 ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, min(v <-> $1) FROM parts GROUP BY doc ORDER BY round(min(v <-> $1)::numeric, 1), 1 LIMIT $2'),
+	('SELECT * FROM (SELECT DISTINCT ON (doc) id, -(v <#> $1) AS s FROM chunks ORDER BY doc, s DESC) AS s ORDER BY s DESC LIMIT $2')
 ) AS statements (statement), compared(statement, :'q'::real[]);
 
 -- The nearest rows do not decide these, or all rows are likely to be needed.
@@ -67,6 +101,9 @@ SELECT compared.*, statement FROM (VALUES
 	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY doc HAVING count(*) > 1 ORDER BY 2 LIMIT $2'),
 	('SELECT doc, max(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2'),
 	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, 1 - min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2'),
+	('SELECT doc, 1 - max(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 DESC LIMIT $2'),
+	('SELECT doc, min(v) <=> $1 FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2'),
 	('SELECT doc, min(v <=> $1) FILTER (WHERE side = 1) FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2'),
 	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY ROLLUP (doc) ORDER BY 2, 1 LIMIT $2'),
 	('SELECT lang, min(v <=> $1) FROM chunks GROUP BY lang ORDER BY 2 LIMIT $2'),
@@ -101,17 +138,25 @@ SELECT compared.*, statement FROM (VALUES
 ) AS statements (statement), compared(statement, :'q'::real[]);
 RESET flash.recall;
 
--- Groups with only NaN, and then those with only NULLs, come last.  The groups overflow the memory.
+-- Groups with only NULLs come first in a descending order.  It takes all rows to find them.
 UPDATE chunks SET v = NULL WHERE doc = 4 OR id = 31;
+CREATE VIEW descending AS SELECT compared.*, statement FROM (VALUES
+	('SELECT doc, max(1 - (v <=> $1)) FROM chunks GROUP BY doc ORDER BY 2 DESC, 1 LIMIT $2'),
+	('SELECT doc, max(1 - (v <=> $1)) FROM chunks GROUP BY doc ORDER BY 2 DESC NULLS LAST, 1 LIMIT $2'),
+	('SELECT doc, max(1 - (v <=> $1)) FROM chunks WHERE v IS NOT NULL GROUP BY doc ORDER BY 2 DESC, 1 LIMIT $2'),
+	('SELECT * FROM (SELECT DISTINCT ON (doc) id, 1 - (v <=> $1) AS s FROM chunks ORDER BY doc, s DESC, id) AS s WHERE s > 0.9 ORDER BY s DESC, id LIMIT $2')
+) AS statements (statement), compared(statement, :'q'::real[]);
+TABLE descending;
+ANALYZE chunks;
+TABLE descending LIMIT 3;
+
+-- In an ascending order they come last, after those with only NaN.  The groups overflow the memory.
 SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
-SET enable_seqscan = off;
 SELECT compared.*, statement FROM (VALUES
 	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2 OFFSET 1195'),
-	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 NULLS FIRST LIMIT $2'),
 	('SELECT * FROM (SELECT DISTINCT ON (doc) id, v <=> $1 AS d FROM chunks ORDER BY doc, d, id DESC) AS s ORDER BY d LIMIT $2 OFFSET 1195')
 ) AS statements (statement), compared(statement, :'q'::real[]);
-RESET enable_seqscan;
 
 -- Pages have each row once, and are sorted, whether or not they are beyond that memory.
 SET flash.recall = 0.1;

@@ -198,6 +198,26 @@ sub pages
 	};
 }
 
+# Each group has its true distance or similarity, so these must give the same rows.
+sub nearest_groups
+{
+	my ($s) = @_;
+	my $group = pick('t.id / 3', 't.id % 1500', 'nullif(t.price, 7)', 't.id % 300, t.flag');
+	my $rows = "FROM $s->{from} @{[ pick('', '', 'LEFT JOIN groups USING (tenant)') ]} WHERE $s->{where}";
+	my $radius = random_radius($s->{metric});
+	my ($value, $aggregate, $direction, $limit) =
+	  chance(0.5)
+	  ? ($s->{d}, "min($s->{d})", '', $radius)
+	  : ("1 - $s->{d}", pick("max(1 - $s->{d})", "1 - min($s->{d})"), pick('DESC', 'DESC NULLS LAST'), "1 - $radius");
+	my $bound = pick('IS NOT NULL', map { "$_ $limit" } qw(< <= > >=));
+	my $groups = "SELECT $aggregate AS d, ROW($group) AS g $rows GROUP BY $group";
+	my $best = "SELECT DISTINCT ON ($group) $value AS d, t.id $rows ORDER BY $group, d $direction, t.id";
+	my $statement = pick($groups, "$groups HAVING $aggregate $bound",
+		map { "SELECT * FROM ($_) AS s " . pick('', "WHERE d $bound") } $groups, $best);
+
+	return in_any_memory(same("$statement ORDER BY 1 $direction, 2 LIMIT {$s->{k}::int} OFFSET @{[ pick(0, 0, 7, 1490) ]}"));
+}
+
 # With little memory, the groups that a statement has returned may not fit.
 sub in_any_memory
 {
@@ -301,17 +321,7 @@ my %kinds = (
 
 		in_any_memory(some_of(pick("SELECT DISTINCT $rows", "SELECT $rows GROUP BY 1, 2"), $_->{k}));
 	},
-	'nearest groups' => sub {
-		my $group = pick('t.id / 3', 't.id % 1500', 'nullif(t.price, 7)', 't.id % 300, t.flag');
-		my $rows = "FROM $_->{from} @{[ pick('', '', 'LEFT JOIN groups USING (tenant)') ]} WHERE $_->{where}";
-		my $bound = pick('IS NOT NULL', 'IS NOT NULL', map { "$_ " . random_radius($_[0]{metric}) } qw(< <= >));
-		my $page = "LIMIT {$_->{k}::int} OFFSET @{[ pick(0, 0, 7, 1490) ]}";
-		my $least = "SELECT min($_->{d}) AS d, ROW($group) AS g $rows GROUP BY $group";
-		my $best = "SELECT DISTINCT ON ($group) $_->{d} AS d, t.id $rows ORDER BY $group, d, t.id";
-
-		in_any_memory(same(pick("$least ORDER BY 1, 2 $page", "$least HAVING min($_->{d}) $bound ORDER BY 1, 2 $page",
-			map { "SELECT * FROM ($_) AS s @{[ pick('', qq{WHERE d $bound}) ]} ORDER BY 1, 2 $page" } $least, $best)));
-	},
+	'nearest groups' => \&nearest_groups,
 	'other groups' => sub {
 		my $rows = "FROM $_->{from} WHERE $_->{where}";
 

@@ -7,9 +7,12 @@
  *
  * If the tree is full, the rest of the input is sorted by group, and the first rows of the new
  * groups are sorted back into the input's order.  Where that happens depends only on the input, so
- * all pages of a result see the groups in the same order.
+ * all pages of a result see the groups in the same order.  The input is also sorted if it begins
+ * with a NULL or a NaN that an aggregate would skip, since any later row may be of the same group.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "commands/explain.h"
 #include "executor/executor.h"
@@ -20,6 +23,7 @@
 #include "utils/memutils.h"
 
 #include "pg/common/compat.h"
+#include "pg/planner/monotone.h"
 #include "pg/topk/distinct.h"
 #include "pg/topk/sort_keys.h"
 
@@ -36,7 +40,7 @@ typedef struct DistinctState
 	const Sort *keys;
 	SortSupport comparators;
 	AttrNumber order_column;
-	bool has_weak_nulls;
+	int skips;
 	ExprState *run_condition;
 	int kilobytes; /* for the tree and for each sort, of which two exist at a time */
 
@@ -74,7 +78,7 @@ begin_distinct(CustomScanState *node, EState *estate, int flags)
 	state->keys = plan_private(state, FLASH_DISTINCT_KEYS);
 	state->comparators = flash_key_comparators(state->keys);
 	state->order_column = castNode(Sort, plan_private(state, FLASH_DISTINCT_ORDER))->sortColIdx[0];
-	state->has_weak_nulls = boolVal(plan_private(state, FLASH_DISTINCT_WEAK_NULLS));
+	state->skips = intVal(plan_private(state, FLASH_DISTINCT_SKIPS));
 	state->run_condition = ExecInitQual(plan->custom_exprs, &node->ss.ps);
 	state->kilobytes = (int) Min((size_t) work_mem, get_hash_memory_limit() / 1024 / 2);
 	state->tree_context =
@@ -175,13 +179,13 @@ is_past_bound(const DistinctState *state, TupleTableSlot *row)
 
 /* The input's next row that is not of a group in the tree, or NULL. */
 static TupleTableSlot *
-next_unseen(DistinctState *state)
+next_unseen(DistinctState *state, bool stops_at_bound)
 {
 	for (;;)
 	{
 		TupleTableSlot *row = ExecProcNode(state->input);
 
-		if (TupIsNull(row) || is_past_bound(state, row))
+		if (TupIsNull(row) || (stops_at_bound && is_past_bound(state, row)))
 			return NULL;
 		if (!is_seen(state, row))
 			return row;
@@ -214,13 +218,38 @@ begin_sort(const DistinctState *state, FlashDistinctPrivate keys)
 	return flash_begin_sort(plan_private(state, keys), state->input, state->kilobytes);
 }
 
-/* Finds all remaining groups, from the given row on. */
+/* Whether the row stands for its group only if the group has no later row. */
+static bool
+may_be_skipped(const DistinctState *state, TupleTableSlot *row)
+{
+	Oid type = TupleDescAttr(row->tts_tupleDescriptor, state->order_column - 1)->atttypid;
+	bool is_null;
+	Datum value = slot_getattr(row, state->order_column, &is_null);
+	MemoryContext caller;
+	bool is_nan;
+
+	if (is_null)
+		return (state->skips & FLASH_SKIPS_NULL) != 0;
+	if ((state->skips & FLASH_SKIPS_NAN) == 0)
+		return false;
+
+	caller = switch_to_row_memory(state);
+	is_nan = isnan(flash_number_value(value, type));
+	MemoryContextSwitchTo(caller);
+	return is_nan;
+}
+
+/*
+ * Finds all remaining groups, from the given row on.  A row that may be skipped gives way even to
+ * one that is past the bound.
+ */
 static void
 sort_rest(DistinctState *state, TupleTableSlot *row)
 {
+	bool stops_at_bound = !may_be_skipped(state, row);
 	Tuplesortstate *by_group = begin_sort(state, FLASH_DISTINCT_BY_GROUP);
 
-	for (; row != NULL; row = next_unseen(state))
+	for (; row != NULL; row = next_unseen(state, stops_at_bound))
 		tuplesort_puttupleslot(by_group, row);
 	forget_groups(state);
 	tuplesort_performsort(by_group);
@@ -240,11 +269,10 @@ sort_rest(DistinctState *state, TupleTableSlot *row)
 }
 
 static bool
-must_sort(const DistinctState *state, TupleTableSlot *row)
+tree_is_full(const DistinctState *state)
 {
-	return (state->has_weak_nulls && slot_attisnull(row, state->order_column)) ||
-		   MemoryContextMemAllocated(state->tree_context, false) >=
-			   state->kilobytes * (size_t) 1024;
+	return MemoryContextMemAllocated(state->tree_context, false) >=
+		   state->kilobytes * (size_t) 1024;
 }
 
 static TupleTableSlot *
@@ -258,10 +286,10 @@ run_distinct(CustomScanState *node)
 
 		if (state->seen == NULL)
 			create_tree(state);
-		row = next_unseen(state);
+		row = next_unseen(state, true);
 		if (row == NULL)
 			return NULL;
-		if (!must_sort(state, row))
+		if (!may_be_skipped(state, row) && !tree_is_full(state))
 		{
 			remember_probe(state);
 			return row;

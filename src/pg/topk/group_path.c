@@ -24,7 +24,7 @@
 #include "pg/topk/topk.h"
 
 /* A path's custom_private has the bounds after the elements that the plan has too. */
-#define PATH_BOUNDS (FLASH_DISTINCT_WEAK_NULLS + 1)
+#define PATH_BOUNDS (FLASH_DISTINCT_SKIPS + 1)
 
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
@@ -41,7 +41,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		list_make4(flash_make_sort_keys(list_nth(private, FLASH_DISTINCT_KEYS), input),
 				   flash_make_sort_keys(list_nth(private, FLASH_DISTINCT_ORDER), input),
 				   flash_make_sort_keys(list_nth(private, FLASH_DISTINCT_BY_GROUP), input),
-				   list_nth(private, FLASH_DISTINCT_WEAK_NULLS));
+				   list_nth(private, FLASH_DISTINCT_SKIPS));
 	plan->custom_scan_tlist = copyObject(input->targetlist);
 	plan->methods = &flash_distinct_methods;
 	return &plan->scan.plan;
@@ -76,13 +76,6 @@ keys_in_target(List *keys, const PathTarget *target)
 	return present;
 }
 
-/* An aggregate skips NULLs, so its result is NULL only if no other row of the group follows. */
-static bool
-has_weak_nulls(const FlashGrouping *grouping)
-{
-	return grouping->is_aggregated && linitial_node(SortGroupClause, grouping->order)->nulls_first;
-}
-
 /* Whether the statistics have seen a NULL in the column, and no condition rejects it. */
 static bool
 expects_nulls(PlannerInfo *root, Var *column)
@@ -110,21 +103,11 @@ reads_all_rows(PlannerInfo *root, const FlashGrouping *grouping, double groups)
 {
 	ListCell *cell;
 
-	if (has_weak_nulls(grouping))
+	if (grouping->skips & FLASH_SKIPS_NULL)
 		foreach (cell, pull_var_clause((Node *) grouping->first->expr, PVC_RECURSE_PLACEHOLDERS))
 			if (expects_nulls(root, lfirst(cell)))
 				return true;
 	return grouping->has_other_conditions || (grouping->bounds == NIL && grouping->limit >= groups);
-}
-
-static List *
-order_within_group(const FlashGrouping *grouping)
-{
-	List *order = copyObject(grouping->order);
-
-	if (has_weak_nulls(grouping))
-		linitial_node(SortGroupClause, order)->nulls_first = false;
-	return order;
 }
 
 /*
@@ -149,8 +132,8 @@ make_distinct_path(PlannerInfo *root, RelOptInfo *rel, const FlashGrouping *grou
 		path->path.startup_cost = path->path.total_cost;
 	path->custom_paths = list_make1(input);
 	path->custom_private =
-		list_make5(keys, grouping->order, list_concat_copy(keys, order_within_group(grouping)),
-				   makeBoolean(has_weak_nulls(grouping)), grouping->bounds);
+		list_make5(keys, grouping->order, list_concat_copy(keys, grouping->picking),
+				   makeInteger(grouping->skips), grouping->bounds);
 	path->methods = &path_methods;
 	return &path->path;
 }
@@ -168,12 +151,12 @@ flash_group_path(PlannerInfo *root, RelOptInfo *rel, const FlashGrouping *groupi
 	if (pathkeys == NIL || linitial(pathkeys) != linitial(path->pathkeys) || keys == NIL)
 		return NULL;
 
-	if (saving != NULL && grouping->rows_are_alike)
+	if (saving != NULL && grouping->picking == NIL)
 	{
 		path = search.approximate;
 		*saving = search.saving;
 	}
-	path = flash_project(root, joined, path, list_make1(grouping->first));
+	path = flash_project(root, joined, path, grouping->columns);
 	if (!pathkeys_contained_in(pathkeys, path->pathkeys))
 		path = (Path *) create_incremental_sort_path(root, rel, path, pathkeys, 1, -1);
 	path = make_distinct_path(root, rel, grouping, keys, path);

@@ -1,6 +1,6 @@
 /*
  * grouping.c
- *	  Recognizes a query that wants its nearest groups, and asks the planner for rows in that order.
+ *	  Recognizes a query that wants its nearest groups, and asks for its rows in that order.
  */
 #include "postgres.h"
 
@@ -13,14 +13,18 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
+#include "parser/parse_clause.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "pg/common/compat.h"
 #include "pg/planner/match.h"
+#include "pg/planner/monotone.h"
 #include "pg/planner/named.h"
 #include "pg/topk/clauses.h"
+#include "pg/topk/distinct.h"
 #include "pg/topk/grouping.h"
 #include "pg/topk/search_path.h"
 #include "pg/topk/topk.h"
@@ -85,44 +89,108 @@ find_wanted_order(PlannerInfo *root, FlashGrouping *grouping)
 
 /* The operator that sorts the result of min() or max() first.  Other aggregates have none. */
 static Oid
-aggregate_sort_operator(Oid aggregate)
+aggregate_sort_operator(const Aggref *aggregate)
 {
-	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop, ObjectIdGetDatum(aggregate));
+	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggsortop,
+						   ObjectIdGetDatum(aggregate->aggfnoid));
 }
 
-static Index
-unused_sort_reference(List *targets)
+static bool
+sorts_descending(Oid sort_operator)
 {
-	Index greatest = 0;
-	ListCell *cell;
+	bool descends = false;
 
-	foreach (cell, targets)
-		greatest = Max(greatest, lfirst_node(TargetEntry, cell)->ressortgroupref);
-	return greatest + 1;
+	(void) get_equality_op_for_ordering_op(sort_operator, &descends);
+	return descends;
 }
 
-/* The sort key must be the only aggregate, and must be that of a group's first row. */
+/* Adds an expression that the query does not have as a column, and makes a clause refer to it. */
+static TargetEntry *
+add_column(PlannerInfo *root, FlashGrouping *grouping, Expr *expression, SortGroupClause *clause)
+{
+	TargetEntry *column = makeTargetEntry(expression, InvalidAttrNumber, NULL, true);
+
+	clause->tleSortGroupRef =
+		assignSortGroupRef(column, list_concat_copy(root->processed_tlist, grouping->columns));
+	grouping->columns = lappend(grouping->columns, column);
+	return column;
+}
+
+/* If an expression is computed from min() or max() and from no column, returns that aggregate. */
+static Aggref *
+aggregate_in(Expr *expression)
+{
+	List *inputs =
+		pull_var_clause((Node *) expression, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
+	Aggref *aggregate = list_length(inputs) == 1 ? linitial(inputs) : NULL;
+
+	if (aggregate == NULL || !IsA(aggregate, Aggref) || aggregate->aggorder != NIL ||
+		aggregate->aggfilter != NULL || !OidIsValid(aggregate_sort_operator(aggregate)))
+		return NULL;
+	return aggregate;
+}
+
+static Node *
+without_aggregate(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Aggref))
+		return (Node *) linitial_node(TargetEntry, ((Aggref *) node)->args)->expr;
+	return expression_tree_mutator(node, without_aggregate, context);
+}
+
+/* Whether a sort key, such as 1 - min(d) DESC, puts the groups with the least minimum first. */
+static bool
+follows_minimum(Expr *key, bool descends, Aggref *aggregate)
+{
+	List *columns = pull_var_clause((Node *) aggregate->args, PVC_RECURSE_PLACEHOLDERS);
+	FlashMonotone function;
+
+	if (columns == NIL || sorts_descending(aggregate_sort_operator(aggregate)))
+		return false;
+	function = flash_parse_monotone(key, linitial_node(Var, columns)->varno);
+	return function.argument == (Expr *) aggregate && function.decreases == descends;
+}
+
+/* The sort key must be the query's only aggregate, or a monotone function of it. */
 static bool
 match_aggregate(PlannerInfo *root, FlashGrouping *grouping)
 {
-	Aggref *aggregate = (Aggref *) grouping->first->expr;
+	Expr *key = grouping->first->expr;
+	Aggref *aggregate = aggregate_in(key);
 	SortGroupClause *order = linitial(grouping->order);
+	SortGroupClause *picking;
 
-	if (!IsA(aggregate, Aggref) || list_length(root->agginfos) != 1 ||
-		list_length(aggregate->args) != 1 || aggregate->aggorder != NIL ||
-		aggregate->aggfilter != NULL ||
-		aggregate_sort_operator(aggregate->aggfnoid) != order->sortop)
+	if (aggregate == NULL || list_length(root->agginfos) != 1)
 		return false;
+	grouping->first =
+		add_column(root, grouping, (Expr *) without_aggregate((Node *) key, NULL), order);
 
-	grouping->is_aggregated = true;
-	grouping->first = flatCopyTargetEntry(linitial(aggregate->args));
-	grouping->first->ressortgroupref = unused_sort_reference(root->processed_tlist);
-	order->tleSortGroupRef = grouping->first->ressortgroupref;
+	if (IsA(key, Aggref) && aggregate_sort_operator(aggregate) == order->sortop)
+	{
+		picking = copyObject(order);
+		picking->nulls_first = false;
+	}
+	else if (follows_minimum(key, sorts_descending(order->sortop), aggregate))
+	{
+		/* Rounding may give several distances one key, so they are a key too. */
+		picking = makeNode(SortGroupClause);
+		picking->sortop = aggregate_sort_operator(aggregate);
+		picking->eqop = get_equality_op_for_ordering_op(picking->sortop, NULL);
+		add_column(root, grouping, (Expr *) without_aggregate((Node *) aggregate, NULL), picking);
+		grouping->order = lappend(grouping->order, picking);
+		if (sorts_descending(order->sortop))
+			grouping->skips |= FLASH_SKIPS_NAN;
+	}
+	else
+		return false;
+	grouping->picking = list_make1(picking);
 
 	/* A bound rejects the groups that have only NULLs, so those need not be looked for. */
-	flash_add_group_bounds(grouping, (List *) root->parse->havingQual, (Expr *) aggregate);
+	flash_add_group_bounds(grouping, (List *) root->parse->havingQual, key);
 	if (grouping->bounds != NIL)
 		order->nulls_first = false;
+	if (order->nulls_first)
+		grouping->skips |= FLASH_SKIPS_NULL;
 	return true;
 }
 
@@ -150,10 +218,10 @@ match_column(PlannerInfo *root, FlashGrouping *grouping)
 	List *picking = picking_clauses(root);
 	SortGroupClause *picks_by = picking != NIL ? linitial(picking) : NULL;
 
+	grouping->picking = picking;
 	if (get_sortgroupref_clause_noerr(order->tleSortGroupRef, grouping->keys))
 	{
 		grouping->order = list_concat(grouping->order, picking);
-		grouping->rows_are_alike = picking == NIL;
 		return true;
 	}
 	grouping->order = picking;
@@ -211,6 +279,14 @@ side_that_passes(Node *condition, Expr *column, Oid family)
 	return (strategy > BTEqualStrategyNumber) != is_commuted ? 1 : -1;
 }
 
+/* The column is either one of a subquery, or computed from the query's only aggregate. */
+static bool
+depends_on(Node *condition, Expr *column)
+{
+	return contain_agg_clause(condition) ||
+		   list_member(pull_var_clause(condition, PVC_RECURSE_PLACEHOLDERS), column);
+}
+
 void
 flash_add_group_bounds(FlashGrouping *grouping, List *conditions, Expr *column)
 {
@@ -233,10 +309,7 @@ flash_add_group_bounds(FlashGrouping *grouping, List *conditions, Expr *column)
 				grouping->first->expr;
 			grouping->bounds = lappend(grouping->bounds, bound);
 		}
-		else if (side == 0 && !IsA(condition, NullTest) &&
-				 list_member(
-					 pull_var_clause(condition, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS),
-					 column))
+		else if (side == 0 && !IsA(condition, NullTest) && depends_on(condition, column))
 			grouping->has_other_conditions = true;
 	}
 }
@@ -267,7 +340,7 @@ add_child_members(PlannerInfo *root, const EquivalenceClass *eclass, int eclass_
 List *
 flash_grouping_pathkeys(PlannerInfo *root, const FlashGrouping *grouping)
 {
-	List *targets = lcons(grouping->first, list_copy(root->processed_tlist));
+	List *targets = list_concat_copy(root->processed_tlist, grouping->columns);
 	int older_classes = list_length(root->eq_classes);
 
 	if (!make_pathkeys_for_sortclauses(root, list_make1(linitial(grouping->order)), targets))
@@ -275,6 +348,19 @@ flash_grouping_pathkeys(PlannerInfo *root, const FlashGrouping *grouping)
 	if (list_length(root->eq_classes) > older_classes)
 		add_child_members(root, llast(root->eq_classes), older_classes);
 	return make_pathkeys_for_sortclauses(root, grouping->order, targets);
+}
+
+/* The distance may be from a query that another table of a join supplies. */
+static bool
+can_sort_by(PlannerInfo *root, IndexOptInfo *index, PathKey *key)
+{
+	ListCell *cell;
+
+	foreach (cell, flash_eclass_members(key->pk_eclass, index->rel))
+		if (flash_match_sort_expression(root, index, key,
+										lfirst_node(EquivalenceMember, cell)->em_expr) != NULL)
+			return true;
+	return false;
 }
 
 /* A subquery that has no LIMIT is planned for all of its rows, which would discard every search. */
@@ -304,7 +390,7 @@ flash_request_group_order(PlannerInfo *root, RelOptInfo *rel)
 
 	foreach (cell, indexes)
 	{
-		if (!flash_match_ordering(root, lfirst(cell), linitial(pathkeys)))
+		if (!can_sort_by(root, lfirst(cell), linitial(pathkeys)))
 			continue;
 		if (root->query_pathkeys == NIL || linitial(root->query_pathkeys) != linitial(pathkeys))
 			root->query_pathkeys = pathkeys;

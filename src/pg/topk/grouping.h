@@ -8,6 +8,9 @@
  *
  * In each, rows in the order of d give the groups in order.  In the first two, the ORDER BY and the
  * LIMIT may also be those of an outer query.
+ *
+ * A search may be approximate only if any row can stand for its group, as in the first.  In the
+ * others, missing a row would change what is reported for a group, and not only which groups are.
  */
 #ifndef FLASH_TOPK_GROUPING_H
 #define FLASH_TOPK_GROUPING_H
@@ -17,19 +20,15 @@
 typedef struct FlashGrouping
 {
 	List *keys;			/* SortGroupClauses of the GROUP BY or the DISTINCT */
-	List *order;		/* SortGroupClauses: the distance, and then what breaks a group's ties */
-	TargetEntry *first; /* what the first of those refers to */
-	bool is_aggregated; /* that is the argument of min() or max() */
+	List *order;		/* SortGroupClauses of the order in which the rows are needed */
+	List *picking;		/* SortGroupClauses by which a group's row is picked, if that matters */
+	TargetEntry *first; /* what the first clause of the order refers to */
+	List *columns;		/* the TargetEntries of the order that the query does not have */
+	int skips;			/* FLASH_SKIPS_* */
 	Var *outer_column;	/* what an outer query sorts by, or NULL if this one has the LIMIT */
 	double limit;		/* 0 if it is not known */
 	List *bounds;		/* conditions on 'first' that, once false, are so for all later rows */
 	bool has_other_conditions; /* on the groups' distances, which may reject all farther groups */
-
-	/*
-	 * Whether any row of a group can stand for it, so that a search may be approximate.  Otherwise
-	 * missing a row would change what is reported for its group, and not only which groups are.
-	 */
-	bool rows_are_alike;
 } FlashGrouping;
 
 /* Returns NULL unless the query has one of those forms.  Its sort key need not be a distance. */

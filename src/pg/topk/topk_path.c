@@ -6,7 +6,10 @@
  * taken, but now and then a near row comes late.  OFFSET and LIMIT are applied to that order, and
  * FlashTopK sorts the rows that they select.  So every page is sorted, and no two pages overlap.
  *
- * That holds only if all pages come from the same order.  So the decision takes no account of the
+ * With a DISTINCT or a GROUP BY, the order is that of the groups (group_path.c), and the scan may
+ * have to stay exact.  With ranks, the window functions are applied to the sorted page (ranking.c).
+ *
+ * Pages fit together only if all come from the same order.  So the decision takes no account of the
  * OFFSET, and little of the LIMIT, and it leaves no other path.
  */
 #include "postgres.h"
