@@ -12,12 +12,14 @@
 #include "optimizer/planner.h"
 
 #include "pg/hooks.h"
+#include "pg/planner/join.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
 #include "pg/topk/topk.h"
 
 static set_rel_pathlist_hook_type next_relation_hook;
+static set_join_pathlist_hook_type next_join_hook;
 static create_upper_paths_hook_type next_upper_hook;
 
 static void
@@ -35,6 +37,16 @@ add_relation_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry 
 		flash_request_group_order(root, rel);
 		flash_add_scan_paths(root, rel);
 	}
+}
+
+static void
+add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner,
+			   JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_hook)
+		next_join_hook(root, join, outer, inner, type, extra);
+	if (enable_indexscan && type == JOIN_INNER)
+		flash_add_join_path(root, join, outer, inner, extra);
 }
 
 static void
@@ -57,6 +69,8 @@ flash_install_planner_hooks(void)
 
 	next_relation_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_relation_paths;
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = add_join_paths;
 	next_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
 }

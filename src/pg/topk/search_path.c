@@ -10,6 +10,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 
+#include "pg/planner/join.h"
 #include "pg/planner/named.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
@@ -78,8 +79,10 @@ approximate(PlannerInfo *root, Path *path, FlashApproximation *sums)
 		case T_NestPath:
 		{
 			NestPath *copy = copy_path(path, sizeof(NestPath));
+			Path **side = flash_has_inner_order(copy) ? &copy->jpath.innerjoinpath
+													  : &copy->jpath.outerjoinpath;
 
-			copy->jpath.outerjoinpath = approximate(root, copy->jpath.outerjoinpath, sums);
+			*side = approximate(root, *side, sums);
 			return &copy->jpath.path;
 		}
 		case T_MergeAppendPath:
