@@ -5,9 +5,9 @@
 
 -- Dense vectors, from pgvector, JSON, Python and NumPy.
 SELECT to_json(input), outcome(format('flash_dense(%L)', input)) FROM unnest(ARRAY[
-	'[1,0,-2.5]', E' [ 1.0, 0, -25e-1 ]\r\n', '{1,0,-2.5}', '(1, 0, -2.5)', E'[ 1.   0.\n -2.5]', '[7]',
+	'[1,0,-2.5]', E' [ 1.0, 0, -25e-1 ]\r\n', '{1,0,-2.5}', '(1, 0, -2.5)', E'[ 1.   0.\n -2.5]', '["1", "0", "-2.5"]', '[7]',
 	'', '1,2', '[]', '[1,2', '[1,2}', '[1,2,]', '[1,,2]', '[1,5 2,5]', '[1;2]', '[1-2]', '[1 2 ... 9]',
-	'[[1,2]]', '[1,null]', '["1"]', '[1,2] 3', '[1,NaN]', '[1e39]']) AS input;
+	'[[1,2]]', '[1,null]', '["1,5"]', '[1,2] 3', '[1,NaN]', '[1e39]']) AS input;
 
 SELECT call, outcome(call) FROM unnest(ARRAY[
 	$$flash_dense('[1, 0, -25e-1]'::json)$$,
@@ -24,6 +24,7 @@ SELECT call, outcome(call) FROM unnest(ARRAY[
 	$$'{"1": 0.5, "7": 2.0}'::flash_sparse(10)$$,
 	$$'{"1": 0.5, "7": 2.0}'::json::flash_sparse(10)$$,
 	$$'{"1": 0.5, "7": 2.0}'::jsonb::flash_sparse(10)$$,
+	$$'{"1": "0.5", "7": "2"}'::jsonb::flash_sparse(10)$$,
 	$$'{"{1:0.5}", "{7:2}"}'::flash_sparse(10)[]$$,
 	$$'{11: 1}'::flash_sparse(10)$$,
 	$$'{7:1}'::flash_sparse <=> '{7:1}/10'$$,

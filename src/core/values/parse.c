@@ -12,7 +12,6 @@
 
 #define BLANKS " \t\v\f"
 #define LINE_ENDS "\r\n"
-#define QUOTES "\"'"
 #define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -93,9 +92,25 @@ read_integer(Parser *parser, const char *what, FlashFault fault, int64_t *number
 	return true;
 }
 
+/* Reads a quote if there is one, and returns what must close it. */
+static const char *
+open_quote(Parser *parser)
+{
+	if (accept(parser, "\""))
+		return "\"";
+	return accept(parser, "'") ? "'" : "";
+}
+
+static bool
+close_quote(Parser *parser, const char *quote)
+{
+	return *quote == '\0' || accept(parser, quote) || expected(parser, "a closing quote");
+}
+
 static bool
 read_value(Parser *parser, int64_t index)
 {
+	const char *quote = open_quote(parser);
 	float value;
 	char *end;
 
@@ -109,22 +124,18 @@ read_value(Parser *parser, int64_t index)
 	if (errno == ERANGE && (value == 0 || isinf(value)))
 		return flash_entries_fail(parser->entries, FLASH_FAULT_VALUE_RANGE, index);
 	parser->next = end;
-	return flash_entries_add(parser->entries, index, value);
+	return close_quote(parser, quote) && flash_entries_add(parser->entries, index, value);
 }
 
 static bool
 read_entry(Parser *parser)
 {
-	char quote[2] = "";
+	const char *quote = open_quote(parser);
 	int64_t index;
 
-	skip_spaces(parser);
-	if (is_one_of(*parser->next, QUOTES))
-		quote[0] = *parser->next++;
-	if (!read_integer(parser, "an index", FLASH_FAULT_INDEX_RANGE, &index))
+	if (!read_integer(parser, "an index", FLASH_FAULT_INDEX_RANGE, &index) ||
+		!close_quote(parser, quote))
 		return false;
-	if (!accept(parser, quote))
-		return expected(parser, "a closing quote");
 	if (!accept(parser, ":"))
 		return expected(parser, "\":\"");
 	return read_value(parser, index);

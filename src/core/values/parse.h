@@ -3,6 +3,7 @@
  *	  Reads vectors from text.
  *
  * Each function begins a collection, and either finishes it or returns false with the fault in it.
+ * An index or a value may be quoted, as in JSON.
  * LC_NUMERIC must be "C", as it always is in the server.
  */
 #ifndef FLASH_VALUES_PARSE_H
@@ -38,8 +39,8 @@ typedef struct FlashLibsvmHead
 extern bool flash_parse_dense(const char *text, FlashEntries *entries);
 
 /*
- * {index:value,...}[/dimensions], with white space allowed between any two parts.  An index may be
- * quoted, as in JSON.  Dimensions in the text take the place of those in 'indexing'.
+ * {index:value,...}[/dimensions], with white space allowed between any two parts.  Dimensions in
+ * the text take the place of those in 'indexing'.
  */
 extern bool flash_parse_sparse(const char *text, FlashIndexing indexing, FlashEntries *entries);
 
