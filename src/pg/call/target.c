@@ -28,6 +28,7 @@
 #include "pg/call/target.h"
 #include "pg/planner/named.h"
 #include "pg/types/column.h"
+#include "pg/types/dense_input.h"
 
 /* In the order in which a hint lists them. */
 static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
@@ -230,6 +231,15 @@ flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
 
 	if (type == target->value_type)
 		return value;
+
+	/* An untyped parameter arrives as text.  Only an array's own syntax has braces. */
+	if (target->value_type == FLOAT4ARRAYOID && (type == TEXTOID || type == VARCHAROID))
+	{
+		const char *list = TextDatumGetCString(value);
+
+		if (strchr(list, '{') == NULL)
+			return flash_dense_parse(list);
+	}
 
 	get_typlenbyval(type, &length, &by_value);
 	cast = (Node *) makeConst(type, -1, get_typcollation(type), length, value, false, by_value);

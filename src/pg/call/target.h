@@ -45,7 +45,10 @@ extern FlashTarget flash_target_resolve(const FlashTargetName *name);
 /* Whether distinct keys stay distinct under this cast.  From numeric to bigint they would not. */
 extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
 
-/* Converts a query value, which is not NULL, to value_type as an explicit cast would. */
+/*
+ * Converts a query value, which is not NULL, to value_type as an explicit cast would.  Text for a
+ * real[] may also be a list in brackets.
+ */
 extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
 
 /*
