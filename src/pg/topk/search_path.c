@@ -115,7 +115,10 @@ flash_search_in(PlannerInfo *root, Path *path)
 	FlashApproximation sums = {0};
 	Path *copy;
 
+	/* If few rows are expected, the planner adds the later keys with a Sort of all rows. */
 	path = flash_ordered_input(path);
+	if (IsA(path, SortPath))
+		path = flash_ordered_input(((SortPath *) path)->subpath);
 	if (path->pathkeys == NIL || root->query_pathkeys == NIL ||
 		linitial(path->pathkeys) != linitial(root->query_pathkeys))
 		return (FlashOrderedSearch){0};
