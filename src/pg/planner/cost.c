@@ -72,7 +72,7 @@ flash_radius_selectivity(FlashMetric metric, double radius)
 
 /* NaN if it is not known. */
 static double
-threshold_radius(PlannerInfo *root, const FlashThreshold *threshold)
+threshold_radius(PlannerInfo *root, const FlashThresholdQual *threshold)
 {
 	Node *bound = estimate_expression_value(root, (Node *) threshold->bound);
 	double radius;
@@ -95,7 +95,8 @@ ball_radius(const OpExpr *condition)
 }
 
 Selectivity
-flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index, const FlashThreshold *threshold)
+flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
+							const FlashThresholdQual *threshold)
 {
 	return flash_radius_selectivity(
 		flash_ordering_metric(index, flash_threshold_distance(threshold)),
@@ -112,7 +113,7 @@ cache_selectivities(PlannerInfo *root, IndexOptInfo *index, List *clauses)
 	foreach (cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
-		FlashThreshold *threshold = flash_match_threshold(root, index, NULL, rinfo);
+		FlashThresholdQual *threshold = flash_match_threshold(root, index, NULL, rinfo);
 
 		if (threshold == NULL)
 			continue;
@@ -198,7 +199,7 @@ classify_conditions(PlannerInfo *root, const IndexPath *path)
 		clauses = list_concat_copy(clauses, parameters->ppi_clauses);
 	foreach (cell, clauses)
 	{
-		FlashThreshold *threshold =
+		FlashThresholdQual *threshold =
 			ordering ? flash_match_threshold(root, index, ordering, lfirst(cell)) : NULL;
 
 		if (threshold == NULL)
@@ -221,7 +222,7 @@ selectivity_of(PlannerInfo *root, IndexOptInfo *index, List *clauses)
 	foreach (cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst(cell);
-		FlashThreshold *threshold =
+		FlashThresholdQual *threshold =
 			IsA(rinfo, RestrictInfo) ? flash_match_threshold(root, index, NULL, rinfo) : NULL;
 
 		if (threshold != NULL)

@@ -22,7 +22,7 @@ extern Cost flash_approximation_saving(PlannerInfo *root, const IndexPath *path)
 extern Selectivity flash_radius_selectivity(FlashMetric metric, double radius);
 
 extern Selectivity flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
-											   const FlashThreshold *threshold);
+											   const FlashThresholdQual *threshold);
 
 /*
  * The planner takes a third of the rows to pass any comparison of an expression.  This gives the

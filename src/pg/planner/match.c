@@ -305,7 +305,7 @@ is_function_of_distance(const Column *column, const FlashMonotone *function)
 	if (!is_distance(column, function->argument))
 		return false;
 	foreach (cell, function->steps)
-		if (!is_repeatable_operand(column, ((FlashStep *) lfirst(cell))->operand))
+		if (!is_repeatable_operand(column, ((FlashMonotoneStep *) lfirst(cell))->operand))
 			return false;
 	return function->steps == NIL ||
 		   flash_is_monotone_for(
@@ -377,11 +377,11 @@ may_be_same_distance(IndexOptInfo *index, OpExpr *a, OpExpr *b)
 									 !IsA(second, Const) && !contain_var_clause(second)));
 }
 
-FlashThreshold *
+FlashThresholdQual *
 flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering, RestrictInfo *rinfo)
 {
 	Column column = {root, index};
-	FlashThreshold *threshold = flash_parse_threshold(rinfo->clause, (int) index->rel->relid);
+	FlashThresholdQual *threshold = flash_parse_threshold(rinfo->clause, (int) index->rel->relid);
 
 	if (threshold == NULL || !is_function_of_distance(&column, &threshold->function) ||
 		!is_repeatable_operand(&column, threshold->bound) ||

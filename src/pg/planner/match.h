@@ -54,8 +54,8 @@ extern bool flash_radius_limits_ordering(IndexOptInfo *index, OpExpr *radius, Op
  * Returns NULL unless the clause is a threshold on a distance that the index has.  If an ordering
  * is given, it must limit that one, as far as can be told before execution.
  */
-extern FlashThreshold *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index,
-											 OpExpr *ordering, RestrictInfo *rinfo);
+extern FlashThresholdQual *flash_match_threshold(PlannerInfo *root, IndexOptInfo *index,
+												 OpExpr *ordering, RestrictInfo *rinfo);
 
 /* Whether two distances have one expression for their queries. */
 extern bool flash_have_same_query(IndexOptInfo *index, OpExpr *a, OpExpr *b);

@@ -129,7 +129,7 @@ flash_has_var(Expr *expression, int varno)
 
 /* Adding zero is the customary way to keep an expression from an index, so it is no step. */
 static bool
-has_usable_operand(const FlashStep *step)
+has_usable_operand(const FlashMonotoneStep *step)
 {
 	switch (step->operation->form)
 	{
@@ -149,7 +149,7 @@ has_usable_operand(const FlashStep *step)
 }
 
 static bool
-decreases(const FlashStep *step)
+decreases(const FlashMonotoneStep *step)
 {
 	Form form = step->operation->form;
 
@@ -159,7 +159,7 @@ decreases(const FlashStep *step)
 
 /* If a call is a step, fills that in and returns its argument.  Otherwise returns NULL. */
 static Expr *
-parse_call(Oid function, List *arguments, int varno, FlashStep *step)
+parse_call(Oid function, List *arguments, int varno, FlashMonotoneStep *step)
 {
 	for (const FlashOperation *operation = operations;
 		 operation < operations + lengthof(operations); operation++)
@@ -173,7 +173,7 @@ parse_call(Oid function, List *arguments, int varno, FlashStep *step)
 		if (!(operation->positions & (is_first ? FIRST : SECOND)))
 			continue;
 
-		*step = (FlashStep){operation, NULL, NAN};
+		*step = (FlashMonotoneStep){operation, NULL, NAN};
 		if (list_length(arguments) > 1)
 			step->operand = is_first ? lsecond(arguments) : linitial(arguments);
 		constant = (Const *) step->operand;
@@ -188,7 +188,7 @@ parse_call(Oid function, List *arguments, int varno, FlashStep *step)
 }
 
 static Expr *
-parse_step(Expr *expression, int varno, FlashStep *step)
+parse_step(Expr *expression, int varno, FlashMonotoneStep *step)
 {
 	if (IsA(expression, FuncExpr))
 		return parse_call(((FuncExpr *) expression)->funcid, ((FuncExpr *) expression)->args, varno,
@@ -204,7 +204,7 @@ FlashMonotone
 flash_parse_monotone(Expr *expression, int varno)
 {
 	FlashMonotone function = {0};
-	FlashStep step;
+	FlashMonotoneStep step;
 
 	while (expression != NULL)
 	{
@@ -231,7 +231,7 @@ typmod_scale(int32 typmod)
 
 /* How far a step's result may be from the true one.  FLT_MIN allows for underflow. */
 static double
-error_at(const FlashStep *step, double result)
+error_at(const FlashMonotoneStep *step, double result)
 {
 	const FlashOperation *operation = step->operation;
 	double error = operation->error > 0 ? operation->error * fabs(result) + FLT_MIN : 0;
@@ -252,7 +252,7 @@ error_at(const FlashStep *step, double result)
 }
 
 static double
-apply(const FlashStep *step, double x)
+apply(const FlashMonotoneStep *step, double x)
 {
 	switch (step->operation->form)
 	{
@@ -276,7 +276,7 @@ apply(const FlashStep *step, double x)
 }
 
 static double
-apply_inverse(const FlashStep *step, double result)
+apply_inverse(const FlashMonotoneStep *step, double result)
 {
 	switch (step->operation->form)
 	{
@@ -302,7 +302,7 @@ flash_is_monotone_for(const FlashMonotone *function, FlashMetric metric)
 
 	for (int i = list_length(function->steps) - 1; i >= 0; i--)
 	{
-		const FlashStep *step = list_nth(function->steps, i);
+		const FlashMonotoneStep *step = list_nth(function->steps, i);
 		double low = apply(step, decreases(step) ? most : least);
 		double high = apply(step, decreases(step) ? least : most);
 
@@ -333,7 +333,7 @@ flash_invert_monotone(const FlashMonotone *function, double bound)
 
 	foreach (cell, function->steps)
 	{
-		const FlashStep *step = lfirst(cell);
+		const FlashMonotoneStep *step = lfirst(cell);
 		double error = error_at(step, bound);
 
 		bound = apply_inverse(step, is_upper_bound ? bound + error : bound - error);

@@ -10,12 +10,12 @@
 #include "core/quantize/query.h"
 
 /* One operation in such a function. */
-typedef struct FlashStep
+typedef struct FlashMonotoneStep
 {
 	const struct FlashOperation *operation;
 	Expr *operand; /* its other argument, if it has one */
 	double value;  /* of the operand.  NaN unless that is a constant, or the caller has set it */
-} FlashStep;
+} FlashMonotoneStep;
 
 /* Rounding may give two arguments one result, but it never reverses their order. */
 typedef struct FlashMonotone

@@ -126,7 +126,7 @@ threshold_distance(PlannerInfo *root, IndexOptInfo *index, List *clauses)
 	foreach (cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
-		FlashThreshold *threshold = flash_match_threshold(root, index, NULL, rinfo);
+		FlashThresholdQual *threshold = flash_match_threshold(root, index, NULL, rinfo);
 		double rank;
 
 		if (threshold == NULL)
@@ -420,7 +420,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	foreach (cell, clauses)
 	{
 		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
-		FlashThreshold *threshold =
+		FlashThresholdQual *threshold =
 			ordering ? flash_match_threshold(root, index, ordering, rinfo) : NULL;
 
 		/* A threshold ends the search, and remains a filter, which tells < from <=. */

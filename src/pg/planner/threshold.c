@@ -27,11 +27,11 @@ typedef struct ThresholdState
 	ExprState *query; /* NULL if it is the scan's own expression */
 } ThresholdState;
 
-FlashThreshold *
+FlashThresholdQual *
 flash_parse_threshold(Expr *clause, int varno)
 {
 	OpExpr *comparison = (OpExpr *) clause;
-	FlashThreshold *threshold;
+	FlashThresholdQual *threshold;
 	bool bound_is_first;
 	int strategy;
 	Oid type;
@@ -51,7 +51,7 @@ flash_parse_threshold(Expr *clause, int varno)
 	if (bound_is_first)
 		strategy = BTMaxStrategyNumber + 1 - strategy;
 
-	threshold = palloc(sizeof(FlashThreshold));
+	threshold = palloc(sizeof(FlashThresholdQual));
 	threshold->clause = clause;
 	threshold->function = flash_parse_monotone(list_nth(comparison->args, bound_is_first), varno);
 	threshold->bound = list_nth(comparison->args, !bound_is_first);
@@ -62,13 +62,13 @@ flash_parse_threshold(Expr *clause, int varno)
 }
 
 static bool
-is_parameter(const FlashStep *step)
+is_parameter(const FlashMonotoneStep *step)
 {
 	return step->operand != NULL && !IsA(step->operand, Const);
 }
 
 bool
-flash_fold_threshold(const FlashThreshold *threshold, Node *bound, double *radius)
+flash_fold_threshold(const FlashThresholdQual *threshold, Node *bound, double *radius)
 {
 	Const *constant = (Const *) bound;
 	ListCell *cell;
@@ -85,7 +85,7 @@ flash_fold_threshold(const FlashThreshold *threshold, Node *bound, double *radiu
 }
 
 Expr *
-flash_plan_threshold(const FlashThreshold *threshold, bool has_same_query)
+flash_plan_threshold(const FlashThresholdQual *threshold, bool has_same_query)
 {
 	Expr *bound = threshold->bound;
 	double radius;
@@ -105,7 +105,7 @@ flash_plan_threshold(const FlashThreshold *threshold, bool has_same_query)
 static void
 init_clause(ThresholdState *state, Expr *clause, PlanState *scan)
 {
-	FlashThreshold *threshold = flash_parse_threshold(clause, INDEX_VAR);
+	FlashThresholdQual *threshold = flash_parse_threshold(clause, INDEX_VAR);
 	ListCell *cell;
 
 	if (threshold == NULL)
@@ -115,7 +115,7 @@ init_clause(ThresholdState *state, Expr *clause, PlanState *scan)
 	state->bound = ExecInitExpr(threshold->bound, scan);
 	foreach (cell, state->function.steps)
 	{
-		FlashStep *step = lfirst(cell);
+		FlashMonotoneStep *step = lfirst(cell);
 
 		state->operands =
 			lappend(state->operands, is_parameter(step) ? ExecInitExpr(step->operand, scan) : NULL);
@@ -181,7 +181,8 @@ evaluate_threshold(const ThresholdState *state, const ScanKeyData *key, ExprCont
 
 	forboth (step, state->function.steps, operand, state->operands)
 		if (lfirst(operand) != NULL &&
-			!evaluate_number(lfirst(operand), context, &((FlashStep *) lfirst(step))->value))
+			!evaluate_number(lfirst(operand), context,
+							 &((FlashMonotoneStep *) lfirst(step))->value))
 			return -INFINITY;
 	if (!evaluate_number(state->bound, context, &bound))
 		return -INFINITY;

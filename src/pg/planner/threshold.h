@@ -14,22 +14,22 @@
 
 #include "pg/planner/monotone.h"
 
-typedef struct FlashThreshold
+typedef struct FlashThresholdQual
 {
 	Expr *clause;
 	FlashMonotone function; /* of the distance */
 	Expr *bound;			/* what the function is compared with */
 	bool keeps_nan;			/* NaN is greater than every number, so it passes 1 - d > s */
-} FlashThreshold;
+} FlashThresholdQual;
 
 /*
  * Returns NULL unless the clause is an upper bound on some expression that has all of its Vars with
  * this varno.  The caller has to see whether that expression is a distance.
  */
-extern FlashThreshold *flash_parse_threshold(Expr *clause, int varno);
+extern FlashThresholdQual *flash_parse_threshold(Expr *clause, int varno);
 
 static inline OpExpr *
-flash_threshold_distance(const FlashThreshold *threshold)
+flash_threshold_distance(const FlashThresholdQual *threshold)
 {
 	return castNode(OpExpr, threshold->function.argument);
 }
@@ -38,14 +38,14 @@ flash_threshold_distance(const FlashThreshold *threshold)
  * Sets the greatest distance that passes, or NaN if there is none, for this expression in the place
  * of the bound.  Returns false if that depends on more than constants.
  */
-extern bool flash_fold_threshold(const FlashThreshold *threshold, Node *bound, double *radius);
+extern bool flash_fold_threshold(const FlashThresholdQual *threshold, Node *bound, double *radius);
 
 /*
  * What a plan keeps of a threshold.  This is the greatest distance as a float8, or else the clause,
  * from which the executor works that out.  If the threshold's query is another expression than the
  * scan's, the executor also sees whether their values are the same.
  */
-extern Expr *flash_plan_threshold(const FlashThreshold *threshold, bool has_same_query);
+extern Expr *flash_plan_threshold(const FlashThresholdQual *threshold, bool has_same_query);
 
 /* Prepares a list of those expressions for execution. */
 extern List *flash_init_thresholds(List *expressions, PlanState *scan);
