@@ -9,6 +9,9 @@
 /* The growth of k in an exact search, where an answer costs about the same whatever its size. */
 #define EXACT_GROWTH 16
 
+/* The least growth of k in an approximate search, when the caller has a guess at what it needs. */
+#define GUESSED_GROWTH 3
+
 FlashProgress
 flash_no_progress(const FlashQuery *query)
 {
@@ -26,6 +29,15 @@ flash_no_progress(const FlashQuery *query)
 		progress.growth = EXACT_GROWTH;
 	}
 	return progress;
+}
+
+void
+flash_progress_expect(FlashProgress *progress, const FlashQuery *query, size_t rows)
+{
+	progress->first_wanted =
+		FLASH_MAX(progress->first_wanted, FLASH_MIN(rows, progress->most_wanted));
+	if (!flash_is_exact(query))
+		progress->growth = rows > progress->wanted ? GUESSED_GROWTH : FLASH_WANTED_GROWTH;
 }
 
 void

@@ -62,6 +62,9 @@ typedef struct FlashStep
 /* The progress of a source that has not been asked yet. */
 extern FlashProgress flash_no_progress(const FlashQuery *query);
 
+/* Makes the next answer fit a guess at the number of rows needed, if that is not yet reached. */
+extern void flash_progress_expect(FlashProgress *progress, const FlashQuery *query, size_t rows);
+
 /* For a source that looks at all its 'rows': prepares the next answer, and records its result. */
 extern void flash_progress_ask(FlashProgress *progress, FlashGoal goal, size_t rows,
 							   FlashTopK *found);

@@ -74,7 +74,8 @@ struct FlashCandidates
 	FlashSweep *sweep; /* gives the next rows, unless it is NULL */
 	int last_sweep;	   /* the kinds of row to sweep after the merge */
 	bool is_deep;
-	double cost; /* of the merge so far */
+	size_t expected; /* see flash_candidates_expect() */
+	double cost;	 /* of the merge so far */
 
 	Pending *pending; /* a heap, with the least bound on top */
 	size_t pending_count;
@@ -265,6 +266,13 @@ flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list)
 	flash_sources_restrict(candidates->sources, list);
 	begin_branches(candidates);
 	candidates->cost = 0;
+	candidates->expected = 0;
+}
+
+void
+flash_candidates_expect(FlashCandidates *candidates, size_t count)
+{
+	candidates->expected = count;
 }
 
 void
@@ -309,7 +317,7 @@ static void
 search_segment(FlashCandidates *candidates, Branch *branch, FlashGoal goal, FlashTopK *found)
 {
 	const FlashProgress *progress = &branch->search.progress;
-	size_t wanted = Max(progress->wanted * progress->growth, 1);
+	size_t wanted = Max(progress->wanted * progress->growth, progress->first_wanted);
 	size_t copies = candidates->memory / MEMORY_PARTS / (wanted * sizeof(FlashCandidate));
 	FlashResources resources = candidates->resources;
 
@@ -383,6 +391,7 @@ advance(FlashCandidates *candidates, Branch *branch, float needed)
 	if (goal.enough < needed || goal.enough > candidates->beyond)
 		goal.enough = candidates->beyond;
 
+	flash_progress_expect(&branch->search.progress, &candidates->query, candidates->expected);
 	if (branch->source->segment)
 		search_segment(candidates, branch, goal, &found);
 	else

@@ -23,6 +23,9 @@ extern FlashCandidates *flash_candidates_begin(const FlashView *view, FlashSourc
 /* Goes on among the rows of a list.  Call this instead of flash_sources_restrict(). */
 extern void flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list);
 
+/* Says how many candidates the caller expects to take in all, or 0, to size the next answers. */
+extern void flash_candidates_expect(FlashCandidates *candidates, size_t count);
+
 /*
  * Says that the caller is reading far.  Once the search has cost as much as measuring all rows that
  * are left, it may then give all of those, in the order of the heap.

@@ -37,6 +37,14 @@
 /* A search is deep once it has returned or rejected this many rows. */
 #define DEEP_ROWS 1024
 
+/*
+ * An answer's cost grows only with about the root of its size, so under a filter it pays to ask at
+ * once for enough candidates.  The first answer has the first of these numbers.  Later ones should
+ * give the second number of rows that pass, at the rate so far.
+ */
+#define FIRST_FILTERED 32
+#define EXPECTED_ROWS 24
+
 /* A search gives the rows of each of these in turn. */
 typedef enum Part
 {
@@ -61,7 +69,9 @@ struct FlashSearch
 	FlashCandidates *candidates; /* gives them otherwise */
 	FlashQueue *queue;
 	double last_distance; /* the greatest distance returned so far */
-	uint64 depth;		  /* the candidates that have been returned or rejected */
+	uint64 tested;		  /* the rows that the filter has tested since its last list */
+	uint64 passed;
+	uint64 depth; /* the candidates that have been returned or rejected */
 };
 
 double
@@ -127,6 +137,8 @@ begin_sources(FlashSearch *search, const FlashMeta *meta, const FlashValue *quer
 	{
 		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
 													query, for_candidates);
+		if (shared->filter != NULL && shared->list == NULL)
+			flash_candidates_expect(search->candidates, FIRST_FILTERED);
 		search->queue = flash_queue_create(search->memory - for_candidates);
 		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
 	}
@@ -200,11 +212,12 @@ update_list(FlashSearch *search)
 	if (shared->list != NULL)
 		flash_row_list_free(shared->list);
 	shared->list = list;
+	search->tested = search->passed = 0;
 }
 
 /* Returns NULL for a row that the snapshot does not see, or that the filter rejects. */
 static TupleTableSlot *
-fetch_row(const FlashSearch *search, ItemPointerData tid)
+fetch_row(FlashSearch *search, ItemPointerData tid)
 {
 	FlashRowFilter *filter = search->shared->filter;
 	TupleTableSlot *slot = flash_fetch_if_visible(search->shared->fetcher, &tid);
@@ -217,6 +230,12 @@ fetch_row(const FlashSearch *search, ItemPointerData tid)
 	own = MemoryContextSwitchTo(search->caller);
 	passes = filter->test(filter, slot);
 	MemoryContextSwitchTo(own);
+
+	search->tested++;
+	search->passed += passes;
+	if (search->candidates != NULL)
+		flash_candidates_expect(search->candidates,
+								search->tested * EXPECTED_ROWS / (search->passed + 1));
 	return passes ? slot : NULL;
 }
 
@@ -243,7 +262,7 @@ is_within_radius(const FlashSearchRequest *request, double distance)
 
 /* Sets a candidate's distance.  Returns false if it is not to be returned. */
 static bool
-check_row(const FlashSearch *search, FlashMeasured *row)
+check_row(FlashSearch *search, FlashMeasured *row)
 {
 	FlashScanShared *shared = search->shared;
 	FlashTraceEntry trace = {RelationGetRelid(shared->fetcher->index),
