@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "pg/rowset/visibility.h"
+#include "pg/storage/buffer_hints.h"
 
 FlashFetcher *
 flash_fetcher_begin(Relation table, Relation index, Snapshot snapshot)
@@ -55,6 +56,29 @@ flash_fetch_if_visible(FlashFetcher *fetcher, ItemPointer tid)
 		return NULL;
 	*tid = fetcher->slot->tts_tid;
 	return fetcher->slot;
+}
+
+TupleTableSlot *
+flash_fetch_one_of_many(FlashFetcher *fetcher, ItemPointer tid, BlockNumber next)
+{
+	HeapTuple tuple = &((BufferHeapTupleTableSlot *) fetcher->slot)->base.tupdata;
+	Buffer buffer;
+
+	if (fetcher->table->rd_tableam != GetHeapamTableAmRoutine())
+		return flash_fetch_if_visible(fetcher, tid);
+
+	if (BlockNumberIsValid(next))
+		flash_prefetch_hinted_page(fetcher->table, next);
+	buffer = flash_read_hinted_buffer(fetcher->table, ItemPointerGetBlockNumber(tid));
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	*tuple = flash_page_tuple_if_visible(fetcher->table, buffer, tid, fetcher->snapshot);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (tuple->t_data != NULL)
+		return ExecStorePinnedBufferHeapTuple(tuple, fetcher->slot, buffer);
+
+	ReleaseBuffer(buffer);
+	ExecClearTuple(fetcher->slot);
+	return NULL;
 }
 
 /* A version that the snapshot sees cannot be pruned, so this should not happen. */

@@ -40,6 +40,13 @@ extern void flash_fetcher_release(FlashFetcher *fetcher);
 /* Follows a HOT chain, and returns the visible version, or NULL if the snapshot sees none. */
 extern TupleTableSlot *flash_fetch_if_visible(FlashFetcher *fetcher, ItemPointer tid);
 
+/*
+ * The same, for a caller that fetches many rows from scattered pages.  'next' is the page that it
+ * will probably want next, or InvalidBlockNumber.
+ */
+extern TupleTableSlot *flash_fetch_one_of_many(FlashFetcher *fetcher, ItemPointer tid,
+											   BlockNumber next);
+
 /* Returns a version that has been found visible before. */
 extern TupleTableSlot *flash_fetch_again(FlashFetcher *fetcher, ItemPointer tid);
 

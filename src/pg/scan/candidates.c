@@ -448,12 +448,17 @@ take_pending(FlashCandidates *candidates, ItemPointer heap_tid)
 	Pending *heap = candidates->pending;
 	Pending first = heap[0];
 	size_t count = --candidates->pending_count;
-	const FlashSegment *next_segment;
 
 	pending_replace_top(heap, count, heap[count]);
-	next_segment = pending_source(candidates, heap)->segment;
-	if (next_segment != NULL)
-		__builtin_prefetch(flash_segment_row(next_segment, pending_row(candidates, heap)));
+
+	/* The next row is on top now, and the one after it is one of the two below. */
+	for (size_t i = 0; i < Min(count, 3); i++)
+	{
+		const FlashSegment *segment = pending_source(candidates, &heap[i])->segment;
+
+		if (segment != NULL)
+			__builtin_prefetch(flash_segment_row(segment, pending_row(candidates, &heap[i])));
+	}
 
 	candidates->cost += CANDIDATE_COST;
 	return flash_source_tid(pending_source(candidates, &first), pending_row(candidates, &first),
@@ -521,6 +526,19 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		candidates->sweep = NULL;
 	}
 	return true;
+}
+
+BlockNumber
+flash_likely_next_page(const FlashCandidates *candidates)
+{
+	const Pending *first = candidates->pending;
+	ItemPointerData tid;
+
+	if (candidates->pending_count == 0 || pending_source(candidates, first)->segment == NULL)
+		return InvalidBlockNumber;
+	tid = flash_segment_tid(pending_source(candidates, first)->segment,
+							pending_row(candidates, first));
+	return ItemPointerGetBlockNumber(&tid);
 }
 
 bool

@@ -34,6 +34,9 @@
 /* The candidates' share of the memory.  The queue has the rest. */
 #define CANDIDATES_SHARE 0.375
 
+/* Until a scan has had this many candidates, it fetches each in the ordinary way. */
+#define FEW_CANDIDATES 64
+
 /* A search is deep once it has returned or rejected this many rows. */
 #define DEEP_ROWS 1024
 
@@ -215,12 +218,23 @@ update_list(FlashSearch *search)
 	search->tested = search->passed = 0;
 }
 
+/* Finding pages by hints needs a table, which a backend should not make for a few rows. */
+static TupleTableSlot *
+fetch_if_visible(const FlashSearch *search, ItemPointer tid)
+{
+	FlashFetcher *fetcher = search->shared->fetcher;
+
+	if (search->candidates == NULL || search->shared->usage.candidates < FEW_CANDIDATES)
+		return flash_fetch_if_visible(fetcher, tid);
+	return flash_fetch_one_of_many(fetcher, tid, flash_likely_next_page(search->candidates));
+}
+
 /* Returns NULL for a row that the snapshot does not see, or that the filter rejects. */
 static TupleTableSlot *
 fetch_row(FlashSearch *search, ItemPointerData tid)
 {
 	FlashRowFilter *filter = search->shared->filter;
-	TupleTableSlot *slot = flash_fetch_if_visible(search->shared->fetcher, &tid);
+	TupleTableSlot *slot = fetch_if_visible(search, &tid);
 	MemoryContext own;
 	bool passes;
 

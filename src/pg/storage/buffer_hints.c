@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "port/pg_bitutils.h"
+#include "storage/buf_internals.h"
 #include "utils/memutils.h"
 
 #include "core/util/random.h"
@@ -22,21 +23,38 @@
 static Buffer *guesses;
 static uint32 guess_mask;
 
-Buffer
-flash_read_hinted_buffer(Relation relation, BlockNumber block)
+static Buffer *
+find_guess(Relation relation, BlockNumber block)
 {
-	uint32 place = flash_mix32(RelationGetRelid(relation)) + block;
-	Buffer *guess;
-
-	if (RelationUsesLocalBuffers(relation))
-		return ReadBuffer(relation, block);
 	if (guesses == NULL)
 	{
 		guess_mask = pg_nextpower2_32(Min(NBuffers, MAX_GUESSES / 2) * 2) - 1;
 		guesses = MemoryContextAllocZero(TopMemoryContext, (guess_mask + 1) * sizeof(Buffer));
 	}
+	return &guesses[(flash_mix32(RelationGetRelid(relation)) + block) & guess_mask];
+}
 
-	guess = &guesses[place & guess_mask];
+void
+flash_prefetch_hinted_page(Relation relation, BlockNumber block)
+{
+	Buffer guess =
+		RelationUsesLocalBuffers(relation) ? InvalidBuffer : *find_guess(relation, block);
+
+	if (guess == InvalidBuffer)
+		return;
+	__builtin_prefetch(GetBufferDescriptor(guess - 1), 1);
+	__builtin_prefetch(BufferGetPage(guess));
+}
+
+Buffer
+flash_read_hinted_buffer(Relation relation, BlockNumber block)
+{
+	Buffer *guess;
+
+	if (RelationUsesLocalBuffers(relation))
+		return ReadBuffer(relation, block);
+
+	guess = find_guess(relation, block);
 	if (*guess == InvalidBuffer || !flash_pin_if_holds(relation, block, *guess))
 		return *guess = ReadBuffer(relation, block);
 	pgstat_count_buffer_read(relation);
