@@ -71,8 +71,10 @@ allows_few_rows(const FlashSegmentSearch *search, const FlashResources *resource
 					  ? flash_refine_cost(search->query, search->most_allowed)
 					  : INFINITY;
 
+	/* A bitmap would have to be sent to the device with each request. */
 	return cost <= FLASH_REQUEST_COST + DIRECT_SHARE * (double) flash_segment_scan_size(segment) &&
-		   (cost <= DEVICE_FILTER_COST || !flash_scans_on_device(segment, resources));
+		   (cost <= DEVICE_FILTER_COST || search->allowed.bitmap != NULL ||
+			!flash_scans_on_device(segment, resources));
 }
 
 /* Lists the allowed rows from the ranges of the narrowest condition, so it reads no others. */
@@ -103,16 +105,18 @@ refine_bitmap(const FlashSegmentSearch *search, FlashRefiner *refiner)
 {
 	const FlashSegment *segment = search->segment;
 	FlashRequest request = {.segment = segment, .allowed = search->allowed};
+	const uint32_t *bitmap = search->allowed.bitmap;
 	FlashVisit all = {.end_row = segment->header->rows};
 
-	for (size_t first = 0; first < all.end_row; first += FLASH_BLOCK_ROWS)
+	for (uint32_t row = flash_first_allowed(bitmap, 0, all.end_row); row < all.end_row;)
 	{
-		if (first % ROWS_PER_CHECK == 0)
-			flash_check_interrupts();
-		if (search->allowed.bitmap[first / FLASH_BLOCK_ROWS] != 0)
-			flash_refine_block(refiner, segment, first,
-							   flash_visited_rows(&request, &all, first / FLASH_BLOCK_ROWS),
-							   -INFINITY);
+		size_t block = row / FLASH_BLOCK_ROWS;
+		uint32_t next = FLASH_MIN((block + 1) * FLASH_BLOCK_ROWS, all.end_row);
+
+		flash_check_interrupts();
+		flash_refine_block(refiner, segment, block * FLASH_BLOCK_ROWS,
+						   flash_visited_rows(&request, &all, block), -INFINITY);
+		row = flash_first_allowed(bitmap, next, all.end_row);
 	}
 }
 

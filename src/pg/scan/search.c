@@ -29,7 +29,10 @@
 #include "pg/storage/options.h"
 
 /* A search takes this many kilobytes even if work_mem is less. */
-#define MIN_MEMORY 256
+#define MIN_MEMORY 512
+
+/* The kilobytes of that which are set aside for the query, and for the buffers of sorts. */
+#define FIXED_MEMORY 192
 
 /* The candidates' share of the memory.  The queue has the rest. */
 #define CANDIDATES_SHARE 0.375
@@ -168,7 +171,7 @@ flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanG
 							shared,
 							*goal,
 							flash_read_keys(scan, goal),
-							.memory = (size_t) Max(work_mem, MIN_MEMORY) * 1024,
+							.memory = (size_t) (Max(work_mem, MIN_MEMORY) - FIXED_MEMORY) * 1024,
 							.part = PART_END,
 							.last_distance = -INFINITY};
 	keys->nulls &= meta.has_nulls != 0;

@@ -220,6 +220,48 @@ test_bitmap(FlashBuckets buckets, uint32_t one_in)
 	cloud_free(&cloud);
 }
 
+/* With a limit on k, a search that leaves out what it has offered gives each row once. */
+static void
+test_batches(FlashBuckets buckets, double recall)
+{
+	const size_t most = 100;
+	Cloud cloud = cloud_create(3001, DIMENSIONS, GROUP, 0.1);
+	uint32_t *left = flash_alloc(flash_bitmap_size(cloud.rows));
+	uint32_t count = cloud.rows;
+	uint32_t repeated = 0;
+	Search search;
+	FlashProgress *progress = &search.segment_search.progress;
+
+	cloud.buckets = buckets;
+	cloud_index(&cloud, (FlashTableOptions){0});
+	cloud_direction(search.x, DIMENSIONS);
+	begin_search(&search, &cloud, FLASH_COSINE, recall, 0);
+	memset(left, 0xFF, flash_bitmap_size(cloud.rows));
+	progress->most_wanted = most;
+
+	for (size_t step = 0; !progress->exhausted && CHECK(step <= cloud.rows / most + 1); step++)
+	{
+		FlashTopK found;
+
+		flash_segment_search_narrow(&search.segment_search, left, count);
+		flash_segment_search_next(&search.segment_search, (FlashGoal){INFINITY, INFINITY},
+								  &cloud_resources, &found);
+		CHECK(found.wanted <= most);
+		for (size_t i = 0; i < found.count; i++)
+		{
+			repeated += !flash_is_allowed(left, (uint32_t) found.candidates[i].row);
+			flash_set_allowed(left, (uint32_t) found.candidates[i].row, false);
+		}
+		count -= found.count;
+		flash_free(found.candidates);
+	}
+	CHECK_EQUAL(repeated, 0);
+	CHECK_EQUAL(flash_count_allowed(left, 0, cloud.rows), 0);
+	end_search(&search);
+	flash_free(left);
+	cloud_free(&cloud);
+}
+
 int
 main(void)
 {
@@ -236,6 +278,8 @@ main(void)
 	{
 		test_bitmap(buckets, 2);
 		test_bitmap(buckets, 200);
+		test_batches(buckets, 0.9);
+		test_batches(buckets, 1);
 	}
 	test_large_segment();
 	test_near_duplicates(750, 0.2);
