@@ -387,12 +387,5 @@ flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering, 
 		!is_repeatable_operand(&column, threshold->bound) ||
 		(ordering && !may_be_same_distance(index, flash_threshold_distance(threshold), ordering)))
 		return NULL;
-
-	/* FlashScan takes a threshold only as a distance. */
-	if (exprType((Node *) flash_plan_threshold(
-			threshold,
-			ordering == NULL || flash_have_same_query(index, flash_threshold_distance(threshold),
-													  ordering))) != FLOAT8OID)
-		return NULL;
 	return threshold;
 }

@@ -22,7 +22,7 @@ typedef enum FlashScanExpression
 {
 	FLASH_SCAN_CONDITIONS,		/* a list, in the form of flash_match_conditions() */
 	FLASH_SCAN_QUERY,			/* NULL unless the scan is ordered */
-	FLASH_SCAN_THRESHOLDS,		/* a list of upper bounds on the distance */
+	FLASH_SCAN_THRESHOLDS,		/* a list, in the form of flash_plan_threshold() */
 	FLASH_SCAN_LIMIT,			/* the search is exact if this is NULL or evaluates to NULL */
 	FLASH_SCAN_OFFSET,			/* may be NULL */
 	FLASH_SCAN_ONE_TIME_FILTERS /* a list of conditions without which there is no search */

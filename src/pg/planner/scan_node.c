@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "access/genam.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
@@ -18,6 +16,7 @@
 #include "pg/common/compat.h"
 #include "pg/planner/named.h"
 #include "pg/planner/scan_node.h"
+#include "pg/planner/threshold.h"
 #include "pg/segments/image.h"
 
 /* The scan of the table.  Its callbacks are given only this. */
@@ -137,7 +136,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	state->one_time_filters =
 		ExecInitQual(flash_scan_expression(state, FLASH_SCAN_ONE_TIME_FILTERS), self);
 	state->conditions = ExecInitQual(flash_scan_expression(state, FLASH_SCAN_CONDITIONS), self);
-	state->thresholds = ExecInitExprList(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), self);
+	state->thresholds =
+		flash_init_thresholds(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), self);
 	state->limit = ExecInitExpr(flash_scan_expression(state, FLASH_SCAN_LIMIT), self);
 	state->offset = ExecInitExpr(flash_scan_expression(state, FLASH_SCAN_OFFSET), self);
 	state->earlier_searches = flash_last_search_number;
@@ -154,20 +154,11 @@ evaluate(const FlashScanState *state, ExprState *expression)
 	return result;
 }
 
-/* No distance is less than NULL, and every number is less than NaN. */
 static double
 least_threshold(const FlashScanState *state)
 {
-	double least = NAN;
-	ListCell *cell;
-
-	foreach (cell, state->thresholds)
-	{
-		NullableDatum threshold = evaluate(state, lfirst(cell));
-
-		least = fmin(least, threshold.isnull ? -INFINITY : DatumGetFloat8(threshold.value));
-	}
-	return least;
+	return flash_least_threshold(state->thresholds, &state->keys[state->condition_count],
+								 state->key_context);
 }
 
 /*
