@@ -52,6 +52,25 @@ sub within
 	return "flash_within($values[0], $values[1], @{[ random_radius($metric) ]}, '$metric->{name}')";
 }
 
+# A decreasing function of a distance.  The last two give many rows one value.
+sub random_similarity
+{
+	my $form = pick('1 - %s', '{1::int} - %s', '%s * -1', '(2 - %s) / 2', '1 / (9 + %s)', '(1 - %s)::real',
+		'round((1 - %s)::numeric, 2)');
+
+	return sub { '(' . sprintf($form, $_[0]) . ')' };
+}
+
+sub threshold
+{
+	my ($metric, $distance) = @_;
+	my $radius = random_radius($metric);
+	my $similarity = random_similarity();
+
+	return pick("$distance < $radius", "$distance <= $radius", "$radius > $distance",
+		map { $similarity->($distance) . " $_ " . $similarity->($radius) } qw(> >=));
+}
+
 sub random_filter
 {
 	return pick(
@@ -69,7 +88,6 @@ sub random_search
 	my $query = random_query($metric);
 	my @values = ("t.$metric->{column}", $query);
 	my $distance = '(' . join(" $metric->{operator} ", chance(0.2) ? reverse @values : @values) . ')';
-	my $radius = random_radius($metric);
 	my $table = pick(qw(items items parts));
 
 	return {
@@ -79,7 +97,7 @@ sub random_search
 		d => $distance,
 		where => join(' AND ', 'true', map { random_filter() } 1 .. pick(0, 0, 1, 1, 2)),
 		within => within($metric, $query),
-		threshold => pick("$distance < $radius", "$distance <= $radius", "$radius > $distance", within($metric, $query)),
+		threshold => chance(0.2) ? within($metric, $query) : threshold($metric, $distance),
 		k => pick(1, 10, 10, 50, 300, 2000)
 	};
 }
@@ -150,10 +168,10 @@ sub page_fault
 # An approximate search may take any of the rows.  It fills its LIMIT unless a threshold ends it.
 sub some_of
 {
-	my ($rows, $k, $may_fall_short) = @_;
+	my ($rows, $k, $may_fall_short, $direction) = @_;
 	my $tie_key = pick('', '', ', 2 DESC, 3');
 	my $offset = pick(0, 0, 0, 7, 400);
-	my $ordered = "$rows ORDER BY 1$tie_key";
+	my $ordered = "$rows ORDER BY 1 " . ($direction // '') . $tie_key;
 
 	return {
 		indexed => executed("$ordered LIMIT {${k}::int}" . ($offset ? " OFFSET {${offset}::int}" : '')),
@@ -229,8 +247,9 @@ sub in_any_memory
 sub near_probe
 {
 	my ($s) = @_;
+	my ($column, $operator) = @{ $s->{metric} }{qw(column operator)};
 
-	return within($s->{metric}, "p.$s->{metric}{column}");
+	return chance(0.4) ? within($s->{metric}, "p.$column") : threshold($s->{metric}, "(t.$column $operator p.$column)");
 }
 
 sub top { return "SELECT $_[0]{d} AS d, t.id FROM $_[0]{from} WHERE $_[0]{where} AND $_[1] ORDER BY 1 LIMIT $_[0]{k}"; }
@@ -251,6 +270,24 @@ my %kinds = (
 
 		some_of("SELECT $_->{d}, t.id, g.number FROM $_->{from} $join groups AS g USING (tenant) WHERE $_->{where}",
 			$_->{k});
+	},
+	'top k by similarity' => sub {
+		my $threshold = pick('true', 'true', $_->{threshold});
+
+		some_of("SELECT @{[ random_similarity()->($_->{d}) ]}, t.id, 0 FROM $_->{from} WHERE $_->{where} AND $threshold",
+			$_->{k}, $threshold ne 'true', pick('DESC', 'DESC NULLS LAST'));
+	},
+	'top k for a joined query' => sub {
+		my ($column, $operator) = @{ $_->{metric} }{qw(column operator)};
+		my $id = "{@{[ number(4500) ]}::int}";
+		my $queries = pick("items AS p ON p.id = $id", "items AS p ON p.id IN ($id, 211) AND p.id <> t.id",
+			'probes AS p ON p.id > 3', '(SELECT * FROM probes ORDER BY id DESC LIMIT 1) AS p ON p.id <> t.tenant');
+
+		some_of("SELECT t.$column $operator p.$column, t.id, p.id FROM $_->{from} JOIN $queries WHERE $_->{where}",
+			$_->{k}, 0, pick('', 'NULLS FIRST'));
+	},
+	'thresholds' => sub {
+		same("SELECT t.id, $_->{d} FROM $_->{from} WHERE $_->{where} AND $_->{threshold} ORDER BY t.id");
 	},
 	'pages' => \&pages,
 	'set operations' => sub {
