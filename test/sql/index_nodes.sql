@@ -73,7 +73,7 @@ SET parallel_tuple_cost = 0;
 SET parallel_leader_participation = off;
 \set join 'SELECT count(*) FROM probes AS p JOIN items AS i ON flash_within(i.v, p.v, 0.1, ''l2'')'
 EXPLAIN (COSTS OFF) :join;
-SELECT count = (SELECT count(*) FROM probes AS p JOIN items AS i ON i.v <-> p.v <= 0.1) AS same FROM (:join) AS s;
+SELECT count = (SELECT count(*) FROM probes AS p JOIN items AS i ON (i.v <-> p.v) + 0 <= 0.1) AS same FROM (:join) AS s;
 RESET parallel_setup_cost;
 RESET parallel_tuple_cost;
 RESET parallel_leader_participation;
@@ -84,4 +84,4 @@ SET flash.recall = 0.1;
 SELECT scans_of('SELECT ' || :'ball'), search_of('SELECT ' || :'ball'),
 	ARRAY(SELECT v <-> random_vector(7, 3) :ball ORDER BY 1)
 		= ARRAY(SELECT d FROM items, LATERAL (SELECT (v <-> random_vector(7, 3)) + 0) AS s (d) WHERE d <= 0.5 ORDER BY 1) AS same,
-	(SELECT count(*) :ball) = (SELECT count(*) FROM items WHERE v <-> random_vector(7, 3) <= 0.5) AS same_count;
+	(SELECT count(*) :ball) = (SELECT count(*) FROM items WHERE (v <-> random_vector(7, 3)) + 0 <= 0.5) AS same_count;

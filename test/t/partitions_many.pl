@@ -31,7 +31,7 @@ CREATE INDEX items_v ON items USING flash (v);
 
 CREATE TABLE queries AS SELECT * FROM items WHERE id IN (7, 200000, 400000, 549999);
 CREATE TABLE truth AS SELECT q.id AS a, i.id AS b, i.v <-> q.v AS distance
-FROM items AS i, queries AS q WHERE i.v <-> q.v <= 0.15;
+FROM items AS i, queries AS q WHERE (i.v <-> q.v) + 0 <= 0.15;
 CREATE VIEW ranked AS SELECT *, rank() OVER (PARTITION BY a ORDER BY distance) FROM truth;
 END
 is(scalar image_files($node), 500, 'each partition has an image');
