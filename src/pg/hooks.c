@@ -12,10 +12,10 @@
 #include "optimizer/planner.h"
 
 #include "pg/hooks.h"
-#include "pg/planner/join.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
+#include "pg/topk/join.h"
 #include "pg/topk/topk.h"
 
 static set_rel_pathlist_hook_type next_relation_hook;

@@ -58,9 +58,9 @@ SELECT tables, nearest.* FROM (VALUES
 ) AS statements (tables), nearest(tables);
 
 SELECT clauses, tried.* FROM (VALUES
-	('ORDER BY 1 LIMIT $1'), ('ORDER BY 1 LIMIT 3 OFFSET $1'), ('ORDER BY 1 FETCH FIRST ($1) ROWS WITH TIES'),
+	('ORDER BY 1 LIMIT $1'), ('ORDER BY 1 LIMIT 3 OFFSET $1'),
 	('ORDER BY round((b.v <=> a.v)::numeric, 1), b.id DESC LIMIT $1'), ('ORDER BY 1 - (b.v <=> a.v) DESC LIMIT 20 + $1'),
-	('ORDER BY 1 LIMIT nullif($1, 7)'), ('GROUP BY 1 ORDER BY 1 LIMIT $1')
+	('ORDER BY 1 LIMIT nullif($1, 7)'), ('GROUP BY 1 ORDER BY 1 LIMIT $1'), ('ORDER BY 1 FETCH FIRST ($1) ROWS WITH TIES')
 ) AS statements (clauses),
 	tried('SELECT b.v <=> a.v FROM probes a, items b WHERE a.id = 2 ' || clauses, '7::int');
 

@@ -10,10 +10,10 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 
-#include "pg/planner/join.h"
 #include "pg/planner/named.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
+#include "pg/topk/join.h"
 #include "pg/topk/search_path.h"
 
 bool

@@ -12,10 +12,8 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/typcache.h"
 
-#include "pg/planner/join.h"
-
-/* The guess for a LIMIT that is not known until execution. */
-#define USUAL_ROWS 10
+#include "pg/topk/join.h"
+#include "pg/topk/search_path.h"
 
 /* The elements of the plan's custom_exprs.  All but the first may be NULL. */
 typedef enum LimitExpression
@@ -181,7 +179,7 @@ flash_limit_path(PlannerInfo *root, Path *input, Expr *key)
 {
 	static const CustomPathMethods methods = {"FlashLimit", make_plan};
 	CustomPath *path = makeNode(CustomPath);
-	double rows = Min(input->rows, root->limit_tuples > 0 ? root->limit_tuples : USUAL_ROWS);
+	double rows = Min(input->rows, root->limit_tuples > 0 ? root->limit_tuples : FLASH_USUAL_ROWS);
 
 	path->path = *input;
 	path->path.parallel_safe = false; /* a worker could not find the methods by their name */

@@ -8,7 +8,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
-#include "pg/planner/join.h"
+#include "pg/topk/join.h"
 
 static bool
 query_is_single_row(PlannerInfo *root)

@@ -2,8 +2,8 @@
  * join.h
  *	  Searches whose query comes from another table of a join.
  */
-#ifndef FLASH_PLANNER_JOIN_H
-#define FLASH_PLANNER_JOIN_H
+#ifndef FLASH_TOPK_JOIN_H
+#define FLASH_TOPK_JOIN_H
 
 #include "nodes/pathnodes.h"
 
@@ -23,4 +23,4 @@ extern bool flash_is_single_row(PlannerInfo *root, Relids relids);
  */
 extern Path *flash_limit_path(PlannerInfo *root, Path *input, Expr *key);
 
-#endif /* FLASH_PLANNER_JOIN_H */
+#endif /* FLASH_TOPK_JOIN_H */

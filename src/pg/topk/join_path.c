@@ -12,15 +12,15 @@
 #include "postgres.h"
 
 #include "optimizer/appendinfo.h"
-#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/memutils.h"
 
-#include "pg/planner/join.h"
 #include "pg/planner/paths.h"
+#include "pg/topk/clauses.h"
+#include "pg/topk/join.h"
 
 /* The expression of the query's first sort key that needs both sides of a join, or NULL. */
 static Expr *
@@ -45,15 +45,8 @@ joined_sort_expression(PlannerInfo *root, const RelOptInfo *join, const RelOptIn
 static bool
 feeds_limit(const PlannerInfo *root, const RelOptInfo *join)
 {
-	const Query *query = root->parse;
-	Node *counts = (Node *) list_make2(query->limitCount, query->limitOffset);
-
-	return bms_is_subset(root->all_baserels, join->relids) && query->limitCount != NULL &&
-		   root->query_pathkeys == root->sort_pathkeys && !query->hasAggs &&
-		   query->groupClause == NIL && query->groupingSets == NIL && !root->hasHavingQual &&
-		   !query->hasWindowFuncs && query->distinctClause == NIL && !query->hasTargetSRFs &&
-		   root->rowMarks == NIL && !contain_volatile_functions(counts) &&
-		   !contain_subplans(counts);
+	return bms_is_subset(root->all_baserels, join->relids) && flash_takes_first_rows(root) &&
+		   !flash_has_groups(root) && !root->parse->hasWindowFuncs;
 }
 
 static Path *first_rows(PlannerInfo *root, RelOptInfo *rel, Expr *key, Relids outer);
@@ -95,8 +88,7 @@ first_rows_of_partitions(PlannerInfo *root, RelOptInfo *rel, Expr *key, Relids o
 static Path *
 first_rows(PlannerInfo *root, RelOptInfo *rel, Expr *key, Relids outer)
 {
-	bool needs_ties =
-		list_length(root->sort_pathkeys) > 1 || root->parse->limitOption == LIMIT_OPTION_WITH_TIES;
+	bool needs_ties = list_length(root->sort_pathkeys) > 1;
 	Path *search;
 
 	if (root->simple_rte_array[rel->relid]->inh)
