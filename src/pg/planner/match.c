@@ -77,6 +77,17 @@ make_cast(Oid function, Oid type, Expr *value)
 								 InvalidOid, COERCE_EXPLICIT_CAST);
 }
 
+/* PostgreSQL casts a numeric to float8 to compare it with a float.  Its filter keys allow that. */
+static bool
+is_compared_column(const Column *column, void *expression)
+{
+	const FuncExpr *cast = expression;
+
+	return is_column(column, expression) ||
+		   (IsA(cast, FuncExpr) && cast->funcid == F_FLOAT8_NUMERIC &&
+			is_column(column, linitial(cast->args)));
+}
+
 static Expr *
 match_comparison(const Column *column, OpExpr *clause)
 {
@@ -88,13 +99,13 @@ match_comparison(const Column *column, OpExpr *clause)
 		return NULL;
 	value = linitial(clause->args);
 	operand = lsecond(clause->args);
-	if (is_column(column, operand))
+	if (is_compared_column(column, operand))
 	{
 		opno = get_commutator(opno);
 		value = lsecond(clause->args);
 		operand = linitial(clause->args);
 	}
-	if (!OidIsValid(opno) || !is_column(column, value) || !is_operand(column, operand))
+	if (!OidIsValid(opno) || !is_compared_column(column, value) || !is_operand(column, operand))
 		return NULL;
 
 	/* The usual policy, owner = current_user, compares a text with a name. */
@@ -111,7 +122,8 @@ match_comparison(const Column *column, OpExpr *clause)
 static bool
 matches_array(const Column *column, ScalarArrayOpExpr *clause)
 {
-	return column->number > 0 && clause->useOr && is_column(column, linitial(clause->args)) &&
+	return column->number > 0 && clause->useOr &&
+		   is_compared_column(column, linitial(clause->args)) &&
 		   is_operand(column, lsecond(clause->args)) &&
 		   has_operator(column, clause->opno, clause->inputcollid);
 }
