@@ -27,6 +27,10 @@ my %is_builtin = map { ($_ => 1) }
 for my $name (sort keys %scripts)
 {
 	my $code = $scripts{$name} =~ s/'[^']*'/''/gr =~ s/FUNCTION \d+ \w+//gr;
+
+	# Nothing planted is on this search path, which holds until the block sets another.
+	$code =~ s/SET LOCAL search_path = pg_catalog, pg_temp;.*?(?=pg_catalog\.set_config\()//gs;
+
 	my $blocks = join('', $code =~ /^DO \$\$(.*?)\$\$/msg) =~ s/\$sql\$.*?\$sql\$//gsr;
 
 	$blocks =~ s/OPERATOR\(pg_catalog\.\W+?\)|(MESSAGE|DETAIL|HINT) =|:=//g;
