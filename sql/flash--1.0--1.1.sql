@@ -115,6 +115,26 @@ BEGIN
 	PERFORM pg_catalog.set_config('search_path', script_path, true);
 END $$;
 
+-- Filter columns of fractional numbers.  They share a family, so that a numeric column can take the
+-- operators of float8, to which PostgreSQL casts it for a comparison with a float.
+CREATE OPERATOR FAMILY flash_number_ops USING flash;
+CREATE OPERATOR CLASS flash_numeric_ops DEFAULT FOR TYPE numeric USING flash
+	FAMILY flash_number_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_float4_ops DEFAULT FOR TYPE float4 USING flash
+	FAMILY flash_number_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+CREATE OPERATOR CLASS flash_float8_ops DEFAULT FOR TYPE float8 USING flash
+	FAMILY flash_number_ops AS
+	OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >;
+ALTER OPERATOR FAMILY flash_number_ops USING flash ADD
+	OPERATOR 1 < (float4, float8), OPERATOR 2 <= (float4, float8),
+	OPERATOR 3 = (float4, float8),
+	OPERATOR 4 >= (float4, float8), OPERATOR 5 > (float4, float8),
+	OPERATOR 1 < (float8, float4), OPERATOR 2 <= (float8, float4),
+	OPERATOR 3 = (float8, float4),
+	OPERATOR 4 >= (float8, float4), OPERATOR 5 > (float8, float4);
+
 -- Without aggregates of its own, char(n) is cast to text, and the sketch cannot know that trailing
 -- spaces do not count.
 CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character)

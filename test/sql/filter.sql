@@ -146,8 +146,8 @@ INSERT INTO wide VALUES (5, random_vector(5, 16000));
 SELECT * FROM filtered('wide_v', '<->', random_vector(0, 16000)::text, '-id < -2 AND id::text IN (''2'', ''3'', ''5'')');
 
 SELECT error_of(format('CREATE INDEX ON items USING flash (%s)', columns)) FROM (VALUES
-	('v, (id::numeric)'),
-	('v, (id::float8)'),
+	('v, (int4range(id, id))'),
+	('v, (point(id, id))'),
 	('v, s'),
 	('tenant, v'),
 	('lang'),
