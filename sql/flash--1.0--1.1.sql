@@ -135,6 +135,63 @@ ALTER OPERATOR FAMILY flash_number_ops USING flash ADD
 	OPERATOR 3 = (float8, float4),
 	OPERATOR 4 >= (float8, float4), OPERATOR 5 > (float8, float4);
 
+-- PostgreSQL takes the type of a polymorphic result column from the argument that is written in
+-- key_type's position, whatever its name.  Overloads for the usual types of key lift that rule.
+DO $$
+DECLARE
+	key_type text;
+	name text;
+	required text;
+	optional text;
+	result text;
+	properties text;
+	signature text;
+BEGIN
+	FOREACH key_type IN ARRAY ARRAY['smallint', 'integer', 'bigint', 'numeric', 'uuid'] LOOP
+		FOR name, required, optional, result, properties IN VALUES
+			('flash_search', 'query anycompatible, k integer',
+				'max_distance float8 DEFAULT NULL, filter text DEFAULT NULL',
+				'id %1$s, distance float8', 'COST 10000 ROWS 10'),
+			('flash_search_batch', 'queries_sql text, k integer',
+				'max_distance float8 DEFAULT NULL, filter text DEFAULT NULL,
+					exact boolean DEFAULT true',
+				'query_id %1$s, id %1$s, distance float8, rank integer',
+				'COST 1000000 ROWS 10000 SUPPORT flash_neighbours_support'),
+			('flash_knn_graph', 'k integer',
+				'max_distance float8 DEFAULT NULL, filter text DEFAULT NULL,
+					sources text DEFAULT NULL, exact boolean DEFAULT true',
+				'source %1$s, target %1$s, distance float8, rank integer',
+				'COST 1000000 ROWS 100000 SUPPORT flash_neighbours_support'),
+			('flash_pairs', 'max_distance float8',
+				'filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true',
+				'a %1$s, b %1$s, distance float8', 'COST 1000000 ROWS 10000'),
+			('flash_duplicates', 'max_distance float8',
+				'filter text DEFAULT NULL, sources text DEFAULT NULL, exact boolean DEFAULT true',
+				'id %1$s, group_id %1$s', 'COST 1000000 ROWS 10000')
+		LOOP
+			signature := pg_catalog.format('%s(index regclass, %s, key_type %s, '
+				'metric text DEFAULT NULL, key text DEFAULT NULL, %s)',
+				name, required, key_type, optional);
+			EXECUTE pg_catalog.format($sql$
+				CREATE FUNCTION %s RETURNS TABLE (%s) AS 'MODULE_PATHNAME' LANGUAGE C STABLE %s;
+				COMMENT ON FUNCTION %s IS '%s, with keys of type %s'
+			$sql$, signature, pg_catalog.format(result, key_type), properties,
+				pg_catalog.regexp_replace(signature, ' DEFAULT [a-zA-Z]+', '', 'g'), name, key_type);
+		END LOOP;
+	END LOOP;
+END $$;
+
+-- A key_type of type text in fourth place could not be told from a metric.  It needs no overload
+-- there, because every optional argument but max_distance has its type.
+CREATE FUNCTION flash_search(index regclass, query anycompatible, k integer, max_distance float8,
+		key_type text, metric text DEFAULT NULL, key text DEFAULT NULL, filter text DEFAULT NULL)
+	RETURNS TABLE (id text, distance float8)
+	AS 'MODULE_PATHNAME', 'flash_search_text_keys' LANGUAGE C STABLE COST 10000 ROWS 10;
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, float8, text, text, text, text)
+	IS 'flash_search, with keys of type text';
+COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
+	IS 'the k rows nearest to a value, with keys of the type of key_type';
+
 -- Without aggregates of its own, char(n) is cast to text, and the sketch cannot know that trailing
 -- spaces do not count.
 CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character)

@@ -25,6 +25,8 @@ COMMIT;
 -- The query and the metric, as people and drivers write them.
 PREPARE untyped AS SELECT array_agg(id) FROM flash_search('items_v', $1, $2, $3);
 EXECUTE untyped('{30,40,5}', 3, 'l2');
+EXECUTE untyped('[30.0, 40.0, 5e0]', 3, 'l2');
+EXECUTE untyped('[1:3]={30,40,5}', 3, 'l2');
 EXECUTE untyped(' { 30, 40.0, 5 } ', 3, E' L2\n');
 SELECT array_agg(id) FROM flash_search('items_v', ARRAY[30, 40, 5], 3, 'l2'::varchar);
 SELECT array_agg(id) FROM flash_search('items_v', ARRAY[30.0, 40, 5], 3, metric => 'l2');
@@ -84,6 +86,22 @@ SELECT * FROM flash_search('items_v', :seventh, 1, key_type => NULL::uuid, key =
 SELECT * FROM flash_search('items_v', :seventh, 1, key_type => NULL::text, key => ' TOKEN ');
 SELECT * FROM flash_search('items_v', :seventh, 1, key_type => NULL::char(4), key => 'Code');
 SELECT * FROM flash_search('items_v', :seventh, 1, key_type => NULL::text, key => '"Code"');
+-- key_type may be written anywhere among the named arguments.
+SELECT format('SELECT %L AS first, pg_typeof(id), id FROM flash_search(%L, %s, 1, %1$s, key_type => NULL::%4$s, key => %L)',
+	first, 'items_v', :'seventh', type, key)
+FROM unnest(ARRAY['metric => ''l2''', 'max_distance => 0.5']) AS first,
+	(VALUES ('uuid', 'token'), ('integer', 'id'), ('bigint', 'id'), ('numeric', 'price'), ('text', 'Code')) AS keys (type, key) \gexec
+SELECT * FROM flash_search(k => 1, key => 'token', query => :seventh, index => 'items_v', key_type => NULL::uuid);
+SELECT * FROM flash_search('items_v', :seventh, 9, filter => 'id <> 7', key_type => NULL::varchar, key => 'Code',
+	max_distance => 7, metric => 'l2');
+SELECT * FROM flash_search('items_v', :seventh, 1, NULL::numeric, 'l2', 'price');
+SELECT * FROM flash_search('items_v', :seventh, 1, 'l2', 'id', 0.5, 'id > 0');
+SELECT * FROM flash_search('items_v', :seventh, 1, NULL, NULL, 0.5);
+SELECT pg_typeof(query_id), pg_typeof(id) FROM flash_search_batch('items_v', 'SELECT token, v FROM items LIMIT 1', 1,
+	key => 'token', key_type => NULL::uuid);
+SELECT pg_typeof(source), target FROM flash_knn_graph('items_v', 1, sources => 'id = 7', key_type => NULL::integer);
+SELECT DISTINCT pg_typeof(a) FROM flash_pairs('items_v', 0.001, exact => true, key => 'token', key_type => NULL::uuid);
+SELECT DISTINCT pg_typeof(id) FROM flash_duplicates('items_v', 0.001, key => 'price', key_type => NULL::numeric);
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'token');
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'price');
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'id, token');
