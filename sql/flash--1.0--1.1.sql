@@ -192,6 +192,28 @@ COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, float8, text,
 COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	IS 'the k rows nearest to a value, with keys of the type of key_type';
 
+CREATE FUNCTION flash_stat_get_index(index oid)
+	RETURNS TABLE (state text, page_bytes bigint, image_bytes bigint, segments integer,
+		unfolded_bytes bigint)
+	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+CREATE VIEW flash_stat_indexes AS
+	SELECT t.oid AS relid, i.oid AS indexrelid, n.nspname AS schemaname, t.relname,
+		i.relname AS indexrelname, s.state, s.page_bytes, s.image_bytes, s.segments, s.unfolded_bytes
+	FROM pg_catalog.pg_index AS x
+		JOIN pg_catalog.pg_class AS i ON i.oid OPERATOR(pg_catalog.=) x.indexrelid
+		JOIN pg_catalog.pg_class AS t ON t.oid OPERATOR(pg_catalog.=) x.indrelid
+		JOIN pg_catalog.pg_namespace AS n ON n.oid OPERATOR(pg_catalog.=) t.relnamespace
+		JOIN pg_catalog.pg_am AS a ON a.oid OPERATOR(pg_catalog.=) i.relam,
+		flash_stat_get_index(i.oid) AS s
+	WHERE a.amname OPERATOR(pg_catalog.=) 'flash'::pg_catalog.name;
+
+REVOKE ALL ON FUNCTION flash_stat_get_index(oid) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION flash_stat_get_index(oid) TO pg_monitor;
+GRANT SELECT ON flash_stat_indexes TO pg_monitor;
+
+COMMENT ON FUNCTION flash_stat_get_index(oid) IS 'implementation of the view flash_stat_indexes';
+COMMENT ON VIEW flash_stat_indexes IS 'the size and state of each flash index in this database';
+
 -- Without aggregates of its own, char(n) is cast to text, and the sketch cannot know that trailing
 -- spaces do not count.
 CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character)
