@@ -25,6 +25,7 @@ chunk_header(const FlashSegmentHeader *whole, uint32_t rows)
 
 	header.rows = rows;
 	header.tables = (FlashTables){0};
+	header.directories = (FlashDirectories){0};
 	return header;
 }
 

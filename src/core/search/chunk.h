@@ -3,8 +3,8 @@
  *	  Cuts a segment that is too large for a device into chunks, and merges the chunks' answers.
  *
  * To a device, a chunk is a segment like any other.  It has a range of the rows, all the cells, of
- * which many may be empty, and no tables.  On the host it is only a view, which the CPU cannot
- * search.
+ * which many may be empty, and no tables or directories.  On the host it is only a view, which the
+ * CPU cannot search.
  */
 #ifndef FLASH_SEARCH_CHUNK_H
 #define FLASH_SEARCH_CHUNK_H
