@@ -316,7 +316,7 @@ flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
 	IndexPath *search;
 
 	if (!IsA(path, CustomPath) || ((CustomPath *) path)->methods != &path_methods ||
-		path->pathkeys == NIL || linitial(path->pathkeys) != linitial(root->sort_pathkeys))
+		path->pathkeys == NIL || linitial(path->pathkeys) != linitial(root->query_pathkeys))
 		return path;
 
 	copy = makeNode(CustomPath);

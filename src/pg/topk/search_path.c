@@ -111,7 +111,6 @@ approximate(PlannerInfo *root, Path *path, FlashApproximation *sums)
 FlashOrderedSearch
 flash_search_in(PlannerInfo *root, Path *path)
 {
-	List *sort_pathkeys = root->sort_pathkeys;
 	FlashApproximation sums = {0};
 	Path *copy;
 
@@ -123,10 +122,7 @@ flash_search_in(PlannerInfo *root, Path *path)
 		linitial(path->pathkeys) != linitial(root->query_pathkeys))
 		return (FlashOrderedSearch){0};
 
-	/* The scans are recognized by the first sort key, which here may be an aggregate or a rank. */
-	root->sort_pathkeys = root->query_pathkeys;
 	copy = approximate(root, path, &sums);
-	root->sort_pathkeys = sort_pathkeys;
 	return sums.scans > 0 ? (FlashOrderedSearch){path, copy, sums.saving} : (FlashOrderedSearch){0};
 }
 
