@@ -11,6 +11,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
+#include "pg/filter/table_scan.h"
 #include "pg/hooks.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
@@ -64,6 +65,7 @@ flash_install_planner_hooks(void)
 {
 	/* A parallel worker finds the methods by their names. */
 	RegisterCustomScanMethods(&flash_scan_methods);
+	RegisterCustomScanMethods(&flash_filter_node_methods);
 	RegisterCustomScanMethods(&flash_topk_methods);
 	RegisterCustomScanMethods(&flash_distinct_methods);
 

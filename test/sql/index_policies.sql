@@ -1,6 +1,7 @@
 -- A row that a policy hides is never a candidate, so no count in a plan says how near it is.
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
+\i :tests/support/prefilter.sql
 
 CREATE ROLE regress_flash_reader;
 CREATE FUNCTION words(seed int) RETURNS text IMMUTABLE
@@ -18,21 +19,30 @@ GRANT SELECT ON notes TO regress_flash_reader;
 SET test.tenant = 1;
 SET enable_sort = off;
 
--- All counts of rows in the plan, as the reader sees them.
+-- The counts of rows in the plan, as the reader sees them.  A bitmap also counts dead versions.
 CREATE FUNCTION counts(statement text) RETURNS jsonb SET role = regress_flash_reader AS $$
 DECLARE
 	plan jsonb;
 BEGIN
 	EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || statement INTO plan;
 	RETURN jsonb_path_query_array(plan,
-		'strict $.** ? (exists (@."Node Type")).keyvalue() ? (@.key like_regex "Rows|Candidates").value');
+		'strict $.** ? (@."Node Type" like_regex "^(?!Bitmap)").keyvalue() ? (@.key like_regex "Rows|Candidates").value');
 END $$ LANGUAGE plpgsql;
 
 CREATE FUNCTION reader_scans(statement text) RETURNS text SET role = regress_flash_reader
 RETURN scans_of(statement);
 
+-- How the rows are listed before the search, and how many of them the search returns.
+CREATE FUNCTION reader_prefilter(OUT prefilter text, OUT rows int) SET role = regress_flash_reader AS $$
+DECLARE
+	statement text := 'SELECT FROM notes ORDER BY flash_shingles(body) <%> flash_shingles(words(0))';
+BEGIN
+	prefilter := prefilter_of(statement || ' LIMIT 1');
+	EXECUTE format('SELECT count(*) FROM (%s) AS s', statement) INTO rows;
+END $$ LANGUAGE plpgsql;
+
 -- The reader guesses the hidden text exactly.  Then that text is changed, and it guesses again.
-CREATE FUNCTION trial(policy text, OUT scans text, OUT tells_nothing bool) AS $$
+CREATE FUNCTION trial(policy text, OUT scans text, OUT prefilter text, OUT rows int, OUT tells_nothing bool) AS $$
 DECLARE
 	statements text[] := ARRAY[
 		'SELECT FROM notes WHERE flash_within(flash_shingles(body), flash_shingles(words(0)), 0.1)',
@@ -43,6 +53,7 @@ DECLARE
 BEGIN
 	EXECUTE format('ALTER POLICY visible ON notes USING (%s)', policy);
 	scans := (SELECT string_agg(DISTINCT reader_scans(s), '; ') FROM unnest(statements) AS s);
+	SELECT * INTO prefilter, rows FROM reader_prefilter();
 	near := ARRAY(SELECT counts(s) FROM unnest(statements) AS s);
 	UPDATE notes SET body = words(-1) WHERE id = 0;
 	tells_nothing := near = ARRAY(SELECT counts(s) FROM unnest(statements) AS s);
@@ -64,6 +75,45 @@ SELECT policy, trial.* FROM (VALUES
 	('tenant = 1 OR id = 7'),
 	('EXISTS (SELECT WHERE tenant = 1)')
 ) AS policies (policy), trial(policy);
+
+-- Other indexes list a policy's rows, and the table is read only for what they do not decide.
+CREATE INDEX notes_id ON notes (id);
+CREATE INDEX notes_range ON notes USING brin (id);
+CREATE TABLE grants AS SELECT 'regress_flash_reader'::name AS reader, generate_series(1, 20) AS note;
+GRANT SELECT ON grants TO regress_flash_reader;
+ANALYZE notes, grants;
+SELECT policy, trial.* FROM (VALUES
+	('id BETWEEN 1 AND 50'),
+	('id BETWEEN 1 AND 50 OR id = 77'),
+	('id < 50 AND NOT secret'),
+	('(id < 50 AND NOT secret) OR id = 77'),
+	('id IN (SELECT note FROM grants WHERE reader = current_user)'),
+	('EXISTS (SELECT FROM grants WHERE note = id AND reader = current_user)'),
+	('id IN (SELECT note - 1 FROM grants) AND NOT secret'),
+	('id NOT IN (SELECT note - 1 FROM grants)'),
+	('id > 0 AND random() < 2')
+) AS policies (policy), trial(policy);
+DROP INDEX notes_id;
+SELECT * FROM trial('id BETWEEN 1 AND 50');
+DROP INDEX notes_range;
+
+-- The query's own functions see no hidden row, in whichever way the rows are tested.
+CREATE FUNCTION leak(text) RETURNS bool STABLE COST 0.01 AS $$
+BEGIN
+	IF $1 = words(0) THEN
+		RAISE 'leaked';
+	END IF;
+	RETURN false;
+END $$ LANGUAGE plpgsql;
+CREATE FUNCTION leaks(policy text) RETURNS text AS $$
+BEGIN
+	EXECUTE format('ALTER POLICY visible ON notes USING (%s)', policy);
+	PERFORM counts('SELECT FROM notes WHERE leak(body) ORDER BY flash_shingles(body) <%> flash_shingles(words(0)) LIMIT 1');
+	RETURN 'nothing';
+EXCEPTION WHEN raise_exception THEN
+	RETURN SQLERRM;
+END $$ LANGUAGE plpgsql;
+SELECT policy, leaks(policy) FROM unnest(ARRAY['tenant = 1', 'NOT secret', 'true']) AS policy;
 
 -- The comparison can fail: the counts differ when the row is not hidden.
 SELECT * FROM trial('tenant > 0');
@@ -87,5 +137,5 @@ SELECT policy, trial.* FROM unnest('{tenant < 2,NOT secret}'::text[]) AS policy,
 SELECT reader_scans('SELECT FROM (TABLE notes_all UNION ALL TABLE notes_all) AS s
 	ORDER BY flash_shingles(body) <%> flash_shingles(words(0)) LIMIT 1');
 
-DROP TABLE notes;
+DROP TABLE notes, grants;
 DROP ROLE regress_flash_reader;

@@ -38,7 +38,7 @@ SELECT * FROM attempts('regress_flash_owner');
 ALTER TABLE items FORCE ROW LEVEL SECURITY;
 SELECT * FROM attempts('regress_flash_owner');
 
--- The index cannot apply this policy, so it is not searched.
+-- The index cannot apply this policy, so the visible rows are listed first.
 SET ROLE regress_flash_reader;
 SET enable_sort = off;
 \set search 'SELECT id FROM items ORDER BY v <-> random_vector(0, 8) LIMIT 15'

@@ -5,11 +5,13 @@
 #ifndef FLASH_COMMON_COMPAT_H
 #define FLASH_COMMON_COMPAT_H
 
+#include "access/htup_details.h"
 #include "access/relscan.h"
 #include "commands/vacuum.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
 #include "nodes/pathnodes.h"
+#include "nodes/tidbitmap.h"
 #include "optimizer/paths.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -33,6 +35,7 @@
 #endif
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
+#include "commands/explain_state.h"
 #endif
 
 #if PG_VERSION_NUM >= 160000
@@ -127,6 +130,48 @@ flash_column_is_not_null(PlannerInfo *root, const RelOptInfo *rel, AttrNumber co
 	RelationClose(table);
 	return not_null;
 #endif
+}
+
+/* One page of a TIDBitmap.  If it is lossy, it has no offsets. */
+typedef struct FlashBitmapPage
+{
+	BlockNumber block;
+	bool is_lossy;
+	bool recheck;
+	int count;
+	OffsetNumber offsets[MaxHeapTuplesPerPage];
+} FlashBitmapPage;
+
+#if PG_VERSION_NUM < 180000
+#define TBMPrivateIterator TBMIterator
+#define tbm_begin_private_iterate tbm_begin_iterate
+#define tbm_end_private_iterate tbm_end_iterate
+#endif
+
+static inline bool
+flash_next_bitmap_page(TBMPrivateIterator *iterator, FlashBitmapPage *page)
+{
+#if PG_VERSION_NUM >= 180000
+	TBMIterateResult found;
+	TBMIterateResult *next = &found;
+
+	if (!tbm_private_iterate(iterator, next))
+		return false;
+	page->is_lossy = next->lossy;
+	page->count =
+		next->lossy ? 0 : tbm_extract_page_tuple(next, page->offsets, lengthof(page->offsets));
+#else
+	TBMIterateResult *next = tbm_iterate(iterator);
+
+	if (next == NULL)
+		return false;
+	page->is_lossy = next->ntuples < 0;
+	page->count = Max(next->ntuples, 0);
+	memcpy(page->offsets, next->offsets, page->count * sizeof(OffsetNumber));
+#endif
+	page->block = next->blockno;
+	page->recheck = next->recheck;
+	return true;
 }
 
 static inline void

@@ -207,6 +207,10 @@ classify_conditions(PlannerInfo *root, const IndexPath *path)
 		conditions.limits = lappend(conditions.limits, lfirst(cell));
 		conditions.radius = fmin(conditions.radius, threshold_radius(root, threshold));
 	}
+
+	/* What it costs to apply these too is added later, by flash_filter_path(). */
+	conditions.filters = list_concat(conditions.filters,
+									 flash_match_filter(root, index, path->indexclauses).unapplied);
 	conditions.filters = add_predicate_to_index_quals(index, conditions.filters);
 	return conditions;
 }

@@ -253,6 +253,43 @@ flash_match_conditions(PlannerInfo *root, IndexOptInfo *index, List *clauses)
 	return matches;
 }
 
+/* Whether an expression calls flash_within(), or a distance operator of the index. */
+static bool
+measures_distance(Node *node, IndexOptInfo *index)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, OpExpr) &&
+		OidIsValid(get_op_opfamily_sortfamily(((OpExpr *) node)->opno, index->opfamily[0])))
+		return true;
+	if (IsA(node, FuncExpr) && calls_within((FuncExpr *) node))
+		return true;
+	return expression_tree_walker(node, measures_distance, index);
+}
+
+FlashFilterClauses
+flash_match_filter(PlannerInfo *root, IndexOptInfo *index, List *conditions)
+{
+	List *applied = NIL;
+	List *measured = NIL;
+	ListCell *cell;
+
+	foreach (cell, conditions)
+	{
+		IndexClause *clause = lfirst_node(IndexClause, cell);
+
+		if (flash_radius_condition(clause) != NULL)
+			measured = lappend(measured, clause->rinfo);
+		else
+			applied = lappend(applied, clause->rinfo);
+	}
+
+	foreach (cell, index->rel->baserestrictinfo)
+		if (measures_distance((Node *) lfirst_node(RestrictInfo, cell)->clause, index))
+			measured = lappend(measured, lfirst(cell));
+	return flash_filter_clauses(root, index, applied, measured);
+}
+
 Expr *
 flash_ordering_query(IndexOptInfo *index, OpExpr *ordering)
 {

@@ -7,6 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
+#include "pg/filter/clauses.h"
 #include "pg/planner/threshold.h"
 
 /*
@@ -15,6 +16,10 @@
  * see to row-level security.
  */
 extern List *flash_match_conditions(PlannerInfo *root, IndexOptInfo *index, List *clauses);
+
+/* How a search with those conditions applies the table's clauses that do not need a distance. */
+extern FlashFilterClauses flash_match_filter(PlannerInfo *root, IndexOptInfo *index,
+											 List *conditions);
 
 static inline Expr *
 flash_condition(const IndexClause *clause)

@@ -103,6 +103,8 @@ flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain
 	show_expression("Limit", flash_scan_expression(state, FLASH_SCAN_LIMIT), context, explain);
 	show_expression("Offset", flash_scan_expression(state, FLASH_SCAN_OFFSET), context, explain);
 	show_thresholds(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), context, explain);
+	if (state->filter != NULL)
+		flash_explain_filter(state->filter, explain);
 	show_recall(state, explain);
 	if (explain->analyze && node->ss.ps.instrument != NULL)
 		show_execution(state, explain);

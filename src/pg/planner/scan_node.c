@@ -123,6 +123,20 @@ init_table_scan(FlashScanState *state, const CustomScan *plan, EState *estate)
 }
 
 static void
+init_filter(FlashScanState *state, int flags)
+{
+	List *plan = flash_scan_private(state, FLASH_SCAN_FILTER);
+
+	state->qual = state->node.ss.ps.qual;
+	if (plan == NIL || is_rechecking(state))
+		return;
+	state->filter = flash_filter_begin(
+		&state->node, plan, flash_scan_expression(state, FLASH_SCAN_FILTER_EXPRESSIONS), flags);
+	state->qual =
+		ExecInitQual(flash_scan_expression(state, FLASH_SCAN_LATE_QUAL), &state->node.ss.ps);
+}
+
+static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	FlashScanState *state = (FlashScanState *) node;
@@ -143,6 +157,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	state->earlier_searches = flash_last_search_number;
 	init_keys(state, plan);
 	init_table_scan(state, plan, estate);
+	init_filter(state, flags);
 }
 
 static NullableDatum
@@ -211,6 +226,8 @@ start_search(FlashScanState *state)
 	index_rescan(state->scan, state->keys, state->condition_count,
 				 &state->keys[state->condition_count], state->is_ordered);
 	flash_scan_set_goal(state->scan, goal_of(state));
+	if (state->filter != NULL)
+		flash_filter_attach(state->filter, state->scan);
 	state->is_searching = true;
 }
 
@@ -277,7 +294,7 @@ run_scan(CustomScanState *node)
 		if ((is_rechecking(state) || state->scan->xs_recheck) &&
 			!ExecQual(state->conditions, context))
 			InstrCountFiltered2(self, 1);
-		else if (!ExecQual(self->qual, context))
+		else if (!ExecQual(state->qual, context))
 			InstrCountFiltered1(self, 1);
 		else
 			return self->ps_ProjInfo ? ExecProject(self->ps_ProjInfo) : context->ecxt_scantuple;
@@ -291,6 +308,8 @@ rescan(CustomScanState *node)
 	FlashScanState *state = (FlashScanState *) node;
 
 	state->is_searching = false;
+	if (state->filter != NULL)
+		flash_filter_rescan(state->filter);
 	ExecScanReScan(state->table);
 	ExecClearTuple(node->ss.ss_ScanTupleSlot);
 }
@@ -305,6 +324,8 @@ end_scan(CustomScanState *node)
 		flash_count_named_scan(RelationGetRelid(state->index));
 		index_endscan(state->scan);
 	}
+	if (state->filter != NULL)
+		flash_filter_end(state->filter);
 	index_close(state->index, NoLock);
 }
 

@@ -7,6 +7,7 @@
 
 #include "commands/explain.h"
 
+#include "pg/filter/filter.h"
 #include "pg/planner/nodes.h"
 #include "pg/scan/scan.h"
 
@@ -35,6 +36,8 @@ typedef struct FlashScanState
 
 	ExprState *one_time_filters;
 	ExprState *conditions;
+	FlashFilterState *filter; /* NULL if there is none, and under EvalPlanQual */
+	ExprState *qual;		  /* what the filter has left to test */
 	List *thresholds;
 	ExprState *limit;
 	ExprState *offset;

@@ -13,6 +13,7 @@
 #include "optimizer/tlist.h"
 
 #include "pg/common/compat.h"
+#include "pg/filter/filter_path.h"
 #include "pg/planner/cost.h"
 #include "pg/planner/match.h"
 #include "pg/planner/named.h"
@@ -23,69 +24,15 @@
 /* The elements of a path's custom_private.  The planner copies paths, so all state is in there. */
 typedef enum PathPrivate
 {
-	PATH_SEARCH,	 /* an IndexPath, which describes the search and has costed it */
-	PATH_APPROXIMATE /* a Boolean */
+	PATH_SEARCH,	  /* an IndexPath, which describes the search and has costed it */
+	PATH_APPROXIMATE, /* a Boolean */
+	PATH_FILTER		  /* from flash_filter_path() */
 } PathPrivate;
 
 static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
 					   List *clauses, List *children);
 
 static const CustomPathMethods path_methods = {"FlashScan", make_plan};
-
-/* Whether row-level security applies to the table, or to one that it is scanned as a part of. */
-static bool
-has_policy(PlannerInfo *root, Index relid)
-{
-	AppendRelInfo *parent = root->append_rel_array ? root->append_rel_array[relid] : NULL;
-
-	return root->simple_rte_array[relid]->securityQuals != NIL ||
-		   (parent != NULL && has_policy(root, parent->parent_relid));
-}
-
-/* The planner treats such a clause as a one-time filter, unless it comes from a policy. */
-static bool
-is_one_time_filter(const RestrictInfo *rinfo)
-{
-	return bms_is_empty(rinfo->clause_relids) &&
-		   !contain_volatile_functions((Node *) rinfo->clause);
-}
-
-static bool
-follows_from_predicate(const IndexOptInfo *index, const RestrictInfo *rinfo)
-{
-	return !contain_mutable_functions((Node *) rinfo->clause) &&
-		   predicate_implied_by(list_make1(rinfo->clause), index->indpred, false);
-}
-
-/*
- * Whether the index can leave out every row that a policy hides, before it looks at any distance.
- * If so, it may apply the query's own conditions, leakproof or not.  If not, it must not be used:
- * the number of hidden rows that a search passed over would tell how near they are to the query.
- */
-static bool
-applies_policies(PlannerInfo *root, IndexOptInfo *index, List *conditions)
-{
-	RelOptInfo *rel = index->rel;
-	List *filters = NIL;
-	ListCell *cell;
-
-	if (!has_policy(root, rel->relid))
-		return true;
-
-	foreach (cell, conditions)
-		if (flash_radius_condition(lfirst(cell)) == NULL)
-			filters = lappend(filters, lfirst_node(IndexClause, cell)->rinfo);
-
-	foreach (cell, rel->baserestrictinfo)
-	{
-		RestrictInfo *rinfo = lfirst_node(RestrictInfo, cell);
-
-		if (rinfo->security_level < root->qual_security_level && !list_member_ptr(filters, rinfo) &&
-			!is_one_time_filter(rinfo) && !follows_from_predicate(index, rinfo))
-			return false;
-	}
-	return true;
-}
 
 /* Whether there is a radius among the conditions; if an ordering is given, one that limits it. */
 static bool
@@ -167,6 +114,7 @@ static Path *
 make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering,
 			PathKey *key, Relids outer)
 {
+	FlashFilterClauses clauses = flash_match_filter(root, index, conditions);
 	CustomPath *path = makeNode(CustomPath);
 	IndexPath *search =
 		create_index_path(root, index, conditions, ordering ? list_make1(ordering) : NIL,
@@ -177,7 +125,9 @@ make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *or
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
-	path->custom_private = list_make2(search, makeBoolean(false));
+	path->custom_private =
+		list_make3(search, makeBoolean(false),
+				   flash_filter_path(root, path, &clauses, search->indexselectivity));
 	path->methods = &path_methods;
 	return &path->path;
 }
@@ -256,7 +206,7 @@ flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 		OpExpr *limited = threshold_distance(root, index, clauses);
 		OpExpr *ordering = NULL;
 
-		if (!applies_policies(root, index, conditions))
+		if (!flash_match_filter(root, index, conditions).is_safe)
 			continue;
 
 		/* Of ORDER BY distance, id the scan gives the distance, and a node above it the rest. */
@@ -300,7 +250,7 @@ flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression, Reli
 		if (ordering == NULL)
 			continue;
 		conditions = flash_match_conditions(root, index, inner_clauses(root, index, outer));
-		if (!applies_policies(root, index, conditions))
+		if (!flash_match_filter(root, index, conditions).is_safe)
 			continue;
 		path = make_search(root, index, conditions, ordering, key, outer);
 		if (best == NULL || compare_path_costs(path, best, TOTAL_COST) < 0)
@@ -395,6 +345,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	IndexOptInfo *index = search->indexinfo;
 	OpExpr *ordering = search->indexorderbys != NIL ? linitial(search->indexorderbys) : NULL;
 	bool approximate = boolVal(list_nth(path->custom_private, PATH_APPROXIMATE));
+	FlashFilterPlan filter =
+		flash_filter_plan(list_nth(path->custom_private, PATH_FILTER), clauses, children);
 	CustomScan *plan = makeNode(CustomScan);
 	List *conditions = NIL;
 	List *columns = NIL;
@@ -433,7 +385,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 				flash_plan_threshold(threshold, flash_have_same_query(index, distance, ordering)));
 			keeps_nan |= threshold->keeps_nan;
 		}
-		else if (is_one_time_filter(rinfo))
+		else if (flash_is_one_time_filter(rinfo))
 		{
 			one_time_filters = lappend(one_time_filters, rinfo);
 			clauses = foreach_delete_current(clauses, cell);
@@ -448,15 +400,22 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		list_make5(conditions, ordering ? flash_ordering_query(index, ordering) : NULL, thresholds,
 				   approximate ? root->parse->limitCount : NULL,
 				   approximate ? root->parse->limitOffset : NULL);
-	plan->custom_exprs =
-		lappend(plan->custom_exprs, extract_actual_clauses(one_time_filters, false));
-	plan->custom_private = list_make4(list_make1_oid(index->indexoid), columns, makeInteger(order),
-									  makeBoolean(keeps_nan));
+	plan->custom_exprs = list_concat(
+		plan->custom_exprs,
+		list_make3(extract_actual_clauses(one_time_filters, false), filter.expressions,
+				   filter.plan != NIL
+					   ? extract_actual_clauses(list_difference_ptr(clauses, filter.tested), false)
+					   : NIL));
+	plan->custom_private = list_make5(list_make1_oid(index->indexoid), columns, makeInteger(order),
+									  makeBoolean(keeps_nan), filter.plan);
+	plan->custom_plans = filter.children;
 	plan->methods = &flash_scan_methods;
 
 	/* Wherever the query has the distance again, setrefs.c will refer to the last column. */
-	plan->custom_scan_tlist = columns_in(
-		list_make3(path->path.pathtarget->exprs, plan->scan.plan.qual, conditions), rel->relid);
+	plan->custom_scan_tlist =
+		columns_in(list_make4(path->path.pathtarget->exprs, plan->scan.plan.qual, conditions,
+							  filter.expressions),
+				   rel->relid);
 	if (ordering != NULL)
 		plan->custom_scan_tlist = add_to_flat_tlist(
 			plan->custom_scan_tlist, list_make1(inner_distance(root, index, ordering)));

@@ -21,9 +21,6 @@ typedef struct FlashRowList FlashRowList;
 /* Lists rows by the TIDs that indexes have for them, which are the roots of their HOT chains. */
 extern void flash_list_tids(FlashRowList *list, const ItemPointerData *tids, int count);
 
-/* Lists all rows of a page of the table. */
-extern void flash_list_block(FlashRowList *list, BlockNumber block);
-
 typedef struct FlashRowFilter FlashRowFilter;
 
 /* The callbacks run in the memory context in which the scan was asked for a row. */
@@ -35,8 +32,11 @@ struct FlashRowFilter
 	/* The caller sets this at any time.  The scan calls list_rows() before its next candidate. */
 	bool wants_list;
 
-	/* Lists every row that can pass, and clears 'wants_list'.  This replaces any earlier list. */
-	void (*list_rows)(FlashRowFilter *filter, FlashRowList *list);
+	/*
+	 * Lists every row that can pass, and updates 'wants_list'.  Rows that an earlier list left out
+	 * stay out.  If it returns false, it has given up, and what it has listed is ignored.
+	 */
+	bool (*list_rows)(FlashRowFilter *filter, FlashRowList *list);
 };
 
 /* Sets the filter, or NULL, and forgets the list.  Call it before a search's first row. */

@@ -11,10 +11,12 @@
 #include "core/segment/tid_map.h"
 #include "pg/scan/row_list.h"
 
+#define BATCH_TIDS 512
+
 static_assert(sizeof(FlashTid) == sizeof(ItemPointerData), "a FlashTid is an ItemPointerData");
 
 FlashRowList *
-flash_row_list_create(FlashView *view)
+flash_row_list_create(FlashView *view, const FlashRowList *earlier)
 {
 	MemoryContext context = AllocSetContextCreate(GetMemoryChunkContext(view), "flash row list",
 												  ALLOCSET_DEFAULT_SIZES);
@@ -22,6 +24,7 @@ flash_row_list_create(FlashView *view)
 		context, offsetof(FlashRowList, segments) + view->image.count * sizeof(FlashListedRows));
 
 	list->view = view;
+	list->earlier = earlier;
 	list->tids.context = context;
 	for (int i = 0; i < view->image.count; i++)
 		list->segments[i].bitmap = MemoryContextAllocZero(
@@ -35,12 +38,11 @@ flash_row_list_free(FlashRowList *list)
 	MemoryContextDelete(list->tids.context);
 }
 
-void
-flash_list_tids(FlashRowList *list, const ItemPointerData *tids, int count)
+static void
+add_tids(FlashRowList *list, const ItemPointerData *tids, int count)
 {
 	const FlashImage *image = &list->view->image;
 
-	CHECK_FOR_INTERRUPTS();
 	flash_tid_set_add(&list->tids, tids, count);
 	for (int i = 0; i < image->count; i++)
 		list->segments[i].count += flash_allow_tids(
@@ -48,13 +50,26 @@ flash_list_tids(FlashRowList *list, const ItemPointerData *tids, int count)
 }
 
 void
-flash_list_block(FlashRowList *list, BlockNumber block)
+flash_list_tids(FlashRowList *list, const ItemPointerData *tids, int count)
 {
-	const FlashImage *image = &list->view->image;
+	ItemPointerData common[BATCH_TIDS];
+	int kept = 0;
 
 	CHECK_FOR_INTERRUPTS();
-	flash_tid_set_add_block(&list->tids, block);
-	for (int i = 0; i < image->count; i++)
-		list->segments[i].count +=
-			flash_allow_heap_block(&image->mappings[i]->segment, list->segments[i].bitmap, block);
+	if (list->earlier == NULL)
+	{
+		add_tids(list, tids, count);
+		return;
+	}
+
+	for (int i = 0; i < count; i++)
+	{
+		if (flash_tid_set_has(&list->earlier->tids, &tids[i]))
+			common[kept++] = tids[i];
+		if (kept == BATCH_TIDS || i == count - 1)
+		{
+			add_tids(list, common, kept);
+			kept = 0;
+		}
+	}
 }

@@ -19,12 +19,16 @@ typedef struct FlashListedRows
 struct FlashRowList
 {
 	const FlashView *view;
-	FlashTidSet tids; /* for the records that are read from the index's pages */
+	const FlashRowList *earlier; /* while this list is being made */
+	FlashTidSet tids;			 /* for the records that are read from the index's pages */
 	FlashListedRows segments[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* Makes an empty list, in a new child of the view's memory context. */
-extern FlashRowList *flash_row_list_create(FlashView *view);
+/*
+ * Makes an empty list, in a new child of the view's memory context.  It will take only rows of the
+ * earlier list, if there is one.
+ */
+extern FlashRowList *flash_row_list_create(FlashView *view, const FlashRowList *earlier);
 extern void flash_row_list_free(FlashRowList *list);
 
 #endif /* FLASH_SCAN_ROW_LIST_H */

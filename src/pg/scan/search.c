@@ -195,21 +195,20 @@ flash_search_end(FlashSearch *search)
 		flash_queue_end(search->queue);
 }
 
-/* Has the filter list its rows, if it wants to. */
 static void
-update_list(FlashSearch *search)
+replace_list(FlashSearch *search)
 {
 	FlashScanShared *shared = search->shared;
-	FlashRowList *list;
-	MemoryContext own;
+	FlashRowList *list = flash_row_list_create(shared->view, shared->list);
+	MemoryContext own = MemoryContextSwitchTo(search->caller);
+	bool is_complete = shared->filter->list_rows(shared->filter, list);
 
-	if (shared->filter == NULL || !shared->filter->wants_list)
-		return;
-
-	list = flash_row_list_create(shared->view);
-	own = MemoryContextSwitchTo(search->caller);
-	shared->filter->list_rows(shared->filter, list);
 	MemoryContextSwitchTo(own);
+	if (!is_complete)
+	{
+		flash_row_list_free(list);
+		return;
+	}
 
 	if (search->candidates != NULL)
 		flash_candidates_restrict(search->candidates, list);
@@ -217,6 +216,7 @@ update_list(FlashSearch *search)
 		flash_sources_restrict(search->sources, list);
 	if (shared->list != NULL)
 		flash_row_list_free(shared->list);
+	list->earlier = NULL;
 	shared->list = list;
 	search->tested = search->passed = 0;
 }
@@ -230,6 +230,14 @@ fetch_if_visible(const FlashSearch *search, ItemPointer tid)
 	if (search->candidates == NULL || search->shared->usage.candidates < FEW_CANDIDATES)
 		return flash_fetch_if_visible(fetcher, tid);
 	return flash_fetch_one_of_many(fetcher, tid, flash_likely_next_page(search->candidates));
+}
+
+/* Has the filter list its rows, as often as it wants to. */
+static void
+update_list(FlashSearch *search)
+{
+	while (search->shared->filter != NULL && search->shared->filter->wants_list)
+		replace_list(search);
 }
 
 /* Returns NULL for a row that the snapshot does not see, or that the filter rejects. */
