@@ -101,10 +101,12 @@ END $$ LANGUAGE plpgsql;
 SELECT * FROM paged('items') UNION ALL SELECT * FROM paged('parts');
 
 -- A prepared statement keeps to custom plans, since a generic one could search where they sort.
+CREATE INDEX items_id ON items (id);
 PREPARE page (int, int) AS
 SELECT FROM items WHERE id > $1 ORDER BY v <=> random_vector(0, 32) LIMIT 5 OFFSET $2;
 SELECT DISTINCT search_of(format('EXECUTE page (7996, %s)', start)) FROM generate_series(0, 9) AS start;
 SELECT DISTINCT search_of(format('EXECUTE page (10, %s)', start)) FROM generate_series(0, 7000, 700) AS start;
+DROP INDEX items_id;
 
 -- Pages also fit together if the image is built after the first page.
 CREATE TABLE recent (LIKE items) WITH (autovacuum_enabled = off);
