@@ -385,3 +385,90 @@ BEGIN
 			$sql$, operands[1], operands[2]);
 	END LOOP;
 END $$;
+
+-- Sets of smallint, varchar and uuid
+
+CREATE FUNCTION flash_jaccard_distance(smallint[], smallint[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_any_integers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE
+	COST 500 SUPPORT flash_distance_support;
+CREATE FUNCTION flash_jaccard_distance(uuid[], uuid[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_words' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE
+	COST 2000 SUPPORT flash_distance_support;
+
+-- text[] and varchar[] each have an implicit cast to the other, so an overload for varchar[] would
+-- make a call with one of each ambiguous.  That is why flash_within has none either.
+CREATE FUNCTION flash_set_distance(varchar[], varchar[]) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_jaccard_words' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE
+	COST 2000 SUPPORT flash_distance_support;
+
+CREATE FUNCTION flash_any_set_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+COMMENT ON FUNCTION flash_any_set_support(internal) IS 'tells a flash index how to read a set';
+
+DO $$
+DECLARE
+	element text;
+	other text;
+	function text;
+	symbol text;
+	cost integer;
+BEGIN
+	FOR element, function IN VALUES ('smallint', 'flash_jaccard_distance'),
+		('uuid', 'flash_jaccard_distance'), ('varchar', 'flash_set_distance')
+	LOOP
+		EXECUTE pg_catalog.format($sql$
+			CREATE OPERATOR <%%> (LEFTARG = %1$s[], RIGHTARG = %1$s[], FUNCTION = %2$s,
+				COMMUTATOR = <%%>);
+			CREATE FUNCTION flash_in_ball(%1$s[], record) RETURNS boolean
+				AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+			CREATE OPERATOR <@> (LEFTARG = %1$s[], RIGHTARG = record, FUNCTION = flash_in_ball,
+				RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
+			CREATE OPERATOR CLASS flash_%1$s_set_ops DEFAULT FOR TYPE %1$s[] USING flash AS
+				OPERATOR 4 <%%> FOR ORDER BY float_ops,
+				OPERATOR 5 <@> (%1$s[], record), FUNCTION 1 flash_any_set_support(internal);
+
+			COMMENT ON FUNCTION %2$s(%1$s[], %1$s[]) IS 'implementation of <%%> operator';
+			COMMENT ON OPERATOR <%%> (%1$s[], %1$s[]) IS 'Jaccard distance';
+			COMMENT ON FUNCTION flash_in_ball(%1$s[], record) IS 'implementation of <@> operator';
+			COMMENT ON OPERATOR <@> (%1$s[], record) IS 'flash_within as an index condition'
+			$sql$, element, function);
+	END LOOP;
+
+	FOR element IN VALUES ('smallint'), ('uuid') LOOP
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION flash_within(value %1$s[], query %1$s[], max_distance float8,
+					metric text DEFAULT 'jaccard') RETURNS boolean
+				AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500
+				SUPPORT flash_within_support;
+			COMMENT ON FUNCTION flash_within(%1$s[], %1$s[], float8, text)
+				IS 'whether the distance between two values is at most max_distance'
+			$sql$, element);
+	END LOOP;
+
+	-- Two types of set are compared without a cast, so the index of either can be used.
+	FOR element, other, symbol, cost IN VALUES
+		('smallint', 'integer', 'flash_jaccard_any_integers', 500),
+		('integer', 'smallint', 'flash_jaccard_any_integers', 500),
+		('smallint', 'bigint', 'flash_jaccard_any_integers', 500),
+		('bigint', 'smallint', 'flash_jaccard_any_integers', 500),
+		('integer', 'bigint', 'flash_jaccard_integers', 500),
+		('bigint', 'integer', 'flash_jaccard_integers', 500),
+		('text', 'varchar', 'flash_jaccard_texts', 2000),
+		('varchar', 'text', 'flash_jaccard_texts', 2000)
+	LOOP
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION flash_set_distance(%1$s[], %2$s[]) RETURNS float8
+				AS 'MODULE_PATHNAME', %3$L LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST %4$s
+				SUPPORT flash_distance_support;
+			CREATE OPERATOR <%%> (LEFTARG = %1$s[], RIGHTARG = %2$s[], FUNCTION = flash_set_distance,
+				COMMUTATOR = <%%>);
+			ALTER OPERATOR FAMILY flash_%1$s_set_ops USING flash
+				ADD OPERATOR 4 <%%> (%1$s[], %2$s[]) FOR ORDER BY float_ops;
+			ALTER OPERATOR FAMILY flash_%2$s_set_ops USING flash
+				ADD OPERATOR 4 <%%> (%1$s[], %2$s[]) FOR ORDER BY float_ops;
+
+			COMMENT ON FUNCTION flash_set_distance(%1$s[], %2$s[]) IS 'implementation of <%%> operator';
+			COMMENT ON OPERATOR <%%> (%1$s[], %2$s[]) IS 'Jaccard distance'
+			$sql$, element, other, symbol, cost);
+	END LOOP;
+END $$;

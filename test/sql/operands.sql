@@ -12,13 +12,13 @@ CREATE INDEX items_s ON items USING flash (s);
 CREATE INDEX items_f ON items USING flash ((f::real[]));
 ANALYZE items;
 
-CREATE VIEW statements AS TABLE dense_statements
-UNION ALL VALUES ('SELECT id FROM items WHERE flash_within(%1$s, %2$s, 3, ''l2'') ORDER BY id + 0');
-
 SELECT type, string_agg(DISTINCT compare(statement, 'v', type, '{1,2,-1}', $$'{1,2,-1}'::real[]$$), ', ')
 FROM (TABLE array_types UNION VALUES ('unknown')) AS types, statements GROUP BY 1 ORDER BY 1;
 SELECT DISTINCT compare(statement, 'f', 'float8[]', '{1,2,-1}', $$'{1,2,-1}'::real[]$$) FROM statements;
 SELECT * FROM flash_search('items_v', '{1,2,-1}'::float8[], 5) EXCEPT SELECT * FROM flash_search('items_v', '{1,2,-1}', 5);
+SELECT query, ARRAY(SELECT s FROM flash_search('items_v', query, 5) AS s) = ARRAY(SELECT s FROM flash_search('items_v', '{1,2,-1}', 5) AS s)
+FROM unnest(ARRAY['[1, 2, -1]', '[0:2]={1,2,-1}']) AS query;
+SELECT * FROM flash_search('items_v', '{1,2,-1}', 5) EXCEPT SELECT * FROM flash_search('items_v', '[1, 2, -1]'::jsonb, 5);
 
 -- A float8[] is rounded as a cast rounds it, and is held to the same rules.
 SELECT '{0.1,3}'::real[] <-> '{0.1,3}'::float8[], '{3,0}'::float8[] <-> '{0,4}'::float8[],
@@ -34,6 +34,6 @@ SELECT expression, parameters_of(format('SELECT %s FROM items', expression)) FRO
 	'flash_within(n, $1, $2)', 'flash_within(v, n, $1)', 'flash_within(n, n, 0.5)']) AS expression;
 
 -- A sparse query without dimensions has those of the column.
-SELECT DISTINCT compare(statement, 's', 'unknown', '{"1": 1, "3": -1}', $$'{1:1,3:-1}/3'$$) FROM dense_statements;
+SELECT DISTINCT compare(statement, 's', 'unknown', '{"1": 1, "3": -1}', $$'{1:1,3:-1}/3'$$) FROM statements;
 SELECT * FROM flash_search('items_s', '{1:1,3:-1}', 5) EXCEPT SELECT * FROM flash_search('items_s', '{1:1,3:-1}/3', 5);
 SELECT error_of($$SELECT s <-> '{4:1}' FROM items$$);

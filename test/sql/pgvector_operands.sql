@@ -14,8 +14,6 @@ CREATE INDEX items_h ON items USING flash (h);
 CREATE INDEX items_graph ON items USING hnsw (graph vector_l2_ops);
 ANALYZE items;
 
-CREATE VIEW statements AS TABLE dense_statements;
-
 SELECT name, type, string_agg(DISTINCT compare(statement, name, type, '{1,2,-1}', $$'[1,2,-1]'$$), ', ')
 FROM unnest('{v, h}'::text[]) AS name, array_types, statements GROUP BY 1, 2 ORDER BY 1, 2;
 SELECT type, string_agg(DISTINCT compare(statement, 'a', type, '[1,2,-1]', $$'{1,2,-1}'$$), ', ')
@@ -23,6 +21,10 @@ FROM unnest('{vector, halfvec}'::text[]) AS type, statements GROUP BY 1 ORDER BY
 SELECT DISTINCT compare('SELECT id FROM items ORDER BY %s <-> %s LIMIT 3', 'graph', type, '{1,2,-1}', $$'[1,2,-1]'$$)
 FROM array_types;
 SELECT * FROM flash_search('items_h', ARRAY[1, 2.0, -1], 5) EXCEPT SELECT * FROM flash_search('items_h', '[1,2,-1]', 5);
+
+-- An index on a cast still serves a query that has the cast.
+CREATE INDEX items_cast ON items USING flash ((graph::real[]));
+SELECT DISTINCT compare(statement, 'graph::real[]', 'real[]', '{1,2,-1}', $$'{1,2,-1}'$$) FROM statements;
 
 -- The distance is that of the column's own operator, unless the column is cast.
 SELECT every(v <-> ARRAY[0.1, 0.2, 0.3] = v <-> '[0.1,0.2,0.3]'),
@@ -63,7 +65,9 @@ CREATE VIEW near AS
 (SELECT a FROM items ORDER BY a <-> ARRAY[1, 1]::float8[] LIMIT 1)
 UNION ALL (SELECT a FROM items ORDER BY v <-> ARRAY[2.25, 1] LIMIT 1)
 UNION ALL (SELECT a FROM items ORDER BY ARRAY[3, 1]::float8[] <-> v LIMIT 1)
-UNION ALL (SELECT a FROM items ORDER BY h <-> ARRAY[4, 1] LIMIT 1);
+UNION ALL (SELECT a FROM items ORDER BY h <-> ARRAY[4, 1] LIMIT 1)
+UNION ALL SELECT a FROM items WHERE flash_within(v, ARRAY[5, 1.0], 0.5, 'l2')
+UNION ALL SELECT a FROM items WHERE flash_within(h, ARRAY[6, 1.0], 0.5, 'l2');
 SELECT setting AS bindir FROM pg_config WHERE name = 'BINDIR' \gset
 \set restored `:'bindir'/pg_dump flash_operands | :'bindir'/psql -Xq -v ON_ERROR_STOP=1 -o /dev/null flash_operands_restored 2>&1`
 \echo :restored

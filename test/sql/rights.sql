@@ -36,9 +36,9 @@ CREATE TABLE examples (argument, example) AS VALUES
 INSERT INTO examples
 SELECT type, format('%L::%s', CASE WHEN type LIKE '%[]' THEN '{1}' ELSE '1' END, type)
 FROM unnest('{smallint, integer, bigint, real, numeric, oid, bytea, character, integer[], bigint[], real[],
-	double precision[], text[]}'::text[]) AS type
+	double precision[], text[], smallint[], character varying[]}'::text[]) AS type
 UNION ALL
-SELECT type, 'NULL::' || type FROM unnest('{uuid, date, time without time zone,
+SELECT type, 'NULL::' || type FROM unnest('{uuid, uuid[], date, time without time zone,
 	timestamp without time zone, timestamp with time zone, inet}'::text[]) AS type;
 
 CREATE TABLE functions AS

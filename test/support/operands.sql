@@ -33,9 +33,11 @@ BEGIN
 			unnest('{custom, generic}'::text[]) AS plan_mode, run(sql, type, value, plan_mode));
 END $$ LANGUAGE plpgsql;
 
-CREATE VIEW dense_statements (statement) AS
+CREATE VIEW statements (statement) AS
 SELECT format('SELECT id FROM items ORDER BY %%1$s %s %%2$s LIMIT 3', operator) FROM dense_operators
-UNION ALL VALUES ('SELECT id FROM items WHERE %1$s <-> %2$s < 3 ORDER BY %1$s <-> %2$s LIMIT 1000');
+UNION ALL VALUES ('SELECT id FROM items WHERE %1$s <-> %2$s < 3 ORDER BY %1$s <-> %2$s LIMIT 1000'),
+	('SELECT id FROM items WHERE 1 - (%1$s <=> %2$s) > 0.9 ORDER BY id + 0'),
+	('SELECT id FROM items WHERE flash_within(%1$s, %2$s, 3, ''l2'') ORDER BY id + 0');
 
 CREATE VIEW array_types (type) AS
 VALUES ('real[]'), ('float8[]'), ('numeric[]'), ('smallint[]'), ('integer[]'), ('bigint[]');

@@ -60,7 +60,7 @@ fits_strategy(Form_pg_opclass class, Form_pg_amop member)
 
 	if (member->amoppurpose == AMOP_ORDER)
 		return searched && flash_strategy_metric(strategy) != 0 &&
-			   check_amop_signature(member->amopopr, FLOAT8OID, left, left);
+			   check_amop_signature(member->amopopr, FLOAT8OID, left, right);
 	if (!check_amop_signature(member->amopopr, BOOLOID, left, right))
 		return false;
 	if (searched)

@@ -231,6 +231,8 @@ flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
 
 	if (type == target->value_type)
 		return value;
+	if (target->value_type == FLOAT4ARRAYOID && flash_dense_from_list(value, type, &value))
+		return value;
 
 	/* An untyped parameter arrives as text.  Only an array's own syntax has braces. */
 	if (target->value_type == FLOAT4ARRAYOID && (type == TEXTOID || type == VARCHAROID))

@@ -8,16 +8,21 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "pg/functions/coerce.h"
 #include "pg/types/column.h"
 #include "pg/types/metric.h"
+#include "pg/types/set.h"
 #include "pg/types/sparse.h"
 
 PG_FUNCTION_INFO_V1(flash_mixed_distance);
@@ -84,12 +89,8 @@ may_lack_dimensions(Node *operand)
 	return exprTypmod(operand) < 0 && !contain_var_clause(operand);
 }
 
-/*
- * If the first two arguments are such a query and a column, gives the query the column's type
- * modifier.  Returns whether it has changed the list.
- */
-static bool
-take_sparse_typmod(PlannerInfo *root, List *arguments)
+bool
+flash_take_sparse_typmod(PlannerInfo *root, List *arguments)
 {
 	for (int side = 0; side < 2; side++)
 	{
@@ -165,7 +166,7 @@ flash_distance_support(PG_FUNCTION_ARGS)
 		PG_RETURN_POINTER(NULL);
 
 	arguments = list_copy(request->fcall->args);
-	if (!take_sparse_typmod(request->root, arguments))
+	if (!flash_take_sparse_typmod(request->root, arguments))
 		PG_RETURN_POINTER(NULL);
 
 	/* The request names only the function, and an index needs the operator. */
@@ -177,4 +178,61 @@ flash_distance_support(PG_FUNCTION_ARGS)
 			PG_RETURN_POINTER(make_distance(opno, arguments));
 	}
 	PG_RETURN_POINTER(NULL);
+}
+
+/*
+ * A set's query cannot be narrowed to the column's type, since its elements may not fit.  But
+ * neither needs to be converted, so the column's cast becomes a relabelling, which indexes ignore.
+ */
+static bool
+relabel_sets(List *arguments)
+{
+	bool changed = false;
+
+	for (int side = 0; side < 2; side++)
+	{
+		ArrayCoerceExpr *cast = list_nth(arguments, side);
+		Oid source;
+
+		if (!IsA(cast, ArrayCoerceExpr) || cast->resulttypmod >= 0 ||
+			!contain_var_clause((Node *) cast))
+			continue;
+
+		/* A cast that is not implicit can fail, and must still do so. */
+		source = exprType((Node *) cast->arg);
+		if (!flash_sets_are_comparable(source, cast->resulttype) ||
+			!can_coerce_type(1, &source, &cast->resulttype, COERCION_IMPLICIT))
+			continue;
+
+		lfirst(list_nth_cell(arguments, side)) = makeRelabelType(
+			cast->arg, cast->resulttype, -1, cast->resultcollid, cast->coerceformat);
+		changed = true;
+	}
+	return changed;
+}
+
+/* The extension that brings a type's operator class brings its flash_within() too. */
+static Oid
+within_function(Oid type)
+{
+	Oid types[] = {type, type, FLOAT8OID, TEXTOID};
+
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("flash_within"),
+						   PointerGetDatum(buildoidvector(types, lengthof(types))),
+						   ObjectIdGetDatum(get_func_namespace(flash_default_type_proc(type))));
+}
+
+FuncExpr *
+flash_uncast_within(PlannerInfo *root, FuncExpr *call)
+{
+	FuncExpr *copy = copyObject(call);
+
+	if (relabel_sets(copy->args))
+		return copy;
+	if (!take_vector_type(root, copy->args))
+		return NULL;
+
+	/* Only a superuser can give a function planner support, so this is nobody else's function. */
+	copy->funcid = within_function(exprType(linitial(copy->args)));
+	return OidIsValid(get_func_support(copy->funcid)) ? copy : NULL;
 }

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/functions/coerce.h"
 #include "pg/planner/cost.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"
@@ -141,6 +142,13 @@ indexes_on(PlannerInfo *root, Node *value)
 	return indexes;
 }
 
+static List *
+indexes_on_operands(PlannerInfo *root, const FuncExpr *call)
+{
+	return list_concat(indexes_on(root, linitial(call->args)),
+					   indexes_on(root, lsecond(call->args)));
+}
+
 /*
  * flash_search() takes its default metric from the index.  A condition cannot, because an index
  * must not change its meaning.  So a call is refused if the two would disagree on every index.
@@ -148,8 +156,7 @@ indexes_on(PlannerInfo *root, Node *value)
 static void
 check_default_metric(PlannerInfo *root, const FuncExpr *call)
 {
-	List *indexes =
-		list_concat(indexes_on(root, linitial(call->args)), indexes_on(root, lsecond(call->args)));
+	List *indexes = indexes_on_operands(root, call);
 	FlashMetric metric = FLASH_COSINE;
 	ListCell *cell;
 
@@ -179,14 +186,28 @@ has_default_metric(const FuncExpr *call)
 		   strcmp(TextDatumGetCString(metric->constvalue), FLASH_DEFAULT_METRIC) == 0;
 }
 
+/* A cast is kept if an index serves the call as it was written. */
+static FuncExpr *
+without_casts(PlannerInfo *root, FuncExpr *call)
+{
+	FuncExpr *uncast = flash_uncast_within(root, call);
+
+	return uncast != NULL && indexes_on_operands(root, call) == NIL ? uncast : call;
+}
+
 static FuncExpr *
 simplify(const SupportRequestSimplify *request)
 {
+	bool is_in_query = request->root != NULL && request->root->parse != NULL;
 	FuncExpr *call = copyObject(request->fcall);
+
+	flash_take_sparse_typmod(request->root, call->args);
+	if (is_in_query)
+		call = without_casts(request->root, call);
 
 	if (has_default_metric(call))
 	{
-		if (request->root != NULL && request->root->parse != NULL)
+		if (is_in_query)
 			check_default_metric(request->root, call);
 		lfourth_node(Const, call->args)->constvalue =
 			CStringGetTextDatum(flash_metric_name(FLASH_COSINE));

@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "core/quantize/dense.h"
 #include "core/values/parse.h"
@@ -47,6 +48,26 @@ flash_dense_parse(const char *text)
 	array = flash_array_create(FLOAT4OID, sizeof(float), entries.count);
 	flash_entries_write_dense(&entries, (float *) ARR_DATA_PTR(array));
 	return PointerGetDatum(array);
+}
+
+bool
+flash_dense_from_list(Datum value, Oid type, Datum *vector)
+{
+	bool is_json = type == JSONOID || type == JSONBOID;
+	bool is_varlena;
+	Oid output;
+	char *list;
+
+	if (!is_json && type != TEXTOID && type != VARCHAROID)
+		return false;
+	getTypeOutputInfo(type, &output, &is_varlena);
+	list = OidOutputFunctionCall(output, value);
+
+	/* The text of an array has brackets only around its bounds, which "=" follows. */
+	if (!is_json && (strchr(list, '[') == NULL || strchr(list, '=') != NULL))
+		return false;
+	*vector = flash_dense_parse(list);
+	return true;
 }
 
 Datum

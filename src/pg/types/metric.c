@@ -18,6 +18,7 @@
 
 #include "pg/common/trim.h"
 #include "pg/types/metric.h"
+#include "pg/types/set.h"
 
 #define BALL_FIELDS 3
 
@@ -152,7 +153,12 @@ flash_make_ball(Datum query, double radius, Datum metric)
 static bool
 describes_ball(TupleDesc description, Oid type)
 {
-	return description->natts == BALL_FIELDS && TupleDescAttr(description, 0)->atttypid == type &&
+	Oid query_type;
+
+	if (description->natts != BALL_FIELDS)
+		return false;
+	query_type = TupleDescAttr(description, 0)->atttypid;
+	return (query_type == type || flash_sets_are_comparable(query_type, type)) &&
 		   TupleDescAttr(description, 1)->atttypid == FLOAT8OID &&
 		   TupleDescAttr(description, 2)->atttypid == TEXTOID;
 }

@@ -1,15 +1,19 @@
 /*
  * set.c
- *	  int[], bigint[] and text[] as sets, and the Jaccard distance between them.
+ *	  Arrays of integers, texts and UUIDs as sets, and the Jaccard distance between them.
  *
- * Texts are equal if their bytes are.  An index stores only a text's hash.  The operator uses the
- * hash to find a match, and then compares the bytes.
+ * Every function here goes by the element type in an array's header.  So sets of integers of any
+ * two widths can be compared, and so can text[] and varchar[].
+ *
+ * Texts and UUIDs are "words", which are equal if their bytes are.  An index stores only a word's
+ * hash.  The operator uses the hash to find a match, and then compares the bytes.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "utils/uuid.h"
 
 #include "core/util/sort.h"
 #include "core/util/static_set.h"
@@ -17,6 +21,7 @@
 #include "pg/types/array.h"
 #include "pg/types/column.h"
 #include "pg/types/distance_cache.h"
+#include "pg/types/set.h"
 
 #define POSITION_MASK (FLASH_MAX_KEYS - 1)
 
@@ -26,10 +31,16 @@ typedef struct Integers
 	uint32 count;
 } Integers;
 
+typedef struct Bytes
+{
+	const char *start;
+	size_t length;
+} Bytes;
+
 typedef struct Word
 {
 	int64_t key; /* its hash, less the bits of POSITION_MASK */
-	const text *bytes;
+	Bytes bytes;
 } Word;
 
 typedef struct Words
@@ -42,6 +53,35 @@ typedef struct Words
 PG_FUNCTION_INFO_V1(flash_set_support);
 PG_FUNCTION_INFO_V1(flash_jaccard_integers);
 PG_FUNCTION_INFO_V1(flash_jaccard_texts);
+PG_FUNCTION_INFO_V1(flash_any_set_support);
+PG_FUNCTION_INFO_V1(flash_jaccard_any_integers);
+PG_FUNCTION_INFO_V1(flash_jaccard_words);
+
+static bool
+is_integer_set(Oid type)
+{
+	return type == INT2ARRAYOID || type == INT4ARRAYOID || type == INT8ARRAYOID;
+}
+
+static bool
+is_text_set(Oid type)
+{
+	return type == TEXTARRAYOID || type == VARCHARARRAYOID;
+}
+
+bool
+flash_sets_are_comparable(Oid a, Oid b)
+{
+	return (is_integer_set(a) && is_integer_set(b)) || (is_text_set(a) && is_text_set(b));
+}
+
+static bool
+has_words(ArrayType *array)
+{
+	Oid type = ARR_ELEMTYPE(array);
+
+	return type == TEXTOID || type == VARCHAROID || type == UUIDOID;
+}
 
 static Integers
 read_integers(ArrayType *array)
@@ -56,6 +96,11 @@ read_integers(ArrayType *array)
 	keys = palloc(count * sizeof(int64_t));
 	if (ARR_ELEMTYPE(array) == INT8OID)
 		memcpy(keys, data, count * sizeof(int64_t));
+	else if (ARR_ELEMTYPE(array) == INT2OID)
+	{
+		for (uint32 i = 0; i < count; i++)
+			keys[i] = ((const int16 *) data)[i];
+	}
 	else if (flash_keys_widen(keys, data, count))
 		return (Integers){keys, count};
 	return (Integers){keys, flash_sort_distinct(keys, count)};
@@ -87,20 +132,38 @@ flash_jaccard_integers(PG_FUNCTION_ARGS)
 	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_integers, integer_jaccard));
 }
 
-/* The hash of each element of a text[]; also the element itself, unless 'texts' is NULL. */
+/* Reads the element at *next, and advances that to the one after. */
+static inline Bytes
+next_word(Oid type, const char **next)
+{
+	const char *element = *next;
+
+	if (type == UUIDOID)
+	{
+		*next += UUID_LEN;
+		return (Bytes){element, UUID_LEN};
+	}
+	*next += INTALIGN(VARSIZE_ANY(element));
+	return (Bytes){VARDATA_ANY(element), VARSIZE_ANY_EXHDR(element)};
+}
+
+/* The hash of each element of a set of words; also the element itself, unless 'elements' is NULL.
+ */
 static int64_t *
-hash_texts(ArrayType *array, uint32 count, const text **texts)
+hash_words(ArrayType *array, uint32 count, Bytes *elements)
 {
 	int64_t *hashes = palloc(count * sizeof(int64_t));
 	const char *next = ARR_DATA_PTR(array);
 
-	for (uint32 i = 0; i < count; i++, next += INTALIGN(VARSIZE_ANY(next)))
+	for (uint32 i = 0; i < count; i++)
 	{
+		Bytes word = next_word(ARR_ELEMTYPE(array), &next);
+
 		CHECK_FOR_INTERRUPTS();
-		hashes[i] = (int64_t) hash_bytes_extended((const unsigned char *) VARDATA_ANY(next),
-												  (int) VARSIZE_ANY_EXHDR(next), 0);
-		if (texts != NULL)
-			texts[i] = (const text *) next;
+		hashes[i] =
+			(int64_t) hash_bytes_extended((const unsigned char *) word.start, (int) word.length, 0);
+		if (elements != NULL)
+			elements[i] = word;
 	}
 	return hashes;
 }
@@ -110,33 +173,31 @@ compare_words(const void *left, const void *right)
 {
 	const Word *a = left;
 	const Word *b = right;
-	size_t length;
 
 	if (a->key != b->key)
 		return a->key < b->key ? -1 : 1;
 
 	CHECK_FOR_INTERRUPTS();
-	length = VARSIZE_ANY_EXHDR(a->bytes);
-	if (length != VARSIZE_ANY_EXHDR(b->bytes))
-		return length < VARSIZE_ANY_EXHDR(b->bytes) ? -1 : 1;
-	return memcmp(VARDATA_ANY(a->bytes), VARDATA_ANY(b->bytes), length);
+	if (a->bytes.length != b->bytes.length)
+		return a->bytes.length < b->bytes.length ? -1 : 1;
+	return memcmp(a->bytes.start, b->bytes.start, a->bytes.length);
 }
 
 static Words
 read_words(ArrayType *array)
 {
 	uint32 count = flash_array_length(array, "set");
-	const text **texts = palloc(count * sizeof(text *));
-	int64_t *keys = hash_texts(array, count, texts);
+	Bytes *elements = palloc(count * sizeof(Bytes));
+	int64_t *keys = hash_words(array, count, elements);
 	Word *words = palloc(count * sizeof(Word));
 	uint32 distinct = 0;
 
-	/* Sort each text's position along with its hash, by storing it in the low bits. */
+	/* Sort each word's position along with its hash, by storing it in the low bits. */
 	for (uint32 i = 0; i < count; i++)
 		keys[i] = (keys[i] & ~(int64_t) POSITION_MASK) | i;
 	flash_sort(keys, count);
 	for (uint32 i = 0; i < count; i++)
-		words[i] = (Word){keys[i] & ~(int64_t) POSITION_MASK, texts[keys[i] & POSITION_MASK]};
+		words[i] = (Word){keys[i] & ~(int64_t) POSITION_MASK, elements[keys[i] & POSITION_MASK]};
 
 	/* Words with one key are nearly always copies, which qsort() sees in one pass. */
 	for (uint32 start = 0, end = 0; start < count; start = end)
@@ -151,7 +212,7 @@ read_words(ArrayType *array)
 				words[distinct++] = words[i];
 	}
 
-	pfree(texts);
+	pfree(elements);
 	pfree(keys);
 	return (Words){.words = words, .count = distinct};
 }
@@ -205,10 +266,10 @@ read_set(Datum datum)
 	ArrayType *array = DatumGetArrayTypeP(datum);
 	Integers set;
 
-	if (ARR_ELEMTYPE(array) == TEXTOID)
+	if (has_words(array))
 	{
 		uint32 count = flash_array_length(array, "set");
-		int64_t *hashes = hash_texts(array, count, NULL);
+		int64_t *hashes = hash_words(array, count, NULL);
 
 		set = (Integers){hashes, flash_sort_distinct(hashes, count)};
 	}
@@ -219,19 +280,19 @@ read_set(Datum datum)
 		.count = set.count, .elements = (const uint64_t *) set.keys, .dimensions = FLASH_SET_BINS};
 }
 
-/* A text[] has no view, because texts with the same hash may still differ. */
+/* A set of words has no view, because words with the same hash may still differ. */
 static bool
 view_set(Datum datum, FlashExact *exact)
 {
 	ArrayType *array = DatumGetArrayTypeP(datum);
 	Integers set;
 
-	if (ARR_ELEMTYPE(array) == TEXTOID)
+	if (has_words(array))
 		return false;
 
 	set = read_integers(array);
 	*exact = (FlashExact){set.count, sizeof(int64), set.keys};
-	if (ARR_ELEMTYPE(array) == INT4OID)
+	if (ARR_ELEMTYPE(array) != INT8OID)
 	{
 		int32 *keys = palloc(set.count * sizeof(int32));
 
@@ -248,4 +309,26 @@ flash_set_support(PG_FUNCTION_ARGS)
 	static const FlashColumnType type = {FLASH_SET, read_set, view_set};
 
 	PG_RETURN_POINTER(&type);
+}
+
+/*
+ * The library of 1.0 would misread smallint[], varchar[] and uuid[].  Their functions therefore
+ * have symbols that it lacks, so that a session which still has it gets an error.
+ */
+Datum
+flash_any_set_support(PG_FUNCTION_ARGS)
+{
+	return flash_set_support(fcinfo);
+}
+
+Datum
+flash_jaccard_any_integers(PG_FUNCTION_ARGS)
+{
+	return flash_jaccard_integers(fcinfo);
+}
+
+Datum
+flash_jaccard_words(PG_FUNCTION_ARGS)
+{
+	return flash_jaccard_texts(fcinfo);
 }
