@@ -9,10 +9,13 @@
 """asyncpg searches flash indexes.  It prepares every statement, and gives no parameter a type."""
 
 import unittest
+from itertools import product
 
 import asyncpg
 from clients import (
     DATABASE,
+    DEFAULT,
+    EXACT,
     QUERIES,
     RADIUS,
     ClientTest,
@@ -21,6 +24,7 @@ from clients import (
     create_items,
     execute,
     follow,
+    recall,
     wait_for,
 )
 from pgvector.asyncpg import register_vector
@@ -33,6 +37,7 @@ def setUpModule():
     wait_for(variables["connection"].close())
     execute(
         "CREATE TABLE arrays AS SELECT id, embedding::real[] FROM items",
+        "ALTER TABLE arrays ADD PRIMARY KEY (id)",
         "CREATE INDEX arrays_embedding ON arrays USING flash (embedding)",
         "ANALYZE arrays",
     )
@@ -77,6 +82,16 @@ class Asyncpg(ClientTest):
                 statement = f"SELECT id FROM {table} ORDER BY embedding <=> $1::{cast} LIMIT $2"
                 self.check(fetched(statement, K), self.connections, index=f"{table}_embedding")
 
+    def test_filters(self):
+        for condition, value in {
+            "meta->>'lang' = $3": "en",
+            "meta @> $3": '{"lang": "en"}',
+            "(meta->>'year')::int = ANY ($3)": [2003, 2004, 2005],
+        }.items():
+            with self.subTest(condition):
+                statement = f"SELECT id FROM items WHERE {condition} ORDER BY embedding <=> $1"
+                self.check(fetched(f"{statement} LIMIT $2", K, value), self.connections)
+
     def test_threshold(self):
         statement = "SELECT id FROM items WHERE embedding <=> $1 < $2 ORDER BY embedding <=> $1"
         self.check(fetched(f"{statement} LIMIT $3", RADIUS, K), self.connections, rows=None)
@@ -90,6 +105,21 @@ class Asyncpg(ClientTest):
             with self.subTest(condition):
                 search = fetched(f"SELECT id FROM items WHERE {condition} ORDER BY id", RADIUS)
                 self.check(search, self.connections, rows=None, exact=True)
+
+    def test_flash_search(self):
+        """PostgreSQL takes a bare parameter to be text, and asyncpg then wants a string."""
+        calls = {
+            "$1, $2": str,
+            "$1::real[], $2": list,
+            "$1, $2, metric => 'cosine', key_type => NULL::int": str,
+        }
+        for table, (arguments, convert) in product(("items", "arrays"), calls.items()):
+            with self.subTest(table=table, arguments=arguments):
+                scan = fetched(f"SELECT id FROM {table} ORDER BY embedding <=> $1 LIMIT $2", K)
+                call = fetched(f"SELECT id FROM flash_search('{table}_embedding', {arguments})", K)
+                exact = [wait_for(scan(self.connections[EXACT], q)) for q in QUERIES]
+                found = [wait_for(call(self.connections[DEFAULT], convert(q))) for q in QUERIES]
+                self.assertGreaterEqual(recall(found, exact), 0.95)
 
 
 if __name__ == "__main__":

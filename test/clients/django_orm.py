@@ -36,6 +36,16 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import F, Min, Q, Subquery
 from pgvector.django import CosineDistance, HnswIndex, L2Distance, MaxInnerProduct
 
+FILTERS = [
+    Q(meta__lang="en"),
+    Q(meta__contains={"lang": "en"}),
+    Q(meta__lang__in=["de", "fr"]),
+    Q(meta__tags__contains=["a3"]),
+    Q(meta__price__lt=20),
+    Q(meta__lang="fr") | Q(year=2003),
+    ~Q(year=2003),
+]
+
 
 def manage(*arguments):
     call_command(*arguments, verbosity=0)
@@ -129,6 +139,11 @@ class Searches(Items):
     def test_filter_column(self):
         for scan in self.check(nearest(Q(year__range=(2005, 2010))), self.clients()):
             self.assertIn("year", scan["Index Cond"])
+
+    def test_filters(self):
+        for condition in FILTERS:
+            with self.subTest(condition):
+                self.check(nearest(condition), self.clients())
 
     def test_like_another_row(self):
         def search(items, query):

@@ -44,6 +44,22 @@ DOCUMENTS = [
 ]
 
 
+def where(field, operator, value):
+    return {"field": f"meta.{field}", "operator": operator, "value": value}
+
+
+FILTERS = [
+    where("lang", "==", "en"),
+    where("lang", "!=", "en"),
+    where("lang", "in", ["de", "fr"]),
+    where("lang", "not in", ["de", "fr"]),
+    where("year", ">=", 2015),
+    where("tags", "array_contains", ["a3"]),
+    {"operator": "AND", "conditions": [where("lang", "==", "en"), where("price", "<", 20.0)]},
+    {"operator": "OR", "conditions": [where("lang", "==", "fr"), where("year", "==", 2003)]},
+]
+
+
 def setUpModule():
     create_database()
     follow("Haystack", url=f"dbname={DATABASE}", dimensions=DIMENSIONS, documents=DOCUMENTS)
@@ -89,6 +105,12 @@ class Store(ClientTest):
     def test_program_that_asks_for_hnsw(self):
         self.check(retrieved(), self.clients(search_strategy="hnsw", hnsw_ef_search=1))
         self.assertEqual(execute("SELECT 1 FROM pg_indexes WHERE indexdef ~ 'USING hnsw'"), [])
+
+    def test_filters(self):
+        stores = self.clients()
+        for condition in FILTERS:
+            with self.subTest(condition):
+                self.check(retrieved(filters=condition), stores)
 
     def test_hybrid(self):
         def search(store, query):

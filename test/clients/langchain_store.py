@@ -43,6 +43,16 @@ for name in list(os.environ):
         del os.environ[name]
 
 ADDED = 100
+FILTERS = [
+    {"lang": "en"},
+    {"lang": {"$ne": "en"}},
+    {"lang": {"$in": ["de", "fr"]}},
+    {"lang": {"$like": "e%"}},
+    {"year": {"$gte": 2015}},
+    {"year": {"$between": [2005, 2010]}},
+    {"$and": [{"lang": "en"}, {"price": {"$lt": 20.0}}]},
+    {"$or": [{"lang": "fr"}, {"year": 2003}]},
+]
 
 
 class KnownEmbeddings(Embeddings):
@@ -120,6 +130,12 @@ class Store(ClientTest):
 
     def test_settings_of_hnsw_change_nothing(self):
         self.check(nearest(), self.clients(index_query_options=HNSWQueryOptions(ef_search=1)))
+
+    def test_filters(self):
+        stores = self.clients()
+        for condition in FILTERS:
+            with self.subTest(condition):
+                self.check(nearest(filter=condition), stores)
 
     def test_metadata_columns(self):
         search = nearest(filter={"lang": {"$in": ["de", "fr"]}, "year": {"$gte": 2015}})

@@ -32,12 +32,30 @@ from clients import (
 from llama_index.core import MockEmbedding, QueryBundle, VectorStoreIndex
 from llama_index.core.postprocessor import SimilarityPostprocessor
 from llama_index.core.schema import TextNode
+from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 from llama_index.vector_stores.postgres import PGVectorStore
 
 NODES = [
     TextNode(text=text, metadata=metadata, embedding=row)
     for text, metadata, row in zip(TEXTS, METADATA, ROWS, strict=True)
 ]
+
+
+def where(*conditions, join="and"):
+    filters = [MetadataFilter(key=k, operator=o, value=v) for k, o, v in conditions]
+    return MetadataFilters(filters=filters, condition=join)
+
+
+FILTERS = {
+    "equal": where(("lang", "==", "en")),
+    "in": where(("lang", "in", ["de", "fr"])),
+    "text": where(("lang", "text_match", "e")),
+    "number": where(("year", ">=", 2015)),
+    "contains": where(("tags", "contains", "a3")),
+    "any": where(("tags", "any", ["a3", "b5"])),
+    "and": where(("lang", "==", "en"), ("price", "<", 20.0)),
+    "or": where(("lang", "==", "fr"), ("year", "==", 2003), join="or"),
+}
 
 
 def setUpModule():
@@ -106,6 +124,16 @@ class Store(ClientTest):
     def test_program_that_asks_for_hnsw(self):
         self.check(retrieved(), self.clients(hnsw=True))
         self.assertEqual(execute("SELECT 1 FROM pg_indexes WHERE indexdef ~ 'USING hnsw'"), [])
+
+    def test_filters(self):
+        stores = self.clients()
+        for name, filters in FILTERS.items():
+            with self.subTest(name):
+                self.check(retrieved(filters=filters), stores)
+
+    def test_filter_with_bitmap_scans_off(self):
+        """LlamaIndex turns them off whenever it has hnsw_kwargs."""
+        self.check(retrieved_asynchronously(filters=FILTERS["equal"]), self.clients(hnsw=True))
 
     def test_score_threshold(self):
         self.check(retrieved(cutoff=1 - RADIUS), self.clients(), rows=None)

@@ -71,6 +71,22 @@ class Functions(ClientTest):
             ORDER BY embedding <=> query LIMIT least(count, 200)"""
         self.check_body(body, threshold=1 - RADIUS, rows=None)
 
+    def test_threshold_on_inner_product(self):
+        for condition in (
+            "embedding <#> query < -threshold",
+            "(embedding <#> query) * -1 > threshold",
+        ):
+            with self.subTest(condition):
+                body = f"""SELECT id FROM items WHERE length(body) > 20 AND {condition}
+                    ORDER BY embedding <#> query LIMIT count"""
+                self.check_body(body, threshold=35.0, index="items_product", rows=None)
+
+    def test_containment(self):
+        body = "SELECT id FROM items WHERE meta @> filter ORDER BY embedding <=> query LIMIT count"
+        for value in ({}, {"lang": "en"}):
+            with self.subTest(value):
+                self.check_body(body, filter=value)
+
     def test_hybrid_search_that_orders_by_row_number(self):
         self.check_body("""
             WITH by_meaning AS (
