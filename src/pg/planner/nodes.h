@@ -1,10 +1,10 @@
 /*
  * nodes.h
- *	  The two plan nodes, and what their plans pass from the planner to the executor.
+ *	  What the plan of a FlashScan passes from the planner to the executor.
  *
- * FlashScan searches one index.  FlashTopK stands directly under a Limit, and sorts the rows that
- * the Limit will return.  A FlashScan may be approximate only below a FlashTopK, so every other
- * node gets exactly the rows, and the order, that a sequential scan and a sort would give it.
+ * FlashScan searches one index.  It may be approximate only below a FlashTopK (pg/topk), which
+ *sorts the rows that a Limit will return.  So every other node gets exactly the rows, and the
+ *order, that a sequential scan and a sort would give it.
  */
 #ifndef FLASH_PLANNER_NODES_H
 #define FLASH_PLANNER_NODES_H
@@ -12,7 +12,6 @@
 #include "nodes/extensible.h"
 
 extern const CustomScanMethods flash_scan_methods;
-extern const CustomScanMethods flash_topk_methods;
 
 /*
  * A FlashScan's custom_scan_tlist has the columns that it reads, and last, if it is ordered, the
@@ -39,17 +38,5 @@ typedef enum FlashScanPrivate
 	FLASH_SCAN_KEEPS_NAN, /* a Boolean, FlashScanGoal's 'keeps_nan' */
 	FLASH_SCAN_FILTER	  /* NIL, or the filter's plan */
 } FlashScanPrivate;
-
-/*
- * The elements of a FlashTopK's custom_private.  In custom_exprs, the expressions would become
- * references to any equal column of the input.  The scans below have them there, for their
- * parameters' sake.
- */
-typedef enum FlashTopKPrivate
-{
-	FLASH_TOPK_KEYS, /* a Sort without input or target list, whose first key is the distance */
-	FLASH_TOPK_LIMIT,
-	FLASH_TOPK_OFFSET /* may be NULL */
-} FlashTopKPrivate;
 
 #endif /* FLASH_PLANNER_NODES_H */

@@ -5,7 +5,22 @@
 #ifndef FLASH_TOPK_TOPK_H
 #define FLASH_TOPK_TOPK_H
 
+#include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
+
+extern const CustomScanMethods flash_topk_methods;
+
+/*
+ * The elements of a FlashTopK's custom_private.  In custom_exprs, the expressions would become
+ * references to any equal column of the input.  The scans below have them there, for their
+ * parameters' sake.
+ */
+typedef enum FlashTopKPrivate
+{
+	FLASH_TOPK_KEYS, /* a Sort without input or target list */
+	FLASH_TOPK_LIMIT,
+	FLASH_TOPK_OFFSET /* may be NULL */
+} FlashTopKPrivate;
 
 /*
  * If the query wants its nearest groups, and an index of the table can sort the rows by that

@@ -14,8 +14,8 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 
-#include "pg/planner/nodes.h"
 #include "pg/topk/sort_keys.h"
+#include "pg/topk/topk.h"
 
 typedef enum Phase
 {

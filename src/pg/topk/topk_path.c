@@ -19,7 +19,6 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 
-#include "pg/planner/nodes.h"
 #include "pg/topk/clauses.h"
 #include "pg/topk/grouping.h"
 #include "pg/topk/ranking.h"
