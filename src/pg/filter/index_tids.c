@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/genam.h"
 #include "access/stratnum.h"
 #include "executor/executor.h"
@@ -63,8 +64,8 @@ add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count
 
 	for (int i = 0; i < count; i++)
 	{
-		ItemPointerSet(&batch->tids[batch->count++], block, offsets[i]);
-		if (batch->count == BATCH_TIDS)
+		ItemPointerSet(&batch->tids[batch->count], block, offsets[i]);
+		if (++batch->count == BATCH_TIDS)
 			send_batch(batch);
 	}
 }
