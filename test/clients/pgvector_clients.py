@@ -142,7 +142,7 @@ class SQLAlchemy(unittest.TestCase):
                 return session.scalars(select(Item.id).order_by(order).limit(K)).all()
 
             found = [nearest(distance(query)) for query in QUERIES]
-            exact = [nearest(distance(query) + sqlalchemy.literal_column("0")) for query in QUERIES]
+            exact = [nearest(distance(query) + 0) for query in QUERIES]
             scans = sqlalchemy.text(f"SELECT pg_stat_get_xact_numscans('{index}'::regclass)")
             self.assertEqual(session.scalar(scans), len(QUERIES))
             self.assertGreaterEqual(recall(found, exact), 0.95)

@@ -4,7 +4,7 @@
  *
  * A function is a chain of steps: arithmetic with an operand that is the same for all rows, a cast
  * between types of number, or rounding.  The planner has to know whether it increases, so a factor
- * must be a constant, while a term may be a parameter.
+ * must be a constant.  A value that is subtracted from may be a parameter.
  */
 #include "postgres.h"
 
@@ -127,7 +127,10 @@ flash_has_var(Expr *expression, int varno)
 	return has_var_walker((Node *) expression, &varno);
 }
 
-/* Adding zero is the customary way to keep an expression from an index, so it is no step. */
+/*
+ * Adding zero is the customary way to keep an expression from an index, so it is no step.  Nor is
+ * adding a parameter, because an ORM sends that zero as one.
+ */
 static bool
 has_usable_operand(const FlashMonotoneStep *step)
 {
@@ -135,7 +138,7 @@ has_usable_operand(const FlashMonotoneStep *step)
 	{
 		case FORM_ADD:
 		case FORM_SUBTRACT:
-			return !IsA(step->operand, Const) || (isfinite(step->value) && step->value != 0);
+			return isfinite(step->value) && step->value != 0;
 		case FORM_SUBTRACT_FROM:
 			return !IsA(step->operand, Const) || isfinite(step->value);
 		case FORM_MULTIPLY:
