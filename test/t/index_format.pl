@@ -18,6 +18,8 @@ CREATE TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v);
 END
 
+my $state = "SELECT state, page_bytes > 0, segments FROM flash_stat_indexes WHERE indexrelname = 'items_v'";
+
 sub poke
 {
 	my ($path, $offset, $number) = @_;
@@ -47,7 +49,10 @@ sub is_refused
 			$expected, $statement);
 	}
 
+	is($node->safe_psql('postgres', $state), 'unreadable|t|', 'flash_stat_indexes says so');
+
 	$node->safe_psql('postgres', 'REINDEX INDEX items_v');
+	is($node->safe_psql('postgres', $state), 'valid|t|1', 'until it is rebuilt');
 	searches_work($node, 'items_v', 'REINDEX repairs it');
 }
 
@@ -95,6 +100,8 @@ my @files = split(/\n/, $node->safe_psql('postgres',
 $node->stop;
 poke($node->data_dir . "/$files[$_]", $FIELD{ $cases[$_][1] }, $cases[$_][2]) for 0 .. $#cases;
 $node->start;
+is($node->safe_psql('postgres', "SELECT DISTINCT state FROM flash_stat_indexes WHERE relname ~ '^case'"),
+	'unreadable', 'flash_stat_indexes notices each fault');
 
 for my $n (0 .. $#cases)
 {

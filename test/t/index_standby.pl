@@ -66,6 +66,8 @@ is(join("\n", map { complaints($_) } $primary, $standby), '', 'no error');
 
 my (undef, undef, $error) = $standby->psql('postgres', "SELECT flash_info('unlogged_v')");
 like($error, qr/cannot access temporary or unlogged relations during recovery/, 'an unlogged index is refused');
+is(run($standby, "SELECT indexrelname, state FROM flash_stat_indexes WHERE relname IN ('large', 'unlogged') ORDER BY 1"),
+	"large_members|valid\nunlogged_v|inaccessible", 'and flash_stat_indexes says so');
 
 sub large_index_gets_image
 {

@@ -17,6 +17,7 @@
 #include "pg/call/output.h"
 #include "pg/segments/store.h"
 #include "pg/storage/options.h"
+#include "pg/types/column.h"
 
 PG_FUNCTION_INFO_V1(flash_stat_get_index);
 
@@ -39,7 +40,7 @@ try_read_meta(Relation index, FlashMeta *meta)
 	is_usable = meta->magic == FLASH_MAGIC && meta->version == FLASH_FORMAT_VERSION &&
 				!flash_meta_uses_reserved(meta) && flash_metapage_fault(index, metapage) == NULL;
 	UnlockReleaseBuffer(buffer);
-	return is_usable;
+	return is_usable && meta->shape.kind == flash_column_type(index)->kind;
 }
 
 static void
