@@ -107,7 +107,7 @@ FROM (VALUES (1, 'word'), (3, 'word'), (4, 'character'), (256, 'character')) AS 
 	flash_shingles(repeat(' ', indent) || repeat(U&'Été \2003 日本\FEFF \+01F600x  ', 30) || 'end' || repeat(' ', indent % 3),
 		size, unit) AS shingles
 GROUP BY 1, 2 ORDER BY 1, 2;
-SELECT flash_sparse_from_libsvm(U&'\FEFF+1 2:3 # été', 3);
+SELECT flash_sparse_from_libsvm(U&'\FEFF+1 2:3 # été', 3, false);
 SELECT '{1:日本語日本語日本語日本語日本語日本語日本語}/3'::text::flash_sparse;
 
 \c flash_latin1

@@ -13,7 +13,7 @@ SELECT to_json(input), outcome(format('%L::flash_sparse', input)) FROM unnest(AR
 	'{0:1}/5', '{-1:1}/5', '{6:1}/5', '{6:0}/5', '{4294967296:1}/4294967295', '{4294967297:1}', '{99999999999999999999:1}/5',
 	'{3:1,2:1,3:2}/5', '{3:0,3:0}/5', '{2:NaN}/5', '{2:-Infinity}/5', '{2:1e39}/5', '{2:1e-46}/5']) AS input;
 
-SELECT to_json(line), outcome(format('flash_sparse_from_libsvm(%L, 9)', line)) FROM unnest(ARRAY[
+SELECT to_json(line), outcome(format('flash_sparse_from_libsvm(%L, 9, false)', line)) FROM unnest(ARRAY[
 	'+1 1:0.5 7:2', '1:0.5 7:2', E'-1.5e2\t7:2  1:.5 \t3:0 \r\n', '3 qid:12 1:0.5 7:2 # 8:1, a comment',
 	'qid:12 1:0.5 7:2#', E'1,20,3 1:0.5 7:2\r', E'\n 1 : 0.5 7: 2\n\n', '0', '2 qid:1 # no features',
 	'', E' \r\n', '# a comment', E'# two\n1 1:1', E'1 1:1\n1 2:1', E'1 1:\n1', 'label features', '1,0.5,2',

@@ -4,6 +4,7 @@
  *
  * LIBSVM counts indices from 1, and scikit-learn writes them from 0.  Most lines could be either,
  * so the first index is never inferred from one line.  It is given, or inferred once for a file.
+ * A single line for which it is not given is read from 1, with a notice.
  */
 #include "postgres.h"
 
@@ -37,7 +38,37 @@ report_fault(const FlashEntries *entries)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION), errmsg("invalid LIBSVM line"),
 				flash_sparse_errdetail(entries),
 				errhint("Write a label and index:value pairs, as in \"+1 1:0.5 7:2\"."));
+	if (flash_entries_met_zero(entries))
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("LIBSVM line has the index 0, but is being read with indices from 1"),
+				errdetail("If its file counts from 0, then any of its other lines that were read "
+						  "in this way are shifted by one dimension."),
+				errhint("Read every line of the file with zero_based => true."));
 	flash_sparse_report(entries, NULL);
+}
+
+/* Only a one-based file can have the index 'dimensions'. */
+static bool
+shows_one_based(const FlashEntries *entries)
+{
+	return entries->count > 0 && flash_entries_last_index(entries) == entries->dimensions;
+}
+
+/*
+ * A zero-based file in which no line has the index 0 raises no error, and would be shifted
+ * silently.  Each call in a statement says so once, which it remembers in fn_extra.
+ */
+static void
+report_assumption(FmgrInfo *function, const FlashEntries *entries)
+{
+	if (function->fn_extra != NULL || entries->count == 0 || shows_one_based(entries))
+		return;
+	function->fn_extra = function;
+	ereport(NOTICE, errmsg("assuming that the indices of LIBSVM lines count from 1"),
+			errdetail("scikit-learn counts them from 0 by default, and the vectors of such a "
+					  "file would be shifted by one dimension."),
+			errhint("Pass zero_based => true or false, or give the whole file to "
+					"flash_read_libsvm()."));
 }
 
 Datum
@@ -52,6 +83,8 @@ flash_sparse_from_libsvm(PG_FUNCTION_ARGS)
 		report_fault(&entries);
 	if (flash_libsvm_is_blank(line))
 		PG_RETURN_NULL();
+	if (PG_NARGS() == 2)
+		report_assumption(fcinfo->flinfo, &entries);
 	return flash_sparse_create(&entries);
 }
 
@@ -90,7 +123,7 @@ read_line(Reader *reader)
 	return pnstrdup(start, length);
 }
 
-/* Only a zero-based file can have the index 0, and only a one-based file the index 'dimensions'. */
+/* The first line that could belong to only one kind of file decides. */
 static int
 infer_first_index(Reader *reader, int64 dimensions)
 {
@@ -112,7 +145,7 @@ infer_first_index(Reader *reader, int64 dimensions)
 				return 0;
 			report_fault(&entries);
 		}
-		if (entries.count > 0 && flash_entries_last_index(&entries) == dimensions)
+		if (shows_one_based(&entries))
 			return 1;
 		has_entries |= entries.count > 0;
 	}

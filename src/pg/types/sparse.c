@@ -126,7 +126,6 @@ flash_sparse_report(const FlashEntries *entries, Node *context)
 					errdetail_range(entries),
 					flash_entries_met_zero(entries)
 						? errhint("For indices from 0, pass zero_based => true to "
-								  "flash_sparse_from_libsvm(), "
 								  "flash_sparse_from_json() or flash_sparse_from_arrays().")
 						: 0);
 			break;
