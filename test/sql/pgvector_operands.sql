@@ -20,7 +20,19 @@ SELECT type, string_agg(DISTINCT compare(statement, 'a', type, '[1,2,-1]', $$'{1
 FROM unnest('{vector, halfvec}'::text[]) AS type, statements GROUP BY 1 ORDER BY 1;
 SELECT DISTINCT compare('SELECT id FROM items ORDER BY %s <-> %s LIMIT 3', 'graph', type, '{1,2,-1}', $$'[1,2,-1]'$$)
 FROM array_types;
-SELECT * FROM flash_search('items_h', ARRAY[1, 2.0, -1], 5) EXCEPT SELECT * FROM flash_search('items_h', '[1,2,-1]', 5);
+
+-- The functions that take an index take a dense query in any of its forms.
+CREATE FUNCTION answer(call text, OUT rows text) AS $$ BEGIN
+	EXECUTE 'SELECT array_agg((id, distance))::text FROM ' || call INTO rows;
+END $$ LANGUAGE plpgsql;
+SELECT index, count(*), every(answer(format(call, index, query))
+	IS NOT DISTINCT FROM answer(format('flash_search(%L, ARRAY[1, 2, -1]::real[], 5)', index)))
+FROM unnest('{items_a, items_v, items_h}'::text[]) AS index,
+	unnest(ARRAY['flash_search(%L, %s, 5)', 'flash_search_batch(%L, $q$SELECT 1, %s$q$, 5)']) AS call,
+	unnest(ARRAY[$$'[1,2,-1]'$$, $$'{1,2,-1}'$$, $$'[1 2 -1]'::varchar$$, $$'[1,2,-1]'::json$$, $$'[1,2,-1]'::jsonb$$,
+		$$'[1,2,-1]'::vector$$, $$'[1,2,-1]'::halfvec$$, 'ARRAY[1, 2.0, -1]', 'ARRAY[1, 2, -1]::smallint[]',
+		'ARRAY[1, 2, -1]::bigint[]']) AS query
+GROUP BY index ORDER BY index;
 
 -- An index on a cast still serves a query that has the cast.
 CREATE INDEX items_cast ON items USING flash ((graph::real[]));

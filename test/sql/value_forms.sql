@@ -61,11 +61,19 @@ COPY typed FROM stdin;
 SELECT v::text, d::text, count(*) FROM typed GROUP BY 1, 2;
 CREATE INDEX typed_v ON typed USING flash (v);
 INSERT INTO typed VALUES ('{11:1}');
-SELECT flash_hashes('typed_v', '{1:1}');
+SELECT flash_hashes('typed_v', '{1:1}') = flash_hashes('typed_v', '{1:1}/10');
+CREATE TABLE keyed (id int PRIMARY KEY, v flash_sparse(10));
+INSERT INTO keyed SELECT i, format('{%s:1}', i)::flash_sparse FROM generate_series(1, 10) AS i;
+CREATE INDEX keyed_v ON keyed USING flash (v);
+SELECT count(*), every(id = query_id)
+FROM flash_search_batch('keyed_v', 'SELECT i, jsonb_build_object(i, 2) FROM generate_series(1, 10) AS i', 1);
 
 -- A LIBSVM file has one first index for all its lines, in whatever order they come.
 SELECT flash_sparse_from_libsvm(line, 4, zero_based => true) FROM unnest('{1 0:0.5 3:1, 0 2:4}'::text[]) AS line;
-SELECT flash_sparse_from_libsvm('1 0:0.5 3:1', 4);
+-- Lines whose first index is not given are never shifted without a message, but one is enough.
+SELECT flash_sparse_from_libsvm(line, 4) FROM unnest('{0 2:4, 1 0:0.5 3:1}'::text[]) AS line;
+SELECT flash_sparse_from_libsvm(line, 4) FROM unnest('{0, 0 2:4, 1 3:1}'::text[]) AS line;
+SELECT flash_sparse_from_libsvm('0 4:4', 4), flash_sparse_from_libsvm('0 2:4', 4, zero_based => false);
 SELECT * FROM flash_read_libsvm(E'1 0:0.5 3:1\n0 2:4\n', 4);
 SELECT * FROM flash_read_libsvm(E'0 2:4\r\n\r\n1 0:0.5 3:1', 4);
 SELECT * FROM flash_read_libsvm(E'0 3:4\r+1 1:0.5 4:1 # one-based', 4);
@@ -101,5 +109,6 @@ SELECT operator, recall('hashed_v', operator, 'SELECT v FROM hashed WHERE id <= 
 SELECT count(*), every(distance = (a.packed <-> b.packed))
 FROM flash_knn_graph('hashed_v', 20, metric => 'l2', sources => 'id <= 20')
 	JOIN hashed AS a ON a.id = source JOIN hashed AS b ON b.id = target;
+SELECT flash_hashes('hashed_v', '{1:1}/10');
 SELECT count(*) FROM flash_check('hashed_v');
 DEALLOCATE add;

@@ -27,8 +27,8 @@
 #include "pg/call/open.h"
 #include "pg/call/target.h"
 #include "pg/planner/named.h"
-#include "pg/types/column.h"
 #include "pg/types/dense_input.h"
+#include "pg/types/sparse.h"
 
 /* In the order in which a hint lists them. */
 static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
@@ -202,7 +202,10 @@ flash_target_resolve(const FlashTargetName *name)
 	Relation index = flash_open_index(name->index);
 	Oid table = index->rd_index->indrelid;
 	bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
-	FlashTarget target = {.index = RelationGetRelid(index), .value_type = value_type(index)};
+	FlashTarget target = {.index = RelationGetRelid(index),
+						  .value_type = value_type(index),
+						  .typmod = TupleDescAttr(index->rd_att, 0)->atttypmod,
+						  .column = flash_column_type(index)};
 
 	/* An index covers a table's partitions, but not the tables that inherit from it. */
 	target.table_sql = psprintf("%s%s", partitioned ? "" : "ONLY ", flash_qualified_name(table));
@@ -221,43 +224,75 @@ flash_target_resolve(const FlashTargetName *name)
 	return target;
 }
 
-Datum
-flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
+static bool
+has_cast(Oid source, Oid result)
+{
+	return can_coerce_type(1, &source, &result, COERCION_EXPLICIT);
+}
+
+static Datum
+cast_value(Datum value, Oid source, Oid type, int32 typmod)
 {
 	int16 length;
 	bool by_value;
 	Node *cast;
 	Const *result;
 
-	if (type == target->value_type)
-		return value;
-	if (target->value_type == FLOAT4ARRAYOID && flash_dense_from_list(value, type, &value))
+	if (source == type && typmod < 0)
 		return value;
 
-	/* An untyped parameter arrives as text.  Only an array's own syntax has braces. */
-	if (target->value_type == FLOAT4ARRAYOID && (type == TEXTOID || type == VARCHAROID))
-	{
-		const char *list = TextDatumGetCString(value);
-
-		if (strchr(list, '{') == NULL)
-			return flash_dense_parse(list);
-	}
-
-	get_typlenbyval(type, &length, &by_value);
-	cast = (Node *) makeConst(type, -1, get_typcollation(type), length, value, false, by_value);
-	cast = coerce_to_target_type(NULL, cast, type, target->value_type, -1, COERCION_EXPLICIT,
+	get_typlenbyval(source, &length, &by_value);
+	cast = (Node *) makeConst(source, -1, get_typcollation(source), length, value, false, by_value);
+	cast = coerce_to_target_type(NULL, cast, source, type, typmod, COERCION_EXPLICIT,
 								 COERCE_EXPLICIT_CAST, -1);
-	if (cast == NULL)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("index \"%s\" cannot be searched with a value of type %s",
-					   get_rel_name(target->index), format_type_be(type)),
-				errhint("Pass a value of type %s.", format_type_be(target->value_type)));
-
-	result = (Const *) evaluate_expr((Expr *) cast, target->value_type, -1, InvalidOid);
+	result = (Const *) evaluate_expr((Expr *) cast, type, typmod, InvalidOid);
 	if (result->constisnull)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("query is NULL once cast to %s", format_type_be(target->value_type)));
+				errmsg("query is NULL once cast to %s", format_type_be(type)));
 	return result->constvalue;
+}
+
+static bool
+is_dense_list(const FlashTarget *target, Oid type)
+{
+	return target->column->kind == FLASH_DENSE && flash_is_list_type(type);
+}
+
+bool
+flash_target_casts(const FlashTarget *target, Oid type)
+{
+	return !is_dense_list(target, type) && has_cast(type, target->value_type);
+}
+
+bool
+flash_target_accepts(const FlashTarget *target, Oid type)
+{
+	if (flash_target_casts(target, type))
+		return true;
+	return target->column->kind == FLASH_DENSE && has_cast(FLOAT4ARRAYOID, target->value_type) &&
+		   (flash_is_list_type(type) || has_cast(type, FLOAT4ARRAYOID));
+}
+
+Datum
+flash_target_coerce(const FlashTarget *target, Datum value, Oid type)
+{
+	if (type != target->value_type && !flash_target_casts(target, type))
+	{
+		if (!flash_target_accepts(target, type))
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("index \"%s\" cannot be searched with a value of type %s",
+						   get_rel_name(target->index), format_type_be(type)),
+					errhint("Pass a value of type %s.", format_type_be(target->value_type)));
+		value = flash_is_list_type(type) ? flash_dense_from_list(value, type)
+										 : cast_value(value, type, FLOAT4ARRAYOID, -1);
+		type = FLOAT4ARRAYOID;
+	}
+
+	value = cast_value(value, type, target->value_type, -1);
+	if (target->column == &flash_sparse_column_type &&
+		flash_sparse_read(value).dimensions == FLASH_MAX_SPARSE_DIMENSIONS)
+		return cast_value(value, target->value_type, target->value_type, target->typmod);
+	return value;
 }
 
 void

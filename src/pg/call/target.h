@@ -10,6 +10,7 @@
 
 #include "executor/spi.h"
 
+#include "pg/types/column.h"
 #include "pg/types/metric.h"
 
 /* The arguments, as the user gave them. */
@@ -29,6 +30,8 @@ typedef struct FlashTarget
 {
 	Oid index;
 	Oid value_type; /* what the operator compares values with */
+	int32 typmod;	/* of the indexed column or expression */
+	const FlashColumnType *column;
 	FlashMetric metric;
 
 	const char *table_sql;	   /* for FROM; it takes no alias */
@@ -45,9 +48,14 @@ extern FlashTarget flash_target_resolve(const FlashTargetName *name);
 /* Whether distinct keys stay distinct under this cast.  From numeric to bigint they would not. */
 extern bool flash_keeps_keys_apart(Oid type, Oid wanted);
 
+/* Whether a query of this type is converted by a cast to value_type, and whether it is at all. */
+extern bool flash_target_casts(const FlashTarget *target, Oid type);
+extern bool flash_target_accepts(const FlashTarget *target, Oid type);
+
 /*
- * Converts a query value, which is not NULL, to value_type as an explicit cast would.  Text for a
- * real[] may also be a list in brackets.
+ * Converts a query value, which is not NULL, to value_type as an explicit cast would.  A dense
+ * vector may also be a list in text or JSON, or have any type that can be cast to real[].  A sparse
+ * vector without dimensions takes those of the column's type modifier.
  */
 extern Datum flash_target_coerce(const FlashTarget *target, Datum value, Oid type);
 

@@ -13,7 +13,6 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/tlist.h"
-#include "parser/parse_coerce.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -47,6 +46,7 @@ typedef struct Batch
 	FlashQueryStream stream;
 	FlashCall *call;
 	FlashStatement *queries;
+	MemoryContext scratch; /* for the conversion of one query */
 
 	/* The queries that were read ahead in order to count them.  The stream gives these first. */
 	FlashBatchQuery *read_ahead;
@@ -56,6 +56,7 @@ typedef struct Batch
 /* Receives queries from the statement.  Those whose value is NULL are left out. */
 typedef struct QueryBuffer
 {
+	const Batch *batch;
 	FlashBatchQuery *queries;
 	uint32 count;
 	uint32 most;
@@ -94,7 +95,7 @@ check_id_type(Oid type, Oid wanted)
 static void
 check_value_type(const FlashTarget *target, Oid type)
 {
-	if (!can_coerce_type(1, &type, &target->value_type, COERCION_EXPLICIT))
+	if (!flash_target_accepts(target, type))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("index \"%s\" cannot be searched with a value of type %s",
 					   get_rel_name(target->index), format_type_be(type)),
@@ -111,6 +112,7 @@ open_queries(FlashCall *call)
 	const RawStmt *raw;
 	Query *query;
 	List *columns;
+	Oid value_type;
 	char *sql;
 
 	if (PG_ARGISNULL(ARG_QUERIES))
@@ -129,15 +131,32 @@ open_queries(FlashCall *call)
 				errmsg("queries_sql must return 2 columns, not %d", list_length(columns)),
 				errhint("Select an id, and then the value to search for."));
 	check_id_type(exprType(linitial(columns)), id_type);
-	check_value_type(&call->target, exprType(lsecond(columns)));
+	value_type = exprType(lsecond(columns));
+	check_value_type(&call->target, value_type);
+
+	/* A cast is cheaper in the statement.  Any other conversion is left to take_query(). */
+	if (flash_target_casts(&call->target, value_type))
+		value_type = call->target.value_type;
 
 	/* Strip the semicolons around the statement.  The line break ends a trailing comment. */
 	raw = linitial(pg_parse_query(sql));
 	sql += raw->stmt_location;
 	sql = psprintf("SELECT id::%s, value::%s FROM (%s\n) AS queries (id, value)", type_sql(id_type),
-				   type_sql(call->target.value_type),
-				   raw->stmt_len > 0 ? pnstrdup(sql, raw->stmt_len) : sql);
+				   type_sql(value_type), raw->stmt_len > 0 ? pnstrdup(sql, raw->stmt_len) : sql);
 	return flash_statement_open(flash_statement_parse(sql, NULL), sql, NULL);
+}
+
+static Datum
+copy_value(const Batch *batch, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+	Datum value = flash_target_coerce(&batch->call->target, row->tts_values[1],
+									  TupleDescAttr(row->tts_tupleDescriptor, 1)->atttypid);
+
+	MemoryContextSwitchTo(caller);
+	value = PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
+	MemoryContextReset(batch->scratch);
+	return value;
 }
 
 static bool
@@ -150,7 +169,7 @@ take_query(void *argument, TupleTableSlot *row)
 		return true;
 	*query = (FlashBatchQuery){.row = FLASH_NO_ROW,
 							   .id = flash_copy_column(row, 0),
-							   .value = flash_copy_column(row, 1).value};
+							   .value = copy_value(buffer->batch, row)};
 	buffer->bytes += VARSIZE(DatumGetPointer(query->value));
 	return ++buffer->count < buffer->most && buffer->bytes < (size_t) maintenance_work_mem * 512;
 }
@@ -173,7 +192,7 @@ return_scanned(void *argument, TupleTableSlot *row)
 static uint32
 take_queries(Batch *batch, FlashBatchQuery *queries, uint32 most)
 {
-	QueryBuffer buffer = {queries, Min(most, batch->read_ahead_count), most};
+	QueryBuffer buffer = {batch, queries, Min(most, batch->read_ahead_count), most};
 
 	for (uint32 i = 0; i < buffer.count; i++)
 		queries[i] = *batch->read_ahead++;
@@ -286,7 +305,7 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 static bool
 has_many_queries(Batch *batch, const FlashStatement *rows)
 {
-	QueryBuffer buffer = {.most = break_even(batch->call, rows)};
+	QueryBuffer buffer = {batch, .most = break_even(batch->call, rows)};
 	bool are_many;
 
 	batch->read_ahead = buffer.queries = flash_alloc(buffer.most * sizeof(FlashBatchQuery));
@@ -314,7 +333,11 @@ plan_join(Batch *batch)
 static void
 search(FlashCall *call)
 {
-	Batch batch = {.stream.next = next_queries, .call = call, .queries = open_queries(call)};
+	Batch batch = {.stream.next = next_queries,
+				   .call = call,
+				   .queries = open_queries(call),
+				   .scratch = AllocSetContextCreate(CurrentMemoryContext, "flash batch query",
+													ALLOCSET_DEFAULT_SIZES)};
 	FlashStatement *rows = plan_join(&batch);
 
 	if (rows == NULL)

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "core/quantize/dense.h"
@@ -50,24 +52,30 @@ flash_dense_parse(const char *text)
 	return PointerGetDatum(array);
 }
 
-bool
-flash_dense_from_list(Datum value, Oid type, Datum *vector)
+static bool
+is_json(Oid type)
 {
-	bool is_json = type == JSONOID || type == JSONBOID;
+	return type == JSONOID || type == JSONBOID;
+}
+
+bool
+flash_is_list_type(Oid type)
+{
+	return is_json(getBaseType(type)) || TypeCategory(type) == TYPCATEGORY_STRING;
+}
+
+Datum
+flash_dense_from_list(Datum value, Oid type)
+{
 	bool is_varlena;
 	Oid output;
 	char *list;
 
-	if (!is_json && type != TEXTOID && type != VARCHAROID)
-		return false;
 	getTypeOutputInfo(type, &output, &is_varlena);
 	list = OidOutputFunctionCall(output, value);
-
-	/* The text of an array has brackets only around its bounds, which "=" follows. */
-	if (!is_json && (strchr(list, '[') == NULL || strchr(list, '=') != NULL))
-		return false;
-	*vector = flash_dense_parse(list);
-	return true;
+	if (!is_json(getBaseType(type)) && strchr(list, '{') != NULL)
+		return OidInputFunctionCall(F_ARRAY_IN, list, FLOAT4OID, -1);
+	return flash_dense_parse(list);
 }
 
 Datum

@@ -8,10 +8,10 @@
 /* Makes a real[] from a list of numbers in brackets, or raises an error. */
 extern Datum flash_dense_parse(const char *text);
 
-/*
- * Makes a real[] from a value that no cast can read: JSON, or a text in brackets.  Returns false
- * for a value of another kind.
- */
-extern bool flash_dense_from_list(Datum value, Oid type, Datum *vector);
+/* Whether a value of this type may be a list of numbers.  Those are the types of text and JSON. */
+extern bool flash_is_list_type(Oid type);
+
+/* Makes a real[] from a value of such a type.  Text may also be in the syntax of an array. */
+extern Datum flash_dense_from_list(Datum value, Oid type);
 
 #endif /* FLASH_TYPES_DENSE_INPUT_H */

@@ -147,8 +147,7 @@ next_word(Oid type, const char **next)
 	return (Bytes){VARDATA_ANY(element), VARSIZE_ANY_EXHDR(element)};
 }
 
-/* The hash of each element of a set of words; also the element itself, unless 'elements' is NULL.
- */
+/* The hash of each word of a set; also the word itself, unless 'elements' is NULL. */
 static int64_t *
 hash_words(ArrayType *array, uint32 count, Bytes *elements)
 {
