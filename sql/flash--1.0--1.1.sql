@@ -15,106 +15,6 @@ ALTER FUNCTION flash_search(regclass, anycompatible, integer, text, text, float8
 ALTER FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	PARALLEL UNSAFE;
 
--- Shingles are now made from normalized text, which changes some of those that are not ASCII.
-CREATE OR REPLACE FUNCTION flash_shingles(text text, size integer DEFAULT 5,
-		unit text DEFAULT 'character', fold boolean DEFAULT true) RETURNS bigint[]
-	AS 'MODULE_PATHNAME', 'flash_normalized_shingles'
-	LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
-
--- An index with the old shingles would miss rows, so it is rebuilt before anyone can search it for
--- new ones.  Stored values are only named, because changing them would fire triggers.
-DO $$
-DECLARE
-	script_path text := pg_catalog.current_setting('search_path');
-	flash_schema pg_catalog.regnamespace;
-	functions pg_catalog.oid[];
-	item record;
-	is_stale boolean;
-BEGIN
-	SET LOCAL search_path = pg_catalog, pg_temp;
-	SELECT extnamespace INTO STRICT flash_schema FROM pg_extension WHERE extname = 'flash';
-
-	-- A function whose body is a string has no recorded dependencies, so its words are searched.
-	WITH RECURSIVE callers (id, name) AS (
-		SELECT oid, proname FROM pg_proc
-		WHERE oid = format('%s.flash_shingles(text, integer, text, boolean)', flash_schema)::regprocedure
-		UNION
-		SELECT oid, proname FROM callers, pg_proc
-		WHERE provolatile = 'i' AND pronamespace <> 'pg_catalog'::regnamespace AND probin IS NULL
-			AND (lower(name) = ANY (regexp_split_to_array(lower(prosrc), '\W+') COLLATE "C")
-				OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid)
-					= (pg_proc.tableoid, pg_proc.oid, pg_proc.tableoid, id))))
-	SELECT array_agg(id) INTO functions FROM callers;
-
-	-- flash_check does not notice a row that a predicate no longer selects.
-	FOR item IN
-		SELECT i.oid::regclass::text AS name, format('REINDEX INDEX %s', i.oid::regclass) AS rebuild,
-			format('LOCK TABLE ONLY %s IN SHARE MODE', t.oid::regclass) AS stop_writes,
-			format('SELECT EXISTS (SELECT FROM %s.flash_check(%s::pg_catalog.regclass))',
-				flash_schema, i.oid) AS compare,
-			amname = 'flash' AND t.relkind = 'r' AND NOT EXISTS (
-				SELECT FROM regexp_matches(indpred::text, 'funcid (\d+)', 'g') AS called
-				WHERE called[1]::oid = ANY (functions)) AS can_compare
-		FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_class AS t ON t.oid = indrelid
-			JOIN pg_am ON pg_am.oid = i.relam
-		WHERE i.relkind = 'i' AND indisvalid AND i.oid IN (
-			SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass
-				AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions))
-		ORDER BY i.oid
-	LOOP
-		BEGIN
-			-- The index's own functions may rely on finding flash's.
-			PERFORM pg_catalog.set_config('search_path', script_path, true);
-			is_stale := true;
-			IF item.can_compare THEN
-				EXECUTE item.stop_writes;
-				EXECUTE item.compare INTO is_stale;
-			END IF;
-			IF is_stale THEN
-				RAISE INFO 'rebuilding index %, because flash_shingles has changed', item.name;
-				EXECUTE item.rebuild;
-			ELSE
-				RAISE INFO 'index % uses flash_shingles, and needs no rebuild', item.name;
-			END IF;
-			SET LOCAL search_path = pg_catalog, pg_temp;
-		EXCEPTION WHEN feature_not_supported THEN
-			RAISE WARNING 'index % must be rebuilt, because flash_shingles has changed', item.name
-				USING DETAIL = SQLERRM, HINT = item.rebuild;
-		END;
-	END LOOP;
-
-	FOR item IN
-		WITH users AS (SELECT classid, objid FROM pg_depend
-			WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions))
-		SELECT pg_describe_object(t.tableoid, t.oid, adnum) AS name, t.oid AS relation, adnum,
-			format('UPDATE ONLY %s SET %2$I = %2$I WHERE %I IS DISTINCT FROM %s',
-				t.oid::regclass, source, attname, pg_get_expr(adbin, adrelid)) AS remedy
-		FROM pg_attrdef AS d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-			JOIN pg_class AS t ON t.oid = adrelid,
-			-- A generated column is computed again only if a column that it reads is assigned.
-			LATERAL (SELECT attname FROM pg_depend
-					JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-				WHERE (classid, objid, refclassid) = (d.tableoid, d.oid, t.tableoid) AND attnum <> adnum
-				ORDER BY attidentity, attnum LIMIT 1) AS sources (source)
-		WHERE attgenerated = 's' AND relkind = 'r' AND (d.tableoid, d.oid) IN (TABLE users)
-		UNION ALL
-		SELECT pg_describe_object(t.tableoid, t.oid, 0), t.oid, NULL,
-			format('REFRESH MATERIALIZED VIEW %s', t.oid::regclass)
-		FROM pg_rewrite AS r JOIN pg_class AS t ON t.oid = ev_class
-		WHERE relkind = 'm' AND (r.tableoid, r.oid) IN (TABLE users)
-		ORDER BY relation, adnum
-	LOOP
-		RAISE WARNING '% must be recomputed, because flash_shingles has changed', item.name
-			USING HINT = item.remedy, DETAIL = (
-				SELECT coalesce('That also corrects the indexes '
-					|| string_agg(DISTINCT objid::regclass::text, ', ') || '.', 'It has no index.')
-				FROM pg_depend JOIN pg_index ON (classid, objid) = ('pg_class'::regclass, indexrelid)
-				WHERE refclassid = 'pg_class'::regclass AND refobjid = item.relation
-					AND refobjsubid = coalesce(item.adnum, refobjsubid));
-	END LOOP;
-	PERFORM pg_catalog.set_config('search_path', script_path, true);
-END $$;
-
 -- Filter columns of fractional numbers.  They share a family, so that a numeric column can take the
 -- operators of float8, to which PostgreSQL casts it for a comparison with a float.
 CREATE OPERATOR FAMILY flash_number_ops USING flash;
@@ -191,6 +91,14 @@ COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, float8, text,
 	IS 'flash_search, with keys of type text';
 COMMENT ON FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
 	IS 'the k rows nearest to a value, with keys of the type of key_type';
+
+-- For any other type, planner support names an argument that is out of place.
+ALTER FUNCTION flash_search(regclass, anycompatible, integer, anyelement, text, text, float8, text)
+	SUPPORT flash_distance_support;
+ALTER FUNCTION flash_pairs(regclass, float8, anyelement, text, text, text, text, boolean)
+	SUPPORT flash_distance_support;
+ALTER FUNCTION flash_duplicates(regclass, float8, anyelement, text, text, text, text, boolean)
+	SUPPORT flash_distance_support;
 
 CREATE FUNCTION flash_stat_get_index(index oid)
 	RETURNS TABLE (state text, page_bytes bigint, image_bytes bigint, segments integer,
@@ -471,4 +379,107 @@ BEGIN
 			COMMENT ON OPERATOR <%%> (%1$s[], %2$s[]) IS 'Jaccard distance'
 			$sql$, element, other, symbol, cost);
 	END LOOP;
+END $$;
+
+-- Shingles are now made from normalized text, which changes some of those that are not ASCII.
+CREATE OR REPLACE FUNCTION flash_shingles(text text, size integer DEFAULT 5,
+		unit text DEFAULT 'character', fold boolean DEFAULT true) RETURNS bigint[]
+	AS 'MODULE_PATHNAME', 'flash_normalized_shingles'
+	LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 2000;
+
+-- An index with the old shingles would miss rows, so it is rebuilt before anyone can search it for
+-- new ones.  Stored values are only named, because changing them would fire triggers.
+--
+-- This must come last.  A rebuild runs the functions of the index's owner, and while an extension's
+-- script runs, PostgreSQL lets the owner of its schema replace the extension's objects.
+DO $$
+DECLARE
+	script_path text := pg_catalog.current_setting('search_path');
+	flash_schema pg_catalog.regnamespace;
+	functions pg_catalog.oid[];
+	item record;
+	is_stale boolean;
+BEGIN
+	SET LOCAL search_path = pg_catalog, pg_temp;
+	SELECT extnamespace INTO STRICT flash_schema FROM pg_extension WHERE extname = 'flash';
+
+	-- A function whose body is a string has no recorded dependencies, so its words are searched.
+	WITH RECURSIVE callers (id, name) AS (
+		SELECT oid, proname FROM pg_proc
+		WHERE oid = format('%s.flash_shingles(text, integer, text, boolean)', flash_schema)::regprocedure
+		UNION
+		SELECT oid, proname FROM callers, pg_proc
+		WHERE provolatile = 'i' AND pronamespace <> 'pg_catalog'::regnamespace AND probin IS NULL
+			AND (lower(name) = ANY (regexp_split_to_array(lower(prosrc), '\W+') COLLATE "C")
+				OR EXISTS (SELECT FROM pg_depend WHERE (classid, objid, refclassid, refobjid)
+					= (pg_proc.tableoid, pg_proc.oid, pg_proc.tableoid, id))))
+	SELECT array_agg(id) INTO functions FROM callers;
+
+	-- flash_check does not notice a row that a predicate no longer selects.
+	FOR item IN
+		SELECT i.oid::regclass::text AS name, format('REINDEX INDEX %s', i.oid::regclass) AS rebuild,
+			format('LOCK TABLE ONLY %s IN SHARE MODE', t.oid::regclass) AS stop_writes,
+			format('SELECT EXISTS (SELECT FROM %s.flash_check(%s::pg_catalog.regclass))',
+				flash_schema, i.oid) AS compare,
+			amname = 'flash' AND t.relkind = 'r' AND NOT EXISTS (
+				SELECT FROM regexp_matches(indpred::text, 'funcid (\d+)', 'g') AS called
+				WHERE called[1]::oid = ANY (functions)) AS can_compare
+		FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid JOIN pg_class AS t ON t.oid = indrelid
+			JOIN pg_am ON pg_am.oid = i.relam
+		WHERE i.relkind = 'i' AND indisvalid AND i.oid IN (
+			SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass
+				AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions))
+		ORDER BY i.oid
+	LOOP
+		BEGIN
+			-- The index's own functions may rely on finding flash's.
+			PERFORM pg_catalog.set_config('search_path', script_path, true);
+			is_stale := true;
+			IF item.can_compare THEN
+				EXECUTE item.stop_writes;
+				EXECUTE item.compare INTO is_stale;
+			END IF;
+			IF is_stale THEN
+				RAISE INFO 'rebuilding index %, because flash_shingles has changed', item.name;
+				EXECUTE item.rebuild;
+			ELSE
+				RAISE INFO 'index % uses flash_shingles, and needs no rebuild', item.name;
+			END IF;
+			SET LOCAL search_path = pg_catalog, pg_temp;
+		EXCEPTION WHEN feature_not_supported THEN
+			RAISE WARNING 'index % must be rebuilt, because flash_shingles has changed', item.name
+				USING DETAIL = SQLERRM, HINT = item.rebuild;
+		END;
+	END LOOP;
+
+	FOR item IN
+		WITH users AS (SELECT classid, objid FROM pg_depend
+			WHERE refclassid = 'pg_proc'::regclass AND refobjid = ANY (functions))
+		SELECT pg_describe_object(t.tableoid, t.oid, adnum) AS name, t.oid AS relation, adnum,
+			format('UPDATE ONLY %s SET %2$I = %2$I WHERE %I IS DISTINCT FROM %s',
+				t.oid::regclass, source, attname, pg_get_expr(adbin, adrelid)) AS remedy
+		FROM pg_attrdef AS d JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+			JOIN pg_class AS t ON t.oid = adrelid,
+			-- A generated column is computed again only if a column that it reads is assigned.
+			LATERAL (SELECT attname FROM pg_depend
+					JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+				WHERE (classid, objid, refclassid) = (d.tableoid, d.oid, t.tableoid) AND attnum <> adnum
+				ORDER BY attidentity, attnum LIMIT 1) AS sources (source)
+		WHERE attgenerated = 's' AND relkind = 'r' AND (d.tableoid, d.oid) IN (TABLE users)
+		UNION ALL
+		SELECT pg_describe_object(t.tableoid, t.oid, 0), t.oid, NULL,
+			format('REFRESH MATERIALIZED VIEW %s', t.oid::regclass)
+		FROM pg_rewrite AS r JOIN pg_class AS t ON t.oid = ev_class
+		WHERE relkind = 'm' AND (r.tableoid, r.oid) IN (TABLE users)
+		ORDER BY relation, adnum
+	LOOP
+		RAISE WARNING '% must be recomputed, because flash_shingles has changed', item.name
+			USING HINT = item.remedy, DETAIL = (
+				SELECT coalesce('That also corrects the indexes '
+					|| string_agg(DISTINCT objid::regclass::text, ', ') || '.', 'It has no index.')
+				FROM pg_depend JOIN pg_index ON (classid, objid) = ('pg_class'::regclass, indexrelid)
+				WHERE refclassid = 'pg_class'::regclass AND refobjid = item.relation
+					AND refobjsubid = coalesce(item.adnum, refobjsubid));
+	END LOOP;
+	PERFORM pg_catalog.set_config('search_path', script_path, true);
 END $$;

@@ -102,6 +102,13 @@ SELECT pg_typeof(query_id), pg_typeof(id) FROM flash_search_batch('items_v', 'SE
 SELECT pg_typeof(source), target FROM flash_knn_graph('items_v', 1, sources => 'id = 7', key_type => NULL::integer);
 SELECT DISTINCT pg_typeof(a) FROM flash_pairs('items_v', 0.001, exact => true, key => 'token', key_type => NULL::uuid);
 SELECT DISTINCT pg_typeof(id) FROM flash_duplicates('items_v', 0.001, key => 'price', key_type => NULL::numeric);
+-- Where PostgreSQL would take the type from another argument, the error says so.
+SELECT * FROM flash_search('items_v', :seventh, 1, key => 'Code', key_type => NULL::char(4));
+SELECT * FROM (SELECT id FROM flash_search(key_type => NULL::text, index => 'items_v', query => :seventh, k => 1)) AS s;
+SELECT * FROM flash_search_batch('items_v', 'SELECT token, v FROM items', 1, query_id_type => NULL::uuid, key_type => 0);
+SELECT * FROM flash_knn_graph('items_v', 1, exact => true, key_type => NULL::text);
+SELECT * FROM flash_pairs('items_v', 0, exact => true, key_type => NULL::text);
+SELECT * FROM flash_duplicates('items_v', 0, exact => true, key_type => NULL::text);
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'token');
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'price');
 SELECT * FROM flash_search('items_v', :seventh, 1, key => 'id, token');

@@ -38,6 +38,9 @@ for my $name (sort keys %scripts)
 	is(join(' ', $blocks =~ /[-+\/<>=~!@#%^&|]+/g), '', "$name qualifies its operators");
 }
 
+# An index's functions could change what a later statement refers to.
+like($scripts{'flash--1.0--1.1.sql'}, qr/EXECUTE item\.rebuild(?:(?!\$\$).)*\$\$;\s*\z/s, 'indexes are rebuilt last');
+
 # A decoy fails when it is called.  It is chosen if it fits the arguments better than the real thing.
 sub function
 {

@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "pg/functions/coerce.h"
+#include "pg/functions/key_type.h"
 #include "pg/types/column.h"
 #include "pg/types/metric.h"
 #include "pg/types/set.h"
@@ -155,7 +156,10 @@ flash_mixed_distance_support(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(OidIsValid(opno) ? make_distance(opno, arguments) : NULL);
 }
 
-/* Every distance function of one type has this support function. */
+/*
+ * Every distance function of one type has this support function.  So have the searches with a
+ * polymorphic result, because sessions with the library of 1.0 would not find a new symbol.
+ */
 Datum
 flash_distance_support(PG_FUNCTION_ARGS)
 {
@@ -164,6 +168,11 @@ flash_distance_support(PG_FUNCTION_ARGS)
 
 	if (!IsA(request, SupportRequestSimplify))
 		PG_RETURN_POINTER(NULL);
+	if (request->fcall->funcretset)
+	{
+		flash_check_key_types((Node *) request);
+		PG_RETURN_POINTER(NULL);
+	}
 
 	arguments = list_copy(request->fcall->args);
 	if (!flash_take_sparse_typmod(request->root, arguments))

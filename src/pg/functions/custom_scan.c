@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 
 #include "pg/common/compat.h"
+#include "pg/functions/key_type.h"
 #include "pg/functions/spool.h"
 
 #define NODE_NAME "Flash Neighbours"
@@ -288,5 +289,6 @@ flash_neighbours_support(PG_FUNCTION_ARGS)
 		set_rel_pathlist_hook = replace_function_scan;
 		is_installed = true;
 	}
+	flash_check_key_types((Node *) PG_GETARG_POINTER(0));
 	PG_RETURN_POINTER(NULL);
 }
