@@ -71,14 +71,38 @@ sub threshold
 		map { $similarity->($distance) . " $_ " . $similarity->($radius) } qw(> >=));
 }
 
+# Most of these pass so few rows that a search lists them, from another index or from the table.
+sub narrow_filter
+{
+	my $doc = "{@{[ number(150) ]}::int}";
+	my $tag = "{ARRAY[@{[ number(30) ]}]::int[]}";
+	my $owned = "FROM docs WHERE owner @{[ pick('=', '=', '<') ]} {@{[ number(42) ]}::int}";
+
+	return pick(
+		"t.doc = $doc", "t.doc + 0 = (SELECT $doc)", "t.doc IN ($doc, 3, 4)", 't.doc IS NULL',
+		"t.tags && $tag", "(t.tags @> $tag OR t.doc = $doc)", "t.id::text LIKE '%@{[ number(100) ]}'",
+		"t.doc IN (SELECT id $owned)", "t.price IN (SELECT id $owned)", "t.doc NOT IN (SELECT id $owned)",
+		map { "$_ (SELECT $owned AND docs.id = t.doc)" } 'EXISTS', 'NOT EXISTS');
+}
+
 sub random_filter
 {
+	return narrow_filter() if chance(0.45);
 	return pick(
 		"t.tenant = {@{[ number(6) ]}::int}", "{@{[ number(9) ]}::bigint} < t.tenant",
 		"t.tenant IN (1, @{[ number(10) ]})", "t.tenant = ANY ({ARRAY[2, 3, NULL]::int[]})",
 		't.flag', 'NOT t.flag', 't.flag IS NULL', 't.flag IS NOT TRUE',
 		"t.lang = {'l@{[ number(4) ]}'::text}", "t.price < {@{[ 20 + number(80) ]}::int}",
 		"t.id > {@{[ number(4000) ]}::int}", 't.v IS NOT NULL', '(t.tenant = 1 OR t.price > 50)');
+}
+
+# Joins a table "g" that has the column "number".  An inner join leaves out some or most of the rows.
+sub random_join
+{
+	my $owned = "(SELECT id, id AS number FROM docs WHERE owner = {@{[ number(42) ]}::int}) AS g";
+
+	return pick('JOIN', 'JOIN', 'LEFT JOIN') . ' '
+	  . pick('groups AS g USING (tenant)', map { "$owned ON g.id = t.$_" } qw(doc price));
 }
 
 # The parts of a search of the table "t".  Its threshold is a condition that limits its distance.
@@ -221,7 +245,7 @@ sub nearest_groups
 {
 	my ($s) = @_;
 	my $group = pick('t.id / 3', 't.id % 1500', 'nullif(t.price, 7)', 't.id % 300, t.flag');
-	my $rows = "FROM $s->{from} @{[ pick('', '', 'LEFT JOIN groups USING (tenant)') ]} WHERE $s->{where}";
+	my $rows = "FROM $s->{from} @{[ pick('', random_join()) ]} WHERE $s->{where}";
 	my $radius = random_radius($s->{metric});
 	my ($value, $aggregate, $direction, $limit) =
 	  chance(0.5)
@@ -266,10 +290,7 @@ my %kinds = (
 		some_of("SELECT $_->{d}, t.id, 0 FROM $_->{from} WHERE " . within($other, random_query($other)), $_->{k});
 	},
 	'top k of a join' => sub {
-		my $join = pick('JOIN', 'LEFT JOIN');
-
-		some_of("SELECT $_->{d}, t.id, g.number FROM $_->{from} $join groups AS g USING (tenant) WHERE $_->{where}",
-			$_->{k});
+		some_of("SELECT $_->{d}, t.id, g.number FROM $_->{from} @{[ random_join() ]} WHERE $_->{where}", $_->{k});
 	},
 	'top k by similarity' => sub {
 		my $threshold = pick('true', 'true', $_->{threshold});
@@ -303,9 +324,10 @@ my %kinds = (
 	},
 	'lateral top k' => sub {
 		my $d = "t.$_->{metric}{column} $_->{metric}{operator} p.$_->{metric}{column}";
+		my $correlated = pick('true', 'true', 't.doc = p.id', 't.doc IN (SELECT id FROM docs WHERE owner = p.id)');
 
 		same_set("SELECT p.id, cardinality(a), a = ARRAY(SELECT unnest(a) ORDER BY 1) FROM probes AS p,
-			LATERAL (SELECT ARRAY(SELECT $d FROM $_->{from} WHERE $_->{where} ORDER BY 1
+			LATERAL (SELECT ARRAY(SELECT $d FROM $_->{from} WHERE $_->{where} AND $correlated ORDER BY 1
 				LIMIT nullif(p.id, 6) * 20)) AS s (a)");
 	},
 	'whole orderings' => sub {
@@ -354,7 +376,7 @@ my %kinds = (
 			WHERE place <> right_place");
 	},
 	'top k of distinct rows' => sub {
-		my $rows = "$_->{d}, t.id % 2700, 0 FROM $_->{from} @{[ pick('', 'JOIN groups USING (tenant)') ]} WHERE $_->{where}";
+		my $rows = "$_->{d}, t.id % 2700, 0 FROM $_->{from} @{[ pick('', random_join()) ]} WHERE $_->{where}";
 
 		in_any_memory(some_of(pick("SELECT DISTINCT $rows", "SELECT $rows GROUP BY 1, 2"), $_->{k}));
 	},
@@ -388,15 +410,16 @@ sub statement_kinds
 sub random_case
 {
 	my ($kind) = @_;
-	my $role = pick('', '', '', '', 'by_tenant', 'by_tenant', 'by_price');
+	my $role = pick('', '', '', '', '', qw(by_tenant by_price by_tag by_owner));
 
 	# Before PostgreSQL 18, plans that all have a disabled node tie, and pages would get any of them.
 	my @disabled = grep { $kind ne 'pages' && chance(0.3) } qw(sort seqscan hashjoin hashagg material memoize);
+	my @parallel = chance(0.05) ? qw(parallel_setup_cost min_parallel_table_scan_size) : ();
 	my $case = do { local $_ = random_search(); $kinds{$kind}->($_) };
 
 	$case->{kind} = $kind;
 	$case->{indexed} = join(' ', 'SET LOCAL flash.recall = ' . pick(0.1, 0.5, 0.95) . ';',
-		(map { "SET LOCAL enable_$_ = off;" } @disabled), $case->{indexed});
+		(map { "SET LOCAL enable_$_ = off;" } @disabled), (map { "SET LOCAL $_ = 0;" } @parallel), $case->{indexed});
 	$case->{$_} = "SET LOCAL ROLE $role; $case->{$_}" for $role ? qw(indexed plain) : ();
 	return $case;
 }

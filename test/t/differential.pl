@@ -24,6 +24,8 @@ srand($ENV{FLASH_SEED} // 1);
 $node->safe_psql('postgres', <<END);
 CREATE ROLE by_tenant;
 CREATE ROLE by_price;
+CREATE ROLE by_tag;
+CREATE ROLE by_owner;
 CREATE SCHEMA plain;
 SET search_path = plain, test, public;
 $tables
