@@ -47,7 +47,7 @@ SET enable_sort = off;
 SELECT condition, trial.* FROM filters, trial('items', condition) WHERE condition ~ 'place|77';
 RESET enable_sort;
 
-EXPLAIN (COSTS OFF) SELECT id FROM items WHERE meta @> '{"topic": 7}' ORDER BY v <=> (SELECT query FROM queries LIMIT 1) LIMIT 10;
+EXPLAIN (COSTS OFF) SELECT id FROM items WHERE meta @> '{"topic": 7}' ORDER BY v <=> '{1}' LIMIT 10;
 
 -- Other indexes know a row by the root of its HOT chain.  Some chains are pruned, and some TIDs reused.
 UPDATE items SET remark = 'first' WHERE id % 3 = 0;
