@@ -5,7 +5,7 @@
 
 -- A document has five similar chunks.  One chunk is zero, and so are all those of document 3.
 CREATE TABLE chunks WITH (autovacuum_enabled = off) AS
-SELECT id, id / 5 AS doc, id % 2 AS side, 'l' || id % 3 AS lang,
+SELECT id, id / 5 AS doc, id % 2 AS side, 'l' || id % 3 AS lang, 2000 + id % 23 AS year,
 	topic_vector(id, id / 5, 8, 0.5, (id <> 7 AND id / 5 <> 3)::int) AS v
 FROM generate_series(0, 5999) AS id;
 CREATE INDEX ON chunks USING flash (v, lang) WITH (buckets = lsh);
@@ -44,6 +44,7 @@ SELECT compared.*, statement FROM (VALUES
 	('SELECT doc, min(v <=> $1) FROM chunks GROUP BY doc ORDER BY 2 LIMIT $2'),
 	('SELECT doc FROM chunks GROUP BY doc ORDER BY min($1 <#> v) LIMIT $2 OFFSET 15'),
 	('SELECT doc + side, 1 - min(v <=> $1) FROM chunks GROUP BY doc, side ORDER BY min(v <=> $1) LIMIT $2'),
+	('SELECT year, min(v <=> $1) FROM chunks GROUP BY year ORDER BY 2 LIMIT $2'),
 	('SELECT doc::text, min(v <-> $1) FROM chunks WHERE lang = ''l1'' AND id > 99 GROUP BY 1 ORDER BY 2 LIMIT $2'),
 	('SELECT doc, lang, min(v <=> $1) FROM chunks WHERE lang = ''l1'' GROUP BY 1, 2 ORDER BY 2, 3, 1 DESC LIMIT $2'),
 	('SELECT d.*, min(v <=> $1) AS m FROM docs AS d JOIN chunks ON d.id = doc GROUP BY d.id ORDER BY m LIMIT $2'),

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/htup_details.h"
 #include "catalog/pg_statistic.h"
 #include "optimizer/cost.h"
@@ -111,25 +113,39 @@ reads_all_rows(PlannerInfo *root, const FlashGrouping *grouping, double groups)
 }
 
 /*
- * Near rows tend to be of the same groups.  So a share of the groups is taken to need the same
- * share of the rows, which is how the costs of any path are read.
+ * How many rows are read for each group that is returned.  It is the size of a group if its rows
+ * lie together, as they do if the distance is a key, and one if the groups are unrelated to the
+ * distance.  No statistics tell which, so this takes the geometric mean.  That holds only for the
+ * first half of the groups, because the last ones are slow to appear.
  */
+static double
+rows_per_group(const FlashGrouping *grouping, double rows, double groups)
+{
+	bool wants_few = 2 * Max(FLASH_USUAL_ROWS, grouping->limit) <= groups;
+
+	return wants_few && grouping->picking != NIL ? sqrt(rows / groups) : rows / groups;
+}
+
 static Path *
 make_distinct_path(PlannerInfo *root, RelOptInfo *rel, const FlashGrouping *grouping, List *keys,
 				   Path *input)
 {
 	CustomPath *path = makeNode(CustomPath);
+	double groups = estimate_num_groups(root, get_sortgrouplist_exprs(keys, root->processed_tlist),
+										input->rows, NULL, NULL);
 
 	path->path = *input;
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = rel;
 	path->path.parallel_safe = false; /* processes might not agree on a group's first row */
-	path->path.rows = estimate_num_groups(
-		root, get_sortgrouplist_exprs(keys, root->processed_tlist), input->rows, NULL, NULL);
 	path->path.total_cost += input->rows * list_length(keys) * cpu_operator_cost;
-	if (reads_all_rows(root, grouping, path->path.rows))
+	if (reads_all_rows(root, grouping, groups))
 		path->path.startup_cost = path->path.total_cost;
+	else
+		path->path.total_cost = flash_cost_of_first(
+			&path->path, groups * rows_per_group(grouping, input->rows, groups));
+	path->path.rows = groups;
 	path->custom_paths = list_make1(input);
 	path->custom_private =
 		list_make5(keys, grouping->order, list_concat_copy(keys, grouping->picking),
