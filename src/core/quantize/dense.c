@@ -257,6 +257,15 @@ dense_prepare(FlashQuery *query, const FlashValue *value)
 	dense_widen_bounds(terms, width, query->hash->norm, query->miss, query->deviations);
 }
 
+void
+flash_dense_make_exact(FlashQuery *query)
+{
+	query->miss = 0;
+	query->deviations = flash_deviations(&query->shape, 1);
+	dense_widen_bounds(&query->terms, flash_dense_width(&query->shape), query->hash->norm,
+					   query->miss, query->deviations);
+}
+
 static void
 dense_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 				  float *dissimilarities)

@@ -74,4 +74,7 @@ extern void flash_dense_residual(const FlashHash *hash, uint32_t width, const fl
 extern float flash_sum_squares(const float *x, uint32_t width);
 extern float flash_squared_distance(const float *a, const float *b, uint32_t width);
 
+/* Gives a prepared dense query the bounds of a recall of 1. */
+extern void flash_dense_make_exact(FlashQuery *query);
+
 #endif /* FLASH_QUANTIZE_DENSE_H */

@@ -5,6 +5,7 @@
  */
 #include "core/search/segment_search.h"
 
+#include "core/quantize/dense.h"
 #include "core/structure/refine.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
@@ -63,18 +64,29 @@ flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, 
 	flash_segment_search_restrict(search, bitmap, count);
 }
 
-static bool
-allows_few_rows(const FlashSegmentSearch *search, const FlashResources *resources)
+static double
+direct_cost(const FlashSegmentSearch *search)
 {
-	const FlashSegment *segment = search->segment;
-	double cost = flash_is_restricted(&search->allowed)
-					  ? flash_refine_cost(search->query, search->most_allowed)
-					  : INFINITY;
+	return flash_is_restricted(&search->allowed)
+			   ? flash_refine_cost(search->query, search->most_allowed)
+			   : INFINITY;
+}
 
-	/* A bitmap would have to be sent to the device with each request. */
-	return cost <= FLASH_REQUEST_COST + DIRECT_SHARE * (double) flash_segment_scan_size(segment) &&
-		   (cost <= DEVICE_FILTER_COST || search->allowed.bitmap != NULL ||
-			!flash_scans_on_device(segment, resources));
+static bool
+allows_few_rows(const FlashSegmentSearch *search)
+{
+	return direct_cost(search) <=
+		   FLASH_REQUEST_COST + DIRECT_SHARE * (double) flash_segment_scan_size(search->segment);
+}
+
+/* Whether a device would scan all allowed rows sooner than the CPU can refine them. */
+static bool
+favours_device(const FlashSegmentSearch *search, const FlashResources *resources)
+{
+	size_t sent = search->allowed.bitmap ? flash_bitmap_size(search->segment->header->rows) : 0;
+
+	return direct_cost(search) > DEVICE_FILTER_COST + FLASH_SENT_BYTE_COST * (double) sent &&
+		   flash_scans_on_device(search->segment, resources);
 }
 
 /* Lists the allowed rows from the ranges of the narrowest condition, so it reads no others. */
@@ -121,9 +133,23 @@ refine_bitmap(const FlashSegmentSearch *search, FlashRefiner *refiner)
 }
 
 /*
- * Refines every allowed row, with bounds that are certain where that is cheap.  Dense codes give
- * tight ones.  Other codes give none, so the caller then checks every row by its value.
+ * Makes the search exact where that is cheap.  Dense codes give tight bounds at any recall.  A scan
+ * and a direct pass then give the same rows, so pages do not depend on which one a search takes.
  */
+static void
+widen_dense_bounds(FlashSegmentSearch *search)
+{
+	FlashQuery *exact;
+
+	if (flash_is_exact(search->query) || !flash_has_signatures(search->segment))
+		return;
+	exact = flash_alloc(sizeof(FlashQuery));
+	*exact = *search->query;
+	flash_dense_make_exact(exact);
+	search->query = exact;
+	search->state = NULL;
+}
+
 static void
 refine_allowed(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
 {
@@ -131,15 +157,13 @@ refine_allowed(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
 	FlashQuery query = *search->query;
 	FlashRefiner refiner;
 
-	if (!flash_is_exact(&query) &&
-		(flash_has_signatures(search->segment) || search->most_allowed <= ALWAYS_EXACT_ROWS))
+	/* Other codes give no certain bounds, so the caller then checks every row by its value. */
+	if (!flash_is_exact(&query) && search->most_allowed <= ALWAYS_EXACT_ROWS)
 	{
 		query.terms.bias = 0;
 		query.terms.spread = 1;
 	}
 
-	/* Certain bounds leave more candidates, and asking again would repeat all the work. */
-	search->progress.first_wanted = FLASH_MAX(search->progress.first_wanted, DIRECT_WANTED);
 	flash_progress_ask(&search->progress, goal, search->most_allowed, found);
 	flash_refine_begin(&refiner, &query, found);
 	if (range_filter && range_filter->matches == search->most_allowed)
@@ -151,18 +175,34 @@ refine_allowed(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
 	flash_progress_note(&search->progress, found);
 }
 
+static void
+scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+			 FlashTopK *found)
+{
+	if (search->structure != flash_fallback_structure())
+	{
+		search->structure = flash_fallback_structure();
+		search->state = NULL;
+	}
+	search->structure->next(search, goal, resources, found);
+}
+
 void
 flash_segment_search_next(FlashSegmentSearch *search, FlashGoal goal,
 						  const FlashResources *resources, FlashTopK *found)
 {
 	*found = (FlashTopK){0};
 	search->last = (FlashStep){FLASH_STAGE_NONE};
-	if (allows_few_rows(search, resources))
-		refine_allowed(search, goal, found);
-	else if (!search->structure->next(search, goal, resources, found))
+	if (allows_few_rows(search))
 	{
-		search->structure = flash_fallback_structure();
-		search->state = NULL;
-		search->structure->next(search, goal, resources, found);
+		/* Wider bounds leave more candidates, and asking again would repeat all the work. */
+		widen_dense_bounds(search);
+		search->progress.first_wanted = FLASH_MAX(search->progress.first_wanted, DIRECT_WANTED);
+		if (favours_device(search, resources))
+			scan_allowed(search, goal, resources, found);
+		else
+			refine_allowed(search, goal, found);
 	}
+	else if (!search->structure->next(search, goal, resources, found))
+		scan_allowed(search, goal, resources, found);
 }

@@ -17,6 +17,9 @@
 #define FLASH_REQUEST_COST 100000
 #define FLASH_REFINE_COST 300
 
+/* The cost of sending one byte of a bitmap to a device. */
+#define FLASH_SENT_BYTE_COST 10
+
 #define FLASH_VISIT_ROWS 4096
 
 /* How LSH tables count the gathered rows; see lsh/select.h. */

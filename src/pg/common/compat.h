@@ -132,6 +132,17 @@ flash_column_is_not_null(PlannerInfo *root, const RelOptInfo *rel, AttrNumber co
 #endif
 }
 
+/* These two lock a leaf of one of GIN's trees for reading, and return the path to it. */
+#if PG_VERSION_NUM >= 170000
+#define flash_gin_find_entry(tree, scan) ginFindLeafPage((tree), true, false)
+#define flash_gin_first_leaf(tree, scan, root)                                                     \
+	ginScanBeginPostingTree((tree), (scan)->indexRelation, (root))
+#else
+#define flash_gin_find_entry(tree, scan) ginFindLeafPage((tree), true, false, (scan)->xs_snapshot)
+#define flash_gin_first_leaf(tree, scan, root)                                                     \
+	ginScanBeginPostingTree((tree), (scan)->indexRelation, (root), (scan)->xs_snapshot)
+#endif
+
 /* One page of a TIDBitmap.  If it is lossy, it has no offsets. */
 typedef struct FlashBitmapPage
 {

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "executor/executor.h"
 
 #include "pg/common/compat.h"
@@ -23,8 +21,8 @@
 /* But not before it has read this many, which take less time than a search does. */
 #define FEW_TIDS 2000
 
-/* So many TIDs are read from a B-tree in the time of one candidate that fails. */
-#define TIDS_PER_FAILURE 40
+/* So many TIDs are listed in the time of one of the first candidates that fail. */
+#define TIDS_PER_FAILURE 80
 
 /*
  * A scan does not learn which of its rows a join keeps, so it counts them all as failures.  Each
@@ -148,7 +146,7 @@ tid_reader(FlashFilterState *filter, const Step *step, FlashRowList *list)
 	{
 		reader.recheck =
 			step->flags & FLASH_STEP_TEST_ALL ? FLASH_RECHECK_ALL : FLASH_RECHECK_UNCERTAIN;
-		reader.most_tids = INFINITY;
+		reader.must_finish = true;
 	}
 	return reader;
 }
@@ -249,6 +247,7 @@ flash_filter_begin(CustomScanState *node, List *plan, List *expressions, int fla
 
 	filter->callbacks = (FlashRowFilter){.test = test_candidate, .list_rows = list_rows};
 	filter->node = node;
+	filter->callbacks.expected = intVal(list_nth(plan, FLASH_FILTER_CANDIDATES));
 	filter->planned_steps = steps;
 	filter->join = list_nth(plan, FLASH_FILTER_JOIN);
 	filter->keys = key_plan(filter, list_nth(expressions, FLASH_FILTER_SUBPLAN));

@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "nodes/tidbitmap.h"
 #include "optimizer/clauses.h"
@@ -25,19 +26,29 @@
 #include "pg/filter/table_scan.h"
 
 /* These are in the time of an operator.  A cached page, read in sequence and at random: */
-#define SEQUENTIAL_PAGE_TIME 25
-#define RANDOM_PAGE_TIME 60
+#define SEQUENTIAL_PAGE_TIME 70
+#define RANDOM_PAGE_TIME 80
 
 /* Finding a candidate; computing its distance and probing a joined table for it. */
 #define CANDIDATE_TIME 40
 #define JOINED_ROW_TIME 150
 
+/* Widening a search to n of N rows takes this times the square root of n * N, besides. */
+#define WIDENING_TIME 5
+
 /* Putting a TID into a TIDBitmap and reading it back; looking up a key in a B-tree. */
-#define BITMAP_TID_TIME 8
-#define DESCENT_TIME 50
+#define BITMAP_TID_TIME 30
+#define LOOKUP_TIME 30
 
 /* An estimate may be wrong, and a candidate is the smaller risk.  It loses only by this factor. */
-#define CANDIDATE_PREFERENCE 2
+#define CANDIDATE_PREFERENCE 1.25
+
+/*
+ * A search is told how many candidates to expect, with this margin, unless they are more than this
+ * many.  The planner's guesses for conditions without statistics lead to more.
+ */
+#define EXPECTED_MARGIN 1.5
+#define MOST_EXPECTED 400
 
 /*
  * A search is charged this share of a table scan, which computes no distances.  The planner takes
@@ -118,6 +129,30 @@ cached_time(Work work)
 											  work.random_pages * RANDOM_PAGE_TIME));
 }
 
+static Cost
+widening_time(const Planning *planning)
+{
+	return WIDENING_TIME * cpu_operator_cost * sqrt(planning->rel->tuples);
+}
+
+/* The time of candidates that are wasted, each of which is on a page of its own. */
+static Cost
+candidates_time(const Planning *planning, Work wasted)
+{
+	return cached_time(wasted) + widening_time(planning) * sqrt(wasted.random_pages);
+}
+
+/* How many candidates can fail in that time: the inverse of that function. */
+static double
+failures_in(const Planning *planning, Cost time)
+{
+	Cost each = cached_time(planning->failure);
+	double half = widening_time(planning) / each / 2;
+	double root = sqrt(half * half + time / each) - half;
+
+	return root * root;
+}
+
 /* The work of testing so many rows on so many pages, which are read in ascending order. */
 static void
 add_row_tests(const Planning *planning, Work *work, double rows, double pages)
@@ -129,7 +164,7 @@ add_row_tests(const Planning *planning, Work *work, double rows, double pages)
 	work->random_pages += (1 - density) * pages;
 }
 
-/* Whether flash_read_bitmap() will read the TIDs without a TIDBitmap. */
+/* Whether flash_read_bitmap() will probably read the TIDs without a TIDBitmap. */
 static bool
 is_read_directly(const RelOptInfo *rel, const Path *bitmap)
 {
@@ -139,7 +174,8 @@ is_read_directly(const RelOptInfo *rel, const Path *bitmap)
 		foreach (cell, rel->indexlist)
 			if (lfirst_node(IndexOptInfo, cell)->indexoid ==
 				((IndexPath *) bitmap)->indexinfo->indexoid)
-				return lfirst_node(IndexOptInfo, cell)->amhasgettuple;
+				return lfirst_node(IndexOptInfo, cell)->amhasgettuple ||
+					   lfirst_node(IndexOptInfo, cell)->relam == GIN_AM_OID;
 	return false;
 }
 
@@ -184,7 +220,7 @@ plan_join_keys(const Planning *planning, const FlashJoinFilter *join)
 {
 	double tids = clamp_row_est(join->selectivity * planning->rel->tuples);
 	Cost cpu = join->key_cost + tids * cpu_index_tuple_cost +
-			   join->key_count * DESCENT_TIME * cpu_operator_cost;
+			   join->key_count * LOOKUP_TIME * cpu_operator_cost;
 
 	return (Step){FLASH_METHOD_JOIN_KEYS, FLASH_STEP_FOR_JOIN, {cpu}, tids, join->selectivity};
 }
@@ -292,7 +328,7 @@ choose_steps(Planning *planning)
 
 	/* After a short list the table is scanned only if the estimates are wrong, and so by one
 	 * process. */
-	if (other.tids * cached_time(planning->failure) < cached_time(table.work))
+	if (other.tids < failures_in(planning, cached_time(table.work)))
 		table.work.workers = 0;
 	add_step(planning, table);
 }
@@ -337,8 +373,8 @@ pays_at_start(const Planning *planning, Remaining remaining, const Step *step)
 	Work after = wasted_work(planning, after_step(remaining, step), FLASH_FILTER_ROWS);
 
 	return step->method != FLASH_METHOD_TABLE_SCAN &&
-		   CANDIDATE_PREFERENCE * (cached_time(step->work) + cached_time(after)) <
-			   cached_time(before);
+		   CANDIDATE_PREFERENCE * (cached_time(step->work) + candidates_time(planning, after)) <
+			   candidates_time(planning, before);
 }
 
 static Cost
@@ -426,11 +462,13 @@ describe_filter(Planning *planning)
 	List *tested = planning->clauses->tested;
 	Expr *column = planning->join && !planning->join->index ? planning->join->column : NULL;
 	List *join = describe_join(planning);
+	double expected =
+		EXPECTED_MARGIN * FLASH_FILTER_ROWS / (planning->passing * joined_share(planning));
 	List *steps = NIL;
 
 	for (Step *step = planning->steps; step < planning->steps + planning->count; step++)
 	{
-		double cost = cached_time(step->work) / cached_time(planning->failure);
+		double cost = failures_in(planning, cached_time(step->work));
 
 		if (step->work.workers > 0)
 			step->child =
@@ -440,8 +478,9 @@ describe_filter(Planning *planning)
 											  clamp_count(step->tids),
 											  add_child(planning, step->child), step->flags));
 	}
-	return list_make4(list_make2(steps, join), tested, column,
-					  planning->join ? planning->join->subplan : NULL);
+	return list_make4(
+		list_make3(steps, join, makeInteger(expected > MOST_EXPECTED ? 0 : clamp_count(expected))),
+		tested, column, planning->join ? planning->join->subplan : NULL);
 }
 
 List *

@@ -2,8 +2,8 @@
  * index_tids.c
  *	  Reads TIDs from other indexes.
  *
- * A single index that can return its TIDs one by one is read that way.  A TIDBitmap takes several
- * times as long, cannot be given up halfway, and loses its offsets when it outgrows work_mem.
+ * A single index is read TID by TID if it can be, or else by GIN's posting lists.  A TIDBitmap
+ *takes several times as long, cannot be given up halfway, and loses its offsets beyond work_mem.
  */
 #include "postgres.h"
 
@@ -11,19 +11,32 @@
 #include "access/genam.h"
 #include "access/stratnum.h"
 #include "executor/executor.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "pg/common/compat.h"
+#include "pg/filter/gin_postings.h"
 #include "pg/filter/index_tids.h"
 #include "pg/filter/methods.h"
 
 #define BATCH_TIDS 512
+
+/* About the memory for the keys that are looked up together. */
+#define KEY_BATCH_BYTES ((Size) 128 << 10)
+
+typedef enum Outcome
+{
+	FINISHED,
+	GAVE_UP,
+	NEEDS_BITMAP /* nothing has been read */
+} Outcome;
 
 /* TIDs on their way to the receiver, directly or through a test of their rows. */
 typedef struct Batch
 {
 	const FlashTidReader *reader;
 	FlashPageTest *pages; /* NULL until a row has to be tested */
+	bool is_uncertain;	  /* the postings that are being read need a recheck */
 	double total;
 	int count;
 	ItemPointerData tids[BATCH_TIDS];
@@ -45,6 +58,13 @@ finish_batch(Batch *batch)
 		flash_page_test_end(batch->pages);
 }
 
+static inline bool
+needs_test(const Batch *batch, bool uncertain)
+{
+	return batch->reader->recheck == FLASH_RECHECK_ALL ||
+		   (uncertain && batch->reader->recheck == FLASH_RECHECK_UNCERTAIN);
+}
+
 /* With NULL for 'offsets', any row of the page may be meant. */
 static inline void
 add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count, bool uncertain)
@@ -52,8 +72,7 @@ add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count
 	const FlashTidReader *reader = batch->reader;
 
 	batch->total += count;
-	if (offsets == NULL || reader->recheck == FLASH_RECHECK_ALL ||
-		(uncertain && reader->recheck == FLASH_RECHECK_UNCERTAIN))
+	if (offsets == NULL || needs_test(batch, uncertain))
 	{
 		if (batch->pages == NULL)
 			batch->pages =
@@ -70,37 +89,72 @@ add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count
 	}
 }
 
-/* Returns false if it gave up. */
-static bool
+static Outcome
 add_index_scan(Batch *batch, IndexScanDesc scan)
 {
-	while (batch->total <= batch->reader->most_tids)
+	while (batch->reader->must_finish || batch->total <= batch->reader->most_tids)
 	{
 		ItemPointer tid = index_getnext_tid(scan, ForwardScanDirection);
 
 		if (tid == NULL)
-			return true;
+			return FINISHED;
 		add_rows(batch, ItemPointerGetBlockNumber(tid), &tid->ip_posid, 1, scan->xs_recheck);
 	}
-	return false;
+	return GAVE_UP;
 }
 
-static bool
+static void
+add_postings(void *argument, const ItemPointerData *tids, int count)
+{
+	Batch *batch = argument;
+
+	if (!needs_test(batch, batch->is_uncertain))
+	{
+		batch->total += count;
+		batch->reader->receiver(batch->reader->argument, tids, count);
+		return;
+	}
+	for (int i = 0; i < count; i++)
+		add_rows(batch, ItemPointerGetBlockNumber(&tids[i]), &tids[i].ip_posid, 1, true);
+}
+
+static Outcome
+add_gin_scan(Batch *batch, IndexScanDesc scan)
+{
+	FlashGinCover cover;
+
+	if (!flash_find_gin_cover(scan, &cover))
+		return NEEDS_BITMAP;
+
+	/* Unless the cover is minimal, it may be large although few rows match. */
+	if (cover.tids > batch->reader->most_tids && !cover.is_minimal)
+		return NEEDS_BITMAP;
+	if (cover.tids > batch->reader->most_tids && !batch->reader->must_finish)
+		return GAVE_UP;
+
+	batch->is_uncertain = !cover.is_exact;
+	flash_read_gin_cover(scan, &cover, add_postings, batch);
+	return FINISHED;
+}
+
+static Outcome
 add_single_index(Batch *batch, BitmapIndexScanState *node)
 {
 	Instrumentation *instrument = node->ss.ps.instrument;
-	bool is_complete;
+	IndexScanDesc scan = node->biss_ScanDesc;
+	Outcome outcome;
 
 	if (instrument != NULL)
 		InstrStartNode(instrument);
-	is_complete = add_index_scan(batch, node->biss_ScanDesc);
+	outcome = scan->indexRelation->rd_indam->amgettuple ? add_index_scan(batch, scan)
+														: add_gin_scan(batch, scan);
 	if (instrument != NULL)
 		InstrStopNode(instrument, batch->total);
 
 	/* This gives up the pin that an unfinished scan holds. */
-	if (!is_complete)
-		index_rescan(node->biss_ScanDesc, node->biss_ScanKeys, node->biss_NumScanKeys, NULL, 0);
-	return is_complete;
+	if (outcome == GAVE_UP)
+		index_rescan(scan, node->biss_ScanKeys, node->biss_NumScanKeys, NULL, 0);
+	return outcome;
 }
 
 static void
@@ -121,30 +175,54 @@ add_bitmap(Batch *batch, PlanState *node)
 bool
 flash_read_bitmap(const FlashTidReader *reader, PlanState *bitmap)
 {
-	BitmapIndexScanState *single = (BitmapIndexScanState *) bitmap;
 	Batch batch = {reader};
-	bool is_complete = true;
+	Outcome outcome = NEEDS_BITMAP;
 
 	ExecReScan(bitmap);
-	if (IsA(bitmap, BitmapIndexScanState) && single->biss_NumArrayKeys == 0 &&
-		single->biss_RelationDesc->rd_indam->amgettuple != NULL)
-		is_complete = add_single_index(&batch, single);
-	else
+	if (IsA(bitmap, BitmapIndexScanState) &&
+		((BitmapIndexScanState *) bitmap)->biss_NumArrayKeys == 0)
+		outcome = add_single_index(&batch, (BitmapIndexScanState *) bitmap);
+	if (outcome == NEEDS_BITMAP)
 		add_bitmap(&batch, bitmap);
 	finish_batch(&batch);
-	return is_complete;
+	return outcome != GAVE_UP;
 }
 
+/* The key column = ANY (array).  A B-tree finds an array's elements with fewer descents. */
 static void
-init_equality_key(ScanKey key, List *join)
+init_array_key(ScanKey key, List *join)
 {
 	Oid opno = list_nth_oid(join, FLASH_JOIN_OPERATOR);
 	Oid column_type;
 	Oid key_type;
 
 	op_input_types(opno, &column_type, &key_type);
-	ScanKeyEntryInitialize(key, 0, 1, BTEqualStrategyNumber, key_type,
+	ScanKeyEntryInitialize(key, SK_SEARCHARRAY, 1, BTEqualStrategyNumber, key_type,
 						   list_nth_oid(join, FLASH_JOIN_COLLATION), get_opcode(opno), 0);
+}
+
+/* Makes an array of the plan's next keys, in the context.  Returns false if they were its last. */
+static bool
+next_keys(PlanState *keys, MemoryContext context, Datum *array)
+{
+	Oid type = TupleDescAttr(ExecGetResultType(keys), 0)->atttypid;
+	ArrayBuildState *elements = initArrayResult(type, context, false);
+	TupleTableSlot *row;
+
+	do
+	{
+		bool isnull = true;
+		Datum key = 0;
+
+		row = ExecProcNode(keys);
+		if (!TupIsNull(row))
+			key = slot_getattr(row, 1, &isnull);
+		if (!isnull)
+			accumArrayResult(elements, key, false, type, context);
+	} while (!TupIsNull(row) && MemoryContextMemAllocated(context, false) < KEY_BATCH_BYTES);
+
+	*array = makeArrayResult(elements, context);
+	return !TupIsNull(row);
 }
 
 bool
@@ -153,27 +231,25 @@ flash_read_join_keys(const FlashTidReader *reader, PlanState *keys, List *join)
 	Relation index = index_open(list_nth_oid(join, FLASH_JOIN_INDEX), AccessShareLock);
 	IndexScanDesc scan =
 		flash_index_beginscan(reader->test->table, index, reader->test->snapshot, 1, 0);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash join keys", ALLOCSET_DEFAULT_SIZES);
 	Batch batch = {reader};
-	bool is_complete = true;
+	Outcome outcome = FINISHED;
+	bool has_more = true;
 	ScanKeyData key;
 
-	init_equality_key(&key, join);
+	init_array_key(&key, join);
 	ExecReScan(keys);
-	while (is_complete)
+	while (has_more && outcome == FINISHED)
 	{
-		TupleTableSlot *row = ExecProcNode(keys);
-		bool isnull;
-
-		if (TupIsNull(row))
-			break;
-		key.sk_argument = slot_getattr(row, 1, &isnull);
-		if (isnull)
-			continue;
+		MemoryContextReset(context);
+		has_more = next_keys(keys, context, &key.sk_argument);
 		index_rescan(scan, &key, 1, NULL, 0);
-		is_complete = add_index_scan(&batch, scan);
+		outcome = add_index_scan(&batch, scan);
 	}
 	finish_batch(&batch);
 	index_endscan(scan);
 	index_close(index, NoLock);
-	return is_complete;
+	MemoryContextDelete(context);
+	return outcome == FINISHED;
 }

@@ -21,7 +21,8 @@ typedef struct FlashTidReader
 	FlashTidReceiver receiver;
 	void *argument;
 	FlashRecheck recheck;
-	double most_tids; /* the functions may give up, and return false, once they have read more */
+	double most_tids; /* more than this many are unexpected */
+	bool must_finish; /* otherwise the functions may then give up, and return false */
 } FlashTidReader;
 
 /* Runs a BitmapIndexScan, a BitmapAnd or a BitmapOr. */

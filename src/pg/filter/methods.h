@@ -27,7 +27,7 @@ typedef enum FlashFilterMethod
 typedef enum FlashFilterStepField
 {
 	FLASH_STEP_METHOD,
-	FLASH_STEP_COST,  /* in the time of a candidate that fails */
+	FLASH_STEP_COST,  /* how many candidates can fail in its time */
 	FLASH_STEP_TIDS,  /* how many TIDs it is expected to read from indexes */
 	FLASH_STEP_CHILD, /* a position among the scan's children, or FLASH_NO_CHILD */
 	FLASH_STEP_FLAGS
@@ -54,7 +54,8 @@ typedef enum FlashJoinKeyField
 typedef enum FlashFilterPlanField
 {
 	FLASH_FILTER_STEPS,
-	FLASH_FILTER_JOIN /* may be NIL */
+	FLASH_FILTER_JOIN,		/* may be NIL */
+	FLASH_FILTER_CANDIDATES /* an Integer: how many a search is expected to test, or 0 */
 } FlashFilterPlanField;
 
 typedef enum FlashFilterExpression

@@ -19,9 +19,6 @@
 /* The CPU finishes a request that scans fewer bytes within one round trip to a GPU. */
 #define MIN_REQUEST_SIZE ((size_t) 128 << 10)
 
-/* The CPU scans about this many bytes in the time that it takes to send one of a bitmap. */
-#define SENT_BYTE_COST 10
-
 /* Requests whose times follow their sizes in different ways have a latency model each. */
 typedef enum RequestClass
 {
@@ -141,7 +138,7 @@ least_size(const FlashRequest *request)
 {
 	if (request_class(request) != BITMAP_SCAN)
 		return MIN_REQUEST_SIZE;
-	return MIN_REQUEST_SIZE + SENT_BYTE_COST * flash_bitmap_size(flash_request_rows(request));
+	return MIN_REQUEST_SIZE + FLASH_SENT_BYTE_COST * flash_bitmap_size(flash_request_rows(request));
 }
 
 static bool

@@ -29,6 +29,9 @@ struct FlashRowFilter
 	/* Whether a visible row passes.  The scan returns no other rows. */
 	bool (*test)(FlashRowFilter *filter, TupleTableSlot *row);
 
+	/* How many candidates a search without a list will probably test, or 0 if that is unknown. */
+	int expected;
+
 	/* The caller sets this at any time.  The scan calls list_rows() before its next candidate. */
 	bool wants_list;
 

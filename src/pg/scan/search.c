@@ -144,7 +144,8 @@ begin_sources(FlashSearch *search, const FlashMeta *meta, const FlashValue *quer
 		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
 													query, for_candidates);
 		if (shared->filter != NULL && shared->list == NULL)
-			flash_candidates_expect(search->candidates, FIRST_FILTERED);
+			flash_candidates_expect(search->candidates,
+									Max(FIRST_FILTERED, shared->filter->expected));
 		search->queue = flash_queue_create(search->memory - for_candidates);
 		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
 	}
