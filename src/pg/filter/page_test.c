@@ -15,14 +15,19 @@
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 
+#include "core/util/simd.h"
 #include "pg/filter/page_test.h"
 #include "pg/rowset/visibility.h"
+#include "pg/storage/buffer_hints.h"
 
 #define PINNED_PAGES 3
 #define BATCH_TIDS 1024
 
 /* A page with more rows than this is read in sequence anyway. */
 #define MOST_PREFETCHED_ROWS 32
+
+/* So much of the start of each row is prefetched, and half as much of its end. */
+#define PREFETCHED_BYTES 256
 
 #define ALL_CHAINS (-1)
 
@@ -44,6 +49,7 @@ struct FlashPageTest
 	/* The nth page that was pinned is at n % PINNED_PAGES. */
 	uint64 pinned;
 	uint64 tested;
+	BlockNumber last_block;
 	PinnedPage pages[PINNED_PAGES];
 
 	int passed;
@@ -77,9 +83,11 @@ prefetch_rows(Buffer buffer)
 		ItemIdData item = *PageGetItemId(page, offset);
 
 		/* The columns that filters test come before the vector, or after it. */
-		__builtin_prefetch(page + item.lp_off);
-		__builtin_prefetch(page + item.lp_off + item.lp_len - 1);
-		__builtin_prefetch(page + item.lp_off + item.lp_len - Min(item.lp_len, 64));
+		for (int done = 0; done < Min(item.lp_len, PREFETCHED_BYTES); done += FLASH_CACHE_LINE)
+		{
+			__builtin_prefetch(page + item.lp_off + done);
+			__builtin_prefetch(page + item.lp_off + item.lp_len - 1 - done / 2);
+		}
 	}
 }
 
@@ -160,17 +168,21 @@ void
 flash_test_page(FlashPageTest *pages, BlockNumber block, const OffsetNumber *offsets, int count)
 {
 	PinnedPage *pinned = &pages->pages[pages->pinned % PINNED_PAGES];
+	Buffer previous =
+		pages->pinned > 0 ? pages->pages[(pages->pinned - 1) % PINNED_PAGES].buffer : InvalidBuffer;
 
 	CHECK_FOR_INTERRUPTS();
-	pinned->buffer =
-		ReadBufferExtended(pages->test->table, MAIN_FORKNUM, block, RBM_NORMAL, pages->strategy);
+	pinned->buffer = flash_read_next_buffer(
+		pages->test->table, block, block == pages->last_block + 1 ? previous : InvalidBuffer,
+		pages->strategy);
+	pages->last_block = block;
 	__builtin_prefetch(BufferGetPage(pinned->buffer));
 	pinned->count = offsets ? count : ALL_CHAINS;
 	if (offsets)
 		memcpy(pinned->offsets, offsets, count * sizeof(OffsetNumber));
 
-	if (pages->pinned > pages->tested)
-		prefetch_rows(pages->pages[(pages->pinned - 1) % PINNED_PAGES].buffer);
+	if (BufferIsValid(previous))
+		prefetch_rows(previous);
 	if (++pages->pinned - pages->tested == PINNED_PAGES)
 		test_oldest_page(pages);
 }

@@ -20,7 +20,7 @@ struct FlashRowList
 {
 	const FlashView *view;
 	const FlashRowList *earlier; /* while this list is being made */
-	FlashTidSet tids;			 /* for the records that are read from the index's pages */
+	FlashTidSet *tids;			 /* for the records that are read from the index's pages */
 	FlashListedRows segments[FLEXIBLE_ARRAY_MEMBER];
 };
 

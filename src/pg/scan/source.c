@@ -89,7 +89,7 @@ flash_sources_restrict(FlashSources *sources, const FlashRowList *list)
 	{
 		FlashSource *source = &sources->each[i];
 
-		source->listed = &list->tids;
+		source->listed = list->tids;
 		if (source->segment != NULL)
 		{
 			source->allowed.bitmap = list->segments[i].bitmap;
@@ -97,7 +97,7 @@ flash_sources_restrict(FlashSources *sources, const FlashRowList *list)
 			source->left = Min(source->left, source->listed_rows);
 			drop_unlisted(source);
 		}
-		if (list->tids.group_count == 0)
+		if (flash_tid_set_is_empty(list->tids))
 			source->left = source->blocks.count = 0;
 	}
 }
@@ -190,9 +190,9 @@ flash_source_has_offered(const FlashSource *source, uint64 row)
 bool
 flash_source_tid(const FlashSource *source, uint64 row, ItemPointer tid)
 {
-	if (source->has_tids)
-		*tid = flash_segment_tid(source->segment, row);
-	else if (!flash_read_slot(&source->reader, flash_source_slot(source, row), tid))
-		return false;
-	return flash_source_lists(source, tid);
+	if (!source->has_tids)
+		return flash_read_slot(&source->reader, flash_source_slot(source, row), tid) &&
+			   flash_source_lists(source, tid);
+	*tid = flash_segment_tid(source->segment, row);
+	return flash_is_allowed(source->allowed.bitmap, row);
 }

@@ -19,7 +19,7 @@ typedef struct FlashSource
 	bool has_tids;				 /* VACUUM has freed none of the segment's TIDs */
 
 	FlashAllowedRows allowed;	  /* of a segment */
-	const FlashTidSet *listed;	  /* NULL if there is no list */
+	FlashTidSet *listed;		  /* NULL if there is no list */
 	uint32 listed_rows;			  /* the number of a segment's rows in the list */
 	uint64 rows;				  /* all row numbers are below this */
 	uint64 left;				  /* an upper bound on the rows with values that may be offered */

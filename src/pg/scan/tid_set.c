@@ -13,14 +13,32 @@
 
 #define GROUP_BLOCKS 64
 
-/* No row has this offset, so its word tells which pages are in the set as a whole. */
-#define WHOLE_PAGE InvalidOffsetNumber
+/* Most sets are small and are never asked, so this many TIDs wait until one is. */
+#define MOST_WAITING 1280
 
-struct FlashTidGroup
+typedef struct Group
 {
 	uint64 word_count;
 	uint64 words[FLEXIBLE_ARRAY_MEMBER];
+} Group;
+
+struct FlashTidSet
+{
+	MemoryContext context;
+	size_t group_count;
+	Group **groups;
+	int waiting_count;
+	ItemPointerData waiting[MOST_WAITING];
 };
+
+FlashTidSet *
+flash_tid_set_create(MemoryContext context)
+{
+	FlashTidSet *set = MemoryContextAllocZero(context, sizeof(FlashTidSet));
+
+	set->context = context;
+	return set;
+}
 
 /* Replaces an allocation, which may be NULL, by a larger one whose new bytes are zero. */
 static void *
@@ -40,15 +58,15 @@ enlarge(const FlashTidSet *set, void *old, size_t old_size, size_t size)
 static pg_noinline void
 make_room(FlashTidSet *set, size_t number, OffsetNumber offset)
 {
-	FlashTidGroup *group;
+	Group *group;
 	size_t size;
 
 	if (number >= set->group_count)
 	{
 		size_t count = pg_nextpower2_size_t(number + 1);
 
-		set->groups = enlarge(set, set->groups, set->group_count * sizeof(FlashTidGroup *),
-							  count * sizeof(FlashTidGroup *));
+		set->groups =
+			enlarge(set, set->groups, set->group_count * sizeof(Group *), count * sizeof(Group *));
 		set->group_count = count;
 	}
 
@@ -61,11 +79,11 @@ make_room(FlashTidSet *set, size_t number, OffsetNumber offset)
 }
 
 /* Returns the group that has a word for this page and offset, or NULL. */
-static inline FlashTidGroup *
+static inline Group *
 find_group(const FlashTidSet *set, BlockNumber block, OffsetNumber offset)
 {
 	size_t number = block / GROUP_BLOCKS;
-	FlashTidGroup *group = number < set->group_count ? set->groups[number] : NULL;
+	Group *group = number < set->group_count ? set->groups[number] : NULL;
 
 	return group != NULL && offset < group->word_count ? group : NULL;
 }
@@ -78,31 +96,40 @@ set_bit(FlashTidSet *set, BlockNumber block, OffsetNumber offset)
 	set->groups[block / GROUP_BLOCKS]->words[offset] |= UINT64CONST(1) << block % GROUP_BLOCKS;
 }
 
-static inline bool
-has_bit(const FlashTidSet *set, BlockNumber block, OffsetNumber offset)
-{
-	const FlashTidGroup *group = find_group(set, block, offset);
-
-	return group != NULL && (group->words[offset] >> block % GROUP_BLOCKS & 1) != 0;
-}
-
-void
-flash_tid_set_add(FlashTidSet *set, const ItemPointerData *tids, int count)
+static void
+set_bits(FlashTidSet *set, const ItemPointerData *tids, int count)
 {
 	for (int i = 0; i < count; i++)
 		set_bit(set, ItemPointerGetBlockNumber(&tids[i]), ItemPointerGetOffsetNumber(&tids[i]));
 }
 
 void
-flash_tid_set_add_block(FlashTidSet *set, BlockNumber block)
+flash_tid_set_add(FlashTidSet *set, const ItemPointerData *tids, int count)
 {
-	set_bit(set, block, WHOLE_PAGE);
+	if (count > MOST_WAITING - set->waiting_count)
+		set_bits(set, tids, count);
+	else
+	{
+		memcpy(set->waiting + set->waiting_count, tids, count * sizeof(ItemPointerData));
+		set->waiting_count += count;
+	}
 }
 
 bool
-flash_tid_set_has(const FlashTidSet *set, const ItemPointerData *tid)
+flash_tid_set_has(FlashTidSet *set, const ItemPointerData *tid)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(tid);
+	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
+	const Group *group;
 
-	return has_bit(set, block, ItemPointerGetOffsetNumber(tid)) || has_bit(set, block, WHOLE_PAGE);
+	set_bits(set, set->waiting, set->waiting_count);
+	set->waiting_count = 0;
+	group = find_group(set, block, offset);
+	return group != NULL && (group->words[offset] >> block % GROUP_BLOCKS & 1) != 0;
+}
+
+bool
+flash_tid_set_is_empty(const FlashTidSet *set)
+{
+	return set->group_count == 0 && set->waiting_count == 0;
 }

@@ -34,16 +34,31 @@ find_guess(Relation relation, BlockNumber block)
 	return &guesses[(flash_mix32(RelationGetRelid(relation)) + block) & guess_mask];
 }
 
+static void
+prefetch_buffer(Buffer buffer)
+{
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	__builtin_prefetch(BufferGetPage(buffer));
+}
+
 void
 flash_prefetch_hinted_page(Relation relation, BlockNumber block)
 {
 	Buffer guess =
 		RelationUsesLocalBuffers(relation) ? InvalidBuffer : *find_guess(relation, block);
 
-	if (guess == InvalidBuffer)
-		return;
-	__builtin_prefetch(GetBufferDescriptor(guess - 1), 1);
-	__builtin_prefetch(BufferGetPage(guess));
+	if (guess != InvalidBuffer)
+		prefetch_buffer(guess);
+}
+
+static Buffer
+read_buffer(Relation relation, BlockNumber block, Buffer guess, BufferAccessStrategy strategy)
+{
+	if (guess == InvalidBuffer || !flash_pin_if_holds(relation, block, guess))
+		return ReadBufferExtended(relation, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+	pgstat_count_buffer_read(relation);
+	pgstat_count_buffer_hit(relation);
+	return guess;
 }
 
 Buffer
@@ -55,9 +70,16 @@ flash_read_hinted_buffer(Relation relation, BlockNumber block)
 		return ReadBuffer(relation, block);
 
 	guess = find_guess(relation, block);
-	if (*guess == InvalidBuffer || !flash_pin_if_holds(relation, block, *guess))
-		return *guess = ReadBuffer(relation, block);
-	pgstat_count_buffer_read(relation);
-	pgstat_count_buffer_hit(relation);
-	return *guess;
+	return *guess = read_buffer(relation, block, *guess, NULL);
+}
+
+Buffer
+flash_read_next_buffer(Relation relation, BlockNumber block, Buffer previous,
+					   BufferAccessStrategy strategy)
+{
+	bool can_guess = previous > 0 && previous + 1 < NBuffers;
+
+	if (can_guess)
+		prefetch_buffer(previous + 2);
+	return read_buffer(relation, block, can_guess ? previous + 1 : InvalidBuffer, strategy);
 }
