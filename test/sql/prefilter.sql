@@ -60,7 +60,7 @@ SELECT condition, whole.* FROM unnest(ARRAY['topic = 7', 'topic + 0 = 7', 'remar
 	'topic + 0 = 0 AND draw < 5', 'topic = 7 AND v <=> ''{1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1}'' > 1']) AS condition,
 	whole('items', condition);
 
--- A bitmap that knows only pages: from BRIN, and from GIN beyond work_mem.
+-- A bitmap that knows only pages: from BRIN, and from two indexes beyond work_mem.
 CREATE TABLE wide (topic int, tags int[], v real[], filler text) WITH (fillfactor = 10);
 INSERT INTO wide SELECT id / 1500, ARRAY[id % 2], topic_vector(id, id / 1500, 16), repeat('x', 300)
 FROM generate_series(0, 5999) AS id;
@@ -70,7 +70,7 @@ CREATE INDEX ON wide USING gin (tags);
 VACUUM ANALYZE wide;
 SELECT * FROM whole('wide', 'topic = 3');
 SET work_mem = '64kB';
-SELECT * FROM whole('wide', 'tags @> (SELECT ''{1}''::int[])');
+SELECT * FROM whole('wide', 'tags @> (SELECT ''{1}''::int[]) OR tags @> (SELECT ''{2}''::int[])');
 RESET work_mem;
 
 -- Workers share the scan of the table.  If none is to be had, the leader does it all.
