@@ -137,5 +137,20 @@ SELECT policy, trial.* FROM unnest('{tenant < 2,NOT secret}'::text[]) AS policy,
 SELECT reader_scans('SELECT FROM (TABLE notes_all UNION ALL TABLE notes_all) AS s
 	ORDER BY flash_shingles(body) <%> flash_shingles(words(0)) LIMIT 1');
 
-DROP TABLE notes, grants;
+-- A partitionwise join copies the clauses of a partition after its search has been planned.
+CREATE TABLE guesses (tenant int, body text) PARTITION BY LIST (tenant);
+CREATE TABLE guesses_all PARTITION OF guesses DEFAULT;
+INSERT INTO guesses VALUES (2, words(0)), (1, words(1));
+CREATE TABLE notes_none PARTITION OF notes FOR VALUES IN (9);
+CREATE TABLE guesses_none PARTITION OF guesses FOR VALUES IN (9);
+ANALYZE guesses, notes;
+GRANT SELECT ON guesses TO regress_flash_reader;
+ALTER POLICY visible ON notes USING (NOT secret);
+SET enable_partitionwise_join = on;
+SET role = regress_flash_reader;
+SELECT candidates_of('SELECT FROM guesses AS g JOIN notes AS n
+	ON n.tenant = g.tenant AND flash_shingles(n.body) <%> flash_shingles(g.body) < 0.1');
+RESET role;
+
+DROP TABLE notes, grants, guesses;
 DROP ROLE regress_flash_reader;

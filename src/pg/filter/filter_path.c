@@ -64,7 +64,6 @@
 typedef enum PathField
 {
 	PATH_PLAN,
-	PATH_TESTED,
 	PATH_JOIN_COLUMN,
 	PATH_SUBPLAN
 } PathField;
@@ -478,9 +477,9 @@ describe_filter(Planning *planning)
 											  clamp_count(step->tids),
 											  add_child(planning, step->child), step->flags));
 	}
-	return list_make4(
+	return list_make3(
 		list_make3(steps, join, makeInteger(expected > MOST_EXPECTED ? 0 : clamp_count(expected))),
-		tested, column, planning->join ? planning->join->subplan : NULL);
+		column, planning->join ? planning->join->subplan : NULL);
 }
 
 List *
@@ -533,7 +532,7 @@ strip_heap_scans(List *steps, List *children)
 }
 
 FlashFilterPlan
-flash_filter_plan(List *filter, List *clauses, List *children)
+flash_filter_plan(List *filter, List *tested, List *clauses, List *children)
 {
 	FlashFilterPlan plan = {0};
 
@@ -541,8 +540,7 @@ flash_filter_plan(List *filter, List *clauses, List *children)
 		return plan;
 
 	/* The planner has put the clauses in the order in which they must be tested. */
-	plan.tested =
-		list_difference_ptr(clauses, list_difference_ptr(clauses, list_nth(filter, PATH_TESTED)));
+	plan.tested = list_difference_ptr(clauses, list_difference_ptr(clauses, tested));
 	plan.plan = list_nth(filter, PATH_PLAN);
 	plan.expressions =
 		list_make3(get_actual_clauses(plan.tested), list_nth(filter, PATH_JOIN_COLUMN),

@@ -26,7 +26,11 @@ typedef struct FlashFilterPlan
 	List *tested; /* the RestrictInfos that the filter tests */
 } FlashFilterPlan;
 
-/* 'clauses' and 'children' are those that the planner gives to PlanCustomPath. */
-extern FlashFilterPlan flash_filter_plan(List *filter, List *clauses, List *children);
+/*
+ * 'clauses' and 'children' are those that the planner gives to PlanCustomPath.  'tested' must be
+ * taken from them anew, because a partitionwise join replaces a partition's RestrictInfos by
+ * copies.
+ */
+extern FlashFilterPlan flash_filter_plan(List *filter, List *tested, List *clauses, List *children);
 
 #endif /* FLASH_FILTER_FILTER_PATH_H */

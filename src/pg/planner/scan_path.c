@@ -345,8 +345,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	IndexOptInfo *index = search->indexinfo;
 	OpExpr *ordering = search->indexorderbys != NIL ? linitial(search->indexorderbys) : NULL;
 	bool approximate = boolVal(list_nth(path->custom_private, PATH_APPROXIMATE));
+	List *matches = flash_match_conditions(root, index, clauses);
 	FlashFilterPlan filter =
-		flash_filter_plan(list_nth(path->custom_private, PATH_FILTER), clauses, children);
+		flash_filter_plan(list_nth(path->custom_private, PATH_FILTER),
+						  flash_match_filter(root, index, matches).tested, clauses, children);
 	CustomScan *plan = makeNode(CustomScan);
 	List *conditions = NIL;
 	List *columns = NIL;
@@ -360,7 +362,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		ordering = threshold_distance(root, index, clauses);
 
 	clauses = list_copy(clauses);
-	foreach (cell, flash_match_conditions(root, index, clauses))
+	foreach (cell, matches)
 	{
 		IndexClause *clause = lfirst_node(IndexClause, cell);
 
