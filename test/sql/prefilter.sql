@@ -112,12 +112,23 @@ BEGIN
 	EXECUTE statement INTO given;
 	SET LOCAL enable_indexscan = off;
 	EXECUTE statement INTO expected;
-	RETURN used || ': ' || (given = expected);
+	RETURN concat_ws(': ', used, (given = expected)::text);
 END $$ LANGUAGE plpgsql;
 SELECT condition, lateral_agrees(condition) FROM unnest(ARRAY['topic = 7', 'topic = i', 'topic + 0 = i',
 	'topic + 0 = 7 AND tenant = i - 7', 'topic = (SELECT i + 1)', 'topic + 0 NOT IN (SELECT id FROM topics WHERE id <> i)',
 	'topic IN (SELECT id FROM topics WHERE name = ''name'' || 7)',
 	'topic IN (SELECT id FROM topics WHERE name LIKE ''name'' || i)']) AS condition;
+
+-- Of two copies of a hashed subplan, only one notices that its parameters have changed.
+SET enable_material = off;
+SET enable_memoize = off;
+SELECT lateral_agrees(format(condition, 'IN (SELECT id FROM topics WHERE id = i)')) FROM unnest(ARRAY[
+	'topic + 0 IN (SELECT id FROM topics WHERE name > ''name6'' AND (id %s) IS TRUE)',
+	'topic = CASE WHEN 8 %s THEN 1 ELSE 2 END',
+	'topic + 0 = 7 AND tenant = CASE WHEN 8 %s THEN 1 ELSE 2 END',
+	'topic + 0 = 0 AND v <=> query < CASE WHEN i %s THEN 2 ELSE 0 END']) AS condition;
+RESET enable_material;
+RESET enable_memoize;
 
 -- Pages do not overlap, wherever the search changes its method.
 SELECT count(*) AS rows, count(DISTINCT id) AS different,

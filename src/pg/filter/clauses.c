@@ -28,6 +28,12 @@ flash_is_one_time_filter(const RestrictInfo *rinfo)
 		   !contain_volatile_functions((Node *) rinfo->clause);
 }
 
+static const PlannerInfo *
+subplan_root(const PlannerInfo *root, const SubPlan *subplan)
+{
+	return list_nth(root->glob->subroots, subplan->plan_id - 1);
+}
+
 /* contain_volatile_functions() does not look into a subquery that has been planned. */
 static bool
 has_volatile_subplan(Node *node, PlannerInfo *root)
@@ -36,8 +42,7 @@ has_volatile_subplan(Node *node, PlannerInfo *root)
 		return false;
 	if (IsA(node, SubPlan))
 	{
-		const PlannerInfo *subroot =
-			list_nth(root->glob->subroots, ((SubPlan *) node)->plan_id - 1);
+		const PlannerInfo *subroot = subplan_root(root, (SubPlan *) node);
 
 		if (contain_volatile_functions((Node *) subroot->parse) ||
 			has_volatile_subplan((Node *) subroot->parse, root))
@@ -46,6 +51,32 @@ has_volatile_subplan(Node *node, PlannerInfo *root)
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_volatile_subplan, root, 0);
 	return expression_tree_walker(node, has_volatile_subplan, root);
+}
+
+static bool
+is_volatile(PlannerInfo *root, Node *expression)
+{
+	return contain_volatile_functions(expression) || has_volatile_subplan(expression, root);
+}
+
+/* Whether a hashed subplan may have to be run again for another row of an outer query. */
+static bool
+has_changing_hash_table(Node *node, PlannerInfo *root)
+{
+	if (node == NULL || root->parent_root == NULL)
+		return false;
+	if (IsA(node, SubPlan) && ((SubPlan *) node)->useHashTable &&
+		!bms_is_empty(subplan_root(root, (SubPlan *) node)->outer_params))
+		return true;
+	return expression_tree_walker(node, has_changing_hash_table, root);
+}
+
+/* Each copy of a hashed subplan has its own table, but the first to be rebuilt clears 'chgParam'.
+ */
+bool
+flash_can_duplicate(PlannerInfo *root, Node *expression)
+{
+	return !is_volatile(root, expression) && !has_changing_hash_table(expression, root);
 }
 
 static bool
@@ -80,8 +111,7 @@ flash_filter_clauses(PlannerInfo *root, const IndexOptInfo *index, List *applied
 
 		if (flash_is_one_time_filter(rinfo))
 			continue;
-		if (list_member_ptr(measured, rinfo) || contain_volatile_functions((Node *) rinfo) ||
-			has_volatile_subplan((Node *) rinfo->clause, root))
+		if (list_member_ptr(measured, rinfo) || is_volatile(root, (Node *) rinfo->clause))
 		{
 			clauses.is_safe &= !is_policy;
 			continue;

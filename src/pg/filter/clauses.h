@@ -32,6 +32,9 @@ extern FlashFilterClauses flash_filter_clauses(PlannerInfo *root, const IndexOpt
 /* Whether the rows that pass a filter can be listed, which needs a table of the heap method. */
 extern bool flash_can_prefilter(PlannerInfo *root, const RelOptInfo *rel);
 
+/* Whether an expression may be put in two places of a plan, and has the same value in both. */
+extern bool flash_can_duplicate(PlannerInfo *root, Node *expression);
+
 /* The planner treats such a clause as a one-time filter, unless it comes from a policy. */
 extern bool flash_is_one_time_filter(const RestrictInfo *rinfo);
 

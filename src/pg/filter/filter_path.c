@@ -224,10 +224,7 @@ plan_join_keys(const Planning *planning, const FlashJoinFilter *join)
 	return (Step){FLASH_METHOD_JOIN_KEYS, FLASH_STEP_FOR_JOIN, {cpu}, tids, join->selectivity};
 }
 
-/*
- * The leader's FlashFilter would share its subplans with the search, and only one of the two would
- * notice when an outer query changes their parameters.
- */
+/* The leader's FlashFilter has a copy of the search's clauses. */
 static bool
 allows_workers(const Planning *planning)
 {
@@ -235,8 +232,7 @@ allows_workers(const Planning *planning)
 
 	return planning->rel->consider_parallel && bms_is_empty(planning->rel->lateral_relids) &&
 		   (planning->join == NULL || is_parallel_safe(root, (Node *) planning->join->column)) &&
-		   (root->parent_root == NULL ||
-			!contain_subplans((Node *) get_actual_clauses(planning->clauses->tested)));
+		   flash_can_duplicate(root, (Node *) get_actual_clauses(planning->clauses->tested));
 }
 
 /* Plans a parallel scan if that is allowed and is quicker.  Its child is made once it is chosen. */

@@ -21,6 +21,7 @@
 #include "optimizer/tlist.h"
 #include "utils/lsyscache.h"
 
+#include "pg/filter/clauses.h"
 #include "pg/filter/other_paths.h"
 
 /* A join that keeps more of the rows than this is not worth planning for. */
@@ -71,7 +72,10 @@ flash_bitmap_path(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 	if (!enable_bitmapscan || !bms_is_empty(rel->lateral_relids))
 		return NULL;
 
-	copy = flash_copy_relation(rel, clauses);
+	copy = flash_copy_relation(rel, NIL);
+	foreach (cell, clauses)
+		if (flash_can_duplicate(root, (Node *) lfirst_node(RestrictInfo, cell)->clause))
+			copy->baserestrictinfo = lappend(copy->baserestrictinfo, lfirst(cell));
 	foreach (cell, rel->indexlist)
 		if (lfirst_node(IndexOptInfo, cell)->amhasgetbitmap)
 			copy_index(copy, lfirst(cell))->amhasgettuple = false;
@@ -123,7 +127,7 @@ is_repeatable_table(PlannerInfo *root, const RelOptInfo *rel)
 		   (entry->relkind == RELKIND_RELATION || entry->relkind == RELKIND_MATVIEW) &&
 		   entry->tablesample == NULL && bms_is_empty(rel->lateral_relids) &&
 		   !IS_DUMMY_REL((RelOptInfo *) rel) &&
-		   !contain_volatile_functions((Node *) rel->baserestrictinfo);
+		   flash_can_duplicate(root, (Node *) extract_actual_clauses(rel->baserestrictinfo, false));
 }
 
 static Path *
@@ -217,7 +221,7 @@ flash_join_filter(PlannerInfo *root, RelOptInfo *rel)
 			FlashJoinFilter join = {0};
 			Expr *key = match_equality(rel, other, lfirst(cell), &join);
 
-			if (key == NULL)
+			if (key == NULL || !flash_can_duplicate(root, (Node *) list_make2(key, join.column)))
 				continue;
 			join.selectivity = other->rows * clause_selectivity(root, lfirst(cell),
 																(int) rel->relid, JOIN_INNER, NULL);

@@ -39,11 +39,13 @@ is_column(const Column *column, void *expression)
 	return match_index_to_operand(expression, column->number, column->index);
 }
 
-/* Whether an expression keeps its value throughout a scan. */
+/* Whether an expression, if there is one, has one value for a scan and for each of its rows. */
 static bool
 is_operand(const Column *column, void *expression)
 {
-	return is_pseudo_constant_for_index(column->root, expression, column->index);
+	return expression == NULL || IsA(expression, Const) ||
+		   (is_pseudo_constant_for_index(column->root, expression, column->index) &&
+			flash_can_duplicate(column->root, expression));
 }
 
 /* A column with a collation is tested only for equality, on which deterministic ones agree. */
@@ -307,32 +309,6 @@ flash_ordering_metric(IndexOptInfo *index, OpExpr *ordering)
 	return flash_strategy_metric(strategy);
 }
 
-/* The planner's test for volatile functions does not look into subqueries that it has planned. */
-static bool
-has_volatile_subplan(Node *node, PlannerGlobal *plans)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, SubPlan))
-	{
-		PlannerInfo *subquery = list_nth(plans->subroots, ((SubPlan *) node)->plan_id - 1);
-
-		if (subquery == NULL || contain_volatile_functions((Node *) subquery->parse) ||
-			query_tree_walker(subquery->parse, has_volatile_subplan, plans, 0))
-			return true;
-	}
-	return expression_tree_walker(node, has_volatile_subplan, plans);
-}
-
-/* Whether an expression has the same value for the scan as it has for each of the scan's rows. */
-static bool
-is_repeatable_operand(const Column *column, Expr *expression)
-{
-	return expression == NULL || IsA(expression, Const) ||
-		   (is_operand(column, expression) &&
-			!has_volatile_subplan((Node *) expression, column->root->glob));
-}
-
 /* Every distance operator is its own commutator. */
 static bool
 is_distance(const Column *column, Expr *expression)
@@ -343,7 +319,7 @@ is_distance(const Column *column, Expr *expression)
 		   OidIsValid(get_op_opfamily_sortfamily(call->opno, column->index->opfamily[0])) &&
 		   suits_collation(column, call->inputcollid) &&
 		   (is_column(column, linitial(call->args)) || is_column(column, lsecond(call->args))) &&
-		   is_repeatable_operand(column, flash_ordering_query(column->index, call));
+		   is_operand(column, flash_ordering_query(column->index, call));
 }
 
 static bool
@@ -354,7 +330,7 @@ is_function_of_distance(const Column *column, const FlashMonotone *function)
 	if (!is_distance(column, function->argument))
 		return false;
 	foreach (cell, function->steps)
-		if (!is_repeatable_operand(column, ((FlashMonotoneStep *) lfirst(cell))->operand))
+		if (!is_operand(column, ((FlashMonotoneStep *) lfirst(cell))->operand))
 			return false;
 	return function->steps == NIL ||
 		   flash_is_monotone_for(
@@ -433,7 +409,7 @@ flash_match_threshold(PlannerInfo *root, IndexOptInfo *index, OpExpr *ordering, 
 	FlashThresholdQual *threshold = flash_parse_threshold(rinfo->clause, (int) index->rel->relid);
 
 	if (threshold == NULL || !is_function_of_distance(&column, &threshold->function) ||
-		!is_repeatable_operand(&column, threshold->bound) ||
+		!is_operand(&column, threshold->bound) ||
 		(ordering && !may_be_same_distance(index, flash_threshold_distance(threshold), ordering)))
 		return NULL;
 	return threshold;
