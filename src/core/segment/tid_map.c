@@ -8,7 +8,7 @@
  * an entry needs only the tag and the row.
  *
  * The hash ignores the lowest bits of the offset.  TIDs that come in the order of the heap
- *therefore read the map in a few ascending runs, and the rows of a block are in a few buckets.
+ * therefore read the map in a few ascending runs, and the rows of a block are in a few buckets.
  */
 #include "core/segment/tid_map.h"
 
@@ -211,26 +211,51 @@ flash_build_tid_map(FlashSegment *segment, int threads)
 	flash_free(build.ranges);
 }
 
-/* Allows the rows of a place's tag and of the tags after it, 'tags' in all. */
-static inline uint32_t
-allow_place(const FlashTidMap *map, uint32_t *bitmap, Place place, uint64_t tags)
+/* Rows that have been found, and whose bits are yet to be set. */
+typedef struct Found
+{
+	uint32_t *bitmap;
+	uint32_t added;
+	uint32_t count;
+	uint32_t rows[2 * BATCH];
+} Found;
+
+static void
+allow_found(Found *found)
+{
+	for (uint32_t i = 0; i < found->count; i++)
+	{
+		uint32_t row = found->rows[i];
+
+		found->added += ~found->bitmap[row / 32] >> row % 32 & 1;
+		found->bitmap[row / 32] |= 1U << row % 32;
+	}
+	found->count = 0;
+}
+
+/* Finds the rows of a place's tag and of the tags after it, 'tags' in all. */
+static inline void
+find_rows(const FlashTidMap *map, Place place, uint64_t tags, Found *found)
 {
 	const uint64_t *entry = map->entries + map->starts[place.bucket];
 	const uint64_t *end = map->entries + map->starts[place.bucket + 1];
 	uint64_t row_mask = ((uint64_t) 1 << row_bits(map)) - 1;
 	uint64_t width = tags << row_bits(map);
-	uint32_t added = 0;
+	uint32_t count = found->count;
 
+	/* Every entry is written and only a match is kept, because a branch could not be predicted. */
 	for (; entry < end; entry++)
 	{
-		uint64_t row = *entry & row_mask;
-
-		if (*entry - place.entry >= width)
-			continue;
-		added += ~bitmap[row / 32] >> row % 32 & 1;
-		bitmap[row / 32] |= 1U << row % 32;
+		found->rows[count] = (uint32_t) (*entry & row_mask);
+		count += *entry - place.entry < width;
+		if (count == 2 * BATCH)
+		{
+			found->count = count;
+			allow_found(found);
+			count = 0;
+		}
 	}
-	return added;
+	found->count = count;
 }
 
 static inline bool
@@ -243,40 +268,42 @@ uint32_t
 flash_allow_tids(const FlashSegment *segment, uint32_t *bitmap, const FlashTid *tids, size_t count)
 {
 	FlashTidMap map = segment->tid_map;
-	uint32_t added = 0;
+	Found found = {bitmap};
 
 	for (size_t next = 0; next < count;)
 	{
 		Place places[BATCH];
-		size_t found = 0;
+		size_t placed = 0;
 
-		for (; next < count && found < BATCH; next++)
+		for (; next < count && placed < BATCH; next++)
 		{
 			if (!may_have_block(segment, tid_block(tids[next])))
 				continue;
-			places[found] = find_place(&map, tid_block(tids[next]), tids[next].offset);
-			__builtin_prefetch(&map.starts[places[found++].bucket]);
+			places[placed] = find_place(&map, tid_block(tids[next]), tids[next].offset);
+			__builtin_prefetch(&map.starts[places[placed++].bucket]);
 		}
-		for (size_t i = 0; i < found; i++)
+		for (size_t i = 0; i < placed; i++)
 		{
 			__builtin_prefetch(&map.entries[map.starts[places[i].bucket]]);
 			__builtin_prefetch(&map.entries[map.starts[places[i].bucket + 1]] - 1);
 		}
-		for (size_t i = 0; i < found; i++)
-			added += allow_place(&map, bitmap, places[i], 1);
+		for (size_t i = 0; i < placed; i++)
+			find_rows(&map, places[i], 1, &found);
 	}
-	return added;
+	allow_found(&found);
+	return found.added;
 }
 
 uint32_t
 flash_allow_heap_block(const FlashSegment *segment, uint32_t *bitmap, uint32_t block)
 {
 	FlashTidMap map = segment->tid_map;
-	uint32_t added = 0;
+	Found found = {bitmap};
 
 	if (!may_have_block(segment, block))
 		return 0;
 	for (uint32_t offset = 0; offset <= segment->header->tids.max_offset; offset += 1 << GROUP_BITS)
-		added += allow_place(&map, bitmap, find_place(&map, block, offset), 1 << GROUP_BITS);
-	return added;
+		find_rows(&map, find_place(&map, block, offset), 1 << GROUP_BITS, &found);
+	allow_found(&found);
+	return found.added;
 }

@@ -31,6 +31,10 @@
  */
 #define JOINED_ROW_WEIGHT 10
 
+/* A search first asks for this many candidates, and then for enough that this many would pass. */
+#define FIRST_CANDIDATES 32
+#define EXPECTED_ROWS 24
+
 static const char *const method_names[] = {[FLASH_METHOD_BITMAP] = "bitmap",
 										   [FLASH_METHOD_JOIN_KEYS] = "join keys",
 										   [FLASH_METHOD_TABLE_SCAN] = "table scan"};
@@ -51,6 +55,7 @@ struct FlashFilterState
 	CustomScanState *node;
 	FlashRowTest test;
 	List *planned_steps;
+	int planned_candidates;
 	List *join;
 	PlanState *keys; /* of that join */
 	bool is_attached;
@@ -60,6 +65,10 @@ struct FlashFilterState
 	 */
 	double failed;
 	double passed;
+
+	/* The same for the present search alone. */
+	double search_tested;
+	double search_passed;
 
 	Step *due;
 	Step steps[FLEXIBLE_ARRAY_MEMBER];
@@ -85,10 +94,16 @@ key_plan(const FlashFilterState *filter, const SubPlan *subplan)
  * A step is due once the failures have cost as much as it would.  It is due sooner if so few
  * candidates have passed that, at that rate, finding the usual number of rows would cost as much.
  */
+static double
+failure_weight(const FlashFilterState *filter)
+{
+	return Max(1, FLASH_FILTER_ROWS / (filter->passed + 1));
+}
+
 static bool
 is_due(const FlashFilterState *filter, const Step *step)
 {
-	double spent = filter->failed * Max(1, FLASH_FILTER_ROWS / (filter->passed + 1));
+	double spent = filter->failed * failure_weight(filter);
 
 	if (step->flags & FLASH_STEP_FOR_JOIN)
 		spent += filter->passed * JOINED_ROW_WEIGHT;
@@ -107,6 +122,23 @@ choose_step(FlashFilterState *filter)
 	filter->callbacks.wants_list = step < end;
 }
 
+/* At the rate so far, but no more than would make it due to read an index, which is soon done. */
+static double
+expected_candidates(const FlashFilterState *filter)
+{
+	double expected = filter->search_tested * EXPECTED_ROWS / (filter->search_passed + 1);
+
+	for (int i = 0; i < list_length(filter->planned_steps); i++)
+	{
+		const Step *step = &filter->steps[i];
+		double left = step->cost / failure_weight(filter) - filter->failed;
+
+		if (!step->is_taken && step->method != FLASH_METHOD_TABLE_SCAN)
+			expected = Min(expected, filter->search_tested + Max(left, 0) + 1);
+	}
+	return expected;
+}
+
 static bool
 test_candidate(FlashRowFilter *callbacks, TupleTableSlot *row)
 {
@@ -120,7 +152,10 @@ test_candidate(FlashRowFilter *callbacks, TupleTableSlot *row)
 		filter->failed++;
 		InstrCountFiltered1(filter->node, 1);
 	}
+	filter->search_tested++;
+	filter->search_passed += passes;
 	choose_step(filter);
+	callbacks->expected = (size_t) expected_candidates(filter);
 	return passes;
 }
 
@@ -202,7 +237,7 @@ list_rows(FlashRowFilter *callbacks, FlashRowList *list)
 	if (step->is_taken)
 	{
 		filter->methods_used |= 1 << step->method;
-		filter->failed = filter->passed = 0;
+		filter->failed = filter->passed = filter->search_tested = filter->search_passed = 0;
 	}
 	else
 		postpone_step(step);
@@ -247,7 +282,7 @@ flash_filter_begin(CustomScanState *node, List *plan, List *expressions, int fla
 
 	filter->callbacks = (FlashRowFilter){.test = test_candidate, .list_rows = list_rows};
 	filter->node = node;
-	filter->callbacks.expected = intVal(list_nth(plan, FLASH_FILTER_CANDIDATES));
+	filter->planned_candidates = intVal(list_nth(plan, FLASH_FILTER_CANDIDATES));
 	filter->planned_steps = steps;
 	filter->join = list_nth(plan, FLASH_FILTER_JOIN);
 	filter->keys = key_plan(filter, list_nth(expressions, FLASH_FILTER_SUBPLAN));
@@ -262,6 +297,8 @@ flash_filter_attach(FlashFilterState *filter, IndexScanDesc scan)
 	if (!filter->is_attached)
 		flash_scan_set_filter(scan, &filter->callbacks);
 	filter->is_attached = true;
+	filter->search_tested = filter->search_passed = 0;
+	filter->callbacks.expected = Max(FIRST_CANDIDATES, filter->planned_candidates);
 	choose_step(filter);
 }
 

@@ -537,6 +537,9 @@ flash_filter_plan(List *filter, List *tested, List *clauses, List *children)
 
 	/* The planner has put the clauses in the order in which they must be tested. */
 	plan.tested = list_difference_ptr(clauses, list_difference_ptr(clauses, tested));
+	if (list_length(plan.tested) != list_length(tested))
+		elog(ERROR, "a filter's clauses are not those of its scan");
+
 	plan.plan = list_nth(filter, PATH_PLAN);
 	plan.expressions =
 		list_make3(get_actual_clauses(plan.tested), list_nth(filter, PATH_JOIN_COLUMN),

@@ -3,7 +3,7 @@
  *	  Reads TIDs from other indexes.
  *
  * A single index is read TID by TID if it can be, or else by GIN's posting lists.  A TIDBitmap
- *takes several times as long, cannot be given up halfway, and loses its offsets beyond work_mem.
+ * takes several times as long, cannot be given up halfway, and loses its offsets beyond work_mem.
  */
 #include "postgres.h"
 

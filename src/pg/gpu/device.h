@@ -1,7 +1,7 @@
 /*
  * device.h
  *	  The way into this folder, which chooses between the device and the CPU, as flash.device
- *directs.
+ * directs.
  *
  * Under "cpu" there is no device.  Under "gpu" and "opencl" the device takes all the work that it
  * has kernels for.  The backend waits for the service to start and for uploads, and any failure is

@@ -3,8 +3,8 @@
  *	  What the plan of a FlashScan passes from the planner to the executor.
  *
  * FlashScan searches one index.  It may be approximate only below a FlashTopK (pg/topk), which
- *sorts the rows that a Limit will return.  So every other node gets exactly the rows, and the
- *order, that a sequential scan and a sort would give it.
+ * sorts the rows that a Limit will return.  So every other node gets exactly the rows, and the
+ * order, that a sequential scan and a sort would give it.
  */
 #ifndef FLASH_PLANNER_NODES_H
 #define FLASH_PLANNER_NODES_H

@@ -30,6 +30,9 @@
 
 #define FIRST_PENDING 64
 
+/* The size of the first answer within a list, if the search has begun without it. */
+#define FAR_EXPECTED 48
+
 /* In an unordered search, the rows of a longer answer are fetched in the order of the heap. */
 #define MAX_IN_BOUND_ORDER 1024
 
@@ -265,8 +268,10 @@ flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list)
 	withdraw_pending(candidates);
 	flash_sources_restrict(candidates->sources, list);
 	begin_branches(candidates);
+
+	/* Candidates have failed, so the rows may be far.  Their distances then lie close together. */
+	candidates->expected = candidates->cost > 0 ? FAR_EXPECTED : 0;
 	candidates->cost = 0;
-	candidates->expected = 0;
 }
 
 void

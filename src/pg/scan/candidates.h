@@ -4,7 +4,7 @@
  *
  * Every row of the sources that has a value comes once, unless the radius rules it out.  If the
  * request has no k, the rows come in any order.  All state lasts until the current memory context
- *is reset.
+ * is reset.
  */
 #ifndef FLASH_SCAN_CANDIDATES_H
 #define FLASH_SCAN_CANDIDATES_H

@@ -29,8 +29,11 @@ struct FlashRowFilter
 	/* Whether a visible row passes.  The scan returns no other rows. */
 	bool (*test)(FlashRowFilter *filter, TupleTableSlot *row);
 
-	/* How many candidates a search without a list will probably test, or 0 if that is unknown. */
-	int expected;
+	/*
+	 * How many candidates the search will probably test, which the caller updates in test().  Each
+	 * step of a search reads the same cells again, so it is best to ask for enough of them at once.
+	 */
+	size_t expected;
 
 	/* The caller sets this at any time.  The scan calls list_rows() before its next candidate. */
 	bool wants_list;

@@ -43,14 +43,6 @@
 /* A search is deep once it has returned or rejected this many rows. */
 #define DEEP_ROWS 1024
 
-/*
- * An answer's cost grows only with about the root of its size, so under a filter it pays to ask at
- * once for enough candidates.  The first answer has the first of these numbers.  Later ones should
- * give the second number of rows that pass, at the rate so far.
- */
-#define FIRST_FILTERED 32
-#define EXPECTED_ROWS 24
-
 /* A search gives the rows of each of these in turn. */
 typedef enum Part
 {
@@ -75,9 +67,7 @@ struct FlashSearch
 	FlashCandidates *candidates; /* gives them otherwise */
 	FlashQueue *queue;
 	double last_distance; /* the greatest distance returned so far */
-	uint64 tested;		  /* the rows that the filter has tested since its last list */
-	uint64 passed;
-	uint64 depth; /* the candidates that have been returned or rejected */
+	uint64 depth;		  /* the candidates that have been returned or rejected */
 };
 
 double
@@ -144,8 +134,7 @@ begin_sources(FlashSearch *search, const FlashMeta *meta, const FlashValue *quer
 		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
 													query, for_candidates);
 		if (shared->filter != NULL && shared->list == NULL)
-			flash_candidates_expect(search->candidates,
-									Max(FIRST_FILTERED, shared->filter->expected));
+			flash_candidates_expect(search->candidates, shared->filter->expected);
 		search->queue = flash_queue_create(search->memory - for_candidates);
 		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
 	}
@@ -219,7 +208,6 @@ replace_list(FlashSearch *search)
 		flash_row_list_free(shared->list);
 	list->earlier = NULL;
 	shared->list = list;
-	search->tested = search->passed = 0;
 }
 
 /* Finding pages by hints needs a table, which a backend should not make for a few rows. */
@@ -257,11 +245,8 @@ fetch_row(FlashSearch *search, ItemPointerData tid)
 	passes = filter->test(filter, slot);
 	MemoryContextSwitchTo(own);
 
-	search->tested++;
-	search->passed += passes;
 	if (search->candidates != NULL)
-		flash_candidates_expect(search->candidates,
-								search->tested * EXPECTED_ROWS / (search->passed + 1));
+		flash_candidates_expect(search->candidates, filter->expected);
 	return passes ? slot : NULL;
 }
 

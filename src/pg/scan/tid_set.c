@@ -13,8 +13,12 @@
 
 #define GROUP_BLOCKS 64
 
-/* Most sets are small and are never asked, so this many TIDs wait until one is. */
+/*
+ * Most sets are small and are seldom asked.  So this many TIDs wait in an array, until that has
+ * been searched this many times.
+ */
 #define MOST_WAITING 1280
+#define MOST_SEARCHES 32
 
 typedef struct Group
 {
@@ -27,6 +31,7 @@ struct FlashTidSet
 	MemoryContext context;
 	size_t group_count;
 	Group **groups;
+	int searches;
 	int waiting_count;
 	ItemPointerData waiting[MOST_WAITING];
 };
@@ -122,8 +127,15 @@ flash_tid_set_has(FlashTidSet *set, const ItemPointerData *tid)
 	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
 	const Group *group;
 
-	set_bits(set, set->waiting, set->waiting_count);
-	set->waiting_count = 0;
+	if (set->waiting_count > 0 && ++set->searches > MOST_SEARCHES)
+	{
+		set_bits(set, set->waiting, set->waiting_count);
+		set->waiting_count = 0;
+	}
+	for (int i = 0; i < set->waiting_count; i++)
+		if (memcmp(&set->waiting[i], tid, sizeof(ItemPointerData)) == 0)
+			return true;
+
 	group = find_group(set, block, offset);
 	return group != NULL && (group->words[offset] >> block % GROUP_BLOCKS & 1) != 0;
 }

@@ -3,7 +3,7 @@
  *	  The bounds of an exact search never fail, and yet rule out rows.
  *
  * No test can see a chance of 1e-12.  So each inequality is also given a chance that can be seen,
- *and must fail no more often than that.
+ * and must fail no more often than that.
  */
 #include "core/quantize/exact_bounds.h"
 
