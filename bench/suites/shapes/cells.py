@@ -27,7 +27,7 @@ OTHER_FILTERS = {
     "subquery": "id IN (SELECT item FROM grants WHERE account = '{a}{value}')",
     "policy": "true",
 }
-OTHER_PLACES = (("random", 0.01), ("far", 0.001), ("far", 0.1))
+OTHER_PLACES = (("random", 0.01), ("random", 0.5), ("far", 0.001), ("far", 0.1))
 EMPTY_FILTERS = ("jsonb-text", "like")
 FILTER_COLUMNS = ("tenant_price", "topic_price")
 

@@ -234,6 +234,7 @@ read_entry(IndexScanDesc scan, GinScanEntry entry, FlashPostingReceiver receiver
 		CHECK_FOR_INTERRUPTS();
 		if (postings.tids != NULL)
 		{
+			pgstat_count_index_tuples(scan->indexRelation, postings.count);
 			receiver(argument, postings.tids, postings.count);
 			pfree(postings.tids);
 		}
