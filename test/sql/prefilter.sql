@@ -144,6 +144,9 @@ SET plan_cache_mode = force_generic_plan;
 PREPARE by_topic(int) AS SELECT id FROM items WHERE topic = $1 ORDER BY v <=> topic_vector(-1, 0, 16) LIMIT 10;
 SELECT prefilter_of('EXECUTE by_topic(49)') AS rare, prefilter_of('EXECUTE by_topic(0)') AS common;
 
+PREPARE by_meta(jsonb) AS SELECT id FROM items WHERE meta @> $1 ORDER BY v <=> topic_vector(-1, 0, 16) LIMIT 10;
+SELECT prefilter_of('EXECUTE by_meta(''{"topic": 7}'')') AS rare, prefilter_of('EXECUTE by_meta(''{}'')') AS common;
+
 -- A volatile condition is evaluated once for a row.
 CREATE SEQUENCE calls;
 SELECT count(*) AS rows, currval('calls') FROM (SELECT FROM items WHERE nextval('calls') % 100 = 0

@@ -74,8 +74,7 @@ typedef struct Fetch
 	size_t stream; /* the bytes in each stream */
 	size_t share;  /* the bytes of each stream that one call prefetches */
 
-	/* If a stored bitmap skips blocks of the run, there are no streams, but a bit for each other.
-	 */
+	/* If a stored bitmap skips blocks of the run, each other block has a bit, and no stream. */
 	uint32_t blocks;
 } Fetch;
 

@@ -20,8 +20,7 @@ typedef struct FlashDeviceStatus
 {
 	char name[FLASH_NAME_SIZE];
 
-	/* Of the segments with that prefix.  A complete one counts its directories, as its file does.
-	 */
+	/* Of the segments with that prefix.  A complete one counts its directories too. */
 	uint64_t resident_bytes;
 } FlashDeviceStatus;
 

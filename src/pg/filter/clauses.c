@@ -71,8 +71,7 @@ has_changing_hash_table(Node *node, PlannerInfo *root)
 	return expression_tree_walker(node, has_changing_hash_table, root);
 }
 
-/* Each copy of a hashed subplan has its own table, but the first to be rebuilt clears 'chgParam'.
- */
+/* Each copy of a hashed subplan has its own table, but the first rebuild clears 'chgParam'. */
 bool
 flash_can_duplicate(PlannerInfo *root, Node *expression)
 {

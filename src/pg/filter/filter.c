@@ -61,8 +61,7 @@ struct FlashFilterState
 	bool is_attached;
 	int methods_used; /* a bit for each, over all searches */
 
-	/* The candidates since the last list was made.  They add up over searches that would share it.
-	 */
+	/* The candidates since the last list was made, summed over searches that would share it. */
 	double failed;
 	double passed;
 
@@ -183,6 +182,8 @@ tid_reader(FlashFilterState *filter, const Step *step, FlashRowList *list)
 			step->flags & FLASH_STEP_TEST_ALL ? FLASH_RECHECK_ALL : FLASH_RECHECK_UNCERTAIN;
 		reader.must_finish = true;
 	}
+	else
+		reader.is_guess = (step->flags & FLASH_STEP_AT_START) != 0;
 	return reader;
 }
 

@@ -16,7 +16,6 @@
 
 #include "access/gin_private.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "lib/stringinfo.h"
 #include "utils/memutils.h"
 
@@ -158,15 +157,16 @@ flash_find_gin_cover(IndexScanDesc scan, FlashGinCover *cover)
 	GinScanOpaque gin = scan->opaque;
 	MemoryContext caller;
 
-	if (scan->indexRelation->rd_rel->relam != GIN_AM_OID || IsolationIsSerializable())
+	if (IsolationIsSerializable())
 		return false;
 
 	ginFreeScanKeys(gin);
 	ginNewScanKey(scan);
+	*cover = (FlashGinCover){.is_exact = true, .is_minimal = true};
 	if (gin->isVoidRes)
-		return false;
+		return true;
 
-	*cover = (FlashGinCover){.tids = INFINITY};
+	cover->tids = INFINITY;
 	caller = MemoryContextSwitchTo(gin->tempCtx);
 	for (uint32 i = 0; i < gin->nkeys; i++)
 		consider_key(scan, &gin->keys[i], cover);

@@ -20,7 +20,7 @@ typedef struct FlashGinCover
 	bool is_minimal; /* the scan has no other entries, so GIN would find no fewer rows */
 } FlashGinCover;
 
-/* Finds the cover with the fewest postings.  Returns false if the scan, of any index, has none. */
+/* Finds the cover with the fewest postings.  Returns false if the scan has none. */
 extern bool flash_find_gin_cover(IndexScanDesc scan, FlashGinCover *cover);
 
 /* No page is locked while this runs.  A TID may come more than once. */

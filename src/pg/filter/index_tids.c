@@ -10,6 +10,7 @@
 #include "access/amapi.h"
 #include "access/genam.h"
 #include "access/stratnum.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
@@ -123,12 +124,16 @@ add_gin_scan(Batch *batch, IndexScanDesc scan)
 {
 	FlashGinCover cover;
 
-	if (!flash_find_gin_cover(scan, &cover))
+	if (scan->indexRelation->rd_rel->relam != GIN_AM_OID)
 		return NEEDS_BITMAP;
 
-	/* Unless the cover is minimal, it may be large although few rows match. */
-	if (cover.tids > batch->reader->most_tids && !cover.is_minimal)
-		return NEEDS_BITMAP;
+	/*
+	 * Unless a cover is minimal, it may be large although few rows match.  But all rows may match
+	 * too, as when a generic plan gets an empty object for meta @> $1.
+	 */
+	if (!flash_find_gin_cover(scan, &cover) ||
+		(cover.tids > batch->reader->most_tids && !cover.is_minimal))
+		return batch->reader->is_guess ? GAVE_UP : NEEDS_BITMAP;
 	if (cover.tids > batch->reader->most_tids && !batch->reader->must_finish)
 		return GAVE_UP;
 

@@ -23,6 +23,7 @@ typedef struct FlashTidReader
 	FlashRecheck recheck;
 	double most_tids; /* more than this many are unexpected */
 	bool must_finish; /* otherwise the functions may then give up, and return false */
+	bool is_guess;	  /* only an estimate speaks for reading them: no candidate has failed yet */
 } FlashTidReader;
 
 /* Runs a BitmapIndexScan, a BitmapAnd or a BitmapOr. */

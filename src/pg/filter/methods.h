@@ -12,8 +12,7 @@
 
 #include "nodes/pg_list.h"
 
-/* The methods are chosen for a search that wants so many rows.  They must not depend on the LIMIT.
- */
+/* The methods are chosen for a search that wants so many rows, whatever its LIMIT is. */
 #define FLASH_FILTER_ROWS 10
 
 typedef enum FlashFilterMethod

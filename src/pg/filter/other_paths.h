@@ -7,8 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-/* A copy with these clauses, no paths and no indexes.  It gets no parameterized or partial paths.
- */
+/* A copy with these clauses, and no paths or indexes.  Its paths will be serial and plain. */
 extern RelOptInfo *flash_copy_relation(const RelOptInfo *rel, List *clauses);
 
 /* The best bitmap scan for some of a table's clauses, or NULL if no index serves them. */
@@ -17,8 +16,7 @@ extern BitmapHeapPath *flash_bitmap_path(PlannerInfo *root, RelOptInfo *rel, Lis
 /* Whether every row of such a bitmap passes the clauses, unless an index asks for a recheck. */
 extern bool flash_bitmap_decides(const BitmapHeapPath *bitmap, List *clauses);
 
-/* An equality between a column of the searched table and the keys of another table or a subquery.
- */
+/* An equality between a column of the searched table and the keys of a table or subquery. */
 typedef struct FlashJoinFilter
 {
 	Expr *column;

@@ -91,8 +91,7 @@ prefetch_rows(Buffer buffer)
 	}
 }
 
-/* The visible version of the chain that starts at an offset.  Its t_data is NULL if there is none.
- */
+/* The visible version of the chain with this root.  Its t_data is NULL if there is none. */
 static HeapTupleData
 visible_version(const FlashRowTest *test, Buffer buffer, ItemPointerData root, bool all_visible)
 {

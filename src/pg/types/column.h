@@ -37,8 +37,7 @@ extern const FlashColumnType flash_sparse_column_type;
 
 extern const FlashColumnType *flash_column_type(Relation index);
 
-/* The FLASH_TYPE_PROC of a type's default operator class, or InvalidOid; and its result, or NULL.
- */
+/* The FLASH_TYPE_PROC of a type's default class, or InvalidOid; and its result, or NULL. */
 extern Oid flash_default_type_proc(Oid type);
 extern const FlashColumnType *flash_default_column_type(Oid type);
 
