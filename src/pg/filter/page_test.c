@@ -77,8 +77,7 @@ prefetch_rows(Buffer buffer)
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= Min(last, MOST_PREFETCHED_ROWS);
-		 offset++)
+	for (int offset = FirstOffsetNumber; offset <= Min(last, MOST_PREFETCHED_ROWS); offset++)
 	{
 		ItemIdData item = *PageGetItemId(page, offset);
 
