@@ -28,6 +28,8 @@
 
 #define ROWS_PER_TASK 16384
 #define BUCKETS_PER_TASK 4096
+#define TIDS_PER_TASK 1024
+#define TIDS_PER_THREAD 4096
 
 /* A bucket with more entries is not sorted by insertion. */
 #define FEW_ENTRIES 64
@@ -214,16 +216,19 @@ flash_build_tid_map(FlashSegment *segment, int threads)
 /* Rows that have been found, and whose bits are yet to be set. */
 typedef struct Found
 {
-	uint32_t *bitmap;
-	uint32_t added;
+	uint32_t *bitmap; /* NULL on a thread, which leaves the bits to its caller */
+	uint32_t *rows;
+	uint32_t room;
 	uint32_t count;
-	uint32_t rows[2 * BATCH];
+	uint32_t added;
+	bool has_lost_rows; /* they filled the room, and there was no bitmap */
 } Found;
 
 static void
 allow_found(Found *found)
 {
-	for (uint32_t i = 0; i < found->count; i++)
+	found->has_lost_rows |= found->bitmap == NULL;
+	for (uint32_t i = 0; i < found->count && found->bitmap != NULL; i++)
 	{
 		uint32_t row = found->rows[i];
 
@@ -241,14 +246,16 @@ find_rows(const FlashTidMap *map, Place place, uint64_t tags, Found *found)
 	const uint64_t *end = map->entries + map->starts[place.bucket + 1];
 	uint64_t row_mask = ((uint64_t) 1 << row_bits(map)) - 1;
 	uint64_t width = tags << row_bits(map);
+	uint32_t *rows = found->rows;
+	uint32_t room = found->room;
 	uint32_t count = found->count;
 
 	/* Every entry is written and only a match is kept, because a branch could not be predicted. */
 	for (; entry < end; entry++)
 	{
-		found->rows[count] = (uint32_t) (*entry & row_mask);
+		rows[count] = (uint32_t) (*entry & row_mask);
 		count += *entry - place.entry < width;
-		if (count == 2 * BATCH)
+		if (count == room)
 		{
 			found->count = count;
 			allow_found(found);
@@ -264,11 +271,10 @@ may_have_block(const FlashSegment *segment, uint32_t block)
 	return block >= segment->header->tids.min_block && block <= segment->header->tids.max_block;
 }
 
-uint32_t
-flash_allow_tids(const FlashSegment *segment, uint32_t *bitmap, const FlashTid *tids, size_t count)
+static void
+find_tids(const FlashSegment *segment, const FlashTid *tids, size_t count, Found *found)
 {
 	FlashTidMap map = segment->tid_map;
-	Found found = {bitmap};
 
 	for (size_t next = 0; next < count;)
 	{
@@ -288,17 +294,80 @@ flash_allow_tids(const FlashSegment *segment, uint32_t *bitmap, const FlashTid *
 			__builtin_prefetch(&map.entries[map.starts[places[i].bucket + 1]] - 1);
 		}
 		for (size_t i = 0; i < placed; i++)
-			find_rows(&map, places[i], 1, &found);
+			find_rows(&map, places[i], 1, found);
 	}
+}
+
+static uint32_t
+allow_tids(const FlashSegment *segment, uint32_t *bitmap, const FlashTid *tids, size_t count)
+{
+	uint32_t rows[2 * BATCH];
+	Found found = {bitmap, rows, 2 * BATCH};
+
+	find_tids(segment, tids, count, &found);
 	allow_found(&found);
 	return found.added;
+}
+
+/* A task has room for one row for each TID.  Only a TID that the segment has twice needs more. */
+typedef struct LookupTask
+{
+	const FlashSegment *segment;
+	const FlashTid *tids;
+	size_t count;
+	Found found;
+	uint32_t rows[TIDS_PER_TASK + 1];
+} LookupTask;
+
+static void
+look_up(void *argument, size_t number, int thread)
+{
+	LookupTask *task = (LookupTask *) argument + number;
+
+	task->found = (Found){NULL, task->rows, TIDS_PER_TASK + 1};
+	find_tids(task->segment, task->tids, task->count, &task->found);
+}
+
+/* Threads that set bits would take the bitmap's cache lines from each other all the time. */
+uint32_t
+flash_allow_tids(const FlashSegment *segment, uint32_t *bitmap, const FlashTid *tids, size_t count,
+				 int threads)
+{
+	size_t task_count = flash_divide_up(count, TIDS_PER_TASK);
+	uint32_t added = 0;
+	LookupTask *tasks;
+
+	threads = (int) FLASH_MIN((size_t) threads, count / TIDS_PER_THREAD);
+	if (threads <= 1)
+		return allow_tids(segment, bitmap, tids, count);
+
+	tasks = flash_alloc(task_count * sizeof(LookupTask));
+	for (size_t i = 0; i < task_count; i++)
+	{
+		tasks[i].segment = segment;
+		tasks[i].tids = tids + i * TIDS_PER_TASK;
+		tasks[i].count = FLASH_MIN(count - i * TIDS_PER_TASK, TIDS_PER_TASK);
+	}
+	flash_parallel_for(look_up, tasks, task_count, threads);
+
+	for (LookupTask *task = tasks; task < tasks + task_count; task++)
+	{
+		task->found.bitmap = bitmap;
+		allow_found(&task->found);
+		added += task->found.added;
+		if (task->found.has_lost_rows)
+			added += allow_tids(segment, bitmap, task->tids, task->count);
+	}
+	flash_free(tasks);
+	return added;
 }
 
 uint32_t
 flash_allow_heap_block(const FlashSegment *segment, uint32_t *bitmap, uint32_t block)
 {
 	FlashTidMap map = segment->tid_map;
-	Found found = {bitmap};
+	uint32_t rows[2 * BATCH];
+	Found found = {bitmap, rows, 2 * BATCH};
 
 	if (!may_have_block(segment, block))
 		return 0;

@@ -29,14 +29,14 @@ extern void flash_build_tid_map(FlashSegment *segment, int threads);
 
 /*
  * These set bits in a bitmap of flash_bitmap_size() bytes, and return how many of those were clear.
- * They do not call the host, so the caller checks for interrupts.
+ * The caller checks for interrupts.
  *
  * The first allows every row that has one of the TIDs.  These may come in any order and more than
- * once, and need not be in the segment.  It is fastest if it gets a hundred or more at a time.  The
- * second allows every row that is in a page of the table.
+ * once, and need not be in the segment.  It is fastest if it gets a hundred or more at a time, and
+ * uses threads for many thousands.  The second allows every row that is in a page of the table.
  */
 extern uint32_t flash_allow_tids(const FlashSegment *segment, uint32_t *bitmap,
-								 const FlashTid *tids, size_t count);
+								 const FlashTid *tids, size_t count, int threads);
 extern uint32_t flash_allow_heap_block(const FlashSegment *segment, uint32_t *bitmap,
 									   uint32_t block);
 

@@ -121,7 +121,10 @@ choose_step(FlashFilterState *filter)
 	filter->callbacks.wants_list = step < end;
 }
 
-/* At the rate so far, but no more than would make it due to read an index, which is soon done. */
+/*
+ * At the rate so far, but no more than would make a step due if they all failed.  A table scan
+ * costs so much more that the search is given the chance to get a little beyond that point.
+ */
 static double
 expected_candidates(const FlashFilterState *filter)
 {
@@ -132,7 +135,9 @@ expected_candidates(const FlashFilterState *filter)
 		const Step *step = &filter->steps[i];
 		double left = step->cost / failure_weight(filter) - filter->failed;
 
-		if (!step->is_taken && step->method != FLASH_METHOD_TABLE_SCAN)
+		if (step->method == FLASH_METHOD_TABLE_SCAN)
+			left *= 2;
+		if (!step->is_taken)
 			expected = Min(expected, filter->search_tested + Max(left, 0) + 1);
 	}
 	return expected;

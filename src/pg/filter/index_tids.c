@@ -9,6 +9,7 @@
 
 #include "access/amapi.h"
 #include "access/genam.h"
+#include "access/nbtree.h"
 #include "access/stratnum.h"
 #include "catalog/pg_am.h"
 #include "executor/executor.h"
@@ -59,6 +60,14 @@ finish_batch(Batch *batch)
 		flash_page_test_end(batch->pages);
 }
 
+static inline void
+add_tid(Batch *batch, ItemPointerData tid)
+{
+	batch->tids[batch->count++] = tid;
+	if (batch->count == BATCH_TIDS)
+		send_batch(batch);
+}
+
 static inline bool
 needs_test(const Batch *batch, bool uncertain)
 {
@@ -84,10 +93,25 @@ add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count
 
 	for (int i = 0; i < count; i++)
 	{
-		ItemPointerSet(&batch->tids[batch->count], block, offsets[i]);
-		if (++batch->count == BATCH_TIDS)
-			send_batch(batch);
+		ItemPointerData tid;
+
+		ItemPointerSet(&tid, block, offsets[i]);
+		add_tid(batch, tid);
 	}
+}
+
+/* A B-tree's scan has copied all matches of its present leaf.  This takes those that are to come.
+ */
+static void
+add_rest_of_leaf(Batch *batch, IndexScanDesc scan)
+{
+	BTScanPos leaf = &((BTScanOpaque) scan->opaque)->currPos;
+
+	for (int i = leaf->itemIndex + 1; i <= leaf->lastItem; i++)
+		add_tid(batch, leaf->items[i].heapTid);
+	batch->total += leaf->lastItem - leaf->itemIndex;
+	pgstat_count_index_tuples(scan->indexRelation, leaf->lastItem - leaf->itemIndex);
+	leaf->itemIndex = leaf->lastItem;
 }
 
 static Outcome
@@ -100,6 +124,9 @@ add_index_scan(Batch *batch, IndexScanDesc scan)
 		if (tid == NULL)
 			return FINISHED;
 		add_rows(batch, ItemPointerGetBlockNumber(tid), &tid->ip_posid, 1, scan->xs_recheck);
+		if (scan->indexRelation->rd_rel->relam == BTREE_AM_OID &&
+			!needs_test(batch, scan->xs_recheck))
+			add_rest_of_leaf(batch, scan);
 	}
 	return GAVE_UP;
 }

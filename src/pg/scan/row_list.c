@@ -9,9 +9,16 @@
 
 #include "core/segment/allowed.h"
 #include "core/segment/tid_map.h"
+#include "pg/common/settings.h"
 #include "pg/scan/row_list.h"
 
-#define BATCH_TIDS 512
+#define SMALL_BATCH 1024
+#define LARGE_BATCH 32768
+#define LONG_LIST 12288
+
+/* A batch and its rows take 10 bytes a TID, and may have a quarter of work_mem. */
+#define BATCH_BYTES_PER_TID 40
+
 #define MOST_SPARE_BYTES ((size_t) 2 << 20)
 
 static_assert(sizeof(FlashTid) == sizeof(ItemPointerData), "a FlashTid is an ItemPointerData");
@@ -84,6 +91,9 @@ flash_row_list_create(FlashView *view, const FlashRowList *earlier)
 	list->view = view;
 	list->earlier = earlier;
 	list->tids = flash_tid_set_create(context);
+	list->threads = 1;
+	list->batch_room = SMALL_BATCH;
+	list->batch = MemoryContextAlloc(context, SMALL_BATCH * sizeof(ItemPointerData));
 
 	for (int i = 0; i < view->image.count; i++)
 		size += bitmap_size(view, i);
@@ -103,37 +113,68 @@ flash_row_list_free(FlashRowList *list)
 }
 
 static void
-add_tids(FlashRowList *list, const ItemPointerData *tids, int count)
+add_batch(FlashRowList *list)
 {
 	const FlashImage *image = &list->view->image;
 
-	flash_tid_set_add(list->tids, tids, count);
+	CHECK_FOR_INTERRUPTS();
+	flash_tid_set_add(list->tids, list->batch, list->batch_count);
 	for (int i = 0; i < image->count; i++)
-		list->segments[i].count += flash_allow_tids(
-			&image->mappings[i]->segment, list->segments[i].bitmap, (const FlashTid *) tids, count);
+		list->segments[i].count +=
+			flash_allow_tids(&image->mappings[i]->segment, list->segments[i].bitmap,
+							 (const FlashTid *) list->batch, list->batch_count, list->threads);
+	list->total += list->batch_count;
+	list->batch_count = 0;
+}
+
+/* Once a list has turned out to be long, its batches become large enough for threads. */
+static void
+enlarge_batch(FlashRowList *list)
+{
+	int room = (int) Min(LARGE_BATCH, (double) work_mem * 1024 / BATCH_BYTES_PER_TID);
+
+	if (list->total < LONG_LIST || list->batch_room >= room)
+		return;
+	list->threads = flash_threads();
+	list->batch_room = room;
+	list->batch = repalloc(list->batch, room * sizeof(ItemPointerData));
+}
+
+static void
+add_tids(FlashRowList *list, const ItemPointerData *tids, int count)
+{
+	while (count > 0)
+	{
+		int taken = Min(count, list->batch_room - list->batch_count);
+
+		memcpy(list->batch + list->batch_count, tids, taken * sizeof(ItemPointerData));
+		list->batch_count += taken;
+		tids += taken;
+		count -= taken;
+		if (list->batch_count == list->batch_room)
+		{
+			add_batch(list);
+			enlarge_batch(list);
+		}
+	}
 }
 
 void
 flash_list_tids(FlashRowList *list, const ItemPointerData *tids, int count)
 {
-	ItemPointerData common[BATCH_TIDS];
-	int kept = 0;
-
-	CHECK_FOR_INTERRUPTS();
 	if (list->earlier == NULL)
-	{
 		add_tids(list, tids, count);
-		return;
-	}
+	else
+		for (int i = 0; i < count; i++)
+			if (flash_tid_set_has(list->earlier->tids, &tids[i]))
+				add_tids(list, &tids[i], 1);
+}
 
-	for (int i = 0; i < count; i++)
-	{
-		if (flash_tid_set_has(list->earlier->tids, &tids[i]))
-			common[kept++] = tids[i];
-		if (kept == BATCH_TIDS || i == count - 1)
-		{
-			add_tids(list, common, kept);
-			kept = 0;
-		}
-	}
+void
+flash_row_list_finish(FlashRowList *list)
+{
+	add_batch(list);
+	pfree(list->batch);
+	list->batch = NULL;
+	list->earlier = NULL;
 }

@@ -19,8 +19,16 @@ typedef struct FlashListedRows
 struct FlashRowList
 {
 	const FlashView *view;
-	const FlashRowList *earlier; /* while this list is being made */
-	FlashTidSet *tids;			 /* for the records that are read from the index's pages */
+
+	/* These serve only until the list is finished. */
+	const FlashRowList *earlier;
+	ItemPointer batch; /* the TIDs that are yet to be looked up */
+	int batch_count;
+	int batch_room;
+	int threads;
+	int64 total;
+
+	FlashTidSet *tids; /* for the records that are read from the index's pages */
 	FlashListedRows segments[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -29,6 +37,10 @@ struct FlashRowList
  * earlier list, if there is one.
  */
 extern FlashRowList *flash_row_list_create(FlashView *view, const FlashRowList *earlier);
+
+/* Call this after the last flash_list_tids(), and before the list is used. */
+extern void flash_row_list_finish(FlashRowList *list);
+
 extern void flash_row_list_free(FlashRowList *list);
 
 #endif /* FLASH_SCAN_ROW_LIST_H */

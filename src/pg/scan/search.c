@@ -200,13 +200,13 @@ replace_list(FlashSearch *search)
 		return;
 	}
 
+	flash_row_list_finish(list);
 	if (search->candidates != NULL)
 		flash_candidates_restrict(search->candidates, list);
 	else
 		flash_sources_restrict(search->sources, list);
 	if (shared->list != NULL)
 		flash_row_list_free(shared->list);
-	list->earlier = NULL;
 	shared->list = list;
 }
 

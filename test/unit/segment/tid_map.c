@@ -94,7 +94,7 @@ compare_tids(const void *a, const void *b)
 
 /* Half of the TIDs are the rows', and the others differ from one of those in a single bit. */
 static void
-check_tids(const FlashSegment *segment, size_t count)
+check_tids(const FlashSegment *segment, size_t count, int threads)
 {
 	uint32_t rows = segment->header->rows;
 	FlashTid *tids = flash_alloc(count * sizeof(FlashTid));
@@ -109,11 +109,11 @@ check_tids(const FlashSegment *segment, size_t count)
 
 		tids[i] = make_tid(tid_block(&tid) ^ (uint32_t) (flip >> 16), tid.offset ^ (uint16_t) flip);
 	}
-	added = flash_allow_tids(segment, bitmap, tids, count);
+	added = flash_allow_tids(segment, bitmap, tids, count, threads);
 	CHECK_EQUAL(added, flash_count_allowed(bitmap, 0, rows));
 
 	qsort(tids, count, sizeof(FlashTid), compare_tids);
-	CHECK_EQUAL(flash_allow_tids(segment, bitmap, tids, count), 0);
+	CHECK_EQUAL(flash_allow_tids(segment, bitmap, tids, count, 1), 0);
 	for (uint32_t row = 0; row < rows; row++)
 		wrong += flash_is_allowed(bitmap, row) != (bsearch(row_tid(segment, row), tids, count,
 														   sizeof(FlashTid), compare_tids) != NULL);
@@ -169,9 +169,11 @@ main(void)
 			FlashSegment segment = make_segment(spread, rows);
 
 			check_shape(&segment, spread);
-			check_tids(&segment, 0);
-			check_tids(&segment, 1);
-			check_tids(&segment, spread == ALL_THE_SAME ? 100 : rows / 2 + 65);
+			check_tids(&segment, 0, 1);
+			check_tids(&segment, 1, 1);
+			check_tids(&segment, spread == ALL_THE_SAME ? 100 : rows / 2 + 65, 1);
+			if (spread != ALL_THE_SAME || rows < 1000)
+				check_tids(&segment, 13000, 3);
 			check_block(&segment, 0);
 			check_block(&segment, UINT32_MAX);
 			for (uint32_t n = 0; n < FLASH_MIN(rows, 10); n++)
