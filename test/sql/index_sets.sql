@@ -139,8 +139,8 @@ SELECT count(*) FILTER (WHERE id = original) AS found
 FROM queries, flash_search('docs_words', flash_shingles(body, 2, 'word'), 1);
 SELECT pages_read('docs_body', '<%>', 'SELECT flash_shingles(body) FROM queries') < 10 AS few_read;
 
--- Space is reused.
-CREATE TABLE churn AS SELECT id, topic_set(id, id, 5) AS v FROM generate_series(1, 1500) AS id;
+-- Space is reused.  The table is temporary, so that no other backend holds VACUUM back.
+CREATE TEMP TABLE churn AS SELECT id, topic_set(id, id, 5) AS v FROM generate_series(1, 1500) AS id;
 CREATE INDEX churn_v ON churn USING flash (v);
 SELECT pg_relation_size('churn_v') AS fresh \gset
 \set ECHO none
