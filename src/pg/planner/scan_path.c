@@ -108,18 +108,23 @@ loop_count(PlannerInfo *root, Relids outer)
 
 /*
  * The search measures the distance 'ordering', or else that of a radius among the conditions.  It
- * is in the order of the key, if one is given.
+ * is in the order of the key, if one is given.  Returns NULL if a policy rules the index out.
  */
 static Path *
 make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering,
 			PathKey *key, Relids outer)
 {
 	FlashFilterClauses clauses = flash_match_filter(root, index, conditions);
-	CustomPath *path = makeNode(CustomPath);
-	IndexPath *search =
-		create_index_path(root, index, conditions, ordering ? list_make1(ordering) : NIL,
-						  ordering ? list_make1_int(0) : NIL, key ? list_make1(key) : NIL,
-						  ForwardScanDirection, false, outer, loop_count(root, outer), false);
+	CustomPath *path;
+	IndexPath *search;
+
+	if (!clauses.is_safe)
+		return NULL;
+
+	path = makeNode(CustomPath);
+	search = create_index_path(root, index, conditions, ordering ? list_make1(ordering) : NIL,
+							   ordering ? list_make1_int(0) : NIL, key ? list_make1(key) : NIL,
+							   ForwardScanDirection, false, outer, loop_count(root, outer), false);
 
 	path->path = search->path;
 	path->path.type = T_CustomPath;
@@ -132,11 +137,15 @@ make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *or
 	return &path->path;
 }
 
-static void
+static bool
 add_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *ordering, PathKey *key,
 		   Relids outer)
 {
-	add_path(index->rel, make_search(root, index, conditions, ordering, key, outer));
+	Path *path = make_search(root, index, conditions, ordering, key, outer);
+
+	if (path != NULL)
+		add_path(index->rel, path);
+	return path != NULL;
 }
 
 /* The clauses that a scan can test when a nested loop gives it the rows of those tables. */
@@ -206,17 +215,11 @@ flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel)
 		OpExpr *limited = threshold_distance(root, index, clauses);
 		OpExpr *ordering = NULL;
 
-		if (!flash_match_filter(root, index, conditions).is_safe)
-			continue;
-
 		/* Of ORDER BY distance, id the scan gives the distance, and a node above it the rest. */
 		if (key != NULL && bms_is_empty(rel->lateral_relids))
 			ordering = flash_match_ordering(root, index, key);
-		if (ordering != NULL)
-		{
+		if (ordering != NULL && add_search(root, index, conditions, ordering, key, NULL))
 			consider_outer_limit(root);
-			add_search(root, index, conditions, ordering, key, NULL);
-		}
 
 		/* An ordered search that ends at the radius costs no more, and may stop sooner. */
 		if (has_radius(index, conditions, NULL) &&
@@ -250,10 +253,8 @@ flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression, Reli
 		if (ordering == NULL)
 			continue;
 		conditions = flash_match_conditions(root, index, inner_clauses(root, index, outer));
-		if (!flash_match_filter(root, index, conditions).is_safe)
-			continue;
 		path = make_search(root, index, conditions, ordering, key, outer);
-		if (best == NULL || compare_path_costs(path, best, TOTAL_COST) < 0)
+		if (path != NULL && (best == NULL || compare_path_costs(path, best, TOTAL_COST) < 0))
 			best = path;
 	}
 	return best;
