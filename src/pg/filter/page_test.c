@@ -21,7 +21,6 @@
 #include "pg/storage/buffer_hints.h"
 
 #define PINNED_PAGES 3
-#define BATCH_TIDS 1024
 
 /* A page with more rows than this is read in sequence anyway. */
 #define MOST_PREFETCHED_ROWS 32
@@ -51,9 +50,6 @@ struct FlashPageTest
 	uint64 tested;
 	BlockNumber last_block;
 	PinnedPage pages[PINNED_PAGES];
-
-	int passed;
-	ItemPointerData tids[BATCH_TIDS + MaxHeapTuplesPerPage];
 };
 
 FlashPageTest *
@@ -144,22 +140,20 @@ test_oldest_page(FlashPageTest *pages)
 	ItemPointerData roots[MaxHeapTuplesPerPage];
 	HeapTupleData versions[MaxHeapTuplesPerPage];
 	int count = find_visible(pages->test, pinned, roots, versions);
+	int passed = 0;
 
 	for (int i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		ExecStoreBufferHeapTuple(&versions[i], pages->row, pinned->buffer);
 		if (flash_row_passes(pages->test, pages->row))
-			pages->tids[pages->passed++] = roots[i];
+			roots[passed++] = roots[i];
 	}
 	ExecClearTuple(pages->row);
 	ReleaseBuffer(pinned->buffer);
 
-	if (pages->passed >= BATCH_TIDS)
-	{
-		pages->receiver(pages->argument, pages->tids, pages->passed);
-		pages->passed = 0;
-	}
+	if (passed > 0)
+		pages->receiver(pages->argument, roots, passed);
 }
 
 void
@@ -190,8 +184,6 @@ flash_page_test_end(FlashPageTest *pages)
 {
 	while (pages->tested < pages->pinned)
 		test_oldest_page(pages);
-	if (pages->passed > 0)
-		pages->receiver(pages->argument, pages->tids, pages->passed);
 	ExecDropSingleTupleTableSlot(pages->row);
 	pfree(pages);
 }
