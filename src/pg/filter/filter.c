@@ -89,16 +89,14 @@ key_plan(const FlashFilterState *filter, const SubPlan *subplan)
 	return NULL;
 }
 
-/*
- * A step is due once the failures have cost as much as it would.  It is due sooner if so few
- * candidates have passed that, at that rate, finding the usual number of rows would cost as much.
- */
+/* Until enough candidates have passed for a usual top k, each failure predicts more. */
 static double
 failure_weight(const FlashFilterState *filter)
 {
 	return Max(1, FLASH_FILTER_ROWS / (filter->passed + 1));
 }
 
+/* A step is due once the weighted failures have cost as much as it would. */
 static bool
 is_due(const FlashFilterState *filter, const Step *step)
 {

@@ -100,8 +100,7 @@ add_rows(Batch *batch, BlockNumber block, const OffsetNumber *offsets, int count
 	}
 }
 
-/* A B-tree's scan has copied all matches of its present leaf.  This takes those that are to come.
- */
+/* A B-tree's scan has copied all matches of its present leaf.  This takes the remaining ones. */
 static void
 add_rest_of_leaf(Batch *batch, IndexScanDesc scan)
 {

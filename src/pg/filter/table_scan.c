@@ -30,8 +30,7 @@ typedef struct SharedScan
 {
 	pg_atomic_uint64 next_block;
 	BlockNumber blocks;
-	uint64
-		key_words[FLEXIBLE_ARRAY_MEMBER]; /* a copy of the leader's key set, if there is a join */
+	uint64 key_words[FLEXIBLE_ARRAY_MEMBER]; /* the leader's key set, for a join */
 } SharedScan;
 
 typedef struct FilterNode

@@ -26,8 +26,7 @@ typedef struct FlashScanState
 	bool is_searching;	/* the keys are those of the present parameters */
 	bool is_approximate;
 
-	/* The conditions' keys and then the ordering's, and what gives each its argument, if anything.
-	 */
+	/* The conditions' keys and then the ordering's, and each one's operand, or NULL. */
 	ScanKey keys;
 	List *operands;
 	int condition_count;

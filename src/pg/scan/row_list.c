@@ -12,13 +12,15 @@
 #include "pg/common/settings.h"
 #include "pg/scan/row_list.h"
 
+/* TIDs are looked up in small batches, and in large ones once a list has this many. */
+#define LONG_LIST 12288
 #define SMALL_BATCH 1024
 #define LARGE_BATCH 32768
-#define LONG_LIST 12288
 
 /* A batch and its rows take 10 bytes a TID, and may have a quarter of work_mem. */
 #define BATCH_BYTES_PER_TID 40
 
+/* Larger bitmaps are not kept for the next list. */
 #define MOST_SPARE_BYTES ((size_t) 2 << 20)
 
 static_assert(sizeof(FlashTid) == sizeof(ItemPointerData), "a FlashTid is an ItemPointerData");
