@@ -80,7 +80,7 @@ BEGIN
 END $$ LANGUAGE plpgsql;
 CREATE INDEX ON items USING flash (counted(v));
 SELECT setval('calls', 1);
-SELECT candidates_of(format('SELECT 1 - (counted(v) <=> %1$s) AS score FROM items
+SELECT candidates_per_loop(format('SELECT 1 - (counted(v) <=> %1$s) AS score FROM items
 	WHERE 1 - (counted(v) <=> %1$s) > 0.5 ORDER BY score DESC LIMIT 50', :'q')) AS candidates \gset
 SELECT currval('calls') - 1 BETWEEN 50 AND :candidates AS once_a_row;
 

@@ -40,39 +40,33 @@ CREATE VIEW dense_operators (operator) AS VALUES ('<->'), ('<=>'), ('<#>');
 
 -- Statements
 
--- What a statement's plan reads: the names of indexes, and "seq scan".
-CREATE FUNCTION scans_of(statement text) RETURNS text AS $$
+-- A statement's plan.  The option may be ANALYZE or VERBOSE.
+CREATE FUNCTION plan_of(statement text, option text = 'COSTS') RETURNS jsonb AS $$
 DECLARE
 	plan jsonb;
 BEGIN
-	EXECUTE 'EXPLAIN (FORMAT JSON) ' || statement INTO plan;
-	RETURN (SELECT string_agg(DISTINCT coalesce(node->>'Index Name', 'seq scan') COLLATE "C", ', ')
-		FROM jsonb_path_query(plan,
-			'strict $.** ? (exists (@."Index Name") || @."Node Type" == "Seq Scan")') AS node);
+	EXECUTE format('EXPLAIN (%s, TIMING OFF, FORMAT JSON) %s', option, statement) INTO plan;
+	RETURN plan;
 END $$ LANGUAGE plpgsql;
+
+-- What a statement's plan reads: the names of indexes, and "seq scan".
+CREATE FUNCTION scans_of(statement text) RETURNS text
+RETURN (SELECT string_agg(DISTINCT coalesce(node->>'Index Name', 'seq scan') COLLATE "C", ', ')
+	FROM jsonb_path_query(plan_of(statement),
+		'strict $.** ? (exists (@."Index Name") || @."Node Type" == "Seq Scan")') AS node);
 
 -- How a statement's plan searches: "exact" or "approximate", "both", or "none" without a FlashScan.
-CREATE FUNCTION search_of(statement text) RETURNS text AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (FORMAT JSON) ' || statement INTO plan;
-	RETURN (SELECT CASE WHEN count(*) = 0 THEN 'none' WHEN every(exact::boolean) THEN 'exact'
-			WHEN bool_or(exact::boolean) THEN 'both' ELSE 'approximate' END
-		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@.Exact)).Exact') AS exact);
-END $$ LANGUAGE plpgsql;
+CREATE FUNCTION search_of(statement text) RETURNS text
+RETURN (SELECT CASE WHEN count(*) = 0 THEN 'none' WHEN every(exact::boolean) THEN 'exact'
+		WHEN bool_or(exact::boolean) THEN 'both' ELSE 'approximate' END
+	FROM jsonb_path_query(plan_of(statement), 'strict $.** ? (exists (@.Exact)).Exact') AS exact);
 
 -- The columns in a plan's index conditions, and "filter" if the executor has conditions of its own.
-CREATE FUNCTION conditions_of(statement text) RETURNS text AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (VERBOSE, FORMAT JSON) ' || statement INTO plan;
-	RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ', ')
-		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@."Index Name"))') AS node,
-			LATERAL (SELECT (regexp_matches(node->>'Index Cond', '\([a-z]+\.([a-z]+)', 'g'))[1]
-				UNION SELECT 'filter' WHERE node ? 'Filter') AS names (name));
-END $$ LANGUAGE plpgsql;
+CREATE FUNCTION conditions_of(statement text) RETURNS text
+RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ', ')
+	FROM jsonb_path_query(plan_of(statement, 'VERBOSE'), 'strict $.** ? (exists (@."Index Name"))') AS node,
+		LATERAL (SELECT (regexp_matches(node->>'Index Cond', '\([a-z]+\.([a-z]+)', 'g'))[1]
+			UNION SELECT 'filter' WHERE node ? 'Filter') AS names (name));
 
 -- The SQLSTATE and message with which a statement fails.
 CREATE FUNCTION error_of(statement text) RETURNS text AS $$

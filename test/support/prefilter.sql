@@ -2,22 +2,13 @@
 -- What the tests of conditions that are no filter columns share.  The table's vectors are called v.
 
 -- The methods by which a statement's search listed rows, or NULL if it has no such search.
-CREATE FUNCTION prefilter_of(statement text) RETURNS text AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || statement INTO plan;
-	RETURN (SELECT string_agg(method #>> '{}', ', ')
-		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@."Prefilter Used"))."Prefilter Used"[*]') AS method);
-END $$ LANGUAGE plpgsql;
+CREATE FUNCTION prefilter_of(statement text) RETURNS text
+RETURN (SELECT string_agg(method #>> '{}', ', ')
+	FROM jsonb_path_query(plan_of(statement, 'ANALYZE'), 'strict $.** ? (exists (@."Prefilter Used"))."Prefilter Used"[*]') AS method);
 
-CREATE FUNCTION candidates_of(statement text) RETURNS int AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || statement INTO plan;
-	RETURN jsonb_path_query_first(plan, 'strict $.** ? (exists (@.Candidates)).Candidates');
-END $$ LANGUAGE plpgsql;
+-- The rows that a statement's first search looks up in the table, over all of its loops.
+CREATE FUNCTION candidates_of(statement text) RETURNS int
+RETURN jsonb_path_query_first(plan_of(statement, 'ANALYZE'), 'strict $.** ? (exists (@.Candidates)).Candidates')::int;
 
 CREATE FUNCTION search_sql(relation regclass, condition text, query real[], k int) RETURNS text
 RETURN format('SELECT ctid, v <=> %L AS distance FROM %s WHERE %s ORDER BY distance LIMIT %s',

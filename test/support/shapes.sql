@@ -19,14 +19,9 @@ CREATE FUNCTION exact_rows_of(statement text) RETURNS text[] SET flash.recall = 
 RETURN rows_of(statement);
 
 -- The most rows that any FlashScan of a statement looks up in the table, for each of its loops.
-CREATE FUNCTION candidates_of(statement text) RETURNS float8 AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || statement INTO plan;
-	RETURN (SELECT max((node->'Candidates')::float8 / greatest(1, (node->'Actual Loops')::float8))
-		FROM jsonb_path_query(plan, 'strict $.** ? (exists (@.Candidates))') AS node);
-END $$ LANGUAGE plpgsql;
+CREATE FUNCTION candidates_per_loop(statement text) RETURNS float8
+RETURN (SELECT max((node->'Candidates')::float8 / greatest(1, (node->'Actual Loops')::float8))
+	FROM jsonb_path_query(plan_of(statement, 'ANALYZE'), 'strict $.** ? (exists (@.Candidates))') AS node);
 
 -- Prepares a statement and tries its custom and its generic plan.  Says how they search, and "long"
 -- if they look at over 500 rows.  It is an error if, at a recall of 1, the rows or their order are
@@ -48,7 +43,7 @@ BEGIN
 	FOREACH mode IN ARRAY '{custom,generic}'::text[] LOOP
 		EXECUTE preparation;
 		PERFORM set_config('plan_cache_mode', format('force_%s_plan', mode), true);
-		generic := search_of(call) || CASE WHEN candidates_of(call) > 500 THEN ', long' ELSE '' END;
+		generic := search_of(call) || CASE WHEN candidates_per_loop(call) > 500 THEN ', long' ELSE '' END;
 		custom := coalesce(custom, generic);
 		IF exact_rows_of(call) <> expected THEN
 			RAISE 'the % plan gives %, not %: %', mode, exact_rows_of(call), expected, statement;
