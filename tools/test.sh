@@ -215,7 +215,9 @@ run_group() {
 	prepare_preload
 
 	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
-	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off
+
+	# The snapshot of an automatic ANALYZE would keep a test's VACUUM from removing rows.
+	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off autovacuum=off
 	[[ ! ${sql[*]} ]] || run_pg_regress sql REGRESS regression.diffs "${sql[@]}"
 	[[ ! ${isolation[*]} ]] ||
 		run_pg_regress isolation ISOLATION output_iso/regression.diffs "${isolation[@]}"
