@@ -16,6 +16,7 @@
 #include "pg/common/trim.h"
 
 #define MAX_THREADS 256
+#define DEFAULT_MAX_WORKERS 2
 
 /* In milliseconds.  An idle service shows that it is alive once a second. */
 #define DEFAULT_DEVICE_TIMEOUT 60000
@@ -30,6 +31,7 @@ uint32 flash_device_name_hash;
 int flash_probes = 0;
 int flash_selection = FLASH_SELECT_COUNT;
 int flash_max_image_size = -1;
+int flash_max_workers = DEFAULT_MAX_WORKERS;
 
 static double recall = FLASH_DEFAULT_RECALL;
 static bool recall_is_set = false;
@@ -138,6 +140,10 @@ flash_define_settings(void)
 							"Limits the disk space that the images of all indexes take together.",
 							"-1 means no limit.", &flash_max_image_size, -1, -1, INT_MAX, PGC_SUSET,
 							GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"flash.max_workers", "Sets the most background workers that update images at once.",
+		"0 leaves that work to the sessions that use the indexes.", &flash_max_workers,
+		DEFAULT_MAX_WORKERS, 0, FLASH_MAX_WORKERS, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("flash");
 }
 

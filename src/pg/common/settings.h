@@ -9,6 +9,7 @@
 
 #define FLASH_DEFAULT_RECALL 0.95
 #define FLASH_MIN_RECALL 0.1
+#define FLASH_MAX_WORKERS 64
 
 typedef enum FlashDeviceSetting
 {
@@ -27,6 +28,7 @@ extern uint32 flash_device_name_hash; /* never 0 */
 extern int flash_probes;
 extern int flash_selection;		 /* a FlashSelection */
 extern int flash_max_image_size; /* in megabytes; -1 for no limit */
+extern int flash_max_workers;
 
 static inline bool
 flash_device_is_required(void)
