@@ -6,10 +6,11 @@
 
 #include <string.h>
 
+#include "core/build/filter_columns.h"
+#include "core/build/tid_map_build.h"
 #include "core/ivf/kmeans.h"
 #include "core/quantize/dense.h"
 #include "core/segment/extreme_rows.h"
-#include "core/segment/tid_map.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"

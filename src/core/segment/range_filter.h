@@ -36,9 +36,6 @@ flash_range_filter_size(const FlashRangeFilter *range_filter)
 						: 0;
 }
 
-/* Sorts the filter keys of a segment's columns.  The rows must be in their final order. */
-extern void flash_order_filter_keys(FlashSegment *segment);
-
 /* The result comes from flash_alloc().  It is NULL if there is no filter, or every row passes. */
 extern FlashRangeFilter *flash_make_range_filter(const FlashSegment *segment,
 												 const FlashFilter *filter);

@@ -24,9 +24,6 @@ typedef struct FlashTid
 
 static_assert(sizeof(FlashTid) == 6, "FlashTid is an ItemPointerData");
 
-/* The rows must be in their final order.  This allocates nothing that grows with them. */
-extern void flash_build_tid_map(FlashSegment *segment, int threads);
-
 /*
  * These set bits in a bitmap of flash_bitmap_size() bytes, and return how many of those were clear.
  * The caller checks for interrupts.

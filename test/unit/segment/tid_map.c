@@ -2,6 +2,7 @@
  * tid_map.c
  *	  Compares the rows that a TID map allows with those that a pass over the rows finds.
  */
+#include "core/build/tid_map_build.h"
 #include "core/segment/tid_map.h"
 
 #include <stdlib.h>
