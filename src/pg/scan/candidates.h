@@ -40,8 +40,11 @@ extern void flash_candidates_go_deep(FlashCandidates *candidates);
 extern bool flash_next_candidate(FlashCandidates *candidates, const double *distance,
 								 ItemPointer heap_tid);
 
-/* The heap page of the row that is likely to come next, or InvalidBlockNumber. */
-extern BlockNumber flash_likely_next_page(const FlashCandidates *candidates);
+/*
+ * Lists the heap blocks of the next 'count' candidates, in the order in which they are likely to
+ * come, and returns how many it has listed.  That may be fewer, and a block may be listed twice.
+ */
+extern int flash_upcoming_blocks(const FlashCandidates *candidates, BlockNumber *blocks, int count);
 
 /* Whether every row's distance is NaN, as are the cosines with a zero vector. */
 extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);

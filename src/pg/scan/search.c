@@ -215,10 +215,12 @@ static TupleTableSlot *
 fetch_if_visible(const FlashSearch *search, ItemPointer tid)
 {
 	FlashFetcher *fetcher = search->shared->fetcher;
+	BlockNumber next = InvalidBlockNumber;
 
 	if (search->candidates == NULL || search->shared->usage.candidates < FEW_CANDIDATES)
 		return flash_fetch_if_visible(fetcher, tid);
-	return flash_fetch_one_of_many(fetcher, tid, flash_likely_next_page(search->candidates));
+	flash_upcoming_blocks(search->candidates, &next, 1);
+	return flash_fetch_one_of_many(fetcher, tid, next);
 }
 
 /* Has the filter list its rows, as often as it wants to. */

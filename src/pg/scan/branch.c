@@ -1,0 +1,112 @@
+/*
+ * branch.c
+ *	  Asks a segment, or a list of index pages, for ever more candidates.
+ *
+ * Each answer is larger than the last, until memory limits it.  From then on the source leaves out
+ * the rows that it has offered, so that each answer is the next batch.
+ */
+#include "postgres.h"
+
+#include "core/structure/refine.h"
+#include "pg/common/settings.h"
+#include "pg/scan/branch.h"
+
+/* What search_pages() passes to refine_page(). */
+typedef struct PageSearch
+{
+	const FlashSource *source;
+	BlockNumber position; /* in the source's list of blocks */
+	FlashRefiner refiner;
+} PageSearch;
+
+void
+flash_branch_begin(FlashBranch *branch, FlashSource *source, const FlashQuery *query,
+				   size_t most_wanted)
+{
+	FlashProgress *progress = &branch->search.progress;
+
+	branch->source = source;
+	branch->query = query;
+	branch->excludes = false;
+	if (source->segment == NULL)
+		*progress = flash_no_progress(query);
+	else
+	{
+		flash_segment_search_init(&branch->search, source->segment, query,
+								  (FlashAllowedRows){NULL, source->allowed.range_filter},
+								  (FlashSearchOptions){flash_probes, flash_selection});
+		if (source->listed != NULL)
+			flash_segment_search_restrict(&branch->search, source->allowed.bitmap,
+										  source->listed_rows);
+	}
+	progress->most_wanted = most_wanted;
+	progress->exhausted |= source->left == 0 && source->listed != NULL;
+}
+
+static void
+refine_page(void *argument, const FlashSlot *slots, int count)
+{
+	PageSearch *search = argument;
+
+	for (const FlashSlot *slot = slots; slot < slots + count; slot++)
+	{
+		uint64 row = flash_page_row(search->position, slot->number);
+
+		if (slot->hash != NULL && !flash_source_has_offered(search->source, row) &&
+			flash_source_lists(search->source, &slot->record->heap_tid))
+			flash_refine(&search->refiner, row, slot->hash, -INFINITY);
+	}
+	flash_refine_flush(&search->refiner);
+}
+
+static void
+search_pages(FlashBranch *branch, FlashGoal goal, FlashTopK *found)
+{
+	const FlashSource *source = branch->source;
+	PageSearch search;
+
+	search.source = source;
+	flash_progress_ask(&branch->search.progress, goal, source->left, found);
+	flash_refine_begin(&search.refiner, branch->query, found);
+	for (search.position = 0; search.position < source->blocks.count; search.position++)
+		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, search.position),
+						  refine_page, &search);
+	flash_progress_note(&branch->search.progress, found);
+	branch->search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
+}
+
+static void
+search_segment(FlashBranch *branch, FlashGoal goal, FlashResources resources, size_t memory,
+			   FlashTopK *found)
+{
+	const FlashProgress *progress = &branch->search.progress;
+	size_t wanted = Max(progress->wanted * progress->growth, progress->first_wanted);
+	size_t copies = memory / (wanted * sizeof(FlashCandidate));
+
+	branch->excludes |= wanted > progress->most_wanted && goal.needed >= progress->cutoff;
+	if (branch->excludes)
+		flash_segment_search_narrow(&branch->search, flash_source_unoffered(branch->source),
+									branch->source->left);
+	resources.threads = (int) Max(1, Min((size_t) resources.threads, copies));
+	flash_segment_search_next(&branch->search, goal, &resources, found);
+}
+
+void
+flash_branch_step(FlashBranch *branch, FlashGoal goal, FlashResources resources, size_t memory,
+				  FlashTopK *found)
+{
+	if (branch->source->segment != NULL)
+		search_segment(branch, goal, resources, memory, found);
+	else
+		search_pages(branch, goal, found);
+}
+
+double
+flash_branch_step_cost(const FlashBranch *branch)
+{
+	const FlashStep *step = &branch->search.last;
+
+	if (step->stage == FLASH_STAGE_SCAN)
+		return (double) flash_scan_size(branch->source->segment, step->rows);
+	return flash_refine_cost(branch->query, step->rows);
+}
