@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "core/segment/tid_map.h"
 #include "core/segment/tid_place.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"

@@ -24,6 +24,12 @@ typedef struct FlashTid
 
 static_assert(sizeof(FlashTid) == 6, "FlashTid is an ItemPointerData");
 
+static inline uint32_t
+flash_tid_block(FlashTid tid)
+{
+	return (uint32_t) tid.block_high << 16 | tid.block_low;
+}
+
 /*
  * These set bits in a bitmap of flash_bitmap_size() bytes, and return how many of those were clear.
  * The caller checks for interrupts.

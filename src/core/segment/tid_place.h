@@ -13,7 +13,7 @@
 #ifndef FLASH_SEGMENT_TID_PLACE_H
 #define FLASH_SEGMENT_TID_PLACE_H
 
-#include "core/segment/tid_map.h"
+#include "core/segment/segment.h"
 #include "core/util/random.h"
 
 #define FLASH_TID_OFFSET_BITS 16
@@ -27,12 +27,6 @@ typedef struct FlashTidPlace
 	uint32_t bucket;
 	uint64_t entry;
 } FlashTidPlace;
-
-static inline uint32_t
-flash_tid_block(FlashTid tid)
-{
-	return (uint32_t) tid.block_high << 16 | tid.block_low;
-}
 
 /* An entry has the row in this many low bits, and the tag above them. */
 static inline uint32_t
