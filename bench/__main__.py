@@ -10,12 +10,13 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, exact, filters, pagerank, scale, sets, shapes, sketch, whole
+from bench.suites import dense, exact, filters, memory, pagerank, scale, sets, shapes, sketch, whole
 
 SUITES = {
     "dense": dense,
     "exact": exact,
     "scale": scale,
+    "memory": memory,
     "sets": sets,
     "filters": filters,
     "shapes": shapes,
