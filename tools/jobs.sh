@@ -6,6 +6,9 @@
 # Jobs start in this order, and lone ones only when all others have ended.
 long_jobs=() short_jobs=() lint_jobs=() lone_jobs=()
 
+# These run beside all others, and use tools/when-idle to take only the time that those leave.
+idle_jobs=()
+
 # add_job LIST FUNCTION ARGUMENT...: for the current PostgreSQL.  A function with nothing to do is left out.
 add_job() {
 	local -n list=$1
@@ -19,8 +22,14 @@ start_jobs() {
 }
 
 run_jobs() {
+	(
+		# A background process would otherwise ignore Ctrl-C.
+		trap - INT
+		start_jobs 1 "${idle_jobs[@]}"
+	) &
 	start_jobs "$(nproc)" "${long_jobs[@]}" "${short_jobs[@]}" "${lint_jobs[@]}"
 	start_jobs 1 "${lone_jobs[@]}"
+	wait
 }
 
 run_job() {

@@ -17,7 +17,7 @@ build_without_warnings() {
 # PostgreSQL's headers are system headers here, so that their own style is not reported.  The
 # analyzer gives up on a function after max-nodes steps; the default here is clang's own.
 run_clang_tidy() {
-	find_sources '*.c' | nice xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- \
+	find_sources '*.c' | xargs -P "$(nproc)" -I{} tools/when-idle clang-tidy --quiet {} -- \
 		-std=gnu11 -Wall -fno-caret-diagnostics -fopenmp -D_GNU_SOURCE -Isrc -Itest -I"$build/strict" \
 		-isystem "$("$PG_CONFIG" --includedir-server)" \
 		-Xclang -analyzer-config -Xclang max-nodes="${FLASH_ANALYZER_NODES:-225000}"
@@ -52,7 +52,7 @@ lint_layout_and_scripts() {
 	check tools/tests python3 -B -m unittest discover -s tools/tests -t tools/tests
 	check lint/clang-format clang-format --dry-run --Werror "${c_files[@]}"
 	check lint/shellcheck shellcheck --external-sources --check-sourced dev .ci/run tools/make-deb \
-		tools/runnable-tests "${scripts[@]}"
+		tools/runnable-tests tools/when-idle "${scripts[@]}"
 }
 
 # A job: the checks that are named.
@@ -67,13 +67,12 @@ lint_group() {
 	esac
 }
 
-# Checks the build, and adds jobs for the rest.  clang-tidy is last, because it can use every processor.
+# Checks the build, and adds jobs for the rest.
 plan_lint() {
-	local group
 	need clang-format clang-tidy libomp-dev shellcheck python3-venv
 	choose_build_directory
 	check lint/warnings build_without_warnings
-	for group in python layout tidy; do
-		add_job lint_jobs lint_group "$group"
-	done
+	add_job lint_jobs lint_group python
+	add_job lint_jobs lint_group layout
+	add_job idle_jobs lint_group tidy
 }

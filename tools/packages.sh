@@ -69,7 +69,7 @@ need_python() {
 
 		say "installing with pip into $venv:" "${requirements[@]}"
 		python3 -m venv --clear "$venv"
-		"$venv/bin/pip" install --quiet --disable-pip-version-check "${requirements[@]/#/-r}"
+		"$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile "${requirements[@]/#/-r}"
 		cat "${requirements[@]}" >"$venv/installed"
 	} 9>"$venv.lock"
 }

@@ -68,5 +68,7 @@ plan_install() {
 	need git unzip dpkg-dev pocl-opencl-icd
 	choose_build_directory
 	make_kernel_cache
-	add_job short_jobs install_group "$@"
+
+	# This goes first, beside the unit tests, so that they have cached the kernels when others need them.
+	add_job long_jobs install_group "$@"
 }

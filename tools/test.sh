@@ -1,11 +1,13 @@
 # ./dev test: runs the five kinds of test against a staged PostgreSQL.  Each file counts as one test.
 
-# These test the core's results, the kernels or the stored format.  Other tests take the same paths
+# These test the core's results, the kernels or flash's own files.  Other tests take the same paths
 # through PostgreSQL, so with several versions these run only on the last.
 readonly ONE_VERSION_TESTS=(
-	sql/{exact_device,filter_device,index_device}
-	sql/{index_buckets,index_drift,index_islands,index_recall,whole_bands,whole_pairs}
-	tap/{device_memory,old_processor,release}
+	sql/{exact_device,filter_device,index_device,kernels}
+	sql/{exact_image,index_exact,whole_exact,index_sets,index_sparse,jaccard}
+	sql/{index_buckets,index_drift,index_islands,index_recall,index_ring,whole_bands,whole_pairs}
+	tap/{device_faults,device_memory,device_rights,old_processor,release}
+	tap/{index_reuse,small_disks}
 )
 
 # tests_of KIND FILE...: prints the names of those files that the command line asks for.

@@ -86,7 +86,7 @@ DROP ROLE regress_flash_sets;
 
 -- Sets of no tag to five tags.
 CREATE TABLE tagged (tags text[]);
-CREATE FUNCTION tags(seed int) RETURNS text[]
+CREATE FUNCTION tags(seed int) RETURNS text[] SET plan_cache_mode = force_generic_plan
 RETURN ARRAY(SELECT 'tag ' || (200 * noise(seed, i) ^ 2)::int FROM generate_series(1, abs(seed) % 6) AS i);
 INSERT INTO tagged SELECT tags(id) FROM generate_series(1, 6000) AS id;
 CREATE INDEX tagged_tags ON tagged USING flash (tags);
@@ -120,7 +120,7 @@ ORDER BY consecutive <%> ARRAY(SELECT generate_series(1000::bigint, 1000000)) LI
 SELECT scans_of('TABLE longest'), * FROM longest;
 
 -- Every document starts with the same long text.  A query is a document with a tenth rewritten.
-CREATE FUNCTION prose(seed int, words int) RETURNS text IMMUTABLE
+CREATE FUNCTION prose(seed int, words int) RETURNS text IMMUTABLE SET plan_cache_mode = force_generic_plan
 RETURN (SELECT string_agg(left(md5(seed || ' ' || i), 6), ' ') FROM generate_series(1, words) AS i);
 CREATE TABLE docs (id int PRIMARY KEY, body text);
 SELECT prose(0, 150) || ' ' AS licence \gset

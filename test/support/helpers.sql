@@ -14,24 +14,28 @@ SET flash.device = cpu;
 \set SHOW_CONTEXT never
 
 -- Data.  The same arguments give the same value on every server.
+--
+-- PostgreSQL 18 would plan a series of a given length anew for each row, which takes five times as
+-- long as making the row.  So these functions ask for generic plans.
 
 -- From -1 to 1.
 CREATE FUNCTION noise(seed bigint, n bigint) RETURNS float8 IMMUTABLE PARALLEL SAFE
 RETURN hashint8extended(n, seed) / 2::float8 ^ 63;
 
 CREATE FUNCTION random_vector(seed bigint, dimensions int, scale float8 = 1, shift float8 = 0)
-RETURNS real[] IMMUTABLE PARALLEL SAFE
+RETURNS real[] IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
 RETURN ARRAY(SELECT (shift + scale * noise(seed, i))::real FROM generate_series(1, dimensions) AS i);
 
 -- Vectors of one topic lie around a common centre.
 CREATE FUNCTION topic_vector(seed bigint, topic bigint, dimensions int, spread float8 = 0.5,
 	scale float8 = 1)
-RETURNS real[] IMMUTABLE PARALLEL SAFE
+RETURNS real[] IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
 RETURN ARRAY(SELECT (scale * (noise(topic + (1::bigint << 40), i) + spread * noise(seed, i)))::real
 	FROM generate_series(1, dimensions) AS i);
 
 -- Sets of one topic have about four fifths of their elements from a common list.
-CREATE FUNCTION topic_set(seed bigint, topic bigint, size int) RETURNS int[] IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION topic_set(seed bigint, topic bigint, size int)
+RETURNS int[] IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
 RETURN ARRAY(SELECT (1e9 + 1 + 1e9 * noise(CASE WHEN noise(seed, -i) < 0.6
 		THEN topic + (1::bigint << 40) ELSE seed END, i))::int
 	FROM generate_series(1, size) AS i);
