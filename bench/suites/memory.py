@@ -143,7 +143,8 @@ class Trial:
         self.parent, self.limit = parent, idle + share
         self.section.about += (
             f" The server is limited to {self.limit / MB:,.0f} MB, of which it takes"
-            f" {idle / MB:,.0f} MB when idle. `shared_buffers` is {self.settings['shared_buffers']}."
+            f" {idle / MB:,.0f} MB when idle."
+            f" `shared_buffers` is {self.settings['shared_buffers']}."
         )
         say(f"  {self.section.about}")
 

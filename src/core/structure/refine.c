@@ -34,6 +34,12 @@ flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float k
 }
 
 void
+flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
+{
+	flash_refine(refiner, row, flash_segment_hash(segment, row), key);
+}
+
+void
 flash_refine_flush(FlashRefiner *refiner)
 {
 	const FlashQuery *query = refiner->query;

@@ -27,6 +27,11 @@ extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, F
 
 /* Queues a row.  'key' is the bound from its signature or its cell, or minus infinity. */
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
+
+/* The same for a row of a segment, which the caller need not have verified. */
+extern void flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row,
+							 float key);
+
 extern void flash_refine_flush(FlashRefiner *refiner);
 
 /* Refines the row 'first' + i of a segment for each bit i that is set in 'rows'. */
@@ -35,11 +40,7 @@ flash_refine_block(FlashRefiner *refiner, const FlashSegment *segment, size_t fi
 				   float key)
 {
 	for (; rows != 0; rows &= rows - 1)
-	{
-		size_t row = first + __builtin_ctz(rows);
-
-		flash_refine(refiner, row, flash_segment_hash(segment, row), key);
-	}
+		flash_refine_row(refiner, segment, first + __builtin_ctz(rows), key);
 }
 
 #endif /* FLASH_STRUCTURE_REFINE_H */

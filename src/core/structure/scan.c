@@ -196,10 +196,8 @@ key_block(const Cursor *cursor, Variant variant, const FlashBlock *block, const 
 static inline void
 refine_row(const Cursor *cursor, const Run *run, size_t i)
 {
-	size_t row = run->first_row + i;
-
-	flash_refine(cursor->refiner, row, flash_segment_hash(cursor->request->segment, row),
-				 FLASH_MAX(run->keys[i], cursor->visit->key));
+	flash_refine_row(cursor->refiner, cursor->request->segment, run->first_row + i,
+					 FLASH_MAX(run->keys[i], cursor->visit->key));
 }
 
 /* Refines the 'count' most promising rows first, which sets a limit for the others. */
