@@ -10,11 +10,24 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
-from bench.suites import dense, exact, filters, memory, pagerank, scale, sets, shapes, sketch, whole
+from bench.suites import (
+    churn,
+    dense,
+    exact,
+    filters,
+    memory,
+    pagerank,
+    scale,
+    sets,
+    shapes,
+    sketch,
+    whole,
+)
 
 SUITES = {
     "dense": dense,
     "exact": exact,
+    "churn": churn,
     "scale": scale,
     "memory": memory,
     "sets": sets,

@@ -13,7 +13,6 @@ from bench.stand import LABELS, Stand, Start, tuples
 from bench.table import FORCE_INDEX, Table
 
 INSERTED_ROWS = 20_000
-QUERY_EVERY = 100
 DELETE_EVERY = 10
 
 
@@ -54,9 +53,8 @@ def inserts(context: Context, stand: Stand) -> None:
     """
     base, indexes = stand.data.base, context.options.indexes
     count = min(INSERTED_ROWS, len(base) // 10)
-    first, second = len(base) - 2 * count, len(base) - count
+    first = len(base) - count
     rates: dict[str, Figure] = {}
-    mixed = None
 
     if "hnsw" in indexes:
         table = stand.indexed("hnsw")
@@ -70,21 +68,15 @@ def inserts(context: Context, stand: Stand) -> None:
         table.create_index(stand.method(index, first))
         if index == "flash":
             table.prewarm()
-        arrivals = tuples(table, base[first:second], first)
+        arrivals = tuples(table, base[first:], first)
         rates[index] = Figure(table.insert(arrivals), "rows/s", LABELS[index])
         if index == "flash":
-            table.prewarm()
-            with table.session.settings(FORCE_INDEX):
-                arrivals = tuples(table, base[second:], second)
-                mixed = Figure(table.insert(arrivals, QUERY_EVERY), "rows/s")
             _flash_info(stand, table)
         table.drop()
 
     flash, judge = rates.get("flash"), stand.section.judge
     judge("single-row inserts", rate(50), flash, rates.get("hnsw"))
     judge("single-row inserts", rate(1), flash, rates.get("ivfflat"))
-    alone = replace(flash, label="flash, no queries") if flash else None
-    judge("single-row inserts, a query after every hundredth", rate(0.5), mixed, alone)
 
 
 def vacuum(context: Context, stand: Stand) -> None:
