@@ -13,7 +13,6 @@
 #include "pg/planner/cost.h"
 #include "pg/scan/scan.h"
 #include "pg/storage/options.h"
-#include "pg/storage/vacuum.h"
 #include "pg/types/column.h"
 
 PG_MODULE_MAGIC;

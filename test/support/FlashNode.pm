@@ -94,7 +94,7 @@ sub searches_work
 sub image_files
 {
 	my ($node) = @_;
-	my @files = glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*"');
+	my @files = glob('"' . $node->data_dir . '/pg_flash/*/*"');
 
 	return @files;
 }

@@ -217,13 +217,12 @@ BEGIN
 	RETURN (pg_stat_get_xact_blocks_fetched(heap) - before) / searches;
 END $$ LANGUAGE plpgsql;
 
--- The files of an index's images, finished or not.
+-- The segments of an index, finished or not.
 CREATE FUNCTION image_files(file_number oid) RETURNS SETOF text AS $$
-	SELECT concat_ws('/', 'base/pgsql_tmp', directory, image, file)
-	FROM pg_ls_dir('base/pgsql_tmp', true, false) AS directory,
-		pg_ls_dir(CASE WHEN directory LIKE 'pgsql_tmp_flash.%'
-			THEN 'base/pgsql_tmp/' || directory END, true, false) AS image,
+	SELECT concat_ws('/', 'pg_flash', image, file)
+	FROM pg_ls_dir('pg_flash', true, false) AS image,
 		pg_ls_dir(CASE WHEN split_part(image, '.', 3) = file_number::text
-			THEN concat_ws('/', 'base/pgsql_tmp', directory, image) END, true, false) AS file
+			THEN 'pg_flash/' || image END, true, false) AS file
+	WHERE file LIKE '%.segment' OR file LIKE '%.draft.%'
 $$ LANGUAGE sql;
 \set ECHO all

@@ -51,6 +51,11 @@ append_directories(FlashLayout *layout, const FlashSegmentHeader *header)
 	layout->tid_entries = append(layout, sizes->has_tid_map ? header->rows * sizeof(uint64_t) : 0);
 	layout->extreme_rows = append(layout, sizes->extreme_rows * sizeof(uint32_t));
 	layout->null_pages = append(layout, sizes->null_pages * sizeof(uint32_t));
+	layout->origin = append(layout, sizes->has_tid_map ? FLASH_ORIGIN_SIZE : 0);
+	if (sizes->has_tid_map)
+		layout->size = flash_round_up(layout->size, FLASH_CHECKSUM_BLOCK);
+	layout->checksums = append(
+		layout, sizes->has_tid_map ? layout->size / FLASH_CHECKSUM_BLOCK * sizeof(uint32_t) : 0);
 }
 
 FlashLayout
@@ -115,6 +120,9 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 									 (uint64_t *) (start + segment->layout.tid_entries)};
 	segment->extreme_rows = (uint32_t *) (start + segment->layout.extreme_rows);
 	segment->null_pages = (uint32_t *) (start + segment->layout.null_pages);
+	segment->origin = start + segment->layout.origin;
+	segment->checksums = (uint32_t *) (start + segment->layout.checksums);
+	segment->verifier = NULL;
 	return true;
 }
 

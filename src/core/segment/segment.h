@@ -16,16 +16,17 @@
  *	  TID map     the row that has each heap TID; see tid_map.h
  *	  extremes    the rows whose norms are zero, tiny or huge; see extreme_rows.h
  *	  NULL pages  the index's pages that have records of NULL values, which are not rows
+ *	  origin      the host's proof of where the rows came from
+ *	  checksums   one for each block of all the above; see checksum.h
  *
  * The parts from the mean to the blocks are empty unless the kind of value has signatures.  If it
  * has, a segment without learned cells has all its rows in one cell.
  *
- * The last three parts are the directories.  Only the segments of an image have them, and they are
- * not uploaded to a device.
+ * The parts from the TID map on are the directories.  Only the segments of an image have them, and
+ * they are not uploaded to a device.
  *
- * A segment lasts no longer than the server that wrote it, so this format may change.  But
- * installing needs no restart, so two releases can meet the same files: any change to the layout or
- * its meaning must raise FLASH_SEGMENT_MAGIC.
+ * A segment can be built again from the index's pages, so this format may change.  But files
+ *outlast an upgrade, so any change to the layout or its meaning must raise FLASH_SEGMENT_MAGIC.
  */
 #ifndef FLASH_SEGMENT_SEGMENT_H
 #define FLASH_SEGMENT_SEGMENT_H
@@ -38,7 +39,10 @@
 #include "core/quantize/pack.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5337
+#define FLASH_SEGMENT_MAGIC 0x464c5338
+
+#define FLASH_ORIGIN_SIZE 104
+#define FLASH_CHECKSUM_BLOCK 4096
 
 /* With this limit, positions among a table's entries fit 32 bits. */
 #define FLASH_MAX_SEGMENT_ROWS (1U << 26)
@@ -117,6 +121,7 @@ typedef struct FlashDirectories
 	uint32_t has_tid_map;
 	uint32_t extreme_rows; /* the number of rows for which flash_is_extreme_norm() holds */
 	uint32_t null_pages;
+	uint32_t checksum_seed; /* differs from file to file */
 } FlashDirectories;
 
 /* The limits of the TIDs in a TID map. */
@@ -144,9 +149,10 @@ typedef struct FlashSegmentHeader
 	float outer_offset;
 	FlashDirectories directories;
 	FlashTidRange tids;
+	uint32_t padding;
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 480, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 488, "FlashSegmentHeader is in segment files");
 
 /* A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys. */
 typedef struct FlashRow
@@ -204,6 +210,8 @@ typedef struct FlashLayout
 	size_t tid_entries;
 	size_t extreme_rows;
 	size_t null_pages;
+	size_t origin;
+	size_t checksums;
 	size_t size;
 	size_t device_size; /* of the parts before the directories */
 	size_t row_size;
@@ -212,6 +220,8 @@ typedef struct FlashLayout
 	size_t column_rows;	  /* the length of a column's arrays */
 	size_t table_entries; /* the number of entries that each table has room for */
 } FlashLayout;
+
+typedef struct FlashVerifier FlashVerifier;
 
 /* A view of a segment in memory that the host owns.  Only the builder writes through it. */
 typedef struct FlashSegment
@@ -238,6 +248,9 @@ typedef struct FlashSegment
 	 * ascending.  The host fills these in.  VACUUM may have removed the records since.
 	 */
 	uint32_t *null_pages;
+	void *origin; /* FLASH_ORIGIN_SIZE bytes, which the host fills in */
+	uint32_t *checksums;
+	FlashVerifier *verifier; /* NULL, unless the host wants the checksums verified */
 } FlashSegment;
 
 /* Whether an index's segments get LSH tables, once large enough, and not learned cells. */

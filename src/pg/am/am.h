@@ -2,7 +2,7 @@
  * am.h
  *	  The access method's callbacks for building, changing and validating an index.
  *
- * The others are declared in scan/scan.h, storage/vacuum.h, storage/options.h and planner/cost.h.
+ * The others are declared in scan/scan.h, storage/options.h and planner/cost.h.
  * module.c puts them all together.
  */
 #ifndef FLASH_AM_AM_H
@@ -30,6 +30,12 @@ extern bool flash_insert(Relation index, Datum *values, bool *isnull, ItemPointe
  * place of another, the transaction that does so also updates the definitions that name that one.
  */
 extern void flash_references_watch(Relation heap, Relation index);
+
+/* vacuum.c */
+extern IndexBulkDeleteResult *flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+												IndexBulkDeleteCallback callback, void *state);
+extern IndexBulkDeleteResult *flash_vacuum_cleanup(IndexVacuumInfo *info,
+												   IndexBulkDeleteResult *stats);
 
 /* validate.c */
 extern bool flash_validate(Oid opclass);

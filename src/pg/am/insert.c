@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
+#include "pg/segments/image.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
@@ -37,6 +38,7 @@ get_inserter(Relation index, IndexInfo *info)
 
 		inserter->type = flash_column_type(index);
 		inserter->meta = flash_read_meta(index);
+		flash_check_image_files(index, &inserter->meta);
 		if (option != 0 && option != inserter->meta.shape.dimensions)
 			inserter->meta.shape.dimensions = 0;
 		inserter->row_context =

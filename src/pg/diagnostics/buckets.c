@@ -101,7 +101,7 @@ inspect(Relation index, void *argument)
 
 	inspection->index = index;
 	inspection->meta = flash_read_meta(index);
-	inspection->image = flash_map_image(index, &inspection->meta);
+	inspection->image = flash_map_verified_image(index, &inspection->meta);
 	inspection->show(inspection);
 }
 

@@ -188,7 +188,7 @@ flash_image_check_begin(FlashCheck *check)
 
 	foreach (cell, files)
 	{
-		const FlashSegmentFile *file = lfirst(cell);
+		const FlashImageFile *file = lfirst(cell);
 		SegmentCheck *segment = palloc(sizeof(SegmentCheck));
 		uint32 rows;
 

@@ -130,9 +130,11 @@ flash_info(PG_FUNCTION_ARGS)
 static void
 prewarm(Relation index, void *total_bytes)
 {
-	FlashMeta meta;
+	FlashMeta meta = flash_read_meta(index);
 	FlashImage image;
 
+	/* This reads the files into the operating system's cache, and discards any that is damaged. */
+	(void) flash_map_verified_image(index, &meta);
 	flash_complete_image(index, ERROR);
 	meta = flash_read_meta(index);
 	image = flash_map_image(index, &meta);

@@ -54,7 +54,7 @@ put_image(FlashOutput *output, Relation index, const FlashMeta *meta)
 
 	foreach (cell, files)
 	{
-		const FlashSegmentFile *file = lfirst(cell);
+		const FlashImageFile *file = lfirst(cell);
 		struct stat status;
 
 		/* A compaction may have replaced the file since it was listed. */

@@ -191,7 +191,7 @@ complete_image(const FlashJoinInput *input, uint32 leaf)
 	Relation index = input->rowset->leaves[leaf].index;
 
 	flash_complete_image(index, LOG);
-	return flash_map_image(index, &input->metas[leaf]);
+	return flash_map_verified_image(index, &input->metas[leaf]);
 }
 
 /* Reads a leaf's index to find where each row is: in the image, or in a newer record. */

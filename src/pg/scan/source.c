@@ -41,7 +41,8 @@ init_segment_source(FlashSource *source, const FlashView *view, const FlashMappi
 	source->reader = flash_reader(view->index, &view->meta, mapping->file.span);
 	source->segment = segment;
 	source->blocks = (FlashBlockList){segment->header->directories.null_pages, segment->null_pages};
-	source->has_tids = mapping->file.removed == view->meta.removed;
+	source->mapping = mapping;
+	source->has_tids = flash_has_tids(mapping, &view->meta);
 	source->allowed = flash_allowed_by_filter(segment, filter);
 	source->rows = segment->header->rows;
 	source->left = flash_most_allowed(&source->allowed, segment);
@@ -190,6 +191,8 @@ flash_source_has_offered(const FlashSource *source, uint64 row)
 bool
 flash_source_tid(const FlashSource *source, uint64 row, ItemPointer tid)
 {
+	if (source->mapping != NULL && flash_is_deleted(source->mapping, row))
+		return false;
 	if (!source->has_tids)
 		return flash_read_slot(&source->reader, flash_source_slot(source, row), tid) &&
 			   flash_source_lists(source, tid);

@@ -16,7 +16,8 @@ typedef struct FlashSource
 	FlashReader reader;
 	const FlashSegment *segment; /* NULL for the newest pages */
 	FlashBlockList blocks;		 /* those pages; for a segment, the pages of its NULL records */
-	bool has_tids;				 /* VACUUM has freed none of the segment's TIDs */
+	const FlashMapping *mapping; /* of the segment */
+	bool has_tids;				 /* flash_has_tids() held when the search began */
 
 	FlashAllowedRows allowed;	  /* of a segment */
 	FlashTidSet *listed;		  /* NULL if there is no list */

@@ -228,6 +228,14 @@ fill_batch(FlashSweep *sweep)
 	}
 }
 
+/* A batch is in the order of the heap, so reading its rows again would miss the cache. */
+static bool
+is_present(const FlashSource *source, uint32 row, ItemPointer tid)
+{
+	return source->has_tids ? !flash_is_deleted(source->mapping, row)
+							: flash_source_tid(source, row, tid);
+}
+
 bool
 flash_sweep_next(FlashSweep *sweep, ItemPointer tid)
 {
@@ -244,8 +252,8 @@ flash_sweep_next(FlashSweep *sweep, ItemPointer tid)
 
 		item = sweep->batch[sweep->next++];
 		ItemPointerSet(tid, item.key, item.detail);
-		if (flash_source_lists(source, tid) && (item.number == FLASH_NO_ROW || source->has_tids ||
-												flash_source_tid(source, item.number, tid)))
+		if (flash_source_lists(source, tid) &&
+			(item.number == FLASH_NO_ROW || is_present(source, item.number, tid)))
 			return true;
 	}
 	return false;

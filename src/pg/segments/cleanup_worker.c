@@ -19,7 +19,7 @@
 
 #include "pg/common/worker.h"
 #include "pg/segments/cleanup_worker.h"
-#include "pg/segments/store.h"
+#include "pg/segments/reclaim.h"
 
 #define CLEANUP_INTERVAL_MS 3000
 
@@ -65,7 +65,7 @@ flash_ensure_cleanup_worker(void)
 	/* No worker slot is free, so clean up here.  A short lease limits how often that happens. */
 	pg_atomic_write_u64(&flash_shared()->cleanup_lease,
 						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CLEANUP_INTERVAL_MS));
-	flash_remove_dropped_images();
+	flash_reclaim_space();
 }
 
 static void
@@ -79,7 +79,7 @@ clean_up_while_needed(void)
 						 CLEANUP_INTERVAL_MS, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
-	} while (flash_remove_dropped_images());
+	} while (flash_reclaim_space());
 }
 
 void
@@ -100,5 +100,5 @@ flash_sweeper_main(Datum argument)
 		}
 		PG_END_ENSURE_ERROR_CLEANUP(give_up_lease, 0);
 		give_up_lease(0, 0);
-	} while (flash_remove_dropped_images() && take_lease());
+	} while (flash_reclaim_space() && take_lease());
 }

@@ -18,9 +18,10 @@
 
 #include "core/structure/registry.h"
 #include "pg/common/compat.h"
-#include "pg/common/worker.h"
 #include "pg/segments/cleanup_worker.h"
 #include "pg/segments/compaction.h"
+#include "pg/segments/compaction_request.h"
+#include "pg/segments/deletions.h"
 #include "pg/segments/segment_build.h"
 
 /* An index with fewer rows than about this has no image. */
@@ -210,20 +211,11 @@ flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
 }
 
-/* Returns false if no worker slot is free, or if a worker could not read the index. */
-static bool
-start_worker(Relation index)
+void
+flash_compact_if_due(Relation index)
 {
-	BackgroundWorker worker = flash_describe_worker("flash upkeep", "flash_upkeep_main");
-	FlashCompactionTarget target = {MyDatabaseId, RelationGetRelid(index)};
-
-	if (RelationUsesLocalBuffers(index) ||
-		CheckRelationLockedByMe(index, AccessExclusiveLock, false))
-		return false;
-
-	worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
-	memcpy(worker.bgw_extra, &target, sizeof(target));
-	return RegisterDynamicBackgroundWorker(&worker, NULL);
+	flash_complete_image(index, LOG);
+	(void) flash_update_deletions(index);
 }
 
 FlashImage
@@ -252,7 +244,7 @@ flash_image_for_scan(Relation index, const FlashMeta *meta)
 		return image;
 
 	if ((job.pages > MAX_INLINE_PAGES || scan_cost >= 2 * build_cost(job.pages)) &&
-		start_worker(index))
+		flash_request_compaction(index))
 		pause_compaction(counters, WORKER_START_MS);
 	else if (job.pages <= MAX_INLINE_PAGES || scan_cost >= build_cost(job.pages))
 	{

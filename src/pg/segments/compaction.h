@@ -8,13 +8,6 @@
 #include "core/structure/progress.h"
 #include "pg/segments/image.h"
 
-/* What a compaction worker finds in bgw_extra. */
-typedef struct FlashCompactionTarget
-{
-	Oid database;
-	Oid index;
-} FlashCompactionTarget;
-
 /* Whether the index is so small that it has no image, and is always searched exactly. */
 extern bool flash_is_small(const FlashMeta *meta);
 
@@ -27,6 +20,9 @@ extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
  * Once enough work has been wasted, all rows are trained together again.
  */
 extern void flash_note_drift(const FlashImage *image, const FlashStep *first_step);
+
+/* What a background worker does with an index. */
+extern void flash_compact_if_due(Relation index);
 
 /* Makes the image cover all pages but the open one.  A failure to write is reported at elevel. */
 extern void flash_complete_image(Relation index, int elevel);

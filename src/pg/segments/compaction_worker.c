@@ -21,6 +21,7 @@
 #include "pg/common/compat.h"
 #include "pg/common/host.h"
 #include "pg/segments/compaction.h"
+#include "pg/segments/compaction_request.h"
 #include "pg/storage/options.h"
 
 #define LOCK_CHECK_MS 200
@@ -98,7 +99,7 @@ flash_upkeep_main(Datum argument)
 		InvalidateCatalogSnapshot();
 		assigned_index = index;
 		flash_interrupt_hook = exit_if_blocking;
-		flash_complete_image(index, LOG);
+		flash_compact_if_due(index);
 	}
 	if (index)
 		relation_close(index, NoLock);

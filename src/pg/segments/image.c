@@ -1,31 +1,38 @@
 /*
  * image.c
- *	  Maps segment files, and keeps them mapped from one query to the next.
+ *	  Keeps the segments of each index mapped from one query to the next.
  *
- * The directory is read again only when the image's generation counter has changed.  The cache and
- * each running search hold their own references to a mapping, so a cursor keeps its segments even
- * if they are replaced.
+ * The directory is read again when the image's generation counter has changed, or a file has.  The
+ * cache and each running search hold their own references to a mapping, so a cursor keeps its
+ * segments even if they are replaced.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "storage/fd.h"
+#include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
+#include "pg/gpu/device.h"
 #include "pg/segments/image.h"
+#include "pg/segments/publish.h"
+
+/* Searches in quick succession share one look for files that another program has changed. */
+#define FILE_CHECK_MS 1
 
 typedef struct CacheEntry
 {
 	Oid index;
 	FlashImageId id;
 	uint32 generation;
+	TimestampTz checked_at;
+	bool is_invalid; /* the index may have been dropped, or have a new owner */
+	bool is_checked; /* every file of the directory has been either trusted or retired */
 	List *mappings;
 
 	/* The latest approximate search that continued no other. */
@@ -43,26 +50,25 @@ typedef struct ImageReference
 
 static MemoryContext cache_context;
 static HTAB *cache;
+static bool has_new_invalid_entries;
 
 uint64 flash_last_search_number;
 
+/* Makes a list of the cache refer to these mappings instead. */
 static void
-release_mapping(FlashMapping *mapping)
+replace_list(List **list, List *mappings)
 {
-	if (--mapping->references > 0)
-		return;
-	munmap(mapping->segment.header, mapping->segment.layout.size);
-	pfree(mapping);
-}
-
-static void
-release_list(List *mappings)
-{
+	MemoryContext caller = MemoryContextSwitchTo(cache_context);
+	List *copy = list_copy(mappings);
 	ListCell *cell;
 
-	foreach (cell, mappings)
-		release_mapping(lfirst(cell));
-	list_free(mappings);
+	MemoryContextSwitchTo(caller);
+	foreach (cell, copy)
+		((FlashMapping *) lfirst(cell))->references++;
+	foreach (cell, *list)
+		flash_release_mapping(lfirst(cell));
+	list_free(*list);
+	*list = copy;
 }
 
 static void
@@ -71,131 +77,13 @@ release_reference(void *argument)
 	ImageReference *reference = argument;
 
 	for (int i = 0; i < reference->count; i++)
-		release_mapping(reference->mappings[i]);
-}
-
-static void
-forget_entry(CacheEntry *entry)
-{
-	release_list(entry->mappings);
-	release_list(entry->search_mappings);
-	hash_search(cache, &entry->index, HASH_REMOVE, NULL);
-}
-
-/* A dropped index's files take up space while mapped, and an altered one may have a new owner. */
-static void
-forget_index(Datum argument, Oid index)
-{
-	HASH_SEQ_STATUS all;
-	CacheEntry *entry;
-
-	if (OidIsValid(index))
 	{
-		entry = hash_search(cache, &index, HASH_FIND, NULL);
-		if (entry)
-			forget_entry(entry);
-		return;
+		reference->mappings[i]->searches--;
+		flash_release_mapping(reference->mappings[i]);
 	}
-
-	hash_seq_init(&all, cache);
-	while ((entry = hash_seq_search(&all)) != NULL)
-		forget_entry(entry);
 }
 
-static void
-create_cache(void)
-{
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-	cache_context = AllocSetContextCreate(TopMemoryContext, "flash images", ALLOCSET_SMALL_SIZES);
-	control.hcxt = cache_context;
-	cache = hash_create("flash images", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	CacheRegisterRelcacheCallback(forget_index, (Datum) 0);
-}
-
-/* Returns false if the file has gone, or cannot be used. */
-static bool
-map_file(FlashMapping *mapping)
-{
-	const char *path = mapping->file.path;
-	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
-	struct stat status;
-	void *memory = MAP_FAILED;
-	size_t size = 0;
-
-	if (file < 0)
-		return false;
-
-	/* An empty file could not be mapped, and would not be seen to be damaged. */
-	if (fstat(file, &status) == 0)
-	{
-		size = status.st_size;
-		memory = mmap(NULL, Max(size, 1), PROT_READ, MAP_SHARED, file, 0);
-	}
-	CloseTransientFile(file);
-	if (memory == MAP_FAILED)
-		return false;
-
-	mapping->segment.name = path;
-	if (flash_segment_open(&mapping->segment, memory, size))
-		return true;
-
-	munmap(memory, Max(size, 1));
-	unlink(path);
-	ereport(LOG, errmsg("removed damaged flash segment \"%s\"", path));
-	return false;
-}
-
-/* Returns a new reference to the file's mapping, which may be one of those given, or NULL. */
-static FlashMapping *
-get_mapping(const FlashSegmentFile *file, Oid owner, List *mapped)
-{
-	FlashMapping *mapping;
-	ListCell *cell;
-
-	foreach (cell, mapped)
-	{
-		mapping = lfirst(cell);
-		if (strcmp(mapping->file.path, file->path) == 0)
-		{
-			mapping->references++;
-			return mapping;
-		}
-	}
-
-	mapping = palloc(sizeof(FlashMapping));
-	*mapping = (FlashMapping){.file = *file, .segment.owner = owner, .references = 1};
-	if (map_file(mapping))
-		return mapping;
-	pfree(mapping);
-	return NULL;
-}
-
-static void
-refresh(CacheEntry *entry, const FlashImageId *id, Oid owner)
-{
-	List *files = flash_list_segments(id);
-	MemoryContext caller = MemoryContextSwitchTo(cache_context);
-	List *mappings = NIL;
-	ListCell *cell;
-
-	foreach (cell, files)
-	{
-		FlashMapping *mapping = get_mapping(lfirst(cell), owner, entry->mappings);
-
-		if (mapping == NULL)
-			break;
-		mappings = lappend(mappings, mapping);
-	}
-	MemoryContextSwitchTo(caller);
-
-	release_list(entry->mappings);
-	entry->mappings = mappings;
-	if (memcmp(&entry->id, id, sizeof(*id)) != 0)
-		entry->search_number = 0;
-	entry->id = *id;
-}
-
+/* The mappings stay until the current memory context is reset. */
 static FlashImage
 reference_image(const FlashImageId *id, List *mappings)
 {
@@ -209,31 +97,243 @@ reference_image(const FlashImageId *id, List *mappings)
 	{
 		reference->mappings[i] = list_nth(mappings, i);
 		reference->mappings[i]->references++;
+		reference->mappings[i]->searches++;
 	}
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &reference->callback);
 	return (FlashImage){*id, count, reference->mappings};
 }
 
-FlashImage
-flash_map_image(Relation index, const FlashMeta *meta)
+/* Each VACUUM and ANALYZE invalidates an index, so its files stay mapped. */
+static void
+invalidate_index(Datum argument, Oid index)
+{
+	HASH_SEQ_STATUS all;
+	CacheEntry *entry;
+
+	if (OidIsValid(index))
+	{
+		entry = hash_search(cache, &index, HASH_FIND, NULL);
+		if (entry != NULL)
+			entry->is_invalid = has_new_invalid_entries = true;
+		return;
+	}
+
+	hash_seq_init(&all, cache);
+	while ((entry = hash_seq_search(&all)) != NULL)
+		entry->is_invalid = has_new_invalid_entries = true;
+}
+
+static void
+forget_dropped_indexes(void)
+{
+	HASH_SEQ_STATUS all;
+	CacheEntry *entry;
+
+	has_new_invalid_entries = false;
+	hash_seq_init(&all, cache);
+	while ((entry = hash_seq_search(&all)) != NULL)
+	{
+		if (entry->is_invalid && flash_index_is_gone(&entry->id))
+		{
+			replace_list(&entry->mappings, NIL);
+			replace_list(&entry->search_mappings, NIL);
+			hash_search(cache, &entry->index, HASH_REMOVE, NULL);
+		}
+	}
+}
+
+static void
+create_cache(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+	cache_context = AllocSetContextCreate(TopMemoryContext, "flash images", ALLOCSET_SMALL_SIZES);
+	control.hcxt = cache_context;
+	cache = hash_create("flash images", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	CacheRegisterRelcacheCallback(invalidate_index, (Datum) 0);
+}
+
+static CacheEntry *
+find_entry(Relation index, const FlashMeta *meta)
 {
 	FlashImageId id = flash_image_id(index, meta);
-	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&id)->generation);
 	Oid oid = RelationGetRelid(index);
 	CacheEntry *entry;
 	bool found;
 
 	if (cache == NULL)
 		create_cache();
+	if (has_new_invalid_entries)
+		forget_dropped_indexes();
+
 	entry = hash_search(cache, &oid, HASH_ENTER, &found);
-	if (!found)
-		*entry = (CacheEntry){.index = oid};
-	if (entry->generation != generation || memcmp(&entry->id, &id, sizeof(id)) != 0)
+	if (found && memcmp(&entry->id, &id, sizeof(id)) == 0)
+		return entry;
+	if (found)
 	{
-		refresh(entry, &id, index->rd_rel->relowner);
-		entry->generation = generation;
+		replace_list(&entry->mappings, NIL);
+		replace_list(&entry->search_mappings, NIL);
 	}
-	return reference_image(&id, entry->mappings);
+	*entry = (CacheEntry){oid, id, .is_invalid = true};
+	return entry;
+}
+
+static bool
+is_usable(const FlashMapping *mapping)
+{
+	return !flash_is_damaged(&mapping->segment) && !flash_mapping_is_outdated(mapping);
+}
+
+static FlashMapping *
+find_mapping(const CacheEntry *entry, const FlashImageFile *file)
+{
+	ListCell *cell;
+
+	foreach (cell, entry->mappings)
+	{
+		FlashMapping *mapping = lfirst(cell);
+
+		if (strcmp(mapping->file.path, file->path) == 0 && is_usable(mapping))
+			return mapping;
+	}
+	return NULL;
+}
+
+/* Returns the mapping of a file, which stays until the current memory context is reset, or NULL. */
+static FlashMapping *
+get_mapping(const CacheEntry *entry, Relation index, const FlashMeta *meta,
+			const FlashImageFile *file, bool *was_discarded)
+{
+	FlashMapping *mapping = find_mapping(entry, file);
+
+	if (mapping != NULL)
+		flash_adopt_verification(mapping);
+	else if ((mapping = flash_map_segment(index, meta, file, was_discarded)) != NULL)
+	{
+		(void) reference_image(&entry->id, list_make1(mapping));
+		flash_release_mapping(mapping);
+	}
+	return mapping;
+}
+
+/* Returns false if it has discarded a segment, in which case another may take its place. */
+static bool
+map_files(CacheEntry *entry, Relation index, const FlashMeta *meta)
+{
+	List *files = flash_list_files(&entry->id);
+	List *chain = flash_choose_segments(&entry->id, files);
+	List *mappings = NIL;
+	bool was_discarded = false;
+	ListCell *cell;
+
+	foreach (cell, chain)
+	{
+		FlashMapping *mapping = get_mapping(entry, index, meta, lfirst(cell), &was_discarded);
+		FlashImageFile *deletions = flash_choose_deletions(lfirst(cell), files);
+
+		if (mapping == NULL)
+			break;
+		mapping->segment.owner = index->rd_rel->relowner;
+		if (deletions != NULL && deletions->removed > mapping->deletions.removed)
+			flash_read_deletions(index, meta, deletions, mapping->segment.header->rows,
+								 &mapping->deletions);
+		mappings = lappend(mappings, mapping);
+	}
+	replace_list(&entry->mappings, mappings);
+
+	if (!entry->is_checked && list_length(mappings) == list_length(chain))
+	{
+		flash_retire_leftovers(&entry->id, entry->index, files);
+		entry->is_checked = true;
+	}
+	return !was_discarded;
+}
+
+static void
+refresh(CacheEntry *entry, Relation index, const FlashMeta *meta)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash image files", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	while (!map_files(entry, index, meta))
+		CHECK_FOR_INTERRUPTS();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
+/* Reading a file that has been truncated would raise SIGBUS. */
+static bool
+has_unusable_files(CacheEntry *entry)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	if (now >= entry->checked_at &&
+		!TimestampDifferenceExceeds(entry->checked_at, now, FILE_CHECK_MS))
+		return false;
+	foreach (cell, entry->mappings)
+		if (!is_usable(lfirst(cell)))
+			return true;
+	entry->checked_at = now;
+	return false;
+}
+
+FlashImage
+flash_map_image(Relation index, const FlashMeta *meta)
+{
+	CacheEntry *entry = find_entry(index, meta);
+	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&entry->id)->generation);
+
+	if (entry->is_invalid || entry->generation != generation || has_unusable_files(entry))
+	{
+		refresh(entry, index, meta);
+		entry->generation = generation;
+		entry->is_invalid = false;
+	}
+	return reference_image(&entry->id, entry->mappings);
+}
+
+FlashImage
+flash_map_verified_image(Relation index, const FlashMeta *meta)
+{
+	FlashImage image = flash_map_image(index, meta);
+
+	for (int i = 0; i < image.count; i++)
+		if (!image.mappings[i]->verifier.is_complete &&
+			!flash_verify_mapping(image.mappings[i], flash_resources().threads))
+			image.count = i;
+	return image;
+}
+
+void
+flash_check_image_files(Relation index, const FlashMeta *meta)
+{
+	CacheEntry *entry = find_entry(index, meta);
+
+	if (!entry->is_checked)
+		refresh(entry, index, meta);
+}
+
+/* Touching a replaced file keeps it for a while longer.  See reclaim.c. */
+static bool
+can_continue(const CacheEntry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, entry->search_mappings)
+	{
+		const FlashMapping *mapping = lfirst(cell);
+
+		if (!list_member_ptr(entry->mappings, mapping) &&
+			(flash_is_damaged(&mapping->segment) ||
+			 utimensat(
+				 AT_FDCWD,
+				 flash_file_path(&entry->id, &mapping->file, FLASH_FILE_REPLACED, entry->index),
+				 NULL, 0) != 0))
+			return false;
+	}
+	return true;
 }
 
 FlashImage
@@ -241,23 +341,14 @@ flash_continued_image(Relation index, FlashImage latest, const FlashContinuation
 {
 	Oid oid = RelationGetRelid(index);
 	CacheEntry *entry = hash_search(cache, &oid, HASH_FIND, NULL);
-	MemoryContext caller;
-	List *mappings;
 
 	if (entry == NULL)
 		return latest;
 	if (entry->search_number > continuation->after && entry->search.query == continuation->query &&
-		entry->search.sequence == continuation->sequence)
+		entry->search.sequence == continuation->sequence && can_continue(entry))
 		return reference_image(&entry->id, entry->search_mappings);
 
-	caller = MemoryContextSwitchTo(cache_context);
-	mappings = list_copy(entry->mappings);
-	MemoryContextSwitchTo(caller);
-	for (int i = 0; i < list_length(mappings); i++)
-		((FlashMapping *) list_nth(mappings, i))->references++;
-
-	release_list(entry->search_mappings);
-	entry->search_mappings = mappings;
+	replace_list(&entry->search_mappings, entry->mappings);
 	entry->search = *continuation;
 	entry->search_number = ++flash_last_search_number;
 	return latest;

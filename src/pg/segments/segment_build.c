@@ -19,13 +19,16 @@
 #include "utils/rel.h"
 
 #include "core/build/derive.h"
+#include "core/segment/checksum.h"
 #include "core/segment/extreme_rows.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/cleanup_worker.h"
+#include "pg/segments/origin.h"
+#include "pg/segments/publish.h"
+#include "pg/segments/reclaim.h"
 #include "pg/segments/segment_build.h"
-#include "pg/segments/store.h"
 
 /* Rows are buffered up to WRITE_SIZE.  The rows of one page take less than PAGE_ROWS_SIZE. */
 #define WRITE_SIZE ((size_t) 4 << 20)
@@ -58,13 +61,14 @@ typedef enum Outcome
 typedef struct Builder
 {
 	FlashImageId id;
-	FlashSegmentFile file;
+	FlashImageFile file;
 	int descriptor;
 	FlashResources resources;
 	FlashLayout layout;
 	size_t hash_size;
 	uint32 columns;
 
+	FlashPageVersion newest;
 	uint32 rows;
 	FlashDirectories directories;
 	BlockNumber *null_pages; /* has room for all pages of the span, once one has a NULL */
@@ -127,9 +131,9 @@ grow_file(Builder *builder, size_t size)
 	size_t mapped;
 	void *memory;
 
-	if (size > builder->recheck_size)
+	if (size > Min(builder->recheck_size, builder->room.bytes))
 	{
-		builder->room = flash_image_room(&builder->id);
+		builder->room = flash_image_room(&builder->id, size - builder->allocated);
 		builder->room.bytes += builder->allocated;
 		builder->recheck_size = builder->allocated + MAX_ALLOCATION;
 	}
@@ -199,6 +203,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
 	Outcome outcome = SUCCEEDED;
 
+	reader.newest = &builder->newest;
 	builder->layout = flash_segment_layout(&empty);
 	builder->hash_size = flash_hash_size(&meta->shape);
 	builder->columns = meta->columns;
@@ -219,7 +224,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 }
 
 static Outcome
-build_structure(Builder *builder, const FlashMeta *meta)
+build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 {
 	FlashSegmentOptions options = flash_segment_options(meta);
 	FlashSegmentHeader header = flash_segment_header(&options, builder->rows);
@@ -228,6 +233,7 @@ build_structure(Builder *builder, const FlashMeta *meta)
 
 	header.directories = builder->directories;
 	header.directories.has_tid_map = true;
+	header.directories.checksum_seed = (uint32) builder->file.created;
 	builder->layout = flash_segment_layout(&header);
 	outcome = grow_file(builder, builder->layout.size);
 	if (outcome != SUCCEEDED)
@@ -241,6 +247,9 @@ build_structure(Builder *builder, const FlashMeta *meta)
 		memcpy(segment.null_pages, builder->null_pages,
 			   header.directories.null_pages * sizeof(BlockNumber));
 	flash_segment_derive(&segment, &builder->resources);
+	*(FlashOrigin *) segment.origin =
+		flash_make_origin(index, meta, &builder->file, builder->newest);
+	flash_checksum_range(&segment, 0, segment.layout.checksums, builder->resources.threads);
 	return SUCCEEDED;
 }
 
@@ -264,8 +273,9 @@ write_segment(Builder *builder, Relation index, const FlashMeta *meta)
 	Outcome outcome = copy_rows(builder, index, meta);
 
 	if (outcome == SUCCEEDED)
-		outcome = build_structure(builder, meta);
-	if (outcome == SUCCEEDED && !flash_publish_segment(&builder->id, &builder->file))
+		outcome = build_structure(builder, index, meta);
+	if (outcome == SUCCEEDED &&
+		!flash_publish_segment(index, meta, &builder->file, builder->descriptor))
 		outcome = FAILED;
 	return outcome;
 }
@@ -277,9 +287,9 @@ build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 	Outcome outcome;
 	int cause;
 
-	*builder = (Builder){
-		flash_image_id(index, meta), {span, meta->removed}, .resources = flash_resources()};
-	builder->descriptor = flash_create_segment_file(&builder->id, builder->file.path);
+	*builder = (Builder){flash_image_id(index, meta), flash_new_segment_file(meta, span),
+						 .resources = flash_resources()};
+	builder->descriptor = flash_create_draft(&builder->id, &builder->file);
 	cause = errno;
 
 	/* Even if the build fails, the image now has a directory that must be removed one day. */

@@ -1,34 +1,50 @@
 /*
  * store.c
- *	  Names, lists, publishes and removes segment files.
+ *	  Names, lists, creates and renames the files of images.
+ *
+ * Base backups and pg_rewind skip every file and directory whose name begins with "pgsql_tmp".  All
+ * names have that prefix, except those of a permanent index's current files.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "access/xlog.h"
+#include "common/file_utils.h"
 #include "common/hashfn.h"
-#include "common/pg_prng.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/guc.h"
+#include "utils/timestamp.h"
 
 #include "pg/common/compat.h"
-#include "pg/common/settings.h"
 #include "pg/segments/store.h"
 
-#define IMAGE_NAME "%u.%u.%u.%d.%" PRIx64
-#define SEGMENT_NAME "%" PRIu64 "-%" PRIu64 ".%" PRIu64
-#define KILOBYTE ((uint64) 1 << 10)
-#define MEGABYTE ((uint64) 1 << 20)
+#define SKIPPED PG_TEMP_FILE_PREFIX "_"
+#define IMAGE_NAME "%u.%u.%u.%d"
+
+/* The build id, the span, the count of removed records, and the time of creation. */
+#define FILE_NAME "%" PRIx64 ".%" PRIu64 "-%" PRIu64 ".%" PRIu64 ".%" PRIx64
+
+/* The server's nonce, a number, and the writer's process id. */
+#define DRAFT_NAME SKIPPED "%" PRIx64 ".%u.draft.%d"
+
+/* The empty directory of an image may be removed just after we have made it. */
+#define CREATE_ATTEMPTS 3
+
+static const char *const extensions[] = {
+	[FLASH_FILE_SEGMENT] = "segment", [FLASH_FILE_DELETIONS] = "deletions",
+	[FLASH_FILE_DRAFT] = "draft",	  [FLASH_FILE_REPLACED] = "replaced",
+	[FLASH_FILE_UNUSED] = "unused",
+};
 
 FlashImageId
 flash_image_id(Relation index, const FlashMeta *meta)
 {
-	FlashImageId id = {.backend = index->rd_backend, .build_id = meta->build_id};
+	FlashImageId id = {.backend = index->rd_backend,
+					   .is_permanent = RelationIsPermanent(index),
+					   .build_id = meta->build_id};
 
 	flash_relation_file(index, &id.tablespace, &id.database, &id.file_number);
 	return id;
@@ -37,16 +53,22 @@ flash_image_id(Relation index, const FlashMeta *meta)
 FlashCounters *
 flash_image_counters(const FlashImageId *id)
 {
-	uint32 hash = hash_bytes((const unsigned char *) id, sizeof(FlashImageId));
+	uint32 hash = hash_bytes((const unsigned char *) id, offsetof(FlashImageId, build_id));
 
 	return &flash_shared()->counters[hash % FLASH_COUNTER_SETS];
+}
+
+void
+flash_announce_change(const FlashImageId *id)
+{
+	pg_atomic_fetch_add_u32(&flash_image_counters(id)->generation, 1);
 }
 
 char *
 flash_image_directory(const FlashImageId *id)
 {
-	return psprintf("%s/" IMAGE_NAME, flash_directory(), id->tablespace, id->database,
-					id->file_number, id->backend, id->build_id);
+	return psprintf(FLASH_STORE_DIRECTORY "/%s" IMAGE_NAME, id->is_permanent ? "" : SKIPPED,
+					id->tablespace, id->database, id->file_number, id->backend);
 }
 
 /* The names in a directory; none if it cannot be read. */
@@ -64,26 +86,74 @@ list_directory(const char *path)
 	return names;
 }
 
-static List *
-list_images(void)
+List *
+flash_list_images(void)
 {
 	List *images = NIL;
 	ListCell *cell;
 
-	foreach (cell, list_directory(flash_directory()))
+	foreach (cell, list_directory(FLASH_STORE_DIRECTORY))
 	{
-		FlashImageId *id = palloc(sizeof(FlashImageId));
+		const char *name = lfirst(cell);
+		FlashImageId *id = palloc0(sizeof(FlashImageId));
 
-		if (sscanf(lfirst(cell), IMAGE_NAME, &id->tablespace, &id->database, &id->file_number,
-				   &id->backend, &id->build_id) == 5)
+		id->is_permanent = strncmp(name, SKIPPED, strlen(SKIPPED)) != 0;
+		if (sscanf(id->is_permanent ? name : name + strlen(SKIPPED), IMAGE_NAME, &id->tablespace,
+				   &id->database, &id->file_number, &id->backend) == 4)
 			images = lappend(images, id);
 	}
 	return images;
 }
 
-/* All files of an image.  One that is still being written has an empty span. */
-static List *
-list_files(const FlashImageId *id)
+static char *
+file_name(const FlashImageFile *file, FlashFileKind kind, Oid index)
+{
+	bool is_current = kind == FLASH_FILE_SEGMENT || kind == FLASH_FILE_DELETIONS;
+
+	return psprintf("%s" FILE_NAME ".%s", is_current ? "" : psprintf(SKIPPED "%u.", index),
+					file->build_id, file->span.after, file->span.last, file->removed, file->created,
+					extensions[kind]);
+}
+
+char *
+flash_file_path(const FlashImageId *id, const FlashImageFile *segment, FlashFileKind kind,
+				Oid index)
+{
+	return psprintf("%s/%s", flash_image_directory(id), file_name(segment, kind, index));
+}
+
+static bool
+is_running_draft(const char *name)
+{
+	uint64 nonce;
+	uint32 number;
+	int process;
+
+	return sscanf(name, DRAFT_NAME, &nonce, &number, &process) == 3 &&
+		   nonce == flash_shared()->nonce;
+}
+
+/* A name is of a kind only if it is exactly what file_name() gives. */
+static FlashImageFile
+parse_name(const char *name)
+{
+	FlashImageFile file = {0};
+	int prefix = 0;
+
+	if (is_running_draft(name))
+		return (FlashImageFile){FLASH_FILE_DRAFT};
+	if (sscanf(name, SKIPPED "%u.%n", &file.index, &prefix) != 1)
+		prefix = 0;
+	if (sscanf(name + prefix, FILE_NAME, &file.build_id, &file.span.after, &file.span.last,
+			   &file.removed, &file.created) == 5)
+		for (; file.kind < FLASH_FILE_OTHER; file.kind++)
+			if (strcmp(name, file_name(&file, file.kind, file.index)) == 0)
+				return file;
+	return (FlashImageFile){FLASH_FILE_OTHER};
+}
+
+List *
+flash_list_files(const FlashImageId *id)
 {
 	char *directory = flash_image_directory(id);
 	List *files = NIL;
@@ -91,11 +161,9 @@ list_files(const FlashImageId *id)
 
 	foreach (cell, list_directory(directory))
 	{
-		FlashSegmentFile *file = palloc(sizeof(FlashSegmentFile));
+		FlashImageFile *file = palloc(sizeof(FlashImageFile));
 
-		if (sscanf(lfirst(cell), SEGMENT_NAME, &file->span.after, &file->span.last,
-				   &file->removed) != 3)
-			*file = (FlashSegmentFile){0};
+		*file = parse_name(lfirst(cell));
 		snprintf(file->path, FLASH_MAX_PATH, "%s/%s", directory, (char *) lfirst(cell));
 		files = lappend(files, file);
 	}
@@ -106,20 +174,19 @@ list_files(const FlashImageId *id)
 static int
 compare_files(const ListCell *a, const ListCell *b)
 {
-	const FlashSegmentFile *left = lfirst(a);
-	const FlashSegmentFile *right = lfirst(b);
+	const FlashImageFile *left = lfirst(a);
+	const FlashImageFile *right = lfirst(b);
 
 	if (left->span.after != right->span.after)
 		return left->span.after < right->span.after ? -1 : 1;
 	if (left->span.last != right->span.last)
 		return left->span.last > right->span.last ? -1 : 1;
-	return (left->removed < right->removed) - (left->removed > right->removed);
+	return (left->created < right->created) - (left->created > right->created);
 }
 
 List *
-flash_list_segments(const FlashImageId *id)
+flash_choose_segments(const FlashImageId *id, List *files)
 {
-	List *files = list_files(id);
 	List *chain = NIL;
 	uint64 end = 0;
 	ListCell *cell;
@@ -127,9 +194,10 @@ flash_list_segments(const FlashImageId *id)
 	list_sort(files, compare_files);
 	foreach (cell, files)
 	{
-		FlashSegmentFile *file = lfirst(cell);
+		FlashImageFile *file = lfirst(cell);
 
-		if (file->span.after == end && file->span.last > end)
+		if (file->kind == FLASH_FILE_SEGMENT && file->build_id == id->build_id &&
+			file->span.after == end && file->span.last > end)
 		{
 			chain = lappend(chain, file);
 			end = file->span.last;
@@ -138,108 +206,28 @@ flash_list_segments(const FlashImageId *id)
 	return chain;
 }
 
-/*
- * Removes a file and frees its disk space, even if an idle backend still has it mapped.  Such a
- * backend will not use the contents again.  The file's size is kept, because reading a mapping past
- * the end of its file would raise SIGBUS.
- */
-static void
-remove_file(const char *path)
+FlashImageFile *
+flash_choose_deletions(const FlashImageFile *segment, List *files)
 {
-	int file = OpenTransientFile(path, O_WRONLY | PG_BINARY);
-	struct stat status;
-
-	unlink(path);
-	if (file < 0)
-		return;
-	if (fstat(file, &status) == 0)
-		(void) fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-						 (off_t) TYPEALIGN64(status.st_blksize, status.st_size));
-	CloseTransientFile(file);
-}
-
-/* 'is_unused' says that no one can search this build any more. */
-static void
-remove_image(const FlashImageId *id, bool is_unused)
-{
+	FlashImageFile *latest = NULL;
 	ListCell *cell;
 
-	foreach (cell, list_files(id))
+	foreach (cell, files)
 	{
-		const FlashSegmentFile *file = lfirst(cell);
+		FlashImageFile *file = lfirst(cell);
 
-		if (is_unused)
-			remove_file(file->path);
-		else
-			unlink(file->path);
+		if (file->kind == FLASH_FILE_DELETIONS && file->build_id == segment->build_id &&
+			file->created == segment->created && file->span.after == segment->span.after &&
+			file->span.last == segment->span.last &&
+			file->removed > (latest ? latest : segment)->removed)
+			latest = file;
 	}
-	rmdir(flash_image_directory(id));
-}
-
-/*
- * TRUNCATE or a change of dimensions starts a new build in the same relation file, so the cleanup
- * worker cannot tell that the old image is obsolete.  A scan from before the change may still be
- * running, so the files are only unlinked, and keep their contents.
- */
-static void
-remove_earlier_builds(const FlashImageId *id)
-{
-	ListCell *cell;
-
-	foreach (cell, list_images())
-	{
-		FlashImageId *other = lfirst(cell);
-
-		if (memcmp(other, id, offsetof(FlashImageId, build_id)) == 0 &&
-			other->build_id != id->build_id)
-			remove_image(other, false);
-	}
-}
-
-int
-flash_create_segment_file(const FlashImageId *id, char path[FLASH_MAX_PATH])
-{
-	char *directory = flash_image_directory(id);
-
-	if (!flash_make_directory())
-		return -1;
-	if (MakePGDirectory(directory) == 0)
-		remove_earlier_builds(id);
-	else if (errno != EEXIST)
-		return -1;
-
-	snprintf(path, FLASH_MAX_PATH, "%s/draft.%d", directory, MyProcPid);
-	return OpenTransientFile(path, O_RDWR | O_CREAT | O_TRUNC | PG_BINARY);
-}
-
-bool
-flash_publish_segment(const FlashImageId *id, const FlashSegmentFile *finished)
-{
-	List *older = list_files(id);
-	FlashSpan span = finished->span;
-	ListCell *cell;
-
-	/* The random suffix ensures that a name is never reused for other contents. */
-	char *path = psprintf("%s/" SEGMENT_NAME ".%" PRIx64, flash_image_directory(id), span.after,
-						  span.last, finished->removed, pg_prng_uint64(&pg_global_prng_state));
-
-	if (rename(finished->path, path) != 0)
-		return false;
-
-	foreach (cell, older)
-	{
-		FlashSegmentFile *file = lfirst(cell);
-
-		if (file->span.after < span.last && file->span.last > span.after)
-			unlink(file->path);
-	}
-	pg_atomic_fetch_add_u32(&flash_image_counters(id)->generation, 1);
-	return true;
+	return latest;
 }
 
 /* A dropped relation's file is emptied at once, and removed at the next checkpoint. */
-static bool
-index_is_gone(const FlashImageId *id)
+bool
+flash_index_is_gone(const FlashImageId *id)
 {
 	struct stat status;
 
@@ -249,96 +237,96 @@ index_is_gone(const FlashImageId *id)
 	return status.st_size == 0;
 }
 
-static uint64
-image_size(const FlashImageId *id)
+FlashImageFile
+flash_new_segment_file(const FlashMeta *meta, FlashSpan span)
 {
-	uint64 size = 0;
-	ListCell *cell;
-	struct stat status;
-
-	foreach (cell, list_files(id))
-		if (stat(((FlashSegmentFile *) lfirst(cell))->path, &status) == 0)
-			size += status.st_size;
-	return size;
+	return (FlashImageFile){FLASH_FILE_SEGMENT, .build_id = meta->build_id, .span = span,
+							.removed = meta->removed, .created = GetCurrentTimestamp()};
 }
 
-static uint64
-total_size(void)
-{
-	uint64 total = 0;
-	ListCell *cell;
-
-	foreach (cell, list_images())
-		total += image_size(lfirst(cell));
-	return total;
-}
-
-/*
- * The total size of the images of a backend's temporary indexes.  Those of dropped indexes are
- * removed first, without waiting for the cleanup worker.
- */
-static uint64
-temporary_size(int32 backend)
-{
-	uint64 total = 0;
-	ListCell *cell;
-
-	foreach (cell, list_images())
-	{
-		const FlashImageId *id = lfirst(cell);
-
-		if (id->backend != backend)
-			continue;
-		if (index_is_gone(id))
-			remove_image(id, true);
-		total += image_size(id);
-	}
-	return total;
-}
-
-static uint64
-remaining(uint64 amount, uint64 taken)
-{
-	return amount > taken ? amount - taken : 0;
-}
-
+/* A failure costs at most the time to build a file again, so it is only logged. */
 static void
-apply_limit(FlashRoom *room, FlashSpaceLimit limit, uint64 bytes)
+sync_directory(const char *path)
 {
-	if (bytes < room->bytes)
-		*room = (FlashRoom){bytes, limit};
+	(void) fsync_fname_ext(path, true, false, DEBUG1);
 }
 
-FlashRoom
-flash_image_room(const FlashImageId *id)
+void
+flash_sync_directory(const FlashImageId *id)
 {
-	FlashRoom room = {0, FLASH_LIMIT_DISK};
-	struct statvfs disk;
+	if (id->backend < 0)
+		sync_directory(flash_image_directory(id));
+}
 
-	/* An image is never worth a failure to write WAL, which may be on the same file system. */
-	if (statvfs(flash_directory(), &disk) == 0)
-		room.bytes = remaining((uint64) disk.f_bavail * disk.f_frsize, max_wal_size_mb * MEGABYTE);
-	if (id->backend >= 0 && temp_file_limit >= 0)
-		apply_limit(&room, FLASH_LIMIT_TEMPORARY,
-					remaining(temp_file_limit * KILOBYTE, temporary_size(id->backend)));
-	if (flash_max_image_size >= 0)
-		apply_limit(&room, FLASH_LIMIT_DISK,
-					remaining(flash_max_image_size * MEGABYTE, total_size()));
-	return room;
+static bool
+make_directory(const char *path, const char *parent)
+{
+	if (MakePGDirectory(path) != 0)
+		return errno == EEXIST;
+	sync_directory(parent);
+	return true;
+}
+
+int
+flash_create_draft(const FlashImageId *id, FlashImageFile *file)
+{
+	static uint32 drafts;
+	char *directory = flash_image_directory(id);
+	int descriptor = -1;
+
+	snprintf(file->path, FLASH_MAX_PATH, "%s/" DRAFT_NAME, directory, flash_shared()->nonce,
+			 drafts++, MyProcPid);
+	for (int attempt = 0; attempt < CREATE_ATTEMPTS && descriptor < 0; attempt++)
+		if (make_directory(FLASH_STORE_DIRECTORY, ".") &&
+			make_directory(directory, FLASH_STORE_DIRECTORY))
+			descriptor = OpenTransientFile(file->path, O_RDWR | O_CREAT | O_TRUNC | PG_BINARY);
+	return descriptor;
+}
+
+static bool
+rename_file(const FlashImageId *id, FlashImageFile *file, FlashFileKind kind, Oid index)
+{
+	char *path = flash_file_path(id, file, kind, index);
+
+	if (rename(file->path, path) != 0)
+		return false;
+	strlcpy(file->path, path, FLASH_MAX_PATH);
+	file->kind = kind;
+	file->index = index;
+	return true;
 }
 
 bool
-flash_remove_dropped_images(void)
+flash_rename_draft(const FlashImageId *id, FlashImageFile *file, int descriptor)
 {
-	bool any_left = false;
-	ListCell *cell;
+	if ((id->is_permanent && pg_fsync(descriptor) != 0) ||
+		!rename_file(id, file, file->kind, InvalidOid))
+		return false;
+	flash_sync_directory(id);
+	return true;
+}
 
-	foreach (cell, list_images())
-	{
-		if (index_is_gone(lfirst(cell)))
-			remove_image(lfirst(cell), true);
-		else
-			any_left = true;
-	}
-	return any_left;
+bool
+flash_retire_file(const FlashImageId *id, FlashImageFile *file, FlashFileKind kind, Oid index)
+{
+	/* A new name may need space that the disk does not have. */
+	if ((file->kind == FLASH_FILE_SEGMENT || file->kind == FLASH_FILE_REPLACED) &&
+		rename_file(id, file, kind, index))
+		return true;
+	return unlink(file->path) == 0;
+}
+
+void
+flash_discard_file(const FlashImageId *id, FlashImageFile *file, Oid index, const char *fault)
+{
+	char *path = pstrdup(file->path);
+
+	if (!flash_retire_file(id, file, FLASH_FILE_UNUSED, index))
+		return;
+
+	/* The file must not come back, because the index may later look as if it described it. */
+	flash_sync_directory(id);
+	flash_announce_change(id);
+	ereport(LOG, errmsg("discarded file \"%s\" of a flash index", path),
+			errdetail_internal("%s", fault));
 }

@@ -159,7 +159,7 @@ remove_dead_records(Relation index)
 	IndexVacuumInfo info = {.index = index};
 	RowFetcher fetcher = begin_fetching(index);
 
-	pfree(flash_vacuum_cleanup(&info, flash_bulk_delete(&info, NULL, is_dead, &fetcher)));
+	pfree(flash_vacuum_pages(&(FlashVacuum){&info, NULL, is_dead, &fetcher}));
 	end_fetching(&fetcher);
 }
 

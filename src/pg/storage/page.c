@@ -186,6 +186,18 @@ flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence)
 		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);
 }
 
+FlashPageVersion
+flash_page_version(Relation index, BlockNumber block)
+{
+	Buffer buffer = ReadBuffer(index, block);
+	FlashPageVersion version = {.block = block};
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	version.lsn = PageGetLSN(BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	return version;
+}
+
 FlashReader
 flash_reader(Relation index, const FlashMeta *meta, FlashSpan span)
 {
@@ -291,6 +303,8 @@ flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor vis
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(buffer);
 	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
+	if (reader->newest != NULL && PageGetLSN(page) > reader->newest->lsn)
+		*reader->newest = (FlashPageVersion){PageGetLSN(page), block};
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 		if (find_record(reader, page, block, offset, &slots[count]) &&

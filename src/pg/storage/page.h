@@ -92,6 +92,13 @@ typedef struct FlashSlot
 	const FlashHash *hash; /* NULL for a NULL value */
 } FlashSlot;
 
+/* A page, and the position in the WAL of its latest change. */
+typedef struct FlashPageVersion
+{
+	XLogRecPtr lsn;
+	BlockNumber block;
+} FlashPageVersion;
+
 /* What is needed to read the records of a span. */
 typedef struct FlashReader
 {
@@ -100,6 +107,7 @@ typedef struct FlashReader
 	size_t head_size;
 	size_t record_size;		   /* with a hash; 0 if the index had no dimensions yet */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
+	FlashPageVersion *newest;  /* if the caller sets it, it gets the latest of the visited pages */
 } FlashReader;
 
 /* Receives the records of one page, which is share-locked during the call. */
@@ -131,6 +139,8 @@ extern bool flash_page_has_room(Page page, size_t size);
 
 /* Sets the record's sequence number, and copies it to a page that has room. */
 extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence);
+
+extern FlashPageVersion flash_page_version(Relation index, BlockNumber block);
 
 extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
 extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);

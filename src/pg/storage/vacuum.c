@@ -19,15 +19,6 @@
 /* A page with less free space than this is not worth opening for inserts again. */
 #define MIN_ROOM (BLCKSZ / 8)
 
-typedef struct Vacuum
-{
-	IndexVacuumInfo *info;
-	IndexBulkDeleteResult *stats;
-	IndexBulkDeleteCallback is_dead; /* or NULL, to only count */
-	void *state;
-	size_t room; /* the free space that makes a page worth opening again */
-} Vacuum;
-
 static void
 remove_records(Relation index, Buffer buffer, const OffsetNumber *offsets, int count)
 {
@@ -40,9 +31,9 @@ remove_records(Relation index, Buffer buffer, const OffsetNumber *offsets, int c
 	GenericXLogFinish(log);
 }
 
-/* Returns the number of records removed. */
+/* Returns the number of records removed.  The page is reused if it has this much room. */
 static int
-vacuum_page(const Vacuum *vacuum, BlockNumber block)
+vacuum_page(const FlashVacuum *vacuum, BlockNumber block, size_t room)
 {
 	Relation index = vacuum->info->index;
 	Buffer buffer =
@@ -69,7 +60,7 @@ vacuum_page(const Vacuum *vacuum, BlockNumber block)
 	}
 	if (count > 0)
 		remove_records(index, buffer, dead, count);
-	reusable = flash_page_has_room(page, vacuum->room);
+	reusable = flash_page_has_room(page, room);
 	UnlockReleaseBuffer(buffer);
 
 	if (reusable)
@@ -78,10 +69,9 @@ vacuum_page(const Vacuum *vacuum, BlockNumber block)
 }
 
 /*
- * Raises the metapage's count of removed records.  Compaction uses the count to tell how much of
- * the image is dead.  Scans use it to tell that the TIDs in a segment may have been reused, so it
- * rises even if this pass removed nothing: an earlier pass may have been cancelled before it got
- * here.
+ * Raises the metapage's count of removed records.  Scans use the count to tell that the TIDs in a
+ * segment may have been reused, so it rises even if this pass removed nothing: an earlier pass may
+ * have been cancelled before it got here.
  */
 static void
 count_removed(Relation index, uint64 removed)
@@ -99,37 +89,28 @@ count_removed(Relation index, uint64 removed)
 
 /* Pages that are added during the pass hold only rows that are too new to be found dead. */
 IndexBulkDeleteResult *
-flash_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
-				  IndexBulkDeleteCallback callback, void *state)
+flash_vacuum_pages(FlashVacuum *vacuum)
 {
-	FlashMeta meta = flash_read_meta(info->index);
-	Vacuum vacuum = {info, stats ? stats : palloc0(sizeof(IndexBulkDeleteResult)), callback, state,
-					 Max(MIN_ROOM, flash_record_size(&meta, false))};
+	Relation index = vacuum->info->index;
+	FlashMeta meta = flash_read_meta(index);
+	size_t room = Max(MIN_ROOM, flash_record_size(&meta, false));
 	uint64 removed = 0;
 
-	vacuum.stats->num_index_tuples = 0;
+	if (vacuum->stats == NULL)
+		vacuum->stats = palloc0(sizeof(IndexBulkDeleteResult));
+	vacuum->stats->num_index_tuples = 0;
 	for (BlockNumber block = FLASH_META_BLOCK + 1; block < meta.blocks; block++)
 	{
 		flash_vacuum_delay_point();
-		removed += vacuum_page(&vacuum, block);
+		removed += vacuum_page(vacuum, block, room);
+		if (vacuum->after_page != NULL)
+			vacuum->after_page(vacuum->argument, block);
 	}
 
-	if (callback != NULL)
-		count_removed(info->index, removed);
-	vacuum.stats->tuples_removed += (double) removed;
-	vacuum.stats->num_pages = RelationGetNumberOfBlocks(info->index);
-	return vacuum.stats;
-}
-
-IndexBulkDeleteResult *
-flash_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
-{
-	if (info->analyze_only)
-		return stats;
-
-	/* Even with nothing to remove, count the rows and find free space that a crash lost. */
-	if (stats == NULL)
-		stats = flash_bulk_delete(info, NULL, NULL, NULL);
-	IndexFreeSpaceMapVacuum(info->index);
-	return stats;
+	if (vacuum->is_dead != NULL)
+		count_removed(index, removed);
+	IndexFreeSpaceMapVacuum(index);
+	vacuum->stats->tuples_removed += (double) removed;
+	vacuum->stats->num_pages = RelationGetNumberOfBlocks(index);
+	return vacuum->stats;
 }

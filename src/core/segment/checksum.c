@@ -1,0 +1,162 @@
+/*
+ * checksum.c
+ *	  Computes and verifies the checksums of a segment's blocks.
+ *
+ * A block is hashed in 32 independent lanes, which vector instructions compute at about the speed
+ * of memory.  Each step is invertible, so a change to a single word always changes the checksum.
+ * Any other change does so but for a chance of 2^-32.
+ */
+#include "core/segment/checksum.h"
+
+#include "core/segment/allowed.h"
+#include "core/util/parallel.h"
+#include "core/util/random.h"
+
+#define LANES 32
+#define MULTIPLIER 0x9e3779b1U
+#define BLOCKS_PER_TASK 256
+
+/* Consecutive blocks of a segment, for threads to share. */
+typedef struct Blocks
+{
+	const FlashSegment *segment;
+	size_t first;
+	size_t end;
+} Blocks;
+
+FLASH_INLINE uint32_t
+hash_block(const char *block, uint32_t seed)
+{
+	uint32_t lanes[LANES];
+	uint32_t sum = 0;
+
+	for (uint32_t i = 0; i < LANES; i++)
+		lanes[i] = flash_mix32(seed + i);
+	for (const char *line = block; line < block + FLASH_CHECKSUM_BLOCK; line += sizeof(lanes))
+	{
+#pragma omp simd
+		for (size_t i = 0; i < LANES; i++)
+		{
+			uint32_t word;
+
+			memcpy(&word, line + i * sizeof(word), sizeof(word));
+			word = (lanes[i] ^ word) * MULTIPLIER;
+			lanes[i] = word ^ word >> 15;
+		}
+	}
+	for (size_t i = 0; i < LANES; i++)
+		sum += flash_mix32(lanes[i]);
+	return sum;
+}
+
+FLASH_SIMD_VARIANTS(uint32_t, hash_block, (const char *block, uint32_t seed),
+					return hash_block(block, seed))
+
+static uint32_t
+compute_checksum(const FlashSegment *segment, size_t block)
+{
+	return FLASH_SIMD_PICK(hash_block)(
+		(const char *) segment->header + block * FLASH_CHECKSUM_BLOCK,
+		flash_mix32((uint32_t) block) ^ segment->header->directories.checksum_seed);
+}
+
+static Blocks
+overlapping_blocks(const FlashSegment *segment, size_t start, size_t end)
+{
+	size_t first = start / FLASH_CHECKSUM_BLOCK;
+
+	return (Blocks){segment, first,
+					end > start ? flash_divide_up(end, FLASH_CHECKSUM_BLOCK) : first};
+}
+
+static Blocks
+task_blocks(const Blocks *all, size_t task)
+{
+	size_t first = all->first + task * BLOCKS_PER_TASK;
+
+	return (Blocks){all->segment, first, FLASH_MIN(all->end, first + BLOCKS_PER_TASK)};
+}
+
+static void
+run_tasks(FlashTaskFunction run, Blocks blocks, int threads)
+{
+	flash_parallel_for(run, &blocks, flash_divide_up(blocks.end - blocks.first, BLOCKS_PER_TASK),
+					   threads);
+}
+
+size_t
+flash_verifier_size(const FlashSegment *segment)
+{
+	return flash_bitmap_size(segment->layout.checksums / FLASH_CHECKSUM_BLOCK);
+}
+
+static void
+store_checksums(void *argument, size_t task, int thread)
+{
+	Blocks blocks = task_blocks(argument, task);
+
+	for (size_t block = blocks.first; block < blocks.end; block++)
+		blocks.segment->checksums[block] = compute_checksum(blocks.segment, block);
+}
+
+void
+flash_checksum_range(const FlashSegment *segment, size_t start, size_t end, int threads)
+{
+	run_tasks(store_checksums, overlapping_blocks(segment, start, end), threads);
+}
+
+static bool
+verify_blocks(Blocks blocks)
+{
+	FlashVerifier *verifier = blocks.segment->verifier;
+
+	for (size_t block = blocks.first; block < blocks.end; block++)
+	{
+		uint32_t *word = &verifier->verified[block / 32];
+		uint32_t bit = 1U << block % 32;
+
+		if (__atomic_load_n(word, __ATOMIC_RELAXED) & bit)
+			continue;
+		if (compute_checksum(blocks.segment, block) != blocks.segment->checksums[block])
+		{
+			__atomic_store_n(&verifier->is_damaged, true, __ATOMIC_RELAXED);
+			return false;
+		}
+		__atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+	}
+	return true;
+}
+
+bool
+flash_verify_range(const FlashSegment *segment, const void *start, size_t size)
+{
+	size_t offset = (const char *) start - (const char *) segment->header;
+
+	return verify_blocks(overlapping_blocks(segment, offset, offset + size));
+}
+
+bool
+flash_verify_head(const FlashSegment *segment)
+{
+	return flash_verify(segment, segment->header, sizeof(FlashSegmentHeader)) &&
+		   flash_verify(segment, segment->mean, segment->layout.blocks - segment->layout.mean);
+}
+
+static void
+verify_some(void *argument, size_t task, int thread)
+{
+	(void) verify_blocks(task_blocks(argument, task));
+}
+
+bool
+flash_verify_segment(const FlashSegment *segment, int threads)
+{
+	FlashVerifier *verifier = segment->verifier;
+
+	if (verifier != NULL && !verifier->is_complete && !verifier->is_damaged)
+	{
+		run_tasks(verify_some, overlapping_blocks(segment, 0, segment->layout.checksums), threads);
+		verifier->is_complete = !verifier->is_damaged;
+	}
+	return !flash_is_damaged(segment);
+}

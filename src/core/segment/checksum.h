@@ -1,0 +1,58 @@
+/*
+ * checksum.h
+ *	  The checksums of a stored segment, and their verification.
+ *
+ * Every FLASH_CHECKSUM_BLOCK bytes have a checksum of their own, so a reader can verify just what
+ * it is about to use.  The first search after a restart then takes no longer on a larger segment.
+ * A checksum also depends on the block's position and on the segment's seed, so a block of another
+ * file, or from another place, does not pass.
+ */
+#ifndef FLASH_SEGMENT_CHECKSUM_H
+#define FLASH_SEGMENT_CHECKSUM_H
+
+#include "core/segment/segment.h"
+
+/* What one process knows about the checksums of one segment.  The host allocates it, zeroed. */
+struct FlashVerifier
+{
+	bool is_complete; /* every block has been verified, perhaps by another process */
+	bool is_damaged;
+	uint32_t *verified; /* a bit for each block; flash_verifier_size() bytes, unless is_complete */
+};
+
+extern size_t flash_verifier_size(const FlashSegment *segment);
+
+/*
+ * Computes the checksums of the blocks that overlap the bytes from 'start' up to 'end', which are
+ * offsets in the segment.  A builder must do this for all bytes before 'layout.checksums'.
+ */
+extern void flash_checksum_range(const FlashSegment *segment, size_t start, size_t end,
+								 int threads);
+
+/* Use flash_verify() instead. */
+extern bool flash_verify_range(const FlashSegment *segment, const void *start, size_t size);
+
+/* Verifies the parts that every search reads: the header, and those from the mean to the pack. */
+extern bool flash_verify_head(const FlashSegment *segment);
+
+/* Verifies every block, in sequence.  This checks for interrupts. */
+extern bool flash_verify_segment(const FlashSegment *segment, int threads);
+
+/*
+ * Whether these bytes of a segment may be used.  If not, the caller must skip them, and the segment
+ * counts as damaged from then on.  This may run on a thread.
+ */
+static inline bool
+flash_verify(const FlashSegment *segment, const void *start, size_t size)
+{
+	return segment->verifier == NULL || segment->verifier->is_complete ||
+		   flash_verify_range(segment, start, size);
+}
+
+static inline bool
+flash_is_damaged(const FlashSegment *segment)
+{
+	return segment->verifier != NULL && segment->verifier->is_damaged;
+}
+
+#endif /* FLASH_SEGMENT_CHECKSUM_H */

@@ -1,0 +1,94 @@
+/*
+ * publish.c
+ *	  Decides which files a new one replaces.
+ */
+#include "postgres.h"
+
+#include "utils/rel.h"
+
+#include "pg/segments/mapping.h"
+#include "pg/segments/publish.h"
+
+static void
+retire(const FlashImageId *id, FlashImageFile *file, FlashFileKind kind, Oid index)
+{
+	flash_unmark_verified(file);
+	(void) flash_retire_file(id, file, kind, index);
+}
+
+static void
+remove_obsolete_deletions(const FlashImageId *id, List *files)
+{
+	List *current = NIL;
+	ListCell *cell;
+
+	foreach (cell, files)
+		if (((FlashImageFile *) lfirst(cell))->kind == FLASH_FILE_SEGMENT)
+			current = lappend(current, flash_choose_deletions(lfirst(cell), files));
+	foreach (cell, files)
+	{
+		FlashImageFile *file = lfirst(cell);
+
+		if (file->kind == FLASH_FILE_DELETIONS && !list_member_ptr(current, file))
+			(void) flash_retire_file(id, file, FLASH_FILE_UNUSED, InvalidOid);
+	}
+}
+
+bool
+flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFile *draft,
+					  int descriptor)
+{
+	FlashImageId id = flash_image_id(index, meta);
+	FlashImageFile published = *draft;
+	List *files;
+	ListCell *cell;
+
+	if (!flash_rename_draft(&id, &published, descriptor))
+		return false;
+	flash_mark_verified(&published);
+
+	files = flash_list_files(&id);
+	foreach (cell, files)
+	{
+		FlashImageFile *file = lfirst(cell);
+
+		if (file->kind != FLASH_FILE_SEGMENT || strcmp(file->path, published.path) == 0)
+			continue;
+		if (file->build_id != id.build_id)
+			retire(&id, file, FLASH_FILE_UNUSED, RelationGetRelid(index));
+		else if (file->span.after < draft->span.last && file->span.last > draft->span.after)
+			retire(&id, file, FLASH_FILE_REPLACED, RelationGetRelid(index));
+	}
+	remove_obsolete_deletions(&id, files);
+	flash_announce_change(&id);
+	return true;
+}
+
+void
+flash_publish_deletions(const FlashImageId *id)
+{
+	remove_obsolete_deletions(id, flash_list_files(id));
+	flash_announce_change(id);
+}
+
+void
+flash_retire_leftovers(const FlashImageId *id, Oid index, List *files)
+{
+	List *chain = flash_choose_segments(id, files);
+	bool has_retired = false;
+	ListCell *cell;
+
+	foreach (cell, files)
+	{
+		FlashImageFile *file = lfirst(cell);
+
+		if (file->kind == FLASH_FILE_SEGMENT && !list_member_ptr(chain, file))
+		{
+			retire(id, file, FLASH_FILE_REPLACED, index);
+			has_retired = true;
+		}
+	}
+	remove_obsolete_deletions(id, files);
+	if (has_retired)
+		flash_sync_directory(id);
+}
