@@ -1,11 +1,38 @@
 /*
  * refine.c
  *	  The refine stage on the CPU.  Each kind of value does its own arithmetic.
+ *
+ * Deferred rows are refined in the order of their keys.  The limit then falls as early as it can,
+ * and the codes of the rows beyond it are never read.  The top k is the same in any order.
  */
 #include "core/structure/refine.h"
 
+#include "core/util/read_ahead.h"
+
 /* The processor prefetches the rest of a longer code by itself. */
 #define MAX_PREFETCH 1024
+
+/* One batch of deferred rows is read while the one before it is refined. */
+#define BATCH_ROWS 32
+
+typedef struct Batch
+{
+	size_t count;
+	FlashDeferredRow rows[BATCH_ROWS];
+} Batch;
+
+/* A heap keeps its "worst" item on top, which here is the most promising row. */
+#define FLASH_HEAP_ITEM FlashDeferredRow
+#define FLASH_HEAP_IS_WORSE(a, b) ((a).key != (b).key ? (a).key < (b).key : (a).row < (b).row)
+#define FLASH_HEAP_SIZE size_t
+#define FLASH_HEAP_NAME(name) by_key_##name
+#include "core/util/heap_template.h"
+
+#define FLASH_HEAP_ITEM FlashDeferredRow
+#define FLASH_HEAP_IS_WORSE(a, b) ((a).row > (b).row)
+#define FLASH_HEAP_SIZE size_t
+#define FLASH_HEAP_NAME(name) by_row_##name
+#include "core/util/heap_template.h"
 
 void
 flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best)
@@ -13,34 +40,12 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 	refiner->query = query;
 	refiner->best = best;
 	refiner->hash_size = flash_hash_size(&query->shape);
-	refiner->total = refiner->count = 0;
+	refiner->total = refiner->count = refiner->deferred_count = 0;
+	refiner->reads_ahead = flash_should_read_ahead();
 }
 
-void
-flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key)
-{
-	size_t size = FLASH_MIN(refiner->hash_size, MAX_PREFETCH);
-
-	if (refiner->count == FLASH_BLOCK_ROWS)
-		flash_refine_flush(refiner);
-
-	for (size_t offset = 0; offset < size; offset += FLASH_CACHE_LINE)
-		__builtin_prefetch((const char *) hash + offset);
-	__builtin_prefetch((const char *) hash + size - 1);
-
-	refiner->hashes[refiner->count] = hash;
-	refiner->rows[refiner->count] = row;
-	refiner->keys[refiner->count++] = key;
-}
-
-void
-flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
-{
-	flash_refine(refiner, row, flash_segment_hash(segment, row), key);
-}
-
-void
-flash_refine_flush(FlashRefiner *refiner)
+static void
+flush_queue(FlashRefiner *refiner)
 {
 	const FlashQuery *query = refiner->query;
 	const FlashTerms *terms = &query->terms;
@@ -58,4 +63,107 @@ flash_refine_flush(FlashRefiner *refiner)
 	}
 	refiner->total += refiner->count;
 	refiner->count = 0;
+}
+
+void
+flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key)
+{
+	size_t size = FLASH_MIN(refiner->hash_size, MAX_PREFETCH);
+
+	if (refiner->count == FLASH_BLOCK_ROWS)
+		flush_queue(refiner);
+
+	for (size_t offset = 0; offset < size; offset += FLASH_CACHE_LINE)
+		__builtin_prefetch((const char *) hash + offset);
+	__builtin_prefetch((const char *) hash + size - 1);
+
+	refiner->hashes[refiner->count] = hash;
+	refiner->rows[refiner->count] = row;
+	refiner->keys[refiner->count++] = key;
+}
+
+static void
+queue_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
+{
+	flash_refine(refiner, row, flash_segment_hash(segment, row), key);
+}
+
+/* Takes the most promising deferred rows that are within the limit, and starts to read them. */
+static void
+begin_batch(FlashRefiner *refiner, Batch *batch)
+{
+	FlashDeferredRow *heap = refiner->deferred;
+	FlashReadAhead ahead = {0};
+
+	batch->count = 0;
+	while (batch->count < BATCH_ROWS && refiner->deferred_count > 0 &&
+		   heap->key <= refiner->best->limit)
+	{
+		batch->count = by_row_offer(batch->rows, batch->count, BATCH_ROWS, *heap);
+		refiner->deferred_count--;
+		by_key_replace_top(heap, refiner->deferred_count, heap[refiner->deferred_count]);
+	}
+	if (batch->count < BATCH_ROWS)
+		refiner->deferred_count = 0;
+
+	by_row_sort(batch->rows, batch->count);
+	for (size_t i = 0; i < batch->count; i++)
+		flash_read_ahead_add(&ahead, flash_segment_row(refiner->segment, batch->rows[i].row),
+							 refiner->segment->layout.row_size);
+	flash_read_ahead_flush(&ahead);
+}
+
+static void
+finish_batch(FlashRefiner *refiner, const Batch *batch)
+{
+	for (const FlashDeferredRow *item = batch->rows; item < batch->rows + batch->count; item++)
+		if (item->key <= refiner->best->limit)
+			queue_row(refiner, refiner->segment, item->row, item->key);
+	flush_queue(refiner);
+}
+
+/* Refines deferred rows until no more than 'most' are left. */
+static void
+refine_deferred(FlashRefiner *refiner, size_t most)
+{
+	Batch earlier = {0};
+
+	while (refiner->deferred_count > most)
+	{
+		Batch later;
+
+		begin_batch(refiner, &later);
+		finish_batch(refiner, &earlier);
+		earlier = later;
+	}
+	finish_batch(refiner, &earlier);
+}
+
+static void
+defer_row(FlashRefiner *refiner, FlashDeferredRow item)
+{
+	refiner->deferred_count =
+		by_key_offer(refiner->deferred, refiner->deferred_count, FLASH_MAX_DEFERRED, item);
+}
+
+void
+flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
+{
+	if (!refiner->reads_ahead)
+	{
+		queue_row(refiner, segment, row, key);
+		return;
+	}
+	if (refiner->deferred_count == FLASH_MAX_DEFERRED)
+		refine_deferred(refiner, FLASH_MAX_DEFERRED / 2);
+	refiner->segment = segment;
+	defer_row(refiner, (FlashDeferredRow){row, key});
+}
+
+void
+flash_refine_flush(FlashRefiner *refiner)
+{
+	if (refiner->deferred_count > 0)
+		refine_deferred(refiner, 0);
+	flush_queue(refiner);
 }

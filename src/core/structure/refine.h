@@ -3,7 +3,8 @@
  *	  The refine stage: bounds the distances of rows by their codes, and keeps the top k.
  *
  * Rows wait in a short queue while their codes are prefetched.  So a hash must stay where it is
- * until the queue has been flushed.  All of this may run on a thread.
+ * until the queue has been flushed.  If codes may have to come from storage, a segment's rows are
+ * deferred before that, and read in batches.  All of this may run on a thread.
  */
 #ifndef FLASH_STRUCTURE_REFINE_H
 #define FLASH_STRUCTURE_REFINE_H
@@ -11,16 +12,29 @@
 #include "core/segment/segment.h"
 #include "core/util/topk.h"
 
+#define FLASH_MAX_DEFERRED 2048
+
+typedef struct FlashDeferredRow
+{
+	uint32_t row;
+	float key;
+} FlashDeferredRow;
+
 typedef struct FlashRefiner
 {
 	const FlashQuery *query;
 	FlashTopK *best;
 	size_t hash_size;
-	size_t total; /* of the rows flushed */
+	size_t total; /* of the rows whose codes have been bounded */
 	uint32_t count;
 	const FlashHash *hashes[FLASH_BLOCK_ROWS];
 	uint64_t rows[FLASH_BLOCK_ROWS];
 	float keys[FLASH_BLOCK_ROWS];
+
+	bool reads_ahead;
+	const FlashSegment *segment; /* of the deferred rows */
+	size_t deferred_count;
+	FlashDeferredRow deferred[FLASH_MAX_DEFERRED]; /* a heap, with the least key on top */
 } FlashRefiner;
 
 extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best);
@@ -28,10 +42,14 @@ extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, F
 /* Queues a row.  'key' is the bound from its signature or its cell, or minus infinity. */
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
 
-/* The same for a row of a segment, which the caller need not have verified. */
+/*
+ * The same for a row of a segment, which the caller need not have verified.  The rows between two
+ * flushes must be of one segment.
+ */
 extern void flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row,
 							 float key);
 
+/* Offers every row that is waiting to the top k. */
 extern void flash_refine_flush(FlashRefiner *refiner);
 
 /* Refines the row 'first' + i of a segment for each bit i that is set in 'rows'. */

@@ -11,6 +11,7 @@
 #include "core/structure/refine.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/util/read_ahead.h"
 
 /*
  * A run is a few consecutive blocks.  One is prefetched while the one before is scanned, so both
@@ -248,7 +249,8 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 	while (ahead.blocks != 0)
 		fetch_block(&ahead, segment->layout.block_size);
 
-	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS)
+	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS &&
+		!cursor->refiner->reads_ahead)
 		seed_limit(cursor, &run, best->wanted * 3 / 2);
 	for (size_t n = 0; n < blocks.count; n++)
 	{
@@ -336,6 +338,28 @@ next_within(const FlashVisit *visit, const FlashVisit *end, float limit)
 	return NULL;
 }
 
+/* Starts to read the signatures, or else the codes, of the visits that are within the limit. */
+static void
+read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *end,
+				  float limit)
+{
+	const FlashSegment *segment = request->segment;
+	FlashReadAhead ahead = {0};
+
+	for (; visit != NULL; visit = next_within(visit + 1, end, limit))
+	{
+		Blocks blocks = visit_blocks(visit);
+
+		if (request->fastscan != NULL)
+			flash_read_ahead_add(&ahead, flash_segment_block(segment, blocks.first),
+								 blocks.count * segment->layout.block_size);
+		else
+			flash_read_ahead_add(&ahead, flash_segment_row(segment, visit->first_row),
+								 (visit->end_row - visit->first_row) * segment->layout.row_size);
+	}
+	flash_read_ahead_flush(&ahead);
+}
+
 static void
 scan_some(void *argument, size_t task, int thread)
 {
@@ -352,6 +376,8 @@ scan_some(void *argument, size_t task, int thread)
 		fetch_share(plan_fetch(request, visit_blocks(visit), 1), 0);
 
 	flash_refine_begin(&refiner, request->query, &best);
+	if (refiner.reads_ahead)
+		read_visits_ahead(request, visit, end, best.limit);
 	for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
 		scan_visit(request, visit, next_within(visit + 1, end, best.limit), &refiner);
 	flash_refine_flush(&refiner);
