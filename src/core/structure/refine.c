@@ -7,6 +7,7 @@
  */
 #include "core/structure/refine.h"
 
+#include "core/segment/checksum.h"
 #include "core/util/read_ahead.h"
 
 /* The processor prefetches the rest of a longer code by itself. */
@@ -85,7 +86,8 @@ flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float k
 static void
 queue_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
 {
-	flash_refine(refiner, row, flash_segment_hash(segment, row), key);
+	if (flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size))
+		flash_refine(refiner, row, flash_segment_hash(segment, row), key);
 }
 
 /* Takes the most promising deferred rows that are within the limit, and starts to read them. */

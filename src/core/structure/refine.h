@@ -43,8 +43,8 @@ extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, F
 extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key);
 
 /*
- * The same for a row of a segment, which the caller need not have verified.  The rows between two
- * flushes must be of one segment.
+ * The same for a row of a segment.  The whole row is verified, and is skipped if it is damaged. The
+ * rows between two flushes must be of one segment.
  */
 extern void flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row,
 							 float key);

@@ -8,6 +8,7 @@
 #include "core/structure/scan.h"
 
 #include "core/quantize/exact_bounds.h"
+#include "core/segment/checksum.h"
 #include "core/structure/refine.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -237,6 +238,8 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 		int32_t sums[FLASH_BLOCK_ROWS];
 
 		run.within[n] = flash_visited_rows(cursor->request, cursor->visit, blocks.first + n);
+		if (run.within[n] != 0 && !flash_verify(segment, block, segment->layout.block_size))
+			run.within[n] = 0;
 		if (run.within[n] == 0)
 			continue;
 		if (ahead.blocks != 0)

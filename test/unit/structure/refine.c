@@ -1,11 +1,13 @@
 /*
  * refine.c
  *	  Deferring rows changes no answer, and spares the codes of those that end up beyond the limit.
+ *	  Damaged signatures and rows are skipped.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "core/ivf/ivf_probe.h"
+#include "core/segment/checksum.h"
 #include "core/structure/refine.h"
 #include "core/structure/scan.h"
 #include "core/util/host.h"
@@ -100,10 +102,37 @@ test_searches(const Cloud *cloud)
 	munmap(unused, UNUSED_SIZE);
 }
 
+/* Scans a copy of the segment in which the byte at this offset has changed since it was summed. */
+static void
+test_damage(const Cloud *cloud, const FlashQuery *query, size_t offset, uint32_t lost_row)
+{
+	size_t size = flash_round_up(cloud->segment.layout.size, FLASH_CHECKSUM_BLOCK);
+	char *memory = memcpy(calloc(size, 1), cloud->segment.header, cloud->segment.layout.size);
+	FlashVerifier verifier = {.verified = calloc(size / FLASH_CHECKSUM_BLOCK, sizeof(uint32_t))};
+	Cloud copy = *cloud;
+	FlashTopK best;
+
+	CHECK(flash_segment_open(&copy.segment, memory, cloud->segment.layout.size));
+	copy.segment.checksums = calloc(size / FLASH_CHECKSUM_BLOCK, sizeof(uint32_t));
+	copy.segment.verifier = &verifier;
+	flash_checksum_range(&copy.segment, 0, size, 1);
+	memory[offset] ^= 1;
+
+	best = search(&copy, query, ROWS + 1);
+	CHECK(verifier.is_damaged && best.count < ROWS && best.count > ROWS - 300);
+	for (size_t i = 0; i < best.count; i++)
+		CHECK(best.candidates[i].row != lost_row);
+	flash_free(best.candidates);
+	free(copy.segment.checksums);
+	free(verifier.verified);
+	free(memory);
+}
+
 int
 main(void)
 {
 	Cloud cloud = cloud_create(ROWS, 64, 10, 0.4);
+	const FlashLayout *layout = &cloud.segment.layout;
 	FlashQuery query;
 
 	cloud.buckets = FLASH_BUCKETS_LEARNED;
@@ -116,6 +145,8 @@ main(void)
 		test_deferring(&cloud, &query, ROWS + 1, has_keys);
 	}
 	test_searches(&cloud);
+	test_damage(&cloud, &query, layout->rows + 3000 * layout->row_size, 3000);
+	test_damage(&cloud, &query, layout->blocks + 100 * layout->block_size, 100 * FLASH_BLOCK_ROWS);
 	cloud_free(&cloud);
 	return unit_finish();
 }
