@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "core/util/read_ahead.h"
 #include "pg/segments/mapping.h"
 #include "pg/segments/origin.h"
 
@@ -144,6 +145,7 @@ find_fault(Relation index, const FlashMeta *meta, FlashMapping *mapping, void *m
 	if (!flash_segment_open(segment, memory, size) || !segment->header->directories.has_tid_map)
 		return NOT_A_SEGMENT;
 
+	flash_sample_mapping(memory, size);
 	flash_adopt_verification(mapping);
 	if (!mapping->verifier.is_complete)
 		mapping->verifier.verified = MemoryContextAllocExtended(
