@@ -122,6 +122,18 @@ GRANT SELECT ON flash_stat_indexes TO pg_monitor;
 COMMENT ON FUNCTION flash_stat_get_index(oid) IS 'implementation of the view flash_stat_indexes';
 COMMENT ON VIEW flash_stat_indexes IS 'the size and state of each flash index in this database';
 
+CREATE FUNCTION flash_image_size(relation regclass)
+	RETURNS bigint AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_image_size()
+	RETURNS bigint AS 'MODULE_PATHNAME', 'flash_cluster_image_size' LANGUAGE C PARALLEL SAFE;
+
+REVOKE ALL ON FUNCTION flash_image_size() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION flash_image_size() TO pg_read_all_stats;
+
+COMMENT ON FUNCTION flash_image_size(regclass)
+	IS 'disk space used by the image of an index, or by those of a table''s indexes';
+COMMENT ON FUNCTION flash_image_size() IS 'disk space used by the images of all databases';
+
 -- Without aggregates of its own, char(n) is cast to text, and the sketch cannot know that trailing
 -- spaces do not count.
 CREATE FUNCTION flash_sketch_agg_step(flash_sketch, character)

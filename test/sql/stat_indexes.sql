@@ -29,9 +29,19 @@ COMMIT;
 SELECT count(*) FROM unnest(ARRAY[0, 'pg_class'::regclass, 'pg_class_oid_index'::regclass]::oid[]) AS other,
 	flash_stat_get_index(other);
 
+SELECT flash_image_size() >= :image_bytes AS all_databases;
+
 SET ROLE regress_flash_other;
 TABLE flash_stat_indexes;
 SELECT * FROM flash_stat_get_index(:index);
+SELECT flash_image_size();
+
+-- Anyone may ask for a relation's space, as with pg_relation_size().
+SELECT relname, flash_image_size(oid)::numeric / :image_bytes = 1 AS has_it, flash_image_size(oid) = 0 AS has_none
+FROM pg_class WHERE relname IN ('items', 'items_v', 'items_id_idx', 'large', 'large_v_idx', 'large_id_idx', 'empty')
+	AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'test')
+ORDER BY 1;
+SELECT flash_image_size(1::oid) IS NULL AS dropped;
 
 RESET ROLE;
 SELECT page_bytes = :page_bytes AS page_bytes, image_bytes = :image_bytes AS image_bytes FROM flash_info(:index);

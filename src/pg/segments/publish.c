@@ -34,6 +34,23 @@ remove_obsolete_deletions(const FlashImageId *id, List *files)
 	}
 }
 
+/* Whether pages have been opened since the latest of the other segments was built. */
+static bool
+covers_new_pages(const FlashImageFile *published, List *files)
+{
+	ListCell *cell;
+
+	foreach (cell, files)
+	{
+		const FlashImageFile *file = lfirst(cell);
+
+		if (file->kind == FLASH_FILE_SEGMENT && file->created != published->created &&
+			file->span.last >= published->span.last)
+			return false;
+	}
+	return true;
+}
+
 bool
 flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFile *draft,
 					  int descriptor)
@@ -41,6 +58,7 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 	FlashImageId id = flash_image_id(index, meta);
 	FlashImageFile published = *draft;
 	List *files;
+	bool has_changed;
 	ListCell *cell;
 
 	if (!flash_rename_draft(&id, &published, descriptor))
@@ -48,10 +66,14 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 	flash_mark_verified(&published);
 
 	files = flash_list_files(&id);
+	has_changed = covers_new_pages(&published, files);
 	foreach (cell, files)
 	{
 		FlashImageFile *file = lfirst(cell);
 
+		/* No search is continued across a change to the table. */
+		if (file->kind == FLASH_FILE_REPLACED && has_changed)
+			retire(&id, file, FLASH_FILE_UNUSED, file->index);
 		if (file->kind != FLASH_FILE_SEGMENT || strcmp(file->path, published.path) == 0)
 			continue;
 		if (file->build_id != id.build_id)
