@@ -26,6 +26,7 @@ initialise(void *memory)
 	for (int i = 0; i < FLASH_COUNTER_SETS; i++)
 	{
 		pg_atomic_init_u32(&shared->counters[i].generation, 0);
+		pg_atomic_init_u32(&shared->counters[i].searched, 0);
 		pg_atomic_init_u64(&shared->counters[i].scan_cost, 0);
 		pg_atomic_init_u64(&shared->counters[i].drift_cost, 0);
 		pg_atomic_init_u64(&shared->counters[i].busy_until, 0);

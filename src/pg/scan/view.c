@@ -17,7 +17,7 @@ flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation
 	{
 		view->image = flash_image_for_scan(index, meta);
 		if (continuation != NULL)
-			view->image = flash_continued_image(index, view->image, continuation);
+			view->image = flash_continued_image(index, meta, view->image, continuation);
 	}
 	view->newest = (FlashSpan){flash_image_end(&view->image), meta->sequence};
 	view->blocks = flash_span_blocks(index, view->newest);

@@ -337,7 +337,8 @@ can_continue(const CacheEntry *entry)
 }
 
 FlashImage
-flash_continued_image(Relation index, FlashImage latest, const FlashContinuation *continuation)
+flash_continued_image(Relation index, const FlashMeta *meta, FlashImage latest,
+					  const FlashContinuation *continuation)
 {
 	Oid oid = RelationGetRelid(index);
 	CacheEntry *entry = hash_search(cache, &oid, HASH_FIND, NULL);
@@ -348,6 +349,7 @@ flash_continued_image(Relation index, FlashImage latest, const FlashContinuation
 		entry->search.sequence == continuation->sequence && can_continue(entry))
 		return reference_image(&entry->id, entry->search_mappings);
 
+	flash_note_continuable_search(&entry->id, meta);
 	replace_list(&entry->search_mappings, entry->mappings);
 	entry->search = *continuation;
 	entry->search_number = ++flash_last_search_number;

@@ -52,7 +52,7 @@ typedef struct FlashContinuation
 extern uint64 flash_last_search_number;
 
 /* The image of the search that is continued, or else 'latest', which has just been mapped. */
-extern FlashImage flash_continued_image(Relation index, FlashImage latest,
+extern FlashImage flash_continued_image(Relation index, const FlashMeta *meta, FlashImage latest,
 										const FlashContinuation *continuation);
 
 /* The last page sequence number that the image covers. */

@@ -9,6 +9,31 @@
 #include "pg/segments/mapping.h"
 #include "pg/segments/publish.h"
 
+/* A number that changes with the index.  Both counts only grow. */
+static uint32
+index_state(const FlashMeta *meta)
+{
+	return (uint32) (meta->build_id + meta->sequence + meta->removed);
+}
+
+void
+flash_note_continuable_search(const FlashImageId *id, const FlashMeta *meta)
+{
+	pg_atomic_uint32 *searched = &flash_image_counters(id)->searched;
+
+	/* Most searches only read the shared cache line. */
+	if (pg_atomic_read_u32(searched) != index_state(meta))
+		pg_atomic_write_u32(searched, index_state(meta));
+}
+
+static bool
+may_be_continued(Relation index, const FlashImageId *id)
+{
+	FlashMeta meta = flash_read_meta(index);
+
+	return pg_atomic_read_u32(&flash_image_counters(id)->searched) == index_state(&meta);
+}
+
 static void
 retire(const FlashImageId *id, FlashImageFile *file, FlashFileKind kind, Oid index)
 {
@@ -59,6 +84,7 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 	FlashImageFile published = *draft;
 	List *files;
 	bool has_changed;
+	FlashFileKind retired;
 	ListCell *cell;
 
 	if (!flash_rename_draft(&id, &published, descriptor))
@@ -66,6 +92,7 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 	flash_mark_verified(&published);
 
 	files = flash_list_files(&id);
+	retired = may_be_continued(index, &id) ? FLASH_FILE_REPLACED : FLASH_FILE_UNUSED;
 	has_changed = covers_new_pages(&published, files);
 	foreach (cell, files)
 	{
@@ -79,7 +106,7 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 		if (file->build_id != id.build_id)
 			retire(&id, file, FLASH_FILE_UNUSED, RelationGetRelid(index));
 		else if (file->span.after < draft->span.last && file->span.last > draft->span.after)
-			retire(&id, file, FLASH_FILE_REPLACED, RelationGetRelid(index));
+			retire(&id, file, retired, RelationGetRelid(index));
 	}
 	remove_obsolete_deletions(&id, files);
 	flash_announce_change(&id);

@@ -8,6 +8,12 @@
 #include "pg/segments/store.h"
 
 /*
+ * Notes that a search has begun that a later one may continue; see FlashContinuation.  Segments
+ * that are replaced before the index changes are then kept for a while.
+ */
+extern void flash_note_continuable_search(const FlashImageId *id, const FlashMeta *meta);
+
+/*
  * Publishes a draft that has its origin and its checksums.  The caller must not write to it again.
  * Returns false, with errno set, on failure.
  */
