@@ -60,7 +60,7 @@ answer_on_cpu(const FlashRequest *request, int threads, FlashAnswer *answer)
 	flash_refine_begin(&refiner, request->query, &answer->best);
 	for (size_t i = 0; i < count; i++)
 		if (flash_allowed_row(&request->allowed, segment, rows[i]))
-			flash_refine(&refiner, rows[i], flash_segment_hash(segment, rows[i]), -INFINITY);
+			flash_refine_row(&refiner, segment, rows[i], -INFINITY);
 	flash_refine_flush(&refiner);
 
 	flash_free(rows);

@@ -35,7 +35,6 @@ flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const Fla
 							  flash_alloc(count * sizeof(float))};
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
-		const FlashReservoir *reservoirs = flash_table_reservoirs(segment, table);
 		uint32_t salt = flash_table_salt(&segment->header->shape, table);
 		uint32_t *keys = probing->keys + (size_t) table * probes;
 		float *retention = probing->retention + (size_t) table * probes;
@@ -43,7 +42,8 @@ flash_probing_init(FlashProbing *probing, const FlashSegment *segment, const Fla
 		flash_probe_keys(tables, query, table, probes, keys);
 		for (uint32_t probe = 0; probe < probes; probe++)
 		{
-			uint32_t offered = reservoirs[flash_key_reservoir(tables, salt, keys[probe])].offered;
+			uint32_t reservoir = flash_key_reservoir(tables, salt, keys[probe]);
+			uint32_t offered = flash_read_reservoir(segment, table, reservoir).offered;
 
 			retention[probe] =
 				(float) tables->reservoir_size / (float) FLASH_MAX(offered, tables->reservoir_size);
@@ -70,12 +70,14 @@ own_retention(const FlashSegment *segment, uint64_t row)
 	FlashTableKeys table_keys;
 	float total = 0;
 
+	if (!flash_verify_row(segment, row))
+		return 0;
 	flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &table_keys);
 	for (uint32_t table = 0; table < tables->count; table++)
 	{
 		uint32_t reservoir = flash_key_reservoir(tables, flash_table_salt(&header->shape, table),
 												 table_keys.keys[table]);
-		uint32_t offered = flash_table_reservoirs(segment, table)[reservoir].offered;
+		uint32_t offered = flash_read_reservoir(segment, table, reservoir).offered;
 
 		total +=
 			(float) tables->reservoir_size / (float) FLASH_MAX(offered, tables->reservoir_size);

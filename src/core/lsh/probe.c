@@ -44,9 +44,12 @@ flash_probe(const FlashSegment *segment, const uint32_t *keys, uint32_t probes,
 			FlashReservoir reservoir = {0};
 
 			if (numbers[probe] != FLASH_NO_RESERVOIR)
-				reservoir = flash_table_reservoirs(segment, table)[numbers[probe]];
+				reservoir = flash_read_reservoir(segment, table, numbers[probe]);
 			extents->rows = flash_table_entries(segment, table) + reservoir.start;
 			extents->count = FLASH_MIN(reservoir.offered, header->tables.reservoir_size);
+			if (extents->count > 0 &&
+				!flash_verify(segment, extents->rows, extents->count * sizeof(uint32_t)))
+				extents->count = 0;
 			total += extents->count;
 		}
 	}

@@ -9,7 +9,7 @@
 #ifndef FLASH_LSH_TABLES_H
 #define FLASH_LSH_TABLES_H
 
-#include "core/segment/segment.h"
+#include "core/segment/checksum.h"
 #include "core/util/random.h"
 
 #define FLASH_MAX_BUCKET_BITS 24
@@ -66,6 +66,15 @@ flash_key_reservoir(const FlashTables *tables, uint32_t salt, uint32_t key)
 	uint32_t bucket = flash_key_bucket(tables, salt, key);
 
 	return flash_reduce(bucket << (32 - tables->bucket_bits), tables->reservoirs);
+}
+
+/* A damaged reservoir is empty. */
+static inline FlashReservoir
+flash_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t number)
+{
+	const FlashReservoir *reservoir = &flash_table_reservoirs(segment, table)[number];
+
+	return flash_verify(segment, reservoir, sizeof(*reservoir)) ? *reservoir : (FlashReservoir){0};
 }
 
 #endif /* FLASH_LSH_TABLES_H */

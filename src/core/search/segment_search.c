@@ -6,6 +6,7 @@
 #include "core/search/segment_search.h"
 
 #include "core/quantize/dense.h"
+#include "core/segment/checksum.h"
 #include "core/structure/refine.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
@@ -101,13 +102,14 @@ refine_ranges(const FlashSegmentSearch *search, FlashRefiner *refiner)
 	for (const FlashPlaces *range = range_filter->ranges;
 		 range < range_filter->ranges + range_filter->ends[0]; range++)
 	{
+		if (!flash_verify(segment, rows + range->first, range->count * sizeof(uint32_t)))
+			return;
 		for (uint32_t place = range->first; place < range->first + range->count; place++)
 		{
 			if (place % ROWS_PER_CHECK == 0)
 				flash_check_interrupts();
 			if (is_only || flash_allowed_row(&search->allowed, segment, rows[place]))
-				flash_refine(refiner, rows[place], flash_segment_hash(segment, rows[place]),
-							 -INFINITY);
+				flash_refine_row(refiner, segment, rows[place], -INFINITY);
 		}
 	}
 }

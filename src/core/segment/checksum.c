@@ -4,7 +4,7 @@
  *
  * A block is hashed in 32 independent lanes, which vector instructions compute at about the speed
  * of memory.  Each step is invertible, so a change to a single word always changes the checksum.
- * Any other change does so but for a chance of 2^-32.
+ * A random change does so but for a chance of 2^-32.
  */
 #include "core/segment/checksum.h"
 
@@ -110,6 +110,8 @@ verify_blocks(Blocks blocks)
 {
 	FlashVerifier *verifier = blocks.segment->verifier;
 
+	if (__atomic_load_n(&verifier->is_damaged, __ATOMIC_SEQ_CST))
+		return false;
 	for (size_t block = blocks.first; block < blocks.end; block++)
 	{
 		uint32_t *word = &verifier->verified[block / 32];
@@ -119,7 +121,7 @@ verify_blocks(Blocks blocks)
 			continue;
 		if (compute_checksum(blocks.segment, block) != blocks.segment->checksums[block])
 		{
-			__atomic_store_n(&verifier->is_damaged, true, __ATOMIC_RELAXED);
+			flash_mark_damaged(verifier);
 			return false;
 		}
 		__atomic_fetch_or(word, bit, __ATOMIC_RELAXED);

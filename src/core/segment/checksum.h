@@ -50,6 +50,20 @@ flash_verify(const FlashSegment *segment, const void *start, size_t size)
 }
 
 static inline bool
+flash_verify_row(const FlashSegment *segment, size_t row)
+{
+	return flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size);
+}
+
+/* Makes every later verification fail.  This may run on a thread, or in a signal handler. */
+static inline void
+flash_mark_damaged(FlashVerifier *verifier)
+{
+	__atomic_store_n(&verifier->is_damaged, true, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&verifier->is_complete, false, __ATOMIC_SEQ_CST);
+}
+
+static inline bool
 flash_is_damaged(const FlashSegment *segment)
 {
 	return segment->verifier != NULL && segment->verifier->is_damaged;

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "core/segment/checksum.h"
 #include "core/util/host.h"
 
 /* With more ranges than this, a binary search for each row beats trying each range on a block. */
@@ -13,13 +14,15 @@
 
 /* The first place from 'low' on whose key is greater than this one, or equal if 'or_equal'. */
 static uint32_t
-find_place(const uint64_t *filter_keys, uint32_t low, uint32_t high, uint64_t filter_key,
-		   bool or_equal)
+find_place(const FlashSegment *segment, const uint64_t *filter_keys, uint32_t low, uint32_t high,
+		   uint64_t filter_key, bool or_equal)
 {
 	while (low < high)
 	{
 		uint32_t middle = low + (high - low) / 2;
 
+		if (!flash_verify(segment, &filter_keys[middle], sizeof(uint64_t)))
+			break;
 		if (filter_keys[middle] > filter_key || (or_equal && filter_keys[middle] == filter_key))
 			high = middle;
 		else
@@ -63,9 +66,10 @@ translate(const FlashSegment *segment, const FlashCondition *condition)
 		add_range(&translation, 0, end);
 	for (uint32_t i = 0; i < condition->count; i++)
 	{
-		uint32_t first = find_place(filter_keys, end, rows, condition->ranges[i].least, true);
+		uint32_t first =
+			find_place(segment, filter_keys, end, rows, condition->ranges[i].least, true);
 
-		end = find_place(filter_keys, first, rows, condition->ranges[i].most, false);
+		end = find_place(segment, filter_keys, first, rows, condition->ranges[i].most, false);
 		add_range(&translation, first, end);
 	}
 	return translation;
@@ -132,6 +136,9 @@ range_filter_block(const FlashRangeFilter *range_filter, const FlashSegment *seg
 		uint32_t count = range_filter->ends[i] - start;
 		uint32_t passed = 0;
 
+		if (!flash_verify(segment, places, FLASH_BLOCK_ROWS * sizeof(uint32_t)))
+			return 0;
+
 		for (uint32_t lane = 0; lane < FLASH_BLOCK_ROWS && count > FEW_RANGES; lane++)
 			passed |= (uint32_t) is_in_ranges(ranges, count, places[lane]) << lane;
 
@@ -164,8 +171,13 @@ flash_range_filter_row(const FlashRangeFilter *range_filter, const FlashSegment 
 {
 	for (uint32_t i = 0, start = 0; range_filter && i < range_filter->count;
 		 start = range_filter->ends[i++])
-		if (!is_in_ranges(range_filter->ranges + start, range_filter->ends[i] - start,
-						  flash_segment_column(segment, range_filter->columns[i]).places[row]))
+	{
+		const uint32_t *place =
+			flash_segment_column(segment, range_filter->columns[i]).places + row;
+
+		if (!flash_verify(segment, place, sizeof(uint32_t)) ||
+			!is_in_ranges(range_filter->ranges + start, range_filter->ends[i] - start, *place))
 			return false;
+	}
 	return true;
 }

@@ -4,6 +4,7 @@
  */
 #include "core/segment/tid_map.h"
 
+#include "core/segment/checksum.h"
 #include "core/segment/tid_place.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -25,6 +26,31 @@ typedef struct Found
 	bool has_lost_rows; /* they filled the room, and there was no bitmap */
 } Found;
 
+/* The entries of one bucket. */
+typedef struct Bucket
+{
+	const uint64_t *first;
+	const uint64_t *end;
+} Bucket;
+
+/* A damaged bucket is empty. */
+static inline Bucket
+find_bucket(const FlashSegment *segment, FlashTidPlace place)
+{
+	const uint64_t *entries = segment->tid_map.entries;
+	const uint32_t *start = &segment->tid_map.starts[place.bucket];
+
+	if (flash_verify(segment, start, 2 * sizeof(uint32_t)))
+	{
+		Bucket bucket = {entries + start[0], entries + start[1]};
+
+		if (bucket.first < bucket.end &&
+			flash_verify(segment, bucket.first, (bucket.end - bucket.first) * sizeof(uint64_t)))
+			return bucket;
+	}
+	return (Bucket){entries, entries};
+}
+
 static void
 allow_found(Found *found)
 {
@@ -41,10 +67,8 @@ allow_found(Found *found)
 
 /* Finds the rows of a place's tag and of the tags after it, 'tags' in all. */
 static inline void
-find_rows(const FlashTidMap *map, FlashTidPlace place, uint64_t tags, Found *found)
+find_rows(const FlashTidMap *map, Bucket bucket, FlashTidPlace place, uint64_t tags, Found *found)
 {
-	const uint64_t *entry = map->entries + map->starts[place.bucket];
-	const uint64_t *end = map->entries + map->starts[place.bucket + 1];
 	uint64_t row_mask = ((uint64_t) 1 << flash_tid_row_bits(map)) - 1;
 	uint64_t width = tags << flash_tid_row_bits(map);
 	uint32_t *rows = found->rows;
@@ -52,7 +76,7 @@ find_rows(const FlashTidMap *map, FlashTidPlace place, uint64_t tags, Found *fou
 	uint32_t count = found->count;
 
 	/* Every entry is written and only a match is kept, because a branch could not be predicted. */
-	for (; entry < end; entry++)
+	for (const uint64_t *entry = bucket.first; entry < bucket.end; entry++)
 	{
 		rows[count] = (uint32_t) (*entry & row_mask);
 		count += *entry - place.entry < width;
@@ -80,6 +104,7 @@ find_tids(const FlashSegment *segment, const FlashTid *tids, size_t count, Found
 	for (size_t next = 0; next < count;)
 	{
 		FlashTidPlace places[BATCH];
+		Bucket buckets[BATCH];
 		size_t placed = 0;
 
 		for (; next < count && placed < BATCH; next++)
@@ -91,11 +116,12 @@ find_tids(const FlashSegment *segment, const FlashTid *tids, size_t count, Found
 		}
 		for (size_t i = 0; i < placed; i++)
 		{
-			__builtin_prefetch(&map.entries[map.starts[places[i].bucket]]);
-			__builtin_prefetch(&map.entries[map.starts[places[i].bucket + 1]] - 1);
+			buckets[i] = find_bucket(segment, places[i]);
+			__builtin_prefetch(buckets[i].first);
+			__builtin_prefetch(buckets[i].end - 1);
 		}
 		for (size_t i = 0; i < placed; i++)
-			find_rows(&map, places[i], 1, found);
+			find_rows(&map, buckets[i], places[i], 1, found);
 	}
 }
 
@@ -174,7 +200,11 @@ flash_allow_heap_block(const FlashSegment *segment, uint32_t *bitmap, uint32_t b
 		return 0;
 	for (uint32_t offset = 0; offset <= segment->header->tids.max_offset;
 		 offset += 1 << FLASH_TID_GROUP_BITS)
-		find_rows(&map, flash_tid_place(&map, block, offset), 1 << FLASH_TID_GROUP_BITS, &found);
+	{
+		FlashTidPlace place = flash_tid_place(&map, block, offset);
+
+		find_rows(&map, find_bucket(segment, place), place, 1 << FLASH_TID_GROUP_BITS, &found);
+	}
 	allow_found(&found);
 	return found.added;
 }

@@ -29,7 +29,7 @@ flash_branch_begin(FlashBranch *branch, FlashSource *source, const FlashQuery *q
 	branch->query = query;
 	branch->excludes = false;
 	if (source->segment == NULL)
-		*progress = flash_no_progress(query);
+		branch->search = (FlashSegmentSearch){.progress = flash_no_progress(query)};
 	else
 	{
 		flash_segment_search_init(&branch->search, source->segment, query,
@@ -53,7 +53,7 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 		uint64 row = flash_page_row(search->position, slot->number);
 
 		if (slot->hash != NULL && !flash_source_has_offered(search->source, row) &&
-			flash_source_lists(search->source, &slot->record->heap_tid))
+			flash_source_allows(search->source, &slot->record->heap_tid))
 			flash_refine(&search->refiner, row, slot->hash, -INFINITY);
 	}
 	flash_refine_flush(&search->refiner);

@@ -10,6 +10,9 @@
  * Some rows come from a sweep instead.  Those that bounds cannot place come before the merge, those
  * at NaN that a radius has cut off come after it, and a merge that has cost too much ends with a
  * sweep of all that is left.  These choices depend only on counts, so the order is repeatable.
+ *
+ * No row is handed out on the strength of a step that met damage.  The source is instead searched
+ * again from the start, in its index pages.
  */
 #include "postgres.h"
 
@@ -160,9 +163,27 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 	return candidates;
 }
 
+static void
+recover_branches(FlashCandidates *candidates)
+{
+	for (int i = 0; i < candidates->branch_count; i++)
+	{
+		FlashBranch *branch = &candidates->branches[i];
+
+		flash_source_recover(branch->source);
+		if (branch->search.segment != branch->source->segment)
+		{
+			flash_pending_drop(&candidates->pending, branch->source);
+			flash_branch_begin(branch, branch->source, &candidates->query,
+							   branch->search.progress.most_wanted);
+		}
+	}
+}
+
 void
 flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list)
 {
+	recover_branches(candidates);
 	flash_pending_withdraw(&candidates->pending);
 	flash_sources_restrict(candidates->sources, list);
 	begin_branches(candidates);
@@ -272,7 +293,7 @@ next_merged(FlashCandidates *candidates, const double *distance, ItemPointer hea
 {
 	bool limited = distance != NULL || candidates->bounded;
 
-	while (candidates->sweep == NULL)
+	for (recover_branches(candidates); candidates->sweep == NULL; recover_branches(candidates))
 	{
 		FlashBranch *branch = least_advanced(candidates);
 		bool has_pending = candidates->pending.count > 0;

@@ -95,6 +95,7 @@ flash_pending_take(FlashPendingRows *pending, ItemPointer heap_tid)
 {
 	FlashPendingRow *heap = pending->heap;
 	FlashPendingRow first = heap[0];
+	FlashSource *source = source_of(pending, &first);
 	size_t count = --pending->count;
 
 	rows_replace_top(heap, count, heap[count]);
@@ -107,7 +108,8 @@ flash_pending_take(FlashPendingRows *pending, ItemPointer heap_tid)
 		if (segment != NULL)
 			__builtin_prefetch(flash_segment_row(segment, row_of(pending, &heap[i])));
 	}
-	return flash_source_tid(source_of(pending, &first), row_of(pending, &first), heap_tid);
+	return flash_source_tid(source, row_of(pending, &first), heap_tid) &&
+		   flash_source_hand_out(source, heap_tid);
 }
 
 void
@@ -117,6 +119,18 @@ flash_pending_withdraw(FlashPendingRows *pending)
 		flash_source_withdraw(source_of(pending, item), row_of(pending, item));
 	pfree(pending->heap);
 	*pending = flash_pending_create(pending->sources);
+}
+
+void
+flash_pending_drop(FlashPendingRows *pending, const FlashSource *source)
+{
+	size_t count = pending->count;
+
+	pending->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (source_of(pending, &pending->heap[i]) != source)
+			pending->count =
+				rows_offer(pending->heap, pending->count, pending->room, pending->heap[i]);
 }
 
 /* The next row is always a child of an earlier one, so a small heap of those children finds it. */

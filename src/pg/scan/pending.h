@@ -44,6 +44,9 @@ extern bool flash_pending_take(FlashPendingRows *pending, ItemPointer heap_tid);
 /* Gives all rows back to their sources. */
 extern void flash_pending_withdraw(FlashPendingRows *pending);
 
+/* Forgets the rows of one source, whose row numbers have changed. */
+extern void flash_pending_drop(FlashPendingRows *pending, const FlashSource *source);
+
 /*
  * Lists the heap blocks of the first 'count' rows, in order, and returns how many it has listed.
  * It leaves out the rows of index pages, and those whose bounds are not below 'beyond'.

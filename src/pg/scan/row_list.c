@@ -77,7 +77,7 @@ allocate_bitmaps(MemoryContext context, size_t size)
 static size_t
 bitmap_size(const FlashView *view, int segment)
 {
-	return flash_bitmap_size(view->image.mappings[segment]->segment.header->rows);
+	return flash_bitmap_size(view->image.mappings[segment]->segment.layout.column_rows);
 }
 
 FlashRowList *

@@ -106,6 +106,8 @@ flash_get_tuple(IndexScanDesc scan, ScanDirection direction)
 {
 	ScanOpaque *state = scan->opaque;
 
+	if (state->shared.view != NULL)
+		flash_view_check_files(state->shared.view);
 	if (state->search == NULL)
 		begin_search(scan);
 	return flash_search_next(state->search);

@@ -33,15 +33,15 @@ typedef struct Offered
 #define FIRST_OFFERED 64
 
 static void
-init_segment_source(FlashSource *source, const FlashView *view, const FlashMapping *mapping,
-					const FlashFilter *filter)
+init_segment_source(FlashSource *source, const FlashMapping *mapping, const FlashFilter *filter)
 {
+	const FlashView *view = source->view;
 	const FlashSegment *segment = &mapping->segment;
 
 	source->reader = flash_reader(view->index, &view->meta, mapping->file.span);
+	source->mapping = mapping;
 	source->segment = segment;
 	source->blocks = (FlashBlockList){segment->header->directories.null_pages, segment->null_pages};
-	source->mapping = mapping;
 	source->has_tids = flash_has_tids(mapping, &view->meta);
 	source->allowed = flash_allowed_by_filter(segment, filter);
 	source->rows = segment->header->rows;
@@ -49,12 +49,11 @@ init_segment_source(FlashSource *source, const FlashView *view, const FlashMappi
 }
 
 static void
-init_page_source(FlashSource *source, const FlashView *view)
+set_pages(FlashSource *source, FlashBlockList blocks)
 {
-	source->reader = flash_reader(view->index, &view->meta, view->newest);
-	source->blocks = view->blocks;
-	source->rows = (uint64) view->blocks.count * FLASH_PAGE_ROWS;
-	source->left = (uint64) view->blocks.count * flash_records_per_page(&view->meta);
+	source->blocks = blocks;
+	source->rows = (uint64) blocks.count * FLASH_PAGE_ROWS;
+	source->left = (uint64) blocks.count * flash_records_per_page(&source->view->meta);
 }
 
 FlashSources *
@@ -62,15 +61,26 @@ flash_sources_create(const FlashView *view, const FlashFilter *filter)
 {
 	int count = view->image.count + 1;
 	FlashSources *sources = palloc0(offsetof(FlashSources, each) + count * sizeof(FlashSource));
+	FlashTidSet *handed_out = count > 1 ? flash_tid_set_create(CurrentMemoryContext) : NULL;
 
 	sources->count = count;
 	for (int i = 0; i < count; i++)
 	{
+		FlashSource *source = &sources->each[i];
+
+		source->view = view;
 		if (i < view->image.count)
-			init_segment_source(&sources->each[i], view, view->image.mappings[i], filter);
+		{
+			init_segment_source(source, view->image.mappings[i], filter);
+			source->handed_out = handed_out;
+		}
 		else
-			init_page_source(&sources->each[i], view);
-		sources->each[i].reader.filter = filter;
+		{
+			source->reader = flash_reader(view->index, &view->meta, view->newest);
+			set_pages(source, view->blocks);
+		}
+		source->reader.filter = filter;
+		flash_source_recover(source);
 	}
 	return sources;
 }
@@ -101,6 +111,27 @@ flash_sources_restrict(FlashSources *sources, const FlashRowList *list)
 		if (flash_tid_set_is_empty(list->tids))
 			source->left = source->blocks.count = 0;
 	}
+}
+
+void
+flash_source_recover(FlashSource *source)
+{
+	if (!flash_source_is_damaged(source))
+		return;
+
+	/* If the file has changed since it was mapped, the next query judges it as it is now. */
+	if (!flash_mapping_is_outdated(source->mapping))
+		flash_discard_mapping(source->mapping);
+
+	if (source->offered != NULL)
+		offered_destroy(source->offered);
+	if (source->unoffered != NULL)
+		pfree(source->unoffered);
+
+	*source = (FlashSource){source->view, source->reader, source->mapping, .listed = source->listed,
+							.handed_out = source->handed_out};
+	if (source->listed == NULL || !flash_tid_set_is_empty(source->listed))
+		set_pages(source, flash_span_blocks(source->reader.index, source->reader.span));
 }
 
 const uint32 *
@@ -191,11 +222,25 @@ flash_source_has_offered(const FlashSource *source, uint64 row)
 bool
 flash_source_tid(const FlashSource *source, uint64 row, ItemPointer tid)
 {
-	if (source->mapping != NULL && flash_is_deleted(source->mapping, row))
+	if (source->segment != NULL && flash_is_deleted(source->mapping, row))
 		return false;
 	if (!source->has_tids)
-		return flash_read_slot(&source->reader, flash_source_slot(source, row), tid) &&
-			   flash_source_lists(source, tid);
+	{
+		uint64 slot = flash_source_slot(source, row);
+
+		return !flash_source_is_damaged(source) && flash_read_slot(&source->reader, slot, tid) &&
+			   flash_source_allows(source, tid);
+	}
 	*tid = flash_segment_tid(source->segment, row);
 	return flash_is_allowed(source->allowed.bitmap, row);
+}
+
+bool
+flash_source_hand_out(FlashSource *source, const ItemPointerData *tid)
+{
+	if (flash_source_is_damaged(source))
+		return false;
+	if (source->segment != NULL)
+		flash_tid_set_add(source->handed_out, tid, 1);
+	return true;
 }

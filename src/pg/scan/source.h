@@ -4,19 +4,25 @@
  *
  * A row may be offered if it passes the filter on the index's columns, is in the caller's list if
  * there is one, and has not been offered before.  This takes at most about a bit a row.
+ *
+ * A source whose segment turns out to be damaged becomes a source of the index pages that the
+ * segment was built from.  Those have other row numbers, so it goes by TIDs to skip the rows that
+ * have been handed out.  That takes about another bit a row.
  */
 #ifndef FLASH_SCAN_SOURCE_H
 #define FLASH_SCAN_SOURCE_H
 
 #include "core/segment/allowed.h"
+#include "core/segment/checksum.h"
 #include "pg/scan/row_list.h"
 
 typedef struct FlashSource
 {
+	const FlashView *view;
 	FlashReader reader;
-	const FlashSegment *segment; /* NULL for the newest pages */
+	const FlashMapping *mapping; /* NULL for the newest pages */
+	const FlashSegment *segment; /* NULL for a source of pages */
 	FlashBlockList blocks;		 /* those pages; for a segment, the pages of its NULL records */
-	const FlashMapping *mapping; /* of the segment */
 	bool has_tids;				 /* flash_has_tids() held when the search began */
 
 	FlashAllowedRows allowed;	  /* of a segment */
@@ -26,6 +32,7 @@ typedef struct FlashSource
 	uint64 left;				  /* an upper bound on the rows with values that may be offered */
 	struct offered_hash *offered; /* the offered rows, while those are few */
 	uint32 *unoffered;			  /* after that, a bitmap of the others */
+	FlashTidSet *handed_out;	  /* by all of the search's segments; NULL for the newest pages */
 } FlashSource;
 
 typedef struct FlashSources
@@ -39,6 +46,12 @@ extern FlashSources *flash_sources_create(const FlashView *view, const FlashFilt
 
 /* Allows only the rows of a list from now on.  It must last until it is replaced. */
 extern void flash_sources_restrict(FlashSources *sources, const FlashRowList *list);
+
+/*
+ * Makes a source read pages from now on, if its segment is damaged.  Any caller may do that.  So
+ * whoever keeps row numbers or a frontier must discard them when the source's 'segment' changes.
+ */
+extern void flash_source_recover(FlashSource *source);
 
 /* Notes that an allowed row is offered.  Returns false if it has been offered before. */
 extern bool flash_source_offer(FlashSource *source, uint64 row);
@@ -54,26 +67,47 @@ extern const uint32 *flash_source_unoffered(FlashSource *source);
 /* Gives a row's TID.  Returns false if VACUUM has removed the row, or if it is not listed. */
 extern bool flash_source_tid(const FlashSource *source, uint64 row, ItemPointer tid);
 
+/*
+ * Call this last, before a row leaves the search.  If it returns false, the segment is damaged, and
+ * the row must not leave: it will be found in the pages.
+ */
+extern bool flash_source_hand_out(FlashSource *source, const ItemPointerData *tid);
+
+/* If this is true, whatever has been read from the segment since it was false may be wrong. */
 static inline bool
-flash_source_lists(const FlashSource *source, const ItemPointerData *tid)
+flash_source_is_damaged(const FlashSource *source)
 {
-	return source->listed == NULL || flash_tid_set_has(source->listed, tid);
+	return source->segment != NULL && flash_is_damaged(source->segment);
 }
 
+/* Whether a row is listed, and has not been handed out by a segment that was damaged later. */
+static inline bool
+flash_source_allows(const FlashSource *source, const ItemPointerData *tid)
+{
+	bool has_recovered = source->segment == NULL && source->mapping != NULL;
+
+	return (source->listed == NULL || flash_tid_set_has(source->listed, tid)) &&
+		   !(has_recovered && flash_tid_set_has(source->handed_out, tid));
+}
+
+/* These two return zeros for a damaged row. */
 static inline uint64
 flash_source_slot(const FlashSource *source, uint64 row)
 {
-	return source->segment ? flash_segment_row(source->segment, row)->slot
-						   : flash_page_row_slot(&source->blocks, row);
+	if (source->segment == NULL)
+		return flash_page_row_slot(&source->blocks, row);
+	return flash_verify_row(source->segment, row) ? flash_segment_row(source->segment, row)->slot
+												  : 0;
 }
 
 /* The TID that a segment's row had when the segment was built. */
 static inline ItemPointerData
 flash_segment_tid(const FlashSegment *segment, uint32 row)
 {
-	ItemPointerData tid;
+	ItemPointerData tid = {0};
 
-	memcpy(&tid, flash_segment_row(segment, row)->heap_tid, sizeof(tid));
+	if (flash_verify_row(segment, row))
+		memcpy(&tid, flash_segment_row(segment, row)->heap_tid, sizeof(tid));
 	return tid;
 }
 

@@ -25,6 +25,7 @@ struct FlashSweep
 
 	/* The source, and the place in its list of pages or rows, or in its range of heap pages. */
 	int source;
+	const FlashSegment *segment; /* that the source had when its turn began */
 	uint64 position;
 	uint32 *in_range; /* a bitmap of the segment's rows, which is clear between batches */
 
@@ -46,6 +47,7 @@ flash_sweep_begin(FlashSources *sources, int kinds, const FlashQuery *query, siz
 						  kinds,
 						  query,
 						  Max(memory / 3 / sizeof(FlashSortItem), FIRST_BATCH),
+						  .segment = sources->each[0].segment,
 						  .batch = palloc(FIRST_BATCH * sizeof(FlashSortItem)),
 						  .room = FIRST_BATCH,
 						  .size = FIRST_BATCH};
@@ -65,6 +67,18 @@ static FlashSource *
 current_source(const FlashSweep *sweep)
 {
 	return &sweep->sources->each[sweep->source];
+}
+
+/* Goes to the start of a source, or past the last one. */
+static void
+begin_source(FlashSweep *sweep, int source)
+{
+	if (sweep->in_range != NULL)
+		pfree(sweep->in_range);
+	sweep->in_range = NULL;
+	sweep->position = sweep->count = sweep->next = 0;
+	sweep->source = source;
+	sweep->segment = source < sweep->sources->count ? current_source(sweep)->segment : NULL;
 }
 
 static bool
@@ -90,8 +104,8 @@ add_item(FlashSweep *sweep, ItemPointerData tid, uint32 row)
 		sweep->room *= 2;
 		sweep->batch = repalloc_huge(sweep->batch, sweep->room * sizeof(FlashSortItem));
 	}
-	sweep->batch[sweep->count++] =
-		(FlashSortItem){ItemPointerGetBlockNumber(&tid), ItemPointerGetOffsetNumber(&tid), row};
+	sweep->batch[sweep->count++] = (FlashSortItem){ItemPointerGetBlockNumberNoCheck(&tid),
+												   ItemPointerGetOffsetNumberNoCheck(&tid), row};
 }
 
 static void
@@ -105,7 +119,7 @@ add_records(void *argument, const FlashSlot *slots, int count)
 		bool is_wanted =
 			slot->hash ? wants_norm(sweep, slot->hash->norm) : sweep->kinds == FLASH_SWEEP_NULLS;
 
-		if (is_wanted && flash_source_lists(source, &slot->record->heap_tid) &&
+		if (is_wanted && flash_source_allows(source, &slot->record->heap_tid) &&
 			(slot->hash == NULL ||
 			 flash_source_offer(source, flash_page_row(sweep->position, slot->number))))
 			add_item(sweep, slot->record->heap_tid, FLASH_NO_ROW);
@@ -117,11 +131,17 @@ static bool
 fill_from_page(FlashSweep *sweep)
 {
 	const FlashSource *source = current_source(sweep);
+	BlockNumber block;
 
-	if (sweep->position >= source->blocks.count)
+	if (sweep->position >= source->blocks.count ||
+		(source->segment != NULL &&
+		 !flash_verify(source->segment, &source->segment->null_pages[sweep->position],
+					   sizeof(uint32))))
 		return false;
-	flash_visit_block(&source->reader, flash_nth_block(&source->blocks, sweep->position),
-					  add_records, sweep);
+	block = flash_nth_block(&source->blocks, sweep->position);
+	if (flash_source_is_damaged(source))
+		return false;
+	flash_visit_block(&source->reader, block, add_records, sweep);
 	sweep->position++;
 	return true;
 }
@@ -134,16 +154,19 @@ fill_from_extremes(FlashSweep *sweep)
 	uint64 first = sweep->position;
 	uint64 end = Min(first + sweep->size, segment->header->directories.extreme_rows);
 
+	if (first >= end ||
+		!flash_verify(segment, &segment->extreme_rows[first], (end - first) * sizeof(uint32)))
+		return false;
 	for (; sweep->position < end; sweep->position++)
 	{
 		uint32 row = segment->extreme_rows[sweep->position];
 
-		if (flash_allowed_row(&source->allowed, segment, row) &&
+		if (flash_allowed_row(&source->allowed, segment, row) && flash_verify_row(segment, row) &&
 			wants_norm(sweep, flash_segment_hash(segment, row)->norm) &&
 			flash_source_offer(source, row))
 			add_item(sweep, flash_segment_tid(segment, row), row);
 	}
-	return first < end;
+	return true;
 }
 
 /* Marks the rows of the next heap pages.  Returns false if there are no more pages. */
@@ -218,14 +241,8 @@ fill_batch(FlashSweep *sweep)
 
 	if (has_more)
 		sweep->size = Min(2 * sweep->size, sweep->most);
-	else
-	{
-		if (sweep->in_range != NULL)
-			pfree(sweep->in_range);
-		sweep->in_range = NULL;
-		sweep->position = 0;
-		sweep->source++;
-	}
+	else if (!flash_source_is_damaged(current_source(sweep)))
+		begin_source(sweep, sweep->source + 1);
 }
 
 /* A batch is in the order of the heap, so reading its rows again would miss the cache. */
@@ -241,9 +258,12 @@ flash_sweep_next(FlashSweep *sweep, ItemPointer tid)
 {
 	while (sweep->source < sweep->sources->count)
 	{
-		const FlashSource *source = current_source(sweep);
+		FlashSource *source = current_source(sweep);
 		FlashSortItem item;
 
+		flash_source_recover(source);
+		if (source->segment != sweep->segment)
+			begin_source(sweep, sweep->source);
 		if (sweep->next == sweep->count)
 		{
 			fill_batch(sweep);
@@ -252,8 +272,9 @@ flash_sweep_next(FlashSweep *sweep, ItemPointer tid)
 
 		item = sweep->batch[sweep->next++];
 		ItemPointerSet(tid, item.key, item.detail);
-		if (flash_source_lists(source, tid) &&
-			(item.number == FLASH_NO_ROW || is_present(source, item.number, tid)))
+		if (flash_source_allows(source, tid) &&
+			(item.number == FLASH_NO_ROW || is_present(source, item.number, tid)) &&
+			flash_source_hand_out(source, tid))
 			return true;
 	}
 	return false;

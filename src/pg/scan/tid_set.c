@@ -39,8 +39,9 @@ struct FlashTidSet
 FlashTidSet *
 flash_tid_set_create(MemoryContext context)
 {
-	FlashTidSet *set = MemoryContextAllocZero(context, sizeof(FlashTidSet));
+	FlashTidSet *set = MemoryContextAlloc(context, sizeof(FlashTidSet));
 
+	memset(set, 0, offsetof(FlashTidSet, waiting));
 	set->context = context;
 	return set;
 }

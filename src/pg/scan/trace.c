@@ -147,6 +147,8 @@ flash_trace_source_search(FlashTraceEntry entry, const FlashSource *source,
 		added->slots[i] = flash_source_slot(source, sorted[i].row);
 	if (entry.step.stage == FLASH_STAGE_TABLES)
 		note_probes(added, segment_search, sorted);
+	if (flash_source_is_damaged(source))
+		added->offered = 0;
 	pfree(sorted);
 	MemoryContextSwitchTo(caller);
 }

@@ -4,6 +4,10 @@
  */
 #include "postgres.h"
 
+#include <unistd.h>
+
+#include "access/xact.h"
+
 #include "pg/scan/view.h"
 #include "pg/segments/compaction.h"
 
@@ -12,7 +16,7 @@ flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation
 {
 	FlashView *view = palloc(sizeof(FlashView));
 
-	*view = (FlashView){index, *meta};
+	*view = (FlashView){index, *meta, .checked_at = GetCurrentStatementStartTimestamp()};
 	if (!flash_is_small(meta))
 	{
 		view->image = flash_image_for_scan(index, meta);
@@ -22,4 +26,21 @@ flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation
 	view->newest = (FlashSpan){flash_image_end(&view->image), meta->sequence};
 	view->blocks = flash_span_blocks(index, view->newest);
 	return view;
+}
+
+void
+flash_view_check_files(FlashView *view)
+{
+	if (view->checked_at == GetCurrentStatementStartTimestamp())
+		return;
+	view->checked_at = GetCurrentStatementStartTimestamp();
+
+	/* A file that has only been replaced or removed still has its contents. */
+	for (int i = 0; i < view->image.count; i++)
+	{
+		FlashMapping *mapping = view->image.mappings[i];
+
+		if (flash_mapping_is_outdated(mapping) && access(mapping->file.path, F_OK) == 0)
+			flash_mark_damaged(&mapping->verifier);
+	}
 }

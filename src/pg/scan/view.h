@@ -9,6 +9,7 @@
 #define FLASH_SCAN_VIEW_H
 
 #include "access/htup_details.h"
+#include "datatype/timestamp.h"
 
 #include "pg/segments/image.h"
 
@@ -23,8 +24,9 @@ typedef struct FlashView
 	Relation index;
 	FlashMeta meta;
 	FlashImage image;
-	FlashSpan newest;	   /* the records that no segment has */
-	FlashBlockList blocks; /* the pages of those */
+	FlashSpan newest;		/* the records that no segment has */
+	FlashBlockList blocks;	/* the pages of those */
+	TimestampTz checked_at; /* the start of the last statement that looked for changed files */
 } FlashView;
 
 /*
@@ -33,6 +35,12 @@ typedef struct FlashView
  */
 extern FlashView *flash_view_create(Relation index, const FlashMeta *meta,
 									const FlashContinuation *continuation);
+
+/*
+ * A cursor keeps its view for as long as it likes, and what it has verified may be overwritten
+ * meanwhile.  So once in each statement, this marks the segments of changed files as damaged.
+ */
+extern void flash_view_check_files(FlashView *view);
 
 /* The row number of a slot in the nth of a view's blocks. */
 static inline uint64
