@@ -146,7 +146,7 @@ check_shape(FlashSegment *segment, Spread spread)
 	uint64_t checksum = unit_checksum(segment->header, segment->layout.size);
 	uint32_t longest = 0;
 
-	CHECK(segment->layout.size - segment->layout.device_size <=
+	CHECK(segment->layout.extreme_rows - segment->layout.device_size <=
 		  9 * (size_t) segment->header->rows + (size_t) 2 * FLASH_CACHE_LINE);
 	for (size_t bucket = 0; bucket < (size_t) 1 << map->bucket_bits; bucket++)
 		longest = FLASH_MAX(longest, map->starts[bucket + 1] - map->starts[bucket]);
