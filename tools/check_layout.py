@@ -22,6 +22,7 @@ LAYERS = (
     "pg/am",
     "pg/join pg/scan",
     "pg/rowset",
+    "pg/workers",
     "pg/segments",
     "pg/gpu",
     "pg/storage",

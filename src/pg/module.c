@@ -12,6 +12,7 @@
 #include "pg/hooks.h"
 #include "pg/planner/cost.h"
 #include "pg/scan/scan.h"
+#include "pg/segments/launcher_state.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 
@@ -22,6 +23,9 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	/* This comes first because it may fail, and the rest cannot be done a second time. */
+	flash_start_launcher_at_load();
+
 	flash_define_settings();
 	flash_define_options();
 	flash_install_alter_hook();

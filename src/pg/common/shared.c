@@ -22,7 +22,7 @@ initialise(void *memory)
 	FlashShared *shared = memory;
 
 	shared->nonce = pg_prng_uint64(&pg_global_prng_state);
-	pg_atomic_init_u64(&shared->cleanup_lease, 0);
+	pg_atomic_init_u64(&shared->sweeper_lease, 0);
 	for (int i = 0; i < FLASH_COUNTER_SETS; i++)
 	{
 		pg_atomic_init_u32(&shared->counters[i].generation, 0);

@@ -26,13 +26,13 @@ typedef struct FlashCounters
 typedef struct FlashShared
 {
 	uint64 nonce;					/* random, and new after every restart or crash */
-	pg_atomic_uint64 cleanup_lease; /* when the cleanup worker's lease expires */
+	pg_atomic_uint64 sweeper_lease; /* only release 1.0 uses this */
 	FlashCounters counters[FLASH_COUNTER_SETS];
 } FlashShared;
 
 extern FlashShared *flash_shared(void);
 
-/* Where segment files and the service's socket are, relative to the data directory. */
+/* For files that must not outlive the server, such as sockets.  Relative to the data directory. */
 extern const char *flash_directory(void);
 
 /* Creates that directory if need be.  Returns false, with errno set, if it cannot. */

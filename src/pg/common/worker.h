@@ -9,8 +9,8 @@
 
 /*
  * Describes a worker that also runs on a standby, and is not restarted.  After an upgrade, a
- * backend with the old library starts workers that load the new one.  So the names of their
- * functions, and the layout of their arguments, must never change.
+ * process with the old library starts workers that load the new one.  So a function that a release
+ * has named here must stay, with the same layout of its arguments.
  */
 static inline BackgroundWorker
 flash_describe_worker(const char *name, const char *function)

@@ -5,7 +5,8 @@
 #ifndef FLASH_SEGMENTS_CLEANUP_WORKER_H
 #define FLASH_SEGMENTS_CLEANUP_WORKER_H
 
-/* Starts the worker unless it is running.  If no slot is free, makes one pass in this process. */
-extern void flash_ensure_cleanup_worker(void);
+#include "pg/segments/launcher_state.h"
+
+#define flash_ensure_cleanup_worker flash_ensure_launcher
 
 #endif /* FLASH_SEGMENTS_CLEANUP_WORKER_H */

@@ -1,0 +1,24 @@
+/*
+ * databases.h
+ *	  Which databases the launcher has workers look through, unasked.
+ *
+ * These functions read pg_database in a transaction of their own, and palloc in the caller's
+ *context.
+ */
+#ifndef FLASH_WORKERS_DATABASES_H
+#define FLASH_WORKERS_DATABASES_H
+
+/* False once the database has been dropped, or a DROP DATABASE has failed halfway. */
+extern bool flash_database_exists(Oid database);
+
+/* Queues a task for each database that allows connections. */
+extern void flash_queue_all_databases(void);
+
+/* On a standby: the same, for those whose next poll is due and in which replay may have moved on.
+ */
+extern void flash_poll_databases(void);
+
+/* Sets the time until a database's next poll, now that a worker has listed its indexes. */
+extern void flash_note_index_count(Oid database, int indexes);
+
+#endif /* FLASH_WORKERS_DATABASES_H */
