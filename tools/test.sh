@@ -7,7 +7,7 @@ readonly ONE_VERSION_TESTS=(
 	sql/{exact_image,index_exact,whole_exact,index_sets,index_sparse,jaccard}
 	sql/{index_buckets,index_drift,index_islands,index_recall,index_ring,whole_bands,whole_pairs}
 	tap/{device_faults,device_memory,device_rights,old_processor,release}
-	tap/{index_reuse,small_disks}
+	tap/{image_foreign,image_restore,image_rewind,image_space,index_reuse,small_disks}
 )
 
 # tests_of KIND FILE...: prints the names of those files that the command line asks for.

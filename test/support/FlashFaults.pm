@@ -76,16 +76,16 @@ sub drafts
 {
 	my ($node) = @_;
 
-	return grep { m{/draft\.\d+$} } image_files($node);
+	return grep { m{\.draft\.\d+$} } image_files($node);
 }
 
-# If 'again' is set, it removes the finished segments meanwhile, so that there is more to do.
+# catch_segment_build(NODE [, FUNCTION that removes finished segments, so that there is more to do])
 sub catch_segment_build
 {
-	my ($node, $again) = @_;
+	my ($node, $remove) = @_;
 
 	return catch_process($node, 'writing a segment', sub {
-		unlink(grep { !/draft/ } image_files($node)) if $again;
+		$remove->() if $remove;
 		map { /(\d+)$/ } drafts($node);
 	});
 }

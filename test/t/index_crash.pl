@@ -1,5 +1,6 @@
 # After a crash during a build, an insert, VACUUM or compaction, every kind of index has every
-# committed row, and no image is left.  Recovery compares each page that it makes with the original.
+# committed row, and no file of an image has to be discarded.  Recovery compares each page that it
+# makes with the original.
 use strict;
 use warnings FATAL => 'all';
 
@@ -9,7 +10,7 @@ use FlashFaults;
 use FlashNode;
 use FlashWorkload;
 use IPC::Run;
-use PostgreSQL::Test::Utils qw(append_to_file);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
 # WAL that is not flushed on purpose stays in memory.
@@ -105,7 +106,7 @@ sub build_image
 	append_to_file($script, 'SELECT flash_prewarm(index) FROM indexes;');
 	push @sessions, IPC::Run::start(
 		[ qw(pgbench --no-vacuum --connect --time=86400), "--file=$script", $node->connstr('postgres') ]);
-	return catch_segment_build($node, 'again'), sub { };
+	return catch_segment_build($node, sub { unlink(grep {/\.segment$/} image_files($node)) }), sub { };
 }
 
 my $round = 0;
@@ -121,18 +122,17 @@ for my $fault ('immediate shutdown', 'SIGKILL')
 		my ($pid, $check) = $begin->();
 		my $rows = 'SELECT count(*), sum(seed) FROM items';
 		my $committed = run($node, $rows);
-		my @files = image_files($node);
 
 		inflict($node, $fault, $pid);
 		$_->kill_kill for splice(@sessions);
 
-		ok(@files && !(grep {-e} @files), "$name: the old images are gone");
 		is(run($node, $rows), $committed, "$name: the table has the committed rows");
 		$check->();
 		is_sound($node, $name);
 	}
 }
 is(recoveries($node), $round, 'each fault was a crash, and there was no other');
+unlike(slurp_file($node->logfile), qr/discarded file/, 'every file that a crash left was sound');
 
 run($node, <<END);
 CREATE TABLE built (id int, v real[]);
@@ -156,9 +156,9 @@ END
 
 $node->stop('immediate');
 $node->start;
-is( run($node, "SELECT rows, segments
+is( run($node, "SELECT rows
 		FROM unnest('{built_v,filled_v,unlogged_v}'::regclass[]) AS index, flash_info(index)"),
-	"2500|0\n1500|0\n0|0",
+	"2500\n1500\n0",
 	'indexes that no checkpoint has seen have their records, but an unlogged one is empty');
 
 searches_work($node, 'built_v', 'an index that was built, vacuumed and added to');

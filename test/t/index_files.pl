@@ -1,4 +1,4 @@
-# Images are made again in the background, may be lost at any time, and go away with their indexes.
+# A lost image is made again, and old ones are removed, in the background or else by searches.
 use strict;
 use warnings FATAL => 'all';
 
@@ -13,8 +13,14 @@ my $node = start_node('main', '');
 my $search = 'SET enable_sort = off;
 	SELECT id FROM items ORDER BY v <-> topic_vector(42, 2, 16) LIMIT 1';
 
-sub prewarm { $node->safe_psql('postgres', "SELECT flash_prewarm('items_v')") }
-sub images { return glob('"' . $node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*"') }
+sub images { return glob('"' . $node->data_dir . '/pg_flash/*"') }
+
+sub restart_without_images
+{
+	$node->stop;
+	remove_tree($node->data_dir . '/pg_flash');
+	$node->start;
+}
 
 # It has no database, so pg_stat_activity leaves it out.
 sub sweeper
@@ -33,8 +39,7 @@ CREATE TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v);
 END
 
-$node->restart;
-is(scalar image_files($node), 0, 'a restart removes the image');
+restart_without_images();
 is($node->safe_psql('postgres', $search), 42, 'the first query is right');
 ok($node->poll_query_until('postgres', "SELECT segments > 0 FROM flash_info('items_v')"),
 	'and has an image made, with no further query');
@@ -45,7 +50,7 @@ sub image_is_made
 {
 	my ($option, $name) = @_;
 
-	$node->restart;
+	restart_without_images();
 	my $session = $node->background_psql('postgres');
 	$node->safe_psql('template1', "ALTER DATABASE postgres $option");
 	$session->query_safe($search);
@@ -70,70 +75,20 @@ is($node->safe_psql('postgres', "SELECT segments, unfolded_rows < 200 FROM flash
 	'2|t', 'with no room to train all rows again, the new ones get a segment');
 searches_work($node, 'items_v', 'which is right');
 
-$node->safe_psql('postgres', <<END);
-DELETE FROM items WHERE id > 3000;
-VACUUM FULL items;
-END
-for my $kept (0, 0.001, 0.999)
-{
-	my $log_start = -s $node->logfile;
+$node->safe_psql('postgres', 'DELETE FROM items WHERE id > 3000; VACUUM FULL items');
 
-	prewarm();
-	truncate($_, int($kept * -s)) for image_files($node);
-	searches_work($node, 'items_v', "a segment that is cut to $kept of its size is not used");
-	like(slurp_file($node->logfile, $log_start), qr/removed damaged flash segment/, 'and the log says so');
-}
-
-prewarm();
 my $session = $node->background_psql('postgres');
-$session->query_safe('BEGIN; SET enable_sort = off;
-	DECLARE rows CURSOR FOR SELECT id FROM items ORDER BY v <-> topic_vector(42, 2, 16)');
-my @ids = $session->query_safe('FETCH rows');
-cmp_ok(remove_tree($node->data_dir . '/base/pgsql_tmp'), '>', 3, 'all files are deleted');
-searches_work($node, 'items_v', 'another backend does without them');
-push @ids, split(/\n/, $session->query_safe('FETCH ALL rows; COMMIT'));
-is_deeply([ sort { $a <=> $b } @ids ], [ 1 .. 3000 ], 'and a cursor keeps them');
-$session->quit;
-
-# Every way for an index to go, beside one that stays.
-$node->safe_psql('postgres', <<END);
-SELECT flash_prewarm('items_v');
-CREATE INDEX dropped ON items USING flash (v);
-DROP INDEX dropped;
-BEGIN;
-CREATE INDEX rolled_back ON items USING flash (v);
-ROLLBACK;
-REINDEX INDEX items_v;
-CREATE TEMPORARY TABLE temporary AS TABLE items;
-CREATE INDEX ON temporary USING flash (v);
-END
-$node->safe_psql('template1', 'CREATE DATABASE other TEMPLATE postgres');
-is($node->safe_psql('other', "SELECT flash_prewarm('items_v') > 0"), 't', 'a copy has its own image');
-$node->safe_psql('postgres', 'DROP DATABASE other');
-
-ok( $node->poll_query_until(
-		'postgres', "SELECT count(*) = 1 FROM pg_ls_dir('base/pgsql_tmp') AS directory,
-			pg_ls_dir('base/pgsql_tmp/' || directory, true, false)"),
-	'the images of indexes that are gone are swept');
-is( $node->safe_psql('postgres', "SELECT segments FROM flash_info('items_v')"),
-	scalar image_files($node), 'the other is kept');
-cmp_ok(scalar image_files($node), '>', 0, 'with its files');
-
-# The session goes on to keep the files mapped, for it is idle.
-$session = $node->background_psql('postgres');
 is($session->query_safe($search), 42, 'a search');
-open(my $segment, '<', (sort { -s $b <=> -s $a } image_files($node))[0]) or die "found no segment: $!";
 ok(kill('TERM', sweeper()), 'the sweeper is ended');
 ok(eventually(sub { $session->query_safe($search) && sweeper() == 1 && slurp_file($node->logfile) =~ /"flash sweeper".* exited/ }),
 	'and a search starts another');
 $node->safe_psql('postgres', 'DROP INDEX items_v');
 ok(eventually(sub { !(() = images()) && !sweeper() }), 'the last index leaves no file and no process');
-cmp_ok(512 * (stat $segment)[12], '<', (-s $segment) / 10, 'and no space, though its file is still open');
 $session->quit;
 
 $node->append_conf('postgresql.conf', 'max_worker_processes = 0');
 $node->safe_psql('postgres', add_rows('items', 3001, 25000) . 'CREATE INDEX items_v ON items USING flash (v)');
-$node->restart;
+restart_without_images();
 ok(eventually(sub { $node->safe_psql('postgres', $search) == 42 or die 'a wrong row'; image_files($node) }),
 	'with no worker slot, searches make the image');
 $node->safe_psql('postgres', 'CREATE INDEX dropped ON items USING flash (v) WHERE id < 2000; DROP INDEX dropped');

@@ -1,26 +1,16 @@
-# A scan takes TIDs from the image, but not once VACUUM may have given them to other rows.
+# A scan takes TIDs from the image, also after VACUUM, but never one that another row has taken over.
 use strict;
 use warnings FATAL => 'all';
 
 use FindBin;
 use lib "$FindBin::RealBin/../support";
+use FlashImages;
 use FlashNode;
 use Test::More;
 
 my $node = start_node('main', 'flash.threads = 1');
-my $search = 'SELECT id FROM items WHERE id > 0 ORDER BY v <-> random_vector(1, 16) LIMIT 20';
 
-sub run { return $node->safe_psql('postgres', shift) }
-
-# The second search finds the image mapped.
-sub index_pages_read
-{
-	my $fetched = "pg_stat_get_xact_blocks_fetched('items_v'::regclass)";
-	my @lines = split(/\n/, run("BEGIN; SELECT count(*) FROM ($search) s; SELECT $fetched;
-		SELECT count(*) FROM ($search) s; SELECT $fetched"));
-
-	return $lines[3] - $lines[1];
-}
+sub run { return sql($node, shift) }
 
 # The rows that are deleted have the first page of the index, and are the nearest to the query.
 sub start_afresh
@@ -54,9 +44,7 @@ sub reuse_is_safe
 }
 
 start_afresh();
-cmp_ok(index_pages_read(), '<', 10, 'a search does not read the slots of its rows');
 reuse_is_safe('after VACUUM');
-cmp_ok(index_pages_read(), '>=', 20, 'and now it does');
 
 start_afresh();
 my $vacuum = start_psql($node, "SET vacuum_cost_delay = '100ms'", 'SET vacuum_cost_limit = 1',
@@ -65,6 +53,45 @@ wait_until('the records are removed',
 	sub { run("SELECT dead_slots FROM flash_info('items_v')") == 30 });
 run('SELECT pg_cancel_backend(pid) FROM pg_stat_progress_vacuum');
 ok(!$vacuum->finish, 'VACUUM is cancelled, which leaves no record for the next to remove');
+is(run("SELECT is_exact('items_v', '<->', 'SELECT topic_vector(1, 1, 16)', 40) FROM set_config('flash.recall', '1', false)"),
+	't', 'the rows that it has removed are not found');
 reuse_is_safe('after both');
+
+# Passes if the segments are the same files, and a search reads no more of the index than it did.
+my ($versions, $blocks);
+
+sub is_as_fast
+{
+	my ($name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	cmp_ok(blocks_read($node), '<=', $blocks, "$name: a search reads no more of the index");
+	is_right($node, $name);
+	is_deeply(file_versions(image_directory($node), 'segment'), $versions, "$name: the segment is kept");
+}
+
+# A search reads the slots of the rows that it finds in the open page, so that page has only NULLs.
+run(create_items(6000) . 'DROP INDEX items_v; INSERT INTO items SELECT generate_series(-400, -1);
+	CREATE INDEX items_v ON items USING flash (v); VACUUM ANALYZE items');
+$blocks = blocks_read($node);
+cmp_ok($blocks, '<', 10, 'a search does not read the slots of its rows');
+
+run('DROP INDEX items_v; CREATE INDEX CONCURRENTLY items_v ON items USING flash (v)');
+$versions = file_versions(image_directory($node), 'segment');
+is_as_fast('after CREATE INDEX CONCURRENTLY');
+run(remove_rows('id = 77'));
+is_as_fast('after VACUUM has removed a row');
+run(remove_rows('id % 20 = 1'));
+is_as_fast('and many');
+
+# VACUUM cuts off the end of the table, and the same TIDs are then given to other values.
+my $last_tid = run('SELECT ctid FROM items WHERE id = 6000');
+my $size = run("SELECT pg_relation_size('items')");
+run(remove_rows('id > 5700 OR id < 0'));
+cmp_ok(run("SELECT pg_relation_size('items')"), '<', $size, 'the table is truncated');
+is_as_fast('after that');
+run(other_rows(7001, 7700));
+is(run("SELECT id > 7000 FROM items WHERE ctid = '$last_tid'"), 't', 'its TIDs are reused');
+is_right($node, 'after that');
 
 done_testing();

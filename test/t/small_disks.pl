@@ -12,6 +12,7 @@ BEGIN
 
 use FindBin;
 use lib "$FindBin::RealBin/../support";
+use FlashImages;
 use FlashNode;
 use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Test::More;
@@ -46,7 +47,7 @@ END
 $node->stop;
 
 # Of its 40 MB, images must leave 32.
-my $disk = $node->data_dir . '/base/pgsql_tmp';
+my $disk = $node->data_dir . '/pg_flash';
 mount($disk, 'size=40m,nr_inodes=50,mode=700');
 $node->append_conf('postgresql.conf', "min_wal_size = 32MB\nmax_wal_size = 32MB");
 $node->start;
@@ -81,9 +82,25 @@ is(fill(8), 8, 'only the room for WAL is left');
 build_without_image('the room for WAL', 'no room for the image');
 
 # Removing old image files in the background would free inodes.
-wait_until('the dropped indexes are swept', sub { !grep { -d } glob("$disk/*/*") });
+wait_until('the dropped indexes are swept', sub { !grep { -d } glob("$disk/*") });
 cmp_ok(scalar(grep { open(my $file, '>', "$disk/filler$_") } 1 .. 50), '<', 50, 'no inode is left');
 build_without_image('no inode', 'could not write the image .*: No space left');
+
+# VACUUM has no room for its bitmap, and new rows have none for their segment.
+sql($node, 'CREATE INDEX items_v ON items USING flash (v)');
+my $versions = file_versions(image_directory($node));
+my $blocks = blocks_read($node);
+wait_until('the dropped index is swept', sub { (() = glob("$disk/*")) == 1 });
+fill(41);
+sql($node, remove_rows('id % 20 = 0') . other_rows(3001, 3100));
+like(slurp_file($node->logfile), qr/could not record the deleted rows .*: No space left/, 'VACUUM on a full disk');
+keeps($node, $versions, 'with its TIDs reused');
+sql($node, other_rows(3101, 4000));
+keeps($node, $versions, 'new rows on a full disk');
+unlink("$disk/filler");
+sql($node, prewarm());
+cmp_ok(blocks_read($node), '<=', $blocks, 'the image catches up when there is room');
+sql($node, 'DROP INDEX items_v');
 
 # As under a quota, there seems to be room until the file is allocated.
 $node->safe_psql('postgres', 'CREATE INDEX items_v ON items USING flash (v)');
