@@ -86,7 +86,7 @@ def prepare(options: argparse.Namespace) -> None:
         if name in texts.BUILT_IN:
             variants = [texts.load(store, name, metric, **limits) for metric in texts.METRICS]
         else:
-            variants = [vectors.load(store, name, **limits)]
+            variants = [vectors.load(store, name, dimensions=options.dimensions, **limits)]
         for data in variants:
             answered = 0 if options.no_answers else len(data.truth)
             say(f"{data.name}, {data.metric}: {len(data.base):,} rows, {answered:,} answers")

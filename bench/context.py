@@ -51,12 +51,13 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data-dir", type=Path, default=cache, help="the cache (default: $FLASH_BENCH_DATA)")
     add("--rows", type=positive, help="use only so many rows")
     add("--queries", type=positive, default=QUERIES, help="use only so many queries")
-    add("--photographs", type=Path, metavar="DIR", help="make sift from these pictures")
+    add("--dimensions", type=positive, help="of patches")
+    add("--photographs", type=Path, metavar="DIR", help="make sift and patches from these")
     add("--word-vectors", type=Path, metavar="FILE", help="make words from this vocab/vectors")
     add("--texts", type=Path, metavar="DIR", help="make source, pieces and sentences from these")
     add("--model", default=MODEL, help="embed sentences with this model: a hub's name or a folder")
     add("--other-texts", type=Path, metavar="DIR", help="make foreign queries from these")
-    add("--torch", metavar="DEVICE", help="find exact answers with PyTorch there, such as cuda")
+    add("--torch", metavar="DEVICE", help="where PyTorch makes patches and exact answers: cuda")
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:

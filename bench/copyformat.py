@@ -20,6 +20,7 @@ CHUNK_ROWS = 16384
 PREFIXES: dict[str, Callable[[int], Array]] = {
     "real[]": lambda length: np.array([1, 0, FLOAT4OID, length, 1], ">i4"),
     "vector": lambda length: np.array([length, 0], ">i2"),
+    "halfvec": lambda length: np.array([length, 0], ">i2"),
 }
 
 
@@ -32,11 +33,12 @@ def write(path: Path, tuples: Iterator[bytes]) -> None:
 
 
 def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Iterator[bytes]:
-    """Encode vectors as real[], or as pgvector's vector(n), with consecutive ids."""
+    """Encode vectors as real[], or as pgvector's vector(n) or halfvec(n), with consecutive ids."""
     dimensions = vectors.shape[1]
-    prefix = PREFIXES[column_type.partition("(")[0]](dimensions)
-    sized = [("size", ">i4")] if column_type == "real[]" else []
-    element = np.dtype([*sized, ("value", ">f4")])
+    name = column_type.partition("(")[0]
+    prefix = PREFIXES[name](dimensions)
+    sized = [("size", ">i4")] if name == "real[]" else []
+    element = np.dtype([*sized, ("value", ">f2" if name == "halfvec" else ">f4")])
     layout = np.dtype(
         [
             ("fields", ">i2"),

@@ -22,6 +22,10 @@ def _proc_bytes(path: str, name: str) -> int:
     return 1024 * int(_proc_field(path, name).removesuffix("kB"))
 
 
+def memory_bytes() -> int:
+    return _proc_bytes("meminfo", "MemTotal")
+
+
 def hardware() -> dict[str, str]:
     flags = _proc_field("cpuinfo", "flags").split()
     simd = [
@@ -31,7 +35,7 @@ def hardware() -> dict[str, str]:
     storage = ["stat", "--file-system", "--format=%T", tempfile.gettempdir()]
     return {
         "CPU": ", ".join([model, f"{len(os.sched_getaffinity(0))} cores", *simd]),
-        "Memory": f"{_proc_bytes('meminfo', 'MemTotal') / 2**30:.0f} GB",
+        "Memory": f"{memory_bytes() / 2**30:.0f} GB",
         "File system of the servers": subprocess.check_output(storage, text=True).strip(),
         "Load average at the start": f"{os.getloadavg()[0]:.1f}",
     }

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from bench.common import BenchError
@@ -68,8 +68,10 @@ class Server:
         words = (self._bin / "psql", "-h", self.directory, "-U", SUPERUSER, "postgres")
         return shlex.join(map(str, words))
 
-    def start(self) -> None:
-        self.run("pg_ctl", "start", "--log=log")
+    def start(self, settings: Mapping[str, object] | None = None) -> None:
+        """The settings last until the server is stopped."""
+        options = shlex.join(f"--{name}={value}" for name, value in (settings or {}).items())
+        self.run("pg_ctl", "start", "--log=log", f"--options={options}")
 
     def stop(self, mode: str = "fast") -> None:
         self._disconnect()
@@ -82,6 +84,22 @@ class Server:
         ask = [str(self._bin / "pg_isready"), "--quiet"]
         while subprocess.call(ask, env=self._environment) == 1 and time.monotonic() < deadline:
             time.sleep(0.2)
+
+    def copy(self, table: str, content: Iterable[bytes]) -> None:
+        """Stream data in COPY's binary format into a table, through a connection of its own."""
+        copy = f"--command=COPY {table} FROM STDIN (FORMAT binary)"
+        with subprocess.Popen(
+            [self._bin / "psql", "--no-psqlrc", "--quiet", copy],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=self._environment,
+        ) as psql:
+            assert psql.stdin
+            with suppress(BrokenPipeError):  # psql's own message says more
+                psql.stdin.writelines(content)
+            message = psql.communicate()[1].decode().strip()
+        if psql.returncode != 0:
+            raise BenchError(f"COPY failed: {message}")
 
     def pgbench(
         self, arguments: Sequence[str], settings: Mapping[str, object], seconds: int

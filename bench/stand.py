@@ -20,6 +20,8 @@ from bench.data import vectors
 from bench.data.vectors import DenseSet
 from bench.recall import Point
 from bench.report import Section
+from bench.server import Server
+from bench.session import Session
 from bench.sweep import EQUAL_RECALLS, SWEEPS, least_setting
 from bench.table import FORCE_INDEX, OPERATORS, Table
 
@@ -27,7 +29,7 @@ LABELS = {"flash": "flash", "hnsw": "HNSW", "ivfflat": "IVFFlat"}
 
 PGVECTOR_MAX_DIMENSIONS = 2000
 HNSW_BYTES_PER_ROW = 400  # beside the vector: links, tuple headers
-COPY_BYTES = 16 << 20  # of vectors, in each COPY of a load
+COPY_BYTES = 16 << 20  # of vectors, in each share of a load
 FIRST_QUERIES = 100  # watched for the first fast one, before flash_prewarm and again after it
 FAST_FACTOR = 3  # a fast query takes at most so many times what it takes when run again
 PEER_CLIENT_FACTOR = 2  # pgbench runs so much longer on a peer, which ends fewer queries
@@ -35,9 +37,9 @@ PEER_CLIENT_FACTOR = 2  # pgbench runs so much longer on a peer, which ends fewe
 
 @dataclass(frozen=True)
 class Start:
-    """Seconds from the beginning of a build or a restart."""
+    """Seconds from the beginning of a build."""
 
-    done: float  # until the statement or pg_ctl returned
+    done: float  # until the statement returned
     fast: float  # until the first fast query had ended
     prewarmed: float  # until flash_prewarm had returned
 
@@ -52,6 +54,7 @@ def data_set(
     context: Context, name: str, metric: str | None = None, batch: bool = False
 ) -> DenseSet:
     limits = {"rows": context.options.rows, "queries": context.options.queries}
+    limits["dimensions"] = context.options.dimensions
     load = partial(vectors.load, context.store, name, metric=metric, batch=batch, **limits)
     return context.shared.once(("data", name, metric, batch), load)
 
@@ -65,14 +68,13 @@ def of(context: Context, data: DenseSet, alone: bool = False) -> "Stand":
 class Stand:
     def __init__(self, context: Context, data: DenseSet, alone: bool) -> None:
         self.context, self.data, self.alone = context, data, alone
-        self.name = f"{data.name}, {len(data.base):,} rows, {data.metric}"
-        size = data.base.nbytes // 2 if alone else data.base.nbytes
-        size += 0 if alone else HNSW_BYTES_PER_ROW * len(data.base)
-        cluster = context.cluster(
-            f"{data.name}-{len(data.base)}-{data.metric}", size, ["flash", "pg_prewarm"]
-        )
-        self.server, self.session = context.shared.resources.enter_context(cluster)
+        self.name = self.name_of(data)
+        self.server, self.session = self._start()
         self._once = context.shared.once
+
+    @staticmethod
+    def name_of(data: DenseSet) -> str:
+        return f"{data.name}, {len(data.base):,} rows, {data.metric}"
 
     @property
     def section(self) -> Section:
@@ -123,23 +125,21 @@ class Stand:
         lists = max(1, min(rows // 1000, max(1000, math.isqrt(rows))))
         return f"{method} WITH (lists = {lists})" if index == "ivfflat" else method
 
-    def restart(self, index: str) -> Start:
-        table = self.indexed(index)
-        self.server.stop()
-        return self._watch(index, table, self.server.start, "restarted")
-
     def curve(self, index: str, device: str = "") -> list[Point]:
         """Recall against the time of one client's queries, in the server."""
         return self._once((self, "curve", index, device), lambda: self._sweep(index, device))
 
     def load(self, index: str, device: str, point: Point, count: int) -> clients.Load:
         """Run so many clients at the setting of a point."""
-        settings = _settings(index, device, point.setting)
+        settings = self.settings(index, device, point.setting)
         seconds = self.context.options.client_seconds
         seconds *= 1 if index == "flash" else PEER_CLIENT_FACTOR
         threads = max(1, self.context.cores // 2)
-        load = clients.run(self._ready(index, device), settings, count, threads, seconds)
-        self.section.raw[f"{index} {device} clients={count}"] = asdict(load) | settings
+        load = clients.run(self.ready(index, device), settings, count, threads, seconds)
+        self.section.raw[f"{index} {device} at {point.setting} clients={count}"] = {
+            **asdict(load),
+            **settings,
+        }
         name = f"{LABELS[index]} {device}".strip()
         say(f"  {name}, clients {count}: {load.rate:,.0f}/s, p99 {load.p99_micros:,.0f} µs")
         return load
@@ -148,20 +148,60 @@ class Stand:
         """The least setting that gives the highest recall compared, or else the most it can."""
         return least_setting(self.curve(index, device), max(EQUAL_RECALLS))
 
-    def _load(self, index: str) -> Table:
-        table, base = self.new_table(index, f"{index}_items"), self.data.base
+    def settings(self, index: str, device: str, value: float | None) -> Mapping[str, object]:
+        """Those of a search.  A value of None leaves the index's search setting at its default."""
+        chosen = {"flash.device": device or None, SWEEPS[index].setting: value}
+        return {**FORCE_INDEX, **{name: one for name, one in chosen.items() if one is not None}}
+
+    def point(self, index: str, device: str, value: float | None) -> Point:
+        """The recall and the time of one client's queries, on an index that is ready."""
+        table, options = self.indexed(index), self.context.options
+        settings = self.settings(index, device, value)
+        with table.session.settings(settings):
+            timed = table.search(options.passes, options.pass_seconds)
+        ids = timed.ids
+        if len(ids) < len(self.data.queries):
+            ids = table.answers(settings, self.context.cores)
+        point = Point.of(value, recall.recalls(self.data, ids), timed.micros)
+        name = f"{_curve_name(index, device)} at {value or 'its default'}"
+        say(f"  {name}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
+        return point
+
+    def ready(self, index: str, device: str) -> Table:
+        """The table with its index, whose image is on the device if one is named."""
+        table = self.indexed(index)
+        if device:
+            with table.session.settings({"flash.device": device}):
+                table.prewarm()
+        return table
+
+    def shares(self, table: Table) -> Iterator[Iterator[bytes]]:
+        """All the rows, in parts for the connections of a load."""
+        base = self.data.base
         step = COPY_BYTES // base[0].nbytes
-        shares = (tuples(table, base[i : i + step], i) for i in range(0, len(base), step))
-        table.load_together(shares, self.context.cores)
+        return (tuples(table, base[i : i + step], i) for i in range(0, len(base), step))
+
+    def _start(self) -> tuple[Server, Session]:
+        data = self.data
+        size = data.base.nbytes // 2 if self.alone else data.base.nbytes
+        size += 0 if self.alone else HNSW_BYTES_PER_ROW * len(data.base)
+        cluster = self.context.cluster(
+            f"{data.name}-{len(data.base)}-{data.metric}", size, ["flash", "pg_prewarm"]
+        )
+        return self.context.shared.resources.enter_context(cluster)
+
+    def _load(self, index: str) -> Table:
+        table = self.new_table(index, f"{index}_items")
+        table.load_together(self.shares(table), self.context.cores)
         say(f"  loaded {self.name}, for {LABELS[index]}")
         return table
 
     def _build(self, index: str) -> Start:
         table, method = self.table(index), self.method(index, len(self.data.base))
         say(f"  building {LABELS[index]}")
-        return self._watch(index, table, lambda: table.create_index(method), "built")
+        return self._watch(index, table, lambda: table.create_index(method))
 
-    def _watch(self, index: str, table: Table, begin: Callable[[], object], verb: str) -> Start:
+    def _watch(self, index: str, table: Table, begin: Callable[[], object]) -> Start:
         started = time.perf_counter()
         ends, cold = [], []
 
@@ -180,34 +220,14 @@ class Stand:
             ask(range(FIRST_QUERIES, 2 * FIRST_QUERIES))
             warm = table.search(which=range(2 * FIRST_QUERIES)).micros
         start = Start(done, first_fast(np.hstack(ends), np.hstack(cold), warm), prewarmed)
-        self.section.raw[f"{index} {verb}"] = asdict(start)
-        say(f"  {verb} {LABELS[index]} in {done:.2f} s; a fast query after {start.fast:.2f} s")
+        self.section.raw[f"{index} built"] = asdict(start)
+        say(f"  built {LABELS[index]} in {done:.2f} s; a fast query after {start.fast:.2f} s")
         return start
 
-    def _ready(self, index: str, device: str) -> Table:
-        table = self.indexed(index)
-        if device:
-            with table.session.settings({"flash.device": device}):
-                table.prewarm()
-        return table
-
     def _sweep(self, index: str, device: str) -> list[Point]:
-        table, options = self._ready(index, device), self.context.options
-        name = f"flash, {device.upper()}" if device else f"pgvector, {LABELS[index]}"
-
-        def measure(value: float) -> Point:
-            settings = _settings(index, device, value)
-            with table.session.settings(settings):
-                timed = table.search(options.passes, options.pass_seconds)
-            ids = timed.ids
-            if len(ids) < len(self.data.queries):
-                ids = table.answers(settings, self.context.cores)
-            point = Point.of(value, recall.recalls(self.data, ids), timed.micros)
-            say(f"  {name} at {value}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
-            return point
-
-        curve = SWEEPS[index].curve(measure, max(EQUAL_RECALLS))
-        self.section.add_curve(name, curve)
+        self.ready(index, device)
+        curve = SWEEPS[index].curve(partial(self.point, index, device), max(EQUAL_RECALLS))
+        self.section.add_curve(_curve_name(index, device), curve)
         return curve
 
 
@@ -215,6 +235,5 @@ def tuples(table: Table, rows: Vectors, first_id: int = 0) -> Iterator[bytes]:
     return dense_tuples(rows, table.column_type, first_id)
 
 
-def _settings(index: str, device: str, value: float | None) -> dict[str, object]:
-    chosen: Mapping[str, object] = {"flash.device": device} if device else {}
-    return {**FORCE_INDEX, **chosen, SWEEPS[index].setting: value}
+def _curve_name(index: str, device: str) -> str:
+    return f"flash, {device.upper()}" if device else f"pgvector, {LABELS[index]}"

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from bench import copyformat
 from bench.common import BenchError, K
@@ -64,16 +65,21 @@ class Table:
 
     def load_together(self, shares: Iterable[Iterator[bytes]], connections: int) -> None:
         """Load with several connections, and leave the rows frozen and in shared_buffers."""
-
-        def copy(tuples: Iterator[bytes]) -> None:
-            with self.server.connect() as session:
-                self._copy(session, tuples, f"COPY {self.name} FROM {{}} (FORMAT binary)")
-
-        with ThreadPoolExecutor(connections) as pool:
-            list(pool.map(copy, shares))
+        self.copy_together(shares, connections)
         self.session.execute(
             f"SELECT pg_prewarm('{self.name}'); VACUUM (FREEZE, ANALYZE) {self.name} (id)"
         )
+
+    def copy_together(self, shares: Iterable[Iterator[bytes]], connections: int) -> None:
+        """Each connection runs a single COPY, because every COPY may leave some pages empty."""
+        listed = list(shares)
+
+        def copy(first: int) -> None:
+            own = listed[first::connections]
+            self.server.copy(self.name, chain([copyformat.HEADER], *own, [copyformat.TRAILER]))
+
+        with ThreadPoolExecutor(connections) as pool:
+            list(pool.map(copy, range(min(connections, len(listed)))))
 
     def create_index(self, method: str) -> float:
         """Create the index, given what follows USING, and return the seconds that it took."""
@@ -91,6 +97,13 @@ class Table:
 
     def index_bytes(self) -> int:
         return int(self.session.value(f"pg_relation_size('{self.index}')"))
+
+    def flash_sizes(self) -> dict[str, int]:
+        """The bytes of the table, and of a flash index's pages and image.  It reads no rows."""
+        return self.session.rows(
+            "SELECT pg_table_size(relid) AS table_bytes, page_bytes, image_bytes"
+            f" FROM flash_stat_indexes WHERE indexrelname = '{self.index}'"
+        )[0]
 
     def nearest(self, value: str) -> str:
         distance = f"v {OPERATORS[self.metric]} {value}"
@@ -141,10 +154,7 @@ class Table:
     def _replace_rows(self, table: str, tuples: Iterator[bytes]) -> None:
         """The rows are frozen, so that no later reader sets hint bits."""
         copy = f"BEGIN; TRUNCATE {table}; COPY {table} FROM {{}} (FORMAT binary, FREEZE); COMMIT"
-        self._copy(self.session, tuples, copy)
-
-    def _copy(self, session: Session, tuples: Iterator[bytes], command: str) -> None:
-        path = self.server.directory / f"{id(session)}.copy"
+        path = self.server.directory / f"{id(self.session)}.copy"
         copyformat.write(path, tuples)
-        session.execute(command.format(literal(path)))
+        self.session.execute(copy.format(literal(path)))
         path.unlink()

@@ -23,7 +23,9 @@ def nearest(
 ) -> Array:
     """The ids of each query's k nearest rows, nearest first."""
     if torch_device:
-        return _nearest_by_torch(base, queries, metric, k, torch_device)
+        ids = _nearest_by_torch(base, queries, metric, k, torch_device)
+        library("torch").cuda.empty_cache()  # flash may need the device's memory
+        return ids
     return smallest(tiles(base, queries, metric), k)
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import Array, BenchError, K, Vectors
-from bench.data import exact, pictures, sentences
+from bench.data import exact, patches, pictures, sentences
 from bench.data.store import QUERIES, SEED, Store, hold_out
 
 PATCHES = 10_000_000
+PATCH_DIMENSIONS = 96
 BATCH = 10_000  # sift has so many queries in all
 HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "ip"}
 
@@ -59,10 +60,13 @@ def load(
     rows: int | None = None,
     queries: int = QUERIES,
     batch: bool = False,
+    dimensions: int | None = None,
+    halves: bool = False,
 ) -> DenseSet:
     """Open a built-in data set or a file, cut to its first `rows` rows and `queries` queries.
 
-    For a `batch`, and always for sift, the last rows are held out too.
+    For a `batch`, and always for sift, the last rows are held out too.  Only patches can be
+    given `dimensions`.  With `halves`, rows of half precision are left as they are.
     """
     path, own_metric = Path(name), "l2"
     if name in BUILT_IN:
@@ -72,10 +76,8 @@ def load(
         base, held, own_metric = embedded[QUERIES:], embedded[:QUERIES], "cosine"
     elif name == "patches":
         count = (rows or PATCHES) + QUERIES
-        found = store.arrays(
-            f"{name}-{count}", ["bytes"], lambda: [pictures.on_grids(store, count)]
-        )
-        base, held = found[0][QUERIES:], found[0][:QUERIES]
+        found = patches.make(store, count, dimensions or PATCH_DIMENSIONS)
+        base, held = found[QUERIES:], found[:QUERIES]
     elif path.suffix == ".fvecs":
         base, held = _fvecs_pair(path)
     elif path.suffix in (".hdf5", ".h5"):
@@ -87,8 +89,9 @@ def load(
     if batch or name == "sift":
         kept = len(base) - min(BATCH - QUERIES, len(base) // 10)
         base, spare = base[:kept], np.concatenate([held[queries:], base[kept:]], dtype=np.float32)
-    base = np.ascontiguousarray(base[:rows], np.float32)
-    held = np.ascontiguousarray(held[:queries], np.float32)
+    precision = np.float16 if halves and base.dtype == np.float16 else np.float32
+    base = np.ascontiguousarray(base[:rows], precision)
+    held = np.ascontiguousarray(held[:queries], precision)
     if len(base) < K or len(held) == 0:
         raise BenchError(f"{name} needs at least {K} rows and one query")
     if base.shape[1] != held.shape[1]:

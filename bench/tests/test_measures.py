@@ -13,8 +13,7 @@ import numpy as np
 from bench import plot, recall, report
 from bench.clients import Load
 from bench.common import BenchError
-from bench.data import exact, pictures
-from bench.data.store import Store
+from bench.data import exact
 from bench.recall import Point
 from bench.report import Figure, Report
 from bench.shared import Shared
@@ -72,15 +71,6 @@ class Data(unittest.TestCase):
         for metric in exact.METRICS:
             found = exact.nearest(rows, queries, metric, torch_device="cpu")
             np.testing.assert_array_equal(found, exact.nearest(rows, queries, metric))
-
-    def test_patches_are_distinct_and_not_flat(self):
-        tile = np.random.RandomState(4).randint(256, size=(64, 64), dtype=np.uint8)
-        picture = np.hstack([tile, tile, np.zeros_like(tile)])
-        with mock.patch.object(pictures, "photographs", lambda _: [picture, picture]):
-            found = pictures.on_grids(Store(Path()), 10_000)
-        self.assertGreater(len(found), 13 * 13)
-        self.assertEqual(len(np.unique(found, axis=0)), len(found))
-        self.assertTrue(found.any(axis=1).all())
 
 
 class Sharing(unittest.TestCase):

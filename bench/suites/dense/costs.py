@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from bench import host
-from bench.common import BenchError
+from bench import host, restarts
+from bench.common import BenchError, Unavailable
 from bench.context import Context
 from bench.report import Figure, faster, rate, share, under
 from bench.server import MB
-from bench.stand import LABELS, Stand, Start, tuples
+from bench.stand import LABELS, Stand, tuples
 from bench.table import FORCE_INDEX, Table
 
 INSERTED_ROWS = 20_000
@@ -17,11 +17,21 @@ DELETE_EVERY = 10
 
 
 def build(context: Context, stand: Stand) -> None:
-    _starts(context, stand, "CREATE INDEX", stand.build, 20)
+    own, peer = _both(context, lambda index: stand.build(index).fast, "s")
+    stand.section.judge("CREATE INDEX, until the first fast query", faster(20), own, peer)
+    if own and context.has_gpu:
+        own = Figure(stand.build("flash").prewarmed, "s")
+        stand.section.judge("the same, until it is on the GPU", faster(None), own, peer)
 
 
 def restart(context: Context, stand: Stand) -> None:
-    _starts(context, stand, "a restart", stand.restart, None)
+    if "flash" not in context.options.indexes:
+        raise Unavailable("flash was not run")
+    peer = stand.indexed("hnsw") if "hnsw" in context.options.indexes else None
+    for event in restarts.EVENTS:
+        own = restarts.first_queries(stand.indexed("flash"), event)
+        other = restarts.first_queries(peer, event) if peer else None
+        restarts.judge(stand.section, event, own, other)
 
 
 def memory(context: Context, stand: Stand) -> None:
@@ -118,17 +128,6 @@ def _vacuum(table: Table, rows: int, limit: int) -> float | None:
     if kept > live * (1 + 1e-6):  # reltuples is a real
         raise BenchError(f"VACUUM left {kept:,} rows in {table.index}, for {live:,} in the table")
     return seconds
-
-
-def _starts(
-    context: Context, stand: Stand, event: str, begin: Callable[[str], Start], times: float | None
-) -> None:
-    starts = {name: begin(name) for name in ("flash", "hnsw") if name in context.options.indexes}
-    own, peer = _both(context, lambda index: starts[index].fast, "s")
-    stand.section.judge(f"{event}, until the first fast query", faster(times), own, peer)
-    if own and context.has_gpu:
-        own = Figure(starts["flash"].prewarmed, "s")
-        stand.section.judge("the same, until it is on the GPU", faster(None), own, peer)
 
 
 def _both(
