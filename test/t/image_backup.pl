@@ -10,6 +10,9 @@ use IPC::Run;
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
 use Test::More;
 
+# Of FlashMeta.removed, in the metapage.
+my $REMOVED_OFFSET = 96;
+
 my $node = start_image_node('main', '', allows_streaming => 1, extra => ['--data-checksums']);
 my $has_incremental = $node->pg_version >= 17;
 
@@ -83,5 +86,22 @@ SKIP:
 	$node->command_ok([ 'pg_verifybackup', $combined ], 'combined: pg_verifybackup');
 	restore('combined', $combined);
 }
+
+# The metapage of an index in a tablespace is made to say that VACUUM has removed 10^12 records.
+my $metapage = in_database('busy', sub {
+	sql($node, "SET allow_in_place_tablespaces = on; CREATE TABLESPACE other LOCATION '';
+		ALTER INDEX items_v SET TABLESPACE other; SELECT pg_relation_filepath('items_v')");
+});
+$node->stop;
+system_or_bail(qw(pg_checksums --no-sync --disable), $node->data_dir);
+open(my $file, '+<:raw', $node->data_dir . "/$metapage") or die "could not open $metapage: $!";
+seek($file, $REMOVED_OFFSET, 0) && print($file pack('Q', 10**12)) && close($file) or die "could not write $metapage: $!";
+$node->start;
+in_database('busy', sub {
+	sql($node, prewarm() . remove_rows('id % 20 = 2'));
+	like(file_versions(image_directory($node), 'deletions')->[0], qr/\.deletions /, 'an old index has a bitmap');
+});
+$node->command_ok([ qw(pg_basebackup --no-sync --checkpoint=fast --target=blackhole --wal-method=none) ],
+	'and its paths are short enough for a backup');
 
 done_testing();

@@ -3,7 +3,8 @@
  *	  Names, lists, creates and renames the files of images.
  *
  * Base backups and pg_rewind skip every file and directory whose name begins with "pgsql_tmp".  All
- * names have that prefix, except those of a permanent index's current files.
+ * names have that prefix, except those of a permanent index's current files.  A path that is too
+ * long for a tar archive would make a base backup fail, so such a file has the prefix too.
  */
 #include "postgres.h"
 
@@ -29,6 +30,8 @@
 
 /* The server's nonce, a number, and the writer's process id. */
 #define DRAFT_NAME SKIPPED "%" PRIx64 ".%u.draft.%d"
+
+#define MAX_TAR_PATH 99
 
 /* The empty directory of an image may be removed just after we have made it. */
 #define CREATE_ATTEMPTS 3
@@ -106,20 +109,24 @@ flash_list_images(void)
 }
 
 static char *
-file_name(const FlashImageFile *file, FlashFileKind kind, Oid index)
+file_name(const char *directory, const FlashImageFile *file, FlashFileKind kind, Oid index)
 {
 	bool is_current = kind == FLASH_FILE_SEGMENT || kind == FLASH_FILE_DELETIONS;
+	char *name = psprintf(FILE_NAME ".%s", file->build_id, file->span.after, file->span.last,
+						  file->removed, file->created, extensions[kind]);
 
-	return psprintf("%s" FILE_NAME ".%s", is_current ? "" : psprintf(SKIPPED "%u.", index),
-					file->build_id, file->span.after, file->span.last, file->removed, file->created,
-					extensions[kind]);
+	if (is_current && strlen(directory) + strlen("/") + strlen(name) <= MAX_TAR_PATH)
+		return name;
+	return psprintf(SKIPPED "%u.%s", is_current ? InvalidOid : index, name);
 }
 
 char *
 flash_file_path(const FlashImageId *id, const FlashImageFile *segment, FlashFileKind kind,
 				Oid index)
 {
-	return psprintf("%s/%s", flash_image_directory(id), file_name(segment, kind, index));
+	char *directory = flash_image_directory(id);
+
+	return psprintf("%s/%s", directory, file_name(directory, segment, kind, index));
 }
 
 static bool
@@ -135,7 +142,7 @@ is_running_draft(const char *name)
 
 /* A name is of a kind only if it is exactly what file_name() gives. */
 static FlashImageFile
-parse_name(const char *name)
+parse_name(const char *directory, const char *name)
 {
 	FlashImageFile file = {0};
 	int prefix = 0;
@@ -147,7 +154,7 @@ parse_name(const char *name)
 	if (sscanf(name + prefix, FILE_NAME, &file.build_id, &file.span.after, &file.span.last,
 			   &file.removed, &file.created) == 5)
 		for (; file.kind < FLASH_FILE_OTHER; file.kind++)
-			if (strcmp(name, file_name(&file, file.kind, file.index)) == 0)
+			if (strcmp(name, file_name(directory, &file, file.kind, file.index)) == 0)
 				return file;
 	return (FlashImageFile){FLASH_FILE_OTHER};
 }
@@ -163,7 +170,7 @@ flash_list_files(const FlashImageId *id)
 	{
 		FlashImageFile *file = palloc(sizeof(FlashImageFile));
 
-		*file = parse_name(lfirst(cell));
+		*file = parse_name(directory, lfirst(cell));
 		snprintf(file->path, FLASH_MAX_PATH, "%s/%s", directory, (char *) lfirst(cell));
 		files = lappend(files, file);
 	}
