@@ -105,6 +105,14 @@ for my $kind (sort keys %changes)
 	$node->start;
 	discards($node, \@files, 'another timeline', "recovery, other $kind, and then the later files");
 	$node->teardown_node;
+
+	# Replay takes a standby past the files, on their own timeline, without a look at them.
+	my $primary = restore("primary_$suffix");
+	$node = restore("standby_$suffix", sub { $_[0]->enable_streaming($primary); $add_files->(@_) });
+	sql($primary, "$change $more_wal");
+	$primary->wait_for_catchup($node);
+	discards($node, \@files, 'other records', "a standby of a cold copy beside later files, other $kind");
+	$_->teardown_node for $node, $primary;
 }
 
 done_testing();

@@ -41,7 +41,7 @@
 
 #define FLASH_SEGMENT_MAGIC 0x464c5338
 
-#define FLASH_ORIGIN_SIZE 104
+#define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 4096
 
 /* With this limit, positions among a table's entries fit 32 bits. */

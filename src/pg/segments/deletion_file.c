@@ -126,6 +126,7 @@ flash_write_deletions(Relation index, const FlashMeta *meta, const FlashImageFil
 	FlashImageId id = flash_image_id(index, meta);
 	FlashImageFile file = *segment;
 	Header header = {.magic = DELETIONS_MAGIC, .rows = rows, .count = deletions->count};
+	FlashReader reader = flash_reader(index, meta, file.span);
 	int descriptor;
 	bool is_written;
 	int cause;
@@ -133,6 +134,7 @@ flash_write_deletions(Relation index, const FlashMeta *meta, const FlashImageFil
 	file.kind = FLASH_FILE_DELETIONS;
 	file.removed = deletions->removed;
 	header.origin = flash_make_origin(index, meta, &file, newest);
+	header.origin.changed = flash_used_slots(&reader, deletions->block);
 	header.checksum = compute_checksum(&header, deletions->bitmap);
 
 	descriptor = flash_create_draft(&id, &file);

@@ -11,7 +11,8 @@ typedef struct FlashDeletions
 {
 	uint64 removed; /* the rows are all that were removed until FlashMeta.removed was this */
 	uint32 count;
-	uint32 *bitmap; /* a bit for each row of the segment, or NULL if the count is 0 */
+	uint32 *bitmap;	   /* a bit for each row of the segment, or NULL if the count is 0 */
+	BlockNumber block; /* when writing: the page of a deleted row, or 0 */
 } FlashDeletions;
 
 /*

@@ -124,6 +124,22 @@ flash_deletions_add_page(void *argument, BlockNumber block)
 			look_up_tids(&pass->segments[i]);
 }
 
+/* The page of a deleted row, if possible of one that the earlier deletions lack.  0 if none. */
+static BlockNumber
+vacuumed_block(const FlashMapping *mapping, const uint32 *deleted)
+{
+	const FlashSegment *segment = &mapping->segment;
+	uint32 rows = segment->header->rows;
+	uint32 chosen = rows;
+
+	for (uint32 row = 0; row < rows && (chosen == rows || flash_is_deleted(mapping, chosen)); row++)
+		if ((deleted[row / 32] >> row % 32 & 1) != 0)
+			chosen = row;
+	if (chosen == rows || !flash_verify_row(segment, chosen))
+		return FLASH_META_BLOCK;
+	return flash_slot_block(flash_segment_row(segment, chosen)->slot);
+}
+
 static bool
 write_segment(const FlashDeletionPass *pass, SegmentPass *segment, uint64 removed)
 {
@@ -140,6 +156,7 @@ write_segment(const FlashDeletionPass *pass, SegmentPass *segment, uint64 remove
 	deletions.count = rows - segment->present_rows;
 	for (size_t word = 0; word < flash_bitmap_size(rows) / sizeof(uint32); word++)
 		deletions.bitmap[word] = ~segment->present[word];
+	deletions.block = vacuumed_block(mapping, deletions.bitmap);
 	if (flash_write_deletions(pass->reader.index, &pass->meta, &mapping->file, rows, &deletions,
 							  pass->newest))
 		return true;

@@ -62,6 +62,30 @@ sample_page(const FlashReader *reader, BlockNumber block, uint64 wanted)
 	return sample;
 }
 
+static void
+note_slots(void *argument, const FlashSlot *slots, int count)
+{
+	FlashPageSlots *page = argument;
+
+	for (int i = 0; i < count; i++)
+	{
+		OffsetNumber offset = flash_slot_offset(slots[i].number);
+
+		if (offset / BITS_PER_BYTE < sizeof(page->used))
+			page->used[offset / BITS_PER_BYTE] |= 1 << offset % BITS_PER_BYTE;
+	}
+}
+
+FlashPageSlots
+flash_used_slots(const FlashReader *reader, BlockNumber block)
+{
+	FlashPageSlots page = {block};
+
+	if (block != FLASH_META_BLOCK)
+		flash_visit_block(reader, block, note_slots, &page);
+	return page;
+}
+
 static FlashOrigin
 identify(Relation index, const FlashMeta *meta, const FlashImageFile *file)
 {
@@ -78,6 +102,10 @@ flash_make_origin(Relation index, const FlashMeta *meta, const FlashImageFile *f
 	FlashBlockList last =
 		flash_span_blocks(index, (FlashSpan){file->span.last - 1, file->span.last});
 	FlashPageVersion metapage = flash_page_version(index, FLASH_META_BLOCK);
+
+	reader.newest = &newest;
+	origin.changed = flash_used_slots(&reader, newest.block);
+	reader.newest = NULL;
 
 	/* The metapage tells that the span has ended, and how many records had been removed. */
 	if (metapage.lsn >= newest.lsn)
@@ -113,6 +141,19 @@ has_other_last_record(Relation index, const FlashMeta *meta, const FlashOrigin *
 	return sample.slot != 0 && sample.hash != origin->last_record_hash;
 }
 
+/* If the page has a record that the file's builder found removed, another VACUUM removed that. */
+static bool
+has_removed_record(Relation index, const FlashMeta *meta, const FlashOrigin *origin)
+{
+	FlashReader reader = flash_reader(index, meta, origin->span);
+	FlashPageSlots now = flash_used_slots(&reader, origin->changed.block);
+
+	for (size_t i = 0; i < sizeof(now.used); i++)
+		if ((now.used[i] & ~origin->changed.used[i]) != 0)
+			return true;
+	return false;
+}
+
 const char *
 flash_origin_fault(Relation index, const FlashMeta *meta, const FlashImageFile *file,
 				   const FlashOrigin *origin)
@@ -128,11 +169,12 @@ flash_origin_fault(Relation index, const FlashMeta *meta, const FlashImageFile *
 		return "It was made for another index, or under another name.";
 	if (origin->span.last >= now.sequence || origin->removed > now.removed ||
 		Max(origin->block, flash_slot_block(origin->last_slot)) >= now.blocks ||
+		origin->changed.block >= now.blocks ||
 		flash_page_version(index, origin->block).lsn < origin->lsn)
 		return "It is newer than the index.";
 	if (timeline_of(origin->lsn) != origin->timeline)
 		return "It was made in another timeline.";
-	if (has_other_last_record(index, meta, origin))
+	if (has_other_last_record(index, meta, origin) || has_removed_record(index, meta, origin))
 		return "It was made from other records than the index has.";
 	return NULL;
 }

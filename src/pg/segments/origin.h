@@ -12,6 +12,13 @@
 
 #include "pg/segments/store.h"
 
+/* The slots of one page that hold records of a span.  Larger pages have slots that are left out. */
+typedef struct FlashPageSlots
+{
+	BlockNumber block; /* that of the metapage if there is no such page */
+	uint8 used[44];	   /* a bit for each offset */
+} FlashPageSlots;
+
 typedef struct FlashOrigin
 {
 	/* These say which file this is, and so repeat its path. */
@@ -29,6 +36,9 @@ typedef struct FlashOrigin
 	/* The span's last record, unless the slot is 0. */
 	uint64 last_slot;
 	uint64 last_record_hash;
+
+	/* A page that had changed lately.  Since then, it can only have lost records of the span. */
+	FlashPageSlots changed;
 } FlashOrigin;
 
 static_assert(sizeof(FlashOrigin) == FLASH_ORIGIN_SIZE, "FlashOrigin is in segment files");
@@ -39,6 +49,8 @@ static_assert(sizeof(FlashOrigin) == FLASH_ORIGIN_SIZE, "FlashOrigin is in segme
  */
 extern FlashOrigin flash_make_origin(Relation index, const FlashMeta *meta,
 									 const FlashImageFile *file, FlashPageVersion newest);
+
+extern FlashPageSlots flash_used_slots(const FlashReader *reader, BlockNumber block);
 
 /* Says why a file with this origin cannot be trusted, or returns NULL if it can. */
 extern const char *flash_origin_fault(Relation index, const FlashMeta *meta,
