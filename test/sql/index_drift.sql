@@ -10,7 +10,8 @@ RETURN ARRAY(SELECT (2 * noise(-era - (1::bigint << 41), i)
 CREATE FUNCTION era_queries(era int) RETURNS text
 RETURN format('SELECT era_vector(-i, %s) FROM generate_series(1, 10) AS i', era);
 
-CREATE TABLE items (id int, v real[]) WITH (autovacuum_enabled = off);
+-- No worker can compact a temporary index, so it is the searches that do, at repeatable points.
+CREATE TEMPORARY TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v) WITH (buckets = learned);
 SET enable_sort = off;
 SET plan_cache_mode = force_generic_plan;
@@ -29,7 +30,7 @@ BEGIN
 		PERFORM FROM items ORDER BY v <-> query LIMIT 1;
 		CONTINUE WHEN i % 50 > 0;
 		SELECT file INTO oldest FROM image_files(pg_relation_filenode('items_v')) AS file
-		WHERE file ~ '/0-[^/]*$' AND file NOT IN (TABLE known);
+		WHERE file ~ '[.]0-[^/]*$' AND file NOT IN (TABLE known);
 		EXIT WHEN FOUND;
 	END LOOP;
 	INSERT INTO known VALUES (coalesce(oldest, ''));
@@ -50,14 +51,14 @@ SELECT * FROM verdict(1);
 INSERT INTO items SELECT id, era_vector(id, 2) FROM generate_series(2001, 4000) AS id;
 SELECT * FROM verdict(2);
 
--- A few rows, far from all others, get a segment of their own.  That will do for queries among the
--- others.  Queries among them scan the old cells in vain, until all rows are trained together.
+-- A few rows, far from all others, get a segment of their own.  Queries among the others pay for a
+-- merge slowly.  Queries among them scan the old cells in vain, so all rows are trained sooner.
 INSERT INTO items SELECT id, era_vector(id, 3) FROM generate_series(4001, 4400) AS id;
 SELECT flash_prewarm('items_v') > 0 AS folded;
 SELECT recall('items_v', '<->', era_queries(3)) >= 0.95 AS recall_met;
-SELECT * FROM verdict(2, 300);
+SELECT * FROM verdict(2, 50);
 SELECT sum(rows) AS scanned FROM flash_explain('items_v', era_vector(0, 3), 10, metric => 'l2') \gset
-SELECT * FROM verdict(3);
+SELECT * FROM verdict(3, 50);
 SELECT sum(rows) < :scanned / 2 AS scans_less FROM flash_explain('items_v', era_vector(0, 3), 10, metric => 'l2');
 
 -- The size stays, and UPDATE replaces an era.  VACUUM has not run.
@@ -90,13 +91,12 @@ SELECT * FROM verdict(7);
 -- The eras that are now few among the rest are found as well.
 SELECT era, recall('items_v', '<=>', era_queries(era)) >= 0.95 AS recall_met FROM unnest('{3,6}'::int[]) AS era;
 
--- The least memory and the default give the same segment.
+-- The least memory and the default give the same cells, with their rows in the same order.
 CREATE TABLE contents (memory text, digest text);
 CREATE PROCEDURE rebuild(memory text) AS $$
 	SELECT set_config('maintenance_work_mem', memory, true);
 	REINDEX INDEX items_v;
-	INSERT INTO contents SELECT memory, encode(sha256(pg_read_binary_file(file)), 'hex')
-	FROM image_files(pg_relation_filenode('items_v')) AS file;
+	INSERT INTO contents SELECT memory, string_agg(concat(bucket, heap_tid), '') FROM flash_buckets('items_v');
 $$ LANGUAGE sql;
 CALL rebuild('64MB');
 SELECT min_val AS least FROM pg_settings WHERE name = 'maintenance_work_mem' \gset

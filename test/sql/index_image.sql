@@ -2,7 +2,8 @@
 \getenv tests PG_ABS_SRCDIR
 \i :tests/support/helpers.sql
 
-CREATE TABLE items (id int, v real[]);
+-- No worker can compact a temporary index, so nothing here happens in the background.
+CREATE TEMPORARY TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v);
 \set queries 'SELECT topic_vector(-i, i, 16) FROM generate_series(0, 19) AS i'
 CREATE FUNCTION works(index regclass) RETURNS boolean
@@ -63,10 +64,10 @@ FROM flash_info('items_v');
 RESET flash.max_image_size;
 SELECT flash_prewarm('items_v') > 0 AS has_image, works('items_v');
 
--- Work that is cancelled leaves no file and no lock, and can be done again.  The segment is about
--- the largest that a search builds itself, so that the work far outlasts each timeout.
+-- Work that is cancelled leaves no file and no lock, and can be done again.  The segment has so many
+-- tables that the work far outlasts each timeout.
 DROP TABLE items;
-CREATE TABLE items (id int, v real[]);
+CREATE TEMPORARY TABLE items (id int, v real[]);
 CREATE INDEX items_v ON items USING flash (v)
 WITH (buckets = lsh, tables = 128, hashes_per_table = 32, insert_probes = 16);
 INSERT INTO items SELECT id, topic_vector(id, id % 20, 16) FROM generate_series(1, 20000) AS id;

@@ -109,7 +109,7 @@ SELECT DISTINCT search_of(format('EXECUTE page (10, %s)', start)) FROM generate_
 DROP INDEX items_id;
 
 -- Pages also fit together if the image is built after the first page.
-CREATE TABLE recent (LIKE items) WITH (autovacuum_enabled = off);
+CREATE TEMPORARY TABLE recent (LIKE items);
 CREATE INDEX recent_v ON recent USING flash (v) WITH (buckets = lsh);
 SET flash.probes = 1;
 INSERT INTO recent TABLE items;

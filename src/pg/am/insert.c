@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/segments/image.h"
+#include "pg/segments/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
@@ -142,6 +142,7 @@ append(Relation index, FlashRecord *record, size_t size, const FlashValue *value
 {
 	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
 	FlashMetaPage *metapage;
+	uint64 opened = 0;
 	bool fits;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -155,9 +156,14 @@ append(Relation index, FlashRecord *record, size_t size, const FlashValue *value
 		/* Another inserter may have opened a page meanwhile. */
 		fits = still_has_dimensions(metapage, value);
 		if (fits && !add_to_open_page(index, metapage, record, size))
+		{
 			add_to_another_page(index, buffer, record, size);
+			opened = metapage->meta.sequence;
+		}
 	}
 	UnlockReleaseBuffer(buffer);
+	if (opened != 0)
+		flash_note_opened_page(index, opened);
 	return fits;
 }
 

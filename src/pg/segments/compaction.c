@@ -1,63 +1,54 @@
 /*
  * compaction.c
- *	  Decides when to build a segment, for which records, and in which process.
+ *	  Does the jobs that compaction_plan.c finds due, in a worker if one can do them.
  *
- * Each scan adds the pages that it reads outside the image to an accumulated scan cost.  When that
- * reaches the cost of building a segment for those pages, one is built.  As in the ski-rental
- * problem, the total is then within a small factor of the best choice in hindsight.
- *
- * A new segment is merged with the preceding ones that are not much larger, which keeps their
- * number logarithmic.  A short job is done by the scan that finds it due, and a long one by a
- * worker.
+ * One process at a time plans jobs for an index and extends its image.  A merge can take long, so
+ * it locks the end of its span instead.  Other jobs then leave the segments up to there alone, and
+ * go on with those that follow.
  */
 #include "postgres.h"
 
-#include "storage/lock.h"
+#include <sys/resource.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "core/structure/registry.h"
-#include "pg/common/compat.h"
-#include "pg/segments/cleanup_worker.h"
+#include "core/util/parallel.h"
+#include "pg/common/settings.h"
 #include "pg/segments/compaction.h"
 #include "pg/segments/compaction_request.h"
+#include "pg/segments/compaction_state.h"
 #include "pg/segments/deletions.h"
+#include "pg/segments/launcher_state.h"
 #include "pg/segments/segment_build.h"
 
 /* An index with fewer rows than about this has no image. */
 #define SMALL_ROWS 1000
 
-/* A few pages are searched as quickly as a segment. */
-#define MIN_COMPACTION_PAGES 8
+/* Inserts ask for a worker each time they have opened so many pages. */
+#define REQUEST_PAGES 256
 
-/* The cost of building a segment.  The unit of all costs is the time to search one page. */
-#define BUILD_BASE_COST 200
-#define BUILD_PAGE_COST 16
+/* A worker's long job has a thread for every so many processors. */
+#define PROCESSORS_PER_THREAD 4
 
-/* Scanning so many bytes of signatures takes as long as searching a page. */
-#define PAGE_SCAN_SIZE (2 * BLCKSZ)
+/*
+ * The nice value for a long merge.  It still gets a tenth of a busy processor, because others may
+ * be waiting for a buffer that it has locked.
+ */
+#define MERGE_NICENESS 10
 
-/* The longest job, in pages, that a query does itself if a worker could do it. */
-#define MAX_INLINE_PAGES 256
-
-/* A new segment absorbs a preceding one that has at most this many times its rows. */
-#define MERGE_RATIO 4
-
-/* The whole image is rebuilt when VACUUM has removed more than 1 / STALE_RATIO of its rows. */
-#define STALE_RATIO 4
-
-/* How long other scans hold off after a worker was started, and after a job has failed. */
-#define WORKER_START_MS 1000
-#define RETRY_MS 30000
-
-/* SQL's advisory locks have 1 or 2 in this field. */
-#define COMPACTION_LOCK_KIND 0xF1A5
-
-typedef struct Job
+/* One process's turn at compacting an index. */
+typedef struct Compaction
 {
-	FlashSpan span; /* empty if there is nothing to do */
-	uint64 pages;	/* the number that the job reads */
-} Job;
+	Relation index;
+	FlashCompactor compactor;
+	int elevel;
+	uint64 max_cost;  /* falls when a job fails or has to be put off */
+	bool is_deferred; /* a merge is due, but enough workers are doing long ones */
+	FlashCompactionInput input;
+} Compaction;
 
 bool
 flash_is_small(const FlashMeta *meta)
@@ -67,137 +58,277 @@ flash_is_small(const FlashMeta *meta)
 	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
 }
 
-/* An upper bound on the number of pages that have records with sequence numbers above 'after'. */
-static uint64
-pages_opened(const FlashMeta *meta, uint64 after)
+static bool
+try_lock(const LOCKTAG *lock)
 {
-	return meta->sequence > after ? Min(meta->sequence - after, meta->blocks - 1) : 0;
+	return LockAcquire(lock, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-/* The pages to read for those records, which is all if the metapage cannot locate them. */
-static uint64
-pages_after(const FlashMeta *meta, uint64 after)
+static void
+unlock(const LOCKTAG *lock)
 {
-	uint64 pages = pages_opened(meta, after);
-
-	return pages > Max(FLASH_RING_SIZE, meta->appended) ? meta->blocks - 1 : pages;
+	LockRelease(lock, ExclusiveLock, false);
 }
 
-static uint64
-build_cost(uint64 pages)
+/* Only a command waits for another process, and then not for a merge. */
+static bool
+begin_planning(const Compaction *compaction, LOCKTAG *lock)
 {
-	return BUILD_BASE_COST + pages * BUILD_PAGE_COST;
+	*lock = flash_compaction_lock(compaction->index, FLASH_LOCK_PLANNING, 0);
+	return LockAcquire(lock, ExclusiveLock, false, compaction->compactor != FLASH_BY_COMMAND) !=
+		   LOCKACQUIRE_NOT_AVAIL;
+}
+
+/* Returns false if the index is too small for an image. */
+static bool
+read_input(Compaction *compaction)
+{
+	FlashCompactionInput *input = &compaction->input;
+
+	*input = (FlashCompactionInput){compaction->compactor, flash_read_meta(compaction->index)};
+	if (flash_is_small(&input->meta))
+		return false;
+
+	input->image = flash_map_image(compaction->index, &input->meta);
+	input->waste = flash_add_waste(&input->image.id, &(FlashWaste){0});
+	input->max_cost = compaction->max_cost;
+	if (compaction->compactor != FLASH_BY_COMMAND)
+		input->max_cost = Min(input->max_cost, flash_max_job_cost(&input->image.id));
+	return true;
+}
+
+/* The last sequence number of the segments that other processes are merging, or 0. */
+static uint64
+end_of_merges(Relation index, const FlashImage *image)
+{
+	for (int i = image->count - 1; i >= 0; i--)
+	{
+		uint64 end = image->mappings[i]->file.span.last;
+		LOCKTAG lock = flash_compaction_lock(index, FLASH_LOCK_MERGE, end);
+
+		if (!try_lock(&lock))
+			return end;
+		unlock(&lock);
+	}
+	return 0;
+}
+
+/* As read_input(), for a caller that holds the planning lock, so that no merge can begin. */
+static bool
+read_planning_input(Compaction *compaction)
+{
+	FlashCompactionInput *input = &compaction->input;
+	uint64 end;
+
+	if (!read_input(compaction))
+		return false;
+	end = end_of_merges(compaction->index, &input->image);
+
+	/* A merge may have ended after the image was mapped, and before its lock was tried. */
+	input->image = flash_map_image(compaction->index, &input->meta);
+	while (input->kept < input->image.count &&
+		   input->image.mappings[input->kept]->file.span.after < end)
+		input->kept++;
+	return true;
+}
+
+/* A scan's job counts as failed until it ends, so one that times out is not repeated at once. */
+static void
+begin_job(const Compaction *compaction, uint64 cost)
+{
+	if (compaction->compactor == FLASH_BY_SCAN)
+		flash_note_failure(&compaction->input.image.id, cost);
+}
+
+/* A segment takes disk space until its replacement is complete, so a smaller job may still fit. */
+static void
+end_job(Compaction *compaction, uint64 cost, bool is_done)
+{
+	if (is_done)
+		flash_forget_failure(&compaction->input.image.id, cost);
+	else
+	{
+		flash_note_failure(&compaction->input.image.id, cost);
+		compaction->max_cost = cost - 1;
+		compaction->elevel = DEBUG1;
+	}
+}
+
+/* This lasts until the caller's GUC nesting level ends. */
+static void
+limit_threads(const FlashCompactionJob *job, const FlashMeta *meta)
+{
+	int most = flash_job_is_long(job, meta) ? flash_processor_count() / PROCESSORS_PER_THREAD : 1;
+
+	(void) set_config_option("flash.threads", psprintf("%d", Max(Min(flash_threads(), most), 1)),
+							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 static bool
-is_stale(const FlashImage *image, const FlashMeta *meta)
+build(Compaction *compaction, const FlashCompactionJob *job)
 {
-	uint64 removed = image->count > 0 ? image->mappings[0]->file.removed : meta->removed;
+	const FlashCompactionInput *input = &compaction->input;
+	int level = NewGUCNestLevel();
+	bool is_done;
 
-	return meta->removed > removed + flash_image_rows(image) / STALE_RATIO ||
-		   (image->count > 1 && pg_atomic_read_u64(&flash_image_counters(&image->id)->drift_cost) >=
-									build_cost(meta->blocks));
+	if (compaction->compactor == FLASH_BY_WORKER)
+		limit_threads(job, &input->meta);
+	begin_job(compaction, job->cost);
+	is_done = flash_build_segment(compaction->index, &input->meta, job->span, compaction->elevel);
+	end_job(compaction, job->cost, is_done);
+	AtEOXact_GUC(true, level);
+
+	if (is_done && job->position < input->image.count)
+		flash_reset_merge_waste(&input->image.id, job->position);
+	return is_done;
 }
 
-/* Chooses the span of the next segment.  It will not replace the first 'kept' segments. */
-static Job
-plan_job(const FlashImage *image, const FlashMeta *meta, uint64 min_pages, int kept)
+static void
+extend_image(Compaction *compaction)
 {
-	Job job = {{flash_image_end(image), meta->sequence - 1}};
-	uint64 rows = pages_opened(meta, job.span.after) * flash_records_per_page(meta);
+	LOCKTAG lock;
 
-	if (kept == 0 && job.span.after <= job.span.last && is_stale(image, meta))
-		job.span.after = 0;
-	else if (job.span.after + min_pages > job.span.last)
-		return (Job){0};
-
-	for (int i = image->count - 1; i >= kept && job.span.after > 0; i--)
+	if (!begin_planning(compaction, &lock))
+		return;
+	while (read_planning_input(compaction))
 	{
-		uint64 earlier = image->mappings[i]->segment.header->rows;
+		FlashCompactionJob job = flash_plan_extension(&compaction->input);
 
-		if (earlier > rows * MERGE_RATIO || earlier + rows > FLASH_MAX_SEGMENT_ROWS)
+		if (job.cost == 0)
 			break;
-		rows += earlier;
-		job.span.after = image->mappings[i]->file.span.after;
+		if (build(compaction, &job))
+		{
+			flash_reset_page_waste(&compaction->input.image.id);
+			break;
+		}
 	}
-	job.pages = pages_after(meta, job.span.after);
-	return job;
-}
-
-/* Keeps two processes from doing the same work.  Unlike an index lock, a standby grants it. */
-static LOCKTAG
-compaction_lock(Relation index)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(index), 0, COMPACTION_LOCK_KIND);
-	return tag;
+	unlock(&lock);
 }
 
 static void
-pause_compaction(FlashCounters *counters, int milliseconds)
+update_deletions(Compaction *compaction)
 {
-	pg_atomic_write_u64(&counters->busy_until,
-						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds));
+	LOCKTAG lock = flash_compaction_lock(compaction->index, FLASH_LOCK_DELETIONS, 0);
+	uint64 cost = read_input(compaction) ? flash_plan_deletions(&compaction->input) : 0;
+
+	if (cost == 0 || !try_lock(&lock))
+		return;
+	begin_job(compaction, cost);
+	end_job(compaction, cost, flash_update_deletions(compaction->index));
+	flash_reset_page_waste(&compaction->input.image.id);
+	unlock(&lock);
 }
 
-/*
- * A segment occupies disk space until its replacement is complete.  So if a job has failed, one
- * that replaces fewer segments may still fit.
- */
-static void
-try_smaller_jobs(Relation index, const FlashMeta *meta, Job failed)
+/* There are permits for all workers but one, which is left for the new pages of all indexes. */
+static bool
+take_permit(Relation index, LOCKTAG *permit)
 {
-	for (int kept = 1;; kept++)
+	for (int number = 0; number < Max(flash_max_workers - 1, 1); number++)
 	{
-		FlashImage image = flash_map_image(index, meta);
-		Job job = plan_job(&image, meta, 1, kept);
-
-		if (kept > image.count)
-			return;
-		if (job.span.after <= failed.span.after)
-			continue;
-		if (flash_build_segment(index, meta, job.span, DEBUG1))
-			return;
-		failed = job;
+		*permit = flash_compaction_lock(index, FLASH_LOCK_LONG_MERGE, number);
+		if (try_lock(permit))
+			return true;
 	}
+	return false;
 }
 
-/* The caller holds the compaction lock.  The job is planned again, as it may have changed. */
+/* The worker cannot undo this.  Each thread has its own priority, which new ones inherit. */
 static void
-do_compaction(Relation index, int elevel)
+lower_priority(void)
+{
+	flash_limit_idle_threads(1);
+	(void) setpriority(PRIO_PROCESS, 0, MERGE_NICENESS);
+}
+
+/* Returns false if a merge is due, but a smaller one must be tried instead. */
+static bool
+try_merge(Compaction *compaction)
+{
+	LOCKTAG planning;
+	LOCKTAG merge;
+	LOCKTAG permit;
+	FlashCompactionJob job = {0};
+	bool needs_permit;
+	bool is_done = false;
+
+	if (!begin_planning(compaction, &planning))
+		return true;
+	if (read_planning_input(compaction))
+		job = flash_plan_merge(&compaction->input);
+	merge = flash_compaction_lock(compaction->index, FLASH_LOCK_MERGE, job.span.last);
+	if (job.cost > 0 && !try_lock(&merge))
+		job.cost = 0;
+	unlock(&planning);
+	if (job.cost == 0)
+		return true;
+
+	needs_permit = compaction->compactor == FLASH_BY_WORKER &&
+				   flash_job_is_long(&job, &compaction->input.meta);
+	if (!needs_permit)
+		is_done = build(compaction, &job);
+	else if (take_permit(compaction->index, &permit))
+	{
+		lower_priority();
+		is_done = build(compaction, &job);
+		unlock(&permit);
+	}
+	else
+	{
+		compaction->is_deferred = true;
+		compaction->max_cost = job.cost - 1;
+	}
+	unlock(&merge);
+	return is_done;
+}
+
+/* Returns false if it has left a job that is due. */
+static bool
+compact(Relation index, FlashCompactor compactor, int elevel)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash compaction", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	FlashMeta meta = flash_read_meta(index);
-	FlashImage image = flash_map_image(index, &meta);
-	FlashCounters *counters = flash_image_counters(&image.id);
-	Job job = plan_job(&image, &meta, 1, 0);
-	bool done = job.pages == 0 || flash_build_segment(index, &meta, job.span, elevel);
+	Compaction compaction = {index, compactor, elevel, PG_UINT64_MAX};
 
-	if (!done)
-		try_smaller_jobs(index, &meta, job);
-	pause_compaction(counters, done ? 0 : RETRY_MS);
-	pg_atomic_write_u64(&counters->scan_cost, 0);
-	if (job.pages > 0 && job.span.after == 0)
-		pg_atomic_write_u64(&counters->drift_cost, 0);
+	extend_image(&compaction);
+	update_deletions(&compaction);
+	while (!try_merge(&compaction))
+		CHECK_FOR_INTERRUPTS();
+
+	/* A VACUUM may have ended during the merge. */
+	update_deletions(&compaction);
+
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
+	return !compaction.is_deferred;
+}
+
+bool
+flash_compact_if_due(Relation index)
+{
+	return compact(index, FLASH_BY_WORKER, LOG);
 }
 
 void
 flash_complete_image(Relation index, int elevel)
 {
 	FlashMeta meta = flash_read_meta(index);
-	LOCKTAG lock = compaction_lock(index);
+	FlashImageId id = flash_image_id(index, &meta);
 
-	if (flash_is_small(&meta))
-		return;
+	/* The counters of a new index may still have the waste of one that was dropped. */
+	if (flash_list_segments(&id) == NIL)
+	{
+		flash_reset_page_waste(&id);
+		flash_reset_merge_waste(&id, 0);
+	}
+	(void) compact(index, FLASH_BY_COMMAND, elevel);
+}
 
-	(void) LockAcquire(&lock, ExclusiveLock, false, false);
-	do_compaction(index, elevel);
-	LockRelease(&lock, ExclusiveLock, false);
+void
+flash_note_opened_page(Relation index, uint64 sequence)
+{
+	if (sequence % REQUEST_PAGES == 0)
+		(void) flash_request_compaction(index);
 }
 
 void
@@ -207,54 +338,34 @@ flash_note_drift(const FlashImage *image, const FlashStep *first_step)
 
 	if (flash_structure(base->header)->is_learned && first_step->stage == FLASH_STAGE_SCAN &&
 		!first_step->on_device)
-		pg_atomic_fetch_add_u64(&flash_image_counters(&image->id)->drift_cost,
-								(int64) (flash_scan_size(base, first_step->rows) / PAGE_SCAN_SIZE));
+		(void) flash_add_waste(&image->id,
+							   &(FlashWaste){.merges = {flash_step_cost(base, first_step)}});
 }
 
-void
-flash_compact_if_due(Relation index)
+static bool
+has_due_job(FlashCompactionInput *input, FlashCompactor compactor)
 {
-	flash_complete_image(index, LOG);
-	(void) flash_update_deletions(index);
+	input->compactor = compactor;
+	return flash_plan_extension(input).cost > 0 || flash_plan_deletions(input) > 0 ||
+		   flash_plan_merge(input).cost > 0;
 }
 
 FlashImage
 flash_image_for_scan(Relation index, const FlashMeta *meta)
 {
-	FlashImage image = flash_map_image(index, meta);
-	FlashCounters *counters = flash_image_counters(&image.id);
-	Job job = plan_job(&image, meta, MIN_COMPACTION_PAGES, 0);
-	uint64 uncovered = pages_after(meta, flash_image_end(&image));
-	LOCKTAG lock = compaction_lock(index);
-	uint64 scan_cost;
+	FlashCompactionInput input = {.meta = *meta, .image = flash_map_image(index, meta)};
+	FlashWaste waste = flash_search_waste(&input.image, meta);
 
-	/* The cleanup worker may have been terminated, or may have found no free slot. */
-	if (image.count > 0)
-		flash_ensure_cleanup_worker();
-	if (job.pages == 0)
-		return image;
+	/* The launcher may have been terminated, or may have found no free slot. */
+	if (input.image.count > 0)
+		flash_ensure_launcher();
 
-	/* A stale image is charged as if its share of dead rows had to be read from the pages. */
-	scan_cost = pg_atomic_add_fetch_u64(
-		&counters->scan_cost,
-		(int64) (is_stale(&image, meta) ? job.pages / STALE_RATIO + 1 : uncovered));
-	if ((uncovered <= MAX_INLINE_PAGES && scan_cost < build_cost(uncovered)) ||
-		GetCurrentTimestamp() < (TimestampTz) pg_atomic_read_u64(&counters->busy_until) ||
-		LockAcquire(&lock, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		return image;
+	input.waste = flash_add_waste(&input.image.id, &waste);
+	input.max_cost = flash_max_job_cost(&input.image.id);
+	if (!has_due_job(&input, FLASH_BY_WORKER) || flash_request_compaction(index) ||
+		!has_due_job(&input, FLASH_BY_SCAN))
+		return input.image;
 
-	if ((job.pages > MAX_INLINE_PAGES || scan_cost >= 2 * build_cost(job.pages)) &&
-		flash_request_compaction(index))
-		pause_compaction(counters, WORKER_START_MS);
-	else if (job.pages <= MAX_INLINE_PAGES || scan_cost >= build_cost(job.pages))
-	{
-		/*
-		 * If statement_timeout cancels this job, later scans wait a while and then start a worker.
-		 */
-		pause_compaction(counters, RETRY_MS);
-		pg_atomic_fetch_add_u64(&counters->scan_cost, (int64) (2 * build_cost(job.pages)));
-		do_compaction(index, LOG);
-	}
-	LockRelease(&lock, ExclusiveLock, false);
+	(void) compact(index, FLASH_BY_SCAN, LOG);
 	return flash_map_image(index, meta);
 }

@@ -1,6 +1,7 @@
 /*
  * compaction.h
- *	  Compaction: builds segments for the records that an index's image does not cover yet.
+ *	  Compaction: builds segments for the records that an index's image does not cover yet, and
+ *	  merges segments.
  */
 #ifndef FLASH_SEGMENTS_COMPACTION_H
 #define FLASH_SEGMENTS_COMPACTION_H
@@ -11,7 +12,10 @@
 /* Whether the index is so small that it has no image, and is always searched exactly. */
 extern bool flash_is_small(const FlashMeta *meta);
 
-/* As flash_map_image(), but first does any compaction that is due, or has a worker start it. */
+/*
+ * As flash_map_image(), but asks for a worker if compaction is due.  If no worker can come, it does
+ * a job itself, once searches have wasted as much as that costs.
+ */
 extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
 
 /*
@@ -21,10 +25,19 @@ extern FlashImage flash_image_for_scan(Relation index, const FlashMeta *meta);
  */
 extern void flash_note_drift(const FlashImage *image, const FlashStep *first_step);
 
-/* What a background worker does with an index. */
-extern void flash_compact_if_due(Relation index);
+/* For an inserter that has opened the page with this sequence number, and has no buffer locked. */
+extern void flash_note_opened_page(Relation index, uint64 sequence);
 
-/* Makes the image cover all pages but the open one.  A failure to write is reported at elevel. */
+/*
+ * What a worker does with an index; several may do so at once.  It may lower the process's priority
+ * for good.  Returns false if it has put off a job, and should be called again.
+ */
+extern bool flash_compact_if_due(Relation index);
+
+/*
+ * Makes the image cover all pages but the open one, and merges segments of similar sizes.  It does
+ * not wait for another process's merge.  A failure to write is reported at elevel.
+ */
 extern void flash_complete_image(Relation index, int elevel);
 
 #endif /* FLASH_SEGMENTS_COMPACTION_H */
