@@ -8,7 +8,6 @@
  */
 #include "core/segment/checksum.h"
 
-#include "core/segment/allowed.h"
 #include "core/util/parallel.h"
 #include "core/util/random.h"
 
@@ -87,7 +86,7 @@ run_tasks(FlashTaskFunction run, Blocks blocks, int threads)
 size_t
 flash_verifier_size(const FlashSegment *segment)
 {
-	return flash_bitmap_size(segment->layout.checksums / FLASH_CHECKSUM_BLOCK);
+	return flash_divide_up(segment->layout.checksums / FLASH_CHECKSUM_BLOCK, 32) * sizeof(uint32_t);
 }
 
 static void
