@@ -16,6 +16,7 @@
 #include "core/ivf/calibrate.h"
 #include "core/quantize/dense.h"
 #include "core/quantize/exact_bounds.h"
+#include "core/segment/checksum.h"
 #include "core/structure/scan.h"
 #include "core/util/host.h"
 
@@ -109,11 +110,21 @@ add_rows(FlashIvfProbe *ivf_probe, FlashVisit whole)
 										  whole.cell, whole.key, whole.radius});
 }
 
+static bool
+verify_centroid(const FlashSegment *segment, uint32_t cell)
+{
+	return flash_verify(segment, flash_cell_centroid(segment, cell),
+						segment->pack.width * sizeof(float));
+}
+
 static void
 add_cell(FlashIvfProbe *ivf_probe, uint32_t cell, float key, float radius)
 {
 	const FlashCell *cells = ivf_probe->request.segment->cells;
 
+	/* Without a radius, the scan reads the centroid. */
+	if (radius == 0 && !verify_centroid(ivf_probe->request.segment, cell))
+		return;
 	add_rows(ivf_probe,
 			 (FlashVisit){cells[cell].first_row, cells[cell + 1].first_row, cell, key, radius});
 }
@@ -469,6 +480,8 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *margins, FlashPruning us
 			continue;
 		if (flash_is_exact(ivf_probe->request.query))
 		{
+			if (!verify_centroid(segment, cell))
+				break;
 			radius = flash_cell_radius(segment, ivf_probe->request.query, cell);
 			key = exact_cell_key(&ivf_probe->request, cell, radius);
 		}

@@ -139,8 +139,11 @@ flash_verify_range(const FlashSegment *segment, const void *start, size_t size)
 bool
 flash_verify_head(const FlashSegment *segment)
 {
+	const FlashLayout *layout = &segment->layout;
+
 	return flash_verify(segment, segment->header, sizeof(FlashSegmentHeader)) &&
-		   flash_verify(segment, segment->mean, segment->layout.blocks - segment->layout.mean);
+		   flash_verify(segment, segment->mean, layout->centroids - layout->mean) &&
+		   flash_verify(segment, segment->radii, layout->blocks - layout->radii);
 }
 
 static void

@@ -3,7 +3,7 @@
  *	  The checksums of a stored segment, and their verification.
  *
  * Every FLASH_CHECKSUM_BLOCK bytes have a checksum of their own, so a reader can verify just what
- * it is about to use.  The first search after a restart then takes no longer on a larger segment.
+ * it is about to use.  The first search after a restart then reads little more than any other.
  * A checksum also depends on the block's position and on the segment's seed, so a block of another
  * file, or from another place, does not pass.
  */
@@ -32,7 +32,7 @@ extern void flash_checksum_range(const FlashSegment *segment, size_t start, size
 /* Use flash_verify() instead. */
 extern bool flash_verify_range(const FlashSegment *segment, const void *start, size_t size);
 
-/* Verifies the parts that every search reads: the header, and those from the mean to the pack. */
+/* Verifies the parts that every search reads: the header, mean, cells, radii and pack. */
 extern bool flash_verify_head(const FlashSegment *segment);
 
 /* Verifies every block, in sequence.  This checks for interrupts. */
