@@ -66,8 +66,8 @@ flush_queue(FlashRefiner *refiner)
 	refiner->count = 0;
 }
 
-void
-flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key)
+FLASH_INLINE void
+queue_hash(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key)
 {
 	size_t size = FLASH_MIN(refiner->hash_size, MAX_PREFETCH);
 
@@ -83,11 +83,17 @@ flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float k
 	refiner->keys[refiner->count++] = key;
 }
 
-static void
+void
+flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float key)
+{
+	queue_hash(refiner, row, hash, key);
+}
+
+FLASH_INLINE void
 queue_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
 {
-	if (flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size))
-		flash_refine(refiner, row, flash_segment_hash(segment, row), key);
+	if (flash_verify_row(segment, row))
+		queue_hash(refiner, row, flash_segment_hash(segment, row), key);
 }
 
 /* Takes the most promising deferred rows that are within the limit, and starts to read them. */
@@ -142,8 +148,11 @@ refine_deferred(FlashRefiner *refiner, size_t most)
 }
 
 static void
-defer_row(FlashRefiner *refiner, FlashDeferredRow item)
+defer_row(FlashRefiner *refiner, const FlashSegment *segment, FlashDeferredRow item)
 {
+	if (refiner->deferred_count == FLASH_MAX_DEFERRED)
+		refine_deferred(refiner, FLASH_MAX_DEFERRED / 2);
+	refiner->segment = segment;
 	refiner->deferred_count =
 		by_key_offer(refiner->deferred, refiner->deferred_count, FLASH_MAX_DEFERRED, item);
 }
@@ -151,15 +160,10 @@ defer_row(FlashRefiner *refiner, FlashDeferredRow item)
 void
 flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
 {
-	if (!refiner->reads_ahead)
-	{
+	if (refiner->reads_ahead)
+		defer_row(refiner, segment, (FlashDeferredRow){row, key});
+	else
 		queue_row(refiner, segment, row, key);
-		return;
-	}
-	if (refiner->deferred_count == FLASH_MAX_DEFERRED)
-		refine_deferred(refiner, FLASH_MAX_DEFERRED / 2);
-	refiner->segment = segment;
-	defer_row(refiner, (FlashDeferredRow){row, key});
 }
 
 void

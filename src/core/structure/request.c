@@ -4,6 +4,20 @@
  */
 #include "core/structure/request.h"
 
+#include "core/util/read_ahead.h"
+
+/* The host has not touched the rows that a device has found, and is about to read their TIDs. */
+static void
+read_rows_ahead(const FlashSegment *segment, const FlashTopK *best)
+{
+	FlashReadAhead ahead = {0};
+
+	for (size_t i = 0; i < best->count; i++)
+		flash_read_ahead_add(&ahead, flash_segment_row(segment, best->candidates[i].row),
+							 sizeof(FlashRow));
+	flash_read_ahead_flush(&ahead);
+}
+
 void
 flash_dispatch(const FlashRequest *request, const FlashResources *resources, FlashCpuAnswer on_cpu,
 			   FlashAnswer *answer)
@@ -12,7 +26,11 @@ flash_dispatch(const FlashRequest *request, const FlashResources *resources, Fla
 
 	answer->on_device = device && device->answer(request, answer);
 	if (answer->on_device)
+	{
+		if (flash_should_read_ahead())
+			read_rows_ahead(request->segment, &answer->best);
 		return;
+	}
 
 	on_cpu(request, resources->threads, answer);
 	if (device && device->note_cpu)

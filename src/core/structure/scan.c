@@ -3,7 +3,8 @@
  *	  The scan stage on the CPU.
  *
  * Each row's key is compared with the limit of the top k so far, which falls as the scan goes on.
- * So the memory that a scan needs does not depend on the size of the segment.
+ * So the memory that a scan needs does not depend on the size of the segment.  A block that fails
+ * its checksum is skipped.  While pages come from storage, each task first requests all its blocks.
  */
 #include "core/structure/scan.h"
 
@@ -252,6 +253,7 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 	while (ahead.blocks != 0)
 		fetch_block(&ahead, segment->layout.block_size);
 
+	/* Deferred rows are taken in the order of their keys anyway. */
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS &&
 		!cursor->refiner->reads_ahead)
 		seed_limit(cursor, &run, best->wanted * 3 / 2);
