@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/ivf/coarse_assign.h"
 #include "core/build/derive.h"
+#include "core/ivf/assign.h"
+#include "core/ivf/coarse_assign.h"
 #include "core/ivf/ivf_probe.h"
+#include "core/ivf/train.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -69,30 +71,35 @@ make_rows(void *argument, size_t task, int thread)
 
 /* Returns a checksum of the rows' cells. */
 static uint64_t
-time_training(const FlashTraining *training, const char *where)
+time_training(FlashSegment *segment, const FlashResources *resources, uint32_t *cells)
 {
-	FlashAssignment all;
+	FlashWindow all = {0, segment->header->rows};
+	FlashSample sample = flash_sample(segment);
+	FlashAssigner *assigner;
 
+	flash_copy_to_sample(&sample, all);
 	stopwatch();
-	flash_learn_centroids(training, training->segment->pack, training->segment->centroids);
-	printf("on %s: learning %.3f s, ", where, stopwatch());
-	all = flash_assign_all(training);
-	printf("assigning %.3f s%s\n", stopwatch(), all.rows ? ", in two levels" : "");
-	return unit_checksum(all.cells, all.count * sizeof(uint32_t));
+	flash_train(segment, resources);
+	printf("on %s: learning %.3f s, ", resources->device ? "the device" : "the CPU", stopwatch());
+	assigner = flash_assigner_create(segment, resources);
+	flash_assign_window(assigner, all, cells);
+	flash_assigner_free(assigner);
+	printf("assigning in one window %.3f s\n", stopwatch());
+	return unit_checksum(cells, all.count * sizeof(uint32_t));
 }
 
 /* Shows from how many directions on the device is faster. */
 static void
-time_packs(const FlashTraining *on_cpu, const FlashResources *device)
+time_packs(const FlashSegment *segment, const FlashResources *cpu, const FlashResources *device,
+		   uint32_t *cells)
 {
-	const FlashSegment *segment = on_cpu->segment;
 	FlashAssignment some = {segment, segment->pack, FLASH_MIN(segment->header->rows, FLAT_ROWS),
-							NULL, on_cpu->scratch[0]};
+							NULL, cells};
 
 	for (some.pack.count = 256; some.pack.count <= segment->pack.count; some.pack.count *= 4)
 	{
 		stopwatch();
-		flash_assign(&some, on_cpu->resources);
+		flash_assign(&some, cpu);
 		printf("%u directions, ns a row: %.0f on the CPU, ", some.pack.count,
 			   1e9 * stopwatch() / some.count);
 		flash_assign(&some, device);
@@ -128,10 +135,10 @@ int
 main(int argc, char **argv)
 {
 	FlashResources cpu = {NULL, flash_processor_count(), (size_t) 64 << 20};
-	FlashResources device = {&service_device, cpu.threads};
+	FlashResources device = {&service_device, cpu.threads, cpu.memory};
 	FlashSegmentOptions options = {{FLASH_DENSE}, .buckets = FLASH_BUCKETS_LEARNED};
 	FlashSegment segment;
-	FlashTraining training = {&segment, &cpu};
+	uint32_t *cells;
 	FlashSegmentHeader header;
 	uint64_t checksum;
 	size_t size;
@@ -146,8 +153,7 @@ main(int argc, char **argv)
 	header = flash_segment_header(&options, strtoul(argv[1], NULL, 10));
 	size = flash_segment_layout(&header).size;
 	CHECK(flash_segment_open(&segment, memcpy(calloc(1, size), &header, sizeof(header)), size));
-	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
-		training.scratch[i] = flash_alloc(header.rows * sizeof(uint32_t));
+	cells = flash_alloc(header.rows * sizeof(uint32_t));
 
 	setlinebuf(stdout);
 	service_start("serve");
@@ -158,10 +164,9 @@ main(int argc, char **argv)
 					   cpu.threads);
 	printf("making and hashing the rows: %.3f s\n", stopwatch());
 
-	checksum = time_training(&training, "the CPU");
-	time_packs(&training, &device);
-	training.resources = &device;
-	CHECK(time_training(&training, "the device") == checksum);
+	checksum = time_training(&segment, &cpu, cells);
+	time_packs(&segment, &cpu, &device, cells);
+	CHECK(time_training(&segment, &device, cells) == checksum);
 
 	stopwatch();
 	flash_segment_derive(&segment, &cpu);

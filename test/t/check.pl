@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use File::Path qw(remove_tree);
 use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
@@ -115,6 +116,9 @@ my $has_checksums = $node->safe_psql('postgres', 'SHOW data_checksums') eq 'on';
 $node->stop;
 system_or_bail('pg_checksums', '--disable', '--no-sync', $node->data_dir) if $has_checksums;
 for my $n (0 .. $#pages) { $pages[$n][0]->() for $node->data_dir . "/$files[$n]"; }
+
+# The images would differ from the damaged pages too.
+remove_tree($node->data_dir . '/pg_flash');
 $node->start;
 are_found('page', @pages);
 is( $node->safe_psql('postgres', "SELECT slot, heap_tid FROM flash_check('page$#pages')"),
@@ -126,13 +130,26 @@ INSERT INTO items VALUES (0, NULL), (0, array_fill(0, '{16}')), (0, array_fill(1
 @{[ add_rows('items', 1501, 1600) ]}
 END
 
-# The parts after the rows, counted from either end.  The TID map of these rows has 256 buckets.
+my $system = pack('Q', $node->safe_psql('postgres', 'SELECT system_identifier FROM pg_control_system()'));
+
+# The parts after the rows, counted from the start or from the origin, which begins with the system's
+# identifier.  The TID map of these rows has 256 buckets.
+sub origin { return rindex(slurp_file($_[0]), $system); }
 sub after_rows { return ($FIRST_ROW + peek($_[0], 4, 'L') * $ROW_SIZE + 63) & ~63; }
-sub null_pages { return (-s $_[0]) - 64; }
+sub null_pages { return origin($_[0]) - 64; }
 sub extreme_rows { return null_pages($_[0]) - 64; }
 sub tid_entries { return extreme_rows($_[0]) - 8 * ((peek($_[0], 4, 'L') + 7) & ~7); }
 sub tid_starts { return tid_entries($_[0]) - 4 * 256 - 64; }
 sub columns { return tid_starts($_[0]) - 16 * ((peek($_[0], 4, 'L') + 31) & ~31); }
+
+sub segment_of
+{
+	my ($number) = $_[0] =~ /(\d+)$/;
+
+	return first { /\.$number\.-1\/.*\.segment$/ } image_files($node);
+}
+
+sub swap_first_rows { return poke($_, $FIRST_ROW, "(a$ROW_SIZE)2", reverse peek($_, $FIRST_ROW, "(a$ROW_SIZE)2")); }
 
 my @cells = (
 	[ sub { truncate($_, 1000) }, 'image: the file is not a whole segment' ],
@@ -147,8 +164,7 @@ my @cells = (
 	[ sub { flip($_, $FIRST_ROW + $ROW{code}) }, "image: a row's hash is not its record's" ],
 	[ sub { flip($_, $FIRST_ROW + $ROW{tid}) }, "image: a row's TID is not its record's" ],
 	[ sub { flip($_, $FIRST_ROW + $ROW{label}) }, "image: a row's labels are not its record's" ],
-	[ sub { poke($_, $FIRST_ROW, "(a$ROW_SIZE)2", reverse peek($_, $FIRST_ROW, "(a$ROW_SIZE)2")) },
-		'image: its rows are not in the order of their cells' ],
+	[ \&swap_first_rows, 'image: its rows are not in the order of their cells' ],
 	[ sub { flip($_, after_rows($_) + 1000) }, 'image: its cells do not follow from its rows' ],
 	[ sub { flip($_, columns($_) - 1000) }, 'image: its signatures do not follow from its rows' ],
 	[ sub { flip($_, columns($_)) }, 'image: its filter columns do not follow from its rows' ],
@@ -156,6 +172,8 @@ my @cells = (
 	[ sub { flip($_, tid_entries($_)) }, 'image: its TID map does not follow from its rows' ],
 	[ sub { flip($_, $HEADER{extreme_rows}) }, 'image: its number of extreme norms does not follow from its rows' ],
 	[ sub { flip($_, extreme_rows($_) + 4) }, 'image: its list of extreme norms does not follow from its rows' ],
+	[ sub { flip($_, origin($_)) }, 'image: it has a wrong checksum' ],
+	[ sub { flip($_, origin($_) + 104 + 4095 & ~4095) }, 'image: it has a wrong checksum' ],
 	[ sub { poke($_, null_pages($_), 'L', 1) }, 'image: it does not list the page of a NULL value' ],
 	[ sub { poke($_, null_pages($_), 'L', 1 << 30) },
 		'image: it does not list the page of a NULL value; image: its NULL pages are not ascending pages of the index' ]);
@@ -168,12 +186,23 @@ for ([ 'learned', @cells ], [ 'lsh', @tables ])
 	@files = make_indexes($buckets, "buckets = $buckets", @cases);
 	for my $n (0 .. $#cases)
 	{
-		my ($number) = $files[$n] =~ /(\d+)$/;
-
-		$cases[$n][0]->() for first { /\.$number\.-1\./ } image_files($node);
+		$cases[$n][0]->() for segment_of($files[$n]);
 	}
 	are_found($buckets, @cases);
+	$node->safe_psql('postgres', 'DROP INDEX ' . join(', ', map { "$buckets$_" } 0 .. $#cases));
 }
+
+# A live row takes the place of the one that VACUUM has removed.
+my $marked = [ undef, 'image: a row that has its record is marked as deleted' ];
+for (segment_of(make_indexes('marked', 'buckets = learned', $marked)))
+{
+	my (undef, $block, $offset) = peek($_, $FIRST_ROW + $ROW{tid}, 'S3');
+
+	$node->safe_psql('postgres',
+		"DELETE FROM items WHERE ctid = '($block,$offset)'; VACUUM (INDEX_CLEANUP ON) items");
+	swap_first_rows();
+}
+are_found('marked', $marked);
 
 $node->safe_psql('postgres', <<END);
 DROP TABLE items;

@@ -1,21 +1,38 @@
 /*
  * derive.c
- *	  Builds what every segment has, and lets the segment's search structure build its own part.
+ *	  Runs the passes over a segment's rows, which build what every segment has, and show the rows
+ *	  to the builder of its search structure.
  */
 #include "core/build/derive.h"
 
 #include <string.h>
 
+#include "core/build/arrange.h"
+#include "core/build/distribute.h"
+#include "core/build/fault_in.h"
 #include "core/build/filter_columns.h"
+#include "core/build/sign.h"
 #include "core/build/tid_map_build.h"
 #include "core/ivf/kmeans.h"
-#include "core/quantize/dense.h"
+#include "core/ivf/train.h"
+#include "core/lsh/build.h"
 #include "core/segment/extreme_rows.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
+/* A multiple of FLASH_BLOCK_ROWS, so that no two tasks or windows share a block. */
 #define ROWS_PER_TASK 256
+#define ROWS_PER_CHECK ((uint32_t) 1 << 20)
+
+/*
+ * The least size of a window, for each row of the segment.  With this, the number of windows does
+ * not grow with the rows, so neither does the number of passes that distribute them.
+ */
+#define WINDOW_BYTES_PER_ROW 4
+
+/* However small the windows are, one pass distributes the rows among this many. */
+#define MIN_STREAMS 16
 
 typedef struct Extremes
 {
@@ -27,7 +44,17 @@ typedef struct Extremes
 typedef struct Derivation
 {
 	FlashSegment *segment;
+	const FlashResources *resources;
+	FlashObserver observer;
+	const FlashBuilder *builder; /* NULL for a flat segment */
+	void *state;				 /* the builder's */
+	uint32_t window_rows;
+	FlashWindow window; /* the one that a pass has reached */
+
+	FlashSample sample;
 	Extremes *extremes; /* one for each thread */
+	uint32_t *places;	/* each row's cell, and then its final place; NULL if no row moves */
+	uint32_t extreme_rows;
 } Derivation;
 
 FlashSegmentHeader
@@ -45,54 +72,45 @@ flash_segment_header(const FlashSegmentOptions *options, uint32_t rows)
 	return header;
 }
 
-/* Writes a row's signature, and the numbers that go with it, into its block. */
-FLASH_INLINE void
-sign_row(const FlashSegment *segment, size_t row)
+static size_t
+window_size(const FlashSegment *segment, const FlashResources *resources)
 {
-	const FlashHash *hash = flash_segment_hash(segment, row);
-	const float *centroid = flash_cell_centroid(segment, flash_row_cell(segment, (uint32_t) row));
-	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
-	size_t lane = row % FLASH_BLOCK_ROWS;
-	uint32_t width = segment->pack.width;
-	float residual[FLASH_MAX_WIDTH];
-	float magnitudes[32] = {0};
-	float offsets[32] = {0};
-	float squares;
-
-	flash_dense_residual(hash, width, centroid, residual);
-	for (size_t start = 0; start < width; start += 32)
-	{
-		uint32_t signs = flash_sign_bits(residual + start);
-
-#pragma omp simd
-		for (size_t i = 0; i < 32; i++)
-		{
-			float shift = centroid[start + i] - segment->mean[start + i];
-
-			magnitudes[i] += fabsf(residual[start + i]);
-			offsets[i] += residual[start + i] > 0 ? shift : -shift;
-		}
-		for (size_t byte = 0; byte < sizeof(signs); byte++)
-			block->signs[start / 8 + byte][lane] = (uint8_t) (signs >> 8 * byte);
-	}
-	for (size_t half = 16; half > 0; half /= 2)
-	{
-		for (size_t i = 0; i < half; i++)
-		{
-			magnitudes[i] += magnitudes[i + half];
-			offsets[i] += offsets[i + half];
-		}
-	}
-
-	squares = flash_sum_squares(residual, width);
-	block->gain[lane] = magnitudes[0] > 0 ? squares / magnitudes[0] : 0;
-	block->offset[lane] = offsets[0] * block->gain[lane];
-	block->radius[lane] = sqrtf(squares);
-	block->norm[lane] = hash->norm;
+	return FLASH_MAX(resources->memory, (size_t) segment->header->rows * WINDOW_BYTES_PER_ROW);
 }
 
-FLASH_SIMD_VARIANTS(void, sign_row, (const FlashSegment *segment, size_t row),
-					sign_row(segment, row))
+static void
+notify(const Derivation *derivation, FlashPass pass, FlashWindow window)
+{
+	if (derivation->observer.notify != NULL)
+		derivation->observer.notify(derivation->observer.argument, pass, window);
+}
+
+static void
+run_pass(Derivation *derivation, FlashPass pass, void (*visit)(Derivation *derivation))
+{
+	FlashWindow all = {0, derivation->segment->header->rows};
+
+	for (size_t n = 0; n < flash_count_parts(all, derivation->window_rows); n++)
+	{
+		derivation->window = flash_nth_part(all, derivation->window_rows, n);
+		notify(derivation, pass, derivation->window);
+		visit(derivation);
+	}
+	notify(derivation, pass, (FlashWindow){all.count, 0});
+}
+
+static void
+run_tasks(Derivation *derivation, FlashTaskFunction run)
+{
+	flash_parallel_for(run, derivation, flash_count_parts(derivation->window, ROWS_PER_TASK),
+					   derivation->resources->threads);
+}
+
+static bool
+has_tid_map(const Derivation *derivation)
+{
+	return derivation->segment->header->directories.has_tid_map;
+}
 
 static void
 widen(Extremes *extremes, Extremes other)
@@ -103,43 +121,28 @@ widen(Extremes *extremes, Extremes other)
 }
 
 static void
-derive_rows(void *argument, size_t task, int thread)
+survey_rows(void *argument, size_t task, int thread)
 {
 	const Derivation *derivation = argument;
-	const FlashSegment *segment = derivation->segment;
-	size_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	FlashWindow part = flash_nth_part(derivation->window, ROWS_PER_TASK, task);
 	Extremes extremes = derivation->extremes[thread];
 
-	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+	for (uint32_t row = part.first; row < flash_window_end(part); row++)
 	{
-		const FlashHash *hash = flash_segment_hash(segment, row);
+		const FlashHash *hash = flash_segment_hash(derivation->segment, row);
 
 		widen(&extremes, (Extremes){hash->norm, hash->norm, hash->error});
-		if (flash_has_signatures(segment))
-			FLASH_SIMD_PICK(sign_row)(segment, row);
 	}
 	derivation->extremes[thread] = extremes;
+	flash_copy_to_sample(&derivation->sample, part);
 }
 
-/* Computes the signatures, if the kind of value has any, and the header's extremes. */
 static void
-derive_all_rows(FlashSegment *segment, int threads)
+survey_window(Derivation *derivation)
 {
-	FlashSegmentHeader *header = segment->header;
-	Derivation derivation = {segment, flash_alloc(threads * sizeof(Extremes))};
-	Extremes all = {.min_norm = INFINITY};
-
-	for (int thread = 0; thread < threads; thread++)
-		derivation.extremes[thread] = all;
-	flash_parallel_for(derive_rows, &derivation, flash_divide_up(header->rows, ROWS_PER_TASK),
-					   threads);
-	for (int thread = 0; thread < threads; thread++)
-		widen(&all, derivation.extremes[thread]);
-	flash_free(derivation.extremes);
-
-	header->min_norm = all.min_norm;
-	header->max_norm = all.max_norm;
-	header->max_error = all.max_error;
+	run_tasks(derivation, survey_rows);
+	if (has_tid_map(derivation))
+		flash_count_tids(derivation->segment, derivation->window, derivation->resources->threads);
 }
 
 /*
@@ -147,27 +150,155 @@ derive_all_rows(FlashSegment *segment, int threads)
  * nearer it is to the rows, the more the signs of their residuals tell.
  */
 static void
-start_one_cell(FlashSegment *segment)
+start_one_cell(FlashSegment *segment, const FlashSample *sample)
 {
-	flash_learn_mean(segment, segment->mean);
+	flash_learn_mean(sample, segment->mean);
 	memcpy(flash_cell_centroid(segment, 0), segment->mean, segment->pack.width * sizeof(float));
 	segment->cells[segment->header->cells].first_row = segment->header->rows;
+}
+
+static void
+survey(Derivation *derivation)
+{
+	FlashSegment *segment = derivation->segment;
+	int threads = derivation->resources->threads;
+	Extremes all = {.min_norm = INFINITY};
+
+	derivation->sample = flash_sample(segment);
+	derivation->extremes = flash_alloc(threads * sizeof(Extremes));
+	for (int thread = 0; thread < threads; thread++)
+		derivation->extremes[thread] = all;
+	run_pass(derivation, FLASH_PASS_SURVEY, survey_window);
+	for (int thread = 0; thread < threads; thread++)
+		widen(&all, derivation->extremes[thread]);
+	flash_free(derivation->extremes);
+
+	segment->header->min_norm = all.min_norm;
+	segment->header->max_norm = all.max_norm;
+	segment->header->max_error = all.max_error;
+	if (flash_has_signatures(segment))
+		start_one_cell(segment, &derivation->sample);
+}
+
+static void
+assign_window(Derivation *derivation)
+{
+	FlashWindow window = derivation->window;
+
+	derivation->builder->assign(derivation->state, window, derivation->places + window.first);
+	if (has_tid_map(derivation))
+		flash_enter_tids(derivation->segment, window, derivation->resources->threads);
+}
+
+/* Turns the rows' cells into their places, which keep their order within a cell. */
+static void
+place_rows(FlashSegment *segment, uint32_t *places)
+{
+	uint32_t rows = segment->header->rows;
+	uint32_t cells = segment->header->cells;
+	uint32_t *next = memset(flash_alloc(cells * sizeof(uint32_t)), 0, cells * sizeof(uint32_t));
+
+	for (uint32_t row = 0; row < rows; row++)
+		next[places[row]]++;
+	for (uint32_t cell = 0, first = 0; cell < cells; cell++)
+	{
+		segment->cells[cell].first_row = first;
+		first += next[cell];
+		next[cell] = segment->cells[cell].first_row;
+	}
+	for (uint32_t row = 0; row < rows; row++)
+	{
+		if (row % ROWS_PER_CHECK == 0)
+			flash_check_interrupts();
+		places[row] = next[places[row]]++;
+	}
+	flash_free(next);
+}
+
+/* Leaves each row in the window of its final place. */
+static void
+sort_into_windows(Derivation *derivation)
+{
+	FlashSegment *segment = derivation->segment;
+	int threads = derivation->resources->threads;
+	size_t streams = window_size(segment, derivation->resources) / FLASH_HUGE_PAGE_SIZE;
+
+	derivation->places = flash_alloc(segment->header->rows * sizeof(uint32_t));
+	run_pass(derivation, FLASH_PASS_ASSIGN, assign_window);
+	place_rows(segment, derivation->places);
+	if (has_tid_map(derivation))
+		flash_finish_tid_map(segment, derivation->places, threads);
+
+	notify(derivation, FLASH_PASS_DISTRIBUTE, (FlashWindow){0});
+	flash_distribute_rows(segment, derivation->places, derivation->window_rows,
+						  FLASH_MIN(FLASH_MAX(streams, MIN_STREAMS), UINT32_MAX), threads);
+}
+
+static void
+finish_rows(void *argument, size_t task, int thread)
+{
+	const Derivation *derivation = argument;
+	FlashWindow part = flash_nth_part(derivation->window, ROWS_PER_TASK, task);
+
+	if (flash_has_signatures(derivation->segment))
+		flash_sign_rows(derivation->segment, part);
+	flash_copy_filter_keys(derivation->segment, part);
+}
+
+static void
+finish_window(Derivation *derivation)
+{
+	FlashSegment *segment = derivation->segment;
+	FlashWindow window = derivation->window;
+	int threads = derivation->resources->threads;
+
+	if (derivation->places != NULL)
+		flash_arrange_rows(segment, window, derivation->places, threads);
+	else if (has_tid_map(derivation))
+		flash_enter_tids(segment, window, threads);
+	run_tasks(derivation, finish_rows);
+	derivation->extreme_rows = flash_list_extreme_rows(
+		segment, window.first, flash_window_end(window), derivation->extreme_rows);
+	if (derivation->builder != NULL)
+		derivation->builder->add(derivation->state, window);
+}
+
+static const FlashBuilder *
+choose_builder(const FlashSegmentHeader *header)
+{
+	if (flash_has_tables(header))
+		return &flash_lsh_builder;
+	return flash_has_cells(header) ? &flash_ivf_builder : NULL;
+}
+
+void
+flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resources,
+							  FlashObserver observer)
+{
+	const FlashBuilder *builder = choose_builder(segment->header);
+	size_t window_rows = FLASH_MIN(window_size(segment, resources) / segment->layout.row_size,
+								   segment->header->rows);
+	Derivation derivation = {segment, resources, observer, builder,
+							 .window_rows = flash_round_up(window_rows + 1, ROWS_PER_TASK)};
+
+	survey(&derivation);
+	if (builder != NULL)
+		derivation.state = builder->start(segment, resources);
+	if (builder != NULL && builder->assign != NULL)
+		sort_into_windows(&derivation);
+	run_pass(&derivation, FLASH_PASS_FINISH, finish_window);
+
+	if (derivation.places != NULL)
+		flash_free(derivation.places);
+	else if (has_tid_map(&derivation))
+		flash_finish_tid_map(segment, NULL, resources->threads);
+	if (builder != NULL)
+		builder->finish(derivation.state);
+	flash_order_filter_keys(segment);
 }
 
 void
 flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 {
-	const FlashStructure *structure = flash_structure(segment->header);
-
-	if (flash_has_signatures(segment))
-		start_one_cell(segment);
-	if (structure->arrange)
-		structure->arrange(segment, resources);
-	derive_all_rows(segment, resources->threads);
-	if (structure->build)
-		structure->build(segment, resources);
-	flash_order_filter_keys(segment);
-	if (segment->header->directories.has_tid_map)
-		flash_build_tid_map(segment, resources->threads);
-	flash_list_extreme_rows(segment);
+	flash_segment_derive_observed(segment, resources, (FlashObserver){0});
 }

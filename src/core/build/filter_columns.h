@@ -5,9 +5,12 @@
 #ifndef FLASH_BUILD_FILTER_COLUMNS_H
 #define FLASH_BUILD_FILTER_COLUMNS_H
 
-#include "core/segment/segment.h"
+#include "core/structure/builder.h"
 
-/* Sorts the filter keys of a segment's columns.  The rows must be in their final order. */
+/* Copies the filter keys of rows in their final places to the columns.  May run on a thread. */
+extern void flash_copy_filter_keys(const FlashSegment *segment, FlashWindow window);
+
+/* Sorts the columns once they have all keys.  This reads no row, and takes 8 bytes for each. */
 extern void flash_order_filter_keys(FlashSegment *segment);
 
 #endif /* FLASH_BUILD_FILTER_COLUMNS_H */

@@ -14,16 +14,20 @@
 /* The cache misses of this many TIDs overlap. */
 #define BATCH 64
 
-#define ROWS_PER_TASK 16384
+#define ROWS_PER_TASK 4096
 #define BUCKETS_PER_TASK 4096
 
 /* A bucket with more entries is not sorted by insertion. */
 #define FEW_ENTRIES 64
 
+#define NO_TIDS ((FlashTidRange){.min_block = UINT32_MAX})
+
 typedef struct Build
 {
 	const FlashSegment *segment;
-	FlashTidRange *ranges; /* one for each thread */
+	FlashWindow window;
+	FlashTidRange *ranges; /* one for each thread, while TIDs are counted */
+	const uint32_t *places;
 } Build;
 
 static FlashTid
@@ -43,28 +47,37 @@ widen(FlashTidRange *range, FlashTidRange other)
 }
 
 /*
- * Finds the places of the batch of rows from 'first' on, and returns its size.  This is a loop of
- * its own because no cache miss overlaps an atomic operation.
+ * Finds the places of a batch of rows, and returns their range of TIDs.  This is a loop of its own
+ * because no cache miss overlaps an atomic operation.
  */
-static size_t
-place_rows(const Build *build, size_t first, int thread, FlashTidPlace *places)
+static FlashTidRange
+place_rows(const FlashSegment *segment, FlashWindow batch, FlashTidPlace *places)
 {
-	const FlashTidMap *map = &build->segment->tid_map;
-	size_t count = FLASH_MIN(build->segment->header->rows - first, BATCH);
-	FlashTidRange range = build->ranges[thread];
+	const FlashTidMap *map = &segment->tid_map;
+	FlashTidRange range = NO_TIDS;
 
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(flash_segment_row(build->segment, first + i)->heap_tid);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < batch.count; i++)
+		__builtin_prefetch(flash_segment_row(segment, batch.first + i)->heap_tid);
+	for (size_t i = 0; i < batch.count; i++)
 	{
-		FlashTid tid = row_tid(build->segment, first + i);
+		FlashTid tid = row_tid(segment, batch.first + i);
 
 		widen(&range, (FlashTidRange){flash_tid_block(tid), flash_tid_block(tid), tid.offset});
 		places[i] = flash_tid_place(map, flash_tid_block(tid), tid.offset);
 		__builtin_prefetch(&map->starts[places[i].bucket], 1);
 	}
-	build->ranges[thread] = range;
-	return count;
+	return range;
+}
+
+/* The number of places from the first on that are in one bucket, which one addition serves. */
+static uint32_t
+count_run(const FlashTidPlace *places, size_t count)
+{
+	uint32_t run = 1;
+
+	while (run < count && places[run].bucket == places[0].bucket)
+		run++;
+	return run;
 }
 
 static void
@@ -72,12 +85,22 @@ count_rows(void *argument, size_t task, int thread)
 {
 	const Build *build = argument;
 	const FlashTidMap *map = &build->segment->tid_map;
-	size_t end = FLASH_MIN(build->segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	FlashWindow part = flash_nth_part(build->window, ROWS_PER_TASK, task);
+	FlashTidRange range = NO_TIDS;
 	FlashTidPlace places[BATCH];
 
-	for (size_t first = task * ROWS_PER_TASK; first < end; first += BATCH)
-		for (size_t i = 0, count = place_rows(build, first, thread, places); i < count; i++)
-			__atomic_add_fetch(&map->starts[places[i].bucket], 1, __ATOMIC_RELAXED);
+	for (size_t n = 0; n < flash_count_parts(part, BATCH); n++)
+	{
+		FlashWindow batch = flash_nth_part(part, BATCH, n);
+
+		widen(&range, place_rows(build->segment, batch, places));
+		for (uint32_t i = 0, run; i < batch.count; i += run)
+		{
+			run = count_run(places + i, batch.count - i);
+			__atomic_add_fetch(&map->starts[places[i].bucket], run, __ATOMIC_RELAXED);
+		}
+	}
+	widen(&build->ranges[thread], range);
 }
 
 /* Fills the buckets from their ends, which moves each one's position back to its start. */
@@ -86,18 +109,26 @@ enter_rows(void *argument, size_t task, int thread)
 {
 	const Build *build = argument;
 	const FlashTidMap *map = &build->segment->tid_map;
-	size_t end = FLASH_MIN(build->segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	FlashWindow part = flash_nth_part(build->window, ROWS_PER_TASK, task);
 	FlashTidPlace places[BATCH];
 	uint32_t positions[BATCH];
 
-	for (size_t first = task * ROWS_PER_TASK; first < end; first += BATCH)
+	for (size_t n = 0; n < flash_count_parts(part, BATCH); n++)
 	{
-		size_t count = place_rows(build, first, thread, places);
+		FlashWindow batch = flash_nth_part(part, BATCH, n);
 
-		for (size_t i = 0; i < count; i++)
-			positions[i] = __atomic_sub_fetch(&map->starts[places[i].bucket], 1, __ATOMIC_RELAXED);
-		for (size_t i = 0; i < count; i++)
-			map->entries[positions[i]] = places[i].entry | (first + i);
+		place_rows(build->segment, batch, places);
+		for (uint32_t i = 0; i < batch.count;)
+		{
+			uint32_t run = count_run(places + i, batch.count - i);
+			uint32_t position =
+				__atomic_sub_fetch(&map->starts[places[i].bucket], run, __ATOMIC_RELAXED);
+
+			while (run-- > 0)
+				positions[i++] = position++;
+		}
+		for (size_t i = 0; i < batch.count; i++)
+			map->entries[positions[i]] = places[i].entry | (batch.first + i);
 	}
 }
 
@@ -136,36 +167,55 @@ sort_entries(uint64_t *entries, size_t count)
 
 /* The order in a bucket must not depend on the threads, because flash_check() builds it again. */
 static void
-sort_buckets(void *argument, size_t task, int thread)
+finish_buckets(void *argument, size_t task, int thread)
 {
-	const FlashTidMap *map = argument;
-	size_t end = FLASH_MIN((size_t) 1 << map->bucket_bits, (task + 1) * BUCKETS_PER_TASK);
+	const Build *build = argument;
+	const FlashTidMap *map = &build->segment->tid_map;
+	size_t first = task * BUCKETS_PER_TASK;
+	size_t end = FLASH_MIN((size_t) 1 << map->bucket_bits, first + BUCKETS_PER_TASK);
+	uint64_t row_mask = ((uint64_t) 1 << flash_tid_row_bits(map)) - 1;
 
-	for (size_t bucket = task * BUCKETS_PER_TASK; bucket < end; bucket++)
+	for (uint32_t i = map->starts[first]; i < map->starts[end] && build->places != NULL; i++)
+		map->entries[i] = (map->entries[i] & ~row_mask) | build->places[map->entries[i] & row_mask];
+	for (size_t bucket = first; bucket < end; bucket++)
 		sort_entries(map->entries + map->starts[bucket],
 					 map->starts[bucket + 1] - map->starts[bucket]);
 }
 
 void
-flash_build_tid_map(FlashSegment *segment, int threads)
+flash_count_tids(FlashSegment *segment, FlashWindow window, int threads)
 {
+	Build build = {segment, window, flash_alloc(threads * sizeof(FlashTidRange))};
 	FlashTidMap *map = &segment->tid_map;
-	size_t buckets = (size_t) 1 << map->bucket_bits;
-	size_t tasks = flash_divide_up(segment->header->rows, ROWS_PER_TASK);
-	Build build = {segment, flash_alloc(threads * sizeof(FlashTidRange))};
-	FlashTidRange all = {.min_block = UINT32_MAX};
 
 	for (int thread = 0; thread < threads; thread++)
-		build.ranges[thread] = all;
-	memset(map->starts, 0, (buckets + 1) * sizeof(uint32_t));
-	flash_parallel_for(count_rows, &build, tasks, threads);
-	for (size_t bucket = 0; bucket < buckets; bucket++)
-		map->starts[bucket + 1] += map->starts[bucket];
-	flash_parallel_for(enter_rows, &build, tasks, threads);
-	flash_parallel_for(sort_buckets, map, flash_divide_up(buckets, BUCKETS_PER_TASK), threads);
+		build.ranges[thread] = NO_TIDS;
+	flash_parallel_for(count_rows, &build, flash_count_parts(window, ROWS_PER_TASK), threads);
 
+	if (window.first == 0)
+		segment->header->tids = NO_TIDS;
 	for (int thread = 0; thread < threads; thread++)
-		widen(&all, build.ranges[thread]);
-	segment->header->tids = all;
+		widen(&segment->header->tids, build.ranges[thread]);
 	flash_free(build.ranges);
+
+	/* After the last rows, each bucket's count becomes the position of its end. */
+	if (flash_window_end(window) == segment->header->rows)
+		for (size_t bucket = 0; bucket < (size_t) 1 << map->bucket_bits; bucket++)
+			map->starts[bucket + 1] += map->starts[bucket];
+}
+
+void
+flash_enter_tids(FlashSegment *segment, FlashWindow window, int threads)
+{
+	flash_parallel_for(enter_rows, &(Build){segment, window},
+					   flash_count_parts(window, ROWS_PER_TASK), threads);
+}
+
+void
+flash_finish_tid_map(FlashSegment *segment, const uint32_t *places, int threads)
+{
+	size_t buckets = (size_t) 1 << segment->tid_map.bucket_bits;
+
+	flash_parallel_for(finish_buckets, &(Build){segment, .places = places},
+					   flash_divide_up(buckets, BUCKETS_PER_TASK), threads);
 }

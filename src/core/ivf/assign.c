@@ -5,15 +5,26 @@
 #include "core/ivf/assign.h"
 
 #include "core/quantize/dense.h"
+#include "core/util/host.h"
 #include "core/util/parallel.h"
 
-/* A task has about this many products. */
-#define TASK_PRODUCTS (4 << 20)
+/*
+ * A task has between these numbers of products.  A long one makes better use of the pack once that
+ * is in its thread's cache, so tasks are as long as leaves each thread a few.
+ */
+#define MIN_TASK_PRODUCTS ((size_t) 4 << 20)
+#define MAX_TASK_PRODUCTS ((size_t) 64 << 20)
+#define TASKS_PER_THREAD 16
 
+#define ROWS_PER_CHECK 65536
+
+/* The assignments that no device has taken. */
 typedef struct Work
 {
-	const FlashAssignment *assignment;
-	size_t task_rows;
+	size_t count;
+	const FlashAssignment *assignments[FLASH_MAX_ASSIGNMENTS];
+	size_t task_rows[FLASH_MAX_ASSIGNMENTS];
+	size_t first_tasks[FLASH_MAX_ASSIGNMENTS + 1];
 } Work;
 
 /* Each lane keeps its own best, so that only the last step compares across lanes. */
@@ -69,17 +80,15 @@ nth_hash(const FlashAssignment *assignment, size_t n)
 }
 
 static void
-assign_some(void *argument, size_t task, int thread)
+assign_part(const FlashAssignment *assignment, size_t start, size_t count)
 {
-	const Work *work = argument;
-	const FlashAssignment *assignment = work->assignment;
 	const FlashPack *pack = &assignment->pack;
-	size_t end = FLASH_MIN(assignment->count, (task + 1) * work->task_rows);
+	size_t end = FLASH_MIN(assignment->count, start + count);
 	size_t hash_size = flash_hash_size(&assignment->segment->header->shape);
 	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
 	uint32_t cells[FLASH_SCORED_ROWS];
 
-	for (size_t first = task * work->task_rows; first < end; first += FLASH_SCORED_ROWS)
+	for (size_t first = start; first < end; first += FLASH_SCORED_ROWS)
 	{
 		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
 		{
@@ -95,15 +104,72 @@ assign_some(void *argument, size_t task, int thread)
 	}
 }
 
+static void
+assign_some(void *argument, size_t task, int thread)
+{
+	const Work *work = argument;
+	size_t i = 0;
+
+	while (task >= work->first_tasks[i + 1])
+		i++;
+	assign_part(work->assignments[i], (task - work->first_tasks[i]) * work->task_rows[i],
+				work->task_rows[i]);
+}
+
+static size_t
+row_products(const FlashAssignment *assignment)
+{
+	return (size_t) assignment->pack.count * assignment->pack.width;
+}
+
+void
+flash_assign_several(const FlashAssignment *assignments, size_t count,
+					 const FlashResources *resources)
+{
+	Work work = {0};
+	size_t products = 0;
+
+	for (const FlashAssignment *next = assignments; next < assignments + count; next++)
+	{
+		if (next->count == 0 ||
+			(resources->device && resources->device->assign(next, resources->threads)))
+			continue;
+		work.assignments[work.count++] = next;
+		products += next->count * row_products(next);
+	}
+
+	products /= (size_t) FLASH_MAX(resources->threads, 1) * TASKS_PER_THREAD;
+	products = FLASH_MIN(FLASH_MAX(products, MIN_TASK_PRODUCTS), MAX_TASK_PRODUCTS);
+	for (size_t i = 0; i < work.count; i++)
+	{
+		work.task_rows[i] =
+			flash_round_up(products / row_products(work.assignments[i]) + 1, FLASH_SCORED_ROWS);
+		work.first_tasks[i + 1] =
+			work.first_tasks[i] + flash_divide_up(work.assignments[i]->count, work.task_rows[i]);
+	}
+	flash_parallel_for(assign_some, &work, work.first_tasks[work.count], resources->threads);
+}
+
 void
 flash_assign(const FlashAssignment *assignment, const FlashResources *resources)
 {
-	size_t rows = TASK_PRODUCTS / ((size_t) assignment->pack.count * assignment->pack.width) + 1;
-	Work work = {assignment, flash_round_up(rows, FLASH_SCORED_ROWS)};
+	flash_assign_several(assignment, 1, resources);
+}
 
-	if (assignment->count == 0 ||
-		(resources->device && resources->device->assign(assignment, resources->threads)))
-		return;
-	flash_parallel_for(assign_some, &work, flash_divide_up(assignment->count, work.task_rows),
-					   resources->threads);
+void
+flash_list_by_cell(const FlashAssignment *assignment, uint32_t *starts, uint32_t *list)
+{
+	uint32_t cells = assignment->pack.count;
+
+	memset(starts, 0, (cells + 1) * sizeof(uint32_t));
+	for (uint32_t n = 0; n < assignment->count; n++)
+		starts[assignment->cells[n]]++;
+	for (uint32_t cell = 0; cell < cells; cell++)
+		starts[cell + 1] += starts[cell];
+	for (uint32_t n = assignment->count; n-- > 0;)
+	{
+		if (n % ROWS_PER_CHECK == 0)
+			flash_check_interrupts();
+		list[--starts[assignment->cells[n]]] = flash_assigned_row(assignment, n);
+	}
 }

@@ -18,6 +18,17 @@ struct FlashAssignment
 
 extern void flash_assign(const FlashAssignment *assignment, const FlashResources *resources);
 
+/* The same for several, which need not each be large enough to keep the threads busy. */
+#define FLASH_MAX_ASSIGNMENTS 64
+extern void flash_assign_several(const FlashAssignment *assignments, size_t count,
+								 const FlashResources *resources);
+
+/*
+ * Lists the rows of a finished assignment cell by cell, and otherwise in the order that they had.
+ * 'starts' receives where each cell begins in the list, and where the last one ends.
+ */
+extern void flash_list_by_cell(const FlashAssignment *assignment, uint32_t *starts, uint32_t *list);
+
 static inline uint32_t
 flash_assigned_row(const FlashAssignment *assignment, size_t n)
 {

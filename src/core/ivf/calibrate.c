@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/ivf/sample.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -30,14 +31,13 @@ static const float pushes[PUSHES] = {1, 8};
 #define NEIGHBOURS 10
 #define ROWS_PER_TASK 1024
 
-/* Each thread takes over half a megabyte. */
+/* Each thread takes over half a megabyte, for its Neighbours. */
 #define MAX_THREADS 32
 
 /* A row with this cosine is the query itself or a copy, and is in the query's cell anyway. */
 #define SAME_COSINE 0.9995F
 
-/* Offsets are measured on a sample of rows, of which a few may exceed the outer offset. */
-#define OFFSET_ROWS 4096
+/* So many of the held-out rows may exceed the outer offset. */
 #define OUTLYING_ROWS 3
 
 /* The neighbours that one thread has found by one metric.  A candidate's 'bound' is its cosine. */
@@ -48,16 +48,32 @@ typedef struct Neighbours
 	float limits[FLASH_RANK_BANDS][QUERIES]; /* those of the bests, side by side */
 } Neighbours;
 
-typedef struct Calibration
+struct FlashCalibration
 {
-	const FlashSegment *segment;
+	FlashSegment *segment;
 	FlashPack queries;
 	uint8_t *levels; /* the same queries, as rows */
 	float scales[QUERIES];
 	float inverse_norms[QUERIES];
 	int metrics;			/* all, or only the first */
 	Neighbours *neighbours; /* for each thread, one for each of those */
-} Calibration;
+	int threads;
+	FlashWindow window; /* the rows that are being searched */
+};
+
+/* The rows that the queries are made of, and that the offsets are measured on. */
+typedef struct HeldOut
+{
+	FlashSample sample;
+	uint32_t count;
+	uint32_t rows[FLASH_HELD_OUT_ROWS];
+} HeldOut;
+
+static const FlashHash *
+held_out_hash(const HeldOut *held_out, uint32_t n)
+{
+	return flash_segment_hash(&held_out->sample.view, held_out->rows[n]);
+}
 
 /* Adds a random vector of this length, within the rows' dimensions, to a direction. */
 static void
@@ -76,7 +92,7 @@ push_aside(const FlashShape *shape, uint32_t query, float length, float *directi
 }
 
 static void
-add_query(Calibration *calibration, uint32_t query)
+add_query(FlashCalibration *calibration, const HeldOut *held_out, uint32_t query)
 {
 	static const float origin[FLASH_MAX_WIDTH];
 	const FlashSegment *segment = calibration->segment;
@@ -90,13 +106,14 @@ add_query(Calibration *calibration, uint32_t query)
 	memset(sum, 0, width * sizeof(float));
 	for (uint32_t draw = 0; draw < draws; draw++)
 	{
-		uint32_t row = flash_reduce(flash_mix32(2 * query + draw + 1), segment->header->rows);
+		const FlashHash *hash = held_out_hash(
+			held_out, flash_reduce(flash_mix32(2 * query + draw + 1), held_out->count));
 		float direction[FLASH_MAX_WIDTH];
 
-		flash_dense_residual(flash_segment_hash(segment, row), width, origin, direction);
+		flash_dense_residual(hash, width, origin, direction);
 		for (uint32_t i = 0; i < width; i++)
 			sum[i] += direction[i];
-		norm += flash_segment_hash(segment, row)->norm / (float) draws;
+		norm += hash->norm / (float) draws;
 	}
 	if (query >= FIRST_ASIDE)
 		push_aside(&segment->header->shape, query, pushes[query % PUSHES], sum);
@@ -112,8 +129,8 @@ add_query(Calibration *calibration, uint32_t query)
 
 /* Offers a row to a tile of queries, in each band whose random sample includes the row. */
 FLASH_INLINE void
-offer_row(const Calibration *calibration, Neighbours *neighbours, FlashMetric metric, uint32_t row,
-		  uint32_t first, const float *scores)
+offer_row(const FlashCalibration *calibration, Neighbours *neighbours, FlashMetric metric,
+		  uint32_t row, uint32_t first, const float *scores)
 {
 	const FlashHash *hash = flash_segment_hash(calibration->segment, row);
 	uint32_t random = flash_mix32(row);
@@ -150,7 +167,7 @@ offer_row(const Calibration *calibration, Neighbours *neighbours, FlashMetric me
 
 /* Whether a row may be among the first band's neighbours of any query of a tile.  Few are. */
 FLASH_INLINE bool
-is_near(const Calibration *calibration, const Neighbours *neighbours, int metrics,
+is_near(const FlashCalibration *calibration, const Neighbours *neighbours, int metrics,
 		const FlashHash *hash, uint32_t first, const float *scores)
 {
 	int32_t any = 0;
@@ -171,8 +188,8 @@ is_near(const Calibration *calibration, const Neighbours *neighbours, int metric
 }
 
 FLASH_INLINE void
-offer_rows(const Calibration *calibration, Neighbours *neighbours, uint32_t start, uint32_t count,
-		   uint32_t first, float (*scores)[FLASH_TILE_LANES])
+offer_rows(const FlashCalibration *calibration, Neighbours *neighbours, uint32_t start,
+		   uint32_t count, uint32_t first, float (*scores)[FLASH_TILE_LANES])
 {
 	for (uint32_t i = 0; i < count; i++)
 	{
@@ -192,22 +209,23 @@ offer_rows(const Calibration *calibration, Neighbours *neighbours, uint32_t star
 }
 
 FLASH_SIMD_VARIANTS(void, offer_rows,
-					(const Calibration *calibration, Neighbours *neighbours, uint32_t start,
+					(const FlashCalibration *calibration, Neighbours *neighbours, uint32_t start,
 					 uint32_t count, uint32_t first, float (*scores)[FLASH_TILE_LANES]),
 					offer_rows(calibration, neighbours, start, count, first, scores))
 
 static void
 search_some(void *argument, size_t task, int thread)
 {
-	const Calibration *calibration = argument;
+	const FlashCalibration *calibration = argument;
 	const FlashSegment *segment = calibration->segment;
 	uint32_t width = segment->pack.width;
-	uint32_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	FlashWindow part = flash_nth_part(calibration->window, ROWS_PER_TASK, task);
+	uint32_t end = flash_window_end(part);
 	Neighbours *neighbours = calibration->neighbours + (size_t) thread * calibration->metrics;
 	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
 	float scores[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
 
-	for (uint32_t start = task * ROWS_PER_TASK; start < end; start += FLASH_SCORED_ROWS)
+	for (uint32_t start = part.first; start < end; start += FLASH_SCORED_ROWS)
 	{
 		for (uint32_t i = 0; i < FLASH_SCORED_ROWS; i++)
 			flash_pack_row(flash_segment_hash(segment, FLASH_MIN(start + i, end - 1)), width,
@@ -245,22 +263,6 @@ merge_neighbours(Neighbours *neighbours, const Neighbours *other)
 			flash_topk_merge(&neighbours->bests[band][query], &other->bests[band][query], 0);
 }
 
-/* Leaves all threads' neighbours in the first thread's Neighbours. */
-static void
-find_neighbours(Calibration *calibration, int threads)
-{
-	int count = threads * calibration->metrics;
-
-	calibration->neighbours = flash_alloc(count * sizeof(Neighbours));
-	for (int i = 0; i < count; i++)
-		clear_neighbours(&calibration->neighbours[i]);
-	flash_parallel_for(search_some, calibration,
-					   flash_divide_up(calibration->segment->header->rows, ROWS_PER_TASK), threads);
-	for (int i = calibration->metrics; i < count; i++)
-		merge_neighbours(&calibration->neighbours[i % calibration->metrics],
-						 &calibration->neighbours[i]);
-}
-
 /* The series that follow those of the bands. */
 #define CHORD_SERIES FLASH_BANDS
 #define ASIDE_SERIES (FLASH_BANDS + 1) /* one for each push */
@@ -294,7 +296,7 @@ take_quantiles(Series *series, float *quantiles, int count)
 
 /* Adds a query's ratios to each band's series.  A query between rows adds its chords too. */
 static void
-measure_query(const Calibration *calibration, const Neighbours *neighbours, uint32_t query,
+measure_query(const FlashCalibration *calibration, const Neighbours *neighbours, uint32_t query,
 			  float *scores, Series *series)
 {
 	const FlashSegment *segment = calibration->segment;
@@ -323,7 +325,7 @@ measure_query(const Calibration *calibration, const Neighbours *neighbours, uint
 }
 
 static FlashMarginRatios
-measure(const Calibration *calibration, const Neighbours *neighbours)
+measure(const FlashCalibration *calibration, const Neighbours *neighbours)
 {
 	float *scores = flash_alloc(calibration->segment->header->cells * sizeof(float));
 	const Neighbours *by_cosine =
@@ -360,43 +362,82 @@ offset_of(const FlashSegment *segment, const FlashHash *hash)
 }
 
 static void
-measure_offsets(FlashSegment *segment)
+measure_offsets(FlashSegment *segment, const HeldOut *held_out)
 {
-	FlashSegmentHeader *header = segment->header;
-	float offsets[OFFSET_ROWS];
+	uint32_t count = held_out->count;
+	float offsets[FLASH_HELD_OUT_ROWS];
 
-	for (size_t i = 0; i < OFFSET_ROWS; i++)
-		offsets[i] =
-			offset_of(segment, flash_segment_hash(segment, i * header->rows / OFFSET_ROWS));
-	qsort(offsets, OFFSET_ROWS, sizeof(float), compare_floats);
-	header->median_offset = offsets[OFFSET_ROWS / 2];
-	header->outer_offset = offsets[OFFSET_ROWS - 1 - OUTLYING_ROWS];
+	for (uint32_t n = 0; n < count; n++)
+		offsets[n] = offset_of(segment, held_out_hash(held_out, n));
+	qsort(offsets, count, sizeof(float), compare_floats);
+	segment->header->median_offset = offsets[count / 2];
+	segment->header->outer_offset =
+		offsets[count - 1 - OUTLYING_ROWS * count / FLASH_HELD_OUT_ROWS];
+}
+
+FlashCalibration *
+flash_calibration_start(FlashSegment *segment, const FlashResources *resources)
+{
+	uint32_t width = segment->pack.width;
+	int metrics = flash_norms_differ(segment->header) ? FLASH_VECTOR_METRICS : 1;
+	size_t thread_size = metrics * sizeof(Neighbours);
+	int threads = (int) FLASH_MIN(flash_afford_threads(resources, thread_size), MAX_THREADS);
+	FlashCalibration *calibration = flash_alloc(sizeof(FlashCalibration));
+	HeldOut held_out = {flash_sample(segment)};
+
+	*calibration = (FlashCalibration){
+		.segment = segment,
+		.queries = {QUERIES, width, flash_alloc(flash_pack_size(QUERIES, width))},
+		.levels = flash_alloc((size_t) QUERIES * width),
+		.metrics = metrics,
+		.neighbours = flash_alloc(threads * thread_size),
+		.threads = threads,
+	};
+	for (int i = 0; i < threads * metrics; i++)
+		clear_neighbours(&calibration->neighbours[i]);
+
+	held_out.count =
+		flash_draw_sample(&held_out.sample, FLASH_HELD_OUT, FLASH_HELD_OUT_ROWS, held_out.rows);
+	for (uint32_t query = 0; query < QUERIES; query++)
+		add_query(calibration, &held_out, query);
+	measure_offsets(segment, &held_out);
+	return calibration;
+}
+
+void
+flash_calibration_add(FlashCalibration *calibration, FlashWindow window)
+{
+	calibration->window = window;
+	flash_parallel_for(search_some, calibration, flash_count_parts(window, ROWS_PER_TASK),
+					   calibration->threads);
+}
+
+void
+flash_calibration_finish(FlashCalibration *calibration)
+{
+	FlashMarginRatios *ratios = calibration->segment->header->margin_ratios;
+	Neighbours *neighbours = calibration->neighbours;
+	int metrics = calibration->metrics;
+
+	for (int i = metrics; i < calibration->threads * metrics; i++)
+		merge_neighbours(&neighbours[i % metrics], &neighbours[i]);
+	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
+		ratios[i] = i < metrics ? measure(calibration, &neighbours[i]) : ratios[0];
+
+	flash_free(neighbours);
+	flash_free(calibration->levels);
+	flash_free(calibration->queries.tiles);
+	flash_free(calibration);
 }
 
 void
 flash_calibrate(FlashSegment *segment, int threads)
 {
-	FlashSegmentHeader *header = segment->header;
-	uint32_t width = segment->pack.width;
-	Calibration calibration = {
-		.segment = segment,
-		.queries = {QUERIES, width, flash_alloc(flash_pack_size(QUERIES, width))},
-		.levels = flash_alloc((size_t) QUERIES * width),
-		.metrics = flash_norms_differ(header) ? FLASH_VECTOR_METRICS : 1,
-	};
+	FlashCalibration *calibration =
+		flash_calibration_start(segment, &(FlashResources){NULL, threads, SIZE_MAX});
 
-	for (uint32_t query = 0; query < QUERIES; query++)
-		add_query(&calibration, query);
-	find_neighbours(&calibration, FLASH_MIN(threads, MAX_THREADS));
-	for (int i = 0; i < FLASH_VECTOR_METRICS; i++)
-		header->margin_ratios[i] = i < calibration.metrics
-									   ? measure(&calibration, &calibration.neighbours[i])
-									   : header->margin_ratios[0];
-	measure_offsets(segment);
-
-	flash_free(calibration.neighbours);
-	flash_free(calibration.levels);
-	flash_free(calibration.queries.tiles);
+	flash_calibration_add(calibration, (FlashWindow){0, segment->header->rows});
+	flash_calibration_finish(calibration);
 }
 
 /* Beyond the measured quantiles, the ratio is extrapolated along the slope of the last three. */

@@ -31,7 +31,7 @@
 #define FLASH_IVF_CALIBRATE_H
 
 #include "core/ivf/pruning.h"
-#include "core/segment/segment.h"
+#include "core/structure/builder.h"
 
 /*
  * The first band is measured on 10 neighbours, and is used for ranks up to 32, about halfway on a
@@ -49,7 +49,18 @@
 /* The most by which an offset multiplies the ratios.  Negated images need about 3. */
 #define FLASH_MAX_MARGIN_RATIO_FACTOR 6.0F
 
-/* Sets the header's margin ratios and offsets.  The rows must be sorted by cell. */
+typedef struct FlashCalibration FlashCalibration;
+
+/*
+ * The first takes its queries from the segment's sample, and sets the header's offsets.  The second
+ * gets every row once, in its final place.  The last sets the margin ratios, and frees the state.
+ */
+extern FlashCalibration *flash_calibration_start(FlashSegment *segment,
+												 const FlashResources *resources);
+extern void flash_calibration_add(FlashCalibration *calibration, FlashWindow window);
+extern void flash_calibration_finish(FlashCalibration *calibration);
+
+/* All three at once. */
 extern void flash_calibrate(FlashSegment *segment, int threads);
 
 /* The factor for a query's offset, which is 1 for most queries.  May run on a thread. */

@@ -6,19 +6,11 @@
 
 #include <string.h>
 
-#include "core/ivf/arrange.h"
+#include "core/ivf/assign.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/random.h"
-
-#define MEAN_SAMPLE 4096
-
-/* Each round draws a tenth of the rows, within these limits.  Fewer make uneven cells. */
-#define SAMPLED_RATIO 10
-#define LEAST_PER_CENTROID 16
-#define MOST_PER_CENTROID 32
-#define ROUNDS 6
 
 typedef struct Round
 {
@@ -29,22 +21,6 @@ typedef struct Round
 	uint32_t *starts;
 	uint32_t *list; /* the sample, cell by cell */
 } Round;
-
-uint32_t
-flash_draw_sample(const FlashSegment *segment, uint32_t wanted, uint32_t salt, uint32_t *sample)
-{
-	uint64_t rows = segment->header->rows;
-	uint32_t count = FLASH_MIN(wanted, rows);
-
-	for (uint32_t n = 0; n < count; n++)
-	{
-		uint32_t first = (uint32_t) (n * rows / count);
-		uint32_t end = (uint32_t) ((n + 1) * rows / count);
-
-		sample[n] = first + flash_reduce(flash_mix32(n + flash_mix32(salt)), end - first);
-	}
-	return count;
-}
 
 FLASH_INLINE void
 take_mean(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *restrict mean)
@@ -93,38 +69,44 @@ move_centroids(void *argument, size_t tile, int thread)
 }
 
 void
-flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centroids)
+flash_learn_centroids(const FlashSample *sample, const FlashResources *resources, FlashPack pack,
+					  float *centroids)
 {
-	const FlashResources *resources = training->resources;
-	uint32_t *rows = training->scratch[0];
-	FlashAssignment sample = {training->segment, pack, .rows = rows, .cells = training->scratch[1]};
-	Round round = {training->segment, pack, centroids, .list = training->scratch[2]};
-	uint32_t wanted = FLASH_MIN(
-		FLASH_MAX(training->segment->header->rows / SAMPLED_RATIO, pack.count * LEAST_PER_CENTROID),
-		pack.count * MOST_PER_CENTROID);
+	uint32_t wanted = flash_round_rows(sample->view.header, pack.count);
+	uint32_t *rows = flash_alloc(wanted * sizeof(uint32_t));
+	FlashAssignment drawn = {&sample->view, pack, .rows = rows,
+							 .cells = flash_alloc(wanted * sizeof(uint32_t))};
+	Round round = {&sample->view, pack, centroids,
+				   .starts = flash_alloc((pack.count + 1) * sizeof(uint32_t)),
+				   .list = flash_alloc(wanted * sizeof(uint32_t))};
 	size_t tiles = pack.count / FLASH_TILE_LANES;
 
-	round.starts = flash_alloc((pack.count + 1) * sizeof(uint32_t));
-	flash_draw_sample(training->segment, pack.count, 0, round.list);
+	flash_draw_sample(sample, FLASH_ROUNDS, pack.count, round.list);
 	for (uint32_t cell = 0; cell <= pack.count; cell++)
 		round.starts[cell] = cell;
 	flash_parallel_for(move_centroids, &round, tiles, resources->threads);
 
-	while (round.number++ < ROUNDS)
+	while (round.number++ < FLASH_ROUNDS)
 	{
-		sample.count = flash_draw_sample(training->segment, wanted, round.number, rows);
-		flash_assign(&sample, resources);
-		flash_list_by_cell(&sample, round.starts, round.list);
+		/* Rounds that draw only a few of the copies can share them. */
+		if (wanted == sample->round_rows)
+			flash_renew_sample(sample, round.number, resources->threads);
+		drawn.count = flash_draw_sample(sample, round.number, wanted, rows);
+		flash_assign(&drawn, resources);
+		flash_list_by_cell(&drawn, round.starts, round.list);
 		flash_parallel_for(move_centroids, &round, tiles, resources->threads);
 	}
+	flash_free(round.list);
 	flash_free(round.starts);
+	flash_free(drawn.cells);
+	flash_free(rows);
 }
 
 void
-flash_learn_mean(const FlashSegment *segment, float *mean)
+flash_learn_mean(const FlashSample *sample, float *mean)
 {
-	uint32_t sample[MEAN_SAMPLE];
-	uint32_t count = flash_draw_sample(segment, MEAN_SAMPLE, 0, sample);
+	uint32_t rows[FLASH_HELD_OUT_ROWS];
+	uint32_t count = flash_draw_sample(sample, FLASH_HELD_OUT, FLASH_HELD_OUT_ROWS, rows);
 
-	FLASH_SIMD_PICK(take_mean)(segment, sample, count, mean);
+	FLASH_SIMD_PICK(take_mean)(&sample->view, rows, count, mean);
 }

@@ -5,28 +5,16 @@
 #ifndef FLASH_IVF_KMEANS_H
 #define FLASH_IVF_KMEANS_H
 
-#include "core/ivf/assign.h"
-
-#define FLASH_SCRATCH_ARRAYS 3
-
-typedef struct FlashTraining
-{
-	const FlashSegment *segment;
-	const FlashResources *resources;
-	uint32_t *scratch[FLASH_SCRATCH_ARRAYS]; /* each has room for all rows */
-} FlashTraining;
-
-/* Draws a stratified random sample of up to 'wanted' rows, and returns its size. */
-extern uint32_t flash_draw_sample(const FlashSegment *segment, uint32_t wanted, uint32_t salt,
-								  uint32_t *sample);
+#include "core/ivf/sample.h"
 
 /*
- * Learns the directions of a pack, which must be fewer than the rows.  If 'centroids' is not NULL,
- * it receives them as floats too, before they are normalised.
+ * Learns the directions of a pack, which must be no more than the segment's cells.  If 'centroids'
+ * is not NULL, it receives them as floats too, before they are normalised.
  */
-extern void flash_learn_centroids(const FlashTraining *training, FlashPack pack, float *centroids);
+extern void flash_learn_centroids(const FlashSample *sample, const FlashResources *resources,
+								  FlashPack pack, float *centroids);
 
-/* The mean direction of a sample of the rows. */
-extern void flash_learn_mean(const FlashSegment *segment, float *mean);
+/* The mean direction of the held-out rows. */
+extern void flash_learn_mean(const FlashSample *sample, float *mean);
 
 #endif /* FLASH_IVF_KMEANS_H */

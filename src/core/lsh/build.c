@@ -19,6 +19,8 @@
 typedef struct Builder
 {
 	FlashSegment *segment;
+	const FlashResources *resources;
+	FlashWindow window; /* the rows that are being offered */
 	uint32_t salts[FLASH_MAX_TABLES];
 	uint32_t *offers;	  /* room for one table's, for each thread */
 	uint32_t first_table; /* the first that is not filled yet */
@@ -30,11 +32,11 @@ offer_rows(void *argument, size_t task, int thread)
 	const Builder *builder = argument;
 	const FlashSegment *segment = builder->segment;
 	const FlashTables *tables = &segment->header->tables;
-	size_t end = FLASH_MIN(segment->header->rows, (task + 1) * ROWS_PER_TASK);
+	FlashWindow part = flash_nth_part(builder->window, ROWS_PER_TASK, task);
 	uint32_t probes[FLASH_MAX_INSERT_PROBES];
 	FlashTableKeys keys;
 
-	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
+	for (size_t row = part.first; row < flash_window_end(part); row++)
 	{
 		flash_table_keys(segment, flash_segment_hash(segment, row), NULL, &keys);
 		for (uint32_t table = 0; table < tables->count; table++)
@@ -102,12 +104,38 @@ fill_tables(Builder *builder, const FlashResources *resources)
 void
 flash_build_tables(FlashSegment *segment, const FlashResources *resources)
 {
-	const FlashSegmentHeader *header = segment->header;
-	Builder builder = {.segment = segment};
-
-	for (uint32_t table = 0; table < header->tables.count; table++)
-		builder.salts[table] = flash_table_salt(&header->shape, table);
-	flash_parallel_for(offer_rows, &builder, flash_divide_up(header->rows, ROWS_PER_TASK),
-					   resources->threads);
-	fill_tables(&builder, resources);
+	fill_tables(&(Builder){segment}, resources);
 }
+
+static void *
+start_tables(FlashSegment *segment, const FlashResources *resources)
+{
+	const FlashSegmentHeader *header = segment->header;
+	Builder *builder = flash_alloc(sizeof(Builder));
+
+	*builder = (Builder){segment, resources};
+	for (uint32_t table = 0; table < header->tables.count; table++)
+		builder->salts[table] = flash_table_salt(&header->shape, table);
+	return builder;
+}
+
+static void
+add_rows(void *state, FlashWindow window)
+{
+	Builder *builder = state;
+
+	builder->window = window;
+	flash_parallel_for(offer_rows, builder, flash_count_parts(window, ROWS_PER_TASK),
+					   builder->resources->threads);
+}
+
+static void
+finish_tables(void *state)
+{
+	Builder *builder = state;
+
+	flash_build_tables(builder->segment, builder->resources);
+	flash_free(builder);
+}
+
+const FlashBuilder flash_lsh_builder = {start_tables, NULL, add_rows, finish_tables};

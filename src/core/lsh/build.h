@@ -5,8 +5,11 @@
 #ifndef FLASH_LSH_BUILD_H
 #define FLASH_LSH_BUILD_H
 
-#include "core/structure/request.h"
+#include "core/structure/builder.h"
 
+extern const FlashBuilder flash_lsh_builder;
+
+/* Fills the tables from the offers in their entries. */
 extern void flash_build_tables(FlashSegment *segment, const FlashResources *resources);
 
 #endif /* FLASH_LSH_BUILD_H */

@@ -29,17 +29,16 @@ row_norm(const FlashSegment *segment, uint32_t row)
 			   : flash_segment_hash(segment, row)->norm;
 }
 
-void
-flash_list_extreme_rows(FlashSegment *segment)
+uint32_t
+flash_list_extreme_rows(FlashSegment *segment, uint32_t first, uint32_t end, uint32_t count)
 {
-	const FlashSegmentHeader *header = segment->header;
-	uint32_t count = 0;
-
-	for (uint32_t row = 0; row < header->rows && count < header->directories.extreme_rows; row++)
+	for (uint32_t row = first; row < end && count < segment->header->directories.extreme_rows;
+		 row++)
 	{
 		if (row % ROWS_PER_CHECK == 0)
 			flash_check_interrupts();
 		if (flash_is_extreme_norm(row_norm(segment, row)))
 			segment->extreme_rows[count++] = row;
 	}
+	return count;
 }

@@ -15,7 +15,11 @@
 /* Whether a FlashHash with this norm belongs in the list. */
 extern bool flash_is_extreme_norm(float norm);
 
-/* Fills the list.  The rows must be in their final order, and the header must have their number. */
-extern void flash_list_extreme_rows(FlashSegment *segment);
+/*
+ * Appends the extreme ones of the rows from 'first' up to 'end', which are in their final places,
+ * to the 'count' that the list has.  Returns the new count.  The header must have their total.
+ */
+extern uint32_t flash_list_extreme_rows(FlashSegment *segment, uint32_t first, uint32_t end,
+										uint32_t count);
 
 #endif /* FLASH_SEGMENT_EXTREME_ROWS_H */

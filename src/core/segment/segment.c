@@ -29,6 +29,12 @@ flash_uses_tables(const FlashSegmentOptions *options)
 		   asked->insert_probes > 0 || asked->reservoir_fraction > 0;
 }
 
+uint32_t
+flash_max_segment_rows(const FlashSegmentOptions *options)
+{
+	return flash_uses_tables(options) ? FLASH_MAX_TABLE_ROWS : FLASH_MAX_SEGMENT_ROWS;
+}
+
 static uint32_t
 signature_width(const FlashShape *shape)
 {

@@ -25,8 +25,9 @@
  * The parts from the TID map on are the directories.  Only the segments of an image have them, and
  * they are not uploaded to a device.
  *
- * A segment can be built again from the index's pages, so this format may change.  But files
- *outlast an upgrade, so any change to the layout or its meaning must raise FLASH_SEGMENT_MAGIC.
+ * A segment can be built again from the index's pages, so this format may change.  But files last
+ * through an upgrade, so any change to the layout or its meaning must raise FLASH_SEGMENT_MAGIC. So
+ * must any change to what the same rows produce, because flash_check() compares that.
  */
 #ifndef FLASH_SEGMENT_SEGMENT_H
 #define FLASH_SEGMENT_SEGMENT_H
@@ -39,13 +40,17 @@
 #include "core/quantize/pack.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5338
+#define FLASH_SEGMENT_MAGIC 0x464c5339
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 4096
 
-/* With this limit, positions among a table's entries fit 32 bits. */
-#define FLASH_MAX_SEGMENT_ROWS (1U << 26)
+/*
+ * The first limit lets a small multiple of the rows be counted in 32 bits.  A segment with LSH
+ * tables has the second, so that positions among a table's entries fit 32 bits.
+ */
+#define FLASH_MAX_SEGMENT_ROWS (1U << 28)
+#define FLASH_MAX_TABLE_ROWS (1U << 26)
 #define FLASH_NO_ROW UINT32_MAX
 
 /* ivf/calibrate.h explains these. */
@@ -256,6 +261,7 @@ typedef struct FlashSegment
 /* Whether an index's segments get LSH tables, once large enough, and not learned cells. */
 extern bool flash_uses_tables(const FlashSegmentOptions *options);
 
+extern uint32_t flash_max_segment_rows(const FlashSegmentOptions *options);
 extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 
 /* Sets all but the name and the owner.  Returns false if the memory is not a whole segment. */

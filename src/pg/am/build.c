@@ -5,24 +5,18 @@
 #include "postgres.h"
 
 #include "access/xloginsert.h"
-#include "commands/progress.h"
 #include "pgstat.h"
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
 #include "pg/am/load.h"
 #include "pg/gpu/device.h"
+#include "pg/segments/build_progress.h"
 #include "pg/segments/compaction.h"
 #include "pg/storage/options.h"
 #include "pg/storage/writer.h"
 
 #define LARGE_TABLE_BLOCKS 256
-
-typedef enum Phase
-{
-	PHASE_HASH = PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE + 1,
-	PHASE_IMAGE
-} Phase;
 
 char *
 flash_build_phase_name(int64 phase)
@@ -31,9 +25,17 @@ flash_build_phase_name(int64 phase)
 	{
 		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
 			return "initializing";
-		case PHASE_HASH:
+		case FLASH_PHASE_HASH:
 			return "hashing rows";
-		case PHASE_IMAGE:
+		case FLASH_PHASE_COPY:
+			return "copying records";
+		case FLASH_PHASE_FIRST_PASS + FLASH_PASS_SURVEY:
+			return "sampling and training";
+		case FLASH_PHASE_FIRST_PASS + FLASH_PASS_ASSIGN:
+			return "assigning rows to cells";
+		case FLASH_PHASE_FIRST_PASS + FLASH_PASS_DISTRIBUTE:
+			return "sorting rows";
+		case FLASH_PHASE_FIRST_PASS + FLASH_PASS_FINISH:
 			return "building image";
 		default:
 			return NULL;
@@ -70,14 +72,13 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	if (RelationGetNumberOfBlocks(heap) >= LARGE_TABLE_BLOCKS)
 		flash_device_expect();
 
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_HASH);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, FLASH_PHASE_HASH);
 	pg_atomic_init_u64(&records, 0);
 	result->heap_tuples = flash_load_in_parallel(&load);
 	result->index_tuples = (double) pg_atomic_read_u64(&records);
 	if (RelationNeedsWAL(index))
 		log_newpage_range(index, MAIN_FORKNUM, FLASH_META_BLOCK, FLASH_META_BLOCK + 1, true);
 
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_IMAGE);
 	flash_complete_image(index, WARNING);
 	return result;
 }

@@ -4,7 +4,8 @@
  *
  * A span can only lose records, so each of its records must be among the segment's rows, or on one
  * of its NULL pages.  The rest of a segment depends on its rows alone, so it is built again in a
- * temporary file, and compared byte for byte.
+ * temporary file, and compared byte for byte.  The checksums come last, since they cannot say what
+ * is wrong.
  *
  * The files are mapped afresh, because flash_map_image() would remove a damaged one.
  */
@@ -18,11 +19,14 @@
 #include "utils/memutils.h"
 
 #include "core/build/derive.h"
+#include "core/segment/checksum.h"
 #include "core/segment/extreme_rows.h"
 #include "core/util/host.h"
+#include "pg/common/settings.h"
 #include "pg/diagnostics/check.h"
 #include "pg/gpu/device.h"
-#include "pg/segments/store.h"
+#include "pg/segments/deletion_file.h"
+#include "pg/segments/origin.h"
 
 #define WRITE_SIZE (1 << 20)
 
@@ -40,8 +44,10 @@ typedef struct SegmentCheck
 	int number;
 	FlashSpan span;
 	FlashSegment segment;
-	uint32 *order; /* its row numbers, sorted by slot */
-	uint32 next;   /* the position in that order that the pass has reached */
+	FlashVerifier verifier;
+	uint32 *deleted; /* a bit for each row, or NULL */
+	uint32 *order;	 /* its row numbers, sorted by slot */
+	uint32 next;	 /* the position in that order that the pass has reached */
 	uint32 next_null_page;
 	bool is_sound; /* whether its rows are valid enough to rebuild the rest from */
 } SegmentCheck;
@@ -93,6 +99,38 @@ open_segment(SegmentCheck *segment, const char *path)
 		return true;
 	report(segment, 0, "the file is not a whole segment");
 	return false;
+}
+
+/*
+ * Whether the file is intact, but belongs to a history that this server has not been through.  That
+ * is no damage, and no search will use it.
+ */
+static bool
+is_foreign(SegmentCheck *check, const FlashImageFile *file)
+{
+	FlashSegment *segment = &check->segment;
+
+	check->verifier.verified = palloc0(flash_verifier_size(segment));
+	segment->verifier = &check->verifier;
+	return segment->header->directories.has_tid_map &&
+		   flash_verify(segment, segment->origin, FLASH_ORIGIN_SIZE) &&
+		   flash_origin_fault(check->check->index, &check->check->meta, file, segment->origin);
+}
+
+/* A file of deletions that cannot be trusted is discarded here, as it is by any reader. */
+static void
+read_deletions(SegmentCheck *segment, FlashImageFile *file)
+{
+	uint32 rows = segment->segment.header->rows;
+	FlashDeletions deletions = {0};
+
+	if (file == NULL)
+		return;
+	segment->deleted = palloc0(flash_bitmap_size(rows));
+	flash_read_deletions(segment->check->index, &segment->check->meta, file, rows, &deletions);
+	if (deletions.bitmap != NULL)
+		memcpy(segment->deleted, deletions.bitmap, flash_bitmap_size(rows));
+	flash_free_deletions(&deletions);
 }
 
 /* The header from which the segment should have been derived, given the counts that it has. */
@@ -179,7 +217,8 @@ List *
 flash_image_check_begin(FlashCheck *check)
 {
 	FlashImageId id = flash_image_id(check->index, &check->meta);
-	List *files = flash_list_segments(&id);
+	List *all_files = flash_list_files(&id);
+	List *files = flash_choose_segments(&id, all_files);
 	List *segments = NIL;
 	ListCell *cell;
 
@@ -194,10 +233,10 @@ flash_image_check_begin(FlashCheck *check)
 
 		*segment =
 			(SegmentCheck){check, foreach_current_index(cell) + 1, file->span, .is_sound = true};
+		if (!open_segment(segment, file->path) || is_foreign(segment, file))
+			continue;
 		if (file->span.last >= check->meta.sequence)
 			report(segment, 0, "its span does not end before the open page");
-		if (!open_segment(segment, file->path))
-			continue;
 		if (!has_planned_header(segment))
 		{
 			report(segment, 0, "its header does not follow from the metapage");
@@ -211,6 +250,7 @@ flash_image_check_begin(FlashCheck *check)
 		qsort_interruptible(segment->order, rows, sizeof(uint32), compare_slots, &segment->segment);
 		check_rows(segment);
 		check_null_pages(segment);
+		read_deletions(segment, flash_choose_deletions(file, all_files));
 		segments = lappend(segments, segment);
 	}
 	return segments;
@@ -233,6 +273,7 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 {
 	const FlashSegmentHeader *header = segment->segment.header;
 	const FlashRow *row;
+	uint32 number;
 
 	while (segment->next < header->rows && nth_slot(segment, segment->next) < slot->number)
 		segment->next++;
@@ -245,7 +286,10 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 		return;
 	}
 
-	row = flash_segment_row(&segment->segment, segment->order[segment->next]);
+	number = segment->order[segment->next];
+	row = flash_segment_row(&segment->segment, number);
+	if (segment->deleted != NULL && (segment->deleted[number / 32] >> number % 32 & 1) != 0)
+		report(segment, slot->number, "a row that has its record is marked as deleted");
 	if (slot->hash == NULL ||
 		memcmp(flash_row_hash(row), slot->hash, flash_hash_size(&header->shape)) != 0)
 		report(segment, slot->number, "a row's hash is not its record's");
@@ -355,8 +399,12 @@ flash_image_check_end(List *segments)
 
 	foreach (cell, segments)
 	{
-		if (((SegmentCheck *) lfirst(cell))->is_sound)
-			derive_again(lfirst(cell));
+		SegmentCheck *segment = lfirst(cell);
+
+		if (segment->is_sound)
+			derive_again(segment);
+		if (segment->is_sound && !flash_verify_segment(&segment->segment, flash_threads()))
+			report(segment, 0, "it has a wrong checksum");
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);

@@ -13,22 +13,25 @@
 #include <unistd.h>
 
 #include "access/htup_details.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "core/build/derive.h"
-#include "core/segment/checksum.h"
+#include "core/build/fault_in.h"
 #include "core/segment/extreme_rows.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
+#include "pg/segments/build_progress.h"
 #include "pg/segments/cleanup_worker.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
 #include "pg/segments/reclaim.h"
 #include "pg/segments/segment_build.h"
+#include "pg/segments/write_behind.h"
 
 /* Rows are buffered up to WRITE_SIZE.  The rows of one page take less than PAGE_ROWS_SIZE. */
 #define WRITE_SIZE ((size_t) 4 << 20)
@@ -42,9 +45,6 @@
  * space, posix_fallocate() writes it, which is slow.
  */
 #define MAX_ALLOCATION ((size_t) 64 << 20)
-
-/* Linux can cache a file in huge pages, if each lies wholly within the file when first written. */
-#define HUGE_PAGE_SIZE ((size_t) 2 << 20)
 
 /* A worker must notice that it blocks others even while it reads pages with no row to copy. */
 #define PAGES_PER_CHECK 64
@@ -67,6 +67,7 @@ typedef struct Builder
 	FlashLayout layout;
 	size_t hash_size;
 	uint32 columns;
+	uint32 max_rows;
 
 	FlashPageVersion newest;
 	uint32 rows;
@@ -139,8 +140,10 @@ grow_file(Builder *builder, size_t size)
 	}
 	if (size > builder->room.bytes)
 		return builder->room.limit == FLASH_LIMIT_TEMPORARY ? OVER_TEMP_FILE_LIMIT : OUT_OF_ROOM;
-	if (size > HUGE_PAGE_SIZE)
-		size = Min(flash_round_up(size, HUGE_PAGE_SIZE), builder->room.bytes);
+
+	/* Linux can cache a file in huge pages, if each lies within the file when first written. */
+	if (size > FLASH_HUGE_PAGE_SIZE)
+		size = Min(flash_round_up(size, FLASH_HUGE_PAGE_SIZE), builder->room.bytes);
 	while (builder->allocated < size)
 	{
 		size_t more = Min(size - builder->allocated, MAX_ALLOCATION);
@@ -182,7 +185,7 @@ write_chunk(void *argument, size_t task, int thread)
 static Outcome
 write_rows(Builder *builder)
 {
-	Outcome outcome = builder->rows > FLASH_MAX_SEGMENT_ROWS
+	Outcome outcome = builder->rows > builder->max_rows
 						  ? TOO_MANY_ROWS
 						  : grow_file(builder, builder->written + builder->buffered);
 
@@ -200,6 +203,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	FlashReader reader = flash_reader(index, meta, builder->file.span);
 	FlashBlockList blocks = flash_span_blocks(index, builder->file.span);
 	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
+	FlashSegmentOptions options = flash_segment_options(meta);
 	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
 	Outcome outcome = SUCCEEDED;
 
@@ -207,6 +211,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	builder->layout = flash_segment_layout(&empty);
 	builder->hash_size = flash_hash_size(&meta->shape);
 	builder->columns = meta->columns;
+	builder->max_rows = flash_max_segment_rows(&options);
 	builder->pages = blocks.count;
 	builder->written = builder->layout.rows;
 	builder->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
@@ -215,12 +220,25 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	{
 		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, builder);
 		if (builder->buffered >= most || i == blocks.count - 1)
+		{
 			outcome = write_rows(builder);
+			flash_report_copy(i + 1, blocks.count);
+		}
 		else if (i % PAGES_PER_CHECK == 0)
 			flash_check_interrupts();
 	}
 	pfree(builder->buffer);
 	return outcome;
+}
+
+static void
+follow_pass(void *argument, FlashPass pass, FlashWindow window)
+{
+	FlashWriteBehind *writer = argument;
+
+	flash_report_pass(pass, window.first, writer->segment->header->rows);
+	if (pass == FLASH_PASS_FINISH)
+		flash_write_finished_rows(writer, window.first);
 }
 
 static Outcome
@@ -229,6 +247,8 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	FlashSegmentOptions options = flash_segment_options(meta);
 	FlashSegmentHeader header = flash_segment_header(&options, builder->rows);
 	FlashSegment segment = {.name = builder->file.path};
+	FlashWriteBehind writer = {&segment, builder->descriptor,
+							   builder->id.is_permanent && enableFsync, builder->resources.threads};
 	Outcome outcome;
 
 	header.directories = builder->directories;
@@ -246,10 +266,11 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	if (builder->null_pages != NULL)
 		memcpy(segment.null_pages, builder->null_pages,
 			   header.directories.null_pages * sizeof(BlockNumber));
-	flash_segment_derive(&segment, &builder->resources);
+	flash_segment_derive_observed(&segment, &builder->resources,
+								  (FlashObserver){follow_pass, &writer});
 	*(FlashOrigin *) segment.origin =
 		flash_make_origin(index, meta, &builder->file, builder->newest);
-	flash_checksum_range(&segment, 0, segment.layout.checksums, builder->resources.threads);
+	flash_write_remainder(&writer);
 	return SUCCEEDED;
 }
 

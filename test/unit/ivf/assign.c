@@ -41,6 +41,19 @@ test_assignment(const FlashSegment *segment, const uint32_t *rows, uint32_t coun
 	CHECK_EQUAL(cells[count], UNTOUCHED);
 }
 
+static void
+test_list(void)
+{
+	uint32_t rows[] = {70, 10, 50, 20, 60};
+	uint32_t cells[] = {2, 0, 2, 2, 0};
+	uint32_t starts[5];
+	uint32_t list[LENGTH(rows)];
+
+	flash_list_by_cell(&(FlashAssignment){NULL, {4}, LENGTH(rows), rows, cells}, starts, list);
+	CHECK(memcmp(starts, (uint32_t[]){0, 2, 2, 5, 5}, sizeof(starts)) == 0);
+	CHECK(memcmp(list, (uint32_t[]){10, 60, 70, 50, 20}, sizeof(list)) == 0);
+}
+
 int
 main(void)
 {
@@ -64,5 +77,6 @@ main(void)
 			test_assignment(segment, rows, count, 1);
 	flash_simd = best;
 	cloud_free(&cloud);
+	test_list();
 	return unit_finish();
 }

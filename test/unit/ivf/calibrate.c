@@ -13,6 +13,7 @@
 #define DIMENSIONS 16
 #define QUERIES 200
 #define NEIGHBOURS 10
+#define SEGMENTS 4
 
 static Cloud
 learned_cloud(uint32_t rows, uint32_t group, double angle)
@@ -57,18 +58,35 @@ share_beyond(const Cloud *cloud, float ratio)
 	return beyond / QUERIES / NEIGHBOURS;
 }
 
+/* One segment's ratios come from few queries, so this share varies by 0.03 between segments. */
+static void
+test_common_ratio(void)
+{
+	double share = 0;
+
+	for (int n = 0; n < SEGMENTS; n++)
+	{
+		Cloud cloud;
+		const FlashMarginRatios *ratios;
+
+		unit_seed(n + 2);
+		cloud = learned_cloud(8000, 1, 0);
+		ratios = flash_margin_ratios(cloud.segment.header, FLASH_COSINE);
+		share += share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.25) / FLASH_ASIDE_MARGIN);
+		cloud_free(&cloud);
+	}
+	CHECK_NEAR(share / SEGMENTS, 0.25, 0.04);
+}
+
 static void
 test_new_queries(void)
 {
 	Cloud cloud = learned_cloud(8000, 1, 0);
 	FlashSegmentHeader *header = cloud.segment.header;
 	const FlashMarginRatios *ratios = flash_margin_ratios(header, FLASH_COSINE);
-	uint64_t alone = unit_checksum(header->margin_ratios, sizeof(header->margin_ratios));
 
 	/* Where rows fill the sphere, one that is pushed aside is like any other, but for the margin.
 	 */
-	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.25) / FLASH_ASIDE_MARGIN), 0.25,
-			   0.06);
 	CHECK_NEAR(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.03) / FLASH_ASIDE_MARGIN), 0.03,
 			   0.015);
 	CHECK(share_beyond(&cloud, flash_margin_ratio(ratios, 0, 0.001)) <= 0.003);
@@ -80,10 +98,6 @@ test_new_queries(void)
 	for (uint32_t band = 1; band < FLASH_RANK_BANDS; band++)
 		CHECK(flash_margin_ratio(ratios, band, 0.1) >
 			  flash_margin_ratio(ratios, band - 1, 0.1) / (band == 1 ? FLASH_ASIDE_MARGIN : 1));
-
-	memset(header->margin_ratios, 0, sizeof(header->margin_ratios));
-	flash_calibrate(&cloud.segment, 3);
-	CHECK(unit_checksum(header->margin_ratios, sizeof(header->margin_ratios)) == alone);
 	cloud_free(&cloud);
 }
 
@@ -104,5 +118,6 @@ main(void)
 {
 	test_new_queries();
 	test_copies();
+	test_common_ratio();
 	return unit_finish();
 }

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "core/ivf/assign.h"
 #include "core/ivf/coarse_assign.h"
 #include "core/ivf/train.h"
 #include "core/quantize/dense.h"
@@ -89,8 +90,8 @@ test_coarse_cells(uint32_t dimensions)
 	const FlashSegment *segment = &cloud.segment;
 	FlashResources resources = {&(FlashDevice){.assign = count_products}, 3, SIZE_MAX};
 	uint32_t *cells = flash_alloc(cloud.rows * sizeof(uint32_t));
-	FlashTraining training = {segment, &resources};
-	FlashAssignment all;
+	FlashAssigner *assigner;
+	double all_products;
 	uint32_t misplaced = 0;
 	uint64_t checksum;
 
@@ -108,15 +109,14 @@ test_coarse_cells(uint32_t dimensions)
 		misplaced += flash_row_cell(segment, row) != cells[row];
 	CHECK_THAT(misplaced < cloud.rows / 50, "%u rows missed their best cell", misplaced);
 
-	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
-		training.scratch[i] = flash_alloc(cloud.rows * sizeof(uint32_t));
 	products = 0;
-	all = flash_assign_all(&training);
-	for (int i = 0; i < FLASH_SCRATCH_ARRAYS; i++)
-		flash_free(training.scratch[i]);
+	assigner = flash_assigner_create(segment, &resources);
+	flash_assign_window(assigner, (FlashWindow){0, cloud.rows}, cells);
+	all_products = (double) cloud.rows * segment->pack.count;
+	flash_assigner_free(assigner);
 	flash_free(cells);
 	cloud_free(&cloud);
-	return (double) products / all.count / all.pack.count;
+	return (double) products / all_products;
 }
 
 int

@@ -65,6 +65,17 @@ tid_block(const FlashTid *tid)
 	return (uint32_t) tid->block_high << 16 | tid->block_low;
 }
 
+static void
+build_map(FlashSegment *segment, int threads)
+{
+	FlashWindow all = {0, segment->header->rows};
+
+	memset(segment->tid_map.starts, 0, segment->layout.tid_entries - segment->layout.tid_starts);
+	flash_count_tids(segment, all, threads);
+	flash_enter_tids(segment, all, threads);
+	flash_finish_tid_map(segment, NULL, threads);
+}
+
 static FlashSegment
 make_segment(Spread spread, uint32_t rows)
 {
@@ -83,7 +94,7 @@ make_segment(Spread spread, uint32_t rows)
 		*row_tid(&segment, row) = *row_tid(&segment, other);
 		*row_tid(&segment, other) = nth_tid(spread, row);
 	}
-	flash_build_tid_map(&segment, 1);
+	build_map(&segment, 1);
 	return segment;
 }
 
@@ -153,7 +164,7 @@ check_shape(FlashSegment *segment, Spread spread)
 	CHECK_THAT(longest <= 48 || spread == ALL_THE_SAME, "spread %d: a bucket of %u", spread,
 			   longest);
 
-	flash_build_tid_map(segment, 3);
+	build_map(segment, 3);
 	CHECK(unit_checksum(segment->header, segment->layout.size) == checksum);
 }
 

@@ -1,47 +1,51 @@
 /*
  * arrange.c
- *	  A counting sort, and a permutation that threads apply in place.
+ *	  A permutation that threads apply in place.
  *
  * Rows move along the cycles of the permutation.  Setting aside every 64th row cuts those into
  * chains, which share no place.  The few cycles that have no such row are left to one thread.
  */
-#include "core/ivf/arrange.h"
+#include "core/build/arrange.h"
 
 #include <string.h>
 
+#include "core/build/fault_in.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
-#define ROWS_PER_CHECK 65536
+#define SPARE_ROW_RATIO 64
 
 /* A task follows this many chains in turn, so that their cache misses overlap. */
 #define CHAINS_AT_ONCE 8
 #define CHAINS_PER_TASK 64
 
+/* Rows are numbered from the window's first. */
 typedef struct Move
 {
 	const FlashSegment *segment;
+	FlashWindow window;
+	const uint32_t *places;
 	uint32_t *sources; /* a place that has its row is its own source */
 	char *spare;
 	size_t chains;
 } Move;
 
-void
-flash_list_by_cell(const FlashAssignment *assignment, uint32_t *starts, uint32_t *list)
+static size_t
+page_rows(const Move *move)
 {
-	uint32_t cells = assignment->pack.count;
+	return FLASH_HUGE_PAGE_SIZE / move->segment->layout.row_size;
+}
 
-	memset(starts, 0, (cells + 1) * sizeof(uint32_t));
-	for (uint32_t n = 0; n < assignment->count; n++)
-		starts[assignment->cells[n]]++;
-	for (uint32_t cell = 0; cell < cells; cell++)
-		starts[cell + 1] += starts[cell];
-	for (uint32_t n = assignment->count; n-- > 0;)
-	{
-		if (n % ROWS_PER_CHECK == 0)
-			flash_check_interrupts();
-		list[--starts[assignment->cells[n]]] = flash_assigned_row(assignment, n);
-	}
+static void
+prepare_rows(void *argument, size_t task, int thread)
+{
+	const Move *move = argument;
+	uint32_t first = move->window.first;
+	FlashWindow part = flash_nth_part((FlashWindow){0, move->window.count}, page_rows(move), task);
+
+	flash_fault_in(move->segment, part);
+	for (uint32_t row = part.first; row < flash_window_end(part); row++)
+		move->sources[move->places[first + row] - first] = row;
 }
 
 static void
@@ -53,7 +57,7 @@ set_aside(void *argument, size_t task, int thread)
 
 	for (size_t chain = task * CHAINS_PER_TASK; chain < end; chain++)
 		memcpy(move->spare + chain * size,
-			   flash_segment_row(move->segment, chain * FLASH_SPARE_ROW_RATIO), size);
+			   flash_segment_row(move->segment, chain * SPARE_ROW_RATIO), size);
 }
 
 /* Fills a place, and returns its source, which is the next to be filled unless it was set aside. */
@@ -64,8 +68,8 @@ fill_place(const Move *move, uint32_t place)
 	uint32_t source = move->sources[place];
 
 	memcpy(flash_segment_row(move->segment, place),
-		   source % FLASH_SPARE_ROW_RATIO == 0 ? move->spare + source / FLASH_SPARE_ROW_RATIO * size
-											   : (char *) flash_segment_row(move->segment, source),
+		   source % SPARE_ROW_RATIO == 0 ? move->spare + source / SPARE_ROW_RATIO * size
+										 : (char *) flash_segment_row(move->segment, source),
 		   size);
 	move->sources[place] = place;
 	return source;
@@ -95,12 +99,12 @@ follow_chains(void *argument, size_t task, int thread)
 		size_t going_on = 0;
 
 		while (next < end && count < CHAINS_AT_ONCE)
-			places[count++] = (uint32_t) (next++ * FLASH_SPARE_ROW_RATIO);
+			places[count++] = (uint32_t) (next++ * SPARE_ROW_RATIO);
 		for (size_t i = 0; i < count; i++)
 		{
 			uint32_t source = fill_place(move, places[i]);
 
-			if (source % FLASH_SPARE_ROW_RATIO == 0)
+			if (source % SPARE_ROW_RATIO == 0)
 				continue;
 			prefetch_source(move, source);
 			places[going_on++] = source;
@@ -126,15 +130,27 @@ follow_cycle(const Move *move, uint32_t start)
 }
 
 void
-flash_move_rows(const FlashSegment *segment, uint32_t *sources, char *spare, int threads)
+flash_arrange_rows(const FlashSegment *segment, FlashWindow window, const uint32_t *places,
+				   int threads)
 {
-	uint32_t rows = segment->header->rows;
-	Move move = {segment, sources, spare, flash_divide_up(rows, FLASH_SPARE_ROW_RATIO)};
-	size_t tasks = flash_divide_up(move.chains, CHAINS_PER_TASK);
+	FlashSegment view = flash_window_view(segment, window);
+	size_t chains = flash_divide_up(window.count, SPARE_ROW_RATIO);
+	size_t tasks = flash_divide_up(chains, CHAINS_PER_TASK);
+	Move move = {
+		.segment = &view,
+		.window = window,
+		.places = places,
+		.sources = flash_alloc(window.count * sizeof(uint32_t)),
+		.spare = flash_alloc(chains * segment->layout.row_size),
+		.chains = chains,
+	};
 
+	flash_parallel_for(prepare_rows, &move, flash_count_parts(window, page_rows(&move)), threads);
 	flash_parallel_for(set_aside, &move, tasks, threads);
 	flash_parallel_for(follow_chains, &move, tasks, threads);
-	for (uint32_t place = 0; place < rows; place++)
-		if (sources[place] != place)
+	for (uint32_t place = 0; place < window.count; place++)
+		if (move.sources[place] != place)
 			follow_cycle(&move, place);
+	flash_free(move.spare);
+	flash_free(move.sources);
 }

@@ -1,0 +1,63 @@
+/*
+ * sign.c
+ *	  Computes the signatures of rows from their codes and their cells' centroids.
+ */
+#include "core/build/sign.h"
+
+#include "core/quantize/dense.h"
+
+/* Writes a row's signature, and the numbers that go with it, into its block. */
+FLASH_INLINE void
+sign_row(const FlashSegment *segment, size_t row)
+{
+	const FlashHash *hash = flash_segment_hash(segment, row);
+	const float *centroid = flash_cell_centroid(segment, flash_row_cell(segment, (uint32_t) row));
+	FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
+	size_t lane = row % FLASH_BLOCK_ROWS;
+	uint32_t width = segment->pack.width;
+	float residual[FLASH_MAX_WIDTH];
+	float magnitudes[32] = {0};
+	float offsets[32] = {0};
+	float squares;
+
+	flash_dense_residual(hash, width, centroid, residual);
+	for (size_t start = 0; start < width; start += 32)
+	{
+		uint32_t signs = flash_sign_bits(residual + start);
+
+#pragma omp simd
+		for (size_t i = 0; i < 32; i++)
+		{
+			float shift = centroid[start + i] - segment->mean[start + i];
+
+			magnitudes[i] += fabsf(residual[start + i]);
+			offsets[i] += residual[start + i] > 0 ? shift : -shift;
+		}
+		for (size_t byte = 0; byte < sizeof(signs); byte++)
+			block->signs[start / 8 + byte][lane] = (uint8_t) (signs >> 8 * byte);
+	}
+	for (size_t half = 16; half > 0; half /= 2)
+	{
+		for (size_t i = 0; i < half; i++)
+		{
+			magnitudes[i] += magnitudes[i + half];
+			offsets[i] += offsets[i + half];
+		}
+	}
+
+	squares = flash_sum_squares(residual, width);
+	block->gain[lane] = magnitudes[0] > 0 ? squares / magnitudes[0] : 0;
+	block->offset[lane] = offsets[0] * block->gain[lane];
+	block->radius[lane] = sqrtf(squares);
+	block->norm[lane] = hash->norm;
+}
+
+FLASH_SIMD_VARIANTS(void, sign_row, (const FlashSegment *segment, size_t row),
+					sign_row(segment, row))
+
+void
+flash_sign_rows(const FlashSegment *segment, FlashWindow window)
+{
+	for (uint32_t row = window.first; row < flash_window_end(window); row++)
+		FLASH_SIMD_PICK(sign_row)(segment, row);
+}

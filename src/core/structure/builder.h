@@ -1,0 +1,67 @@
+/*
+ * builder.h
+ *	  The steps by which a search structure builds its part of a segment.
+ *
+ * A segment may be larger than memory, so a builder does not read the rows as it likes.  They are
+ * shown to it in windows of consecutive rows, from the first to the last; see build/derive.h.  What
+ * it builds must not depend on the size of the windows, nor on the resources.
+ */
+#ifndef FLASH_STRUCTURE_BUILDER_H
+#define FLASH_STRUCTURE_BUILDER_H
+
+#include "core/structure/request.h"
+
+typedef struct FlashWindow
+{
+	uint32_t first;
+	uint32_t count;
+} FlashWindow;
+
+typedef struct FlashBuilder
+{
+	/*
+	 * Returns the state that the other steps get.  The header has the rows' range of norms and
+	 * their greatest error.  If the rows have signatures, their mean and their sample are ready.
+	 */
+	void *(*start)(FlashSegment *segment, const FlashResources *resources);
+
+	/* Gives the cell of each of a window's rows.  NULL if the rows keep their order. */
+	void (*assign)(void *state, FlashWindow window, uint32_t *cells);
+
+	/* Gets rows that are in their final places and have their signatures. */
+	void (*add)(void *state, FlashWindow window);
+
+	/* Does what remains without reading a row, and frees the state. */
+	void (*finish)(void *state);
+} FlashBuilder;
+
+/* The number of tasks of so many rows that a window divides into. */
+static inline size_t
+flash_count_parts(FlashWindow window, size_t rows)
+{
+	return flash_divide_up(window.count, rows);
+}
+
+static inline FlashWindow
+flash_nth_part(FlashWindow window, size_t rows, size_t n)
+{
+	return (FlashWindow){window.first + n * rows, FLASH_MIN(rows, window.count - n * rows)};
+}
+
+static inline uint32_t
+flash_window_end(FlashWindow window)
+{
+	return window.first + window.count;
+}
+
+/* The segment, but with the window's first row as its row 0. */
+static inline FlashSegment
+flash_window_view(const FlashSegment *segment, FlashWindow window)
+{
+	FlashSegment view = *segment;
+
+	view.rows = (char *) flash_segment_row(segment, window.first);
+	return view;
+}
+
+#endif /* FLASH_STRUCTURE_BUILDER_H */
