@@ -136,6 +136,13 @@ refine_deferred(FlashRefiner *refiner, size_t most)
 {
 	Batch earlier = {0};
 
+	/* A first limit rules out most rows, so it is worth waiting for. */
+	if (refiner->best->limit == INFINITY && refiner->best->wanted <= BATCH_ROWS)
+	{
+		begin_batch(refiner, &earlier);
+		finish_batch(refiner, &earlier);
+		earlier.count = 0;
+	}
 	while (refiner->deferred_count > most)
 	{
 		Batch later;

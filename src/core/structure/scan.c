@@ -343,26 +343,33 @@ next_within(const FlashVisit *visit, const FlashVisit *end, float limit)
 	return NULL;
 }
 
-/* Starts to read the signatures, or else the codes, of the visits that are within the limit. */
+/* Starts to read what a scan of the visits within the limit is sure to need. */
 static void
 read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *end,
 				  float limit)
 {
 	const FlashSegment *segment = request->segment;
-	FlashReadAhead ahead = {0};
+	FlashReadAhead rows = {0};
+	FlashReadAhead centroids = {0};
 
 	for (; visit != NULL; visit = next_within(visit + 1, end, limit))
 	{
 		Blocks blocks = visit_blocks(visit);
 
-		if (request->fastscan != NULL)
-			flash_read_ahead_add(&ahead, flash_segment_block(segment, blocks.first),
-								 blocks.count * segment->layout.block_size);
-		else
-			flash_read_ahead_add(&ahead, flash_segment_row(segment, visit->first_row),
+		if (request->fastscan == NULL)
+		{
+			flash_read_ahead_add(&rows, flash_segment_row(segment, visit->first_row),
 								 (visit->end_row - visit->first_row) * segment->layout.row_size);
+			continue;
+		}
+		if (visit->radius == 0)
+			flash_read_ahead_add(&centroids, flash_cell_centroid(segment, visit->cell),
+								 segment->pack.width * sizeof(float));
+		flash_read_ahead_add(&rows, flash_segment_block(segment, blocks.first),
+							 blocks.count * segment->layout.block_size);
 	}
-	flash_read_ahead_flush(&ahead);
+	flash_read_ahead_flush(&centroids);
+	flash_read_ahead_flush(&rows);
 }
 
 static void
