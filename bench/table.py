@@ -125,7 +125,10 @@ class Table:
 
         with ThreadPoolExecutor(connections) as pool:
             shares = list(pool.map(share, range(connections)))
-        return [shares[i % connections][i // connections] for i in range(sum(map(len, shares)))]
+        count = self.session.value(f"(SELECT count(*) FROM {self.queries})")
+        if sum(map(len, shares)) < count:
+            raise BenchError(f"the queries of {self.name} ran into statement_timeout")
+        return [shares[i % connections][i // connections] for i in range(count)]
 
     def insert(self, tuples: Iterator[bytes], query_every: int = NEVER) -> float:
         """Insert rows one statement at a time, in one transaction; return the rows a second."""

@@ -20,7 +20,7 @@ from bench.table import Table
 
 MEMORY_SHARE = 1 / 8  # for shared_buffers at most; the page cache has to hold all the files
 SAMPLE_SECONDS = 0.05
-PASS_TIMEOUT = "20s"
+PASS_TIMEOUT = "10s"
 
 
 class LargeStand(Stand):
