@@ -61,7 +61,7 @@ class Cgroup:
 
 def own(process: Path = Path("/proc/self")) -> Path:
     """The directory of a process's cgroup, in the hierarchy that has the memory controller."""
-    paths = {}
+    paths: dict[str, Path] = {}
     for line in (process / "cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), Path(path))
