@@ -1,4 +1,4 @@
-# A standby answers as its primary does while it replays, keeps images of its own, and can take over.
+# A standby answers as its primary does while it replays, keeps its images current, and can take over.
 use strict;
 use warnings FATAL => 'all';
 
@@ -16,13 +16,21 @@ max_standby_streaming_delay = -1
 wal_keep_size = 1GB
 END
 
-# The large one has too many pages for a query to wait for its image.
 run($primary, <<'END');
 CREATE UNLOGGED TABLE unlogged (id int, v real[]);
 CREATE INDEX unlogged_v ON unlogged USING flash (v);
-CREATE TABLE large AS SELECT id, ARRAY[id, id + 1] AS members FROM generate_series(1, 5000) AS id;
-CREATE INDEX large_members ON large USING flash (members);
 END
+
+# The standby is never asked to search these.
+sub add_sets
+{
+	my ($first, $last) = @_;
+
+	return "INSERT INTO sets SELECT id, ARRAY[id, id + 1] FROM generate_series($first, $last) AS id;";
+}
+my $create_sets = 'CREATE TABLE sets (id int, members int[]);' . add_sets(1, 1500)
+  . 'CREATE INDEX sets_members ON sets USING flash (members);';
+run($primary, $create_sets);
 
 my $writers = start_clients($primary, $plan, qw(writers vacuum));
 wait_for_events($primary, 'write', 'vacuum');
@@ -30,8 +38,9 @@ $primary->backup('backup');
 
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'backup', has_streaming => 1);
-is(scalar image_files($standby), 0, 'a backup has no image');
+$standby->append_conf('postgresql.conf', 'shared_preload_libraries = flash');
 $standby->start;
+is(run($standby, "SELECT segments FROM flash_info('sets_members')"), 1, 'a backup has the images');
 is_sound($standby, 'a backup that was taken among writers');
 
 sub agrees
@@ -47,6 +56,8 @@ sub agrees
 my $readers = start_clients($standby, $plan, 'readers');
 wait_for_events($standby, searches($standby));
 stop_clients($writers);
+run($primary, 'CREATE DATABASE other;' . add_sets(1501, 4000));
+$primary->safe_psql('other', "CREATE EXTENSION flash; $create_sets");
 agrees('inserts, updates and VACUUM');
 
 run($primary, "SET wal_consistency_checking = ''; BEGIN; TRUNCATE items; CALL put_items(1, 1500, 1); COMMIT");
@@ -66,30 +77,43 @@ is(join("\n", map { complaints($_) } $primary, $standby), '', 'no error');
 
 my (undef, undef, $error) = $standby->psql('postgres', "SELECT flash_info('unlogged_v')");
 like($error, qr/cannot access temporary or unlogged relations during recovery/, 'an unlogged index is refused');
-is(run($standby, "SELECT indexrelname, state FROM flash_stat_indexes WHERE relname IN ('large', 'unlogged') ORDER BY 1"),
-	"large_members|valid\nunlogged_v|inaccessible", 'and flash_stat_indexes says so');
+is(run($standby, "SELECT indexrelname, state FROM flash_stat_indexes WHERE relname IN ('sets', 'unlogged') ORDER BY 1"),
+	"sets_members|valid\nunlogged_v|inaccessible", 'and flash_stat_indexes says so');
 
-sub large_index_gets_image
+# A worker leaves up to 64 pages of new rows, at 15 to a page, if nobody searches them.
+sub image_is_current
 {
-	my ($name) = @_;
+	my ($database, $rows, $name) = @_;
+	my $query = "SELECT rows = $rows AND unfolded_rows < 1000 FROM flash_info('sets_members')";
 
-	is( run($standby, "SELECT segments FROM flash_info('large_members');
-			SET enable_sort = off; SELECT id FROM large ORDER BY members <%> '{42, 43}' LIMIT 1"),
-		"0\n42", "$name: the first query is right without an image");
-	ok($standby->poll_query_until('postgres', "SELECT segments > 0 FROM flash_info('large_members')"),
-		"$name: and has one made, with no further query");
+	ok(eventually(sub { $standby->safe_psql($database, $query) eq 't' }), $name);
 }
-large_index_gets_image('in recovery');
+image_is_current('postgres', 4000, 'rows that are replayed get a segment, with no search');
+image_is_current('other', 1500, 'and so does a new index in a new database');
 
-# The worst case of a failover: the standby has never been asked anything.
+sub segment_files
+{
+	my $number = run($standby, "SELECT pg_relation_filenode('sets_members')");
+
+	return [ grep { m{\.$number\.[^/]*/[^/]*\.segment$} && !/pgsql_tmp/ } image_files($standby) ];
+}
+
+run($primary, 'DROP DATABASE other');
+catch_up($primary, $standby);
+ok(eventually(sub { !run($standby, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'flash upkeep'") }),
+	'while nothing is replayed, no worker runs');
+
 my $answers = run($primary, 'SELECT answers()');
+my $files = segment_files();
+ok(@$files, 'the standby has segments');
 $primary->stop('immediate');
 $standby->restart;
 $standby->promote;
 is(run($standby, 'SELECT answers()'), $answers, 'after a failover: the same answers');
-large_index_gets_image('after a failover');
+image_is_current('postgres', 4000, 'after a failover: the image is current');
+is_deeply(segment_files(), $files, 'and has the same files');
 
-is( run($standby, <<'END'), "0\nt", 'after a failover: smaller indexes are right at once, and have images within 30 queries');
+is( run($standby, <<'END'), "0\nt", 'after a failover: the other indexes are right at once, and have images within 30 queries');
 SELECT sum((verdict).wrong + (verdict).lost) FROM (SELECT audit(kind, form, query_id) AS verdict
 	FROM kinds AS kind, forms AS form, generate_series(1, 30) AS query_id WHERE form.name = 'limit' OFFSET 0) AS audits;
 SELECT every(unfolded_rows < rows / 10) FROM indexes, flash_info(index);

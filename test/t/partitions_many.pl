@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use File::Path qw(remove_tree);
 use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
@@ -42,7 +43,7 @@ SELECT cardinality(string_to_array(scans_of('SELECT FROM queries AS q, LATERAL (
 	- 1 AS without_the_queries;
 SELECT count(*) >= 38 FROM queries AS q, LATERAL ($search) AS s
 WHERE (q.id, s.id, s.distance) IN (SELECT a, b, distance FROM ranked WHERE rank <= 10);
-SELECT regexp_count(pg_read_file('/proc/self/maps'), 'pgsql_tmp_flash');
+SELECT regexp_count(pg_read_file('/proc/self/maps'), 'pg_flash/');
 END
 
 # Whether a call gives only rows of the truth that meet a condition, and 95% of those.
@@ -75,9 +76,17 @@ SELECT count(DISTINCT group_id), count(*) = count(b) AND count(*) >= 0.95 * (SEL
 FROM flash_duplicates('items_v', 0.15, $sources) LEFT JOIN truth ON b = id
 END
 
-$node->restart;
-limit_open_files();
-is($node->safe_psql('postgres', <<'END'), "t\n500|550000", 'after a restart, one call makes all images');
+# While the launcher is stopped, one search makes more requests than shared memory has room for.
+my $processes = "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE 'flash%'";
+my $launcher = wait_until('only the launcher runs', sub { ($node->safe_psql('postgres', $processes) =~ /^(\d+)$/)[0] });
+
+kill('STOP', $launcher);
+remove_tree($node->data_dir . '/pg_flash', { keep_root => 1 });
+$node->safe_psql('postgres', "SELECT FROM queries AS q, LATERAL ($search) AS s WHERE q.id = 7");
+is(scalar image_files($node), 0, 'a search leaves lost images to the workers');
+kill('CONT', $launcher);
+ok(eventually(sub { (grep { /\.segment$/ } image_files($node)) == 500 }, 0.1), 'and none of its requests is lost');
+is($node->safe_psql('postgres', <<'END'), "t\n500|550000", 'one call prewarms all images');
 SELECT flash_prewarm('items_v') > 0;
 SELECT sum(segments), sum(rows) FROM flash_info('items_v');
 END

@@ -7,8 +7,7 @@
 
 #include "utils/relcache.h"
 
-/* Without an index, this stands for all of the database's.  Without a database, for all there are.
- */
+/* An invalid index stands for all those of the database, and an invalid database for all. */
 typedef struct FlashCompactionTarget
 {
 	Oid database;

@@ -3,9 +3,9 @@
  *	  Keeps one launcher running for as long as one is needed.
  *
  * The postmaster restarts a launcher that has failed, and also one that a crash of the server has
- * ended.  So once it is registered, nobody need watch it until it exits of its own accord.  A
- *second one may still be registered after a crash, or beside the one that preloading has
- *registered.  That finds the first in place, and exits.
+ * ended.  So once it is registered, nobody need watch it until it exits of its own accord.  Another
+ * may still be registered after a crash, or beside the one that preloading has registered.  That
+ * one finds the first in place, and exits.
  */
 #include "postgres.h"
 

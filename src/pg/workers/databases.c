@@ -19,9 +19,9 @@
 #include "pg/workers/databases.h"
 #include "pg/workers/queue.h"
 
-/* The pause between polls grows with the indexes, so that polling takes a small share of the time.
- */
+/* The pause between polls grows with their cost.  Each database may need a new process. */
 #define PAUSE_PER_INDEX_MS 2
+#define PAUSE_PER_DATABASE_MS 100
 
 /* For a database that has none, the pause doubles with each poll. */
 #define FIRST_EMPTY_PAUSE_MS 1000
@@ -38,10 +38,12 @@ typedef struct Poll
 	XLogRecPtr replayed; /* at the latest poll */
 	TimestampTz polled_at;
 	int pause_ms;
+	bool has_indexes;
 	bool is_listed; /* by the current pass over pg_database */
 } Poll;
 
 static HTAB *polls;
+static int databases_with_indexes;
 
 static List *
 list_databases(bool only_connectable)
@@ -119,7 +121,10 @@ forget_unlisted_databases(void)
 		if (poll->is_listed)
 			poll->is_listed = false;
 		else
+		{
+			databases_with_indexes -= poll->has_indexes;
 			hash_search(polls, &poll->database, HASH_REMOVE, NULL);
+		}
 	}
 }
 
@@ -163,8 +168,11 @@ flash_note_index_count(Oid database, int indexes)
 
 	if (poll == NULL)
 		return;
-	if (indexes > 0)
-		poll->pause_ms = indexes * PAUSE_PER_INDEX_MS;
+	databases_with_indexes += (indexes > 0) - poll->has_indexes;
+	poll->has_indexes = indexes > 0;
+	if (poll->has_indexes)
+		poll->pause_ms =
+			indexes * PAUSE_PER_INDEX_MS + databases_with_indexes * PAUSE_PER_DATABASE_MS;
 	else
 		poll->pause_ms = Min(Max(2 * poll->pause_ms, FIRST_EMPTY_PAUSE_MS), MAX_EMPTY_PAUSE_MS);
 }

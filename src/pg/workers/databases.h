@@ -2,8 +2,7 @@
  * databases.h
  *	  Which databases the launcher has workers look through, unasked.
  *
- * These functions read pg_database in a transaction of their own, and palloc in the caller's
- *context.
+ * To read pg_database, these functions run a transaction.  They palloc in the current context.
  */
 #ifndef FLASH_WORKERS_DATABASES_H
 #define FLASH_WORKERS_DATABASES_H
@@ -14,8 +13,7 @@ extern bool flash_database_exists(Oid database);
 /* Queues a task for each database that allows connections. */
 extern void flash_queue_all_databases(void);
 
-/* On a standby: the same, for those whose next poll is due and in which replay may have moved on.
- */
+/* On a standby: the same, for those whose poll is due, if replay has advanced since the last. */
 extern void flash_poll_databases(void);
 
 /* Sets the time until a database's next poll, now that a worker has listed its indexes. */

@@ -3,12 +3,12 @@
  *	  The background process that starts the workers, and frees the space of obsolete segments.
  *
  * Like autovacuum's launcher, it is connected to no database.  It takes the backends' requests, and
- * has workers serve them.  It also has them look at every index after a start of the server and
- *after a promotion, and regularly on a standby.
+ * has workers serve them.  It also has every index served after a start of the server, after a
+ * promotion, and regularly on a standby.
  *
  * Nothing tells an access method that an index or its database was dropped, so the launcher runs
- *for as long as any image exists.  Its tasks are lost if it fails, so its successor has every index
- * looked at again.  pg_stat_activity shows it as "flash sweeper".
+ * for as long as any image exists.  Its tasks are lost if it fails, so its successor has every
+ * index served again.  pg_stat_activity shows it as "flash sweeper".
  */
 #include "postgres.h"
 
@@ -116,7 +116,7 @@ nap(void)
 	if (flash_workers != NIL)
 		timeout = Min(timeout, FLASH_WORKER_CHECK_MS);
 	else if (!dlist_is_empty(&flash_task_queues))
-		timeout = Min(timeout, FLASH_TASK_CHECK_MS);
+		timeout = Min(timeout, FLASH_TASK_RETRY_MS);
 
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout,
 					 PG_WAIT_EXTENSION);

@@ -17,8 +17,7 @@
 #include "pg/workers/pool.h"
 #include "pg/workers/protocol.h"
 
-/* A worker that is still there so long after its dismissal, as when it waits for a lock, is ended.
- */
+/* A dismissed worker that has not left after this long, as when it waits for a lock, is ended. */
 #define MAX_LEAVING_MS 500
 
 List *flash_workers;
@@ -85,14 +84,12 @@ flash_start_worker(Oid database)
 void
 flash_assign_task(FlashWorker *worker, FlashWorkerTask *task)
 {
-	FlashWorkerOrder order = {task->target.index, task->workers > 0};
-
 	flash_begin_task(task);
 	worker->task = task;
 	set_state(worker, FLASH_WORKER_BUSY);
 
 	/* The queue is empty, so this does not wait.  If the worker has died, that is noticed later. */
-	(void) shm_mq_send(worker->orders, sizeof(order), &order, false, true);
+	(void) shm_mq_send(worker->orders, sizeof(Oid), &task->target.index, false, true);
 }
 
 void
@@ -120,13 +117,11 @@ take_reply(FlashWorker *worker, const FlashWorkerReply *reply, Size size)
 
 	end_task(worker, reply->is_done ? FLASH_TASK_DONE : FLASH_TASK_UNFINISHED);
 	set_state(worker, FLASH_WORKER_IDLE);
-	if (!is_list)
-		return;
-
 	for (int i = 0; i < count; i++)
 		flash_queue_task((FlashCompactionTarget){worker->database, reply->indexes[i]});
-	flash_note_index_count(worker->database, count);
-	if (count == 0)
+	if (is_list)
+		flash_note_index_count(worker->database, count);
+	if (reply->is_last || (is_list && count == 0))
 		flash_dismiss_worker(worker);
 }
 

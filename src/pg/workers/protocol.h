@@ -3,8 +3,9 @@
  *	  What the launcher and a worker say to each other.
  *
  * They share a segment of dynamic shared memory, whose handle is the worker's argument.  It has two
- * shm_mq's.  The launcher sends an order, and sends no other until the worker has sent a reply.  It
- * dismisses the worker, whether that is idle or busy, by detaching.
+ * shm_mq's.  The launcher sends an order, and sends no other until the worker has sent a reply.  An
+ * order is the OID of an index to serve, or InvalidOid to list the database's indexes.  The
+ * launcher dismisses the worker, whether that is idle or busy, by detaching.
  *
  * After an upgrade, a launcher with the old library starts workers that load the new one.  So a
  * change to this file needs a new name for the worker's function.
@@ -19,15 +20,10 @@
 /* The size of each queue.  A longer message passes through it in parts. */
 #define FLASH_MESSAGE_QUEUE_SIZE ((size_t) 8192)
 
-typedef struct FlashWorkerOrder
-{
-	Oid index;		/* without one, the order is to list the database's indexes */
-	bool is_second; /* another worker has the same index */
-} FlashWorkerOrder;
-
 typedef struct FlashWorkerReply
 {
 	bool is_done; /* false if the index is to be served again */
+	bool is_last; /* the worker asks to be dismissed */
 	Oid indexes[FLEXIBLE_ARRAY_MEMBER];
 } FlashWorkerReply;
 

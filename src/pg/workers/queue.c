@@ -58,6 +58,8 @@ flash_queue_task(FlashCompactionTarget target)
 	task = hash_search(tasks, &target, HASH_ENTER, &found);
 	if (!found)
 		*task = (FlashWorkerTask){target};
+	if (task->failures == 0)
+		task->not_before = 0;
 	if (task->is_queued)
 		return;
 
@@ -76,6 +78,14 @@ flash_task_is_ready(const FlashWorkerTask *task, TimestampTz now)
 	return task->workers == 0 ||
 		   (task->workers == 1 && OidIsValid(task->target.index) &&
 			TimestampDifferenceExceeds(task->started_at, now, FLASH_LONG_TASK_MS));
+}
+
+void
+flash_postpone_task(FlashWorkerTask *task)
+{
+	TimestampTz retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FLASH_TASK_RETRY_MS);
+
+	task->not_before = Max(task->not_before, retry_at);
 }
 
 void
@@ -118,17 +128,21 @@ pause_after_failure(FlashWorkerTask *task)
 void
 flash_end_task(FlashWorkerTask *task, FlashTaskOutcome outcome)
 {
+	bool was_queued = task->is_queued;
+
+	/* Each of two workers may have left some of the work to the other. */
 	task->workers--;
+	if (outcome != FLASH_TASK_DONE || (task->was_shared && task->workers == 0))
+		flash_queue_task(task->target);
+
 	if (outcome == FLASH_TASK_FAILED)
 		pause_after_failure(task);
+	else if (outcome == FLASH_TASK_UNFINISHED && !was_queued)
+		flash_postpone_task(task);
 	else if (outcome == FLASH_TASK_DONE && !task->was_shared)
 		task->failures = 0;
 
-	/* Each of two workers may have left some of the work to the other. */
-	if (outcome != FLASH_TASK_DONE || (task->was_shared && task->workers == 0))
-		flash_queue_task(task->target);
-	if (task->workers == 0)
-		task->was_shared = false;
+	task->was_shared &= task->workers > 0;
 	free_if_unused(task);
 }
 

@@ -13,6 +13,9 @@
 /* A database or an index gets a second worker only after the first has been busy for this long. */
 #define FLASH_LONG_TASK_MS 100
 
+/* A task that cannot be done yet is tried again after this long, or when it is asked for again. */
+#define FLASH_TASK_RETRY_MS 200
+
 /*
  * What has been asked for one index.  A task without an index is to list those of its database.  It
  * exists while it is queued or running, and may be both.
@@ -40,7 +43,7 @@ typedef struct FlashTaskQueue
 typedef enum FlashTaskOutcome
 {
 	FLASH_TASK_DONE,
-	FLASH_TASK_UNFINISHED, /* it gave way to someone, and is queued again */
+	FLASH_TASK_UNFINISHED, /* it gave way or put off a job, and is queued again */
 	FLASH_TASK_FAILED	   /* likewise, after a pause that grows with each failure */
 } FlashTaskOutcome;
 
@@ -52,6 +55,8 @@ extern void flash_queue_task(FlashCompactionTarget target);
 
 /* Whether a worker may be given this queued task now. */
 extern bool flash_task_is_ready(const FlashWorkerTask *task, TimestampTz now);
+
+extern void flash_postpone_task(FlashWorkerTask *task);
 
 /* Takes a task from its queue, which goes behind the others, or is freed if it is then empty. */
 extern void flash_begin_task(FlashWorkerTask *task);

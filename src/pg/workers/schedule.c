@@ -2,8 +2,8 @@
  * schedule.c
  *	  Hands tasks to workers within flash.max_workers, and keeps the workers out of others' way.
  *
- * A worker belongs to one database.  It stays for a while after its last task, so that steady
- *writes do not start a process each time.  It goes early if another database needs its slot.
+ * A worker belongs to one database.  It lingers after its last task, so that steady writes do not
+ * start a process each time.  It goes early if another database needs its slot.
  */
 #include "postgres.h"
 
@@ -61,6 +61,18 @@ index_is_wanted(FlashCompactionTarget target)
 	return OidIsValid(target.index) && would_wait(&tag, AccessShareLock);
 }
 
+static bool
+is_in_the_way(const FlashWorker *worker)
+{
+	if (database_is_wanted(worker->database))
+		elog(DEBUG1, "flash worker gives way to a command on database %u", worker->database);
+	else if (worker->task != NULL && index_is_wanted(worker->task->target))
+		elog(DEBUG1, "flash worker gives way to a command on index %u", worker->task->target.index);
+	else
+		return false;
+	return true;
+}
+
 static void
 dismiss_unwanted_workers(TimestampTz now)
 {
@@ -70,21 +82,19 @@ dismiss_unwanted_workers(TimestampTz now)
 	foreach (cell, flash_workers)
 	{
 		FlashWorker *worker = lfirst(cell);
+		bool has_lingered = worker->state == FLASH_WORKER_IDLE &&
+							TimestampDifferenceExceeds(worker->since, now, LINGER_MS);
 
 		if (worker->state == FLASH_WORKER_LEAVING)
 			continue;
-		if (kept >= flash_max_workers || database_is_wanted(worker->database) ||
-			(worker->state == FLASH_WORKER_BUSY
-				 ? index_is_wanted(worker->task->target)
-				 : TimestampDifferenceExceeds(worker->since, now, LINGER_MS)))
+		if (kept >= flash_max_workers || has_lingered || is_in_the_way(worker))
 			flash_dismiss_worker(worker);
 		else
 			kept++;
 	}
 }
 
-/* The oldest worker in that state, so that a second one runs out of work.  InvalidOid matches all.
- */
+/* Prefers the oldest, so that a spare worker runs out of work.  InvalidOid means any database. */
 static FlashWorker *
 find_worker(Oid database, FlashWorkerState state)
 {
@@ -120,7 +130,7 @@ next_task(FlashTaskQueue *queue, TimestampTz now)
 			continue;
 		if (!index_is_wanted(task->target))
 			return database_is_wanted(queue->database) ? NULL : task;
-		task->not_before = TimestampTzPlusMilliseconds(now, FLASH_TASK_CHECK_MS);
+		flash_postpone_task(task);
 	}
 	return NULL;
 }
@@ -135,7 +145,7 @@ start_worker_for(FlashTaskQueue *queue, FlashWorkerTask *task, TimestampTz now)
 	else if ((worker = flash_start_worker(queue->database)) != NULL)
 		flash_assign_task(worker, task);
 	else
-		start_after = TimestampTzPlusMilliseconds(now, FLASH_TASK_CHECK_MS);
+		start_after = TimestampTzPlusMilliseconds(now, FLASH_TASK_RETRY_MS);
 }
 
 /* Takes one step for the first database that can take one.  Returns false if none can. */

@@ -5,12 +5,10 @@
 #ifndef FLASH_WORKERS_SCHEDULE_H
 #define FLASH_WORKERS_SCHEDULE_H
 
-/* How soon flash_schedule() wants to be called again, if there are workers, or else only tasks. */
+/* While there are workers, flash_schedule() must be called this often, for them to give way. */
 #define FLASH_WORKER_CHECK_MS 10
-#define FLASH_TASK_CHECK_MS 200
 
-/* Does all that can be done without waiting.  Returns false if there is work, but no slot for it.
- */
+/* Never waits for a worker.  Returns false if there is work, but no worker and no free slot. */
 extern bool flash_schedule(void);
 
 #endif /* FLASH_WORKERS_SCHEDULE_H */

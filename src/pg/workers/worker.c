@@ -3,11 +3,13 @@
  *	  The background process that serves the indexes of one database, on a primary or a standby.
  *
  * It does what the launcher orders, each order in a transaction of its own, until it is dismissed.
- * An error ends it, and the launcher tries that index again later.  It keeps no snapshot, so it
- *holds back neither VACUUM nor CREATE INDEX CONCURRENTLY.  pg_stat_activity shows it as "flash
- *upkeep".
+ * An error ends it, and the launcher tries that index again later.  A worker keeps no snapshot, so
+ * it holds back neither VACUUM nor CREATE INDEX CONCURRENTLY.  pg_stat_activity shows it as
+ * "flash upkeep".
  */
 #include "postgres.h"
+
+#include <sys/resource.h>
 
 #include "access/genam.h"
 #include "access/relation.h"
@@ -27,6 +29,11 @@
 #include "pg/segments/compaction_request.h"
 #include "pg/storage/options.h"
 #include "pg/workers/protocol.h"
+
+#define MAX_SHORT_VERIFICATION ((uint64) 64 << 20)
+
+/* SQL's advisory locks have 1 or 2 in this field, and those of compaction have greater values. */
+#define VERIFICATION_LOCK_KIND 0xF1A4
 
 PGDLLEXPORT void flash_worker_main(Datum argument);
 PGDLLEXPORT void flash_upkeep_main(Datum argument);
@@ -92,56 +99,90 @@ describe_activity(void *activity)
 	errcontext("%s", (const char *) activity);
 }
 
-static void
-update_image(Relation index, const FlashWorkerOrder *order)
+static uint64
+unverified_size(Relation index, const FlashMeta *meta)
+{
+	FlashImage image = flash_map_image(index, meta);
+	uint64 size = 0;
+
+	for (int i = 0; i < image.count; i++)
+		if (!image.mappings[i]->verifier.is_complete)
+			size += image.mappings[i]->segment.layout.size;
+	return size;
+}
+
+/*
+ * Verifies the files that nobody has verified since the server started, and discards any that is
+ * damaged.  One worker at a time reads large ones, so that the disk is read in sequence and the
+ * other workers are left for new rows.  Returns false if this one has to wait its turn.
+ */
+static bool
+verify_image(Relation index)
+{
+	FlashMeta meta = flash_read_meta(index);
+	bool is_long = unverified_size(index, &meta) > MAX_SHORT_VERIFICATION;
+	LOCKTAG turn;
+
+	SET_LOCKTAG_ADVISORY(turn, InvalidOid, InvalidOid, 0, VERIFICATION_LOCK_KIND);
+	if (is_long && LockAcquire(&turn, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	(void) flash_map_verified_image(index, &meta);
+	if (is_long)
+		LockRelease(&turn, ExclusiveLock, false);
+	return true;
+}
+
+/* Returns false if it has put something off. */
+static bool
+update_image(Relation index)
 {
 	char *activity = psprintf("building the image of index \"%s\"", RelationGetRelationName(index));
 	ErrorContextCallback context = {error_context_stack, describe_activity, activity};
+	bool is_done;
 
 	pgstat_report_activity(STATE_RUNNING, activity);
 	error_context_stack = &context;
 	InvalidateCatalogSnapshot();
-
-	/* This reads each file once after a start of the server, and is cheap from then on. */
-	if (!order->is_second)
-	{
-		FlashMeta meta = flash_read_meta(index);
-
-		(void) flash_map_verified_image(index, &meta);
-	}
-	flash_compact_if_due(index);
+	is_done = verify_image(index);
+	is_done &= flash_compact_if_due(index);
 	error_context_stack = context.previous;
+	return is_done;
 }
 
-/* Returns false if the index is locked.  It may also be gone, or not built yet. */
+/* Returns false if the index is to be served again.  It may be locked, gone, or not built yet. */
 static bool
-serve_index(const FlashWorkerOrder *order)
+serve_index(Oid oid)
 {
 	Relation index;
+	bool is_done = true;
 
-	if (!ConditionalLockRelationOid(order->index, AccessShareLock))
+	if (!ConditionalLockRelationOid(oid, AccessShareLock))
 		return false;
-	index = try_relation_open(order->index, NoLock);
+	index = try_relation_open(oid, NoLock);
 	if (index == NULL)
 		return true;
 
 	if (flash_is_index(index) && has_readable_pages(index->rd_rel) && index->rd_index->indisready)
-		update_image(index, order);
+		is_done = update_image(index);
 	relation_close(index, NoLock);
-	return true;
+	return is_done;
 }
 
 static void
-obey(FlashWorkerOrder order, StringInfo reply)
+obey(Oid index, StringInfo reply)
 {
 	FlashWorkerReply header = {.is_done = true};
+	int priority = getpriority(PRIO_PROCESS, 0);
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (OidIsValid(order.index))
-		header.is_done = serve_index(&order);
+	if (OidIsValid(index))
+		header.is_done = serve_index(index);
+
+	/* A long merge lowers the priority for good, and the short jobs that follow are urgent. */
+	header.is_last = getpriority(PRIO_PROCESS, 0) != priority;
 	appendBinaryStringInfo(reply, (const char *) &header, offsetof(FlashWorkerReply, indexes));
-	if (!OidIsValid(order.index))
+	if (!OidIsValid(index))
 		list_indexes(reply);
 	CommitTransactionCommand();
 
@@ -192,7 +233,7 @@ flash_worker_main(Datum argument)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		resetStringInfo(&reply);
-		obey(*(FlashWorkerOrder *) order, &reply);
+		obey(*(Oid *) order, &reply);
 		if (shm_mq_send(replies, reply.len, reply.data, false, true) != SHM_MQ_SUCCESS)
 			return;
 	}
