@@ -17,8 +17,9 @@ my $old_bindir = $ENV{FLASH_OLD_BINDIR}
 
 # The versions differ in what they default to.
 my @initdb = (extra => [qw(--data-checksums --locale=C --encoding=UTF8)]);
-my $old = start_workload_node('old', 1200, '', @initdb, install_path => dirname($old_bindir));
-my $new = start_node('new', '', @initdb);
+my $preload = 'shared_preload_libraries = flash';
+my $old = start_workload_node('old', 1200, $preload, @initdb, install_path => dirname($old_bindir));
+my $new = start_node('new', $preload, @initdb);
 
 run($old, 'DROP EXTENSION IF EXISTS vector CASCADE; DELETE FROM kinds WHERE to_regtype(type) IS NULL')
   unless run($new, "SELECT name FROM pg_available_extensions WHERE name = 'vector'");
@@ -35,15 +36,21 @@ $_->stop for $old, $new;
 
 chdir($new->basedir) or die "could not enter the new server's directory: $!";
 $new->command_ok(
-	[   'pg_upgrade', '--no-sync', "--old-bindir=$old_bindir", '--old-datadir=' . $old->data_dir,
+	[   'pg_upgrade', '--no-sync', '--retain', "--old-bindir=$old_bindir", '--old-datadir=' . $old->data_dir,
 		'--new-datadir=' . $new->data_dir, '--socketdir=' . $new->host,
 		'--old-port=' . $old->port, '--new-port=' . $new->port ],
 	'upgrade');
 chdir($FindBin::RealBin);
 diag(map { slurp_file($_) =~ /^(pg_restore: error: .*)/ms } glob('"' . $new->data_dir . '/pg_upgrade_output.d/*/log/*"'));
 
+# The old server has images, so a launcher would have stayed until it was shut down.
+my ($server_log) = glob('"' . $new->data_dir . '/pg_upgrade_output.d/*/log/pg_upgrade_server.log"');
+unlike(slurp_file($server_log), qr/flash sweeper/, 'no launcher runs meanwhile');
+
 $new->start;
 is(run($new, $pages), $old_pages, 'the indexes are the old files');
+ok($new->poll_query_until('postgres', 'SELECT every(segments > 0) FROM indexes, flash_info(index)'),
+	'they get images with no search');
 works_as_before($new, $state, 'upgraded');
 
 done_testing();

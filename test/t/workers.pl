@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
+use IPC::Run;
 use List::Util qw(max);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
@@ -19,6 +20,7 @@ max_prepared_transactions = 1
 max_parallel_maintenance_workers = 0
 log_min_messages = debug1
 deadlock_timeout = 1h
+restart_after_crash = on
 END
 
 sub run { return $node->safe_psql('postgres', $_[0]) }
@@ -167,12 +169,19 @@ sub segments_of
 	return grep { m{\.$number\.[^/]*/[^/]*\.segment$} && !/pgsql_tmp/ } image_files($node);
 }
 
+# No session loads the library after this crash.
+my $launcher = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'flash sweeper'";
+my $crashed = run($launcher);
+kill('KILL', run("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"));
+ok(eventually(sub { my $pid = ($node->psql('postgres', $launcher))[1]; $pid && $pid != $crashed }),
+	'the launcher returns after a crash');
+
 # One index has lost its pages, one its image, and one has a wrong byte that only a full read finds.
 run('DROP DATABASE copy; DROP DATABASE other; CREATE INDEX lost ON items USING flash (members);
 	CREATE INDEX damaged ON items USING flash (members)');
 my ($file, $lost, $damaged) = split(/\|/,
 	run("SELECT pg_relation_filepath('created_members'), pg_relation_filenode('lost'), pg_relation_filenode('damaged')"));
-$node->stop;
+ok($node->stop('smart'), 'a smart shutdown does not wait for the launcher or a worker');
 truncate($node->data_dir . "/$file", 1) or die "could not truncate $file: $!";
 unlink(segments_of($lost)) or die "could not remove an image: $!";
 
@@ -187,7 +196,7 @@ close($handle);
 $node->append_conf('postgresql.conf', 'shared_preload_libraries = flash');
 
 my ($offset, $started) = (-s $node->logfile, time);
-my $failures = sub { scalar(() = slurp_file($node->logfile, $offset) =~ /CONTEXT: .* index "created_members"/g) };
+my $failures = sub { scalar(() = slurp_file($node->logfile, $offset) =~ /ERROR: .*\n.*CONTEXT: .* index "created_members"/g) };
 
 $node->start;
 ok(eventually(sub { segments_of($lost) }), 'if flash is preloaded, a lost image is made before anyone connects');
@@ -207,5 +216,12 @@ ok(eventually(sub {
 			SELECT segments FROM flash_info('items_members')");
 	}), 'if no worker is allowed, searches make the image');
 is(scalar slot_changes('flash upkeep', $offset), 0, 'and none is started');
+
+$node->append_conf('postgresql.conf', 'flash.max_workers = 2');
+$node->stop;
+my $output;
+IPC::Run::run([ $node->installed_command('postgres'), '--single', '-D', $node->data_dir, 'postgres' ],
+	'<', \(add_sets('items') . "\nSELECT flash_prewarm('items_members') > 0 AS is_built\n"), '>&', \$output);
+like($output, qr/is_built = "t"/, 'single-user mode does without workers');
 
 done_testing();
