@@ -43,10 +43,11 @@ sub create_items
 }
 
 # start_image_node(NAME, SETTINGS, arguments of init...): 3,000 items, and WAL that is quick to copy.
+# Unless the settings allow workers, only the test's own statements make files.
 sub start_image_node
 {
 	my ($name, $settings, %arguments) = @_;
-	my $node = start_node($name, "shared_buffers = 16MB\nrestart_after_crash = on\n$settings",
+	my $node = start_node($name, "shared_buffers = 16MB\nrestart_after_crash = on\nflash.max_workers = 0\n$settings",
 		%arguments, extra => [ '--wal-segsize=1', @{ $arguments{extra} // [] } ]);
 
 	sql($node, create_items(3000));

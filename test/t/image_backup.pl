@@ -13,7 +13,7 @@ use Test::More;
 # Of FlashMeta.removed, in the metapage.
 my $REMOVED_OFFSET = 96;
 
-my $node = start_image_node('main', '', allows_streaming => 1, extra => ['--data-checksums']);
+my $node = start_image_node('main', 'flash.max_workers = 2', allows_streaming => 1, extra => ['--data-checksums']);
 my $has_incremental = $node->pg_version >= 17;
 
 # Large OIDs make the longest paths, and a backup fails if one has more than 99 bytes.

@@ -12,7 +12,7 @@ use FlashNode;
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 
-my $node = start_image_node('main', 'flash.max_workers = 0');
+my $node = start_image_node('main', '');
 my $image = image_directory($node);
 
 sub segment { return (current_files(shift // $image, 'segment'))[0] // die 'found no segment' }

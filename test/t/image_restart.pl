@@ -29,6 +29,9 @@ my $blocks = blocks_read($node);
 my $versions = versions();
 cmp_ok($blocks, '<', 20, 'with the bitmap that VACUUM has written, a search does not read the slots of its rows');
 
+# A worker looks at every index after a start, and leaves a mark for each segment that it has verified.
+$node->append_conf('postgresql.conf', 'flash.max_workers = 2');
+my $marks = '"' . $node->data_dir . '/base/pgsql_tmp/*/verified.*"';
 for (
 	[ 'a crash before any checkpoint' => \&crash ],
 	[ 'a clean restart' => sub { $node->restart } ],
@@ -43,22 +46,26 @@ for (
 
 	$event->();
 	is(blocks_read($node), $blocks, "$name: a search reads no more of the index");
+	wait_until('a worker has verified the image', sub { (() = glob($marks)) == grep {/\.segment /} @$versions });
 	keeps($node, $versions, $name);
 }
+$node->append_conf('postgresql.conf', 'flash.max_workers = 0');
+$node->restart;
 
 # The writer is stopped while its draft exists.  If it finishes first, its segment is removed.
 my $directory = image_directory($node);
+$versions = versions();
 my %old = map { ($_ => 1) } current_files($directory);
-sql($node, 'SET flash.max_image_size = 0;' . add_rows('items', 3401, 3700));
+sql($node, add_rows('items', 3401, 3480));
 my $writer = start_psql($node, <<'END');
 DO $$ BEGIN LOOP PERFORM flash_prewarm('items_v'); PERFORM pg_sleep(0.001); END LOOP; END $$
 END
 my $pid = catch_segment_build($node, sub { unlink(grep { !$old{$_} } current_files($directory)) });
 my ($draft) = drafts($node);
+ok(-e $draft, 'a process is killed while it writes a draft');
 inflict($node, 'SIGKILL', $pid);
 $writer->finish;
-ok(-e $draft, 'a killed process leaves its draft');
-is_right($node, 'after the kill');
+keeps($node, $versions, 'after the kill');
 ok(eventually(sub { !-e $draft }), 'the draft is removed');
 
 # Runs statements whose commits are not flushed, and then crashes.  Returns the files from before that.

@@ -10,8 +10,7 @@ use FlashNode;
 use PostgreSQL::Test::Utils qw(system_or_bail);
 use Test::More;
 
-# Without workers, only the statements of this test make files, or look at them.
-my $original = start_image_node('original', 'flash.max_workers = 0', allows_streaming => 1, has_archiving => 1);
+my $original = start_image_node('original', '', allows_streaming => 1, has_archiving => 1);
 my $image = image_directory($original) =~ s{.*/(?=pg_flash/)}{}r;
 my $copy = $original->backup_dir . '/cold';
 

@@ -9,7 +9,7 @@ use FlashImages;
 use FlashNode;
 use Test::More;
 
-my $old = start_image_node('old', "flash.max_workers = 0\nwal_keep_size = 64MB", allows_streaming => 1);
+my $old = start_image_node('old', 'wal_keep_size = 64MB', allows_streaming => 1);
 my $old_image = image_directory($old);
 my $saved = $old->backup_dir . '/image';
 

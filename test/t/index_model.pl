@@ -69,7 +69,7 @@ sub measure
 
 		$private += 1024 * $1 if process_file($pid, 'status') =~ /^RssAnon:\s+(\d+)/m;
 		$mapped{$3} = hex(substr($2, -8)) - hex(substr($1, -8)) & 0xFFFFFFFF
-		  while $maps =~ /^(\w+)-(\w+) r--s \S+ \S+ (\d+) .*pgsql_tmp_flash/mg;
+		  while $maps =~ /^(\w+)-(\w+) r--s \S+ \S+ (\d+) .*\/pg_flash\//mg;
 	}
 	return {
 		pages => run($node, 'SELECT sum(pg_relation_size(index)) FROM indexes'),

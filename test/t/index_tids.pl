@@ -8,7 +8,7 @@ use FlashImages;
 use FlashNode;
 use Test::More;
 
-my $node = start_node('main', 'flash.threads = 1');
+my $node = start_node('main', "flash.threads = 1\nflash.max_workers = 0");
 
 sub run { return sql($node, shift) }
 
