@@ -7,6 +7,9 @@
  * work-item computes the row's key from the sum:
  *
  *	  key = max(the queued key, flash_key(the bound from the sum, the row's norm))
+ *
+ * If the device has only signatures, rows are listed with their queued keys, and the host refines
+ * them.
  */
 
 #define QUEUE_ROWS (FLASH_SUB_GROUPS * FLASH_BLOCK_ROWS)
@@ -62,16 +65,19 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 {
 	FlashTerms terms = job->terms;
 	uint lane = get_local_id(0) % FLASH_SUB_GROUP_SIZE;
+	bool has_codes = !job->is_signatures_only;
 
 	barrier(CLK_LOCAL_MEM_FENCE);
-	for (uint i = get_local_id(0) / FLASH_SUB_GROUP_SIZE; i < queue->count; i += FLASH_SUB_GROUPS)
+	for (uint i = get_local_id(0) / FLASH_SUB_GROUP_SIZE; has_codes && i < queue->count;
+		 i += FLASH_SUB_GROUPS)
 		atomic_add(&queue->sums[i], family_compare(job, row_code(job, segment, queue->rows[i]),
 												   input + job->operand_at, lane));
 	barrier(CLK_LOCAL_MEM_FENCE);
 
 	FOR_GROUP (i, queue->count)
 	{
-		float bound = row_bound(job, &terms, segment, queue->rows[i], queue->sums[i]);
+		float bound =
+			has_codes ? row_bound(job, &terms, segment, queue->rows[i], queue->sums[i]) : -INFINITY;
 		ulong rank = make_rank(FLASH_MAX(queue->keys[i], bound), queue->rows[i]);
 
 		if (rank <= threshold)

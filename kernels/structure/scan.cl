@@ -72,7 +72,9 @@ FLASH_INLINE bool
 is_within(const ScanItem *item, uint row, float key, __global const FlashJob *job,
 		  __global const char *segment, __global const char *input)
 {
-	return make_rank(key, row) <= item->threshold && row >= item->range.first_row &&
+	ulong rank = make_rank(key, row);
+
+	return rank <= item->threshold && rank >= job->first_rank && row >= item->range.first_row &&
 		   row < item->range.end_row && (item->allowed >> row % FLASH_BLOCK_ROWS & 1) != 0 &&
 		   range_filter_row(job, segment, input, row);
 }

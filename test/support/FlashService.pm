@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT = qw(start_device_node $program $has_gpu $search
-  outcome logged service_pid reload_with restart_with fallbacks script faulty_program set_fault);
+  outcome logged service_pid reload_with restart_with resume_with fallbacks script faulty_program set_fault);
 
 our ($program, $has_gpu);
 
@@ -82,15 +82,29 @@ sub reload_with
 	$node->poll_query_until('postgres', "SHOW $name", $value) or die "$name was not set";
 }
 
-sub restart_with
+sub stop_with
 {
 	my (%settings) = @_;
 	$node->safe_psql('postgres', 'ALTER SYSTEM RESET ALL');
 	$node->safe_psql('postgres', "ALTER SYSTEM SET $_ = '$settings{$_}'") for keys %settings;
 	$node->stop;
 	$log_start = -s $node->logfile;
+}
+
+# Restarts with just these settings, and with nothing on the device.
+sub restart_with
+{
+	stop_with(@_);
+	unlink $node->data_dir . '/pg_flash/device_images';
 	$node->start;
 	$node->safe_psql('postgres', q{SET flash.device = cpu; SELECT flash_prewarm('items_v')});
+}
+
+# The same, but the images that were on the device may go back there.
+sub resume_with
+{
+	stop_with(@_);
+	$node->start;
 }
 
 # Whether the CPU has done a kernel's work in its place, and why.

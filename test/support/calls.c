@@ -98,7 +98,7 @@ load_chunk(FlashLink *link, int with_contents)
 	FlashChunk chunk;
 
 	flash_chunk_open(&chunk, &samples[SETS]->segment, with_contents * FLASH_BLOCK_ROWS,
-					 FLASH_BLOCK_ROWS);
+					 (FlashChunking){FLASH_BLOCK_ROWS});
 	return flash_remote_load(link, &chunk.view, (FlashLoadMessage){.budget = -1}, with_contents);
 }
 

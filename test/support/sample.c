@@ -12,6 +12,7 @@
 #include "core/lsh/tables.h"
 #include "core/quantize/dense.h"
 #include "core/structure/registry.h"
+#include "core/segment/checksum.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "support/unit.h"
@@ -120,6 +121,8 @@ sample_finish(Sample *sample)
 	FlashResources resources = on_the_cpu(flash_processor_count());
 
 	flash_segment_derive(&sample->segment, &resources);
+	if (sample->spec.has_tid_map)
+		flash_checksum_range(&sample->segment, 0, sample->segment.layout.checksums, 1);
 
 	snprintf(sample->name, sizeof(sample->name), "segment.%d", ++made);
 	sample->segment.name = sample->name;

@@ -69,7 +69,7 @@ like($session->{stderr}, qr/ERROR:  could not use an OpenCL device: .* signal 9/
 $session->{stderr} = '';
 
 # The new service cannot open the file that this backend still has mapped.
-unlink glob($node->data_dir . '/base/pgsql_tmp/pgsql_tmp_flash.*/*/*') or die 'found no segment';
+unlink glob($node->data_dir . '/pg_flash/*/*.segment') or die 'found no segment';
 is($session->query_safe($search), $exact, 'a segment whose file is gone');
 $session->quit;
 

@@ -155,10 +155,13 @@ is(logged(qr/terminating any other active server processes/), 0, 'the server has
 sub drafts { return grep { /draft/ } image_files($node) }
 
 $node->safe_psql('template1', 'CREATE DATABASE other TEMPLATE postgres');
-restart('flash.device' => 'gpu');
+restart();
+holds(q{NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'flash upkeep')});
+reload_with('flash.device', 'gpu');
 warm();
 $pid = service_pid();
 kill 'STOP', $pid;
+unlink image_files($node);
 
 my $building = begin(q{SELECT flash_prewarm('sets_v')});
 ok(eventually(\&drafts), 'a segment is being built');

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/join/tiling.h"
+#include "core/segment/checksum.h"
 #include "core/util/host.h"
 
 /* The part of a chunk that is being read. */
@@ -16,6 +17,8 @@ typedef struct Window
 	size_t offset;
 	size_t size;
 	char *bytes;
+	const FlashSegment *whole;
+	const char *damage; /* the start of a range of the segment that failed verification, or NULL */
 } Window;
 
 static FlashSegmentHeader
@@ -29,34 +32,55 @@ chunk_header(const FlashSegmentHeader *whole, uint32_t rows)
 	return header;
 }
 
-uint32_t
-flash_chunk_rows(const FlashSegmentHeader *header, size_t size)
+FlashLayout
+flash_chunk_layout(const FlashSegmentHeader *header, bool is_signatures_only)
 {
+	FlashSegmentHeader own = chunk_header(header, header->rows);
+	FlashLayout layout = flash_segment_layout(&own);
+	size_t saved = is_signatures_only ? layout.mean - layout.rows : 0;
+	size_t *after_rows[] = {&layout.mean,		&layout.cells,	 &layout.centroids,
+							&layout.radii,		&layout.pack,	 &layout.blocks,
+							&layout.reservoirs, &layout.entries, &layout.columns};
+
+	for (size_t i = 0; i < sizeof(after_rows) / sizeof(after_rows[0]); i++)
+		*after_rows[i] -= saved;
+	layout.device_size = layout.columns + own.columns * flash_chunk_column_size(&layout);
+	layout.size = layout.device_size;
+	return layout;
+}
+
+FlashChunking
+flash_plan_chunks(const FlashSegmentHeader *header, size_t size, bool is_signatures_only)
+{
+	size_t most = flash_round_up(header->rows, FLASH_BLOCK_ROWS);
 	uint32_t rows = 0;
 
-	for (uint32_t step = FLASH_MAX_SEGMENT_ROWS; step >= FLASH_BLOCK_ROWS; step /= 2)
+	for (uint32_t step = 1U << 31; step >= FLASH_BLOCK_ROWS; step /= 2)
 	{
-		FlashSegmentHeader larger = chunk_header(header, rows + step);
+		FlashSegmentHeader larger = chunk_header(header, FLASH_MIN(rows + step, header->rows));
 
-		if (flash_segment_layout(&larger).size <= size)
+		if (rows + step <= most && flash_chunk_layout(&larger, is_signatures_only).size <= size)
 			rows += step;
 	}
-	return rows;
+	return (FlashChunking){rows, is_signatures_only};
 }
 
 void
-flash_chunk_open(FlashChunk *chunk, const FlashSegment *whole, uint32_t first_row, uint32_t rows)
+flash_chunk_open(FlashChunk *chunk, const FlashSegment *whole, uint32_t first_row,
+				 FlashChunking chunking)
 {
 	chunk->whole = whole;
 	chunk->first_row = first_row;
-	chunk->header = chunk_header(whole->header, FLASH_MIN(rows, whole->header->rows - first_row));
-	snprintf(chunk->name, sizeof(chunk->name), "%s%c%u+%u", whole->name, FLASH_CHUNK_MARK,
-			 first_row, chunk->header.rows);
+	chunk->is_signatures_only = chunking.is_signatures_only;
+	chunk->header =
+		chunk_header(whole->header, FLASH_MIN(chunking.rows, whole->header->rows - first_row));
+	snprintf(chunk->name, sizeof(chunk->name), "%s%c%u+%u%s", whole->name, FLASH_CHUNK_MARK,
+			 first_row, chunk->header.rows, chunk->is_signatures_only ? "s" : "");
 
 	chunk->view = *whole;
 	chunk->view.name = chunk->name;
 	chunk->view.header = &chunk->header;
-	chunk->view.layout = flash_segment_layout(&chunk->header);
+	chunk->view.layout = flash_chunk_layout(&chunk->header, chunk->is_signatures_only);
 }
 
 const FlashChunk *
@@ -74,43 +98,64 @@ clamp_row(const FlashChunk *chunk, uint32_t row)
 
 /* Copies the part of 'data' that the window covers.  The data is at 'offset' in the chunk. */
 static void
-show(Window window, size_t offset, const void *data, size_t size)
+show(Window *window, size_t offset, const void *data, size_t size, bool is_stored)
 {
-	size_t start = FLASH_MAX(offset, window.offset);
-	size_t end = FLASH_MIN(offset + size, window.offset + window.size);
+	size_t start = FLASH_MAX(offset, window->offset);
+	size_t end = FLASH_MIN(offset + size, window->offset + window->size);
+	const char *source;
 
-	if (start < end)
-		memcpy(window.bytes + (start - window.offset), (const char *) data + (start - offset),
-			   end - start);
+	if (start >= end || window->damage != NULL)
+		return;
+	source = (const char *) data + (start - offset);
+	if (is_stored && !flash_verify(window->whole, source, end - start))
+		window->damage = source;
+	else
+		memcpy(window->bytes + (start - window->offset), source, end - start);
 }
 
-void
-flash_chunk_read(const FlashChunk *chunk, size_t offset, size_t size, char *bytes)
+/* Replaces the cells, which have been shown as the segment has them. */
+static void
+show_cells(Window *window, const FlashChunk *chunk)
+{
+	const FlashLayout *layout = &chunk->view.layout;
+
+	if (window->offset >= layout->centroids || window->offset + window->size <= layout->cells)
+		return;
+	for (size_t i = 0; i <= chunk->header.cells; i++)
+	{
+		FlashCell cell = chunk->whole->cells[i];
+
+		cell.first_row = clamp_row(chunk, cell.first_row);
+		show(window, layout->cells + i * sizeof(cell), &cell, sizeof(cell), false);
+	}
+}
+
+bool
+flash_chunk_read(const FlashChunk *chunk, size_t offset, size_t size, char *bytes,
+				 size_t *damaged_at)
 {
 	const FlashSegment *whole = chunk->whole;
 	const FlashLayout *layout = &chunk->view.layout;
-	Window window = {offset, size, memset(bytes, 0, size)};
+	Window window = {offset, size, memset(bytes, 0, size), whole};
 
-	show(window, 0, &chunk->header, sizeof(chunk->header));
-	show(window, layout->rows, flash_segment_row(whole, chunk->first_row),
-		 chunk->header.rows * layout->row_size);
-	show(window, layout->mean, whole->mean, layout->blocks - layout->mean);
-	show(window, layout->blocks, flash_segment_block(whole, chunk->first_row / FLASH_BLOCK_ROWS),
-		 layout->column_rows / FLASH_BLOCK_ROWS * layout->block_size);
-
-	for (size_t i = 0; i <= chunk->header.cells; i++)
-	{
-		FlashCell cell = whole->cells[i];
-
-		cell.first_row = clamp_row(chunk, cell.first_row);
-		show(window, layout->cells + i * sizeof(cell), &cell, sizeof(cell));
-	}
+	show(&window, 0, &chunk->header, sizeof(chunk->header), false);
+	if (!chunk->is_signatures_only)
+		show(&window, layout->rows, flash_segment_row(whole, chunk->first_row),
+			 chunk->header.rows * layout->row_size, true);
+	show(&window, layout->mean, whole->mean, layout->blocks - layout->mean, true);
+	show_cells(&window, chunk);
+	show(&window, layout->blocks, flash_segment_block(whole, chunk->first_row / FLASH_BLOCK_ROWS),
+		 layout->column_rows / FLASH_BLOCK_ROWS * layout->block_size, true);
 
 	/* A range filter needs only the rows' places, which remain those in the whole segment. */
 	for (size_t i = 0; i < chunk->header.columns; i++)
-		show(window, layout->columns + i * layout->column_rows * FLASH_COLUMN_ROW_SIZE,
+		show(&window, layout->columns + i * flash_chunk_column_size(layout),
 			 flash_segment_column(whole, i).places + chunk->first_row,
-			 layout->column_rows * sizeof(uint32_t));
+			 flash_chunk_column_size(layout), true);
+
+	if (window.damage != NULL)
+		*damaged_at = window.damage - (const char *) whole->header;
+	return window.damage == NULL;
 }
 
 static uint32_t
@@ -131,33 +176,28 @@ clip_visits(const FlashRequest *request, const FlashChunk *chunk, float limit, F
 }
 
 bool
-flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, uint32_t rows,
+flash_answer_in_chunks(const FlashRequest *request, FlashAnswer *answer, FlashChunking chunking,
 					   bool (*ask)(const FlashRequest *request, FlashAnswer *answer))
 {
 	FlashVisit *visits = flash_alloc(request->visit_count * sizeof(FlashVisit));
+	FlashAnswer found = {flash_topk_copy(&answer->best)};
 	FlashRequest part = *request;
 	FlashChunk chunk;
-	FlashTopK all;
 	bool is_done = true;
 
 	part.segment = &chunk.view;
 	part.visits = visits;
-	flash_topk_init(&all, answer->best.wanted, answer->best.limit);
-	for (uint32_t first = 0; first < request->segment->header->rows && is_done; first += rows)
+	for (size_t first = 0; first < request->segment->header->rows && is_done;
+		 first += chunking.rows)
 	{
-		FlashAnswer found = {0};
-
-		flash_chunk_open(&chunk, request->segment, first, rows);
-		part.visit_count = clip_visits(request, &chunk, all.limit, visits);
-		flash_topk_init(&found.best, all.wanted, all.limit);
+		flash_chunk_open(&chunk, request->segment, (uint32_t) first, chunking);
+		part.visit_count = clip_visits(request, &chunk, found.best.limit, visits);
 		is_done = part.visit_count == 0 || ask(&part, &found);
-		flash_topk_merge(&all, &found.best, first);
-		flash_free(found.best.candidates);
 	}
 
 	if (is_done)
-		flash_topk_merge(&answer->best, &all, 0);
-	flash_free(all.candidates);
+		flash_topk_assign(&answer->best, &found.best);
+	flash_free(found.best.candidates);
 	flash_free(visits);
 	return is_done;
 }
@@ -233,7 +273,7 @@ flash_join_in_chunks(FlashTiling *tiling, uint32_t rows, bool (*join)(FlashTilin
 
 	for (uint32_t first = 0; first < header->rows && is_done; first += rows)
 	{
-		flash_chunk_open(&chunk, tiling->segment, first, rows);
+		flash_chunk_open(&chunk, tiling->segment, first, (FlashChunking){rows});
 		part.allowed = tiling->allowed ? tiling->allowed + first / 32 : NULL;
 		part.params.wanted = FLASH_MIN(wanted, chunk.header.rows);
 		part.params.kept = FLASH_MIN(tiling->params.kept, part.params.wanted);

@@ -9,8 +9,7 @@
 #include <stdint.h>
 
 /* The most elements of a set.  One pass over this many keys needs no check for interrupts. */
-#define FLASH_KEY_BITS 24
-#define FLASH_MAX_KEYS (1 << FLASH_KEY_BITS)
+#define FLASH_MAX_KEYS (1 << 24)
 
 /* Whether each key is greater than the one before. */
 extern bool flash_keys_ascend(const int64_t *keys, uint32_t count);

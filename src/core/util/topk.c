@@ -4,6 +4,8 @@
  */
 #include "core/util/topk.h"
 
+#include <string.h>
+
 #include "core/util/host.h"
 
 void
@@ -22,6 +24,24 @@ flash_topk_offer(FlashTopK *best, FlashCandidate candidate)
 	best->count = flash_heap_offer(best->candidates, best->count, best->wanted, candidate);
 	if (flash_topk_is_full(best))
 		best->limit = best->candidates[0].key;
+}
+
+FlashTopK
+flash_topk_copy(const FlashTopK *best)
+{
+	FlashTopK copy;
+
+	flash_topk_init(&copy, best->wanted, best->limit);
+	flash_topk_assign(&copy, best);
+	return copy;
+}
+
+void
+flash_topk_assign(FlashTopK *best, const FlashTopK *other)
+{
+	memcpy(best->candidates, other->candidates, other->count * sizeof(FlashCandidate));
+	best->count = other->count;
+	best->limit = other->limit;
 }
 
 void

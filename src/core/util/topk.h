@@ -3,7 +3,7 @@
  *	  Keeps the few candidates with the least keys, out of a stream of any length.
  *
  * Equal keys are ranked by row, so the result does not depend on the order of the stream.  Only
- * flash_topk_init() calls the host.
+ * flash_topk_init() and flash_topk_copy() call the host.
  */
 #ifndef FLASH_UTIL_TOPK_H
 #define FLASH_UTIL_TOPK_H
@@ -37,6 +37,10 @@ typedef struct FlashTopK
 /* 'wanted' is at least 1.  The candidates come from flash_alloc(). */
 extern void flash_topk_init(FlashTopK *best, size_t wanted, float limit);
 extern void flash_topk_offer(FlashTopK *best, FlashCandidate candidate);
+
+/* The first allocates a copy.  The second overwrites a top k that has the same 'wanted'. */
+extern FlashTopK flash_topk_copy(const FlashTopK *best);
+extern void flash_topk_assign(FlashTopK *best, const FlashTopK *other);
 
 /* Offers all candidates of 'other', with 'first_row' added to their rows. */
 extern void flash_topk_merge(FlashTopK *best, const FlashTopK *other, uint64_t first_row);

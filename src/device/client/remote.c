@@ -1,7 +1,7 @@
 /*
  * remote.c
  *	  Sends messages to the service and receives its replies: the transport, and the requests that
- *	  load, search and read a segment or fill a table.
+ *	  load and read a segment or fill a table.
  */
 #include "device/client/remote.h"
 
@@ -15,10 +15,9 @@
 
 #include "core/lsh/fill.h"
 #include "core/search/chunk.h"
+#include "core/segment/checksum.h"
 #include "core/util/host.h"
 #include "device/protocol/clock.h"
-
-#define CENTROIDS_AHEAD 3
 
 static FlashStatus
 fail(FlashLink *link, FlashStatus status, const char *cause)
@@ -130,7 +129,7 @@ flash_remote_receive(FlashLink *link, const struct iovec result[2])
 	reply->cause[sizeof(reply->cause) - 1] = '\0';
 	if (status != FLASH_DONE)
 		return status;
-	if (reply->status > FLASH_INVALID || received != sizeof(FlashReply) + reply->size)
+	if (reply->status > FLASH_DAMAGED || received != sizeof(FlashReply) + reply->size)
 		return flash_remote_garbled(link);
 	return (FlashStatus) reply->status;
 }
@@ -170,159 +169,51 @@ flash_remote_name(char *name, const FlashSegment *segment)
 	memcpy(name, segment->name, FLASH_MIN(strlen(segment->name) + 1, FLASH_NAME_SIZE));
 }
 
+/* Sends a chunk's bytes, with new checksums.  Those of the segment are verified here. */
+static FlashStatus
+send_chunk(FlashLink *link, const FlashChunk *chunk, FlashLoadMessage *terms)
+{
+	size_t size = flash_sent_chunk(NULL, terms->size).layout.size;
+	char *copy = flash_alloc(size);
+	FlashSegment sent = flash_sent_chunk(copy, terms->size);
+	struct iovec body[FLASH_BODY_PARTS] = {{terms, sizeof(*terms)}, {copy, size}};
+	FlashStatus status;
+	size_t damaged_at;
+
+	if (flash_chunk_read(chunk, 0, sent.layout.checksums, copy, &damaged_at))
+	{
+		flash_checksum_range(&sent, 0, sent.layout.checksums, 1);
+		status = flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
+	}
+	else
+		status = fail(link, FLASH_DAMAGED, "the segment has a wrong checksum");
+	flash_free(copy);
+	return status;
+}
+
 FlashStatus
 flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage terms,
 				  bool with_contents)
 {
 	const FlashChunk *chunk = flash_segment_chunk(segment);
-	size_t size = with_contents ? segment->layout.size : 0;
-	char *copy = chunk != NULL && with_contents ? flash_alloc(size) : NULL;
+	const FlashSegment *whole = chunk != NULL ? chunk->whole : segment;
 	struct iovec body[FLASH_BODY_PARTS] = {{&terms, sizeof(terms)},
-										   {copy ? copy : (char *) segment->header, size}};
-	FlashStatus status;
+										   {whole->header, with_contents ? whole->layout.size : 0}};
 
 	flash_remote_name(terms.name, segment);
 	terms.size = segment->layout.device_size;
-	terms.whole_size = chunk ? chunk->whole->layout.device_size : terms.size;
 	terms.owner = segment->owner;
-	terms.first_row = chunk ? chunk->first_row : 0;
-	terms.rows = chunk ? chunk->header.rows : 0;
-	if (copy != NULL)
-		flash_chunk_read(chunk, 0, size, copy);
-	status = flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
-	if (copy != NULL)
-		flash_free(copy);
-	return status;
-}
-
-/* Merges the visits that are consecutive in a cell into ranges, and returns their number. */
-static uint32_t
-make_ranges(const FlashRequest *request, FlashScanRange *ranges)
-{
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < request->visit_count; i++)
+	if (chunk != NULL)
 	{
-		const FlashVisit *visit = &request->visits[i];
-		FlashScanRange *range = &ranges[count];
-
-		if (request->fastscan && i + CENTROIDS_AHEAD < request->visit_count)
-			flash_prefetch_visit_radius(request, visit + CENTROIDS_AHEAD);
-		if (i > 0 && visit->cell == visit[-1].cell && visit->key == visit[-1].key &&
-			visit->first_row == visit[-1].end_row)
-		{
-			range[-1].end_row = visit->end_row;
-			continue;
-		}
-		*range = (FlashScanRange){visit->first_row, visit->end_row, .key = visit->key};
-		if (count++ > 0)
-			range->first_block = range[-1].first_block + flash_range_blocks(range - 1);
-		if (request->fastscan)
-			range->radius = flash_visit_radius(request, visit);
+		terms.first_row = chunk->first_row;
+		terms.rows = chunk->header.rows;
+		terms.is_signatures_only = chunk->is_signatures_only;
 	}
-	return count;
-}
+	terms.chunks_size = flash_chunk_layout(whole->header, terms.is_signatures_only).size;
 
-/* The request's stored bitmap, from the first row of its segment or chunk on, or NULL. */
-static const uint32_t *
-stored_bitmap(const FlashRequest *request)
-{
-	const FlashChunk *chunk = flash_segment_chunk(request->segment);
-	const uint32_t *bitmap = request->allowed.bitmap;
-
-	return bitmap != NULL && chunk != NULL ? bitmap + chunk->first_row / FLASH_BLOCK_ROWS : bitmap;
-}
-
-/* Lists the bitmap's words for the blocks of the ranges, and returns their number. */
-static uint32_t
-gather_words(const uint32_t *bitmap, const FlashScanRange *ranges, uint32_t count, uint32_t **words)
-{
-	uint32_t blocks = flash_scan_blocks(ranges, count);
-
-	*words = flash_alloc(blocks * sizeof(uint32_t));
-	for (const FlashScanRange *range = ranges; range < ranges + count; range++)
-		memcpy(*words + range->first_block, bitmap + range->first_row / FLASH_BLOCK_ROWS,
-			   flash_range_blocks(range) * sizeof(uint32_t));
-	return blocks;
-}
-
-static bool
-is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t rows)
-{
-	for (size_t i = 0; i < reply->size / sizeof(FlashCandidate); i++)
-		if (candidates[i].row >= rows || isnan(candidates[i].key))
-			return false;
-	return reply->size % sizeof(FlashCandidate) == 0 && reply->cut > 0;
-}
-
-/* Fills in all of a message but the numbers of ranges and of allowed words. */
-static FlashSearchMessage
-describe_search(const FlashRequest *request, const FlashTopK *best)
-{
-	const FlashQuery *query = request->query;
-	bool wants_shortlist = request->probes > 0 && request->allowed.bitmap != NULL;
-	size_t wanted = wants_shortlist ? request->shortlist : best->wanted;
-	FlashSearchMessage message = {
-		.terms = query->terms,
-		.fastscan = request->fastscan ? request->fastscan->terms : (FlashFastscanTerms){0},
-		.wanted = (uint32_t) FLASH_MIN(wanted, request->segment->header->rows),
-		.limit = best->limit,
-		.probes = request->probes,
-		.shortlist = request->shortlist,
-		.selection = request->selection,
-		.operand_size = (uint32_t) query->operand_size,
-		.range_filter_size = (uint32_t) flash_range_filter_size(request->allowed.range_filter),
-		.is_limit_near = flash_topk_is_full(best),
-		.is_exact = flash_is_exact(query),
-	};
-
-	flash_remote_name(message.name, request->segment);
-	return message;
-}
-
-FlashStatus
-flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
-{
-	const FlashSegmentHeader *header = request->segment->header;
-	const FlashQuery *query = request->query;
-	const uint32_t *bitmap = stored_bitmap(request);
-	bool is_scan = request->probes == 0;
-	FlashSearchMessage message = describe_search(request, &answer->best);
-	FlashScanRange *ranges = flash_alloc(request->visit_count * sizeof(FlashScanRange));
-	uint32_t *words = NULL;
-
-	if (is_scan)
-		message.ranges = make_ranges(request, ranges);
-	if (bitmap != NULL)
-		message.allowed_words = gather_words(bitmap, ranges, message.ranges, &words);
-
-	struct iovec body[FLASH_BODY_PARTS] = {
-		{&message, sizeof(message)},
-		{query->operand, query->operand_size},
-		{is_scan && request->fastscan ? request->fastscan->entries : (void *) request->keys,
-		 flash_lookup_size(header, request->probes)},
-		{(void *) request->allowed.range_filter, message.range_filter_size},
-		{ranges, message.ranges * sizeof(FlashScanRange)},
-		{words, message.allowed_words * sizeof(uint32_t)}};
-	FlashCandidate *candidates = flash_alloc(message.wanted * sizeof(FlashCandidate));
-	struct iovec result[2] = {{candidates, message.wanted * sizeof(FlashCandidate)}};
-	FlashStatus status = flash_remote_call(link, FLASH_MESSAGE_SEARCH, body, result);
-
-	if (status == FLASH_DONE && !is_answer(&link->reply, candidates, header->rows))
-		status = flash_remote_garbled(link);
-	if (status == FLASH_DONE)
-	{
-		for (size_t i = 0; i < link->reply.size / sizeof(FlashCandidate); i++)
-			if (flash_is_allowed(bitmap, (uint32_t) candidates[i].row))
-				flash_topk_offer(&answer->best, candidates[i]);
-		if (!is_scan)
-			answer->cut = link->reply.cut;
-	}
-	if (words != NULL)
-		flash_free(words);
-	flash_free(candidates);
-	flash_free(ranges);
-	return status;
+	if (chunk != NULL && with_contents)
+		return send_chunk(link, chunk, &terms);
+	return flash_remote_fetch(link, FLASH_MESSAGE_LOAD, body, NULL, 0);
 }
 
 FlashStatus

@@ -62,7 +62,11 @@ extern void flash_remote_name(char *name, const FlashSegment *segment);
 extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segment,
 									 FlashLoadMessage terms, bool with_contents);
 
-/* Leaves the answer untouched unless it returns FLASH_DONE. */
+/*
+ * Leaves the answer untouched unless it returns FLASH_DONE.  For a chunk that has only signatures,
+ * this refines rows and may make several calls.  The reply's submission_time then includes all
+ * that.
+ */
 extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
 									   FlashAnswer *answer);
 

@@ -6,8 +6,8 @@
 
 #include "device/server/validate.h"
 
-/* More than the cells of the largest segment. */
-#define MAX_DIRECTIONS (1U << 14)
+/* More than the cells of a segment with 2^32 rows. */
+#define MAX_DIRECTIONS (1U << 17)
 
 static const char *
 check_assign(const void *body, size_t size)

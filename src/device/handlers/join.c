@@ -314,7 +314,9 @@ advance_join(FlashTask *task, FlashResidents *residents, FlashConnection *connec
 	if (task->connection == NULL)
 	{
 		const char *fault =
-			flash_validate_join(&connection->message, message, &step.resident->header);
+			step.resident->is_signatures_only
+				? "a join needs the rows' codes"
+				: flash_validate_join(&connection->message, message, &step.resident->header);
 
 		if (fault != NULL)
 			flash_refuse_invalid(connection, fault);

@@ -2,7 +2,7 @@
  * search.c
  *	  Lays out searches as jobs in the shared buffers, and launches their kernels.
  *
- * A scan runs the kernels of kernels/search/scan.cl: an optional sampling pass that finds a
+ * A scan runs the kernels of kernels/structure/scan.cl: an optional sampling pass that finds a
  * threshold, and then a full pass.  A probe of LSH tables runs those of kernels/lsh: probe, gather
  * and select, and then refine.  Both end with the top-k kernel.
  */
@@ -67,7 +67,9 @@ describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 		.reservoirs_at = layout->reservoirs,
 		.entries_at = layout->entries,
 		.columns_at = layout->columns,
-		.column_size = layout->column_rows * FLASH_COLUMN_ROW_SIZE,
+		.column_size = resident->is_chunk ? flash_chunk_column_size(layout)
+										  : layout->column_rows * FLASH_COLUMN_ROW_SIZE,
+		.first_rank = request->first_rank,
 		.seed = header->shape.seed,
 		.kind = header->shape.kind,
 		.width = flash_dense_width(&header->shape),
@@ -87,6 +89,7 @@ describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 		.limit = request->limit + 0.0F, /* -0 would rank below 0 */
 		.probes = request->probes,
 		.shortlist = FLASH_MIN(request->shortlist, header->rows),
+		.is_signatures_only = resident->is_signatures_only,
 	};
 }
 

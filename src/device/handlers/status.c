@@ -18,6 +18,19 @@ check_status(const void *body, size_t size)
 }
 
 static void
+count_resident(FlashDeviceStatus *status, const FlashResident *resident)
+{
+	status->resident_bytes +=
+		resident->upload != NULL ? resident->upload->done : resident->layout.size;
+	if (resident->upload != NULL)
+		status->uploads++;
+	else if (resident->is_signatures_only)
+		status->signature_chunks++;
+	else if (resident->is_chunk)
+		status->code_chunks++;
+}
+
+static void
 serve_status(FlashResidents *residents, FlashConnection *connection)
 {
 	const FlashStatusMessage *request = (const FlashStatusMessage *) connection->body.data;
@@ -32,8 +45,7 @@ serve_status(FlashResidents *residents, FlashConnection *connection)
 	memcpy(status->name, context->device->name, sizeof(status->name) - 1);
 	TAILQ_FOREACH (resident, &residents->list, link)
 		if (strncmp(resident->name, request->prefix, strlen(request->prefix)) == 0)
-			status->resident_bytes +=
-				resident->contents != NULL ? resident->uploaded : resident->layout.size;
+			count_resident(status, resident);
 
 	memcpy(status + 1, context->meter.usages, sizeof(context->meter.usages));
 	if (request->resets)

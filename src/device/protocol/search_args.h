@@ -84,6 +84,7 @@ typedef struct FlashJob
 	/* In the output: a FlashOutcome, and then the candidates. */
 	uint64_t outcome_at;
 
+	uint64_t first_rank; /* a scan leaves out the rows that rank lower before they are refined */
 	uint64_t seed;
 	uint32_t kind;
 	uint32_t width;
@@ -106,9 +107,11 @@ typedef struct FlashJob
 	uint32_t shortlist;
 	uint32_t tallies; /* a power of two, unless they are in stripes */
 	uint32_t stripes; /* 0 unless the selection is lossy */
+	uint32_t is_signatures_only;
+	uint32_t padding;
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 352, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 368, "FlashJob is read by kernels");
 
 /* The state that one kernel leaves for the next.  All fields but the threshold start as zeros. */
 typedef struct FlashJobProgress

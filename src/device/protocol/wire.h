@@ -22,6 +22,13 @@
 #define FLASH_LINE_READY "ready\t"
 #define FLASH_READY_FIELDS 3
 
+/* An upload has begun, of a segment or chunk that is meant to stay.  Fields: owner, file. */
+#define FLASH_LINE_LOADED "loaded\t"
+#define FLASH_LOADED_FIELDS 2
+
+/* An eviction has left nothing of a directory's files on the device.  Field: the last of them. */
+#define FLASH_LINE_EVICTED "evicted\t"
+
 /* From "flash_service list".  Fields: number, type, name, platform, bytes, why it is rejected. */
 #define FLASH_LINE_DEVICE "device\t"
 
@@ -34,7 +41,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5717
+#define FLASH_WIRE_VERSION 0x464c5718
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -84,7 +91,10 @@ typedef struct FlashProtection
 	uint32_t other_owner;
 } FlashProtection;
 
-/* Asks for a segment to be uploaded.  If its file is gone, its contents may follow. */
+/*
+ * Asks for a segment or a chunk to be uploaded.  If its file is gone, its contents may follow: a
+ * segment as it is stored, or a chunk as flash_sent_chunk() describes it.
+ */
 typedef struct FlashLoadMessage
 {
 	char name[FLASH_NAME_SIZE];
@@ -92,15 +102,34 @@ typedef struct FlashLoadMessage
 	uint32_t urgent;	 /* whether it may evict unprotected segments that are in use */
 	uint32_t may_stream; /* whether its chunks are of use even if they do not fit together */
 	uint64_t size;
-	uint32_t first_row; /* if it is a chunk, whose file is that of the whole segment */
-	uint32_t rows;		/* 0 if it is not */
-	uint64_t whole_size;
+	uint32_t first_row;	  /* if it is a chunk, whose file is that of the whole segment */
+	uint32_t rows;		  /* 0 if it is not */
+	uint64_t chunks_size; /* of all the segment's chunks together */
 	FlashProtection protection;
 	uint32_t owner;
-	uint32_t padding;
+	uint32_t is_signatures_only; /* whether its chunks are */
 } FlashLoadMessage;
 
 static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
+
+/*
+ * A chunk of 'size' bytes is sent padded to whole blocks, and followed by their checksums.  This
+ * gives a view of that which is only good for the functions of core/segment/checksum.h.
+ */
+static inline FlashSegment
+flash_sent_chunk(char *memory, size_t size)
+{
+	size_t padded = flash_round_up(size, FLASH_CHECKSUM_BLOCK);
+
+	return (FlashSegment){
+		.layout = {.checksums = padded,
+				   .size = padded + padded / FLASH_CHECKSUM_BLOCK * sizeof(uint32_t)},
+		.header = (FlashSegmentHeader *) memory,
+		.checksums = memory != NULL ? (uint32_t *) (memory + padded) : NULL};
+}
+
+/* The service verifies an upload in pieces of at most this many bytes. */
+#define FLASH_PIECE_SIZE ((size_t) 512 << 10)
 
 /*
  * A FlashRequest.  It is followed by the query's operand; by the fast scan's lookup table, or else
@@ -110,6 +139,10 @@ static_assert(sizeof(FlashLoadMessage) == 248, "FlashLoadMessage is sent");
  * A stored bitmap is never sent whole, so the cost does not grow with the segment, and the bitmap
  * may change between requests.  A scan has its word for each block of each range, in that order.  A
  * probe of LSH tables has none: it wants its whole shortlist, and the client tests those rows.
+ *
+ * For a chunk that has only signatures, the reply has the 'wanted' rows of the least ranks from
+ * 'first_rank' on, with their signatures' keys.  A rank is a key and a row, as in make_rank() of
+ * kernels/quantize/query.cl.
  */
 typedef struct FlashSearchMessage
 {
@@ -128,9 +161,10 @@ typedef struct FlashSearchMessage
 	uint32_t padding;
 	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
+	uint64_t first_rank;
 } FlashSearchMessage;
 
-static_assert(sizeof(FlashSearchMessage) == 304, "FlashSearchMessage is sent");
+static_assert(sizeof(FlashSearchMessage) == 312, "FlashSearchMessage is sent");
 
 /*
  * Asks for a batch of values to be hashed.  The values follow, as their FlashDeviceKind packs them.
@@ -188,7 +222,7 @@ typedef struct FlashJoinMessage
 	uint32_t padding;
 } FlashJoinMessage;
 
-static_assert(sizeof(FlashJoinMessage) == 280, "FlashJoinMessage is sent");
+static_assert(sizeof(FlashJoinMessage) == 272, "FlashJoinMessage is sent");
 
 /* In bytes, and in the order in which they are sent. */
 typedef struct FlashJoinSizes
@@ -229,6 +263,7 @@ typedef enum FlashStatus
 	FLASH_TOO_LARGE,  /* ask for its chunks */
 	FLASH_NO_MEMORY,
 	FLASH_INVALID,
+	FLASH_DAMAGED, /* its file or its contents are not what the checksums say */
 
 	/* The service never sends these.  The client sets them, and must then close the connection. */
 	FLASH_DISCONNECTED,
@@ -236,6 +271,7 @@ typedef enum FlashStatus
 	FLASH_GARBLED
 } FlashStatus;
 
+/* A client of another version must understand its refusal, so the size and FLASH_INVALID stay. */
 typedef struct FlashReply
 {
 	uint32_t status;  /* a FlashStatus */
@@ -243,11 +279,15 @@ typedef struct FlashReply
 	uint64_t size;	  /* of what follows */
 	uint32_t is_busy; /* whether there are too many clients for each to poll on a processor */
 	uint32_t room;	  /* with FLASH_TOO_LARGE, the kilobytes that a chunk may have */
-	int64_t submission_time; /* of a FlashAnswer: the microseconds from launch to result */
+	union
+	{
+		int64_t submission_time; /* of a FlashAnswer: the microseconds from launch to result */
+		uint64_t damaged_at; /* with FLASH_DAMAGED, where in the segment the failed piece starts */
+	};
 	char cause[FLASH_CAUSE_SIZE];
 } FlashReply;
 
-static_assert(sizeof(FlashReply) == 272, "FlashReply is sent");
+static_assert(sizeof(FlashReply) == 280, "FlashReply is sent");
 
 /* The bytes that the reply to a FlashHashMessage has for each value. */
 static inline size_t

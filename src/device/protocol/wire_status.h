@@ -22,9 +22,15 @@ typedef struct FlashDeviceStatus
 
 	/* Of the segments with that prefix.  A complete one counts its directories too. */
 	uint64_t resident_bytes;
+
+	/* The segments and chunks that are being uploaded, and the complete chunks of each sort. */
+	uint32_t uploads;
+	uint32_t signature_chunks;
+	uint32_t code_chunks;
+	uint32_t padding;
 } FlashDeviceStatus;
 
-static_assert(sizeof(FlashDeviceStatus) == 200, "FlashDeviceStatus is sent");
+static_assert(sizeof(FlashDeviceStatus) == 216, "FlashDeviceStatus is sent");
 
 #define FLASH_USAGE_NAME_SIZE 32
 #define FLASH_MAX_USAGES 128

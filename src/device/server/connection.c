@@ -191,7 +191,7 @@ flash_refuse(FlashConnection *connection, FlashStatus status, const char *format
 	FlashReply *reply = (FlashReply *) connection->reply.data;
 	va_list arguments;
 
-	*reply = (FlashReply){status, .room = connection->room};
+	*reply = (FlashReply){status, .room = connection->room, .damaged_at = connection->damaged_at};
 	va_start(arguments, format);
 	vsnprintf(reply->cause, sizeof(reply->cause), format, arguments);
 	va_end(arguments);

@@ -36,8 +36,9 @@ typedef struct FlashConnection
 	size_t moved;	  /* the bytes received or sent so far */
 	bool is_skipping; /* the body is too large, and is read only to be dropped */
 	bool is_blocked;  /* the poller is waiting for room to write */
-	bool is_busy;	  /* this field and the next two are copied into its replies */
+	bool is_busy;	  /* this field and the next three are copied into its replies */
 	uint32_t room;
+	uint64_t damaged_at;
 	int64_t submission_time;
 	int64_t counted_at;		/* the end of the last period in which it searched */
 	struct FlashTask *task; /* once a scheduler has started on its message */
@@ -68,6 +69,13 @@ static inline void
 flash_refuse_invalid(FlashConnection *connection, const char *fault)
 {
 	flash_refuse(connection, FLASH_INVALID, "a request is invalid: %s", fault);
+}
+
+static inline void
+flash_refuse_damaged(FlashConnection *connection, const char *path, size_t damaged_at)
+{
+	connection->damaged_at = damaged_at;
+	flash_refuse(connection, FLASH_DAMAGED, "file \"%s\" has a wrong checksum", path);
 }
 
 #endif /* FLASH_SERVER_CONNECTION_H */

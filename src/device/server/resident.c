@@ -1,24 +1,18 @@
 /*
  * resident.c
- *	  Uploads segments to the device, and evicts the least recently used ones.
+ *	  Admits segments to the device, and evicts the least recently used ones.
  *
  * A request to load a segment says how long others are protected from being evicted for it.  The
  * backend derives that from the rights of its user.
  */
 #include "device/server/resident.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "device/protocol/clock.h"
-#include "device/server/validate.h"
-
-#define SLICE_SIZE ((size_t) 2 << 20)
 
 /* The rest is for the shared buffers, and for other programs. */
 #define DEFAULT_BUDGET_SHARE 0.75
@@ -29,11 +23,15 @@
 /* Only an urgent load evicts a segment used this recently, or segments would evict each other. */
 #define IN_USE (10 * FLASH_SECOND)
 
+/* A damaged segment is refused for this long, and is then tried again. */
+#define DAMAGE_MEMORY (60 * FLASH_SECOND)
+
 void
 flash_residents_init(FlashResidents *residents, FlashContext *context)
 {
 	*residents = (FlashResidents){.context = context};
 	TAILQ_INIT(&residents->list);
+	TAILQ_INIT(&residents->damaged);
 }
 
 /* Finds a segment by name, and marks it as the most recently used. */
@@ -60,7 +58,7 @@ flash_residents_use(FlashResidents *residents, FlashConnection *connection)
 {
 	FlashResident *resident = find(residents, connection->body.data);
 
-	if (resident == NULL || resident->contents != NULL)
+	if (resident == NULL || resident->upload != NULL)
 	{
 		flash_refuse(connection, FLASH_NOT_LOADED, "the segment is not on the device");
 		return NULL;
@@ -70,56 +68,67 @@ flash_residents_use(FlashResidents *residents, FlashConnection *connection)
 }
 
 static void
-release_contents(FlashResident *resident)
+end_upload(FlashResidents *residents, FlashResident *resident)
 {
-	if (resident->message != NULL)
-		free(resident->message);
-	else if (resident->contents != NULL)
-		munmap(resident->contents, resident->contents_size);
-	resident->message = resident->contents = NULL;
+	if (resident->upload == NULL)
+		return;
+	flash_upload_end(resident->upload);
+	resident->upload = NULL;
+	residents->uploading--;
+}
+
+static void
+release(FlashResidents *residents, FlashResident *resident)
+{
+	end_upload(residents, resident);
+	residents->size -= resident->layout.device_size;
+	TAILQ_REMOVE(&residents->list, resident, link);
+	flash_buffer_release(residents->context, &resident->buffer);
 }
 
 static void
 drop(FlashResidents *residents, FlashResident *resident)
 {
-	residents->uploading -= resident->contents != NULL;
-	residents->size -= resident->layout.device_size;
-	TAILQ_REMOVE(&residents->list, resident, link);
-	release_contents(resident);
-	flash_buffer_release(residents->context, &resident->buffer);
+	release(residents, resident);
 	free(resident);
 }
 
-/* Drops the segment and returns false if the device fails. */
+/* Drops a segment to make room, and tells the parent process if that was the last of its image. */
+static void
+evict(FlashResidents *residents, FlashResident *resident)
+{
+	const char *slash = strrchr(resident->path, '/');
+	bool is_last = slash != NULL && !resident->is_streamed;
+	const FlashResident *other;
+
+	TAILQ_FOREACH (other, &residents->list, link)
+		is_last =
+			is_last && (other == resident || other->is_streamed ||
+						strncmp(other->path, resident->path, slash + 1 - resident->path) != 0);
+	if (is_last)
+		printf(FLASH_LINE_EVICTED "%s\n", resident->path);
+	drop(residents, resident);
+}
+
+/* Takes the segment off the device and returns false if it is damaged, or if the device fails. */
 static bool
 upload_slice(FlashResidents *residents, FlashResident *resident)
 {
-	size_t size = FLASH_MIN(resident->layout.device_size - resident->uploaded, SLICE_SIZE);
-	FlashContext *context = residents->context;
-	char *slice = resident->contents + resident->uploaded;
-
-	if (resident->chunk.whole != NULL)
-	{
-		static char copy[SLICE_SIZE];
-
-		slice = copy;
-		flash_chunk_read(&resident->chunk, resident->uploaded, size, slice);
-	}
-	flash_buffer_write(context, &resident->buffer, resident->uploaded, slice, size);
-	if (!flash_context_wait(context))
-	{
-		drop(residents, resident);
-		return false;
-	}
+	FlashUpload *upload = resident->upload;
+	bool is_uploaded = flash_upload_advance(upload, residents->context, &resident->buffer);
 
 	resident->used_at = flash_clock();
-	resident->uploaded += size;
-	if (resident->uploaded == resident->layout.device_size)
+	if (upload->verifier.is_damaged)
 	{
-		release_contents(resident);
-		residents->uploading--;
+		resident->damaged_at = upload->damaged_at;
+		release(residents, resident);
+		TAILQ_INSERT_HEAD(&residents->damaged, resident, link);
 	}
-	return true;
+	else if (!is_uploaded)
+		drop(residents, resident);
+	else if (upload->done == resident->layout.device_size)
+		end_upload(residents, resident);
+	return is_uploaded;
 }
 
 /* The segment with the least left to upload goes first, so that a small one need not wait. */
@@ -134,26 +143,40 @@ flash_residents_upload(FlashResidents *residents)
 		return;
 	TAILQ_FOREACH (resident, &residents->list, link)
 	{
-		if (resident->contents != NULL && resident->layout.device_size - resident->uploaded < least)
+		if (resident->upload != NULL &&
+			resident->layout.device_size - resident->upload->done < least)
 		{
 			next = resident;
-			least = resident->layout.device_size - resident->uploaded;
+			least = resident->layout.device_size - resident->upload->done;
 		}
 	}
 	if (next != NULL)
 		upload_slice(residents, next);
 }
 
+static bool
+is_of_same_file(const FlashResident *resident, const FlashLoadMessage *request)
+{
+	size_t length = strchrnul(request->name, FLASH_CHUNK_MARK) - request->name;
+
+	return strncmp(resident->path, request->name, length) == 0 && resident->path[length] == '\0';
+}
+
+/* A whole segment makes its chunks useless. */
+static bool
+is_superseded(const FlashResident *resident, const FlashLoadMessage *request)
+{
+	return request->rows == 0 && is_of_same_file(resident, request);
+}
+
 /* A segment is never protected from its own chunks, which replace each other. */
 static bool
 is_protected(const FlashResident *resident, const FlashLoadMessage *request, int64_t now)
 {
-	size_t length = strchrnul(request->name, FLASH_CHUNK_MARK) - request->name;
 	int64_t seconds = resident->owner == request->owner ? request->protection.same_owner
 														: request->protection.other_owner;
 
-	if (resident->is_streamed ||
-		(strncmp(resident->path, request->name, length) == 0 && resident->path[length] == '\0'))
+	if (resident->is_streamed || is_of_same_file(resident, request))
 		return false;
 	return now - resident->used_at < seconds * FLASH_SECOND;
 }
@@ -163,9 +186,24 @@ may_evict(const FlashResident *resident, const FlashLoadMessage *request, int64_
 {
 	int64_t idle = now - resident->used_at;
 
-	if (resident->contents != NULL || is_protected(resident, request, now))
+	if (is_superseded(resident, request))
+		return true;
+	if (resident->upload != NULL || is_protected(resident, request, now))
 		return false;
 	return request->urgent ? resident->was_searched || idle > GRACE : idle > IN_USE;
+}
+
+static void
+drop_superseded(FlashResidents *residents, const FlashLoadMessage *request)
+{
+	FlashResident *next;
+
+	for (FlashResident *resident = TAILQ_FIRST(&residents->list); resident != NULL; resident = next)
+	{
+		next = TAILQ_NEXT(resident, link);
+		if (is_superseded(resident, request))
+			drop(residents, resident);
+	}
 }
 
 /* Brings the total down to 'most' bytes, or else evicts nothing and returns false. */
@@ -181,91 +219,15 @@ make_room(FlashResidents *residents, size_t most, const FlashLoadMessage *reques
 	if (staying > most)
 		return false;
 
+	drop_superseded(residents, request);
 	resident = TAILQ_LAST(&residents->list, FlashResidentList);
 	while (residents->size > most)
 	{
 		FlashResident *newer = TAILQ_PREV(resident, FlashResidentList, link);
 
 		if (may_evict(resident, request, now))
-			drop(residents, resident);
+			evict(residents, resident);
 		resident = newer;
-	}
-	return true;
-}
-
-/* Returns false, with errno set, if it cannot. */
-static bool
-map_file(FlashResident *resident)
-{
-	int file = open(resident->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	void *memory = MAP_FAILED;
-	struct stat status;
-	int error;
-
-	if (file < 0)
-		return false;
-	if (fstat(file, &status) == 0)
-		memory = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
-	error = errno;
-	close(file);
-	errno = error;
-	if (memory == MAP_FAILED)
-		return false;
-
-	resident->contents = memory;
-	resident->contents_size = status.st_size;
-	return true;
-}
-
-/* Contents that came in the message are only the chunk.  Returns what is wrong, or NULL. */
-static const char *
-open_contents(FlashResident *resident, const FlashLoadMessage *request)
-{
-	FlashSegment *segment = &resident->whole;
-
-	flash_segment_open(segment, resident->contents, resident->contents_size);
-	segment->name = resident->path;
-	if (request->rows > 0 && resident->message == NULL)
-	{
-		if (request->first_row >= segment->header->rows ||
-			request->first_row % FLASH_BLOCK_ROWS != 0)
-			return "it has no such chunk";
-		flash_chunk_open(&resident->chunk, segment, request->first_row, request->rows);
-		segment = &resident->chunk.view;
-	}
-	resident->header = *segment->header;
-	resident->layout = segment->layout;
-	return segment->layout.device_size == request->size ? NULL
-														: "it is not of the size that was given";
-}
-
-/* Takes the contents from the message if it has any, else from the file.  May refuse. */
-static bool
-find_contents(FlashResident *resident, const FlashLoadMessage *request, FlashConnection *connection)
-{
-	const char *fault;
-
-	if (connection->message.size > sizeof(FlashLoadMessage))
-	{
-		resident->message = connection->body.data;
-		resident->contents = connection->body.data + sizeof(FlashLoadMessage);
-		resident->contents_size = connection->message.size - sizeof(FlashLoadMessage);
-		connection->body = (FlashBytes){0};
-	}
-	else if (!map_file(resident))
-	{
-		flash_refuse(connection, FLASH_NO_FILE, "could not map file \"%s\": %m", resident->path);
-		return false;
-	}
-
-	fault = flash_validate_segment(resident->contents, resident->contents_size);
-	if (fault == NULL)
-		fault = open_contents(resident, request);
-	if (fault != NULL)
-	{
-		flash_refuse(connection, FLASH_INVALID, "file \"%s\" is damaged: %s", resident->path,
-					 fault);
-		return false;
 	}
 	return true;
 }
@@ -304,9 +266,10 @@ may_fit(const FlashResidents *residents, const FlashLoadMessage *request,
 	size_t budget = budget_of(residents, request);
 	size_t share = share_of(residents, request);
 	size_t size = request->size;
-	FlashStatus status = request->rows == 0 && (size <= share || request->may_stream)
-							 ? FLASH_TOO_LARGE
-							 : FLASH_NO_MEMORY;
+	FlashStatus status =
+		request->rows == 0 && (request->chunks_size <= share || request->may_stream)
+			? FLASH_TOO_LARGE
+			: FLASH_NO_MEMORY;
 
 	connection->room = (uint32_t) FLASH_MIN(FLASH_MIN(largest, share) / 1024, UINT32_MAX);
 	if (size > budget)
@@ -338,9 +301,9 @@ find_room(FlashResidents *residents, const FlashLoadMessage *request, FlashConne
 	return false;
 }
 
-/* Returns NULL if it has refused, or if the context has an error. */
+/* Returns NULL if it has refused.  Sets the fields that describe what is uploaded. */
 static FlashResident *
-admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnection *connection)
+make_resident(const FlashLoadMessage *request, FlashConnection *connection)
 {
 	FlashResident *resident = calloc(1, sizeof(FlashResident));
 
@@ -352,10 +315,31 @@ admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnectio
 	memcpy(resident->name, request->name, FLASH_NAME_SIZE);
 	memcpy(resident->path, request->name,
 		   strchrnul(request->name, FLASH_CHUNK_MARK) - request->name);
-	if (!may_fit(residents, request, connection) || !find_contents(resident, request, connection) ||
-		!find_room(residents, request, connection))
+	resident->upload = flash_upload_begin(request, resident->path, connection);
+	if (resident->upload == NULL)
 	{
-		release_contents(resident);
+		free(resident);
+		return NULL;
+	}
+	resident->header = resident->upload->header;
+	resident->layout = resident->upload->layout;
+	resident->is_chunk = request->rows > 0;
+	resident->is_signatures_only = resident->is_chunk && request->is_signatures_only;
+	return resident;
+}
+
+/* Returns NULL if it has refused, or if the first slice has failed. */
+static FlashResident *
+admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnection *connection)
+{
+	FlashResident *resident =
+		may_fit(residents, request, connection) ? make_resident(request, connection) : NULL;
+
+	if (resident == NULL)
+		return NULL;
+	if (!find_room(residents, request, connection))
+	{
+		flash_upload_end(resident->upload);
 		free(resident);
 		return NULL;
 	}
@@ -369,35 +353,78 @@ admit(FlashResidents *residents, const FlashLoadMessage *request, FlashConnectio
 	return upload_slice(residents, resident) ? resident : NULL;
 }
 
+/* Refuses a request if an upload has just found its segment or chunk damaged. */
+static bool
+refuse_if_damaged(const FlashResidents *residents, const char *name, FlashConnection *connection)
+{
+	const FlashResident *resident;
+
+	TAILQ_FOREACH (resident, &residents->damaged, link)
+	{
+		if (strcmp(resident->name, name) == 0)
+		{
+			flash_refuse_damaged(connection, resident->path, resident->damaged_at);
+			return true;
+		}
+	}
+	return false;
+}
+
 void
 flash_residents_load(FlashResidents *residents, FlashConnection *connection)
 {
 	FlashLoadMessage request = *(FlashLoadMessage *) connection->body.data;
 	FlashResident *resident = find(residents, request.name);
+	bool is_new = resident == NULL;
 
-	if (resident == NULL)
+	if (refuse_if_damaged(residents, request.name, connection))
+		return;
+	if (is_new)
 		resident = admit(residents, &request, connection);
 	if (resident == NULL)
+	{
+		(void) refuse_if_damaged(residents, request.name, connection);
 		return;
+	}
 
+	resident->is_streamed = request.rows > 0 && request.chunks_size > share_of(residents, &request);
+	if ((is_new || resident->owner != request.owner) && !resident->is_streamed &&
+		strchr(resident->path, '/') != NULL)
+		printf(FLASH_LINE_LOADED "%u\t%s\n", request.owner, resident->path);
 	resident->owner = request.owner;
-	resident->is_streamed = request.rows > 0 && request.whole_size > share_of(residents, &request);
-	if (resident->contents != NULL)
+
+	if (resident->upload != NULL)
 		flash_refuse(connection, FLASH_LOADING, "the segment is being uploaded");
 	else
 		flash_reply(connection, 0, 0);
+}
+
+/* An upload from a file that is gone ends at once, because its mapping keeps the disk space. */
+static bool
+is_obsolete(const FlashResident *resident, int64_t now)
+{
+	bool is_mapped = resident->upload != NULL && resident->upload->message == NULL;
+
+	return (is_mapped || now - resident->used_at > GRACE) && access(resident->path, F_OK) != 0;
 }
 
 void
 flash_residents_sweep(FlashResidents *residents)
 {
 	int64_t now = flash_clock();
+	FlashResident *resident;
 	FlashResident *next;
 
-	for (FlashResident *resident = TAILQ_FIRST(&residents->list); resident != NULL; resident = next)
+	for (resident = TAILQ_FIRST(&residents->list); resident != NULL; resident = next)
 	{
 		next = TAILQ_NEXT(resident, link);
-		if (now - resident->used_at > GRACE && access(resident->path, F_OK) != 0)
+		if (is_obsolete(resident, now))
 			drop(residents, resident);
+	}
+	while ((resident = TAILQ_LAST(&residents->damaged, FlashResidentList)) != NULL &&
+		   now - resident->used_at > DAMAGE_MEMORY)
+	{
+		TAILQ_REMOVE(&residents->damaged, resident, link);
+		free(resident);
 	}
 }

@@ -3,13 +3,12 @@
  *	  The segments that are in the device's memory, which are kept within a budget.
  *
  * A segment is uploaded in slices, between other work.  Its file is mapped only until that is done.
+ * No kernel reads it before then, so none reads a byte that has not been verified.
  */
 #ifndef FLASH_SERVER_RESIDENT_H
 #define FLASH_SERVER_RESIDENT_H
 
-#include "core/search/chunk.h"
-#include "device/runtime/context.h"
-#include "device/server/connection.h"
+#include "device/server/upload.h"
 
 typedef struct FlashResident
 {
@@ -17,14 +16,11 @@ typedef struct FlashResident
 	char path[FLASH_NAME_SIZE]; /* of its file */
 	FlashSegmentHeader header;
 	FlashLayout layout;
+	bool is_chunk;
+	bool is_signatures_only;
 	FlashBuffer buffer;
-
-	char *contents; /* on the host, until all is uploaded; then NULL */
-	void *message;	/* the allocation that holds them, or NULL if they are a mapped file */
-	size_t contents_size;
-	FlashSegment whole; /* in the contents */
-	FlashChunk chunk;	/* the part of 'whole' to upload, if this is a chunk of a file */
-	size_t uploaded;	/* in bytes */
+	FlashUpload *upload; /* NULL once that is complete */
+	size_t damaged_at;	 /* if the upload has failed for that */
 
 	uint32_t owner;
 	bool is_streamed; /* a chunk of a segment that does not fit; never protected */
@@ -37,6 +33,7 @@ typedef struct FlashResidents
 {
 	FlashContext *context;
 	TAILQ_HEAD(FlashResidentList, FlashResident) list; /* the most recently used first */
+	struct FlashResidentList damaged; /* kept to tell their clients; they have no buffers */
 	size_t size;
 	int uploading;
 } FlashResidents;

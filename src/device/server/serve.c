@@ -161,8 +161,9 @@ handle_event(Service *service, FlashConnection *connection)
 {
 	if (connection->phase == FLASH_WAITING)
 		withdraw(service, connection);
-	flash_connection_advance(connection,
-							 service->context->device->largest_buffer + sizeof(FlashLoadMessage));
+
+	/* A segment that fills a buffer is sent with its directories. */
+	flash_connection_advance(connection, 2 * service->context->device->largest_buffer);
 
 	if (connection->phase == FLASH_WAITING)
 	{

@@ -32,7 +32,7 @@ flash_check_shape(const FlashShape *shape)
 const char *
 flash_check_tables(const FlashTables *tables, uint32_t rows)
 {
-	if (rows > FLASH_MAX_SEGMENT_ROWS)
+	if (rows > (tables->count > 0 ? FLASH_MAX_TABLE_ROWS : FLASH_MAX_SEGMENT_ROWS))
 		return "there are too many rows";
 	if (tables->count > 0 &&
 		(tables->count > FLASH_MAX_TABLES ||
@@ -152,14 +152,11 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 }
 
 const char *
-flash_validate_segment(void *memory, size_t size)
+flash_check_header(const FlashSegmentHeader *header)
 {
-	FlashSegment segment;
-	const char *fault;
+	const char *fault = flash_check_shape(&header->shape);
 
-	if (!flash_segment_open(&segment, memory, size))
-		return "it is not a whole segment";
-	fault = flash_check_shape(&segment.header->shape);
-	return fault != NULL ? fault
-						 : flash_check_tables(&segment.header->tables, segment.header->rows);
+	if (header->columns > FLASH_MAX_COLUMNS)
+		return "there are too many filter columns";
+	return fault != NULL ? fault : flash_check_tables(&header->tables, header->rows);
 }

@@ -35,7 +35,7 @@ extern const char *flash_validate_search(const FlashMessage *message, const void
 extern const char *flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 									   const FlashSegmentHeader *header);
 
-/* Checks a segment's header and size.  Its contents are trusted, as they are in a backend. */
-extern const char *flash_validate_segment(void *memory, size_t size);
+/* Checks a segment's header.  Contents that match their checksums are trusted, as in a backend. */
+extern const char *flash_check_header(const FlashSegmentHeader *header);
 
 #endif /* FLASH_SERVER_VALIDATE_H */

@@ -53,10 +53,11 @@ put_device(FlashOutput *output, List *fields)
 static void
 put_devices(FlashOutput *output, FlashProgram *program)
 {
+	FlashLineType type;
 	List *fields;
 
-	while ((fields = flash_program_read(program, FLASH_LINE_DEVICE)) != NIL)
-		if (list_length(fields) == FIELDS)
+	while ((type = flash_program_read(program, &fields)) != FLASH_NO_LINE)
+		if (type == FLASH_DEVICE_LINE && list_length(fields) == FIELDS)
 			put_device(output, fields);
 }
 

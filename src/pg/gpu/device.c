@@ -103,10 +103,9 @@ void
 flash_device_prewarm(const FlashSegment *segment)
 {
 	FlashLink *link = flash_await_link_for(segment);
-	uint32 chunk_rows;
 
 	if (link != NULL)
-		flash_upload_prewarm(link, segment, &chunk_rows);
+		flash_upload_prewarm(link, segment);
 }
 
 int64

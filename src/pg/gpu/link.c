@@ -246,21 +246,27 @@ wait_briefly(int socket, bool for_writing)
 					  flash_clock() + INQUIRY_TIMEOUT);
 }
 
-FlashReply
-flash_link_inquire(FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
-				   const struct iovec result[2])
+FlashLink *
+flash_link_open_quietly(void)
 {
 	FlashLink *link = make_link(wait_briefly);
 
 	link->socket = flash_remote_connect(flash_socket_path());
 	if (link->socket < 0)
-	{
 		snprintf(link->reply.cause, FLASH_CAUSE_SIZE, "could not connect: %m");
-		link->reply.status = FLASH_DISCONNECTED;
-		return link->reply;
-	}
-	ReserveExternalFD();
-	link->reply.status = flash_remote_call(link, type, body, result);
+	else
+		ReserveExternalFD();
+	return link;
+}
+
+FlashReply
+flash_link_inquire(FlashMessageType type, const struct iovec body[FLASH_BODY_PARTS],
+				   const struct iovec result[2])
+{
+	FlashLink *link = flash_link_open_quietly();
+
+	link->reply.status =
+		link->socket < 0 ? FLASH_DISCONNECTED : flash_remote_call(link, type, body, result);
 	flash_link_close(link);
 	return link->reply;
 }

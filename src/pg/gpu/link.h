@@ -40,9 +40,12 @@ extern void flash_link_close(FlashLink *link);
 extern bool flash_link_succeeded(FlashLink *link, FlashStatus status);
 
 /*
- * One call on a link of its own, under any flash.device.  It starts no service and waits only a few
- * seconds.  A failure has no effect but on the reply's status and cause.
+ * A link of its own, under any flash.device.  It starts no service, and its calls wait only a few
+ * seconds.  If it cannot connect, its socket is -1.  It is closed as flash_link_open()'s is.
  */
+extern FlashLink *flash_link_open_quietly(void);
+
+/* One call on such a link.  A failure has no effect but on the reply's status and cause. */
 extern FlashReply flash_link_inquire(FlashMessageType type,
 									 const struct iovec body[FLASH_BODY_PARTS],
 									 const struct iovec result[2]);

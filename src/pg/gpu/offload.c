@@ -7,7 +7,6 @@
 #include "pg/common/settings.h"
 #include "pg/gpu/offload.h"
 #include "pg/gpu/service.h"
-#include "pg/gpu/upload.h"
 #include "pg/gpu/usage.h"
 
 /* Under "auto", a segment whose full scan reads fewer bytes is not uploaded. */
@@ -54,28 +53,34 @@ flash_open_own_link(FlashKernel kernel)
 	return link;
 }
 
+bool
+flash_is_worth_uploading(const FlashSegment *segment)
+{
+	return !flash_link_is_optional() || flash_segment_scan_size(segment) >= MIN_SCAN_SIZE;
+}
+
 FlashLink *
 flash_await_link_for(const FlashSegment *segment)
 {
-	if (!flash_may_use_device() ||
-		(flash_link_is_optional() && flash_segment_scan_size(segment) < MIN_SCAN_SIZE))
+	if (!flash_may_use_device() || !flash_is_worth_uploading(segment))
 		return NULL;
 	return flash_link_await();
 }
 
 bool
-flash_is_uploaded(const FlashSegment *segment, uint32 *chunk_rows)
+flash_is_uploaded(const FlashSegment *segment, FlashPurpose purpose, FlashChunking *chunking)
 {
 	FlashLink *link = flash_segment_scan_size(segment) >= MIN_SCAN_SIZE ? flash_link_try() : NULL;
 
-	return link != NULL && flash_upload_try(link, segment, chunk_rows);
+	return link != NULL && flash_upload_try(link, segment, purpose, chunking);
 }
 
 bool
-flash_is_ready(FlashKernel kernel, const FlashSegment *segment, uint32 *chunk_rows)
+flash_is_ready(FlashKernel kernel, const FlashSegment *segment, FlashPurpose purpose,
+			   FlashChunking *chunking)
 {
 	if (flash_segment_scan_size(segment) < MIN_SCAN_SIZE)
 		return false;
-	return flash_is_uploaded(segment, chunk_rows) ||
+	return flash_is_uploaded(segment, purpose, chunking) ||
 		   flash_fall_back(kernel, flash_link_try() != NULL ? NOT_UPLOADED : flash_why_no_gpu());
 }

@@ -60,11 +60,11 @@ static void *
 required_begin_join(const FlashTiling *tiling)
 {
 	FlashLink *link = flash_link_await();
-	uint32 chunk_rows;
+	FlashChunking chunking;
 
-	if (link == NULL || !flash_upload_await(link, tiling->segment, &chunk_rows))
+	if (link == NULL || !flash_upload_await(link, tiling->segment, FLASH_FOR_JOINS, &chunking))
 		return NULL;
-	return send_join(tiling, chunk_rows);
+	return send_join(tiling, chunking.rows);
 }
 
 static bool
@@ -103,20 +103,20 @@ static void *
 optional_begin_join(const FlashTiling *tiling)
 {
 	double size = (double) tiling->count * (double) flash_segment_scan_size(tiling->segment);
-	uint32 chunk_rows;
+	FlashChunking chunking;
 
 	if (tiling->count < MIN_JOIN_QUERIES || size < MIN_JOIN_SIZE)
 		return NULL;
 	if (size >= LONG_JOIN_SIZE && !flash_service_is_avoided() &&
-		flash_upload_is_due(tiling->segment))
+		flash_upload_is_due(tiling->segment, FLASH_FOR_JOINS))
 	{
 		FlashLink *link = flash_await_link_for(tiling->segment);
 
 		if (link != NULL)
-			flash_upload_await(link, tiling->segment, &chunk_rows);
+			flash_upload_await(link, tiling->segment, FLASH_FOR_JOINS, &chunking);
 	}
-	return flash_is_ready(join_kernel(tiling), tiling->segment, &chunk_rows)
-			   ? send_join(tiling, chunk_rows)
+	return flash_is_ready(join_kernel(tiling), tiling->segment, FLASH_FOR_JOINS, &chunking)
+			   ? send_join(tiling, chunking.rows)
 			   : NULL;
 }
 

@@ -52,34 +52,53 @@ search_kernel(const FlashRequest *request)
 			   : FLASH_KERNEL_SCAN_CODES;
 }
 
+/* Asks for an answer only if the device has what is needed. */
+static bool
+answer_if_loaded(const FlashRequest *request, FlashAnswer *answer)
+{
+	FlashLink *link = flash_link_await();
+	FlashStatus status = flash_remote_answer(link, request, answer);
+
+	if (status != FLASH_NOT_LOADED)
+		return flash_link_succeeded(link, status);
+	flash_upload_forget(request->segment, status);
+	return false;
+}
+
 /* Chunks have no LSH tables, so the CPU probes those of a segment that is too large. */
 static bool
 required_answer(const FlashRequest *request, FlashAnswer *answer)
 {
-	FlashLink *link = flash_link_await();
-	FlashStatus status;
-	uint32 chunk_rows;
+	FlashChunking chunking;
 
-	while ((status = flash_remote_answer(link, request, answer)) == FLASH_NOT_LOADED)
+	if (request->probes == 0 && flash_upload_has_chunks(request->segment, &chunking) &&
+		flash_answer_in_chunks(request, answer, chunking, answer_if_loaded))
+		return true;
+
+	while (!answer_if_loaded(request, answer))
 	{
+		FlashLink *link = flash_link_await();
+
 		CHECK_FOR_INTERRUPTS();
-		if (flash_upload_await(link, request->segment, &chunk_rows) && chunk_rows > 0)
+		if (!flash_upload_await(link, request->segment, FLASH_FOR_SEARCHES, &chunking))
+			return flash_fall_back(search_kernel(request), link->reply.cause);
+		if (chunking.rows > 0)
 			return request->probes == 0 &&
-				   flash_answer_in_chunks(request, answer, chunk_rows, required_answer);
+				   flash_answer_in_chunks(request, answer, chunking, required_answer);
 	}
-	return flash_link_succeeded(link, status);
+	return true;
 }
 
 bool
 flash_device_would_scan(const FlashSegment *segment)
 {
-	uint32 chunk_rows;
+	FlashChunking chunking;
 
 	if (!flash_link_is_optional())
 		return flash_device_is_required();
 	return flash_latency_model_favours_device(&latency_models[segment->header->shape.kind][SCAN],
 											  flash_segment_scan_size(segment)) &&
-		   flash_is_uploaded(segment, &chunk_rows);
+		   flash_is_uploaded(segment, FLASH_FOR_SEARCHES, &chunking);
 }
 
 static bool
@@ -147,21 +166,22 @@ optional_answer(const FlashRequest *request, FlashAnswer *answer)
 	FlashLatencyModel *latency_model =
 		&latency_models[request->segment->header->shape.kind][request_class(request)];
 	size_t size = flash_request_size(request);
-	uint32 chunk_rows = 0;
+	FlashChunking chunking = {0};
 	bool is_sent;
 
 	if (size < least_size(request))
 		return false;
 	is_sent = flash_latency_model_choose(latency_model, size);
-	if (is_sent && (!flash_is_ready(search_kernel(request), request->segment, &chunk_rows) ||
-					(chunk_rows > 0 && request->probes > 0)))
+	if (is_sent &&
+		(!flash_is_ready(search_kernel(request), request->segment, FLASH_FOR_SEARCHES, &chunking) ||
+		 (chunking.rows > 0 && request->probes > 0)))
 		return false;
 
 	stopwatch = (Stopwatch){latency_model, size, flash_clock()};
 	if (!is_sent)
 		return false;
-	if (chunk_rows > 0 ? flash_answer_in_chunks(request, answer, chunk_rows, try_answer)
-					   : try_answer(request, answer))
+	if (chunking.rows > 0 ? flash_answer_in_chunks(request, answer, chunking, try_answer)
+						  : try_answer(request, answer))
 	{
 		record_time(true);
 		return true;

@@ -158,13 +158,36 @@ split_fields(char *line)
 	return fields;
 }
 
-List *
-flash_program_read(FlashProgram *program, const char *word)
+/* Returns FLASH_NO_LINE for a line that is not part of the protocol. */
+static FlashLineType
+parse_line(const char *line, List **fields)
+{
+	static const char *const words[FLASH_NO_LINE] = {[FLASH_READY_LINE] = FLASH_LINE_READY,
+													 [FLASH_LOADED_LINE] = FLASH_LINE_LOADED,
+													 [FLASH_EVICTED_LINE] = FLASH_LINE_EVICTED,
+													 [FLASH_DEVICE_LINE] = FLASH_LINE_DEVICE};
+
+	*fields = NIL;
+	if (line[0] == '\0')
+		return FLASH_EMPTY_LINE;
+	for (FlashLineType type = FLASH_EMPTY_LINE + 1; type < FLASH_NO_LINE; type++)
+	{
+		if (strncmp(line, words[type], strlen(words[type])) == 0)
+		{
+			*fields = split_fields(pstrdup(line + strlen(words[type])));
+			return type;
+		}
+	}
+	return FLASH_NO_LINE;
+}
+
+FlashLineType
+flash_program_read(FlashProgram *program, List **fields)
 {
 	StringInfo unread = &program->unread;
-	List *fields = NIL;
+	FlashLineType type = FLASH_NO_LINE;
 
-	while (fields == NIL && program->pid != 0)
+	while (type == FLASH_NO_LINE && program->pid != 0)
 	{
 		char *end = strchr(unread->data, '\n');
 
@@ -176,13 +199,12 @@ flash_program_read(FlashProgram *program, const char *word)
 		}
 
 		*end = '\0';
-		if (strncmp(unread->data, word, strlen(word)) == 0)
-			fields = split_fields(pstrdup(unread->data + strlen(word)));
-		else if (end > unread->data)
+		type = parse_line(unread->data, fields);
+		if (type == FLASH_NO_LINE)
 			add_message(&program->messages, unread->data);
 		drop_start(unread, (int) (end + 1 - unread->data));
 	}
-	return fields;
+	return type;
 }
 
 /* A process that is exiting has its status by the time that its files are closed. */
@@ -205,11 +227,12 @@ flash_program_kill(FlashProgram *program)
 bool
 flash_program_end(FlashProgram *program)
 {
-	const char *last_line = strrchr(program->messages.data, '\n');
+	const char *last_line;
 	int status;
 
 	if (program->pid == 0)
 		return false;
+	last_line = strrchr(program->messages.data, '\n');
 	status = flash_program_kill(program);
 	close(program->output);
 	ReleaseExternalFD();

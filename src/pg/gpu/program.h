@@ -13,6 +13,17 @@
 
 #include "device/protocol/wire.h"
 
+/* The lines that wire.h describes. */
+typedef enum FlashLineType
+{
+	FLASH_EMPTY_LINE,
+	FLASH_READY_LINE,
+	FLASH_LOADED_LINE,
+	FLASH_EVICTED_LINE,
+	FLASH_DEVICE_LINE,
+	FLASH_NO_LINE /* the output has ended */
+} FlashLineType;
+
 typedef struct FlashProgram
 {
 	volatile pid_t pid; /* 0 unless there is a child to reap */
@@ -33,8 +44,8 @@ typedef struct FlashProgram
  */
 extern void flash_program_start(FlashProgram *program, const char *const *arguments);
 
-/* Waits for a line that starts with 'word', and returns its fields.  Returns NIL at the end. */
-extern List *flash_program_read(FlashProgram *program, const char *word);
+/* Waits for the next line of the protocol, and gives the fields that follow its word. */
+extern FlashLineType flash_program_read(FlashProgram *program, List **fields);
 
 /* Kills and reaps it if need be, and sets 'cause'.  Returns whether it had ended with success. */
 extern bool flash_program_end(FlashProgram *program);

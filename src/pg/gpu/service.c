@@ -1,18 +1,15 @@
 /*
  * service.c
- *	  The service's state in shared memory, and the supervisor that keeps it.
+ *	  The service's state in shared memory.
  */
 #include "postgres.h"
 
-#include <signal.h>
 #include <unistd.h>
 
+#include "miscadmin.h"
 #include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/latch.h"
 #include "storage/spin.h"
-#include "tcop/tcopprot.h"
-#include "utils/builtins.h"
 
 #include "core/util/host.h"
 #include "device/protocol/clock.h"
@@ -20,7 +17,6 @@
 #include "pg/common/settings.h"
 #include "pg/common/shared.h"
 #include "pg/common/worker.h"
-#include "pg/gpu/program.h"
 #include "pg/gpu/service.h"
 
 #define NAP_MS 2
@@ -72,11 +68,6 @@ typedef struct Shared
 	slock_t mutex;
 	State state;
 } Shared;
-
-PGDLLEXPORT void flash_supervisor_main(Datum argument);
-
-/* The child process, in a supervisor. */
-static FlashProgram program;
 
 static void
 initialise(void *memory)
@@ -199,7 +190,7 @@ flash_service_nap(void)
 
 /* Records the end of a run that is in this phase.  Returns whether the cause is a new one. */
 static bool
-end_run(uint32 number, Phase phase, const char *cause, bool found_nothing)
+end_run(uint32 number, Phase phase, const char *cause, bool found_nothing, uint32 name_hash)
 {
 	int64 now = flash_clock();
 	State *state = lock_state();
@@ -217,7 +208,7 @@ end_run(uint32 number, Phase phase, const char *cause, bool found_nothing)
 			state->start_at = now + state->pause;
 		}
 		if (found_nothing)
-			pg_atomic_write_u32(&shared()->gpu_is_absent, program.name_hash);
+			pg_atomic_write_u32(&shared()->gpu_is_absent, name_hash);
 
 		is_new = strncmp(state->cause, cause, FLASH_CAUSE_SIZE) != 0;
 		strlcpy(state->cause, cause, FLASH_CAUSE_SIZE);
@@ -241,7 +232,7 @@ log_end(const char *cause, const char *output)
 static void
 fail_launch(uint32 number, const char *cause)
 {
-	if (end_run(number, LAUNCHING, cause, false))
+	if (end_run(number, LAUNCHING, cause, false, 0))
 		log_end(cause, "");
 }
 
@@ -254,6 +245,19 @@ due_at(const State *state, bool gpu_only)
 	return Max(state->start_at, gpu_only ? state->gpu_start_at : 0);
 }
 
+/* The state must be locked. */
+static void
+begin_run(State *state, Phase phase, bool gpu_only, int64 now)
+{
+	if (state->name_hash != flash_device_name_hash)
+		state->pause = state->start_at = state->gpu_start_at = 0;
+	state->name_hash = flash_device_name_hash;
+	state->phase = phase;
+	state->number++;
+	state->gpu_only = gpu_only;
+	state->started_at = now;
+}
+
 void
 flash_request_run(bool gpu_only)
 {
@@ -264,15 +268,7 @@ flash_request_run(bool gpu_only)
 	uint32 number;
 
 	if (is_due)
-	{
-		if (state->name_hash != flash_device_name_hash)
-			state->pause = state->start_at = state->gpu_start_at = 0;
-		state->name_hash = flash_device_name_hash;
-		state->phase = LAUNCHING;
-		state->number++;
-		state->gpu_only = gpu_only;
-		state->started_at = now;
-	}
+		begin_run(state, LAUNCHING, gpu_only, now);
 	number = state->number;
 	unlock_state();
 
@@ -334,95 +330,59 @@ flash_explain_run(uint32 number, char cause[FLASH_CAUSE_SIZE])
 	}
 }
 
-/* Takes charge of a run.  Returns false if a backend has already declared its launch failed. */
-static bool
-claim_run(uint32 number)
+bool
+flash_claim_run(uint32 number, bool *gpu_only)
 {
 	State *state = lock_state();
 	bool is_mine = state->number == number && state->phase == LAUNCHING;
 
 	if (is_mine)
 		state->phase = SUPERVISED;
+	*gpu_only = state->gpu_only;
 	unlock_state();
 	return is_mine;
 }
 
-static void
-announce(uint32 number, List *fields)
+uint32
+flash_claim_next_run(bool gpu_only, int64 *pause)
 {
-	FlashRun run = {number, pg_strtoint32(linitial(fields)),
-					strcmp(lsecond(fields), FLASH_TYPE_GPU) == 0};
+	int64 now = flash_clock();
+	State *state = lock_state();
+	uint32 number = 0;
 
+	*pause = state->phase == STOPPED ? Max(due_at(state, gpu_only) - now, 0) : 0;
+	if (state->phase == STOPPED && *pause == 0)
+	{
+		begin_run(state, SUPERVISED, gpu_only, now);
+		number = state->number;
+	}
+	unlock_state();
+	return number;
+}
+
+void
+flash_announce_run(FlashRun run, const FlashProgram *program)
+{
 	/* The cause of this run's end is to be logged, even if the last run ended for the same. */
 	lock_state()->cause[0] = '\0';
 	unlock_state();
 
 	pg_atomic_write_u32(&shared()->reported, 0);
 	pg_atomic_write_u64(&shared()->avoided_until, 0);
-	pg_atomic_write_u32(&shared()->gpu_is_absent, run.is_gpu ? 0 : program.name_hash);
-	ereport(LOG, errmsg("flash device service (PID %d) uses %s \"%s\"", (int) program.pid,
-						(char *) lsecond(fields), (char *) lthird(fields)));
+	pg_atomic_write_u32(&shared()->gpu_is_absent, run.is_gpu ? 0 : program->name_hash);
 	publish_run(run);
 }
 
-static void
-withdraw(void)
+void
+flash_end_run(uint32 number, FlashProgram *program, const char *cause)
 {
 	publish_run((FlashRun){0});
-	flash_program_end(&program);
+	flash_program_end(program);
 	unlink(flash_socket_path());
-}
 
-/* An exit code of 0 means that supervise() has seen the run to its end. */
-static void
-clean_up(int code, Datum number)
-{
-	if (code == 0)
-		return;
-	withdraw();
-	end_run(DatumGetUInt32(number), SUPERVISED, "the service's background worker was stopped",
-			false);
-}
-
-static void
-quit(SIGNAL_ARGS)
-{
-	flash_program_kill(&program);
-	SignalHandlerForCrashExit(postgres_signal_arg);
-}
-
-static void
-supervise(uint32 number)
-{
-	const char *arguments[] = {"serve", read_state().gpu_only ? FLASH_TYPE_GPU : "any",
-							   flash_socket_path(), NULL};
-	List *fields;
-
-	/* If this fails, the service says that it cannot listen there, and why. */
-	(void) flash_make_directory();
-
-	flash_program_start(&program, arguments);
-	while ((fields = flash_program_read(&program, FLASH_LINE_READY)) != NIL)
-		if (list_length(fields) == FLASH_READY_FIELDS)
-			announce(number, fields);
-
-	withdraw();
-	if (end_run(number, SUPERVISED, program.cause, program.found_nothing))
-		log_end(program.cause, program.messages.data);
-}
-
-void
-flash_supervisor_main(Datum argument)
-{
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	pqsignal(SIGQUIT, quit);
-	BackgroundWorkerUnblockSignals();
-
-	/* Attaching may fail, so it is done before there is anything to clean up. */
-	(void) flash_directory();
-	if (!claim_run(DatumGetUInt32(argument)))
-		return;
-	before_shmem_exit(clean_up, argument);
-	supervise(DatumGetUInt32(argument));
+	if (cause != NULL)
+		(void) end_run(number, SUPERVISED, cause, false, 0);
+	else if (end_run(number, SUPERVISED, program->cause, program->found_nothing,
+					 program->name_hash))
+		log_end(program->cause, program->messages.data);
 }

@@ -2,14 +2,14 @@
  * service.h
  *	  Starts the cluster's device service when it is first needed, and tells backends its state.
  *
- * Each start of the service is called a run.  A run has a number, and a supervisor of its own: a
- * background worker that spawns the program, waits for it to end, records why, and exits.  After a
- * pause, the next backend that needs the device starts another run.
+ * Each start of the service is called a run.  A run has a number, and a supervisor: a background
+ * worker that spawns the program, waits for it to end, and records why.  After a pause, the next
+ * backend that needs the device starts another run, unless the supervisor has done so.
  */
 #ifndef FLASH_GPU_SERVICE_H
 #define FLASH_GPU_SERVICE_H
 
-#include "device/protocol/wire.h"
+#include "pg/gpu/program.h"
 
 typedef struct FlashRun
 {
@@ -47,5 +47,19 @@ extern const char *flash_socket_path(void);
 
 /* Sleeps briefly while polling the service's state.  Checks for interrupts. */
 extern void flash_service_nap(void);
+
+/* The rest is for the supervisor.  This fails if a backend has already given the launch up. */
+extern bool flash_claim_run(uint32 number, bool *gpu_only);
+
+/*
+ * Begins another run, and returns its number.  Otherwise returns 0, and gives the microseconds
+ * until one is due, or 0 if another process has begun it.
+ */
+extern uint32 flash_claim_next_run(bool gpu_only, int64 *pause);
+
+extern void flash_announce_run(FlashRun run, const FlashProgram *program);
+
+/* Ends the program if need be.  Without a cause, the program's own is recorded and logged. */
+extern void flash_end_run(uint32 number, FlashProgram *program, const char *cause);
 
 #endif /* FLASH_GPU_SERVICE_H */

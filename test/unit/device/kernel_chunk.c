@@ -1,6 +1,7 @@
 /*
  * kernel_chunk.c
- *	  A segment that is streamed through a small budget in chunks gives the CPU's results.
+ *	  A segment that is streamed through a small budget in chunks gives the CPU's results, and so
+ *	  does one of which the device has only the signatures.
  */
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
 
 static FlashLink service;
 static FlashLoadMessage terms = {.urgent = true, .may_stream = true};
-static uint32_t chunk_rows;
+static FlashChunking chunking;
 static int calls_left;
 
 static bool
@@ -55,7 +56,7 @@ begin_join(const FlashTiling *tiling)
 static bool
 finish_join(void *ticket, FlashTiling *tiling)
 {
-	return flash_join_in_chunks(tiling, chunk_rows, join_chunk);
+	return flash_join_in_chunks(tiling, chunking.rows, join_chunk);
 }
 
 static void
@@ -67,7 +68,7 @@ check_scans(const Sample *sample)
 
 	for (int i = 0; i < 6; i++)
 	{
-		answer = sample_empty_answer(i % 3 == 0 ? chunk_rows + 1 : 10, INFINITY);
+		answer = sample_empty_answer(i % 3 == 0 ? chunking.rows + 1 : 10, INFINITY);
 		sample_query(&query, sample, sample_draw(sample),
 					 sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3, 0.95);
 		request->allowed.range_filter =
@@ -77,14 +78,14 @@ check_scans(const Sample *sample)
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
 		calls_left = -1;
-		CHECK(flash_answer_in_chunks(request, &answer, chunk_rows, ask));
+		CHECK(flash_answer_in_chunks(request, &answer, chunking, ask));
 		CHECK_THAT(sample_is_right(request, &answer, INFINITY), "scan %d of %s", i, sample->name);
 	}
 
 	flash_ivf_probe_all(&query.ivf_probe);
 	answer = sample_empty_answer(10, INFINITY);
 	calls_left = 1;
-	CHECK(!flash_answer_in_chunks(request, &answer, chunk_rows, ask) && answer.best.count == 0);
+	CHECK(!flash_answer_in_chunks(request, &answer, chunking, ask) && answer.best.count == 0);
 }
 
 /* Chunks leave out other cells than the whole does, unless none may be left out. */
@@ -98,7 +99,7 @@ check_joins(const Sample *sample)
 	FlashJoinQuery queries[QUERIES];
 
 	for (uint32_t word = 0; word <= rows / 32; word++)
-		allowed[word] = word < chunk_rows / 32 ? 0 : unit_sparse_bits();
+		allowed[word] = word < chunking.rows / 32 ? 0 : unit_sparse_bits();
 	for (uint32_t i = 0, row = 0; i < QUERIES; i++, row += rows / QUERIES)
 		queries[i] = (FlashJoinQuery){flash_segment_hash(segment, row), row, INFINITY};
 
@@ -109,7 +110,7 @@ check_joins(const Sample *sample)
 						  sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3,
 						  segment->header->cells > 1 ? 1 : 0.9,
 						  .looks_ahead = i == 2,
-						  .wanted = i == 1 ? chunk_rows + 1 : 10,
+						  .wanted = i == 1 ? chunking.rows + 1 : 10,
 						  .count = QUERIES,
 						  .queries = queries};
 		FlashMatches expected = flash_join(&join, &(FlashResources){NULL, 1});
@@ -124,6 +125,16 @@ check_joins(const Sample *sample)
 }
 
 static void
+plan_chunks(const FlashSegment *segment, size_t budget, bool is_signatures_only)
+{
+	terms.budget = (int64_t) budget;
+	terms.is_signatures_only = is_signatures_only;
+	CHECK_EQUAL(flash_remote_load(&service, segment, terms, false), FLASH_TOO_LARGE);
+	chunking =
+		flash_plan_chunks(segment->header, (size_t) service.reply.room * 1024, is_signatures_only);
+}
+
+static void
 check_sample(FlashKind kind, uint32_t rows, FlashBuckets buckets, bool has_file)
 {
 	Sample *sample = sample_make((SampleSpec){100, rows, 20, true, .kind = kind, .buckets = buckets,
@@ -132,14 +143,71 @@ check_sample(FlashKind kind, uint32_t rows, FlashBuckets buckets, bool has_file)
 
 	if (!has_file)
 		unlink(sample->name);
-	terms.budget = (int64_t) (rows * segment->layout.row_size / 2);
-	CHECK_EQUAL(flash_remote_load(&service, segment, terms, false), FLASH_TOO_LARGE);
-	chunk_rows = flash_chunk_rows(segment->header, (size_t) service.reply.room * 1024);
-	CHECK(chunk_rows > 0 && chunk_rows < rows / 2);
-	CHECK_EQUAL(flash_chunk_rows(segment->header, sizeof(FlashSegmentHeader)), 0);
-
+	plan_chunks(segment, rows * segment->layout.row_size / 2, false);
+	CHECK(chunking.rows > 0 && chunking.rows < rows / 2);
+	CHECK_EQUAL(flash_plan_chunks(segment->header, sizeof(FlashSegmentHeader), false).rows, 0);
 	check_scans(sample);
 	check_joins(sample);
+	if (!flash_has_signatures(segment))
+		return;
+
+	plan_chunks(segment, flash_chunk_layout(segment->header, true).size * 3 / 4, true);
+	CHECK(chunking.rows > 0 && chunking.rows < rows);
+	check_scans(sample);
+}
+
+/* Scans all rows, and returns the limit that the answer ends with. */
+static float
+check_whole_scan(const FlashRequest *request, size_t wanted, float limit)
+{
+	FlashAnswer answer = sample_empty_answer(wanted, limit);
+
+	calls_left = -1;
+	CHECK(flash_answer_in_chunks(request, &answer, chunking, ask));
+	CHECK_THAT(sample_is_right(request, &answer, limit), "%zu within %g", wanted, limit);
+	return answer.best.limit;
+}
+
+/* In few dimensions a signature rules out little, so more rows pass than one reply holds. */
+static void
+check_signatures(void)
+{
+	static const float zeros[FLASH_MAX_WIDTH];
+	static SampleQuery query;
+	uint32_t rows = 22003;
+	Sample *sample = sample_make((SampleSpec){8, rows, 3, true, .has_tid_map = true});
+	const FlashSegment *segment = &sample->segment;
+	size_t size = flash_chunk_layout(segment->header, true).size;
+
+	/* Signatures that fit together need no leave to stream. */
+	CHECK(size < segment->layout.device_size / 3);
+	terms.may_stream = false;
+	plan_chunks(segment, size + 1024, true);
+	CHECK(chunking.rows >= rows);
+	terms.is_signatures_only = false;
+	CHECK_EQUAL(flash_remote_load(&service, segment, terms, false), FLASH_NO_MEMORY);
+
+	/* With the vector of zeros, nearly all keys are equal. */
+	for (int i = 0; i < 4; i++)
+	{
+		sample_query(&query, sample, i == 3 ? (FlashValue){0, zeros} : sample_draw(sample),
+					 i == 3 ? FLASH_INNER_PRODUCT : FLASH_L2 + i, i % 2 ? 1 : 0.95);
+		check_whole_scan(&query.request, 100, check_whole_scan(&query.request, 10, INFINITY));
+		check_whole_scan(&query.request, i % 2 ? rows + 5 : 5000, INFINITY);
+	}
+}
+
+/* No size wraps around in the largest segment that row numbers allow. */
+static void
+check_huge_plan(void)
+{
+	FlashSegmentHeader header = {.rows = 1U << 31, .shape = {FLASH_DENSE, 96}, .cells = 69504};
+	size_t size = flash_chunk_layout(&header, true).size;
+
+	CHECK(size > (size_t) 64 << 30 && size < (size_t) 65 << 30);
+	CHECK_EQUAL(flash_plan_chunks(&header, size, true).rows, header.rows);
+	CHECK_EQUAL(flash_plan_chunks(&header, SIZE_MAX, false).rows, header.rows);
+	CHECK_EQUAL(flash_plan_chunks(&header, size - 1, true).rows, header.rows - FLASH_BLOCK_ROWS);
 }
 
 int
@@ -151,5 +219,7 @@ main(void)
 	check_sample(FLASH_DENSE, 6011, FLASH_BUCKETS_LEARNED, true);
 	check_sample(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH, false);
 	check_sample(FLASH_SET, 1011, FLASH_BUCKETS_LSH, true);
+	check_signatures();
+	check_huge_plan();
 	return unit_finish();
 }

@@ -1,13 +1,18 @@
 /*
  * service.c
- *	  The service with many clients, bad messages, a tight budget, and files that vanish.
+ *	  The service with many clients, bad messages, a tight budget, and files that vanish or are
+ *damaged.
  */
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/search/chunk.h"
+#include "core/segment/checksum.h"
 #include "core/util/host.h"
 #include "support/sample.h"
 #include "support/service.h"
@@ -50,7 +55,8 @@ test_budget(void)
 	FlashLoadMessage casual = {.budget = 2 * size};
 
 	CHECK_EQUAL(search(samples[0], 10, 0), FLASH_NOT_LOADED);
-	CHECK_EQUAL(service_load(&client, &samples[0]->segment, size - 1), FLASH_NO_MEMORY);
+	CHECK_EQUAL(service_load(&client, &samples[0]->segment, size - 1), FLASH_TOO_LARGE);
+	CHECK_EQUAL(service_load(&client, &samples[0]->segment, ROWS), FLASH_NO_MEMORY);
 	CHECK(strstr(client.reply.cause, "flash.device_memory") != NULL);
 
 	CHECK_EQUAL(service_load(&client, &samples[0]->segment, 2 * size), FLASH_DONE);
@@ -131,7 +137,7 @@ test_files(void)
 	FlashStatus status = FLASH_DONE;
 
 	CHECK_EQUAL(truncate(cut->name, 1000), 0);
-	CHECK_EQUAL(service_load(&client, &cut->segment, -1), FLASH_INVALID);
+	CHECK_EQUAL(service_load(&client, &cut->segment, -1), FLASH_DAMAGED);
 
 	CHECK_EQUAL(service_load(&client, &kept->segment, -1), FLASH_DONE);
 	unlink(gone->name);
@@ -147,6 +153,77 @@ test_files(void)
 	}
 	CHECK_EQUAL(status, FLASH_NOT_LOADED);
 	CHECK_EQUAL(search(kept, 10, 0), FLASH_DONE);
+}
+
+/* Flips a bit in a sample's memory and in its file, and gives it a name that is new to the service.
+ */
+static void
+flip_bit(Sample *sample, size_t offset)
+{
+	static int flips;
+	char *byte = (char *) sample->segment.header + offset;
+	char name[sizeof(sample->name)];
+	int file = open(sample->name, O_WRONLY);
+
+	*byte ^= 4;
+	CHECK_EQUAL(pwrite(file, byte, 1, (off_t) offset), 1);
+	close(file);
+	snprintf(name, sizeof(name), "flipped.%d", ++flips);
+	CHECK_EQUAL(rename(sample->name, name), 0);
+	memcpy(sample->name, name, sizeof(name));
+}
+
+/* The segment takes several slices, so damage near its end is found after the first reply. */
+static void
+test_damage(void)
+{
+	Sample *sample = sample_make((SampleSpec){256, 9000, 10, .buckets = FLASH_BUCKETS_LEARNED,
+											  .columns = 1, .has_tid_map = true});
+	FlashSegment *segment = &sample->segment;
+	const FlashLayout *layout = &segment->layout;
+	size_t offsets[] = {offsetof(FlashSegmentHeader, max_error), layout->mean / 2, layout->cells,
+						layout->reservoirs - 1, layout->columns};
+	FlashLoadMessage terms = {.budget = -1};
+	FlashChunk chunk;
+
+	for (size_t i = 0; i < LENGTH(offsets); i++)
+	{
+		FlashVerifier verifier = {.verified = calloc(1, flash_verifier_size(segment))};
+		bool is_in_rows = offsets[i] == layout->mean / 2;
+
+		flip_bit(sample, offsets[i]);
+		CHECK_EQUAL(service_load(&client, segment, -1), FLASH_DAMAGED);
+		CHECK_EQUAL(search(sample, 10, 0), FLASH_NOT_LOADED);
+
+		/* The reply says where to look. */
+		segment->verifier = &verifier;
+		CHECK(!flash_verify(
+			segment, (char *) segment->header + client.reply.damaged_at,
+			FLASH_MIN(FLASH_PIECE_SIZE, layout->checksums - client.reply.damaged_at)));
+
+		flash_chunk_open(&chunk, segment, 0, (FlashChunking){sample->spec.rows});
+		CHECK_EQUAL(service_load(&client, &chunk.view, -1), FLASH_DAMAGED);
+		flash_chunk_open(&chunk, segment, 0, (FlashChunking){sample->spec.rows, true});
+		CHECK_EQUAL(service_load(&client, &chunk.view, -1),
+					is_in_rows ? FLASH_DONE : FLASH_DAMAGED);
+		segment->verifier = NULL;
+		free(verifier.verified);
+		flip_bit(sample, offsets[i]);
+	}
+
+	/* Contents that are sent are verified too: a chunk's by the client, as it copies them. */
+	flip_bit(sample, layout->rows + FLASH_CHECKSUM_BLOCK);
+	CHECK_EQUAL(flash_remote_load(&client, segment, terms, true), FLASH_DAMAGED);
+	segment->verifier = &(FlashVerifier){.verified = calloc(1, flash_verifier_size(segment))};
+	flash_chunk_open(&chunk, segment, 0, (FlashChunking){FLASH_BLOCK_ROWS});
+	CHECK_EQUAL(flash_remote_load(&client, &chunk.view, terms, true), FLASH_DAMAGED);
+	CHECK(flash_is_damaged(segment));
+	free(segment->verifier->verified);
+	segment->verifier = NULL;
+
+	flip_bit(sample, layout->rows + FLASH_CHECKSUM_BLOCK);
+	CHECK_EQUAL(service_load(&client, segment, -1), FLASH_DONE);
+	CHECK_EQUAL(search(sample, 10, 0), FLASH_DONE);
 }
 
 static void
@@ -361,6 +438,7 @@ main(void)
 	test_protection();
 	test_files();
 	test_directories();
+	test_damage();
 
 	samples[0] = small_sample();
 	samples[1] = sample_make((SampleSpec){300, 2500, 10, true});
