@@ -222,7 +222,7 @@ typedef struct FlashJoinMessage
 	uint32_t padding;
 } FlashJoinMessage;
 
-static_assert(sizeof(FlashJoinMessage) == 272, "FlashJoinMessage is sent");
+static_assert(sizeof(FlashJoinMessage) == 280, "FlashJoinMessage is sent");
 
 /* In bytes, and in the order in which they are sent. */
 typedef struct FlashJoinSizes
@@ -287,7 +287,7 @@ typedef struct FlashReply
 	char cause[FLASH_CAUSE_SIZE];
 } FlashReply;
 
-static_assert(sizeof(FlashReply) == 280, "FlashReply is sent");
+static_assert(sizeof(FlashReply) == 272, "FlashReply is sent");
 
 /* The bytes that the reply to a FlashHashMessage has for each value. */
 static inline size_t

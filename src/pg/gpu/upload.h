@@ -4,7 +4,7 @@
  *
  * The first three functions return whether the segment is on the device, and raise errors as link.h
  * says, but not for a damaged file.  A segment that does not fit the budget or one buffer is
- *divided into chunks, and 'chunking' says how.
+ * divided into chunks, and 'chunking' says how.
  */
 #ifndef FLASH_GPU_UPLOAD_H
 #define FLASH_GPU_UPLOAD_H
