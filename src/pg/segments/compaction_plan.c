@@ -60,6 +60,13 @@
 /* Segments are replaced without waste if more than 1 / STALE_RATIO of their rows are deleted. */
 #define STALE_RATIO 4
 
+/*
+ * If more than 1 / VACUUMED_RATIO are, the VACUUM has cost about as much as the job would.  It has
+ * probably ended a wave of changes too, so searches need to pay only this part of a worker's job.
+ */
+#define VACUUMED_RATIO 12
+#define VACUUMED_DISCOUNT 16
+
 /* The rows that a job would replace or add. */
 typedef struct Contents
 {
@@ -139,13 +146,20 @@ build_cost(const FlashMeta *meta, FlashSpan span, uint64 rows)
 		   (pages - flat) * TRAINED_PAGE_COST;
 }
 
+static bool
+has_lost_share(Contents contents, int ratio)
+{
+	return contents.deleted * ratio > contents.rows + contents.deleted;
+}
+
 /* 'price' is what the job costs beyond the work that is done in any case. */
 static bool
 merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, Contents contents,
 			 uint64 price)
 {
 	uint64 later_rows = contents.rows - contents.first_rows;
-	bool is_stale = contents.deleted * STALE_RATIO > contents.rows + contents.deleted;
+	uint64 waste = input->waste.merges[Min(job->position, FLASH_MERGE_POSITIONS - 1)];
+	bool is_stale = has_lost_share(contents, STALE_RATIO);
 
 	if (is_stale && input->compactor != FLASH_BY_SCAN)
 		return true;
@@ -153,7 +167,9 @@ merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, C
 		return false;
 	if (input->compactor == FLASH_BY_COMMAND)
 		return contents.first_rows <= later_rows * COMMAND_MERGE_RATIO;
-	if (input->waste.merges[Min(job->position, FLASH_MERGE_POSITIONS - 1)] >= price)
+	if (input->compactor == FLASH_BY_WORKER && has_lost_share(contents, VACUUMED_RATIO))
+		waste *= VACUUMED_DISCOUNT;
+	if (waste >= price)
 		return true;
 
 	/* A few rows are not worth a pass over all pages, unless searches have paid for it. */
