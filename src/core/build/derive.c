@@ -45,7 +45,7 @@ typedef struct Derivation
 {
 	FlashSegment *segment;
 	const FlashResources *resources;
-	FlashObserver observer;
+	const FlashObserver *observer;
 	const FlashBuilder *builder; /* NULL for a flat segment */
 	void *state;				 /* the builder's */
 	uint32_t window_rows;
@@ -79,24 +79,17 @@ window_size(const FlashSegment *segment, const FlashResources *resources)
 }
 
 static void
-notify(const Derivation *derivation, FlashPass pass, FlashWindow window)
-{
-	if (derivation->observer.notify != NULL)
-		derivation->observer.notify(derivation->observer.argument, pass, window);
-}
-
-static void
 run_pass(Derivation *derivation, FlashPass pass, void (*visit)(Derivation *derivation))
 {
 	FlashWindow all = {0, derivation->segment->header->rows};
 
+	flash_begin_pass(derivation->observer, pass);
 	for (size_t n = 0; n < flash_count_parts(all, derivation->window_rows); n++)
 	{
 		derivation->window = flash_nth_part(all, derivation->window_rows, n);
-		notify(derivation, pass, derivation->window);
 		visit(derivation);
+		flash_leave_rows(derivation->observer, pass, derivation->window);
 	}
-	notify(derivation, pass, (FlashWindow){all.count, 0});
 }
 
 static void
@@ -222,6 +215,8 @@ sort_into_windows(Derivation *derivation)
 	FlashSegment *segment = derivation->segment;
 	int threads = derivation->resources->threads;
 	size_t streams = window_size(segment, derivation->resources) / FLASH_HUGE_PAGE_SIZE;
+	FlashDistributionLimits limits = {
+		derivation->window_rows, FLASH_MIN(FLASH_MAX(streams, MIN_STREAMS), UINT32_MAX), threads};
 
 	derivation->places = flash_alloc(segment->header->rows * sizeof(uint32_t));
 	run_pass(derivation, FLASH_PASS_ASSIGN, assign_window);
@@ -229,9 +224,7 @@ sort_into_windows(Derivation *derivation)
 	if (has_tid_map(derivation))
 		flash_finish_tid_map(segment, derivation->places, threads);
 
-	notify(derivation, FLASH_PASS_DISTRIBUTE, (FlashWindow){0});
-	flash_distribute_rows(segment, derivation->places, derivation->window_rows,
-						  FLASH_MIN(FLASH_MAX(streams, MIN_STREAMS), UINT32_MAX), threads);
+	flash_distribute_rows(segment, derivation->places, limits, derivation->observer);
 }
 
 static void
@@ -273,7 +266,7 @@ choose_builder(const FlashSegmentHeader *header)
 
 void
 flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resources,
-							  FlashObserver observer)
+							  const FlashObserver *observer)
 {
 	const FlashBuilder *builder = choose_builder(segment->header);
 	size_t window_rows = FLASH_MIN(window_size(segment, resources) / segment->layout.row_size,
@@ -300,5 +293,5 @@ flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resou
 void
 flash_segment_derive(FlashSegment *segment, const FlashResources *resources)
 {
-	flash_segment_derive_observed(segment, resources, (FlashObserver){0});
+	flash_segment_derive_observed(segment, resources, NULL);
 }

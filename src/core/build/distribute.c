@@ -25,6 +25,7 @@ typedef struct Distribution
 	const FlashSegment *segment;
 	uint32_t *places;
 	int threads;
+	const FlashObserver *observer;
 
 	FlashWindow whole; /* the rows that are being divided into ranges */
 	uint32_t range_rows;
@@ -83,14 +84,21 @@ trace_path(Distribution *distribution, FlashWindow *origin)
 	distribution->steps = steps;
 }
 
+/* The rows of a range that are on the path. */
+static FlashWindow
+passed_rows(const Distribution *distribution, size_t range)
+{
+	uint32_t first = distribution->passed[range];
+
+	return (FlashWindow){first, distribution->rest[range].first - first};
+}
+
 static void
 fault_in_range(void *argument, size_t range, int thread)
 {
 	const Distribution *distribution = argument;
-	uint32_t first = distribution->passed[range];
 
-	flash_fault_in(distribution->segment,
-				   (FlashWindow){first, distribution->rest[range].first - first});
+	flash_fault_in(distribution->segment, passed_rows(distribution, range));
 }
 
 static void *
@@ -142,6 +150,9 @@ move_some_rows(Distribution *distribution, size_t ranges, FlashWindow *origin)
 	flash_parallel_for(fault_in_range, distribution, ranges, distribution->threads);
 	flash_parallel_for(set_aside, distribution, tasks, 1);
 	flash_parallel_for(shift_rows, distribution, tasks, distribution->threads);
+	for (size_t range = 0; range < ranges; range++)
+		flash_leave_rows(distribution->observer, FLASH_PASS_DISTRIBUTE,
+						 passed_rows(distribution, range));
 }
 
 static void
@@ -161,9 +172,11 @@ divide(Distribution *distribution, FlashWindow whole, uint32_t range_rows)
 }
 
 void
-flash_distribute_rows(const FlashSegment *segment, uint32_t *places, uint32_t window_rows,
-					  uint32_t streams, int threads)
+flash_distribute_rows(const FlashSegment *segment, uint32_t *places, FlashDistributionLimits limits,
+					  const FlashObserver *observer)
 {
+	uint32_t window_rows = limits.window_rows;
+	uint32_t streams = limits.streams;
 	FlashWindow all = {0, segment->header->rows};
 	size_t row_size = segment->layout.row_size;
 	size_t ranges = FLASH_MIN(flash_count_parts(all, window_rows), streams);
@@ -172,7 +185,8 @@ flash_distribute_rows(const FlashSegment *segment, uint32_t *places, uint32_t wi
 	Distribution distribution = {
 		.segment = segment,
 		.places = places,
-		.threads = threads,
+		.threads = limits.threads,
+		.observer = observer,
 		.rest = flash_alloc(ranges * sizeof(FlashWindow)),
 		.passed = flash_alloc(ranges * sizeof(uint32_t)),
 		.path = flash_alloc(max_steps * sizeof(uint32_t)),
@@ -180,6 +194,7 @@ flash_distribute_rows(const FlashSegment *segment, uint32_t *places, uint32_t wi
 		.spare = flash_alloc(flash_divide_up(max_steps, STEPS_PER_TASK) * row_size),
 	};
 
+	flash_begin_pass(observer, FLASH_PASS_DISTRIBUTE);
 	while (range_rows * streams < all.count)
 		range_rows *= streams;
 	for (; range_rows >= window_rows; range_rows /= streams)

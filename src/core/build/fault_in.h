@@ -11,6 +11,12 @@
 #define FLASH_HUGE_PAGE_SIZE ((size_t) 2 << 20)
 #define FLASH_LEAST_PAGE_SIZE 4096
 
+static inline size_t
+flash_huge_page_start(size_t offset)
+{
+	return offset / FLASH_HUGE_PAGE_SIZE * FLASH_HUGE_PAGE_SIZE;
+}
+
 /* Reads a byte of each page in ascending order, so the kernel reads ahead.  May run on a thread. */
 static inline void
 flash_fault_in(const FlashSegment *segment, FlashWindow window)

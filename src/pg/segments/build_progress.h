@@ -10,7 +10,7 @@
 #include "commands/progress.h"
 #include "storage/block.h"
 
-#include "core/build/derive.h"
+#include "core/build/observer.h"
 
 typedef enum FlashBuildPhase
 {

@@ -27,6 +27,7 @@
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
 #include "pg/segments/cleanup_worker.h"
+#include "pg/segments/drop_behind.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
 #include "pg/segments/reclaim.h"
@@ -83,6 +84,10 @@ typedef struct Builder
 	size_t allocated;
 	FlashRoom room;		 /* the limit on the size of the whole file */
 	size_t recheck_size; /* the size at which to compute 'room' again, as others write too */
+
+	FlashDropBehind cache;
+	FlashWriteBehind writer;
+	uint64 passed_rows; /* in the current pass */
 } Builder;
 
 static void
@@ -166,6 +171,8 @@ grow_file(Builder *builder, size_t size)
 		return FAILED;
 	builder->memory = memory;
 	builder->mapped = mapped;
+	builder->cache.descriptor = builder->descriptor;
+	builder->cache.memory = memory;
 
 	/* Searches access the file at random.  Later mappings inherit the huge pages made here. */
 	(void) madvise(memory, mapped, MADV_HUGEPAGE);
@@ -189,12 +196,15 @@ write_rows(Builder *builder)
 						  ? TOO_MANY_ROWS
 						  : grow_file(builder, builder->written + builder->buffered);
 
-	if (outcome == SUCCEEDED)
-		flash_parallel_for(write_chunk, builder, flash_divide_up(builder->buffered, TASK_SIZE),
-						   builder->resources.threads);
+	if (outcome != SUCCEEDED)
+		return outcome;
+	flash_parallel_for(write_chunk, builder, flash_divide_up(builder->buffered, TASK_SIZE),
+					   builder->resources.threads);
+	builder->cache.filled = builder->written + builder->buffered;
+	flash_drop_behind(&builder->cache, builder->written, builder->cache.filled);
 	builder->written += builder->buffered;
 	builder->buffered = 0;
-	return outcome;
+	return SUCCEEDED;
 }
 
 static Outcome
@@ -232,13 +242,25 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 }
 
 static void
-follow_pass(void *argument, FlashPass pass, FlashWindow window)
+begin_pass(void *argument, FlashPass pass)
 {
-	FlashWriteBehind *writer = argument;
+	Builder *builder = argument;
 
-	flash_report_pass(pass, window.first, writer->segment->header->rows);
+	builder->passed_rows = 0;
+	flash_report_pass(pass, 0, builder->rows);
+}
+
+static void
+leave_rows(void *argument, FlashPass pass, FlashWindow rows)
+{
+	Builder *builder = argument;
+	size_t start = builder->layout.rows + rows.first * builder->layout.row_size;
+
+	builder->passed_rows += rows.count;
+	flash_report_pass(pass, Min(builder->passed_rows, builder->rows), builder->rows);
 	if (pass == FLASH_PASS_FINISH)
-		flash_write_finished_rows(writer, window.first);
+		flash_write_finished_rows(&builder->writer, flash_window_end(rows));
+	flash_drop_behind(&builder->cache, start, start + rows.count * builder->layout.row_size);
 }
 
 static Outcome
@@ -247,8 +269,6 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	FlashSegmentOptions options = flash_segment_options(meta);
 	FlashSegmentHeader header = flash_segment_header(&options, builder->rows);
 	FlashSegment segment = {.name = builder->file.path};
-	FlashWriteBehind writer = {&segment, builder->descriptor,
-							   builder->id.is_permanent && enableFsync, builder->resources.threads};
 	Outcome outcome;
 
 	header.directories = builder->directories;
@@ -266,11 +286,14 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	if (builder->null_pages != NULL)
 		memcpy(segment.null_pages, builder->null_pages,
 			   header.directories.null_pages * sizeof(BlockNumber));
+	builder->writer =
+		(FlashWriteBehind){&segment, builder->descriptor, builder->id.is_permanent && enableFsync,
+						   builder->resources.threads};
 	flash_segment_derive_observed(&segment, &builder->resources,
-								  (FlashObserver){follow_pass, &writer});
+								  &(FlashObserver){begin_pass, leave_rows, builder});
 	*(FlashOrigin *) segment.origin =
 		flash_make_origin(index, meta, &builder->file, builder->newest);
-	flash_write_remainder(&writer);
+	flash_write_remainder(&builder->writer);
 	return SUCCEEDED;
 }
 

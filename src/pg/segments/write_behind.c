@@ -10,6 +10,7 @@
 
 #include "core/build/fault_in.h"
 #include "core/segment/checksum.h"
+#include "core/util/host.h"
 #include "pg/segments/write_behind.h"
 
 /* The most that is submitted between checks for interrupts.  That waits if the disk is busy. */
@@ -27,7 +28,7 @@ whole_pages(const FlashLayout *layout, size_t part, size_t size)
 {
 	size_t start = Min(flash_round_up(part, FLASH_HUGE_PAGE_SIZE), layout->checksums);
 
-	return (Extent){start, Max(start, (part + size) / FLASH_HUGE_PAGE_SIZE * FLASH_HUGE_PAGE_SIZE)};
+	return (Extent){start, Max(start, flash_huge_page_start(part + size))};
 }
 
 static Extent
@@ -43,20 +44,25 @@ block_pages(const FlashLayout *layout, size_t rows)
 }
 
 /* Unlike pg_flush_data(), this leaves errors to the fsync, which need not panic for this file. */
+void
+flash_start_writing(int descriptor, size_t start, size_t end)
+{
+#ifdef HAVE_SYNC_FILE_RANGE
+	for (; start < end; start += WRITE_SIZE)
+	{
+		flash_check_interrupts();
+		(void) sync_file_range(descriptor, (off_t) start, (off_t) Min(end - start, WRITE_SIZE),
+							   SYNC_FILE_RANGE_WRITE);
+	}
+#endif
+}
+
 static void
 write_bytes(const FlashWriteBehind *writer, size_t start, size_t end)
 {
-	for (; start < end; start += WRITE_SIZE)
-	{
-		size_t size = Min(end - start, WRITE_SIZE);
-
-		flash_checksum_range(writer->segment, start, start + size, writer->threads);
-#ifdef HAVE_SYNC_FILE_RANGE
-		if (writer->will_sync)
-			(void) sync_file_range(writer->descriptor, (off_t) start, (off_t) size,
-								   SYNC_FILE_RANGE_WRITE);
-#endif
-	}
+	flash_checksum_range(writer->segment, start, end, writer->threads);
+	if (writer->will_sync)
+		flash_start_writing(writer->descriptor, start, end);
 }
 
 void

@@ -26,4 +26,7 @@ extern void flash_write_finished_rows(FlashWriteBehind *writer, uint32 rows);
 /* Nothing will change any more. */
 extern void flash_write_remainder(FlashWriteBehind *writer);
 
+/* Has the kernel write these bytes of a file if they are dirty, and does not wait for the end. */
+extern void flash_start_writing(int descriptor, size_t start, size_t end);
+
 #endif /* FLASH_SEGMENTS_WRITE_BEHIND_H */

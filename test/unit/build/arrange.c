@@ -21,13 +21,6 @@ typedef enum Pattern
 	PATTERNS
 } Pattern;
 
-typedef struct Limits
-{
-	uint32_t window_rows;
-	uint32_t streams;
-	int threads;
-} Limits;
-
 static void
 permute(uint32_t *places, uint32_t rows, Pattern pattern)
 {
@@ -44,7 +37,7 @@ permute(uint32_t *places, uint32_t rows, Pattern pattern)
 }
 
 static void
-test_move(uint32_t rows, Pattern pattern, Limits limits)
+test_move(uint32_t rows, Pattern pattern, FlashDistributionLimits limits)
 {
 	size_t size = ROW_WORDS * sizeof(uint32_t);
 	uint32_t *words = flash_alloc(rows * size);
@@ -59,7 +52,7 @@ test_move(uint32_t rows, Pattern pattern, Limits limits)
 	for (uint32_t i = 0; i < rows * ROW_WORDS; i++)
 		words[i] = places[i / ROW_WORDS] * ROW_WORDS + i % ROW_WORDS;
 
-	flash_distribute_rows(&segment, places, limits.window_rows, limits.streams, limits.threads);
+	flash_distribute_rows(&segment, places, limits, NULL);
 	for (uint32_t row = 0; row < rows; row++)
 		strays += places[row] / limits.window_rows != row / limits.window_rows;
 	CHECK_THAT(strays == 0, "%u rows in pattern %d", rows, pattern);
@@ -79,7 +72,7 @@ int
 main(void)
 {
 	static const uint32_t counts[] = {1, 2, 64, 65, 4097, 50000};
-	static const Limits limits[] = {
+	static const FlashDistributionLimits limits[] = {
 		{50000, 2, 1}, {50000, 2, 3}, {9000, 100, 3}, {4096, 3, 3}, {7, 2, 1}, {1, 16, 1},
 	};
 

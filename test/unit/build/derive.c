@@ -72,24 +72,35 @@ protect_rows(const FlashSegment *segment, uint32_t first, uint32_t end, int acce
 		CHECK(mprotect((char *) segment->header + start, stop - start, access) == 0);
 }
 
-static uint32_t windows;
+static uint32_t window_rows;
 
-/* From here on, any access to a row outside the window ends the test. */
+/* From here on, any access to a row outside the window that starts there ends the test. */
 static void
-confine(void *argument, FlashPass pass, FlashWindow window)
+confine(const FlashSegment *segment, FlashPass pass, uint32_t first)
 {
-	const FlashSegment *segment = argument;
 	uint32_t rows = segment->header->rows;
 	bool may_write = pass == FLASH_PASS_DISTRIBUTE || pass == FLASH_PASS_FINISH;
 
 	protect_rows(segment, 0, rows, PROT_READ | (may_write ? PROT_WRITE : 0));
-	windows += pass == FLASH_PASS_FINISH && window.count > 0;
 
 	/* Training follows the survey, and may renew its sample. */
-	if (pass == FLASH_PASS_DISTRIBUTE || (pass == FLASH_PASS_SURVEY && window.count == 0))
+	if (pass == FLASH_PASS_DISTRIBUTE || (pass == FLASH_PASS_SURVEY && first == rows))
 		return;
-	protect_rows(segment, 0, window.first, PROT_NONE);
-	protect_rows(segment, flash_window_end(window), rows, PROT_NONE);
+	protect_rows(segment, 0, first, PROT_NONE);
+	protect_rows(segment, FLASH_MIN(first + window_rows, rows), rows, PROT_NONE);
+}
+
+static void
+begin_pass(void *segment, FlashPass pass)
+{
+	confine(segment, pass, 0);
+}
+
+static void
+leave_rows(void *segment, FlashPass pass, FlashWindow rows)
+{
+	if (pass != FLASH_PASS_DISTRIBUTE)
+		confine(segment, pass, flash_window_end(rows));
 }
 
 /* Each row is there once, and the directories and the filter column lead to it. */
@@ -129,11 +140,11 @@ test_windows(FlashSegmentOptions options, uint32_t rows, bool has_copied_sample)
 	flash_segment_derive(&whole, &(FlashResources){NULL, 1, SIZE_MAX});
 	check_rows(&whole);
 
-	windows = 0;
+	/* With no memory, a window takes 4 bytes for each row, rounded up to a task. */
+	window_rows = rows * 4 / parts.layout.row_size + 256;
 	flash_segment_derive_observed(&parts, &(FlashResources){NULL, 3, 0},
-								  (FlashObserver){confine, &parts});
+								  &(FlashObserver){begin_pass, leave_rows, &parts});
 	protect_rows(&parts, 0, rows, PROT_READ);
-	CHECK_THAT(windows > 16, "%u windows", windows);
 	CHECK(memcmp(whole.header, parts.header, whole.layout.size) == 0);
 
 	munmap(whole.header, whole.layout.size);
