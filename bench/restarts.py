@@ -26,7 +26,7 @@ POLL_SECONDS = 0.02
 QUIET_SECONDS = 0.5  # an upload that has not grown for so long has ended
 UPLOADED_SHARE = 0.8  # of an image at least, since its directories stay on the host
 UPLOADED = "(SELECT coalesce(sum(bytes), 0) FROM flash_stat_kernels WHERE kernel = 'upload')"
-SUPERVISED = "EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'flash device supervisor')"
+SERVICE_STARTED = b"flash device service (PID"  # in the server's log
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ def device_return(table: Table, event: str, preload: bool, seconds: float) -> fl
     """
     session, least = table.session, UPLOADED_SHARE * table.flash_sizes()["image_bytes"]
     table.server.stop(EVENTS[event])
-    started = time.perf_counter()
+    log = table.server.directory / "log"
+    logged, started = log.stat().st_size, time.perf_counter()
     table.server.start({"shared_preload_libraries": "flash"} if preload else None)
     if not preload:
         started = time.perf_counter()
@@ -102,7 +103,7 @@ def device_return(table: Table, event: str, preload: bool, seconds: float) -> fl
 
     # flash's own view is not read until flash has acted by itself.
     deadline = started + seconds
-    if not _wait(lambda: bool(session.value(SUPERVISED)), deadline):
+    if not _wait(lambda: SERVICE_STARTED in log.read_bytes()[logged:], deadline):
         return None
     ended = _end_of_upload(session, least, deadline)
     return ended and ended - started
