@@ -83,10 +83,11 @@ run_tasks(FlashTaskFunction run, Blocks blocks, int threads)
 					   threads);
 }
 
+/* There is a spare word for are_verified(). */
 size_t
 flash_verifier_size(const FlashSegment *segment)
 {
-	return flash_divide_up(segment->layout.checksums / FLASH_CHECKSUM_BLOCK, 32) * sizeof(uint32_t);
+	return (segment->layout.checksums / FLASH_CHECKSUM_BLOCK / 32 + 2) * sizeof(uint32_t);
 }
 
 static void
@@ -104,13 +105,11 @@ flash_checksum_range(const FlashSegment *segment, size_t start, size_t end, int 
 	run_tasks(store_checksums, overlapping_blocks(segment, start, end), threads);
 }
 
-static bool
+static __attribute__((noinline)) bool
 verify_blocks(Blocks blocks)
 {
 	FlashVerifier *verifier = blocks.segment->verifier;
 
-	if (__atomic_load_n(&verifier->is_damaged, __ATOMIC_SEQ_CST))
-		return false;
 	for (size_t block = blocks.first; block < blocks.end; block++)
 	{
 		uint32_t *word = &verifier->verified[block / 32];
@@ -128,12 +127,28 @@ verify_blocks(Blocks blocks)
 	return true;
 }
 
+/* A quick test of a few blocks, which is all that most calls need. */
+static inline bool
+are_verified(const FlashVerifier *verifier, size_t first, size_t count)
+{
+	const uint32_t *words = &verifier->verified[first / 32];
+	uint64_t bits = __atomic_load_n(&words[0], __ATOMIC_RELAXED) |
+					(uint64_t) __atomic_load_n(&words[1], __ATOMIC_RELAXED) << 32;
+
+	return count <= 32 && (~bits >> first % 32 & (((uint64_t) 1 << count) - 1)) == 0;
+}
+
 bool
 flash_verify_range(const FlashSegment *segment, const void *start, size_t size)
 {
 	size_t offset = (const char *) start - (const char *) segment->header;
+	Blocks blocks = overlapping_blocks(segment, offset, offset + size);
 
-	return verify_blocks(overlapping_blocks(segment, offset, offset + size));
+	/* A segment that was mapped as complete has no bitmap, and comes here only if it is damaged. */
+	if (__atomic_load_n(&segment->verifier->is_damaged, __ATOMIC_SEQ_CST))
+		return false;
+	return are_verified(segment->verifier, blocks.first, blocks.end - blocks.first) ||
+		   verify_blocks(blocks);
 }
 
 bool

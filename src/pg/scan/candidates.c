@@ -163,21 +163,24 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 	return candidates;
 }
 
+/* Starts a branch again if its segment is damaged.  Returns whether it did. */
+static bool
+recover_branch(FlashCandidates *candidates, FlashBranch *branch)
+{
+	flash_source_recover(branch->source);
+	if (branch->search.segment == branch->source->segment)
+		return false;
+	flash_pending_drop(&candidates->pending, branch->source);
+	flash_branch_begin(branch, branch->source, &candidates->query,
+					   branch->search.progress.most_wanted);
+	return true;
+}
+
 static void
 recover_branches(FlashCandidates *candidates)
 {
 	for (int i = 0; i < candidates->branch_count; i++)
-	{
-		FlashBranch *branch = &candidates->branches[i];
-
-		flash_source_recover(branch->source);
-		if (branch->search.segment != branch->source->segment)
-		{
-			flash_pending_drop(&candidates->pending, branch->source);
-			flash_branch_begin(branch, branch->source, &candidates->query,
-							   branch->search.progress.most_wanted);
-		}
-	}
+		(void) recover_branch(candidates, &candidates->branches[i]);
 }
 
 void
@@ -293,7 +296,7 @@ next_merged(FlashCandidates *candidates, const double *distance, ItemPointer hea
 {
 	bool limited = distance != NULL || candidates->bounded;
 
-	for (recover_branches(candidates); candidates->sweep == NULL; recover_branches(candidates))
+	while (candidates->sweep == NULL)
 	{
 		FlashBranch *branch = least_advanced(candidates);
 		bool has_pending = candidates->pending.count > 0;
@@ -312,14 +315,18 @@ next_merged(FlashCandidates *candidates, const double *distance, ItemPointer hea
 				needed = fminf(needed, flash_distance_key(&candidates->query, *distance));
 			if (candidates->is_deep && has_cost_a_sweep(candidates))
 				end_merge(candidates, FLASH_SWEEP_VALUES);
-			else
+			else if (!recover_branch(candidates, branch))
+			{
 				advance(candidates, branch, needed);
+				(void) recover_branch(candidates, branch);
+			}
 		}
 		else if (has_pending && (!limited || may_be_nearer(candidates, first, distance)))
 		{
 			candidates->cost += CANDIDATE_COST;
 			if (flash_pending_take(&candidates->pending, heap_tid))
 				return true;
+			recover_branches(candidates);
 		}
 		else if (distance == NULL && candidates->last_sweep != 0)
 			end_merge(candidates, candidates->last_sweep);
