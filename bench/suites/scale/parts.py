@@ -125,7 +125,8 @@ def summarize(report: Report, sections: dict[int, Section]) -> None:
     for measure in dict.fromkeys(measure for rows in found.values() for measure in rows):
         cells = []
         for row in (rows.get(measure) for rows in found.values()):
-            words = (row.flash, row.ratio_text, "**" in row.verdict and row.verdict) if row else ()
+            verdict = row and row.verdict not in ("met", "no target") and row.verdict
+            words = (row.flash, row.ratio_text, verdict) if row else ()
             cells.append(" ".join(str(word) for word in words if word))
         table.append([measure, *cells])
     summary.tables.append(table)
