@@ -74,8 +74,8 @@ sub wait_for_held_workers
 	my ($session, $count) = @_;
 
 	wait_until("$count workers are held", sub {
-		$session->query_safe("SELECT count(*) FROM pg_stat_clear_snapshot(), pg_stat_activity
-			WHERE backend_type = 'flash upkeep' AND wait_event = 'relation'") == $count;
+		$session->query_safe("DO 'BEGIN PERFORM pg_stat_clear_snapshot(); END';
+			SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'flash upkeep' AND wait_event = 'relation'") == $count;
 	});
 }
 
