@@ -58,14 +58,14 @@ sub gets_image
 		}), $name);
 }
 
-# A new worker must read pg_opclass to open an index.  So this session's lock keeps it busy, with the
-# index locked.
+# A new worker reads pg_proc when it opens its first index.  So this session's lock keeps it busy, with
+# the index locked.
 sub hold_workers
 {
 	my ($database) = @_;
 	my $session = $node->background_psql($database);
 
-	$session->query_safe('BEGIN; LOCK pg_opclass');
+	$session->query_safe('BEGIN; LOCK pg_proc');
 	return $session;
 }
 

@@ -18,9 +18,11 @@ typedef struct FlashCounters
 {
 	pg_atomic_uint32 generation; /* incremented when a segment file is published */
 	pg_atomic_uint32 searched;	 /* the index's state at the latest search that may be continued */
-	pg_atomic_uint64 scan_cost;	 /* pages that scans read because no segment covers them */
-	pg_atomic_uint64 drift_cost; /* scanning, in pages, that retraining would have saved */
-	pg_atomic_uint64 busy_until; /* no compaction should start before this time */
+
+	/* Only release 1.0 uses these. */
+	pg_atomic_uint64 scan_cost;
+	pg_atomic_uint64 drift_cost;
+	pg_atomic_uint64 busy_until;
 } FlashCounters;
 
 typedef struct FlashShared

@@ -31,6 +31,10 @@
 /* The time between rounds, each of which reclaims space and, on a standby, polls the databases. */
 #define ROUND_MS 1000
 
+/* With thousands of images, that time grows to a multiple of what a round takes. */
+#define ROUND_PAUSE_RATIO 20
+#define MAX_ROUND_MS 10000
+
 /*
  * After taking some requests, the launcher leaves later ones pending for this long.  Backends that
  * repeat theirs meanwhile do not wake it.
@@ -71,6 +75,8 @@ do_round(void)
 {
 	static bool was_watching;
 	bool is_watching = watches_replay();
+	TimestampTz start = GetCurrentTimestamp();
+	long pause;
 
 	if (is_watching)
 		flash_poll_databases();
@@ -79,7 +85,9 @@ do_round(void)
 	was_watching = is_watching;
 
 	launcher.has_files = flash_reclaim_space();
-	launcher.next_round = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ROUND_MS);
+	pause = ROUND_PAUSE_RATIO * TimestampDifferenceMilliseconds(start, GetCurrentTimestamp());
+	pause = Min(Max(pause, ROUND_MS), MAX_ROUND_MS);
+	launcher.next_round = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause);
 }
 
 static void
