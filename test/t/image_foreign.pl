@@ -107,8 +107,12 @@ my $first = $session->query_safe('FETCH rows');
 cmp_ok(remove_tree($store), '>', 3, 'pg_flash is removed while the server runs');
 is_right($node, 'without it');
 is("$first\n" . $session->query_safe('FETCH ALL rows; COMMIT'), $sorted, 'a cursor keeps its segments');
-$session->query_safe(prewarm());
 $session->quit;
+
+# The manual has this statement for making all images.
+remove_tree($store);
+sql($node, "SELECT flash_prewarm(pg_class.oid) FROM pg_class JOIN pg_am ON pg_am.oid = relam
+	WHERE amname = 'flash' AND relkind = 'i' AND relpersistence <> 't'");
 keeps($node, file_versions($image), 'a new image');
 
 unlike(slurp_file($node->logfile), qr/terminating any other active server processes/, 'the server has not crashed');
