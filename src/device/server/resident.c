@@ -421,10 +421,13 @@ flash_residents_sweep(FlashResidents *residents)
 		if (is_obsolete(resident, now))
 			drop(residents, resident);
 	}
-	while ((resident = TAILQ_LAST(&residents->damaged, FlashResidentList)) != NULL &&
-		   now - resident->used_at > DAMAGE_MEMORY)
+	for (resident = TAILQ_FIRST(&residents->damaged); resident != NULL; resident = next)
 	{
-		TAILQ_REMOVE(&residents->damaged, resident, link);
-		free(resident);
+		next = TAILQ_NEXT(resident, link);
+		if (now - resident->used_at > DAMAGE_MEMORY)
+		{
+			TAILQ_REMOVE(&residents->damaged, resident, link);
+			free(resident);
+		}
 	}
 }

@@ -271,7 +271,7 @@ list_offers(FlashResumption *resumption, Image *image)
 static bool
 read_header(const char *path, FlashSegmentHeader *header)
 {
-	int file = OpenTransientFile(path, O_RDONLY | O_NONBLOCK | PG_BINARY);
+	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
 	bool is_read;
 
 	if (file < 0)
