@@ -25,6 +25,9 @@
 
 #define ROWS_PER_CHECK 4096
 
+/* The rows of a range are far apart, so the verification of each is prepared so many rows ahead. */
+#define VERIFY_LOOKAHEAD 4
+
 void
 flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segment,
 						  const FlashQuery *query, FlashAllowedRows allowed,
@@ -97,6 +100,7 @@ refine_ranges(const FlashSegmentSearch *search, FlashRefiner *refiner)
 	const FlashSegment *segment = search->segment;
 	const FlashRangeFilter *range_filter = search->allowed.range_filter;
 	const uint32_t *rows = flash_segment_column(segment, range_filter->columns[0]).rows;
+	bool may_verify = segment->verifier != NULL && !segment->verifier->is_complete;
 	bool is_only = range_filter->count == 1 && search->allowed.bitmap == NULL;
 
 	for (const FlashPlaces *range = range_filter->ranges;
@@ -108,6 +112,9 @@ refine_ranges(const FlashSegmentSearch *search, FlashRefiner *refiner)
 		{
 			if (place % ROWS_PER_CHECK == 0)
 				flash_check_interrupts();
+			if (is_only && may_verify && place + VERIFY_LOOKAHEAD < range->first + range->count)
+				flash_prefetch_unverified(
+					segment, flash_segment_row(segment, rows[place + VERIFY_LOOKAHEAD]));
 			if (is_only || flash_allowed_row(&search->allowed, segment, rows[place]))
 				flash_refine_row(refiner, segment, rows[place], -INFINITY);
 		}

@@ -122,7 +122,9 @@ verify_blocks(Blocks blocks)
 			flash_mark_damaged(verifier);
 			return false;
 		}
-		__atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+
+		/* A bit that another thread overwrites costs less than a locked instruction would. */
+		__atomic_store_n(word, __atomic_load_n(word, __ATOMIC_RELAXED) | bit, __ATOMIC_RELAXED);
 	}
 	return true;
 }
@@ -149,6 +151,21 @@ flash_verify_range(const FlashSegment *segment, const void *start, size_t size)
 		return false;
 	return are_verified(segment->verifier, blocks.first, blocks.end - blocks.first) ||
 		   verify_blocks(blocks);
+}
+
+void
+flash_prefetch_unverified(const FlashSegment *segment, const void *address)
+{
+	const FlashVerifier *verifier = segment->verifier;
+	const char *start = (const char *) segment->header;
+	size_t block = (size_t) ((const char *) address - start) / FLASH_CHECKSUM_BLOCK;
+
+	if (verifier == NULL || verifier->is_complete || verifier->is_damaged ||
+		are_verified(verifier, block, 1))
+		return;
+	__builtin_prefetch(&segment->checksums[block]);
+	for (size_t line = 0; line < FLASH_CHECKSUM_BLOCK; line += FLASH_CACHE_LINE)
+		__builtin_prefetch(start + block * FLASH_CHECKSUM_BLOCK + line);
 }
 
 bool

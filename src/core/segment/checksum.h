@@ -32,6 +32,9 @@ extern void flash_checksum_range(const FlashSegment *segment, size_t start, size
 /* Use flash_verify() instead. */
 extern bool flash_verify_range(const FlashSegment *segment, const void *start, size_t size);
 
+/* Prefetches the block of an address, and its checksum, if that has yet to be verified. */
+extern void flash_prefetch_unverified(const FlashSegment *segment, const void *address);
+
 /* Verifies the parts that every search reads: the header, mean, cells, radii and pack. */
 extern bool flash_verify_head(const FlashSegment *segment);
 
