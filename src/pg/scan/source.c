@@ -224,7 +224,7 @@ flash_source_tid(const FlashSource *source, uint64 row, ItemPointer tid)
 {
 	if (source->segment != NULL && flash_is_deleted(source->mapping, row))
 		return false;
-	if (!source->has_tids)
+	if (source->segment == NULL || !source->has_tids)
 	{
 		uint64 slot = flash_source_slot(source, row);
 
