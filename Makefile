@@ -77,6 +77,7 @@ SERVICE_OBJS := $(filter-out $(OBJS),$(patsubst %.c,%.o,$(call sources,src/devic
 # In the order in which they are joined.
 KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/random.cl \
 	kernels/quantize/rotation.cl kernels/quantize/query.cl src/core/quantize/bound.h \
+	src/core/quantize/block_formats.h \
 	src/core/quantize/exact_bounds.h kernels/quantize/dense.cl kernels/quantize/minhash.cl \
 	kernels/quantize/projection.cl kernels/quantize/family.cl kernels/quantize/fastscan.cl \
 	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/structure/refine.cl \

@@ -18,10 +18,10 @@
 
 typedef struct Block
 {
-	float4 gain[FLASH_SUB_GROUP_SIZE];
-	float4 offset[FLASH_SUB_GROUP_SIZE];
-	float4 radius[FLASH_SUB_GROUP_SIZE];
 	float4 norm[FLASH_SUB_GROUP_SIZE];
+	ushort4 radius[FLASH_SUB_GROUP_SIZE];
+	ushort4 gain[FLASH_SUB_GROUP_SIZE];
+	ushort4 offset[FLASH_SUB_GROUP_SIZE];
 } Block;
 
 typedef union Tile
@@ -257,10 +257,11 @@ fastscan_bounds(__global const FlashJob *job, float radius, __global const Block
 				int4 sums)
 {
 	FlashFastscanTerms terms = job->fastscan;
-	float4 row_radius = block->radius[lane];
-	float4 gain = block->gain[lane];
+	float4 row_radius = as_float4(FLASH_LENGTH_BITS(convert_uint4(block->radius[lane])));
+	float4 gain = as_float4(FLASH_LENGTH_BITS(convert_uint4(block->gain[lane])));
+	float4 offset = as_float4(FLASH_OFFSET_BITS(convert_uint4(block->offset[lane])));
 	float4 most = radius * row_radius;
-	float4 estimate = (convert_float4(sums) * terms.step + terms.base) * gain - block->offset[lane];
+	float4 estimate = (convert_float4(sums) * terms.step + terms.base) * gain - offset;
 	float4 product = FLASH_MIN(estimate, most);
 	float4 room;
 	float4 known;

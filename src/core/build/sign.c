@@ -6,6 +6,33 @@
 
 #include "core/quantize/dense.h"
 
+FLASH_INLINE uint32_t
+float_bits(float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+/* A residual is the difference of two vectors that are no longer than about 1. */
+FLASH_INLINE uint16_t
+round_length(float length)
+{
+	uint32_t bits = FLASH_MAX(float_bits(length), FLASH_LEAST_LENGTH_BITS);
+
+	return (uint16_t) ((bits - FLASH_LEAST_LENGTH_BITS + (1U << (FLASH_LENGTH_SHIFT - 1))) >>
+					   FLASH_LENGTH_SHIFT);
+}
+
+FLASH_INLINE uint16_t
+round_offset(float offset)
+{
+	uint32_t away_from_zero = offset < 0 ? (1U << FLASH_OFFSET_SHIFT) - 1 : 0;
+
+	return (uint16_t) ((float_bits(offset) + away_from_zero) >> FLASH_OFFSET_SHIFT);
+}
+
 /* Writes a row's signature, and the numbers that go with it, into its block. */
 FLASH_INLINE void
 sign_row(const FlashSegment *segment, size_t row)
@@ -46,9 +73,12 @@ sign_row(const FlashSegment *segment, size_t row)
 	}
 
 	squares = flash_sum_squares(residual, width);
-	block->gain[lane] = magnitudes[0] > 0 ? squares / magnitudes[0] : 0;
-	block->offset[lane] = offsets[0] * block->gain[lane];
-	block->radius[lane] = sqrtf(squares);
+	block->radius[lane] = round_length(sqrtf(squares));
+
+	/* The other numbers are those of the residual once it is stretched to that radius. */
+	block->gain[lane] = round_length(
+		magnitudes[0] > 0 ? flash_block_radius(block, lane) * sqrtf(squares) / magnitudes[0] : 0);
+	block->offset[lane] = round_offset(offsets[0] * flash_block_gain(block, lane));
 	block->norm[lane] = hash->norm;
 }
 

@@ -43,7 +43,7 @@ measure_cells(FlashSegment *segment)
 			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 			float norm = block->norm[row % FLASH_BLOCK_ROWS];
 
-			*radius = FLASH_MAX(*radius, block->radius[row % FLASH_BLOCK_ROWS]);
+			*radius = FLASH_MAX(*radius, flash_block_radius(block, row % FLASH_BLOCK_ROWS));
 			cell->min_norm = row == cell->first_row ? norm : FLASH_MIN(cell->min_norm, norm);
 			cell->max_norm = FLASH_MAX(cell->max_norm, norm);
 		}

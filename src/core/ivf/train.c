@@ -83,7 +83,7 @@ measure_cells(FlashSegment *segment, FlashWindow window)
 		{
 			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
 
-			radius = FLASH_MAX(radius, block->radius[row % FLASH_BLOCK_ROWS]);
+			radius = FLASH_MAX(radius, flash_block_radius(block, row % FLASH_BLOCK_ROWS));
 			min_norm = FLASH_MIN(min_norm, block->norm[row % FLASH_BLOCK_ROWS]);
 			max_norm = FLASH_MAX(max_norm, block->norm[row % FLASH_BLOCK_ROWS]);
 		}

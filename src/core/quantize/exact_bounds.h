@@ -31,7 +31,7 @@
  * The greatest inner product of two residuals that is consistent with its estimate.  The estimate's
  * error is the product of two vectors that are orthogonal to the row's residual: the remainder of
  * the row's signs, and the remainder of the query's residual.  Their lengths are known, and 'tilt'
- * bounds their squared cosine.
+ * bounds their squared cosine.  The estimate is in proportion to the gain, which has been rounded.
  */
 FLASH_INLINE float
 flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_radius, float gain,
@@ -39,7 +39,8 @@ flash_exact_product(const FlashFastscanTerms *terms, float radius, float row_rad
 {
 	float square = row_radius * row_radius;
 	float uncertainty = terms->tilt * fabsf(gain * gain * terms->width - square);
-	float product = FLASH_MAX(estimate, -radius * row_radius);
+	float most = radius * row_radius;
+	float product = FLASH_MIN(FLASH_MAX(estimate, -most) + FLASH_LENGTH_ROUNDING * most, most);
 	float room = fabsf(radius * radius * (square + uncertainty) - product * product);
 
 	return (product * square + row_radius * sqrtf(uncertainty * room)) /

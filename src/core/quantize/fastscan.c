@@ -19,7 +19,10 @@
 #define NEAR_DISTANCE 2048
 
 /* Covers the rounding in a gain, which matters if a residual is nearly a multiple of its signs. */
-#define GAIN_ROUNDING 1e-3F
+#define GAIN_ROUNDING (1e-3F + 2 * FLASH_LENGTH_ROUNDING)
+
+/* Rounding a residual's length, which is at most about 2, moves its row by less than this. */
+#define RADIUS_ROUNDING (2.5F * FLASH_LENGTH_ROUNDING)
 
 /* Covers the rounding in a squared chord, whose terms are summed in 16 lanes to at most 16. */
 #define SQUARE_ROUNDING(width) (16 * FLT_EPSILON * ((float) (width) / 16 + 16))
@@ -123,7 +126,7 @@ allow_all_errors(FlashFastscanTerms *terms, const FlashQuery *query, float error
 
 	terms->base = terms->step * (float) (tables * (0.5 - FLASH_FASTSCAN_TOP / 2.0));
 	terms->slack = SQUARE_ROUNDING(width);
-	terms->drift = error + query->terms.error;
+	terms->drift = error + query->terms.error + RADIUS_ROUNDING;
 	terms->tilt = (float) (cosine * cosine);
 	terms->width = (float) width * (1 + GAIN_ROUNDING);
 }

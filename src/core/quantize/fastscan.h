@@ -11,6 +11,9 @@
 #ifndef FLASH_QUANTIZE_FASTSCAN_H
 #define FLASH_QUANTIZE_FASTSCAN_H
 
+#include <string.h>
+
+#include "core/quantize/block_formats.h"
 #include "core/quantize/query.h"
 
 #define FLASH_FASTSCAN_BITS 4
@@ -27,18 +30,45 @@
 
 /*
  * The signatures of 32 rows.  Bit b of signs[j][i] is set if coordinate 8j + b of the residual of
- * row i is positive.
+ * row i is positive.  A scan is as fast as memory delivers these, so its numbers are kept short.
  */
 typedef struct FlashBlock
 {
-	float gain[FLASH_BLOCK_ROWS];	/* the signs times this approximate the residual */
-	float offset[FLASH_BLOCK_ROWS]; /* the product of that with (centroid - mean) */
-	float radius[FLASH_BLOCK_ROWS]; /* the residual's length */
 	float norm[FLASH_BLOCK_ROWS];
+	uint16_t radius[FLASH_BLOCK_ROWS]; /* the residual's length */
+	uint16_t gain[FLASH_BLOCK_ROWS];   /* the signs times this approximate the residual */
+	uint16_t offset[FLASH_BLOCK_ROWS]; /* the product of that with (centroid - mean) */
 	uint8_t signs[][FLASH_BLOCK_ROWS];
 } FlashBlock;
 
-static_assert(sizeof(FlashBlock) == 512, "FlashBlock is in segment files");
+static_assert(sizeof(FlashBlock) == 320, "FlashBlock is in segment files");
+
+FLASH_INLINE float
+flash_float_from_bits(uint32_t bits)
+{
+	float value;
+
+	memcpy(&value, &bits, sizeof(value));
+	return value;
+}
+
+FLASH_INLINE float
+flash_block_radius(const FlashBlock *block, uint32_t lane)
+{
+	return flash_float_from_bits(FLASH_LENGTH_BITS((uint32_t) block->radius[lane]));
+}
+
+FLASH_INLINE float
+flash_block_gain(const FlashBlock *block, uint32_t lane)
+{
+	return flash_float_from_bits(FLASH_LENGTH_BITS((uint32_t) block->gain[lane]));
+}
+
+FLASH_INLINE float
+flash_block_offset(const FlashBlock *block, uint32_t lane)
+{
+	return flash_float_from_bits(FLASH_OFFSET_BITS((uint32_t) block->offset[lane]));
+}
 
 static inline size_t
 flash_block_size(uint32_t width)
@@ -97,9 +127,9 @@ FLASH_INLINE float
 flash_fastscan_product(const FlashFastscanTerms *terms, float radius, const FlashBlock *block,
 					   uint32_t lane, int32_t sum)
 {
-	float product =
-		((float) sum * terms->step + terms->base) * block->gain[lane] - block->offset[lane];
-	float most = radius * block->radius[lane];
+	float product = ((float) sum * terms->step + terms->base) * flash_block_gain(block, lane) -
+					flash_block_offset(block, lane);
+	float most = radius * flash_block_radius(block, lane);
 
 	return FLASH_MIN(product, most);
 }

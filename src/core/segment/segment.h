@@ -40,7 +40,7 @@
 #include "core/quantize/pack.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c5339
+#define FLASH_SEGMENT_MAGIC 0x464c533a
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 4096

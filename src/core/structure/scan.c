@@ -173,19 +173,20 @@ key_block(const Cursor *cursor, Variant variant, const FlashBlock *block, const 
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			dissimilarities[i] = flash_exact_product(&fastscan, radius, block->radius[i],
-													 block->gain[i], dissimilarities[i]);
+			dissimilarities[i] =
+				flash_exact_product(&fastscan, radius, flash_block_radius(block, i),
+									flash_block_gain(block, i), dissimilarities[i]);
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			dissimilarities[i] =
-				flash_exact_dense_bound(&fastscan, radius, block->radius[i], dissimilarities[i]);
+			dissimilarities[i] = flash_exact_dense_bound(
+				&fastscan, radius, flash_block_radius(block, i), dissimilarities[i]);
 	}
 	else
 	{
 #pragma omp simd
 		for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-			dissimilarities[i] =
-				flash_signature_bound(&fastscan, radius, block->radius[i], dissimilarities[i]);
+			dissimilarities[i] = flash_signature_bound(
+				&fastscan, radius, flash_block_radius(block, i), dissimilarities[i]);
 	}
 #pragma omp simd reduction(| : within)
 	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)

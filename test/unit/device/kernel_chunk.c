@@ -204,7 +204,7 @@ check_huge_plan(void)
 	FlashSegmentHeader header = {.rows = 1U << 31, .shape = {FLASH_DENSE, 96}, .cells = 69504};
 	size_t size = flash_chunk_layout(&header, true).size;
 
-	CHECK(size > (size_t) 64 << 30 && size < (size_t) 65 << 30);
+	CHECK(size > (size_t) 52 << 30 && size < (size_t) 53 << 30);
 	CHECK_EQUAL(flash_plan_chunks(&header, size, true).rows, header.rows);
 	CHECK_EQUAL(flash_plan_chunks(&header, SIZE_MAX, false).rows, header.rows);
 	CHECK_EQUAL(flash_plan_chunks(&header, size - 1, true).rows, header.rows - FLASH_BLOCK_ROWS);

@@ -63,8 +63,8 @@ test_cells(Cloud cloud)
 		flash_hash(&cloud.shape, &value, hash);
 		CHECK(memcmp(hash->code, flash_segment_hash(segment, row)->code, DIMENSIONS) == 0);
 		CHECK_EQUAL(flash_row_cell(segment, row), cells[row]);
-		radii +=
-			flash_segment_block(segment, row / FLASH_BLOCK_ROWS)->radius[row % FLASH_BLOCK_ROWS];
+		radii += flash_block_radius(flash_segment_block(segment, row / FLASH_BLOCK_ROWS),
+									row % FLASH_BLOCK_ROWS);
 	}
 	flash_free(hash);
 	flash_free(seen);
@@ -133,7 +133,7 @@ main(void)
 	/* Most cells stay empty. */
 	CHECK_NEAR(test_cells(cloud_create(3000, DIMENSIONS, 1000, 0)), 0, 0.001);
 	memset(zeros.vectors, 0, sizeof(float) * zeros.rows * DIMENSIONS);
-	CHECK_NEAR(test_cells(zeros), 0, 0);
+	CHECK_NEAR(test_cells(zeros), 0, 1e-7);
 
 	/* Coarse cells save work where rows have structure, and are given up where they have none. */
 	CHECK_NEAR(test_coarse_cells(4), 0.25, 0.15);

@@ -91,9 +91,10 @@ signature_bound(const FlashFastscan *fastscan, const FlashQuery *query, const Fl
 	float radius = flash_cell_radius(segment, query, flash_row_cell(segment, row));
 	float product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
 
-	product = flash_exact_product(&fastscan->terms, radius, block->radius[lane], block->gain[lane],
-								  product);
-	return flash_exact_dense_bound(&fastscan->terms, radius, block->radius[lane], product);
+	product = flash_exact_product(&fastscan->terms, radius, flash_block_radius(block, lane),
+								  flash_block_gain(block, lane), product);
+	return flash_exact_dense_bound(&fastscan->terms, radius, flash_block_radius(block, lane),
+								   product);
 }
 
 static void

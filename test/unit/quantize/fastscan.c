@@ -49,7 +49,8 @@ signature_bound(const FlashFastscan *fastscan, const FlashQuery *query, const Fl
 
 	flash_fastscan_sums(fastscan, block->signs, sums);
 	product = flash_fastscan_product(&fastscan->terms, radius, block, lane, sums[lane]);
-	return fmaxf(0, flash_signature_bound(&fastscan->terms, radius, block->radius[lane], product));
+	return fmaxf(0, flash_signature_bound(&fastscan->terms, radius, flash_block_radius(block, lane),
+										  product));
 }
 
 /* The rows lie within 'cone' of a common direction, and each has a query at 'angle' from it. */

@@ -28,7 +28,7 @@ bound_row(const FlashRequest *request, uint32_t row)
 
 	flash_fastscan_sums(request->fastscan, block->signs, sums);
 	dissimilarity =
-		flash_signature_bound(fastscan, radius, block->radius[lane],
+		flash_signature_bound(fastscan, radius, flash_block_radius(block, lane),
 							  flash_fastscan_product(fastscan, radius, block, lane, sums[lane]));
 	key = flash_key(terms, terms->metric, dissimilarity, hash->norm);
 
