@@ -9,7 +9,7 @@ use FindBin;
 use lib "$FindBin::RealBin/../support";
 use FlashNode;
 use FlashWorkload;
-use PostgreSQL::Test::Utils qw(slurp_file);
+use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Test::More;
 
 my $old_bindir = $ENV{FLASH_OLD_BINDIR}
@@ -27,6 +27,7 @@ $new->safe_psql('template1', 'DROP DATABASE postgres; CREATE DATABASE postgres')
 cmp_ok($old->pg_version->major, '<', $new->pg_version->major, 'the old server is older');
 
 my $state = wear($old);
+run($old, 'SELECT flash_prewarm(index) FROM indexes');
 my $pages = 'SELECT md5(pg_read_binary_file(pg_relation_filepath(index))) FROM indexes';
 my $old_pages = run($old, "CHECKPOINT; $pages");
 
@@ -46,11 +47,22 @@ diag(map { slurp_file($_) =~ /^(pg_restore: error: .*)/ms } glob('"' . $new->dat
 # The old server has images, so a launcher would have stayed until it was shut down.
 my ($server_log) = glob('"' . $new->data_dir . '/pg_upgrade_output.d/*/log/pg_upgrade_server.log"');
 unlike(slurp_file($server_log), qr/flash sweeper/, 'no launcher runs meanwhile');
+is(scalar image_files($new), 0, 'the images are left behind');
 
 $new->start;
 is(run($new, $pages), $old_pages, 'the indexes are the old files');
 ok($new->poll_query_until('postgres', 'SELECT every(segments > 0) FROM indexes, flash_info(index)'),
 	'they get images with no search');
+$new->stop;
+
+# The indexes keep their file numbers, so the old images have the right names.
+system_or_bail('rm', '-r', $new->data_dir . '/pg_flash');
+system_or_bail('cp', '-a', $old->data_dir . '/pg_flash', $new->data_dir);
+my @copied = grep {/\.segment$/} image_files($new);
+$new->start;
+is_sound($new, 'with the old images copied over');
+ok(@copied && !(grep {-e} @copied), 'those are discarded');
+like(slurp_file($new->logfile), qr/DETAIL: +It was made by another cluster/, 'and the log says why');
 works_as_before($new, $state, 'upgraded');
 
 done_testing();
