@@ -92,8 +92,6 @@ register_launcher(void)
 	}
 
 	flash_report_stalled(true);
-	pg_atomic_write_u64(&shared()->retry_at,
-						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 	pg_atomic_exchange_u32(&shared()->is_registered, false);
 	return false;
 }
@@ -115,8 +113,13 @@ flash_start_launcher_at_load(void)
 void
 flash_ensure_launcher(void)
 {
-	if (!register_launcher())
-		(void) flash_reclaim_space();
+	if (register_launcher())
+		return;
+
+	/* Only a process that frees space in the launcher's stead may make the others hold off. */
+	pg_atomic_write_u64(&shared()->retry_at,
+						TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
+	(void) flash_reclaim_space();
 }
 
 void
