@@ -30,6 +30,7 @@ typedef struct SegmentPass
 struct FlashDeletionPass
 {
 	MemoryContext context;
+	Relation index;
 	FlashMeta meta;
 	FlashReader reader;
 	FlashPageVersion newest;
@@ -59,7 +60,7 @@ begin_pass(Relation index, bool wants_all)
 	FlashSpan span = {0};
 	FlashImage image;
 
-	*pass = (FlashDeletionPass){context, flash_read_meta(index)};
+	*pass = (FlashDeletionPass){context, index, flash_read_meta(index)};
 	image = flash_map_image(index, &pass->meta);
 	pass->segments = palloc(image.count * sizeof(SegmentPass));
 	for (int i = 0; i < image.count; i++)
@@ -157,13 +158,13 @@ write_segment(const FlashDeletionPass *pass, SegmentPass *segment, uint64 remove
 	for (size_t word = 0; word < flash_bitmap_size(rows) / sizeof(uint32); word++)
 		deletions.bitmap[word] = ~segment->present[word];
 	deletions.block = vacuumed_block(mapping, deletions.bitmap);
-	if (flash_write_deletions(pass->reader.index, &pass->meta, &mapping->file, rows, &deletions,
+	if (flash_write_deletions(pass->index, &pass->meta, &mapping->file, rows, &deletions,
 							  pass->newest))
 		return true;
 
 	ereport(LOG, errcode_for_file_access(),
 			errmsg("could not record the deleted rows of index \"%s\": %m",
-				   RelationGetRelationName(pass->reader.index)),
+				   RelationGetRelationName(pass->index)),
 			errdetail("Searches read the index's pages for them instead, which is slower."));
 	return false;
 }
@@ -172,7 +173,7 @@ static bool
 end_pass(FlashDeletionPass *pass, uint64 removed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pass->context);
-	FlashImageId id = flash_image_id(pass->reader.index, &pass->meta);
+	FlashImageId id = flash_image_id(pass->index, &pass->meta);
 	bool is_written = true;
 
 	for (int i = 0; i < pass->count && is_written; i++)

@@ -22,7 +22,7 @@ typedef struct FlashDeletionPass FlashDeletionPass;
  * gone when its page was added.  A failure to write is logged.
  */
 extern FlashDeletionPass *flash_deletions_begin(Relation index);
-extern void flash_deletions_add_page(void *pass, BlockNumber block);
+extern void flash_deletions_add_page(void *argument, BlockNumber block);
 extern void flash_deletions_end(FlashDeletionPass *pass, uint64 removed);
 
 /* Makes a pass for the segments that lack flash_has_tids().  Returns false if a write failed. */
