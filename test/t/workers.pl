@@ -172,7 +172,9 @@ sub segments_of
 # No session loads the library after this crash.
 my $launcher = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'flash sweeper'";
 my $crashed = run($launcher);
+my $before_crash = -s $node->logfile;
 kill('KILL', run("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"));
+$node->wait_for_log(qr/ready to accept connections/, $before_crash);
 ok(eventually(sub { my $pid = ($node->psql('postgres', $launcher))[1]; $pid && $pid != $crashed }),
 	'the launcher returns after a crash');
 
