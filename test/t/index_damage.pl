@@ -186,6 +186,47 @@ for my $change (sort keys %changes)
 			"a cursor whose file is $change after $fetched rows");
 	}
 }
+
+# Nothing looks at the file in the middle of a statement, so these reads raise SIGBUS.
+$session->query_safe(<<'END');
+CREATE FUNCTION cut(path text, size bigint) RETURNS boolean AS $$
+BEGIN
+	EXECUTE format('COPY (SELECT WHERE false) TO PROGRAM %L', format('truncate -s %s "%s"', size, path));
+	RETURN true;
+END $$ LANGUAGE plpgsql;
+
+CREATE FUNCTION cut_while_reading(statement text, after int, path text, size bigint)
+RETURNS TABLE (id int, distance float8) SET enable_sort = off AS $$
+DECLARE
+	rows refcursor;
+BEGIN
+	CALL assert_scans('dense_v', 'DECLARE rows NO SCROLL CURSOR FOR ' || statement);
+	OPEN rows NO SCROLL FOR EXECUTE statement;
+	FOR fetched IN 1 .. 10000 LOOP
+		FETCH rows INTO id, distance;
+		EXIT WHEN NOT FOUND;
+		RETURN NEXT;
+		PERFORM cut(path, size) WHERE fetched = after;
+	END LOOP;
+END $$ LANGUAGE plpgsql;
+END
+
+for my $cut ([ 5, 0 ], [ 5, 300 ], [ 1500, 100000 ])
+{
+	my ($fetched, $size) = @$cut;
+	my $path = segment_of('dense');
+
+	is_all_rows($session->query_safe("SELECT * FROM cut_while_reading(\$\$$all_rows\$\$, $fetched, '$path', $size)"),
+		"a scan whose file is cut to $size bytes after $fetched rows");
+}
+
+my $path = segment_of('dense');
+my $batch = "SELECT count(*) FROM flash_search_batch('dense_v', \$q\$SELECT id, v FROM dense WHERE id <= 100 AND %s\$q\$, 3)";
+like(
+	$session->query_safe(sprintf("SELECT error_of(\$\$$batch\$\$)", "(id <> 90 OR cut('$path', 0))")),
+	qr/^58030 could not read file "pg_flash\//,
+	'a whole-table function whose file is cut raises an error');
+is($session->query_safe(sprintf($batch, 'true')), 300, 'and works the next time');
 $session->quit;
 
 unlike(slurp_file($node->logfile), qr/terminated by signal/, 'the server has not crashed');

@@ -178,6 +178,16 @@ flash_verify_head(const FlashSegment *segment)
 		   flash_verify(segment, segment->radii, layout->blocks - layout->radii);
 }
 
+void
+flash_watch_for_truncation(const FlashSegment *segment)
+{
+	FlashVerifier *verifier = segment->verifier;
+
+	verifier->last_checksum =
+		&segment->checksums[segment->layout.checksums / FLASH_CHECKSUM_BLOCK - 1];
+	verifier->last_value = *verifier->last_checksum;
+}
+
 static void
 verify_some(void *argument, size_t task, int thread)
 {

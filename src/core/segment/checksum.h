@@ -18,6 +18,10 @@ struct FlashVerifier
 	bool is_complete; /* every block has been verified, perhaps by another process */
 	bool is_damaged;
 	uint32_t *verified; /* a bit for each block; flash_verifier_size() bytes, unless is_complete */
+
+	/* See flash_watch_for_truncation().  The pointer is NULL before that. */
+	const volatile uint32_t *last_checksum;
+	uint32_t last_value;
 };
 
 extern size_t flash_verifier_size(const FlashSegment *segment);
@@ -40,6 +44,12 @@ extern bool flash_verify_head(const FlashSegment *segment);
 
 /* Verifies every block, in sequence.  This checks for interrupts. */
 extern bool flash_verify_segment(const FlashSegment *segment, int threads);
+
+/*
+ * A truncated file reads as zeros up to the end of its last page, with no fault.  After this call,
+ * flash_is_damaged() notices that, because it reads the very end of the segment.
+ */
+extern void flash_watch_for_truncation(const FlashSegment *segment);
 
 /*
  * Whether these bytes of a segment may be used.  If not, the caller must skip them, and the segment
@@ -66,10 +76,18 @@ flash_mark_damaged(FlashVerifier *verifier)
 	__atomic_store_n(&verifier->is_complete, false, __ATOMIC_SEQ_CST);
 }
 
+/* If this is false, all that has been verified and read before the call was right. */
 static inline bool
 flash_is_damaged(const FlashSegment *segment)
 {
-	return segment->verifier != NULL && segment->verifier->is_damaged;
+	FlashVerifier *verifier = segment->verifier;
+
+	if (verifier == NULL)
+		return false;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (verifier->last_checksum != NULL && *verifier->last_checksum != verifier->last_value)
+		flash_mark_damaged(verifier);
+	return __atomic_load_n(&verifier->is_damaged, __ATOMIC_RELAXED);
 }
 
 #endif /* FLASH_SEGMENT_CHECKSUM_H */

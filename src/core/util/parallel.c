@@ -25,8 +25,12 @@ run_slice(FlashTaskFunction run, void *argument, size_t first, size_t count, int
 	sigset_t all;
 	sigset_t saved;
 
-	/* New threads inherit the mask, so the host's handlers only ever run on its own thread. */
+	/*
+	 * New threads inherit the mask, so the host's handlers only ever run on its own thread.  But a
+	 * failed read of a mapped file would end the process if SIGBUS were blocked.
+	 */
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 
 #pragma omp parallel num_threads(threads)

@@ -103,6 +103,8 @@ inspect(Relation index, void *argument)
 	inspection->meta = flash_read_meta(index);
 	inspection->image = flash_map_verified_image(index, &inspection->meta);
 	inspection->show(inspection);
+	for (int i = 0; i < inspection->image.count; i++)
+		flash_require_intact(inspection->image.mappings[i]);
 }
 
 /* Puts the reservoirs that were offered the most rows.  Ties go to the lower number. */
@@ -218,10 +220,12 @@ show_reservoir(Inspection *inspection, FlashLocator *locator, const Table *table
 	for (uint32 entry = reservoir.start; entry < end; entry++)
 	{
 		uint32 row = reservoir.rows ? reservoir.rows[entry] : entry;
-		ItemPointerData tid = flash_locate(locator, table->mapping->file.span,
-										   flash_segment_row(table->segment, row)->slot);
+		uint64 slot = flash_segment_row(table->segment, row)->slot;
+		ItemPointerData tid;
 
 		CHECK_FOR_INTERRUPTS();
+		flash_require_intact(table->mapping);
+		tid = flash_locate(locator, table->mapping->file.span, slot);
 		put_table_id(inspection, table);
 		flash_put(&inspection->output, Int32GetDatum((int32) row_bucket(table, row, number)));
 		flash_put(&inspection->output, Int32GetDatum((int32) number));

@@ -120,6 +120,8 @@ emit(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count)
 	size_t first;
 	size_t left = 0;
 
+	/* In a file that has failed, all rows look alike. */
+	flash_join_input_require_intact(search->input);
 	if (search->input->request.trusts_estimates)
 	{
 		for (size_t i = 0; i < count; i++)

@@ -1,6 +1,6 @@
 /*
  * join_input.c
- *	  Changes the allowed rows of a join's input, and checks values against its shape.
+ *	  Changes the allowed rows of a join's input, and checks its files and the shapes of values.
  */
 #include "postgres.h"
 
@@ -13,6 +13,14 @@ flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed)
 		return;
 	flash_set_allowed(inner->allowed, position, allowed);
 	inner->findable += allowed ? 1 : -1;
+}
+
+void
+flash_join_input_require_intact(const FlashJoinInput *input)
+{
+	for (uint32 i = 0; i < input->segment_count; i++)
+		if (input->segments[i].mapping != NULL)
+			flash_require_intact(input->segments[i].mapping);
 }
 
 void

@@ -13,7 +13,7 @@
 #include "pg/join/progress.h"
 #include "pg/join/value_cache.h"
 #include "pg/scan/search_request.h"
-#include "pg/storage/page.h"
+#include "pg/segments/mapping.h"
 
 /* A row that is in no image's segment. */
 typedef struct FlashTempRow
@@ -38,6 +38,7 @@ typedef struct FlashInnerSegment
 	uint32 *allowed; /* a bitmap of the positions that may be found */
 
 	const FlashSegment *segment;   /* NULL if it is built again for each use */
+	const FlashMapping *mapping;   /* NULL for a temporary segment */
 	const FlashTempRow *temp_rows; /* the rows of a temporary segment */
 	uint32 temp_count;
 
@@ -47,7 +48,6 @@ typedef struct FlashInnerSegment
 	 */
 	uint32 *known;
 	uint32 leaf;
-	FlashSpan span;
 } FlashInnerSegment;
 
 typedef struct FlashJoinInput
@@ -78,6 +78,9 @@ typedef struct FlashJoinInput
  * it has a bitmap 'known', for then the join has its own copy of the allowed rows.
  */
 extern void flash_allow_position(FlashInnerSegment *inner, uint32 position, bool allowed);
+
+/* Raises an error if the file of any segment has failed.  No result may be returned before this. */
+extern void flash_join_input_require_intact(const FlashJoinInput *input);
 
 extern void flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row);
 

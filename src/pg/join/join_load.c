@@ -161,7 +161,8 @@ add_image_segment(FlashJoinInput *input, const FlashSlotMap *map, const FlashIma
 				  int number)
 {
 	const FlashSegment *segment = &image->mappings[number]->segment;
-	FlashInnerSegment inner = {.count = segment->header->rows, .segment = segment};
+	FlashInnerSegment inner = {
+		.count = segment->header->rows, .segment = segment, .mapping = image->mappings[number]};
 
 	inner.rows = flash_alloc(inner.count * sizeof(uint32));
 	for (uint32 first = 0; first < inner.count; first += PREFETCH_ROWS)
@@ -181,6 +182,7 @@ add_image_segment(FlashJoinInput *input, const FlashSlotMap *map, const FlashIma
 			inner.rows[first + i] =
 				found[i] && found[i]->segment == number ? found[i]->row : FLASH_NO_ROW;
 	}
+	flash_require_intact(inner.mapping);
 	add_segment(input, inner);
 }
 
@@ -379,6 +381,7 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 void
 flash_join_input_close(FlashJoinInput *input)
 {
+	flash_join_input_require_intact(input);
 	flash_value_cache_end(input->values);
 	flash_rowset_close(input->rowset);
 }

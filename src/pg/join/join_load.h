@@ -14,7 +14,7 @@
 extern FlashJoinInput *flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request,
 											 FlashProgressSlot *progress);
 
-/* Closes the rowset too. */
+/* Closes the rowset too.  Call this before any result is returned: it fails if a file has. */
 extern void flash_join_input_close(FlashJoinInput *input);
 
 #endif /* FLASH_JOIN_JOIN_LOAD_H */

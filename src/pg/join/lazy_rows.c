@@ -130,9 +130,9 @@ flash_lazy_segment(const FlashJoinInput *input, uint32 leaf, const FlashMapping 
 		.findable = count,
 		.allowed = memset(flash_alloc(size), 0xFF, size),
 		.segment = &mapping->segment,
+		.mapping = mapping,
 		.known = flash_zeroed_array(size, 1),
 		.leaf = leaf,
-		.span = mapping->file.span,
 	};
 
 	for (uint32 beyond = count; beyond < size * BITS_PER_BYTE; beyond++)
@@ -160,8 +160,8 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 						size_t count)
 {
 	FlashRowset *rowset = input->rowset;
-	FlashReader reader =
-		flash_reader(rowset->leaves[inner->leaf].index, &input->metas[inner->leaf], inner->span);
+	FlashReader reader = flash_reader(rowset->leaves[inner->leaf].index, &input->metas[inner->leaf],
+									  inner->mapping->file.span);
 	SlotLookup lookup = {inner->segment, items};
 
 	for (size_t i = 0; i < count; i++)
@@ -176,6 +176,7 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 
 	flash_parallel_for(look_up_slots, &lookup, flash_divide_up(count, ITEMS_PER_TASK),
 					   input->resources.threads);
+	flash_require_intact(inner->mapping);
 
 	/* Sort by index page to read the TIDs, and then by heap page to fetch the rows. */
 	flash_radix_sort(items, count);

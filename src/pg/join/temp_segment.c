@@ -149,6 +149,8 @@ flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner, 
 const FlashSegment *
 flash_get_segment(FlashJoinInput *input, const FlashInnerSegment *inner)
 {
+	if (inner->mapping != NULL)
+		flash_require_intact(inner->mapping);
 	if (inner->segment)
 		return inner->segment;
 

@@ -24,7 +24,7 @@
 #include "pg/segments/origin.h"
 
 #define NOT_A_SEGMENT "It is incomplete, or was made by another release of flash."
-#define WRONG_CHECKSUM "It has a wrong checksum."
+#define WRONG_CHECKSUM "It has a wrong checksum, or could not be read."
 
 /* Every mapping of this process. */
 static List *mappings;
@@ -95,6 +95,19 @@ flash_discard_mapping(const FlashMapping *mapping)
 	discard(mapping, WRONG_CHECKSUM);
 }
 
+void
+flash_require_intact(const FlashMapping *mapping)
+{
+	if (!flash_is_damaged(&mapping->segment))
+		return;
+	flash_discard_mapping(mapping);
+	ereport(
+		ERROR, errcode(ERRCODE_IO_ERROR),
+		errmsg("could not read file \"%s\" of a flash index", mapping->file.path),
+		errdetail("It was truncated, or its storage failed, while it was in use."),
+		errhint("The file has been discarded, and the index is intact. Run the statement again."));
+}
+
 bool
 flash_verify_mapping(FlashMapping *mapping, int threads)
 {
@@ -142,6 +155,7 @@ find_fault(Relation index, const FlashMeta *meta, FlashMapping *mapping, void *m
 {
 	FlashSegment *segment = &mapping->segment;
 
+	mapping->guard = flash_guard_begin(memory, size);
 	if (!flash_segment_open(segment, memory, size) || !segment->header->directories.has_tid_map)
 		return NOT_A_SEGMENT;
 
@@ -160,6 +174,8 @@ static void
 unmap(FlashMapping *mapping, void *memory, size_t size)
 {
 	mappings = list_delete_ptr(mappings, mapping);
+	if (mapping->guard != NULL)
+		flash_guard_end(mapping->guard);
 	munmap(memory, size);
 	if (mapping->verifier.verified != NULL)
 		pfree(mapping->verifier.verified);
@@ -176,6 +192,7 @@ keep(const FlashMapping *trusted)
 	*mapping = *trusted;
 	mapping->segment.name = mapping->file.path;
 	mapping->segment.verifier = &mapping->verifier;
+	flash_guard_segment(mapping->guard, &mapping->segment);
 	mappings = lappend(mappings, mapping);
 	MemoryContextSwitchTo(caller);
 	return mapping;

@@ -7,6 +7,7 @@
 
 #include "core/segment/checksum.h"
 #include "pg/segments/deletion_file.h"
+#include "pg/segments/sigbus.h"
 
 /* Tells the contents that a path has now from any that it had before. */
 typedef struct FlashFileVersion
@@ -23,6 +24,7 @@ typedef struct FlashMapping
 	FlashFileVersion version;
 	FlashSegment segment;
 	FlashVerifier verifier;
+	FlashGuard *guard;
 	FlashDeletions deletions; /* may be replaced by later ones while a search is running */
 	int references;
 	int searches; /* those references that are in use */
@@ -42,6 +44,12 @@ extern bool flash_mapping_is_outdated(const FlashMapping *mapping);
 
 /* Takes a damaged file out of the image.  The mapping stays. */
 extern void flash_discard_mapping(const FlashMapping *mapping);
+
+/*
+ * For a caller that cannot go on in the index pages: raises an error if the file has failed since
+ * it was verified.  What was read before this call may then be zeros.  See sigbus.h.
+ */
+extern void flash_require_intact(const FlashMapping *mapping);
 
 /* Verifies every checksum, unless a process has done so since the server started. */
 extern bool flash_verify_mapping(FlashMapping *mapping, int threads);
