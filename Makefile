@@ -65,6 +65,7 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
 test/unit/device/selftest: src/device/client/selftest.o
+test/unit/search/damage: test/support/sample.o
 
 -include $(UNIT_OBJS:.o=.d)
 
