@@ -8,7 +8,7 @@ use FlashNode;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-my $BLOCK = 4096;
+my $BLOCK = 1024;
 
 # With no workers, a file changes only when the test says so.
 my $node = start_node('main', "max_worker_processes = 0\nwork_mem = 64kB\nflash.threads = 2");
@@ -116,7 +116,7 @@ my @cases = (
 	[ 'dense', 'row', 'a scan that has returned rows', exactly('dense', 'true', '') ],
 	[ 'dense', 'row', 'a radius', "agrees('dense_v', \$\$$radius\$\$)" ],
 	[ 'dense', 'keys', 'a filter', exactly('dense', 'tenant = 70', 'LIMIT 10') ],
-	[ 'dense', 'sorted rows', 'a narrow filter', approximately('dense', 'tenant = 7') ],
+	[ 'dense', 'sorted rows', 'a narrow filter', approximately('dense', 'tenant = 48') ],
 	[ 'dense', 'places', 'a wide filter', exactly('dense', 'tenant < 90', 'LIMIT 10') ],
 	[ 'dense', 'TIDs', 'a sweep', exactly('dense', 'true', '') ],
 	[ 'dense', 'TIDs', 'a list of rows', "given = exact_distances_of(sql) AND prefilter_of(sql) IS NOT NULL

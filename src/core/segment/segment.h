@@ -43,7 +43,7 @@
 #define FLASH_SEGMENT_MAGIC 0x464c533a
 
 #define FLASH_ORIGIN_SIZE 152
-#define FLASH_CHECKSUM_BLOCK 4096
+#define FLASH_CHECKSUM_BLOCK 1024
 
 /*
  * The first limit lets a small multiple of the rows be counted in 32 bits.  A segment with LSH
