@@ -352,9 +352,9 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 }
 
 int
-flash_upcoming_blocks(const FlashCandidates *candidates, BlockNumber *blocks, int count)
+flash_upcoming_tids(const FlashCandidates *candidates, ItemPointerData *tids, int count)
 {
-	return flash_pending_blocks(&candidates->pending, candidates->beyond, blocks, count);
+	return flash_pending_tids(&candidates->pending, candidates->beyond, tids, count);
 }
 
 bool

@@ -41,10 +41,10 @@ extern bool flash_next_candidate(FlashCandidates *candidates, const double *dist
 								 ItemPointer heap_tid);
 
 /*
- * Lists the heap blocks of the next 'count' candidates, in the order in which they are likely to
- * come, and returns how many it has listed.  That may be fewer, and a block may be listed twice.
+ * Lists the heap TIDs of the next 'count' candidates, in the order in which they are likely to
+ * come, and returns how many it has listed.  That may be fewer.
  */
-extern int flash_upcoming_blocks(const FlashCandidates *candidates, BlockNumber *blocks, int count);
+extern int flash_upcoming_tids(const FlashCandidates *candidates, ItemPointerData *tids, int count);
 
 /* Whether every row's distance is NaN, as are the cosines with a zero vector. */
 extern bool flash_all_distances_are_nan(const FlashCandidates *candidates);

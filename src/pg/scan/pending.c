@@ -135,7 +135,7 @@ flash_pending_drop(FlashPendingRows *pending, const FlashSource *source)
 
 /* The next row is always a child of an earlier one, so a small heap of those children finds it. */
 int
-flash_pending_blocks(const FlashPendingRows *pending, float beyond, BlockNumber *blocks, int count)
+flash_pending_tids(const FlashPendingRows *pending, float beyond, ItemPointerData *tids, int count)
 {
 	RowPointer nodes[FLASH_MAX_LOOKAHEAD + 1];
 	size_t node_count = pending->count > 0;
@@ -151,7 +151,7 @@ flash_pending_blocks(const FlashPendingRows *pending, float beyond, BlockNumber 
 		if (next->bound >= beyond)
 			break;
 		if (segment != NULL)
-			blocks[listed++] = heap_block(segment, row_of(pending, next));
+			tids[listed++] = flash_segment_tid(segment, row_of(pending, next));
 
 		node_count--;
 		nodes_replace_top(nodes, node_count, nodes[node_count]);

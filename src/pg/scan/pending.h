@@ -11,7 +11,7 @@
 #include "core/util/topk.h"
 #include "pg/scan/source.h"
 
-/* flash_pending_blocks() looks at this many rows at most. */
+/* flash_pending_tids() looks at this many rows at most. */
 #define FLASH_MAX_LOOKAHEAD 256
 
 typedef struct FlashPendingRow
@@ -48,11 +48,11 @@ extern void flash_pending_withdraw(FlashPendingRows *pending);
 extern void flash_pending_drop(FlashPendingRows *pending, const FlashSource *source);
 
 /*
- * Lists the heap blocks of the first 'count' rows, in order, and returns how many it has listed.
+ * Lists the heap TIDs of the first 'count' rows, in order, and returns how many it has listed.
  * It leaves out the rows of index pages, and those whose bounds are not below 'beyond'.
  */
-extern int flash_pending_blocks(const FlashPendingRows *pending, float beyond, BlockNumber *blocks,
-								int count);
+extern int flash_pending_tids(const FlashPendingRows *pending, float beyond, ItemPointerData *tids,
+							  int count);
 
 /* The least bound, or infinity if no row is pending. */
 static inline float

@@ -215,12 +215,13 @@ static TupleTableSlot *
 fetch_if_visible(const FlashSearch *search, ItemPointer tid)
 {
 	FlashFetcher *fetcher = search->shared->fetcher;
-	BlockNumber next = InvalidBlockNumber;
+	ItemPointerData next;
 
 	if (search->candidates == NULL || search->shared->usage.candidates < FEW_CANDIDATES)
 		return flash_fetch_if_visible(fetcher, tid);
-	flash_upcoming_blocks(search->candidates, &next, 1);
-	return flash_fetch_one_of_many(fetcher, tid, next);
+	if (flash_upcoming_tids(search->candidates, &next, 1) == 0)
+		return flash_fetch_one_of_many(fetcher, tid, InvalidBlockNumber);
+	return flash_fetch_one_of_many(fetcher, tid, ItemPointerGetBlockNumber(&next));
 }
 
 /* Has the filter list its rows, as often as it wants to. */
