@@ -14,6 +14,7 @@
 
 #include "core/util/host.h"
 #include "pg/common/compat.h"
+#include "pg/rowset/heap_read_ahead.h"
 #include "pg/rowset/page_fetch.h"
 #include "pg/rowset/visibility.h"
 #include "pg/storage/buffer_hints.h"
@@ -46,6 +47,8 @@ struct FlashPageFetch
 	size_t group;			/* the runs in a group */
 	size_t most_kept;		/* the entered runs that may stay pinned */
 	size_t listed;			/* the rows in all runs that have been pinned */
+	size_t covered;			/* the rows for which reading ahead has been decided */
+	size_t next_look;		/* the row from which a miss leads to more reading ahead */
 	PageRun runs[MAX_RUNS]; /* a ring */
 
 	HeapTupleData tuples[MaxHeapTuplesPerPage]; /* of the current run; no t_data if invisible */
@@ -101,6 +104,28 @@ flash_page_fetch_end(FlashPageFetch *fetch)
 	pfree(fetch);
 }
 
+/* Consecutive pages are left to the kernel, which reads those ahead in larger pieces. */
+static void
+read_ahead(FlashPageFetch *fetch, Relation heap)
+{
+	bool is_wanted = flash_should_read_heap_ahead(heap);
+
+	fetch->covered = Max(fetch->covered, fetch->listed);
+	fetch->next_look = fetch->covered;
+	for (int pages = 0; pages < FLASH_HEAP_READ_AHEAD && fetch->covered < fetch->count;
+		 fetch->covered++)
+	{
+		const FlashMember *member = member_at(fetch, fetch->covered);
+		const FlashMember *previous = member_at(fetch, fetch->covered - 1);
+		BlockNumber block = ItemPointerGetBlockNumber(&member->tid);
+		BlockNumber step = block - ItemPointerGetBlockNumber(&previous->tid);
+
+		if (is_wanted && step > 1)
+			PrefetchBuffer(fetch->rowset->leaves[member->leaf].heap, MAIN_FORKNUM, block);
+		pages += step > 0;
+	}
+}
+
 static void
 pin_run(FlashPageFetch *fetch)
 {
@@ -108,13 +133,17 @@ pin_run(FlashPageFetch *fetch)
 	const FlashMember *first = member_at(fetch, fetch->listed);
 	BlockNumber block = ItemPointerGetBlockNumber(&first->tid);
 	size_t end = Min(fetch->count, fetch->listed + MaxHeapTuplesPerPage);
+	Relation heap = fetch->rowset->leaves[first->leaf].heap;
+	int64 misses = flash_buffer_misses();
 
 	run->first = fetch->listed++;
 	while (fetch->listed < end && member_at(fetch, fetch->listed)->leaf == first->leaf &&
 		   ItemPointerGetBlockNumber(&member_at(fetch, fetch->listed)->tid) == block)
 		fetch->listed++;
 	run->end = fetch->listed;
-	run->buffer = flash_read_hinted_buffer(fetch->rowset->leaves[first->leaf].heap, block);
+	run->buffer = flash_read_hinted_buffer(heap, block);
+	if (flash_buffer_misses() > misses && fetch->listed >= fetch->next_look)
+		read_ahead(fetch, heap);
 }
 
 /* Line pointers may change while the page is not locked, but a wrong guess does no harm. */

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg/common/compat.h"
+#include "pg/rowset/heap_read_ahead.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/keys.h"
 #include "pg/scan/queue.h"
@@ -68,6 +69,7 @@ struct FlashSearch
 	FlashQueue *queue;
 	double last_distance; /* the greatest distance returned so far */
 	uint64 depth;		  /* the candidates that have been returned or rejected */
+	int covered;		  /* the upcoming candidates for which reading ahead has been decided */
 };
 
 double
@@ -274,6 +276,25 @@ is_within_radius(const FlashSearchRequest *request, double distance)
 		   (request->keeps_nan && isnan(distance));
 }
 
+/* Starts to read the rows of the next candidates, if the pages of this one were not in buffers. */
+static void
+read_ahead(FlashSearch *search, bool has_missed)
+{
+	const FlashFetcher *fetcher = search->shared->fetcher;
+	ItemPointerData tids[FLASH_HEAP_READ_AHEAD];
+	int done = search->covered = Max(search->covered - 1, 0);
+
+	if (!has_missed || done > FLASH_HEAP_READ_AHEAD / 2)
+		return;
+	search->covered = FLASH_HEAP_READ_AHEAD;
+	if (flash_should_read_heap_ahead(fetcher->table))
+	{
+		search->covered = flash_upcoming_tids(search->candidates, tids, FLASH_HEAP_READ_AHEAD);
+		if (search->covered > done)
+			flash_read_rows_ahead(fetcher, tids + done, search->covered - done);
+	}
+}
+
 /* Sets a candidate's distance.  Returns false if it is not to be returned. */
 static bool
 check_row(FlashSearch *search, FlashMeasured *row)
@@ -281,6 +302,7 @@ check_row(FlashSearch *search, FlashMeasured *row)
 	FlashScanShared *shared = search->shared;
 	FlashTraceEntry trace = {RelationGetRelid(shared->fetcher->index),
 							 .step = {FLASH_STAGE_CHECK, .rows = 1}, .time = flash_trace_clock()};
+	int64 misses = flash_buffer_misses();
 	TupleTableSlot *slot = fetch_row(search, row->tid);
 
 	shared->usage.candidates++;
@@ -291,6 +313,7 @@ check_row(FlashSearch *search, FlashMeasured *row)
 		row->distance = flash_rerank_datum(shared->reranker, value, search->keys.query);
 		trace.offered = is_within_radius(&search->keys.request, row->distance);
 	}
+	read_ahead(search, flash_buffer_misses() > misses);
 	trace.late = trace.offered > 0 && row->distance < search->last_distance;
 	flash_trace_step(trace);
 	return trace.offered > 0;
