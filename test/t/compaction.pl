@@ -89,7 +89,6 @@ END
 # The worker is stopped once it has had time to read the pages, so that it has no buffer locked.
 my $worker = run(<<END);
 VACUUM large;
-SELECT id FROM large ORDER BY v <%> '{1, 2}' LIMIT 1 \\gset
 SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s';
 DO 'BEGIN WHILE NOT EXISTS (TABLE long_merges) LOOP PERFORM pg_sleep(0.001); END LOOP; END';
 SELECT pid FROM long_merges, pg_sleep(0.03);
@@ -98,7 +97,7 @@ kill('STOP', $worker) or die "could not stop the worker: $!";
 END { kill('CONT', $worker) if $worker }
 
 is(run("SELECT count(*) FROM pg_locks WHERE pid = $worker AND objsubid = $MERGE_LOCK"),
-	1, 'a worker replaces a segment that has many deleted rows');
+	1, 'VACUUM has a worker replace a segment that has lost many rows');
 cmp_ok(getpriority(0, $worker), '>=', 10, 'at a low priority');
 is(search('large', 100), 100, 'searches do not wait for that');
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "pg/am/am.h"
+#include "pg/segments/compaction_request.h"
 #include "pg/segments/deletions.h"
 #include "pg/storage/vacuum.h"
 
@@ -33,5 +34,7 @@ flash_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 	/* Even with nothing to remove, count the rows and find free space that a crash lost. */
 	if (stats == NULL)
 		stats = flash_vacuum_pages(&(FlashVacuum){info});
+	else
+		(void) flash_request_compaction(info->index);
 	return stats;
 }
