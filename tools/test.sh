@@ -219,7 +219,9 @@ run_group() {
 	[[ ! ${unit[*]} ]] || run_unit_tests "${unit[@]}"
 
 	# The snapshot of an automatic ANALYZE would keep a test's VACUUM from removing rows.
-	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] || start_cluster fsync=off autovacuum=off
+	# A worker would change an image at no repeatable point, so only the TAP tests have workers.
+	[[ ! ${sql[*]}${isolation[*]}${client[*]} ]] ||
+		start_cluster fsync=off autovacuum=off flash.max_workers=0
 	[[ ! ${sql[*]} ]] || run_pg_regress sql REGRESS regression.diffs "${sql[@]}"
 	[[ ! ${isolation[*]} ]] ||
 		run_pg_regress isolation ISOLATION output_iso/regression.diffs "${isolation[@]}"
