@@ -102,11 +102,12 @@ ALTER FUNCTION flash_duplicates(regclass, float8, anyelement, text, text, text, 
 
 CREATE FUNCTION flash_stat_get_index(index oid)
 	RETURNS TABLE (state text, page_bytes bigint, image_bytes bigint, segments integer,
-		unfolded_bytes bigint)
+		unfolded_bytes bigint, device_state text)
 	AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
 CREATE VIEW flash_stat_indexes AS
 	SELECT t.oid AS relid, i.oid AS indexrelid, n.nspname AS schemaname, t.relname,
-		i.relname AS indexrelname, s.state, s.page_bytes, s.image_bytes, s.segments, s.unfolded_bytes
+		i.relname AS indexrelname, s.state, s.page_bytes, s.image_bytes, s.segments, s.unfolded_bytes,
+		s.device_state
 	FROM pg_catalog.pg_index AS x
 		JOIN pg_catalog.pg_class AS i ON i.oid OPERATOR(pg_catalog.=) x.indexrelid
 		JOIN pg_catalog.pg_class AS t ON t.oid OPERATOR(pg_catalog.=) x.indrelid

@@ -21,6 +21,11 @@ sub info
 	return outcome('cpu', "SELECT $_[0] FROM flash_info('items_v')");
 }
 
+sub device_state
+{
+	return outcome('cpu', 'SELECT device_state FROM flash_stat_indexes');
+}
+
 # Waits, without searching, until the device has just the image as it is now.
 sub comes_back
 {
@@ -52,6 +57,7 @@ ok(eventually(sub { -s $list }), 'an upload is recorded');
 kill 'KILL', my $pid = service_pid();
 eventually(sub { service_pid() != $pid });
 comes_back('after a crash of the service');
+is(device_state(), 'whole', 'which the view shows');
 
 # The image's own line comes last, after some that make no sense.
 $node->stop('immediate');
@@ -72,7 +78,7 @@ unlike(slurp_file('/proc/' . service_pid() . '/maps'), qr/pg_flash/, 'and no fil
 resume_with('flash.device_program' => $faulty, 'flash.device' => 'cpu');
 my $session = $node->background_psql('postgres');
 $session->query_safe(qq{SET flash.recall = 0.9999; SELECT flash_prewarm('items_v'); $search});
-is(info('device_bytes'), 0, 'nothing is uploaded under cpu');
+is(device_state(), 'none', 'nothing is uploaded under cpu');
 is(logged(qr/flash device service/), 0, 'and nothing is started');
 
 # The session has verified the whole file, so only the service can notice this.
@@ -88,11 +94,11 @@ ok(eventually(sub { outcome('gpu', $search) eq $exact && is_replaced($old) }), '
 is(scans_on_device('gpu'), 't', 'by one that the device searches');
 
 resume_with('flash.device_program' => $faulty, 'flash.device' => 'gpu', 'flash.device_memory' => '1MB');
-ok(eventually(sub { info('device_bytes BETWEEN 24 * rows AND 1024 ^ 2') eq 't' }, 0.1),
-	'with less memory, the signatures go back');
+ok(eventually(sub { device_state() eq 'signatures' }, 0.1), 'with less memory, the signatures go back');
+is(info('device_bytes BETWEEN 24 * rows AND 1024 ^ 2'), 't', 'and take their own size');
 outcome('auto', 'SELECT flash_stat_reset_kernels()');
 my $many = q{SET enable_sort = off; SELECT ARRAY(SELECT id FROM items ORDER BY v <=> array_fill(0.5::real, '{48}') LIMIT 5000)};
-is(outcome('gpu', "$search; $many"), "$exact\n" . outcome('cpu', $many), 'and give the rows that the CPU does');
+is(outcome('gpu', "$search; $many"), "$exact\n" . outcome('cpu', $many), 'they give the rows that the CPU does');
 is(scans_on_device('gpu'), 't', 'on the device');
 cmp_ok(outcome('cpu', q{SELECT bytes FROM flash_stat_kernels WHERE kernel = 'upload'}), '<', 24 * 18000,
 	'with no further upload');

@@ -15,6 +15,7 @@
 #include "utils/rel.h"
 
 #include "pg/call/output.h"
+#include "pg/gpu/device.h"
 #include "pg/segments/store.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
@@ -68,6 +69,7 @@ put_image(FlashOutput *output, Relation index, const FlashMeta *meta)
 
 	/* A page that is reused takes a new sequence number each time. */
 	put_bytes(output, (BlockNumber) Min(meta->sequence - covered, meta->blocks - 1));
+	flash_put_text(output, flash_device_state(flash_image_directory(&id), bytes));
 }
 
 static void

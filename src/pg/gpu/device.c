@@ -116,6 +116,31 @@ flash_device_bytes(const char *directory)
 	return status ? (int64) status->device.resident_bytes : -1;
 }
 
+const char *
+flash_device_state(const char *directory, int64 image_bytes)
+{
+	const FlashServiceStatus *status;
+
+	if (flash_current_run().number != 0 && flash_service_is_avoided())
+		return NULL;
+	status = flash_service_status(psprintf("%s/", directory));
+	if (status == NULL)
+	{
+		flash_avoid_service("the service did not report its status");
+		return NULL;
+	}
+
+	if (status->device.uploads > 0)
+		return "uploading";
+	if (status->device.signature_chunks > 0)
+		return "signatures";
+	if (status->device.code_chunks > 0)
+		return "chunks";
+	if (status->device.resident_bytes == 0)
+		return "none";
+	return (int64) status->device.resident_bytes >= image_bytes ? "whole" : "partial";
+}
+
 void
 flash_device_expect(void)
 {

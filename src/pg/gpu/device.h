@@ -32,6 +32,12 @@ extern void flash_device_prewarm(const FlashSegment *segment);
 /* The bytes of a directory's segments on the device, or -1 if the service does not answer. */
 extern int64 flash_device_bytes(const char *directory);
 
+/*
+ * Says in a word how much of an image of this size is on the device.  Returns NULL if the service
+ * does not answer, and then does not ask again for a while.
+ */
+extern const char *flash_device_state(const char *directory, int64 image_bytes);
+
 /* Under "auto", starts the service without waiting for it, because it may be wanted soon. */
 extern void flash_device_expect(void);
 
