@@ -7,6 +7,9 @@
 
 #include "port/atomics.h"
 
+/* Where the images are, relative to the data directory. */
+#define FLASH_STORE_DIRECTORY "pg_flash"
+
 /*
  * Each index is hashed to one set of counters.  If two share a set, that costs time, but no result
  * changes.  Backends with different releases of the library may be attached at once, so the layout

@@ -15,11 +15,11 @@
 #include "storage/fd.h"
 
 #include "pg/common/settings.h"
+#include "pg/common/shared.h"
 #include "pg/gpu/offload.h"
 #include "pg/gpu/resume.h"
 #include "pg/gpu/service.h"
 
-#define STORE_DIRECTORY "pg_flash"
 #define LIST_NAME "device_images"
 
 /* How often a segment that finds no room is offered.  The one that it replaces soon leaves. */
@@ -48,7 +48,7 @@ struct FlashResumption
 static char *
 path_of(const char *name)
 {
-	return psprintf("%s/%s", STORE_DIRECTORY, name);
+	return psprintf("%s/%s", FLASH_STORE_DIRECTORY, name);
 }
 
 static Image *

@@ -14,7 +14,6 @@
 #include "pg/common/shared.h"
 #include "pg/storage/page.h"
 
-#define FLASH_STORE_DIRECTORY "pg_flash"
 #define FLASH_MAX_PATH 256
 
 /* One build of one index.  Has no padding, so that it can be hashed and compared as bytes. */
