@@ -26,7 +26,7 @@
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
-#include "pg/segments/cleanup_worker.h"
+#include "pg/segments/launcher_state.h"
 #include "pg/segments/drop_behind.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
@@ -337,7 +337,7 @@ build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 	cause = errno;
 
 	/* Even if the build fails, the image now has a directory that must be removed one day. */
-	flash_ensure_cleanup_worker();
+	flash_ensure_launcher();
 	errno = cause;
 	if (builder->descriptor < 0)
 		return FAILED;
