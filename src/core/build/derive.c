@@ -14,8 +14,6 @@
 #include "core/build/sign.h"
 #include "core/build/tid_map_build.h"
 #include "core/ivf/kmeans.h"
-#include "core/ivf/train.h"
-#include "core/lsh/build.h"
 #include "core/segment/extreme_rows.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
@@ -256,19 +254,11 @@ finish_window(Derivation *derivation)
 		derivation->builder->add(derivation->state, window);
 }
 
-static const FlashBuilder *
-choose_builder(const FlashSegmentHeader *header)
-{
-	if (flash_has_tables(header))
-		return &flash_lsh_builder;
-	return flash_has_cells(header) ? &flash_ivf_builder : NULL;
-}
-
 void
 flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resources,
 							  const FlashObserver *observer)
 {
-	const FlashBuilder *builder = choose_builder(segment->header);
+	const FlashBuilder *builder = flash_structure(segment->header)->builder;
 	size_t window_rows = FLASH_MIN(window_size(segment, resources) / segment->layout.row_size,
 								   segment->header->rows);
 	Derivation derivation = {segment, resources, observer, builder,

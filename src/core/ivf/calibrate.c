@@ -430,16 +430,6 @@ flash_calibration_finish(FlashCalibration *calibration)
 	flash_free(calibration);
 }
 
-void
-flash_calibrate(FlashSegment *segment, int threads)
-{
-	FlashCalibration *calibration =
-		flash_calibration_start(segment, &(FlashResources){NULL, threads, SIZE_MAX});
-
-	flash_calibration_add(calibration, (FlashWindow){0, segment->header->rows});
-	flash_calibration_finish(calibration);
-}
-
 /* Beyond the measured quantiles, the ratio is extrapolated along the slope of the last three. */
 float
 flash_margin_ratio(const FlashMarginRatios *ratios, uint32_t band, double miss)

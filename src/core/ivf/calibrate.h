@@ -60,9 +60,6 @@ extern FlashCalibration *flash_calibration_start(FlashSegment *segment,
 extern void flash_calibration_add(FlashCalibration *calibration, FlashWindow window);
 extern void flash_calibration_finish(FlashCalibration *calibration);
 
-/* All three at once. */
-extern void flash_calibrate(FlashSegment *segment, int threads);
-
 /* The factor for a query's offset, which is 1 for most queries.  May run on a thread. */
 extern float flash_margin_ratio_factor(const FlashSegment *segment, const FlashHash *query);
 

@@ -4,15 +4,11 @@
  */
 #include "core/ivf/ivf.h"
 
-#include "core/ivf/calibrate.h"
 #include "core/ivf/ivf_probe.h"
 #include "core/ivf/train.h"
 #include "core/quantize/dense.h"
 #include "core/structure/scan.h"
 #include "core/util/host.h"
-
-/* About the memory that each thread of flash_calibrate() takes. */
-#define CALIBRATION_SIZE ((size_t) 640 << 10)
 
 /* The cells in which an exact search looks for a first row within a radius. */
 #define NEAREST_CELLS 4
@@ -25,36 +21,6 @@ ivf_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 {
 	if (flash_family(&options->shape)->has_signatures)
 		header->cells = flash_plan_cells(options, header->rows);
-}
-
-/* Sets each cell's radius, its range of norms and the length of its centroid. */
-static void
-measure_cells(FlashSegment *segment)
-{
-	for (FlashCell *cell = segment->cells; cell < segment->cells + segment->header->cells; cell++)
-	{
-		float *radius = &segment->radii[cell - segment->cells];
-
-		*radius = 0;
-		cell->length = sqrtf(flash_sum_squares(flash_cell_centroid(segment, cell - segment->cells),
-											   segment->pack.width));
-		for (uint32_t row = cell->first_row; row < cell[1].first_row; row++)
-		{
-			const FlashBlock *block = flash_segment_block(segment, row / FLASH_BLOCK_ROWS);
-			float norm = block->norm[row % FLASH_BLOCK_ROWS];
-
-			*radius = FLASH_MAX(*radius, flash_block_radius(block, row % FLASH_BLOCK_ROWS));
-			cell->min_norm = row == cell->first_row ? norm : FLASH_MIN(cell->min_norm, norm);
-			cell->max_norm = FLASH_MAX(cell->max_norm, norm);
-		}
-	}
-}
-
-static void
-ivf_build(FlashSegment *segment, const FlashResources *resources)
-{
-	measure_cells(segment);
-	flash_calibrate(segment, (int) flash_afford_threads(resources, CALIBRATION_SIZE));
 }
 
 static FlashIvfProbe *
@@ -162,8 +128,7 @@ const FlashStructure flash_ivf_structure = {
 	.is_learned = true,
 	.plan = ivf_plan,
 	.is_in = flash_has_cells,
-	.arrange = flash_train,
-	.build = ivf_build,
+	.builder = &flash_ivf_builder,
 	.next = ivf_next,
 	.answer = flash_answer_scan,
 	.cost = flash_scan_cost,

@@ -101,12 +101,6 @@ fill_tables(Builder *builder, const FlashResources *resources)
 	flash_free(builder->offers);
 }
 
-void
-flash_build_tables(FlashSegment *segment, const FlashResources *resources)
-{
-	fill_tables(&(Builder){segment}, resources);
-}
-
 static void *
 start_tables(FlashSegment *segment, const FlashResources *resources)
 {
@@ -134,7 +128,7 @@ finish_tables(void *state)
 {
 	Builder *builder = state;
 
-	flash_build_tables(builder->segment, builder->resources);
+	fill_tables(builder, builder->resources);
 	flash_free(builder);
 }
 

@@ -9,7 +9,4 @@
 
 extern const FlashBuilder flash_lsh_builder;
 
-/* Fills the tables from the offers in their entries. */
-extern void flash_build_tables(FlashSegment *segment, const FlashResources *resources);
-
 #endif /* FLASH_LSH_BUILD_H */

@@ -285,7 +285,7 @@ lsh_row_bucket(const FlashSegment *segment, uint32_t table, uint32_t reservoir, 
 const FlashStructure flash_lsh_structure = {
 	.plan = lsh_plan,
 	.is_in = flash_has_tables,
-	.build = flash_build_tables,
+	.builder = &flash_lsh_builder,
 	.next = lsh_next,
 	.answer = lsh_answer,
 	.cost = lsh_cost,

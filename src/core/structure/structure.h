@@ -12,6 +12,7 @@
 #ifndef FLASH_STRUCTURE_STRUCTURE_H
 #define FLASH_STRUCTURE_STRUCTURE_H
 
+#include "core/structure/builder.h"
 #include "core/structure/progress.h"
 #include "core/structure/request.h"
 
@@ -83,12 +84,8 @@ struct FlashStructure
 	void (*plan)(const FlashSegmentOptions *options, FlashSegmentHeader *header);
 	bool (*is_in)(const FlashSegmentHeader *header);
 
-	/*
-	 * Building.  'arrange' may reorder the rows.  The signatures and the header's range of norms
-	 * are computed next, and then 'build' does the rest.  Either may be NULL.
-	 */
-	void (*arrange)(FlashSegment *segment, const FlashResources *resources);
-	void (*build)(FlashSegment *segment, const FlashResources *resources);
+	/* Building.  The flat structure has nothing to build, and no builder. */
+	const FlashBuilder *builder;
 
 	/*
 	 * Searching.  'next' takes one step toward the goal: it offers candidates with their bounds in
