@@ -274,7 +274,7 @@ add_temp_segments(FlashJoinInput *input, const FlashTempRows *temp_rows)
 	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
 	size_t fit =
 		input->resources.memory / (KEPT_TEMP_SEGMENTS + 1) / flash_segment_layout(&empty).row_size;
-	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_SEGMENT_ROWS);
+	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_TABLE_ROWS);
 
 	for (size_t first = 0; first < temp_rows->count; first += most)
 	{

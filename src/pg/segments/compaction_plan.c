@@ -157,13 +157,14 @@ static bool
 merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, Contents contents,
 			 uint64 price)
 {
+	FlashSegmentOptions options = flash_segment_options(&input->meta);
 	uint64 later_rows = contents.rows - contents.first_rows;
 	uint64 waste = input->waste.merges[Min(job->position, FLASH_MERGE_POSITIONS - 1)];
 	bool is_stale = has_lost_share(contents, STALE_RATIO);
 
 	if (is_stale && input->compactor != FLASH_BY_SCAN)
 		return true;
-	if (contents.rows > FLASH_MAX_SEGMENT_ROWS && !is_stale)
+	if (contents.rows > flash_max_segment_rows(&options) && !is_stale)
 		return false;
 	if (input->compactor == FLASH_BY_COMMAND)
 		return contents.first_rows <= later_rows * COMMAND_MERGE_RATIO;
