@@ -217,6 +217,9 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
 	Outcome outcome = SUCCEEDED;
 
+	/* Like a sequential scan, leave the shared buffers to others if the pages would fill many. */
+	if (blocks.count > (BlockNumber) NBuffers / 4)
+		reader.strategy = GetAccessStrategy(BAS_BULKREAD);
 	reader.newest = &builder->newest;
 	builder->layout = flash_segment_layout(&empty);
 	builder->hash_size = flash_hash_size(&meta->shape);
@@ -238,6 +241,7 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 			flash_check_interrupts();
 	}
 	pfree(builder->buffer);
+	FreeAccessStrategy(reader.strategy);
 	return outcome;
 }
 

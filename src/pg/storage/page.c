@@ -299,7 +299,7 @@ flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor vis
 	OffsetNumber last;
 
 	CHECK_FOR_INTERRUPTS();
-	buffer = ReadBuffer(reader->index, block);
+	buffer = ReadBufferExtended(reader->index, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(buffer);
 	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);

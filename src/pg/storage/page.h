@@ -108,6 +108,7 @@ typedef struct FlashReader
 	size_t record_size;		   /* with a hash; 0 if the index had no dimensions yet */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 	FlashPageVersion *newest;  /* if the caller sets it, it gets the latest of the visited pages */
+	BufferAccessStrategy strategy; /* if the caller sets it, pages are visited through it */
 } FlashReader;
 
 /* Receives the records of one page, which is share-locked during the call. */
