@@ -65,3 +65,13 @@ SELECT flash_prewarm('items_v') < 8192 AS image_emptied;
 SELECT dead_slots, is_complete('items_v', '<=>', random_vector(0, 16)::text) FROM flash_info('items_v');
 INSERT INTO items SELECT id, 0, topic_vector(id, id % 20, 16) FROM generate_series(1, 3000) AS id;
 TABLE state;
+
+-- Once a search has met many deleted rows and few others, it leaves them all out.
+CREATE TEMPORARY TABLE topics AS SELECT id, topic_vector(id, id % 6, 16) AS v FROM generate_series(1, 12000) AS id;
+CREATE INDEX topics_v ON topics USING flash (v) WITH (buckets = learned);
+DELETE FROM topics WHERE id % 6 = 0;
+VACUUM (INDEX_CLEANUP ON) topics;
+SELECT dead_slots, recall('topics_v', '<->', 'SELECT topic_vector(-i, 0, 16) FROM generate_series(1, 10) AS i') >= 0.95 AS recall,
+	(SELECT sum(offered) < 1000 FROM flash_explain('topics_v', topic_vector(-1, 0, 16), metric => 'l2')) AS left_out,
+	is_complete('topics_v', '<->', topic_vector(-1, 0, 16)::text) AS complete
+FROM flash_info('topics_v');

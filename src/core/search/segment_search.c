@@ -63,7 +63,6 @@ flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, 
 	{
 		search->structure = flash_fallback_structure();
 		search->state = NULL;
-		search->progress.first_wanted = search->progress.most_wanted;
 	}
 	flash_segment_search_restrict(search, bitmap, count);
 }

@@ -11,6 +11,13 @@
 #include "pg/common/settings.h"
 #include "pg/scan/branch.h"
 
+/*
+ * Deleted rows are left out once an answer of so many has at most 1 / DELETED_RATIO others.  Doing
+ * that sooner would cost more, since a search skips fewer cells if some rows are not allowed.
+ */
+#define DELETED_SAMPLE 64
+#define DELETED_RATIO 16
+
 /* What search_pages() passes to refine_page(). */
 typedef struct PageSearch
 {
@@ -75,20 +82,38 @@ search_pages(FlashBranch *branch, FlashGoal goal, FlashTopK *found)
 	branch->search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
 }
 
+/* Whether larger answers would be filled by deleted rows, as when a whole topic has gone. */
+static bool
+is_amid_deleted_rows(const FlashSource *source, const FlashTopK *found)
+{
+	size_t deleted = 0;
+
+	if (found->count < DELETED_SAMPLE || !flash_has_cells(source->segment->header))
+		return false;
+	for (size_t i = 0; i < found->count; i++)
+		deleted += flash_is_deleted(source->mapping, (uint32) found->candidates[i].row);
+	return found->count - deleted <= found->count / DELETED_RATIO;
+}
+
 static void
 search_segment(FlashBranch *branch, FlashGoal goal, FlashResources resources, size_t memory,
 			   FlashTopK *found)
 {
-	const FlashProgress *progress = &branch->search.progress;
+	FlashProgress *progress = &branch->search.progress;
 	size_t wanted = Max(progress->wanted * progress->growth, progress->first_wanted);
 	size_t copies = memory / (wanted * sizeof(FlashCandidate));
 
-	branch->excludes |= wanted > progress->most_wanted && goal.needed >= progress->cutoff;
+	if (!branch->excludes && wanted > progress->most_wanted && goal.needed >= progress->cutoff)
+	{
+		branch->excludes = true;
+		progress->first_wanted = progress->most_wanted;
+	}
 	if (branch->excludes)
 		flash_segment_search_narrow(&branch->search, flash_source_unoffered(branch->source),
 									branch->source->left);
 	resources.threads = (int) Max(1, Min((size_t) resources.threads, copies));
 	flash_segment_search_next(&branch->search, goal, &resources, found);
+	branch->excludes |= is_amid_deleted_rows(branch->source, found);
 }
 
 void

@@ -13,7 +13,7 @@ typedef struct FlashBranch
 	FlashSource *source;
 	const FlashQuery *query;
 	FlashSegmentSearch search; /* for pages, only its progress and its last step are used */
-	bool excludes;			   /* the segment's search skips the rows that have been offered */
+	bool excludes;			   /* the segment's search skips offered and deleted rows */
 	bool has_answered;		   /* with a row, since the merge began */
 } FlashBranch;
 

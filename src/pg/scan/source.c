@@ -134,6 +134,16 @@ flash_source_recover(FlashSource *source)
 		set_pages(source, flash_span_blocks(source->reader.index, source->reader.span));
 }
 
+static void
+drop_deleted(FlashSource *source)
+{
+	const uint32 *deleted = source->segment ? source->mapping->deletions.bitmap : NULL;
+
+	if (deleted != NULL)
+		for (size_t word = 0; word < flash_bitmap_size(source->rows) / sizeof(uint32); word++)
+			source->unoffered[word] &= ~deleted[word];
+}
+
 const uint32 *
 flash_source_unoffered(FlashSource *source)
 {
@@ -144,6 +154,7 @@ flash_source_unoffered(FlashSource *source)
 
 	source->unoffered = memset(flash_alloc(size), 0xFF, size);
 	drop_unlisted(source);
+	drop_deleted(source);
 	if (source->offered != NULL)
 	{
 		offered_iterator iterator;

@@ -61,7 +61,7 @@ extern void flash_source_withdraw(FlashSource *source, uint64 row);
 
 extern bool flash_source_has_offered(const FlashSource *source, uint64 row);
 
-/* Returns a bitmap of a segment's listed rows, in which each offer clears a bit from now on. */
+/* Returns a bitmap of a segment's listed and undeleted rows, in which each offer clears a bit. */
 extern const uint32 *flash_source_unoffered(FlashSource *source);
 
 /* Gives a row's TID.  Returns false if VACUUM has removed the row, or if it is not listed. */

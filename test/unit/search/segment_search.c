@@ -237,7 +237,7 @@ test_batches(FlashBuckets buckets, double recall)
 	cloud_direction(search.x, DIMENSIONS);
 	begin_search(&search, &cloud, FLASH_COSINE, recall, 0);
 	memset(left, 0xFF, flash_bitmap_size(cloud.rows));
-	progress->most_wanted = most;
+	progress->first_wanted = progress->most_wanted = most;
 
 	for (size_t step = 0; !progress->exhausted && CHECK(step <= cloud.rows / most + 1); step++)
 	{
