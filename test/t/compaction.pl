@@ -74,6 +74,11 @@ ok( eventually(sub {
 		run("SELECT segments = 1 AND unfolded_rows < 120 FROM flash_info('loaded_v')") eq 't';
 	}), 'those that are searched are');
 
+wait_for_idle_workers();
+is( run("UPDATE loaded SET v = v || 0 WHERE id % 10 = 0; VACUUM loaded;
+		SELECT dead_slots FROM flash_info('loaded_v')"),
+	0, 'a VACUUM that has removed a tenth of the rows returns with an image that lacks them');
+
 # Two indexes in which a third of the rows are deleted, and whose merges are long.
 run(<<END);
 CREATE TABLE large (id int, v int[]);
@@ -88,6 +93,7 @@ END
 
 # The worker is stopped once it has had time to read the pages, so that it has no buffer locked.
 my $worker = run(<<END);
+SET vacuum_cost_delay = '10us';
 VACUUM large;
 SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s';
 DO 'BEGIN WHILE NOT EXISTS (TABLE long_merges) LOOP PERFORM pg_sleep(0.001); END LOOP; END';
@@ -97,7 +103,7 @@ kill('STOP', $worker) or die "could not stop the worker: $!";
 END { kill('CONT', $worker) if $worker }
 
 is(run("SELECT count(*) FROM pg_locks WHERE pid = $worker AND objsubid = $MERGE_LOCK"),
-	1, 'VACUUM has a worker replace a segment that has lost many rows');
+	1, 'a throttled VACUUM has a worker replace a segment that has lost many rows');
 cmp_ok(getpriority(0, $worker), '>=', 10, 'at a low priority');
 is(search('large', 100), 100, 'searches do not wait for that');
 
@@ -109,7 +115,7 @@ is( run("SELECT count(*) FROM flash_knn_graph('large_v', 1, key => 'id', sources
 	"10\nt|t", 'a whole-table function completes the image, and leaves the merge alone');
 
 $first = first_segment('other_v');
-run('VACUUM other;' . add_sets('other', 50001, 54000));
+run("SET vacuum_cost_delay = '10us'; VACUUM other;" . add_sets('other', 50001, 54000));
 comes_to('other_v', 'segments > 1', 'the new pages of another index get a segment');
 is(search('other', 300), 300, 'whose searches are right');
 is(first_segment('other_v'), $first, 'but neither they nor the last worker do a second long merge');

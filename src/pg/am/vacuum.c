@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "pg/am/am.h"
-#include "pg/segments/compaction_request.h"
+#include "pg/segments/compaction.h"
 #include "pg/segments/deletions.h"
 #include "pg/storage/vacuum.h"
 
@@ -35,6 +37,6 @@ flash_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 	if (stats == NULL)
 		stats = flash_vacuum_pages(&(FlashVacuum){info});
 	else
-		(void) flash_request_compaction(info->index);
+		flash_compact_after_vacuum(info->index, VacuumCostActive);
 	return stats;
 }

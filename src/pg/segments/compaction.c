@@ -310,6 +310,14 @@ flash_compact_if_due(Relation index)
 }
 
 void
+flash_compact_after_vacuum(Relation index, bool is_throttled)
+{
+	if (!is_throttled && flash_max_workers > 0)
+		(void) compact(index, FLASH_BY_VACUUM, LOG);
+	(void) flash_request_compaction(index);
+}
+
+void
 flash_complete_image(Relation index, int elevel)
 {
 	FlashMeta meta = flash_read_meta(index);

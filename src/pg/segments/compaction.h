@@ -40,4 +40,10 @@ extern bool flash_compact_if_due(Relation index);
  */
 extern void flash_complete_image(Relation index, int elevel);
 
+/*
+ * Has the segments replaced that have lost many rows.  Unless it is throttled, as autovacuum is,
+ * the VACUUM does that itself, so that searches are at full speed when it returns.
+ */
+extern void flash_compact_after_vacuum(Relation index, bool is_throttled);
+
 #endif /* FLASH_SEGMENTS_COMPACTION_H */

@@ -57,15 +57,12 @@
 /* A command merges a segment with those after it, unless it has over this many times their rows. */
 #define COMMAND_MERGE_RATIO 4
 
-/* Segments are replaced without waste if more than 1 / STALE_RATIO of their rows are deleted. */
-#define STALE_RATIO 4
-
 /*
- * If more than 1 / VACUUMED_RATIO are, the VACUUM has cost about as much as the job would.  It has
- * probably ended a wave of changes too, so searches need to pay only this part of a worker's job.
+ * Segments are replaced without waste if more than one in so many of their rows are deleted.  The
+ * VACUUM that removed them has cost about as much as that does.  A command waits for more.
  */
-#define VACUUMED_RATIO 12
-#define VACUUMED_DISCOUNT 16
+#define STALE_RATIO 12
+#define COMMAND_STALE_RATIO 4
 
 /* The rows that a job would replace or add. */
 typedef struct Contents
@@ -160,16 +157,16 @@ merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, C
 	FlashSegmentOptions options = flash_segment_options(&input->meta);
 	uint64 later_rows = contents.rows - contents.first_rows;
 	uint64 waste = input->waste.merges[Min(job->position, FLASH_MERGE_POSITIONS - 1)];
-	bool is_stale = has_lost_share(contents, STALE_RATIO);
+	bool is_stale = has_lost_share(
+		contents, input->compactor == FLASH_BY_COMMAND ? COMMAND_STALE_RATIO : STALE_RATIO);
 
 	if (is_stale && input->compactor != FLASH_BY_SCAN)
 		return true;
-	if (contents.rows > flash_max_segment_rows(&options) && !is_stale)
+	if (input->compactor == FLASH_BY_VACUUM ||
+		(contents.rows > flash_max_segment_rows(&options) && !is_stale))
 		return false;
 	if (input->compactor == FLASH_BY_COMMAND)
 		return contents.first_rows <= later_rows * COMMAND_MERGE_RATIO;
-	if (input->compactor == FLASH_BY_WORKER && has_lost_share(contents, VACUUMED_RATIO))
-		waste *= VACUUMED_DISCOUNT;
 	if (waste >= price)
 		return true;
 

@@ -25,6 +25,7 @@ typedef struct FlashWaste
 typedef enum FlashCompactor
 {
 	FLASH_BY_WORKER,
+	FLASH_BY_VACUUM, /* which merges only to drop deleted rows */
 	FLASH_BY_SCAN,	 /* whose query has to wait for it */
 	FLASH_BY_COMMAND /* that has asked for a complete image */
 } FlashCompactor;
