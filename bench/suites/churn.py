@@ -15,6 +15,7 @@ from bench import recall, stand
 from bench.common import Array, K, Vectors, say
 from bench.context import Context, Work, duration, positive
 from bench.data import exact
+from bench.data.store import SEED
 from bench.data.vectors import DenseSet
 from bench.report import NO_TARGET, Figure, at_least, growth, rate, share
 from bench.search import Pass
@@ -24,7 +25,7 @@ from bench.table import FORCE_INDEX, Table
 DEFAULT_RECALL = 0.95
 UPDATE_EVERY = 10
 TURNS = 3  # that each of two sides takes
-REPLACED_SHARE = 0.2  # of the table, in the part "steady"
+REPLACED_SHARE = 0.2  # of the table, in the parts "steady" and "sliding"
 COMMITS_A_SECOND = 50
 VACUUMS = 4
 SCORED_PASSES = 3
@@ -81,9 +82,24 @@ def updates(context: Context, trial: Stand) -> None:
 
 
 def steady(context: Context, trial: Stand) -> None:
-    """The table is a window that slides along the data's principal axis."""
+    """The new rows lie ever farther along the principal axis.  Those deleted lie anywhere."""
+    rows = _along_axis(trial.data.base)
+    np.random.RandomState(SEED).shuffle(rows[: _kept(rows)])
+    _replace_rows(context, trial, replace(trial.data, base=rows), "scattered deletes")
+
+
+def sliding(context: Context, trial: Stand) -> None:
+    """The table slides along that axis, so some queries lose all the rows that were near them."""
     data = replace(trial.data, base=_along_axis(trial.data.base))
-    kept = round(len(data.base) / (1 + REPLACED_SHARE))
+    _replace_rows(context, trial, data, "a region deleted")
+
+
+def _kept(rows: Vectors) -> int:
+    return round(len(rows) / (1 + REPLACED_SHARE))
+
+
+def _replace_rows(context: Context, trial: Stand, data: DenseSet, label: str) -> None:
+    kept = _kept(data.base)
     clients = context.options.clients or max(1, context.cores // 4)
 
     with _indexed(trial, data.base[:kept]) as table:
@@ -101,7 +117,7 @@ def steady(context: Context, trial: Stand) -> None:
 
     judge, micros = trial.section.judge, _micros(passes)
     replaced = Figure((len(data.base) - kept) / seconds, "rows/s", f"in the end {state}")
-    judge("steady inserts, and as many deletes", NO_TARGET, replaced, None)
+    judge(f"steady inserts with drift, and {label}", NO_TARGET, replaced, None)
     for name, percent, target in (("median", 50, rate(None)), ("p99", 99, growth(3))):
         idle = min(float(np.percentile(_micros(one), percent)) for one in (before, after))
         figures = Figure(float(np.percentile(micros, percent)), "µs"), Figure(idle, "µs", "idle")
@@ -168,6 +184,7 @@ def load(context: Context, trial: Stand) -> None:
 PARTS: dict[str, Callable[[Context, Stand], None]] = {
     "updates": updates,
     "steady": steady,
+    "sliding": sliding,
     "inserts": inserts,
     "load": load,
 }
