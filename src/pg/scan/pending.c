@@ -151,7 +151,12 @@ flash_pending_tids(const FlashPendingRows *pending, float beyond, ItemPointerDat
 		if (next->bound >= beyond)
 			break;
 		if (segment != NULL)
-			tids[listed++] = flash_segment_tid(segment, row_of(pending, next));
+		{
+			/* A deleted row's TID may be past the table's end, and a damaged row's is zeros. */
+			tids[listed] = flash_segment_tid(segment, row_of(pending, next));
+			listed += ItemPointerIsValid(&tids[listed]) &&
+					  !flash_is_deleted(source_of(pending, next)->mapping, row_of(pending, next));
+		}
 
 		node_count--;
 		nodes_replace_top(nodes, node_count, nodes[node_count]);

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -22,7 +23,7 @@
 #include "pg/segments/image.h"
 #include "pg/segments/publish.h"
 
-/* Searches in quick succession share one look for files that another program has changed. */
+/* A statement's searches within so long share one look for files that something has changed. */
 #define FILE_CHECK_MS 1
 
 typedef struct CacheEntry
@@ -269,7 +270,7 @@ has_unusable_files(CacheEntry *entry)
 	TimestampTz now = GetCurrentTimestamp();
 	ListCell *cell;
 
-	if (now >= entry->checked_at &&
+	if (entry->checked_at >= GetCurrentStatementStartTimestamp() && entry->checked_at <= now &&
 		!TimestampDifferenceExceeds(entry->checked_at, now, FILE_CHECK_MS))
 		return false;
 	foreach (cell, entry->mappings)
