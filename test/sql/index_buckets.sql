@@ -121,7 +121,7 @@ CALL fill('SELECT id, 1, wide(id) FROM generate_series(1, 1100) AS id');
 SELECT failures('SELECT wide(-i) FROM generate_series(1, 2) AS i') AS in_4096;
 
 -- With the default options, a large index learns cells.
-CREATE TABLE large AS SELECT topic_vector(id, id % 100, 6) AS v FROM generate_series(1, 25000) AS id;
+CREATE TABLE large AS SELECT topic_vector(id, id % 100, 6) AS v FROM generate_series(1, 30000) AS id;
 CREATE INDEX large_v ON large USING flash (v);
 SELECT buckets, cells > 1 AS has_cells, recall('large_v', '<->',
 	'SELECT topic_vector(-i, i, 6) FROM generate_series(1, 20) AS i') >= 0.95 AS recall_met

@@ -17,7 +17,7 @@ SET flash.device = cpu;
 SELECT buckets, cells FROM flash_info('on_device');
 -- The seed in the header, and the origin and checksums at the end, differ from file to file.
 SELECT count(*) AS files,
-	count(DISTINCT sha256(pg_read_binary_file(file, 512, (pg_stat_file(file)).size * 999 / 1000 - 5000))) AS contents
+	count(DISTINCT sha256(pg_read_binary_file(file, 512, (pg_stat_file(file)).size * 99 / 100 - 5000))) AS contents
 FROM unnest('{on_cpu,on_device}'::regclass[]) AS index, image_files(pg_relation_filenode(index)) AS file;
 
 DROP INDEX on_cpu;

@@ -20,7 +20,7 @@ END $$ LANGUAGE plpgsql;
 
 -- An argument's example is that of its name, or else of its type.  $1 is the index.
 CREATE TABLE examples (argument, example) AS VALUES
-	('index', '$1'), ('k', '2'), ('max_distance', '0.3'), ('metric', '''l2'''), ('key', '''id'''),
+	('index', '$1'), ('relation', '''pg_class'''), ('k', '2'), ('max_distance', '0.3'), ('metric', '''l2'''), ('key', '''id'''),
 	('filter', '''peek(id)'''), ('sources', '''peek(id) AND id < 9'''), ('samples', '2'),
 	('key_type', 'NULL::integer'), ('query_id_type', 'NULL::integer'),
 	('queries_sql', '''SELECT 1, random_vector(0, 8)'''),
@@ -59,12 +59,12 @@ UPDATE arguments SET example = 'NULL::' || type WHERE name = 'key_type' AND type
 UPDATE arguments SET example = '0.3::float8' WHERE name = 'max_distance';
 SELECT oid::regprocedure AS "needs an example", name FROM arguments WHERE example IS NULL;
 
--- Without the optional arguments, and with them.
+-- Without the optional arguments, and with them.  As with pg_relation_size(), a size is no secret.
 CREATE TABLE calls AS
 SELECT DISTINCT proname,
 	format(CASE WHEN proretset THEN 'SELECT r FROM %s(%s) AS r' ELSE 'SELECT %s(%s) AS r' END, proname,
 		(SELECT string_agg(example, ', ' ORDER BY place) FROM arguments AS a WHERE a.oid = f.oid AND place <= given)) AS call,
-	EXISTS (SELECT FROM arguments AS a WHERE a.oid = f.oid AND (type = 'regclass'::regtype OR name LIKE '%sql')) AS reads
+	EXISTS (SELECT FROM arguments AS a WHERE a.oid = f.oid AND (type = 'regclass'::regtype AND name <> 'relation' OR name LIKE '%sql')) AS reads
 FROM functions AS f, unnest(ARRAY[pronargs - pronargdefaults, pronargs]) AS given;
 GRANT SELECT ON calls TO PUBLIC;
 

@@ -16,7 +16,7 @@ $node->safe_psql('postgres', "\\i '$FindBin::RealBin/../support/$_.sql'") for qw
 $node->safe_psql('postgres', <<'END');
 CREATE TABLE dense (id int PRIMARY KEY, tenant int, v real[]);
 INSERT INTO dense SELECT id, id % 97, CASE WHEN id % 101 > 0 THEN topic_vector(id, id % 50, 16) END
-FROM generate_series(1, 4000) AS id;
+FROM generate_series(1, 6000) AS id;
 CREATE TABLE hashed AS TABLE dense;
 CREATE TABLE zeros AS SELECT id, CASE WHEN id % 10 = 0 THEN v ELSE array_fill(0::real, '{16}') END AS v FROM dense;
 CREATE TABLE sets AS SELECT id, topic_set(id, id % 50, 12) AS v FROM generate_series(1, 2500) AS id;
