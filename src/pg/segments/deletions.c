@@ -23,6 +23,7 @@ typedef struct SegmentPass
 	const FlashMapping *mapping;
 	uint32 *present; /* a bit for each row */
 	uint32 present_rows;
+	uint64 records; /* that have been looked up */
 	size_t count;
 	FlashTid tids[BATCH_TIDS + MaxHeapTuplesPerPage];
 } SegmentPass;
@@ -110,6 +111,7 @@ look_up_tids(SegmentPass *segment)
 	flash_check_interrupts();
 	segment->present_rows += flash_allow_tids(&segment->mapping->segment, segment->present,
 											  segment->tids, segment->count, 1);
+	segment->records += segment->count;
 	segment->count = 0;
 }
 
@@ -152,6 +154,11 @@ write_segment(const FlashDeletionPass *pass, SegmentPass *segment, uint64 remove
 	if (flash_is_damaged(&mapping->segment))
 	{
 		flash_discard_mapping(mapping);
+		return true;
+	}
+	if (segment->records != segment->present_rows)
+	{
+		flash_discard_mapping_for(mapping, "It lacks a record that the index has.");
 		return true;
 	}
 	deletions.count = rows - segment->present_rows;

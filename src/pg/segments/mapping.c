@@ -80,8 +80,8 @@ flash_adopt_verification(FlashMapping *mapping)
 		mapping->verifier.is_complete = access(mark_path(mapping->version), F_OK) == 0;
 }
 
-static void
-discard(const FlashMapping *mapping, const char *fault)
+void
+flash_discard_mapping_for(const FlashMapping *mapping, const char *fault)
 {
 	FlashImageFile file = mapping->file;
 
@@ -92,7 +92,7 @@ discard(const FlashMapping *mapping, const char *fault)
 void
 flash_discard_mapping(const FlashMapping *mapping)
 {
-	discard(mapping, WRONG_CHECKSUM);
+	flash_discard_mapping_for(mapping, WRONG_CHECKSUM);
 }
 
 void
@@ -221,7 +221,7 @@ flash_map_segment(Relation index, const FlashMeta *meta, const FlashImageFile *f
 		if (fault == NULL)
 			mapping = keep(trial);
 		else
-			discard(trial, fault);
+			flash_discard_mapping_for(trial, fault);
 	}
 	PG_FINALLY();
 	{

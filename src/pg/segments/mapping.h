@@ -45,6 +45,9 @@ extern bool flash_mapping_is_outdated(const FlashMapping *mapping);
 /* Takes a damaged file out of the image.  The mapping stays. */
 extern void flash_discard_mapping(const FlashMapping *mapping);
 
+/* The same for any other fault, which is a sentence for the log. */
+extern void flash_discard_mapping_for(const FlashMapping *mapping, const char *fault);
+
 /*
  * For a caller that cannot go on in the index pages: raises an error if the file has failed since
  * it was verified.  What was read before this call may then be zeros.  See sigbus.h.
