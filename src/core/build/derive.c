@@ -23,12 +23,6 @@
 #define ROWS_PER_TASK 256
 #define ROWS_PER_CHECK ((uint32_t) 1 << 20)
 
-/*
- * The least size of a window, for each row of the segment.  With this, the number of windows does
- * not grow with the rows, so neither does the number of passes that distribute them.
- */
-#define WINDOW_BYTES_PER_ROW 4
-
 /* However small the windows are, one pass distributes the rows among this many. */
 #define MIN_STREAMS 16
 
@@ -68,12 +62,6 @@ flash_segment_header(const FlashSegmentOptions *options, uint32_t rows)
 
 	flash_plan_structure(options, &header);
 	return header;
-}
-
-static size_t
-window_size(const FlashSegment *segment, const FlashResources *resources)
-{
-	return FLASH_MAX(resources->memory, (size_t) segment->header->rows * WINDOW_BYTES_PER_ROW);
 }
 
 static void
@@ -212,7 +200,7 @@ sort_into_windows(Derivation *derivation)
 {
 	FlashSegment *segment = derivation->segment;
 	int threads = derivation->resources->threads;
-	size_t streams = window_size(segment, derivation->resources) / FLASH_HUGE_PAGE_SIZE;
+	size_t streams = flash_window_size(segment, derivation->resources) / FLASH_HUGE_PAGE_SIZE;
 	FlashDistributionLimits limits = {
 		derivation->window_rows, FLASH_MIN(FLASH_MAX(streams, MIN_STREAMS), UINT32_MAX), threads};
 
@@ -259,10 +247,9 @@ flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resou
 							  const FlashObserver *observer)
 {
 	const FlashBuilder *builder = flash_structure(segment->header)->builder;
-	size_t window_rows = FLASH_MIN(window_size(segment, resources) / segment->layout.row_size,
-								   segment->header->rows);
+	size_t window_rows = flash_window_rows(segment, resources);
 	Derivation derivation = {segment, resources, observer, builder,
-							 .window_rows = flash_round_up(window_rows + 1, ROWS_PER_TASK)};
+							 .window_rows = flash_round_up(window_rows, ROWS_PER_TASK)};
 
 	survey(&derivation);
 	if (builder != NULL)

@@ -13,6 +13,7 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
+#include "core/util/radix_sort.h"
 #include "core/util/random.h"
 #include "core/util/topk.h"
 
@@ -20,6 +21,7 @@
 #define OWN_QUERIES 256
 #define FIRST_ASIDE (OWN_QUERIES + 64)
 #define QUERIES (FIRST_ASIDE + 64)
+#define MAX_DRAWS 2
 
 /*
  * The lengths of the pushes, used in turn: one of 45 degrees, and one that leaves little of the
@@ -91,23 +93,51 @@ push_aside(const FlashShape *shape, uint32_t query, float length, float *directi
 		direction[i] += push[i];
 }
 
+static uint32_t
+count_draws(uint32_t query)
+{
+	return query < OWN_QUERIES || query >= FIRST_ASIDE ? 1 : MAX_DRAWS;
+}
+
+/*
+ * Draws the rows for the queries, and returns copies of their hashes, MAX_DRAWS places for each
+ * query.  They are read in ascending order, because the sample may not fit in memory.
+ */
+static char *
+draw_hashes(const HeldOut *held_out)
+{
+	size_t size = flash_hash_size(&held_out->sample.view.header->shape);
+	char *hashes = flash_alloc(size * QUERIES * MAX_DRAWS);
+	FlashSortItem draws[QUERIES * MAX_DRAWS];
+	size_t count = 0;
+
+	for (uint32_t place = 0; place < QUERIES * MAX_DRAWS; place++)
+		if (place % MAX_DRAWS < count_draws(place / MAX_DRAWS))
+			draws[count++] = (FlashSortItem){flash_reduce(flash_mix32(place + 1), held_out->count),
+											 .number = place};
+	flash_radix_sort(draws, count);
+	for (size_t n = 0; n < count; n++)
+		memcpy(hashes + draws[n].number * size, held_out_hash(held_out, draws[n].key), size);
+	return hashes;
+}
+
 static void
-add_query(FlashCalibration *calibration, const HeldOut *held_out, uint32_t query)
+add_query(FlashCalibration *calibration, const char *hashes, uint32_t query)
 {
 	static const float origin[FLASH_MAX_WIDTH];
 	const FlashSegment *segment = calibration->segment;
 	uint32_t width = segment->pack.width;
 	uint8_t *levels = calibration->levels + (size_t) query * width;
 	float sum[FLASH_MAX_WIDTH];
-	uint32_t draws = query < OWN_QUERIES || query >= FIRST_ASIDE ? 1 : 2;
+	size_t size = flash_hash_size(&segment->header->shape);
+	uint32_t draws = count_draws(query);
 	float norm = FLT_MIN;
 	float peak = 1e-20F;
 
 	memset(sum, 0, width * sizeof(float));
 	for (uint32_t draw = 0; draw < draws; draw++)
 	{
-		const FlashHash *hash = held_out_hash(
-			held_out, flash_reduce(flash_mix32(2 * query + draw + 1), held_out->count));
+		const FlashHash *hash = (const FlashHash *) (hashes + (query * MAX_DRAWS + draw) * size);
 		float direction[FLASH_MAX_WIDTH];
 
 		flash_dense_residual(hash, width, origin, direction);
@@ -384,6 +414,7 @@ flash_calibration_start(FlashSegment *segment, const FlashResources *resources)
 	int threads = (int) FLASH_MIN(flash_afford_threads(resources, thread_size), MAX_THREADS);
 	FlashCalibration *calibration = flash_alloc(sizeof(FlashCalibration));
 	HeldOut held_out = {flash_sample(segment)};
+	char *hashes;
 
 	*calibration = (FlashCalibration){
 		.segment = segment,
@@ -398,8 +429,10 @@ flash_calibration_start(FlashSegment *segment, const FlashResources *resources)
 
 	held_out.count =
 		flash_draw_sample(&held_out.sample, FLASH_HELD_OUT, FLASH_HELD_OUT_ROWS, held_out.rows);
+	hashes = draw_hashes(&held_out);
 	for (uint32_t query = 0; query < QUERIES; query++)
-		add_query(calibration, &held_out, query);
+		add_query(calibration, hashes, query);
+	flash_free(hashes);
 	measure_offsets(segment, &held_out);
 	return calibration;
 }

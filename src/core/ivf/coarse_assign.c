@@ -71,12 +71,13 @@ score_cells(const FlashAssigner *assigner, uint32_t coarse_cell, float *scores)
 	flash_score_cells(assigner->segment, row, scores);
 }
 
-/* Assigns rows to the coarse cells, and lists them in that order. */
+/* Assigns rows to the coarse cells, and lists their positions in the assignment in that order. */
 static void
 list_by_coarse_cell(const FlashAssigner *assigner, FlashAssignment assignment, uint32_t *list)
 {
 	assignment.pack = assigner->coarse;
 	flash_assign(&assignment, assigner->resources);
+	assignment.rows = NULL;
 	flash_list_by_cell(&assignment, assigner->starts, list);
 }
 
@@ -94,7 +95,6 @@ count_needed_cells(const FlashAssigner *assigner, const FlashSample *sample, flo
 
 	trial.count = flash_draw_sample(sample, FLASH_HELD_OUT, TRIAL_ROWS, rows);
 	list_by_coarse_cell(assigner, trial, list);
-	trial.rows = list;
 	flash_assign(&trial, assigner->resources);
 
 	memset(needs, 0, tiles * sizeof(uint32_t));
@@ -106,7 +106,7 @@ count_needed_cells(const FlashAssigner *assigner, const FlashSample *sample, flo
 			uint32_t nearer = 0;
 
 			for (uint32_t cell = 0; cell < trial.pack.count; cell++)
-				nearer += scores[cell] > scores[cells[n]];
+				nearer += scores[cell] > scores[cells[list[n]]];
 			needs[nearer / FLASH_TILE_LANES]++;
 		}
 	}

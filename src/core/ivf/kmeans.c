@@ -1,6 +1,10 @@
 /*
  * kmeans.c
  *	  Rounds of assigning a sample and moving the centroids.
+ *
+ * The sample may not fit in memory, so a round reads it in sequence.  The rows of each window are
+ * assigned, and added to the sums of their cells, before those of the next.  A sum gets its rows in
+ * ascending order, so it depends neither on the size of the windows nor on the threads.
  */
 #include "core/ivf/kmeans.h"
 
@@ -10,103 +14,193 @@
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-#include "core/util/random.h"
 
-typedef struct Round
+typedef struct Training
 {
-	const FlashSegment *segment;
-	FlashPack pack;
-	float *centroids;
-	uint32_t number;
+	const FlashSample *sample;
+	const FlashResources *resources;
+	FlashAssignment drawn; /* ascending rows, and the cells that they go to */
+	uint32_t *rows;		   /* those rows */
+	float *sums;		   /* for each cell; they become the centroids when a round ends */
+	uint32_t *counts;	   /* of the rows in each sum */
 	uint32_t *starts;
-	uint32_t *list; /* the sample, cell by cell */
-} Round;
+	uint32_t *list; /* the drawn rows of one window, cell by cell */
+} Training;
 
 FLASH_INLINE void
-take_mean(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *restrict mean)
+add_to_sum(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *restrict sum)
 {
 	uint32_t width = segment->pack.width;
 	int8_t buffer[FLASH_MAX_WIDTH];
 
-	memset(mean, 0, width * sizeof(float));
 	for (uint32_t n = 0; n < count; n++)
 	{
 		const FlashHash *hash = flash_segment_hash(segment, rows[n]);
 		const int8_t *levels = flash_dense_levels(hash, width, buffer);
-		float share = hash->scale / (float) count;
+		float scale = hash->scale;
 
 		for (size_t i = 0; i < width; i++)
-			mean[i] += (float) levels[i] * share;
+			sum[i] += (float) levels[i] * scale;
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, take_mean,
-					(const FlashSegment *segment, const uint32_t *rows, uint32_t count,
-					 float *mean),
-					take_mean(segment, rows, count, mean))
+FLASH_SIMD_VARIANTS(void, add_to_sum,
+					(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *sum),
+					add_to_sum(segment, rows, count, sum))
 
-/* Moves the centroids of one tile.  A cell that got no row restarts from a random sampled row. */
 static void
-move_centroids(void *argument, size_t tile, int thread)
+divide_sum(float *sum, uint32_t width, uint32_t count)
 {
-	const Round *round = argument;
-	uint32_t sampled = round->starts[round->pack.count];
-	float buffer[FLASH_MAX_WIDTH];
+	float share = 1 / (float) count;
+
+#pragma omp simd
+	for (size_t i = 0; i < width; i++)
+		sum[i] *= share;
+}
+
+static void
+for_each_tile(Training *training, FlashTaskFunction run)
+{
+	flash_parallel_for(run, training, training->drawn.pack.count / FLASH_TILE_LANES,
+					   training->resources->threads);
+}
+
+static void
+add_listed_rows(void *argument, size_t tile, int thread)
+{
+	const Training *training = argument;
+	size_t width = training->drawn.pack.width;
 
 	for (uint32_t cell = tile * FLASH_TILE_LANES; cell < (tile + 1) * FLASH_TILE_LANES; cell++)
 	{
-		float *centroid =
-			round->centroids ? round->centroids + (size_t) cell * round->pack.width : buffer;
-		uint32_t first = round->starts[cell];
-		uint32_t count = round->starts[cell + 1] - first;
+		uint32_t first = training->starts[cell];
+		uint32_t count = training->starts[cell + 1] - first;
+		float *sum = training->sums + cell * width;
 
 		if (count == 0)
-			first = flash_reduce(flash_mix32(cell + flash_mix32(round->number)), sampled);
-		FLASH_SIMD_PICK(take_mean)
-		(round->segment, round->list + first, FLASH_MAX(count, 1), centroid);
-		flash_pack_set(&round->pack, cell, centroid);
+			continue;
+		if (training->counts[cell] == 0)
+			memset(sum, 0, width * sizeof(float));
+		FLASH_SIMD_PICK(add_to_sum)(training->drawn.segment, training->list + first, count, sum);
+		training->counts[cell] += count;
 	}
+}
+
+/* Adds the drawn rows to the sums of their cells, which it finds on the way unless they are known.
+ */
+static void
+add_drawn_rows(Training *training, bool are_assigned)
+{
+	const FlashAssignment *drawn = &training->drawn;
+	uint32_t window_rows = flash_window_rows(training->sample->segment, training->resources);
+	FlashResources on_cpu = *training->resources;
+
+	on_cpu.device = NULL;
+	for (uint32_t first = 0, end = 0; first < drawn->count; first = end)
+	{
+		FlashAssignment part;
+
+		while (end < drawn->count && drawn->rows[end] - drawn->rows[first] < window_rows)
+			end++;
+		part = (FlashAssignment){drawn->segment, drawn->pack, end - first, drawn->rows + first,
+								 drawn->cells + first};
+		if (!are_assigned)
+			flash_assign(&part, &on_cpu);
+		flash_list_by_cell(&part, training->starts, training->list);
+		for_each_tile(training, add_listed_rows);
+	}
+}
+
+/* Also empties the cells for the next round. */
+static void
+move_centroids(void *argument, size_t tile, int thread)
+{
+	const Training *training = argument;
+	const FlashPack *pack = &training->drawn.pack;
+
+	for (uint32_t cell = tile * FLASH_TILE_LANES; cell < (tile + 1) * FLASH_TILE_LANES; cell++)
+	{
+		float *centroid = training->sums + (size_t) cell * pack->width;
+
+		divide_sum(centroid, pack->width, training->counts[cell]);
+		flash_pack_set(pack, cell, centroid);
+		training->counts[cell] = 0;
+	}
+}
+
+/* A cell that has got no row starts from a random one of the round's. */
+static void
+end_round(Training *training, uint32_t round)
+{
+	FlashAssignment *drawn = &training->drawn;
+	uint32_t empty = 0;
+
+	for (uint32_t cell = 0; cell < drawn->pack.count; cell++)
+		if (training->counts[cell] == 0)
+			drawn->cells[empty++] = cell;
+	drawn->count = flash_draw_sample(training->sample, round, empty, training->rows);
+	add_drawn_rows(training, true);
+	for_each_tile(training, move_centroids);
 }
 
 void
 flash_learn_centroids(const FlashSample *sample, const FlashResources *resources, FlashPack pack,
 					  float *centroids)
 {
+	const FlashDevice *device = resources->device;
 	uint32_t wanted = flash_round_rows(sample->view.header, pack.count);
+	FlashSample source = flash_sample_for_rounds(sample, wanted);
 	uint32_t *rows = flash_alloc(wanted * sizeof(uint32_t));
-	FlashAssignment drawn = {&sample->view, pack, .rows = rows,
-							 .cells = flash_alloc(wanted * sizeof(uint32_t))};
-	Round round = {&sample->view, pack, centroids,
-				   .starts = flash_alloc((pack.count + 1) * sizeof(uint32_t)),
-				   .list = flash_alloc(wanted * sizeof(uint32_t))};
-	size_t tiles = pack.count / FLASH_TILE_LANES;
+	size_t size = sizeof(float) * pack.count * pack.width;
 
-	flash_draw_sample(sample, FLASH_ROUNDS, pack.count, round.list);
-	for (uint32_t cell = 0; cell <= pack.count; cell++)
-		round.starts[cell] = cell;
-	flash_parallel_for(move_centroids, &round, tiles, resources->threads);
+	/* Sums in a mapped file would be written to disk again and again. */
+	bool has_own_sums = centroids == NULL || size <= resources->memory / 2;
+	Training training = {
+		.sample = &source,
+		.resources = resources,
+		.drawn = {&source.view, pack, 0, rows, flash_alloc(wanted * sizeof(uint32_t))},
+		.rows = rows,
+		.sums = has_own_sums ? flash_alloc(size) : centroids,
+		.counts = flash_alloc(pack.count * sizeof(uint32_t)),
+		.starts = flash_alloc((pack.count + 1) * sizeof(uint32_t)),
+		.list = flash_alloc(wanted * sizeof(uint32_t)),
+	};
 
-	while (round.number++ < FLASH_ROUNDS)
+	/* At first, all cells are empty. */
+	memset(training.counts, 0, pack.count * sizeof(uint32_t));
+	end_round(&training, FLASH_ROUNDS);
+
+	for (uint32_t round = 1; round <= FLASH_ROUNDS; round++)
 	{
 		/* Rounds that draw only a few of the copies can share them. */
-		if (wanted == sample->round_rows)
-			flash_renew_sample(sample, round.number, resources->threads);
-		drawn.count = flash_draw_sample(sample, round.number, wanted, rows);
-		flash_assign(&drawn, resources);
-		flash_list_by_cell(&drawn, round.starts, round.list);
-		flash_parallel_for(move_centroids, &round, tiles, resources->threads);
+		if (wanted == source.round_rows)
+			flash_renew_sample(&source, round, resources->threads);
+		training.drawn.count = flash_draw_sample(&source, round, wanted, rows);
+
+		/* A device is offered the whole round, because one window may be too little for it. */
+		add_drawn_rows(&training, device && device->assign(&training.drawn, resources->threads));
+		end_round(&training, round);
 	}
-	flash_free(round.list);
-	flash_free(round.starts);
-	flash_free(drawn.cells);
+	if (has_own_sums && centroids != NULL)
+		memcpy(centroids, training.sums, size);
+
+	flash_free(training.list);
+	flash_free(training.starts);
+	flash_free(training.counts);
+	if (has_own_sums)
+		flash_free(training.sums);
+	flash_free(training.drawn.cells);
 	flash_free(rows);
 }
 
 void
 flash_learn_mean(const FlashSample *sample, float *mean)
 {
+	uint32_t width = sample->view.pack.width;
 	uint32_t rows[FLASH_HELD_OUT_ROWS];
 	uint32_t count = flash_draw_sample(sample, FLASH_HELD_OUT, FLASH_HELD_OUT_ROWS, rows);
 
-	FLASH_SIMD_PICK(take_mean)(&sample->view, rows, count, mean);
+	memset(mean, 0, width * sizeof(float));
+	FLASH_SIMD_PICK(add_to_sum)(&sample->view, rows, count, mean);
+	divide_sum(mean, width, FLASH_MAX(count, 1));
 }

@@ -30,25 +30,38 @@ flash_round_rows(const FlashSegmentHeader *header, uint32_t centroids)
 					 centroids * MOST_PER_CENTROID);
 }
 
+static FlashSample
+own_rows(const FlashSegment *segment)
+{
+	return (FlashSample){segment, *segment,
+						 .round_rows = flash_round_rows(segment->header, segment->header->cells)};
+}
+
 FlashSample
 flash_sample(const FlashSegment *segment)
 {
 	const FlashSegmentHeader *header = segment->header;
 	const FlashLayout *layout = &segment->layout;
-	FlashSample sample = {segment, *segment, .round_rows = flash_round_rows(header, header->cells)};
+	FlashSample sample = own_rows(segment);
 
 	/* A last block that is not full is left out, since its other lanes must stay zero. */
 	size_t room = header->rows / FLASH_BLOCK_ROWS * layout->block_size / layout->row_size;
 
-	if (header->rows * layout->row_size <= SMALL_SIZE ||
-		room < FLASH_HELD_OUT_ROWS + sample.round_rows)
+	if (header->rows * layout->row_size <= SMALL_SIZE || room <= FLASH_HELD_OUT_ROWS)
 		return sample;
 
 	sample.view.rows = segment->blocks;
 	sample.is_copy = true;
+	sample.round_rows = FLASH_MIN(sample.round_rows, room - FLASH_HELD_OUT_ROWS);
 	if (flash_has_cells(header))
 		sample.rounds = FLASH_MIN((room - FLASH_HELD_OUT_ROWS) / sample.round_rows, FLASH_ROUNDS);
 	return sample;
+}
+
+FlashSample
+flash_sample_for_rounds(const FlashSample *sample, uint32_t wanted)
+{
+	return wanted <= sample->round_rows ? *sample : own_rows(sample->segment);
 }
 
 /* The view's rows that a round draws from. */

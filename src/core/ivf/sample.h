@@ -6,7 +6,8 @@
  * pass over the segment for each round.  So one pass copies them all, round after round, to the
  * place of the signatures, which are not written yet.  From a few million rows on, that has room
  * for every round.  With fewer, further passes replace the copies that have been used, since rounds
- * that reuse rows make worse cells.  A small segment is its own sample.
+ * that reuse rows make worse cells.  With fewer still, the rounds that draw more than there is room
+ * for read the rows where they lie.  A small segment is its own sample.
  *
  * The sample depends only on the rows.  It is valid until they are moved or signed.
  */
@@ -33,6 +34,9 @@ typedef struct FlashSample
 
 extern FlashSample flash_sample(const FlashSegment *segment);
 
+/* The same sample if a round can draw so many rows from it, or else the segment's own rows. */
+extern FlashSample flash_sample_for_rounds(const FlashSample *sample, uint32_t wanted);
+
 /* Copies those of a window's rows that the first rounds draw.  May run on a thread. */
 extern void flash_copy_to_sample(const FlashSample *sample, FlashWindow window);
 
@@ -44,7 +48,7 @@ extern uint32_t flash_round_rows(const FlashSegmentHeader *header, uint32_t cent
 
 /*
  * Draws a stratified random sample of up to 'wanted' rows for a round or for FLASH_HELD_OUT, and
- * returns its size.  The numbers are those of the view's rows.
+ * returns its size.  The numbers are those of the view's rows, in ascending order.
  */
 extern uint32_t flash_draw_sample(const FlashSample *sample, uint32_t round, uint32_t wanted,
 								  uint32_t *rows);

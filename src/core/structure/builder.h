@@ -35,6 +35,29 @@ typedef struct FlashBuilder
 	void (*finish)(void *state);
 } FlashBuilder;
 
+/*
+ * The least size of a window, for each row of the segment.  With this, the number of windows does
+ * not grow with the rows, so neither does the number of passes that distribute them.
+ */
+#define FLASH_WINDOW_BYTES_PER_ROW 4
+
+/* The bytes of rows that a build may use out of order. */
+static inline size_t
+flash_window_size(const FlashSegment *segment, const FlashResources *resources)
+{
+	return FLASH_MAX(resources->memory,
+					 (size_t) segment->header->rows * FLASH_WINDOW_BYTES_PER_ROW);
+}
+
+/* The same in rows, of which there is at least one. */
+static inline uint32_t
+flash_window_rows(const FlashSegment *segment, const FlashResources *resources)
+{
+	size_t rows = flash_window_size(segment, resources) / segment->layout.row_size;
+
+	return FLASH_MIN(rows, segment->header->rows) + 1;
+}
+
 /* The number of tasks of so many rows that a window divides into. */
 static inline size_t
 flash_count_parts(FlashWindow window, size_t rows)

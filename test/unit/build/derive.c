@@ -155,11 +155,15 @@ int
 main(void)
 {
 	FlashShape dense = {FLASH_DENSE, DIMENSIONS, 1};
+	FlashShape wide = {FLASH_DENSE, 768, 1};
 	FlashShape set = {FLASH_SET, FLASH_SET_BINS, 1};
 
 	/* Filter columns make the rows large enough for a copied sample at the least cost. */
 	test_windows((FlashSegmentOptions){dense, {0}, FLASH_BUCKETS_LEARNED, 8}, 210001, true);
 	test_windows((FlashSegmentOptions){dense, {0}, FLASH_BUCKETS_LEARNED, 1}, 9000, false);
+
+	/* These have room for copies of the held-out rows, but not for those of a whole round. */
+	test_windows((FlashSegmentOptions){wide, {0}, FLASH_BUCKETS_LEARNED, 1}, 42000, true);
 	test_windows((FlashSegmentOptions){dense, {4}, FLASH_BUCKETS_LSH, 1}, 9000, false);
 	test_windows((FlashSegmentOptions){dense, {0}, FLASH_BUCKETS_AUTO, 1}, 9000, false);
 	test_windows((FlashSegmentOptions){set, {4}, FLASH_BUCKETS_LSH, 1}, 9000, false);
