@@ -173,7 +173,7 @@ my @cells = (
 	[ sub { flip($_, $HEADER{extreme_rows}) }, 'image: its number of extreme norms does not follow from its rows' ],
 	[ sub { flip($_, extreme_rows($_) + 4) }, 'image: its list of extreme norms does not follow from its rows' ],
 	[ sub { flip($_, origin($_)) }, 'image: it has a wrong checksum' ],
-	[ sub { flip($_, origin($_) + 104 + 4095 & ~4095) }, 'image: it has a wrong checksum' ],
+	[ sub { flip($_, origin($_) + 104 + 1023 & ~1023) }, 'image: it has a wrong checksum' ],
 	[ sub { poke($_, null_pages($_), 'L', 1) }, 'image: it does not list the page of a NULL value' ],
 	[ sub { poke($_, null_pages($_), 'L', 1 << 30) },
 		'image: it does not list the page of a NULL value; image: its NULL pages are not ascending pages of the index' ]);
@@ -203,6 +203,24 @@ for (segment_of(make_indexes('marked', 'buckets = learned', $marked)))
 	swap_first_rows();
 }
 are_found('marked', $marked);
+
+# The index's expression empties a file while the check has it mapped.
+$node->safe_psql('postgres', <<'END');
+CREATE FUNCTION empty_file(path text) RETURNS void AS $$
+BEGIN
+	EXECUTE format('COPY (SELECT WHERE false) TO %L', path);
+END $$ LANGUAGE plpgsql;
+CREATE FUNCTION emptying(id int, v real[]) RETURNS real[] IMMUTABLE AS $$
+BEGIN
+	PERFORM public.empty_file(path) FROM current_setting('test.path', true) AS path WHERE id = 700 AND path <> '';
+	RETURN v;
+END $$ LANGUAGE plpgsql;
+CREATE INDEX emptied ON items USING flash (emptying(id, v));
+END
+my $emptied = segment_of($node->safe_psql('postgres', "SELECT pg_relation_filepath('emptied')"));
+is( $node->safe_psql('postgres', "SET test.path = '$emptied'; SELECT part, problem FROM flash_check('emptied')"),
+	'image|the file was truncated, or could not be read, during the check',
+	'a file that is truncated during the check is one problem');
 
 $node->safe_psql('postgres', <<END);
 DROP TABLE items;

@@ -7,7 +7,8 @@
  * temporary file, and compared byte for byte.  The checksums come last, since they cannot say what
  * is wrong.
  *
- * The files are mapped afresh, because flash_map_image() would remove a damaged one.
+ * The files are mapped afresh, because flash_map_image() would remove a damaged one.  One that
+ *fails while it is read gives zeros from then on, so nothing but that failure is reported of it.
  */
 #include "postgres.h"
 
@@ -27,6 +28,7 @@
 #include "pg/gpu/device.h"
 #include "pg/segments/deletion_file.h"
 #include "pg/segments/origin.h"
+#include "pg/segments/sigbus.h"
 
 #define WRITE_SIZE (1 << 20)
 
@@ -36,6 +38,7 @@ typedef struct Mapping
 	MemoryContextCallback callback;
 	void *memory;
 	size_t size;
+	FlashGuard *guard; /* or NULL */
 } Mapping;
 
 typedef struct SegmentCheck
@@ -45,6 +48,12 @@ typedef struct SegmentCheck
 	FlashSpan span;
 	FlashSegment segment;
 	FlashVerifier verifier;
+
+	/* The same segment with another verifier, for which a wrong checksum is no damage. */
+	FlashSegment guarded;
+	FlashVerifier guard_verifier;
+	bool has_failed;
+
 	uint32 *deleted; /* a bit for each row, or NULL */
 	uint32 *order;	 /* its row numbers, sorted by slot */
 	uint32 next;	 /* the position in that order that the pass has reached */
@@ -52,11 +61,27 @@ typedef struct SegmentCheck
 	bool is_sound; /* whether its rows are valid enough to rebuild the rest from */
 } SegmentCheck;
 
+/* Returns false if a read of the file has failed, and reports that the first time. */
+static bool
+check_reads(SegmentCheck *segment)
+{
+	if (!segment->has_failed && flash_is_damaged(&segment->guarded))
+	{
+		segment->has_failed = true;
+		segment->is_sound = false;
+		flash_check_report(segment->check, (FlashSite){"image", segment->number},
+						   "the file was truncated, or could not be read, during the check");
+	}
+	return !segment->has_failed;
+}
+
 static void
 report(SegmentCheck *segment, uint64 slot, const char *problem)
 {
 	segment->is_sound = false;
-	flash_check_report(segment->check, (FlashSite){"image", segment->number, slot}, "%s", problem);
+	if (check_reads(segment))
+		flash_check_report(segment->check, (FlashSite){"image", segment->number, slot}, "%s",
+						   problem);
 }
 
 static void
@@ -64,11 +89,12 @@ unmap(void *argument)
 {
 	Mapping *mapping = argument;
 
-	if (mapping->memory != MAP_FAILED)
-		munmap(mapping->memory, mapping->size);
+	if (mapping->guard != NULL)
+		flash_guard_end(mapping->guard);
+	munmap(mapping->memory, mapping->size);
 }
 
-static void *
+static Mapping *
 map_file(int file, const char *path, size_t size, int protection)
 {
 	Mapping *mapping = palloc(sizeof(Mapping));
@@ -77,7 +103,7 @@ map_file(int file, const char *path, size_t size, int protection)
 	if (mapping->memory == MAP_FAILED)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not map file \"%s\": %m", path));
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &mapping->callback);
-	return mapping->memory;
+	return mapping;
 }
 
 /* Returns false if the file has been replaced, or if it has reported that it is no segment. */
@@ -86,19 +112,25 @@ open_segment(SegmentCheck *segment, const char *path)
 {
 	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
 	struct stat status;
-	void *memory;
+	Mapping *mapping;
 
 	if (file < 0 && errno == ENOENT)
 		return false;
 	if (file < 0 || fstat(file, &status) != 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
-	memory = status.st_size > 0 ? map_file(file, path, status.st_size, PROT_READ) : NULL;
+	mapping = map_file(file, path, Max(status.st_size, 1), PROT_READ);
 	CloseTransientFile(file);
 
-	if (flash_segment_open(&segment->segment, memory, status.st_size))
-		return true;
-	report(segment, 0, "the file is not a whole segment");
-	return false;
+	mapping->guard = flash_guard_begin(mapping->memory, mapping->size);
+	if (!flash_segment_open(&segment->segment, mapping->memory, status.st_size))
+	{
+		report(segment, 0, "the file is not a whole segment");
+		return false;
+	}
+	segment->guarded = segment->segment;
+	segment->guarded.verifier = &segment->guard_verifier;
+	flash_guard_segment(mapping->guard, &segment->guarded);
+	return true;
 }
 
 /*
@@ -114,7 +146,8 @@ is_foreign(SegmentCheck *check, const FlashImageFile *file)
 	segment->verifier = &check->verifier;
 	return segment->header->directories.has_tid_map &&
 		   flash_verify(segment, segment->origin, FLASH_ORIGIN_SIZE) &&
-		   flash_origin_fault(check->check->index, &check->check->meta, file, segment->origin);
+		   flash_origin_fault(check->check->index, &check->check->meta, file, segment->origin) &&
+		   check_reads(check);
 }
 
 /* A file of deletions that cannot be trusted is discarded here, as it is by any reader. */
@@ -333,7 +366,8 @@ map_scratch(size_t size)
 			ereport(ERROR, errcode_for_file_access(),
 					errmsg("could not write to file \"%s\": %m", FilePathName(file)));
 	}
-	memory = map_file(FileGetRawDesc(file), FilePathName(file), size, PROT_READ | PROT_WRITE);
+	memory =
+		map_file(FileGetRawDesc(file), FilePathName(file), size, PROT_READ | PROT_WRITE)->memory;
 	FileClose(file);
 	return memory;
 }
@@ -384,6 +418,9 @@ derive_again(SegmentCheck *segment)
 			   layout->row_size);
 	}
 
+	/* Other rows than those that were checked might not fit the directories. */
+	if (!check_reads(segment))
+		return;
 	resources.device = NULL;
 	flash_segment_derive(&copy, &resources);
 	compare_parts(segment, (const char *) header);
@@ -405,6 +442,7 @@ flash_image_check_end(List *segments)
 			derive_again(segment);
 		if (segment->is_sound && !flash_verify_segment(&segment->segment, flash_threads()))
 			report(segment, 0, "it has a wrong checksum");
+		(void) check_reads(segment);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);
