@@ -87,3 +87,7 @@ ANALYZE items;
 \set search 'SELECT id FROM items ORDER BY v <-> topic_vector(77, 17, 16) LIMIT 1'
 SELECT scans_of(:'search');
 :search;
+
+-- The phases of a build, as pg_stat_progress_create_index names them.
+SELECT phase, pg_indexam_progress_phasename(oid, phase) AS name
+FROM pg_am, generate_series(1, 8) AS phase WHERE amname = 'flash' ORDER BY phase;
