@@ -26,8 +26,8 @@
 #include "core/util/parallel.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
-#include "pg/segments/launcher_state.h"
 #include "pg/segments/drop_behind.h"
+#include "pg/segments/launcher_state.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
 #include "pg/segments/reclaim.h"
@@ -49,6 +49,12 @@
 
 /* A worker must notice that it blocks others even while it reads pages with no row to copy. */
 #define PAGES_PER_CHECK 64
+
+/*
+ * Rows are distributed in up to 16 streams, however small the windows are.  The kernel reads a huge
+ * page ahead for each, and if those do not fit, they evict one another before they are used.
+ */
+#define MIN_HUGE_WINDOW (32 * FLASH_HUGE_PAGE_SIZE)
 
 typedef enum Outcome
 {
@@ -267,6 +273,18 @@ leave_rows(void *argument, FlashPass pass, FlashWindow rows)
 	flash_drop_behind(&builder->cache, start, start + rows.count * builder->layout.row_size);
 }
 
+/*
+ * For a file that does not fit in the page cache.  That may have little more room than the build
+ * was given, and must hold what is being read and written as well as a window.
+ */
+static void
+spare_page_cache(Builder *builder, const FlashSegment *segment)
+{
+	builder->resources.memory /= 2;
+	if (flash_window_size(segment, &builder->resources) < MIN_HUGE_WINDOW)
+		(void) madvise(builder->memory, builder->mapped, MADV_NOHUGEPAGE);
+}
+
 static Outcome
 build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 {
@@ -290,6 +308,8 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	if (builder->null_pages != NULL)
 		memcpy(segment.null_pages, builder->null_pages,
 			   header.directories.null_pages * sizeof(BlockNumber));
+	if (builder->cache.is_short)
+		spare_page_cache(builder, &segment);
 	builder->writer =
 		(FlashWriteBehind){&segment, builder->descriptor, builder->id.is_permanent && enableFsync,
 						   builder->resources.threads};
