@@ -17,7 +17,9 @@ SELECT flash_prewarm('items_v') > 0 AS has_image;
 -- Some of them are old pages, so any page may have new rows.
 DELETE FROM items WHERE id % 1000 = 0;
 VACUUM items;
-INSERT INTO items SELECT id, wide(id) FROM generate_series(10001, 12020) AS id;
+INSERT INTO items SELECT id, wide(id) FROM generate_series(10001, 11000) AS id;
+INSERT INTO items SELECT -id, NULL FROM generate_series(1, 1000) AS id;
+INSERT INTO items SELECT id, wide(id) FROM generate_series(11001, 12020) AS id;
 TABLE standing;
 SELECT is_complete('items_v', '<->', wide(0)::text);
 
@@ -35,4 +37,16 @@ SELECT pg_stat_get_xact_blocks_fetched('items_v'::regclass) - :before BETWEEN 20
 COMMIT;
 SELECT id, (SELECT id FROM items ORDER BY v <-> wide(edge.id) LIMIT 1) AS found
 FROM unnest('{12019,12020,22020}'::int[]) AS edge (id);
+SELECT * FROM flash_check('items_v');
+
+-- A merge takes the pages of the second segment from that segment, so it reads none of the first's.
+DELETE FROM items WHERE id BETWEEN 10500 AND 11500 OR id > 20100;
+VACUUM items;
+BEGIN;
+SELECT pg_stat_get_xact_blocks_fetched('items_v'::regclass) AS before \gset
+SELECT flash_prewarm('items_v') > 0 AS has_image;
+SELECT pg_stat_get_xact_blocks_fetched('items_v'::regclass) - :before BETWEEN 4040 AND 4500 AS reads_own_pages;
+COMMIT;
+TABLE standing;
+SELECT is_complete('items_v', '<->', wide(0)::text);
 SELECT * FROM flash_check('items_v');

@@ -133,13 +133,19 @@ flash_search_waste(const FlashImage *image, const FlashMeta *meta)
 	return waste;
 }
 
+/* The segments that a job replaces locate their own pages.  See merge_blocks.h. */
 static uint64
-build_cost(const FlashMeta *meta, FlashSpan span, uint64 rows)
+build_cost(const FlashCompactionInput *input, FlashSpan span, uint64 rows)
 {
+	const FlashMeta *meta = &input->meta;
+	FlashSpan covered = {span.after, flash_image_end(&input->image)};
+	FlashSpan rest = {covered.last, span.last};
+	uint64 read =
+		pages_opened(meta, covered) + (rest.last > rest.after ? pages_read(meta, rest) : 0);
 	uint64 pages = rows / flash_records_per_page(meta);
 	uint64 flat = Min(pages, FLAT_PAGES);
 
-	return JOB_COST + pages_read(meta, span) + flat * FLAT_PAGE_COST +
+	return JOB_COST + Min(read, meta->blocks - 1) + flat * FLAT_PAGE_COST +
 		   (pages - flat) * TRAINED_PAGE_COST;
 }
 
@@ -169,12 +175,7 @@ merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, C
 		return contents.first_rows <= later_rows * COMMAND_MERGE_RATIO;
 	if (waste >= price)
 		return true;
-
-	/* A few rows are not worth a pass over all pages, unless searches have paid for it. */
-	return input->compactor == FLASH_BY_WORKER &&
-		   contents.first_rows * TIER_RATIO <= contents.rows &&
-		   pages_read(&input->meta, job->span) <=
-			   pages_opened(&input->meta, job->span) * TRAINED_PAGE_COST;
+	return input->compactor == FLASH_BY_WORKER && contents.first_rows * TIER_RATIO <= contents.rows;
 }
 
 /* Extends a job, which may be empty, back over as many segments as are due to be merged with it. */
@@ -192,7 +193,7 @@ add_merge(const FlashCompactionInput *input, FlashCompactionJob base, uint64 row
 		contents.first_rows = live_rows(mapping);
 		contents.rows += contents.first_rows;
 		contents.deleted += flash_deleted_rows(mapping);
-		job.cost = build_cost(&input->meta, job.span, contents.rows);
+		job.cost = build_cost(input, job.span, contents.rows);
 		if (job.cost > max_cost)
 			break;
 
@@ -227,7 +228,7 @@ flash_plan_extension(const FlashCompactionInput *input)
 							  input->image.count};
 	uint64 rows = pages_opened(meta, job.span) * flash_records_per_page(meta);
 
-	job.cost = build_cost(meta, job.span, rows);
+	job.cost = build_cost(input, job.span, rows);
 	if (rows == 0 || job.cost > input->max_cost || !extension_is_due(input, &job))
 		return (FlashCompactionJob){0};
 	return add_merge(input, job, rows, Min(2 * job.cost + CHEAP_MERGE_COST, input->max_cost));

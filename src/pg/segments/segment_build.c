@@ -28,6 +28,7 @@
 #include "pg/segments/build_progress.h"
 #include "pg/segments/drop_behind.h"
 #include "pg/segments/launcher_state.h"
+#include "pg/segments/merge_blocks.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
 #include "pg/segments/reclaim.h"
@@ -217,7 +218,7 @@ static Outcome
 copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 {
 	FlashReader reader = flash_reader(index, meta, builder->file.span);
-	FlashBlockList blocks = flash_span_blocks(index, builder->file.span);
+	FlashBlockList blocks = flash_merge_blocks(index, builder->file.span);
 	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
 	FlashSegmentOptions options = flash_segment_options(meta);
 	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
