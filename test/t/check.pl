@@ -173,7 +173,7 @@ my @cells = (
 	[ sub { flip($_, $HEADER{extreme_rows}) }, 'image: its number of extreme norms does not follow from its rows' ],
 	[ sub { flip($_, extreme_rows($_) + 4) }, 'image: its list of extreme norms does not follow from its rows' ],
 	[ sub { flip($_, origin($_)) }, 'image: it has a wrong checksum' ],
-	[ sub { flip($_, origin($_) + 104 + 1023 & ~1023) }, 'image: it has a wrong checksum' ],
+	[ sub { flip($_, origin($_) + 152 + 1023 & ~1023) }, 'image: it has a wrong checksum' ],
 	[ sub { poke($_, null_pages($_), 'L', 1) }, 'image: it does not list the page of a NULL value' ],
 	[ sub { poke($_, null_pages($_), 'L', 1 << 30) },
 		'image: it does not list the page of a NULL value; image: its NULL pages are not ascending pages of the index' ]);
