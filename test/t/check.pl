@@ -19,8 +19,9 @@ my %HEADER = (extreme_rows => 460);
 my %ROW = (slot => 0, tid => 12, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
 
-# One thread writes the records in the order of the rows.
+# One thread writes the records in the order of the rows.  A worker would replace damaged files.
 my $node = start_node('main', 'flash.threads = 1', allows_streaming => 1);
+$node->safe_psql('postgres', 'ALTER SYSTEM SET flash.max_workers = 0');
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 1500) ]}
@@ -212,7 +213,7 @@ BEGIN
 END $$ LANGUAGE plpgsql;
 CREATE FUNCTION emptying(id int, v real[]) RETURNS real[] IMMUTABLE AS $$
 BEGIN
-	PERFORM public.empty_file(path) FROM current_setting('test.path', true) AS path WHERE id = 700 AND path <> '';
+	PERFORM test.empty_file(path) FROM current_setting('test.path', true) AS path WHERE id = 700 AND path <> '';
 	RETURN v;
 END $$ LANGUAGE plpgsql;
 CREATE INDEX emptied ON items USING flash (emptying(id, v));
@@ -221,6 +222,9 @@ my $emptied = segment_of($node->safe_psql('postgres', "SELECT pg_relation_filepa
 is( $node->safe_psql('postgres', "SET test.path = '$emptied'; SELECT part, problem FROM flash_check('emptied')"),
 	'image|the file was truncated, or could not be read, during the check',
 	'a file that is truncated during the check is one problem');
+
+$node->safe_psql('postgres', 'ALTER SYSTEM RESET flash.max_workers');
+$node->restart;
 
 $node->safe_psql('postgres', <<END);
 DROP TABLE items;
