@@ -8,6 +8,7 @@ use FlashImages;
 use FlashNode;
 use List::Util qw(sum);
 use POSIX qw(ceil);
+use PostgreSQL::Test::Utils qw(run_command);
 use Test::More;
 
 my $node = start_image_node('main', '');
@@ -132,6 +133,21 @@ sql($node, "LOAD 'flash'; ALTER SYSTEM RESET flash.max_image_size; SELECT pg_rel
 push @sessions, idle_session();
 sql($node, 'SET flash.max_image_size = -1;' . add_rows('items', 16001, 32000) . prewarm());
 ok(eventually(sub { is_freed($segments[-1]) }), 'a replaced segment is freed unasked');
+
+# Planning a query locks all indexes of its table, until the transaction ends.
+SKIP:
+{
+	my ($file_system) = run_command([ 'stat', '--file-system', '--format=%T', $node->data_dir ]);
+
+	skip 'overlayfs does not tell whether a file is mapped', 1 if $file_system eq 'overlayfs';
+	$_->quit for splice @sessions;
+	push @sessions, $node->background_psql('postgres');
+	$sessions[0]->query_safe('BEGIN; SELECT count(*) FROM items');
+	sql($node, remove_rows('id > 16000') . prewarm());
+	ok(eventually(sub { sql($node, 'SELECT flash_image_size()') < 1.5 * $size }),
+		'a long transaction keeps no segment that no one has mapped');
+	$sessions[0]->query_safe('COMMIT');
+}
 
 push @sessions, idle_session();
 push @segments, open_segment();

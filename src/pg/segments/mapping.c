@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -138,6 +139,9 @@ map_file(FlashMapping *mapping, size_t *size)
 
 	if (file < 0)
 		return NULL;
+
+	/* This lock lasts as long as the mapping.  It only tells reclaim.c that the file is mapped. */
+	(void) flock(file, LOCK_SH | LOCK_NB);
 
 	/* An empty file could not be mapped, and would not be seen to be damaged. */
 	if (fstat(file, &status) == 0)

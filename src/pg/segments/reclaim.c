@@ -6,11 +6,17 @@
  * That must wait for the searches that are reading it.  Each of those holds a lock on the index, so
  * it is enough to wait for the transactions that hold one once no search can begin to use the file.
  * This is how DROP INDEX CONCURRENTLY waits, and it costs searches nothing.
+ *
+ * A long transaction would thus hold back every file that is retired while it lasts.  So a file
+ * that no backend has mapped is removed without waiting.  It gets no hole, which makes that safe.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,6 +73,22 @@ free_file(const FlashImageFile *file)
 		(void) fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 						 (off_t) TYPEALIGN64(status.st_blksize, status.st_size));
 	CloseTransientFile(descriptor);
+}
+
+/* Each mapping holds a shared lock on its file, except on overlayfs, which releases it early. */
+static bool
+may_be_mapped(const FlashImageFile *file)
+{
+	int descriptor = OpenTransientFile(file->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | PG_BINARY);
+	struct statfs disk;
+	bool result;
+
+	if (descriptor < 0)
+		return true;
+	result = fstatfs(descriptor, &disk) != 0 || disk.f_type == OVERLAYFS_SUPER_MAGIC ||
+			 flock(descriptor, LOCK_EX | LOCK_NB) != 0;
+	CloseTransientFile(descriptor);
+	return result;
 }
 
 static const Wait *
@@ -148,7 +170,8 @@ reclaim_image(Pass *pass, const FlashImageId *id)
 
 		if (is_gone || (file->kind == FLASH_FILE_UNUSED && !has_readers(pass, id, file)))
 			free_file(file);
-		else if (file->kind == FLASH_FILE_OTHER)
+		else if (file->kind == FLASH_FILE_OTHER ||
+				 (file->kind == FLASH_FILE_UNUSED && !may_be_mapped(file)))
 			unlink(file->path);
 		else
 			continue;
