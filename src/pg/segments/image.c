@@ -203,13 +203,13 @@ find_mapping(const CacheEntry *entry, const FlashImageFile *file)
 /* Returns the mapping of a file, which stays until the current memory context is reset, or NULL. */
 static FlashMapping *
 get_mapping(const CacheEntry *entry, Relation index, const FlashMeta *meta,
-			const FlashImageFile *file, bool *was_discarded)
+			const FlashImageFile *file)
 {
 	FlashMapping *mapping = find_mapping(entry, file);
 
 	if (mapping != NULL)
 		flash_adopt_verification(mapping);
-	else if ((mapping = flash_map_segment(index, meta, file, was_discarded)) != NULL)
+	else if ((mapping = flash_map_segment(index, meta, file)) != NULL)
 	{
 		(void) reference_image(&entry->id, list_make1(mapping));
 		flash_release_mapping(mapping);
@@ -217,21 +217,30 @@ get_mapping(const CacheEntry *entry, Relation index, const FlashMeta *meta,
 	return mapping;
 }
 
-/* Returns false if it has discarded a segment, in which case another may take its place. */
+static bool
+is_gone(const FlashImageFile *file)
+{
+	struct stat status;
+
+	return lstat(file->path, &status) != 0 && errno == ENOENT;
+}
+
+/* Returns false if a listed segment has been discarded or replaced: another may take its place. */
 static bool
 map_files(CacheEntry *entry, Relation index, const FlashMeta *meta)
 {
 	List *files = flash_list_files(&entry->id);
 	List *chain = flash_choose_segments(&entry->id, files);
 	List *mappings = NIL;
-	bool was_discarded = false;
 	ListCell *cell;
 
 	foreach (cell, chain)
 	{
-		FlashMapping *mapping = get_mapping(entry, index, meta, lfirst(cell), &was_discarded);
+		FlashMapping *mapping = get_mapping(entry, index, meta, lfirst(cell));
 		FlashImageFile *deletions = flash_choose_deletions(lfirst(cell), files);
 
+		if (mapping == NULL && is_gone(lfirst(cell)))
+			return false;
 		if (mapping == NULL)
 			break;
 		mapping->segment.owner = index->rd_rel->relowner;
@@ -247,7 +256,7 @@ map_files(CacheEntry *entry, Relation index, const FlashMeta *meta)
 		flash_retire_leftovers(&entry->id, entry->index, files);
 		entry->is_checked = true;
 	}
-	return !was_discarded;
+	return true;
 }
 
 static void

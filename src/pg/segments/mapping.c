@@ -203,8 +203,7 @@ keep(const FlashMapping *trusted)
 }
 
 FlashMapping *
-flash_map_segment(Relation index, const FlashMeta *meta, const FlashImageFile *file,
-				  bool *was_discarded)
+flash_map_segment(Relation index, const FlashMeta *meta, const FlashImageFile *file)
 {
 	FlashMapping *trial = palloc(sizeof(FlashMapping));
 	FlashMapping *volatile mapping = NULL;
@@ -213,7 +212,6 @@ flash_map_segment(Relation index, const FlashMeta *meta, const FlashImageFile *f
 
 	*trial = (FlashMapping){flash_image_id(index, meta), RelationGetRelid(index), *file,
 							.references = 1};
-	*was_discarded = false;
 	memory = map_file(trial, &size);
 	if (memory == NULL)
 		return NULL;
@@ -234,7 +232,6 @@ flash_map_segment(Relation index, const FlashMeta *meta, const FlashImageFile *f
 	}
 	PG_END_TRY();
 
-	*was_discarded = mapping == NULL && access(file->path, F_OK) != 0;
 	return mapping;
 }
 

@@ -33,10 +33,10 @@ typedef struct FlashMapping
 /*
  * Maps a file if it can be trusted, in memory that lasts until the last reference is released.
  * Otherwise returns NULL.  It then discards the file, unless the file is gone or resources are
- * short, and says whether it did.
+ * short.
  */
 extern FlashMapping *flash_map_segment(Relation index, const FlashMeta *meta,
-									   const FlashImageFile *file, bool *was_discarded);
+									   const FlashImageFile *file);
 extern void flash_release_mapping(FlashMapping *mapping);
 
 /* Whether the file has been changed, renamed or removed since it was mapped. */
