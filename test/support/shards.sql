@@ -46,4 +46,4 @@ SELECT proname::text COLLATE "C", error_of(format('SELECT * FROM %I(%s)', pronam
 			('queries_sql', '''TABLE queries''::text'), ('key', '''id'''),
 			('key_type', 'NULL::int'), ('query_id_type', 'NULL::int')) AS known (name, value)
 		USING (name))))
-FROM pg_proc WHERE proname LIKE 'flash\_%' AND proargtypes[0] = 'regclass'::regtype;
+FROM pg_proc WHERE proname LIKE 'flash\_%' AND proargnames[1] = 'index' AND proargtypes[0] = 'regclass'::regtype;

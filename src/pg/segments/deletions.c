@@ -64,7 +64,9 @@ begin_pass(Relation index, bool wants_all)
 	*pass = (FlashDeletionPass){context, index, flash_read_meta(index)};
 	image = flash_map_image(index, &pass->meta);
 	pass->segments = palloc(image.count * sizeof(SegmentPass));
-	for (int i = 0; i < image.count; i++)
+
+	/* Under a metapage that has no dimensions yet, the reader would skip every value. */
+	for (int i = 0; i < image.count && pass->meta.shape.dimensions > 0; i++)
 	{
 		const FlashMapping *mapping = image.mappings[i];
 

@@ -32,7 +32,7 @@ typedef struct CacheEntry
 	FlashImageId id;
 	uint32 generation;
 	TimestampTz checked_at;
-	bool is_invalid; /* the index may have been dropped, or have a new owner */
+	bool is_invalid; /* the index may be dropped or have a new owner, or a file is unmapped */
 	bool is_checked; /* every file of the directory has been either trusted or retired */
 	List *mappings;
 
@@ -251,12 +251,20 @@ map_files(CacheEntry *entry, Relation index, const FlashMeta *meta)
 	}
 	replace_list(&entry->mappings, mappings);
 
-	if (!entry->is_checked && list_length(mappings) == list_length(chain))
+	/* If resources were short, the next search tries again. */
+	entry->is_invalid = list_length(mappings) < list_length(chain);
+	if (!entry->is_checked && !entry->is_invalid)
 	{
 		flash_retire_leftovers(&entry->id, entry->index, files);
 		entry->is_checked = true;
 	}
 	return true;
+}
+
+static uint32
+current_generation(const CacheEntry *entry)
+{
+	return pg_atomic_read_u32(&flash_image_counters(&entry->id)->generation);
 }
 
 static void
@@ -265,9 +273,11 @@ refresh(CacheEntry *entry, Relation index, const FlashMeta *meta)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash image files", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
+	uint32 generation = current_generation(entry);
 
 	while (!map_files(entry, index, meta))
 		CHECK_FOR_INTERRUPTS();
+	entry->generation = generation;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 }
@@ -293,14 +303,10 @@ FlashImage
 flash_map_image(Relation index, const FlashMeta *meta)
 {
 	CacheEntry *entry = find_entry(index, meta);
-	uint32 generation = pg_atomic_read_u32(&flash_image_counters(&entry->id)->generation);
 
-	if (entry->is_invalid || entry->generation != generation || has_unusable_files(entry))
-	{
+	if (entry->is_invalid || entry->generation != current_generation(entry) ||
+		has_unusable_files(entry))
 		refresh(entry, index, meta);
-		entry->generation = generation;
-		entry->is_invalid = false;
-	}
 	return reference_image(&entry->id, entry->mappings);
 }
 
