@@ -21,7 +21,7 @@ my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
 
 # One thread writes the records in the order of the rows.  A worker would replace damaged files.
 my $node = start_node('main', 'flash.threads = 1', allows_streaming => 1);
-$node->safe_psql('postgres', 'ALTER SYSTEM SET flash.max_workers = 0');
+$node->safe_psql('postgres', q{LOAD 'flash'; ALTER SYSTEM SET flash.max_workers = 0});
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 1500) ]}
@@ -223,7 +223,7 @@ is( $node->safe_psql('postgres', "SET test.path = '$emptied'; SELECT part, probl
 	'image|the file was truncated, or could not be read, during the check',
 	'a file that is truncated during the check is one problem');
 
-$node->safe_psql('postgres', 'ALTER SYSTEM RESET flash.max_workers');
+$node->safe_psql('postgres', q{LOAD 'flash'; ALTER SYSTEM RESET flash.max_workers});
 $node->restart;
 
 $node->safe_psql('postgres', <<END);
