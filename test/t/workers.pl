@@ -160,6 +160,14 @@ ok(eventually(sub {
 		$node->safe_psql('other', 'TRUNCATE items;' . add_sets('items'));
 		return 0;
 	}), 'an idle worker gives way to CREATE DATABASE');
+
+run('CREATE ROLE tenant; ALTER DATABASE copy OWNER TO tenant');
+wait_until('a worker is alone in a database', sub {
+	$node->safe_psql('copy', 'TRUNCATE items;' . add_sets('items'));
+	run("SELECT backend_type FROM pg_stat_activity WHERE datname = 'copy'") eq 'flash upkeep';
+});
+is(($node->psql('postgres', 'SET ROLE tenant; DROP DATABASE copy WITH (FORCE)'))[2],
+	'', 'an owner who is no superuser can drop it by force');
 is(most_workers(), 2, 'there were never more workers than allowed');
 
 sub segments_of
@@ -179,7 +187,7 @@ ok(eventually(sub { my $pid = ($node->psql('postgres', $launcher))[1]; $pid && $
 	'the launcher returns after a crash');
 
 # One index has lost its pages, one its image, and one has a wrong byte that only a full read finds.
-run('DROP DATABASE copy; DROP DATABASE other; CREATE INDEX lost ON items USING flash (members);
+run('DROP DATABASE other; CREATE INDEX lost ON items USING flash (members);
 	CREATE INDEX damaged ON items USING flash (members)');
 my ($file, $lost, $damaged) = split(/\|/,
 	run("SELECT pg_relation_filepath('created_members'), pg_relation_filenode('lost'), pg_relation_filenode('damaged')"));

@@ -45,6 +45,7 @@ typedef struct Poll
 static HTAB *polls;
 static int databases_with_indexes;
 
+/* Returns copies of the rows of pg_database. */
 static List *
 list_databases(bool only_connectable)
 {
@@ -64,7 +65,7 @@ list_databases(bool only_connectable)
 
 		if (database->datconnlimit >= NO_CONNECTION_LIMIT &&
 			(database->datallowconn || !only_connectable))
-			databases = lappend_oid(databases, database->oid);
+			databases = lappend(databases, GETSTRUCT(heap_copytuple(tuple)));
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -73,10 +74,16 @@ list_databases(bool only_connectable)
 	return databases;
 }
 
-bool
-flash_database_exists(Oid database)
+Oid
+flash_database_owner(Oid database)
 {
-	return list_member_oid(list_databases(false), database);
+	List *databases = list_databases(false);
+	ListCell *cell;
+
+	foreach (cell, databases)
+		if (((Form_pg_database) lfirst(cell))->oid == database)
+			return ((Form_pg_database) lfirst(cell))->datdba;
+	return InvalidOid;
 }
 
 void
@@ -86,7 +93,7 @@ flash_queue_all_databases(void)
 	ListCell *cell;
 
 	foreach (cell, databases)
-		flash_queue_task((FlashCompactionTarget){lfirst_oid(cell)});
+		flash_queue_task((FlashCompactionTarget){((Form_pg_database) lfirst(cell))->oid});
 }
 
 static Poll *
@@ -144,7 +151,7 @@ flash_poll_databases(void)
 	databases = list_databases(true);
 	foreach (cell, databases)
 	{
-		Poll *poll = poll_of(lfirst_oid(cell));
+		Poll *poll = poll_of(((Form_pg_database) lfirst(cell))->oid);
 
 		poll->is_listed = true;
 		if (poll->replayed == replayed)

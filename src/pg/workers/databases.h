@@ -7,8 +7,8 @@
 #ifndef FLASH_WORKERS_DATABASES_H
 #define FLASH_WORKERS_DATABASES_H
 
-/* False once the database has been dropped, or a DROP DATABASE has failed halfway. */
-extern bool flash_database_exists(Oid database);
+/* InvalidOid once the database has been dropped, or a DROP DATABASE has failed halfway. */
+extern Oid flash_database_owner(Oid database);
 
 /* Queues a task for each database that allows connections. */
 extern void flash_queue_all_databases(void);

@@ -30,8 +30,9 @@ set_state(FlashWorker *worker, FlashWorkerState state)
 }
 
 static bool
-launch(FlashWorker *worker)
+launch(FlashWorker *worker, Oid owner)
 {
+	FlashWorkerDatabase database = {worker->database, owner};
 	BackgroundWorker entry = flash_describe_worker("flash upkeep", FLASH_WORKER_FUNCTION);
 	dsm_segment *segment = dsm_create(2 * FLASH_MESSAGE_QUEUE_SIZE, DSM_CREATE_NULL_IF_MAXSEGMENTS);
 	shm_mq *orders;
@@ -47,7 +48,7 @@ launch(FlashWorker *worker)
 	entry.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
 	entry.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
 	entry.bgw_notify_pid = MyProcPid;
-	memcpy(entry.bgw_extra, &worker->database, sizeof(Oid));
+	memcpy(entry.bgw_extra, &database, sizeof(database));
 	if (!RegisterDynamicBackgroundWorker(&entry, &worker->handle))
 	{
 		dsm_detach(segment);
@@ -60,7 +61,7 @@ launch(FlashWorker *worker)
 }
 
 FlashWorker *
-flash_start_worker(Oid database)
+flash_start_worker(Oid database, Oid owner)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "flash worker", ALLOCSET_SMALL_SIZES);
@@ -70,7 +71,7 @@ flash_start_worker(Oid database)
 
 	*worker = (FlashWorker){database, FLASH_WORKER_IDLE, .context = context};
 	worker->started_at = worker->since = GetCurrentTimestamp();
-	has_slot = launch(worker);
+	has_slot = launch(worker, owner);
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (has_slot)

@@ -37,7 +37,7 @@ typedef struct FlashWorker
 extern List *flash_workers;
 
 /* Returns an idle worker, or NULL if no slot is free. */
-extern FlashWorker *flash_start_worker(Oid database);
+extern FlashWorker *flash_start_worker(Oid database, Oid owner);
 
 /* Takes a task from its queue, and sends it to an idle worker of its database. */
 extern void flash_assign_task(FlashWorker *worker, FlashWorkerTask *task);

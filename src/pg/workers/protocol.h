@@ -20,6 +20,13 @@
 /* The size of each queue.  A longer message passes through it in parts. */
 #define FLASH_MESSAGE_QUEUE_SIZE ((size_t) 8192)
 
+/* The contents of a worker's bgw_extra. */
+typedef struct FlashWorkerDatabase
+{
+	Oid oid;
+	Oid owner;
+} FlashWorkerDatabase;
+
 typedef struct FlashWorkerReply
 {
 	bool is_done; /* false if the index is to be served again */

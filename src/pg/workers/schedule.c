@@ -138,11 +138,12 @@ next_task(FlashTaskQueue *queue, TimestampTz now)
 static void
 start_worker_for(FlashTaskQueue *queue, FlashWorkerTask *task, TimestampTz now)
 {
+	Oid owner = flash_database_owner(queue->database);
 	FlashWorker *worker;
 
-	if (!flash_database_exists(queue->database))
+	if (!OidIsValid(owner))
 		flash_discard_queue(queue);
-	else if ((worker = flash_start_worker(queue->database)) != NULL)
+	else if ((worker = flash_start_worker(queue->database, owner)) != NULL)
 		flash_assign_task(worker, task);
 	else
 		start_after = TimestampTzPlusMilliseconds(now, FLASH_TASK_RETRY_MS);

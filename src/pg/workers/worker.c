@@ -208,7 +208,7 @@ attach_to_launcher(dsm_handle handle)
 void
 flash_worker_main(Datum argument)
 {
-	Oid database;
+	FlashWorkerDatabase database;
 	StringInfoData reply;
 	Size size;
 	void *order;
@@ -220,9 +220,15 @@ flash_worker_main(Datum argument)
 		return;
 
 	initStringInfo(&reply);
-	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(Oid));
+	memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof(database));
 	flash_disable_transaction_timeout();
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+
+	/*
+	 * This decides who may terminate the worker, and gives it no rights.  Without it, the owner's
+	 * DROP DATABASE WITH (FORCE) would fail, for that does not wait for anyone to give way.
+	 */
+	MyProc->roleId = database.owner;
+	BackgroundWorkerInitializeConnectionByOid(database.oid, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
 	flash_interrupt_hook = exit_if_dismissed;
 
 	while (shm_mq_receive(orders, &size, &order, false) == SHM_MQ_SUCCESS)
