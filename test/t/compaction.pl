@@ -127,4 +127,29 @@ is( run("SET flash.recall = 1; SELECT count(*), count(DISTINCT id)
 		FROM (SELECT id FROM large ORDER BY v <%> '{1, 2}' LIMIT 50000) AS found"),
 	'37000|37000', 'a search has each row once');
 
+# A session has read one page of results before a merge.  Then other searches have the image extended.
+$node->append_conf('postgresql.conf', 'flash.max_workers = 0');
+$node->restart;
+run(<<END);
+DROP TABLE large, other;
+TRUNCATE loaded;
+@{[ add_sets('loaded', 1, 8000) ]}
+REINDEX INDEX loaded_v;
+@{[ add_sets('loaded', 20001, 20200) ]}
+DELETE FROM loaded WHERE id BETWEEN 1001 AND 4000;
+VACUUM loaded;
+END
+search('loaded', 1);
+my ($kept) = first_segment('loaded_v') =~ m{([^/]*)\.segment$} or die 'the index has no segment';
+$node->append_conf('postgresql.conf', 'flash.max_workers = 2');
+$node->reload;
+comes_to('loaded_v', 'dead_slots = 0 AND unfolded_rows > 100', 'a merge leaves a few new pages alone');
+wait_until('they are covered', sub {
+	search('loaded', 50);
+	run("SELECT unfolded_rows < 100 FROM flash_info('loaded_v')") eq 't';
+});
+wait_for_idle_workers();
+ok((grep {/\Q$kept\E\.replaced$/} image_files($node)),
+	'the replaced segment is still kept for the next page, since the table has not changed');
+
 done_testing();

@@ -6,6 +6,7 @@
 
 #include "utils/rel.h"
 
+#include "pg/common/compat.h"
 #include "pg/segments/mapping.h"
 #include "pg/segments/publish.h"
 
@@ -27,11 +28,9 @@ flash_note_continuable_search(const FlashImageId *id, const FlashMeta *meta)
 }
 
 static bool
-may_be_continued(Relation index, const FlashImageId *id)
+may_be_continued(const FlashImageId *id, const FlashMeta *meta)
 {
-	FlashMeta meta = flash_read_meta(index);
-
-	return pg_atomic_read_u32(&flash_image_counters(id)->searched) == index_state(&meta);
+	return pg_atomic_read_u32(&flash_image_counters(id)->searched) == index_state(meta);
 }
 
 static void
@@ -59,21 +58,27 @@ remove_obsolete_deletions(const FlashImageId *id, List *files)
 	}
 }
 
-/* Whether pages have been opened since the latest of the other segments was built. */
-static bool
-covers_new_pages(const FlashImageFile *published, List *files)
+static void
+initialise_sequences(void *memory)
 {
-	ListCell *cell;
+	for (int i = 0; i < FLASH_COUNTER_SETS; i++)
+		pg_atomic_init_u64((pg_atomic_uint64 *) memory + i, 0);
+}
 
-	foreach (cell, files)
-	{
-		const FlashImageFile *file = lfirst(cell);
+/*
+ * Records the metapage's sequence number, and returns whether pages have been opened since the
+ * previous segment was published.  The spans do not tell, because a merge leaves out new pages.
+ */
+static bool
+note_publication(const FlashImageId *id, uint64 sequence)
+{
+	static pg_atomic_uint64 *sequences;
+	ptrdiff_t set = flash_image_counters(id) - flash_shared()->counters;
 
-		if (file->kind == FLASH_FILE_SEGMENT && file->created != published->created &&
-			file->span.last >= published->span.last)
-			return false;
-	}
-	return true;
+	if (sequences == NULL)
+		sequences = flash_attach_shared(
+			"flash publications", FLASH_COUNTER_SETS * sizeof(*sequences), initialise_sequences);
+	return pg_atomic_exchange_u64(&sequences[set], sequence) != sequence;
 }
 
 bool
@@ -82,6 +87,7 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 {
 	FlashImageId id = flash_image_id(index, meta);
 	FlashImageFile published = *draft;
+	FlashMeta latest;
 	List *files;
 	bool has_changed;
 	FlashFileKind retired;
@@ -92,8 +98,9 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 	flash_mark_verified(&published);
 
 	files = flash_list_files(&id);
-	retired = may_be_continued(index, &id) ? FLASH_FILE_REPLACED : FLASH_FILE_UNUSED;
-	has_changed = covers_new_pages(&published, files);
+	latest = flash_read_meta(index);
+	retired = may_be_continued(&id, &latest) ? FLASH_FILE_REPLACED : FLASH_FILE_UNUSED;
+	has_changed = note_publication(&id, latest.sequence);
 	foreach (cell, files)
 	{
 		FlashImageFile *file = lfirst(cell);
