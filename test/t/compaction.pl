@@ -127,7 +127,7 @@ is( run("SET flash.recall = 1; SELECT count(*), count(DISTINCT id)
 		FROM (SELECT id FROM large ORDER BY v <%> '{1, 2}' LIMIT 50000) AS found"),
 	'37000|37000', 'a search has each row once');
 
-# A session has read one page of results before a merge.  Then other searches have the image extended.
+# One page of results is read before a VACUUM and a merge.  Then searches have the image extended.
 $node->append_conf('postgresql.conf', 'flash.max_workers = 0');
 $node->restart;
 run(<<END);
@@ -137,9 +137,9 @@ TRUNCATE loaded;
 REINDEX INDEX loaded_v;
 @{[ add_sets('loaded', 20001, 20200) ]}
 DELETE FROM loaded WHERE id BETWEEN 1001 AND 4000;
-VACUUM loaded;
 END
 search('loaded', 1);
+run('VACUUM loaded');
 my ($kept) = first_segment('loaded_v') =~ m{([^/]*)\.segment$} or die 'the index has no segment';
 $node->append_conf('postgresql.conf', 'flash.max_workers = 2');
 $node->reload;

@@ -10,11 +10,11 @@
 #include "pg/segments/mapping.h"
 #include "pg/segments/publish.h"
 
-/* A number that changes with the index.  Both counts only grow. */
+/* A number that changes when a page is opened.  A search is continued across a VACUUM. */
 static uint32
 index_state(const FlashMeta *meta)
 {
-	return (uint32) (meta->build_id + meta->sequence + meta->removed);
+	return (uint32) (meta->build_id + meta->sequence);
 }
 
 void
