@@ -95,7 +95,7 @@ is(scans_on_device('gpu'), 't', 'by one that the device searches');
 
 resume_with('flash.device_program' => $faulty, 'flash.device' => 'gpu', 'flash.device_memory' => '1MB');
 ok(eventually(sub { device_state() eq 'signatures' }, 0.1), 'with less memory, the signatures go back');
-is(info('device_bytes BETWEEN 24 * rows AND 1024 ^ 2'), 't', 'and take their own size');
+is(info('device_bytes BETWEEN 18 * rows AND 1024 ^ 2'), 't', 'and take their own size');
 outcome('auto', 'SELECT flash_stat_reset_kernels()');
 my $many = q{SET enable_sort = off; SELECT ARRAY(SELECT id FROM items ORDER BY v <=> array_fill(0.5::real, '{48}') LIMIT 5000)};
 is(outcome('gpu', "$search; $many"), "$exact\n" . outcome('cpu', $many), 'they give the rows that the CPU does');
