@@ -23,6 +23,7 @@ LAYERS = (
     "pg/join pg/scan",
     "pg/rowset",
     "pg/workers",
+    "pg/compaction",
     "pg/segments",
     "pg/gpu",
     "pg/storage",

@@ -12,7 +12,7 @@
 #include "pg/hooks.h"
 #include "pg/planner/cost.h"
 #include "pg/scan/scan.h"
-#include "pg/segments/launcher_state.h"
+#include "pg/compaction/launcher_state.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 

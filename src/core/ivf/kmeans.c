@@ -86,8 +86,7 @@ add_listed_rows(void *argument, size_t tile, int thread)
 	}
 }
 
-/* Adds the drawn rows to the sums of their cells, which it finds on the way unless they are known.
- */
+/* Adds the drawn rows to the sums of their cells.  It finds those first, unless they are known. */
 static void
 add_drawn_rows(Training *training, bool are_assigned)
 {

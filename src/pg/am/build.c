@@ -12,7 +12,7 @@
 #include "pg/am/load.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/storage/options.h"
 #include "pg/storage/writer.h"
 

@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 
 #include "pg/am/am.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"

@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 
 #include "pg/am/am.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/segments/deletions.h"
 #include "pg/storage/vacuum.h"
 

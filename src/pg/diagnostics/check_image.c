@@ -8,7 +8,7 @@
  * is wrong.
  *
  * The files are mapped afresh, because flash_map_image() would remove a damaged one.  One that
- *fails while it is read gives zeros from then on, so nothing but that failure is reported of it.
+ * fails while it is read gives zeros from then on, so nothing but that failure is reported of it.
  */
 #include "postgres.h"
 

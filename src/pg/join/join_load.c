@@ -19,7 +19,7 @@
 #include "pg/join/lazy_rows.h"
 #include "pg/join/temp_segment.h"
 #include "pg/rowset/slot_map.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"

@@ -25,7 +25,7 @@
 #include "pg/scan/candidates.h"
 #include "pg/scan/pending.h"
 #include "pg/scan/sweep.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/types/column.h"
 
 /* The size of the first answer within a list, if the search has begun without it. */

@@ -25,7 +25,7 @@
 #include "pg/scan/queue.h"
 #include "pg/scan/search.h"
 #include "pg/scan/sweep.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 

@@ -9,7 +9,7 @@
 #include "access/xact.h"
 
 #include "pg/scan/view.h"
-#include "pg/segments/compaction.h"
+#include "pg/compaction/compaction.h"
 
 FlashView *
 flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation *continuation)

@@ -27,7 +27,6 @@
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
 #include "pg/segments/drop_behind.h"
-#include "pg/segments/launcher_state.h"
 #include "pg/segments/merge_blocks.h"
 #include "pg/segments/origin.h"
 #include "pg/segments/publish.h"
@@ -359,11 +358,6 @@ build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 	*builder = (Builder){flash_image_id(index, meta), flash_new_segment_file(meta, span),
 						 .resources = flash_resources()};
 	builder->descriptor = flash_create_draft(&builder->id, &builder->file);
-	cause = errno;
-
-	/* Even if the build fails, the image now has a directory that must be removed one day. */
-	flash_ensure_launcher();
-	errno = cause;
 	if (builder->descriptor < 0)
 		return FAILED;
 

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 #include "lib/ilist.h"
 
-#include "pg/segments/compaction_request.h"
+#include "pg/compaction/compaction_request.h"
 
 /* A database or an index gets a second worker only after the first has been busy for this long. */
 #define FLASH_LONG_TASK_MS 100

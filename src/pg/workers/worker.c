@@ -25,8 +25,8 @@
 
 #include "pg/common/compat.h"
 #include "pg/common/host.h"
-#include "pg/segments/compaction.h"
-#include "pg/segments/compaction_request.h"
+#include "pg/compaction/compaction.h"
+#include "pg/compaction/compaction_request.h"
 #include "pg/storage/options.h"
 #include "pg/workers/protocol.h"
 

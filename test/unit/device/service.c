@@ -1,7 +1,7 @@
 /*
  * service.c
  *	  The service with many clients, bad messages, a tight budget, and files that vanish or are
- *damaged.
+ *	  damaged.
  */
 #include <fcntl.h>
 #include <stdlib.h>

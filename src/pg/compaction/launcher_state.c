@@ -14,7 +14,7 @@
 
 #include "pg/common/compat.h"
 #include "pg/common/worker.h"
-#include "pg/segments/launcher_state.h"
+#include "pg/compaction/launcher_state.h"
 #include "pg/segments/reclaim.h"
 
 #define RESTART_SECONDS 5

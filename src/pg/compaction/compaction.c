@@ -17,11 +17,11 @@
 #include "core/structure/registry.h"
 #include "core/util/parallel.h"
 #include "pg/common/settings.h"
-#include "pg/segments/compaction.h"
-#include "pg/segments/compaction_request.h"
-#include "pg/segments/compaction_state.h"
+#include "pg/compaction/compaction.h"
+#include "pg/compaction/compaction_request.h"
+#include "pg/compaction/compaction_state.h"
 #include "pg/segments/deletions.h"
-#include "pg/segments/launcher_state.h"
+#include "pg/compaction/launcher_state.h"
 #include "pg/segments/segment_build.h"
 
 /* An index with fewer rows than about this has no image. */
@@ -177,6 +177,9 @@ build(Compaction *compaction, const FlashCompactionJob *job)
 	is_done = flash_build_segment(compaction->index, &input->meta, job->span, compaction->elevel);
 	end_job(compaction, job->cost, is_done);
 	AtEOXact_GUC(true, level);
+
+	/* Even if the job has failed, the image now has a directory that must be removed one day. */
+	flash_ensure_launcher();
 
 	if (is_done && job->position < input->image.count)
 		flash_reset_merge_waste(&input->image.id, job->position);

@@ -2,8 +2,8 @@
  * launcher_state.h
  *	  Whether the launcher (workers/launcher.c) is running, and how other processes start it.
  */
-#ifndef FLASH_SEGMENTS_LAUNCHER_STATE_H
-#define FLASH_SEGMENTS_LAUNCHER_STATE_H
+#ifndef FLASH_COMPACTION_LAUNCHER_STATE_H
+#define FLASH_COMPACTION_LAUNCHER_STATE_H
 
 /* For _PG_init().  Has the launcher run once after each start of the server. */
 extern void flash_start_launcher_at_load(void);
@@ -33,4 +33,4 @@ extern void flash_release_launcher(bool has_finished);
 /* Records whether there is work for which no worker could be started. */
 extern void flash_report_stalled(bool is_stalled);
 
-#endif /* FLASH_SEGMENTS_LAUNCHER_STATE_H */
+#endif /* FLASH_COMPACTION_LAUNCHER_STATE_H */

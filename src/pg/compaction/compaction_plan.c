@@ -13,7 +13,7 @@
 
 #include <math.h>
 
-#include "pg/segments/compaction_plan.h"
+#include "pg/compaction/compaction_plan.h"
 
 /* Scanning so many bytes of signatures, or visiting so many cells, is like searching a page. */
 #define PAGE_SCAN_SIZE (2 * BLCKSZ)

@@ -2,8 +2,8 @@
  * compaction_request.h
  *	  Asks the background workers to look at an index.
  */
-#ifndef FLASH_SEGMENTS_COMPACTION_REQUEST_H
-#define FLASH_SEGMENTS_COMPACTION_REQUEST_H
+#ifndef FLASH_COMPACTION_COMPACTION_REQUEST_H
+#define FLASH_COMPACTION_COMPACTION_REQUEST_H
 
 #include "utils/relcache.h"
 
@@ -32,4 +32,4 @@ extern bool flash_has_requests(void);
 /* For the launcher: removes the pending requests, and passes each on.  Returns whether any was. */
 extern bool flash_take_requests(void (*take)(FlashCompactionTarget target));
 
-#endif /* FLASH_SEGMENTS_COMPACTION_REQUEST_H */
+#endif /* FLASH_COMPACTION_COMPACTION_REQUEST_H */

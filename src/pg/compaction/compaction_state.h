@@ -6,12 +6,12 @@
  * Each index is hashed to one set of counters.  If two share a set, that makes a job due sooner or
  * later than it should be, and no more.  The locks are exact.
  */
-#ifndef FLASH_SEGMENTS_COMPACTION_STATE_H
-#define FLASH_SEGMENTS_COMPACTION_STATE_H
+#ifndef FLASH_COMPACTION_COMPACTION_STATE_H
+#define FLASH_COMPACTION_COMPACTION_STATE_H
 
 #include "storage/lock.h"
 
-#include "pg/segments/compaction_plan.h"
+#include "pg/compaction/compaction_plan.h"
 
 /* Adds to an image's accumulated waste, and returns the total. */
 extern FlashWaste flash_add_waste(const FlashImageId *id, const FlashWaste *more);
@@ -36,4 +36,4 @@ typedef enum FlashCompactionLock
 
 extern LOCKTAG flash_compaction_lock(Relation index, FlashCompactionLock kind, uint64 key);
 
-#endif /* FLASH_SEGMENTS_COMPACTION_STATE_H */
+#endif /* FLASH_COMPACTION_COMPACTION_STATE_H */

@@ -9,7 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "pg/common/compat.h"
-#include "pg/segments/compaction_state.h"
+#include "pg/compaction/compaction_state.h"
 
 /* How long a failure is remembered. */
 #define RETRY_MS 10000

@@ -5,8 +5,8 @@
  * Nothing here reads a page, takes a lock or changes anything.  The unit of all costs is the time
  * to search one page of records, which is about a microsecond.
  */
-#ifndef FLASH_SEGMENTS_COMPACTION_PLAN_H
-#define FLASH_SEGMENTS_COMPACTION_PLAN_H
+#ifndef FLASH_COMPACTION_COMPACTION_PLAN_H
+#define FLASH_COMPACTION_COMPACTION_PLAN_H
 
 #include "core/structure/progress.h"
 #include "pg/segments/image.h"
@@ -66,4 +66,4 @@ extern uint64 flash_plan_deletions(const FlashCompactionInput *input);
 /* Whether the pages that arrive during a job would slow searches, unless they get a segment. */
 extern bool flash_job_is_long(const FlashCompactionJob *job, const FlashMeta *meta);
 
-#endif /* FLASH_SEGMENTS_COMPACTION_PLAN_H */
+#endif /* FLASH_COMPACTION_COMPACTION_PLAN_H */

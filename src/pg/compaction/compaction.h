@@ -3,8 +3,8 @@
  *	  Compaction: builds segments for the records that an index's image does not cover yet, and
  *	  merges segments.
  */
-#ifndef FLASH_SEGMENTS_COMPACTION_H
-#define FLASH_SEGMENTS_COMPACTION_H
+#ifndef FLASH_COMPACTION_COMPACTION_H
+#define FLASH_COMPACTION_COMPACTION_H
 
 #include "core/structure/progress.h"
 #include "pg/segments/image.h"
@@ -46,4 +46,4 @@ extern void flash_complete_image(Relation index, int elevel);
  */
 extern void flash_compact_after_vacuum(Relation index, bool is_throttled);
 
-#endif /* FLASH_SEGMENTS_COMPACTION_H */
+#endif /* FLASH_COMPACTION_COMPACTION_H */

@@ -13,8 +13,8 @@
 
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
-#include "pg/segments/compaction_request.h"
-#include "pg/segments/launcher_state.h"
+#include "pg/compaction/compaction_request.h"
+#include "pg/compaction/launcher_state.h"
 
 #define SET_SIZE 256
 #define MAX_PROBES 16
