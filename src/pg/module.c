@@ -9,10 +9,10 @@
 
 #include "pg/am/am.h"
 #include "pg/common/settings.h"
+#include "pg/compaction/launcher_state.h"
 #include "pg/hooks.h"
 #include "pg/planner/cost.h"
 #include "pg/scan/scan.h"
-#include "pg/compaction/launcher_state.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 

@@ -10,9 +10,9 @@
 
 #include "pg/am/am.h"
 #include "pg/am/load.h"
+#include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
-#include "pg/compaction/compaction.h"
 #include "pg/storage/options.h"
 #include "pg/storage/writer.h"
 

@@ -20,8 +20,8 @@
 #include "pg/compaction/compaction.h"
 #include "pg/compaction/compaction_request.h"
 #include "pg/compaction/compaction_state.h"
-#include "pg/segments/deletions.h"
 #include "pg/compaction/launcher_state.h"
+#include "pg/segments/deletions.h"
 #include "pg/segments/segment_build.h"
 
 /* An index with fewer rows than about this has no image. */

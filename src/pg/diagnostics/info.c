@@ -6,8 +6,8 @@
 
 #include "pg/call/open.h"
 #include "pg/call/output.h"
-#include "pg/gpu/device.h"
 #include "pg/compaction/compaction.h"
+#include "pg/gpu/device.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 

@@ -14,12 +14,12 @@
 
 #include "core/util/host.h"
 #include "pg/common/compat.h"
+#include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"
 #include "pg/join/join_load.h"
 #include "pg/join/lazy_rows.h"
 #include "pg/join/temp_segment.h"
 #include "pg/rowset/slot_map.h"
-#include "pg/compaction/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"

@@ -20,12 +20,12 @@
 #include "utils/rel.h"
 
 #include "pg/common/settings.h"
+#include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"
 #include "pg/scan/branch.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/pending.h"
 #include "pg/scan/sweep.h"
-#include "pg/compaction/compaction.h"
 #include "pg/types/column.h"
 
 /* The size of the first answer within a list, if the search has begun without it. */

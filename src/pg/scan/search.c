@@ -19,13 +19,13 @@
 #include "utils/snapmgr.h"
 
 #include "pg/common/compat.h"
+#include "pg/compaction/compaction.h"
 #include "pg/rowset/heap_read_ahead.h"
 #include "pg/scan/candidates.h"
 #include "pg/scan/keys.h"
 #include "pg/scan/queue.h"
 #include "pg/scan/search.h"
 #include "pg/scan/sweep.h"
-#include "pg/compaction/compaction.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 

@@ -8,8 +8,8 @@
 
 #include "access/xact.h"
 
-#include "pg/scan/view.h"
 #include "pg/compaction/compaction.h"
+#include "pg/scan/view.h"
 
 FlashView *
 flash_view_create(Relation index, const FlashMeta *meta, const FlashContinuation *continuation)

@@ -21,8 +21,8 @@
 
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
-#include "pg/gpu/resume.h"
 #include "pg/compaction/launcher_state.h"
+#include "pg/gpu/resume.h"
 #include "pg/segments/reclaim.h"
 #include "pg/workers/databases.h"
 #include "pg/workers/pool.h"
