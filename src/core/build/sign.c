@@ -6,20 +6,11 @@
 
 #include "core/quantize/dense.h"
 
-FLASH_INLINE uint32_t
-float_bits(float value)
-{
-	uint32_t bits;
-
-	memcpy(&bits, &value, sizeof(bits));
-	return bits;
-}
-
 /* A residual is the difference of two vectors that are no longer than about 1. */
 FLASH_INLINE uint16_t
 round_length(float length)
 {
-	uint32_t bits = FLASH_MAX(float_bits(length), FLASH_LEAST_LENGTH_BITS);
+	uint32_t bits = FLASH_MAX(flash_float_bits(length), FLASH_LEAST_LENGTH_BITS);
 
 	return (uint16_t) ((bits - FLASH_LEAST_LENGTH_BITS + (1U << (FLASH_LENGTH_SHIFT - 1))) >>
 					   FLASH_LENGTH_SHIFT);
@@ -30,7 +21,7 @@ round_offset(float offset)
 {
 	uint32_t away_from_zero = offset < 0 ? (1U << FLASH_OFFSET_SHIFT) - 1 : 0;
 
-	return (uint16_t) ((float_bits(offset) + away_from_zero) >> FLASH_OFFSET_SHIFT);
+	return (uint16_t) ((flash_float_bits(offset) + away_from_zero) >> FLASH_OFFSET_SHIFT);
 }
 
 /* Writes a row's signature, and the numbers that go with it, into its block. */

@@ -173,10 +173,7 @@ answer(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *bes
 FLASH_INLINE int32_t
 margin_bits(float margin)
 {
-	int32_t bits;
-
-	memcpy(&bits, &margin, sizeof(bits));
-	return bits;
+	return (int32_t) flash_float_bits(margin);
 }
 
 /* The index of the first of the least margins. */

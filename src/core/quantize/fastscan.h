@@ -11,10 +11,9 @@
 #ifndef FLASH_QUANTIZE_FASTSCAN_H
 #define FLASH_QUANTIZE_FASTSCAN_H
 
-#include <string.h>
-
 #include "core/quantize/block_formats.h"
 #include "core/quantize/query.h"
+#include "core/util/numeric.h"
 
 #define FLASH_FASTSCAN_BITS 4
 #define FLASH_FASTSCAN_ENTRIES (1 << FLASH_FASTSCAN_BITS)
@@ -42,15 +41,6 @@ typedef struct FlashBlock
 } FlashBlock;
 
 static_assert(sizeof(FlashBlock) == 320, "FlashBlock is in segment files");
-
-FLASH_INLINE float
-flash_float_from_bits(uint32_t bits)
-{
-	float value;
-
-	memcpy(&value, &bits, sizeof(value));
-	return value;
-}
 
 FLASH_INLINE float
 flash_block_radius(const FlashBlock *block, uint32_t lane)

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "core/util/simd.h"
 
@@ -65,6 +66,24 @@ static inline double
 flash_normal_tail(double z)
 {
 	return erfc(z * M_SQRT1_2) / 2;
+}
+
+static inline uint32_t
+flash_float_bits(float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+static inline float
+flash_float_from_bits(uint32_t bits)
+{
+	float value;
+
+	memcpy(&value, &bits, sizeof(value));
+	return value;
 }
 
 #endif /* FLASH_UTIL_NUMERIC_H */
