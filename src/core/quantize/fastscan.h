@@ -29,7 +29,7 @@
 
 /*
  * The signatures of 32 rows.  Bit b of signs[j][i] is set if coordinate 8j + b of the residual of
- * row i is positive.  A scan is as fast as memory delivers these, so its numbers are kept short.
+ * row i is positive.  The numbers are kept short, because memory should hold all the blocks.
  */
 typedef struct FlashBlock
 {
