@@ -23,7 +23,7 @@
 #include "pg/segments/image.h"
 #include "pg/segments/publish.h"
 
-/* A statement's searches within so long share one look for files that something has changed. */
+/* Within one statement, an image's files are checked for changes at most this often. */
 #define FILE_CHECK_MS 1
 
 typedef struct CacheEntry
@@ -104,7 +104,7 @@ reference_image(const FlashImageId *id, List *mappings)
 	return (FlashImage){*id, count, reference->mappings};
 }
 
-/* Each VACUUM and ANALYZE invalidates an index, so its files stay mapped. */
+/* This unmaps nothing, because every VACUUM and ANALYZE sends an invalidation. */
 static void
 invalidate_index(Datum argument, Oid index)
 {
@@ -282,7 +282,7 @@ refresh(CacheEntry *entry, Relation index, const FlashMeta *meta)
 	MemoryContextDelete(context);
 }
 
-/* Reading a file that has been truncated would raise SIGBUS. */
+/* Whether a mapped file is damaged, or has been changed or removed by another program. */
 static bool
 has_unusable_files(CacheEntry *entry)
 {
