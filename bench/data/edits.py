@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.common import Array, BenchError
 from bench.data.store import SEED
-from bench.data.texts import SparseSet, Trigrams
+from bench.data.texts import SparseSet, Trigrams, joined
 
 
 def near_duplicates(
@@ -40,13 +40,5 @@ def near_duplicates(
             copies.append(copy)
             originals.append(original)
         if len(copies) == count:
-            return replace(data, queries=_joined(copies)), np.array(originals)
+            return replace(data, queries=joined(copies)), np.array(originals)
     raise BenchError(f"{rows:,} rows are too few for {count:,} near-duplicates")
-
-
-def _joined(rows: list[Trigrams]) -> Trigrams:
-    return Trigrams(
-        np.cumsum([0, *(len(row.indices) for row in rows)]),
-        np.concatenate([row.indices for row in rows]),
-        np.concatenate([row.counts for row in rows]),
-    )

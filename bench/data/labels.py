@@ -9,7 +9,7 @@ import numpy as np
 from bench.common import Array, K
 from bench.data import exact
 from bench.data.store import SEED
-from bench.data.texts import SparseSet, Trigrams
+from bench.data.texts import SparseSet, joined
 from bench.data.vectors import DenseSet
 
 DataSet = DenseSet | SparseSet
@@ -85,12 +85,4 @@ def _matrix(data: DataSet) -> Array:
 def _with_queries(data: DataSet, ids: Array) -> DataSet:
     if isinstance(data, DenseSet):
         return replace(data, queries=data.queries[ids])
-    rows = [data.queries.rows(i, i + 1) for i in ids]
-    return replace(
-        data,
-        queries=Trigrams(
-            np.cumsum([0, *(len(row.indices) for row in rows)]),
-            np.concatenate([row.indices for row in rows]),
-            np.concatenate([row.counts for row in rows]),
-        ),
-    )
+    return replace(data, queries=joined([data.queries.rows(i, i + 1) for i in ids]))

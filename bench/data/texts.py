@@ -5,6 +5,7 @@
 
 import bisect
 import hashlib
+import os
 import tarfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -126,15 +127,33 @@ def load(
 
 
 def trigrams(texts: Sequence[bytes]) -> Trigrams:
-    indices, counts = [], []
-    for text in texts:
-        octets = np.frombuffer(text, np.uint8).astype(np.int32)
-        numbers = octets[:-2] << 16 | octets[1:-1] << 8 | octets[2:]
-        distinct, repeats = np.unique(numbers, return_counts=True)
-        indices.append(distinct)
-        counts.append(repeats.astype(np.uint16))
-    indptr = np.cumsum([0, *map(len, indices)])
-    return Trigrams(indptr, np.concatenate(indices), np.concatenate(counts))
+    starts = range(0, len(texts), READ_TOGETHER)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return joined(list(pool.map(_trigrams, (texts[i : i + READ_TOGETHER] for i in starts))))
+
+
+def _trigrams(texts: Sequence[bytes]) -> Trigrams:
+    """One sort serves all the texts, and NumPy lets other threads run during it."""
+    octets = np.frombuffer(b"".join(texts), np.uint8).astype(np.int32)
+    rows = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
+    numbers = octets[:-2] << 16 | octets[1:-1] << 8 | octets[2:]
+    within = rows[:-2] == rows[2:]
+    return counted(rows[2:][within], numbers[within], len(texts))
+
+
+def counted(rows: Array, elements: Array, row_count: int) -> Trigrams:
+    """Count the occurrences of each element in each row."""
+    keys, repeats = np.unique(rows * DIMENSIONS + elements, return_counts=True)
+    indptr = np.searchsorted(keys, np.arange(row_count + 1) * DIMENSIONS)
+    return Trigrams(indptr, (keys % DIMENSIONS).astype(np.int32), repeats.astype(np.uint16))
+
+
+def joined(parts: Sequence[Trigrams]) -> Trigrams:
+    return Trigrams(
+        np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])),
+        np.concatenate([part.indices for part in parts]),
+        np.concatenate([part.counts for part in parts]),
+    )
 
 
 def cut(texts: Sequence[bytes], count: int) -> list[bytes]:
