@@ -50,7 +50,7 @@ $(OBJS): $(srcdir)/Makefile
 $(CORE_OBJS): CFLAGS += -O3 -fno-trapping-math
 
 # A server that was built with ICU says where its own is.
-src/pg/types/normalize.o: override CPPFLAGS += $(ICU_CFLAGS)
+src/pg/text/normalize.o: override CPPFLAGS += $(ICU_CFLAGS)
 
 -include $(OBJS:.o=.d)
 

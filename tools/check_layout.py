@@ -14,7 +14,7 @@ LAYERS = (
     "pg",
     "pg/diagnostics",
     "pg/functions",
-    "pg/pagerank pg/sketch",
+    "pg/pagerank pg/sketch pg/text",
     "pg/call",
     "pg/topk",
     "pg/planner",

@@ -16,7 +16,7 @@
 #include "core/values/shingle.h"
 #include "pg/common/compat.h"
 #include "pg/types/array.h"
-#include "pg/types/normalize.h"
+#include "pg/text/normalize.h"
 
 PG_FUNCTION_INFO_V1(flash_shingles);
 PG_FUNCTION_INFO_V1(flash_normalized_shingles);

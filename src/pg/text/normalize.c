@@ -15,7 +15,7 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 
-#include "pg/types/normalize.h"
+#include "pg/text/normalize.h"
 
 /* A piece's length in UTF-16 units.  Only a run of marks that no language has reaches the most. */
 #define MIN_PIECE 32

@@ -5,8 +5,8 @@
  * Indexes store what is derived from the result.  So characters that are newer than Unicode 15.0
  * are left as they are, whatever version the library has.
  */
-#ifndef FLASH_TYPES_NORMALIZE_H
-#define FLASH_TYPES_NORMALIZE_H
+#ifndef FLASH_TEXT_NORMALIZE_H
+#define FLASH_TEXT_NORMALIZE_H
 
 /* UTF-8 that need not end with a zero byte. */
 typedef struct FlashUtf8
@@ -23,4 +23,4 @@ extern FlashUtf8 flash_normalize(FlashUtf8 string, bool fold_case);
 /* The form of extension version 1.0: no U+FEFF, and with 'fold_case', simple case folding. */
 extern FlashUtf8 flash_normalize_simply(FlashUtf8 string, bool fold_case);
 
-#endif /* FLASH_TYPES_NORMALIZE_H */
+#endif /* FLASH_TEXT_NORMALIZE_H */
