@@ -229,6 +229,27 @@ COMMENT ON FUNCTION flash_read_libsvm(text, bigint)
 COMMENT ON FUNCTION flash_read_libsvm(text, bigint, boolean)
 	IS 'the rows of a LIBSVM file whose indices are from 0 or from 1';
 
+-- Keyword vectors, whose inner product is a BM25 score
+
+CREATE FUNCTION flash_bm25(document tsvector, average_length float8, k1 float8 DEFAULT 1.2,
+		b float8 DEFAULT 0.75, weights real[] DEFAULT '{1,1,1,1}') RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 500;
+CREATE FUNCTION flash_bm25_length(document tsvector) RETURNS integer
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+CREATE FUNCTION flash_bm25_terms(keywords flash_sparse) RETURNS SETOF integer
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50 ROWS 50;
+-- A parallel worker could not read counts that are in a temporary table.
+CREATE FUNCTION flash_bm25_query(query tsvector, counts regclass) RETURNS flash_sparse
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED COST 2000;
+
+COMMENT ON FUNCTION flash_bm25(tsvector, float8, float8, float8, real[])
+	IS 'the keyword vector of a document, which has its saturated term frequencies';
+COMMENT ON FUNCTION flash_bm25_length(tsvector) IS 'the number of words in a document, with repeats';
+COMMENT ON FUNCTION flash_bm25_terms(flash_sparse)
+	IS 'the number 0, which stands for every document, and the terms of a keyword vector';
+COMMENT ON FUNCTION flash_bm25_query(tsvector, regclass)
+	IS 'the keyword vector of a query, which has the inverse document frequencies of its terms';
+
 -- Dense operands of other types than real[].  src/pg/types/operand.c explains flash_operand.  The
 -- functions in SQL are all inlined, so a plan has only the operator of the column's own type.
 

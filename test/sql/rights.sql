@@ -32,6 +32,7 @@ CREATE TABLE examples (argument, example) AS VALUES
 	('internal', 'NULL'), ('record', 'ROW(1)'), ('cstring', '''''::cstring'), ('cstring[]', '''{1}''::cstring[]'),
 	('flash_sparse', '''{1:1}/2''::flash_sparse'), ('flash_sketch', 'flash_sketch_from_shape(2, 1)'),
 	('flash_operand', '''{1}''::flash_operand'),
+	('tsvector', '''a''::tsvector'), ('counts', '''vault.counts'''),
 	('double precision', '0.5::float8'), ('boolean', 'true');
 INSERT INTO examples
 SELECT type, format('%L::%s', CASE WHEN type LIKE '%[]' THEN '{1}' ELSE '1' END, type)
@@ -105,6 +106,8 @@ BEGIN
 	ALTER TABLE vault.items ADD PRIMARY KEY (id), OWNER TO regress_flash_owner;
 	CREATE INDEX items_v ON vault.items USING flash (v) WITH (buckets = lsh);
 	index := 'vault.items_v';
+	CREATE VIEW vault.counts WITH (security_invoker) AS SELECT 0 AS term, count(v) AS documents FROM vault.items;
+	GRANT SELECT ON vault.counts TO PUBLIC;
 
 	FOR step IN SELECT * FROM situations ORDER BY number LOOP
 		EXECUTE step.commands;
@@ -113,6 +116,7 @@ BEGIN
 		RESET ROLE;
 		INSERT INTO outcomes SELECT * FROM unnest(seen);
 	END LOOP;
+	DROP VIEW vault.counts;
 	DROP TABLE vault.items;
 	REVOKE ALL ON SCHEMA vault FROM PUBLIC;
 END $$ LANGUAGE plpgsql;
