@@ -27,6 +27,15 @@ compute_key(const FlashTerms *terms, float dissimilarity, float norm)
 
 			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(dissimilarity, least);
 		}
+		case FLASH_CONTAINMENT:
+		{
+			float similarity = FLASH_MAX(1 - dissimilarity, 0.0F) + FLASH_DISSIMILARITY_STEP;
+			float shared = similarity * (norm + terms->unit) / (1 + similarity);
+
+			shared = FLASH_MIN(shared, norm) * (1 + FLASH_SIMILARITY_ROUNDING);
+			shared = floor(shared + (1 - FLASH_LEAST_SHARED));
+			return FLASH_MAX(terms->unit - shared, 0.0F) / FLASH_MAX(terms->unit, 1.0F);
+		}
 		default:
 			return norm * (dissimilarity - 1) + 0.0F;
 	}

@@ -42,6 +42,29 @@ flash_bounds_cover(const FlashQuery *query, float min_norm, float max_norm)
 		   (suits_floats(min_norm, max_norm) && suits_floats(query->hash->norm, query->hash->norm));
 }
 
+/*
+ * A row lacks a whole number of the query's elements.  So this can give the very distance that the
+ * operator does, and the many rows that tie need not all be measured.  A set has at most 2^24
+ * elements, so a float holds its size exactly.
+ */
+static double
+containment_key_distance(double size, float key)
+{
+	return size > 0 && key < 1 ? ceil(key * size * (1 - KEY_ROUNDING)) / size : key;
+}
+
+/* Undoes the rounding of the overlap in flash_key(). */
+static double
+containment_key_dissimilarity(double size, float key, double max_size)
+{
+	double shared = size - floor(key * size * (1 + KEY_ROUNDING));
+
+	shared = (shared - (1 - FLASH_LEAST_SHARED)) * (1 - 2 * KEY_ROUNDING);
+	if (shared <= 0)
+		return 1;
+	return fmin(1 - shared / (size + fmax(max_size, shared) - shared) + FLT_EPSILON, 1);
+}
+
 double
 flash_key_distance(const FlashQuery *query, float key)
 {
@@ -64,6 +87,8 @@ flash_key_distance(const FlashQuery *query, float key)
 			return norm > 0 ? FLASH_MAX(key - query->rounding, 0.0) : INFINITY;
 		case FLASH_JACCARD:
 			return key < 1 ? key * (1 - KEY_ROUNDING) : key;
+		case FLASH_CONTAINMENT:
+			return containment_key_distance(query->terms.unit, key);
 		case FLASH_INNER_PRODUCT:
 		{
 			double product = key * FLASH_NORM_UNIT;
@@ -137,6 +162,8 @@ flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, floa
 		case FLASH_COSINE:
 		case FLASH_JACCARD:
 			return key;
+		case FLASH_CONTAINMENT:
+			return containment_key_dissimilarity(query->terms.unit, key, max_norm);
 		case FLASH_INNER_PRODUCT:
 			return key < 0 && max_norm > 0 ? fmax(0, 1.0 + key / max_norm) : any;
 	}

@@ -26,10 +26,11 @@ typedef enum FlashMetric
 	FLASH_L2 = 1,
 	FLASH_COSINE,
 	FLASH_INNER_PRODUCT,
-	FLASH_JACCARD
+	FLASH_JACCARD,
+	FLASH_CONTAINMENT /* the share of the query's elements that the row lacks */
 } FlashMetric;
 
-#define FLASH_LAST_METRIC FLASH_JACCARD
+#define FLASH_LAST_METRIC FLASH_CONTAINMENT
 
 /*
  * The numbers that describe a query to the bounds and the kernels.  They are sent to the service.
@@ -81,6 +82,9 @@ typedef struct FlashQuery
 /* Two sets are taken to be disjoint if their estimated overlap is less than this. */
 #define FLASH_LEAST_SHARED 0.75F
 
+/* The distance between two floats just below 1.  A dissimilarity may be too great by this much. */
+#define FLASH_DISSIMILARITY_STEP 0x1p-24F
+
 /*
  * The greatest error of a distance that is summed in single precision, in any order, over at most
  * 'terms' non-zeros.  The error is relative for a Euclidean distance, and absolute for a cosine.
@@ -110,11 +114,24 @@ flash_is_exact(const FlashQuery *query)
 	return query->miss == 0;
 }
 
+static inline bool
+flash_is_set_metric(FlashMetric metric)
+{
+	return metric == FLASH_JACCARD || metric == FLASH_CONTAINMENT;
+}
+
+/* Whether the distance stays the same if the row and the query change places. */
+static inline bool
+flash_is_symmetric_metric(FlashMetric metric)
+{
+	return metric != FLASH_CONTAINMENT;
+}
+
 /* Sets the terms that follow from the query's norm and the metric. */
 static inline void
 flash_set_norm_terms(FlashTerms *terms, float norm)
 {
-	terms->unit = terms->metric == FLASH_JACCARD ? norm : (float) (norm > 0);
+	terms->unit = flash_is_set_metric(terms->metric) ? norm : (float) (norm > 0);
 	terms->inverse_norm = norm > 0 ? 1 / norm : (float) FLASH_NORM_UNIT;
 }
 
@@ -126,6 +143,7 @@ flash_set_norm_terms(FlashTerms *terms, float norm)
  *	  cosine         d
  *	  inner product  norm * (d - 1), the negated product over the query's norm
  *	  Jaccard        d, or more if the sets' sizes demand it
+ *	  containment    1 - s / the query's size, where s is the greatest overlap that d allows
  *
  * 'metric' is terms->metric.  It is passed separately so that a loop can be compiled for each.
  */
@@ -151,6 +169,17 @@ flash_key(const FlashTerms *terms, FlashMetric metric, float dissimilarity, floa
 			float shared = (1 - dissimilarity) * FLASH_MAX(norm + terms->unit - 1, 1.0F);
 
 			return shared < FLASH_LEAST_SHARED ? 1 : FLASH_MAX(dissimilarity, least);
+		}
+		case FLASH_CONTAINMENT:
+		{
+			/* Sets with the Jaccard similarity J share J / (1 + J) of the sum of their sizes. */
+			float similarity = FLASH_MAX(1 - dissimilarity, 0.0F) + FLASH_DISSIMILARITY_STEP;
+			float shared = similarity * (norm + terms->unit) / (1 + similarity);
+
+			/* An overlap is an integer, so an exact dissimilarity gives an exact key. */
+			shared = FLASH_MIN(shared, norm) * (1 + FLASH_SIMILARITY_ROUNDING);
+			shared = floorf(shared + (1 - FLASH_LEAST_SHARED));
+			return FLASH_MAX(terms->unit - shared, 0.0F) / FLASH_MAX(terms->unit, 1.0F);
 		}
 		case FLASH_INNER_PRODUCT:
 			break;

@@ -112,6 +112,8 @@ flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *
 
 	if (metric == FLASH_JACCARD)
 		return flash_jaccard_distance(a->count, b->count, FLASH_SIMD_PICK(count_shared)(a, b));
+	if (metric == FLASH_CONTAINMENT)
+		return flash_containment_distance(b->count, FLASH_SIMD_PICK(count_shared)(a, b));
 	if (a->key_size > 0)
 		return sparse_distance(metric, a, b);
 	if (metric == FLASH_L2)

@@ -20,7 +20,10 @@ typedef struct FlashExact
 	double squares; /* of a sparse vector, as in FlashSparse */
 } FlashExact;
 
-/* The values are of one type, and vectors have the same dimensions. */
+/*
+ * The values are of one type, and vectors have the same dimensions.  For a metric that is not
+ * symmetric, 'a' is the row and 'b' is the query.
+ */
 extern double flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b);
 
 static inline double
@@ -29,6 +32,13 @@ flash_jaccard_distance(uint32_t a_count, uint32_t b_count, uint32_t in_both)
 	uint32_t in_either = a_count + b_count - in_both;
 
 	return in_either == 0 ? 0 : (double) (in_either - in_both) / in_either;
+}
+
+/* Every row contains all of an empty query. */
+static inline double
+flash_containment_distance(uint32_t query_count, uint32_t in_both)
+{
+	return query_count == 0 ? 0 : (double) (query_count - in_both) / query_count;
 }
 
 #endif /* FLASH_VALUES_EXACT_H */

@@ -32,6 +32,7 @@ static const struct
 	[FLASH_COSINE] = {"cosine", 2},
 	[FLASH_INNER_PRODUCT] = {"ip", 3},
 	[FLASH_JACCARD] = {"jaccard", 4},
+	[FLASH_CONTAINMENT] = {"containment", 6},
 };
 
 static_assert(lengthof(metrics) == FLASH_LAST_METRIC + 1, "every metric needs an entry");

@@ -73,9 +73,9 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, .kind = kind});
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_JACCARD; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
 	{
-		if ((metric == FLASH_JACCARD) != (kind == FLASH_SET))
+		if (flash_is_set_metric(metric) != (kind == FLASH_SET))
 			continue;
 		for (size_t i = 0; i < sizeof(recalls) / sizeof(recalls[0]); i++)
 		{

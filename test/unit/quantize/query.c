@@ -3,6 +3,8 @@
  *	  Keys, distances and dissimilarities are converted without ever ruling out a row that is
  *	  nearer.
  */
+#include "core/quantize/bound.h"
+#include "core/values/exact.h"
 #include "support/cloud.h"
 #include "support/unit.h"
 
@@ -41,6 +43,44 @@ test_conversions(FlashMetric metric, double length)
 	cloud_free(&cloud);
 }
 
+/* A size from 0 to 2^bits - 1, with small ones as common as large ones. */
+static uint32_t
+draw_size(int bits)
+{
+	return (uint32_t) exp2(bits * unit_uniform()) - 1;
+}
+
+/* The key never overstates the distance.  Up to half a million elements, it gives it exactly. */
+static void
+test_containment(int bits)
+{
+	for (int round = 0; round < 20 * ROUNDS; round++)
+	{
+		uint32_t size = draw_size(bits);
+		uint32_t row_size = round % 8 == 0 ? size - draw_size(3) % (size + 1) : draw_size(bits);
+		uint32_t most = FLASH_MIN(size, row_size);
+		uint32_t shared = round % 4 == 0 ? most : (uint32_t) (unit_uniform() * (most + 1));
+		float dissimilarity = (float) flash_jaccard_distance(size, row_size, shared);
+		double distance = flash_containment_distance(size, shared);
+		FlashHash hash = {.norm = (float) size};
+		FlashQuery query = {.terms.metric = FLASH_CONTAINMENT, .hash = &hash};
+		float norm = (float) row_size;
+		float key;
+
+		flash_set_norm_terms(&query.terms, hash.norm);
+		key = flash_key(&query.terms, FLASH_CONTAINMENT, dissimilarity, norm);
+		CHECK(flash_key_distance(&query, key) <= distance);
+		CHECK(flash_key_distance(&query, key) == distance || bits > 19);
+		CHECK(flash_distance_key(&query, nextafter(distance, 2)) > key);
+		CHECK(flash_least_key(&query.terms, dissimilarity, norm / 3, norm * 2) <= key);
+		CHECK(flash_key_dissimilarity(&query, key, norm, norm) >= dissimilarity);
+		CHECK(flash_key_dissimilarity(&query, key, 0, norm * 2) >= dissimilarity);
+		if (shared > 0 && bits <= 19)
+			CHECK(flash_key_dissimilarity(&query, key, norm, norm) <=
+				  flash_jaccard_distance(size, row_size, shared - 1) + 1e-5);
+	}
+}
+
 /* Estimates are widened until a normal error exceeds them with the bounds' share of misses. */
 static void
 test_deviations(double recall)
@@ -61,6 +101,9 @@ main(void)
 	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
 		for (int exponent = -20; exponent <= 30; exponent += 10)
 			test_conversions(metric, pow(10, exponent));
+	test_containment(5);
+	test_containment(19);
+	test_containment(24);
 	for (size_t i = 0; i < LENGTH(recalls); i++)
 		test_deviations(recalls[i]);
 	return unit_finish();
