@@ -6,6 +6,9 @@
  * Most have a twin for the CPU at the same path under src/core, which does the same float
  * operations in the same order.  Constants that are not defined here come from the core's headers,
  * and are passed to the compiler by device/runtime/context.c.
+ *
+ * The service validates a request and a segment's header, but only the checksums of the rest.  So a
+ * search kernel clamps every offset, count or row that it reads from a segment before it uses it.
  */
 #pragma OPENCL FP_CONTRACT OFF
 

@@ -20,7 +20,7 @@ gather(JOB_PARAMETERS)
 									   (ulong) (number / job->probes) * job->table_entries;
 
 		for (uint j = i % FLASH_SUB_GROUP_SIZE; j < extent.count; j += FLASH_SUB_GROUP_SIZE)
-			rows[extent.place + j] = entries[extent.start + j];
+			rows[extent.place + j] = min(entries[extent.start + j], job->rows - 1);
 	}
 
 	/* Clear the select stage's hash table, which would otherwise need a launch of its own. */

@@ -32,8 +32,9 @@ probe(JOB_PARAMETERS)
 		uint salt = (uint) random_word(job->seed, FLASH_STREAM_BUCKET, table);
 		uint number = key_reservoir(tables, salt, keys[i]);
 		FlashReservoir reservoir = reservoirs[(ulong) table * tables->reservoirs + number];
+		uint room = sub_sat(job->table_entries, reservoir.start);
 		FlashPlacedExtent extent = {reservoir.start,
-									min(reservoir.offered, tables->reservoir_size)};
+									min(min(reservoir.offered, tables->reservoir_size), room)};
 
 		for (uint earlier = table * job->probes; earlier < i; earlier++)
 		{
