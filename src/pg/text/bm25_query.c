@@ -3,7 +3,7 @@
  *	  The half of BM25 that depends on all documents: the inverse document frequencies.
  *
  * The counts are read by a SELECT, so that privileges and policies apply, and so that they may be
- *in any kind of relation.  Planning it would take longer than running it, so its plan is kept.
+ * in any kind of relation.  Planning it would take longer than running it, so its plan is kept.
  */
 #include "postgres.h"
 
