@@ -47,6 +47,20 @@ FROM (VALUES ('1 - D', 'float8'), ('(1000000.1 - D) / 3', 'float8'), ('1 / (0.1 
 	matching(expression || ' >= $2', format('%s, %L::%s', :'q', btrim(bound, '()'), type))
 GROUP BY expression ORDER BY expression COLLATE "C";
 
+-- Under a strict comparison, the search returns no row that is at the threshold itself.  A row that
+-- is barely nearer still passes.
+CREATE TABLE axes AS SELECT id, CASE id WHEN 1 THEN '{1,0}' WHEN 2 THEN '{1e-15,1}' ELSE '{0,1}' END::real[] AS v
+FROM generate_series(1, 300) AS id;
+CREATE INDEX ON axes USING flash (v);
+SET enable_seqscan = off;
+SELECT condition, bound, tried.*, jsonb_path_query_first(plan_of(format('EXECUTE tried (%s)', arguments), 'ANALYZE'),
+	'strict $.**."Rows Removed by Filter"') AS removed
+FROM (VALUES ('v <#> $1 < $2', 0), ('-(v <#> $1) > $2', 0), ('(v <#> $1) * -1 > $2', 0), ('D < $2', 1),
+		('1 - D > $2', 0), ('$2 < 100 * (1 - D)', 0), ('D <= $2', 1)) AS conditions (condition, bound),
+	format('''{1,0}''::real[], %s::float8', bound) AS arguments,
+	tried(filled('SELECT id FROM axes WHERE ' || condition || ' ORDER BY id'), arguments);
+RESET enable_seqscan;
+
 -- With an order and a LIMIT that is not filled, the search still ends at the threshold.
 SELECT clauses, tried.* FROM (VALUES
 	('1 - D > $2 ORDER BY D, id LIMIT 50'), ('D < 1 - $2 ORDER BY D, id LIMIT 50'),

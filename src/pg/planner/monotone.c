@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "pg/planner/monotone.h"
 
@@ -328,11 +329,43 @@ flash_is_monotone_for(const FlashMonotone *function, FlashMetric metric)
 	return true;
 }
 
-double
-flash_invert_monotone(const FlashMonotone *function, double bound)
+/*
+ * An argument for which PostgreSQL computes exactly this result, or NaN if none is found.  apply()
+ * rounds as PostgreSQL does only for arithmetic in double precision.
+ */
+static double
+exact_inverse(const FlashMonotone *function, double result)
 {
+	double argument = result;
+	double value;
+	ListCell *cell;
+
+	foreach (cell, function->steps)
+	{
+		const FlashMonotoneStep *step = lfirst(cell);
+
+		if (step->operation->form >= FORM_CAST ||
+			get_func_rettype(step->operation->function) != FLOAT8OID)
+			return NAN;
+		argument = apply_inverse(step, argument);
+	}
+
+	value = argument;
+	for (int i = list_length(function->steps) - 1; i >= 0; i--)
+		value = apply(list_nth(function->steps, i), value);
+	return value == result ? argument : NAN;
+}
+
+double
+flash_invert_monotone(const FlashMonotone *function, double bound, bool is_strict)
+{
+	double excluded = is_strict ? exact_inverse(function, bound) : NAN;
 	bool is_upper_bound = !function->decreases;
 	ListCell *cell;
+
+	/* Most rows may be at that very distance, as those that share nothing with the query are. */
+	if (!isnan(excluded))
+		return nextafter(excluded, -INFINITY);
 
 	foreach (cell, function->steps)
 	{

@@ -48,8 +48,9 @@ extern bool flash_is_monotone_for(const FlashMonotone *function, FlashMetric met
 
 /*
  * Returns a number above which the argument cannot lie, if the result is at most the bound, or at
- * least the bound for a decreasing function.  Returns NaN if there is none.
+ * least the bound for a decreasing function.  Returns NaN if there is none.  If 'is_strict', the
+ * result may not equal the bound.
  */
-extern double flash_invert_monotone(const FlashMonotone *function, double bound);
+extern double flash_invert_monotone(const FlashMonotone *function, double bound, bool is_strict);
 
 #endif /* FLASH_PLANNER_MONOTONE_H */

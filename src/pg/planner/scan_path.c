@@ -378,7 +378,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		FlashThresholdQual *threshold =
 			ordering ? flash_match_threshold(root, index, ordering, rinfo) : NULL;
 
-		/* A threshold ends the search, and remains a filter, which tells < from <=. */
+		/* A threshold ends the search, and remains a filter, since it may end a little late. */
 		if (threshold != NULL)
 		{
 			OpExpr *distance = flash_threshold_distance(threshold);

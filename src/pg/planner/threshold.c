@@ -24,6 +24,7 @@ typedef struct ThresholdState
 	FlashMonotone function;
 	List *operands; /* for each step, an ExprState if its operand is not a constant */
 	ExprState *bound;
+	bool is_strict;
 	ExprState *query; /* NULL if it is the scan's own expression */
 } ThresholdState;
 
@@ -56,6 +57,7 @@ flash_parse_threshold(Expr *clause, int varno)
 	threshold->function = flash_parse_monotone(list_nth(comparison->args, bound_is_first), varno);
 	threshold->bound = list_nth(comparison->args, !bound_is_first);
 	threshold->keeps_nan = strategy > BTEqualStrategyNumber;
+	threshold->is_strict = strategy == BTLessStrategyNumber || strategy == BTGreaterStrategyNumber;
 	if (strategy != BTEqualStrategyNumber && threshold->keeps_nan != threshold->function.decreases)
 		return NULL;
 	return threshold;
@@ -80,7 +82,8 @@ flash_fold_threshold(const FlashThresholdQual *threshold, Node *bound, double *r
 			return false;
 
 	*radius = flash_invert_monotone(&threshold->function,
-									flash_number_value(constant->constvalue, constant->consttype));
+									flash_number_value(constant->constvalue, constant->consttype),
+									threshold->is_strict);
 	return true;
 }
 
@@ -93,7 +96,7 @@ flash_plan_threshold(const FlashThresholdQual *threshold, bool has_same_query)
 	if (has_same_query && flash_fold_threshold(threshold, (Node *) bound, &radius))
 		return (Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(radius),
 								  false, FLOAT8PASSBYVAL);
-	if (!has_same_query || threshold->function.steps != NIL)
+	if (!has_same_query || threshold->function.steps != NIL || threshold->is_strict)
 		return threshold->clause;
 	if (exprType((Node *) bound) == FLOAT8OID)
 		return bound;
@@ -113,6 +116,7 @@ init_clause(ThresholdState *state, Expr *clause, PlanState *scan)
 
 	state->function = threshold->function;
 	state->bound = ExecInitExpr(threshold->bound, scan);
+	state->is_strict = threshold->is_strict;
 	foreach (cell, state->function.steps)
 	{
 		FlashMonotoneStep *step = lfirst(cell);
@@ -186,7 +190,7 @@ evaluate_threshold(const ThresholdState *state, const ScanKeyData *key, ExprCont
 			return -INFINITY;
 	if (!evaluate_number(state->bound, context, &bound))
 		return -INFINITY;
-	return flash_invert_monotone(&state->function, bound);
+	return flash_invert_monotone(&state->function, bound, state->is_strict);
 }
 
 double

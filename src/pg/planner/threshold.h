@@ -20,6 +20,7 @@ typedef struct FlashThresholdQual
 	FlashMonotone function; /* of the distance */
 	Expr *bound;			/* what the function is compared with */
 	bool keeps_nan;			/* NaN is greater than every number, so it passes 1 - d > s */
+	bool is_strict;			/* the comparison is < or > */
 } FlashThresholdQual;
 
 /*
