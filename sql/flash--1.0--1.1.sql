@@ -415,6 +415,52 @@ BEGIN
 	END LOOP;
 END $$;
 
+-- Containment.  It is not symmetric, so an operator family has only the operator whose left operand
+-- is the row, and the planner commutes the other.
+
+DO $$
+DECLARE
+	element text;
+	other text;
+	symbol text;
+	cost integer;
+BEGIN
+	FOR element, other, symbol, cost IN
+		WITH sets (element, symbol, cost, kind) AS (VALUES
+			('smallint', 'flash_containment_integers', 500, 1),
+			('integer', 'flash_containment_integers', 500, 1),
+			('bigint', 'flash_containment_integers', 500, 1),
+			('text', 'flash_containment_words', 2000, 2),
+			('varchar', 'flash_containment_words', 2000, 2),
+			('uuid', 'flash_containment_words', 2000, 3))
+		SELECT a.element, b.element, a.symbol, a.cost
+		FROM sets AS a, sets AS b WHERE a.kind OPERATOR(pg_catalog.=) b.kind
+	LOOP
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION flash_containment_distance(value %1$s[], query %2$s[]) RETURNS float8
+				AS 'MODULE_PATHNAME', '%3$s' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST %4$s;
+			CREATE FUNCTION flash_containment_commutator(query %2$s[], value %1$s[]) RETURNS float8
+				AS 'MODULE_PATHNAME', '%3$s_commutator'
+				LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST %4$s;
+			CREATE OPERATOR @-> (LEFTARG = %1$s[], RIGHTARG = %2$s[],
+				FUNCTION = flash_containment_distance);
+			CREATE OPERATOR <-@ (LEFTARG = %2$s[], RIGHTARG = %1$s[],
+				FUNCTION = flash_containment_commutator, COMMUTATOR = @->);
+			ALTER OPERATOR FAMILY flash_%1$s_set_ops USING flash
+				ADD OPERATOR 6 @-> (%1$s[], %2$s[]) FOR ORDER BY float_ops;
+
+			COMMENT ON FUNCTION flash_containment_distance(%1$s[], %2$s[])
+				IS 'implementation of @-> operator';
+			COMMENT ON FUNCTION flash_containment_commutator(%2$s[], %1$s[])
+				IS 'implementation of <-@ operator';
+			COMMENT ON OPERATOR @-> (%1$s[], %2$s[])
+				IS 'the share of the right set that the left one lacks';
+			COMMENT ON OPERATOR <-@ (%2$s[], %1$s[])
+				IS 'the share of the left set that the right one lacks'
+			$sql$, element, other, symbol, cost);
+	END LOOP;
+END $$;
+
 -- Shingles are now made from normalized text, which changes some of those that are not ASCII.
 CREATE OR REPLACE FUNCTION flash_shingles(text text, size integer DEFAULT 5,
 		unit text DEFAULT 'character', fold boolean DEFAULT true) RETURNS bigint[]

@@ -36,6 +36,7 @@ SELECT call, digest('opencl', call, kernel) = digest('cpu', call) AS alike FROM 
 	('join_dense', $$flash_pairs('dense', 0.05)$$),
 	('join_sparse', $$flash_knn_graph('sparse', 5, sources => 'id < 60')$$),
 	('join_set', $$flash_knn_graph('sets', 5, sources => 'id < 60', exact => false)$$),
+	('join_set', $$flash_knn_graph('sets', 5, 'containment', sources => 'id < 30')$$),
 	('join_set', $$flash_duplicates('sets', 0.4, sources => 'id < 60')$$)) AS calls (kernel, call);
 
 SET flash.device = opencl;

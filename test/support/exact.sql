@@ -82,7 +82,7 @@ END $$ LANGUAGE plpgsql;
 CREATE FUNCTION draw_statement(name text, expression text, metric text, form text, seed bigint)
 RETURNS text AS $$
 DECLARE
-	operator text := '{"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>"}'::jsonb->>metric;
+	operator text := '{"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>", "containment": "@->"}'::jsonb->>metric;
 	filter text := (ARRAY['true', 'true', 'true', 'tenant = 7', 'tenant < 30'])[1 + pick(seed, 10, 5)];
 	k int := ('{1, 10, 10, 33, 200, 1400}'::int[])[1 + pick(seed, 11, 6)];
 	query text;
@@ -124,7 +124,7 @@ CREATE VIEW kinds (name, expression, metrics, rows, options) AS VALUES
 	('tables', 'odd_vector(id, 70)', '{l2, cosine, ip}', 1600, 'buckets = lsh'),
 	('points', 'odd_vector(id, 2)', '{l2, cosine, ip}', 2400, 'buckets = learned'),
 	('terms', 'odd_sparse(id)', '{l2, cosine, ip}', 1600, 'seed = 1'),
-	('sets', 'odd_set(id)', '{jaccard}', 1600, 'seed = 1');
+	('sets', 'odd_set(id)', '{jaccard, containment}', 1600, 'seed = 1');
 
 \getenv rounds FLASH_ROUNDS
 \if :{?rounds}

@@ -196,6 +196,10 @@ isnt(run($node, $versions), '1.0', 'the extensions are updated');
 both_work('after the update', 2);
 $old_session->quit;
 everything_works('after the update', 2);
+is(run($node, <<~'END'), 't', 'an index of the release serves the containment distance');
+	SET flash.recall = 1;
+	SELECT is_exact('parts_shingles', '@->', $$SELECT flash_shingles(left(md5('3'), 12))$$);
+	END
 
 $node->restart;
 is_sound($node, 'restarted');

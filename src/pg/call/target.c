@@ -31,7 +31,8 @@
 #include "pg/types/sparse.h"
 
 /* In the order in which a hint lists them. */
-static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD};
+static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD,
+									  FLASH_CONTAINMENT};
 
 static FlashMetric
 choose_metric(Relation index, const char *name)

@@ -14,6 +14,7 @@
 #include "pg/functions/join_call.h"
 #include "pg/join/groups.h"
 #include "pg/join/pairs.h"
+#include "pg/types/metric.h"
 
 /* A call, and the sort order of its keys. */
 typedef struct Ordering
@@ -103,13 +104,14 @@ key_precedes(Ordering *ordering, uint32 a, uint32 b)
 							   &ordering->order) < 0;
 }
 
+/* Under a metric that is not symmetric, a pair is a source and then the row that it found. */
 static void
 return_pair(void *argument, uint32 a, uint32 b, double distance)
 {
 	Ordering *ordering = argument;
 	FlashCall *call = ordering->call;
 	const NullableDatum *keys = call->input->rowset->keys;
-	bool swaps = key_precedes(ordering, b, a);
+	bool swaps = flash_is_symmetric_metric(call->request.metric) && key_precedes(ordering, b, a);
 
 	flash_call_return(call, keys[swaps ? b : a], keys[swaps ? a : b], distance, 0);
 }
@@ -123,11 +125,24 @@ list_pairs(FlashCall *call)
 	flash_find_pairs(input, return_pair, &ordering);
 }
 
+/* One short set that two unrelated rows contain would make them duplicates of each other. */
+static FlashJoinInput *
+open_for_groups(FlashCall *call, Ordering *ordering)
+{
+	if (!flash_is_symmetric_metric(call->request.metric))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("flash_duplicates cannot use metric \"%s\"",
+					   flash_metric_name(call->request.metric)),
+				errdetail("Groups need a distance that is the same in both directions."),
+				errhint("Call flash_pairs to find the rows that are contained in others."));
+	return open_for_pairs(call, ordering);
+}
+
 static void
 list_groups(FlashCall *call)
 {
 	Ordering ordering;
-	FlashJoinInput *input = open_for_pairs(call, &ordering);
+	FlashJoinInput *input = open_for_groups(call, &ordering);
 	uint32 count = input->rowset->count;
 	uint32 *groups = flash_find_groups(input);
 	uint32 *least = flash_alloc(count * sizeof(uint32));

@@ -98,6 +98,11 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 		.trusts_estimates = !DatumGetBool(required(fcinfo, signature->exact, "exact")),
 	};
 	flash_check_radius(call->request.radius, call->request.metric);
+
+	/* A code cannot estimate how much of a small set is in a large one. */
+	if (call->request.metric == FLASH_CONTAINMENT)
+		call->request.trusts_estimates = false;
+
 	call->filter_sql = optional_condition(fcinfo, signature->filter, "filter");
 	call->sources_sql = optional_condition(fcinfo, signature->sources, "sources");
 

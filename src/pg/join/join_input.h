@@ -63,7 +63,7 @@ typedef struct FlashJoinInput
 	uint32 largest_leaf; /* all segments have this leaf's shape */
 	uint32 findable;	 /* the findable rows with a value, including unchecked ones */
 	uint32 sources;		 /* the sources with a value */
-	bool is_symmetric;	 /* whether every row has both roles */
+	bool is_symmetric;	 /* whether the metric is, and every row has both roles */
 
 	uint32 segment_count;
 	FlashInnerSegment *segments; /* in descending order of findable rows */

@@ -362,7 +362,7 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 		.reranker = flash_reranker_create(rowset->index),
 		.progress = progress,
 		.resources = flash_resources(),
-		.is_symmetric = true,
+		.is_symmetric = flash_is_symmetric_metric(request.metric),
 		.segments = palloc(0),
 		.transient_context = AllocSetContextCreate(CurrentMemoryContext, "flash temporary segment",
 												   ALLOCSET_DEFAULT_SIZES),

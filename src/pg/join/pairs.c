@@ -15,13 +15,17 @@ typedef struct Pairing
 	void *argument;
 } Pairing;
 
-/* If two rows each find the other, the one with the lower number reports the pair. */
+/*
+ * If two rows each find the other, the one with the lower number reports the pair.  Under a metric
+ * that is not symmetric, those are two pairs.
+ */
 static bool
 is_left_to_other(const FlashBlockJoin *block_join, uint32 source, uint32 other)
 {
 	const FlashMember *members = block_join->input->rowset->members;
 
 	return !block_join->looks_ahead && other < source &&
+		   flash_is_symmetric_metric(block_join->input->request.metric) &&
 		   (members[source].roles & members[other].roles) == FLASH_BOTH_ROLES;
 }
 

@@ -61,11 +61,12 @@ typedef struct Conditions
 	double radius; /* the least of those limits that is known, or else NaN */
 } Conditions;
 
-/* Only cosine and Jaccard distance have a scale that does not depend on the data. */
+/* Only the cosine and the distances of sets have a scale that does not depend on the data. */
 Selectivity
 flash_radius_selectivity(FlashMetric metric, double radius)
 {
-	if (radius == INFINITY || (radius > 0 && (metric == FLASH_COSINE || metric == FLASH_JACCARD)))
+	if (radius == INFINITY ||
+		(radius > 0 && (metric == FLASH_COSINE || flash_is_set_metric(metric))))
 		return Max(USUAL_SELECTIVITY, pow(Min(radius, 1), SELECTIVITY_POWER));
 	return USUAL_SELECTIVITY;
 }

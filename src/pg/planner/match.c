@@ -168,7 +168,23 @@ calls_within(const FuncExpr *call)
 	return function.fn_addr == flash_within;
 }
 
-/* All metrics are symmetric, so the column may be either of the first two arguments. */
+/* Whether the argument "metric" is sure to name a symmetric one, given the index's type. */
+static bool
+names_symmetric_metric(const IndexOptInfo *index, Node *argument)
+{
+	const Const *name = (Const *) argument;
+
+	if (IsA(name, Const))
+		return name->constisnull ||
+			   flash_is_symmetric_metric(flash_metric_named(TextDatumGetCString(name->constvalue)));
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+		if (!flash_is_symmetric_metric(metric) &&
+			OidIsValid(flash_distance_operator(index->opcintype[0], metric)))
+			return false;
+	return true;
+}
+
+/* Under a symmetric metric, the column may be either of the first two arguments. */
 static Expr *
 match_within(const Column *column, FuncExpr *call)
 {
@@ -181,6 +197,9 @@ match_within(const Column *column, FuncExpr *call)
 		return NULL;
 
 	position = is_column(column, linitial(call->args)) ? 0 : 1;
+	if (position == 1 && !names_symmetric_metric(index, lfourth(call->args)))
+		return NULL;
+
 	opno = get_opfamily_member(index->opfamily[0], index->opcintype[0], RECORDOID,
 							   FLASH_WITHIN_STRATEGY);
 	ball = makeNode(RowExpr);
@@ -262,7 +281,7 @@ measures_distance(Node *node, IndexOptInfo *index)
 	if (node == NULL)
 		return false;
 	if (IsA(node, OpExpr) &&
-		OidIsValid(get_op_opfamily_sortfamily(((OpExpr *) node)->opno, index->opfamily[0])))
+		OidIsValid(flash_family_distance(((OpExpr *) node)->opno, index->opfamily[0])))
 		return true;
 	if (IsA(node, FuncExpr) && calls_within((FuncExpr *) node))
 		return true;
@@ -305,20 +324,30 @@ flash_ordering_metric(IndexOptInfo *index, OpExpr *ordering)
 	int strategy;
 	Oid type;
 
-	get_op_opfamily_properties(ordering->opno, index->opfamily[0], true, &strategy, &type, &type);
+	get_op_opfamily_properties(flash_family_distance(ordering->opno, index->opfamily[0]),
+							   index->opfamily[0], true, &strategy, &type, &type);
 	return flash_strategy_metric(strategy);
 }
 
-/* Every distance operator is its own commutator. */
+/* Under a metric that is not symmetric, the index serves only the column's side as the row. */
+static bool
+has_column_as_row(const Column *column, OpExpr *call)
+{
+	bool is_commuted = flash_family_distance(call->opno, column->index->opfamily[0]) != call->opno;
+
+	return is_column(column, list_nth(call->args, is_commuted)) ||
+		   (is_column(column, list_nth(call->args, !is_commuted)) &&
+			flash_is_symmetric_metric(flash_ordering_metric(column->index, call)));
+}
+
 static bool
 is_distance(const Column *column, Expr *expression)
 {
 	OpExpr *call = (OpExpr *) expression;
 
 	return IsA(call, OpExpr) && list_length(call->args) == 2 &&
-		   OidIsValid(get_op_opfamily_sortfamily(call->opno, column->index->opfamily[0])) &&
-		   suits_collation(column, call->inputcollid) &&
-		   (is_column(column, linitial(call->args)) || is_column(column, lsecond(call->args))) &&
+		   OidIsValid(flash_family_distance(call->opno, column->index->opfamily[0])) &&
+		   suits_collation(column, call->inputcollid) && has_column_as_row(column, call) &&
 		   is_operand(column, flash_ordering_query(column->index, call));
 }
 
@@ -397,7 +426,8 @@ may_be_same_distance(IndexOptInfo *index, OpExpr *a, OpExpr *b)
 	Node *first = (Node *) flash_ordering_query(index, a);
 	Node *second = (Node *) flash_ordering_query(index, b);
 
-	return a->opno == b->opno &&
+	return flash_family_distance(a->opno, index->opfamily[0]) ==
+			   flash_family_distance(b->opno, index->opfamily[0]) &&
 		   (equal(first, second) || (!IsA(first, Const) && !contain_var_clause(first) &&
 									 !IsA(second, Const) && !contain_var_clause(second)));
 }

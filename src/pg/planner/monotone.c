@@ -302,7 +302,7 @@ bool
 flash_is_monotone_for(const FlashMonotone *function, FlashMetric metric)
 {
 	double least = metric == FLASH_INNER_PRODUCT ? -INFINITY : 0;
-	double most = metric == FLASH_COSINE || metric == FLASH_JACCARD ? 2 : INFINITY;
+	double most = metric == FLASH_COSINE || flash_is_set_metric(metric) ? 2 : INFINITY;
 
 	for (int i = list_length(function->steps) - 1; i >= 0; i--)
 	{

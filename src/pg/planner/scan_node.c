@@ -18,6 +18,7 @@
 #include "pg/planner/scan_node.h"
 #include "pg/planner/threshold.h"
 #include "pg/segments/image.h"
+#include "pg/types/metric.h"
 
 /* The scan of the table.  Its callbacks are given only this. */
 typedef struct TableScan
@@ -87,8 +88,9 @@ init_keys(FlashScanState *state, const CustomScan *plan)
 	{
 		OpExpr *distance = castNode(OpExpr, llast_node(TargetEntry, plan->custom_scan_tlist)->expr);
 
-		add_operator_key(state, 0, SK_ORDER_BY, distance->opno, distance->inputcollid,
-						 flash_scan_expression(state, FLASH_SCAN_QUERY));
+		add_operator_key(state, 0, SK_ORDER_BY,
+						 flash_family_distance(distance->opno, state->index->rd_opfamily[0]),
+						 distance->inputcollid, flash_scan_expression(state, FLASH_SCAN_QUERY));
 	}
 }
 

@@ -69,7 +69,7 @@ repeats(const Argument *argument, const struct varlena *value)
 }
 
 static double
-distance_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepare,
+distance_with_cache(Cache *cache, struct varlena *values[2], int query, FlashPrepare prepare,
 					FlashPreparedDistance compute)
 {
 	int first = cache->arguments[0].prepared != NULL ? 0 : 1;
@@ -88,7 +88,7 @@ distance_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepar
 			argument->prepared = prepare(PointerGetDatum(argument->seen), true);
 			MemoryContextSwitchTo(cache->scratch);
 		}
-		return compute(argument->prepared, PointerGetDatum(values[!i]));
+		return compute(argument->prepared, PointerGetDatum(values[!i]), i == query);
 	}
 
 	/* The cache outlives an error that PL/pgSQL catches, so it must be valid at every step. */
@@ -102,11 +102,13 @@ distance_with_cache(Cache *cache, struct varlena *values[2], FlashPrepare prepar
 	smaller = toast_raw_datum_size(PointerGetDatum(values[1])) <=
 			  toast_raw_datum_size(PointerGetDatum(values[0]));
 	return compute(prepare(PointerGetDatum(values[smaller]), false),
-				   PointerGetDatum(values[!smaller]));
+				   PointerGetDatum(values[!smaller]), smaller == query);
 }
 
-double
-flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashPreparedDistance compute)
+/* 'query' is the position of that argument. */
+static double
+cached_distance(FunctionCallInfo fcinfo, int query, FlashPrepare prepare,
+				FlashPreparedDistance compute)
 {
 	Cache *cache = fcinfo->flinfo->fn_extra;
 	struct varlena *values[2];
@@ -119,8 +121,21 @@ flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashPrepar
 	caller = MemoryContextSwitchTo(cache->scratch);
 	values[0] = comparable(PG_GETARG_DATUM(0));
 	values[1] = comparable(PG_GETARG_DATUM(1));
-	distance = distance_with_cache(cache, values, prepare, compute);
+	distance = distance_with_cache(cache, values, query, prepare, compute);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(cache->scratch);
 	return distance;
+}
+
+double
+flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare, FlashPreparedDistance compute)
+{
+	return cached_distance(fcinfo, 1, prepare, compute);
+}
+
+double
+flash_cached_commutator(FunctionCallInfo fcinfo, FlashPrepare prepare,
+						FlashPreparedDistance compute)
+{
+	return cached_distance(fcinfo, 0, prepare, compute);
 }

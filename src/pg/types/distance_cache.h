@@ -1,6 +1,6 @@
 /*
  * distance_cache.h
- *	  Speeds up a symmetric distance function when one of its arguments repeats from call to call.
+ *	  Speeds up a distance function when one of its arguments repeats from call to call.
  *
  * That argument is prepared once, for example as a hash table of its elements, and kept.
  */
@@ -14,10 +14,17 @@
  * point into its datum.  'repeats' says that it is likely to be compared with many values.
  */
 typedef const void *(*FlashPrepare)(Datum datum, bool repeats);
-typedef double (*FlashPreparedDistance)(const void *prepared, Datum other);
+typedef double (*FlashPreparedDistance)(const void *prepared, Datum other, bool query_is_prepared);
 
-/* The distance between a strict function's two arguments.  It uses fn_extra. */
+/*
+ * The distance between a strict function's two arguments, of which the second is the query.  It
+ * uses fn_extra.
+ */
 extern double flash_cached_distance(FunctionCallInfo fcinfo, FlashPrepare prepare,
 									FlashPreparedDistance compute);
+
+/* The same if the first argument is the query. */
+extern double flash_cached_commutator(FunctionCallInfo fcinfo, FlashPrepare prepare,
+									  FlashPreparedDistance compute);
 
 #endif /* FLASH_TYPES_DISTANCE_CACHE_H */

@@ -73,6 +73,14 @@ flash_metric_operator(Relation index, FlashMetric metric)
 	return get_opfamily_member(index->rd_opfamily[0], type, type, metrics[metric].strategy);
 }
 
+Oid
+flash_family_distance(Oid opno, Oid family)
+{
+	if (!OidIsValid(get_op_opfamily_sortfamily(opno, family)))
+		opno = get_commutator(opno);
+	return OidIsValid(get_op_opfamily_sortfamily(opno, family)) ? opno : InvalidOid;
+}
+
 FlashMetric
 flash_default_metric(Relation index)
 {
@@ -137,7 +145,8 @@ flash_read_metric(Datum datum)
 	if (metric == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unrecognized metric \"%s\"", name),
-				errhint("Vectors have \"cosine\", \"l2\" and \"ip\", and sets have \"jaccard\"."));
+				errhint("Vectors have \"cosine\", \"l2\" and \"ip\", and sets have \"jaccard\" "
+						"and \"containment\"."));
 	pfree(name);
 	return metric;
 }

@@ -44,6 +44,12 @@ extern FlashMetric flash_read_metric(Datum datum);
 /* The index's operator for the metric, or InvalidOid. */
 extern Oid flash_metric_operator(Relation index, FlashMetric metric);
 
+/*
+ * The distance operator of a family that is this operator or else its commutator, or InvalidOid.
+ * For a metric that is not symmetric, a family has only the operator with the row on its left.
+ */
+extern Oid flash_family_distance(Oid opno, Oid family);
+
 /* Cosine if the index has it, and otherwise the first metric that it has. */
 extern FlashMetric flash_default_metric(Relation index);
 

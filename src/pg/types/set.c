@@ -1,6 +1,6 @@
 /*
  * set.c
- *	  Arrays of integers, texts and UUIDs as sets, and the Jaccard distance between them.
+ *	  Arrays of integers, texts and UUIDs as sets, and the distances between them.
  *
  * Every function here goes by the element type in an array's header.  So sets of integers of any
  * two widths can be compared, and so can text[] and varchar[].
@@ -50,12 +50,24 @@ typedef struct Words
 	FlashStaticSet static_set; /* of their keys, once prepared */
 } Words;
 
+/* The sizes of a prepared set, of another set, and of their intersection. */
+typedef struct Overlap
+{
+	uint32 prepared;
+	uint32 other;
+	uint32 in_both;
+} Overlap;
+
 PG_FUNCTION_INFO_V1(flash_set_support);
 PG_FUNCTION_INFO_V1(flash_jaccard_integers);
 PG_FUNCTION_INFO_V1(flash_jaccard_texts);
 PG_FUNCTION_INFO_V1(flash_any_set_support);
 PG_FUNCTION_INFO_V1(flash_jaccard_any_integers);
 PG_FUNCTION_INFO_V1(flash_jaccard_words);
+PG_FUNCTION_INFO_V1(flash_containment_integers);
+PG_FUNCTION_INFO_V1(flash_containment_integers_commutator);
+PG_FUNCTION_INFO_V1(flash_containment_words);
+PG_FUNCTION_INFO_V1(flash_containment_words_commutator);
 
 static bool
 is_integer_set(Oid type)
@@ -81,6 +93,19 @@ has_words(ArrayType *array)
 	Oid type = ARR_ELEMTYPE(array);
 
 	return type == TEXTOID || type == VARCHAROID || type == UUIDOID;
+}
+
+static double
+jaccard(Overlap overlap)
+{
+	return flash_jaccard_distance(overlap.prepared, overlap.other, overlap.in_both);
+}
+
+static double
+containment(Overlap overlap, bool query_is_prepared)
+{
+	return flash_containment_distance(query_is_prepared ? overlap.prepared : overlap.other,
+									  overlap.in_both);
 }
 
 static Integers
@@ -116,20 +141,43 @@ prepare_integers(Datum datum, bool repeats)
 	return static_set;
 }
 
-static double
-integer_jaccard(const void *prepared, Datum other)
+static Overlap
+integer_overlap(const FlashStaticSet *static_set, Datum other)
 {
-	const FlashStaticSet *static_set = prepared;
 	Integers set = read_integers(DatumGetArrayTypeP(other));
 
-	return flash_jaccard_distance(static_set->count, set.count,
-								  flash_static_set_count(static_set, set.keys, set.count));
+	return (Overlap){static_set->count, set.count,
+					 flash_static_set_count(static_set, set.keys, set.count)};
+}
+
+static double
+integer_jaccard(const void *prepared, Datum other, bool query_is_prepared)
+{
+	return jaccard(integer_overlap(prepared, other));
+}
+
+static double
+integer_containment(const void *prepared, Datum other, bool query_is_prepared)
+{
+	return containment(integer_overlap(prepared, other), query_is_prepared);
 }
 
 Datum
 flash_jaccard_integers(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_integers, integer_jaccard));
+}
+
+Datum
+flash_containment_integers(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_integers, integer_containment));
+}
+
+Datum
+flash_containment_integers_commutator(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_cached_commutator(fcinfo, prepare_integers, integer_containment));
 }
 
 /* Reads the element at *next, and advances that to the one after. */
@@ -241,22 +289,45 @@ has_word(const Words *set, const Word *word)
 			bsearch(word, set->words, set->count, sizeof(Word), compare_words) != NULL);
 }
 
-static double
-word_jaccard(const void *prepared, Datum other)
+static Overlap
+word_overlap(const Words *a, Datum other)
 {
-	const Words *a = prepared;
 	Words b = read_words(DatumGetArrayTypeP(other));
 	uint32 in_both = 0;
 
 	for (uint32 i = 0; a->count > 0 && i < b.count; i++)
 		in_both += has_word(a, &b.words[i]);
-	return flash_jaccard_distance(a->count, b.count, in_both);
+	return (Overlap){a->count, b.count, in_both};
+}
+
+static double
+word_jaccard(const void *prepared, Datum other, bool query_is_prepared)
+{
+	return jaccard(word_overlap(prepared, other));
+}
+
+static double
+word_containment(const void *prepared, Datum other, bool query_is_prepared)
+{
+	return containment(word_overlap(prepared, other), query_is_prepared);
 }
 
 Datum
 flash_jaccard_texts(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_words, word_jaccard));
+}
+
+Datum
+flash_containment_words(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_cached_distance(fcinfo, prepare_words, word_containment));
+}
+
+Datum
+flash_containment_words_commutator(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(flash_cached_commutator(fcinfo, prepare_words, word_containment));
 }
 
 static FlashValue

@@ -68,7 +68,7 @@ read_other(const FlashPreparedSparse *prepared, Datum datum)
 }
 
 static double
-prepared_l2(const void *prepared, Datum datum)
+prepared_l2(const void *prepared, Datum datum, bool query_is_prepared)
 {
 	FlashSparse other = read_other(prepared, datum);
 
@@ -76,7 +76,7 @@ prepared_l2(const void *prepared, Datum datum)
 }
 
 static double
-prepared_cosine(const void *prepared, Datum datum)
+prepared_cosine(const void *prepared, Datum datum, bool query_is_prepared)
 {
 	FlashSparse other = read_other(prepared, datum);
 
@@ -84,7 +84,7 @@ prepared_cosine(const void *prepared, Datum datum)
 }
 
 static double
-prepared_dot(const void *prepared, Datum datum)
+prepared_dot(const void *prepared, Datum datum, bool query_is_prepared)
 {
 	FlashSparse other = read_other(prepared, datum);
 
