@@ -219,8 +219,7 @@ finish_rows(void *argument, size_t task, int thread)
 	const Derivation *derivation = argument;
 	FlashWindow part = flash_nth_part(derivation->window, ROWS_PER_TASK, task);
 
-	if (flash_has_signatures(derivation->segment))
-		flash_sign_rows(derivation->segment, part);
+	flash_sign_rows(derivation->segment, part);
 	flash_copy_filter_keys(derivation->segment, part);
 }
 

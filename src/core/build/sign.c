@@ -1,6 +1,7 @@
 /*
  * sign.c
- *	  Computes the signatures of rows from their codes and their cells' centroids.
+ *	  Computes the signatures of rows from their codes and their cells' centroids, or else
+ *	  their short codes.
  */
 #include "core/build/sign.h"
 
@@ -76,9 +77,28 @@ sign_row(const FlashSegment *segment, size_t row)
 FLASH_SIMD_VARIANTS(void, sign_row, (const FlashSegment *segment, size_t row),
 					sign_row(segment, row))
 
+static void
+shorten_row(const FlashSegment *segment, size_t row)
+{
+	const FlashHash *hash = flash_segment_hash(segment, row);
+	FlashShortBlock *block = flash_short_block(segment, row / FLASH_BLOCK_ROWS);
+	size_t lane = row % FLASH_BLOCK_ROWS;
+	uint32_t words[FLASH_SHORT_WORDS];
+
+	flash_shorten(&segment->header->shape, hash->code, words);
+	for (size_t word = 0; word < FLASH_SHORT_WORDS; word++)
+		block->words[word][lane] = words[word];
+	block->norm[lane] = hash->norm;
+}
+
 void
 flash_sign_rows(const FlashSegment *segment, FlashWindow window)
 {
 	for (uint32_t row = window.first; row < flash_window_end(window); row++)
-		FLASH_SIMD_PICK(sign_row)(segment, row);
+	{
+		if (flash_has_signatures(segment))
+			FLASH_SIMD_PICK(sign_row)(segment, row);
+		else if (flash_has_short_codes(segment))
+			shorten_row(segment, row);
+	}
 }

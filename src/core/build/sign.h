@@ -1,6 +1,6 @@
 /*
  * sign.h
- *	  Fills the blocks of a segment that has signatures.
+ *	  Fills the blocks of a segment that has signatures or short codes.
  */
 #ifndef FLASH_BUILD_SIGN_H
 #define FLASH_BUILD_SIGN_H

@@ -45,6 +45,7 @@ scan_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *reso
 		  FlashTopK *found)
 {
 	FlashProgress *progress = &search->progress;
+	FlashIvfProbe *probe;
 
 	if (search->state == NULL)
 	{
@@ -60,7 +61,11 @@ scan_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *reso
 	}
 
 	flash_progress_ask(progress, goal, search->segment->header->rows, found);
-	flash_ivf_probe(search->state, resources, found);
+	probe = search->state;
+	probe->request.short_query = NULL;
+	if (!search->is_direct)
+		flash_ivf_probe_shorten(probe, found->limit);
+	flash_ivf_probe(probe, resources, found);
 	flash_progress_note(progress, found);
 	note_step(search);
 	return true;

@@ -332,6 +332,17 @@ max_dissimilarity(const FlashRequest *request, float limit)
 										   header->max_norm);
 }
 
+void
+flash_ivf_probe_shorten(FlashIvfProbe *ivf_probe, float limit)
+{
+	FlashRequest *request = &ivf_probe->request;
+
+	if (flash_has_short_codes(request->segment) &&
+		flash_short_query_prepare(&ivf_probe->short_query, request->query,
+								  max_dissimilarity(request, limit)))
+		request->short_query = &ivf_probe->short_query;
+}
+
 /*
  * The neighbours may be far away in direction, under a filter or a metric that depends on norms.
  * This estimates their rank by counting the rows of the cells whose direction is nearer than that

@@ -15,6 +15,7 @@ typedef struct FlashIvfProbe
 {
 	FlashRequest request;
 	FlashFastscan fastscan;
+	FlashShortQuery short_query;
 	float *margins;		/* of each cell, or NULL without learned cells; see pruning.h */
 	float top;			/* the nearest cell's cosine */
 	float margin_error; /* an error that a cell's cosine seldom exceeds */
@@ -32,6 +33,9 @@ typedef struct FlashIvfProbe
 /* The arrays come from flash_alloc().  The struct must not be moved.  'allowed' may be NULL. */
 extern void flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment,
 								 const FlashQuery *query, const FlashAllowedRows *allowed);
+
+/* Has later scans read the short codes, if those help to find the rows within this limit. */
+extern void flash_ivf_probe_shorten(FlashIvfProbe *ivf_probe, float limit);
 
 /* Sets the request to visit every row. */
 extern void flash_ivf_probe_all(FlashIvfProbe *ivf_probe);

@@ -47,7 +47,8 @@ flash_sample(const FlashSegment *segment)
 	/* A last block that is not full is left out, since its other lanes must stay zero. */
 	size_t room = header->rows / FLASH_BLOCK_ROWS * layout->block_size / layout->row_size;
 
-	if (header->rows * layout->row_size <= SMALL_SIZE || room <= FLASH_HELD_OUT_ROWS)
+	if (!flash_has_signatures(segment) || header->rows * layout->row_size <= SMALL_SIZE ||
+		room <= FLASH_HELD_OUT_ROWS)
 		return sample;
 
 	sample.view.rows = segment->blocks;

@@ -95,14 +95,14 @@ flash_exact_sparse_bound(const FlashTerms *terms, int sum, float scale)
 /*
  * The least dissimilarity of a set that differs from the query in 'unequal' of the bins that the
  * query fills.  terms->scale is the number of those bins, and terms->spread is
- * -log(FLASH_EXACT_CHANCE).
+ * -log(FLASH_EXACT_CHANCE).  'odds' are those that a bin is equal by chance, and at most 1.
  *
  * A bin differs only if its least element is in just one of the two sets, which limits the number
  * of shared elements for certain.  For large sets, Bernstein's inequality says more: it bounds the
  * expected number of bins whose least element is shared, and so the number of shared elements.
  */
 FLASH_INLINE float
-flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
+flash_exact_bins_bound(const FlashTerms *terms, int unequal, float size, float odds)
 {
 	const float bins = FLASH_SET_BINS;
 	float total = terms->unit + size;
@@ -112,9 +112,9 @@ flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
 	float load = total * (0.5F / bins);
 	float hidden = 1 - 1 / (load + sqrtf(1 + load * load));
 
-	/* One in 16 of the bins whose least element is not shared is equal by chance. */
-	float estimate = terms->scale - (float) unequal * (16.0F / 15);
-	float variance = estimate * hidden + FLASH_MIN(terms->unit, bins) * (1.0F / 15);
+	/* Some of the bins whose least element is not shared are equal by chance. */
+	float estimate = terms->scale - (float) unequal * (1 + odds);
+	float variance = estimate * hidden + FLASH_MIN(terms->unit, bins) * odds;
 	float lean = terms->spread * (hidden + 1.0F / 3);
 	float upper = estimate + lean + sqrtf(lean * lean + 2 * terms->spread * variance);
 	float mean = FLASH_MAX(upper, 0.0F);
@@ -126,6 +126,13 @@ flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
 
 	return total > 0 ? FLASH_MAX(1 - FLASH_SIMILARITY_ROUNDING - shared / (total - shared), 0.0F)
 					 : 0;
+}
+
+/* The same for whole symbols, of which one in 16 is equal by chance. */
+FLASH_INLINE float
+flash_exact_set_bound(const FlashTerms *terms, int unequal, float size)
+{
+	return flash_exact_bins_bound(terms, unequal, size, 1.0F / 15);
 }
 
 #endif /* FLASH_QUANTIZE_EXACT_BOUNDS_H */

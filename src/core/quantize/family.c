@@ -42,28 +42,13 @@ flash_hash_batch(const FlashBatch *batch, int threads)
 					   threads);
 }
 
-/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
-static double
-normal_quantile(double tail)
-{
-	double z = 2;
-
-	for (double step = 1; fabs(step) > 1e-3; z += step)
-	{
-		double area = flash_normal_tail(z);
-
-		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
-	}
-	return z;
-}
-
 double
 flash_deviations(const FlashShape *shape, double recall)
 {
 	double spent =
 		flash_family(shape)->has_signatures ? FLASH_CELLS_MISS_SHARE : FLASH_TABLES_MISS_SHARE;
 
-	return recall < 1 ? normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
+	return recall < 1 ? flash_normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
 }
 
 void

@@ -162,7 +162,7 @@ encode(const uint32_t *bins, uint8_t *restrict code)
 FLASH_INLINE void
 compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, int32_t *unequal)
 {
-	const uint8_t *mask = own + CODE_SIZE;
+	const uint8_t *mask = flash_minhash_mask(own);
 
 	for (uint32_t row = 0; row < count; row++)
 	{
@@ -283,15 +283,10 @@ set_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 	FLASH_SIMD_PICK(encode)(bins, hash->code);
 }
 
-/*
- * Borrowed bins repeat one another, so estimates for small sets have up to 1.5 times the variance.
- */
 static float
 set_spread(double size, double deviations)
 {
-	double variance = 1 + fmax(0, 1 - size / FLASH_SET_BINS) / 2;
-
-	return (float) (deviations * sqrt(variance / FLASH_SET_BINS));
+	return (float) (deviations * sqrt(flash_minhash_variance(size) / FLASH_SET_BINS));
 }
 
 /* Leaves in the mask only the bins that the value fills, and returns their number. */

@@ -14,6 +14,7 @@
 #define FLASH_QUANTIZE_MINHASH_H
 
 #include "core/quantize/hash.h"
+#include "core/util/numeric.h"
 #include "core/util/random.h"
 
 #define FLASH_BIN_BITS 10
@@ -54,6 +55,20 @@ static inline uint32_t
 flash_minhash_symbol(uint32_t rank, uint32_t bin)
 {
 	return flash_mix32(rank + bin * 0x9e3779b9U) >> (32 - FLASH_SYMBOL_BITS);
+}
+
+/* Borrowed bins repeat one another, which multiplies the variance of an estimate by this. */
+static inline double
+flash_minhash_variance(double size)
+{
+	return 1 + fmax(0, 1 - size / FLASH_SET_BINS) / 2;
+}
+
+/* A query's operand is its code, and then this mask of the symbols that are to be compared. */
+static inline const uint8_t *
+flash_minhash_mask(const uint8_t *operand)
+{
+	return operand + FLASH_SET_BINS * FLASH_SYMBOL_BITS / 8;
 }
 
 #endif /* FLASH_QUANTIZE_MINHASH_H */

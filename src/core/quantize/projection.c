@@ -214,9 +214,6 @@ sparse_flip_chances(const FlashKeyScheme *scheme, const FlashTableKeys *query, d
 		chances[i] = cosine > 0 ? flash_flip_chance(query->projections[i], noise) : 1;
 }
 
-/* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
-#define FEATURE_VARIANCE 0.41
-
 static uint32_t
 sparse_code_width(const FlashShape *shape)
 {
@@ -231,7 +228,7 @@ sparse_widen_join_bounds(FlashTerms *terms, uint32_t width, float norm, double m
 	if (miss == 0)
 		terms->bias = 0;
 	else
-		terms->spread = (float) (deviations * sqrt((1 + FEATURE_VARIANCE) / width));
+		terms->spread = (float) (deviations * sqrt((1 + FLASH_FEATURE_VARIANCE) / width));
 }
 
 static double

@@ -23,6 +23,9 @@
 /* The length that a vector is scaled to.  A million features in one coordinate fit 32 bits. */
 #define FLASH_FEATURE_NORM 1048576.0
 
+/* Hashing the features adds at most 4 / pi^2 to the variance of the share of signs that differ. */
+#define FLASH_FEATURE_VARIANCE 0.41
+
 typedef struct FlashProjectionSums
 {
 	uint64_t squares;	 /* of the coordinates, before the rotation */

@@ -201,7 +201,8 @@ flash_segment_search_next(FlashSegmentSearch *search, FlashGoal goal,
 {
 	*found = (FlashTopK){0};
 	search->last = (FlashStep){FLASH_STAGE_NONE};
-	if (allows_few_rows(search))
+	search->is_direct = allows_few_rows(search);
+	if (search->is_direct)
 	{
 		/* Wider bounds leave more candidates, and asking again would repeat all the work. */
 		widen_dense_bounds(search);

@@ -41,6 +41,14 @@ signature_width(const FlashShape *shape)
 	return flash_family(shape)->has_signatures ? flash_dense_width(shape) : 0;
 }
 
+static size_t
+block_size(const FlashShape *shape)
+{
+	if (flash_family(shape)->has_signatures)
+		return flash_block_size(signature_width(shape));
+	return flash_family(shape)->has_symbols ? sizeof(FlashShortBlock) : 0;
+}
+
 static uint32_t
 tid_bucket_bits(uint32_t rows)
 {
@@ -71,7 +79,7 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	uint32_t width = signature_width(&header->shape);
 	FlashLayout layout = {
 		.row_filter_keys = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
-		.block_size = width > 0 ? flash_block_size(width) : 0,
+		.block_size = block_size(&header->shape),
 		.column_rows = flash_round_up(header->rows, FLASH_BLOCK_ROWS),
 		.table_entries = (size_t) header->rows * tables->insert_probes,
 	};

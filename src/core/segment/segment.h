@@ -9,7 +9,7 @@
  *	  centroids   the mean direction in each cell
  *	  radii       the length of the longest residual in each cell
  *	  pack        the centroids again, as a FlashPack, if there are several
- *	  blocks      a FlashBlock of signatures for every 32 rows
+ *	  blocks      for every 32 rows, a FlashBlock of signatures or a FlashShortBlock of short codes
  *	  reservoirs  those of the LSH tables, table by table
  *	  entries     the row numbers that the reservoirs hold, table by table
  *	  columns     a FlashColumn for each filter column
@@ -19,7 +19,7 @@
  *	  origin      the host's proof of where the rows came from
  *	  checksums   one for each block of all the above; see checksum.h
  *
- * The parts from the mean to the blocks are empty unless the kind of value has signatures.  If it
+ * The parts from the mean to the pack are empty unless the kind of value has signatures.  If it
  * has, a segment without learned cells has all its rows in one cell.
  *
  * The parts from the TID map on are the directories.  Only the segments of an image have them, and
@@ -38,9 +38,10 @@
 #include "core/quantize/family.h"
 #include "core/quantize/fastscan.h"
 #include "core/quantize/pack.h"
+#include "core/quantize/short_code.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c533a
+#define FLASH_SEGMENT_MAGIC 0x464c533b
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 1024
@@ -292,7 +293,13 @@ flash_has_tables(const FlashSegmentHeader *header)
 static inline bool
 flash_has_signatures(const FlashSegment *segment)
 {
-	return segment->layout.block_size > 0;
+	return segment->header->cells > 0;
+}
+
+static inline bool
+flash_has_short_codes(const FlashSegment *segment)
+{
+	return segment->layout.block_size > 0 && !flash_has_signatures(segment);
 }
 
 /* Whether two headers agree in the fields that are set before a segment is built. */
@@ -327,6 +334,12 @@ static inline FlashBlock *
 flash_segment_block(const FlashSegment *segment, size_t block)
 {
 	return (FlashBlock *) (segment->blocks + block * segment->layout.block_size);
+}
+
+static inline FlashShortBlock *
+flash_short_block(const FlashSegment *segment, size_t block)
+{
+	return (FlashShortBlock *) segment->blocks + block;
 }
 
 static inline FlashReservoir *

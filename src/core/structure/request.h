@@ -57,8 +57,9 @@ typedef struct FlashRequest
 	FlashSelection selection;
 
 	uint32_t visit_count;
-	const FlashVisit *visits;	   /* of a scan, the most promising first */
-	const FlashFastscan *fastscan; /* if the segment has signatures */
+	const FlashVisit *visits;			/* of a scan, the most promising first */
+	const FlashFastscan *fastscan;		/* if the segment has signatures */
+	const FlashShortQuery *short_query; /* if its short codes are to be read before its codes */
 } FlashRequest;
 
 typedef struct FlashAnswer

@@ -11,6 +11,7 @@
 #include "core/quantize/exact_bounds.h"
 #include "core/segment/checksum.h"
 #include "core/structure/refine.h"
+#include "core/structure/short_scan.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/read_ahead.h"
@@ -299,7 +300,7 @@ FLASH_SIMD_VARIANTS(void, scan_signatures, (const Cursor *cursor, Blocks followi
 FLASH_SIMD_VARIANTS(void, scan_exactly, (const Cursor *cursor, Blocks following),
 					scan_signatures(cursor, following, true))
 
-/* For the kinds of value that have no signatures, every allowed row is refined. */
+/* Without signatures or short codes, every allowed row is refined. */
 static void
 scan_codes(const Cursor *cursor)
 {
@@ -344,6 +345,12 @@ next_within(const FlashVisit *visit, const FlashVisit *end, float limit)
 	return NULL;
 }
 
+static bool
+reads_blocks(const FlashRequest *request)
+{
+	return request->fastscan != NULL || request->short_query != NULL;
+}
+
 /* Starts to read what a scan of the visits within the limit is sure to need. */
 static void
 read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *end,
@@ -357,13 +364,13 @@ read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const Fl
 	{
 		Blocks blocks = visit_blocks(visit);
 
-		if (request->fastscan == NULL)
+		if (!reads_blocks(request))
 		{
 			flash_read_ahead_add(&rows, flash_segment_row(segment, visit->first_row),
 								 (visit->end_row - visit->first_row) * segment->layout.row_size);
 			continue;
 		}
-		if (visit->radius == 0)
+		if (request->fastscan != NULL && visit->radius == 0)
 			flash_read_ahead_add(&centroids, flash_cell_centroid(segment, visit->cell),
 								 segment->pack.width * sizeof(float));
 		flash_read_ahead_add(&rows, flash_segment_block(segment, blocks.first),
@@ -391,10 +398,21 @@ scan_some(void *argument, size_t task, int thread)
 	flash_refine_begin(&refiner, request->query, &best);
 	if (refiner.reads_ahead)
 		read_visits_ahead(request, visit, end, best.limit);
-	for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
-		scan_visit(request, visit, next_within(visit + 1, end, best.limit), &refiner);
+	if (visit != NULL && request->short_query != NULL)
+		flash_scan_short_codes(request, visit, end - visit, &refiner);
+	else
+		for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
+			scan_visit(request, visit, next_within(visit + 1, end, best.limit), &refiner);
 	flash_refine_flush(&refiner);
 	scan->bests[thread] = best;
+}
+
+static size_t
+read_size(const FlashRequest *request, size_t rows)
+{
+	if (request->short_query != NULL)
+		return rows * flash_short_read_size(request->short_query) / FLASH_BLOCK_ROWS;
+	return flash_scan_size(request->segment, rows);
 }
 
 size_t
@@ -404,16 +422,16 @@ flash_scan_cost(const FlashRequest *request)
 	size_t rows = 0;
 
 	if (bitmap == NULL)
-		return flash_scan_size(request->segment, flash_request_rows(request));
+		return read_size(request, flash_request_rows(request));
 
-	/* Signatures are read by the block, and codes by the row. */
+	/* Signatures and short codes are read by the block, and codes by the row. */
 	for (const FlashVisit *visit = request->visits; visit < request->visits + request->visit_count;
 		 visit++)
-		rows += flash_has_signatures(request->segment)
+		rows += reads_blocks(request)
 					? (size_t) FLASH_BLOCK_ROWS *
 						  flash_count_allowed_blocks(bitmap, visit->first_row, visit->end_row)
 					: flash_count_allowed(bitmap, visit->first_row, visit->end_row);
-	return flash_scan_size(request->segment, rows);
+	return read_size(request, rows);
 }
 
 void
@@ -424,6 +442,8 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 	size_t useful = size / (skips_cells ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
 	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1, best};
 
+	if (request->short_query != NULL)
+		scan.task_visits = FLASH_SHORT_SCAN_VISITS;
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));
 	if (threads > 1)
 	{

@@ -35,6 +35,7 @@ typedef struct FlashSegmentSearch
 	FlashSearchOptions options;
 	FlashProgress progress;
 	FlashStep last;
+	bool is_direct; /* so few rows are allowed that a scan must give what refining them would */
 
 	const FlashStructure *structure; /* the segment's own, or the flat one after that gives up */
 	void *state;					 /* private to the structure; NULL before its first step */

@@ -68,6 +68,21 @@ flash_normal_tail(double z)
 	return erfc(z * M_SQRT1_2) / 2;
 }
 
+/* The z at which the normal tail has this area, by Newton's method on its logarithm. */
+static inline double
+flash_normal_quantile(double tail)
+{
+	double z = 2;
+
+	for (double step = 1; fabs(step) > 1e-3; z += step)
+	{
+		double area = flash_normal_tail(z);
+
+		step = log(area / tail) * area * sqrt(2 * M_PI) * exp(z * z / 2);
+	}
+	return z;
+}
+
 static inline uint32_t
 flash_float_bits(float value)
 {

@@ -75,7 +75,7 @@ describe_job(const FlashSearchMessage *request, const FlashResident *resident)
 		.width = flash_dense_width(&header->shape),
 		.rows = header->rows,
 		.row_size = (uint32_t) layout->row_size,
-		.block_size = (uint32_t) layout->block_size,
+		.block_size = header->cells > 0 ? (uint32_t) layout->block_size : 0,
 		.table_entries = (uint32_t) layout->table_entries,
 		.tables = header->tables,
 		.terms = request->terms,
