@@ -241,6 +241,10 @@ CREATE FUNCTION flash_bm25_terms(keywords flash_sparse) RETURNS SETOF integer
 -- A parallel worker could not read counts that are in a temporary table.
 CREATE FUNCTION flash_bm25_query(query tsvector, counts regclass) RETURNS flash_sparse
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED COST 2000;
+-- Without this, a string would be read as a tsvector, and its words would not be stemmed.
+CREATE FUNCTION flash_bm25_query(query text, counts regclass) RETURNS flash_sparse
+	STABLE STRICT PARALLEL RESTRICTED
+	RETURN flash_bm25_query(pg_catalog.to_tsvector(query), counts);
 
 COMMENT ON FUNCTION flash_bm25(tsvector, float8, float8, float8, real[])
 	IS 'the keyword vector of a document, which has its saturated term frequencies';
@@ -249,6 +253,8 @@ COMMENT ON FUNCTION flash_bm25_terms(flash_sparse)
 	IS 'the number 0, which stands for every document, and the terms of a keyword vector';
 COMMENT ON FUNCTION flash_bm25_query(tsvector, regclass)
 	IS 'the keyword vector of a query, which has the inverse document frequencies of its terms';
+COMMENT ON FUNCTION flash_bm25_query(text, regclass)
+	IS 'the keyword vector of a query, in the default text search configuration';
 
 -- Dense operands of other types than real[].  src/pg/types/operand.c explains flash_operand.  The
 -- functions in SQL are all inlined, so a plan has only the operator of the column's own type.

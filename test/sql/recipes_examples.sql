@@ -12,7 +12,8 @@ FROM generate_series(1, 5000) AS id;
 INSERT INTO archive SELECT id, created, embedding FROM docs;
 INSERT INTO chunks SELECT id % 1000, embedding FROM docs;
 INSERT INTO likes VALUES (1, 7), (1, 107), (2, 8);
-VACUUM ANALYZE docs, archive, chunks, likes;
+REFRESH MATERIALIZED VIEW docs_counts;
+VACUUM ANALYZE docs, docs_counts, archive, chunks, likes;
 SELECT embedding AS query, body AS old_text FROM docs WHERE id = 7 \gset
 
 CREATE VIEW searches (name, arguments) AS VALUES
@@ -59,12 +60,13 @@ SELECT found_by(format('EXECUTE hybrid(%L, %L)', :'query', 'word7')) LIMIT 1;
 SELECT every(id % 100 = 7 AND id NOT IN (7, 107)) AS new_and_of_the_topic
 FROM found_by('EXECUTE recommend(1)') AS id;
 
--- Both rankings keep to the filter, which the index applies.
+-- Both rankings keep to the filter, which the indexes apply.
 SELECT format('EXECUTE hybrid_recent(%L, %L, 2, %L)', :'query', 'word7', '2026-01-01') AS filtered \gset
 SELECT count(*), every(tenant = 2 AND created >= '2026-01-01') AS all_pass,
 	bool_or(id % 100 = 7) AS some_by_meaning, bool_or(id % 97 = 7) AS some_by_words
 FROM found_by(:'filtered') AS id JOIN docs USING (id);
-SELECT conditions_of(:'filtered');
+SELECT scan->>'Index Name' AS index, scan->>'Index Cond' LIKE ALL ('{%tenant = 2%,%created >=%}') AS applies_both
+FROM jsonb_path_query(plan_of(:'filtered'), 'strict $.** ? (exists (@."Index Name"))') AS scan ORDER BY 1;
 
 -- At the default recall, twenty pages of either kind repeat no row, and miss few.
 RESET flash.recall;

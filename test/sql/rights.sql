@@ -57,6 +57,7 @@ FROM functions, unnest(proargtypes::oid[], proargnames[:pronargs]) WITH ORDINALI
 UPDATE arguments SET example = '''SELECT random_vector(0, 8)'''
 WHERE name = 'queries_sql' AND oid::regprocedure::text LIKE 'flash_recall(%';
 UPDATE arguments SET example = 'NULL::' || type WHERE name = 'key_type' AND type IN ('bigint'::regtype, 'text'::regtype);
+UPDATE arguments SET example = '''apple''' WHERE name = 'query' AND type = 'text'::regtype;
 UPDATE arguments SET example = '0.3::float8' WHERE name = 'max_distance';
 SELECT oid::regprocedure AS "needs an example", name FROM arguments WHERE example IS NULL;
 

@@ -33,6 +33,13 @@ run('postgres', <<~'END' =~ s/NAME/$schema/gr);
 	CREATE VIEW public.nearest AS SELECT id FROM public.t
 	ORDER BY v OPERATOR(@.<->) ARRAY[sin(9), cos(9), 2, 1]::real[] LIMIT 1;
 	CREATE MATERIALIZED VIEW public.pairs AS SELECT * FROM @.flash_pairs('public.texts', 0.01);
+	CREATE TABLE public.notes (id int, words tsvector,
+		terms @.flash_sparse GENERATED ALWAYS AS (@.flash_bm25(words, 1, k1 => 1)) STORED);
+	INSERT INTO public.notes VALUES (1, 'red'), (2, 'green');
+	CREATE MATERIALIZED VIEW public.counts AS
+	SELECT @.flash_bm25_terms(terms) AS term, count(*) AS documents FROM public.notes GROUP BY term;
+	CREATE MATERIALIZED VIEW public.best AS SELECT id, terms OPERATOR(@.<#>) query AS distance
+	FROM public.notes, @.flash_bm25_query('Green', 'public.counts') AS query ORDER BY distance LIMIT 1;
 	CREATE TABLE public.sketches AS SELECT kind, @.flash_sketch_agg(body, kind + 1) AS s FROM public.t GROUP BY 1;
 	END
 
@@ -69,6 +76,8 @@ my @calls = (
 	[ "SELECT count(signature) FROM @.flash_hashes('public.sparse', $row)", 1 ],
 	[ q{SELECT @.flash_sketch_count(@.flash_sketch_merge(s), md5('8')) FROM public.sketches}, 6 ],
 	[ q{SELECT count(*), min(count) FROM public.sketches, @.flash_sketch_top(s, 100) WHERE kind = 2}, '100|6' ],
+	[   q{SELECT id FROM public.best; REFRESH MATERIALIZED VIEW public.best;
+			SELECT round((distance / ln(2))::numeric, 6) FROM public.best}, "2\n-0.500000" ],
 	[ q{SELECT count(*) FROM @.flash_stat_progress}, 0 ]);
 
 sub everything_works
