@@ -1,173 +1,218 @@
 /*
  * bitslice.c
- *	  Joins codes of symbols by bit slicing: 256 queries at a time, each in one bit of a register.
+ *	  Scores codes of symbols by bit slicing: each query has one bit of a register.
  *
  * For each place in a code and each symbol, a table has the set of queries with that symbol in that
- * place.  A row's code selects one entry for each place, and the sum of those entries is its 256
- * scores.  The sum is kept with one register for each binary digit, and carry-save addition takes
- * five operations for each entry.
+ * place.  A row's code selects one entry for each place, and the sum of those entries is its
+ * scores.  The sum is kept with one register for each binary digit.  Carry-save addition takes five
+ * operations for each entry, or two with AVX-512.
  *
- * If the queries are themselves rows, the score of two of them is computed once and offered to
- * both.
+ * A set of queries is one vector of 256 bits.  For AVX-512, it is a pair of them.
  */
-#include <string.h>
+#include "core/join/bitslice.h"
 
-#include "core/join/tiling.h"
+#include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "core/quantize/minhash.h"
 #include "core/util/host.h"
-#include "core/util/parallel.h"
-#include "core/quantize/projection.h"
+#include "core/util/numeric.h"
+#include "core/util/simd.h"
 
+#define CODE_BITS ((size_t) FLASH_SLICED_CODE_SIZE * 8)
 #define LANES 256
 #define WORDS (LANES / 64)
-#define CODE_SIZE (FLASH_PROJECTIONS / 8)
+#define MAX_VECTORS (FLASH_MAX_SLICE_LANES / LANES)
 
 /* The binary digits of the greatest score. */
 #define DIGITS 13
 
-/* The table for a run of RUN places fits the first-level cache, and a batch of rows shares it. */
+/* The rows of a batch share the table for a run of RUN places, while that is in the cache. */
 #define RUN_DIGITS 6
 #define RUN (1 << RUN_DIGITS)
-#define BATCH_ROWS 128
-
-/* A task with this many symbols in its rows takes about 4 ms. */
-#define SYMBOLS_PER_TASK (1U << 23)
-
-/* With fewer queries than this, each is compared with each row directly. */
-#define MIN_QUERIES 24
 
 static_assert(FLASH_SET_BINS * FLASH_SYMBOL_BITS == FLASH_PROJECTIONS, "codes have one size");
 
-typedef uint64_t Lanes __attribute__((vector_size(LANES / 8)));
+typedef uint64_t Lanes __attribute__((vector_size(LANES / 8), may_alias));
+typedef uint16_t Offsets __attribute__((vector_size(32), aligned(2), may_alias));
 
-typedef struct Space
+/* In all three arrays of Lanes, the vectors of a set follow one another. */
+struct FlashSlices
 {
-	Lanes table[FLASH_SET_BINS << FLASH_SYMBOL_BITS];
-	Lanes sums[BATCH_ROWS][DIGITS];
-	Lanes floors[DIGITS];
-	uint16_t offsets[BATCH_ROWS][RUN];
-	uint16_t known_floors[LANES];
-	uint32_t rows[BATCH_ROWS];
-	uint32_t row_queries[BATCH_ROWS]; /* for each row, the query that it is, or FLASH_NO_ROW */
-	size_t first;					  /* the first of the queries in the table */
-} Space;
+	uint32_t bits;	  /* of a symbol */
+	uint32_t vectors; /* in a set of queries */
+	const FlashHash *const *queries;
+	Lanes *table;
+	Lanes *sums;   /* DIGITS sets for each row */
+	Lanes *floors; /* DIGITS sets */
+	uint16_t known_floors[FLASH_MAX_SLICE_LANES];
+	uint16_t offsets[FLASH_SLICE_BATCH_ROWS][RUN];
+};
 
-typedef struct Slicer
-{
-	const FlashTiling *tiling;
-	uint32_t task_rows;
-	size_t parts; /* the tasks that share a table */
-	bool is_symmetric;
-	uint16_t *floors; /* the least score that can be within each query's limit */
-	Space *spaces;
-} Slicer;
+typedef void (*RunAdder)(const void *table, const uint16_t *offsets, void *sums);
 
-/* Otherwise they have FLASH_SYMBOL_BITS. */
-FLASH_INLINE bool
-has_one_bit_symbols(const FlashJoinParams *params)
+uint32_t
+flash_slice_lanes(uint32_t queries)
 {
-	return params->width == CODE_SIZE * 8;
+	return flash_simd == FLASH_SIMD_AVX512 && queries > LANES ? FLASH_MAX_SLICE_LANES : LANES;
 }
 
-FLASH_INLINE int
-agreement(const FlashJoinParams *params, const uint8_t *a, const uint8_t *b)
+FlashSlices *
+flash_make_slices(uint32_t width, uint32_t lanes)
 {
-	uint8_t lanes[32] = {0};
-	int equal = 0;
+	uint32_t bits = CODE_BITS / width;
+	uint32_t vectors = lanes / LANES;
+	size_t entries = (size_t) width << bits;
+	size_t digits = (size_t) (FLASH_SLICE_BATCH_ROWS + 1) * DIGITS;
+	FlashSlices *slices = flash_alloc(sizeof(FlashSlices) + FLASH_CACHE_LINE +
+									  (entries + digits) * vectors * sizeof(Lanes));
+	char *end = (char *) (slices + 1);
 
-	if (has_one_bit_symbols(params))
-	{
-		for (size_t i = 0; i < CODE_SIZE; i += sizeof(uint64_t))
-		{
-			uint64_t words[2];
-
-			memcpy(&words[0], a + i, sizeof(uint64_t));
-			memcpy(&words[1], b + i, sizeof(uint64_t));
-			equal += __builtin_popcountll(~(words[0] ^ words[1]));
-		}
-		return equal;
-	}
-
-	for (size_t i = 0; i < CODE_SIZE; i += sizeof(lanes))
-	{
-		for (size_t lane = 0; lane < sizeof(lanes); lane++)
-		{
-			uint8_t difference = a[i + lane] ^ b[i + lane];
-
-			lanes[lane] +=
-				(uint8_t) ((difference & 0x0F) == 0) + (uint8_t) ((difference & 0xF0) == 0);
-		}
-	}
-	for (size_t lane = 0; lane < sizeof(lanes); lane++)
-		equal += lanes[lane];
-	return equal;
+	*slices = (FlashSlices){bits, vectors};
+	slices->table = (Lanes *) (end + -(uintptr_t) end % FLASH_CACHE_LINE);
+	slices->floors = slices->table + entries * vectors;
+	slices->sums = slices->floors + (size_t) DIGITS * vectors;
+	memset(slices->floors, 0, (size_t) DIGITS * vectors * sizeof(Lanes));
+	return slices;
 }
 
-FLASH_SIMD_VARIANTS(int, agreement,
-					(const FlashJoinParams *params, const uint8_t *a, const uint8_t *b),
-					return agreement(params, a, b))
-
-int
-flash_agreement(const FlashJoinParams *params, const FlashHash *a, const FlashHash *b)
+FLASH_INLINE uint64_t
+read_word(const uint8_t *bytes)
 {
-	return FLASH_SIMD_PICK(agreement)(params, a->code, b->code);
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof(word));
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+	word = __builtin_bswap64(word);
+#endif
+	return word;
 }
 
-static inline uint32_t
-floor_of(const Slicer *slicer, size_t number)
-{
-	return __atomic_load_n(&slicer->floors[number], __ATOMIC_RELAXED);
-}
-
-/* If two threads race, the lower floor may be stored last.  That costs only time. */
-static void
-set_floor(const Slicer *slicer, size_t number)
-{
-	const FlashTileQuery *query = &slicer->tiling->queries[number];
-
-	__atomic_store_n(
-		&slicer->floors[number],
-		flash_least_score(&slicer->tiling->params, &query->terms, flash_tile_query_limit(query)),
-		__ATOMIC_RELAXED);
-}
-
-static void
-offer(const Slicer *slicer, uint32_t number, uint32_t row, uint32_t score)
-{
-	const FlashTileQuery *query = &slicer->tiling->queries[number];
-	float limit = flash_tile_query_limit(query);
-
-	if (score >= floor_of(slicer, number) &&
-		flash_tiling_offer(slicer->tiling, number, row, (int) score) &&
-		flash_tile_query_limit(query) < limit)
-		set_floor(slicer, number);
-}
-
-FLASH_INLINE size_t
-entry_of(const uint8_t *code, size_t place, size_t bits)
-{
-	return (place << bits) + (code[place * bits / 8] >> place * bits % 8 & ((1U << bits) - 1));
-}
-
+/* Transposes a matrix of 64 by 64 bits in each word of the vectors. */
 FLASH_INLINE void
-fill_table(const FlashTiling *tiling, Space *space, size_t count, size_t bits)
+transpose(Lanes *matrix)
 {
-	memset(space->table, 0, (CODE_SIZE * 8 / bits << bits) * sizeof(Lanes));
-	for (size_t start = 0; start < CODE_SIZE * 8 / bits; start += RUN)
-	{
-		for (size_t lane = 0; lane < count; lane++)
-		{
-			const uint8_t *code = tiling->hashes[space->first + lane]->code + start * bits / 8;
-			Lanes *table = space->table + (start << bits);
+	uint64_t mask = UINT32_MAX;
 
-#pragma GCC unroll 8
-			for (size_t place = 0; place < RUN; place++)
-				table[entry_of(code, place, bits)][lane / 64] |= (uint64_t) 1 << lane % 64;
+#pragma GCC unroll 6
+	for (size_t step = 32; step > 0; step /= 2, mask ^= mask << step)
+	{
+		for (size_t i = 0; i < 64; i = (i + step + 1) & ~step)
+		{
+			Lanes swapped = ((matrix[i] >> step) ^ matrix[i + step]) & mask;
+
+			matrix[i] ^= swapped << step;
+			matrix[i + step] ^= swapped;
 		}
 	}
 }
 
-/* A full adder: adds two bits to a digit, and leaves the carry in the second. */
+/* Fills one vector of every entry, for 64 bits of the codes at a time. */
+FLASH_INLINE void
+fill_vector(const FlashHash *const *queries, size_t count, size_t bits, size_t vectors,
+			Lanes *entry)
+{
+	for (size_t start = 0; start < CODE_BITS; start += 64)
+	{
+		Lanes planes[64] = {0};
+
+		for (size_t lane = 0; lane < count; lane++)
+			planes[lane % 64][lane / 64] = read_word(queries[lane]->code + start / 8);
+		transpose(planes);
+
+		for (const Lanes *plane = planes; plane < planes + 64; plane += bits)
+		{
+#pragma GCC unroll 16
+			for (size_t symbol = 0; symbol < 1U << bits; symbol++, entry += vectors)
+			{
+				Lanes having = ~(Lanes){0};
+
+				for (size_t bit = 0; bit < bits; bit++)
+					having &= symbol >> bit & 1 ? plane[bit] : ~plane[bit];
+				*entry = having;
+			}
+		}
+	}
+}
+
+/* Finds the table entries that a run of a code selects, as offsets in words and in any order. */
+FLASH_INLINE void
+locate_run(const uint8_t *code, size_t bits, uint16_t entry_words, uint16_t *restrict offsets)
+{
+	const Offsets lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+	const Offsets masks = {1,	   1 << 1, 1 << 2,	1 << 3,	 1 << 4,  1 << 5,  1 << 6,	1 << 7,
+						   1 << 8, 1 << 9, 1 << 10, 1 << 11, 1 << 12, 1 << 13, 1 << 14, 1 << 15};
+	size_t bytes = RUN * bits / 8;
+
+	if (bits == 1)
+	{
+#pragma GCC unroll 4
+		for (uint16_t first = 0; first < RUN; first += 16)
+		{
+			uint16_t signs = (uint16_t) (code[first / 8] | code[first / 8 + 1] << 8);
+
+			*(Offsets *) (offsets + first) = (lanes + first) * 2 * entry_words +
+											 ((Offsets) ((masks & signs) == masks) & entry_words);
+		}
+		return;
+	}
+
+	for (size_t part = 0; part < 8 / bits; part++)
+	{
+#pragma omp simd
+		for (uint16_t i = 0; i < (uint16_t) bytes; i++)
+			offsets[part * bytes + i] = (uint16_t) ((i * (8 / bits) + part) << bits |
+													(code[i] >> part * bits & ((1U << bits) - 1))) *
+										entry_words;
+	}
+}
+
+/*
+ * Defines a RunAdder, which adds a run's entries to a row's sums.  'add_two' is a full adder: it
+ * adds two bits to a digit, and leaves the carry in the second.
+ */
+/* clang-format off */
+#define DEFINE_ADD_RUN(name, Set, add_two)                                                         \
+	FLASH_INLINE void name(const void *table, const uint16_t *offsets, void *memory)               \
+	{                                                                                              \
+		Set *sums = memory; /* NOLINT(bugprone-macro-parentheses) */                               \
+		Set digits[RUN_DIGITS];                                                                    \
+		Set waiting[RUN_DIGITS + 1];                                                               \
+                                                                                                   \
+		_Pragma("GCC unroll 8")                                                                    \
+		for (size_t digit = 0; digit < RUN_DIGITS; digit++)                                        \
+			digits[digit] = sums[digit];                                                           \
+                                                                                                   \
+		_Pragma("GCC unroll 64")                                                                   \
+		for (size_t place = 0; place < RUN; place++)                                               \
+		{                                                                                          \
+			Set carry = *(const Set *) ((const uint64_t *) table + offsets[place]);                \
+			size_t carries = __builtin_ctz(~place);                                                \
+                                                                                                   \
+			_Pragma("GCC unroll 8")                                                                \
+			for (size_t digit = 0; digit < RUN_DIGITS; digit++)                                    \
+				if (digit < carries)                                                               \
+					add_two(&digits[digit], &waiting[digit], &carry);                              \
+			waiting[carries] = carry;                                                              \
+		}                                                                                          \
+                                                                                                   \
+		_Pragma("GCC unroll 8")                                                                    \
+		for (size_t digit = 0; digit < RUN_DIGITS; digit++)                                        \
+			sums[digit] = digits[digit];                                                           \
+                                                                                                   \
+		_Pragma("GCC unroll 8")                                                                    \
+		for (size_t digit = RUN_DIGITS; digit < DIGITS; digit++)                                   \
+		{                                                                                          \
+			Set before = sums[digit];                                                              \
+                                                                                                   \
+			sums[digit] = before ^ waiting[RUN_DIGITS];                                            \
+			waiting[RUN_DIGITS] &= before;                                                         \
+		}                                                                                          \
+	}
+/* clang-format on */
+
 FLASH_INLINE void
 add_two(Lanes *digit, const Lanes *first, Lanes *second)
 {
@@ -178,255 +223,146 @@ add_two(Lanes *digit, const Lanes *first, Lanes *second)
 	*second = carry;
 }
 
-/* Finds the table entries that a run of a code selects, as offsets in words and in any order. */
-FLASH_INLINE void
-locate_run(const uint8_t *code, size_t bits, uint16_t *restrict offsets)
-{
-	size_t bytes = RUN * bits / 8;
-
-	for (size_t part = 0; part < 8 / bits; part++)
-	{
-#pragma omp simd
-		for (uint16_t i = 0; i < (uint16_t) bytes; i++)
-			offsets[part * bytes + i] = (uint16_t) ((i * (8 / bits) + part) << bits |
-													(code[i] >> part * bits & ((1U << bits) - 1))) *
-										WORDS;
-	}
-}
+DEFINE_ADD_RUN(add_run, Lanes, add_two)
 
 FLASH_INLINE void
-add_run(const Lanes *table, const uint16_t *offsets, Lanes *restrict sums)
+add_batch(FlashSlices *slices, const FlashSliceBatch *batch, size_t bits, size_t vectors,
+		  RunAdder add)
 {
-	Lanes digits[RUN_DIGITS];
-	Lanes waiting[RUN_DIGITS + 1];
+	Lanes *sums = slices->sums;
+	size_t rows = batch->row_count;
 
-#pragma GCC unroll 8
-	for (size_t digit = 0; digit < RUN_DIGITS; digit++)
-		digits[digit] = sums[digit];
-
-#pragma GCC unroll 64
-	for (size_t place = 0; place < RUN; place++)
+	memset(sums, 0, rows * DIGITS * vectors * sizeof(Lanes));
+	for (size_t start = 0; start < CODE_BITS / bits; start += RUN)
 	{
-		Lanes carry = *(const Lanes *) ((const uint64_t *) table + offsets[place]);
-		size_t carries = __builtin_ctz(~place);
+		const Lanes *table = slices->table + (start << bits) * vectors;
 
-#pragma GCC unroll 8
-		for (size_t digit = 0; digit < RUN_DIGITS; digit++)
-			if (digit < carries)
-				add_two(&digits[digit], &waiting[digit], &carry);
-		waiting[carries] = carry;
-	}
-
-#pragma GCC unroll 16
-	for (size_t digit = 0; digit < DIGITS; digit++)
-	{
-		Lanes before = sums[digit];
-
-		sums[digit] = digit < RUN_DIGITS ? digits[digit] : before ^ waiting[RUN_DIGITS];
-		if (digit >= RUN_DIGITS)
-			waiting[RUN_DIGITS] &= before;
-	}
-}
-
-FLASH_INLINE void
-add_batch(const FlashSegment *segment, Space *space, size_t rows, size_t bits)
-{
-	memset(space->sums, 0, rows * sizeof(space->sums[0]));
-	for (size_t start = 0; start < CODE_SIZE * 8 / bits; start += RUN)
-	{
 		for (size_t i = 0; i < rows; i++)
 		{
-			const uint8_t *code =
-				flash_segment_hash(segment, space->rows[i])->code + start * bits / 8;
+			const uint8_t *code = batch->codes[i] + start * bits / 8;
 
 			__builtin_prefetch(code + FLASH_CACHE_LINE, 0, 2);
-			locate_run(code, bits, space->offsets[i]);
+			locate_run(code, bits, (uint16_t) (vectors * WORDS), slices->offsets[i]);
 		}
 		for (size_t i = 0; i < rows; i++)
-			add_run(space->table + (start << bits), space->offsets[i], space->sums[i]);
+			add(table, slices->offsets[i], sums + i * DIGITS * vectors);
 	}
 }
 
 /* Updates the bit-sliced copy of the queries' floors. */
 static void
-slice_floors(const Slicer *slicer, Space *space, size_t count)
+slice_floors(FlashSlices *slices, const FlashSliceBatch *batch)
 {
-	for (size_t lane = 0; lane < count; lane++)
+	for (size_t lane = 0; lane < batch->query_count; lane++)
 	{
-		uint32_t floor = floor_of(slicer, space->first + lane);
+		Lanes *floors = slices->floors + lane / LANES;
 
-		for (uint32_t bits = floor ^ space->known_floors[lane]; bits != 0; bits &= bits - 1)
-			space->floors[__builtin_ctz(bits)][lane / 64] ^= (uint64_t) 1 << lane % 64;
-		space->known_floors[lane] = (uint16_t) floor;
+		for (uint32_t changed = batch->query_floors[lane] ^ slices->known_floors[lane];
+			 changed != 0; changed &= changed - 1)
+			floors[(size_t) __builtin_ctz(changed) * slices->vectors][lane % LANES / 64] ^=
+				(uint64_t) 1 << lane % 64;
+		slices->known_floors[lane] = batch->query_floors[lane];
 	}
 }
 
-/* Compares a row's 256 scores with the floors, and offers those that are not below. */
+/* Compares one vector of a row's scores with the floors, and passes on the hits. */
 FLASH_INLINE void
-offer_row(const Slicer *slicer, const Space *space, size_t i, size_t count)
+find_hits(const FlashSlices *slices, const FlashSliceBatch *batch, size_t i, size_t vector,
+		  size_t vectors)
 {
-	const Lanes *sums = space->sums[i];
-	uint32_t row_query = space->row_queries[i];
-	uint32_t row_query_floor = row_query != FLASH_NO_ROW ? floor_of(slicer, row_query) : UINT32_MAX;
+	const Lanes *sums = slices->sums + i * DIGITS * vectors + vector;
 	Lanes below = {0};
-	Lanes below_row_query = {0};
+	Lanes below_row = {0};
 
 	for (size_t digit = 0; digit < DIGITS; digit++)
 	{
-		Lanes floor = space->floors[digit];
-		uint64_t other = -(uint64_t) (row_query_floor >> digit & 1);
+		Lanes floor = slices->floors[digit * vectors + vector];
+		uint64_t row_floor = -(uint64_t) (batch->row_floors[i] >> digit & 1);
 
-		below = (~sums[digit] & (floor | below)) | (floor & below);
-		below_row_query = (~sums[digit] & (other | below_row_query)) | (other & below_row_query);
+		below = (~sums[digit * vectors] & (floor | below)) | (floor & below);
+		below_row = (~sums[digit * vectors] & (row_floor | below_row)) | (row_floor & below_row);
 	}
-	below &= below_row_query;
+	below &= below_row;
 
 	for (size_t word = 0; word < WORDS; word++)
 	{
-		for (uint64_t bits = ~below[word]; bits != 0; bits &= bits - 1)
+		for (uint64_t hits = ~below[word]; hits != 0; hits &= hits - 1)
 		{
-			size_t lane = word * 64 + __builtin_ctzll(bits);
+			size_t lane = vector * LANES + word * 64 + __builtin_ctzll(hits);
 			uint32_t score = 0;
 
-			if (lane >= count)
-				break;
+			if (lane >= batch->query_count)
+				return;
 			for (size_t digit = 0; digit < DIGITS; digit++)
-				score |= (uint32_t) (sums[digit][word] >> lane % 64 & 1) << digit;
-			offer(slicer, (uint32_t) (space->first + lane), space->rows[i], score);
-			if (row_query != FLASH_NO_ROW)
-				offer(slicer, row_query, slicer->tiling->queries[space->first + lane].source,
-					  score);
+				score |= (uint32_t) (sums[digit * vectors][word] >> lane % 64 & 1) << digit;
+			batch->hit(batch, (uint32_t) i, (uint32_t) lane, score);
 		}
 	}
 }
 
 FLASH_INLINE void
-run_batch(const Slicer *slicer, Space *space, size_t first, size_t rows, size_t bits)
+score_symbols(FlashSlices *slices, const FlashSliceBatch *batch, size_t bits, size_t vectors,
+			  RunAdder add)
 {
-	size_t count = FLASH_MIN(slicer->tiling->count - first, LANES);
+	size_t count = batch->query_count;
 
-	if (space->first != first)
-	{
-		space->first = first;
-		fill_table(slicer->tiling, space, count, bits);
-	}
-	add_batch(slicer->tiling->segment, space, rows, bits);
-	slice_floors(slicer, space, count);
-	for (size_t i = 0; i < rows; i++)
-		offer_row(slicer, space, i, count);
+	for (size_t first = 0; first < count && slices->queries != batch->queries; first += LANES)
+		fill_vector(batch->queries + first, FLASH_MIN(count - first, LANES), bits, vectors,
+					slices->table + first / LANES);
+	slices->queries = batch->queries;
+
+	add_batch(slices, batch, bits, vectors, add);
+	slice_floors(slices, batch);
+	for (size_t i = 0; i < batch->row_count; i++)
+		for (size_t vector = 0; vector * LANES < count; vector++)
+			find_hits(slices, batch, i, vector, vectors);
 }
 
-FLASH_SIMD_VARIANTS(void, run_batch,
-					(const Slicer *slicer, Space *space, size_t first, size_t rows),
-					if (!has_one_bit_symbols(&slicer->tiling->params))
-						run_batch(slicer, space, first, rows, FLASH_SYMBOL_BITS);
-					else run_batch(slicer, space, first, rows, 1))
-
-/* The first query of a symmetric join whose source is at least this row, or else their number. */
-static uint32_t
-query_from(const FlashTiling *tiling, uint32_t row)
+FLASH_INLINE void
+score(FlashSlices *slices, const FlashSliceBatch *batch, size_t vectors, RunAdder add)
 {
-	uint32_t low = 0;
-
-	for (uint32_t high = tiling->count; low < high;)
-	{
-		uint32_t middle = low + (high - low) / 2;
-
-		if (tiling->queries[middle].source < row)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	if (slices->bits == 1)
+		score_symbols(slices, batch, 1, vectors, add);
+	else
+		score_symbols(slices, batch, FLASH_SYMBOL_BITS, vectors, add);
 }
 
-static void
-run_task(void *argument, size_t task, int thread)
+FLASH_SIMD_VARIANTS(void, score, (FlashSlices * slices, const FlashSliceBatch *batch),
+					score(slices, batch, 1, add_run))
+
+#ifdef __x86_64__
+
+/* The truth tables of a ^ b ^ c, and of the carry given two of those and that sum. */
+#define SUM_TABLE 0x96
+#define CARRY_TABLE 0xD4
+
+FLASH_AVX512 FLASH_INLINE void
+add_two_pairs(__m512i *digit, const __m512i *first, __m512i *second)
 {
-	const Slicer *slicer = argument;
-	const FlashTiling *tiling = slicer->tiling;
-	Space *space = &slicer->spaces[thread];
-	size_t first = task / slicer->parts * LANES;
-	size_t end = FLASH_MIN(first + LANES, tiling->count);
-	uint32_t start = (uint32_t) (task % slicer->parts) * slicer->task_rows;
-	uint32_t end_row = FLASH_MIN(start + slicer->task_rows, tiling->segment->header->rows);
-	uint32_t first_row = UINT32_MAX;
-	uint32_t next = slicer->is_symmetric ? query_from(tiling, start) : tiling->count;
-	size_t rows = 0;
+	__m512i sum = _mm512_ternarylogic_epi64(*second, *first, *digit, SUM_TABLE);
 
-	for (size_t number = first; number < end; number++)
-		first_row = FLASH_MIN(first_row, tiling->queries[number].first_row);
-
-	for (uint32_t row = FLASH_MAX(start, first_row); row < end_row; row++)
-	{
-		uint32_t row_query =
-			next < tiling->count && tiling->queries[next].source == row ? next++ : FLASH_NO_ROW;
-
-		if (row_query < first || !flash_is_allowed(tiling->allowed, row))
-			continue;
-		if (tiling->count < MIN_QUERIES)
-		{
-			for (uint32_t number = 0; number < tiling->count; number++)
-				offer(slicer, number, row,
-					  flash_agreement(&tiling->params, tiling->hashes[number],
-									  flash_segment_hash(tiling->segment, row)));
-			continue;
-		}
-
-		space->row_queries[rows] = row_query >= end ? row_query : FLASH_NO_ROW;
-		space->rows[rows++] = row;
-		if (rows == BATCH_ROWS)
-		{
-			FLASH_SIMD_PICK(run_batch)(slicer, space, first, rows);
-			rows = 0;
-		}
-	}
-	if (rows > 0)
-		FLASH_SIMD_PICK(run_batch)(slicer, space, first, rows);
+	*second = _mm512_ternarylogic_epi64(*digit, *first, sum, CARRY_TABLE);
+	*digit = sum;
 }
 
-/* Whether the queries are allowed rows in ascending order, each of which may find any other. */
-static bool
-is_symmetric(const FlashTiling *tiling)
-{
-	for (size_t i = 0; i < tiling->count; i++)
-	{
-		const FlashTileQuery *query = &tiling->queries[i];
+FLASH_AVX512
+DEFINE_ADD_RUN(add_run_of_pairs, __m512i, add_two_pairs)
 
-		if (query->source >= tiling->segment->header->rows || query->first_row > 0 ||
-			!flash_is_allowed(tiling->allowed, query->source) ||
-			(i > 0 && query->source <= query[-1].source))
-			return false;
-	}
-	return true;
+FLASH_AVX512 static void
+score_pairs(FlashSlices *slices, const FlashSliceBatch *batch)
+{
+	score(slices, batch, MAX_VECTORS, add_run_of_pairs);
 }
+
+#else
+#define score_pairs score_plain
+#endif
 
 void
-flash_tile_symbols(FlashTiling *tiling, int threads)
+flash_score_slices(FlashSlices *slices, const FlashSliceBatch *batch)
 {
-	char *memory = flash_alloc(threads * sizeof(Space) + FLASH_CACHE_LINE);
-	Slicer slicer = {
-		.tiling = tiling,
-		.task_rows = SYMBOLS_PER_TASK / tiling->params.width,
-		.is_symmetric = is_symmetric(tiling),
-		.floors = flash_alloc(tiling->count * sizeof(uint16_t)),
-		.spaces = (Space *) (memory + -(uintptr_t) memory % FLASH_CACHE_LINE),
-	};
-
-	slicer.parts = flash_divide_up(tiling->segment->header->rows, slicer.task_rows);
-	for (size_t number = 0; number < tiling->count; number++)
-		set_floor(&slicer, number);
-	for (int thread = 0; thread < threads; thread++)
-	{
-		Space *space = &slicer.spaces[thread];
-
-		memset(space->floors, 0, sizeof(space->floors));
-		memset(space->known_floors, 0, sizeof(space->known_floors));
-		space->first = SIZE_MAX;
-	}
-	flash_parallel_for(run_task, &slicer, flash_divide_up(tiling->count, LANES) * slicer.parts,
-					   threads);
-
-	flash_free(slicer.floors);
-	flash_free(memory);
+	if (slices->vectors > 1)
+		score_pairs(slices, batch);
+	else
+		FLASH_SIMD_PICK(score)(slices, batch);
 }
