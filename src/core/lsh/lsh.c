@@ -24,8 +24,14 @@
 /* A device scans signatures this many times faster than the CPU. */
 #define DEVICE_SPEEDUP 100
 
+/* A scan of short codes, with the rows that pass, takes this share of the time of all codes. */
+#define SHORT_SCAN_SHARE 0.5
+
 /* The tables give up when a request would cost more than this share of a scan. */
 #define TABLES_SHARE 0.125
+
+/* The same for a request that is not sure to be of use. */
+#define RETRY_SHARE 0.01
 
 typedef struct LshSearch
 {
@@ -33,6 +39,7 @@ typedef struct LshSearch
 	FlashProbing probing; /* of the last request */
 	uint32_t shortlist;	  /* the number of rows that it selected, at most */
 	uint32_t cut;		  /* every row that it gathered this many times was selected */
+	bool has_reached_row; /* the tables have been enough for some goal */
 	float flips[];		  /* the chance that a neighbour differs in each hash of each key */
 } LshSearch;
 
@@ -98,21 +105,28 @@ full_scan_cost(const FlashSegment *segment, const FlashResources *resources)
 
 	if (flash_has_signatures(segment) && flash_scans_on_device(segment, resources))
 		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_REQUEST_COST);
-	return cost;
+	return flash_has_short_codes(segment) ? cost * SHORT_SCAN_SHARE : cost;
 }
 
-/* Whether a request is much cheaper than a scan, to judge by the rows that the last one met. */
-static bool
-is_affordable(const FlashSegmentSearch *search, const FlashResources *resources, uint32_t probes,
-			  size_t shortlist)
+/* The cost of a request, to judge by the rows that the last probes met. */
+static double
+request_cost(const FlashSegmentSearch *search, uint32_t probes, size_t shortlist)
 {
 	const LshSearch *lsh = search->state;
 	uint32_t tables = search->segment->header->tables.count;
 	double per_probe = lsh ? (double) lsh->probing.gathered / lsh->probing.probes : 0;
 
 	return FLASH_REQUEST_COST + probes * (tables * PROBE_COST + per_probe * GATHER_COST) +
-			   flash_refine_cost(search->query, shortlist) <=
-		   TABLES_SHARE * full_scan_cost(search->segment, resources);
+		   flash_refine_cost(search->query, shortlist);
+}
+
+static bool
+is_affordable(const FlashSegmentSearch *search, const FlashResources *resources, uint32_t probes,
+			  size_t shortlist)
+{
+	return probes <= useful_probes(search->segment->header) &&
+		   request_cost(search, probes, shortlist) <=
+			   TABLES_SHARE * full_scan_cost(search->segment, resources);
 }
 
 static void
@@ -141,6 +155,12 @@ ask_tables(FlashSegmentSearch *search, const FlashResources *resources, FlashTop
 	*found = answer.best;
 }
 
+static uint32_t
+first_shortlist(uint32_t probes)
+{
+	return FLASH_FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
+}
+
 static bool
 first_step(FlashSegmentSearch *search, const FlashResources *resources, FlashTopK *found)
 {
@@ -156,9 +176,10 @@ first_step(FlashSegmentSearch *search, const FlashResources *resources, FlashTop
 
 	search->state = lsh =
 		flash_alloc(sizeof(LshSearch) + sizeof(float) * tables->count * tables->hashes);
+	lsh->has_reached_row = false;
 	flash_table_keys(segment, search->query->hash, search->query->direction, &lsh->keys);
 	flash_probing_init(&lsh->probing, segment, &lsh->keys, probes);
-	lsh->shortlist = FLASH_FIRST_SHORTLIST * FLASH_MAX(1, probes / FIRST_PROBES);
+	lsh->shortlist = first_shortlist(probes);
 
 	search->progress.wanted = is_fixed ? lsh->shortlist : search->progress.first_wanted;
 	ask_tables(search, resources, found);
@@ -167,49 +188,125 @@ first_step(FlashSegmentSearch *search, const FlashResources *resources, FlashTop
 	return true;
 }
 
-/* Brings the frontier toward a key, unless the tables cannot reach that at a fair cost. */
+static void
+set_probes(FlashSegmentSearch *search, uint32_t probes)
+{
+	LshSearch *lsh = search->state;
+
+	if (probes == lsh->probing.probes)
+		return;
+	flash_probing_free(&lsh->probing);
+	flash_probing_init(&lsh->probing, search->segment, &lsh->keys, probes);
+}
+
+/* Whether the probes gather a row with the search's flip chances so many times, often enough. */
 static bool
-widen(FlashSegmentSearch *search, float key, const FlashResources *resources, FlashTopK *found)
+gathers_often(const FlashSegmentSearch *search, uint32_t times)
+{
+	const LshSearch *lsh = search->state;
+
+	return flash_miss_chance(&search->segment->header->tables, &lsh->probing, lsh->flips, times) <=
+		   search->query->miss * FLASH_TABLES_MISS_SHARE;
+}
+
+/*
+ * Chooses the probes and the shortlist that select such a row.  Returns false if none are
+ * affordable.
+ *
+ * Most rows are gathered once, by chance.  If the row may be one of those, all of them have to be
+ * refined, and it is usually cheaper to probe until it is gathered twice.
+ */
+static bool
+plan_request(FlashSegmentSearch *search, const FlashResources *resources)
+{
+	LshSearch *lsh = search->state;
+	const FlashTables *tables = &search->segment->header->tables;
+	size_t shortlist = (size_t) lsh->shortlist * PROBING_GROWTH;
+	uint32_t probes = lsh->probing.probes;
+
+	/* This needs no reservoirs, so a row that is too far costs no reading. */
+	while (flash_least_miss_chance(tables, probes, lsh->flips) >
+		   search->query->miss * FLASH_TABLES_MISS_SHARE)
+	{
+		probes *= 2;
+		if (!is_affordable(search, resources, probes, lsh->shortlist))
+			return false;
+	}
+
+	for (;; probes *= 2)
+	{
+		size_t all;
+		bool can_double;
+
+		if (probes > lsh->probing.probes)
+			shortlist = FLASH_MAX(lsh->shortlist, first_shortlist(probes));
+		set_probes(search, probes);
+		if (gathers_often(search, 2))
+			break;
+
+		all = FLASH_MAX(shortlist, lsh->probing.gathered);
+		can_double = is_affordable(search, resources, 2 * probes, first_shortlist(2 * probes));
+		if (gathers_often(search, 1) &&
+			(!can_double || request_cost(search, probes, all) <=
+								request_cost(search, 2 * probes, first_shortlist(2 * probes))))
+		{
+			shortlist = all;
+			break;
+		}
+		if (!can_double)
+			return false;
+	}
+	lsh->shortlist = (uint32_t) shortlist;
+	return is_affordable(search, resources, probes, shortlist);
+}
+
+/*
+ * The nearest row found may be out of reach only because the first probes have missed a much nearer
+ * one.  That gets likelier as a segment grows, and its keys with it, while a scan gets dearer.  So
+ * a search tries more probes, as long as they cost next to nothing beside the scan.
+ */
+static bool
+plan_retry(FlashSegmentSearch *search, const FlashResources *resources)
+{
+	LshSearch *lsh = search->state;
+	uint32_t probes = lsh->probing.probes * PROBING_GROWTH;
+
+	if (lsh->has_reached_row || probes > useful_probes(search->segment->header) ||
+		request_cost(search, probes, first_shortlist(probes)) >
+			RETRY_SHARE * full_scan_cost(search->segment, resources))
+		return false;
+	set_probes(search, probes);
+	lsh->shortlist = FLASH_MAX(lsh->shortlist, first_shortlist(probes));
+	return true;
+}
+
+/* Brings the frontier toward the goal, unless the tables cannot reach that at a fair cost. */
+static bool
+widen(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources, FlashTopK *found)
 {
 	LshSearch *lsh = search->state;
 	const FlashSegmentHeader *header = search->segment->header;
-	const FlashTables *tables = &header->tables;
-	double miss = search->query->miss * FLASH_TABLES_MISS_SHARE;
-	uint32_t probes = lsh->probing.probes;
-	size_t shortlist = (size_t) lsh->shortlist * PROBING_GROWTH;
 
 	flash_flip_chances(
 		search->segment, &lsh->keys,
-		flash_key_dissimilarity(search->query, key, header->min_norm, header->max_norm),
+		flash_key_dissimilarity(search->query, goal.needed, header->min_norm, header->max_norm),
 		lsh->flips);
 
 	/* If the last request selected such rows often enough, only its k may have been too small. */
-	if (flash_miss_chance(tables, &lsh->probing, lsh->flips, lsh->cut) <= miss)
+	if (gathers_often(search, lsh->cut))
 	{
-		if (key <= search->progress.cutoff)
-			search->progress.frontier = key;
-		else
+		lsh->has_reached_row = true;
+		if (goal.needed <= search->progress.cutoff)
 		{
-			search->progress.wanted *= FLASH_WANTED_GROWTH;
-			ask_tables(search, resources, found);
+			search->progress.frontier = goal.needed;
+			return true;
 		}
-		return true;
+		search->progress.wanted *= FLASH_WANTED_GROWTH;
 	}
-
-	/* If selecting every gathered row would not be enough, more probes are needed too. */
-	if (flash_miss_chance(tables, &lsh->probing, lsh->flips, 1) > miss)
-	{
-		do
-			probes *= PROBING_GROWTH;
-		while (probes <= useful_probes(header) &&
-			   flash_least_miss_chance(tables, probes, lsh->flips) > miss);
-	}
-	if (probes > useful_probes(header) || !is_affordable(search, resources, probes, shortlist))
+	else if (!plan_request(search, resources) &&
+			 (goal.needed == goal.enough || !plan_retry(search, resources)))
 		return false;
 
-	flash_probing_free(&lsh->probing);
-	flash_probing_init(&lsh->probing, search->segment, &lsh->keys, probes);
-	lsh->shortlist = (uint32_t) shortlist;
 	ask_tables(search, resources, found);
 	return true;
 }
@@ -221,7 +318,7 @@ lsh_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 	if (search->state == NULL)
 		return first_step(search, resources, found);
 	return search->options.probes == 0 && !flash_is_exact(search->query) &&
-		   goal.needed < INFINITY && widen(search, goal.needed, resources, found);
+		   goal.needed < INFINITY && widen(search, goal, resources, found);
 }
 
 const FlashProbing *
