@@ -36,7 +36,7 @@ LAYERS = (
     "core/pagerank core/sketch",
     "core/join core/search",
     "core/build",
-    "core/ivf core/lsh core/structure",
+    "core/inverted core/ivf core/lsh core/structure",
     "core/segment",
     "core/quantize core/values",
     "core/util",

@@ -11,6 +11,7 @@
 #include "core/build/distribute.h"
 #include "core/build/fault_in.h"
 #include "core/build/filter_columns.h"
+#include "core/build/hash_rows.h"
 #include "core/build/sign.h"
 #include "core/build/tid_map_build.h"
 #include "core/ivf/kmeans.h"
@@ -45,12 +46,12 @@ typedef struct Derivation
 
 	FlashSample sample;
 	Extremes *extremes; /* one for each thread */
-	uint32_t *places;	/* each row's cell, and then its final place; NULL if no row moves */
+	uint32_t *places;	/* each row's group, and then its final place; NULL if no row moves */
 	uint32_t extreme_rows;
 } Derivation;
 
 FlashSegmentHeader
-flash_segment_header(const FlashSegmentOptions *options, uint32_t rows)
+flash_plan_segment(const FlashSegmentOptions *options, uint32_t rows, FlashFeatureTotals features)
 {
 	FlashSegmentHeader header = {
 		.magic = FLASH_SEGMENT_MAGIC,
@@ -58,6 +59,7 @@ flash_segment_header(const FlashSegmentOptions *options, uint32_t rows)
 		.shape = options->shape,
 		.cells = flash_family(&options->shape)->has_signatures ? 1 : 0,
 		.columns = options->columns,
+		.features = features,
 	};
 
 	flash_plan_structure(options, &header);
@@ -105,12 +107,13 @@ survey_rows(void *argument, size_t task, int thread)
 	const Derivation *derivation = argument;
 	FlashWindow part = flash_nth_part(derivation->window, ROWS_PER_TASK, task);
 	Extremes extremes = derivation->extremes[thread];
+	bool has_errors = !flash_has_lists(derivation->segment->header);
 
 	for (uint32_t row = part.first; row < flash_window_end(part); row++)
 	{
-		const FlashHash *hash = flash_segment_hash(derivation->segment, row);
+		const FlashHash *hash = flash_row_hash(flash_segment_row(derivation->segment, row));
 
-		widen(&extremes, (Extremes){hash->norm, hash->norm, hash->error});
+		widen(&extremes, (Extremes){hash->norm, hash->norm, has_errors ? hash->error : 0});
 	}
 	derivation->extremes[thread] = extremes;
 	flash_copy_to_sample(&derivation->sample, part);
@@ -119,6 +122,10 @@ survey_rows(void *argument, size_t task, int thread)
 static void
 survey_window(Derivation *derivation)
 {
+	const FlashSegmentHeader *header = derivation->segment->header;
+
+	if (flash_has_features(header) && !flash_has_lists(header))
+		flash_hash_rows(derivation->segment, derivation->window, derivation->resources);
 	run_tasks(derivation, survey_rows);
 	if (has_tid_map(derivation))
 		flash_count_tids(derivation->segment, derivation->window, derivation->resources->threads);
@@ -169,21 +176,24 @@ assign_window(Derivation *derivation)
 		flash_enter_tids(derivation->segment, window, derivation->resources->threads);
 }
 
-/* Turns the rows' cells into their places, which keep their order within a cell. */
+/* Turns the rows' groups into their places, which keep their order within a group. */
 static void
-place_rows(FlashSegment *segment, uint32_t *places)
+place_rows(FlashSegment *segment, const FlashBuilder *builder, uint32_t *places)
 {
 	uint32_t rows = segment->header->rows;
-	uint32_t cells = segment->header->cells;
-	uint32_t *next = memset(flash_alloc(cells * sizeof(uint32_t)), 0, cells * sizeof(uint32_t));
+	uint32_t groups = builder->groups > 0 ? builder->groups : segment->header->cells;
+	uint32_t *next = memset(flash_alloc(groups * sizeof(uint32_t)), 0, groups * sizeof(uint32_t));
 
 	for (uint32_t row = 0; row < rows; row++)
 		next[places[row]]++;
-	for (uint32_t cell = 0, first = 0; cell < cells; cell++)
+	for (uint32_t group = 0, first = 0; group < groups; group++)
 	{
-		segment->cells[cell].first_row = first;
-		first += next[cell];
-		next[cell] = segment->cells[cell].first_row;
+		uint32_t count = next[group];
+
+		if (builder->groups == 0)
+			segment->cells[group].first_row = first;
+		next[group] = first;
+		first += count;
 	}
 	for (uint32_t row = 0; row < rows; row++)
 	{
@@ -206,7 +216,7 @@ sort_into_windows(Derivation *derivation)
 
 	derivation->places = flash_alloc(segment->header->rows * sizeof(uint32_t));
 	run_pass(derivation, FLASH_PASS_ASSIGN, assign_window);
-	place_rows(segment, derivation->places);
+	place_rows(segment, derivation->builder, derivation->places);
 	if (has_tid_map(derivation))
 		flash_finish_tid_map(segment, derivation->places, threads);
 

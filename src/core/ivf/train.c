@@ -112,4 +112,5 @@ finish_cells(void *state)
 	flash_free(builder);
 }
 
-const FlashBuilder flash_ivf_builder = {start_cells, assign_rows, add_rows, finish_cells};
+const FlashBuilder flash_ivf_builder = {
+	.start = start_cells, .assign = assign_rows, .add = add_rows, .finish = finish_cells};

@@ -13,8 +13,8 @@
 #define PREFETCHED 16
 
 /*
- * A digest is computed in several lanes, so that the multiplications overlap.  Every code is a
- * multiple of this many 64-bit words.
+ * A digest is computed in several lanes, so that the multiplications overlap.  A last group
+ * of fewer words is padded with zeros.
  */
 #define LANES 4
 
@@ -26,20 +26,25 @@ typedef struct Digests
 } Digests;
 
 static uint32_t
-digest(const FlashHash *hash, size_t code_size)
+digest(const FlashShape *shape, const FlashHash *hash)
 {
+	size_t code_size = flash_size_of_hash(shape, hash) - sizeof(FlashHash);
 	uint64_t lanes[LANES] = {0};
 	uint32_t total;
 
 	memcpy(&total, &hash->norm, sizeof(total));
 	for (size_t start = 0; start < code_size; start += sizeof(lanes))
 	{
+		uint64_t words[LANES] = {0};
+
+		if (code_size - start >= sizeof(words))
+			memcpy(words, hash->code + start, sizeof(words));
+		else
+			memcpy(words, hash->code + start, code_size - start);
 		for (size_t lane = 0; lane < LANES; lane++)
 		{
-			uint64_t word;
+			uint64_t word = (lanes[lane] ^ words[lane]) * 0x9e3779b97f4a7c15U;
 
-			memcpy(&word, hash->code + start + lane * sizeof(word), sizeof(word));
-			word = (lanes[lane] ^ word) * 0x9e3779b97f4a7c15U;
 			lanes[lane] = word ^ word >> 32;
 		}
 	}
@@ -53,20 +58,29 @@ digest_rows(void *argument, size_t task, int thread)
 {
 	const Digests *job = argument;
 	const FlashSegment *segment = job->segment;
-	size_t code_size = flash_hash_size(&segment->header->shape) - sizeof(FlashHash);
 	size_t end = FLASH_MIN((task + 1) * ROWS_PER_TASK, segment->header->rows);
 
 	for (size_t row = task * ROWS_PER_TASK; row < end; row++)
 		job->digests[row] = flash_is_allowed(job->allowed, (uint32_t) row)
-								? digest(flash_segment_hash(segment, row), code_size)
+								? digest(&segment->header->shape, flash_segment_hash(segment, row))
 								: 0;
+}
+
+static bool
+have_equal_hashes(const FlashSegment *segment, uint32_t a, uint32_t b)
+{
+	const FlashShape *shape = &segment->header->shape;
+	size_t size = flash_size_of_hash(shape, flash_segment_hash(segment, a));
+
+	return size == flash_size_of_hash(shape, flash_segment_hash(segment, b)) &&
+		   memcmp((const char *) flash_segment_hash(segment, a), flash_segment_hash(segment, b),
+				  size) == 0;
 }
 
 uint32_t *
 flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, int threads)
 {
 	uint32_t rows = segment->header->rows;
-	size_t size = flash_hash_size(&segment->header->shape);
 	uint32_t places = 2 * rows + 1;
 	uint32_t *originals = flash_alloc(rows * sizeof(uint32_t));
 	uint32_t *digests = flash_alloc(rows * sizeof(uint32_t));
@@ -77,7 +91,6 @@ flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, in
 					   flash_divide_up(rows, ROWS_PER_TASK), threads);
 	for (uint32_t row = 0; row < rows; row++)
 	{
-		const char *hash = (const char *) flash_segment_hash(segment, row);
 		uint32_t place = flash_reduce(digests[row], places);
 
 		if (row % ROWS_PER_TASK == 0)
@@ -88,9 +101,8 @@ flash_find_equal_hashes(const FlashSegment *segment, const uint32_t *allowed, in
 
 		__builtin_prefetch(
 			&firsts[flash_reduce(digests[FLASH_MIN(row + PREFETCHED, rows - 1)], places)]);
-		while (firsts[place] != FLASH_NO_ROW &&
-			   (digests[firsts[place]] != digests[row] ||
-				memcmp((const char *) flash_segment_hash(segment, firsts[place]), hash, size) != 0))
+		while (firsts[place] != FLASH_NO_ROW && (digests[firsts[place]] != digests[row] ||
+												 !have_equal_hashes(segment, firsts[place], row)))
 			place = (place + 1) % places;
 		originals[row] = firsts[place] = FLASH_MIN(firsts[place], row);
 	}

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/ivf/calibrate.h"
+#include "core/join/inverted_join.h"
 #include "core/join/probe_round.h"
 #include "core/join/tiling.h"
 #include "core/util/host.h"
@@ -167,6 +168,8 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 
 	*pending =
 		(FlashPendingJoin){*join, resources, {segment, join->allowed.bitmap, .count = count}};
+	if (flash_has_lists(header))
+		return pending;
 	if (join->allowed.range_filter)
 		pending->join.allowed.bitmap = tiling->allowed =
 			flash_store_allowed(&join->allowed, segment);
@@ -259,13 +262,20 @@ FlashMatches
 flash_join_finish(FlashPendingJoin *pending)
 {
 	FlashTiling *tiling = &pending->tiling;
-	size_t *starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
+	size_t *starts;
 	FlashMatches result;
 
+	if (flash_has_lists(tiling->segment->header))
+	{
+		result = flash_join_lists(&pending->join, pending->resources);
+		flash_free(pending);
+		return result;
+	}
 	if (pending->ticket == NULL ||
 		!pending->resources->device->finish_join(pending->ticket, tiling))
 		finish_on_cpu(pending);
 
+	starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
 	starts[0] = 0;
 	for (size_t i = 0; i < tiling->count; i++)
 		starts[i + 1] = starts[i] + tiling->counts[i];

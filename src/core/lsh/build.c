@@ -132,4 +132,5 @@ finish_tables(void *state)
 	flash_free(builder);
 }
 
-const FlashBuilder flash_lsh_builder = {start_tables, NULL, add_rows, finish_tables};
+const FlashBuilder flash_lsh_builder = {
+	.start = start_tables, .add = add_rows, .finish = finish_tables};

@@ -4,6 +4,7 @@
  */
 #include "core/quantize/family.h"
 
+#include "core/quantize/overlap.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
@@ -22,6 +23,25 @@ void
 flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 {
 	flash_family(shape)->hash(shape, value, hash);
+}
+
+FlashHash *
+flash_make_hash(const FlashShape *shape, const FlashValue *value)
+{
+	FlashHash *hash = flash_alloc(flash_hash_room(shape, value));
+
+	flash_hash(shape, value, hash);
+	return hash;
+}
+
+void
+flash_hash_from_features(const FlashShape *shape, const FlashFeatures *features, FlashHash *hash)
+{
+	void *room = flash_alloc(features->count * sizeof(uint64_t));
+	FlashValue value = flash_decode_features(shape, features, room);
+
+	flash_hash(shape, &value, hash);
+	flash_free(room);
 }
 
 static void
@@ -57,8 +77,9 @@ flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue
 {
 	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
 	query->deviations = flash_deviations(shape, recall);
-	query->hash = flash_alloc(flash_hash_size(shape));
-	query->operand_size = flash_family(shape)->operand_size(shape);
+	query->hash = flash_alloc(flash_hash_room(shape, value));
+	query->operand_size = flash_is_list_shape(shape) ? flash_key_table_size(value->count)
+													 : flash_family(shape)->operand_size(shape);
 	query->operand = flash_alloc(query->operand_size);
 	flash_family(shape)->prepare(query, value);
 	flash_set_norm_terms(&query->terms, query->hash->norm);

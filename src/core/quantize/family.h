@@ -4,12 +4,16 @@
  *
  * A kind's entry in the table is called its family.  All functions of an entry but 'prepare' may
  * run on a thread.  kernels/quantize/family.cl is the devices' counterpart.
+ *
+ * The families of inverted lists (overlap.h) have no operand of a fixed size, no tables and no
+ * tiles, so they leave those members out.
  */
 #ifndef FLASH_QUANTIZE_FAMILY_H
 #define FLASH_QUANTIZE_FAMILY_H
 
 #include <stdbool.h>
 
+#include "core/quantize/features.h"
 #include "core/quantize/query.h"
 #include "core/quantize/table_keys.h"
 
@@ -71,11 +75,13 @@ typedef struct FlashFamily
 extern const FlashFamily flash_dense_family;
 extern const FlashFamily flash_sparse_family;
 extern const FlashFamily flash_set_family;
+extern const FlashFamily flash_sparse_features_family;
+extern const FlashFamily flash_set_features_family;
 
 static inline bool
 flash_is_valid_kind(uint32_t kind)
 {
-	return kind >= FLASH_DENSE && kind <= FLASH_SET;
+	return kind >= FLASH_DENSE && kind < FLASH_KINDS;
 }
 
 static inline const FlashFamily *
@@ -85,6 +91,8 @@ flash_family(const FlashShape *shape)
 		[FLASH_DENSE] = &flash_dense_family,
 		[FLASH_SPARSE] = &flash_sparse_family,
 		[FLASH_SET] = &flash_set_family,
+		[FLASH_SPARSE_FEATURES] = &flash_sparse_features_family,
+		[FLASH_SET_FEATURES] = &flash_set_features_family,
 	};
 
 	return families[shape->kind];
@@ -96,11 +104,35 @@ flash_code_width(const FlashShape *shape)
 	return flash_family(shape)->code_width(shape);
 }
 
-/* The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32. */
+/*
+ * The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32.
+ * With inverted lists, it is that of the head alone.
+ */
 extern size_t flash_hash_size(const FlashShape *shape);
 
-/* May run on a thread. */
+/* These two hold for any shape: the bytes that hashing a value may take, and that a hash has. */
+static inline size_t
+flash_hash_room(const FlashShape *shape, const FlashValue *value)
+{
+	return flash_is_list_shape(shape) ? flash_features_room(value->count) : flash_hash_size(shape);
+}
+
+static inline size_t
+flash_size_of_hash(const FlashShape *shape, const FlashHash *hash)
+{
+	return flash_is_list_shape(shape) ? flash_features_size(flash_hash_features(hash))
+									  : flash_hash_size(shape);
+}
+
+/* 'hash' has flash_hash_room().  May run on a thread. */
 extern void flash_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
+
+/* The same, in memory from flash_alloc(). */
+extern FlashHash *flash_make_hash(const FlashShape *shape, const FlashValue *value);
+
+/* Gives the hash that the features' value has in a shape without inverted lists. */
+extern void flash_hash_from_features(const FlashShape *shape, const FlashFeatures *features,
+									 FlashHash *hash);
 
 extern void flash_hash_batch(const FlashBatch *batch, int threads);
 

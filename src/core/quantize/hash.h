@@ -1,26 +1,31 @@
 /*
  * hash.h
- *	  Values, and the fixed-size hashes that an index's records keep of them.
+ *	  Values, and the hashes that an index keeps of them.
  *
  * A hash is a value's norm and a code, which is a quantised form of its direction or its elements.
+ * It has a fixed size, except in the shapes that have inverted lists.  There it is the value's
+ * features; see features.h.
  */
 #ifndef FLASH_QUANTIZE_HASH_H
 #define FLASH_QUANTIZE_HASH_H
 
 #include <assert.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* The kinds of value.  Stored in the metapage. */
+/* The kinds of value, and then the same as inverted lists hash them.  Stored in the metapage. */
 typedef enum FlashKind
 {
 	FLASH_DENSE = 1,
 	FLASH_SPARSE,
-	FLASH_SET
+	FLASH_SET,
+	FLASH_SPARSE_FEATURES,
+	FLASH_SET_FEATURES
 } FlashKind;
 
 /* The length of an array that is indexed by FlashKind. */
-#define FLASH_KINDS (FLASH_SET + 1)
+#define FLASH_KINDS (FLASH_SET_FEATURES + 1)
 
 /* The dimensions of every set. */
 #define FLASH_SET_BINS 1024
@@ -49,6 +54,29 @@ typedef struct FlashShape
 } FlashShape;
 
 static_assert(sizeof(FlashShape) == 16, "FlashShape is stored");
+
+static inline bool
+flash_is_list_shape(const FlashShape *shape)
+{
+	return shape->kind == FLASH_SPARSE_FEATURES || shape->kind == FLASH_SET_FEATURES;
+}
+
+/* The kind of a shape's values, which is that of its column. */
+static inline FlashKind
+flash_value_kind(const FlashShape *shape)
+{
+	if (!flash_is_list_shape(shape))
+		return (FlashKind) shape->kind;
+	return shape->kind == FLASH_SET_FEATURES ? FLASH_SET : FLASH_SPARSE;
+}
+
+/* The shape in which the same sparse vectors or sets have inverted lists. */
+static inline FlashShape
+flash_list_shape(FlashShape shape)
+{
+	shape.kind = flash_value_kind(&shape) == FLASH_SET ? FLASH_SET_FEATURES : FLASH_SPARSE_FEATURES;
+	return shape;
+}
 
 /* A column's value, already checked: its numbers are finite, and it has the index's shape. */
 typedef struct FlashValue
@@ -81,7 +109,7 @@ typedef struct FlashHash
 
 static_assert(sizeof(FlashHash) == 12, "FlashHash is stored");
 
-/* Values to be hashed together. */
+/* Values to be hashed together, in a shape whose hashes have a fixed size. */
 typedef struct FlashBatch
 {
 	FlashShape shape;

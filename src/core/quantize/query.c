@@ -65,12 +65,23 @@ containment_key_dissimilarity(double size, float key, double max_size)
 	return fmin(1 - shared / (size + fmax(max_size, shared) - shared) + FLT_EPSILON, 1);
 }
 
+/* Features tell for certain that a row has no positive product with the query.  Many rows tie so.
+ */
+static bool
+is_unmatched_key(const FlashQuery *query, float key)
+{
+	if (query->shape.kind != FLASH_SPARSE_FEATURES || query->hash->norm == 0)
+		return false;
+	return (query->terms.metric == FLASH_COSINE && key == 1) ||
+		   (query->terms.metric == FLASH_INNER_PRODUCT && key == 0);
+}
+
 double
 flash_key_distance(const FlashQuery *query, float key)
 {
 	double norm = query->hash->norm * FLASH_NORM_UNIT;
 
-	if (isinf(key))
+	if (isinf(key) || is_unmatched_key(query, key))
 		return key;
 
 	switch ((FlashMetric) query->terms.metric)

@@ -61,6 +61,9 @@ typedef struct FlashQuery
 	void *operand;	   /* what the refine stage compares codes with */
 	size_t operand_size;
 	double rounding; /* set by the host, if its distances have flash_float_rounding() */
+
+	/* In an LSH shape: the same query for the rows' features, if the index may have those. */
+	const struct FlashQuery *features;
 } FlashQuery;
 
 /* The shares of 'miss' that the search structures may use up.  The rest is for the rows' bounds. */

@@ -61,7 +61,7 @@ flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, 
 	/* A structure's state has a copy of the allowed rows, and tables would find the same rows. */
 	if (search->allowed.bitmap != bitmap)
 	{
-		search->structure = flash_fallback_structure();
+		search->structure = flash_fallback_structure(search->segment->header);
 		search->state = NULL;
 	}
 	flash_segment_search_restrict(search, bitmap, count);
@@ -76,8 +76,10 @@ direct_cost(const FlashSegmentSearch *search)
 }
 
 static bool
-allows_few_rows(const FlashSegmentSearch *search)
+allows_few_rows(FlashSegmentSearch *search)
 {
+	if (search->structure->favours_direct != NULL)
+		return flash_is_restricted(&search->allowed) && search->structure->favours_direct(search);
 	return direct_cost(search) <=
 		   FLASH_REQUEST_COST + DIRECT_SHARE * (double) flash_segment_scan_size(search->segment);
 }
@@ -88,7 +90,8 @@ favours_device(const FlashSegmentSearch *search, const FlashResources *resources
 {
 	size_t sent = search->allowed.bitmap ? flash_bitmap_size(search->segment->header->rows) : 0;
 
-	return direct_cost(search) > DEVICE_FILTER_COST + FLASH_SENT_BYTE_COST * (double) sent &&
+	return !flash_has_lists(search->segment->header) &&
+		   direct_cost(search) > DEVICE_FILTER_COST + FLASH_SENT_BYTE_COST * (double) sent &&
 		   flash_scans_on_device(search->segment, resources);
 }
 
@@ -187,9 +190,9 @@ static void
 scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
 			 FlashTopK *found)
 {
-	if (search->structure != flash_fallback_structure())
+	if (search->structure != flash_fallback_structure(search->segment->header))
 	{
-		search->structure = flash_fallback_structure();
+		search->structure = flash_fallback_structure(search->segment->header);
 		search->state = NULL;
 	}
 	search->structure->next(search, goal, resources, found);

@@ -62,10 +62,25 @@ flash_verify(const FlashSegment *segment, const void *start, size_t size)
 		   flash_verify_range(segment, start, size);
 }
 
+/* The row itself must have been verified. */
+static inline bool
+flash_verify_features(const FlashSegment *segment, size_t row)
+{
+	const FlashFeatures *features;
+
+	if (segment->verifier == NULL || segment->verifier->is_complete)
+		return true;
+	features = flash_segment_features(segment, row);
+	return flash_verify_range(segment, features, sizeof(FlashFeatures)) &&
+		   flash_verify_range(segment, features, flash_features_size(features));
+}
+
+/* Covers all that flash_segment_hash() leads to. */
 static inline bool
 flash_verify_row(const FlashSegment *segment, size_t row)
 {
-	return flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size);
+	return flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size) &&
+		   (!flash_has_lists(segment->header) || flash_verify_features(segment, row));
 }
 
 /* Makes every later verification fail.  This may run on a thread, or in a signal handler. */

@@ -26,7 +26,7 @@ row_norm(const FlashSegment *segment, uint32_t row)
 {
 	return flash_has_signatures(segment)
 			   ? flash_segment_block(segment, row / FLASH_BLOCK_ROWS)->norm[row % FLASH_BLOCK_ROWS]
-			   : flash_segment_hash(segment, row)->norm;
+			   : flash_segment_norm(segment, row);
 }
 
 uint32_t

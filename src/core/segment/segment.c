@@ -16,23 +16,34 @@ append(FlashLayout *layout, size_t size)
 	return start;
 }
 
+bool
+flash_has_table_options(const FlashTableOptions *options)
+{
+	return options->count > 0 || options->hashes > 0 || options->bucket_bits > 0 ||
+		   options->reservoir_size > 0 || options->insert_probes > 0 ||
+		   options->reservoir_fraction > 0;
+}
+
 /* Under buckets = auto, setting any option of the tables asks for tables. */
 bool
 flash_uses_tables(const FlashSegmentOptions *options)
 {
-	const FlashTableOptions *asked = &options->tables;
-
+	if (flash_is_list_shape(&options->shape))
+		return false;
 	if (options->buckets != FLASH_BUCKETS_AUTO)
 		return options->buckets == FLASH_BUCKETS_LSH;
-	return !flash_family(&options->shape)->has_signatures || asked->count > 0 ||
-		   asked->hashes > 0 || asked->bucket_bits > 0 || asked->reservoir_size > 0 ||
-		   asked->insert_probes > 0 || asked->reservoir_fraction > 0;
+	return options->shape.kind != FLASH_DENSE || flash_has_table_options(&options->tables);
 }
 
-uint32_t
-flash_max_segment_rows(const FlashSegmentOptions *options)
+bool
+flash_fits_segment(const FlashSegmentOptions *options, uint64_t rows,
+				   const FlashFeatureTotals *features)
 {
-	return flash_uses_tables(options) ? FLASH_MAX_TABLE_ROWS : FLASH_MAX_SEGMENT_ROWS;
+	if (features->size > FLASH_MAX_FEATURES_SIZE)
+		return false;
+	if (flash_is_list_shape(&options->shape))
+		return rows <= FLASH_MAX_LIST_ROWS && features->count <= FLASH_MAX_SEGMENT_FEATURES;
+	return rows <= (flash_uses_tables(options) ? FLASH_MAX_TABLE_ROWS : FLASH_MAX_SEGMENT_ROWS);
 }
 
 static uint32_t
@@ -53,6 +64,18 @@ static uint32_t
 tid_bucket_bits(uint32_t rows)
 {
 	return rows > 1U << FLASH_TID_LOAD_BITS ? flash_log2(rows - 1) + 1 - FLASH_TID_LOAD_BITS : 0;
+}
+
+static void
+append_lists(FlashLayout *layout, const FlashSegmentHeader *header)
+{
+	size_t windows = flash_divide_up(header->rows, FLASH_LIST_WINDOW);
+	bool has_lists = flash_has_lists(header);
+
+	layout->lists =
+		append(layout, has_lists ? ((size_t) header->lists + 1) * sizeof(FlashList) : 0);
+	layout->postings = append(layout, has_lists ? header->features.count * sizeof(uint32_t) : 0);
+	layout->norm_ranges = append(layout, has_lists ? windows * sizeof(FlashNormRange) : 0);
 }
 
 static void
@@ -97,7 +120,9 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	layout.reservoirs =
 		append(&layout, (size_t) tables->count * tables->reservoirs * sizeof(FlashReservoir));
 	layout.entries = append(&layout, tables->count * layout.table_entries * sizeof(uint32_t));
+	append_lists(&layout, header);
 	layout.columns = append(&layout, header->columns * layout.column_rows * FLASH_COLUMN_ROW_SIZE);
+	layout.features = append(&layout, header->features.size);
 	layout.device_size = layout.size;
 	append_directories(&layout, header);
 	return layout;
@@ -110,7 +135,8 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	char *start = memory;
 
 	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
-		!flash_is_valid_kind(header->shape.kind) || header->columns > FLASH_MAX_COLUMNS)
+		!flash_is_valid_kind(header->shape.kind) || header->columns > FLASH_MAX_COLUMNS ||
+		header->features.size > size || (flash_has_lists(header) && header->features.count > size))
 		return false;
 
 	segment->layout = flash_segment_layout(header);
@@ -129,6 +155,10 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->blocks = start + segment->layout.blocks;
 	segment->reservoirs = (FlashReservoir *) (start + segment->layout.reservoirs);
 	segment->entries = (uint32_t *) (start + segment->layout.entries);
+	segment->lists = (FlashList *) (start + segment->layout.lists) + flash_has_lists(header);
+	segment->postings = (uint32_t *) (start + segment->layout.postings);
+	segment->norm_ranges = (FlashNormRange *) (start + segment->layout.norm_ranges);
+	segment->features = start + segment->layout.features;
 	segment->tid_map = (FlashTidMap){tid_bucket_bits(header->rows),
 									 (uint32_t *) (start + segment->layout.tid_starts),
 									 (uint64_t *) (start + segment->layout.tid_entries)};

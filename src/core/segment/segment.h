@@ -12,7 +12,11 @@
  *	  blocks      for every 32 rows, a FlashBlock of signatures or a FlashShortBlock of short codes
  *	  reservoirs  those of the LSH tables, table by table
  *	  entries     the row numbers that the reservoirs hold, table by table
+ *	  lists       a FlashList for each inverted list, after one that is zero
+ *	  postings    those of the lists, list by list; see inverted/lists.h
+ *	  norm ranges one for each window of the lists
  *	  columns     a FlashColumn for each filter column
+ *	  features    the rows' values, if the index keeps them; see quantize/features.h
  *	  TID map     the row that has each heap TID; see tid_map.h
  *	  extremes    the rows whose norms are zero, tiny or huge; see extreme_rows.h
  *	  NULL pages  the index's pages that have records of NULL values, which are not rows
@@ -41,7 +45,7 @@
 #include "core/quantize/short_code.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c533b
+#define FLASH_SEGMENT_MAGIC 0x464c533c
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 1024
@@ -53,6 +57,15 @@
 #define FLASH_MAX_SEGMENT_ROWS (1U << 28)
 #define FLASH_MAX_TABLE_ROWS (1U << 26)
 #define FLASH_NO_ROW UINT32_MAX
+
+/* A posting has 24 bits for its row.  Positions among the postings and the features have 32. */
+#define FLASH_MAX_LIST_ROWS (1U << 24)
+#define FLASH_MAX_SEGMENT_FEATURES ((uint64_t) 1 << 31)
+#define FLASH_FEATURES_ALIGNMENT 4
+#define FLASH_MAX_FEATURES_SIZE ((uint64_t) UINT32_MAX * FLASH_FEATURES_ALIGNMENT)
+
+/* Inverted lists are searched for so many rows at a time. */
+#define FLASH_LIST_WINDOW 8192
 
 /* ivf/calibrate.h explains these. */
 #define FLASH_RANK_BANDS 3
@@ -104,12 +117,37 @@ typedef struct FlashReservoir
 	uint32_t offered;
 } FlashReservoir;
 
+/* An inverted list.  Its postings start at the 'end' of the list before it. */
+typedef struct FlashList
+{
+	uint32_t end;
+	uint16_t max_weight; /* see flash_list_max_weight() */
+	uint8_t max_level;
+	uint8_t padding;
+} FlashList;
+
+typedef struct FlashNormRange
+{
+	float min;
+	float max;
+} FlashNormRange;
+
+/* The features of a segment's rows.  All is zero if it has none. */
+typedef struct FlashFeatureTotals
+{
+	uint64_t size;	/* in bytes, with each row's rounded up to FLASH_FEATURES_ALIGNMENT */
+	uint64_t count; /* of all rows */
+	uint32_t most;	/* of one row */
+	uint32_t padding;
+} FlashFeatureTotals;
+
 /* The option "buckets", which chooses the search structure.  Stored in the metapage. */
 typedef enum FlashBuckets
 {
 	FLASH_BUCKETS_AUTO,
 	FLASH_BUCKETS_LSH,
-	FLASH_BUCKETS_LEARNED
+	FLASH_BUCKETS_LEARNED,
+	FLASH_BUCKETS_INVERTED
 } FlashBuckets;
 
 /* The options of an index that decide how its segments are built. */
@@ -155,23 +193,29 @@ typedef struct FlashSegmentHeader
 	float outer_offset;
 	FlashDirectories directories;
 	FlashTidRange tids;
-	uint32_t padding;
+	uint32_t lists;
+	FlashFeatureTotals features;
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 488, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 512, "FlashSegmentHeader is in segment files");
 
-/* A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys. */
+/*
+ * A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys.
+ * With inverted lists, that hash is a copy of the features' head.
+ */
 typedef struct FlashRow
 {
 	uint64_t slot;		  /* the host's identifier of the row */
-	uint32_t nulls;		  /* a bit for each filter column that is NULL */
+	uint32_t features;	  /* their position, in units of FLASH_FEATURES_ALIGNMENT */
 	uint16_t heap_tid[3]; /* where the host found the row's value */
+	uint16_t nulls;		  /* a bit for each filter column that is NULL */
 } FlashRow;
 
 #define FLASH_ROW_CODE_OFFSET 32
 #define FLASH_ROW_HASH_OFFSET (FLASH_ROW_CODE_OFFSET - sizeof(FlashHash))
 
-static_assert(offsetof(FlashRow, heap_tid[3]) <= FLASH_ROW_HASH_OFFSET, "the hash follows");
+static_assert(offsetof(FlashRow, nulls) + sizeof(uint16_t) <= FLASH_ROW_HASH_OFFSET,
+			  "the hash follows");
 
 typedef struct FlashCell
 {
@@ -211,7 +255,11 @@ typedef struct FlashLayout
 	size_t blocks;
 	size_t reservoirs;
 	size_t entries;
+	size_t lists;
+	size_t postings;
+	size_t norm_ranges;
 	size_t columns;
+	size_t features;
 	size_t tid_starts;
 	size_t tid_entries;
 	size_t extreme_rows;
@@ -245,7 +293,11 @@ typedef struct FlashSegment
 	char *blocks;
 	FlashReservoir *reservoirs;
 	uint32_t *entries;
+	FlashList *lists; /* lists[-1] is zero */
+	uint32_t *postings;
+	FlashNormRange *norm_ranges;
 	char *columns;
+	char *features;
 	FlashTidMap tid_map;
 	uint32_t *extreme_rows; /* see extreme_rows.h */
 
@@ -259,10 +311,15 @@ typedef struct FlashSegment
 	FlashVerifier *verifier; /* NULL, unless the host wants the checksums verified */
 } FlashSegment;
 
-/* Whether an index's segments get LSH tables, once large enough, and not learned cells. */
+extern bool flash_has_table_options(const FlashTableOptions *options);
+
+/* Whether an index's segments get LSH tables, once large enough, and no other structure. */
 extern bool flash_uses_tables(const FlashSegmentOptions *options);
 
-extern uint32_t flash_max_segment_rows(const FlashSegmentOptions *options);
+/* Whether one segment can hold so many rows and features. */
+extern bool flash_fits_segment(const FlashSegmentOptions *options, uint64_t rows,
+							   const FlashFeatureTotals *features);
+
 extern FlashLayout flash_segment_layout(const FlashSegmentHeader *header);
 
 /* Sets all but the name and the owner.  Returns false if the memory is not a whole segment. */
@@ -291,6 +348,18 @@ flash_has_tables(const FlashSegmentHeader *header)
 }
 
 static inline bool
+flash_has_lists(const FlashSegmentHeader *header)
+{
+	return flash_is_list_shape(&header->shape);
+}
+
+static inline bool
+flash_has_features(const FlashSegmentHeader *header)
+{
+	return header->features.size > 0;
+}
+
+static inline bool
 flash_has_signatures(const FlashSegment *segment)
 {
 	return segment->header->cells > 0;
@@ -307,6 +376,8 @@ static inline bool
 flash_has_same_plan(const FlashSegmentHeader *a, const FlashSegmentHeader *b)
 {
 	return a->rows == b->rows && a->columns == b->columns && a->cells == b->cells &&
+		   a->lists == b->lists &&
+		   memcmp(&a->features, &b->features, sizeof(FlashFeatureTotals)) == 0 &&
 		   memcmp(&a->directories, &b->directories, sizeof(FlashDirectories)) == 0 &&
 		   memcmp(&a->shape, &b->shape, sizeof(FlashShape)) == 0 &&
 		   memcmp(&a->tables, &b->tables, sizeof(FlashTables)) == 0;
@@ -324,10 +395,48 @@ flash_row_hash(const FlashRow *row)
 	return (FlashHash *) ((const char *) row + FLASH_ROW_HASH_OFFSET);
 }
 
+static inline float
+flash_segment_norm(const FlashSegment *segment, size_t row)
+{
+	return flash_row_hash(flash_segment_row(segment, row))->norm;
+}
+
+static inline const FlashFeatures *
+flash_segment_features(const FlashSegment *segment, size_t row)
+{
+	size_t position = flash_segment_row(segment, row)->features;
+
+	return (const FlashFeatures *) (segment->features + position * FLASH_FEATURES_ALIGNMENT);
+}
+
 static inline FlashHash *
 flash_segment_hash(const FlashSegment *segment, size_t row)
 {
+	if (flash_has_lists(segment->header))
+		return (FlashHash *) flash_features_hash(flash_segment_features(segment, row));
 	return flash_row_hash(flash_segment_row(segment, row));
+}
+
+/* Enough of most short values, and the processor prefetches the rest of a long one by itself. */
+#define FLASH_PREFETCHED_FEATURES_SIZE 256
+
+static inline void
+flash_prefetch_features(const FlashSegment *segment, size_t row)
+{
+	for (size_t i = 0; i < FLASH_PREFETCHED_FEATURES_SIZE; i += FLASH_CACHE_LINE)
+		__builtin_prefetch((const char *) flash_segment_features(segment, row) + i);
+}
+
+/* Counts the features of one more row, and returns their position for its FlashRow. */
+static inline uint32_t
+flash_count_features(FlashFeatureTotals *totals, const FlashFeatures *features)
+{
+	uint64_t start = totals->size;
+
+	totals->size += flash_round_up(flash_features_size(features), FLASH_FEATURES_ALIGNMENT);
+	totals->count += features->count;
+	totals->most = FLASH_MAX(totals->most, features->count);
+	return (uint32_t) (start / FLASH_FEATURES_ALIGNMENT);
 }
 
 static inline FlashBlock *

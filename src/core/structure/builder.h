@@ -25,8 +25,12 @@ typedef struct FlashBuilder
 	 */
 	void *(*start)(FlashSegment *segment, const FlashResources *resources);
 
-	/* Gives the cell of each of a window's rows.  NULL if the rows keep their order. */
-	void (*assign)(void *state, FlashWindow window, uint32_t *cells);
+	/*
+	 * Gives the group of each of a window's rows, by which they are then sorted.  NULL if the rows
+	 * keep their order.  If the number of groups is 0, they are the segment's cells.
+	 */
+	void (*assign)(void *state, FlashWindow window, uint32_t *groups);
+	uint32_t groups;
 
 	/* Gets rows that are in their final places and have their signatures. */
 	void (*add)(void *state, FlashWindow window);

@@ -40,7 +40,8 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 {
 	refiner->query = query;
 	refiner->best = best;
-	refiner->hash_size = flash_hash_size(&query->shape);
+	refiner->hash_size = flash_is_list_shape(&query->shape) ? FLASH_PREFETCHED_FEATURES_SIZE
+															: flash_hash_size(&query->shape);
 	refiner->total = refiner->count = refiner->deferred_count = 0;
 	refiner->reads_ahead = flash_should_read_ahead();
 }

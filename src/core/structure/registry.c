@@ -4,11 +4,13 @@
  */
 #include "core/structure/registry.h"
 
+#include "core/inverted/inverted.h"
 #include "core/ivf/ivf.h"
 #include "core/lsh/lsh.h"
 
 /* In order of preference.  A segment that has none of these is flat. */
 static const FlashStructure *const structures[] = {
+	&flash_inverted_structure,
 	&flash_lsh_structure,
 	&flash_ivf_structure,
 };
@@ -36,7 +38,7 @@ flash_structure(const FlashSegmentHeader *header)
 }
 
 const FlashStructure *
-flash_fallback_structure(void)
+flash_fallback_structure(const FlashSegmentHeader *header)
 {
-	return &flash_flat_structure;
+	return flash_has_lists(header) ? &flash_inverted_structure : &flash_flat_structure;
 }

@@ -12,15 +12,15 @@ extern void flash_plan_structure(const FlashSegmentOptions *options, FlashSegmen
 
 extern const FlashStructure *flash_structure(const FlashSegmentHeader *header);
 
-/* The structure that can search any segment, by scanning all of it. */
-extern const FlashStructure *flash_fallback_structure(void);
+/* The structure that never gives up on a segment: its inverted lists, or else a flat scan. */
+extern const FlashStructure *flash_fallback_structure(const FlashSegmentHeader *header);
 
-/* Any segment can be scanned.  A request with probes is one for the segment's own structure. */
+/* A request with probes is one for the segment's own structure. */
 static inline const FlashStructure *
 flash_request_structure(const FlashRequest *request)
 {
 	return request->probes > 0 ? flash_structure(request->segment->header)
-							   : flash_fallback_structure();
+							   : flash_fallback_structure(request->segment->header);
 }
 
 static inline void

@@ -17,6 +17,9 @@
 #define FLASH_REQUEST_COST 100000
 #define FLASH_REFINE_COST 300
 
+/* The cost of adding one posting of an inverted list to a score. */
+#define FLASH_POSTING_COST 8
+
 /* The cost of sending one byte of a bitmap to a device. */
 #define FLASH_SENT_BYTE_COST 10
 
@@ -39,11 +42,13 @@ typedef struct FlashVisit
 	float radius; /* an estimate of flash_cell_radius(), or 0 to have that computed */
 } FlashVisit;
 
+typedef struct FlashListQuery FlashListQuery;
+
 /*
  * Asks a segment for its top k rows.  The stages depend on the number of probes:
  *
  *	  probes > 0  probe, gather, select and refine, in the LSH tables (lsh/lsh.h)
- *	  probes = 0  scan and refine (scan.h)
+ *	  probes = 0  scan and refine (scan.h); or, with inverted lists, accumulate and refine
  */
 typedef struct FlashRequest
 {
@@ -60,12 +65,15 @@ typedef struct FlashRequest
 	const FlashVisit *visits;			/* of a scan, the most promising first */
 	const FlashFastscan *fastscan;		/* if the segment has signatures */
 	const FlashShortQuery *short_query; /* if its short codes are to be read before its codes */
+
+	const FlashListQuery *lists; /* if it has inverted lists; see inverted/terms.h */
 } FlashRequest;
 
 typedef struct FlashAnswer
 {
-	FlashTopK best; /* gives k and the limit, and may have some rows already */
-	uint32_t cut;	/* every row that was gathered this many times was selected */
+	FlashTopK best;	 /* gives k and the limit, and may have some rows already */
+	uint32_t cut;	 /* every row that was gathered this many times was selected */
+	size_t postings; /* the number that were read in inverted lists */
 	bool on_device;
 } FlashAnswer;
 

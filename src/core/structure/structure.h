@@ -2,9 +2,10 @@
  * structure.h
  *	  The interface of a search structure: what a segment keeps so that a search can skip rows.
  *
- * A segment has one structure: learned cells (ivf/), LSH tables (lsh/), or none, in which case it
- * is scanned whole ("flat").  The builder, the segment search, the choice of a device and the
- * diagnostics all reach it through a FlashStructure, which they get from registry.h.
+ * A segment has one structure: learned cells (ivf/), LSH tables (lsh/), inverted lists (inverted/),
+ * or none, in which case it is scanned whole ("flat").  The builder, the segment search, the choice
+ * of a device and the diagnostics all reach it through a FlashStructure, which they get from
+ * registry.h.
  *
  * To add a structure, write these functions in a folder of its own, list it in registry.c, and give
  * its data a place in segment/segment.h.
@@ -60,6 +61,7 @@ typedef struct FlashReservoirRows
 	uint32_t start;
 	uint32_t kept;
 	uint32_t offered;
+	uint32_t shift; /* the low bits of each of 'rows' that are no part of the row's number */
 } FlashReservoirRows;
 
 /* Where a value belongs in one table. */
@@ -102,6 +104,9 @@ struct FlashStructure
 
 	/* Estimates the CPU's time for a request, as the bytes that a scan reads in the same time. */
 	size_t (*cost)(const FlashRequest *request);
+
+	/* Whether refining all allowed rows is quicker.  If NULL, it is compared with a flat scan. */
+	bool (*favours_direct)(FlashSegmentSearch *search);
 
 	/* Diagnostics.  'locate' fills in one location for each table. */
 	FlashBucketCounts (*count_buckets)(const FlashSegmentHeader *header);

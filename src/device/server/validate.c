@@ -22,7 +22,7 @@ flash_check_name(const void *body, size_t size)
 const char *
 flash_check_shape(const FlashShape *shape)
 {
-	if (!flash_is_valid_kind(shape->kind))
+	if (!flash_is_valid_kind(shape->kind) || flash_is_list_shape(shape))
 		return "the kind of column is unknown";
 	if (!flash_is_within(shape->dimensions, 1, flash_family(shape)->max_dimensions))
 		return "the number of dimensions is out of range";

@@ -14,6 +14,7 @@
 #include "pg/gpu/device.h"
 #include "pg/segments/build_progress.h"
 #include "pg/storage/options.h"
+#include "pg/storage/tally.h"
 #include "pg/storage/writer.h"
 
 #define LARGE_TABLE_BLOCKS 256
@@ -52,6 +53,17 @@ write_metapage(Relation index, ForkNumber fork)
 	flash_write_page(index, fork, P_NEW, &metapage);
 }
 
+/* No row is unseen any more. */
+static void
+choose_structure(Relation index)
+{
+	Buffer buffer;
+
+	(void) flash_add_tally(index, &flash_lock_new_metapage(index, &buffer)->meta, (FlashTally){0},
+						   0);
+	UnlockReleaseBuffer(buffer);
+}
+
 IndexBuildResult *
 flash_build(Relation heap, Relation index, IndexInfo *info)
 {
@@ -76,6 +88,7 @@ flash_build(Relation heap, Relation index, IndexInfo *info)
 	pg_atomic_init_u64(&records, 0);
 	result->heap_tuples = flash_load_in_parallel(&load);
 	result->index_tuples = (double) pg_atomic_read_u64(&records);
+	choose_structure(index);
 	if (RelationNeedsWAL(index))
 		log_newpage_range(index, MAIN_FORKNUM, FLASH_META_BLOCK, FLASH_META_BLOCK + 1, true);
 

@@ -1,6 +1,6 @@
 /*
  * insert.c
- *	  Hashes a row and appends its record to the open page.
+ *	  Makes a row's record and appends it to the open page.
  *
  * An inserter holds the metapage's lock in share mode until its record is in the WAL.  So whoever
  * sees a page sequence number, here or on a standby, also sees every record with a lower one.
@@ -15,14 +15,18 @@
 
 #include "pg/am/am.h"
 #include "pg/compaction/compaction.h"
+#include "pg/compaction/compaction_request.h"
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
+#include "pg/storage/record.h"
+#include "pg/storage/tally.h"
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"
 
 /* Lasts for a statement, in ii_AmCache. */
 typedef struct Inserter
 {
+	Relation index;
 	const FlashColumnType *type;
 	FlashMeta meta; /* as last seen; zero dimensions force a check of the next value */
 	MemoryContext row_context;
@@ -74,25 +78,25 @@ lock_if_room(Relation index, BlockNumber block, size_t size)
 	return InvalidBuffer;
 }
 
-/* The caller has locked the metapage, in either mode. */
-static bool
+/* The caller has locked the metapage, in either mode.  Returns the slot, or 0 if there is no room.
+ */
+static uint64
 add_to_open_page(Relation index, const FlashMetaPage *metapage, FlashRecord *record, size_t size)
 {
 	uint64 sequence = metapage->meta.sequence;
-	Buffer buffer;
+	BlockNumber block = metapage->ring[sequence % FLASH_RING_SIZE];
+	Buffer buffer = sequence > 0 ? lock_if_room(index, block, size) : InvalidBuffer;
 	GenericXLogState *log;
+	OffsetNumber offset;
 
-	if (sequence == 0)
-		return false;
-	buffer = lock_if_room(index, metapage->ring[sequence % FLASH_RING_SIZE], size);
 	if (!BufferIsValid(buffer))
-		return false;
+		return 0;
 
 	log = GenericXLogStart(index);
-	flash_page_add(GenericXLogRegisterBuffer(log, buffer, 0), record, size, sequence);
+	offset = flash_page_add(GenericXLogRegisterBuffer(log, buffer, 0), record, size, sequence);
 	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
-	return true;
+	return flash_slot_number(block, offset);
 }
 
 /* The caller has locked the metapage exclusively, which also stands in for the extension lock. */
@@ -115,19 +119,42 @@ find_page(Relation index, size_t size)
 	return lock_if_room(index, P_NEW, size);
 }
 
-static void
+/* The caller has locked the metapage exclusively, so the page can gain no record. */
+static FlashTally
+tally_open_page(Relation index, const FlashMetaPage *metapage)
+{
+	const FlashMeta *meta = &metapage->meta;
+	FlashTally tally = {0};
+	Buffer buffer;
+
+	if (!meta->keeps_features || meta->sequence == 0)
+		return tally;
+	buffer = ReadBuffer(index, metapage->ring[meta->sequence % FLASH_RING_SIZE]);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	tally = flash_tally_page(meta, BufferGetPage(buffer), meta->sequence);
+	UnlockReleaseBuffer(buffer);
+	return tally;
+}
+
+/* Returns the slot. */
+static uint64
 add_to_another_page(Relation index, Buffer meta_buffer, FlashRecord *record, size_t size)
 {
+	FlashTally tally = tally_open_page(index, flash_metapage(index, BufferGetPage(meta_buffer)));
 	Buffer buffer = find_page(index, size);
+	BlockNumber block = BufferGetBlockNumber(buffer);
 	int flags = PageIsNew(BufferGetPage(buffer)) ? GENERIC_XLOG_FULL_IMAGE : 0;
 	GenericXLogState *log = GenericXLogStart(index);
 	FlashMetaPage *metapage = flash_metapage(index, GenericXLogRegisterBuffer(log, meta_buffer, 0));
+	OffsetNumber offset;
 
-	flash_open_page(metapage, BufferGetBlockNumber(buffer));
-	flash_page_add(GenericXLogRegisterBuffer(log, buffer, flags), record, size,
-				   metapage->meta.sequence);
+	(void) flash_add_tally(index, &metapage->meta, tally, 0);
+	flash_open_page(metapage, block);
+	offset = flash_page_add(GenericXLogRegisterBuffer(log, buffer, flags), record, size,
+							metapage->meta.sequence);
 	GenericXLogFinish(log);
 	UnlockReleaseBuffer(buffer);
+	return flash_slot_number(block, offset);
 }
 
 static bool
@@ -136,54 +163,71 @@ still_has_dimensions(const FlashMetaPage *metapage, const FlashValue *value)
 	return value == NULL || value->dimensions == metapage->meta.shape.dimensions;
 }
 
-/* Adds the record of a value, or of a NULL.  Returns false if the dimensions have been changed. */
-static bool
-append(Relation index, FlashRecord *record, size_t size, const FlashValue *value)
+/*
+ * Adds a record, and returns its slot.  If it is that of a value, and the index's dimensions have
+ * been changed, this returns 0 instead.
+ */
+static uint64
+append(Inserter *inserter, FlashRecord *record, size_t size, const FlashValue *value)
 {
+	Relation index = inserter->index;
 	Buffer buffer = ReadBuffer(index, FLASH_META_BLOCK);
 	FlashMetaPage *metapage;
 	uint64 opened = 0;
-	bool fits;
+	uint64 slot = 0;
+	bool has_turned;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	metapage = flash_metapage(index, BufferGetPage(buffer));
-	fits = still_has_dimensions(metapage, value);
-	if (fits && !add_to_open_page(index, metapage, record, size))
+	if (still_has_dimensions(metapage, value) &&
+		(slot = add_to_open_page(index, metapage, record, size)) == 0)
 	{
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 
 		/* Another inserter may have opened a page meanwhile. */
-		fits = still_has_dimensions(metapage, value);
-		if (fits && !add_to_open_page(index, metapage, record, size))
+		if (still_has_dimensions(metapage, value) &&
+			(slot = add_to_open_page(index, metapage, record, size)) == 0)
 		{
-			add_to_another_page(index, buffer, record, size);
+			slot = add_to_another_page(index, buffer, record, size);
 			opened = metapage->meta.sequence;
 		}
 	}
+	has_turned = inserter->meta.shape.kind != metapage->meta.shape.kind;
+	flash_copy_record_kind(&inserter->meta, &metapage->meta);
 	UnlockReleaseBuffer(buffer);
-	if (opened != 0)
+
+	if (has_turned)
+		(void) flash_request_compaction(index);
+	else if (opened != 0)
 		flash_note_opened_page(index, opened);
-	return fits;
+	return slot;
 }
 
-static void
-insert_null(Relation index, FlashMeta *meta, FlashRecord *record)
+static uint64
+append_part(void *inserter, FlashRecord *part, size_t size)
 {
-	if (!meta->has_nulls)
-		note_first_null(index);
-	meta->has_nulls = true;
-	append(index, record, flash_record_size(meta, true), NULL);
+	return append(inserter, part, size, NULL);
 }
 
+/* 'value' is NULL for a NULL. */
 static void
-insert_value(Relation index, FlashMeta *meta, FlashRecord *record, const FlashValue *value)
+insert_record(Inserter *inserter, FlashRecord *record, const FlashValue *value)
 {
-	if (value->dimensions != meta->shape.dimensions)
-		*meta = flash_admit_value(index, value);
-	flash_hash(&meta->shape, value, flash_record_hash(meta, record));
-	while (!append(index, record, flash_record_size(meta, false), value))
-		*meta = flash_admit_value(index, value);
+	FlashMeta *meta = &inserter->meta;
+	size_t size;
+
+	if (value == NULL && !meta->has_nulls)
+	{
+		note_first_null(inserter->index);
+		meta->has_nulls = true;
+	}
+	if (value != NULL && value->dimensions != meta->shape.dimensions)
+		*meta = flash_admit_value(inserter->index, value);
+
+	size = flash_make_record(meta, value, record, append_part, inserter);
+	while (append(inserter, record, size, value) == 0)
+		*meta = flash_admit_value(inserter->index, value);
 }
 
 bool
@@ -195,15 +239,16 @@ flash_insert(Relation index, Datum *values, bool *isnull, ItemPointer heap_tid, 
 	PGAlignedBlock space;
 	FlashRecord *record = (FlashRecord *) space.data;
 
+	inserter->index = index;
 	record->heap_tid = *heap_tid;
 	record->nulls = flash_make_filter_keys(index, values, isnull, record->filter_keys);
 	if (isnull[0])
-		insert_null(index, &inserter->meta, record);
+		insert_record(inserter, record, NULL);
 	else
 	{
 		FlashValue value = inserter->type->read(values[0]);
 
-		insert_value(index, &inserter->meta, record, &value);
+		insert_record(inserter, record, &value);
 	}
 
 	/* Our caller has checked too, but a scan that began since then may have missed the record. */

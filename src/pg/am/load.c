@@ -7,12 +7,15 @@
 #include "access/parallel.h"
 #include "access/tableam.h"
 #include "commands/progress.h"
+#include "optimizer/plancat.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
 #include "pg/am/load.h"
 #include "pg/common/settings.h"
 #include "pg/gpu/device.h"
+#include "pg/storage/record.h"
+#include "pg/storage/tally.h"
 #include "pg/storage/writer.h"
 #include "pg/types/column.h"
 #include "pg/types/filter_key.h"
@@ -20,6 +23,9 @@
 #define BATCH_ROWS 4096
 #define BATCH_BYTES ((size_t) 4 << 20)
 #define BATCH_BLOCK ((size_t) 64 << 10)
+
+/* A build turns to LSH tables early if they would be due with this share of its rows. */
+#define EARLY_SHARE 0.0625
 
 typedef struct Loader
 {
@@ -46,7 +52,7 @@ fix_dimensions(Loader *loader, uint32 dimensions)
 
 	if (shape->dimensions == 0)
 		shape->dimensions = dimensions;
-	loader->meta.shape = *shape;
+	loader->meta.shape.dimensions = shape->dimensions;
 	UnlockReleaseBuffer(buffer);
 }
 
@@ -85,12 +91,25 @@ flush_batch(Loader *loader)
 	for (size_t i = 0; i < batch.count; i++)
 	{
 		*record = loader->heads[i];
+		flash_set_record_type(record, FLASH_RECORD_HASH);
 		memcpy(flash_record_hash(&loader->meta, record), batch.hashes + i * hash_size, hash_size);
 		add_record(loader, record, flash_record_size(&loader->meta, false));
 	}
 
 	loader->count = 0;
 	MemoryContextReset(loader->batch_context);
+}
+
+/* For a NULL, or for features, which take too little work to share among threads. */
+static void
+add_at_once(Loader *loader, const FlashRecord *head, const FlashValue *value)
+{
+	PGAlignedBlock space;
+	FlashRecord *record = (FlashRecord *) space.data;
+
+	*record = *head;
+	add_record(loader, record,
+			   flash_make_record(&loader->meta, value, record, flash_write_part, &loader->writer));
 }
 
 static void
@@ -107,7 +126,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	if (isnull[0])
 	{
 		loader->meta.has_nulls = true;
-		add_record(loader, head, flash_record_size(&loader->meta, true));
+		add_at_once(loader, head, NULL);
 	}
 	else
 	{
@@ -116,13 +135,30 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 		if (shape->dimensions == 0)
 			fix_dimensions(loader, value->dimensions);
 		flash_check_shape(index, shape, value);
-		loader->count++;
+		if (loader->meta.keeps_features)
+			add_at_once(loader, head, value);
+		else
+			loader->count++;
 	}
 
-	if (loader->count == loader->batch_rows ||
+	if (loader->count == 0 || loader->count == loader->batch_rows ||
 		MemoryContextMemAllocated(loader->batch_context, false) > loader->batch_bytes)
 		flush_batch(loader);
 	MemoryContextSwitchTo(caller);
+}
+
+/* If the index would go on with features anyway, its structure is chosen from all rows. */
+static double
+unseen_rows(const FlashLoad *load)
+{
+	BlockNumber pages;
+	double rows;
+	double visible;
+
+	if (flash_would_keep_features(load->index))
+		return INFINITY;
+	estimate_rel_size(load->heap, NULL, &pages, &rows, &visible);
+	return rows * EARLY_SHARE;
 }
 
 double
@@ -135,6 +171,8 @@ flash_load_rows(const FlashLoad *load)
 
 	loader->load = load;
 	loader->writer.index = load->index;
+	loader->writer.meta = &loader->meta;
+	loader->writer.unseen = unseen_rows(load);
 	loader->type = flash_column_type(load->index);
 	loader->meta = flash_read_meta(load->index);
 	*resources = flash_resources();

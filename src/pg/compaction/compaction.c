@@ -27,6 +27,9 @@
 /* An index with fewer rows than about this has no image. */
 #define SMALL_ROWS 1000
 
+/* Unless they have features, and fill more pages than this. */
+#define SMALL_FEATURES_PAGES 128
+
 /* Inserts ask for a worker each time they have opened so many pages. */
 #define REQUEST_PAGES 256
 
@@ -55,7 +58,10 @@ flash_is_small(const FlashMeta *meta)
 {
 	int64 full_pages = (int64) meta->blocks - 2;
 
-	return meta->shape.dimensions == 0 || full_pages * flash_records_per_page(meta) < SMALL_ROWS;
+	if (meta->shape.dimensions == 0)
+		return true;
+	return full_pages * flash_records_per_page(meta) < SMALL_ROWS &&
+		   !(meta->keeps_features && full_pages > SMALL_FEATURES_PAGES);
 }
 
 static bool

@@ -70,6 +70,7 @@ typedef struct Contents
 	uint64 rows; /* not counting the deleted ones */
 	uint64 first_rows;
 	uint64 deleted;
+	FlashFeatureTotals features; /* of the segments, with their deleted rows */
 } Contents;
 
 /* An upper bound on the number of pages that have records of a span. */
@@ -169,7 +170,7 @@ merge_is_due(const FlashCompactionInput *input, const FlashCompactionJob *job, C
 	if (is_stale && input->compactor != FLASH_BY_SCAN)
 		return true;
 	if (input->compactor == FLASH_BY_VACUUM ||
-		(contents.rows > flash_max_segment_rows(&options) && !is_stale))
+		(!flash_fits_segment(&options, contents.rows, &contents.features) && !is_stale))
 		return false;
 	if (input->compactor == FLASH_BY_COMMAND)
 		return contents.first_rows <= later_rows * COMMAND_MERGE_RATIO;
@@ -193,6 +194,8 @@ add_merge(const FlashCompactionInput *input, FlashCompactionJob base, uint64 row
 		contents.first_rows = live_rows(mapping);
 		contents.rows += contents.first_rows;
 		contents.deleted += flash_deleted_rows(mapping);
+		contents.features.size += mapping->segment.header->features.size;
+		contents.features.count += mapping->segment.header->features.count;
 		job.cost = build_cost(input, job.span, contents.rows);
 		if (job.cost > max_cost)
 			break;

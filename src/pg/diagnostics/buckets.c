@@ -219,7 +219,7 @@ show_reservoir(Inspection *inspection, FlashLocator *locator, const Table *table
 
 	for (uint32 entry = reservoir.start; entry < end; entry++)
 	{
-		uint32 row = reservoir.rows ? reservoir.rows[entry] : entry;
+		uint32 row = reservoir.rows ? reservoir.rows[entry] >> reservoir.shift : entry;
 		uint64 slot = flash_segment_row(table->segment, row)->slot;
 		ItemPointerData tid;
 
@@ -304,10 +304,9 @@ show_hashes(Inspection *inspection)
 	Datum signature;
 
 	shape.dimensions = value.dimensions;
-	hash = palloc(flash_hash_size(&shape));
-	flash_hash(&shape, &value, hash);
+	hash = flash_make_hash(&shape, &value);
 	signature = PointerGetDatum(cstring_to_text_with_len(
-		(char *) hash->code, (int) (flash_hash_size(&shape) - sizeof(FlashHash))));
+		(char *) hash->code, (int) (flash_size_of_hash(&shape, hash) - sizeof(FlashHash))));
 
 	/* An index that has no live value may have an image of other dimensions. */
 	if (inspection->image.count == 0 || !fits)

@@ -104,12 +104,12 @@ fatal_fault(Pass *pass)
 		return "its magic number is wrong";
 
 	/* Another format is no damage, and gets its usual error. */
-	if (meta->version != FLASH_FORMAT_VERSION)
+	if (!flash_meta_has_known_version(meta))
 		(void) flash_metapage(index, pass->metapage.data);
 
 	if (flash_meta_uses_reserved(meta))
 		return "its reserved bytes are not zero: it is damaged, or from a later release";
-	if (meta->shape.kind != flash_column_type(index)->kind)
+	if (flash_value_kind(&meta->shape) != flash_column_type(index)->kind)
 		return FLASH_OTHER_COLUMNS;
 	return flash_metapage_fault(index, metapage_of(pass));
 }

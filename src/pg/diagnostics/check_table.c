@@ -147,16 +147,12 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	MemoryContext caller = MemoryContextSwitchTo(table->row_context);
 	FlashRecord record = {*tid};
 	FlashValue value = isnull[0] ? (FlashValue){0} : table->type->read(values[0]);
-	PGAlignedBlock space;
 	FlashSlot slot = {.record = &record};
 	Entry entry;
 
 	record.nulls = flash_make_filter_keys(index, values, isnull, record.filter_keys);
 	if (!isnull[0] && value.dimensions == meta->shape.dimensions)
-	{
-		flash_hash(&meta->shape, &value, (FlashHash *) space.data);
-		slot.hash = (FlashHash *) space.data;
-	}
+		slot.hash = flash_make_hash(&meta->shape, &value);
 	entry = describe(meta, &slot);
 	if (!isnull[0] && slot.hash == NULL)
 		entry.fields[FIELD_HASH] = WRONG_DIMENSIONS_DIGEST;

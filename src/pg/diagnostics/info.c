@@ -98,7 +98,9 @@ describe(Relation index, void *output)
 	put_choice(output, flash_family(&meta.shape)->has_fixed_dimensions
 						   ? 0
 						   : flash_required_shape(index, &meta).dimensions);
-	flash_put(output, CStringGetTextDatum(flash_uses_tables(&options) ? "lsh" : "learned"));
+	flash_put(output, CStringGetTextDatum(flash_is_list_shape(&meta.shape) ? "inverted"
+										  : flash_uses_tables(&options)	   ? "lsh"
+																		   : "learned"));
 	put_choice(output, image.count > 0 && !flash_uses_tables(&options)
 						   ? image.mappings[0]->segment.header->cells
 						   : 0);

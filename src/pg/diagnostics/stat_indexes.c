@@ -38,10 +38,10 @@ try_read_meta(Relation index, FlashMeta *meta)
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	*meta = metapage->meta;
-	is_usable = meta->magic == FLASH_MAGIC && meta->version == FLASH_FORMAT_VERSION &&
+	is_usable = meta->magic == FLASH_MAGIC && flash_meta_has_known_version(meta) &&
 				!flash_meta_uses_reserved(meta) && flash_metapage_fault(index, metapage) == NULL;
 	UnlockReleaseBuffer(buffer);
-	return is_usable && meta->shape.kind == flash_column_type(index)->kind;
+	return is_usable && flash_value_kind(&meta->shape) == flash_column_type(index)->kind;
 }
 
 static void

@@ -260,14 +260,17 @@ hash_queries(const FlashJoinInput *input, FlashBatchQuery *queries, uint32 count
 	size_t size = flash_hash_size(flash_join_input_shape(input));
 	FlashValue *values = palloc(count * sizeof(FlashValue));
 	FlashBatch hashing = {*flash_join_input_shape(input), count, values, flash_alloc(count * size)};
+	bool has_lists = flash_is_list_shape(&hashing.shape);
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		values[i] = flash_join_input_read(input, queries[i].value);
-		queries[i].hash = (FlashHash *) (hashing.hashes + i * size);
+		queries[i].hash = has_lists ? flash_make_hash(&hashing.shape, &values[i])
+									: (FlashHash *) (hashing.hashes + i * size);
 	}
-	flash_hash_batch(&hashing, input->resources.threads);
+	if (!has_lists)
+		flash_hash_batch(&hashing, input->resources.threads);
 }
 
 static uint32

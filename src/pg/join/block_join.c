@@ -338,7 +338,7 @@ flash_row_query(FlashJoinInput *input, FlashLocation location)
 
 	if (inner->segment == NULL)
 	{
-		size_t size = flash_hash_size(flash_join_input_shape(input));
+		size_t size = flash_size_of_hash(flash_join_input_shape(input), hash);
 
 		hash = memcpy(palloc(size), hash, size);
 	}

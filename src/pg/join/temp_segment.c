@@ -19,8 +19,11 @@ typedef struct Gathering
 	MemoryContext scratch;
 	size_t hash_size;
 	size_t row_size;
+	uint32 leaf; /* of the page that is being read */
 	uint32 count;
 	char *rows;
+	FlashFeatureTotals totals;
+	StringInfoData features; /* of the rows, if the shape has inverted lists */
 } Gathering;
 
 static uint32
@@ -29,26 +32,40 @@ next_leaf(const Gathering *gathering)
 	return gathering->input->rowset->members[gathering->next->row].leaf;
 }
 
-/* Adds the next row, and returns the place for its hash. */
-static FlashHash *
-add_row(Gathering *gathering)
+/* Adds the next row.  'features' is NULL, or the same as the hash. */
+static void
+add_row(Gathering *gathering, const FlashHash *hash, const FlashFeatures *features)
 {
+	const FlashShape *shape = flash_join_input_shape(gathering->input);
 	FlashRow *row = (FlashRow *) (gathering->rows + gathering->count++ * gathering->row_size);
 
 	row->slot = gathering->next++->row;
-	return flash_row_hash(row);
+	if (features != NULL && !flash_is_list_shape(shape))
+	{
+		flash_hash_from_features(shape, features, flash_row_hash(row));
+		return;
+	}
+
+	memcpy(flash_row_hash(row), hash, gathering->hash_size);
+	if (flash_is_list_shape(shape))
+	{
+		row->features = flash_count_features(&gathering->totals, flash_hash_features(hash));
+		appendBinaryStringInfo(&gathering->features, (const char *) hash,
+							   (int) flash_size_of_hash(shape, hash));
+		while (gathering->features.len % FLASH_FEATURES_ALIGNMENT != 0)
+			appendStringInfoChar(&gathering->features, 0);
+	}
 }
 
 static void
 copy_from_page(void *argument, const FlashSlot *slots, int count)
 {
 	Gathering *gathering = argument;
-	uint32 leaf = next_leaf(gathering);
 
 	for (int i = 0; i < count && gathering->next < gathering->end; i++)
-		if (slots[i].number == gathering->next->slot && next_leaf(gathering) == leaf &&
+		if (slots[i].number == gathering->next->slot && next_leaf(gathering) == gathering->leaf &&
 			slots[i].hash != NULL)
-			memcpy(add_row(gathering), slots[i].hash, gathering->hash_size);
+			add_row(gathering, slots[i].hash, slots[i].features);
 }
 
 /* Copies the next rows of one index page.  They are visible, so VACUUM has left their records. */
@@ -60,6 +77,8 @@ copy_records(Gathering *gathering)
 	const FlashMeta *meta = &gathering->input->metas[next_leaf(gathering)];
 	FlashReader reader = flash_reader(index, meta, (FlashSpan){0, meta->sequence});
 
+	gathering->leaf = next_leaf(gathering);
+	reader.wants_features = true;
 	flash_visit_block(&reader, flash_slot_block(first->slot), copy_from_page, gathering);
 	if (gathering->next == first)
 		elog(ERROR, "index \"%s\" lost the record of a visible row",
@@ -81,7 +100,7 @@ hash_from_heap(Gathering *gathering)
 	}
 	caller = MemoryContextSwitchTo(gathering->scratch);
 	value = flash_join_input_read(input, datum);
-	flash_hash(flash_join_input_shape(input), &value, add_row(gathering));
+	add_row(gathering, flash_make_hash(flash_join_input_shape(input), &value), NULL);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(gathering->scratch);
 }
@@ -98,7 +117,7 @@ derive(const Gathering *gathering, bool flat)
 	void *memory;
 
 	options.columns = 0;
-	header = flash_segment_header(&options, gathering->count);
+	header = flash_plan_segment(&options, gathering->count, gathering->totals);
 	if (flat)
 	{
 		header.tables = (FlashTables){0};
@@ -110,6 +129,7 @@ derive(const Gathering *gathering, bool flat)
 	memcpy(memory, &header, sizeof(header));
 	flash_segment_open(segment, memory, size);
 	memcpy(segment->rows, gathering->rows, gathering->count * gathering->row_size);
+	memcpy(segment->features, gathering->features.data, gathering->totals.size);
 	resources.device = NULL;
 	if (gathering->count > 0)
 		flash_segment_derive(segment, &resources);
@@ -132,6 +152,7 @@ flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner, 
 	FlashSegment *segment;
 
 	gathering.rows = flash_zeroed_array(inner->temp_count, gathering.row_size);
+	initStringInfo(&gathering.features);
 	while (gathering.next < gathering.end)
 	{
 		if (gathering.next->slot != 0)
@@ -141,6 +162,7 @@ flash_temp_segment(const FlashJoinInput *input, const FlashInnerSegment *inner, 
 	}
 
 	segment = derive(&gathering, flat);
+	pfree(gathering.features.data);
 	pfree(gathering.rows);
 	MemoryContextDelete(gathering.scratch);
 	return segment;

@@ -24,6 +24,7 @@ typedef struct PageSearch
 	const FlashSource *source;
 	BlockNumber position; /* in the source's list of blocks */
 	FlashRefiner refiner;
+	FlashRefiner features_refiner; /* for the records that have features */
 } PageSearch;
 
 void
@@ -61,25 +62,32 @@ refine_page(void *argument, const FlashSlot *slots, int count)
 
 		if (slot->hash != NULL && !flash_source_has_offered(search->source, row) &&
 			flash_source_allows(search->source, &slot->record->heap_tid))
-			flash_refine(&search->refiner, row, slot->hash, -INFINITY);
+			flash_refine(slot->features ? &search->features_refiner : &search->refiner, row,
+						 slot->hash, -INFINITY);
 	}
 	flash_refine_flush(&search->refiner);
+	flash_refine_flush(&search->features_refiner);
 }
 
 static void
 search_pages(FlashBranch *branch, FlashGoal goal, FlashTopK *found)
 {
 	const FlashSource *source = branch->source;
+	const FlashQuery *query = branch->query;
+	FlashReader reader = source->reader;
 	PageSearch search;
 
+	reader.wants_features = true;
 	search.source = source;
 	flash_progress_ask(&branch->search.progress, goal, source->left, found);
-	flash_refine_begin(&search.refiner, branch->query, found);
+	flash_refine_begin(&search.refiner, query, found);
+	flash_refine_begin(&search.features_refiner, query->features ? query->features : query, found);
 	for (search.position = 0; search.position < source->blocks.count; search.position++)
-		flash_visit_block(&source->reader, flash_nth_block(&source->blocks, search.position),
-						  refine_page, &search);
+		flash_visit_block(&reader, flash_nth_block(&source->blocks, search.position), refine_page,
+						  &search);
 	flash_progress_note(&branch->search.progress, found);
-	branch->search.last = (FlashStep){FLASH_STAGE_PAGES, .rows = search.refiner.total};
+	branch->search.last = (FlashStep){FLASH_STAGE_PAGES,
+									  .rows = search.refiner.total + search.features_refiner.total};
 }
 
 /* Whether larger answers would be filled by deleted rows, as when a whole topic has gone. */
@@ -131,6 +139,8 @@ flash_branch_step_cost(const FlashBranch *branch)
 {
 	const FlashStep *step = &branch->search.last;
 
+	if (step->stage == FLASH_STAGE_LISTS)
+		return FLASH_REQUEST_COST + (double) step->rows * FLASH_POSTING_COST;
 	if (step->stage == FLASH_STAGE_SCAN)
 		return (double) flash_scan_size(branch->source->segment, step->rows);
 	return flash_refine_cost(branch->query, step->rows);

@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "core/quantize/overlap.h"
 #include "pg/common/settings.h"
 #include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"
@@ -44,6 +45,12 @@
 #define SWEPT_ROW_COST 5000
 #define CANDIDATE_COST 20000
 
+/*
+ * Features give a distance to within its rounding, and many rows may be at just that distance.  An
+ * approximate search does not fetch them all to see which are nearer by less than this share of it.
+ */
+#define TIE_TOLERANCE 1e-5
+
 struct FlashCandidates
 {
 	FlashQuery query;
@@ -54,7 +61,8 @@ struct FlashCandidates
 	bool bounded;
 	bool is_unordered;
 	bool used_device;
-	float beyond; /* rows with this key or a greater one are outside the radius */
+	double tolerance; /* a row that is nearer by less than this share of a distance ties with it */
+	float beyond;	  /* rows with this key or a greater one are outside the radius */
 
 	FlashSweep *sweep; /* gives the next rows, unless it is NULL */
 	int last_sweep;	   /* the kinds of row to sweep after the merge */
@@ -135,6 +143,21 @@ begin_branches(FlashCandidates *candidates)
 	}
 }
 
+/*
+ * An inner product of sparse vectors has no more terms than the query.  The other distances have
+ * those of the row too, which an approximate search by features takes to be about as many.
+ */
+static double
+query_rounding(const FlashView *view, const FlashSearchRequest *request, const FlashValue *query)
+{
+	double rounding = flash_column_rounding(view->index, &view->meta.shape, request->recall);
+
+	if (view->meta.keeps_features &&
+		(request->recall < 1 || request->metric == FLASH_INNER_PRODUCT))
+		return Min(rounding, flash_float_rounding(2 * query->count));
+	return rounding;
+}
+
 FlashCandidates *
 flash_candidates_begin(const FlashView *view, FlashSources *sources,
 					   const FlashSearchRequest *request, const FlashValue *query, size_t memory)
@@ -144,7 +167,11 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 		palloc0(offsetof(FlashCandidates, branches) + sources->count * sizeof(FlashBranch));
 
 	flash_query_prepare(&candidates->query, shape, query, request->metric, request->recall);
-	candidates->query.rounding = flash_column_rounding(view->index, shape, request->recall);
+	candidates->query.rounding = query_rounding(view, request, query);
+	if (view->meta.version == FLASH_FEATURES_FORMAT && !flash_is_list_shape(shape))
+		flash_query_add_features(&candidates->query, query);
+	if (view->meta.keeps_features && request->recall < 1)
+		candidates->tolerance = TIE_TOLERANCE + 2 * candidates->query.rounding;
 	candidates->resources = flash_resources();
 	candidates->view = view;
 	candidates->sources = sources;
@@ -295,6 +322,13 @@ static bool
 next_merged(FlashCandidates *candidates, const double *distance, ItemPointer heap_tid)
 {
 	bool limited = distance != NULL || candidates->bounded;
+	double nearer;
+
+	if (distance != NULL && isfinite(*distance))
+	{
+		nearer = *distance - fabs(*distance) * candidates->tolerance;
+		distance = &nearer;
+	}
 
 	while (candidates->sweep == NULL)
 	{

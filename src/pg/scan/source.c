@@ -53,7 +53,7 @@ set_pages(FlashSource *source, FlashBlockList blocks)
 {
 	source->blocks = blocks;
 	source->rows = (uint64) blocks.count * FLASH_PAGE_ROWS;
-	source->left = (uint64) blocks.count * flash_records_per_page(&source->view->meta);
+	source->left = (uint64) blocks.count * flash_most_records_per_page(&source->view->meta);
 }
 
 FlashSources *

@@ -14,7 +14,6 @@
 /* A record of a page: the last of the span, or the one in a given slot. */
 typedef struct Sample
 {
-	const FlashReader *reader;
 	uint64 wanted; /* 0 for the last */
 	uint64 slot;   /* 0 if there is none */
 	uint64 hash;
@@ -44,10 +43,8 @@ take_sample(void *argument, const FlashSlot *slots, int count)
 	{
 		if (sample->wanted == 0 || sample->wanted == slot->number)
 		{
-			size_t size = slot->hash ? sample->reader->record_size : sample->reader->head_size;
-
 			sample->slot = slot->number;
-			sample->hash = hash_bytes_extended((unsigned char *) slot->record, (int) size, 0);
+			sample->hash = hash_bytes_extended((unsigned char *) slot->record, (int) slot->size, 0);
 			return;
 		}
 	}
@@ -56,7 +53,7 @@ take_sample(void *argument, const FlashSlot *slots, int count)
 static Sample
 sample_page(const FlashReader *reader, BlockNumber block, uint64 wanted)
 {
-	Sample sample = {reader, wanted};
+	Sample sample = {wanted};
 
 	flash_visit_block(reader, block, take_sample, &sample);
 	return sample;

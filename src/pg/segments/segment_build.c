@@ -34,9 +34,8 @@
 #include "pg/segments/segment_build.h"
 #include "pg/segments/write_behind.h"
 
-/* Rows are buffered up to WRITE_SIZE.  The rows of one page take less than PAGE_ROWS_SIZE. */
+/* Rows are buffered up to this size, and then those of one more page. */
 #define WRITE_SIZE ((size_t) 4 << 20)
-#define PAGE_ROWS_SIZE ((size_t) 2 * BLCKSZ)
 
 /* Threads copy the buffer in chunks of this size, because page faults take most of the time. */
 #define TASK_SIZE ((size_t) 128 << 10)
@@ -72,12 +71,13 @@ typedef struct Builder
 	int descriptor;
 	FlashResources resources;
 	FlashLayout layout;
+	FlashSegmentOptions options;
 	size_t hash_size;
-	uint32 columns;
-	uint32 max_rows;
+	bool keeps_features;
 
 	FlashPageVersion newest;
 	uint32 rows;
+	FlashFeatureTotals features;
 	FlashDirectories directories;
 	BlockNumber *null_pages; /* has room for all pages of the span, once one has a NULL */
 	BlockNumber pages;
@@ -107,6 +107,24 @@ note_null_page(Builder *builder, BlockNumber block)
 		builder->null_pages[(*count)++] = block;
 }
 
+/* Features go straight to the file, which has room for them already. */
+static void
+copy_value(Builder *builder, const FlashSlot *slot, FlashRow *row)
+{
+	if (builder->keeps_features)
+	{
+		char *place = builder->memory + builder->layout.features + builder->features.size;
+
+		row->features = flash_count_features(&builder->features, slot->features);
+		memcpy(place, slot->features, flash_features_size(slot->features));
+		memcpy(flash_row_hash(row), slot->features, sizeof(FlashFeatures));
+	}
+	else if (slot->features != NULL)
+		flash_hash_from_features(&builder->options.shape, slot->features, flash_row_hash(row));
+	else
+		memcpy(flash_row_hash(row), slot->hash, builder->hash_size);
+}
+
 static void
 buffer_rows(void *argument, const FlashSlot *slots, int count)
 {
@@ -124,12 +142,12 @@ buffer_rows(void *argument, const FlashSlot *slots, int count)
 		builder->directories.extreme_rows += flash_is_extreme_norm(slots[i].hash->norm);
 		row->slot = slots[i].number;
 		memcpy(row->heap_tid, &slots[i].record->heap_tid, sizeof(row->heap_tid));
-		memcpy(flash_row_hash(row), slots[i].hash, builder->hash_size);
-		if (builder->columns > 0)
+		copy_value(builder, &slots[i], row);
+		if (builder->options.columns > 0)
 		{
-			row->nulls = slots[i].record->nulls;
+			row->nulls = (uint16) slots[i].record->nulls;
 			memcpy(flash_row_filter_keys(&builder->layout, row), slots[i].record->filter_keys,
-				   builder->columns * sizeof(uint64));
+				   builder->options.columns * sizeof(uint64));
 		}
 		builder->buffered += builder->layout.row_size;
 		builder->rows++;
@@ -198,9 +216,9 @@ write_chunk(void *argument, size_t task, int thread)
 static Outcome
 write_rows(Builder *builder)
 {
-	Outcome outcome = builder->rows > builder->max_rows
-						  ? TOO_MANY_ROWS
-						  : grow_file(builder, builder->written + builder->buffered);
+	Outcome outcome = flash_fits_segment(&builder->options, builder->rows, &builder->features)
+						  ? grow_file(builder, builder->written + builder->buffered)
+						  : TOO_MANY_ROWS;
 
 	if (outcome != SUCCEEDED)
 		return outcome;
@@ -213,14 +231,65 @@ write_rows(Builder *builder)
 	return SUCCEEDED;
 }
 
+static void
+count_features(void *argument, const FlashSlot *slots, int count)
+{
+	FlashSegmentHeader *totals = argument;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (slots[i].features == NULL)
+			continue;
+		totals->rows += totals->rows < PG_UINT32_MAX;
+		(void) flash_count_features(&totals->features, slots[i].features);
+	}
+}
+
+/*
+ * The features follow parts whose sizes depend on all rows, so a first pass counts those.  A span
+ * can only lose records, so the copy needs no more room than that.
+ */
+static Outcome
+make_room_for_features(Builder *builder, const FlashReader *reader, const FlashBlockList *blocks)
+{
+	FlashSegmentHeader header = {0};
+
+	for (BlockNumber i = 0; i < blocks->count; i++)
+	{
+		flash_visit_block(reader, flash_nth_block(blocks, i), count_features, &header);
+		if (i % PAGES_PER_CHECK == 0)
+			flash_check_interrupts();
+	}
+	if (!flash_fits_segment(&builder->options, header.rows, &header.features))
+		return TOO_MANY_ROWS;
+
+	header = flash_plan_segment(&builder->options, header.rows, header.features);
+	builder->layout = flash_segment_layout(&header);
+	return grow_file(builder, builder->layout.device_size);
+}
+
+/* Their place changes if VACUUM has removed rows since they were counted. */
+static void
+move_features(const Builder *builder, size_t from)
+{
+	size_t size = builder->features.size;
+	size_t to = builder->layout.features;
+	size_t vacated = Min(size, Max(from, to) - Min(from, to));
+
+	if (vacated == 0)
+		return;
+	memmove(builder->memory + to, builder->memory + from, size);
+	memset(builder->memory + (to < from ? from + size - vacated : from), 0, vacated);
+}
+
 static Outcome
 copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 {
 	FlashReader reader = flash_reader(index, meta, builder->file.span);
 	FlashBlockList blocks = flash_merge_blocks(index, builder->file.span);
 	FlashSegmentHeader empty = {.shape = meta->shape, .columns = meta->columns};
-	FlashSegmentOptions options = flash_segment_options(meta);
 	size_t most = Min(WRITE_SIZE, builder->resources.memory / 4);
+	size_t page_size;
 	Outcome outcome = SUCCEEDED;
 
 	/* Like a sequential scan, leave the shared buffers to others if the pages would fill many. */
@@ -229,12 +298,14 @@ copy_rows(Builder *builder, Relation index, const FlashMeta *meta)
 	reader.newest = &builder->newest;
 	builder->layout = flash_segment_layout(&empty);
 	builder->hash_size = flash_hash_size(&meta->shape);
-	builder->columns = meta->columns;
-	builder->max_rows = flash_max_segment_rows(&options);
 	builder->pages = blocks.count;
 	builder->written = builder->layout.rows;
-	builder->buffer = palloc0(Min(most, blocks.count * PAGE_ROWS_SIZE) + PAGE_ROWS_SIZE);
+	page_size = flash_most_records_per_page(meta) * builder->layout.row_size;
+	builder->buffer = palloc0(Min(most, blocks.count * page_size) + page_size);
 
+	if (builder->keeps_features)
+		outcome = make_room_for_features(builder, &reader, &blocks);
+	reader.wants_features = true;
 	for (BlockNumber i = 0; i < blocks.count && outcome == SUCCEEDED; i++)
 	{
 		flash_visit_block(&reader, flash_nth_block(&blocks, i), buffer_rows, builder);
@@ -288,8 +359,9 @@ spare_page_cache(Builder *builder, const FlashSegment *segment)
 static Outcome
 build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 {
-	FlashSegmentOptions options = flash_segment_options(meta);
-	FlashSegmentHeader header = flash_segment_header(&options, builder->rows);
+	FlashSegmentHeader header =
+		flash_plan_segment(&builder->options, builder->rows, builder->features);
+	size_t features_start = builder->layout.features;
 	FlashSegment segment = {.name = builder->file.path};
 	Outcome outcome;
 
@@ -300,6 +372,7 @@ build_structure(Builder *builder, Relation index, const FlashMeta *meta)
 	outcome = grow_file(builder, builder->layout.size);
 	if (outcome != SUCCEEDED)
 		return outcome;
+	move_features(builder, features_start);
 	if (ftruncate(builder->descriptor, (off_t) builder->layout.size) != 0)
 		return FAILED;
 
@@ -356,7 +429,8 @@ build_one_segment(Relation index, const FlashMeta *meta, FlashSpan span)
 	int cause;
 
 	*builder = (Builder){flash_image_id(index, meta), flash_new_segment_file(meta, span),
-						 .resources = flash_resources()};
+						 .resources = flash_resources(), .options = flash_segment_options(meta),
+						 .keeps_features = meta->keeps_features};
 	builder->descriptor = flash_create_draft(&builder->id, &builder->file);
 	if (builder->descriptor < 0)
 		return FAILED;

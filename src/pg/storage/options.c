@@ -46,6 +46,7 @@ static relopt_enum_elt_def bucket_kinds[] = {
 	{"auto", FLASH_BUCKETS_AUTO},
 	{"lsh", FLASH_BUCKETS_LSH},
 	{"learned", FLASH_BUCKETS_LEARNED},
+	{"inverted", FLASH_BUCKETS_INVERTED},
 	{NULL, 0},
 };
 
@@ -70,9 +71,9 @@ void
 flash_define_options(void)
 {
 	kind = add_reloption_kind();
-	add_enum_reloption(kind, "buckets", "How candidates are picked", bucket_kinds,
-					   FLASH_BUCKETS_AUTO, "Valid values are \"auto\", \"lsh\", and \"learned\".",
-					   AccessExclusiveLock);
+	add_enum_reloption(
+		kind, "buckets", "How candidates are picked", bucket_kinds, FLASH_BUCKETS_AUTO,
+		"Valid values are \"auto\", \"lsh\", \"learned\", and \"inverted\".", AccessExclusiveLock);
 	define_count("tables", "Number of hash tables", FLASH_MAX_TABLES);
 	define_count("hashes_per_table", "Hashes in a table's key", FLASH_KEY_BITS);
 	define_count("bucket_bits", "Base-2 logarithm of a table's buckets", FLASH_MAX_BUCKET_BITS);
@@ -118,9 +119,12 @@ flash_check_options(const FlashOptions *options, FlashKind column_kind)
 {
 	const FlashFamily *family = flash_family(&(FlashShape){column_kind});
 
-	if (options->buckets == FLASH_BUCKETS_LEARNED && !family->has_signatures)
+	if (options->buckets == FLASH_BUCKETS_LEARNED && column_kind != FLASH_DENSE)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("learned buckets are only for dense vectors"));
+	if (options->buckets == FLASH_BUCKETS_INVERTED && column_kind == FLASH_DENSE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("inverted lists are only for sparse vectors and sets"));
 	check_most("hashes_per_table", options->hashes_per_table,
 			   FLASH_KEY_BITS / (int) family->hash_bits, family->name);
 	if (options->dimensions != 0 && family->has_fixed_dimensions)
@@ -159,16 +163,23 @@ flash_report_ignored_options(const FlashOptions *before, const FlashOptions *aft
 	pfree(names.data);
 }
 
+/* Under buckets = auto, setting any option of the tables asks for tables. */
+static bool
+starts_with_lists(const FlashMeta *meta)
+{
+	if (meta->buckets != FLASH_BUCKETS_AUTO)
+		return meta->buckets == FLASH_BUCKETS_INVERTED;
+	return meta->shape.kind != FLASH_DENSE && !flash_has_table_options(&meta->tables);
+}
+
 FlashMeta
 flash_initial_meta(Relation index)
 {
 	FlashKind column_kind = flash_column_type(index)->kind;
 	const FlashOptions *options = flash_options(index);
-
-	flash_check_options(options, column_kind);
-	return (FlashMeta){
+	FlashMeta meta = {
 		.magic = FLASH_MAGIC,
-		.version = FLASH_FORMAT_VERSION,
+		.version = FLASH_HASH_FORMAT,
 		.build_id = pg_prng_uint64(&pg_global_prng_state),
 		.shape = {column_kind, options->dimensions, options->seed},
 		.tables = {options->tables, options->hashes_per_table, options->bucket_bits,
@@ -178,6 +189,15 @@ flash_initial_meta(Relation index)
 		.blocks = FLASH_META_BLOCK + 1,
 		.columns = flash_count_filter_columns(index),
 	};
+
+	flash_check_options(options, column_kind);
+	if (starts_with_lists(&meta))
+	{
+		meta.version = FLASH_FEATURES_FORMAT;
+		meta.shape = flash_list_shape(meta.shape);
+		meta.keeps_features = true;
+	}
+	return meta;
 }
 
 double

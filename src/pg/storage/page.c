@@ -1,19 +1,16 @@
 /*
  * page.c
- *	  Reads and writes the metapage and the pages of records.
+ *	  Reads and writes the metapage, and adds records to pages.
  *
  * Record pages are managed like heap pages, because there too an item must keep its line pointer.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "lib/qunique.h"
-#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "core/lsh/tables.h"
 #include "core/quantize/family.h"
-#include "pg/storage/buffer_hints.h"
 #include "pg/storage/page.h"
 #include "pg/types/column.h"
 
@@ -40,13 +37,30 @@ has_valid_dimensions(const FlashShape *shape)
 }
 
 static bool
+has_valid_buckets(const FlashMeta *meta)
+{
+	if (flash_is_list_shape(&meta->shape))
+		return meta->buckets == FLASH_BUCKETS_AUTO || meta->buckets == FLASH_BUCKETS_INVERTED;
+	return meta->buckets <=
+		   (meta->shape.kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH);
+}
+
+static bool
+suits_format(const FlashMeta *meta)
+{
+	if (flash_is_list_shape(&meta->shape))
+		return meta->version == FLASH_FEATURES_FORMAT && meta->keeps_features == 1;
+	return meta->version == FLASH_HASH_FORMAT ||
+		   (meta->shape.kind != FLASH_DENSE && meta->keeps_features <= 1);
+}
+
+static bool
 has_valid_options(const FlashMeta *meta)
 {
 	const FlashFamily *family = flash_family(&meta->shape);
 	const FlashTableOptions *tables = &meta->tables;
 
-	return meta->buckets <= (family->has_signatures ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH) &&
-		   tables->count <= FLASH_MAX_TABLES &&
+	return has_valid_buckets(meta) && tables->count <= FLASH_MAX_TABLES &&
 		   tables->hashes * (uint64) family->hash_bits <= FLASH_KEY_BITS &&
 		   tables->bucket_bits <= FLASH_MAX_BUCKET_BITS &&
 		   tables->reservoir_size <= FLASH_MAX_RESERVOIR_SIZE &&
@@ -62,6 +76,8 @@ flash_metapage_fault(Relation index, const FlashMetaPage *metapage)
 	if (!flash_is_valid_kind(meta->shape.kind) ||
 		meta->columns != (uint32) IndexRelationGetNumberOfKeyAttributes(index) - 1)
 		return FLASH_OTHER_COLUMNS;
+	if (!suits_format(meta))
+		return "its kind of record does not suit its format";
 	if (!has_valid_dimensions(&meta->shape))
 		return "its dimensions are out of range";
 	if (!has_valid_options(meta))
@@ -76,11 +92,19 @@ flash_metapage_fault(Relation index, const FlashMetaPage *metapage)
 }
 
 bool
+flash_meta_has_known_version(const FlashMeta *meta)
+{
+	return meta->version == FLASH_HASH_FORMAT || meta->version == FLASH_FEATURES_FORMAT;
+}
+
+bool
 flash_meta_uses_reserved(const FlashMeta *meta)
 {
 	static const FlashMeta blank;
+	size_t start = meta->version == FLASH_HASH_FORMAT ? offsetof(FlashMeta, keeps_features)
+													  : offsetof(FlashMeta, reserved);
 
-	return memcmp(meta->reserved, blank.reserved, sizeof(blank.reserved)) != 0;
+	return memcmp((const char *) meta + start, &blank, sizeof(FlashMeta) - start) != 0;
 }
 
 static void
@@ -102,12 +126,13 @@ flash_metapage(Relation index, Page page)
 		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
 				errmsg("index \"%s\" has no valid metapage", RelationGetRelationName(index)),
 				errhint("Please REINDEX it."));
-	if (metapage->meta.version != FLASH_FORMAT_VERSION)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("index \"%s\" has format version %u, but this build of flash reads version %d",
-				   RelationGetRelationName(index), metapage->meta.version, FLASH_FORMAT_VERSION),
-			errhint("Install the release of flash that wrote the index, or REINDEX it."));
+	if (!flash_meta_has_known_version(&metapage->meta))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("index \"%s\" has format version %u, but this build of flash reads up to "
+					   "version %d",
+					   RelationGetRelationName(index), metapage->meta.version,
+					   FLASH_FEATURES_FORMAT),
+				errhint("Install the release of flash that wrote the index, or REINDEX it."));
 
 	/* Check this first: a later release may put values in other fields that look like damage. */
 	if (flash_meta_uses_reserved(&metapage->meta))
@@ -134,7 +159,7 @@ flash_read_meta(Relation index)
 	UnlockReleaseBuffer(buffer);
 
 	/* This may read the catalogs, so no page can be locked. */
-	if (meta.shape.kind != flash_column_type(index)->kind)
+	if (flash_value_kind(&meta.shape) != flash_column_type(index)->kind)
 		report_fault(index, FLASH_OTHER_COLUMNS);
 	return meta;
 }
@@ -160,12 +185,28 @@ flash_record_size(const FlashMeta *meta, bool isnull)
 	return head + (isnull ? 0 : flash_hash_size(&meta->shape));
 }
 
+static int
+records_that_fit(size_t size)
+{
+	size_t each = MAXALIGN(size) + sizeof(ItemIdData);
+
+	return (int) Min((BLCKSZ - SizeOfPageHeaderData) / each, MaxHeapTuplesPerPage);
+}
+
 int
 flash_records_per_page(const FlashMeta *meta)
 {
-	size_t each = MAXALIGN(flash_record_size(meta, false)) + sizeof(ItemIdData);
+	if (!meta->keeps_features)
+		return records_that_fit(flash_record_size(meta, false));
+	return (int) Max(Min(meta->tally.values / Max(meta->sequence, 1), MaxHeapTuplesPerPage), 1);
+}
 
-	return (int) Min((BLCKSZ - SizeOfPageHeaderData) / each, MaxHeapTuplesPerPage);
+int
+flash_most_records_per_page(const FlashMeta *meta)
+{
+	if (meta->version == FLASH_HASH_FORMAT)
+		return flash_records_per_page(meta);
+	return records_that_fit(flash_record_size(meta, true) + sizeof(FlashFeatures));
 }
 
 bool
@@ -174,16 +215,19 @@ flash_page_has_room(Page page, size_t size)
 	return PageIsNew(page) || PageGetHeapFreeSpace(page) >= MAXALIGN(size);
 }
 
-void
+OffsetNumber
 flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence)
 {
+	OffsetNumber offset;
+
 	if (PageIsNew(page))
 		PageInit(page, BLCKSZ, 0);
 
 	flash_set_record_sequence(record, sequence);
-	if (PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true) ==
-		InvalidOffsetNumber)
+	offset = PageAddItem(page, (Item) record, size, InvalidOffsetNumber, false, true);
+	if (offset == InvalidOffsetNumber)
 		elog(ERROR, "could not add a record of %zu bytes to a flash page", size);
+	return offset;
 }
 
 FlashPageVersion
@@ -196,194 +240,4 @@ flash_page_version(Relation index, BlockNumber block)
 	version.lsn = PageGetLSN(BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
 	return version;
-}
-
-FlashReader
-flash_reader(Relation index, const FlashMeta *meta, FlashSpan span)
-{
-	return (FlashReader){index, span, flash_record_size(meta, true),
-						 meta->shape.dimensions > 0 ? flash_record_size(meta, false) : 0};
-}
-
-static int
-compare_blocks(const void *a, const void *b)
-{
-	BlockNumber left = *(const BlockNumber *) a;
-	BlockNumber right = *(const BlockNumber *) b;
-
-	return (left > right) - (left < right);
-}
-
-FlashBlockList
-flash_span_blocks(Relation index, FlashSpan span)
-{
-	FlashBlockList list = {0};
-	Buffer buffer;
-	FlashMetaPage *metapage;
-
-	if (span.last <= span.after)
-		return list;
-
-	buffer = ReadBuffer(index, FLASH_META_BLOCK);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	metapage = flash_metapage(index, BufferGetPage(buffer));
-	list.first = flash_appended_block(&metapage->meta, span.after + 1);
-	if (BlockNumberIsValid(list.first))
-		list.count = span.last - span.after;
-	else if (metapage->meta.sequence - span.after > FLASH_RING_SIZE)
-		list = (FlashBlockList){metapage->meta.blocks - 1, .first = FLASH_META_BLOCK + 1};
-	else
-	{
-		list.numbers = palloc((span.last - span.after) * sizeof(BlockNumber));
-		for (uint64 sequence = span.after + 1; sequence <= span.last; sequence++)
-			list.numbers[list.count++] = metapage->ring[sequence % FLASH_RING_SIZE];
-	}
-	UnlockReleaseBuffer(buffer);
-
-	if (list.numbers)
-	{
-		qsort(list.numbers, list.count, sizeof(BlockNumber), compare_blocks);
-		list.count = qunique(list.numbers, list.count, sizeof(BlockNumber), compare_blocks);
-	}
-	return list;
-}
-
-/* Fills in the slot, if it holds a record of the reader's span. */
-static inline bool
-find_record(const FlashReader *reader, Page page, BlockNumber block, OffsetNumber offset,
-			FlashSlot *slot)
-{
-	ItemId item = PageGetItemId(page, offset);
-	size_t size = ItemIdGetLength(item);
-	uint64 sequence;
-
-	if (!ItemIdIsNormal(item))
-		return false;
-
-	slot->record = (FlashRecord *) PageGetItem(page, item);
-	sequence = flash_record_sequence(slot->record);
-	if (sequence <= reader->span.after || sequence > reader->span.last)
-		return false;
-
-	/* A value in an index that had no dimensions was inserted after our snapshot. */
-	if (size > reader->head_size && reader->record_size == 0)
-		return false;
-
-	if (size != reader->head_size && size != reader->record_size)
-		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-				errmsg("index \"%s\" has a record of %zu bytes at (%u,%u), where %zu are expected",
-					   RelationGetRelationName(reader->index), size, block, offset,
-					   reader->record_size),
-				errhint("Please REINDEX it."));
-
-	slot->number = flash_slot_number(block, offset);
-	slot->hash = size == reader->head_size
-					 ? NULL
-					 : (FlashHash *) ((char *) slot->record + reader->head_size);
-	return true;
-}
-
-static inline bool
-passes(const FlashFilter *filter, const FlashRecord *record)
-{
-	return filter == NULL || flash_filter_passes(filter, record->nulls, record->filter_keys);
-}
-
-void
-flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit, void *argument)
-{
-	FlashSlot slots[MaxHeapTuplesPerPage];
-	int count = 0;
-	Buffer buffer;
-	Page page;
-	OffsetNumber last;
-
-	CHECK_FOR_INTERRUPTS();
-	buffer = ReadBufferExtended(reader->index, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	page = BufferGetPage(buffer);
-	last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
-	if (reader->newest != NULL && PageGetLSN(page) > reader->newest->lsn)
-		*reader->newest = (FlashPageVersion){PageGetLSN(page), block};
-
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-		if (find_record(reader, page, block, offset, &slots[count]) &&
-			passes(reader->filter, slots[count].record))
-			count++;
-	visit(argument, slots, count);
-	UnlockReleaseBuffer(buffer);
-}
-
-bool
-flash_read_slot(const FlashReader *reader, uint64 slot, ItemPointer heap_tid)
-{
-	BlockNumber block = flash_slot_block(slot);
-	OffsetNumber offset = flash_slot_offset(slot);
-	Buffer buffer = ReadBuffer(reader->index, block);
-	Page page = BufferGetPage(buffer);
-	FlashSlot found;
-	bool present;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	present =
-		offset <= PageGetMaxOffsetNumber(page) && find_record(reader, page, block, offset, &found);
-	if (present)
-		*heap_tid = found.record->heap_tid;
-	UnlockReleaseBuffer(buffer);
-	return present;
-}
-
-static void
-read_page_slots(const FlashReader *reader, Buffer buffer, FlashSortItem *first,
-				const FlashSortItem *end)
-{
-	Page page = BufferGetPage(buffer);
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	for (FlashSortItem *item = first; item < end; item++)
-	{
-		ItemPointerData tid;
-		FlashSlot found;
-
-		ItemPointerSetInvalid(&tid);
-		if (item->detail <= PageGetMaxOffsetNumber(page) &&
-			find_record(reader, page, item->key, item->detail, &found))
-			tid = found.record->heap_tid;
-		item->key = ItemPointerGetBlockNumberNoCheck(&tid);
-		item->detail = ItemPointerGetOffsetNumberNoCheck(&tid);
-	}
-	UnlockReleaseBuffer(buffer);
-}
-
-/*
- * This is a pipeline of three pages.  While one is read, the records of the next and the line
- * pointers of the one after it are prefetched.  Those pages are pinned but not locked, so they may
- * change, but prefetching a wrong address does no harm.
- */
-void
-flash_read_slots(const FlashReader *reader, FlashSortItem *items, size_t count)
-{
-	Buffer buffers[3] = {InvalidBuffer, InvalidBuffer, InvalidBuffer};
-	FlashSortItem *starts[4] = {items, items, items, items};
-
-	while (starts[0] < items + count)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (starts[2] < items + count)
-			buffers[2] = flash_read_hinted_buffer(reader->index, starts[2]->key);
-		for (; starts[3] < items + count && starts[3]->key == starts[2]->key; starts[3]++)
-			__builtin_prefetch(PageGetItemId(BufferGetPage(buffers[2]), starts[3]->detail));
-		for (const FlashSortItem *item = starts[1]; item < starts[2]; item++)
-		{
-			Page page = BufferGetPage(buffers[1]);
-
-			__builtin_prefetch(page);
-			__builtin_prefetch(page + ItemIdGetOffset(PageGetItemId(page, item->detail)));
-		}
-		if (starts[0] < starts[1])
-			read_page_slots(reader, buffers[0], starts[0], starts[1]);
-
-		memmove(buffers, buffers + 1, sizeof(buffers) - sizeof(Buffer));
-		memmove(starts, starts + 1, sizeof(starts) - sizeof(FlashSortItem *));
-	}
 }

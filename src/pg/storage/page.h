@@ -3,7 +3,8 @@
  *	  The stored format of an index: a metapage, and pages of records.
  *
  * There is one record for each indexed row.  It keeps its slot (its block and line pointer) until
- * VACUUM removes it.
+ * VACUUM removes it.  In format 1, it has the hash of the row's value.  In format 2, it may have
+ * the value's features instead; see record.h.
  *
  * One page at a time is open for inserts.  Opening a page increments the page sequence number in
  * the metapage, and each record stores the number that was current when it was inserted.  A range
@@ -23,8 +24,18 @@
 #include "core/util/radix_sort.h"
 
 #define FLASH_MAGIC 0xF1A54001
-#define FLASH_FORMAT_VERSION 1
 #define FLASH_META_BLOCK 0
+
+/* An index is written in the older format if it will never have features. */
+#define FLASH_HASH_FORMAT 1
+#define FLASH_FEATURES_FORMAT 2
+
+/* The values of the pages that have been closed.  See tally.h. */
+typedef struct FlashTally
+{
+	uint64 values;
+	uint64 features;
+} FlashTally;
 
 typedef struct FlashMeta
 {
@@ -40,7 +51,12 @@ typedef struct FlashMeta
 	uint32 columns;		/* the number of filter columns */
 	uint32 has_nulls;	/* whether a NULL value has ever been indexed */
 	uint32 appended;	/* how many of the latest pages were appended consecutively */
-	uint8 reserved[36]; /* must be zero; a later release may use them */
+
+	/* These two are zero in format 1. */
+	uint32 keeps_features; /* whether new records get features; if so, all records have them */
+	FlashTally tally;
+
+	uint8 reserved[16]; /* must be zero; a later release may use them */
 } FlashMeta;
 
 static_assert(sizeof(FlashMeta) == 128, "FlashMeta is stored");
@@ -54,9 +70,27 @@ typedef struct FlashMetaPage
 	BlockNumber ring[FLASH_RING_SIZE]; /* the latest pages, by sequence number modulo the size */
 } FlashMetaPage;
 
+/* What follows the head of a record.  A link is the slot of a part, or 0 if there is none. */
+typedef enum FlashRecordType
+{
+	FLASH_RECORD_HASH,	   /* a FlashHash, or nothing if the value is NULL */
+	FLASH_RECORD_FEATURES, /* a FlashFeatures */
+	FLASH_RECORD_LONG,	   /* the head of a FlashFeatures, and a link to its last part */
+	FLASH_RECORD_PART	   /* bytes of a FlashFeatures, and a link to the part before */
+} FlashRecordType;
+
+#define FLASH_LINK_SIZE sizeof(uint64)
+
+/* Eight fit in a page, so any page that VACUUM offers to inserts has room for one. */
+#define FLASH_MAX_FEATURES_RECORD                                                                  \
+	MAXALIGN_DOWN((BLCKSZ - SizeOfPageHeaderData) / 8 - sizeof(ItemIdData))
+
+/* 'sequence_high' has the type above this many bits. */
+#define FLASH_SEQUENCE_HIGH_BITS 14
+
 /*
  * The head of a record.  Only as many filter keys are stored as the index has filter columns.  If
- * it has none, 'nulls' is left out too.  A FlashHash follows, unless the value is NULL.
+ * it has none, or if the record is a part, 'nulls' is left out too.
  */
 typedef struct FlashRecord
 {
@@ -84,12 +118,18 @@ typedef struct FlashBlockList
 	BlockNumber first;	  /* the first block, if they are consecutive */
 } FlashBlockList;
 
-/* A record on a locked page. */
+/* The record of a row.  Parts are not visited. */
 typedef struct FlashSlot
 {
 	uint64 number;
 	FlashRecord *record;
-	const FlashHash *hash; /* NULL for a NULL value */
+	size_t size;
+
+	/* NULL for a NULL value.  If the record has features, this is those, whatever the shape. */
+	const FlashHash *hash;
+
+	/* NULL unless it has.  Only their head is there, unless the reader 'wants_features'. */
+	const FlashFeatures *features;
 } FlashSlot;
 
 /* A page, and the position in the WAL of its latest change. */
@@ -105,13 +145,21 @@ typedef struct FlashReader
 	Relation index;
 	FlashSpan span;
 	size_t head_size;
-	size_t record_size;		   /* with a hash; 0 if the index had no dimensions yet */
+	size_t record_size; /* with a hash; 0 if the index had no dimensions yet */
+	FlashKind kind;
+	bool may_have_hashes;
+	bool may_have_features;
+	bool wants_features; /* if the caller sets it, a visitor gets all of each value's features */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 	FlashPageVersion *newest;  /* if the caller sets it, it gets the latest of the visited pages */
 	BufferAccessStrategy strategy; /* if the caller sets it, pages are visited through it */
 } FlashReader;
 
-/* Receives the records of one page, which is share-locked during the call. */
+/*
+ * Receives the records of one page, which is share-locked during the call.  But if the reader wants
+ * features and the page has a long value, the records come one at a time, from a copy of the page.
+ * A row that VACUUM has begun to remove may then be left out.
+ */
 typedef void (*FlashVisitor)(void *argument, const FlashSlot *slots, int count);
 
 extern void flash_init_metapage(Page page, const FlashMeta *meta);
@@ -127,6 +175,7 @@ extern FlashMeta flash_read_meta(Relation index);
 
 /* Describes what makes the metapage unsafe to use, or returns NULL.  It reads no catalog. */
 extern const char *flash_metapage_fault(Relation index, const FlashMetaPage *metapage);
+extern bool flash_meta_has_known_version(const FlashMeta *meta);
 extern bool flash_meta_uses_reserved(const FlashMeta *meta);
 
 #define FLASH_OTHER_COLUMNS "it is for other columns than the index has"
@@ -134,17 +183,38 @@ extern bool flash_meta_uses_reserved(const FlashMeta *meta);
 /* Makes a page the open one, under the next sequence number.  The caller logs the change. */
 extern void flash_open_page(FlashMetaPage *metapage, BlockNumber block);
 
+/* The size of a FLASH_RECORD_HASH. */
 extern size_t flash_record_size(const FlashMeta *meta, bool isnull);
+
+/* The rows with a value that a page has: typically, and at most.  Both are at least 1. */
 extern int flash_records_per_page(const FlashMeta *meta);
+extern int flash_most_records_per_page(const FlashMeta *meta);
+
 extern bool flash_page_has_room(Page page, size_t size);
 
 /* Sets the record's sequence number, and copies it to a page that has room. */
-extern void flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence);
+extern OffsetNumber flash_page_add(Page page, FlashRecord *record, size_t size, uint64 sequence);
+
+/* Updates a copy of the metapage's fields with the kind of record that the index has turned to. */
+static inline void
+flash_copy_record_kind(FlashMeta *copy, const FlashMeta *meta)
+{
+	copy->shape.kind = meta->shape.kind;
+	copy->keeps_features = meta->keeps_features;
+}
 
 extern FlashPageVersion flash_page_version(Relation index, BlockNumber block);
 
+/* These are in reader.c. */
 extern FlashReader flash_reader(Relation index, const FlashMeta *meta, FlashSpan span);
 extern FlashBlockList flash_span_blocks(Relation index, FlashSpan span);
+
+/* Returns a block's buffer, share-locked, and notes its version if the reader asks for that. */
+extern Buffer flash_lock_block(const FlashReader *reader, BlockNumber block);
+
+/* Sets a slot's hash and features from its record and size.  Returns false if those are invalid. */
+extern bool flash_parse_slot(const FlashReader *reader, FlashSlot *slot);
+
 extern void flash_visit_block(const FlashReader *reader, BlockNumber block, FlashVisitor visit,
 							  void *argument);
 
@@ -176,17 +246,55 @@ flash_slot_offset(uint64 slot)
 	return (OffsetNumber) slot;
 }
 
+static inline FlashRecordType
+flash_record_type(const FlashRecord *record)
+{
+	return record->sequence_high >> FLASH_SEQUENCE_HIGH_BITS;
+}
+
+static inline bool
+flash_record_has_features(const FlashRecord *record)
+{
+	return flash_record_type(record) == FLASH_RECORD_FEATURES ||
+		   flash_record_type(record) == FLASH_RECORD_LONG;
+}
+
+/* This must precede the setting of the sequence number. */
+static inline void
+flash_set_record_type(FlashRecord *record, FlashRecordType type)
+{
+	record->sequence_high = (uint16) (type << FLASH_SEQUENCE_HIGH_BITS);
+}
+
 static inline uint64
 flash_record_sequence(const FlashRecord *record)
 {
-	return (uint64) record->sequence_high << 32 | record->sequence_low;
+	return (uint64) (record->sequence_high % (1U << FLASH_SEQUENCE_HIGH_BITS)) << 32 |
+		   record->sequence_low;
 }
 
 static inline void
 flash_set_record_sequence(FlashRecord *record, uint64 sequence)
 {
-	record->sequence_high = (uint16) (sequence >> 32);
+	flash_set_record_type(record, flash_record_type(record));
+	record->sequence_high |= (uint16) (sequence >> 32);
 	record->sequence_low = (uint32) sequence;
+}
+
+/* A link is the last bytes of its record. */
+static inline uint64
+flash_record_link(const FlashRecord *record, size_t size)
+{
+	uint64 link;
+
+	memcpy(&link, (const char *) record + size - FLASH_LINK_SIZE, FLASH_LINK_SIZE);
+	return link;
+}
+
+static inline void
+flash_set_record_link(FlashRecord *record, size_t size, uint64 link)
+{
+	memcpy((char *) record + size - FLASH_LINK_SIZE, &link, FLASH_LINK_SIZE);
 }
 
 static inline FlashSegmentOptions

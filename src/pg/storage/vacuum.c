@@ -31,7 +31,7 @@ remove_records(Relation index, Buffer buffer, const OffsetNumber *offsets, int c
 	GenericXLogFinish(log);
 }
 
-/* Returns the number of records removed.  The page is reused if it has this much room. */
+/* Returns the number of rows removed.  The page is reused if it has this much room. */
 static int
 vacuum_page(const FlashVacuum *vacuum, BlockNumber block, size_t room)
 {
@@ -42,6 +42,7 @@ vacuum_page(const FlashVacuum *vacuum, BlockNumber block, size_t room)
 	OffsetNumber dead[MaxOffsetNumber];
 	OffsetNumber last;
 	int count = 0;
+	int rows = 0;
 	bool reusable;
 
 	LockBuffer(buffer, vacuum->is_dead ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE);
@@ -49,14 +50,20 @@ vacuum_page(const FlashVacuum *vacuum, BlockNumber block, size_t room)
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
+		FlashRecord *record;
+		bool is_row;
 
 		if (!ItemIdIsNormal(item))
 			continue;
-		if (vacuum->is_dead &&
-			vacuum->is_dead(&((FlashRecord *) PageGetItem(page, item))->heap_tid, vacuum->state))
+		record = (FlashRecord *) PageGetItem(page, item);
+		is_row = flash_record_type(record) != FLASH_RECORD_PART;
+		if (vacuum->is_dead && vacuum->is_dead(&record->heap_tid, vacuum->state))
+		{
 			dead[count++] = offset;
+			rows += is_row;
+		}
 		else
-			vacuum->stats->num_index_tuples++;
+			vacuum->stats->num_index_tuples += is_row;
 	}
 	if (count > 0)
 		remove_records(index, buffer, dead, count);
@@ -65,7 +72,7 @@ vacuum_page(const FlashVacuum *vacuum, BlockNumber block, size_t room)
 
 	if (reusable)
 		RecordFreeIndexPage(index, block);
-	return count;
+	return rows;
 }
 
 /*

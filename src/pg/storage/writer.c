@@ -10,7 +10,11 @@
 #include "access/xloginsert.h"
 
 #include "pg/common/compat.h"
+#include "pg/storage/tally.h"
 #include "pg/storage/writer.h"
+
+/* Stands for a link to the record that was written just before. */
+#define PREVIOUS_SLOT PG_UINT64_MAX
 
 void
 flash_write_page(Relation index, ForkNumber fork, BlockNumber block, const PGAlignedBlock *page)
@@ -31,17 +35,37 @@ flash_lock_new_metapage(Relation index, Buffer *buffer)
 	return flash_metapage(index, BufferGetPage(*buffer));
 }
 
+static FlashTally
+tally_pages(FlashWriter *writer)
+{
+	FlashTally total = {0};
+
+	for (int i = 0; i < writer->count && writer->meta->keeps_features; i++)
+	{
+		FlashTally tally = flash_tally_page(writer->meta, writer->pages[i].data, 0);
+
+		total.values += tally.values;
+		total.features += tally.features;
+	}
+	return total;
+}
+
 /*
  * Appends blocks, and returns the first of them and its sequence number.  The metapage's lock
  * serves as the relation extension lock.
  */
 static BlockNumber
-open_pages(Relation index, int count, uint64 *sequence)
+open_pages(FlashWriter *writer, uint64 *sequence)
 {
+	Relation index = writer->index;
+	int count = writer->count;
+	FlashTally tally = tally_pages(writer);
 	Buffer buffer;
 	FlashMetaPage *metapage = flash_lock_new_metapage(index, &buffer);
 	BlockNumber first = metapage->meta.blocks;
 
+	(void) flash_add_tally(index, &metapage->meta, tally, writer->unseen);
+	flash_copy_record_kind(writer->meta, &metapage->meta);
 	*sequence = metapage->meta.sequence + 1;
 	for (int added = 0; added < count;)
 	{
@@ -58,6 +82,27 @@ open_pages(Relation index, int count, uint64 *sequence)
 	return first;
 }
 
+/* Gives a page's records their sequence number and their links. */
+static void
+finish_records(FlashWriter *writer, Page page, BlockNumber block, uint64 sequence)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		FlashRecord *record = (FlashRecord *) PageGetItem(page, item);
+		FlashRecordType type = flash_record_type(record);
+
+		flash_set_record_sequence(record, sequence);
+		if ((type == FLASH_RECORD_LONG || type == FLASH_RECORD_PART) &&
+			flash_record_link(record, ItemIdGetLength(item)) == PREVIOUS_SLOT)
+			flash_set_record_link(record, ItemIdGetLength(item), writer->last_slot);
+		writer->last_slot = flash_slot_number(block, offset);
+		writer->records += type != FLASH_RECORD_PART;
+	}
+}
+
 void
 flash_flush_pages(FlashWriter *writer)
 {
@@ -67,17 +112,11 @@ flash_flush_pages(FlashWriter *writer)
 	if (writer->count == 0)
 		return;
 
-	first = open_pages(writer->index, writer->count, &sequence);
+	first = open_pages(writer, &sequence);
 	for (int i = 0; i < writer->count; i++)
 	{
-		Page page = writer->pages[i].data;
-		OffsetNumber last = PageGetMaxOffsetNumber(page);
-
-		for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-			flash_set_record_sequence(
-				(FlashRecord *) PageGetItem(page, PageGetItemId(page, offset)), sequence + i);
+		finish_records(writer, writer->pages[i].data, first + i, sequence + i);
 		flash_write_page(writer->index, MAIN_FORKNUM, first + i, &writer->pages[i]);
-		writer->records += last;
 	}
 	if (RelationNeedsWAL(writer->index))
 	{
@@ -101,5 +140,12 @@ flash_write_record(FlashWriter *writer, FlashRecord *record, size_t size)
 			flash_flush_pages(writer);
 		PageInit(writer->pages[writer->count++].data, BLCKSZ, 0);
 	}
-	flash_page_add(writer->pages[writer->count - 1].data, record, size, 0);
+	(void) flash_page_add(writer->pages[writer->count - 1].data, record, size, 0);
+}
+
+uint64
+flash_write_part(void *writer, FlashRecord *part, size_t size)
+{
+	flash_write_record(writer, part, size);
+	return PREVIOUS_SLOT;
 }

@@ -12,16 +12,23 @@
 
 #define FLASH_RUN_PAGES 32
 
-/* The caller sets the index, and zeroes the rest. */
+/* The caller sets the first three, and zeroes the rest. */
 typedef struct FlashWriter
 {
 	Relation index;
-	uint64 records; /* the number written to the index */
-	int count;		/* the number of pages that are waiting to be written */
+	FlashMeta *meta;  /* the caller's copy, in which the writer notes a turn to LSH tables */
+	double unseen;	  /* as for flash_add_tally() */
+	uint64 records;	  /* the number of rows written to the index */
+	uint64 last_slot; /* of the last record written to the index */
+	int count;		  /* the number of pages that are waiting to be written */
 	PGAlignedBlock pages[FLASH_RUN_PAGES];
 } FlashWriter;
 
 extern void flash_write_record(FlashWriter *writer, FlashRecord *record, size_t size);
+
+/* A FlashPartSink.  The slot that it returns only stands for the real one, which is not yet known.
+ */
+extern uint64 flash_write_part(void *writer, FlashRecord *part, size_t size);
 
 /* Writes and logs the pages that are waiting. */
 extern void flash_flush_pages(FlashWriter *writer);

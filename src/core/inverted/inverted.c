@@ -1,0 +1,148 @@
+/*
+ * inverted.c
+ *	  The functions of the inverted lists' structure.
+ */
+#include "core/inverted/inverted.h"
+
+#include "core/inverted/build.h"
+#include "core/inverted/max_score.h"
+#include "core/util/host.h"
+
+/* A list has this many postings on average, so the lists' directory takes an eighth of the room. */
+#define LIST_LOAD 16
+#define MIN_LISTS 256
+
+/* Costs, in the unit of request.h. */
+#define WINDOW_COST 1000
+#define ROW_COST 600 /* of refining a row, apart from its features */
+#define FEATURE_COST 12
+
+/* A radius limits the rows that are refined, so a large k costs little. */
+#define RADIUS_FIRST_WANTED 1024
+
+static void
+inverted_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
+{
+	uint64_t lists = FLASH_MAX(header->features.count / LIST_LOAD, MIN_LISTS);
+
+	if (flash_has_weights(header))
+		lists = FLASH_MIN(lists, 2 * (uint64_t) FLASH_MAX(header->shape.dimensions, 1));
+	if (flash_has_lists(header))
+		header->lists = (uint32_t) lists;
+}
+
+static void
+answer_on_cpu(const FlashRequest *request, int threads, FlashAnswer *answer)
+{
+	FlashListScope scope = {request->allowed, .self = FLASH_NO_ROW};
+
+	answer->postings = flash_search_lists(request->lists, &scope, &answer->best).postings;
+}
+
+static void
+inverted_answer(const FlashRequest *request, const FlashResources *resources, FlashAnswer *answer)
+{
+	flash_dispatch(request, &(FlashResources){NULL, 1}, answer_on_cpu, answer);
+}
+
+/* This is the most that a search takes, since it seldom reads every posting. */
+static size_t
+lists_cost(const FlashListQuery *lists)
+{
+	return lists->postings * FLASH_POSTING_COST +
+		   flash_divide_up(lists->segment->header->rows, FLASH_LIST_WINDOW) * WINDOW_COST;
+}
+
+static size_t
+inverted_cost(const FlashRequest *request)
+{
+	return lists_cost(request->lists);
+}
+
+static const FlashListQuery *
+list_query(FlashSegmentSearch *search)
+{
+	if (search->state == NULL)
+	{
+		size_t terms = flash_hash_features(search->query->hash)->count;
+		FlashListQuery *lists = flash_alloc(sizeof(FlashListQuery) + terms * sizeof(FlashTerm));
+
+		*lists = flash_list_query(search->segment, search->query, (FlashTerm *) (lists + 1));
+		search->state = lists;
+	}
+	return search->state;
+}
+
+static bool
+inverted_favours_direct(FlashSegmentSearch *search)
+{
+	const FlashSegmentHeader *header = search->segment->header;
+	double each = ROW_COST + FEATURE_COST * (double) header->features.count / header->rows;
+
+	return search->most_allowed * each <= (double) lists_cost(list_query(search));
+}
+
+static bool
+inverted_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+			  FlashTopK *found)
+{
+	FlashProgress *progress = &search->progress;
+	FlashRequest request = {search->segment, search->query, search->allowed,
+							.lists = list_query(search)};
+	FlashAnswer answer = {0};
+
+	if (progress->wanted == 0 && goal.needed < INFINITY && goal.needed == goal.enough &&
+		flash_is_exact(search->query))
+		progress->first_wanted = FLASH_MAX(progress->first_wanted, RADIUS_FIRST_WANTED);
+
+	flash_progress_ask(progress, goal, search->segment->header->rows, &answer.best);
+	inverted_answer(&request, resources, &answer);
+	*found = answer.best;
+	flash_progress_note(progress, found);
+	search->last =
+		(FlashStep){FLASH_STAGE_LISTS, answer.on_device, request.lists->count, answer.postings};
+	return true;
+}
+
+static FlashBucketCounts
+inverted_count_buckets(const FlashSegmentHeader *header)
+{
+	return (FlashBucketCounts){.tables = 1, .buckets = header->lists, .reservoirs = header->lists};
+}
+
+static FlashReservoirRows
+inverted_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t number)
+{
+	const FlashList *list = &segment->lists[number];
+	uint32_t count = list->end - FLASH_MIN(list[-1].end, list->end);
+
+	return (FlashReservoirRows){segment->postings, list[-1].end, count, count, FLASH_LEVEL_BITS};
+}
+
+/* A value is in many lists.  This gives that of its first feature. */
+static void
+inverted_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
+{
+	FlashListScheme scheme = flash_list_scheme(segment->header);
+	FlashFeatureReader reader = flash_feature_reader(flash_hash_features(hash));
+
+	*location = (FlashValueBucket){0};
+	if (reader.count > 0)
+		location->bucket =
+			flash_has_weights(segment->header)
+				? flash_index_list(&scheme, reader.key, flash_feature_weight(&reader, 0))
+				: flash_element_list(&scheme, reader.key).list;
+}
+
+const FlashStructure flash_inverted_structure = {
+	.plan = inverted_plan,
+	.is_in = flash_has_lists,
+	.builder = &flash_inverted_builder,
+	.next = inverted_next,
+	.answer = inverted_answer,
+	.cost = inverted_cost,
+	.favours_direct = inverted_favours_direct,
+	.count_buckets = inverted_count_buckets,
+	.read_reservoir = inverted_read_reservoir,
+	.locate = inverted_locate,
+};

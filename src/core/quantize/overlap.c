@@ -1,0 +1,253 @@
+/*
+ * overlap.c
+ *	  Finds the features that a row shares with a query, through a hash table of the query's keys.
+ *
+ * A filter of one bit a lookup first rules out nearly all other keys, without a branch.  So the
+ * branches of the table's own lookups are predictable.
+ */
+#include "core/quantize/overlap.h"
+
+#include "core/quantize/family.h"
+#include "core/util/host.h"
+
+#define MIN_SLOT_BITS 6
+#define WORD_BITS 5
+
+/* The candidates that are enough for LIMIT 10, even if a row or two are dead. */
+#define FIRST_WANTED 12
+
+typedef struct Overlap
+{
+	uint32_t shared;
+	double dot;
+	double negative; /* the sum of the products that are below 0 */
+} Overlap;
+
+/* At most half of the slots are used. */
+static uint32_t
+slot_bits(uint32_t count)
+{
+	return FLASH_MAX(flash_log2(2 * count + 1) + 1, MIN_SLOT_BITS);
+}
+
+size_t
+flash_key_table_size(uint32_t count)
+{
+	return sizeof(FlashKeyTable) + count * (sizeof(uint64_t) + sizeof(float)) +
+		   (2 * sizeof(uint32_t) << slot_bits(count));
+}
+
+/* A key's first slot, followed by its bit in that slot's word of the filter. */
+FLASH_INLINE uint64_t
+filter_position(uint32_t bits, uint64_t key)
+{
+	return key * 0x9e3779b97f4a7c15U >> (64 - WORD_BITS - bits);
+}
+
+static void
+add_key(FlashKeyTable *table, uint32_t position)
+{
+	uint64_t bit = filter_position(table->slot_bits, table->keys[position]);
+	uint32_t slot = bit >> WORD_BITS;
+
+	table->filter[slot] |= 1U << bit % 32;
+	while (table->slots[slot] != 0)
+		slot = (slot + 1) % (1U << table->slot_bits);
+	table->slots[slot] = position + 1;
+}
+
+static void
+fill_table(FlashKeyTable *table, const FlashFeatures *features)
+{
+	FlashFeatureReader reader = flash_feature_reader(features);
+	size_t slots = (size_t) 1 << slot_bits(reader.count);
+	double squares = 0;
+
+	*table =
+		(FlashKeyTable){reader.count, slot_bits(reader.count), .keys = (uint64_t *) (table + 1)};
+	table->slots = memset(table->keys + reader.count, 0, 2 * slots * sizeof(uint32_t));
+	table->filter = table->slots + slots;
+	while (reader.next < reader.count)
+		(void) flash_read_keys_chunk(&reader, table->keys + reader.next);
+	for (uint32_t i = 0; i < reader.count; i++)
+		add_key(table, i);
+
+	if (features->palette == FLASH_NO_WEIGHTS)
+		return;
+	table->weights = (float *) (table->filter + slots);
+	for (uint32_t i = 0; i < reader.count; i++)
+	{
+		table->weights[i] = flash_feature_weight(&reader, i);
+		squares += (double) table->weights[i] * table->weights[i];
+	}
+	table->norm = sqrt(squares);
+}
+
+/* Returns 1 + the key's position in the query, or 0. */
+FLASH_INLINE uint32_t
+find_key(const FlashKeyTable *table, uint64_t key)
+{
+	uint32_t slot = filter_position(table->slot_bits, key) >> WORD_BITS;
+
+	while (table->slots[slot] != 0 && table->keys[table->slots[slot] - 1] != key)
+		slot = (slot + 1) % (1U << table->slot_bits);
+	return table->slots[slot];
+}
+
+FLASH_INLINE Overlap
+find_overlap(const FlashKeyTable *table, const FlashFeatures *row, bool has_weights)
+{
+	FlashFeatureReader reader = flash_feature_reader(row);
+	const uint32_t *filter = table->filter;
+	uint32_t bits = table->slot_bits;
+	Overlap overlap = {0};
+
+	while (reader.next < reader.count)
+	{
+		uint64_t keys[FLASH_KEY_CHUNK];
+		uint32_t passed[FLASH_KEY_CHUNK];
+		uint32_t first = reader.next;
+		uint32_t count = flash_read_keys_chunk(&reader, keys);
+		uint32_t passed_count = 0;
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			uint64_t bit = filter_position(bits, keys[i]);
+
+			passed[passed_count] = i;
+			passed_count += filter[bit >> WORD_BITS] >> bit % 32 & 1;
+		}
+		for (uint32_t i = 0; i < passed_count; i++)
+		{
+			uint32_t found = find_key(table, keys[passed[i]]);
+
+			overlap.shared += found > 0;
+			if (has_weights && found > 0)
+			{
+				double product = (double) table->weights[found - 1] *
+								 flash_feature_weight(&reader, first + passed[i]);
+
+				overlap.dot += product;
+				overlap.negative += FLASH_MIN(product, 0.0);
+			}
+		}
+	}
+	return overlap;
+}
+
+uint32_t
+flash_count_shared(const FlashQuery *query, const FlashFeatures *row)
+{
+	return find_overlap(query->operand, row, false).shared;
+}
+
+static Overlap
+weigh_overlap(const FlashQuery *query, const FlashFeatures *row)
+{
+	return find_overlap(query->operand, row, true);
+}
+
+double
+flash_features_dot(const FlashQuery *query, const FlashFeatures *row)
+{
+	return weigh_overlap(query, row).dot;
+}
+
+static float
+dissimilarity(const FlashQuery *query, const FlashFeatures *row)
+{
+	const FlashKeyTable *table = query->operand;
+	Overlap overlap;
+	double norms;
+
+	if (table->weights == NULL)
+		return flash_set_dissimilarity(table->count, row->count, flash_count_shared(query, row));
+
+	/* flash_key_distance() allows for the host's rounding as a share of the sum, but terms cancel.
+	 */
+	overlap = weigh_overlap(query, row);
+	overlap.dot -= 2 * query->rounding * overlap.negative;
+	norms = overlap.dot != 0 ? table->norm * flash_features_norm(row) : 0;
+	return flash_vector_dissimilarity(norms > 0 ? overlap.dot / norms : 0);
+}
+
+float
+flash_features_key(const FlashQuery *query, const FlashFeatures *row)
+{
+	return flash_key(&query->terms, query->terms.metric, dissimilarity(query, row), row->norm);
+}
+
+static void
+bound_features(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+			   float *dissimilarities)
+{
+	for (uint32_t row = 0; row < count; row++)
+		dissimilarities[row] = dissimilarity(query, flash_hash_features(hashes[row]));
+}
+
+void
+flash_prepare_features(FlashQuery *query, const FlashShape *shape, const FlashFeatures *features,
+					   FlashMetric metric, void *operand)
+{
+	*query = (FlashQuery){.shape = *shape,
+						  .terms.metric = metric,
+						  .hash = (FlashHash *) flash_features_hash(features),
+						  .operand = operand,
+						  .operand_size = flash_key_table_size(features->count)};
+	fill_table(operand, features);
+	flash_set_norm_terms(&query->terms, features->norm);
+}
+
+void
+flash_query_add_features(FlashQuery *query, const FlashValue *value)
+{
+	FlashShape shape = flash_list_shape(query->shape);
+	FlashQuery *features = flash_alloc(sizeof(FlashQuery));
+
+	flash_query_prepare(features, &shape, value, query->terms.metric, 1 - query->miss);
+	features->rounding = query->rounding;
+	query->features = features;
+}
+
+static void
+encode(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
+{
+	(void) flash_encode_features(flash_value_kind(shape), value, (FlashFeatures *) hash);
+}
+
+static void
+prepare(FlashQuery *query, const FlashValue *value)
+{
+	encode(&query->shape, value, query->hash);
+	fill_table(query->operand, flash_hash_features(query->hash));
+}
+
+/* The head is all that has a fixed size. */
+static size_t
+no_size(const FlashShape *shape)
+{
+	return 0;
+}
+
+const FlashFamily flash_sparse_features_family = {
+	.name = "sparse vectors",
+	.max_dimensions = FLASH_MAX_SHAPE_DIMENSIONS,
+	.hash_bits = 1,
+	.first_wanted = FIRST_WANTED,
+	.code_size = no_size,
+	.hash = encode,
+	.prepare = prepare,
+	.bound_codes = bound_features,
+};
+
+const FlashFamily flash_set_features_family = {
+	.name = "sets",
+	.max_dimensions = FLASH_SET_BINS,
+	.has_fixed_dimensions = true,
+	.hash_bits = 1,
+	.first_wanted = FIRST_WANTED,
+	.code_size = no_size,
+	.hash = encode,
+	.prepare = prepare,
+	.bound_codes = bound_features,
+};
