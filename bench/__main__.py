@@ -10,11 +10,14 @@ from pathlib import Path
 from bench import context, plot
 from bench.common import BenchError, say
 from bench.data import foreign, texts, vectors
+from bench.data import keywords as passages
+from bench.data.sparse import SparseSet
 from bench.suites import (
     churn,
     dense,
     exact,
     filters,
+    keywords,
     memory,
     pagerank,
     scale,
@@ -31,6 +34,7 @@ SUITES = {
     "scale": scale,
     "memory": memory,
     "sets": sets,
+    "keywords": keywords,
     "filters": filters,
     "shapes": shapes,
     "whole": whole,
@@ -55,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     context.add_run_arguments(command)
 
     command = commands.add_parser("prepare", help=prepare.__doc__, description=prepare.__doc__)
-    names = ", ".join([*vectors.NAMES, *texts.BUILT_IN])
+    names = ", ".join([*vectors.NAMES, *texts.BUILT_IN, passages.NAME])
     command.add_argument("sets", nargs="+", help=f"{names}, *.fvecs or *.hdf5")
     command.add_argument("--no-answers", action="store_true", help="skip the exact search")
     command.add_argument("--foreign", action="store_true", help="make foreign queries too")
@@ -82,9 +86,11 @@ def prepare(options: argparse.Namespace) -> None:
     """Make data sets and their exact answers, and measure nothing."""
     store, limits = context.open_store(options), {"rows": options.rows, "queries": options.queries}
     for name in options.sets:
-        variants: list[texts.SparseSet] | list[vectors.DenseSet]
+        variants: list[SparseSet] | list[vectors.DenseSet]
         if name in texts.BUILT_IN:
             variants = [texts.load(store, name, metric, **limits) for metric in texts.METRICS]
+        elif name == passages.NAME:
+            variants = [passages.load(store, metric, **limits) for metric in passages.METRICS]
         else:
             variants = [vectors.load(store, name, dimensions=options.dimensions, **limits)]
         for data in variants:

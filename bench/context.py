@@ -54,16 +54,16 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dimensions", type=positive, help="of patches")
     add("--photographs", type=Path, metavar="DIR", help="make sift and patches from these")
     add("--word-vectors", type=Path, metavar="FILE", help="make words from this vocab/vectors")
-    add("--texts", type=Path, metavar="DIR", help="make source, pieces and sentences from these")
+    add("--texts", type=Path, metavar="DIR", help="make the data sets of text from these")
     add("--model", default=MODEL, help="embed sentences with this model: a hub's name or a folder")
     add("--other-texts", type=Path, metavar="DIR", help="make foreign queries from these")
     add("--torch", metavar="DEVICE", help="where PyTorch makes patches and exact answers: cuda")
+    pg_config = os.environ.get("PG_CONFIG", "pg_config")
+    add("--pg-config", default=pg_config, help="of the installation to run (default: $PG_CONFIG)")
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("server and output").add_argument
-    pg_config = os.environ.get("PG_CONFIG", "pg_config")
-    add("--pg-config", default=pg_config, help="of the installation to run (default: $PG_CONFIG)")
     add("--cores", type=positive, help="confine the server to so many cores")
     add("--passes", type=positive, default=2, help="time queries so often, and keep the fastest")
     add("--pass-seconds", type=duration, default=2, help="end a sweep's pass after so long")
@@ -87,7 +87,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 def open_store(options: argparse.Namespace) -> Store:
     material = (options.photographs, options.word_vectors, options.texts, options.other_texts)
-    return Store(options.data_dir, *material, options.model, options.torch)
+    return Store(options.data_dir, *material, options.model, options.torch, options.pg_config)
 
 
 class Context:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import Array, Vectors
-from bench.data.texts import DIMENSIONS, SparseSet, Trigrams
+from bench.data.sparse import SparseRows, SparseSet
 
 HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 TRAILER = b"\xff\xff"
@@ -21,6 +21,11 @@ PREFIXES: dict[str, Callable[[int], Array]] = {
     "real[]": lambda length: np.array([1, 0, FLOAT4OID, length, 1], ">i4"),
     "vector": lambda length: np.array([length, 0], ">i2"),
     "halfvec": lambda length: np.array([length, 0], ">i2"),
+}
+SPARSE_PREFIXES: dict[str, Callable[[int, int], tuple[int, ...]]] = {
+    "integer[]": lambda _, count: (1, 0, INT4OID, count, 1),
+    "flash_sparse": lambda dimensions, count: (dimensions, count),
+    "sparsevec": lambda dimensions, count: (dimensions, count, 0),
 }
 
 
@@ -63,31 +68,44 @@ def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Itera
         yield tuples.tobytes()
 
 
-def sparse_tuples(
-    indptr: Array, indices: Array, values: Array | None, dimensions: int, first_id: int
-) -> Iterator[bytes]:
-    """Encode rows in CSR layout as flash_sparse or, if they have no values, as integer[]."""
-    if values is None:
-        parts = [np.column_stack([np.full_like(indices, 4), indices]).astype(">i4")]
-    else:
-        parts = [(indices + 1).astype(">i4"), values.astype(">f4")]
-    for row, (start, stop) in enumerate(pairwise(indptr.tolist()), first_id):
-        count = stop - start
-        head = (1, 0, INT4OID, count, 1) if values is None else (dimensions, count)
-        yield struct.pack(f">hiii{len(head)}i", 2, 4, row, 4 * len(head) + 8 * count, *head)
-        yield from (part[start:stop].tobytes() for part in parts)
+def element_tuples(data: SparseSet, rows: SparseRows, column_type: str = "") -> Iterator[bytes]:
+    """Encode a data set's rows or queries as its own type, or as pgvector's sparsevec."""
+    name = (column_type or data.column_type).partition("(")[0]
+    for first in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows.rows(first, first + CHUNK_ROWS)
+        keys = chunk.indices if data.keys is None else data.keys[chunk.indices]
+        if name == "integer[]":
+            parts = [np.column_stack([np.full_like(keys, 4), keys]).astype(">i4")]
+        else:
+            parts = [
+                (keys + (name == "flash_sparse")).astype(">i4"),
+                data.values(chunk).astype(">f4"),
+            ]
+        for row, (start, stop) in enumerate(pairwise(chunk.indptr.tolist()), first):
+            count = stop - start
+            head = SPARSE_PREFIXES[name](data.dimensions, count)
+            yield struct.pack(f">hiii{len(head)}i", 2, 4, row, 4 * len(head) + 8 * count, *head)
+            yield from (part[start:stop].tobytes() for part in parts)
 
 
-def trigram_tuples(data: SparseSet, rows: Trigrams) -> Iterator[bytes]:
-    """Encode a data set's rows or queries in the type of its metric."""
-    for i in range(0, len(rows), CHUNK_ROWS):
-        chunk = rows.rows(i, i + CHUNK_ROWS)
-        values = None if data.metric == "jaccard" else data.values(chunk)
-        yield from sparse_tuples(chunk.indptr, chunk.indices, values, DIMENSIONS, i)
+def read_sparse(content: bytes) -> tuple[SparseRows, int]:
+    """Decode a file with one column of flash_sparse: its rows, indexed from 0, and their width."""
+    indices, values, dimensions = [], [], 0
+    start = len(HEADER)
+    while start < len(content) - len(TRAILER):
+        dimensions, count = struct.unpack_from(">6xii", content, start)
+        middle = start + 14 + 4 * count
+        indices.append(content[start + 14 : middle])
+        start = middle + 4 * count
+        values.append(content[middle:start])
+    return SparseRows(
+        np.cumsum([0, *map(len, indices)]) // 4,
+        np.frombuffer(b"".join(indices), ">i4").astype(np.int32) - 1,
+        np.frombuffer(b"".join(values), ">f4").astype(np.float32),
+    ), dimensions
 
 
-def text_tuples(texts: Iterable[bytes]) -> Iterator[bytes]:
-    """Encode bytes as text with one character for each, so that shingles are runs of bytes."""
+def text_tuples(texts: Iterable[str]) -> Iterator[bytes]:
     for row, text in enumerate(texts):
-        encoded = text.decode("latin-1").encode()
+        encoded = text.encode()
         yield struct.pack(">hiii", 2, 4, row, len(encoded)) + encoded

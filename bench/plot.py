@@ -22,10 +22,14 @@ STYLES = {
     "flash, GPU": ("#d55e00", "o-"),
     "flash, OPENCL": ("#d55e00", "o:"),
     "flash, CPU": ("#e69f00", "o-"),
+    "baseline, CPU": ("#777777", "o-"),
     "pgvector, HNSW": ("#0072b2", "s-"),
     "pgvector, IVFFlat": ("#56b4e9", "^-"),
     "FAISS, HNSW": ("#009e73", "s--"),
     "FAISS, IVF fast scan": ("#777777", "^--"),
+    "Seismic": ("#009e73", "D--"),
+    "SINDI": ("#cc79a7", "v--"),
+    "bm25s": ("#777777", "x--"),
 }
 
 
@@ -49,7 +53,7 @@ def draw(reports: Sequence[Path], path: Path) -> bool:
         lines |= {str(line.get_label()): line for line in panel.get_lines()}
     names = [name for name in STYLES if name in lines]
     handles = [lines[name] for name in names]
-    labels = [f"{name}, no SQL" if name.startswith("FAISS") else name for name in names]
+    labels = [f"{name}, no SQL" if STYLES[name][1].endswith("--") else name for name in names]
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=130)
     return True

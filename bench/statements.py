@@ -1,8 +1,8 @@
 """Times flash's whole-table functions as whole statements, and scores what they return."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bench import recall
 from bench.common import BenchError, K, say
@@ -35,6 +35,7 @@ class Statements:
 
     context: Context
     table: Table
+    settings: Mapping[str, object] = field(default_factory=dict)  # of every connection
 
     def build(self, device: str, column: str = "v") -> float:
         """Make the index anew and prewarm it; return the seconds that took."""
@@ -42,7 +43,7 @@ class Statements:
         create = (
             f"CREATE INDEX {index} ON {self.table.name} USING {self.context.flash_method(column)}"
         )
-        with self.table.server.connect() as session:
+        with self.table.server.connect() as session, session.settings(self.settings):
             session.execute(f"DROP INDEX IF EXISTS {index}; SET flash.device = {device}")
             created = session.seconds(create)
             warmed = session.seconds(f"SELECT flash_prewarm('{index}')")
@@ -77,7 +78,7 @@ class Statements:
 
     @contextmanager
     def _connect(self, device: str) -> Iterator[Session]:
-        with self.table.server.connect() as session:
+        with self.table.server.connect() as session, session.settings(self.settings):
             session.execute(f"SET flash.device = {device}")
             session.execute(f"SET statement_timeout = '{self.context.options.timeout}s'")
             session.execute(f"SELECT flash_prewarm('{self.table.index}')")

@@ -12,7 +12,7 @@ from bench.search import ALL, Pass, Search
 from bench.server import Server
 from bench.session import Session, literal
 
-OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>"}
+OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>", "containment": "@->"}
 FORCE_INDEX = {"enable_seqscan": "off"}
 NEVER = 2**31 - 1
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from bench.common import Array, BenchError, library
 from bench.data import pictures, sentences, texts, vectors
+from bench.data.sparse import SparseSet
 from bench.data.store import QUERIES, SEED, Store
-from bench.data.texts import SparseSet
 from bench.data.vectors import DenseSet
 
 SIDE = 28  # of a picture of fashion

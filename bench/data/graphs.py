@@ -4,12 +4,13 @@ Every data set is shuffled, so its first rows are a uniform sample.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bench.common import Array, K
 from bench.data import exact
-from bench.data.texts import SparseSet
+from bench.data.sparse import SparseSet
 from bench.data.vectors import DenseSet
 
 ROUNDING = 1e-9  # far less than the gap between two Jaccard distances
@@ -34,16 +35,19 @@ def neighbours(data: DenseSet | SparseSet, sample: int) -> Graph:
         ids = exact.nearest(data.base, data.queries, data.metric, K + 1, data.store.torch_device)
     else:
         data = replace(data, queries=data.base.rows(0, sample))
-        ids = exact.smallest(data.tiles(), K + 1)
+        ids = data.cached("graph", partial(exact.smallest, data.tiles(), K + 1))
     return Graph(data, np.array([found[found != row][:K] for row, found in enumerate(ids)]))
 
 
 def pairs(data: SparseSet, sample: int, distance: float) -> Pairs:
     """The pairs (a, b) within a distance that have a < b and a < sample."""
-    found: Pairs = set()
-    start = 0
-    for tile in replace(data, queries=data.base.rows(0, sample)).tiles():
-        near = np.argwhere(tile <= distance + ROUNDING) + (0, start)
-        found.update((a, b) for a, b in near.tolist() if a < b)
-        start += tile.shape[1]
-    return found
+    data = replace(data, queries=data.base.rows(0, sample))
+
+    def search() -> Array:
+        found, start = [], 0
+        for tile in data.tiles():
+            found.append(np.argwhere(tile <= distance + ROUNDING) + (0, start))
+            start += tile.shape[1]
+        return np.vstack(found)
+
+    return {(a, b) for a, b in data.cached(f"within-{distance}", search).tolist() if a < b}

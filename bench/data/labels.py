@@ -8,8 +8,8 @@ import numpy as np
 
 from bench.common import Array, K
 from bench.data import exact
+from bench.data.sparse import SparseSet, joined
 from bench.data.store import SEED
-from bench.data.texts import SparseSet, joined
 from bench.data.vectors import DenseSet
 
 DataSet = DenseSet | SparseSet
@@ -54,7 +54,7 @@ def at_random(data: DataSet, queries: int) -> Column:
 def far_away(data: DataSet, queries: int) -> Column:
     """Ask the queries nearest to the first, and keep the rows that none of them ranks high."""
     held_out = replace(data, base=data.queries)  # type: ignore[arg-type]
-    among = _matrix(_with_queries(held_out, np.arange(1)))[0]
+    among = _with_queries(held_out, np.arange(1)).distances(0, np.arange(len(data.queries)))
     asked = _with_queries(data, np.argsort(among, kind="stable")[:queries])
     matrix = _matrix(asked)
     with ThreadPoolExecutor() as pool:
@@ -79,7 +79,7 @@ def _ranks(values: Array) -> Array:
 def _matrix(data: DataSet) -> Array:
     if isinstance(data, DenseSet):
         return np.hstack(list(exact.tiles(data.base, data.queries, data.metric)))
-    return np.hstack(list(data.tiles()))
+    return data.cached("distances", lambda: np.hstack(list(data.tiles())))
 
 
 def _with_queries(data: DataSet, ids: Array) -> DataSet:

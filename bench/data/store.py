@@ -28,6 +28,7 @@ class Store:
     other_texts: Path | None = None
     model: str = MODEL
     torch_device: str | None = None  # for exact searches; None leaves them to NumPy
+    pg_config: str = "pg_config"  # of the server that parses passages
 
     def arrays(
         self, stem: str, parts: Sequence[str], make: Callable[[], Sequence[Array]]

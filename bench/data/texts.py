@@ -4,112 +4,27 @@
 """
 
 import bisect
-import hashlib
 import os
 import tarfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array  # type: ignore[import-untyped]
 
 from bench.common import Array, BenchError, K
-from bench.data import exact
+from bench.data.sparse import DIMENSIONS, SparseRows, SparseSet, counted, joined
 from bench.data.store import QUERIES, SEED, Store, hold_out
 
 BUILT_IN = ("source", "pieces")
 METRICS = ("jaccard", "cosine")
 LINUX_PACKAGE = "linux-source-6.1"
 
-DIMENSIONS = 1 << 24  # a trigram's number is its three bytes, the first most significant
 HEAD_BYTES = 50_000  # read from each file; a count therefore fits in 16 bits
 READ_TOGETHER = 1000
 PIECES = 1_000_000
 LEAST_PIECE_BYTES = 64
-COMMON_TRIGRAMS = 2048  # multiplied as a dense matrix in the exact search
-
-
-@dataclass(frozen=True)
-class Trigrams:
-    """Rows in CSR layout: row i has indices[indptr[i]:indptr[i + 1]], in ascending order."""
-
-    indptr: Array
-    indices: Array
-    counts: Array
-
-    def __len__(self) -> int:
-        return len(self.indptr) - 1
-
-    def rows(self, start: int, stop: int | None) -> "Trigrams":
-        indptr = self.indptr[start : None if stop is None else stop + 1]
-        span = slice(indptr[0], indptr[-1])
-        return Trigrams(indptr - indptr[0], self.indices[span], self.counts[span])
-
-
-@dataclass(frozen=True)
-class SparseSet:
-    """Rows and held-out queries: sets under the metric jaccard, vectors under cosine."""
-
-    name: str
-    metric: str
-    base: Trigrams
-    queries: Trigrams
-    idf: Array
-    store: Store
-
-    def values(self, rows: Trigrams) -> Array:
-        """The value of each of the rows' elements, as the server gets it."""
-        if self.metric == "jaccard":
-            return np.ones(len(rows.indices), np.float32)
-        return np.asarray(rows.counts * self.idf[rows.indices], np.float32)
-
-    @cached_property
-    def truth(self) -> Array:
-        """The ids of each query's K nearest rows, cached under a digest of the row lengths."""
-        digest = hashlib.sha256(self.base.indptr.data)
-        digest.update(self.queries.indptr.data)
-        stem = f"{self.name}.{self.metric}-{len(self.base)}-{digest.hexdigest()[:8]}"
-        return self.store.arrays(stem, ["truth"], lambda: [exact.smallest(self.tiles())])[0]
-
-    def distances(self, query: int, ids: Array) -> Array:
-        one = self.queries.rows(query, query + 1)
-        weights, found = self.values(one).astype(np.float64), []
-        for row in (self.base.rows(i, i + 1) for i in ids):
-            values = self.values(row).astype(np.float64)
-            _, left, right = np.intersect1d(one.indices, row.indices, True, return_indices=True)
-            product = weights[left] @ values[right]
-            found.append(self._distance(product, weights @ weights, values @ values))
-        return np.array(found)
-
-    def _distance(self, product: Array, left_square: Array, right_square: Array) -> Array:
-        if self.metric == "jaccard":
-            return np.asarray(1 - product / (left_square + right_square - product))
-        return np.asarray(1 - product / np.sqrt(left_square * right_square))
-
-    def tiles(self) -> Iterator[Array]:
-        """Distances of queries × rows.  Most products fall on a few trigrams; BLAS takes those."""
-        frequency = np.bincount(self.queries.indices, minlength=DIMENSIONS)
-        used = np.flatnonzero(frequency)
-        column = np.full(DIMENSIONS, len(used), np.int32)  # the last is for trigrams of no query
-        column[used[np.argsort(-frequency[used])]] = np.arange(len(used))
-        split = min(COMMON_TRIGRAMS, len(used))
-
-        def matrices(rows: Trigrams) -> tuple[Array, csr_array, Array]:
-            values = self.values(rows).astype(np.float64)
-            squares = np.add.reduceat(values * values, rows.indptr[:-1])
-            shape = (len(rows), len(used) + 1)
-            matrix = csr_array((values, column[rows.indices], rows.indptr), shape=shape)
-            return matrix[:, :split].toarray(), matrix[:, split:-1], squares
-
-        query_common, query_rare, query_squares = matrices(self.queries)
-        for start in range(0, len(self.base), exact.TILE_ROWS):
-            common, rare, squares = matrices(self.base.rows(start, start + exact.TILE_ROWS))
-            products = query_common @ common.T + (query_rare @ rare.T).toarray()
-            yield self._distance(products, query_squares[:, np.newaxis], squares)
 
 
 def load(
@@ -120,40 +35,26 @@ def load(
         f"{side}.{part}" for side in ("base", "queries") for part in ("indptr", "indices", "counts")
     ]
     arrays = store.arrays(name, [*parts, "idf"], lambda: _make(store, name))
-    base, held = Trigrams(*arrays[:3]).rows(0, rows), Trigrams(*arrays[3:6]).rows(0, queries)
+    base, held = SparseRows(*arrays[:3]).rows(0, rows), SparseRows(*arrays[3:6]).rows(0, queries)
     if len(base) < K:
         raise BenchError(f"{name} needs at least {K} rows")
-    return SparseSet(name, metric, base, held, arrays[6], store)
+    return SparseSet(name, metric, base, held, store, idf=arrays[6])
 
 
-def trigrams(texts: Sequence[bytes]) -> Trigrams:
+def trigrams(texts: Sequence[bytes]) -> SparseRows:
+    """A trigram's number is its three bytes, the first most significant."""
     starts = range(0, len(texts), READ_TOGETHER)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return joined(list(pool.map(_trigrams, (texts[i : i + READ_TOGETHER] for i in starts))))
 
 
-def _trigrams(texts: Sequence[bytes]) -> Trigrams:
+def _trigrams(texts: Sequence[bytes]) -> SparseRows:
     """One sort serves all the texts, and NumPy lets other threads run during it."""
     octets = np.frombuffer(b"".join(texts), np.uint8).astype(np.int32)
     rows = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
     numbers = octets[:-2] << 16 | octets[1:-1] << 8 | octets[2:]
     within = rows[:-2] == rows[2:]
     return counted(rows[2:][within], numbers[within], len(texts))
-
-
-def counted(rows: Array, elements: Array, row_count: int) -> Trigrams:
-    """Count the occurrences of each element in each row."""
-    keys, repeats = np.unique(rows * DIMENSIONS + elements, return_counts=True)
-    indptr = np.searchsorted(keys, np.arange(row_count + 1) * DIMENSIONS)
-    return Trigrams(indptr, (keys % DIMENSIONS).astype(np.int32), repeats.astype(np.uint16))
-
-
-def joined(parts: Sequence[Trigrams]) -> Trigrams:
-    return Trigrams(
-        np.cumsum(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])),
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.counts for part in parts]),
-    )
 
 
 def cut(texts: Sequence[bytes], count: int) -> list[bytes]:
@@ -207,7 +108,7 @@ def _make(store: Store, name: str) -> list[Array]:
     for side in (base, held):
         np.add.at(frequency, side.indices, 1)
     idf = np.log((len(base) + len(held)) / np.maximum(frequency, 1)).astype(np.float32)
-    return [base.indptr, base.indices, base.counts, held.indptr, held.indices, held.counts, idf]
+    return [*base.arrays(), *held.arrays(), idf]
 
 
 def _is_text(head: bytes) -> bool:

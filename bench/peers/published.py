@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from bench.common import Array, BenchError, K
-from bench.data.texts import Trigrams
+from bench.data.sparse import SparseRows
 
 TIMES_BYTES = 16
 
 
-def graph(program: Path, rows: Trigrams, queries: int) -> tuple[float, float, Array]:
+def graph(program: Path, rows: SparseRows, queries: int) -> tuple[float, float, Array]:
     """The seconds to build and to search, and the K + 1 best rows for each of the first rows."""
     with tempfile.TemporaryDirectory(prefix="flash-peer-") as directory:
         given, taken = Path(directory, "rows"), Path(directory, "neighbours")

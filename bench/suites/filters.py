@@ -1,29 +1,33 @@
 """Filtered and radius search: flash beside HNSW's iterative scan, a B-tree and an exact scan."""
 
 import argparse
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from itertools import product
 
 import numpy as np
 
-from bench import recall
+from bench import recall, sparse_table
 from bench.common import BenchError, K, Vectors, say
 from bench.context import Context, Work, positive
-from bench.copyformat import dense_tuples, trigram_tuples
-from bench.data import labels, texts, vectors
+from bench.copyformat import dense_tuples, element_tuples
+from bench.data import keywords, labels, texts, vectors
 from bench.data.labels import DataSet, Filtered
-from bench.data.texts import SparseSet, Trigrams
+from bench.data.sparse import SparseRows, SparseSet
 from bench.recall import Point
-from bench.report import Figure, Target, at_least, faster
+from bench.report import Figure, Target, at_least, faster, under
 from bench.search import Pass, Search
 from bench.server import Server
 from bench.session import Session, literal
+from bench.sparse_table import ONE_PROCESS, ONE_THREAD
 from bench.stand import HNSW_BYTES_PER_ROW
 from bench.sweep import SWEEPS
 from bench.table import OPERATORS, Table
 
-PARTS = ("inside", "outside", "radius")
+FILTER_PARTS = ("inside", "outside", "btree")
+PARTS = (*FILTER_PARTS, "radius")
 SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5)
 OUTSIDE_SHARE = 0.01
 COLUMNS = {"random": "at random", "far": "far from the query"}
@@ -35,7 +39,6 @@ PEER_SECONDS = 5  # a peer's pass ends after so long, once it has answered the l
 SORT_SECONDS = 1  # the time of a sort hardly depends on its query
 EXACT_SECONDS = 10
 
-ONE_PROCESS = {"max_parallel_workers_per_gather": 0}
 ORDERED_SCAN = {"enable_seqscan": "off", "enable_sort": "off"}
 ITERATIVE = {  # with no limit that could leave the LIMIT unfilled
     "hnsw.iterative_scan": "relaxed_order",
@@ -61,15 +64,19 @@ def run(context: Context) -> None:
     options, store = context.options, context.store
     limits = {"rows": options.rows, "queries": options.queries}
     for name in options.sets:
-        data: DataSet
+        forms: list[DataSet]
         if name in texts.BUILT_IN:
-            data = texts.load(store, name, "jaccard", **limits)
+            forms = [texts.load(store, name, "jaccard", **limits)]
+        elif name == keywords.NAME:
+            forms = [keywords.load(store, metric, **limits) for metric in keywords.METRICS]
         else:
-            data = vectors.load(store, name, **limits)
-        if {"inside", "outside"} & set(options.parts):
-            _measure_filters(context, data)
-        if "radius" in options.parts and isinstance(data, SparseSet):
-            _measure_radius(context, data)
+            forms = [vectors.load(store, name, **limits)]
+        for data in forms:
+            if set(FILTER_PARTS) & set(options.parts):
+                _measure_filters(context, data)
+            if "radius" in options.parts and name in texts.BUILT_IN:
+                assert isinstance(data, SparseSet)
+                _measure_radius(context, data)
 
 
 class Trial:
@@ -84,7 +91,8 @@ class Trial:
         }
         asked = len(self.columns["far"].data.queries)
         about = f"{len(data.base):,} rows; {asked:,} queries by `{OPERATORS[data.metric]}`."
-        self.section = context.report.section(f"{data.name}, filtered", about)
+        self.section = context.report.section(f"{data.name} by {data.metric}, filtered", about)
+        self.sorts: dict[tuple[str, int], Figure] = {}
         self.types = {"flash": _column_type(data)}
         if not isinstance(data, SparseSet) and _has_hnsw(context, data):
             self.types["hnsw"] = f"vector({data.base.shape[1]})"
@@ -93,13 +101,35 @@ class Trial:
             self._load(index)
 
     def measure_inside(self) -> None:
-        for name, column in self.columns.items():
-            for share in SHARES:
-                kept = self._rows(share)
-                where = f"{share * 100:g}% ({kept:,} rows), {COLUMNS[name]}"
-                say(f"  {where}")
-                self._compare(where, name, kept, faster(1 if share == SHARES[0] else 3))
-                self.section.raw[f"{name} < {kept}: nearer rows"] = column.passed_over(kept)
+        short = self.data.name == keywords.NAME
+        for where, column, kept in self._filters():
+            least = kept == self._rows(SHARES[0])
+            self._compare(where, column, kept, faster(1 if least or short else 3))
+            nearer = self.columns[column].passed_over(kept)
+            self.section.raw[f"{column} < {kept}: nearer rows"] = nearer
+
+    def measure_btree(self) -> None:
+        """The filter's column has a B-tree, and is not in flash's index.  No plan is forced."""
+        self.session.execute("DROP INDEX flash_index")
+        _create_flash_index(self.context, self._table("flash", "flash"), "v")
+        options = self.context.options
+        for where, column, kept in self._filters():
+            search = self._search("flash", column, f"{column} < {kept}")
+            answers = search.time("Limit", options.passes, options.pass_seconds)
+            truth = self.columns[column].keeping(kept)
+            point = self._point(f"flash by a B-tree, {column} < {kept}", None, truth, answers)
+            label = f"recall {point.recall:.3f}; the planner picks {_chosen(search)}"
+            target = faster(1) if point.recall >= RECALL else faster(1).missed(f"at {RECALL}")
+            if _chosen(search) != "flash":
+                target = faster(None)  # it is the peer's own plan
+            own, peer = Figure(point.micros, "µs", label), self._sort(column, kept)
+            self.section.judge(f"query time, by a B-tree's column, {where}", target, own, peer)
+
+    def _filters(self) -> Iterator[tuple[str, str, int]]:
+        """Each one's description, its column, and the number of rows that it keeps."""
+        for column, share in product(self.columns, SHARES):
+            kept = self._rows(share)
+            yield f"{share * 100:g}% ({kept:,} rows), {COLUMNS[column]}", column, kept
 
     def measure_outside(self) -> None:
         """The column `outside` is a copy of `random` that no index has."""
@@ -123,7 +153,7 @@ class Trial:
     def _compare(self, where: str, column: str, kept: int, target: Target) -> None:
         truth = self.columns[column].keeping(kept)
         search = self._search("flash", column, f"{column} < {kept}")
-        chosen = "flash" if "flash_index" in search.plan() else "a sort"
+        chosen = _chosen(search)
         with self.session.settings(ORDERED_SCAN):
             if "Filter" in search.plan():
                 raise BenchError(f"the index does not apply the filter:\n{search.plan()}")
@@ -146,6 +176,8 @@ class Trial:
 
     def _sort(self, column: str, kept: int) -> Figure:
         """The faster of the planner's own way to the rows and the B-tree's, in either table."""
+        if (column, kept) in self.sorts:
+            return self.sorts[column, kept]
         figures = []
         for index in self.types:
             search, plans = self._search(index, column, f"{column} < {kept}", " + 0"), set()
@@ -156,7 +188,7 @@ class Trial:
                         answers = search.time("Sort", self.context.options.passes, SORT_SECONDS)
                         scan = "sequential scan" if "Seq Scan" in plan else "B-tree"
                         figures.append(Figure(answers.micros.mean(), "µs", f"{scan} and sort"))
-        return min(figures, key=lambda figure: figure.value)
+        return self.sorts.setdefault((column, kept), min(figures, key=lambda figure: figure.value))
 
     def _sweep(
         self, index: str, column: str, condition: str, truth: Filtered, useless: float = np.inf
@@ -232,8 +264,8 @@ def _measure_filters(context: Context, data: DataSet) -> None:
     with context.cluster(data.name, _bytes(data), extensions) as (server, session):
         say(f"{data.name}: loading")
         trial = Trial(context, data, server, session)
-        with session.settings(ONE_PROCESS):
-            for part in ("inside", "outside"):
+        with session.settings(ONE_THREAD):
+            for part in FILTER_PARTS:
                 if part in context.options.parts:
                     say(f"{data.name}: {part}")
                     getattr(trial, f"measure_{part}")()
@@ -267,6 +299,10 @@ def _measure_radius(context: Context, data: SparseSet) -> None:
             times[form].append(Figure(answers.micros.mean(), "µs", f"{rows:,} rows"))
             target = faster(1000 if rows == len(data.base) else None)
             section.judge(f"query time, {form}, {rows:,} rows", target, times[form][-1], peer)
+            if form == "exact" and not present.all():
+                absent = Pass(answers.micros[~present], [])
+                measure = f"query time, exact, where there is none, {rows:,} rows"
+                section.judge(measure, under(1, "ms"), sparse_table.millis(absent), None)
 
     growth = Target("under 2×", lambda ratio: ratio < 2, lambda own, peer: own / peer)
     for form, (fewer, more) in times.items():
@@ -288,9 +324,14 @@ def _ask_radius(context: Context, data: SparseSet) -> tuple[dict[str, Pass], Pas
             "approximate": table.loop(f"{within} ORDER BY v <%> {{query}} LIMIT 1"),
         }
         passes = context.options.passes
-        forms = {form: search.time(table.index, passes) for form, search in searches.items()}
+        with session.settings(ONE_THREAD):
+            forms = {form: search.time(table.index, passes) for form, search in searches.items()}
         with session.settings({**ONE_PROCESS, "enable_indexscan": "off"}):
-            return forms, searches["exact"].time("Seq Scan", passes, EXACT_SECONDS)
+            return forms, searches["exact"].time("Seq Scan", 1, EXACT_SECONDS)
+
+
+def _chosen(search: Search) -> str:
+    return "a sort" if re.search(r"Sort$", search.plan(), re.MULTILINE) else "flash"
 
 
 def _create_flash_index(context: Context, table: Table, columns: str) -> None:
@@ -305,21 +346,21 @@ def _has_hnsw(context: Context, data: DataSet) -> bool:
 
 def _bytes(data: DataSet) -> int:
     if isinstance(data, SparseSet):
-        return 2 * len(data.base.indices)
+        return sparse_table.data_bytes(data)
     return data.base.nbytes + HNSW_BYTES_PER_ROW * len(data.base)
 
 
 def _column_type(data: DataSet) -> str:
-    return "integer[]" if isinstance(data, SparseSet) else "real[]"
+    return data.column_type if isinstance(data, SparseSet) else "real[]"
 
 
 def _table(server: Server, session: Session, name: str, data: DataSet, column_type: str) -> Table:
-    query_value = "v[:]" if isinstance(data, SparseSet) else "v"
+    query_value = data.detoasted if isinstance(data, SparseSet) else "v"
     return Table(server, session, name, column_type, data.metric, query_value=query_value)
 
 
-def _tuples(data: DataSet, rows: Vectors | Trigrams, table: Table) -> Iterator[bytes]:
-    if isinstance(rows, Trigrams):
+def _tuples(data: DataSet, rows: Vectors | SparseRows, table: Table) -> Iterator[bytes]:
+    if isinstance(rows, SparseRows):
         assert isinstance(data, SparseSet)
-        return trigram_tuples(data, rows)
+        return element_tuples(data, rows)
     return dense_tuples(rows, table.column_type)

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from bench.common import BenchError, K
-from bench.data import exact, texts, vectors
+from bench.data import exact, sparse, texts, vectors
 from bench.data.store import Store
 
 
@@ -71,7 +71,7 @@ class DataTest(unittest.TestCase):
         rows = texts.trigrams([b"ababa", b"\xff\x01\x02"])
         self.assertEqual(list(rows.indptr), [0, 2, 3])
         self.assertEqual(list(rows.indices), [0x616261, 0x626162, 0xFF0102])
-        self.assertEqual(list(rows.counts), [2, 1, 1])
+        self.assertEqual(list(rows.weights), [2, 1, 1])
 
     def test_pieces_are_as_long_as_can_be(self):
         files = [bytes(1000), bytes(450), bytes(10)]
@@ -94,7 +94,7 @@ class DataTest(unittest.TestCase):
 
         def vector(rows, i):
             row = rows.rows(i, i + 1)
-            pairs = zip(row.indices.tolist(), row.counts.tolist(), strict=True)
+            pairs = zip(row.indices.tolist(), row.weights.tolist(), strict=True)
             return {t: count * math.log(len(files) / frequency[t]) for t, count in pairs}
 
         def cosine(a, b):
@@ -104,7 +104,7 @@ class DataTest(unittest.TestCase):
         def jaccard(a, b):
             return 1 - len(a.keys() & b.keys()) / len(a.keys() | b.keys())
 
-        self.enterContext(mock.patch.object(texts, "COMMON_TRIGRAMS", 50))
+        self.enterContext(mock.patch.object(sparse, "MOST_COMMON", 50))
         for distance in (jaccard, cosine):
             data = texts.load(self.store, "source", distance.__name__, queries=5)
             base = [vector(data.base, i) for i in range(len(data.base))]

@@ -1,23 +1,22 @@
-"""The queries and the COPY data of the suite for sets."""
+"""The rows, the queries and the COPY data of the suites for sets and for keywords."""
 
 import unittest
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bench import copyformat
 from bench.common import BenchError
-from bench.data import edits, texts
+from bench.data import edits, passages, texts
+from bench.data.sparse import SparseRows, SparseSet
 from bench.data.store import Store
 
 
 def random_rows(metric):
     random = np.random.RandomState(1)
     rows = texts.trigrams([random.randint(97, 110, 300, np.uint8).tobytes() for _ in range(120)])
-    idf = np.ones(texts.DIMENSIONS, np.float32)
-    return texts.SparseSet(
-        "rows", metric, rows.rows(0, 100), rows.rows(100, 120), idf, Store(Path())
-    )
+    return SparseSet("rows", metric, rows.rows(0, 100), rows.rows(100, 120), Store(Path()))
 
 
 class NearDuplicates(unittest.TestCase):
@@ -35,15 +34,68 @@ class NearDuplicates(unittest.TestCase):
             edits.near_duplicates(random_rows("jaccard"), 10, 11, 0.8)
 
 
+class Distances(unittest.TestCase):
+    def test_inner_product_and_containment(self):
+        base, queries = texts.trigrams([b"ababab", b"xyz"]), texts.trigrams([b"abac"])
+        for metric, expected in (("ip", [-2, 0]), ("containment", [0.5, 1])):
+            data = SparseSet("rows", metric, base, queries, Store(Path()))
+            self.assertEqual(data.distances(0, np.arange(2)).tolist(), expected)
+            self.assertEqual(np.hstack(list(data.tiles())).tolist(), [expected])
+
+
+class Edits(unittest.TestCase):
+    def test_a_quotation_differs_from_a_long_document_in_a_few_bytes(self):
+        runs, origins = edits.quotations([b"0" * 99, b"1" * 100, b"2" * 200], 2, 30, 100, 4)
+        self.assertEqual(origins.tolist(), [1, 2])
+        self.assertEqual([len(run) for run in runs], [30, 30])
+        self.assertEqual([runs[0].count(b"1"), runs[1].count(b"2")], [26, 26])
+        with self.assertRaisesRegex(BenchError, "too few"):
+            edits.quotations([b"0" * 99], 1, 30, 100, 4)
+
+    def test_a_row_is_similar_to_its_group_alone(self):
+        data = edits.similar_groups(Store(Path()), 200, size=50, group=20, kept=40)
+        [distances] = replace(data, queries=data.base).tiles()
+        self.assertEqual(set((distances < 0.65).sum(axis=1)), {20})
+        self.assertEqual(set((distances < 0.95).sum(axis=1)), {20})
+
+
+class Passages(unittest.TestCase):
+    TEN = "one two three four five six seven eight nine ten"
+
+    def test_they_differ_in_their_words(self):
+        given = [f" {self.TEN}\n", "too short", f"{self.TEN.upper()}, 42.", f"{self.TEN} more"]
+        self.assertEqual(passages.distinct(given), [self.TEN, given[3]])
+
+    def test_prose_is_taken_from_markup_and_from_comments(self):
+        page = f"<pre>{self.TEN} code</pre><p id=a>{self.TEN} <b>&lt;b</b></p><li>{self.TEN}</li>"
+        self.assertEqual(passages.html_paragraphs(page), [f"{self.TEN} <b", self.TEN])
+        found = passages.comments(b"/** a\n * b */ c = d / *e; /* f */")
+        self.assertEqual([comment.split() for comment in found], [["a", "b"], ["f"]])
+
+    def test_a_phrase_is_a_run_of_words(self):
+        found = passages.phrases([self.TEN] * 100)
+        self.assertTrue(all(f" {phrase} " in f" {self.TEN} " for phrase in found))
+        self.assertEqual({len(phrase.split()) for phrase in found}, set(range(3, 10)))
+
+
 class SparseTuples(unittest.TestCase):
-    def encode(self, values):
-        return b"".join(copyformat.sparse_tuples(np.array([0, 2]), np.array([0, 6]), values, 9, 5))
+    ROWS = SparseRows(np.array([0, 2]), np.array([0, 1]), np.array([1, 2], np.float32))
+    VALUES = (0x3F800000, 0x40000000)
 
-    def test_as_a_set(self):
-        expected = [4, 5, 36, 1, 0, 23, 2, 1, 4, 0, 4, 6]
-        self.assertEqual(self.encode(None), b"\0\2" + np.array(expected, ">i4").tobytes())
+    def check(self, metric, column_type, words):
+        keys = np.array([0, 6])
+        data = SparseSet("rows", metric, self.ROWS, self.ROWS, Store(Path()), None, keys, 9)
+        found = b"".join(copyformat.element_tuples(data, self.ROWS, column_type))
+        self.assertEqual(found, b"\0\2" + np.array([4, 0, 4 * len(words), *words], ">i4").tobytes())
 
-    def test_as_a_vector(self):
-        expected = [4, 5, 24, 9, 2, 1, 7, 0x3F800000, 0x40000000]
-        found = self.encode(np.array([1, 2], np.float32))
-        self.assertEqual(found, b"\0\2" + np.array(expected, ">i4").tobytes())
+    def test_each_type(self):
+        self.check("jaccard", "", [1, 0, 23, 2, 1, 4, 0, 4, 6])
+        self.check("ip", "", [9, 2, 1, 7, *self.VALUES])
+        self.check("ip", "sparsevec(9)", [9, 2, 0, 0, 6, *self.VALUES])
+
+    def test_reading_vectors(self):
+        tuples = ([24, 9, 2, 1, 7, *self.VALUES], [8, 9, 0])
+        body = b"".join(b"\0\1" + np.array(words, ">i4").tobytes() for words in tuples)
+        rows, dimensions = copyformat.read_sparse(copyformat.HEADER + body + copyformat.TRAILER)
+        self.assertEqual([part.tolist() for part in rows.arrays()], [[0, 2, 2], [0, 6], [1, 2]])
+        self.assertEqual(dimensions, 9)

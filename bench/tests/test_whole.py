@@ -1,6 +1,7 @@
 """The exact answers, the sentences and the shingles of the suite for whole tables."""
 
 import struct
+import tempfile
 import unittest
 from itertools import combinations
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from bench import copyformat, recall
 from bench.common import K
 from bench.data import exact, graphs, sentences, texts
+from bench.data.sparse import SparseSet
 from bench.data.store import Store
 from bench.data.vectors import DenseSet
 from bench.peers import minhash
@@ -33,7 +35,8 @@ class ExactAnswers(unittest.TestCase):
         random = np.random.RandomState(2)
         documents = [random.randint(97, 99, 14, np.uint8).tobytes() for _ in range(70)]
         rows, sets = texts.trigrams(documents), [slices(text) for text in documents]
-        data = texts.SparseSet("rows", "jaccard", rows, rows, np.empty(0), Store(Path()))
+        store = Store(Path(self.enterContext(tempfile.TemporaryDirectory())))
+        data = SparseSet("rows", "jaccard", rows, rows, store)
         expected = {
             (a, b)
             for a, b in combinations(range(70), 2)
@@ -53,6 +56,6 @@ class Text(unittest.TestCase):
         for text in (b"abc", b"aaaa", "déjà vu, déjà vu".encode()):
             self.assertCountEqual(minhash.trigrams(text), slices(text))
 
-    def test_the_server_gets_a_character_for_each_byte(self):
-        expected = struct.pack(">hiii", 2, 4, 0, 5) + "a\xc3\xa9".encode()
-        self.assertEqual(list(copyformat.text_tuples(["aé".encode()])), [expected])
+    def test_the_server_gets_utf8(self):
+        expected = struct.pack(">hiii", 2, 4, 0, 3) + b"a\xc3\xa9"
+        self.assertEqual(list(copyformat.text_tuples(["aé"])), [expected])

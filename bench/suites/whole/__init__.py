@@ -9,7 +9,10 @@ from bench.context import Context, Work, positive
 from bench.suites.whole.dense import DenseParts
 from bench.suites.whole.sparse import SparseParts
 
-PARTS = ("graph", "lateral", "batch-cpu", "batch-gpu", "published", "pairs", "growth")
+PARTS = (
+    *("graph", "lateral", "batch-cpu", "batch-gpu"),
+    *("published", "source-graph", "groups-graph", "pairs", "exact-pairs", "growth"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sample", type=positive, help="time FLASH, datasketch and rensa on so many rows")
     add("--exact-sample", type=positive, help="time the exact graph of source on so many rows")
     add("--hnsw-rows", type=positive, help="in the part lateral, give HNSW only so many rows")
+    add(
+        "--peer-seconds", type=positive, default=3600, help="stop SetSimilaritySearch after so long"
+    )
     add("--timeout", type=positive, default=3600, help="seconds for one call of a flash function")
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from bench import recall
 from bench.common import Array, K
 from bench.context import DEVICES, Context, on_gpu
-from bench.data.texts import SparseSet
+from bench.data.sparse import SparseSet
 from bench.data.vectors import DenseSet
 from bench.recall import Answered
 from bench.report import Figure, Section, faster

@@ -1,19 +1,20 @@
-"""The kNN graph, the pairs and the groups of sets, beside FLASH, datasketch and rensa."""
+"""The kNN graph, the pairs and the groups of sets, beside FLASH and libraries for pairs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 
+from bench import sparse_table
 from bench.common import Unavailable, say
-from bench.context import DEVICES
-from bench.copyformat import text_tuples, trigram_tuples
-from bench.data import graphs, texts
+from bench.context import DEVICES, on_gpu
+from bench.copyformat import element_tuples, text_tuples
+from bench.data import edits, graphs, keywords, texts
 from bench.data.graphs import Graph, Pairs
-from bench.data.texts import SparseSet
-from bench.peers import minhash, published
-from bench.report import Figure, Target, at_least, faster, growth
-from bench.statements import Statements
+from bench.data.sparse import SparseSet
+from bench.peers import all_pairs, minhash, published
+from bench.report import NO_TARGET, Figure, Target, at_least, faster, growth, under
+from bench.statements import Statements, Timing
 from bench.suites.whole.parts import (
     FROM_BELOW,
     FROM_LOWEST,
@@ -30,12 +31,15 @@ DISTANCE = 0.2
 PAIRS_RECALL = 0.99
 PAIRS_SAMPLE = 4  # times --queries, since most rows are in no pair
 GROWTH = 10
+GROUPS = {"size": 50, "group": 20, "kept": 40}
+GROUPS_ROWS = 100_000
+ONE_CORE = {**sparse_table.ONE_THREAD, "max_parallel_maintenance_workers": 0}
 SHINGLES = "flash_shingles(v, 3, 'character', false)"
 
 
 class SparseParts(Parts):
     def set_up(self, part: str) -> None:
-        if part == "published":
+        if part in ("published", "source-graph"):
             data = texts.load(self.context.store, "source", "jaccard", rows=self.options.rows)
             self.context.together([partial(self._known, data), partial(self._source, data)])
 
@@ -48,6 +52,43 @@ class SparseParts(Parts):
         for device in self.options.devices:
             with self.attempt(f"kNN graph on {DEVICES[device]}"):
                 self._graph_of_sets(flash, self.context.present(device), known, peer)
+
+    def measure_source_graph(self) -> None:
+        data = texts.load(self.context.store, "source", "jaccard", rows=self.options.rows)
+        known = self._known(data)
+        self.section.about = about(data, len(known.truth))
+        self._timed_graphs(self._source(data), known, self._on_cores(16, 10), under(2, "s"))
+
+    def measure_groups_graph(self) -> None:
+        data = edits.similar_groups(self.context.store, self.options.rows or GROUPS_ROWS, **GROUPS)
+        known = self._known(data)
+        self.section.about = about(data, len(known.truth))
+        with self._sets(data) as flash:
+            self._timed_graphs(flash, known, self._on_cores(2, 3), NO_TARGET)
+
+    def measure_exact_pairs(self) -> None:
+        """Both sides have one thread, and both times include the building of an index."""
+        data = keywords.load(self.context.store, "jaccard", rows=self.options.rows)
+        sample = min(self.options.queries, len(data.base))
+        true = graphs.pairs(data, sample, DISTANCE)
+        self.section.about = (
+            f"`{data.name}` as {len(data.base):,} sets. An exact search finds {len(true):,} pairs"
+            f" within {DISTANCE} that hold one of the first {sample:,} rows; those are scored."
+        )
+        with self._sets(data) as loaded:
+            flash = replace(loaded, settings=ONE_CORE)
+            built = flash.build("cpu")
+            timing = flash.time(f"flash_pairs('{INDEX}', {DISTANCE})", "cpu", 1)
+            self.compare("pairs, on one thread", "cpu", None, timing, None)
+            self._score_pairs(flash, "cpu", true, sample, 1)
+
+        found = all_pairs.count(data.base, 1 - DISTANCE, self.options.peer_seconds)
+        notes = f"{found.pairs:,} pairs" + ("" if found.whole else " when it was stopped")
+        peer = Figure(found.seconds, "s", f"{found.name}, {notes}")
+        label = f"{timing.rows:,} pairs; {built:.3g} s of it to index"
+        own = Figure(built + timing.count_seconds, "s", label)
+        measure = "from sets to pairs" + ("" if found.whole else ", as a lower bound of the ratio")
+        self.section.judge(measure, faster(10), own, peer)
 
     def measure_pairs(self) -> None:
         data = texts.load(self.context.store, "source", "jaccard", rows=self.options.rows)
@@ -66,7 +107,8 @@ class SparseParts(Parts):
                 peers[name] = self._minhash(name, documents, true, sample)
 
         size = sum(map(len, documents)) // 2
-        with self._loaded("texts", size, "text", "jaccard", text_tuples(documents)) as flash:
+        rows = text_tuples(text.decode("latin-1") for text in documents)  # a character for a byte
+        with self._loaded("texts", size, "text", "jaccard", rows) as flash:
             for device in self.options.devices:
                 with self.attempt(f"groups and pairs on {DEVICES[device]}"):
                     self._text_to_groups(flash, self.context.present(device), peers)
@@ -120,11 +162,32 @@ class SparseParts(Parts):
             both = Figure(peer_built + searched.value, "s", "FLASH")
             self.section.judge("the same, with both sides' builds", faster(None), own, both)
 
-        beside = peer[0] if peer else None
+        self._graph_at_recall(flash, device, known, peer[0] if peer else None)
+
+    def _on_cores(self, cores: int, seconds: float) -> Target:
+        """A target that is set for a number of cores is not judged on another."""
+        target = replace(under(seconds, "s"), text=f"under {seconds:g} s on {cores} cores")
+        return target if self.context.cores == cores else replace(target, holds=None)
+
+    def _timed_graphs(self, flash: Statements, known: Graph, cpu: Target, gpu: Target) -> None:
+        for device in self.options.devices:
+            measure = f"kNN graph at recall {RECALL}, on {DEVICES[device]}"
+            with self.attempt(measure):
+                built = flash.build(self.context.present(device))
+                timing = self._graph_at_recall(flash, device, known, None)
+                target = cpu if device == "cpu" else on_gpu(device, gpu)
+                if target.holds and (timing.recall or 0) < RECALL:
+                    target = target.missed(f"at recall {RECALL}")
+                own = Figure(timing.count_seconds, "s", f"after {built:.3g} s to index")
+                self.section.judge(measure, target, own, None)
+
+    def _graph_at_recall(
+        self, flash: Statements, device: str, known: Graph, beside: Figure | None
+    ) -> Timing:
         timing = flash.reach(graph_call(INDEX, "false"), device, known, RECALL, [RECALL])
         self.compare("kNN graph, `exact => false`", device, None, timing, beside)
         if (timing.recall or 0) >= RECALL:
-            return
+            return timing
 
         # The estimates' own error keeps them below this recall.
         rows = len(known.data.base)
@@ -133,6 +196,7 @@ class SparseParts(Parts):
         timing = flash.reach(call, device, known, RECALL, FROM_BELOW).scaled(rows / timed)
         measure = f"kNN graph for recall {RECALL}, `exact => true`{_scaled(timed, rows)}"
         self.compare(measure, device, None, timing, beside)
+        return timing
 
     def _minhash(self, name: str, documents: Sequence[bytes], true: Pairs, sample: int) -> Figure:
         some = documents[: self.options.sample]
@@ -162,13 +226,18 @@ class SparseParts(Parts):
     def _pairs(self, flash: Statements, device: str, true: Pairs, sample: int) -> None:
         timing = flash.time(f"flash_pairs('{INDEX}', {DISTANCE})", device, PAIRS_RECALL)
         self.compare("pairs", device, None, timing, None)
+        self._score_pairs(flash, device, true, sample, PAIRS_RECALL)
+
+    def _score_pairs(
+        self, flash: Statements, device: str, true: Pairs, sample: int, level: float
+    ) -> None:
         listed = flash.table.session.rows(
             f"SELECT least(a, b) AS a, greatest(a, b) AS b FROM found WHERE least(a, b) < {sample}"
         )
         hits = len(true & {(pair["a"], pair["b"]) for pair in listed})
-        found = Figure(hits / len(true), label=f"{hits:,} of {len(true):,}")
+        found = Figure(hits / len(true) if true else 1, label=f"{hits:,} of {len(true):,}")
         self.section.judge(
-            f"share of the true pairs, on {DEVICES[device]}", at_least(0.99), found, None
+            f"share of the true pairs, on {DEVICES[device]}", at_least(level), found, None
         )
         false, none = Figure(len(listed) - hits, "pairs"), Target("none", lambda count: count == 0)
         self.section.judge(f"false or repeated pairs, on {DEVICES[device]}", none, false, None)
@@ -179,15 +248,15 @@ class SparseParts(Parts):
     def _known(self, data: SparseSet) -> Graph:
         sample = min(self.options.queries, self._timed(data))
         search = partial(graphs.neighbours, data, sample)
-        return self.context.shared.once(("source", "graph", sample), search)
+        return self.context.shared.once((data.name, "graph", sample), search)
 
     def _source(self, data: SparseSet) -> Statements:
         shared = self.context.shared
         return shared.once("source", lambda: shared.resources.enter_context(self._sets(data)))
 
     def _sets(self, data: SparseSet) -> AbstractContextManager[Statements]:
-        name, size = f"{data.name}-{len(data.base)}", data.base.indices.nbytes // 2
-        return self._loaded(name, size, "integer[]", data.metric, trigram_tuples(data, data.base))
+        name, size = f"{data.name}-{len(data.base)}", sparse_table.data_bytes(data)
+        return self._loaded(name, size, "integer[]", data.metric, element_tuples(data, data.base))
 
     @contextmanager
     def _loaded(
