@@ -75,9 +75,10 @@ class SparseSet:
 
     @cached_property
     def stem(self) -> str:
-        """A name for what is derived from these rows and queries, with a digest of their sizes."""
+        """A name for derived arrays, with a digest of the queries and of the rows' sizes."""
         digest = hashlib.sha256(self.base.indptr.data)
         digest.update(self.queries.indptr.data)
+        digest.update(self.queries.indices.data)
         return f"{self.name}.{self.metric}-{len(self.base)}-{digest.hexdigest()[:8]}"
 
     def cached(self, part: str, make: Callable[[], Array]) -> Array:

@@ -69,7 +69,7 @@ def _point(data: SparseSet, way: Way, passes: int) -> Point:
 def _completed(data: SparseSet, query: int, ids: Sequence[int]) -> list[int]:
     """If fewer than K rows share a word with the query, a library need not return any others."""
     truth = data.truth[query]
-    matching = np.count_nonzero(data.distances(query, truth))
+    matching = int(np.count_nonzero(data.distances(query, truth)))
     return [*(int(i) for i in ids[:matching] if 0 <= i < len(data.base)), *truth[matching:]]
 
 
