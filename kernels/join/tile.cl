@@ -287,7 +287,7 @@ enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 	FlashTileQuery query = QUERIES[hit.query];
 	FlashTerms estimating = flash_estimate_terms(&params, query.terms);
 	FlashJoinCandidate candidate = {
-		hit.row, flash_score_key(&params, &query.terms, hit.score, ROW_HASH(hit.row))};
+		hit.row, flash_tiled_key(&params, &query.terms, hit.score, ROW_HASH(hit.row))};
 	uint place;
 
 	if (candidate.key > query.limit || hit.row == query.self || hit.row < query.first_row)
@@ -299,7 +299,7 @@ enqueue_hit(JOIN_PARAMETERS, FlashJoinHit hit)
 		flash_join_heap_is_worse(candidate, *HEAP(hit.query)))
 		return true;
 
-	candidate.estimate = flash_score_key(&params, &estimating, hit.score, ROW_HASH(hit.row));
+	candidate.estimate = flash_tiled_key(&params, &estimating, hit.score, ROW_HASH(hit.row));
 	place = atomic_inc(AT(uint, work, job.queued_at) + hit.query);
 	if (place < job.queue_room)
 		QUEUE(hit.query)[place] = candidate;

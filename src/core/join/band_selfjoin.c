@@ -380,8 +380,8 @@ compare(const State *state, uint32_t a, uint32_t b, Partition *partition)
 	FlashQuery query = {.terms = flash_join_terms(&state->accuracy, params, own),
 						.hash = (FlashHash *) own};
 	FlashTerms estimating = flash_estimate_terms(params, query.terms);
-	float key = flash_score_key(params, &query.terms, score, other);
-	float estimate = flash_score_key(params, &estimating, score, other);
+	float key = flash_tiled_key(params, &query.terms, score, other);
+	float estimate = flash_tiled_key(params, &estimating, score, other);
 
 	if (flash_key_distance(&query, key) <= state->selfjoin->radius)
 		partition->pairs[partition->found++] =

@@ -97,7 +97,7 @@ flash_agreement_bound(const FlashJoinParams *params, const FlashTerms *terms, in
 
 /* The key of the row that has this hash and this score. */
 FLASH_INLINE float
-flash_score_key(const FlashJoinParams *params, const FlashTerms *terms, int score,
+flash_tiled_key(const FlashJoinParams *params, const FlashTerms *terms, int score,
 				FLASH_GLOBAL const FlashHash *hash)
 {
 	float dissimilarity = params->kind == FLASH_DENSE

@@ -125,13 +125,13 @@ flash_tiling_offer(const FlashTiling *tiling, uint32_t number, uint32_t row, int
 	FlashHeapLock *lock = &tiling->locks[number];
 	FlashJoinCandidate *heap = tiling->candidates + (size_t) number * params->wanted;
 	FlashTerms estimating = flash_estimate_terms(params, query->terms);
-	FlashJoinCandidate candidate = {row, flash_score_key(params, &query->terms, score, hash)};
+	FlashJoinCandidate candidate = {row, flash_tiled_key(params, &query->terms, score, hash)};
 	bool is_full;
 
 	if (candidate.key > flash_tile_query_limit(query) || row == query->self ||
 		row < query->first_row)
 		return false;
-	candidate.estimate = flash_score_key(params, &estimating, score, hash);
+	candidate.estimate = flash_tiled_key(params, &estimating, score, hash);
 
 	while (__atomic_test_and_set(&lock->is_locked, __ATOMIC_ACQUIRE))
 		sched_yield();
