@@ -75,7 +75,7 @@ add_postings(uint32_t *restrict scores, const uint32_t *next, const uint32_t *en
 }
 
 void
-flash_accumulate(FlashAccumulator *accumulator, FlashTerm *term)
+flash_accumulate(FlashAccumulator *accumulator, FlashListTerm *term)
 {
 	const uint32_t *postings = accumulator->postings;
 	uint32_t least = accumulator->first_row << FLASH_LEVEL_BITS;
@@ -160,7 +160,7 @@ scan_scores_avx512(const uint32_t *scores, uint32_t least, uint16_t *candidates)
 #endif
 
 void
-flash_collect_candidates(FlashAccumulator *accumulator, const FlashTerm *terms, uint32_t count,
+flash_collect_candidates(FlashAccumulator *accumulator, const FlashListTerm *terms, uint32_t count,
 						 uint32_t least)
 {
 	uint32_t *scores = accumulator->scores;
@@ -172,7 +172,7 @@ flash_collect_candidates(FlashAccumulator *accumulator, const FlashTerm *terms, 
 		return;
 	}
 
-	for (const FlashTerm *term = terms; term < terms + count; term++)
+	for (const FlashListTerm *term = terms; term < terms + count; term++)
 	{
 		for (uint32_t i = term->first; i < term->next; i++)
 		{
@@ -205,13 +205,13 @@ flash_filter_candidates(FlashAccumulator *accumulator, uint32_t least)
 }
 
 void
-flash_clear_scores(FlashAccumulator *accumulator, const FlashTerm *terms, uint32_t count)
+flash_clear_scores(FlashAccumulator *accumulator, const FlashListTerm *terms, uint32_t count)
 {
 	if (accumulator->added >= FEW_POSTINGS)
 		memset(accumulator->scores, 0, sizeof(accumulator->scores));
 	else
 	{
-		for (const FlashTerm *term = terms; term < terms + count; term++)
+		for (const FlashListTerm *term = terms; term < terms + count; term++)
 			for (uint32_t i = term->first; i < term->next; i++)
 				accumulator->scores[position(accumulator->postings[i])] = 0;
 	}

@@ -23,17 +23,17 @@ typedef struct FlashAccumulator
 extern void flash_accumulator_init(FlashAccumulator *accumulator, const FlashSegment *segment);
 
 /* Adds a term's postings in the window.  Its 'next' must not be beyond the first of them. */
-extern void flash_accumulate(FlashAccumulator *accumulator, FlashTerm *term);
+extern void flash_accumulate(FlashAccumulator *accumulator, FlashListTerm *term);
 
 /* Makes candidates of the rows with at least this score, which is not 0, from these terms alone. */
-extern void flash_collect_candidates(FlashAccumulator *accumulator, const FlashTerm *terms,
+extern void flash_collect_candidates(FlashAccumulator *accumulator, const FlashListTerm *terms,
 									 uint32_t count, uint32_t least);
 
 /* Drops the candidates whose scores are less than this. */
 extern void flash_filter_candidates(FlashAccumulator *accumulator, uint32_t least);
 
 /* Ends a window in which these terms were added. */
-extern void flash_clear_scores(FlashAccumulator *accumulator, const FlashTerm *terms,
+extern void flash_clear_scores(FlashAccumulator *accumulator, const FlashListTerm *terms,
 							   uint32_t count);
 
 #endif /* FLASH_INVERTED_ACCUMULATE_H */

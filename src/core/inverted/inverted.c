@@ -65,9 +65,9 @@ list_query(FlashSegmentSearch *search)
 	if (search->state == NULL)
 	{
 		size_t terms = flash_hash_features(search->query->hash)->count;
-		FlashListQuery *lists = flash_alloc(sizeof(FlashListQuery) + terms * sizeof(FlashTerm));
+		FlashListQuery *lists = flash_alloc(sizeof(FlashListQuery) + terms * sizeof(FlashListTerm));
 
-		*lists = flash_list_query(search->segment, search->query, (FlashTerm *) (lists + 1));
+		*lists = flash_list_query(search->segment, search->query, (FlashListTerm *) (lists + 1));
 		search->state = lists;
 	}
 	return search->state;

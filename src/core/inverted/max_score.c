@@ -93,7 +93,7 @@ is_in_scope(const Search *search, uint32_t row)
 static double
 term_cost(const Search *search, uint32_t number)
 {
-	const FlashTerm *term = &search->lists->terms[number];
+	const FlashListTerm *term = &search->lists->terms[number];
 
 	return TERM_COST + (double) (term->end - term->start) / search->windows;
 }

@@ -10,7 +10,7 @@
 /* Covers the rounding of the stored norms, and of the shares. */
 #define BOUND_ROUNDING 1e-6
 
-#define FLASH_HEAP_ITEM FlashTerm
+#define FLASH_HEAP_ITEM FlashListTerm
 #define FLASH_HEAP_IS_WORSE(a, b)                                                                  \
 	((a).priority != (b).priority ? (a).priority < (b).priority : (a).start > (b).start)
 #define FLASH_HEAP_SIZE uint32_t
@@ -19,7 +19,7 @@
 
 /* Leaves the number of each feature's list in 'start'. */
 static void
-find_lists(const FlashSegment *segment, const FlashKeyTable *table, FlashTerm *terms)
+find_lists(const FlashSegment *segment, const FlashKeyTable *table, FlashListTerm *terms)
 {
 	FlashListScheme scheme = flash_list_scheme(segment->header);
 
@@ -30,15 +30,16 @@ find_lists(const FlashSegment *segment, const FlashKeyTable *table, FlashTerm *t
 			double share = table->norm > 0 ? fabsf(table->weights[i]) / table->norm : 0;
 
 			share *= 1 + BOUND_ROUNDING;
-			terms[i] = (FlashTerm){flash_index_list(&scheme, table->keys[i], table->weights[i]),
-								   .weight = (uint32_t) ceil(ldexp(share, FLASH_TERM_WEIGHT_BITS)),
-								   .share = (float) FLASH_MAX(share, FLT_MIN)};
+			terms[i] =
+				(FlashListTerm){flash_index_list(&scheme, table->keys[i], table->weights[i]),
+								.weight = (uint32_t) ceil(ldexp(share, FLASH_TERM_WEIGHT_BITS)),
+								.share = (float) FLASH_MAX(share, FLT_MIN)};
 		}
 		else
 		{
 			FlashListKey key = flash_element_list(&scheme, table->keys[i]);
 
-			terms[i] = (FlashTerm){key.list, .weight = key.fingerprint};
+			terms[i] = (FlashListTerm){key.list, .weight = key.fingerprint};
 		}
 		__builtin_prefetch(&segment->lists[terms[i].start] - 1);
 		__builtin_prefetch(&segment->lists[terms[i].start]);
@@ -47,7 +48,7 @@ find_lists(const FlashSegment *segment, const FlashKeyTable *table, FlashTerm *t
 
 /* Sets a term's postings and its own bound.  Returns false if it has no postings. */
 static bool
-read_list(const FlashListQuery *lists, FlashTerm *term)
+read_list(const FlashListQuery *lists, FlashListTerm *term)
 {
 	const FlashList *list = &lists->segment->lists[term->start];
 	double bound;
@@ -77,7 +78,7 @@ sum_bounds(const FlashListQuery *lists)
 	FlashTermBound sum = {0};
 	double squares = 0;
 
-	for (FlashTerm *term = lists->terms + lists->count; term-- > lists->terms;)
+	for (FlashListTerm *term = lists->terms + lists->count; term-- > lists->terms;)
 	{
 		sum.cosine += term->rest.cosine;
 		sum.projection += term->rest.projection;
@@ -93,26 +94,26 @@ static void
 verify_postings(FlashListQuery *lists)
 {
 	const uint32_t *postings = lists->segment->postings;
-	const FlashTerm *end = lists->terms + lists->count;
+	const FlashListTerm *end = lists->terms + lists->count;
 	FlashReadAhead ahead = {0};
 
 	if (lists->segment->verifier == NULL)
 		return;
 	if (flash_should_read_ahead())
 	{
-		for (const FlashTerm *term = lists->terms; term < end; term++)
+		for (const FlashListTerm *term = lists->terms; term < end; term++)
 			flash_read_ahead_add(&ahead, postings + term->start,
 								 (term->end - term->start) * sizeof(uint32_t));
 		flash_read_ahead_flush(&ahead);
 	}
-	for (const FlashTerm *term = lists->terms; term < end; term++)
+	for (const FlashListTerm *term = lists->terms; term < end; term++)
 		if (!flash_verify(lists->segment, postings + term->start,
 						  (term->end - term->start) * sizeof(uint32_t)))
 			lists->count = 0;
 }
 
 FlashListQuery
-flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashTerm *room)
+flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashListTerm *room)
 {
 	const FlashKeyTable *table = query->operand;
 	FlashListQuery lists = {segment, query, .terms = room};
@@ -120,7 +121,7 @@ flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashTerm
 	find_lists(segment, table, room);
 	for (uint32_t i = 0; i < table->count; i++)
 	{
-		FlashTerm term = room[i];
+		FlashListTerm term = room[i];
 
 		if (!read_list(&lists, &term))
 			continue;

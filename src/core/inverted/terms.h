@@ -28,7 +28,7 @@ typedef struct FlashTermBound
 } FlashTermBound;
 
 /* One feature of a query.  Its postings are those from 'start' up to 'end', and there are some. */
-typedef struct FlashTerm
+typedef struct FlashListTerm
 {
 	uint32_t start;
 	uint32_t end;
@@ -38,20 +38,20 @@ typedef struct FlashTerm
 	float share;		 /* its weight's share of the query's norm */
 	float priority;		 /* the bound on what it adds, for each of its postings */
 	FlashTermBound rest; /* of this term and all after it */
-} FlashTerm;
+} FlashListTerm;
 
 struct FlashListQuery
 {
 	const FlashSegment *segment;
 	const FlashQuery *query;
 	uint32_t count;
-	FlashTerm *terms;  /* by descending priority */
-	uint64_t postings; /* of all terms */
+	FlashListTerm *terms; /* by descending priority */
+	uint64_t postings;	  /* of all terms */
 };
 
-/* 'room' has a FlashTerm for each feature of the query.  The result points to all three. */
+/* 'room' has a FlashListTerm for each feature of the query.  The result points to all three. */
 extern FlashListQuery flash_list_query(const FlashSegment *segment, const FlashQuery *query,
-									   FlashTerm *room);
+									   FlashListTerm *room);
 
 /* What the terms from this one on can add.  For a set, 'cosine' is a number of elements. */
 static inline FlashTermBound

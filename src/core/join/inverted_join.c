@@ -26,7 +26,7 @@ join_query(const ListJoin *job, size_t number, char *room)
 	const FlashJoin *join = job->join;
 	const FlashJoinQuery *given = &join->queries[number];
 	FlashTopK best = {job->wanted, .limit = FLT_MAX, .candidates = (FlashCandidate *) room};
-	FlashTerm *terms = (FlashTerm *) (best.candidates + job->wanted);
+	FlashListTerm *terms = (FlashListTerm *) (best.candidates + job->wanted);
 	FlashMatch *matches = job->matches.matches + number * job->wanted;
 	FlashListScope scope = {join->allowed, .self = given->self, .is_on_thread = true};
 	FlashListQuery lists;
@@ -77,10 +77,10 @@ flash_join_lists(const FlashJoin *join, const FlashResources *resources)
 	for (uint32_t i = 0; i < join->count; i++)
 		job.most_features =
 			FLASH_MAX(job.most_features, flash_hash_features(join->queries[i].hash)->count);
-	job.room_size =
-		flash_round_up(job.wanted * sizeof(FlashCandidate) + job.most_features * sizeof(FlashTerm) +
-						   flash_key_table_size(job.most_features),
-					   FLASH_CACHE_LINE);
+	job.room_size = flash_round_up(job.wanted * sizeof(FlashCandidate) +
+									   job.most_features * sizeof(FlashListTerm) +
+									   flash_key_table_size(job.most_features),
+								   FLASH_CACHE_LINE);
 	threads = flash_afford_threads(resources, job.room_size);
 	job.rooms = flash_alloc(threads * job.room_size);
 	*result = (FlashMatches){flash_alloc((join->count + 1) * sizeof(size_t)),

@@ -84,3 +84,14 @@ flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue
 	flash_family(shape)->prepare(query, value);
 	flash_set_norm_terms(&query->terms, query->hash->norm);
 }
+
+void
+flash_query_add_features(FlashQuery *query, const FlashValue *value)
+{
+	FlashShape shape = flash_list_shape(query->shape);
+	FlashQuery *features = flash_alloc(sizeof(FlashQuery));
+
+	flash_query_prepare(features, &shape, value, query->terms.metric, 1 - query->miss);
+	features->rounding = query->rounding;
+	query->features = features;
+}

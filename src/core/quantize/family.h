@@ -5,8 +5,8 @@
  * A kind's entry in the table is called its family.  All functions of an entry but 'prepare' may
  * run on a thread.  kernels/quantize/family.cl is the devices' counterpart.
  *
- * The families of inverted lists (overlap.h) have no operand of a fixed size, no tables and no
- * tiles, so they leave those members out.
+ * The families of inverted lists (features_family.c) have no operand of a fixed size, no tables and
+ * no tiles, so they leave those members out.
  */
 #ifndef FLASH_QUANTIZE_FAMILY_H
 #define FLASH_QUANTIZE_FAMILY_H
@@ -142,5 +142,8 @@ extern double flash_deviations(const FlashShape *shape, double recall);
 /* The query's arrays come from flash_alloc(), and do not point into the value. */
 extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 								FlashMetric metric, double recall);
+
+/* Sets 'features' in a query of an LSH shape.  Call it after setting 'rounding'. */
+extern void flash_query_add_features(FlashQuery *query, const FlashValue *value);
 
 #endif /* FLASH_QUANTIZE_FAMILY_H */

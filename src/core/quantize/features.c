@@ -6,7 +6,7 @@
 
 #include <float.h>
 
-#include "core/quantize/projection.h"
+#include "core/values/distance.h"
 #include "core/values/sparse.h"
 
 static inline uint64_t
@@ -59,11 +59,10 @@ static void
 encode_weights(const FlashValue *value, FlashFeatures *features)
 {
 	float palette[FLASH_MAX_PALETTE];
-	FlashHash hash;
 	uint8_t *choices;
 
-	(void) flash_projection_begin(value, &hash);
-	features->norm = hash.norm;
+	features->norm = flash_stored_norm(
+		sqrt(flash_dense_dot(value->numbers, value->numbers, (int) value->count)));
 	features->palette = choose_palette(value, palette);
 	if (features->palette == FLASH_NO_PALETTE)
 	{

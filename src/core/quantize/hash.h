@@ -10,6 +10,8 @@
 #define FLASH_QUANTIZE_HASH_H
 
 #include <assert.h>
+#include <float.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -93,6 +95,13 @@ typedef struct FlashValue
  * of a set is its size.
  */
 #define FLASH_NORM_UNIT 65536.0
+
+/* Only a zero vector gets 0.  A norm that is too small for a float gets the least normal one. */
+static inline float
+flash_stored_norm(double norm)
+{
+	return norm > 0 ? (float) fmax(norm / FLASH_NORM_UNIT, FLT_MIN) : 0;
+}
 
 /*
  * What a record keeps of a value: its norm exactly, and its direction roughly.  dense.h,

@@ -7,14 +7,8 @@
  */
 #include "core/quantize/overlap.h"
 
-#include "core/quantize/family.h"
-#include "core/util/host.h"
-
 #define MIN_SLOT_BITS 6
 #define WORD_BITS 5
-
-/* The candidates that are enough for LIMIT 10, even if a row or two are dead. */
-#define FIRST_WANTED 12
 
 typedef struct Overlap
 {
@@ -56,8 +50,8 @@ add_key(FlashKeyTable *table, uint32_t position)
 	table->slots[slot] = position + 1;
 }
 
-static void
-fill_table(FlashKeyTable *table, const FlashFeatures *features)
+void
+flash_fill_key_table(FlashKeyTable *table, const FlashFeatures *features)
 {
 	FlashFeatureReader reader = flash_feature_reader(features);
 	size_t slots = (size_t) 1 << slot_bits(reader.count);
@@ -177,9 +171,9 @@ flash_features_key(const FlashQuery *query, const FlashFeatures *row)
 	return flash_key(&query->terms, query->terms.metric, dissimilarity(query, row), row->norm);
 }
 
-static void
-bound_features(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
-			   float *dissimilarities)
+void
+flash_bound_features(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
+					 float *dissimilarities)
 {
 	for (uint32_t row = 0; row < count; row++)
 		dissimilarities[row] = dissimilarity(query, flash_hash_features(hashes[row]));
@@ -194,60 +188,6 @@ flash_prepare_features(FlashQuery *query, const FlashShape *shape, const FlashFe
 						  .hash = (FlashHash *) flash_features_hash(features),
 						  .operand = operand,
 						  .operand_size = flash_key_table_size(features->count)};
-	fill_table(operand, features);
+	flash_fill_key_table(operand, features);
 	flash_set_norm_terms(&query->terms, features->norm);
 }
-
-void
-flash_query_add_features(FlashQuery *query, const FlashValue *value)
-{
-	FlashShape shape = flash_list_shape(query->shape);
-	FlashQuery *features = flash_alloc(sizeof(FlashQuery));
-
-	flash_query_prepare(features, &shape, value, query->terms.metric, 1 - query->miss);
-	features->rounding = query->rounding;
-	query->features = features;
-}
-
-static void
-encode(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
-{
-	(void) flash_encode_features(flash_value_kind(shape), value, (FlashFeatures *) hash);
-}
-
-static void
-prepare(FlashQuery *query, const FlashValue *value)
-{
-	encode(&query->shape, value, query->hash);
-	fill_table(query->operand, flash_hash_features(query->hash));
-}
-
-/* The head is all that has a fixed size. */
-static size_t
-no_size(const FlashShape *shape)
-{
-	return 0;
-}
-
-const FlashFamily flash_sparse_features_family = {
-	.name = "sparse vectors",
-	.max_dimensions = FLASH_MAX_SHAPE_DIMENSIONS,
-	.hash_bits = 1,
-	.first_wanted = FIRST_WANTED,
-	.code_size = no_size,
-	.hash = encode,
-	.prepare = prepare,
-	.bound_codes = bound_features,
-};
-
-const FlashFamily flash_set_features_family = {
-	.name = "sets",
-	.max_dimensions = FLASH_SET_BINS,
-	.has_fixed_dimensions = true,
-	.hash_bits = 1,
-	.first_wanted = FIRST_WANTED,
-	.code_size = no_size,
-	.hash = encode,
-	.prepare = prepare,
-	.bound_codes = bound_features,
-};

@@ -3,8 +3,7 @@
  *	  Compares a query with the features of rows.
  *
  * This gives a row's dissimilarity exactly, and only rounds it down.  So it is the refine stage of
- * the shapes that have inverted lists, and their FlashFamily is defined here.  All of it but
- * flash_query_add_features() may run on a thread.
+ * the shapes that have inverted lists.  All of it may run on a thread.
  */
 #ifndef FLASH_QUANTIZE_OVERLAP_H
 #define FLASH_QUANTIZE_OVERLAP_H
@@ -26,6 +25,7 @@ typedef struct FlashKeyTable
 
 /* The bytes of the operand of a query with so many features. */
 extern size_t flash_key_table_size(uint32_t count);
+extern void flash_fill_key_table(FlashKeyTable *table, const FlashFeatures *features);
 
 /*
  * Prepares a query without allocating.  'shape' has inverted lists, and 'operand' is aligned to 8
@@ -36,8 +36,9 @@ extern void flash_prepare_features(FlashQuery *query, const FlashShape *shape,
 								   const FlashFeatures *features, FlashMetric metric,
 								   void *operand);
 
-/* Sets 'features' in a query of an LSH shape.  Call it after setting 'rounding'. */
-extern void flash_query_add_features(FlashQuery *query, const FlashValue *value);
+/* The 'bound_codes' of a FlashFamily. */
+extern void flash_bound_features(const FlashQuery *query, const FlashHash *const *hashes,
+								 uint32_t count, float *dissimilarities);
 
 /* The number of elements that a query and a set share. */
 extern uint32_t flash_count_shared(const FlashQuery *query, const FlashFeatures *row);

@@ -7,8 +7,6 @@
  */
 #include "core/quantize/projection.h"
 
-#include <float.h>
-
 #include "core/quantize/exact_bounds.h"
 #include "core/quantize/family.h"
 #include "core/quantize/fastscan.h"
@@ -41,7 +39,7 @@ flash_projection_begin(const FlashValue *value, FlashHash *hash)
 {
 	double norm = sqrt(flash_dense_dot(value->numbers, value->numbers, (int) value->count));
 
-	hash->norm = norm > 0 ? (float) fmax(norm / FLASH_NORM_UNIT, FLT_MIN) : 0;
+	hash->norm = flash_stored_norm(norm);
 	return norm > 0 ? FLASH_FEATURE_NORM / norm : 0;
 }
 

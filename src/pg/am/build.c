@@ -59,8 +59,8 @@ choose_structure(Relation index)
 {
 	Buffer buffer;
 
-	(void) flash_add_tally(index, &flash_lock_new_metapage(index, &buffer)->meta, (FlashTally){0},
-						   0);
+	(void) flash_add_tally(index, &flash_lock_new_metapage(index, &buffer)->meta,
+						   (FlashValueTally){0}, 0);
 	UnlockReleaseBuffer(buffer);
 }
 

@@ -120,11 +120,11 @@ find_page(Relation index, size_t size)
 }
 
 /* The caller has locked the metapage exclusively, so the page can gain no record. */
-static FlashTally
+static FlashValueTally
 tally_open_page(Relation index, const FlashMetaPage *metapage)
 {
 	const FlashMeta *meta = &metapage->meta;
-	FlashTally tally = {0};
+	FlashValueTally tally = {0};
 	Buffer buffer;
 
 	if (!meta->keeps_features || meta->sequence == 0)
@@ -140,7 +140,8 @@ tally_open_page(Relation index, const FlashMetaPage *metapage)
 static uint64
 add_to_another_page(Relation index, Buffer meta_buffer, FlashRecord *record, size_t size)
 {
-	FlashTally tally = tally_open_page(index, flash_metapage(index, BufferGetPage(meta_buffer)));
+	FlashValueTally tally =
+		tally_open_page(index, flash_metapage(index, BufferGetPage(meta_buffer)));
 	Buffer buffer = find_page(index, size);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	int flags = PageIsNew(BufferGetPage(buffer)) ? GENERIC_XLOG_FULL_IMAGE : 0;

@@ -19,7 +19,6 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "core/quantize/overlap.h"
 #include "pg/common/settings.h"
 #include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"

@@ -31,11 +31,11 @@
 #define FLASH_FEATURES_FORMAT 2
 
 /* The values of the pages that have been closed.  See tally.h. */
-typedef struct FlashTally
+typedef struct FlashValueTally
 {
 	uint64 values;
 	uint64 features;
-} FlashTally;
+} FlashValueTally;
 
 typedef struct FlashMeta
 {
@@ -54,7 +54,7 @@ typedef struct FlashMeta
 
 	/* These two are zero in format 1. */
 	uint32 keeps_features; /* whether new records get features; if so, all records have them */
-	FlashTally tally;
+	FlashValueTally tally;
 
 	uint8 reserved[16]; /* must be zero; a later release may use them */
 } FlashMeta;

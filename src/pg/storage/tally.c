@@ -22,12 +22,12 @@ length_limit(const FlashMeta *meta)
 													   : FLASH_MAX_LIST_NONZEROS;
 }
 
-FlashTally
+FlashValueTally
 flash_tally_page(const FlashMeta *meta, Page page, uint64 sequence)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	size_t least_size = flash_record_size(meta, true) + sizeof(FlashFeatures);
-	FlashTally tally = {0};
+	FlashValueTally tally = {0};
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
@@ -55,7 +55,7 @@ flash_would_keep_features(Relation index)
 }
 
 bool
-flash_add_tally(Relation index, FlashMeta *meta, FlashTally tally, double unseen)
+flash_add_tally(Relation index, FlashMeta *meta, FlashValueTally tally, double unseen)
 {
 	meta->tally.values += tally.values;
 	meta->tally.features += tally.features;

@@ -20,7 +20,7 @@
 extern bool flash_would_keep_features(Relation index);
 
 /* Counts the records that a locked page has with this sequence number. */
-extern FlashTally flash_tally_page(const FlashMeta *meta, Page page, uint64 sequence);
+extern FlashValueTally flash_tally_page(const FlashMeta *meta, Page page, uint64 sequence);
 
 /*
  * Adds a count to the fields of a metapage that is locked exclusively.  Returns true if that has
@@ -30,6 +30,6 @@ extern FlashTally flash_tally_page(const FlashMeta *meta, Page page, uint64 sequ
  * 'unseen' is a number of further values that are assumed to be empty.  With it, a build does not
  * judge a table by its first few rows.
  */
-extern bool flash_add_tally(Relation index, FlashMeta *meta, FlashTally tally, double unseen);
+extern bool flash_add_tally(Relation index, FlashMeta *meta, FlashValueTally tally, double unseen);
 
 #endif /* FLASH_STORAGE_TALLY_H */

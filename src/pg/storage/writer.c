@@ -35,14 +35,14 @@ flash_lock_new_metapage(Relation index, Buffer *buffer)
 	return flash_metapage(index, BufferGetPage(*buffer));
 }
 
-static FlashTally
+static FlashValueTally
 tally_pages(FlashWriter *writer)
 {
-	FlashTally total = {0};
+	FlashValueTally total = {0};
 
 	for (int i = 0; i < writer->count && writer->meta->keeps_features; i++)
 	{
-		FlashTally tally = flash_tally_page(writer->meta, writer->pages[i].data, 0);
+		FlashValueTally tally = flash_tally_page(writer->meta, writer->pages[i].data, 0);
 
 		total.values += tally.values;
 		total.features += tally.features;
@@ -59,7 +59,7 @@ open_pages(FlashWriter *writer, uint64 *sequence)
 {
 	Relation index = writer->index;
 	int count = writer->count;
-	FlashTally tally = tally_pages(writer);
+	FlashValueTally tally = tally_pages(writer);
 	Buffer buffer;
 	FlashMetaPage *metapage = flash_lock_new_metapage(index, &buffer);
 	BlockNumber first = metapage->meta.blocks;
