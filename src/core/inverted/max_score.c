@@ -158,6 +158,24 @@ find_candidates(Search *search)
 }
 
 static inline void
+take_row(Search *search, uint32_t row)
+{
+	if (search->scope->receiver != NULL)
+		search->scope->receiver->take(search->scope->receiver, row);
+	else
+		flash_refine_row(&search->refiner, search->lists->segment, row, -INFINITY);
+}
+
+static void
+flush_rows(Search *search)
+{
+	if (search->scope->receiver != NULL)
+		search->scope->receiver->flush(search->scope->receiver);
+	else
+		flash_refine_flush(&search->refiner);
+}
+
+static inline void
 refine_if_near(Search *search, uint32_t row, uint32_t score)
 {
 	const FlashSegment *segment = search->lists->segment;
@@ -166,7 +184,7 @@ refine_if_near(Search *search, uint32_t row, uint32_t score)
 		can_enter(
 			search->best, row,
 			flash_score_key(search->lists, search->read, score, flash_segment_norm(segment, row))))
-		flash_refine_row(&search->refiner, segment, row, -INFINITY);
+		take_row(search, row);
 }
 
 /* Refines the candidates with at least this score, and keeps the others. */
@@ -192,7 +210,7 @@ refine_candidates(Search *search, uint32_t least)
 			candidates[kept++] = candidates[i];
 	}
 	accumulator->count = kept;
-	flash_refine_flush(&search->refiner);
+	flush_rows(search);
 }
 
 static void
@@ -238,7 +256,7 @@ refine_unmatched(Search *search)
 				refine_if_near(search, row, 0);
 		}
 	}
-	flash_refine_flush(&search->refiner);
+	flush_rows(search);
 }
 
 static void

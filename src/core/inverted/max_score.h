@@ -9,6 +9,17 @@
 
 #include "core/inverted/terms.h"
 
+/*
+ * Takes a search's candidates in place of the refine stage, and ranks them in a way of its own.  It
+ * leaves the top k empty, but may lower its limit.  A row's features have yet to be verified.
+ */
+typedef struct FlashListReceiver FlashListReceiver;
+struct FlashListReceiver
+{
+	void (*take)(FlashListReceiver *receiver, uint32_t row);
+	void (*flush)(FlashListReceiver *receiver); /* finishes with all rows that it has taken */
+};
+
 /* The rows that a search may find. */
 typedef struct FlashListScope
 {
@@ -16,6 +27,8 @@ typedef struct FlashListScope
 	uint32_t first_row; /* no earlier row is wanted */
 	uint32_t self;		/* nor is this one; may be FLASH_NO_ROW */
 	bool is_on_thread;	/* if not, the search checks for interrupts */
+
+	FlashListReceiver *receiver; /* may be NULL */
 } FlashListScope;
 
 /* The work that a search has done. */

@@ -79,6 +79,12 @@ typedef struct FlashQuery
 /* Covers the rounding in a similarity. */
 #define FLASH_SIMILARITY_ROUNDING 1e-6F
 
+/*
+ * Features give a distance to within its rounding, and many rows may be at just that distance.  An
+ * approximate search does not read them all to see which are nearer by less than this share of it.
+ */
+#define FLASH_TIE_TOLERANCE 1e-5
+
 /* Keeps the square of a ratio of norms finite. */
 #define FLASH_MAX_RATIO 1e18F
 

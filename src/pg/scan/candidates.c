@@ -44,12 +44,6 @@
 #define SWEPT_ROW_COST 5000
 #define CANDIDATE_COST 20000
 
-/*
- * Features give a distance to within its rounding, and many rows may be at just that distance.  An
- * approximate search does not fetch them all to see which are nearer by less than this share of it.
- */
-#define TIE_TOLERANCE 1e-5
-
 struct FlashCandidates
 {
 	FlashQuery query;
@@ -170,7 +164,7 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 	if (view->meta.version == FLASH_FEATURES_FORMAT && !flash_is_list_shape(shape))
 		flash_query_add_features(&candidates->query, query);
 	if (view->meta.keeps_features && request->recall < 1)
-		candidates->tolerance = TIE_TOLERANCE + 2 * candidates->query.rounding;
+		candidates->tolerance = FLASH_TIE_TOLERANCE + 2 * candidates->query.rounding;
 	candidates->resources = flash_resources();
 	candidates->view = view;
 	candidates->sources = sources;
