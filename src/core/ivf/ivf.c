@@ -13,9 +13,6 @@
 /* The cells in which an exact search looks for a first row within a radius. */
 #define NEAREST_CELLS 4
 
-/* A radius limits the rows that are refined, so a large k costs little. */
-#define RADIUS_FIRST_WANTED 1024
-
 static void
 ivf_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 {
@@ -87,7 +84,7 @@ ivf_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 	}
 	else if (search->state == NULL && flash_is_exact(search->query) && goal.enough < INFINITY)
 	{
-		progress->first_wanted = RADIUS_FIRST_WANTED;
+		progress->first_wanted = FLASH_LARGE_FIRST_WANTED;
 		flash_topk_init(found, FLASH_EXACT_FIRST_WANTED, goal.enough);
 		flash_ivf_probe_nearest(start_probe(search), NEAREST_CELLS, &(FlashResources){NULL, 1},
 								found);

@@ -130,7 +130,8 @@ is_affordable(const FlashSegmentSearch *search, const FlashResources *resources,
 }
 
 static void
-ask_tables(FlashSegmentSearch *search, const FlashResources *resources, FlashTopK *found)
+ask_tables(FlashSegmentSearch *search, float limit, const FlashResources *resources,
+		   FlashTopK *found)
 {
 	LshSearch *lsh = search->state;
 	FlashRequest request = {
@@ -144,7 +145,7 @@ ask_tables(FlashSegmentSearch *search, const FlashResources *resources, FlashTop
 	};
 	FlashAnswer answer = {0};
 
-	flash_topk_init(&answer.best, search->progress.wanted, INFINITY);
+	flash_topk_init(&answer.best, search->progress.wanted, limit);
 	lsh_answer(&request, resources, &answer);
 	flash_probing_allow_for_duplicates(&lsh->probing, search->segment, &answer.best);
 	lsh->cut = answer.cut;
@@ -162,11 +163,13 @@ first_shortlist(uint32_t probes)
 }
 
 static bool
-first_step(FlashSegmentSearch *search, const FlashResources *resources, FlashTopK *found)
+first_step(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+		   FlashTopK *found)
 {
 	const FlashSegment *segment = search->segment;
 	const FlashTables *tables = &segment->header->tables;
 	bool is_fixed = search->options.probes > 0;
+	bool is_limited = flash_is_exact(search->query) && goal.enough >= goal.needed;
 	uint32_t probes =
 		FLASH_MIN(is_fixed ? search->options.probes : FIRST_PROBES, useful_probes(segment->header));
 	LshSearch *lsh;
@@ -182,7 +185,7 @@ first_step(FlashSegmentSearch *search, const FlashResources *resources, FlashTop
 	lsh->shortlist = first_shortlist(probes);
 
 	search->progress.wanted = is_fixed ? lsh->shortlist : search->progress.first_wanted;
-	ask_tables(search, resources, found);
+	ask_tables(search, is_limited ? goal.enough : INFINITY, resources, found);
 	if (is_fixed)
 		flash_progress_trust(&search->progress, found);
 	return true;
@@ -307,7 +310,7 @@ widen(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resource
 			 (goal.needed == goal.enough || !plan_retry(search, resources)))
 		return false;
 
-	ask_tables(search, resources, found);
+	ask_tables(search, INFINITY, resources, found);
 	return true;
 }
 
@@ -316,7 +319,7 @@ lsh_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 		 FlashTopK *found)
 {
 	if (search->state == NULL)
-		return first_step(search, resources, found);
+		return first_step(search, goal, resources, found);
 	return search->options.probes == 0 && !flash_is_exact(search->query) &&
 		   goal.needed < INFINITY && widen(search, goal, resources, found);
 }

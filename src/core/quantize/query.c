@@ -70,7 +70,9 @@ containment_key_dissimilarity(double size, float key, double max_size)
 static bool
 is_unmatched_key(const FlashQuery *query, float key)
 {
-	if (query->shape.kind != FLASH_SPARSE_FEATURES || query->hash->norm == 0)
+	const FlashQuery *exact = query->features != NULL ? query->features : query;
+
+	if (exact->shape.kind != FLASH_SPARSE_FEATURES || query->hash->norm == 0)
 		return false;
 	return (query->terms.metric == FLASH_COSINE && key == 1) ||
 		   (query->terms.metric == FLASH_INNER_PRODUCT && key == 0);

@@ -20,7 +20,7 @@
 /* If no more rows than this are allowed, all are checked by their values, whatever the recall. */
 #define ALWAYS_EXACT_ROWS 32
 
-/* The least k of a direct pass. */
+/* The least k of a direct pass, unless each of those rows costs a check. */
 #define DIRECT_WANTED 64
 
 #define ROWS_PER_CHECK 4096
@@ -39,7 +39,7 @@ flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segmen
 		.allowed = allowed,
 		.most_allowed = flash_most_allowed(&allowed, segment),
 		.options = options,
-		.progress = flash_no_progress(query),
+		.progress = flash_no_progress(flash_is_checked(segment, query) ? query->features : query),
 		.structure = flash_structure(segment->header),
 	};
 	if (flash_is_exact(query))
@@ -198,18 +198,33 @@ scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *r
 	search->structure->next(search, goal, resources, found);
 }
 
+/*
+ * Whether an exact search should ask for many rows at once.  The codes of sets and sparse vectors
+ * rule out few, but without a radius each row that is asked for costs a check.
+ */
+static bool
+wants_many_rows(const FlashSegmentSearch *search, FlashGoal goal)
+{
+	return flash_is_exact(search->query) && flash_has_short_codes(search->segment) &&
+		   (goal.enough < INFINITY || !flash_is_checked(search->segment, search->query));
+}
+
 void
 flash_segment_search_next(FlashSegmentSearch *search, FlashGoal goal,
 						  const FlashResources *resources, FlashTopK *found)
 {
 	*found = (FlashTopK){0};
 	search->last = (FlashStep){FLASH_STAGE_NONE};
+	if (wants_many_rows(search, goal))
+		search->progress.first_wanted =
+			FLASH_MAX(search->progress.first_wanted, FLASH_LARGE_FIRST_WANTED);
 	search->is_direct = allows_few_rows(search);
 	if (search->is_direct)
 	{
 		/* Wider bounds leave more candidates, and asking again would repeat all the work. */
 		widen_dense_bounds(search);
-		search->progress.first_wanted = FLASH_MAX(search->progress.first_wanted, DIRECT_WANTED);
+		if (!flash_is_checked(search->segment, search->query))
+			search->progress.first_wanted = FLASH_MAX(search->progress.first_wanted, DIRECT_WANTED);
 		if (favours_device(search, resources))
 			scan_allowed(search, goal, resources, found);
 		else

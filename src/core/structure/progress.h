@@ -17,6 +17,9 @@
 /* The first k of an exact search, each of whose answers reads all signatures. */
 #define FLASH_EXACT_FIRST_WANTED 32
 
+/* The same where a large k costs little, as when a radius limits the rows that are refined. */
+#define FLASH_LARGE_FIRST_WANTED 1024
+
 /* The number of rows that are selected for refining, at first, out of probed buckets or cells. */
 #define FLASH_FIRST_SHORTLIST 128
 

@@ -19,17 +19,10 @@
 typedef struct Batch
 {
 	size_t count;
-	FlashDeferredRow rows[BATCH_ROWS];
+	FlashWaitingRow rows[BATCH_ROWS];
 } Batch;
 
-/* A heap keeps its "worst" item on top, which here is the most promising row. */
-#define FLASH_HEAP_ITEM FlashDeferredRow
-#define FLASH_HEAP_IS_WORSE(a, b) ((a).key != (b).key ? (a).key < (b).key : (a).row < (b).row)
-#define FLASH_HEAP_SIZE size_t
-#define FLASH_HEAP_NAME(name) by_key_##name
-#include "core/util/heap_template.h"
-
-#define FLASH_HEAP_ITEM FlashDeferredRow
+#define FLASH_HEAP_ITEM FlashWaitingRow
 #define FLASH_HEAP_IS_WORSE(a, b) ((a).row > (b).row)
 #define FLASH_HEAP_SIZE size_t
 #define FLASH_HEAP_NAME(name) by_row_##name
@@ -42,8 +35,27 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 	refiner->best = best;
 	refiner->hash_size = flash_is_list_shape(&query->shape) ? FLASH_PREFETCHED_FEATURES_SIZE
 															: flash_hash_size(&query->shape);
-	refiner->total = refiner->count = refiner->deferred_count = 0;
+	refiner->total = refiner->count = refiner->deferred_count = refiner->unchecked.count = 0;
+	refiner->segment = NULL;
 	refiner->reads_ahead = flash_should_read_ahead();
+}
+
+static void
+check_rows(FlashRefiner *refiner)
+{
+	if (refiner->unchecked.count > 0)
+		flash_check_features(&refiner->unchecked, refiner->segment, refiner->query, refiner->best);
+}
+
+static void
+await_check(FlashRefiner *refiner, FlashWaitingRow item)
+{
+	FlashUnchecked *unchecked = &refiner->unchecked;
+
+	unchecked->count =
+		flash_waiting_offer(unchecked->rows, unchecked->count, FLASH_MAX_UNCHECKED, item);
+	if (unchecked->count == FLASH_MAX_UNCHECKED)
+		check_rows(refiner);
 }
 
 static void
@@ -51,6 +63,7 @@ flush_queue(FlashRefiner *refiner)
 {
 	const FlashQuery *query = refiner->query;
 	const FlashTerms *terms = &query->terms;
+	bool is_checked = refiner->segment != NULL && flash_is_checked(refiner->segment, query);
 	float dissimilarities[FLASH_BLOCK_ROWS];
 
 	flash_family(&query->shape)
@@ -60,7 +73,11 @@ flush_queue(FlashRefiner *refiner)
 		float bound = flash_key(terms, terms->metric, dissimilarities[i], refiner->hashes[i]->norm);
 		float key = FLASH_MAX(refiner->keys[i], bound);
 
-		if (key <= refiner->best->limit)
+		if (key > refiner->best->limit)
+			continue;
+		if (is_checked)
+			await_check(refiner, (FlashWaitingRow){(uint32_t) refiner->rows[i], key});
+		else
 			flash_topk_offer(refiner->best, (FlashCandidate){refiner->rows[i], key, bound});
 	}
 	refiner->total += refiner->count;
@@ -101,16 +118,16 @@ queue_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, floa
 static void
 begin_batch(FlashRefiner *refiner, Batch *batch)
 {
-	FlashDeferredRow *heap = refiner->deferred;
+	FlashWaitingRow *heap = refiner->deferred;
 	FlashReadAhead ahead = {0};
 
 	batch->count = 0;
 	while (batch->count < BATCH_ROWS && refiner->deferred_count > 0 &&
 		   heap->key <= refiner->best->limit)
 	{
-		batch->count = by_row_offer(batch->rows, batch->count, BATCH_ROWS, *heap);
-		refiner->deferred_count--;
-		by_key_replace_top(heap, refiner->deferred_count, heap[refiner->deferred_count]);
+		FlashWaitingRow next = flash_take_waiting(heap, &refiner->deferred_count);
+
+		batch->count = by_row_offer(batch->rows, batch->count, BATCH_ROWS, next);
 	}
 	if (batch->count < BATCH_ROWS)
 		refiner->deferred_count = 0;
@@ -125,10 +142,12 @@ begin_batch(FlashRefiner *refiner, Batch *batch)
 static void
 finish_batch(FlashRefiner *refiner, const Batch *batch)
 {
-	for (const FlashDeferredRow *item = batch->rows; item < batch->rows + batch->count; item++)
+	for (const FlashWaitingRow *item = batch->rows; item < batch->rows + batch->count; item++)
 		if (item->key <= refiner->best->limit)
 			queue_row(refiner, refiner->segment, item->row, item->key);
 	flush_queue(refiner);
+	if (refiner->best->limit == INFINITY)
+		check_rows(refiner);
 }
 
 /* Refines deferred rows until no more than 'most' are left. */
@@ -156,20 +175,20 @@ refine_deferred(FlashRefiner *refiner, size_t most)
 }
 
 static void
-defer_row(FlashRefiner *refiner, const FlashSegment *segment, FlashDeferredRow item)
+defer_row(FlashRefiner *refiner, FlashWaitingRow item)
 {
 	if (refiner->deferred_count == FLASH_MAX_DEFERRED)
 		refine_deferred(refiner, FLASH_MAX_DEFERRED / 2);
-	refiner->segment = segment;
 	refiner->deferred_count =
-		by_key_offer(refiner->deferred, refiner->deferred_count, FLASH_MAX_DEFERRED, item);
+		flash_waiting_offer(refiner->deferred, refiner->deferred_count, FLASH_MAX_DEFERRED, item);
 }
 
 void
 flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
 {
+	refiner->segment = segment;
 	if (refiner->reads_ahead)
-		defer_row(refiner, segment, (FlashDeferredRow){row, key});
+		defer_row(refiner, (FlashWaitingRow){row, key});
 	else
 		queue_row(refiner, segment, row, key);
 }
@@ -180,4 +199,5 @@ flash_refine_flush(FlashRefiner *refiner)
 	if (refiner->deferred_count > 0)
 		refine_deferred(refiner, 0);
 	flush_queue(refiner);
+	check_rows(refiner);
 }

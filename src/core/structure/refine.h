@@ -4,21 +4,15 @@
  *
  * Rows wait in a short queue while their codes are prefetched.  So a hash must stay where it is
  * until the queue has been flushed.  If codes may have to come from storage, a segment's rows are
- * deferred before that, and read in batches.  All of this may run on a thread.
+ * deferred before that, and read in batches.  If the segment has features, the rows that pass go
+ * on to the check stage.  All of this may run on a thread.
  */
 #ifndef FLASH_STRUCTURE_REFINE_H
 #define FLASH_STRUCTURE_REFINE_H
 
-#include "core/segment/segment.h"
-#include "core/util/topk.h"
+#include "core/structure/check.h"
 
 #define FLASH_MAX_DEFERRED 2048
-
-typedef struct FlashDeferredRow
-{
-	uint32_t row;
-	float key;
-} FlashDeferredRow;
 
 typedef struct FlashRefiner
 {
@@ -32,9 +26,10 @@ typedef struct FlashRefiner
 	float keys[FLASH_BLOCK_ROWS];
 
 	bool reads_ahead;
-	const FlashSegment *segment; /* of the deferred rows */
+	const FlashSegment *segment; /* of the rows, or NULL if they are hashes alone */
 	size_t deferred_count;
-	FlashDeferredRow deferred[FLASH_MAX_DEFERRED]; /* a heap, with the least key on top */
+	FlashWaitingRow deferred[FLASH_MAX_DEFERRED]; /* a heap, with the least key on top */
+	FlashUnchecked unchecked;
 } FlashRefiner;
 
 extern void flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *best);
@@ -44,7 +39,7 @@ extern void flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *h
 
 /*
  * The same for a row of a segment.  The whole row is verified, and is skipped if it is damaged. The
- * rows between two flushes must be of one segment.
+ * rows of a refiner must all be of one segment.
  */
 extern void flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row,
 							 float key);
