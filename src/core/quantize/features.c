@@ -159,7 +159,8 @@ flash_features_are_valid(FlashKind kind, const FlashFeatures *features)
 {
 	bool has_valid_weights =
 		kind == FLASH_SET
-			? features->palette == FLASH_NO_WEIGHTS && features->count <= FLASH_MAX_SET_SIZE
+			? features->palette == FLASH_NO_WEIGHTS && features->count <= FLASH_MAX_SET_SIZE &&
+				  features->norm == (float) features->count
 			: features->count <= FLASH_MAX_NONZEROS &&
 				  (features->palette == FLASH_NO_PALETTE ||
 				   (features->palette > 0 && features->palette <= FLASH_MAX_PALETTE));
