@@ -110,9 +110,12 @@ flash_publish_segment(Relation index, const FlashMeta *meta, const FlashImageFil
 			retire(&id, file, FLASH_FILE_UNUSED, file->index);
 		if (file->kind != FLASH_FILE_SEGMENT || strcmp(file->path, published.path) == 0)
 			continue;
-		if (file->build_id != id.build_id)
+
+		/* The index may have turned to LSH while this file was built for its lists. */
+		if (file->build_id != latest.build_id)
 			retire(&id, file, FLASH_FILE_UNUSED, RelationGetRelid(index));
-		else if (file->span.after < draft->span.last && file->span.last > draft->span.after)
+		else if (file->build_id == id.build_id && file->span.after < draft->span.last &&
+				 file->span.last > draft->span.after)
 			retire(&id, file, retired, RelationGetRelid(index));
 	}
 	remove_obsolete_deletions(&id, files);
