@@ -1,7 +1,7 @@
 /*
  * derive.c
  *	  Runs the passes over a segment's rows, which build what every segment has, and show the rows
- *	  to the builder of its search structure.
+ *	  to the builders of its search structures.
  */
 #include "core/build/derive.h"
 
@@ -34,13 +34,21 @@ typedef struct Extremes
 	float max_error;
 } Extremes;
 
+/* One search structure that is being built. */
+typedef struct Building
+{
+	const FlashBuilder *builder;
+	void *state;
+} Building;
+
 typedef struct Derivation
 {
 	FlashSegment *segment;
 	const FlashResources *resources;
 	const FlashObserver *observer;
-	const FlashBuilder *builder; /* NULL for a flat segment */
-	void *state;				 /* the builder's */
+	Building buildings[2]; /* the segment's own structure, unless it is flat, and a secondary one */
+	int building_count;
+	const Building *sorter; /* the one that sorts the rows, or NULL */
 	uint32_t window_rows;
 	FlashWindow window; /* the one that a pass has reached */
 
@@ -171,7 +179,8 @@ assign_window(Derivation *derivation)
 {
 	FlashWindow window = derivation->window;
 
-	derivation->builder->assign(derivation->state, window, derivation->places + window.first);
+	derivation->sorter->builder->assign(derivation->sorter->state, window,
+										derivation->places + window.first);
 	if (has_tid_map(derivation))
 		flash_enter_tids(derivation->segment, window, derivation->resources->threads);
 }
@@ -216,7 +225,7 @@ sort_into_windows(Derivation *derivation)
 
 	derivation->places = flash_alloc(segment->header->rows * sizeof(uint32_t));
 	run_pass(derivation, FLASH_PASS_ASSIGN, assign_window);
-	place_rows(segment, derivation->builder, derivation->places);
+	place_rows(segment, derivation->sorter->builder, derivation->places);
 	if (has_tid_map(derivation))
 		flash_finish_tid_map(segment, derivation->places, threads);
 
@@ -247,23 +256,39 @@ finish_window(Derivation *derivation)
 	run_tasks(derivation, finish_rows);
 	derivation->extreme_rows = flash_list_extreme_rows(
 		segment, window.first, flash_window_end(window), derivation->extreme_rows);
-	if (derivation->builder != NULL)
-		derivation->builder->add(derivation->state, window);
+	for (int i = 0; i < derivation->building_count; i++)
+		derivation->buildings[i].builder->add(derivation->buildings[i].state, window);
+}
+
+static void
+enlist_builder(Derivation *derivation, const FlashStructure *structure)
+{
+	Building *building = &derivation->buildings[derivation->building_count];
+
+	if (structure == NULL || structure->builder == NULL)
+		return;
+	building->builder = structure->builder;
+	derivation->building_count++;
+	if (building->builder->assign != NULL)
+		derivation->sorter = building;
 }
 
 void
 flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resources,
 							  const FlashObserver *observer)
 {
-	const FlashBuilder *builder = flash_structure(segment->header)->builder;
 	size_t window_rows = flash_window_rows(segment, resources);
-	Derivation derivation = {segment, resources, observer, builder,
+	Derivation derivation = {segment, resources, observer,
 							 .window_rows = flash_round_up(window_rows, ROWS_PER_TASK)};
+	Building *buildings = derivation.buildings;
+
+	enlist_builder(&derivation, flash_structure(segment->header));
+	enlist_builder(&derivation, flash_secondary_structure(segment->header));
 
 	survey(&derivation);
-	if (builder != NULL)
-		derivation.state = builder->start(segment, resources);
-	if (builder != NULL && builder->assign != NULL)
+	for (int i = 0; i < derivation.building_count; i++)
+		buildings[i].state = buildings[i].builder->start(segment, resources);
+	if (derivation.sorter != NULL)
 		sort_into_windows(&derivation);
 	run_pass(&derivation, FLASH_PASS_FINISH, finish_window);
 
@@ -271,8 +296,8 @@ flash_segment_derive_observed(FlashSegment *segment, const FlashResources *resou
 		flash_free(derivation.places);
 	else if (has_tid_map(&derivation))
 		flash_finish_tid_map(segment, NULL, resources->threads);
-	if (builder != NULL)
-		builder->finish(derivation.state);
+	for (int i = 0; i < derivation.building_count; i++)
+		buildings[i].builder->finish(buildings[i].state);
 	flash_order_filter_keys(segment);
 }
 

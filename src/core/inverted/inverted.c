@@ -12,6 +12,9 @@
 #define LIST_LOAD 16
 #define MIN_LISTS 256
 
+/* Secondary lists take four bytes a feature, so vectors with more than this on average get none. */
+#define MAX_SECONDARY_FEATURES 1024
+
 /* Costs, in the unit of request.h. */
 #define WINDOW_COST 1000
 #define ROW_COST 600 /* of refining a row, apart from its features */
@@ -20,6 +23,15 @@
 /* A radius limits the rows that are refined, so a large k costs little. */
 #define RADIUS_FIRST_WANTED 1024
 
+static bool
+wants_secondary_lists(const FlashSegmentHeader *header)
+{
+	return header->shape.kind == FLASH_SPARSE && flash_has_features(header) &&
+		   header->rows <= FLASH_MAX_LIST_ROWS &&
+		   header->features.count <= FLASH_MIN((uint64_t) header->rows * MAX_SECONDARY_FEATURES,
+											   FLASH_MAX_SEGMENT_FEATURES);
+}
+
 static void
 inverted_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 {
@@ -27,7 +39,7 @@ inverted_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 
 	if (flash_has_weights(header))
 		lists = FLASH_MIN(lists, 2 * (uint64_t) FLASH_MAX(header->shape.dimensions, 1));
-	if (flash_has_lists(header))
+	if (flash_has_lists(header) || wants_secondary_lists(header))
 		header->lists = (uint32_t) lists;
 }
 
@@ -57,6 +69,13 @@ static size_t
 inverted_cost(const FlashRequest *request)
 {
 	return lists_cost(request->lists);
+}
+
+bool
+flash_favours_lists(const FlashSegment *segment, const FlashQuery *query)
+{
+	return flash_has_fewer_postings(segment, query,
+									flash_segment_scan_size(segment) / FLASH_POSTING_COST);
 }
 
 static const FlashListQuery *

@@ -44,7 +44,7 @@ typedef struct FlashListScheme
 static inline bool
 flash_has_weights(const FlashSegmentHeader *header)
 {
-	return header->shape.kind == FLASH_SPARSE_FEATURES;
+	return header->shape.kind == FLASH_SPARSE_FEATURES || header->shape.kind == FLASH_SPARSE;
 }
 
 static inline FlashListScheme

@@ -133,3 +133,21 @@ flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashList
 	sum_bounds(&lists);
 	return lists;
 }
+
+bool
+flash_has_fewer_postings(const FlashSegment *segment, const FlashQuery *query, uint64_t limit)
+{
+	const FlashKeyTable *table = query->operand;
+	FlashListScheme scheme = flash_list_scheme(segment->header);
+	uint64_t postings = 0;
+
+	for (uint32_t i = 0; i < table->count && postings < limit; i++)
+	{
+		const FlashList *list =
+			&segment->lists[flash_index_list(&scheme, table->keys[i], table->weights[i])];
+
+		if (flash_verify(segment, list - 1, 2 * sizeof(FlashList)))
+			postings += list->end - FLASH_MIN(list[-1].end, list->end);
+	}
+	return postings < limit;
+}

@@ -53,6 +53,10 @@ struct FlashListQuery
 extern FlashListQuery flash_list_query(const FlashSegment *segment, const FlashQuery *query,
 									   FlashListTerm *room);
 
+/* Whether the lists of a vector's features have fewer postings than this, without reading any. */
+extern bool flash_has_fewer_postings(const FlashSegment *segment, const FlashQuery *query,
+									 uint64_t limit);
+
 /* What the terms from this one on can add.  For a set, 'cosine' is a number of elements. */
 static inline FlashTermBound
 flash_terms_rest(const FlashListQuery *lists, uint32_t term)

@@ -33,6 +33,8 @@ flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segmen
 						  const FlashQuery *query, FlashAllowedRows allowed,
 						  FlashSearchOptions options)
 {
+	if (options.probes == 0 || flash_is_exact(query))
+		query = flash_segment_query(segment, query);
 	*search = (FlashSegmentSearch){
 		.segment = segment,
 		.query = query,
@@ -40,7 +42,7 @@ flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segmen
 		.most_allowed = flash_most_allowed(&allowed, segment),
 		.options = options,
 		.progress = flash_no_progress(flash_is_checked(segment, query) ? query->features : query),
-		.structure = flash_structure(segment->header),
+		.structure = flash_first_structure(segment, query),
 	};
 	if (flash_is_exact(query))
 		search->options.probes = 0;
@@ -61,7 +63,7 @@ flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, 
 	/* A structure's state has a copy of the allowed rows, and tables would find the same rows. */
 	if (search->allowed.bitmap != bitmap)
 	{
-		search->structure = flash_fallback_structure(search->segment->header);
+		search->structure = flash_fallback_structure(search->query);
 		search->state = NULL;
 	}
 	flash_segment_search_restrict(search, bitmap, count);
@@ -90,7 +92,7 @@ favours_device(const FlashSegmentSearch *search, const FlashResources *resources
 {
 	size_t sent = search->allowed.bitmap ? flash_bitmap_size(search->segment->header->rows) : 0;
 
-	return !flash_has_lists(search->segment->header) &&
+	return !flash_is_list_shape(&search->query->shape) &&
 		   direct_cost(search) > DEVICE_FILTER_COST + FLASH_SENT_BYTE_COST * (double) sent &&
 		   flash_scans_on_device(search->segment, resources);
 }
@@ -190,9 +192,9 @@ static void
 scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
 			 FlashTopK *found)
 {
-	if (search->structure != flash_fallback_structure(search->segment->header))
+	if (search->structure != flash_fallback_structure(search->query))
 	{
-		search->structure = flash_fallback_structure(search->segment->header);
+		search->structure = flash_fallback_structure(search->query);
 		search->state = NULL;
 	}
 	search->structure->next(search, goal, resources, found);
@@ -205,7 +207,7 @@ scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *r
 static bool
 wants_many_rows(const FlashSegmentSearch *search, FlashGoal goal)
 {
-	return flash_is_exact(search->query) && flash_has_short_codes(search->segment) &&
+	return flash_is_exact(search->query) && flash_family(&search->query->shape)->has_symbols &&
 		   (goal.enough < INFINITY || !flash_is_checked(search->segment, search->query));
 }
 

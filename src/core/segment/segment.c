@@ -70,7 +70,7 @@ static void
 append_lists(FlashLayout *layout, const FlashSegmentHeader *header)
 {
 	size_t windows = flash_divide_up(header->rows, FLASH_LIST_WINDOW);
-	bool has_lists = flash_has_lists(header);
+	bool has_lists = header->lists > 0;
 
 	layout->lists =
 		append(layout, has_lists ? ((size_t) header->lists + 1) * sizeof(FlashList) : 0);
@@ -120,10 +120,13 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	layout.reservoirs =
 		append(&layout, (size_t) tables->count * tables->reservoirs * sizeof(FlashReservoir));
 	layout.entries = append(&layout, tables->count * layout.table_entries * sizeof(uint32_t));
-	append_lists(&layout, header);
+	if (!flash_has_secondary_lists(header))
+		append_lists(&layout, header);
 	layout.columns = append(&layout, header->columns * layout.column_rows * FLASH_COLUMN_ROW_SIZE);
 	layout.features = append(&layout, header->features.size);
 	layout.device_size = layout.size;
+	if (flash_has_secondary_lists(header))
+		append_lists(&layout, header);
 	append_directories(&layout, header);
 	return layout;
 }
@@ -136,7 +139,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 
 	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
 		!flash_is_valid_kind(header->shape.kind) || header->columns > FLASH_MAX_COLUMNS ||
-		header->features.size > size || (flash_has_lists(header) && header->features.count > size))
+		header->features.size > size || (header->lists > 0 && header->features.count > size))
 		return false;
 
 	segment->layout = flash_segment_layout(header);
@@ -155,7 +158,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->blocks = start + segment->layout.blocks;
 	segment->reservoirs = (FlashReservoir *) (start + segment->layout.reservoirs);
 	segment->entries = (uint32_t *) (start + segment->layout.entries);
-	segment->lists = (FlashList *) (start + segment->layout.lists) + flash_has_lists(header);
+	segment->lists = (FlashList *) (start + segment->layout.lists) + (header->lists > 0);
 	segment->postings = (uint32_t *) (start + segment->layout.postings);
 	segment->norm_ranges = (FlashNormRange *) (start + segment->layout.norm_ranges);
 	segment->features = start + segment->layout.features;

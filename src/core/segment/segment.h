@@ -26,6 +26,9 @@
  * The parts from the mean to the pack are empty unless the kind of value has signatures.  If it
  * has, a segment without learned cells has all its rows in one cell.
  *
+ * Long sparse vectors may have secondary lists beside their tables; see inverted/inverted.h.  The
+ * three parts of those follow the features, and are not uploaded to a device.
+ *
  * The parts from the TID map on are the directories.  Only the segments of an image have them, and
  * they are not uploaded to a device.
  *
@@ -45,7 +48,7 @@
 #include "core/quantize/short_code.h"
 #include "core/segment/filter.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c533c
+#define FLASH_SEGMENT_MAGIC 0x464c533d
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 1024
@@ -351,6 +354,12 @@ static inline bool
 flash_has_lists(const FlashSegmentHeader *header)
 {
 	return flash_is_list_shape(&header->shape);
+}
+
+static inline bool
+flash_has_secondary_lists(const FlashSegmentHeader *header)
+{
+	return header->lists > 0 && !flash_has_lists(header);
 }
 
 static inline bool

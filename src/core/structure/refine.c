@@ -33,8 +33,9 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 {
 	refiner->query = query;
 	refiner->best = best;
-	refiner->hash_size = flash_is_list_shape(&query->shape) ? FLASH_PREFETCHED_FEATURES_SIZE
-															: flash_hash_size(&query->shape);
+	refiner->reads_features = flash_is_list_shape(&query->shape);
+	refiner->hash_size =
+		refiner->reads_features ? FLASH_PREFETCHED_FEATURES_SIZE : flash_hash_size(&query->shape);
 	refiner->total = refiner->count = refiner->deferred_count = refiner->unchecked.count = 0;
 	refiner->segment = NULL;
 	refiner->reads_ahead = flash_should_read_ahead();
@@ -110,8 +111,12 @@ flash_refine(FlashRefiner *refiner, uint64_t row, const FlashHash *hash, float k
 FLASH_INLINE void
 queue_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t row, float key)
 {
-	if (flash_verify_row(segment, row))
-		queue_hash(refiner, row, flash_segment_hash(segment, row), key);
+	if (!flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size))
+		return;
+	if (!refiner->reads_features)
+		queue_hash(refiner, row, flash_row_hash(flash_segment_row(segment, row)), key);
+	else if (flash_verify_features(segment, row))
+		queue_hash(refiner, row, flash_features_hash(flash_segment_features(segment, row)), key);
 }
 
 /* Takes the most promising deferred rows that are within the limit, and starts to read them. */

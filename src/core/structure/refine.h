@@ -18,6 +18,7 @@ typedef struct FlashRefiner
 {
 	const FlashQuery *query;
 	FlashTopK *best;
+	bool reads_features; /* in place of codes */
 	size_t hash_size;
 	size_t total; /* of the rows whose codes have been bounded */
 	uint32_t count;

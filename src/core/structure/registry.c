@@ -38,7 +38,21 @@ flash_structure(const FlashSegmentHeader *header)
 }
 
 const FlashStructure *
-flash_fallback_structure(const FlashSegmentHeader *header)
+flash_secondary_structure(const FlashSegmentHeader *header)
 {
-	return flash_has_lists(header) ? &flash_inverted_structure : &flash_flat_structure;
+	return flash_has_secondary_lists(header) ? &flash_inverted_structure : NULL;
+}
+
+const FlashQuery *
+flash_segment_query(const FlashSegment *segment, const FlashQuery *query)
+{
+	bool has_choice = flash_has_secondary_lists(segment->header) && query->features != NULL;
+
+	return has_choice && flash_favours_lists(segment, query->features) ? query->features : query;
+}
+
+const FlashStructure *
+flash_fallback_structure(const FlashQuery *query)
+{
+	return flash_is_list_shape(&query->shape) ? &flash_inverted_structure : &flash_flat_structure;
 }

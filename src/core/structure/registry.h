@@ -12,15 +12,29 @@ extern void flash_plan_structure(const FlashSegmentOptions *options, FlashSegmen
 
 extern const FlashStructure *flash_structure(const FlashSegmentHeader *header);
 
-/* The structure that never gives up on a segment: its inverted lists, or else a flat scan. */
-extern const FlashStructure *flash_fallback_structure(const FlashSegmentHeader *header);
+/* The structure that a segment has beside that one, or NULL. */
+extern const FlashStructure *flash_secondary_structure(const FlashSegmentHeader *header);
+
+/* The form in which a query searches a segment: that for features, if secondary lists suit it. */
+extern const FlashQuery *flash_segment_query(const FlashSegment *segment, const FlashQuery *query);
+
+/* The structure that never gives up on a query in this form: inverted lists, or a flat scan. */
+extern const FlashStructure *flash_fallback_structure(const FlashQuery *query);
+
+/* The structure with which such a query begins. */
+static inline const FlashStructure *
+flash_first_structure(const FlashSegment *segment, const FlashQuery *query)
+{
+	return flash_is_list_shape(&query->shape) ? flash_fallback_structure(query)
+											  : flash_structure(segment->header);
+}
 
 /* A request with probes is one for the segment's own structure. */
 static inline const FlashStructure *
 flash_request_structure(const FlashRequest *request)
 {
 	return request->probes > 0 ? flash_structure(request->segment->header)
-							   : flash_fallback_structure(request->segment->header);
+							   : flash_fallback_structure(request->query);
 }
 
 static inline void
