@@ -149,13 +149,13 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 
 /* If the index would go on with features anyway, its structure is chosen from all rows. */
 static double
-unseen_rows(const FlashLoad *load)
+unseen_rows(const FlashLoad *load, const FlashMeta *meta)
 {
 	BlockNumber pages;
 	double rows;
 	double visible;
 
-	if (flash_would_keep_features(load->index))
+	if (flash_would_keep_features(load->index, meta))
 		return INFINITY;
 	estimate_rel_size(load->heap, NULL, &pages, &rows, &visible);
 	return rows * EARLY_SHARE;
@@ -172,9 +172,9 @@ flash_load_rows(const FlashLoad *load)
 	loader->load = load;
 	loader->writer.index = load->index;
 	loader->writer.meta = &loader->meta;
-	loader->writer.unseen = unseen_rows(load);
 	loader->type = flash_column_type(load->index);
 	loader->meta = flash_read_meta(load->index);
+	loader->writer.unseen = unseen_rows(load, &loader->meta);
 	*resources = flash_resources();
 	resources->threads = Max(1, resources->threads / load->processes);
 

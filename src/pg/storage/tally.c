@@ -46,12 +46,13 @@ flash_tally_page(const FlashMeta *meta, Page page, uint64 sequence)
 
 /*
  * The features of a column take no more space than the table does, and spare most of its reads.
- * Those of an expression may take far more: shingles have 8 bytes for each letter of a text.
+ * A set from an expression may take far more: shingles have 8 bytes for each letter of a text.
  */
 bool
-flash_would_keep_features(Relation index)
+flash_would_keep_features(Relation index, const FlashMeta *meta)
 {
-	return index->rd_index->indkey.values[0] != InvalidAttrNumber;
+	return index->rd_index->indkey.values[0] != InvalidAttrNumber ||
+		   flash_value_kind(&meta->shape) != FLASH_SET;
 }
 
 bool
@@ -64,7 +65,7 @@ flash_add_tally(Relation index, FlashMeta *meta, FlashValueTally tally, double u
 			((double) meta->tally.values + ASSUMED_VALUES + unseen) * length_limit(meta))
 		return false;
 
-	meta->keeps_features = flash_would_keep_features(index);
+	meta->keeps_features = flash_would_keep_features(index, meta);
 	meta->shape.kind = flash_value_kind(&meta->shape);
 
 	/* Abandon the old image. */

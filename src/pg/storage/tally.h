@@ -17,7 +17,7 @@
 #define FLASH_MAX_LIST_NONZEROS 192
 
 /* Whether an index that turns to LSH tables goes on to store features. */
-extern bool flash_would_keep_features(Relation index);
+extern bool flash_would_keep_features(Relation index, const FlashMeta *meta);
 
 /* Counts the records that a locked page has with this sequence number. */
 extern FlashValueTally flash_tally_page(const FlashMeta *meta, Page page, uint64 sequence);

@@ -30,7 +30,8 @@ typedef struct Spec
 	Weights weights;
 	uint32_t rows;
 	uint32_t vocabulary;
-	uint32_t most; /* features of a row */
+	uint32_t most;	   /* features of a row */
+	bool is_secondary; /* the lists are beside LSH tables */
 } Spec;
 
 typedef struct Value
@@ -44,6 +45,7 @@ typedef struct Value
 typedef struct Subject
 {
 	Spec spec;
+	FlashShape shape; /* of the features */
 	FlashSegmentOptions options;
 	Value *values; /* by slot */
 	FlashSegment segment;
@@ -74,7 +76,7 @@ draw(const Spec *spec, uint32_t most, Value *drawn)
 static FlashSegment
 build(const Subject *subject, FlashResources resources)
 {
-	const FlashShape *shape = &subject->options.shape;
+	const FlashShape *shape = &subject->shape;
 	uint32_t rows = subject->spec.rows;
 	FlashHash **hashes = calloc(rows, sizeof(FlashHash *));
 	FlashFeatureTotals totals = {0};
@@ -99,7 +101,7 @@ build(const Subject *subject, FlashResources resources)
 		entry->slot = row;
 		entry->features = flash_count_features(&totals, flash_hash_features(hashes[row]));
 		memcpy(flash_row_hash(entry), hashes[row], sizeof(FlashHash));
-		memcpy(flash_segment_hash(&segment, row), hashes[row],
+		memcpy((void *) flash_segment_features(&segment, row), hashes[row],
 			   flash_size_of_hash(shape, hashes[row]));
 		flash_free(hashes[row]);
 	}
@@ -214,7 +216,7 @@ check_query(const Subject *subject, const Value *value, FlashMetric metric)
 	FlashListQuery lists;
 	FlashQuery query;
 
-	flash_query_prepare(&query, &subject->options.shape, &value->value, metric, 1);
+	flash_query_prepare(&query, &subject->shape, &value->value, metric, 1);
 	if (metric == FLASH_COSINE && value->value.count == 0)
 		return;
 	ranking = rank_rows(subject, &query, value);
@@ -257,7 +259,10 @@ test_spec(Spec spec)
 {
 	FlashShape shape = spec.weights == NONE ? (FlashShape){FLASH_SET, FLASH_SET_BINS}
 											: (FlashShape){FLASH_SPARSE, spec.vocabulary};
-	Subject subject = {spec, {flash_list_shape(shape)}, calloc(spec.rows, sizeof(Value))};
+	Subject subject = {spec,
+					   flash_list_shape(shape),
+					   {spec.is_secondary ? shape : flash_list_shape(shape)},
+					   calloc(spec.rows, sizeof(Value))};
 	FlashSegment other;
 
 	for (uint32_t row = 0; row < spec.rows; row++)
@@ -285,6 +290,7 @@ main(void)
 		{POSITIVE, 3 * FLASH_LIST_WINDOW - 1, 1000000, 30},
 		{SIGNED, 700, 100, 20},
 		{SIGNED, 2 * FLASH_LIST_WINDOW + 5, 2000, 30},
+		{SIGNED, FLASH_LIST_WINDOW + 5, 2000, 30, true},
 		{EXTREME, 2 * FLASH_LIST_WINDOW + 5, 300, 10},
 	};
 
