@@ -3,9 +3,13 @@
  *	  Finds the features that a row shares with a query, through a hash table of the query's keys.
  *
  * A filter of one bit a lookup first rules out nearly all other keys, without a branch.  So the
- * branches of the table's own lookups are predictable.
+ * branches of the table's own lookups are predictable.  Most rows are faster to merge with the
+ * query, though, and key_merge.h is tried first.
  */
 #include "core/quantize/overlap.h"
+
+#include "core/values/exact.h"
+#include "core/values/sparse.h"
 
 #define MIN_SLOT_BITS 6
 #define WORD_BITS 5
@@ -16,6 +20,14 @@ typedef struct Overlap
 	double dot;
 	double negative; /* the sum of the products that are below 0 */
 } Overlap;
+
+/* A row that is being merged with a query. */
+typedef struct Weighing
+{
+	const float *query_weights;
+	FlashFeatureReader row;
+	Overlap overlap;
+} Weighing;
 
 /* At most half of the slots are used. */
 static uint32_t
@@ -28,7 +40,8 @@ size_t
 flash_key_table_size(uint32_t count)
 {
 	return sizeof(FlashKeyTable) + count * (sizeof(uint64_t) + sizeof(float)) +
-		   (2 * sizeof(uint32_t) << slot_bits(count));
+		   (2 * sizeof(uint32_t) << slot_bits(count)) +
+		   (count + FLASH_MERGE_PADDING) * sizeof(uint32_t);
 }
 
 /* A key's first slot, followed by its bit in that slot's word of the filter. */
@@ -65,6 +78,8 @@ flash_fill_key_table(FlashKeyTable *table, const FlashFeatures *features)
 		(void) flash_read_keys_chunk(&reader, table->keys + reader.next);
 	for (uint32_t i = 0; i < reader.count; i++)
 		add_key(table, i);
+	table->narrow =
+		flash_narrow_keys(table->keys, reader.count, table->filter + slots + reader.count);
 
 	if (features->palette == FLASH_NO_WEIGHTS)
 		return;
@@ -74,6 +89,7 @@ flash_fill_key_table(FlashKeyTable *table, const FlashFeatures *features)
 		table->weights[i] = flash_feature_weight(&reader, i);
 		squares += (double) table->weights[i] * table->weights[i];
 	}
+	table->squares = squares;
 	table->norm = sqrt(squares);
 }
 
@@ -86,6 +102,15 @@ find_key(const FlashKeyTable *table, uint64_t key)
 	while (table->slots[slot] != 0 && table->keys[table->slots[slot] - 1] != key)
 		slot = (slot + 1) % (1U << table->slot_bits);
 	return table->slots[slot];
+}
+
+FLASH_INLINE void
+add_product(Overlap *overlap, float a, float b)
+{
+	double product = (double) a * b;
+
+	overlap->dot += product;
+	overlap->negative += FLASH_MIN(product, 0.0);
 }
 
 FLASH_INLINE Overlap
@@ -117,13 +142,8 @@ find_overlap(const FlashKeyTable *table, const FlashFeatures *row, bool has_weig
 
 			overlap.shared += found > 0;
 			if (has_weights && found > 0)
-			{
-				double product = (double) table->weights[found - 1] *
-								 flash_feature_weight(&reader, first + passed[i]);
-
-				overlap.dot += product;
-				overlap.negative += FLASH_MIN(product, 0.0);
-			}
+				add_product(&overlap, table->weights[found - 1],
+							flash_feature_weight(&reader, first + passed[i]));
 		}
 	}
 	return overlap;
@@ -132,13 +152,35 @@ find_overlap(const FlashKeyTable *table, const FlashFeatures *row, bool has_weig
 uint32_t
 flash_count_shared(const FlashQuery *query, const FlashFeatures *row)
 {
-	return find_overlap(query->operand, row, false).shared;
+	const FlashKeyTable *table = query->operand;
+	uint32_t shared;
+
+	if (flash_merge_keys(&table->narrow, row, NULL, NULL, &shared))
+		return shared;
+	return find_overlap(table, row, false).shared;
+}
+
+static void
+add_products(void *argument, const uint32_t *in_query, const uint32_t *in_row, uint32_t count)
+{
+	Weighing *weighing = argument;
+	Overlap overlap = weighing->overlap;
+
+	for (uint32_t i = 0; i < count; i++)
+		add_product(&overlap, weighing->query_weights[in_query[i]],
+					flash_feature_weight(&weighing->row, in_row[i]));
+	weighing->overlap = overlap;
 }
 
 static Overlap
 weigh_overlap(const FlashQuery *query, const FlashFeatures *row)
 {
-	return find_overlap(query->operand, row, true);
+	const FlashKeyTable *table = query->operand;
+	Weighing weighing = {table->weights, flash_feature_reader(row)};
+
+	if (flash_merge_keys(&table->narrow, row, add_products, &weighing, &weighing.overlap.shared))
+		return weighing.overlap;
+	return find_overlap(table, row, true);
 }
 
 double
@@ -147,28 +189,106 @@ flash_features_dot(const FlashQuery *query, const FlashFeatures *row)
 	return weigh_overlap(query, row).dot;
 }
 
+/* flash_key_distance() allows for the host's rounding as a share of the sum, but terms cancel. */
+static float
+vector_dissimilarity(const FlashQuery *query, const FlashFeatures *row, Overlap overlap)
+{
+	const FlashKeyTable *table = query->operand;
+	double dot = overlap.dot - 2 * query->rounding * overlap.negative;
+	double norms = dot != 0 ? table->norm * flash_features_norm(row) : 0;
+
+	return flash_vector_dissimilarity(norms > 0 ? dot / norms : 0);
+}
+
 static float
 dissimilarity(const FlashQuery *query, const FlashFeatures *row)
 {
 	const FlashKeyTable *table = query->operand;
-	Overlap overlap;
-	double norms;
 
 	if (table->weights == NULL)
 		return flash_set_dissimilarity(table->count, row->count, flash_count_shared(query, row));
-
-	/* flash_key_distance() allows for the host's rounding as a share of the sum, but terms cancel.
-	 */
-	overlap = weigh_overlap(query, row);
-	overlap.dot -= 2 * query->rounding * overlap.negative;
-	norms = overlap.dot != 0 ? table->norm * flash_features_norm(row) : 0;
-	return flash_vector_dissimilarity(norms > 0 ? overlap.dot / norms : 0);
+	return vector_dissimilarity(query, row, weigh_overlap(query, row));
 }
 
 float
 flash_features_key(const FlashQuery *query, const FlashFeatures *row)
 {
 	return flash_key(&query->terms, query->terms.metric, dissimilarity(query, row), row->norm);
+}
+
+/* The sum of the squared differences, in the order of the keys. */
+static double
+squared_differences(const FlashKeyTable *table, const FlashFeatures *row)
+{
+	FlashFeatureReader reader = flash_feature_reader(row);
+	uint32_t next = 0;
+	double sum = 0;
+
+	while (reader.next < reader.count)
+	{
+		uint64_t keys[FLASH_KEY_CHUNK];
+		uint32_t first = reader.next;
+		uint32_t count = flash_read_keys_chunk(&reader, keys);
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			double difference = flash_feature_weight(&reader, first + i);
+
+			for (; next < table->count && table->keys[next] < keys[i]; next++)
+				sum += (double) table->weights[next] * table->weights[next];
+			if (next < table->count && table->keys[next] == keys[i])
+				difference -= table->weights[next++];
+			sum += difference * difference;
+		}
+	}
+	for (; next < table->count; next++)
+		sum += (double) table->weights[next] * table->weights[next];
+	return sum;
+}
+
+static double
+vector_distance(const FlashQuery *query, const FlashFeatures *row, double dot)
+{
+	const FlashKeyTable *table = query->operand;
+	FlashFeatureReader reader = flash_feature_reader(row);
+	FlashSparse a = {.count = row->count};
+	FlashSparse b = {.count = table->count, .squares = table->squares};
+
+	if (query->terms.metric == FLASH_INNER_PRODUCT)
+		return 0 - dot;
+	for (uint32_t i = 0; i < reader.count; i++)
+		a.squares += (double) flash_feature_weight(&reader, i) * flash_feature_weight(&reader, i);
+	if (query->terms.metric == FLASH_COSINE)
+		return flash_sparse_cosine_by_dot(&a, &b, dot);
+	return flash_sparse_l2_cancels(&a, &b, dot) ? sqrt(squared_differences(table, row))
+												: flash_sparse_l2_by_dot(&a, &b, dot);
+}
+
+FlashMeasure
+flash_measure_features(const FlashQuery *query, const FlashFeatures *row, double limit)
+{
+	const FlashKeyTable *table = query->operand;
+	FlashMetric metric = query->terms.metric;
+	Overlap overlap;
+	double distance;
+	double bound;
+
+	if (table->weights == NULL)
+	{
+		uint32_t shared = flash_count_shared(query, row);
+
+		distance = metric == FLASH_JACCARD
+					   ? flash_jaccard_distance(row->count, table->count, shared)
+					   : flash_containment_distance(table->count, shared);
+		return (FlashMeasure){distance, distance};
+	}
+
+	overlap = weigh_overlap(query, row);
+	bound =
+		flash_key_distance(query, flash_key(&query->terms, metric,
+											vector_dissimilarity(query, row, overlap), row->norm));
+	distance = bound > limit ? bound : vector_distance(query, row, overlap.dot);
+	return (FlashMeasure){distance, query->rounding > 0 ? bound : distance};
 }
 
 void

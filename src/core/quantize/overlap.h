@@ -8,7 +8,7 @@
 #ifndef FLASH_QUANTIZE_OVERLAP_H
 #define FLASH_QUANTIZE_OVERLAP_H
 
-#include "core/quantize/features.h"
+#include "core/quantize/key_merge.h"
 #include "core/quantize/query.h"
 
 /* The operand of a query whose shape has inverted lists.  It is one piece of memory. */
@@ -17,11 +17,19 @@ typedef struct FlashKeyTable
 	uint32_t count;
 	uint32_t slot_bits; /* the table has 2^slot_bits slots */
 	double norm;		/* of a vector, not in FLASH_NORM_UNIT */
+	double squares;		/* its square, as flash_sparse_squares() gives it */
 	uint64_t *keys;		/* in the order of the features */
 	float *weights;		/* NULL for a set */
 	uint32_t *slots;	/* 1 + a key's position, or 0; collisions go to the next slot */
 	uint32_t *filter;	/* a word for each slot, with a bit for each key whose hash leads there */
+	FlashNarrowKeys narrow;
 } FlashKeyTable;
+
+typedef struct FlashMeasure
+{
+	double distance; /* as flash_exact_distance() gives it */
+	double bound;	 /* on the host's distance, which is that one unless the query has 'rounding' */
+} FlashMeasure;
 
 /* The bytes of the operand of a query with so many features. */
 extern size_t flash_key_table_size(uint32_t count);
@@ -48,6 +56,13 @@ extern double flash_features_dot(const FlashQuery *query, const FlashFeatures *r
 
 /* The key of a row. */
 extern float flash_features_key(const FlashQuery *query, const FlashFeatures *row);
+
+/*
+ * If a row is certain to be beyond the limit, both members may be any bound that shows it.  For the
+ * cosine, neither vector may be zero.
+ */
+extern FlashMeasure flash_measure_features(const FlashQuery *query, const FlashFeatures *row,
+										   double limit);
 
 /* The greatest float that is no greater than a number which is not negative. */
 static inline float

@@ -89,13 +89,19 @@ squared_differences(const FlashSparse *a, const FlashSparse *b)
 	return sum;
 }
 
+bool
+flash_sparse_l2_cancels(const FlashSparse *a, const FlashSparse *b, double dot)
+{
+	double squares = a->squares + b->squares;
+
+	return squares - 2 * dot < CANCELLATION * squares;
+}
+
 double
 flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot)
 {
-	double squares = a->squares + b->squares;
-	double result = squares - 2 * dot;
-
-	return sqrt(result < CANCELLATION * squares ? squared_differences(a, b) : result);
+	return sqrt(flash_sparse_l2_cancels(a, b, dot) ? squared_differences(a, b)
+												   : a->squares + b->squares - 2 * dot);
 }
 
 double

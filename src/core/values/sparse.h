@@ -46,4 +46,7 @@ extern double flash_sparse_cosine(const FlashPreparedSparse *a, const FlashSpars
 extern double flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
 extern double flash_sparse_cosine_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
 
+/* Whether flash_sparse_l2_by_dot() must sum the squared differences.  Only then are arrays read. */
+extern bool flash_sparse_l2_cancels(const FlashSparse *a, const FlashSparse *b, double dot);
+
 #endif /* FLASH_VALUES_SPARSE_H */
