@@ -11,6 +11,9 @@
  * too.  To find all rows within a radius, set the limit to the radius and repeat until the frontier
  * is infinite.
  *
+ * A join is checked if the segment and all queries have features, and estimates are not trusted.
+ * It then ranks the rows by their exact distances, so 'wanted' need be no more than will be kept.
+ *
  * The cosine distance is NaN if either vector is zero.  Such rows are never found.
  */
 #ifndef FLASH_JOIN_JOIN_H
@@ -24,6 +27,9 @@ typedef struct FlashJoinQuery
 	const FlashHash *hash; /* of the segment's shape: flash_segment_hash(), or from flash_hash() */
 	uint32_t self;		   /* the row that it must not find, or FLASH_NO_ROW */
 	double limit;		   /* rows that are farther are not wanted; may be infinite */
+
+	/* The same value as features, or NULL. */
+	const FlashFeatures *features;
 } FlashJoinQuery;
 
 typedef struct FlashJoin
@@ -59,7 +65,7 @@ typedef struct FlashJoin
 
 typedef struct FlashMatch
 {
-	double distance; /* estimated */
+	double distance; /* estimated, unless the matches are exact */
 	double bound;	 /* a lower bound at the recall, or the estimate if that is trusted */
 	uint32_t row;
 } FlashMatch;
@@ -74,6 +80,12 @@ typedef struct FlashMatches
 	 * For each query, no other row has a smaller bound.  Infinite if no other is within the limit.
 	 */
 	double *frontiers;
+
+	/*
+	 * Whether the distances are those of flash_exact_distance().  If the join's 'rounding' is 0, no
+	 * bound is then less than its distance.  One is greater only if a code's bound has failed.
+	 */
+	bool is_exact;
 } FlashMatches;
 
 /* A join that has been begun. */

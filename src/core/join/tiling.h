@@ -20,6 +20,19 @@ typedef struct FlashHeapLock
 	char padding[FLASH_CACHE_LINE - sizeof(uint32_t) - sizeof(bool)];
 } FlashHeapLock;
 
+/*
+ * Lets a device raise the keys of any candidates, up to the keys of their exact distances, before
+ * it chooses among them.  That only saves work for checked_join.c, which checks the rest again.
+ */
+typedef struct FlashTilingChecks
+{
+	const FlashFeatures **features; /* of each query; NULL if keys may not be raised */
+	float rounding;					/* as in FlashQuery */
+
+	/* If this is not 0, the device first checks so many rows for each query, to lower its limit. */
+	uint32_t trial_rows;
+} FlashTilingChecks;
+
 typedef struct FlashTiling
 {
 	const FlashSegment *segment;
@@ -38,6 +51,8 @@ typedef struct FlashTiling
 	uint32_t *counts;
 	FlashJoinCandidate *candidates;
 	FlashHeapLock *locks;
+
+	FlashTilingChecks checks;
 } FlashTiling;
 
 /* What a query's terms depend on, apart from its hash. */

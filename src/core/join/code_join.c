@@ -1,16 +1,14 @@
 /*
- * join.c
- *	  Prepares a join's queries, chooses the method and the device, and turns keys into distances.
+ * code_join.c
+ *	  Joins by codes: prepares the queries, has them scored, and turns keys into distances.
  */
-#include "core/join/join.h"
+#include "core/join/code_join.h"
 
 #include <float.h>
 #include <string.h>
 
 #include "core/ivf/calibrate.h"
-#include "core/join/inverted_join.h"
 #include "core/join/probe_round.h"
-#include "core/join/tiling.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
@@ -26,30 +24,31 @@
  */
 #define MOST_ROWS 0.9
 
-struct FlashPendingJoin
+typedef struct Conversion
 {
-	FlashJoin join;
-	const FlashResources *resources;
-	FlashTiling tiling;
-	FlashJoinAccuracy accuracy;
-	bool is_matched; /* whether flash_band_join() has done the work */
-	void *ticket;	 /* if a device is at work */
+	const FlashCodeJoin *code_join;
 	FlashMatches matches;
-};
+} Conversion;
 
 uint32_t
-flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
+flash_code_join_size(const FlashSegment *segment, uint32_t wanted, size_t candidate_size,
+					 size_t memory)
 {
 	const FlashSegmentHeader *header = segment->header;
-	size_t each =
-		sizeof(FlashTileQuery) + sizeof(FlashProbeRound) + sizeof(FlashHeapLock) +
-		4 * sizeof(size_t) +
-		FLASH_MIN(wanted, header->rows) * (sizeof(FlashJoinCandidate) + sizeof(FlashMatch)) +
-		(header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
-						   : FLASH_BAND_BYTES);
+	size_t each = sizeof(FlashTileQuery) + sizeof(FlashProbeRound) + sizeof(FlashHeapLock) +
+				  4 * sizeof(size_t) + FLASH_MIN(wanted, header->rows) * candidate_size +
+				  (header->cells > 0 ? header->cells / 4 + flash_hash_size(&header->shape)
+									 : FLASH_BAND_BYTES);
 	size_t most = FLASH_MIN(MAX_BLOCK_SIZE, MAX_BLOCK_SCORES / FLASH_MAX(header->cells, 1));
 
 	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, most), 1);
+}
+
+uint32_t
+flash_code_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
+{
+	return flash_code_join_size(segment, wanted, sizeof(FlashJoinCandidate) + sizeof(FlashMatch),
+								memory);
 }
 
 static FlashJoinParams
@@ -74,15 +73,6 @@ make_params(const FlashJoin *join)
 	return params;
 }
 
-/* Fills in as much of a FlashQuery as the conversions between keys and distances need. */
-static FlashQuery
-query_of(const FlashPendingJoin *pending, size_t number)
-{
-	return (FlashQuery){.terms = pending->tiling.queries[number].terms,
-						.hash = (FlashHash *) pending->tiling.hashes[number],
-						.rounding = pending->join.rounding};
-}
-
 /* The greatest finite key that is within a distance. */
 static float
 limit_key(const FlashQuery *full_query, double distance)
@@ -97,10 +87,10 @@ limit_key(const FlashQuery *full_query, double distance)
 static void
 make_queries(void *argument, size_t task, int thread)
 {
-	const FlashPendingJoin *pending = argument;
-	const FlashJoin *join = &pending->join;
+	const FlashCodeJoin *code_join = argument;
+	const FlashJoin *join = &code_join->join;
 	const FlashSegment *segment = join->segment;
-	const FlashTiling *tiling = &pending->tiling;
+	const FlashTiling *tiling = &code_join->tiling;
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(join->count, (task + 1) * QUERIES_PER_TASK); i++)
@@ -112,7 +102,7 @@ make_queries(void *argument, size_t task, int thread)
 		tiling->hashes[i] = given->hash;
 		tiling->locks[i] = (FlashHeapLock){0};
 		tiling->queries[i] = (FlashTileQuery){
-			.terms = flash_join_terms(&pending->accuracy, &tiling->params, given->hash),
+			.terms = flash_join_terms(&code_join->accuracy, &tiling->params, given->hash),
 			.self = given->self,
 			.first_row = join->looks_ahead && given->self != FLASH_NO_ROW ? given->self + 1 : 0,
 			.source =
@@ -123,21 +113,21 @@ make_queries(void *argument, size_t task, int thread)
 		/* The margin ratios were measured with the segment's own rows, so those need no factor. */
 		if (flash_has_cells(segment->header) && tiling->queries[i].source == segment->header->rows)
 			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, given->hash);
-		full_query = query_of(pending, i);
+		full_query = flash_code_join_query(code_join, i);
 		tiling->queries[i].limit = limit_key(&full_query, given->limit);
 	}
 }
 
 /* The greatest dissimilarity at which any of the queries can find a row. */
 static double
-max_dissimilarity(const FlashPendingJoin *pending)
+max_dissimilarity(const FlashCodeJoin *code_join)
 {
-	const FlashTiling *tiling = &pending->tiling;
+	const FlashTiling *tiling = &code_join->tiling;
 	double greatest = 0;
 
 	for (uint32_t i = 0; i < tiling->count && greatest < 1; i++)
 	{
-		FlashQuery full_query = query_of(pending, i);
+		FlashQuery full_query = flash_code_join_query(code_join, i);
 		float limit = tiling->queries[i].limit;
 
 		/* Empty sets agree in every symbol, and are at distance 1 from all others. */
@@ -157,25 +147,25 @@ tasks_of(const FlashTiling *tiling)
 	return flash_divide_up(tiling->count, QUERIES_PER_TASK);
 }
 
-FlashPendingJoin *
-flash_join_begin(const FlashJoin *join, const FlashResources *resources)
+FlashCodeJoin *
+flash_code_join_open(const FlashJoin *join, const FlashResources *resources)
 {
 	const FlashSegment *segment = join->segment;
 	const FlashSegmentHeader *header = segment->header;
-	FlashPendingJoin *pending = flash_alloc(sizeof(FlashPendingJoin));
-	FlashTiling *tiling = &pending->tiling;
+	FlashCodeJoin *code_join = flash_alloc(sizeof(FlashCodeJoin));
+	FlashTiling *tiling = &code_join->tiling;
 	size_t count = join->count;
 
-	*pending =
-		(FlashPendingJoin){*join, resources, {segment, join->allowed.bitmap, .count = count}};
-	if (flash_has_lists(header))
-		return pending;
+	*code_join = (FlashCodeJoin){.join = *join,
+								 .resources = resources,
+								 .tiling = {segment, join->allowed.bitmap, .count = count},
+								 .is_matched = count == 0 || header->rows == 0};
 	if (join->allowed.range_filter)
-		pending->join.allowed.bitmap = tiling->allowed =
+		code_join->join.allowed.bitmap = tiling->allowed =
 			flash_store_allowed(&join->allowed, segment);
-	pending->accuracy =
+	code_join->accuracy =
 		flash_join_accuracy(&header->shape, join->metric, join->recall, join->trusts_estimates);
-	tiling->params = make_params(&pending->join);
+	tiling->params = make_params(&code_join->join);
 	tiling->passed = flash_alloc(header->cells * sizeof(uint32_t));
 	tiling->queries = flash_alloc(count * sizeof(FlashTileQuery));
 	tiling->hashes = flash_alloc(count * sizeof(FlashHash *));
@@ -186,19 +176,32 @@ flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 	for (uint32_t cell = 0; cell < header->cells; cell++)
 		tiling->passed[cell] = flash_count_allowed(tiling->allowed, segment->cells[cell].first_row,
 												   segment->cells[cell + 1].first_row);
-	flash_parallel_for(make_queries, pending, tasks_of(tiling), resources->threads);
+	flash_parallel_for(make_queries, code_join, tasks_of(tiling), resources->threads);
 	for (uint32_t i = 0, others = 0; i < count; i++)
 		if (tiling->queries[i].source == header->rows)
 			tiling->queries[i].source += others++;
+	return code_join;
+}
 
-	pending->is_matched =
-		count == 0 || header->rows == 0 ||
-		(pending->accuracy.family->has_symbols &&
-		 flash_band_join(tiling, max_dissimilarity(pending),
-						 (1 - join->recall) * FLASH_TABLES_MISS_SHARE, resources->threads));
-	if (!pending->is_matched && resources->device != NULL)
-		pending->ticket = resources->device->begin_join(tiling);
-	return pending;
+bool
+flash_code_join_try_bands(FlashCodeJoin *code_join)
+{
+	double miss = (1 - code_join->join.recall) * FLASH_TABLES_MISS_SHARE;
+
+	if (!code_join->is_matched && code_join->accuracy.family->has_symbols)
+		code_join->is_matched = flash_band_join(&code_join->tiling, max_dissimilarity(code_join),
+												miss, code_join->resources->threads);
+	return code_join->is_matched;
+}
+
+bool
+flash_code_join_try_device(FlashCodeJoin *code_join)
+{
+	const FlashDevice *device = code_join->resources->device;
+
+	if (!code_join->is_matched && device != NULL)
+		code_join->ticket = device->begin_join(&code_join->tiling);
+	return code_join->ticket != NULL;
 }
 
 static void
@@ -215,33 +218,64 @@ sort_heaps(void *argument, size_t task, int thread)
 }
 
 static void
-finish_on_cpu(FlashPendingJoin *pending)
+finish_on_cpu(FlashCodeJoin *code_join)
 {
-	FlashTiling *tiling = &pending->tiling;
-	int threads = pending->resources->threads;
+	FlashTiling *tiling = &code_join->tiling;
+	int threads = code_join->resources->threads;
 
-	if (!pending->is_matched && pending->accuracy.family->has_symbols)
+	if (!code_join->is_matched && code_join->accuracy.family->has_symbols)
 		flash_tile_symbols(tiling, threads);
-	else if (!pending->is_matched)
+	else if (!code_join->is_matched)
 		flash_tile_cells(tiling, threads);
 	flash_parallel_for(sort_heaps, tiling, tasks_of(tiling), threads);
 	flash_concatenate_heaps(tiling->candidates, tiling->counts, tiling->count,
 							tiling->params.wanted, tiling->candidates);
 }
 
+void
+flash_code_join_wait(FlashCodeJoin *code_join)
+{
+	FlashTiling *tiling = &code_join->tiling;
+	size_t *starts = code_join->starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
+
+	if (code_join->ticket == NULL ||
+		!code_join->resources->device->finish_join(code_join->ticket, tiling))
+		finish_on_cpu(code_join);
+
+	starts[0] = 0;
+	for (size_t i = 0; i < tiling->count; i++)
+		starts[i + 1] = starts[i] + tiling->counts[i];
+}
+
+void
+flash_code_join_close(FlashCodeJoin *code_join)
+{
+	FlashTiling *tiling = &code_join->tiling;
+
+	if (code_join->join.allowed.range_filter)
+		flash_free((void *) tiling->allowed);
+	flash_free(code_join->starts);
+	flash_free(tiling->locks);
+	flash_free(tiling->candidates);
+	flash_free(tiling->counts);
+	flash_free(tiling->hashes);
+	flash_free(tiling->queries);
+	flash_free(tiling->passed);
+	flash_free(code_join);
+}
+
 static void
 make_matches(void *argument, size_t task, int thread)
 {
-	const FlashPendingJoin *pending = argument;
-	const FlashTiling *tiling = &pending->tiling;
-	const FlashMatches *result = &pending->matches;
+	const Conversion *conversion = argument;
+	const FlashCodeJoin *code_join = conversion->code_join;
+	const FlashTiling *tiling = &code_join->tiling;
+	const FlashMatches *result = &conversion->matches;
 
 	for (size_t i = task * QUERIES_PER_TASK;
 		 i < FLASH_MIN(tiling->count, (task + 1) * QUERIES_PER_TASK); i++)
 	{
-		FlashQuery full_query = query_of(pending, i);
-		bool is_cut = tiling->counts[i] == pending->join.wanted &&
-					  tiling->counts[i] < tiling->segment->header->rows;
+		FlashQuery full_query = flash_code_join_query(code_join, i);
 
 		for (size_t n = result->starts[i]; n < result->starts[i + 1]; n++)
 		{
@@ -254,52 +288,38 @@ make_matches(void *argument, size_t task, int thread)
 								 : bound,
 							 bound, candidate.row};
 		}
-		result->frontiers[i] = is_cut ? result->matches[result->starts[i + 1] - 1].bound : INFINITY;
+		result->frontiers[i] = flash_code_join_is_cut(code_join, i)
+								   ? result->matches[result->starts[i + 1] - 1].bound
+								   : INFINITY;
 	}
 }
 
-FlashMatches
-flash_join_finish(FlashPendingJoin *pending)
+static FlashMatches
+finish(FlashPendingJoin *pending)
 {
-	FlashTiling *tiling = &pending->tiling;
-	size_t *starts;
-	FlashMatches result;
+	FlashCodeJoin *code_join = (FlashCodeJoin *) pending;
+	size_t count = code_join->tiling.count;
+	size_t starts_size = (count + 1) * sizeof(size_t);
+	Conversion conversion = {code_join};
 
-	if (flash_has_lists(tiling->segment->header))
-	{
-		result = flash_join_lists(&pending->join, pending->resources);
-		flash_free(pending);
-		return result;
-	}
-	if (pending->ticket == NULL ||
-		!pending->resources->device->finish_join(pending->ticket, tiling))
-		finish_on_cpu(pending);
-
-	starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
-	starts[0] = 0;
-	for (size_t i = 0; i < tiling->count; i++)
-		starts[i + 1] = starts[i] + tiling->counts[i];
-	result = pending->matches =
-		(FlashMatches){starts, flash_alloc(starts[tiling->count] * sizeof(FlashMatch)),
-					   flash_alloc(tiling->count * sizeof(double))};
-	flash_parallel_for(make_matches, pending, tasks_of(tiling), pending->resources->threads);
-
-	if (pending->join.allowed.range_filter)
-		flash_free((void *) tiling->allowed);
-	flash_free(tiling->locks);
-	flash_free(tiling->candidates);
-	flash_free(tiling->counts);
-	flash_free(tiling->hashes);
-	flash_free(tiling->queries);
-	flash_free(tiling->passed);
-	flash_free(pending);
-	return result;
+	flash_code_join_wait(code_join);
+	conversion.matches =
+		(FlashMatches){memcpy(flash_alloc(starts_size), code_join->starts, starts_size),
+					   flash_alloc(code_join->starts[count] * sizeof(FlashMatch)),
+					   flash_alloc(count * sizeof(double))};
+	flash_parallel_for(make_matches, &conversion, tasks_of(&code_join->tiling),
+					   code_join->resources->threads);
+	flash_code_join_close(code_join);
+	return conversion.matches;
 }
 
-void
-flash_matches_free(FlashMatches *matches)
+FlashPendingJoin *
+flash_code_join_begin(const FlashJoin *join, const FlashResources *resources)
 {
-	flash_free(matches->starts);
-	flash_free(matches->matches);
-	flash_free(matches->frontiers);
+	FlashCodeJoin *code_join = flash_code_join_open(join, resources);
+
+	if (!flash_code_join_try_bands(code_join))
+		(void) flash_code_join_try_device(code_join);
+	code_join->pending.finish = finish;
+	return &code_join->pending;
 }
