@@ -48,29 +48,33 @@ SELECT words, scans_of(statement), cardinality(scores) AS rows,
 	(SELECT coalesce(every(abs(given / wanted - 1) < 1e-6 IS TRUE), true)
 	FROM unnest(scores, formula(words, average_length)) AS pairs (given, wanted)) AS are_right
 FROM (VALUES ('search', 40), ('by_expression', 6)) AS statements (name, average_length),
-	unnest(ARRAY['word9', 'Word1, word7 and word30?', 'word5 word5 word6', 'apples', 'zebra', 'unknown', 'the', NULL]) AS words,
+	unnest(ARRAY['word9', 'Word1, word7 and word30?', 'word5 word5 word6', 'apples', 'zebra', 'unknown', 'the']) AS words,
 	format('EXECUTE %s(%L)', name, words) AS statement,
 	LATERAL (SELECT ARRAY(SELECT scores_of(statement)) AS scores OFFSET 0) AS answers
-WHERE name = 'search' AND words IS NOT NULL OR words = 'word9';
+WHERE name = 'search' OR words = 'word9';
 
 SET flash.recall = 1;
-SET enable_seqscan = off;
 SET plan_cache_mode = force_custom_plan;
 TABLE checks;
 SET plan_cache_mode = force_generic_plan;
 TABLE checks;
 EXECUTE search(NULL);
-RESET enable_seqscan;
+RESET flash.recall;
+
+-- A search that fewer than ten rows match fetches no others.
+SELECT words, jsonb_path_query_first(plan_of(format('EXECUTE search(%L)', words), 'ANALYZE'), 'strict $.**.Candidates')
+	AS fetched
+FROM unnest('{apples,unknown,the}'::text[]) AS words;
 
 -- The query's vector is made once, with the index and without it.
 SET track_functions = 'all';
 BEGIN;
 SELECT scans_of('EXECUTE search(''word9'')'), count(*) FROM scores_of('EXECUTE search(''word9'')');
-SELECT pg_stat_get_xact_function_calls('flash_bm25_query'::regproc);
+SELECT pg_stat_get_xact_function_calls('flash_bm25_query(tsvector, regclass)'::regprocedure);
 SET LOCAL enable_indexscan = off;
 DISCARD PLANS;
 SELECT scans_of('EXECUTE search(''word9'')'), count(*) FROM scores_of('EXECUTE search(''word9'')');
-SELECT pg_stat_get_xact_function_calls('flash_bm25_query'::regproc);
+SELECT pg_stat_get_xact_function_calls('flash_bm25_query(tsvector, regclass)'::regprocedure);
 COMMIT;
 
 -- A tenant's query weights come from its own rows alone: ln(1 + 1.5 / 0.5) and ln(1 + 0.5 / 1.5).
