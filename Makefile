@@ -81,8 +81,11 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 	src/core/quantize/block_formats.h \
 	src/core/quantize/exact_bounds.h kernels/quantize/dense.cl kernels/quantize/minhash.cl \
 	kernels/quantize/projection.cl kernels/quantize/family.cl kernels/quantize/fastscan.cl \
-	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/structure/refine.cl \
-	kernels/structure/scan.cl kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
+	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/util/prefix_sum.cl \
+	kernels/quantize/features.cl kernels/quantize/overlap.cl kernels/structure/request.cl \
+	kernels/structure/check.cl kernels/structure/refine.cl kernels/structure/scan.cl \
+	src/core/quantize/short_bounds.h kernels/structure/short_scan.cl kernels/inverted/accumulate.cl \
+	kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
 	kernels/lsh/fill.cl src/core/ivf/pruning.h src/core/join/tile_query.h \
 	src/core/util/heap_template.h src/core/join/probe_round.h src/device/protocol/join_args.h \
 	kernels/join/product.cl kernels/ivf/assign.cl kernels/join/ivf_probe_batch.cl \

@@ -106,6 +106,13 @@ typedef struct FlashRangeFilter
 	uint ends[FLASH_MAX_COLUMNS];
 } FlashRangeFilter;
 
+/* Kernels read no further fields. */
+typedef struct FlashRow
+{
+	ulong slot;
+	uint features;
+} FlashRow;
+
 /* The code follows. */
 typedef struct FlashHash
 {

@@ -3,7 +3,7 @@
 # These test the core's results, the kernels or flash's own files.  Other tests take the same paths
 # through PostgreSQL, so with several versions these run only on the last.
 readonly ONE_VERSION_TESTS=(
-	sql/{exact_device,filter_device,index_device,kernels}
+	sql/{exact_device,features_device,filter_device,index_device,kernels}
 	sql/{exact_image,index_exact,whole_exact,index_sets,index_sparse,jaccard,index_containment}
 	sql/{index_buckets,index_drift,index_islands,index_recall,index_ring,whole_bands,whole_pairs}
 	tap/{device_faults,device_memory,device_rights,old_processor,release}

@@ -72,20 +72,24 @@ hash_sparse(HASH_PARAMETERS)
 	}
 }
 
-/* One work-item's part of the sum of the lookup entries that the signs pick. */
+/*
+ * One work-item's part of the sum of the lookup entries that the signs pick.  It takes one nibble
+ * of every word, so that a sub-group's lookups fall in one cache line.
+ */
 static int
 sparse_compare(__global const char *code, __global const char *query, uint lane)
 {
+	const uint word_entries = FLASH_SUB_GROUP_SIZE * FLASH_FASTSCAN_ENTRIES;
+	__global const uchar *entries = AT(const uchar, query, lane *FLASH_FASTSCAN_ENTRIES);
 	int sum = 0;
 
-	for (uint i = lane; i < SPARSE_CODE_SIZE / 4; i += FLASH_SUB_GROUP_SIZE)
+#pragma unroll 8
+	for (uint i = 0; i < SPARSE_CODE_SIZE / 16; i++, entries += 4 * word_entries)
 	{
-		__global const uchar *entries = AT(const uchar, query, i * 8 * FLASH_FASTSCAN_ENTRIES);
-		uint signs = AT(const uint, code, 0)[i];
+		uint4 nibbles = AT(const uint4, code, 0)[i] >> 4 * lane & 15;
 
-#pragma unroll
-		for (uint table = 0; table < 8; table++)
-			sum += entries[table * FLASH_FASTSCAN_ENTRIES + (signs >> 4 * table & 15)];
+		sum += entries[nibbles.x] + entries[word_entries + nibbles.y] +
+			   entries[2 * word_entries + nibbles.z] + entries[3 * word_entries + nibbles.w];
 	}
 	return sum;
 }

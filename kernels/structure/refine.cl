@@ -9,7 +9,7 @@
  *	  key = max(the queued key, flash_key(the bound from the sum, the row's norm))
  *
  * If the device has only signatures, rows are listed with their queued keys, and the host refines
- * them.
+ * them.  If the job is checked, they are listed for that stage instead.
  */
 
 #define QUEUE_ROWS (FLASH_SUB_GROUPS * FLASH_BLOCK_ROWS)
@@ -42,18 +42,12 @@ refine_add(__local Queue *queue, uint row, float key)
 	queue->sums[place] = 0;
 }
 
-static __global const char *
-row_code(__global const FlashJob *job, __global const char *segment, uint row)
-{
-	return segment + job->rows_at + (ulong) row * job->row_size + FLASH_ROW_CODE_OFFSET;
-}
-
 /* The key that a row's code gives, from the sum of a sub-group's partial results. */
 static float
 row_bound(__global const FlashJob *job, const FlashTerms *terms, __global const char *segment,
 		  uint row, int sum)
 {
-	__global const FlashHash *hash = AT(const FlashHash, row_code(job, segment, row), 0) - 1;
+	__global const FlashHash *hash = row_hash(job, segment, row);
 
 	return compute_key(terms, family_bound(job, terms, hash, sum), hash->norm);
 }
@@ -80,13 +74,10 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 			has_codes ? row_bound(job, &terms, segment, queue->rows[i], queue->sums[i]) : -INFINITY;
 		ulong rank = make_rank(FLASH_MAX(queue->keys[i], bound), queue->rows[i]);
 
-		if (rank <= threshold)
-		{
-			uint place = atomic_inc(&AT(FlashJobProgress, input, job->progress_at)->listed);
-
-			AT(ulong, scratch, job->ranks_at)[place] = rank;
-			AT(float, scratch, job->bounds_at)[place] = bound;
-		}
+		if (rank <= threshold && job->is_checked)
+			list_unchecked(job, input, scratch, rank);
+		else if (rank <= threshold && rank >= job->first_rank)
+			list_candidate(job, input, scratch, rank, bound);
 	}
 }
 

@@ -9,7 +9,8 @@
  *	  full pass  refines every row whose signature is within that threshold
  *
  * No row ranks better than its signature or its range, so the sample affects only the time taken.
- * A scan that is small, or that comes with a tight limit, has only the last step.
+ * A scan that is small, or that comes with a tight limit, has only the last step.  If the rows have
+ * features, the check stage follows each pass.
  *
  * The kernels of the two passes have one dimension, in which the work-groups of several jobs follow
  * one another.  A work-group takes FLASH_SUB_GROUPS blocks of one job, a sub-group takes one block
@@ -57,8 +58,7 @@ find_item(__global const FlashJob *job, __global const char *input, FlashScanPas
 		range += range[count / 2].first_block <= number ? count / 2 : 0;
 
 	item.range = *range;
-	item.threshold =
-		min(AT(const FlashJobProgress, input, job->progress_at)->threshold, limit_rank(job));
+	item.threshold = job_threshold(job, input);
 	item.limit = rank_key(item.threshold);
 	item.allowed = job->allowed_at > 0 ? AT(const uint, input, job->allowed_at)[number] : UINT_MAX;
 	item.has_block = place < pass.blocks && item.range.key <= item.limit && item.allowed != 0;
@@ -73,18 +73,19 @@ is_within(const ScanItem *item, uint row, float key, __global const FlashJob *jo
 		  __global const char *segment, __global const char *input)
 {
 	ulong rank = make_rank(key, row);
+	ulong least = job->is_signatures_only ? job->first_rank : 0; /* or else the rank may yet rise */
 
-	return rank <= item->threshold && rank >= job->first_rank && row >= item->range.first_row &&
+	return rank <= item->threshold && rank >= least && row >= item->range.first_row &&
 		   row < item->range.end_row && (item->allowed >> row % FLASH_BLOCK_ROWS & 1) != 0 &&
 		   range_filter_row(job, segment, input, row);
 }
 
 /*
- * Samples the best row from each of 'contests' interleaved sets of work-items.  'rank' is that of
- * this work-item's best row.  The whole work-group must call this.
+ * Whether this work-item's best row, which has this rank, is the best in its one of 'contests'
+ * interleaved sets of work-items.  The whole work-group must call this.
  */
-static void
-choose_sample(__local Queue *queue, ulong rank, uint contests, __local uint *least_bids)
+static bool
+is_sampled(ulong rank, uint contests, __local uint *least_bids)
 {
 	uint contest = get_local_id(0) & (contests - 1);
 
@@ -96,8 +97,7 @@ choose_sample(__local Queue *queue, ulong rank, uint contests, __local uint *lea
 	if (rank != ULONG_MAX)
 		atomic_min(&least_bids[contest], bid);
 	barrier(CLK_LOCAL_MEM_FENCE);
-	if (rank != ULONG_MAX && least_bids[contest] == bid)
-		refine_add(queue, (uint) rank, rank_key(rank));
+	return rank != ULONG_MAX && least_bids[contest] == bid;
 }
 
 /*
@@ -155,7 +155,8 @@ scan_sample(JOB_PARAMETERS, uint jobs, uint pass)
 	for (uint i = 0; i < ITEM_ROWS; i++)
 		if (near >> i & 1 && is_within(&item, item.first_row + i, keys[i], job, segment, input))
 			least = min(least, make_rank(keys[i], item.first_row + i));
-	choose_sample(&queue, least, job->samples, least_bids);
+	if (is_sampled(least, job->samples, least_bids))
+		refine_add(&queue, (uint) least, rank_key(least));
 	refine_flush(&queue, item.threshold, job, segment, input, scratch);
 }
 
@@ -179,7 +180,7 @@ scan_signatures(JOB_PARAMETERS, uint jobs, uint pass)
 	refine_flush(&queue, item.threshold, job, segment, input, scratch);
 }
 
-/* Either pass, for the kinds of value that have no signatures.  Every allowed row is refined. */
+/* Either pass, without signatures or short codes.  Every allowed row is refined. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_codes(JOB_PARAMETERS, uint jobs, uint pass)
 {
@@ -195,8 +196,8 @@ scan_codes(JOB_PARAMETERS, uint jobs, uint pass)
 }
 
 /*
- * Sets the threshold to the kth least rank of the sample.  It empties the list, since the full pass
- * will find those rows again.  One work-group takes each job, and dimension 1 counts the jobs.
+ * Sets the threshold to the kth least rank of the sample.  It empties the lists, since the full
+ * pass will find those rows again.  One work-group takes each job, and dimension 1 counts the jobs.
  */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 scan_threshold(JOB_PARAMETERS)
@@ -211,7 +212,7 @@ scan_threshold(JOB_PARAMETERS)
 	if (get_local_id(0) == 0)
 	{
 		progress->threshold = cutoff;
-		progress->listed = 0;
+		progress->listed = progress->unchecked = 0;
 	}
 }
 

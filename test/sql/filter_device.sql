@@ -52,5 +52,5 @@ SET flash.device = opencl;
 SELECT name, every(same) AS complete, sum(dropped) AS dropped
 FROM searches, filters, filtered(('items_' || name)::regclass, operator, queries[1], filter)
 WHERE filter NOT LIKE 'RADIUS%' GROUP BY 1 ORDER BY 1;
-CALL assert_launched('scan_signatures', 'scan_codes');
+CALL assert_launched('scan_signatures', 'scan_short_codes');
 SELECT count(*) AS in_use FROM flash_devices() WHERE in_use;

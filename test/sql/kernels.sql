@@ -12,26 +12,27 @@ SHOW flash.device;
 
 -- No test was left to the CPU.
 SELECT kernel FROM unnest('{hash_dense,hash_sparse,hash_set,assign,fill_take,probe,select_count,select_lossy,'
-	'refine,scan_signatures,scan_codes,join_dense,join_sparse,join_set,walk,sketch_add,upload,download}'::text[]) AS kernel
+	'refine,check,accumulate,scan_signatures,scan_short_codes,scan_codes,'
+	'join_dense,join_sparse,join_set,walk,sketch_add,upload,download}'::text[]) AS kernel
 EXCEPT SELECT kernel FROM flash_stat_kernels WHERE calls > 0;
 
 CREATE TABLE items AS SELECT id, topic_set(id, id % 30, 10) AS members FROM generate_series(1, 1500) AS id;
-CREATE INDEX items_members ON items USING flash (members);
+CREATE INDEX items_members ON items USING flash (members) WITH (buckets = lsh);
 SELECT device_bytes FROM flash_info('items_members');
 SET flash.device = opencl;
 SELECT flash_prewarm('items_members') AS size \gset
 SELECT device_bytes = :size AS all_there FROM flash_info('items_members');
 
--- A scan goes through every row, of 544 bytes.
+-- A scan goes through every row's short code and size, of 132 bytes.
 SELECT flash_stat_reset_kernels();
 SELECT sum(calls) AS calls, every(stats_reset <= now()) AS has_time FROM flash_stat_kernels;
-SELECT count(*) AS scans, sum(rows) * 544 AS least
+SELECT count(*) AS scans, sum(rows) * 132 AS least
 FROM flash_explain('items_members', topic_set(0, 1, 10)) WHERE stage = 'scan' AND on_device \gset
 SET flash.device = cpu;
 SELECT calls >= :scans AND :scans > 0 AS counted, timed_calls = calls AS all_timed,
 	bytes BETWEEN :least AND 2 * :least AS bytes,
 	abs(gigabytes_per_second * milliseconds * 1e6 / bytes - 1) < 1e-6 AS bandwidth, fallbacks
-FROM flash_stat_kernels WHERE kernel = 'scan_codes';
+FROM flash_stat_kernels WHERE kernel = 'scan_short_codes';
 
 -- What the device has built is what the CPU would have.
 SET flash.device = opencl;

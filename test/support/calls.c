@@ -24,7 +24,8 @@ enum
 {
 	CELLS,
 	TABLES,
-	SETS
+	SETS,
+	LISTS
 };
 
 static Sample *samples[CALLS_LOADING];
@@ -68,13 +69,14 @@ calls_prepare(void)
 	samples[CELLS] =
 		sample_make((SampleSpec){8, 1100, 4, .buckets = FLASH_BUCKETS_LEARNED, .columns = 2});
 	samples[TABLES] = sample_make((SampleSpec){8, 1100, 2, .tables.count = 2});
-	samples[SETS] = sample_make((SampleSpec){3, 40, 2, .kind = FLASH_SET});
+	samples[SETS] = sample_make((SampleSpec){3, 40, 2, .kind = FLASH_SET, .has_features = true});
+	samples[LISTS] = sample_make((SampleSpec){3, 40, 2, .kind = FLASH_SPARSE_FEATURES});
 	for (int i = 0; i < CALLS_LOADING; i++)
 	{
 		FlashMetric metric = i == SETS ? FLASH_JACCARD : FLASH_L2;
 
 		sample_query(&queries[i], samples[i], sample_draw(samples[i]), metric, 0.9);
-		if (i != TABLES)
+		if (i == CELLS || i == SETS)
 			prepare_join(samples[i], metric, queries[i].query.hash);
 	}
 	queries[CELLS].request.allowed.range_filter =
@@ -82,6 +84,7 @@ calls_prepare(void)
 	for (int i = 0; i < CALLS_LOADING; i++)
 		queries[i].request.allowed.bitmap = i == SETS ? NULL : sample_bitmap(samples[i]);
 	sample_probe(&queries[TABLES], 2, 10);
+	sample_shorten(&queries[SETS], INFINITY);
 	walks = web_walks(&web, 3, 0.5, 2, 1, &nodes);
 }
 
@@ -223,11 +226,13 @@ static const struct
 	{load, CELLS},
 	{load, TABLES},
 	{load, SETS},
+	{load, LISTS},
 	{load_chunk, false},
 	{load_chunk, true},
 	{answer, CELLS},
 	{answer, TABLES},
 	{answer, SETS},
+	{answer, LISTS},
 	{join, CELLS},
 	{join, SETS},
 	{hash, TABLES},

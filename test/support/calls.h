@@ -8,8 +8,8 @@
 #include "device/client/remote.h"
 
 /* This many calls come first, and load the segments that the others need. */
-#define CALLS_LOADING 3
-#define CALLS 19
+#define CALLS_LOADING 4
+#define CALLS 21
 
 /* Writes the segments' files, to a directory in which the program then works. */
 extern void calls_prepare(void);

@@ -90,27 +90,46 @@ sample_parse_spec(char **arguments)
 	};
 }
 
-Sample *
-sample_begin(SampleSpec spec)
+/* The sample has no segment yet. */
+static Sample *
+draw_centres(SampleSpec spec, FlashSegmentOptions *options)
 {
 	Sample *sample = flash_alloc(sizeof(Sample));
-	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE),
-						spec.kind == FLASH_SET ? FLASH_SET_BINS : spec.dimensions, unit_random()};
-	FlashSegmentOptions options = {shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
-								   spec.columns};
-	FlashSegmentHeader header = flash_segment_header(&options, spec.rows);
+	FlashShape shape = {FLASH_MAX(spec.kind, FLASH_DENSE), spec.dimensions, unit_random()};
 	size_t coordinates = (size_t) spec.clusters * spec.dimensions;
-	size_t size;
-	void *memory;
 
-	header.directories.has_tid_map = spec.has_tid_map;
-	size = flash_segment_layout(&header).size;
-	memory = calloc(size, 1);
+	if (flash_value_kind(&shape) == FLASH_SET)
+		shape.dimensions = FLASH_SET_BINS;
+	else if (flash_is_list_shape(&shape))
+		shape.dimensions *= VERSIONS;
+	*options = (FlashSegmentOptions){shape, spec.tables, FLASH_MAX(spec.buckets, FLASH_BUCKETS_LSH),
+									 spec.columns};
 	*sample = (Sample){spec, flash_alloc(coordinates * sizeof(float))};
 	for (size_t i = 0; i < coordinates; i++)
 		sample->centres[i] = (float) unit_normal();
+	return sample;
+}
 
+static void
+open_segment(Sample *sample, const FlashSegmentOptions *options, FlashFeatureTotals features)
+{
+	FlashSegmentHeader header = flash_plan_segment(options, sample->spec.rows, features);
+	size_t size;
+	void *memory;
+
+	header.directories.has_tid_map = sample->spec.has_tid_map;
+	size = flash_segment_layout(&header).size;
+	memory = calloc(size, 1);
 	CHECK(flash_segment_open(&sample->segment, memcpy(memory, &header, sizeof(header)), size));
+}
+
+Sample *
+sample_begin(SampleSpec spec)
+{
+	FlashSegmentOptions options;
+	Sample *sample = draw_centres(spec, &options);
+
+	open_segment(sample, &options, (FlashFeatureTotals){0});
 	return sample;
 }
 
@@ -130,22 +149,67 @@ sample_finish(Sample *sample)
 	return sample;
 }
 
-Sample *
-sample_make(SampleSpec spec)
+static void
+draw_filter_keys(const Sample *sample, uint32_t row)
 {
-	Sample *sample = sample_begin(spec);
+	FlashRow *entry = flash_segment_row(&sample->segment, row);
+
+	for (uint32_t column = 0; column < sample->spec.columns; column++)
+	{
+		entry->nulls |= (uint32_t) (unit_uniform() < 0.1) << column;
+		flash_row_filter_keys(&sample->segment.layout, entry)[column] =
+			unit_random() % SAMPLE_FILTER_KEYS;
+	}
+}
+
+Sample *
+sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *sample))
+{
+	FlashSegmentOptions options;
+	Sample *sample = draw_centres(spec, &options);
+	char *features = flash_alloc(spec.rows * flash_features_room(spec.dimensions));
+	uint32_t *positions = flash_alloc(spec.rows * sizeof(uint32_t));
+	FlashFeatureTotals totals = {0};
 
 	for (uint32_t row = 0; row < spec.rows; row++)
 	{
-		FlashValue value = sample_draw(sample);
+		FlashValue value = draw(sample);
+		FlashFeatures *next = (FlashFeatures *) (features + totals.size);
+
+		(void) flash_encode_features(flash_value_kind(&options.shape), &value, next);
+		positions[row] = flash_count_features(&totals, next);
+	}
+
+	open_segment(sample, &options, totals);
+	memcpy(sample->segment.features, features, totals.size);
+	for (uint32_t row = 0; row < spec.rows; row++)
+	{
 		FlashRow *entry = flash_segment_row(&sample->segment, row);
 
-		for (uint32_t column = 0; column < spec.columns; column++)
-		{
-			entry->nulls |= (uint32_t) (unit_uniform() < 0.1) << column;
-			flash_row_filter_keys(&sample->segment.layout, entry)[column] =
-				unit_random() % SAMPLE_FILTER_KEYS;
-		}
+		entry->features = positions[row];
+		*flash_row_hash(entry) =
+			*flash_features_hash(flash_segment_features(&sample->segment, row));
+		draw_filter_keys(sample, row);
+	}
+	flash_free(positions);
+	flash_free(features);
+	return sample_finish(sample);
+}
+
+Sample *
+sample_make(SampleSpec spec)
+{
+	Sample *sample;
+
+	if (spec.has_features || flash_is_list_shape(&(FlashShape){spec.kind}))
+		return sample_make_of(spec, sample_draw);
+
+	sample = sample_begin(spec);
+	for (uint32_t row = 0; row < spec.rows; row++)
+	{
+		FlashValue value = sample_draw(sample);
+
+		draw_filter_keys(sample, row);
 		flash_hash(&sample->segment.header->shape, &value,
 				   flash_segment_hash(&sample->segment, row));
 	}
@@ -156,10 +220,29 @@ void
 sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMetric metric,
 			 double recall)
 {
-	flash_query_prepare(&query->query, &sample->segment.header->shape, &value, metric, recall);
-	flash_ivf_probe_init(&query->ivf_probe, &sample->segment, &query->query, NULL);
+	const FlashSegment *segment = &sample->segment;
+
+	flash_query_prepare(&query->query, &segment->header->shape, &value, metric, recall);
+	if (flash_has_lists(segment->header))
+	{
+		query->lists = flash_list_query(segment, &query->query,
+										flash_alloc(value.count * sizeof(FlashListTerm)));
+		query->request = (FlashRequest){segment, &query->query, .lists = &query->lists};
+		return;
+	}
+
+	if (flash_has_features(segment->header))
+		flash_query_add_features(&query->query, &value);
+	flash_ivf_probe_init(&query->ivf_probe, segment, &query->query, NULL);
 	flash_ivf_probe_all(&query->ivf_probe);
 	query->request = query->ivf_probe.request;
+}
+
+void
+sample_shorten(SampleQuery *query, float limit)
+{
+	flash_ivf_probe_shorten(&query->ivf_probe, limit);
+	query->request.short_query = query->ivf_probe.request.short_query;
 }
 
 void

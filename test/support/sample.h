@@ -5,6 +5,7 @@
 #ifndef FLASH_TEST_SAMPLE_H
 #define FLASH_TEST_SAMPLE_H
 
+#include "core/inverted/terms.h"
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/lsh/tables.h"
@@ -22,6 +23,7 @@ typedef struct SampleSpec
 	FlashBuckets buckets; /* LSH tables unless set */
 	uint32_t columns;	  /* their filter keys are below SAMPLE_FILTER_KEYS, or NULL */
 	bool has_tid_map;
+	bool has_features; /* as the kinds of inverted lists always have */
 } SampleSpec;
 
 typedef struct Sample
@@ -37,6 +39,7 @@ typedef struct SampleQuery
 {
 	FlashQuery query;
 	FlashIvfProbe ivf_probe;
+	FlashListQuery lists;
 	uint32_t keys[FLASH_MAX_TABLES * FLASH_MAX_PROBES];
 	FlashRequest request;
 } SampleQuery;
@@ -46,17 +49,24 @@ extern SampleSpec sample_parse_spec(char **arguments);
 
 extern Sample *sample_make(SampleSpec spec);
 
-/* The same, for a caller that hashes rows of its own between the two. */
+/* The same with features, of values that 'draw' gives.  None has more than spec.dimensions. */
+extern Sample *sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *sample));
+
+/* The same without features, for a caller that hashes rows of its own between the two. */
 extern Sample *sample_begin(SampleSpec spec);
 extern Sample *sample_finish(Sample *sample);
 
 /* Draws a vector as the rows were drawn.  It stays valid until the next call. */
 extern FlashValue sample_draw(const Sample *sample);
 
-/* Makes a scan request.  sample_probe() turns it into a probe of the LSH tables. */
+/*
+ * Makes a request to scan all codes, or to search the inverted lists.  sample_probe() turns it into
+ * a probe of the LSH tables, and sample_shorten() into a scan of short codes, if those help.
+ */
 extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue value,
 						 FlashMetric metric, double recall);
 extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);
+extern void sample_shorten(SampleQuery *query, float limit);
 
 /* A filter on some of the columns, with few ranges or many.  It stays valid until the next call. */
 extern const FlashFilter *sample_filter(const Sample *sample);

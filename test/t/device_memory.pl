@@ -10,7 +10,7 @@ use Test::More;
 my $node = start_device_node();
 my ($faulty) = faulty_program();
 
-# Segments of about 3.7 MB and 0.7 MB.  A row has few neighbours, so a search scans both.
+# Segments of about 4.7 MB and 0.9 MB.  A row has few neighbours, so a search scans both.
 my $add = 'INSERT INTO sets SELECT id, ARRAY(SELECT hashint4(id * 20 + i) % 500 FROM generate_series(0, 19) AS i)';
 $node->safe_psql('postgres', <<END);
 SET flash.device = cpu;
@@ -49,10 +49,10 @@ sub on_device
 	is(outcome('auto', $nearest), outcome('cpu', "SET enable_indexscan = off; $nearest"), 'with the right rows');
 }
 
-restart('5MB');
+restart('6MB');
 on_device('1 2', 'room for both');
 
-restart('4MB');
+restart('5MB');
 on_device('1', 'room for either: the larger stays');
 is(logged(qr/on the CPU instead of the GPU: segments that are in use fill/), 1, 'which is logged once');
 
@@ -65,6 +65,6 @@ like(fallbacks('join_set'), qr/^t\|.* no room/, 'falls back');
 set_fault('small');
 restart('64MB');
 on_device('1 2', 'chunks stay on the device');
-is(fallbacks('scan_codes'), 'f|', 'with no fallback');
+is(fallbacks('scan_short_codes'), 'f|', 'with no fallback');
 
 done_testing();

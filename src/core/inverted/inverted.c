@@ -51,10 +51,14 @@ answer_on_cpu(const FlashRequest *request, int threads, FlashAnswer *answer)
 	answer->postings = flash_search_lists(request->lists, &scope, &answer->best).postings;
 }
 
+/* A device does not have secondary lists. */
 static void
 inverted_answer(const FlashRequest *request, const FlashResources *resources, FlashAnswer *answer)
 {
-	flash_dispatch(request, &(FlashResources){NULL, 1}, answer_on_cpu, answer);
+	const FlashDevice *device =
+		flash_has_lists(request->segment->header) ? resources->device : NULL;
+
+	flash_dispatch(request, &(FlashResources){device, 1}, answer_on_cpu, answer);
 }
 
 /* This is the most that a search takes, since it seldom reads every posting. */

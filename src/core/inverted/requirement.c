@@ -83,6 +83,8 @@ flash_unmatched_key(const FlashListQuery *lists, FlashNormRange norms)
 	float smallest = flash_score_key(lists, lists->count, 0, norms.min);
 	float largest = flash_score_key(lists, lists->count, 0, norms.max);
 
-	/* In every metric, the key of such a row only rises, or only falls, with its norm. */
+	/* The key of such a row only rises, or only falls, with its norm, but for rounding in L2. */
+	if (lists->query->terms.metric == FLASH_L2 && norms.min < norms.max)
+		return smallest * (float) (1 - KEY_ROUNDING);
 	return FLASH_MIN(smallest, largest);
 }

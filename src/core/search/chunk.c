@@ -28,6 +28,8 @@ chunk_header(const FlashSegmentHeader *whole, uint32_t rows)
 
 	header.rows = rows;
 	header.tables = (FlashTables){0};
+	header.lists = 0;
+	header.features = (FlashFeatureTotals){0};
 	header.directories = (FlashDirectories){0};
 	return header;
 }

@@ -17,7 +17,7 @@
 #include "device/protocol/wire_walk.h"
 
 /* The most separate arrays that a message's body is sent from. */
-#define FLASH_BODY_PARTS 6
+#define FLASH_BODY_PARTS (1 + FLASH_SEARCH_PARTS)
 
 typedef struct FlashLink
 {
@@ -63,9 +63,9 @@ extern FlashStatus flash_remote_load(FlashLink *link, const FlashSegment *segmen
 									 FlashLoadMessage terms, bool with_contents);
 
 /*
- * Leaves the answer untouched unless it returns FLASH_DONE.  For a chunk that has only signatures,
- * this refines rows and may make several calls.  The reply's submission_time then includes all
- * that.
+ * Leaves the answer untouched unless it returns FLASH_DONE.  If the device's keys are only lower
+ * bounds, this refines rows and may make several calls.  The reply's submission_time then includes
+ * all that.
  */
 extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *request,
 									   FlashAnswer *answer);

@@ -1,9 +1,10 @@
 /*
  * remote_search.c
- *	  Sends a search to the service.  If the device has only signatures, refines the rows that pass.
+ *	  Sends a search to the service.  If the device's keys are only lower bounds, refines its rows.
  */
 #include <string.h>
 
+#include "core/inverted/terms.h"
 #include "core/search/chunk.h"
 #include "core/structure/refine.h"
 #include "core/util/host.h"
@@ -13,8 +14,12 @@
 
 #define CENTROIDS_AHEAD 3
 
-/* The rows in the first reply from a scan of signatures, and how that grows in later ones. */
+/*
+ * The rows in the first reply that the host refines, and how that grows in later ones.  Rows that
+ * the device has checked are almost in their final order, so a few more than are wanted will do.
+ */
 #define FIRST_BATCH 4096
+#define SPARE_CHECKED 16
 #define BATCH_GROWTH 4
 #define MAX_BATCH 65536
 
@@ -27,9 +32,14 @@ typedef struct Search
 	FlashLink *link;
 	const FlashRequest *request;
 	FlashSearchMessage message;
+	const FlashSegment *whole; /* the request's segment, or the one that its chunk is of */
+	uint32_t first_row;		   /* of the chunk in that, or 0 */
+
+	/* The parts that are made for the message, or NULL. */
 	FlashScanRange *ranges;
 	uint32_t *words;
-	uint32_t first_row; /* of the chunk in its segment, or 0 */
+	FlashPostingRange *terms;
+	float *shares;
 
 	/* Of the latest reply. */
 	FlashCandidate *candidates;
@@ -42,6 +52,8 @@ make_ranges(const FlashRequest *request, FlashScanRange *ranges)
 {
 	uint32_t count = 0;
 
+	if (request->lists != NULL)
+		ranges[count++] = (FlashScanRange){.end_row = request->segment->header->rows};
 	for (uint32_t i = 0; i < request->visit_count; i++)
 	{
 		const FlashVisit *visit = &request->visits[i];
@@ -87,6 +99,36 @@ gather_words(const uint32_t *bitmap, const FlashScanRange *ranges, uint32_t coun
 	return blocks;
 }
 
+static FlashPostingRange *
+make_terms(const FlashListQuery *lists)
+{
+	FlashPostingRange *terms = flash_alloc(lists->count * sizeof(FlashPostingRange));
+
+	for (const FlashListTerm *term = lists->terms; term < lists->terms + lists->count; term++)
+		terms[term - lists->terms] = (FlashPostingRange){term->start, term->end, term->weight};
+	return terms;
+}
+
+/* The query's features, if a segment or chunk has those of its rows.  Otherwise NULL. */
+static const FlashKeyTable *
+key_table(const FlashQuery *query, const FlashSegment *segment)
+{
+	const FlashQuery *features = flash_has_lists(segment->header) ? query : query->features;
+
+	return flash_has_features(segment->header) && features != NULL ? features->operand : NULL;
+}
+
+static float *
+make_shares(const FlashKeyTable *table)
+{
+	float *shares = flash_alloc(table->count * sizeof(float));
+	double factor = table->norm > 0 ? 1 / table->norm : 0;
+
+	for (uint32_t i = 0; i < table->count; i++)
+		shares[i] = (float) (table->weights[i] * factor);
+	return shares;
+}
+
 static bool
 is_answer(const FlashReply *reply, const FlashCandidate *candidates, uint32_t rows)
 {
@@ -101,6 +143,7 @@ static FlashSearchMessage
 describe_search(const FlashRequest *request, const FlashTopK *best)
 {
 	const FlashQuery *query = request->query;
+	const FlashKeyTable *table = key_table(query, request->segment);
 	bool wants_shortlist = request->probes > 0 && request->allowed.bitmap != NULL;
 	size_t wanted = wants_shortlist ? request->shortlist : best->wanted;
 	FlashSearchMessage message = {
@@ -111,8 +154,13 @@ describe_search(const FlashRequest *request, const FlashTopK *best)
 		.probes = request->probes,
 		.shortlist = request->shortlist,
 		.selection = request->selection,
-		.operand_size = (uint32_t) query->operand_size,
+		.operand_size = request->lists ? 0 : (uint32_t) query->operand_size,
 		.range_filter_size = (uint32_t) flash_range_filter_size(request->allowed.range_filter),
+		.has_short_query = request->probes == 0 && request->short_query != NULL,
+		.list_terms = request->lists ? request->lists->count : 0,
+		.is_checked = table != NULL,
+		.keys = table ? table->count : 0,
+		.rounding = (float) query->rounding,
 		.is_limit_near = flash_topk_is_full(best),
 		.is_exact = flash_is_exact(query),
 	};
@@ -121,25 +169,42 @@ describe_search(const FlashRequest *request, const FlashTopK *best)
 	return message;
 }
 
+/* The part that flash_lookup_size() describes. */
+static const void *
+lookup_part(const Search *search)
+{
+	const FlashRequest *request = search->request;
+
+	if (request->probes > 0)
+		return request->keys;
+	if (request->lists != NULL)
+		return search->terms;
+	return request->fastscan ? (const void *) request->fastscan->entries : request->short_query;
+}
+
 /* Sends the message, and receives the candidates. */
 static FlashStatus
 call(Search *search)
 {
 	const FlashRequest *request = search->request;
 	const FlashSegmentHeader *header = request->segment->header;
-	const FlashSearchMessage *message = &search->message;
-	bool has_entries = request->probes == 0 && request->fastscan != NULL;
-	size_t size = message->wanted * sizeof(FlashCandidate);
-	struct iovec body[FLASH_BODY_PARTS] = {
-		{&search->message, sizeof(*message)},
-		{request->query->operand, message->operand_size},
-		{has_entries ? request->fastscan->entries : (void *) request->keys,
-		 flash_lookup_size(header, request->probes)},
-		{(void *) request->allowed.range_filter, message->range_filter_size},
-		{search->ranges, message->ranges * sizeof(FlashScanRange)},
-		{search->words, message->allowed_words * sizeof(uint32_t)}};
+	const FlashKeyTable *table = key_table(request->query, request->segment);
+	const void *parts[FLASH_SEARCH_PARTS] = {
+		[FLASH_PART_OPERAND] = request->query->operand,
+		[FLASH_PART_LOOKUP] = lookup_part(search),
+		[FLASH_PART_RANGE_FILTER] = request->allowed.range_filter,
+		[FLASH_PART_RANGES] = search->ranges,
+		[FLASH_PART_ALLOWED] = search->words,
+		[FLASH_PART_KEYS] = table ? table->keys : NULL,
+		[FLASH_PART_SHARES] = search->shares,
+	};
+	struct iovec body[FLASH_BODY_PARTS] = {{&search->message, sizeof(search->message)}};
+	size_t size = search->message.wanted * sizeof(FlashCandidate);
 	FlashStatus status;
 
+	for (FlashSearchPart part = 0; part < FLASH_SEARCH_PARTS; part++)
+		body[1 + part] =
+			(struct iovec){(void *) parts[part], flash_part_size(&search->message, header, part)};
 	if (search->candidates != NULL)
 		flash_free(search->candidates);
 	search->candidates = flash_alloc(size);
@@ -169,8 +234,6 @@ refine_on_device(Search *search, FlashAnswer *answer)
 		if (flash_is_allowed(bitmap, (uint32_t) search->candidates[i].row))
 			flash_topk_offer(&answer->best, candidate);
 	}
-	if (search->request->probes > 0)
-		answer->cut = search->link->reply.cut;
 	return FLASH_DONE;
 }
 
@@ -195,14 +258,26 @@ rank_key(int64_t rank)
 	return key;
 }
 
+/* Whether a row of this signed rank in a reply, or of a greater one, may yet enter the top k. */
+static bool
+can_enter(const Search *search, const FlashTopK *best, int64_t rank)
+{
+	FlashCandidate least = {search->first_row + (uint64_t) (uint32_t) rank, rank_key(rank)};
+
+	return flash_topk_is_full(best) ? flash_is_worse(best->candidates, &least)
+									: least.key <= best->limit;
+}
+
 /*
  * Refines a reply's rows in the order of their keys, so that the limit falls early and few codes
  * are read.  Returns the greatest of their signed ranks.  The reply must have a row.
  */
 static int64_t
-refine_batch(const Search *search, const FlashSegment *whole, FlashTopK *best)
+refine_batch(const Search *search, FlashTopK *best)
 {
+	const uint32_t *bitmap = stored_bitmap(search->request);
 	int64_t *ranks = flash_alloc(search->count * sizeof(int64_t));
+	size_t missing = best->wanted - best->count;
 	FlashRefiner refiner;
 	int64_t last;
 
@@ -211,9 +286,16 @@ refine_batch(const Search *search, const FlashSegment *whole, FlashTopK *best)
 	flash_sort(ranks, search->count);
 
 	flash_refine_begin(&refiner, search->request->query, best);
-	for (uint32_t i = 0; i < search->count && rank_key(ranks[i]) <= best->limit; i++)
-		flash_refine_row(&refiner, whole, search->first_row + (uint32_t) ranks[i],
-						 rank_key(ranks[i]));
+	for (uint32_t i = 0; i < search->count && can_enter(search, best, ranks[i]); i++)
+	{
+		if (flash_is_allowed(bitmap, (uint32_t) ranks[i]))
+			flash_refine_row(&refiner, search->whole, search->first_row + (uint32_t) ranks[i],
+							 rank_key(ranks[i]));
+
+		/* The first of the checked rows usually rule out all the others. */
+		if (search->message.is_checked && i + 1 == missing)
+			flash_refine_flush(&refiner);
+	}
 	flash_refine_flush(&refiner);
 
 	last = ranks[search->count - 1];
@@ -223,22 +305,24 @@ refine_batch(const Search *search, const FlashSegment *whole, FlashTopK *best)
 
 /*
  * Takes the rows in batches, each of which starts where the last one ended.  A row's key never
- * falls when it is refined, so a batch that ends beyond the limit is the last one needed.
+ * falls when it is refined, so a batch whose last row cannot enter the top k is the last one
+ * needed.
  */
 static FlashStatus
-refine_on_host(Search *search, const FlashChunk *chunk, FlashAnswer *answer)
+refine_on_host(Search *search, FlashAnswer *answer)
 {
 	FlashSearchMessage *message = &search->message;
 	FlashTopK best = flash_topk_copy(&answer->best);
+	uint32_t batch = message->is_checked ? message->wanted + SPARE_CHECKED : FIRST_BATCH;
 	FlashStatus status;
 	int64_t time = 0;
 
-	for (uint32_t batch = FIRST_BATCH;; batch = FLASH_MIN(batch * BATCH_GROWTH, MAX_BATCH))
+	for (;; batch = FLASH_MIN(FLASH_MAX(batch * BATCH_GROWTH, FIRST_BATCH), MAX_BATCH))
 	{
 		int64_t start;
 		int64_t last;
 
-		message->wanted = FLASH_MIN(batch, chunk->header.rows);
+		message->wanted = FLASH_MIN(batch, search->request->segment->header->rows);
 		message->limit = best.limit;
 		status = call(search);
 		if (status != FLASH_DONE)
@@ -248,11 +332,11 @@ refine_on_host(Search *search, const FlashChunk *chunk, FlashAnswer *answer)
 			break;
 
 		start = flash_clock();
-		last = refine_batch(search, chunk->whole, &best);
+		last = refine_batch(search, &best);
 		time += flash_clock() - start;
 		if (((uint64_t) last ^ RANK_SIGN) < message->first_rank)
 			status = flash_remote_garbled(search->link);
-		if (status != FLASH_DONE || search->count < batch || rank_key(last) > best.limit)
+		if (status != FLASH_DONE || search->count < batch || !can_enter(search, &best, last))
 			break;
 		message->first_rank = ((uint64_t) last ^ RANK_SIGN) + 1;
 		flash_check_interrupts();
@@ -265,30 +349,65 @@ refine_on_host(Search *search, const FlashChunk *chunk, FlashAnswer *answer)
 	return status;
 }
 
+/* Whether the keys in a reply are those that the CPU gives; see FlashSearchMessage. */
+static bool
+has_final_keys(const Search *search, const FlashChunk *chunk)
+{
+	const FlashKeyTable *table = key_table(search->request->query, search->whole);
+
+	if (chunk != NULL)
+		return table == NULL && !chunk->is_signatures_only;
+	return table == NULL || table->weights == NULL;
+}
+
+static void
+make_parts(Search *search)
+{
+	const FlashRequest *request = search->request;
+	const FlashKeyTable *table = key_table(request->query, request->segment);
+	const uint32_t *bitmap = stored_bitmap(request);
+
+	search->ranges = flash_alloc((request->visit_count + 1) * sizeof(FlashScanRange));
+	if (request->probes == 0)
+		search->message.ranges = make_ranges(request, search->ranges);
+	if (bitmap != NULL)
+		search->message.allowed_words =
+			gather_words(bitmap, search->ranges, search->message.ranges, &search->words);
+	if (request->lists != NULL)
+		search->terms = make_terms(request->lists);
+	if (table != NULL && table->weights != NULL)
+		search->shares = make_shares(table);
+}
+
+static void
+free_search(Search *search)
+{
+	void *arrays[] = {search->ranges, search->words, search->terms, search->shares,
+					  search->candidates};
+
+	for (size_t i = 0; i < sizeof(arrays) / sizeof(arrays[0]); i++)
+		if (arrays[i] != NULL)
+			flash_free(arrays[i]);
+}
+
 FlashStatus
 flash_remote_answer(FlashLink *link, const FlashRequest *request, FlashAnswer *answer)
 {
 	const FlashChunk *chunk = flash_segment_chunk(request->segment);
-	const uint32_t *bitmap = stored_bitmap(request);
 	Search search = {.link = link,
 					 .request = request,
 					 .message = describe_search(request, &answer->best),
-					 .ranges = flash_alloc(request->visit_count * sizeof(FlashScanRange)),
+					 .whole = chunk != NULL ? chunk->whole : request->segment,
 					 .first_row = chunk != NULL ? chunk->first_row : 0};
 	FlashStatus status;
 
-	if (request->probes == 0)
-		search.message.ranges = make_ranges(request, search.ranges);
-	if (bitmap != NULL)
-		search.message.allowed_words =
-			gather_words(bitmap, search.ranges, search.message.ranges, &search.words);
-
-	status = chunk != NULL && chunk->is_signatures_only ? refine_on_host(&search, chunk, answer)
-														: refine_on_device(&search, answer);
-
-	if (search.words != NULL)
-		flash_free(search.words);
-	flash_free(search.candidates);
-	flash_free(search.ranges);
+	make_parts(&search);
+	status = has_final_keys(&search, chunk) ? refine_on_device(&search, answer)
+											: refine_on_host(&search, answer);
+	if (status == FLASH_DONE && request->probes > 0)
+		answer->cut = link->reply.cut;
+	if (status == FLASH_DONE && request->lists != NULL)
+		answer->postings = request->lists->postings;
+	free_search(&search);
 	return status;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "core/build/derive.h"
+#include "core/inverted/terms.h"
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/lsh/lsh_recall.h"
@@ -20,6 +21,7 @@
 #define TOPICS 20
 #define NUMBERS 96
 #define SPARSE_STRIDE 1000
+#define ELEMENT_BITS 40
 
 #define TABLES 4
 #define PROBES 2
@@ -137,16 +139,15 @@ make_value(FlashKind kind, uint32_t number)
 
 		numbers[i] = (float) (int32_t) (word >> 32);
 		indices[i] = i * SPARSE_STRIDE + flash_reduce((uint32_t) word, SPARSE_STRIDE);
-		elements[i] = word;
+		elements[i] = (uint64_t) i << ELEMENT_BITS | word >> (64 - ELEMENT_BITS);
 	}
 	return (FlashValue){NUMBERS, numbers, indices, elements, shape_of(kind).dimensions};
 }
 
+/* The rows are still zero. */
 static FlashSegment *
-make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResources *resources)
+open_segment(const FlashSelftest *test, FlashSegmentHeader header)
 {
-	FlashSegmentOptions options = {shape_of(test->kind), {TABLES}, buckets};
-	FlashSegmentHeader header = flash_segment_header(&options, ROWS);
 	size_t size = flash_segment_layout(&header).size;
 	char *memory = memset(flash_alloc(size + FLASH_CACHE_LINE), 0, size + FLASH_CACHE_LINE);
 	FlashSegment *segment = flash_alloc(sizeof(FlashSegment));
@@ -154,13 +155,54 @@ make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResourc
 	memory += -(uintptr_t) memory % FLASH_CACHE_LINE;
 	segment->name = test->name;
 	flash_segment_open(segment, memcpy(memory, &header, sizeof(header)), size);
+	return segment;
+}
+
+static FlashSegment *
+make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResources *resources)
+{
+	FlashSegmentOptions options = {shape_of(test->kind), {TABLES}, buckets};
+	FlashSegment *segment = open_segment(test, flash_segment_header(&options, ROWS));
+
 	for (uint32_t row = 0; row < ROWS; row++)
 	{
 		FlashValue value = make_value(test->kind, row);
 
-		flash_hash(&header.shape, &value, flash_segment_hash(segment, row));
+		flash_hash(&options.shape, &value, flash_segment_hash(segment, row));
 	}
 	flash_segment_derive(segment, resources);
+	return segment;
+}
+
+static FlashSegment *
+make_segment_with_features(const FlashSelftest *test, FlashShape shape)
+{
+	FlashSegmentOptions options = {shape, {TABLES}};
+	FlashResources cpu = on_cpu(test);
+	char *features = flash_alloc(ROWS * flash_features_room(NUMBERS));
+	uint32_t *positions = flash_alloc(ROWS * sizeof(uint32_t));
+	FlashFeatureTotals totals = {0};
+	FlashSegment *segment;
+
+	for (uint32_t row = 0; row < ROWS; row++)
+	{
+		FlashValue value = make_value(test->kind, row);
+		FlashFeatures *next = (FlashFeatures *) (features + totals.size);
+
+		(void) flash_encode_features(test->kind, &value, next);
+		positions[row] = flash_count_features(&totals, next);
+	}
+
+	segment = open_segment(test, flash_plan_segment(&options, ROWS, totals));
+	memcpy(segment->features, features, totals.size);
+	for (uint32_t row = 0; row < ROWS; row++)
+	{
+		FlashRow *entry = flash_segment_row(segment, row);
+
+		entry->features = positions[row];
+		*flash_row_hash(entry) = *flash_features_hash(flash_segment_features(segment, row));
+	}
+	flash_segment_derive(segment, &cpu);
 	return segment;
 }
 
@@ -264,13 +306,14 @@ searches_alike(const FlashSelftest *test, FlashRequest request)
 }
 
 static FlashQuery
-make_query(FlashKind kind, double recall)
+make_query(const FlashSelftest *test, const FlashSegment *segment, double recall)
 {
-	FlashShape shape = shape_of(kind);
-	FlashValue value = make_value(kind, ROWS);
+	FlashValue value = make_value(test->kind, ROWS);
 	FlashQuery query;
 
-	flash_query_prepare(&query, &shape, &value, metric_of(kind), recall);
+	flash_query_prepare(&query, &segment->header->shape, &value, metric_of(test->kind), recall);
+	if (flash_has_features(segment->header) && !flash_has_lists(segment->header))
+		flash_query_add_features(&query, &value);
 	return query;
 }
 
@@ -278,9 +321,9 @@ bool
 flash_test_tables(const FlashSelftest *test)
 {
 	FlashResources cpu = on_cpu(test);
-	FlashQuery query = make_query(test->kind, RECALL);
-	FlashRequest request = {make_segment(test, FLASH_BUCKETS_LSH, &cpu), &query, .probes = PROBES,
-							.shortlist = SHORTLIST};
+	const FlashSegment *segment = make_segment(test, FLASH_BUCKETS_LSH, &cpu);
+	FlashQuery query = make_query(test, segment, RECALL);
+	FlashRequest request = {segment, &query, .probes = PROBES, .shortlist = SHORTLIST};
 	FlashTableKeys keys;
 	FlashProbing probing;
 
@@ -296,12 +339,15 @@ flash_test_tables(const FlashSelftest *test)
 static bool
 scans_alike(const FlashSelftest *test, const FlashSegment *segment, double recall)
 {
-	FlashQuery query = make_query(test->kind, recall);
+	FlashQuery query = make_query(test, segment, recall);
 	FlashIvfProbe ivf_probe;
 
 	flash_ivf_probe_init(&ivf_probe, segment, &query, NULL);
 	flash_ivf_probe_all(&ivf_probe);
-	return searches_alike(test, ivf_probe.request);
+	if (!searches_alike(test, ivf_probe.request))
+		return false;
+	flash_ivf_probe_shorten(&ivf_probe, INFINITY);
+	return ivf_probe.request.short_query == NULL || searches_alike(test, ivf_probe.request);
 }
 
 bool
@@ -310,6 +356,24 @@ flash_test_scan(const FlashSelftest *test)
 	const FlashSegment *segment = usual_segment(test);
 
 	return scans_alike(test, segment, RECALL) && scans_alike(test, segment, 1);
+}
+
+bool
+flash_test_check(const FlashSelftest *test)
+{
+	return scans_alike(test, make_segment_with_features(test, shape_of(test->kind)), RECALL);
+}
+
+bool
+flash_test_lists(const FlashSelftest *test)
+{
+	const FlashSegment *segment =
+		make_segment_with_features(test, flash_list_shape(shape_of(test->kind)));
+	FlashQuery query = make_query(test, segment, 1);
+	FlashListQuery lists =
+		flash_list_query(segment, &query, flash_alloc(NUMBERS * sizeof(FlashListTerm)));
+
+	return searches_alike(test, (FlashRequest){segment, &query, .lists = &lists});
 }
 
 bool

@@ -6,27 +6,9 @@
 #ifndef FLASH_HANDLERS_SEARCH_H
 #define FLASH_HANDLERS_SEARCH_H
 
-#include "device/protocol/search_args.h"
-#include "device/server/resident.h"
+#include "device/handlers/search_job.h"
 
 #define FLASH_MAX_JOBS 64
-
-typedef struct FlashPendingSearch
-{
-	FlashConnection *connection; /* NULL once the client has left or been refused */
-	const FlashResident *resident;
-	FlashJob job;
-	size_t listed; /* the most rows that its list of candidates can hold */
-	FlashOutcome outcome;
-} FlashPendingSearch;
-
-/* The bytes of each shared buffer that a submission's searches need. */
-typedef struct FlashBufferSizes
-{
-	size_t input; /* after the jobs */
-	size_t scratch;
-	size_t output;
-} FlashBufferSizes;
 
 typedef struct FlashSubmission
 {

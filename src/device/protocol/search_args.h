@@ -37,9 +37,23 @@ typedef struct FlashScanRange
 
 static_assert(sizeof(FlashScanRange) == 20, "FlashScanRange is sent");
 
+/* The rows whose scores from inverted lists one work-group keeps. */
+#define FLASH_DEVICE_WINDOW 2048
+
+/* The part of a FlashListTerm that a device needs. */
+typedef struct FlashPostingRange
+{
+	uint32_t start;
+	uint32_t end;
+	uint32_t weight;
+} FlashPostingRange;
+
+static_assert(sizeof(FlashPostingRange) == 12, "FlashPostingRange is sent");
+
 /*
  * One pass of a scan, which reads every 'step'th block, 'blocks' of them in all.  Sub-group s of
- * the job's work-group g takes the one numbered s * sub_group_pitch + g * group_pitch.
+ * the job's work-group g takes the one numbered s * sub_group_pitch + g * group_pitch.  A pass
+ * over inverted lists has no blocks, and a work-group for each window.
  */
 typedef struct FlashScanPass
 {
@@ -63,28 +77,35 @@ typedef struct FlashJob
 	uint64_t blocks_at;
 	uint64_t reservoirs_at;
 	uint64_t entries_at;
+	uint64_t postings_at;
+	uint64_t norm_ranges_at;
 	uint64_t columns_at;
 	uint64_t column_size;
+	uint64_t features_at;
+	uint64_t features_size;
 
 	/* In the input. */
 	uint64_t progress_at;
 	uint64_t operand_at;
-	uint64_t lookup_at; /* the fast scan's lookup table, or the keys to probe */
+	uint64_t lookup_at; /* see flash_lookup_size() */
 	uint64_t range_filter_at;
 	uint64_t ranges_at;
 	uint64_t allowed_at; /* a word for each block of the ranges, or 0 if all rows are allowed */
+	uint64_t keys_at;	 /* those of the query's features */
+	uint64_t shares_at;
 
 	/* In the scratch space. */
-	uint64_t extents_at;  /* a FlashPlacedExtent for each probe */
-	uint64_t gathered_at; /* the rows that were gathered; later, those that were selected */
-	uint64_t tallies_at;  /* a hash table of FlashTally */
-	uint64_t ranks_at;	  /* the list of candidates that the top-k is taken from */
-	uint64_t bounds_at;	  /* the bound of each row in that list */
+	uint64_t extents_at;   /* a FlashPlacedExtent for each probe */
+	uint64_t gathered_at;  /* the rows that were gathered; later, those that were selected */
+	uint64_t tallies_at;   /* a hash table of FlashTally */
+	uint64_t unchecked_at; /* the ranks of the rows that wait for the check stage */
+	uint64_t ranks_at;	   /* the list of candidates that the top-k is taken from */
+	uint64_t bounds_at;	   /* the bound of each row in that list */
 
 	/* In the output: a FlashOutcome, and then the candidates. */
 	uint64_t outcome_at;
 
-	uint64_t first_rank; /* a scan leaves out the rows that rank lower before they are refined */
+	uint64_t first_rank; /* the rows that rank lower are left out */
 	uint64_t seed;
 	uint32_t kind;
 	uint32_t width;
@@ -108,10 +129,14 @@ typedef struct FlashJob
 	uint32_t tallies; /* a power of two, unless they are in stripes */
 	uint32_t stripes; /* 0 unless the selection is lossy */
 	uint32_t is_signatures_only;
-	uint32_t padding;
+	uint32_t list_terms;
+	uint32_t is_checked;
+	uint32_t has_weights;
+	uint32_t keys;
+	float rounding;
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 368, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 440, "FlashJob is read by kernels");
 
 /* The state that one kernel leaves for the next.  All fields but the threshold start as zeros. */
 typedef struct FlashJobProgress
@@ -121,6 +146,7 @@ typedef struct FlashJobProgress
 	uint32_t distinct;
 	uint32_t selected;
 	uint32_t left_out; /* the greatest count of a row that was not selected */
+	uint32_t unchecked;
 	uint32_t listed;
 	uint32_t lost; /* the most counts that a lossy selection took from a row */
 } FlashJobProgress;

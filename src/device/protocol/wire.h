@@ -41,7 +41,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5718
+#define FLASH_WIRE_VERSION 0x464c5719
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -132,17 +132,17 @@ flash_sent_chunk(char *memory, size_t size)
 #define FLASH_PIECE_SIZE ((size_t) 512 << 10)
 
 /*
- * A FlashRequest.  It is followed by the query's operand; by the fast scan's lookup table, or else
- * the keys to probe; by the range filter; by the FlashScanRanges; and by the allowed words.  The
- * reply is an array of FlashCandidate.
+ * A FlashRequest.  Each FlashSearchPart follows.  The reply is an array of FlashCandidate:
+ * the 'wanted' rows of the least ranks from 'first_rank' on.  A rank is a key and a row, as in
+ * make_rank() of kernels/quantize/query.cl.
  *
- * A stored bitmap is never sent whole, so the cost does not grow with the segment, and the bitmap
- * may change between requests.  A scan has its word for each block of each range, in that order.  A
- * probe of LSH tables has none: it wants its whole shortlist, and the client tests those rows.
+ * A scan has the stored bitmap's word for each block of each range, in that order.  So the cost
+ * does not grow with the segment, and the bitmap may change between requests.  A search of inverted
+ * lists has one range of all rows.  A probe of LSH tables has no words: it wants its whole
+ * shortlist, and the client tests those rows.
  *
- * For a chunk that has only signatures, the reply has the 'wanted' rows of the least ranks from
- * 'first_rank' on, with their signatures' keys.  A rank is a key and a row, as in make_rank() of
- * kernels/quantize/query.cl.
+ * The keys in a reply are only lower bounds on the CPU's if a chunk lacks the codes or the
+ * features, or if the features have weights.  The client then refines the rows.
  */
 typedef struct FlashSearchMessage
 {
@@ -158,13 +158,17 @@ typedef struct FlashSearchMessage
 	uint32_t range_filter_size;
 	uint32_t ranges;
 	uint32_t allowed_words; /* 0 if there is no stored bitmap */
-	uint32_t padding;
+	uint32_t has_short_query;
+	uint32_t list_terms;
+	uint32_t is_checked;	/* whether the rows' features are to be compared with the query's */
+	uint32_t keys;			/* the number of the query's */
+	float rounding;			/* of the FlashQuery */
 	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
 	uint64_t first_rank;
 } FlashSearchMessage;
 
-static_assert(sizeof(FlashSearchMessage) == 312, "FlashSearchMessage is sent");
+static_assert(sizeof(FlashSearchMessage) == 328, "FlashSearchMessage is sent");
 
 /*
  * Asks for a batch of values to be hashed.  The values follow, as their FlashDeviceKind packs them.
@@ -296,38 +300,70 @@ flash_hashed_size(const FlashShape *shape)
 	return flash_device_kind(shape->kind)->sums_size + flash_hash_size(shape) - sizeof(FlashHash);
 }
 
-/* The bytes of a search's lookup table, or of its keys if it probes LSH tables. */
+/*
+ * The bytes of what a search's first stage looks up: the keys to probe, the FlashPostingRanges, the
+ * FlashShortQuery, or the fast scan's table.
+ */
 static inline size_t
-flash_lookup_size(const FlashSegmentHeader *header, uint32_t probes)
+flash_lookup_size(const FlashSearchMessage *message, const FlashSegmentHeader *header)
 {
-	if (probes > 0)
-		return (size_t) header->tables.count * probes * sizeof(uint32_t);
+	if (message->probes > 0)
+		return (size_t) header->tables.count * message->probes * sizeof(uint32_t);
+	if (flash_has_lists(header))
+		return message->list_terms * sizeof(FlashPostingRange);
 	if (!flash_family(&header->shape)->has_signatures)
-		return 0;
+		return message->has_short_query ? sizeof(FlashShortQuery) : 0;
 	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_FASTSCAN_ENTRIES;
 }
 
-/* What follows a FlashSearchMessage. */
-typedef struct FlashSearchParts
+/* What follows a FlashSearchMessage, in this order. */
+typedef enum FlashSearchPart
 {
-	const char *operand;
-	const char *lookup;
-	const FlashRangeFilter *range_filter;
-	const FlashScanRange *ranges;
-	const char *allowed_words;
-} FlashSearchParts;
+	FLASH_PART_OPERAND,
+	FLASH_PART_LOOKUP,
+	FLASH_PART_RANGE_FILTER,
+	FLASH_PART_RANGES,
+	FLASH_PART_ALLOWED,
+	FLASH_PART_KEYS,   /* of the query's features, ascending as signed numbers */
+	FLASH_PART_SHARES, /* for a vector, each weight over the norm */
+	FLASH_SEARCH_PARTS
+} FlashSearchPart;
 
-static inline FlashSearchParts
-flash_search_parts(const FlashSearchMessage *message, const FlashSegmentHeader *header)
+static inline size_t
+flash_part_size(const FlashSearchMessage *message, const FlashSegmentHeader *header,
+				FlashSearchPart part)
 {
-	const char *operand = (const char *) (message + 1);
-	const char *lookup = operand + message->operand_size;
-	const char *range_filter = lookup + flash_lookup_size(header, message->probes);
-	const FlashScanRange *ranges =
-		(const FlashScanRange *) (range_filter + message->range_filter_size);
+	bool has_weights = flash_value_kind(&header->shape) == FLASH_SPARSE;
+	size_t sizes[FLASH_SEARCH_PARTS] = {
+		[FLASH_PART_OPERAND] = message->operand_size,
+		[FLASH_PART_LOOKUP] = flash_lookup_size(message, header),
+		[FLASH_PART_RANGE_FILTER] = message->range_filter_size,
+		[FLASH_PART_RANGES] = message->ranges * sizeof(FlashScanRange),
+		[FLASH_PART_ALLOWED] = message->allowed_words * sizeof(uint32_t),
+		[FLASH_PART_KEYS] = message->keys * sizeof(uint64_t),
+		[FLASH_PART_SHARES] = has_weights ? message->keys * sizeof(float) : 0,
+	};
 
-	return (FlashSearchParts){operand, lookup, (const FlashRangeFilter *) range_filter, ranges,
-							  (const char *) (ranges + message->ranges)};
+	return sizes[part];
+}
+
+/* Where a part starts.  With FLASH_SEARCH_PARTS, this is the size of the whole message. */
+static inline size_t
+flash_part_offset(const FlashSearchMessage *message, const FlashSegmentHeader *header,
+				  FlashSearchPart part)
+{
+	size_t offset = sizeof(FlashSearchMessage);
+
+	for (FlashSearchPart earlier = 0; earlier < part; earlier++)
+		offset += flash_part_size(message, header, earlier);
+	return offset;
+}
+
+static inline const void *
+flash_search_part(const FlashSearchMessage *message, const FlashSegmentHeader *header,
+				  FlashSearchPart part)
+{
+	return (const char *) message + flash_part_offset(message, header, part);
 }
 
 /* The number of blocks that a range overlaps. */

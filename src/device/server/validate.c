@@ -22,7 +22,7 @@ flash_check_name(const void *body, size_t size)
 const char *
 flash_check_shape(const FlashShape *shape)
 {
-	if (!flash_is_valid_kind(shape->kind) || flash_is_list_shape(shape))
+	if (!flash_is_valid_kind(shape->kind))
 		return "the kind of column is unknown";
 	if (!flash_is_within(shape->dimensions, 1, flash_family(shape)->max_dimensions))
 		return "the number of dimensions is out of range";
@@ -92,36 +92,80 @@ check_ranges(const FlashScanRange *ranges, uint32_t count, const FlashSegmentHea
 	return NULL;
 }
 
+static const char *
+check_lists(const FlashSearchMessage *request, const FlashSegmentHeader *header)
+{
+	const FlashPostingRange *terms = flash_search_part(request, header, FLASH_PART_LOOKUP);
+	const FlashScanRange *range = flash_search_part(request, header, FLASH_PART_RANGES);
+
+	if (!request->is_checked || request->ranges != 1 || range->first_row != 0 ||
+		range->end_row != header->rows)
+		return "a search of inverted lists must cover and check all rows";
+	for (uint32_t i = 0; i < request->list_terms; i++)
+		if (terms[i].start > terms[i].end || terms[i].end > header->features.count)
+			return "a term's postings are out of range";
+	return NULL;
+}
+
+static const char *
+check_lookup(const FlashSearchMessage *request, const FlashSegmentHeader *header)
+{
+	const FlashShortQuery *short_query = flash_search_part(request, header, FLASH_PART_LOOKUP);
+
+	if (flash_has_lists(header))
+		return check_lists(request, header);
+	if (request->has_short_query && short_query->terms.words > FLASH_SHORT_WORDS)
+		return "the short code is too long";
+	return NULL;
+}
+
+/* Whether the segment has all that the search is to read. */
+static const char *
+check_stages(const FlashSearchMessage *request, const FlashSegmentHeader *header)
+{
+	const FlashFamily *family = flash_family(&header->shape);
+
+	if (request->probes > 0 && !flash_has_tables(header))
+		return "the segment has no tables to probe";
+	if (request->has_short_query && (request->probes > 0 || !family->has_symbols))
+		return "the search cannot use short codes";
+	if (request->is_checked && !flash_has_features(header))
+		return "the segment has no features to check";
+	if (request->operand_size !=
+		(flash_has_lists(header) ? 0 : family->operand_size(&header->shape)))
+		return "the query does not have the segment's shape";
+	return NULL;
+}
+
 const char *
 flash_validate_search(const FlashMessage *message, const void *body,
 					  const FlashSegmentHeader *header)
 {
 	const FlashSearchMessage *request = body;
-	FlashSearchParts parts;
-	const char *fault;
+	const FlashScanRange *ranges;
+	const char *fault = check_stages(request, header);
 
+	if (fault != NULL)
+		return fault;
 	if (!flash_is_within(request->wanted, header->rows > 0, header->rows))
 		return "the number of rows wanted is out of range";
-	if (request->probes > 0 && !flash_has_tables(header))
-		return "the segment has no tables to probe";
-	if (request->operand_size != flash_family(&header->shape)->operand_size(&header->shape))
-		return "the query does not have the segment's shape";
-	if (message->size != sizeof(*request) + request->operand_size +
-							 flash_lookup_size(header, request->probes) +
-							 request->range_filter_size + request->ranges * sizeof(FlashScanRange) +
-							 request->allowed_words * sizeof(uint32_t))
+	if (message->size != flash_part_offset(request, header, FLASH_SEARCH_PARTS))
 		return FLASH_WRONG_SIZE;
 
-	parts = flash_search_parts(request, header);
-	fault = request->range_filter_size > 0
-				? check_range_filter(parts.range_filter, request->range_filter_size, header)
-				: NULL;
-	if (fault == NULL)
-		fault = check_ranges(parts.ranges, request->ranges, header);
-	if (fault == NULL && request->allowed_words > 0 &&
-		request->allowed_words != flash_scan_blocks(parts.ranges, request->ranges))
+	if (request->range_filter_size > 0)
+		fault = check_range_filter(flash_search_part(request, header, FLASH_PART_RANGE_FILTER),
+								   request->range_filter_size, header);
+	if (fault != NULL)
+		return fault;
+
+	ranges = flash_search_part(request, header, FLASH_PART_RANGES);
+	fault = check_ranges(ranges, request->ranges, header);
+	if (fault != NULL)
+		return fault;
+	if (request->allowed_words > 0 &&
+		request->allowed_words != flash_scan_blocks(ranges, request->ranges))
 		return "the bitmap does not have a word for each block to scan";
-	return fault;
+	return header->rows > 0 ? check_lookup(request, header) : NULL;
 }
 
 const char *
@@ -131,6 +175,8 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 	FlashJoinSizes sizes = flash_join_sizes(join, header);
 	const FlashTileQuery *queries;
 
+	if (flash_has_lists(header))
+		return "the segment has no codes to join";
 	if (join->params.kind != header->shape.kind ||
 		join->params.width != flash_code_width(&header->shape))
 		return "the queries do not have the segment's shape";
@@ -158,5 +204,7 @@ flash_check_header(const FlashSegmentHeader *header)
 
 	if (header->columns > FLASH_MAX_COLUMNS)
 		return "there are too many filter columns";
+	if (flash_has_lists(header) && (flash_has_tables(header) || header->rows > FLASH_MAX_LIST_ROWS))
+		return "the segment cannot have inverted lists";
 	return fault != NULL ? fault : flash_check_tables(&header->tables, header->rows);
 }

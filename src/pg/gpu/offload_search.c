@@ -19,7 +19,10 @@
 /* The CPU finishes a request that scans fewer bytes within one round trip to a GPU. */
 #define MIN_REQUEST_SIZE ((size_t) 128 << 10)
 
-/* Requests whose times follow their sizes in different ways have a latency model each. */
+/*
+ * Requests whose times follow their sizes in different ways have a latency model each.
+ * Inverted lists have kinds of their own, whose searches count as scans.
+ */
 typedef enum RequestClass
 {
 	SCAN,
@@ -47,9 +50,12 @@ search_kernel(const FlashRequest *request)
 {
 	if (request->probes > 0)
 		return FLASH_KERNEL_PROBE;
-	return flash_family(&request->segment->header->shape)->has_signatures
-			   ? FLASH_KERNEL_SCAN_SIGNATURES
-			   : FLASH_KERNEL_SCAN_CODES;
+	if (request->lists != NULL)
+		return FLASH_KERNEL_ACCUMULATE;
+	if (request->short_query != NULL)
+		return FLASH_KERNEL_SCAN_SHORT_CODES;
+	return flash_has_signatures(request->segment) ? FLASH_KERNEL_SCAN_SIGNATURES
+												  : FLASH_KERNEL_SCAN_CODES;
 }
 
 /* Asks for an answer only if the device has what is needed. */
@@ -155,9 +161,12 @@ request_class(const FlashRequest *request)
 static size_t
 least_size(const FlashRequest *request)
 {
+	size_t rows;
+
 	if (request_class(request) != BITMAP_SCAN)
 		return MIN_REQUEST_SIZE;
-	return MIN_REQUEST_SIZE + FLASH_SENT_BYTE_COST * flash_bitmap_size(flash_request_rows(request));
+	rows = request->lists ? request->segment->header->rows : flash_request_rows(request);
+	return MIN_REQUEST_SIZE + FLASH_SENT_BYTE_COST * flash_bitmap_size(rows);
 }
 
 static bool

@@ -53,10 +53,17 @@ check_sample(SampleSpec spec, size_t step)
 	for (int i = 0; i < 2; i++)
 	{
 		sample_query(&query, sample, sample_draw(sample),
-					 spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2, 0.95);
+					 flash_value_kind(&sample->segment.header->shape) == FLASH_SET ? FLASH_JACCARD
+																				   : FLASH_L2,
+					 0.95);
 		query.request.allowed.range_filter =
 			i == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		check_answer(&query.request);
+		if (flash_has_short_codes(&sample->segment))
+		{
+			sample_shorten(&query, INFINITY);
+			check_answer(&query.request);
+		}
 		if (flash_has_tables(sample->segment.header))
 		{
 			sample_probe(&query, 4, 64);
@@ -72,7 +79,9 @@ main(void)
 	link = service_connect();
 
 	for (size_t step = 1; step <= 10; step *= 10)
-		for (FlashKind kind = FLASH_DENSE; kind <= FLASH_SET; kind++)
-			check_sample((SampleSpec){20, ROWS, 4, .kind = kind, .columns = 2}, step);
+		for (FlashKind kind = FLASH_DENSE; kind < FLASH_KINDS; kind++)
+			check_sample((SampleSpec){20, ROWS, 4, .kind = kind, .columns = 2,
+									  .has_features = kind != FLASH_DENSE},
+						 step);
 	return unit_finish();
 }

@@ -74,6 +74,8 @@ check_scans(const Sample *sample)
 		request->allowed.range_filter =
 			i % 2 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		request->allowed.bitmap = i >= 3 ? sample_bitmap(sample) : NULL;
+		if (i % 3 == 1)
+			sample_shorten(&query, INFINITY);
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
@@ -156,6 +158,18 @@ check_sample(FlashKind kind, uint32_t rows, FlashBuckets buckets, bool has_file)
 	check_scans(sample);
 }
 
+/* Chunks have no features, so the host checks their rows. */
+static void
+check_features(FlashKind kind)
+{
+	Sample *sample = sample_make(
+		(SampleSpec){30, 1011, 20, true, .kind = kind, .columns = 3, .has_features = true});
+	const FlashSegment *segment = &sample->segment;
+
+	plan_chunks(segment, sample->spec.rows * segment->layout.row_size / 2, false);
+	check_scans(sample);
+}
+
 /* Scans all rows, and returns the limit that the answer ends with. */
 static float
 check_whole_scan(const FlashRequest *request, size_t wanted, float limit)
@@ -219,6 +233,8 @@ main(void)
 	check_sample(FLASH_DENSE, 6011, FLASH_BUCKETS_LEARNED, true);
 	check_sample(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH, false);
 	check_sample(FLASH_SET, 1011, FLASH_BUCKETS_LSH, true);
+	check_features(FLASH_SET);
+	check_features(FLASH_SPARSE);
 	check_signatures();
 	check_huge_plan();
 	return unit_finish();

@@ -9,6 +9,7 @@
 
 static FlashLink link;
 static SampleQuery query;
+static uint32_t words_seen; /* a bit for each length of short code, which is a power of two */
 
 /* Returns the limit that the answer ends with. */
 static float
@@ -43,6 +44,23 @@ check_query(uint32_t rows)
 	check_scan(100, tenth);
 	check_scan(100, nextafterf(tenth, -INFINITY));
 	check_scan(100, -0.0F);
+}
+
+/* A narrow limit has fewer words compared. */
+static void
+check_short_codes(const Sample *sample)
+{
+	static const float limits[] = {INFINITY, 0.5F, 0.1F};
+
+	for (size_t i = 0; i < LENGTH(limits) && flash_has_short_codes(&sample->segment); i++)
+	{
+		sample_shorten(&query, limits[i]);
+		if (query.request.short_query == NULL)
+			return;
+		words_seen |= query.request.short_query->terms.words;
+		check_scan(10, limits[i]);
+		check_scan(sample->spec.rows, limits[i]);
+	}
 }
 
 /* The bitmap stays where it is, and loses the rows of each answer. */
@@ -81,12 +99,14 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 		{
 			sample_query(&query, sample, sample_draw(sample), metric, recalls[i]);
 			check_query(rows);
+			check_short_codes(sample);
 		}
 		sample_query(&query, sample, (FlashValue){0, zeros}, metric, recalls[0]);
 		check_query(rows);
 	}
 	sample_query(&query, sample, sample_draw(sample), kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2,
 				 recalls[0]);
+	sample_shorten(&query, INFINITY);
 	check_bitmap(sample);
 }
 
@@ -107,6 +127,8 @@ check_cell_probes(FlashKind kind, uint32_t rows, FlashBuckets buckets)
 		query.ivf_probe.request.allowed.range_filter =
 			i % 4 == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		query.ivf_probe.request.allowed.bitmap = i % 5 < 2 ? sample_bitmap(sample) : NULL;
+		if (i % 2 == 1)
+			sample_shorten(&query, INFINITY);
 		flash_ivf_probe(&query.ivf_probe, &(FlashResources){NULL, 1}, &answer.best);
 
 		answer = sample_empty_answer(answer.best.wanted, INFINITY);
@@ -142,5 +164,6 @@ main(void)
 	check_cell_probes(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
 	check_cell_probes(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
 	check_cell_probes(FLASH_SET, 2011, FLASH_BUCKETS_LSH);
+	CHECK_EQUAL(words_seen, 8 | 16 | 32);
 	return unit_finish();
 }

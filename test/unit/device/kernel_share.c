@@ -1,6 +1,6 @@
 /*
  * kernel_share.c
- *	  Scans that share their launches each give the CPU's answer, whatever their sizes and order.
+ *	  Searches that share their launches each give the CPU's answer, whatever their sizes and order.
  */
 #include <string.h>
 
@@ -30,7 +30,7 @@ static const Scan scans[] = {
 
 typedef struct Client
 {
-	const Scan *scan;
+	Scan scan;
 	FlashLink link;
 	SampleQuery query;
 } Client;
@@ -66,16 +66,17 @@ count_launches(FlashLink *link)
 
 /* Makes a query of its own for the client, which visits only the first of the sample's rows. */
 static void
-prepare(Client *client, const Sample *sample, FlashMetric metric)
+prepare(Client *client, Scan scan, const Sample *sample, FlashMetric metric)
 {
 	SampleQuery *query = &client->query;
 	FlashVisit *last;
 
 	sample_query(query, sample, sample_draw(sample), metric, 0.95);
+	client->scan = scan;
 	last = query->ivf_probe.visits;
-	while (last->end_row < client->scan->rows)
+	while (last->end_row < scan.rows)
 		last++;
-	last->end_row = client->scan->rows;
+	last->end_row = scan.rows;
 	query->request.visit_count = (uint32_t) (last + 1 - query->ivf_probe.visits);
 }
 
@@ -91,7 +92,7 @@ static void
 send_request(const Client *client)
 {
 	FlashLink hasty = {client->link.socket, 0, give_up_at_once};
-	FlashAnswer answer = sample_empty_answer(client->scan->wanted, INFINITY);
+	FlashAnswer answer = sample_empty_answer(client->scan.wanted, INFINITY);
 
 	CHECK_EQUAL(flash_remote_answer(&hasty, &client->query.request, &answer), FLASH_TIMED_OUT);
 	flash_free(answer.best.candidates);
@@ -100,7 +101,7 @@ send_request(const Client *client)
 static void
 check_reply(Client *client, size_t among)
 {
-	const Scan *scan = client->scan;
+	const Scan *scan = &client->scan;
 	size_t size = scan->wanted * sizeof(FlashCandidate);
 	FlashCandidate *candidates = flash_alloc(size);
 	FlashAnswer answer = sample_empty_answer(scan->wanted, INFINITY);
@@ -130,7 +131,7 @@ check_together(size_t first, size_t count)
 	for (size_t i = first; i < first + count; i++)
 	{
 		send_request(&clients[i % SCANS]);
-		has_scouts |= scans[i % SCANS].has_scouts;
+		has_scouts |= clients[i % SCANS].scan.has_scouts;
 	}
 	service_resume();
 
@@ -149,7 +150,8 @@ check_sample(FlashKind kind, FlashBuckets buckets)
 
 	CHECK_EQUAL(service_load(&control, &sample->segment, -1), FLASH_DONE);
 	for (size_t i = 0; i < SCANS; i++)
-		prepare(&clients[i], sample, kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3);
+		prepare(&clients[i], scans[i], sample,
+				kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2 + i % 3);
 
 	/*
 	 * Run alone, each shows whether it has a sampling pass.  Then each is the first, and the last.
@@ -162,6 +164,27 @@ check_sample(FlashKind kind, FlashBuckets buckets)
 	}
 }
 
+/* The keys of sets are final, so these searches take one reply each too. */
+static void
+check_lists(void)
+{
+	uint32_t rows = 2 * FLASH_DEVICE_WINDOW + 100;
+	Sample *sample = sample_make((SampleSpec){16, rows, 20, true, .kind = FLASH_SET_FEATURES});
+
+	CHECK_EQUAL(service_load(&control, &sample->segment, -1), FLASH_DONE);
+	for (uint32_t i = 0; i < SCANS; i++)
+	{
+		SampleQuery *query = &clients[i].query;
+
+		clients[i].scan = (Scan){rows, 1 + 7 * i * i, true};
+		sample_query(query, sample, sample_draw(sample), i % 2 ? FLASH_CONTAINMENT : FLASH_JACCARD,
+					 1);
+		query->request.allowed.bitmap = i % 3 == 1 ? sample_bitmap(sample) : NULL;
+	}
+	check_together(0, SCANS);
+	check_together(SCANS - 1, 3);
+}
+
 int
 main(void)
 {
@@ -171,7 +194,6 @@ main(void)
 	/* The service accepts one connection in a turn, and a reply shows that it has. */
 	for (size_t i = 0; i < SCANS; i++)
 	{
-		clients[i].scan = &scans[i];
 		clients[i].link = service_connect();
 		count_launches(&clients[i].link);
 	}
@@ -179,5 +201,6 @@ main(void)
 	check_sample(FLASH_DENSE, FLASH_BUCKETS_LSH);
 	check_sample(FLASH_DENSE, FLASH_BUCKETS_LEARNED);
 	check_sample(FLASH_SET, FLASH_BUCKETS_LSH);
+	check_lists();
 	return unit_finish();
 }

@@ -132,6 +132,11 @@ main(void)
 		check_test(flash_test_scan, kind);
 		check_test(flash_test_join, kind);
 	}
+	for (FlashKind kind = FLASH_SPARSE; kind <= FLASH_SET; kind++)
+	{
+		check_test(flash_test_check, kind);
+		check_test(flash_test_lists, kind);
+	}
 	check_test(flash_test_assign, FLASH_DENSE);
 	check_test(flash_test_fill, FLASH_DENSE);
 	check_test(flash_test_tables, FLASH_DENSE);

@@ -275,6 +275,7 @@ test_bad_messages(const Sample *sample)
 	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, probes, FLASH_MAX_PROBES + 1, "probes");
 	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, probes, 1, "shortlist");
 	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, operand_size, 64, "shape");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, answer, is_checked, true, "no features");
 
 	check_refused(FLASH_MESSAGE_HASH, &hash, sizeof(hash), "size");
 	CHECK_FIELD(FLASH_MESSAGE_HASH, hash, shape.kind, 99, "kind");
@@ -323,6 +324,39 @@ test_bad_bitmap(const Sample *sample)
 	CHECK_FIELD(FLASH_MESSAGE_SEARCH, scan, head.allowed_words, 2, "size");
 	scan.head.allowed_words = 1;
 	check_refused(FLASH_MESSAGE_SEARCH, &scan, sizeof(scan) - 2 * sizeof(uint32_t), "bitmap");
+}
+
+/* Inverted lists have neither codes nor chunks, and a term must lie within their postings. */
+static void
+test_bad_lists(void)
+{
+	Sample *sample = sample_make((SampleSpec){3, 40, 2, .kind = FLASH_SET_FEATURES});
+	uint32_t postings = (uint32_t) sample->segment.header->features.count;
+	FlashLoadMessage cramped = {.budget = 1024, .urgent = true, .may_stream = true};
+	FlashHashMessage hash = {sample->segment.header->shape, 1};
+	struct
+	{
+		FlashSearchMessage head;
+		FlashPostingRange term;
+		FlashScanRange range;
+	} lists = {{.terms.metric = FLASH_JACCARD,
+				.wanted = 1,
+				.ranges = 1,
+				.list_terms = 1,
+				.is_checked = true},
+			   {1, postings},
+			   {0, 40}};
+
+	CHECK_EQUAL(flash_remote_load(&client, &sample->segment, cramped, false), FLASH_NO_MEMORY);
+	CHECK_EQUAL(service_load(&client, &sample->segment, -1), FLASH_DONE);
+	memcpy(lists.head.name, sample->name, sizeof(sample->name));
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, term.end, postings + 1, "postings");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, term.end, 0, "postings");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, range.end_row, 32, "all rows");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, head.is_checked, false, "all rows");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, head.keys, 1, "size");
+	CHECK_FIELD(FLASH_MESSAGE_SEARCH, lists, head.has_short_query, true, "short codes");
+	check_refused(FLASH_MESSAGE_HASH, &hash, sizeof(hash), "no codes");
 }
 
 static bool
@@ -438,6 +472,7 @@ main(void)
 	test_protection();
 	test_files();
 	test_directories();
+	test_bad_lists();
 	test_damage();
 
 	samples[0] = small_sample();
