@@ -36,13 +36,13 @@ SEISMIC_BUILDS = {
         "max_fraction": 6,
     },
 }
-SEISMIC_CUTS = (2, 3, 10)
+SEISMIC_CUTS = (4, 10)
 SEISMIC_HEAP_FACTORS = (1, 0.9, 0.7)
 
 SINDI_WINDOW = 60_000
-SINDI_BUILDS = ((0, False), (0.3, True))  # the share pruned from each row; whether to rank again
-SINDI_QUERY_PRUNING = (0, 0.2)
-SINDI_CANDIDATES = (K, 3 * K, 10 * K)
+SINDI_BUILDS = ((0, False), (0.1, True))  # the share pruned from each row; whether to rank again
+SINDI_TERM_PRUNING = (0, 0.1, 0.3)  # pruning a query of four words loses too much recall
+SINDI_CANDIDATES = (K, 3 * K)
 
 
 def curve(name: str, data: SparseSet, passes: int) -> tuple[str, list[Point]]:
@@ -127,10 +127,8 @@ def _sindi(data: SparseSet) -> Iterator[Way]:
         shape = {"dtype": "sparse", "metric_type": "ip", "dim": int(np.diff(indptr).max())}
         index = vsag.Index("sindi", json.dumps({**shape, "index_param": own}))
         index.build(indptr, indices, np.array(data.base.weights), np.arange(len(data.base)))
-        for ratio, candidates in product(SINDI_QUERY_PRUNING, SINDI_CANDIDATES if reorder else [K]):
-            settings = json.dumps(
-                {"sindi": {"query_prune_ratio": ratio, "n_candidate": candidates}}
-            )
+        for ratio, candidates in product(SINDI_TERM_PRUNING, SINDI_CANDIDATES if reorder else [K]):
+            settings = json.dumps({"sindi": {"term_prune_ratio": ratio, "n_candidate": candidates}})
             calls = [partial(index.knn_search, *query, K, settings) for query in queries]
             about = f"SINDI, doc_prune_ratio {pruned}, {settings}"
             yield about, candidates, calls, lambda result: result[0].ravel()
