@@ -62,6 +62,11 @@ def far_away(data: DataSet, queries: int) -> Column:
     return Column(asked, _ranks(-best_rank), matrix)
 
 
+def near_by(far: Column) -> Column:
+    """Ask the same queries, and keep the rows that one of them ranks high."""
+    return replace(far, labels=len(far.labels) - 1 - far.labels)
+
+
 def documents(data: DenseSet, size: int) -> Array:
     """A document for each row.  Its `size` rows are alike, since they sort together by a hash."""
     planes = np.random.RandomState(SEED).randn(data.base.shape[1], DOCUMENT_BITS)

@@ -26,11 +26,11 @@ from bench.stand import HNSW_BYTES_PER_ROW
 from bench.sweep import SWEEPS
 from bench.table import OPERATORS, Table
 
-FILTER_PARTS = ("inside", "outside", "btree")
+FILTER_PARTS = ("inside", "outside", "unforced", "btree")
 PARTS = (*FILTER_PARTS, "radius")
 SHARES = (0.0001, 0.001, 0.01, 0.1, 0.5)
 OUTSIDE_SHARE = 0.01
-COLUMNS = {"random": "at random", "far": "far from the query"}
+COLUMNS = {"random": "at random", "near": "near the query", "far": "far from the query"}
 RECALL = 0.95
 RADIUS = 0.2
 GROWTH = 10  # from the smaller table of sets to the larger
@@ -85,11 +85,13 @@ class Trial:
     def __init__(self, context: Context, data: DataSet, server: Server, session: Session) -> None:
         self.context, self.data, self.server, self.session = context, data, server, session
         count = context.options.filtered_queries
+        far = labels.far_away(data, count)
         self.columns = {
             "random": labels.at_random(data, count),
-            "far": labels.far_away(data, count),
+            "near": labels.near_by(far),
+            "far": far,
         }
-        asked = len(self.columns["far"].data.queries)
+        asked = len(far.data.queries)
         about = f"{len(data.base):,} rows; {asked:,} queries by `{OPERATORS[data.metric]}`."
         self.section = context.report.section(f"{data.name} by {data.metric}, filtered", about)
         self.sorts: dict[tuple[str, int], Figure] = {}
@@ -108,22 +110,28 @@ class Trial:
             nearer = self.columns[column].passed_over(kept)
             self.section.raw[f"{column} < {kept}: nearer rows"] = nearer
 
+    def measure_unforced(self) -> None:
+        self._compare_unforced("a filter column")
+
     def measure_btree(self) -> None:
-        """The filter's column has a B-tree, and is not in flash's index.  No plan is forced."""
         self.session.execute("DROP INDEX flash_index")
         _create_flash_index(self.context, self._table("flash", "flash"), "v")
+        self._compare_unforced("a column that only a B-tree has")
+
+    def _compare_unforced(self, by: str) -> None:
+        """The planner chooses between flash and a sort."""
         options = self.context.options
         for where, column, kept in self._filters():
             search = self._search("flash", column, f"{column} < {kept}")
             answers = search.time("Limit", options.passes, options.pass_seconds)
-            truth = self.columns[column].keeping(kept)
-            point = self._point(f"flash by a B-tree, {column} < {kept}", None, truth, answers)
-            label = f"recall {point.recall:.3f}; the planner picks {_chosen(search)}"
+            truth, chosen = self.columns[column].keeping(kept), _chosen(search)
+            point = self._point(f"{column} < {kept}, by {by}", None, truth, answers)
             target = faster(1) if point.recall >= RECALL else faster(1).missed(f"at {RECALL}")
-            if _chosen(search) != "flash":
+            if chosen != "flash":
                 target = faster(None)  # it is the peer's own plan
+            label = f"recall {point.recall:.3f}; the planner picks {chosen}"
             own, peer = Figure(point.micros, "µs", label), self._sort(column, kept)
-            self.section.judge(f"query time, by a B-tree's column, {where}", target, own, peer)
+            self.section.judge(f"query time, by {by}, {where}", target, own, peer)
 
     def _filters(self) -> Iterator[tuple[str, str, int]]:
         """Each one's description, its column, and the number of rows that it keeps."""
@@ -234,7 +242,8 @@ class Trial:
         np.savetxt(path, np.column_stack([np.arange(len(self.data.base)), *columns]), "%d", "\t")
         path.chmod(0o644)
         self.session.execute(
-            "CREATE TABLE labels (id integer PRIMARY KEY, random integer, far integer);"
+            "CREATE TABLE labels"
+            " (id integer PRIMARY KEY, random integer, near integer, far integer);"
             f"COPY labels FROM {literal(path)}"
         )
 
@@ -246,15 +255,16 @@ class Trial:
         staged.load(_tuples(self.data, self.data.base, staged))
         self.session.execute(f"""
             CREATE TABLE {index} WITH (parallel_workers = {self.context.cores - 1}) AS
-            SELECT id, random, far, random AS outside, v FROM {staged.name} JOIN labels USING (id);
+            SELECT labels.*, random AS outside, v FROM {staged.name} JOIN labels USING (id);
             TRUNCATE {staged.name};
-            VACUUM (FREEZE, ANALYZE) {index} (random, far, outside);
+            VACUUM (FREEZE, ANALYZE) {index} (random, near, far, outside);
             CREATE INDEX ON {index} (random);
+            CREATE INDEX ON {index} (near);
             CREATE INDEX ON {index} (far)""")
 
         table = self._table(index, index)
         if index == "flash":
-            _create_flash_index(self.context, table, "v, random, far")
+            _create_flash_index(self.context, table, "v, random, near, far")
         else:
             table.create_index(f"hnsw (v vector_{self.data.metric}_ops)")
 
@@ -264,10 +274,10 @@ def _measure_filters(context: Context, data: DataSet) -> None:
     with context.cluster(data.name, _bytes(data), extensions) as (server, session):
         say(f"{data.name}: loading")
         trial = Trial(context, data, server, session)
-        with session.settings(ONE_THREAD):
-            for part in FILTER_PARTS:
-                if part in context.options.parts:
-                    say(f"{data.name}: {part}")
+        for part in FILTER_PARTS:
+            if part in context.options.parts:
+                say(f"{data.name}: {part}")
+                with context.attempt(trial.section.name, part), session.settings(ONE_THREAD):
                     getattr(trial, f"measure_{part}")()
 
 

@@ -1,5 +1,6 @@
 """The rows, the queries and the COPY data of the suites for sets and for keywords."""
 
+import tempfile
 import unittest
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 
 from bench import copyformat
 from bench.common import BenchError
-from bench.data import edits, passages, texts
+from bench.data import edits, labels, passages, texts
 from bench.data.sparse import SparseRows, SparseSet
 from bench.data.store import Store
 
@@ -32,6 +33,16 @@ class NearDuplicates(unittest.TestCase):
     def test_too_few_rows(self):
         with self.assertRaisesRegex(BenchError, "too few"):
             edits.near_duplicates(random_rows("jaccard"), 10, 11, 0.8)
+
+
+class Filters(unittest.TestCase):
+    def test_near_rows_are_ranked_first_and_far_rows_last(self):
+        store = Store(Path(self.enterContext(tempfile.TemporaryDirectory())))
+        far = labels.far_away(replace(random_rows("jaccard"), store=store), 3)
+        near = labels.near_by(far)
+        self.assertEqual(sorted(near.labels), list(range(100)))
+        self.assertEqual(near.passed_over(3), 0)
+        self.assertGreater(far.passed_over(3), 0.5)
 
 
 class Distances(unittest.TestCase):

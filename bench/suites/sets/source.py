@@ -25,7 +25,6 @@ READ_VALUE = {"integer[]": "cardinality(v)", "flash_sparse": "flash_sparse_dimen
 EXACT_QUERIES = 5  # a scan's time hardly depends on its query
 RADIUS = 0.2
 SWEEP = replace(SWEEPS["flash"], values=(0.5, 0.8, 0.9, 0.95, 0.99, 1))
-AT_RECALL = f"at recall {RECALL}"
 ON_A_GPU = under(0.5, "ms")
 
 
@@ -92,27 +91,26 @@ class Trial:
 
         for device in devices(self.context, self.section, "query time", ON_A_GPU):
             for when, own in self._speeds(self.table, device, "flash").items():
-                measure, judged = f"query time on {DEVICES[device]}, {when}", when == AT_RECALL
+                measure = f"query time on {DEVICES[device]}, {when}"
                 if own is None:
                     self.section.remark(measure, NO_TARGET, "**missed**: recall not reached")
                 elif device == "cpu":
-                    self.section.judge(measure, faster(3 if judged else None), own, peers.get(when))
+                    self.section.judge(measure, faster(3), own, peers.get(when))
                 else:
-                    target = on_gpu(device, ON_A_GPU) if judged else NO_TARGET
-                    self.section.judge(measure, target, own, None)
+                    self.section.judge(measure, on_gpu(device, ON_A_GPU), own, None)
 
     def _speeds(self, table: Table, device: str, name: str) -> dict[str, Figure | None]:
         settings = {**ONE_THREAD, "flash.device": device}
-        with table.session.settings({**FORCE_INDEX, **settings}):
+        with table.session.settings(settings):
             table.prewarm()
             default = self._point(f"{name}, {device}", table.search(self.context.options.passes))
         curve = sparse_table.curve(self.context, table, self.data, SWEEP, settings)
         self.section.add_curve(f"{name}, {device.upper()}", curve)
         micros = recall.micros_at(curve, RECALL)
-        label = f"{name}, recall {default.recall:.4f}"
+        unaided = Figure(default.micros / 1e3, "ms", f"{name}, recall {default.recall:.4f}")
         return {
-            "with default settings": Figure(default.micros / 1e3, "ms", label),
-            AT_RECALL: Figure(micros / 1e3, "ms", name) if micros else None,
+            "with default settings": unaided if default.recall >= RECALL else None,
+            f"at recall {RECALL}": Figure(micros / 1e3, "ms", name) if micros else None,
         }
 
     def measure_exact(self) -> None:

@@ -9,7 +9,7 @@ from bench.context import DEVICES, Context, on_gpu
 from bench.data.sparse import SparseSet
 from bench.data.vectors import DenseSet
 from bench.recall import Answered
-from bench.report import Figure, Section, faster
+from bench.report import Figure, Section, Target, faster
 from bench.statements import Timing
 
 RECALL = 0.95
@@ -38,11 +38,22 @@ class Parts:
         peer: Figure | None,
         level: float = 0,
     ) -> None:
+        self.judge(measure, device, faster(times), timing, peer, level)
+
+    def judge(
+        self,
+        measure: str,
+        device: str,
+        target: Target,
+        timing: Timing,
+        peer: Figure | None,
+        level: float,
+    ) -> None:
         """Add both statements' times.  Below the recall `level`, no speed meets the target."""
         measure = f"{measure}, on {DEVICES[device]}"
         self.section.raw[measure] = asdict(timing)
         notes = [f"`flash.recall` {timing.setting}", f"{timing.rows:,} rows"]
-        target = on_gpu(device, faster(times))
+        target = on_gpu(device, target)
         if timing.recall is not None:
             notes.insert(0, f"recall {timing.recall:.4f}")
             if target.holds and timing.recall < level:

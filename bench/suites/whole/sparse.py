@@ -7,16 +7,17 @@ from functools import partial
 
 from bench import sparse_table
 from bench.common import Unavailable, say
-from bench.context import DEVICES, on_gpu
+from bench.context import DEVICES
 from bench.copyformat import element_tuples, text_tuples
 from bench.data import edits, graphs, keywords, texts
 from bench.data.graphs import Graph, Pairs
 from bench.data.sparse import SparseSet
 from bench.peers import all_pairs, minhash, published
 from bench.report import NO_TARGET, Figure, Target, at_least, faster, growth, under
-from bench.statements import Statements, Timing
+from bench.statements import Statements
 from bench.suites.whole.parts import (
     FROM_BELOW,
+    FROM_DEFAULT,
     FROM_LOWEST,
     RECALL,
     Parts,
@@ -33,6 +34,7 @@ PAIRS_SAMPLE = 4  # times --queries, since most rows are in no pair
 GROWTH = 10
 GROUPS = {"size": 50, "group": 20, "kept": 40}
 GROUPS_ROWS = 100_000
+GRAPH_SETTINGS = {"with default settings": FROM_DEFAULT[:1], f"at recall {RECALL}": FROM_BELOW}
 ONE_CORE = {**sparse_table.ONE_THREAD, "max_parallel_maintenance_workers": 0}
 SHINGLES = "flash_shingles(v, 3, 'character', false)"
 
@@ -170,24 +172,26 @@ class SparseParts(Parts):
         return target if self.context.cores == cores else replace(target, holds=None)
 
     def _timed_graphs(self, flash: Statements, known: Graph, cpu: Target, gpu: Target) -> None:
+        """With default settings, and with the least flash.recall that delivers RECALL."""
+        call = graph_call(INDEX, "true")
         for device in self.options.devices:
-            measure = f"kNN graph at recall {RECALL}, on {DEVICES[device]}"
-            with self.attempt(measure):
+            with self.attempt(f"kNN graph on {DEVICES[device]}"):
                 built = flash.build(self.context.present(device))
-                timing = self._graph_at_recall(flash, device, known, None)
-                target = cpu if device == "cpu" else on_gpu(device, gpu)
-                if target.holds and (timing.recall or 0) < RECALL:
-                    target = target.missed(f"at recall {RECALL}")
-                own = Figure(timing.count_seconds, "s", f"after {built:.3g} s to index")
-                self.section.judge(measure, target, own, None)
+                self.section.judge(
+                    f"time to index on {DEVICES[device]}", NO_TARGET, Figure(built, "s"), None
+                )
+                for when, settings in GRAPH_SETTINGS.items():
+                    timing = flash.reach(call, device, known, RECALL, settings)
+                    target = cpu if device == "cpu" else gpu
+                    self.judge(f"kNN graph {when}", device, target, timing, None, RECALL)
 
     def _graph_at_recall(
         self, flash: Statements, device: str, known: Graph, beside: Figure | None
-    ) -> Timing:
+    ) -> None:
         timing = flash.reach(graph_call(INDEX, "false"), device, known, RECALL, [RECALL])
         self.compare("kNN graph, `exact => false`", device, None, timing, beside)
         if (timing.recall or 0) >= RECALL:
-            return timing
+            return
 
         # The estimates' own error keeps them below this recall.
         rows = len(known.data.base)
@@ -196,7 +200,6 @@ class SparseParts(Parts):
         timing = flash.reach(call, device, known, RECALL, FROM_BELOW).scaled(rows / timed)
         measure = f"kNN graph for recall {RECALL}, `exact => true`{_scaled(timed, rows)}"
         self.compare(measure, device, None, timing, beside)
-        return timing
 
     def _minhash(self, name: str, documents: Sequence[bytes], true: Pairs, sample: int) -> Figure:
         some = documents[: self.options.sample]
