@@ -7,7 +7,6 @@
 #include "access/parallel.h"
 #include "access/tableam.h"
 #include "commands/progress.h"
-#include "optimizer/plancat.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
@@ -34,6 +33,11 @@ typedef struct Loader
 	FlashResources resources;
 	FlashMeta meta; /* as this process last saw it */
 	FlashWriter writer;
+
+	BlockNumber table_blocks;
+	BlockNumber last_block; /* of the table, in which this process has had a row */
+	uint64 blocks_read;
+	uint64 rows_read;
 
 	MemoryContext batch_context;
 	size_t batch_rows;
@@ -112,6 +116,23 @@ add_at_once(Loader *loader, const FlashRecord *head, const FlashValue *value)
 			   flash_make_record(&loader->meta, value, record, flash_write_part, &loader->writer));
 }
 
+/*
+ * If the index would go on with features anyway, its structure is chosen from all rows.  If not,
+ * the table's rows are estimated from the blocks so far.  The planner's estimate would be far too
+ * high for long rows that have not been analyzed.
+ */
+static double
+unseen_rows(Loader *loader, BlockNumber block)
+{
+	if (flash_would_keep_features(loader->load->index, &loader->meta))
+		return INFINITY;
+
+	loader->blocks_read += loader->rows_read++ == 0 || block != loader->last_block;
+	loader->last_block = block;
+	return EARLY_SHARE * loader->table_blocks * (double) loader->rows_read /
+		   (double) loader->blocks_read;
+}
+
 static void
 add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive, void *argument)
 {
@@ -121,6 +142,7 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	FlashRecord *head = &loader->heads[loader->count];
 	MemoryContext caller = MemoryContextSwitchTo(loader->batch_context);
 
+	loader->writer.unseen = unseen_rows(loader, ItemPointerGetBlockNumber(tid));
 	head->heap_tid = *tid;
 	head->nulls = flash_make_filter_keys(index, values, isnull, head->filter_keys);
 	if (isnull[0])
@@ -147,20 +169,6 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	MemoryContextSwitchTo(caller);
 }
 
-/* If the index would go on with features anyway, its structure is chosen from all rows. */
-static double
-unseen_rows(const FlashLoad *load, const FlashMeta *meta)
-{
-	BlockNumber pages;
-	double rows;
-	double visible;
-
-	if (flash_would_keep_features(load->index, meta))
-		return INFINITY;
-	estimate_rel_size(load->heap, NULL, &pages, &rows, &visible);
-	return rows * EARLY_SHARE;
-}
-
 double
 flash_load_rows(const FlashLoad *load)
 {
@@ -172,9 +180,9 @@ flash_load_rows(const FlashLoad *load)
 	loader->load = load;
 	loader->writer.index = load->index;
 	loader->writer.meta = &loader->meta;
+	loader->table_blocks = RelationGetNumberOfBlocks(load->heap);
 	loader->type = flash_column_type(load->index);
 	loader->meta = flash_read_meta(load->index);
-	loader->writer.unseen = unseen_rows(load, &loader->meta);
 	*resources = flash_resources();
 	resources->threads = Max(1, resources->threads / load->processes);
 
