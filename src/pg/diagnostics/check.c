@@ -17,8 +17,10 @@
 #include "catalog/index.h"
 #include "utils/snapmgr.h"
 
+#include "core/util/host.h"
 #include "pg/call/open.h"
 #include "pg/diagnostics/check.h"
+#include "pg/storage/record.h"
 #include "pg/types/column.h"
 
 #define MAX_PROBLEM_SIZE 256
@@ -30,7 +32,9 @@ typedef struct Pass
 	BufferAccessStrategy strategy;
 	FlashTableCheck *table;
 	List *segments;
-	uint64 build_id; /* at the start of the pass */
+	BlockNumber blocks; /* at the start of the pass */
+	FlashMeta before;	/* as read with the previous page */
+	FlashReader reader; /* for the records of this page */
 	bool has_missed_nulls;
 	PGAlignedBlock metapage;
 
@@ -143,15 +147,35 @@ check_metapage(Pass *pass)
 	}
 }
 
+/* Completes a slot that has its record and its size.  Returns a fault or NULL. */
+static const char *
+record_fault(const FlashReader *reader, FlashSlot *slot)
+{
+	static const char *const wrong_size = "the record has the wrong size";
+	FlashRecordType type;
+
+	if (slot->size < offsetof(FlashRecord, nulls))
+		return wrong_size;
+	type = flash_record_type(slot->record);
+	if (type == FLASH_RECORD_HASH)
+		return flash_parse_slot(reader, slot) ? NULL : wrong_size;
+	if (!reader->may_have_features || reader->record_size == 0)
+		return "the record is of a type that the index cannot have";
+	if (type == FLASH_RECORD_PART)
+		return flash_is_part_size(slot->size) ? NULL : wrong_size;
+	return flash_parse_slot(reader, slot) ? NULL : "the record's features are malformed";
+}
+
 /*
- * Checks where a record lies on its page, and marks its bytes as taken.  Returns a fault or NULL.
+ * Checks where a record lies on its page, fills in its slot, and marks its bytes as taken.  Returns
+ * a fault or NULL.
  */
 static const char *
-item_fault(Pass *pass, const ItemIdData *item)
+item_fault(Pass *pass, const ItemIdData *item, FlashSlot *slot)
 {
-	const FlashMeta *meta = &pass->check->meta;
 	size_t start = ItemIdGetOffset(item);
 	size_t size = ItemIdGetLength(item);
+	const char *fault;
 	bool overlaps = false;
 
 	if (!ItemIdIsNormal(item))
@@ -159,9 +183,12 @@ item_fault(Pass *pass, const ItemIdData *item)
 	if (start < ((PageHeader) pass->page.data)->pd_upper || start + size > BLCKSZ ||
 		start != MAXALIGN(start))
 		return "the line pointer leads to no record";
-	if (size != flash_record_size(meta, true) &&
-		(meta->shape.dimensions == 0 || size != flash_record_size(meta, false)))
-		return "the record has the wrong size";
+
+	slot->record = (FlashRecord *) (pass->page.data + start);
+	slot->size = size;
+	fault = record_fault(&pass->reader, slot);
+	if (fault != NULL)
+		return fault;
 
 	for (size_t at = start; at < start + size; at += MAXIMUM_ALIGNOF)
 	{
@@ -201,13 +228,32 @@ check_sequence(Pass *pass, FlashSite site, uint64 sequence)
 }
 
 static void
+check_row_record(Pass *pass, FlashSlot *slot)
+{
+	FlashFeatures *whole = NULL;
+
+	if (slot->hash == NULL && !pass->check->meta.has_nulls && !pass->has_missed_nulls)
+	{
+		pass->has_missed_nulls = true;
+		flash_check_report(pass->check, (FlashSite){"metapage"}, "it says that no value is NULL");
+	}
+	if (flash_record_type(slot->record) == FLASH_RECORD_LONG)
+		slot->features = whole = flash_assemble_features(&pass->reader, slot);
+
+	flash_table_check_add(pass->table, slot);
+	flash_image_check_add(pass->segments, slot);
+	if (whole != NULL)
+		flash_free(whole);
+}
+
+static void
 check_record(Pass *pass, OffsetNumber offset)
 {
 	FlashCheck *check = pass->check;
 	ItemId item = PageGetItemId(pass->page.data, offset);
 	FlashSlot slot = {flash_slot_number(pass->block, offset)};
 	FlashSite site = {"page", .slot = slot.number};
-	const char *fault = item_fault(pass, item);
+	const char *fault = item_fault(pass, item, &slot);
 
 	if (fault != NULL)
 	{
@@ -215,19 +261,12 @@ check_record(Pass *pass, OffsetNumber offset)
 		return;
 	}
 
-	slot.record = (FlashRecord *) PageGetItem(pass->page.data, item);
-	if (ItemIdGetLength(item) > flash_record_size(&check->meta, true))
-		slot.hash = flash_record_hash(&check->meta, slot.record);
-	else if (!check->meta.has_nulls && !pass->has_missed_nulls)
-	{
-		pass->has_missed_nulls = true;
-		flash_check_report(check, (FlashSite){"metapage"}, "it says that no value is NULL");
-	}
-
 	site.heap_tid = slot.record->heap_tid;
 	check_sequence(pass, site, flash_record_sequence(slot.record));
-	flash_table_check_add(pass->table, &slot);
-	flash_image_check_add(pass->segments, &slot);
+	if (flash_record_type(slot.record) == FLASH_RECORD_PART)
+		flash_table_check_add(pass->table, &slot);
+	else
+		check_row_record(pass, &slot);
 }
 
 static bool
@@ -242,14 +281,29 @@ has_valid_header(const PageHeaderData *header)
 		   header->pd_pagesize_version == (BLCKSZ | PG_PAGE_LAYOUT_VERSION);
 }
 
-/* An insert may give an index of dead rows other dimensions, after which no page is comparable. */
+/*
+ * An insert may give an index of dead rows other dimensions, after which no page is comparable. The
+ * turn to LSH tables changes the build id too, but leaves every record valid.
+ */
 static void
-refuse_other_build(const Pass *pass)
+follow_metapage(Pass *pass)
 {
-	if (pass->check->meta.build_id != pass->build_id)
+	const FlashMeta *meta = &pass->check->meta;
+	const FlashShape *before = &pass->before.shape;
+	bool has_turned = meta->shape.kind != before->kind &&
+					  (meta->shape.dimensions == before->dimensions || before->dimensions == 0);
+
+	if (meta->build_id != pass->before.build_id && !has_turned)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("dimensions of index \"%s\" changed while it was being checked",
 					   RelationGetRelationName(pass->check->index)));
+
+	pass->before = *meta;
+	pass->reader = flash_reader(pass->check->index, meta, (FlashSpan){0, meta->sequence});
+	pass->reader.strategy = pass->strategy;
+
+	/* A row that has parts in a later block is newer than the snapshot and the segments. */
+	pass->reader.blocks = pass->blocks;
 }
 
 static void
@@ -261,7 +315,7 @@ check_page(Pass *pass)
 
 	copy_block(pass, pass->block, &pass->page);
 	read_metapage(pass);
-	refuse_other_build(pass);
+	follow_metapage(pass);
 
 	/* An insert that fails, or a crash, leaves a block that was added and never written. */
 	if (PageIsNew(page))
@@ -288,7 +342,6 @@ check_contents(FlashCheck *check)
 {
 	Pass *pass = palloc0(sizeof(Pass));
 	const char *fault = "the index has none";
-	BlockNumber blocks;
 
 	pass->check = check;
 	pass->strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -303,13 +356,13 @@ check_contents(FlashCheck *check)
 		return;
 	}
 	check_metapage(pass);
-	pass->build_id = check->meta.build_id;
+	pass->before = check->meta;
 
 	/* A segment that is listed now has only records that are on the pages now. */
 	pass->segments = flash_image_check_begin(check);
 	pass->table = flash_table_check_begin(check);
-	blocks = RelationGetNumberOfBlocks(check->index);
-	for (pass->block = FLASH_META_BLOCK + 1; pass->block < blocks; pass->block++)
+	pass->blocks = RelationGetNumberOfBlocks(check->index);
+	for (pass->block = FLASH_META_BLOCK + 1; pass->block < pass->blocks; pass->block++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		check_page(pass);

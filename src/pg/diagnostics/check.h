@@ -32,7 +32,20 @@ typedef struct FlashSite
 extern void flash_check_report(FlashCheck *check, FlashSite site, const char *format, ...)
 	pg_attribute_printf(3, 4);
 
-/* Records are added in the order of their slots.  Problems may be reported at any of the steps. */
+/*
+ * A long value's slot has its whole features, or else none.  Parts may be missing because VACUUM
+ * has begun to remove the row, so that is damage only if the row is visible.
+ */
+static inline bool
+flash_slot_lacks_parts(const FlashSlot *slot)
+{
+	return flash_record_type(slot->record) == FLASH_RECORD_LONG && slot->features == NULL;
+}
+
+/*
+ * Records are added in the order of their slots, and parts to the table's check alone.  Problems
+ * may be reported at any of the steps.
+ */
 typedef struct FlashTableCheck FlashTableCheck;
 
 extern FlashTableCheck *flash_table_check_begin(FlashCheck *check);

@@ -3,9 +3,9 @@
  *	  Compares an image's segments with the records of their spans.
  *
  * A span can only lose records, so each of its records must be among the segment's rows, or on one
- * of its NULL pages.  The rest of a segment depends on its rows alone, so it is built again in a
- * temporary file, and compared byte for byte.  The checksums come last, since they cannot say what
- * is wrong.
+ * of its NULL pages.  The rest of a segment depends on its rows and their features alone, so it is
+ * built again in a temporary file, and compared byte for byte.  The checksums come last, since they
+ * cannot say what is wrong.
  *
  * The files are mapped afresh, because flash_map_image() would remove a damaged one.  One that
  * fails while it is read gives zeros from then on, so nothing but that failure is reported of it.
@@ -46,6 +46,7 @@ typedef struct SegmentCheck
 	FlashCheck *check;
 	int number;
 	FlashSpan span;
+	FlashSegmentOptions options; /* the index's when it was listed, before any turn to LSH tables */
 	FlashSegment segment;
 	FlashVerifier verifier;
 
@@ -58,7 +59,8 @@ typedef struct SegmentCheck
 	uint32 *order;	 /* its row numbers, sorted by slot */
 	uint32 next;	 /* the position in that order that the pass has reached */
 	uint32 next_null_page;
-	bool is_sound; /* whether its rows are valid enough to rebuild the rest from */
+	bool has_features; /* whether it has some, and each row leads to features that can be read */
+	bool is_sound;	   /* whether its rows are valid enough to rebuild the rest from */
 } SegmentCheck;
 
 /* Returns false if a read of the file has failed, and reports that the first time. */
@@ -171,8 +173,8 @@ static FlashSegmentHeader
 planned_header(const SegmentCheck *segment)
 {
 	const FlashSegmentHeader *header = segment->segment.header;
-	FlashSegmentOptions options = flash_segment_options(&segment->check->meta);
-	FlashSegmentHeader planned = flash_segment_header(&options, header->rows);
+	FlashSegmentHeader planned =
+		flash_plan_segment(&segment->options, header->rows, header->features);
 
 	planned.directories = header->directories;
 	planned.directories.has_tid_map = true;
@@ -182,9 +184,11 @@ planned_header(const SegmentCheck *segment)
 static bool
 has_planned_header(const SegmentCheck *segment)
 {
+	const FlashSegmentHeader *header = segment->segment.header;
 	FlashSegmentHeader planned = planned_header(segment);
 
-	return flash_has_same_plan(segment->segment.header, &planned);
+	return flash_has_same_plan(header, &planned) &&
+		   flash_has_features(header) == (segment->check->meta.keeps_features && header->rows > 0);
 }
 
 static uint64
@@ -206,11 +210,13 @@ compare_slots(const void *a, const void *b, void *segment)
 static void
 check_rows(SegmentCheck *segment)
 {
+	bool has_codes = !flash_has_lists(segment->segment.header);
 	uint32 extreme_rows = 0;
 
 	for (uint32 n = 0; n < segment->segment.header->rows; n++)
 	{
-		const FlashHash *hash = flash_segment_hash(&segment->segment, segment->order[n]);
+		const FlashHash *hash =
+			flash_row_hash(flash_segment_row(&segment->segment, segment->order[n]));
 		uint64 slot = nth_slot(segment, n);
 
 		CHECK_FOR_INTERRUPTS();
@@ -220,12 +226,59 @@ check_rows(SegmentCheck *segment)
 			report(segment, slot, "a row has a slot that does not exist");
 		else if (n > 0 && slot == nth_slot(segment, n - 1))
 			report(segment, slot, "two rows have the same slot");
-		else if (!isfinite(hash->norm) || !isfinite(hash->scale) || !isfinite(hash->error))
+		else if (!isfinite(hash->norm) ||
+				 (has_codes && (!isfinite(hash->scale) || !isfinite(hash->error))))
 			report(segment, slot, "a row's hash is not finite");
 		extreme_rows += flash_is_extreme_norm(hash->norm);
 	}
 	if (segment->is_sound && extreme_rows != segment->segment.header->directories.extreme_rows)
 		report(segment, 0, "its number of extreme norms does not follow from its rows");
+}
+
+/* Adds a row's features to the totals of the rows before it.  Returns a fault or NULL. */
+static const char *
+features_fault(const FlashSegment *segment, uint32 number, FlashFeatureTotals *totals)
+{
+	const FlashSegmentHeader *header = segment->header;
+	const FlashRow *row = flash_segment_row(segment, number);
+	const FlashFeatures *features;
+
+	if (row->features != totals->size / FLASH_FEATURES_ALIGNMENT ||
+		totals->size + sizeof(FlashFeatures) > header->features.size)
+		return "a row's features are not where those of the row before it end";
+
+	features = flash_segment_features(segment, number);
+	(void) flash_count_features(totals, features);
+	if (!flash_features_are_valid(flash_value_kind(&header->shape), features) ||
+		totals->size > header->features.size)
+		return "a row's features are malformed";
+	if (memcmp(flash_row_hash(row), features,
+			   flash_has_lists(header) ? sizeof(FlashFeatures) : sizeof(features->norm)) != 0)
+		return "a row's hash does not agree with its features";
+	return NULL;
+}
+
+/* The features are in the order of their rows' slots.  Returns whether they can be read. */
+static bool
+check_features(SegmentCheck *segment)
+{
+	const FlashSegmentHeader *header = segment->segment.header;
+	FlashFeatureTotals totals = {0};
+
+	for (uint32 n = 0; n < header->rows; n++)
+	{
+		const char *fault = features_fault(&segment->segment, segment->order[n], &totals);
+
+		CHECK_FOR_INTERRUPTS();
+		if (fault != NULL)
+		{
+			report(segment, nth_slot(segment, n), fault);
+			return false;
+		}
+	}
+	if (memcmp(&totals, &header->features, sizeof(totals)) != 0)
+		report(segment, 0, "its counts of features do not follow from its rows");
+	return true;
 }
 
 static void
@@ -264,8 +317,8 @@ flash_image_check_begin(FlashCheck *check)
 		SegmentCheck *segment = palloc(sizeof(SegmentCheck));
 		uint32 rows;
 
-		*segment =
-			(SegmentCheck){check, foreach_current_index(cell) + 1, file->span, .is_sound = true};
+		*segment = (SegmentCheck){check, foreach_current_index(cell) + 1, file->span,
+								  flash_segment_options(&check->meta), .is_sound = true};
 		if (!open_segment(segment, file->path) || is_foreign(segment, file))
 			continue;
 		if (file->span.last >= check->meta.sequence)
@@ -282,6 +335,8 @@ flash_image_check_begin(FlashCheck *check)
 			segment->order[row] = row;
 		qsort_interruptible(segment->order, rows, sizeof(uint32), compare_slots, &segment->segment);
 		check_rows(segment);
+		segment->has_features =
+			flash_has_features(segment->segment.header) && check_features(segment);
 		check_null_pages(segment);
 		read_deletions(segment, flash_choose_deletions(file, all_files));
 		segments = lappend(segments, segment);
@@ -299,6 +354,42 @@ is_null_page(SegmentCheck *segment, BlockNumber block)
 	while (segment->next_null_page < count && pages[segment->next_null_page] < block)
 		segment->next_null_page++;
 	return segment->next_null_page < count && pages[segment->next_null_page] == block;
+}
+
+static bool
+has_same_features(const FlashFeatures *features, const FlashSlot *slot)
+{
+	size_t size = flash_features_size(features);
+
+	return slot->features != NULL && flash_features_size(slot->features) == size &&
+		   memcmp(features, slot->features, size) == 0;
+}
+
+/* For a segment without features, though the record may have them. */
+static bool
+has_same_hash(const FlashShape *shape, const FlashHash *hash, const FlashSlot *slot)
+{
+	PGAlignedBlock space;
+	const FlashHash *expected = slot->hash;
+
+	if (slot->features != NULL)
+	{
+		flash_hash_from_features(shape, slot->features, (FlashHash *) space.data);
+		expected = (FlashHash *) space.data;
+	}
+	return expected != NULL && memcmp(hash, expected, flash_hash_size(shape)) == 0;
+}
+
+static void
+compare_value(SegmentCheck *segment, uint32 number, const FlashSlot *slot)
+{
+	const FlashSegment *found = &segment->segment;
+
+	if (segment->has_features && !has_same_features(flash_segment_features(found, number), slot))
+		report(segment, slot->number, "a row's features are not its record's");
+	if (!flash_has_features(found->header) &&
+		!has_same_hash(&found->header->shape, flash_segment_hash(found, number), slot))
+		report(segment, slot->number, "a row's hash is not its record's");
 }
 
 static void
@@ -323,9 +414,7 @@ compare_record(SegmentCheck *segment, const FlashSlot *slot)
 	row = flash_segment_row(&segment->segment, number);
 	if (segment->deleted != NULL && (segment->deleted[number / 32] >> number % 32 & 1) != 0)
 		report(segment, slot->number, "a row that has its record is marked as deleted");
-	if (slot->hash == NULL ||
-		memcmp(flash_row_hash(row), slot->hash, flash_hash_size(&header->shape)) != 0)
-		report(segment, slot->number, "a row's hash is not its record's");
+	compare_value(segment, number, slot);
 	if (memcmp(row->heap_tid, &slot->record->heap_tid, sizeof(row->heap_tid)) != 0)
 		report(segment, slot->number, "a row's TID is not its record's");
 	if (header->columns > 0 &&
@@ -340,6 +429,10 @@ flash_image_check_add(List *segments, const FlashSlot *slot)
 {
 	uint64 sequence = flash_record_sequence(slot->record);
 	ListCell *cell;
+
+	/* A segment has such a row only if it was built while the parts were there. */
+	if (flash_slot_lacks_parts(slot))
+		return;
 
 	foreach (cell, segments)
 	{
@@ -383,10 +476,15 @@ compare_parts(SegmentCheck *segment, const char *derived)
 		const char *problem;
 	} parts[] = {
 		{layout->rows, "its header does not follow from its rows"},
-		{layout->mean, "its rows are not in the order of their cells"},
+		{layout->mean, segment->has_features
+						   ? "its rows' order or hashes do not follow from their features"
+						   : "its rows are not in the order of their cells"},
 		{layout->blocks, "its cells do not follow from its rows"},
 		{layout->reservoirs, "its signatures do not follow from its rows"},
-		{layout->columns, "its tables do not follow from its rows"},
+		{layout->lists, "its tables do not follow from its rows"},
+		{layout->postings, "its lists do not follow from its rows"},
+		{layout->norm_ranges, "its postings do not follow from its rows"},
+		{layout->columns, "its ranges of norms do not follow from its rows"},
 		{layout->tid_starts, "its filter columns do not follow from its rows"},
 		{layout->extreme_rows, "its TID map does not follow from its rows"},
 		{layout->null_pages, "its list of extreme norms does not follow from its rows"},
@@ -418,12 +516,34 @@ derive_again(SegmentCheck *segment)
 			   layout->row_size);
 	}
 
+	for (size_t done = 0; done < header->features.size; done += WRITE_SIZE)
+	{
+		CHECK_FOR_INTERRUPTS();
+		memcpy(copy.features + done, segment->segment.features + done,
+			   Min(header->features.size - done, WRITE_SIZE));
+	}
+
 	/* Other rows than those that were checked might not fit the directories. */
 	if (!check_reads(segment))
 		return;
 	resources.device = NULL;
 	flash_segment_derive(&copy, &resources);
 	compare_parts(segment, (const char *) header);
+}
+
+/* Nothing but the checksums vouches for the features of the rows that VACUUM has removed. */
+static bool
+may_decode_features(SegmentCheck *segment)
+{
+	const FlashSegment *found = &segment->segment;
+
+	for (uint32 row = 0; segment->has_features && row < found->header->rows; row++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!flash_verify_features(found, row))
+			return false;
+	}
+	return true;
 }
 
 void
@@ -438,7 +558,7 @@ flash_image_check_end(List *segments)
 	{
 		SegmentCheck *segment = lfirst(cell);
 
-		if (segment->is_sound)
+		if (segment->is_sound && may_decode_features(segment))
 			derive_again(segment);
 		if (segment->is_sound && !flash_verify_segment(&segment->segment, flash_threads()))
 			report(segment, 0, "it has a wrong checksum");

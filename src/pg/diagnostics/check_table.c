@@ -2,10 +2,12 @@
  * check_table.c
  *	  Compares an index's records with its table's rows.
  *
- * Both are sorted together by TID, each with a digest of its hash and a digest of its filter keys.
+ * Both are sorted together by TID, with digests of their values and of their filter keys.  A record
+ * has either a hash or features, and a row has a digest of each that the index's records may have.
+ *
  * A row that the snapshot sees had its record before the pages were read, and VACUUM cannot remove
  * that record, so exactly one must be found.  Any other record may come and go.  It only has to
- * point to a line pointer that is in use, so that VACUUM will find it.
+ * point to a line pointer that is in use, so that VACUUM will find it.  So does every part.
  */
 #include "postgres.h"
 
@@ -27,12 +29,20 @@ typedef enum Field
 	FIELD_TID,
 	FIELD_SLOT,
 	FIELD_HASH,
+	FIELD_FEATURES,
 	FIELD_FILTER_KEYS,
 	FIELDS
 } Field;
 
-#define NULL_DIGEST 0
-#define WRONG_DIMENSIONS_DIGEST 1
+/* What a field has instead of a digest. */
+typedef enum Mark
+{
+	MARK_NONE,
+	MARK_NULL,			   /* as the hash of a row or of a record */
+	MARK_WRONG_DIMENSIONS, /* as the hash of a row */
+	MARK_PART,			   /* as the features of a record */
+	MARK_LACKS_PARTS	   /* likewise */
+} Mark;
 
 typedef struct Entry
 {
@@ -90,21 +100,42 @@ flash_table_check_begin(FlashCheck *check)
 	return table;
 }
 
+static uint64
+digest(const void *bytes, size_t size, uint64 seed)
+{
+	return hash_bytes_extended(bytes, (int) size, seed);
+}
+
+static uint64
+features_digest(const FlashFeatures *features)
+{
+	return digest(features, flash_features_size(features), 0);
+}
+
 static Entry
 describe(const FlashMeta *meta, const FlashSlot *slot)
 {
 	const FlashRecord *record = slot->record;
 	Entry entry = {{flash_slot_number(ItemPointerGetBlockNumberNoCheck(&record->heap_tid),
 									  ItemPointerGetOffsetNumberNoCheck(&record->heap_tid)),
-					slot->number, NULL_DIGEST}};
+					slot->number}};
 
-	if (slot->hash)
-		entry.fields[FIELD_HASH] = hash_bytes_extended((const unsigned char *) slot->hash,
-													   (int) flash_hash_size(&meta->shape), 0);
+	if (flash_record_type(record) == FLASH_RECORD_PART)
+	{
+		entry.fields[FIELD_FEATURES] = MARK_PART;
+		return entry;
+	}
+
+	if (flash_slot_lacks_parts(slot))
+		entry.fields[FIELD_FEATURES] = MARK_LACKS_PARTS;
+	else if (slot->features != NULL)
+		entry.fields[FIELD_FEATURES] = features_digest(slot->features);
+	else
+		entry.fields[FIELD_HASH] =
+			slot->hash ? digest(slot->hash, flash_hash_size(&meta->shape), 0) : MARK_NULL;
 	if (meta->columns > 0)
 		entry.fields[FIELD_FILTER_KEYS] =
-			hash_bytes_extended((const unsigned char *) record->filter_keys,
-								(int) (meta->columns * sizeof(uint64)), record->nulls);
+			digest(record->filter_keys, meta->columns * sizeof(uint64), record->nulls);
 	return entry;
 }
 
@@ -138,7 +169,26 @@ flash_table_check_add(FlashTableCheck *table, const FlashSlot *slot)
 	put_entry(table, describe(&table->check->meta, slot));
 }
 
-/* Makes the record that an insert would. */
+static void
+describe_value(const FlashMeta *meta, const FlashValue *value, Entry *entry)
+{
+	FlashShape list_shape = flash_list_shape(meta->shape);
+
+	if (value->dimensions != meta->shape.dimensions)
+	{
+		entry->fields[FIELD_HASH] = MARK_WRONG_DIMENSIONS;
+		return;
+	}
+
+	entry->fields[FIELD_HASH] = meta->keeps_features ? MARK_NONE
+													 : digest(flash_make_hash(&meta->shape, value),
+															  flash_hash_size(&meta->shape), 0);
+	if (meta->version == FLASH_FEATURES_FORMAT)
+		entry->fields[FIELD_FEATURES] =
+			features_digest(flash_hash_features(flash_make_hash(&list_shape, value)));
+}
+
+/* Describes the records that an insert may have made. */
 static void
 add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive, void *argument)
 {
@@ -146,16 +196,16 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	const FlashMeta *meta = &table->check->meta;
 	MemoryContext caller = MemoryContextSwitchTo(table->row_context);
 	FlashRecord record = {*tid};
-	FlashValue value = isnull[0] ? (FlashValue){0} : table->type->read(values[0]);
-	FlashSlot slot = {.record = &record};
 	Entry entry;
 
 	record.nulls = flash_make_filter_keys(index, values, isnull, record.filter_keys);
-	if (!isnull[0] && value.dimensions == meta->shape.dimensions)
-		slot.hash = flash_make_hash(&meta->shape, &value);
-	entry = describe(meta, &slot);
-	if (!isnull[0] && slot.hash == NULL)
-		entry.fields[FIELD_HASH] = WRONG_DIMENSIONS_DIGEST;
+	entry = describe(meta, &(FlashSlot){.record = &record});
+	if (!isnull[0])
+	{
+		FlashValue value = table->type->read(values[0]);
+
+		describe_value(meta, &value, &entry);
+	}
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(table->row_context);
@@ -234,9 +284,15 @@ is_dangling(FlashTableCheck *table, const Entry *entry)
 static void
 compare(const FlashTableCheck *table, const Entry *row, const Entry *record)
 {
-	if (row->fields[FIELD_HASH] == WRONG_DIMENSIONS_DIGEST)
+	uint64 features = record->fields[FIELD_FEATURES];
+
+	if (row->fields[FIELD_HASH] == MARK_WRONG_DIMENSIONS)
 		report(table, record, "the row's value has other dimensions than the index");
-	else if (record->fields[FIELD_HASH] != row->fields[FIELD_HASH])
+	else if (features == MARK_LACKS_PARTS)
+		report(table, record, "a part of the record's features is missing");
+	else if (features != MARK_NONE && features != row->fields[FIELD_FEATURES])
+		report(table, record, "the record's features are not those of the row's value");
+	else if (features == MARK_NONE && record->fields[FIELD_HASH] != row->fields[FIELD_HASH])
 		report(table, record, "the record's hash is not that of the row's value");
 	if (record->fields[FIELD_FILTER_KEYS] != row->fields[FIELD_FILTER_KEYS])
 		report(table, record, "the record's labels are not those of the row's filter columns");
@@ -264,6 +320,8 @@ merge(FlashTableCheck *table)
 		for (; has_more && entry.fields[FIELD_TID] == first.fields[FIELD_TID];
 			 has_more = get_entry(table, &entry))
 		{
+			if (entry.fields[FIELD_FEATURES] == MARK_PART)
+				continue;
 			if (++records > 1)
 				report(table, &entry, "the row has another record");
 			compare(table, &first, &entry);

@@ -152,6 +152,7 @@ typedef struct FlashReader
 	bool wants_features; /* if the caller sets it, a visitor gets all of each value's features */
 	const FlashFilter *filter; /* if the caller sets it, a visitor gets only records that pass */
 	FlashPageVersion *newest;  /* if the caller sets it, it gets the latest of the visited pages */
+	BlockNumber blocks;		   /* if the caller sets it, a link beyond so many leads nowhere */
 	BufferAccessStrategy strategy; /* if the caller sets it, pages are visited through it */
 } FlashReader;
 

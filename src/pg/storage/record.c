@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "miscadmin.h"
 
 #include "core/util/host.h"
@@ -78,10 +79,13 @@ find_part(Page page, OffsetNumber offset, const FlashRecord *row, size_t length)
 	const FlashRecord *part;
 	ItemId item;
 
-	if (offset == InvalidOffsetNumber || offset > PageGetMaxOffsetNumber(page))
+	if (offset == InvalidOffsetNumber ||
+		offset > Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage))
 		return NULL;
 	item = PageGetItemId(page, offset);
-	if (!ItemIdIsNormal(item) || ItemIdGetLength(item) != PART_HEAD_SIZE + length + FLASH_LINK_SIZE)
+	if (!ItemIdIsNormal(item) ||
+		ItemIdGetLength(item) != PART_HEAD_SIZE + length + FLASH_LINK_SIZE ||
+		ItemIdGetOffset(item) + ItemIdGetLength(item) > BLCKSZ)
 		return NULL;
 
 	/* A later row that has taken over both the slot and the TID has a later sequence number. */
@@ -93,6 +97,20 @@ find_part(Page page, OffsetNumber offset, const FlashRecord *row, size_t length)
 	return part;
 }
 
+bool
+flash_is_part_size(size_t size)
+{
+	return size > PART_HEAD_SIZE + FLASH_LINK_SIZE && size <= FLASH_MAX_FEATURES_RECORD;
+}
+
+static bool
+may_follow(const FlashReader *reader, uint64 link)
+{
+	BlockNumber block = flash_slot_block(link);
+
+	return block != FLASH_META_BLOCK && (reader->blocks == 0 || block < reader->blocks);
+}
+
 FlashFeatures *
 flash_assemble_features(const FlashReader *reader, const FlashSlot *slot)
 {
@@ -102,7 +120,7 @@ flash_assemble_features(const FlashReader *reader, const FlashSlot *slot)
 	bool is_whole = true;
 
 	*features = *slot->features;
-	while (left > 0 && is_whole && flash_slot_block(link) != FLASH_META_BLOCK)
+	while (left > 0 && is_whole && may_follow(reader, link))
 	{
 		BlockNumber block = flash_slot_block(link);
 		Buffer buffer = flash_lock_block(reader, block);

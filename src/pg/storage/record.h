@@ -22,6 +22,8 @@ typedef uint64 (*FlashPartSink)(void *argument, FlashRecord *part, size_t size);
 extern size_t flash_make_record(const FlashMeta *meta, const FlashValue *value, FlashRecord *record,
 								FlashPartSink add_part, void *argument);
 
+extern bool flash_is_part_size(size_t size);
+
 /*
  * Returns the whole features of a FLASH_RECORD_LONG, in palloc'd memory.  The slot must be a copy,
  * for no page may be locked.  Returns NULL if a part is missing, as when VACUUM is removing the
