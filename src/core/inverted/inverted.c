@@ -130,7 +130,8 @@ inverted_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *
 static FlashBucketCounts
 inverted_count_buckets(const FlashSegmentHeader *header)
 {
-	return (FlashBucketCounts){.tables = 1, .buckets = header->lists, .reservoirs = header->lists};
+	return (FlashBucketCounts){
+		.tables = 1, .buckets = header->lists, .reservoirs = header->lists, .is_by_feature = true};
 }
 
 static FlashReservoirRows
@@ -142,19 +143,29 @@ inverted_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t nu
 	return (FlashReservoirRows){segment->postings, list[-1].end, count, count, FLASH_LEVEL_BITS};
 }
 
-/* A value is in many lists.  This gives that of its first feature. */
+/* Users count the indices of a sparse vector from 1. */
 static void
-inverted_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
+inverted_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *locations)
 {
 	FlashListScheme scheme = flash_list_scheme(segment->header);
 	FlashFeatureReader reader = flash_feature_reader(flash_hash_features(hash));
+	bool has_weights = flash_has_weights(segment->header);
 
-	*location = (FlashValueBucket){0};
-	if (reader.count > 0)
-		location->bucket =
-			flash_has_weights(segment->header)
-				? flash_index_list(&scheme, reader.key, flash_feature_weight(&reader, 0))
-				: flash_element_list(&scheme, reader.key).list;
+	while (reader.next < reader.count)
+	{
+		uint64_t keys[FLASH_KEY_CHUNK];
+		uint32_t first = reader.next;
+		uint32_t count = flash_read_keys_chunk(&reader, keys);
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			uint32_t list = has_weights ? flash_index_list(&scheme, keys[i],
+														   flash_feature_weight(&reader, first + i))
+										: flash_element_list(&scheme, keys[i]).list;
+
+			locations[first + i] = (FlashValueBucket){list, true, keys[i] + has_weights};
+		}
+	}
 }
 
 const FlashStructure flash_inverted_structure = {

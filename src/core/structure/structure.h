@@ -44,7 +44,7 @@ typedef struct FlashSegmentSearch
 
 /*
  * The diagnostics show every structure as tables of buckets, whose rows are kept in reservoirs.
- * Learned cells are one table, with a bucket and a reservoir for each cell.
+ * Learned cells are one table, with a bucket and a reservoir for each cell.  So are inverted lists.
  */
 typedef struct FlashBucketCounts
 {
@@ -52,6 +52,7 @@ typedef struct FlashBucketCounts
 	uint32_t buckets;	 /* in each table */
 	uint32_t reservoirs; /* in each table; if there are fewer, consecutive buckets share one */
 	uint32_t capacity;	 /* of a reservoir, or 0 if it keeps every row */
+	bool is_by_feature;	 /* there is one table, in which a row has a bucket for each feature */
 } FlashBucketCounts;
 
 /* The rows of one reservoir are at the positions from 'start' up to 'start' + 'kept'. */
@@ -64,12 +65,12 @@ typedef struct FlashReservoirRows
 	uint32_t shift; /* the low bits of each of 'rows' that are no part of the row's number */
 } FlashReservoirRows;
 
-/* Where a value belongs in one table. */
+/* Where a value belongs in one table, or where one of its features does. */
 typedef struct FlashValueBucket
 {
 	uint32_t bucket;
 	bool has_key;
-	uint32_t key;
+	uint64_t key;
 } FlashValueBucket;
 
 #define FLASH_NO_BUCKET UINT32_MAX
@@ -108,7 +109,7 @@ struct FlashStructure
 	/* Whether refining all allowed rows is quicker.  If NULL, it is compared with a flat scan. */
 	bool (*favours_direct)(FlashSegmentSearch *search);
 
-	/* Diagnostics.  'locate' fills in one location for each table. */
+	/* Diagnostics.  'locate' fills in one location for each table, or for each feature. */
 	FlashBucketCounts (*count_buckets)(const FlashSegmentHeader *header);
 	FlashReservoirRows (*read_reservoir)(const FlashSegment *segment, uint32_t table,
 										 uint32_t reservoir);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "core/structure/registry.h"
+#include "core/util/host.h"
 #include "pg/call/open.h"
 #include "pg/call/output.h"
 #include "pg/call/target.h"
@@ -121,6 +122,7 @@ put_hottest(FlashOutput *output, const Table *table)
 		uint32 offered = get_reservoir(table, number).offered;
 		int place = HOTTEST;
 
+		CHECK_FOR_INTERRUPTS();
 		for (; place > 0 && offers[place - 1] < offered; place--)
 		{
 			numbers[place] = numbers[place - 1];
@@ -149,11 +151,11 @@ show_table_load(Inspection *inspection, const Table *table)
 	int64 offered = 0;
 	int64 kept = 0;
 
-	CHECK_FOR_INTERRUPTS();
 	for (uint32 number = 0; number < table->counts.reservoirs; number++)
 	{
 		FlashReservoirRows reservoir = get_reservoir(table, number);
 
+		CHECK_FOR_INTERRUPTS();
 		used += reservoir.offered > 0;
 		overflowed += reservoir.offered > reservoir.kept;
 		offered += reservoir.offered;
@@ -270,28 +272,42 @@ flash_buckets(PG_FUNCTION_ARGS)
 }
 
 static void
+show_signature(Inspection *inspection, const Table *table, Datum signature)
+{
+	put_table_id(inspection, table);
+	flash_put(&inspection->output, signature);
+	flash_end_row(&inspection->output);
+}
+
+/* Features may be long, so only the first of their rows has them as its signature. */
+static void
 show_segment_hashes(Inspection *inspection, int number, const FlashHash *hash, Datum signature)
 {
-	const FlashMapping *mapping = inspection->image.mappings[number];
-	const FlashSegment *segment = &mapping->segment;
+	Table table = get_table(&inspection->image, number, 0);
+	bool is_by_feature = table.counts.is_by_feature;
+	uint32 count = is_by_feature ? flash_hash_features(hash)->count : table.counts.tables;
+	FlashValueBucket *locations = flash_alloc(count * sizeof(FlashValueBucket));
 	FlashOutput *output = &inspection->output;
-	FlashValueBucket *locations = palloc(count_tables(mapping) * sizeof(FlashValueBucket));
 
-	flash_structure(segment->header)->locate(segment, hash, locations);
-	for (uint32 i = 0; i < count_tables(mapping); i++)
+	if (count == 0)
+		show_signature(inspection, &table, signature);
+	table.structure->locate(table.segment, hash, locations);
+	for (uint32 i = 0; i < count; i++)
 	{
-		Table table = get_table(&inspection->image, number, i);
 		uint32 bucket = locations[i].bucket;
 		uint32 reservoir = reservoir_of(&table, bucket);
 
+		CHECK_FOR_INTERRUPTS();
+		table.number = is_by_feature ? 0 : i;
 		put_table_id(inspection, &table);
-		flash_put(output, signature);
-		flash_put_if(output, locations[i].has_key, Int64GetDatum(locations[i].key));
+		flash_put_if(output, !is_by_feature || i == 0, signature);
+		flash_put_if(output, locations[i].has_key, UInt64GetDatum(locations[i].key));
 		flash_put(output, Int32GetDatum((int32) bucket));
 		flash_put(output, Int32GetDatum((int32) reservoir));
 		flash_put(output, Int64GetDatum(get_reservoir(&table, reservoir).kept));
 		flash_end_row(output);
 	}
+	flash_free(locations);
 }
 
 static void
@@ -300,20 +316,19 @@ show_hashes(Inspection *inspection)
 	FlashValue value = flash_column_type(inspection->index)->read(inspection->value);
 	FlashShape shape = inspection->meta.shape;
 	bool fits = flash_check_query(inspection->index, &inspection->meta, &value);
+	size_t start = flash_is_list_shape(&shape) ? 0 : offsetof(FlashHash, code);
 	FlashHash *hash;
 	Datum signature;
 
 	shape.dimensions = value.dimensions;
 	hash = flash_make_hash(&shape, &value);
 	signature = PointerGetDatum(cstring_to_text_with_len(
-		(char *) hash->code, (int) (flash_size_of_hash(&shape, hash) - sizeof(FlashHash))));
+		(char *) hash + start, (int) (flash_size_of_hash(&shape, hash) - start)));
 
 	/* An index that has no live value may have an image of other dimensions. */
 	if (inspection->image.count == 0 || !fits)
 	{
-		put_table_id(inspection, NULL);
-		flash_put(&inspection->output, signature);
-		flash_end_row(&inspection->output);
+		show_signature(inspection, NULL, signature);
 		return;
 	}
 	for (int segment = 0; segment < inspection->image.count; segment++)
