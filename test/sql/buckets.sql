@@ -62,6 +62,27 @@ SELECT a.signature = b.signature AS by_direction, a.signature = c.signature AS b
 FROM flash_hashes('cells', random_vector(1, 16)) AS a, flash_hashes('cells', random_vector(1, 16, 4)::text) AS b,
 	flash_hashes('cells', random_vector(2, 16)) AS c;
 
+-- In inverted lists, a row has a bucket for each of its features.  The key is the element, or the index.
+CREATE TABLE listed AS
+SELECT id, members, flash_sparse_from_arrays(members, dense[:10], 2147483647) AS sparse FROM items;
+CREATE INDEX listed_sets ON listed USING flash (members);
+CREATE INDEX listed_vectors ON listed USING flash (sparse);
+CREATE VIEW lists (index) AS VALUES ('listed_sets'::regclass), ('listed_vectors');
+SELECT index, i.buckets, i.format_version, i.cells, i.tables, l.table_number, l.buckets = l.reservoirs AS unshared,
+	l.rows = 10 * (i.rows - i.unfolded_rows) AS has_all, l.overflow_rows, l.occupancy,
+	(l.rows, l.used_reservoirs, l.hottest_rows[1]) = (b.rows, b.lists, b.most) AS agrees
+FROM lists, flash_info(index) AS i, flash_load(index) AS l,
+	LATERAL (SELECT sum(count) AS rows, count(*) AS lists, max(count) AS most
+		FROM (SELECT count(*) FROM flash_buckets(index) GROUP BY bucket) AS s) AS b;
+SELECT index, array_agg(key ORDER BY key) = ARRAY(SELECT unnest(members)::bigint ORDER BY 1) AS has_keys,
+	count(signature) AS signatures, every(b.rows = h.rows AND b.has_row) AS at_home
+FROM lists, listed, flash_hashes(index, CASE index WHEN 'listed_sets'::regclass THEN members::text ELSE sparse::text END) AS h,
+	LATERAL (SELECT count(*) AS rows, bool_or(heap_tid = listed.ctid) AS has_row
+		FROM flash_buckets(index, h.table_number, h.bucket)) AS b
+WHERE id = 7 GROUP BY index, members ORDER BY index;
+SELECT segment, table_number, signature IS NOT NULL AS has_signature, key, bucket FROM flash_hashes('listed_sets', '{}');
+SELECT * FROM lists, flash_check(index);
+
 -- Rows that cannot be seen have no TID.
 DELETE FROM items WHERE id BETWEEN 101 AND 150;
 SELECT count(*) - count(heap_tid) AS gone, count(id) = count(heap_tid) AS others_join

@@ -56,8 +56,8 @@ FROM flash_explain('items_filtered', :'query', filter => 'id BETWEEN 4 AND 6') W
 DROP INDEX items_filtered;
 
 CREATE TABLE others AS SELECT v::flash_sparse, topic_set(id, id % 30, 10) AS members FROM items WHERE id < 1300;
-CREATE INDEX others_sparse ON others USING flash (v);
-CREATE INDEX others_sets ON others USING flash (members);
+CREATE INDEX others_sparse ON others USING flash (v) WITH (buckets = lsh);
+CREATE INDEX others_sets ON others USING flash (members) WITH (buckets = lsh);
 CREATE INDEX others_none ON others USING flash (members) WHERE members = '{}';
 SET flash.probes = 1;
 SELECT index, stage, cardinality(counts) = offered AS counted, reason
@@ -66,6 +66,13 @@ FROM (VALUES ('others_sparse'::regclass, :'query'::real[]::flash_sparse::text),
 	flash_explain(index, query)
 WHERE step = 2;
 RESET flash.probes;
+
+-- Inverted lists are read for each element of the query, whatever the probes, and few rows are checked.
+CREATE INDEX others_lists ON others USING flash (members);
+SELECT buckets, rows BETWEEN 10 AND 1000 AS few_entries, cardinality(candidates) = offered AS all_given, probed, counts
+FROM flash_explain('others_lists', topic_set(1, 1, 10)) WHERE stage = 'lists' ORDER BY step LIMIT 1;
+SELECT sum(rows) BETWEEN 10 AND 20 AS few_checked, sum(late) AS late
+FROM flash_explain('others_lists', topic_set(1, 1, 10)) WHERE stage = 'check';
 
 -- It works under any planner settings, and leaves them as they were.
 SET enable_indexscan = off;

@@ -14,7 +14,7 @@ CREATE FUNCTION add_items(first int, last int) RETURNS void BEGIN ATOMIC
 END;
 SELECT add_items(1, 12000);
 CREATE INDEX items_v ON items USING flash (v, tenant, lang, live);
-CREATE INDEX items_s ON items USING flash (s, tenant, lang, live);
+CREATE INDEX items_s ON items USING flash (s, tenant, lang, live) WITH (buckets = lsh);
 CREATE INDEX items_x ON items USING flash (x, tenant, lang, live);
 SELECT add_items(12001, 12020);
 VACUUM ANALYZE items;

@@ -11,7 +11,7 @@ SELECT id, nullif(id % 1000, 3) AS tenant, ('{en,de,fr}'::text[])[id % 3 + 1] AS
 FROM generate_series(1, 8000) AS id;
 CREATE INDEX items_v ON items USING flash (v, tenant, lang) WITH (buckets = learned);
 CREATE INDEX items_w ON items USING flash (w, tenant, lang) WITH (buckets = lsh);
-CREATE INDEX items_s ON items USING flash (s, tenant, lang);
+CREATE INDEX items_s ON items USING flash (s, tenant, lang) WITH (buckets = lsh);
 ANALYZE items;
 SET enable_sort = off;
 

@@ -10,7 +10,7 @@ SELECT id, v AS dense, flash_sparse_from_arrays('{1,2,3,4,5,6}', v, 6) AS sparse
 FROM generate_series(1, 16000) AS id,
 	LATERAL (SELECT CASE WHEN id % 4999 > 0 THEN random_vector(id, 6, sign(id % 3001)) END OFFSET 0) AS s (v);
 CREATE INDEX dense ON items USING flash (dense) WITH (buckets = learned);
-CREATE INDEX sparse ON items USING flash (sparse);
+CREATE INDEX sparse ON items USING flash (sparse) WITH (buckets = lsh);
 CREATE INDEX tags ON items USING flash (tags);
 CREATE INDEX copies ON items USING flash (copies);
 ANALYZE items;

@@ -118,6 +118,14 @@ SELECT policy, leaks(policy) FROM unnest(ARRAY['tenant = 1', 'NOT secret', 'true
 -- The comparison can fail: the counts differ when the row is not hidden.
 SELECT * FROM trial('tenant > 0');
 
+-- The index has had inverted lists.  LSH tables tell nothing either.
+BEGIN;
+SELECT buckets FROM flash_info('notes_body');
+ALTER INDEX notes_body SET (buckets = lsh);
+REINDEX INDEX notes_body;
+SELECT policy, trial.* FROM unnest('{tenant = 1,NOT secret,tenant > 0}'::text[]) AS policy, trial(policy);
+ROLLBACK;
+
 -- A partial index that leaves out the hidden rows will do too.
 CREATE INDEX notes_public ON notes USING flash (flash_shingles(body)) WHERE NOT secret;
 SELECT * FROM trial('NOT secret');

@@ -10,10 +10,10 @@ CREATE PROCEDURE add_items(first int, last int, tenant int, value int[] = NULL) 
 		coalesce(value, topic_set(id, id % 100, 40)) AS v;
 END;
 
--- One index is filled row by row, and two are built.
+-- One index is filled row by row, and two are built.  One has LSH tables, and two have inverted lists.
 CREATE INDEX items_bigints ON items USING flash (bigints);
 CALL add_items(1, 3000, 1);
-CREATE INDEX items_integers ON items USING flash (integers);
+CREATE INDEX items_integers ON items USING flash (integers) WITH (buckets = lsh);
 CREATE INDEX items_texts ON items USING flash (texts);
 ANALYZE items (id, tenant);
 CREATE VIEW indexes (index) AS VALUES ('items_integers'::regclass), ('items_bigints'), ('items_texts');
@@ -97,6 +97,13 @@ SELECT pages_read('tagged_tags', '<%>', 'SELECT tags(i) FROM generate_series(1, 
 -- A query that shares no tag ties with every row, and does not read them all.
 SELECT pages_read('tagged_tags', '<%>', $$VALUES ('{other}'), ('{some,other}')$$) < 10 AS few_read;
 
+-- The same holds with LSH tables.
+ALTER INDEX tagged_tags SET (buckets = lsh);
+REINDEX INDEX tagged_tags;
+SELECT recall('tagged_tags', '<%>', 'SELECT tags(-i) FROM generate_series(1, 36) AS i') >= 0.95 AS ok,
+	pages_read('tagged_tags', '<%>', 'SELECT tags(i) FROM generate_series(1, 35) AS i WHERE i % 6 > 0') < 60 AS few_read,
+	pages_read('tagged_tags', '<%>', $$VALUES ('{other}'), ('{some,other}')$$) < 10 AS few_ties_read;
+
 -- Consecutive integers, and multiples of 2^32, are told apart as well as random ones.
 CREATE TABLE spans (consecutive bigint[], shifted bigint[], random bigint[]);
 CREATE FUNCTION span(start int, OUT consecutive bigint[], OUT shifted bigint[], OUT random bigint[])
@@ -105,9 +112,9 @@ BEGIN ATOMIC
 	FROM generate_series(start, start + 99::bigint) AS i;
 END;
 INSERT INTO spans SELECT s.* FROM generate_series(1, 9000, 3) AS start, span(start) AS s;
-CREATE INDEX spans_consecutive ON spans USING flash (consecutive);
-CREATE INDEX spans_shifted ON spans USING flash (shifted);
-CREATE INDEX spans_random ON spans USING flash (random);
+CREATE INDEX spans_consecutive ON spans USING flash (consecutive) WITH (buckets = lsh);
+CREATE INDEX spans_shifted ON spans USING flash (shifted) WITH (buckets = lsh);
+CREATE INDEX spans_random ON spans USING flash (random) WITH (buckets = lsh);
 SELECT name, recall(index, '<%>', queries) >= 0.95 AS recall, pages_read(index, '<%>', queries) < 10 AS few_read
 FROM unnest('{consecutive,shifted,random}'::text[]) AS name, regclass('spans_' || name) AS index,
 	format('SELECT (span(i * 399)).%I FROM generate_series(1, 20) AS i', name) AS queries;

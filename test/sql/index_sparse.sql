@@ -10,7 +10,7 @@ RETURN (SELECT flash_sparse_from_arrays(array_agg(i), array_agg(scale * (noise(1
 	FROM (SELECT DISTINCT unnest(topic_set(seed, topic, size))) AS indices (i));
 
 CREATE TABLE items (id int PRIMARY KEY, tenant int, v flash_sparse) WITH (autovacuum_enabled = off);
-CREATE INDEX items_v ON items USING flash (v);
+CREATE INDEX items_v ON items USING flash (v) WITH (buckets = lsh);
 INSERT INTO items
 SELECT id, 1, topic_sparse(id, id % 100, 40, 2 ^ noise(2, id)) FROM generate_series(1, 3000) AS id;
 ANALYZE items;
@@ -64,6 +64,13 @@ INSERT INTO items SELECT id, 1, topic_sparse(id, id % 2, 5000) FROM generate_ser
 SELECT flash_prewarm('items_v') > 0 AS has_image;
 SELECT found.* FROM items, flash_search('items_v', v, 1) AS found WHERE items.id < 0 ORDER BY 1;
 SELECT recall('items_v', '<=>', 'SELECT topic_sparse(-i, i % 2, 5000) FROM generate_series(1, 4) AS i') >= 0.95 AS long;
+
+-- The same rows in inverted lists.
+ALTER INDEX items_v RESET (buckets);
+REINDEX INDEX items_v;
+SELECT buckets FROM flash_info('items_v');
+TABLE recalls;
+SELECT found.* FROM items, flash_search('items_v', v, 1) AS found WHERE items.id < 0 ORDER BY 1;
 
 -- The option "dimensions" goes as far as the type does.
 CREATE TABLE empty (v flash_sparse);

@@ -14,7 +14,8 @@ CREATE VIEW types (name, expression, rows, options) AS VALUES
 	('cells', 'wild_vector(id)', 1600, 'buckets = learned'),
 	('tables', 'wild_vector(id)', 1600, 'buckets = lsh'),
 	('small', 'wild_vector(id)', 200, 'seed = 1'),
-	('terms', 'wild_vector(id)::sparsevec', 1200, 'seed = 1'),
+	('terms', 'wild_vector(id)::sparsevec', 1200, 'buckets = lsh'),
+	('lists', 'wild_vector(id)::sparsevec', 1200, 'seed = 1'),
 	('halves', 'topic_vector(id, id % 5, 6, 0.5, 10 ^ (6 * noise(id, -1) - 2))::halfvec', 1200, 'seed = 1');
 SELECT format('CALL make_rows(%L, %L, %s, %L)', name, expression, rows, options) FROM types \gexec
 SELECT name, tried = 15 * :rounds AS tried, failed

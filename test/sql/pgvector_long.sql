@@ -28,3 +28,6 @@ INSERT INTO items VALUES (1, filled(0.714, 1000000)), (2, filled(712, 1));
 SELECT id FROM items ORDER BY (v <-> '{}/1000001') + 0;
 SET flash.recall = 1;
 SELECT is_exact('items_v', '<->', $$SELECT '{}/1000001'$$, 1);
+ALTER INDEX items_v SET (buckets = lsh);
+REINDEX INDEX items_v;
+SELECT is_exact('items_v', '<->', $$SELECT '{}/1000001'$$, 1);

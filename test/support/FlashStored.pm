@@ -35,8 +35,20 @@ my @sparse = map { "'$_/1000000'" } '{1:0.5,10:-2,1000000:7}', '{10:1,11:3}', '{
 # Over 8,000 dimensions, a code has 4 bits for each.
 my @wide = map { "ARRAY(SELECT i * i % $_ - 100 FROM generate_series(1, 8001) AS i)" } 251, 199;
 
+# Features in parts, with gaps of 64 bits and of none, and weights with a palette and without.
+my @long_sets = map {"ARRAY(SELECT $_ FROM generate_series(1::bigint, 300) AS i)"} '(i - 1) * (1 - i % 2 * 2) << 54', 'i - 9';
+my @weights = map {"(SELECT flash_sparse_from_arrays(array_agg(i * i), array_agg($_), 1000000)
+	FROM generate_series(1, 400) AS i)"} 'i % 3 - 1.5', '(i % 37 + 1) / 8.0';
+$long_sets[0] = "($long_sets[0] || '{9223372036854775807}')";
+
+# An index of these turns to LSH tables when it has about 45 rows.
+my @turning = ((map {"ARRAY(SELECT i * i + $_ FROM generate_series(1, 600) AS i)"} 0, 0, 1), "'{1,4,5}'");
+
 # 'info' is what flash_info says from dimensions to seed, without cells.  A filter column is named by
 # its type.  Values repeat, so that the files compress.
+#
+# 'info_2' is the same for a file of format 2.  A table has no file of a format for which it has no
+# info.  'key' is the index's expression, if it has one.
 our @TABLES = (
 	{   name => 'dense', type => 'real[]', values => \@dense,
 		filters => [qw(int2 int4 int8 date timestamp timestamptz bool uuid)],
@@ -51,7 +63,7 @@ our @TABLES = (
 		info => '1000000|lsh|3|9|5|17|2|0.5|11' },
 	{   name => 'integers', type => 'integer[]', filters => [],
 		values => [ map { "'$_'" } '{3,1,2,1}', '{-2147483648,2,2147483647}', '{}' ],
-		info => '|lsh||||||1|0' },
+		info => '|lsh||||||1|0', info_2 => '|inverted||||||1|0' },
 	{   name => 'bigints', type => 'bigint[]', filters => [qw(bool int4)],
 		values => [ map { "'$_'" } '{1,5000000000}', '{-9223372036854775808,-1,1}', '{}' ],
 		options => 'tables = 5, hashes_per_table = 2, seed = 12',
@@ -59,7 +71,7 @@ our @TABLES = (
 	{   name => 'texts', type => 'text[]', filters => [qw(text uuid)],
 		values => [ map { "'$_'" } '{to,be,or,not,to,be}', "{\"\",be,\"caf\xc3\xa9, and a long word\"}", '{}' ],
 		options => 'seed = 13',
-		info => '|lsh||||||1|13' },
+		info => '|lsh||||||1|13', info_2 => '|inverted||||||1|13' },
 	{   name => 'vectors', type => 'vector', values => \@vectors, filters => [qw(int4)], pgvector => 1,
 		info => '5|learned||||||1|0' },
 	{   name => 'halfvecs', type => 'halfvec', values => \@vectors, filters => [], pgvector => 1,
@@ -67,7 +79,18 @@ our @TABLES = (
 		info => '5|lsh|4|||||1|14' },
 	{   name => 'sparsevecs', type => 'sparsevec', values => \@sparse, filters => [qw(text)], pgvector => 1,
 		options => 'seed = 15',
-		info => '1000000|lsh||||||1|15' });
+		info => '1000000|lsh||||||1|15', info_2 => '1000000|inverted||||||1|15' },
+	{   name => 'long_sets', type => 'bigint[]', filters => [qw(int4)],
+		values => [ @long_sets, "'{-9223372036854775808,-1,1}'", "'{}'" ],
+		options => 'buckets = inverted, seed = 16',
+		info_2 => '|inverted||||||1|16' },
+	{   name => 'weights', type => 'flash_sparse', values => [ @weights, @sparse ], filters => [qw(text)],
+		options => 'buckets = inverted',
+		info_2 => '1000000|inverted||||||1|0' },
+	{   name => 'turned', type => 'integer[]', values => \@turning, filters => [],
+		info_2 => '|lsh||||||1|0' },
+	{   name => 'turned_key', type => 'integer[]', values => \@turning, filters => [qw(bool)], key => '(v[1:])',
+		info_2 => '|lsh||||||1|0' });
 
 # The functions below return statements.
 
@@ -86,7 +109,7 @@ sub create_index
 	my ($table, $options) = @_;
 	my $columns = join('', map { ", \"$_\"" } @{ $table->{filters} });
 
-	return "CREATE INDEX $table->{name}_v ON $table->{name} USING flash (v$columns)"
+	return "CREATE INDEX $table->{name}_v ON $table->{name} USING flash (@{[ $table->{key} // 'v' ]}$columns)"
 	  . ($options ? " WITH ($options);" : ';');
 }
 

@@ -1,11 +1,12 @@
 -- The tables of the differential test, in the first schema of the search path.
 
--- Some values are NULL, some are zero or empty, and some occur several times.
+-- Some values are NULL, some are zero or empty, some are long, and some occur several times.
 CREATE TABLE items WITH (autovacuum_enabled = off) AS
 SELECT id, id % 10 AS tenant, CASE WHEN id % 23 > 0 THEN id % 3 = 0 END AS flag, 'l' || id % 4 AS lang,
 	abs(hashint4(id)) % 100 AS price, nullif(id % 150, 77) AS doc, ARRAY[id % 30, 100 + id % 97] AS tags,
 	CASE WHEN id % 211 > 0 THEN random_vector(id % 2700, 16, sign(id % 307)) END AS v,
-	CASE WHEN id % 223 > 0 THEN topic_set(id % 2700, id % 30, 12 * sign(id % 311)::int) END AS s
+	CASE WHEN id % 223 > 0 THEN
+		topic_set(id % 2700, id % 30, CASE id % 311 WHEN 0 THEN 0 WHEN 1 THEN 400 ELSE 12 END) END AS s
 FROM generate_series(1, 4500) AS id;
 ALTER TABLE items ADD PRIMARY KEY (id);
 

@@ -21,13 +21,25 @@ CREATE FUNCTION odd_set(seed bigint) RETURNS int[] IMMUTABLE
 RETURN topic_set(seed / 3, pick(seed, 2, 12),
 	CASE pick(seed, 3, 200) WHEN 0 THEN 1500 ELSE ('{0,1,2,3,8,20,20,21,40}'::int[])[1 + pick(seed, 4, 9)] END);
 
+-- Elements of either sign, from all over the range of bigint.
+CREATE FUNCTION wide_set(seed bigint) RETURNS bigint[] IMMUTABLE
+RETURN ARRAY(SELECT hashint4extended(element, 1) FROM unnest(odd_set(seed)) AS element)
+	|| ('{-9223372036854775808, 9223372036854775807, 0, -1}'::bigint[])[:pick(seed, 5, 40) - 35];
+
 CREATE FUNCTION odd_sparse(seed bigint) RETURNS flash_sparse IMMUTABLE
 RETURN (SELECT flash_sparse_from_arrays(coalesce(array_agg(i), '{}'),
 		coalesce(array_agg(odd_scale(seed) * (1.5 * sign(noise(1, i)) + noise(seed, i))), '{}'), 2147483647)
 	FROM (SELECT DISTINCT unnest(odd_set(seed))) AS indices (i));
 
+-- Few indices, so that most rows share some, with weights of either sign.
+CREATE FUNCTION signed_sparse(seed bigint) RETURNS flash_sparse IMMUTABLE
+RETURN (SELECT flash_sparse_from_arrays(coalesce(array_agg(i), '{}'),
+		coalesce(array_agg(odd_scale(seed) * round(4.4 * noise(seed, i))), '{}'), 60)
+	FROM (SELECT DISTINCT 1 + pick(seed, 20 + n, 60) FROM generate_series(1, pick(seed, 4, 9)) AS n) AS indices (i));
+
 -- Makes a table of an expression of id, with an index NAME_v.  That has two segments and some pages
--- that are in neither.  Some rows are dead, and some are NULL.
+-- that are in neither.  Some rows are dead, and some are NULL.  The options may also be "turned", for
+-- an index that has turned from inverted lists to LSH tables.
 CREATE PROCEDURE make_rows(name text, expression text, rows int, options text = 'seed = 1') AS $$
 DECLARE
 	fill text := format('INSERT INTO %I SELECT id, id %% 50, CASE WHEN id %% 97 > 0 THEN %s END '
@@ -35,8 +47,17 @@ DECLARE
 BEGIN
 	EXECUTE format('CREATE TABLE %I WITH (autovacuum_enabled = off) AS '
 		'SELECT id, id AS tenant, %s AS v FROM generate_series(1, 0) AS id', name, expression);
+	IF options = 'turned' THEN
+		EXECUTE format('CREATE INDEX %I ON %I USING flash (v, tenant)', name || '_v', name);
+		CALL turn_to_lsh((name || '_v')::regclass, format('INSERT INTO %I (v) SELECT %s FROM generate_series(1, 9)', name,
+			CASE WHEN expression ~ 'sparse' THEN 'flash_sparse_from_arrays($1, $1, 2147483647)' ELSE '$1' END));
+	END IF;
 	EXECUTE fill USING 1, rows;
-	EXECUTE format('CREATE INDEX %I ON %I USING flash (v, tenant) WITH (%s)', name || '_v', name, options);
+	IF options = 'turned' THEN
+		PERFORM flash_prewarm((name || '_v')::regclass);
+	ELSE
+		EXECUTE format('CREATE INDEX %I ON %I USING flash (v, tenant) WITH (%s)', name || '_v', name, options);
+	END IF;
 	EXECUTE fill USING rows + 1, rows * 9 / 8;
 	PERFORM flash_prewarm((name || '_v')::regclass);
 	EXECUTE fill USING rows * 9 / 8 + 1, rows * 9 / 8 + 40;
@@ -123,8 +144,8 @@ CREATE VIEW kinds (name, expression, metrics, rows, options) AS VALUES
 	('cells', 'odd_vector(id, 130)', '{l2, cosine, ip}'::text[], 2400, 'buckets = learned'),
 	('tables', 'odd_vector(id, 70)', '{l2, cosine, ip}', 1600, 'buckets = lsh'),
 	('points', 'odd_vector(id, 2)', '{l2, cosine, ip}', 2400, 'buckets = learned'),
-	('terms', 'odd_sparse(id)', '{l2, cosine, ip}', 1600, 'seed = 1'),
-	('sets', 'odd_set(id)', '{jaccard, containment}', 1600, 'seed = 1');
+	('terms', 'odd_sparse(id)', '{l2, cosine, ip}', 1600, 'buckets = lsh'),
+	('sets', 'odd_set(id)', '{jaccard, containment}', 1600, 'buckets = lsh');
 
 \getenv rounds FLASH_ROUNDS
 \if :{?rounds}

@@ -217,6 +217,18 @@ BEGIN
 	RETURN (pg_stat_get_xact_blocks_fetched(heap) - before) / searches;
 END $$ LANGUAGE plpgsql;
 
+-- Makes an index that has inverted lists turn to LSH tables, by inserting long values until it does.
+-- Those are then rolled back, so that it has tables and features, but only the test's own values.
+CREATE PROCEDURE turn_to_lsh(index regclass, insert text) AS $$
+BEGIN
+	WHILE (SELECT buckets FROM flash_info(index)) = 'inverted' LOOP
+		EXECUTE insert USING topic_set(0, 0, 800);
+	END LOOP;
+	RAISE SQLSTATE 'T0001';
+EXCEPTION WHEN SQLSTATE 'T0001' THEN
+	RETURN;
+END $$ LANGUAGE plpgsql;
+
 -- The segments of an index, finished or not.
 CREATE FUNCTION image_files(file_number oid) RETURNS SETOF text AS $$
 	SELECT concat_ws('/', 'pg_flash', image, file)

@@ -9,15 +9,25 @@ RETURN CASE WHEN seed % 101 <> 0 THEN topic_vector(seed, abs(seed) % 20, 16) END
 CREATE FUNCTION set_of(seed bigint) RETURNS int[] IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN seed % 101 <> 0 THEN topic_set(seed, abs(seed) % 20, 16) END;
 
+-- Some of these are so long that their features are stored in parts.
+CREATE FUNCTION uneven_set_of(seed bigint) RETURNS int[] IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN seed % 47 = 1 THEN topic_set(seed, abs(seed) % 20, 400) ELSE set_of(seed) END;
+
+-- These are long enough for buckets = auto to choose LSH tables.
+CREATE FUNCTION long_set_of(seed bigint) RETURNS int[] IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
+RETURN CASE WHEN seed % 101 <> 0
+	THEN set_of(seed) || ARRAY(SELECT generate_series(abs(seed) % 20 * 200, abs(seed) % 20 * 200 + 129))::int[] END;
+
+-- Of sets and sparse vectors, these have inverted lists, LSH tables with features, and tables without.
 CREATE TABLE kinds (number serial, name text, type text, value text, metric text, operator text,
 	definition text);
 INSERT INTO kinds (name, type, value, metric, operator, definition) VALUES
 	('cells', 'real[]', 'vector_of(seed)', 'l2', '<->', '(cells, tenant) WITH (buckets = learned)'),
 	('signs', 'real[]', 'vector_of(seed)', 'cosine', '<=>', '(signs) WITH (buckets = lsh)'),
 	('sparse', 'flash_sparse', 'vector_of(seed)', 'cosine', '<=>', '(sparse, tag)'),
-	('integers', 'int[]', 'set_of(seed)', 'jaccard', '<%>', '(integers, tenant, tag)'),
-	('bigints', 'bigint[]', 'set_of(seed)', 'jaccard', '<%>', '(bigints, parity)'),
-	('words', 'text[]', 'set_of(seed)', 'jaccard', '<%>', '(words, tenant)');
+	('integers', 'int[]', 'long_set_of(seed)', 'jaccard', '<%>', '(integers, tenant, tag)'),
+	('bigints', 'bigint[]', 'uneven_set_of(seed)', 'jaccard', '<%>', '(bigints, parity)'),
+	('words', 'text[]', 'set_of(seed)', 'jaccard', '<%>', '(words, tenant) WITH (buckets = lsh)');
 
 SELECT count(*) > 0 AS has_pgvector FROM pg_available_extensions WHERE name = 'vector' \gset
 \if :has_pgvector
@@ -26,7 +36,7 @@ CREATE EXTENSION flash_pgvector;
 INSERT INTO kinds (name, type, value, metric, operator, definition) VALUES
 	('vector', 'vector', 'vector_of(seed)', 'cosine', '<=>', '(vector vector_cosine_ops)'),
 	('halfvec', 'halfvec', 'vector_of(seed)', 'l2', '<->', '(halfvec, tag)'),
-	('sparsevec', 'sparsevec', 'vector_of(seed)::vector', 'l2', '<->', '(sparsevec, tenant)');
+	('sparsevec', 'sparsevec', 'vector_of(seed)::vector', 'l2', '<->', '(sparsevec, tenant) WITH (buckets = lsh)');
 \endif
 
 CREATE TYPE parity AS ENUM ('even', 'odd');

@@ -14,9 +14,9 @@ use Test::More;
 my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
 	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
-my %RECORD = (tid => 0, stamp => 8, nulls => 12, label => 16, code => 36);
-my %HEADER = (extreme_rows => 460);
-my %ROW = (slot => 0, tid => 12, weight => 20, code => 32, label => 96);
+my %RECORD = (tid => 0, type => 7, stamp => 8, nulls => 12, label => 16, count => 28, palette => 32, code => 36);
+my %HEADER = (extreme_rows => 460, lists => 484, features_size => 488, features => 496, most_features => 504);
+my %ROW = (slot => 0, features => 8, tid => 12, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
 
 # One thread writes the records in the order of the rows.  A worker would replace damaged files.
@@ -25,6 +25,10 @@ $node->safe_psql('postgres', q{LOAD 'flash'; ALTER SYSTEM SET flash.max_workers 
 $node->safe_psql('postgres', <<END);
 CREATE TABLE items (id int, v real[]);
 @{[ add_rows('items', 1, 1500) ]}
+
+-- An index of these starts with the two parts of the first row, its record, and that of the second.
+CREATE TABLE sets AS SELECT id, topic_set(id, id % 20, CASE id WHEN 1 THEN 400 ELSE 8 END) AS v
+FROM generate_series(1, 1500) AS id;
 END
 
 sub peek
@@ -58,9 +62,10 @@ sub record { return $PAGE + (peek($_[0], pointer($_[1]), 'L') & 0x7fff); }
 sub make_indexes
 {
 	my ($prefix, $options, @cases) = @_;
+	my $table = $prefix =~ /^sets/ ? 'sets' : 'items';
 
 	$node->safe_psql('postgres',
-		join('', map { "CREATE INDEX $prefix$_ ON items USING flash (v, id) WITH ($options);" } 0 .. $#cases));
+		join('', map { "CREATE INDEX $prefix$_ ON $table USING flash (v, id) WITH ($options);" } 0 .. $#cases));
 	return split(/\n/, $node->safe_psql('postgres',
 		"SELECT pg_relation_filepath('$prefix' || n) FROM generate_series(0, $#cases) AS n"));
 }
@@ -108,23 +113,52 @@ my @pages = (
 	[ sub { poke($_, record($_, 2) + $RECORD{tid}, 'S3', 0, 999, 1) }, "table: the record leads to no row; $lost" ],
 	[ sub { poke($_, record($_, 2) + $RECORD{tid}, 'S3', 0, 0, 999) }, "table: the record leads to no row; $lost" ],
 	[ sub { poke($_, record($_, 2), 'a100', peek($_, record($_, 1), 'a100')) }, "table: the row has another record; $lost" ],
+	[ sub { poke($_, record($_, 2) + $RECORD{type}, 'C', 1 << 6) },
+		"page: the record is of a type that the index cannot have; $lost" ],
 	[ sub { flip($_, record($_, 2) + $RECORD{code}) }, "table: the record's hash is not that of the row's value" ],
 	[ sub { flip($_, record($_, 2) + $RECORD{label}) }, "table: the record's labels are not those of the row's filter columns" ],
 	[ sub { flip($_, record($_, 2) + $RECORD{nulls}) }, "table: the record's labels are not those of the row's filter columns" ]);
 
-my @files = make_indexes('page', 'seed = 1', @pages);
+# A link is the last 8 bytes of its record, and has a block above 16 bits of offset.
+sub set_link { return poke($_, record($_, $_[0]) + (peek($_, pointer($_[0]), 'L') >> 17) - 8, 'Q', $_[1] << 16 | $_[2]); }
+
+my $missing = "table: a part of the record's features is missing";
+my $different = "table: the record's features are not those of the row's value";
+my $malformed = "page: the record's features are malformed; $lost";
+my @features = (
+	[ sub { flip($_, record($_, 4) + $RECORD{code}) }, $different ],
+	[ sub { flip($_, record($_, 1) + 500) }, $different ],
+	[ sub { flip($_, record($_, 4) + $RECORD{count}) }, $malformed ],
+	[ sub { flip($_, record($_, 4) + $RECORD{palette}) }, $malformed ],
+	[ sub { poke($_, record($_, 3) + $RECORD{count}, 'L', -1) }, $malformed ],
+	[ sub { poke($_, record($_, 3) + $RECORD{count}, 'L', 1 << 24) }, $missing ],
+	[ sub { poke($_, record($_, 4) + $RECORD{type}, 'C', 0) }, "page: the record has the wrong size; $lost" ],
+	[ sub { poke($_, record($_, 4) + $RECORD{type}, 'C', 3 << 6) }, $lost ],
+	[ sub { flip($_, record($_, 3) + $RECORD{label}) }, "table: the record's labels are not those of the row's filter columns" ],
+	[ sub { poke($_, pointer(1), 'L', 0) }, $missing ],
+	[ sub { poke($_, pointer(3), 'L', 0) }, $lost ],
+	[ sub { poke($_, pointer(1), 'L', peek($_, pointer(1), 'L') | 0x7000) }, "page: the line pointer leads to no record; $missing" ],
+	[ sub { poke($_, pointer(2), 'L', peek($_, pointer(2), 'L') & 0x1ffff | 16 << 17) }, "page: the record has the wrong size; $missing" ],
+	[ sub { poke($_, record($_, 1) + $RECORD{tid}, 'S3', 0, 999, 1) }, "$missing; table: the record leads to no row" ],
+	[ sub { set_link(3, 999, 1) }, $missing ],
+	[ sub { set_link(3, 1, 9999) }, $missing ],
+	[ sub { set_link(2, 1, 2) }, $missing ]);
+
+my @files = (make_indexes('page', 'seed = 1', @pages), make_indexes('sets_page', 'seed = 1', @features));
+my @changes = map { $_->[0] } @pages, @features;
 my $has_checksums = $node->safe_psql('postgres', 'SHOW data_checksums') eq 'on';
 $node->stop;
 system_or_bail('pg_checksums', '--disable', '--no-sync', $node->data_dir) if $has_checksums;
-for my $n (0 .. $#pages) { $pages[$n][0]->() for $node->data_dir . "/$files[$n]"; }
+for my $n (0 .. $#changes) { $changes[$n]->() for $node->data_dir . "/$files[$n]"; }
 
 # The images would differ from the damaged pages too.
 remove_tree($node->data_dir . '/pg_flash');
 $node->start;
 are_found('page', @pages);
+are_found('sets_page', @features);
 is( $node->safe_psql('postgres', "SELECT slot, heap_tid FROM flash_check('page$#pages')"),
 	'(1,2)|(0,2)', 'a problem is one row, which says where it is');
-$node->safe_psql('postgres', 'DROP INDEX ' . join(', ', map { "page$_" } 0 .. $#pages));
+$node->safe_psql('postgres', 'DROP INDEX ' . join(', ', (map { "page$_" } 0 .. $#pages), map { "sets_page$_" } 0 .. $#features));
 
 $node->safe_psql('postgres', <<END);
 INSERT INTO items VALUES (0, NULL), (0, array_fill(0, '{16}')), (0, array_fill(1e-30, '{16}'));
@@ -180,11 +214,30 @@ my @cells = (
 		'image: it does not list the page of a NULL value; image: its NULL pages are not ascending pages of the index' ]);
 my @tables = ([ sub { flip($_, columns($_) - 1000) }, 'image: its tables do not follow from its rows' ]);
 
-for ([ 'learned', @cells ], [ 'lsh', @tables ])
+# The segments of the sets have no NULLs and no extreme norms.
+sub aligned { return $_[0] + 63 & ~63; }
+sub features { return origin($_) - aligned(8 * peek($_, 4, 'L')) - 4 * 256 - 64 - aligned(peek($_, $HEADER{features_size}, 'Q')); }
+sub norm_ranges { return features() - 16 * (peek($_, 4, 'L') + 31 & ~31) - 64; }
+sub postings { return norm_ranges() - aligned(4 * peek($_, $HEADER{features}, 'Q')); }
+
+my @lists = (
+	[ sub { flip($_, $HEADER{most_features}) }, 'image: its counts of features do not follow from its rows' ],
+	[ sub { poke($_, $FIRST_ROW + $ROW{features}, 'L', -1) },
+		"image: a row's features are not where those of the row before it end" ],
+	[ sub { poke($_, features() + 4, 'L', 1 << 24) }, "image: a row's features are malformed" ],
+	[ sub { flip($_, features() + 100) }, "image: a row's features are not its record's" ],
+	[ sub { flip($_, $FIRST_ROW + $ROW{weight} + 4) }, "image: a row's hash does not agree with its features" ],
+	[ sub { poke($_, $FIRST_ROW, '(a48)2', reverse peek($_, $FIRST_ROW, '(a48)2')) },
+		"image: its rows' order or hashes do not follow from their features" ],
+	[ sub { flip($_, postings() - 200) }, 'image: its lists do not follow from its rows' ],
+	[ sub { flip($_, postings()) }, 'image: its postings do not follow from its rows' ],
+	[ sub { flip($_, norm_ranges()) }, 'image: its ranges of norms do not follow from its rows' ]);
+
+for ([ 'learned', @cells ], [ 'lsh', @tables ], [ 'sets_inverted', @lists ])
 {
 	my ($buckets, @cases) = @$_;
 
-	@files = make_indexes($buckets, "buckets = $buckets", @cases);
+	@files = make_indexes($buckets, 'buckets = ' . $buckets =~ s/sets_//r, @cases);
 	for my $n (0 .. $#cases)
 	{
 		$cases[$n][0]->() for segment_of($files[$n]);
@@ -192,6 +245,32 @@ for ([ 'learned', @cells ], [ 'lsh', @tables ])
 	are_found($buckets, @cases);
 	$node->safe_psql('postgres', 'DROP INDEX ' . join(', ', map { "$buckets$_" } 0 .. $#cases));
 }
+
+# An index that has turned to LSH tables makes its hashes from the features.  That of an expression
+# then has no features in its segments.
+$node->safe_psql('postgres', <<'END');
+CREATE TABLE long AS SELECT id, ARRAY(SELECT generate_series(id, id + 4000, 20)) AS v FROM generate_series(1, 1200) AS id;
+CREATE INDEX turned0 ON long USING flash (v);
+CREATE INDEX turned1 ON long USING flash ((v[1:]));
+END
+flip(segment_of($_), $FIRST_ROW + $ROW{code})
+  for split(/\n/, $node->safe_psql('postgres', "SELECT pg_relation_filepath('turned' || n) FROM generate_series(0, 1) AS n"));
+are_found('turned', [ undef, "image: its rows' order or hashes do not follow from their features" ],
+	[ undef, "image: a row's hash is not its record's" ]);
+
+# A VACUUM that is cancelled leaves a dead row without its parts.  It is missing from a segment that
+# is built after that, and is still in an older one.
+my ($older, $newer) = make_indexes('sets_dead', 'seed = 1', 0, 1);
+$node->safe_psql('postgres', 'DROP TABLE long; DELETE FROM sets WHERE id = 1');
+$node->stop;
+poke($node->data_dir . "/$_", pointer(1), 'L', 0) for $older, $newer;
+unlink(segment_of($newer));
+$node->start;
+is( $node->safe_psql('postgres', <<'END'), "t\n0|t\n0|t", 'a dead row that has lost a part is no damage');
+SELECT flash_prewarm('sets_dead1') > 0;
+SELECT (SELECT count(*) FROM flash_check(index)), segments > 0
+FROM unnest('{sets_dead0,sets_dead1}'::regclass[]) AS index, flash_info(index);
+END
 
 # A live row takes the place of the one that VACUUM has removed.
 my $marked = [ undef, 'image: a row that has its record is marked as deleted' ];

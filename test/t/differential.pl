@@ -20,7 +20,8 @@ my $node = start_node('main', 'flash.device = ' . ($ENV{FLASH_DEVICE} // 'cpu'))
 
 srand($ENV{FLASH_SEED} // 1);
 
-# The indexes of "parts" have tables where those of "items" have cells, and one partition has none.
+# The indexes of "parts" have tables where those of "items" have cells, and one partition has none.  Of
+# sets, the partitions have LSH tables without features, tables with features, and inverted lists.
 $node->safe_psql('postgres', <<END);
 CREATE ROLE by_tenant;
 CREATE ROLE by_price;
@@ -36,6 +37,11 @@ CREATE INDEX ON items USING flash (v, tenant, flag, lang) WITH (buckets = learne
 CREATE INDEX ON items USING flash (s, tenant);
 CREATE INDEX ON parts_low USING flash (v, tenant) WITH (buckets = lsh);
 CREATE INDEX ON parts_high USING flash (v, tenant) WITH (buckets = lsh);
+CREATE INDEX ON parts_low USING flash (s, tenant, lang) WITH (buckets = lsh);
+CREATE INDEX parts_high_s ON parts_high USING flash (s, tenant, lang);
+CALL turn_to_lsh('parts_high_s', 'INSERT INTO parts_high (id, s) SELECT 2000, \$1 FROM generate_series(1, 100)');
+VACUUM parts_high;
+SELECT flash_prewarm('parts_high_s');
 CREATE INDEX ON parts USING flash (s, tenant, lang);
 
 CREATE VIEW test.flash_scans AS

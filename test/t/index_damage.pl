@@ -23,7 +23,13 @@ CREATE TABLE sets AS SELECT id, topic_set(id, id % 50, 12) AS v FROM generate_se
 CREATE INDEX dense_v ON dense USING flash (v, tenant) WITH (buckets = learned);
 CREATE INDEX hashed_v ON hashed USING flash (v) WITH (buckets = lsh);
 CREATE INDEX zeros_v ON zeros USING flash (v) WITH (buckets = learned);
-CREATE INDEX sets_v ON sets USING flash (v);
+CREATE INDEX sets_v ON sets USING flash (v) WITH (buckets = lsh);
+CREATE TABLE listed_sets AS TABLE sets;
+CREATE INDEX listed_sets_v ON listed_sets USING flash (v);
+CREATE TABLE turned_sets (LIKE sets);
+CREATE INDEX turned_sets_v ON turned_sets USING flash (v);
+CALL turn_to_lsh('turned_sets_v', 'INSERT INTO turned_sets SELECT 0, $1 FROM generate_series(1, 9)');
+INSERT INTO turned_sets TABLE sets;
 ANALYZE;
 END
 
@@ -47,17 +53,18 @@ sub segment_of
 sub parts_of
 {
 	my ($path) = @_;
-	my ($rows, $tables, $reservoirs, $probes, $columns, $extremes) =
-	  unpack('@4 L @24 L @36 L @44 L @64 L @460 L', slurp_file($path));
+	my ($rows, $tables, $reservoirs, $probes, $columns, $extremes, $lists, $features, $postings) =
+	  unpack('@4 L @24 L @36 L @44 L @64 L @460 L @484 L Q Q', slurp_file($path));
 	my $end = $BLOCK * int((-s $path) / ($BLOCK + 4));
 	my $buckets = 1;
 	my %parts = (header => [ 48, 49 ], rows => [ $BLOCK, 64 * $rows ], row => [ 32 * $rows, 32 * $rows + 1 ],
 		checksums => [ $end, $end + 1 ]);
 
 	$buckets *= 2 while 8 * $buckets < $rows;
-	for my $part ([ extremes => 4 * $extremes ], [ TIDs => 8 * $rows + 4 * $buckets ],
+	for my $part ([ extremes => 4 * $extremes ], [ TIDs => 8 * $rows + 4 * $buckets ], [ features => $features ],
 		[ keys => 8 * $rows * $columns ], [ 'sorted rows' => 4 * $rows * $columns ],
-		[ places => 4 * $rows * $columns ], [ entries => 4 * $rows * $tables * $probes ],
+		[ places => 4 * $rows * $columns ], [ postings => $lists ? 4 * $postings : 0 ], [ lists => 8 * $lists ],
+		[ entries => 4 * $rows * $tables * $probes ],
 		[ reservoirs => 8 * $tables * $reservoirs ], [ signatures => 16 * $rows ])
 	{
 		$parts{ $part->[0] } = [ $end - $part->[1], $end - $BLOCK ];
@@ -85,7 +92,7 @@ sub flip
 sub search
 {
 	my ($table, $condition, $limit) = @_;
-	my $distance = $table eq 'sets' ? "v <%> $set" : "v <=> $vector";
+	my $distance = $table =~ /sets/ ? "v <%> $set" : "v <=> $vector";
 
 	return "SELECT id, $distance AS distance FROM $table WHERE $condition ORDER BY distance $limit";
 }
@@ -95,7 +102,7 @@ sub exactly { return "agrees('$_[0]_v', \$\$" . search(@_) . '$$)' }
 sub approximately
 {
 	my ($table, $condition) = @_;
-	my ($operator, $query) = $table eq 'sets' ? ('<%>', $set) : ('<=>', $vector);
+	my ($operator, $query) = $table =~ /sets/ ? ('<%>', $set) : ('<=>', $vector);
 
 	return "recall('${table}_v', '$operator', \$\$SELECT $query\$\$, 10, '$condition') >= 0.9";
 }
@@ -123,6 +130,9 @@ my @cases = (
 		FROM btrim(\$\$$listed\$\$) AS sql, distances_of(sql) AS given", 'flash.recall = 1' ],
 	[ 'hashed', 'reservoirs', 'a search of tables', approximately('hashed', 'true'), 'flash.probes = 16' ],
 	[ 'sets', 'entries', 'a search of sets', approximately('sets', 'true'), 'flash.probes = 1' ],
+	(map { [ 'listed_sets', $_, 'a search of lists', approximately('listed_sets', 'true') ] } qw(lists postings features)),
+	[ 'listed_sets', 'features', 'an exact scan of lists', exactly('listed_sets', 'true', '') ],
+	[ 'turned_sets', 'features', 'a search of tables with features', approximately('turned_sets', 'true') ],
 	[ 'dense', 'row', 'a whole-table function', "graph_recall('dense_v', '<->', sources => 'id < 9') >= 0.95" ],
 	[ 'hashed', 'entries', 'flash_load()', "count(*) = 0 FROM flash_load('hashed_v')" ],);
 

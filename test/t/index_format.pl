@@ -57,14 +57,20 @@ sub is_refused
 }
 
 is_refused($VERSION_OFFSET,
-	'0A000 index "items_v" has format version 999, but this build of flash reads version 1');
+	'0A000 index "items_v" has format version 999, but this build of flash reads up to version 2');
 is_refused($MAGIC_OFFSET, 'XX002 index "items_v" has no valid metapage');
 
 # Each field that sizes or selects something, in an index of its own.
 my %FIELD = (kind => 40, dimensions => 44, tables => 56, hashes => 60, bucket_bits => 64,
 	reservoir_size => 68, insert_probes => 72, reservoir_fraction => 76, buckets => 80, blocks => 84,
-	sequence => 88, columns => 104, appended => 112, first_reserved => 116, last_reserved => 148);
+	sequence => 88, columns => 104, appended => 112, version => $VERSION_OFFSET, keeps_features => 116,
+	tally => 120, first_reserved => 136, last_reserved => 148);
 my %VALUE = (dense => "'{1,2}'::real[]", sparse => "'{1:2}/9'::flash_sparse", set => "'{1,2}'::int[]");
+
+# These have inverted lists, and the others have format 1.
+my %LISTED = (listed_sparse => $VALUE{sparse}, listed_set => $VALUE{set});
+%VALUE = (%VALUE, %LISTED);
+my $format = 'its kind of record does not suit its format';
 my $columns = 'it is for other columns than the index has';
 my $dimensions = 'its dimensions are out of range';
 my $option = 'an option is out of range';
@@ -88,12 +94,21 @@ my @cases = (
 	[ dense => blocks => 0, 'it counts too few blocks' ],
 	[ dense => appended => 2, 'it counts too few blocks' ],
 	[ dense => sequence => 2, 'it names itself as the open page' ],
-	[ dense => first_reserved => 1 ],
+	[ listed_set => kind => 4, $columns ],
+	[ listed_set => keeps_features => 0, $format ],
+	[ set => kind => 5, $format ],
+	[ dense => version => 2, $format ],
+	[ listed_set => dimensions => 1023, $dimensions ],
+	[ listed_sparse => buckets => 1, $option ],
+	[ sparse => buckets => 3, $option ],
+	[ listed_set => first_reserved => 1 ],
+	[ set => keeps_features => 1 ],
+	[ dense => tally => 1 ],
 	[ dense => last_reserved => 1 << 31 ]);
 
 $node->safe_psql('postgres', join('', map { <<END } 0 .. $#cases));
 CREATE TABLE case$_ AS SELECT $VALUE{$cases[$_][0]} AS v, 1 AS id;
-CREATE INDEX case${_}_v ON case$_ USING flash (v);
+CREATE INDEX case${_}_v ON case$_ USING flash (v) WITH (buckets = @{[ $LISTED{ $cases[$_][0] } ? 'auto' : 'lsh' ]});
 END
 my @files = split(/\n/, $node->safe_psql('postgres',
 	"SELECT pg_relation_filepath(format('case%s_v', n)) FROM generate_series(0, $#cases) AS n"));
@@ -106,7 +121,7 @@ is($node->safe_psql('postgres', "SELECT DISTINCT state FROM flash_stat_indexes W
 for my $n (0 .. $#cases)
 {
 	my ($kind, $field, $number, $fault) = @{ $cases[$n] };
-	my $operator = $kind eq 'set' ? '<%>' : '<->';
+	my $operator = $kind =~ /set/ ? '<%>' : '<->';
 	my $error = $fault
 	  ? qq{XX002 index "case${n}_v" has a damaged metapage: $fault}
 	  : qq{0A000 index "case${n}_v" uses a feature of a later release of flash};

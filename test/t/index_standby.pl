@@ -29,7 +29,7 @@ sub add_sets
 	return "INSERT INTO sets SELECT id, ARRAY[id, id + 1] FROM generate_series($first, $last) AS id;";
 }
 my $create_sets = 'CREATE TABLE sets (id int, members int[]);' . add_sets(1, 1500)
-  . 'CREATE INDEX sets_members ON sets USING flash (members);';
+  . 'CREATE INDEX sets_members ON sets USING flash (members) WITH (buckets = lsh);';
 run($primary, $create_sets);
 
 my $writers = start_clients($primary, $plan, qw(writers vacuum));

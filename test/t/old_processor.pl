@@ -44,10 +44,11 @@ my $statement = <<~'END' =~ s/\n/ /gr;
 	SELECT concat_ws(', ',
 		exercise('v', 'buckets = learned', 0.1), exercise('v', 'buckets = lsh', 0.1),
 		exercise('s', 'seed = 0', 0.1), exercise('tags', 'seed = 0', 0.5),
+		exercise('s', 'buckets = lsh', 0.1), exercise('tags', 'buckets = lsh', 0.5),
 		(SELECT sum(node * visits) FROM flash_pagerank('SELECT id % 50, id % 47 FROM items', walks => 1000))) AS answer
 	END
 my $native = $node->safe_psql('postgres', $statement);
-like($native, qr/^(\d+ \d+ \d+, ){4}\d+$/, 'every search finds rows');
+like($native, qr/^(\d+ \d+ \d+, ){6}\d+$/, 'every search finds rows');
 my $postgres = $node->safe_psql('postgres', q{SELECT setting || '/postgres' FROM pg_config WHERE name = 'BINDIR'});
 $node->stop;
 

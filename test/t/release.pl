@@ -34,7 +34,7 @@ SKIP:
 
 # The workload has every type of column and kind of buckets, with images.  These tables have every
 # option and type of filter column.
-my @tables = grep { $has_pgvector || !$_->{pgvector} } @TABLES;
+my @tables = grep { $_->{info} && ($has_pgvector || !$_->{pgvector}) } @TABLES;
 
 run($node, join("\n", 'SET client_min_messages = warning;', map { history($_, create_index($_, $_->{options})) } @tables));
 
@@ -194,6 +194,16 @@ everything_works('before the update', 1);
 run($node, join('', map { "ALTER EXTENSION $_ UPDATE;" } @extensions));
 isnt(run($node, $versions), '1.0', 'the extensions are updated');
 both_work('after the update', 2);
+
+run($node, 'CREATE TABLE listed AS SELECT set_of(1) AS v; CREATE INDEX listed_v ON listed USING flash (v)');
+is( $old_session->query_safe(<<~'END'),
+	SET enable_sort = off;
+	SELECT DISTINCT error_of(statement) FROM unnest(ARRAY['INSERT INTO listed VALUES (set_of(2))',
+		'SELECT FROM listed ORDER BY v <%> set_of(2) LIMIT 1', $$SELECT flash_check('listed_v')$$]) AS statement;
+	END
+	'0A000 index "listed_v" has format version 2, but this build of flash reads version 1',
+	'the old library refuses an index that has inverted lists');
+run($node, 'DROP TABLE listed');
 $old_session->quit;
 everything_works('after the update', 2);
 is(run($node, <<~'END'), 't', 'an index of the release serves the containment distance');
@@ -204,6 +214,11 @@ is(run($node, <<~'END'), 't', 'an index of the release serves the containment di
 $node->restart;
 is_sound($node, 'restarted');
 is(run($node, $files), $kept_files, 'no index was rebuilt');
+
+my $structures = "SELECT string_agg(format_version || ' ' || buckets, ', ')
+	FROM unnest('{items_sparse,items_bigints,items_integers,items_words}'::regclass[]) AS index, flash_info(index)";
+is(run($node, "$structures; REINDEX TABLE items; $structures"),
+	"1 lsh, 1 lsh, 1 lsh, 1 lsh\n2 inverted, 2 inverted, 2 lsh, 1 lsh", 'only REINDEX changes formats and structures');
 is(join("\n", complaints($node)), '', 'the log has no error or warning');
 
 # The surface leaves out costs, support functions, comments and the like.

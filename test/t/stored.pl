@@ -53,18 +53,23 @@ sub index_files
 	return map { ($names[$_] => $node->data_dir . "/$paths[$_]") } keys @names;
 }
 
-# Leaves this build's files beside the logs, and returns their format version.
+# Leaves this build's files beside the logs, and requires that each is kept in its format.
 sub write_indexes
 {
 	run((map { history($_, create_index($_, $_->{options})) } @tables), 'CHECKPOINT');
 
-	my $version = run("SELECT format_version FROM flash_info('dense_v')");
-	my $directory = "$PostgreSQL::Test::Utils::log_path/stored/$version";
 	my %files = index_files(@tables);
+	my @names = sort keys %files;
+	my @versions = split(/\n/, run(map {"SELECT format_version FROM flash_info('${_}_v');"} @names));
 
-	make_path($directory);
-	gzip($files{$_} => "$directory/$_.gz", Minimal => 1, Level => 9) or die $GzipError for keys %files;
-	return $version;
+	while (my ($n, $name) = each @names)
+	{
+		my $directory = "$PostgreSQL::Test::Utils::log_path/stored/$versions[$n]";
+
+		make_path($directory);
+		gzip($files{$name} => "$directory/$name.gz", Minimal => 1, Level => 9) or die $GzipError;
+		ok(-e "$STORED/$versions[$n]/$name.gz", "$name is kept in this build's format");
+	}
 }
 
 sub copy_index
@@ -100,12 +105,13 @@ sub opens_whole
 	my ($version, $table) = @_;
 	my $name = "version $version, $table->{name}";
 	my $info = "flash_info('$table->{name}_v')";
+	my $expected = $table->{ $version == 1 ? 'info' : "info_$version" };
 
 	is( run("SELECT format_version, dimensions, buckets, tables, hashes_per_table, bucket_bits,
 				reservoir_size, insert_probes, reservoir_fraction, seed, rows,
 				null_rows = (SELECT count(*) FROM $table->{name} WHERE v IS NULL) AND null_rows > 0
 			FROM $info"),
-		"$version|$table->{info}|40|t", "$name: flash_info");
+		"$version|$expected|40|t", "$name: flash_info");
 	is(run("SELECT pg_relation_size('$table->{name}')"), $BLOCK_SIZE, "$name: the table is one page");
 	is_whole($node, $table, $name);
 
@@ -116,11 +122,14 @@ sub opens_whole
 		insert_rows($table, 54, $grows ? 2000 : 60));
 	is(run("SELECT flash_prewarm('$table->{name}_v') > 0"), 't', "$name: has an image") if $grows;
 	is_whole($node, $table, "$name, after VACUUM and INSERT");
+	return unless $version == 1 && $table->{info_2};
+
+	is( run("SELECT format_version, buckets FROM $info; REINDEX INDEX $table->{name}_v;
+			SELECT format_version, buckets FROM $info"),
+		"1|lsh\n2|inverted", "$name: has LSH tables until REINDEX gives it lists");
 }
 
-my $current = write_indexes();
-
-ok(-e "$STORED/$current/$_->{name}.gz", "$_->{name} is kept in this build's format") for @TABLES;
+write_indexes();
 for my $version (map { basename($_) } glob("\"$STORED/*\""))
 {
 	my @stored = grep { -e "$STORED/$version/$_->{name}.gz" } @tables;

@@ -87,7 +87,7 @@ sub set_max_workers
 	$node->reload;
 }
 
-# An insert asks for a worker after 256 pages, which this many sets fill.
+# An insert asks for a worker after 256 pages, which the hashes of this many sets fill.
 sub add_sets
 {
 	my ($table, $count) = (@_, 5000);
@@ -100,7 +100,7 @@ sub create_sets
 	my ($table, $clause) = (@_, '');
 
 	return "CREATE TABLE $table (id int, members int[]) $clause;
-		CREATE INDEX ${table}_members ON $table USING flash (members);";
+		CREATE INDEX ${table}_members ON $table USING flash (members) WITH (buckets = lsh);";
 }
 
 ok(eventually(sub { slot_changes('flash sweeper') == 2 }), 'loading the library starts a launcher, which finds no work');
