@@ -78,8 +78,9 @@ inverted_cost(const FlashRequest *request)
 bool
 flash_favours_lists(const FlashSegment *segment, const FlashQuery *query)
 {
-	return flash_has_fewer_postings(segment, query,
-									flash_segment_scan_size(segment) / FLASH_POSTING_COST);
+	uint64_t limit = flash_segment_scan_size(segment) / FLASH_POSTING_COST;
+
+	return flash_count_postings(segment, flash_hash_features(query->hash), limit) < limit;
 }
 
 static const FlashListQuery *

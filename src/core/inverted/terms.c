@@ -134,20 +134,27 @@ flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashList
 	return lists;
 }
 
-bool
-flash_has_fewer_postings(const FlashSegment *segment, const FlashQuery *query, uint64_t limit)
+uint64_t
+flash_count_postings(const FlashSegment *segment, const FlashFeatures *vector, uint64_t limit)
 {
-	const FlashKeyTable *table = query->operand;
 	FlashListScheme scheme = flash_list_scheme(segment->header);
+	FlashFeatureReader reader = flash_feature_reader(vector);
 	uint64_t postings = 0;
 
-	for (uint32_t i = 0; i < table->count && postings < limit; i++)
+	while (reader.next < reader.count && postings < limit)
 	{
-		const FlashList *list =
-			&segment->lists[flash_index_list(&scheme, table->keys[i], table->weights[i])];
+		uint64_t keys[FLASH_KEY_CHUNK];
+		uint32_t first = reader.next;
+		uint32_t count = flash_read_keys_chunk(&reader, keys);
 
-		if (flash_verify(segment, list - 1, 2 * sizeof(FlashList)))
-			postings += list->end - FLASH_MIN(list[-1].end, list->end);
+		for (uint32_t i = 0; i < count && postings < limit; i++)
+		{
+			float weight = flash_feature_weight(&reader, first + i);
+			const FlashList *list = &segment->lists[flash_index_list(&scheme, keys[i], weight)];
+
+			if (flash_verify(segment, list - 1, 2 * sizeof(FlashList)))
+				postings += list->end - FLASH_MIN(list[-1].end, list->end);
+		}
 	}
-	return postings < limit;
+	return postings;
 }

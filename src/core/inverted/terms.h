@@ -53,8 +53,8 @@ struct FlashListQuery
 extern FlashListQuery flash_list_query(const FlashSegment *segment, const FlashQuery *query,
 									   FlashListTerm *room);
 
-/* Whether the lists of a vector's features have fewer postings than this, without reading any. */
-extern bool flash_has_fewer_postings(const FlashSegment *segment, const FlashQuery *query,
+/* Counts the postings in a vector's lists, without reading any.  It may stop at the limit. */
+extern uint64_t flash_count_postings(const FlashSegment *segment, const FlashFeatures *vector,
 									 uint64_t limit);
 
 /* What the terms from this one on can add.  For a set, 'cosine' is a number of elements. */

@@ -12,16 +12,10 @@
  * learns a limit from those, and starts again in the next round, which asks for many more.
  */
 #include "core/join/code_join.h"
+#include "core/join/match_heap.h"
 #include "core/quantize/overlap.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
-
-#define FLASH_HEAP_ITEM FlashMatch
-#define FLASH_HEAP_IS_WORSE(a, b)                                                                  \
-	((a).bound != (b).bound ? (a).bound > (b).bound : (a).row > (b).row)
-#define FLASH_HEAP_SIZE uint32_t
-#define FLASH_HEAP_NAME(name) matches_##name
-#include "core/util/heap_template.h"
 
 /* A limit is learned from this many checks for each match that is wanted. */
 #define TRIALS_PER_MATCH 3
@@ -104,7 +98,7 @@ may_match(const CheckedJoin *checked, size_t number, FlashMatch match)
 
 	if (state->count < checked->room)
 		return match.bound <= state->limit;
-	return matches_is_worse(checked->matches[number * checked->room], match);
+	return flash_matches_is_worse(checked->matches[number * checked->room], match);
 }
 
 static void
@@ -119,7 +113,7 @@ check_row(const CheckedJoin *checked, size_t number, const FlashQuery *query, Fl
 	match.bound = FLASH_MAX(match.bound, measure.bound);
 	if (!may_match(checked, number, match))
 		return;
-	state->count = matches_offer(heap, state->count, checked->room, match);
+	state->count = flash_matches_offer(heap, state->count, checked->room, match);
 	if (state->count == checked->room)
 		state->limit = heap->bound;
 }
@@ -201,7 +195,7 @@ check_query(void *argument, size_t task, int thread)
 		return;
 	state->progress = check_candidates(checked, task, thread);
 	if (state->progress == FINISHED)
-		matches_sort(checked->matches + number * checked->room, state->count);
+		flash_matches_sort(checked->matches + number * checked->room, state->count);
 }
 
 /* Begins to join some of the queries by codes.  They lose the matches of any earlier round. */

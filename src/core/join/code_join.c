@@ -4,7 +4,6 @@
  */
 #include "core/join/code_join.h"
 
-#include <float.h>
 #include <string.h>
 
 #include "core/ivf/calibrate.h"
@@ -73,17 +72,6 @@ make_params(const FlashJoin *join)
 	return params;
 }
 
-/* The greatest finite key that is within a distance. */
-static float
-limit_key(const FlashQuery *full_query, double distance)
-{
-	if (full_query->terms.metric == FLASH_COSINE && full_query->hash->norm == 0)
-		return -INFINITY;
-	if (!(distance < INFINITY))
-		return FLT_MAX;
-	return nextafterf(flash_distance_key(full_query, nextafter(distance, INFINITY)), -INFINITY);
-}
-
 static void
 make_queries(void *argument, size_t task, int thread)
 {
@@ -114,7 +102,7 @@ make_queries(void *argument, size_t task, int thread)
 		if (flash_has_cells(segment->header) && tiling->queries[i].source == segment->header->rows)
 			tiling->queries[i].ratio_factor = flash_margin_ratio_factor(segment, given->hash);
 		full_query = flash_code_join_query(code_join, i);
-		tiling->queries[i].limit = limit_key(&full_query, given->limit);
+		tiling->queries[i].limit = flash_limit_key(&full_query, given->limit);
 	}
 }
 

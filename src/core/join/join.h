@@ -28,7 +28,7 @@ typedef struct FlashJoinQuery
 	uint32_t self;		   /* the row that it must not find, or FLASH_NO_ROW */
 	double limit;		   /* rows that are farther are not wanted; may be infinite */
 
-	/* The same value as features, or NULL. */
+	/* The same value as features.  It may be NULL, unless the shape has inverted lists. */
 	const FlashFeatures *features;
 } FlashJoinQuery;
 

@@ -55,7 +55,7 @@ can_check(const FlashJoin *join)
 FlashPendingJoin *
 flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 {
-	if (flash_has_lists(join->segment->header))
+	if (flash_join_favours_lists(join))
 		return begin_list_join(join, resources);
 	if (can_check(join))
 		return flash_checked_join_begin(join, resources);

@@ -106,6 +106,13 @@ flash_features_size(const FlashFeatures *features)
 		   features->first_size + (gaps * features->gap_bits + 7) / 8;
 }
 
+static inline bool
+flash_features_are_equal(const FlashFeatures *a, const FlashFeatures *b)
+{
+	return flash_features_size(a) == flash_features_size(b) &&
+		   memcmp(a, b, flash_features_size(a)) == 0;
+}
+
 /* The 8 bytes before an address.  The head is longer, so no load leaves the features. */
 FLASH_INLINE uint64_t
 flash_word_before(const uint8_t *end)

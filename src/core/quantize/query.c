@@ -151,6 +151,16 @@ flash_distance_key(const FlashQuery *query, double distance)
 	return nth_float(low);
 }
 
+float
+flash_limit_key(const FlashQuery *query, double distance)
+{
+	if (query->terms.metric == FLASH_COSINE && query->hash->norm == 0)
+		return -INFINITY;
+	if (!(distance < INFINITY))
+		return FLT_MAX;
+	return nextafterf(flash_distance_key(query, nextafter(distance, INFINITY)), -INFINITY);
+}
+
 double
 flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, float max_norm)
 {

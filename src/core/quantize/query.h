@@ -107,6 +107,9 @@ extern double flash_key_distance(const FlashQuery *query, float key);
 /* The least key whose flash_key_distance() is at least this distance. */
 extern float flash_distance_key(const FlashQuery *query, double distance);
 
+/* The greatest finite key that is within a distance, or minus infinity if all are NaN. */
+extern float flash_limit_key(const FlashQuery *query, double distance);
+
 /* The greatest dissimilarity at which a row with a norm in the given range can have this key. */
 extern double flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm,
 									  float max_norm);
