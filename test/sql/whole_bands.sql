@@ -12,9 +12,9 @@ INSERT INTO items
 SELECT id, 0, numbers, numbers::text[], ('{' || array_to_string(numbers, ':1,') || ':1}/1000000')::flash_sparse
 FROM generate_series(0, 7999) AS id,
 	LATERAL (SELECT ARRAY(SELECT id / 5 * 100 + id % 5 + n FROM generate_series(1, 40) AS n)) AS s (numbers);
-CREATE INDEX items_numbers ON items USING flash (numbers);
-CREATE INDEX items_words ON items USING flash (words);
-CREATE INDEX items_terms ON items USING flash (terms);
+CREATE INDEX items_numbers ON items USING flash (numbers) WITH (buckets = lsh);
+CREATE INDEX items_words ON items USING flash (words) WITH (buckets = lsh);
+CREATE INDEX items_terms ON items USING flash (terms) WITH (buckets = lsh);
 DELETE FROM items WHERE id % 7 = 0;
 UPDATE items SET note = 1 WHERE id % 11 = 0;
 
@@ -62,10 +62,21 @@ DROP ROLE regress_flash_bands;
 CREATE TABLE long AS
 SELECT id, ARRAY(SELECT id / 2 * 10000 + id % 2 + n FROM generate_series(1, 400) AS n) AS s
 FROM generate_series(0, 2399) AS id;
-CREATE INDEX long_s ON long USING flash (s);
+CREATE INDEX long_s ON long USING flash (s) WITH (buckets = lsh);
 SET maintenance_work_mem = '1MB';
 SET client_min_messages = debug1;
 SELECT count(*) >= 0.95 * 1200 AS found, every(a / 2 = b / 2 AND distance = 2 / 401::float8) AS true_pairs
 FROM flash_pairs('long_s', 0.1, key => 'id');
+RESET client_min_messages;
+
+-- With features, the same pairs get their distances from the index.
+CREATE INDEX long_features ON long USING flash (s);
+SET client_min_messages = debug1;
+SELECT count(*) >= 0.95 * 1200 AS found, every(a / 2 = b / 2 AND distance = 2 / 401::float8) AS true_pairs
+FROM flash_pairs('long_features', 0.1, key => 'id');
+INSERT INTO long SELECT -id, s FROM long WHERE id = 2;
+SELECT count(*) >= 0.95 * 2400 AS found, every(abs(id) / 2 = abs(group_id) / 2) AS true_groups,
+	count(*) FILTER (WHERE group_id = -2) AS with_copy
+FROM flash_duplicates('long_features', 0.1, key => 'id');
 RESET client_min_messages;
 RESET maintenance_work_mem;

@@ -11,8 +11,8 @@ FROM generate_series(1, 1500) AS id;
 ALTER TABLE items ADD PRIMARY KEY (id);
 ALTER TABLE items ADD sparse flash_sparse GENERATED ALWAYS AS (v::flash_sparse) STORED;
 CREATE INDEX dense ON items USING flash (v) WITH (buckets = learned);
-CREATE INDEX sparse ON items USING flash (sparse);
-CREATE INDEX sets ON items USING flash (s);
+CREATE INDEX sparse ON items USING flash (sparse) WITH (buckets = lsh);
+CREATE INDEX sets ON items USING flash (s) WITH (buckets = lsh);
 
 -- A digest of the rows of a call, which must launch the kernel if one is named.
 CREATE FUNCTION digest(device text, call text, kernel text = NULL) RETURNS text AS $$

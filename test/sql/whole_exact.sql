@@ -107,6 +107,9 @@ CREATE INDEX sparse ON items USING flash (sparse);
 CREATE INDEX ints ON items USING flash (ints);
 CREATE INDEX bigints ON items USING flash (bigints, id);
 CREATE INDEX texts ON items USING flash (texts) WHERE id > 20;
+CREATE INDEX sparse_lsh ON items USING flash (sparse) WITH (buckets = lsh);
+CREATE INDEX ints_lsh ON items USING flash (ints) WITH (buckets = lsh);
+CREATE INDEX texts_lsh ON items USING flash (texts) WITH (buckets = lsh);
 CREATE INDEX shingles ON items USING flash (flash_shingles(body, 1, 'word'));
 SELECT index, operator, whole_recall(index, operator, radius) AS all_rows,
 	whole_recall(index, operator, radius, 'id > 60') AS sources,
@@ -116,7 +119,9 @@ SELECT index, operator, whole_recall(index, operator, radius) AS all_rows,
 	graph_recall(index, operator, max_distance => radius) AS limited
 FROM (VALUES ('dense'::regclass, '<->', 1), ('dense', '<=>', 0.1), ('dense', '<#>', -4),
 	('sparse', '<->', 1), ('sparse', '<=>', 0.1), ('sparse', '<#>', -4), ('ints', '<%>', 0.5),
-	('bigints', '<%>', 0.5), ('texts', '<%>', 0.5), ('shingles', '<%>', 0.5))
+	('bigints', '<%>', 0.5), ('texts', '<%>', 0.5), ('shingles', '<%>', 0.5),
+	('sparse_lsh', '<->', 1), ('sparse_lsh', '<=>', 0.1), ('sparse_lsh', '<#>', -4),
+	('ints_lsh', '<%>', 0.5), ('texts_lsh', '<%>', 0.5))
 	AS cases (index, operator, radius);
 
 -- An empty index has no dimensions yet.

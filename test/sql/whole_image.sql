@@ -13,8 +13,8 @@ END;
 CALL add_items(1, 2500);
 CREATE INDEX cells ON items USING flash (v) WITH (buckets = learned);
 CREATE INDEX tables ON items USING flash (v) WITH (buckets = lsh);
-CREATE INDEX sparse ON items USING flash ((v::flash_sparse));
-CREATE INDEX sets ON items USING flash (s);
+CREATE INDEX sparse ON items USING flash ((v::flash_sparse)) WITH (buckets = lsh);
+CREATE INDEX sets ON items USING flash (s) WITH (buckets = lsh);
 ANALYZE items;
 CREATE VIEW cases (index, operator, radius) AS VALUES ('cells'::regclass, '<->', 0.9), ('cells', '<#>', -6),
 	('tables', '<=>', 0.06), ('sparse', '<=>', 0.06), ('sets', '<%>', 0.5);

@@ -2,10 +2,9 @@
  * batch.c
  *	  flash_search_batch(): the k nearest rows for each value that a statement yields.
  *
- * A join has a fixed cost: for sets and sparse vectors it reads every code, and under a filter or
- * a policy it first reads the table.  If there are too few queries to repay that, each gets an
- * ordered index scan instead.  The same happens if some rows are on other servers, which only SQL
- * can reach.
+ * A join has a fixed cost: it reads every code of an LSH index, and under a filter or a policy it
+ * first reads the table.  If there are too few queries to repay that, each gets an ordered index
+ * scan instead.  The same happens if some rows are on other servers, which only SQL can reach.
  */
 #include "postgres.h"
 
@@ -23,6 +22,7 @@
 #include "pg/common/compat.h"
 #include "pg/common/settings.h"
 #include "pg/functions/join_call.h"
+#include "pg/join/lazy_rows.h"
 #include "pg/planner/named.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
@@ -37,7 +37,7 @@
 
 /*
  * If the table need not be read, a join on one thread beats the scans from this many queries on,
- * because they then share their cells.
+ * because they then share their cells.  With inverted lists, it saves planning each of them.
  */
 #define SHARING_QUERIES 128
 
@@ -260,17 +260,29 @@ hash_queries(const FlashJoinInput *input, FlashBatchQuery *queries, uint32 count
 	size_t size = flash_hash_size(flash_join_input_shape(input));
 	FlashValue *values = palloc(count * sizeof(FlashValue));
 	FlashBatch hashing = {*flash_join_input_shape(input), count, values, flash_alloc(count * size)};
-	bool has_lists = flash_is_list_shape(&hashing.shape);
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		values[i] = flash_join_input_read(input, queries[i].value);
-		queries[i].hash = has_lists ? flash_make_hash(&hashing.shape, &values[i])
-									: (FlashHash *) (hashing.hashes + i * size);
+		queries[i].hash = (FlashHash *) (hashing.hashes + i * size);
 	}
-	if (!has_lists)
-		flash_hash_batch(&hashing, input->resources.threads);
+	flash_hash_batch(&hashing, input->resources.threads);
+}
+
+/* Encoding takes several times the room of the features, so they are copied from there. */
+static const FlashFeatures *
+encode_query(const Batch *batch, const FlashJoinInput *input, Datum datum)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
+	FlashValue value = flash_join_input_read(input, datum);
+	const FlashFeatures *features = flash_join_input_features(input, &value);
+	size_t size = flash_features_size(features);
+
+	MemoryContextSwitchTo(caller);
+	features = memcpy(palloc(size), features, size);
+	MemoryContextReset(batch->scratch);
+	return features;
 }
 
 static uint32
@@ -278,7 +290,14 @@ next_queries(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *q
 {
 	uint32 count = take_queries((Batch *) stream, queries, most);
 
-	hash_queries(input, queries, count);
+	for (uint32 i = 0; i < count && input->has_features; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		queries[i].features = encode_query((Batch *) stream, input, queries[i].value);
+		queries[i].hash = flash_features_hash(queries[i].features);
+	}
+	if (!flash_is_list_shape(flash_join_input_shape(input)))
+		hash_queries(input, queries, count);
 	return count;
 }
 
@@ -296,10 +315,11 @@ break_even(const FlashCall *call, const FlashStatement *rows)
 	Relation index = index_open(call->target.index, NoLock);
 	FlashShape shape = {.kind = flash_column_type(index)->kind};
 	double queries = flash_statement_estimate(rows) / ROWS_PER_QUERY;
+	bool has_lists = flash_has_only_lists(call->target.index);
 
-	if (flash_index_recall(index) == 1)
+	if (flash_index_recall(index) == 1 && !has_lists)
 		queries = Min(queries, EXACT_QUERIES);
-	if (flash_family(&shape)->has_signatures && flash_call_can_load_lazily(call))
+	if ((flash_family(&shape)->has_signatures || has_lists) && flash_call_can_load_lazily(call))
 		queries = Min(queries, (double) SHARING_QUERIES / flash_threads());
 	index_close(index, NoLock);
 	return 1 + (uint32) Min(queries, (double) maintenance_work_mem);

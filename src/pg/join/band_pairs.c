@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "core/join/band_selfjoin.h"
+#include "core/join/measure_pairs.h"
 #include "core/util/host.h"
 #include "pg/join/band_pairs.h"
 #include "pg/join/rerank_batch.h"
@@ -18,6 +19,8 @@ typedef struct BandPairs
 	FlashJoinInput *input;
 	FlashPairSink sink;
 	void *argument;
+
+	const FlashFeatures **features; /* of each row, if they give the final distances */
 
 	MemoryContext context; /* is reset after each batch */
 	bool *is_joining;	   /* for each group's root; all false outside pick_links() */
@@ -69,6 +72,26 @@ rerank_some(const BandPairs *search, FlashSortItem *items, size_t count, double 
 	return taken;
 }
 
+/* Has the same effect as rerank_some() for all items, without the heap. */
+static void
+measure_features(const BandPairs *search, const FlashSortItem *items, size_t count,
+				 double *distances)
+{
+	FlashFeaturePair *pairs = flash_alloc(count * sizeof(FlashFeaturePair));
+	double *in_order = flash_alloc(count * sizeof(double));
+
+	for (size_t i = 0; i < count; i++)
+		pairs[i] =
+			(FlashFeaturePair){search->features[items[i].key], search->features[items[i].detail]};
+	flash_measure_pairs(&(FlashFeaturePairs){search->selfjoin.shape, search->selfjoin.metric, count,
+											 pairs, in_order},
+						&search->input->resources);
+	for (size_t i = 0; i < count; i++)
+		distances[items[i].number] = in_order[i];
+	pfree(in_order);
+	pfree(pairs);
+}
+
 static void
 rerank_pairs(const BandPairs *search, const FlashPair *pairs, size_t count)
 {
@@ -78,8 +101,13 @@ rerank_pairs(const BandPairs *search, const FlashPair *pairs, size_t count)
 	for (uint32 i = 0; i < count; i++)
 		items[i] = (FlashSortItem){pairs[i].a, pairs[i].b, i};
 	flash_radix_sort(items, count);
-	for (size_t done = 0; done < count;)
-		done += rerank_some(search, items + done, count - done, distances);
+	if (search->features != NULL)
+		measure_features(search, items, count, distances);
+	else
+	{
+		for (size_t done = 0; done < count;)
+			done += rerank_some(search, items + done, count - done, distances);
+	}
 
 	for (size_t i = 0; i < count; i++)
 		pass_on(search, &pairs[i], distances[i]);
@@ -147,23 +175,42 @@ report(FlashBandSelfjoin *selfjoin, double share_done)
 	search->reported = done;
 }
 
-/* Returns the hash of each row of the rowset, or NULL for a row that has no role. */
-static const FlashHash **
-list_hashes(const FlashJoinInput *input)
+static bool
+are_all_final(const FlashJoinInput *input)
 {
+	uint64 most = 0;
+
+	for (uint32 number = 0; number < input->segment_count; number++)
+		most = Max(most, input->segments[number].segment->header->features.most);
+	return flash_features_are_final(input, 2 * most);
+}
+
+/* Lists the hash and perhaps the features of each row of the rowset, or NULL if it has no role. */
+static void
+list_rows(BandPairs *search)
+{
+	const FlashJoinInput *input = search->input;
 	const FlashHash **hashes = flash_zeroed_array(input->rowset->count, sizeof(FlashHash *));
+
+	search->selfjoin.hashes = hashes;
+	if (!input->request.trusts_estimates && are_all_final(input))
+		search->features = flash_zeroed_array(input->rowset->count, sizeof(FlashFeatures *));
 
 	for (FlashInnerSegment *inner = input->segments; inner < input->segments + input->segment_count;
 		 inner++)
 	{
 		for (uint32 position = 0; position < inner->count; position++)
 		{
+			uint32 row = inner->rows[position];
+
 			CHECK_FOR_INTERRUPTS();
-			if (inner->roles[position] != 0)
-				hashes[inner->rows[position]] = flash_segment_hash(inner->segment, position);
+			if (inner->roles[position] == 0)
+				continue;
+			hashes[row] = flash_segment_hash(inner->segment, position);
+			if (search->features != NULL)
+				search->features[row] = flash_segment_features(inner->segment, position);
 		}
 	}
-	return hashes;
 }
 
 bool
@@ -182,7 +229,6 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 						input,
 						sink,
 						argument};
-	const FlashHash **hashes;
 	bool is_done;
 
 	if (!input->is_symmetric || !flash_can_band_selfjoin(&search.selfjoin))
@@ -191,7 +237,7 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 		if (input->segments[number].segment == NULL)
 			return false;
 
-	search.selfjoin.hashes = hashes = list_hashes(input);
+	list_rows(&search);
 	search.context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash pairs", ALLOCSET_DEFAULT_SIZES);
 	search.is_joining = parents ? flash_zeroed_array(input->rowset->count, sizeof(bool)) : NULL;
@@ -199,6 +245,8 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 	MemoryContextDelete(search.context);
 	if (is_done)
 		elog(DEBUG1, "flash found the pairs by sorting by bands");
-	pfree((void *) hashes);
+	pfree((void *) search.selfjoin.hashes);
+	if (search.features != NULL)
+		pfree((void *) search.features);
 	return is_done;
 }

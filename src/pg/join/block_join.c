@@ -39,7 +39,8 @@ typedef struct Round
 	uint32 count;
 	uint32 *numbers; /* of the queries, in their block */
 	bool is_repeat;
-	uint32 findable; /* in the segment, when the join began */
+	uint32 findable;	  /* in the segment, when the join began */
+	uint64 most_features; /* of any query and any row together */
 } Round;
 
 typedef struct QueryBlock
@@ -57,19 +58,12 @@ typedef struct SourceStream
 	FlashLocation next;
 } SourceStream;
 
-/* Two blocks are under way at a time. */
-static size_t
-block_memory(const FlashBlockJoin *block_join)
-{
-	return block_join->input->resources.memory / 2;
-}
-
 static uint32
 join_size(const FlashBlockJoin *block_join, const FlashInnerSegment *inner, uint32 wanted)
 {
 	const FlashSegment *segment = flash_get_segment(block_join->input, inner);
 
-	return Max(1, flash_join_block_size(segment, wanted, block_memory(block_join)));
+	return Max(1, flash_join_block_size(segment, wanted, flash_block_memory(block_join->input)));
 }
 
 static uint32
@@ -89,7 +83,7 @@ flash_block_join_block_size(const FlashBlockJoin *block_join)
 
 	if (input->segment_count > 0)
 		each += flash_hash_size(flash_join_input_shape(input));
-	fit = Max(1, block_memory(block_join) / each);
+	fit = Max(1, flash_block_memory(input) / each);
 	if (input->segment_count > 0 && inner->segment != NULL)
 		fit = Min(fit, join_size(block_join, inner, first_wanted(block_join, inner)));
 	return (uint32) Min(most, fit);
@@ -118,6 +112,7 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 	const FlashInnerSegment *inner = &input->segments[round->segment];
 	FlashJoinQuery *join_queries = palloc(round->count * sizeof(FlashJoinQuery));
 	FlashResources *resources = palloc(sizeof(FlashResources));
+	uint64 most_features = 0;
 	FlashJoin join = {
 		.segment = flash_get_segment(input, inner),
 		.allowed.bitmap = inner->findable < inner->count ? inner->allowed : NULL,
@@ -153,9 +148,13 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 		const FlashBatchQuery *query = &block->queries[round->numbers[i]];
 		bool is_here = query->row != FLASH_NO_ROW && query->location.segment == round->segment;
 
-		join_queries[i] = (FlashJoinQuery){
-			query->hash, is_here ? query->location.position : FLASH_NO_ROW, query->limit};
+		join_queries[i] =
+			(FlashJoinQuery){query->hash, is_here ? query->location.position : FLASH_NO_ROW,
+							 query->limit, query->features};
+		if (query->features != NULL)
+			most_features = Max(most_features, query->features->count);
 	}
+	round->most_features = most_features + join.segment->header->features.most;
 
 	/* The service knows only the segments that are files. */
 	*resources = input->resources;
@@ -166,16 +165,15 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 
 /* Prefetches the row numbers of one query's matches, and the TIDs of the previous query's. */
 static void
-prefetch_rows(const FlashJoinInput *input, const FlashInnerSegment *inner,
-			  const FlashMatches *matches, uint32 query)
+prefetch_rows(const FlashJoinInput *input, const FlashBlockReply *reply)
 {
-	const size_t *starts = &matches->starts[query];
+	const uint32 *rows = reply->inner->rows;
 
-	for (size_t i = starts[0]; i < Min(starts[1], starts[0] + PREFETCHED_MATCHES); i++)
-		__builtin_prefetch(&inner->rows[matches->matches[i].row]);
-	if (!input->request.trusts_estimates)
-		for (size_t i = starts[-1]; i < Min(starts[0], starts[-1] + PREFETCHED_MATCHES); i++)
-			__builtin_prefetch(&input->rowset->members[inner->rows[matches->matches[i].row]]);
+	for (size_t i = 0; i < Min(reply->count, PREFETCHED_MATCHES); i++)
+		__builtin_prefetch(&rows[reply->matches[i].row]);
+	if (!reply->is_final)
+		for (size_t i = 0; i < Min(reply[-1].count, PREFETCHED_MATCHES); i++)
+			__builtin_prefetch(&input->rowset->members[rows[reply[-1].matches[i].row]]);
 }
 
 /*
@@ -189,6 +187,8 @@ consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *roun
 	FlashJoinInput *input = block_join->input;
 	FlashInnerSegment *inner = &input->segments[round->segment];
 	FlashBlockReply *replies = flash_alloc(round->count * sizeof(FlashBlockReply));
+	bool is_final = input->request.trusts_estimates ||
+					(matches->is_exact && flash_features_are_final(input, round->most_features));
 
 	for (uint32 i = 0; i < round->count; i++)
 	{
@@ -201,6 +201,7 @@ consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *roun
 									   .matches = matches->matches + matches->starts[i],
 									   .count = matches->starts[i + 1] - matches->starts[i],
 									   .is_repeat = round->is_repeat,
+									   .is_final = is_final,
 									   .frontier = has_more ? matches->frontiers[i] : INFINITY};
 	}
 	if (block_join->rerank)
@@ -212,7 +213,7 @@ consume_matches(FlashBlockJoin *block_join, QueryBlock *block, const Round *roun
 
 		CHECK_FOR_INTERRUPTS();
 		if (block_join->rerank == NULL && i + 2 < round->count)
-			prefetch_rows(input, inner, matches, i + 2);
+			prefetch_rows(input, reply + 2);
 		if (!block_join->consume(block_join, reply) && reply->frontier < INFINITY)
 			again->numbers[again->count++] = reply->number;
 		reply->query->seen = reply->frontier;
@@ -330,20 +331,36 @@ flash_block_join_run(FlashBlockJoin *block_join, FlashQueryStream *stream)
 		MemoryContextDelete(blocks[i].context);
 }
 
-FlashBatchQuery
-flash_row_query(FlashJoinInput *input, FlashLocation location)
+static const void *
+copy_bytes(const void *source, size_t size, size_t *total)
+{
+	*total += size;
+	return memcpy(palloc(size), source, size);
+}
+
+size_t
+flash_row_query(FlashJoinInput *input, FlashLocation location, FlashBatchQuery *query)
 {
 	const FlashInnerSegment *inner = &input->segments[location.segment];
-	const FlashHash *hash = flash_segment_hash(flash_get_segment(input, inner), location.position);
+	const FlashSegment *segment = flash_get_segment(input, inner);
+	size_t bytes = 0;
 
-	if (inner->segment == NULL)
-	{
-		size_t size = flash_size_of_hash(flash_join_input_shape(input), hash);
+	*query = (FlashBatchQuery){
+		.hash = flash_segment_hash(segment, location.position),
+		.features = input->has_features ? flash_segment_features(segment, location.position) : NULL,
+		.row = inner->rows[location.position],
+		.location = location,
+	};
+	if (inner->segment != NULL)
+		return 0;
 
-		hash = memcpy(palloc(size), hash, size);
-	}
-	return (FlashBatchQuery){
-		.hash = hash, .row = inner->rows[location.position], .location = location};
+	/* This segment will not last as long as the query. */
+	if (query->features != NULL)
+		query->features = copy_bytes(query->features, flash_features_size(query->features), &bytes);
+	query->hash = flash_has_lists(segment->header)
+					  ? flash_features_hash(query->features)
+					  : copy_bytes(query->hash, flash_hash_size(&segment->header->shape), &bytes);
+	return bytes;
 }
 
 static uint32
@@ -351,6 +368,7 @@ next_sources(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *q
 {
 	FlashLocation *next = &((SourceStream *) stream)->next;
 	uint32 count = 0;
+	size_t bytes = 0;
 
 	for (; next->segment < input->segment_count; *next = (FlashLocation){next->segment + 1, 0})
 	{
@@ -359,10 +377,10 @@ next_sources(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *q
 		for (; next->position < inner->count; next->position++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (count == most)
+			if (count == most || bytes > flash_block_memory(input))
 				return count;
 			if (inner->roles[next->position] & FLASH_SOURCE)
-				queries[count++] = flash_row_query(input, *next);
+				bytes += flash_row_query(input, *next, &queries[count++]);
 		}
 	}
 	return count;

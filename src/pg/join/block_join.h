@@ -22,10 +22,11 @@ typedef struct FlashLocation
 typedef struct FlashBatchQuery
 {
 	const FlashHash *hash;
-	uint32 row;				/* FLASH_NO_ROW for a value */
-	FlashLocation location; /* of a row */
-	Datum value;			/* of a value */
-	NullableDatum id;		/* of a value: what the result calls it */
+	const FlashFeatures *features; /* NULL unless the input has features */
+	uint32 row;					   /* FLASH_NO_ROW for a value */
+	FlashLocation location;		   /* of a row */
+	Datum value;				   /* of a value */
+	NullableDatum id;			   /* of a value: what the result calls it */
 
 	double limit; /* farther rows are of no use; a consumer may lower it */
 	double seen;  /* the frontier of this segment's previous reply, or -infinity */
@@ -40,6 +41,7 @@ typedef struct FlashBlockReply
 	const FlashMatch *matches;
 	size_t count;
 	bool is_repeat;	 /* the matches include those of an earlier reply */
+	bool is_final;	 /* their distances need no rerank; the same for all replies of a join */
 	double frontier; /* the least bound of any other row; infinite if there is none */
 } FlashBlockReply;
 
@@ -88,7 +90,15 @@ extern void flash_block_join_run(FlashBlockJoin *block_join, FlashQueryStream *s
 /* A stream of the rows that are sources, in the order of their locations. */
 extern FlashQueryStream *flash_source_stream(void);
 
-/* Makes a query of the row at a location. */
-extern FlashBatchQuery flash_row_query(FlashJoinInput *input, FlashLocation location);
+/* Makes a query of the row at a location.  Returns the bytes that it had to copy. */
+extern size_t flash_row_query(FlashJoinInput *input, FlashLocation location,
+							  FlashBatchQuery *query);
+
+/* Two blocks are under way at a time.  A stream ends a block once its queries take this much. */
+static inline size_t
+flash_block_memory(const FlashJoinInput *input)
+{
+	return input->resources.memory / 2;
+}
 
 #endif /* FLASH_JOIN_BLOCK_JOIN_H */

@@ -14,6 +14,7 @@
 
 #include "miscadmin.h"
 
+#include "core/join/measure_pairs.h"
 #include "core/util/host.h"
 #include "pg/join/band_pairs.h"
 #include "pg/join/groups.h"
@@ -88,6 +89,30 @@ unite_pair(void *grouping, uint32 a, uint32 b, double distance)
 	unite(grouping, a, b, true);
 }
 
+/* Whether two rows of a segment are at the same distance from all others.  If so, sets theirs. */
+static bool
+are_equivalent(FlashJoinInput *input, const FlashInnerSegment *inner, uint32 first, uint32 copy,
+			   double *distance)
+{
+	const FlashSegment *segment = flash_get_segment(input, inner);
+	const FlashFeatures *a = input->has_features ? flash_segment_features(segment, first) : NULL;
+	const FlashFeatures *b = input->has_features ? flash_segment_features(segment, copy) : NULL;
+	bool equivalent;
+
+	if (input->has_features && flash_features_are_final(input, (uint64) a->count + b->count))
+	{
+		if (!flash_features_are_equal(a, b))
+			return false;
+		flash_measure_pairs(&(FlashFeaturePairs){segment->header->shape, input->request.metric, 1,
+												 &(FlashFeaturePair){a, b}, distance},
+							&input->resources);
+		return true;
+	}
+	*distance =
+		flash_row_distance(input->values, inner->rows[first], inner->rows[copy], &equivalent);
+	return equivalent;
+}
+
 /* Merges a row into the first that has its hash.  Returns false if their values differ. */
 static bool
 merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 copy)
@@ -95,11 +120,8 @@ merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 co
 	FlashJoinInput *input = grouping->block_join.input;
 	FlashMember *member = &input->rowset->members[inner->rows[copy]];
 	double distance;
-	bool equivalent;
 
-	distance =
-		flash_row_distance(input->values, inner->rows[first], inner->rows[copy], &equivalent);
-	if (!equivalent)
+	if (!are_equivalent(input, inner, first, copy, &distance))
 		return false;
 
 	/* Even copies that are not a pair themselves belong to any group that one of them is in. */
@@ -200,10 +222,12 @@ next_of_crowd(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *
 			  uint32 most)
 {
 	Crowd *crowd = (Crowd *) stream;
-	uint32 count = Min(most, crowd->count - crowd->supplied);
+	uint32 count = 0;
+	size_t bytes = 0;
 
-	for (uint32 i = 0; i < count; i++)
-		queries[i] = flash_row_query(input, crowd->locations[crowd->rows[crowd->supplied++]]);
+	while (count < most && crowd->supplied < crowd->count && bytes <= flash_block_memory(input))
+		bytes += flash_row_query(input, crowd->locations[crowd->rows[crowd->supplied++]],
+								 &queries[count++]);
 	return count;
 }
 

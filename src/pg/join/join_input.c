@@ -44,3 +44,12 @@ flash_join_input_read(const FlashJoinInput *input, Datum datum)
 	flash_check_shape(index, flash_join_input_shape(input), &value);
 	return value;
 }
+
+const FlashFeatures *
+flash_join_input_features(const FlashJoinInput *input, const FlashValue *value)
+{
+	FlashFeatures *features = palloc(flash_features_room(value->count));
+
+	(void) flash_encode_features(input->reranker->type->kind, value, features);
+	return features;
+}

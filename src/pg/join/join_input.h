@@ -4,8 +4,8 @@
  *
  * These segments are the inner side of the join.  Each row that has a value is in exactly one of
  * them: either a segment of some partition's image, or a temporary segment that this backend
- * builds from the remaining rows.  All have the same shape.  A row's position is its number in its
- * segment.
+ * builds from the remaining rows.  All have the same shape, so those rows include the rows of any
+ * partition whose index has another.  A row's position is its number in its segment.
  */
 #ifndef FLASH_JOIN_JOIN_INPUT_H
 #define FLASH_JOIN_JOIN_INPUT_H
@@ -65,6 +65,10 @@ typedef struct FlashJoinInput
 	uint32 sources;		 /* the sources with a value */
 	bool is_symmetric;	 /* whether the metric is, and every row has both roles */
 
+	/* Whether all segments and queries have features.  If only some segments do, none are used. */
+	bool has_features;
+	uint32 max_final_features; /* from flash_max_final_features() */
+
 	uint32 segment_count;
 	FlashInnerSegment *segments; /* in descending order of findable rows */
 
@@ -89,10 +93,21 @@ extern void flash_add_temp_row(FlashTempRows *temp_rows, uint64 slot, uint32 row
  */
 extern FlashValue flash_join_input_read(const FlashJoinInput *input, Datum datum);
 
+/* Encodes a value in the current memory context. */
+extern const FlashFeatures *flash_join_input_features(const FlashJoinInput *input,
+													  const FlashValue *value);
+
 static inline const FlashShape *
 flash_join_input_shape(const FlashJoinInput *input)
 {
 	return &input->metas[input->largest_leaf].shape;
+}
+
+/* Whether two values with so many features together get their distance from those, not the heap. */
+static inline bool
+flash_features_are_final(const FlashJoinInput *input, uint64 count)
+{
+	return input->has_features && count <= input->max_final_features;
 }
 
 #endif /* FLASH_JOIN_JOIN_INPUT_H */

@@ -27,12 +27,6 @@
 /* Hashing a row from the heap takes as long as reading so many records. */
 #define RECORDS_PER_HASH 64
 
-/*
- * This many temporary segments are kept in memory, and any further ones are built again for each
- * use.  The kept ones and one of the others share maintenance_work_mem.
- */
-#define KEPT_TEMP_SEGMENTS 3
-
 /* A segment's order is unrelated to that of the rowset, so each lookup would miss the cache. */
 #define PREFETCH_ROWS 32
 
@@ -88,6 +82,16 @@ has_input_shape(const FlashJoinInput *input, uint32 leaf)
 {
 	return memcmp(&input->metas[leaf].shape, flash_join_input_shape(input), sizeof(FlashShape)) ==
 		   0;
+}
+
+/* The other leaves' rows go to temporary segments, which can be given features. */
+static bool
+all_keep_features(const FlashJoinInput *input)
+{
+	for (uint32 leaf = 0; leaf < input->rowset->leaf_count; leaf++)
+		if (has_input_shape(input, leaf) && !input->metas[leaf].keeps_features)
+			return false;
+	return true;
 }
 
 static bool
@@ -268,25 +272,28 @@ load_leaf_lazily(FlashJoinInput *input, uint32 leaf, FlashTempRows *temp_rows)
 					temp_rows);
 }
 
+/* The records of an index of another shape only tell which rows it has. */
+static void
+load_other_shape(FlashJoinInput *input, uint32 leaf, FlashTempRows *temp_rows)
+{
+	size_t first = temp_rows->count;
+
+	flash_load_span(input, leaf, (FlashSpan){0, input->metas[leaf].sequence}, temp_rows);
+	for (size_t i = first; i < temp_rows->count; i++)
+		temp_rows->rows[i].slot = 0;
+}
+
 static void
 add_temp_segments(FlashJoinInput *input, const FlashTempRows *temp_rows)
 {
-	FlashSegmentHeader empty = {.shape = *flash_join_input_shape(input)};
-	size_t fit =
-		input->resources.memory / (KEPT_TEMP_SEGMENTS + 1) / flash_segment_layout(&empty).row_size;
-	size_t most = Min(Max(fit, FLASH_BLOCK_ROWS), FLASH_MAX_TABLE_ROWS);
-
-	for (size_t first = 0; first < temp_rows->count; first += most)
+	for (size_t first = 0, number = 0; first < temp_rows->count; number++)
 	{
 		FlashInnerSegment inner = {.temp_rows = temp_rows->rows + first,
-								   .temp_count = Min(most, temp_rows->count - first)};
-		const FlashSegment *segment;
+								   .temp_count = Min(temp_rows->count - first, PG_UINT32_MAX)};
+		const FlashSegment *segment =
+			flash_build_temp_segment(input, &inner, number < FLASH_KEPT_TEMP_SEGMENTS);
 
-		if (first < KEPT_TEMP_SEGMENTS * most)
-			inner.segment = flash_temp_segment(input, &inner, false);
-		segment = flash_get_segment(input, &inner);
-		input->transient_owner = NULL;
-
+		first += inner.temp_count;
 		inner.count = segment->header->rows;
 		inner.rows = flash_alloc(inner.count * sizeof(uint32));
 		for (uint32 position = 0; position < inner.count; position++)
@@ -329,15 +336,18 @@ load_listed_rows(FlashJoinInput *input)
 	return placement.temp_rows;
 }
 
-/* Skips an index of another shape, which got its first value after the snapshot was taken. */
 static FlashTempRows
 load_lazily(FlashJoinInput *input)
 {
 	FlashTempRows temp_rows = {.rows = palloc(0)};
 
 	for (uint32 leaf = 0; leaf < input->rowset->leaf_count; leaf++)
+	{
 		if (has_input_shape(input, leaf))
 			load_leaf_lazily(input, leaf, &temp_rows);
+		else if (input->metas[leaf].shape.dimensions != 0)
+			load_other_shape(input, leaf, &temp_rows);
+	}
 	return temp_rows;
 }
 
@@ -363,6 +373,7 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 		.progress = progress,
 		.resources = flash_resources(),
 		.is_symmetric = flash_is_symmetric_metric(request.metric),
+		.max_final_features = flash_max_final_features(rowset->index),
 		.segments = palloc(0),
 		.transient_context = AllocSetContextCreate(CurrentMemoryContext, "flash temporary segment",
 												   ALLOCSET_DEFAULT_SIZES),
@@ -373,6 +384,7 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 
 	read_metas(input);
 	infer_dimensions(input);
+	input->has_features = all_keep_features(input);
 	if (flash_join_input_shape(input)->dimensions != 0)
 		load_segments(input);
 	return input;

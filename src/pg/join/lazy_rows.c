@@ -66,7 +66,10 @@ is_stored(Oid table, Expr *key)
 	return column->varattno > 0 && get_attgenerated(table, column->varattno) != 'v';
 }
 
-/* Whether an index has the same shape as those before it.  One without dimensions fits any. */
+/*
+ * Whether an index has the same seed and dimensions as those before it.  One without dimensions
+ * fits any.  The kinds are not compared, since an index may turn to LSH tables at any time.
+ */
 static bool
 has_shape(Relation index, FlashShape *shape)
 {
@@ -76,7 +79,7 @@ has_shape(Relation index, FlashShape *shape)
 		return true;
 	if (shape->dimensions == 0)
 		*shape = meta.shape;
-	return memcmp(shape, &meta.shape, sizeof(FlashShape)) == 0;
+	return shape->dimensions == meta.shape.dimensions && shape->seed == meta.shape.seed;
 }
 
 bool
@@ -98,6 +101,28 @@ flash_can_load_lazily(Oid index, Expr *key)
 		table_close(heap, NoLock);
 	}
 	return can;
+}
+
+bool
+flash_has_only_lists(Oid index)
+{
+	bool has = true;
+	ListCell *cell;
+
+	foreach (cell, list_leaves(index))
+	{
+		Relation heap = table_open(lfirst_oid(cell), NoLock);
+		Relation own = flash_leaf_index(heap, index);
+		FlashMeta meta = {0};
+
+		if (own != NULL && flash_index_is_usable(own))
+			meta = flash_read_meta(own);
+		has = has && flash_is_list_shape(&meta.shape);
+		if (own != NULL)
+			index_close(own, NoLock);
+		table_close(heap, NoLock);
+	}
+	return has;
 }
 
 void

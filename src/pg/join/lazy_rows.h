@@ -19,6 +19,9 @@
  */
 extern bool flash_can_load_lazily(Oid index, Expr *key);
 
+/* Whether the index of every partition has inverted lists at present.  Locks the partitions. */
+extern bool flash_has_only_lists(Oid index);
+
 /* Makes an empty rowset lazy, and opens all its leaves.  Its rows will have these roles. */
 extern void flash_rowset_make_lazy(FlashRowset *rowset, Expr *key, uint16 roles);
 

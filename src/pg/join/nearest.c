@@ -5,6 +5,7 @@
  * All queries of a join advance together, in passes, so that a pass's rows can be fetched page by
  * page and reranked on threads.  The first pass takes the matches that the estimates say are
  * likely to be needed.  Each further pass takes those that the exact distances leave in doubt.
+ * If the matches' distances are final, a pass only checks that their rows are visible.
  */
 #include "postgres.h"
 
@@ -63,7 +64,7 @@ typedef struct Pass
 	uint32 number; /* of the passes before it */
 	MatchRange *ranges;
 	FlashExact *query_values;
-	double *distances; /* NULL if estimates will do */
+	double *distances; /* NULL if those of the matches are final */
 } Pass;
 
 static FlashNeighbour *
@@ -247,7 +248,7 @@ run_passes(Pass *pass)
 		FlashSortItem *items = inner->known ? list_positions(pass, size) : NULL;
 		size_t resolved = items ? flash_resolve_positions(input, inner, items, size) : 0;
 
-		if (!input->request.trusts_estimates)
+		if (!pass->replies->is_final)
 			rerank_pass(pass, size);
 		if (items)
 		{
@@ -265,7 +266,7 @@ take_replies(Pass *pass, uint32 most)
 	size_t bytes = 0;
 	size_t matches = 0;
 
-	if (!input->request.trusts_estimates)
+	if (!pass->replies->is_final)
 		pass->query_values = flash_alloc(most * sizeof(FlashExact));
 	for (; pass->count < most && bytes < input->resources.memory / 2; pass->count++)
 	{
@@ -275,7 +276,7 @@ take_replies(Pass *pass, uint32 most)
 		if (matches > 0 && matches + reply->count > MAX_PASS_SIZE)
 			break;
 		matches += reply->count;
-		if (input->request.trusts_estimates || reply->count == 0)
+		if (reply->is_final || reply->count == 0)
 			continue;
 		pass->query_values[pass->count] = query->row == FLASH_NO_ROW
 											  ? flash_rerank_operand(input->reranker, query->value)
@@ -304,13 +305,27 @@ rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 	MemoryContextDelete(context);
 }
 
+/*
+ * Whether the rows that a join by features has left out can at best tie with the kth neighbour. The
+ * frontier cannot show that if the operator rounds, because it allows for the worst rounding.
+ */
+static bool
+leaves_only_ties(const FlashJoinInput *input, const FlashBlockReply *reply)
+{
+	double limit = reply->query->limit;
+
+	return input->has_features && input->request.recall < 1 && reply->count > 0 &&
+		   reply->matches[reply->count - 1].distance >= limit - fabs(limit) * FLASH_TIE_TOLERANCE;
+}
+
 /* A query is finished once it has k neighbours, and no other row of the segment can be nearer. */
 static bool
 consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
 	const Nearest *nearest = (Nearest *) block_join;
 
-	return nearest->counts[reply->number] == nearest->k && reply->frontier >= reply->query->limit;
+	return nearest->counts[reply->number] == nearest->k &&
+		   (reply->frontier >= reply->query->limit || leaves_only_ties(block_join->input, reply));
 }
 
 static void
@@ -356,12 +371,14 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 	}
 }
 
-/* The bounds are loose, so more than k rows have to be reranked. */
+/* If the bounds are loose, more than k rows have to be reranked. */
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {
 	if (input->request.trusts_estimates || input->segment_count == 0)
 		return k;
+	if (input->has_features)
+		return input->max_final_features > 0 ? k : k + k / 8 + 2;
 	return k + k / 2 + flash_family(flash_join_input_shape(input))->join_extra_wanted;
 }
 

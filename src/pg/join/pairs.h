@@ -18,7 +18,7 @@ extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *ar
 static inline double
 flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
 {
-	if (input->request.trusts_estimates)
+	if (reply->is_final)
 		return reply->matches[match].distance;
 	return flash_row_distance(input->values, reply->query->row,
 							  reply->inner->rows[reply->matches[match].row], NULL);

@@ -69,8 +69,8 @@ PG_FUNCTION_INFO_V1(flash_containment_integers_commutator);
 PG_FUNCTION_INFO_V1(flash_containment_words);
 PG_FUNCTION_INFO_V1(flash_containment_words_commutator);
 
-static bool
-is_integer_set(Oid type)
+bool
+flash_is_integer_set(Oid type)
 {
 	return type == INT2ARRAYOID || type == INT4ARRAYOID || type == INT8ARRAYOID;
 }
@@ -84,7 +84,8 @@ is_text_set(Oid type)
 bool
 flash_sets_are_comparable(Oid a, Oid b)
 {
-	return (is_integer_set(a) && is_integer_set(b)) || (is_text_set(a) && is_text_set(b));
+	return (flash_is_integer_set(a) && flash_is_integer_set(b)) ||
+		   (is_text_set(a) && is_text_set(b));
 }
 
 static bool
