@@ -65,7 +65,7 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
 test/unit/device/selftest: src/device/client/selftest.o
-test/unit/search/damage: test/support/sample.o
+test/unit/join/checked_join test/unit/search/damage: test/support/sample.o
 
 -include $(UNIT_OBJS:.o=.d)
 
@@ -89,8 +89,8 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 	kernels/lsh/fill.cl src/core/ivf/pruning.h src/core/join/tile_query.h \
 	src/core/util/heap_template.h src/core/join/probe_round.h src/device/protocol/join_args.h \
 	kernels/join/product.cl kernels/ivf/assign.cl kernels/join/ivf_probe_batch.cl \
-	kernels/join/tile.cl src/core/pagerank/walk_step.h src/device/protocol/walk_args.h \
-	kernels/pagerank/walk.cl kernels/sketch/count_min.cl
+	kernels/join/tile.cl kernels/join/checked_join.cl src/core/pagerank/walk_step.h \
+	src/device/protocol/walk_args.h kernels/pagerank/walk.cl kernels/sketch/count_min.cl
 
 SERVICE_TESTS = $(filter test/unit/device/kernel_% test/unit/device/service,$(UNIT_PROGRAMS))
 SERVICE_CLIENT = test/support/service.o test/support/sample.o $(REMOTE_OBJS)

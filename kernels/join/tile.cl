@@ -329,12 +329,16 @@ join_file(JOIN_PARAMETERS)
 
 /*
  * The second half of flash_tiling_offer(): merges each query's queue into its heap, and sets its
- * limit and threshold from the heap's top.  Each work-item takes one query.
+ * limit and threshold from the heap's top.  Each work-item takes one query.  In a checked join, it
+ * does nothing until all queues have been checked.
  */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_settle(JOIN_PARAMETERS)
 {
 	FlashJoinParams params = job.params;
+
+	if (job.is_checked && JOIN_PROGRESS->checked < job.count)
+		return;
 
 	FOR_LAUNCH (i, job.count)
 	{
@@ -344,7 +348,8 @@ join_settle(JOIN_PARAMETERS)
 		FlashThreshold threshold;
 
 		for (uint n = 0; n < queued; n++)
-			count = flash_join_heap_offer(HEAP(i), count, params.wanted, QUEUE(i)[n]);
+			if (!(QUEUE(i)[n].key > query.limit))
+				count = flash_join_heap_offer(HEAP(i), count, params.wanted, QUEUE(i)[n]);
 		if (count == params.wanted)
 			QUERIES[i].limit = query.limit = HEAP(i)->key;
 

@@ -13,7 +13,7 @@ SHOW flash.device;
 -- No test was left to the CPU.
 SELECT kernel FROM unnest('{hash_dense,hash_sparse,hash_set,assign,fill_take,probe,select_count,select_lossy,'
 	'refine,check,accumulate,scan_signatures,scan_short_codes,scan_codes,'
-	'join_dense,join_sparse,join_set,walk,sketch_add,upload,download}'::text[]) AS kernel
+	'join_dense,join_sparse,join_set,join_check_sparse,join_check_set,walk,sketch_add,upload,download}'::text[]) AS kernel
 EXCEPT SELECT kernel FROM flash_stat_kernels WHERE calls > 0;
 
 CREATE TABLE items AS SELECT id, topic_set(id, id % 30, 10) AS members FROM generate_series(1, 1500) AS id;

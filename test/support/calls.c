@@ -41,13 +41,13 @@ keep_tiling(const FlashTiling *tiling)
 }
 
 static void
-prepare_join(const Sample *sample, FlashMetric metric, const FlashHash *other)
+prepare_join(const Sample *sample, FlashMetric metric)
 {
 	static const FlashDevice keeper = {.begin_join = keep_tiling};
 	static const FlashResources resources = {&keeper, 1};
 	size_t size = flash_divide_up(sample->spec.rows, 32) * sizeof(uint32_t);
-	FlashJoinQuery asked[] = {{flash_segment_hash(&sample->segment, 1), 1, INFINITY},
-							  {other, FLASH_NO_ROW, INFINITY}};
+	FlashJoinQuery asked[] = {sample_join_query(sample, 1, sample_draw),
+							  sample_join_query(sample, FLASH_NO_ROW, sample_draw)};
 
 	flash_join_begin(&(FlashJoin){&sample->segment,
 								  {memset(flash_alloc(size), 0x55, size)},
@@ -77,7 +77,7 @@ calls_prepare(void)
 
 		sample_query(&queries[i], samples[i], sample_draw(samples[i]), metric, 0.9);
 		if (i == CELLS || i == SETS)
-			prepare_join(samples[i], metric, queries[i].query.hash);
+			prepare_join(samples[i], metric);
 	}
 	queries[CELLS].request.allowed.range_filter =
 		flash_make_range_filter(&samples[CELLS]->segment, sample_filter(samples[CELLS]));

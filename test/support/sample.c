@@ -245,6 +245,31 @@ sample_shorten(SampleQuery *query, float limit)
 	query->request.short_query = query->ivf_probe.request.short_query;
 }
 
+FlashJoinQuery
+sample_join_query(const Sample *sample, uint32_t row, FlashValue (*draw)(const Sample *sample))
+{
+	const FlashSegment *segment = &sample->segment;
+	const FlashShape *shape = &segment->header->shape;
+	bool has_features = flash_has_features(segment->header);
+	FlashFeatures *features = NULL;
+	FlashValue value;
+	FlashHash *hash;
+
+	if (row != FLASH_NO_ROW)
+		return (FlashJoinQuery){flash_segment_hash(segment, row), row, INFINITY,
+								has_features ? flash_segment_features(segment, row) : NULL};
+
+	value = draw(sample);
+	hash = flash_alloc(flash_hash_room(shape, &value));
+	flash_hash(shape, &value, hash);
+	if (has_features)
+	{
+		features = flash_alloc(flash_features_room(value.count));
+		(void) flash_encode_features(flash_value_kind(shape), &value, features);
+	}
+	return (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY, features};
+}
+
 void
 sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist)
 {

@@ -68,6 +68,10 @@ extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue va
 extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);
 extern void sample_shorten(SampleQuery *query, float limit);
 
+/* A query that is a row, or for FLASH_NO_ROW a new value.  It has features if the sample has. */
+extern FlashJoinQuery sample_join_query(const Sample *sample, uint32_t row,
+										FlashValue (*draw)(const Sample *sample));
+
 /* A filter on some of the columns, with few ranges or many.  It stays valid until the next call. */
 extern const FlashFilter *sample_filter(const Sample *sample);
 

@@ -4,7 +4,8 @@
  *
  * A row's rank is the greater of its code's bound and its exact distance, and a query's matches are
  * the rows of the least rank.  So they do not depend on the order in which rows are checked, or on
- * how many more are checked than need be.
+ * how many more are checked than need be.  Ties go to the earlier row.  The exception is a tie
+ * between different keys, such as all rows have for the inner product with a zero vector.
  *
  * A query checks its candidates in the order of their bounds, until the next cannot outrank its
  * last match.  Some queries need a few dozen, and others thousands.  Heaps that large are slow

@@ -7,6 +7,37 @@
 #include "core/join/tiling.h"
 #include "core/util/host.h"
 #include "device/client/remote.h"
+#include "device/protocol/join_args.h"
+
+/* The features of queries that would make a message longer than this are not sent. */
+#define MAX_FEATURES_SIZE ((size_t) 128 << 20)
+
+/* Writes the part of a message that has the features, unless 'part' is NULL.  Returns its size. */
+static size_t
+pack_features(const FlashTiling *tiling, uint32_t others, char *part)
+{
+	uint32_t rows = tiling->segment->header->rows;
+	size_t size = flash_round_up(others * sizeof(uint32_t), FLASH_FEATURES_ALIGNMENT);
+
+	for (size_t i = 0; i < tiling->count; i++)
+	{
+		const FlashFeatures *features = tiling->checks.features[i];
+		uint32_t source = tiling->queries[i].source;
+		bool is_sent;
+
+		if (source < rows)
+			continue;
+		is_sent = features->count <= FLASH_MAX_CHECKED_FEATURES && size < MAX_FEATURES_SIZE;
+		if (part != NULL)
+			((uint32_t *) part)[source - rows] =
+				is_sent ? (uint32_t) (size / FLASH_FEATURES_ALIGNMENT) : UINT32_MAX;
+		if (part != NULL && is_sent)
+			memcpy(part + size, features, flash_features_size(features));
+		if (is_sent)
+			size += flash_round_up(flash_features_size(features), FLASH_FEATURES_ALIGNMENT);
+	}
+	return flash_round_up(size, sizeof(uint64_t));
+}
 
 FlashStatus
 flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
@@ -21,8 +52,18 @@ flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
 
 	for (size_t i = 0; i < tiling->count; i++)
 		message.others += tiling->queries[i].source >= header->rows;
+	if (tiling->checks.features != NULL && flash_has_features(header))
+	{
+		message.is_checked = true;
+		message.trial_rows = tiling->checks.trial_rows;
+		message.rounding = tiling->checks.rounding;
+		message.features_size = (uint32_t) pack_features(tiling, message.others, NULL);
+	}
 	sizes = flash_join_sizes(&message, header);
-	others = flash_alloc(sizes.others);
+	others = flash_alloc(sizes.others + sizes.features);
+	if (message.is_checked)
+		(void) pack_features(tiling, message.others,
+							 memset(others + sizes.others, 0, sizes.features));
 	for (size_t i = 0; i < tiling->count; i++)
 		if (tiling->queries[i].source >= header->rows)
 			memcpy(others + (tiling->queries[i].source - header->rows) * code_size,
@@ -32,7 +73,7 @@ flash_remote_begin_join(FlashLink *link, const FlashTiling *tiling)
 	status = flash_remote_send(
 		link, FLASH_MESSAGE_JOIN,
 		(struct iovec[FLASH_BODY_PARTS]){{&message, sizeof(message)},
-										 {others, sizes.others},
+										 {others, sizes.others + sizes.features},
 										 {tiling->queries, sizes.queries},
 										 {tiling->passed, sizes.passed},
 										 {(void *) tiling->allowed, sizes.allowed}});

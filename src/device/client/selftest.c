@@ -376,16 +376,17 @@ flash_test_lists(const FlashSelftest *test)
 	return searches_alike(test, (FlashRequest){segment, &query, .lists = &lists});
 }
 
-bool
-flash_test_join(const FlashSelftest *test)
+static bool
+joins_alike(const FlashSelftest *test, const FlashSegment *segment)
 {
 	FlashResources cpu = on_cpu(test);
 	FlashResources device = on_counted_device(test);
 	FlashJoinQuery queries[JOIN_QUERIES];
-	FlashJoin join = {.segment = usual_segment(test),
+	FlashJoin join = {.segment = segment,
 					  .metric = metric_of(test->kind),
 					  .recall = RECALL,
 					  .wanted = WANTED,
+					  .kept = WANTED,
 					  .count = JOIN_QUERIES,
 					  .queries = queries};
 	FlashMatches found;
@@ -397,6 +398,8 @@ flash_test_join(const FlashSelftest *test)
 		uint32_t row = i * (ROWS / JOIN_QUERIES);
 
 		queries[i] = (FlashJoinQuery){flash_segment_hash(join.segment, row), row, INFINITY};
+		if (flash_has_features(segment->header))
+			queries[i].features = flash_segment_features(segment, row);
 	}
 	found = flash_join(&join, &device);
 	expected = flash_join(&join, &cpu);
@@ -408,6 +411,15 @@ flash_test_join(const FlashSelftest *test)
 				found.matches[i].bound == expected.matches[i].bound &&
 				found.matches[i].distance == expected.matches[i].distance;
 	return alike;
+}
+
+bool
+flash_test_join(const FlashSelftest *test)
+{
+	if (!joins_alike(test, usual_segment(test)))
+		return false;
+	return test->kind == FLASH_DENSE ||
+		   joins_alike(test, make_segment_with_features(test, shape_of(test->kind)));
 }
 
 static int

@@ -4,6 +4,10 @@
  *
  * A join is served in slices of a few milliseconds, so that searches need not wait for its end.
  * join_args.h describes the rounds, phases, runs and hits.
+ *
+ * Checking a row takes far longer than scoring it, so a checked join may begin with a trial.  That
+ * joins by codes alone, and checks only the best few rows of each query.  Their keys give a limit
+ * that is close to the final one.  The join then starts again, and checks every row within that.
  */
 #include "device/handlers/handler.h"
 
@@ -42,10 +46,18 @@
 #define FIRST_RATE 256
 #define MAX_SPEEDUP 4
 
+typedef enum Stage
+{
+	TRIAL_SCORING,
+	TRIAL_CHECKING,
+	FINAL
+} Stage;
+
 typedef struct FlashJoinTask
 {
 	FlashTask task;
 	FlashJoinJob job;
+	Stage stage;
 	int64_t launched_at; /* the slice that is under way */
 
 	/* For each kind of value, the tiles times units that a work-group does in a slice, or 0. */
@@ -55,6 +67,7 @@ typedef struct FlashJoinTask
 /* What each step of a join works with. */
 typedef struct Step
 {
+	const FlashJoinMessage *message;
 	FlashJoinTask *state;
 	FlashJoinJob *job;
 	FlashBuffer *work;
@@ -70,19 +83,44 @@ heaps_size(const FlashJoinJob *job)
 	return (size_t) job->count * job->params.wanted * sizeof(FlashJoinCandidate);
 }
 
-static FlashJoinJob
-make_job(const Step *step, const FlashJoinMessage *message)
+/* The size of the heaps in the first stage. */
+static uint32_t
+first_wanted(const FlashJoinMessage *message)
 {
+	uint32_t trial_rows = message->is_checked ? FLASH_MIN(message->trial_rows, MAX_QUEUE_ROOM) : 0;
+
+	return FLASH_MAX(trial_rows, message->params.wanted);
+}
+
+static uint32_t
+queue_room(const FlashJoinMessage *message)
+{
+	return FLASH_MIN(first_wanted(message) + SPARE_ROOM, MAX_QUEUE_ROOM);
+}
+
+static bool
+has_trial(const FlashJoinMessage *message)
+{
+	return first_wanted(message) > message->params.wanted;
+}
+
+static FlashJoinJob
+make_job(const Step *step)
+{
+	const FlashJoinMessage *message = step->message;
 	const FlashSegmentHeader *header = &step->resident->header;
 	const FlashLayout *layout = &step->resident->layout;
 	size_t code_size = flash_hash_size(&header->shape) - sizeof(FlashHash);
-	size_t queue_room = FLASH_MIN(message->params.wanted + SPARE_ROOM, MAX_QUEUE_ROOM);
-	size_t log_room = FLASH_MIN(message->count * queue_room / 2 / step->groups, INT32_MAX);
+	size_t log_room =
+		FLASH_MIN((size_t) message->count * queue_room(message) / 2 / step->groups, INT32_MAX);
 
 	return (FlashJoinJob){
 		.rows_at = layout->rows,
 		.cells_at = layout->cells,
 		.pack_at = layout->pack,
+		.features_at = layout->features,
+		.features_size = header->features.size,
+		.other_features_size = message->features_size,
 		.params = message->params,
 		.rows = header->rows,
 		.row_size = (uint32_t) layout->row_size,
@@ -94,7 +132,10 @@ make_job(const Step *step, const FlashJoinMessage *message)
 		.count = message->count,
 		.run_rows = (uint32_t) flash_round_up(header->rows / MAX_RUNS_PER_CELL + 1, RUN_ROWS),
 		.log_room = (uint32_t) log_room + SPARE_HITS + step->side * step->side,
-		.queue_room = (uint32_t) queue_room,
+		.queue_room = queue_room(message),
+		.mean_features =
+			(uint32_t) FLASH_MIN(header->features.count / header->rows, FLASH_MAX_CHECKED_FEATURES),
+		.rounding = message->rounding,
 	};
 }
 
@@ -112,9 +153,10 @@ lay_out(const Step *step, FlashJoinSizes sizes)
 	job->queued_at = flash_place(&total, count * sizeof(uint32_t));
 	job->counts_at = flash_place(&total, count * sizeof(uint32_t));
 	job->heaps_at = flash_place(&total, heaps_size(job));
-	job->others_at =
-		flash_place(&total, sizes.others + sizes.queries + sizes.passed + sizes.allowed);
-	job->queries_at = job->others_at + sizes.others;
+	job->others_at = flash_place(&total, sizes.others + sizes.features + sizes.queries +
+											 sizes.passed + sizes.allowed);
+	job->other_features_at = job->others_at + sizes.others;
+	job->queries_at = job->other_features_at + sizes.features;
 	job->passed_at = job->queries_at + sizes.queries;
 	job->allowed_at = sizes.allowed > 0 ? job->passed_at + sizes.passed : 0;
 	job->codes_at = flash_place(&total, (count + job->cells) * job->units * sizeof(cl_uint4));
@@ -147,6 +189,19 @@ launch_for_queries(const Step *step, FlashKernel kernel, size_t times)
 	launch(step, kernel, flash_divide_up(step->job->count, FLASH_WORK_GROUP_SIZE), times);
 }
 
+/* Checks as many queues as fit in a slice, and merges all into the heaps if none is left. */
+static void
+launch_merge(const Step *step)
+{
+	const FlashJoinJob *job = step->job;
+
+	if (job->is_checked)
+		launch(step, flash_device_kind(job->params.kind)->join_check_kernel,
+			   flash_groups_for(step->context, (size_t) job->count * FLASH_WORK_GROUP_SIZE), 1);
+	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
+	flash_context_flush(step->context);
+}
+
 /* Scores as many tiles as fit in a slice, and merges their hits into the heaps. */
 static void
 launch_slice(const Step *step)
@@ -158,8 +213,7 @@ launch_slice(const Step *step)
 	step->state->launched_at = flash_clock();
 	launch(step, flash_device_kind(job->params.kind)->join_kernel, step->groups, 1);
 	launch(step, FLASH_KERNEL_JOIN_FILE, ENQUEUE_GROUPS, step->groups);
-	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
-	flash_context_flush(step->context);
+	launch_merge(step);
 }
 
 /* Plans each query's round, and lists the queries that probe each cell. */
@@ -184,9 +238,11 @@ launch_phase(const Step *step)
 	size_t first_phase =
 		flash_round_up((size_t) job->params.wanted * FIRST_PHASE_ROWS_PER_WANTED, step->side);
 	size_t end = job->phase_end > 0 ? (size_t) job->phase_end * PHASE_GROWTH : first_phase;
+	bool needs_limits =
+		job->round == 0 && !(step->state->stage == FINAL && has_trial(step->message));
 
 	job->phase_start = job->phase_end;
-	job->phase_end = job->round == 0 && end < job->rows / job->cells ? (uint32_t) end : job->rows;
+	job->phase_end = needs_limits && end < job->rows / job->cells ? (uint32_t) end : job->rows;
 
 	flash_buffer_clear(step->context, step->work,
 					   job->phase_start == 0 ? job->groups_at : sizeof(FlashJoinProgress));
@@ -196,24 +252,35 @@ launch_phase(const Step *step)
 	launch_slice(step);
 }
 
+/* Copies a range of what follows the FlashJoinMessage to its place in the working space. */
+static bool
+upload(const Step *step, size_t place, size_t size)
+{
+	FlashContext *context = step->context;
+	const char *source = (const char *) (step->message + 1) + (place - step->job->others_at);
+
+	flash_buffer_reserve(context, &context->pinned, size);
+	if (context->error == CL_SUCCESS)
+		flash_buffer_write(context, step->work, place, memcpy(context->pinned.host, source, size),
+						   size);
+	return flash_context_wait(context);
+}
+
 static void
 start(const Step *step, const FlashConnection *connection)
 {
-	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
-	size_t size = connection->message.size - sizeof(*message);
+	const FlashJoinMessage *message = step->message;
 	FlashContext *context = step->context;
 	FlashJoinJob *job = step->job;
 
-	*job = make_job(step, message);
+	*job = make_job(step);
+	job->params.wanted = first_wanted(message);
+	step->state->stage = has_trial(message) ? TRIAL_SCORING : FINAL;
 	flash_buffer_reserve(context, step->work,
 						 lay_out(step, flash_join_sizes(message, &step->resident->header)));
 	flash_buffer_clear(context, step->work, job->heaps_at);
-	flash_buffer_reserve(context, &context->pinned, size);
-	if (context->error != CL_SUCCESS)
+	if (!upload(step, job->others_at, connection->message.size - sizeof(*message)))
 		return;
-	flash_buffer_write(context, step->work, job->others_at,
-					   memcpy(context->pinned.host, message + 1, size), size);
-	flash_context_wait(context);
 
 	launch(step, FLASH_KERNEL_JOIN_CODES,
 		   flash_groups_for(context, ((size_t) job->count + job->cells) * job->units), 1);
@@ -221,6 +288,51 @@ start(const Step *step, const FlashConnection *connection)
 		launch(step, FLASH_KERNEL_JOIN_CENTRES, flash_divide_up(job->count, step->side),
 			   flash_divide_up(job->cells, step->side));
 	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
+	job->is_checked = message->is_checked && !has_trial(message);
+	launch_phase(step);
+}
+
+/* Lets the heaps serve as queues, and the queues, which are empty, as heaps. */
+static void
+swap_heaps_and_queues(FlashJoinJob *job, uint32_t room)
+{
+	FlashJoinJob before = *job;
+
+	job->heaps_at = before.queues_at;
+	job->counts_at = before.queued_at;
+	job->queues_at = before.heaps_at;
+	job->queued_at = before.counts_at;
+	job->queue_room = room;
+}
+
+/* Checks the rows that the trial has found.  Merging them then sets the queries' limits. */
+static void
+check_trial(const Step *step)
+{
+	FlashJoinJob *job = step->job;
+
+	/* The codes alone have lowered the limits too far. */
+	if (!upload(step, job->queries_at, job->count * sizeof(FlashTileQuery)))
+		return;
+
+	step->state->stage = TRIAL_CHECKING;
+	swap_heaps_and_queues(job, job->params.wanted);
+	job->params.wanted = step->message->params.wanted;
+	job->is_checked = true;
+	flash_buffer_clear(step->context, step->work, sizeof(FlashJoinProgress));
+	launch_merge(step);
+}
+
+/* Starts again with empty heaps, and keeps only the limits. */
+static void
+end_trial(const Step *step)
+{
+	FlashJoinJob *job = step->job;
+
+	step->state->stage = FINAL;
+	swap_heaps_and_queues(job, queue_room(step->message));
+	job->round = job->phase_end = 0;
+	flash_buffer_clear(step->context, step->work, job->heaps_at);
 	launch_phase(step);
 }
 
@@ -264,7 +376,7 @@ update_rate(const Step *step)
 	step->state->rates[job->params.kind] = fmin(speedup, MAX_SPEEDUP) * job->budget * job->units;
 }
 
-/* Follows a slice with another one, with the next phase or round, or with the reply. */
+/* Follows a slice with another one, with the next phase, round or stage, or with the reply. */
 static void
 proceed(const Step *step, FlashConnection *connection)
 {
@@ -274,6 +386,11 @@ proceed(const Step *step, FlashConnection *connection)
 	flash_buffer_read(step->context, step->work, &progress, sizeof(progress));
 	if (!flash_context_wait(step->context))
 		return;
+	if (job->is_checked && progress.checked < job->count)
+	{
+		launch_merge(step);
+		return;
+	}
 	if (progress.is_spent)
 		update_rate(step);
 
@@ -282,6 +399,8 @@ proceed(const Step *step, FlashConnection *connection)
 		flash_buffer_clear(step->context, step->work, offsetof(FlashJoinProgress, runs));
 		launch_slice(step);
 	}
+	else if (step->state->stage == TRIAL_CHECKING)
+		end_trial(step);
 	else if (job->phase_end < job->rows)
 		launch_phase(step);
 	else if (job->cells > 1 && ++job->round < FLASH_ROUNDS)
@@ -289,6 +408,8 @@ proceed(const Step *step, FlashConnection *connection)
 		job->phase_end = 0;
 		launch_phase(step);
 	}
+	else if (step->state->stage == TRIAL_SCORING)
+		check_trial(step);
 	else
 		reply(step, connection);
 }
@@ -301,7 +422,8 @@ advance_join(FlashTask *task, FlashResidents *residents, FlashConnection *connec
 	const FlashJoinMessage *message = (const FlashJoinMessage *) connection->body.data;
 	const FlashDeviceInfo *device = residents->context->device;
 	uint32_t side = FLASH_TILE_SIDE(device->nvidia_capability);
-	Step step = {.state = state,
+	Step step = {.message = message,
+				 .state = state,
 				 .job = &state->job,
 				 .work = &task->work,
 				 .context = residents->context,

@@ -8,7 +8,8 @@
  *
  * The few scores that reach their thresholds are hits, which a work-group appends to its own log.
  * After each launch, one kernel turns the hits into candidates in the queries' queues, and another
- * merges each query's queue into its heap.  So nothing needs a lock.
+ * merges each query's queue into its heap.  So nothing needs a lock.  In a checked join, a kernel
+ * between those two raises the candidates' keys to those of their features.
  *
  * This file is compiled both as C and as OpenCL C.  Fields that end in _at are offsets in bytes.
  */
@@ -29,12 +30,17 @@
 #define FLASH_PROBE_ITEMS 16
 #define FLASH_PROBE_QUERIES (FLASH_WORK_GROUP_SIZE / FLASH_PROBE_ITEMS)
 
+/* Longer values would hold up the device, so the host has to check them. */
+#define FLASH_MAX_CHECKED_FEATURES 16384
+
 typedef struct FlashJoinJob
 {
 	/* In the segment. */
 	uint64_t rows_at;
 	uint64_t cells_at;
 	uint64_t pack_at;
+	uint64_t features_at;
+	uint64_t features_size;
 
 	/* In the working space, which starts with a FlashJoinProgress. */
 	uint64_t cell_counts_at; /* how many queries probe each cell */
@@ -42,7 +48,9 @@ typedef struct FlashJoinJob
 	uint64_t queued_at; /* how many candidates were offered to each queue */
 	uint64_t counts_at;
 	uint64_t heaps_at;
-	uint64_t others_at; /* the codes of the queries that are not rows */
+	uint64_t others_at;			/* the codes of the queries that are not rows */
+	uint64_t other_features_at; /* as in FlashJoinSizes */
+	uint64_t other_features_size;
 	uint64_t queries_at;
 	uint64_t passed_at;
 	uint64_t allowed_at; /* 0 if every row is allowed */
@@ -67,14 +75,17 @@ typedef struct FlashJoinJob
 	uint32_t queue_room;
 	uint32_t budget; /* the tiles that a work-group may score in one launch */
 
+	uint32_t is_checked;
+	uint32_t mean_features; /* of a row */
+	float rounding;			/* as in FlashQuery */
+
 	/* A round has phases.  Each covers this range of every cell's rows, counted from its first. */
 	uint32_t round;
 	uint32_t phase_start;
 	uint32_t phase_end;
-	uint32_t padding;
 } FlashJoinJob;
 
-static_assert(sizeof(FlashJoinJob) == 216 + sizeof(FlashJoinParams),
+static_assert(sizeof(FlashJoinJob) == 256 + sizeof(FlashJoinParams),
 			  "FlashJoinJob is read by kernels");
 
 typedef struct FlashJoinProgress
@@ -83,6 +94,9 @@ typedef struct FlashJoinProgress
 	uint32_t is_spent;
 	uint32_t is_full;
 	uint32_t has_leftovers;
+
+	/* The queries that have been taken for checking since then.  It may exceed their number. */
+	uint32_t checked;
 
 	/* Of a phase: the number of runs, and of those that work-groups have taken. */
 	uint32_t runs;

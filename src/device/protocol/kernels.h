@@ -44,6 +44,8 @@ typedef enum FlashKernel
 	FLASH_KERNEL_JOIN_SPARSE,
 	FLASH_KERNEL_JOIN_SET,
 	FLASH_KERNEL_JOIN_FILE,
+	FLASH_KERNEL_JOIN_CHECK_SPARSE,
+	FLASH_KERNEL_JOIN_CHECK_SET,
 	FLASH_KERNEL_JOIN_SETTLE,
 	FLASH_KERNEL_JOIN_SORT,
 	FLASH_KERNEL_WALK,
@@ -66,6 +68,7 @@ typedef struct FlashDeviceKind
 {
 	FlashKernel hash_kernel;
 	FlashKernel join_kernel;
+	FlashKernel join_check_kernel; /* only a list has one */
 
 	/* A list is packed as a 64-bit word for each item.  Other values are padded float vectors. */
 	bool is_list;

@@ -41,7 +41,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c5719
+#define FLASH_WIRE_VERSION 0x464c571a
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -223,15 +223,27 @@ typedef struct FlashJoinMessage
 	uint32_t count;
 	uint32_t others; /* the queries that are not rows of the segment */
 	uint32_t is_filtered;
+
+	/* These are 0 unless the tiling has FlashTilingChecks, and the segment has features. */
+	uint32_t is_checked;
+	uint32_t trial_rows;
+	float rounding;
+	uint32_t features_size; /* a multiple of 8 */
 	uint32_t padding;
 } FlashJoinMessage;
 
-static_assert(sizeof(FlashJoinMessage) == 280, "FlashJoinMessage is sent");
+static_assert(sizeof(FlashJoinMessage) == 296, "FlashJoinMessage is sent");
 
 /* In bytes, and in the order in which they are sent. */
 typedef struct FlashJoinSizes
 {
 	size_t others; /* their codes */
+
+	/*
+	 * For each of the others, a position as in a FlashRow, or UINT32_MAX if it is not to be
+	 * checked. Their features follow.  Positions count from the start of this part.
+	 */
+	size_t features;
 	size_t queries;
 	size_t passed;
 	size_t allowed;
@@ -242,7 +254,8 @@ flash_join_sizes(const FlashJoinMessage *message, const FlashSegmentHeader *head
 {
 	return (FlashJoinSizes){
 		message->others * (flash_hash_size(&header->shape) - sizeof(FlashHash)),
-		message->count * sizeof(FlashTileQuery), header->cells * sizeof(uint32_t),
+		message->features_size, message->count * sizeof(FlashTileQuery),
+		header->cells * sizeof(uint32_t),
 		message->is_filtered ? flash_divide_up(header->rows, 32) * sizeof(uint32_t) : 0};
 }
 

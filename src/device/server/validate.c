@@ -186,11 +186,17 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 	/* Kernels count the queries' scores, and the parts of their codes, in 32 bits. */
 	if (!flash_is_within(join->count, 1, INT32_MAX / FLASH_MAX(header->cells, join->params.width)))
 		return "the number of queries is out of range";
-	if (message->size !=
-		sizeof(*join) + sizes.others + sizes.queries + sizes.passed + sizes.allowed)
+	if (message->size != sizeof(*join) + sizes.others + sizes.features + sizes.queries +
+							 sizes.passed + sizes.allowed)
 		return FLASH_WRONG_SIZE;
+	if (join->is_checked &&
+		!(flash_has_features(header) && flash_device_kind(header->shape.kind)->is_list))
+		return "the segment has no features to check";
+	if (sizes.features % sizeof(uint64_t) != 0 ||
+		(join->is_checked && sizes.features < join->others * sizeof(uint32_t)))
+		return "the queries' features are malformed";
 
-	queries = (const FlashTileQuery *) ((const char *) (join + 1) + sizes.others);
+	queries = (const FlashTileQuery *) ((const char *) (join + 1) + sizes.others + sizes.features);
 	for (size_t i = 0; i < join->count; i++)
 		if (queries[i].source >= (uint64_t) header->rows + join->others)
 			return "a query has no code";

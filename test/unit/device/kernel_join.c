@@ -40,14 +40,9 @@ make_queries(const Sample *sample, uint32_t count, double outside_share)
 	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t row = (uint32_t) ((uint64_t) i * header->rows / count);
-		FlashValue value = sample_draw(sample);
-		FlashHash *hash = flash_alloc(flash_hash_size(&header->shape));
 
-		flash_hash(&header->shape, &value, hash);
-		queries[i] =
-			unit_uniform() < outside_share
-				? (FlashJoinQuery){hash, FLASH_NO_ROW, INFINITY}
-				: (FlashJoinQuery){flash_segment_hash(&sample->segment, row), row, INFINITY};
+		queries[i] = sample_join_query(sample, unit_uniform() < outside_share ? FLASH_NO_ROW : row,
+									   sample_draw);
 	}
 	return queries;
 }
