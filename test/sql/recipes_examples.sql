@@ -120,6 +120,19 @@ EXECUTE add_if_new(5003, 'A text unlike all others', :'query');
 EXECUTE add_if_likely_new(5004, upper(:'old_text') || '!', :'query');
 EXECUTE add_if_likely_new(5005, 'Another that has no match.', :'query');
 
+-- A quotation of 20 words is found in texts of 2,000, also with a word changed, but not once it is reversed.
+INSERT INTO docs (id, body)
+SELECT id, string_agg('w' || floor(1000 ^ abs(noise(id, i))), ' ' ORDER BY i)
+FROM generate_series(6001, 6010) AS id, generate_series(1, 2000) AS i GROUP BY id;
+SELECT array_to_string(words[901:920], ' ') AS quoted, array_to_string(words[901:909] || '{other}' || words[911:920], ' ') AS changed,
+	(SELECT string_agg(words[i], ' ' ORDER BY i DESC) FROM generate_series(901, 920) AS i) AS reversed
+FROM docs, string_to_array(body, ' ') AS words WHERE id = 6007 \gset
+SELECT scans_of(format('EXECUTE quoted_from(%L)', :'quoted'));
+EXECUTE quoted_from(:'quoted');
+EXECUTE quoted_from(:'changed');
+EXECUTE quoted_from(:'reversed');
+DELETE FROM docs WHERE id > 6000;
+
 REINDEX INDEX CONCURRENTLY docs_embedding;
 REFRESH MATERIALIZED VIEW related;
 SELECT count(*), avg((source % 100 = target % 100)::int) > 0.95 AS mostly_of_one_topic FROM related;

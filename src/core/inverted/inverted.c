@@ -15,10 +15,17 @@
 /* Secondary lists take four bytes a feature, so vectors with more than this on average get none. */
 #define MAX_SECONDARY_FEATURES 1024
 
-/* Costs, in the unit of request.h. */
+/* In the unit of request.h. */
 #define WINDOW_COST 1000
-#define ROW_COST 600 /* of refining a row, apart from its features */
-#define FEATURE_COST 12
+
+/* The share of a segment's postings that a usual query reads. */
+#define USUAL_POSTINGS_SHARE 0.05
+
+/*
+ * A later answer of a filtered search costs this many times the first.  Its k is a large part of
+ * the allowed rows, so its limit rules out few, and the next answer would read the lists again.
+ */
+#define LATER_ANSWER_WEIGHT 5
 
 /* A radius limits the rows that are refined, so a large k costs little. */
 #define RADIUS_FIRST_WANTED 1024
@@ -97,13 +104,23 @@ list_query(FlashSegmentSearch *search)
 	return search->state;
 }
 
+/* Lists are exact at any recall, and leave no row to be checked in vain. */
+static FlashEstimate
+inverted_estimate(const FlashSegmentHeader *header, FlashMetric metric, double radius)
+{
+	double features = (double) header->features.count / header->rows;
+
+	return (FlashEstimate){USUAL_POSTINGS_SHARE * features * FLASH_POSTING_COST,
+						   flash_check_cost(header)};
+}
+
 static bool
 inverted_favours_direct(FlashSegmentSearch *search)
 {
-	const FlashSegmentHeader *header = search->segment->header;
-	double each = ROW_COST + FEATURE_COST * (double) header->features.count / header->rows;
+	double weight = search->progress.wanted > 0 ? LATER_ANSWER_WEIGHT : 1;
 
-	return search->most_allowed * each <= (double) lists_cost(list_query(search));
+	return search->most_allowed * flash_check_cost(search->segment->header) <=
+		   weight * (double) lists_cost(list_query(search));
 }
 
 static bool
@@ -176,6 +193,7 @@ const FlashStructure flash_inverted_structure = {
 	.next = inverted_next,
 	.answer = inverted_answer,
 	.cost = inverted_cost,
+	.estimate = inverted_estimate,
 	.favours_direct = inverted_favours_direct,
 	.count_buckets = inverted_count_buckets,
 	.read_reservoir = inverted_read_reservoir,

@@ -161,6 +161,7 @@ const FlashStructure flash_flat_structure = {
 	.next = scan_next,
 	.answer = flash_answer_scan,
 	.cost = flash_scan_cost,
+	.estimate = flash_estimate_codes,
 	.count_buckets = flat_count_buckets,
 	.read_reservoir = flat_read_reservoir,
 	.locate = flat_locate,

@@ -24,9 +24,6 @@
 /* A device scans signatures this many times faster than the CPU. */
 #define DEVICE_SPEEDUP 100
 
-/* A scan of short codes, with the rows that pass, takes this share of the time of all codes. */
-#define SHORT_SCAN_SHARE 0.5
-
 /* The tables give up when a request would cost more than this share of a scan. */
 #define TABLES_SHARE 0.125
 
@@ -105,7 +102,7 @@ full_scan_cost(const FlashSegment *segment, const FlashResources *resources)
 
 	if (flash_has_signatures(segment) && flash_scans_on_device(segment, resources))
 		return fmin(cost, cost / DEVICE_SPEEDUP + DEVICE_REQUEST_COST);
-	return flash_has_short_codes(segment) ? cost * SHORT_SCAN_SHARE : cost;
+	return flash_has_short_codes(segment) ? cost * FLASH_SHORT_SCAN_SHARE : cost;
 }
 
 /* The cost of a request, to judge by the rows that the last probes met. */
@@ -389,6 +386,7 @@ const FlashStructure flash_lsh_structure = {
 	.next = lsh_next,
 	.answer = lsh_answer,
 	.cost = lsh_cost,
+	.estimate = flash_estimate_codes,
 	.count_buckets = lsh_count_buckets,
 	.read_reservoir = lsh_read_reservoir,
 	.locate = lsh_locate,

@@ -23,6 +23,9 @@
 /* The least k of a direct pass, unless each of those rows costs a check. */
 #define DIRECT_WANTED 64
 
+/* The least k when a filtered search has to read its rows' features again. */
+#define REPEATED_WANTED 128
+
 #define ROWS_PER_CHECK 4096
 
 /* The rows of a range are far apart, so the verification of each is prepared so many rows ahead. */
@@ -211,10 +214,22 @@ wants_many_rows(const FlashSegmentSearch *search, FlashGoal goal)
 		   (goal.enough < INFINITY || !flash_is_checked(search->segment, search->query));
 }
 
+/* If the allowed rows are far from the query, each pass reads the features of most of them. */
+static bool
+repeats_checks(const FlashSegmentSearch *search)
+{
+	return flash_is_restricted(&search->allowed) && search->last.stage != FLASH_STAGE_NONE &&
+		   search->last.stage != FLASH_STAGE_TABLES &&
+		   (flash_is_checked(search->segment, search->query) ||
+			flash_is_list_shape(&search->query->shape));
+}
+
 void
 flash_segment_search_next(FlashSegmentSearch *search, FlashGoal goal,
 						  const FlashResources *resources, FlashTopK *found)
 {
+	if (repeats_checks(search))
+		search->progress.first_wanted = FLASH_MAX(search->progress.first_wanted, REPEATED_WANTED);
 	*found = (FlashTopK){0};
 	search->last = (FlashStep){FLASH_STAGE_NONE};
 	if (wants_many_rows(search, goal))

@@ -14,6 +14,7 @@
 #define FLASH_STRUCTURE_STRUCTURE_H
 
 #include "core/structure/builder.h"
+#include "core/structure/estimate.h"
 #include "core/structure/progress.h"
 #include "core/structure/request.h"
 
@@ -105,6 +106,9 @@ struct FlashStructure
 
 	/* Estimates the CPU's time for a request, as the bytes that a scan reads in the same time. */
 	size_t (*cost)(const FlashRequest *request);
+
+	/* For a planner.  NULL in a structure that only dense vectors have. */
+	FlashEstimate (*estimate)(const FlashSegmentHeader *header, FlashMetric metric, double radius);
 
 	/* Whether refining all allowed rows is quicker.  If NULL, it is compared with a flat scan. */
 	bool (*favours_direct)(FlashSegmentSearch *search);

@@ -77,16 +77,22 @@ wasted_work(const FlashFilterPlanning *planning, Remaining remaining, double wan
 					   .random_pages = failed};
 }
 
+/* The time until a usual top k has been found. */
+static Cost
+time_among(const FlashFilterPlanning *planning, Remaining remaining)
+{
+	return Min(planning->search.whole, remaining.rows * planning->search.per_allowed_row) +
+		   flash_candidates_time(planning, wasted_work(planning, remaining, FLASH_FILTER_ROWS));
+}
+
 static bool
 pays_at_start(const FlashFilterPlanning *planning, Remaining remaining, const FlashFilterStep *step)
 {
-	FlashWork before = wasted_work(planning, remaining, FLASH_FILTER_ROWS);
-	FlashWork after = wasted_work(planning, after_step(remaining, step), FLASH_FILTER_ROWS);
+	Cost with_step =
+		flash_cached_time(step->work) + time_among(planning, after_step(remaining, step));
 
 	return step->method != FLASH_METHOD_TABLE_SCAN &&
-		   CANDIDATE_PREFERENCE *
-				   (flash_cached_time(step->work) + flash_candidates_time(planning, after)) <
-			   flash_candidates_time(planning, before);
+		   CANDIDATE_PREFERENCE * with_step < time_among(planning, remaining);
 }
 
 static Cost
@@ -197,10 +203,10 @@ describe_filter(FlashFilterPlanning *planning)
 
 List *
 flash_filter_path(PlannerInfo *root, CustomPath *path, const FlashFilterClauses *clauses,
-				  Selectivity selectivity)
+				  Selectivity selectivity, FlashSearchTime search)
 {
 	RelOptInfo *rel = path->path.parent;
-	FlashFilterPlanning planning = {root, rel, clauses};
+	FlashFilterPlanning planning = {root, rel, clauses, search};
 	List *filter;
 	ListCell *cell;
 

@@ -7,7 +7,7 @@
 
 #include "nodes/plannodes.h"
 
-#include "pg/filter/clauses.h"
+#include "pg/filter/steps.h"
 
 /*
  * The path has been costed as if its index applied the clauses.  It could then return the share
@@ -15,7 +15,8 @@
  * returns what flash_filter_plan() needs, or NIL if the search has no filter.
  */
 extern List *flash_filter_path(PlannerInfo *root, CustomPath *path,
-							   const FlashFilterClauses *clauses, Selectivity selectivity);
+							   const FlashFilterClauses *clauses, Selectivity selectivity,
+							   FlashSearchTime search);
 
 /* The parts of a custom scan that are its filter's.  methods.h describes the first two. */
 typedef struct FlashFilterPlan

@@ -23,6 +23,13 @@ typedef struct FlashWork
 	int workers; /* parallel workers, which share the time but not the planner's disk */
 } FlashWork;
 
+/* A search takes the lesser of two times: that of its structure, and that of a direct pass. */
+typedef struct FlashSearchTime
+{
+	Cost whole;
+	Cost per_allowed_row;
+} FlashSearchTime;
+
 typedef struct FlashFilterStep
 {
 	FlashFilterMethod method;
@@ -38,6 +45,7 @@ typedef struct FlashFilterPlanning
 	PlannerInfo *root;
 	RelOptInfo *rel;
 	const FlashFilterClauses *clauses;
+	FlashSearchTime search;
 	const FlashJoinFilter *join;
 	QualCost test;
 	Selectivity passing; /* under the unapplied clauses */

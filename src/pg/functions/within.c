@@ -19,7 +19,7 @@
 #include "utils/rel.h"
 
 #include "pg/functions/coerce.h"
-#include "pg/planner/cost.h"
+#include "pg/planner/index_work.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"
 

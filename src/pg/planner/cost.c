@@ -7,48 +7,24 @@
 
 #include <math.h>
 
-#include "access/genam.h"
 #include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "utils/builtins.h"
 #include "utils/selfuncs.h"
 
 #include "pg/common/compat.h"
 #include "pg/planner/cost.h"
+#include "pg/planner/index_work.h"
 #include "pg/planner/match.h"
-#include "pg/types/column.h"
+#include "pg/types/metric.h"
 
-/* In the time of an operator, for each row of the index: an approximate and an exact search. */
-#define APPROXIMATE_COST 0.05
-#define EXACT_COST 0.5
-
-/* The same for each row that passes a filter, if only those are looked at. */
-#define REFINE_COST 2
-
-/* The same for each row that is returned: its turn in the queues, and the near misses around it. */
+/* In operators' times: a returned row's turn in the queues, and the near misses around it. */
 #define CANDIDATE_COST 40
 
 /* The rows that are checked before the first can be returned. */
 #define STARTUP_CHECKS 4
-
-/*
- * The codes of sets and sparse vectors give loose bounds.  From these radii on, an exact search
- * fetches nearly all rows, and takes these shares of the time of a sequential scan.
- */
-#define SET_FULL_RADIUS 0.7
-#define SET_SHARE 0.5
-#define SPARSE_FULL_RADIUS 0.35
-#define SPARSE_SHARE 0.8
-
-/* A radius is usually chosen so that few rows are within it. */
-#define USUAL_SELECTIVITY 1e-4
-
-/*
- * Distances concentrate near that of unrelated values, so the share of rows within a radius is
- * estimated as the radius to this power.
- */
-#define SELECTIVITY_POWER 10
 
 /* Finite, so that the planner's arithmetic stays meaningful; far above disable_cost. */
 #define PROHIBITIVE_COST 1e30
@@ -56,20 +32,11 @@
 /* The clauses that a scan applies before it goes to the heap. */
 typedef struct Conditions
 {
-	List *filters; /* with the predicate of a partial index */
-	List *limits;  /* on the distance that the scan measures */
-	double radius; /* the least of those limits that is known, or else NaN */
+	List *filters;		/* with the predicate of a partial index */
+	List *limits;		/* on the distance that the scan measures */
+	double radius;		/* the least of those limits that is known, or else NaN */
+	FlashMetric metric; /* of that distance, or 0 if it is not known */
 } Conditions;
-
-/* Only the cosine and the distances of sets have a scale that does not depend on the data. */
-Selectivity
-flash_radius_selectivity(FlashMetric metric, double radius)
-{
-	if (radius == INFINITY ||
-		(radius > 0 && (metric == FLASH_COSINE || flash_is_set_metric(metric))))
-		return Max(USUAL_SELECTIVITY, pow(Min(radius, 1), SELECTIVITY_POWER));
-	return USUAL_SELECTIVITY;
-}
 
 /* NaN if it is not known. */
 static double
@@ -93,6 +60,17 @@ ball_radius(const OpExpr *condition)
 		radius->consttype != FLOAT8OID)
 		return NAN;
 	return DatumGetFloat8(radius->constvalue);
+}
+
+static FlashMetric
+ball_metric(const OpExpr *condition)
+{
+	RowExpr *ball = lsecond(condition->args);
+	Const *name = IsA(ball, RowExpr) && ball->args != NIL ? llast(ball->args) : NULL;
+
+	if (name == NULL || !IsA(name, Const) || name->constisnull || name->consttype != TEXTOID)
+		return 0;
+	return flash_metric_named(TextDatumGetCString(name->constvalue));
 }
 
 Selectivity
@@ -193,8 +171,11 @@ classify_conditions(PlannerInfo *root, const IndexPath *path)
 		{
 			conditions.limits = list_make1(clause->rinfo);
 			conditions.radius = ball_radius(radius);
+			conditions.metric = ball_metric(radius);
 		}
 	}
+	if (ordering != NULL)
+		conditions.metric = flash_ordering_metric(index, ordering);
 
 	if (parameters != NULL)
 		clauses = list_concat_copy(clauses, parameters->ppi_clauses);
@@ -249,36 +230,65 @@ flash_estimate_join_thresholds(PlannerInfo *root, IndexOptInfo *index, ParamPath
 							   clamp_row_est(rel->tuples * selectivity_of(root, index, clauses)));
 }
 
-/* The share of the rows whose distances an exact search computes, beyond those that it returns. */
-static double
-wasted_share(const IndexOptInfo *index, double radius)
+/* A scan has one query, from one ordering or one radius.  This lists those that the path has. */
+static List *
+measured_by(const IndexPath *path, const Conditions *conditions)
 {
-	Relation relation = index_open(index->indexoid, NoLock);
-	FlashKind kind = flash_column_type(relation)->kind;
-
-	index_close(relation, NoLock);
-	if (kind == FLASH_SET)
-		return SET_SHARE * flash_radius_selectivity(FLASH_JACCARD, radius / SET_FULL_RADIUS);
-	if (kind == FLASH_SPARSE)
-		return SPARSE_SHARE * flash_radius_selectivity(FLASH_COSINE, radius / SPARSE_FULL_RADIUS);
-	return 0;
+	return path->indexorderbys != NIL ? path->indexorderbys : conditions->limits;
 }
 
-static Cost
-search_cost(PlannerInfo *root, IndexOptInfo *index, List *filters, double row_cost)
+static FlashIndexWork
+work_of(PlannerInfo *root, const IndexPath *path, const Conditions *conditions)
 {
-	double matching = index->rel->tuples * selectivity_of(root, index, filters);
+	QualCost distance;
 
-	return Min(index->tuples * row_cost, matching * REFINE_COST) * cpu_operator_cost;
+	cost_qual_eval(&distance, measured_by(path, conditions), root);
+	return flash_index_work(path->indexinfo, conditions->metric, conditions->radius,
+							distance.per_tuple);
 }
 
 Cost
 flash_approximation_saving(PlannerInfo *root, const IndexPath *path)
 {
-	List *filters = classify_conditions(root, path).filters;
+	IndexOptInfo *index = path->indexinfo;
+	Conditions conditions = classify_conditions(root, path);
+	FlashIndexWork work = work_of(root, path, &conditions);
+	Cost direct =
+		work.direct * index->rel->tuples * selectivity_of(root, index, conditions.filters);
 
-	return search_cost(root, path->indexinfo, filters, EXACT_COST) -
-		   search_cost(root, path->indexinfo, filters, APPROXIMATE_COST);
+	return Min(work.exact * index->tuples, direct) - Min(work.approximate * index->tuples, direct);
+}
+
+/* Within a radius, a search may need much less than a pass over the rows. */
+FlashSearchTime
+flash_search_time(PlannerInfo *root, const IndexPath *path)
+{
+	Conditions conditions = classify_conditions(root, path);
+	FlashIndexWork work;
+
+	if (conditions.limits != NIL)
+		return (FlashSearchTime){0};
+	work = work_of(root, path, &conditions);
+	return (FlashSearchTime){work.approximate * path->indexinfo->tuples, work.direct};
+}
+
+/* Whether the planner has found another kind of index that lists the rows which pass. */
+static bool
+has_other_index_path(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		const IndexPath *other = lfirst(cell);
+
+		if (other->path.param_info == NULL &&
+			(IsA(other, BitmapHeapPath) ||
+			 (IsA(other, IndexPath) && other->indexclauses != NIL &&
+			  other->indexinfo->amcostestimate != flash_cost_estimate)))
+			return true;
+	}
+	return false;
 }
 
 void
@@ -287,7 +297,9 @@ flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost 
 {
 	IndexOptInfo *index = path->indexinfo;
 	Conditions conditions = classify_conditions(root, path);
-	List *measured = path->indexorderbys != NIL ? path->indexorderbys : conditions.limits;
+	List *measured = measured_by(path, &conditions);
+	FlashIndexWork work;
+	double matching;
 	double offered;
 	QualCost distance;
 	Cost check;
@@ -297,7 +309,6 @@ flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost 
 	*correlation = 0;
 	*pages = index->pages;
 
-	/* A scan has one query, from one ordering or one radius. */
 	if (list_length(measured) != 1)
 	{
 		*startup_cost = *total_cost = PROHIBITIVE_COST;
@@ -311,13 +322,21 @@ flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost 
 			CANDIDATE_COST * cpu_operator_cost;
 	offered = clamp_row_est(index->rel->tuples * *selectivity);
 
-	*startup_cost = distance.startup + search_cost(root, index, conditions.filters, EXACT_COST) +
+	work = work_of(root, path, &conditions);
+	matching = index->rel->tuples * selectivity_of(root, index, conditions.filters);
+	*startup_cost = distance.startup + Min(work.exact * index->tuples, work.direct * matching) +
 					STARTUP_CHECKS * (check + seq_page_cost);
 
 	/* An ordered search is spared this, or it would be discarded before it became approximate. */
 	if (path->path.pathkeys == NIL)
-		*startup_cost += wasted_share(index, conditions.radius) * index->rel->tuples *
-						 selectivity_of(root, index, conditions.filters) * distance.per_tuple;
+		*startup_cost += work.wasted * matching;
+
+	/*
+	 * Another index is charged a page from storage for each row, and so would lose even where its
+	 * few rows take less time than a search needs to start.  So that start is priced alike.
+	 */
+	if (path->path.param_info == NULL && has_other_index_path(index->rel))
+		*startup_cost += work.setup_rows * random_page_cost;
 
 	*total_cost = *startup_cost + offered * check +
 				  index->pages * Min(1, offered / Max(1, index->tuples)) * seq_page_cost;

@@ -9,6 +9,7 @@
 
 #include "nodes/pathnodes.h"
 
+#include "pg/filter/steps.h"
 #include "pg/planner/threshold.h"
 
 extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_count,
@@ -18,8 +19,8 @@ extern void flash_cost_estimate(PlannerInfo *root, IndexPath *path, double loop_
 /* How much less the path costs, before its first row, if it need not be exact. */
 extern Cost flash_approximation_saving(PlannerInfo *root, const IndexPath *path);
 
-/* The share of the rows that lie within a radius.  Pass NaN if that is not known. */
-extern Selectivity flash_radius_selectivity(FlashMetric metric, double radius);
+/* The time of the path's search that a list of the rows which pass its filter can save. */
+extern FlashSearchTime flash_search_time(PlannerInfo *root, const IndexPath *path);
 
 extern Selectivity flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
 											   const FlashThresholdQual *threshold);

@@ -132,7 +132,8 @@ make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *or
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private =
 		list_make3(search, makeBoolean(false),
-				   flash_filter_path(root, path, &clauses, search->indexselectivity));
+				   flash_filter_path(root, path, &clauses, search->indexselectivity,
+									 flash_search_time(root, search)));
 	path->methods = &path_methods;
 	return &path->path;
 }
