@@ -65,7 +65,7 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
 test/unit/device/selftest: src/device/client/selftest.o
-test/unit/join/checked_join test/unit/search/damage: test/support/sample.o
+test/unit/join/checked_join test/unit/lsh/partition test/unit/search/damage: test/support/sample.o
 
 -include $(UNIT_OBJS:.o=.d)
 

@@ -149,11 +149,19 @@ sample_finish(Sample *sample)
 	return sample;
 }
 
+FlashTid
+sample_tid(uint32_t n)
+{
+	return (FlashTid){0, (uint16_t) (n / SAMPLE_ROWS_PER_PAGE), (uint16_t) (n % SAMPLE_ROWS_PER_PAGE + 1)};
+}
+
 static void
-draw_filter_keys(const Sample *sample, uint32_t row)
+draw_row_head(const Sample *sample, uint32_t row)
 {
 	FlashRow *entry = flash_segment_row(&sample->segment, row);
+	FlashTid tid = sample_tid(row);
 
+	memcpy(entry->heap_tid, &tid, sizeof(tid));
 	for (uint32_t column = 0; column < sample->spec.columns; column++)
 	{
 		entry->nulls |= (uint32_t) (unit_uniform() < 0.1) << column;
@@ -189,7 +197,7 @@ sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *sample))
 		entry->features = positions[row];
 		*flash_row_hash(entry) =
 			*flash_features_hash(flash_segment_features(&sample->segment, row));
-		draw_filter_keys(sample, row);
+		draw_row_head(sample, row);
 	}
 	flash_free(positions);
 	flash_free(features);
@@ -209,7 +217,7 @@ sample_make(SampleSpec spec)
 	{
 		FlashValue value = sample_draw(sample);
 
-		draw_filter_keys(sample, row);
+		draw_row_head(sample, row);
 		flash_hash(&sample->segment.header->shape, &value,
 				   flash_segment_hash(&sample->segment, row));
 	}

@@ -9,8 +9,10 @@
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/lsh/tables.h"
+#include "core/segment/tid_map.h"
 
 #define SAMPLE_FILTER_KEYS 200
+#define SAMPLE_ROWS_PER_PAGE 20
 
 typedef struct SampleSpec
 {
@@ -55,6 +57,9 @@ extern Sample *sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *
 /* The same without features, for a caller that hashes rows of its own between the two. */
 extern Sample *sample_begin(SampleSpec spec);
 extern Sample *sample_finish(Sample *sample);
+
+/* The heap TID of the nth row that was drawn. */
+extern FlashTid sample_tid(uint32_t n);
 
 /* Draws a vector as the rows were drawn.  It stays valid until the next call. */
 extern FlashValue sample_draw(const Sample *sample);

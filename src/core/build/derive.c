@@ -135,6 +135,9 @@ survey_window(Derivation *derivation)
 	if (flash_has_features(header) && !flash_has_lists(header))
 		flash_hash_rows(derivation->segment, derivation->window, derivation->resources);
 	run_tasks(derivation, survey_rows);
+	for (int i = 0; i < derivation->building_count; i++)
+		if (derivation->buildings[i].builder->survey != NULL)
+			derivation->buildings[i].builder->survey(derivation->segment, derivation->window);
 	if (has_tid_map(derivation))
 		flash_count_tids(derivation->segment, derivation->window, derivation->resources->threads);
 }

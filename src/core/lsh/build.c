@@ -3,13 +3,14 @@
  *	  Offers each row to a reservoir of each table, and then fills the tables one by one.
  *
  * Until a table is filled, its entries hold the offers that it will be filled from.  So the only
- * memory that a build needs beside the segment is a copy of one table's offers for each thread.
+ * memory that the tables need beside the segment is a copy of one table's offers for each thread.
  */
 #include "core/lsh/build.h"
 
 #include <string.h>
 
 #include "core/lsh/fill.h"
+#include "core/lsh/partition_build.h"
 #include "core/lsh/probe.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
@@ -22,8 +23,9 @@ typedef struct Builder
 	const FlashResources *resources;
 	FlashWindow window; /* the rows that are being offered */
 	uint32_t salts[FLASH_MAX_TABLES];
-	uint32_t *offers;	  /* room for one table's, for each thread */
-	uint32_t first_table; /* the first that is not filled yet */
+	uint32_t *offers;				  /* room for one table's, for each thread */
+	uint32_t first_table;			  /* the first that is not filled yet */
+	FlashPartitionBuilder *partition; /* NULL if the segment has none */
 } Builder;
 
 static void
@@ -101,6 +103,13 @@ fill_tables(Builder *builder, const FlashResources *resources)
 	flash_free(builder->offers);
 }
 
+static void
+survey_rows(const FlashSegment *segment, FlashWindow window)
+{
+	if (flash_has_partition(segment->header))
+		flash_partition_survey(segment, window);
+}
+
 static void *
 start_tables(FlashSegment *segment, const FlashResources *resources)
 {
@@ -110,6 +119,8 @@ start_tables(FlashSegment *segment, const FlashResources *resources)
 	*builder = (Builder){segment, resources};
 	for (uint32_t table = 0; table < header->tables.count; table++)
 		builder->salts[table] = flash_table_salt(&header->shape, table);
+	if (flash_has_partition(header))
+		builder->partition = flash_partition_start(segment, resources);
 	return builder;
 }
 
@@ -121,6 +132,8 @@ add_rows(void *state, FlashWindow window)
 	builder->window = window;
 	flash_parallel_for(offer_rows, builder, flash_count_parts(window, ROWS_PER_TASK),
 					   builder->resources->threads);
+	if (builder->partition != NULL)
+		flash_partition_add(builder->partition, window);
 }
 
 static void
@@ -128,9 +141,11 @@ finish_tables(void *state)
 {
 	Builder *builder = state;
 
+	if (builder->partition != NULL)
+		flash_partition_finish(builder->partition);
 	fill_tables(builder, builder->resources);
 	flash_free(builder);
 }
 
 const FlashBuilder flash_lsh_builder = {
-	.start = start_tables, .add = add_rows, .finish = finish_tables};
+	.survey = survey_rows, .start = start_tables, .add = add_rows, .finish = finish_tables};

@@ -5,6 +5,7 @@
 #include "core/lsh/lsh.h"
 
 #include "core/lsh/build.h"
+#include "core/lsh/partition.h"
 #include "core/lsh/probe.h"
 #include "core/lsh/select.h"
 #include "core/structure/refine.h"
@@ -311,14 +312,52 @@ widen(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resource
 	return true;
 }
 
+/*
+ * Moves the frontier for certain, as far as the goal is of use or the partition reaches.  Returns
+ * false if that is not far enough.
+ */
+static bool
+ask_partition(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
+{
+	FlashRequest request = {search->segment, search->query, search->allowed};
+	FlashProgress progress = search->progress;
+	float reach = flash_distance_key(search->query, nextafter(FLASH_PARTITION_REACH, 1));
+
+	if (!flash_has_partition(search->segment->header) || search->query->features == NULL ||
+		goal.needed > reach || goal.needed <= progress.frontier)
+		return false;
+	if (goal.enough < goal.needed || goal.enough > reach)
+		goal.enough = reach;
+
+	/* k grows only if the last answer was too short. */
+	if (progress.cutoff >= goal.needed)
+		progress.wanted /= progress.growth;
+	flash_progress_ask(&progress, goal, search->segment->header->rows, found);
+	if (!flash_search_partition(&request, found, &search->last))
+	{
+		flash_free(found->candidates);
+		*found = (FlashTopK){0};
+		return false;
+	}
+
+	/* Unless this answer is cut off too, an earlier one still gives a scan its limit. */
+	flash_progress_note(&progress, found);
+	if (!flash_topk_is_full(found))
+		progress.cutoff = FLASH_MAX(progress.cutoff, search->progress.cutoff);
+	search->progress = progress;
+	return true;
+}
+
 static bool
 lsh_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
 		 FlashTopK *found)
 {
 	if (search->state == NULL)
 		return first_step(search, goal, resources, found);
-	return search->options.probes == 0 && !flash_is_exact(search->query) &&
-		   goal.needed < INFINITY && widen(search, goal, resources, found);
+	if (search->options.probes > 0 || goal.needed == INFINITY)
+		return false;
+	return (!flash_is_exact(search->query) && widen(search, goal, resources, found)) ||
+		   ask_partition(search, goal, found);
 }
 
 const FlashProbing *

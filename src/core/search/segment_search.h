@@ -6,9 +6,9 @@
  * If only a few rows are allowed, they are refined directly instead.  The search ends when it has
  * offered every allowed row.  A row may be offered more than once.
  *
- * In an exact search, only a scan that considers all cells moves the frontier.  The tables or the
- * nearest cells are still asked first, since a caller that wants any one row within a radius may
- * need no more.
+ * In an exact search, only a partition or a scan that considers all cells moves the frontier.  The
+ * tables or the nearest cells are still asked first, since a caller that wants any one row within a
+ * radius may need no more.
  */
 #ifndef FLASH_SEARCH_SEGMENT_SEARCH_H
 #define FLASH_SEARCH_SEGMENT_SEARCH_H

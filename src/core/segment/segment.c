@@ -78,6 +78,14 @@ append_lists(FlashLayout *layout, const FlashSegmentHeader *header)
 	layout->norm_ranges = append(layout, has_lists ? windows * sizeof(FlashNormRange) : 0);
 }
 
+static size_t
+partition_size(const FlashSegmentHeader *header)
+{
+	return flash_has_partition(header)
+			   ? flash_partition_words(header->features.parts) * sizeof(uint32_t)
+			   : 0;
+}
+
 static void
 append_directories(FlashLayout *layout, const FlashSegmentHeader *header)
 {
@@ -127,6 +135,7 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	layout.device_size = layout.size;
 	if (flash_has_secondary_lists(header))
 		append_lists(&layout, header);
+	layout.partition = append(&layout, partition_size(header));
 	append_directories(&layout, header);
 	return layout;
 }
@@ -162,6 +171,7 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 	segment->postings = (uint32_t *) (start + segment->layout.postings);
 	segment->norm_ranges = (FlashNormRange *) (start + segment->layout.norm_ranges);
 	segment->features = start + segment->layout.features;
+	segment->partition = (uint32_t *) (start + segment->layout.partition);
 	segment->tid_map = (FlashTidMap){tid_bucket_bits(header->rows),
 									 (uint32_t *) (start + segment->layout.tid_starts),
 									 (uint64_t *) (start + segment->layout.tid_entries)};

@@ -17,6 +17,7 @@
  *	  norm ranges one for each window of the lists
  *	  columns     a FlashColumn for each filter column
  *	  features    the rows' values, if the index keeps them; see quantize/features.h
+ *	  partition   tables of the parts of sets that have features; see lsh/partition.h
  *	  TID map     the row that has each heap TID; see tid_map.h
  *	  extremes    the rows whose norms are zero, tiny or huge; see extreme_rows.h
  *	  NULL pages  the index's pages that have records of NULL values, which are not rows
@@ -27,10 +28,10 @@
  * has, a segment without learned cells has all its rows in one cell.
  *
  * Long sparse vectors may have secondary lists beside their tables; see inverted/inverted.h.  The
- * three parts of those follow the features, and are not uploaded to a device.
+ * three parts of those follow the features.
  *
- * The parts from the TID map on are the directories.  Only the segments of an image have them, and
- * they are not uploaded to a device.
+ * The parts from the TID map on are the directories.  Only the segments of an image have them.
+ * Nothing that follows the features is uploaded to a device.
  *
  * A segment can be built again from the index's pages, so this format may change.  But files last
  * through an upgrade, so any change to the layout or its meaning must raise FLASH_SEGMENT_MAGIC. So
@@ -47,8 +48,9 @@
 #include "core/quantize/pack.h"
 #include "core/quantize/short_code.h"
 #include "core/segment/filter.h"
+#include "core/segment/size_class.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c533d
+#define FLASH_SEGMENT_MAGIC 0x464c533e
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 1024
@@ -141,7 +143,7 @@ typedef struct FlashFeatureTotals
 	uint64_t size;	/* in bytes, with each row's rounded up to FLASH_FEATURES_ALIGNMENT */
 	uint64_t count; /* of all rows */
 	uint32_t most;	/* of one row */
-	uint32_t padding;
+	uint32_t parts; /* the sum of their flash_set_parts(), or UINT32_MAX if that is too great */
 } FlashFeatureTotals;
 
 /* The option "buckets", which chooses the search structure.  Stored in the metapage. */
@@ -263,6 +265,7 @@ typedef struct FlashLayout
 	size_t norm_ranges;
 	size_t columns;
 	size_t features;
+	size_t partition;
 	size_t tid_starts;
 	size_t tid_entries;
 	size_t extreme_rows;
@@ -270,7 +273,7 @@ typedef struct FlashLayout
 	size_t origin;
 	size_t checksums;
 	size_t size;
-	size_t device_size; /* of the parts before the directories */
+	size_t device_size; /* of the parts up to the end of the features */
 	size_t row_size;
 	size_t row_filter_keys; /* where they are in a row */
 	size_t block_size;
@@ -301,6 +304,7 @@ typedef struct FlashSegment
 	FlashNormRange *norm_ranges;
 	char *columns;
 	char *features;
+	uint32_t *partition;
 	FlashTidMap tid_map;
 	uint32_t *extreme_rows; /* see extreme_rows.h */
 
@@ -366,6 +370,13 @@ static inline bool
 flash_has_features(const FlashSegmentHeader *header)
 {
 	return header->features.size > 0;
+}
+
+static inline bool
+flash_has_partition(const FlashSegmentHeader *header)
+{
+	return header->shape.kind == FLASH_SET && flash_has_tables(header) &&
+		   header->features.parts > 0 && header->features.parts < UINT32_MAX;
 }
 
 static inline bool
@@ -441,10 +452,12 @@ static inline uint32_t
 flash_count_features(FlashFeatureTotals *totals, const FlashFeatures *features)
 {
 	uint64_t start = totals->size;
+	uint64_t parts = (uint64_t) totals->parts + flash_set_parts(features->count);
 
 	totals->size += flash_round_up(flash_features_size(features), FLASH_FEATURES_ALIGNMENT);
 	totals->count += features->count;
 	totals->most = FLASH_MAX(totals->most, features->count);
+	totals->parts = (uint32_t) FLASH_MIN(parts, UINT32_MAX);
 	return (uint32_t) (start / FLASH_FEATURES_ALIGNMENT);
 }
 

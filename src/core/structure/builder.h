@@ -19,6 +19,9 @@ typedef struct FlashWindow
 
 typedef struct FlashBuilder
 {
+	/* If not NULL, this sees all rows before the start, and may count them in the segment. */
+	void (*survey)(const FlashSegment *segment, FlashWindow window);
+
 	/*
 	 * Returns the state that the other steps get.  The header has the rows' range of norms and
 	 * their greatest error.  If the rows have signatures, their mean and their sample are ready.

@@ -47,6 +47,7 @@ typedef enum FlashStage
 	FLASH_STAGE_CHECK, /* this and the next are steps that the host takes */
 	FLASH_STAGE_PAGES,
 	FLASH_STAGE_TABLES,
+	FLASH_STAGE_PARTITION,
 	FLASH_STAGE_LISTS,
 	FLASH_STAGE_SCAN,
 	FLASH_STAGE_FILTER,

@@ -23,10 +23,11 @@
 PG_FUNCTION_INFO_V1(flash_explain);
 
 static const char *const stage_names[] = {
-	[FLASH_STAGE_CHECK] = "check", [FLASH_STAGE_TABLES] = "tables",
-	[FLASH_STAGE_SCAN] = "scan",   [FLASH_STAGE_FILTER] = "filter",
-	[FLASH_STAGE_PAGES] = "pages", [FLASH_STAGE_PREPARE] = "prepare",
-	[FLASH_STAGE_LISTS] = "lists", [FLASH_STAGE_STOP] = "stop",
+	[FLASH_STAGE_CHECK] = "check",		   [FLASH_STAGE_TABLES] = "tables",
+	[FLASH_STAGE_SCAN] = "scan",		   [FLASH_STAGE_FILTER] = "filter",
+	[FLASH_STAGE_PAGES] = "pages",		   [FLASH_STAGE_PREPARE] = "prepare",
+	[FLASH_STAGE_LISTS] = "lists",		   [FLASH_STAGE_STOP] = "stop",
+	[FLASH_STAGE_PARTITION] = "partition",
 };
 
 static const char *const stop_names[] = {

@@ -13,8 +13,8 @@
 #include "support/sample.h"
 #include "support/unit.h"
 
-#define ROWS_PER_PAGE 20
 #define LISTED_TIDS 300
+#define NEAR_DISTANCE 0.2
 #define STEPS 3
 #define TRIALS 6
 
@@ -23,6 +23,7 @@ typedef enum Scenario
 	NEAREST,
 	WIDENED,
 	EXACT,
+	NEAR_COPY,
 	PROBED,
 	FILTERED,
 	FEW_FILTERED,
@@ -56,35 +57,6 @@ typedef struct Part
 	size_t end;
 } Part;
 
-static FlashTid
-nth_tid(uint32_t n)
-{
-	return (FlashTid){0, (uint16_t) (n / ROWS_PER_PAGE), (uint16_t) (n % ROWS_PER_PAGE + 1)};
-}
-
-static Sample *
-make_sample(SampleSpec spec)
-{
-	Sample *sample = sample_begin(spec);
-	FlashSegment *segment = &sample->segment;
-
-	for (uint32_t row = 0; row < spec.rows; row++)
-	{
-		FlashValue value = sample_draw(sample);
-		FlashRow *entry = flash_segment_row(segment, row);
-		FlashTid tid = nth_tid(row);
-
-		memcpy(entry->heap_tid, &tid, sizeof(tid));
-		for (uint32_t column = 0; column < spec.columns; column++)
-			flash_row_filter_keys(&segment->layout, entry)[column] =
-				unit_random() % SAMPLE_FILTER_KEYS;
-		flash_hash(&segment->header->shape, &value, flash_row_hash(entry));
-	}
-	sample_finish(sample);
-	flash_checksum_range(segment, 0, segment->layout.checksums, 1);
-	return sample;
-}
-
 /* Does what a host does when it maps the file.  Returns false if that finds damage. */
 static bool
 map_afresh(Subject *subject)
@@ -106,11 +78,11 @@ list_rows(const FlashSegment *segment, Scenario scenario)
 	FlashTid tids[LISTED_TIDS];
 
 	for (size_t i = 0; i < LISTED_TIDS; i++)
-		tids[i] = nth_tid(unit_random() % rows);
+		tids[i] = sample_tid(unit_random() % rows);
 	if (scenario == LISTED)
 		flash_allow_tids(segment, bitmap, tids, LISTED_TIDS, 1);
 	else
-		for (size_t i = 0; i < LISTED_TIDS / ROWS_PER_PAGE; i++)
+		for (size_t i = 0; i < LISTED_TIDS / SAMPLE_ROWS_PER_PAGE; i++)
 			flash_allow_heap_block(segment, bitmap, tids[i].block_low);
 	return bitmap;
 }
@@ -134,6 +106,7 @@ allow_rows(const Subject *subject, Scenario scenario)
 static uint64_t
 search(const Subject *subject, Scenario scenario)
 {
+	const FlashShape *shape = &subject->segment->header->shape;
 	uint64_t resume = unit_random();
 	int steps = scenario == NEAREST || scenario == PROBED ? 1 : STEPS;
 	FlashResources resources = {NULL, 1};
@@ -146,9 +119,13 @@ search(const Subject *subject, Scenario scenario)
 
 	unit_seed(scenario + 1);
 	value = sample_draw(subject->sample);
-	flash_query_prepare(&query, &subject->segment->header->shape, &value,
-						subject->sample->spec.kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE,
-						scenario == EXACT ? 1 : 0.95);
+	flash_query_prepare(&query, shape, &value,
+						flash_value_kind(shape) == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE,
+						scenario == EXACT || scenario == NEAR_COPY ? 1 : 0.95);
+	if (flash_has_features(subject->segment->header) && !flash_is_list_shape(shape))
+		flash_query_add_features(&query, &value);
+	if (scenario == NEAR_COPY)
+		goal.needed = goal.enough = flash_distance_key(&query, NEAR_DISTANCE);
 	allowed = allow_rows(subject, scenario);
 	flash_segment_search_init(&state, subject->segment, &query, allowed,
 							  (FlashSearchOptions){scenario == PROBED ? 4 : 0});
@@ -162,7 +139,8 @@ search(const Subject *subject, Scenario scenario)
 		for (size_t i = 0; i < found.count; i++)
 			digest += flash_mix64(found.candidates[i].row) ^
 					  unit_checksum(&found.candidates[i].bound, sizeof(float));
-		goal.needed = state.progress.cutoff;
+		if (scenario != NEAR_COPY)
+			goal.needed = state.progress.cutoff;
 		if (found.candidates != NULL)
 			flash_free(found.candidates);
 	}
@@ -264,8 +242,12 @@ test_parts(Subject *subject)
 		{"pack", at->pack, at->blocks},
 		{"signatures", at->blocks, at->reservoirs},
 		{"reservoirs", at->reservoirs, at->entries},
-		{"entries", at->entries, at->columns},
-		{"columns", at->columns, at->device_size},
+		{"entries", at->entries, FLASH_MIN(at->lists, at->columns)},
+		{"lists", at->lists, at->postings},
+		{"postings", at->postings, at->norm_ranges},
+		{"columns", at->columns, at->features},
+		{"features", at->features, at->device_size},
+		{"partition", at->partition, at->tid_starts},
 		{"TID buckets", at->tid_starts, at->tid_entries},
 		{"TIDs", at->tid_entries, at->extreme_rows},
 		{"checksums", at->checksums,
@@ -304,7 +286,7 @@ test_segment(SampleSpec spec)
 
 	spec.columns = 2;
 	spec.has_tid_map = true;
-	subject = (Subject){make_sample(spec)};
+	subject = (Subject){sample_make(spec)};
 	subject.segment = &subject.sample->segment;
 	subject.bytes = (char *) subject.segment->header;
 	size = subject.segment->layout.size;
@@ -331,5 +313,9 @@ main(void)
 	test_segment((SampleSpec){32, 6000, 200, .tables = {.count = 8, .reservoir_size = 8}});
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SPARSE});
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET});
+	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SPARSE, .has_features = true});
+	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET, .has_features = true});
+	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SPARSE_FEATURES});
+	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET_FEATURES});
 	return unit_finish();
 }
