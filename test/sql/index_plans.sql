@@ -104,13 +104,14 @@ SELECT statement, scans(statement, 600) FROM (VALUES
 	('SELECT id FROM toasted WHERE tenant = 7 ORDER BY v <=> Q LIMIT 10')
 ) AS statements (statement);
 
--- Within a wide radius, a search fetches most sparse vectors, so a B-tree on a tenth is better.
+-- Starting a search of sparse vectors takes longer than measuring the few rows that a B-tree lists.
 CREATE TABLE sparse AS SELECT id, v::flash_sparse FROM items;
 CREATE INDEX sparse_id ON sparse (id);
 CREATE INDEX sparse_v ON sparse USING flash (v);
 ANALYZE sparse;
-SELECT radius, scans(format('SELECT FROM sparse WHERE id < 500 AND v <=> Q::flash_sparse < %s', radius))
-FROM unnest('{0.1,0.35}'::float8[]) AS radius;
+SELECT rows, scans(format('SELECT FROM sparse WHERE id < %s AND v <=> Q::flash_sparse < 0.1', rows)) AS radius,
+	scans(format('SELECT FROM sparse WHERE id < %s ORDER BY v <=> Q::flash_sparse LIMIT 10', rows)) AS nearest
+FROM unnest('{50,2000}'::int[]) AS rows;
 
 -- Later keys break ties.
 INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;

@@ -14,7 +14,7 @@ use Test::More;
 my $PAGE = 8192;
 my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56, blocks => 84,
 	sequence => 88, has_nulls => 108, appended => 112, reserved => 116, ring => 152);
-my %RECORD = (tid => 0, type => 7, stamp => 8, nulls => 12, label => 16, count => 28, palette => 32, code => 36);
+my %RECORD = (tid => 0, type => 7, stamp => 8, nulls => 12, label => 16, norm => 24, count => 28, palette => 32, code => 36);
 my %HEADER = (extreme_rows => 460, lists => 484, features_size => 488, features => 496, most_features => 504);
 my %ROW = (slot => 0, features => 8, tid => 12, weight => 20, code => 32, label => 96);
 my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
@@ -131,7 +131,7 @@ my @features = (
 	[ sub { flip($_, record($_, 4) + $RECORD{count}) }, $malformed ],
 	[ sub { flip($_, record($_, 4) + $RECORD{palette}) }, $malformed ],
 	[ sub { poke($_, record($_, 3) + $RECORD{count}, 'L', -1) }, $malformed ],
-	[ sub { poke($_, record($_, 3) + $RECORD{count}, 'L', 1 << 24) }, $missing ],
+	[ sub { poke($_, record($_, 3) + $RECORD{norm}, 'fL', 1 << 24, 1 << 24) }, $missing ],
 	[ sub { poke($_, record($_, 4) + $RECORD{type}, 'C', 0) }, "page: the record has the wrong size; $lost" ],
 	[ sub { poke($_, record($_, 4) + $RECORD{type}, 'C', 3 << 6) }, $lost ],
 	[ sub { flip($_, record($_, 3) + $RECORD{label}) }, "table: the record's labels are not those of the row's filter columns" ],
@@ -249,7 +249,7 @@ for ([ 'learned', @cells ], [ 'lsh', @tables ], [ 'sets_inverted', @lists ])
 # An index that has turned to LSH tables makes its hashes from the features.  That of an expression
 # then has no features in its segments.
 $node->safe_psql('postgres', <<'END');
-CREATE TABLE long AS SELECT id, ARRAY(SELECT generate_series(id, id + 4000, 20)) AS v FROM generate_series(1, 1200) AS id;
+CREATE TABLE long AS SELECT id, ARRAY(SELECT generate_series(id, id + 4000, 20)) AS v FROM generate_series(1, 4000) AS id;
 CREATE INDEX turned0 ON long USING flash (v);
 CREATE INDEX turned1 ON long USING flash ((v[1:]));
 END

@@ -182,6 +182,7 @@ make_segment_with_features(const FlashSelftest *test, FlashShape shape)
 	char *features = flash_alloc(ROWS * flash_features_room(NUMBERS));
 	uint32_t *positions = flash_alloc(ROWS * sizeof(uint32_t));
 	FlashFeatureTotals totals = {0};
+	FlashSegmentHeader header;
 	FlashSegment *segment;
 
 	for (uint32_t row = 0; row < ROWS; row++)
@@ -193,7 +194,11 @@ make_segment_with_features(const FlashSelftest *test, FlashShape shape)
 		positions[row] = flash_count_features(&totals, next);
 	}
 
-	segment = open_segment(test, flash_plan_segment(&options, ROWS, totals));
+	/* Secondary lists would keep a join on the CPU. */
+	header = flash_plan_segment(&options, ROWS, totals);
+	if (!flash_has_lists(&header))
+		header.lists = 0;
+	segment = open_segment(test, header);
 	memcpy(segment->features, features, totals.size);
 	for (uint32_t row = 0; row < ROWS; row++)
 	{
@@ -416,10 +421,13 @@ joins_alike(const FlashSelftest *test, const FlashSegment *segment)
 bool
 flash_test_join(const FlashSelftest *test)
 {
-	if (!joins_alike(test, usual_segment(test)))
-		return false;
-	return test->kind == FLASH_DENSE ||
-		   joins_alike(test, make_segment_with_features(test, shape_of(test->kind)));
+	return joins_alike(test, usual_segment(test));
+}
+
+bool
+flash_test_checked_join(const FlashSelftest *test)
+{
+	return joins_alike(test, make_segment_with_features(test, shape_of(test->kind)));
 }
 
 static int

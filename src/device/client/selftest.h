@@ -29,6 +29,7 @@ extern bool flash_test_scan(const FlashSelftest *test);
 extern bool flash_test_check(const FlashSelftest *test);
 extern bool flash_test_lists(const FlashSelftest *test);
 extern bool flash_test_join(const FlashSelftest *test);
+extern bool flash_test_checked_join(const FlashSelftest *test);
 extern bool flash_test_walk(const FlashSelftest *test);
 extern bool flash_test_sketch(const FlashSelftest *test);
 

@@ -386,7 +386,7 @@ proceed(const Step *step, FlashConnection *connection)
 	flash_buffer_read(step->context, step->work, &progress, sizeof(progress));
 	if (!flash_context_wait(step->context))
 		return;
-	if (job->is_checked && progress.checked < job->count)
+	if (job->is_checked && progress.checked > 0 && progress.checked < job->count)
 	{
 		launch_merge(step);
 		return;

@@ -125,6 +125,8 @@ static const Test tests[] = {
 	{"join_dense", compare, flash_test_join, FLASH_DENSE},
 	{"join_sparse", compare, flash_test_join, FLASH_SPARSE},
 	{"join_set", compare, flash_test_join, FLASH_SET},
+	{"join_check_sparse", compare, flash_test_checked_join, FLASH_SPARSE},
+	{"join_check_set", compare, flash_test_checked_join, FLASH_SET},
 	{"walk", compare, flash_test_walk},
 	{"sketch", compare, flash_test_sketch},
 };

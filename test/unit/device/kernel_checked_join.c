@@ -28,11 +28,14 @@ static Spacing spacing;
 static bool expects_close_keys;
 static size_t raised;
 
-/* The clusters' values have lengths around those at which the kernel takes another step or pass. */
+/*
+ * The clusters' values have lengths around those at which the kernel takes another step or pass.
+ * None is empty, because all rows tie for its inner product, and a device may choose others.
+ */
 static FlashValue
 draw(const Sample *sample)
 {
-	static const uint32_t lengths[] = {2, 5, 129, 300, 1665, 3329};
+	static const uint32_t lengths[] = {3, 5, 129, 300, 1665, 3329};
 	static float numbers[MAX_FEATURES];
 	static uint32_t indices[MAX_FEATURES];
 	static uint64_t elements[MAX_FEATURES];

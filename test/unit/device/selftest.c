@@ -136,6 +136,7 @@ main(void)
 	{
 		check_test(flash_test_check, kind);
 		check_test(flash_test_lists, kind);
+		check_test(flash_test_checked_join, kind);
 	}
 	check_test(flash_test_assign, FLASH_DENSE);
 	check_test(flash_test_fill, FLASH_DENSE);
