@@ -152,7 +152,8 @@ sample_finish(Sample *sample)
 FlashTid
 sample_tid(uint32_t n)
 {
-	return (FlashTid){0, (uint16_t) (n / SAMPLE_ROWS_PER_PAGE), (uint16_t) (n % SAMPLE_ROWS_PER_PAGE + 1)};
+	return (FlashTid){0, (uint16_t) (n / SAMPLE_ROWS_PER_PAGE),
+					  (uint16_t) (n % SAMPLE_ROWS_PER_PAGE + 1)};
 }
 
 static void
