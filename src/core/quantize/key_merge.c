@@ -3,8 +3,8 @@
  *	  Decodes a row's keys a register at a time, and merges them with a query's.
  *
  * Each step of the merge takes a register of the row's keys and a window of the query's, and every
- * lane searches the window by bisection.  The window then moves past the row's last key.  The row
- * moves on unless the window ended before that key.  No branch depends on the keys.
+ * lane searches the window.  The window then moves past the row's last key.  The row moves on
+ * unless the window ended before that key.
  */
 #include "core/quantize/key_merge.h"
 
@@ -202,47 +202,65 @@ merge_avx512(Merge *merge, bool lists)
 	return shared;
 }
 
-/* Its window is one register. */
-FLASH_AVX2 static uint32_t
-merge_avx2(Merge *merge, bool lists)
+/*
+ * Returns a bit for each of eight keys that the window has, and gives their places in it if they
+ * are wanted.  With these instructions, comparing all pairs is quicker than bisection.
+ */
+FLASH_AVX2 FLASH_INLINE uint32_t
+search_window(const uint32_t *window, const uint32_t *keys, uint32_t *places)
+{
+	__m256i own = _mm256_loadu_si256((const __m256i *) keys);
+	__m256i found = _mm256_setzero_si256();
+	__m256i below = _mm256_setzero_si256();
+
+#pragma GCC unroll 16
+	for (int place = MAX_LANES - 1; place >= 0; place--)
+	{
+		below = _mm256_sub_epi32(below, found);
+		found |= _mm256_cmpeq_epi32(own, _mm256_set1_epi32((int) window[place]));
+	}
+	if (places != NULL)
+		_mm256_storeu_si256((__m256i *) places, below);
+	return true_lanes(found);
+}
+
+/* A step takes two registers of the row, and as many keys of the query. */
+FLASH_AVX2 FLASH_INLINE uint32_t
+merge_all_pairs(Merge *merge, bool lists)
 {
 	const uint32_t *window = merge->query_keys + merge->window;
-	uint32_t count = merge->count;
+	size_t count = merge->count;
 	uint32_t shared = 0;
 
-	for (uint32_t i = 0; i < count;)
+	for (size_t i = 0; i < count;)
 	{
-		__m256i keys = _mm256_loadu_si256((const __m256i *) (merge->keys + i));
-		__m256i others = _mm256_loadu_si256((const __m256i *) window);
-		__v8su places = {0};
-		uint32_t last = merge->keys[i + 7];
-		uint32_t found;
+		int64_t lead = (int64_t) window[15] - merge->keys[i + 15];
+		uint32_t places[MAX_LANES];
+		uint32_t found = search_window(window, merge->keys + i, lists ? places : NULL) |
+						 search_window(window, merge->keys + i + 8, lists ? places + 8 : NULL) << 8;
 
-#pragma GCC unroll 4
-		for (uint32_t step = 4; step > 0; step /= 2)
-		{
-			__m256i next = _mm256_permutevar8x32_epi32(others, (__m256i) (places + step));
-
-			places += (__v8su) is_at_most(next, keys) & step;
-		}
-		found = true_lanes(
-			_mm256_cmpeq_epi32(_mm256_permutevar8x32_epi32(others, (__m256i) places), keys));
-		found &= (1U << FLASH_MIN(count - i, 8)) - 1;
-
+		found &= (1U << FLASH_MIN(count - i, 16)) - 1;
 		if (!lists)
 			shared += __builtin_popcount(found);
-		for (uint32_t lane = 0; lists && lane < 8; lane++)
+		for (uint32_t lane = 0; lists && lane < MAX_LANES; lane++)
 		{
 			merge->in_query[shared] = (uint32_t) (window - merge->query_keys) + places[lane];
-			merge->in_row[shared] = merge->first + i + lane;
+			merge->in_row[shared] = merge->first + (uint32_t) i + lane;
 			shared += found >> lane & 1;
 		}
 
-		i += (uint32_t) (last <= window[7]) * 8;
-		window += (size_t) (window[7] <= last) * 8;
+		/* A compiler would turn comparisons into a branch, which is taken at random. */
+		i += ~lead >> 63 & 16;
+		window += (lead - 1) >> 63 & 16;
 	}
 	merge->window = window - merge->query_keys;
 	return shared;
+}
+
+FLASH_AVX2 static uint32_t
+merge_avx2(Merge *merge, bool lists)
+{
+	return lists ? merge_all_pairs(merge, true) : merge_all_pairs(merge, false);
 }
 
 /*

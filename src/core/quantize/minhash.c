@@ -21,6 +21,7 @@
 #define FEW_BINS 40
 
 #define LANES 8
+#define ROWS_AHEAD 3
 
 typedef uint32_t Lanes
 	__attribute__((vector_size(LANES * sizeof(uint32_t)), aligned(4), may_alias));
@@ -158,36 +159,48 @@ encode(const uint32_t *bins, uint8_t *restrict code)
 		code[i] = (uint8_t) (dense[2 * i] | dense[2 * i + 1] << FLASH_SYMBOL_BITS);
 }
 
-/* Counts the bins of each code that differ from the operand's, among those of its mask. */
+/*
+ * Counts the bins of each code that differ from the operand's, among those of its mask.  Adding 7
+ * to a symbol's three low bits carries into the fourth, unless they are all 0.
+ */
 FLASH_INLINE void
 compare(const uint8_t *own, const FlashHash *const *hashes, uint32_t count, int32_t *unequal)
 {
-	const uint8_t *mask = flash_minhash_mask(own);
+	const Lanes *symbols = (const Lanes *) own;
+	const Lanes *mask = (const Lanes *) flash_minhash_mask(own);
 
 	for (uint32_t row = 0; row < count; row++)
 	{
-		uint8_t lanes[32] = {0};
-		int32_t equal = 0;
+		const Lanes *code = (const Lanes *) hashes[row]->code;
+		Lanes bytes = {0};
+		uint32_t halves = 0;
 
-		for (size_t i = 0; i < CODE_SIZE; i += sizeof(lanes))
+		for (size_t i = 0; i <= CODE_SIZE && row + ROWS_AHEAD < count; i += FLASH_CACHE_LINE)
+			__builtin_prefetch(hashes[row + ROWS_AHEAD]->code + i);
+
+		/* Four bits hold the counts of eight registers. */
+		for (size_t first = 0; first < CODE_SIZE / sizeof(Lanes); first += 8)
 		{
-			for (size_t lane = 0; lane < sizeof(lanes); lane++)
-			{
-				uint8_t difference = (own[i + lane] ^ hashes[row]->code[i + lane]) & mask[i + lane];
+			Lanes counts = {0};
 
-				lanes[lane] +=
-					(uint8_t) ((difference & 0x0F) == 0) + (uint8_t) ((difference & 0xF0) == 0);
+			for (size_t i = first; i < first + 8; i++)
+			{
+				Lanes difference = (symbols[i] ^ code[i]) & mask[i];
+
+				counts +=
+					(((difference & 0x77777777U) + 0x77777777U) | difference) >> 3 & 0x11111111U;
 			}
+			bytes += (counts & 0x0F0F0F0FU) + (counts >> 4 & 0x0F0F0F0FU);
 		}
-		for (size_t lane = 0; lane < sizeof(lanes); lane++)
-			equal += lanes[lane];
-		unequal[row] = FLASH_SET_BINS - equal;
+		bytes = (bytes & 0x00FF00FFU) + (bytes >> 8 & 0x00FF00FFU);
+		for (size_t lane = 0; lane < LANES; lane++)
+			halves += bytes[lane];
+		unequal[row] = (int32_t) ((halves & 0xFFFFU) + (halves >> 16));
 	}
 }
 
 #ifdef __x86_64__
 
-/* Adding 7 to a symbol's three low bits carries into the fourth, unless they are all 0. */
 FLASH_VPOPCNTDQ static void
 compare_vpopcntdq(const uint8_t *own, const FlashHash *const *hashes, uint32_t count,
 				  int32_t *unequal)

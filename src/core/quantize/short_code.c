@@ -104,7 +104,7 @@ flash_short_query_prepare(FlashShortQuery *own, const FlashQuery *query, double 
 }
 
 /* Few processors count the bits in the lanes of a vector, so this adds them up by halves. */
-FLASH_INLINE void
+static void
 compare(const FlashShortQuery *query, const FlashShortBlock *block, int32_t *restrict differing)
 {
 	memset(differing, 0, FLASH_BLOCK_ROWS * sizeof(int32_t));
@@ -131,12 +131,44 @@ compare(const FlashShortQuery *query, const FlashShortBlock *block, int32_t *res
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, compare,
-					(const FlashShortQuery *query, const FlashShortBlock *block,
-					 int32_t *differing),
-					compare(query, block, differing))
-
 #ifdef __x86_64__
+
+/* Looks up the count of each four bits. */
+FLASH_AVX2 static void
+compare_avx2(const FlashShortQuery *query, const FlashShortBlock *block, int32_t *differing)
+{
+	__m256i counts =
+		_mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+	__m256i ones = _mm256_set1_epi8(1);
+	__m256i pairs[4] = {0};
+
+	for (size_t first = 0; first < query->terms.words; first += LEAST_WORDS)
+	{
+		__m256i bytes[4] = {0};
+
+		for (size_t word = first; word < first + LEAST_WORDS; word++)
+		{
+			__m256i own = _mm256_set1_epi32((int) query->words[word]);
+			__m256i low = _mm256_set1_epi32((int) (query->mask[word] & 0x0F0F0F0FU));
+			__m256i high = _mm256_set1_epi32((int) (query->mask[word] >> 4 & 0x0F0F0F0FU));
+
+#pragma GCC unroll 4
+			for (size_t i = 0; i < 4; i++)
+			{
+				__m256i x = _mm256_loadu_si256((const __m256i *) block->words[word] + i) ^ own;
+
+				x = _mm256_add_epi8(_mm256_shuffle_epi8(counts, x & low),
+									_mm256_shuffle_epi8(counts, _mm256_srli_epi32(x, 4) & high));
+				bytes[i] = _mm256_add_epi8(bytes[i], x);
+			}
+		}
+		for (size_t i = 0; i < 4; i++)
+			pairs[i] = _mm256_add_epi16(pairs[i], _mm256_maddubs_epi16(bytes[i], ones));
+	}
+	for (size_t i = 0; i < 4; i++)
+		_mm256_storeu_si256((__m256i *) differing + i,
+							_mm256_madd_epi16(pairs[i], _mm256_set1_epi16(1)));
+}
 
 FLASH_VPOPCNTDQ static void
 compare_vpopcntdq(const FlashShortQuery *query, const FlashShortBlock *block, int32_t *differing)
@@ -160,6 +192,7 @@ compare_vpopcntdq(const FlashShortQuery *query, const FlashShortBlock *block, in
 }
 
 #else
+#define compare_avx2 compare
 #define compare_vpopcntdq compare
 #endif
 
@@ -168,6 +201,8 @@ flash_short_compare(const FlashShortQuery *query, const FlashShortBlock *block, 
 {
 	if (FLASH_HAS_AVX512("vpopcntdq"))
 		compare_vpopcntdq(query, block, differing);
+	else if (flash_simd >= FLASH_SIMD_AVX2)
+		compare_avx2(query, block, differing);
 	else
-		FLASH_SIMD_PICK(compare)(query, block, differing);
+		compare(query, block, differing);
 }

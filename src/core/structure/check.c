@@ -9,7 +9,7 @@
 #include "core/util/read_ahead.h"
 
 /* The processor prefetches the rest of longer features by itself. */
-#define MAX_PREFETCH 2048
+#define MAX_PREFETCH 1024
 
 /* While pages come from storage, the features of so many rows are requested at once. */
 #define READ_AHEAD_ROWS 16
@@ -50,7 +50,7 @@ prefetch_features(const FlashSegment *segment, uint32_t row, size_t size)
 
 void
 flash_check_features(FlashUnchecked *unchecked, const FlashSegment *segment,
-					 const FlashQuery *query, FlashTopK *best)
+					 const FlashQuery *query, size_t most, FlashTopK *best)
 {
 	size_t prefetched = FLASH_MIN(usual_size(segment), MAX_PREFETCH);
 	bool reads_ahead = flash_should_read_ahead();
@@ -60,6 +60,8 @@ flash_check_features(FlashUnchecked *unchecked, const FlashSegment *segment,
 		FlashWaitingRow next;
 		float bound;
 
+		if (done == most)
+			return;
 		if (reads_ahead && done % (READ_AHEAD_ROWS / 2) == 0)
 			read_features_ahead(unchecked, segment, best->limit);
 		next = flash_take_waiting(unchecked->rows, &unchecked->count);

@@ -53,10 +53,10 @@ flash_take_waiting(FlashWaitingRow *heap, size_t *count)
 }
 
 /*
- * Offers 'best' those of the rows that belong in it, and leaves none waiting.  The rows must have
- * been verified.  One whose features are damaged is skipped.
+ * Checks at most so many of the rows, and offers 'best' those that belong in it.  The others go on
+ * waiting.  The rows must have been verified.  One whose features are damaged is skipped.
  */
 extern void flash_check_features(FlashUnchecked *unchecked, const FlashSegment *segment,
-								 const FlashQuery *query, FlashTopK *best);
+								 const FlashQuery *query, size_t most, FlashTopK *best);
 
 #endif /* FLASH_STRUCTURE_CHECK_H */

@@ -16,6 +16,8 @@
 /* One batch of deferred rows is read while the one before it is refined. */
 #define BATCH_ROWS 32
 
+#define EARLY_CHECKS_PER_WANTED 2
+
 typedef struct Batch
 {
 	size_t count;
@@ -42,10 +44,11 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 }
 
 static void
-check_rows(FlashRefiner *refiner)
+check_rows(FlashRefiner *refiner, size_t most)
 {
 	if (refiner->unchecked.count > 0)
-		flash_check_features(&refiner->unchecked, refiner->segment, refiner->query, refiner->best);
+		flash_check_features(&refiner->unchecked, refiner->segment, refiner->query, most,
+							 refiner->best);
 }
 
 static void
@@ -56,7 +59,7 @@ await_check(FlashRefiner *refiner, FlashWaitingRow item)
 	unchecked->count =
 		flash_waiting_offer(unchecked->rows, unchecked->count, FLASH_MAX_UNCHECKED, item);
 	if (unchecked->count == FLASH_MAX_UNCHECKED)
-		check_rows(refiner);
+		check_rows(refiner, FLASH_MAX_UNCHECKED / 8);
 }
 
 static void
@@ -152,7 +155,7 @@ finish_batch(FlashRefiner *refiner, const Batch *batch)
 			queue_row(refiner, refiner->segment, item->row, item->key);
 	flush_queue(refiner);
 	if (refiner->best->limit == INFINITY)
-		check_rows(refiner);
+		check_rows(refiner, SIZE_MAX);
 }
 
 /* Refines deferred rows until no more than 'most' are left. */
@@ -198,11 +201,23 @@ flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment, uint32_t ro
 		queue_row(refiner, segment, row, key);
 }
 
-void
-flash_refine_flush(FlashRefiner *refiner)
+static void
+flush(FlashRefiner *refiner, size_t most_checks)
 {
 	if (refiner->deferred_count > 0)
 		refine_deferred(refiner, 0);
 	flush_queue(refiner);
-	check_rows(refiner);
+	check_rows(refiner, most_checks);
+}
+
+void
+flash_refine_flush(FlashRefiner *refiner)
+{
+	flush(refiner, SIZE_MAX);
+}
+
+void
+flash_refine_lower_limit(FlashRefiner *refiner)
+{
+	flush(refiner, refiner->best->wanted * EARLY_CHECKS_PER_WANTED);
 }

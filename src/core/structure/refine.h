@@ -48,6 +48,12 @@ extern void flash_refine_row(FlashRefiner *refiner, const FlashSegment *segment,
 /* Offers every row that is waiting to the top k. */
 extern void flash_refine_flush(FlashRefiner *refiner);
 
+/*
+ * The same, except that only the most promising rows are checked.  That lowers the limit almost as
+ * far, and rows that are yet to come may rule out the others.  A flush must follow in the end.
+ */
+extern void flash_refine_lower_limit(FlashRefiner *refiner);
+
 /* Refines the row 'first' + i of a segment for each bit i that is set in 'rows'. */
 static inline void
 flash_refine_block(FlashRefiner *refiner, const FlashSegment *segment, size_t first, uint32_t rows,

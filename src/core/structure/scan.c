@@ -41,11 +41,18 @@
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
 #define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
 
+/* What a thread keeps from one task to the next. */
+typedef struct Worker
+{
+	FlashTopK best;
+	FlashRefiner refiner;
+} Worker;
+
 typedef struct Scan
 {
 	const FlashRequest *request;
 	size_t task_visits;
-	FlashTopK *bests; /* one for each thread */
+	Worker *workers;
 } Scan;
 
 /* Consecutive blocks. */
@@ -387,24 +394,29 @@ scan_some(void *argument, size_t task, int thread)
 	const FlashRequest *request = scan->request;
 	const FlashVisit *end =
 		request->visits + FLASH_MIN(request->visit_count, (task + 1) * scan->task_visits);
-	FlashTopK best = scan->bests[thread]; /* a copy, out of the other threads' cache lines */
+	const FlashTopK *best = &scan->workers[thread].best;
+	FlashRefiner *refiner = &scan->workers[thread].refiner;
 	const FlashVisit *visit =
-		next_within(request->visits + task * scan->task_visits, end, best.limit);
-	FlashRefiner refiner;
+		next_within(request->visits + task * scan->task_visits, end, best->limit);
 
 	if (visit != NULL && request->fastscan != NULL)
 		fetch_share(plan_fetch(request, visit_blocks(visit), 1), 0);
 
-	flash_refine_begin(&refiner, request->query, &best);
-	if (refiner.reads_ahead)
-		read_visits_ahead(request, visit, end, best.limit);
+	refiner->reads_ahead = flash_should_read_ahead();
+	if (refiner->reads_ahead)
+		read_visits_ahead(request, visit, end, best->limit);
 	if (visit != NULL && request->short_query != NULL)
-		flash_scan_short_codes(request, visit, end - visit, &refiner);
+		flash_scan_short_codes(request, visit, end - visit, refiner);
 	else
-		for (; visit != NULL; visit = next_within(visit + 1, end, best.limit))
-			scan_visit(request, visit, next_within(visit + 1, end, best.limit), &refiner);
-	flash_refine_flush(&refiner);
-	scan->bests[thread] = best;
+		for (; visit != NULL; visit = next_within(visit + 1, end, best->limit))
+			scan_visit(request, visit, next_within(visit + 1, end, best->limit), refiner);
+	flash_refine_lower_limit(refiner);
+}
+
+static void
+finish_worker(void *argument, size_t task, int thread)
+{
+	flash_refine_flush(&((const Scan *) argument)->workers[task].refiner);
 }
 
 static size_t
@@ -440,30 +452,35 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 	size_t size = flash_scan_cost(request);
 	bool skips_cells = flash_has_cells(request->segment->header) && !flash_is_exact(request->query);
 	size_t useful = size / (skips_cells ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
-	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1, best};
+	Worker alone;
+	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1};
 
 	if (request->short_query != NULL)
 		scan.task_visits = FLASH_SHORT_SCAN_VISITS;
 	threads = (int) FLASH_MAX(1, FLASH_MIN((size_t) threads, useful));
-	if (threads > 1)
+	scan.workers = threads > 1 ? flash_alloc(threads * sizeof(Worker)) : &alone;
+	for (Worker *worker = scan.workers; worker < scan.workers + threads; worker++)
 	{
-		scan.bests = flash_alloc(threads * sizeof(FlashTopK));
-		for (int thread = 0; thread < threads; thread++)
-			flash_topk_init(&scan.bests[thread], best->wanted, best->limit);
+		if (worker == scan.workers)
+			worker->best = *best;
+		else
+			flash_topk_init(&worker->best, best->wanted, best->limit);
+		flash_refine_begin(&worker->refiner, request->query, &worker->best);
 	}
 
 	flash_parallel_for(scan_some, &scan, flash_divide_up(request->visit_count, scan.task_visits),
 					   threads);
+	if (flash_is_checked(request->segment, request->query))
+		flash_parallel_for(finish_worker, &scan, threads, threads);
 
-	if (threads > 1)
+	*best = scan.workers->best;
+	for (Worker *worker = scan.workers + 1; worker < scan.workers + threads; worker++)
 	{
-		for (int thread = 0; thread < threads; thread++)
-		{
-			flash_topk_merge(best, &scan.bests[thread], 0);
-			flash_free(scan.bests[thread].candidates);
-		}
-		flash_free(scan.bests);
+		flash_topk_merge(best, &worker->best, 0);
+		flash_free(worker->best.candidates);
 	}
+	if (threads > 1)
+		flash_free(scan.workers);
 }
 
 static void

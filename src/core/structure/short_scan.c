@@ -154,7 +154,7 @@ refine_seeds(const FlashSegment *segment, Keyed *keyed, size_t count, FlashRefin
 		block->within ^= 1U << lane;
 		flash_refine_row(refiner, segment, block->first_row + lane, seed->key);
 	}
-	flash_refine_flush(refiner);
+	flash_refine_lower_limit(refiner);
 }
 
 FLASH_INLINE void

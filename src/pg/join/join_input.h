@@ -67,7 +67,12 @@ typedef struct FlashJoinInput
 
 	/* Whether all segments and queries have features.  If only some segments do, none are used. */
 	bool has_features;
-	uint32 max_final_features; /* from flash_max_final_features() */
+
+	/*
+	 * The most features that two values may have together, if flash_measure_features() is to stand
+	 * in for the column's operators.  It is 0 if their distances have other bits.
+	 */
+	uint32 max_final_features;
 
 	uint32 segment_count;
 	FlashInnerSegment *segments; /* in descending order of findable rows */

@@ -13,14 +13,7 @@
 
 #include "core/quantize/dense.h"
 #include "pg/types/column.h"
-#include "pg/types/set.h"
 #include "pg/types/sparse.h"
-
-/*
- * The features of a set of words are 64-bit hashes.  The chance that any two of this many words
- * have the same hash is below 5e-13.
- */
-#define MAX_FINAL_WORDS 4096
 
 const FlashColumnType *
 flash_column_type(Relation index)
@@ -66,16 +59,6 @@ flash_column_rounding(Relation index, const FlashShape *shape, double recall)
 	if (recall < 1)
 		terms = Min(terms, FLASH_MAX_WIDTH);
 	return terms > 0 ? flash_float_rounding(terms) : 0;
-}
-
-uint32
-flash_max_final_features(Relation index)
-{
-	const FlashColumnType *type = flash_column_type(index);
-
-	if (type->kind == FLASH_SET && !flash_is_integer_set(index->rd_opcintype[0]))
-		return MAX_FINAL_WORDS;
-	return type->float_terms > 0 ? 0 : PG_UINT32_MAX;
 }
 
 static const char *

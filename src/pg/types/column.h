@@ -44,12 +44,6 @@ extern const FlashColumnType *flash_default_column_type(Oid type);
 /* A bound on the rounding error of the column's operators, for FlashQuery. */
 extern double flash_column_rounding(Relation index, const FlashShape *shape, double recall);
 
-/*
- * The most features that two values may have together, if flash_measure_features() is to stand in
- * for the column's operators.  It is 0 if their distances have other bits.
- */
-extern uint32 flash_max_final_features(Relation index);
-
 /* Raises an error unless the value has the dimensions that the index has, if it has any yet. */
 extern void flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *value);
 
