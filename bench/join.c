@@ -154,8 +154,7 @@ main(int argc, char **argv)
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	time_joins(sample);
 
-	/* The service prints its kernels' times whenever it has been idle, and join_sort is the last.
-	 */
+	/* The service prints its kernels' times once it has been idle.  join_sort is the last. */
 	while (strcmp(argv[1], "profile") == 0 && fgets(line, sizeof(line), service_output) != NULL)
 	{
 		fputs(line[0] != '\n' ? line : "", stdout);

@@ -4,10 +4,10 @@
 # through PostgreSQL, so with several versions these run only on the last.
 readonly ONE_VERSION_TESTS=(
 	sql/{exact_device,features_device,filter_device,index_device,kernels}
-	sql/{exact_image,exact_lists,index_exact,whole_exact}
+	sql/{exact_image,exact_lists,exact_partition,index_exact,whole_exact}
 	sql/{index_sets,index_sparse,jaccard,index_containment}
 	sql/{index_buckets,index_drift,index_islands,index_recall,index_ring,whole_bands,whole_pairs}
-	sql/{index_auto,index_long_values,whole_lists}
+	sql/{index_auto,index_long_values,index_secondary_lists,whole_lists}
 	tap/{device_faults,device_memory,device_rights,old_processor,release}
 	tap/{image_foreign,image_restore,image_rewind,image_space,index_reuse,small_disks}
 )

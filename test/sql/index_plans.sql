@@ -113,6 +113,16 @@ SELECT rows, scans(format('SELECT FROM sparse WHERE id < %s AND v <=> Q::flash_s
 	scans(format('SELECT FROM sparse WHERE id < %s ORDER BY v <=> Q::flash_sparse LIMIT 10', rows)) AS nearest
 FROM unnest('{50,2000}'::int[]) AS rows;
 
+-- Often no row is within a radius, so even in a huge table a scan does not hope to meet one soon.
+BEGIN;
+UPDATE pg_class SET reltuples = 1e9 WHERE relname IN ('items', 'sparse');
+SELECT statement, scans(statement) FROM (VALUES
+	('SELECT FROM items WHERE flash_within(v, Q, 0.05) LIMIT 1'),
+	('SELECT EXISTS (SELECT FROM items WHERE v <-> Q < 0.05)'),
+	('SELECT FROM sparse WHERE flash_within(v, Q::flash_sparse, 0.05) LIMIT 1')
+) AS statements (statement);
+ROLLBACK;
+
 -- Later keys break ties.
 INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;
 \set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'

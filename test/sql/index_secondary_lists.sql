@@ -35,3 +35,13 @@ VACUUM (INDEX_CLEANUP ON) items;
 INSERT INTO items SELECT id, document(id) FROM generate_series(1001, 1060) AS id;
 TABLE checks;
 SELECT is_complete('by_column', '<#>', query::text) FROM queries WHERE name = 'keywords';
+
+-- If the lists take long, the tables come first.  The lists follow only if no row is near.
+CREATE FUNCTION article(id int) RETURNS flash_sparse IMMUTABLE PARALLEL SAFE
+RETURN flash_sparse_from_arrays(ARRAY(SELECT generate_series(1, 20)) || ARRAY(SELECT generate_series(100 * id, 100 * id + 179)),
+	array_fill(1 + id % 7, '{20}') || array_fill(7, '{180}'), 2000000);
+CREATE TABLE articles WITH (autovacuum_enabled = off) AS SELECT id, article(id) AS v FROM generate_series(1, 10000) AS id;
+CREATE INDEX articles_v ON articles USING flash (v);
+SELECT id, ARRAY(SELECT DISTINCT stage FROM flash_explain('articles_v', article(id), 1) WHERE segment > 0 AND rows IS NOT NULL ORDER BY 1) AS stages,
+	is_exact('articles_v', '<=>', format('SELECT article(%s)', id), 20)
+FROM unnest('{77,15000}'::int[]) AS id;

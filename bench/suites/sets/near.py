@@ -57,6 +57,6 @@ def measure(context: Context, pieces: SparseSet) -> None:
 
 
 def _share_by_tables(table: Table) -> Figure:
-    scanned = f"SELECT FROM flash_explain('{table.index}', v, 1) WHERE stage = 'scan'"
+    scanned = f"SELECT FROM flash_explain('{table.index}', v, 1) WHERE stage IN ('scan', 'lists')"
     share = f"(SELECT avg((NOT EXISTS ({scanned}))::int) FROM {table.name}_queries)"
     return Figure(table.session.value(share))

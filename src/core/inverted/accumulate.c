@@ -3,7 +3,7 @@
  *	  Term-at-a-time scoring, in an array that fits the processor's first cache.
  *
  * If a window has many postings, its scores are searched and cleared with SIMD, as in SINDI (Li and
- * others, 2025).  If it has few, the postings are read again instead.
+ * others, 2025).  If it has few, a log of the rows that they touched is read instead.
  *
  * A file that fails reads as zeros, so a row's position is taken modulo the window.
  */
@@ -13,10 +13,7 @@
 #include <immintrin.h>
 #endif
 
-/* With fewer postings than this, reading them again is quicker than a pass over the scores. */
-#define FEW_POSTINGS (FLASH_LIST_WINDOW / 32)
-
-/* Marks a candidate's score while the postings are read again.  No score is so great. */
+/* Marks a candidate's score while the log is read.  No score is so great. */
 #define COLLECTED 0x80000000U
 
 #define UNROLLED 4
@@ -54,12 +51,12 @@ seek(const uint32_t *postings, uint32_t next, uint32_t end, uint32_t least)
 	return next + 1;
 }
 
-FLASH_INLINE void
-add_posting(uint32_t *scores, uint32_t posting, uint32_t weight, bool has_weights)
+FLASH_INLINE uint32_t
+score(uint32_t posting, uint32_t weight, bool has_weights)
 {
 	uint32_t level = posting % FLASH_LEVELS;
 
-	scores[position(posting)] += has_weights ? weight * level + weight : level == weight;
+	return has_weights ? weight * level + weight : level == weight;
 }
 
 FLASH_INLINE const uint32_t *
@@ -68,32 +65,78 @@ add_postings(uint32_t *restrict scores, const uint32_t *next, const uint32_t *en
 {
 	for (; end - next >= UNROLLED && next[UNROLLED - 1] <= last; next += UNROLLED)
 		for (int i = 0; i < UNROLLED; i++)
-			add_posting(scores, next[i], weight, has_weights);
+			scores[position(next[i])] += score(next[i], weight, has_weights);
 	for (; next < end && *next <= last; next++)
-		add_posting(scores, *next, weight, has_weights);
+		scores[position(*next)] += score(*next, weight, has_weights);
 	return next;
+}
+
+/*
+ * Adds those of the next few postings that are in the window, logs them, and returns their number.
+ * The others add 0, because a branch on the length of so short a run is taken at random.
+ */
+FLASH_INLINE uint32_t
+add_and_log(FlashAccumulator *accumulator, const uint32_t *next, uint32_t left, uint32_t last,
+			uint32_t weight, bool has_weights)
+{
+	uint16_t *restrict log = accumulator->touched + accumulator->added;
+	uint32_t rows[FLASH_LOGGED_AT_ONCE];
+	uint32_t gains[FLASH_LOGGED_AT_ONCE];
+	uint32_t count = 0;
+
+#pragma omp simd reduction(+ : count)
+	for (uint32_t i = 0; i < FLASH_LOGGED_AT_ONCE; i++)
+	{
+		uint32_t is_inside = (next[i] <= last) & (i < left);
+
+		gains[i] = score(next[i], weight, has_weights) & -is_inside;
+		rows[i] = position(next[i]);
+		count += is_inside;
+	}
+	for (uint32_t i = 0; i < FLASH_LOGGED_AT_ONCE; i++)
+		log[i] = (uint16_t) rows[i];
+	for (uint32_t i = 0; i < FLASH_LOGGED_AT_ONCE; i++)
+		accumulator->scores[rows[i]] += gains[i];
+	return count;
+}
+
+FLASH_INLINE void
+accumulate(FlashAccumulator *accumulator, FlashListTerm *term, bool has_weights)
+{
+	const uint32_t *postings = accumulator->postings;
+	uint32_t least = accumulator->first_row << FLASH_LEVEL_BITS;
+	uint32_t last = least + ((FLASH_LIST_WINDOW << FLASH_LEVEL_BITS) - 1);
+	uint32_t first = seek(postings, term->next, term->end, least);
+	uint32_t next = first;
+	uint32_t count = FLASH_LOGGED_AT_ONCE;
+
+	while (count == FLASH_LOGGED_AT_ONCE && accumulator->added < FLASH_FEW_POSTINGS)
+	{
+		count = add_and_log(accumulator, postings + next, term->end - next, last, term->weight,
+							has_weights);
+		next += count;
+		accumulator->added += count;
+	}
+	term->next = next;
+	if (count == FLASH_LOGGED_AT_ONCE)
+		term->next =
+			(uint32_t) (add_postings(accumulator->scores, postings + next, postings + term->end,
+									 last, term->weight, has_weights) -
+						postings);
+	accumulator->added += term->next - next;
+
+	for (size_t i = 0; i <= FLASH_MIN(term->next - first, PREFETCHED_POSTINGS - 1);
+		 i += FLASH_CACHE_LINE / sizeof(uint32_t))
+		__builtin_prefetch(postings + term->next + i + FLASH_CACHE_LINE / sizeof(uint32_t));
 }
 
 void
 flash_accumulate(FlashAccumulator *accumulator, FlashListTerm *term)
 {
-	const uint32_t *postings = accumulator->postings;
-	uint32_t least = accumulator->first_row << FLASH_LEVEL_BITS;
-	uint32_t last = least + ((FLASH_LIST_WINDOW << FLASH_LEVEL_BITS) - 1);
-	const uint32_t *end = postings + term->end;
-	const uint32_t *next;
-
-	term->first = seek(postings, term->next, term->end, least);
-	next = postings + term->first;
-	next = accumulator->has_weights
-			   ? add_postings(accumulator->scores, next, end, last, term->weight, true)
-			   : add_postings(accumulator->scores, next, end, last, term->weight, false);
-	term->next = (uint32_t) (next - postings);
-	accumulator->added += term->next - term->first;
-
-	for (size_t i = 0; i < FLASH_MIN(term->next - term->first, PREFETCHED_POSTINGS);
-		 i += FLASH_CACHE_LINE / sizeof(uint32_t))
-		__builtin_prefetch(next + i + FLASH_CACHE_LINE / sizeof(uint32_t));
+	if (accumulator->has_weights)
+		accumulate(accumulator, term, true);
+	else
+		accumulate(accumulator, term, false);
 }
 
 static inline uint32_t
@@ -160,28 +203,25 @@ scan_scores_avx512(const uint32_t *scores, uint32_t least, uint16_t *candidates)
 #endif
 
 void
-flash_collect_candidates(FlashAccumulator *accumulator, const FlashListTerm *terms, uint32_t count,
-						 uint32_t least)
+flash_collect_candidates(FlashAccumulator *accumulator, uint32_t least)
 {
 	uint32_t *scores = accumulator->scores;
 	uint32_t found = 0;
 
-	if (accumulator->added >= FEW_POSTINGS)
+	if (accumulator->added >= FLASH_FEW_POSTINGS)
 	{
 		accumulator->count = FLASH_SIMD_PICK(scan_scores)(scores, least, accumulator->candidates);
 		return;
 	}
 
-	for (const FlashListTerm *term = terms; term < terms + count; term++)
+	for (size_t i = 0; i < accumulator->added; i++)
 	{
-		for (uint32_t i = term->first; i < term->next; i++)
-		{
-			uint32_t row = position(accumulator->postings[i]);
-			bool is_new = scores[row] >= least && scores[row] < COLLECTED;
+		uint16_t row = accumulator->touched[i];
 
-			accumulator->candidates[found] = (uint16_t) row;
-			found += is_new;
-			scores[row] |= is_new ? COLLECTED : 0;
+		if (scores[row] - least < COLLECTED - least)
+		{
+			accumulator->candidates[found++] = row;
+			scores[row] |= COLLECTED;
 		}
 	}
 	for (uint32_t i = 0; i < found; i++)
@@ -205,15 +245,12 @@ flash_filter_candidates(FlashAccumulator *accumulator, uint32_t least)
 }
 
 void
-flash_clear_scores(FlashAccumulator *accumulator, const FlashListTerm *terms, uint32_t count)
+flash_clear_scores(FlashAccumulator *accumulator)
 {
-	if (accumulator->added >= FEW_POSTINGS)
+	if (accumulator->added >= FLASH_FEW_POSTINGS)
 		memset(accumulator->scores, 0, sizeof(accumulator->scores));
 	else
-	{
-		for (const FlashListTerm *term = terms; term < terms + count; term++)
-			for (uint32_t i = term->first; i < term->next; i++)
-				accumulator->scores[position(accumulator->postings[i])] = 0;
-	}
+		for (size_t i = 0; i < accumulator->added; i++)
+			accumulator->scores[accumulator->touched[i]] = 0;
 	accumulator->added = accumulator->count = 0;
 }

@@ -83,9 +83,9 @@ inverted_cost(const FlashRequest *request)
 }
 
 bool
-flash_favours_lists(const FlashSegment *segment, const FlashQuery *query)
+flash_favours_lists(const FlashSegment *segment, const FlashQuery *query, size_t cost)
 {
-	uint64_t limit = flash_segment_scan_size(segment) / FLASH_POSTING_COST;
+	uint64_t limit = cost / FLASH_POSTING_COST;
 
 	return flash_count_postings(segment, flash_hash_features(query->hash), limit) < limit;
 }

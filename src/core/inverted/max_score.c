@@ -23,7 +23,7 @@
 
 #define PREFETCHED_ROWS 8
 
-/* If a window has many candidates, about the best so many are refined first, to lower the limit. */
+/* If a window has many candidates, the best so many are refined first, to lower the limit. */
 #define MAX_LEADERS 32
 
 typedef struct Search
@@ -47,10 +47,16 @@ typedef struct Search
 	FlashAccumulator accumulator;
 } Search;
 
-#define FLASH_HEAP_ITEM uint32_t
-#define FLASH_HEAP_IS_WORSE(a, b) ((a) < (b))
+typedef struct Leader
+{
+	uint32_t score;
+	uint16_t row;
+} Leader;
+
+#define FLASH_HEAP_ITEM Leader
+#define FLASH_HEAP_IS_WORSE(a, b) ((a).score < (b).score)
 #define FLASH_HEAP_SIZE uint32_t
-#define FLASH_HEAP_NAME(name) scores_##name
+#define FLASH_HEAP_NAME(name) leaders_##name
 #include "core/util/heap_template.h"
 
 /* The greatest key with which this row, or a later one, can enter the top k. */
@@ -135,8 +141,7 @@ find_candidates(Search *search)
 
 	while (search->read < FLASH_MIN(search->essential + search->extra, lists->count))
 		read_term(search);
-	flash_collect_candidates(accumulator, lists->terms, search->read,
-							 FLASH_MAX(required_score(search, search->read), 1));
+	flash_collect_candidates(accumulator, FLASH_MAX(required_score(search, search->read), 1));
 	drop_disallowed(search);
 
 	/* If the last extra term cost far more than the candidates do, try the next window without. */
@@ -187,51 +192,51 @@ refine_if_near(Search *search, uint32_t row, uint32_t score)
 		take_row(search, row);
 }
 
-/* Refines the candidates with at least this score, and keeps the others. */
 static void
-refine_candidates(Search *search, uint32_t least)
+refine_candidates(Search *search, const uint16_t *candidates, uint32_t count)
 {
-	const FlashSegment *segment = search->lists->segment;
-	FlashAccumulator *accumulator = &search->accumulator;
-	uint16_t *candidates = accumulator->candidates;
 	uint32_t first = search->rows.first;
-	uint32_t kept = 0;
 
-	for (uint32_t ahead = 0, i = 0; i < accumulator->count; i++)
+	for (uint32_t ahead = 0, i = 0; i < count; i++)
 	{
-		uint32_t score = accumulator->scores[candidates[i]];
-
-		for (; ahead < FLASH_MIN(i + PREFETCHED_ROWS, accumulator->count); ahead++)
-			if (accumulator->scores[candidates[ahead]] >= least)
-				__builtin_prefetch(flash_segment_row(segment, first + candidates[ahead]));
-		if (score >= least)
-			refine_if_near(search, first + candidates[i], score);
-		else
-			candidates[kept++] = candidates[i];
+		for (; ahead < FLASH_MIN(i + PREFETCHED_ROWS, count); ahead++)
+			__builtin_prefetch(
+				flash_segment_row(search->lists->segment, first + candidates[ahead]));
+		refine_if_near(search, first + candidates[i], search->accumulator.scores[candidates[i]]);
 	}
-	accumulator->count = kept;
 	flush_rows(search);
 }
 
+/* Refines the best few candidates, and drops those of the others that they rule out. */
 static void
 refine_leaders(Search *search)
 {
 	FlashAccumulator *accumulator = &search->accumulator;
 	uint32_t wanted = FLASH_MIN(search->best->wanted, MAX_LEADERS);
-	uint32_t scores[MAX_LEADERS];
+	Leader heap[MAX_LEADERS];
+	uint16_t leaders[MAX_LEADERS] = {0};
 	uint32_t count = 0;
 
 	if (accumulator->count <= 2 * search->best->wanted)
 		return;
 	for (uint32_t i = 0; i < accumulator->count; i++)
-		count =
-			scores_offer(scores, count, wanted, accumulator->scores[accumulator->candidates[i]]);
-	refine_candidates(search, scores[0]);
+		count = leaders_offer(
+			heap, count, wanted,
+			(Leader){accumulator->scores[accumulator->candidates[i]], accumulator->candidates[i]});
 
+	for (uint32_t i = 0; i < count; i++)
+		leaders[i] = heap[i].row;
+	refine_candidates(search, leaders, count);
+
+	/* For a moment the leaders have no score, so that they are dropped too. */
+	for (uint32_t i = 0; i < count; i++)
+		accumulator->scores[leaders[i]] = 0;
 	if (update_requirement(search))
-		flash_filter_candidates(accumulator, required_score(search, search->read));
+		flash_filter_candidates(accumulator, FLASH_MAX(required_score(search, search->read), 1));
 	else
 		accumulator->count = 0;
+	for (uint32_t i = 0; i < count; i++)
+		accumulator->scores[leaders[i]] = heap[i].score;
 }
 
 /* Rows that are in none of the query's lists are wanted if too few others are. */
@@ -281,13 +286,13 @@ search_window(Search *search, uint32_t window)
 	if (search->accumulator.count > 0)
 	{
 		refine_leaders(search);
-		refine_candidates(search, 0);
+		refine_candidates(search, search->accumulator.candidates, search->accumulator.count);
 	}
 	if (search->read == search->lists->count)
 		refine_unmatched(search);
 
 	search->postings += search->accumulator.added;
-	flash_clear_scores(&search->accumulator, search->lists->terms, search->read);
+	flash_clear_scores(&search->accumulator);
 }
 
 static void

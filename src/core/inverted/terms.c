@@ -10,6 +10,9 @@
 /* Covers the rounding of the stored norms, and of the shares. */
 #define BOUND_ROUNDING 1e-6
 
+/* Reading this many postings in a window takes no longer than reading one. */
+#define SHORT_READ 8
+
 #define FLASH_HEAP_ITEM FlashListTerm
 #define FLASH_HEAP_IS_WORSE(a, b)                                                                  \
 	((a).priority != (b).priority ? (a).priority < (b).priority : (a).start > (b).start)
@@ -59,6 +62,7 @@ read_list(const FlashListQuery *lists, FlashListTerm *term)
 	term->end = list->end;
 	if (term->end <= term->start)
 		return false;
+	__builtin_prefetch(lists->segment->postings + term->start);
 
 	term->rest = (FlashTermBound){1};
 	if (flash_has_weights(lists->segment->header))
@@ -69,6 +73,20 @@ read_list(const FlashListQuery *lists, FlashListTerm *term)
 															  : term->rest.cosine;
 	term->priority = (float) (bound / (term->end - term->start));
 	return true;
+}
+
+/* The terms of a set add the same, so their order does not matter if all their lists are short. */
+static void
+sort_terms(const FlashListQuery *lists)
+{
+	const FlashSegmentHeader *header = lists->segment->header;
+	size_t reads = lists->count * flash_divide_up(header->rows, FLASH_LIST_WINDOW);
+
+	if (!flash_has_weights(header) && lists->postings <= reads * SHORT_READ)
+		return;
+	for (uint32_t i = 0; i < lists->count; i++)
+		(void) terms_offer(lists->terms, i, lists->count, lists->terms[i]);
+	terms_sort(lists->terms, lists->count);
 }
 
 /* By the Cauchy-Schwarz inequality, terms add no more to a cosine than the norm of their shares. */
@@ -126,9 +144,9 @@ flash_list_query(const FlashSegment *segment, const FlashQuery *query, FlashList
 		if (!read_list(&lists, &term))
 			continue;
 		lists.postings += term.end - term.start;
-		lists.count = terms_offer(room, lists.count, table->count, term);
+		room[lists.count++] = term;
 	}
-	terms_sort(room, lists.count);
+	sort_terms(&lists);
 	verify_postings(&lists);
 	sum_bounds(&lists);
 	return lists;

@@ -34,7 +34,6 @@ typedef struct FlashListTerm
 	uint32_t end;
 	uint32_t weight;	 /* for a set, the fingerprint */
 	uint32_t next;		 /* the search's position among the postings */
-	uint32_t first;		 /* the position at which its current window began */
 	float share;		 /* its weight's share of the query's norm */
 	float priority;		 /* the bound on what it adds, for each of its postings */
 	FlashTermBound rest; /* of this term and all after it */
@@ -45,7 +44,7 @@ struct FlashListQuery
 	const FlashSegment *segment;
 	const FlashQuery *query;
 	uint32_t count;
-	FlashListTerm *terms; /* by descending priority */
+	FlashListTerm *terms; /* by descending priority, where that matters */
 	uint64_t postings;	  /* of all terms */
 };
 

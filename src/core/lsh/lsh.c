@@ -21,6 +21,7 @@
 #define GATHER_COST 100			  /* of gathering and counting one of its rows */
 #define PROBE_WITH_ROWS_COST 1000 /* of both, if the number of rows is not known */
 #define DEVICE_REQUEST_COST 600000
+#define PARTITION_COST 1e6 /* of a usual search of a partition */
 
 /* A device scans signatures this many times faster than the CPU. */
 #define DEVICE_SPEEDUP 100
@@ -366,6 +367,16 @@ flash_lsh_probing(const FlashSegmentSearch *search)
 	return &((const LshSearch *) search->state)->probing;
 }
 
+static FlashEstimate
+lsh_estimate(const FlashSegmentHeader *header, FlashMetric metric, double radius)
+{
+	FlashEstimate estimate = flash_estimate_codes(header, metric, radius);
+
+	if (flash_has_partition(header) && metric == FLASH_JACCARD && radius <= FLASH_PARTITION_REACH)
+		estimate.search = fmin(estimate.search, PARTITION_COST / header->rows);
+	return estimate;
+}
+
 static FlashBucketCounts
 lsh_count_buckets(const FlashSegmentHeader *header)
 {
@@ -425,7 +436,7 @@ const FlashStructure flash_lsh_structure = {
 	.next = lsh_next,
 	.answer = lsh_answer,
 	.cost = lsh_cost,
-	.estimate = flash_estimate_codes,
+	.estimate = lsh_estimate,
 	.count_buckets = lsh_count_buckets,
 	.read_reservoir = lsh_read_reservoir,
 	.locate = lsh_locate,

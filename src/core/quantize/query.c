@@ -65,8 +65,7 @@ containment_key_dissimilarity(double size, float key, double max_size)
 	return fmin(1 - shared / (size + fmax(max_size, shared) - shared) + FLT_EPSILON, 1);
 }
 
-/* Features tell for certain that a row has no positive product with the query.  Many rows tie so.
- */
+/* Features tell for certain that a row has no positive product with the query.  Many tie so. */
 static bool
 is_unmatched_key(const FlashQuery *query, float key)
 {

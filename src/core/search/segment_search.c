@@ -26,6 +26,9 @@
 /* The least k when a filtered search has to read its rows' features again. */
 #define REPEATED_WANTED 128
 
+/* Secondary lists that cost less than a search of the tables are taken from the start. */
+#define TABLES_COST ((size_t) 500000)
+
 #define ROWS_PER_CHECK 4096
 
 /* The rows of a range are far apart, so the verification of each is prepared so many rows ahead. */
@@ -37,7 +40,8 @@ flash_segment_search_init(FlashSegmentSearch *search, const FlashSegment *segmen
 						  FlashSearchOptions options)
 {
 	if (options.probes == 0 || flash_is_exact(query))
-		query = flash_segment_query(segment, query);
+		query = flash_segment_query(segment, query,
+									FLASH_MIN(TABLES_COST, flash_segment_scan_size(segment)));
 	*search = (FlashSegmentSearch){
 		.segment = segment,
 		.query = query,
@@ -60,15 +64,27 @@ flash_segment_search_restrict(FlashSegmentSearch *search, const uint32_t *bitmap
 	search->progress.exhausted = search->most_allowed == 0;
 }
 
+/* Goes on with the cheaper of a flat scan and secondary lists. */
+static void
+fall_back(FlashSegmentSearch *search)
+{
+	const FlashQuery *query = search->query;
+
+	if (search->options.probes == 0)
+		search->query =
+			flash_segment_query(search->segment, query, flash_segment_scan_size(search->segment));
+	if (search->query != query)
+		search->progress.wanted /= search->progress.growth;
+	search->structure = flash_fallback_structure(search->query);
+	search->state = NULL;
+}
+
 void
 flash_segment_search_narrow(FlashSegmentSearch *search, const uint32_t *bitmap, uint32_t count)
 {
 	/* A structure's state has a copy of the allowed rows, and tables would find the same rows. */
 	if (search->allowed.bitmap != bitmap)
-	{
-		search->structure = flash_fallback_structure(search->query);
-		search->state = NULL;
-	}
+		fall_back(search);
 	flash_segment_search_restrict(search, bitmap, count);
 }
 
@@ -196,10 +212,7 @@ scan_allowed(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *r
 			 FlashTopK *found)
 {
 	if (search->structure != flash_fallback_structure(search->query))
-	{
-		search->structure = flash_fallback_structure(search->query);
-		search->state = NULL;
-	}
+		fall_back(search);
 	search->structure->next(search, goal, resources, found);
 }
 

@@ -44,11 +44,12 @@ flash_secondary_structure(const FlashSegmentHeader *header)
 }
 
 const FlashQuery *
-flash_segment_query(const FlashSegment *segment, const FlashQuery *query)
+flash_segment_query(const FlashSegment *segment, const FlashQuery *query, size_t cost)
 {
 	bool has_choice = flash_has_secondary_lists(segment->header) && query->features != NULL;
 
-	return has_choice && flash_favours_lists(segment, query->features) ? query->features : query;
+	return has_choice && flash_favours_lists(segment, query->features, cost) ? query->features
+																			 : query;
 }
 
 const FlashStructure *

@@ -15,8 +15,9 @@ extern const FlashStructure *flash_structure(const FlashSegmentHeader *header);
 /* The structure that a segment has beside that one, or NULL. */
 extern const FlashStructure *flash_secondary_structure(const FlashSegmentHeader *header);
 
-/* The form in which a query searches a segment: that for features, if secondary lists suit it. */
-extern const FlashQuery *flash_segment_query(const FlashSegment *segment, const FlashQuery *query);
+/* The form in which a query searches a segment: that for features, if lists cost less. */
+extern const FlashQuery *flash_segment_query(const FlashSegment *segment, const FlashQuery *query,
+											 size_t cost);
 
 /* The structure that never gives up on a query in this form: inverted lists, or a flat scan. */
 extern const FlashStructure *flash_fallback_structure(const FlashQuery *query);

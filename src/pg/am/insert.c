@@ -78,8 +78,7 @@ lock_if_room(Relation index, BlockNumber block, size_t size)
 	return InvalidBuffer;
 }
 
-/* The caller has locked the metapage, in either mode.  Returns the slot, or 0 if there is no room.
- */
+/* The metapage is locked, in either mode.  Returns the slot, or 0 if there is no room. */
 static uint64
 add_to_open_page(Relation index, const FlashMetaPage *metapage, FlashRecord *record, size_t size)
 {

@@ -82,6 +82,19 @@ flash_in_ball(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
 }
 
+/* The rows of the largest table that a call reads. */
+static double
+most_rows(const SupportRequestSelectivity *request)
+{
+	Relids relations = pull_varnos(request->root, (Node *) request->args);
+	double most = 0;
+
+	for (int i = -1; (i = bms_next_member(relations, i)) >= 0;)
+		if (i < request->root->simple_rel_array_size && request->root->simple_rel_array[i] != NULL)
+			most = Max(most, request->root->simple_rel_array[i]->tuples);
+	return most;
+}
+
 static Selectivity
 selectivity(SupportRequestSelectivity *request)
 {
@@ -89,9 +102,9 @@ selectivity(SupportRequestSelectivity *request)
 	Const *name = (Const *) estimate_expression_value(request->root, lfourth(request->args));
 
 	if (!IsA(radius, Const) || radius->constisnull || !IsA(name, Const) || name->constisnull)
-		return flash_radius_selectivity(FLASH_COSINE, NAN);
+		return flash_radius_selectivity(FLASH_COSINE, NAN, most_rows(request));
 	return flash_radius_selectivity(flash_metric_named(TextDatumGetCString(name->constvalue)),
-									DatumGetFloat8(radius->constvalue));
+									DatumGetFloat8(radius->constvalue), most_rows(request));
 }
 
 /* Whether an index's searched value is this expression, in which its table has that number. */

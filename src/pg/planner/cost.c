@@ -79,7 +79,7 @@ flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
 {
 	return flash_radius_selectivity(
 		flash_ordering_metric(index, flash_threshold_distance(threshold)),
-		threshold_radius(root, threshold));
+		threshold_radius(root, threshold), index->rel->tuples);
 }
 
 /* Fills the planner's cache of each threshold's selectivity.  Returns whether there is any. */

@@ -38,16 +38,22 @@
 /* A filter's bitmap is cleared and read for so many rows in the time of fetching one. */
 #define BITMAP_ROWS 20000
 
-/* A radius is usually chosen so that few rows are within it. */
+/*
+ * A radius is usually chosen so that few rows are within it, however large the table.  Expecting
+ * more would make a sequential scan look like the quickest way to the first of them.
+ */
 #define USUAL_SELECTIVITY 1e-4
+#define MOST_USUAL_ROWS 4
 
 /* Only the cosine and the distances of sets have a scale that does not depend on the data. */
 Selectivity
-flash_radius_selectivity(FlashMetric metric, double radius)
+flash_radius_selectivity(FlashMetric metric, double radius, double rows)
 {
+	Selectivity usual = Min(USUAL_SELECTIVITY, MOST_USUAL_ROWS / Max(rows, 1));
+
 	if (radius == INFINITY || metric == FLASH_COSINE || flash_is_set_metric(metric))
-		return Max(USUAL_SELECTIVITY, flash_share_within(radius));
-	return USUAL_SELECTIVITY;
+		return Max(usual, flash_share_within(radius));
+	return usual;
 }
 
 /* The header of one segment with the index's rows, as far as the metapage tells. */
@@ -60,8 +66,10 @@ likely_header(const FlashMeta *meta, double tuples)
 
 	if (meta->keeps_features)
 	{
-		features.count =
-			(uint64) ((double) meta->tally.features / (double) Max(meta->tally.values, 1) * rows);
+		double mean = (double) meta->tally.features / (double) Max(meta->tally.values, 1);
+
+		features.count = (uint64) (mean * rows);
+		features.parts = (uint32) Min((uint64) flash_set_parts((uint32) mean) * rows, UINT32_MAX);
 		features.size = (uint64) rows * sizeof(FlashFeatures) + features.count * sizeof(uint32);
 	}
 	return flash_plan_segment(&options, rows, features);

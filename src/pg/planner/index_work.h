@@ -32,7 +32,7 @@ typedef struct FlashIndexWork
 extern FlashIndexWork flash_index_work(const IndexOptInfo *index, FlashMetric metric, double radius,
 									   Cost distance);
 
-/* The share of the rows that lie within a radius.  Pass NaN if that is not known. */
-extern Selectivity flash_radius_selectivity(FlashMetric metric, double radius);
+/* The share of a table's rows that lie within a radius.  Pass NaN if that is not known. */
+extern Selectivity flash_radius_selectivity(FlashMetric metric, double radius, double rows);
 
 #endif /* FLASH_PLANNER_INDEX_WORK_H */

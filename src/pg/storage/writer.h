@@ -26,8 +26,7 @@ typedef struct FlashWriter
 
 extern void flash_write_record(FlashWriter *writer, FlashRecord *record, size_t size);
 
-/* A FlashPartSink.  The slot that it returns only stands for the real one, which is not yet known.
- */
+/* A FlashPartSink.  The slot that it returns stands for the real one, which is not yet known. */
 extern uint64 flash_write_part(void *writer, FlashRecord *part, size_t size);
 
 /* Writes and logs the pages that are waiting. */
