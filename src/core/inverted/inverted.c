@@ -22,9 +22,10 @@
 #define USUAL_POSTINGS_SHARE 0.05
 
 /*
- * A later answer of a filtered search costs this many times the first.  Its k is a large part of
- * the allowed rows, so its limit rules out few, and the next answer would read the lists again.
+ * Under a filter, lists cost this many times as much.  The limit rules out few rows, so most of the
+ * postings are tested.  A later answer would also be followed by another that reads them again.
  */
+#define FIRST_ANSWER_WEIGHT 3
 #define LATER_ANSWER_WEIGHT 5
 
 /* A radius limits the rows that are refined, so a large k costs little. */
@@ -117,7 +118,7 @@ inverted_estimate(const FlashSegmentHeader *header, FlashMetric metric, double r
 static bool
 inverted_favours_direct(FlashSegmentSearch *search)
 {
-	double weight = search->progress.wanted > 0 ? LATER_ANSWER_WEIGHT : 1;
+	double weight = search->progress.wanted > 0 ? LATER_ANSWER_WEIGHT : FIRST_ANSWER_WEIGHT;
 
 	return search->most_allowed * flash_check_cost(search->segment->header) <=
 		   weight * (double) lists_cost(list_query(search));

@@ -68,12 +68,6 @@ typedef struct FlashJoinInput
 	/* Whether all segments and queries have features.  If only some segments do, none are used. */
 	bool has_features;
 
-	/*
-	 * The most features that two values may have together, if flash_measure_features() is to stand
-	 * in for the column's operators.  It is 0 if their distances have other bits.
-	 */
-	uint32 max_final_features;
-
 	uint32 segment_count;
 	FlashInnerSegment *segments; /* in descending order of findable rows */
 
@@ -112,7 +106,7 @@ flash_join_input_shape(const FlashJoinInput *input)
 static inline bool
 flash_features_are_final(const FlashJoinInput *input, uint64 count)
 {
-	return input->has_features && count <= input->max_final_features;
+	return input->has_features && count <= input->reranker->max_final_features;
 }
 
 #endif /* FLASH_JOIN_JOIN_INPUT_H */

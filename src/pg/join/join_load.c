@@ -23,19 +23,12 @@
 #include "pg/storage/dimensions.h"
 #include "pg/storage/options.h"
 #include "pg/types/metric.h"
-#include "pg/types/set.h"
 
 /* Hashing a row from the heap takes as long as reading so many records. */
 #define RECORDS_PER_HASH 64
 
 /* A segment's order is unrelated to that of the rowset, so each lookup would miss the cache. */
 #define PREFETCH_ROWS 32
-
-/*
- * The features of a set of words are 64-bit hashes.  The chance that any two of this many words
- * have the same hash is below 5e-13.
- */
-#define MAX_FINAL_WORDS 4096
 
 typedef struct Placement
 {
@@ -368,16 +361,6 @@ load_segments(FlashJoinInput *input)
 	qsort(input->segments, input->segment_count, sizeof(FlashInnerSegment), compare_segments);
 }
 
-static uint32
-max_final_features(Relation index)
-{
-	const FlashColumnType *type = flash_column_type(index);
-
-	if (type->kind == FLASH_SET && !flash_is_integer_set(index->rd_opcintype[0]))
-		return MAX_FINAL_WORDS;
-	return type->float_terms > 0 ? 0 : PG_UINT32_MAX;
-}
-
 FlashJoinInput *
 flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProgressSlot *progress)
 {
@@ -390,7 +373,6 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 		.progress = progress,
 		.resources = flash_resources(),
 		.is_symmetric = flash_is_symmetric_metric(request.metric),
-		.max_final_features = max_final_features(rowset->index),
 		.segments = palloc(0),
 		.transient_context = AllocSetContextCreate(CurrentMemoryContext, "flash temporary segment",
 												   ALLOCSET_DEFAULT_SIZES),

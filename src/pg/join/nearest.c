@@ -378,7 +378,7 @@ first_wanted(const FlashJoinInput *input, uint32 k)
 	if (input->request.trusts_estimates || input->segment_count == 0)
 		return k;
 	if (input->has_features)
-		return input->max_final_features > 0 ? k : k + k / 8 + 2;
+		return input->reranker->max_final_features > 0 ? k : k + k / 8 + 2;
 	return k + k / 2 + flash_family(flash_join_input_shape(input))->join_extra_wanted;
 }
 

@@ -19,6 +19,8 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "core/quantize/overlap.h"
+#include "core/segment/checksum.h"
 #include "pg/common/settings.h"
 #include "pg/compaction/compaction.h"
 #include "pg/gpu/device.h"
@@ -376,6 +378,31 @@ flash_next_candidate(FlashCandidates *candidates, const double *distance, ItemPo
 		candidates->sweep = NULL;
 	}
 	return true;
+}
+
+bool
+flash_measure_candidate(const FlashCandidates *candidates, uint32 most_features, double *distance)
+{
+	const FlashQuery *query = &candidates->query;
+	const FlashSource *source = candidates->pending.last_source;
+	uint32 row = (uint32) candidates->pending.last_row;
+	const FlashFeatures *features;
+
+	if (candidates->sweep != NULL || most_features == 0 || source->segment == NULL ||
+		!flash_has_features(source->segment->header))
+		return false;
+	if (!flash_verify_row(source->segment, row) || !flash_verify_features(source->segment, row))
+		return false;
+	if (query->features != NULL)
+		query = query->features;
+
+	/* The cosine distance from a zero vector is NaN, which is left to the operator. */
+	features = flash_segment_features(source->segment, row);
+	if (features->count == 0 || query->hash->norm == 0 ||
+		features->count + flash_hash_features(query->hash)->count > most_features)
+		return false;
+	*distance = flash_measure_features(query, features, INFINITY).distance;
+	return !flash_source_is_damaged(source);
 }
 
 int

@@ -41,6 +41,13 @@ extern bool flash_next_candidate(FlashCandidates *candidates, const double *dist
 								 ItemPointer heap_tid);
 
 /*
+ * Computes the distance of the row that was last given, from its segment's features.  Returns false
+ * if it has none, or if it and the query have more than 'most_features' together.
+ */
+extern bool flash_measure_candidate(const FlashCandidates *candidates, uint32 most_features,
+									double *distance);
+
+/*
  * Lists the heap TIDs of the next 'count' candidates, in the order in which they are likely to
  * come, and returns how many it has listed.  That may be fewer.
  */

@@ -108,7 +108,9 @@ flash_pending_take(FlashPendingRows *pending, ItemPointer heap_tid)
 		if (segment != NULL)
 			__builtin_prefetch(flash_segment_row(segment, row_of(pending, &heap[i])));
 	}
-	return flash_source_tid(source, row_of(pending, &first), heap_tid) &&
+	pending->last_source = source;
+	pending->last_row = row_of(pending, &first);
+	return flash_source_tid(source, pending->last_row, heap_tid) &&
 		   flash_source_hand_out(source, heap_tid);
 }
 

@@ -27,6 +27,10 @@ typedef struct FlashPendingRows
 	FlashPendingRow *heap; /* with the least bound on top */
 	size_t count;
 	size_t room;
+
+	/* The row that was last taken. */
+	const FlashSource *last_source;
+	uint64 last_row;
 } FlashPendingRows;
 
 extern FlashPendingRows flash_pending_create(FlashSources *sources);

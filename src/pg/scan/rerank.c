@@ -10,6 +10,21 @@
 
 #include "pg/common/compat.h"
 #include "pg/scan/rerank.h"
+#include "pg/types/set.h"
+
+/*
+ * The features of a set of words are 64-bit hashes.  The chance that any two of this many words
+ * have the same hash is below 5e-13.
+ */
+#define MAX_FINAL_WORDS 4096
+
+static uint32
+max_final_features(Relation index, const FlashColumnType *type)
+{
+	if (type->kind == FLASH_SET && !flash_is_integer_set(index->rd_opcintype[0]))
+		return MAX_FINAL_WORDS;
+	return type->float_terms > 0 ? 0 : PG_UINT32_MAX;
+}
 
 FlashReranker *
 flash_reranker_create(Relation index)
@@ -17,6 +32,7 @@ flash_reranker_create(Relation index)
 	FlashReranker *reranker = palloc0(sizeof(FlashReranker));
 
 	reranker->type = flash_column_type(index);
+	reranker->max_final_features = max_final_features(index, reranker->type);
 	reranker->collation = index->rd_indcollation[0];
 	reranker->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "flash rerank", ALLOCSET_DEFAULT_SIZES);

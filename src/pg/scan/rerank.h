@@ -2,10 +2,11 @@
  * rerank.h
  *	  The exact distance between a candidate row and a query, as the SQL operator computes it.
  *
- * Index scans and whole-table functions both get their distances here.  A scan calls the operator's
- * function.  A whole-table function computes distances on threads, which cannot call PostgreSQL. So
- * it first converts values to FlashExact, for which the core gives the same result bit for bit.  If
- * a type has no such form, a FlashExact has the datum in 'keys', and the operator is called anyway.
+ * Scans and whole-table functions both get their distances here, unless features give the same.  A
+ * scan calls the operator's function.  A whole-table function computes distances on threads, which
+ * cannot call PostgreSQL.  So it first converts values to FlashExact, for which the core gives the
+ * same result bit for bit.  If a type has no such form, a FlashExact has the datum in 'keys', and
+ * the operator is called anyway.
  */
 #ifndef FLASH_SCAN_RERANK_H
 #define FLASH_SCAN_RERANK_H
@@ -22,6 +23,12 @@ typedef struct FlashReranker
 	FmgrInfo function;
 	MemoryContext scratch; /* is reset before each call of the function */
 	bool needs_backend;	   /* the type has no FlashExact form; set by flash_rerank_operand() */
+
+	/*
+	 * The most features that two values may have together, if flash_measure_features() is to stand
+	 * in for the operator.  It is 0 if the operator's distances have other bits.
+	 */
+	uint32 max_final_features;
 } FlashReranker;
 
 /* It lasts as long as the current memory context. */

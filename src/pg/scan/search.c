@@ -295,6 +295,20 @@ read_ahead(FlashSearch *search, bool has_missed)
 	}
 }
 
+/* Features spare the value's detoasting, and the index's expression. */
+static double
+measure_row(const FlashSearch *search, TupleTableSlot *slot)
+{
+	FlashScanShared *shared = search->shared;
+	double distance;
+
+	if (flash_measure_candidate(search->candidates, shared->reranker->max_final_features,
+								&distance))
+		return distance;
+	return flash_rerank_datum(shared->reranker, flash_indexed_value_not_null(shared->fetcher, slot),
+							  search->keys.query);
+}
+
 /* Sets a candidate's distance.  Returns false if it is not to be returned. */
 static bool
 check_row(FlashSearch *search, FlashMeasured *row)
@@ -308,9 +322,7 @@ check_row(FlashSearch *search, FlashMeasured *row)
 	shared->usage.candidates++;
 	if (slot != NULL)
 	{
-		Datum value = flash_indexed_value_not_null(shared->fetcher, slot);
-
-		row->distance = flash_rerank_datum(shared->reranker, value, search->keys.query);
+		row->distance = measure_row(search, slot);
 		trace.offered = is_within_radius(&search->keys.request, row->distance);
 	}
 	read_ahead(search, flash_buffer_misses() > misses);
