@@ -27,7 +27,7 @@
 
 static_assert(TABLE_KEYS(true) % (CHECK_LANES * LANE_KEYS) == 0, "a pass ends with a whole step");
 
-/* A work-group takes no further query once it has read this many features in a launch. */
+/* A work-group takes no further share once it has read this many features in a launch. */
 #define FEATURES_PER_LAUNCH (1U << 21)
 
 /* Covers the rounding of a sum of floats, for each of its terms. */
@@ -49,11 +49,12 @@ typedef struct KeyStream
 	uint key; /* the last one that the sub-group has decoded */
 } KeyStream;
 
-/* The query that a work-group is checking. */
+/* The query that a work-group is checking, and its share of that query's queue. */
 typedef struct Checking
 {
 	uint number;
-	uint queued;
+	uint first;
+	uint end;
 	FeatureReader features;
 } Checking;
 
@@ -282,7 +283,7 @@ check_queue(JOIN_PARAMETERS, __local const uint *table, const Checking *query, u
 	FlashTerms terms = QUERIES[query->number].terms;
 	FlashFeatures head = query->features.head;
 
-	for (uint n = get_local_id(0) / CHECK_LANES; n < query->queued;
+	for (uint n = query->first + get_local_id(0) / CHECK_LANES; n < query->end;
 		 n += get_local_size(0) / CHECK_LANES)
 	{
 		__global FlashJoinCandidate *candidate = QUEUE(query->number) + n;
@@ -307,15 +308,18 @@ check_queue(JOIN_PARAMETERS, __local const uint *table, const Checking *query, u
 	}
 }
 
-/* Takes the next query that has a queue to check.  Its number is job.count if there is none. */
+/* Takes the next share that has candidates.  Its query's number is job.count if there is none. */
 FLASH_INLINE Checking
-next_query(JOIN_PARAMETERS, bool has_weights)
+next_share(JOIN_PARAMETERS, bool has_weights)
 {
-	for (uint number; (number = atomic_inc(&JOIN_PROGRESS->checked)) < job.count;)
+	for (uint share; (share = atomic_inc(&JOIN_PROGRESS->checked)) < FLASH_ALL_SHARES(job);)
 	{
-		Checking query = {number, min(AT(const uint, work, job.queued_at)[number], job.queue_room)};
+		uint number = share % job.count;
+		uint first = share / job.count * FLASH_CHECK_SHARE;
+		uint queued = min(AT(const uint, work, job.queued_at)[number], job.queue_room);
+		Checking query = {number, first, min(first + FLASH_CHECK_SHARE, queued)};
 
-		if (query.queued == 0)
+		if (first >= queued)
 			continue;
 		query.features = open_query(segment, work, job, number, has_weights);
 		if (can_check(query.features.head, has_weights))
@@ -339,7 +343,7 @@ check_queues(JOIN_PARAMETERS, __local uint *table, __local Checking *shared, boo
 	while (start > 0 || spent < FEATURES_PER_LAUNCH)
 	{
 		if (get_local_id(0) == 0 && start == 0)
-			*shared = next_query(segment, work, job, has_weights);
+			*shared = next_share(segment, work, job, has_weights);
 		FOR_GROUP (slot, TABLE_SLOTS(has_weights))
 			table[slot] = 0;
 		barrier(CLK_LOCAL_MEM_FENCE);
@@ -356,13 +360,13 @@ check_queues(JOIN_PARAMETERS, __local uint *table, __local Checking *shared, boo
 		check_queue(segment, work, job, table, &query, start, has_weights);
 		barrier(CLK_LOCAL_MEM_FENCE);
 
-		spent += TABLE_WORDS + query.queued * max(stream.count, job.mean_features);
+		spent += TABLE_WORDS + (query.end - query.first) * max(stream.count, job.mean_features);
 		start += TABLE_KEYS(has_weights);
 		start = start < stream.count ? start : 0;
 	}
 }
 
-/* Any number of work-groups share the queries.  If some are left, the host launches it again. */
+/* Any number of work-groups take the shares.  If some are left, the host launches it again. */
 KERNEL(FLASH_WORK_GROUP_SIZE)
 join_check_sparse(JOIN_PARAMETERS)
 {

@@ -337,7 +337,7 @@ join_settle(JOIN_PARAMETERS)
 {
 	FlashJoinParams params = job.params;
 
-	if (job.is_checked && JOIN_PROGRESS->checked < job.count)
+	if (job.is_checked && JOIN_PROGRESS->checked < FLASH_ALL_SHARES(job))
 		return;
 
 	FOR_LAUNCH (i, job.count)

@@ -318,7 +318,8 @@ widen(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resource
  * false if that is not far enough.
  */
 static bool
-ask_partition(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
+ask_partition(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
+			  FlashTopK *found)
 {
 	FlashRequest request = {search->segment, search->query, search->allowed};
 	FlashProgress progress = search->progress;
@@ -334,7 +335,8 @@ ask_partition(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
 	if (progress.cutoff >= goal.needed)
 		progress.wanted /= progress.growth;
 	flash_progress_ask(&progress, goal, search->segment->header->rows, found);
-	if (!flash_search_partition(&request, found, &search->last))
+	if (!flash_search_partition(&request, full_scan_cost(search->segment, resources), found,
+								&search->last))
 	{
 		flash_free(found->candidates);
 		*found = (FlashTopK){0};
@@ -358,7 +360,7 @@ lsh_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 	if (search->options.probes > 0 || goal.needed == INFINITY)
 		return false;
 	return (!flash_is_exact(search->query) && widen(search, goal, resources, found)) ||
-		   ask_partition(search, goal, found);
+		   ask_partition(search, goal, resources, found);
 }
 
 const FlashProbing *

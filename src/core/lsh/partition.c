@@ -187,7 +187,8 @@ refine_repeated(const FlashRequest *request, const Buckets *buckets, FlashRefine
 }
 
 bool
-flash_search_partition(const FlashRequest *request, FlashTopK *best, FlashStep *step)
+flash_search_partition(const FlashRequest *request, double most_cost, FlashTopK *best,
+					   FlashStep *step)
 {
 	const FlashSegmentHeader *header = request->segment->header;
 	double dissimilarity =
@@ -195,7 +196,7 @@ flash_search_partition(const FlashRequest *request, FlashTopK *best, FlashStep *
 		KEY_ROUNDING;
 	Buckets buckets = {0};
 	bool is_done = dissimilarity < 1 && choose_all_buckets(request, dissimilarity, &buckets) &&
-				   buckets.entries * ENTRY_COST <= flash_segment_scan_size(request->segment);
+				   (double) buckets.entries * ENTRY_COST <= most_cost;
 
 	if (is_done && buckets.count > 0)
 	{

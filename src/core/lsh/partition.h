@@ -36,9 +36,10 @@ extern void flash_part_keys(const FlashShape *shape, const FlashFeatures *set, u
 
 /*
  * Offers 'best' all allowed rows that belong in it, and describes the work in 'step'.  Returns
- * false instead if its limit is out of reach, or if a scan would be cheaper.
+ * false instead if its limit is out of reach, or if it would cost more than 'most_cost'.
  */
-extern bool flash_search_partition(const FlashRequest *request, FlashTopK *best, FlashStep *step);
+extern bool flash_search_partition(const FlashRequest *request, double most_cost, FlashTopK *best,
+								   FlashStep *step);
 
 static inline uint32_t *
 flash_part_starts(const FlashClassTables *tables, size_t part)

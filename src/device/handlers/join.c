@@ -197,7 +197,9 @@ launch_merge(const Step *step)
 
 	if (job->is_checked)
 		launch(step, flash_device_kind(job->params.kind)->join_check_kernel,
-			   flash_groups_for(step->context, (size_t) job->count * FLASH_WORK_GROUP_SIZE), 1);
+			   flash_groups_for(step->context,
+								(size_t) FLASH_ALL_SHARES(*job) * FLASH_WORK_GROUP_SIZE),
+			   1);
 	launch_for_queries(step, FLASH_KERNEL_JOIN_SETTLE, 1);
 	flash_context_flush(step->context);
 }
@@ -386,7 +388,7 @@ proceed(const Step *step, FlashConnection *connection)
 	flash_buffer_read(step->context, step->work, &progress, sizeof(progress));
 	if (!flash_context_wait(step->context))
 		return;
-	if (job->is_checked && progress.checked > 0 && progress.checked < job->count)
+	if (job->is_checked && progress.checked > 0 && progress.checked < FLASH_ALL_SHARES(*job))
 	{
 		launch_merge(step);
 		return;

@@ -88,6 +88,11 @@ typedef struct FlashJoinJob
 static_assert(sizeof(FlashJoinJob) == 256 + sizeof(FlashJoinParams),
 			  "FlashJoinJob is read by kernels");
 
+/* A few queries may have most of the candidates, so work-groups check a queue in shares. */
+#define FLASH_CHECK_SHARE 32U
+#define FLASH_QUEUE_SHARES(job) (((job).queue_room + FLASH_CHECK_SHARE - 1) / FLASH_CHECK_SHARE)
+#define FLASH_ALL_SHARES(job) ((job).count * FLASH_QUEUE_SHARES(job))
+
 typedef struct FlashJoinProgress
 {
 	/* Of a launch: whether some work-group used up its budget, filled its log, or has hits left. */
@@ -95,7 +100,7 @@ typedef struct FlashJoinProgress
 	uint32_t is_full;
 	uint32_t has_leftovers;
 
-	/* The queries that have been taken for checking since then.  It may exceed their number. */
+	/* The shares that have been taken for checking since then.  It may exceed their number. */
 	uint32_t checked;
 
 	/* Of a phase: the number of runs, and of those that work-groups have taken. */

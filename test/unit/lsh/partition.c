@@ -56,7 +56,7 @@ test_query(const Sample *sample, FlashValue value, double radius)
 	flash_query_prepare(&query, &segment->header->shape, &value, FLASH_JACCARD, 1);
 	flash_query_add_features(&query, &value);
 	flash_topk_init(&found, ROWS + 1, flash_distance_key(&query, nextafter(radius, 1)));
-	if (!flash_search_partition(&request, &found, &step))
+	if (!flash_search_partition(&request, INFINITY, &found, &step))
 		return -1;
 
 	CHECK(step.rows < ROWS * 5);
