@@ -26,3 +26,11 @@ FROM (VALUES
 ) AS cases (name, operators, queries), unnest(operators) AS operator,
 	both_answers((name || '_v')::regclass, operator, queries, 25, 'true'), unnest(given, exact) AS pairs (found, nearest)
 GROUP BY 1, 2 ORDER BY 1, operator COLLATE "C";
+
+-- Rows whose products are too small for a key follow one that shares nothing, in another source.
+CREATE TABLE tiny AS SELECT id, CASE WHEN id > 0 THEN '{1:-1e-33}/10' ELSE '{2:1}/10' END::flash_sparse AS v
+FROM generate_series(0, 2000) AS id;
+CREATE INDEX tiny_v ON tiny USING flash (v);
+INSERT INTO tiny VALUES (-1, '{1:-1}/10');
+SET statement_timeout = '1min';
+SELECT is_exact('tiny_v', '<#>', $$VALUES ('{1:1}/10'), ('{1:1e-38}/10')$$, 1);

@@ -123,6 +123,14 @@ SELECT statement, scans(statement) FROM (VALUES
 ) AS statements (statement);
 ROLLBACK;
 
+-- Few rows share anything with a rare tag, and half of them do with a common one.
+CREATE TABLE posts AS SELECT id, ARRAY[id % 2, 100 + id] AS tags FROM generate_series(1, 20000) AS id;
+CREATE INDEX posts_tags ON posts USING flash (tags);
+ANALYZE posts;
+SELECT condition, scans('SELECT FROM posts WHERE ' || condition) FROM (VALUES
+	($$tags <%> '{107}' < 1$$), ($$1 - (tags @-> '{107,108}') > 0$$), ($$tags <%> '{1}' < 1$$), ($$tags <%> '{107}' <= 1$$)
+) AS conditions (condition);
+
 -- Later keys break ties.
 INSERT INTO items SELECT -id, 0, random_vector(42, 8) FROM generate_series(1, 100) AS id;
 \set ties 'SELECT id FROM items ORDER BY v <-> random_vector(42, 8), id LIMIT 3'

@@ -60,3 +60,15 @@ SELECT id, random_vector(id, 3, 10 ^ (id % 7 * 10 - 30))::vector AS v FROM gener
 CREATE INDEX extremes_v ON extremes USING flash (v);
 SELECT operator, every(is_complete('extremes_v', operator, v::text)) AS complete
 FROM dense_operators, extremes WHERE id <= 7 GROUP BY operator ORDER BY operator COLLATE "C";
+
+-- The Euclidean distance of sparse vectors depends on the order of its operands.
+CREATE TABLE commuted AS
+SELECT id, ARRAY(SELECT CASE WHEN noise(id, -i) > 0.5 THEN noise(id, i) ELSE 0 END FROM generate_series(1, 60) AS i)::real[]::sparsevec AS v
+FROM generate_series(1, 300) AS id;
+CREATE INDEX commuted_v ON commuted USING flash (v);
+SELECT v AS query FROM commuted WHERE id = 1 \gset
+SET enable_seqscan = off;
+\set search 'SELECT id, :''query'' <-> v AS distance FROM commuted ORDER BY 2 LIMIT 100'
+SELECT scans_of(format('SELECT FROM commuted ORDER BY %L <-> v LIMIT 100', :'query'));
+SELECT every(distance = l2_distance(:'query', v)) AS is_as_written, every(distance = l2_distance(v, :'query')) AS is_commuted
+FROM (:search) AS found JOIN commuted USING (id);

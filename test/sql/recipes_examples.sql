@@ -131,6 +131,7 @@ SELECT scans_of(format('EXECUTE quoted_from(%L)', :'quoted'));
 EXECUTE quoted_from(:'quoted');
 EXECUTE quoted_from(:'changed');
 EXECUTE quoted_from(:'reversed');
+EXECUTE quoted_from(' ');
 DELETE FROM docs WHERE id > 6000;
 
 REINDEX INDEX CONCURRENTLY docs_embedding;

@@ -65,25 +65,26 @@ containment_key_dissimilarity(double size, float key, double max_size)
 	return fmin(1 - shared / (size + fmax(max_size, shared) - shared) + FLT_EPSILON, 1);
 }
 
-/* Features tell for certain that a row has no positive product with the query.  Many tie so. */
-static bool
-is_unmatched_key(const FlashQuery *query, float key)
+/*
+ * Features tell for certain that a row has no positive product with the query, and many rows tie
+ * so.  Returns their key, which is also their distance, or else infinity.
+ */
+static float
+unmatched_key(const FlashQuery *query)
 {
 	const FlashQuery *exact = query->features != NULL ? query->features : query;
 
-	if (exact->shape.kind != FLASH_SPARSE_FEATURES || query->hash->norm == 0)
-		return false;
-	return (query->terms.metric == FLASH_COSINE && key == 1) ||
-		   (query->terms.metric == FLASH_INNER_PRODUCT && key == 0);
+	if (exact->shape.kind != FLASH_SPARSE_FEATURES || query->hash->norm == 0 ||
+		query->terms.metric == FLASH_L2)
+		return INFINITY;
+	return query->terms.metric == FLASH_COSINE ? 1 : 0;
 }
 
-double
-flash_key_distance(const FlashQuery *query, float key)
+/* The least distance that a finite key allows, whatever has been rounded. */
+static double
+rounded_distance(const FlashQuery *query, float key)
 {
 	double norm = query->hash->norm * FLASH_NORM_UNIT;
-
-	if (isinf(key) || is_unmatched_key(query, key))
-		return key;
 
 	switch ((FlashMetric) query->terms.metric)
 	{
@@ -112,10 +113,25 @@ flash_key_distance(const FlashQuery *query, float key)
 			 * room.
 			 */
 			uncertainty += query->rounding;
+			if (product > 0)
+				uncertainty = FLASH_MIN(uncertainty, 1.0);
 			return (product - fabs(product) * uncertainty - NORM_ROUNDING) * norm;
 		}
 	}
 	__builtin_unreachable();
+}
+
+/* This never falls as the key grows.  A search would otherwise ask for a frontier that it has. */
+double
+flash_key_distance(const FlashQuery *query, float key)
+{
+	float unmatched = unmatched_key(query);
+	double distance;
+
+	if (isinf(key))
+		return key;
+	distance = rounded_distance(query, key);
+	return key >= unmatched ? FLASH_MAX(distance, unmatched) : distance;
 }
 
 /* The nth float in ascending order, where zero is the 0th. */

@@ -7,10 +7,12 @@
 
 #include <math.h>
 
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/plancat.h"
 #include "utils/builtins.h"
 #include "utils/selfuncs.h"
 
@@ -25,6 +27,9 @@
 
 /* The rows that are checked before the first can be returned. */
 #define STARTUP_CHECKS 4
+
+/* Up to this radius, so few sets are expected that their statistics are not worth reading. */
+#define WIDE_RADIUS 0.5
 
 /* Finite, so that the planner's arithmetic stays meaningful; far above disable_cost. */
 #define PROHIBITIVE_COST 1e30
@@ -73,13 +78,20 @@ ball_metric(const OpExpr *condition)
 	return flash_metric_named(TextDatumGetCString(name->constvalue));
 }
 
+/* Sets within less than 1 of each other overlap, and the statistics tell how often they do. */
 Selectivity
 flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
 							const FlashThresholdQual *threshold)
 {
-	return flash_radius_selectivity(
-		flash_ordering_metric(index, flash_threshold_distance(threshold)),
-		threshold_radius(root, threshold), index->rel->tuples);
+	OpExpr *distance = flash_threshold_distance(threshold);
+	FlashMetric metric = flash_ordering_metric(index, distance);
+	double radius = threshold_radius(root, threshold);
+	Selectivity within = flash_radius_selectivity(metric, radius, index->rel->tuples);
+
+	if (!flash_is_set_metric(metric) || !(radius > WIDE_RADIUS && radius < 1))
+		return within;
+	return fmin(within, restriction_selectivity(root, OID_ARRAY_OVERLAP_OP, distance->args,
+												distance->inputcollid, (int) index->rel->relid));
 }
 
 /* Fills the planner's cache of each threshold's selectivity.  Returns whether there is any. */

@@ -362,6 +362,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 
 	if (order == FLASH_ORDER_ANY)
 		ordering = threshold_distance(root, index, clauses);
+	if (ordering != NULL && flash_ordering_query(index, ordering) == linitial(ordering->args))
+		order |= FLASH_ORDER_QUERY_FIRST;
 
 	clauses = list_copy(clauses);
 	foreach (cell, matches)

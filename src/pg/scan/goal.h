@@ -10,6 +10,9 @@
 #define FLASH_ORDER_NULLS_FIRST 2 /* rows whose distance is NULL precede all others */
 #define FLASH_ORDER_NAN_FIRST 4	  /* rows whose distance is NaN precede those with a number */
 
+/* The query is the operator's left operand.  Some of pgvector's sums round differently then. */
+#define FLASH_ORDER_QUERY_FIRST 8
+
 /* What the plan knows about an ordered scan.  Other scans ignore it. */
 typedef struct FlashScanGoal
 {

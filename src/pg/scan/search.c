@@ -301,12 +301,16 @@ measure_row(const FlashSearch *search, TupleTableSlot *slot)
 {
 	FlashScanShared *shared = search->shared;
 	double distance;
+	Datum value;
 
 	if (flash_measure_candidate(search->candidates, shared->reranker->max_final_features,
 								&distance))
 		return distance;
-	return flash_rerank_datum(shared->reranker, flash_indexed_value_not_null(shared->fetcher, slot),
-							  search->keys.query);
+
+	value = flash_indexed_value_not_null(shared->fetcher, slot);
+	if (shared->reranker->type->float_terms > 0 && (search->goal.order & FLASH_ORDER_QUERY_FIRST))
+		return flash_rerank_datum(shared->reranker, search->keys.query, value);
+	return flash_rerank_datum(shared->reranker, value, search->keys.query);
 }
 
 /* Sets a candidate's distance.  Returns false if it is not to be returned. */

@@ -3,6 +3,8 @@
  *	  Keys, distances and dissimilarities are converted without ever ruling out a row that is
  *	  nearer.
  */
+#include <float.h>
+
 #include "core/quantize/bound.h"
 #include "core/values/exact.h"
 #include "support/cloud.h"
@@ -41,6 +43,24 @@ test_conversions(FlashMetric metric, double length)
 			CHECK_NEAR(flash_key_dissimilarity(&query, key, norm, norm), dissimilarity, 1e-4);
 	}
 	cloud_free(&cloud);
+}
+
+/* With features, the key of the rows that share nothing with the query is a special case. */
+static void
+test_order_of_keys(FlashKind kind, FlashMetric metric, float norm, double rounding)
+{
+	static const float keys[] = {-1e30F,  -1,	  -1e-30F, -FLT_MIN,		0, FLT_TRUE_MIN,
+								 FLT_MIN, 1e-30F, 1e-6F,   1 - FLT_EPSILON, 1, 1 + FLT_EPSILON,
+								 1.01F,	  2,	  1e30F,   INFINITY};
+	FlashHash hash = {.norm = norm};
+	FlashQuery query = {
+		.shape.kind = kind, .terms.metric = metric, .hash = &hash, .rounding = rounding};
+
+	for (size_t i = 1; i < LENGTH(keys); i++)
+		if (keys[i - 1] >= 0 || metric == FLASH_INNER_PRODUCT)
+			CHECK_THAT(flash_key_distance(&query, keys[i - 1]) <=
+						   flash_key_distance(&query, keys[i]),
+					   "metric %u falls at %g, for a norm of %g", metric, keys[i], norm);
 }
 
 /* A size from 0 to 2^bits - 1, with small ones as common as large ones. */
@@ -101,6 +121,12 @@ main(void)
 	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
 		for (int exponent = -20; exponent <= 30; exponent += 10)
 			test_conversions(metric, pow(10, exponent));
+	for (int metric = FLASH_L2; metric <= FLASH_INNER_PRODUCT; metric++)
+	{
+		for (int i = 0; i < 8; i++)
+			test_order_of_keys(i & 1 ? FLASH_SPARSE_FEATURES : FLASH_DENSE, metric,
+							   i & 2 ? FLT_MIN : 1, i & 4 ? 1e-3 : 0);
+	}
 	test_containment(5);
 	test_containment(19);
 	test_containment(24);
