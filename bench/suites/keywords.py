@@ -20,7 +20,7 @@ from bench.search import Pass, Search
 from bench.server import Server
 from bench.session import Session, literal
 from bench.sparse_table import ONE_PROCESS, ONE_THREAD, RECALL, millis
-from bench.stand import HNSW_BYTES_PER_ROW, LABELS
+from bench.stand import HNSW_BYTES_PER_ROW
 from bench.sweep import SWEEPS
 from bench.table import FORCE_INDEX, Table
 
@@ -132,7 +132,7 @@ class Trial:
         self._provide("HNSW", table.name, index)
         table.asking(table.query_set, element_tuples(self.data, self.data.queries, "sparsevec"))
         curve = sparse_table.curve(self.context, table, self.data, HNSW_SWEEP, ONE_PROCESS)
-        self.section.add_curve(LABELS["hnsw"], curve)
+        self.section.add_curve("pgvector, HNSW", curve)
         level = min(RECALL, max(point.recall for point in curve))
         label = f"HNSW at recall {level:g}" + (", the most that it reaches" * (level < RECALL))
         peer = Figure((recall.micros_at(curve, level) or np.nan) / 1e3, "ms", label)
