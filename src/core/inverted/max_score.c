@@ -304,17 +304,21 @@ search_windows(Search *search, uint32_t first, uint32_t end)
 		search_window(search, window);
 }
 
-/* In these two metrics, the nearest rows are likely to have about the query's norm. */
+/*
+ * In these two metrics, the nearest rows are likely to have about the query's norm.  A window
+ * without smaller norms is better still, because its requirement is tight.
+ */
 static uint32_t
 best_window(const Search *search, uint32_t first)
 {
 	const FlashQuery *query = search->lists->query;
+	const FlashNormRange *norms = search->lists->segment->norm_ranges;
 	uint32_t window = first;
 
 	if (query->terms.metric != FLASH_JACCARD && query->terms.metric != FLASH_L2)
 		return first;
-	while (window + 1 < search->windows &&
-		   search->lists->segment->norm_ranges[window].max < query->hash->norm)
+	while (window + 1 < search->windows && norms[window].min < query->hash->norm &&
+		   (norms[window].max < query->hash->norm || norms[window + 1].min <= query->hash->norm))
 		window++;
 	return window;
 }
