@@ -138,6 +138,7 @@ find_overlap(const FlashKeyTable *table, const FlashFeatures *row, bool has_weig
 		}
 		for (uint32_t i = 0; i < passed_count; i++)
 		{
+			/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript) */
 			uint32_t found = find_key(table, keys[passed[i]]);
 
 			overlap.shared += found > 0;

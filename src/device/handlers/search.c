@@ -94,7 +94,7 @@ launch_check(FlashContext *context, const FlashPendingSearch *searches, size_t c
 	size_t listed = 0;
 	size_t groups;
 
-	if (!searches->job.is_checked)
+	if (count == 0 || !searches->job.is_checked)
 		return;
 	for (size_t i = 0; i < count; i++)
 		listed = FLASH_MAX(listed, searches[i].listed);

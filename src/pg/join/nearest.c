@@ -276,7 +276,7 @@ take_replies(Pass *pass, uint32 most)
 		if (matches > 0 && matches + reply->count > MAX_PASS_SIZE)
 			break;
 		matches += reply->count;
-		if (reply->is_final || reply->count == 0)
+		if (pass->query_values == NULL || reply->count == 0)
 			continue;
 		pass->query_values[pass->count] = query->row == FLASH_NO_ROW
 											  ? flash_rerank_operand(input->reranker, query->value)
