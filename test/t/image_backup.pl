@@ -88,8 +88,9 @@ SKIP:
 }
 
 # The metapage of an index in a tablespace is made to say that VACUUM has removed 10^12 records.
+# The load may have left so many dead rows that removing them would replace the segment.
 my $metapage = in_database('busy', sub {
-	sql($node, "SET allow_in_place_tablespaces = on; CREATE TABLESPACE other LOCATION '';
+	sql($node, "VACUUM (INDEX_CLEANUP ON) items; SET allow_in_place_tablespaces = on; CREATE TABLESPACE other LOCATION '';
 		ALTER INDEX items_v SET TABLESPACE other; SELECT pg_relation_filepath('items_v')");
 });
 $node->stop;
