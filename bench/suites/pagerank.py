@@ -24,6 +24,9 @@ DAMPING = 0.85
 BEST = 100
 GROUP_NODES = 3
 GROUP_TOP = 20
+WALKS = 1000  # from each node
+SMALL_ERROR = Target("at most 0.02", lambda value: value <= 0.02)
+MOST_OF_THE_BEST = Target("at least 98", lambda value: value >= 98)
 
 EDGES_SQL = "'SELECT source, target FROM edges'"
 WALKED = re.compile(r"flash made (\d+) visits on the \w+ in ([\d.]+) ms")
@@ -77,7 +80,7 @@ def _timed(work: Callable[[], T]) -> tuple[float, T]:
 
 
 class Suite:
-    """The measurements of one graph.  Only one of full size, on a GPU, is held to a speed."""
+    """The measurements of one graph.  Walks are held to a speed only at full size, on a GPU."""
 
     def __init__(
         self, context: Context, server: Server, session: Session, section: Section, edges: Array
@@ -87,6 +90,7 @@ class Suite:
         self.device = context.accelerator() if set(context.devices()) - {"cpu"} else "cpu"
         self.is_judged = self.device == "gpu" and len(edges) >= links.EDGES
         self.peer: Any = None
+        self.notices = ""
         say(f"{section.name}: loading")
         self._load("edges", "source", "target", edges)
 
@@ -102,28 +106,42 @@ class Suite:
 
         say("  flash")
         call = f"flash_pagerank({EDGES_SQL})"
+        whole = min(self._store(call, "auto") for _ in range(self.context.options.passes))
+        self._judge_ranks("default arguments", exact)
+        target = faster(3) if self.is_judged else faster(1)
+        self.section.judge("Statement, default arguments", target, Figure(whole, "s"), peer)
+        self._compare_walks(exact, peer)
+
+    def _compare_walks(self, exact: Array, peer: Figure) -> None:
+        say("  flash, by walks")
+        call = f"flash_pagerank({EDGES_SQL}, walks => {WALKS})"
         self._time("flash_pagerank('VALUES (0, 1)', walks => 1)", self.device)  # starts the service
         passes = [self._time(call, self.device) for _ in range(self.context.options.passes)]
         whole, walks = min(p[0] for p in passes), min((p[1] for p in passes), key=lambda f: f.value)
-        found = self._ranks("true")
-
-        error = Figure(float(np.abs(found - exact).sum()))
-        shared = Figure(len(best(found, BEST) & best(exact, BEST)), "nodes")
+        found = self._judge_ranks("by walks", exact)
         judge = self.section.judge
-        judge("L1 error", Target("at most 0.02", lambda value: value <= 0.02), error, None)
-        judge(f"Of the top {BEST}", Target("at least 98", lambda value: value >= 98), shared, None)
-        judge(f"Statement, {self.device.upper()}", self._faster(3), Figure(whole, "s"), peer)
+        measure = f"Statement, by walks, {self.device.upper()}"
+        judge(measure, self._faster(3), Figure(whole, "s"), peer)
 
         if self.device != "cpu" and "cpu" in self.context.devices():
-            say("  flash on the CPU")
+            say("  flash, by walks on the CPU")
             whole, cpu_walks = self._time(call, "cpu")
             if not np.array_equal(self._ranks("true"), found):
                 raise BenchError("the CPU and the device gave different ranks")
-            judge("Statement, CPU", faster(None), Figure(whole, "s"), peer)
+            judge("Statement, by walks, CPU", faster(None), Figure(whole, "s"), peer)
             cores = f"Walks, {self.device.upper()} with transfers, against all cores"
             judge(cores, self._faster(10), walks, cpu_walks)
         else:
             judge(f"Walks, {self.device.upper()}", NO_TARGET, walks, None)
+
+    def _judge_ranks(self, how: str, exact: Array) -> Array:
+        """Compare the stored ranks with igraph's, and return them."""
+        found = self._ranks("true")
+        error = Figure(float(np.abs(found - exact).sum()))
+        shared = Figure(len(best(found, BEST) & best(exact, BEST)), "nodes")
+        self.section.judge(f"L1 error, {how}", SMALL_ERROR, error, None)
+        self.section.judge(f"Of the top {BEST}, {how}", MOST_OF_THE_BEST, shared, None)
+        return found
 
     def compare_groups(self) -> None:
         groups = self.context.options.groups
@@ -175,13 +193,19 @@ class Suite:
             f"ANALYZE {table}; SELECT sum({first}) FROM {table}"
         )
 
-    def _time(self, call: str, device: str) -> tuple[float, Figure]:
-        """Store a call's rows in `ranks`.  Return the seconds of that, and those of its walks."""
+    def _store(self, call: str, device: str) -> float:
+        """Store a call's rows in `ranks`, and return the seconds of that."""
         self.session.execute("DROP TABLE IF EXISTS ranks")
         store = f"CREATE TEMPORARY TABLE ranks AS SELECT * FROM {call}"
         with self.session.settings({"flash.device": device, "client_min_messages": "debug1"}):
             seconds, _ = _timed(partial(self.session.execute, store))
-            visits, spent = np.array(WALKED.findall(self.session.notices), float).sum(axis=0)
+            self.notices = self.session.notices
+        return seconds
+
+    def _time(self, call: str, device: str) -> tuple[float, Figure]:
+        """The same for a call that makes walks, with the seconds of those."""
+        seconds = self._store(call, device)
+        visits, spent = np.array(WALKED.findall(self.notices), float).sum(axis=0)
         return seconds, Figure(spent / 1000, "s", f"{visits / spent / 1e6:.3g} G visits/s")
 
     def _ranks(self, condition: str) -> Array:

@@ -48,6 +48,21 @@ FROM (VALUES ('TABLE web', 0.15), ('TABLE web', 0.5), ('SELECT source, target FR
 	JOIN power_iteration(edges = 'TABLE web', ARRAY(SELECT 1 FROM web_nodes), reset) AS exact USING (node)
 GROUP BY 1, 2 ORDER BY 1, 2;
 
+-- Without a number of walks, the visits are the expected ones.
+SELECT edges, reset, count(*) = (SELECT count(*) FROM web_nodes) AS all_nodes,
+	abs(sum(computed.rank) - 1) < 1e-12 AS sum_is_1, sum(abs(computed.rank - exact.rank)) < 0.0002 AS close,
+	round(sum(visits) * reset / count(*)) AS walks
+FROM (VALUES ('TABLE web', 0.15), ('TABLE web', 0.5), ('SELECT source, target FROM web', 0.15)) AS c (edges, reset),
+	flash_pagerank(edges, reset) AS computed
+	JOIN power_iteration(edges = 'TABLE web', ARRAY(SELECT 1 FROM web_nodes), reset) AS exact USING (node)
+GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT ARRAY(SELECT flash_pagerank('TABLE web')) = ARRAY(SELECT flash_pagerank('TABLE web ORDER BY 3, 2', seed => 1)) AS same;
+
+-- The rank goes round a cycle for as long as the walks would.
+SET statement_timeout = '50ms';
+SELECT flash_pagerank('VALUES (1, 2), (2, 1), (3, 1)', reset => 1e-12);
+RESET statement_timeout;
+
 CREATE TABLE personal AS SELECT * FROM flash_pagerank_from('TABLE web', 'TABLE seeds', walks => 200000);
 SELECT g.group_id, abs(sum(personal.rank) - 1) < 1e-12 AS sum_is_1,
 	sum(abs(coalesce(personal.rank, 0) - exact.rank)) < 0.01 AS close

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
+#include "core/pagerank/power_iteration.h"
 #include "core/util/host.h"
 #include "pg/call/open.h"
 #include "pg/common/compat.h"
@@ -180,6 +181,16 @@ return_found(const Call *call)
 	}
 }
 
+/* With one ranking, the expected visits are far quicker to compute than walks are to make. */
+static void
+iterate(Call *call)
+{
+	uint64 count = flash_power_iteration(&call->work, call->threads);
+
+	ereport(DEBUG1,
+			errmsg_internal("flash ranked the nodes in " UINT64_FORMAT " iterations", count));
+}
+
 static void
 rank_groups(Call *call, uint32 groups)
 {
@@ -193,7 +204,10 @@ rank_groups(Call *call, uint32 groups)
 	for (work->first_group = 0; work->first_group < groups; work->first_group += batch)
 	{
 		work->groups = Min(batch, groups - work->first_group);
-		flash_run_walks(work);
+		if (call->walks > 0 || work->group_ids != NULL)
+			flash_run_walks(work);
+		else
+			iterate(call);
 		return_found(call);
 	}
 }
