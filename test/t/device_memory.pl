@@ -10,12 +10,13 @@ use Test::More;
 my $node = start_device_node();
 my ($faulty) = faulty_program();
 
-# Segments of about 8.4 MB and 1.7 MB.  A row has few neighbours, so a search scans both.
+# Segments of about 15 MB and 3 MB.  A row has few neighbours, so a search scans both.  The smaller has
+# just enough rows for a new backend to expect a GPU to be quicker.
 my $add = 'INSERT INTO sets SELECT id, ARRAY(SELECT hashint4(id * 20 + i) % 500 FROM generate_series(0, 19) AS i)';
 $node->safe_psql('postgres', <<END);
 SET flash.device = cpu;
 CREATE TABLE sets (id int PRIMARY KEY, v int[]);
-$add FROM generate_series(1, 12000) AS id;
+$add FROM generate_series(1, 22000) AS id;
 CREATE INDEX sets_v ON sets USING flash (v) WITH (tables = 1);
 END
 
@@ -29,10 +30,10 @@ sub restart
 	restart_with('flash.device_program' => $faulty, 'flash.device_memory' => shift);
 	$node->safe_psql('postgres', <<~END);
 		SET flash.device = cpu;
-		DELETE FROM sets WHERE id > 12000;
+		DELETE FROM sets WHERE id > 22000;
 		VACUUM sets;
 		REINDEX INDEX sets_v;
-		$add FROM generate_series(12001, 14400) AS id;
+		$add FROM generate_series(22001, 26400) AS id;
 		SET flash.device = auto;
 		SELECT flash_prewarm('sets_v');
 		END
@@ -49,14 +50,14 @@ sub on_device
 	is(outcome('auto', $nearest), outcome('cpu', "SET enable_indexscan = off; $nearest"), 'with the right rows');
 }
 
-restart('11MB');
+restart('20MB');
 on_device('1 2', 'room for both');
 
-restart('9MB');
+restart('16MB');
 on_device('1', 'room for either: the larger stays');
 is(logged(qr/on the CPU instead of the GPU: segments that are in use fill/), 1, 'which is logged once');
 
-restart('3MB');
+restart('5MB');
 on_device('2', 'room for the smaller');
 is(logged(qr/on the CPU instead of the GPU: a segment .* flash.device_memory/), 1, 'which is logged once');
 is(outcome('auto', $graph), outcome('cpu', $graph), 'a join');
