@@ -32,10 +32,9 @@ static bool
 count_as_hub(volatile __local uint *hubs, __local uint *hub_visits, uint node)
 {
 	uint place = node * (uint) (FLASH_GOLDEN >> 32) >> (32 - HUB_BITS);
+	uint hub = atomic_cmpxchg(&hubs[place], NO_HUB, node);
 
-	if (hubs[place] == NO_HUB)
-		atomic_cmpxchg(&hubs[place], NO_HUB, node);
-	if (hubs[place] != node)
+	if (hub != NO_HUB && hub != node)
 		return false;
 	atomic_inc(&hub_visits[place]);
 	return true;
@@ -87,7 +86,7 @@ walk(WALK_PARAMETERS)
 	}
 	*saved = walker;
 	if (walker.walk < walker.end)
-		AT(FlashWalkProgress, work, 0)->unfinished = 1;
+		atomic_or(&AT(FlashWalkProgress, work, 0)->unfinished, 1);
 	atomic_add(&all_visits, visits);
 	barrier(CLK_LOCAL_MEM_FENCE);
 

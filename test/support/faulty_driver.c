@@ -19,6 +19,7 @@
 #define LEAST_GARBLED_SIZE 100
 
 #define SMALL_BUFFER_SIZE (2 << 20)
+#define SMALL_GROUP_SIZE 64
 
 #define REAL(function) ((__typeof__(function) *) dlsym(RTLD_NEXT, #function))
 
@@ -54,7 +55,31 @@ clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void *val
 	if (name == CL_DEVICE_MAX_MEM_ALLOC_SIZE && error == CL_SUCCESS && value != NULL &&
 		has_fault("small"))
 		*(cl_ulong *) value = SMALL_BUFFER_SIZE;
+	if (name == CL_DEVICE_SINGLE_FP_CONFIG && error == CL_SUCCESS && value != NULL)
+		*(cl_device_fp_config *) value &=
+			~((has_fault("flushing") ? CL_FP_DENORM : 0) |
+			  (has_fault("rounding") ? CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT : 0));
 	return error;
+}
+
+cl_int
+clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name,
+						 size_t size, void *value, size_t *used)
+{
+	cl_int error = REAL(clGetKernelWorkGroupInfo)(kernel, device, name, size, value, used);
+
+	if (name == CL_KERNEL_WORK_GROUP_SIZE && error == CL_SUCCESS && value != NULL &&
+		has_fault("registers"))
+		*(size_t *) value = SMALL_GROUP_SIZE;
+	return error;
+}
+
+cl_int
+clFinish(cl_command_queue queue)
+{
+	cl_int error = REAL(clFinish)(queue);
+
+	return has_fault("lost") ? CL_OUT_OF_RESOURCES : error;
 }
 
 cl_program
@@ -92,7 +117,7 @@ clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensi
 	}
 	if (has_fault("memory"))
 		return CL_MEM_OBJECT_ALLOCATION_FAILURE;
-	if (has_fault("lost"))
+	if (has_fault("lost") || has_fault("resources"))
 		return CL_OUT_OF_RESOURCES;
 	return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offsets, all, group, waits,
 										awaited, event);

@@ -93,7 +93,17 @@ is(outcome('auto', $search), $right{scan_signatures}, 'auto with a failing build
 is(logged(qr/flash has no device: .* could not build the kernels/), 1, 'is logged once');
 ok(logged(qr/unfit for this compiler/), 'with what the compiler said');
 
-set_fault();
+for ([ flushing => 'flushes denormal numbers' ], [ rounding => 'cannot round divisions' ],
+	[ registers => 'work-groups of \d+, but only of 64' ])
+{
+	my ($name, $cause) = @$_;
+
+	restart();
+	set_fault($name);
+	like(outcome('gpu', $search), qr/ERROR: .*$cause/s, "an unfit device is refused: $name");
+}
+
+restart();
 warm();
 my $pid = service_pid();
 is(slurp_file("/proc/$pid/oom_score_adj"), "1000\n", 'a host without memory ends the service first');
@@ -106,6 +116,9 @@ for my $kernel (sort keys %optional)
 	like(fallbacks($kernel), qr/^t\|.* out of memory/, 'fell back');
 }
 is(logged(qr/on the CPU instead of the GPU: .* out of memory/), 1, 'which is logged once');
+
+set_fault('resources');
+like(outcome('gpu', $all{$_}), qr/ERROR: .* OpenCL error -5/, "$_ without resources") for sort keys %all;
 
 set_fault('garbage');
 like(outcome('gpu', $all{$_}), qr/ERROR: .* impossible result/, "$_ with garbage") for sort keys %all;
@@ -142,10 +155,12 @@ set_fault('garbage');
 is(outcome('auto', $search), $right{scan_signatures}, 'garbage under auto');
 is(fallbacks('scan_signatures'), 't|the device gave an impossible result', 'fell back');
 
+$pid = service_pid();
 set_fault('lost');
 like(outcome('gpu', $search), qr/ERROR: .* could not launch a kernel: OpenCL error -5/, 'a lost device');
 set_fault();
 warm();
+isnt(service_pid(), $pid, 'needs a new service');
 set_fault('crash');
 is(outcome('auto', $search), $right{scan_signatures}, 'a crash in the driver, under auto');
 ok(eventually(sub { logged(qr/flash has no device: .* signal 11/) }), 'is logged');

@@ -88,12 +88,19 @@ means_no_memory(cl_int error)
 		   error == CL_INVALID_BUFFER_SIZE;
 }
 
+/* A driver may be out of resources for one launch, but NVIDIA's says the same of a lost device. */
+static bool
+may_pass(cl_int error)
+{
+	return means_no_memory(error) || error == CL_OUT_OF_RESOURCES;
+}
+
 /* Records the first error, or a later one that is fatal.  Returns whether there has been none. */
 static bool
 check(FlashContext *context, cl_int error, const char *action)
 {
-	if (error != CL_SUCCESS && (context->error == CL_SUCCESS ||
-								(means_no_memory(context->error) && !means_no_memory(error))))
+	if (error != CL_SUCCESS &&
+		(context->error == CL_SUCCESS || (may_pass(context->error) && !may_pass(error))))
 	{
 		context->error = error;
 		snprintf(context->cause, sizeof(context->cause),
@@ -117,14 +124,42 @@ print_build_log(const FlashContext *context, cl_program program)
 	free(log);
 }
 
+/* A kernel that needs many registers may not fit a work-group of the size that the device has. */
+static void
+create_kernel(FlashContext *context, cl_program program, FlashKernel number)
+{
+	cl_device_id device = context->device->id;
+	size_t required[3] = {0};
+	size_t most = 0;
+	char action[128];
+	cl_int error;
+	cl_kernel kernel = clCreateKernel(program, flash_kernel_names[number], &error);
+
+	if (error == CL_SUCCESS)
+		error = clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
+										 sizeof(required), required, NULL);
+	if (error == CL_SUCCESS)
+		error = clGetKernelWorkGroupInfo(kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof(most),
+										 &most, NULL);
+	context->kernels[number] = kernel;
+	context->group_sizes[number] = required[0];
+	if (!check(context, error, "create a kernel") || most >= required[0])
+		return;
+
+	snprintf(action, sizeof(action), "give the kernel %s work-groups of %zu, but only of %zu",
+			 flash_kernel_names[number], required[0], most);
+	check(context, CL_INVALID_WORK_GROUP_SIZE, action);
+}
+
 static void
 build_kernels(FlashContext *context)
 {
 	const FlashDeviceInfo *device = context->device;
 	const char *sources[] = {float_constants, source};
 	char options[2048];
-	int length = sprintf(options, "-cl-std=CL1.2 -DFLASH_NVIDIA=%u %s", device->nvidia_capability,
-						 device->rounds_correctly ? "-cl-fp32-correctly-rounded-divide-sqrt" : "");
+	int length =
+		sprintf(options, "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -DFLASH_NVIDIA=%u",
+				device->nvidia_capability);
 	cl_int error;
 	cl_program program = clCreateProgramWithSource(context->context, 2, sources, NULL, &error);
 
@@ -138,17 +173,7 @@ build_kernels(FlashContext *context)
 		print_build_log(context, program);
 
 	for (int i = 0; i < FLASH_KERNELS && context->error == CL_SUCCESS; i++)
-	{
-		size_t group[3] = {0};
-
-		context->kernels[i] = clCreateKernel(program, flash_kernel_names[i], &error);
-		if (error == CL_SUCCESS)
-			error = clGetKernelWorkGroupInfo(context->kernels[i], device->id,
-											 CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof(group),
-											 group, NULL);
-		context->group_sizes[i] = group[0];
-		check(context, error, "create a kernel");
-	}
+		create_kernel(context, program, i);
 	clReleaseProgram(program);
 }
 
@@ -184,14 +209,33 @@ release_shared_buffers(FlashContext *context, size_t kept_size)
 			flash_buffer_release(context, shared[i]);
 }
 
+/* Whether the device still does the least of work. */
+static bool
+responds(const FlashContext *context)
+{
+	const cl_uint zero = 0;
+	cl_int error;
+	cl_mem memory = clCreateBuffer(context->context, 0, sizeof(zero), NULL, &error);
+
+	if (error != CL_SUCCESS)
+		return false;
+	error = clEnqueueFillBuffer(context->plain_queue, memory, &zero, sizeof(zero), 0, sizeof(zero),
+								0, NULL, NULL);
+	if (error == CL_SUCCESS)
+		error = clFinish(context->plain_queue);
+	clReleaseMemObject(memory);
+	return error == CL_SUCCESS;
+}
+
 /* Drivers allocate on first use, so any of the shared buffers may be the one without memory. */
 void
 flash_context_recover(FlashContext *context)
 {
-	if (!means_no_memory(context->error))
+	if (!may_pass(context->error))
 		return;
-	context->error = CL_SUCCESS;
 	release_shared_buffers(context, 0);
+	if (means_no_memory(context->error) || responds(context))
+		context->error = CL_SUCCESS;
 }
 
 void

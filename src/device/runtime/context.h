@@ -65,7 +65,7 @@ flash_place(size_t *end, size_t size)
 /* Builds the kernels.  The context lasts as long as the process. */
 extern void flash_context_open(FlashContext *context, const FlashDeviceInfo *device, bool profile);
 
-/* Clears an out-of-memory error.  Any other error stays, and the context is then unusable. */
+/* Clears a lack of memory or resources.  Any other error stays, and the context is unusable. */
 extern void flash_context_recover(FlashContext *context);
 
 /* Releases shared buffers that some large request has left behind. */

@@ -40,6 +40,7 @@ find_rejection(const FlashDeviceInfo *device)
 	cl_bool is_little_endian = false;
 	cl_ulong local_memory = 0;
 	size_t group_size = 0;
+	cl_device_fp_config floats = 0;
 
 	GET_INFO(device, CL_DEVICE_OPENCL_C_VERSION, language);
 	GET_INFO(device, CL_DEVICE_AVAILABLE, is_available);
@@ -47,6 +48,7 @@ find_rejection(const FlashDeviceInfo *device)
 	GET_INFO(device, CL_DEVICE_ENDIAN_LITTLE, is_little_endian);
 	GET_INFO(device, CL_DEVICE_LOCAL_MEM_SIZE, local_memory);
 	GET_INFO(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, group_size);
+	GET_INFO(device, CL_DEVICE_SINGLE_FP_CONFIG, floats);
 
 	if (!is_available)
 		return "its driver reports it as unavailable";
@@ -60,6 +62,12 @@ find_rejection(const FlashDeviceInfo *device)
 		return "it has too little local memory";
 	if (group_size < FLASH_WORK_GROUP_SIZE)
 		return "its work-groups are too small";
+
+	/* Without these, its hashes and its bounds would not be the CPU's. */
+	if (!(floats & CL_FP_DENORM))
+		return "it flushes denormal numbers to zero";
+	if (!(floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT))
+		return "it cannot round divisions and square roots correctly";
 	return NULL;
 }
 
@@ -67,7 +75,6 @@ static void
 describe(FlashDeviceInfo *device)
 {
 	cl_device_type type = 0;
-	cl_device_fp_config floats = 0;
 	cl_uint major = 0;
 	cl_uint minor = 0;
 
@@ -79,7 +86,6 @@ describe(FlashDeviceInfo *device)
 	GET_INFO(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
 	GET_INFO(device, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
 	GET_INFO(device, CL_DEVICE_HOST_UNIFIED_MEMORY, device->is_integrated);
-	GET_INFO(device, CL_DEVICE_SINGLE_FP_CONFIG, floats);
 
 	/* Only NVIDIA's own compiler is known to take inline PTX. */
 	if (strcmp(device->platform, "NVIDIA CUDA") == 0)
@@ -96,7 +102,6 @@ describe(FlashDeviceInfo *device)
 	device->type = device->is_gpu			   ? FLASH_TYPE_GPU
 				   : type & CL_DEVICE_TYPE_CPU ? "cpu"
 											   : "accelerator";
-	device->rounds_correctly = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 	device->rejection = find_rejection(device);
 }
 

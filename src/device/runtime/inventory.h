@@ -26,7 +26,6 @@ typedef struct FlashDeviceInfo
 	cl_uint nvidia_capability; /* 90 for 9.0, or 0 for other vendors */
 	cl_bool is_integrated;
 	bool is_gpu;
-	bool rounds_correctly; /* in division and square roots */
 	const char *rejection; /* NULL if it is usable */
 } FlashDeviceInfo;
 

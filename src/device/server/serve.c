@@ -225,7 +225,7 @@ recover(Service *service)
 	return service->context->error == CL_SUCCESS;
 }
 
-/* Only a lack of memory leaves a message without a reply and the context usable. */
+/* Only a lack of memory or resources leaves a message unanswered and the context usable. */
 static void
 refuse_if_unanswered(const Service *service, FlashConnection *connection)
 {
