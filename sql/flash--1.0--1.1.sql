@@ -100,6 +100,57 @@ ALTER FUNCTION flash_pairs(regclass, float8, anyelement, text, text, text, text,
 ALTER FUNCTION flash_duplicates(regclass, float8, anyelement, text, text, text, text, boolean)
 	SUPPORT flash_distance_support;
 
+-- The argument within.  Views may depend on the functions of 1.0, which therefore cannot get another
+-- argument.  In these overloads it has a type of its own, to which no text is cast implicitly.  A call
+-- that has a metric or a key_type in its position would otherwise be ambiguous.
+CREATE TYPE flash_column;
+CREATE FUNCTION flash_column_in(cstring) RETURNS flash_column
+	AS 'textin' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION flash_column_out(flash_column) RETURNS cstring
+	AS 'textout' LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE;
+CREATE TYPE flash_column (INPUT = flash_column_in, OUTPUT = flash_column_out, STORAGE = extended);
+
+COMMENT ON TYPE flash_column IS 'the name of a column, as the argument within takes it';
+COMMENT ON FUNCTION flash_column_in(cstring) IS 'I/O';
+COMMENT ON FUNCTION flash_column_out(flash_column) IS 'I/O';
+
+DO $$
+DECLARE
+	key_type text;
+	name text;
+	required text;
+	limits text;
+	result text;
+	properties text;
+	signature text;
+BEGIN
+	FOREACH key_type IN ARRAY
+		ARRAY[NULL, 'anyelement', 'smallint', 'integer', 'bigint', 'numeric', 'uuid']
+	LOOP
+		FOR name, required, limits, result, properties IN VALUES
+			('flash_knn_graph', 'k integer', 'max_distance float8 DEFAULT NULL, ',
+				'source %1$s, target %1$s, distance float8, rank integer',
+				'ROWS 100000 SUPPORT flash_neighbours_support'),
+			('flash_pairs', 'max_distance float8', '', 'a %1$s, b %1$s, distance float8',
+				'ROWS 10000 SUPPORT flash_distance_support'),
+			('flash_duplicates', 'max_distance float8', '', 'id %1$s, group_id %1$s',
+				'ROWS 10000 SUPPORT flash_distance_support')
+		LOOP
+			signature := pg_catalog.format('%s(index regclass, %s, %s"within" flash_column, '
+				'metric text DEFAULT NULL, key text DEFAULT NULL, %sfilter text DEFAULT NULL, '
+				'sources text DEFAULT NULL, exact boolean DEFAULT true)', name, required,
+				CASE WHEN key_type IS NOT NULL THEN pg_catalog.format('key_type %s, ', key_type) END,
+				limits);
+			EXECUTE pg_catalog.format($sql$
+				CREATE FUNCTION %s RETURNS TABLE (%s) AS 'MODULE_PATHNAME', '%s_within'
+					LANGUAGE C STABLE COST 1000000 %s;
+				COMMENT ON FUNCTION %s IS '%s, among the rows that have the same value in a column'
+			$sql$, signature, pg_catalog.format(result, COALESCE(key_type, 'bigint')), name, properties,
+				pg_catalog.regexp_replace(signature, ' DEFAULT [a-zA-Z]+', '', 'g'), name);
+		END LOOP;
+	END LOOP;
+END $$;
+
 CREATE FUNCTION flash_stat_get_index(index oid)
 	RETURNS TABLE (state text, page_bytes bigint, image_bytes bigint, segments integer,
 		unfolded_bytes bigint, device_state text)

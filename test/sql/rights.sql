@@ -31,7 +31,7 @@ CREATE TABLE examples (argument, example) AS VALUES
 	('anycompatible', 'random_vector(0, 8)'), ('anycompatiblearray', 'ARRAY[1]'),
 	('internal', 'NULL'), ('record', 'ROW(1)'), ('cstring', '''''::cstring'), ('cstring[]', '''{1}''::cstring[]'),
 	('flash_sparse', '''{1:1}/2''::flash_sparse'), ('flash_sketch', 'flash_sketch_from_shape(2, 1)'),
-	('flash_operand', '''{1}''::flash_operand'),
+	('flash_operand', '''{1}''::flash_operand'), ('flash_column', '''id''::flash_column'),
 	('tsvector', '''a''::tsvector'), ('counts', '''vault.counts'''),
 	('double precision', '0.5::float8'), ('boolean', 'true');
 INSERT INTO examples

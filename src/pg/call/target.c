@@ -215,6 +215,9 @@ flash_target_resolve(const FlashTargetName *name)
 	target.within_sql = within_sql(index);
 	if (OidIsValid(name->key_type))
 		target.key_sql = key_sql(table, name->key, name->key_type);
+	if (name->group != NULL)
+		target.group_sql =
+			quote_identifier(get_attname(table, named_column(table, name->group), false));
 	deparse_index(index, &target);
 
 	/* Without the cast, anyone's operator on the domain in our schema would be chosen over ours. */

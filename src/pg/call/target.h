@@ -20,6 +20,7 @@ typedef struct FlashTargetName
 	const char *metric; /* NULL for cosine, or else the first that the index has */
 	const char *key;	/* NULL for the primary key */
 	Oid key_type;		/* the type to return the key as; InvalidOid for no key */
+	const char *group;	/* the column that the argument "within" names, or NULL */
 } FlashTargetName;
 
 /*
@@ -40,6 +41,7 @@ typedef struct FlashTarget
 	const char *operator_sql;  /* the metric's distance operator */
 	const char *within_sql;	   /* the name of the type's flash_within() */
 	const char *key_sql;	   /* the key, cast to key_type */
+	const char *group_sql;	   /* NULL if no column of groups was named */
 } FlashTarget;
 
 /* Keeps the table and the index locked until the transaction ends.  Strings are palloc'd. */

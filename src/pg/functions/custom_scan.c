@@ -45,6 +45,7 @@ static set_rel_pathlist_hook_type next_hook;
 
 PG_FUNCTION_INFO_V1(flash_neighbours_support);
 extern PGDLLEXPORT Datum flash_knn_graph(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum flash_knn_graph_within(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum flash_search_batch(PG_FUNCTION_ARGS);
 
 static FuncExpr *
@@ -74,7 +75,8 @@ call_function(NeighbourScan *scan)
 
 	/* A function with a SET clause is called through a wrapper, which uses fn_extra itself. */
 	scan->spool = flash_spool_begin();
-	if (function->fn_addr == flash_knn_graph || function->fn_addr == flash_search_batch)
+	if (function->fn_addr == flash_knn_graph || function->fn_addr == flash_knn_graph_within ||
+		function->fn_addr == flash_search_batch)
 		function->fn_extra = scan->spool;
 
 	scan->others =

@@ -12,6 +12,7 @@
 
 #include "core/util/host.h"
 #include "pg/functions/join_call.h"
+#include "pg/functions/within_groups.h"
 #include "pg/join/groups.h"
 #include "pg/join/pairs.h"
 #include "pg/types/metric.h"
@@ -27,14 +28,27 @@ PG_FUNCTION_INFO_V1(flash_knn_graph);
 PG_FUNCTION_INFO_V1(flash_pairs);
 PG_FUNCTION_INFO_V1(flash_duplicates);
 
-static FlashJoinInput *
-open_join_input(FlashCall *call, const char *sources_sql)
-{
-	FlashStatement *findable = flash_call_select(call, call->filter_sql);
+/* These have the argument 'within' before 'metric'. */
+PG_FUNCTION_INFO_V1(flash_knn_graph_within);
+PG_FUNCTION_INFO_V1(flash_pairs_within);
+PG_FUNCTION_INFO_V1(flash_duplicates_within);
 
-	return flash_call_join_input(
+/* Calls 'search' with the input of all rows, or with that of each group. */
+static void
+join_with_itself(FlashCall *call, const char *sources_sql, void (*search)(FlashCall *call))
+{
+	FlashStatement *findable;
+
+	if (call->target.group_sql != NULL)
+	{
+		flash_search_within_groups(call, sources_sql, search);
+		return;
+	}
+	findable = flash_call_select(call, call->filter_sql);
+	(void) flash_call_join_input(
 		call, findable,
 		sources_sql == call->filter_sql ? findable : flash_call_select(call, sources_sql));
+	search(call);
 }
 
 static void
@@ -47,51 +61,80 @@ return_edges(void *argument, const FlashBatchQuery *query, const FlashNeighbour 
 }
 
 static void
+search_for_edges(FlashCall *call)
+{
+	FlashJoinInput *input = call->input;
+
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
+	flash_find_nearest(input, flash_source_stream(), return_edges, call);
+}
+
+static void
 list_edges(FlashCall *call)
 {
-	FlashJoinInput *input = open_join_input(call, call->sources_sql);
+	join_with_itself(call, call->sources_sql, search_for_edges);
+}
 
-	flash_progress_slot_enter(call->progress, FLASH_PHASE_SEARCH, input->sources);
-	flash_find_nearest(input, flash_source_stream(), return_edges, call);
+static Datum
+call_for_graph(FunctionCallInfo fcinfo, bool has_within)
+{
+	FlashSignature signature = {.name = "flash_knn_graph",
+								.k = 1,
+								.within = has_within ? -7 : 0,
+								.metric = -6,
+								.key = -5,
+								.max_distance = -4,
+								.filter = -3,
+								.sources = -2,
+								.exact = -1};
+
+	return flash_call(fcinfo, &signature, list_edges);
 }
 
 Datum
 flash_knn_graph(PG_FUNCTION_ARGS)
 {
-	static const FlashSignature signature = {.name = "flash_knn_graph",
-											 .k = 1,
-											 .metric = -6,
-											 .key = -5,
-											 .max_distance = -4,
-											 .filter = -3,
-											 .sources = -2,
-											 .exact = -1};
-
-	return flash_call(fcinfo, &signature, list_edges);
+	return call_for_graph(fcinfo, false);
 }
 
-/*
- * A pair has no direction, so without the argument 'sources' the filter applies to both its rows.
- */
-static FlashJoinInput *
-open_for_pairs(FlashCall *call, Ordering *ordering)
+Datum
+flash_knn_graph_within(PG_FUNCTION_ARGS)
+{
+	return call_for_graph(fcinfo, true);
+}
+
+static Oid
+less_operator(const FlashCall *call)
 {
 	Oid type = TupleDescAttr(call->result->setDesc, 0)->atttypid;
 	Oid less = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
-	FlashJoinInput *input;
 
 	if (!OidIsValid(less))
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 			errmsg("could not identify an ordering operator for type %s", format_type_be(type)),
 			errhint("Pass key_type => NULL::text, or name another column with key => 'column'."));
+	return less;
+}
 
-	input = open_join_input(call, call->sources_sql ? call->sources_sql : call->filter_sql);
+static void
+prepare_ordering(Ordering *ordering, FlashCall *call)
+{
 	*ordering = (Ordering){
 		call,
 		{.ssup_cxt = CurrentMemoryContext, .ssup_collation = exprCollation((Node *) call->key)}};
-	PrepareSortSupportFromOrderingOp(less, &ordering->order);
-	return input;
+	PrepareSortSupportFromOrderingOp(less_operator(call), &ordering->order);
+}
+
+/*
+ * A pair has no direction, so without the argument 'sources' the filter applies to both its rows.
+ * Keys that cannot be ordered are refused before any row is read.
+ */
+static void
+join_in_pairs(FlashCall *call, void (*search)(FlashCall *call))
+{
+	(void) less_operator(call);
+	join_with_itself(call, call->sources_sql ? call->sources_sql : call->filter_sql, search);
 }
 
 /* NULL comes last. */
@@ -117,37 +160,31 @@ return_pair(void *argument, uint32 a, uint32 b, double distance)
 }
 
 static void
-list_pairs(FlashCall *call)
+search_for_pairs(FlashCall *call)
 {
 	Ordering ordering;
-	FlashJoinInput *input = open_for_pairs(call, &ordering);
 
-	flash_find_pairs(input, return_pair, &ordering);
-}
-
-/* One short set that two unrelated rows contain would make them duplicates of each other. */
-static FlashJoinInput *
-open_for_groups(FlashCall *call, Ordering *ordering)
-{
-	if (!flash_is_symmetric_metric(call->request.metric))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("flash_duplicates cannot use metric \"%s\"",
-					   flash_metric_name(call->request.metric)),
-				errdetail("Groups need a distance that is the same in both directions."),
-				errhint("Call flash_pairs to find the rows that are contained in others."));
-	return open_for_pairs(call, ordering);
+	prepare_ordering(&ordering, call);
+	flash_find_pairs(call->input, return_pair, &ordering);
 }
 
 static void
-list_groups(FlashCall *call)
+list_pairs(FlashCall *call)
+{
+	join_in_pairs(call, search_for_pairs);
+}
+
+static void
+search_for_groups(FlashCall *call)
 {
 	Ordering ordering;
-	FlashJoinInput *input = open_for_groups(call, &ordering);
+	FlashJoinInput *input = call->input;
 	uint32 count = input->rowset->count;
 	uint32 *groups = flash_find_groups(input);
 	uint32 *least = flash_alloc(count * sizeof(uint32));
 
-	flash_progress_slot_enter(call->progress, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
+	prepare_ordering(&ordering, call);
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_GROUPS, FLASH_UNKNOWN_TOTAL);
 	memcpy(least, groups, count * sizeof(uint32));
 	for (uint32 row = 0; row < count; row++)
 	{
@@ -161,11 +198,26 @@ list_groups(FlashCall *call)
 							  input->rowset->keys[least[groups[row]]], 0, 0);
 }
 
+/* One short set that two unrelated rows contain would make them duplicates of each other. */
+static void
+list_groups(FlashCall *call)
+{
+	if (!flash_is_symmetric_metric(call->request.metric))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("flash_duplicates cannot use metric \"%s\"",
+					   flash_metric_name(call->request.metric)),
+				errdetail("Groups need a distance that is the same in both directions."),
+				errhint("Call flash_pairs to find the rows that are contained in others."));
+	join_in_pairs(call, search_for_groups);
+}
+
 static Datum
-call_with_distance(FunctionCallInfo fcinfo, const char *name, void (*body)(FlashCall *call))
+call_with_distance(FunctionCallInfo fcinfo, const char *name, bool has_within,
+				   void (*body)(FlashCall *call))
 {
 	FlashSignature signature = {.name = name,
 								.max_distance = 1,
+								.within = has_within ? -6 : 0,
 								.metric = -5,
 								.key = -4,
 								.filter = -3,
@@ -178,11 +230,23 @@ call_with_distance(FunctionCallInfo fcinfo, const char *name, void (*body)(Flash
 Datum
 flash_pairs(PG_FUNCTION_ARGS)
 {
-	return call_with_distance(fcinfo, "flash_pairs", list_pairs);
+	return call_with_distance(fcinfo, "flash_pairs", false, list_pairs);
+}
+
+Datum
+flash_pairs_within(PG_FUNCTION_ARGS)
+{
+	return call_with_distance(fcinfo, "flash_pairs", true, list_pairs);
 }
 
 Datum
 flash_duplicates(PG_FUNCTION_ARGS)
 {
-	return call_with_distance(fcinfo, "flash_duplicates", list_groups);
+	return call_with_distance(fcinfo, "flash_duplicates", false, list_groups);
+}
+
+Datum
+flash_duplicates_within(PG_FUNCTION_ARGS)
+{
+	return call_with_distance(fcinfo, "flash_duplicates", true, list_groups);
 }

@@ -28,14 +28,6 @@
 
 #define ROWS_PER_REPORT 4096
 
-/* The columns of flash_call_select(). */
-enum
-{
-	COLUMN_KEY,
-	COLUMN_TABLE,
-	COLUMN_TID
-};
-
 typedef struct Loader
 {
 	FlashCall *call;
@@ -91,6 +83,7 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 		.metric = optional_text(fcinfo, signature->metric),
 		.key = optional_text(fcinfo, signature->key),
 		.key_type = TupleDescAttr(call->result->setDesc, 1)->atttypid,
+		.group = optional_text(fcinfo, signature->within),
 	});
 	call->request = (FlashSearchRequest){
 		.metric = call->target.metric,
@@ -171,13 +164,14 @@ add_system_column(Query *query, AttrNumber column, Oid type)
  * form that the planner drops.  The system columns are added after parsing, because a grant on
  * single columns does not cover them.
  */
-FlashStatement *
-flash_call_select(FlashCall *call, const char *condition_sql)
+static FlashStatement *
+select_rows(FlashCall *call, const char *columns_sql, const char *condition_sql,
+			const char *order_sql)
 {
 	const FlashTarget *target = &call->target;
-	char *sql = psprintf("SELECT %s FROM %s WHERE (true OR %s IS NULL) AND %s AND %s",
-						 target->key_sql, target->table_sql, target->value_sql,
-						 target->predicate_sql, condition_sql ? condition_sql : "true");
+	char *sql = psprintf("SELECT %s FROM %s WHERE (true OR %s IS NULL) AND %s AND %s%s",
+						 columns_sql, target->table_sql, target->value_sql, target->predicate_sql,
+						 condition_sql, order_sql);
 	Query *query = flash_statement_parse(sql, NULL);
 
 	flash_refuse_distributed(target->index);
@@ -185,6 +179,19 @@ flash_call_select(FlashCall *call, const char *condition_sql)
 	add_system_column(query, TableOidAttributeNumber, OIDOID);
 	add_system_column(query, SelfItemPointerAttributeNumber, TIDOID);
 	return flash_statement_open(query, sql, NULL);
+}
+
+FlashStatement *
+flash_call_select(FlashCall *call, const char *condition_sql)
+{
+	return select_rows(call, call->target.key_sql, condition_sql ? condition_sql : "true", "");
+}
+
+FlashStatement *
+flash_call_select_ordered(FlashCall *call, const char *columns_sql, const char *condition_sql)
+{
+	return select_rows(call, psprintf("%s, %s", call->target.key_sql, columns_sql), condition_sql,
+					   " ORDER BY 2");
 }
 
 NullableDatum
@@ -197,19 +204,25 @@ flash_copy_column(TupleTableSlot *row, int column)
 	return flash_copy_datum(datum, type->attbyval, type->attlen);
 }
 
+/* The key is the first column, and the table's OID and the TID are the last two. */
+uint32
+flash_add_selected_row(FlashRowset *rowset, TupleTableSlot *row, uint16 roles)
+{
+	const Datum *location = row->tts_values + row->tts_tupleDescriptor->natts - 2;
+	uint32 number;
+
+	slot_getallattrs(row);
+	number = flash_rowset_add(rowset, flash_rowset_leaf(rowset, DatumGetObjectId(location[0])),
+							  *(ItemPointer) DatumGetPointer(location[1]), roles);
+	flash_rowset_set_key(rowset, number, (NullableDatum){row->tts_values[0], row->tts_isnull[0]});
+	return number;
+}
+
 static bool
 load_row(void *argument, TupleTableSlot *row)
 {
 	Loader *loader = argument;
-	FlashRowset *rowset = loader->rowset;
-	uint32 number;
-
-	slot_getallattrs(row);
-	number = flash_rowset_add(
-		rowset, flash_rowset_leaf(rowset, DatumGetObjectId(row->tts_values[COLUMN_TABLE])),
-		*(ItemPointer) DatumGetPointer(row->tts_values[COLUMN_TID]), loader->roles);
-	flash_rowset_set_key(rowset, number,
-						 (NullableDatum){row->tts_values[COLUMN_KEY], row->tts_isnull[COLUMN_KEY]});
+	uint32 number = flash_add_selected_row(loader->rowset, row, loader->roles);
 
 	if ((number + 1) % ROWS_PER_REPORT == 0)
 		flash_progress_slot_advance(loader->call->progress, ROWS_PER_REPORT);

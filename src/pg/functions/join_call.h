@@ -28,6 +28,7 @@ typedef struct FlashSignature
 	int filter;
 	int sources;
 	int exact;
+	int within;
 } FlashSignature;
 
 typedef struct FlashCall
@@ -58,6 +59,13 @@ extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature
  * NULL.  Refuses a table that Citus has distributed.
  */
 extern FlashStatement *flash_call_select(FlashCall *call, const char *condition_sql);
+
+/* The same with further columns after the key.  The rows are sorted by the first of those. */
+extern FlashStatement *flash_call_select_ordered(FlashCall *call, const char *columns_sql,
+												 const char *condition_sql);
+
+/* Adds a row of either kind of SELECT to a rowset, and returns its number. */
+extern uint32 flash_add_selected_row(FlashRowset *rowset, TupleTableSlot *row, uint16 roles);
 
 /* Whether the findable rows can be taken from the index, without running that SELECT. */
 extern bool flash_call_can_load_lazily(const FlashCall *call);

@@ -231,7 +231,9 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 						argument};
 	bool is_done;
 
-	if (!input->is_symmetric || !flash_can_band_selfjoin(&search.selfjoin))
+	/* An input without rows may have no shape. */
+	if (input->segment_count == 0 || !input->is_symmetric ||
+		!flash_can_band_selfjoin(&search.selfjoin))
 		return false;
 	for (uint32 number = 0; number < input->segment_count; number++)
 		if (input->segments[number].segment == NULL)

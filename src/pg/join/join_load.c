@@ -311,6 +311,34 @@ compare_segments(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Sealing takes time for each page of the table, which a few rows should not have to spend. */
+static bool
+needs_tid_map(const FlashJoinInput *input)
+{
+	const FlashRowset *rowset = input->rowset;
+
+	for (uint32 leaf = 0; leaf < rowset->leaf_count; leaf++)
+		if ((double) rowset->count * RECORDS_PER_HASH >= record_count(&input->metas[leaf]))
+			return true;
+	return !rowset->is_distinct;
+}
+
+static void
+place_rows(Placement *placement)
+{
+	FlashJoinInput *input = placement->input;
+	FlashRowset *rowset = input->rowset;
+
+	flash_rowset_seal(rowset);
+	for (uint32 leaf = 0; leaf < rowset->leaf_count; leaf++)
+	{
+		if (is_worth_reading(input, leaf))
+			place_by_records(placement, leaf);
+		flash_progress_slot_advance(input->progress, rowset->leaves[leaf].count);
+	}
+	flash_rowset_forget_tids(rowset);
+}
+
 /* Loads a rowset that the executor has filled.  Returns the rows that no image has. */
 static FlashTempRows
 load_listed_rows(FlashJoinInput *input)
@@ -320,14 +348,8 @@ load_listed_rows(FlashJoinInput *input)
 		input, flash_zeroed_array(rowset->count, sizeof(bool)), {.rows = palloc(0)}};
 
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_INDEX, rowset->count);
-	flash_rowset_seal(rowset);
-	for (uint32 leaf = 0; leaf < rowset->leaf_count; leaf++)
-	{
-		if (is_worth_reading(input, leaf))
-			place_by_records(&placement, leaf);
-		flash_progress_slot_advance(input->progress, rowset->leaves[leaf].count);
-	}
-	flash_rowset_forget_tids(rowset);
+	if (needs_tid_map(input))
+		place_rows(&placement);
 
 	for (uint32 row = 0; row < rowset->count; row++)
 		if (!placement.placed[row] && rowset->members[row].roles != 0)

@@ -66,7 +66,14 @@ flash_progress_slot_acquire(const char *function, Oid index)
 			return progress;
 	}
 
-	progress = palloc0(sizeof(FlashProgressSlot));
+	return flash_progress_slot_private();
+}
+
+FlashProgressSlot *
+flash_progress_slot_private(void)
+{
+	FlashProgressSlot *progress = palloc0(sizeof(FlashProgressSlot));
+
 	SpinLockInit(&progress->mutex);
 	return progress;
 }

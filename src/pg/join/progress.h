@@ -41,6 +41,9 @@ typedef struct FlashProgressSlot FlashProgressSlot;
 extern FlashProgressSlot *flash_progress_slot_acquire(const char *function, Oid index);
 extern void flash_progress_slot_release(FlashProgressSlot *progress);
 
+/* Returns a slot that no view shows, and that need not be released. */
+extern FlashProgressSlot *flash_progress_slot_private(void);
+
 /* Starts a phase that has 'total' rows, and counts the rows that are done in it. */
 extern void flash_progress_slot_enter(FlashProgressSlot *progress, FlashPhase phase, int64 total);
 extern void flash_progress_slot_advance(FlashProgressSlot *progress, int64 rows);

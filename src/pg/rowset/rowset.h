@@ -59,6 +59,7 @@ typedef struct FlashRowset
 	Snapshot snapshot;
 	uint16 lazy_roles; /* the roles of every row, or 0 if the rowset is not lazy */
 	bool is_heap;	   /* whether all leaves use the heap access method */
+	bool is_distinct;  /* set by a caller that adds no row twice */
 	int16 key_length;
 	bool key_by_value;
 
