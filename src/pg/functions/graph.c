@@ -13,9 +13,17 @@
 #include "core/util/host.h"
 #include "pg/functions/join_call.h"
 #include "pg/functions/within_groups.h"
+#include "pg/join/copies.h"
 #include "pg/join/groups.h"
 #include "pg/join/pairs.h"
 #include "pg/types/metric.h"
+
+/* A call, and for each source the list of its copies that get the same neighbours. */
+typedef struct Edges
+{
+	FlashCall *call;
+	uint32 *next_copy; /* for each row; NULL if there are no such copies */
+} Edges;
 
 /* A call, and the sort order of its keys. */
 typedef struct Ordering
@@ -52,21 +60,48 @@ join_with_itself(FlashCall *call, const char *sources_sql, void (*search)(FlashC
 }
 
 static void
+add_copy(void *argument, uint32 first, uint32 copy, double distance)
+{
+	Edges *edges = argument;
+	const FlashRowset *rowset = edges->call->input->rowset;
+	size_t size = rowset->count * sizeof(uint32);
+
+	if (!(rowset->members[copy].roles & FLASH_SOURCE))
+		return;
+	if (edges->next_copy == NULL)
+		edges->next_copy = memset(flash_alloc(size), 0xFF, size);
+	edges->next_copy[copy] = edges->next_copy[first];
+	edges->next_copy[first] = copy;
+}
+
+static void
 return_edges(void *argument, const FlashBatchQuery *query, const FlashNeighbour *neighbours,
 			 uint32 count)
 {
-	FlashCall *call = argument;
+	const Edges *edges = argument;
+	FlashCall *call = edges->call;
 
-	flash_call_return_neighbours(call, call->input->rowset->keys[query->row], neighbours, count);
+	for (uint32 row = query->row; row != FLASH_NO_ROW;
+		 row = edges->next_copy ? edges->next_copy[row] : FLASH_NO_ROW)
+	{
+		CHECK_FOR_INTERRUPTS();
+		flash_call_return_neighbours(call, call->input->rowset->keys[row], neighbours, count);
+	}
 }
 
+/*
+ * Only k + 1 copies of a value take part.  That is enough for any row's neighbours, and since the
+ * first still has k copies to find, its neighbours are also right for those that are taken out.
+ */
 static void
 search_for_edges(FlashCall *call)
 {
 	FlashJoinInput *input = call->input;
+	Edges edges = {call};
 
+	flash_merge_copies(input, Min(input->request.k, input->findable) + 1, add_copy, &edges);
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
-	flash_find_nearest(input, flash_source_stream(), return_edges, call);
+	flash_find_nearest(input, flash_source_stream(NULL, NULL), return_edges, &edges);
 }
 
 static void

@@ -56,6 +56,8 @@ typedef struct SourceStream
 {
 	FlashQueryStream stream;
 	FlashLocation next;
+	FlashSourceTest test;
+	void *argument;
 } SourceStream;
 
 static uint32
@@ -366,7 +368,8 @@ flash_row_query(FlashJoinInput *input, FlashLocation location, FlashBatchQuery *
 static uint32
 next_sources(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *queries, uint32 most)
 {
-	FlashLocation *next = &((SourceStream *) stream)->next;
+	SourceStream *sources = (SourceStream *) stream;
+	FlashLocation *next = &sources->next;
 	uint32 count = 0;
 	size_t bytes = 0;
 
@@ -379,7 +382,9 @@ next_sources(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *q
 			CHECK_FOR_INTERRUPTS();
 			if (count == most || bytes > flash_block_memory(input))
 				return count;
-			if (inner->roles[next->position] & FLASH_SOURCE)
+			if ((inner->roles[next->position] & FLASH_SOURCE) &&
+				(sources->test == NULL ||
+				 sources->test(sources->argument, inner->rows[next->position])))
 				bytes += flash_row_query(input, *next, &queries[count++]);
 		}
 	}
@@ -387,10 +392,12 @@ next_sources(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *q
 }
 
 FlashQueryStream *
-flash_source_stream(void)
+flash_source_stream(FlashSourceTest test, void *argument)
 {
 	SourceStream *sources = palloc0(sizeof(SourceStream));
 
 	sources->stream.next = next_sources;
+	sources->test = test;
+	sources->argument = argument;
 	return &sources->stream;
 }

@@ -87,8 +87,11 @@ extern uint32 flash_block_join_block_size(const FlashBlockJoin *block_join);
 
 extern void flash_block_join_run(FlashBlockJoin *block_join, FlashQueryStream *stream);
 
-/* A stream of the rows that are sources, in the order of their locations. */
-extern FlashQueryStream *flash_source_stream(void);
+/* Is called once for each source, and returns whether that is to be a query. */
+typedef bool (*FlashSourceTest)(void *argument, uint32 source);
+
+/* A stream of the rows that are sources, in the order of their locations.  'test' may be NULL. */
+extern FlashQueryStream *flash_source_stream(FlashSourceTest test, void *argument);
 
 /* Makes a query of the row at a location.  Returns the bytes that it had to copy. */
 extern size_t flash_row_query(FlashJoinInput *input, FlashLocation location,

@@ -1,38 +1,42 @@
 /*
  * groups.c
- *	  Union-find over the pairs, in three steps that keep a large group from taking quadratic time.
+ *	  Union-find over the pairs, in steps that keep a large group from taking quadratic time.
  *
  * 1. Among rows that have the same value and roles, one represents all its copies.
  * 2. Each source is joined with the input.  If it has more matches than one round gives and is in
- *    a large group, the rest is put off.  Such a row is called crowded.
+ *    a large group, the rest is put off.  Such a row is called crowded, and its group a crowd.  A
+ *    source that is known to be in a crowd is put off without a join.
  * 3. Crowded rows are joined again, group by group, with only the rows outside their group.
  *
- * Where an LSH self-join can find the pairs, it replaces the last two steps.  A pair whose rows
+ * The last two steps are first taken for samples of the sources, so that a crowd is known before
+ * many of its rows have been compared with each other.
+ *
+ * Where an LSH self-join can find the pairs, it replaces those two steps.  A pair whose rows
  * are already in one group is never reranked.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "core/join/measure_pairs.h"
 #include "core/util/host.h"
 #include "pg/join/band_pairs.h"
+#include "pg/join/copies.h"
 #include "pg/join/groups.h"
 #include "pg/join/pairs.h"
-#include "pg/join/temp_segment.h"
-
-/* Different values may share a hash.  Each pass merges the copies of one of them. */
-#define COPY_PASSES 4
 
 /* A smaller group than this is not worth a join of its own. */
 #define CROWD_SIZE 1024
 
+/* Each sample is this many times as large as the one before.  The last has a row for each crowd. */
+#define SAMPLE_GROWTH 32
+
 typedef struct Link
 {
-	uint32 next;  /* the rows of a group form a ring */
-	uint32 size;  /* at a root */
-	bool paired;  /* at a root: whether the group has a pair, and not only copies */
-	bool crowded; /* the row has matches that were put off */
+	uint32 next;   /* the rows of a group form a ring */
+	uint32 size;   /* at a root */
+	bool paired;   /* at a root: whether the group has a pair, and not only copies */
+	bool is_crowd; /* at a root: whether any row of the group has been crowded */
+	bool crowded;  /* the row has matches that were put off */
 } Link;
 
 typedef struct Grouping
@@ -43,6 +47,14 @@ typedef struct Grouping
 	bool is_final; /* whether this is the third step */
 	uint32 crowded;
 } Grouping;
+
+/* One of every so many sources. */
+typedef struct Sample
+{
+	Grouping *grouping;
+	uint64 stride;
+	uint64 seen;
+} Sample;
 
 /* The crowded rows of one group. */
 typedef struct Crowd
@@ -78,6 +90,7 @@ unite(Grouping *grouping, uint32 a, uint32 b, bool paired)
 
 	root->size += child->size;
 	root->paired |= paired || child->paired;
+	root->is_crowd |= child->is_crowd;
 	root->next = child->next;
 	child->next = next;
 	grouping->parents[child - links] = root - links;
@@ -89,85 +102,26 @@ unite_pair(void *grouping, uint32 a, uint32 b, double distance)
 	unite(grouping, a, b, true);
 }
 
-/* Whether two rows of a segment are at the same distance from all others.  If so, sets theirs. */
-static bool
-are_equivalent(FlashJoinInput *input, const FlashInnerSegment *inner, uint32 first, uint32 copy,
-			   double *distance)
+/* Even copies that are not a pair themselves belong to any group that one of them is in. */
+static void
+unite_copy(void *argument, uint32 first, uint32 copy, double distance)
 {
-	const FlashSegment *segment = flash_get_segment(input, inner);
-	const FlashFeatures *a = input->has_features ? flash_segment_features(segment, first) : NULL;
-	const FlashFeatures *b = input->has_features ? flash_segment_features(segment, copy) : NULL;
-	bool equivalent;
+	Grouping *grouping = argument;
+	const FlashJoinInput *input = grouping->block_join.input;
 
-	if (input->has_features && flash_features_are_final(input, (uint64) a->count + b->count))
-	{
-		if (!flash_features_are_equal(a, b))
-			return false;
-		flash_measure_pairs(&(FlashFeaturePairs){segment->header->shape, input->request.metric, 1,
-												 &(FlashFeaturePair){a, b}, distance},
-							&input->resources);
-		return true;
-	}
-	*distance =
-		flash_row_distance(input->values, inner->rows[first], inner->rows[copy], &equivalent);
-	return equivalent;
-}
-
-/* Merges a row into the first that has its hash.  Returns false if their values differ. */
-static bool
-merge_copy(Grouping *grouping, FlashInnerSegment *inner, uint32 first, uint32 copy)
-{
-	FlashJoinInput *input = grouping->block_join.input;
-	FlashMember *member = &input->rowset->members[inner->rows[copy]];
-	double distance;
-
-	if (!are_equivalent(input, inner, first, copy, &distance))
-		return false;
-
-	/* Even copies that are not a pair themselves belong to any group that one of them is in. */
-	unite(grouping, inner->rows[first], inner->rows[copy],
-		  member->roles == FLASH_BOTH_ROLES && distance <= input->request.radius);
-	input->sources -= (member->roles & FLASH_SOURCE) != 0;
-	member->roles = inner->roles[copy] = 0;
-	flash_allow_position(inner, copy, false);
-	return true;
+	unite(grouping, first, copy,
+		  input->rowset->members[copy].roles == FLASH_BOTH_ROLES &&
+			  distance <= input->request.radius);
 }
 
 static void
-merge_copies(Grouping *grouping, FlashInnerSegment *inner, uint16 roles)
+put_off(Grouping *grouping, uint32 source)
 {
-	FlashJoinInput *input = grouping->block_join.input;
-	uint32 *open = flash_zeroed_array(flash_bitmap_size(inner->count), 1);
-	uint32 left = 0;
+	Link *links = grouping->links;
 
-	for (uint32 position = 0; position < inner->count; position++)
-	{
-		bool has_roles = inner->roles[position] == roles;
-
-		CHECK_FOR_INTERRUPTS();
-		flash_set_allowed(open, position, has_roles);
-		left += has_roles;
-	}
-
-	for (int pass = 0; pass < COPY_PASSES && left > 1; pass++)
-	{
-		uint32 *firsts = flash_find_equal_hashes(flash_get_segment(input, inner), open,
-												 input->resources.threads);
-
-		for (uint32 position = 0; position < inner->count; position++)
-		{
-			uint32 first = firsts[position];
-
-			if (first != FLASH_NO_ROW &&
-				(first == position || merge_copy(grouping, inner, first, position)))
-			{
-				flash_set_allowed(open, position, false);
-				left--;
-			}
-		}
-		pfree(firsts);
-	}
-	pfree(open);
+	grouping->crowded += !links[source].crowded;
+	links[source].crowded = true;
+	links[find(grouping->parents, source)].is_crowd = true;
 }
 
 static bool
@@ -192,8 +146,7 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 	if (reply->frontier == INFINITY || grouping->is_final ||
 		links[find(parents, source)].size < CROWD_SIZE)
 		return false;
-	grouping->crowded += !links[source].crowded;
-	links[source].crowded = true;
+	put_off(grouping, source);
 	return true;
 }
 
@@ -313,6 +266,71 @@ finish_crowds(Grouping *grouping)
 	for (uint32 row = 0; row < input->rowset->count; row++)
 		if (grouping->links[row].crowded)
 			finish_crowd(grouping, &crowd, row);
+
+	grouping->is_final = false;
+	grouping->crowded = 0;
+	pfree(crowd.rows);
+	pfree(crowd.locations);
+}
+
+static void
+join_sources(Grouping *grouping, FlashSourceTest test, void *argument)
+{
+	flash_block_join_run(&grouping->block_join, flash_source_stream(test, argument));
+	if (grouping->crowded > 0)
+		finish_crowds(grouping);
+}
+
+static bool
+is_in_crowd(const Grouping *grouping, uint32 row)
+{
+	return grouping->links[find(grouping->parents, row)].is_crowd;
+}
+
+static bool
+is_sampled(void *argument, uint32 source)
+{
+	Sample *sample = argument;
+
+	return ++sample->seen % sample->stride == 0 && !is_in_crowd(sample->grouping, source);
+}
+
+static void
+join_samples(Grouping *grouping)
+{
+	FlashJoinInput *input = grouping->block_join.input;
+	uint64 stride = CROWD_SIZE;
+
+	while (stride * SAMPLE_GROWTH <= input->sources)
+		stride *= SAMPLE_GROWTH;
+	for (; stride >= CROWD_SIZE && stride <= input->sources; stride /= SAMPLE_GROWTH)
+	{
+		flash_progress_slot_enter(input->progress, FLASH_PHASE_CROWDS, FLASH_UNKNOWN_TOTAL);
+		join_sources(grouping, is_sampled, &(Sample){grouping, stride});
+	}
+}
+
+/* Puts off a source that is in a crowd, and returns whether it is to be joined now instead. */
+static bool
+join_or_put_off(void *argument, uint32 source)
+{
+	Grouping *grouping = argument;
+
+	if (!is_in_crowd(grouping, source))
+		return true;
+	put_off(grouping, source);
+	flash_progress_slot_advance(grouping->block_join.input->progress, 1);
+	return false;
+}
+
+static void
+join_all_sources(Grouping *grouping)
+{
+	FlashJoinInput *input = grouping->block_join.input;
+
+	grouping->block_join.looks_ahead = input->is_symmetric;
+	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
+	join_sources(grouping, join_or_put_off, grouping);
 }
 
 uint32 *
@@ -322,12 +340,8 @@ flash_find_groups(FlashJoinInput *input)
 	Link *links = flash_alloc(count * sizeof(Link));
 	uint32 *parents = flash_alloc(count * sizeof(uint32));
 	uint32 *groups = flash_alloc(count * sizeof(uint32));
-	Grouping grouping = {{.input = input,
-						  .wanted = FLASH_USUAL_PAIRS,
-						  .looks_ahead = input->is_symmetric,
-						  .consume = consume},
-						 parents,
-						 links};
+	Grouping grouping = {
+		{.input = input, .wanted = FLASH_USUAL_PAIRS, .consume = consume}, parents, links};
 
 	for (uint32 row = 0; row < count; row++)
 	{
@@ -335,20 +349,13 @@ flash_find_groups(FlashJoinInput *input)
 		links[row] = (Link){.next = row, .size = 1};
 	}
 
-	flash_progress_slot_enter(input->progress, FLASH_PHASE_COPIES, FLASH_UNKNOWN_TOTAL);
-	for (FlashInnerSegment *inner = input->segments; inner < input->segments + input->segment_count;
-		 inner++)
-	{
-		for (uint16 roles = 1; roles <= FLASH_BOTH_ROLES; roles++)
-			merge_copies(&grouping, inner, roles);
-		flash_progress_slot_advance(input->progress, inner->findable);
-	}
-
+	flash_merge_copies(input, 1, unite_copy, &grouping);
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
 	if (!flash_find_band_pairs(input, parents, unite_pair, &grouping))
-		flash_block_join_run(&grouping.block_join, flash_source_stream());
-	if (grouping.crowded > 0)
-		finish_crowds(&grouping);
+	{
+		join_samples(&grouping);
+		join_all_sources(&grouping);
+	}
 
 	for (uint32 row = 0; row < count; row++)
 	{

@@ -89,5 +89,5 @@ flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument)
 			drop_zero_vectors(input, &input->segments[number]);
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
 	if (!flash_find_band_pairs(input, NULL, sink, argument))
-		flash_block_join_run(&pairing.block_join, flash_source_stream());
+		flash_block_join_run(&pairing.block_join, flash_source_stream(NULL, NULL));
 }

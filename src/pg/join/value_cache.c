@@ -249,13 +249,10 @@ flash_row_distance(FlashValueCache *cache, uint32 query_row, uint32 row, bool *e
 	value = flash_cache_row(cache, row);
 	distance = flash_rerank(reranker, &value, &cache->query);
 
-	/*
-	 * A distance of 0 proves nothing for an inner product.  Nor does it for an operator that sums
-	 * in single precision, whose cosine distance is 0 for directions that differ slightly.
-	 */
+	/* Only under a true metric does a distance of 0 prove it, and only if the sum is precise. */
 	if (equivalent)
-		*equivalent = (distance == 0 && reranker->metric != FLASH_INNER_PRODUCT &&
-					   reranker->type->float_terms == 0) ||
+		*equivalent = (distance == 0 && reranker->type->float_terms == 0 &&
+					   (reranker->metric == FLASH_L2 || reranker->metric == FLASH_JACCARD)) ||
 					  are_equal(&value, &cache->query);
 	return distance;
 }
