@@ -8,7 +8,7 @@ readonly ONE_VERSION_TESTS=(
 	sql/{index_sets,index_sparse,jaccard,index_containment}
 	sql/{index_buckets,index_drift,index_islands,index_recall,index_ring,whole_bands,whole_pairs}
 	sql/{index_auto,index_long_values,index_secondary_lists,whole_lists}
-	tap/{device_faults,device_memory,device_rights,old_processor,release}
+	tap/{device_faults,device_memory,device_rights,oclgrind,old_processor,release}
 	tap/{image_foreign,image_restore,image_rewind,image_space,index_reuse,small_disks}
 )
 
@@ -203,7 +203,7 @@ run_tests() {
 	done
 	choose_tests "$@"
 
-	need pocl-opencl-icd libipc-run-perl fortunes dataset-fashion-mnist qemu-user python3-venv
+	need pocl-opencl-icd oclgrind libipc-run-perl fortunes dataset-fashion-mnist qemu-user python3-venv
 	[[ ! $lint ]] || plan_lint
 	[[ ! $install ]] || plan_install dist
 	plan_tests
