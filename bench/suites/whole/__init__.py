@@ -6,12 +6,13 @@ from pathlib import Path
 
 from bench.common import say
 from bench.context import Context, Work, positive
+from bench.suites.whole.copies import CopiesParts
 from bench.suites.whole.dense import DenseParts
 from bench.suites.whole.sparse import SparseParts
 
 PARTS = (
     *("graph", "lateral", "batch-cpu", "batch-gpu"),
-    *("published", "source-graph", "groups-graph", "pairs", "exact-pairs", "growth"),
+    *("published", "source-graph", "groups-graph", "pairs", "exact-pairs", "growth", "copies"),
 )
 
 
@@ -35,11 +36,11 @@ def set_up(context: Context) -> list[Work]:
 
 
 def run(context: Context) -> None:
-    dense, sparse = DenseParts(context), SparseParts(context)
+    kinds = (DenseParts(context), SparseParts(context), CopiesParts(context))
     for part in context.options.parts:
         say(part)
         method = f"measure_{part.replace('-', '_')}"
-        kind = dense if hasattr(dense, method) else sparse
+        kind = next(kind for kind in kinds if hasattr(kind, method))
         kind.section = context.report.section(part)
         with context.attempt(part, part):
             kind.set_up(part)

@@ -26,6 +26,9 @@ class Parts:
     def __init__(self, context: Context) -> None:
         self.context, self.options = context, context.options
 
+    def set_up(self, part: str) -> None:
+        """Load what a part needs, if it is one of this class's and that can be done beforehand."""
+
     def attempt(self, measure: str) -> AbstractContextManager[None]:
         return self.context.attempt(self.section.name, measure)
 
