@@ -1,4 +1,4 @@
-"""The data set sentences: embeddings of WordNet's glosses, or of the lines of text files."""
+"""The data sets sentences and wide: embeddings of WordNet's glosses, or of lines of text."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,8 @@ from bench.common import BenchError, Vectors, library, say
 from bench.data import texts
 from bench.data.store import SEED, Store
 
-ROWS = 1_000_000
+ROWS = {"sentences": 1_000_000, "wide": 500_000}
+LAYERS = {"sentences": 1, "wide": 4}
 LEAST_WORDS = 3
 LENGTHS = range(24, 257)  # in characters
 MOST_TOKENS = 128
@@ -17,7 +18,7 @@ TOKENISED_TOGETHER = 100_000
 TOKENS_IN_A_BATCH = {"cuda": 1 << 17, "cpu": 1 << 12}
 
 
-def load(store: Store, count: int) -> Vectors:
+def load(store: Store, name: str, count: int) -> Vectors:
     """So many vectors of unit length in a random order, or as many as the text gives."""
 
     def make() -> list[Vectors]:
@@ -27,9 +28,9 @@ def load(store: Store, count: int) -> Vectors:
             raise BenchError(f"{store.texts} holds no line of {LEAST_WORDS} words")
         say(f"embedding {len(lines):,} lines")
         order = np.random.RandomState(SEED).permutation(len(lines))
-        return [embed([lines[i] for i in order], store.model)]
+        return [embed([lines[i] for i in order], store.model, LAYERS[name])]
 
-    return store.arrays(f"sentences-{count}", ["vectors"], make)[0]
+    return store.arrays(f"{name}-{count}", ["vectors"], make)[0]
 
 
 def distinct(lines: Iterable[str], count: int) -> list[str]:
@@ -59,8 +60,11 @@ def _glosses(store: Store) -> Iterator[str]:
         yield from (part.strip(' "') for part in entries[i].partition(" | ")[2].split(";"))
 
 
-def embed(lines: Sequence[str], name: str) -> Vectors:
-    """The mean of the last layer.  The lines of a batch have one length, so none is padded."""
+def embed(lines: Sequence[str], name: str, layers: int = 1) -> Vectors:
+    """The means of the last layers, end to end.
+
+    The lines of a batch have one length, so none is padded.
+    """
     torch, transformers = library("torch"), library("transformers")
     device, dtype = ("cuda", torch.half) if torch.cuda.is_available() else ("cpu", torch.float)
     # Fused attention may be compiled anew for each length.
@@ -79,11 +83,12 @@ def embed(lines: Sequence[str], name: str) -> Vectors:
             by_length[len(encoding)].append(row)
 
     with torch.inference_mode():
-        vectors = torch.empty(len(lines), model.config.hidden_size, device=device)
+        vectors = torch.empty(len(lines), layers * model.config.hidden_size, device=device)
         for length, rows in by_length.items():
             step = TOKENS_IN_A_BATCH[device] // length
             for batch in (rows[i : i + step] for i in range(0, len(rows), step)):
                 ids = torch.from_numpy(np.array([tokens[row] for row in batch])).to(device)
-                means = model(input_ids=ids).last_hidden_state.float().mean(dim=1)
+                states = model(input_ids=ids, output_hidden_states=True).hidden_states[-layers:]
+                means = torch.cat([state.float().mean(dim=1) for state in states], dim=1)
                 vectors[torch.tensor(batch, device=device)] = torch.nn.functional.normalize(means)
         return np.asarray(vectors.cpu().numpy())

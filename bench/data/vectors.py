@@ -71,8 +71,8 @@ def load(
     path, own_metric = Path(name), "l2"
     if name in BUILT_IN:
         base, held = store.arrays(name, ["base", "queries"], lambda: BUILT_IN[name](store))
-    elif name == "sentences":
-        embedded = sentences.load(store, (rows or sentences.ROWS) + QUERIES)
+    elif name in sentences.ROWS:
+        embedded = sentences.load(store, name, (rows or sentences.ROWS[name]) + QUERIES)
         base, held, own_metric = embedded[QUERIES:], embedded[:QUERIES], "cosine"
     elif name == "patches":
         count = (rows or PATCHES) + QUERIES
@@ -170,4 +170,4 @@ BUILT_IN: dict[str, Callable[[Store], tuple[Vectors, Vectors]]] = {
     "words": _words,
     "sift": _sift,
 }
-NAMES = (*BUILT_IN, "sentences", "patches")
+NAMES = (*BUILT_IN, *sentences.ROWS, "patches")

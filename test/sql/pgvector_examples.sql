@@ -4,7 +4,7 @@
 \i :tests/support/pgvector.sql
 
 -- The page creates the extension.  Exact searches give rows that can be shown here.
-DROP FUNCTION literal;
+DROP FUNCTION literal, precise(vector), precise(halfvec), precise(sparsevec);
 DROP EXTENSION flash_pgvector, vector;
 SET client_min_messages = warning;
 SET flash.recall = 1;
@@ -15,6 +15,7 @@ SELECT every(pg_stat_get_xact_numscans(indexrelid) > 0) AS all_used, count(*) AS
 FROM pg_index WHERE indrelid = 'items'::regclass AND NOT indisprimary;
 COMMIT;
 
+CREATE FUNCTION precise(value vector) RETURNS real[] IMMUTABLE RETURN value::real[];
 SELECT neighbour_recall('(TABLE related)', 'items_cosine', '<=>', values_sql('items_cosine', 'id <= 10'),
 	3, NULL, NULL, true, true);
 DROP INDEX items_any;

@@ -58,6 +58,6 @@ SELECT index, is_exact(index, operator, format('SELECT %L', :'query'), 20),
 FROM radii JOIN (VALUES ('parts_half', '<->'), ('parts_cosine', '<=>')) AS i (index, operator) USING (operator);
 SELECT ARRAY(SELECT distance FROM flash_search('parts_half', :'query'::vector, 5)) =
 	ARRAY(SELECT (v::halfvec <-> :'query') + 0 FROM parts ORDER BY 1 LIMIT 5) AS in_half_precision;
-SELECT count(*), every(distance = a.v::halfvec <-> b.v::halfvec) AS by_the_class
+SELECT count(*), every(distance = precise(a.v::halfvec) <-> precise(b.v::halfvec)) AS by_the_class
 FROM flash_knn_graph('parts_half', 2, sources => 'id BETWEEN 10 AND 19')
 	JOIN parts AS a ON a.id = source JOIN parts AS b ON b.id = target;

@@ -23,7 +23,7 @@ FROM array_types;
 
 -- The functions that take an index take a dense query in any of its forms.
 CREATE FUNCTION answer(call text, OUT rows text) AS $$ BEGIN
-	EXECUTE 'SELECT array_agg((id, distance))::text FROM ' || call INTO rows;
+	EXECUTE 'SELECT array_agg((id, round(distance::numeric, 5)))::text FROM ' || call INTO rows;
 END $$ LANGUAGE plpgsql;
 SELECT index, count(*), every(answer(format(call, index, query))
 	IS NOT DISTINCT FROM answer(format('flash_search(%L, ARRAY[1, 2, -1]::real[], 5)', index)))

@@ -9,6 +9,11 @@
 CREATE EXTENSION vector;
 CREATE EXTENSION flash_pgvector;
 
+-- The whole-table functions sum in double precision, as the operators of flash's own types do.
+CREATE FUNCTION precise(value vector) RETURNS real[] IMMUTABLE RETURN value::real[];
+CREATE FUNCTION precise(value halfvec) RETURNS real[] IMMUTABLE RETURN value::vector::real[];
+CREATE FUNCTION precise(value sparsevec) RETURNS flash_sparse STABLE RETURN value::text::flash_sparse;
+
 CREATE VIEW types (type) AS VALUES ('vector'), ('halfvec'), ('sparsevec');
 
 CREATE FUNCTION literal(type text, value real[]) RETURNS text IMMUTABLE

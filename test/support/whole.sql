@@ -13,11 +13,15 @@ RETURN (SELECT format('SELECT id, (%s) AS value FROM %s WHERE (%s) AND (%s)',
 		coalesce(pg_get_expr(indpred, indrelid), 'true'), coalesce(condition, 'true'))
 	FROM pg_index WHERE indexrelid = index);
 
+-- The value in the type whose operators give the functions' distances.  See also pgvector.sql.
+CREATE FUNCTION precise(value anyelement) RETURNS anyelement IMMUTABLE AS 'SELECT value' LANGUAGE sql;
+
 -- The distance from each query to each row, unless it is NaN or NULL.
 CREATE FUNCTION all_distances(index regclass, operator text, queries text, filter text,
 	max_distance float8) RETURNS TABLE (a bigint, b bigint, distance float8) STABLE AS $$
 BEGIN
-	RETURN QUERY EXECUTE format('WITH q (id, value) AS MATERIALIZED (%s), t AS MATERIALIZED (%s) '
+	RETURN QUERY EXECUTE format('WITH q AS MATERIALIZED (SELECT id, precise(value) AS value FROM (%s) AS q (id, value)), '
+		't AS MATERIALIZED (SELECT id, precise(value) AS value FROM (%s) AS t) '
 		'SELECT * FROM (SELECT q.id::bigint, t.id::bigint, t.value %s q.value FROM q, t OFFSET 0) '
 		'AS s (a, b, d) WHERE d <= $1', queries, values_sql(index, filter), operator)
 	USING coalesce(max_distance, 'Infinity');

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/memutils.h"
 
 #include "core/join/band_selfjoin.h"
 #include "core/join/measure_pairs.h"
@@ -22,9 +21,8 @@ typedef struct BandPairs
 
 	const FlashFeatures **features; /* of each row, if they give the final distances */
 
-	MemoryContext context; /* is reset after each batch */
-	bool *is_joining;	   /* for each group's root; all false outside pick_links() */
-	int64 reported;		   /* the progress so far, in rows */
+	bool *is_joining; /* for each group's root; all false outside pick_links() */
+	int64 reported;	  /* the progress so far, in rows */
 } BandPairs;
 
 static bool
@@ -43,36 +41,7 @@ pass_on(const BandPairs *search, const FlashPair *pair, double distance)
 		search->sink(search->argument, pair->a, pair->b, distance);
 }
 
-/*
- * Reranks items that are pairs of rows (key, detail), sorted by key, for as long as the values of
- * the keys fit in memory.  Returns how many items it took.
- */
-static size_t
-rerank_some(const BandPairs *search, FlashSortItem *items, size_t count, double *distances)
-{
-	FlashJoinInput *input = search->input;
-	MemoryContext caller = MemoryContextSwitchTo(search->context);
-	FlashExact *query_values = flash_alloc(count * sizeof(FlashExact));
-	size_t bytes = 0;
-	size_t taken = 0;
-
-	for (uint32 query = 0; taken < count && bytes < input->resources.memory / 2; query++)
-	{
-		uint32 a = items[taken].key;
-
-		query_values[query] = flash_copied_value(input->values, a);
-		bytes += flash_exact_size(&query_values[query]);
-		for (; taken < count && items[taken].key == a; taken++)
-			items[taken] = (FlashSortItem){items[taken].detail, query, items[taken].number};
-	}
-	flash_rerank_batch(input, query_values, items, taken, distances);
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(search->context);
-	return taken;
-}
-
-/* Has the same effect as rerank_some() for all items, without the heap. */
+/* Has the same effect as flash_rerank_pairs(), without the heap. */
 static void
 measure_features(const BandPairs *search, const FlashSortItem *items, size_t count,
 				 double *distances)
@@ -104,10 +73,7 @@ rerank_pairs(const BandPairs *search, const FlashPair *pairs, size_t count)
 	if (search->features != NULL)
 		measure_features(search, items, count, distances);
 	else
-	{
-		for (size_t done = 0; done < count;)
-			done += rerank_some(search, items + done, count - done, distances);
-	}
+		flash_rerank_pairs(search->input, items, count, distances);
 
 	for (size_t i = 0; i < count; i++)
 		pass_on(search, &pairs[i], distances[i]);
@@ -240,11 +206,8 @@ flash_find_band_pairs(FlashJoinInput *input, const uint32 *parents, FlashPairSin
 			return false;
 
 	list_rows(&search);
-	search.context =
-		AllocSetContextCreate(CurrentMemoryContext, "flash pairs", ALLOCSET_DEFAULT_SIZES);
 	search.is_joining = parents ? flash_zeroed_array(input->rowset->count, sizeof(bool)) : NULL;
 	is_done = flash_band_selfjoin(&search.selfjoin, &input->resources);
-	MemoryContextDelete(search.context);
 	if (is_done)
 		elog(DEBUG1, "flash found the pairs by sorting by bands");
 	pfree((void *) search.selfjoin.hashes);

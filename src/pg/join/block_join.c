@@ -14,7 +14,6 @@
 #include "core/util/host.h"
 #include "pg/join/block_join.h"
 #include "pg/join/temp_segment.h"
-#include "pg/types/column.h"
 
 /* Enough queries to fill a device, and few enough that the backend's work overlaps with it. */
 #define USUAL_BLOCK_SIZE 32768
@@ -120,10 +119,6 @@ begin_join(const FlashBlockJoin *block_join, const QueryBlock *block, Round *rou
 		.allowed.bitmap = inner->findable < inner->count ? inner->allowed : NULL,
 		.metric = input->request.metric,
 		.recall = input->request.recall,
-		.rounding = input->request.trusts_estimates
-						? 0
-						: flash_column_rounding(input->rowset->index, flash_join_input_shape(input),
-												input->request.recall),
 		.trusts_estimates = input->request.trusts_estimates,
 		.looks_ahead = block_join->looks_ahead,
 		.wanted = round->wanted,

@@ -124,6 +124,16 @@ put_off(Grouping *grouping, uint32 source)
 	links[find(grouping->parents, source)].is_crowd = true;
 }
 
+/* Exact or estimated, as the request says. */
+static double
+match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
+{
+	if (reply->is_final)
+		return reply->matches[match].distance;
+	return flash_row_distance(input->values, reply->query->row,
+							  reply->inner->rows[reply->matches[match].row], NULL);
+}
+
 static bool
 consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 {
@@ -139,7 +149,7 @@ consume(FlashBlockJoin *block_join, const FlashBlockReply *reply)
 		CHECK_FOR_INTERRUPTS();
 		if (reply->matches[i].bound >= reply->query->seen &&
 			find(parents, source) != find(parents, other) &&
-			flash_match_distance(block_join->input, reply, i) <= reply->query->limit)
+			match_distance(block_join->input, reply, i) <= reply->query->limit)
 			unite(grouping, source, other, true);
 	}
 

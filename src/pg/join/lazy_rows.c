@@ -1,6 +1,6 @@
 /*
  * lazy_rows.c
- *	  Resolves a segment's positions to slots, and those to TIDs, one index page at a time.
+ *	  Resolves a segment's positions to TIDs, through the index pages if VACUUM has freed any.
  *
  * This is correct for the same reasons as an index scan is.  See src/pg/README.
  */
@@ -29,7 +29,8 @@
 
 typedef struct SlotLookup
 {
-	const FlashSegment *segment;
+	const FlashMapping *mapping;
+	bool has_tids; /* if so, the items get the rows' TIDs at once, and not their slots */
 	FlashSortItem *items;
 	size_t count;
 } SlotLookup;
@@ -173,10 +174,19 @@ look_up_slots(void *argument, size_t task, int thread)
 	for (size_t i = task * ITEMS_PER_TASK; i < Min(lookup->count, (task + 1) * ITEMS_PER_TASK); i++)
 	{
 		FlashSortItem *item = &lookup->items[i];
-		uint64 slot = flash_segment_row(lookup->segment, item->number)->slot;
+		const FlashRow *row = flash_segment_row(&lookup->mapping->segment, item->number);
+		ItemPointerData tid = {0};
 
-		item->key = flash_slot_block(slot);
-		item->detail = flash_slot_offset(slot);
+		if (!lookup->has_tids)
+		{
+			item->key = flash_slot_block(row->slot);
+			item->detail = flash_slot_offset(row->slot);
+			continue;
+		}
+		if (!flash_is_deleted(lookup->mapping, item->number))
+			memcpy(&tid, row->heap_tid, sizeof(tid));
+		item->key = ItemPointerGetBlockNumberNoCheck(&tid);
+		item->detail = ItemPointerGetOffsetNumberNoCheck(&tid);
 	}
 }
 
@@ -187,7 +197,8 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 	FlashRowset *rowset = input->rowset;
 	FlashReader reader = flash_reader(rowset->leaves[inner->leaf].index, &input->metas[inner->leaf],
 									  inner->mapping->file.span);
-	SlotLookup lookup = {inner->segment, items};
+	SlotLookup lookup = {inner->mapping, flash_has_tids(inner->mapping, &input->metas[inner->leaf]),
+						 items};
 
 	for (size_t i = 0; i < count; i++)
 	{
@@ -204,8 +215,11 @@ flash_resolve_positions(FlashJoinInput *input, FlashInnerSegment *inner, FlashSo
 	flash_require_intact(inner->mapping);
 
 	/* Sort by index page to read the TIDs, and then by heap page to fetch the rows. */
-	flash_radix_sort(items, count);
-	flash_read_slots(&reader, items, count);
+	if (!lookup.has_tids)
+	{
+		flash_radix_sort(items, count);
+		flash_read_slots(&reader, items, count);
+	}
 	flash_radix_sort(items, count);
 
 	flash_rowset_reserve(rowset, count);

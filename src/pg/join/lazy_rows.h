@@ -30,8 +30,8 @@ extern FlashInnerSegment flash_lazy_segment(const FlashJoinInput *input, uint32 
 											const FlashMapping *mapping);
 
 /*
- * Resolves the positions in the items' 'number', which may repeat: reads their TIDs from the
- * index, and adds them to the rowset as unchecked rows.  Positions that were resolved before are
+ * Resolves the positions in the items' 'number', which may repeat: finds their TIDs,
+ * and adds them to the rowset as unchecked rows.  Positions that were resolved before are
  * dropped from the items.  Returns how many items are left.
  *
  * flash_check_positions() must follow, with those items.  It checks the rows that a rerank has not

@@ -5,7 +5,8 @@
  * All queries of a join advance together, in passes, so that a pass's rows can be fetched page by
  * page and reranked on threads.  The first pass takes the matches that the estimates say are
  * likely to be needed.  Each further pass takes those that the exact distances leave in doubt.
- * If the matches' distances are final, a pass only checks that their rows are visible.
+ * If the matches' distances are final, a pass only checks that their rows are visible.  If all
+ * values are in memory, no pass needs the backend, and a thread takes a query through all of them.
  */
 #include "postgres.h"
 
@@ -30,6 +31,9 @@
 
 #define QUERIES_AHEAD 2
 
+/* All values are loaded at once if there will be more than one neighbour for so many rows. */
+#define ROWS_PER_NEIGHBOUR 2
+
 /* The most matches in a pass, unless a single query has more. */
 #define MAX_PASS_SIZE ((size_t) 1 << 24)
 
@@ -37,6 +41,7 @@ typedef struct Nearest
 {
 	FlashBlockJoin block_join;
 	uint32 k;
+	bool wants_all_values;
 	uint32 block_count;			/* the queries of the block that is being sorted */
 	uint32 *counts;				/* the neighbours so far, for each query of a block */
 	FlashNeighbour *neighbours; /* a heap with room for k, for each query */
@@ -49,7 +54,8 @@ typedef struct MatchRange
 {
 	uint32 first;
 	uint32 end;
-	uint32 start; /* where their distances start in the pass's array */
+	uint32 start;  /* where their distances start in the pass's array */
+	uint32 passes; /* the number of earlier ranges */
 
 	/* In a repeated round, the rows that the query had before it, in ascending order. */
 	uint32 *earlier;
@@ -61,10 +67,10 @@ typedef struct Pass
 	Nearest *nearest;
 	const FlashBlockReply *replies;
 	uint32 count;
-	uint32 number; /* of the passes before it */
+	bool has_all_values;
 	MatchRange *ranges;
 	FlashExact *query_values;
-	double *distances; /* NULL if those of the matches are final */
+	double *distances; /* NULL if those of the matches are final, or all values are loaded */
 } Pass;
 
 static FlashNeighbour *
@@ -107,6 +113,23 @@ is_earlier_row(const MatchRange *range, uint32 row)
 											   sizeof(uint32), compare_rows) != NULL;
 }
 
+static double
+measure_loaded(const Pass *pass, const FlashBlockReply *reply, const MatchRange *range, uint32 i)
+{
+	const FlashJoinInput *input = pass->nearest->block_join.input;
+	const uint32 *rows = reply->inner->rows;
+	FlashExact query = flash_loaded_value(input->values, reply->query->row);
+	FlashExact value = flash_loaded_value(input->values, rows[reply->matches[i].row]);
+
+	if (i + 1 < range->end)
+	{
+		FlashExact next = flash_loaded_value(input->values, rows[reply->matches[i + 1].row]);
+
+		flash_prefetch_exact(&next);
+	}
+	return flash_rerank(input->reranker, &value, &query);
+}
+
 /* Offers a range's visible rows to the query's top k, and lowers its limit to the kth distance. */
 static void
 offer_range(const Pass *pass, const FlashBlockReply *reply, const MatchRange *range)
@@ -126,6 +149,8 @@ offer_range(const Pass *pass, const FlashBlockReply *reply, const MatchRange *ra
 			continue;
 		if (pass->distances)
 			new.distance = pass->distances[range->start + i - range->first];
+		else if (pass->has_all_values)
+			new.distance = measure_loaded(pass, reply, range, i);
 		if (new.distance <= reply->query->limit && !is_earlier_row(range, new.row))
 			*count = neighbours_offer(kept, *count, k, new);
 	}
@@ -142,7 +167,7 @@ choose_range(const Pass *pass, const FlashBlockReply *reply, MatchRange *range)
 	uint32 next = range->end;
 
 	/* Skip what the previous round covered, unless there is still room for a row that it missed. */
-	while (pass->number == 0 && lacking == 0 && next < reply->count &&
+	while (range->passes == 0 && lacking == 0 && next < reply->count &&
 		   matches[next].bound < reply->query->seen)
 		next++;
 	range->first = next;
@@ -152,13 +177,14 @@ choose_range(const Pass *pass, const FlashBlockReply *reply, MatchRange *range)
 	{
 		double farthest = -INFINITY;
 
-		for (; next < Min(range->first + (lacking << pass->number), reply->count); next++)
+		for (; next < Min(range->first + (lacking << range->passes), reply->count); next++)
 			farthest = Max(farthest, matches[next].distance);
 		limit = Min(limit, farthest);
 	}
 	while (next < reply->count && matches[next].bound < limit)
 		next++;
 	range->end = next;
+	range->passes++;
 }
 
 static void
@@ -169,8 +195,13 @@ advance_ranges(void *argument, size_t task, int thread)
 
 	for (size_t i = task * replies; i < Min(pass->count, (task + 1) * replies); i++)
 	{
-		offer_range(pass, &pass->replies[i], &pass->ranges[i]);
-		choose_range(pass, &pass->replies[i], &pass->ranges[i]);
+		MatchRange *range = &pass->ranges[i];
+
+		do
+		{
+			offer_range(pass, &pass->replies[i], range);
+			choose_range(pass, &pass->replies[i], range);
+		} while (pass->has_all_values && range->end > range->first);
 	}
 }
 
@@ -188,7 +219,6 @@ advance(Pass *pass)
 		range->start = (uint32) size;
 		size += range->end - range->first;
 	}
-	pass->number++;
 	return size;
 }
 
@@ -258,45 +288,67 @@ run_passes(Pass *pass)
 	}
 }
 
-/* Gives the pass as many replies as memory allows, and reads their queries' values. */
+/* Leaves the replies that have too many matches together to a later pass. */
 static void
-take_replies(Pass *pass, uint32 most)
+limit_matches(Pass *pass)
+{
+	size_t matches = pass->replies[0].count;
+	uint32 count = 1;
+
+	while (count < pass->count && (matches += pass->replies[count].count) <= MAX_PASS_SIZE)
+		count++;
+	pass->count = count;
+}
+
+/* Reads the values of the queries, and leaves those that do not fit in memory to a later pass. */
+static void
+read_queries(Pass *pass)
 {
 	FlashJoinInput *input = pass->nearest->block_join.input;
+	size_t memory = input->resources.memory / 2;
+	FlashSortItem *rows = flash_alloc(pass->count * sizeof(FlashSortItem));
+	size_t row_count = 0;
 	size_t bytes = 0;
-	size_t matches = 0;
+	uint32 count = 0;
+	size_t taken;
 
-	if (!pass->replies->is_final)
-		pass->query_values = flash_alloc(most * sizeof(FlashExact));
-	for (; pass->count < most && bytes < input->resources.memory / 2; pass->count++)
+	pass->query_values = flash_alloc(pass->count * sizeof(FlashExact));
+	for (; count < pass->count && bytes < memory; count++)
 	{
-		const FlashBlockReply *reply = &pass->replies[pass->count];
-		const FlashBatchQuery *query = reply->query;
+		const FlashBatchQuery *query = pass->replies[count].query;
 
-		if (matches > 0 && matches + reply->count > MAX_PASS_SIZE)
-			break;
-		matches += reply->count;
-		if (pass->query_values == NULL || reply->count == 0)
+		if (pass->replies[count].count == 0)
 			continue;
-		pass->query_values[pass->count] = query->row == FLASH_NO_ROW
-											  ? flash_rerank_operand(input->reranker, query->value)
-											  : flash_copied_value(input->values, query->row);
-		bytes += flash_exact_size(&pass->query_values[pass->count]);
+		if (query->row != FLASH_NO_ROW)
+			rows[row_count++] = (FlashSortItem){query->row, 0, count};
+		else
+		{
+			pass->query_values[count] = flash_rerank_operand(input->reranker, query->value);
+			bytes += flash_exact_size(&pass->query_values[count]);
+		}
 	}
+
+	taken = flash_copy_values(input, rows, row_count, memory, pass->query_values);
+	pass->count = taken < row_count ? rows[taken].number : count;
 }
 
 static void
 rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 {
+	Nearest *nearest = (Nearest *) block_join;
+	bool has_all_values = nearest->wants_all_values && flash_load_all_values(block_join->input);
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "flash rerank pass", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	for (uint32 done = 0; done < count;)
 	{
-		Pass pass = {(Nearest *) block_join, replies + done};
+		Pass pass = {nearest, replies + done, count - done, has_all_values};
 
-		take_replies(&pass, count - done);
+		if (!has_all_values)
+			limit_matches(&pass);
+		if (!has_all_values && !replies->is_final)
+			read_queries(&pass);
 		run_passes(&pass);
 		done += pass.count;
 		MemoryContextReset(context);
@@ -305,10 +357,7 @@ rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 	MemoryContextDelete(context);
 }
 
-/*
- * Whether the rows that a join by features has left out can at best tie with the kth neighbour. The
- * frontier cannot show that if the operator rounds, because it allows for the worst rounding.
- */
+/* Whether the rows that a join by features has left out can at best tie with the kth neighbour. */
 static bool
 leaves_only_ties(const FlashJoinInput *input, const FlashBlockReply *reply)
 {
@@ -375,10 +424,8 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {
-	if (input->request.trusts_estimates || input->segment_count == 0)
+	if (input->request.trusts_estimates || input->segment_count == 0 || input->has_features)
 		return k;
-	if (input->has_features)
-		return input->reranker->max_final_features > 0 ? k : k + k / 8 + 2;
 	return k + k / 2 + flash_family(flash_join_input_shape(input))->join_extra_wanted;
 }
 
@@ -390,6 +437,9 @@ flash_find_nearest(FlashJoinInput *input, FlashQueryStream *stream, FlashNeighbo
 		.k = Max(1, Min(input->request.k, input->findable)), .sink = sink, .argument = argument};
 	uint32 block_size;
 
+	nearest.wants_all_values =
+		!input->request.trusts_estimates &&
+		(uint64) input->sources * nearest.k * ROWS_PER_NEIGHBOUR > input->rowset->count;
 	nearest.block_join = (FlashBlockJoin){.input = input,
 										  .wanted = first_wanted(input, nearest.k),
 										  .kept = nearest.k,

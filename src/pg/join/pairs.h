@@ -14,14 +14,4 @@
 /* Gives each pair once, with its rows in either order. */
 extern void flash_find_pairs(FlashJoinInput *input, FlashPairSink sink, void *argument);
 
-/* Returns a match's distance, exact or estimated as the request says. */
-static inline double
-flash_match_distance(const FlashJoinInput *input, const FlashBlockReply *reply, size_t match)
-{
-	if (reply->is_final)
-		return reply->matches[match].distance;
-	return flash_row_distance(input->values, reply->query->row,
-							  reply->inner->rows[reply->matches[match].row], NULL);
-}
-
 #endif /* FLASH_JOIN_PAIRS_H */

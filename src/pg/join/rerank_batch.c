@@ -1,205 +1,182 @@
 /*
  * rerank_batch.c
- *	  Fetches each row once, and lets threads compute its distances from all queries that found it.
- *
- * The backend fills a batch with values, which lie in pinned pages or in the value cache.  The
- * batch is flushed, which computes its distances, before a page is unpinned or the cache is
- * trimmed.
+ *	  What threads do with rows' values: measure them against queries, or copy them.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "core/util/host.h"
-#include "core/util/parallel.h"
 #include "pg/join/rerank_batch.h"
-#include "pg/rowset/page_fetch.h"
 
-#define BATCH_ROWS 8192
-
-/*
- * The cost of a task, in elements of values: enough to repay a thread's start, and at most a few
- * milliseconds.
- */
-#define MIN_TASK_COST 8192
-#define MAX_TASK_COST (1 << 21)
-#define TASKS_PER_THREAD 4
-
-/* The bytes of a value to prefetch.  The processor's own prefetcher reads the rest. */
-#define PREFETCHED_BYTES 512
-
-typedef struct BatchRow
+typedef struct Measuring
 {
-	FlashExact value;
-	const FlashSortItem *items;
-	size_t end; /* the number of items of this row and of those before it */
-} BatchRow;
-
-typedef struct Batch
-{
-	FlashJoinInput *input;
-	const FlashExact *query_values;
+	FlashValueWork work;
+	FlashReranker *reranker;
 	double *distances;
-	const FlashSortItem *items_end;
+} Measuring;
 
-	size_t count;
-	size_t items;
-	uint64 cost;
-	size_t items_per_task;
-	BatchRow rows[BATCH_ROWS];
-} Batch;
-
-/* Finds by binary search the row that the batch's nth item belongs to. */
-static const BatchRow *
-row_of(const Batch *batch, size_t item)
+/* Copies each dense vector to the place in an array that its item's 'detail' gives. */
+typedef struct Copying
 {
-	const BatchRow *row = batch->rows;
-
-	for (size_t size = batch->count; size > 1; size -= size / 2)
-		row += row[size / 2 - 1].end <= item ? size / 2 : 0;
-	return row;
-}
+	FlashValueWork work;
+	float *numbers;
+} Copying;
 
 static void
-prefetch_value(const FlashExact *value)
+measure(const FlashValueWork *work, const FlashExact *value, const FlashSortItem *items,
+		size_t count)
 {
-	const char *data = value->key_size > 0 ? value->keys : (const void *) value->numbers;
+	const Measuring *measuring = (const Measuring *) work;
 
-	for (size_t i = 0; i < Min(value->count * sizeof(float), PREFETCHED_BYTES);
-		 i += FLASH_CACHE_LINE)
-		__builtin_prefetch(data + i);
-}
-
-static void
-rerank_some(void *argument, size_t task, int thread)
-{
-	const Batch *batch = argument;
-	size_t next = task * batch->items_per_task;
-	size_t end = Min(batch->items, next + batch->items_per_task);
-
-	for (const BatchRow *row = row_of(batch, next); next < end; row++)
+	for (const FlashSortItem *item = items; item < items + count; item++)
 	{
-		const FlashSortItem *item = row->items + (next - (row > batch->rows ? row[-1].end : 0));
-
-		if (row->end < end)
-		{
-			prefetch_value(&row[1].value);
-			prefetch_value(&batch->query_values[row[1].items->detail]);
-		}
-		for (; next < Min(row->end, end); next++, item++)
-		{
-			if (next + 1 < row->end)
-				prefetch_value(&batch->query_values[item[1].detail]);
-			batch->distances[item->number] = flash_rerank(batch->input->reranker, &row->value,
-														  &batch->query_values[item->detail]);
-		}
+		if (item + 1 < items + count)
+			flash_prefetch_exact(&work->operands[item[1].detail]);
+		measuring->distances[item->number] =
+			flash_rerank(measuring->reranker, value, &work->operands[item->detail]);
 	}
-}
-
-static void
-flush_batch(Batch *batch)
-{
-	int threads = batch->input->resources.threads;
-	uint64 cost = batch->cost / ((uint64) threads * TASKS_PER_THREAD);
-	size_t tasks;
-
-	if (batch->cost == 0)
-		return;
-	cost = Min(Max(cost, MIN_TASK_COST), MAX_TASK_COST);
-	batch->items_per_task = flash_divide_up(cost * batch->items, batch->cost);
-	tasks = flash_divide_up(batch->items, batch->items_per_task);
-
-	if (!batch->input->reranker->needs_backend)
-		flash_parallel_for(rerank_some, batch, tasks, threads);
-	else
-		for (size_t task = 0; task < tasks; task++)
-			rerank_some(batch, task, 0);
-	batch->count = batch->items = batch->cost = 0;
-}
-
-/* Skips the items of one row. */
-static const FlashSortItem *
-next_row(const Batch *batch, const FlashSortItem *item)
-{
-	uint32 row = item->key;
-
-	while (item < batch->items_end && item->key == row)
-		item++;
-	return item;
-}
-
-/* Adds a row, given its first item.  For the cost, all its queries count as long as the first. */
-static void
-add_row(Batch *batch, FlashExact value, const FlashSortItem *items)
-{
-	size_t count = next_row(batch, items) - items;
-	uint64 other = value.key_size > 0 ? batch->query_values[items->detail].count : 0;
-
-	batch->items += count;
-	batch->cost += count * (value.count + other + 1);
-	batch->rows[batch->count++] = (BatchRow){value, items, batch->items};
-	if (batch->count == BATCH_ROWS)
-		flush_batch(batch);
-}
-
-static void
-rerank_uncached(Batch *batch, const uint32 *rows, const FlashSortItem *const *firsts, size_t count)
-{
-	FlashValueCache *values = batch->input->values;
-	FlashRowset *rowset = batch->input->rowset;
-	FlashPageFetch *fetch = flash_page_fetch_begin(rowset, rows, count);
-
-	for (size_t i = 0; i < count; i++)
-	{
-		TupleTableSlot *slot;
-
-		if (flash_page_fetch_is_full(fetch) || flash_cache_is_full(values))
-		{
-			flush_batch(batch);
-			flash_page_fetch_unpin(fetch);
-			flash_trim_cache(values);
-		}
-		if (!rowset->is_heap)
-			add_row(batch, flash_cache_row(values, rows[i]), firsts[i]);
-		else if ((slot = flash_page_fetch_next(fetch)) != NULL)
-			add_row(batch, flash_pinned_value(values, rows[i], slot), firsts[i]);
-	}
-	flush_batch(batch);
-	flash_page_fetch_end(fetch);
 }
 
 void
 flash_rerank_batch(FlashJoinInput *input, const FlashExact *query_values, FlashSortItem *items,
 				   size_t count, double *distances)
 {
-	Batch *batch = palloc(sizeof(Batch));
-	size_t most = Min(count, input->rowset->count);
-	uint32 *rows = flash_alloc(most * sizeof(uint32));
-	const FlashSortItem **firsts = flash_alloc(most * sizeof(FlashSortItem *));
-	size_t uncached = 0;
+	Measuring measuring = {{measure, query_values}, input->reranker, distances};
 
-	batch->input = input;
-	batch->query_values = query_values;
-	batch->distances = distances;
-	batch->items_end = items + count;
-	batch->count = batch->items = batch->cost = 0;
+	flash_work_on_values(input, &measuring.work, items, count);
+}
+
+static void
+copy_numbers(const FlashValueWork *work, const FlashExact *value, const FlashSortItem *items,
+			 size_t count)
+{
+	for (const FlashSortItem *item = items; item < items + count; item++)
+		memcpy(((const Copying *) work)->numbers + (size_t) item->detail * value->count,
+			   value->numbers, flash_exact_size(value));
+}
+
+static size_t
+copy_vectors(FlashJoinInput *input, FlashSortItem *items, size_t count, size_t memory,
+			 FlashExact *values)
+{
+	uint32 dimensions = flash_join_input_shape(input)->dimensions;
+	size_t taken = Min(count, Max(1, memory / (dimensions * sizeof(float))));
+	Copying copying = {{copy_numbers}, flash_alloc(taken * dimensions * sizeof(float))};
+
+	for (uint32 i = 0; i < taken; i++)
+	{
+		items[i].detail = i;
+		values[items[i].number] =
+			(FlashExact){.count = dimensions, .numbers = copying.numbers + (size_t) i * dimensions};
+	}
+	flash_work_on_values(input, &copying.work, items, taken);
+	return taken;
+}
+
+size_t
+flash_copy_values(FlashJoinInput *input, FlashSortItem *items, size_t count, size_t memory,
+				  FlashExact *values)
+{
+	size_t taken = 0;
+
+	if (flash_has_loaded_values(input->values))
+	{
+		for (; taken < count; taken++)
+			values[items[taken].number] = flash_loaded_value(input->values, items[taken].key);
+		return taken;
+	}
+	if (input->reranker->type->kind == FLASH_DENSE)
+		return copy_vectors(input, items, count, memory, values);
+
+	for (size_t bytes = 0; taken < count && (taken == 0 || bytes < memory); taken++)
+	{
+		values[items[taken].number] = flash_copied_value(input->values, items[taken].key);
+		bytes += flash_exact_size(&values[items[taken].number]);
+	}
+	return taken;
+}
+
+/* Reranks the first pairs, for as long as their queries fit in memory.  Returns how many. */
+static size_t
+rerank_first_pairs(FlashJoinInput *input, FlashSortItem *items, size_t count, double *distances)
+{
+	FlashSortItem *queries = flash_alloc(count * sizeof(FlashSortItem));
+	FlashExact *query_values;
+	uint32 query_count = 0;
+	size_t taken = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		if (i > 0 && items[i].key == items[i - 1].key)
+			continue;
+		queries[query_count] = (FlashSortItem){items[i].key, 0, query_count};
+		query_count++;
+	}
+	query_values = flash_alloc(query_count * sizeof(FlashExact));
+	query_count =
+		flash_copy_values(input, queries, query_count, input->resources.memory / 2, query_values);
+
+	for (uint32 query = 0; query < query_count; query++)
+		for (uint32 row = items[taken].key; taken < count && items[taken].key == row; taken++)
+			items[taken] = (FlashSortItem){items[taken].detail, query, items[taken].number};
+	flash_rerank_batch(input, query_values, items, taken, distances);
+	return taken;
+}
+
+void
+flash_rerank_pairs(FlashJoinInput *input, FlashSortItem *items, size_t count, double *distances)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "flash pairs", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 
 	flash_radix_sort(items, count);
-	for (const FlashSortItem *item = items; item < items + count; item = next_row(batch, item))
-	{
-		const FlashExact *cached = flash_cached_value(input->values, item->key);
+	for (size_t done = 0; done < count; MemoryContextReset(context))
+		done += rerank_first_pairs(input, items + done, count - done, distances);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
 
-		if (cached != NULL)
-			add_row(batch, *cached, item);
-		else
+/* Lists the rows that have a role and a value, in ascending order.  Returns their number. */
+static size_t
+list_rows_with_values(const FlashJoinInput *input, FlashSortItem *items)
+{
+	uint32 *listed = flash_zeroed_array(flash_bitmap_size(input->rowset->count), 1);
+	size_t count = 0;
+
+	for (const FlashInnerSegment *inner = input->segments;
+		 inner < input->segments + input->segment_count; inner++)
+	{
+		for (uint32 position = 0; position < inner->count; position++)
 		{
-			rows[uncached] = item->key;
-			firsts[uncached++] = item;
+			CHECK_FOR_INTERRUPTS();
+			if (inner->roles[position] != 0)
+				flash_set_allowed(listed, inner->rows[position], true);
 		}
 	}
-	rerank_uncached(batch, rows, firsts, uncached);
+	for (uint32 row = 0; row < input->rowset->count; row++)
+		if (flash_is_allowed(listed, row))
+			items[count++] = (FlashSortItem){row, row};
+	pfree(listed);
+	return count;
+}
 
-	pfree(firsts);
-	pfree(rows);
-	pfree(batch);
+bool
+flash_load_all_values(FlashJoinInput *input)
+{
+	uint32 dimensions = flash_join_input_shape(input)->dimensions;
+	Copying copying = {{copy_numbers}};
+	FlashSortItem *items;
+
+	if (input->reranker->type->kind != FLASH_DENSE || flash_has_loaded_values(input->values) ||
+		(copying.numbers = flash_reserve_all_values(input->values, dimensions)) == NULL)
+		return flash_has_loaded_values(input->values);
+
+	items = flash_alloc(input->rowset->count * sizeof(FlashSortItem));
+	flash_work_on_values(input, &copying.work, items, list_rows_with_values(input, items));
+	flash_set_all_values(input->values, copying.numbers, dimensions);
+	pfree(items);
+	return true;
 }

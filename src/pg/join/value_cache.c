@@ -4,16 +4,19 @@
  *
  * A whole-table search handles similar queries together, so it needs a row many times within a
  * short while, and seldom after that.  The cache is therefore simply emptied when it is full.
+ * If all values are needed and fit, they can instead be loaded into one array.
  */
 #include "postgres.h"
+
+#include <sys/mman.h>
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "core/build/fault_in.h"
 #include "core/util/random.h"
 #include "pg/common/compat.h"
 #include "pg/join/value_cache.h"
-#include "pg/rowset/visibility.h"
 
 typedef struct Cached
 {
@@ -51,6 +54,9 @@ struct FlashValueCache
 	bool is_full;
 	MemoryContext value_context;
 	cached_hash *table;
+
+	const float *all; /* the dense vector of each row, or NULL */
+	uint32 dimensions;
 };
 
 FlashValueCache *
@@ -81,9 +87,8 @@ flash_value_cache_end(FlashValueCache *cache)
 			flash_fetcher_end(cache->fetchers[i]);
 }
 
-/* Makes the fetcher of a row's leaf the current one. */
-static FlashFetcher *
-fetcher_for(FlashValueCache *cache, uint32 row)
+FlashFetcher *
+flash_row_fetcher(FlashValueCache *cache, uint32 row)
 {
 	const FlashRowset *rowset = cache->rowset;
 	uint32 leaf = rowset->members[row].leaf;
@@ -106,30 +111,62 @@ static TupleTableSlot *
 fetch_row(FlashValueCache *cache, uint32 row)
 {
 	CHECK_FOR_INTERRUPTS();
-	return flash_fetch_again(fetcher_for(cache, row), &cache->rowset->members[row].tid);
+	return flash_fetch_again(flash_row_fetcher(cache, row), &cache->rowset->members[row].tid);
 }
 
 Datum
 flash_row_value(FlashValueCache *cache, uint32 row)
 {
-	FlashFetcher *fetcher = fetcher_for(cache, row);
+	FlashFetcher *fetcher = flash_row_fetcher(cache, row);
 	NullableDatum datum = flash_indexed_value(fetcher, fetch_row(cache, row));
-	MemoryContext caller = MemoryContextSwitchTo(fetcher->scratch->ecxt_per_tuple_memory);
-	Datum value = datum.isnull ? (Datum) 0 : PointerGetDatum(PG_DETOAST_DATUM(datum.value));
 
-	MemoryContextSwitchTo(caller);
-	return value;
+	return datum.isnull ? (Datum) 0 : flash_detoast_indexed(fetcher, datum.value);
+}
+
+/* Huge pages save most of the page faults, and of the misses in the TLB. */
+float *
+flash_reserve_all_values(FlashValueCache *cache, uint32 dimensions)
+{
+	size_t size = (size_t) cache->rowset->count * dimensions * sizeof(float);
+	char *memory;
+
+	if (size > cache->memory)
+		return NULL;
+	memory = MemoryContextAllocHuge(GetMemoryChunkContext(cache), size);
+	if (size >= 2 * FLASH_HUGE_PAGE_SIZE)
+		(void) madvise((void *) TYPEALIGN(FLASH_HUGE_PAGE_SIZE, memory),
+					   flash_huge_page_start(size - FLASH_HUGE_PAGE_SIZE), MADV_HUGEPAGE);
+	return (float *) memory;
+}
+
+void
+flash_set_all_values(FlashValueCache *cache, const float *numbers, uint32 dimensions)
+{
+	cache->all = numbers;
+	cache->dimensions = dimensions;
+}
+
+bool
+flash_has_loaded_values(const FlashValueCache *cache)
+{
+	return cache->all != NULL;
+}
+
+FlashExact
+flash_loaded_value(const FlashValueCache *cache, uint32 row)
+{
+	return (FlashExact){.count = cache->dimensions,
+						.numbers = cache->all + (size_t) row * cache->dimensions};
 }
 
 /* The result points into the tuple, or into memory that the next value will reuse. */
 static FlashExact
 read_value(FlashValueCache *cache, uint32 row, TupleTableSlot *slot)
 {
-	FlashFetcher *fetcher = fetcher_for(cache, row);
-	Datum datum = flash_indexed_value_not_null(fetcher, slot);
+	FlashFetcher *fetcher = flash_row_fetcher(cache, row);
+	Datum datum = flash_detoast_indexed(fetcher, flash_indexed_value_not_null(fetcher, slot));
 	MemoryContext caller = MemoryContextSwitchTo(fetcher->scratch->ecxt_per_tuple_memory);
-	FlashExact value =
-		flash_rerank_operand(cache->reranker, PointerGetDatum(PG_DETOAST_DATUM(datum)));
+	FlashExact value = flash_rerank_operand(cache->reranker, datum);
 
 	MemoryContextSwitchTo(caller);
 	return value;
@@ -148,12 +185,16 @@ copy_to(MemoryContext context, FlashExact value)
 	return value;
 }
 
-const FlashExact *
-flash_cached_value(const FlashValueCache *cache, uint32 row)
+bool
+flash_cached_value(const FlashValueCache *cache, uint32 row, FlashExact *value)
 {
 	const Cached *cached = cache->table->members > 0 ? cached_lookup(cache->table, row) : NULL;
 
-	return cached ? &cached->value : NULL;
+	if (flash_has_loaded_values(cache))
+		*value = flash_loaded_value(cache, row);
+	else if (cached != NULL)
+		*value = cached->value;
+	return flash_has_loaded_values(cache) || cached != NULL;
 }
 
 static FlashExact
@@ -172,9 +213,11 @@ add_value(FlashValueCache *cache, uint32 row, FlashExact value)
 FlashExact
 flash_cache_row(FlashValueCache *cache, uint32 row)
 {
-	const FlashExact *cached = flash_cached_value(cache, row);
+	FlashExact value;
 
-	return cached ? *cached : add_value(cache, row, read_value(cache, row, fetch_row(cache, row)));
+	if (flash_cached_value(cache, row, &value))
+		return value;
+	return add_value(cache, row, read_value(cache, row, fetch_row(cache, row)));
 }
 
 bool
@@ -216,7 +259,7 @@ flash_copied_value(FlashValueCache *cache, uint32 row)
 	FlashExact value;
 
 	flash_trim_cache(cache);
-	if (cache->rowset->is_heap && flash_cached_value(cache, row) == NULL)
+	if (cache->rowset->is_heap && !flash_cached_value(cache, row, &value))
 		value = flash_pinned_value(cache, row, fetch_row(cache, row));
 	else
 		value = flash_cache_row(cache, row);
@@ -249,9 +292,9 @@ flash_row_distance(FlashValueCache *cache, uint32 query_row, uint32 row, bool *e
 	value = flash_cache_row(cache, row);
 	distance = flash_rerank(reranker, &value, &cache->query);
 
-	/* Only under a true metric does a distance of 0 prove it, and only if the sum is precise. */
+	/* Only under a true metric does a distance of 0 prove it. */
 	if (equivalent)
-		*equivalent = (distance == 0 && reranker->type->float_terms == 0 &&
+		*equivalent = (distance == 0 &&
 					   (reranker->metric == FLASH_L2 || reranker->metric == FLASH_JACCARD)) ||
 					  are_equal(&value, &cache->query);
 	return distance;

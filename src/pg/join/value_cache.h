@@ -6,6 +6,7 @@
 #define FLASH_JOIN_VALUE_CACHE_H
 
 #include "pg/rowset/rowset.h"
+#include "pg/rowset/visibility.h"
 #include "pg/scan/rerank.h"
 
 typedef struct FlashValueCache FlashValueCache;
@@ -18,13 +19,27 @@ extern void flash_value_cache_end(FlashValueCache *cache);
 /* Returns a row's detoasted value, or 0 for NULL.  It is valid until the cache is next used. */
 extern Datum flash_row_value(FlashValueCache *cache, uint32 row);
 
+/* The fetcher of a row's table.  It is valid until the cache is next used. */
+extern FlashFetcher *flash_row_fetcher(FlashValueCache *cache, uint32 row);
+
+/*
+ * Returns an array with a dense vector for each row, or NULL if that does not fit.  The caller
+ * fills it for all rows that it will ask for, and then hands it to the cache.
+ */
+extern float *flash_reserve_all_values(FlashValueCache *cache, uint32 dimensions);
+extern void flash_set_all_values(FlashValueCache *cache, const float *numbers, uint32 dimensions);
+
+/* Whether that has been done; and then a row's value.  These two may run on a thread. */
+extern bool flash_has_loaded_values(const FlashValueCache *cache);
+extern FlashExact flash_loaded_value(const FlashValueCache *cache, uint32 row);
+
 /* The remaining functions are for rows whose value is not NULL. */
 
 /* Returns a copy of a row's value in the current memory context, for use as a query. */
 extern FlashExact flash_copied_value(FlashValueCache *cache, uint32 row);
 
-/* Returns a row's value if it is in the cache, and otherwise NULL. */
-extern const FlashExact *flash_cached_value(const FlashValueCache *cache, uint32 row);
+/* Gives a row's value, and returns true, if it is in the cache. */
+extern bool flash_cached_value(const FlashValueCache *cache, uint32 row, FlashExact *value);
 
 /* Returns a row's value, and adds it to the cache if it is not there. */
 extern FlashExact flash_cache_row(FlashValueCache *cache, uint32 row);
@@ -52,6 +67,17 @@ static inline size_t
 flash_exact_size(const FlashExact *value)
 {
 	return (size_t) value->count * (value->key_size + (value->numbers ? sizeof(float) : 0));
+}
+
+/* Prefetches the start of a value.  The processor's own prefetcher reads the rest. */
+static inline void
+flash_prefetch_exact(const FlashExact *value)
+{
+	const char *data = value->key_size > 0 ? value->keys : (const void *) value->numbers;
+
+	for (size_t i = 0; i < Min(flash_exact_size(value), 8 * FLASH_CACHE_LINE);
+		 i += FLASH_CACHE_LINE)
+		__builtin_prefetch(data + i);
 }
 
 #endif /* FLASH_JOIN_VALUE_CACHE_H */

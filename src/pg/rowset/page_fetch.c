@@ -249,10 +249,10 @@ flash_page_fetch_next(FlashPageFetch *fetch)
 	return *slot;
 }
 
-bool
-flash_page_fetch_is_full(const FlashPageFetch *fetch)
+int
+flash_page_fetch_spare_pins(const FlashPageFetch *fetch)
 {
-	return fetch->entered - fetch->unpinned > fetch->most_kept;
+	return (int) fetch->most_kept - (int) (fetch->entered - fetch->unpinned);
 }
 
 /* The current page stays pinned, since it may have more rows. */

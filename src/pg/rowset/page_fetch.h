@@ -23,8 +23,11 @@ extern void flash_page_fetch_end(FlashPageFetch *fetch);
 /* Returns the next row, or NULL if it is not visible.  It is valid until its page is unpinned. */
 extern TupleTableSlot *flash_page_fetch_next(FlashPageFetch *fetch);
 
-/* Once the fetch holds too many pins, the caller must unpin before it asks for the next row. */
-extern bool flash_page_fetch_is_full(const FlashPageFetch *fetch);
+/*
+ * The further pins that the fetch and its caller may take together.  Once that is negative, the
+ * caller must unpin before it asks for the next row.
+ */
+extern int flash_page_fetch_spare_pins(const FlashPageFetch *fetch);
 extern void flash_page_fetch_unpin(FlashPageFetch *fetch);
 
 /* Checks every FLASH_UNCHECKED row whose number is 'first' or greater. */

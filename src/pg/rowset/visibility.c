@@ -12,6 +12,7 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
+#include "pg/common/compat.h"
 #include "pg/rowset/visibility.h"
 #include "pg/storage/buffer_hints.h"
 
@@ -40,6 +41,8 @@ flash_fetcher_release(FlashFetcher *fetcher)
 void
 flash_fetcher_end(FlashFetcher *fetcher)
 {
+	if (fetcher->toast != NULL)
+		flash_toast_reader_end(fetcher->toast);
 	FreeExprContext(fetcher->scratch, true);
 	ExecDropSingleTupleTableSlot(fetcher->slot);
 	table_index_fetch_end(fetcher->fetch);
@@ -158,4 +161,30 @@ flash_indexed_value_not_null(FlashFetcher *fetcher, TupleTableSlot *row)
 					   ItemPointerGetOffsetNumber(&row->tts_tid)),
 				errhint("Please REINDEX it."));
 	return datum.value;
+}
+
+FlashToastReader *
+flash_fetcher_toast(FlashFetcher *fetcher)
+{
+	if (fetcher->toast == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(fetcher));
+
+		fetcher->toast = flash_toast_reader_begin(fetcher->table);
+		MemoryContextSwitchTo(caller);
+	}
+	return fetcher->toast;
+}
+
+Datum
+flash_detoast_indexed(FlashFetcher *fetcher, Datum value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(fetcher->scratch->ecxt_per_tuple_memory);
+
+	if (VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)) && flash_indexes_column(fetcher))
+		value = flash_read_toasted(flash_fetcher_toast(fetcher), value);
+	else
+		value = PointerGetDatum(PG_DETOAST_DATUM(value));
+	MemoryContextSwitchTo(caller);
+	return value;
 }

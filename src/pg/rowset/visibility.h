@@ -18,6 +18,8 @@
 #include "access/tableam.h"
 #include "nodes/execnodes.h"
 
+#include "pg/rowset/toast_reader.h"
+
 /* Fetches rows of one table, of any table access method, one at a time. */
 typedef struct FlashFetcher
 {
@@ -25,9 +27,10 @@ typedef struct FlashFetcher
 	Relation index;
 	Snapshot snapshot;
 	IndexFetchTableData *fetch;
-	TupleTableSlot *slot;  /* the row that was fetched last */
-	ExprContext *scratch;  /* its per-tuple memory is reset whenever a value is read */
-	ExprState *expression; /* of an expression index, once a value has been read */
+	TupleTableSlot *slot;	 /* the row that was fetched last */
+	ExprContext *scratch;	 /* its per-tuple memory is reset whenever a value is read */
+	ExprState *expression;	 /* of an expression index, once a value has been read */
+	FlashToastReader *toast; /* NULL until first used */
 } FlashFetcher;
 
 /* The caller keeps both relations open until it ends the fetcher. */
@@ -66,5 +69,18 @@ extern NullableDatum flash_indexed_value(FlashFetcher *fetcher, TupleTableSlot *
 
 /* The same for a row whose record has a value.  A NULL then means that the index is corrupt. */
 extern Datum flash_indexed_value_not_null(FlashFetcher *fetcher, TupleTableSlot *row);
+
+/* As PG_DETOAST_DATUM(), for such a value.  The result is valid for as long as that is. */
+extern Datum flash_detoast_indexed(FlashFetcher *fetcher, Datum value);
+
+/* The table must have a TOAST table. */
+extern FlashToastReader *flash_fetcher_toast(FlashFetcher *fetcher);
+
+/* Whether the index searches a column, and not an expression. */
+static inline bool
+flash_indexes_column(const FlashFetcher *fetcher)
+{
+	return fetcher->index->rd_index->indkey.values[0] != InvalidAttrNumber;
+}
 
 #endif /* FLASH_ROWSET_VISIBILITY_H */

@@ -388,7 +388,7 @@ flash_measure_candidate(const FlashCandidates *candidates, uint32 most_features,
 	uint32 row = (uint32) candidates->pending.last_row;
 	const FlashFeatures *features;
 
-	if (candidates->sweep != NULL || most_features == 0 || source->segment == NULL ||
+	if (candidates->sweep != NULL || source->segment == NULL ||
 		!flash_has_features(source->segment->header))
 		return false;
 	if (!flash_verify_row(source->segment, row) || !flash_verify_features(source->segment, row))

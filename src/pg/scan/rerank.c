@@ -23,7 +23,7 @@ max_final_features(Relation index, const FlashColumnType *type)
 {
 	if (type->kind == FLASH_SET && !flash_is_integer_set(index->rd_opcintype[0]))
 		return MAX_FINAL_WORDS;
-	return type->float_terms > 0 ? 0 : PG_UINT32_MAX;
+	return PG_UINT32_MAX;
 }
 
 FlashReranker *
@@ -68,7 +68,7 @@ flash_rerank_operand(FlashReranker *reranker, Datum datum)
 {
 	FlashExact exact;
 
-	reranker->needs_backend = reranker->type->view == NULL || !reranker->type->view(datum, &exact);
+	reranker->needs_backend = !reranker->type->view(datum, &exact);
 	if (reranker->needs_backend)
 		exact = (FlashExact){VARSIZE(DatumGetPointer(datum)), 1, DatumGetPointer(datum)};
 	return exact;

@@ -5,8 +5,8 @@
  * Scans and whole-table functions both get their distances here, unless features give the same.  A
  * scan calls the operator's function.  A whole-table function computes distances on threads, which
  * cannot call PostgreSQL.  So it first converts values to FlashExact, for which the core gives the
- * same result bit for bit.  If a type has no such form, a FlashExact has the datum in 'keys', and
- * the operator is called anyway.
+ * same result bit for bit, or a more precise one if the operator sums in single precision.  If a
+ * type has no such form, a FlashExact has the datum in 'keys', and the operator is called anyway.
  */
 #ifndef FLASH_SCAN_RERANK_H
 #define FLASH_SCAN_RERANK_H
@@ -26,7 +26,7 @@ typedef struct FlashReranker
 
 	/*
 	 * The most features that two values may have together, if flash_measure_features() is to stand
-	 * in for the operator.  It is 0 if the operator's distances have other bits.
+	 * in for flash_exact_distance().
 	 */
 	uint32 max_final_features;
 } FlashReranker;

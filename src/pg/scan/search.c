@@ -300,15 +300,18 @@ static double
 measure_row(const FlashSearch *search, TupleTableSlot *slot)
 {
 	FlashScanShared *shared = search->shared;
+	bool operator_rounds = shared->reranker->type->float_terms > 0;
 	double distance;
 	Datum value;
 
-	if (flash_measure_candidate(search->candidates, shared->reranker->max_final_features,
+	if (!operator_rounds &&
+		flash_measure_candidate(search->candidates, shared->reranker->max_final_features,
 								&distance))
 		return distance;
 
-	value = flash_indexed_value_not_null(shared->fetcher, slot);
-	if (shared->reranker->type->float_terms > 0 && (search->goal.order & FLASH_ORDER_QUERY_FIRST))
+	value =
+		flash_detoast_indexed(shared->fetcher, flash_indexed_value_not_null(shared->fetcher, slot));
+	if (operator_rounds && (search->goal.order & FLASH_ORDER_QUERY_FIRST))
 		return flash_rerank_datum(shared->reranker, search->keys.query, value);
 	return flash_rerank_datum(shared->reranker, value, search->keys.query);
 }

@@ -24,13 +24,17 @@ typedef struct FlashColumnType
 	FlashValue (*read)(Datum datum);
 
 	/*
-	 * Gives a datum that has passed read() in the form whose flash_exact_distance() is that of the
-	 * operators, bit for bit.  NULL, or false for all of a type's values, if there is none.
+	 * Gives a datum that has passed read() in the form that flash_exact_distance() takes.  That
+	 * distance is the operators', bit for bit, unless they have 'float_terms'.  Returns false for
+	 * all of a type's values if there is no such form.
 	 */
 	bool (*view)(Datum datum, FlashExact *exact);
 
 	/* If the operators sum in single precision, the most terms that a sum can have; else 0. */
 	uint32 float_terms;
+
+	/* A dense vector's datum ends with its elements, which are floats or halves of this size. */
+	uint32 element_size;
 } FlashColumnType;
 
 extern const FlashColumnType flash_sparse_column_type;

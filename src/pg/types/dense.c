@@ -95,7 +95,8 @@ view_dense(Datum datum, FlashExact *exact)
 Datum
 flash_dense_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_dense, view_dense};
+	static const FlashColumnType type = {FLASH_DENSE, read_dense, view_dense,
+										 .element_size = sizeof(float)};
 
 	PG_RETURN_POINTER(&type);
 }

@@ -6,8 +6,8 @@
  * else, so each value is checked for everything that the core assumes.
  *
  * pgvector's operators sum in single precision, in an order that the compiler and the processor
- * choose.  No code here could give the same bits, so these types have no view() function, and their
- * exact distances always come from the operators.
+ * choose.  No code here could give the same bits, so a scan always calls the operators.  The
+ * whole-table functions use the views, whose sums are in double precision.
  */
 #include "postgres.h"
 
@@ -17,16 +17,13 @@
 
 #include "core/quantize/dense.h"
 #include "core/values/distance.h"
+#include "core/values/half.h"
 #include "core/values/sparse.h"
 #include "pg/common/compat.h"
 #include "pg/types/column.h"
 
 /* pgvector's limit on the elements of a dense vector. */
 #define MAX_NUMBERS 16000
-
-#define HALF_SIGN 0x8000
-#define HALF_FRACTION_BITS 10
-#define HALF_MAX_EXPONENT 0x1F
 
 /* A vector, whose elements are floats, or a halfvec, whose elements are IEEE 754 binary16. */
 typedef struct StoredDense
@@ -95,30 +92,14 @@ read_vector(Datum datum)
 						  "vector");
 }
 
-/* Converts exactly, with no subnormal intermediate.  An infinity or a NaN gives an infinity. */
-static inline float
-widen_half(uint16 half)
-{
-	const uint32 one = 1 << HALF_FRACTION_BITS;
-	uint32 exponent = (half & ~HALF_SIGN) >> HALF_FRACTION_BITS;
-	uint32 fraction = half & (one - 1);
-	float size = (float) (exponent > 0 ? one + fraction : 2 * fraction) * (float) (1U << exponent);
-
-	if (exponent == HALF_MAX_EXPONENT)
-		return INFINITY;
-	return size * (half & HALF_SIGN ? -0x1p-25F : 0x1p-25F);
-}
-
 static FlashValue
 read_halfvec(Datum datum)
 {
 	const StoredDense *stored = open_dense(datum, "halfvec", sizeof(uint16));
-	const uint16 *halves = (const uint16 *) stored->elements;
 	uint32 count = stored->dimensions;
 	float *numbers = palloc(count * sizeof(float));
 
-	for (uint32 i = 0; i < count; i++)
-		numbers[i] = widen_half(halves[i]);
+	flash_widen_halves(stored->elements, count, numbers);
 	return checked_finite((FlashValue){.count = count, .numbers = numbers, .dimensions = count},
 						  "halfvec");
 }
@@ -149,10 +130,39 @@ read_sparsevec(Datum datum)
 						  "sparsevec");
 }
 
+static bool
+view_vector(Datum datum, FlashExact *exact)
+{
+	const StoredDense *stored = open_dense(datum, "vector", sizeof(float));
+
+	*exact = (FlashExact){.count = stored->dimensions, .numbers = (const float *) stored->elements};
+	return true;
+}
+
+static bool
+view_halfvec(Datum datum, FlashExact *exact)
+{
+	FlashValue value = read_halfvec(datum);
+
+	*exact = (FlashExact){.count = value.count, .numbers = value.numbers};
+	return true;
+}
+
+static bool
+view_sparsevec(Datum datum, FlashExact *exact)
+{
+	FlashValue value = read_sparsevec(datum);
+
+	*exact = (FlashExact){value.count, sizeof(int32), value.indices, value.numbers,
+						  flash_sparse_squares(value.numbers, value.count)};
+	return true;
+}
+
 Datum
 flash_vector_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_vector, .float_terms = MAX_NUMBERS};
+	static const FlashColumnType type = {FLASH_DENSE, read_vector, view_vector, MAX_NUMBERS,
+										 sizeof(float)};
 
 	PG_RETURN_POINTER(&type);
 }
@@ -160,7 +170,8 @@ flash_vector_support(PG_FUNCTION_ARGS)
 Datum
 flash_halfvec_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_halfvec, .float_terms = MAX_NUMBERS};
+	static const FlashColumnType type = {FLASH_DENSE, read_halfvec, view_halfvec, MAX_NUMBERS,
+										 sizeof(uint16)};
 
 	PG_RETURN_POINTER(&type);
 }
@@ -168,8 +179,8 @@ flash_halfvec_support(PG_FUNCTION_ARGS)
 Datum
 flash_sparsevec_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec,
-										 .float_terms = FLASH_MAX_NONZEROS};
+	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec, view_sparsevec,
+										 FLASH_MAX_NONZEROS};
 
 	PG_RETURN_POINTER(&type);
 }
