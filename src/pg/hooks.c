@@ -13,6 +13,7 @@
 
 #include "pg/filter/table_scan.h"
 #include "pg/hooks.h"
+#include "pg/planner/batch.h"
 #include "pg/planner/nodes.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
@@ -48,6 +49,7 @@ add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInf
 		next_join_hook(root, join, outer, inner, type, extra);
 	if (enable_indexscan && type == JOIN_INNER)
 		flash_add_join_path(root, join, outer, inner, extra);
+	flash_batch_joins(root, join);
 }
 
 static void
@@ -58,6 +60,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		next_upper_hook(root, stage, input, output, extra);
 	if (stage == UPPERREL_ORDERED)
 		flash_choose_topk_path(root, input, output);
+	else if (stage == UPPERREL_FINAL)
+		flash_batch_subqueries(root, output);
 }
 
 void
@@ -66,6 +70,7 @@ flash_install_planner_hooks(void)
 	/* A parallel worker finds the methods by their names. */
 	RegisterCustomScanMethods(&flash_scan_methods);
 	RegisterCustomScanMethods(&flash_filter_node_methods);
+	RegisterCustomScanMethods(&flash_batch_methods);
 	RegisterCustomScanMethods(&flash_topk_methods);
 	RegisterCustomScanMethods(&flash_distinct_methods);
 

@@ -66,7 +66,8 @@ typedef struct CheckedJoin
 	uint32_t *numbers;
 
 	size_t table_size;
-	char *tables; /* a FlashKeyTable for each thread */
+	char *tables;	/* a FlashKeyTable for each thread */
+	bool on_device; /* whether a device has joined any part */
 } CheckedJoin;
 
 static uint32_t
@@ -242,6 +243,7 @@ finish_part(CheckedJoin *checked)
 	int threads;
 
 	flash_code_join_wait(part);
+	checked->on_device |= part->on_device;
 	for (uint32_t i = 0; i < part->join.count; i++)
 		most = FLASH_MAX(most, part->join.queries[i].features->count);
 	checked->table_size = flash_round_up(flash_key_table_size(most), FLASH_CACHE_LINE);
@@ -291,7 +293,8 @@ collect_matches(const CheckedJoin *checked)
 {
 	size_t count = checked->join.count;
 	FlashMatches result = {flash_alloc((count + 1) * sizeof(size_t)), checked->matches,
-						   flash_alloc(count * sizeof(double)), .is_exact = true};
+						   flash_alloc(count * sizeof(double)), .is_exact = true,
+						   .on_device = checked->on_device};
 
 	result.starts[0] = 0;
 	for (size_t i = 0; i < count; i++)

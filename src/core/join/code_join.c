@@ -226,8 +226,9 @@ flash_code_join_wait(FlashCodeJoin *code_join)
 	FlashTiling *tiling = &code_join->tiling;
 	size_t *starts = code_join->starts = flash_alloc((tiling->count + 1) * sizeof(size_t));
 
-	if (code_join->ticket == NULL ||
-		!code_join->resources->device->finish_join(code_join->ticket, tiling))
+	code_join->on_device = code_join->ticket != NULL &&
+						   code_join->resources->device->finish_join(code_join->ticket, tiling);
+	if (!code_join->on_device)
 		finish_on_cpu(code_join);
 
 	starts[0] = 0;
@@ -294,7 +295,7 @@ finish(FlashPendingJoin *pending)
 	conversion.matches =
 		(FlashMatches){memcpy(flash_alloc(starts_size), code_join->starts, starts_size),
 					   flash_alloc(code_join->starts[count] * sizeof(FlashMatch)),
-					   flash_alloc(count * sizeof(double))};
+					   flash_alloc(count * sizeof(double)), .on_device = code_join->on_device};
 	flash_parallel_for(make_matches, &conversion, tasks_of(&code_join->tiling),
 					   code_join->resources->threads);
 	flash_code_join_close(code_join);

@@ -17,6 +17,7 @@ typedef struct FlashCodeJoin
 	FlashJoinAccuracy accuracy;
 	bool is_matched; /* whether flash_band_join() has done the work */
 	void *ticket;	 /* if a device is at work */
+	bool on_device;	 /* whether one has done the work */
 	size_t *starts;	 /* of each query's candidates in the tiling, and one for the end */
 } FlashCodeJoin;
 

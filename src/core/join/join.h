@@ -86,6 +86,8 @@ typedef struct FlashMatches
 	 * bound is then less than its distance.  One is greater only if a code's bound has failed.
 	 */
 	bool is_exact;
+
+	bool on_device;
 } FlashMatches;
 
 /* A join that has been begun. */

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "executor/executor.h"
 
 #include "pg/common/compat.h"
@@ -68,6 +70,11 @@ struct FlashFilterState
 	/* The same for the present search alone. */
 	double search_tested;
 	double search_passed;
+
+	/* The same for all searches, as long as they had no list. */
+	double unlisted_tested;
+	double unlisted_passed;
+	bool has_list;
 
 	Step *due;
 	Step steps[FLEXIBLE_ARRAY_MEMBER];
@@ -156,6 +163,8 @@ test_candidate(FlashRowFilter *callbacks, TupleTableSlot *row)
 	}
 	filter->search_tested++;
 	filter->search_passed += passes;
+	filter->unlisted_tested += !filter->has_list;
+	filter->unlisted_passed += !filter->has_list && passes;
 	choose_step(filter);
 	callbacks->expected = (size_t) expected_candidates(filter);
 	return passes;
@@ -240,6 +249,7 @@ list_rows(FlashRowFilter *callbacks, FlashRowList *list)
 	step->is_taken = take_step(filter, step, list);
 	if (step->is_taken)
 	{
+		filter->has_list = true;
 		filter->methods_used |= 1 << step->method;
 		filter->failed = filter->passed = filter->search_tested = filter->search_passed = 0;
 	}
@@ -269,7 +279,7 @@ reset_steps(FlashFilterState *filter)
 	}
 	flash_key_set_forget(&filter->test.keys);
 	filter->failed = filter->passed = 0;
-	filter->is_attached = false;
+	filter->is_attached = filter->has_list = false;
 }
 
 FlashFilterState *
@@ -306,22 +316,43 @@ flash_filter_attach(FlashFilterState *filter, IndexScanDesc scan)
 	choose_step(filter);
 }
 
+static bool
+depends_on(const FlashFilterState *filter, const Bitmapset *parameters)
+{
+	ListCell *cell;
+
+	foreach (cell, filter->node->custom_ps)
+		if (bms_overlap(parameters, ((PlanState *) lfirst(cell))->plan->allParam))
+			return true;
+	return bms_overlap(parameters, filter->test.parameters);
+}
+
+double
+flash_filter_candidates_per_row(const FlashFilterState *filter, const Bitmapset *varying,
+								bool *shares_list)
+{
+	ListCell *cell;
+
+	*shares_list = filter->has_list && !depends_on(filter, varying);
+	if (*shares_list)
+		return (filter->passed + filter->failed + 1) / (filter->passed + 1);
+
+	foreach (cell, filter->planned_steps)
+		if (list_nth_int(lfirst(cell), FLASH_STEP_FLAGS) & FLASH_STEP_AT_START)
+			return INFINITY;
+	return (filter->unlisted_tested + 1) / (filter->unlisted_passed + 1);
+}
+
 /* A rescan that changes no parameter starts afresh too, so that it returns the same rows. */
 void
 flash_filter_rescan(FlashFilterState *filter)
 {
 	Bitmapset *changed = filter->node->ss.ps.chgParam;
-	bool is_new = changed == NULL || bms_overlap(changed, filter->test.parameters);
 	ListCell *cell;
 
 	foreach (cell, filter->node->custom_ps)
-	{
-		PlanState *child = lfirst(cell);
-
-		UpdateChangedParamSet(child, changed);
-		is_new |= bms_overlap(changed, child->plan->allParam);
-	}
-	if (is_new)
+		UpdateChangedParamSet(lfirst(cell), changed);
+	if (changed == NULL || depends_on(filter, changed))
 		reset_steps(filter);
 }
 

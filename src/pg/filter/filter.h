@@ -24,6 +24,14 @@ extern void flash_filter_end(FlashFilterState *filter);
 /* Call this before each search.  A list of rows is kept as long as its parameters are unchanged. */
 extern void flash_filter_attach(FlashFilterState *filter, IndexScanDesc scan);
 
+/*
+ * For a batch of searches in which these parameters vary: how many candidates a search has tested
+ * for each that passed.  It is infinite if the searches need a list that cannot be shared.  Sets
+ * whether the scan's present list, if it has one, holds for all of them.
+ */
+extern double flash_filter_candidates_per_row(const FlashFilterState *filter,
+											  const Bitmapset *varying, bool *shares_list);
+
 extern void flash_explain_filter(const FlashFilterState *filter, ExplainState *explain);
 
 #endif /* FLASH_FILTER_FILTER_H */

@@ -24,6 +24,7 @@
 #include "pg/functions/join_call.h"
 #include "pg/join/lazy_rows.h"
 #include "pg/planner/named.h"
+#include "pg/scan/query_hashes.h"
 #include "pg/storage/options.h"
 #include "pg/types/column.h"
 
@@ -254,50 +255,25 @@ scan_for_each(Batch *batch)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-hash_queries(const FlashJoinInput *input, FlashBatchQuery *queries, uint32 count)
+static uint32
+next_queries(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *queries, uint32 most)
 {
-	size_t size = flash_hash_size(flash_join_input_shape(input));
+	uint32 count = take_queries((Batch *) stream, queries, most);
 	FlashValue *values = palloc(count * sizeof(FlashValue));
-	FlashBatch hashing = {*flash_join_input_shape(input), count, values, flash_alloc(count * size)};
+	const FlashJoinQuery *hashed;
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		values[i] = flash_join_input_read(input, queries[i].value);
-		queries[i].hash = (FlashHash *) (hashing.hashes + i * size);
 	}
-	flash_hash_batch(&hashing, input->resources.threads);
-}
-
-/* Encoding takes several times the room of the features, so they are copied from there. */
-static const FlashFeatures *
-encode_query(const Batch *batch, const FlashJoinInput *input, Datum datum)
-{
-	MemoryContext caller = MemoryContextSwitchTo(batch->scratch);
-	FlashValue value = flash_join_input_read(input, datum);
-	const FlashFeatures *features = flash_join_input_features(input, &value);
-	size_t size = flash_features_size(features);
-
-	MemoryContextSwitchTo(caller);
-	features = memcpy(palloc(size), features, size);
-	MemoryContextReset(batch->scratch);
-	return features;
-}
-
-static uint32
-next_queries(FlashQueryStream *stream, FlashJoinInput *input, FlashBatchQuery *queries, uint32 most)
-{
-	uint32 count = take_queries((Batch *) stream, queries, most);
-
-	for (uint32 i = 0; i < count && input->has_features; i++)
+	hashed = flash_hash_queries(flash_join_input_shape(input), input->has_features, values, count,
+								input->resources.threads);
+	for (uint32 i = 0; i < count; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		queries[i].features = encode_query((Batch *) stream, input, queries[i].value);
-		queries[i].hash = flash_features_hash(queries[i].features);
+		queries[i].hash = hashed[i].hash;
+		queries[i].features = hashed[i].features;
 	}
-	if (!flash_is_list_shape(flash_join_input_shape(input)))
-		hash_queries(input, queries, count);
 	return count;
 }
 

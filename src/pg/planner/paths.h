@@ -17,6 +17,9 @@ extern void flash_add_scan_paths(PlannerInfo *root, RelOptInfo *rel);
 extern Path *flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression,
 								   Relids outer);
 
+/* The FLASH_SCAN_LINK of a FlashScan whose searches a FlashBatch can answer; otherwise -1. */
+extern int flash_scan_path_link(const Path *path);
+
 /* Sums over the scans that flash_approximate_scan() has been applied to. */
 typedef struct FlashApproximation
 {

@@ -65,7 +65,8 @@ show_recall(const FlashScanState *state, ExplainState *explain)
 		ExplainPropertyFloat("Recall", NULL, recall, RECALL_DIGITS, explain);
 }
 
-/* The counts include those of parallel workers, but the device is known only for this process. */
+/* The counts include those of parallel workers, but the device and batches are known only for this
+ * process. */
 static void
 show_execution(const FlashScanState *state, ExplainState *explain)
 {
@@ -77,6 +78,9 @@ show_execution(const FlashScanState *state, ExplainState *explain)
 
 		ExplainPropertyText("Device", flash_scan_usage(state->scan).used_device ? device : "cpu",
 							explain);
+		if (state->batching.offer != NULL)
+			ExplainPropertyUInteger("Batched Searches", NULL, flash_scan_usage(state->scan).batched,
+									explain);
 	}
 	ExplainPropertyFloat("Candidates", NULL, counts->ntuples2, 0, explain);
 	if (counts->nfiltered2 > 0 || explain->format != EXPLAIN_FORMAT_TEXT)

@@ -144,6 +144,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	FlashScanState *state = (FlashScanState *) node;
 	PlanState *self = &node->ss.ps;
 	CustomScan *plan = castNode(CustomScan, self->plan);
+	int link = intVal(flash_scan_private(state, FLASH_SCAN_LINK));
 
 	state->index = index_open(linitial_oid(flash_scan_private(state, FLASH_SCAN_INDEX)),
 							  exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
@@ -151,6 +152,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	state->key_context = CreateExprContext(estate);
 	state->one_time_filters =
 		ExecInitQual(flash_scan_expression(state, FLASH_SCAN_ONE_TIME_FILTERS), self);
+	state->batching.gates = ExecInitQual(flash_scan_expression(state, FLASH_SCAN_GATES), self);
 	state->conditions = ExecInitQual(flash_scan_expression(state, FLASH_SCAN_CONDITIONS), self);
 	state->thresholds =
 		flash_init_thresholds(flash_scan_expression(state, FLASH_SCAN_THRESHOLDS), self);
@@ -160,14 +162,17 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	init_keys(state, plan);
 	init_table_scan(state, plan, estate);
 	init_filter(state, flags);
+	if (link >= 0 && !is_rechecking(state))
+		estate->es_param_exec_vals[link].value = PointerGetDatum(state);
 }
 
 static NullableDatum
 evaluate(const FlashScanState *state, ExprState *expression)
 {
-	NullableDatum result;
+	NullableDatum result = {.isnull = true};
 
-	result.value = ExecEvalExprSwitchContext(expression, state->key_context, &result.isnull);
+	if (expression != NULL)
+		result.value = ExecEvalExpr(expression, state->key_context, &result.isnull);
 	return result;
 }
 
@@ -185,17 +190,15 @@ least_threshold(const FlashScanState *state)
 static uint64
 continues_after(const FlashScanState *state)
 {
-	NullableDatum offset = {.isnull = true};
+	NullableDatum offset = evaluate(state, state->offset);
 
-	if (state->offset != NULL)
-		offset = evaluate(state, state->offset);
 	return !offset.isnull && DatumGetInt64(offset.value) > 0 ? 0 : state->earlier_searches;
 }
 
 static FlashScanGoal
-goal_of(const FlashScanState *state)
+goal_of(const FlashScanState *state, bool approximate)
 {
-	return (FlashScanGoal){.approximate = state->is_approximate,
+	return (FlashScanGoal){.approximate = approximate,
 						   .order = intVal(flash_scan_private(state, FLASH_SCAN_ORDER)),
 						   .threshold = least_threshold(state),
 						   .keeps_nan = boolVal(flash_scan_private(state, FLASH_SCAN_KEEPS_NAN)),
@@ -203,23 +206,75 @@ goal_of(const FlashScanState *state)
 }
 
 static void
-start_search(FlashScanState *state)
+set_keys(FlashScanState *state, const FlashPreparedSearch *prepared)
 {
 	ListCell *cell;
 
-	ResetExprContext(state->key_context);
 	foreach (cell, state->operands)
 	{
 		ScanKey key = &state->keys[foreach_current_index(cell)];
-		NullableDatum operand;
+		NullableDatum operand = prepared->operands[foreach_current_index(cell)];
 
 		if (lfirst(cell) == NULL)
 			continue;
-		operand = evaluate(state, lfirst(cell));
 		key->sk_argument = operand.value;
 		key->sk_flags = operand.isnull ? key->sk_flags | SK_ISNULL : key->sk_flags & ~SK_ISNULL;
 	}
-	state->is_approximate = state->limit != NULL && !evaluate(state, state->limit).isnull;
+}
+
+FlashPreparedSearch *
+flash_evaluate_keys(FlashScanState *state)
+{
+	FlashPreparedSearch *prepared = palloc(offsetof(FlashPreparedSearch, operands) +
+										   list_length(state->operands) * sizeof(NullableDatum));
+	NullableDatum *query = &prepared->operands[state->condition_count];
+	NullableDatum limit;
+	ListCell *cell;
+
+	foreach (cell, state->operands)
+		prepared->operands[foreach_current_index(cell)] = evaluate(state, lfirst(cell));
+	if (state->is_ordered && !query->isnull)
+		query->value = PointerGetDatum(PG_DETOAST_DATUM(query->value));
+	set_keys(state, prepared);
+
+	limit = evaluate(state, state->limit);
+	prepared->limit = limit.isnull ? 0 : DatumGetInt64(limit.value);
+	prepared->goal = goal_of(state, !limit.isnull);
+	prepared->search = NULL;
+	return prepared;
+}
+
+/* Takes the keys that a FlashBatch has had evaluated, or else evaluates them. */
+static const FlashPreparedSearch *
+prepare_search(FlashScanState *state)
+{
+	FlashBatchOffer *offer = state->batching.offer;
+	const FlashPreparedSearch *prepared = offer != NULL ? offer->search : NULL;
+	MemoryContext caller;
+
+	ResetExprContext(state->key_context);
+	if (prepared != NULL && offer->is_current(offer, state))
+	{
+		offer->search = NULL;
+		set_keys(state, prepared);
+		return prepared;
+	}
+	caller = MemoryContextSwitchTo(state->key_context->ecxt_per_tuple_memory);
+	prepared = flash_evaluate_keys(state);
+	MemoryContextSwitchTo(caller);
+	return prepared;
+}
+
+static void
+start_search(FlashScanState *state)
+{
+	const FlashPreparedSearch *prepared = prepare_search(state);
+	FlashScanGoal goal = prepared->goal;
+
+	if (prepared->search != NULL && prepared->search->is_answered)
+		goal.answer = &prepared->search->answer;
+	state->is_approximate = goal.approximate;
+	state->batching.runs++;
 
 	if (state->scan == NULL)
 		state->scan = flash_index_beginscan(state->node.ss.ss_currentRelation, state->index,
@@ -227,7 +282,7 @@ start_search(FlashScanState *state)
 											state->condition_count, state->is_ordered);
 	index_rescan(state->scan, state->keys, state->condition_count,
 				 &state->keys[state->condition_count], state->is_ordered);
-	flash_scan_set_goal(state->scan, goal_of(state));
+	flash_scan_set_goal(state->scan, goal);
 	if (state->filter != NULL)
 		flash_filter_attach(state->filter, state->scan);
 	state->is_searching = true;

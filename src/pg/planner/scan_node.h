@@ -9,9 +9,45 @@
 
 #include "pg/filter/filter.h"
 #include "pg/planner/nodes.h"
+#include "pg/scan/batch_search.h"
 #include "pg/scan/scan.h"
 
-typedef struct FlashScanState
+typedef struct FlashScanState FlashScanState;
+
+/* The values of a scan's expressions, for one search. */
+typedef struct FlashPreparedSearch
+{
+	FlashScanGoal goal;
+	int64 limit;				/* if the goal is approximate */
+	FlashPlannedSearch *search; /* NULL unless it is part of a batch */
+	NullableDatum operands[FLEXIBLE_ARRAY_MEMBER];
+} FlashPreparedSearch;
+
+/* What a FlashBatch has prepared for the outer row that it returned last. */
+typedef struct FlashBatchOffer FlashBatchOffer;
+struct FlashBatchOffer
+{
+	/* Whether the scan's parameters have the values of that row. */
+	bool (*is_current)(const FlashBatchOffer *offer, const FlashScanState *scan);
+	void *owner;
+	const FlashPreparedSearch *search; /* NULL if there is none, or the scan has taken it */
+};
+
+/* See scan_batch.h. */
+typedef struct FlashScanBatching
+{
+	FlashBatchOffer *offer; /* may be NULL */
+	uint64 runs;			/* how many searches the scan has started */
+	ExprState *gates;
+
+	/* These describe the batch that is being prepared. */
+	List *searches;
+	bool uses_list;
+	double candidates_per_row;
+	uint32 radius_room;
+} FlashScanBatching;
+
+struct FlashScanState
 {
 	CustomScanState node;
 
@@ -41,7 +77,8 @@ typedef struct FlashScanState
 	ExprState *limit;
 	ExprState *offset;
 	uint64 earlier_searches; /* flash_last_search_number when the statement began */
-} FlashScanState;
+	FlashScanBatching batching;
+};
 
 static inline void *
 flash_scan_expression(const FlashScanState *state, FlashScanExpression which)
@@ -54,6 +91,9 @@ flash_scan_private(const FlashScanState *state, FlashScanPrivate which)
 {
 	return list_nth(castNode(CustomScan, state->node.ss.ps.plan)->custom_private, which);
 }
+
+/* Evaluates the scan's expressions in the current memory context, and sets its keys. */
+extern FlashPreparedSearch *flash_evaluate_keys(FlashScanState *state);
 
 /* scan_explain.c */
 extern void flash_explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paramassign.h"
 #include "optimizer/pathnode.h"
@@ -26,7 +27,8 @@ typedef enum PathPrivate
 {
 	PATH_SEARCH,	  /* an IndexPath, which describes the search and has costed it */
 	PATH_APPROXIMATE, /* a Boolean */
-	PATH_FILTER		  /* from flash_filter_path() */
+	PATH_FILTER,	  /* from flash_filter_path() */
+	PATH_LINK		  /* an Integer, FLASH_SCAN_LINK */
 } PathPrivate;
 
 static Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets,
@@ -115,6 +117,7 @@ make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *or
 			PathKey *key, Relids outer)
 {
 	FlashFilterClauses clauses = flash_match_filter(root, index, conditions);
+	bool is_repeated = !bms_is_empty(outer) || root->parent_root != NULL;
 	CustomPath *path;
 	IndexPath *search;
 
@@ -131,9 +134,10 @@ make_search(PlannerInfo *root, IndexOptInfo *index, List *conditions, OpExpr *or
 	path->path.pathtype = T_CustomScan;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	path->custom_private =
-		list_make3(search, makeBoolean(false),
+		list_make4(search, makeBoolean(false),
 				   flash_filter_path(root, path, &clauses, search->indexselectivity,
-									 flash_search_time(root, search)));
+									 flash_search_time(root, search)),
+				   makeInteger(is_repeated ? assign_special_exec_param(root) : -1));
 	path->methods = &path_methods;
 	return &path->path;
 }
@@ -261,6 +265,18 @@ flash_inner_scan_path(PlannerInfo *root, RelOptInfo *rel, Expr *expression, Reli
 	return best;
 }
 
+/* An exact search in order is told neither how many rows it has to find nor how far they may be. */
+int
+flash_scan_path_link(const Path *path)
+{
+	const CustomPath *scan = (const CustomPath *) path;
+
+	if (!IsA(path, CustomPath) || scan->methods != &path_methods ||
+		(path->pathkeys != NIL && !boolVal(list_nth(scan->custom_private, PATH_APPROXIMATE))))
+		return -1;
+	return intVal(list_nth(scan->custom_private, PATH_LINK));
+}
+
 Path *
 flash_approximate_scan(PlannerInfo *root, Path *path, FlashApproximation *sums)
 {
@@ -356,6 +372,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	List *columns = NIL;
 	List *thresholds = NIL;
 	List *one_time_filters = NIL;
+	List *gates;
+	int link = flash_scan_path_link(&path->path);
 	int order = order_of(search);
 	bool keeps_nan = false;
 	ListCell *cell;
@@ -398,6 +416,14 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		}
 	}
 
+	/* A subplan must not be in two places of a plan. */
+	gates = link >= 0 ? extract_actual_clauses(one_time_filters, true) : NIL;
+	if (contain_subplans((Node *) gates))
+	{
+		gates = NIL;
+		link = -1;
+	}
+
 	plan->scan.scanrelid = rel->relid;
 	plan->scan.plan.targetlist = targets;
 	plan->scan.plan.qual = extract_actual_clauses(clauses, false);
@@ -408,12 +434,13 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 				   approximate ? root->parse->limitOffset : NULL);
 	plan->custom_exprs = list_concat(
 		plan->custom_exprs,
-		list_make3(extract_actual_clauses(one_time_filters, false), filter.expressions,
+		list_make4(extract_actual_clauses(one_time_filters, false), gates, filter.expressions,
 				   filter.plan != NIL
 					   ? extract_actual_clauses(list_difference_ptr(clauses, filter.tested), false)
 					   : NIL));
 	plan->custom_private = list_make5(list_make1_oid(index->indexoid), columns, makeInteger(order),
 									  makeBoolean(keeps_nan), filter.plan);
+	plan->custom_private = lappend(plan->custom_private, makeInteger(link));
 	plan->custom_plans = filter.children;
 	plan->methods = &flash_scan_methods;
 

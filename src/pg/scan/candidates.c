@@ -142,15 +142,21 @@ begin_branches(FlashCandidates *candidates)
  * An inner product of sparse vectors has no more terms than the query.  The other distances have
  * those of the row too, which an approximate search by features takes to be about as many.
  */
-static double
-query_rounding(const FlashView *view, const FlashSearchRequest *request, const FlashValue *query)
+double
+flash_search_rounding(const FlashView *view, const FlashSearchRequest *request, uint32 count)
 {
 	double rounding = flash_column_rounding(view->index, &view->meta.shape, request->recall);
 
 	if (view->meta.keeps_features &&
 		(request->recall < 1 || request->metric == FLASH_INNER_PRODUCT))
-		return Min(rounding, flash_float_rounding(2 * query->count));
+		return Min(rounding, flash_float_rounding(2 * count));
 	return rounding;
+}
+
+double
+flash_tie_tolerance(const FlashMeta *meta, const FlashSearchRequest *request, double rounding)
+{
+	return meta->keeps_features && request->recall < 1 ? FLASH_TIE_TOLERANCE + 2 * rounding : 0;
 }
 
 FlashCandidates *
@@ -162,11 +168,10 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 		palloc0(offsetof(FlashCandidates, branches) + sources->count * sizeof(FlashBranch));
 
 	flash_query_prepare(&candidates->query, shape, query, request->metric, request->recall);
-	candidates->query.rounding = query_rounding(view, request, query);
+	candidates->query.rounding = flash_search_rounding(view, request, query->count);
 	if (view->meta.version == FLASH_FEATURES_FORMAT && !flash_is_list_shape(shape))
 		flash_query_add_features(&candidates->query, query);
-	if (view->meta.keeps_features && request->recall < 1)
-		candidates->tolerance = FLASH_TIE_TOLERANCE + 2 * candidates->query.rounding;
+	candidates->tolerance = flash_tie_tolerance(&view->meta, request, candidates->query.rounding);
 	candidates->resources = flash_resources();
 	candidates->view = view;
 	candidates->sources = sources;

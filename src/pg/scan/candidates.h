@@ -20,6 +20,14 @@ extern FlashCandidates *flash_candidates_begin(const FlashView *view, FlashSourc
 											   const FlashSearchRequest *request,
 											   const FlashValue *query, size_t memory);
 
+/* The 'rounding' of a FlashQuery that has so many elements. */
+extern double flash_search_rounding(const FlashView *view, const FlashSearchRequest *request,
+									uint32 count);
+
+/* A row that is nearer by less than this share of a distance ties with it. */
+extern double flash_tie_tolerance(const FlashMeta *meta, const FlashSearchRequest *request,
+								  double rounding);
+
 /* Goes on among the rows of a list.  Call this instead of flash_sources_restrict(). */
 extern void flash_candidates_restrict(FlashCandidates *candidates, const FlashRowList *list);
 

@@ -13,7 +13,7 @@
 /* The query is the operator's left operand.  Some of pgvector's sums round differently then. */
 #define FLASH_ORDER_QUERY_FIRST 8
 
-/* What the plan knows about an ordered scan.  Other scans ignore it. */
+/* What the plan knows about an ordered scan.  Other scans ignore all but the answer. */
 typedef struct FlashScanGoal
 {
 	bool approximate; /* near rows may be missed or late, at the index's recall */
@@ -23,12 +23,16 @@ typedef struct FlashScanGoal
 
 	/* Which earlier searches an approximate one may continue; see FlashContinuation. */
 	uint64 continues_after;
+
+	/* What a join has found for these keys, or NULL.  It must outlast the search. */
+	const struct FlashFirstAnswer *answer;
 } FlashScanGoal;
 
 /* What a scan has done since it began, for EXPLAIN. */
 typedef struct FlashScanUsage
 {
 	uint64 candidates; /* the rows that were fetched for reranking */
+	uint64 batched;	   /* the searches that began with a first answer */
 	bool used_device;
 } FlashScanUsage;
 

@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 
 #include "pg/scan/scan.h"
-#include "pg/scan/search.h"
 
 typedef struct ScanOpaque
 {
@@ -68,8 +67,11 @@ flash_rescan(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int 
 void
 flash_scan_set_goal(IndexScanDesc scan, FlashScanGoal goal)
 {
+	ScanOpaque *state = scan->opaque;
+
 	if (scan->numberOfOrderBys > 0)
-		((ScanOpaque *) scan->opaque)->goal = goal;
+		state->goal = goal;
+	state->goal.answer = goal.answer;
 }
 
 void
@@ -79,6 +81,7 @@ flash_scan_set_filter(IndexScanDesc scan, FlashRowFilter *filter)
 
 	state->shared.filter = filter;
 	state->shared.list = NULL;
+	state->shared.list_number++;
 	end_search(state);
 }
 
@@ -125,6 +128,12 @@ FlashScanUsage
 flash_scan_usage(IndexScanDesc scan)
 {
 	return ((ScanOpaque *) scan->opaque)->shared.usage;
+}
+
+const FlashScanShared *
+flash_scan_shared(IndexScanDesc scan)
+{
+	return &((ScanOpaque *) scan->opaque)->shared;
 }
 
 void

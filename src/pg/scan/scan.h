@@ -7,7 +7,7 @@
 
 #include "access/genam.h"
 
-#include "pg/scan/goal.h"
+#include "pg/scan/search.h"
 
 /* The access method's callbacks. */
 extern IndexScanDesc flash_begin_scan(Relation index, int nkeys, int norderbys);
@@ -20,6 +20,9 @@ extern void flash_end_scan(IndexScanDesc scan);
 extern void flash_scan_set_goal(IndexScanDesc scan, FlashScanGoal goal);
 
 extern FlashScanUsage flash_scan_usage(IndexScanDesc scan);
+
+/* The scan must have begun a search. */
+extern const FlashScanShared *flash_scan_shared(IndexScanDesc scan);
 
 /* The recall that an approximate scan of the index would have now. */
 extern double flash_approximate_recall(Relation index);

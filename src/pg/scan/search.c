@@ -5,7 +5,8 @@
  * candidates.c supplies rows in the order of lower bounds on their distances.  Each is checked for
  * visibility (rowset/visibility.c), is tested by the caller's filter, and gets its exact distance
  * (rerank.c).  An ordered scan keeps it in a queue until no remaining candidate can be nearer. Rows
- * without a distance come from a sweep, before or after the others.
+ * without a distance come from a sweep, before or after the others.  A search that is part of a
+ *batch takes its candidates from its first answer, for as long as that suffices.
  *
  * A scan is exact unless its caller allows otherwise.  In an approximate one, the bounds hold only
  * as often as the recall says, so now and then a row turns up that is nearer than one already
@@ -61,7 +62,11 @@ struct FlashSearch
 	FlashKeys keys;
 	MemoryContext caller; /* in which the next row was asked for */
 	size_t memory;
-	FlashSources *sources;
+	FlashMeta meta;
+	FlashValue query;
+	FlashAnswerCursor first;
+	FlashTidSet *taken;	   /* the rows of the first answer, once the search has gone beyond it */
+	FlashSources *sources; /* NULL until then */
 
 	Part part;
 	FlashSweep *sweep;			 /* gives the part's rows, if they have no distances */
@@ -86,8 +91,9 @@ has_query(const FlashSearch *search)
 
 /* The order of an approximate search depends on the image, and so does that of a sweep. */
 static void
-create_view(FlashSearch *search, const FlashMeta *meta)
+create_view(FlashSearch *search)
 {
+	const FlashMeta *meta = &search->meta;
 	FlashContinuation continuation = {0, meta->sequence, search->goal.continues_after};
 	bool continues = has_query(search) ? search->keys.request.recall < 1 : search->goal.approximate;
 	MemoryContext caller;
@@ -117,30 +123,58 @@ begin_part(FlashSearch *search, Part part)
 	search->part = part;
 }
 
+static size_t
+candidates_memory(const FlashSearch *search)
+{
+	return (size_t) ((double) search->memory * CANDIDATES_SHARE);
+}
+
 static void
-begin_sources(FlashSearch *search, const FlashMeta *meta, const FlashValue *query)
+begin_sources(FlashSearch *search)
 {
 	FlashScanShared *shared = search->shared;
 	const FlashKeys *keys = &search->keys;
-	size_t for_candidates = (size_t) ((double) search->memory * CANDIDATES_SHARE);
 
 	if (shared->view == NULL)
-		create_view(search, meta);
+		create_view(search);
 	search->sources =
 		flash_sources_create(shared->view, keys->filter.count > 0 ? &keys->filter : NULL);
 	if (shared->list != NULL)
 		flash_sources_restrict(search->sources, shared->list);
+	if (search->queue == NULL)
+		return;
 
-	if (has_query(search) && keys->values)
-	{
-		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
-													query, for_candidates);
-		if (shared->filter != NULL && shared->list == NULL)
-			flash_candidates_expect(search->candidates, shared->filter->expected);
-		search->queue = flash_queue_create(search->memory - for_candidates);
-		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
-	}
-	begin_part(search, PART_FIRST_NULLS);
+	search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
+												&search->query, candidates_memory(search));
+	if (shared->filter != NULL && shared->list == NULL)
+		flash_candidates_expect(search->candidates, shared->filter->expected);
+}
+
+/* The rows that a policy hides must be left out before the first candidate, which takes a list. */
+static bool
+can_use_answer(const FlashSearch *search)
+{
+	const FlashScanShared *shared = search->shared;
+	const FlashFirstAnswer *answer = search->goal.answer;
+
+	return answer != NULL && search->queue != NULL &&
+		   (answer->list == 0 || answer->list == shared->list_number) &&
+		   (shared->filter == NULL || !shared->filter->wants_list);
+}
+
+static bool
+is_in_first_answer(const FlashSearch *search)
+{
+	return search->first.answer != NULL && search->sources == NULL;
+}
+
+static void
+leave_first_answer(FlashSearch *search)
+{
+	search->taken = flash_tid_set_create(CurrentMemoryContext);
+	for (uint32 i = 0; i < search->first.taken; i++)
+		flash_tid_set_add(search->taken, &search->first.answer->candidates[i].tid, 1);
+	begin_sources(search);
 }
 
 FlashSearch *
@@ -149,10 +183,8 @@ flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanG
 	Relation index = scan->indexRelation;
 	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_PREPARE},
 							 .time = flash_trace_clock()};
-	FlashMeta meta = shared->view ? shared->view->meta : flash_read_meta(index);
 	FlashSearch *search = palloc(sizeof(FlashSearch));
 	FlashKeys *keys = &search->keys;
-	FlashValue query = {0};
 
 	if (!IsMVCCSnapshot(scan->xs_snapshot))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -164,18 +196,36 @@ flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanG
 							*goal,
 							flash_read_keys(scan, goal),
 							.memory = (size_t) (Max(work_mem, MIN_MEMORY) - FIXED_MEMORY) * 1024,
+							.meta = shared->view ? shared->view->meta : flash_read_meta(index),
 							.part = PART_END,
 							.last_distance = -INFINITY};
-	keys->nulls &= meta.has_nulls != 0;
+	shared->keeps_features = search->meta.keeps_features;
+	keys->nulls &= search->meta.has_nulls != 0;
 	if (has_query(search))
 	{
-		query = shared->reranker->type->read(keys->query);
-		keys->values &= flash_check_query(index, &meta, &query);
+		search->query = shared->reranker->type->read(keys->query);
+		keys->values &= flash_check_query(index, &search->meta, &search->query);
 		if (goal->approximate && keys->request.k > 0)
-			keys->request.recall = flash_search_recall(index, &meta);
+			keys->request.recall = flash_search_recall(index, &search->meta);
 	}
-	if (keys->values || keys->nulls)
-		begin_sources(search, &meta, &query);
+	if (has_query(search) && keys->values)
+	{
+		search->queue = flash_queue_create(search->memory - candidates_memory(search));
+		flash_reranker_set_metric(shared->reranker, keys->request.metric, keys->distance);
+	}
+
+	if (can_use_answer(search))
+	{
+		search->first.answer = goal->answer;
+		search->part = PART_VALUES;
+		shared->usage.batched++;
+		shared->usage.used_device |= goal->answer->used_device;
+	}
+	else if (keys->values || keys->nulls)
+	{
+		begin_sources(search);
+		begin_part(search, PART_FIRST_NULLS);
+	}
 	flash_trace_step(trace);
 	return search;
 }
@@ -219,6 +269,8 @@ fetch_if_visible(const FlashSearch *search, ItemPointer tid)
 	FlashFetcher *fetcher = search->shared->fetcher;
 	ItemPointerData next;
 
+	if (is_in_first_answer(search))
+		return flash_fetch_one_of_many(fetcher, tid, InvalidBlockNumber);
 	if (search->candidates == NULL || search->shared->usage.candidates < FEW_CANDIDATES)
 		return flash_fetch_if_visible(fetcher, tid);
 	if (flash_upcoming_tids(search->candidates, &next, 1) == 0)
@@ -231,7 +283,11 @@ static void
 update_list(FlashSearch *search)
 {
 	while (search->shared->filter != NULL && search->shared->filter->wants_list)
+	{
+		if (is_in_first_answer(search))
+			leave_first_answer(search);
 		replace_list(search);
+	}
 }
 
 /* Returns NULL for a row that the snapshot does not see, or that the filter rejects. */
@@ -289,13 +345,26 @@ read_ahead(FlashSearch *search, bool has_missed)
 	search->covered = FLASH_HEAP_READ_AHEAD;
 	if (flash_should_read_heap_ahead(fetcher->table))
 	{
-		search->covered = flash_upcoming_tids(search->candidates, tids, FLASH_HEAP_READ_AHEAD);
+		search->covered =
+			is_in_first_answer(search)
+				? flash_upcoming_of_answer(&search->first, tids, FLASH_HEAP_READ_AHEAD)
+				: flash_upcoming_tids(search->candidates, tids, FLASH_HEAP_READ_AHEAD);
 		if (search->covered > done)
 			flash_read_rows_ahead(fetcher, tids + done, search->covered - done);
 	}
 }
 
 /* Features spare the value's detoasting, and the index's expression. */
+static bool
+measure_features(const FlashSearch *search, double *distance)
+{
+	if (!is_in_first_answer(search))
+		return flash_measure_candidate(search->candidates,
+									   search->shared->reranker->max_final_features, distance);
+	*distance = flash_last_taken(&search->first)->bound;
+	return flash_last_taken(&search->first)->is_exact;
+}
+
 static double
 measure_row(const FlashSearch *search, TupleTableSlot *slot)
 {
@@ -304,9 +373,7 @@ measure_row(const FlashSearch *search, TupleTableSlot *slot)
 	double distance;
 	Datum value;
 
-	if (!operator_rounds &&
-		flash_measure_candidate(search->candidates, shared->reranker->max_final_features,
-								&distance))
+	if (!operator_rounds && measure_features(search, &distance))
 		return distance;
 
 	value =
@@ -346,14 +413,39 @@ needs_no_queue(const FlashSearch *search, double distance)
 
 	return request->k == 0 ||
 		   (isnan(distance) &&
-			(request->nan_first || flash_all_distances_are_nan(search->candidates)));
+			(request->nan_first ||
+			 (!is_in_first_answer(search) && flash_all_distances_are_nan(search->candidates))));
 }
 
 static void
 go_deeper(FlashSearch *search)
 {
-	if (++search->depth == DEEP_ROWS)
+	if (++search->depth >= DEEP_ROWS && !is_in_first_answer(search))
 		flash_candidates_go_deep(search->candidates);
+}
+
+/* As flash_next_candidate(). */
+static bool
+next_candidate(FlashSearch *search, const double *distance, ItemPointer tid)
+{
+	if (is_in_first_answer(search))
+	{
+		FlashAnswerStep step = flash_next_of_answer(
+			&search->first, distance, flash_has_radius(&search->keys.request),
+			search->scan->heapRelation, VARSIZE(DatumGetPointer(search->keys.query)));
+
+		CHECK_FOR_INTERRUPTS();
+		if (step == FLASH_ANSWER_ROW)
+			*tid = flash_last_taken(&search->first)->tid;
+		if (step != FLASH_ANSWER_SHORT)
+			return step == FLASH_ANSWER_ROW;
+		leave_first_answer(search);
+	}
+
+	while (flash_next_candidate(search->candidates, distance, tid))
+		if (search->taken == NULL || !flash_tid_set_has(search->taken, tid))
+			return true;
+	return false;
 }
 
 static bool
@@ -369,7 +461,7 @@ next_measured(FlashSearch *search, FlashMeasured *row)
 			nearest = INFINITY;
 
 		update_list(search);
-		if (!flash_next_candidate(search->candidates, has_nearest ? &nearest : NULL, &row->tid))
+		if (!next_candidate(search, has_nearest ? &nearest : NULL, &row->tid))
 		{
 			if (!has_nearest)
 				return false;
@@ -396,11 +488,12 @@ next_of_part(FlashSearch *search)
 
 	if (search->sweep != NULL)
 		found = next_swept(search, &row.tid);
-	else if (search->part == PART_VALUES && search->candidates != NULL)
+	else if (search->part == PART_VALUES && search->queue != NULL)
 	{
 		found = next_measured(search, &row);
 		go_deeper(search);
-		search->shared->usage.used_device |= flash_candidates_used_device(search->candidates);
+		if (!is_in_first_answer(search))
+			search->shared->usage.used_device |= flash_candidates_used_device(search->candidates);
 	}
 
 	scan->xs_heaptid = row.tid;

@@ -6,6 +6,7 @@
 #define FLASH_SCAN_SEARCH_H
 
 #include "pg/rowset/visibility.h"
+#include "pg/scan/first_answer.h"
 #include "pg/scan/goal.h"
 #include "pg/scan/rerank.h"
 #include "pg/scan/row_list.h"
@@ -16,9 +17,11 @@ typedef struct FlashScanShared
 	FlashFetcher *fetcher;
 	FlashReranker *reranker;
 	FlashScanUsage usage;
+	bool keeps_features; /* as the latest search found in the metapage */
 
 	FlashRowFilter *filter; /* or NULL */
 	FlashRowList *list;		/* the filter's latest, or NULL */
+	uint64 list_number;		/* changes when the filter is set, but not when it narrows its list */
 
 	/* A search makes a view, in this context, unless there is one.  A list needs its view. */
 	FlashView *view;

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "core/util/random.h"
+#include "core/util/simd.h"
 #include "pg/common/compat.h"
 #include "pg/storage/buffer_hints.h"
 
@@ -49,6 +50,22 @@ flash_prefetch_hinted_page(Relation relation, BlockNumber block)
 
 	if (guess != InvalidBuffer)
 		prefetch_buffer(guess);
+}
+
+/* The buffer is not pinned and may hold any page, but prefetching a wrong address does no harm. */
+void
+flash_prefetch_hinted_tuple(Relation relation, const ItemPointerData *tid, size_t size)
+{
+	Buffer guess = RelationUsesLocalBuffers(relation)
+					   ? InvalidBuffer
+					   : *find_guess(relation, BlockIdGetBlockNumber(&tid->ip_blkid));
+	ItemIdData item;
+
+	if (guess == InvalidBuffer || tid->ip_posid > MaxHeapTuplesPerPage)
+		return;
+	item = *PageGetItemId(BufferGetPage(guess), tid->ip_posid);
+	for (size_t i = 0; i < Min(item.lp_len, size) + FLASH_CACHE_LINE; i += FLASH_CACHE_LINE)
+		__builtin_prefetch(BufferGetPage(guess) + item.lp_off + i);
 }
 
 static Buffer

@@ -6,6 +6,7 @@
 #define FLASH_STORAGE_BUFFER_HINTS_H
 
 #include "storage/bufmgr.h"
+#include "storage/itemptr.h"
 
 /* As ReadBuffer(), for callers that go through many pages, best in ascending order. */
 extern Buffer flash_read_hinted_buffer(Relation relation, BlockNumber block);
@@ -20,5 +21,8 @@ extern Buffer flash_read_next_buffer(Relation relation, BlockNumber block, Buffe
 
 /* Starts to load what pinning and reading the page will need into the processor's cache. */
 extern void flash_prefetch_hinted_page(Relation relation, BlockNumber block);
+
+/* The same for up to 'size' bytes of a tuple.  It is best called some time after that function. */
+extern void flash_prefetch_hinted_tuple(Relation relation, const ItemPointerData *tid, size_t size);
 
 #endif /* FLASH_STORAGE_BUFFER_HINTS_H */

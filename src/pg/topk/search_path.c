@@ -10,6 +10,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 
+#include "pg/planner/batch.h"
 #include "pg/planner/named.h"
 #include "pg/planner/paths.h"
 #include "pg/topk/distinct.h"
@@ -99,12 +100,22 @@ approximate(PlannerInfo *root, Path *path, FlashApproximation *sums)
 			copy->subpaths = approximate_all(root, copy->subpaths, sums);
 			return &copy->path;
 		}
+		case T_CustomPath:
+		{
+			CustomPath *copy;
+
+			if (!flash_is_batch_path(path))
+				return flash_approximate_scan(root, path, sums);
+			copy = copy_path(path, sizeof(CustomPath));
+			copy->custom_paths = approximate_all(root, copy->custom_paths, sums);
+			return &copy->path;
+		}
 		case T_SubqueryScanPath:
 			if (flash_is_group_path(((SubqueryScanPath *) path)->subpath))
 				sums->scans++; /* and it stays exact */
 			return path;
 		default:
-			return flash_approximate_scan(root, path, sums);
+			return path;
 	}
 }
 
