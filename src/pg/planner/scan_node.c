@@ -288,6 +288,26 @@ start_search(FlashScanState *state)
 	state->is_searching = true;
 }
 
+/* As index_getnext_slot().  A batch's rows are fetched without looking their pages up again. */
+static bool
+fetch_next(IndexScanDesc scan, TupleTableSlot *slot, bool is_batched)
+{
+	ItemPointer tid;
+
+	if (!is_batched || scan->heapRelation->rd_tableam != GetHeapamTableAmRoutine())
+		return index_getnext_slot(scan, ForwardScanDirection, slot);
+
+	while ((tid = index_getnext_tid(scan, ForwardScanDirection)) != NULL)
+	{
+		if (flash_fetch_hinted(scan->heapRelation, tid, scan->xs_snapshot, slot))
+		{
+			pgstat_count_heap_fetch(scan->indexRelation);
+			return true;
+		}
+	}
+	return false;
+}
+
 static TupleTableSlot *
 next_table_row(ScanState *table)
 {
@@ -303,7 +323,7 @@ next_table_row(ScanState *table)
 	}
 
 	candidates = flash_scan_usage(state->scan).candidates;
-	found = index_getnext_slot(state->scan, ForwardScanDirection, table->ss_ScanTupleSlot);
+	found = fetch_next(state->scan, table->ss_ScanTupleSlot, state->batching.offer != NULL);
 	InstrCountTuples2(state, flash_scan_usage(state->scan).candidates - candidates);
 	return found ? table->ss_ScanTupleSlot : NULL;
 }

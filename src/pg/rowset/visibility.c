@@ -61,27 +61,35 @@ flash_fetch_if_visible(FlashFetcher *fetcher, ItemPointer tid)
 	return fetcher->slot;
 }
 
+bool
+flash_fetch_hinted(Relation heap, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
+{
+	HeapTuple tuple = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+	Buffer buffer = flash_read_hinted_buffer(heap, ItemPointerGetBlockNumber(tid));
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	*tuple = flash_page_tuple_if_visible(heap, buffer, tid, snapshot);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (tuple->t_data != NULL)
+	{
+		ExecStorePinnedBufferHeapTuple(tuple, slot, buffer);
+		return true;
+	}
+	ReleaseBuffer(buffer);
+	ExecClearTuple(slot);
+	return false;
+}
+
 TupleTableSlot *
 flash_fetch_one_of_many(FlashFetcher *fetcher, ItemPointer tid, BlockNumber next)
 {
-	HeapTuple tuple = &((BufferHeapTupleTableSlot *) fetcher->slot)->base.tupdata;
-	Buffer buffer;
-
 	if (fetcher->table->rd_tableam != GetHeapamTableAmRoutine())
 		return flash_fetch_if_visible(fetcher, tid);
 
 	if (BlockNumberIsValid(next))
 		flash_prefetch_hinted_page(fetcher->table, next);
-	buffer = flash_read_hinted_buffer(fetcher->table, ItemPointerGetBlockNumber(tid));
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	*tuple = flash_page_tuple_if_visible(fetcher->table, buffer, tid, fetcher->snapshot);
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	if (tuple->t_data != NULL)
-		return ExecStorePinnedBufferHeapTuple(tuple, fetcher->slot, buffer);
-
-	ReleaseBuffer(buffer);
-	ExecClearTuple(fetcher->slot);
-	return NULL;
+	return flash_fetch_hinted(fetcher->table, tid, fetcher->snapshot, fetcher->slot) ? fetcher->slot
+																					 : NULL;
 }
 
 /* A version that the snapshot sees cannot be pruned, so this should not happen. */

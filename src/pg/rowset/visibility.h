@@ -50,6 +50,10 @@ extern TupleTableSlot *flash_fetch_if_visible(FlashFetcher *fetcher, ItemPointer
 extern TupleTableSlot *flash_fetch_one_of_many(FlashFetcher *fetcher, ItemPointer tid,
 											   BlockNumber next);
 
+/* The same for a table of the heap access method, and a slot of the caller's that suits it. */
+extern bool flash_fetch_hinted(Relation heap, ItemPointer tid, Snapshot snapshot,
+							   TupleTableSlot *slot);
+
 /* Returns a version that has been found visible before. */
 extern TupleTableSlot *flash_fetch_again(FlashFetcher *fetcher, ItemPointer tid);
 
