@@ -151,6 +151,34 @@ BEGIN
 	END LOOP;
 END $$;
 
+DO $$
+DECLARE
+	key_type text;
+	signature text;
+BEGIN
+	FOREACH key_type IN ARRAY
+		ARRAY[NULL, 'anyelement', 'smallint', 'integer', 'bigint', 'numeric', 'uuid']
+	LOOP
+		signature := pg_catalog.format('flash_cluster(index regclass, clusters integer, %s'
+			'metric text DEFAULT NULL, key text DEFAULT NULL, filter text DEFAULT NULL)',
+			CASE WHEN key_type IS NOT NULL THEN pg_catalog.format('key_type %s, ', key_type) END);
+		EXECUTE pg_catalog.format($sql$
+			CREATE FUNCTION %s RETURNS TABLE (id %s, cluster integer, distance float8)
+				AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100000
+				SUPPORT flash_neighbours_support;
+			COMMENT ON FUNCTION %s IS 'the k-means cluster of each row, and its distance from the centroid'
+		$sql$, signature, COALESCE(key_type, 'bigint'),
+			pg_catalog.regexp_replace(signature, ' DEFAULT [a-zA-Z]+', '', 'g'));
+	END LOOP;
+END $$;
+
+CREATE FUNCTION flash_centroids(index regclass, clusters integer,
+		metric text DEFAULT NULL, filter text DEFAULT NULL)
+	RETURNS TABLE (cluster integer, centroid real[])
+	AS 'MODULE_PATHNAME' LANGUAGE C STABLE COST 1000000 ROWS 100;
+COMMENT ON FUNCTION flash_centroids(regclass, integer, text, text)
+	IS 'the centroid of each cluster that flash_cluster gives';
+
 CREATE FUNCTION flash_stat_get_index(index oid)
 	RETURNS TABLE (state text, page_bytes bigint, image_bytes bigint, segments integer,
 		unfolded_bytes bigint, device_state text)

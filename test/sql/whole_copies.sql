@@ -63,3 +63,28 @@ FROM flash_duplicates('near_v', 1, 'l2', filter => 'id > 3000', sources => 'id <
 
 RESET flash.recall;
 SELECT group_id, count(*) FROM flash_duplicates('near_v', 0.5, 'l2', filter => 'id <= 6000') GROUP BY 1 ORDER BY 1;
+
+-- Cosine distances below a millionth tie in an approximate search, if very many rows have them.  The
+-- last rows are ordinary, and the first of those has its neighbours in the crowd.
+RESET flash.recall;
+CREATE TABLE sines (id int PRIMARY KEY, v real[]);
+INSERT INTO sines SELECT id, ARRAY(SELECT sin(i) + noise(id, i) * CASE WHEN id = 3001 THEN 0.2 ELSE 0.0002 END
+	FROM generate_series(1, 64) AS i) FROM generate_series(1, 3001) AS id;
+INSERT INTO sines SELECT id, topic_vector(id, id % 5, 64) FROM generate_series(3002, 3200) AS id;
+CREATE INDEX sines_v ON sines USING flash (v) WITH (buckets = learned);
+ANALYZE sines;
+CREATE TABLE edges AS SELECT g.*, a.v <=> b.v AS measured
+FROM flash_knn_graph('sines_v', 5) AS g JOIN sines AS a ON a.id = source JOIN sines AS b ON b.id = target;
+SELECT source <= 3000 AS in_crowd, count(DISTINCT (source, target)), every(distance < 1e-6) AS tie,
+	every(distance = measured AND source <> target) AS exact
+FROM edges GROUP BY 1 ORDER BY 1;
+SELECT every(distances = sorted(distances)) FROM (SELECT array_agg(distance ORDER BY rank) FROM edges GROUP BY source) AS s (distances);
+SELECT ARRAY(SELECT target::int FROM edges WHERE source = 3001 ORDER BY rank) =
+	ARRAY(SELECT id FROM sines ORDER BY (v <=> (SELECT v FROM sines WHERE id = 3001)) + random() * 0 LIMIT 5 OFFSET 1) AS outsider;
+
+\set search 'SELECT id FROM sines ORDER BY v <=> (SELECT v FROM sines WHERE id = 9) LIMIT 10'
+SELECT jsonb_path_query_first(plan_of(:'search', 'ANALYZE'), 'strict $.** ? (exists (@.Candidates)).Candidates') < '200' AS few;
+SET flash.recall = 1;
+SELECT is_exact('sines_v', '<=>', 'SELECT v FROM sines WHERE id = 9'), is_exact('sines_v', '<->', 'SELECT v FROM sines WHERE id = 9');
+SELECT ARRAY(SELECT target::int FROM flash_knn_graph('sines_v', 5, sources => 'id = 9') ORDER BY rank) =
+	(ARRAY(:search))[2:6] AS exact_graph;

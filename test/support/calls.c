@@ -176,6 +176,26 @@ assign(FlashLink *link, int unused)
 }
 
 static FlashStatus
+assign_resident(FlashLink *link, int unused)
+{
+	const FlashSegment *segment = &samples[CELLS]->segment;
+	static const uint32_t rows[] = {5, 0, 9};
+	uint32_t cells[LENGTH(rows)];
+	float margins[LENGTH(rows)];
+	float biases[FLASH_TILE_LANES] = {[FLASH_TILE_LANES - 1] = -INFINITY};
+	FlashPack pack = {FLASH_TILE_LANES, segment->pack.width, segment->pack.tiles};
+	FlashStatus status =
+		flash_remote_assign(link,
+							&(FlashAssignment){segment, pack, LENGTH(rows), rows, cells,
+											   &(FlashAssignTerms){0, biases}, margins},
+							1);
+
+	for (size_t i = 0; i < LENGTH(cells) && status == FLASH_DONE; i++)
+		CHECK(cells[i] < FLASH_TILE_LANES - 1 && margins[i] >= 0);
+	return status;
+}
+
+static FlashStatus
 walk(FlashLink *link, int unused)
 {
 	FlashStatus status = flash_remote_walk(link, &walks);
@@ -239,6 +259,7 @@ static const struct
 	{hash, SETS},
 	{fill},
 	{assign},
+	{assign_resident},
 	{walk},
 	{sketch},
 	{read_through, TABLES},

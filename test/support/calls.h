@@ -9,7 +9,7 @@
 
 /* This many calls come first, and load the segments that the others need. */
 #define CALLS_LOADING 4
-#define CALLS 21
+#define CALLS 22
 
 /* Writes the segments' files, to a directory in which the program then works. */
 extern void calls_prepare(void);

@@ -61,8 +61,8 @@ sample_draw(const Sample *sample)
 	return (FlashValue){count, numbers, indices, elements};
 }
 
-static void
-write_file(const FlashSegment *segment)
+void
+sample_write_file(const FlashSegment *segment)
 {
 	FILE *file = fopen(segment->name, "w");
 
@@ -145,7 +145,7 @@ sample_finish(Sample *sample)
 
 	snprintf(sample->name, sizeof(sample->name), "segment.%d", ++made);
 	sample->segment.name = sample->name;
-	write_file(&sample->segment);
+	sample_write_file(&sample->segment);
 	return sample;
 }
 

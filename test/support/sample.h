@@ -90,4 +90,7 @@ extern bool sample_is_right(const FlashRequest *request, FlashAnswer *answer, fl
 
 extern bool sample_are_same(const FlashMatches *a, const FlashMatches *b, uint32_t queries);
 
+/* Writes a segment to the file that has its name. */
+extern void sample_write_file(const FlashSegment *segment);
+
 #endif /* FLASH_TEST_SAMPLE_H */

@@ -61,6 +61,7 @@ my $edges = q{'SELECT n, n * n % 7 * (n % 2) FROM generate_series(0, 19) AS n'};
 my @cases = (
 	[ walk => "SELECT * FROM flash_pagerank($edges, walks => 30) ORDER BY 1" ],
 	[ walk_collect => "SELECT * FROM flash_pagerank_from($edges, 'VALUES (1, 3), (2, 5)', 3, walks => 300) ORDER BY 1, 2" ],
+	[ assign_resident => "SELECT * FROM flash_cluster('cells', 3, filter => 'id % 40 = 0') ORDER BY 1" ],
 	[ sketch_add => 'SELECT flash_sketch_agg(id % 9, 1, 64, 2) FROM small' ],
 	[ hash_dense => build('v') ],
 	[ hash_sparse => build('sparse') ],

@@ -58,6 +58,15 @@ CASES = (
         call=f"flash_knn_graph('items_index', {K})",
         results_per_row=K,
     ),
+    Case(
+        name="graph of nearly equal vectors",
+        rows=100_000,
+        column_type="real[]",
+        metric="cosine",
+        value=_sines(0.0005),
+        call=f"flash_knn_graph('items_index', {K})",
+        results_per_row=K,
+    ),
 )
 
 

@@ -27,50 +27,100 @@ typedef struct Work
 	size_t first_tasks[FLASH_MAX_ASSIGNMENTS + 1];
 } Work;
 
+/* The rows that are scored together, and their results. */
+typedef struct Block
+{
+	uint8_t levels[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
+	float factors[FLASH_SCORED_ROWS];
+	uint32_t cells[FLASH_SCORED_ROWS];
+	float margins[FLASH_SCORED_ROWS];
+} Block;
+
+/* For one row, the best two scores of each lane, and the tile of the first. */
+typedef struct Leaders
+{
+	float best[FLASH_TILE_LANES];
+	float second[FLASH_TILE_LANES];
+	uint32_t found[FLASH_TILE_LANES];
+} Leaders;
+
+FLASH_INLINE uint32_t
+first_best_cell(const Leaders *leaders)
+{
+	float top = leaders->best[0];
+	uint32_t cell = UINT32_MAX;
+
+#pragma omp simd reduction(max : top)
+	for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		top = FLASH_MAX(top, leaders->best[lane]);
+#pragma omp simd reduction(min : cell)
+	for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		cell = FLASH_MIN(cell,
+						 (leaders->found[lane] + lane) | -(uint32_t) (leaders->best[lane] < top));
+	return cell;
+}
+
+FLASH_INLINE float
+margin_of(const Leaders *leaders, uint32_t winner)
+{
+	float second = leaders->second[winner];
+
+	for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
+		second = lane == winner ? second : FLASH_MAX(second, leaders->best[lane]);
+	return leaders->best[winner] - second;
+}
+
 /* Each lane keeps its own best, so that only the last step compares across lanes. */
 FLASH_INLINE void
-assign_rows(const FlashPack *pack, const uint8_t *rows, uint32_t *cells)
+assign_rows(const FlashPack *pack, bool has_terms, const float *biases, Block *block)
 {
-	float best[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
-	uint32_t found[FLASH_SCORED_ROWS][FLASH_TILE_LANES] = {{0}};
+	Leaders rows[FLASH_SCORED_ROWS];
 
-	flash_pack_scores(pack, 0, rows, FLASH_SCORED_ROWS, best);
-	for (uint32_t first = FLASH_TILE_LANES; first < pack->count; first += FLASH_TILE_LANES)
+	for (size_t i = 0; i < (size_t) FLASH_SCORED_ROWS * FLASH_TILE_LANES; i++)
+	{
+		Leaders *row = &rows[i / FLASH_TILE_LANES];
+
+		row->best[i % FLASH_TILE_LANES] = row->second[i % FLASH_TILE_LANES] = -INFINITY;
+		row->found[i % FLASH_TILE_LANES] = 0;
+	}
+	for (uint32_t first = 0; first < pack->count; first += FLASH_TILE_LANES)
 	{
 		float scores[FLASH_SCORED_ROWS][FLASH_TILE_LANES];
 
-		flash_pack_scores(pack, first, rows, FLASH_SCORED_ROWS, scores);
-		for (size_t row = 0; row < FLASH_SCORED_ROWS; row++)
+		flash_pack_scores(pack, first, block->levels, FLASH_SCORED_ROWS, scores);
+		for (size_t n = 0; n < FLASH_SCORED_ROWS; n++)
 		{
+			Leaders *row = &rows[n];
+
 #pragma omp simd
 			for (size_t lane = 0; lane < FLASH_TILE_LANES; lane++)
 			{
-				uint32_t here = first & -(uint32_t) (scores[row][lane] > best[row][lane]);
+				float score = has_terms ? scores[n][lane] * block->factors[n] + biases[first + lane]
+										: scores[n][lane];
+				float lesser = FLASH_MIN(score, row->best[lane]);
+				uint32_t here = first & -(uint32_t) (score > row->best[lane]);
 
-				found[row][lane] = FLASH_MAX(found[row][lane], here);
-				best[row][lane] = FLASH_MAX(best[row][lane], scores[row][lane]);
+				if (has_terms)
+					row->second[lane] = FLASH_MAX(row->second[lane], lesser);
+				row->found[lane] = FLASH_MAX(row->found[lane], here);
+				row->best[lane] = FLASH_MAX(row->best[lane], score);
 			}
 		}
 	}
 
-	for (size_t row = 0; row < FLASH_SCORED_ROWS; row++)
+	for (size_t n = 0; n < FLASH_SCORED_ROWS; n++)
 	{
-		float top = best[row][0];
-		uint32_t cell = UINT32_MAX;
-
-#pragma omp simd reduction(max : top)
-		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			top = FLASH_MAX(top, best[row][lane]);
-#pragma omp simd reduction(min : cell)
-		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			cell = FLASH_MIN(cell, (found[row][lane] + lane) | -(uint32_t) (best[row][lane] < top));
-		cells[row] = cell;
+		block->cells[n] = first_best_cell(&rows[n]);
+		if (has_terms)
+			block->margins[n] = margin_of(&rows[n], block->cells[n] % FLASH_TILE_LANES);
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, assign_rows,
-					(const FlashPack *pack, const uint8_t *rows, uint32_t *cells),
-					assign_rows(pack, rows, cells))
+FLASH_SIMD_VARIANTS(void, assign_by_cosine, (const FlashPack *pack, Block *block),
+					assign_rows(pack, false, NULL, block))
+FLASH_SIMD_VARIANTS(void, assign_by_terms,
+					(const FlashPack *pack, const float *biases, Block *block),
+					assign_rows(pack, true, biases, block))
 
 static const FlashHash *
 nth_hash(const FlashAssignment *assignment, size_t n)
@@ -85,22 +135,33 @@ assign_part(const FlashAssignment *assignment, size_t start, size_t count)
 	const FlashPack *pack = &assignment->pack;
 	size_t end = FLASH_MIN(assignment->count, start + count);
 	size_t hash_size = flash_hash_size(&assignment->segment->header->shape);
-	uint8_t rows[FLASH_SCORED_ROWS * FLASH_MAX_WIDTH];
-	uint32_t cells[FLASH_SCORED_ROWS];
+	const FlashAssignTerms *terms = assignment->terms;
+	Block block;
 
 	for (size_t first = start; first < end; first += FLASH_SCORED_ROWS)
 	{
 		for (size_t i = 0; i < FLASH_SCORED_ROWS; i++)
 		{
+			const FlashHash *hash = nth_hash(assignment, first + i);
 			const char *later = (const char *) nth_hash(assignment, first + FLASH_SCORED_ROWS + i);
 
 			for (size_t offset = 0; offset < hash_size; offset += FLASH_CACHE_LINE)
 				__builtin_prefetch(later + offset);
-			flash_pack_row(nth_hash(assignment, first + i), pack->width, rows + i * pack->width);
+			flash_pack_row(hash, pack->width, block.levels + i * pack->width);
+			block.factors[i] = terms != NULL ? flash_row_factor(hash, terms->inverse_unit) : 1;
 		}
-		FLASH_SIMD_PICK(assign_rows)(pack, rows, cells);
+
+		if (terms == NULL)
+			FLASH_SIMD_PICK(assign_by_cosine)(pack, &block);
+		else
+			FLASH_SIMD_PICK(assign_by_terms)(pack, terms->biases, &block);
+
 		for (size_t i = 0; i < FLASH_SCORED_ROWS && first + i < end; i++)
-			assignment->cells[first + i] = cells[i];
+		{
+			assignment->cells[first + i] = block.cells[i];
+			if (terms != NULL)
+				assignment->margins[first + i] = block.margins[i];
+		}
 	}
 }
 

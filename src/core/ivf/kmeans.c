@@ -15,6 +15,9 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
+#define ROWS_AHEAD 2
+#define PREFETCHED_BYTES 512
+
 typedef struct Training
 {
 	const FlashSample *sample;
@@ -24,29 +27,41 @@ typedef struct Training
 	float *sums;		   /* for each cell; they become the centroids when a round ends */
 	uint32_t *counts;	   /* of the rows in each sum */
 	uint32_t *starts;
-	uint32_t *list; /* the drawn rows of one window, cell by cell */
+	uint32_t *list;			  /* the drawn rows of one window, cell by cell */
+	const FlashHash **hashes; /* of those */
 } Training;
 
-FLASH_INLINE void
-add_to_sum(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *restrict sum)
+typedef struct Addition
 {
-	uint32_t width = segment->pack.width;
+	const FlashCellSums *sums;
+	const FlashHash *const *hashes;
+	const uint32_t *starts;
+} Addition;
+
+FLASH_INLINE void
+add_to_sum(const FlashCellSums *sums, const FlashHash *const *hashes, uint32_t count,
+		   float *restrict sum)
+{
+	uint32_t width = sums->pack.width;
 	int8_t buffer[FLASH_MAX_WIDTH];
 
 	for (uint32_t n = 0; n < count; n++)
 	{
-		const FlashHash *hash = flash_segment_hash(segment, rows[n]);
-		const int8_t *levels = flash_dense_levels(hash, width, buffer);
-		float scale = hash->scale;
+		const char *later = (const char *) hashes[FLASH_MIN(n + ROWS_AHEAD, count - 1)];
+		const int8_t *levels = flash_dense_levels(hashes[n], width, buffer);
+		float factor = flash_row_factor(hashes[n], sums->inverse_unit);
 
+		for (size_t i = 0; i < FLASH_MIN(width, PREFETCHED_BYTES); i += FLASH_CACHE_LINE)
+			__builtin_prefetch(later + i);
 		for (size_t i = 0; i < width; i++)
-			sum[i] += (float) levels[i] * scale;
+			sum[i] += (float) levels[i] * factor;
 	}
 }
 
 FLASH_SIMD_VARIANTS(void, add_to_sum,
-					(const FlashSegment *segment, const uint32_t *rows, uint32_t count, float *sum),
-					add_to_sum(segment, rows, count, sum))
+					(const FlashCellSums *sums, const FlashHash *const *hashes, uint32_t count,
+					 float *sum),
+					add_to_sum(sums, hashes, count, sum))
 
 static void
 divide_sum(float *sum, uint32_t width, uint32_t count)
@@ -59,31 +74,32 @@ divide_sum(float *sum, uint32_t width, uint32_t count)
 }
 
 static void
-for_each_tile(Training *training, FlashTaskFunction run)
+add_to_tile(void *argument, size_t tile, int thread)
 {
-	flash_parallel_for(run, training, training->drawn.pack.count / FLASH_TILE_LANES,
-					   training->resources->threads);
-}
+	const Addition *addition = argument;
+	const FlashCellSums *sums = addition->sums;
 
-static void
-add_listed_rows(void *argument, size_t tile, int thread)
-{
-	const Training *training = argument;
-	size_t width = training->drawn.pack.width;
-
-	for (uint32_t cell = tile * FLASH_TILE_LANES; cell < (tile + 1) * FLASH_TILE_LANES; cell++)
+	for (size_t cell = tile * FLASH_TILE_LANES; cell < (tile + 1) * FLASH_TILE_LANES; cell++)
 	{
-		uint32_t first = training->starts[cell];
-		uint32_t count = training->starts[cell + 1] - first;
-		float *sum = training->sums + cell * width;
+		uint32_t first = addition->starts[cell];
+		uint32_t count = addition->starts[cell + 1] - first;
+		float *sum = sums->sums + cell * sums->pack.width;
 
 		if (count == 0)
 			continue;
-		if (training->counts[cell] == 0)
-			memset(sum, 0, width * sizeof(float));
-		FLASH_SIMD_PICK(add_to_sum)(training->drawn.segment, training->list + first, count, sum);
-		training->counts[cell] += count;
+		if (sums->counts[cell] == 0)
+			memset(sum, 0, sums->pack.width * sizeof(float));
+		FLASH_SIMD_PICK(add_to_sum)(sums, addition->hashes + first, count, sum);
+		sums->counts[cell] += count;
 	}
+}
+
+void
+flash_add_to_cells(const FlashCellSums *sums, const FlashHash *const *hashes,
+				   const uint32_t *starts, int threads)
+{
+	flash_parallel_for(add_to_tile, &(Addition){sums, hashes, starts},
+					   sums->pack.count / FLASH_TILE_LANES, threads);
 }
 
 /* Adds the drawn rows to the sums of their cells.  It finds those first, unless they are known. */
@@ -106,7 +122,10 @@ add_drawn_rows(Training *training, bool are_assigned)
 		if (!are_assigned)
 			flash_assign(&part, &on_cpu);
 		flash_list_by_cell(&part, training->starts, training->list);
-		for_each_tile(training, add_listed_rows);
+		for (uint32_t n = 0; n < part.count; n++)
+			training->hashes[n] = flash_segment_hash(drawn->segment, training->list[n]);
+		flash_add_to_cells(&(FlashCellSums){drawn->pack, training->sums, training->counts},
+						   training->hashes, training->starts, on_cpu.threads);
 	}
 }
 
@@ -139,7 +158,8 @@ end_round(Training *training, uint32_t round)
 			drawn->cells[empty++] = cell;
 	drawn->count = flash_draw_sample(training->sample, round, empty, training->rows);
 	add_drawn_rows(training, true);
-	for_each_tile(training, move_centroids);
+	flash_parallel_for(move_centroids, training, drawn->pack.count / FLASH_TILE_LANES,
+					   training->resources->threads);
 }
 
 void
@@ -163,6 +183,7 @@ flash_learn_centroids(const FlashSample *sample, const FlashResources *resources
 		.counts = flash_alloc(pack.count * sizeof(uint32_t)),
 		.starts = flash_alloc((pack.count + 1) * sizeof(uint32_t)),
 		.list = flash_alloc(wanted * sizeof(uint32_t)),
+		.hashes = flash_alloc(wanted * sizeof(FlashHash *)),
 	};
 
 	/* At first, all cells are empty. */
@@ -183,6 +204,7 @@ flash_learn_centroids(const FlashSample *sample, const FlashResources *resources
 	if (has_own_sums && centroids != NULL)
 		memcpy(centroids, training.sums, size);
 
+	flash_free((void *) training.hashes);
 	flash_free(training.list);
 	flash_free(training.starts);
 	flash_free(training.counts);
@@ -197,9 +219,12 @@ flash_learn_mean(const FlashSample *sample, float *mean)
 {
 	uint32_t width = sample->view.pack.width;
 	uint32_t rows[FLASH_HELD_OUT_ROWS];
+	const FlashHash *hashes[FLASH_HELD_OUT_ROWS];
 	uint32_t count = flash_draw_sample(sample, FLASH_HELD_OUT, FLASH_HELD_OUT_ROWS, rows);
 
 	memset(mean, 0, width * sizeof(float));
-	FLASH_SIMD_PICK(add_to_sum)(&sample->view, rows, count, mean);
+	for (uint32_t n = 0; n < count; n++)
+		hashes[n] = flash_segment_hash(&sample->view, rows[n]);
+	FLASH_SIMD_PICK(add_to_sum)(&(FlashCellSums){sample->view.pack}, hashes, count, mean);
 	divide_sum(mean, width, FLASH_MAX(count, 1));
 }

@@ -7,6 +7,20 @@
 
 #include "core/ivf/sample.h"
 
+/* For each cell of a pack, the sum of the rows that it has got, and their number. */
+typedef struct FlashCellSums
+{
+	FlashPack pack;
+	float *sums; /* that of a cell with no rows means nothing */
+	uint32_t *counts;
+	float inverse_unit; /* as in FlashAssignTerms */
+} FlashCellSums;
+
+/* Adds rows that are listed cell by cell, in their order.  'starts' is as flash_list_by_cell()'s.
+ */
+extern void flash_add_to_cells(const FlashCellSums *sums, const FlashHash *const *hashes,
+							   const uint32_t *starts, int threads);
+
 /*
  * Learns the directions of a pack, which must be no more than the segment's cells.  If 'centroids'
  * is not NULL, it receives them as floats too, before they are normalised.

@@ -47,6 +47,18 @@ flash_pack_set(const FlashPack *pack, uint32_t n, const float *x)
 }
 
 void
+flash_pack_scale(const FlashPack *pack, uint32_t n, float factor)
+{
+	tile_of(pack, n)->scale[n % FLASH_TILE_LANES] *= factor;
+}
+
+float
+flash_pack_get_scale(const FlashPack *pack, uint32_t n)
+{
+	return tile_of(pack, n)->scale[n % FLASH_TILE_LANES];
+}
+
+void
 flash_pack_get(const FlashPack *pack, uint32_t n, uint8_t *row)
 {
 	const FlashTile *tile = tile_of(pack, n);

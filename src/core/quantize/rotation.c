@@ -104,16 +104,27 @@ mix_halves(float *x, uint32_t width)
 }
 
 FLASH_INLINE void
+flip_all_signs(float *x, uint32_t width, uint64_t seed, uint32_t round)
+{
+	for (uint32_t i = 0; i < width; i += FLASH_GROUP)
+		flip_signs(x + i,
+				   flash_random(seed, FLASH_STREAM_ROTATION, (round * width + i) / FLASH_GROUP));
+}
+
+FLASH_INLINE uint32_t
+rounds_for(uint32_t width)
+{
+	return width == 1U << flash_log2(width) ? 3 : 4;
+}
+
+FLASH_INLINE void
 rotate(float *x, uint32_t width, uint64_t seed)
 {
 	uint32_t block = 1U << flash_log2(width);
-	uint32_t rounds = block == width ? 3 : 4;
-	uint32_t drawn = 0;
 
-	for (uint32_t round = 0; round < rounds; round++)
+	for (uint32_t round = 0; round < rounds_for(width); round++)
 	{
-		for (uint32_t i = 0; i < width; i += FLASH_GROUP)
-			flip_signs(x + i, flash_random(seed, FLASH_STREAM_ROTATION, drawn++));
+		flip_all_signs(x, width, seed, round);
 		if (round == 2 && block != width)
 			mix_halves(x, width);
 		hadamard(round % 2 == 0 ? x : x + width - block, block);
@@ -136,6 +147,21 @@ void
 flash_rotate(float *x, uint32_t width, uint64_t seed)
 {
 	FLASH_SIMD_PICK(rotate)(x, width, seed);
+}
+
+/* Each step is its own inverse. */
+void
+flash_rotate_back(float *x, uint32_t width, uint64_t seed)
+{
+	uint32_t block = 1U << flash_log2(width);
+
+	for (uint32_t round = rounds_for(width); round-- > 0;)
+	{
+		hadamard(round % 2 == 0 ? x : x + width - block, block);
+		if (round == 2 && block != width)
+			mix_halves(x, width);
+		flip_all_signs(x, width, seed, round);
+	}
 }
 
 void

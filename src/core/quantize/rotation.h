@@ -15,6 +15,9 @@
 /* Rotates x in place.  'width' is a multiple of FLASH_GROUP. */
 extern void flash_rotate(float *x, uint32_t width, uint64_t seed);
 
+/* Undoes that, to within rounding. */
+extern void flash_rotate_back(float *x, uint32_t width, uint64_t seed);
+
 /* Rotates one group into 'result', by the given signs and one Hadamard transform. */
 extern void flash_rotate_group(const float *x, uint64_t signs, float *result);
 

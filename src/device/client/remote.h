@@ -74,7 +74,10 @@ extern FlashStatus flash_remote_answer(FlashLink *link, const FlashRequest *requ
 extern FlashStatus flash_remote_read(FlashLink *link, const FlashSegment *segment, uint32_t passes,
 									 uint32_t *bits);
 
-/* These may have written a part of their result when they fail. */
+/*
+ * These may have written a part of their result when they fail.  An assignment that has terms must
+ * list its rows, and its segment must be on the device.
+ */
 extern FlashStatus flash_remote_hash(FlashLink *link, const FlashBatch *batch);
 extern FlashStatus flash_remote_fill(FlashLink *link, const FlashFill *fill);
 extern FlashStatus flash_remote_assign(FlashLink *link, const FlashAssignment *assignment,

@@ -11,6 +11,7 @@
 #include "core/build/derive.h"
 #include "core/inverted/terms.h"
 #include "core/ivf/ivf_probe.h"
+#include "core/ivf/clustering.h"
 #include "core/join/join.h"
 #include "core/lsh/lsh_recall.h"
 #include "core/structure/registry.h"
@@ -18,6 +19,8 @@
 
 #define SEED 1
 #define ROWS 2000
+#define CLUSTERS 21
+#define TRAINING_ROWS 301
 #define TOPICS 20
 #define NUMBERS 96
 #define SPARSE_STRIDE 1000
@@ -252,6 +255,25 @@ bool
 flash_test_assign(const FlashSelftest *test)
 {
 	return builds_alike(test, FLASH_BUCKETS_LEARNED);
+}
+
+bool
+flash_test_clusters(const FlashSelftest *test)
+{
+	FlashResources cpu = on_cpu(test);
+	FlashResources device = on_counted_device(test);
+	const FlashSegment *segment = make_segment(test, FLASH_BUCKETS_LEARNED, &cpu);
+	FlashTrainingRow *rows = flash_alloc(TRAINING_ROWS * sizeof(FlashTrainingRow));
+	FlashTrainingSet training = {&segment, TRAINING_ROWS, rows};
+	FlashClusters found;
+
+	for (uint32_t n = 0; n < TRAINING_ROWS; n++)
+		rows[n] = (FlashTrainingRow){0, flash_reduce(flash_mix32(n), ROWS)};
+	found = flash_learn_clusters(&training, CLUSTERS, true, &device);
+	return device_did_the_work() &&
+		   memcmp(found.pack.tiles,
+				  flash_learn_clusters(&training, CLUSTERS, true, &cpu).pack.tiles,
+				  flash_pack_size(found.pack.count, found.pack.width)) == 0;
 }
 
 bool

@@ -23,6 +23,7 @@ typedef struct FlashSelftest
 
 extern bool flash_test_hash(const FlashSelftest *test);
 extern bool flash_test_assign(const FlashSelftest *test);
+extern bool flash_test_clusters(const FlashSelftest *test);
 extern bool flash_test_fill(const FlashSelftest *test);
 extern bool flash_test_tables(const FlashSelftest *test);
 extern bool flash_test_scan(const FlashSelftest *test);

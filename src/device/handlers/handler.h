@@ -37,6 +37,7 @@ typedef struct FlashHandler
 } FlashHandler;
 
 extern const FlashHandler flash_assign_handler;
+extern const FlashHandler flash_assign_resident_handler;
 extern const FlashHandler flash_fill_handler;
 extern const FlashHandler flash_hash_handler;
 extern const FlashHandler flash_join_handler;

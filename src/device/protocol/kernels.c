@@ -14,6 +14,7 @@ const char *const flash_kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_HASH_SPARSE] = "hash_sparse",
 	[FLASH_KERNEL_HASH_SET] = "hash_set",
 	[FLASH_KERNEL_ASSIGN] = "assign",
+	[FLASH_KERNEL_ASSIGN_RESIDENT] = "assign_resident",
 	[FLASH_KERNEL_FILL_COUNT] = "fill_count",
 	[FLASH_KERNEL_FILL_PLACE] = "fill_place",
 	[FLASH_KERNEL_FILL_LINE_UP] = "fill_line_up",

@@ -41,7 +41,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c571a
+#define FLASH_WIRE_VERSION 0x464c571b
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -72,6 +72,7 @@ typedef enum FlashMessageType
 	FLASH_MESSAGE_STATUS, /* for these two, see wire_status.h */
 	FLASH_MESSAGE_TRIAL,
 	FLASH_MESSAGE_SKETCH, /* see wire_sketch.h */
+	FLASH_MESSAGE_ASSIGN_RESIDENT,
 	FLASH_MESSAGE_TYPES
 } FlashMessageType;
 
@@ -214,6 +215,24 @@ typedef struct FlashAssignMessage
 } FlashAssignMessage;
 
 static_assert(sizeof(FlashAssignMessage) == 16, "FlashAssignMessage is sent");
+
+/* The most products of a row's and a direction's level in one FlashAssignResidentMessage. */
+#define FLASH_MAX_ASSIGN_PRODUCTS ((uint64_t) 1 << 35)
+
+/*
+ * The same with FlashAssignTerms, for rows of a segment that is on the device and has 8-bit codes.
+ * The tiles, the biases and the rows' numbers follow.  The reply has the cells, and then the
+ * margins.
+ */
+typedef struct FlashAssignResidentMessage
+{
+	char name[FLASH_NAME_SIZE];
+	FlashAssignMessage sizes;
+	float inverse_unit;
+	uint32_t padding;
+} FlashAssignResidentMessage;
+
+static_assert(sizeof(FlashAssignResidentMessage) == 216, "FlashAssignResidentMessage is sent");
 
 /* A FlashTiling.  FlashJoinSizes says what follows.  The reply is its counts and its finds. */
 typedef struct FlashJoinMessage

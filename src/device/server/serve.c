@@ -44,12 +44,18 @@ static const FlashHandler load_handler = {sizeof(FlashLoadMessage), flash_check_
 static const FlashHandler search_handler = {sizeof(FlashSearchMessage), flash_check_search};
 
 static const FlashHandler *const handlers[FLASH_MESSAGE_TYPES] = {
-	[FLASH_MESSAGE_LOAD] = &load_handler,			[FLASH_MESSAGE_SEARCH] = &search_handler,
-	[FLASH_MESSAGE_HASH] = &flash_hash_handler,		[FLASH_MESSAGE_FILL] = &flash_fill_handler,
-	[FLASH_MESSAGE_JOIN] = &flash_join_handler,		[FLASH_MESSAGE_WALK] = &flash_walk_handler,
-	[FLASH_MESSAGE_ASSIGN] = &flash_assign_handler, [FLASH_MESSAGE_READ] = &flash_read_handler,
-	[FLASH_MESSAGE_STATUS] = &flash_status_handler, [FLASH_MESSAGE_TRIAL] = &flash_trial_handler,
+	[FLASH_MESSAGE_LOAD] = &load_handler,
+	[FLASH_MESSAGE_SEARCH] = &search_handler,
+	[FLASH_MESSAGE_HASH] = &flash_hash_handler,
+	[FLASH_MESSAGE_FILL] = &flash_fill_handler,
+	[FLASH_MESSAGE_JOIN] = &flash_join_handler,
+	[FLASH_MESSAGE_WALK] = &flash_walk_handler,
+	[FLASH_MESSAGE_ASSIGN] = &flash_assign_handler,
+	[FLASH_MESSAGE_READ] = &flash_read_handler,
+	[FLASH_MESSAGE_STATUS] = &flash_status_handler,
+	[FLASH_MESSAGE_TRIAL] = &flash_trial_handler,
 	[FLASH_MESSAGE_SKETCH] = &flash_sketch_handler,
+	[FLASH_MESSAGE_ASSIGN_RESIDENT] = &flash_assign_resident_handler,
 };
 
 typedef struct Service

@@ -113,6 +113,7 @@ static const Test tests[] = {
 	{"hash_sparse", compare, flash_test_hash, FLASH_SPARSE},
 	{"hash_set", compare, flash_test_hash, FLASH_SET},
 	{"assign", compare, flash_test_assign, FLASH_DENSE},
+	{"clusters", compare, flash_test_clusters, FLASH_DENSE},
 	{"fill", compare, flash_test_fill, FLASH_DENSE},
 	{"tables", compare, flash_test_tables, FLASH_DENSE},
 	{"scan_dense", compare, flash_test_scan, FLASH_DENSE},

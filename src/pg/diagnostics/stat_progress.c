@@ -17,9 +17,10 @@
 #define PUBLIC_COLUMNS 2
 
 static const char *const phase_names[] = {
-	[FLASH_PHASE_TABLE] = "reading table",	   [FLASH_PHASE_INDEX] = "reading index",
-	[FLASH_PHASE_COPIES] = "merging copies",   [FLASH_PHASE_SEARCH] = "searching",
-	[FLASH_PHASE_CROWDS] = "searching crowds", [FLASH_PHASE_GROUPS] = "naming groups",
+	[FLASH_PHASE_TABLE] = "reading table",			[FLASH_PHASE_INDEX] = "reading index",
+	[FLASH_PHASE_COPIES] = "merging copies",		[FLASH_PHASE_SEARCH] = "searching",
+	[FLASH_PHASE_CROWDS] = "searching crowds",		[FLASH_PHASE_GROUPS] = "naming groups",
+	[FLASH_PHASE_CENTROIDS] = "learning centroids", [FLASH_PHASE_CLUSTERS] = "assigning clusters",
 };
 
 PG_FUNCTION_INFO_V1(flash_stat_get_progress);

@@ -1,6 +1,6 @@
 /*
  * custom_scan.c
- *	  A plan node that replaces the Function Scan of flash_knn_graph() and flash_search_batch().
+ *	  A plan node that replaces the Function Scan of a graph, a batch or a clustering.
  *
  * Forming a tuple for each row, storing it and taking it apart again costs more than a device
  * takes to find that row.  This node calls the function as a Function Scan does, but passes it a
@@ -44,6 +44,7 @@ typedef struct NeighbourScan
 static set_rel_pathlist_hook_type next_hook;
 
 PG_FUNCTION_INFO_V1(flash_neighbours_support);
+extern PGDLLEXPORT Datum flash_cluster(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum flash_knn_graph(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum flash_knn_graph_within(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum flash_search_batch(PG_FUNCTION_ARGS);
@@ -76,7 +77,7 @@ call_function(NeighbourScan *scan)
 	/* A function with a SET clause is called through a wrapper, which uses fn_extra itself. */
 	scan->spool = flash_spool_begin();
 	if (function->fn_addr == flash_knn_graph || function->fn_addr == flash_knn_graph_within ||
-		function->fn_addr == flash_search_batch)
+		function->fn_addr == flash_search_batch || function->fn_addr == flash_cluster)
 		function->fn_extra = scan->spool;
 
 	scan->others =
@@ -91,17 +92,19 @@ next_row(CustomScanState *node)
 {
 	NeighbourScan *scan = (NeighbourScan *) node;
 	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	int columns = slot->tts_tupleDescriptor->natts;
 
 	if (scan->spool == NULL)
 		call_function(scan);
 
-	if (flash_spool_get(scan->spool, slot->tts_values))
-		memset(slot->tts_isnull, false, FLASH_SPOOL_COLUMNS * sizeof(bool));
+	if (flash_spool_get(scan->spool, slot->tts_values, columns))
+		for (int i = 0; i < columns; i++)
+			slot->tts_isnull[i] = false;
 	else if (tuplestore_gettupleslot(scan->others, true, false, scan->other))
 	{
 		slot_getallattrs(scan->other);
-		memcpy(slot->tts_values, scan->other->tts_values, FLASH_SPOOL_COLUMNS * sizeof(Datum));
-		memcpy(slot->tts_isnull, scan->other->tts_isnull, FLASH_SPOOL_COLUMNS * sizeof(bool));
+		memcpy(slot->tts_values, scan->other->tts_values, columns * sizeof(Datum));
+		memcpy(slot->tts_isnull, scan->other->tts_isnull, columns * sizeof(bool));
 	}
 	else
 		return slot;
@@ -276,7 +279,7 @@ replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTbl
 }
 
 /*
- * The support function of those two functions, by which the hook recognizes them.  The planner
+ * The support function of those functions, by which the hook recognizes them.  The planner
  * calls it for a row estimate before it makes paths, which installs the hook in time.
  */
 Datum

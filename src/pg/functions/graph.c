@@ -15,6 +15,7 @@
 #include "pg/functions/within_groups.h"
 #include "pg/join/copies.h"
 #include "pg/join/groups.h"
+#include "pg/join/near_copies.h"
 #include "pg/join/pairs.h"
 #include "pg/types/metric.h"
 
@@ -101,6 +102,7 @@ search_for_edges(FlashCall *call)
 
 	flash_merge_copies(input, Min(input->request.k, input->findable) + 1, add_copy, &edges);
 	flash_progress_slot_enter(input->progress, FLASH_PHASE_SEARCH, input->sources);
+	flash_answer_near_copies(input, return_edges, &edges);
 	flash_find_nearest(input, flash_source_stream(NULL, NULL), return_edges, &edges);
 }
 

@@ -76,19 +76,21 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 {
 	FunctionCallInfo fcinfo = call->fcinfo;
 	const Datum *max_distance = argument(fcinfo, signature->max_distance);
+	Oid key_type = TupleDescAttr(call->result->setDesc, !signature->key_is_first)->atttypid;
 	int k;
 
 	call->target = flash_target_resolve(&(FlashTargetName){
 		.index = DatumGetObjectId(required(fcinfo, 0, "index")),
 		.metric = optional_text(fcinfo, signature->metric),
 		.key = optional_text(fcinfo, signature->key),
-		.key_type = TupleDescAttr(call->result->setDesc, 1)->atttypid,
+		.key_type = signature->key != 0 ? key_type : InvalidOid,
 		.group = optional_text(fcinfo, signature->within),
 	});
 	call->request = (FlashSearchRequest){
 		.metric = call->target.metric,
 		.radius = max_distance ? DatumGetFloat8(*max_distance) : INFINITY,
-		.trusts_estimates = !DatumGetBool(required(fcinfo, signature->exact, "exact")),
+		.trusts_estimates =
+			signature->exact != 0 && !DatumGetBool(required(fcinfo, signature->exact, "exact")),
 	};
 	flash_check_radius(call->request.radius, call->request.metric);
 
@@ -99,11 +101,10 @@ read_arguments(FlashCall *call, const FlashSignature *signature)
 	call->filter_sql = optional_condition(fcinfo, signature->filter, "filter");
 	call->sources_sql = optional_condition(fcinfo, signature->sources, "sources");
 
-	if (signature->k == 0)
-	{
+	if (signature->k == 0 && signature->max_distance != 0)
 		(void) required(fcinfo, signature->max_distance, "max_distance");
+	if (signature->k == 0)
 		return;
-	}
 	k = DatumGetInt32(required(fcinfo, signature->k, "k"));
 	if (k < 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -184,7 +185,8 @@ select_rows(FlashCall *call, const char *columns_sql, const char *condition_sql,
 FlashStatement *
 flash_call_select(FlashCall *call, const char *condition_sql)
 {
-	return select_rows(call, call->target.key_sql, condition_sql ? condition_sql : "true", "");
+	return select_rows(call, call->target.key_sql ? call->target.key_sql : "0",
+					   condition_sql ? condition_sql : "true", "");
 }
 
 FlashStatement *
@@ -278,7 +280,10 @@ flash_call_return(FlashCall *call, NullableDatum first, NullableDatum second, do
 	bool nulls[] = {first.isnull, second.isnull, false, false};
 
 	CHECK_FOR_INTERRUPTS();
-	tuplestore_putvalues(call->result->setResult, call->result->setDesc, values, nulls);
+	if (call->spool != NULL && !first.isnull && !second.isnull)
+		flash_spool_put(call->spool, first.value, second.value, distance, rank);
+	else
+		tuplestore_putvalues(call->result->setResult, call->result->setDesc, values, nulls);
 }
 
 void
@@ -288,13 +293,5 @@ flash_call_return_neighbours(FlashCall *call, NullableDatum name, const FlashNei
 	const NullableDatum *keys = call->input->rowset->keys;
 
 	for (uint32 i = 0; i < count; i++)
-	{
-		NullableDatum key = keys[neighbours[i].row];
-
-		if (call->spool != NULL && !name.isnull && !key.isnull)
-			flash_spool_put(call->spool, name.value, key.value, neighbours[i].distance,
-							(int) i + 1);
-		else
-			flash_call_return(call, name, key, neighbours[i].distance, (int) i + 1);
-	}
+		flash_call_return(call, name, keys[neighbours[i].row], neighbours[i].distance, (int) i + 1);
 }

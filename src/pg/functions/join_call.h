@@ -29,6 +29,7 @@ typedef struct FlashSignature
 	int sources;
 	int exact;
 	int within;
+	bool key_is_first; /* of the result's columns; it is otherwise the second */
 } FlashSignature;
 
 typedef struct FlashCall
@@ -49,7 +50,7 @@ typedef struct FlashCall
 
 /*
  * Checks the arguments and runs the body in a memory context of its own.  Keys are cast to the
- * type of the result's second column.
+ * type of their column in the result.
  */
 extern Datum flash_call(FunctionCallInfo fcinfo, const FlashSignature *signature,
 						void (*body)(FlashCall *call));

@@ -134,7 +134,7 @@ load_chunk(FlashSpool *spool)
 }
 
 bool
-flash_spool_get(FlashSpool *spool, Datum *values)
+flash_spool_get(FlashSpool *spool, Datum *values, int columns)
 {
 	if (spool->next == spool->end && !load_chunk(spool))
 		return false;
@@ -144,8 +144,9 @@ flash_spool_get(FlashSpool *spool, Datum *values)
 	values[0] = spool->head->head.name;
 	values[1] = spool->next->row.key;
 	values[2] = Float8GetDatum(spool->next->row.distance);
-	values[3] =
-		Int32GetDatum(spool->head->head.first_rank + (int32) (spool->next - spool->head - 1));
+	if (columns > 3)
+		values[3] =
+			Int32GetDatum(spool->head->head.first_rank + (int32) (spool->next - spool->head - 1));
 	spool->next++;
 	return true;
 }

@@ -10,8 +10,6 @@
 
 #include "executor/tuptable.h"
 
-#define FLASH_SPOOL_COLUMNS 4
-
 typedef struct FlashSpool FlashSpool;
 
 /* Allocates the spool in the current memory context. */
@@ -23,7 +21,7 @@ extern void flash_spool_put(FlashSpool *spool, Datum name, Datum key, double dis
 /* Ends the writing, and goes back to the first row. */
 extern void flash_spool_rewind(FlashSpool *spool);
 
-/* Sets the values of the next row, or returns false if there is none. */
-extern bool flash_spool_get(FlashSpool *spool, Datum *values);
+/* Sets the three or four values of the next row, or returns false if there is none. */
+extern bool flash_spool_get(FlashSpool *spool, Datum *values, int columns);
 
 #endif /* FLASH_FUNCTIONS_SPOOL_H */

@@ -28,6 +28,9 @@
 /* Fewer rows take a thread no longer than a few round trips. */
 #define MIN_ASSIGNED_ROWS 4096
 
+/* A thread multiplies about so many pairs of levels in the time of a round trip. */
+#define MIN_THREAD_PRODUCTS 5e7
+
 /* The assumed speeds of random walks, in visits or bytes per second.  They suit a modest GPU. */
 #define THREAD_VISITS 1e8
 #define GPU_VISITS 5e9
@@ -57,9 +60,46 @@ fill(const FlashFill *table)
 	return link != NULL && flash_link_succeeded(link, flash_remote_fill(link, table));
 }
 
+/* Clusters are assigned on the device only if it has, or can take, the whole segment. */
+static bool
+assign_resident(const FlashAssignment *assignment, int threads)
+{
+	const FlashSegment *segment = assignment->segment;
+	double products = (double) assignment->count * assignment->pack.count * assignment->pack.width;
+	FlashChunking chunking;
+	FlashLink *link;
+	FlashStatus status;
+
+	if (segment->name == NULL || flash_dense_is_packed(assignment->pack.width))
+		return false;
+	link =
+		flash_choose_link(FLASH_KERNEL_ASSIGN_RESIDENT, products >= MIN_THREAD_PRODUCTS * threads &&
+																flash_is_worth_uploading(segment)
+															? FLASH_WORTH_SENDING
+															: FLASH_NOT_WORTH_SENDING);
+	if (link == NULL ||
+		!(flash_device_is_required()
+			  ? flash_upload_await(link, segment, FLASH_FOR_JOINS, &chunking)
+			  : flash_is_ready(FLASH_KERNEL_ASSIGN_RESIDENT, segment, FLASH_FOR_JOINS, &chunking)))
+		return false;
+	if (chunking.rows > 0)
+		return flash_fall_back(FLASH_KERNEL_ASSIGN_RESIDENT, "the segment does not fit the device");
+
+	status = flash_remote_assign(link, assignment, threads);
+	if (status != FLASH_NOT_LOADED)
+		return flash_device_succeeded(FLASH_KERNEL_ASSIGN_RESIDENT, link, status);
+
+	/* Another backend has had the segment evicted. */
+	flash_upload_forget(segment, status);
+	CHECK_FOR_INTERRUPTS();
+	return flash_link_is_optional()
+			   ? flash_fall_back(FLASH_KERNEL_ASSIGN_RESIDENT, link->reply.cause)
+			   : assign_resident(assignment, threads);
+}
+
 /* Sending is most of a GPU's time, so it wins only against few threads, and with many centroids. */
 static bool
-assign(const FlashAssignment *assignment, int threads)
+assign_sent(const FlashAssignment *assignment, int threads)
 {
 	double products = (double) assignment->count * assignment->pack.count;
 	double on_gpu = assignment->count + assignment->pack.count + products / GPU_PRODUCTS;
@@ -70,6 +110,13 @@ assign(const FlashAssignment *assignment, int threads)
 
 	return link != NULL && flash_device_succeeded(FLASH_KERNEL_ASSIGN, link,
 												  flash_remote_assign(link, assignment, threads));
+}
+
+static bool
+assign(const FlashAssignment *assignment, int threads)
+{
+	return assignment->terms != NULL ? assign_resident(assignment, threads)
+									 : assign_sent(assignment, threads);
 }
 
 const FlashDevice *

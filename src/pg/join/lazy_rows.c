@@ -62,9 +62,13 @@ list_leaves(Oid index)
 static bool
 is_stored(Oid table, Expr *key)
 {
-	Var *column = linitial(pull_var_clause((Node *) key, 0));
+	List *columns = pull_var_clause((Node *) key, 0);
+	AttrNumber column;
 
-	return column->varattno > 0 && get_attgenerated(table, column->varattno) != 'v';
+	if (columns == NIL)
+		return true;
+	column = linitial_node(Var, columns)->varattno;
+	return column > 0 && get_attgenerated(table, column) != 'v';
 }
 
 /*

@@ -357,12 +357,14 @@ rerank(FlashBlockJoin *block_join, const FlashBlockReply *replies, uint32 count)
 	MemoryContextDelete(context);
 }
 
-/* Whether the rows that a join by features has left out can at best tie with the kth neighbour. */
+/* Whether the rows that a join has left out can at best tie with the kth neighbour. */
 static bool
 leaves_only_ties(const FlashJoinInput *input, const FlashBlockReply *reply)
 {
 	double limit = reply->query->limit;
 
+	if (reply->count >= FLASH_CROWDED_TIES && flash_ties_with_zero(&input->request, limit))
+		return true;
 	return input->has_features && input->request.recall < 1 && reply->count > 0 &&
 		   reply->matches[reply->count - 1].distance >= limit - fabs(limit) * FLASH_TIE_TOLERANCE;
 }

@@ -42,7 +42,7 @@
 /* Until a scan has had this many candidates, it fetches each in the ordinary way. */
 #define FEW_CANDIDATES 64
 
-/* A search is deep once it has returned or rejected this many rows. */
+/* A search is deep once it has checked this many candidates. */
 #define DEEP_ROWS 1024
 
 /* A search gives the rows of each of these in turn. */
@@ -73,7 +73,8 @@ struct FlashSearch
 	FlashCandidates *candidates; /* gives them otherwise */
 	FlashQueue *queue;
 	double last_distance; /* the greatest distance returned so far */
-	uint64 depth;		  /* the candidates that have been returned or rejected */
+	uint64 depth;		  /* the candidates that have been checked */
+	uint64 ties;		  /* the measured rows whose distances tie with 0 */
 	int covered;		  /* the upcoming candidates for which reading ahead has been decided */
 };
 
@@ -394,6 +395,8 @@ check_row(FlashSearch *search, FlashMeasured *row)
 	TupleTableSlot *slot = fetch_row(search, row->tid);
 
 	shared->usage.candidates++;
+	if (++search->depth >= DEEP_ROWS && !is_in_first_answer(search))
+		flash_candidates_go_deep(search->candidates);
 	if (slot != NULL)
 	{
 		row->distance = measure_row(search, slot);
@@ -415,13 +418,6 @@ needs_no_queue(const FlashSearch *search, double distance)
 		   (isnan(distance) &&
 			(request->nan_first ||
 			 (!is_in_first_answer(search) && flash_all_distances_are_nan(search->candidates))));
-}
-
-static void
-go_deeper(FlashSearch *search)
-{
-	if (++search->depth >= DEEP_ROWS && !is_in_first_answer(search))
-		flash_candidates_go_deep(search->candidates);
 }
 
 /* As flash_next_candidate(). */
@@ -449,6 +445,13 @@ next_candidate(FlashSearch *search, const double *distance, ItemPointer tid)
 }
 
 static bool
+is_crowded_tie(const FlashSearch *search, double distance)
+{
+	return search->ties >= FLASH_CROWDED_TIES &&
+		   flash_ties_with_zero(&search->keys.request, distance);
+}
+
+static bool
 next_measured(FlashSearch *search, FlashMeasured *row)
 {
 	for (;;)
@@ -461,7 +464,8 @@ next_measured(FlashSearch *search, FlashMeasured *row)
 			nearest = INFINITY;
 
 		update_list(search);
-		if (!next_candidate(search, has_nearest ? &nearest : NULL, &row->tid))
+		if ((has_nearest && is_crowded_tie(search, nearest)) ||
+			!next_candidate(search, has_nearest ? &nearest : NULL, &row->tid))
 		{
 			if (!has_nearest)
 				return false;
@@ -471,11 +475,11 @@ next_measured(FlashSearch *search, FlashMeasured *row)
 		}
 
 		if (!check_row(search, row))
-			go_deeper(search);
-		else if (needs_no_queue(search, row->distance))
+			continue;
+		if (needs_no_queue(search, row->distance))
 			return true;
-		else
-			flash_queue_add(search->queue, *row);
+		flash_queue_add(search->queue, *row);
+		search->ties += flash_ties_with_zero(&search->keys.request, row->distance);
 	}
 }
 
@@ -491,7 +495,6 @@ next_of_part(FlashSearch *search)
 	else if (search->part == PART_VALUES && search->queue != NULL)
 	{
 		found = next_measured(search, &row);
-		go_deeper(search);
 		if (!is_in_first_answer(search))
 			search->shared->usage.used_device |= flash_candidates_used_device(search->candidates);
 	}

@@ -39,4 +39,17 @@ flash_has_radius(const FlashSearchRequest *request)
 	return !isnan(request->radius);
 }
 
+/*
+ * Single precision cannot tell cosine distances apart that are all below FLASH_LEAST_COSINE.  So an
+ * approximate search that has met so many rows at such distances need not look for nearer ones.
+ */
+#define FLASH_LEAST_COSINE 1e-6
+#define FLASH_CROWDED_TIES 64
+
+static inline bool
+flash_ties_with_zero(const FlashSearchRequest *request, double distance)
+{
+	return request->metric == FLASH_COSINE && request->recall < 1 && distance < FLASH_LEAST_COSINE;
+}
+
 #endif /* FLASH_SCAN_SEARCH_REQUEST_H */

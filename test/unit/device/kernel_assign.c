@@ -3,11 +3,13 @@
  *	  The device gives each row the CPU's cell, and so trains the CPU's segment.
  */
 #include <string.h>
+#include <unistd.h>
 
 #include "core/ivf/assign.h"
 #include "core/quantize/dense.h"
 #include "core/util/host.h"
 #include "support/cloud.h"
+#include "support/sample.h"
 #include "support/service.h"
 #include "support/unit.h"
 
@@ -17,17 +19,48 @@ static void
 compare(FlashAssignment assignment)
 {
 	size_t size = (assignment.count + 1) * sizeof(uint32_t);
-	uint32_t *expected = memset(flash_alloc(size), 0xFF, size);
-	uint32_t *cells = memset(flash_alloc(size), 0xFF, size);
+	uint32_t *expected = memset(flash_alloc(2 * size), 0xFF, 2 * size);
+	uint32_t *cells = memset(flash_alloc(2 * size), 0xFF, 2 * size);
 
 	assignment.cells = expected;
+	assignment.margins = (float *) (expected + assignment.count + 1);
 	flash_assign(&assignment, &cloud_resources);
 	assignment.cells = cells;
+	assignment.margins = (float *) (cells + assignment.count + 1);
 	CHECK(service_device.assign(&assignment, 2));
-	CHECK_THAT(memcmp(cells, expected, size) == 0, "%u rows of width %u, %u directions",
+	CHECK_THAT(memcmp(cells, expected, 2 * size) == 0, "%u rows of width %u, %u directions",
 			   assignment.count, assignment.pack.width, assignment.pack.count);
 	flash_free(cells);
 	flash_free(expected);
+}
+
+/* The biases are as large as the scores, and all but the first 'centroids' directions have none. */
+static void
+compare_with_terms(FlashAssignment assignment, uint32_t centroids, float inverse_unit)
+{
+	FlashAssignTerms terms = {inverse_unit, flash_alloc(assignment.pack.count * sizeof(float))};
+
+	for (uint32_t n = 0; n < assignment.pack.count; n++)
+		terms.biases[n] = n < centroids ? 0 - (float) (unit_random() % 3) / 4 : -INFINITY;
+	assignment.terms = &terms;
+	compare(assignment);
+	flash_free(terms.biases);
+}
+
+static void
+test_resident(Cloud *cloud, FlashAssignment assignment)
+{
+	FlashLink link = service_connect();
+	char name[32];
+
+	snprintf(name, sizeof(name), "rows_%u", assignment.pack.count);
+	cloud->segment.name = name;
+	sample_write_file(&cloud->segment);
+	CHECK_EQUAL(service_load(&link, &cloud->segment, -1), FLASH_DONE);
+	compare_with_terms(assignment, assignment.pack.count, 0);
+	compare_with_terms(assignment, assignment.pack.count - 3, FLASH_NORM_UNIT);
+	compare_with_terms(assignment, 1, FLT_MAX);
+	close(link.socket);
 }
 
 /*
@@ -61,6 +94,8 @@ test_assignment(uint32_t rows, uint32_t dimensions, uint32_t directions, float s
 	compare((FlashAssignment){&cloud.segment, pack, rows});
 	compare((FlashAssignment){&cloud.segment, pack, LENGTH(some), some});
 	compare((FlashAssignment){&cloud.segment, pack, 1, some});
+	if (!flash_dense_is_packed(width))
+		test_resident(&cloud, (FlashAssignment){&cloud.segment, pack, LENGTH(some), some});
 	flash_free(pack.tiles);
 	cloud_free(&cloud);
 }

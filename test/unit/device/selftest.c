@@ -139,6 +139,7 @@ main(void)
 		check_test(flash_test_checked_join, kind);
 	}
 	check_test(flash_test_assign, FLASH_DENSE);
+	check_test(flash_test_clusters, FLASH_DENSE);
 	check_test(flash_test_fill, FLASH_DENSE);
 	check_test(flash_test_tables, FLASH_DENSE);
 	check_test(flash_test_walk, FLASH_DENSE);

@@ -30,6 +30,11 @@ test_orthogonal(uint32_t width)
 		flash_rotate(b, width, seed);
 		CHECK_NEAR(flash_dense_dot(a, a, (int) width), 1, 2e-6);
 		CHECK_NEAR(flash_dense_dot(a, b, (int) width), cos(angle), 2e-6);
+
+		memcpy(b, a, sizeof(a));
+		flash_rotate_back(a, width, seed);
+		flash_rotate(a, width, seed);
+		CHECK_NEAR(flash_dense_l2(a, b, (int) width), 0, 2e-6);
 	}
 }
 
