@@ -7,7 +7,6 @@
 
 #include "access/htup_details.h"
 #include "access/relscan.h"
-#include "access/toast_internals.h"
 #include "commands/vacuum.h"
 #include "common/relpath.h"
 #include "miscadmin.h"
@@ -67,12 +66,6 @@
 #define flash_vacuum_delay_point() vacuum_delay_point(false)
 #else
 #define flash_vacuum_delay_point() vacuum_delay_point()
-#endif
-
-#if PG_VERSION_NUM >= 180000
-#define flash_init_toast_snapshot(snapshot) (*(snapshot) = *get_toast_snapshot())
-#else
-#define flash_init_toast_snapshot init_toast_snapshot
 #endif
 
 /* What a build does before it evaluates an index's expressions. */

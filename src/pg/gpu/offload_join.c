@@ -22,8 +22,8 @@
 #define MIN_JOIN_SIZE 2e9
 #define LONG_JOIN_SIZE 1e12
 
-/* Fewer queries leave most of a GPU idle. */
-#define MIN_JOIN_QUERIES 512
+/* For fewer queries, a join's many launches take longer than the CPU does. */
+#define MIN_JOIN_QUERIES 128
 
 /*
  * A join that has begun.  If the segment is on the device whole, the join was sent on a link of its

@@ -5,10 +5,11 @@
  * The backend fills a batch with values, which lie in pinned pages or in the value cache.  It
  * leaves a dense vector as it is stored, even out of line or compressed, and converts any other
  * value.  The batch is flushed, which does its work, before a page is unpinned or the cache is
- * trimmed.
+ * trimmed.  Vectors that are out of line are put off until many can be looked up together.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "miscadmin.h"
 
 #include "core/util/host.h"
@@ -18,6 +19,10 @@
 #include "pg/rowset/stored_vector.h"
 
 #define BATCH_ROWS 8192
+
+/* The most vectors that are looked up together, and how many ahead their pages are prefetched. */
+#define MAX_TOASTED_ROWS 32768
+#define TOASTED_AHEAD 6
 
 /*
  * The cost of a task, in elements of values: enough to repay a thread's start, and at most a few
@@ -35,6 +40,14 @@ typedef struct BatchRow
 	size_t end; /* the number of items of this row and of those before it */
 } BatchRow;
 
+/* A row whose vector is out of line, and has not been looked up yet. */
+typedef struct ToastedRow
+{
+	varatt_external pointer;
+	uint32 chunks;
+	const FlashSortItem *items;
+} ToastedRow;
+
 typedef struct Batch
 {
 	FlashJoinInput *input;
@@ -47,6 +60,11 @@ typedef struct Batch
 	uint64 cost;
 	size_t items_per_task;
 	BatchRow rows[BATCH_ROWS];
+
+	ToastedRow *toasted; /* all of one table; NULL until the first */
+	size_t toasted_count;
+	size_t toasted_room;
+	int most_pins;
 
 	size_t chunk_count;
 	size_t chunk_pins;
@@ -113,7 +131,7 @@ report_damage(const Batch *batch)
 				   ItemPointerGetBlockNumber(&member->tid),
 				   ItemPointerGetOffsetNumber(&member->tid),
 				   RelationGetRelationName(rowset->leaves[member->leaf].heap)),
-			errdetail("It cannot be decompressed, or has fewer elements than its index."));
+			errdetail("Its chunks are wrong, it cannot be decompressed, or it is too short."));
 }
 
 static void
@@ -173,26 +191,124 @@ add_converted_row(Batch *batch, FlashExact value, const FlashSortItem *items)
 	add_row(batch, value, (FlashStoredVector){0}, items);
 }
 
-/* A value may take up to 'most_pins' pins besides that of its tuple. */
+/* The vector's chunks are the batch's next ones. */
 static void
-add_fetched_row(Batch *batch, TupleTableSlot *slot, const FlashSortItem *items, int most_pins)
+add_stored_row(Batch *batch, FlashStoredVector stored, const FlashSortItem *items)
 {
-	FlashJoinInput *input = batch->input;
-	FlashFetcher *fetcher = flash_row_fetcher(input->values, items->key);
-	FlashStoredVector stored;
-
-	if (input->reranker->type->element_size == 0 || !flash_indexes_column(fetcher) ||
-		!flash_locate_vector(fetcher, flash_indexed_value_not_null(fetcher, slot),
-							 batch->chunks + batch->chunk_count, most_pins, &stored))
-	{
-		add_converted_row(batch, flash_pinned_value(input->values, items->key, slot), items);
-		return;
-	}
-
 	for (int i = 0; i < stored.count; i++)
 		batch->chunk_pins += BufferIsValid(stored.chunks[i].pin);
 	batch->chunk_count += stored.count;
-	add_row(batch, (FlashExact){.count = flash_join_input_shape(input)->dimensions}, stored, items);
+	add_row(batch, (FlashExact){.count = flash_join_input_shape(batch->input)->dimensions}, stored,
+			items);
+}
+
+/* Looks up the rows that were put off.  The numbers of the items give their order. */
+static FlashToastedValue *
+find_toasted(const Batch *batch, FlashToastReader *reader, FlashSortItem *order)
+{
+	size_t count = batch->toasted_count;
+	size_t chunks = 0;
+	FlashToastedValue *values;
+	ItemPointer tids;
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		order[i] = (FlashSortItem){batch->toasted[i].pointer.va_valueid, 0, i};
+		chunks += batch->toasted[i].chunks;
+	}
+	flash_radix_sort(order, count);
+
+	values = palloc(count * sizeof(FlashToastedValue) + chunks * sizeof(ItemPointerData));
+	tids = (ItemPointer) (values + count);
+	for (size_t i = 0; i < count; tids += values[i++].count)
+	{
+		const ToastedRow *row = &batch->toasted[order[i].number];
+
+		values[i] = (FlashToastedValue){row->pointer, row->chunks, tids};
+	}
+	flash_find_chunks(reader, values, count);
+	return values;
+}
+
+/* The batch must be empty, and is empty again afterwards. */
+static void
+add_toasted_rows(Batch *batch)
+{
+	FlashValueCache *cache = batch->input->values;
+	size_t count = batch->toasted_count;
+	FlashToastReader *reader =
+		flash_fetcher_toast(flash_row_fetcher(cache, batch->toasted->items->key));
+	FlashSortItem *order = palloc(count * sizeof(FlashSortItem));
+	FlashToastedValue *values = find_toasted(batch, reader, order);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		const FlashSortItem *items = batch->toasted[order[i].number].items;
+		FlashToastChunk *chunks;
+
+		if (batch->chunk_pins > batch->most_pins || flash_cache_is_full(cache))
+		{
+			flush_batch(batch);
+			flash_trim_cache(cache);
+		}
+		flash_prefetch_chunks(reader, &values[Min(i + TOASTED_AHEAD, count - 1)]);
+		chunks = batch->chunks + batch->chunk_count;
+		if (flash_pin_chunks(reader, &values[i], chunks))
+			add_stored_row(batch, flash_toasted_vector(&values[i], chunks), items);
+		else
+			add_converted_row(batch, flash_cache_row(cache, items->key), items);
+	}
+	flush_batch(batch);
+	batch->toasted_count = 0;
+	pfree(values);
+	pfree(order);
+}
+
+/* Returns false if only the backend can read the vector. */
+static bool
+add_vector(Batch *batch, FlashFetcher *fetcher, Datum datum, const FlashSortItem *items)
+{
+	ToastedRow row = {.items = items};
+
+	if (!flash_is_plainly_stored(datum))
+		return false;
+	if (!VARATT_IS_EXTERNAL(DatumGetPointer(datum)))
+	{
+		add_stored_row(batch, flash_inline_vector(datum, batch->chunks + batch->chunk_count),
+					   items);
+		return true;
+	}
+
+	VARATT_EXTERNAL_GET_POINTER(row.pointer, DatumGetPointer(datum));
+	row.chunks = flash_count_chunks(flash_fetcher_toast(fetcher), &row.pointer);
+	if (row.chunks == 0 || row.chunks > batch->most_pins)
+		return false;
+	if (batch->toasted == NULL)
+		batch->toasted = palloc(batch->toasted_room * sizeof(ToastedRow));
+	batch->toasted[batch->toasted_count++] = row;
+	return true;
+}
+
+static void
+add_fetched_row(Batch *batch, TupleTableSlot *slot, const FlashSortItem *items)
+{
+	FlashJoinInput *input = batch->input;
+	FlashFetcher *fetcher = flash_row_fetcher(input->values, items->key);
+
+	if (input->reranker->type->element_size == 0 || !flash_indexes_column(fetcher) ||
+		!add_vector(batch, fetcher, flash_indexed_value_not_null(fetcher, slot), items))
+		add_converted_row(batch, flash_pinned_value(input->values, items->key, slot), items);
+}
+
+/* Whether the rows that were put off must be done before this one. */
+static bool
+ends_toasted_rows(const Batch *batch, uint32 row)
+{
+	const FlashMember *members = batch->input->rowset->members;
+
+	return batch->toasted_count > 0 &&
+		   (batch->toasted_count == batch->toasted_room ||
+			members[row].leaf != members[batch->toasted->items->key].leaf);
 }
 
 static void
@@ -202,26 +318,30 @@ add_uncached_rows(Batch *batch, const uint32 *rows, const FlashSortItem *const *
 	FlashValueCache *values = batch->input->values;
 	FlashRowset *rowset = batch->input->rowset;
 	FlashPageFetch *fetch = flash_page_fetch_begin(rowset, rows, count);
-	int most_pins = flash_page_fetch_spare_pins(fetch);
 
+	batch->most_pins = flash_page_fetch_spare_pins(fetch);
 	for (size_t i = 0; i < count; i++)
 	{
 		TupleTableSlot *slot;
 
-		if (flash_page_fetch_spare_pins(fetch) < (int) batch->chunk_pins ||
-			flash_cache_is_full(values))
+		if (flash_page_fetch_spare_pins(fetch) < 0 || flash_cache_is_full(values) ||
+			ends_toasted_rows(batch, rows[i]))
 		{
 			flush_batch(batch);
 			flash_page_fetch_unpin(fetch);
 			flash_trim_cache(values);
+			if (ends_toasted_rows(batch, rows[i]))
+				add_toasted_rows(batch);
 		}
 		if (!rowset->is_heap)
 			add_converted_row(batch, flash_cache_row(values, rows[i]), firsts[i]);
 		else if ((slot = flash_page_fetch_next(fetch)) != NULL)
-			add_fetched_row(batch, slot, firsts[i], most_pins);
+			add_fetched_row(batch, slot, firsts[i]);
 	}
 	flush_batch(batch);
 	flash_page_fetch_end(fetch);
+	if (batch->toasted_count > 0)
+		add_toasted_rows(batch);
 }
 
 void
@@ -238,6 +358,9 @@ flash_work_on_values(FlashJoinInput *input, const FlashValueWork *work, FlashSor
 	batch->work = work;
 	batch->items_end = items + count;
 	batch->damaged = NULL;
+	batch->toasted = NULL;
+	batch->toasted_count = 0;
+	batch->toasted_room = Min(most, MAX_TOASTED_ROWS);
 	batch->count = batch->items = batch->cost = batch->chunk_count = batch->chunk_pins = 0;
 
 	flash_radix_sort(items, count);
@@ -255,6 +378,8 @@ flash_work_on_values(FlashJoinInput *input, const FlashValueWork *work, FlashSor
 	}
 	add_uncached_rows(batch, rows, firsts, uncached);
 
+	if (batch->toasted != NULL)
+		pfree(batch->toasted);
 	pfree(firsts);
 	pfree(rows);
 	pfree(batch);

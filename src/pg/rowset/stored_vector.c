@@ -16,22 +16,29 @@
 #include "pg/rowset/stored_vector.h"
 
 bool
-flash_locate_vector(FlashFetcher *fetcher, Datum datum, FlashToastChunk *chunks, int most,
-					FlashStoredVector *vector)
+flash_is_plainly_stored(Datum datum)
 {
 	struct varlena *value = (struct varlena *) DatumGetPointer(datum);
 	ToastCompressionId method = toast_get_compression_id(value);
 
-	*vector = (FlashStoredVector){chunks, 0, method == TOAST_PGLZ_COMPRESSION_ID};
-	if (method != TOAST_INVALID_COMPRESSION_ID && !vector->is_compressed)
-		return false;
+	return (!VARATT_IS_EXTERNAL(value) || VARATT_IS_EXTERNAL_ONDISK(value)) &&
+		   (method == TOAST_INVALID_COMPRESSION_ID || method == TOAST_PGLZ_COMPRESSION_ID);
+}
 
-	if (VARATT_IS_EXTERNAL_ONDISK(value))
-		vector->count = flash_pin_chunks(flash_fetcher_toast(fetcher), datum, chunks, most);
-	else if (!VARATT_IS_EXTERNAL(value))
-		chunks[vector->count++] =
-			(FlashToastChunk){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), InvalidBuffer};
-	return vector->count > 0;
+FlashStoredVector
+flash_inline_vector(Datum datum, FlashToastChunk *chunk)
+{
+	struct varlena *value = (struct varlena *) DatumGetPointer(datum);
+
+	*chunk = (FlashToastChunk){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), InvalidBuffer};
+	return (FlashStoredVector){chunk, InvalidOid, 1, VARATT_IS_COMPRESSED(value)};
+}
+
+FlashStoredVector
+flash_toasted_vector(const FlashToastedValue *value, const FlashToastChunk *chunks)
+{
+	return (FlashStoredVector){chunks, value->pointer.va_valueid, value->count,
+							   VARATT_EXTERNAL_IS_COMPRESSED(value->pointer)};
 }
 
 /* Compressed data begins with its size when decompressed.  Returns no data if it is damaged. */
@@ -60,9 +67,10 @@ flash_stored_numbers(const FlashStoredVector *vector, uint32 dimensions, size_t 
 	size_t size = dimensions * element_size;
 	const char *elements;
 
-	if (vector->count > 1)
+	if (OidIsValid(vector->identifier))
 		whole = (FlashToastChunk){
-			room->assembled, flash_copy_chunks(vector->chunks, vector->count, room->assembled)};
+			room->assembled,
+			flash_copy_chunks(vector->chunks, vector->count, vector->identifier, room->assembled)};
 	if (vector->is_compressed)
 		whole = decompress(whole, room);
 	if (whole.size < size)

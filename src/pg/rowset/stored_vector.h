@@ -6,11 +6,12 @@
 #define FLASH_ROWSET_STORED_VECTOR_H
 
 #include "core/quantize/dense.h"
-#include "pg/rowset/visibility.h"
+#include "pg/rowset/toast_reader.h"
 
 typedef struct FlashStoredVector
 {
 	const FlashToastChunk *chunks; /* the value without its header; one chunk if it is in line */
+	Oid identifier;				   /* in the TOAST table, or InvalidOid if it is in line */
 	uint16 count;
 	bool is_compressed;
 } FlashStoredVector;
@@ -23,12 +24,15 @@ typedef struct FlashVectorRoom
 	char decompressed[FLASH_MAX_CHUNKED_SIZE];
 } FlashVectorRoom;
 
-/*
- * Locates a datum of the fetcher's table, whose tuple must stay pinned.  It uses up to 'most' of
- * the chunks, which the caller unpins in the end.  Returns false if only the backend can read it.
- */
-extern bool flash_locate_vector(FlashFetcher *fetcher, Datum datum, FlashToastChunk *chunks,
-								int most, FlashStoredVector *vector);
+/* Whether threads can read a datum: it is in line or on disk, and is not compressed by LZ4. */
+extern bool flash_is_plainly_stored(Datum datum);
+
+/* Describes such a datum that is in line, with one chunk.  Its tuple must stay pinned. */
+extern FlashStoredVector flash_inline_vector(Datum datum, FlashToastChunk *chunk);
+
+/* Describes one that is out of line, from its pinned chunks. */
+extern FlashStoredVector flash_toasted_vector(const FlashToastedValue *value,
+											  const FlashToastChunk *chunks);
 
 /*
  * Returns the vector's numbers, in its page or in the room, or NULL if it is damaged.  See

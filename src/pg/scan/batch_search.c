@@ -39,7 +39,7 @@
 /* The candidates that an answer has room for, besides twice the rows that are kept. */
 #define SPARE_CANDIDATES 7
 
-#define SEARCHES_PER_TASK 128
+#define SEARCHES_PER_TASK 32
 
 /* A source, as a join takes it.  The rows of pages are in a segment that has TIDs for its slots. */
 typedef struct Part
@@ -442,7 +442,9 @@ answer_some(const SearchGroup *group, FlashPlannedSearch **searches, uint32 coun
 
 		answer->count = group->unplaced_count;
 		memcpy(answer->candidates, group->unplaced, answer->count * sizeof(FlashFirstCandidate));
+		answer->likely = merge.searches[i]->kept > 0 ? merge.searches[i]->kept : PG_UINT32_MAX;
 		answer->frontier = INFINITY;
+		answer->recall = group->request.recall;
 		answer->tolerance =
 			flash_tie_tolerance(&group->view->meta, &group->request, merge.rounding);
 		answer->list = group->list != NULL ? group->shared->list_number : 0;
@@ -484,10 +486,9 @@ answer_group(SearchGroup *group)
 	if (!is_worth_joining(group) || !make_request(group) || !list_parts(group))
 		return;
 
-	/* A quarter of the memory is left for the queries' hashes. */
 	for (const Part *part = group->parts; part < group->parts + group->part_count; part++)
-		size = Min(size, flash_join_block_size(part->segment, group->wanted,
-											   group->resources.memory / 4 * 3));
+		size =
+			Min(size, flash_join_block_size(part->segment, group->wanted, group->resources.memory));
 	size = flash_divide_up(group->count, flash_divide_up(group->count, size));
 
 	context = AllocSetContextCreate(CurrentMemoryContext, "flash join", ALLOCSET_DEFAULT_SIZES);

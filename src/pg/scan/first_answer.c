@@ -2,8 +2,10 @@
  * first_answer.c
  *	  Hands out a first answer's candidates, and prefetches their rows.
  *
- * Waiting for the table's pages would be most of such a search's time.  A page's line pointers are
- * prefetched during the search before, and a tuple a few candidates before its turn.
+ * Waiting for the table's pages would be most of such a search's time, and misses in the TLB
+ *overlap only if they come close together.  So a search begins by prefetching the line pointers for
+ *the search after the next, and the first bytes of each tuple for the next.  The rest of a tuple is
+ * prefetched a few candidates before its turn.
  */
 #include "postgres.h"
 
@@ -14,21 +16,40 @@
 
 #define TUPLES_AHEAD 2
 
+/* More rows than this would leave the processor's cache before they are used. */
+#define MAX_PREFETCHED 32
+
+static uint32
+prefetched_count(const FlashFirstAnswer *answer)
+{
+	return answer != NULL ? Min(Min(answer->count, answer->likely), MAX_PREFETCHED) : 0;
+}
+
 static void
-prefetch_rows(const FlashAnswerCursor *cursor, Relation table, size_t value_size)
+prefetch_for_later_searches(const FlashFirstAnswer *answer, Relation table)
+{
+	const FlashFirstAnswer *next = answer->following;
+	const FlashFirstAnswer *after_next = next != NULL ? next->following : NULL;
+
+	for (uint32 i = 0; i < prefetched_count(after_next); i++)
+		flash_prefetch_hinted_page(table,
+								   ItemPointerGetBlockNumber(&after_next->candidates[i].tid));
+	for (uint32 i = 0; i < prefetched_count(next); i++)
+		flash_prefetch_hinted_tuple(table, &next->candidates[i].tid, 0);
+}
+
+static void
+prefetch_rows(FlashAnswerCursor *cursor, Relation table, size_t value_size)
 {
 	const FlashFirstAnswer *answer = cursor->answer;
-	const FlashFirstAnswer *following = answer->following;
 	uint32 end = Min(cursor->taken + TUPLES_AHEAD + 1, answer->count);
 
-	for (uint32 i = cursor->taken == 0 ? 0 : cursor->taken + TUPLES_AHEAD; i < end; i++)
-		flash_prefetch_hinted_tuple(table, &answer->candidates[i].tid, value_size);
-
-	if (following == NULL)
-		return;
-	end = Min(cursor->taken + TUPLES_AHEAD + 1, following->count);
-	for (uint32 i = cursor->taken == 0 ? 0 : cursor->taken + TUPLES_AHEAD; i < end; i++)
-		flash_prefetch_hinted_page(table, ItemPointerGetBlockNumber(&following->candidates[i].tid));
+	if (cursor->taken == 0)
+		prefetch_for_later_searches(answer, table);
+	if (cursor->taken < answer->likely)
+		end = Min(end, answer->likely);
+	for (; cursor->prefetched < end; cursor->prefetched++)
+		flash_prefetch_hinted_tuple(table, &answer->candidates[cursor->prefetched].tid, value_size);
 }
 
 FlashAnswerStep

@@ -22,10 +22,12 @@ typedef struct FlashFirstAnswer FlashFirstAnswer;
 struct FlashFirstAnswer
 {
 	uint32 count;
+	uint32 likely;					 /* the search will probably take no more than so many */
 	FlashFirstCandidate *candidates; /* by ascending bound */
 	double frontier;  /* the least bound of any other row; infinite if none is within the radius */
 	double tolerance; /* a row that is nearer by less than this share of a distance ties with it */
-	uint64 list;	  /* the number of the row list that it is restricted to, or 0 */
+	double recall;
+	uint64 list; /* the number of the row list that it is restricted to, or 0 */
 	bool used_device;
 	const FlashFirstAnswer *following; /* that of the next search, or NULL */
 };
@@ -35,6 +37,7 @@ typedef struct FlashAnswerCursor
 {
 	const FlashFirstAnswer *answer; /* NULL if there is none */
 	uint32 taken;
+	uint32 prefetched;
 } FlashAnswerCursor;
 
 typedef enum FlashAnswerStep

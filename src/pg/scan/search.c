@@ -62,8 +62,6 @@ struct FlashSearch
 	FlashKeys keys;
 	MemoryContext caller; /* in which the next row was asked for */
 	size_t memory;
-	FlashMeta meta;
-	FlashValue query;
 	FlashAnswerCursor first;
 	FlashTidSet *taken;	   /* the rows of the first answer, once the search has gone beyond it */
 	FlashSources *sources; /* NULL until then */
@@ -92,9 +90,8 @@ has_query(const FlashSearch *search)
 
 /* The order of an approximate search depends on the image, and so does that of a sweep. */
 static void
-create_view(FlashSearch *search)
+create_view(FlashSearch *search, const FlashMeta *meta)
 {
-	const FlashMeta *meta = &search->meta;
 	FlashContinuation continuation = {0, meta->sequence, search->goal.continues_after};
 	bool continues = has_query(search) ? search->keys.request.recall < 1 : search->goal.approximate;
 	MemoryContext caller;
@@ -130,25 +127,53 @@ candidates_memory(const FlashSearch *search)
 	return (size_t) ((double) search->memory * CANDIDATES_SHARE);
 }
 
-static void
+/* Reads the query, and fits the keys to the index.  Returns false if no row can match. */
+static bool
+check_keys(FlashSearch *search, const FlashMeta *meta, FlashValue *query)
+{
+	Relation index = search->scan->indexRelation;
+	FlashKeys *keys = &search->keys;
+
+	keys->nulls &= meta->has_nulls != 0;
+	if (has_query(search))
+	{
+		*query = search->shared->reranker->type->read(keys->query);
+		keys->values &= flash_check_query(index, meta, query);
+		if (search->goal.approximate && keys->request.k > 0)
+			keys->request.recall = flash_search_recall(index, meta);
+	}
+	return keys->values || keys->nulls;
+}
+
+/* Returns false, and begins nothing, if no row can match. */
+static bool
 begin_sources(FlashSearch *search)
 {
 	FlashScanShared *shared = search->shared;
 	const FlashKeys *keys = &search->keys;
+	FlashMeta meta =
+		shared->view ? shared->view->meta : flash_read_meta(search->scan->indexRelation);
+	FlashValue query = {0};
+
+	shared->keeps_features = meta.keeps_features;
+	if (!check_keys(search, &meta, &query))
+		return false;
 
 	if (shared->view == NULL)
-		create_view(search);
+		create_view(search, &meta);
 	search->sources =
 		flash_sources_create(shared->view, keys->filter.count > 0 ? &keys->filter : NULL);
 	if (shared->list != NULL)
 		flash_sources_restrict(search->sources, shared->list);
-	if (search->queue == NULL)
-		return;
 
-	search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
-												&search->query, candidates_memory(search));
-	if (shared->filter != NULL && shared->list == NULL)
-		flash_candidates_expect(search->candidates, shared->filter->expected);
+	if (has_query(search) && keys->values)
+	{
+		search->candidates = flash_candidates_begin(shared->view, search->sources, &keys->request,
+													&query, candidates_memory(search));
+		if (shared->filter != NULL && shared->list == NULL)
+			flash_candidates_expect(search->candidates, shared->filter->expected);
+	}
+	return true;
 }
 
 /* The rows that a policy hides must be left out before the first candidate, which takes a list. */
@@ -175,14 +200,17 @@ leave_first_answer(FlashSearch *search)
 	search->taken = flash_tid_set_create(CurrentMemoryContext);
 	for (uint32 i = 0; i < search->first.taken; i++)
 		flash_tid_set_add(search->taken, &search->first.answer->candidates[i].tid, 1);
-	begin_sources(search);
+
+	if (!begin_sources(search) || search->candidates == NULL)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("dimensions of index \"%s\" changed during the query",
+					   RelationGetRelationName(search->scan->indexRelation)));
 }
 
 FlashSearch *
 flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanGoal *goal)
 {
-	Relation index = scan->indexRelation;
-	FlashTraceEntry trace = {RelationGetRelid(index), .step = {FLASH_STAGE_PREPARE},
+	FlashTraceEntry trace = {RelationGetRelid(scan->indexRelation), .step = {FLASH_STAGE_PREPARE},
 							 .time = flash_trace_clock()};
 	FlashSearch *search = palloc(sizeof(FlashSearch));
 	FlashKeys *keys = &search->keys;
@@ -197,18 +225,8 @@ flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanG
 							*goal,
 							flash_read_keys(scan, goal),
 							.memory = (size_t) (Max(work_mem, MIN_MEMORY) - FIXED_MEMORY) * 1024,
-							.meta = shared->view ? shared->view->meta : flash_read_meta(index),
-							.part = PART_END,
+							.part = PART_VALUES,
 							.last_distance = -INFINITY};
-	shared->keeps_features = search->meta.keeps_features;
-	keys->nulls &= search->meta.has_nulls != 0;
-	if (has_query(search))
-	{
-		search->query = shared->reranker->type->read(keys->query);
-		keys->values &= flash_check_query(index, &search->meta, &search->query);
-		if (goal->approximate && keys->request.k > 0)
-			keys->request.recall = flash_search_recall(index, &search->meta);
-	}
 	if (has_query(search) && keys->values)
 	{
 		search->queue = flash_queue_create(search->memory - candidates_memory(search));
@@ -218,15 +236,14 @@ flash_search_begin(IndexScanDesc scan, FlashScanShared *shared, const FlashScanG
 	if (can_use_answer(search))
 	{
 		search->first.answer = goal->answer;
-		search->part = PART_VALUES;
+		keys->request.recall = goal->answer->recall;
 		shared->usage.batched++;
 		shared->usage.used_device |= goal->answer->used_device;
 	}
-	else if (keys->values || keys->nulls)
-	{
-		begin_sources(search);
+	else if (begin_sources(search))
 		begin_part(search, PART_FIRST_NULLS);
-	}
+	else
+		search->part = PART_END;
 	flash_trace_step(trace);
 	return search;
 }
@@ -492,7 +509,7 @@ next_of_part(FlashSearch *search)
 
 	if (search->sweep != NULL)
 		found = next_swept(search, &row.tid);
-	else if (search->part == PART_VALUES && search->queue != NULL)
+	else if (search->part == PART_VALUES && has_query(search) && search->keys.values)
 	{
 		found = next_measured(search, &row);
 		if (!is_in_first_answer(search))

@@ -64,8 +64,9 @@ flash_prefetch_hinted_tuple(Relation relation, const ItemPointerData *tid, size_
 	if (guess == InvalidBuffer || tid->ip_posid > MaxHeapTuplesPerPage)
 		return;
 	item = *PageGetItemId(BufferGetPage(guess), tid->ip_posid);
-	for (size_t i = 0; i < Min(item.lp_len, size) + FLASH_CACHE_LINE; i += FLASH_CACHE_LINE)
-		__builtin_prefetch(BufferGetPage(guess) + item.lp_off + i);
+	__builtin_prefetch(BufferGetPage(guess) + item.lp_off + item.lp_len - 1);
+	for (size_t i = 0; i < Min(item.lp_len, size + FLASH_CACHE_LINE); i += FLASH_CACHE_LINE)
+		__builtin_prefetch(BufferGetPage(guess) + item.lp_off + i, 0, 2);
 }
 
 static Buffer
