@@ -9,8 +9,8 @@ SET flash.threads = 2;
 CREATE TABLE b (id int PRIMARY KEY, tenant int, colour int, v real[]) WITH (autovacuum_enabled = off);
 INSERT INTO b SELECT id, id % 3, id % 5, topic_vector(id, id % 61, 24) FROM generate_series(1, 3000) AS id;
 CREATE INDEX b_v ON b USING flash (v, tenant) WITH (buckets = learned);
-CREATE TABLE a AS SELECT id, tenant, colour, v FROM b WHERE id % 20 = 0;
-INSERT INTO a SELECT -id, id % 3, id % 5, topic_vector(-id, id % 61, 24) FROM generate_series(1, 90) AS id;
+CREATE TABLE a AS SELECT id, tenant, colour, v FROM b WHERE id % 10 = 0;
+INSERT INTO a SELECT -id, id % 3, id % 5, topic_vector(-id, id % 61, 24) FROM generate_series(1, 100) AS id;
 ANALYZE a, b;
 
 EXPLAIN (COSTS OFF) SELECT a.id, n.id FROM a, LATERAL (SELECT id FROM b ORDER BY b.v <=> a.v LIMIT 5) AS n;

@@ -130,8 +130,8 @@ flash_define_settings(void)
 							 NULL, &flash_selection, FLASH_SELECT_COUNT, selections, PGC_USERSET,
 							 GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("flash.threads", "Sets the most threads that one statement uses.",
-							"0 means one for each processor.", &threads, 0, 0, MAX_THREADS,
-							PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+							"0 means one for each processor that a GPU does not need.", &threads, 0,
+							0, MAX_THREADS, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("flash.max_threads",
 							"Limits the threads of each process, whatever flash.threads asks for.",
 							"0 means one for each processor.", &max_threads, 0, 0, MAX_THREADS,
@@ -154,7 +154,7 @@ flash_recall_in_force(double index_recall)
 }
 
 int
-flash_threads(void)
+flash_threads_leaving(int spare)
 {
 	static int processors = 0;
 	int wanted;
@@ -162,7 +162,13 @@ flash_threads(void)
 
 	if (processors == 0)
 		processors = flash_processor_count();
-	wanted = threads > 0 ? threads : processors;
+	wanted = threads > 0 ? threads : processors - Min(spare, processors / 4);
 	allowed = max_threads > 0 ? max_threads : processors;
 	return Min(wanted, allowed);
+}
+
+int
+flash_threads(void)
+{
+	return flash_threads_leaving(0);
 }

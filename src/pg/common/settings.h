@@ -44,4 +44,7 @@ extern double flash_recall_in_force(double index_recall);
 /* The number of threads that a statement may use, given flash.threads and flash.max_threads. */
 extern int flash_threads(void);
 
+/* The same, but unless flash.threads is set, up to so many processors are left to others. */
+extern int flash_threads_leaving(int spare);
+
 #endif /* FLASH_COMMON_SETTINGS_H */

@@ -41,6 +41,12 @@
 #define CALL_TIME 0.005
 #define START_TIME 3.0
 
+/*
+ * The service and the GPU's driver poll while work is in progress.  A backend's thread that shares
+ * a processor with them holds up all the others at the end of each parallel loop.
+ */
+#define SERVICE_PROCESSORS 2
+
 /* The CPU hashes values in less time than they take to send. */
 static bool
 hash(const FlashBatch *batch)
@@ -139,9 +145,12 @@ flash_device(void)
 FlashResources
 flash_resources(void)
 {
+	const FlashDevice *device = flash_device();
+	bool uses_gpu = device != NULL && flash_current_run().is_gpu;
+
 	return (FlashResources){
-		.device = flash_device(),
-		.threads = flash_threads(),
+		.device = device,
+		.threads = flash_threads_leaving(uses_gpu ? SERVICE_PROCESSORS : 0),
 		.memory = (size_t) maintenance_work_mem * 1024,
 	};
 }

@@ -9,7 +9,7 @@
 
 #include "core/segment/allowed.h"
 #include "core/segment/tid_map.h"
-#include "pg/common/settings.h"
+#include "pg/gpu/device.h"
 #include "pg/scan/row_list.h"
 
 /* TIDs are looked up in small batches, and in large ones once a list has this many. */
@@ -137,7 +137,7 @@ enlarge_batch(FlashRowList *list)
 
 	if (list->total < LONG_LIST || list->batch_room >= room)
 		return;
-	list->threads = flash_threads();
+	list->threads = flash_resources().threads;
 	list->batch_room = room;
 	list->batch = repalloc(list->batch, room * sizeof(ItemPointerData));
 }
