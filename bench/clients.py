@@ -33,12 +33,28 @@ def run(
     table: Table, settings: Mapping[str, object], clients: int, threads: int, seconds: int
 ) -> Load:
     """Each client repeats one prepared statement, which picks its query from the table of them."""
-    count = table.session.value(f"(SELECT count(*) FROM {table.queries})")
     statement = table.nearest(f"(SELECT v FROM {table.queries} WHERE id = :n)")
     with table.session.settings(settings):
         loop = table.loop(statement.replace(":n", "0"))
         loop.expect(table.index)
+    return _repeat(table, statement, settings, clients, threads, seconds)
 
+
+def look_up(table: Table, clients: int, threads: int, seconds: int) -> Load:
+    """The same clients without the search, which shows what the host allows."""
+    statement = f"SELECT id FROM {table.queries} WHERE id = :n"
+    return _repeat(table, statement, {}, clients, threads, seconds)
+
+
+def _repeat(
+    table: Table,
+    statement: str,
+    settings: Mapping[str, object],
+    clients: int,
+    threads: int,
+    seconds: int,
+) -> Load:
+    count = table.session.value(f"(SELECT count(*) FROM {table.queries})")
     with tempfile.TemporaryDirectory() as name:
         script = Path(name, "query.sql")
         script.write_text(f"\\set n random(0, {count - 1})\n{statement};\n")

@@ -69,6 +69,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pass-seconds", type=duration, default=2, help="end a sweep's pass after so long")
     add("--client-seconds", type=positive, default=6, help="run pgbench for so long")
     add("--devices", nargs="+", choices=DEVICES, default=("cpu", "gpu"), help="only these")
+    add("--pgvector", action="store_true", help="give flash's dense tables the type vector too")
     add("--out", type=Path, default=Path("results/bench"), help="default: %(default)s")
     for flag, name, text in (
         ("--set", "settings", "a server setting"),

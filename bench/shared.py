@@ -28,7 +28,7 @@ class Shared:
         return first.result()
 
     def forget(self, key: Hashable) -> None:
-        del self._made[key]
+        self._made.pop(key, None)
 
     def clear(self) -> None:
         self._made.clear()

@@ -91,10 +91,10 @@ class Stand:
 
     def new_table(self, index: str, name: str) -> Table:
         dimensions, column_type = self.data.base.shape[1], "real[]"
-        if index != "flash":
-            if dimensions > PGVECTOR_MAX_DIMENSIONS:
-                raise BenchError(f"pgvector indexes at most {PGVECTOR_MAX_DIMENSIONS} dimensions")
-            self._once((self, "vector"), lambda: self.context.install(self.session, "vector"))
+        if index != "flash" and dimensions > PGVECTOR_MAX_DIMENSIONS:
+            raise BenchError(f"pgvector indexes at most {PGVECTOR_MAX_DIMENSIONS} dimensions")
+        if index != "flash" or self.context.options.pgvector:
+            self._once((self, "vector"), self._install_pgvector)
             column_type = f"vector({dimensions})"
         table = Table(self.server, self.server.connect(), name, column_type, self.data.metric)
         table.create(tuples(table, self.data.queries), self.context.cores - 1, not self.alone)
@@ -108,20 +108,28 @@ class Stand:
         self.build(index)
         return self.table(index)
 
+    def keyed(self) -> Table:
+        """flash's table, with its index and with the primary key that names its rows."""
+        table = self.indexed("flash")
+        add_key = partial(table.session.execute, f"ALTER TABLE {table.name} ADD PRIMARY KEY (id)")
+        self._once((self, "key", "flash"), add_key)
+        return table
+
     def build(self, index: str) -> Start:
         return self._once((self, "build", index), lambda: self._build(index))
 
     def discard(self, index: str) -> None:
         """For a table that was changed: whoever needs it next gets a new one."""
         self.table(index).drop()
-        for what in ("table", "build"):
+        for what in ("table", "build", "key"):
             self.context.shared.forget((self, what, index))
 
     def method(self, index: str, rows: int) -> str:
         """What follows USING.  IVFFlat gets the number of lists that pgvector's README advises."""
+        column = f"v vector_{self.data.metric}_ops"
         if index == "flash":
-            return self.context.flash_method("v")
-        method = f"{index} (v vector_{self.data.metric}_ops)"
+            return self.context.flash_method(column if self.context.options.pgvector else "v")
+        method = f"{index} ({column})"
         lists = max(1, min(rows // 1000, max(1000, math.isqrt(rows))))
         return f"{method} WITH (lists = {lists})" if index == "ivfflat" else method
 
@@ -189,6 +197,11 @@ class Stand:
             f"{data.name}-{len(data.base)}-{data.metric}", size, ["flash", "pg_prewarm"]
         )
         return self.context.shared.resources.enter_context(cluster)
+
+    def _install_pgvector(self) -> None:
+        self.context.install(self.session, "vector")
+        if self.context.options.pgvector:
+            self.context.install(self.session, "flash_pgvector")
 
     def _load(self, index: str) -> Table:
         table = self.new_table(index, f"{index}_items")

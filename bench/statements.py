@@ -1,4 +1,4 @@
-"""Times flash's whole-table functions as whole statements, and scores what they return."""
+"""Times whole-table functions and joins as whole statements, and scores what they return."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -55,6 +55,11 @@ class Statements:
         with self._connect(device) as session:
             return self._timing(session, call, setting, _store(session, call, setting), None)
 
+    def count_once(self, call: str, device: str, setting: float) -> float:
+        with self._connect(device) as session:
+            session.execute(f"SET flash.recall = {setting}")
+            return session.seconds(f"SELECT count(*) FROM {call}")
+
     def reach(
         self, call: str, device: str, known: Answered, level: float, settings: Sequence[float]
     ) -> Timing:
@@ -64,7 +69,7 @@ class Statements:
             for setting in settings:
                 stored = _store(session, call, setting)
                 lists = session.rows(
-                    f"SELECT {query} AS query, array_agg({row} ORDER BY rank) AS ids FROM found"
+                    f"SELECT {query} AS query, array_agg({row} ORDER BY distance) AS ids FROM found"
                     f" WHERE {query} < {len(known.truth)} GROUP BY 1"
                 )
                 found = {entry["query"]: entry["ids"] for entry in lists}

@@ -65,15 +65,18 @@ def load(
 ) -> DenseSet:
     """Open a built-in data set or a file, cut to its first `rows` rows and `queries` queries.
 
-    For a `batch`, and always for sift, the last rows are held out too.  Only patches can be
-    given `dimensions`.  With `halves`, rows of half precision are left as they are.
+    Embeddings have spare rows if there is text enough.  Otherwise, for a `batch` and always for
+    sift, the last rows are held out too.  Only patches can be given `dimensions`.  With `halves`,
+    rows of half precision are left as they are.
     """
-    path, own_metric = Path(name), "l2"
+    path, own_metric, spare = Path(name), "l2", None
     if name in BUILT_IN:
         base, held = store.arrays(name, ["base", "queries"], lambda: BUILT_IN[name](store))
     elif name in sentences.ROWS:
-        embedded = sentences.load(store, name, (rows or sentences.ROWS[name]) + QUERIES)
-        base, held, own_metric = embedded[QUERIES:], embedded[:QUERIES], "cosine"
+        count, own_metric = rows or sentences.ROWS[name], "cosine"
+        embedded = sentences.load(store, name, count + max(QUERIES, count // 10))
+        held, base, rest = np.split(embedded, [QUERIES, QUERIES + count])
+        spare = rest if len(rest) else None
     elif name == "patches":
         count = (rows or PATCHES) + QUERIES
         found = patches.make(store, count, dimensions or PATCH_DIMENSIONS)
@@ -85,8 +88,7 @@ def load(
     else:
         raise BenchError(f"{name} is none of {', '.join(NAMES)}, *.fvecs and *.hdf5")
 
-    spare = None
-    if batch or name == "sift":
+    if spare is None and (batch or name == "sift"):
         kept = len(base) - min(BATCH - QUERIES, len(base) // 10)
         base, spare = base[:kept], np.concatenate([held[queries:], base[kept:]], dtype=np.float32)
     precision = np.float16 if halves and base.dtype == np.float16 else np.float32

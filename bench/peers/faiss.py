@@ -1,4 +1,4 @@
-"""FAISS in this process: built on all cores, and asked one query at a time on one thread."""
+"""FAISS in this process: it builds and clusters on all cores, and searches on one thread."""
 
 import math
 import time
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bench import recall
-from bench.common import K, Vectors, library, say
+from bench.common import Array, K, Vectors, library, say
 from bench.data.vectors import DenseSet
 from bench.recall import Point
 from bench.sweep import EQUAL_RECALLS, SWEEPS
@@ -48,6 +48,20 @@ def fast_scan(data: DenseSet, cores: int, passes: int) -> tuple[float, list[Poin
 
     curves = (SWEEPS["ivfflat"].curve(partial(measure, f), max(EQUAL_RECALLS)) for f in REFINED)
     return built, recall.frontier([point for curve in curves for point in curve])
+
+
+def k_means(rows: Vectors, clusters: int, cores: int) -> tuple[float, Vectors, Array]:
+    """The seconds to learn centroids and assign all rows, the centroids, and each row's cluster.
+
+    It has FAISS's defaults, but is spherical, as cosine distance requires.
+    """
+    faiss, scaled = library("faiss"), _scaled(rows, "cosine")
+    faiss.omp_set_num_threads(cores)
+    started = time.perf_counter()
+    means = faiss.Kmeans(scaled.shape[1], clusters, spherical=True)
+    means.train(scaled)
+    _, nearest = means.assign(scaled)
+    return time.perf_counter() - started, means.centroids, nearest
 
 
 def _build(data: DenseSet, description: str, cores: int, training: int) -> tuple[Any, float]:

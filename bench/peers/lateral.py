@@ -1,7 +1,7 @@
 """The kNN join in pgvector: LATERAL over an HNSW index.
 
-PostgreSQL does not run a subquery with LIMIT in parallel workers, so a connection for each core
-takes a share of the queries.
+PostgreSQL does not run a subquery with LIMIT in parallel workers, so to use all cores, a
+connection for each takes a share of the queries.
 """
 
 import time
@@ -19,13 +19,18 @@ from bench.session import Session
 from bench.sweep import SWEEPS
 from bench.table import FORCE_INDEX, OPERATORS, Table
 
+QUERIES_FOR_A_CONNECTION = 600
 
-def curve(context: Context, table: Table, known: Answered, level: float, own: bool) -> list[Point]:
+
+def curve(
+    context: Context, table: Table, known: Answered, level: float, *, own: bool, connections: int
+) -> list[Point]:
     """The two settings around a recall, each with the join's time a query.
 
     `known` answers the first queries.  With `own`, query i is row i, and is not its own neighbour.
     """
     count = table.session.value(f"(SELECT count(*) FROM {table.queries})")
+    count = min(count, connections * QUERIES_FOR_A_CONNECTION)
     nearest = (
         f"SELECT id FROM {table.name} {'WHERE id <> q.id' if own else ''}"
         f" ORDER BY v {OPERATORS[table.metric]} q.v LIMIT {K}"
@@ -33,7 +38,7 @@ def curve(context: Context, table: Table, known: Answered, level: float, own: bo
     listing = (
         f"SELECT q.id, ARRAY({nearest}) FROM {table.queries} q WHERE q.id < {len(known.truth)}"
     )
-    join = f"SELECT count(*) FROM {table.queries} q, LATERAL ({nearest}) n WHERE true"
+    join = f"SELECT count(*) FROM {table.queries} q, LATERAL ({nearest}) n WHERE q.id < {count}"
 
     with ExitStack() as stack:
         sessions = [stack.enter_context(table.server.connect()) for _ in range(context.cores)]
@@ -44,10 +49,10 @@ def curve(context: Context, table: Table, known: Answered, level: float, own: bo
             if tried[-1][1].mean() >= level:
                 break
 
-        points = []
+        points, timed = [], sessions[:connections]
         for setting, recalls in tried[-2:]:
             passes = range(context.options.passes)
-            seconds = min(_shared(table, sessions, setting, join)[1] for _ in passes)
+            seconds = min(_shared(table, timed, setting, join)[1] for _ in passes)
             points.append(Point.of(setting, recalls, np.array([1e6 * seconds / count])))
             say(f"  HNSW at {setting}: recall {recalls.mean():.4f}, {seconds:.3f} s")
         return points

@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[Context, Stand], None]] = {
     "cpu": speed.cpu,
     "gpu": speed.gpu,
     "clients": speed.clients,
+    "throughput": speed.throughput,
     "delivered": answers.delivered,
     "ivfflat": speed.ivfflat,
     "faiss": speed.faiss,
@@ -28,6 +29,7 @@ PARTS: dict[str, Callable[[Context, Stand], None]] = {
     "inserts": costs.inserts,
     "vacuum": costs.vacuum,
 }
+WITHOUT_HNSW = {"delivered", "faiss", "fill", "ivfflat", "throughput"}
 LAST = {"inserts": 1, "vacuum": 2}  # they spoil the tables
 
 
@@ -61,7 +63,7 @@ def _stand(context: Context, name: str) -> Stand:
 
 def _set_up(context: Context, name: str) -> None:
     trial, parts = _stand(context, name), set(context.options.parts)
-    wanted = ["flash"] if parts <= {"delivered", "faiss", "fill", "ivfflat"} else ["flash", "hnsw"]
+    wanted = ["flash"] if parts <= WITHOUT_HNSW else ["flash", "hnsw"]
     work = trial.set_up([index for index in wanted if index in context.options.indexes])
     if "delivered" in parts:
         work.append(partial(answers.questions, context, trial))

@@ -1,18 +1,19 @@
 """Query times at equal recall: one client in the server, and one or many through pgbench."""
 
 from bench import recall
-from bench.clients import Load
+from bench.clients import Load, look_up
 from bench.common import Unavailable
 from bench.context import DEVICES, Context, on_gpu
 from bench.peers import faiss as library
 from bench.recall import Point
-from bench.report import Figure, Section, Target, faster, rate
+from bench.report import NO_TARGET, Figure, Section, Target, at_least, faster, rate
 from bench.stand import LABELS, Stand
 from bench.sweep import EQUAL_RECALLS
 
-CPU_TIMES = {"fashion": 2, "words": 5, "sift": 5, "sentences": 5}  # any other: 1
-GPU_TIMES = {"sift": 5}
+CPU_TIMES = {"fashion": 2, "words": 5, "sift": 5, "sentences": 10, "wide": 10}  # any other: 1
+GPU_TIMES = {"sift": 5, "sentences": 40, "wide": 25}
 GPU_RATES = {"sentences": 10}
+GPU_QUERIES_A_SECOND = {"sentences": 100_000}  # of the most clients, with default settings
 CLIENTS = (1, 32)
 AUTO_SHARE = 0.8  # of the rate of the better of the CPU and the GPU
 LOWER = Target("lower", lambda ratio: ratio > 1, lambda own, peer: peer / own)
@@ -63,6 +64,22 @@ def clients(context: Context, stand: Stand) -> None:
                 stand.section.judge(f"p99 {where}", LOWER if times else faster(None), *p99s)
                 own[device] = load
         judge_auto(stand, count, own)
+
+
+def throughput(context: Context, stand: Stand) -> None:
+    device, count = context.accelerator(), max(CLIENTS)
+    table = stand.ready("flash", device)
+    lookups = look_up(table, count, max(1, context.cores // 2), context.options.client_seconds)
+    point = stand.point("flash", device, None)
+    load = stand.load("flash", device, point, count)
+    bound = GPU_QUERIES_A_SECOND.get(stand.data.name)
+    label = f"recall {point.recall:.4f}, p99 {load.p99_micros:,.0f} µs"
+    stand.section.judge(
+        f"queries a second on {DEVICES[device]} with default settings, {plural(count)}",
+        on_gpu(device, at_least(bound) if bound else NO_TARGET),
+        Figure(load.rate, "/s", label),
+        Figure(lookups.rate, "/s", "a B-tree lookup of one row"),
+    )
 
 
 def flash_load(stand: Stand, device: str, count: int) -> tuple[Point, Load]:

@@ -1,4 +1,4 @@
-"""Whole-table work in one statement: kNN graphs, batches, pairs and groups, beside their peers."""
+"""Whole-table work in one statement: graphs, joins, batches, pairs, groups and clusters."""
 
 import argparse
 from functools import partial
@@ -6,12 +6,13 @@ from pathlib import Path
 
 from bench.common import say
 from bench.context import Context, Work, positive
+from bench.suites.whole.clusters import ClusterParts
 from bench.suites.whole.copies import CopiesParts
 from bench.suites.whole.dense import DenseParts
 from bench.suites.whole.sparse import SparseParts
 
 PARTS = (
-    *("graph", "lateral", "batch-cpu", "batch-gpu"),
+    *("graph", "wide-graph", "lateral", "join", "batch-cpu", "batch-gpu", "clusters"),
     *("published", "source-graph", "groups-graph", "pairs", "exact-pairs", "growth", "copies"),
 )
 
@@ -31,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def set_up(context: Context) -> list[Work]:
-    kinds = (DenseParts(context), SparseParts(context))
+    kinds = (DenseParts(context), ClusterParts(context), SparseParts(context))
     return [partial(kind.set_up, part) for part in context.options.parts for kind in kinds]
 
 
 def run(context: Context) -> None:
-    kinds = (DenseParts(context), SparseParts(context), CopiesParts(context))
+    kinds = (DenseParts(context), ClusterParts(context), SparseParts(context), CopiesParts(context))
     for part in context.options.parts:
         say(part)
         method = f"measure_{part.replace('-', '_')}"
