@@ -86,20 +86,16 @@ class DenseParts(Parts):
     def measure_batch_cpu(self) -> None:
         self.context.present("cpu")
         own, queries, flash = self._batch(self.options.batch_set)
-        exact, estimated = (
-            flash.reach(_batch_call(flash.table, exact), "cpu", own.data, RECALL, FROM_LOWEST)
-            for exact in ("true", "false")
-        )
-        peer, level = None, min(exact.recall or RECALL, MOST_EQUAL_RECALL)
+        timing = flash.reach(_batch_call(flash.table), "cpu", own.data, RECALL, FROM_LOWEST)
+        peer, level = None, min(timing.recall or RECALL, MOST_EQUAL_RECALL)
         with self.attempt("pgvector"):
             peer = self._lateral(own, queries, own.data, level, len(queries), self.context.cores)
-        self.compare("batch", "cpu", 10, exact, peer, RECALL)
-        self.compare("batch, `exact => false`", "cpu", None, estimated, None)
+        self.compare("batch", "cpu", 10, timing, peer, RECALL)
 
     def measure_batch_gpu(self) -> None:
         device = self.context.accelerator()
         own, _, flash = self._batch(self.options.batch_set)
-        call, measure = _batch_call(flash.table, "false"), "batch, `exact => false`"
+        call, measure = _batch_call(flash.table), "batch"
         cpu = flash.reach(call, "cpu", own.data, RECALL, FROM_DEFAULT)
         self.compare(measure, "cpu", None, cpu, None)
         timing = flash.reach(call, device, own.data, RECALL, FROM_DEFAULT)
@@ -179,9 +175,9 @@ def _held_out(data: DenseSet) -> Vectors:
     return np.concatenate([data.queries, data.spare])
 
 
-def _batch_call(table: Table, exact: str) -> str:
+def _batch_call(table: Table) -> str:
     arguments = f"'SELECT id, v FROM {table.queries}', {K}, metric => '{table.metric}'"
-    return f"flash_search_batch('{table.index}', {arguments}, exact => {exact})"
+    return f"flash_search_batch('{table.index}', {arguments})"
 
 
 def _lateral_join(table: Table) -> str:
