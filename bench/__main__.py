@@ -24,6 +24,7 @@ from bench.suites import (
     sets,
     shapes,
     sketch,
+    topics,
     whole,
 )
 
@@ -40,6 +41,7 @@ SUITES = {
     "whole": whole,
     "pagerank": pagerank,
     "sketch": sketch,
+    "topics": topics,
 }
 
 

@@ -22,7 +22,7 @@ def load(store: Store, name: str, count: int) -> Vectors:
     """So many vectors of unit length in a random order, or as many as the text gives."""
 
     def make() -> list[Vectors]:
-        text = lines_of(texts.shuffled_files(store)) if store.texts else _glosses(store)
+        text = lines_of(texts.shuffled_files(store)) if store.texts else glosses(store)
         lines = distinct(text, count)
         if not lines:
             raise BenchError(f"{store.texts} holds no line of {LEAST_WORDS} words")
@@ -50,7 +50,7 @@ def lines_of(files: Iterable[bytes]) -> Iterator[str]:
         yield from file.decode(errors="replace").splitlines()
 
 
-def _glosses(store: Store) -> Iterator[str]:
+def glosses(store: Store) -> Iterator[str]:
     """Definitions and examples.  They follow a bar, and semicolons part them."""
     folder = store.debian_package("wordnet-base") / "usr/share/wordnet"
     entries = [

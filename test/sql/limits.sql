@@ -30,6 +30,7 @@ CREATE TABLE trials (what, statement) AS VALUES
 	('k', $$SELECT FROM flash_search('items_v', '{1}', #), flash_knn_graph('items_v', #),
 		flash_search_batch('items_v', 'SELECT id, v FROM items', #), flash_explain('items_v', '{1}', #),
 		flash_recall('items_v', #)$$),
+	('clusters', $$SELECT FROM flash_cluster('items_v', #), flash_centroids('items_v', #)$$),
 	('Expected visits of PageRank', $$SELECT flash_pagerank('SELECT 1, 1 WHERE false', reset => 1, walks => #)$$),
 	('Width of a sketch', $$SELECT flash_sketch_from_shape(#, 1)$$),
 	('Depth of a sketch', $$SELECT flash_sketch_from_shape(1, #)$$),

@@ -137,3 +137,16 @@ DELETE FROM docs WHERE id > 6000;
 REINDEX INDEX CONCURRENTLY docs_embedding;
 REFRESH MATERIALIZED VIEW related;
 SELECT count(*), avg((source % 100 = target % 100)::int) > 0.95 AS mostly_of_one_topic FROM related;
+
+-- Each planted topic lies mostly in one cluster, and a row's nearest centroid is that of its cluster.
+REFRESH MATERIALIZED VIEW doc_topics;
+REFRESH MATERIALIZED VIEW centroids;
+CREATE TABLE listed AS EXECUTE topics;
+SELECT count(*), sum(size) = (SELECT count(embedding) FROM docs) AS all_rows, every(cardinality(words) = 4) AS described,
+	every(topic = (SELECT topic FROM doc_topics WHERE id = typical)) AS typical_is_a_member
+FROM listed;
+SELECT sum(most) > 4500 AS topics_stay_together
+FROM (SELECT max(count) AS most FROM (SELECT id % 100 AS planted, count(*) FROM doc_topics GROUP BY 1, topic) AS parts
+	GROUP BY planted) AS largest;
+CREATE TABLE guessed AS EXECUTE topic_of(:'query');
+SELECT cluster = topic AS same_topic FROM guessed, doc_topics WHERE id = 7;
