@@ -88,6 +88,10 @@ SELECT * FROM batch_check($$SELECT m.id, n.id FROM mixed AS m,
 	LATERAL (SELECT id FROM b WHERE length(body) > 4 ORDER BY b.v <=> body::real[] LIMIT 2) AS n$$);
 SELECT * FROM batch_check($$SELECT id,
 	CASE WHEN length(body) > 4 THEN (SELECT id FROM b ORDER BY b.v <=> body::real[] LIMIT 1) END FROM mixed$$);
+SELECT * FROM batch_check($$SELECT m.id, n.id FROM mixed AS m, LATERAL
+	(SELECT id FROM b ORDER BY b.v <=> body::real[] LIMIT CASE WHEN length(body) > 4 THEN 2 ELSE 0 END) AS n$$);
+SELECT * FROM batch_check($$SELECT m.id, n.id FROM mixed AS m, LATERAL ((SELECT 0 AS id WHERE length(body) <= 4)
+	UNION ALL (SELECT id FROM b ORDER BY b.v <=> body::real[] LIMIT 1) LIMIT 1) AS n$$);
 SELECT error_of('SELECT FROM a, LATERAL (SELECT FROM b ORDER BY b.v <=> a.v[:CASE a.id WHEN -50 THEN 3 ELSE 24 END] LIMIT 1) AS n');
 
 -- The inner side may compute a query for each outer row, which is then not known in advance.
@@ -103,6 +107,9 @@ BEGIN;
 DECLARE forward NO SCROLL CURSOR FOR SELECT id, (SELECT id FROM b ORDER BY b.v <=> labels.v LIMIT 1) FROM labels;
 MOVE 20 IN forward;
 DELETE FROM labels WHERE CURRENT OF forward RETURNING id;
+DECLARE limited NO SCROLL CURSOR FOR SELECT id, (SELECT id FROM b ORDER BY b.v <=> labels.v LIMIT 1) FROM labels LIMIT 100;
+MOVE 20 IN limited;
+DELETE FROM labels WHERE CURRENT OF limited RETURNING id;
 DECLARE scrolling SCROLL CURSOR FOR SELECT a.id, n.id FROM a, LATERAL (SELECT id FROM b ORDER BY b.v <=> a.v LIMIT 1) AS n;
 FETCH ABSOLUTE 50 FROM scrolling;
 FETCH BACKWARD 2 FROM scrolling;

@@ -28,6 +28,7 @@ SELECT ARRAY(TABLE page) = (ARRAY(SELECT id FROM items ORDER BY v <=> :'query' L
 -- One scan, begun again for each query, answers as separate scans do.
 CREATE TABLE queries AS
 SELECT i, CASE WHEN i % 5 > 0 THEN topic_vector(-i, i % 4, 24) END AS v FROM generate_series(1, 20) AS i;
+ANALYZE queries;
 CREATE VIEW joined AS
 SELECT i, distance
 FROM queries, LATERAL (SELECT items.v <-> queries.v FROM items ORDER BY 1 LIMIT 10) AS s (distance);

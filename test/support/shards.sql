@@ -41,7 +41,7 @@ CREATE VIEW outcomes (function, outcome) AS
 SELECT proname::text COLLATE "C", error_of(format('SELECT * FROM %I(%s)', proname,
 	(SELECT string_agg(format('%I => %s', name, value), ', ' ORDER BY place)
 	FROM unnest(proargnames[1:pronargs]) WITH ORDINALITY AS arguments (name, place)
-		JOIN (VALUES ('index', '''items_v'''), ('k', '3'), ('max_distance', '0.1'),
+		JOIN (VALUES ('index', '''items_v'''), ('k', '3'), ('clusters', '3'), ('max_distance', '0.1'),
 			('query', 'random_vector(0, 24)'), ('value', 'random_vector(0, 24)'),
 			('queries_sql', '''TABLE queries''::text'), ('key', '''id'''),
 			('key_type', 'NULL::int'), ('query_id_type', 'NULL::int')) AS known (name, value)

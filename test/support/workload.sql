@@ -92,8 +92,11 @@ INSERT INTO forms (name, most, fills, recall, probes, statement) VALUES
 		WHERE %4$s AND flash_within(%1$I, %3$s, %7$s, %6$L) OFFSET 0) AS near ORDER BY 2'),
 	('search', 10, true, 0.95, 0,
 		'SELECT * FROM flash_search(%5$L, %3$s, 10, metric => %6$L, filter => %4$L)'),
-	('batch', 10, true, 0.95, 0, $$SELECT id, distance FROM flash_search_batch(%5$L,
-		$q$SELECT 1, %3$s$q$, 10, metric => %6$L, filter => nullif(%4$L, 'true')) ORDER BY rank$$);
+	-- A batch's distance may differ from that of pgvector's operator by rounding.
+	('batch', 10, true, 0.95, 0, $$SELECT id, coalesce((SELECT %1$I %2$s %3$s FROM items
+			WHERE id = b.id AND abs((%1$I %2$s %3$s) - distance) <= 1e-5 * (1 + abs(distance))), distance)
+		FROM flash_search_batch(%5$L, $q$SELECT 1, %3$s$q$, 10, metric => %6$L,
+			filter => nullif(%4$L, 'true')) AS b ORDER BY 2$$);
 
 CREATE TYPE hit AS (id int, distance float8);
 

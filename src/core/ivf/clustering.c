@@ -50,7 +50,7 @@ typedef struct Learner
 	uint32_t *cells;
 	float *margins;
 
-	/* The same rows cell by cell: tsuccessor places among those, and tsuccessor hashes. */
+	/* The same rows cell by cell: their places among those, and their hashes. */
 	uint32_t *starts;
 	uint32_t *list;
 	const FlashHash **hashes;
@@ -114,7 +114,7 @@ put_centroid_at(const FlashClusters *clusters, uint32_t cell, const FlashHash *r
 	pack_centroid(clusters, cell);
 }
 
-/* Assigns the round's rows, a segment at a time.  Returns how many have changed tsuccessor cell. */
+/* Assigns the round's rows, a segment at a time.  Returns how many have changed their cell. */
 static uint32_t
 assign_round(Learner *learner)
 {
@@ -300,7 +300,7 @@ move_centroids(void *argument, size_t tile, int thread)
 	}
 }
 
-/* Returns how many rows have changed tsuccessor cell, if the previous round had the same rows. */
+/* Returns how many rows have changed their cell, if the previous round had the same rows. */
 static uint32_t
 run_round(Learner *learner, uint32_t first, uint32_t count, bool swaps)
 {

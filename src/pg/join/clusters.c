@@ -83,7 +83,7 @@ random_key(const FlashRowset *rowset, uint32 row)
 {
 	FlashMember *member = &rowset->members[row];
 
-	return flash_mix32(flash_mix32(RelationGetRelid(rowset->leaves[member->leaf].heap)) +
+	return flash_mix32(flash_mix32(member->leaf) +
 					   ItemPointerGetBlockNumber(&member->tid) * MaxHeapTuplesPerPage +
 					   ItemPointerGetOffsetNumber(&member->tid));
 }

@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paramassign.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/planmain.h"
 
 #include "pg/common/compat.h"
 #include "pg/planner/batch.h"
@@ -51,6 +52,17 @@ flash_is_batch_path(const Path *path)
 	return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods;
 }
 
+/* A LIMIT may keep the later branches of a UNION ALL from running.  Partitions all do the same. */
+static List *
+inputs_of_append(const AppendPath *append)
+{
+	const RelOptInfo *rel = append->path.parent;
+
+	if (append->subpaths == NIL || (IS_SIMPLE_REL(rel) && rel->rtekind == RTE_RELATION))
+		return append->subpaths;
+	return list_make1(linitial(append->subpaths));
+}
+
 /* The inputs that a path runs whenever it is run, with the same parameters. */
 static List *
 inputs_of(Path *path)
@@ -60,7 +72,7 @@ inputs_of(Path *path)
 		case T_AggPath:
 			return list_make1(((AggPath *) path)->subpath);
 		case T_AppendPath:
-			return ((AppendPath *) path)->subpaths;
+			return inputs_of_append((AppendPath *) path);
 		case T_CustomPath:
 			return ((CustomPath *) path)->custom_paths;
 		case T_GroupPath:
@@ -364,12 +376,19 @@ batch_projections(PlannerInfo *root, Path *path)
 			batch_input(root, aggregates_in(expressions), ((AggPath *) path)->subpath);
 }
 
-/* WHERE CURRENT OF needs a table's scan to stand on the row that a cursor has returned. */
+/*
+ * WHERE CURRENT OF needs a table's scan to stand on the row that a cursor has returned.  A cursor
+ * shows only in the fraction of the rows that is planned for, and a LIMIT hides that.  PostgreSQL
+ * does not promise that it works with ORDER BY.
+ */
 static bool
 may_be_cursor(const PlannerInfo *root)
 {
-	return root->parent_root == NULL && root->parse->commandType == CMD_SELECT &&
-		   root->parse->limitCount == NULL && root->tuple_fraction > 0;
+	const Query *query = root->parse;
+
+	return root->parent_root == NULL && query->commandType == CMD_SELECT && !query->hasAggs &&
+		   (query->limitCount == NULL || query->sortClause == NIL) &&
+		   (root->tuple_fraction > 0 || cursor_tuple_fraction >= 1);
 }
 
 void

@@ -57,6 +57,16 @@ expected_rows(const FlashScanState *state, const FlashPreparedSearch *prepared)
 	return ceil((double) prepared->limit * state->batching.candidates_per_row);
 }
 
+/* Such a LIMIT would not start the scan, so its keys must not be evaluated. */
+static bool
+has_limit_of_zero(const FlashScanState *state, ExprContext *context)
+{
+	bool isnull;
+
+	return state->limit != NULL &&
+		   DatumGetInt64(ExecEvalExprSwitchContext(state->limit, context, &isnull)) == 0 && !isnull;
+}
+
 FlashPreparedSearch *
 flash_prepare_search(FlashScanState *state)
 {
@@ -66,7 +76,7 @@ flash_prepare_search(FlashScanState *state)
 	double expected;
 
 	if (!ExecQualAndReset(batching->gates, context) ||
-		!ExecQualAndReset(state->one_time_filters, context))
+		!ExecQualAndReset(state->one_time_filters, context) || has_limit_of_zero(state, context))
 		return NULL;
 
 	prepared = flash_evaluate_keys(state);

@@ -3,9 +3,9 @@
  *	  Hands out a first answer's candidates, and prefetches their rows.
  *
  * Waiting for the table's pages would be most of such a search's time, and misses in the TLB
- *overlap only if they come close together.  So a search begins by prefetching the line pointers for
- *the search after the next, and the first bytes of each tuple for the next.  The rest of a tuple is
- * prefetched a few candidates before its turn.
+ * overlap only if they come close together.  So a search begins by prefetching the line pointers
+ * for the search after the next, and the first bytes of each tuple for the next.  The rest of a
+ * tuple is prefetched a few candidates before its turn.
  */
 #include "postgres.h"
 

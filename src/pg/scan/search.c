@@ -6,7 +6,7 @@
  * visibility (rowset/visibility.c), is tested by the caller's filter, and gets its exact distance
  * (rerank.c).  An ordered scan keeps it in a queue until no remaining candidate can be nearer. Rows
  * without a distance come from a sweep, before or after the others.  A search that is part of a
- *batch takes its candidates from its first answer, for as long as that suffices.
+ * batch takes its candidates from its first answer, for as long as that suffices.
  *
  * A scan is exact unless its caller allows otherwise.  In an approximate one, the bounds hold only
  * as often as the recall says, so now and then a row turns up that is nearer than one already
