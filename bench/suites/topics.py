@@ -59,8 +59,8 @@ def _draw(vectors: Vectors, of_rows: Array, topics: list[dict[str, Any]]) -> Fig
     axes = figure.subplots()
     for place, topic in enumerate(topics):
         label = f"{', '.join(topic['words'])} ({topic['size']:,})"
-        points = vectors[of_rows == topic["topic"]] @ plane
-        axes.scatter(*points.T, s=2, linewidths=0, color=colormaps["tab10"](place), label=label)
+        x, y = (vectors[of_rows == topic["topic"]] @ plane).T
+        axes.scatter(x, y, s=2, linewidths=0, color=colormaps["tab10"](place), label=label)
     axes.set_axis_off()
     figure.legend(loc="outside right center", frameon=False, markerscale=6, title="Topic (rows)")
     return figure

@@ -63,6 +63,6 @@ extern void flash_unpin_chunks(const FlashToastChunk *chunks, size_t count);
 extern size_t flash_copy_chunks(const FlashToastChunk *chunks, size_t count, Oid value, char *copy);
 
 /* As PG_DETOAST_DATUM(), for an on-disk TOAST pointer. */
-extern Datum flash_read_toasted(FlashToastReader *reader, Datum pointer);
+extern Datum flash_read_toasted(FlashToastReader *reader, Datum datum);
 
 #endif /* FLASH_ROWSET_TOAST_READER_H */

@@ -22,7 +22,7 @@
 static uint32
 prefetched_count(const FlashFirstAnswer *answer)
 {
-	return answer != NULL ? Min(Min(answer->count, answer->likely), MAX_PREFETCHED) : 0;
+	return Min(Min(answer->count, answer->likely), MAX_PREFETCHED);
 }
 
 static void
@@ -31,10 +31,10 @@ prefetch_for_later_searches(const FlashFirstAnswer *answer, Relation table)
 	const FlashFirstAnswer *next = answer->following;
 	const FlashFirstAnswer *after_next = next != NULL ? next->following : NULL;
 
-	for (uint32 i = 0; i < prefetched_count(after_next); i++)
+	for (uint32 i = 0; after_next != NULL && i < prefetched_count(after_next); i++)
 		flash_prefetch_hinted_page(table,
 								   ItemPointerGetBlockNumber(&after_next->candidates[i].tid));
-	for (uint32 i = 0; i < prefetched_count(next); i++)
+	for (uint32 i = 0; next != NULL && i < prefetched_count(next); i++)
 		flash_prefetch_hinted_tuple(table, &next->candidates[i].tid, 0);
 }
 
