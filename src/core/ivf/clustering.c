@@ -59,6 +59,12 @@ typedef struct Learner
 	Change *losses;
 } Learner;
 
+static void *
+zeroed(size_t size)
+{
+	return memset(flash_alloc(size), 0, size);
+}
+
 static const FlashHash *
 training_hash(const FlashTrainingSet *training, size_t n)
 {
@@ -250,8 +256,8 @@ static void
 choose_swaps(const Learner *learner)
 {
 	const FlashClusters *clusters = learner->clusters;
-	bool *stays = memset(flash_alloc(clusters->count), 0, clusters->count);
-	bool *leaves = memset(flash_alloc(clusters->count), 0, clusters->count);
+	bool *stays = zeroed(clusters->count * sizeof(bool));
+	bool *leaves = zeroed(clusters->count * sizeof(bool));
 	uint32_t gains = clusters->count;
 
 	flash_parallel_for(weigh_changes, (void *) learner, clusters->count,
@@ -322,12 +328,6 @@ run_round(Learner *learner, uint32_t first, uint32_t count, bool swaps)
 		if (learner->losses[n].row != NULL)
 			put_centroid_at(clusters, learner->losses[n].cell, learner->losses[n].row);
 	return changed;
-}
-
-static void *
-zeroed(size_t size)
-{
-	return memset(flash_alloc(size), 0, size);
 }
 
 /* A power of two that brings the greatest norm to about 1, so that no square overflows. */

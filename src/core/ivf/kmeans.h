@@ -16,8 +16,7 @@ typedef struct FlashCellSums
 	float inverse_unit; /* as in FlashAssignTerms */
 } FlashCellSums;
 
-/* Adds rows that are listed cell by cell, in their order.  'starts' is as flash_list_by_cell()'s.
- */
+/* Adds rows that are listed cell by cell, with 'starts' from flash_list_by_cell(). */
 extern void flash_add_to_cells(const FlashCellSums *sums, const FlashHash *const *hashes,
 							   const uint32_t *starts, int threads);
 

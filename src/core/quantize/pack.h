@@ -50,8 +50,7 @@ flash_pack_size(uint32_t count, uint32_t width)
 /* Makes the nth direction that of x. */
 extern void flash_pack_set(const FlashPack *pack, uint32_t n, const float *x);
 
-/* Multiplies the nth direction's scores by a factor; and gives what its levels are multiplied by.
- */
+/* The first multiplies the nth direction's scale by a factor.  The second returns that scale. */
 extern void flash_pack_scale(const FlashPack *pack, uint32_t n, float factor);
 extern float flash_pack_get_scale(const FlashPack *pack, uint32_t n);
 

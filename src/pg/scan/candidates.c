@@ -324,9 +324,9 @@ next_merged(FlashCandidates *candidates, const double *distance, ItemPointer hea
 	bool limited = distance != NULL || candidates->bounded;
 	double nearer;
 
-	if (distance != NULL && isfinite(*distance))
+	if (distance != NULL)
 	{
-		nearer = *distance - fabs(*distance) * candidates->tolerance;
+		nearer = flash_least_tie(*distance, candidates->tolerance);
 		distance = &nearer;
 	}
 

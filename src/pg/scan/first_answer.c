@@ -12,6 +12,7 @@
 #include <math.h>
 
 #include "pg/scan/first_answer.h"
+#include "pg/scan/search_request.h"
 #include "pg/storage/buffer_hints.h"
 
 #define TUPLES_AHEAD 2
@@ -60,9 +61,7 @@ flash_next_of_answer(FlashAnswerCursor *cursor, const double *distance, bool has
 	bool has_candidate = cursor->taken < answer->count;
 	double bound = has_candidate ? answer->candidates[cursor->taken].bound : answer->frontier;
 
-	if (distance != NULL &&
-		bound >=
-			(isfinite(*distance) ? *distance - fabs(*distance) * answer->tolerance : *distance))
+	if (distance != NULL && bound >= flash_least_tie(*distance, answer->tolerance))
 		return FLASH_ANSWER_COMPLETE;
 	if (!has_candidate)
 		return has_radius && bound == INFINITY ? FLASH_ANSWER_COMPLETE : FLASH_ANSWER_SHORT;

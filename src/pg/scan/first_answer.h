@@ -3,7 +3,7 @@
  *	  The first candidates of a search, which a join has found for it together with other searches'.
  *
  * The search hands these out before it looks at the index, and usually needs no others.  If it
- *does, it starts as any search would, and skips them.
+ * does, it starts as any search would, and skips them.
  */
 #ifndef FLASH_SCAN_FIRST_ANSWER_H
 #define FLASH_SCAN_FIRST_ANSWER_H

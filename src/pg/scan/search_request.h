@@ -39,6 +39,13 @@ flash_has_radius(const FlashSearchRequest *request)
 	return !isnan(request->radius);
 }
 
+/* The least distance that ties with this one, given the share by which it may be less. */
+static inline double
+flash_least_tie(double distance, double tolerance)
+{
+	return isfinite(distance) ? distance - fabs(distance) * tolerance : distance;
+}
+
 /*
  * Single precision cannot tell cosine distances apart that are all below FLASH_LEAST_COSINE.  So an
  * approximate search that has met so many rows at such distances need not look for nearer ones.
