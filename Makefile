@@ -65,7 +65,8 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SUPPORT) $(CORE_OBJS)
 	$(CC) $(CFLAGS) $(filter %.o,$^) $(UNIT_LIBS) $(LDFLAGS_EX) -lm -o $@
 
 test/unit/device/selftest: src/device/client/selftest.o
-test/unit/join/checked_join test/unit/lsh/partition test/unit/search/damage: test/support/sample.o
+test/unit/join/checked_join test/unit/lsh/partition test/unit/search/damage \
+	test/unit/structure/top_search: test/support/sample.o
 
 -include $(UNIT_OBJS:.o=.d)
 
@@ -80,10 +81,13 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 	kernels/quantize/rotation.cl kernels/quantize/query.cl src/core/quantize/bound.h \
 	src/core/quantize/block_formats.h \
 	src/core/quantize/exact_bounds.h kernels/quantize/dense.cl kernels/quantize/minhash.cl \
-	kernels/quantize/projection.cl kernels/quantize/family.cl kernels/quantize/fastscan.cl \
+	kernels/quantize/projection.cl src/core/quantize/scalar.h kernels/quantize/scalar.cl \
+	kernels/quantize/features.cl src/core/quantize/multivector.h kernels/quantize/multivector.cl \
+	kernels/quantize/family.cl kernels/quantize/fastscan.cl \
 	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/util/prefix_sum.cl \
-	kernels/quantize/features.cl kernels/quantize/overlap.cl kernels/structure/request.cl \
+	kernels/quantize/overlap.cl kernels/structure/request.cl \
 	kernels/structure/check.cl kernels/structure/refine.cl kernels/structure/scan.cl \
+	src/core/quantize/bits.h kernels/structure/bit_scan.cl kernels/structure/token_scan.cl \
 	src/core/quantize/short_bounds.h kernels/structure/short_scan.cl kernels/inverted/accumulate.cl \
 	kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
 	kernels/lsh/fill.cl src/core/ivf/pruning.h src/core/join/tile_query.h \

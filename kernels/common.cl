@@ -25,6 +25,7 @@
 #define FLASH_GLOBAL __global
 #define fabsf fabs
 #define sqrtf sqrt
+#define flash_float_bits as_uint
 #define flash_key(terms, metric, dissimilarity, norm) compute_key(terms, dissimilarity, norm)
 
 #define KERNEL(size) __kernel __attribute__((reqd_work_group_size(size, 1, 1))) void

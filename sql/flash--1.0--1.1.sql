@@ -391,7 +391,8 @@ BEGIN
 	FOREACH operands SLICE 1 IN ARRAY ARRAY[['real[]', 'flash_operand'], ['flash_operand', 'real[]'],
 		['flash_operand', 'flash_operand']]
 	LOOP
-		FOR operator, metric IN VALUES ('<->', 'l2'), ('<=>', 'cosine'), ('<#>', 'ip') LOOP
+		FOR operator, metric IN VALUES ('<->', 'l2'), ('<=>', 'cosine'), ('<#>', 'ip'), ('<+>', 'l1')
+		LOOP
 			EXECUTE pg_catalog.format($sql$
 				CREATE FUNCTION flash_mixed_%4$s(%1$s, %2$s) RETURNS float8
 					IMMUTABLE STRICT PARALLEL SAFE
@@ -545,6 +546,89 @@ BEGIN
 			$sql$, element, other, symbol, cost);
 	END LOOP;
 END $$;
+
+-- The L1 distance, which needs codes of its own and so an operator class
+
+CREATE FUNCTION flash_l1_distance(real[], real[]) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 50;
+CREATE OPERATOR <+> (LEFTARG = real[], RIGHTARG = real[], FUNCTION = flash_l1_distance,
+	COMMUTATOR = <+>);
+CREATE FUNCTION flash_dense_l1_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_l1_ops FOR TYPE real[] USING flash AS
+	OPERATOR 8 <+> FOR ORDER BY float_ops,
+	OPERATOR 5 <@> (real[], record), FUNCTION 1 flash_dense_l1_support(internal);
+
+COMMENT ON FUNCTION flash_l1_distance(real[], real[]) IS 'implementation of <+> operator';
+COMMENT ON OPERATOR <+> (real[], real[]) IS 'L1 distance';
+COMMENT ON FUNCTION flash_dense_l1_support(internal)
+	IS 'tells a flash index how to read real[] for the L1 distance';
+
+-- Bit vectors.  src/pg/types/bits.c explains why the operators take bit varying.
+
+CREATE FUNCTION flash_hamming_distance(varbit, varbit) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_bit_hamming_distance'
+	LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+CREATE FUNCTION flash_jaccard_distance(varbit, varbit) RETURNS float8
+	AS 'MODULE_PATHNAME', 'flash_bit_jaccard_distance'
+	LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+CREATE OPERATOR <~> (LEFTARG = varbit, RIGHTARG = varbit, FUNCTION = flash_hamming_distance,
+	COMMUTATOR = <~>);
+CREATE OPERATOR <%> (LEFTARG = varbit, RIGHTARG = varbit, FUNCTION = flash_jaccard_distance,
+	COMMUTATOR = <%>);
+CREATE FUNCTION flash_within(value varbit, query varbit, max_distance float8,
+		metric text DEFAULT 'default') RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10
+	SUPPORT flash_within_support;
+CREATE FUNCTION flash_in_ball(varbit, record) RETURNS boolean
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 10;
+CREATE OPERATOR <@> (LEFTARG = varbit, RIGHTARG = record, FUNCTION = flash_in_ball,
+	RESTRICT = pg_catalog.contsel, JOIN = pg_catalog.contjoinsel);
+
+CREATE FUNCTION flash_bit_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_bit_ops DEFAULT FOR TYPE varbit USING flash AS
+	OPERATOR 7 <~> FOR ORDER BY float_ops, OPERATOR 4 <%> FOR ORDER BY float_ops,
+	OPERATOR 5 <@> (varbit, record), FUNCTION 1 flash_bit_support(internal);
+CREATE OPERATOR CLASS bit_hamming_ops FOR TYPE varbit USING flash AS
+	OPERATOR 7 <~> FOR ORDER BY float_ops,
+	OPERATOR 5 <@> (varbit, record), FUNCTION 1 flash_bit_support(internal);
+CREATE OPERATOR CLASS bit_jaccard_ops FOR TYPE varbit USING flash AS
+	OPERATOR 4 <%> FOR ORDER BY float_ops,
+	OPERATOR 5 <@> (varbit, record), FUNCTION 1 flash_bit_support(internal);
+
+COMMENT ON FUNCTION flash_hamming_distance(varbit, varbit) IS 'implementation of <~> operator';
+COMMENT ON FUNCTION flash_jaccard_distance(varbit, varbit) IS 'implementation of <%> operator';
+COMMENT ON OPERATOR <~> (varbit, varbit) IS 'Hamming distance';
+COMMENT ON OPERATOR <%> (varbit, varbit) IS 'Jaccard distance';
+COMMENT ON FUNCTION flash_within(varbit, varbit, float8, text)
+	IS 'whether the distance between two values is at most max_distance';
+COMMENT ON FUNCTION flash_in_ball(varbit, record) IS 'implementation of <@> operator';
+COMMENT ON OPERATOR <@> (varbit, record) IS 'flash_within as an index condition';
+COMMENT ON FUNCTION flash_bit_support(internal) IS 'tells a flash index how to read a bit vector';
+
+-- Multi-vector rows.  MaxSim is not symmetric: the row is on the left, and the query on the right.
+
+CREATE FUNCTION flash_maxsim(value real[], query real[]) RETURNS float8
+	AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE COST 5000;
+CREATE OPERATOR @# (LEFTARG = real[], RIGHTARG = real[], FUNCTION = flash_maxsim);
+CREATE FUNCTION flash_mixed_maxsim(real[], flash_operand) RETURNS float8
+	IMMUTABLE STRICT PARALLEL SAFE
+	RETURN $1 @# $2::real[];
+CREATE OPERATOR @# (LEFTARG = real[], RIGHTARG = flash_operand, FUNCTION = flash_mixed_maxsim);
+
+CREATE FUNCTION flash_maxsim_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME' LANGUAGE C;
+CREATE OPERATOR CLASS flash_maxsim_ops FOR TYPE real[] USING flash AS
+	OPERATOR 9 @# FOR ORDER BY float_ops,
+	OPERATOR 5 <@> (real[], record), FUNCTION 1 flash_maxsim_support(internal);
+
+COMMENT ON FUNCTION flash_maxsim(real[], real[]) IS 'implementation of @# operator';
+COMMENT ON FUNCTION flash_mixed_maxsim(real[], flash_operand) IS 'implementation of @# operator';
+COMMENT ON OPERATOR @# (real[], real[]) IS 'negated MaxSim';
+COMMENT ON OPERATOR @# (real[], flash_operand) IS 'negated MaxSim';
+COMMENT ON FUNCTION flash_maxsim_support(internal)
+	IS 'tells a flash index how to read real[] as a multi-vector row';
 
 -- Shingles are now made from normalized text, which changes some of those that are not ASCII.
 CREATE OR REPLACE FUNCTION flash_shingles(text text, size integer DEFAULT 5,

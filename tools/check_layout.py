@@ -36,7 +36,7 @@ LAYERS = (
     "core/pagerank core/sketch",
     "core/join core/search",
     "core/build",
-    "core/inverted core/ivf core/lsh core/structure",
+    "core/inverted core/ivf core/lsh core/plaid core/structure core/voronoi",
     "core/segment",
     "core/quantize core/values",
     "core/util",

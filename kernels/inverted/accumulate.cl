@@ -123,7 +123,7 @@ scored_key(__global const FlashJob *job, uint score, float norm)
 static ulong
 scored_rank(__global const FlashJob *job, __global const char *segment, uint row, uint score)
 {
-	return make_rank(scored_key(job, score, row_hash(job, segment, row)->norm), row);
+	return make_rank(scored_key(job, score, row_hash(job_row(job, segment, row))->norm), row);
 }
 
 static bool

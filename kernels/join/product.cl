@@ -57,19 +57,6 @@ typedef struct Operands
 	uint4 next_queries[FETCHES];
 } Operands;
 
-FLASH_INLINE int
-add_product(int sum, uint a, uint b)
-{
-#if FLASH_NVIDIA >= 61
-	__asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
-	return sum;
-#else
-	int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-
-	return sum + products.x + products.y + products.z + products.w;
-#endif
-}
-
 /* Transposes 32 symbols of four bits into four words, each of which has one bit of every symbol. */
 FLASH_INLINE uint4
 slice_symbols(uint4 x)

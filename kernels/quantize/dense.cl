@@ -102,6 +102,20 @@ product16(char16 levels, short16 operand)
 
 #endif
 
+/* Adds the products of four signed bytes with four others. */
+FLASH_INLINE int
+add_product(int sum, uint a, uint b)
+{
+#if FLASH_NVIDIA >= 61
+	__asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+	return sum;
+#else
+	int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+
+	return sum + products.x + products.y + products.z + products.w;
+#endif
+}
+
 /* One work-item's part of the inner product of a code and the query's operand. */
 static int
 dense_compare(__global const char *code, __global const char *query, uint width, uint lane)

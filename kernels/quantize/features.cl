@@ -13,7 +13,7 @@ typedef struct FlashFeatures
 	uchar palette;
 	uchar first_size;
 	uchar gap_bits;
-	uchar reserved;
+	uchar groups;
 } FlashFeatures;
 
 typedef struct FeatureReader

@@ -36,6 +36,9 @@ compute_key(const FlashTerms *terms, float dissimilarity, float norm)
 			shared = floor(shared + (1 - FLASH_LEAST_SHARED));
 			return FLASH_MAX(terms->unit - shared, 0.0F) / FLASH_MAX(terms->unit, 1.0F);
 		}
+		case FLASH_HAMMING:
+		case FLASH_L1:
+			return dissimilarity;
 		default:
 			return norm * (dissimilarity - 1) + 0.0F;
 	}

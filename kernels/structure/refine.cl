@@ -47,9 +47,9 @@ static float
 row_bound(__global const FlashJob *job, const FlashTerms *terms, __global const char *segment,
 		  uint row, int sum)
 {
-	__global const FlashHash *hash = row_hash(job, segment, row);
+	__global const FlashRow *own = job_row(job, segment, row);
 
-	return compute_key(terms, family_bound(job, terms, hash, sum), hash->norm);
+	return compute_key(terms, family_bound(job, terms, segment, own, sum), row_hash(own)->norm);
 }
 
 /* Lists the queued rows that rank within the threshold.  The whole work-group must call this. */
@@ -64,8 +64,9 @@ refine_flush(__local Queue *queue, ulong threshold, __global const FlashJob *job
 	barrier(CLK_LOCAL_MEM_FENCE);
 	for (uint i = get_local_id(0) / FLASH_SUB_GROUP_SIZE; has_codes && i < queue->count;
 		 i += FLASH_SUB_GROUPS)
-		atomic_add(&queue->sums[i], family_compare(job, row_code(job, segment, queue->rows[i]),
-												   input + job->operand_at, lane));
+		atomic_add(&queue->sums[i],
+				   family_compare(job, segment, job_row(job, segment, queue->rows[i]),
+								  input + job->operand_at, lane));
 	barrier(CLK_LOCAL_MEM_FENCE);
 
 	FOR_GROUP (i, queue->count)

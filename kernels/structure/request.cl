@@ -9,18 +9,6 @@ job_row(__global const FlashJob *job, __global const char *segment, uint row)
 	return AT(const FlashRow, segment, job->rows_at + (ulong) row * job->row_size);
 }
 
-static __global const char *
-row_code(__global const FlashJob *job, __global const char *segment, uint row)
-{
-	return (__global const char *) job_row(job, segment, row) + FLASH_ROW_CODE_OFFSET;
-}
-
-static __global const FlashHash *
-row_hash(__global const FlashJob *job, __global const char *segment, uint row)
-{
-	return AT(const FlashHash, row_code(job, segment, row), 0) - 1;
-}
-
 /* No row of a greater rank is in the top k. */
 static ulong
 job_threshold(__global const FlashJob *job, __global const char *input)

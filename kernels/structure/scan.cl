@@ -101,6 +101,34 @@ is_sampled(ulong rank, uint contests, __local uint *least_bids)
 }
 
 /*
+ * Lists this work-item's rows that are within the threshold, if their keys need no refining.  The
+ * sample has only a work-group's job->samples best.  The whole work-group must call this.
+ */
+FLASH_INLINE void
+list_rows(__global const FlashJob *job, __global const char *segment, __global char *input,
+		  __global char *scratch, const ScanItem *item, const float bounds[ITEM_ROWS], uint pass,
+		  __local uint *least_bids)
+{
+	ulong least = ULONG_MAX;
+
+#pragma unroll
+	for (uint i = 0; i < ITEM_ROWS; i++)
+	{
+		float key = FLASH_MAX(bounds[i], item->range.key);
+		ulong rank = make_rank(key, item->first_row + i);
+
+		if (!item->has_block || !is_within(item, item->first_row + i, key, job, segment, input))
+			continue;
+		if (pass == FLASH_PASS_SAMPLE)
+			least = min(least, rank);
+		else
+			list_candidate(job, input, scratch, rank, bounds[i]);
+	}
+	if (is_sampled(least, job->samples, least_bids))
+		list_candidate(job, input, scratch, least, rank_key(least));
+}
+
+/*
  * Gives the keys of this work-item's rows, and returns a bit for each that is within the limit.
  * The whole work-group must call this.
  */

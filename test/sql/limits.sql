@@ -16,6 +16,10 @@ SET enable_sort = off;
 -- Within their limit, a sparse vector's entries come to the next check.
 CREATE TABLE trials (what, statement) AS VALUES
 	('Dimensions of a dense vector', $$SELECT v <-> v FROM array_fill(1::real, '{#}') AS v$$),
+	('Bits of a bit vector', $$DO 'BEGIN
+		CREATE TABLE bits_# AS SELECT repeat(''1'', #)::varbit AS v; CREATE INDEX ON bits_# USING flash (v); END'$$),
+	('Vectors of a multi-vector row', $$SELECT flash_maxsim(v, '{{1}}') FROM array_fill(1::real, '{#, 1}') AS v$$),
+	('Dimensions of a multi-vector row', $$SELECT flash_maxsim(v, v) FROM array_fill(1::real, '{1, #}') AS v$$),
 	('Dimensions of a sparse vector', $$SELECT '{}/#'::flash_sparse$$),
 	('Dimensions in a type modifier', $$SELECT '{}'::flash_sparse(#)$$),
 	('Non-zeros of a sparse vector', $$SELECT array_fill(1::real, '{#}')::flash_sparse IS NULL$$),

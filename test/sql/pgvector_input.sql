@@ -29,10 +29,8 @@ INSERT INTO items VALUES (2, '[1,2]'), (3, '[4,6]');
 SELECT * FROM flash_search('items_v', '[1,2]', 5);
 RESET enable_seqscan;
 
--- What only pgvector's indexes have.
-SELECT error_of('CREATE INDEX ON wide USING flash (v vector_l1_ops)')
-UNION ALL SELECT error_of('CREATE INDEX ON items USING flash (b bit_hamming_ops)')
-UNION ALL SELECT error_of('CREATE INDEX ON wide USING flash (v halfvec_l2_ops)');
+-- A class of another type.
+SELECT error_of('CREATE INDEX ON wide USING flash (v halfvec_l2_ops)');
 
 -- Values that are not what their headers say.  These read the same in either byte order.
 CALL for_each_type('CREATE CAST (bytea AS %1$s) WITHOUT FUNCTION;

@@ -36,7 +36,7 @@ CREATE TABLE examples (argument, example) AS VALUES
 	('double precision', '0.5::float8'), ('boolean', 'true');
 INSERT INTO examples
 SELECT type, format('%L::%s', CASE WHEN type LIKE '%[]' THEN '{1}' ELSE '1' END, type)
-FROM unnest('{smallint, integer, bigint, real, numeric, oid, bytea, character, integer[], bigint[], real[],
+FROM unnest('{smallint, integer, bigint, real, numeric, oid, bytea, character, bit varying, integer[], bigint[], real[],
 	double precision[], text[], smallint[], character varying[]}'::text[]) AS type
 UNION ALL
 SELECT type, 'NULL::' || type FROM unnest('{uuid, uuid[], date, time without time zone,

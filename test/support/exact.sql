@@ -37,10 +37,26 @@ RETURN (SELECT flash_sparse_from_arrays(coalesce(array_agg(i), '{}'),
 		coalesce(array_agg(odd_scale(seed) * round(4.4 * noise(seed, i))), '{}'), 60)
 	FROM (SELECT DISTINCT 1 + pick(seed, 20 + n, 60) FROM generate_series(1, pick(seed, 4, 9)) AS n) AS indices (i));
 
+-- Some have no ones, and some only a few.
+CREATE FUNCTION odd_bits(seed bigint, length int) RETURNS varbit IMMUTABLE
+RETURN topic_bits(seed, pick(seed, 2, 12), length, ('{0, 0.05, 0.3, 1, 3}'::float8[])[1 + pick(seed, 3, 5)],
+	('{0, 0, 0, 0.9, 0.9, -0.9, 9}'::float8[])[1 + pick(seed, 4, 7)]);
+
+-- Some are small integers, and some have no negative number.
+CREATE FUNCTION odd_numbers(seed bigint, dimensions int) RETURNS real[] IMMUTABLE
+RETURN ARRAY(SELECT CASE pick(seed, 6, 4) WHEN 0 THEN abs(x) WHEN 1 THEN round(abs(x) * 9) ELSE x END::real
+	FROM unnest(odd_vector(seed, dimensions)) AS x);
+
+-- Its vectors differ in their norms as rows do.
+CREATE FUNCTION odd_matrix(seed bigint, dimensions int) RETURNS real[] IMMUTABLE
+RETURN ARRAY(SELECT odd_vector(seed / 2 * 100 + i, dimensions)
+	FROM generate_series(1, ('{1, 1, 2, 3, 5, 17}'::int[])[1 + pick(seed, 7, 6)]) AS i);
+
 -- Makes a table of an expression of id, with an index NAME_v.  That has two segments and some pages
 -- that are in neither.  Some rows are dead, and some are NULL.  The options may also be "turned", for
 -- an index that has turned from inverted lists to LSH tables.
-CREATE PROCEDURE make_rows(name text, expression text, rows int, options text = 'seed = 1') AS $$
+CREATE PROCEDURE make_rows(name text, expression text, rows int, options text = 'seed = 1',
+	class text = '') AS $$
 DECLARE
 	fill text := format('INSERT INTO %I SELECT id, id %% 50, CASE WHEN id %% 97 > 0 THEN %s END '
 		'FROM generate_series($1, $2) AS id', name, expression);
@@ -56,7 +72,7 @@ BEGIN
 	IF options = 'turned' THEN
 		PERFORM flash_prewarm((name || '_v')::regclass);
 	ELSE
-		EXECUTE format('CREATE INDEX %I ON %I USING flash (v, tenant) WITH (%s)', name || '_v', name, options);
+		EXECUTE format('CREATE INDEX %I ON %I USING flash (v %s, tenant) WITH (%s)', name || '_v', name, class, options);
 	END IF;
 	EXECUTE fill USING rows + 1, rows * 9 / 8;
 	PERFORM flash_prewarm((name || '_v')::regclass);
@@ -103,7 +119,8 @@ END $$ LANGUAGE plpgsql;
 CREATE FUNCTION draw_statement(name text, expression text, metric text, form text, seed bigint)
 RETURNS text AS $$
 DECLARE
-	operator text := '{"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>", "containment": "@->"}'::jsonb->>metric;
+	operator text := '{"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>", "containment": "@->",
+		"hamming": "<~>", "l1": "<+>", "maxsim": "@#"}'::jsonb->>metric;
 	filter text := (ARRAY['true', 'true', 'true', 'tenant = 7', 'tenant < 30'])[1 + pick(seed, 10, 5)];
 	k int := ('{1, 10, 10, 33, 200, 1400}'::int[])[1 + pick(seed, 11, 6)];
 	query text;
@@ -146,6 +163,12 @@ CREATE VIEW kinds (name, expression, metrics, rows, options) AS VALUES
 	('points', 'odd_vector(id, 2)', '{l2, cosine, ip}', 2400, 'buckets = learned'),
 	('terms', 'odd_sparse(id)', '{l2, cosine, ip}', 1600, 'buckets = lsh'),
 	('sets', 'odd_set(id)', '{jaccard, containment}', 1600, 'buckets = lsh');
+
+CREATE VIEW other_kinds (name, expression, metrics, rows, class) AS VALUES
+	('hashes', 'odd_bits(id, 64)', '{hamming, jaccard}'::text[], 2400, ''),
+	('prints', 'odd_bits(id, 555)', '{hamming, jaccard}', 1600, ''),
+	('numbers', 'odd_numbers(id, 70)', '{l1}', 1600, 'flash_l1_ops'),
+	('matrices', 'odd_matrix(id, 8)', '{maxsim}', 1200, 'flash_maxsim_ops');
 
 \getenv rounds FLASH_ROUNDS
 \if :{?rounds}

@@ -40,6 +40,18 @@ RETURN ARRAY(SELECT (1e9 + 1 + 1e9 * noise(CASE WHEN noise(seed, -i) < 0.6
 		THEN topic + (1::bigint << 40) ELSE seed END, i))::int
 	FROM generate_series(1, size) AS i);
 
+-- The signs of a topic's vector.  With a greater threshold, fewer bits are set.
+CREATE FUNCTION topic_bits(seed bigint, topic bigint, length int, spread float8 = 0.5, threshold float8 = 0)
+RETURNS varbit IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
+RETURN (SELECT string_agg((noise(topic + (1::bigint << 40), i) + spread * noise(seed, i) > threshold)::int::text, '')
+	FROM generate_series(1, length) AS i)::varbit;
+
+-- A multi-vector row.  Its vectors lie around words, which come mostly from a range that its topic has.
+CREATE FUNCTION topic_matrix(seed bigint, topic bigint, vectors int, dimensions int, scale float8 = 1)
+RETURNS real[] IMMUTABLE PARALLEL SAFE SET plan_cache_mode = force_generic_plan
+RETURN ARRAY(SELECT topic_vector(seed * 1000 + i, (20 * topic + 40 * noise(seed, -i) ^ 3)::bigint, dimensions, 0.5, scale)
+	FROM generate_series(1, vectors) AS i);
+
 CREATE VIEW dense_operators (operator) AS VALUES ('<->'), ('<=>'), ('<#>');
 
 -- Statements

@@ -23,20 +23,58 @@
 /* Each place in a set or a sparse vector holds one of so many elements. */
 #define VERSIONS 100000
 
+/* In all the vectors of a multi-vector row. */
+#define MAX_NUMBERS 65536
+
 static FlashResources
 on_the_cpu(int threads)
 {
 	return (FlashResources){NULL, threads, (size_t) 1 << 30};
 }
 
-FlashValue
-sample_draw(const Sample *sample)
+/* Its vectors lie around a few centres with consecutive numbers. */
+static FlashValue
+draw_multivector(const Sample *sample)
+{
+	static float numbers[MAX_NUMBERS];
+	const SampleSpec *spec = &sample->spec;
+	uint32_t count = 1 + unit_random() % spec->vectors;
+	uint64_t first = unit_random();
+	double luck = spec->is_awkward ? unit_uniform() : 1;
+	double scale = luck < 0.05 ? 0 : luck < 0.1 ? pow(10, 30 * unit_uniform() - 15) : 1;
+
+	for (size_t n = 0; n < count; n++)
+	{
+		const float *centre =
+			sample->centres + (first + unit_random() % 8) % spec->clusters * spec->dimensions;
+
+		for (size_t i = 0; i < spec->dimensions; i++)
+			numbers[n * spec->dimensions + i] =
+				(float) (scale * (centre[i] + SPREAD * unit_normal()));
+	}
+	return (FlashValue){count, numbers, .dimensions = spec->dimensions};
+}
+
+static FlashValue
+signs_of(FlashValue value)
+{
+	static uint8_t bits[FLASH_MAX_WIDTH / 8];
+
+	memset(bits, 0, sizeof(bits));
+	for (uint32_t i = 0; i < value.count; i++)
+		bits[i / 8] |= (value.numbers[i] > 0) << (7 - i % 8);
+	return (FlashValue){value.count, .bits = bits};
+}
+
+static FlashValue
+draw_vector(const Sample *sample)
 {
 	static float numbers[FLASH_MAX_WIDTH];
 	static uint32_t indices[FLASH_MAX_WIDTH];
 	static uint64_t elements[FLASH_MAX_WIDTH];
 	static uint32_t count;
 	const SampleSpec *spec = &sample->spec;
+	bool has_elements = spec->kind > FLASH_DENSE && spec->kind <= FLASH_SET_FEATURES;
 	uint64_t cluster = unit_random() % spec->clusters;
 	const float *centre = sample->centres + cluster * spec->dimensions;
 	double luck = spec->is_awkward ? unit_uniform() : 1;
@@ -45,7 +83,7 @@ sample_draw(const Sample *sample)
 	/* One in five is a copy of the last. */
 	if (luck > 0.2)
 	{
-		double kept = spec->kind > FLASH_DENSE ? 0.5 + unit_uniform() / 2 : 1;
+		double kept = has_elements ? 0.5 + unit_uniform() / 2 : 1;
 
 		for (uint32_t i = 0; i < spec->dimensions; i++)
 		{
@@ -57,8 +95,44 @@ sample_draw(const Sample *sample)
 		}
 		count = scale == 0 ? 0 : (uint32_t) ceil(spec->dimensions * (0.5 + kept / 2));
 	}
-	count = spec->kind > FLASH_DENSE ? FLASH_MIN(count, spec->dimensions) : spec->dimensions;
+	count = has_elements ? FLASH_MIN(count, spec->dimensions) : spec->dimensions;
 	return (FlashValue){count, numbers, indices, elements};
+}
+
+FlashValue
+sample_draw(const Sample *sample)
+{
+	if (sample->spec.kind == FLASH_MULTIVECTOR)
+		return draw_multivector(sample);
+	return sample->spec.kind == FLASH_BITS ? signs_of(draw_vector(sample)) : draw_vector(sample);
+}
+
+bool
+sample_has_metric(const Sample *sample, FlashMetric metric)
+{
+	switch (flash_value_kind(&sample->segment.header->shape))
+	{
+		case FLASH_SET:
+			return flash_is_set_metric(metric);
+		case FLASH_BITS:
+			return metric == FLASH_HAMMING || metric == FLASH_JACCARD;
+		case FLASH_DENSE_L1:
+			return metric == FLASH_L1;
+		case FLASH_MULTIVECTOR:
+			return metric == FLASH_MAXSIM;
+		default:
+			return metric <= FLASH_INNER_PRODUCT;
+	}
+}
+
+FlashMetric
+sample_metric(const Sample *sample)
+{
+	FlashMetric metric = FLASH_L2;
+
+	while (!sample_has_metric(sample, metric))
+		metric++;
+	return metric;
 }
 
 void
@@ -176,7 +250,10 @@ sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *sample))
 {
 	FlashSegmentOptions options;
 	Sample *sample = draw_centres(spec, &options);
-	char *features = flash_alloc(spec.rows * flash_features_room(spec.dimensions));
+	FlashShape shape = flash_features_shape(options.shape);
+	FlashValue largest = {spec.vectors > 0 ? spec.vectors : spec.dimensions,
+						  .dimensions = spec.dimensions};
+	char *features = flash_alloc(spec.rows * flash_hash_room(&shape, &largest));
 	uint32_t *positions = flash_alloc(spec.rows * sizeof(uint32_t));
 	FlashFeatureTotals totals = {0};
 
@@ -185,7 +262,7 @@ sample_make_of(SampleSpec spec, FlashValue (*draw)(const Sample *sample))
 		FlashValue value = draw(sample);
 		FlashFeatures *next = (FlashFeatures *) (features + totals.size);
 
-		(void) flash_encode_features(flash_value_kind(&options.shape), &value, next);
+		flash_hash(&shape, &value, (FlashHash *) next);
 		positions[row] = flash_count_features(&totals, next);
 	}
 
@@ -210,7 +287,7 @@ sample_make(SampleSpec spec)
 {
 	Sample *sample;
 
-	if (spec.has_features || flash_is_list_shape(&(FlashShape){spec.kind}))
+	if (spec.has_features || flash_hashes_are_features(&(FlashShape){spec.kind}))
 		return sample_make_of(spec, sample_draw);
 
 	sample = sample_begin(spec);
@@ -240,6 +317,17 @@ sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMe
 		return;
 	}
 
+	if (flash_family(&segment->header->shape)->prepare_hash != NULL)
+	{
+		FlashTopSearch search = {{segment, &query->query}};
+		FlashVisit *visits = flash_alloc(flash_visits_size(segment));
+
+		search.request.visits = visits;
+		flash_visit_range(&search, visits, (FlashVisit){0, segment->header->rows, 0, -INFINITY});
+		query->request = search.request;
+		return;
+	}
+
 	if (flash_has_features(segment->header))
 		flash_query_add_features(&query->query, &value);
 	flash_ivf_probe_init(&query->ivf_probe, segment, &query->query, NULL);
@@ -254,12 +342,19 @@ sample_shorten(SampleQuery *query, float limit)
 	query->request.short_query = query->ivf_probe.request.short_query;
 }
 
+void
+sample_estimate(SampleQuery *query)
+{
+	query->token_table = flash_token_table(query->request.segment, &query->query, 1);
+	query->request.token_table = &query->token_table;
+}
+
 FlashJoinQuery
 sample_join_query(const Sample *sample, uint32_t row, FlashValue (*draw)(const Sample *sample))
 {
 	const FlashSegment *segment = &sample->segment;
 	const FlashShape *shape = &segment->header->shape;
-	bool has_features = flash_has_features(segment->header);
+	bool has_features = flash_has_features(segment->header) && shape->kind != FLASH_MULTIVECTOR;
 	FlashFeatures *features = NULL;
 	FlashValue value;
 	FlashHash *hash;

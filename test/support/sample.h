@@ -9,6 +9,7 @@
 #include "core/ivf/ivf_probe.h"
 #include "core/join/join.h"
 #include "core/lsh/tables.h"
+#include "core/plaid/search.h"
 #include "core/segment/tid_map.h"
 
 #define SAMPLE_FILTER_KEYS 200
@@ -21,11 +22,12 @@ typedef struct SampleSpec
 	uint32_t clusters;
 	bool is_awkward; /* with zero vectors, runs of copies, and norms of very different sizes */
 	FlashTableOptions tables;
-	FlashKind kind; /* dense unless set; else 'dimensions' is the most elements that a value has */
+	FlashKind kind; /* dense unless set; 'dimensions' is the most elements of a set or the like */
 	FlashBuckets buckets; /* LSH tables unless set */
 	uint32_t columns;	  /* their filter keys are below SAMPLE_FILTER_KEYS, or NULL */
 	bool has_tid_map;
 	bool has_features; /* as the kinds of inverted lists always have */
+	uint32_t vectors;  /* the most that a multi-vector row has */
 } SampleSpec;
 
 typedef struct Sample
@@ -42,6 +44,7 @@ typedef struct SampleQuery
 	FlashQuery query;
 	FlashIvfProbe ivf_probe;
 	FlashListQuery lists;
+	FlashTokenTable token_table;
 	uint32_t keys[FLASH_MAX_TABLES * FLASH_MAX_PROBES];
 	FlashRequest request;
 } SampleQuery;
@@ -64,14 +67,20 @@ extern FlashTid sample_tid(uint32_t n);
 /* Draws a vector as the rows were drawn.  It stays valid until the next call. */
 extern FlashValue sample_draw(const Sample *sample);
 
+/* Whether a sample's values have this metric, and one that they have. */
+extern bool sample_has_metric(const Sample *sample, FlashMetric metric);
+extern FlashMetric sample_metric(const Sample *sample);
+
 /*
  * Makes a request to scan all codes, or to search the inverted lists.  sample_probe() turns it into
  * a probe of the LSH tables, and sample_shorten() into a scan of short codes, if those help.
+ * sample_estimate() turns it into a scan of tokens.
  */
 extern void sample_query(SampleQuery *query, const Sample *sample, FlashValue value,
 						 FlashMetric metric, double recall);
 extern void sample_probe(SampleQuery *query, uint32_t probes, uint32_t shortlist);
 extern void sample_shorten(SampleQuery *query, float limit);
+extern void sample_estimate(SampleQuery *query);
 
 /* A query that is a row, or for FLASH_NO_ROW a new value.  It has features if the sample has. */
 extern FlashJoinQuery sample_join_query(const Sample *sample, uint32_t row,

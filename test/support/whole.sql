@@ -4,7 +4,8 @@
 
 CREATE FUNCTION metric_of(operator text) RETURNS text IMMUTABLE
 RETURN CASE operator WHEN '<->' THEN 'l2' WHEN '<=>' THEN 'cosine' WHEN '<#>' THEN 'ip'
-	WHEN '@->' THEN 'containment' ELSE 'jaccard' END;
+	WHEN '@->' THEN 'containment' WHEN '<~>' THEN 'hamming' WHEN '<+>' THEN 'l1' WHEN '@#' THEN 'maxsim'
+	ELSE 'jaccard' END;
 
 -- Selects the id and the value of each row that an index covers.
 CREATE FUNCTION values_sql(index regclass, condition text) RETURNS text
@@ -81,8 +82,8 @@ RETURN neighbour_recall(format('flash_search_batch(%L, %L, %s, metric => %L, fil
 CREATE FUNCTION true_pairs(index regclass, operator text, max_distance float8, filter text,
 	sources text) RETURNS TABLE (a bigint, b bigint, distance float8) STABLE
 BEGIN ATOMIC
-	SELECT DISTINCT CASE operator WHEN '@->' THEN a ELSE least(a, b) END,
-		CASE operator WHEN '@->' THEN b ELSE greatest(a, b) END, distance
+	SELECT DISTINCT CASE WHEN operator IN ('@->', '@#') THEN a ELSE least(a, b) END,
+		CASE WHEN operator IN ('@->', '@#') THEN b ELSE greatest(a, b) END, distance
 	FROM all_distances(index, operator, values_sql(index, coalesce(sources, filter)), filter, max_distance)
 	WHERE a <> b;
 END;

@@ -17,7 +17,7 @@ my %META = (lower => 12, magic => 24, kind => 40, dimensions => 44, tables => 56
 my %RECORD = (tid => 0, type => 7, stamp => 8, nulls => 12, label => 16, norm => 24, count => 28, palette => 32, code => 36);
 my %HEADER = (extreme_rows => 460, lists => 484, features_size => 488, features => 496, most_features => 504);
 my %ROW = (slot => 0, features => 8, tid => 12, weight => 20, code => 32, label => 96);
-my ($FIRST_ROW, $ROW_SIZE) = (512, 112);
+my ($FIRST_ROW, $ROW_SIZE) = (576, 112);
 
 # One thread writes the records in the order of the rows.  A worker would replace damaged files.
 my $node = start_node('main', 'flash.threads = 1', allows_streaming => 1);

@@ -75,7 +75,7 @@ my $columns = 'it is for other columns than the index has';
 my $dimensions = 'its dimensions are out of range';
 my $option = 'an option is out of range';
 my @cases = (
-	(map { [ dense => kind => $_, $columns ] } 0, 2, 6, 999),
+	(map { [ dense => kind => $_, $columns ] } 0, 2, 9, 999),
 	[ set => kind => 1, $columns ],
 	(map { [ dense => columns => $_, $columns ] } 1, 9),
 	[ dense => dimensions => 16001, $dimensions ],

@@ -115,7 +115,7 @@ survey_rows(void *argument, size_t task, int thread)
 	const Derivation *derivation = argument;
 	FlashWindow part = flash_nth_part(derivation->window, ROWS_PER_TASK, task);
 	Extremes extremes = derivation->extremes[thread];
-	bool has_errors = !flash_has_lists(derivation->segment->header);
+	bool has_errors = !flash_has_only_features(derivation->segment->header);
 
 	for (uint32_t row = part.first; row < flash_window_end(part); row++)
 	{
@@ -132,7 +132,7 @@ survey_window(Derivation *derivation)
 {
 	const FlashSegmentHeader *header = derivation->segment->header;
 
-	if (flash_has_features(header) && !flash_has_lists(header))
+	if (flash_has_features(header) && !flash_has_only_features(header))
 		flash_hash_rows(derivation->segment, derivation->window, derivation->resources);
 	run_tasks(derivation, survey_rows);
 	for (int i = 0; i < derivation->building_count; i++)

@@ -1,7 +1,7 @@
 /*
  * sign.c
  *	  Computes the signatures of rows from their codes and their cells' centroids, or else
- *	  their short codes.
+ *	  their short codes or their blocks of bits.
  */
 #include "core/build/sign.h"
 
@@ -94,11 +94,16 @@ shorten_row(const FlashSegment *segment, size_t row)
 void
 flash_sign_rows(const FlashSegment *segment, FlashWindow window)
 {
+	const FlashShape *shape = &segment->header->shape;
+
 	for (uint32_t row = window.first; row < flash_window_end(window); row++)
 	{
 		if (flash_has_signatures(segment))
 			FLASH_SIMD_PICK(sign_row)(segment, row);
 		else if (flash_has_short_codes(segment))
 			shorten_row(segment, row);
+		else if (flash_has_bit_blocks(shape))
+			flash_set_block_bits(flash_bit_block(segment, row / FLASH_BLOCK_ROWS),
+								 row % FLASH_BLOCK_ROWS, shape, flash_segment_hash(segment, row));
 	}
 }

@@ -95,21 +95,6 @@ ivf_next(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resou
 	return true;
 }
 
-static FlashBucketCounts
-ivf_count_buckets(const FlashSegmentHeader *header)
-{
-	return (FlashBucketCounts){.tables = 1, .buckets = header->cells, .reservoirs = header->cells};
-}
-
-static FlashReservoirRows
-ivf_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t cell)
-{
-	uint32_t start = segment->cells[cell].first_row;
-	uint32_t count = segment->cells[cell + 1].first_row - start;
-
-	return (FlashReservoirRows){NULL, start, count, count};
-}
-
 static void
 ivf_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
 {
@@ -129,40 +114,22 @@ ivf_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket 
 const FlashStructure flash_ivf_structure = {
 	.is_learned = true,
 	.plan = ivf_plan,
-	.is_in = flash_has_cells,
+	.is_in = flash_has_centroids,
 	.builder = &flash_ivf_builder,
 	.next = ivf_next,
 	.answer = flash_answer_scan,
 	.cost = flash_scan_cost,
-	.count_buckets = ivf_count_buckets,
-	.read_reservoir = ivf_read_reservoir,
+	.count_buckets = flash_count_cells,
+	.read_reservoir = flash_read_cell,
 	.locate = ivf_locate,
 };
-
-static FlashBucketCounts
-flat_count_buckets(const FlashSegmentHeader *header)
-{
-	return (FlashBucketCounts){.tables = 1, .buckets = 1, .reservoirs = 1};
-}
-
-static FlashReservoirRows
-flat_read_reservoir(const FlashSegment *segment, uint32_t table, uint32_t reservoir)
-{
-	return (FlashReservoirRows){NULL, 0, segment->header->rows, segment->header->rows};
-}
-
-static void
-flat_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
-{
-	*location = (FlashValueBucket){0};
-}
 
 const FlashStructure flash_flat_structure = {
 	.next = scan_next,
 	.answer = flash_answer_scan,
 	.cost = flash_scan_cost,
 	.estimate = flash_estimate_codes,
-	.count_buckets = flat_count_buckets,
-	.read_reservoir = flat_read_reservoir,
-	.locate = flat_locate,
+	.count_buckets = flash_count_one_bucket,
+	.read_reservoir = flash_read_one_bucket,
+	.locate = flash_locate_one_bucket,
 };

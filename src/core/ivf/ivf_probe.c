@@ -19,6 +19,7 @@
 #include "core/segment/checksum.h"
 #include "core/structure/scan.h"
 #include "core/util/host.h"
+#include "core/util/least.h"
 
 /* The first cells are those that have this many allowed rows for each row that is wanted. */
 #define FIRST_ROWS_PER_WANTED 16
@@ -67,7 +68,7 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		flash_fastscan_prepare(&ivf_probe->fastscan, query, segment->mean, header->max_error);
 		ivf_probe->request.fastscan = &ivf_probe->fastscan;
 	}
-	if (flash_has_cells(header))
+	if (flash_has_centroids(header))
 	{
 		uint8_t levels[FLASH_MAX_WIDTH];
 		float scale = query->hash->scale;
@@ -135,10 +136,11 @@ flash_ivf_probe_all(FlashIvfProbe *ivf_probe)
 	const FlashSegmentHeader *header = ivf_probe->request.segment->header;
 
 	ivf_probe->request.visit_count = 0;
-	if (header->cells == 0)
+	if (!flash_has_signatures(ivf_probe->request.segment))
 		add_rows(ivf_probe, (FlashVisit){0, header->rows, 0, -INFINITY});
-	for (uint32_t cell = 0; cell < header->cells; cell++)
-		add_cell(ivf_probe, cell, -INFINITY, 0);
+	else
+		for (uint32_t cell = 0; cell < header->cells; cell++)
+			add_cell(ivf_probe, cell, -INFINITY, 0);
 }
 
 static void
@@ -169,63 +171,11 @@ answer(FlashIvfProbe *ivf_probe, const FlashResources *resources, FlashTopK *bes
 	count_visits(ivf_probe, best->limit);
 }
 
-/* Margins are not negative, so their bits have the same order as their values. */
-FLASH_INLINE int32_t
-margin_bits(float margin)
-{
-	return (int32_t) flash_float_bits(margin);
-}
-
-/* The index of the first of the least margins. */
-FLASH_INLINE uint32_t
-least_place(const float *margins, uint32_t count)
-{
-	int32_t least = INT32_MAX;
-	uint32_t place = count;
-
-	for (uint32_t i = 0; i < count; i++)
-		least = FLASH_MIN(least, margin_bits(margins[i]));
-	for (uint32_t i = 0; i < count; i++)
-	{
-		uint32_t here = i | -(uint32_t) (margin_bits(margins[i]) != least);
-
-		place = FLASH_MIN(place, here);
-	}
-	return place;
-}
-
-/* Lists the places of the margins that are no greater than this, and returns their number. */
-FLASH_INLINE uint32_t
-list_within(const float *margins, uint32_t count, float greatest, uint32_t *places)
-{
-	uint32_t listed = 0;
-
-	for (uint32_t first = 0; first < count; first += FLASH_TILE_LANES)
-	{
-		const float *tile = margins + first;
-		uint32_t within = 0;
-
-#pragma omp simd reduction(| : within)
-		for (uint32_t lane = 0; lane < FLASH_TILE_LANES; lane++)
-			within |= (uint32_t) (tile[lane] <= greatest) << lane;
-		for (; within != 0; within &= within - 1)
-			places[listed++] = first + __builtin_ctz(within);
-	}
-	return listed;
-}
-
-FLASH_SIMD_VARIANTS(uint32_t, least_place, (const float *margins, uint32_t count),
-					return least_place(margins, count))
-FLASH_SIMD_VARIANTS(uint32_t, list_within,
-					(const float *margins, uint32_t count, float greatest, uint32_t *places),
-					return list_within(margins, count, greatest, places))
-
 /* Lists the nearest cell that has not been visited, and marks it in 'margins'. */
 static void
 add_nearest(FlashIvfProbe *ivf_probe, float *margins)
 {
-	uint32_t cell =
-		FLASH_SIMD_PICK(least_place)(margins, ivf_probe->request.segment->header->cells);
+	uint32_t cell = flash_least_place(margins, ivf_probe->request.segment->header->cells);
 
 	margins[cell] = VISITED;
 	add_cell(ivf_probe, cell, -INFINITY, 0);
@@ -270,9 +220,7 @@ scan_first_cells(FlashIvfProbe *ivf_probe, float *margins, FlashTopK *best)
 			const FlashVisit *visit = &request->visits[listed];
 
 			rows += visit->end_row - visit->first_row;
-			for (size_t block = visit->first_row / FLASH_BLOCK_ROWS;
-				 block * FLASH_BLOCK_ROWS < visit->end_row; block++)
-				passed += __builtin_popcount(flash_visited_rows(request, visit, block));
+			passed += flash_count_visited_rows(request, visit);
 		}
 	}
 	flash_scan(request, 1, best);
@@ -308,9 +256,8 @@ count_rows_before(const FlashIvfProbe *ivf_probe, float dissimilarity)
 	uint32_t rows = 0;
 
 	/* No centroid is longer than 1. */
-	uint32_t count =
-		FLASH_SIMD_PICK(list_within)(ivf_probe->margins, segment->header->cells,
-									 cosine > 0 ? ivf_probe->top - cosine : MAX_MARGIN, near);
+	uint32_t count = flash_list_within(ivf_probe->margins, segment->header->cells,
+									   cosine > 0 ? ivf_probe->top - cosine : MAX_MARGIN, near);
 
 	for (uint32_t i = 0; i < count; i++)
 	{
@@ -435,7 +382,7 @@ reference_margin(const FlashIvfProbe *ivf_probe, const float *margins, float lim
 								  ivf_probe->top - ivf_probe->margins[cell], limit))
 			return ivf_probe->margins[cell];
 	}
-	return margins[FLASH_SIMD_PICK(least_place)(margins, request->segment->header->cells)];
+	return margins[flash_least_place(margins, request->segment->header->cells)];
 }
 
 /* A range filter would have to be computed, so this goes by the stored bitmap alone. */
@@ -461,7 +408,7 @@ add_cells_within(FlashIvfProbe *ivf_probe, const float *margins, FlashPruning us
 		flash_relax_pruning(usual, ivf_probe->ratio_factor, ivf_probe->top - origin,
 							max_dissimilarity(&ivf_probe->request, limit));
 	float greatest = origin + greatest_margin(ivf_probe, pruning, limit);
-	uint32_t count = FLASH_SIMD_PICK(list_within)(margins, cells, greatest, chosen);
+	uint32_t count = flash_list_within(margins, cells, greatest, chosen);
 	uint32_t *sorted = flash_alloc(count * sizeof(uint32_t));
 	uint32_t starts[ORDER_STEPS + 1] = {0};
 	float factor = 1e-20F;

@@ -9,22 +9,16 @@
  */
 #include "core/join/band_selfjoin.h"
 
-#include "core/join/tiling.h"
-#include "core/lsh/banding.h"
+#include "core/join/bands.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/random.h"
-
-/* Costs in nanoseconds: of sorting a row by a band, and of comparing two codes in a bucket. */
-#define KEY_COST 25
-#define PAIR_COST 200
 
 /*
  * The plan compares all pairs in a sample of this many times the square root of the rows, which
  * takes time linear in the rows.
  */
 #define SAMPLE_PER_ROOT 1.5
-#define MAX_SAMPLE 2048
 
 /* Fetching a code costs more than hashing a band, so up to this many are hashed for each fetch. */
 #define MAX_KEYED_BANDS 16
@@ -68,11 +62,7 @@ typedef struct Partition
 typedef struct State
 {
 	FlashBandSelfjoin *selfjoin;
-	FlashJoinParams params;
-	FlashJoinAccuracy accuracy;
-	int least_score; /* of any pair that is emitted */
-	uint32_t size;	 /* of a band, in bytes */
-	uint32_t bands;
+	FlashBands *bands;
 
 	uint32_t band; /* the one under way */
 	uint32_t first_keyed;
@@ -88,76 +78,33 @@ typedef struct State
 	FlashPair *pairs;	  /* from all partitions */
 } State;
 
-static int
-least_score(const State *state)
+/* Returns NULL if flash_join() costs less. */
+static FlashBands *
+plan_bands(const FlashBandSelfjoin *selfjoin)
 {
-	/* No bounds are wider than those of a small set. */
-	FlashTerms terms = flash_join_terms(&state->accuracy, &state->params, &(FlashHash){.norm = 1});
-
-	return (int) flash_least_score(&state->params, &terms, (float) state->selfjoin->radius);
-}
-
-/* Makes a histogram of the scores of all pairs in a sample, and returns the number of pairs. */
-static double
-count_scores(const State *state, uint32_t rows, uint32_t *histogram)
-{
-	const FlashBandSelfjoin *selfjoin = state->selfjoin;
-	uint32_t wanted = (uint32_t) fmin(sqrt(rows) * SAMPLE_PER_ROOT, MAX_SAMPLE);
-	const FlashHash *sample[MAX_SAMPLE];
-	uint32_t count = 0;
-
-	for (uint32_t row = 0, left = rows; count < wanted && left > 0; row++)
-	{
-		if (selfjoin->hashes[row] == NULL ||
-			flash_reduce(flash_mix32(row + 1), left--) >= wanted - count)
-			continue;
-		for (uint32_t i = 0; i < count; i++)
-			histogram[flash_agreement(&state->params, sample[i], selfjoin->hashes[row])]++;
-		sample[count++] = selfjoin->hashes[row];
-	}
-	return count * (count - 1.0) / 2;
-}
-
-/* Chooses the size and number of bands with the least cost.  Returns false if tiles cost less. */
-static bool
-plan(State *state)
-{
-	const FlashBandSelfjoin *selfjoin = state->selfjoin;
-	const FlashJoinParams *params = &state->params;
-	double miss = (1 - selfjoin->recall) * FLASH_TABLES_MISS_SHARE;
-	double radius_share = state->accuracy.family->expected_agreement(selfjoin->radius);
-	uint32_t histogram[FLASH_PROJECTIONS + 1] = {0};
-	uint32_t rows = 0;
+	FlashBandSample sample = {0};
+	uint32_t wanted;
 
 	for (uint32_t row = 0; row < selfjoin->count; row++)
-		rows += selfjoin->hashes[row] != NULL;
+		sample.rows += selfjoin->hashes[row] != NULL;
+	wanted = (uint32_t) fmin(sqrt(sample.rows) * SAMPLE_PER_ROOT, FLASH_MAX_BAND_SAMPLE);
+	for (uint32_t row = 0, left = sample.rows; sample.count < wanted && left > 0; row++)
+		if (selfjoin->hashes[row] != NULL &&
+			flash_reduce(flash_mix32(row + 1), left--) < wanted - sample.count)
+			sample.hashes[sample.count++] = selfjoin->hashes[row];
 
-	double pairs = rows * (rows - 1.0) / 2;
-	double least = pairs * params->width * FLASH_TILE_SYMBOL_COST;
-	double sampled = count_scores(state, rows, histogram);
+	if (sample.count < 2)
+		return NULL;
+	return selfjoin->shape.kind == FLASH_BITS ? flash_plan_bit_bands(selfjoin, &sample)
+											  : flash_plan_symbol_bands(selfjoin, &sample);
+}
 
-	for (uint32_t size = 1; size <= FLASH_MAX_BAND_SIZE && sampled > 0; size++)
-	{
-		double bands = flash_bands_needed(params->width, radius_share, miss, size);
-		double cost = (double) rows * KEY_COST;
-
-		/* Rows that are near enough soon join one group, and are then not compared. */
-		for (uint32_t score = 0; score <= params->width; score++)
-		{
-			double share = (double) score / params->width;
-
-			if (histogram[score] > 0 && (selfjoin->parents == NULL || share < radius_share))
-				cost += pairs * histogram[score] / sampled *
-						flash_band_chance(params->width, share, size) * PAIR_COST;
-		}
-		if (bands * size <= FLASH_BANDED_SIZE && bands * cost < least)
-		{
-			least = bands * cost;
-			state->size = size;
-			state->bands = (uint32_t) bands;
-		}
-	}
-	return state->bands > 0;
+FLASH_INLINE void
+prefetch_bytes(const uint8_t *start, size_t size)
+{
+	for (size_t i = 0; i < size; i += FLASH_CACHE_LINE)
+		__builtin_prefetch(start + i);
+	__builtin_prefetch(start + size - 1);
 }
 
 static size_t
@@ -170,23 +117,24 @@ static void
 make_keys(void *argument, size_t range, int thread)
 {
 	const State *state = argument;
+	const FlashBands *bands = state->bands;
 	const FlashHash *const *hashes = state->selfjoin->hashes;
 	size_t count = state->selfjoin->count;
-	size_t first = state->first_keyed;
-	size_t keyed = state->keyed;
-	uint32_t size = state->size;
+	size_t start = state->first_keyed * bands->stride;
+	size_t size = bands->stride > 0 ? state->keyed * bands->stride : bands->code_size;
 
 	for (size_t row = range_start(state, range), end = range_start(state, range + 1); row < end;
 		 row++)
 	{
 		const FlashHash *ahead = hashes[FLASH_MIN(row + PREFETCHED, end - 1)];
+		uint32_t keys[MAX_KEYED_BANDS];
 
-		for (size_t i = 0; ahead && i < keyed * size + FLASH_CACHE_LINE; i += FLASH_CACHE_LINE)
-			__builtin_prefetch(ahead->code + first * size + i);
-		for (size_t i = 0; i < keyed; i++)
-			state->keys[i * count + row] =
-				hashes[row] ? FLASH_MAX(flash_hash_band(hashes[row], first + i, size) >> 32, 1)
-							: NO_KEY;
+		if (ahead != NULL)
+			prefetch_bytes(ahead->code + start, size);
+		if (hashes[row] != NULL)
+			bands->hash(bands, hashes[row], state->first_keyed, state->keyed, keys);
+		for (size_t i = 0; i < state->keyed; i++)
+			state->keys[i * count + row] = hashes[row] ? FLASH_MAX(keys[i], 1) : NO_KEY;
 	}
 }
 
@@ -353,39 +301,17 @@ prefetch_entry(const State *state, const Partition *partition, size_t place)
 	__builtin_prefetch(&hashes[later]);
 	if (state->selfjoin->parents != NULL)
 		__builtin_prefetch(&state->selfjoin->parents[later]);
-	for (size_t i = 0; i <= FLASH_BANDED_SIZE; i += FLASH_CACHE_LINE)
-		__builtin_prefetch(hash->code + i);
-}
-
-static bool
-is_first_shared(const State *state, const FlashHash *a, const FlashHash *b)
-{
-	for (uint32_t band = 0; band <= state->band; band++)
-		if (flash_hash_band(a, band, state->size) == flash_hash_band(b, band, state->size))
-			return band == state->band;
-	return false;
+	prefetch_bytes(hash->code, state->bands->code_size);
 }
 
 static void
 compare(const State *state, uint32_t a, uint32_t b, Partition *partition)
 {
-	const FlashJoinParams *params = &state->params;
-	const FlashHash *own = state->selfjoin->hashes[a];
-	const FlashHash *other = state->selfjoin->hashes[b];
-	int score = flash_agreement(params, own, other);
+	const FlashHash *const *hashes = state->selfjoin->hashes;
+	FlashPair pair = {a, b};
 
-	if (score < state->least_score || !is_first_shared(state, own, other))
-		return;
-
-	FlashQuery query = {.terms = flash_join_terms(&state->accuracy, params, own),
-						.hash = (FlashHash *) own};
-	FlashTerms estimating = flash_estimate_terms(params, query.terms);
-	float key = flash_tiled_key(params, &query.terms, score, other);
-	float estimate = flash_tiled_key(params, &estimating, score, other);
-
-	if (flash_key_distance(&query, key) <= state->selfjoin->radius)
-		partition->pairs[partition->found++] =
-			(FlashPair){a, b, flash_key_distance(&query, fmaxf(key, estimate))};
+	if (state->bands->compare(state->bands, state->band, hashes[a], hashes[b], &pair.estimate))
+		partition->pairs[partition->found++] = pair;
 }
 
 /* Moves on to the next anchor, in this bucket or the next.  Returns false if there is none. */
@@ -500,16 +426,16 @@ run_bands(State *state, const FlashResources *resources)
 	state->unfinished = flash_alloc(partitions * sizeof(uint32_t));
 	state->pairs = flash_alloc(partitions * PAIRS_PER_SCAN * sizeof(FlashPair));
 
-	for (; state->band < state->bands; state->band++)
+	for (; state->band < state->bands->count; state->band++)
 	{
 		if (state->band == state->first_keyed + state->keyed)
 		{
 			state->first_keyed = state->band;
-			state->keyed = FLASH_MIN(most_keyed, state->bands - state->band);
+			state->keyed = FLASH_MIN(most_keyed, state->bands->count - state->band);
 			flash_parallel_for(make_keys, state, partitions, resources->threads);
 		}
 		run_band(state, resources->threads);
-		state->selfjoin->report(state->selfjoin, (state->band + 1.0) / state->bands);
+		state->selfjoin->report(state->selfjoin, (state->band + 1.0) / state->bands->count);
 	}
 
 	flash_free(state->pairs);
@@ -524,18 +450,11 @@ run_bands(State *state, const FlashResources *resources)
 bool
 flash_band_selfjoin(FlashBandSelfjoin *selfjoin, const FlashResources *resources)
 {
-	State state = {
-		.selfjoin = selfjoin,
-		.params = {.kind = selfjoin->shape.kind,
-				   .width = flash_code_width(&selfjoin->shape),
-				   .max_norm = 1},
-		.accuracy = flash_join_accuracy(&selfjoin->shape, selfjoin->metric, selfjoin->recall,
-										selfjoin->trusts_estimates),
-	};
+	State state = {selfjoin, flash_can_band_selfjoin(selfjoin) ? plan_bands(selfjoin) : NULL};
 
-	if (!flash_can_band_selfjoin(selfjoin) || !plan(&state))
+	if (state.bands == NULL)
 		return false;
-	state.least_score = least_score(&state);
 	run_bands(&state, resources);
+	flash_free(state.bands);
 	return true;
 }

@@ -1,9 +1,9 @@
 /*
  * band_selfjoin.h
- *	  Finds all pairs of rows within a small radius, among sets or sparse vectors.
+ *	  Finds all pairs of rows within a small radius, among sets, sparse vectors or bit vectors.
  *
  * flash_join() reads all rows once for each block of queries, so its time is quadratic in the rows
- * however few pairs there are.  This reads them once for each band (lsh/banding.h).
+ * however few pairs there are.  This reads them once for each band (bands.h).
  */
 #ifndef FLASH_JOIN_BAND_SELFJOIN_H
 #define FLASH_JOIN_BAND_SELFJOIN_H
@@ -56,6 +56,8 @@ flash_root(const uint32_t *parents, uint32_t row)
 static inline bool
 flash_can_band_selfjoin(const FlashBandSelfjoin *selfjoin)
 {
+	if (selfjoin->shape.kind == FLASH_BITS)
+		return selfjoin->radius >= 0 && (selfjoin->metric == FLASH_HAMMING || selfjoin->radius < 1);
 	return flash_family(&selfjoin->shape)->has_symbols && selfjoin->recall < 1 &&
 		   selfjoin->radius >= 0 && selfjoin->radius < 1 &&
 		   (selfjoin->metric == FLASH_JACCARD || selfjoin->metric == FLASH_COSINE);

@@ -134,7 +134,7 @@ static FlashQuery
 prepare_query(const CheckedJoin *checked, size_t number, int thread)
 {
 	const FlashJoin *join = &checked->join;
-	FlashShape shape = flash_list_shape(join->segment->header->shape);
+	FlashShape shape = flash_features_shape(join->segment->header->shape);
 	FlashQuery query;
 
 	flash_prepare_features(&query, &shape, join->queries[number].features, join->metric,

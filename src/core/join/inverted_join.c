@@ -251,7 +251,7 @@ FlashMatches
 flash_join_lists(const FlashJoin *join, const FlashResources *resources)
 {
 	const FlashSegmentHeader *header = join->segment->header;
-	ListJoin job = {join, flash_list_shape(header->shape),
+	ListJoin job = {join, flash_features_shape(header->shape),
 					FLASH_MIN(join->wanted, FLASH_MAX(header->rows, 1))};
 	FlashMatches result;
 

@@ -6,36 +6,47 @@
 #include "core/join/join_method.h"
 #include "core/util/host.h"
 
-/* A join on inverted lists does all its work when it is finished. */
-typedef struct ListJoin
+typedef FlashMatches (*JoinFunction)(const FlashJoin *join, const FlashResources *resources);
+
+/* A join that does all its work when it is finished. */
+typedef struct DeferredJoin
 {
 	FlashPendingJoin pending;
+	JoinFunction run;
 	FlashJoin join;
 	const FlashResources *resources;
-} ListJoin;
+} DeferredJoin;
 
 static FlashMatches
-finish_list_join(FlashPendingJoin *pending)
+finish_deferred(FlashPendingJoin *pending)
 {
-	const ListJoin *list_join = (ListJoin *) pending;
-	FlashMatches matches = flash_join_lists(&list_join->join, list_join->resources);
+	const DeferredJoin *deferred = (DeferredJoin *) pending;
+	FlashMatches matches = deferred->run(&deferred->join, deferred->resources);
 
 	flash_free(pending);
 	return matches;
 }
 
 static FlashPendingJoin *
-begin_list_join(const FlashJoin *join, const FlashResources *resources)
+defer(JoinFunction run, const FlashJoin *join, const FlashResources *resources)
 {
-	ListJoin *list_join = flash_alloc(sizeof(ListJoin));
+	DeferredJoin *deferred = flash_alloc(sizeof(DeferredJoin));
 
-	*list_join = (ListJoin){{finish_list_join}, *join, resources};
-	return &list_join->pending;
+	*deferred = (DeferredJoin){{finish_deferred}, run, *join, resources};
+	return &deferred->pending;
+}
+
+static bool
+joins_by_searches(const FlashSegment *segment)
+{
+	return flash_family(&segment->header->shape)->prepare_hash != NULL;
 }
 
 uint32_t
 flash_join_block_size(const FlashSegment *segment, uint32_t wanted, size_t memory)
 {
+	if (joins_by_searches(segment))
+		return flash_search_join_block_size(wanted, memory);
 	if (flash_has_features(segment->header) && !flash_has_lists(segment->header))
 		return flash_checked_join_block_size(segment, wanted, memory);
 	return flash_code_join_block_size(segment, wanted, memory);
@@ -55,8 +66,10 @@ can_check(const FlashJoin *join)
 FlashPendingJoin *
 flash_join_begin(const FlashJoin *join, const FlashResources *resources)
 {
+	if (joins_by_searches(join->segment))
+		return defer(flash_join_by_searches, join, resources);
 	if (flash_join_favours_lists(join))
-		return begin_list_join(join, resources);
+		return defer(flash_join_lists, join, resources);
 	if (can_check(join))
 		return flash_checked_join_begin(join, resources);
 	return flash_code_join_begin(join, resources);

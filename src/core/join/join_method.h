@@ -24,4 +24,8 @@ extern uint32_t flash_checked_join_block_size(const FlashSegment *segment, uint3
 extern FlashPendingJoin *flash_checked_join_begin(const FlashJoin *join,
 												  const FlashResources *resources);
 
+/* These are as flash_join_block_size() and flash_join(), for a family that has 'prepare_hash'. */
+extern uint32_t flash_search_join_block_size(uint32_t wanted, size_t memory);
+extern FlashMatches flash_join_by_searches(const FlashJoin *join, const FlashResources *resources);
+
 #endif /* FLASH_JOIN_JOIN_METHOD_H */

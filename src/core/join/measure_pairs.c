@@ -26,7 +26,7 @@ measure_some(void *argument, size_t task, int thread)
 {
 	const Measuring *job = argument;
 	const FlashFeaturePairs *batch = job->batch;
-	FlashShape shape = flash_list_shape(batch->shape);
+	FlashShape shape = flash_features_shape(batch->shape);
 	size_t end = FLASH_MIN(batch->count, (task + 1) * job->task_pairs);
 
 	for (size_t i = task * job->task_pairs; i < end;)

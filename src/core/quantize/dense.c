@@ -23,8 +23,8 @@
 /* Codes are much finer than signatures, so their bounds can afford this many more deviations. */
 #define EXTRA_DEVIATIONS 1.25
 
-static size_t
-dense_code_size(const FlashShape *shape)
+size_t
+flash_dense_code_size(const FlashShape *shape)
 {
 	uint32_t width = flash_dense_width(shape);
 
@@ -32,7 +32,7 @@ dense_code_size(const FlashShape *shape)
 }
 
 static size_t
-dense_operand_size(const FlashShape *shape)
+dense_operand_size(const FlashShape *shape, uint32_t count)
 {
 	return flash_dense_width(shape) * sizeof(int16_t);
 }
@@ -323,7 +323,7 @@ const FlashFamily flash_dense_family = {
 	.join_extra_wanted = 5,
 	.tables = 16,
 	.reservoir_size = 64,
-	.code_size = dense_code_size,
+	.code_size = flash_dense_code_size,
 	.code_width = flash_dense_width,
 	.operand_size = dense_operand_size,
 	.hash = dense_hash,

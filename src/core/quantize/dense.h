@@ -44,6 +44,8 @@ flash_dense_is_packed(uint32_t width)
 	return width > FLASH_MAX_CODE_SIZE;
 }
 
+extern size_t flash_dense_code_size(const FlashShape *shape);
+
 /* A code as one int8 a coordinate: the code itself, or 'buffer' if it had to be unpacked. */
 FLASH_INLINE const int8_t *
 flash_dense_levels(const FlashHash *hash, uint32_t width, int8_t *restrict buffer)

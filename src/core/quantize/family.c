@@ -4,7 +4,6 @@
  */
 #include "core/quantize/family.h"
 
-#include "core/quantize/overlap.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 
@@ -16,7 +15,8 @@
 size_t
 flash_hash_size(const FlashShape *shape)
 {
-	return sizeof(FlashHash) + flash_family(shape)->code_size(shape);
+	return sizeof(FlashHash) +
+		   (flash_hashes_are_features(shape) ? 0 : flash_family(shape)->code_size(shape));
 }
 
 void
@@ -71,24 +71,50 @@ flash_deviations(const FlashShape *shape, double recall)
 	return recall < 1 ? flash_normal_quantile((1 - recall) * (1 - spent)) : CERTAIN_DEVIATIONS;
 }
 
+static void
+begin_query(FlashQuery *query, const FlashShape *shape, FlashMetric metric, double recall)
+{
+	*query = (FlashQuery){
+		.shape = *shape, .miss = 1 - recall, .deviations = flash_deviations(shape, recall)};
+	flash_set_metric(query, metric);
+}
+
 void
 flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 					FlashMetric metric, double recall)
 {
-	*query = (FlashQuery){.shape = *shape, .terms.metric = metric, .miss = 1 - recall};
-	query->deviations = flash_deviations(shape, recall);
+	begin_query(query, shape, metric, recall);
 	query->hash = flash_alloc(flash_hash_room(shape, value));
-	query->operand_size = flash_is_list_shape(shape) ? flash_key_table_size(value->count)
-													 : flash_family(shape)->operand_size(shape);
+	query->operand_size = flash_family(shape)->operand_size(shape, value->count);
 	query->operand = flash_alloc(query->operand_size);
 	flash_family(shape)->prepare(query, value);
 	flash_set_norm_terms(&query->terms, query->hash->norm);
 }
 
+size_t
+flash_operand_size(const FlashShape *shape, const FlashHash *hash)
+{
+	uint32_t count = flash_hashes_are_features(shape) ? flash_hash_features(hash)->count : 0;
+
+	return flash_family(shape)->operand_size(shape, count);
+}
+
+void
+flash_query_of_hash(FlashQuery *query, const FlashShape *shape, const FlashHash *hash,
+					FlashMetric metric, double recall, void *operand)
+{
+	begin_query(query, shape, metric, recall);
+	query->hash = (FlashHash *) hash;
+	query->operand_size = flash_operand_size(shape, hash);
+	query->operand = operand;
+	flash_family(shape)->prepare_hash(query);
+	flash_set_norm_terms(&query->terms, hash->norm);
+}
+
 void
 flash_query_add_features(FlashQuery *query, const FlashValue *value)
 {
-	FlashShape shape = flash_list_shape(query->shape);
+	FlashShape shape = flash_features_shape(query->shape);
 	FlashQuery *features = flash_alloc(sizeof(FlashQuery));
 
 	flash_query_prepare(features, &shape, value, query->terms.metric, 1 - query->miss);

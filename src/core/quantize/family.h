@@ -1,12 +1,12 @@
 /*
  * family.h
- *	  The table of what differs between the kinds of value: dense vectors, sparse vectors and sets.
+ *	  The table of what differs between the kinds of value.
  *
  * A kind's entry in the table is called its family.  All functions of an entry but 'prepare' may
  * run on a thread.  kernels/quantize/family.cl is the devices' counterpart.
  *
- * The families of inverted lists (features_family.c) have no operand of a fixed size, no tables and
- * no tiles, so they leave those members out.
+ * A family leaves out the members of what it does not have: LSH tables, the tiles of a join, or
+ * Voronoi cells.
  */
 #ifndef FLASH_QUANTIZE_FAMILY_H
 #define FLASH_QUANTIZE_FAMILY_H
@@ -16,6 +16,8 @@
 #include "core/quantize/features.h"
 #include "core/quantize/query.h"
 #include "core/quantize/table_keys.h"
+
+#define FLASH_MAX_CENTRED UINT8_MAX
 
 typedef struct FlashFamily
 {
@@ -46,7 +48,8 @@ typedef struct FlashFamily
 
 	size_t (*code_size)(const FlashShape *shape);
 	uint32_t (*code_width)(const FlashShape *shape); /* its symbols or coordinates */
-	size_t (*operand_size)(const FlashShape *shape);
+	size_t (*operand_size)(const FlashShape *shape, uint32_t count); /* the value's count */
+	size_t (*features_room)(const FlashValue *value); /* only if its hashes are features */
 	void (*hash)(const FlashShape *shape, const FlashValue *value, FlashHash *hash);
 
 	/* Fills in the query's hash, direction and operand, and the terms that go with them. */
@@ -70,6 +73,17 @@ typedef struct FlashFamily
 
 	/* For symbols: the mean share in which two codes agree at this dissimilarity. */
 	double (*expected_agreement)(double dissimilarity);
+
+	/* As 'prepare', from the query's hash alone.  A join then searches for one query at a time. */
+	void (*prepare_hash)(FlashQuery *query);
+
+	/* For Voronoi cells: gives a hash that is near all of from 1 to FLASH_MAX_CENTRED hashes. */
+	void (*find_centre)(const FlashShape *shape, const FlashHash *const *hashes, uint32_t count,
+						FlashHash *centre);
+
+	/* If a hash is all of its value: the operator's distance between two of them. */
+	double (*measure)(const FlashShape *shape, FlashMetric metric, const FlashHash *row,
+					  const FlashHash *query);
 } FlashFamily;
 
 extern const FlashFamily flash_dense_family;
@@ -77,6 +91,9 @@ extern const FlashFamily flash_sparse_family;
 extern const FlashFamily flash_set_family;
 extern const FlashFamily flash_sparse_features_family;
 extern const FlashFamily flash_set_features_family;
+extern const FlashFamily flash_bits_family;
+extern const FlashFamily flash_scalar_family;
+extern const FlashFamily flash_multivector_family;
 
 static inline bool
 flash_is_valid_kind(uint32_t kind)
@@ -93,9 +110,18 @@ flash_family(const FlashShape *shape)
 		[FLASH_SET] = &flash_set_family,
 		[FLASH_SPARSE_FEATURES] = &flash_sparse_features_family,
 		[FLASH_SET_FEATURES] = &flash_set_features_family,
+		[FLASH_BITS] = &flash_bits_family,
+		[FLASH_DENSE_L1] = &flash_scalar_family,
+		[FLASH_MULTIVECTOR] = &flash_multivector_family,
 	};
 
 	return families[shape->kind];
+}
+
+static inline bool
+flash_is_lossless(const FlashShape *shape)
+{
+	return flash_family(shape)->measure != NULL;
 }
 
 static inline uint32_t
@@ -105,8 +131,8 @@ flash_code_width(const FlashShape *shape)
 }
 
 /*
- * The size of a hash with its code, which is a multiple of 64 bytes or, for huge vectors, of 32.
- * With inverted lists, it is that of the head alone.
+ * The size of a hash with its code, which is a multiple of 16 bytes.  If hashes are features, it is
+ * that of the head alone.
  */
 extern size_t flash_hash_size(const FlashShape *shape);
 
@@ -114,14 +140,15 @@ extern size_t flash_hash_size(const FlashShape *shape);
 static inline size_t
 flash_hash_room(const FlashShape *shape, const FlashValue *value)
 {
-	return flash_is_list_shape(shape) ? flash_features_room(value->count) : flash_hash_size(shape);
+	return flash_hashes_are_features(shape) ? flash_family(shape)->features_room(value)
+											: flash_hash_size(shape);
 }
 
 static inline size_t
 flash_size_of_hash(const FlashShape *shape, const FlashHash *hash)
 {
-	return flash_is_list_shape(shape) ? flash_features_size(flash_hash_features(hash))
-									  : flash_hash_size(shape);
+	return flash_hashes_are_features(shape) ? flash_features_size(flash_hash_features(hash))
+											: flash_hash_size(shape);
 }
 
 /* 'hash' has flash_hash_room().  May run on a thread. */
@@ -142,6 +169,16 @@ extern double flash_deviations(const FlashShape *shape, double recall);
 /* The query's arrays come from flash_alloc(), and do not point into the value. */
 extern void flash_query_prepare(FlashQuery *query, const FlashShape *shape, const FlashValue *value,
 								FlashMetric metric, double recall);
+
+/* The bytes of the operand of a query that has this hash. */
+extern size_t flash_operand_size(const FlashShape *shape, const FlashHash *hash);
+
+/*
+ * Prepares a query from its hash, if the family has 'prepare_hash'.  The query points to the hash
+ * and to the operand, which is aligned to 8 bytes.  May run on a thread.
+ */
+extern void flash_query_of_hash(FlashQuery *query, const FlashShape *shape, const FlashHash *hash,
+								FlashMetric metric, double recall, void *operand);
 
 /* Sets 'features' in a query of an LSH shape.  Call it after setting 'rounding'. */
 extern void flash_query_add_features(FlashQuery *query, const FlashValue *value);

@@ -7,6 +7,7 @@
 #include <float.h>
 
 #include "core/values/distance.h"
+#include "core/values/maxsim.h"
 #include "core/values/sparse.h"
 
 static inline uint64_t
@@ -154,19 +155,29 @@ flash_decode_features(const FlashShape *shape, const FlashFeatures *features, vo
 	return value;
 }
 
-bool
-flash_features_are_valid(FlashKind kind, const FlashFeatures *features)
+static bool
+has_valid_weights(FlashKind kind, const FlashFeatures *features)
 {
-	bool has_valid_weights =
-		kind == FLASH_SET
-			? features->palette == FLASH_NO_WEIGHTS && features->count <= FLASH_MAX_SET_SIZE &&
-				  features->norm == (float) features->count
-			: features->count <= FLASH_MAX_NONZEROS &&
-				  (features->palette == FLASH_NO_PALETTE ||
-				   (features->palette > 0 && features->palette <= FLASH_MAX_PALETTE));
+	if (kind == FLASH_SET)
+		return features->palette == FLASH_NO_WEIGHTS && features->count <= FLASH_MAX_SET_SIZE &&
+			   features->norm == (float) features->count;
+	return features->count <= FLASH_MAX_NONZEROS &&
+		   (features->palette == FLASH_NO_PALETTE ||
+			(features->palette > 0 && features->palette <= FLASH_MAX_PALETTE));
+}
 
-	return has_valid_weights && features->norm >= 0 && features->norm <= FLT_MAX &&
-		   features->first_size <= sizeof(uint64_t) && features->reserved == 0 &&
+bool
+flash_features_are_valid(const FlashShape *shape, const FlashFeatures *features)
+{
+	if (!(features->norm >= 0 && features->norm <= FLT_MAX))
+		return false;
+	if (shape->kind == FLASH_MULTIVECTOR)
+		return features->palette == FLASH_VECTOR_CODES && features->count > 0 &&
+			   features->count <= FLASH_MAX_VECTORS && features->first_size == 0 &&
+			   features->gap_bits == 0 &&
+			   features->groups == flash_divide_up(shape->dimensions, FLASH_GROUP);
+	return has_valid_weights(flash_value_kind(shape), features) &&
+		   features->first_size <= sizeof(uint64_t) && features->groups == 0 &&
 		   (features->gap_bits <= FLASH_MAX_PACKED_BITS || features->gap_bits == 64);
 }
 

@@ -10,6 +10,9 @@
  *	  first     the first key, zigzag-coded, in 'first_size' bytes, the least significant first
  *	  gaps      each further key minus the one before it, minus 1, in 'gap_bits' bits
  *
+ * A multi-vector row is stored and read in the same way, so it has the same head.  But its features
+ * are the codes of its vectors, which multivector.h describes.
+ *
  * Stored records depend on all of this, so it can never change.  All of it may run on a thread.
  */
 #ifndef FLASH_QUANTIZE_FEATURES_H
@@ -18,11 +21,13 @@
 #include <stdbool.h>
 
 #include "core/quantize/hash.h"
+#include "core/quantize/rotation.h"
 #include "core/util/numeric.h"
 
 /* A palette has from 1 to FLASH_MAX_PALETTE weights.  These are the other values of 'palette'. */
 #define FLASH_MAX_PALETTE 16
 #define FLASH_NO_WEIGHTS 0
+#define FLASH_VECTOR_CODES 254
 #define FLASH_NO_PALETTE 255
 
 /* A gap of more bits than this takes 64, so that one load of a word always has a whole gap. */
@@ -39,7 +44,7 @@ typedef struct FlashFeatures
 	uint8_t palette;
 	uint8_t first_size;
 	uint8_t gap_bits;
-	uint8_t reserved; /* zero */
+	uint8_t groups; /* with FLASH_VECTOR_CODES, a code's width over FLASH_GROUP; otherwise zero */
 	uint8_t bytes[];
 } FlashFeatures;
 
@@ -72,8 +77,8 @@ extern size_t flash_encode_features(FlashKind kind, const FlashValue *value,
 extern FlashValue flash_decode_features(const FlashShape *shape, const FlashFeatures *features,
 										void *room);
 
-/* Whether the head is one that flash_encode_features() may write for this kind of value. */
-extern bool flash_features_are_valid(FlashKind kind, const FlashFeatures *features);
+/* Whether the head is one that a value of this shape can have. */
+extern bool flash_features_are_valid(const FlashShape *shape, const FlashFeatures *features);
 
 static inline const FlashFeatures *
 flash_hash_features(const FlashHash *hash)
@@ -96,12 +101,22 @@ flash_weights_size(uint32_t palette, size_t count)
 	return palette == FLASH_NO_WEIGHTS ? 0 : palette * sizeof(float) + (count + 1) / 2;
 }
 
+/* The bytes that follow the head of a multi-vector row. */
+static inline size_t
+flash_vector_codes_size(size_t count, size_t width)
+{
+	return sizeof(float) + count * (sizeof(float) + width);
+}
+
 /* The size, with the head.  Only the head is read. */
 static inline size_t
 flash_features_size(const FlashFeatures *features)
 {
 	size_t gaps = features->count - (features->count > 0);
 
+	if (features->palette == FLASH_VECTOR_CODES)
+		return sizeof(FlashFeatures) +
+			   flash_vector_codes_size(features->count, (size_t) features->groups * FLASH_GROUP);
 	return sizeof(FlashFeatures) + flash_weights_size(features->palette, features->count) +
 		   features->first_size + (gaps * features->gap_bits + 7) / 8;
 }

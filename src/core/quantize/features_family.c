@@ -22,11 +22,16 @@ prepare(FlashQuery *query, const FlashValue *value)
 	flash_fill_key_table(query->operand, flash_hash_features(query->hash));
 }
 
-/* The head is all that has a fixed size. */
 static size_t
-no_size(const FlashShape *shape)
+operand_size(const FlashShape *shape, uint32_t count)
 {
-	return 0;
+	return flash_key_table_size(count);
+}
+
+static size_t
+features_room(const FlashValue *value)
+{
+	return flash_features_room(value->count);
 }
 
 const FlashFamily flash_sparse_features_family = {
@@ -34,7 +39,8 @@ const FlashFamily flash_sparse_features_family = {
 	.max_dimensions = FLASH_MAX_SHAPE_DIMENSIONS,
 	.hash_bits = 1,
 	.first_wanted = FIRST_WANTED,
-	.code_size = no_size,
+	.operand_size = operand_size,
+	.features_room = features_room,
 	.hash = encode,
 	.prepare = prepare,
 	.bound_codes = flash_bound_features,
@@ -46,7 +52,8 @@ const FlashFamily flash_set_features_family = {
 	.has_fixed_dimensions = true,
 	.hash_bits = 1,
 	.first_wanted = FIRST_WANTED,
-	.code_size = no_size,
+	.operand_size = operand_size,
+	.features_room = features_room,
 	.hash = encode,
 	.prepare = prepare,
 	.bound_codes = flash_bound_features,

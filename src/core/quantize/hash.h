@@ -3,8 +3,8 @@
  *	  Values, and the hashes that an index keeps of them.
  *
  * A hash is a value's norm and a code, which is a quantised form of its direction or its elements.
- * It has a fixed size, except in the shapes that have inverted lists.  There it is the value's
- * features; see features.h.
+ * It has a fixed size, except in the shapes that have inverted lists and in that of multi-vector
+ * rows.  There it is the value's features; see features.h.
  */
 #ifndef FLASH_QUANTIZE_HASH_H
 #define FLASH_QUANTIZE_HASH_H
@@ -16,18 +16,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The kinds of value, and then the same as inverted lists hash them.  Stored in the metapage. */
+/* The kinds of value, by how they are hashed.  Stored in the metapage. */
 typedef enum FlashKind
 {
 	FLASH_DENSE = 1,
 	FLASH_SPARSE,
 	FLASH_SET,
-	FLASH_SPARSE_FEATURES,
-	FLASH_SET_FEATURES
+	FLASH_SPARSE_FEATURES, /* these two are the two before, as inverted lists hash them */
+	FLASH_SET_FEATURES,
+	FLASH_BITS,
+	FLASH_DENSE_L1,
+	FLASH_MULTIVECTOR
 } FlashKind;
 
 /* The length of an array that is indexed by FlashKind. */
-#define FLASH_KINDS (FLASH_SET_FEATURES + 1)
+#define FLASH_KINDS (FLASH_MULTIVECTOR + 1)
 
 /* The dimensions of every set. */
 #define FLASH_SET_BINS 1024
@@ -63,6 +66,26 @@ flash_is_list_shape(const FlashShape *shape)
 	return shape->kind == FLASH_SPARSE_FEATURES || shape->kind == FLASH_SET_FEATURES;
 }
 
+static inline bool
+flash_hashes_are_features(const FlashShape *shape)
+{
+	return flash_is_list_shape(shape) || shape->kind == FLASH_MULTIVECTOR;
+}
+
+/* Whether a value of this kind is one dense vector. */
+static inline bool
+flash_is_dense_kind(FlashKind kind)
+{
+	return kind == FLASH_DENSE || kind == FLASH_DENSE_L1;
+}
+
+/* Whether values of this kind can have inverted lists. */
+static inline bool
+flash_is_listable_kind(FlashKind kind)
+{
+	return kind == FLASH_SPARSE || kind == FLASH_SET;
+}
+
 /* The kind of a shape's values, which is that of its column. */
 static inline FlashKind
 flash_value_kind(const FlashShape *shape)
@@ -72,27 +95,29 @@ flash_value_kind(const FlashShape *shape)
 	return shape->kind == FLASH_SET_FEATURES ? FLASH_SET : FLASH_SPARSE;
 }
 
-/* The shape in which the same sparse vectors or sets have inverted lists. */
+/* The shape in which the hashes of the same values are features, if there is one. */
 static inline FlashShape
-flash_list_shape(FlashShape shape)
+flash_features_shape(FlashShape shape)
 {
-	shape.kind = flash_value_kind(&shape) == FLASH_SET ? FLASH_SET_FEATURES : FLASH_SPARSE_FEATURES;
+	if (flash_is_listable_kind(shape.kind))
+		shape.kind = shape.kind == FLASH_SET ? FLASH_SET_FEATURES : FLASH_SPARSE_FEATURES;
 	return shape;
 }
 
 /* A column's value, already checked: its numbers are finite, and it has the index's shape. */
 typedef struct FlashValue
 {
-	uint32_t count;
-	const float *numbers;	  /* of a vector */
+	uint32_t count;			  /* of its numbers, its elements, its bits or its vectors */
+	const float *numbers;	  /* of a vector, or of several end to end */
 	const uint32_t *indices;  /* of a sparse vector's numbers, from 0 */
 	const uint64_t *elements; /* of a set, each once */
 	uint32_t dimensions;
+	const uint8_t *bits; /* of a bit vector; those that fill up its last byte are zero */
 } FlashValue;
 
 /*
  * A vector's norm is stored in this unit, in which the norm of any floats fits a float.  The norm
- * of a set is its size.
+ * of a set is its size, and that of a bit vector is the number of its ones.
  */
 #define FLASH_NORM_UNIT 65536.0
 
@@ -106,7 +131,7 @@ flash_stored_norm(double norm)
 /*
  * What a record keeps of a value: its norm exactly, and its direction roughly.  dense.h,
  * projection.h and minhash.h describe the codes.  A set has no scale, and only a dense vector has
- * an error.
+ * an error.  bits.h and scalar.h describe two codes that are not of a direction.
  */
 typedef struct FlashHash
 {

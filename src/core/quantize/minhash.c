@@ -34,7 +34,7 @@ set_code_size(const FlashShape *shape)
 
 /* The query's code, and then a mask of the symbols that are to be compared. */
 static size_t
-set_operand_size(const FlashShape *shape)
+set_operand_size(const FlashShape *shape, uint32_t count)
 {
 	return 2 * set_code_size(shape);
 }

@@ -19,6 +19,7 @@ typedef struct Overlap
 	uint32_t shared;
 	double dot;
 	double negative; /* the sum of the products that are below 0 */
+	double lesser;	 /* the sum of the squares of the lesser weight of each product */
 } Overlap;
 
 /* A row that is being merged with a query. */
@@ -111,6 +112,7 @@ add_product(Overlap *overlap, float a, float b)
 
 	overlap->dot += product;
 	overlap->negative += FLASH_MIN(product, 0.0);
+	overlap->lesser += (double) FLASH_MIN(a, b) * FLASH_MIN(a, b);
 }
 
 FLASH_INLINE Overlap
@@ -190,12 +192,18 @@ flash_features_dot(const FlashQuery *query, const FlashFeatures *row)
 	return weigh_overlap(query, row).dot;
 }
 
-/* flash_key_distance() allows for the host's rounding as a share of the sum, but terms cancel. */
+/*
+ * flash_key_distance() allows for the host's rounding as a share of the sum, but terms cancel.
+ *
+ * For numbers of one sign, |x - y| = |x| + |y| - 2 min(|x|, |y|).  So if the weights are roots, the
+ * lesser squares in place of the products turn the squared Euclidean distance into the L1 distance.
+ */
 static float
 vector_dissimilarity(const FlashQuery *query, const FlashFeatures *row, Overlap overlap)
 {
 	const FlashKeyTable *table = query->operand;
-	double dot = overlap.dot - 2 * query->rounding * overlap.negative;
+	double dot =
+		query->has_roots ? overlap.lesser : overlap.dot - 2 * query->rounding * overlap.negative;
 	double norms = dot != 0 ? table->norm * flash_features_norm(row) : 0;
 
 	return flash_vector_dissimilarity(norms > 0 ? dot / norms : 0);
@@ -288,7 +296,7 @@ flash_measure_features(const FlashQuery *query, const FlashFeatures *row, double
 	bound =
 		flash_key_distance(query, flash_key(&query->terms, metric,
 											vector_dissimilarity(query, row, overlap), row->norm));
-	distance = bound > limit ? bound : vector_distance(query, row, overlap.dot);
+	distance = bound > limit || query->has_roots ? bound : vector_distance(query, row, overlap.dot);
 	return (FlashMeasure){distance, query->rounding > 0 ? bound : distance};
 }
 
@@ -305,10 +313,10 @@ flash_prepare_features(FlashQuery *query, const FlashShape *shape, const FlashFe
 					   FlashMetric metric, void *operand)
 {
 	*query = (FlashQuery){.shape = *shape,
-						  .terms.metric = metric,
 						  .hash = (FlashHash *) flash_features_hash(features),
 						  .operand = operand,
 						  .operand_size = flash_key_table_size(features->count)};
+	flash_set_metric(query, metric);
 	flash_fill_key_table(operand, features);
 	flash_set_norm_terms(&query->terms, features->norm);
 }

@@ -27,7 +27,7 @@ typedef struct FlashKeyTable
 
 typedef struct FlashMeasure
 {
-	double distance; /* as flash_exact_distance() gives it */
+	double distance; /* as flash_exact_distance() gives it, or just below if there are roots */
 	double bound;	 /* on the host's distance, which is that one unless the query has 'rounding' */
 } FlashMeasure;
 

@@ -29,7 +29,7 @@ sparse_code_size(const FlashShape *shape)
 }
 
 static size_t
-sparse_operand_size(const FlashShape *shape)
+sparse_operand_size(const FlashShape *shape, uint32_t count)
 {
 	return (size_t) TABLES * FLASH_FASTSCAN_ENTRIES;
 }

@@ -6,6 +6,8 @@
 
 #include <float.h>
 
+#include "core/quantize/features.h"
+
 /* Covers the rounding of a key's few float operations. */
 #define KEY_ROUNDING 1e-6
 
@@ -80,6 +82,42 @@ unmatched_key(const FlashQuery *query)
 	return query->terms.metric == FLASH_COSINE ? 1 : 0;
 }
 
+/* 'rounding' is the host's, as a share of the distance. */
+static double
+euclidean_distance(double norm, float key, double rounding)
+{
+	double ratio = sqrt((double) key) * (1 - KEY_ROUNDING - rounding);
+
+	if (norm == 0)
+		return ratio < 1e-15 ? 0 : ratio; /* a square that small has lost its digits */
+	return fmax(0, (ratio - KEY_ROUNDING) * norm - NORM_ROUNDING);
+}
+
+/* Each root has been rounded to a float, which can move the distance by a share of the norms. */
+static double
+distance_of_roots(double norm, float key, double rounding)
+{
+	double root = euclidean_distance(norm, key, rounding);
+
+	return fmax(0, root * root - KEY_ROUNDING * norm * norm);
+}
+
+static double
+negated_product(double norm, float key, double rounding)
+{
+	double product = key * FLASH_NORM_UNIT;
+	double uncertainty = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
+
+	/*
+	 * A sum's error is a share of the product of the norms.  Up to a dissimilarity of 0.5, that
+	 * product is at most twice the sum.  Beyond that, the bound itself leaves far more room.
+	 */
+	uncertainty += rounding;
+	if (product > 0)
+		uncertainty = FLASH_MIN(uncertainty, 1.0);
+	return (product - fabs(product) * uncertainty - NORM_ROUNDING) * norm;
+}
+
 /* The least distance that a finite key allows, whatever has been rounded. */
 static double
 rounded_distance(const FlashQuery *query, float key)
@@ -89,13 +127,8 @@ rounded_distance(const FlashQuery *query, float key)
 	switch ((FlashMetric) query->terms.metric)
 	{
 		case FLASH_L2:
-		{
-			double ratio = sqrt((double) key) * (1 - KEY_ROUNDING - query->rounding);
-
-			if (norm == 0)
-				return ratio < 1e-15 ? 0 : ratio; /* a square that small has lost its digits */
-			return fmax(0, (ratio - KEY_ROUNDING) * norm - NORM_ROUNDING);
-		}
+			return query->has_roots ? distance_of_roots(norm, key, query->rounding)
+									: euclidean_distance(norm, key, query->rounding);
 		case FLASH_COSINE:
 			return norm > 0 ? FLASH_MAX(key - query->rounding, 0.0) : INFINITY;
 		case FLASH_JACCARD:
@@ -103,20 +136,13 @@ rounded_distance(const FlashQuery *query, float key)
 		case FLASH_CONTAINMENT:
 			return containment_key_distance(query->terms.unit, key);
 		case FLASH_INNER_PRODUCT:
-		{
-			double product = key * FLASH_NORM_UNIT;
-			double uncertainty = norm > NORM_ROUNDING || norm == 0 ? KEY_ROUNDING : 1;
-
-			/*
-			 * A sum's error is a share of the product of the norms.  Up to a dissimilarity of 0.5,
-			 * that product is at most twice the sum.  Beyond that, the bound itself leaves far more
-			 * room.
-			 */
-			uncertainty += query->rounding;
-			if (product > 0)
-				uncertainty = FLASH_MIN(uncertainty, 1.0);
-			return (product - fabs(product) * uncertainty - NORM_ROUNDING) * norm;
-		}
+			return negated_product(norm, key, query->rounding);
+		case FLASH_HAMMING:
+			return key;
+		case FLASH_L1:
+			return key * FLASH_NORM_UNIT * (1 - KEY_ROUNDING - query->rounding);
+		case FLASH_MAXSIM:
+			return negated_product(norm, key, 0) * flash_hash_features(query->hash)->count;
 	}
 	__builtin_unreachable();
 }
@@ -151,7 +177,7 @@ float
 flash_distance_key(const FlashQuery *query, double distance)
 {
 	int64_t high = 0x7f800000; /* infinity */
-	int64_t low = query->terms.metric == FLASH_INNER_PRODUCT ? -high : 0;
+	int64_t low = flash_is_signed_metric(query->terms.metric) ? -high : 0;
 
 	/* Bisection needs no inverse of each formula, and is right whatever they round. */
 	while (low < high)
@@ -199,10 +225,13 @@ flash_key_dissimilarity(const FlashQuery *query, float key, float min_norm, floa
 		}
 		case FLASH_COSINE:
 		case FLASH_JACCARD:
+		case FLASH_HAMMING:
+		case FLASH_L1:
 			return key;
 		case FLASH_CONTAINMENT:
 			return containment_key_dissimilarity(query->terms.unit, key, max_norm);
 		case FLASH_INNER_PRODUCT:
+		case FLASH_MAXSIM:
 			return key < 0 && max_norm > 0 ? fmax(0, 1.0 + key / max_norm) : any;
 	}
 	__builtin_unreachable();

@@ -7,6 +7,9 @@
  * minus their Jaccard similarity.  The norm and the dissimilarity together give the key: a float
  * that grows with the distance in the query's metric.  So one hash serves every metric.
  *
+ * The Hamming and L1 distances are no function of those two numbers.  Their kinds of value bound
+ * the distance itself, which then serves as both the dissimilarity and the key.
+ *
  * The bounds hold with the probability that the query's recall asks for.  At a recall of 1, the
  * bounds from dense codes are certain, and exact_bounds.h has the others.  family.h prepares a
  * query.
@@ -27,10 +30,13 @@ typedef enum FlashMetric
 	FLASH_COSINE,
 	FLASH_INNER_PRODUCT,
 	FLASH_JACCARD,
-	FLASH_CONTAINMENT /* the share of the query's elements that the row lacks */
+	FLASH_CONTAINMENT, /* the share of the query's elements that the row lacks */
+	FLASH_HAMMING,
+	FLASH_L1,
+	FLASH_MAXSIM /* minus the sum of each query vector's greatest product with one of the row's */
 } FlashMetric;
 
-#define FLASH_LAST_METRIC FLASH_CONTAINMENT
+#define FLASH_LAST_METRIC FLASH_MAXSIM
 
 /*
  * The numbers that describe a query to the bounds and the kernels.  They are sent to the service.
@@ -61,6 +67,7 @@ typedef struct FlashQuery
 	void *operand;	   /* what the refine stage compares codes with */
 	size_t operand_size;
 	double rounding; /* set by the host, if its distances have flash_float_rounding() */
+	bool has_roots;	 /* it is a sparse vector under the L1 distance; see flash_set_metric() */
 
 	/* In an LSH shape: the same query for the rows' features, if the index may have those. */
 	const struct FlashQuery *features;
@@ -136,7 +143,28 @@ flash_is_set_metric(FlashMetric metric)
 static inline bool
 flash_is_symmetric_metric(FlashMetric metric)
 {
-	return metric != FLASH_CONTAINMENT;
+	return metric != FLASH_CONTAINMENT && metric != FLASH_MAXSIM;
+}
+
+/* Whether distances and keys can be negative. */
+static inline bool
+flash_is_signed_metric(FlashMetric metric)
+{
+	return metric == FLASH_INNER_PRODUCT || metric == FLASH_MAXSIM;
+}
+
+/*
+ * Sets the metric of a query that has its shape.
+ *
+ * Under the L1 distance, a sparse vector is indexed as flash_sparse_roots() gives it.  The squared
+ * Euclidean distance of two such vectors is at most the L1 distance of the originals.  So the keys
+ * are Euclidean, and only the refine stage and flash_key_distance() know better.
+ */
+static inline void
+flash_set_metric(FlashQuery *query, FlashMetric metric)
+{
+	query->has_roots = metric == FLASH_L1 && query->shape.kind == FLASH_SPARSE_FEATURES;
+	query->terms.metric = query->has_roots ? FLASH_L2 : metric;
 }
 
 /* Sets the terms that follow from the query's norm and the metric. */
@@ -156,6 +184,9 @@ flash_set_norm_terms(FlashTerms *terms, float norm)
  *	  inner product  norm * (d - 1), the negated product over the query's norm
  *	  Jaccard        d, or more if the sets' sizes demand it
  *	  containment    1 - s / the query's size, where s is the greatest overlap that d allows
+ *	  Hamming        d, which is the distance
+ *	  L1             d, which is the distance in FLASH_NORM_UNIT
+ *	  MaxSim         as for the inner product, with the norm and the d of multivector.h
  *
  * 'metric' is terms->metric.  It is passed separately so that a loop can be compiled for each.
  */
@@ -193,7 +224,11 @@ flash_key(const FlashTerms *terms, FlashMetric metric, float dissimilarity, floa
 			shared = floorf(shared + (1 - FLASH_LEAST_SHARED));
 			return FLASH_MAX(terms->unit - shared, 0.0F) / FLASH_MAX(terms->unit, 1.0F);
 		}
+		case FLASH_HAMMING:
+		case FLASH_L1:
+			return dissimilarity;
 		case FLASH_INNER_PRODUCT:
+		case FLASH_MAXSIM:
 			break;
 	}
 

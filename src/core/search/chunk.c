@@ -40,8 +40,8 @@ flash_chunk_layout(const FlashSegmentHeader *header, bool is_signatures_only)
 	FlashSegmentHeader own = chunk_header(header, header->rows);
 	FlashLayout layout = flash_segment_layout(&own);
 	size_t saved = is_signatures_only ? layout.mean - layout.rows : 0;
-	size_t *after_rows[] = {&layout.mean,		&layout.cells,	 &layout.centroids,
-							&layout.radii,		&layout.pack,	 &layout.blocks,
+	size_t *after_rows[] = {&layout.mean,		&layout.cells,	 &layout.centroids,	 &layout.radii,
+							&layout.pack,		&layout.blocks,	 &layout.token_rows, &layout.tokens,
 							&layout.reservoirs, &layout.entries, &layout.columns};
 
 	for (size_t i = 0; i < sizeof(after_rows) / sizeof(after_rows[0]); i++)

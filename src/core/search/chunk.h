@@ -4,8 +4,8 @@
  *
  * To a device, a chunk is much like a segment.  It has a range of the rows, all the cells, of which
  * many may be empty, and the rows' places in each filter column.  It has no tables, features or
- * directories.  On the host it is only a view, which the CPU cannot search.  A segment with
- * inverted lists has no chunks.
+ * directories.  On the host it is only a view, which the CPU cannot search.  A segment whose
+ * hashes are features has no chunks.
  *
  * The chunks for scans have only the rows' signatures, if the kind of value has any, and the host
  * refines the rows that pass.  Signatures are a small part of a segment, so one such chunk usually

@@ -80,7 +80,7 @@ static inline bool
 flash_verify_row(const FlashSegment *segment, size_t row)
 {
 	return flash_verify(segment, flash_segment_row(segment, row), segment->layout.row_size) &&
-		   (!flash_has_lists(segment->header) || flash_verify_features(segment, row));
+		   (!flash_has_only_features(segment->header) || flash_verify_features(segment, row));
 }
 
 /* Makes every later verification fail.  This may run on a thread, or in a signal handler. */

@@ -17,6 +17,23 @@ append(FlashLayout *layout, size_t size)
 }
 
 bool
+flash_kind_has_buckets(FlashKind kind, FlashBuckets buckets)
+{
+	switch (buckets)
+	{
+		case FLASH_BUCKETS_AUTO:
+			return true;
+		case FLASH_BUCKETS_LSH:
+			return flash_family(&(FlashShape){kind})->table_keys != NULL;
+		case FLASH_BUCKETS_LEARNED:
+			return !flash_is_listable_kind(kind);
+		case FLASH_BUCKETS_INVERTED:
+			return flash_is_listable_kind(kind);
+	}
+	return false;
+}
+
+bool
 flash_has_table_options(const FlashTableOptions *options)
 {
 	return options->count > 0 || options->hashes > 0 || options->bucket_bits > 0 ||
@@ -28,7 +45,7 @@ flash_has_table_options(const FlashTableOptions *options)
 bool
 flash_uses_tables(const FlashSegmentOptions *options)
 {
-	if (flash_is_list_shape(&options->shape))
+	if (flash_family(&options->shape)->table_keys == NULL)
 		return false;
 	if (options->buckets != FLASH_BUCKETS_AUTO)
 		return options->buckets == FLASH_BUCKETS_LSH;
@@ -55,6 +72,8 @@ signature_width(const FlashShape *shape)
 static size_t
 block_size(const FlashShape *shape)
 {
+	if (flash_has_bit_blocks(shape))
+		return flash_bit_block_size(shape);
 	if (flash_family(shape)->has_signatures)
 		return flash_block_size(signature_width(shape));
 	return flash_family(shape)->has_symbols ? sizeof(FlashShortBlock) : 0;
@@ -64,6 +83,34 @@ static uint32_t
 tid_bucket_bits(uint32_t rows)
 {
 	return rows > 1U << FLASH_TID_LOAD_BITS ? flash_log2(rows - 1) + 1 - FLASH_TID_LOAD_BITS : 0;
+}
+
+static void
+append_cells(FlashLayout *layout, const FlashSegmentHeader *header)
+{
+	size_t cells = header->cells;
+	size_t width = signature_width(&header->shape);
+	bool has_centres = flash_has_centres(header);
+	size_t token_size = sizeof(float) + flash_dense_width(&header->shape);
+
+	layout->mean = append(layout, width * sizeof(float));
+	layout->cells = append(layout, (cells + 1) * sizeof(FlashCell));
+	layout->centroids =
+		append(layout, cells * (has_centres ? layout->row_size : width * sizeof(float)) +
+						   header->token_centroids * token_size);
+	layout->radii = append(layout, has_centres ? 0 : cells * sizeof(float));
+	layout->pack = append(layout, has_centres ? cells / FLASH_BLOCK_ROWS * layout->block_size
+											  : flash_pack_size(cells, width));
+}
+
+static void
+append_tokens(FlashLayout *layout, const FlashSegmentHeader *header)
+{
+	bool has_tokens = flash_has_tokens(header);
+
+	layout->token_rows =
+		append(layout, has_tokens ? ((size_t) header->rows + 1) * sizeof(FlashTokenRow) : 0);
+	layout->tokens = append(layout, has_tokens ? header->features.count * sizeof(uint16_t) : 0);
 }
 
 static void
@@ -107,7 +154,6 @@ FlashLayout
 flash_segment_layout(const FlashSegmentHeader *header)
 {
 	const FlashTables *tables = &header->tables;
-	uint32_t width = signature_width(&header->shape);
 	FlashLayout layout = {
 		.row_filter_keys = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
 		.block_size = block_size(&header->shape),
@@ -119,12 +165,9 @@ flash_segment_layout(const FlashSegmentHeader *header)
 		layout.row_filter_keys + flash_round_up(header->columns, 2) * sizeof(uint64_t);
 	append(&layout, sizeof(FlashSegmentHeader));
 	layout.rows = append(&layout, header->rows * layout.row_size);
-	layout.mean = append(&layout, width * sizeof(float));
-	layout.cells = append(&layout, ((size_t) header->cells + 1) * sizeof(FlashCell));
-	layout.centroids = append(&layout, (size_t) header->cells * width * sizeof(float));
-	layout.radii = append(&layout, header->cells * sizeof(float));
-	layout.pack = append(&layout, flash_pack_size(header->cells, width));
+	append_cells(&layout, header);
 	layout.blocks = append(&layout, layout.column_rows / FLASH_BLOCK_ROWS * layout.block_size);
+	append_tokens(&layout, header);
 	layout.reservoirs =
 		append(&layout, (size_t) tables->count * tables->reservoirs * sizeof(FlashReservoir));
 	layout.entries = append(&layout, tables->count * layout.table_entries * sizeof(uint32_t));
@@ -148,7 +191,8 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 
 	if (size < sizeof(FlashSegmentHeader) || header->magic != FLASH_SEGMENT_MAGIC ||
 		!flash_is_valid_kind(header->shape.kind) || header->columns > FLASH_MAX_COLUMNS ||
-		header->features.size > size || (header->lists > 0 && header->features.count > size))
+		header->features.size > size ||
+		((header->lists > 0 || flash_has_tokens(header)) && header->features.count > size))
 		return false;
 
 	segment->layout = flash_segment_layout(header);
@@ -165,6 +209,9 @@ flash_segment_open(FlashSegment *segment, void *memory, size_t size)
 		(FlashPack){header->cells, signature_width(&header->shape), start + segment->layout.pack};
 	segment->columns = start + segment->layout.columns;
 	segment->blocks = start + segment->layout.blocks;
+	segment->token_rows =
+		(FlashTokenRow *) (start + segment->layout.token_rows) + flash_has_tokens(header);
+	segment->tokens = (uint16_t *) (start + segment->layout.tokens);
 	segment->reservoirs = (FlashReservoir *) (start + segment->layout.reservoirs);
 	segment->entries = (uint32_t *) (start + segment->layout.entries);
 	segment->lists = (FlashList *) (start + segment->layout.lists) + (header->lists > 0);

@@ -9,7 +9,9 @@
  *	  centroids   the mean direction in each cell
  *	  radii       the length of the longest residual in each cell
  *	  pack        the centroids again, as a FlashPack, if there are several
- *	  blocks      for every 32 rows, a FlashBlock of signatures or a FlashShortBlock of short codes
+ *	  blocks      for every 32 rows, a FlashBlock, a FlashShortBlock or a FlashBitBlock
+ *	  token rows  a FlashTokenRow for each multi-vector row, after one that is zero
+ *	  tokens      the distinct nearest centroids of each such row's vectors; see plaid/plaid.h
  *	  reservoirs  those of the LSH tables, table by table
  *	  entries     the row numbers that the reservoirs hold, table by table
  *	  lists       a FlashList for each inverted list, after one that is zero
@@ -24,8 +26,10 @@
  *	  origin      the host's proof of where the rows came from
  *	  checksums   one for each block of all the above; see checksum.h
  *
- * The parts from the mean to the pack are empty unless the kind of value has signatures.  If it
- * has, a segment without learned cells has all its rows in one cell.
+ * If the kind of value has signatures, a segment without learned cells has all its rows in one
+ * cell. Voronoi cells have no mean and no radii.  Their centroids are rows, and their pack is the
+ * blocks of those; see voronoi/centres.h.  Multi-vector rows have no cells, but their vectors have
+ * centroids; see plaid/train.h.
  *
  * Long sparse vectors may have secondary lists beside their tables; see inverted/inverted.h.  The
  * three parts of those follow the features.
@@ -43,6 +47,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "core/quantize/bits.h"
 #include "core/quantize/family.h"
 #include "core/quantize/fastscan.h"
 #include "core/quantize/pack.h"
@@ -50,7 +55,7 @@
 #include "core/segment/filter.h"
 #include "core/segment/size_class.h"
 
-#define FLASH_SEGMENT_MAGIC 0x464c533e
+#define FLASH_SEGMENT_MAGIC 0x464c533f
 
 #define FLASH_ORIGIN_SIZE 152
 #define FLASH_CHECKSUM_BLOCK 1024
@@ -79,6 +84,7 @@
 #define FLASH_MARGIN_RATIO_LEVELS 7
 #define FLASH_MAX_MARGIN_RATIO 2.0F
 #define FLASH_VECTOR_METRICS 3
+#define FLASH_CELL_METRICS 2 /* the most that Voronoi cells are calibrated for */
 
 typedef struct FlashMarginRatios
 {
@@ -136,6 +142,13 @@ typedef struct FlashNormRange
 	float min;
 	float max;
 } FlashNormRange;
+
+/* A multi-vector row.  Its tokens start at the 'end' of the row before it. */
+typedef struct FlashTokenRow
+{
+	uint32_t end;
+	float norm;
+} FlashTokenRow;
 
 /* The features of a segment's rows.  All is zero if it has none. */
 typedef struct FlashFeatureTotals
@@ -200,13 +213,16 @@ typedef struct FlashSegmentHeader
 	FlashTidRange tids;
 	uint32_t lists;
 	FlashFeatureTotals features;
+	float reaches[FLASH_CELL_METRICS][FLASH_RANK_BANDS]; /* see voronoi/calibrate.h */
+	uint32_t token_centroids;
+	uint32_t padding;
 } FlashSegmentHeader;
 
-static_assert(sizeof(FlashSegmentHeader) == 512, "FlashSegmentHeader is in segment files");
+static_assert(sizeof(FlashSegmentHeader) == 544, "FlashSegmentHeader is in segment files");
 
 /*
  * A FlashHash follows, placed so that its code is aligned to 16 bytes, and then the filter keys.
- * With inverted lists, that hash is a copy of the features' head.
+ * If hashes are features, that hash is a copy of their head.
  */
 typedef struct FlashRow
 {
@@ -258,6 +274,8 @@ typedef struct FlashLayout
 	size_t radii;
 	size_t pack;
 	size_t blocks;
+	size_t token_rows;
+	size_t tokens;
 	size_t reservoirs;
 	size_t entries;
 	size_t lists;
@@ -297,6 +315,8 @@ typedef struct FlashSegment
 	float *radii;
 	FlashPack pack;
 	char *blocks;
+	FlashTokenRow *token_rows; /* token_rows[-1] is zero */
+	uint16_t *tokens;
 	FlashReservoir *reservoirs;
 	uint32_t *entries;
 	FlashList *lists; /* lists[-1] is zero */
@@ -317,6 +337,9 @@ typedef struct FlashSegment
 	uint32_t *checksums;
 	FlashVerifier *verifier; /* NULL, unless the host wants the checksums verified */
 } FlashSegment;
+
+/* Whether a column of this kind can have such buckets. */
+extern bool flash_kind_has_buckets(FlashKind kind, FlashBuckets buckets);
 
 extern bool flash_has_table_options(const FlashTableOptions *options);
 
@@ -349,6 +372,24 @@ flash_has_cells(const FlashSegmentHeader *header)
 }
 
 static inline bool
+flash_has_centres(const FlashSegmentHeader *header)
+{
+	return flash_has_cells(header) && flash_family(&header->shape)->find_centre != NULL;
+}
+
+static inline bool
+flash_has_centroids(const FlashSegmentHeader *header)
+{
+	return flash_has_cells(header) && flash_family(&header->shape)->has_signatures;
+}
+
+static inline bool
+flash_has_tokens(const FlashSegmentHeader *header)
+{
+	return header->token_centroids > 0;
+}
+
+static inline bool
 flash_has_tables(const FlashSegmentHeader *header)
 {
 	return header->tables.count > 0;
@@ -358,6 +399,12 @@ static inline bool
 flash_has_lists(const FlashSegmentHeader *header)
 {
 	return flash_is_list_shape(&header->shape);
+}
+
+static inline bool
+flash_has_only_features(const FlashSegmentHeader *header)
+{
+	return flash_hashes_are_features(&header->shape);
 }
 
 static inline bool
@@ -382,13 +429,19 @@ flash_has_partition(const FlashSegmentHeader *header)
 static inline bool
 flash_has_signatures(const FlashSegment *segment)
 {
-	return segment->header->cells > 0;
+	return flash_family(&segment->header->shape)->has_signatures;
 }
 
 static inline bool
 flash_has_short_codes(const FlashSegment *segment)
 {
-	return segment->layout.block_size > 0 && !flash_has_signatures(segment);
+	return flash_family(&segment->header->shape)->has_symbols;
+}
+
+static inline bool
+flash_has_bit_blocks(const FlashShape *shape)
+{
+	return shape->kind == FLASH_BITS;
 }
 
 /* Whether two headers agree in the fields that are set before a segment is built. */
@@ -396,7 +449,7 @@ static inline bool
 flash_has_same_plan(const FlashSegmentHeader *a, const FlashSegmentHeader *b)
 {
 	return a->rows == b->rows && a->columns == b->columns && a->cells == b->cells &&
-		   a->lists == b->lists &&
+		   a->lists == b->lists && a->token_centroids == b->token_centroids &&
 		   memcmp(&a->features, &b->features, sizeof(FlashFeatureTotals)) == 0 &&
 		   memcmp(&a->directories, &b->directories, sizeof(FlashDirectories)) == 0 &&
 		   memcmp(&a->shape, &b->shape, sizeof(FlashShape)) == 0 &&
@@ -432,7 +485,7 @@ flash_segment_features(const FlashSegment *segment, size_t row)
 static inline FlashHash *
 flash_segment_hash(const FlashSegment *segment, size_t row)
 {
-	if (flash_has_lists(segment->header))
+	if (flash_has_only_features(segment->header))
 		return (FlashHash *) flash_features_hash(flash_segment_features(segment, row));
 	return flash_row_hash(flash_segment_row(segment, row));
 }
@@ -471,6 +524,12 @@ static inline FlashShortBlock *
 flash_short_block(const FlashSegment *segment, size_t block)
 {
 	return (FlashShortBlock *) segment->blocks + block;
+}
+
+static inline FlashBitBlock *
+flash_bit_block(const FlashSegment *segment, size_t block)
+{
+	return (FlashBitBlock *) (segment->blocks + block * segment->layout.block_size);
 }
 
 static inline FlashReservoir *
@@ -519,10 +578,14 @@ flash_segment_column(const FlashSegment *segment, size_t column)
 static inline size_t
 flash_scan_size(const FlashSegment *segment, size_t rows)
 {
+	const FlashSegmentHeader *header = segment->header;
 	const FlashLayout *layout = &segment->layout;
 
-	return rows * (flash_has_signatures(segment) ? layout->block_size / FLASH_BLOCK_ROWS
-												 : layout->row_size);
+	if (header->shape.kind == FLASH_MULTIVECTOR)
+		return rows * (header->features.size / FLASH_MAX(header->rows, 1));
+	if (flash_has_signatures(segment) || flash_has_bit_blocks(&header->shape))
+		return rows * (layout->block_size / FLASH_BLOCK_ROWS);
+	return rows * layout->row_size;
 }
 
 static inline size_t

@@ -16,7 +16,7 @@ FlashProgress
 flash_no_progress(const FlashQuery *query)
 {
 	FlashProgress progress = {
-		.frontier = query->terms.metric == FLASH_INNER_PRODUCT ? -INFINITY : 0,
+		.frontier = flash_is_signed_metric(query->terms.metric) ? -INFINITY : 0,
 		.cutoff = INFINITY,
 		.first_wanted = flash_family(&query->shape)->first_wanted,
 		.most_wanted = SIZE_MAX,

@@ -35,7 +35,7 @@ flash_refine_begin(FlashRefiner *refiner, const FlashQuery *query, FlashTopK *be
 {
 	refiner->query = query;
 	refiner->best = best;
-	refiner->reads_features = flash_is_list_shape(&query->shape);
+	refiner->reads_features = flash_hashes_are_features(&query->shape);
 	refiner->hash_size =
 		refiner->reads_features ? FLASH_PREFETCHED_FEATURES_SIZE : flash_hash_size(&query->shape);
 	refiner->total = refiner->count = refiner->deferred_count = refiner->unchecked.count = 0;

@@ -7,12 +7,13 @@
 #include "core/inverted/inverted.h"
 #include "core/ivf/ivf.h"
 #include "core/lsh/lsh.h"
+#include "core/plaid/plaid.h"
+#include "core/voronoi/voronoi.h"
 
 /* In order of preference.  A segment that has none of these is flat. */
 static const FlashStructure *const structures[] = {
-	&flash_inverted_structure,
-	&flash_lsh_structure,
-	&flash_ivf_structure,
+	&flash_inverted_structure, &flash_lsh_structure,   &flash_ivf_structure,
+	&flash_voronoi_structure,  &flash_plaid_structure,
 };
 
 #define STRUCTURES (sizeof(structures) / sizeof(structures[0]))

@@ -46,3 +46,14 @@ flash_request_rows(const FlashRequest *request)
 		rows += request->visits[i].end_row - request->visits[i].first_row;
 	return rows;
 }
+
+uint32_t
+flash_count_visited_rows(const FlashRequest *request, const FlashVisit *visit)
+{
+	uint32_t rows = 0;
+
+	for (size_t block = visit->first_row / FLASH_BLOCK_ROWS;
+		 block * FLASH_BLOCK_ROWS < visit->end_row; block++)
+		rows += __builtin_popcount(flash_visited_rows(request, visit, block));
+	return rows;
+}

@@ -43,6 +43,7 @@ typedef struct FlashVisit
 } FlashVisit;
 
 typedef struct FlashListQuery FlashListQuery;
+typedef struct FlashTokenTable FlashTokenTable;
 
 /*
  * Asks a segment for its top k rows.  The stages depend on the number of probes:
@@ -65,6 +66,7 @@ typedef struct FlashRequest
 	const FlashVisit *visits;			/* of a scan, the most promising first */
 	const FlashFastscan *fastscan;		/* if the segment has signatures */
 	const FlashShortQuery *short_query; /* if its short codes are to be read before its codes */
+	const FlashTokenTable *token_table; /* if its rows are only to be ranked by their tokens */
 
 	const FlashListQuery *lists; /* if it has inverted lists; see inverted/terms.h */
 } FlashRequest;
@@ -121,6 +123,9 @@ extern void flash_dispatch(const FlashRequest *request, const FlashResources *re
 
 /* The number of rows in a request's visits. */
 extern size_t flash_request_rows(const FlashRequest *request);
+
+/* The number of allowed rows in a range of any length. */
+extern uint32_t flash_count_visited_rows(const FlashRequest *request, const FlashVisit *visit);
 
 static inline double
 flash_refine_cost(const FlashQuery *query, size_t rows)

@@ -10,8 +10,10 @@
 
 #include "core/quantize/exact_bounds.h"
 #include "core/segment/checksum.h"
+#include "core/structure/bit_scan.h"
 #include "core/structure/refine.h"
 #include "core/structure/short_scan.h"
+#include "core/structure/token_scan.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/read_ahead.h"
@@ -329,7 +331,12 @@ scan_visit(const FlashRequest *request, const FlashVisit *visit, const FlashVisi
 
 	if (request->fastscan == NULL)
 	{
-		scan_codes(&cursor);
+		if (request->token_table != NULL)
+			flash_scan_tokens(request, visit, refiner->best);
+		else if (flash_has_bit_blocks(&request->query->shape))
+			flash_scan_bits(request, visit, next, refiner->best);
+		else
+			scan_codes(&cursor);
 		return;
 	}
 
@@ -355,7 +362,8 @@ next_within(const FlashVisit *visit, const FlashVisit *end, float limit)
 static bool
 reads_blocks(const FlashRequest *request)
 {
-	return request->fastscan != NULL || request->short_query != NULL;
+	return request->fastscan != NULL || request->short_query != NULL ||
+		   flash_has_bit_blocks(&request->query->shape);
 }
 
 /* Starts to read what a scan of the visits within the limit is sure to need. */
@@ -371,6 +379,8 @@ read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const Fl
 	{
 		Blocks blocks = visit_blocks(visit);
 
+		if (request->token_table != NULL)
+			continue;
 		if (!reads_blocks(request))
 		{
 			flash_read_ahead_add(&rows, flash_segment_row(segment, visit->first_row),
@@ -424,6 +434,8 @@ read_size(const FlashRequest *request, size_t rows)
 {
 	if (request->short_query != NULL)
 		return rows * flash_short_read_size(request->short_query) / FLASH_BLOCK_ROWS;
+	if (request->token_table != NULL)
+		return flash_token_scan_size(request, rows);
 	return flash_scan_size(request->segment, rows);
 }
 
@@ -481,6 +493,18 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 	}
 	if (threads > 1)
 		flash_free(scan.workers);
+}
+
+void
+flash_scan_on_thread(const FlashRequest *request, FlashTopK *best)
+{
+	Worker alone;
+
+	alone.best = *best;
+	flash_refine_begin(&alone.refiner, request->query, &alone.best);
+	scan_some(&(Scan){request, request->visit_count, &alone}, 0, 0);
+	flash_refine_flush(&alone.refiner);
+	*best = alone.best;
 }
 
 static void

@@ -10,6 +10,9 @@
 /* Scans on the CPU. */
 extern void flash_scan(const FlashRequest *request, int threads, FlashTopK *best);
 
+/* The same without threads of its own, so it may run on one. */
+extern void flash_scan_on_thread(const FlashRequest *request, FlashTopK *best);
+
 /* Scans on the device if that takes the request, and otherwise on the CPU. */
 extern void flash_answer_scan(const FlashRequest *request, const FlashResources *resources,
 							  FlashAnswer *answer);

@@ -95,6 +95,8 @@ key_block(const FlashRequest *request, const FlashShortBlock *block, float least
 			else
 				key_rows(request, FLASH_SHORT_SET, FLASH_CONTAINMENT, block, least, keys);
 			break;
+		default:
+			__builtin_unreachable(); /* no other metric's values have short codes */
 	}
 }
 

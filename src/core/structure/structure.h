@@ -2,10 +2,10 @@
  * structure.h
  *	  The interface of a search structure: what a segment keeps so that a search can skip rows.
  *
- * A segment has one structure: learned cells (ivf/), LSH tables (lsh/), inverted lists (inverted/),
- * or none, in which case it is scanned whole ("flat").  The builder, the segment search, the choice
- * of a device and the diagnostics all reach it through a FlashStructure, which they get from
- * registry.h.
+ * A segment has one structure: learned cells (ivf/ or voronoi/), LSH tables (lsh/), inverted lists
+ * (inverted/), the centroids of multi-vector rows (plaid/), or none, in which case it is scanned
+ * whole ("flat").  The builder, the segment search, the choice of a device and the diagnostics all
+ * reach it through a FlashStructure, which they get from registry.h.
  *
  * To add a structure, write these functions in a folder of its own, list it in registry.c, and give
  * its data a place in segment/segment.h.
@@ -15,8 +15,7 @@
 
 #include "core/structure/builder.h"
 #include "core/structure/estimate.h"
-#include "core/structure/progress.h"
-#include "core/structure/request.h"
+#include "core/structure/top_search.h"
 
 typedef struct FlashStructure FlashStructure;
 
@@ -100,6 +99,9 @@ struct FlashStructure
 	bool (*next)(FlashSegmentSearch *search, FlashGoal goal, const FlashResources *resources,
 				 FlashTopK *found);
 
+	/* If not NULL, 'next' is flash_next_top(), which uses this. */
+	const FlashTopMethod *top_method;
+
 	/* Answers one of the requests that 'next' makes, on a device or on the CPU. */
 	void (*answer)(const FlashRequest *request, const FlashResources *resources,
 				   FlashAnswer *answer);
@@ -107,7 +109,7 @@ struct FlashStructure
 	/* Estimates the CPU's time for a request, as the bytes that a scan reads in the same time. */
 	size_t (*cost)(const FlashRequest *request);
 
-	/* For a planner.  NULL in a structure that only dense vectors have. */
+	/* For a planner.  NULL in a structure that sets and sparse vectors do not have. */
 	FlashEstimate (*estimate)(const FlashSegmentHeader *header, FlashMetric metric, double radius);
 
 	/* Whether refining all allowed rows is quicker.  If NULL, it is compared with a flat scan. */
@@ -126,5 +128,19 @@ struct FlashStructure
 	uint32_t (*row_bucket)(const FlashSegment *segment, uint32_t table, uint32_t reservoir,
 						   uint32_t row);
 };
+
+/* Each step is one search by the structure's 'top_method'.  An exact search is left to a scan. */
+extern bool flash_next_top(FlashSegmentSearch *search, FlashGoal goal,
+						   const FlashResources *resources, FlashTopK *found);
+
+/* The diagnostics of a structure whose buckets are cells, and of one that has no buckets. */
+extern FlashBucketCounts flash_count_cells(const FlashSegmentHeader *header);
+extern FlashReservoirRows flash_read_cell(const FlashSegment *segment, uint32_t table,
+										  uint32_t cell);
+extern FlashBucketCounts flash_count_one_bucket(const FlashSegmentHeader *header);
+extern FlashReservoirRows flash_read_one_bucket(const FlashSegment *segment, uint32_t table,
+												uint32_t reservoir);
+extern void flash_locate_one_bucket(const FlashSegment *segment, const FlashHash *hash,
+									FlashValueBucket *location);
 
 #endif /* FLASH_STRUCTURE_STRUCTURE_H */

@@ -8,12 +8,14 @@
 #include "core/values/distance.h"
 
 #include <math.h>
+#include <stdint.h>
 
 #include "core/util/simd.h"
 
 /* Always a constant, so that each distance compiles to a loop of its own. */
 typedef enum Kind
 {
+	KIND_L1,
 	KIND_L2,
 	KIND_DOT,
 	KIND_COSINE
@@ -21,6 +23,7 @@ typedef enum Kind
 
 /* The compiler maps these four lanes to whatever registers the instruction set has. */
 typedef double Quad __attribute__((vector_size(4 * sizeof(double))));
+typedef int64_t QuadBits __attribute__((vector_size(sizeof(Quad))));
 
 typedef struct Sums
 {
@@ -37,7 +40,10 @@ accumulate(Kind kind, Sums *sums, const float *a, const float *b)
 	Quad x = {a[0], a[1], a[2], a[3]};
 	Quad y = {b[0], b[1], b[2], b[3]};
 
-	sums->ab += kind == KIND_L2 ? (x - y) * (x - y) : x * y;
+	if (kind == KIND_L1)
+		sums->ab += (Quad) ((QuadBits) (x - y) & INT64_MAX); /* clears the signs */
+	else
+		sums->ab += kind == KIND_L2 ? (x - y) * (x - y) : x * y;
 	if (kind == KIND_COSINE)
 	{
 		sums->aa += x * x;
@@ -76,12 +82,20 @@ measure(Kind kind, const float *a, const float *b, int dimensions)
 	return ADD_LANES(ab);
 }
 
+FLASH_SIMD_VARIANTS(double, l1, (const float *a, const float *b, int dimensions),
+					return measure(KIND_L1, a, b, dimensions))
 FLASH_SIMD_VARIANTS(double, squared_l2, (const float *a, const float *b, int dimensions),
 					return measure(KIND_L2, a, b, dimensions))
 FLASH_SIMD_VARIANTS(double, dot, (const float *a, const float *b, int dimensions),
 					return measure(KIND_DOT, a, b, dimensions))
 FLASH_SIMD_VARIANTS(double, cosine, (const float *a, const float *b, int dimensions),
 					return measure(KIND_COSINE, a, b, dimensions))
+
+double
+flash_dense_l1(const float *a, const float *b, int dimensions)
+{
+	return FLASH_SIMD_PICK(l1)(a, b, dimensions);
+}
 
 double
 flash_dense_l2(const float *a, const float *b, int dimensions)

@@ -9,6 +9,7 @@
 #ifndef FLASH_VALUES_DISTANCE_H
 #define FLASH_VALUES_DISTANCE_H
 
+extern double flash_dense_l1(const float *a, const float *b, int dimensions);
 extern double flash_dense_l2(const float *a, const float *b, int dimensions);
 extern double flash_dense_dot(const float *a, const float *b, int dimensions);
 

@@ -8,6 +8,8 @@
 #include "core/values/exact.h"
 
 #include "core/values/distance.h"
+#include "core/values/hamming.h"
+#include "core/values/maxsim.h"
 #include "core/values/sparse.h"
 
 #define VECTOR_SIZE 32
@@ -98,8 +100,11 @@ sparse_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b)
 {
 	FlashSparse x = {0, a->count, a->keys, a->numbers, a->squares};
 	FlashSparse y = {0, b->count, b->keys, b->numbers, b->squares};
-	double dot = FLASH_SIMD_PICK(sparse_dot)(a, b);
+	double dot;
 
+	if (metric == FLASH_L1)
+		return flash_sparse_l1(&x, &y);
+	dot = FLASH_SIMD_PICK(sparse_dot)(a, b);
 	if (metric == FLASH_L2)
 		return flash_sparse_l2_by_dot(&x, &y, dot);
 	return metric == FLASH_COSINE ? flash_sparse_cosine_by_dot(&x, &y, dot) : 0 - dot;
@@ -110,12 +115,18 @@ flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *
 {
 	int dimensions = (int) FLASH_MIN(a->count, b->count);
 
+	if (a->key_size == sizeof(uint8_t))
+		return flash_bits_distance(metric, a->keys, b->keys, (size_t) dimensions);
+	if (metric == FLASH_MAXSIM)
+		return flash_maxsim_distance(a, b);
 	if (metric == FLASH_JACCARD)
 		return flash_jaccard_distance(a->count, b->count, FLASH_SIMD_PICK(count_shared)(a, b));
 	if (metric == FLASH_CONTAINMENT)
 		return flash_containment_distance(b->count, FLASH_SIMD_PICK(count_shared)(a, b));
 	if (a->key_size > 0)
 		return sparse_distance(metric, a, b);
+	if (metric == FLASH_L1)
+		return flash_dense_l1(a->numbers, b->numbers, dimensions);
 	if (metric == FLASH_L2)
 		return flash_dense_l2(a->numbers, b->numbers, dimensions);
 	if (metric == FLASH_COSINE)

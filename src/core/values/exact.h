@@ -2,7 +2,7 @@
  * exact.h
  *	  The operators' own distances, between values of any kind that need no preparing.
  *
- * The results have the same bits as those of distance.h and sparse.h.  All of this may run on a
+ * The results have the same bits as those of the other headers here.  All of this may run on a
  * thread.
  */
 #ifndef FLASH_VALUES_EXACT_H
@@ -10,14 +10,19 @@
 
 #include "core/quantize/query.h"
 
-/* A dense vector has only numbers, a set has only keys, and a sparse vector has both. */
+/*
+ * A dense vector has only numbers, a set has only keys, and a sparse vector has both.  The keys of
+ * a bit vector are its bytes.  The numbers of a multi-vector row are those of its vectors, end to
+ * end.
+ */
 typedef struct FlashExact
 {
 	uint32_t count;
-	uint32_t key_size; /* that of int32_t or int64_t; 0 if there are no keys */
+	uint32_t key_size; /* that of uint8_t, int32_t or int64_t; 0 if there are no keys */
 	const void *keys;  /* ascending; signed in a set, and unsigned in a sparse vector */
 	const float *numbers;
-	double squares; /* of a sparse vector, as in FlashSparse */
+	double squares;		 /* of a sparse vector, as in FlashSparse */
+	uint32_t dimensions; /* of each vector of a multi-vector row */
 } FlashExact;
 
 /*

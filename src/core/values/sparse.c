@@ -72,8 +72,9 @@ flash_sparse_dot(const FlashPreparedSparse *a, const FlashSparse *b)
 	return sum;
 }
 
+/* The sum of the absolute differences, or of their squares. */
 static double
-squared_differences(const FlashSparse *a, const FlashSparse *b)
+sum_differences(const FlashSparse *a, const FlashSparse *b, bool is_squared)
 {
 	double sum = 0;
 
@@ -84,9 +85,25 @@ squared_differences(const FlashSparse *a, const FlashSparse *b)
 		double x = in_a <= in_b ? a->values[i++] : 0;
 		double y = in_b <= in_a ? b->values[j++] : 0;
 
-		sum += (x - y) * (x - y);
+		sum += is_squared ? (x - y) * (x - y) : fabs(x - y);
 	}
 	return sum;
+}
+
+double
+flash_sparse_l1(const FlashSparse *a, const FlashSparse *b)
+{
+	return sum_differences(a, b, false);
+}
+
+void
+flash_sparse_roots(const FlashSparse *vector, uint32_t *indices, float *roots)
+{
+	for (uint32_t i = 0; i < vector->count; i++)
+	{
+		indices[i] = 2 * vector->indices[i] + (vector->values[i] < 0);
+		roots[i] = sqrtf(fabsf(vector->values[i]));
+	}
 }
 
 bool
@@ -100,7 +117,7 @@ flash_sparse_l2_cancels(const FlashSparse *a, const FlashSparse *b, double dot)
 double
 flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot)
 {
-	return sqrt(flash_sparse_l2_cancels(a, b, dot) ? squared_differences(a, b)
+	return sqrt(flash_sparse_l2_cancels(a, b, dot) ? sum_differences(a, b, true)
 												   : a->squares + b->squares - 2 * dot);
 }
 

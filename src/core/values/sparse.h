@@ -46,6 +46,15 @@ extern double flash_sparse_cosine(const FlashPreparedSparse *a, const FlashSpars
 extern double flash_sparse_l2_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
 extern double flash_sparse_cosine_by_dot(const FlashSparse *a, const FlashSparse *b, double dot);
 
+/* May run on a thread. */
+extern double flash_sparse_l1(const FlashSparse *a, const FlashSparse *b);
+
+/*
+ * Gives the square root of each value's magnitude, at twice its index, or at the next if it is
+ * negative.  The indices must be below 2^31.  Stored records depend on this.
+ */
+extern void flash_sparse_roots(const FlashSparse *vector, uint32_t *indices, float *roots);
+
 /* Whether flash_sparse_l2_by_dot() must sum the squared differences.  Only then are arrays read. */
 extern bool flash_sparse_l2_cancels(const FlashSparse *a, const FlashSparse *b, double dot);
 

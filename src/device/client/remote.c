@@ -211,8 +211,8 @@ flash_remote_load(FlashLink *link, const FlashSegment *segment, FlashLoadMessage
 	}
 	terms.chunks_size = flash_chunk_layout(whole->header, terms.is_signatures_only).size;
 
-	/* Inverted lists cannot be divided by rows, so the service must not ask for their chunks. */
-	if (flash_has_lists(whole->header))
+	/* Features cannot be divided by rows, so the service must not ask for their chunks. */
+	if (flash_has_only_features(whole->header))
 	{
 		terms.chunks_size = UINT64_MAX;
 		terms.may_stream = false;

@@ -163,6 +163,7 @@ describe_search(const FlashRequest *request, const FlashTopK *best)
 		.rounding = (float) query->rounding,
 		.is_limit_near = flash_topk_is_full(best),
 		.is_exact = flash_is_exact(query),
+		.token_groups = request->token_table ? request->token_table->groups : 0,
 	};
 
 	flash_remote_name(message.name, request->segment);
@@ -179,6 +180,8 @@ lookup_part(const Search *search)
 		return request->keys;
 	if (request->lists != NULL)
 		return search->terms;
+	if (request->token_table != NULL)
+		return request->token_table->entries;
 	return request->fastscan ? (const void *) request->fastscan->entries : request->short_query;
 }
 

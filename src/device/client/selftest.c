@@ -14,6 +14,7 @@
 #include "core/ivf/clustering.h"
 #include "core/join/join.h"
 #include "core/lsh/lsh_recall.h"
+#include "core/plaid/search.h"
 #include "core/structure/registry.h"
 #include "core/util/host.h"
 
@@ -23,6 +24,7 @@
 #define TRAINING_ROWS 301
 #define TOPICS 20
 #define NUMBERS 96
+#define VECTOR_NUMBERS 4
 #define SPARSE_STRIDE 1000
 #define ELEMENT_BITS 40
 
@@ -46,15 +48,25 @@
 static FlashShape
 shape_of(FlashKind kind)
 {
-	uint32_t dimensions = kind == FLASH_DENSE ? NUMBERS : NUMBERS * SPARSE_STRIDE;
+	static const uint32_t dimensions[FLASH_KINDS] = {
+		[FLASH_DENSE] = NUMBERS,	  [FLASH_SPARSE] = NUMBERS * SPARSE_STRIDE,
+		[FLASH_SET] = FLASH_SET_BINS, [FLASH_BITS] = NUMBERS * 8,
+		[FLASH_DENSE_L1] = NUMBERS,	  [FLASH_MULTIVECTOR] = VECTOR_NUMBERS,
+	};
 
-	return (FlashShape){kind, kind == FLASH_SET ? FLASH_SET_BINS : dimensions, SEED};
+	return (FlashShape){kind, dimensions[kind], SEED};
 }
 
 static FlashMetric
 metric_of(FlashKind kind)
 {
-	return kind == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE;
+	static const FlashMetric metrics[FLASH_KINDS] = {
+		[FLASH_DENSE] = FLASH_COSINE, [FLASH_SPARSE] = FLASH_COSINE,
+		[FLASH_SET] = FLASH_JACCARD,  [FLASH_BITS] = FLASH_JACCARD,
+		[FLASH_DENSE_L1] = FLASH_L1,  [FLASH_MULTIVECTOR] = FLASH_MAXSIM,
+	};
+
+	return metrics[kind];
 }
 
 static FlashResources
@@ -133,6 +145,8 @@ make_value(FlashKind kind, uint32_t number)
 	float *numbers = flash_alloc(NUMBERS * sizeof(float));
 	uint32_t *indices = flash_alloc(NUMBERS * sizeof(uint32_t));
 	uint64_t *elements = flash_alloc(NUMBERS * sizeof(uint64_t));
+	FlashValue value = {
+		NUMBERS, numbers, indices, elements, shape_of(kind).dimensions, (const uint8_t *) numbers};
 
 	for (uint32_t i = 0; i < NUMBERS; i++)
 	{
@@ -144,7 +158,11 @@ make_value(FlashKind kind, uint32_t number)
 		indices[i] = i * SPARSE_STRIDE + flash_reduce((uint32_t) word, SPARSE_STRIDE);
 		elements[i] = (uint64_t) i << ELEMENT_BITS | word >> (64 - ELEMENT_BITS);
 	}
-	return (FlashValue){NUMBERS, numbers, indices, elements, shape_of(kind).dimensions};
+	if (kind == FLASH_MULTIVECTOR)
+		value.count = NUMBERS / VECTOR_NUMBERS - number % TOPICS;
+	else if (kind == FLASH_BITS)
+		value.count = value.dimensions;
+	return value;
 }
 
 /* The rows are still zero. */
@@ -180,9 +198,14 @@ make_segment(const FlashSelftest *test, FlashBuckets buckets, const FlashResourc
 static FlashSegment *
 make_segment_with_features(const FlashSelftest *test, FlashShape shape)
 {
-	FlashSegmentOptions options = {shape, {TABLES}};
+	bool is_listable = flash_is_listable_kind(test->kind);
+	FlashSegmentOptions options = {shape,
+								   {is_listable ? TABLES : 0},
+								   is_listable ? FLASH_BUCKETS_AUTO : FLASH_BUCKETS_LEARNED};
+	FlashShape features_shape = flash_features_shape(shape);
+	FlashValue longest = make_value(test->kind, 0);
 	FlashResources cpu = on_cpu(test);
-	char *features = flash_alloc(ROWS * flash_features_room(NUMBERS));
+	char *features = flash_alloc(ROWS * flash_hash_room(&features_shape, &longest));
 	uint32_t *positions = flash_alloc(ROWS * sizeof(uint32_t));
 	FlashFeatureTotals totals = {0};
 	FlashSegmentHeader header;
@@ -193,7 +216,7 @@ make_segment_with_features(const FlashSelftest *test, FlashShape shape)
 		FlashValue value = make_value(test->kind, row);
 		FlashFeatures *next = (FlashFeatures *) (features + totals.size);
 
-		(void) flash_encode_features(test->kind, &value, next);
+		flash_hash(&features_shape, &value, (FlashHash *) next);
 		positions[row] = flash_count_features(&totals, next);
 	}
 
@@ -219,8 +242,10 @@ usual_segment(const FlashSelftest *test)
 {
 	FlashResources cpu = on_cpu(test);
 
-	return make_segment(test, test->kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH,
-						&cpu);
+	if (test->kind == FLASH_MULTIVECTOR)
+		return make_segment_with_features(test, shape_of(test->kind));
+	return make_segment(
+		test, flash_is_listable_kind(test->kind) ? FLASH_BUCKETS_LSH : FLASH_BUCKETS_LEARNED, &cpu);
 }
 
 bool
@@ -339,7 +364,7 @@ make_query(const FlashSelftest *test, const FlashSegment *segment, double recall
 	FlashQuery query;
 
 	flash_query_prepare(&query, &segment->header->shape, &value, metric_of(test->kind), recall);
-	if (flash_has_features(segment->header) && !flash_has_lists(segment->header))
+	if (flash_has_features(segment->header) && !flash_has_only_features(segment->header))
 		flash_query_add_features(&query, &value);
 	return query;
 }
@@ -386,6 +411,18 @@ flash_test_scan(const FlashSelftest *test)
 }
 
 bool
+flash_test_tokens(const FlashSelftest *test)
+{
+	const FlashSegment *segment = usual_segment(test);
+	FlashQuery query = make_query(test, segment, RECALL);
+	FlashTokenTable table = flash_token_table(segment, &query, 1);
+	FlashVisit all = {0, ROWS, .key = -INFINITY};
+
+	return searches_alike(test, (FlashRequest){segment, &query, .visit_count = 1, .visits = &all,
+											   .token_table = &table});
+}
+
+bool
 flash_test_check(const FlashSelftest *test)
 {
 	return scans_alike(test, make_segment_with_features(test, shape_of(test->kind)), RECALL);
@@ -395,7 +432,7 @@ bool
 flash_test_lists(const FlashSelftest *test)
 {
 	const FlashSegment *segment =
-		make_segment_with_features(test, flash_list_shape(shape_of(test->kind)));
+		make_segment_with_features(test, flash_features_shape(shape_of(test->kind)));
 	FlashQuery query = make_query(test, segment, 1);
 	FlashListQuery lists =
 		flash_list_query(segment, &query, flash_alloc(NUMBERS * sizeof(FlashListTerm)));

@@ -27,6 +27,7 @@ extern bool flash_test_clusters(const FlashSelftest *test);
 extern bool flash_test_fill(const FlashSelftest *test);
 extern bool flash_test_tables(const FlashSelftest *test);
 extern bool flash_test_scan(const FlashSelftest *test);
+extern bool flash_test_tokens(const FlashSelftest *test);
 extern bool flash_test_check(const FlashSelftest *test);
 extern bool flash_test_lists(const FlashSelftest *test);
 extern bool flash_test_join(const FlashSelftest *test);

@@ -35,7 +35,7 @@ check_hash(const void *body, size_t size)
 
 	if (fault != NULL)
 		return fault;
-	if (flash_is_list_shape(&message->shape))
+	if (flash_device_kind(message->shape.kind)->pack == NULL)
 		return "this kind of column has no codes";
 	if (!flash_is_within(message->count, 1, FLASH_MAX_HASH_VALUES))
 		return "the number of values is out of range";

@@ -80,6 +80,8 @@ describe_job(const FlashPendingSearch *search)
 	return (FlashJob){
 		.rows_at = layout->rows,
 		.blocks_at = layout->blocks,
+		.token_rows_at = layout->token_rows,
+		.tokens_at = layout->tokens,
 		.reservoirs_at = layout->reservoirs,
 		.entries_at = layout->entries,
 		.postings_at = layout->postings,
@@ -113,6 +115,10 @@ describe_job(const FlashPendingSearch *search)
 		.has_weights = flash_value_kind(&header->shape) == FLASH_SPARSE,
 		.keys = request->keys,
 		.rounding = request->rounding,
+		.operand_size = request->operand_size,
+		.tokens = (uint32_t) header->features.count,
+		.token_centroids = header->token_centroids,
+		.token_groups = request->token_groups,
 	};
 }
 
@@ -128,18 +134,27 @@ plan_sample(const FlashPendingSearch *search, uint32_t blocks)
 						 ? FLASH_MAX(UNSAMPLED_BLOCKS, job->wanted / 4)
 						 : FLASH_MAX(MIN_SAMPLE_BLOCKS, job->wanted);
 	uint32_t step = FLASH_MAX(1, FLASH_MIN(blocks / least, MAX_SAMPLE_STEP));
+	bool has_cells = flash_has_cells(&search->resident->header) && job->ranges > 1;
 
-	return (FlashScanPass){blocks / step, flash_has_cells(&search->resident->header) ? 1 : step};
+	return (FlashScanPass){blocks / step, has_cells ? 1 : step};
 }
 
 /* Sets the kernel of a scan, and returns the bytes that it reads of each block. */
 static size_t
 choose_scan_kernel(FlashPendingSearch *search)
 {
-	if (flash_family(&search->resident->header.shape)->has_signatures)
+	const FlashSegmentHeader *header = &search->resident->header;
+
+	if (flash_family(&header->shape)->has_signatures || flash_has_bit_blocks(&header->shape))
 	{
-		search->kernel = FLASH_KERNEL_SCAN_SIGNATURES;
+		search->kernel = flash_has_bit_blocks(&header->shape) ? FLASH_KERNEL_SCAN_BITS
+															  : FLASH_KERNEL_SCAN_SIGNATURES;
 		return search->job.block_size;
+	}
+	if (search->job.token_groups > 0)
+	{
+		search->kernel = FLASH_KERNEL_SCAN_TOKENS;
+		return FLASH_BLOCK_ROWS * sizeof(uint16_t) * header->features.count / header->rows;
 	}
 	if (message_of(search)->has_short_query)
 	{
@@ -147,7 +162,9 @@ choose_scan_kernel(FlashPendingSearch *search)
 		return flash_short_read_size(part_of(search, FLASH_PART_LOOKUP));
 	}
 	search->kernel = FLASH_KERNEL_SCAN_CODES;
-	return (size_t) FLASH_BLOCK_ROWS * search->job.row_size;
+	return FLASH_BLOCK_ROWS * (flash_has_only_features(header)
+								   ? header->features.size / header->rows
+								   : search->job.row_size);
 }
 
 static void

@@ -32,6 +32,8 @@ typedef enum FlashKernel
 	FLASH_KERNEL_SCAN_SIGNATURES,
 	FLASH_KERNEL_SCAN_SHORT_CODES,
 	FLASH_KERNEL_SCAN_CODES,
+	FLASH_KERNEL_SCAN_BITS,
+	FLASH_KERNEL_SCAN_TOKENS,
 	FLASH_KERNEL_SCAN_THRESHOLD,
 	FLASH_KERNEL_READ_THROUGH,
 	FLASH_KERNEL_TOPK,
@@ -64,6 +66,8 @@ extern const char *const flash_kernel_names[FLASH_KERNELS];
  * The device's counterpart of a FlashFamily.  Hashing a value takes three steps: the client packs
  * it, the hash kernel computes its code and some sums, and the client finishes the hash from those
  * sums.  The steps that need double precision thus stay on the CPU.
+ *
+ * A kind without 'pack' is neither hashed nor joined by a device, which only scans it.
  */
 typedef struct FlashDeviceKind
 {

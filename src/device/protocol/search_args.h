@@ -75,6 +75,8 @@ typedef struct FlashJob
 	/* In the segment. */
 	uint64_t rows_at;
 	uint64_t blocks_at;
+	uint64_t token_rows_at;
+	uint64_t tokens_at;
 	uint64_t reservoirs_at;
 	uint64_t entries_at;
 	uint64_t postings_at;
@@ -134,9 +136,13 @@ typedef struct FlashJob
 	uint32_t has_weights;
 	uint32_t keys;
 	float rounding;
+	uint32_t operand_size;
+	uint32_t tokens; /* the most that the segment has room for */
+	uint32_t token_centroids;
+	uint32_t token_groups;
 } FlashJob;
 
-static_assert(sizeof(FlashJob) == 440, "FlashJob is read by kernels");
+static_assert(sizeof(FlashJob) == 472, "FlashJob is read by kernels");
 
 /* The state that one kernel leaves for the next.  All fields but the threshold start as zeros. */
 typedef struct FlashJobProgress

@@ -14,7 +14,7 @@
 
 #include "core/join/tile_query.h"
 #include "core/quantize/dense.h"
-#include "core/structure/request.h"
+#include "core/structure/token_scan.h"
 #include "device/protocol/kernels.h"
 #include "device/protocol/search_args.h"
 
@@ -41,7 +41,7 @@
  * Raise this when a message, the format of segments or a kernel's results change, because a running
  * server may outlive the files that it was installed from.
  */
-#define FLASH_WIRE_VERSION 0x464c571b
+#define FLASH_WIRE_VERSION 0x464c571c
 
 /*
  * Waking a process takes as long as a search on a GPU, so both ends poll for this many microseconds
@@ -166,10 +166,12 @@ typedef struct FlashSearchMessage
 	float rounding;			/* of the FlashQuery */
 	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
+	uint32_t token_groups; /* those of its FlashTokenTable, or 0 if it has none */
+	uint32_t padding;
 	uint64_t first_rank;
 } FlashSearchMessage;
 
-static_assert(sizeof(FlashSearchMessage) == 328, "FlashSearchMessage is sent");
+static_assert(sizeof(FlashSearchMessage) == 336, "FlashSearchMessage is sent");
 
 /*
  * Asks for a batch of values to be hashed.  The values follow, as their FlashDeviceKind packs them.
@@ -334,7 +336,7 @@ flash_hashed_size(const FlashShape *shape)
 
 /*
  * The bytes of what a search's first stage looks up: the keys to probe, the FlashPostingRanges, the
- * FlashShortQuery, or the fast scan's table.
+ * FlashShortQuery, the entries of the FlashTokenTable, or the fast scan's table.
  */
 static inline size_t
 flash_lookup_size(const FlashSearchMessage *message, const FlashSegmentHeader *header)
@@ -343,6 +345,8 @@ flash_lookup_size(const FlashSearchMessage *message, const FlashSegmentHeader *h
 		return (size_t) header->tables.count * message->probes * sizeof(uint32_t);
 	if (flash_has_lists(header))
 		return message->list_terms * sizeof(FlashPostingRange);
+	if (message->token_groups > 0)
+		return flash_token_table_size(header, message->token_groups);
 	if (!flash_family(&header->shape)->has_signatures)
 		return message->has_short_query ? sizeof(FlashShortQuery) : 0;
 	return (size_t) flash_dense_width(&header->shape) / 8 * 2 * FLASH_FASTSCAN_ENTRIES;

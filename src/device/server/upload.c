@@ -110,7 +110,7 @@ choose_part(FlashUpload *upload, const FlashLoadMessage *request)
 	}
 	if (request->rows > 0)
 	{
-		if (flash_has_tables(&upload->header) || flash_has_lists(&upload->header) ||
+		if (flash_has_tables(&upload->header) || flash_has_only_features(&upload->header) ||
 			flash_has_features(&upload->header))
 			return "a chunk has no tables, lists or features";
 		upload->layout = flash_chunk_layout(&upload->header, request->is_signatures_only);

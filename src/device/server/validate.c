@@ -3,6 +3,7 @@
  *	  Checks the names and shapes of segments, and the searches and joins that refer to them.
  */
 #include "core/lsh/tables.h"
+#include "core/values/maxsim.h"
 #include "device/server/validate.h"
 
 #include <string.h>
@@ -119,6 +120,20 @@ check_lookup(const FlashSearchMessage *request, const FlashSegmentHeader *header
 	return NULL;
 }
 
+static bool
+has_valid_operand(const FlashSearchMessage *request, const FlashSegmentHeader *header)
+{
+	size_t size =
+		flash_has_lists(header) ? 0 : flash_family(&header->shape)->operand_size(&header->shape, 1);
+
+	if (header->shape.kind != FLASH_MULTIVECTOR)
+		return request->operand_size == size;
+
+	/* That size is of one tile. */
+	return request->operand_size % size == 0 &&
+		   flash_is_within(request->operand_size / size, 1, FLASH_MAX_VECTORS / FLASH_TILE_LANES);
+}
+
 /* Whether the segment has all that the search is to read. */
 static const char *
 check_stages(const FlashSearchMessage *request, const FlashSegmentHeader *header)
@@ -129,10 +144,12 @@ check_stages(const FlashSearchMessage *request, const FlashSegmentHeader *header
 		return "the segment has no tables to probe";
 	if (request->has_short_query && (request->probes > 0 || !family->has_symbols))
 		return "the search cannot use short codes";
-	if (request->is_checked && !flash_has_features(header))
+	if (request->token_groups > (flash_has_tokens(header) ? FLASH_MAX_TOKEN_GROUPS : 0))
+		return "the search cannot use tokens";
+	if (request->is_checked &&
+		!(flash_has_features(header) && flash_is_listable_kind(flash_value_kind(&header->shape))))
 		return "the segment has no features to check";
-	if (request->operand_size !=
-		(flash_has_lists(header) ? 0 : family->operand_size(&header->shape)))
+	if (!has_valid_operand(request, header))
 		return "the query does not have the segment's shape";
 	return NULL;
 }
@@ -175,7 +192,7 @@ flash_validate_join(const FlashMessage *message, const FlashJoinMessage *join,
 	FlashJoinSizes sizes = flash_join_sizes(join, header);
 	const FlashTileQuery *queries;
 
-	if (flash_has_lists(header))
+	if (flash_device_kind(header->shape.kind)->pack == NULL)
 		return "the segment has no codes to join";
 	if (join->params.kind != header->shape.kind ||
 		join->params.width != flash_code_width(&header->shape))
@@ -212,5 +229,10 @@ flash_check_header(const FlashSegmentHeader *header)
 		return "there are too many filter columns";
 	if (flash_has_lists(header) && (flash_has_tables(header) || header->rows > FLASH_MAX_LIST_ROWS))
 		return "the segment cannot have inverted lists";
+	if (fault == NULL && flash_has_tables(header) &&
+		flash_family(&header->shape)->table_keys == NULL)
+		return "the segment cannot have tables";
+	if (flash_has_tokens(header) && header->shape.kind != FLASH_MULTIVECTOR)
+		return "the segment cannot have tokens";
 	return fault != NULL ? fault : flash_check_tables(&header->tables, header->rows);
 }

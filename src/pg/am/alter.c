@@ -111,7 +111,7 @@ check_altered_index(Oid oid)
 	if (changed.dimensions == before.dimensions)
 		changed.dimensions = 0;
 
-	flash_check_options(&changed, flash_column_type(index)->kind);
+	flash_check_options(&changed, flash_column_type(index));
 	if (changed.dimensions != 0)
 		check_new_dimensions(index, changed.dimensions);
 	flash_report_ignored_options(&before, &changed);

@@ -30,10 +30,6 @@
 #include "pg/types/dense_input.h"
 #include "pg/types/sparse.h"
 
-/* In the order in which a hint lists them. */
-static const FlashMetric metrics[] = {FLASH_COSINE, FLASH_L2, FLASH_INNER_PRODUCT, FLASH_JACCARD,
-									  FLASH_CONTAINMENT};
-
 static FlashMetric
 choose_metric(Relation index, const char *name)
 {
@@ -43,14 +39,14 @@ choose_metric(Relation index, const char *name)
 		return flash_default_metric(index);
 
 	initStringInfo(&offered);
-	for (size_t i = 0; i < lengthof(metrics); i++)
+	for (const FlashMetric *metric = flash_preferred_metrics; *metric != 0; metric++)
 	{
-		if (!OidIsValid(flash_metric_operator(index, metrics[i])))
+		if (!OidIsValid(flash_metric_operator(index, *metric)))
 			continue;
-		if (flash_metric_named(name) == metrics[i])
-			return metrics[i];
+		if (flash_metric_named(name) == *metric)
+			return *metric;
 		appendStringInfo(&offered, "%s\"%s\"", offered.len > 0 ? ", " : "",
-						 flash_metric_name(metrics[i]));
+						 flash_metric_name(*metric));
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("index \"%s\" has no metric \"%s\"", RelationGetRelationName(index), name),
@@ -259,7 +255,7 @@ cast_value(Datum value, Oid source, Oid type, int32 typmod)
 static bool
 is_dense_list(const FlashTarget *target, Oid type)
 {
-	return target->column->kind == FLASH_DENSE && flash_is_list_type(type);
+	return flash_is_dense_kind(target->column->kind) && flash_is_list_type(type);
 }
 
 bool
@@ -273,7 +269,8 @@ flash_target_accepts(const FlashTarget *target, Oid type)
 {
 	if (flash_target_casts(target, type))
 		return true;
-	return target->column->kind == FLASH_DENSE && has_cast(FLOAT4ARRAYOID, target->value_type) &&
+	return flash_is_dense_kind(target->column->kind) &&
+		   has_cast(FLOAT4ARRAYOID, target->value_type) &&
 		   (flash_is_list_type(type) || has_cast(type, FLOAT4ARRAYOID));
 }
 

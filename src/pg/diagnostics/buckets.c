@@ -316,7 +316,7 @@ show_hashes(Inspection *inspection)
 	FlashValue value = flash_column_type(inspection->index)->read(inspection->value);
 	FlashShape shape = inspection->meta.shape;
 	bool fits = flash_check_query(inspection->index, &inspection->meta, &value);
-	size_t start = flash_is_list_shape(&shape) ? 0 : offsetof(FlashHash, code);
+	size_t start = flash_hashes_are_features(&shape) ? 0 : offsetof(FlashHash, code);
 	FlashHash *hash;
 	Datum signature;
 

@@ -210,7 +210,7 @@ compare_slots(const void *a, const void *b, void *segment)
 static void
 check_rows(SegmentCheck *segment)
 {
-	bool has_codes = !flash_has_lists(segment->segment.header);
+	bool has_codes = !flash_has_only_features(segment->segment.header);
 	uint32 extreme_rows = 0;
 
 	for (uint32 n = 0; n < segment->segment.header->rows; n++)
@@ -249,11 +249,11 @@ features_fault(const FlashSegment *segment, uint32 number, FlashFeatureTotals *t
 
 	features = flash_segment_features(segment, number);
 	(void) flash_count_features(totals, features);
-	if (!flash_features_are_valid(flash_value_kind(&header->shape), features) ||
-		totals->size > header->features.size)
+	if (!flash_features_are_valid(&header->shape, features) || totals->size > header->features.size)
 		return "a row's features are malformed";
 	if (memcmp(flash_row_hash(row), features,
-			   flash_has_lists(header) ? sizeof(FlashFeatures) : sizeof(features->norm)) != 0)
+			   flash_has_only_features(header) ? sizeof(FlashFeatures) : sizeof(features->norm)) !=
+		0)
 		return "a row's hash does not agree with its features";
 	return NULL;
 }

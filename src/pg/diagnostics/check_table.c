@@ -172,7 +172,7 @@ flash_table_check_add(FlashTableCheck *table, const FlashSlot *slot)
 static void
 describe_value(const FlashMeta *meta, const FlashValue *value, Entry *entry)
 {
-	FlashShape list_shape = flash_list_shape(meta->shape);
+	FlashShape list_shape = flash_features_shape(meta->shape);
 
 	if (value->dimensions != meta->shape.dimensions)
 	{

@@ -102,7 +102,8 @@ describe(Relation index, void *output)
 										  : flash_uses_tables(&options)	   ? "lsh"
 																		   : "learned"));
 	put_choice(output, image.count > 0 && !flash_uses_tables(&options)
-						   ? image.mappings[0]->segment.header->cells
+						   ? Max(image.mappings[0]->segment.header->cells,
+								 image.mappings[0]->segment.header->token_centroids)
 						   : 0);
 	put_table_options(output, &meta, &image);
 	flash_put(output, Int64GetDatum((int64) meta.shape.seed));

@@ -37,12 +37,11 @@ cluster_count(FunctionCallInfo fcinfo)
 static void
 check_target(const FlashTarget *target)
 {
-	if (target->column->kind != FLASH_DENSE)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("index \"%s\" is not on dense vectors", get_rel_name(target->index)),
-			errdetail("Only dense vectors can be clustered by k-means."),
-			errhint("Call flash_duplicates to group sets or sparse vectors by their distance."));
+	if (!flash_is_dense_kind(target->column->kind) && target->metric != FLASH_L1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("index \"%s\" is not on dense vectors", get_rel_name(target->index)),
+				errdetail("Only dense vectors can be clustered by k-means."),
+				errhint("Call flash_duplicates to group other values by their distance."));
 	if (target->metric != FLASH_COSINE && target->metric != FLASH_L2)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("vectors cannot be clustered by metric \"%s\"",

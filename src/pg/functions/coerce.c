@@ -127,7 +127,7 @@ make_distance(Oid opno, const List *arguments)
 Datum
 flash_mixed_distance(PG_FUNCTION_ARGS)
 {
-	FlashMetric metric = flash_read_metric(PG_GETARG_DATUM(2));
+	FlashMetric metric = flash_read_metric(PG_GETARG_DATUM(2), FLOAT4ARRAYOID);
 
 	return OidFunctionCall2(flash_distance_function(FLOAT4ARRAYOID, metric), PG_GETARG_DATUM(0),
 							PG_GETARG_DATUM(1));
@@ -150,7 +150,7 @@ flash_mixed_distance_support(PG_FUNCTION_ARGS)
 	if (!IsA(name, Const) || name->constisnull)
 		PG_RETURN_POINTER(NULL);
 
-	metric = flash_read_metric(name->constvalue);
+	metric = flash_read_metric(name->constvalue, FLOAT4ARRAYOID);
 	take_vector_type(request->root, arguments);
 	opno = flash_distance_operator(exprType(linitial(arguments)), metric);
 	PG_RETURN_POINTER(OidIsValid(opno) ? make_distance(opno, arguments) : NULL);

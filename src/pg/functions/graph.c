@@ -244,7 +244,7 @@ list_groups(FlashCall *call)
 				errmsg("flash_duplicates cannot use metric \"%s\"",
 					   flash_metric_name(call->request.metric)),
 				errdetail("Groups need a distance that is the same in both directions."),
-				errhint("Call flash_pairs to find the rows that are contained in others."));
+				errhint("Call flash_pairs, which lists the pairs in each direction."));
 	join_in_pairs(call, search_for_groups);
 }
 

@@ -67,7 +67,8 @@ holds_first_argument(const FlashBall *ball, FunctionCallInfo fcinfo)
 Datum
 flash_within(PG_FUNCTION_ARGS)
 {
-	FlashBall ball = flash_make_ball(PG_GETARG_DATUM(1), PG_GETARG_FLOAT8(2), PG_GETARG_DATUM(3));
+	FlashBall ball = flash_make_ball(distances_of(fcinfo->flinfo)->type, PG_GETARG_DATUM(1),
+									 PG_GETARG_FLOAT8(2), PG_GETARG_DATUM(3));
 
 	PG_RETURN_BOOL(holds_first_argument(&ball, fcinfo));
 }
@@ -167,10 +168,10 @@ indexes_on_operands(PlannerInfo *root, const FuncExpr *call)
  * must not change its meaning.  So a call is refused if the two would disagree on every index.
  */
 static void
-check_default_metric(PlannerInfo *root, const FuncExpr *call)
+check_default_metric(PlannerInfo *root, const FuncExpr *call, FlashMetric usual)
 {
 	List *indexes = indexes_on_operands(root, call);
-	FlashMetric metric = FLASH_COSINE;
+	FlashMetric metric = usual;
 	ListCell *cell;
 
 	foreach (cell, indexes)
@@ -179,15 +180,17 @@ check_default_metric(PlannerInfo *root, const FuncExpr *call)
 
 		metric = flash_default_metric(index);
 		index_close(index, NoLock);
-		if (metric == FLASH_COSINE)
+		if (metric == usual)
 			break;
 	}
-	if (metric != FLASH_COSINE)
+	if (metric != usual)
 		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
 				errmsg("metric of flash_within is ambiguous"),
-				errdetail("The default is \"cosine\", but index \"%s\" is for \"%s\".",
-						  get_rel_name(llast_oid(indexes)), flash_metric_name(metric)),
-				errhint("Pass metric => '%s' or metric => 'cosine'.", flash_metric_name(metric)));
+				errdetail("The default is \"%s\", but index \"%s\" is for \"%s\".",
+						  flash_metric_name(usual), get_rel_name(llast_oid(indexes)),
+						  flash_metric_name(metric)),
+				errhint("Pass metric => '%s' or metric => '%s'.", flash_metric_name(metric),
+						flash_metric_name(usual)));
 }
 
 static bool
@@ -220,10 +223,11 @@ simplify(const SupportRequestSimplify *request)
 
 	if (has_default_metric(call))
 	{
+		FlashMetric usual = flash_type_default_metric(getBaseType(exprType(linitial(call->args))));
+
 		if (is_in_query)
-			check_default_metric(request->root, call);
-		lfourth_node(Const, call->args)->constvalue =
-			CStringGetTextDatum(flash_metric_name(FLASH_COSINE));
+			check_default_metric(request->root, call, usual);
+		lfourth_node(Const, call->args)->constvalue = CStringGetTextDatum(flash_metric_name(usual));
 	}
 
 	/*

@@ -51,8 +51,9 @@
 static bool
 hash(const FlashBatch *batch)
 {
-	FlashLink *link = flash_choose_link(flash_device_kind(batch->shape.kind)->hash_kernel,
-										FLASH_NOT_WORTH_SENDING);
+	const FlashDeviceKind *kind = flash_device_kind(batch->shape.kind);
+	FlashLink *link =
+		kind->pack != NULL ? flash_choose_link(kind->hash_kernel, FLASH_NOT_WORTH_SENDING) : NULL;
 
 	return link != NULL && flash_link_succeeded(link, flash_remote_hash(link, batch));
 }

@@ -27,7 +27,7 @@ typedef enum RequestClass
 {
 	SCAN,
 	BITMAP_SCAN, /* its size leaves out the empty blocks, but their words are sent all the same */
-	PROBE,
+	PROBE,		 /* of LSH tables, or a scan of tokens, which no kind has both of */
 	REQUEST_CLASSES
 } RequestClass;
 
@@ -52,6 +52,10 @@ search_kernel(const FlashRequest *request)
 		return FLASH_KERNEL_PROBE;
 	if (request->lists != NULL)
 		return FLASH_KERNEL_ACCUMULATE;
+	if (request->token_table != NULL)
+		return FLASH_KERNEL_SCAN_TOKENS;
+	if (flash_has_bit_blocks(&request->query->shape))
+		return FLASH_KERNEL_SCAN_BITS;
 	if (request->short_query != NULL)
 		return FLASH_KERNEL_SCAN_SHORT_CODES;
 	return flash_has_signatures(request->segment) ? FLASH_KERNEL_SCAN_SIGNATURES
@@ -152,7 +156,7 @@ flash_device_note_cpu(void)
 static RequestClass
 request_class(const FlashRequest *request)
 {
-	if (request->probes > 0)
+	if (request->probes > 0 || request->token_table != NULL)
 		return PROBE;
 	return request->allowed.bitmap != NULL ? BITMAP_SCAN : SCAN;
 }

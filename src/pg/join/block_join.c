@@ -354,7 +354,7 @@ flash_row_query(FlashJoinInput *input, FlashLocation location, FlashBatchQuery *
 	/* This segment will not last as long as the query. */
 	if (query->features != NULL)
 		query->features = copy_bytes(query->features, flash_features_size(query->features), &bytes);
-	query->hash = flash_has_lists(segment->header)
+	query->hash = flash_has_only_features(segment->header)
 					  ? flash_features_hash(query->features)
 					  : copy_bytes(query->hash, flash_hash_size(&segment->header->shape), &bytes);
 	return bytes;

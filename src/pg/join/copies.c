@@ -30,13 +30,21 @@ are_equivalent(FlashJoinInput *input, const FlashInnerSegment *inner, uint32 fir
 	const FlashSegment *segment = flash_get_segment(input, inner);
 	const FlashFeatures *a = input->has_features ? flash_segment_features(segment, first) : NULL;
 	const FlashFeatures *b = input->has_features ? flash_segment_features(segment, copy) : NULL;
+	const FlashShape *shape = &segment->header->shape;
 	bool equivalent;
 
+	if (flash_is_lossless(shape))
+	{
+		*distance = flash_family(shape)->measure(shape, input->request.metric,
+												 flash_segment_hash(segment, first),
+												 flash_segment_hash(segment, copy));
+		return true;
+	}
 	if (input->has_features && flash_features_are_final(input, (uint64) a->count + b->count))
 	{
 		if (!flash_features_are_equal(a, b))
 			return false;
-		flash_measure_pairs(&(FlashFeaturePairs){segment->header->shape, input->request.metric, 1,
+		flash_measure_pairs(&(FlashFeaturePairs){*shape, input->request.metric, 1,
 												 &(FlashFeaturePair){a, b}, distance},
 							&input->resources);
 		return true;

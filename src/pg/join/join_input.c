@@ -48,8 +48,7 @@ flash_join_input_read(const FlashJoinInput *input, Datum datum)
 const FlashFeatures *
 flash_join_input_features(const FlashJoinInput *input, const FlashValue *value)
 {
-	FlashFeatures *features = palloc(flash_features_room(value->count));
+	FlashShape shape = flash_features_shape(*flash_join_input_shape(input));
 
-	(void) flash_encode_features(input->reranker->type->kind, value, features);
-	return features;
+	return flash_hash_features(flash_make_hash(&shape, value));
 }

@@ -406,6 +406,10 @@ flash_join_input_open(FlashRowset *rowset, FlashSearchRequest request, FlashProg
 	read_metas(input);
 	infer_dimensions(input);
 	input->has_features = all_keep_features(input);
+
+	/* Such estimates are the exact distances. */
+	input->request.trusts_estimates |=
+		flash_is_lossless(&(FlashShape){input->reranker->type->kind});
 	if (flash_join_input_shape(input)->dimensions != 0)
 		load_segments(input);
 	return input;

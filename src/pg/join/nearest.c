@@ -426,7 +426,10 @@ end_block(FlashBlockJoin *block_join, const FlashBatchQuery *queries, uint32 cou
 static uint32
 first_wanted(const FlashJoinInput *input, uint32 k)
 {
-	if (input->request.trusts_estimates || input->segment_count == 0 || input->has_features)
+	if (input->segment_count == 0 ||
+		(input->has_features && input->reranker->max_final_features > 0))
+		return k;
+	if (input->request.trusts_estimates && !flash_is_lossless(flash_join_input_shape(input)))
 		return k;
 	return k + k / 2 + flash_family(flash_join_input_shape(input))->join_extra_wanted;
 }

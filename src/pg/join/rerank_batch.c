@@ -87,7 +87,7 @@ flash_copy_values(FlashJoinInput *input, FlashSortItem *items, size_t count, siz
 			values[items[taken].number] = flash_loaded_value(input->values, items[taken].key);
 		return taken;
 	}
-	if (input->reranker->type->kind == FLASH_DENSE)
+	if (flash_is_dense_kind(input->reranker->type->kind))
 		return copy_vectors(input, items, count, memory, values);
 
 	for (size_t bytes = 0; taken < count && (taken == 0 || bytes < memory); taken++)
@@ -170,7 +170,8 @@ flash_load_all_values(FlashJoinInput *input)
 	Copying copying = {{copy_numbers}};
 	FlashSortItem *items;
 
-	if (input->reranker->type->kind != FLASH_DENSE || flash_has_loaded_values(input->values) ||
+	if (!flash_is_dense_kind(input->reranker->type->kind) ||
+		flash_has_loaded_values(input->values) ||
 		(copying.numbers = flash_reserve_all_values(input->values, dimensions)) == NULL)
 		return flash_has_loaded_values(input->values);
 

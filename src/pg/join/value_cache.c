@@ -294,8 +294,9 @@ flash_row_distance(FlashValueCache *cache, uint32 query_row, uint32 row, bool *e
 
 	/* Only under a true metric does a distance of 0 prove it. */
 	if (equivalent)
-		*equivalent = (distance == 0 &&
-					   (reranker->metric == FLASH_L2 || reranker->metric == FLASH_JACCARD)) ||
-					  are_equal(&value, &cache->query);
+		*equivalent =
+			(distance == 0 && (reranker->metric == FLASH_L2 || reranker->metric == FLASH_L1 ||
+							   reranker->metric == FLASH_JACCARD)) ||
+			are_equal(&value, &cache->query);
 	return distance;
 }

@@ -88,7 +88,8 @@ flash_threshold_selectivity(PlannerInfo *root, IndexOptInfo *index,
 	double radius = threshold_radius(root, threshold);
 	Selectivity within = flash_radius_selectivity(metric, radius, index->rel->tuples);
 
-	if (!flash_is_set_metric(metric) || !(radius > WIDE_RADIUS && radius < 1))
+	if (!flash_is_set_metric(metric) || index->opcintype[0] == VARBITOID ||
+		!(radius > WIDE_RADIUS && radius < 1))
 		return within;
 	return fmin(within, restriction_selectivity(root, OID_ARRAY_OVERLAP_OP, distance->args,
 												distance->inputcollid, (int) index->rel->relid));

@@ -21,7 +21,8 @@
 
 /*
  * In operators' times, for each row of dense vectors: in an approximate search, an exact one, and a
- * direct pass.  These are taken to hold for every structure.
+ * direct pass.  These are taken to hold for every structure, and for bits and multi-vector rows
+ * too.
  */
 #define DENSE_APPROXIMATE_TIME 0.05
 #define DENSE_EXACT_TIME 0.5
@@ -108,7 +109,7 @@ flash_index_work(const IndexOptInfo *index, FlashMetric metric, double radius, C
 						   DENSE_EXACT_TIME * cpu_operator_cost,
 						   DENSE_DIRECT_TIME * cpu_operator_cost};
 
-	if (flash_column_type(relation)->kind != FLASH_DENSE)
+	if (flash_is_listable_kind(flash_column_type(relation)->kind))
 	{
 		FlashMeta meta = flash_read_meta(relation);
 		FlashSegmentHeader header = likely_header(&meta, index->tuples);

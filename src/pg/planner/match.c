@@ -178,10 +178,22 @@ names_symmetric_metric(const IndexOptInfo *index, Node *argument)
 		return name->constisnull ||
 			   flash_is_symmetric_metric(flash_metric_named(TextDatumGetCString(name->constvalue)));
 	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
-		if (!flash_is_symmetric_metric(metric) &&
+		if (!flash_is_symmetric_metric(metric) && flash_family_serves(index->opfamily[0], metric) &&
 			OidIsValid(flash_distance_operator(index->opcintype[0], metric)))
 			return false;
 	return true;
+}
+
+/* A scan finds out for itself about a metric that is not known yet. */
+static bool
+may_serve_metric(const IndexOptInfo *index, Node *argument)
+{
+	const Const *name = (Const *) argument;
+	FlashMetric metric = IsA(name, Const) && !name->constisnull
+							 ? flash_metric_named(TextDatumGetCString(name->constvalue))
+							 : 0;
+
+	return metric == 0 || flash_family_serves(index->opfamily[0], metric);
 }
 
 /* Under a symmetric metric, the column may be either of the first two arguments. */
@@ -193,7 +205,8 @@ match_within(const Column *column, FuncExpr *call)
 	int position;
 	Oid opno;
 
-	if (column->number > 0 || !calls_within(call) || !suits_collation(column, call->inputcollid))
+	if (column->number > 0 || !calls_within(call) || !suits_collation(column, call->inputcollid) ||
+		!may_serve_metric(index, lfourth(call->args)))
 		return NULL;
 
 	position = is_column(column, linitial(call->args)) ? 0 : 1;

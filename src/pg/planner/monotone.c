@@ -301,7 +301,7 @@ apply_inverse(const FlashMonotoneStep *step, double result)
 bool
 flash_is_monotone_for(const FlashMonotone *function, FlashMetric metric)
 {
-	double least = metric == FLASH_INNER_PRODUCT ? -INFINITY : 0;
+	double least = flash_is_signed_metric(metric) ? -INFINITY : 0;
 	double most = metric == FLASH_COSINE || flash_is_set_metric(metric) ? 2 : INFINITY;
 
 	for (int i = list_length(function->steps) - 1; i >= 0; i--)

@@ -347,11 +347,13 @@ merge_some(void *argument, size_t task, int thread)
 }
 
 static bool
-features_are_final(const SearchGroup *group, const FlashJoin *join)
+distances_are_final(const SearchGroup *group, const FlashJoin *join)
 {
 	const FlashReranker *reranker = group->shared->reranker;
 	uint64 most = 0;
 
+	if (flash_is_lossless(&join->segment->header->shape))
+		return true;
 	for (uint32 i = 0; i < join->count; i++)
 		most = Max(most, join->queries[i].features->count);
 	return reranker->type->float_terms == 0 &&
@@ -380,7 +382,7 @@ join_with_part(const SearchGroup *group, const Part *part, const FlashJoinQuery 
 		resources.device = NULL;
 	merge.part = part;
 	merge.matches = flash_join(&join, &resources);
-	merge.is_final = merge.matches.is_exact && features_are_final(group, &join);
+	merge.is_final = merge.matches.is_exact && distances_are_final(group, &join);
 
 	/* Only the backend can read the index's pages. */
 	if (source->segment == NULL || source->has_tids)

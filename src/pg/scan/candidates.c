@@ -169,7 +169,7 @@ flash_candidates_begin(const FlashView *view, FlashSources *sources,
 
 	flash_query_prepare(&candidates->query, shape, query, request->metric, request->recall);
 	candidates->query.rounding = flash_search_rounding(view, request, query->count);
-	if (view->meta.version == FLASH_FEATURES_FORMAT && !flash_is_list_shape(shape))
+	if (view->meta.version == FLASH_FEATURES_FORMAT && !flash_hashes_are_features(shape))
 		flash_query_add_features(&candidates->query, query);
 	candidates->tolerance = flash_tie_tolerance(&view->meta, request, candidates->query.rounding);
 	candidates->resources = flash_resources();
@@ -394,9 +394,17 @@ flash_measure_candidate(const FlashCandidates *candidates, uint32 most_features,
 	const FlashFeatures *features;
 
 	if (candidates->sweep != NULL || source->segment == NULL ||
-		!flash_has_features(source->segment->header))
+		!flash_verify_row(source->segment, row))
 		return false;
-	if (!flash_verify_row(source->segment, row) || !flash_verify_features(source->segment, row))
+	if (flash_is_lossless(&query->shape))
+	{
+		*distance = flash_family(&query->shape)
+						->measure(&query->shape, query->terms.metric,
+								  flash_segment_hash(source->segment, row), query->hash);
+		return !flash_source_is_damaged(source);
+	}
+	if (!flash_has_features(source->segment->header) ||
+		!flash_verify_features(source->segment, row))
 		return false;
 	if (query->features != NULL)
 		query = query->features;

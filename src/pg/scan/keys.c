@@ -3,8 +3,8 @@
  *	  Reads a scan's keys.
  *
  * The query is that of the ORDER BY, or else that of the first radius condition.  A radius around
- * any other query is left to the executor.  Conditions on filter columns become ranges of filter
- * keys.
+ * any other query, or in a metric that the index cannot bound, is left to the executor.  Conditions
+ * on filter columns become ranges of filter keys.
  */
 #include "postgres.h"
 
@@ -122,9 +122,15 @@ add_filter_key(FlashKeys *keys, Relation index, ScanKey key)
 }
 
 static void
-add_ball(FlashKeys *keys, Oid type, FlashBall ball)
+add_ball(FlashKeys *keys, Relation index, FlashBall ball)
 {
-	Oid distance = flash_distance_function(type, ball.metric);
+	Oid distance = flash_distance_function(index->rd_opcintype[0], ball.metric);
+
+	if (!flash_family_serves(index->rd_opfamily[0], ball.metric))
+	{
+		keys->recheck = true;
+		return;
+	}
 
 	ball.query = PointerGetDatum(PG_DETOAST_DATUM(ball.query));
 	if (!OidIsValid(keys->distance))
@@ -161,7 +167,7 @@ add_searched_key(FlashKeys *keys, Relation index, ScanKey key)
 	else if (key->sk_flags & SK_SEARCHARRAY)
 		keys->recheck = true;
 	else if (flash_read_ball(type, key->sk_argument, &ball))
-		add_ball(keys, type, ball);
+		add_ball(keys, index, ball);
 	else
 		keys->values = false;
 }

@@ -125,7 +125,8 @@ flash_gathering_finish(FlashGathering *gathering, FlashResources resources, bool
 	if (is_flat)
 	{
 		header.tables = (FlashTables){0};
-		header.cells = Min(header.cells, 1);
+		header.cells = flash_family(&header.shape)->has_signatures ? 1 : 0;
+		header.token_centroids = 0;
 		header.lists = flash_has_lists(&header) ? header.lists : 0;
 	}
 	size = flash_segment_layout(&header).size;

@@ -14,13 +14,11 @@
 static const FlashFeatures *
 encode_query(const FlashShape *shape, const FlashValue *value)
 {
-	FlashFeatures *room = palloc(flash_features_room(value->count));
-	FlashFeatures *features;
-	size_t size;
+	FlashShape own = flash_features_shape(*shape);
+	FlashHash *room = flash_make_hash(&own, value);
+	size_t size = flash_size_of_hash(&own, room);
+	FlashFeatures *features = memcpy(palloc(size), room, size);
 
-	(void) flash_encode_features(flash_value_kind(shape), value, room);
-	size = flash_features_size(room);
-	features = memcpy(palloc(size), room, size);
 	pfree(room);
 	return features;
 }
@@ -29,7 +27,7 @@ FlashJoinQuery *
 flash_hash_queries(const FlashShape *shape, bool has_features, const FlashValue *values,
 				   uint32 count, int threads)
 {
-	size_t size = flash_is_list_shape(shape) ? 0 : flash_hash_size(shape);
+	size_t size = flash_hashes_are_features(shape) ? 0 : flash_hash_size(shape);
 	FlashBatch hashing = {*shape, count, values, flash_alloc(count * size)};
 	FlashJoinQuery *queries = flash_alloc(count * sizeof(FlashJoinQuery));
 

@@ -21,6 +21,8 @@
 static uint32
 max_final_features(Relation index, const FlashColumnType *type)
 {
+	if (type->has_roots || type->kind == FLASH_MULTIVECTOR)
+		return 0;
 	if (type->kind == FLASH_SET && !flash_is_integer_set(index->rd_opcintype[0]))
 		return MAX_FINAL_WORDS;
 	return PG_UINT32_MAX;

@@ -114,17 +114,33 @@ check_most(const char *name, int value, int most, const char *what)
 				errdetail("Valid values for %s are between \"1\" and \"%d\".", what, most));
 }
 
-void
-flash_check_options(const FlashOptions *options, FlashKind column_kind)
+static FlashTableOptions
+table_options(const FlashOptions *options)
 {
-	const FlashFamily *family = flash_family(&(FlashShape){column_kind});
+	return (FlashTableOptions){options->tables,		   options->hashes_per_table,
+							   options->bucket_bits,   options->reservoir_size,
+							   options->insert_probes, (float) options->reservoir_fraction};
+}
 
-	if (options->buckets == FLASH_BUCKETS_LEARNED && column_kind != FLASH_DENSE)
+void
+flash_check_options(const FlashOptions *options, const FlashColumnType *type)
+{
+	const FlashFamily *family = flash_family(&(FlashShape){type->kind});
+	FlashTableOptions tables = table_options(options);
+
+	if (options->buckets == FLASH_BUCKETS_LEARNED &&
+		!flash_kind_has_buckets(type->kind, options->buckets))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("learned buckets are only for dense vectors"));
-	if (options->buckets == FLASH_BUCKETS_INVERTED && column_kind == FLASH_DENSE)
+				errmsg("learned buckets are not for %s", family->name));
+	if (options->buckets == FLASH_BUCKETS_INVERTED &&
+		!flash_kind_has_buckets(type->kind, options->buckets))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("inverted lists are only for sparse vectors and sets"));
+	if ((options->buckets == FLASH_BUCKETS_LSH || flash_has_table_options(&tables)) &&
+		(type->has_roots || !flash_kind_has_buckets(type->kind, FLASH_BUCKETS_LSH)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("LSH tables and their options are not for %s",
+					   type->has_roots ? flash_scalar_family.name : family->name));
 	check_most("hashes_per_table", options->hashes_per_table,
 			   FLASH_KEY_BITS / (int) family->hash_bits, family->name);
 	if (options->dimensions != 0 && family->has_fixed_dimensions)
@@ -169,32 +185,30 @@ starts_with_lists(const FlashMeta *meta)
 {
 	if (meta->buckets != FLASH_BUCKETS_AUTO)
 		return meta->buckets == FLASH_BUCKETS_INVERTED;
-	return meta->shape.kind != FLASH_DENSE && !flash_has_table_options(&meta->tables);
+	return flash_is_listable_kind(meta->shape.kind) && !flash_has_table_options(&meta->tables);
 }
 
 FlashMeta
 flash_initial_meta(Relation index)
 {
-	FlashKind column_kind = flash_column_type(index)->kind;
+	const FlashColumnType *type = flash_column_type(index);
 	const FlashOptions *options = flash_options(index);
 	FlashMeta meta = {
 		.magic = FLASH_MAGIC,
 		.version = FLASH_HASH_FORMAT,
 		.build_id = pg_prng_uint64(&pg_global_prng_state),
-		.shape = {column_kind, options->dimensions, options->seed},
-		.tables = {options->tables, options->hashes_per_table, options->bucket_bits,
-				   options->reservoir_size, options->insert_probes,
-				   (float) options->reservoir_fraction},
-		.buckets = options->buckets,
+		.shape = {type->kind, options->dimensions, options->seed},
+		.tables = table_options(options),
+		.buckets = type->has_roots ? FLASH_BUCKETS_INVERTED : options->buckets,
 		.blocks = FLASH_META_BLOCK + 1,
 		.columns = flash_count_filter_columns(index),
 	};
 
-	flash_check_options(options, column_kind);
-	if (starts_with_lists(&meta))
+	flash_check_options(options, type);
+	if (starts_with_lists(&meta) || flash_hashes_are_features(&meta.shape))
 	{
 		meta.version = FLASH_FEATURES_FORMAT;
-		meta.shape = flash_list_shape(meta.shape);
+		meta.shape = flash_features_shape(meta.shape);
 		meta.keeps_features = true;
 	}
 	return meta;

@@ -6,6 +6,7 @@
 #define FLASH_STORAGE_OPTIONS_H
 
 #include "pg/storage/page.h"
+#include "pg/types/column.h"
 
 /* Zero stands for an option that was not given. */
 typedef struct FlashOptions
@@ -39,7 +40,7 @@ extern bool flash_oid_is_index(Oid relation);
 extern const FlashOptions *flash_options(Relation index);
 
 /* Checks the limits that depend on the column, which is not known when the options are parsed. */
-extern void flash_check_options(const FlashOptions *options, FlashKind column_kind);
+extern void flash_check_options(const FlashOptions *options, const FlashColumnType *type);
 
 /* Sends one NOTICE about those of pgvector's options that a command has set or changed. */
 extern void flash_report_ignored_options(const FlashOptions *before, const FlashOptions *after);

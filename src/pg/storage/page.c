@@ -41,17 +41,17 @@ has_valid_buckets(const FlashMeta *meta)
 {
 	if (flash_is_list_shape(&meta->shape))
 		return meta->buckets == FLASH_BUCKETS_AUTO || meta->buckets == FLASH_BUCKETS_INVERTED;
-	return meta->buckets <=
-		   (meta->shape.kind == FLASH_DENSE ? FLASH_BUCKETS_LEARNED : FLASH_BUCKETS_LSH);
+	return meta->buckets != FLASH_BUCKETS_INVERTED &&
+		   flash_kind_has_buckets(meta->shape.kind, meta->buckets);
 }
 
 static bool
 suits_format(const FlashMeta *meta)
 {
-	if (flash_is_list_shape(&meta->shape))
+	if (flash_hashes_are_features(&meta->shape))
 		return meta->version == FLASH_FEATURES_FORMAT && meta->keeps_features == 1;
 	return meta->version == FLASH_HASH_FORMAT ||
-		   (meta->shape.kind != FLASH_DENSE && meta->keeps_features <= 1);
+		   (flash_is_listable_kind(meta->shape.kind) && meta->keeps_features <= 1);
 }
 
 static bool

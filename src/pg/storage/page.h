@@ -146,7 +146,7 @@ typedef struct FlashReader
 	FlashSpan span;
 	size_t head_size;
 	size_t record_size; /* with a hash; 0 if the index had no dimensions yet */
-	FlashKind kind;
+	FlashShape shape;
 	bool may_have_hashes;
 	bool may_have_features;
 	bool wants_features; /* if the caller sets it, a visitor gets all of each value's features */

@@ -20,7 +20,7 @@ flash_reader(Relation index, const FlashMeta *meta, FlashSpan span)
 		.span = span,
 		.head_size = flash_record_size(meta, true),
 		.record_size = meta->shape.dimensions > 0 ? flash_record_size(meta, false) : 0,
-		.kind = flash_value_kind(&meta->shape),
+		.shape = meta->shape,
 		.may_have_hashes = !meta->keeps_features,
 		.may_have_features = meta->version == FLASH_FEATURES_FORMAT,
 	};
@@ -84,7 +84,7 @@ parse_slot(const FlashReader *reader, FlashSlot *slot)
 		slot->size < reader->head_size + sizeof(FlashFeatures))
 		return false;
 	slot->features = flash_hash_features(slot->hash);
-	return flash_features_are_valid(reader->kind, slot->features) &&
+	return flash_features_are_valid(&reader->shape, slot->features) &&
 		   rest == (type == FLASH_RECORD_LONG ? sizeof(FlashFeatures) + FLASH_LINK_SIZE
 											  : flash_features_size(slot->features));
 }

@@ -43,6 +43,7 @@ flash_make_record(const FlashMeta *meta, const FlashValue *value, FlashRecord *r
 				  FlashPartSink add_part, void *argument)
 {
 	size_t head_size = flash_record_size(meta, true);
+	FlashShape shape = flash_features_shape(meta->shape);
 	FlashFeatures *features;
 	size_t size;
 
@@ -54,8 +55,8 @@ flash_make_record(const FlashMeta *meta, const FlashValue *value, FlashRecord *r
 		return flash_record_size(meta, value == NULL);
 	}
 
-	features = flash_alloc(flash_features_room(value->count));
-	size = head_size + flash_encode_features(flash_value_kind(&meta->shape), value, features);
+	features = (FlashFeatures *) flash_make_hash(&shape, value);
+	size = head_size + flash_features_size(features);
 	if (size <= FLASH_MAX_FEATURES_RECORD)
 	{
 		flash_set_record_type(record, FLASH_RECORD_FEATURES);

@@ -35,6 +35,9 @@ typedef struct FlashColumnType
 
 	/* A dense vector's datum ends with its elements, which are floats or halves of this size. */
 	uint32 element_size;
+
+	/* Whether read() gives a sparse vector's flash_sparse_roots(), which need inverted lists. */
+	bool has_roots;
 } FlashColumnType;
 
 extern const FlashColumnType flash_sparse_column_type;

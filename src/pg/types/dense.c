@@ -21,6 +21,8 @@
 typedef double (*Distance)(const float *a, const float *b, int dimensions);
 
 PG_FUNCTION_INFO_V1(flash_dense_support);
+PG_FUNCTION_INFO_V1(flash_dense_l1_support);
+PG_FUNCTION_INFO_V1(flash_l1_distance);
 PG_FUNCTION_INFO_V1(flash_l2_distance);
 PG_FUNCTION_INFO_V1(flash_cosine_distance);
 PG_FUNCTION_INFO_V1(flash_negative_inner_product);
@@ -101,6 +103,15 @@ flash_dense_support(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(&type);
 }
 
+Datum
+flash_dense_l1_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE_L1, read_dense, view_dense,
+										 .element_size = sizeof(float)};
+
+	PG_RETURN_POINTER(&type);
+}
+
 static inline double
 argument_distance(FunctionCallInfo fcinfo, Distance compute)
 {
@@ -128,6 +139,12 @@ argument_distance(FunctionCallInfo fcinfo, Distance compute)
 	PG_FREE_IF_COPY(a, 0);
 	PG_FREE_IF_COPY(b, 1);
 	return result;
+}
+
+Datum
+flash_l1_distance(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(argument_distance(fcinfo, flash_dense_l1));
 }
 
 Datum

@@ -21,8 +21,8 @@ extern FlashMetric flash_strategy_metric(int strategy);
 
 /*
  * The default of flash_within()'s argument "metric", for a type whose operator classes differ in
- * their metrics.  It means cosine, but the planner refuses it if the value is indexed only for
- * other metrics.
+ * their metrics.  It means flash_type_default_metric(), but the planner refuses it if the value is
+ * indexed only for other metrics.
  */
 #define FLASH_DEFAULT_METRIC "default"
 
@@ -33,25 +33,33 @@ typedef struct FlashBall
 	FlashMetric metric;
 } FlashBall;
 
+/* All metrics, in the order in which they are taken as a default or listed, and then 0. */
+extern const FlashMetric flash_preferred_metrics[];
+
 extern const char *flash_metric_name(FlashMetric metric);
 
 /* Ignores case and outer white space.  Returns 0 if no metric has the name. */
 extern FlashMetric flash_metric_named(const char *name);
 
 /* The same for a text, which may be FLASH_DEFAULT_METRIC.  Raises an error for an unknown name. */
-extern FlashMetric flash_read_metric(Datum datum);
+extern FlashMetric flash_read_metric(Datum datum, Oid type);
 
 /* The index's operator for the metric, or InvalidOid. */
 extern Oid flash_metric_operator(Relation index, FlashMetric metric);
 
+/* Whether the indexes of a family can search within a radius in the metric. */
+extern bool flash_family_serves(Oid family, FlashMetric metric);
+
 /*
- * The distance operator of a family that is this operator or else its commutator, or InvalidOid.
+ * The distance operator of a family that is this operator, its commutator or its equivalent, or
+ * InvalidOid.
  * For a metric that is not symmetric, a family has only the operator with the row on its left.
  */
 extern Oid flash_family_distance(Oid opno, Oid family);
 
-/* Cosine if the index has it, and otherwise the first metric that it has. */
+/* The first of the preferred metrics that an index has, or that a type has. */
 extern FlashMetric flash_default_metric(Relation index);
+extern FlashMetric flash_type_default_metric(Oid type);
 
 /* A type's operator for the metric, or InvalidOid. */
 extern Oid flash_distance_operator(Oid type, FlashMetric metric);
@@ -63,7 +71,7 @@ extern Oid flash_distance_function(Oid type, FlashMetric metric);
 extern void flash_check_radius(double radius, FlashMetric metric);
 
 /* Checks the radius, and the metric, which is a text. */
-extern FlashBall flash_make_ball(Datum query, double radius, Datum metric);
+extern FlashBall flash_make_ball(Oid type, Datum query, double radius, Datum metric);
 
 /* The same for the operand of <@> on a type.  Returns false if a field is NULL. */
 extern bool flash_read_ball(Oid type, Datum record, FlashBall *ball);

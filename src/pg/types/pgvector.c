@@ -20,7 +20,7 @@
 #include "core/values/half.h"
 #include "core/values/sparse.h"
 #include "pg/common/compat.h"
-#include "pg/types/column.h"
+#include "pg/types/pgvector.h"
 
 /* pgvector's limit on the elements of a dense vector. */
 #define MAX_NUMBERS 16000
@@ -49,6 +49,9 @@ static_assert(MAX_NUMBERS <= FLASH_MAX_WIDTH, "every vector can be indexed");
 PG_FUNCTION_INFO_V1(flash_vector_support);
 PG_FUNCTION_INFO_V1(flash_halfvec_support);
 PG_FUNCTION_INFO_V1(flash_sparsevec_support);
+PG_FUNCTION_INFO_V1(flash_vector_l1_support);
+PG_FUNCTION_INFO_V1(flash_halfvec_l1_support);
+PG_FUNCTION_INFO_V1(flash_sparsevec_l1_support);
 
 static void
 check_layout(bool is_known, const char *type, const void *stored)
@@ -81,8 +84,8 @@ open_dense(Datum datum, const char *type, size_t element_size)
 	return stored;
 }
 
-static FlashValue
-read_vector(Datum datum)
+FlashValue
+flash_read_vector(Datum datum)
 {
 	const StoredDense *stored = open_dense(datum, "vector", sizeof(float));
 
@@ -92,8 +95,8 @@ read_vector(Datum datum)
 						  "vector");
 }
 
-static FlashValue
-read_halfvec(Datum datum)
+FlashValue
+flash_read_halfvec(Datum datum)
 {
 	const StoredDense *stored = open_dense(datum, "halfvec", sizeof(uint16));
 	uint32 count = stored->dimensions;
@@ -130,6 +133,21 @@ read_sparsevec(Datum datum)
 						  "sparsevec");
 }
 
+/* pgvector's indices are below 2^31. */
+static FlashValue
+read_sparsevec_roots(Datum datum)
+{
+	FlashValue value = read_sparsevec(datum);
+	uint32 *indices = palloc(value.count * sizeof(uint32));
+	float *roots = palloc(value.count * sizeof(float));
+
+	flash_sparse_roots(&(FlashSparse){0, value.count, value.indices, value.numbers}, indices,
+					   roots);
+	value.indices = indices;
+	value.numbers = roots;
+	return value;
+}
+
 static bool
 view_vector(Datum datum, FlashExact *exact)
 {
@@ -142,7 +160,7 @@ view_vector(Datum datum, FlashExact *exact)
 static bool
 view_halfvec(Datum datum, FlashExact *exact)
 {
-	FlashValue value = read_halfvec(datum);
+	FlashValue value = flash_read_halfvec(datum);
 
 	*exact = (FlashExact){.count = value.count, .numbers = value.numbers};
 	return true;
@@ -161,7 +179,7 @@ view_sparsevec(Datum datum, FlashExact *exact)
 Datum
 flash_vector_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_vector, view_vector, MAX_NUMBERS,
+	static const FlashColumnType type = {FLASH_DENSE, flash_read_vector, view_vector, MAX_NUMBERS,
 										 sizeof(float)};
 
 	PG_RETURN_POINTER(&type);
@@ -170,7 +188,7 @@ flash_vector_support(PG_FUNCTION_ARGS)
 Datum
 flash_halfvec_support(PG_FUNCTION_ARGS)
 {
-	static const FlashColumnType type = {FLASH_DENSE, read_halfvec, view_halfvec, MAX_NUMBERS,
+	static const FlashColumnType type = {FLASH_DENSE, flash_read_halfvec, view_halfvec, MAX_NUMBERS,
 										 sizeof(uint16)};
 
 	PG_RETURN_POINTER(&type);
@@ -181,6 +199,33 @@ flash_sparsevec_support(PG_FUNCTION_ARGS)
 {
 	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec, view_sparsevec,
 										 FLASH_MAX_NONZEROS};
+
+	PG_RETURN_POINTER(&type);
+}
+
+Datum
+flash_vector_l1_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE_L1, flash_read_vector, view_vector,
+										 MAX_NUMBERS, sizeof(float)};
+
+	PG_RETURN_POINTER(&type);
+}
+
+Datum
+flash_halfvec_l1_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_DENSE_L1, flash_read_halfvec, view_halfvec,
+										 MAX_NUMBERS, sizeof(uint16)};
+
+	PG_RETURN_POINTER(&type);
+}
+
+Datum
+flash_sparsevec_l1_support(PG_FUNCTION_ARGS)
+{
+	static const FlashColumnType type = {FLASH_SPARSE, read_sparsevec_roots, view_sparsevec,
+										 FLASH_MAX_NONZEROS, .has_roots = true};
 
 	PG_RETURN_POINTER(&type);
 }

@@ -52,16 +52,18 @@ check_sample(SampleSpec spec, size_t step)
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	for (int i = 0; i < 2; i++)
 	{
-		sample_query(&query, sample, sample_draw(sample),
-					 flash_value_kind(&sample->segment.header->shape) == FLASH_SET ? FLASH_JACCARD
-																				   : FLASH_L2,
-					 0.95);
+		sample_query(&query, sample, sample_draw(sample), sample_metric(sample), 0.95);
 		query.request.allowed.range_filter =
 			i == 0 ? NULL : flash_make_range_filter(&sample->segment, sample_filter(sample));
 		check_answer(&query.request);
 		if (flash_has_short_codes(&sample->segment))
 		{
 			sample_shorten(&query, INFINITY);
+			check_answer(&query.request);
+		}
+		if (flash_has_tokens(sample->segment.header))
+		{
+			sample_estimate(&query);
 			check_answer(&query.request);
 		}
 		if (flash_has_tables(sample->segment.header))
@@ -81,7 +83,8 @@ main(void)
 	for (size_t step = 1; step <= 10; step *= 10)
 		for (FlashKind kind = FLASH_DENSE; kind < FLASH_KINDS; kind++)
 			check_sample((SampleSpec){20, ROWS, 4, .kind = kind, .columns = 2,
-									  .has_features = kind != FLASH_DENSE},
+									  .has_features = flash_is_listable_kind(kind),
+									  .vectors = kind == FLASH_MULTIVECTOR ? 12 : 0},
 						 step);
 	return unit_finish();
 }

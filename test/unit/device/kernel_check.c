@@ -144,7 +144,7 @@ main(void)
 	service_start("serve");
 	link = service_connect();
 
-	for (FlashKind kind = FLASH_SPARSE; kind < FLASH_KINDS; kind++)
+	for (FlashKind kind = FLASH_SPARSE; kind <= FLASH_SET_FEATURES; kind++)
 	{
 		check_sample((SampleSpec){3, 1, 1, .kind = kind, .columns = 1}, draw_varied, 3);
 		check_sample((SampleSpec){MAX_FEATURES, 150, 1, .kind = kind, .columns = 1}, draw_varied,

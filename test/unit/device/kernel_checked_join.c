@@ -67,7 +67,7 @@ check_keys(const FlashTiling *tiling, uint32_t number, const FlashJoinCandidate 
 {
 	const FlashTerms *terms = &tiling->queries[number].terms;
 	const FlashFeatures *features = tiling->checks.features[number];
-	FlashShape shape = flash_list_shape(tiling->segment->header->shape);
+	FlashShape shape = flash_features_shape(tiling->segment->header->shape);
 	void *table = flash_alloc(flash_key_table_size(features->count));
 	FlashQuery query;
 
@@ -170,7 +170,7 @@ check_sample(SampleSpec spec, FlashValue (*draw_value)(const Sample *))
 	Sample *sample = sample_make_of(spec, draw_value);
 
 	CHECK_EQUAL(service_load(&control, &sample->segment, -1), FLASH_DONE);
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_CONTAINMENT; metric++)
 		if ((metric == FLASH_JACCARD || metric == FLASH_CONTAINMENT) == (spec.kind == FLASH_SET))
 			check_metric(sample, metric, draw_value);
 }

@@ -7,6 +7,8 @@
 #include "support/service.h"
 #include "support/unit.h"
 
+#define VECTORS 40
+
 static FlashLink link;
 static SampleQuery query;
 static uint32_t words_seen; /* a bit for each length of short code, which is a power of two */
@@ -88,12 +90,17 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 {
 	static const float zeros[FLASH_MAX_WIDTH];
 	static const double recalls[] = {0.95, 0.5, 1};
-	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, .kind = kind});
+	Sample *sample = sample_make((SampleSpec){dimensions, rows, 20, true, .kind = kind,
+											  .vectors = kind == FLASH_MULTIVECTOR ? VECTORS : 0});
+	FlashValue zero = {kind == FLASH_MULTIVECTOR ? 1
+					   : kind >= FLASH_BITS		 ? dimensions
+												 : 0,
+					   zeros, .dimensions = dimensions, .bits = (const uint8_t *) zeros};
 
 	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
 	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
 	{
-		if (flash_is_set_metric(metric) != (kind == FLASH_SET))
+		if (!sample_has_metric(sample, metric))
 			continue;
 		for (size_t i = 0; i < sizeof(recalls) / sizeof(recalls[0]); i++)
 		{
@@ -101,12 +108,32 @@ check_sample(FlashKind kind, uint32_t dimensions, uint32_t rows)
 			check_query(rows);
 			check_short_codes(sample);
 		}
-		sample_query(&query, sample, (FlashValue){0, zeros}, metric, recalls[0]);
+		sample_query(&query, sample, zero, metric, recalls[0]);
 		check_query(rows);
 	}
-	sample_query(&query, sample, sample_draw(sample), kind == FLASH_SET ? FLASH_JACCARD : FLASH_L2,
-				 recalls[0]);
-	sample_shorten(&query, INFINITY);
+	sample_query(&query, sample, sample_draw(sample), sample_metric(sample), recalls[0]);
+	if (kind < FLASH_BITS)
+		sample_shorten(&query, INFINITY);
+	check_bitmap(sample);
+}
+
+/* The queries have up to five groups of vectors, of which a table takes four. */
+static void
+check_tokens(uint32_t dimensions, uint32_t rows)
+{
+	Sample *sample =
+		sample_make((SampleSpec){dimensions, rows, 50, true, .kind = FLASH_MULTIVECTOR,
+								 .buckets = FLASH_BUCKETS_LEARNED, .vectors = VECTORS});
+
+	CHECK(flash_has_tokens(sample->segment.header));
+	CHECK_EQUAL(service_load(&link, &sample->segment, -1), FLASH_DONE);
+	sample->spec.vectors = 5 * FLASH_TOKEN_LANES;
+	for (int i = 0; i < 12; i++)
+	{
+		sample_query(&query, sample, sample_draw(sample), FLASH_MAXSIM, 0.95);
+		sample_estimate(&query);
+		check_query(rows);
+	}
 	check_bitmap(sample);
 }
 
@@ -161,6 +188,18 @@ main(void)
 		check_sample(kind, 3, 1057);
 		check_sample(kind, 100, 8300); /* enough rows for a sampling pass */
 	}
+	check_sample(FLASH_BITS, 1, 70);
+	check_sample(FLASH_BITS, 64, 40007);
+	check_sample(FLASH_BITS, 385, 2050);
+	check_sample(FLASH_BITS, FLASH_MAX_WIDTH, 131);
+	check_sample(FLASH_DENSE_L1, 3, 1057);
+	check_sample(FLASH_DENSE_L1, 128, 9001);
+	check_sample(FLASH_DENSE_L1, 9000, 131);
+	check_sample(FLASH_MULTIVECTOR, 3, 33);
+	check_sample(FLASH_MULTIVECTOR, 128, 301);
+	check_sample(FLASH_MULTIVECTOR, 1100, 40);
+	check_tokens(20, 9001);
+	check_tokens(128, 700);
 	check_cell_probes(FLASH_DENSE, 20011, FLASH_BUCKETS_LEARNED);
 	check_cell_probes(FLASH_DENSE, 2011, FLASH_BUCKETS_LSH);
 	check_cell_probes(FLASH_SET, 2011, FLASH_BUCKETS_LSH);

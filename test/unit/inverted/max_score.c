@@ -247,7 +247,7 @@ test_searches(const Subject *subject)
 		/* The queries are empty, short, long, or copies of rows. */
 		draw(&subject->spec, n == 0 ? 0 : n % 3 == 1 ? 4 : MAX_COUNT, &drawn);
 		flash_simd = n % (best_simd + 1);
-		for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+		for (FlashMetric metric = FLASH_L2; metric <= FLASH_CONTAINMENT; metric++)
 			if (flash_is_set_metric(metric) == has_sets)
 				check_query(subject, n % 3 == 2 ? value : &drawn, metric);
 	}
@@ -260,8 +260,8 @@ test_spec(Spec spec)
 	FlashShape shape = spec.weights == NONE ? (FlashShape){FLASH_SET, FLASH_SET_BINS}
 											: (FlashShape){FLASH_SPARSE, spec.vocabulary};
 	Subject subject = {spec,
-					   flash_list_shape(shape),
-					   {spec.is_secondary ? shape : flash_list_shape(shape)},
+					   flash_features_shape(shape),
+					   {spec.is_secondary ? shape : flash_features_shape(shape)},
 					   calloc(spec.rows, sizeof(Value))};
 	FlashSegment other;
 

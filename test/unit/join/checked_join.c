@@ -198,7 +198,7 @@ check_metric(const Sample *sample, FlashMetric metric, double recall)
 int
 main(void)
 {
-	for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+	for (FlashMetric metric = FLASH_L2; metric <= FLASH_CONTAINMENT; metric++)
 	{
 		FlashKind kind =
 			metric == FLASH_JACCARD || metric == FLASH_CONTAINMENT ? FLASH_SET : FLASH_SPARSE;

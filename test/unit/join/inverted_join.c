@@ -87,7 +87,7 @@ build_segment(Table *table)
 	for (size_t slot = 0; slot < spec->rows; slot++)
 		(void) flash_count_features(&totals, table->features[slot]);
 	header =
-		flash_plan_segment(&(FlashSegmentOptions){flash_list_shape(shape)}, spec->rows, totals);
+		flash_plan_segment(&(FlashSegmentOptions){flash_features_shape(shape)}, spec->rows, totals);
 	size = flash_segment_layout(&header).size;
 	CHECK(flash_segment_open(&table->segment, memcpy(calloc(1, size), &header, sizeof(header)),
 							 size));
@@ -298,7 +298,7 @@ main(void)
 	{
 		Table table = make_table(specs[i]);
 
-		for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+		for (FlashMetric metric = FLASH_L2; metric <= FLASH_CONTAINMENT; metric++)
 			if (flash_is_set_metric(metric) == (specs[i].kind == FLASH_SET))
 				check_metric(&table, metric);
 	}

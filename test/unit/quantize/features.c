@@ -22,7 +22,7 @@ encode(const FlashShape *shape, const FlashValue *value)
 	FlashFeatures *features = memcpy(malloc(size), roomy, size);
 
 	CHECK(size <= flash_features_room(value->count));
-	CHECK(flash_features_are_valid(shape->kind, features));
+	CHECK(flash_features_are_valid(shape, features));
 	free(roomy);
 	return features;
 }
@@ -150,14 +150,20 @@ test_known_answers(void)
 static void
 test_invalid_heads(void)
 {
-	CHECK(!flash_features_are_valid(FLASH_SET, &(FlashFeatures){1, 1, FLASH_NO_PALETTE}));
-	CHECK(!flash_features_are_valid(FLASH_SPARSE, &(FlashFeatures){1, 1, FLASH_NO_WEIGHTS}));
-	CHECK(!flash_features_are_valid(FLASH_SPARSE, &(FlashFeatures){1, 1, FLASH_MAX_PALETTE + 1}));
-	CHECK(!flash_features_are_valid(FLASH_SPARSE, &(FlashFeatures){NAN, 1, 1}));
-	CHECK(!flash_features_are_valid(FLASH_SET, &(FlashFeatures){1, 1, .first_size = 9}));
-	CHECK(!flash_features_are_valid(FLASH_SET, &(FlashFeatures){1, 1, .gap_bits = 57}));
-	CHECK(!flash_features_are_valid(FLASH_SET, &(FlashFeatures){1, FLASH_MAX_SET_SIZE + 1}));
-	CHECK(!flash_features_are_valid(FLASH_SET, &(FlashFeatures){1e30F, 1}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SET},
+									&(FlashFeatures){1, 1, FLASH_NO_PALETTE}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SPARSE},
+									&(FlashFeatures){1, 1, FLASH_NO_WEIGHTS}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SPARSE},
+									&(FlashFeatures){1, 1, FLASH_MAX_PALETTE + 1}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SPARSE}, &(FlashFeatures){NAN, 1, 1}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SET},
+									&(FlashFeatures){1, 1, .first_size = 9}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SET},
+									&(FlashFeatures){1, 1, .gap_bits = 57}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SET},
+									&(FlashFeatures){1, FLASH_MAX_SET_SIZE + 1}));
+	CHECK(!flash_features_are_valid(&(FlashShape){FLASH_SET}, &(FlashFeatures){1e30F, 1}));
 }
 
 int

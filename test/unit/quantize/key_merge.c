@@ -99,7 +99,7 @@ static void
 check_pair(FlashKind kind, FlashMetric metric)
 {
 	static Value pair[2];
-	FlashShape shape = flash_list_shape((FlashShape){kind});
+	FlashShape shape = flash_features_shape((FlashShape){kind});
 	FlashSimd best = flash_simd;
 	FlashFeatures *row, *asked;
 	FlashExact exact[2];
@@ -143,7 +143,7 @@ int
 main(void)
 {
 	for (int i = 0; i < PAIRS; i++)
-		for (FlashMetric metric = FLASH_L2; metric <= FLASH_LAST_METRIC; metric++)
+		for (FlashMetric metric = FLASH_L2; metric <= FLASH_CONTAINMENT; metric++)
 			check_pair(flash_is_set_metric(metric) ? FLASH_SET : FLASH_SPARSE, metric);
 	CHECK(declined > PAIRS / 2);
 	CHECK(flash_simd == FLASH_SIMD_PLAIN || merged > 2 * PAIRS);

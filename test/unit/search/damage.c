@@ -120,9 +120,11 @@ search(const Subject *subject, Scenario scenario)
 	unit_seed(scenario + 1);
 	value = sample_draw(subject->sample);
 	flash_query_prepare(&query, shape, &value,
-						flash_value_kind(shape) == FLASH_SET ? FLASH_JACCARD : FLASH_COSINE,
+						sample_has_metric(subject->sample, FLASH_COSINE)
+							? FLASH_COSINE
+							: sample_metric(subject->sample),
 						scenario == EXACT || scenario == NEAR_COPY ? 1 : 0.95);
-	if (flash_has_features(subject->segment->header) && !flash_is_list_shape(shape))
+	if (flash_has_features(subject->segment->header) && !flash_hashes_are_features(shape))
 		flash_query_add_features(&query, &value);
 	if (scenario == NEAR_COPY)
 		goal.needed = goal.enough = flash_distance_key(&query, NEAR_DISTANCE);
@@ -317,5 +319,8 @@ main(void)
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET, .has_features = true});
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SPARSE_FEATURES});
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET_FEATURES});
+	test_segment((SampleSpec){200, 8000, 200, .kind = FLASH_BITS});
+	test_segment((SampleSpec){32, 8000, 200, .kind = FLASH_DENSE_L1});
+	test_segment((SampleSpec){16, 1500, 200, .kind = FLASH_MULTIVECTOR, .vectors = 8});
 	return unit_finish();
 }

@@ -1,0 +1,40 @@
+/*
+ * scalar.cl
+ *	  Compares the code of a dense vector under the L1 distance with a query's operand.
+ */
+
+#define PACKED_STRIDE 16
+
+FLASH_INLINE int
+sum_differences(uchar16 levels, short16 operand, FlashScalarGrid grid)
+{
+	int16 own = (convert_int16(levels) - grid.zero) * (1 << FLASH_SCALAR_FRACTION_BITS);
+	uint16 all = abs((own >> grid.row_shift) - (convert_int16(operand) >> grid.query_shift));
+	uint8 eight = all.lo + all.hi;
+	uint4 four = eight.lo + eight.hi;
+
+	return four.x + four.y + four.z + four.w;
+}
+
+/* One work-item's part of the sum of the absolute differences. */
+static int
+scalar_compare(__global const char *code, __global const char *query, uint width, float scale,
+			   uint lane)
+{
+	__global const short16 *operand = AT(const short16, query, 0);
+	FlashScalarGrid grid = flash_scalar_grid(scale, AT(const FlashHash, code, 0)[-1].scale);
+	bool is_packed = dense_is_packed(width);
+	int sum = 0;
+
+	for (uint i = lane; i < (is_packed ? width / 32 : width / 16); i += FLASH_SUB_GROUP_SIZE)
+	{
+		uchar16 bytes = AT(const uchar16, code, 0)[i];
+
+		if (is_packed)
+			sum += sum_differences(bytes * (uchar) PACKED_STRIDE, operand[i], grid) +
+				   sum_differences(bytes & (uchar) -PACKED_STRIDE, operand[i + width / 32], grid);
+		else
+			sum += sum_differences(bytes, operand[i], grid);
+	}
+	return sum;
+}

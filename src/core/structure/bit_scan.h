@@ -1,0 +1,14 @@
+/*
+ * bit_scan.h
+ *	  The scan stage for bit vectors.  Their blocks give the final keys, so no row is refined.
+ */
+#ifndef FLASH_STRUCTURE_BIT_SCAN_H
+#define FLASH_STRUCTURE_BIT_SCAN_H
+
+#include "core/structure/request.h"
+
+/* 'next' is the visit that is likely to follow, or NULL.  May run on a thread. */
+extern void flash_scan_bits(const FlashRequest *request, const FlashVisit *visit,
+							const FlashVisit *next, FlashTopK *best);
+
+#endif /* FLASH_STRUCTURE_BIT_SCAN_H */
