@@ -87,7 +87,8 @@ KERNELS = kernels/common.cl src/device/protocol/search_args.h kernels/util/rando
 	kernels/segment/range_filter.cl kernels/util/topk.cl kernels/util/prefix_sum.cl \
 	kernels/quantize/overlap.cl kernels/structure/request.cl \
 	kernels/structure/check.cl kernels/structure/refine.cl kernels/structure/scan.cl \
-	src/core/quantize/bits.h kernels/structure/bit_scan.cl kernels/structure/token_scan.cl \
+	src/core/quantize/bits.h kernels/structure/bit_scan.cl src/core/quantize/grid.h \
+	kernels/structure/grid_scan.cl kernels/structure/token_scan.cl \
 	src/core/quantize/short_bounds.h kernels/structure/short_scan.cl kernels/inverted/accumulate.cl \
 	kernels/lsh/probe.cl kernels/lsh/gather.cl kernels/lsh/select.cl \
 	kernels/lsh/fill.cl src/core/ivf/pruning.h src/core/join/tile_query.h \

@@ -6,10 +6,10 @@
 #define PACKED_STRIDE 16
 
 FLASH_INLINE int
-sum_differences(uchar16 levels, short16 operand, FlashScalarGrid grid)
+sum_differences(uchar16 levels, short16 operand, FlashScalarUnit common)
 {
-	int16 own = (convert_int16(levels) - grid.zero) * (1 << FLASH_SCALAR_FRACTION_BITS);
-	uint16 all = abs((own >> grid.row_shift) - (convert_int16(operand) >> grid.query_shift));
+	int16 own = (convert_int16(levels) - common.zero) * (1 << FLASH_SCALAR_FRACTION_BITS);
+	uint16 all = abs((own >> common.row_shift) - (convert_int16(operand) >> common.query_shift));
 	uint8 eight = all.lo + all.hi;
 	uint4 four = eight.lo + eight.hi;
 
@@ -22,7 +22,7 @@ scalar_compare(__global const char *code, __global const char *query, uint width
 			   uint lane)
 {
 	__global const short16 *operand = AT(const short16, query, 0);
-	FlashScalarGrid grid = flash_scalar_grid(scale, AT(const FlashHash, code, 0)[-1].scale);
+	FlashScalarUnit common = flash_scalar_unit(scale, AT(const FlashHash, code, 0)[-1].scale);
 	bool is_packed = dense_is_packed(width);
 	int sum = 0;
 
@@ -31,10 +31,10 @@ scalar_compare(__global const char *code, __global const char *query, uint width
 		uchar16 bytes = AT(const uchar16, code, 0)[i];
 
 		if (is_packed)
-			sum += sum_differences(bytes * (uchar) PACKED_STRIDE, operand[i], grid) +
-				   sum_differences(bytes & (uchar) -PACKED_STRIDE, operand[i + width / 32], grid);
+			sum += sum_differences(bytes * (uchar) PACKED_STRIDE, operand[i], common) +
+				   sum_differences(bytes & (uchar) -PACKED_STRIDE, operand[i + width / 32], common);
 		else
-			sum += sum_differences(bytes, operand[i], grid);
+			sum += sum_differences(bytes, operand[i], common);
 	}
 	return sum;
 }

@@ -13,7 +13,7 @@ FROM other_kinds, disagreements(name, expression, metrics, :rounds);
 SET flash.device = opencl;
 SELECT name, tried = 5 * cardinality(metrics) AS tried, failed
 FROM other_kinds, disagreements(name, expression, metrics, 1);
-CALL assert_launched('scan_bits', 'scan_codes');
+CALL assert_launched('scan_bits', 'scan_grid', 'scan_codes');
 
 -- An approximate search gives the same rows on both.
 CREATE FUNCTION answers(device text) RETURNS text[] SET flash.device = cpu AS $$
@@ -23,4 +23,4 @@ CREATE FUNCTION answers(device text) RETURNS text[] SET flash.device = cpu AS $$
 $$ LANGUAGE sql;
 SET enable_seqscan = off;
 SELECT answers('opencl') = answers('cpu') AS same;
-CALL assert_launched('scan_bits', 'scan_codes', 'scan_tokens');
+CALL assert_launched('scan_bits', 'scan_grid', 'scan_tokens');

@@ -21,7 +21,7 @@ SELECT recall('items_v', '<+>', 'TABLE queries') >= 0.95 AS usual,
 	recall('items_v', '<+>', 'TABLE queries LIMIT 5', 300) >= 0.95 AS deep,
 	is_complete('items_v', '<+>', (TABLE queries LIMIT 1)) AS complete,
 	pages_read('items_v', '<+>', 'TABLE queries') < 4 AS tight;
-SELECT sum(rows) < 1500 AS skips_cells FROM flash_explain('items_v', (TABLE queries LIMIT 1)) WHERE stage = 'scan';
+SELECT avg(rows) < 1500 AS skips_cells FROM queries AS q (v), flash_explain('items_v', v::real[]) WHERE stage = 'scan';
 
 -- flash.probes scans so many cells at first.
 SET flash.probes = 3;

@@ -11,6 +11,7 @@
 #include "core/build/derive.h"
 #include "core/lsh/tables.h"
 #include "core/quantize/dense.h"
+#include "core/structure/grid_scan.h"
 #include "core/structure/registry.h"
 #include "core/segment/checksum.h"
 #include "core/util/host.h"
@@ -323,6 +324,7 @@ sample_query(SampleQuery *query, const Sample *sample, FlashValue value, FlashMe
 		FlashVisit *visits = flash_alloc(flash_visits_size(segment));
 
 		search.request.visits = visits;
+		flash_use_grid(&search.request, flash_alloc(flash_grid_room(segment->header)));
 		flash_visit_range(&search, visits, (FlashVisit){0, segment->header->rows, 0, -INFINITY});
 		query->request = search.request;
 		return;

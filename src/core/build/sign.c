@@ -105,5 +105,9 @@ flash_sign_rows(const FlashSegment *segment, FlashWindow window)
 		else if (flash_has_bit_blocks(shape))
 			flash_set_block_bits(flash_bit_block(segment, row / FLASH_BLOCK_ROWS),
 								 row % FLASH_BLOCK_ROWS, shape, flash_segment_hash(segment, row));
+		else if (flash_has_grid(segment->header))
+			flash_set_grid_code(flash_grid_block(segment, row / FLASH_BLOCK_ROWS),
+								row % FLASH_BLOCK_ROWS, shape, flash_segment_grid(segment),
+								flash_segment_hash(segment, row));
 	}
 }

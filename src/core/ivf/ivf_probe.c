@@ -17,6 +17,7 @@
 #include "core/quantize/dense.h"
 #include "core/quantize/exact_bounds.h"
 #include "core/segment/checksum.h"
+#include "core/structure/grid_scan.h"
 #include "core/structure/scan.h"
 #include "core/util/host.h"
 #include "core/util/least.h"
@@ -68,6 +69,8 @@ flash_ivf_probe_init(FlashIvfProbe *ivf_probe, const FlashSegment *segment, cons
 		flash_fastscan_prepare(&ivf_probe->fastscan, query, segment->mean, header->max_error);
 		ivf_probe->request.fastscan = &ivf_probe->fastscan;
 	}
+	if (flash_has_grid(header))
+		flash_use_grid(&ivf_probe->request, flash_alloc(flash_grid_room(header)));
 	if (flash_has_centroids(header))
 	{
 		uint8_t levels[FLASH_MAX_WIDTH];

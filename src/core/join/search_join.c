@@ -46,7 +46,7 @@ match_of(const FlashJoin *join, const FlashQuery *query, FlashCandidate candidat
 {
 	const FlashFamily *family = flash_family(&query->shape);
 	double distance =
-		family->measure != NULL
+		family->is_lossless
 			? family->measure(&query->shape, join->metric,
 							  flash_segment_hash(join->segment, candidate.row), query->hash)
 			: flash_key_distance(query, candidate.bound);

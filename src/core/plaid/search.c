@@ -1,27 +1,15 @@
 /*
  * search.c
- *	  Refines rows in the order of their estimates, until that has long stopped changing the top k.
- *
- * How good the estimates are depends on the query: a rare word is far from every centroid.  So the
- * depth is not fixed.  A row's place is its position in that order.  The search goes on until it is
- * some factor deeper than the last place at which it has found one of its top k.  If the estimates
- * say nothing, such rows keep turning up, and it ends by scanning all codes.
+ *	  Refines rows in the order of their estimates, as deep as depth.h says.
  */
 #include "core/plaid/search.h"
 
+#include "core/plaid/depth.h"
 #include "core/plaid/train.h"
 #include "core/segment/checksum.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/read_ahead.h"
-
-/*
- * On ColBERTv2's vectors, the factor f misses about 0.2 * f^-3.6 of the top 10.  This allows for
- * twice as many.
- */
-#define MISS_AT_ONE 0.4
-#define MISS_EXPONENT 3.6
-#define MIN_FACTOR 1.1
 
 #define FIRST_DEPTH 64
 #define FIRST_LISTED 2048
@@ -42,14 +30,12 @@ typedef struct Tabulation
 	FlashTokenTable table;
 } Tabulation;
 
-typedef struct Ranking
+typedef struct Refinement
 {
-	FlashTopSearch *search;
-	FlashTopK listed; /* the rows of the least estimates, in order; refining replaces their keys */
-	FlashTopK places; /* the top k whatever the limit, with their places as their rows */
-	size_t depth;	  /* the number of rows that have been refined */
-	size_t goal;
-} Ranking;
+	const FlashRequest *request;
+	FlashCandidate *candidates;
+	uint32_t count;
+} Refinement;
 
 /* Fills in half of the lanes of 16 centroids, from one tile of the query. */
 FLASH_INLINE void
@@ -114,15 +100,14 @@ flash_token_table(const FlashSegment *segment, const FlashQuery *query, int thre
 	return *table;
 }
 
-/* Lists so many rows in the order of their estimates.  The first are those that were listed before.
- */
+/* Lists so many rows in the order of their estimates.  The first are those that were refined. */
 static void
-list_rows(Ranking *ranking, size_t count)
+list_rows(FlashTopSearch *search, FlashRanking *ranking, size_t count)
 {
 	FlashTopK listed;
 
 	flash_topk_init(&listed, count, INFINITY);
-	flash_scan_method.search(ranking->search, &listed);
+	flash_scan_method.search(search, &listed);
 	flash_heap_sort(listed.candidates, listed.count);
 	if (ranking->listed.candidates != NULL)
 	{
@@ -137,90 +122,69 @@ list_rows(Ranking *ranking, size_t count)
 static void
 refine_some(void *argument, size_t task, int thread)
 {
-	const Ranking *ranking = argument;
-	const FlashSegment *segment = ranking->search->request.segment;
-	const FlashQuery *query = ranking->search->request.query;
-	FlashWindow part = flash_nth_part((FlashWindow){ranking->depth, ranking->goal - ranking->depth},
-									  ROWS_PER_TASK, task);
+	const Refinement *refinement = argument;
+	const FlashSegment *segment = refinement->request->segment;
+	const FlashQuery *query = refinement->request->query;
+	FlashWindow part = flash_nth_part((FlashWindow){0, refinement->count}, ROWS_PER_TASK, task);
 
-	for (uint32_t place = part.first; place < flash_window_end(part); place++)
+	for (uint32_t n = part.first; n < flash_window_end(part); n++)
 	{
-		FlashCandidate *candidate = &ranking->listed.candidates[place];
+		FlashCandidate *candidate = &refinement->candidates[n];
 		const FlashHash *hash;
 		float dissimilarity;
 
-		candidate->key = candidate->bound = INFINITY;
+		candidate->key = INFINITY;
 		if (!flash_verify_row(segment, candidate->row))
 			continue;
 		hash = flash_segment_hash(segment, candidate->row);
 		flash_family(&query->shape)->bound_codes(query, &hash, 1, &dissimilarity);
-		candidate->key = candidate->bound =
-			flash_key(&query->terms, query->terms.metric, dissimilarity, hash->norm);
+		candidate->key = flash_key(&query->terms, query->terms.metric, dissimilarity, hash->norm);
 	}
 }
 
 /* A row's own size is in the features that have yet to be read. */
 static void
-read_codes_ahead(const Ranking *ranking)
+read_codes_ahead(const Refinement *refinement)
 {
-	const FlashSegment *segment = ranking->search->request.segment;
+	const FlashSegment *segment = refinement->request->segment;
 	FlashReadAhead ahead = {0};
 
-	for (size_t place = ranking->depth; place < ranking->goal; place++)
+	for (uint32_t n = 0; n < refinement->count; n++)
 	{
-		const FlashRow *row = flash_segment_row(segment, ranking->listed.candidates[place].row);
+		const FlashRow *row = flash_segment_row(segment, refinement->candidates[n].row);
 
 		if (flash_verify(segment, row, segment->layout.row_size))
-			flash_read_ahead_add(
-				&ahead, flash_segment_features(segment, ranking->listed.candidates[place].row),
-				flash_features_size(flash_hash_features(flash_row_hash(row))));
+			flash_read_ahead_add(&ahead,
+								 flash_segment_features(segment, refinement->candidates[n].row),
+								 flash_features_size(flash_hash_features(flash_row_hash(row))));
 	}
 	flash_read_ahead_flush(&ahead);
 }
 
 static void
-refine_to_goal(Ranking *ranking)
+refine_to(const FlashTopSearch *search, FlashRanking *ranking, size_t depth)
 {
+	Refinement refinement = {&search->request, ranking->listed.candidates + ranking->depth,
+							 (uint32_t) (depth - ranking->depth)};
+
 	if (flash_should_read_ahead())
-		read_codes_ahead(ranking);
-	flash_parallel_for(refine_some, ranking,
-					   flash_divide_up(ranking->goal - ranking->depth, ROWS_PER_TASK),
-					   ranking->search->resources->threads);
-	for (; ranking->depth < ranking->goal; ranking->depth++)
+		read_codes_ahead(&refinement);
+	flash_parallel_for(refine_some, &refinement, flash_divide_up(refinement.count, ROWS_PER_TASK),
+					   search->resources->threads);
+	for (; ranking->depth < depth; ranking->depth++)
 		flash_topk_offer(
 			&ranking->places,
 			(FlashCandidate){ranking->depth, ranking->listed.candidates[ranking->depth].key});
 }
 
-/*
- * The depth that the top k so far calls for.  Of a large k, a few rows may be at any depth: half as
- * many as may be missed.
- */
-static size_t
-needed_depth(const Ranking *ranking)
-{
-	double miss = ranking->search->request.query->miss;
-	double factor = fmax(pow(MISS_AT_ONE / miss, 1 / MISS_EXPONENT), MIN_FACTOR);
-	FlashTopK deepest;
-	size_t depth;
-
-	flash_topk_init(&deepest, (size_t) ((double) ranking->places.count * miss / 2) + 1, INFINITY);
-	for (size_t i = 0; i < ranking->places.count; i++)
-		flash_topk_offer(&deepest, (FlashCandidate){i, -(float) ranking->places.candidates[i].row});
-	depth = deepest.count > 0 ? (size_t) (factor * (1 - deepest.limit)) : 0;
-	flash_free(deepest.candidates);
-	return depth;
-}
-
 /* Returns false if the search has to go so deep that it should scan all codes instead. */
 static bool
-refine_in_order(Ranking *ranking)
+refine_in_order(FlashTopSearch *search, FlashRanking *ranking, float limit)
 {
-	const FlashTopSearch *search = ranking->search;
-	size_t most = FLASH_MAX(search->request.segment->header->rows / SCANNED_RATIO, FIRST_LISTED);
+	size_t most = FLASH_MAX(ranking->rows / SCANNED_RATIO, FIRST_LISTED);
 	size_t needed = FLASH_MAX(FIRST_DEPTH, ranking->places.wanted);
 
-	list_rows(ranking, FLASH_MAX(FIRST_LISTED, needed));
+	list_rows(search, ranking, FLASH_MAX(FIRST_LISTED, needed));
 	while (needed > ranking->depth)
 	{
 		if (ranking->depth == ranking->listed.count)
@@ -229,11 +193,10 @@ refine_in_order(Ranking *ranking)
 				break;
 			if (needed > most)
 				return false;
-			list_rows(ranking, FLASH_MIN(ranking->listed.wanted * LISTED_GROWTH, most));
+			list_rows(search, ranking, FLASH_MIN(ranking->listed.wanted * LISTED_GROWTH, most));
 		}
-		ranking->goal = FLASH_MIN(needed, ranking->listed.count);
-		refine_to_goal(ranking);
-		needed = needed_depth(ranking);
+		refine_to(search, ranking, FLASH_MIN(needed, ranking->listed.count));
+		needed = flash_needed_depth(ranking, limit, search->request.query->miss);
 	}
 	return true;
 }
@@ -242,7 +205,7 @@ static void
 search_by_tokens(FlashTopSearch *search, FlashTopK *best)
 {
 	const FlashSegment *segment = search->request.segment;
-	Ranking ranking = {search};
+	FlashRanking ranking = {.rows = segment->header->rows};
 	FlashTokenTable table;
 	bool is_done;
 
@@ -253,12 +216,16 @@ search_by_tokens(FlashTopSearch *search, FlashTopK *best)
 	table = flash_token_table(segment, search->request.query, search->resources->threads);
 	search->request.token_table = &table;
 	flash_topk_init(&ranking.places, best->wanted, INFINITY);
-	is_done = refine_in_order(&ranking);
+	is_done = refine_in_order(search, &ranking, best->limit);
 	search->request.token_table = NULL;
 	search->step = (FlashStep){FLASH_STAGE_SCAN, search->step.on_device, .rows = ranking.depth};
 
 	for (size_t i = 0; is_done && i < ranking.places.count; i++)
-		flash_topk_offer(best, ranking.listed.candidates[ranking.places.candidates[i].row]);
+	{
+		FlashCandidate found = ranking.listed.candidates[ranking.places.candidates[i].row];
+
+		flash_topk_offer(best, (FlashCandidate){found.row, found.key, found.key});
+	}
 	if (!is_done)
 		flash_scan_method.search(search, best);
 

@@ -171,9 +171,38 @@ flash_key_bit_block(const FlashQuery *query, const FlashBitBlock *block, int32_t
 	return FLASH_SIMD_PICK(key_rows)(&query->terms, block, differing, limit, keys);
 }
 
+FLASH_INLINE void
+count_blocks(const FlashQuery *query, const char *first, size_t blocks, float *restrict distances)
+{
+	FlashBitPattern pattern = {flash_bit_words(&query->shape), query->operand};
+	size_t size = flash_bit_block_size(&query->shape);
+
+	for (size_t block = 0; block < blocks; block++)
+	{
+		int32_t differing[FLASH_BLOCK_ROWS];
+
+		(void) flash_compare_bits(&pattern, ((const FlashBitBlock *) (first + block * size))->words,
+								  FLASH_MAX_BITS, differing);
+		for (size_t i = 0; i < FLASH_BLOCK_ROWS; i++)
+			distances[block * FLASH_BLOCK_ROWS + i] = (float) differing[i];
+	}
+}
+
+FLASH_SIMD_VARIANTS(void, count_blocks,
+					(const FlashQuery *query, const char *first, size_t blocks, float *distances),
+					count_blocks(query, first, blocks, distances))
+
+void
+flash_count_bit_blocks(const FlashQuery *query, const FlashBitBlock *first, size_t blocks,
+					   float *distances)
+{
+	FLASH_SIMD_PICK(count_blocks)(query, (const char *) first, blocks, distances);
+}
+
 const FlashFamily flash_bits_family = {
 	.name = "bit vectors",
 	.max_dimensions = FLASH_MAX_BITS,
+	.is_lossless = true,
 	.hash_bits = 1,
 	.first_wanted = 16,
 	.join_extra_wanted = 1,

@@ -59,6 +59,10 @@ extern int32_t flash_most_differing(FlashMetric metric, double radius, double on
 extern uint32_t flash_key_bit_block(const FlashQuery *query, const FlashBitBlock *block,
 									int32_t most, float limit, float *keys);
 
+/* Gives the Hamming distances of all rows in consecutive blocks. */
+extern void flash_count_bit_blocks(const FlashQuery *query, const FlashBitBlock *first,
+								   size_t blocks, float *distances);
+
 #endif
 
 #endif /* FLASH_QUANTIZE_BITS_H */

@@ -33,6 +33,9 @@ typedef struct FlashFamily
 	/* Whether a code is a string of symbols, which agree or differ, and not of coordinates. */
 	bool has_symbols;
 
+	/* Whether every hash is all of its value. */
+	bool is_lossless;
+
 	/* The bits that one hash adds to a table's key. */
 	uint32_t hash_bits;
 
@@ -81,7 +84,7 @@ typedef struct FlashFamily
 	void (*find_centre)(const FlashShape *shape, const FlashHash *const *hashes, uint32_t count,
 						FlashHash *centre);
 
-	/* If a hash is all of its value: the operator's distance between two of them. */
+	/* The operator's distance between two values, or NaN unless their hashes are all of them. */
 	double (*measure)(const FlashShape *shape, FlashMetric metric, const FlashHash *row,
 					  const FlashHash *query);
 } FlashFamily;
@@ -121,7 +124,7 @@ flash_family(const FlashShape *shape)
 static inline bool
 flash_is_lossless(const FlashShape *shape)
 {
-	return flash_family(shape)->measure != NULL;
+	return flash_family(shape)->is_lossless;
 }
 
 static inline uint32_t

@@ -10,6 +10,7 @@
 
 #include "core/quantize/dense.h"
 #include "core/quantize/family.h"
+#include "core/values/distance.h"
 
 /* The operand, like a multiplied level, is less than 2^14, so that differences fit 16 bits. */
 #define OPERAND_TOP 16383
@@ -22,6 +23,8 @@
 
 /* Covers the roundings in adding up an error, and in subtracting it. */
 #define ERROR_ROUNDING 1e-6
+
+#define SUM_LANES 16
 
 static size_t
 scalar_operand_size(const FlashShape *shape, uint32_t count)
@@ -45,44 +48,76 @@ stored_error(double error)
 	return flash_stored_norm(error * (1 + ERROR_ROUNDING));
 }
 
+/* Adds up numbers in a fixed order, which vector instructions can keep. */
+FLASH_INLINE double
+add_up(const float *numbers, size_t width)
+{
+	double lanes[SUM_LANES] = {0};
+	double sum = 0;
+
+	for (size_t first = 0; first < width; first += SUM_LANES)
+		for (size_t lane = 0; lane < SUM_LANES; lane++)
+			lanes[lane] += fabsf(numbers[first + lane]);
+	for (size_t lane = 0; lane < SUM_LANES; lane++)
+		sum += lanes[lane];
+	return sum;
+}
+
+/* The greatest absolute value.  The bits of those have the same order as their values. */
+FLASH_INLINE float
+peak_of(const FlashValue *value)
+{
+	int32_t peak = 0;
+
+	for (size_t i = 0; i < value->count; i++)
+		peak = FLASH_MAX(peak, (int32_t) flash_float_bits(fabsf(value->numbers[i])));
+	return flash_float_from_bits(peak);
+}
+
+/* Sets all of a hash but its code.  What rounding leaves of a float is a float, so that is exact.
+ */
+FLASH_INLINE void
+find_levels(const FlashValue *value, size_t width, int stride, uint8_t *restrict levels,
+			FlashHash *hash)
+{
+	float numbers[FLASH_MAX_WIDTH];
+	int zero = 0;
+	double step;
+
+	memcpy(numbers, value->numbers, value->count * sizeof(float));
+	memset(numbers + value->count, 0, (width - value->count) * sizeof(float));
+	for (size_t i = 0; i < width; i++)
+		zero |= numbers[i] < 0 ? FLASH_SCALAR_ZERO : 0;
+	step = step_for(peak_of(value), UINT8_MAX + 1 - stride - zero);
+	hash->norm = flash_stored_norm(add_up(numbers, width));
+	hash->scale = (float) ((zero > 0 ? -step : step) / FLASH_NORM_UNIT);
+
+	for (size_t i = 0; i < width; i++)
+	{
+		int level = flash_round(numbers[i] * (float) (1 / (step * stride))) * stride;
+
+		levels[i] = (uint8_t) (zero + level);
+		numbers[i] = (float) (numbers[i] - level * step);
+	}
+	hash->error = stored_error(add_up(numbers, width));
+}
+
+FLASH_SIMD_VARIANTS(void, find_levels,
+					(const FlashValue *value, size_t width, int stride, uint8_t *levels,
+					 FlashHash *hash),
+					find_levels(value, width, stride, levels, hash))
+
 static void
 scalar_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 {
 	uint32_t width = flash_dense_width(shape);
 	bool is_packed = flash_dense_is_packed(width);
-	int stride = is_packed ? PACKED_STRIDE : 1;
-	uint8_t buffer[FLASH_MAX_WIDTH];
-	uint8_t *levels = is_packed ? buffer : hash->code;
-	float least = 0;
-	float peak = 0;
-	double norm = 0;
-	double error = 0;
+	uint8_t levels[FLASH_MAX_WIDTH];
 
-	for (uint32_t i = 0; i < value->count; i++)
-	{
-		least = FLASH_MIN(least, value->numbers[i]);
-		peak = FLASH_MAX(peak, fabsf(value->numbers[i]));
-		norm += fabsf(value->numbers[i]);
-	}
-
-	int zero = least < 0 ? FLASH_SCALAR_ZERO : 0;
-	double step = step_for(peak, UINT8_MAX + 1 - stride - zero);
-	double factor = 1 / (step * stride);
-
-	memset(levels, zero, width);
-	for (uint32_t i = 0; i < value->count; i++)
-	{
-		int level = flash_round((float) (value->numbers[i] * factor)) * stride;
-
-		levels[i] = (uint8_t) (zero + level);
-		error += fabs(value->numbers[i] - level * step);
-	}
+	FLASH_SIMD_PICK(find_levels)
+	(value, width, is_packed ? PACKED_STRIDE : 1, is_packed ? levels : hash->code, hash);
 	for (size_t i = 0; is_packed && i < width / 2; i++)
 		hash->code[i] = levels[i] / PACKED_STRIDE | levels[i + width / 2];
-
-	hash->norm = flash_stored_norm(norm);
-	hash->scale = (float) ((zero > 0 ? -step : step) / FLASH_NORM_UNIT);
-	hash->error = stored_error(error);
 }
 
 /* A code as one byte a coordinate: the code itself, or 'buffer' if it had to be unpacked. */
@@ -100,6 +135,19 @@ levels_of(const FlashHash *hash, uint32_t width, uint8_t *restrict buffer)
 	return buffer;
 }
 
+void
+flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *restrict numbers)
+{
+	size_t width = flash_dense_width(shape);
+	uint8_t buffer[FLASH_MAX_WIDTH];
+	const uint8_t *levels = levels_of(hash, width, buffer);
+	int zero = flash_scalar_unit(0, hash->scale).zero;
+	float step = fabsf(hash->scale);
+
+	for (size_t i = 0; i < width; i++)
+		numbers[i] = (float) (levels[i] - zero) * step;
+}
+
 static void
 set_terms(FlashQuery *query, float scale, float error)
 {
@@ -113,15 +161,11 @@ static void
 scalar_prepare(FlashQuery *query, const FlashValue *value)
 {
 	int16_t *operand = memset(query->operand, 0, query->operand_size);
-	float peak = 0;
-	double unit;
+	double unit = step_for(peak_of(value), OPERAND_TOP);
 
 	scalar_hash(&query->shape, value, query->hash);
-	for (uint32_t i = 0; i < value->count; i++)
-		peak = FLASH_MAX(peak, fabsf(value->numbers[i]));
-	unit = step_for(peak, OPERAND_TOP);
-	for (uint32_t i = 0; i < value->count; i++)
-		operand[i] = (int16_t) flash_round((float) (value->numbers[i] * (1 / unit)));
+	for (size_t i = 0; i < value->count; i++)
+		operand[i] = (int16_t) flash_round(value->numbers[i] * (float) (1 / unit));
 	set_terms(query, (float) (unit / FLASH_NORM_UNIT), 0);
 }
 
@@ -131,25 +175,25 @@ scalar_prepare_hash(FlashQuery *query)
 	uint32_t width = flash_dense_width(&query->shape);
 	uint8_t buffer[FLASH_MAX_WIDTH];
 	const uint8_t *levels = levels_of(query->hash, width, buffer);
-	FlashScalarGrid grid = flash_scalar_grid(0, query->hash->scale);
+	FlashScalarUnit common = flash_scalar_unit(0, query->hash->scale);
 	int16_t *operand = query->operand;
 
 	for (size_t i = 0; i < width; i++)
-		operand[i] = (int16_t) ((levels[i] - grid.zero) * (1 << FLASH_SCALAR_FRACTION_BITS));
-	set_terms(query, grid.unit, query->hash->error);
+		operand[i] = (int16_t) ((levels[i] - common.zero) * (1 << FLASH_SCALAR_FRACTION_BITS));
+	set_terms(query, common.unit, query->hash->error);
 }
 
 FLASH_INLINE int
 sum_differences_plain(const uint8_t *levels, const int16_t *operand, size_t width,
-					  FlashScalarGrid grid)
+					  FlashScalarUnit common)
 {
 	int sum = 0;
 
 	for (size_t i = 0; i < width; i++)
 	{
-		int level = (levels[i] - grid.zero) * (1 << FLASH_SCALAR_FRACTION_BITS);
+		int level = (levels[i] - common.zero) * (1 << FLASH_SCALAR_FRACTION_BITS);
 
-		sum += __builtin_abs((level >> grid.row_shift) - (operand[i] >> grid.query_shift));
+		sum += __builtin_abs((level >> common.row_shift) - (operand[i] >> common.query_shift));
 	}
 	return sum;
 }
@@ -159,13 +203,13 @@ sum_differences_plain(const uint8_t *levels, const int16_t *operand, size_t widt
 /* Unless the row is far smaller than the query, its two shifts and its zero fold into one. */
 FLASH_AVX2 FLASH_INLINE int
 sum_differences_avx2(const uint8_t *levels, const int16_t *operand, size_t width,
-					 FlashScalarGrid grid)
+					 FlashScalarUnit common)
 {
-	int left_shift = FLASH_SCALAR_FRACTION_BITS - grid.row_shift;
+	int left_shift = FLASH_SCALAR_FRACTION_BITS - common.row_shift;
 	__m256i factor = _mm256_set1_epi16((int16_t) (1 << FLASH_MAX(left_shift, 0)));
-	__m256i zero = _mm256_set1_epi16((int16_t) grid.zero);
+	__m256i zero = _mm256_set1_epi16((int16_t) common.zero);
 	__m128i row_shift = _mm_cvtsi32_si128(FLASH_MAX(-left_shift, 0));
-	__m128i query_shift = _mm_cvtsi32_si128(grid.query_shift);
+	__m128i query_shift = _mm_cvtsi32_si128(common.query_shift);
 	__m256i sums = _mm256_setzero_si256();
 	__m128i half;
 
@@ -177,7 +221,7 @@ sum_differences_avx2(const uint8_t *levels, const int16_t *operand, size_t width
 
 		row = _mm256_sub_epi16(row, zero);
 		row = left_shift >= 0 ? _mm256_mullo_epi16(row, factor) : _mm256_sra_epi16(row, row_shift);
-		if (grid.query_shift > 0)
+		if (common.query_shift > 0)
 			own = _mm256_sra_epi16(own, query_shift);
 		row = _mm256_abs_epi16(_mm256_sub_epi16(row, own));
 		sums = _mm256_add_epi32(sums, _mm256_madd_epi16(row, _mm256_set1_epi16(1)));
@@ -201,7 +245,7 @@ sum_differences_avx2(const uint8_t *levels, const int16_t *operand, size_t width
 		{                                                                                          \
 			const FlashHash *hash = hashes[row];                                                   \
 			int sum = sum_differences(levels_of(hash, width, buffer), query->operand, width,       \
-									  flash_scalar_grid(terms.scale, hash->scale));                \
+									  flash_scalar_unit(terms.scale, hash->scale));                \
                                                                                                    \
 			dissimilarities[row] = flash_scalar_bound(&terms, sum, hash->scale, hash->error);      \
 		}                                                                                          \
@@ -232,18 +276,15 @@ scalar_find_centre(const FlashShape *shape, const FlashHash *const *hashes, uint
 				   FlashHash *centre)
 {
 	uint32_t width = flash_dense_width(shape);
-	uint8_t buffer[FLASH_MAX_WIDTH];
+	float numbers[FLASH_MAX_WIDTH];
 	float mean[FLASH_MAX_WIDTH];
 
 	memset(mean, 0, width * sizeof(float));
 	for (uint32_t row = 0; row < count; row++)
 	{
-		const uint8_t *levels = levels_of(hashes[row], width, buffer);
-		int zero = flash_scalar_grid(0, hashes[row]->scale).zero;
-		float factor = fabsf(hashes[row]->scale) / (float) count;
-
+		flash_scalar_decode(shape, hashes[row], numbers);
 		for (size_t i = 0; i < width; i++)
-			mean[i] += (float) (levels[i] - zero) * factor;
+			mean[i] += numbers[i] * (1 / (float) count);
 	}
 	for (size_t i = 0; i < width; i++)
 		mean[i] = flash_clamp(mean[i] * (float) FLASH_NORM_UNIT, -FLT_MAX, FLT_MAX);
@@ -251,11 +292,25 @@ scalar_find_centre(const FlashShape *shape, const FlashHash *const *hashes, uint
 	centre->error = 0;
 }
 
+/* The unit is a power of two, so the result has the same bits as the operator's. */
+static double
+scalar_measure(const FlashShape *shape, FlashMetric metric, const FlashHash *row,
+			   const FlashHash *query)
+{
+	float numbers[2][FLASH_MAX_WIDTH];
+
+	if (row->error != 0 || query->error != 0)
+		return NAN;
+	flash_scalar_decode(shape, row, numbers[0]);
+	flash_scalar_decode(shape, query, numbers[1]);
+	return flash_dense_l1(numbers[0], numbers[1], (int) shape->dimensions) * FLASH_NORM_UNIT;
+}
+
 const FlashFamily flash_scalar_family = {
 	.name = "vectors under the L1 distance",
 	.max_dimensions = FLASH_MAX_WIDTH,
 	.hash_bits = 1,
-	.first_wanted = 20,
+	.first_wanted = 16,
 	.join_extra_wanted = 10,
 	.code_size = flash_dense_code_size,
 	.operand_size = scalar_operand_size,
@@ -264,4 +319,5 @@ const FlashFamily flash_scalar_family = {
 	.bound_codes = scalar_bound_codes,
 	.prepare_hash = scalar_prepare_hash,
 	.find_centre = scalar_find_centre,
+	.measure = scalar_measure,
 };

@@ -32,24 +32,25 @@
 /* Covers the roundings of one coordinate, in the common unit. */
 #define FLASH_SCALAR_SLACK 2
 
-typedef struct FlashScalarGrid
+typedef struct FlashScalarUnit
 {
 	float unit;
 	int zero;
 	int row_shift;
 	int query_shift;
-} FlashScalarGrid;
+} FlashScalarUnit;
 
-FLASH_INLINE FlashScalarGrid
-flash_scalar_grid(float query_scale, float row_scale)
+FLASH_INLINE FlashScalarUnit
+flash_scalar_unit(float query_scale, float row_scale)
 {
 	float row_unit = fabsf(row_scale) * (1.0F / (1 << FLASH_SCALAR_FRACTION_BITS));
 	int lead =
 		(int) (flash_float_bits(row_unit) >> 23) - (int) (flash_float_bits(query_scale) >> 23);
-	FlashScalarGrid grid = {FLASH_MAX(row_unit, query_scale), row_scale < 0 ? FLASH_SCALAR_ZERO : 0,
-							FLASH_MIN(FLASH_MAX(-lead, 0), 15), FLASH_MIN(FLASH_MAX(lead, 0), 15)};
+	FlashScalarUnit common = {
+		FLASH_MAX(row_unit, query_scale), row_scale < 0 ? FLASH_SCALAR_ZERO : 0,
+		FLASH_MIN(FLASH_MAX(-lead, 0), 15), FLASH_MIN(FLASH_MAX(lead, 0), 15)};
 
-	return grid;
+	return common;
 }
 
 /*
@@ -59,11 +60,19 @@ flash_scalar_grid(float query_scale, float row_scale)
 FLASH_INLINE float
 flash_scalar_bound(const FlashTerms *terms, int sum, float row_scale, float row_error)
 {
-	float unit = flash_scalar_grid(terms->scale, row_scale).unit;
+	float unit = flash_scalar_unit(terms->scale, row_scale).unit;
 	float bound =
 		(float) sum * unit - terms->spread * (terms->bias * unit + (row_error + terms->error));
 
 	return FLASH_MAX(bound, 0.0F);
 }
+
+#ifndef __OPENCL_VERSION__
+
+/* Gives the numbers that a code stands for, in FLASH_NORM_UNIT, filled up to the width with zeros.
+ */
+extern void flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *numbers);
+
+#endif
 
 #endif /* FLASH_QUANTIZE_SCALAR_H */

@@ -70,8 +70,12 @@ signature_width(const FlashShape *shape)
 }
 
 static size_t
-block_size(const FlashShape *shape)
+block_size(const FlashSegmentHeader *header)
 {
+	const FlashShape *shape = &header->shape;
+
+	if (flash_has_grid(header))
+		return flash_grid_block_size(shape);
 	if (flash_has_bit_blocks(shape))
 		return flash_bit_block_size(shape);
 	if (flash_family(shape)->has_signatures)
@@ -93,7 +97,8 @@ append_cells(FlashLayout *layout, const FlashSegmentHeader *header)
 	bool has_centres = flash_has_centres(header);
 	size_t token_size = sizeof(float) + flash_dense_width(&header->shape);
 
-	layout->mean = append(layout, width * sizeof(float));
+	layout->mean = append(layout, flash_has_grid(header) ? flash_grid_size(&header->shape)
+														 : width * sizeof(float));
 	layout->cells = append(layout, (cells + 1) * sizeof(FlashCell));
 	layout->centroids =
 		append(layout, cells * (has_centres ? layout->row_size : width * sizeof(float)) +
@@ -156,7 +161,7 @@ flash_segment_layout(const FlashSegmentHeader *header)
 	const FlashTables *tables = &header->tables;
 	FlashLayout layout = {
 		.row_filter_keys = FLASH_ROW_HASH_OFFSET + flash_hash_size(&header->shape),
-		.block_size = block_size(&header->shape),
+		.block_size = block_size(header),
 		.column_rows = flash_round_up(header->rows, FLASH_BLOCK_ROWS),
 		.table_entries = (size_t) header->rows * tables->insert_probes,
 	};

@@ -9,7 +9,7 @@
  *	  centroids   the mean direction in each cell
  *	  radii       the length of the longest residual in each cell
  *	  pack        the centroids again, as a FlashPack, if there are several
- *	  blocks      for every 32 rows, a FlashBlock, a FlashShortBlock or a FlashBitBlock
+ *	  blocks      for every 32 rows, a FlashBlock, FlashShortBlock, FlashBitBlock or FlashGridBlock
  *	  token rows  a FlashTokenRow for each multi-vector row, after one that is zero
  *	  tokens      the distinct nearest centroids of each such row's vectors; see plaid/plaid.h
  *	  reservoirs  those of the LSH tables, table by table
@@ -27,9 +27,9 @@
  *	  checksums   one for each block of all the above; see checksum.h
  *
  * If the kind of value has signatures, a segment without learned cells has all its rows in one
- * cell. Voronoi cells have no mean and no radii.  Their centroids are rows, and their pack is the
- * blocks of those; see voronoi/centres.h.  Multi-vector rows have no cells, but their vectors have
- * centroids; see plaid/train.h.
+ * cell. Voronoi cells have no radii, and a FlashGrid or nothing as their mean.  Their centroids are
+ * rows, and their pack is the blocks of those; see voronoi/centres.h.  Multi-vector rows have no
+ * cells, but their vectors have centroids; see plaid/train.h.
  *
  * Long sparse vectors may have secondary lists beside their tables; see inverted/inverted.h.  The
  * three parts of those follow the features.
@@ -48,6 +48,7 @@
 #include <string.h>
 
 #include "core/quantize/bits.h"
+#include "core/quantize/grid.h"
 #include "core/quantize/family.h"
 #include "core/quantize/fastscan.h"
 #include "core/quantize/pack.h"
@@ -214,8 +215,8 @@ typedef struct FlashSegmentHeader
 	uint32_t lists;
 	FlashFeatureTotals features;
 	float reaches[FLASH_CELL_METRICS][FLASH_RANK_BANDS]; /* see voronoi/calibrate.h */
+	float centre_reach;
 	uint32_t token_centroids;
-	uint32_t padding;
 } FlashSegmentHeader;
 
 static_assert(sizeof(FlashSegmentHeader) == 544, "FlashSegmentHeader is in segment files");
@@ -378,6 +379,12 @@ flash_has_centres(const FlashSegmentHeader *header)
 }
 
 static inline bool
+flash_has_grid(const FlashSegmentHeader *header)
+{
+	return flash_has_cells(header) && header->shape.kind == FLASH_DENSE_L1;
+}
+
+static inline bool
 flash_has_centroids(const FlashSegmentHeader *header)
 {
 	return flash_has_cells(header) && flash_family(&header->shape)->has_signatures;
@@ -526,6 +533,18 @@ flash_short_block(const FlashSegment *segment, size_t block)
 	return (FlashShortBlock *) segment->blocks + block;
 }
 
+static inline FlashGrid *
+flash_segment_grid(const FlashSegment *segment)
+{
+	return (FlashGrid *) segment->mean;
+}
+
+static inline FlashGridBlock *
+flash_grid_block(const FlashSegment *segment, size_t block)
+{
+	return (FlashGridBlock *) (segment->blocks + block * segment->layout.block_size);
+}
+
 static inline FlashBitBlock *
 flash_bit_block(const FlashSegment *segment, size_t block)
 {
@@ -583,7 +602,8 @@ flash_scan_size(const FlashSegment *segment, size_t rows)
 
 	if (header->shape.kind == FLASH_MULTIVECTOR)
 		return rows * (header->features.size / FLASH_MAX(header->rows, 1));
-	if (flash_has_signatures(segment) || flash_has_bit_blocks(&header->shape))
+	if (flash_has_signatures(segment) || flash_has_bit_blocks(&header->shape) ||
+		flash_has_grid(header))
 		return rows * (layout->block_size / FLASH_BLOCK_ROWS);
 	return rows * layout->row_size;
 }

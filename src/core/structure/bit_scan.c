@@ -6,48 +6,26 @@
 
 #include "core/segment/checksum.h"
 
-/* A processor reads ahead only within a page, so the bytes this far ahead are prefetched. */
-#define BYTES_AHEAD 4096
-
-/* The rest of a longer block may not be needed. */
-#define MAX_PREFETCH 4096
-
-/* Prefetches as much as a block takes, from where the scan will be a little later. */
-static inline void
-prefetch_ahead(const char *block, size_t size, const char *end, const char *following)
-{
-	size_t lead = FLASH_MAX(BYTES_AHEAD, size);
-	size_t left = end - block;
-
-	for (size_t offset = lead; offset < lead + FLASH_MIN(size, MAX_PREFETCH);
-		 offset += FLASH_CACHE_LINE)
-		__builtin_prefetch((const void *) (offset < left ? (uintptr_t) block + offset
-														 : (uintptr_t) following + offset - left));
-}
-
-void
-flash_scan_bits(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
-				FlashTopK *best)
+static void
+scan_run(const FlashRequest *request, const FlashVisit *visit, FlashBlockRange run,
+		 FlashFetch ahead, FlashTopK *best)
 {
 	const FlashSegment *segment = request->segment;
 	const FlashTerms *terms = &request->query->terms;
 	double ones = terms->unit + segment->header->max_norm;
 	int32_t most = flash_most_differing(terms->metric, best->limit, ones);
-	size_t size = segment->layout.block_size;
-	size_t end = flash_divide_up(visit->end_row, FLASH_BLOCK_ROWS);
-	const void *following =
-		flash_bit_block(segment, next ? next->first_row / FLASH_BLOCK_ROWS : end);
 
-	for (size_t number = visit->first_row / FLASH_BLOCK_ROWS; number < end; number++)
+	for (size_t number = run.first; number < run.first + run.count; number++)
 	{
 		const FlashBitBlock *block = flash_bit_block(segment, number);
 		uint32_t rows = flash_visited_rows(request, visit, number);
 		float keys[FLASH_BLOCK_ROWS];
 
-		if (rows == 0 || !flash_verify(segment, block, size))
+		if (rows == 0 || !flash_verify(segment, block, segment->layout.block_size))
 			continue;
-		prefetch_ahead((const char *) block, size, (const char *) flash_bit_block(segment, end),
-					   following);
+		if (ahead.blocks != 0)
+			flash_fetch_block(&ahead, segment->layout.block_size);
+		flash_fetch_share(ahead, number - run.first);
 		rows &= flash_key_bit_block(request->query, block, most, best->limit, keys);
 		if (rows == 0)
 			continue;
@@ -60,5 +38,19 @@ flash_scan_bits(const FlashRequest *request, const FlashVisit *visit, const Flas
 													FLASH_MAX(keys[lane], visit->key), keys[lane]});
 		}
 		most = flash_most_differing(terms->metric, best->limit, ones);
+	}
+}
+
+void
+flash_scan_bits(const FlashRequest *request, const FlashVisit *visit, FlashBlockRange following,
+				FlashTopK *best)
+{
+	for (FlashBlockRange rest = flash_visit_blocks(visit); rest.count > 0;)
+	{
+		FlashBlockRange run = flash_first_run(request->segment, rest);
+
+		rest = (FlashBlockRange){rest.first + run.count, rest.count - run.count};
+		scan_run(request, visit, run,
+				 flash_plan_fetch(request, rest.count > 0 ? rest : following, run.count), best);
 	}
 }

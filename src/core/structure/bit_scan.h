@@ -5,10 +5,10 @@
 #ifndef FLASH_STRUCTURE_BIT_SCAN_H
 #define FLASH_STRUCTURE_BIT_SCAN_H
 
-#include "core/structure/request.h"
+#include "core/structure/block_runs.h"
 
-/* 'next' is the visit that is likely to follow, or NULL.  May run on a thread. */
+/* The last run prefetches the first of the following blocks.  May run on a thread. */
 extern void flash_scan_bits(const FlashRequest *request, const FlashVisit *visit,
-							const FlashVisit *next, FlashTopK *best);
+							FlashBlockRange following, FlashTopK *best);
 
 #endif /* FLASH_STRUCTURE_BIT_SCAN_H */

@@ -66,6 +66,7 @@ typedef struct FlashRequest
 	const FlashVisit *visits;			/* of a scan, the most promising first */
 	const FlashFastscan *fastscan;		/* if the segment has signatures */
 	const FlashShortQuery *short_query; /* if its short codes are to be read before its codes */
+	const FlashGridQuery *grid_query;	/* if its grid codes are */
 	const FlashTokenTable *token_table; /* if its rows are only to be ranked by their tokens */
 
 	const FlashListQuery *lists; /* if it has inverted lists; see inverted/terms.h */

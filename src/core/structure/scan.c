@@ -11,22 +11,14 @@
 #include "core/quantize/exact_bounds.h"
 #include "core/segment/checksum.h"
 #include "core/structure/bit_scan.h"
+#include "core/structure/block_runs.h"
+#include "core/structure/grid_scan.h"
 #include "core/structure/refine.h"
 #include "core/structure/short_scan.h"
 #include "core/structure/token_scan.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/read_ahead.h"
-
-/*
- * A run is a few consecutive blocks.  One is prefetched while the one before is scanned, so both
- * must fit the cache.
- */
-#define MAX_RUN_BLOCKS 16
-#define MAX_RUN_SIZE ((size_t) 64 << 10)
-
-/* A processor reads ahead only within a page, so a run is prefetched in this many streams. */
-#define STREAMS 4
 
 /* Prefetches are issued before each half of the arithmetic on a block, to keep memory busy. */
 #define SHARES_PER_BLOCK 2
@@ -38,7 +30,7 @@
 
 /*
  * A thread is worth waking for this many bytes of visits.  The second figure is for an approximate
- * search of cells, which skips most of the visits that it lists.
+ * search of dense cells, which skips most of the visits that it lists.
  */
 #define BYTES_PER_THREAD ((size_t) 6 << 20)
 #define LISTED_BYTES_PER_THREAD ((size_t) 32 << 20)
@@ -57,13 +49,6 @@ typedef struct Scan
 	Worker *workers;
 } Scan;
 
-/* Consecutive blocks. */
-typedef struct Blocks
-{
-	size_t first;
-	size_t count;
-} Blocks;
-
 /* The visit that is under way. */
 typedef struct Cursor
 {
@@ -80,88 +65,14 @@ typedef struct Variant
 	bool is_exact;
 } Variant;
 
-/* The prefetching of a run, which is spread over several calls of fetch_share(). */
-typedef struct Fetch
-{
-	const char *start;
-	size_t stream; /* the bytes in each stream */
-	size_t share;  /* the bytes of each stream that one call prefetches */
-
-	/* If a stored bitmap skips blocks of the run, each other block has a bit, and no stream. */
-	uint32_t blocks;
-} Fetch;
-
 /* The keys of a run's rows, and a bit for each row that is to be refined. */
 typedef struct Run
 {
 	size_t first_row;
 	size_t blocks;
-	float keys[MAX_RUN_BLOCKS * FLASH_BLOCK_ROWS];
-	uint32_t within[MAX_RUN_BLOCKS];
+	float keys[FLASH_MAX_RUN_BLOCKS * FLASH_BLOCK_ROWS];
+	uint32_t within[FLASH_MAX_RUN_BLOCKS];
 } Run;
-
-static Blocks
-visit_blocks(const FlashVisit *visit)
-{
-	size_t first = visit->first_row / FLASH_BLOCK_ROWS;
-
-	return (Blocks){first, flash_divide_up(visit->end_row, FLASH_BLOCK_ROWS) - first};
-}
-
-/* Takes the first run from these blocks, such that all their runs have about the same length. */
-static Blocks
-first_run(const FlashSegment *segment, Blocks blocks)
-{
-	size_t most =
-		FLASH_MIN(flash_divide_up(MAX_RUN_SIZE, segment->layout.block_size), MAX_RUN_BLOCKS);
-
-	if (blocks.count > most)
-		blocks.count = flash_divide_up(blocks.count, flash_divide_up(blocks.count, most));
-	return blocks;
-}
-
-/* Plans to prefetch the first run of these blocks, in this many shares. */
-FLASH_INLINE Fetch
-plan_fetch(const FlashRequest *request, Blocks blocks, size_t shares)
-{
-	const FlashSegment *segment = request->segment;
-	Blocks run = first_run(segment, blocks);
-	const char *start = (const char *) flash_segment_block(segment, run.first);
-	size_t stream = run.count * segment->layout.block_size / STREAMS;
-
-	if (request->allowed.bitmap != NULL)
-	{
-		uint32_t needed = 0;
-
-		for (size_t n = 0; n < run.count; n++)
-			needed |= (uint32_t) (request->allowed.bitmap[run.first + n] != 0) << n;
-		if (needed != (1U << run.count) - 1)
-			return (Fetch){start, .blocks = needed};
-	}
-	return (Fetch){start, stream,
-				   flash_divide_up(stream / FLASH_CACHE_LINE, shares) * FLASH_CACHE_LINE};
-}
-
-FLASH_INLINE void
-fetch_share(Fetch fetch, size_t number)
-{
-	size_t end = FLASH_MIN((number + 1) * fetch.share, fetch.stream);
-
-	for (size_t offset = number * fetch.share; offset < end; offset += FLASH_CACHE_LINE)
-		for (size_t stream = 0; stream < STREAMS; stream++)
-			__builtin_prefetch(fetch.start + stream * fetch.stream + offset);
-}
-
-/* Prefetches the first of the single blocks, and takes it off the list. */
-FLASH_INLINE void
-fetch_block(Fetch *fetch, size_t block_size)
-{
-	const char *block = fetch->start + __builtin_ctz(fetch->blocks) * block_size;
-
-	for (size_t offset = 0; offset < block_size; offset += FLASH_CACHE_LINE)
-		__builtin_prefetch(block + offset);
-	fetch->blocks &= fetch->blocks - 1;
-}
 
 /* Gives a block's keys, and returns a bit for each that is within the limit. */
 FLASH_INLINE uint32_t
@@ -236,7 +147,7 @@ seed_limit(const Cursor *cursor, Run *run, size_t count)
 
 /* Computes all keys of a run before refining any row, so that no branch stalls the arithmetic. */
 FLASH_INLINE void
-scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
+scan_run(const Cursor *cursor, Variant variant, FlashBlockRange blocks, FlashFetch ahead)
 {
 	const FlashSegment *segment = cursor->request->segment;
 	const FlashTopK *best = cursor->refiner->best;
@@ -255,14 +166,14 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 		if (run.within[n] == 0)
 			continue;
 		if (ahead.blocks != 0)
-			fetch_block(&ahead, segment->layout.block_size);
-		fetch_share(ahead, SHARES_PER_BLOCK * n);
+			flash_fetch_block(&ahead, segment->layout.block_size);
+		flash_fetch_share(ahead, SHARES_PER_BLOCK * n);
 		flash_fastscan_sums(cursor->request->fastscan, block->signs, sums);
-		fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
+		flash_fetch_share(ahead, SHARES_PER_BLOCK * n + 1);
 		run.within[n] &= key_block(cursor, variant, block, sums, run.keys + n * FLASH_BLOCK_ROWS);
 	}
 	while (ahead.blocks != 0)
-		fetch_block(&ahead, segment->layout.block_size);
+		flash_fetch_block(&ahead, segment->layout.block_size);
 
 	/* Deferred rows are taken in the order of their keys anyway. */
 	if (best->limit == INFINITY && best->wanted * 3 / 2 <= MAX_SEEDS &&
@@ -282,19 +193,19 @@ scan_run(const Cursor *cursor, Variant variant, Blocks blocks, Fetch ahead)
 
 /* Scans a visit.  Its last run prefetches the first run of the blocks that follow. */
 FLASH_INLINE void
-scan_signatures(const Cursor *cursor, Blocks following, bool is_exact)
+scan_signatures(const Cursor *cursor, FlashBlockRange following, bool is_exact)
 {
 	const FlashSegment *segment = cursor->request->segment;
 	FlashMetric metric = cursor->request->query->terms.metric;
 
-	for (Blocks rest = visit_blocks(cursor->visit); rest.count > 0;)
+	for (FlashBlockRange rest = flash_visit_blocks(cursor->visit); rest.count > 0;)
 	{
-		Blocks run = first_run(segment, rest);
-		Fetch ahead;
+		FlashBlockRange run = flash_first_run(segment, rest);
+		FlashFetch ahead;
 
-		rest = (Blocks){rest.first + run.count, rest.count - run.count};
-		ahead = plan_fetch(cursor->request, rest.count > 0 ? rest : following,
-						   SHARES_PER_BLOCK * run.count);
+		rest = (FlashBlockRange){rest.first + run.count, rest.count - run.count};
+		ahead = flash_plan_fetch(cursor->request, rest.count > 0 ? rest : following,
+								 SHARES_PER_BLOCK * run.count);
 		if (metric == FLASH_L2)
 			scan_run(cursor, (Variant){FLASH_L2, is_exact}, run, ahead);
 		else if (metric == FLASH_COSINE)
@@ -304,16 +215,16 @@ scan_signatures(const Cursor *cursor, Blocks following, bool is_exact)
 	}
 }
 
-FLASH_SIMD_VARIANTS(void, scan_signatures, (const Cursor *cursor, Blocks following),
+FLASH_SIMD_VARIANTS(void, scan_signatures, (const Cursor *cursor, FlashBlockRange following),
 					scan_signatures(cursor, following, false))
-FLASH_SIMD_VARIANTS(void, scan_exactly, (const Cursor *cursor, Blocks following),
+FLASH_SIMD_VARIANTS(void, scan_exactly, (const Cursor *cursor, FlashBlockRange following),
 					scan_signatures(cursor, following, true))
 
 /* Without signatures or short codes, every allowed row is refined. */
 static void
 scan_codes(const Cursor *cursor)
 {
-	Blocks blocks = visit_blocks(cursor->visit);
+	FlashBlockRange blocks = flash_visit_blocks(cursor->visit);
 
 	for (size_t block = blocks.first; block < blocks.first + blocks.count; block++)
 		flash_refine_block(cursor->refiner, cursor->request->segment, block * FLASH_BLOCK_ROWS,
@@ -326,7 +237,7 @@ static void
 scan_visit(const FlashRequest *request, const FlashVisit *visit, const FlashVisit *next,
 		   FlashRefiner *refiner)
 {
-	Blocks following = next != NULL ? visit_blocks(next) : (Blocks){0};
+	FlashBlockRange following = next != NULL ? flash_visit_blocks(next) : (FlashBlockRange){0};
 	Cursor cursor = {request, visit, .refiner = refiner};
 
 	if (request->fastscan == NULL)
@@ -334,7 +245,9 @@ scan_visit(const FlashRequest *request, const FlashVisit *visit, const FlashVisi
 		if (request->token_table != NULL)
 			flash_scan_tokens(request, visit, refiner->best);
 		else if (flash_has_bit_blocks(&request->query->shape))
-			flash_scan_bits(request, visit, next, refiner->best);
+			flash_scan_bits(request, visit, following, refiner->best);
+		else if (request->grid_query != NULL)
+			flash_scan_grid(request, visit, next, refiner);
 		else
 			scan_codes(&cursor);
 		return;
@@ -363,7 +276,7 @@ static bool
 reads_blocks(const FlashRequest *request)
 {
 	return request->fastscan != NULL || request->short_query != NULL ||
-		   flash_has_bit_blocks(&request->query->shape);
+		   request->grid_query != NULL || flash_has_bit_blocks(&request->query->shape);
 }
 
 /* Starts to read what a scan of the visits within the limit is sure to need. */
@@ -377,7 +290,7 @@ read_visits_ahead(const FlashRequest *request, const FlashVisit *visit, const Fl
 
 	for (; visit != NULL; visit = next_within(visit + 1, end, limit))
 	{
-		Blocks blocks = visit_blocks(visit);
+		FlashBlockRange blocks = flash_visit_blocks(visit);
 
 		if (request->token_table != NULL)
 			continue;
@@ -409,8 +322,9 @@ scan_some(void *argument, size_t task, int thread)
 	const FlashVisit *visit =
 		next_within(request->visits + task * scan->task_visits, end, best->limit);
 
-	if (visit != NULL && request->fastscan != NULL)
-		fetch_share(plan_fetch(request, visit_blocks(visit), 1), 0);
+	if (visit != NULL &&
+		(request->fastscan != NULL || flash_has_bit_blocks(&request->query->shape)))
+		flash_fetch_share(flash_plan_fetch(request, flash_visit_blocks(visit), 1), 0);
 
 	refiner->reads_ahead = flash_should_read_ahead();
 	if (refiner->reads_ahead)
@@ -462,7 +376,8 @@ void
 flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 {
 	size_t size = flash_scan_cost(request);
-	bool skips_cells = flash_has_cells(request->segment->header) && !flash_is_exact(request->query);
+	bool skips_cells =
+		flash_has_centroids(request->segment->header) && !flash_is_exact(request->query);
 	size_t useful = size / (skips_cells ? LISTED_BYTES_PER_THREAD : BYTES_PER_THREAD);
 	Worker alone;
 	Scan scan = {request, request->visit_count * BYTES_PER_TASK / (size + 1) + 1};

@@ -4,6 +4,7 @@
  */
 #include "core/structure/top_search.h"
 
+#include "core/structure/grid_scan.h"
 #include "core/structure/scan.h"
 
 void
@@ -49,9 +50,17 @@ flash_visits_size(const FlashSegment *segment)
 	return ((size_t) header->cells + header->rows / FLASH_VISIT_ROWS + 1) * sizeof(FlashVisit);
 }
 
+static size_t
+scan_room_size(const FlashSegment *segment)
+{
+	return flash_visits_size(segment) + flash_grid_room(segment->header);
+}
+
 static void
 scan_all(FlashTopSearch *search, FlashTopK *best)
 {
+	flash_use_grid(&search->request,
+				   (char *) search->room + flash_visits_size(search->request.segment));
 	search->request.visits = search->room;
 	search->request.visit_count = 0;
 	flash_visit_range(search, search->room,
@@ -59,4 +68,4 @@ scan_all(FlashTopSearch *search, FlashTopK *best)
 	flash_scan_listed(search, best);
 }
 
-const FlashTopMethod flash_scan_method = {true, flash_visits_size, scan_all};
+const FlashTopMethod flash_scan_method = {true, scan_room_size, scan_all};

@@ -13,7 +13,7 @@
 #include "core/util/random.h"
 #include "core/voronoi/centres.h"
 
-#define QUERIES 256
+#define QUERIES 512
 #define NEIGHBOURS 10
 
 /* So many of the queries, those whose neighbours are farthest, are also measured by themselves. */
@@ -89,57 +89,61 @@ flash_voronoi_calibration_start(FlashSegment *segment, const FlashResources *res
 	return calibration;
 }
 
-static FlashQuery
-nth_query(const FlashVoronoiCalibration *calibration, uint32_t metric, size_t number,
-		  FlashCentreOperand *operand)
+static FlashRequest
+nth_request(const FlashVoronoiCalibration *calibration, uint32_t metric, size_t number,
+			FlashRowQuery *own)
 {
-	FlashQuery query;
-
-	flash_query_of_hash(&query, &calibration->segment->header->shape,
-						flash_segment_hash(&calibration->queries, number),
-						calibration->metrics[metric], 1, operand);
-	query.terms.spread = 0;
-	return query;
+	return flash_request_of_hash(calibration->segment,
+								 flash_segment_hash(&calibration->queries, number),
+								 calibration->metrics[metric], own);
 }
 
-/* A row is in each band with a tenth of the chance that it has for the band before. */
-static void
-offer_row(Neighbours *neighbours, uint32_t row, float key)
+/* The last band that a row is in.  It is in each with a tenth of its chance for the one before. */
+static uint32_t
+last_band(uint32_t row)
 {
 	uint32_t draw = flash_mix32(row + 1);
-	uint32_t most = UINT32_MAX;
+	uint32_t band = 0;
 
-	for (uint32_t band = 0; band < FLASH_RANK_BANDS && draw <= most;
-		 band++, most /= FLASH_BAND_RATIO)
+	for (uint32_t most = UINT32_MAX / FLASH_BAND_RATIO; band + 1 < FLASH_RANK_BANDS && draw <= most;
+		 most /= FLASH_BAND_RATIO)
+		band++;
+	return band;
+}
+
+/* A row finds itself and its copies in its own cell, which tells nothing. */
+static void
+offer_row(Neighbours *neighbours, const FlashRequest *request, uint32_t row, float key)
+{
+	const FlashQuery *query = request->query;
+	uint32_t last = last_band(row);
+
+	if (key > neighbours->bands[last].limit ||
+		memcmp(flash_segment_hash(request->segment, row), query->hash,
+			   flash_hash_size(&query->shape)) == 0)
+		return;
+	key = flash_refined_key(query, request->segment, row, key);
+	for (uint32_t band = 0; band <= last && key > 0; band++)
 		flash_topk_offer(&neighbours->bands[band], (FlashCandidate){row, key});
 }
 
 static void
 search_step(FlashVoronoiCalibration *calibration, uint32_t metric, size_t number)
 {
-	const FlashSegment *segment = calibration->segment;
 	Neighbours *neighbours = &calibration->neighbours[metric][number];
-	const FlashRow *own = flash_segment_row(&calibration->queries, number);
 	uint32_t end = flash_window_end(calibration->step);
-	FlashCentreOperand operand;
-	FlashQuery query = nth_query(calibration, metric, number, &operand);
+	FlashRowQuery own;
+	FlashRequest request = nth_request(calibration, metric, number, &own);
 
 	for (uint32_t first = calibration->step.first; first < end; first += FLASH_BLOCK_ROWS)
 	{
 		float limit = neighbours->bands[FLASH_RANK_BANDS - 1].limit;
 		float keys[FLASH_BLOCK_ROWS];
 
-		for (uint32_t rest = flash_key_rows(&query, segment, first / FLASH_BLOCK_ROWS,
-											FLASH_MIN(end - first, FLASH_BLOCK_ROWS), limit, keys);
+		for (uint32_t rest = flash_key_block(&request, first / FLASH_BLOCK_ROWS,
+											 FLASH_MIN(end - first, FLASH_BLOCK_ROWS), limit, keys);
 			 rest != 0; rest &= rest - 1)
-		{
-			uint32_t lane = __builtin_ctz(rest);
-
-			/* A row finds itself and its copies in its own cell, which tells nothing. */
-			if (keys[lane] > 0 && memcmp(flash_segment_hash(segment, first + lane),
-										 flash_row_hash(own), flash_hash_size(&query.shape)) != 0)
-				offer_row(neighbours, first + lane, keys[lane]);
-		}
+			offer_row(neighbours, &request, first + __builtin_ctz(rest), keys[__builtin_ctz(rest)]);
 	}
 }
 
@@ -167,6 +171,17 @@ flash_voronoi_calibration_add(FlashVoronoiCalibration *calibration, FlashWindow 
 	}
 }
 
+/* Cells at one distance share their mean place. */
+static float
+place_of(const float *distances, uint32_t cells, float distance)
+{
+	uint32_t twice = 1;
+
+	for (uint32_t cell = 0; cell < cells; cell++)
+		twice += (distances[cell] < distance) + (distances[cell] <= distance);
+	return (float) twice / 2;
+}
+
 static Trial
 try_band(const FlashSegment *segment, const FlashTopK *band, const float *distances, float least)
 {
@@ -175,9 +190,10 @@ try_band(const FlashSegment *segment, const FlashTopK *band, const float *distan
 	for (uint32_t n = 0; n < trial.count; n++)
 	{
 		const FlashCandidate *neighbour = &band->candidates[n];
-		float margin = distances[flash_row_cell(segment, (uint32_t) neighbour->row)] - least;
+		float distance = distances[flash_row_cell(segment, (uint32_t) neighbour->row)];
+		float weight = flash_cell_weight(place_of(distances, segment->header->cells, distance));
 
-		trial.ratios[n] = margin / sqrtf(neighbour->key);
+		trial.ratios[n] = (distance - least) * weight / sqrtf(neighbour->key);
 		trial.reach = FLASH_MAX(trial.reach, neighbour->key);
 	}
 	return trial;
@@ -215,28 +231,39 @@ compare_trials(const void *a, const void *b)
 	return order != 0 ? order : memcmp(a, b, sizeof(Trial));
 }
 
+/* Sorts what the queries have reached. */
+static float
+reach_of(float *reached)
+{
+	qsort(reached, QUERIES, sizeof(float), compare_floats);
+	return FLASH_MIN(reached[QUERIES / 100], reached[QUERIES / 10] * REACH_FACTOR);
+}
+
 static void
 measure(FlashVoronoiCalibration *calibration, uint32_t metric, float *distances,
 		Trial (*trials)[QUERIES])
 {
 	FlashSegmentHeader *header = calibration->segment->header;
-	FlashSegment centres = flash_centres(calibration->segment);
+	float reached[QUERIES];
+	uint32_t *listed = flash_alloc(header->cells * sizeof(uint32_t));
 
 	for (uint32_t number = 0; number < QUERIES; number++)
 	{
-		FlashCentreOperand operand;
-		FlashQuery query = nth_query(calibration, metric, number, &operand);
-		float least = INFINITY;
+		FlashRowQuery own;
+		FlashRequest request = nth_request(calibration, metric, number, &own);
+		FlashCentreDistances measured;
 
 		flash_check_interrupts();
-		flash_measure_centres(&centres, &query, distances);
-		for (uint32_t cell = 0; cell < header->cells; cell++)
-			least = FLASH_MIN(least, distances[cell]);
+		flash_measure_centres(&measured, &request, distances, listed);
+		(void) flash_list_centres(&measured, INFINITY);
+		reached[number] = distances[flash_nearest_centre(&measured)];
 		for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
 			trials[band][number] =
 				try_band(calibration->segment, &calibration->neighbours[metric][number].bands[band],
-						 distances, least);
+						 distances, reached[number]);
 	}
+	flash_free(listed);
+	header->centre_reach = reach_of(reached);
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++)
 	{
@@ -245,8 +272,9 @@ measure(FlashVoronoiCalibration *calibration, uint32_t metric, float *distances,
 		qsort(trials[band], QUERIES, sizeof(Trial), compare_trials);
 		raise_quantiles(trials[band], QUERIES, quantiles);
 		raise_quantiles(trials[band], FAR_QUERIES, quantiles);
-		header->reaches[metric][band] = FLASH_MIN(trials[band][QUERIES / 100].reach,
-												  trials[band][QUERIES / 10].reach * REACH_FACTOR);
+		for (uint32_t number = 0; number < QUERIES; number++)
+			reached[number] = trials[band][number].reach;
+		header->reaches[metric][band] = reach_of(reached);
 	}
 }
 
@@ -265,18 +293,19 @@ flash_voronoi_calibration_finish(FlashVoronoiCalibration *calibration)
 }
 
 float
-flash_voronoi_ratio(const FlashSegmentHeader *header, const FlashQuery *query, float rank,
-					float limit)
+flash_voronoi_ratio(const FlashSegmentHeader *header, const FlashQuery *query, float least,
+					float rank, float limit)
 {
 	uint32_t metric = query->terms.metric == FLASH_JACCARD;
-	float most_rank = FLASH_FIRST_BAND_RANK;
+	float most_rank = 2 * NEIGHBOURS;
 	float ratio = 0;
 
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, most_rank *= FLASH_BAND_RATIO)
 	{
 		ratio = fmaxf(ratio, flash_margin_ratio(&header->margin_ratios[metric], band,
 												query->miss * MISS_SHARE));
-		if (rank <= most_rank && limit <= header->reaches[metric][band])
+		if (rank <= most_rank && limit <= header->reaches[metric][band] &&
+			(band > 0 || least <= header->centre_reach))
 			return ratio;
 	}
 	return INFINITY;

@@ -4,12 +4,27 @@
  */
 #include "core/voronoi/centres.h"
 
+#include "core/structure/grid_scan.h"
+#include "core/util/least.h"
+
+/* How often the bound from a grid code holds, when rows are compared to build the cells. */
+#define BUILD_RECALL 0.98
+
 uint32_t
 flash_cell_metrics(const FlashShape *shape, FlashMetric *metrics)
 {
 	metrics[0] = flash_has_bit_blocks(shape) ? FLASH_HAMMING : FLASH_L1;
 	metrics[1] = FLASH_JACCARD;
 	return flash_has_bit_blocks(shape) ? 2 : 1;
+}
+
+static FlashMetric
+centre_metric(const FlashShape *shape)
+{
+	FlashMetric metrics[FLASH_CELL_METRICS];
+
+	(void) flash_cell_metrics(shape, metrics);
+	return metrics[0];
 }
 
 FlashSegment
@@ -22,92 +37,115 @@ flash_centres(const FlashSegment *segment)
 	return centres;
 }
 
-void
-flash_note_centre(const FlashSegment *centres, uint32_t cell)
+FlashRequest
+flash_request_of_hash(const FlashSegment *segment, const FlashHash *hash, FlashMetric metric,
+					  FlashRowQuery *own)
 {
-	const FlashShape *shape = &centres->header->shape;
+	FlashRequest request = {segment, &own->query};
 
-	if (flash_has_bit_blocks(shape))
-		flash_set_block_bits(flash_bit_block(centres, cell / FLASH_BLOCK_ROWS),
-							 cell % FLASH_BLOCK_ROWS, shape, flash_segment_hash(centres, cell));
+	flash_query_of_hash(&own->query, &segment->header->shape, hash, metric, BUILD_RECALL,
+						own->operand);
+	own->query.terms.spread = 0;
+	flash_use_grid(&request, own->grid_query);
+	return request;
+}
+
+/* An L1 key is the dissimilarity itself. */
+float
+flash_refined_key(const FlashQuery *query, const FlashSegment *segment, uint32_t row, float key)
+{
+	const FlashHash *hash = flash_row_hash(flash_segment_row(segment, row));
+
+	if (flash_has_grid(segment->header))
+		flash_family(&query->shape)->bound_codes(query, &hash, 1, &key);
+	return key;
 }
 
 uint32_t
-flash_key_rows(const FlashQuery *query, const FlashSegment *segment, size_t block, uint32_t count,
-			   float limit, float *keys)
+flash_key_block(const FlashRequest *request, size_t block, uint32_t count, float limit, float *keys)
 {
-	const FlashHash *hashes[FLASH_BLOCK_ROWS];
-	uint32_t within = 0;
+	const FlashSegment *segment = request->segment;
+	const FlashQuery *query = request->query;
+	uint32_t rows = UINT32_MAX >> (FLASH_BLOCK_ROWS - count);
+	int32_t most;
 
-	if (flash_has_bit_blocks(&query->shape))
-	{
-		int32_t most = flash_most_differing(query->terms.metric, limit,
-											query->terms.unit + segment->header->max_norm);
+	if (request->grid_query != NULL)
+		return flash_key_grid_block(request->grid_query, flash_dense_width(&query->shape),
+									flash_grid_block(segment, block), rows, limit, keys);
 
-		return flash_key_bit_block(query, flash_bit_block(segment, block), most, limit, keys) &
-			   UINT32_MAX >> (FLASH_BLOCK_ROWS - count);
-	}
+	most = flash_most_differing(query->terms.metric, limit,
+								query->terms.unit + segment->header->max_norm);
+	return flash_key_bit_block(query, flash_bit_block(segment, block), most, limit, keys) & rows;
+}
 
-	/* An L1 key is the dissimilarity itself. */
-	for (uint32_t i = 0; i < FLASH_BLOCK_ROWS; i++)
-		hashes[i] = flash_row_hash(
-			flash_segment_row(segment, block * FLASH_BLOCK_ROWS + (i < count ? i : 0)));
-	flash_family(&query->shape)->bound_codes(query, hashes, count, keys);
+void
+flash_measure_centres(FlashCentreDistances *measured, const FlashRequest *request, float *distances,
+					  uint32_t *listed)
+{
+	FlashRequest own = {&measured->centres, &measured->query, .grid_query = request->grid_query};
+	size_t blocks = request->segment->header->cells / FLASH_BLOCK_ROWS;
+
+	*measured =
+		(FlashCentreDistances){flash_centres(request->segment), *request->query, distances, listed};
+	measured->query.terms.metric = centre_metric(&request->query->shape);
+	measured->query.terms.spread = 0;
+	if (own.grid_query == NULL)
+		flash_count_bit_blocks(own.query, flash_bit_block(own.segment, 0), blocks, distances);
+	else
+		for (size_t block = 0; block < blocks; block++)
+			(void) flash_key_block(&own, block, FLASH_BLOCK_ROWS, INFINITY,
+								   distances + block * FLASH_BLOCK_ROWS);
+}
+
+static float
+refine_centre(const FlashCentreDistances *measured, uint32_t cell)
+{
+	float *distance = &measured->distances[cell];
+
+	if (*distance < INFINITY)
+		*distance = flash_refined_key(&measured->query, &measured->centres, cell, *distance);
+	return *distance;
+}
+
+uint32_t
+flash_list_centres(const FlashCentreDistances *measured, float greatest)
+{
+	uint32_t count = flash_list_within(measured->distances, measured->centres.header->cells,
+									   greatest, measured->listed);
+	uint32_t kept = 0;
+
+	if (!flash_has_grid(measured->centres.header))
+		return count;
 	for (uint32_t i = 0; i < count; i++)
-		within |= (uint32_t) (keys[i] <= limit) << i;
-	return within;
-}
-
-/* The same query, in the cells' metric and with estimates instead of bounds. */
-static FlashQuery
-query_for_centres(const FlashQuery *query)
-{
-	FlashMetric metrics[FLASH_CELL_METRICS];
-	FlashQuery own = *query;
-
-	(void) flash_cell_metrics(&query->shape, metrics);
-	own.terms.metric = metrics[0];
-	own.terms.spread = 0;
-	return own;
-}
-
-void
-flash_measure_centres(const FlashSegment *centres, const FlashQuery *query, float *distances)
-{
-	FlashQuery own = query_for_centres(query);
-
-	for (size_t block = 0; block < centres->header->cells / FLASH_BLOCK_ROWS; block++)
-		(void) flash_key_rows(&own, centres, block, FLASH_BLOCK_ROWS, INFINITY,
-							  distances + block * FLASH_BLOCK_ROWS);
+		if (refine_centre(measured, measured->listed[i]) <= greatest)
+			measured->listed[kept++] = measured->listed[i];
+	return kept;
 }
 
 uint32_t
-flash_nearest_centre(const FlashSegment *centres, const FlashHash *hash)
+flash_nearest_centre(const FlashCentreDistances *measured)
 {
-	FlashMetric metrics[FLASH_CELL_METRICS];
-	FlashCentreOperand operand;
-	FlashQuery query;
-	float least = INFINITY;
-	uint32_t nearest = 0;
+	const float *distances = measured->distances;
+	uint32_t nearest = flash_least_place(distances, measured->centres.header->cells);
 
-	(void) flash_cell_metrics(&centres->header->shape, metrics);
-	flash_query_of_hash(&query, &centres->header->shape, hash, metrics[0], 1, &operand);
-	query = query_for_centres(&query);
-	for (size_t block = 0; block < centres->header->cells / FLASH_BLOCK_ROWS; block++)
-	{
-		float keys[FLASH_BLOCK_ROWS];
-
-		for (uint32_t rest = flash_key_rows(&query, centres, block, FLASH_BLOCK_ROWS, least, keys);
-			 rest != 0; rest &= rest - 1)
-		{
-			uint32_t lane = __builtin_ctz(rest);
-
-			if (keys[lane] < least)
-			{
-				least = keys[lane];
-				nearest = block * FLASH_BLOCK_ROWS + lane;
-			}
-		}
-	}
+	if (flash_has_grid(measured->centres.header))
+		for (uint32_t i = flash_list_centres(measured, refine_centre(measured, nearest)); i > 0;
+			 i--)
+			if (distances[measured->listed[i - 1]] <= distances[nearest])
+				nearest = measured->listed[i - 1];
 	return nearest;
+}
+
+uint32_t
+flash_cell_of_hash(const FlashSegment *segment, const FlashHash *hash)
+{
+	FlashRowQuery own;
+	FlashRequest request =
+		flash_request_of_hash(segment, hash, centre_metric(&segment->header->shape), &own);
+	FlashCentreDistances measured;
+	float distances[FLASH_MAX_CENTRES];
+	uint32_t listed[FLASH_MAX_CENTRES];
+
+	flash_measure_centres(&measured, &request, distances, listed);
+	return flash_nearest_centre(&measured);
 }

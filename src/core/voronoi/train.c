@@ -4,6 +4,7 @@
  */
 #include "core/voronoi/train.h"
 
+#include "core/build/sign.h"
 #include "core/ivf/assign.h"
 #include "core/ivf/sample.h"
 #include "core/util/host.h"
@@ -13,6 +14,8 @@
 
 /* A task compares rows with about so many bytes of centres. */
 #define BYTES_PER_TASK ((size_t) 16 << 20)
+
+#define GRID_ROWS 128
 
 typedef struct Training
 {
@@ -36,8 +39,8 @@ assign_some(void *argument, size_t task, int thread)
 		flash_nth_part((FlashWindow){0, assignment->count}, training->task_rows, task);
 
 	for (uint32_t n = part.first; n < flash_window_end(part); n++)
-		assignment->cells[n] = flash_nearest_centre(
-			&training->centres,
+		assignment->cells[n] = flash_cell_of_hash(
+			training->segment,
 			flash_segment_hash(assignment->segment, flash_assigned_row(assignment, n)));
 }
 
@@ -69,8 +72,8 @@ move_centres(void *argument, size_t block, int thread)
 			hashes[n] = flash_segment_hash(training->segment, rows[n * members / count]);
 		flash_family(shape)->find_centre(shape, hashes, count,
 										 flash_segment_hash(&training->centres, cell));
-		flash_note_centre(&training->centres, cell);
 	}
+	flash_sign_rows(&training->centres, (FlashWindow){block * FLASH_BLOCK_ROWS, FLASH_BLOCK_ROWS});
 }
 
 static void
@@ -114,6 +117,19 @@ learn_centres(Training *training)
 	flash_free(rows);
 }
 
+static void
+learn_grid(const FlashSegment *segment)
+{
+	FlashSample sample = flash_sample(segment);
+	uint32_t rows[GRID_ROWS];
+	const FlashHash *hashes[GRID_ROWS];
+	uint32_t count = flash_draw_sample(&sample, 1, GRID_ROWS, rows);
+
+	for (uint32_t n = 0; n < count; n++)
+		hashes[n] = flash_segment_hash(segment, rows[n]);
+	flash_learn_grid(&segment->header->shape, hashes, count, flash_segment_grid(segment));
+}
+
 static void *
 start_cells(FlashSegment *segment, const FlashResources *resources)
 {
@@ -122,6 +138,8 @@ start_cells(FlashSegment *segment, const FlashResources *resources)
 	*training = (Training){
 		segment, flash_centres(segment), resources,
 		.task_rows = BYTES_PER_TASK / flash_scan_size(segment, segment->header->cells) + 1};
+	if (flash_has_grid(segment->header))
+		learn_grid(segment);
 	learn_centres(training);
 	training->calibration = flash_voronoi_calibration_start(segment, resources);
 	segment->cells[segment->header->cells].first_row = segment->header->rows;

@@ -9,9 +9,9 @@
 #include "core/voronoi/probe.h"
 #include "core/voronoi/train.h"
 
-/* The cells number this times sqrt(rows).  Each row is compared with all, so they have a limit. */
-#define CELLS_PER_ROOT 1.5
-#define MAX_CELLS 8192
+/* The cells number this times sqrt(rows), if that leaves them so many rows on average. */
+#define CELLS_PER_ROOT 4
+#define MIN_CELL_ROWS 48.0
 
 /* A segment with fewer bytes to scan than this is scanned as fast as its cells could be chosen. */
 #define MIN_AUTO_BYTES ((size_t) 1 << 20)
@@ -24,7 +24,8 @@ static void
 voronoi_plan(const FlashSegmentOptions *options, FlashSegmentHeader *header)
 {
 	size_t bytes = header->rows * flash_hash_size(&options->shape);
-	size_t cells = (size_t) fmin(CELLS_PER_ROOT * sqrt(header->rows), MAX_CELLS);
+	size_t cells = (size_t) fmin(
+		fmin(CELLS_PER_ROOT * sqrt(header->rows), header->rows / MIN_CELL_ROWS), FLASH_MAX_CENTRES);
 
 	if (flash_family(&options->shape)->find_centre != NULL && header->rows >= MIN_ROWS &&
 		(options->buckets != FLASH_BUCKETS_AUTO || bytes >= MIN_AUTO_BYTES))
@@ -43,9 +44,7 @@ voronoi_favours_direct(FlashSegmentSearch *search)
 static void
 voronoi_locate(const FlashSegment *segment, const FlashHash *hash, FlashValueBucket *location)
 {
-	FlashSegment centres = flash_centres(segment);
-
-	*location = (FlashValueBucket){.bucket = flash_nearest_centre(&centres, hash)};
+	*location = (FlashValueBucket){.bucket = flash_cell_of_hash(segment, hash)};
 }
 
 const FlashStructure flash_voronoi_structure = {

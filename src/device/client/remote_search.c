@@ -163,6 +163,7 @@ describe_search(const FlashRequest *request, const FlashTopK *best)
 		.rounding = (float) query->rounding,
 		.is_limit_near = flash_topk_is_full(best),
 		.is_exact = flash_is_exact(query),
+		.has_grid_query = request->grid_query != NULL,
 		.token_groups = request->token_table ? request->token_table->groups : 0,
 	};
 
@@ -180,6 +181,8 @@ lookup_part(const Search *search)
 		return request->keys;
 	if (request->lists != NULL)
 		return search->terms;
+	if (request->grid_query != NULL)
+		return request->grid_query;
 	if (request->token_table != NULL)
 		return request->token_table->entries;
 	return request->fastscan ? (const void *) request->fastscan->entries : request->short_query;

@@ -151,6 +151,11 @@ choose_scan_kernel(FlashPendingSearch *search)
 															  : FLASH_KERNEL_SCAN_SIGNATURES;
 		return search->job.block_size;
 	}
+	if (message_of(search)->has_grid_query)
+	{
+		search->kernel = FLASH_KERNEL_SCAN_GRID;
+		return search->job.block_size;
+	}
 	if (search->job.token_groups > 0)
 	{
 		search->kernel = FLASH_KERNEL_SCAN_TOKENS;

@@ -32,6 +32,7 @@ const char *const flash_kernel_names[FLASH_KERNELS] = {
 	[FLASH_KERNEL_SCAN_SHORT_CODES] = "scan_short_codes",
 	[FLASH_KERNEL_SCAN_CODES] = "scan_codes",
 	[FLASH_KERNEL_SCAN_BITS] = "scan_bits",
+	[FLASH_KERNEL_SCAN_GRID] = "scan_grid",
 	[FLASH_KERNEL_SCAN_TOKENS] = "scan_tokens",
 	[FLASH_KERNEL_SCAN_THRESHOLD] = "scan_threshold",
 	[FLASH_KERNEL_READ_THROUGH] = "read_through",

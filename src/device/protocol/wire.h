@@ -167,7 +167,7 @@ typedef struct FlashSearchMessage
 	uint32_t is_limit_near; /* whether 'wanted' rows are known to be within the limit */
 	uint32_t is_exact; /* whether the terms are for the bounds of core/quantize/exact_bounds.h */
 	uint32_t token_groups; /* those of its FlashTokenTable, or 0 if it has none */
-	uint32_t padding;
+	uint32_t has_grid_query;
 	uint64_t first_rank;
 } FlashSearchMessage;
 
@@ -336,7 +336,8 @@ flash_hashed_size(const FlashShape *shape)
 
 /*
  * The bytes of what a search's first stage looks up: the keys to probe, the FlashPostingRanges, the
- * FlashShortQuery, the entries of the FlashTokenTable, or the fast scan's table.
+ * FlashShortQuery, the FlashGridQuery, the entries of the FlashTokenTable, or the fast scan's
+ * table.
  */
 static inline size_t
 flash_lookup_size(const FlashSearchMessage *message, const FlashSegmentHeader *header)
@@ -345,6 +346,8 @@ flash_lookup_size(const FlashSearchMessage *message, const FlashSegmentHeader *h
 		return (size_t) header->tables.count * message->probes * sizeof(uint32_t);
 	if (flash_has_lists(header))
 		return message->list_terms * sizeof(FlashPostingRange);
+	if (message->has_grid_query)
+		return flash_grid_query_size(&header->shape);
 	if (message->token_groups > 0)
 		return flash_token_table_size(header, message->token_groups);
 	if (!flash_family(&header->shape)->has_signatures)

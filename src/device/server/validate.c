@@ -144,6 +144,8 @@ check_stages(const FlashSearchMessage *request, const FlashSegmentHeader *header
 		return "the segment has no tables to probe";
 	if (request->has_short_query && (request->probes > 0 || !family->has_symbols))
 		return "the search cannot use short codes";
+	if (request->has_grid_query && !flash_has_grid(header))
+		return "the segment has no grid codes";
 	if (request->token_groups > (flash_has_tokens(header) ? FLASH_MAX_TOKEN_GROUPS : 0))
 		return "the search cannot use tokens";
 	if (request->is_checked &&

@@ -56,6 +56,8 @@ search_kernel(const FlashRequest *request)
 		return FLASH_KERNEL_SCAN_TOKENS;
 	if (flash_has_bit_blocks(&request->query->shape))
 		return FLASH_KERNEL_SCAN_BITS;
+	if (request->grid_query != NULL)
+		return FLASH_KERNEL_SCAN_GRID;
 	if (request->short_query != NULL)
 		return FLASH_KERNEL_SCAN_SHORT_CODES;
 	return flash_has_signatures(request->segment) ? FLASH_KERNEL_SCAN_SIGNATURES

@@ -396,12 +396,12 @@ flash_measure_candidate(const FlashCandidates *candidates, uint32 most_features,
 	if (candidates->sweep != NULL || source->segment == NULL ||
 		!flash_verify_row(source->segment, row))
 		return false;
-	if (flash_is_lossless(&query->shape))
+	if (flash_family(&query->shape)->measure != NULL)
 	{
 		*distance = flash_family(&query->shape)
 						->measure(&query->shape, query->terms.metric,
 								  flash_segment_hash(source->segment, row), query->hash);
-		return !flash_source_is_damaged(source);
+		return !isnan(*distance) && !flash_source_is_damaged(source);
 	}
 	if (!flash_has_features(source->segment->header) ||
 		!flash_verify_features(source->segment, row))

@@ -69,10 +69,15 @@ test_pair(uint32_t dimensions, Form row_form, Form query_form)
 	FlashValue query = draw(numbers[1], dimensions, query_form);
 	double distance = flash_dense_l1(row.numbers, query.numbers, (int) dimensions);
 	double least = least_distance(&row, &query);
+	FlashShape shape = {FLASH_DENSE_L1, dimensions};
+	double measured = flash_scalar_family.measure(&shape, FLASH_L1, flash_make_hash(&shape, &row),
+												  flash_make_hash(&shape, &query));
+	bool is_whole = row_form == PIXELS && query_form == PIXELS && dimensions < 1000;
 
 	CHECK_THAT(least <= distance, "%g is above %g, for forms %d and %d of %u dimensions", least,
 			   distance, row_form, query_form, dimensions);
 	CHECK(least_distance(&row, &row) == 0);
+	CHECK(isnan(measured) ? !is_whole : measured == distance);
 	if (row_form == query_form && row_form <= NORMAL && dimensions >= 100 && dimensions <= 1000)
 		CHECK_THAT(least > (row_form == PIXELS ? 0.998 : 0.96) * distance, "%g is far below %g",
 				   least, distance);
