@@ -13,11 +13,13 @@ from bench.data import foreign, texts, vectors
 from bench.data import keywords as passages
 from bench.data.sparse import SparseSet
 from bench.suites import (
+    bits,
     churn,
     dense,
     exact,
     filters,
     keywords,
+    maxsim,
     memory,
     pagerank,
     scale,
@@ -36,6 +38,8 @@ SUITES = {
     "memory": memory,
     "sets": sets,
     "keywords": keywords,
+    "bits": bits,
+    "maxsim": maxsim,
     "filters": filters,
     "shapes": shapes,
     "whole": whole,

@@ -14,6 +14,7 @@ HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 TRAILER = b"\xff\xff"
 INT4OID = 23
 FLOAT4OID = 700
+ANY_USER_TYPE = 16384  # an array's receive function checks only the OIDs of built-in types
 CHUNK_ROWS = 16384
 
 # What each type's receive function reads before the values, given their number.
@@ -21,7 +22,9 @@ PREFIXES: dict[str, Callable[[int], Array]] = {
     "real[]": lambda length: np.array([1, 0, FLOAT4OID, length, 1], ">i4"),
     "vector": lambda length: np.array([length, 0], ">i2"),
     "halfvec": lambda length: np.array([length, 0], ">i2"),
+    "bit": lambda length: np.array([length], ">i4"),
 }
+ELEMENTS = {"halfvec": ">f2", "bit": "u1"}
 SPARSE_PREFIXES: dict[str, Callable[[int, int], tuple[int, ...]]] = {
     "integer[]": lambda _, count: (1, 0, INT4OID, count, 1),
     "flash_sparse": lambda dimensions, count: (dimensions, count),
@@ -38,12 +41,16 @@ def write(path: Path, tuples: Iterator[bytes]) -> None:
 
 
 def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Iterator[bytes]:
-    """Encode vectors as real[], or as pgvector's vector(n) or halfvec(n), with consecutive ids."""
-    dimensions = vectors.shape[1]
+    """Encode vectors as real[], vector(n) or halfvec(n), or their signs as bit(n).
+
+    They get consecutive ids.
+    """
     name = column_type.partition("(")[0]
-    prefix = PREFIXES[name](dimensions)
+    prefix = PREFIXES[name](vectors.shape[1])
+    values = np.packbits(vectors > 0, axis=1) if name == "bit" else vectors
+    dimensions = values.shape[1]
     sized = [("size", ">i4")] if name == "real[]" else []
-    element = np.dtype([*sized, ("value", ">f2" if name == "halfvec" else ">f4")])
+    element = np.dtype([*sized, ("value", ELEMENTS.get(name, ">f4"))])
     layout = np.dtype(
         [
             ("fields", ">i2"),
@@ -55,7 +62,7 @@ def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Itera
         ]
     )
     for start in range(0, len(vectors), CHUNK_ROWS):
-        chunk = vectors[start : start + CHUNK_ROWS]
+        chunk = values[start : start + CHUNK_ROWS]
         tuples = np.empty(len(chunk), layout)
         tuples["fields"] = 2
         tuples["id_size"] = 4
@@ -66,6 +73,17 @@ def dense_tuples(vectors: Vectors, column_type: str, first_id: int = 0) -> Itera
         if sized:
             tuples["elements"]["size"] = 4
         yield tuples.tobytes()
+
+
+def matrix_tuples(rows: Iterable[Array], first_id: int = 0) -> Iterator[bytes]:
+    """Encode each matrix as a halfvec[], with consecutive ids."""
+    for row, matrix in enumerate(rows, first_id):
+        count, dimensions = matrix.shape
+        elements = np.empty((count, 4 + dimensions), ">u2")
+        elements[:, :4] = (0, 4 + 2 * dimensions, dimensions, 0)  # the size, and the prefix
+        elements[:, 4:] = matrix.astype(np.float16).view(np.uint16)
+        head = (1, 0, ANY_USER_TYPE, count, 1)
+        yield struct.pack(">hiii5i", 2, 4, row, 20 + elements.nbytes, *head) + elements.tobytes()
 
 
 def element_tuples(data: SparseSet, rows: SparseRows, column_type: str = "") -> Iterator[bytes]:

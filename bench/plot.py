@@ -22,6 +22,7 @@ STYLES = {
     "flash, GPU": ("#d55e00", "o-"),
     "flash, OPENCL": ("#d55e00", "o:"),
     "flash, CPU": ("#e69f00", "o-"),
+    "flash, one thread": ("#f0e442", "o-"),
     "baseline, CPU": ("#777777", "o-"),
     "pgvector, HNSW": ("#0072b2", "s-"),
     "pgvector, IVFFlat": ("#56b4e9", "^-"),
@@ -29,6 +30,7 @@ STYLES = {
     "FAISS, IVF fast scan": ("#777777", "^--"),
     "Seismic": ("#009e73", "D--"),
     "SINDI": ("#cc79a7", "v--"),
+    "fast-plaid": ("#009e73", "D--"),
     "bm25s": ("#777777", "x--"),
 }
 

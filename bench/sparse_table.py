@@ -10,7 +10,7 @@ from bench.common import K, say
 from bench.context import Context
 from bench.copyformat import element_tuples
 from bench.data.sparse import SET_METRICS, SparseSet
-from bench.recall import Point
+from bench.recall import Answered, Point
 from bench.report import Figure, Section, Target, at_least
 from bench.search import Pass
 from bench.server import Server
@@ -76,7 +76,7 @@ def judge_size(section: Section, table: Table) -> None:
     section.judge("size of the pages and the image", TWICE_THE_TABLE, own, peer)
 
 
-def judge_recall(section: Section, where: str, data: SparseSet, answers: Pass) -> None:
+def judge_recall(section: Section, where: str, data: Answered, answers: Pass) -> None:
     recalls = recall.recalls(data, answers.ids)
     figure = Figure(float(recalls.mean()), label=f"worst tenth {recall.worst_tenth(recalls):.3f}")
     section.judge(f"recall@10, {where}", at_least(RECALL), figure, None)
@@ -91,7 +91,7 @@ def millis(answers: Pass, label: str = "", count: int | None = None) -> Figure:
 
 
 def curve(
-    context: Context, table: Table, data: SparseSet, sweep: Sweep, settings: Mapping[str, object]
+    context: Context, table: Table, data: Answered, sweep: Sweep, settings: Mapping[str, object]
 ) -> list[Point]:
     """Raise a setting until the recall is RECALL.  That of a slow setting is found untimed."""
 
@@ -99,7 +99,7 @@ def curve(
         chosen = {**FORCE_INDEX, **settings, sweep.setting: value}
         with table.session.settings(chosen):
             timed = table.search(context.options.passes, context.options.pass_seconds)
-        whole = len(timed.ids) == len(data.queries)
+        whole = len(timed.ids) == len(data.truth)
         ids = timed.ids if whole else table.answers(chosen, context.cores)
         point = Point.of(value, recall.recalls(data, ids), timed.micros)
         say(f"  {sweep.setting} {value}: recall {point.recall:.4f}, {point.micros:,.0f} µs")

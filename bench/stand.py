@@ -91,11 +91,14 @@ class Stand:
 
     def new_table(self, index: str, name: str) -> Table:
         dimensions, column_type = self.data.base.shape[1], "real[]"
-        if index != "flash" and dimensions > PGVECTOR_MAX_DIMENSIONS:
+        is_bits = self.data.metric == "hamming"
+        if index != "flash" and not is_bits and dimensions > PGVECTOR_MAX_DIMENSIONS:
             raise BenchError(f"pgvector indexes at most {PGVECTOR_MAX_DIMENSIONS} dimensions")
         if index != "flash" or self.context.options.pgvector:
             self._once((self, "vector"), self._install_pgvector)
             column_type = f"vector({dimensions})"
+        if is_bits:
+            column_type = f"bit({dimensions})"
         table = Table(self.server, self.server.connect(), name, column_type, self.data.metric)
         table.create(tuples(table, self.data.queries), self.context.cores - 1, not self.alone)
         return table
@@ -126,9 +129,11 @@ class Stand:
 
     def method(self, index: str, rows: int) -> str:
         """What follows USING.  IVFFlat gets the number of lists that pgvector's README advises."""
-        column = f"v vector_{self.data.metric}_ops"
+        metric = self.data.metric
+        column = f"v {'bit' if metric == 'hamming' else 'vector'}_{metric}_ops"
         if index == "flash":
-            return self.context.flash_method(column if self.context.options.pgvector else "v")
+            own = "v flash_l1_ops" if metric == "l1" else "v"
+            return self.context.flash_method(column if self.context.options.pgvector else own)
         method = f"{index} ({column})"
         lists = max(1, min(rows // 1000, max(1000, math.isqrt(rows))))
         return f"{method} WITH (lists = {lists})" if index == "ivfflat" else method
@@ -192,6 +197,7 @@ class Stand:
     def _start(self) -> tuple[Server, Session]:
         data = self.data
         size = data.base.nbytes // 2 if self.alone else data.base.nbytes
+        size //= 8 if data.metric == "hamming" else 1
         size += 0 if self.alone else HNSW_BYTES_PER_ROW * len(data.base)
         cluster = self.context.cluster(
             f"{data.name}-{len(data.base)}-{data.metric}", size, ["flash", "pg_prewarm"]

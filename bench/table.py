@@ -13,6 +13,7 @@ from bench.server import Server
 from bench.session import Session, literal
 
 OPERATORS = {"l2": "<->", "cosine": "<=>", "ip": "<#>", "jaccard": "<%>", "containment": "@->"}
+OPERATORS |= {"l1": "<+>", "hamming": "<~>", "maxsim": "@#"}
 FORCE_INDEX = {"enable_seqscan": "off"}
 NEVER = 2**31 - 1
 

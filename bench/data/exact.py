@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from scipy.spatial.distance import cdist  # type: ignore[import-untyped]
 
 from bench.common import Array, K, Vectors, library
 
-METRICS = ("l2", "cosine", "ip")
+METRICS = ("l2", "cosine", "ip", "l1", "hamming")  # the last is between the signs
 TILE_ROWS = 8192
 TORCH_TILE_ROWS = 131_072
 
@@ -54,7 +55,9 @@ def _nearest_by_torch(base: Vectors, queries: Vectors, metric: str, k: int, devi
     values, columns = [], []
     for start in range(0, len(base), TORCH_TILE_ROWS):
         x = torch.tensor(base[start : start + TORCH_TILE_ROWS], device=device).double()
-        ranks = -q @ x.T
+        if metric == "hamming":
+            q, x = (2 * (vectors > 0).double() - 1 for vectors in (q, x))
+        ranks = torch.cdist(q, x, p=1) if metric == "l1" else -q @ x.T
         if metric == "l2":
             ranks += x.square().sum(dim=1) / 2
         elif metric == "cosine":
@@ -69,6 +72,10 @@ def _nearest_by_torch(base: Vectors, queries: Vectors, metric: str, k: int, devi
 def _ranks(rows: Vectors, queries: Vectors, metric: str) -> Array:
     """Queries × rows: the distance, or for l2 its square less that of the query's norm."""
     x, q = rows.astype(np.float64), queries.astype(np.float64)
+    if metric == "l1":
+        return np.asarray(cdist(q, x, "cityblock"))
+    if metric == "hamming":
+        return np.asarray((x.shape[1] - np.where(q > 0, 1.0, -1) @ np.where(x > 0, 1.0, -1).T) / 2)
     ranks: Array = -q @ x.T
     if metric == "l2":
         ranks *= 2

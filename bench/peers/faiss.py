@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from bench import recall
-from bench.common import Array, K, Vectors, library, say
+from bench.common import Array, K, Unavailable, Vectors, library, say
 from bench.data.vectors import DenseSet
+from bench.peers.timing import time_calls
 from bench.recall import Point
 from bench.sweep import EQUAL_RECALLS, SWEEPS
 
@@ -50,6 +51,15 @@ def fast_scan(data: DenseSet, cores: int, passes: int) -> tuple[float, list[Poin
     return built, recall.frontier([point for curve in curves for point in curve])
 
 
+def binary_flat(data: DenseSet, passes: int) -> Point:
+    """The exact scan of the vectors' signs."""
+    faiss = library("faiss")
+    faiss.omp_set_num_threads(1)
+    index = faiss.IndexBinaryFlat(data.base.shape[1])
+    index.add(_scaled(data.base, "hamming"))
+    return _point(index, data, None, passes)
+
+
 def k_means(rows: Vectors, clusters: int, cores: int) -> tuple[float, Vectors, Array]:
     """The seconds to learn centroids and assign all rows, the centroids, and each row's cluster.
 
@@ -67,6 +77,8 @@ def k_means(rows: Vectors, clusters: int, cores: int) -> tuple[float, Vectors, A
 def _build(data: DenseSet, description: str, cores: int, training: int) -> tuple[Any, float]:
     faiss, rows = library("faiss"), _scaled(data.base, data.metric)
     faiss.omp_set_num_threads(cores)
+    if data.metric in ("l1", "hamming"):
+        raise Unavailable(f"these indexes of FAISS are not compared by {data.metric}")
     metric = faiss.METRIC_INNER_PRODUCT if data.metric == "ip" else faiss.METRIC_L2
     started = time.perf_counter()
     index = faiss.index_factory(rows.shape[1], description, metric)
@@ -79,23 +91,19 @@ def _build(data: DenseSet, description: str, cores: int, training: int) -> tuple
     return index, seconds
 
 
-def _point(index: Any, data: DenseSet, setting: float, passes: int) -> Point:
-    queries = _scaled(data.queries, data.metric)
-    micros = np.empty((passes, len(queries)))
-    ids = np.empty((len(queries), K), np.int64)
-    for times in micros:
-        for i in range(len(queries)):
-            started = time.perf_counter()
-            index.search(queries[i : i + 1], K, I=ids[i : i + 1])
-            times[i] = 1e6 * (time.perf_counter() - started)
-    found = [row[row >= 0].tolist() for row in ids]
-    point = Point.of(setting, recall.recalls(data, found), min(micros, key=np.sum))
+def _point(index: Any, data: DenseSet, setting: float | None, passes: int) -> Point:
+    queries = _scaled(data.queries, data.metric)[:, np.newaxis]
+    results, micros = time_calls([partial(index.search, query, K) for query in queries], passes)
+    found = [ids[ids >= 0].tolist() for _, ids in results]
+    point = Point.of(setting, recall.recalls(data, found), micros)
     say(f"  FAISS at {setting}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
     return point
 
 
-def _scaled(vectors: Vectors, metric: str) -> Vectors:
+def _scaled(vectors: Vectors, metric: str) -> Array:
     """Among vectors of unit length, Euclidean distance has the order of cosine distance."""
+    if metric == "hamming":
+        return np.packbits(vectors > 0, axis=1)
     if metric != "cosine":
         return np.array(vectors)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

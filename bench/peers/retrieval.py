@@ -8,7 +8,6 @@ import hashlib
 import json
 import struct
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -22,6 +21,7 @@ from scipy.sparse import csr_array  # type: ignore[import-untyped]
 from bench import recall
 from bench.common import Array, K, library, say
 from bench.data.sparse import SparseRows, SparseSet
+from bench.peers.timing import time_calls
 from bench.recall import Point
 
 # A way to search: its description, its main setting, a call for each query, and a result's ids.
@@ -54,14 +54,9 @@ def curve(name: str, data: SparseSet, passes: int) -> tuple[str, list[Point]]:
 
 def _point(data: SparseSet, way: Way, passes: int) -> Point:
     about, setting, calls, ids_of = way
-    micros, results = np.empty((passes, len(calls))), [calls[0]()] * len(calls)
-    for times in micros:
-        for i, call in enumerate(calls):
-            started = time.perf_counter()
-            results[i] = call()
-            times[i] = 1e6 * (time.perf_counter() - started)
+    results, micros = time_calls(calls, passes)
     found = [_completed(data, query, ids_of(result)) for query, result in enumerate(results)]
-    point = Point.of(setting, recall.recalls(data, found), min(micros, key=np.sum))
+    point = Point.of(setting, recall.recalls(data, found), micros)
     say(f"  {about}: recall {point.recall:.4f}, {point.micros:,.0f} µs")
     return point
 

@@ -11,6 +11,7 @@ from bench.stand import LABELS, Stand
 from bench.sweep import EQUAL_RECALLS
 
 CPU_TIMES = {"fashion": 2, "words": 5, "sift": 5, "sentences": 10, "wide": 10}  # any other: 1
+METRIC_TIMES = {"l1": 3, "hamming": 10}  # on the CPU, for any data set
 GPU_TIMES = {"sift": 5, "sentences": 40, "wide": 25}
 GPU_RATES = {"sentences": 10}
 GPU_QUERIES_A_SECOND = {"sentences": 100_000}  # of the most clients, with default settings
@@ -20,18 +21,21 @@ LOWER = Target("lower", lambda ratio: ratio > 1, lambda own, peer: peer / own)
 
 
 def cpu(context: Context, stand: Stand) -> None:
-    target = faster(CPU_TIMES.get(stand.data.name, 1))
+    target = faster(METRIC_TIMES.get(stand.data.metric) or CPU_TIMES.get(stand.data.name, 1))
     _beside_hnsw(context, stand, context.present("cpu"), target)
 
 
 def gpu(context: Context, stand: Stand) -> None:
     device = context.accelerator()
-    _beside_hnsw(context, stand, device, on_gpu(device, faster(GPU_TIMES.get(stand.data.name))))
+    times = None if stand.data.metric in METRIC_TIMES else GPU_TIMES.get(stand.data.name)
+    _beside_hnsw(context, stand, device, on_gpu(device, faster(times)))
 
 
 def ivfflat(context: Context, stand: Stand) -> None:
     if "ivfflat" not in context.options.indexes:
         raise Unavailable("IVFFlat was not run")
+    if stand.data.metric == "l1":
+        raise Unavailable("IVFFlat has no class for L1")
     built = stand.build("ivfflat").fast
     _beside_other(context, stand, LABELS["ivfflat"], built, stand.curve("ivfflat"))
 
