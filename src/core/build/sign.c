@@ -94,20 +94,13 @@ shorten_row(const FlashSegment *segment, size_t row)
 void
 flash_sign_rows(const FlashSegment *segment, FlashWindow window)
 {
-	const FlashShape *shape = &segment->header->shape;
-
 	for (uint32_t row = window.first; row < flash_window_end(window); row++)
 	{
 		if (flash_has_signatures(segment))
 			FLASH_SIMD_PICK(sign_row)(segment, row);
 		else if (flash_has_short_codes(segment))
 			shorten_row(segment, row);
-		else if (flash_has_bit_blocks(shape))
-			flash_set_block_bits(flash_bit_block(segment, row / FLASH_BLOCK_ROWS),
-								 row % FLASH_BLOCK_ROWS, shape, flash_segment_hash(segment, row));
-		else if (flash_has_grid(segment->header))
-			flash_set_grid_code(flash_grid_block(segment, row / FLASH_BLOCK_ROWS),
-								row % FLASH_BLOCK_ROWS, shape, flash_segment_grid(segment),
-								flash_segment_hash(segment, row));
+		else
+			flash_copy_to_block(segment, row);
 	}
 }

@@ -9,7 +9,6 @@
  */
 #include "core/join/band_selfjoin.h"
 
-#include "core/join/bands.h"
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/random.h"

@@ -8,38 +8,7 @@
 #ifndef FLASH_JOIN_BAND_SELFJOIN_H
 #define FLASH_JOIN_BAND_SELFJOIN_H
 
-#include "core/structure/request.h"
-
-typedef struct FlashPair
-{
-	uint32_t a;
-	uint32_t b;
-	double estimate; /* of their distance */
-} FlashPair;
-
-typedef struct FlashBandSelfjoin FlashBandSelfjoin;
-struct FlashBandSelfjoin
-{
-	FlashShape shape;
-	FlashMetric metric;
-	double radius;
-	double recall;
-	bool trusts_estimates; /* as in FlashJoin */
-
-	uint32_t count;
-	const FlashHash *const *hashes; /* of each row; NULL if it takes no part */
-
-	/*
-	 * Unless this is NULL, it is a union-find forest whose roots are their own parents.  Pairs
-	 * within one group may then be left out.  emit() may merge groups.
-	 */
-	const uint32_t *parents;
-
-	/* Receives each pair whose bound is within the radius, once.  It may change the array. */
-	void (*emit)(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count);
-
-	void (*report)(FlashBandSelfjoin *selfjoin, double share_done);
-};
+#include "core/join/bands.h"
 
 static inline uint32_t
 flash_root(const uint32_t *parents, uint32_t row)

@@ -1,16 +1,47 @@
 /*
  * bands.h
- *	  How a self-join cuts codes into bands, and compares the rows that share one.
+ *	  What a self-join is asked, how it cuts codes into bands, and how it compares their rows.
  */
 #ifndef FLASH_JOIN_BANDS_H
 #define FLASH_JOIN_BANDS_H
 
-#include "core/join/band_selfjoin.h"
+#include "core/structure/request.h"
 
 /* The nanoseconds that it takes to sort a row by a band. */
 #define FLASH_BAND_KEY_COST 25
 
 #define FLASH_MAX_BAND_SAMPLE 2048
+
+typedef struct FlashPair
+{
+	uint32_t a;
+	uint32_t b;
+	double estimate; /* of their distance */
+} FlashPair;
+
+typedef struct FlashBandSelfjoin FlashBandSelfjoin;
+struct FlashBandSelfjoin
+{
+	FlashShape shape;
+	FlashMetric metric;
+	double radius;
+	double recall;
+	bool trusts_estimates; /* as in FlashJoin */
+
+	uint32_t count;
+	const FlashHash *const *hashes; /* of each row; NULL if it takes no part */
+
+	/*
+	 * Unless this is NULL, it is a union-find forest whose roots are their own parents.  Pairs
+	 * within one group may then be left out.  emit() may merge groups.
+	 */
+	const uint32_t *parents;
+
+	/* Receives each pair whose bound is within the radius, once.  It may change the array. */
+	void (*emit)(FlashBandSelfjoin *selfjoin, FlashPair *pairs, size_t count);
+
+	void (*report)(FlashBandSelfjoin *selfjoin, double share_done);
+};
 
 /* A scheme's own state follows this, in one piece of memory.  Its functions may run on a thread. */
 typedef struct FlashBands FlashBands;

@@ -7,7 +7,6 @@
 #include <float.h>
 
 #include "core/values/distance.h"
-#include "core/values/maxsim.h"
 #include "core/values/sparse.h"
 
 static inline uint64_t

@@ -41,6 +41,10 @@ typedef enum FlashKind
 /* Rows are stored, and compared with a query, in blocks of this many. */
 #define FLASH_BLOCK_ROWS 32
 
+/* The most vectors in a multi-vector row, and the most dimensions of each. */
+#define FLASH_MAX_VECTORS 8192
+#define FLASH_MAX_MULTIVECTOR_WIDTH 4096
+
 /* The greatest size that a float holds exactly. */
 #define FLASH_MAX_SET_SIZE (1U << 24)
 

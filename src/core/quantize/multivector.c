@@ -6,7 +6,6 @@
 
 #include "core/quantize/family.h"
 #include "core/values/distance.h"
-#include "core/values/maxsim.h"
 
 static_assert(FLASH_MAX_MULTIVECTOR_WIDTH <= FLASH_MAX_CODE_SIZE, "no code is packed");
 static_assert(FLASH_MAX_VECTORS * (int64_t) FLASH_PRODUCT_UNIT <= INT32_MAX / 2, "sums fit");

@@ -247,6 +247,20 @@ flash_score_cells(const FlashSegment *segment, const uint8_t *row, float *scores
 	return FLASH_SIMD_PICK(greatest_score)(scores, segment->pack.count);
 }
 
+void
+flash_copy_to_block(const FlashSegment *segment, uint32_t row)
+{
+	const FlashShape *shape = &segment->header->shape;
+	size_t block = row / FLASH_BLOCK_ROWS;
+
+	if (flash_has_bit_blocks(shape))
+		flash_set_block_bits(flash_bit_block(segment, block), row % FLASH_BLOCK_ROWS, shape,
+							 flash_segment_hash(segment, row));
+	else if (flash_has_grid(segment->header))
+		flash_set_grid_code(flash_grid_block(segment, block), row % FLASH_BLOCK_ROWS, shape,
+							flash_segment_grid(segment), flash_segment_hash(segment, row));
+}
+
 uint32_t
 flash_row_cell(const FlashSegment *segment, uint32_t row)
 {

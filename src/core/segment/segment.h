@@ -27,9 +27,9 @@
  *	  checksums   one for each block of all the above; see checksum.h
  *
  * If the kind of value has signatures, a segment without learned cells has all its rows in one
- * cell. Voronoi cells have no radii, and a FlashGrid or nothing as their mean.  Their centroids are
- * rows, and their pack is the blocks of those; see voronoi/centres.h.  Multi-vector rows have no
- * cells, but their vectors have centroids; see plaid/train.h.
+ * cell.  Voronoi cells have no radii, and a FlashGrid or nothing as their mean.  Their centroids
+ * are rows, and their pack is the blocks of those; see voronoi/centres.h.  Multi-vector rows have
+ * no cells, but their vectors have centroids; see plaid/train.h.
  *
  * Long sparse vectors may have secondary lists beside their tables; see inverted/inverted.h.  The
  * three parts of those follow the features.
@@ -592,6 +592,9 @@ flash_segment_column(const FlashSegment *segment, size_t column)
 
 	return (FlashColumn){start, start + rows, (uint64_t *) (start + 2 * rows)};
 }
+
+/* Enters a row in its block, if the blocks have bits or grid codes.  May run on a thread. */
+extern void flash_copy_to_block(const FlashSegment *segment, uint32_t row);
 
 /* The bytes that a scan of this many rows reads. */
 static inline size_t

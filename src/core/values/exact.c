@@ -9,7 +9,6 @@
 
 #include "core/values/distance.h"
 #include "core/values/hamming.h"
-#include "core/values/maxsim.h"
 #include "core/values/sparse.h"
 
 #define VECTOR_SIZE 32
@@ -111,6 +110,30 @@ sparse_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b)
 }
 
 double
+flash_greatest_product(const FlashExact *row, const float *vector)
+{
+	double greatest = -INFINITY;
+
+	for (size_t start = 0; start < row->count; start += row->dimensions)
+	{
+		double product = flash_dense_dot(row->numbers + start, vector, (int) row->dimensions);
+
+		greatest = FLASH_MAX(greatest, product);
+	}
+	return greatest;
+}
+
+static double
+maxsim_distance(const FlashExact *row, const FlashExact *query)
+{
+	double distance = 0;
+
+	for (size_t start = 0; start < query->count; start += query->dimensions)
+		distance -= flash_greatest_product(row, query->numbers + start);
+	return distance;
+}
+
+double
 flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b)
 {
 	int dimensions = (int) FLASH_MIN(a->count, b->count);
@@ -118,7 +141,7 @@ flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *
 	if (a->key_size == sizeof(uint8_t))
 		return flash_bits_distance(metric, a->keys, b->keys, (size_t) dimensions);
 	if (metric == FLASH_MAXSIM)
-		return flash_maxsim_distance(a, b);
+		return maxsim_distance(a, b);
 	if (metric == FLASH_JACCARD)
 		return flash_jaccard_distance(a->count, b->count, FLASH_SIMD_PICK(count_shared)(a, b));
 	if (metric == FLASH_CONTAINMENT)

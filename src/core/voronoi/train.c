@@ -4,7 +4,6 @@
  */
 #include "core/voronoi/train.h"
 
-#include "core/build/sign.h"
 #include "core/ivf/assign.h"
 #include "core/ivf/sample.h"
 #include "core/util/host.h"
@@ -72,8 +71,8 @@ move_centres(void *argument, size_t block, int thread)
 			hashes[n] = flash_segment_hash(training->segment, rows[n * members / count]);
 		flash_family(shape)->find_centre(shape, hashes, count,
 										 flash_segment_hash(&training->centres, cell));
+		flash_copy_to_block(&training->centres, cell);
 	}
-	flash_sign_rows(&training->centres, (FlashWindow){block * FLASH_BLOCK_ROWS, FLASH_BLOCK_ROWS});
 }
 
 static void

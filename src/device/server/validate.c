@@ -3,7 +3,6 @@
  *	  Checks the names and shapes of segments, and the searches and joins that refer to them.
  */
 #include "core/lsh/tables.h"
-#include "core/values/maxsim.h"
 #include "device/server/validate.h"
 
 #include <string.h>

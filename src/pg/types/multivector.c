@@ -15,7 +15,6 @@
 #include "utils/float.h"
 
 #include "core/values/distance.h"
-#include "core/values/maxsim.h"
 #include "pg/types/distance_cache.h"
 #include "pg/types/pgvector.h"
 
@@ -147,7 +146,7 @@ exact_of(FlashValue value)
 						.dimensions = value.dimensions};
 }
 
-/* As flash_maxsim_distance(), but it can be interrupted. */
+/* As flash_exact_distance(), but it can be interrupted. */
 static double
 measure(const FlashExact *prepared, FlashExact other, bool query_is_prepared)
 {

@@ -6,7 +6,7 @@
 #include "core/quantize/family.h"
 #include "core/util/host.h"
 #include "core/util/simd.h"
-#include "core/values/maxsim.h"
+#include "core/values/exact.h"
 #include "support/unit.h"
 
 #define MAX_NUMBERS 65536
@@ -82,9 +82,11 @@ test_pair(uint32_t dimensions, uint32_t most, bool is_awkward)
 	static float numbers[2][MAX_NUMBERS];
 	FlashValue row = draw(numbers[0], 1 + unit_random() % most, dimensions, is_awkward);
 	FlashValue query = draw(numbers[1], 1 + unit_random() % most, dimensions, is_awkward);
-	double distance = flash_maxsim_distance(
+	double distance = flash_exact_distance(
+		FLASH_MAXSIM,
 		&(FlashExact){row.count * dimensions, .numbers = row.numbers, .dimensions = dimensions},
-		&(FlashExact){query.count * dimensions, .numbers = query.numbers, .dimensions = dimensions});
+		&(FlashExact){query.count * dimensions, .numbers = query.numbers,
+					  .dimensions = dimensions});
 
 	CHECK_NEAR(distance, add_up_distance(&row, &query), 1e-9 * fabs(distance));
 	CHECK(least_distance(&row, &query, 1) <= distance);
