@@ -30,6 +30,8 @@ family_compare(__global const FlashJob *job, __global const char *segment,
 		case FLASH_SPARSE:
 			return sparse_compare(row_code(row), operand, lane);
 		case FLASH_DENSE_L1:
+			if (job->width <= FLASH_MAX_FLOAT_CODE)
+				return float_code_compare(row_code(row), operand, job->operand_size, lane);
 			return scalar_compare(row_code(row), operand, job->width, job->terms.scale, lane);
 		case FLASH_MULTIVECTOR:
 			return multivector_compare(open_vector_codes(job, segment, row), operand,
@@ -54,6 +56,8 @@ family_bound(__global const FlashJob *job, const FlashTerms *terms, __global con
 			return job->is_exact ? flash_exact_sparse_bound(terms, sum, hash->scale)
 								 : sparse_bound(terms, hash, sum);
 		case FLASH_DENSE_L1:
+			if (job->width <= FLASH_MAX_FLOAT_CODE)
+				return flash_float_code_bound(as_float(sum));
 			return flash_scalar_bound(terms, sum, hash->scale, hash->error);
 		case FLASH_MULTIVECTOR:
 			return flash_multivector_bound(terms, sum, open_vector_codes(job, segment, row).error);

@@ -16,6 +16,19 @@ sum_differences(uchar16 levels, short16 operand, FlashScalarUnit common)
 	return four.x + four.y + four.z + four.w;
 }
 
+/* The bits of the sum for a short vector.  Only one work-item computes it, as floats need an order.
+ */
+static int
+float_code_compare(__global const char *code, __global const char *query, uint size, uint lane)
+{
+	float4 sums = 0;
+
+	for (uint i = 0; i < size / sizeof(float4) && lane == 0; i++)
+		sums += fabs(
+			FLASH_FLOAT_DIFFERENCE(AT(const float4, code, 0)[i], AT(const float4, query, 0)[i]));
+	return as_int((sums.x + sums.y) + (sums.z + sums.w));
+}
+
 /* One work-item's part of the sum of the absolute differences. */
 static int
 scalar_compare(__global const char *code, __global const char *query, uint width, float scale,

@@ -51,6 +51,16 @@ SELECT operator, graph_recall('items_v', operator, sample => 'id <= 40') >= 0.95
 FROM operators;
 SELECT error_of($$SELECT * FROM flash_cluster('items_v', 2)$$);
 
+-- Fingerprints, and queries with more ones than any row has.
+CREATE FUNCTION fingerprint(seed int, ones int) RETURNS bit(512) IMMUTABLE
+RETURN (SELECT bit_or(B'1'::bit(512) >> least(noise(seed, i) ^ 2 * 80, 511)::int) FROM generate_series(1, ones) AS i);
+CREATE TABLE molecules AS SELECT i AS id, fingerprint(i, 5 + i % 30) AS v FROM generate_series(1, 8000) AS i;
+CREATE INDEX molecules_v ON molecules USING flash (v) WITH (buckets = learned);
+SELECT ones, metric, recall >= 0.95 AS recall
+FROM unnest('{20, 45, 150}'::int[]) AS ones, unnest('{hamming, jaccard}'::text[]) AS metric,
+	flash_recall('molecules_v', format('SELECT fingerprint(-i, %s) FROM generate_series(1, 40) AS i', ones), metric => metric)
+ORDER BY ones, metric;
+
 -- Hashes with planted near-copies are paired by bands, which miss none.  Their first bits are constant.
 CREATE TABLE hashes (id int PRIMARY KEY, v bit(64));
 INSERT INTO hashes SELECT i, ((hashint8extended(i / 3, 1) # (1::bigint << i % 5) # (3::bigint << i % 7 * 4)) & (1::bigint << 56) - 1)::bit(64)
@@ -67,6 +77,12 @@ FROM ((TABLE found EXCEPT ALL TABLE planted) UNION ALL (TABLE planted EXCEPT TAB
 SELECT count(*) = (SELECT count(DISTINCT x) FROM planted, unnest(ARRAY[id, other]) AS x) AS all_grouped,
 	every(id / 3 = group_id / 3) AS apart
 FROM flash_duplicates('hashes_v', 4);
+
+-- A batch of searches has room for one, however little memory there is.
+SET maintenance_work_mem = '1MB';
+SELECT count(*) FROM (SELECT v FROM hashes WHERE id <= 40) AS a,
+	LATERAL (SELECT id FROM hashes AS b ORDER BY b.v <~> a.v LIMIT 22000) AS s;
+RESET maintenance_work_mem;
 
 -- Two vectors of zeros are at a Jaccard distance of 1, so they are no pair.
 CREATE TABLE zeros (id int PRIMARY KEY, v bit(3));

@@ -61,3 +61,17 @@ RESET plan_cache_mode;
 CREATE TABLE wide AS SELECT i AS id, topic_vector(i, i % 3, 8100) AS v FROM generate_series(1, 24) AS i;
 CREATE INDEX wide_v ON wide USING flash (v flash_l1_ops);
 SELECT is_exact('wide_v', '<+>', 'SELECT topic_vector(0, 1, 8100)::text', 5);
+
+-- A filter that passes few rows makes a search exact, so their bounds must allow for rounding.
+CREATE TABLE rounded AS SELECT i AS id, array_fill((255 - i % 2)::real, '{128}') AS v FROM generate_series(1, 3000) AS i;
+CREATE INDEX rounded_v ON rounded USING flash (v flash_l1_ops, id);
+SELECT flash_prewarm('rounded_v') > 0 AS prewarmed;
+SELECT count(*) FROM flash_search('rounded_v', array_fill(100.01::real, '{128}'), 10, key => 'id', max_distance => 19839, filter => 'id <= 8');
+
+-- Short vectors are kept whole, so those that lie far from zero can be told apart.
+CREATE TABLE places AS
+SELECT i AS id, ARRAY[48.8 + noise(i, 1) / 30, 2.3 + noise(i, 2) / 30]::real[] AS v FROM generate_series(1, 20000) AS i;
+CREATE INDEX places_v ON places USING flash (v flash_l1_ops) WITH (buckets = learned);
+SELECT recall >= 0.95 AS recall FROM flash_recall('places_v', samples => 30);
+SELECT sum(rows) FILTER (WHERE stage = 'check') < 20 AS tight, sum(rows) FILTER (WHERE stage = 'scan') < 4000 AS skips_cells
+FROM flash_explain('places_v', '{48.81, 2.31}');

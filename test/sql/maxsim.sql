@@ -55,3 +55,18 @@ SELECT error_of(statement) FROM unnest(ARRAY[
 	$$SELECT * FROM items ORDER BY v @# '{{1,2}}' LIMIT 1$$,
 	$$CREATE INDEX ON items USING flash (v)$$,
 	$$CREATE INDEX ON items USING flash (v flash_maxsim_ops) WITH (buckets = lsh)$$]) AS statement;
+
+-- JSON has lists of lists.
+SELECT flash_dense(' [ [1, 2.5],
+	[-3, 4e1] ]'), flash_dense('[[1, 2]]'::jsonb), left(error_of($$SELECT flash_dense('[[1, 2], [3]]')$$), 5) AS ragged;
+SELECT (SELECT id FROM flash_search('items_v', to_json(v)::text, 1)) = (SELECT id FROM flash_search('items_v', v, 1)) AS same
+FROM items WHERE id = 5;
+
+-- Each of these would take many seconds.
+CREATE TABLE long_rows AS SELECT i AS id, array_fill(i::real, '{8192, 1}') AS v FROM generate_series(1, 500) AS i;
+CREATE INDEX long_rows_v ON long_rows USING flash (v flash_maxsim_ops, id);
+SELECT flash_prewarm('long_rows_v') > 0 AS prewarmed;
+SET flash.recall = 1;
+SET statement_timeout = '300ms';
+SELECT id FROM long_rows ORDER BY v @# array_fill(1::real, '{8192, 1}') LIMIT 1;
+SELECT id FROM long_rows WHERE id < 200 ORDER BY v @# array_fill(1::real, '{8192, 1}') LIMIT 1;

@@ -172,7 +172,7 @@ flash_search_join_block_size(uint32_t wanted, size_t memory)
 {
 	size_t each = wanted * sizeof(FlashMatch) + sizeof(size_t) + sizeof(double);
 
-	return (uint32_t) FLASH_MIN(memory / each, INT32_MAX);
+	return (uint32_t) FLASH_MAX(FLASH_MIN(memory / each, INT32_MAX), 1);
 }
 
 FlashMatches

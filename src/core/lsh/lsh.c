@@ -116,7 +116,7 @@ request_cost(const FlashSegmentSearch *search, uint32_t probes, size_t shortlist
 	double per_probe = lsh ? (double) lsh->probing.gathered / lsh->probing.probes : 0;
 
 	return FLASH_REQUEST_COST + probes * (tables * PROBE_COST + per_probe * GATHER_COST) +
-		   flash_refine_cost(search->query, shortlist);
+		   flash_refine_cost(search->segment, search->query, shortlist);
 }
 
 static bool

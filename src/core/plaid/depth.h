@@ -8,8 +8,8 @@
  * - It is some factor deeper than the last place at which it has found one of its top k.  This
  *	 allows for a few rows that are far better than their estimates, as those with a rare word are.
  * - Few of the other rows are expected in the top k, if their keys scatter normally around a line
- *	 through their estimates.  The line is fitted to the refined rows.  This allows for a query
- *whose estimates tell little about any row.
+ *	 through their estimates.  The line is fitted to the refined rows.  This allows for a
+ *	 query whose estimates tell little about any row.
  */
 #ifndef FLASH_PLAID_DEPTH_H
 #define FLASH_PLAID_DEPTH_H

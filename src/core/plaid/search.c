@@ -15,8 +15,12 @@
 #define FIRST_LISTED 2048
 #define LISTED_GROWTH 8
 
-/* A search that needs more than one of so many rows scans all codes, which a device can do. */
+/* A search that needs more than one of so many rows, or more than fit, scans all codes. */
 #define SCANNED_RATIO 2
+
+/* A thread is worth waking for so many bytes.  On a busy machine, waiting for it takes far longer.
+ */
+#define BYTES_PER_THREAD ((size_t) 1 << 20)
 
 #define ROWS_PER_TASK 16
 #define CENTROIDS_PER_TASK 2048
@@ -36,6 +40,12 @@ typedef struct Refinement
 	FlashCandidate *candidates;
 	uint32_t count;
 } Refinement;
+
+static int
+useful_threads(int threads, size_t size)
+{
+	return (int) FLASH_MIN((size_t) threads, size / BYTES_PER_THREAD + 1);
+}
 
 /* Fills in half of the lanes of 16 centroids, from one tile of the query. */
 FLASH_INLINE void
@@ -95,6 +105,9 @@ flash_token_table(const FlashSegment *segment, const FlashQuery *query, int thre
 	table->groups = FLASH_MIN(flash_divide_up(tabulation.query.count, FLASH_TOKEN_LANES),
 							  FLASH_MAX_TOKEN_GROUPS);
 	table->entries = flash_alloc(flash_token_table_size(segment->header, table->groups));
+	threads =
+		useful_threads(threads, (size_t) tabulation.centroids.count * tabulation.centroids.width *
+									table->groups * TILES_PER_GROUP);
 	flash_parallel_for(tabulate_some, &tabulation,
 					   flash_divide_up(tabulation.centroids.count, CENTROIDS_PER_TASK), threads);
 	return *table;
@@ -104,10 +117,16 @@ flash_token_table(const FlashSegment *segment, const FlashQuery *query, int thre
 static void
 list_rows(FlashTopSearch *search, FlashRanking *ranking, size_t count)
 {
+	const FlashResources *resources = search->resources;
+	FlashResources own = *resources;
 	FlashTopK listed;
 
+	/* Each thread has a list of its own. */
+	own.threads = (int) flash_afford_threads(resources, count * sizeof(FlashCandidate));
+	search->resources = &own;
 	flash_topk_init(&listed, count, INFINITY);
 	flash_scan_method.search(search, &listed);
+	search->resources = resources;
 	flash_heap_sort(listed.candidates, listed.count);
 	if (ranking->listed.candidates != NULL)
 	{
@@ -166,11 +185,13 @@ refine_to(const FlashTopSearch *search, FlashRanking *ranking, size_t depth)
 {
 	Refinement refinement = {&search->request, ranking->listed.candidates + ranking->depth,
 							 (uint32_t) (depth - ranking->depth)};
+	size_t size =
+		flash_query_scan_size(search->request.segment, search->request.query, refinement.count);
 
 	if (flash_should_read_ahead())
 		read_codes_ahead(&refinement);
 	flash_parallel_for(refine_some, &refinement, flash_divide_up(refinement.count, ROWS_PER_TASK),
-					   search->resources->threads);
+					   useful_threads(search->resources->threads, size));
 	for (; ranking->depth < depth; ranking->depth++)
 		flash_topk_offer(
 			&ranking->places,
@@ -181,7 +202,8 @@ refine_to(const FlashTopSearch *search, FlashRanking *ranking, size_t depth)
 static bool
 refine_in_order(FlashTopSearch *search, FlashRanking *ranking, float limit)
 {
-	size_t most = FLASH_MAX(ranking->rows / SCANNED_RATIO, FIRST_LISTED);
+	size_t room = search->resources->memory / (2 * sizeof(FlashCandidate));
+	size_t most = FLASH_MAX(FLASH_MIN(ranking->rows / SCANNED_RATIO, room), FIRST_LISTED);
 	size_t needed = FLASH_MAX(FIRST_DEPTH, ranking->places.wanted);
 
 	list_rows(search, ranking, FLASH_MAX(FIRST_LISTED, needed));
@@ -194,6 +216,10 @@ refine_in_order(FlashTopSearch *search, FlashRanking *ranking, float limit)
 			if (needed > most)
 				return false;
 			list_rows(search, ranking, FLASH_MIN(ranking->listed.wanted * LISTED_GROWTH, most));
+
+			/* A damaged segment lists no more rows. */
+			if (ranking->listed.count < ranking->depth)
+				break;
 		}
 		refine_to(search, ranking, FLASH_MIN(needed, ranking->listed.count));
 		needed = flash_needed_depth(ranking, limit, search->request.query->miss);

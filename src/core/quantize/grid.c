@@ -50,15 +50,13 @@ void
 flash_grid_query_prepare(FlashGridQuery *own, const FlashGrid *grid, const FlashQuery *query)
 {
 	const FlashTerms *terms = &query->terms;
-	const int16_t *operand = query->operand;
 	size_t width = flash_dense_width(&query->shape);
 	double axes = query->shape.dimensions;
 	double deviations = fmin(query->deviations, sqrt(-2 * log(FLASH_EXACT_CHANCE)));
 	double steps = fmax(deviations, 0) * sqrt(axes) / 2 + (axes + 1) * SHIFT_ROUNDING;
 	float numbers[FLASH_MAX_WIDTH];
 
-	for (size_t i = 0; i < width; i++)
-		numbers[i] = (float) operand[i] * terms->scale;
+	flash_scalar_decode_query(query, numbers);
 	FLASH_SIMD_PICK(find_levels)(grid, numbers, width, own->levels);
 	own->terms = (FlashGridTerms){
 		grid->step, (float) (steps * grid->step + axes * terms->scale + terms->error)};

@@ -1,7 +1,6 @@
 /*
  * grid.h
- *	  Grid codes: four bits for each coordinate of a vector under the L1 distance, to be scanned
- *first.
+ *	  Grid codes, which have four bits of each coordinate, and are scanned first under L1.
  *
  * All rows of a segment share one grid.  It has 16 levels on each axis, one step apart, and a
  * coordinate beyond them gets the first or the last.  Each axis is shifted by a random part of a

@@ -16,8 +16,8 @@
 #define BISECTIONS 12
 #define LEAST_STEP 0x1p-112
 
-/* With a step of at least this share of its origin, a shift keeps 11 bits in a float. */
-#define LEAST_STEP_SHARE 0x1p-12
+/* With a step of at least this share of its origin, a shift keeps 10 bits in a float. */
+#define LEAST_STEP_SHARE 0x1p-13
 
 typedef struct Axis
 {

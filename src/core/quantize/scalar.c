@@ -26,10 +26,23 @@
 
 #define SUM_LANES 16
 
+static bool
+is_short(const FlashShape *shape)
+{
+	return shape->dimensions <= FLASH_MAX_FLOAT_CODE;
+}
+
+static size_t
+scalar_code_size(const FlashShape *shape)
+{
+	return is_short(shape) ? flash_round_up(shape->dimensions, FLASH_FLOAT_LANES) * sizeof(float)
+						   : flash_dense_code_size(shape);
+}
+
 static size_t
 scalar_operand_size(const FlashShape *shape, uint32_t count)
 {
-	return flash_dense_width(shape) * sizeof(int16_t);
+	return is_short(shape) ? scalar_code_size(shape) : flash_dense_width(shape) * sizeof(int16_t);
 }
 
 /* The least power of two of which 'top' multiples reach the peak. */
@@ -108,12 +121,27 @@ FLASH_SIMD_VARIANTS(void, find_levels,
 					find_levels(value, width, stride, levels, hash))
 
 static void
+keep_floats(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
+{
+	float numbers[FLASH_MAX_FLOAT_CODE] = {0};
+
+	memcpy(numbers, value->numbers, value->count * sizeof(float));
+	*hash = (FlashHash){flash_stored_norm(add_up(numbers, FLASH_MAX_FLOAT_CODE))};
+	memcpy(hash->code, numbers, scalar_code_size(shape));
+}
+
+static void
 scalar_hash(const FlashShape *shape, const FlashValue *value, FlashHash *hash)
 {
 	uint32_t width = flash_dense_width(shape);
 	bool is_packed = flash_dense_is_packed(width);
 	uint8_t levels[FLASH_MAX_WIDTH];
 
+	if (is_short(shape))
+	{
+		keep_floats(shape, value, hash);
+		return;
+	}
 	FLASH_SIMD_PICK(find_levels)
 	(value, width, is_packed ? PACKED_STRIDE : 1, is_packed ? levels : hash->code, hash);
 	for (size_t i = 0; is_packed && i < width / 2; i++)
@@ -135,10 +163,18 @@ levels_of(const FlashHash *hash, uint32_t width, uint8_t *restrict buffer)
 	return buffer;
 }
 
-void
-flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *restrict numbers)
+static void
+decode_floats(const FlashShape *shape, const void *code, float *numbers)
 {
-	size_t width = flash_dense_width(shape);
+	memset(numbers, 0, FLASH_MAX_FLOAT_CODE * sizeof(float));
+	memcpy(numbers, code, scalar_code_size(shape));
+	for (size_t i = 0; i < FLASH_MAX_FLOAT_CODE; i++)
+		numbers[i] *= (float) (1 / FLASH_NORM_UNIT);
+}
+
+static void
+decode_levels(const FlashHash *hash, size_t width, float *restrict numbers)
+{
 	uint8_t buffer[FLASH_MAX_WIDTH];
 	const uint8_t *levels = levels_of(hash, width, buffer);
 	int zero = flash_scalar_unit(0, hash->scale).zero;
@@ -146,6 +182,28 @@ flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *restr
 
 	for (size_t i = 0; i < width; i++)
 		numbers[i] = (float) (levels[i] - zero) * step;
+}
+
+void
+flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *numbers)
+{
+	if (is_short(shape))
+		decode_floats(shape, hash->code, numbers);
+	else
+		decode_levels(hash, flash_dense_width(shape), numbers);
+}
+
+void
+flash_scalar_decode_query(const FlashQuery *query, float *restrict numbers)
+{
+	const int16_t *operand = query->operand;
+	size_t width = flash_dense_width(&query->shape);
+
+	if (is_short(&query->shape))
+		decode_floats(&query->shape, query->operand, numbers);
+	else
+		for (size_t i = 0; i < width; i++)
+			numbers[i] = (float) operand[i] * query->terms.scale;
 }
 
 static void
@@ -158,18 +216,6 @@ set_terms(FlashQuery *query, float scale, float error)
 }
 
 static void
-scalar_prepare(FlashQuery *query, const FlashValue *value)
-{
-	int16_t *operand = memset(query->operand, 0, query->operand_size);
-	double unit = step_for(peak_of(value), OPERAND_TOP);
-
-	scalar_hash(&query->shape, value, query->hash);
-	for (size_t i = 0; i < value->count; i++)
-		operand[i] = (int16_t) flash_round(value->numbers[i] * (float) (1 / unit));
-	set_terms(query, (float) (unit / FLASH_NORM_UNIT), 0);
-}
-
-static void
 scalar_prepare_hash(FlashQuery *query)
 {
 	uint32_t width = flash_dense_width(&query->shape);
@@ -178,9 +224,43 @@ scalar_prepare_hash(FlashQuery *query)
 	FlashScalarUnit common = flash_scalar_unit(0, query->hash->scale);
 	int16_t *operand = query->operand;
 
-	for (size_t i = 0; i < width; i++)
-		operand[i] = (int16_t) ((levels[i] - common.zero) * (1 << FLASH_SCALAR_FRACTION_BITS));
+	if (is_short(&query->shape))
+		memcpy(operand, query->hash->code, query->operand_size);
+	else
+		for (size_t i = 0; i < width; i++)
+			operand[i] = (int16_t) ((levels[i] - common.zero) * (1 << FLASH_SCALAR_FRACTION_BITS));
 	set_terms(query, common.unit, query->hash->error);
+}
+
+static void
+scalar_prepare(FlashQuery *query, const FlashValue *value)
+{
+	int16_t *operand = memset(query->operand, 0, query->operand_size);
+	double unit = step_for(peak_of(value), OPERAND_TOP);
+
+	scalar_hash(&query->shape, value, query->hash);
+	if (is_short(&query->shape))
+	{
+		scalar_prepare_hash(query);
+		return;
+	}
+	for (size_t i = 0; i < value->count; i++)
+		operand[i] = (int16_t) flash_round(value->numbers[i] * (float) (1 / unit));
+	set_terms(query, (float) (unit / FLASH_NORM_UNIT), 0);
+}
+
+static float
+bound_floats(const FlashQuery *query, const FlashHash *hash)
+{
+	const float *operand = query->operand;
+	const float *numbers = (const float *) hash->code;
+	float sums[FLASH_FLOAT_LANES] = {0};
+
+	for (size_t first = 0; first < query->operand_size / sizeof(float); first += FLASH_FLOAT_LANES)
+		for (size_t lane = 0; lane < FLASH_FLOAT_LANES; lane++)
+			sums[lane] +=
+				fabsf(FLASH_FLOAT_DIFFERENCE(numbers[first + lane], operand[first + lane]));
+	return flash_float_code_bound((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 FLASH_INLINE int
@@ -264,7 +344,10 @@ static void
 scalar_bound_codes(const FlashQuery *query, const FlashHash *const *hashes, uint32_t count,
 				   float *dissimilarities)
 {
-	if (flash_simd >= FLASH_SIMD_AVX2)
+	if (is_short(&query->shape))
+		for (uint32_t row = 0; row < count; row++)
+			dissimilarities[row] = bound_floats(query, hashes[row]);
+	else if (flash_simd >= FLASH_SIMD_AVX2)
 		bound_codes_avx2(query, hashes, count, dissimilarities);
 	else
 		bound_codes_plain(query, hashes, count, dissimilarities);
@@ -299,6 +382,9 @@ scalar_measure(const FlashShape *shape, FlashMetric metric, const FlashHash *row
 {
 	float numbers[2][FLASH_MAX_WIDTH];
 
+	if (is_short(shape))
+		return flash_dense_l1((const float *) row->code, (const float *) query->code,
+							  (int) shape->dimensions);
 	if (row->error != 0 || query->error != 0)
 		return NAN;
 	flash_scalar_decode(shape, row, numbers[0]);
@@ -312,7 +398,7 @@ const FlashFamily flash_scalar_family = {
 	.hash_bits = 1,
 	.first_wanted = 16,
 	.join_extra_wanted = 10,
-	.code_size = flash_dense_code_size,
+	.code_size = scalar_code_size,
 	.operand_size = scalar_operand_size,
 	.hash = scalar_hash,
 	.prepare = scalar_prepare,

@@ -15,6 +15,10 @@
  * compared with it in a common unit, to which one of the two is shifted down.  The bound then
  * follows from the triangle inequality, so it is certain at any recall.
  *
+ * A short vector is not rounded, because its code has room for its floats.  Such vectors are often
+ * coordinates or measurements that lie far from zero, which a byte would not tell apart.  The
+ * operand is then a copy of the code, the scale is 0, and there is no error.
+ *
  * This file is compiled both as C and as OpenCL C.
  */
 #ifndef FLASH_QUANTIZE_SCALAR_H
@@ -31,6 +35,20 @@
 
 /* Covers the roundings of one coordinate, in the common unit. */
 #define FLASH_SCALAR_SLACK 2
+
+/* The most dimensions of a short vector.  Its floats are added in four lanes. */
+#define FLASH_MAX_FLOAT_CODE 64
+#define FLASH_FLOAT_LANES 4
+
+/* One coordinate's part of the distance between short vectors, in FLASH_NORM_UNIT. */
+#define FLASH_FLOAT_DIFFERENCE(a, b) ((a) *0x1p-16F - (b) *0x1p-16F)
+
+/* The least distance of a short vector whose absolute differences have this sum. */
+FLASH_INLINE float
+flash_float_code_bound(float sum)
+{
+	return FLASH_MAX(sum * (1 - 0x1p-19F) - FLT_MIN, 0.0F);
+}
 
 typedef struct FlashScalarUnit
 {
@@ -72,6 +90,9 @@ flash_scalar_bound(const FlashTerms *terms, int sum, float row_scale, float row_
 /* Gives the numbers that a code stands for, in FLASH_NORM_UNIT, filled up to the width with zeros.
  */
 extern void flash_scalar_decode(const FlashShape *shape, const FlashHash *hash, float *numbers);
+
+/* The same for a query's operand. */
+extern void flash_scalar_decode_query(const FlashQuery *query, float *numbers);
 
 #endif
 

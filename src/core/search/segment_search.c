@@ -29,7 +29,7 @@
 /* Secondary lists that cost less than a search of the tables are taken from the start. */
 #define TABLES_COST ((size_t) 500000)
 
-#define ROWS_PER_CHECK 4096
+#define ROWS_PER_CHECK FLASH_BLOCK_ROWS
 
 /* The rows of a range are far apart, so the verification of each is prepared so many rows ahead. */
 #define VERIFY_LOOKAHEAD 4
@@ -92,7 +92,7 @@ static double
 direct_cost(const FlashSegmentSearch *search)
 {
 	return flash_is_restricted(&search->allowed)
-			   ? flash_refine_cost(search->query, search->most_allowed)
+			   ? flash_refine_cost(search->segment, search->query, search->most_allowed)
 			   : INFINITY;
 }
 
@@ -102,7 +102,9 @@ allows_few_rows(FlashSegmentSearch *search)
 	if (search->structure->favours_direct != NULL)
 		return flash_is_restricted(&search->allowed) && search->structure->favours_direct(search);
 	return direct_cost(search) <=
-		   FLASH_REQUEST_COST + DIRECT_SHARE * (double) flash_segment_scan_size(search->segment);
+		   FLASH_REQUEST_COST +
+			   DIRECT_SHARE * (double) flash_query_scan_size(search->segment, search->query,
+															 search->segment->header->rows);
 }
 
 /* Whether a device would scan all allowed rows sooner than the CPU can refine them. */
@@ -189,10 +191,14 @@ refine_allowed(FlashSegmentSearch *search, FlashGoal goal, FlashTopK *found)
 	FlashQuery query = *search->query;
 	FlashRefiner refiner;
 
-	/* Other codes give no certain bounds, so the caller then checks every row by its value. */
+	/*
+	 * This makes the bounds certain.  For codes of symbols it makes them 0, so the caller then
+	 * checks every row by its value.  The bias of some families is a part of their certain bounds.
+	 */
 	if (!flash_is_exact(&query) && search->most_allowed <= ALWAYS_EXACT_ROWS)
 	{
-		query.terms.bias = 0;
+		if (flash_family(&query.shape)->prepare_hash == NULL)
+			query.terms.bias = 0;
 		query.terms.spread = 1;
 	}
 

@@ -1,7 +1,6 @@
 /*
  * grid_scan.h
- *	  The scan stage for vectors under the L1 distance: it refines the rows that their grid codes
- *leave.
+ *	  The scan stage under the L1 distance: it refines the rows that their grid codes leave.
  */
 #ifndef FLASH_STRUCTURE_GRID_SCAN_H
 #define FLASH_STRUCTURE_GRID_SCAN_H

@@ -128,9 +128,24 @@ extern size_t flash_request_rows(const FlashRequest *request);
 /* The number of allowed rows in a range of any length. */
 extern uint32_t flash_count_visited_rows(const FlashRequest *request, const FlashVisit *visit);
 
-static inline double
-flash_refine_cost(const FlashQuery *query, size_t rows)
+/* The bytes that a scan of so many rows' codes reads.  Each tile of a query's vectors reads them
+ * all. */
+static inline size_t
+flash_query_scan_size(const FlashSegment *segment, const FlashQuery *query, size_t rows)
 {
+	size_t tiles = query->shape.kind == FLASH_MULTIVECTOR
+					   ? flash_divide_up(flash_hash_features(query->hash)->count, FLASH_TILE_LANES)
+					   : 1;
+
+	return tiles * flash_scan_size(segment, rows);
+}
+
+/* The segment is NULL for rows that are in none. */
+static inline double
+flash_refine_cost(const FlashSegment *segment, const FlashQuery *query, size_t rows)
+{
+	if (query->shape.kind == FLASH_MULTIVECTOR && segment != NULL)
+		return (double) flash_query_scan_size(segment, query, rows);
 	return (double) (rows * (FLASH_REFINE_COST + flash_hash_size(&query->shape)));
 }
 

@@ -27,6 +27,7 @@
 #define MAX_SEEDS 160
 
 #define BYTES_PER_TASK ((size_t) 1 << 20)
+#define MAX_VISIT_SIZE ((size_t) 64 << 20)
 
 /*
  * A thread is worth waking for this many bytes of visits.  The second figure is for an approximate
@@ -350,7 +351,7 @@ read_size(const FlashRequest *request, size_t rows)
 		return rows * flash_short_read_size(request->short_query) / FLASH_BLOCK_ROWS;
 	if (request->token_table != NULL)
 		return flash_token_scan_size(request, rows);
-	return flash_scan_size(request->segment, rows);
+	return flash_query_scan_size(request->segment, request->query, rows);
 }
 
 size_t
@@ -372,8 +373,8 @@ flash_scan_cost(const FlashRequest *request)
 	return read_size(request, rows);
 }
 
-void
-flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
+static void
+scan_visits(const FlashRequest *request, int threads, FlashTopK *best)
 {
 	size_t size = flash_scan_cost(request);
 	bool skips_cells =
@@ -408,6 +409,33 @@ flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
 	}
 	if (threads > 1)
 		flash_free(scan.workers);
+}
+
+/* A task has whole visits, so it could not be interrupted for long if their rows take much work. */
+void
+flash_scan(const FlashRequest *request, int threads, FlashTopK *best)
+{
+	uint32_t step = (uint32_t) (MAX_VISIT_SIZE / (read_size(request, 1) + 1) + 1);
+	FlashRequest divided = *request;
+	FlashVisit *visits;
+
+	if (step >= FLASH_VISIT_ROWS)
+	{
+		scan_visits(request, threads, best);
+		return;
+	}
+
+	divided.visits = visits = flash_alloc(
+		(request->visit_count + flash_request_rows(request) / step) * sizeof(FlashVisit));
+	divided.visit_count = 0;
+	for (const FlashVisit *visit = request->visits; visit < request->visits + request->visit_count;
+		 visit++)
+		for (uint32_t first = visit->first_row; first < visit->end_row; first += step)
+			visits[divided.visit_count++] =
+				(FlashVisit){first, FLASH_MIN(first + step, visit->end_row), visit->cell,
+							 visit->key, visit->radius};
+	scan_visits(&divided, threads, best);
+	flash_free(visits);
 }
 
 void

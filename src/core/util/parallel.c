@@ -60,6 +60,13 @@ flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int thre
 }
 
 void
+flash_check_interrupts_if_alone(void)
+{
+	if (omp_get_level() == 0)
+		flash_check_interrupts();
+}
+
+void
 flash_limit_idle_threads(int most)
 {
 	if (pool_size > most && omp_pause_resource_all(omp_pause_hard) == 0)

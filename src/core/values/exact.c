@@ -7,6 +7,7 @@
  */
 #include "core/values/exact.h"
 
+#include "core/util/parallel.h"
 #include "core/values/distance.h"
 #include "core/values/hamming.h"
 #include "core/values/sparse.h"
@@ -109,8 +110,8 @@ sparse_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b)
 	return metric == FLASH_COSINE ? flash_sparse_cosine_by_dot(&x, &y, dot) : 0 - dot;
 }
 
-double
-flash_greatest_product(const FlashExact *row, const float *vector)
+static double
+greatest_product(const FlashExact *row, const float *vector)
 {
 	double greatest = -INFINITY;
 
@@ -129,7 +130,10 @@ maxsim_distance(const FlashExact *row, const FlashExact *query)
 	double distance = 0;
 
 	for (size_t start = 0; start < query->count; start += query->dimensions)
-		distance -= flash_greatest_product(row, query->numbers + start);
+	{
+		flash_check_interrupts_if_alone();
+		distance -= greatest_product(row, query->numbers + start);
+	}
 	return distance;
 }
 

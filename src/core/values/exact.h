@@ -31,9 +31,6 @@ typedef struct FlashExact
  */
 extern double flash_exact_distance(FlashMetric metric, const FlashExact *a, const FlashExact *b);
 
-/* The greatest inner product of one vector with any of a multi-vector row's. */
-extern double flash_greatest_product(const FlashExact *row, const float *vector);
-
 static inline double
 flash_jaccard_distance(uint32_t a_count, uint32_t b_count, uint32_t in_both)
 {

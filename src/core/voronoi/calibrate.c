@@ -16,7 +16,8 @@
 #define QUERIES 512
 #define NEIGHBOURS 10
 
-/* So many of the queries, those whose neighbours are farthest, are also measured by themselves. */
+/* So many of the queries, those whose neighbours or centres are farthest, are also measured by
+ * themselves. */
 #define FAR_QUERIES (QUERIES / 4)
 
 /*
@@ -56,6 +57,7 @@ struct FlashVoronoiCalibration
 typedef struct Trial
 {
 	float reach; /* the key of its last neighbour */
+	float least; /* the distance of its nearest centre */
 	uint32_t count;
 	float ratios[NEIGHBOURS];
 } Trial;
@@ -185,7 +187,7 @@ place_of(const float *distances, uint32_t cells, float distance)
 static Trial
 try_band(const FlashSegment *segment, const FlashTopK *band, const float *distances, float least)
 {
-	Trial trial = {.count = band->count};
+	Trial trial = {.least = least, .count = band->count};
 
 	for (uint32_t n = 0; n < trial.count; n++)
 	{
@@ -231,6 +233,14 @@ compare_trials(const void *a, const void *b)
 	return order != 0 ? order : memcmp(a, b, sizeof(Trial));
 }
 
+static int
+compare_trials_by_centre(const void *a, const void *b)
+{
+	int order = compare_floats(&((const Trial *) a)->least, &((const Trial *) b)->least);
+
+	return order != 0 ? order : compare_trials(a, b);
+}
+
 /* Sorts what the queries have reached. */
 static float
 reach_of(float *reached)
@@ -269,6 +279,8 @@ measure(FlashVoronoiCalibration *calibration, uint32_t metric, float *distances,
 	{
 		float *quantiles = header->margin_ratios[metric].quantiles[band];
 
+		qsort(trials[band], QUERIES, sizeof(Trial), compare_trials_by_centre);
+		raise_quantiles(trials[band], FAR_QUERIES, quantiles);
 		qsort(trials[band], QUERIES, sizeof(Trial), compare_trials);
 		raise_quantiles(trials[band], QUERIES, quantiles);
 		raise_quantiles(trials[band], FAR_QUERIES, quantiles);
@@ -300,6 +312,8 @@ flash_voronoi_ratio(const FlashSegmentHeader *header, const FlashQuery *query, f
 	float most_rank = 2 * NEIGHBOURS;
 	float ratio = 0;
 
+	if (least > header->centre_reach * (query->terms.metric == FLASH_JACCARD ? 1 : REACH_FACTOR))
+		return INFINITY;
 	for (uint32_t band = 0; band < FLASH_RANK_BANDS; band++, most_rank *= FLASH_BAND_RATIO)
 	{
 		ratio = fmaxf(ratio, flash_margin_ratio(&header->margin_ratios[metric], band,

@@ -6,8 +6,7 @@
  *
  *	  margin = the query's distance to a cell's centre - its distance to the nearest centre
  *	  weight = the fourth root of the cell's place among all cells, in the order of their margins
- *	  ratio  = the margin * the weight of a neighbour's cell / the square root of the neighbour's
- *key
+ *	  ratio  = the margin * the weight of a neighbour's cell / the square root of its key
  *
  * The square root is there because each coordinate in which a neighbour differs adds to the margin
  * or takes from it, as in a random walk.  The weight keeps a query that is about as far from many
@@ -16,8 +15,12 @@
  * Nothing is assumed of neighbours that are farther than those that were measured.  So each band
  * has a reach, and a query whose limit is beyond that takes a higher band, or in the end a full
  * scan.  The rows with the farthest neighbours are also measured by themselves, because a table in
- * which most rows have near-copies would otherwise tell nothing about a new value.  A query that is
- * farther from its nearest centre than the rows are is unlike them, and never takes the first band.
+ * which most rows have near-copies would otherwise tell nothing about a new value.
+ *
+ * A query that is farther from its nearest centre than the rows are is unlike them.  It never takes
+ * the first band, and if it is much farther it scans all rows.  Under the Jaccard distance it
+ * always does, because margins say little about the neighbours of a query with more ones than the
+ * rows.
  */
 #ifndef FLASH_VORONOI_CALIBRATE_H
 #define FLASH_VORONOI_CALIBRATE_H

@@ -1,7 +1,6 @@
 /*
  * probe.h
- *	  Chooses the Voronoi cells that one query scans: those that may hold a neighbour, at its
- *recall.
+ *	  Chooses the Voronoi cells that one query scans: those that may hold a neighbour.
  */
 #ifndef FLASH_VORONOI_PROBE_H
 #define FLASH_VORONOI_PROBE_H

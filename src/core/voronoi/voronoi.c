@@ -37,7 +37,7 @@ voronoi_favours_direct(FlashSegmentSearch *search)
 {
 	double share = flash_is_exact(search->query) ? 1 : FILTERED_SHARE;
 
-	return flash_refine_cost(search->query, search->most_allowed) <=
+	return flash_refine_cost(search->segment, search->query, search->most_allowed) <=
 		   FLASH_REQUEST_COST + share * (double) flash_segment_scan_size(search->segment);
 }
 

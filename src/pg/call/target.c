@@ -255,7 +255,8 @@ cast_value(Datum value, Oid source, Oid type, int32 typmod)
 static bool
 is_dense_list(const FlashTarget *target, Oid type)
 {
-	return flash_is_dense_kind(target->column->kind) && flash_is_list_type(type);
+	return (flash_is_dense_kind(target->column->kind) || target->value_type == FLOAT4ARRAYOID) &&
+		   flash_is_list_type(type);
 }
 
 bool
@@ -267,7 +268,8 @@ flash_target_casts(const FlashTarget *target, Oid type)
 bool
 flash_target_accepts(const FlashTarget *target, Oid type)
 {
-	if (flash_target_casts(target, type))
+	if (flash_target_casts(target, type) ||
+		(is_dense_list(target, type) && target->value_type == FLOAT4ARRAYOID))
 		return true;
 	return flash_is_dense_kind(target->column->kind) &&
 		   has_cast(FLOAT4ARRAYOID, target->value_type) &&

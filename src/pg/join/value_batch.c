@@ -30,6 +30,9 @@
  */
 #define MIN_TASK_COST 8192
 #define MAX_TASK_COST (1 << 21)
+
+/* An item that costs more is left to the backend, which can be interrupted within it. */
+#define MAX_THREAD_ITEM_COST (1 << 30)
 #define TASKS_PER_THREAD 4
 
 typedef struct BatchRow
@@ -147,6 +150,8 @@ flush_batch(Batch *batch)
 	batch->items_per_task = flash_divide_up(cost * batch->items, batch->cost);
 	tasks = flash_divide_up(batch->items, batch->items_per_task);
 
+	if (batch->cost / batch->items > MAX_THREAD_ITEM_COST)
+		threads = 1;
 	if (!batch->input->reranker->needs_backend)
 		flash_parallel_for(run_task, batch, tasks, threads);
 	else
@@ -178,6 +183,9 @@ add_row(Batch *batch, FlashExact value, FlashStoredVector stored, const FlashSor
 	size_t count = next_row(batch, items) - items;
 	uint64 other = value.key_size > 0 && work->operands ? work->operands[items->detail].count : 0;
 
+	/* Each vector of a multi-vector row is multiplied with all of the other row. */
+	if (value.dimensions > 0 && work->operands != NULL)
+		other = (uint64) value.count / value.dimensions * work->operands[items->detail].count;
 	batch->items += count;
 	batch->cost += count * (value.count + other + 1) * Max(work->distances, 1);
 	batch->rows[batch->count++] = (BatchRow){value, stored, items, batch->items};

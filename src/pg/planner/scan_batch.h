@@ -1,7 +1,6 @@
 /*
  * scan_batch.h
- *	  What a FlashScan does for a FlashBatch: it prepares the searches for rows that are yet to
- *come.
+ *	  What a FlashScan does for a FlashBatch: it prepares the searches for later rows.
  */
 #ifndef FLASH_PLANNER_SCAN_BATCH_H
 #define FLASH_PLANNER_SCAN_BATCH_H

@@ -120,6 +120,7 @@ search_segment(FlashBranch *branch, FlashGoal goal, FlashResources resources, si
 		flash_segment_search_narrow(&branch->search, flash_source_unoffered(branch->source),
 									branch->source->left);
 	resources.threads = (int) Max(1, Min((size_t) resources.threads, copies));
+	resources.memory = memory;
 	flash_segment_search_next(&branch->search, goal, &resources, found);
 	branch->excludes |= is_amid_deleted_rows(branch->source, found);
 }
@@ -143,5 +144,5 @@ flash_branch_step_cost(const FlashBranch *branch)
 		return FLASH_REQUEST_COST + (double) step->rows * FLASH_POSTING_COST;
 	if (step->stage == FLASH_STAGE_SCAN)
 		return (double) flash_scan_size(branch->source->segment, step->rows);
-	return flash_refine_cost(branch->query, step->rows);
+	return flash_refine_cost(branch->source->segment, branch->query, step->rows);
 }

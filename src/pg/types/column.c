@@ -72,10 +72,14 @@ flash_check_shape(Relation index, const FlashShape *shape, const FlashValue *val
 {
 	if (shape->dimensions != 0 && value->dimensions != shape->dimensions)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-				errmsg_plural("vector has %s dimension, but index \"%s\" has %s",
-							  "vector has %s dimensions, but index \"%s\" has %s",
-							  value->dimensions, dimensions_text(value->dimensions),
-							  RelationGetRelationName(index), dimensions_text(shape->dimensions)),
+				shape->kind == FLASH_BITS
+					? errmsg("bit vector has the length %u, but index \"%s\" has %u",
+							 value->dimensions, RelationGetRelationName(index), shape->dimensions)
+					: errmsg_plural("vector has %s dimension, but index \"%s\" has %s",
+									"vector has %s dimensions, but index \"%s\" has %s",
+									value->dimensions, dimensions_text(value->dimensions),
+									RelationGetRelationName(index),
+									dimensions_text(shape->dimensions)),
 				errdetail("The option \"dimensions\", or else the rows, fix an index's dimensions. "
 						  "Deleted rows count until VACUUM removes them."),
 				flash_sparse_errhint_dimensions(Max(value->dimensions, shape->dimensions)));

@@ -46,7 +46,11 @@ check_shape(ArrayType *array)
 	if (unlikely(ARR_NDIM(array) > 1))
 		ereport(
 			ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
-			errmsg("vector must be a one-dimensional array, not %d-dimensional", ARR_NDIM(array)));
+			errmsg("vector must be a one-dimensional array, not %d-dimensional", ARR_NDIM(array)),
+			ARR_NDIM(array) == 2
+				? errhint("Multi-vector rows have the operator @#, the metric \"maxsim\" "
+						  "and the operator class flash_maxsim_ops.")
+				: 0);
 
 	dimensions = ARR_DIMS(array)[0];
 	if (unlikely(dimensions > FLASH_MAX_WIDTH))

@@ -16,6 +16,8 @@
 #include "pg/types/dense_input.h"
 #include "pg/types/sparse.h"
 
+#define WHITE_SPACE " \t\r\n"
+
 PG_FUNCTION_INFO_V1(flash_dense);
 
 static void
@@ -38,12 +40,32 @@ report_fault(const FlashEntries *entries)
 			errmsg("vector has more than the limit of %d dimensions", FLASH_MAX_WIDTH));
 }
 
+static bool
+is_list_of_lists(const char *text)
+{
+	text += strspn(text, WHITE_SPACE);
+	return text[0] == '[' && text[1 + strspn(text + 1, WHITE_SPACE)] == '[';
+}
+
+/* But for its brackets, JSON's form is that of an array. */
+static Datum
+parse_list_of_lists(const char *text)
+{
+	char *literal = pstrdup(text);
+
+	for (char *bracket = literal; (bracket = strpbrk(bracket, "[]")) != NULL;)
+		*bracket = *bracket == '[' ? '{' : '}';
+	return OidInputFunctionCall(F_ARRAY_IN, literal, FLOAT4OID, -1);
+}
+
 Datum
 flash_dense_parse(const char *text)
 {
 	FlashEntries entries;
 	ArrayType *array;
 
+	if (is_list_of_lists(text))
+		return parse_list_of_lists(text);
 	if (!flash_parse_dense(text, &entries) || entries.count > FLASH_MAX_WIDTH)
 		report_fault(&entries);
 

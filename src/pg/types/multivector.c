@@ -146,24 +146,17 @@ exact_of(FlashValue value)
 						.dimensions = value.dimensions};
 }
 
-/* As flash_exact_distance(), but it can be interrupted. */
 static double
 measure(const FlashExact *prepared, FlashExact other, bool query_is_prepared)
 {
 	const FlashExact *row = query_is_prepared ? &other : prepared;
 	const FlashExact *query = query_is_prepared ? prepared : &other;
-	double distance = 0;
 
 	if (row->dimensions != query->dimensions)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 				errmsg("vectors have different dimensions: %u and %u", row->dimensions,
 					   query->dimensions));
-	for (size_t start = 0; start < query->count; start += query->dimensions)
-	{
-		CHECK_FOR_INTERRUPTS();
-		distance -= flash_greatest_product(row, query->numbers + start);
-	}
-	return distance;
+	return flash_exact_distance(FLASH_MAXSIM, row, query);
 }
 
 /* Defines the support function and the operator's function of the type that 'read' takes. */

@@ -1,7 +1,7 @@
 /*
  * kernel_check.c
  *	  Searches that end with the rows' features give the CPU's answer, bit for bit: those of
- *inverted lists, and the scans and probes of LSH segments.
+ *	  inverted lists, and the scans and probes of LSH segments.
  */
 #include "core/util/host.h"
 #include "support/sample.h"

@@ -193,6 +193,7 @@ main(void)
 	check_sample(FLASH_BITS, 385, 2050);
 	check_sample(FLASH_BITS, FLASH_MAX_WIDTH, 131);
 	check_sample(FLASH_DENSE_L1, 3, 1057);
+	check_sample(FLASH_DENSE_L1, 61, 700);
 	check_sample(FLASH_DENSE_L1, 128, 9001);
 	check_sample(FLASH_DENSE_L1, 9000, 131);
 	check_sample(FLASH_MULTIVECTOR, 3, 33);

@@ -1,7 +1,6 @@
 /*
  * grid.c
- *	  The bounds of grid codes fail no more often than the recall allows, and rule out most far
- *rows.
+ *	  The bounds of grid codes hold as often as the recall says, and rule out most far rows.
  */
 #include <string.h>
 

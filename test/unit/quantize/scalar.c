@@ -72,7 +72,8 @@ test_pair(uint32_t dimensions, Form row_form, Form query_form)
 	FlashShape shape = {FLASH_DENSE_L1, dimensions};
 	double measured = flash_scalar_family.measure(&shape, FLASH_L1, flash_make_hash(&shape, &row),
 												  flash_make_hash(&shape, &query));
-	bool is_whole = row_form == PIXELS && query_form == PIXELS && dimensions < 1000;
+	bool is_whole =
+		dimensions <= 64 || (row_form == PIXELS && query_form == PIXELS && dimensions < 1000);
 
 	CHECK_THAT(least <= distance, "%g is above %g, for forms %d and %d of %u dimensions", least,
 			   distance, row_form, query_form, dimensions);
@@ -87,10 +88,15 @@ test_pair(uint32_t dimensions, Form row_form, Form query_form)
 static void
 test_stored_form(void)
 {
-	FlashShape shape = {FLASH_DENSE_L1, 3};
-	FlashHash *plain = flash_make_hash(&shape, &(FlashValue){3, (float[]){0, 255, 7}});
-	FlashHash *mixed = flash_make_hash(&shape, &(FlashValue){3, (float[]){-50, 10, 0.125F}});
+	static const float few[4] = {48.85F, -2.35F, 1e-40F};
+	FlashShape shape = {FLASH_DENSE_L1, 65};
+	FlashHash *plain = flash_make_hash(&shape, &(FlashValue){65, (float[65]){0, 255, 7}});
+	FlashHash *mixed = flash_make_hash(&shape, &(FlashValue){65, (float[65]){-50, 10, 0.125F}});
+	FlashHash *whole = flash_make_hash(&(FlashShape){FLASH_DENSE_L1, 3}, &(FlashValue){3, few});
 
+	CHECK_EQUAL(flash_hash_size(&(FlashShape){FLASH_DENSE_L1, 3}), sizeof(FlashHash) + sizeof(few));
+	CHECK(unit_checksum(whole->code, sizeof(few)) == unit_checksum(few, sizeof(few)));
+	CHECK(whole->scale == 0 && whole->error == 0);
 	CHECK(plain->norm * FLASH_NORM_UNIT == 262 && plain->scale * FLASH_NORM_UNIT == 1);
 	CHECK(memcmp(plain->code, (uint8_t[]){0, 255, 7, 0}, 4) == 0);
 	CHECK(mixed->scale * FLASH_NORM_UNIT == -0.5);
@@ -101,7 +107,7 @@ test_stored_form(void)
 int
 main(void)
 {
-	static const uint32_t sizes[] = {1, 3, 100, 128, 784, 9000, FLASH_MAX_WIDTH};
+	static const uint32_t sizes[] = {1, 3, 64, 65, 100, 128, 784, 9000, FLASH_MAX_WIDTH};
 
 	for (size_t i = 0; i < LENGTH(sizes); i++)
 		for (int n = 0; n < FORMS * FORMS * (sizes[i] < 1000 ? 30 : 2); n++)

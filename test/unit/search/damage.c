@@ -321,6 +321,6 @@ main(void)
 	test_segment((SampleSpec){24, 4000, 200, .kind = FLASH_SET_FEATURES});
 	test_segment((SampleSpec){200, 8000, 200, .kind = FLASH_BITS});
 	test_segment((SampleSpec){32, 8000, 200, .kind = FLASH_DENSE_L1});
-	test_segment((SampleSpec){16, 1500, 200, .kind = FLASH_MULTIVECTOR, .vectors = 8});
+	test_segment((SampleSpec){16, 6000, 200, .kind = FLASH_MULTIVECTOR, .vectors = 8});
 	return unit_finish();
 }

@@ -117,7 +117,7 @@ int
 main(void)
 {
 	test_sample((SampleSpec){256, 30000, 300, .kind = FLASH_BITS});
-	test_sample((SampleSpec){48, 20000, 200, .kind = FLASH_DENSE_L1});
+	test_sample((SampleSpec){72, 20000, 200, .kind = FLASH_DENSE_L1});
 	test_sample((SampleSpec){32, 4000, 400, .kind = FLASH_MULTIVECTOR, .vectors = 16});
 	return unit_finish();
 }
