@@ -59,7 +59,8 @@ static Line
 fit_line(const FlashCandidate *rows, size_t count)
 {
 	const FlashCandidate *end = rows + count;
-	double later = (double) (end - (rows + count / 2));
+	const FlashCandidate *middle = rows + count / 2;
+	double later = (double) (end - middle);
 	double mean = 0;
 	double products = 0;
 	double squares = DBL_MIN;
@@ -74,9 +75,9 @@ fit_line(const FlashCandidate *rows, size_t count)
 	}
 	line.slope = fmax(products / squares, 0);
 
-	for (const FlashCandidate *row = rows + count / 2; row < end; row++)
+	for (const FlashCandidate *row = middle; row < end; row++)
 		line.intercept += (row->key - line.slope * row->bound) / later;
-	for (const FlashCandidate *row = rows + count / 2; row < end; row++)
+	for (const FlashCandidate *row = middle; row < end; row++)
 		line.deviation += pow(row->key - line.slope * row->bound - line.intercept, 2) / later;
 	line.deviation = sqrt(line.deviation);
 	return line;
