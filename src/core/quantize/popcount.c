@@ -65,8 +65,8 @@ compare_plain(const FlashBitPattern *pattern, Rows rows, int32_t most, int32_t *
 #ifdef __x86_64__
 
 /* Looks up the count of each four bits. */
-FLASH_AVX2 static uint32_t
-compare_avx2(const FlashBitPattern *pattern, Rows rows, int32_t most, int32_t *differing)
+FLASH_AVX2 FLASH_INLINE uint32_t
+look_up_counts(const FlashBitPattern *pattern, Rows rows, int32_t most, int32_t *differing)
 {
 	__m256i counts =
 		_mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
@@ -107,6 +107,16 @@ compare_avx2(const FlashBitPattern *pattern, Rows rows, int32_t most, int32_t *d
 	for (size_t i = 0; i < 4; i++)
 		_mm256_storeu_si256((__m256i *) differing + i, (__m256i) sums[i]);
 	return ~beyond;
+}
+
+/* Without a mask, the compiler can keep the masks of the nibbles out of the loop. */
+FLASH_AVX2 static uint32_t
+compare_avx2(const FlashBitPattern *pattern, Rows rows, int32_t most, int32_t *differing)
+{
+	if (pattern->mask != NULL)
+		return look_up_counts(pattern, rows, most, differing);
+	return look_up_counts(&(FlashBitPattern){pattern->count, pattern->words}, rows, most,
+						  differing);
 }
 
 FLASH_VPOPCNTDQ static uint32_t
