@@ -15,6 +15,7 @@
 #include "core/util/parallel.h"
 #include "core/util/radix_sort.h"
 #include "core/util/random.h"
+#include "core/util/sort.h"
 #include "core/util/topk.h"
 
 /* The queries are rows, then points halfway between two rows, then rows pushed aside. */
@@ -304,12 +305,6 @@ typedef struct Series
 	float values[OWN_QUERIES * NEIGHBOURS];
 } Series;
 
-static int
-compare_floats(const void *a, const void *b)
-{
-	return (*(const float *) a > *(const float *) b) - (*(const float *) a < *(const float *) b);
-}
-
 /*
  * Gives the values that a half, a quarter and so on of a series exceed.  If the series is too
  * short, it gives ratios that rule out no cell.
@@ -317,7 +312,7 @@ compare_floats(const void *a, const void *b)
 static void
 take_quantiles(Series *series, float *quantiles, int count)
 {
-	qsort(series->values, series->count, sizeof(float), compare_floats);
+	qsort(series->values, series->count, sizeof(float), flash_compare_floats);
 	for (int level = 0; level < count; level++)
 		quantiles[level] = series->count >= (size_t) 2 << FLASH_MARGIN_RATIO_LEVELS
 							   ? series->values[series->count - 1 - (series->count >> (level + 1))]
@@ -399,7 +394,7 @@ measure_offsets(FlashSegment *segment, const HeldOut *held_out)
 
 	for (uint32_t n = 0; n < count; n++)
 		offsets[n] = offset_of(segment, held_out_hash(held_out, n));
-	qsort(offsets, count, sizeof(float), compare_floats);
+	qsort(offsets, count, sizeof(float), flash_compare_floats);
 	segment->header->median_offset = offsets[count / 2];
 	segment->header->outer_offset =
 		offsets[count - 1 - OUTLYING_ROWS * count / FLASH_HELD_OUT_ROWS];

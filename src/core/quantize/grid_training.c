@@ -12,6 +12,7 @@
 #include "core/quantize/scalar.h"
 #include "core/util/host.h"
 #include "core/util/random.h"
+#include "core/util/sort.h"
 
 #define BISECTIONS 12
 #define LEAST_STEP 0x1p-112
@@ -34,12 +35,6 @@ typedef struct Sample
 	Axis *axes;
 } Sample;
 
-static int
-compare_floats(const void *a, const void *b)
-{
-	return (*(const float *) a > *(const float *) b) - (*(const float *) a < *(const float *) b);
-}
-
 static void
 describe_axes(const Sample *sample)
 {
@@ -49,7 +44,7 @@ describe_axes(const Sample *sample)
 	{
 		for (size_t row = 0; row < sample->count; row++)
 			sorted[row] = sample->numbers[row * sample->width + i] + 0.0F;
-		qsort(sorted, sample->count, sizeof(float), compare_floats);
+		qsort(sorted, sample->count, sizeof(float), flash_compare_floats);
 		sample->axes[i] = (Axis){sorted[0], sorted[sample->count / 2], sorted[sample->count - 1]};
 	}
 	flash_free(sorted);

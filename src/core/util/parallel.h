@@ -16,8 +16,7 @@ typedef void (*FlashTaskFunction)(void *argument, size_t task, int thread);
 /* Runs tasks 0 to count - 1, and checks for interrupts now and then, while none is running. */
 extern void flash_parallel_for(FlashTaskFunction run, void *argument, size_t count, int threads);
 
-/* Checks for interrupts, unless other threads may be running.  A task that may be long calls this.
- */
+/* Checks for interrupts, unless other threads may be running.  So a long task may call this. */
 extern void flash_check_interrupts_if_alone(void);
 
 /* Threads stay for the next loop.  This ends them if there are more than 'most' in all. */

@@ -22,4 +22,11 @@ extern void flash_sort(int64_t *keys, uint32_t count);
 /* Sorts and removes repeats; returns how many keys are left. */
 extern uint32_t flash_sort_distinct(int64_t *keys, uint32_t count);
 
+/* For qsort(): floats in ascending order. */
+static inline int
+flash_compare_floats(const void *a, const void *b)
+{
+	return (*(const float *) a > *(const float *) b) - (*(const float *) a < *(const float *) b);
+}
+
 #endif /* FLASH_UTIL_SORT_H */

@@ -11,13 +11,13 @@
 #include "core/util/host.h"
 #include "core/util/parallel.h"
 #include "core/util/random.h"
+#include "core/util/sort.h"
 #include "core/voronoi/centres.h"
 
 #define QUERIES 512
 #define NEIGHBOURS 10
 
-/* So many of the queries, those whose neighbours or centres are farthest, are also measured by
- * themselves. */
+/* So many queries with the farthest neighbours or centres are also measured by themselves. */
 #define FAR_QUERIES (QUERIES / 4)
 
 /*
@@ -201,15 +201,6 @@ try_band(const FlashSegment *segment, const FlashTopK *band, const float *distan
 	return trial;
 }
 
-static int
-compare_floats(const void *a, const void *b)
-{
-	float left = *(const float *) a;
-	float right = *(const float *) b;
-
-	return (left < right) - (left > right);
-}
-
 /* Raises the quantiles to those of these trials.  A share 2^-(n + 1) is above the nth. */
 static void
 raise_quantiles(const Trial *trials, uint32_t trial_count, float *quantiles)
@@ -219,16 +210,16 @@ raise_quantiles(const Trial *trials, uint32_t trial_count, float *quantiles)
 
 	for (const Trial *trial = trials; trial < trials + trial_count; count += trial++->count)
 		memcpy(ratios + count, trial->ratios, trial->count * sizeof(float));
-	qsort(ratios, count, sizeof(float), compare_floats);
+	qsort(ratios, count, sizeof(float), flash_compare_floats);
 	for (uint32_t level = 0; level < FLASH_MARGIN_RATIO_LEVELS && count > 0; level++)
-		quantiles[level] = FLASH_MAX(quantiles[level], ratios[count >> (level + 1)]);
+		quantiles[level] = FLASH_MAX(quantiles[level], ratios[count - 1 - (count >> (level + 1))]);
 }
 
-/* Equal reaches are put in the order of their ratios, so the result is the same for any sort. */
+/* The farthest come first.  Ties are broken by the other fields, so any sort gives one result. */
 static int
 compare_trials(const void *a, const void *b)
 {
-	int order = compare_floats(&((const Trial *) a)->reach, &((const Trial *) b)->reach);
+	int order = flash_compare_floats(&((const Trial *) b)->reach, &((const Trial *) a)->reach);
 
 	return order != 0 ? order : memcmp(a, b, sizeof(Trial));
 }
@@ -236,17 +227,18 @@ compare_trials(const void *a, const void *b)
 static int
 compare_trials_by_centre(const void *a, const void *b)
 {
-	int order = compare_floats(&((const Trial *) a)->least, &((const Trial *) b)->least);
+	int order = flash_compare_floats(&((const Trial *) b)->least, &((const Trial *) a)->least);
 
 	return order != 0 ? order : compare_trials(a, b);
 }
 
-/* Sorts what the queries have reached. */
+/* The reach that follows from one distance for each query.  This sorts the array. */
 static float
 reach_of(float *reached)
 {
-	qsort(reached, QUERIES, sizeof(float), compare_floats);
-	return FLASH_MIN(reached[QUERIES / 100], reached[QUERIES / 10] * REACH_FACTOR);
+	qsort(reached, QUERIES, sizeof(float), flash_compare_floats);
+	return FLASH_MIN(reached[QUERIES - 1 - QUERIES / 100],
+					 reached[QUERIES - 1 - QUERIES / 10] * REACH_FACTOR);
 }
 
 static void

@@ -54,7 +54,7 @@ flash_request_of_hash(const FlashSegment *segment, const FlashHash *hash, FlashM
 float
 flash_refined_key(const FlashQuery *query, const FlashSegment *segment, uint32_t row, float key)
 {
-	const FlashHash *hash = flash_row_hash(flash_segment_row(segment, row));
+	const FlashHash *hash = flash_segment_hash(segment, row);
 
 	if (flash_has_grid(segment->header))
 		flash_family(&query->shape)->bound_codes(query, &hash, 1, &key);

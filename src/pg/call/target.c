@@ -252,11 +252,17 @@ cast_value(Datum value, Oid source, Oid type, int32 typmod)
 	return result->constvalue;
 }
 
+/* Whether a query may be converted by way of real[]. */
+static bool
+takes_numbers(const FlashTarget *target)
+{
+	return flash_is_dense_kind(target->column->kind) || target->value_type == FLOAT4ARRAYOID;
+}
+
 static bool
 is_dense_list(const FlashTarget *target, Oid type)
 {
-	return (flash_is_dense_kind(target->column->kind) || target->value_type == FLOAT4ARRAYOID) &&
-		   flash_is_list_type(type);
+	return takes_numbers(target) && flash_is_list_type(type);
 }
 
 bool
@@ -268,11 +274,9 @@ flash_target_casts(const FlashTarget *target, Oid type)
 bool
 flash_target_accepts(const FlashTarget *target, Oid type)
 {
-	if (flash_target_casts(target, type) ||
-		(is_dense_list(target, type) && target->value_type == FLOAT4ARRAYOID))
+	if (flash_target_casts(target, type))
 		return true;
-	return flash_is_dense_kind(target->column->kind) &&
-		   has_cast(FLOAT4ARRAYOID, target->value_type) &&
+	return takes_numbers(target) && has_cast(FLOAT4ARRAYOID, target->value_type) &&
 		   (flash_is_list_type(type) || has_cast(type, FLOAT4ARRAYOID));
 }
 

@@ -27,7 +27,7 @@ typedef enum RequestClass
 {
 	SCAN,
 	BITMAP_SCAN, /* its size leaves out the empty blocks, but their words are sent all the same */
-	PROBE,		 /* of LSH tables, or a scan of tokens, which no kind has both of */
+	PROBE,		 /* of LSH tables, or a scan of tokens; no kind of value has both */
 	REQUEST_CLASSES
 } RequestClass;
 

@@ -30,10 +30,10 @@
  */
 #define MIN_TASK_COST 8192
 #define MAX_TASK_COST (1 << 21)
+#define TASKS_PER_THREAD 4
 
 /* An item that costs more is left to the backend, which can be interrupted within it. */
 #define MAX_THREAD_ITEM_COST (1 << 30)
-#define TASKS_PER_THREAD 4
 
 typedef struct BatchRow
 {

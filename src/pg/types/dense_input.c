@@ -47,7 +47,7 @@ is_list_of_lists(const char *text)
 	return text[0] == '[' && text[1 + strspn(text + 1, WHITE_SPACE)] == '[';
 }
 
-/* But for its brackets, JSON's form is that of an array. */
+/* JSON's form differs from an array literal only in its brackets. */
 static Datum
 parse_list_of_lists(const char *text)
 {
